@@ -1,0 +1,346 @@
+//! The syntax tree. Nodes that an error can point at carry a [`Span`].
+
+#![allow(missing_docs, reason = "fields are named after the syntax shown on their node")]
+
+/// A range of bytes in the parsed text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    /// From the start of this span to the end of `other`.
+    pub fn to(self, other: Span) -> Span {
+        Span { start: self.start, end: other.end }
+    }
+}
+
+/// An identifier or a string literal, with its quotes and escapes removed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+impl Name {
+    /// Whether this is `other`, in any case.
+    pub fn is(&self, other: &str) -> bool {
+        same_name(&self.text, other)
+    }
+}
+
+/// Whether two names are the same, in any case.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+/// One statement, without its semicolon.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Statement {
+    pub kind: StatementKind,
+    pub span: Span,
+    /// How many `?` placeholders it holds.
+    pub parameters: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum StatementKind {
+    Query(Box<Query>),
+    /// `EXPLAIN [ANALYZE] query`
+    Explain { analyze: bool, query: Box<Query> },
+    /// `IMPORT 'path' INTO table [REPLACE] [OPTIONS (...)]`
+    Import { path: Expr, table: Name, replace: bool, options: Vec<Setting> },
+    /// `EXPORT table|(query) TO 'path' [OPTIONS (...)]`
+    Export { source: Source, path: Expr, options: Vec<Setting> },
+    /// `CREATE [OR REPLACE] TABLE table AS query`
+    CreateTable { table: Name, replace: bool, query: Box<Query> },
+    /// `DROP TABLE [IF EXISTS] table`
+    DropTable { table: Name, if_exists: bool },
+    /// `DELETE FROM table [WHERE filter]`
+    Delete { table: Name, filter: Option<Expr> },
+    /// `CREATE INDEX ON table USING method [OPTIONS (...)]`
+    CreateIndex { table: Name, method: Name, options: Vec<Setting> },
+    /// `DROP INDEX ON table USING method`
+    DropIndex { table: Name, method: Name },
+    /// `CREATE [OR REPLACE] PLACE 'name' AT POINT(lon, lat)`
+    CreatePlace { name: Expr, replace: bool, at: Box<Location> },
+    /// `DROP PLACE 'name'`
+    DropPlace { name: Expr },
+    /// `COMPACT table`
+    Compact { table: Name },
+    /// `CHECK`
+    Check,
+    /// `SET name = value`
+    Set(Setting),
+}
+
+/// `name = value`, in `OPTIONS` and `SET`. A bare word as the value is read as text.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setting {
+    pub name: Name,
+    pub value: Expr,
+}
+
+/// Anything that returns one table, with the clauses that all of them share.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Query {
+    pub body: Body,
+    /// `WHERE`
+    pub filter: Option<Expr>,
+    pub order_by: Vec<OrderKey>,
+    pub limit: Option<Expr>,
+    pub offset: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Body {
+    Select(Box<Select>),
+    Correlate(Correlate),
+    Predict(Box<Predict>),
+    Validate(Validate),
+    Interpret(Box<Interpret>),
+    /// `SHOW TABLES`
+    ShowTables,
+    /// `SHOW PLACES`
+    ShowPlaces,
+    /// `DESCRIBE table`
+    Describe(Name),
+}
+
+/// `expr [ASC|DESC] [NULLS FIRST|LAST]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct OrderKey {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Select {
+    pub distinct: bool,
+    pub items: Vec<SelectItem>,
+    pub from: Option<Relation>,
+    pub joins: Vec<Join>,
+    pub similar: Option<Similar>,
+    pub group_by: Vec<Expr>,
+    pub having: Option<Expr>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SelectItem {
+    /// `*` or `table.*`
+    Star { table: Option<Name>, span: Span },
+    /// `expr [[AS] alias]`
+    Expr { expr: Expr, alias: Option<Name> },
+}
+
+/// `table` or `(query)`
+#[derive(Debug, Clone, PartialEq)]
+pub enum Source {
+    Table(Name),
+    Query(Box<Query>),
+}
+
+/// `source [[AS] alias]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Relation {
+    pub source: Source,
+    pub alias: Option<Name>,
+}
+
+/// `[INNER | LEFT [OUTER]] JOIN relation ON condition | USING (column, ...)`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Join {
+    pub left: bool,
+    pub relation: Relation,
+    pub on: JoinOn,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum JoinOn {
+    Condition(Expr),
+    Using(Vec<Name>),
+}
+
+/// `SIMILAR TO anchor, ... [UNLIKE anchor, ...] [DISTINCT SITES] [SPREAD km KM] [EXACT | USING index]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Similar {
+    pub like: Vec<Anchor>,
+    pub unlike: Vec<Anchor>,
+    pub distinct_sites: bool,
+    pub spread_km: Option<Expr>,
+    pub exact: bool,
+    pub using: Option<Name>,
+    pub span: Span,
+}
+
+/// Something that stands for one embedding.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Anchor {
+    pub kind: AnchorKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum AnchorKind {
+    /// `location [IN year]`
+    Site { location: Location, year: Option<Expr> },
+    /// `ROWS (filter) [OF table]`
+    Rows { filter: Expr, of: Option<Name> },
+    /// `VECTOR [x, ...]` or `VECTOR ?`
+    Vector(Expr),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Location {
+    /// `POINT(lon, lat)`
+    Point { lon: Expr, lat: Expr },
+    /// `PLACE 'name'`
+    Place(Expr),
+}
+
+/// The area after `WITHIN` or `HOLD OUT`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Area {
+    /// `BOX(west, south, east, north)`
+    Box([Expr; 4]),
+    /// `km KM OF location`
+    Circle { km: Expr, centre: Location },
+    /// `POLYGON 'WKT or path'`
+    Polygon(Expr),
+}
+
+/// An entry in a verb's list of columns.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Columns {
+    /// `DIMENSIONS`
+    Dimensions(Span),
+    /// `VARIABLES`
+    Variables(Span),
+    Named(Name),
+}
+
+/// `CORRELATE x, ... WITH y, ... FROM source [CONTROLLING FOR ...] [BY column] [USING method] [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Correlate {
+    pub x: Vec<Columns>,
+    pub y: Vec<Columns>,
+    pub from: Source,
+    pub controls: Vec<Name>,
+    pub by: Option<Name>,
+    pub using: Option<Name>,
+    pub options: Vec<Setting>,
+}
+
+/// `VALIDATE target, ... FROM source [USING model] [CONTROLLING FOR ...] [HOLD OUT area] [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Validate {
+    pub targets: Vec<Columns>,
+    pub from: Source,
+    pub using: Option<Name>,
+    pub controls: Vec<Name>,
+    pub hold_out: Option<Box<Area>>,
+    pub options: Vec<Setting>,
+}
+
+/// `PREDICT`, with `VALIDATE`'s clauses and `[AT anchor | FOR table]`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predict {
+    pub fit: Validate,
+    pub at: Option<Anchor>,
+    pub for_table: Option<Name>,
+}
+
+/// `INTERPRET subject FROM source [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Interpret {
+    pub subject: Subject,
+    pub from: Source,
+    pub options: Vec<Setting>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Subject {
+    /// `anchor [VERSUS anchor]`
+    Anchor { anchor: Anchor, versus: Option<Box<Anchor>> },
+    /// `DIMENSIONS OF anchor`
+    DimensionsOf(Anchor),
+    /// An axis or a variable.
+    Column(Name),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+/// `NOT IN`, `NOT BETWEEN`, `NOT LIKE` and `IS NOT ...` are [`ExprKind::Not`] of the plain form.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ExprKind {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    /// `?`, numbered from 0 within its statement.
+    Parameter(usize),
+    /// `[x, ...]`
+    List(Vec<Expr>),
+    /// `name` or `table.name`
+    Column { table: Option<Name>, name: Name },
+    Not(Box<Expr>),
+    /// `-x`. A minus before a numeric literal is part of the literal.
+    Negate(Box<Expr>),
+    /// `a AND b AND ...`, flat so that a long chain is not a deep tree.
+    And(Vec<Expr>),
+    /// `a OR b OR ...`
+    Or(Vec<Expr>),
+    Binary(Box<Expr>, Operator, Box<Expr>),
+    /// `x IS NULL`
+    IsNull(Box<Expr>),
+    /// `a IS NOT DISTINCT FROM b`, and `a IS TRUE|FALSE`.
+    Same(Box<Expr>, Box<Expr>),
+    /// `value IN (x, ...)`
+    In { value: Box<Expr>, list: Vec<Expr> },
+    /// `value IN (query)`
+    InQuery { value: Box<Expr>, query: Box<Query> },
+    /// `(query)`, standing for its one value.
+    Subquery(Box<Query>),
+    /// `value BETWEEN low AND high`
+    Between { value: Box<Expr>, low: Box<Expr>, high: Box<Expr> },
+    /// `value LIKE pattern`, or `ILIKE` for any case.
+    Like { value: Box<Expr>, pattern: Box<Expr>, any_case: bool },
+    /// `CASE [operand] WHEN a THEN b ... [ELSE otherwise] END`
+    Case { operand: Option<Box<Expr>>, branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    /// `CAST(value AS to)` or `value::to`
+    Cast { value: Box<Expr>, to: Name },
+    /// `name([DISTINCT] argument, ...)`; `count(*)` has no arguments.
+    Call { name: Name, distinct: bool, arguments: Vec<Expr> },
+    /// `WITHIN area`
+    Within(Box<Area>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    /// `/`
+    Divide,
+    /// `//`
+    IntegerDivide,
+    /// `%`
+    Remainder,
+    /// `||`
+    Concat,
+    Equal,
+    /// `<>` or `!=`
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}

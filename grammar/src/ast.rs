@@ -48,27 +48,64 @@ pub struct Statement {
 pub enum StatementKind {
     Query(Box<Query>),
     /// `EXPLAIN [ANALYZE] query`
-    Explain { analyze: bool, query: Box<Query> },
+    Explain {
+        analyze: bool,
+        query: Box<Query>,
+    },
     /// `IMPORT 'path' INTO table [REPLACE] [OPTIONS (...)]`
-    Import { path: Expr, table: Name, replace: bool, options: Vec<Setting> },
+    Import {
+        path: Expr,
+        table: Name,
+        replace: bool,
+        options: Vec<Setting>,
+    },
     /// `EXPORT table|(query) TO 'path' [OPTIONS (...)]`
-    Export { source: Source, path: Expr, options: Vec<Setting> },
+    Export {
+        source: Source,
+        path: Expr,
+        options: Vec<Setting>,
+    },
     /// `CREATE [OR REPLACE] TABLE table AS query`
-    CreateTable { table: Name, replace: bool, query: Box<Query> },
+    CreateTable {
+        table: Name,
+        replace: bool,
+        query: Box<Query>,
+    },
     /// `DROP TABLE [IF EXISTS] table`
-    DropTable { table: Name, if_exists: bool },
+    DropTable {
+        table: Name,
+        if_exists: bool,
+    },
     /// `DELETE FROM table [WHERE filter]`
-    Delete { table: Name, filter: Option<Expr> },
+    Delete {
+        table: Name,
+        filter: Option<Expr>,
+    },
     /// `CREATE INDEX ON table USING method [OPTIONS (...)]`
-    CreateIndex { table: Name, method: Name, options: Vec<Setting> },
+    CreateIndex {
+        table: Name,
+        method: Name,
+        options: Vec<Setting>,
+    },
     /// `DROP INDEX ON table USING method`
-    DropIndex { table: Name, method: Name },
+    DropIndex {
+        table: Name,
+        method: Name,
+    },
     /// `CREATE [OR REPLACE] PLACE 'name' AT POINT(lon, lat)`
-    CreatePlace { name: Expr, replace: bool, at: Box<Location> },
+    CreatePlace {
+        name: Expr,
+        replace: bool,
+        at: Box<Location>,
+    },
     /// `DROP PLACE 'name'`
-    DropPlace { name: Expr },
+    DropPlace {
+        name: Expr,
+    },
     /// `COMPACT table`
-    Compact { table: Name },
+    Compact {
+        table: Name,
+    },
     /// `CHECK`
     Check,
     /// `SET name = value`
@@ -290,7 +327,10 @@ pub enum ExprKind {
     /// `[x, ...]`
     List(Vec<Expr>),
     /// `name` or `table.name`
-    Column { table: Option<Name>, name: Name },
+    Column {
+        table: Option<Name>,
+        name: Name,
+    },
     Not(Box<Expr>),
     /// `-x`. A minus before a numeric literal is part of the literal.
     Negate(Box<Expr>),
@@ -304,21 +344,46 @@ pub enum ExprKind {
     /// `a IS NOT DISTINCT FROM b`, and `a IS TRUE|FALSE`.
     Same(Box<Expr>, Box<Expr>),
     /// `value IN (x, ...)`
-    In { value: Box<Expr>, list: Vec<Expr> },
+    In {
+        value: Box<Expr>,
+        list: Vec<Expr>,
+    },
     /// `value IN (query)`
-    InQuery { value: Box<Expr>, query: Box<Query> },
+    InQuery {
+        value: Box<Expr>,
+        query: Box<Query>,
+    },
     /// `(query)`, standing for its one value.
     Subquery(Box<Query>),
     /// `value BETWEEN low AND high`
-    Between { value: Box<Expr>, low: Box<Expr>, high: Box<Expr> },
+    Between {
+        value: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+    },
     /// `value LIKE pattern`, or `ILIKE` for any case.
-    Like { value: Box<Expr>, pattern: Box<Expr>, any_case: bool },
+    Like {
+        value: Box<Expr>,
+        pattern: Box<Expr>,
+        any_case: bool,
+    },
     /// `CASE [operand] WHEN a THEN b ... [ELSE otherwise] END`
-    Case { operand: Option<Box<Expr>>, branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    Case {
+        operand: Option<Box<Expr>>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// `CAST(value AS to)` or `value::to`
-    Cast { value: Box<Expr>, to: Name },
+    Cast {
+        value: Box<Expr>,
+        to: Name,
+    },
     /// `name([DISTINCT] argument, ...)`; `count(*)` has no arguments.
-    Call { name: Name, distinct: bool, arguments: Vec<Expr> },
+    Call {
+        name: Name,
+        distinct: bool,
+        arguments: Vec<Expr>,
+    },
     /// `WITHIN area`
     Within(Box<Area>),
 }

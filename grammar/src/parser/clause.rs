@@ -1,0 +1,188 @@
+//! The clauses that end a query or a statement, which come in any order and once each.
+
+use std::collections::HashSet;
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::combinator::{cut, opt, value};
+use nom::error::context;
+use nom::sequence::preceded;
+
+use super::anchor::{anchor, area, distance};
+use super::expr::expr;
+use super::fault::{Failure, Fault};
+use super::input::{Input, Parsed, Step, bracketed_list, list, token};
+use super::name::{any_name, column, method, table};
+use crate::ast::{Anchor, Area, Expr, ExprKind, Name, OrderKey, Setting, Span};
+use crate::symbol::Symbol::{self, *};
+
+/// Every clause that any statement takes. Each statement allows some and takes those out.
+#[derive(Default)]
+pub struct Clauses {
+    /// The first keyword and the extent of each clause, in the order of the text.
+    seen: Vec<(Symbol, Span)>,
+    pub filter: Option<Expr>,
+    pub group_by: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub order_by: Vec<OrderKey>,
+    pub limit: Option<Expr>,
+    pub offset: Option<Expr>,
+    pub like: Vec<Anchor>,
+    pub unlike: Vec<Anchor>,
+    pub spread_km: Option<Expr>,
+    pub using: Option<Name>,
+    pub controls: Vec<Name>,
+    pub by: Option<Name>,
+    pub hold_out: Option<Box<Area>>,
+    pub at: Option<Box<Anchor>>,
+    pub for_table: Option<Name>,
+    pub options: Vec<Setting>,
+}
+
+impl Clauses {
+    /// The clause that starts with `keyword`, if there is one.
+    pub fn span(&self, keyword: Symbol) -> Option<Span> {
+        self.first_of(&[keyword]).map(|(_, span)| span)
+    }
+
+    pub fn first_of(&self, keywords: &[Symbol]) -> Option<(Symbol, Span)> {
+        self.seen.iter().copied().find(|(keyword, _)| keywords.contains(keyword))
+    }
+
+    /// Refuses the later of two clauses that rule each other out.
+    pub fn exclusive(&self, a: Symbol, b: Symbol, help: &str) -> Result<(), Failure> {
+        let (Some(first), Some(second)) = (self.span(a), self.span(b)) else { return Ok(()) };
+        let message = format!("{} and {} cannot be used together", title(a), title(b));
+        Err(Fault::refusal(if first.start > second.start { first } else { second }, message, help))
+    }
+
+    fn read<'a>(&mut self, keyword: Symbol, i: Input<'a>) -> Step<'a> {
+        match keyword {
+            WHERE => set(i, expr, &mut self.filter),
+            GROUP => set(i, list(expr), &mut self.group_by),
+            HAVING => set(i, expr, &mut self.having),
+            ORDER => set(i, list(order_key), &mut self.order_by),
+            LIMIT => set(i, row_count, &mut self.limit),
+            OFFSET => set(i, row_count, &mut self.offset),
+            SIMILAR => set(i, list(anchor), &mut self.like),
+            UNLIKE => set(i, list(anchor), &mut self.unlike),
+            SPREAD => set(i, distance, &mut self.spread_km),
+            USING => set(i, method, &mut self.using),
+            CONTROLLING => set(i, list(column), &mut self.controls),
+            BY => set(i, column, &mut self.by),
+            HOLD => set(i, area, &mut self.hold_out),
+            AT => set(i, |i| anchor(i).map(|(i, at)| (i, Box::new(at))), &mut self.at),
+            FOR => set(i, table, &mut self.for_table),
+            OPTIONS => set(i, options, &mut self.options),
+            _ => Ok(i),
+        }
+    }
+}
+
+fn set<'a, T>(
+    i: Input<'a>,
+    mut parser: impl FnMut(Input<'a>) -> Parsed<'a, T>,
+    field: &mut impl From<T>,
+) -> Step<'a> {
+    parser(i).map(|(i, value)| {
+        *field = value.into();
+        i
+    })
+}
+
+/// Any number of the clauses that start with an `allowed` keyword. They are boxed because each
+/// level of subquery holds a set on the stack.
+pub fn clauses<'a>(mut i: Input<'a>, allowed: &[Symbol]) -> Parsed<'a, Box<Clauses>> {
+    let mut clauses = Box::<Clauses>::default();
+    while allowed.contains(&i.choose(allowed)) {
+        let (keyword, start) = (i.symbol(), i.span());
+        i = i.next();
+        if let Some(second) = second_word(keyword) {
+            i = i.expect(second)?;
+        }
+        if clauses.span(keyword).is_some() {
+            return Err(repeated(keyword, i.since(start)));
+        }
+        i = clauses.read(keyword, i)?;
+        clauses.seen.push((keyword, i.since(start)));
+    }
+    Ok((i, clauses))
+}
+
+fn second_word(keyword: Symbol) -> Option<Symbol> {
+    match keyword {
+        GROUP | ORDER => Some(BY),
+        SIMILAR => Some(TO),
+        DISTINCT => Some(SITES),
+        CONTROLLING => Some(FOR),
+        HOLD => Some(OUT),
+        _ => None,
+    }
+}
+
+/// The full name of the clause that starts with `keyword`.
+pub fn title(keyword: Symbol) -> String {
+    match second_word(keyword) {
+        Some(second) => format!("{} {}", keyword.label(), second.label()),
+        None => keyword.label().into(),
+    }
+}
+
+fn repeated(keyword: Symbol, span: Span) -> Failure {
+    let help = match keyword {
+        WHERE | HAVING => "join the conditions with AND",
+        GROUP | ORDER | SIMILAR | UNLIKE | CONTROLLING | OPTIONS => "give one list, with commas",
+        _ => "remove one of them",
+    };
+    Fault::refusal(span, format!("{} is given twice", title(keyword)), help)
+}
+
+fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {
+    match i.symbol() {
+        Number | Question | Open | Minus | Plus | NULL | CASE => expr(i),
+        _ if i.peek(1) == Open => expr(i),
+        _ => Err(i.expected("a number of rows")),
+    }
+}
+
+fn order_key(i: Input<'_>) -> Parsed<'_, OrderKey> {
+    expr(i).and_then(|(i, expr)| {
+        let direction = alt((value(false, token(ASC)), value(true, token(DESC))));
+        let end = alt((value(true, token(FIRST)), value(false, token(LAST))));
+        let nulls = preceded(token(NULLS), cut(context("FIRST or LAST", end)));
+        let (i, (descending, first)) = (opt(direction), opt(nulls)).parse(i)?;
+        let (descending, nulls_first) = (descending == Some(true), first == Some(true));
+        Ok((i, OrderKey { expr, descending, nulls_first }))
+    })
+}
+
+fn options(i: Input<'_>) -> Parsed<'_, Vec<Setting>> {
+    let (i, options) = bracketed_list(i, |i| setting(i, &[Equal]))?;
+    let mut names = HashSet::new();
+    match options.iter().find(|option| !names.insert(option.name.text.to_lowercase())) {
+        Some(again) => {
+            Err(Fault::refusal(again.name.span, "this option is given twice", "remove one of them"))
+        }
+        None => Ok((i, options)),
+    }
+}
+
+/// A name, one of `separators`, and a value. A name alone as the value is text, as no column is
+/// in scope.
+pub fn setting<'a>(i: Input<'a>, separators: &[Symbol]) -> Parsed<'a, Setting> {
+    let (i, name) = context("the name of a setting", any_name).parse(i)?;
+    if !separators.contains(&i.choose(separators)) {
+        return Err(i.expected(Equal.label()));
+    }
+    setting_value(i.next()).map(|(i, value)| (i, Setting { name, value }))
+}
+
+fn setting_value(i: Input<'_>) -> Parsed<'_, Expr> {
+    match (i.symbol(), i.peek(1)) {
+        (NULL | TRUE | FALSE, _) => expr(i),
+        (symbol, Comma | Close | Finish) if symbol.is_word() || symbol == QuotedName => any_name(i)
+            .map(|(i, word)| (i, Expr { kind: ExprKind::Text(word.text), span: word.span })),
+        (Comma | Close | Finish, _) => Err(i.expected("a value")),
+        _ => expr(i),
+    }
+}

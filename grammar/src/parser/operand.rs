@@ -1,0 +1,155 @@
+//! What operators act on: literals, columns, calls, prefixes and bracketed forms.
+
+use nom::Parser;
+use nom::combinator::{cut, opt};
+use nom::error::context;
+use nom::sequence::preceded;
+
+use super::anchor::{area, at_within};
+use super::expr::{Level, expr, node, operators};
+use super::fault::Fault;
+use super::input::{Input, Parsed, bracketed, list, token};
+use super::name::{any_name, at_name, name, unquote};
+use super::query::{at_subquery, query};
+use crate::ast::{Expr, ExprKind, Name};
+use crate::symbol::Symbol::*;
+
+pub fn operand(i: Input<'_>) -> Parsed<'_, Expr> {
+    let form = match (i.symbol(), i.peek(1)) {
+        (Number, _) | (Minus, Number) => number,
+        (Text | Question | NULL | TRUE | FALSE, _) => literal,
+        (Open, _) if at_subquery(i) => subquery,
+        (Open | Plus, _) => return group(i),
+        (NOT | Minus, _) => prefix,
+        (OpenSquare, _) => square_list,
+        (CASE, _) => case,
+        (CAST, Open) => cast,
+        (WITHIN, _) if at_within(i) => within,
+        (_, Open) if at_name(i) => call,
+        _ => column,
+    };
+    form(i).and_then(|(rest, kind)| node(rest.leave(i), i.span(), kind))
+}
+
+/// `DOUBLE PRECISION` or one name. Which names are types is for the binder to say.
+pub fn type_name(i: Input<'_>) -> Parsed<'_, Name> {
+    let (rest, name) = name(i, "a type such as INTEGER, DOUBLE or TEXT")?;
+    Ok((if i.symbol() == DOUBLE { rest.skip(PRECISION).0 } else { rest }, name))
+}
+
+fn number(start: Input<'_>) -> Parsed<'_, ExprKind> {
+    let (i, negative) = start.skip(Minus);
+    let plain;
+    let mut digits = i.text();
+    if digits.contains('_') {
+        plain = digits.replace('_', "");
+        digits = &plain;
+    }
+    let whole = digits.parse::<i128>().ok().map(|n| if negative { -n } else { n });
+    if let Some(integer) = whole.and_then(|n| i64::try_from(n).ok()) {
+        return Ok((i.next(), ExprKind::Integer(integer)));
+    }
+    match digits.parse::<f64>() {
+        Ok(x) if x.is_finite() => Ok((i.next(), ExprKind::Float(if negative { -x } else { x }))),
+        _ => {
+            Err(Fault::refusal(i.span(), "this number is too large", "the limit is about 1.8e308"))
+        }
+    }
+}
+
+fn literal(mut i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let kind = match i.symbol() {
+        Text => ExprKind::Text(unquote(i)),
+        NULL => ExprKind::Null,
+        Question => {
+            i.parameters += 1;
+            ExprKind::Parameter(i.parameters as usize - 1)
+        }
+        truth => ExprKind::Boolean(truth == TRUE),
+    };
+    Ok((i.next(), kind))
+}
+
+fn column(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    if !at_name(i) {
+        return Err(i.expected("a value or a column name"));
+    }
+    let qualified = preceded(token(Dot), cut(context("a column name", any_name)));
+    let (i, names) = (any_name, opt(qualified)).parse(i)?;
+    Ok(match names {
+        (table, Some(name)) => (i, ExprKind::Column { table: Some(table), name }),
+        (name, None) => (i, ExprKind::Column { table: None, name }),
+    })
+}
+
+fn subquery(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    bracketed(i, query).map(|(i, query)| (i, ExprKind::Subquery(query)))
+}
+
+/// `(x)` and `+x` leave no node, only a wider span.
+fn group(i: Input<'_>) -> Parsed<'_, Expr> {
+    let inner = match i.symbol() {
+        Open => bracketed(i, expr),
+        _ => operators(i.nest()?.next(), Level::Cast),
+    };
+    inner.map(|(rest, inner)| (rest.leave(i), Expr { span: rest.since(i.span()), ..inner }))
+}
+
+fn prefix(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let (level, kind): (_, fn(_) -> _) = match i.symbol() {
+        NOT => (Level::Is, ExprKind::Not),
+        _ => (Level::Cast, ExprKind::Negate),
+    };
+    operators(i.nest()?.next(), level).map(|(i, inner)| (i, kind(Box::new(inner))))
+}
+
+fn square_list(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let i = i.nest()?.next();
+    let (i, items) = if i.symbol() == CloseSquare { (i, Vec::new()) } else { list(expr)(i)? };
+    Ok((i.expect_as(CloseSquare, "a comma or `]`")?, ExprKind::List(items)))
+}
+
+fn case(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let i = i.nest()?.next();
+    let (mut i, operand) = boxed_if(i.symbol() != WHEN, i)?;
+    let mut branches = Vec::new();
+    while i.choose(&[WHEN]) == WHEN || branches.is_empty() {
+        let (rest, condition) = expr(i.expect(WHEN)?)?;
+        let (rest, result) = expr(rest.expect(THEN)?)?;
+        branches.push((condition, result));
+        i = rest;
+    }
+    let (i, has_else) = i.skip(ELSE);
+    let (i, otherwise) = boxed_if(has_else, i)?;
+    let i = i.expect_as(END, if has_else { "END" } else { "WHEN, ELSE or END" })?;
+    Ok((i, ExprKind::Case { operand, branches, otherwise }))
+}
+
+fn boxed_if(present: bool, i: Input<'_>) -> Parsed<'_, Option<Box<Expr>>> {
+    if present { expr(i).map(|(i, value)| (i, Some(Box::new(value)))) } else { Ok((i, None)) }
+}
+
+fn cast(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let (i, value) = expr(i.next().nest()?.next())?;
+    let (i, to) = type_name(i.expect(AS)?)?;
+    Ok((i.expect(Close)?, ExprKind::Cast { value: Box::new(value), to }))
+}
+
+fn within(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    area(i.nest()?.next()).map(|(i, area)| (i, ExprKind::Within(area)))
+}
+
+fn call(i: Input<'_>) -> Parsed<'_, ExprKind> {
+    let (i, name) = any_name(i)?;
+    if i.previous().symbol() == EXISTS && at_subquery(i) {
+        return Err(Fault::refusal(name.span, "EXISTS is not supported", "use IN (SELECT ...)"));
+    }
+    let (i, distinct) = i.nest()?.next().skip(DISTINCT);
+    let (i, arguments) = match i.symbol() {
+        Close if !distinct => (i, Vec::new()),
+        Star if !distinct && name.is("count") => (i.next(), Vec::new()),
+        _ => list(expr)(i)?,
+    };
+    let what = if arguments.is_empty() { "`)`" } else { "a comma or `)`" };
+    Ok((i.expect_as(Close, what)?, ExprKind::Call { name, distinct, arguments }))
+}

@@ -1,0 +1,193 @@
+//! Queries in general, and `SELECT`.
+
+use super::clause::{Clauses, clauses, title};
+use super::expr::expr;
+use super::fault::{Failure, Fault};
+use super::input::{Input, Parsed, Step, bracketed, bracketed_list};
+use super::name::{alias, any_name, at_name, column, table};
+use super::verb;
+use crate::ast::{Body, Join, JoinOn, Query, Relation, Select, SelectItem, Similar, Source, Span};
+use crate::symbol::Symbol::{self, *};
+
+/// The first words of queries.
+pub const QUERIES: &[Symbol] = &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, SHOW, DESCRIBE];
+
+const SELECT_CLAUSES: &[Symbol] =
+    &[SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
+const WITHOUT_FROM: &[Symbol] = &[WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
+const AFTER_ITEM: &[Symbol] = &[FROM, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
+const AFTER_RELATION: &[Symbol] = &[
+    JOIN, INNER, LEFT, SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING,
+    ORDER, LIMIT, OFFSET,
+];
+
+/// Whether `(query)` starts here. The verbs are not reserved, but no column is followed by a name.
+pub fn at_subquery(i: Input<'_>) -> bool {
+    let verb = QUERIES.contains(&i.peek(1)) && at_name(i.next().next());
+    i.symbol() == Open && (i.peek(1) == SELECT || verb)
+}
+
+pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let form = match i.choose(QUERIES) {
+        Open => return bracketed(i, query),
+        SELECT => select,
+        CORRELATE => verb::correlate,
+        PREDICT => verb::predict,
+        VALIDATE => verb::validate,
+        INTERPRET => verb::interpret,
+        SHOW => verb::show,
+        DESCRIBE => verb::describe,
+        _ => return Err(i.expected("a query such as SELECT")),
+    };
+    let (rest, mut query) = form(i.enter().next())?;
+    query.span = rest.since(i.span());
+    Ok((rest.raise()?.leave(i), query))
+}
+
+/// Ends a query: nothing more may follow, and the shared clauses go with `body`. Its span is left
+/// to [`query`].
+pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a, Box<Query>> {
+    const WHAT: &str = "a clause such as WHERE or LIMIT, or the end of the query";
+    match i.symbol() {
+        Finish | Close => {}
+        JOIN | LEFT | INNER => {
+            return Err(i.expected_with(WHAT, "a join goes straight after the FROM of a SELECT"));
+        }
+        _ => return Err(i.expected(WHAT)),
+    }
+    let query = Query {
+        body,
+        filter: clauses.filter.take(),
+        order_by: std::mem::take(&mut clauses.order_by),
+        limit: clauses.limit.take(),
+        offset: clauses.offset.take(),
+        span: Span::default(),
+    };
+    Ok((i, Box::new(query)))
+}
+
+pub fn source(i: Input<'_>) -> Parsed<'_, Source> {
+    match i.symbol() {
+        Open => bracketed(i, query).map(|(i, query)| (i, Source::Query(query))),
+        Text => Err(i.expected_with("a table name", "to query a file, IMPORT it INTO a table")),
+        SELECT => Err(i.expected_with("a table name", "put the query in brackets")),
+        _ => table(i).map(|(i, name)| (i, Source::Table(name))),
+    }
+}
+
+fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, distinct) = i.skip(DISTINCT);
+    let mut select = empty_select(distinct);
+    let i = items(i, &mut select.items)?;
+    let (i, clauses) = match i.choose(AFTER_ITEM) {
+        FROM => clauses(from(i.next(), &mut select)?, SELECT_CLAUSES),
+        next if matches!(next, Finish | Close) || WITHOUT_FROM.contains(&next) => {
+            clauses(i, WITHOUT_FROM)
+        }
+        _ => Err(i.expected("FROM or a comma")),
+    }?;
+    finish_select(i, select, clauses)
+}
+
+fn empty_select(distinct: bool) -> Box<Select> {
+    let (items, joins, group_by) = Default::default();
+    Box::new(Select { distinct, items, from: None, joins, similar: None, group_by, having: None })
+}
+
+fn finish_select(
+    i: Input<'_>,
+    mut select: Box<Select>,
+    mut clauses: Box<Clauses>,
+) -> Parsed<'_, Box<Query>> {
+    // With a token left over, that is the error: it may be a misspelt SIMILAR TO.
+    if matches!(i.symbol(), Finish | Close) {
+        select.similar = similar(&mut clauses)?;
+    }
+    select.group_by = std::mem::take(&mut clauses.group_by);
+    select.having = clauses.having.take();
+    finish(i, Body::Select(select), &mut clauses)
+}
+
+fn similar(clauses: &mut Clauses) -> Result<Option<Similar>, Failure> {
+    let Some(span) = clauses.span(SIMILAR) else {
+        let Some((keyword, span)) = clauses.first_of(&[UNLIKE, DISTINCT, SPREAD, EXACT, USING])
+        else {
+            return Ok(None);
+        };
+        let help = "say what to search for, as in SIMILAR TO POINT(lon, lat)";
+        return Err(Fault::refusal(span, format!("{} needs SIMILAR TO", title(keyword)), help));
+    };
+    clauses.exclusive(EXACT, USING, "EXACT compares every row, and USING searches an index")?;
+    Ok(Some(Similar {
+        like: std::mem::take(&mut clauses.like),
+        unlike: std::mem::take(&mut clauses.unlike),
+        distinct_sites: clauses.span(DISTINCT).is_some(),
+        spread_km: clauses.spread_km.take(),
+        exact: clauses.span(EXACT).is_some(),
+        using: clauses.using.take(),
+        span,
+    }))
+}
+
+/// The select list, which may end with a comma.
+fn items<'a>(mut i: Input<'a>, items: &mut Vec<SelectItem>) -> Step<'a> {
+    loop {
+        let star = i.symbol() == Star || (at_name(i) && (i.peek(1), i.peek(2)) == (Dot, Star));
+        let (rest, item) = if star { all_columns(i) } else { aliased(i) }?;
+        items.push(item);
+        if rest.symbol() != Comma {
+            return Ok(rest);
+        }
+        i = rest.next();
+        if matches!(i.symbol(), Finish | Close) || (AFTER_ITEM.contains(&i.symbol()) && !at_name(i))
+        {
+            return Ok(i);
+        }
+    }
+}
+
+fn all_columns(i: Input<'_>) -> Parsed<'_, SelectItem> {
+    let (rest, table) = match i.symbol() {
+        Star => (i.next(), None),
+        _ => any_name(i).map(|(dot, table)| (dot.next().next(), Some(table)))?,
+    };
+    Ok((rest, SelectItem::Star { table, span: rest.since(i.span()) }))
+}
+
+fn aliased(i: Input<'_>) -> Parsed<'_, SelectItem> {
+    expr(i).and_then(|(i, expr)| {
+        alias(i, AFTER_ITEM).map(|(i, alias)| (i, SelectItem::Expr { expr, alias }))
+    })
+}
+
+fn from<'a>(i: Input<'a>, select: &mut Select) -> Step<'a> {
+    let (mut i, first) = relation(i)?;
+    select.from = Some(first);
+    while matches!(i.choose(&[JOIN, INNER, LEFT]), JOIN | INNER | LEFT) {
+        // Each join puts the ones before it a level deeper in the plan.
+        i = join(i, &mut select.joins)?.raise()?;
+    }
+    if i.symbol() == Comma {
+        let message = "tables cannot be joined with a comma";
+        return Err(Fault::refusal(i.span(), message, "write FROM a JOIN b ON a.id = b.id"));
+    }
+    Ok(i)
+}
+
+fn relation(i: Input<'_>) -> Parsed<'_, Relation> {
+    let (i, source) = source(i)?;
+    alias(i, AFTER_RELATION).map(|(i, alias)| (i, Relation { source, alias }))
+}
+
+fn join<'a>(i: Input<'a>, joins: &mut Vec<Join>) -> Step<'a> {
+    let (i, left) = i.skip(LEFT);
+    let (i, _) = i.skip(if left { OUTER } else { INNER });
+    let (i, relation) = relation(i.expect(JOIN)?)?;
+    let (i, on) = match i.choose(&[ON, USING]) {
+        ON => expr(i.next()).map(|(i, condition)| (i, JoinOn::Condition(condition))),
+        USING => bracketed_list(i.next(), column).map(|(i, names)| (i, JoinOn::Using(names))),
+        _ => Err(i.expected("ON or USING")),
+    }?;
+    joins.push(Join { left, relation, on });
+    Ok(i)
+}

@@ -1,0 +1,112 @@
+//! The queries other than `SELECT`. Each parser starts after its first keyword.
+
+use std::mem::take;
+
+use super::anchor::anchor;
+use super::clause::{Clauses, clauses};
+use super::input::{Input, Parsed, list};
+use super::name::{at_name, column, name, table};
+use super::query::{finish, source};
+use crate::ast::{Body, Columns, Correlate, Interpret, Predict, Query, Source, Subject, Validate};
+use crate::symbol::Symbol::{self, *};
+
+const LISTING: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET];
+
+pub fn correlate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, x) = list(columns)(i)?;
+    let (i, y) = list(columns)(i.expect_as(WITH, "WITH or a comma")?)?;
+    let (i, from) = source(i.expect_as(FROM, "FROM or a comma")?)?;
+    let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, BY];
+    clauses(i, &allowed).and_then(|(i, mut c)| {
+        let (controls, options) = (take(&mut c.controls), take(&mut c.options));
+        let (by, using) = (c.by.take(), c.using.take());
+        finish(i, Body::Correlate(Correlate { x, y, from, controls, by, using, options }), &mut c)
+    })
+}
+
+pub fn validate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, (targets, from)) = targets(i)?;
+    let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD];
+    clauses(i, &allowed)
+        .and_then(|(i, mut c)| finish(i, Body::Validate(fit(targets, from, &mut c)), &mut c))
+}
+
+pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, (targets, from)) = targets(i)?;
+    let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD, AT, FOR];
+    clauses(i, &allowed).and_then(|(i, mut c)| {
+        c.exclusive(AT, FOR, "AT predicts for one anchor, and FOR for every row of a table")?;
+        let (at, for_table) = (c.at.take().map(|at| *at), c.for_table.take());
+        let predict = Predict { fit: fit(targets, from, &mut c), at, for_table };
+        finish(i, Body::Predict(Box::new(predict)), &mut c)
+    })
+}
+
+fn targets(i: Input<'_>) -> Parsed<'_, (Vec<Columns>, Source)> {
+    let (i, targets) = list(columns)(i)?;
+    source(i.expect_as(FROM, "FROM or a comma")?).map(|(i, from)| (i, (targets, from)))
+}
+
+fn fit(targets: Vec<Columns>, from: Source, clauses: &mut Clauses) -> Validate {
+    Validate {
+        targets,
+        from,
+        using: clauses.using.take(),
+        controls: take(&mut clauses.controls),
+        hold_out: clauses.hold_out.take(),
+        options: take(&mut clauses.options),
+    }
+}
+
+fn columns(i: Input<'_>) -> Parsed<'_, Columns> {
+    match i.symbol() {
+        DIMENSIONS => Ok((i.next(), Columns::Dimensions(i.span()))),
+        VARIABLES => Ok((i.next(), Columns::Variables(i.span()))),
+        Star => Err(i.expected_with("a column name", "write VARIABLES or DIMENSIONS for them all")),
+        _ => column(i).map(|(i, name)| (i, Columns::Named(name))),
+    }
+}
+
+pub fn interpret(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, subject) = subject(i)?;
+    let (i, from) = source(i.expect(FROM)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
+        let interpret = Interpret { subject: *subject, from, options: take(&mut c.options) };
+        finish(i, Body::Interpret(Box::new(interpret)), &mut c)
+    })
+}
+
+fn subject(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
+    match (i.symbol(), i.peek(1)) {
+        (_, OF) => anchor(i.expect(DIMENSIONS)?.next())
+            .map(|(i, anchor)| (i, Box::new(Subject::DimensionsOf(anchor)))),
+        (first, second) if first.opens_anchor() && second != FROM => comparison(i),
+        // Only an anchor looks like these, so its parser has the better error.
+        (Text, _) | (Word, Text | Open | OpenSquare) => comparison(i),
+        _ => name(i, "an anchor or a column name")
+            .map(|(i, name)| (i, Box::new(Subject::Column(name)))),
+    }
+}
+
+fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
+    let (i, first) = anchor(i)?;
+    let (i, versus) = match i.skip(VERSUS) {
+        (i, true) => anchor(i).map(|(i, second)| (i, Some(Box::new(second))))?,
+        (i, false) => (i, None),
+    };
+    Ok((i, Box::new(Subject::Anchor { anchor: first, versus })))
+}
+
+pub fn show(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let body = match i.choose(&[TABLES, PLACES]) {
+        TABLES => Body::ShowTables,
+        PLACES => Body::ShowPlaces,
+        _ => return Err(i.expected("TABLES or PLACES")),
+    };
+    clauses(i.next(), LISTING).and_then(|(i, mut c)| finish(i, body, &mut c))
+}
+
+pub fn describe(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, name) = table(if i.symbol() == TABLE && at_name(i.next()) { i.next() } else { i })?;
+    clauses(i, LISTING).and_then(|(i, mut c)| finish(i, Body::Describe(name), &mut c))
+}

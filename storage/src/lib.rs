@@ -1,1 +1,39 @@
-//! x
+//! LandQL's files: the manifest, mapped segments, vector codecs, SIMD kernels and indexes.
+//!
+//! A [`Store`] hands out [`Snapshot`]s to readers and one [`Transaction`] at a time to writers.
+//! Nothing here knows the query language. `docs/format.md` describes the bytes.
+
+#[cfg(target_endian = "big")]
+compile_error!("LandQL maps little-endian arrays straight from its files");
+
+mod curve;
+mod disk;
+mod error;
+mod file;
+mod index;
+mod kernel;
+mod lock;
+mod manifest;
+mod mapping;
+mod rows;
+mod search;
+mod segment;
+mod store;
+mod table;
+mod transaction;
+mod vectors;
+mod watch;
+
+pub use disk::{Disk, DiskFile, OsDisk};
+pub use error::{Error, Result};
+pub use index::{IndexKind, IndexSpec};
+pub use kernel::Kernels;
+pub use manifest::{Column, ColumnType, Place, TableInfo};
+pub use rows::{BLOCK, Block, Rows, Selection};
+pub use search::{Direction, Found, Hit, Method, Search};
+pub use segment::{Bounds, Chunk};
+pub use store::{Snapshot, Store};
+pub use table::{Table, Zone};
+pub use transaction::{Appender, Transaction};
+pub use vectors::{MAX_DIMENSION, Vectors, lattice_value};
+pub use watch::{Unwatched, Watch};

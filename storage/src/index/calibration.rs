@@ -1,0 +1,205 @@
+//! Turns a wanted recall into search effort, from trial queries made when an index is built.
+//!
+//! Each trial finds its true neighbours and notes the least effort that reaches each one. The
+//! effort for a recall is then a quantile of those, with room for sampling error.
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::{Part, Probe};
+use crate::search::{Best, scan};
+use crate::{Block, Direction, Hit, Result, Rows, Search, Table, Unwatched, Watch};
+
+/// The highest recall that the trials can vouch for. Above it, searches are exact.
+pub(crate) const MAX_RECALL: f64 = 0.999;
+
+const RECALLS: [f64; 10] = [0.5, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, MAX_RECALL];
+const KS: [usize; 3] = [1, 10, 100];
+
+const NEAR_TRIALS: usize = 1000;
+const FAR_TRIALS: usize = 300;
+
+/// Parts of up to this many rows are scanned for the truth; larger ones are searched very hard.
+const SCAN_ROWS: usize = 100_000;
+const UTMOST: Effort = [1.2, 1.2];
+
+/// The shares of a list's and of a group's radius by which a search looks past its k-th best.
+pub(super) type Effort = [f32; 2];
+
+/// An effort for each of [`RECALLS`].
+type Ladder = [Effort; RECALLS.len()];
+
+#[derive(Debug, Clone, Archive, Serialize, Deserialize)]
+pub(crate) struct Calibration {
+    /// For each of [`KS`].
+    by_k: [ForK; KS.len()],
+    /// Codes read for the top 10 at each of [`RECALLS`].
+    rows_read: [f32; RECALLS.len()],
+}
+
+#[derive(Debug, Clone, Default, Archive, Serialize, Deserialize)]
+struct ForK {
+    near: Ladder,
+    near_reach: f32,
+    far: Ladder,
+}
+
+pub(super) struct Efforts {
+    /// For an unfiltered query like the table's own rows.
+    pub near: Effort,
+    /// How far, squared, such a query's k-th neighbour can be.
+    pub near_reach: f32,
+    /// For any other.
+    pub far: Effort,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// A row, against every site but its own.
+    Near,
+    /// A row, against a run of rows: some year and region.
+    Region,
+    /// A vector that no row is like, as `UNLIKE` makes.
+    Between,
+}
+
+/// For each of [`KS`]: the efforts that a trial's neighbours needed, and its reach.
+type Trial = [(Vec<Effort>, f32); KS.len()];
+
+fn rung(recall: f64) -> usize {
+    RECALLS.iter().position(|&rung| rung >= recall).unwrap_or(RECALLS.len() - 1)
+}
+
+impl Calibration {
+    pub(super) fn efforts(&self, k: usize, recall: f64) -> Efforts {
+        let below = KS.iter().rposition(|&size| size <= k).unwrap_or(0);
+        let (ForK { near, far, .. }, rung) = (&self.by_k[below], rung(recall));
+        let above = KS.iter().position(|&size| size >= k);
+        Efforts { near: near[rung], near_reach: above.map_or(-1.0, |above| self.by_k[above].near_reach), far: far[rung] }
+    }
+
+    /// About how many codes a search for the best `k` of all rows reads.
+    pub(super) fn rows_read(&self, k: f64, recall: f64) -> f64 {
+        f64::from(self.rows_read[rung(recall)]) * (k / 10.0).max(1.0).sqrt()
+    }
+
+    pub(super) fn measure(table: &Table, part: &Part, watch: &dyn Watch) -> Result<Self> {
+        let trials = Trials { table, part, blocks: table.all().within(part.positions.clone()) };
+        let mut this = Self { by_k: Default::default(), rows_read: Default::default() };
+        if trials.blocks.is_empty() {
+            return Ok(this);
+        }
+        watch.begin("Calibrating the index", (NEAR_TRIALS + 2 * FAR_TRIALS) as u64);
+        let run = |kind, count: usize| -> Result<Vec<Trial>> {
+            (0..count.min(4 * part.rows)).into_par_iter().map(|seed| watch.advance(1).and_then(|()| trials.run(kind, seed as u64))).collect()
+        };
+        let (near, region, between) = (run(Kind::Near, NEAR_TRIALS)?, run(Kind::Region, FAR_TRIALS)?, run(Kind::Between, FAR_TRIALS)?);
+        for (at, for_k) in this.by_k.iter_mut().enumerate() {
+            let [near_ladder, region, between] = [&near, &region, &between].map(|trials| ladder(trials, at));
+            let mut reaches: Vec<f32> = near.iter().map(|trial| trial[at].1).collect();
+            reaches.sort_by(f32::total_cmp);
+            let most = |rung: usize, level: usize| near_ladder[rung][level].max(region[rung][level]).max(between[rung][level]);
+            let far = std::array::from_fn(|rung| [most(rung, 0), most(rung, 1)]);
+            *for_k = ForK { near: near_ladder, near_reach: reaches[reaches.len() * 99 / 100], far };
+        }
+        for (rung, recall) in RECALLS.into_iter().enumerate() {
+            this.rows_read[rung] = trials.rows_read(Probe { among: None, effort: this.by_k[1].far[rung], recall })?;
+        }
+        if std::env::var("DBG").is_ok() { eprintln!("{this:?}"); }
+        Ok(this)
+    }
+}
+
+/// The efforts at which few enough of the trials' neighbours are missed.
+fn ladder(trials: &[Trial], at: usize) -> Ladder {
+    let needed: Vec<Effort> = trials.iter().flat_map(|trial| &trial[at].0).copied().collect();
+    let passing_all_but = |mut shares: Vec<f32>, misses: usize| {
+        shares.sort_by(|a, b| b.total_cmp(a));
+        shares.get(misses).map_or(UTMOST[0], |share| share.max(0.0))
+    };
+    RECALLS.map(|recall| {
+        // One trial's misses come together, so they vary more than independent ones would.
+        let (expected, together) = ((1.0 - recall) * needed.len() as f64, 1.0 + KS[at].max(10) as f64 / 10.0);
+        let misses = (0.9 * expected - 2.0 * (expected * together).sqrt()).max(0.0) as usize;
+        let group = passing_all_but(needed.iter().map(|effort| effort[1]).collect(), misses / 4);
+        let reached: Vec<f32> = needed.iter().filter(|effort| effort[1] <= group).map(|effort| effort[0]).collect();
+        let left = misses.saturating_sub(needed.len() - reached.len());
+        [passing_all_but(reached, left), group]
+    })
+}
+
+struct Trials<'a> {
+    table: &'a Table,
+    part: &'a Part,
+    blocks: &'a [Block],
+}
+
+impl Trials<'_> {
+    /// A random row's position and direction.
+    fn row(&self, rng: &mut Pcg64Mcg) -> Result<(usize, Vec<f32>)> {
+        let rows = Rows::of(&[self.blocks[rng.random_range(0..self.blocks.len())]]);
+        let position = rows.positions().nth(rng.random_range(0..rows.count())).expect("within the count");
+        Ok((position, self.table.directions([position].into_iter())?))
+    }
+
+    fn best<'a>(&'a self, direction: &'a Direction, k: usize) -> Best<'a> {
+        Best::new(self.table, Search { direction, k, floor: f64::NEG_INFINITY, among: None, recall: 1.0 })
+    }
+
+    fn run(&self, kind: Kind, seed: u64) -> Result<Trial> {
+        let mut rng = Pcg64Mcg::seed_from_u64(seed << 2 | kind as u64);
+        let (position, mut query) = self.row(&mut rng)?;
+        if kind == Kind::Between {
+            query.iter_mut().zip(self.row(&mut rng)?.1).for_each(|(like, unlike)| *like = 2.0 * *like - unlike);
+        }
+        let Some(direction) = Direction::new(&query) else { return Ok(Trial::default()) };
+        let mut best = self.best(&direction, KS[KS.len() - 1] + 20);
+        if kind == Kind::Region {
+            let count = (self.blocks.len() >> rng.random_range(2..6)).clamp(1, 4 * SCAN_ROWS / crate::BLOCK);
+            scan(self.table, &self.blocks[rng.random_range(0..=self.blocks.len() - count)..][..count], &mut best, &Unwatched)?;
+        } else if self.part.rows <= SCAN_ROWS {
+            scan(self.table, self.blocks, &mut best, &Unwatched)?;
+        } else {
+            self.part.search(Probe { among: Some(self.table.all()), effort: UTMOST, recall: MAX_RECALL }, &mut best)?;
+        }
+        let hits = self.elsewhere(position, best.finish().hits)?;
+        let query: Vec<f32> = direction.unit.iter().map(|&axis| axis as f32).collect();
+        let distance = |hit: &Hit| (2.0 - 2.0 * hit.similarity).max(0.0).sqrt() as f32;
+        let mut trial = Trial::default();
+        for (k, (needed, reach2)) in KS.into_iter().zip(&mut trial) {
+            let Some(last) = hits[..k.min(hits.len())].last() else { break };
+            *reach2 = distance(last).powi(2);
+            // The top 1 alone would be too few, so each of the top 10 stands in for it.
+            for hit in hits.iter().take(k.max(10)) {
+                let reach = distance(if k == 1 { hit } else { last });
+                needed.push(self.part.structure.effort_for(&query, hit.position - self.part.positions.start, reach)?);
+            }
+        }
+        Ok(trial)
+    }
+
+    /// The hits that are not of the same site as a row, which would make the trial too easy.
+    fn elsewhere(&self, position: usize, hits: Vec<Hit>) -> Result<Vec<Hit>> {
+        let rows = Rows::at([position].into_iter().chain(hits.iter().map(|hit| hit.position)));
+        let columns = ["lon", "lat"].into_iter().filter_map(|name| self.table.info().column(name));
+        let columns = columns.map(|column| self.table.read(column, &rows)).collect::<Result<Vec<_>>>()?;
+        let same_site = |index: usize| {
+            columns.len() == 2 && columns.iter().all(|column| column.is_valid(0) && *column.slice(index, 1) == *column.slice(0, 1))
+        };
+        Ok(hits.into_iter().zip(1..).filter(|(hit, index)| hit.position != position && !same_site(*index)).map(|(hit, _)| hit).collect())
+    }
+
+    fn rows_read(&self, probe: Probe) -> Result<f32> {
+        const QUERIES: usize = 32;
+        let (mut rng, mut total) = (Pcg64Mcg::seed_from_u64(0), 0);
+        for _ in 0..QUERIES {
+            let Some(direction) = Direction::new(&self.row(&mut rng)?.1) else { continue };
+            let mut best = self.best(&direction, 16);
+            self.part.search(probe, &mut best)?;
+            total += best.rows_read;
+        }
+        Ok((total / QUERIES) as f32)
+    }
+}

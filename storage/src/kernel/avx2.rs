@@ -1,0 +1,75 @@
+//! The kernels for AVX2.
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::{Codes, Line, PACK, PACK_TAIL, Terms, by_fours};
+
+#[target_feature(enable = "avx2")]
+pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+    let widen = |codes: [i8; 16]| _mm256_cvtepi8_epi16(cast(codes));
+    let square = |codes| _mm256_mullo_epi16(widen(codes), _mm256_abs_epi16(widen(codes)));
+    match codes {
+        Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
+        Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
+        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square)),
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn dot4<T: Copy>(query: &[[i16; 16]], rows: [&[[T; 16]]; 4], load: impl Fn([T; 16]) -> __m256i) -> [i32; 4] {
+    let mut sums = [_mm256_setzero_si256(); 4];
+    for (chunk, &query) in query.iter().enumerate() {
+        for (sum, row) in sums.iter_mut().zip(rows) {
+            *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(load(row[chunk]), cast(query)));
+        }
+    }
+    totals(sums)
+}
+
+/// The total of each vector's lanes.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn totals([a, b, c, d]: [__m256i; 4]) -> [i32; 4] {
+    let ab = _mm256_add_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+    let cd = _mm256_add_epi32(_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+    let all = _mm256_add_epi32(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
+    cast(_mm_add_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256::<1>(all)))
+}
+
+#[target_feature(enable = "avx2")]
+pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+    let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
+    let query = query.as_chunks::<32>().0;
+    let lines = 4 * query.len();
+    let mut least = _mm256_set1_ps(f32::INFINITY);
+    for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.as_chunks_mut::<PACK>().0) {
+        let mut dots = [_mm256_setzero_si256(); 2];
+        // Over 32 axes a 16-bit lane gains 16 products of at most 15 * 128, which fits.
+        for (&query, four) in query.iter().zip(pack.as_chunks::<4>().0) {
+            let mut pairs = [_mm256_setzero_si256(); 2];
+            for ([low, high], &line) in cast::<_, [[i32; 2]; 4]>(query).into_iter().zip(four) {
+                for (pairs, codes) in pairs.iter_mut().zip(cast::<_, [__m256i; 2]>(line)) {
+                    let shifted = _mm256_srli_epi16::<4>(codes);
+                    let low = _mm256_maddubs_epi16(_mm256_and_si256(codes, nibble), _mm256_set1_epi32(low));
+                    let high = _mm256_maddubs_epi16(_mm256_and_si256(shifted, nibble), _mm256_set1_epi32(high));
+                    *pairs = _mm256_add_epi16(*pairs, _mm256_add_epi16(low, high));
+                }
+            }
+            for (dots, pairs) in dots.iter_mut().zip(pairs) {
+                *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(pairs, ones));
+            }
+        }
+        let (steps, biases): ([__m256; 2], [__m256; 2]) = (cast(pack[lines]), cast(pack[lines + 1]));
+        for (half, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+            let dot = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[half]), _mm256_set1_ps(terms.scale));
+            let varying = _mm256_mul_ps(steps[half], _mm256_add_ps(dot, _mm256_set1_ps(terms.shift)));
+            let estimate = _mm256_add_ps(_mm256_add_ps(_mm256_set1_ps(terms.base), biases[half]), varying);
+            least = _mm256_min_ps(estimate, least);
+            *out = cast(estimate);
+        }
+    }
+    cast::<_, [f32; 8]>(least).into_iter().fold(f32::INFINITY, |a, b| if b < a { b } else { a })
+}

@@ -1,0 +1,187 @@
+//! The inner loops of search, chosen for the processor at run time.
+//!
+//! Each has a scalar twin that defines it, and gives the same bits as that twin.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod scalar;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+/// Members in a pack.
+pub(crate) const PACK: usize = 16;
+
+/// One 32-bit word for each member of a pack: a cache line.
+pub(crate) type Line = [u32; PACK];
+
+/// The lines that follow a pack's codes: steps, biases and labels.
+pub(crate) const PACK_TAIL: usize = 3;
+
+/// Rows of codes, each as long as the query, which is a multiple of 32.
+#[derive(Clone, Copy)]
+pub(crate) enum Codes<'a> {
+    Wide(&'a [i16]),
+    Narrow(&'a [i8]),
+    /// Code `q` counts as `q * |q|`.
+    Lattice(&'a [i8]),
+}
+
+/// A member's estimate is `base + bias + step * (dot * scale + shift)`.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    pub base: f32,
+    pub scale: f32,
+    pub shift: f32,
+}
+
+/// A set of kernels that this processor can run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Kernels(Set);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Set {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
+}
+
+macro_rules! dispatch {
+    ($set:expr, $kernel:ident($($argument:expr),*)) => {
+        match $set {
+            Set::Scalar => scalar::$kernel($($argument),*),
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: only `available` makes this set, once it has detected the features.
+            Set::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Set::Avx512 => unsafe { avx512::$kernel($($argument),*) },
+            #[cfg(target_arch = "aarch64")]
+            // SAFETY: as above.
+            Set::Neon => unsafe { neon::$kernel($($argument),*) },
+        }
+    };
+}
+
+impl Kernels {
+    /// The fastest set.
+    pub fn best() -> Self {
+        static BEST: LazyLock<Kernels> = LazyLock::new(|| *Kernels::available().last().expect("scalar"));
+        *BEST
+    }
+
+    /// Every set that runs here, slowest first.
+    fn available() -> Vec<Self> {
+        let sets = [
+            (Set::Scalar, true),
+            #[cfg(target_arch = "x86_64")]
+            (Set::Avx2, is_x86_feature_detected!("avx2")),
+            #[cfg(target_arch = "x86_64")]
+            (Set::Avx512, is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni")),
+            #[cfg(target_arch = "aarch64")]
+            (Set::Neon, std::arch::is_aarch64_feature_detected!("neon")),
+        ];
+        sets.into_iter().filter(|&(_, runs)| runs).map(|(set, _)| Self(set)).collect()
+    }
+
+    /// The instruction set's name.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Set::Scalar => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => "AVX-512",
+            #[cfg(target_arch = "aarch64")]
+            Set::Neon => "NEON",
+        }
+    }
+
+    /// The dot product of the query with each of the picked rows, modulo 2^32.
+    #[inline]
+    pub(crate) fn dots(self, query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+        assert!(query.len().is_multiple_of(32) && picks.len() == out.len());
+        dispatch!(self.0, dots(query, codes, picks, out))
+    }
+
+    /// Estimates for every member of the packs, from the query's dot product with their 4-bit
+    /// codes. Returns the least.
+    #[inline]
+    pub(crate) fn estimates(self, query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+        assert!(query.len().is_multiple_of(32));
+        assert_eq!(packs.len() * PACK, out.len() * (query.len() / 8 + PACK_TAIL));
+        dispatch!(self.0, estimates(query, packs, terms, out))
+    }
+}
+
+/// Asks for these values to be brought into the cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    for offset in (0..size_of_val(values)).step_by(64) {
+        prefetch_line(values.as_ptr().cast::<u8>().wrapping_add(offset));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch reads nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+    };
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}
+
+/// Runs `dot4` on the picked rows, four at a time and in chunks of `N` axes.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+fn by_fours<T, const N: usize>(
+    query: &[i16],
+    codes: &[T],
+    picks: &[u32],
+    out: &mut [i32],
+    dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
+) {
+    #[inline(always)]
+    fn run<T, const N: usize>(
+        query: &[[i16; N]],
+        codes: &[[T; N]],
+        picks: &[u32],
+        out: &mut [i32],
+        dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
+    ) {
+        let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
+        let ((fours, rest), (sums, last)) = (picks.as_chunks::<4>(), out.as_chunks_mut::<4>());
+        for (&[a, b, c, d], sums) in fours.iter().zip(sums) {
+            *sums = dot4(query, [row(a), row(b), row(c), row(d)]);
+        }
+        if let Some(&a) = rest.first() {
+            let (b, c) = (rest[rest.len() / 2], rest[rest.len() - 1]);
+            last.copy_from_slice(&dot4(query, [row(a), row(b), row(c), row(c)])[..rest.len()]);
+        }
+    }
+    let (query, codes) = (query.as_chunks::<N>().0, codes.as_chunks::<N>().0);
+    // A length known at compile time unrolls the loop and keeps the query in registers.
+    if query.len() == 64 / N {
+        run(&query[..64 / N], codes, picks, out, &dot4)
+    } else {
+        run(query, codes, picks, out, &dot4)
+    }
+}

@@ -1,0 +1,64 @@
+//! Each set of kernels that this processor runs, against the scalar twin.
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use super::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms, scalar};
+
+const STRIDES: [usize; 5] = [32, 64, 96, 768, 4096];
+
+#[test]
+fn dots_match_the_scalar_twin() {
+    let mut rng = Pcg64Mcg::seed_from_u64(1);
+    for (stride, extreme) in STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)]) {
+        let mut values = |count: usize| -> Vec<i16> {
+            (0..count).map(|_| if extreme { [i16::MIN, i16::MAX][rng.random_range(0..2)] } else { rng.random() }).collect()
+        };
+        let (query, wide) = (values(stride), values(11 * stride));
+        let narrow: Vec<i8> = wide.iter().map(|code| (code >> 8) as i8).collect();
+        for count in 0..10 {
+            let picks: Vec<u32> = (0..count).map(|_| rng.random_range(0..11)).collect();
+            for codes in [Codes::Wide(&wide), Codes::Narrow(&narrow), Codes::Lattice(&narrow)] {
+                let mut expected = vec![0; count];
+                scalar::dots(&query, codes, &picks, &mut expected);
+                for kernels in Kernels::available() {
+                    let mut found = vec![0; count];
+                    kernels.dots(&query, codes, &picks, &mut found);
+                    assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn estimates_match_the_scalar_twin() {
+    let mut rng = Pcg64Mcg::seed_from_u64(2);
+    let terms = Terms { base: 0.25, scale: -0.003, shift: 1.5 };
+    for (stride, extreme) in STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)]) {
+        let query: Vec<i8> = (0..stride).map(|_| if extreme { i8::MIN } else { rng.random() }).collect();
+        let lines = stride / 8 + PACK_TAIL;
+        let mut word = |line: usize| match line % lines < stride / 8 {
+            true if extreme => u32::MAX,
+            true => rng.random(),
+            false => rng.random::<f32>().to_bits(),
+        };
+        let packs: Vec<Line> = (0..3 * lines).map(|line| std::array::from_fn(|_| word(line))).collect();
+        let mut expected = [0.0; 3 * PACK];
+        let least = scalar::estimates(&query, &packs, terms, &mut expected);
+        for kernels in Kernels::available() {
+            let mut found = [0.0; 3 * PACK];
+            assert_eq!(kernels.estimates(&query, &packs, terms, &mut found), least);
+            assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
+        }
+    }
+}
+
+#[test]
+fn the_scalar_twin_squares_lattice_codes() {
+    let (mut query, mut codes, mut out) = ([0; 32], [0; 32], [0]);
+    query[..2].copy_from_slice(&[2, 3]);
+    codes[..2].copy_from_slice(&[-5, 4]);
+    scalar::dots(&query, Codes::Lattice(&codes), &[0], &mut out);
+    assert_eq!(out, [2 * -25 + 3 * 16]);
+}

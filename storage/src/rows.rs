@@ -1,0 +1,152 @@
+//! Ways to name some of a table's rows.
+//!
+//! A row's **position** counts through the table's segments, each padded to whole blocks.
+//! Positions mean something only within one snapshot.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::index::Learned;
+
+/// Rows in a block, the unit of statistics and of scanning.
+pub const BLOCK: usize = 256;
+
+pub(crate) type Mask = [u64; BLOCK / 64];
+
+/// Some of the rows of one block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Block {
+    pub(crate) index: usize,
+    pub(crate) mask: Mask,
+}
+
+impl Block {
+    /// How many rows.
+    pub fn count(&self) -> usize {
+        self.mask.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// Keeps each row for which `keep`, called once a row in order, says so.
+    pub fn retain(&mut self, mut keep: impl FnMut() -> bool) {
+        for word in &mut self.mask {
+            *word = bits(*word).fold(0, |kept, bit| kept | u64::from(keep()) << bit);
+        }
+    }
+
+    /// Appends the rows' offsets within the block.
+    pub(crate) fn offsets(&self, out: &mut Vec<u32>) {
+        for (start, &word) in (0..).step_by(64).zip(&self.mask) {
+            match word {
+                u64::MAX => out.extend(start..start + 64),
+                _ => out.extend(bits(word).map(|bit| start + bit)),
+            }
+        }
+    }
+}
+
+fn bits(mut word: u64) -> impl Iterator<Item = u32> {
+    (0..word.count_ones()).map(move |_| {
+        let bit = word.trailing_zeros();
+        word &= word - 1;
+        bit
+    })
+}
+
+/// A set of rows, such as those that pass a filter.
+///
+/// Searches remember here what they learn of the set, so one that is kept gets faster with use.
+pub struct Selection {
+    blocks: Vec<Block>,
+    count: usize,
+    bitmap: OnceLock<Vec<Mask>>,
+    pub(crate) learned: Learned,
+}
+
+impl Selection {
+    /// The rows of these blocks, in which no block may come twice.
+    pub fn new(mut blocks: Vec<Block>) -> Self {
+        blocks.retain(|block| block.mask != Mask::default());
+        blocks.sort_by_key(|block| block.index);
+        let count = blocks.iter().map(Block::count).sum();
+        Self { blocks, count, bitmap: OnceLock::new(), learned: Learned::default() }
+    }
+
+    /// How many rows.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The blocks that hold any of the rows, in order.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The blocks within a range of positions.
+    pub(crate) fn within(&self, positions: Range<usize>) -> &[Block] {
+        let find = |position| self.blocks.partition_point(|block| block.index * BLOCK < position);
+        &self.blocks[find(positions.start)..find(positions.end)]
+    }
+
+    /// A quick test of whether a position is in the set.
+    pub(crate) fn membership(&self) -> impl Fn(usize) -> bool + Sync {
+        let first = self.blocks.first().map_or(0, |block| block.index);
+        let bitmap = self.bitmap.get_or_init(|| {
+            let mut bitmap = vec![Mask::default(); self.blocks.last().map_or(0, |last| last.index + 1 - first)];
+            self.blocks.iter().for_each(|block| bitmap[block.index - first] = block.mask);
+            bitmap
+        });
+        let words = bitmap.as_flattened();
+        move |position| {
+            let word = words.get((position / 64).wrapping_sub(first * BLOCK / 64));
+            word.is_some_and(|word| word >> (position % 64) & 1 == 1)
+        }
+    }
+}
+
+/// A list of rows to read, in any order.
+#[derive(Debug, Clone, Default)]
+pub struct Rows {
+    /// A block, and the end in `offsets` of a run of its rows.
+    runs: Vec<(usize, usize)>,
+    offsets: Vec<u32>,
+}
+
+impl Rows {
+    /// The rows of these blocks.
+    pub fn of(blocks: &[Block]) -> Self {
+        let mut rows = Self::default();
+        rows.offsets.reserve(blocks.len() * BLOCK);
+        for block in blocks {
+            block.offsets(&mut rows.offsets);
+            rows.runs.push((block.index, rows.offsets.len()));
+        }
+        rows
+    }
+
+    /// The rows at these positions.
+    pub fn at(positions: impl IntoIterator<Item = usize>) -> Self {
+        let mut rows = Self::default();
+        for position in positions {
+            rows.offsets.push((position % BLOCK) as u32);
+            rows.runs.pop_if(|run| run.0 == position / BLOCK);
+            rows.runs.push((position / BLOCK, rows.offsets.len()));
+        }
+        rows
+    }
+
+    /// How many rows.
+    pub fn count(&self) -> usize {
+        self.offsets.len()
+    }
+
+    /// Each row's position.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.runs().flat_map(|(block, offsets)| offsets.iter().map(move |&offset| block * BLOCK + offset as usize))
+    }
+
+    /// Runs of rows that share a block: the block, and the offsets within it.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        let mut start = 0;
+        self.runs.iter().map(move |&(block, end)| (block, &self.offsets[std::mem::replace(&mut start, end)..end]))
+    }
+}

@@ -1,0 +1,122 @@
+//! Nearest neighbours by cosine: the request, the choice of method, and the result.
+
+mod best;
+mod scan;
+
+pub(crate) use self::best::Best;
+pub(crate) use self::scan::scan;
+use crate::index::{Index, MAX_RECALL};
+use crate::vectors::stride;
+use crate::{Error, IndexKind, Result, Selection, Table, Watch};
+
+/// A query vector, at unit length.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Direction {
+    /// Padded like a row of codes.
+    pub(crate) unit: Vec<f64>,
+    dimension: usize,
+}
+
+impl Direction {
+    /// The direction of a vector, unless it is zero or not finite.
+    pub fn new<T: Copy + Into<f64>>(vector: &[T]) -> Option<Self> {
+        let mut unit = vec![0.0; stride(vector.len())];
+        // Dividing by the peak first keeps the squares from overflowing or vanishing.
+        let peak = vector.iter().map(|&value| value.into().abs()).fold(0.0, f64::max);
+        unit.iter_mut().zip(vector).for_each(|(out, &value)| *out = value.into() / peak);
+        let length = unit.iter().map(|value| value * value).sum::<f64>().sqrt();
+        unit.iter_mut().for_each(|value| *value /= length);
+        length.is_normal().then_some(Self { unit, dimension: vector.len() })
+    }
+
+    /// Its axes.
+    pub fn axes(&self) -> &[f64] {
+        &self.unit[..self.dimension]
+    }
+}
+
+/// How a search is done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// Reading every candidate row.
+    Exact,
+    /// Through an index, with a scan of any rows newer than it.
+    Index(IndexKind),
+}
+
+/// A request for the rows most like a direction.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    /// What to look for.
+    pub direction: &'a Direction,
+    /// How many rows, at most.
+    pub k: usize,
+    /// The least similarity of interest.
+    pub floor: f64,
+    /// The rows to choose among; all of them if `None`.
+    pub among: Option<&'a Selection>,
+    /// The share of the true best that an index should find, on average over queries.
+    pub recall: f64,
+}
+
+/// A row that a search found.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Hit {
+    /// Where to read it in this snapshot.
+    pub position: usize,
+    /// Its `rowid`.
+    pub rowid: i64,
+    /// The cosine of its stored vector with the query.
+    pub similarity: f64,
+}
+
+/// The outcome of a search.
+#[derive(Debug, Clone)]
+pub struct Found {
+    /// Best first, and by `rowid` among equals.
+    pub hits: Vec<Hit>,
+    /// How many vectors or codes were compared with the query.
+    pub rows_read: usize,
+}
+
+impl Table {
+    /// The method expected to be quickest for the best `k` of `candidates` rows. It depends on
+    /// neither the machine nor what ran before, so a query gives the same rows each time.
+    pub fn cheapest(&self, k: usize, candidates: usize, recall: f64) -> Method {
+        let indexes = self.indexes.iter().filter(|_| recall <= MAX_RECALL && k < candidates);
+        let costs = indexes.map(|(kind, index)| {
+            // A damaged index is chosen so that its error is seen.
+            (Method::Index(*kind), index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall)))
+        });
+        let exact = (Method::Exact, scan::cost(candidates, k));
+        costs.fold(exact, |best, next| if next.1 < best.1 { next } else { best }).0
+    }
+
+    /// Finds the best rows. Without a floor there are always `k`, or as many as there are candidates.
+    pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
+        let (name, given) = (&self.info().name, search.direction.dimension);
+        if given != self.dimension() {
+            return Err(Error::Invalid(format!("the query has {given} axes, but {name} has {}", self.dimension())));
+        }
+        let whole = self.positions(0..self.segments.len());
+        let mut best = Best::new(self, search);
+        let mut unindexed = whole.clone();
+        if let Method::Index(kind) = method {
+            unindexed.start = self.index(kind)?.search(self, search, &mut best, watch)?;
+        }
+        if !unindexed.is_empty() {
+            scan(self, search.among.unwrap_or_else(|| self.all()).within(unindexed), &mut best, watch)?;
+        }
+        Ok(best.finish())
+    }
+
+    pub(crate) fn index(&self, kind: IndexKind) -> Result<&Index> {
+        let (table, name) = (&self.info().name, kind.name());
+        let remedy = || format!("CREATE INDEX ON {table} USING {name}");
+        match self.indexes.iter().find(|index| index.0 == kind) {
+            Some((_, Ok(index))) => Ok(index),
+            Some((_, Err(why))) => Err(Error::Invalid(format!("{why}; rebuild it with {}", remedy()))),
+            None => Err(Error::Invalid(format!("{table} has no {name} index; make one with {}", remedy()))),
+        }
+    }
+}

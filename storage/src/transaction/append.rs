@@ -1,0 +1,136 @@
+//! Adds rows to a table in bounded memory, writing segments while more rows arrive.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use arrow::array::Int64Array;
+
+use super::{NewFiles, Transaction};
+use crate::manifest::{FileKind, SegmentInfo};
+use crate::segment::{self, Pending};
+use crate::{Chunk, Column, ColumnType, Error, Result, TableInfo};
+
+/// How much is buffered and sorted for one segment.
+const SEGMENT_BYTES: usize = 256 << 20;
+
+/// Segments being written at once: one can be sorted while the other waits for the disk.
+const IN_FLIGHT: usize = 2;
+
+/// Adds rows to one table. They are lost unless [`finish`](Self::finish) is called.
+pub struct Appender<'t, 'a> {
+    transaction: &'t mut Transaction<'a>,
+    table: usize,
+    chunks: Vec<Chunk>,
+    bytes: usize,
+    writing: VecDeque<JoinHandle<Result<Vec<SegmentInfo>>>>,
+}
+
+impl<'t, 'a> Appender<'t, 'a> {
+    pub(super) fn new(transaction: &'t mut Transaction<'a>, table: &str) -> Result<Self> {
+        let table = transaction.position(table)?;
+        Ok(Self { transaction, table, chunks: Vec::new(), bytes: 0, writing: VecDeque::new() })
+    }
+
+    fn info(&mut self) -> &mut TableInfo {
+        &mut self.transaction.manifest.tables[self.table]
+    }
+
+    /// The id of the column of that name, which is added if it is new and given this type if it
+    /// is not. The caller sees to it that what the column holds can be read as that type: integers
+    /// as floats, and nulls as anything.
+    pub fn column(&mut self, name: &str, kind: ColumnType) -> u32 {
+        let info = self.info();
+        let unused = info.columns.iter().map(|column| column.id).max().unwrap_or(Column::ROWID) + 1;
+        let id = info.column(name).map_or(unused, |column| column.id);
+        match info.columns.iter_mut().find(|column| column.id == id) {
+            Some(column) => column.kind = kind,
+            None => info.columns.push(Column { id, name: name.into(), kind }),
+        }
+        id
+    }
+
+    /// Records that some of the rows are made up.
+    pub fn mark_synthetic(&mut self) {
+        self.info().synthetic = true;
+    }
+
+    /// Records a file's fingerprint, and says whether the table has had that file before.
+    pub fn record_source(&mut self, fingerprint: u64) -> bool {
+        let sources = &mut self.info().sources;
+        let seen = sources.contains(&fingerprint);
+        sources.extend((!seen).then_some(fingerprint));
+        seen
+    }
+
+    /// Adds rows, giving them the next `rowid`s.
+    pub fn push(&mut self, mut chunk: Chunk) -> Result<()> {
+        let first = self.info().next_rowid;
+        self.info().next_rowid += chunk.rows as i64;
+        chunk.columns.push((Column::ROWID, Arc::new(Int64Array::from_iter_values(first..first + chunk.rows as i64))));
+        self.push_numbered(chunk)
+    }
+
+    pub(super) fn push_numbered(&mut self, chunk: Chunk) -> Result<()> {
+        let dimension = self.info().dimension as usize;
+        let whole = chunk.vectors.dimension() == dimension
+            && (dimension == 0 || chunk.vectors.peaks.len() == chunk.rows)
+            && chunk.columns.iter().all(|(_, array)| array.len() == chunk.rows);
+        if !whole {
+            return Err(Error::Invalid("a chunk's vectors or columns do not fit its table".into()));
+        }
+        self.bytes += chunk.bytes();
+        self.chunks.push(chunk);
+        if self.bytes >= SEGMENT_BYTES {
+            self.settle(IN_FLIGHT - 1)?;
+            let (pending, files) = (self.take(), self.transaction.new_files());
+            self.writing.push_back(std::thread::spawn(move || write(&pending, &files)));
+        }
+        Ok(())
+    }
+
+    /// Writes what is still buffered, and brings the table's indexes up to date.
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()?;
+        let name = self.info().name.clone();
+        self.transaction.tidy(&name)
+    }
+
+    pub(super) fn flush(&mut self) -> Result<()> {
+        let last = write(&self.take(), &self.transaction.new_files())?;
+        self.settle(0)?;
+        self.info().segments.extend(last);
+        Ok(())
+    }
+
+    fn take(&mut self) -> Pending {
+        self.bytes = 0;
+        let order_by = ["year", "lon", "lat"].map(|name| self.info().column(name).map(|column| column.id));
+        Pending { chunks: std::mem::take(&mut self.chunks), order_by }
+    }
+
+    /// Waits until at most `left` segments are still being written.
+    fn settle(&mut self, left: usize) -> Result<()> {
+        while self.writing.len() > left {
+            let oldest = self.writing.pop_front().expect("more than `left`");
+            let written = oldest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            self.info().segments.extend(written);
+        }
+        Ok(())
+    }
+}
+
+fn write(pending: &Pending, files: &NewFiles) -> Result<Vec<SegmentInfo>> {
+    let segment = |order: Vec<_>| {
+        let file = files.write(FileKind::Segment, |out| segment::write(pending, &order, out))?;
+        Ok(SegmentInfo { file, rows: order.len() as u32, deleted: 0, deletions: None })
+    };
+    pending.sorted()?.into_iter().map(segment).collect()
+}
+
+impl Drop for Appender<'_, '_> {
+    /// No file may appear after the transaction has cleaned up.
+    fn drop(&mut self) {
+        self.writing.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

@@ -1,0 +1,163 @@
+//! The two encodings of a vector: AlphaEarth's own codes, or 16 bits an axis.
+
+/// The most axes that an embedding may have.
+pub const MAX_DIMENSION: usize = 4096;
+
+const LATTICE_SCALE: f64 = 127.5;
+const SCALED_PEAK: f64 = i16::MAX as f64;
+
+/// How far from the lattice an axis may lie, as a share of the row's peak. Less than the error
+/// of the other encoding, and enough for text with six decimals.
+const LATTICE_TOLERANCE: f32 = 4e-6;
+
+/// The length of a row of codes: kernels work on 32 axes at a time.
+pub(crate) fn stride(dimension: usize) -> usize {
+    dimension.next_multiple_of(32)
+}
+
+/// The value that AlphaEarth's published code stands for.
+pub fn lattice_value(code: i8) -> f64 {
+    f64::from(square(code)) / (LATTICE_SCALE * LATTICE_SCALE)
+}
+
+/// A lattice code made proportional to its value.
+#[inline]
+pub(crate) fn square(code: i8) -> i16 {
+    i16::from(code) * i16::from(code).abs()
+}
+
+/// One stored vector.
+#[derive(Clone, Copy)]
+pub(crate) enum Stored<'a> {
+    Lattice(&'a [i8]),
+    Scaled(&'a [i16]),
+}
+
+impl Stored<'_> {
+    /// What a code is multiplied by, once squared if it is a lattice code.
+    pub fn unit(self, peak: f32) -> f64 {
+        match self {
+            Self::Lattice(_) => lattice_value(1),
+            Self::Scaled(_) => f64::from(peak) / SCALED_PEAK,
+        }
+    }
+
+    /// Writes the axes from `first` on, as multiples of `unit`.
+    #[inline]
+    pub fn decode(self, first: usize, unit: f64, out: &mut [f32]) {
+        match self {
+            Self::Lattice(codes) => {
+                out.iter_mut().zip(&codes[first..]).for_each(|(o, &c)| *o = (f64::from(square(c)) * unit) as f32)
+            }
+            Self::Scaled(codes) => {
+                out.iter_mut().zip(&codes[first..]).for_each(|(o, &c)| *o = (f64::from(c) * unit) as f32)
+            }
+        }
+    }
+
+    /// The cosine with a unit vector that is padded like the codes.
+    ///
+    /// Every reported similarity comes from here, so it is the same on each plan and processor.
+    /// Rounding to 12 places makes a vector's similarity to itself exactly 1.
+    pub fn cosine(self, unit: &[f64]) -> f64 {
+        fn sums<T: Copy>(codes: &[T], unit: &[f64], value: impl Fn(T) -> i16) -> f64 {
+            let (mut dot, mut squares) = ([0.0; 4], [0.0; 4]);
+            for (codes, unit) in codes.as_chunks::<4>().0.iter().zip(unit.as_chunks::<4>().0) {
+                for lane in 0..4 {
+                    let code = f64::from(value(codes[lane]));
+                    dot[lane] += code * unit[lane];
+                    squares[lane] += code * code;
+                }
+            }
+            dot.iter().sum::<f64>() / squares.iter().sum::<f64>().sqrt()
+        }
+        let cosine = match self {
+            Self::Lattice(codes) => sums(codes, unit, square),
+            Self::Scaled(codes) => sums(codes, unit, |code| code),
+        };
+        (cosine * 1e12).round() / 1e12
+    }
+}
+
+/// Rounds to the nearest integer without a library call, so that loops over it vectorise.
+/// The value must be within 2^22 of zero.
+#[inline]
+pub(crate) fn round(value: f32) -> i32 {
+    const SHIFT: f32 = 12_582_912.0;
+    (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32
+}
+
+/// The largest absolute value; NaN if there is a NaN.
+#[inline]
+pub(crate) fn peak(values: &[f32]) -> f32 {
+    f32::from_bits(values.iter().map(|value| value.abs().to_bits() as i32).max().unwrap_or(0) as u32)
+}
+
+/// Encoded vectors on their way into a table.
+#[derive(Default)]
+pub struct Vectors {
+    dimension: usize,
+    /// Lattice codes are widened here, and narrowed again in their segment.
+    codes: Vec<i16>,
+    /// 0 marks a row on the lattice.
+    pub(crate) peaks: Vec<f32>,
+    pub(crate) inverse_lengths: Vec<f32>,
+}
+
+impl Vectors {
+    /// Room for `rows` vectors.
+    pub fn with_capacity(dimension: usize, rows: usize) -> Self {
+        Self {
+            dimension,
+            codes: Vec::with_capacity(rows * stride(dimension)),
+            peaks: Vec::with_capacity(rows),
+            inverse_lengths: Vec::with_capacity(rows),
+        }
+    }
+
+    /// Adds a vector. Returns false, and adds nothing, unless it is finite and has a direction.
+    #[must_use]
+    pub fn push(&mut self, vector: &[f32]) -> bool {
+        assert_eq!(vector.len(), self.dimension);
+        let peak = peak(vector);
+        if !peak.is_normal() {
+            return false;
+        }
+        let start = self.codes.len();
+        self.codes.resize(start + stride(self.dimension), 0);
+        let codes = &mut self.codes[start..];
+        let on_lattice = vector.iter().zip(codes.iter_mut()).all(|(&value, code)| {
+            let nearest = round((value.abs().sqrt().min(0.999) * LATTICE_SCALE as f32).copysign(value)) as i8;
+            *code = nearest.into();
+            (lattice_value(nearest) as f32 - value).abs() <= LATTICE_TOLERANCE * peak
+        });
+        let squares: i64 = if on_lattice {
+            codes.iter().map(|&code| i64::from(code).pow(4)).sum()
+        } else {
+            for (code, value) in codes.iter_mut().zip(vector) {
+                *code = round(value / peak * SCALED_PEAK as f32) as i16;
+            }
+            codes.iter().map(|&code| i64::from(i32::from(code).pow(2))).sum()
+        };
+        self.peaks.push(if on_lattice { 0.0 } else { peak });
+        self.inverse_lengths.push((squares as f64).sqrt().recip() as f32);
+        true
+    }
+
+    pub(crate) fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    pub(crate) fn codes(&self, row: usize) -> &[i16] {
+        let stride = stride(self.dimension);
+        &self.codes[row * stride..][..stride]
+    }
+
+    pub(crate) fn on_lattice(&self, row: usize) -> bool {
+        self.peaks.get(row) == Some(&0.0)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        2 * self.codes.capacity() + 8 * self.peaks.capacity()
+    }
+}

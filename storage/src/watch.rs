@@ -1,0 +1,23 @@
+//! Progress and cancellation of long work.
+
+use crate::Result;
+
+/// Told how long work is going, and able to stop it.
+pub trait Watch: Sync {
+    /// A task of `total` steps starts; 0 means that the total is unknown.
+    fn begin(&self, task: &str, total: u64);
+
+    /// `steps` more are done. [`Error::Cancelled`](crate::Error::Cancelled) stops the work.
+    fn advance(&self, steps: u64) -> Result<()>;
+}
+
+/// Shows nothing and never stops the work.
+pub struct Unwatched;
+
+impl Watch for Unwatched {
+    fn begin(&self, _: &str, _: u64) {}
+
+    fn advance(&self, _: u64) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,1 +1,52 @@
-//! x
+//! LandQL is an embedded retrieval database for satellite embeddings.
+//!
+//! Open a [`Database`], run statements with [`query`](Database::query) or
+//! [`execute`](Database::execute), and read Arrow batches from the [`Results`].
+//! [`search`](Database::search) skips the parser. The library never prints or exits, and does its
+//! parallel work in rayon's current pool.
+//!
+//! ```
+//! # let dir = tempfile::tempdir()?;
+//! let db = landql::Database::open(dir.path().join("tour.lql"))?;
+//! db.insert("demo", landql::demo::table(1.0))?;
+//!
+//! let sql = "SELECT lon, lat, similarity FROM demo SIMILAR TO PLACE ? WHERE year = ? LIMIT 3";
+//! let results = db.query(sql, &["Hanover, NH".into(), 2023.into()])?;
+//! assert!(results.notes()[0].contains("synthetic"));
+//! for batch in results {
+//!     assert_eq!(batch?.num_rows(), 3);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod context;
+mod database;
+pub mod demo;
+mod error;
+mod exec;
+mod export;
+mod geo;
+mod import;
+mod models;
+mod paths;
+mod places;
+mod plan;
+mod results;
+mod search;
+mod statement;
+mod stats;
+mod value;
+mod variables;
+mod verbs;
+mod words;
+
+pub use arrow;
+pub use context::Progress;
+pub use database::Database;
+pub use error::{Error, ErrorKind, Result};
+pub use import::Imported;
+pub use landql_grammar::quote_name;
+pub use landql_storage::IndexKind;
+pub use results::Results;
+pub use search::{Hit, Search};
+pub use value::Value;

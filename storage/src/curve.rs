@@ -37,7 +37,9 @@ fn hilbert(x: u32, y: u32) -> u64 {
 
 /// A row's sort key. Missing values count as 0.
 pub(crate) fn key(year: f64, lon: f64, lat: f64) -> u64 {
-    let cell = |degrees: f64| (((degrees + 180.0) / 360.0 * f64::from(1 << BITS)) as u32).min((1 << BITS) - 1);
+    let cell = |degrees: f64| {
+        (((degrees + 180.0) / 360.0 * f64::from(1 << BITS)) as u32).min((1 << BITS) - 1)
+    };
     u64::from(year as u16) << (2 * BITS) | hilbert(cell(lon), cell(lat))
 }
 
@@ -47,7 +49,8 @@ mod tests {
 
     #[test]
     fn the_curve_visits_each_cell_once_in_single_steps() {
-        let mut cells: Vec<(u32, u32)> = (0..64).flat_map(|x| (0..64).map(move |y| (x, y))).collect();
+        let mut cells: Vec<(u32, u32)> =
+            (0..64).flat_map(|x| (0..64).map(move |y| (x, y))).collect();
         cells.sort_by_key(|&(x, y)| hilbert(x, y));
         for (step, pair) in cells.windows(2).enumerate() {
             assert_eq!(hilbert(pair[0].0, pair[0].1), step as u64);

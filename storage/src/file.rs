@@ -151,8 +151,8 @@ impl MappedFile {
     pub fn description<D>(&self) -> Result<D>
     where
         D: Archive,
-        D::Archived:
-            for<'a> CheckBytes<HighValidator<'a, Failure>> + Deserialize<D, HighDeserializer<Failure>>,
+        D::Archived: for<'a> CheckBytes<HighValidator<'a, Failure>>
+            + Deserialize<D, HighDeserializer<Failure>>,
     {
         rkyv::from_bytes(self.array(self.description)?)
             .map_err(|_| self.damaged("its description cannot be read"))
@@ -200,7 +200,9 @@ impl MappedFile {
     fn check_page(&self, page: usize) -> Result<()> {
         let bytes = &self.map[page * PAGE..self.body.min((page + 1) * PAGE)];
         if crc32fast::hash(bytes).to_le_bytes() != self.map[self.body + 4 * page..][..4] {
-            return Err(self.damaged(format!("the page at byte {} fails its checksum", page * PAGE)));
+            return Err(
+                self.damaged(format!("the page at byte {} fails its checksum", page * PAGE))
+            );
         }
         self.checked[page / 64].fetch_or(1 << (page % 64), Relaxed);
         Ok(())

@@ -26,7 +26,7 @@ mod watch;
 
 pub use disk::{Disk, DiskFile, OsDisk};
 pub use error::{Error, Result};
-pub use index::{IndexKind, IndexSpec};
+pub use index::{IndexKind, IndexSpec, MAX_RECALL};
 pub use kernel::Kernels;
 pub use manifest::{Column, ColumnType, Place, TableInfo};
 pub use rows::{BLOCK, Block, Rows, Selection};

@@ -91,7 +91,8 @@ impl Selection {
     pub(crate) fn membership(&self) -> impl Fn(usize) -> bool + Sync {
         let first = self.blocks.first().map_or(0, |block| block.index);
         let bitmap = self.bitmap.get_or_init(|| {
-            let mut bitmap = vec![Mask::default(); self.blocks.last().map_or(0, |last| last.index + 1 - first)];
+            let mut bitmap =
+                vec![Mask::default(); self.blocks.last().map_or(0, |last| last.index + 1 - first)];
             self.blocks.iter().for_each(|block| bitmap[block.index - first] = block.mask);
             bitmap
         });
@@ -141,12 +142,16 @@ impl Rows {
 
     /// Each row's position.
     pub fn positions(&self) -> impl Iterator<Item = usize> {
-        self.runs().flat_map(|(block, offsets)| offsets.iter().map(move |&offset| block * BLOCK + offset as usize))
+        self.runs().flat_map(|(block, offsets)| {
+            offsets.iter().map(move |&offset| block * BLOCK + offset as usize)
+        })
     }
 
     /// Runs of rows that share a block: the block, and the offsets within it.
     pub(crate) fn runs(&self) -> impl Iterator<Item = (usize, &[u32])> {
         let mut start = 0;
-        self.runs.iter().map(move |&(block, end)| (block, &self.offsets[std::mem::replace(&mut start, end)..end]))
+        self.runs.iter().map(move |&(block, end)| {
+            (block, &self.offsets[std::mem::replace(&mut start, end)..end])
+        })
     }
 }

@@ -66,7 +66,8 @@ impl Store {
         let known = latest.as_ref().and_then(|snapshot| snapshot.source.as_ref());
         if current.is_none() || current != known.map(|source| source.0) {
             *latest = Snapshot::read(&self.files)?.map(Arc::new);
-            let live: HashSet<u64> = latest.iter().flat_map(|s| s.manifest.files()).map(|file| file.id).collect();
+            let live: HashSet<u64> =
+                latest.iter().flat_map(|s| s.manifest.files()).map(|file| file.id).collect();
             locked(&self.files.mapped).retain(|id, _| live.contains(id));
         }
         Ok(latest.clone())
@@ -92,8 +93,14 @@ impl Files {
         let path = info.kind.path(&self.dir, info.id);
         match File::open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let named = self.read_manifest()?.is_some_and(|(now, _)| now.files().any(|file| file.id == info.id));
-                Err(if named { Error::Damaged(path, "the file is missing".into()) } else { Error::Stale })
+                let named = self
+                    .read_manifest()?
+                    .is_some_and(|(now, _)| now.files().any(|file| file.id == info.id));
+                Err(if named {
+                    Error::Damaged(path, "the file is missing".into())
+                } else {
+                    Error::Stale
+                })
             }
             file => MappedFile::open(&file.at(&path)?, &path, info.id),
         }
@@ -102,7 +109,9 @@ impl Files {
     fn read_manifest(&self) -> Result<Option<(Manifest, File)>> {
         let file = match File::open(&self.manifest) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(Error::NotADatabase(self.dir.clone())),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => {
+                return Err(Error::NotADatabase(self.dir.clone()));
+            }
             file => file.at(&self.manifest)?,
         };
         Ok(Some((MappedFile::open(&file, &self.manifest, 0)?.description()?, file)))
@@ -144,7 +153,9 @@ impl Snapshot {
     pub fn check(&self, table: &TableInfo, watch: &dyn Watch) -> Result<usize> {
         watch.begin(&format!("Checking {}", table.name), table.bytes());
         let files: Vec<_> = table.files().collect();
-        files.par_iter().try_for_each(|&file| self.files.open(file)?.check().and_then(|()| watch.advance(file.bytes)))?;
+        files.par_iter().try_for_each(|&file| {
+            self.files.open(file)?.check().and_then(|()| watch.advance(file.bytes))
+        })?;
         Ok(files.len())
     }
 }

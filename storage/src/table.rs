@@ -37,13 +37,27 @@ impl Zone {
 }
 
 impl Table {
-    pub(crate) fn open(info: &TableInfo, map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>) -> Result<Self> {
-        let mut table = Self { info: info.clone(), segments: Vec::new(), indexes: Vec::new(), all: OnceLock::new() };
+    pub(crate) fn open(
+        info: &TableInfo,
+        map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>,
+    ) -> Result<Self> {
+        let mut table = Self {
+            info: info.clone(),
+            segments: Vec::new(),
+            indexes: Vec::new(),
+            all: OnceLock::new(),
+        };
         for segment in &info.segments {
             let deletions = segment.deletions.map(&map).transpose()?;
             let first_block = table.positions(0..table.segments.len()).end / BLOCK;
             let file = map(segment.file)?;
-            table.segments.push(Segment::open(segment, file, deletions.as_deref(), table.dimension(), first_block)?);
+            table.segments.push(Segment::open(
+                segment,
+                file,
+                deletions.as_deref(),
+                table.dimension(),
+                first_block,
+            )?);
         }
         for index in &info.indexes {
             let opened = match Index::open(index, &table, &map) {
@@ -67,18 +81,26 @@ impl Table {
 
     /// How many stored rows are AlphaEarth's own codes, and how many are 16 bits an axis.
     pub fn encodings(&self) -> (usize, usize) {
-        let rows = |lattice| self.segments.iter().filter(|s| s.on_lattice() == lattice).map(Segment::rows).sum();
+        let rows = |lattice| {
+            self.segments.iter().filter(|s| s.on_lattice() == lattice).map(Segment::rows).sum()
+        };
         (rows(true), rows(false))
     }
 
     /// Every row.
     pub fn all(&self) -> &Arc<Selection> {
-        self.all.get_or_init(|| Arc::new(Selection::new(self.zones().flat_map(|zone| self.blocks(zone)).collect())))
+        self.all.get_or_init(|| {
+            Arc::new(Selection::new(self.zones().flat_map(|zone| self.blocks(zone)).collect()))
+        })
     }
 
     /// The largest zones, one for each segment.
     pub fn zones(&self) -> impl Iterator<Item = Zone> {
-        let whole = |(segment, stored): (usize, &Segment)| Zone { segment, level: stored.levels.len() - 1, index: 0 };
+        let whole = |(segment, stored): (usize, &Segment)| Zone {
+            segment,
+            level: stored.levels.len() - 1,
+            index: 0,
+        };
         self.segments.iter().enumerate().map(whole)
     }
 
@@ -86,7 +108,11 @@ impl Table {
     pub fn split(&self, zone: Zone) -> impl DoubleEndedIterator<Item = Zone> + use<> {
         let level = zone.level - 1;
         let count = self.segments[zone.segment].levels[level].len();
-        (zone.index * FANOUT..count.min((zone.index + 1) * FANOUT)).map(move |index| Zone { level, index, ..zone })
+        (zone.index * FANOUT..count.min((zone.index + 1) * FANOUT)).map(move |index| Zone {
+            level,
+            index,
+            ..zone
+        })
     }
 
     /// The rows of a zone.
@@ -103,7 +129,9 @@ impl Table {
 
     /// What a column holds in the whole table, deleted rows included.
     pub fn overall_bounds(&self, column: &Column) -> Result<Bounds> {
-        self.zones().try_fold(Bounds { nulls: 0, rows: 0, ..Bounds::NULL }, |all, zone| Ok(all.merge(self.bounds(column, zone)?)))
+        self.zones().try_fold(Bounds { nulls: 0, rows: 0, ..Bounds::NULL }, |all, zone| {
+            Ok(all.merge(self.bounds(column, zone)?))
+        })
     }
 
     /// Reads a column.
@@ -138,9 +166,13 @@ impl Table {
     }
 
     /// The vectors at these positions, at unit length and padded like their codes.
-    pub(crate) fn directions(&self, positions: impl ExactSizeIterator<Item = usize> + Clone) -> Result<Vec<f32>> {
+    pub(crate) fn directions(
+        &self,
+        positions: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Result<Vec<f32>> {
         let stride = stride(self.dimension());
-        let (mut values, mut ahead) = (vec![0.0; positions.len() * stride], positions.clone().skip(8));
+        let (mut values, mut ahead) =
+            (vec![0.0; positions.len() * stride], positions.clone().skip(8));
         for (position, out) in positions.zip(values.chunks_mut(stride)) {
             if let Some((segment, row)) = ahead.next().map(|position| self.locate(position)) {
                 segment.prefetch_codes(row..row + 1);
@@ -153,7 +185,11 @@ impl Table {
 
     /// The positions that a run of segments takes up.
     pub(crate) fn positions(&self, segments: Range<usize>) -> Range<usize> {
-        let start = |count: usize| self.segments[..count].last().map_or(0, |last| (last.first_block + last.blocks()) * BLOCK);
+        let start = |count: usize| {
+            self.segments[..count]
+                .last()
+                .map_or(0, |last| (last.first_block + last.blocks()) * BLOCK)
+        };
         start(segments.start)..start(segments.end)
     }
 

@@ -46,12 +46,14 @@ impl Stored<'_> {
     #[inline]
     pub fn decode(self, first: usize, unit: f64, out: &mut [f32]) {
         match self {
-            Self::Lattice(codes) => {
-                out.iter_mut().zip(&codes[first..]).for_each(|(o, &c)| *o = (f64::from(square(c)) * unit) as f32)
-            }
-            Self::Scaled(codes) => {
-                out.iter_mut().zip(&codes[first..]).for_each(|(o, &c)| *o = (f64::from(c) * unit) as f32)
-            }
+            Self::Lattice(codes) => out
+                .iter_mut()
+                .zip(&codes[first..])
+                .for_each(|(o, &c)| *o = (f64::from(square(c)) * unit) as f32),
+            Self::Scaled(codes) => out
+                .iter_mut()
+                .zip(&codes[first..])
+                .for_each(|(o, &c)| *o = (f64::from(c) * unit) as f32),
         }
     }
 
@@ -127,7 +129,8 @@ impl Vectors {
         self.codes.resize(start + stride(self.dimension), 0);
         let codes = &mut self.codes[start..];
         let on_lattice = vector.iter().zip(codes.iter_mut()).all(|(&value, code)| {
-            let nearest = round((value.abs().sqrt().min(0.999) * LATTICE_SCALE as f32).copysign(value)) as i8;
+            let nearest =
+                round((value.abs().sqrt().min(0.999) * LATTICE_SCALE as f32).copysign(value)) as i8;
             *code = nearest.into();
             (lattice_value(nearest) as f32 - value).abs() <= LATTICE_TOLERANCE * peak
         });

@@ -13,7 +13,7 @@ use crate::search::{Best, scan};
 use crate::{Block, Direction, Hit, Result, Rows, Search, Table, Unwatched, Watch};
 
 /// The highest recall that the trials can vouch for. Above it, searches are exact.
-pub(crate) const MAX_RECALL: f64 = 0.999;
+pub const MAX_RECALL: f64 = 0.999;
 
 const RECALLS: [f64; 10] = [0.5, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, MAX_RECALL];
 const KS: [usize; 3] = [1, 10, 100];
@@ -77,7 +77,11 @@ impl Calibration {
         let below = KS.iter().rposition(|&size| size <= k).unwrap_or(0);
         let (ForK { near, far, .. }, rung) = (&self.by_k[below], rung(recall));
         let above = KS.iter().position(|&size| size >= k);
-        Efforts { near: near[rung], near_reach: above.map_or(-1.0, |above| self.by_k[above].near_reach), far: far[rung] }
+        Efforts {
+            near: near[rung],
+            near_reach: above.map_or(-1.0, |above| self.by_k[above].near_reach),
+            far: far[rung],
+        }
     }
 
     /// About how many codes a search for the best `k` of all rows reads.
@@ -93,21 +97,34 @@ impl Calibration {
         }
         watch.begin("Calibrating the index", (NEAR_TRIALS + 2 * FAR_TRIALS) as u64);
         let run = |kind, count: usize| -> Result<Vec<Trial>> {
-            (0..count.min(4 * part.rows)).into_par_iter().map(|seed| watch.advance(1).and_then(|()| trials.run(kind, seed as u64))).collect()
+            (0..count.min(4 * part.rows))
+                .into_par_iter()
+                .map(|seed| watch.advance(1).and_then(|()| trials.run(kind, seed as u64)))
+                .collect()
         };
-        let (near, region, between) = (run(Kind::Near, NEAR_TRIALS)?, run(Kind::Region, FAR_TRIALS)?, run(Kind::Between, FAR_TRIALS)?);
+        let (near, region, between) = (
+            run(Kind::Near, NEAR_TRIALS)?,
+            run(Kind::Region, FAR_TRIALS)?,
+            run(Kind::Between, FAR_TRIALS)?,
+        );
         for (at, for_k) in this.by_k.iter_mut().enumerate() {
-            let [near_ladder, region, between] = [&near, &region, &between].map(|trials| ladder(trials, at));
+            let [near_ladder, region, between] =
+                [&near, &region, &between].map(|trials| ladder(trials, at));
             let mut reaches: Vec<f32> = near.iter().map(|trial| trial[at].1).collect();
             reaches.sort_by(f32::total_cmp);
-            let most = |rung: usize, level: usize| near_ladder[rung][level].max(region[rung][level]).max(between[rung][level]);
+            let most = |rung: usize, level: usize| {
+                near_ladder[rung][level].max(region[rung][level]).max(between[rung][level])
+            };
             let far = std::array::from_fn(|rung| [most(rung, 0), most(rung, 1)]);
             *for_k = ForK { near: near_ladder, near_reach: reaches[reaches.len() * 99 / 100], far };
         }
         for (rung, recall) in RECALLS.into_iter().enumerate() {
-            this.rows_read[rung] = trials.rows_read(Probe { among: None, effort: this.by_k[1].far[rung], recall })?;
+            this.rows_read[rung] =
+                trials.rows_read(Probe { among: None, effort: this.by_k[1].far[rung], recall })?;
         }
-        if std::env::var("DBG").is_ok() { eprintln!("{this:?}"); }
+        if std::env::var("DBG").is_ok() {
+            eprintln!("{this:?}");
+        }
         Ok(this)
     }
 }
@@ -121,10 +138,12 @@ fn ladder(trials: &[Trial], at: usize) -> Ladder {
     };
     RECALLS.map(|recall| {
         // One trial's misses come together, so they vary more than independent ones would.
-        let (expected, together) = ((1.0 - recall) * needed.len() as f64, 1.0 + KS[at].max(10) as f64 / 10.0);
+        let (expected, together) =
+            ((1.0 - recall) * needed.len() as f64, 1.0 + KS[at].max(10) as f64 / 10.0);
         let misses = (0.9 * expected - 2.0 * (expected * together).sqrt()).max(0.0) as usize;
         let group = passing_all_but(needed.iter().map(|effort| effort[1]).collect(), misses / 4);
-        let reached: Vec<f32> = needed.iter().filter(|effort| effort[1] <= group).map(|effort| effort[0]).collect();
+        let reached: Vec<f32> =
+            needed.iter().filter(|effort| effort[1] <= group).map(|effort| effort[0]).collect();
         let left = misses.saturating_sub(needed.len() - reached.len());
         [passing_all_but(reached, left), group]
     })
@@ -140,29 +159,45 @@ impl Trials<'_> {
     /// A random row's position and direction.
     fn row(&self, rng: &mut Pcg64Mcg) -> Result<(usize, Vec<f32>)> {
         let rows = Rows::of(&[self.blocks[rng.random_range(0..self.blocks.len())]]);
-        let position = rows.positions().nth(rng.random_range(0..rows.count())).expect("within the count");
+        let position =
+            rows.positions().nth(rng.random_range(0..rows.count())).expect("within the count");
         Ok((position, self.table.directions([position].into_iter())?))
     }
 
     fn best<'a>(&'a self, direction: &'a Direction, k: usize) -> Best<'a> {
-        Best::new(self.table, Search { direction, k, floor: f64::NEG_INFINITY, among: None, recall: 1.0 })
+        Best::new(
+            self.table,
+            Search { direction, k, floor: f64::NEG_INFINITY, among: None, recall: 1.0 },
+        )
     }
 
     fn run(&self, kind: Kind, seed: u64) -> Result<Trial> {
         let mut rng = Pcg64Mcg::seed_from_u64(seed << 2 | kind as u64);
         let (position, mut query) = self.row(&mut rng)?;
         if kind == Kind::Between {
-            query.iter_mut().zip(self.row(&mut rng)?.1).for_each(|(like, unlike)| *like = 2.0 * *like - unlike);
+            query
+                .iter_mut()
+                .zip(self.row(&mut rng)?.1)
+                .for_each(|(like, unlike)| *like = 2.0 * *like - unlike);
         }
         let Some(direction) = Direction::new(&query) else { return Ok(Trial::default()) };
         let mut best = self.best(&direction, KS[KS.len() - 1] + 20);
         if kind == Kind::Region {
-            let count = (self.blocks.len() >> rng.random_range(2..6)).clamp(1, 4 * SCAN_ROWS / crate::BLOCK);
-            scan(self.table, &self.blocks[rng.random_range(0..=self.blocks.len() - count)..][..count], &mut best, &Unwatched)?;
+            let count = (self.blocks.len() >> rng.random_range(2..6))
+                .clamp(1, 4 * SCAN_ROWS / crate::BLOCK);
+            scan(
+                self.table,
+                &self.blocks[rng.random_range(0..=self.blocks.len() - count)..][..count],
+                &mut best,
+                &Unwatched,
+            )?;
         } else if self.part.rows <= SCAN_ROWS {
             scan(self.table, self.blocks, &mut best, &Unwatched)?;
         } else {
-            self.part.search(Probe { among: Some(self.table.all()), effort: UTMOST, recall: MAX_RECALL }, &mut best)?;
+            self.part.search(
+                Probe { among: Some(self.table.all()), effort: UTMOST, recall: MAX_RECALL },
+                &mut best,
+            )?;
         }
         let hits = self.elsewhere(position, best.finish().hits)?;
         let query: Vec<f32> = direction.unit.iter().map(|&axis| axis as f32).collect();
@@ -174,7 +209,11 @@ impl Trials<'_> {
             // The top 1 alone would be too few, so each of the top 10 stands in for it.
             for hit in hits.iter().take(k.max(10)) {
                 let reach = distance(if k == 1 { hit } else { last });
-                needed.push(self.part.structure.effort_for(&query, hit.position - self.part.positions.start, reach)?);
+                needed.push(self.part.structure.effort_for(
+                    &query,
+                    hit.position - self.part.positions.start,
+                    reach,
+                )?);
             }
         }
         Ok(trial)
@@ -184,11 +223,20 @@ impl Trials<'_> {
     fn elsewhere(&self, position: usize, hits: Vec<Hit>) -> Result<Vec<Hit>> {
         let rows = Rows::at([position].into_iter().chain(hits.iter().map(|hit| hit.position)));
         let columns = ["lon", "lat"].into_iter().filter_map(|name| self.table.info().column(name));
-        let columns = columns.map(|column| self.table.read(column, &rows)).collect::<Result<Vec<_>>>()?;
+        let columns =
+            columns.map(|column| self.table.read(column, &rows)).collect::<Result<Vec<_>>>()?;
         let same_site = |index: usize| {
-            columns.len() == 2 && columns.iter().all(|column| column.is_valid(0) && *column.slice(index, 1) == *column.slice(0, 1))
+            columns.len() == 2
+                && columns.iter().all(|column| {
+                    column.is_valid(0) && *column.slice(index, 1) == *column.slice(0, 1)
+                })
         };
-        Ok(hits.into_iter().zip(1..).filter(|(hit, index)| hit.position != position && !same_site(*index)).map(|(hit, _)| hit).collect())
+        Ok(hits
+            .into_iter()
+            .zip(1..)
+            .filter(|(hit, index)| hit.position != position && !same_site(*index))
+            .map(|(hit, _)| hit)
+            .collect())
     }
 
     fn rows_read(&self, probe: Probe) -> Result<f32> {

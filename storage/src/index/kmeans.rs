@@ -15,7 +15,9 @@ pub(super) fn distance2(a: &[f32], b: &[f32]) -> f32 {
     for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
         (0..16).for_each(|lane| sums[lane] += (a[lane] - b[lane]) * (a[lane] - b[lane]));
     }
-    let four: [f32; 4] = std::array::from_fn(|lane| (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12]));
+    let four: [f32; 4] = std::array::from_fn(|lane| {
+        (sums[lane] + sums[lane + 4]) + (sums[lane + 8] + sums[lane + 12])
+    });
     four.iter().sum()
 }
 
@@ -41,29 +43,49 @@ pub(super) struct Centres {
 impl Centres {
     /// Lloyd's method from randomly chosen points. No point, now or later, may lie further than
     /// `reach` from the mean of these.
-    pub fn train(points: &[f32], stride: usize, k: usize, rounds: usize, reach: Option<f32>, rng: &mut Pcg64Mcg) -> Self {
+    pub fn train(
+        points: &[f32],
+        stride: usize,
+        k: usize,
+        rounds: usize,
+        reach: Option<f32>,
+        rng: &mut Pcg64Mcg,
+    ) -> Self {
         let origin = mean(points.chunks(stride), stride);
-        let furthest = || points.chunks(stride).map(|point| distance2(point, &origin)).fold(0.0, f32::max).sqrt();
+        let furthest = || {
+            points.chunks(stride).map(|point| distance2(point, &origin)).fold(0.0, f32::max).sqrt()
+        };
         // Lengths under 2^15 keep dot products within 2^30.
         let scale = 32_000.0 / reach.unwrap_or_else(furthest).max(1e-6);
-        let mut this = Self { origin, scale, codes: Vec::new(), halves: Vec::new(), ids: (0..k as u32).collect() };
+        let mut this = Self {
+            origin,
+            scale,
+            codes: Vec::new(),
+            halves: Vec::new(),
+            ids: (0..k as u32).collect(),
+        };
         let (count, points) = (points.len() / stride, this.quantise(points));
         let point = |index: usize| &points[index * stride..][..stride];
         // One from each stretch of the input, which is in order of year and place.
-        let seeds = (0..k).flat_map(|centre| point((centre * count + rng.random_range(0..count)) / k));
+        let seeds =
+            (0..k).flat_map(|centre| point((centre * count + rng.random_range(0..count)) / k));
         this.set(seeds.copied().collect());
         for _ in 0..rounds {
             let (mut sums, mut sizes) = (vec![0_i64; k * stride], vec![0_i64; k]);
             for (index, centre) in this.nearest_codes(&points).into_iter().enumerate() {
                 sizes[centre as usize] += 1;
                 let sums = &mut sums[centre as usize * stride..][..stride];
-                sums.iter_mut().zip(point(index)).for_each(|(sum, &value)| *sum += i64::from(value));
+                sums.iter_mut()
+                    .zip(point(index))
+                    .for_each(|(sum, &value)| *sum += i64::from(value));
             }
             let mut codes = Vec::with_capacity(k * stride);
             for (sums, size) in sums.chunks(stride).zip(sizes) {
                 match size {
                     0 => codes.extend(point(rng.random_range(0..count))),
-                    _ => codes.extend(sums.iter().map(|&sum| round(sum as f32 / size as f32) as i16)),
+                    _ => {
+                        codes.extend(sums.iter().map(|&sum| round(sum as f32 / size as f32) as i16))
+                    }
                 }
             }
             this.set(codes);
@@ -72,7 +94,8 @@ impl Centres {
     }
 
     fn set(&mut self, codes: Vec<i16>) {
-        let half = |centre: &[i16]| centre.iter().map(|&value| i32::from(value).pow(2)).sum::<i32>() / 2;
+        let half =
+            |centre: &[i16]| centre.iter().map(|&value| i32::from(value).pow(2)).sum::<i32>() / 2;
         self.halves = codes.chunks(self.origin.len()).map(half).collect();
         self.codes = codes;
     }
@@ -80,7 +103,12 @@ impl Centres {
     fn quantise(&self, points: &[f32]) -> Vec<i16> {
         let mut codes = Vec::with_capacity(points.len());
         for point in points.chunks(self.origin.len()) {
-            codes.extend(point.iter().zip(&self.origin).map(|(value, origin)| round((value - origin) * self.scale) as i16));
+            codes.extend(
+                point
+                    .iter()
+                    .zip(&self.origin)
+                    .map(|(value, origin)| round((value - origin) * self.scale) as i16),
+            );
         }
         codes
     }
@@ -98,7 +126,11 @@ impl Centres {
             let top = dots.iter().copied().fold(i32::MIN, i32::max);
             dots.iter().position(|&dot| dot == top).unwrap_or(0) as u32
         };
-        points.par_chunks(self.origin.len()).with_min_len(4096).map_init(|| vec![0; self.ids.len()], nearest).collect()
+        points
+            .par_chunks(self.origin.len())
+            .with_min_len(4096)
+            .map_init(|| vec![0; self.ids.len()], nearest)
+            .collect()
     }
 }
 

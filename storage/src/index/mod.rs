@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(crate) use self::calibration::{Calibration, MAX_RECALL};
+pub(crate) use self::calibration::Calibration;
+pub use self::calibration::MAX_RECALL;
 use self::ivf::{Ivf, Occupancy};
 use crate::file::{FileWriter, MappedFile};
 use crate::manifest::{FileInfo, IndexInfo};
@@ -100,9 +101,16 @@ struct Probe<'a> {
 
 impl Part {
     fn open(table: &Table, segments: Range<usize>, id: u64, file: Arc<MappedFile>) -> Result<Self> {
-        let Some(covered) = table.segments.get(segments.clone()) else { return Err(file.out_of_bounds()) };
+        let Some(covered) = table.segments.get(segments.clone()) else {
+            return Err(file.out_of_bounds());
+        };
         let rows = covered.iter().map(|segment| segment.rows()).sum();
-        Ok(Self { id, positions: table.positions(segments), rows, structure: Ivf::open(file, table.dimension())? })
+        Ok(Self {
+            id,
+            positions: table.positions(segments),
+            rows,
+            structure: Ivf::open(file, table.dimension())?,
+        })
     }
 
     fn search(&self, probe: Probe, best: &mut Best) -> Result<()> {
@@ -111,12 +119,19 @@ impl Part {
 }
 
 impl Index {
-    pub fn open(info: &IndexInfo, table: &Table, map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>) -> Result<Self> {
+    pub fn open(
+        info: &IndexInfo,
+        table: &Table,
+        map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>,
+    ) -> Result<Self> {
         let (mut parts, mut first) = (Vec::new(), 0);
         for part in &info.parts {
             let segments = first..first + part.segments as usize;
             first = segments.end;
-            parts.push((Part::open(table, segments, part.file.id, map(part.file)?)?, part.calibration.clone()));
+            parts.push((
+                Part::open(table, segments, part.file.id, map(part.file)?)?,
+                part.calibration.clone(),
+            ));
         }
         Ok(Self { parts })
     }
@@ -124,17 +139,34 @@ impl Index {
     /// The expected nanoseconds to find the best `k` of `candidates` rows of 64 axes.
     pub fn cost(&self, table: &Table, k: usize, candidates: usize, recall: f64) -> f64 {
         let share = candidates as f64 / table.info().rows().max(1) as f64;
-        self.parts.iter().map(|(part, calibration)| part.structure.cost(calibration.rows_read(k as f64 / share, recall).min(part.rows as f64), k)).sum()
+        self.parts
+            .iter()
+            .map(|(part, calibration)| {
+                part.structure
+                    .cost(calibration.rows_read(k as f64 / share, recall).min(part.rows as f64), k)
+            })
+            .sum()
     }
 
     /// Searches every part, and returns the first position that none covers.
-    pub fn search(&self, table: &Table, search: Search, best: &mut Best, watch: &dyn Watch) -> Result<usize> {
+    pub fn search(
+        &self,
+        table: &Table,
+        search: Search,
+        best: &mut Best,
+        watch: &dyn Watch,
+    ) -> Result<usize> {
         let stored: usize = table.segments.iter().map(|segment| segment.rows()).sum();
         let among = search.among.or_else(|| (table.info().rows() < stored).then(|| &**table.all()));
         for (part, calibration) in &self.parts {
             watch.advance(0)?;
             if search.recall > MAX_RECALL {
-                scan(table, among.unwrap_or_else(|| table.all()).within(part.positions.clone()), best, watch)?;
+                scan(
+                    table,
+                    among.unwrap_or_else(|| table.all()).within(part.positions.clone()),
+                    best,
+                    watch,
+                )?;
                 continue;
             }
             let efforts = calibration.efforts(search.k, search.recall);
@@ -154,17 +186,31 @@ impl Index {
 }
 
 /// Writes an index over the live rows of some segments, and returns the file's length.
-pub(crate) fn build(spec: IndexSpec, table: &Table, segments: Range<usize>, out: FileWriter, watch: &dyn Watch) -> Result<u64> {
+pub(crate) fn build(
+    spec: IndexSpec,
+    table: &Table,
+    segments: Range<usize>,
+    out: FileWriter,
+    watch: &dyn Watch,
+) -> Result<u64> {
     let positions = table.positions(segments);
     if u32::try_from(positions.len()).is_err() {
         return Err(Error::Invalid("an index holds at most 4 billion rows".into()));
     }
     match spec {
-        IndexSpec::Ivf { list_rows } => ivf::build(table, positions, list_rows.max(1) as usize, out, watch),
+        IndexSpec::Ivf { list_rows } => {
+            ivf::build(table, positions, list_rows.max(1) as usize, out, watch)
+        }
     }
 }
 
 /// Measures how hard a new part must be searched to reach each recall.
-pub(crate) fn calibrate(table: &Table, segments: Range<usize>, id: u64, file: Arc<MappedFile>, watch: &dyn Watch) -> Result<Calibration> {
+pub(crate) fn calibrate(
+    table: &Table,
+    segments: Range<usize>,
+    id: u64,
+    file: Arc<MappedFile>,
+    watch: &dyn Watch,
+) -> Result<Calibration> {
     Calibration::measure(table, &Part::open(table, segments, id, file)?, watch)
 }

@@ -13,13 +13,19 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     match codes {
         Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
         Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square)),
+        Codes::Lattice(codes) => {
+            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
+        }
     }
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn dot4<T: Copy>(query: &[[i16; 16]], rows: [&[[T; 16]]; 4], load: impl Fn([T; 16]) -> __m256i) -> [i32; 4] {
+fn dot4<T: Copy>(
+    query: &[[i16; 16]],
+    rows: [&[[T; 16]]; 4],
+    load: impl Fn([T; 16]) -> __m256i,
+) -> [i32; 4] {
     let mut sums = [_mm256_setzero_si256(); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
@@ -53,8 +59,14 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
             for ([low, high], &line) in cast::<_, [[i32; 2]; 4]>(query).into_iter().zip(four) {
                 for (pairs, codes) in pairs.iter_mut().zip(cast::<_, [__m256i; 2]>(line)) {
                     let shifted = _mm256_srli_epi16::<4>(codes);
-                    let low = _mm256_maddubs_epi16(_mm256_and_si256(codes, nibble), _mm256_set1_epi32(low));
-                    let high = _mm256_maddubs_epi16(_mm256_and_si256(shifted, nibble), _mm256_set1_epi32(high));
+                    let low = _mm256_maddubs_epi16(
+                        _mm256_and_si256(codes, nibble),
+                        _mm256_set1_epi32(low),
+                    );
+                    let high = _mm256_maddubs_epi16(
+                        _mm256_and_si256(shifted, nibble),
+                        _mm256_set1_epi32(high),
+                    );
                     *pairs = _mm256_add_epi16(*pairs, _mm256_add_epi16(low, high));
                 }
             }
@@ -62,11 +74,14 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
                 *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(pairs, ones));
             }
         }
-        let (steps, biases): ([__m256; 2], [__m256; 2]) = (cast(pack[lines]), cast(pack[lines + 1]));
+        let (steps, biases): ([__m256; 2], [__m256; 2]) =
+            (cast(pack[lines]), cast(pack[lines + 1]));
         for (half, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let dot = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[half]), _mm256_set1_ps(terms.scale));
-            let varying = _mm256_mul_ps(steps[half], _mm256_add_ps(dot, _mm256_set1_ps(terms.shift)));
-            let estimate = _mm256_add_ps(_mm256_add_ps(_mm256_set1_ps(terms.base), biases[half]), varying);
+            let varying =
+                _mm256_mul_ps(steps[half], _mm256_add_ps(dot, _mm256_set1_ps(terms.shift)));
+            let estimate =
+                _mm256_add_ps(_mm256_add_ps(_mm256_set1_ps(terms.base), biases[half]), varying);
             least = _mm256_min_ps(estimate, least);
             *out = cast(estimate);
         }

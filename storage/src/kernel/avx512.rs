@@ -13,20 +13,27 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     match codes {
         Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
         Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square)),
+        Codes::Lattice(codes) => {
+            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
+        }
     }
 }
 
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vnni")]
-fn dot4<T: Copy>(query: &[[i16; 32]], rows: [&[[T; 32]]; 4], load: impl Fn([T; 32]) -> __m512i) -> [i32; 4] {
+fn dot4<T: Copy>(
+    query: &[[i16; 32]],
+    rows: [&[[T; 32]]; 4],
+    load: impl Fn([T; 32]) -> __m512i,
+) -> [i32; 4] {
     let mut sums = [_mm512_setzero_si512(); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
             *sum = _mm512_dpwssd_epi32(*sum, load(row[chunk]), cast(query));
         }
     }
-    let fold = |sum| _mm256_add_epi32(_mm512_castsi512_si256(sum), _mm512_extracti64x4_epi64::<1>(sum));
+    let fold =
+        |sum| _mm256_add_epi32(_mm512_castsi512_si256(sum), _mm512_extracti64x4_epi64::<1>(sum));
     avx2::totals([fold(sums[0]), fold(sums[1]), fold(sums[2]), fold(sums[3])])
 }
 
@@ -41,12 +48,24 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
         for (&query, &line) in query.iter().zip(pack) {
             let ([low, high], codes): ([i32; 2], __m512i) = (cast(query), cast(line));
             let shifted = _mm512_srli_epi16::<4>(codes);
-            lows = _mm512_dpbusd_epi32(lows, _mm512_and_si512(codes, nibble), _mm512_set1_epi32(low));
-            highs = _mm512_dpbusd_epi32(highs, _mm512_and_si512(shifted, nibble), _mm512_set1_epi32(high));
+            lows =
+                _mm512_dpbusd_epi32(lows, _mm512_and_si512(codes, nibble), _mm512_set1_epi32(low));
+            highs = _mm512_dpbusd_epi32(
+                highs,
+                _mm512_and_si512(shifted, nibble),
+                _mm512_set1_epi32(high),
+            );
         }
-        let dot = _mm512_mul_ps(_mm512_cvtepi32_ps(_mm512_add_epi32(lows, highs)), _mm512_set1_ps(terms.scale));
-        let varying = _mm512_mul_ps(cast(pack[lines]), _mm512_add_ps(dot, _mm512_set1_ps(terms.shift)));
-        let estimate = _mm512_add_ps(_mm512_add_ps(_mm512_set1_ps(terms.base), cast(pack[lines + 1])), varying);
+        let dot = _mm512_mul_ps(
+            _mm512_cvtepi32_ps(_mm512_add_epi32(lows, highs)),
+            _mm512_set1_ps(terms.scale),
+        );
+        let varying =
+            _mm512_mul_ps(cast(pack[lines]), _mm512_add_ps(dot, _mm512_set1_ps(terms.shift)));
+        let estimate = _mm512_add_ps(
+            _mm512_add_ps(_mm512_set1_ps(terms.base), cast(pack[lines + 1])),
+            varying,
+        );
         least = _mm512_min_ps(estimate, least);
         *out = cast(estimate);
     }

@@ -77,7 +77,8 @@ macro_rules! dispatch {
 impl Kernels {
     /// The fastest set.
     pub fn best() -> Self {
-        static BEST: LazyLock<Kernels> = LazyLock::new(|| *Kernels::available().last().expect("scalar"));
+        static BEST: LazyLock<Kernels> =
+            LazyLock::new(|| *Kernels::available().last().expect("scalar"));
         *BEST
     }
 
@@ -88,7 +89,10 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             (Set::Avx2, is_x86_feature_detected!("avx2")),
             #[cfg(target_arch = "x86_64")]
-            (Set::Avx512, is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni")),
+            (
+                Set::Avx512,
+                is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni"),
+            ),
             #[cfg(target_arch = "aarch64")]
             (Set::Neon, std::arch::is_aarch64_feature_detected!("neon")),
         ];
@@ -118,7 +122,13 @@ impl Kernels {
     /// Estimates for every member of the packs, from the query's dot product with their 4-bit
     /// codes. Returns the least.
     #[inline]
-    pub(crate) fn estimates(self, query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+    pub(crate) fn estimates(
+        self,
+        query: &[i8],
+        packs: &[Line],
+        terms: Terms,
+        out: &mut [f32],
+    ) -> f32 {
         assert!(query.len().is_multiple_of(32));
         assert_eq!(packs.len() * PACK, out.len() * (query.len() / 8 + PACK_TAIL));
         dispatch!(self.0, estimates(query, packs, terms, out))

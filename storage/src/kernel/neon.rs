@@ -13,18 +13,28 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     match codes {
         Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
         Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square)),
+        Codes::Lattice(codes) => {
+            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
+        }
     }
 }
 
 #[inline]
 #[target_feature(enable = "neon")]
-fn dot4<T: Copy>(query: &[[i16; 8]], rows: [&[[T; 8]]; 4], load: impl Fn([T; 8]) -> int16x8_t) -> [i32; 4] {
+fn dot4<T: Copy>(
+    query: &[[i16; 8]],
+    rows: [&[[T; 8]]; 4],
+    load: impl Fn([T; 8]) -> int16x8_t,
+) -> [i32; 4] {
     let mut sums = [vdupq_n_s32(0); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
             let (codes, query) = (load(row[chunk]), cast(query));
-            *sum = vmlal_high_s16(vmlal_s16(*sum, vget_low_s16(codes), vget_low_s16(query)), codes, query);
+            *sum = vmlal_high_s16(
+                vmlal_s16(*sum, vget_low_s16(codes), vget_low_s16(query)),
+                codes,
+                query,
+            );
         }
     }
     cast(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3])))
@@ -39,7 +49,8 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
         let mut dots = [vdupq_n_s32(0); 4];
         for (&query, &line) in query.iter().zip(pack) {
             let [low, high]: [i32; 2] = cast(query);
-            let (low, high) = (vreinterpretq_s8_s32(vdupq_n_s32(low)), vreinterpretq_s8_s32(vdupq_n_s32(high)));
+            let (low, high) =
+                (vreinterpretq_s8_s32(vdupq_n_s32(low)), vreinterpretq_s8_s32(vdupq_n_s32(high)));
             for (dots, codes) in dots.iter_mut().zip(cast::<_, [uint8x16_t; 4]>(line)) {
                 let lows = vreinterpretq_s8_u8(vandq_u8(codes, vdupq_n_u8(15)));
                 let highs = vreinterpretq_s8_u8(vshrq_n_u8::<4>(codes));
@@ -49,7 +60,8 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
                 *dots = vpadalq_s16(*dots, vpaddq_s16(first, second));
             }
         }
-        let (steps, biases): ([float32x4_t; 4], [float32x4_t; 4]) = (cast(pack[lines]), cast(pack[lines + 1]));
+        let (steps, biases): ([float32x4_t; 4], [float32x4_t; 4]) =
+            (cast(pack[lines]), cast(pack[lines + 1]));
         for (quarter, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let dot = vmulq_n_f32(vcvtq_f32_s32(dots[quarter]), terms.scale);
             let varying = vmulq_f32(steps[quarter], vaddq_f32(dot, vdupq_n_f32(terms.shift)));

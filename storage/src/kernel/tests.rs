@@ -10,9 +10,19 @@ const STRIDES: [usize; 5] = [32, 64, 96, 768, 4096];
 #[test]
 fn dots_match_the_scalar_twin() {
     let mut rng = Pcg64Mcg::seed_from_u64(1);
-    for (stride, extreme) in STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)]) {
+    for (stride, extreme) in
+        STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
+    {
         let mut values = |count: usize| -> Vec<i16> {
-            (0..count).map(|_| if extreme { [i16::MIN, i16::MAX][rng.random_range(0..2)] } else { rng.random() }).collect()
+            (0..count)
+                .map(|_| {
+                    if extreme {
+                        [i16::MIN, i16::MAX][rng.random_range(0..2)]
+                    } else {
+                        rng.random()
+                    }
+                })
+                .collect()
         };
         let (query, wide) = (values(stride), values(11 * stride));
         let narrow: Vec<i8> = wide.iter().map(|code| (code >> 8) as i8).collect();
@@ -35,15 +45,19 @@ fn dots_match_the_scalar_twin() {
 fn estimates_match_the_scalar_twin() {
     let mut rng = Pcg64Mcg::seed_from_u64(2);
     let terms = Terms { base: 0.25, scale: -0.003, shift: 1.5 };
-    for (stride, extreme) in STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)]) {
-        let query: Vec<i8> = (0..stride).map(|_| if extreme { i8::MIN } else { rng.random() }).collect();
+    for (stride, extreme) in
+        STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
+    {
+        let query: Vec<i8> =
+            (0..stride).map(|_| if extreme { i8::MIN } else { rng.random() }).collect();
         let lines = stride / 8 + PACK_TAIL;
         let mut word = |line: usize| match line % lines < stride / 8 {
             true if extreme => u32::MAX,
             true => rng.random(),
             false => rng.random::<f32>().to_bits(),
         };
-        let packs: Vec<Line> = (0..3 * lines).map(|line| std::array::from_fn(|_| word(line))).collect();
+        let packs: Vec<Line> =
+            (0..3 * lines).map(|line| std::array::from_fn(|_| word(line))).collect();
         let mut expected = [0.0; 3 * PACK];
         let least = scalar::estimates(&query, &packs, terms, &mut expected);
         for kernels in Kernels::available() {

@@ -91,6 +91,9 @@ impl<'a> Best<'a> {
     pub fn finish(self) -> Found {
         let mut ranked = self.heap.into_vec();
         ranked.sort_unstable();
-        Found { hits: ranked.into_iter().map(|ranked| ranked.0).collect(), rows_read: self.rows_read }
+        Found {
+            hits: ranked.into_iter().map(|ranked| ranked.0).collect(),
+            rows_read: self.rows_read,
+        }
     }
 }

@@ -86,7 +86,10 @@ impl Table {
         let indexes = self.indexes.iter().filter(|_| recall <= MAX_RECALL && k < candidates);
         let costs = indexes.map(|(kind, index)| {
             // A damaged index is chosen so that its error is seen.
-            (Method::Index(*kind), index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall)))
+            (
+                Method::Index(*kind),
+                index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall)),
+            )
         });
         let exact = (Method::Exact, scan::cost(candidates, k));
         costs.fold(exact, |best, next| if next.1 < best.1 { next } else { best }).0
@@ -96,7 +99,10 @@ impl Table {
     pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
         let (name, given) = (&self.info().name, search.direction.dimension);
         if given != self.dimension() {
-            return Err(Error::Invalid(format!("the query has {given} axes, but {name} has {}", self.dimension())));
+            return Err(Error::Invalid(format!(
+                "the query has {given} axes, but {name} has {}",
+                self.dimension()
+            )));
         }
         let whole = self.positions(0..self.segments.len());
         let mut best = Best::new(self, search);
@@ -105,18 +111,33 @@ impl Table {
             unindexed.start = self.index(kind)?.search(self, search, &mut best, watch)?;
         }
         if !unindexed.is_empty() {
-            scan(self, search.among.unwrap_or_else(|| self.all()).within(unindexed), &mut best, watch)?;
+            scan(
+                self,
+                search.among.unwrap_or_else(|| self.all()).within(unindexed),
+                &mut best,
+                watch,
+            )?;
         }
         Ok(best.finish())
     }
 
-    pub(crate) fn index(&self, kind: IndexKind) -> Result<&Index> {
+    /// Fails, saying what to do, unless the table has a usable index of this kind.
+    pub fn require_index(&self, kind: IndexKind) -> Result<()> {
+        self.index(kind).map(drop)
+    }
+
+    fn index(&self, kind: IndexKind) -> Result<&Index> {
         let (table, name) = (&self.info().name, kind.name());
         let remedy = || format!("CREATE INDEX ON {table} USING {name}");
         match self.indexes.iter().find(|index| index.0 == kind) {
             Some((_, Ok(index))) => Ok(index),
-            Some((_, Err(why))) => Err(Error::Invalid(format!("{why}; rebuild it with {}", remedy()))),
-            None => Err(Error::Invalid(format!("{table} has no {name} index; make one with {}", remedy()))),
+            Some((_, Err(why))) => {
+                Err(Error::Invalid(format!("{why}; rebuild it with {}", remedy())))
+            }
+            None => Err(Error::Invalid(format!(
+                "{table} has no {name} index; make one with {}",
+                remedy()
+            ))),
         }
     }
 }

@@ -31,7 +31,11 @@ impl Screen {
         // Truncation keeps the sum of magnitudes under 2^16, and a code is under 2^15.
         let scale = (65_000.0 / axes.iter().map(|axis| axis.abs()).sum::<f64>()).min(32_000.0);
         let query: Vec<i16> = direction.unit.iter().map(|axis| (axis * scale) as i16).collect();
-        let lost: f64 = axes.iter().zip(&query).map(|(axis, &kept)| (axis - f64::from(kept) / scale).powi(2)).sum();
+        let lost: f64 = axes
+            .iter()
+            .zip(&query)
+            .map(|(axis, &kept)| (axis - f64::from(kept) / scale).powi(2))
+            .sum();
         Self { query, scale, error: lost.sqrt() + 1e-6 }
     }
 
@@ -46,7 +50,8 @@ impl Screen {
         for block in blocks {
             let (segment, start) = table.locate(block.index * BLOCK);
             let rows = segment.rows_of(start / BLOCK);
-            let (codes, inverse_lengths) = (segment.codes(rows.clone())?, segment.inverse_lengths(rows)?);
+            let (codes, inverse_lengths) =
+                (segment.codes(rows.clone())?, segment.inverse_lengths(rows)?);
             offsets.clear();
             block.offsets(&mut offsets);
             let dots = &mut dots[..offsets.len()];
@@ -55,7 +60,8 @@ impl Screen {
             best.rows_read += offsets.len();
             let mut least = self.least(best.cut());
             // Most whole blocks have no candidate, which a loop without branches can tell.
-            let reaches = |any, (&dot, inverse): (&i32, &f32)| any | (dot as f32 * inverse >= least);
+            let reaches =
+                |any, (&dot, inverse): (&i32, &f32)| any | (dot as f32 * inverse >= least);
             if dots.len() == BLOCK && !dots.iter().zip(inverse_lengths).fold(false, reaches) {
                 continue;
             }
@@ -71,7 +77,12 @@ impl Screen {
 }
 
 /// Offers every row of the blocks that could be among the best.
-pub(crate) fn scan(table: &Table, blocks: &[Block], best: &mut Best, watch: &dyn Watch) -> Result<()> {
+pub(crate) fn scan(
+    table: &Table,
+    blocks: &[Block],
+    best: &mut Best,
+    watch: &dyn Watch,
+) -> Result<()> {
     let screen = Screen::new(best.direction);
     let next = AtomicUsize::new(0);
     let work = |best: &mut Best| -> Result<()> {

@@ -42,7 +42,8 @@ impl Bounds {
 
     /// The bounds of one text, ranked by its first six bytes.
     pub fn text(value: &str) -> Self {
-        let rank = (0..6).fold(0, |rank, i| rank << 8 | u64::from(*value.as_bytes().get(i).unwrap_or(&0)));
+        let rank =
+            (0..6).fold(0, |rank, i| rank << 8 | u64::from(*value.as_bytes().get(i).unwrap_or(&0)));
         Self { max: rank as f64 + 0.5, ..Self::float(rank as f64) }
     }
 
@@ -60,7 +61,9 @@ impl Bounds {
 
 /// How many entries each level has, from the blocks up to the single one for the segment.
 pub(crate) fn levels(rows: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(rows.div_ceil(BLOCK)), |&count| (count > 1).then(|| count.div_ceil(FANOUT)))
+    std::iter::successors(Some(rows.div_ceil(BLOCK)), |&count| {
+        (count > 1).then(|| count.div_ceil(FANOUT))
+    })
 }
 
 /// Every level's entries, end to end.
@@ -69,7 +72,10 @@ pub(crate) fn pyramid(rows: usize, of_row: impl Fn(usize) -> Bounds) -> Vec<Boun
     let mut level: Vec<Bounds> = (0..rows).step_by(BLOCK).filter_map(block).collect();
     let mut all = level.clone();
     while level.len() > 1 {
-        level = level.chunks(FANOUT).filter_map(|run| run.iter().copied().reduce(Bounds::merge)).collect();
+        level = level
+            .chunks(FANOUT)
+            .filter_map(|run| run.iter().copied().reduce(Bounds::merge))
+            .collect();
         all.extend(&level);
     }
     all

@@ -3,7 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, NullBufferBuilder, StringBuilder};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, NullBufferBuilder,
+    StringBuilder,
+};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type};
@@ -53,12 +56,15 @@ impl EncodedColumn {
         let (width, values, bounds) = match array.data_type() {
             DataType::Float32 => {
                 let values = array.as_primitive::<Float32Type>().values();
-                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| Bounds::float(values[row].into()));
+                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| {
+                    Bounds::float(values[row].into())
+                });
                 (Width::F32, values.inner().clone(), bounds)
             }
             DataType::Float64 => {
                 let values = array.as_primitive::<Float64Type>().values();
-                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| Bounds::float(values[row]));
+                let bounds =
+                    with_nulls(values.len(), nulls.as_ref(), |row| Bounds::float(values[row]));
                 if values.iter().all(|&value| f64::from(value as f32) == value) {
                     (Width::F32, values.iter().map(|&value| value as f32).collect(), bounds)
                 } else {
@@ -77,10 +83,15 @@ impl EncodedColumn {
             _ => {
                 let array = cast(array, &DataType::Int64)?;
                 let values = array.as_primitive::<Int64Type>().values();
-                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| Bounds::integer(values[row]));
+                let bounds =
+                    with_nulls(values.len(), nulls.as_ref(), |row| Bounds::integer(values[row]));
                 match bounds.last().map_or(0.0, |all| all.max.max(-all.min)) as i64 {
-                    ..=0x7fff => (Width::I16, values.iter().map(|&value| value as i16).collect(), bounds),
-                    ..=0x7fff_ffff => (Width::I32, values.iter().map(|&value| value as i32).collect(), bounds),
+                    ..=0x7fff => {
+                        (Width::I16, values.iter().map(|&value| value as i16).collect(), bounds)
+                    }
+                    ..=0x7fff_ffff => {
+                        (Width::I32, values.iter().map(|&value| value as i32).collect(), bounds)
+                    }
                     _ => (Width::I64, values.inner().clone(), bounds),
                 }
             }
@@ -101,9 +112,15 @@ impl EncodedColumn {
     }
 }
 
-fn with_nulls(rows: usize, nulls: Option<&NullBuffer>, of: impl Fn(usize) -> Bounds) -> Vec<Bounds> {
+fn with_nulls(
+    rows: usize,
+    nulls: Option<&NullBuffer>,
+    of: impl Fn(usize) -> Bounds,
+) -> Vec<Bounds> {
     match nulls {
-        Some(nulls) => pyramid(rows, |row| if nulls.is_valid(row) { of(row) } else { Bounds::NULL }),
+        Some(nulls) => {
+            pyramid(rows, |row| if nulls.is_valid(row) { of(row) } else { Bounds::NULL })
+        }
         None => pyramid(rows, of),
     }
 }
@@ -122,7 +139,9 @@ impl StoredColumn {
         match self.width {
             Width::I16 => file.prefetch::<i16>(self.values, row..row + 1),
             Width::I32 | Width::F32 => file.prefetch::<i32>(self.values, row..row + 1),
-            Width::I64 | Width::F64 | Width::Text => file.prefetch::<i64>(self.values, row..row + 1),
+            Width::I64 | Width::F64 | Width::Text => {
+                file.prefetch::<i64>(self.values, row..row + 1)
+            }
         }
     }
 }
@@ -162,15 +181,25 @@ impl ColumnReader {
     }
 
     /// Adds the rows at `offsets` of the block that holds the segment's rows `block`.
-    pub fn read(&mut self, file: &MappedFile, column: &StoredColumn, block: Range<usize>, offsets: &[u32]) -> Result<()> {
+    pub fn read(
+        &mut self,
+        file: &MappedFile,
+        column: &StoredColumn,
+        block: Range<usize>,
+        offsets: &[u32],
+    ) -> Result<()> {
         let present: Option<&[u8]> = match column.present.count::<u8>() {
             0 => None,
             _ => Some(file.slice(column.present, block.start / 8..block.end.div_ceil(8))?),
         };
-        let has = |offset: u32| present.is_none_or(|bits| bits[offset as usize / 8] >> (offset % 8) & 1 == 1);
+        let has = |offset: u32| {
+            present.is_none_or(|bits| bits[offset as usize / 8] >> (offset % 8) & 1 == 1)
+        };
         let run = Run { file, extent: column.values, block: block.clone(), offsets };
         match (&mut self.values, column.width) {
-            (Values::Integer(out) | Values::Boolean(out), Width::I16) => run.gather::<i16, _>(out, i64::from)?,
+            (Values::Integer(out) | Values::Boolean(out), Width::I16) => {
+                run.gather::<i16, _>(out, i64::from)?
+            }
             (Values::Integer(out), Width::I32) => run.gather::<i32, _>(out, i64::from)?,
             (Values::Integer(out), Width::I64) => run.gather::<i64, _>(out, i64::from)?,
             (Values::Float(out), Width::I16) => run.gather::<i16, _>(out, f64::from)?,
@@ -181,11 +210,17 @@ impl ColumnReader {
             (Values::Text(out), Width::Text) => {
                 let ends: &[u64] = file.slice(column.values, block.start..block.end + 1)?;
                 for &offset in offsets {
-                    let bytes = file.slice(column.text, ends[offset as usize] as usize..ends[offset as usize + 1] as usize)?;
+                    let bytes = file.slice(
+                        column.text,
+                        ends[offset as usize] as usize..ends[offset as usize + 1] as usize,
+                    )?;
                     if out.values_slice().len() + bytes.len() > i32::MAX as usize {
-                        return Err(Error::Invalid("a batch of rows holds over 2 GiB of text".into()));
+                        return Err(Error::Invalid(
+                            "a batch of rows holds over 2 GiB of text".into(),
+                        ));
                     }
-                    let text = str::from_utf8(bytes).map_err(|_| file.damaged("it holds invalid text"))?;
+                    let text =
+                        str::from_utf8(bytes).map_err(|_| file.damaged("it holds invalid text"))?;
                     out.append_option(has(offset).then_some(text));
                 }
                 return Ok(());
@@ -193,7 +228,9 @@ impl ColumnReader {
             _ => return Err(file.damaged("a column's type differs from the manifest's")),
         }
         match present {
-            Some(bits) if bits != [u8::MAX; BLOCK / 8] => offsets.iter().for_each(|&offset| self.present.append(has(offset))),
+            Some(bits) if bits != [u8::MAX; BLOCK / 8] => {
+                offsets.iter().for_each(|&offset| self.present.append(has(offset)))
+            }
             _ => self.present.append_n_non_nulls(offsets.len()),
         }
         Ok(())
@@ -203,7 +240,9 @@ impl ColumnReader {
         let nulls = self.present.finish();
         match self.values {
             Values::Integer(values) => Arc::new(Int64Array::new(values.into(), nulls)),
-            Values::Boolean(values) => Arc::new(BooleanArray::new(values.iter().map(|&value| value != 0).collect(), nulls)),
+            Values::Boolean(values) => {
+                Arc::new(BooleanArray::new(values.iter().map(|&value| value != 0).collect(), nulls))
+            }
             Values::Float(values) => Arc::new(Float64Array::new(values.into(), nulls)),
             Values::Text(mut values) => Arc::new(values.finish()),
         }

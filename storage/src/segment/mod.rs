@@ -105,7 +105,8 @@ impl Segment {
         let columns = &self.description.columns;
         // Ids are positions unless a column was null throughout.
         let guess = columns.get(id as usize).filter(|column| column.id == id);
-        guess.or_else(|| Some(&columns[columns.binary_search_by_key(&id, |column| column.id).ok()?]))
+        guess
+            .or_else(|| Some(&columns[columns.binary_search_by_key(&id, |column| column.id).ok()?]))
     }
 
     pub fn bounds(&self, column: u32, level: usize, index: usize) -> Result<Bounds> {
@@ -114,7 +115,13 @@ impl Segment {
         Ok(self.file.slice(column.bounds, entry..entry + 1)?[0])
     }
 
-    pub fn read(&self, column: u32, block: usize, offsets: &[u32], reader: &mut ColumnReader) -> Result<()> {
+    pub fn read(
+        &self,
+        column: u32,
+        block: usize,
+        offsets: &[u32],
+        reader: &mut ColumnReader,
+    ) -> Result<()> {
         match self.column(column) {
             Some(column) => reader.read(&self.file, column, self.rows_of(block), offsets)?,
             None => reader.nulls(offsets.len()),
@@ -134,7 +141,8 @@ impl Segment {
 
     #[inline]
     pub fn codes(&self, rows: Range<usize>) -> Result<Codes<'_>> {
-        let (extent, codes) = (self.description.codes, rows.start * self.stride..rows.end * self.stride);
+        let (extent, codes) =
+            (self.description.codes, rows.start * self.stride..rows.end * self.stride);
         Ok(match self.description.lattice {
             true => Codes::Lattice(self.file.slice(extent, codes)?),
             false => Codes::Wide(self.file.slice(extent, codes)?),

@@ -26,7 +26,8 @@ pub struct Chunk {
 
 impl Chunk {
     pub(crate) fn bytes(&self) -> usize {
-        let columns = self.columns.iter().map(|(_, array)| array.get_array_memory_size());
+        let columns =
+            self.columns.iter().flat_map(|(_, array)| array.to_data().get_slice_memory_size());
         // Sorting needs 32 bytes a row.
         columns.sum::<usize>() + self.vectors.bytes() + 32 * self.rows
     }
@@ -36,8 +37,14 @@ impl Chunk {
     }
 
     fn numbers(&self, id: Option<u32>) -> Result<Vec<f64>> {
-        let Some(array) = id.and_then(|id| self.column(id)) else { return Ok(vec![0.0; self.rows]) };
-        Ok(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().iter().map(Option::unwrap_or_default).collect())
+        let Some(array) = id.and_then(|id| self.column(id)) else {
+            return Ok(vec![0.0; self.rows]);
+        };
+        Ok(cast(array, &DataType::Float64)?
+            .as_primitive::<Float64Type>()
+            .iter()
+            .map(Option::unwrap_or_default)
+            .collect())
     }
 }
 
@@ -57,23 +64,30 @@ impl Pending {
         for (index, chunk) in self.chunks.iter().enumerate() {
             let [year, lon, lat] = self.order_by.map(|id| chunk.numbers(id));
             let (year, lon, lat) = (year?, lon?, lat?);
-            keyed.extend((0..chunk.rows).map(|row| (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)));
+            keyed.extend((0..chunk.rows).map(|row| {
+                (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
+            }));
         }
         keyed.par_sort_unstable();
-        let sources = keyed.into_iter().map(|(_, source)| ((source >> 32) as usize, source as u32 as usize));
-        let (lattice, scaled) = sources.partition(|&(chunk, row)| self.chunks[chunk].vectors.on_lattice(row));
+        let sources =
+            keyed.into_iter().map(|(_, source)| ((source >> 32) as usize, source as u32 as usize));
+        let (lattice, scaled) =
+            sources.partition(|&(chunk, row)| self.chunks[chunk].vectors.on_lattice(row));
         Ok([lattice, scaled].into_iter().filter(|rows: &Vec<Source>| !rows.is_empty()).collect())
     }
 
     /// A column in the given order, or nothing if it is null throughout.
     fn column(&self, id: u32, order: &[Source]) -> Result<Option<EncodedColumn>> {
-        let given = |chunk: &Chunk| chunk.column(id).filter(|array| array.logical_null_count() < array.len()).cloned();
+        let given = |chunk: &Chunk| {
+            chunk.column(id).filter(|array| array.logical_null_count() < array.len()).cloned()
+        };
         let given: Vec<_> = self.chunks.iter().map(given).collect();
-        let widest = given.iter().flatten().map(|array| array.data_type().clone()).reduce(|a, b| match () {
-            () if a == b => a,
-            () if a.is_floating() || b.is_floating() => DataType::Float64,
-            () => DataType::Int64,
-        });
+        let widest =
+            given.iter().flatten().map(|array| array.data_type().clone()).reduce(|a, b| match () {
+                () if a == b => a,
+                () if a.is_floating() || b.is_floating() => DataType::Float64,
+                () => DataType::Int64,
+            });
         let Some(widest) = widest else { return Ok(None) };
         let widened = given.iter().zip(&self.chunks).map(|(array, chunk)| match array {
             Some(array) => cast(array, &widest),
@@ -85,11 +99,18 @@ impl Pending {
     }
 
     /// Writes one array made of something from each row's vector.
-    fn gather<T: Pod>(&self, order: &[Source], out: &mut FileWriter, of: impl Fn(&Vectors, usize, &mut Vec<T>)) -> Result<Extent> {
+    fn gather<T: Pod>(
+        &self,
+        order: &[Source],
+        out: &mut FileWriter,
+        of: impl Fn(&Vectors, usize, &mut Vec<T>),
+    ) -> Result<Extent> {
         let (mut extent, mut piece) = (out.start()?, Vec::new());
         for sources in order.chunks(512) {
             piece.clear();
-            sources.iter().for_each(|&(chunk, row)| of(&self.chunks[chunk].vectors, row, &mut piece));
+            sources
+                .iter()
+                .for_each(|&(chunk, row)| of(&self.chunks[chunk].vectors, row, &mut piece));
             out.extend(&mut extent, &piece)?;
         }
         Ok(extent)
@@ -100,21 +121,31 @@ impl Pending {
 pub(crate) fn write(pending: &Pending, order: &[Source], mut out: FileWriter) -> Result<u64> {
     let (first, row) = (&pending.chunks[order[0].0].vectors, order[0].1);
     let lattice = first.on_lattice(row);
-    let mut description = Description { rows: order.len() as u32, lattice, ..Description::default() };
+    let mut description =
+        Description { rows: order.len() as u32, lattice, ..Description::default() };
     if first.dimension() > 0 {
         if lattice {
-            description.codes = pending.gather(order, &mut out, |v, row, to| to.extend(v.codes(row).iter().map(|&code| code as i8)))?;
+            description.codes = pending.gather(order, &mut out, |v, row, to| {
+                to.extend(v.codes(row).iter().map(|&code| code as i8))
+            })?;
         } else {
-            description.codes = pending.gather::<i16>(order, &mut out, |v, row, to| to.extend(v.codes(row)))?;
-            description.peaks = pending.gather(order, &mut out, |v, row, to| to.push(v.peaks[row]))?;
+            description.codes =
+                pending.gather::<i16>(order, &mut out, |v, row, to| to.extend(v.codes(row)))?;
+            description.peaks =
+                pending.gather(order, &mut out, |v, row, to| to.push(v.peaks[row]))?;
         }
-        description.inverse_lengths = pending.gather(order, &mut out, |v, row, to| to.push(v.inverse_lengths[row]))?;
+        description.inverse_lengths =
+            pending.gather(order, &mut out, |v, row, to| to.push(v.inverse_lengths[row]))?;
     }
-    let ids: BTreeSet<u32> = pending.chunks.iter().flat_map(|chunk| &chunk.columns).map(|column| column.0).collect();
+    let ids: BTreeSet<u32> =
+        pending.chunks.iter().flat_map(|chunk| &chunk.columns).map(|column| column.0).collect();
     for ids in Vec::from_iter(ids).chunks(8) {
-        let columns: Vec<_> = ids.par_iter().map(|&id| pending.column(id, order)).collect::<Result<_>>()?;
+        let columns: Vec<_> =
+            ids.par_iter().map(|&id| pending.column(id, order)).collect::<Result<_>>()?;
         for (&id, column) in ids.iter().zip(columns) {
-            description.columns.extend(column.map(|column| column.write(id, &mut out)).transpose()?);
+            description
+                .columns
+                .extend(column.map(|column| column.write(id, &mut out)).transpose()?);
         }
     }
     out.finish(&description)

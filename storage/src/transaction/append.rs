@@ -67,7 +67,10 @@ impl<'t, 'a> Appender<'t, 'a> {
     pub fn push(&mut self, mut chunk: Chunk) -> Result<()> {
         let first = self.info().next_rowid;
         self.info().next_rowid += chunk.rows as i64;
-        chunk.columns.push((Column::ROWID, Arc::new(Int64Array::from_iter_values(first..first + chunk.rows as i64))));
+        chunk.columns.push((
+            Column::ROWID,
+            Arc::new(Int64Array::from_iter_values(first..first + chunk.rows as i64)),
+        ));
         self.push_numbered(chunk)
     }
 
@@ -105,7 +108,8 @@ impl<'t, 'a> Appender<'t, 'a> {
 
     fn take(&mut self) -> Pending {
         self.bytes = 0;
-        let order_by = ["year", "lon", "lat"].map(|name| self.info().column(name).map(|column| column.id));
+        let order_by =
+            ["year", "lon", "lat"].map(|name| self.info().column(name).map(|column| column.id));
         Pending { chunks: std::mem::take(&mut self.chunks), order_by }
     }
 

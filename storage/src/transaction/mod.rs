@@ -37,7 +37,11 @@ pub(crate) struct NewFiles {
 
 impl NewFiles {
     /// Has `write` fill a new file and return its length.
-    pub fn write(&self, kind: FileKind, write: impl FnOnce(FileWriter) -> Result<u64>) -> Result<FileInfo> {
+    pub fn write(
+        &self,
+        kind: FileKind,
+        write: impl FnOnce(FileWriter) -> Result<u64>,
+    ) -> Result<FileInfo> {
         let id = RandomState::new().hash_one(std::time::SystemTime::now());
         let bytes = write(FileWriter::create(&*self.disk, kind.path(&self.dir, id), id)?)?;
         Ok(FileInfo { id, kind, bytes })
@@ -46,7 +50,9 @@ impl NewFiles {
 
 fn file_names(store: &Store) -> Result<Vec<String>> {
     let entries = store.path().read_dir().at(store.path())?;
-    entries.map(|entry| Ok(entry.at(store.path())?.file_name().to_string_lossy().into_owned())).collect()
+    entries
+        .map(|entry| Ok(entry.at(store.path())?.file_name().to_string_lossy().into_owned()))
+        .collect()
 }
 
 impl<'a> Transaction<'a> {
@@ -54,13 +60,16 @@ impl<'a> Transaction<'a> {
         let (dir, existed) = (store.path(), store.path().exists());
         // Listed first, since another writer may be founding the database right now.
         let names = if dir.is_dir() { file_names(store)? } else { Vec::new() };
-        if store.snapshot()?.is_none() && names.iter().any(|name| name != LOCK && name != NEW_MANIFEST) {
+        if store.snapshot()?.is_none()
+            && names.iter().any(|name| name != LOCK && name != NEW_MANIFEST)
+        {
             return Err(Error::NotADatabase(dir.to_owned()));
         }
         let lock = lock::acquire(&*store.disk, dir, watch)?;
         let base = store.snapshot()?;
         let manifest = base.as_ref().map(|base| base.manifest.clone()).unwrap_or_default();
-        let mut this = Self { store, watch, manifest, keep: None, founded: Vec::new(), _lock: lock };
+        let mut this =
+            Self { store, watch, manifest, keep: None, founded: Vec::new(), _lock: lock };
         if base.is_none() {
             // With a manifest from the start, data files without one are never ours to remove.
             this.founded = [NEW_MANIFEST, MANIFEST, LOCK].map(|name| dir.join(name)).into();
@@ -108,7 +117,8 @@ impl<'a> Transaction<'a> {
         let Ok(names) = file_names(self.store) else { return false };
         let ours = names.iter().filter_map(|name| Some((name, FileKind::id_in(name)?)));
         let left = ours.filter(|(name, id)| {
-            self.keep.as_ref().is_none_or(|keep| keep.contains(id)) || self.store.disk.remove(&self.store.path().join(name)).is_err()
+            self.keep.as_ref().is_none_or(|keep| keep.contains(id))
+                || self.store.disk.remove(&self.store.path().join(name)).is_err()
         });
         left.count() == 0
     }
@@ -118,7 +128,9 @@ impl<'a> Transaction<'a> {
     }
 
     fn position(&self, table: &str) -> Result<usize> {
-        self.manifest.position(table).ok_or_else(|| Error::Invalid(format!("there is no table {table}")))
+        self.manifest
+            .position(table)
+            .ok_or_else(|| Error::Invalid(format!("there is no table {table}")))
     }
 
     /// What is known of a table, with this change's effects so far.
@@ -135,9 +147,12 @@ impl<'a> Transaction<'a> {
     /// keeps its kinds of index, and goes on from its `rowid`s.
     pub fn create_table(&mut self, name: &str, dimension: usize) -> Result<()> {
         if dimension > MAX_DIMENSION {
-            return Err(Error::Invalid(format!("an embedding has at most {MAX_DIMENSION} axes, not {dimension}")));
+            return Err(Error::Invalid(format!(
+                "an embedding has at most {MAX_DIMENSION} axes, not {dimension}"
+            )));
         }
-        let mut info = TableInfo { name: name.into(), dimension: dimension as u32, ..TableInfo::default() };
+        let mut info =
+            TableInfo { name: name.into(), dimension: dimension as u32, ..TableInfo::default() };
         let Some(at) = self.manifest.position(name) else {
             self.manifest.tables.push(info);
             return Ok(());
@@ -170,9 +185,13 @@ impl<'a> Transaction<'a> {
             if blocks.is_empty() {
                 continue;
             }
-            let mut masks: Vec<_> = (0..segment.blocks()).map(|block| segment.deleted(block)).collect();
+            let mut masks: Vec<_> =
+                (0..segment.blocks()).map(|block| segment.deleted(block)).collect();
             for block in blocks {
-                masks[block.index - segment.first_block].iter_mut().zip(block.mask).for_each(|(old, new)| *old |= new);
+                masks[block.index - segment.first_block]
+                    .iter_mut()
+                    .zip(block.mask)
+                    .for_each(|(old, new)| *old |= new);
             }
             info.deleted = masks.as_flattened().iter().map(|word| word.count_ones()).sum();
             info.deletions = Some(files.write(FileKind::Deletions, |mut out| {

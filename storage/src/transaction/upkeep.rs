@@ -52,19 +52,29 @@ impl Transaction<'_> {
     pub(super) fn tidy(&mut self, table: &str) -> Result<()> {
         let at = self.position(table)?;
         let info = &mut self.manifest.tables[at];
-        if info.rows() >= INDEX_FROM && info.dimension > 0 && info.indexes.is_empty() && !info.index_declined {
-            info.indexes.push(IndexInfo { spec: IndexSpec::new(IndexKind::Ivf), parts: Vec::new() });
+        if info.rows() >= INDEX_FROM
+            && info.dimension > 0
+            && info.indexes.is_empty()
+            && !info.index_declined
+        {
+            info.indexes
+                .push(IndexInfo { spec: IndexSpec::new(IndexKind::Ivf), parts: Vec::new() });
         }
         if 2 * info.rows() < rows(&info.segments) {
             return self.compact(table);
         }
         // Merging only runs of like sizes rewrites each row a logarithmic number of times.
         let covered = info.indexes.iter().map(IndexInfo::covered).max().unwrap_or(0);
-        let small = info.segments[covered..].iter().rev().take_while(|s| s.file.bytes < MERGE_BELOW).count();
-        let run = (MERGE_RUN..=small).rev().map(|count| info.segments.len() - count).find(|&first| {
-            let run = &info.segments[first..];
-            run.iter().all(|segment| 2 * segment.rows as usize <= rows(run))
-        });
+        let small = info.segments[covered..]
+            .iter()
+            .rev()
+            .take_while(|s| s.file.bytes < MERGE_BELOW)
+            .count();
+        let run =
+            (MERGE_RUN..=small).rev().map(|count| info.segments.len() - count).find(|&first| {
+                let run = &info.segments[first..];
+                run.iter().all(|segment| 2 * segment.rows as usize <= rows(run))
+            });
         if let Some(first) = run {
             self.rewrite_from(table, first)?;
         }
@@ -90,10 +100,15 @@ impl Transaction<'_> {
             let mut vectors = Vectors::with_capacity(old.dimension(), rows.count());
             for vector in old.read_axes(0..old.dimension(), &rows)?.chunks(old.dimension().max(1)) {
                 if !vectors.push(vector) {
-                    return Err(Error::Invalid(format!("{table} holds a vector without a direction")));
+                    return Err(Error::Invalid(format!(
+                        "{table} holds a vector without a direction"
+                    )));
                 }
             }
-            let columns = columns.iter().map(|column| Ok((column.id, old.read(column, &rows)?))).collect::<Result<_>>()?;
+            let columns = columns
+                .iter()
+                .map(|column| Ok((column.id, old.read(column, &rows)?)))
+                .collect::<Result<_>>()?;
             appender.push_numbered(Chunk { rows: rows.count(), columns, vectors })?;
             watch.advance(blocks.len() as u64)?;
         }
@@ -112,14 +127,27 @@ impl Transaction<'_> {
             }
             // Each part stays over twice the size of the next, so that there are few to search.
             while let Some(last) = index.parts.pop_if(|last| {
-                rows(&info.segments[first - last.segments as usize..first]) <= 2 * rows(&info.segments[first..])
+                rows(&info.segments[first - last.segments as usize..first])
+                    <= 2 * rows(&info.segments[first..])
             }) {
                 first -= last.segments as usize;
             }
             let (spec, open) = (index.spec, self.table(table)?);
-            let file = self.new_files().write(FileKind::Index, |out| index::build(spec, &open, first..end, out, self.watch))?;
-            let calibration = index::calibrate(&open, first..end, file.id, self.store.files.map(file)?, self.watch)?;
-            self.manifest.tables[at].indexes[which].parts.push(PartInfo { file, segments: (end - first) as u32, calibration });
+            let file = self.new_files().write(FileKind::Index, |out| {
+                index::build(spec, &open, first..end, out, self.watch)
+            })?;
+            let calibration = index::calibrate(
+                &open,
+                first..end,
+                file.id,
+                self.store.files.map(file)?,
+                self.watch,
+            )?;
+            self.manifest.tables[at].indexes[which].parts.push(PartInfo {
+                file,
+                segments: (end - first) as u32,
+                calibration,
+            });
         }
         Ok(())
     }

@@ -95,21 +95,33 @@ impl Ivf {
     }
 
     fn lines_of(&self, node: Node) -> std::ops::Range<usize> {
-        let count = self.stride / PACK + (node.members as usize).div_ceil(PACK) * (self.stride / 8 + PACK_TAIL);
+        let count = self.stride / PACK
+            + (node.members as usize).div_ceil(PACK) * (self.stride / 8 + PACK_TAIL);
         node.first_line as usize..(node.first_line as usize).saturating_add(count)
     }
 
     fn contents(&self, id: u32) -> Result<Contents<'_>> {
         let node = self.node(id)?;
-        let (centre, packs) = self.file.slice::<Line>(self.description.lines, self.lines_of(node))?.split_at(self.stride / PACK);
-        Ok(Contents { node, centre: bytemuck::cast_slice(centre), packs, pack: self.stride / 8 + PACK_TAIL })
+        let (centre, packs) = self
+            .file
+            .slice::<Line>(self.description.lines, self.lines_of(node))?
+            .split_at(self.stride / PACK);
+        Ok(Contents {
+            node,
+            centre: bytemuck::cast_slice(centre),
+            packs,
+            pack: self.stride / 8 + PACK_TAIL,
+        })
     }
 
     /// The least effort at which a search that ends at distance `reach` visits the row at `offset`.
     pub fn effort_for(&self, query: &[f32], offset: usize, reach: f32) -> Result<Effort> {
         let list: u32 = self.file.slice(self.description.list_of, offset..offset + 1)?[0];
-        let groups = &self.file.array::<Node>(self.description.nodes)?[self.description.lists as usize..self.root() as usize];
-        let group = self.description.lists + groups.partition_point(|group| group.first_child <= list) as u32 - 1;
+        let groups = &self.file.array::<Node>(self.description.nodes)?
+            [self.description.lists as usize..self.root() as usize];
+        let group = self.description.lists
+            + groups.partition_point(|group| group.first_child <= list) as u32
+            - 1;
         let share = |id: u32, parent: u32| -> Result<f32> {
             let parent = self.contents(parent)?;
             let member = (id - parent.node.first_child) as usize;

@@ -65,14 +65,25 @@ struct Walk<'a, 'b, F> {
 }
 
 impl Ivf {
-    pub(in crate::index) fn search(&self, part: &Part, probe: Probe, best: &mut Best) -> Result<()> {
+    pub(in crate::index) fn search(
+        &self,
+        part: &Part,
+        probe: Probe,
+        best: &mut Best,
+    ) -> Result<()> {
         match probe.among {
             Some(among) => self.search_where(part, probe, best, among.membership()),
             None => self.search_where(part, probe, best, |_| true),
         }
     }
 
-    fn search_where(&self, part: &Part, probe: Probe, best: &mut Best, allowed: impl Fn(usize) -> bool) -> Result<()> {
+    fn search_where(
+        &self,
+        part: &Part,
+        probe: Probe,
+        best: &mut Best,
+        allowed: impl Fn(usize) -> bool,
+    ) -> Result<()> {
         SCRATCH.with_borrow_mut(|scratch| {
             let Scratch { query, codes, .. } = &mut *scratch;
             query.clear();
@@ -111,9 +122,12 @@ impl Ivf {
         for blocks in among.within(part.positions.clone()).chunks(16) {
             for (block, offsets) in Rows::of(blocks).runs() {
                 let start = block * crate::BLOCK - part.positions.start;
-                let lists: &[u32] = self.file.slice(self.description.list_of, start..start + crate::BLOCK)?;
+                let lists: &[u32] =
+                    self.file.slice(self.description.list_of, start..start + crate::BLOCK)?;
                 for &offset in offsets {
-                    *occupied.get_mut(lists[offset as usize] as usize).ok_or_else(|| self.file.out_of_bounds())? = true;
+                    *occupied
+                        .get_mut(lists[offset as usize] as usize)
+                        .ok_or_else(|| self.file.out_of_bounds())? = true;
                 }
             }
         }
@@ -140,8 +154,10 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
                 let before = self.best.rows_read;
                 self.visit(id)?;
                 unreported += self.best.rows_read - before;
-                if let Some((among, occupancy)) = learned.filter(|_| self.occupied.is_none() && unreported >= 2048)
-                    && occupancy.rows_read.fetch_add(std::mem::take(&mut unreported), Relaxed) >= among.count() / 4
+                if let Some((among, occupancy)) =
+                    learned.filter(|_| self.occupied.is_none() && unreported >= 2048)
+                    && occupancy.rows_read.fetch_add(std::mem::take(&mut unreported), Relaxed)
+                        >= among.count() / 4
                 {
                     let nodes = self.ivf.occupied(self.part, among)?;
                     self.occupied = Some(occupancy.nodes.get_or_init(|| nodes));
@@ -162,7 +178,11 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         let node = self.ivf.contents(id)?;
         let children = self.ivf.children(id, node.node)?;
         let (least, _) = self.estimate(&node, 0.0);
-        let Some(nearest) = self.scratch.estimates[..children.len()].iter().position(|&estimate| estimate == least) else { return Ok(()) };
+        let Some(nearest) =
+            self.scratch.estimates[..children.len()].iter().position(|&estimate| estimate == least)
+        else {
+            return Ok(());
+        };
         self.dive((children.start + nearest) as u32)?;
         self.estimate(&node, 0.0);
         self.scratch.estimates[nearest] = f32::INFINITY;
@@ -182,7 +202,10 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         };
         if let Some(Ok(next)) = nodes.peek().map(|next| ivf.node(next.0.id())) {
             let lines = ivf.lines_of(next);
-            ivf.file.prefetch::<Line>(ivf.description.lines, lines.start..lines.end.min(lines.start.saturating_add(128)));
+            ivf.file.prefetch::<Line>(
+                ivf.description.lines,
+                lines.start..lines.end.min(lines.start.saturating_add(128)),
+            );
         }
         Some(id)
     }
@@ -215,7 +238,9 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         for (pack, lowers) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
             for lane in lanes(lowers.map(|lower| lower <= (self.limit + ROUND_OFF).min(f32::MAX))) {
                 let (lower, offset) = (lowers[lane], node.labels(pack)[lane]);
-                if lower > self.limit + ROUND_OFF || !(self.allowed)(self.part.positions.start + offset as usize) {
+                if lower > self.limit + ROUND_OFF
+                    || !(self.allowed)(self.part.positions.start + offset as usize)
+                {
                     continue;
                 }
                 candidates.push(Keyed::new(lower, offset));
@@ -242,7 +267,8 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         let Scratch { estimates, nodes, .. } = &mut *self.scratch;
         for (pack, estimates) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
             let radii: &[f32; PACK] = bytemuck::cast_ref(node.labels(pack));
-            let keys: [f32; PACK] = std::array::from_fn(|lane| estimates[lane].abs().sqrt() - share * radii[lane]);
+            let keys: [f32; PACK] =
+                std::array::from_fn(|lane| estimates[lane].abs().sqrt() - share * radii[lane]);
             for lane in lanes(keys.map(|key| key <= reach)) {
                 let id = children.start + pack * PACK + lane;
                 if id < children.end && self.occupied.is_none_or(|occupied| occupied[id]) {
@@ -260,7 +286,9 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         candidates.retain(|candidate| candidate.distance() <= self.limit + ROUND_OFF);
         candidates.sort_unstable();
         let positions = &self.part.positions;
-        let position = |candidate: &Keyed| Some(positions.start + candidate.id() as usize).filter(|at| positions.contains(at));
+        let position = |candidate: &Keyed| {
+            Some(positions.start + candidate.id() as usize).filter(|at| positions.contains(at))
+        };
         candidates.iter().take(AHEAD).filter_map(position).for_each(|at| self.best.expect(at));
         for (index, candidate) in candidates.iter().enumerate() {
             if candidate.distance() > self.best.reach() + ROUND_OFF {

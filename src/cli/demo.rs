@@ -1,0 +1,97 @@
+//! `landql demo`: a synthetic table and a tour of the verbs.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use landql::{Database, Value};
+
+use crate::shell::{Failure, Format, Shell, say, wants_colour};
+use crate::{editor, repl};
+
+/// Degrees between sites, which gives about 13,000 of them.
+const STEP: f64 = 0.25;
+
+const TOUR: [(&str, &str); 5] = [
+    (
+        "Where else is the land like Boulder's, at least 500 km away?",
+        "SELECT lon, lat, elevation, similarity, distance_km FROM demo\n  SIMILAR TO PLACE 'Boulder, CO' SPREAD 100 KM\n  WHERE year = 2023 AND distance_km > 500 LIMIT 5;",
+    ),
+    (
+        "Which axes of the embedding follow rainfall?",
+        "CORRELATE DIMENSIONS WITH precip_annual_mm FROM demo WHERE year = 2023 LIMIT 3;",
+    ),
+    (
+        "How well does the embedding predict these, in regions that the fit never saw?",
+        "SELECT variable, r2_random, r2_spatial, rmse, coverage\n  FROM (VALIDATE temp_mean_c, soil_ph, flow_acc_log FROM demo WHERE year = 2023);",
+    ),
+    (
+        "What does it predict at one point?",
+        "SELECT variable, measured, predicted, low, high, applicable\n  FROM (PREDICT temp_mean_c FROM demo AT POINT(-72.29, 43.70));",
+    ),
+    (
+        "What does it say of a place?",
+        "SELECT variable, measured, estimated, percentile, reading\n  FROM (INTERPRET PLACE 'Tucson, AZ' FROM demo WHERE year = 2023)\n  WHERE variable IN ('temp_mean_c', 'precip_annual_mm', 'ndvi_mean');",
+    ),
+];
+
+pub fn run(
+    path: Option<&Path>,
+    start: impl FnOnce(Database) -> Result<Shell, Failure>,
+) -> Result<(), Failure> {
+    let scratch = path.is_none().then(tempfile::tempdir).transpose()?;
+    let mut shell = start(Database::open(
+        path.or(scratch.as_ref().map(|dir| dir.path())).expect("one or the other"),
+    )?)?;
+    // A database that does not exist yet has no tables.
+    let existing = shell
+        .database
+        .query("SHOW TABLES WHERE lower(name) = 'demo'", &[])
+        .and_then(|mut tables| tables.rows())
+        .unwrap_or_default();
+    match existing.first().and_then(|table| table.last()) {
+        Some(Value::Boolean(true)) => {}
+        Some(_) => {
+            return Err(Failure::Error(
+                "the database has a table demo of its own; give another directory".into(),
+            ));
+        }
+        None => {
+            let made =
+                shell.metered(|| shell.database.insert("demo", landql::demo::table(STEP)))?;
+            shell.run("CREATE INDEX ON demo USING ivf")?;
+            say(
+                "",
+                "",
+                &format!(
+                    "Made the synthetic table demo: {} rows of a made-up US, with 64 axes and 26 variables.",
+                    made.imported
+                ),
+            );
+        }
+    }
+    for (question, statement) in TOUR {
+        let step = format!("\n-- {question}\n{statement}");
+        match shell.format {
+            Format::Table => writeln!(
+                io::stdout(),
+                "{}",
+                if wants_colour(&io::stdout()) { editor::coloured(&step) } else { step }
+            )?,
+            _ => say("", "", &step),
+        }
+        shell.run(statement)?;
+    }
+    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        return Ok(());
+    }
+    say(
+        "",
+        "",
+        if scratch.is_some() {
+            "\nThis database is temporary; `landql demo DIR` keeps it.\n"
+        } else {
+            "\n"
+        },
+    );
+    repl::run(&mut shell)
+}

@@ -1,0 +1,166 @@
+//! What the line editor knows of the language: when a statement ends, its colours, and completions.
+
+use std::borrow::Cow;
+
+use landql::{Database, quote_name};
+use landql_grammar::{KEYWORDS, TokenKind, is_complete, tokens};
+use rustyline::completion::{Completer, FilenameCompleter, Pair};
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::hint::Hinter;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Context, Helper};
+
+use crate::help;
+use crate::shell::{COMMANDS, wants_colour};
+
+pub struct Assistant {
+    database: Database,
+    files: FilenameCompleter,
+}
+
+/// The dot command for a word that people try by habit.
+pub fn as_command(text: &str) -> Option<&'static str> {
+    match &text.trim().trim_end_matches(';').to_lowercase()[..] {
+        "help" | "?" | "\\?" => Some(".help"),
+        "exit" | "quit" | "\\q" => Some(".quit"),
+        _ => None,
+    }
+}
+
+/// Text with its keywords, literals and comments in ANSI colours.
+pub fn coloured(text: &str) -> String {
+    let (mut out, mut done) = (String::new(), 0);
+    for token in tokens(text) {
+        let word = &text[token.span.start..token.span.end];
+        let colour = match token.kind {
+            TokenKind::Word if KEYWORDS.binary_search(&&word.to_uppercase()[..]).is_ok() => "1;32",
+            TokenKind::Text | TokenKind::Unclosed => "33",
+            TokenKind::Number => "35",
+            TokenKind::Comment => "2",
+            _ => continue,
+        };
+        out += &format!("{}\x1b[{colour}m{word}\x1b[0m", &text[done..token.span.start]);
+        done = token.span.end;
+    }
+    out + &text[done..]
+}
+
+impl Assistant {
+    pub fn new(database: Database) -> Self {
+        Self { database, files: FilenameCompleter::new() }
+    }
+
+    /// The first column of a query's rows, or nothing if it fails.
+    fn names(&self, query: &str) -> Vec<String> {
+        let rows = self
+            .database
+            .query(query, &[])
+            .and_then(|mut results| results.rows())
+            .unwrap_or_default();
+        rows.iter().map(|row| row[0].to_string()).collect()
+    }
+
+    /// The words that may come at `start`. Columns are those of the tables that the statement names.
+    fn words(&self, text: &str, start: usize, typed: &str) -> Vec<String> {
+        let spelled = |text: &str| {
+            Vec::from_iter(tokens(text).map(|token| {
+                text[token.span.start..token.span.end].trim_matches('"').to_uppercase()
+            }))
+        };
+        let (all, before, tables) =
+            (spelled(text), spelled(&text[..start]), self.names("SHOW TABLES"));
+        let previous = before.last().map_or(";", String::as_str);
+        let quoted = |names: &[String]| {
+            Vec::from_iter(names.iter().map(|name| quote_name(name).into_owned()))
+        };
+        if ["FROM", "INTO", "JOIN", "DESCRIBE", "TABLE", "COMPACT", "EXPORT"].contains(&previous) {
+            return quoted(&tables);
+        }
+        let lower = typed.starts_with(char::is_lowercase);
+        let mut words = Vec::from_iter(
+            KEYWORDS
+                .iter()
+                .filter(|_| previous != ".")
+                .map(|word| if lower { word.to_lowercase() } else { (*word).into() }),
+        );
+        if previous == ";" {
+            return words;
+        }
+        let named =
+            Vec::from_iter(tables.iter().filter(|table| all.contains(&table.to_uppercase())));
+        for table in if named.is_empty() { Vec::from_iter(&tables) } else { named } {
+            words.extend(quoted(&self.names(&format!("DESCRIBE {}", quote_name(table)))));
+        }
+        words.extend(quoted(&tables));
+        words.extend(["similarity", "distance_km", "rowid"].map(String::from));
+        words
+    }
+}
+
+impl Completer for Assistant {
+    type Candidate = Pair;
+
+    fn complete(
+        &self,
+        text: &str,
+        cursor: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let head = &text[..cursor];
+        if head.starts_with(".read ")
+            || tokens(head).last().is_some_and(|token| {
+                token.kind == TokenKind::Unclosed && head[token.span.start..].starts_with('\'')
+            })
+        {
+            return self.files.complete_path(text, cursor);
+        }
+        let start =
+            head.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_').len();
+        let (start, mut words) = match &head[..start] {
+            "." => (0, COMMANDS.map(String::from).into()),
+            ".help " => (start, help::topics().map(String::from).collect()),
+            ".schema " => (start, self.names("SHOW TABLES")),
+            _ => (start, self.words(text, start, &head[start..])),
+        };
+        let typed = head[start..].to_lowercase();
+        words.retain(|word| word.trim_start_matches('"').to_lowercase().starts_with(&typed));
+        words.sort();
+        words.dedup();
+        Ok((
+            start,
+            words
+                .into_iter()
+                .map(|word| Pair { display: crate::table::printable(&word), replacement: word })
+                .collect(),
+        ))
+    }
+}
+
+impl Validator for Assistant {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let text = context.input().trim();
+        let done =
+            text.starts_with('.') || as_command(text).is_some() || is_complete(&format!(";{text}"));
+        Ok(if done { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+    }
+}
+
+impl Highlighter for Assistant {
+    fn highlight<'l>(&self, text: &'l str, _: usize) -> Cow<'l, str> {
+        if text.starts_with('.') || !wants_colour(&std::io::stderr()) {
+            text.into()
+        } else {
+            coloured(text).into()
+        }
+    }
+
+    fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
+        kind != CmdKind::MoveCursor
+    }
+}
+
+impl Hinter for Assistant {
+    type Hint = String;
+}
+
+impl Helper for Assistant {}

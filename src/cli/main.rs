@@ -1,0 +1,119 @@
+//! The `landql` command. Results go to standard output, and all else to standard error.
+
+mod demo;
+mod editor;
+mod help;
+mod meter;
+mod repl;
+mod shell;
+mod table;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use landql::Database;
+
+use crate::shell::{Failure, Format, Shell};
+
+/// An embedded retrieval database for satellite embeddings.
+///
+/// With no statements given, it starts the REPL on a terminal, or else runs standard input.
+#[derive(Parser)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true,
+    arg_required_else_help = true
+)]
+#[command(
+    after_help = "Examples:\n  landql demo\n  landql us.lql -c \"IMPORT 'counties.parquet' INTO counties\"\n  landql us.lql -f analysis.lql --format csv"
+)]
+struct Cli {
+    #[command(subcommand)]
+    task: Option<Task>,
+    /// The database's directory, which the first write makes
+    #[arg(value_name = "DB", required = true)]
+    database: Option<PathBuf>,
+    /// Run these statements and exit
+    #[arg(short = 'c', long = "command", value_name = "STATEMENTS", allow_hyphen_values = true)]
+    commands: Vec<String>,
+    /// Run this script and exit
+    #[arg(short, long, value_name = "SCRIPT", conflicts_with = "commands")]
+    file: Option<PathBuf>,
+    /// Refuse any statement that would change the database
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
+    /// How results are written
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Make a small synthetic table, tour the verbs on it, then start the REPL
+    Demo {
+        /// Where to keep the table [default: a temporary directory]
+        #[arg(value_name = "DB")]
+        database: Option<PathBuf>,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+impl Common {
+    fn shell(&self, database: Database) -> Result<Shell, Failure> {
+        if let Some(threads) = self.threads {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads.into())
+                .build_global()
+                .map_err(io::Error::other)?;
+        }
+        Ok(Shell::new(database, self.format))
+    }
+}
+
+fn run(cli: Cli) -> Result<(), Failure> {
+    if let Some(Task::Demo { database, common }) = &cli.task {
+        return demo::run(database.as_deref(), |database| common.shell(database));
+    }
+    let path = cli.database.expect("it is required without a subcommand");
+    let mut shell = cli.common.shell(if cli.read_only {
+        Database::open_read_only(path)
+    } else {
+        Database::open(path)
+    }?)?;
+    match cli.file {
+        Some(path) => shell.run_file(&path),
+        None if !cli.commands.is_empty() => {
+            cli.commands.iter().try_for_each(|text| shell.run(text))
+        }
+        None if io::stdin().is_terminal() => repl::run(&mut shell),
+        None => shell.run(&io::read_to_string(io::stdin())?),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) | Err(Failure::Done) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            ExitCode::from(if matches!(failure, Failure::Cancelled) {
+                meter::INTERRUPTED
+            } else {
+                1
+            })
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The progress bar, and Ctrl-C.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use landql::Progress;
+
+/// The exit status of a program ended by Ctrl-C.
+pub const INTERRUPTED: u8 = 130;
+
+/// A statement that ends sooner than this shows no bar.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+#[derive(Default)]
+pub struct Meter {
+    running: AtomicBool,
+    cancelled: AtomicBool,
+    display: Mutex<Display>,
+}
+
+#[derive(Default)]
+struct Display {
+    /// When the statement started; `None` while nothing may be drawn.
+    started: Option<Instant>,
+    task: String,
+    total: u64,
+    done: u64,
+    bar: Option<ProgressBar>,
+}
+
+impl Meter {
+    /// Ctrl-C then cancels the running statement. A second one, or one between statements, ends
+    /// the program. At the prompt it is the line editor that sees the key.
+    pub fn new() -> Arc<Self> {
+        let meter = Arc::new(Self::default());
+        let seen = meter.clone();
+        // Without the handler, Ctrl-C still ends the program, and the database is still safe.
+        let _ = ctrlc::set_handler(move || {
+            if !seen.running.load(Relaxed) || seen.cancelled.swap(true, Relaxed) {
+                std::process::exit(INTERRUPTED.into());
+            }
+        });
+        meter
+    }
+
+    fn display(&self) -> MutexGuard<'_, Display> {
+        self.display.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn start(&self) {
+        self.cancelled.store(false, Relaxed);
+        self.running.store(true, Relaxed);
+        let started = std::io::IsTerminal::is_terminal(&std::io::stderr()).then(Instant::now);
+        *self.display() = Display { started, task: "Working".into(), ..Display::default() };
+    }
+
+    /// Clears the bar for the rest of the statement, so that something can be printed.
+    pub fn hide(&self) {
+        std::mem::take(&mut *self.display()).bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    pub fn stop(&self) {
+        self.hide();
+        self.running.store(false, Relaxed);
+    }
+}
+
+impl Display {
+    fn refresh(&mut self) {
+        if self.bar.is_none() && self.started.is_some_and(|started| started.elapsed() > PATIENCE) {
+            let template = if self.total == 0 {
+                "{spinner} {msg} {elapsed}"
+            } else {
+                "{spinner} {msg} {wide_bar} {percent:>3}% {elapsed}"
+            };
+            let style = ProgressStyle::with_template(template)
+                .expect("the template is valid")
+                .progress_chars("━╸ ");
+            let bar = ProgressBar::new(self.total)
+                .with_style(style)
+                .with_message(crate::table::printable(&self.task));
+            let bar =
+                bar.with_elapsed(self.started.map(|started| started.elapsed()).unwrap_or_default());
+            bar.enable_steady_tick(Duration::from_millis(100));
+            self.bar = Some(bar);
+        }
+        self.bar.iter().for_each(|bar| bar.set_position(self.done));
+    }
+}
+
+impl Progress for Meter {
+    fn begin(&self, task: &str, total: u64) {
+        let mut display = self.display();
+        display.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        (display.task, display.total, display.done) = (task.into(), total, 0);
+        display.refresh();
+    }
+
+    fn advance(&self, steps: u64) {
+        self.display().done += steps;
+    }
+
+    fn cancelled(&self) -> bool {
+        if let Ok(mut display) = self.display.try_lock() {
+            display.refresh();
+        }
+        self.cancelled.load(Relaxed)
+    }
+}

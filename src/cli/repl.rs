@@ -1,0 +1,61 @@
+//! The read-eval-print loop.
+
+use std::io;
+use std::path::PathBuf;
+
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{Behavior, CompletionType, Config, Editor};
+
+use crate::editor::Assistant;
+use crate::shell::{Failure, Shell, say};
+
+fn history_file() -> Option<PathBuf> {
+    std::env::var_os("LANDQL_HISTORY")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".landql_history")))
+}
+
+pub fn run(shell: &mut Shell) -> Result<(), Failure> {
+    let failed = |error: ReadlineError| Failure::from(io::Error::other(error));
+    let config = Config::builder()
+        .max_history_size(5000)
+        .map_err(failed)?
+        .completion_type(CompletionType::List)
+        .behavior(Behavior::PreferTerm);
+    let mut editor: Editor<Assistant, FileHistory> =
+        Editor::with_config(config.build()).map_err(failed)?;
+    editor.set_helper(Some(Assistant::new(shell.database.clone())));
+    // The REPL works as well without a history: there may be none yet, or nowhere to keep it.
+    let history = history_file();
+    history.iter().for_each(|path| drop(editor.load_history(path)));
+
+    let path = shell.database.path().display();
+    let state = if shell.database.query("SHOW TABLES", &[]).is_ok() {
+        ""
+    } else {
+        ", which the first IMPORT will make"
+    };
+    say(
+        "",
+        concat!("LandQL ", env!("CARGO_PKG_VERSION")),
+        &format!(
+            " on {path}{state}\nEnd statements with ;   .help has examples   Tab completes   Ctrl-D leaves"
+        ),
+    );
+    loop {
+        let text = match editor.readline("landql> ") {
+            Ok(text) if text.trim().is_empty() => continue,
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(error) => return Err(failed(error)),
+        };
+        editor.add_history_entry(text.trim_end()).map_err(failed)?;
+        history.iter().for_each(|path| drop(editor.append_history(path)));
+        match shell.run(crate::editor::as_command(&text).unwrap_or(&text)) {
+            Err(Failure::Done) => return Ok(()),
+            outcome => outcome.unwrap_or_else(|failure| failure.report()),
+        }
+    }
+}

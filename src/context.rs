@@ -1,0 +1,70 @@
+//! What one running statement shares among its parts: notes, progress and cancellation.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use landql_storage::Watch;
+
+use crate::Result;
+
+/// Told how long statements are going, and able to stop them. Any thread may call it.
+pub trait Progress: Send + Sync {
+    /// A task of `total` steps starts, ending the one before; 0 means that the total is unknown.
+    fn begin(&self, _task: &str, _total: u64) {}
+
+    /// `steps` more are done.
+    fn advance(&self, _steps: u64) {}
+
+    /// Asked often. True ends the statement with [`ErrorKind::Cancelled`](crate::ErrorKind), and
+    /// leaves the database as it was.
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Context {
+    progress: Option<Arc<dyn Progress>>,
+    notes: Mutex<Vec<String>>,
+    pub recall: f64,
+}
+
+/// Locks a mutex whose contents stay usable even if a holder panicked.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Context {
+    pub fn new(progress: Option<Arc<dyn Progress>>, recall: f64) -> Self {
+        Self { progress, notes: Mutex::default(), recall }
+    }
+
+    /// Tells the user something beside the result, once.
+    pub fn note(&self, note: impl Into<String>) {
+        let (note, mut notes) = (note.into(), locked(&self.notes));
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        locked(&self.notes).clone()
+    }
+
+    /// Fails if the statement has been cancelled.
+    pub fn check(&self) -> Result<()> {
+        Ok(self.advance(0)?)
+    }
+}
+
+impl Watch for Context {
+    fn begin(&self, task: &str, total: u64) {
+        self.progress.iter().for_each(|progress| progress.begin(task, total));
+    }
+
+    fn advance(&self, steps: u64) -> landql_storage::Result<()> {
+        let Some(progress) = &self.progress else { return Ok(()) };
+        if steps > 0 {
+            progress.advance(steps);
+        }
+        if progress.cancelled() { Err(landql_storage::Error::Cancelled) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,113 @@
+//! A synthetic table of the contiguous US, for trying LandQL without any data.
+//!
+//! Its geography is plausible, and every value in it is made up.
+
+mod land;
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch, RecordBatchIterator,
+    RecordBatchReader,
+};
+use arrow::datatypes::{Field, Schema};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
+
+use self::land::{FEATURES, Land};
+use crate::geo::Point;
+use crate::value::vectors;
+
+const YEARS: std::ops::RangeInclusive<i64> = 2017..=2023;
+const DIMENSION: usize = 64;
+const HIDDEN: usize = 96;
+
+/// Rows on a grid of `step` degrees (0.05 to 5) for 2017 to 2023, with 64 axes and 26 variables.
+/// Pass it to [`Database::insert`](crate::Database::insert), which marks the table as synthetic.
+pub fn table(step: f64) -> impl RecordBatchReader {
+    let (land, encoder) = (Land::new(), Encoder::new());
+    let sites = land.sites(step.clamp(0.05, 5.0));
+    let year = move |year: i64, sites: &[Point]| {
+        let row = |(index, &site): (usize, &Point)| {
+            let mut rng = Pcg64Mcg::seed_from_u64((year as u64) << 32 | index as u64);
+            let (variables, features) = land.at(site, year, &mut rng);
+            (variables, encoder.encode(&features, &mut rng))
+        };
+        let rows: Vec<_> = sites.par_iter().enumerate().map(row).collect();
+        let mut columns: Vec<(&str, ArrayRef)> = vec![
+            ("lon", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lon)))),
+            ("lat", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lat)))),
+            ("year", Arc::new(Int64Array::from_value(year, sites.len()))),
+        ];
+        let variable = |index: usize| {
+            Arc::new(Float32Array::from_iter_values(rows.iter().map(|row| row.0[index] as f32)))
+                as _
+        };
+        columns.extend(
+            crate::variables::known_names()
+                .into_iter()
+                .enumerate()
+                .map(|(index, name)| (name, variable(index))),
+        );
+        columns.push((
+            "embedding",
+            vectors(rows.iter().flat_map(|row| row.1).collect(), DIMENSION, None),
+        ));
+        let fields = Vec::from_iter(
+            columns
+                .iter()
+                .map(|(name, values)| Field::new(*name, values.data_type().clone(), true)),
+        );
+        let metadata = std::collections::HashMap::from([(
+            crate::import::SYNTHETIC.to_owned(),
+            "true".to_owned(),
+        )]);
+        RecordBatch::try_new(
+            Arc::new(Schema::new(fields).with_metadata(metadata)),
+            columns.into_iter().map(|column| column.1).collect(),
+        )
+    };
+    let schema = year(*YEARS.start(), &[]).expect("the columns match their fields").schema();
+    RecordBatchIterator::new(YEARS.map(move |number| year(number, &sites)), schema)
+}
+
+/// About normal, with mean 0 and deviation 1.
+fn noise(rng: &mut Pcg64Mcg) -> f64 {
+    (0..3).map(|_| rng.random_range(-1.0..1.0)).sum()
+}
+
+/// A fixed random network that stands in for the embedding model.
+struct Encoder {
+    hidden: Vec<([f64; FEATURES], f64)>,
+    axes: Vec<([f64; HIDDEN], f64)>,
+}
+
+impl Encoder {
+    fn new() -> Self {
+        let rng = &mut Pcg64Mcg::seed_from_u64(1);
+        let hidden = (0..HIDDEN)
+            .map(|_| (std::array::from_fn(|_| 0.4 * noise(rng)), 0.5 * noise(rng)))
+            .collect();
+        Self {
+            hidden,
+            axes: (0..DIMENSION)
+                .map(|_| (std::array::from_fn(|_| 0.15 * noise(rng)), 0.5 * noise(rng)))
+                .collect(),
+        }
+    }
+
+    fn encode(&self, features: &[f64; FEATURES], rng: &mut Pcg64Mcg) -> [f32; DIMENSION] {
+        let hidden = Vec::from_iter(
+            self.hidden
+                .iter()
+                .map(|(weights, bias)| (crate::stats::dot(weights, features) + bias).tanh()),
+        );
+        let axes =
+            Vec::from_iter(self.axes.iter().map(|(weights, bias)| {
+                crate::stats::dot(weights, &hidden) + bias + 0.08 * noise(rng)
+            }));
+        let length = crate::stats::dot(&axes, &axes).sqrt();
+        std::array::from_fn(|axis| (axes[axis] / length) as f32)
+    }
+}

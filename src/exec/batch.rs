@@ -1,0 +1,113 @@
+//! The rows that flow between operators.
+
+use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
+use arrow::compute::{FilterBuilder, concat, take};
+
+use crate::Result;
+
+/// About how many rows an operator emits at a time.
+pub(crate) const BATCH_ROWS: usize = 8192;
+
+/// Some rows. A column that nothing downstream needs may be absent.
+#[derive(Debug, Clone)]
+pub(crate) struct Batch {
+    pub rows: usize,
+    pub columns: Vec<Option<ArrayRef>>,
+}
+
+/// For each of a plan's columns, whether it is needed.
+pub(crate) type Needed = Vec<bool>;
+
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+pub(crate) fn once(batch: Batch) -> Batches {
+    Box::new(std::iter::once(Ok(batch)))
+}
+
+impl Batch {
+    /// One row of no columns, on which constants are evaluated.
+    pub const UNIT: Self = Self { rows: 1, columns: Vec::new() };
+
+    pub fn new(rows: usize, columns: impl IntoIterator<Item = ArrayRef>) -> Self {
+        Self { rows, columns: columns.into_iter().map(Some).collect() }
+    }
+
+    pub fn column(&self, index: usize) -> &ArrayRef {
+        self.columns[index].as_ref().expect("the column was asked for")
+    }
+
+    fn map(
+        &self,
+        rows: usize,
+        change: impl Fn(usize, &ArrayRef) -> Result<ArrayRef>,
+    ) -> Result<Self> {
+        let columns = self
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(index, array)| array.as_ref().map(|array| change(index, array)).transpose());
+        Ok(Self { rows, columns: columns.collect::<Result<_>>()? })
+    }
+
+    /// The rows for which `keep` is true.
+    pub fn filter(&self, keep: &BooleanArray) -> Result<Self> {
+        let keep = FilterBuilder::new(keep).optimize().build();
+        self.map(keep.count(), |_, array| Ok(keep.filter(array)?))
+    }
+
+    /// The rows at these indexes; a null index gives a row of nulls.
+    pub fn take(&self, indexes: &UInt32Array) -> Result<Self> {
+        self.map(indexes.len(), |_, array| Ok(take(array, indexes, None)?))
+    }
+
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        Self {
+            rows,
+            columns: self
+                .columns
+                .iter()
+                .map(|array| Some(array.as_ref()?.slice(start, rows)))
+                .collect(),
+        }
+    }
+
+    /// The rows in pieces of the usual size.
+    pub fn split(self) -> Batches {
+        Box::new(
+            (0..self.rows)
+                .step_by(BATCH_ROWS)
+                .map(move |start| Ok(self.slice(start, BATCH_ROWS.min(self.rows - start)))),
+        )
+    }
+
+    /// All the rows of these batches, if there is any batch.
+    pub fn concat(batches: &[Self]) -> Result<Option<Self>> {
+        let joined = |index, _: &ArrayRef| {
+            Ok(concat(
+                &batches.iter().map(|batch| batch.column(index).as_ref()).collect::<Vec<_>>(),
+            )?)
+        };
+        batches
+            .first()
+            .map(|first| first.map(batches.iter().map(|batch| batch.rows).sum(), joined))
+            .transpose()
+    }
+
+    /// Without the columns that are not needed.
+    pub fn only(mut self, needed: &[bool]) -> Self {
+        self.columns
+            .iter_mut()
+            .zip(needed)
+            .filter(|(_, needed)| !**needed)
+            .for_each(|(column, _)| *column = None);
+        self
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns
+            .iter()
+            .flatten()
+            .flat_map(|array| array.to_data().get_slice_memory_size())
+            .sum()
+    }
+}

@@ -1,0 +1,248 @@
+//! Evaluates an expression over a batch.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Datum, Scalar, UInt32Array, new_empty_array,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::kernels::{cmp, comparison, concat_elements, numeric};
+use arrow::compute::{and_kleene, interleave, is_null, not, or_kleene};
+use arrow::datatypes::{Float64Type, Int64Type};
+use landql_grammar::ast::Operator;
+
+use super::{Batch, Expr, Op, convert};
+use crate::geo::Point;
+use crate::value::{Type, floats, vector_values};
+use crate::{Error, Result, Value};
+
+impl Expr {
+    pub fn evaluate(&self, batch: &Batch) -> Result<ArrayRef> {
+        self.compute(batch).map_err(|error| error.at(self.span))
+    }
+
+    pub fn evaluate_all<'a>(
+        exprs: impl IntoIterator<Item = &'a Self>,
+        batch: &Batch,
+    ) -> Result<Vec<ArrayRef>> {
+        exprs.into_iter().map(|expr| expr.evaluate(batch)).collect()
+    }
+
+    /// Where a condition is true, rather than false or null.
+    pub fn holds(&self, batch: &Batch) -> Result<BooleanBuffer> {
+        let result = self.evaluate(batch)?;
+        let values = result.as_boolean().values();
+        Ok(result.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner()))
+    }
+
+    /// The rows that meet all the conditions. Each sees only the rows that met those before it.
+    pub fn keep<'a>(conditions: impl IntoIterator<Item = &'a Self>, batch: Batch) -> Result<Batch> {
+        conditions
+            .into_iter()
+            .try_fold(batch, |batch, condition| batch.filter(&condition.holds(&batch)?.into()))
+    }
+
+    fn compute(&self, batch: &Batch) -> Result<ArrayRef> {
+        let argument = |index: usize| self.arguments[index].evaluate(batch);
+        Ok(match &self.op {
+            Op::Column(index) => batch.column(*index).clone(),
+            Op::Constant(value) => self.kind.array(std::iter::repeat_n(value, batch.rows)),
+            Op::Axis(axis) => of_vectors(&argument(0)?, |vector| vector[*axis].into()),
+            Op::Component(index, basis) => {
+                let components = basis
+                    .0
+                    .get()
+                    .ok_or_else(|| Error::invalid("principal components cannot be used here"))?;
+                of_vectors(&argument(0)?, |vector| components.score(*index, vector))
+            }
+            Op::Not => Arc::new(not(argument(0)?.as_boolean())?),
+            Op::And | Op::Or => {
+                let combine = if self.op == Op::And { and_kleene } else { or_kleene };
+                let first = argument(0)?.as_boolean().clone();
+                Arc::new((1..self.arguments.len()).try_fold(first, |all, next| {
+                    Result::Ok(combine(&all, argument(next)?.as_boolean())?)
+                })?)
+            }
+            Op::IsNull => Arc::new(is_null(&argument(0)?)?),
+            Op::Same => {
+                let (left, right) = (argument(0)?, argument(1)?);
+                let both_null = and_kleene(&is_null(&left)?, &is_null(&right)?)?;
+                let equal =
+                    Self::test(Op::Binary(Operator::Equal), self.arguments.clone()).holds(batch)?;
+                Arc::new(BooleanArray::from(&equal | both_null.values()))
+            }
+            Op::Binary(operator) if self.kind == Type::Boolean => {
+                Arc::new(self.compare(*operator, batch)?)
+            }
+            Op::Binary(operator) => arithmetic(*operator, self.kind, &argument(0)?, &argument(1)?)?,
+            Op::In(set) => Arc::new(set.0.contains(&argument(0)?)?),
+            Op::Like { any_case } => {
+                let like = if *any_case { comparison::ilike } else { comparison::like };
+                Arc::new(like(&argument(0)?, &*self.arguments[1].datum(batch)?)?)
+            }
+            Op::Case => self.case(batch)?,
+            Op::Convert => convert(&argument(0)?, self.kind)?,
+            Op::Call(function) => function.apply(
+                &Self::evaluate_all(&self.arguments, batch)?,
+                self.kind,
+                batch.rows,
+            )?,
+            Op::Within(area) => {
+                let (inside, nulls) =
+                    of_points(&argument(0)?, &argument(1)?, |point| area.contains(point));
+                Arc::new(BooleanArray::new(inside.into(), nulls))
+            }
+            Op::KmFrom(from) => {
+                let (km, nulls) =
+                    of_points(&argument(0)?, &argument(1)?, |point| from.km_to(point));
+                floats(km, nulls)
+            }
+            Op::Aggregate { .. } => return Err(Error::invalid("an aggregate cannot be used here")),
+        })
+    }
+
+    /// An array, or a constant without repeating it for each row.
+    fn datum(&self, batch: &Batch) -> Result<Box<dyn Datum>> {
+        Ok(match self.op {
+            Op::Constant(_) => Box::new(Scalar::new(self.evaluate(&Batch::UNIT)?)),
+            _ => Box::new(self.evaluate(batch)?),
+        })
+    }
+
+    fn compare(&self, operator: Operator, batch: &Batch) -> Result<BooleanArray> {
+        let (left, right) = (self.arguments[0].evaluate(batch)?, &self.arguments[1]);
+        // Arrow's own order for floats puts minus zero below zero.
+        if let Some(left) = left.as_primitive_opt::<Float64Type>() {
+            let values = left.values();
+            if let Some(&Value::Float(constant)) = right.as_constant() {
+                return Ok(BooleanArray::new(
+                    compare_floats(operator, batch.rows, |row| (values[row], constant)),
+                    left.nulls().cloned(),
+                ));
+            }
+            let right = right.evaluate(batch)?;
+            let others = right.as_primitive::<Float64Type>().values();
+            let nulls = NullBuffer::union(left.nulls(), right.nulls());
+            return Ok(BooleanArray::new(
+                compare_floats(operator, batch.rows, |row| (values[row], others[row])),
+                nulls,
+            ));
+        }
+        let kernel = match operator {
+            Operator::Equal => cmp::eq,
+            Operator::NotEqual => cmp::neq,
+            Operator::Less => cmp::lt,
+            Operator::LessOrEqual => cmp::lt_eq,
+            Operator::Greater => cmp::gt,
+            _ => cmp::gt_eq,
+        };
+        Ok(kernel(&left, &*right.datum(batch)?)?)
+    }
+
+    /// Evaluates each branch only on its own rows, where it may be the only one that is valid.
+    fn case(&self, batch: &Batch) -> Result<ArrayRef> {
+        let batch = batch.clone().only(&Self::need([self], vec![false; batch.columns.len()]));
+        let (mut left, mut sources) =
+            (Vec::from_iter(0..batch.rows as u32), vec![(0, 0); batch.rows]);
+        let mut values = vec![new_empty_array(&self.kind.data_type())];
+        for branch in self.arguments.chunks(2) {
+            let mut taken = std::mem::take(&mut left);
+            if let [condition, _] = branch {
+                let holds = condition.holds(&batch.take(&UInt32Array::from(taken.clone()))?)?;
+                let mut holds = holds.iter();
+                (taken, left) = taken.into_iter().partition(|_| holds.next() == Some(true));
+            }
+            taken
+                .iter()
+                .enumerate()
+                .for_each(|(index, &row)| sources[row as usize] = (values.len(), index));
+            values.push(branch[branch.len() - 1].evaluate(&batch.take(&taken.into())?)?);
+        }
+        Ok(interleave(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &sources)?)
+    }
+}
+
+fn compare_floats(
+    operator: Operator,
+    rows: usize,
+    pair: impl Fn(usize) -> (f64, f64),
+) -> BooleanBuffer {
+    match operator {
+        Operator::Equal => BooleanBuffer::collect_bool(rows, |row| pair(row).0 == pair(row).1),
+        Operator::NotEqual => BooleanBuffer::collect_bool(rows, |row| pair(row).0 != pair(row).1),
+        Operator::Less => BooleanBuffer::collect_bool(rows, |row| pair(row).0 < pair(row).1),
+        Operator::LessOrEqual => {
+            BooleanBuffer::collect_bool(rows, |row| pair(row).0 <= pair(row).1)
+        }
+        Operator::Greater => BooleanBuffer::collect_bool(rows, |row| pair(row).0 > pair(row).1),
+        _ => BooleanBuffer::collect_bool(rows, |row| pair(row).0 >= pair(row).1),
+    }
+}
+
+/// Division by zero is null, and an integer that overflows is an error.
+fn arithmetic(
+    operator: Operator,
+    kind: Type,
+    left: &ArrayRef,
+    right: &ArrayRef,
+) -> Result<ArrayRef> {
+    if kind == Type::Text {
+        return Ok(concat_elements::concat_elements_dyn(left, right)?);
+    }
+    if kind == Type::Integer {
+        let divisor = || {
+            arrow::compute::nullif(
+                right,
+                &BooleanArray::from_unary(right.as_primitive::<Int64Type>(), |value| value == 0),
+            )
+        };
+        let result = match operator {
+            Operator::Add => numeric::add(left, right),
+            Operator::Subtract => numeric::sub(left, right),
+            Operator::Multiply => numeric::mul(left, right),
+            Operator::Remainder => numeric::rem(left, &divisor()?),
+            _ => numeric::div(left, &divisor()?),
+        };
+        return result.map_err(|_| {
+            Error::invalid("the result is too large for an integer").help("make one side a float")
+        });
+    }
+    let apply: fn(f64, f64) -> f64 = match operator {
+        Operator::Add => |a, b| a + b,
+        Operator::Subtract => |a, b| a - b,
+        Operator::Multiply => |a, b| a * b,
+        Operator::Remainder => |a, b| a % b,
+        Operator::Divide => |a, b| if b == 0.0 { f64::NAN } else { a / b },
+        _ => |a, b| if b == 0.0 { f64::NAN } else { (a / b).trunc() },
+    };
+    let pairs = left
+        .as_primitive::<Float64Type>()
+        .values()
+        .iter()
+        .zip(right.as_primitive::<Float64Type>().values());
+    Ok(floats(
+        pairs.map(|(&a, &b)| apply(a, b)).collect(),
+        NullBuffer::union(left.nulls(), right.nulls()),
+    ))
+}
+
+fn of_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
+    let (axes, dimension) = vector_values(vectors);
+    floats(axes.chunks(dimension).map(value).collect(), vectors.nulls().cloned())
+}
+
+fn of_points<T>(
+    lon: &ArrayRef,
+    lat: &ArrayRef,
+    value: impl Fn(Point) -> T,
+) -> (Vec<T>, Option<NullBuffer>) {
+    let pairs = lon
+        .as_primitive::<Float64Type>()
+        .values()
+        .iter()
+        .zip(lat.as_primitive::<Float64Type>().values());
+    (
+        pairs.map(|(&lon, &lat)| value(Point { lon, lat })).collect(),
+        NullBuffer::union(lon.nulls(), lat.nulls()),
+    )
+}

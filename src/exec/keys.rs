@@ -1,0 +1,80 @@
+//! Rows as bytes that compare as the rows do, for grouping, joining, sorting and `IN`.
+
+use std::sync::Arc;
+
+use ahash::AHashSet;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::compute::SortOptions;
+use arrow::datatypes::Float64Type;
+use arrow::row::{RowConverter, Rows, SortField};
+
+use crate::Result;
+use crate::value::Type;
+
+pub(super) struct Keys(RowConverter);
+
+impl Keys {
+    pub fn new(kinds: impl IntoIterator<Item = Type>) -> Result<Self> {
+        Self::ordered(kinds.into_iter().map(|kind| (kind, SortOptions::default())))
+    }
+
+    pub fn ordered(keys: impl Iterator<Item = (Type, SortOptions)>) -> Result<Self> {
+        Ok(Self(RowConverter::new(
+            keys.map(|(kind, options)| SortField::new_with_options(kind.data_type(), options))
+                .collect(),
+        )?))
+    }
+
+    pub fn encode(&self, columns: &[ArrayRef]) -> Result<Rows> {
+        // Minus zero equals zero, though its bits differ.
+        let plain = |array: &ArrayRef| match array.as_primitive_opt::<Float64Type>() {
+            Some(floats) => Arc::new(floats.unary::<_, Float64Type>(|value| value + 0.0)),
+            None => array.clone(),
+        };
+        Ok(self.0.convert_columns(&columns.iter().map(plain).collect::<Vec<_>>())?)
+    }
+
+    pub fn decode<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
+        let parser = self.0.parser();
+        Ok(self.0.convert_rows(keys.map(|key| parser.parse(key)))?)
+    }
+}
+
+/// A set of rows.
+pub(crate) struct KeySet {
+    keys: Keys,
+    seen: AHashSet<Box<[u8]>>,
+    has_null: bool,
+}
+
+impl KeySet {
+    pub fn new(kinds: impl IntoIterator<Item = Type>) -> Result<Self> {
+        Ok(Self { keys: Keys::new(kinds)?, seen: AHashSet::new(), has_null: false })
+    }
+
+    pub fn count(&self) -> usize {
+        self.seen.len()
+    }
+
+    /// Adds rows, and says of each whether it is new.
+    pub fn insert(&mut self, columns: &[ArrayRef]) -> Result<BooleanArray> {
+        self.has_null |= columns.iter().any(|column| column.logical_null_count() > 0);
+        let rows = self.keys.encode(columns)?;
+        let new = rows
+            .iter()
+            .map(|row| !self.seen.contains(row.data()) && self.seen.insert(row.data().into()));
+        Ok(new.collect::<Vec<_>>().into())
+    }
+
+    /// SQL's `IN`: null where the value is, or where it is not found and the set has a null.
+    pub fn contains(&self, values: &ArrayRef) -> Result<BooleanArray> {
+        let (rows, nulls) =
+            (self.keys.encode(std::slice::from_ref(values))?, values.logical_nulls());
+        let test = |row: usize| match nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            true => self.seen.is_empty().then_some(false),
+            false if self.seen.contains(rows.row(row).data()) => Some(true),
+            false => (!self.has_null).then_some(false),
+        };
+        Ok((0..values.len()).map(test).collect())
+    }
+}

@@ -1,0 +1,142 @@
+//! A plan: a tree of operators, with the columns that each one gives.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use landql_grammar::ast::same_name;
+use landql_storage::Table;
+
+use super::pipe::Filter;
+use super::{Batches, Expr, Needed, Scan};
+use crate::Result;
+use crate::context::{Context, locked};
+use crate::value::Type;
+use crate::words::counted;
+
+/// A column of a plan.
+#[derive(Clone)]
+pub(crate) struct Field {
+    pub name: String,
+    pub kind: Type,
+    /// The table or alias that may stand before its name.
+    pub qualifier: Option<Arc<str>>,
+    /// Whether `*` and the final result leave it out.
+    pub hidden: bool,
+    /// For an embedding, the table that it was read from.
+    pub origin: Option<Arc<Table>>,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, kind: Type) -> Self {
+        Self { name: name.into(), kind, qualifier: None, hidden: false, origin: None }
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        match self.name.is_ascii() && name.is_ascii() {
+            true => self.name.eq_ignore_ascii_case(name),
+            false => same_name(&self.name, name),
+        }
+    }
+
+    /// Makes way for a result column of the same name, by becoming `table.name`.
+    pub fn yield_to(&mut self, results: &[&str]) {
+        if results.iter().any(|name| self.is(name)) {
+            self.name = format!("{}.{}", self.qualifier.as_deref().unwrap_or("source"), self.name);
+        }
+    }
+}
+
+pub(crate) trait Operator: Send + Sync {
+    /// Its line in `EXPLAIN`.
+    fn explain(&self, context: &Context) -> Result<String>;
+
+    fn inputs(&self) -> Vec<&Plan> {
+        Vec::new()
+    }
+
+    /// Starts it. An operator that must see all its input does so before it returns.
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches>;
+
+    fn as_scan(&self) -> Option<&Scan> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub fields: Vec<Field>,
+    operator: Arc<dyn Operator>,
+    meter: Arc<Mutex<Option<Meter>>>,
+}
+
+#[derive(Default)]
+struct Meter {
+    rows: usize,
+    time: Duration,
+}
+
+impl Plan {
+    pub fn new(fields: Vec<Field>, operator: impl Operator + 'static) -> Self {
+        Self { fields, operator: Arc::new(operator), meter: Arc::default() }
+    }
+
+    /// A plan with the same columns as this one, which is its input.
+    pub fn then<O: Operator + 'static>(self, operator: impl FnOnce(Self) -> O) -> Self {
+        Self::new(self.fields.clone(), operator(self))
+    }
+
+    pub fn as_scan(&self) -> Option<&Scan> {
+        self.operator.as_scan()
+    }
+
+    /// Only the rows that meet every condition. A scan takes them on, to skip blocks by them.
+    pub fn filtered(self, conditions: Vec<Expr>) -> Self {
+        match self.as_scan() {
+            _ if conditions.is_empty() => self,
+            Some(scan) => Self::new(self.fields.clone(), scan.filtered(conditions)),
+            None => self.then(|input| Filter { input, conditions }),
+        }
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.is(name))
+    }
+
+    /// Just these columns.
+    pub fn needing(&self, columns: impl IntoIterator<Item = usize>) -> Needed {
+        let mut needed = vec![false; self.fields.len()];
+        columns.into_iter().for_each(|column| needed[column] = true);
+        needed
+    }
+
+    /// The columns that a result shows.
+    pub fn visible(&self) -> Vec<usize> {
+        (0..self.fields.len()).filter(|&column| !self.fields[column].hidden).collect()
+    }
+
+    pub fn run(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let (meter, started) = (self.meter.clone(), Instant::now());
+        let mut batches = self.operator.clone().run(needed, context)?;
+        locked(&meter).get_or_insert_default().time += started.elapsed();
+        Ok(Box::new(std::iter::from_fn(move || {
+            let (started, batch) = (Instant::now(), batches.next());
+            let mut meter = locked(&meter);
+            let meter = meter.get_or_insert_default();
+            meter.time += started.elapsed();
+            meter.rows += batch.iter().flatten().map(|batch| batch.rows).sum::<usize>();
+            batch
+        })))
+    }
+
+    /// A line for each operator, with its rows and time if it has run.
+    pub fn explain(&self, context: &Context) -> Result<Vec<String>> {
+        let mut lines = vec![self.operator.explain(context)?];
+        if let Some(Meter { rows, time }) = *locked(&self.meter) {
+            lines[0] += &format!(" [{}, {:.3} ms]", counted(rows, "row"), time.as_secs_f64() * 1e3);
+        }
+        for input in self.operator.inputs() {
+            lines.extend(input.explain(context)?.into_iter().map(|line| format!("  {line}")));
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,165 @@
+//! Reads a table. Its columns come in their own order, then `rowid`, then the embedding.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::BooleanArray;
+use landql_storage::{BLOCK, Column, Rows, Table, Watch};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
+
+use super::filter::Candidates;
+use super::{BATCH_ROWS, Batch, Batches, Expr, Field, Needed, Operator, Plan, TableFilter};
+use crate::Result;
+use crate::context::Context;
+use crate::value::{Type, vectors};
+use crate::words::{counted, grouped};
+
+pub(crate) struct Scan(pub TableFilter);
+
+pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
+    let qualifier = Some(Arc::from(table.info().name.as_str()));
+    let field = |name: &str, kind, hidden| Field {
+        qualifier: qualifier.clone(),
+        hidden,
+        ..Field::new(name, kind)
+    };
+    let mut fields: Vec<_> = table
+        .info()
+        .columns
+        .iter()
+        .map(|column| field(&column.name, column.kind.into(), false))
+        .collect();
+    fields.push(field("rowid", Type::Integer, true));
+    if table.dimension() > 0 {
+        fields.push(Field {
+            origin: Some(table.clone()),
+            ..field("embedding", Type::Vector(table.dimension()), true)
+        });
+    }
+    fields
+}
+
+/// The stored column that is a scan's column `index`; the embedding is none.
+pub(super) fn stored_column(table: &Table, index: usize) -> Option<&Column> {
+    static ROWID: LazyLock<Column> = LazyLock::new(Column::rowid);
+    let columns = &table.info().columns;
+    columns.get(index).or_else(|| (index == columns.len()).then(|| &*ROWID))
+}
+
+/// Fewer for a wide table, so that a batch stays small.
+pub(super) fn blocks_per_batch(table: &Table) -> usize {
+    (BATCH_ROWS / BLOCK * 128 / (table.dimension() + table.info().columns.len()).max(128)).max(1)
+}
+
+pub(crate) fn read_rows(table: &Table, rows: &Rows, needed: &[bool]) -> Result<Batch> {
+    if rows.count() <= 32 {
+        table.prefetch(
+            (0..needed.len())
+                .filter(|&index| needed[index])
+                .filter_map(|index| stored_column(table, index)),
+            rows,
+        );
+    }
+    let read = |index| match stored_column(table, index) {
+        Some(column) => table.read(column, rows),
+        None => Ok(vectors(table.read_axes(0..table.dimension(), rows)?, table.dimension(), None)),
+    };
+    let columns =
+        needed.iter().enumerate().map(|(index, needed)| needed.then(|| read(index)).transpose());
+    Ok(Batch { rows: rows.count(), columns: columns.collect::<landql_storage::Result<_>>()? })
+}
+
+impl Scan {
+    pub fn plan(table: Arc<Table>) -> Plan {
+        Plan::new(table_fields(&table), Self(TableFilter { table, conditions: Vec::new() }))
+    }
+
+    pub fn filtered(&self, conditions: Vec<Expr>) -> Self {
+        let mut filter = self.0.clone();
+        filter.conditions.extend(conditions);
+        Self(filter)
+    }
+}
+
+impl Operator for Scan {
+    fn explain(&self, _: &Context) -> Result<String> {
+        let read: usize = self.0.candidates()?.iter().map(|run| run.blocks.len()).sum();
+        let (name, all) = (&self.0.table.info().name, self.0.table.all().blocks().len());
+        Ok(format!(
+            "Scan {name}{}, reading {} of {}",
+            self.0.explain(),
+            grouped(read),
+            counted(all, "block")
+        ))
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        Ok(read_runs(self.0.clone(), self.0.candidates()?, needed.clone(), context.clone()))
+    }
+
+    fn as_scan(&self) -> Option<&Scan> {
+        Some(self)
+    }
+}
+
+/// Reads a few batches at a time in parallel, starting with one in case a `LIMIT` wants no more.
+fn read_runs(
+    filter: TableFilter,
+    runs: Vec<Candidates>,
+    needed: Needed,
+    context: Arc<Context>,
+) -> Batches {
+    context.begin(&format!("Reading {}", filter.table.info().name), runs.len() as u64);
+    let mut done = 0;
+    let waves = std::iter::from_fn(move || {
+        let wave =
+            &runs[done..runs.len().min(done + (done + 1).min(4 * rayon::current_num_threads()))];
+        done += wave.len();
+        let read = |run| {
+            context.advance(1)?;
+            read_rows(&filter.table, &Rows::of(&filter.refine(run)?), &needed)
+        };
+        (!wave.is_empty()).then(|| wave.par_iter().map(read).collect::<Vec<_>>())
+    });
+    Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))))
+}
+
+/// At most `most` of a plan's rows, each as likely as any other, and how many there are in all.
+pub(crate) fn sample(
+    plan: &Plan,
+    needed: &Needed,
+    most: usize,
+    seed: u64,
+    context: &Arc<Context>,
+) -> Result<(Batches, usize)> {
+    let picker = |mut left: usize| {
+        let (mut wanted, mut rng) = (most, Pcg64Mcg::seed_from_u64(seed));
+        move || {
+            let pick = wanted >= left || rng.random_range(0..left) < wanted;
+            (wanted, left) = (wanted.saturating_sub(pick.into()), left.saturating_sub(1));
+            pick
+        }
+    };
+    if let Some(Scan(filter)) = plan.as_scan() {
+        let all = filter.select(context)?;
+        let (mut blocks, mut pick) = (all.blocks().to_vec(), picker(all.count()));
+        blocks.iter_mut().for_each(|block| block.retain(&mut pick));
+        let runs = blocks
+            .chunks(blocks_per_batch(&filter.table))
+            .map(|blocks| Candidates { blocks: blocks.into(), unsettled: Vec::new() });
+        return Ok((
+            read_runs(filter.clone(), runs.collect(), needed.clone(), context.clone()),
+            all.count(),
+        ));
+    }
+    let total = plan
+        .run(&plan.needing([]), context)?
+        .try_fold(0, |total, batch| Result::Ok(total + batch?.rows))?;
+    let mut pick = picker(total);
+    let picked = plan.run(needed, context)?.map(move |batch| {
+        let batch = batch?;
+        batch.filter(&BooleanArray::from(Vec::from_iter((0..batch.rows).map(|_| pick()))))
+    });
+    Ok((Box::new(picked), total))
+}

@@ -1,0 +1,172 @@
+//! Works out from the start of a text file how it is delimited, where its header is, and how it
+//! writes numbers.
+
+use super::cell::{Cell, Notation, is_ambiguous};
+use crate::plan::Options;
+use crate::words::excerpt;
+use crate::{Error, Result};
+
+/// How many records are looked at.
+const RECORDS: usize = 200;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Dialect {
+    pub delimiter: u8,
+    pub terminator: u8,
+    /// Lines that are passed over unread.
+    pub skipped_lines: usize,
+    pub notation: Notation,
+}
+
+/// The start of a file as one dialect reads it.
+pub(super) struct Head {
+    pub dialect: Dialect,
+    pub names: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Dialect {
+    pub fn reader<R: std::io::Read>(self, input: R) -> csv::Reader<R> {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.has_headers(false).flexible(true).buffer_capacity(1 << 18);
+        builder
+            .delimiter(self.delimiter)
+            .terminator(csv::Terminator::Any(self.terminator))
+            .from_reader(input)
+    }
+
+    /// The records that hold anything, after the skipped lines.
+    fn records(self, text: &str, most: usize) -> Vec<Vec<String>> {
+        let rest = text
+            .splitn(self.skipped_lines + 1, char::from(self.terminator))
+            .nth(self.skipped_lines)
+            .unwrap_or_default();
+        let records = self
+            .reader(rest.as_bytes())
+            .into_records()
+            .flatten()
+            .map(|record| Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())));
+        records.filter(|record| width(record) > 0).take(most).collect()
+    }
+
+    /// The line of the header, and how many columns the rows have. The header is the first line
+    /// that is as wide as the rows, and mostly filled; titles and comments are neither.
+    fn find_header(self, text: &str) -> Option<(usize, usize)> {
+        let records = self.records(text, RECORDS);
+        let mut widths =
+            Vec::from_iter(records[records.len() / 2..].iter().map(|record| width(record)));
+        widths.sort_unstable();
+        let usual = widths.chunk_by(usize::eq).max_by_key(|same| same.len())?[0];
+        let lines = text
+            .split(char::from(self.terminator))
+            .enumerate()
+            .skip(self.skipped_lines)
+            .take(RECORDS);
+        let is_header = |skipped_lines: usize| {
+            let record = Self { skipped_lines, ..self }.records(text, 1).pop().unwrap_or_default();
+            record.len() >= usual
+                && 2 * record.iter().filter(|cell| !cell.is_empty()).count()
+                    > usual.min(2 * usual.max(2) - 3)
+        };
+        let mut filled = lines.filter(|(_, line)| {
+            line.contains(|letter: char| {
+                !letter.is_whitespace() && letter != char::from(self.delimiter)
+            })
+        });
+        filled.find(|&(line, _)| is_header(line)).map(|(line, _)| (line, usual))
+    }
+}
+
+/// A record's length without its empty last cells.
+fn width(record: &[String]) -> usize {
+    record.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+}
+
+impl Head {
+    /// `whole` says whether the text is all of the file.
+    pub fn sniff(text: &str, whole: bool, options: &Options) -> Result<Self> {
+        if text.contains('\0') {
+            return Err(Error::data("it is neither Parquet nor text in UTF-8")
+                .help("save the table as CSV (UTF-8) or Parquet"));
+        }
+        let one_byte = |value: &crate::Value| match value.as_str()?.as_bytes() {
+            b"\\t" | b"tab" => Some(b'\t'),
+            &[byte] => Some(byte),
+            _ => None,
+        };
+        let delimiters = options
+            .get("delimiter", "one character", one_byte)?
+            .map_or(b",;\t|".to_vec(), |given| vec![given]);
+        let skip = options.count("skip", 0..=10_000)?;
+        // Rows end in a line feed, bar those from old Macs; a stray one may be in a quoted cell.
+        let terminator =
+            if text.matches('\r').count() > 2 * text.matches('\n').count() { b'\r' } else { b'\n' };
+        let text = if whole {
+            text
+        } else {
+            text.rsplit_once(char::from(terminator)).map_or("", |(lines, _)| lines)
+        };
+        let candidates = delimiters.into_iter().filter_map(|delimiter| {
+            let dialect = Dialect {
+                delimiter,
+                terminator,
+                skipped_lines: skip.unwrap_or(0),
+                notation: Notation::Point,
+            };
+            dialect.find_header(text).map(|(line, columns)| {
+                (Dialect { skipped_lines: skip.unwrap_or(line), ..dialect }, columns)
+            })
+        });
+        let best = candidates.min_by_key(|&(dialect, columns)| {
+            (columns < 2, dialect.skipped_lines, std::cmp::Reverse(columns))
+        });
+        let (mut dialect, _) = best.ok_or_else(|| {
+            Error::data(if whole { "it is empty" } else { "its first lines are over 8 MiB long" })
+        })?;
+        let mut rows = dialect.records(text, RECORDS);
+        let names = rows.remove(0);
+        dialect.notation = match options.choice("decimal", &[".", ","])? {
+            Some(",") => Notation::Comma,
+            Some(_) => Notation::Point,
+            None => notation(&rows, dialect.delimiter)?,
+        };
+        if 2 * names
+            .iter()
+            .filter(|name| matches!(dialect.notation.read(name), Cell::Float(_)))
+            .count()
+            > names.len()
+        {
+            return Err(Error::data(format!(
+                "line {} holds numbers, where the columns' names should be",
+                dialect.skipped_lines + 1
+            ))
+            .help("add a header"));
+        }
+        Ok(Self { dialect, names, rows })
+    }
+}
+
+fn notation(rows: &[Vec<String>], delimiter: u8) -> Result<Notation> {
+    let (mut points, mut commas, mut ambiguous) = (0, 0, None);
+    for cell in rows.iter().flatten().filter(|cell| cell.contains(['.', ','])) {
+        match [Notation::Point, Notation::Comma]
+            .map(|notation| notation.read(cell).number().is_some())
+        {
+            [true, false] => points += 1,
+            [false, true] => commas += 1,
+            _ => ambiguous = ambiguous.or(is_ambiguous(cell).then_some(cell)),
+        }
+    }
+    match ambiguous {
+        _ if points + commas > 0 => {
+            Ok(if commas > points { Notation::Comma } else { Notation::Point })
+        }
+        Some(cell) if delimiter == b';' || cell.contains(',') => Err(undecided(cell)),
+        _ => Ok(if delimiter == b';' { Notation::Comma } else { Notation::Point }),
+    }
+}
+
+pub(super) fn undecided(cell: &str) -> Error {
+    Error::data(format!("'{}' could have decimals or thousands", excerpt(cell, 30)))
+        .help("say which mark is the decimal one: OPTIONS (decimal = ',') or (decimal = '.')")
+}

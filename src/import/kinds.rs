@@ -1,0 +1,181 @@
+//! Settles each column's type from all the files of an import and from the table, before any row
+//! is stored, so that a late decimal or a late letter changes nothing that came before it.
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::DataType;
+use landql_storage::{ColumnType, Table, Watch};
+use rayon::prelude::*;
+
+use super::cell::{Cell, Notation, is_ambiguous};
+use super::dialect::undecided;
+use super::layout::{Layout, Origin};
+use super::source::{Raw, Source};
+use crate::context::Context;
+use crate::plan::Options;
+use crate::value::Type;
+use crate::words::excerpt;
+use crate::{Error, Result};
+
+/// How a column of some Arrow type is stored. Dates, and all that has no type here, become text.
+pub(super) fn native_kind(kind: &DataType) -> Type {
+    match kind {
+        DataType::Null => Type::Null,
+        DataType::Boolean => Type::Boolean,
+        DataType::Dictionary(_, values) => native_kind(values),
+        DataType::Decimal32(_, 0) | DataType::Decimal64(_, 0) | DataType::Decimal128(..=18, 0) => {
+            Type::Integer
+        }
+        DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => Type::Text,
+        kind if kind.is_integer() => Type::Integer,
+        kind if kind.is_numeric() => Type::Float,
+        _ => Type::Text,
+    }
+}
+
+/// What the cells of one column have been.
+#[derive(Default)]
+struct Evidence {
+    kind: Option<Type>,
+    numbers: usize,
+    words: usize,
+    /// The first cell that is no number, and the first that could be two numbers, with their lines.
+    first_word: Option<(u64, String)>,
+    first_ambiguous: Option<(u64, String)>,
+    has_decimal_comma: bool,
+}
+
+impl Evidence {
+    fn allow(&mut self, kind: Type) {
+        self.kind = Some(self.kind.map_or(kind, |known| known.common(kind).unwrap_or(Type::Text)));
+    }
+
+    fn see(&mut self, text: &str, line: u64, notation: Notation) {
+        let cell = notation.read(text);
+        self.numbers += usize::from(cell.number().is_some());
+        if notation == Notation::Comma && cell.number().is_some() {
+            self.has_decimal_comma |= text.contains(',') || text.matches('.').count() > 1;
+            if self.first_ambiguous.is_none() && text.contains('.') && is_ambiguous(text) {
+                self.first_ambiguous = Some((line, text.into()));
+            }
+        }
+        if cell == Cell::Text {
+            self.words += 1;
+            self.first_word.get_or_insert_with(|| (line, text.into()));
+        }
+        self.allow(match cell {
+            Cell::Missing => Type::Null,
+            Cell::Boolean(_) => Type::Boolean,
+            Cell::Integer(_) => Type::Integer,
+            Cell::Float(_) => Type::Float,
+            Cell::Code(_) | Cell::Text => Type::Text,
+        });
+    }
+}
+
+/// The columns seen so far, by their names in lower case.
+#[derive(Default)]
+pub(super) struct Kinds(ahash::AHashMap<String, Evidence>);
+
+/// Each column's type, by its name in lower case.
+pub(super) type Settled = ahash::AHashMap<String, ColumnType>;
+
+impl Kinds {
+    pub fn survey(
+        &mut self,
+        source: &mut dyn Source,
+        layout: &Layout,
+        options: &Options,
+        context: &Context,
+    ) -> Result<()> {
+        let mut columns = Vec::new();
+        for (name, origin) in &layout.columns {
+            let mut evidence = self.0.remove(&name.to_lowercase()).unwrap_or_default();
+            let (column, kind) = match *origin {
+                Origin::Column(column, kind) => (Some(column), kind),
+                Origin::Year => (None, Type::Integer),
+                Origin::Lon | Origin::Lat => (None, Type::Float),
+            };
+            evidence.allow(kind);
+            columns.push((name, column, evidence));
+        }
+        if let Some(notation) =
+            source.notation().filter(|_| columns.iter().any(|column| column.1.is_some()))
+        {
+            // Rows without a vector are skipped, so a row of totals or units has no say in the types.
+            let first_axes = layout.embedding.firsts();
+            let mut wanted = vec![false; layout.names.len()];
+            columns
+                .iter()
+                .filter_map(|column| column.1)
+                .chain(first_axes.iter().copied())
+                .for_each(|column| wanted[column] = true);
+            context.begin("Reading the columns' types", source.steps());
+            source.read(&|column| wanted[column], context, &mut |raw: Raw| {
+                let has_vector =
+                    |row: usize| first_axes.iter().any(|&column| raw.columns[column].is_valid(row));
+                let mut counts = Vec::from_iter(
+                    (0..raw.rows()).map(|row| first_axes.is_empty() || has_vector(row)),
+                );
+                raw.faults.iter().for_each(|fault| counts[fault.0] = false);
+                columns
+                    .par_iter_mut()
+                    .filter_map(|(_, column, evidence)| Some(((*column)?, evidence)))
+                    .for_each(|(column, evidence)| {
+                        let cells = raw.columns[column]
+                            .as_string::<i32>()
+                            .iter()
+                            .enumerate()
+                            .filter(|&(row, _)| counts[row]);
+                        cells.for_each(|(row, text)| {
+                            text.into_iter()
+                                .for_each(|text| evidence.see(text, raw.numbers[row], notation))
+                        });
+                    });
+                Ok(())
+            })?;
+        }
+        let decided = options.choice("decimal", &[".", ","])?.is_some();
+        for (name, _, mut evidence) in columns {
+            if let Some((line, text)) = evidence.first_ambiguous.take().filter(|_| {
+                !decided && !evidence.has_decimal_comma && evidence.kind != Some(Type::Text)
+            }) {
+                return Err(undecided(&text).in_cell(format_args!("line {line}"), name));
+            }
+            if let Some((line, text)) = evidence.first_word.take().filter(|_| {
+                evidence.numbers >= 2 * evidence.words && !crate::variables::is_identifier(name)
+            }) {
+                context.note(format!(
+                    "{name} is mostly numbers, but is read as text because line {line} has '{}'",
+                    excerpt(&text, 30)
+                ));
+            }
+            self.0.insert(name.to_lowercase(), evidence);
+        }
+        Ok(())
+    }
+
+    /// A column that the table already fills keeps its type, except that integers may widen to floats.
+    pub fn settle(self, table: &Table, context: &Context) -> Result<Settled> {
+        let settle = |(name, evidence): (String, Evidence)| {
+            let found = evidence.kind.and_then(Type::stored).unwrap_or(ColumnType::Float);
+            let Some(column) = table.info().column(&name) else { return Ok((name, found)) };
+            let bounds = table.overall_bounds(column)?;
+            let kind = match (column.kind, evidence.kind) {
+                (kind, None | Some(Type::Null)) => kind,
+                _ if bounds.min > bounds.max => found,
+                (ColumnType::Integer, Some(Type::Float))
+                    if bounds.max.max(-bounds.min) <= 2_f64.powi(53) =>
+                {
+                    context.note(format!(
+                        "{} now holds floats, as some new values are not whole",
+                        column.name
+                    ));
+                    ColumnType::Float
+                }
+                (kind, _) => kind,
+            };
+            Ok::<_, Error>((name, kind))
+        };
+        self.0.into_iter().map(settle).collect()
+    }
+}

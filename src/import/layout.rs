@@ -1,0 +1,297 @@
+//! What each of a file's columns is: part of the embedding, a coordinate, the year, or plain data.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::DataType;
+
+use super::axes::{self, Embedding};
+use super::kinds::native_kind;
+use super::source::Source;
+use crate::context::Context;
+use crate::plan::{MOST_COLUMNS, Options};
+use crate::value::Type;
+use crate::words::UniqueNames;
+use crate::{Error, Result, Value};
+
+/// Names without case or punctuation, best first.
+const LONGITUDES: [&str; 10] = [
+    "lon",
+    "longitude",
+    "lng",
+    "long",
+    "decimallongitude",
+    "longitudedeg",
+    "londeg",
+    "londd",
+    "centroidlon",
+    "intptlon",
+];
+const LATITUDES: [&str; 8] = [
+    "lat",
+    "latitude",
+    "decimallatitude",
+    "latitudedeg",
+    "latdeg",
+    "latdd",
+    "centroidlat",
+    "intptlat",
+];
+const YEARS: [&str; 3] = ["year", "embeddingyear", "yr"];
+const GEOMETRIES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
+
+pub(super) const YEAR_RANGE: std::ops::RangeInclusive<i64> = 1..=9999;
+
+pub(super) struct Layout {
+    /// The file's own names.
+    pub names: Vec<String>,
+    pub embedding: Embedding,
+    pub place: Place,
+    pub year: Year,
+    /// The table's columns that the file fills, in order.
+    pub columns: Vec<(String, Origin)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    None,
+    Columns(usize, usize),
+    Geometry(usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Year {
+    None,
+    Column(usize),
+    Fixed(i64),
+    /// In the names of the axes.
+    OfAxes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Lon,
+    Lat,
+    Year,
+    /// A column of the file, and its type if the file says.
+    Column(usize, Type),
+}
+
+struct Names<'a>(&'a [String]);
+
+impl Names<'_> {
+    fn first_of(&self, known: &[&str]) -> Option<usize> {
+        let plain = |name: &str| {
+            String::from_iter(name.chars().filter(|letter| letter.is_alphanumeric())).to_lowercase()
+        };
+        known.iter().find_map(|known| self.0.iter().position(|name| plain(name) == *known))
+    }
+
+    fn given(&self, option: &str, name: &str) -> Result<usize> {
+        let found = self
+            .0
+            .iter()
+            .position(|known| landql_grammar::ast::same_name(known.trim(), name.trim()));
+        found.ok_or_else(|| {
+            Error::unknown(
+                format!("there is no column {name} for {option}"),
+                name,
+                self.0.iter().map(String::as_str),
+            )
+            .into_data()
+        })
+    }
+}
+
+impl Layout {
+    pub fn new(source: &mut dyn Source, options: &Options, context: &Context) -> Result<Self> {
+        let (names, head) = (source.names().to_vec(), source.head()?);
+        if let Some(name) = names.iter().find(|name| name.contains('\u{fffd}')) {
+            return Err(Error::data(format!("the column name {name} is not UTF-8"))
+                .help("save the file as CSV (UTF-8)"));
+        }
+        let embedding = Embedding::find(
+            &names,
+            &head,
+            options.name("embedding")?.as_ref().map(|name| &name.text[..]),
+        )?;
+        let place = Self::place(&Names(&names), &head, source, options)?;
+        let year = Self::year(&Names(&names), &embedding, source, options, context)?;
+        let mut this = Self { names, embedding, place, year, columns: Vec::new() };
+        this.name_columns(&head, source.notation().is_none(), context)?;
+        if this.place == Place::None && !matches!(this.embedding, Embedding::None) {
+            context.note("no coordinates were found; if the file has them, name them with OPTIONS (lon = 'column', lat = 'column')");
+        }
+        Ok(this)
+    }
+
+    fn place(
+        names: &Names,
+        head: &[ArrayRef],
+        source: &dyn Source,
+        options: &Options,
+    ) -> Result<Place> {
+        let find = |option, known| {
+            options
+                .name(option)?
+                .map_or(Ok(names.first_of(known)), |name| names.given(option, &name.text).map(Some))
+        };
+        let (lon, lat) = (find("lon", &LONGITUDES)?, find("lat", &LATITUDES)?);
+        if let Some((lon, lat)) = lon.zip(lat) {
+            return Ok(Place::Columns(lon, lat));
+        }
+        let geometry = source
+            .geometry()
+            .transpose()?
+            .or_else(|| names.first_of(&GEOMETRIES).filter(|&column| holds_shapes(&head[column])));
+        match (
+            geometry,
+            lon.or(names.first_of(&["x"])).zip(lat.or(names.first_of(&["y"]))),
+            lon.or(lat),
+        ) {
+            (Some(column), ..) => Ok(Place::Geometry(column)),
+            (_, Some((x, y)), _) => Ok(Place::Columns(x, y)),
+            (.., Some(only))
+                if head.len() > 16 || options.name("lon")?.or(options.name("lat")?).is_some() =>
+            {
+                let error = Error::data(format!(
+                    "it has a column {}, but none for the other coordinate",
+                    names.0[only]
+                ));
+                Err(error.help("name both with OPTIONS (lon = 'column', lat = 'column')"))
+            }
+            _ => Ok(Place::None),
+        }
+    }
+
+    fn year(
+        names: &Names,
+        embedding: &Embedding,
+        source: &dyn Source,
+        options: &Options,
+        context: &Context,
+    ) -> Result<Year> {
+        let of_axes = matches!(embedding, Embedding::Axes(years) if years[0].0.is_some());
+        let read = |value: &Value| match value.as_i64().or_else(|| value.as_str()?.parse().ok()) {
+            Some(year) => YEAR_RANGE.contains(&year).then_some(Ok(Year::Fixed(year))),
+            None => Some(names.given("year", value.as_str()?).map(Year::Column)),
+        };
+        match options.get("year", "a year or a column's name", read)? {
+            Some(_) if of_axes => {
+                return Err(Error::data(
+                    "the axes' names already give the years, so the year option cannot apply",
+                ));
+            }
+            Some(given) => return given,
+            None if of_axes => return Ok(Year::OfAxes),
+            None => {}
+        }
+        if let Some(column) = names.first_of(&YEARS) {
+            return Ok(Year::Column(column));
+        }
+        let file_name = source
+            .path()
+            .and_then(|path| path.file_name())
+            .filter(|_| !matches!(embedding, Embedding::None));
+        Ok(file_name.and_then(|name| axes::year(&name.to_string_lossy())).map_or(Year::None, |year| {
+            context.note(format!("the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"));
+            Year::Fixed(year)
+        }))
+    }
+
+    fn name_columns(&mut self, head: &[ArrayRef], typed: bool, context: &Context) -> Result<()> {
+        let mut axis = vec![false; self.names.len()];
+        self.embedding.columns().into_iter().for_each(|column| axis[column] = true);
+        let mut taken = UniqueNames::default();
+        ["lon", "lat", "year", "rowid", "embedding"]
+            .into_iter()
+            .for_each(|name| drop(taken.claim(name)));
+        for (column, written) in self.names.iter().enumerate().filter(|&(column, _)| !axis[column])
+        {
+            let named = match (self.place, self.year) {
+                (Place::Columns(lon, _), _) if lon == column => ("lon".into(), Origin::Lon),
+                (Place::Columns(_, lat), _) if lat == column => ("lat".into(), Origin::Lat),
+                (_, Year::Column(year)) if year == column => ("year".into(), Origin::Year),
+                _ => {
+                    let written = written.split_whitespace().collect::<Vec<_>>().join(" ");
+                    let name = taken.claim(match &written[..] {
+                        "" => "unnamed",
+                        year if year.eq_ignore_ascii_case("year") => "year_in_file",
+                        name => name,
+                    });
+                    if name != written {
+                        context.note(format!(
+                            "the file's column {} is named {name}",
+                            if written.is_empty() { (column + 1).to_string() } else { written }
+                        ));
+                    }
+                    (
+                        name,
+                        Origin::Column(
+                            column,
+                            if typed { native_kind(head[column].data_type()) } else { Type::Null },
+                        ),
+                    )
+                }
+            };
+            self.columns.push(named);
+        }
+        if let Place::Geometry(_) = self.place {
+            self.columns.extend([("lon".into(), Origin::Lon), ("lat".into(), Origin::Lat)]);
+        }
+        if let Year::Fixed(_) | Year::OfAxes = self.year {
+            self.columns.push(("year".into(), Origin::Year));
+        }
+        if self.columns.len() > MOST_COLUMNS {
+            return Err(Error::data(format!(
+                "it has {} columns beside the embedding, and a table has at most {MOST_COLUMNS}",
+                self.columns.len()
+            )));
+        }
+        Ok(())
+    }
+
+    /// The number of axes, or 0 without an embedding. `None` where no row shows it.
+    pub fn dimension(&self) -> Option<usize> {
+        match &self.embedding {
+            Embedding::None => Some(0),
+            Embedding::Axes(years) => Some(years[0].1.len()),
+            Embedding::List(_, length) => *length,
+        }
+    }
+
+    pub fn check_dimension(&self, expected: usize, table: &str) -> Result<()> {
+        Err(match (self.dimension(), expected) {
+            (None, 0) => {
+                Error::data("none of its first rows has a vector, so their dimension is unknown")
+            }
+            (None, _) => return Ok(()),
+            (Some(found), _) if found == expected => return Ok(()),
+            (Some(0), _) => {
+                Error::data(format!("no embedding was found in it, and {table} has one"))
+                    .help("name it with OPTIONS (embedding = 'prefix*')")
+            }
+            (Some(_), 0) => Error::data(format!("it has an embedding, and {table} has none")),
+            (Some(found), _) => Error::data(format!(
+                "its vectors have {found} axes, but those of {table} have {expected}"
+            )),
+        })
+    }
+
+    pub fn fixed_year(&self) -> Option<i64> {
+        if let Year::Fixed(year) = self.year { Some(year) } else { None }
+    }
+}
+
+/// Whether a column's first rows are geometries, and not all empty ones.
+fn holds_shapes(values: &ArrayRef) -> bool {
+    let placed = |text: &str| {
+        crate::geo::parse_shape(text)
+            .is_ok_and(|shape| !matches!(crate::geo::centre_of(&shape), Ok(None)))
+    };
+    let texts = values
+        .data_type()
+        .is_string()
+        .then(|| arrow::compute::cast(values, &DataType::Utf8).ok())
+        .flatten();
+    values.data_type().is_binary()
+        || texts.is_some_and(|texts| texts.as_string::<i32>().iter().flatten().any(placed))
+}

@@ -1,0 +1,248 @@
+//! Sources whose columns have types: Parquet files, and streams of Arrow batches.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow::datatypes::{DataType, Schema};
+use landql_storage::Watch;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use rayon::prelude::*;
+
+use super::source::{Raw, Source, has_ending};
+use crate::context::Context;
+use crate::{Error, Result};
+
+/// The key in a schema's metadata that marks its rows as made up.
+pub(crate) const SYNTHETIC: &str = "landql.synthetic";
+
+/// About how many values are decoded at a time.
+const BATCH_VALUES: usize = 3 << 20;
+
+const HEAD_ROWS: usize = 256;
+
+fn names(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| field.name().clone()).collect()
+}
+
+fn raw(columns: Vec<ArrayRef>, rows: usize, done: &mut u64) -> Raw {
+    *done += rows as u64;
+    Raw {
+        columns,
+        numbers: (*done - rows as u64 + 1..=*done).collect(),
+        unit: "row",
+        faults: Vec::new(),
+    }
+}
+
+pub(super) struct ParquetFile {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    names: Vec<String>,
+    bytes: u64,
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::data(format!("it cannot be read as Parquet, and may be cut short or damaged ({error})"))
+}
+
+impl ParquetFile {
+    pub fn recognises(path: &Path) -> Result<bool> {
+        let mut magic = Vec::new();
+        File::open(path)?.take(4).read_to_end(&mut magic)?;
+        Ok(has_ending(path, &[".parquet"])
+            || (magic == b"PAR1" && !has_ending(path, &[".csv", ".tsv"])))
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
+        let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
+        Ok(Self {
+            path: path.into(),
+            names: names(metadata.schema()),
+            metadata,
+            bytes: file.metadata()?.len(),
+        })
+    }
+
+    fn reader(&self, columns: &[usize], rows: usize) -> Result<ParquetRecordBatchReader> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            File::open(&self.path)?,
+            self.metadata.clone(),
+        );
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
+        builder.with_projection(mask).with_batch_size(rows).build().map_err(unreadable)
+    }
+
+    fn rows(&self) -> u64 {
+        self.metadata.metadata().file_metadata().num_rows().max(1) as u64
+    }
+}
+
+/// A reader's next batch. The decoder can panic on a damaged page, which is one more bad file.
+fn next(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
+    let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reader.next()));
+    decoded.map_err(|_| unreadable("a page does not decode"))?.transpose().map_err(unreadable)
+}
+
+impl Source for ParquetFile {
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn head(&mut self) -> Result<Vec<ArrayRef>> {
+        // Plain numbers are told by their type, so none of their pages need decoding.
+        let mut head = RecordBatch::new_empty(self.metadata.schema().clone()).columns().to_vec();
+        let others = Vec::from_iter((0..head.len()).filter(|&column| {
+            !head[column].data_type().is_floating()
+                && !matches!(head[column].data_type(), DataType::Int64)
+        }));
+        if let Some(batch) = next(&mut self.reader(&others, HEAD_ROWS)?)? {
+            others
+                .into_iter()
+                .zip(batch.columns())
+                .for_each(|(column, values)| head[column] = values.clone());
+        }
+        Ok(head)
+    }
+
+    fn geometry(&self) -> Option<Result<usize>> {
+        let geo: serde_json::Value =
+            serde_json::from_str(self.metadata.schema().metadata().get("geo")?).ok()?;
+        let name = geo["primary_column"].as_str()?;
+        let (column, crs) =
+            (self.names.iter().position(|known| known == name)?, &geo["columns"][name]["crs"]);
+        if crs["type"].as_str().is_some_and(|kind| !kind.starts_with("Geographic")) {
+            let error = Error::data(format!(
+                "its geometry is in {}, not in degrees",
+                crs["name"].as_str().unwrap_or("a projected system")
+            ));
+            return Some(Err(error.help("convert it to EPSG:4326 first")));
+        }
+        Some(Ok(column))
+    }
+
+    fn is_synthetic(&self) -> bool {
+        self.metadata.schema().metadata().contains_key(SYNTHETIC)
+    }
+
+    fn steps(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Threads share out the columns, which keeps rows in order and memory small however the
+    /// file is divided into row groups.
+    fn read(
+        &mut self,
+        _: &dyn Fn(usize) -> bool,
+        context: &Context,
+        each: &mut dyn FnMut(Raw) -> Result<()>,
+    ) -> Result<()> {
+        let chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let values_a_row =
+            chunks.map(|chunk| chunk.num_values().max(0) as u64).fold(0, u64::saturating_add)
+                / self.rows();
+        let rows = (BATCH_VALUES / values_a_row.max(1) as usize).clamp(1, 32_768);
+        let columns = Vec::from_iter(0..self.names.len());
+        let shares =
+            columns.chunks(columns.len().div_ceil(4 * rayon::current_num_threads()).max(1));
+        let mut readers =
+            shares.map(|columns| self.reader(columns, rows)).collect::<Result<Vec<_>>>()?;
+        let mut done = 0;
+        loop {
+            let parts: Vec<RecordBatch> = readers
+                .par_iter_mut()
+                .map(next)
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .collect();
+            let Some(rows) = parts.first().map(RecordBatch::num_rows) else { return Ok(()) };
+            if parts.len() < readers.len() || parts.iter().any(|part| part.num_rows() != rows) {
+                return Err(unreadable("its columns differ in length"));
+            }
+            each(raw(
+                parts.iter().flat_map(|part| part.columns()).cloned().collect(),
+                rows,
+                &mut done,
+            ))?;
+            context.advance(self.bytes * rows as u64 / self.rows())?;
+        }
+    }
+}
+
+/// Batches that can be read only once.
+pub(super) struct Stream<R> {
+    first: RecordBatch,
+    rest: R,
+    names: Vec<String>,
+}
+
+impl<R: RecordBatchReader> Stream<R> {
+    pub fn new(mut rest: R) -> Result<Self> {
+        let first = rest
+            .find(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
+            .transpose()?;
+        Ok(Self {
+            first: first.unwrap_or_else(|| RecordBatch::new_empty(rest.schema())),
+            names: names(&rest.schema()),
+            rest,
+        })
+    }
+}
+
+impl<R: RecordBatchReader> Source for Stream<R> {
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn head(&mut self) -> Result<Vec<ArrayRef>> {
+        Ok(self.first.slice(0, HEAD_ROWS.min(self.first.num_rows())).columns().to_vec())
+    }
+
+    fn is_synthetic(&self) -> bool {
+        self.rest.schema().metadata().contains_key(SYNTHETIC)
+    }
+
+    fn steps(&self) -> u64 {
+        0
+    }
+
+    fn read(
+        &mut self,
+        _: &dyn Fn(usize) -> bool,
+        context: &Context,
+        each: &mut dyn FnMut(Raw) -> Result<()>,
+    ) -> Result<()> {
+        let (mut done, schema) = (0, self.rest.schema());
+        for batch in [Ok(self.first.clone())].into_iter().chain(&mut self.rest) {
+            let batch = batch?;
+            if !batch
+                .columns()
+                .iter()
+                .map(|column| column.data_type())
+                .eq(schema.fields().iter().map(|field| field.data_type()))
+            {
+                return Err(Error::data("a batch's columns differ from the stream's schema"));
+            }
+            for start in (0..batch.num_rows()).step_by(32_768) {
+                let part = batch.slice(start, (batch.num_rows() - start).min(32_768));
+                each(raw(part.columns().to_vec(), part.num_rows(), &mut done))?;
+                context.check()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! Gathers each row's vector from a file's columns, and judges whether it can be stored.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, LargeListArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Float32Type};
+use landql_storage::lattice_value;
+
+use super::cell::{self, Cell, Notation};
+use crate::Result;
+use crate::words::{axis_name, excerpt};
+
+/// AlphaEarth's number of axes, and its code for no data.
+const ALPHAEARTH_AXES: usize = 64;
+const NO_DATA: f32 = -128.0;
+
+/// Vectors end to end, with NaN for a missing axis.
+pub(super) struct Gathered {
+    pub axes: Vec<f32>,
+    /// A row whose cells cannot be read, the axis at fault, and why.
+    pub faults: Vec<(usize, usize, String)>,
+}
+
+/// What a vector turns out to be.
+pub(super) enum Verdict {
+    Absent,
+    Sound {
+        decoded: bool,
+    },
+    /// The axis at fault, and why.
+    Faulty(usize, String),
+}
+
+pub(super) fn is_list(kind: &DataType) -> bool {
+    matches!(kind, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+}
+
+pub(super) fn lists(values: &ArrayRef) -> Result<LargeListArray> {
+    Ok(cast(
+        values,
+        &DataType::LargeList(Arc::new(Field::new_list_field(DataType::Float32, true))),
+    )?
+    .as_list()
+    .clone())
+}
+
+pub(super) fn from_columns(
+    columns: &[&ArrayRef],
+    rows: usize,
+    notation: Notation,
+) -> Result<Gathered> {
+    let (dimension, mut faults) = (columns.len(), Vec::new());
+    let read = |(axis, &column): (usize, &&ArrayRef)| {
+        if column.data_type().is_numeric() {
+            let values = cast(column, &DataType::Float32)?.as_primitive::<Float32Type>().clone();
+            return Ok(if values.null_count() == 0 {
+                values.values().clone()
+            } else {
+                values.iter().map(|value| value.unwrap_or(f32::NAN)).collect()
+            });
+        }
+        let number = |(row, text): (usize, Option<&str>)| match text
+            .map_or(Cell::Missing, |text| notation.read(text))
+        {
+            Cell::Missing => f32::NAN,
+            cell => cell.number().unwrap_or_else(|| {
+                faults.push((
+                    row,
+                    axis,
+                    format!("'{}' is not a number", excerpt(text.unwrap_or_default(), 30)),
+                ));
+                f64::NAN
+            }) as f32,
+        };
+        Ok(cast(column, &DataType::Utf8)?
+            .as_string::<i32>()
+            .iter()
+            .enumerate()
+            .map(number)
+            .collect())
+    };
+    let columns = columns.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
+    // A few rows at a time, so that both sides of the transposition stay in the cache.
+    const TILE: usize = 64;
+    let mut axes = vec![0.0; rows * dimension];
+    for (start, tile) in (0..).step_by(TILE).zip(axes.chunks_mut(TILE * dimension)) {
+        for (axis, column) in columns.iter().enumerate() {
+            tile.chunks_exact_mut(dimension)
+                .zip(&column[start..])
+                .for_each(|(row, &value)| row[axis] = value);
+        }
+    }
+    faults.sort_by_key(|fault| fault.0);
+    Ok(Gathered { axes, faults })
+}
+
+pub(super) fn from_lists(column: &ArrayRef, dimension: usize) -> Result<Gathered> {
+    let mut gathered =
+        Gathered { axes: vec![f32::NAN; column.len() * dimension], faults: Vec::new() };
+    let mut put = |row: usize, list: Option<Vec<f32>>| match list {
+        Some(list) if list.is_empty() => {}
+        Some(list) if list.len() == dimension => {
+            gathered.axes[row * dimension..][..dimension].copy_from_slice(&list)
+        }
+        Some(list) => gathered.faults.push((
+            row,
+            0,
+            format!("the vector has {} axes, not {dimension}", list.len()),
+        )),
+        None => {
+            gathered.faults.push((row, 0, "it is not a list of numbers such as [0.1, -0.2]".into()))
+        }
+    };
+    if is_list(column.data_type()) {
+        let values = |list: ArrayRef| {
+            list.as_primitive::<Float32Type>()
+                .iter()
+                .map(|value| value.unwrap_or(f32::NAN))
+                .collect()
+        };
+        lists(column)?
+            .iter()
+            .enumerate()
+            .for_each(|(row, list)| put(row, Some(list.map(values).unwrap_or_default())));
+    } else {
+        let texts = cast(column, &DataType::Utf8)?;
+        let present = texts
+            .as_string::<i32>()
+            .iter()
+            .enumerate()
+            .filter_map(|(row, text)| Some((row, text?)));
+        present
+            .filter(|(_, text)| Notation::Point.read(text) != Cell::Missing)
+            .for_each(|(row, text)| put(row, cell::list(text)));
+    }
+    Ok(gathered)
+}
+
+pub(super) fn length(vector: &[f32]) -> f32 {
+    let (lanes, rest) = vector.as_chunks::<8>();
+    let sums = lanes.iter().fold([0.0; 8], |sums, lane| {
+        std::array::from_fn(|index| sums[index] + lane[index] * lane[index])
+    });
+    (sums.iter().sum::<f32>() + rest.iter().map(|axis| axis * axis).sum::<f32>()).sqrt()
+}
+
+/// Judges a vector, and decodes it in place if it is AlphaEarth's published codes.
+pub(super) fn judge(vector: &mut [f32]) -> Verdict {
+    let size = length(vector);
+    let is_code = |axis: &f32| axis.fract() == 0.0 && (NO_DATA..=127.0).contains(axis);
+    if size > 100.0 && vector.len() == ALPHAEARTH_AXES && vector.iter().all(is_code) {
+        let decoded = Vec::from_iter(vector.iter().map(|&code| {
+            if code == NO_DATA { f32::NAN } else { lattice_value(code as i8) as f32 }
+        }));
+        if (0.8..1.2)
+            .contains(&length(&Vec::from_iter(decoded.iter().map(|axis| axis.abs().max(0.0)))))
+            || decoded.iter().all(|axis| axis.is_nan())
+        {
+            vector.copy_from_slice(&decoded);
+            return flaw(vector).unwrap_or(Verdict::Sound { decoded: true });
+        }
+    }
+    if size.is_normal() { None } else { flaw(vector) }.unwrap_or(Verdict::Sound { decoded: false })
+}
+
+fn flaw(vector: &[f32]) -> Option<Verdict> {
+    let missing = vector.iter().filter(|axis| axis.is_nan()).count();
+    match vector.iter().position(|axis| !axis.is_finite()) {
+        _ if missing == vector.len() => Some(Verdict::Absent),
+        Some(axis) if vector[axis].is_nan() => Some(Verdict::Faulty(
+            axis,
+            format!(
+                "the vector lacks {missing} of its {} axes, from {} on",
+                vector.len(),
+                axis_name(axis)
+            ),
+        )),
+        Some(axis) => Some(Verdict::Faulty(axis, "the vector has an infinite axis".into())),
+        None => (!vector.iter().any(|axis| axis.is_normal()))
+            .then(|| Verdict::Faulty(0, "the vector is all zeros, so it has no direction".into())),
+    }
+}

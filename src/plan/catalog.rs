@@ -1,0 +1,103 @@
+//! `SHOW` and `DESCRIBE`.
+
+use landql_grammar::ast::Name;
+use landql_storage::{ColumnType, TableInfo};
+
+use super::Planner;
+use crate::exec::{Computed, Plan};
+use crate::value::Type::{self, Boolean, Float, Integer, Text};
+use crate::variables::{Variable, is_variable};
+use crate::words::{axis_name, counted};
+use crate::{Result, Value};
+
+impl Planner<'_> {
+    pub(super) fn show_tables(&self) -> Result<Plan> {
+        let row = |info: &TableInfo| {
+            let indexes = Vec::from_iter(info.indexes().map(|(spec, _)| spec.kind().name()));
+            vec![
+                info.name.as_str().into(),
+                (info.rows() as i64).into(),
+                (info.columns.len() as i64).into(),
+                (info.dimension > 0).then_some(i64::from(info.dimension)).into(),
+                (!indexes.is_empty()).then(|| indexes.join(", ")).into(),
+                (info.bytes() as i64).into(),
+                info.synthetic.into(),
+            ]
+        };
+        let mut tables: Vec<_> =
+            self.snapshot.iter().flat_map(|snapshot| snapshot.tables()).collect();
+        tables.sort_by_key(|info| info.name.to_lowercase());
+        let columns = [
+            ("name", Text),
+            ("rows", Integer),
+            ("columns", Integer),
+            ("dimension", Integer),
+            ("indexes", Text),
+            ("bytes", Integer),
+            ("synthetic", Boolean),
+        ];
+        Ok(Computed::rows("Tables", &columns, tables.into_iter().map(row).collect()))
+    }
+
+    pub(super) fn show_places(&self) -> Plan {
+        let places = self.snapshot.iter().flat_map(|snapshot| snapshot.places());
+        let rows = places
+            .map(|place| vec![place.name.as_str().into(), place.lon.into(), place.lat.into()]);
+        Computed::rows("Places", &[("name", Text), ("lon", Float), ("lat", Float)], rows.collect())
+    }
+
+    pub(super) fn describe(&self, name: &Name) -> Result<Plan> {
+        let (table, mut rows) = (self.table(name)?, Vec::new());
+        for column in &table.info().columns {
+            let (kind, variable) = (Type::from(column.kind), Variable::named(&column.name));
+            let role = match () {
+                () if is_variable(&column.name, kind) => Some("variable"),
+                () if column.name == "lon" || column.name == "lat" => Some("coordinate"),
+                () if column.name == "year" => Some("year"),
+                () => (crate::variables::is_identifier(&column.name)
+                    && column.kind != ColumnType::Boolean)
+                    .then_some("identifier"),
+            };
+            let (unit, label) = (
+                variable.unit.filter(|_| role == Some("variable")),
+                variable.known.then_some(variable.label),
+            );
+            rows.push(vec![
+                column.name.as_str().into(),
+                kind.to_string().into(),
+                role.into(),
+                unit.into(),
+                label.into(),
+            ]);
+        }
+        if let Some(last) = table.dimension().checked_sub(1) {
+            let stored = match table.encodings() {
+                (0, _) => "16 bits an axis".into(),
+                (_, 0) => "AlphaEarth's 8-bit codes".into(),
+                (lattice, _) => format!(
+                    "16 bits an axis, and {} in AlphaEarth's 8-bit codes",
+                    counted(lattice, "row")
+                ),
+            };
+            let about = format!("Axes A00 to {}, stored as {stored}", axis_name(last));
+            rows.push(vec![
+                "embedding".into(),
+                Type::Vector(last + 1).to_string().into(),
+                "embedding".into(),
+                Value::Null,
+                about.into(),
+            ]);
+        }
+        Ok(Computed::rows(
+            "Columns",
+            &[
+                ("name", Text),
+                ("type", Text),
+                ("role", Text),
+                ("unit", Text),
+                ("description", Text),
+            ],
+            rows,
+        ))
+    }
+}

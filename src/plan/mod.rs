@@ -1,0 +1,216 @@
+//! Turns a syntax tree into a plan: resolves names, checks types, and picks operators.
+
+mod anchor;
+mod bind;
+mod catalog;
+mod from;
+mod group;
+mod operands;
+mod options;
+mod scope;
+mod select;
+mod similar;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use landql_grammar::ast::{self, Body, Name, Query, Source};
+use landql_storage::{Snapshot, Table};
+
+pub(crate) use self::anchor::{NO_DIRECTION, no_rows};
+pub(crate) use self::options::Options;
+pub(crate) use self::scope::Scope;
+pub(crate) use self::select::MOST_COLUMNS;
+pub(crate) use self::similar::index_kind;
+use crate::context::Context;
+use crate::exec::{Expr, Limit, Plan, Scan, Sort, SortKey};
+use crate::value::Type;
+use crate::{Error, Result, Value, verbs};
+
+/// Plans the queries of one statement against one snapshot.
+pub(crate) struct Planner<'a> {
+    /// `None` until the database's first write.
+    pub snapshot: Option<Arc<Snapshot>>,
+    pub context: &'a Arc<Context>,
+    text: &'a str,
+    parameters: &'a [Value],
+    /// Whether any table read so far is made up.
+    pub synthetic: Cell<bool>,
+    /// Whether anything outside the database has been read.
+    pub read_files: Cell<bool>,
+    /// The parts of expressions copied for aliases and the like, which could grow without bound.
+    copied: Cell<usize>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(
+        snapshot: Option<Arc<Snapshot>>,
+        context: &'a Arc<Context>,
+        text: &'a str,
+        parameters: &'a [Value],
+    ) -> Self {
+        Self {
+            snapshot,
+            context,
+            text,
+            parameters,
+            synthetic: false.into(),
+            read_files: false.into(),
+            copied: 0.into(),
+        }
+    }
+
+    pub fn table(&self, name: &Name) -> Result<Arc<Table>> {
+        let table = self.table_quietly(&name.text).map_err(|error| error.at(name.span))?;
+        if table.info().synthetic {
+            self.synthetic.set(true);
+            self.context.note(format!(
+                "{} is synthetic: its values are made up, and say nothing of the real Earth",
+                table.info().name
+            ));
+        }
+        Ok(table)
+    }
+
+    /// A table that the statement will not answer from.
+    pub fn table_quietly(&self, name: &str) -> Result<Arc<Table>> {
+        let table =
+            self.snapshot.as_ref().map(|snapshot| snapshot.table(name)).transpose()?.flatten();
+        table.ok_or_else(|| self.no_table(name))
+    }
+
+    pub fn no_table(&self, name: &str) -> Error {
+        let (message, known) = (
+            format!("there is no table {name}"),
+            self.snapshot.iter().flat_map(|snapshot| snapshot.tables()),
+        );
+        match known.clone().next() {
+            Some(_) => Error::unknown(message, name, known.map(|table| table.name.as_str())),
+            None => Error::invalid(message).help(format!(
+                "the database is empty; start with IMPORT 'file.parquet' INTO {name}"
+            )),
+        }
+    }
+
+    pub fn source(&self, source: &Source) -> Result<Plan> {
+        match source {
+            Source::Table(name) => Ok(Scan::plan(self.table(name)?)),
+            Source::Query(query) => self.query(query),
+        }
+    }
+
+    pub fn query(&self, query: &Query) -> Result<Plan> {
+        let filter = query.filter.as_ref();
+        let plan = match &query.body {
+            Body::Select(select) => return self.select(select, query),
+            Body::Correlate(correlate) => verbs::correlate(self, correlate, filter)?,
+            Body::Predict(predict) => verbs::predict(self, predict, filter)?,
+            Body::Validate(validate) => verbs::validate(self, validate, filter)?,
+            Body::Interpret(interpret) => verbs::interpret(self, interpret, filter)?,
+            Body::ShowTables => self.filter(self.show_tables()?, filter)?,
+            Body::ShowPlaces => self.filter(self.show_places(), filter)?,
+            Body::Describe(table) => self.filter(self.describe(table)?, filter)?,
+        };
+        let (scope, visible) = (Scope::new(self, &plan.fields), plan.visible());
+        let key = |key: &ast::OrderKey| match Self::ordinal(&key.expr, visible.len())? {
+            Some(index) => Ok(Expr::column(&plan.fields, visible[index])),
+            None => scope.row_value(&key.expr, "ORDER BY"),
+        };
+        let keys = query.order_by.iter().map(key).collect::<Result<_>>()?;
+        drop(scope);
+        Ok(arrange(plan, &query.order_by, keys, self.window(query)?))
+    }
+
+    /// The rows of a plan that meet a condition.
+    pub fn filter(&self, plan: Plan, condition: Option<&ast::Expr>) -> Result<Plan> {
+        let Some(condition) = condition else { return Ok(plan) };
+        let scope = Scope::new(self, &plan.fields);
+        let conditions = scope.condition(condition, "WHERE")?.conjuncts();
+        let (on_components, plain) = conditions.into_iter().partition(Expr::has_component);
+        let narrowed = plan.clone().filtered(plain);
+        scope.fit_components(&narrowed, 0)?;
+        Ok(narrowed.filtered(on_components))
+    }
+
+    /// Which of `count` columns a bare number in `ORDER BY` or `GROUP BY` stands for.
+    fn ordinal(expr: &ast::Expr, count: usize) -> Result<Option<usize>> {
+        match expr.kind {
+            ast::ExprKind::Integer(number) if (1..=count as i64).contains(&number) => {
+                Ok(Some(number as usize - 1))
+            }
+            ast::ExprKind::Integer(number) => {
+                Err(Error::invalid(format!("there is no column {number}; the result has {count}"))
+                    .at(expr.span))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// `OFFSET`, and `LIMIT` if there is one.
+    fn window(&self, query: &Query) -> Result<(usize, Option<usize>)> {
+        let count = |expr: &ast::Expr| {
+            let count = self.constant(expr)?.as_i64().and_then(|count| usize::try_from(count).ok());
+            count.ok_or_else(|| {
+                Error::invalid("expected a whole number of rows, 0 or more").at(expr.span)
+            })
+        };
+        Ok((
+            query.offset.as_ref().map_or(Ok(0), count)?,
+            query.limit.as_ref().map(count).transpose()?,
+        ))
+    }
+
+    pub fn constant(&self, expr: &ast::Expr) -> Result<Value> {
+        match Scope::new(self, &[]).bind(expr)?.op {
+            crate::exec::Op::Constant(value) => Ok(value),
+            _ => Err(Error::invalid("expected a constant").at(expr.span)),
+        }
+    }
+
+    pub fn number(&self, expr: &ast::Expr) -> Result<f64> {
+        let value = self.constant(expr)?;
+        let number = value.as_f64().filter(|number| number.is_finite());
+        number.ok_or_else(|| {
+            Error::invalid(format!("expected a number, found {}", value.literal())).at(expr.span)
+        })
+    }
+
+    pub fn distance(&self, expr: &ast::Expr) -> Result<f64> {
+        Some(self.number(expr)?)
+            .filter(|km| *km >= 0.0)
+            .ok_or_else(|| Error::invalid("a distance cannot be negative").at(expr.span))
+    }
+
+    pub fn string(&self, expr: &ast::Expr) -> Result<String> {
+        match self.constant(expr)? {
+            Value::Text(text) => Ok(text),
+            other => Err(Error::invalid(format!("expected text in single quotes, found {other}"))
+                .at(expr.span)),
+        }
+    }
+}
+
+/// Sorts by the keys, which stand for those of `ORDER BY`, and cuts to the window.
+fn arrange(
+    mut plan: Plan,
+    order: &[ast::OrderKey],
+    keys: Vec<Expr>,
+    (offset, limit): (usize, Option<usize>),
+) -> Plan {
+    let count = limit.unwrap_or(usize::MAX);
+    let key = |(expr, key): (Expr, &ast::OrderKey)| SortKey {
+        expr,
+        options: SortOptions { descending: key.descending, nulls_first: key.nulls_first },
+    };
+    let keys: Vec<_> =
+        keys.into_iter().zip(order).filter(|(expr, _)| expr.kind != Type::Null).map(key).collect();
+    if !keys.is_empty() {
+        plan = plan.then(|input| Sort { input, keys, limit: offset.saturating_add(count) });
+    }
+    if offset > 0 || limit.is_some() {
+        plan.then(|input| Limit { input, offset, count })
+    } else {
+        plan
+    }
+}

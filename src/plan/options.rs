@@ -1,0 +1,96 @@
+//! The values in an `OPTIONS (...)` clause.
+
+use std::ops::RangeInclusive;
+
+use landql_grammar::ast::{Name, Setting, Span};
+
+use super::Planner;
+use crate::{Error, Result, Value};
+
+#[derive(Default)]
+pub(crate) struct Options(Vec<(Name, Value, Span)>);
+
+impl Options {
+    /// Evaluates the settings, each of which must be among the known.
+    pub fn new(planner: &Planner, settings: &[Setting], known: &[&str]) -> Result<Self> {
+        let read =
+            |Setting { name, value }: &Setting| match known.iter().any(|known| name.is(known)) {
+                true => Ok((name.clone(), planner.constant(value)?, value.span)),
+                false => Err(Error::unknown(
+                    format!("there is no option {} here", name.text),
+                    &name.text,
+                    known.iter().copied(),
+                )
+                .at(name.span)),
+            };
+        settings.iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// An option as `convert` reads it, which is what `expected` describes.
+    pub fn get<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        convert: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let found = self.0.iter().find(|option| option.0.is(name));
+        let wrong = |value: &Value, span| {
+            Error::invalid(format!("{name} must be {expected}, not {}", value.literal())).at(span)
+        };
+        found.map(|(_, value, span)| convert(value).ok_or_else(|| wrong(value, *span))).transpose()
+    }
+
+    pub fn number(&self, name: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
+        let expected = format!("a number from {} to {}", range.start(), range.end());
+        self.get(name, &expected, |value| value.as_f64().filter(|number| range.contains(number)))
+    }
+
+    pub fn count(&self, name: &str, range: RangeInclusive<usize>) -> Result<Option<usize>> {
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        self.get(name, &expected, |value| {
+            usize::try_from(value.as_i64()?).ok().filter(|count| range.contains(count))
+        })
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        self.get(name, "true or false", |value| {
+            if let Value::Boolean(flag) = value { Some(*flag) } else { None }
+        })
+    }
+
+    /// An option that names a column.
+    pub fn name(&self, name: &str) -> Result<Option<Name>> {
+        let text = self.get(name, "a column's name", |value| value.as_str().map(str::to_owned))?;
+        Ok(text
+            .zip(self.0.iter().find(|option| option.0.is(name)))
+            .map(|(text, option)| Name { text, span: option.2 }))
+    }
+
+    /// Which of some words an option is.
+    pub fn choice(&self, name: &str, words: &[&'static str]) -> Result<Option<&'static str>> {
+        let expected = crate::error::list(
+            &words.iter().map(|word| format!("'{word}'")).collect::<Vec<_>>(),
+            "or",
+        );
+        self.get(name, &expected, |value| {
+            words
+                .iter()
+                .copied()
+                .find(|word| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(word)))
+        })
+    }
+
+    /// The word after `USING`, or the first of the known if there is none.
+    pub fn using(given: Option<&Name>, what: &str, known: &[&'static str]) -> Result<&'static str> {
+        let Some(name) = given else { return Ok(known[0]) };
+        let unknown = || {
+            Error::unknown(
+                format!("there is no {what} {}", name.text),
+                &name.text,
+                known.iter().copied(),
+            )
+            .at(name.span)
+        };
+        known.iter().copied().find(|known| name.is(known)).ok_or_else(unknown)
+    }
+}

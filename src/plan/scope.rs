@@ -1,0 +1,257 @@
+//! What the names in an expression refer to.
+
+use std::cell::RefCell;
+
+use landql_grammar::ast::{Name, same_name};
+
+use super::Planner;
+use crate::exec::{Basis, Batch, Expr, Field, Op, Plan};
+use crate::stats::Moments;
+use crate::value::{Type, vector_values};
+use crate::words::{axis_name, numbered};
+use crate::{Error, Result, Value};
+
+/// The most parts, and the most levels, that a statement's copied expressions may have.
+const MOST_COPIED: usize = 2_000_000;
+const DEEPEST_COPY: usize = 256;
+
+pub(crate) struct Scope<'a> {
+    pub planner: &'a Planner<'a>,
+    pub fields: &'a [Field],
+    /// Names for expressions, used where no column has the name.
+    pub aliases: Vec<(String, Expr)>,
+    /// The embeddings whose principal components are used.
+    bases: RefCell<Vec<(usize, Basis)>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(planner: &'a Planner<'a>, fields: &'a [Field]) -> Self {
+        Self { planner, fields, aliases: Vec::new(), bases: RefCell::default() }
+    }
+
+    /// A column, an alias, an axis or a principal component, in that order.
+    pub fn resolve(&self, table: Option<&Name>, name: &Name) -> Result<Expr> {
+        let span = table.map_or(name.span, |table| table.span.to(name.span));
+        let found = self.lookup(table, &name.text).map_err(|error| error.at(span))?;
+        Ok(Expr { span, ..found.ok_or_else(|| self.unknown(table, name))? })
+    }
+
+    fn lookup(&self, table: Option<&Name>, name: &str) -> Result<Option<Expr>> {
+        let dotted = table.and_then(|table| {
+            self.fields.iter().position(|field| field.is(&format!("{}.{name}", table.text)))
+        });
+        if let Some(index) = dotted.map_or_else(
+            || self.field(table, name, |field| field.is(name)),
+            |index| Ok(Some(index)),
+        )? {
+            return Ok(Some(Expr::column(self.fields, index)));
+        }
+        if let Some((_, expr)) =
+            self.aliases.iter().rfind(|alias| table.is_none() && same_name(&alias.0, name))
+        {
+            return self.copy(expr).map(Some);
+        }
+        let (axis, component) =
+            (numbered(name, "A"), numbered(name, "PC").and_then(|number| number.checked_sub(1)));
+        let Some(index) = axis.or(component) else { return Ok(None) };
+        let Some(column) =
+            self.field(table, name, |field| matches!(field.kind, Type::Vector(_)))?
+        else {
+            return Ok(None);
+        };
+        let embedding = Expr::column(self.fields, column);
+        let Type::Vector(dimension) = embedding.kind else { return Ok(None) };
+        if index >= dimension {
+            let last = axis_name(dimension - 1);
+            return Err(Error::invalid(format!(
+                "there is no {name}: the axes are A00 to {last}, and the components PC1 to PC{dimension}"
+            )));
+        }
+        let op =
+            if axis.is_some() { Op::Axis(index) } else { Op::Component(index, self.basis(column)) };
+        Ok(Some(Expr::new(op, vec![embedding], Type::Float)))
+    }
+
+    /// The one field of a table that fits. One that is shown wins over any that are hidden.
+    fn field(
+        &self,
+        table: Option<&Name>,
+        name: &str,
+        fits: impl Fn(&Field) -> bool,
+    ) -> Result<Option<usize>> {
+        let of_table = |field: &Field| {
+            table.is_none_or(|table| {
+                field.qualifier.as_ref().is_some_and(|qualifier| table.is(qualifier))
+            })
+        };
+        let mut found: Vec<usize> = (0..self.fields.len())
+            .filter(|&index| fits(&self.fields[index]) && of_table(&self.fields[index]))
+            .collect();
+        if found.iter().any(|&index| !self.fields[index].hidden) {
+            found.retain(|&index| !self.fields[index].hidden);
+        }
+        if let [_, _, ..] = found[..] {
+            let spelled: Vec<_> = found
+                .iter()
+                .filter_map(|&index| {
+                    Some(format!("{}.{name}", self.fields[index].qualifier.as_ref()?))
+                })
+                .collect();
+            let error = Error::invalid(format!("{name} could mean more than one column"));
+            return Err(if spelled.len() > 1 {
+                error.help(format!("write {}", crate::error::list(&spelled, "or")))
+            } else {
+                error
+            });
+        }
+        Ok(found.pop())
+    }
+
+    fn unknown(&self, table: Option<&Name>, name: &Name) -> Error {
+        if let Some(error) = table.and_then(|table| self.check_qualifier(table).err()) {
+            return error;
+        }
+        let message = format!("there is no column {}", name.text);
+        let error = if name.is("similarity") || name.is("distance_km") {
+            Error::invalid(message).help("it comes with SIMILAR TO")
+        } else if self.planner.text.as_bytes().get(name.span.start) == Some(&b'"')
+            && landql_grammar::nearest(&name.text, self.names()).is_empty()
+        {
+            Error::invalid(message).help("double quotes name a column; text takes single quotes")
+        } else {
+            Error::unknown(message, &name.text, self.names())
+        };
+        error.at(name.span)
+    }
+
+    fn names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self
+            .fields
+            .iter()
+            .map(|field| &field.name[..])
+            .chain(self.aliases.iter().map(|alias| &alias.0[..]))
+            .collect();
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(*name));
+        names
+    }
+
+    pub fn check_qualifier(&self, table: &Name) -> Result<()> {
+        let mut known: Vec<&str> =
+            self.fields.iter().filter_map(|field| field.qualifier.as_deref()).collect();
+        known.dedup();
+        if known.iter().any(|known| table.is(known)) {
+            return Ok(());
+        }
+        Err(Error::unknown(
+            format!("there is no table {} in this query", table.text),
+            &table.text,
+            known,
+        )
+        .at(table.span))
+    }
+
+    /// The first longitude and latitude in scope.
+    pub fn coordinates(&self) -> Option<[usize; 2]> {
+        let find =
+            |name| self.fields.iter().position(|field| field.is(name) && field.kind.is_number());
+        Some([find("lon")?, find("lat")?])
+    }
+
+    /// The [`coordinates`](Self::coordinates) as floats, for something that needs them.
+    pub fn lon_lat(&self, needed_for: &str) -> Result<[Expr; 2]> {
+        let columns = self.coordinates().ok_or_else(|| {
+            Error::invalid(format!(
+                "{needed_for} needs columns lon and lat, and there are none here"
+            ))
+        })?;
+        let [lon, lat] = columns.map(|column| Expr::column(self.fields, column).to(Type::Float));
+        Ok([lon?, lat?])
+    }
+
+    /// The first embedding in scope, and its dimension.
+    pub fn embedding(&self, needed_for: &str) -> Result<(usize, usize)> {
+        let found = self
+            .fields
+            .iter()
+            .enumerate()
+            .find_map(|(index, field)| Some((index, field.kind.dimension()?)));
+        found.ok_or_else(|| {
+            Error::invalid(format!("{needed_for} needs an embedding, and there is none here"))
+        })
+    }
+
+    /// Copies an expression, within the statement's allowance.
+    pub fn copy(&self, expr: &Expr) -> Result<Expr> {
+        fn depth(expr: &Expr) -> usize {
+            1 + expr.arguments.iter().map(depth).max().unwrap_or(0)
+        }
+        self.planner.copied.update(|copied| copied + expr.parts().count());
+        if self.planner.copied.get() > MOST_COPIED || depth(expr) > DEEPEST_COPY {
+            return Err(Error::invalid(
+                "the statement is too large once its aliases and ranges are written out",
+            )
+            .at(expr.span));
+        }
+        Ok(expr.clone())
+    }
+
+    fn basis(&self, column: usize) -> Basis {
+        let mut bases = self.bases.borrow_mut();
+        if !bases.iter().any(|known| known.0 == column) {
+            bases.push((column, Basis::default()));
+        }
+        bases.iter().find(|known| known.0 == column).expect("just added").1.clone()
+    }
+
+    /// Finds the components that have been used of a plan whose columns start at `first` here.
+    pub fn fit_components(&self, plan: &Plan, first: usize) -> Result<()> {
+        for (column, basis) in self
+            .bases
+            .borrow()
+            .iter()
+            .filter(|known| (first..first + plan.fields.len()).contains(&known.0))
+        {
+            let (column, mut moments) = (column - first, None::<Moments>);
+            let present = Expr::column(&plan.fields, column).is_present();
+            for batch in plan.run(&plan.needing([column]), self.planner.context)? {
+                let batch = Expr::keep([&present], batch?)?;
+                let (axes, dimension) = vector_values(batch.column(column));
+                let Some(origin) = axes.get(..dimension) else { continue };
+                let moments = moments.get_or_insert_with(|| {
+                    Moments::new(origin.iter().map(|&axis| axis.into()).collect())
+                });
+                moments.add(batch.rows, |row, axis| axes[row * dimension + axis].into());
+            }
+            let components = moments.and_then(|moments| moments.components());
+            let _ =
+                basis.0.set(components.ok_or_else(|| {
+                    Error::invalid("principal components need at least two rows")
+                })?);
+        }
+        Ok(())
+    }
+}
+
+impl Expr {
+    /// This expression as another type. A constant is converted at once.
+    pub fn to(self, kind: Type) -> Result<Self> {
+        if self.kind == kind {
+            return Ok(self);
+        }
+        Self { span: self.span, op: Op::Convert, arguments: vec![self], kind }.folded()
+    }
+
+    /// Evaluates it now if all its arguments are constants.
+    pub fn folded(self) -> Result<Self> {
+        let constant = !matches!(
+            self.op,
+            Op::Column(_) | Op::Constant(_) | Op::Aggregate { .. } | Op::Component(..)
+        );
+        if !constant || !self.arguments.iter().all(|argument| argument.as_constant().is_some()) {
+            return Ok(self);
+        }
+        let value = Value::of(&self.evaluate(&Batch::UNIT)?, 0);
+        Ok(Self { op: Op::Constant(value), arguments: Vec::new(), ..self })
+    }
+}

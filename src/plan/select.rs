@@ -1,0 +1,246 @@
+//! Plans `SELECT`: rows, search, groups, order, window, and last the columns.
+
+use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem};
+
+use super::from::From;
+use super::group::group;
+use super::operands::take;
+use super::similar::{RESULTS, Similar};
+use super::{Planner, Scope, arrange};
+use crate::exec::{Argument, Distinct, Expr, Field, Op, Plan, Project};
+use crate::value::Type;
+use crate::words::UniqueNames;
+use crate::{Error, Result};
+
+/// The most columns that a result or a table may have.
+pub(crate) const MOST_COLUMNS: usize = 10_000;
+
+/// A column of the result.
+struct Output {
+    field: Field,
+    expr: Expr,
+}
+
+impl Planner<'_> {
+    pub(super) fn select(&self, select: &Select, query: &Query) -> Result<Plan> {
+        let from = From::new(self, select, if select.similar.is_some() { &RESULTS } else { &[] })?;
+        let similar = select
+            .similar
+            .as_ref()
+            .map(|similar| {
+                Similar::new(self, similar, &from).map_err(|error| error.at(similar.span))
+            })
+            .transpose()?;
+        let mut scope =
+            Scope::new(self, similar.as_ref().map_or(&from.fields, |similar| &similar.fields));
+        scope.aliases.extend(similar.iter().flat_map(|similar| similar.computed.clone()));
+
+        let mut outputs = self.outputs(&mut scope, &select.items, query)?;
+        let conditions =
+            query.filter.as_ref().map(|filter| scope.condition(filter, "WHERE")).transpose()?;
+        let conditions = conditions.map(Expr::conjuncts).unwrap_or_default();
+        let keys = select
+            .group_by
+            .iter()
+            .map(|key| group_key(&scope, &outputs, key))
+            .collect::<Result<Vec<_>>>()?;
+        let mut having = select
+            .having
+            .as_ref()
+            .map(|having| take(scope.bind(having)?, Argument::Boolean))
+            .transpose()?;
+        let mut order = query
+            .order_by
+            .iter()
+            .map(|key| order_key(&scope, &outputs, &key.expr))
+            .collect::<Result<Vec<_>>>()?;
+
+        let mut window = self.window(query)?;
+        let mut plan = match &similar {
+            Some(similar) => {
+                similar.plan(&from, &scope, conditions, std::mem::take(&mut window))?
+            }
+            None => from.plan(&scope, conditions)?,
+        };
+        let aggregates =
+            outputs.iter().map(|output| &output.expr).chain(&order).any(Expr::has_aggregate);
+        if aggregates || !keys.is_empty() || having.is_some() {
+            plan = group(
+                plan,
+                keys,
+                outputs
+                    .iter_mut()
+                    .map(|output| &mut output.expr)
+                    .chain(&mut having)
+                    .chain(&mut order),
+            )?;
+            plan = plan.filtered(having.into_iter().collect());
+        } else if !select.distinct
+            && select.items.iter().any(|item| matches!(item, SelectItem::Star { .. }))
+        {
+            carry_hidden(&scope, &select.items, &mut outputs);
+        }
+        let (fields, exprs): (Vec<_>, Vec<_>) =
+            outputs.into_iter().map(|output| (output.field, output.expr)).unzip();
+        if !select.distinct {
+            return Ok(Plan::new(
+                fields,
+                Project { input: arrange(plan, &query.order_by, order, window), exprs },
+            ));
+        }
+        for key in &mut order {
+            let missing = || {
+                Error::invalid("with DISTINCT, ORDER BY can use only the columns selected")
+                    .at(key.span)
+            };
+            *key = Expr::column(
+                &fields,
+                exprs.iter().position(|expr| expr == key).ok_or_else(missing)?,
+            );
+        }
+        Ok(arrange(
+            Plan::new(fields, Project { input: plan, exprs }).then(Distinct),
+            &query.order_by,
+            order,
+            window,
+        ))
+    }
+
+    /// The select list, whose aliases join the scope one by one.
+    fn outputs(
+        &self,
+        scope: &mut Scope,
+        items: &[SelectItem],
+        query: &Query,
+    ) -> Result<Vec<Output>> {
+        let (computed, mut outputs) = (scope.aliases.clone(), Vec::new());
+        for item in items {
+            match item {
+                SelectItem::Star { table, span } => {
+                    table.iter().try_for_each(|table| scope.check_qualifier(table))?;
+                    if scope.fields.is_empty() {
+                        return Err(Error::invalid("* needs a FROM").at(*span));
+                    }
+                    let shown = (0..scope.fields.len()).filter(|&index| {
+                        match (table, &scope.fields[index]) {
+                            (Some(table), field) => {
+                                field.qualifier.as_ref().is_some_and(|name| table.is(name))
+                                    && !is_carried(field)
+                            }
+                            (None, field) => !field.hidden,
+                        }
+                    });
+                    outputs.extend(shown.map(|index| {
+                        Output::of(
+                            scope,
+                            Expr { span: *span, ..Expr::column(scope.fields, index) },
+                            None,
+                        )
+                    }));
+                    let computed = computed.iter().filter(|_| table.is_none());
+                    outputs.extend(
+                        computed.map(|(name, expr)| {
+                            Output::of(scope, expr.clone(), Some(name.clone()))
+                        }),
+                    );
+                }
+                SelectItem::Expr { expr, alias } => {
+                    let bound = scope.bind(expr)?;
+                    let name = match (alias, &expr.kind, &bound.op) {
+                        (Some(alias), ..) => Some(alias.text.clone()),
+                        (
+                            _,
+                            ExprKind::Column { .. },
+                            Op::Column(_) | Op::Axis(_) | Op::Component(..),
+                        ) => None,
+                        (_, ExprKind::Column { name, .. }, _) => scope
+                            .aliases
+                            .iter()
+                            .map(|alias| alias.0.clone())
+                            .rfind(|alias| name.is(alias)),
+                        _ => Some(
+                            self.text[expr.span.start..expr.span.end]
+                                .split_whitespace()
+                                .collect::<Vec<_>>()
+                                .join(" "),
+                        ),
+                    };
+                    scope
+                        .aliases
+                        .extend(alias.iter().map(|alias| (alias.text.clone(), bound.clone())));
+                    outputs.push(Output::of(scope, bound, name));
+                }
+            }
+            if outputs.len() > MOST_COLUMNS {
+                return Err(Error::invalid(format!("a result has at most {MOST_COLUMNS} columns"))
+                    .at(query.span));
+            }
+        }
+        // JSON keys and a table's columns must differ.
+        let mut names = UniqueNames::default();
+        for Output { field, .. } in &mut outputs {
+            let qualifier = field.qualifier.take().filter(|_| names.is_taken(&field.name));
+            field.name = names.claim(
+                &qualifier.map_or(field.name.clone(), |table| format!("{table}.{}", field.name)),
+            );
+        }
+        Ok(outputs)
+    }
+}
+
+impl Output {
+    /// Without a name, it takes that of the column or axis that it is.
+    fn of(scope: &Scope, expr: Expr, name: Option<String>) -> Self {
+        let mut field = match expr.op {
+            Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
+            _ => Field {
+                origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
+                ..Field::new("", expr.kind)
+            },
+        };
+        if name.is_some() || field.name.is_empty() {
+            (field.name, field.qualifier) = (name.unwrap_or_else(|| expr.show(scope.fields)), None);
+        }
+        Self { field, expr }
+    }
+}
+
+fn is_carried(field: &Field) -> bool {
+    field.hidden && (field.is("rowid") || matches!(field.kind, Type::Vector(_)))
+}
+
+/// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
+fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
+    for (index, field) in scope.fields.iter().enumerate().filter(|(_, field)| is_carried(field)) {
+        let of_table =
+            |table: &ast::Name| field.qualifier.as_ref().is_some_and(|name| table.is(name));
+        let starred = items.iter().any(|item| matches!(item, SelectItem::Star { table, .. } if table.as_ref().is_none_or(of_table)));
+        if starred && !outputs.iter().any(|output| output.field.is(&field.name)) {
+            outputs.push(Output {
+                field: Field { qualifier: None, ..field.clone() },
+                expr: Expr::column(scope.fields, index),
+            });
+        }
+    }
+}
+
+fn group_key(scope: &Scope, outputs: &[Output], key: &ast::Expr) -> Result<Expr> {
+    match Planner::ordinal(key, outputs.len())?.map(|index| &outputs[index].expr) {
+        Some(output) if output.has_aggregate() => {
+            Err(Error::invalid("GROUP BY cannot hold an aggregate").at(key.span))
+        }
+        Some(output) => scope.copy(output),
+        None => scope.row_value(key, "GROUP BY"),
+    }
+}
+
+/// A bare name here means a column of the result before one of the input.
+fn order_key(scope: &Scope, outputs: &[Output], key: &ast::Expr) -> Result<Expr> {
+    let named = match &key.kind {
+        ExprKind::Column { table: None, name } => {
+            outputs.iter().position(|output| output.field.is(&name.text))
+        }
+        _ => Planner::ordinal(key, outputs.len())?,
+    };
+    named.map_or_else(|| scope.bind(key), |index| scope.copy(&outputs[index].expr))
+}

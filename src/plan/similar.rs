@@ -1,0 +1,195 @@
+//! Plans `SIMILAR TO`.
+
+use arrow::compute::SortOptions;
+use landql_grammar::ast::{self, Name, Operator};
+use landql_storage::{Direction, IndexKind, Method};
+
+use super::from::From;
+use super::operands::call;
+use super::{Options, Planner, Scope};
+use crate::exec::{Expr, Field, Limit, Op, Plan, Search, Sort, SortKey, Thin, Thinning};
+use crate::geo::Point;
+use crate::value::Type;
+use crate::{Error, Result, Value};
+
+/// The columns that a search adds.
+pub(super) const RESULTS: [&str; 2] = ["similarity", "distance_km"];
+
+const DEFAULT_LIMIT: usize = 10;
+
+/// Anchors whose mean is shorter than this point nowhere in particular.
+const CANCELLED: f64 = 1e-4;
+
+pub(super) struct Similar {
+    /// The columns in scope.
+    pub fields: Vec<Field>,
+    /// The results that are expressions on those.
+    pub computed: Vec<(String, Expr)>,
+    similarity: Expr,
+    direction: Direction,
+    anchors: Vec<Point>,
+    thinning: Option<Thinning>,
+    method: Option<Method>,
+}
+
+pub(crate) fn index_kind(name: &Name) -> Result<IndexKind> {
+    let names = IndexKind::ALL.map(IndexKind::name);
+    let chosen = Options::using(Some(name), "kind of index", &names)?;
+    Ok(IndexKind::ALL.into_iter().find(|kind| kind.name() == chosen).expect("one of the names"))
+}
+
+impl Similar {
+    pub fn new(planner: &Planner, clause: &ast::Similar, from: &From) -> Result<Self> {
+        let scope = Scope::new(planner, &from.fields);
+        let (embedding, dimension) =
+            Scope::new(planner, &from.first().fields).embedding("SIMILAR TO")?;
+        let resolve = |anchors: &[ast::Anchor]| {
+            anchors
+                .iter()
+                .map(|anchor| planner.anchor(anchor, from.first()))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (like, unlike) = (resolve(&clause.like)?, resolve(&clause.unlike)?);
+        let mean = |anchors: &[super::anchor::Anchor]| {
+            direction(Vec::from_iter((0..dimension).map(|axis| {
+                anchors.iter().map(|anchor| anchor.direction.axes()[axis]).sum::<f64>()
+                    / anchors.len() as f64
+            })))
+        };
+        let mut query = mean(&like)?;
+        if !unlike.is_empty() {
+            query = direction(
+                query
+                    .axes()
+                    .iter()
+                    .zip(mean(&unlike)?.axes())
+                    .map(|(like, unlike)| 2.0 * like - unlike)
+                    .collect(),
+            )?;
+        }
+
+        let (mut fields, mut computed) = (from.fields.clone(), Vec::new());
+        let similarity = if from.is_table() {
+            fields = Search::fields(fields);
+            Expr::column(&fields, fields.len() - 1)
+        } else {
+            let vector =
+                Expr::constant(Vec::from_iter(query.axes().iter().map(|&axis| axis as f32)));
+            let cosine = call(
+                &Name { text: "cosine".into(), span: clause.span },
+                false,
+                vec![Expr::column(&fields, embedding), vector],
+            )?;
+            computed.push((RESULTS[0].to_owned(), cosine.clone()));
+            cosine
+        };
+        let distance = match like[0].centre.zip(scope.lon_lat("").ok()) {
+            Some((centre, coordinates)) => {
+                Expr::new(Op::KmFrom(centre), coordinates.into(), Type::Float)
+            }
+            None => Expr::constant(Value::Null).to(Type::Float)?,
+        };
+        computed.push((RESULTS[1].to_owned(), distance));
+
+        let anchors: Vec<Point> =
+            like.iter().chain(&unlike).flat_map(|anchor| anchor.sites.iter().copied()).collect();
+        let spread_km = clause.spread_km.as_ref().map(|km| planner.distance(km)).transpose()?;
+        let mut thinning = None;
+        if clause.distinct_sites || spread_km.is_some() {
+            scope.lon_lat(if clause.distinct_sites { "DISTINCT SITES" } else { "SPREAD" })?;
+            let leave_out = clause.distinct_sites.then(|| anchors.clone());
+            thinning = scope.coordinates().map(|columns| Thinning {
+                columns,
+                leave_out,
+                spread_km: spread_km.unwrap_or(0.0),
+            });
+        }
+        let method = match &clause.using {
+            Some(name) if !from.is_table() => {
+                let error = Error::invalid("an index can search only a table by itself")
+                    .help("search in a subquery, and join its hits");
+                return Err(error.at(name.span));
+            }
+            Some(name) => {
+                let kind = index_kind(name)?;
+                from.first()
+                    .as_scan()
+                    .iter()
+                    .try_for_each(|scan| scan.0.table.require_index(kind))
+                    .map_err(|error| Error::from(error).at(name.span))?;
+                Some(Method::Index(kind))
+            }
+            None => clause.exact.then_some(Method::Exact),
+        };
+        Ok(Self { fields, computed, similarity, direction: query, anchors, thinning, method })
+    }
+
+    /// The hits among the rows that meet the conditions, best first.
+    pub fn plan(
+        &self,
+        from: &From,
+        scope: &Scope,
+        conditions: Vec<Expr>,
+        (offset, limit): (usize, Option<usize>),
+    ) -> Result<Plan> {
+        let floor =
+            conditions.iter().filter_map(|condition| self.floor(condition)).reduce(f64::max);
+        let limit = limit.unwrap_or(if floor.is_some() { usize::MAX } else { DEFAULT_LIMIT });
+        let (on_hits, on_rows): (Vec<_>, Vec<_>) = conditions
+            .into_iter()
+            .partition(|condition| condition.parts().any(|part| *part == self.similarity));
+        let mut plan = from.plan(scope, on_rows)?;
+        if let Some(scan) = plan.as_scan() {
+            let search = Search {
+                filter: scan.0.clone(),
+                direction: self.direction.clone(),
+                floor: floor.unwrap_or(f64::NEG_INFINITY),
+                on_hits,
+                thinning: self.thinning.clone(),
+                anchors: self.anchors.clone(),
+                offset,
+                limit,
+                method: self.method,
+                report: Default::default(),
+            };
+            return Ok(Plan::new(self.fields.clone(), search));
+        }
+        // The rows of a join or a subquery are not stored, so each is compared as it goes by.
+        let comparable = self.similarity.clone().is_present();
+        let keys = vec![SortKey {
+            expr: self.similarity.clone(),
+            options: SortOptions { descending: true, nulls_first: false },
+        }];
+        let sorted =
+            if self.thinning.is_some() { usize::MAX } else { offset.saturating_add(limit) };
+        plan = plan.filtered([on_hits, vec![comparable]].concat()).then(|input| Sort {
+            input,
+            keys,
+            limit: sorted,
+        });
+        if let Some(rule) = self.thinning.clone() {
+            plan = plan.then(|input| Thin { input, rule });
+        }
+        Ok(plan.then(|input| Limit { input, offset, count: limit }))
+    }
+
+    /// The threshold, if the condition is `similarity > constant` in any spelling.
+    fn floor(&self, condition: &Expr) -> Option<f64> {
+        let (similarity, constant) = match (&condition.op, &condition.arguments[..]) {
+            (Op::Binary(Operator::Greater | Operator::GreaterOrEqual), [left, right]) => {
+                (left, right)
+            }
+            (Op::Binary(Operator::Less | Operator::LessOrEqual), [left, right]) => (right, left),
+            _ => return None,
+        };
+        constant.as_constant()?.as_f64().filter(|_| *similarity == self.similarity)
+    }
+}
+
+/// The direction of a mean of unit vectors.
+pub(super) fn direction(mean: Vec<f64>) -> Result<Direction> {
+    let length = mean.iter().map(|axis| axis * axis).sum::<f64>().sqrt();
+    Direction::new(&mean).filter(|_| length > CANCELLED).ok_or_else(|| {
+        Error::invalid("the anchors cancel each other out, which leaves no direction to search in")
+    })
+}

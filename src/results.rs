@@ -1,0 +1,139 @@
+//! The result of one statement.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema, SchemaRef};
+
+use crate::context::Context;
+use crate::exec::{Batches, Plan};
+use crate::{Result, Value, export, import};
+
+/// A statement's rows, as an iterator of Arrow batches that are computed as they are asked for.
+///
+/// It reads the database as it was when the statement started. After an error it ends.
+pub struct Results {
+    schema: SchemaRef,
+    first: Option<RecordBatch>,
+    rest: Option<(Batches, Vec<usize>)>,
+    context: Arc<Context>,
+    /// The statement's text, for underlining.
+    text: Arc<str>,
+}
+
+impl Results {
+    /// For a statement that returns no rows.
+    pub(crate) fn none(context: &Arc<Context>) -> Self {
+        Self {
+            schema: Arc::new(Schema::empty()),
+            first: None,
+            rest: None,
+            context: context.clone(),
+            text: "".into(),
+        }
+    }
+
+    /// Runs a plan as far as its first rows, so that most errors and notes come at once.
+    pub(crate) fn run(
+        plan: &Plan,
+        columns: Vec<usize>,
+        synthetic: bool,
+        context: &Arc<Context>,
+        text: &Arc<str>,
+    ) -> Result<Self> {
+        let fields = columns
+            .iter()
+            .map(|&column| &plan.fields[column])
+            .map(|field| Field::new(&field.name, field.kind.data_type(), true));
+        let metadata = std::collections::HashMap::from_iter(
+            synthetic.then(|| (import::SYNTHETIC.to_owned(), "true".to_owned())),
+        );
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)).with_metadata(metadata));
+        let rest = Some((plan.run(&plan.needing(columns.iter().copied()), context)?, columns));
+        let mut this =
+            Self { schema, first: None, rest, context: context.clone(), text: text.clone() };
+        this.first = this.next().transpose()?;
+        Ok(this)
+    }
+
+    /// The report of a change that is already made, which it is too late to cancel.
+    pub(crate) fn committed(plan: &Plan, context: &Context) -> Result<Self> {
+        let settled = Arc::new(Context::new(None, context.recall));
+        context.notes().into_iter().for_each(|note| settled.note(note));
+        Self::run(plan, plan.visible(), false, &settled, &"".into())
+    }
+
+    /// The columns. There are none if the statement is not one that returns rows.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// What a person should know beside the rows: which site a point stood for, what was sampled,
+    /// that a table is synthetic.
+    pub fn notes(&self) -> Vec<String> {
+        self.context.notes()
+    }
+
+    /// All the remaining rows, each as a list of values.
+    pub fn rows(&mut self) -> Result<Vec<Vec<Value>>> {
+        let mut rows = Vec::new();
+        for batch in self {
+            let batch = batch?;
+            rows.extend((0..batch.num_rows()).map(|row| {
+                Vec::from_iter(batch.columns().iter().map(|column| Value::of(column, row)))
+            }));
+        }
+        Ok(rows)
+    }
+
+    /// Writes the remaining rows as CSV with a header. Text that a spreadsheet would run as a
+    /// formula gets an apostrophe in front, which `IMPORT` takes off again.
+    pub fn write_csv(&mut self, out: impl Write) -> Result<()> {
+        export::write_csv(&self.schema(), self, b',', out)
+    }
+
+    /// Writes the remaining rows as one line of JSON: an array of objects.
+    pub fn write_json(&mut self, out: impl Write) -> Result<()> {
+        export::write_json(&self.schema(), self, out)
+    }
+
+    fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        let Some((batches, columns)) = &mut self.rest else { return Ok(None) };
+        for batch in batches {
+            let batch = batch?;
+            self.context.check()?;
+            if batch.rows > 0 {
+                let (arrays, options) = (
+                    columns.iter().map(|&column| batch.column(column).clone()),
+                    RecordBatchOptions::new().with_row_count(Some(batch.rows)),
+                );
+                return Ok(Some(RecordBatch::try_new_with_options(
+                    self.schema.clone(),
+                    arrays.collect(),
+                    &options,
+                )?));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Results {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next =
+            self.first.take().map_or_else(|| self.pull().transpose(), |first| Some(Ok(first)));
+        if !matches!(next, Some(Ok(_))) {
+            self.rest = None;
+        }
+        next.map(|next| next.map_err(|error| error.underline(&self.text)))
+    }
+}
+
+impl std::fmt::Debug for Results {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Results").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,192 @@
+//! Search without the parser: vectors in, `rowid`s and similarities out.
+
+use std::sync::{Arc, Weak};
+
+use landql_storage::{self as storage, Direction, IndexKind, Method, Selection, Snapshot, Table};
+use rayon::prelude::*;
+
+use crate::context::{Context, locked};
+use crate::database::retrying;
+use crate::exec::Scan;
+use crate::plan::Planner;
+use crate::{Database, Error, Result};
+
+/// How many filters' rows are kept for later searches.
+const KEPT_FILTERS: usize = 8;
+
+/// What [`Database::search`] looks for.
+///
+/// ```
+/// let search = landql::Search::top(10).filter("year = 2023").recall(0.99);
+/// ```
+#[derive(Debug, Clone, Copy)]
+#[must_use]
+pub struct Search<'a> {
+    k: usize,
+    filter: Option<&'a str>,
+    least_similarity: f64,
+    recall: Option<f64>,
+    method: Option<Method>,
+}
+
+/// A row that a search found.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Hit {
+    /// The row's `rowid`, by which a query can read the rest of it.
+    pub rowid: i64,
+    /// The cosine of its embedding with the query.
+    pub similarity: f64,
+}
+
+impl<'a> Search<'a> {
+    /// The `k` most similar rows. `usize::MAX` means no limit.
+    pub fn top(k: usize) -> Self {
+        Self { k, filter: None, least_similarity: f64::NEG_INFINITY, recall: None, method: None }
+    }
+
+    /// Only among the rows that meet a condition, written as after `WHERE`. Those rows are
+    /// remembered until the database changes, so a repeated filter costs nothing.
+    pub fn filter(self, condition: &'a str) -> Self {
+        Self { filter: Some(condition), ..self }
+    }
+
+    /// Only rows at least this similar.
+    pub fn at_least(self, similarity: f64) -> Self {
+        Self { least_similarity: similarity, ..self }
+    }
+
+    /// The share of the true best to find, in place of the handle's `SET recall`.
+    pub fn recall(self, recall: f64) -> Self {
+        Self { recall: Some(recall), ..self }
+    }
+
+    /// Never approximate.
+    pub fn exact(self) -> Self {
+        Self { method: Some(Method::Exact), ..self }
+    }
+
+    /// Through this index, whatever it costs.
+    pub fn using(self, index: IndexKind) -> Self {
+        Self { method: Some(Method::Index(index)), ..self }
+    }
+}
+
+/// The rows that passed a filter in one snapshot.
+pub(crate) struct KeptFilter {
+    snapshot: Weak<Snapshot>,
+    table: Weak<Table>,
+    condition: String,
+    rows: Arc<Selection>,
+}
+
+/// A search with its table open, its filter applied and its method chosen.
+struct Ready<'a> {
+    search: Search<'a>,
+    table: Arc<Table>,
+    among: Option<Arc<Selection>>,
+    method: Method,
+    context: Context,
+}
+
+impl Database {
+    /// The rows of a table that are most like a vector, best first.
+    pub fn search(&self, table: &str, vector: &[f32], search: Search) -> Result<Vec<Hit>> {
+        self.ready(table, search)?.run(vector)
+    }
+
+    /// [`search`](Self::search) for each of many vectors, on all cores and in one snapshot.
+    pub fn search_many<V: AsRef<[f32]> + Sync>(
+        &self,
+        table: &str,
+        vectors: &[V],
+        search: Search,
+    ) -> Result<Vec<Vec<Hit>>> {
+        let ready = self.ready(table, search)?;
+        match vectors {
+            [only] => Ok(vec![ready.run(only.as_ref())?]),
+            _ => vectors.par_iter().map(|vector| ready.run(vector.as_ref())).collect(),
+        }
+    }
+
+    fn ready<'a>(&self, name: &str, search: Search<'a>) -> Result<Ready<'a>> {
+        let mut context = self.context();
+        context.recall = search.recall.unwrap_or(context.recall);
+        if !(context.recall > 0.0 && context.recall <= 1.0) || search.least_similarity.is_nan() {
+            return Err(Error::invalid(
+                "recall must be above 0, up to 1, and the least similarity must be a number",
+            ));
+        }
+        let (table, among) = retrying(|| {
+            let snapshot = self.existing()?;
+            let table = snapshot.table(name)?.ok_or_else(|| {
+                Planner::new(Some(snapshot.clone()), &self.context().into(), "", &[]).no_table(name)
+            })?;
+            let among = search.filter.map(|condition| {
+                self.passing(&snapshot, &table, condition)
+                    .map_err(|error| error.underline(condition))
+            });
+            Ok((table, among.transpose()?))
+        })?;
+        let candidates = among.as_ref().map_or(table.info().rows(), |rows| rows.count());
+        let method =
+            search.method.unwrap_or_else(|| table.cheapest(search.k, candidates, context.recall));
+        Ok(Ready { search, table, among, method, context })
+    }
+
+    fn passing(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        table: &Arc<Table>,
+        condition: &str,
+    ) -> Result<Arc<Selection>> {
+        let current = |kept: &KeptFilter| kept.snapshot.as_ptr() == Arc::as_ptr(snapshot);
+        if let Some(kept) = locked(&self.filters).iter().find(|kept| {
+            current(kept)
+                && kept.table.as_ptr() == Arc::as_ptr(table)
+                && kept.condition == condition
+        }) {
+            return Ok(kept.rows.clone());
+        }
+        let context = Arc::new(self.context());
+        let planner = Planner::new(Some(snapshot.clone()), &context, condition, &[]);
+        let plan = planner
+            .filter(Scan::plan(table.clone()), Some(&landql_grammar::parse_expr(condition)?))?;
+        let rows = plan.as_scan().expect("a filtered scan is a scan").0.select(&context)?;
+        if !planner.read_files.get() {
+            let mut filters = locked(&self.filters);
+            filters.retain(current);
+            filters.truncate(KEPT_FILTERS - 1);
+            filters.insert(
+                0,
+                KeptFilter {
+                    snapshot: Arc::downgrade(snapshot),
+                    table: Arc::downgrade(table),
+                    condition: condition.into(),
+                    rows: rows.clone(),
+                },
+            );
+        }
+        Ok(rows)
+    }
+}
+
+impl Ready<'_> {
+    fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
+        let direction =
+            &Direction::new(vector).ok_or_else(|| Error::invalid(crate::plan::NO_DIRECTION))?;
+        let Search { k, least_similarity: floor, .. } = self.search;
+        let search = storage::Search {
+            direction,
+            k,
+            floor,
+            among: self.among.as_deref(),
+            recall: self.context.recall,
+        };
+        let found = self.table.search(search, self.method, &self.context)?;
+        Ok(found
+            .hits
+            .into_iter()
+            .map(|hit| Hit { rowid: hit.rowid, similarity: hit.similarity })
+            .collect())
+    }
+}

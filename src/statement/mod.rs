@@ -1,0 +1,127 @@
+//! Runs one parsed statement.
+
+mod create;
+mod write;
+
+use std::sync::Arc;
+
+use landql_grammar::ast::{self, Query, Setting, Source, StatementKind};
+
+use crate::context::Context;
+use crate::exec::{Computed, Plan};
+use crate::export::{Format, export};
+use crate::plan::{Options, Planner};
+use crate::value::Type::{Integer, Text};
+use crate::words::counted;
+use crate::{Database, Error, Result, Results, Value, paths};
+
+pub(crate) struct Runner<'a> {
+    pub database: &'a Database,
+    pub context: &'a Arc<Context>,
+    pub text: &'a Arc<str>,
+    pub parameters: &'a [Value],
+}
+
+impl Runner<'_> {
+    pub fn run(&self, statement: &StatementKind) -> Result<Results> {
+        match statement {
+            StatementKind::Query(query) => {
+                let planner = self.reader()?;
+                return self.results(&planner, &planner.query(query)?);
+            }
+            StatementKind::Explain { analyze, query } => return self.explain(query, *analyze),
+            StatementKind::Check => return self.check(),
+            StatementKind::Import { path, table, replace, options } => {
+                return self.import(path, table, *replace, options);
+            }
+            StatementKind::Export { source, path, options } => self.export(source, path, options),
+            StatementKind::Set(setting) => self.set(setting),
+            StatementKind::CreateTable { table, replace, query } => {
+                self.create_table(table, *replace, query)
+            }
+            StatementKind::DropTable { table, if_exists } => self.drop_table(table, *if_exists),
+            StatementKind::Delete { table, filter } => self.delete(table, filter.as_ref()),
+            StatementKind::Compact { table } => self.compact(table),
+            StatementKind::CreateIndex { table, method, options } => {
+                self.create_index(table, method, options)
+            }
+            StatementKind::DropIndex { table, method } => self.drop_index(table, method),
+            StatementKind::CreatePlace { name, replace, at } => {
+                self.create_place(name, *replace, at)
+            }
+            StatementKind::DropPlace { name } => self.drop_place(name),
+        }
+        .map(|()| Results::none(self.context))
+    }
+
+    /// A planner on the latest commit, if there has been one.
+    fn planner(&self) -> Result<Planner<'_>> {
+        Ok(Planner::new(self.database.store.snapshot()?, self.context, self.text, self.parameters))
+    }
+
+    /// A planner on a database that must exist.
+    fn reader(&self) -> Result<Planner<'_>> {
+        Ok(Planner::new(Some(self.database.existing()?), self.context, self.text, self.parameters))
+    }
+
+    fn results(&self, planner: &Planner, plan: &Plan) -> Result<Results> {
+        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)
+    }
+
+    fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
+        let planner = self.reader()?;
+        let plan = planner.query(query)?;
+        if analyze {
+            self.results(&planner, &plan)?.try_for_each(|batch| batch.map(drop))?;
+        }
+        let lines = plan.explain(self.context)?.into_iter().map(|line| vec![line.into()]);
+        self.results(&planner, &Computed::rows("Plan", &[("plan", Text)], lines.collect()))
+    }
+
+    fn check(&self) -> Result<Results> {
+        let (planner, snapshot) = (self.reader()?, self.database.existing()?);
+        let mut rows = Vec::new();
+        for table in snapshot.tables() {
+            let files = snapshot.check(table, &**self.context)?;
+            rows.push(vec![
+                table.name.as_str().into(),
+                (files as i64).into(),
+                (table.bytes() as i64).into(),
+                "ok".into(),
+            ]);
+        }
+        self.results(
+            &planner,
+            &Computed::rows(
+                "Check",
+                &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
+                rows,
+            ),
+        )
+    }
+
+    fn export(&self, source: &Source, to: &ast::Expr, options: &[Setting]) -> Result<()> {
+        let planner = self.reader()?;
+        Options::new(&planner, options, &[])?;
+        let path = paths::expand_home(&planner.string(to)?);
+        let (format, plan) =
+            (Format::of(&path).map_err(|error| error.at(to.span))?, planner.source(source)?);
+        let mut columns = plan.visible();
+        columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
+        let results =
+            Results::run(&plan, columns, planner.synthetic.get(), self.context, self.text)?;
+        let rows =
+            export(&path, format, &results.schema(), results).map_err(|error| error.at(to.span))?;
+        self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
+        Ok(())
+    }
+
+    fn set(&self, setting: &Setting) -> Result<()> {
+        let options = Options::new(&self.planner()?, std::slice::from_ref(setting), &["recall"])?;
+        let recall = options.get("recall", "a number above 0, up to 1", |value| {
+            value.as_f64().filter(|recall| *recall > 0.0 && *recall <= 1.0)
+        })?;
+        self.database.set_recall(recall.ok_or_else(|| Error::invalid("recall needs a value"))?);
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! The statements that change the database. Each plans under the writer lock, so on the latest commit.
+
+use landql_grammar::ast::{self, Location, Name, Setting};
+use landql_storage::{IndexKind, IndexSpec, Place, Transaction};
+
+use super::Runner;
+use crate::exec::{Computed, Scan};
+use crate::import::{self, Destination};
+use crate::plan::{Options, Planner, index_kind};
+use crate::value::Type::Integer;
+use crate::words::counted;
+use crate::{Error, Result, Results, places};
+
+impl Runner<'_> {
+    /// Does `change` in one commit.
+    pub(super) fn write<T>(
+        &self,
+        change: impl FnOnce(&mut Transaction, &Planner) -> Result<T>,
+    ) -> Result<T> {
+        let mut transaction = self.database.begin(self.context)?;
+        let outcome = change(&mut transaction, &self.planner()?)?;
+        transaction.commit()?;
+        Ok(outcome)
+    }
+
+    /// The same, for a table that must exist. It is not opened, so a damaged one can be dropped.
+    fn write_to(
+        &self,
+        table: &Name,
+        change: impl FnOnce(&mut Transaction, &Planner) -> Result<()>,
+    ) -> Result<()> {
+        self.database.existing()?;
+        self.write(|transaction, planner| match transaction.info(&table.text) {
+            Some(_) => change(transaction, planner),
+            None => Err(planner.no_table(&table.text).at(table.span)),
+        })
+    }
+
+    pub(super) fn import(
+        &self,
+        path: &ast::Expr,
+        table: &Name,
+        replace: bool,
+        options: &[Setting],
+    ) -> Result<Results> {
+        let counts = self.write(|transaction, planner| {
+            let (pattern, options) =
+                (planner.string(path)?, &Options::new(planner, options, &import::OPTIONS)?);
+            let to = Destination {
+                transaction,
+                table: &table.text,
+                replace,
+                options,
+                context: self.context,
+            };
+            import::import_files(&pattern, to).map_err(|error| error.at(path.span))
+        })?;
+        let row = vec![(counts.imported as i64).into(), (counts.skipped as i64).into()];
+        Results::committed(
+            &Computed::rows("Import", &[("imported", Integer), ("skipped", Integer)], vec![row]),
+            self.context,
+        )
+    }
+
+    pub(super) fn drop_table(&self, table: &Name, if_exists: bool) -> Result<()> {
+        if if_exists && self.database.store.snapshot()?.is_none() {
+            return Ok(());
+        }
+        let drop =
+            |transaction: &mut Transaction, _: &Planner| Ok(transaction.drop_table(&table.text)?);
+        match if_exists {
+            true => self.write(|transaction, planner| {
+                if transaction.info(&table.text).is_some() {
+                    drop(transaction, planner)
+                } else {
+                    Ok(())
+                }
+            }),
+            false => self.write_to(table, drop),
+        }
+    }
+
+    pub(super) fn delete(&self, table: &Name, filter: Option<&ast::Expr>) -> Result<()> {
+        self.write_to(table, |transaction, planner| {
+            let plan = planner.filter(Scan::plan(planner.table_quietly(&table.text)?), filter)?;
+            let rows = plan.as_scan().expect("a filtered scan is a scan").0.select(self.context)?;
+            if rows.count() > 0 {
+                transaction.delete(&table.text, &rows)?;
+            }
+            self.context.note(format!("deleted {}", counted(rows.count(), "row")));
+            Ok(())
+        })
+    }
+
+    pub(super) fn compact(&self, table: &Name) -> Result<()> {
+        self.write_to(table, |transaction, _| Ok(transaction.compact(&table.text)?))
+    }
+
+    pub(super) fn create_index(
+        &self,
+        table: &Name,
+        method: &Name,
+        options: &[Setting],
+    ) -> Result<()> {
+        self.write_to(table, |transaction, planner| {
+            let kind = index_kind(method)?;
+            let spec = match kind {
+                IndexKind::Ivf => {
+                    let rows = transaction.info(&table.text).map_or(0, |info| info.rows());
+                    let lists = Options::new(planner, options, &["lists"])?
+                        .count("lists", 1..=u32::MAX as usize)?;
+                    lists.map(|lists| IndexSpec::Ivf {
+                        list_rows: (rows / lists).clamp(1, 1 << 20) as u32,
+                    })
+                }
+            };
+            transaction
+                .create_index(&table.text, spec.unwrap_or(IndexSpec::new(kind)))
+                .map_err(|error| Error::from(error).at(table.span))
+        })
+    }
+
+    pub(super) fn drop_index(&self, table: &Name, method: &Name) -> Result<()> {
+        self.write_to(table, |transaction, _| {
+            match transaction.drop_index(&table.text, index_kind(method)?)? {
+                true => Ok(()),
+                false => {
+                    Err(Error::invalid(format!("{} has no {} index", table.text, method.text))
+                        .at(method.span))
+                }
+            }
+        })
+    }
+
+    pub(super) fn create_place(
+        &self,
+        written: &ast::Expr,
+        replace: bool,
+        at: &Location,
+    ) -> Result<()> {
+        self.write(|transaction, planner| {
+            let (name, point, known) = (
+                planner.string(written)?.trim().to_owned(),
+                planner.locate(at, None)?.point,
+                transaction.places_mut(),
+            );
+            if name.is_empty() {
+                return Err(Error::invalid("a place needs a name").at(written.span));
+            }
+            if !replace && known.iter().any(|place| places::names(&name, place)) {
+                return Err(Error::invalid(format!("there is already a place '{name}'"))
+                    .help("move it with CREATE OR REPLACE PLACE")
+                    .at(written.span));
+            }
+            known.retain(|place| !places::names(&name, place));
+            known.push(Place { name, lon: point.lon, lat: point.lat });
+            Ok(())
+        })
+    }
+
+    pub(super) fn drop_place(&self, written: &ast::Expr) -> Result<()> {
+        self.database.existing()?;
+        self.write(|transaction, planner| {
+            let (name, known) = (planner.string(written)?, transaction.places_mut());
+            let missing = || {
+                Error::unknown(
+                    format!("you have made no place '{name}'"),
+                    &name,
+                    known.iter().map(|place| &place.name[..]),
+                )
+                .at(written.span)
+            };
+            let index =
+                known.iter().position(|place| places::names(&name, place)).ok_or_else(missing)?;
+            known.remove(index);
+            Ok(())
+        })
+    }
+}

@@ -44,6 +44,7 @@ pub use arrow;
 pub use context::Progress;
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result};
+pub use exec::function_names;
 pub use import::Imported;
 pub use landql_grammar::quote_name;
 pub use landql_storage::IndexKind;

@@ -115,7 +115,7 @@ pub(crate) fn is_identifier(name: &str) -> bool {
         words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err()),
     )[..]
     {
-        ["system", "index"] => true,
+        ["system", "index"] | ["index", "level"] => true,
         [only] if WHOLE.contains(only) => true,
         [first @ ("id" | "fips"), ..] | [.., first] => {
             ENDINGS.contains(first) || first.starts_with("geoid")

@@ -18,11 +18,11 @@ const TOUR: [(&str, &str); 5] = [
     ),
     (
         "Which axes of the embedding follow rainfall?",
-        "CORRELATE DIMENSIONS WITH precip_annual_mm FROM demo WHERE year = 2023 LIMIT 3;",
+        "CORRELATE DIMENSIONS WITH precip_annual_mm FROM demo\n  WHERE year = 2023 LIMIT 3;",
     ),
     (
-        "How well does the embedding predict these, in regions that the fit never saw?",
-        "SELECT variable, r2_random, r2_spatial, rmse, coverage\n  FROM (VALIDATE temp_mean_c, soil_ph, flow_acc_log FROM demo WHERE year = 2023);",
+        "How well does the embedding predict these, in regions it never saw?",
+        "SELECT variable, r2_random, r2_spatial, rmse, coverage\n  FROM (VALIDATE temp_mean_c, soil_ph, flow_acc_log FROM demo\n        WHERE year = 2023);",
     ),
     (
         "What does it predict at one point?",
@@ -62,10 +62,7 @@ pub fn run(
             say(
                 "",
                 "",
-                &format!(
-                    "Made the synthetic table demo: {} rows of a made-up US, with 64 axes and 26 variables.",
-                    made.imported
-                ),
+                &format!("Made the synthetic table demo: {} rows of a made-up US.", made.imported),
             );
         }
     }

@@ -1,21 +1,29 @@
-//! What the line editor knows of the language: when a statement ends, its colours, and completions.
+//! What the line editor knows of the language: its colours and its completions.
 
 use std::borrow::Cow;
 
 use landql::{Database, quote_name};
-use landql_grammar::{KEYWORDS, TokenKind, is_complete, tokens};
+use landql_grammar::{KEYWORDS, TokenKind, tokens};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
-use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::validate::Validator;
 use rustyline::{Context, Helper};
 
 use crate::help;
 use crate::shell::{COMMANDS, wants_colour};
 
+const METHODS: &str = "ivf hnsw faiss spearman pearson ridge";
+const OPTIONS: &str = "embedding lon lat year on_error delimiter decimal skip index folds block_deg block_km buffer_km \
+    group task sample seed intervals lists ef_construction factory nprobe";
+const RESULTS: &str = "rowid similarity distance_km variable measured predicted estimated applicable percentile \
+    reading r2_random r2_spatial rmse coverage";
+
 pub struct Assistant {
     database: Database,
     files: FilenameCompleter,
+    /// What has been entered of the statement so far.
+    pub earlier_lines: String,
 }
 
 /// The dot command for a word that people try by habit.
@@ -47,7 +55,7 @@ pub fn coloured(text: &str) -> String {
 
 impl Assistant {
     pub fn new(database: Database) -> Self {
-        Self { database, files: FilenameCompleter::new() }
+        Self { database, files: FilenameCompleter::new(), earlier_lines: String::new() }
     }
 
     /// The first column of a query's rows, or nothing if it fails.
@@ -76,6 +84,16 @@ impl Assistant {
         if ["FROM", "INTO", "JOIN", "DESCRIBE", "TABLE", "COMPACT", "EXPORT"].contains(&previous) {
             return quoted(&tables);
         }
+        if previous == "USING" {
+            return METHODS.split(' ').map(String::from).collect();
+        }
+        if before
+            .iter()
+            .rfind(|word| ["OPTIONS", ")"].contains(&word.as_str()))
+            .is_some_and(|word| word == "OPTIONS")
+        {
+            return OPTIONS.split(' ').map(String::from).collect();
+        }
         let lower = typed.starts_with(char::is_lowercase);
         let mut words = Vec::from_iter(
             KEYWORDS
@@ -92,7 +110,10 @@ impl Assistant {
             words.extend(quoted(&self.names(&format!("DESCRIBE {}", quote_name(table)))));
         }
         words.extend(quoted(&tables));
-        words.extend(["similarity", "distance_km", "rowid"].map(String::from));
+        words.extend(RESULTS.split(' ').chain(landql::function_names()).map(String::from));
+        if typed.starts_with(['a', 'A']) && typed.contains(|letter: char| letter.is_ascii_digit()) {
+            words.extend((0..64).map(|axis| format!("A{axis:02}")));
+        }
         words
     }
 }
@@ -120,7 +141,14 @@ impl Completer for Assistant {
             "." => (0, COMMANDS.map(String::from).into()),
             ".help " => (start, help::topics().map(String::from).collect()),
             ".schema " => (start, self.names("SHOW TABLES")),
-            _ => (start, self.words(text, start, &head[start..])),
+            _ => (
+                start,
+                self.words(
+                    &format!("{}{text}", self.earlier_lines),
+                    self.earlier_lines.len() + start,
+                    &head[start..],
+                ),
+            ),
         };
         let typed = head[start..].to_lowercase();
         words.retain(|word| word.trim_start_matches('"').to_lowercase().starts_with(&typed));
@@ -136,14 +164,7 @@ impl Completer for Assistant {
     }
 }
 
-impl Validator for Assistant {
-    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        let text = context.input().trim();
-        let done =
-            text.starts_with('.') || as_command(text).is_some() || is_complete(&format!(";{text}"));
-        Ok(if done { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
-    }
-}
+impl Validator for Assistant {}
 
 impl Highlighter for Assistant {
     fn highlight<'l>(&self, text: &'l str, _: usize) -> Cow<'l, str> {

@@ -106,7 +106,7 @@ fn run(cli: Cli) -> Result<(), Failure> {
 
 fn main() -> ExitCode {
     match run(Cli::parse()) {
-        Ok(()) | Err(Failure::Done) => ExitCode::SUCCESS,
+        Ok(()) | Err(Failure::Done | Failure::Unread) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.report();
             ExitCode::from(if matches!(failure, Failure::Cancelled) {

@@ -73,7 +73,7 @@ impl Display {
             let template = if self.total == 0 {
                 "{spinner} {msg} {elapsed}"
             } else {
-                "{spinner} {msg} {wide_bar} {percent:>3}% {elapsed}"
+                "{spinner} {msg} {bar:24} {percent:>3}% {elapsed}"
             };
             let style = ProgressStyle::with_template(template)
                 .expect("the template is valid")

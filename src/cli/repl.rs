@@ -44,18 +44,37 @@ pub fn run(shell: &mut Shell) -> Result<(), Failure> {
         ),
     );
     loop {
-        let text = match editor.readline("landql> ") {
-            Ok(text) if text.trim().is_empty() => continue,
-            Ok(text) => text,
-            Err(ReadlineError::Interrupted) => continue,
-            Err(ReadlineError::Eof) => return Ok(()),
-            Err(error) => return Err(failed(error)),
-        };
+        let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
         history.iter().for_each(|path| drop(editor.append_history(path)));
         match shell.run(crate::editor::as_command(&text).unwrap_or(&text)) {
-            Err(Failure::Done) => return Ok(()),
+            Err(Failure::Done | Failure::Unread) => return Ok(()),
             outcome => outcome.unwrap_or_else(|failure| failure.report()),
+        }
+    }
+}
+
+/// Reads lines until they make a statement or a command. `None` at the end of input.
+fn read_statement(
+    editor: &mut Editor<Assistant, FileHistory>,
+) -> rustyline::Result<Option<String>> {
+    let mut text = String::new();
+    loop {
+        editor
+            .helper_mut()
+            .into_iter()
+            .for_each(|assistant| assistant.earlier_lines.clone_from(&text));
+        match editor.readline(if text.is_empty() { "landql> " } else { "   ...> " }) {
+            Ok(line) if text.is_empty() && line.trim().is_empty() => {}
+            Ok(line) => text += &(line + "\n"),
+            Err(ReadlineError::Interrupted) => text.clear(),
+            Err(ReadlineError::Eof) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+        let is_command =
+            text.trim_start().starts_with('.') || crate::editor::as_command(&text).is_some();
+        if is_command || (!text.is_empty() && landql_grammar::is_complete(&format!(";{text}"))) {
+            return Ok(Some(text));
         }
     }
 }

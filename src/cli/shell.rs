@@ -29,8 +29,10 @@ pub enum Format {
 
 /// Why a script stopped.
 pub enum Failure {
-    /// There is nothing more to do: the user quit, or whoever read the output has gone.
+    /// The user quit.
     Done,
+    /// Standard output is closed.
+    Unread,
     Cancelled,
     Error(String),
 }
@@ -38,7 +40,7 @@ pub enum Failure {
 impl Failure {
     pub fn report(&self) {
         match self {
-            Self::Done => {}
+            Self::Done | Self::Unread => {}
             Self::Cancelled => say("", "", "cancelled"),
             Self::Error(message) => say("31", "error: ", message),
         }
@@ -49,7 +51,7 @@ impl From<landql::Error> for Failure {
     fn from(error: landql::Error) -> Self {
         match error.kind() {
             ErrorKind::Cancelled => Self::Cancelled,
-            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Done,
+            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
             _ => Self::Error(error.to_string()),
         }
     }
@@ -152,9 +154,12 @@ impl Shell {
             else {
                 return Ok(());
             };
-            outcome?;
+            // Whoever read the output may have gone, but later statements can still have effects.
+            outcome.or_else(|failure| {
+                if matches!(failure, Failure::Unread) { Ok(()) } else { Err(failure) }
+            })?;
             if self.timer {
-                say("2", "time: ", &format!("{:.3?}", started.elapsed()));
+                say("2", "time: ", &format!("{:.1?}", started.elapsed()));
             }
         }
     }
@@ -179,7 +184,10 @@ impl Shell {
         }
         self.meter.hide();
         out.flush()?;
-        results.notes().iter().for_each(|note| say("36", "note: ", note));
+        results
+            .notes()
+            .iter()
+            .for_each(|note| say("36", "note: ", &table::hanging(note, "note: ".len())));
         Ok(())
     }
 
@@ -193,7 +201,7 @@ impl Shell {
             (".help", topic) => {
                 writeln!(io::stdout(), "{}", help::on(topic).map_err(Failure::Error)?)?
             }
-            (".timer", "" | "on" | "off") => self.timer = argument != "off",
+            (".timer", "on" | "off") => self.timer = argument != "off",
             (".timer", _) => return Err(usage("on or off")),
             (".mode", mode) => {
                 self.format =

@@ -3,12 +3,21 @@
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Write};
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
+use comfy_table::{
+    CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, Table,
+    TableStyle, Width, presets,
+};
 use landql::arrow::array::RecordBatch;
 use landql::arrow::datatypes::{DataType, Field};
 use landql::{Results, Value};
 
 use crate::shell::Failure;
+
+const BARS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
+const STYLE: TableStyle = presets::UTF8_FULL_CONDENSED
+    .header_lines(BARS)
+    .content_lines(BARS)
+    .header_separator(LineStyle::new('├', '─', '┼', '┤'));
 
 /// Rows that share one set of column widths when a result is printed whole.
 const PAGE: usize = 10_000;
@@ -17,6 +26,27 @@ const PAGE: usize = 10_000;
 const NARROWEST_TEXT: usize = 18;
 const LONGEST_TEXT: usize = 300;
 
+/// The columns that are the point of a verb's result, and so the last to be hidden, best first.
+const ANSWERS: [&str; 17] = [
+    "variable",
+    "similarity",
+    "predicted",
+    "estimated",
+    "r2_spatial",
+    "measured",
+    "r2_random",
+    "scope",
+    "percentile",
+    "r2",
+    "low",
+    "high",
+    "applicable",
+    "rmse",
+    "distance_km",
+    "lon",
+    "lat",
+];
+
 /// Text without the control characters that a terminal would act on.
 pub fn printable(text: &str) -> String {
     text.chars()
@@ -24,6 +54,23 @@ pub fn printable(text: &str) -> String {
             if letter.is_control() { Vec::from_iter(letter.escape_default()) } else { vec![letter] }
         })
         .collect()
+}
+
+/// Text broken between words to fit a terminal, if standard error is one, with later lines indented.
+pub fn hanging(text: &str, indent: usize) -> String {
+    let Some(width) =
+        Table::new().use_stderr().width().filter(|&width| usize::from(width) > 2 * indent)
+    else {
+        return text.into();
+    };
+    let mut block = Table::new();
+    block
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(width - indent as u16)
+        .add_row([printable(text)]);
+    Vec::from_iter(block.lines().map(|line| line.trim().to_owned()))
+        .join(&format!("\n{:indent$}", ""))
 }
 
 fn row(batch: &RecordBatch, row: usize) -> Vec<Value> {
@@ -49,7 +96,7 @@ impl Column {
             .collect()
     }
 
-    /// Floats get the same decimals throughout: enough for six digits, or for a tenth of a metre.
+    /// Floats get the same decimals throughout: up to six, for seven digits, or for a tenth of a metre.
     fn new<'a>(field: &Field, values: impl Iterator<Item = &'a Value> + Clone) -> Self {
         let numbers = values.clone().filter_map(Value::as_f64).filter(|number| number.is_finite());
         let whole_digits =
@@ -58,7 +105,7 @@ impl Column {
         let most = if ["lon", "lat"].contains(&&field.name()[..]) {
             6
         } else {
-            6_usize.saturating_sub(whole_digits).max(1)
+            7_usize.saturating_sub(whole_digits).clamp(1, 6)
         };
         let needed = |number: f64| {
             format!("{number:.most$}").trim_end_matches('0').rsplit('.').next().map_or(0, str::len)
@@ -67,7 +114,7 @@ impl Column {
         let cell = |value: &Value| match *value {
             Value::Float(number)
                 if number != 0.0
-                    && !(10_f64.powi(1 - most as i32).min(0.1)..1e15).contains(&number.abs()) =>
+                    && !(10_f64.powi(2 - most as i32).min(0.1)..1e15).contains(&number.abs()) =>
             {
                 format!("{number:.2e}")
             }
@@ -108,9 +155,7 @@ impl Column {
 
 fn grid(columns: &[Column], width: Option<usize>) -> Table {
     let mut table = Table::new();
-    table
-        .load_style(presets::UTF8_FULL_CONDENSED)
-        .set_header(columns.iter().map(|column| &column.name));
+    table.load_style(STYLE).set_header(columns.iter().map(|column| &column.name));
     table.add_rows(
         (0..columns[0].cells.len())
             .map(|row| Vec::from_iter(columns.iter().map(|column| &column.cells[row]))),
@@ -229,16 +274,30 @@ impl Screen {
         }
         let all = columns.len();
         if span(&columns, Column::least_width) > self.width && all > 2 {
+            let mut gap = 0;
             while columns.len() > 2 && span(&columns, Column::least_width) + 4 > self.width {
-                columns.remove(columns.len() / 2);
+                // The first column stays, and of the rest those near the middle go first.
+                let rank = |index: &usize| {
+                    (
+                        ANSWERS
+                            .iter()
+                            .position(|name| *name == columns[*index].name)
+                            .unwrap_or(usize::MAX),
+                        usize::MAX - index.abs_diff(columns.len() / 2),
+                    )
+                };
+                gap = (1..columns.len()).max_by_key(rank).unwrap_or(1);
+                columns.remove(gap);
             }
             remarks.push(format!("{} of {all} columns (.mode line shows all)", columns.len()));
-            let gap = Column {
-                name: "…".into(),
-                numeric: false,
-                cells: vec!["…".into(); columns[0].cells.len()],
-            };
-            columns.insert(columns.len().div_ceil(2), gap);
+            columns.insert(
+                gap,
+                Column {
+                    name: "…".into(),
+                    numeric: false,
+                    cells: vec!["…".into(); columns[0].cells.len()],
+                },
+            );
         }
         grid(&columns, Some(self.width)).to_string() + &prose.unwrap_or_default()
     }

@@ -135,6 +135,9 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     math(&["log10", "log"], 1, |x| positive(x[0]).log10()),
     math(&["log2"], 1, |x| positive(x[0]).log2()),
     math(&["pow", "power"], 2, |x| x[0].powf(x[1])),
+    strict(&["mod"], &[Integer, Integer], 2, INTEGER, |v| {
+        Ok(integer(v, 0).zip(integer(v, 1)).and_then(|(a, b)| a.checked_rem(b)).into())
+    }),
     math(&["pi"], 0, |_| std::f64::consts::PI),
     math(&["radians"], 1, |x| x[0].to_radians()),
     math(&["degrees"], 1, |x| x[0].to_degrees()),
@@ -193,6 +196,15 @@ pub(crate) static FUNCTIONS: &[Function] = &[
         }),
     },
 ];
+
+/// The names of the language's functions and aggregates, for completing them in an editor.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS
+        .iter()
+        .flat_map(|function| function.names)
+        .chain(super::AGGREGATES.iter().flat_map(|function| function.names))
+        .copied()
+}
 
 /// The longest text that a function makes from shorter ones.
 const LONGEST_TEXT: usize = 100_000;

@@ -24,6 +24,7 @@ pub(crate) use self::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub(crate) use self::convert::convert;
 pub(crate) use self::expr::{Basis, Expr, Op, Shared};
 pub(crate) use self::filter::TableFilter;
+pub use self::functions::function_names;
 pub(crate) use self::functions::{Argument, FUNCTIONS, Returns};
 pub(crate) use self::join::Join;
 pub(crate) use self::keys::KeySet;

@@ -89,6 +89,11 @@ impl Plan {
         self.operator.as_scan()
     }
 
+    /// The table, if this is all the rows of one.
+    pub fn whole_table(&self) -> Option<&Table> {
+        self.as_scan().filter(|scan| scan.0.conditions.is_empty()).map(|scan| &*scan.0.table)
+    }
+
     /// Only the rows that meet every condition. A scan takes them on, to skip blocks by them.
     pub fn filtered(self, conditions: Vec<Expr>) -> Self {
         match self.as_scan() {

@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{AsArray, UInt64Array};
 use arrow::datatypes::UInt64Type;
-use landql_storage::{self as storage, Block, Direction, Hit, Kernels, Method, Rows, Selection};
+use landql_storage::{
+    self as storage, Block, Direction, Hit, IndexKind, Kernels, Method, Rows, Selection,
+};
 
 use super::filter::Candidates;
 use super::thin::Thinner;
@@ -237,6 +239,7 @@ impl Operator for Search {
         };
         let how = match method {
             Method::Exact => "exact scan".into(),
+            Method::Index(IndexKind::Faiss) => "faiss index".into(),
             Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
         };
         let mut which = if self.limit == usize::MAX {

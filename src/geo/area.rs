@@ -151,9 +151,11 @@ fn polygon_covers(polygon: &Polygon, rect: &geo::Rect) -> Cover {
 fn unwound(ring: &LineString, near: Option<f64>) -> LineString {
     let (mut points, mut turn) = (Vec::with_capacity(ring.0.len()), 0.0);
     for (index, at) in ring.0.iter().enumerate() {
-        let step = at.x - ring.0[index.saturating_sub(1)].x;
-        // An edge from -180 to 180 is meant to span the globe.
-        if step.abs() > 180.0 && step.abs() < 360.0 {
+        let from = ring.0[index.saturating_sub(1)].x;
+        let step = at.x - from;
+        // An edge that ends on 180 degrees is meant as it is written, unless that is nearly a full turn.
+        let longest = if from.abs() == 180.0 || at.x.abs() == 180.0 { 270.0 } else { 180.0 };
+        if step.abs() > longest && step.abs() < 360.0 {
             turn -= 360.0_f64.copysign(step);
         }
         points.push(Coord { x: at.x + turn, y: at.y });

@@ -1,13 +1,13 @@
-//! Finds a table's nearest sites from its block statistics, without a scan.
+//! Finds the nearest sites: in a table from its block statistics, without a scan.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use landql_storage::{Column, Rows, Table, Zone};
 
 use super::{EARTH_RADIUS_KM, Point, Rect};
+use crate::Result;
 use crate::value::numbers;
-use crate::{Error, Result};
 
 /// A point counts as covered within this many times the local spacing of sites.
 const COVERED_WITHIN: f64 = 3.0;
@@ -27,98 +27,160 @@ pub(crate) struct Site {
     pub positions: Vec<usize>,
 }
 
-/// The sites of a table, in one year or in any.
+/// The sites of some rows, in one year or in any.
+#[derive(Clone, Copy)]
 pub(crate) struct Sites<'a> {
-    table: &'a Table,
-    lon: &'a Column,
-    lat: &'a Column,
-    year: Option<(&'a Column, f64)>,
+    among: Among<'a>,
+    year: Option<f64>,
+}
+
+#[derive(Clone, Copy)]
+enum Among<'a> {
+    /// With its longitude, latitude and year.
+    Table(&'a Table, [&'a Column; 2], Option<&'a Column>),
+    Listed(&'a Listing),
+}
+
+/// The longitude, latitude and year of each of some rows, with NaN for null.
+pub(crate) type Listing = [Vec<f64>; 3];
+
+/// The nearest sites so far.
+struct Nearest {
+    to: Point,
+    count: usize,
+    year: Option<f64>,
+    found: Vec<Site>,
+    window: Window,
+}
+
+impl Nearest {
+    fn reach(&self) -> f64 {
+        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km)
+    }
+
+    /// `years` may be empty if no year is asked for.
+    fn consider(&mut self, positions: impl Iterator<Item = usize>, [lons, lats, years]: &Listing) {
+        for (row, position) in positions.enumerate() {
+            let point = Point { lon: lons[row], lat: lats[row] };
+            if !self.window.holds(point) || self.year.is_some_and(|year| years[row] != year) {
+                continue;
+            }
+            if let Some(site) = self.found.iter_mut().find(|site| site.point == point) {
+                site.positions.push(position);
+                continue;
+            }
+            let km = self.to.km_to(point);
+            let at = self.found.partition_point(|site| {
+                (site.km, site.point.lon, site.point.lat) < (km, point.lon, point.lat)
+            });
+            if at < self.count {
+                self.found.insert(at, Site { point, km, positions: vec![position] });
+                self.found.truncate(self.count);
+                self.window = Window::new(self.to, self.reach());
+            }
+        }
+    }
 }
 
 impl<'a> Sites<'a> {
-    pub fn new(table: &'a Table, year: Option<i64>) -> Result<Self> {
+    /// `None` if the table has no coordinates.
+    pub fn of_table(table: &'a Table) -> Option<Self> {
         let info = table.info();
-        let (Some(lon), Some(lat)) = (info.column("lon"), info.column("lat")) else {
-            let error = Error::invalid(format!("{} has no coordinates", info.name));
-            return Err(error.help("pick its rows with ROWS (condition) instead"));
-        };
-        let column = || {
-            info.column("year").ok_or_else(|| Error::invalid(format!("{} has no years", info.name)))
-        };
-        Ok(Self {
-            table,
-            lon,
-            lat,
-            year: year.map(|year| column().map(|column| (column, year as f64))).transpose()?,
+        Some(Self {
+            among: Among::Table(
+                table,
+                [info.column("lon")?, info.column("lat")?],
+                info.column("year"),
+            ),
+            year: None,
         })
+    }
+
+    /// A position is then an index into the listing.
+    pub fn listed(listing: &'a Listing) -> Self {
+        Self { among: Among::Listed(listing), year: None }
+    }
+
+    pub fn in_year(self, year: Option<i64>) -> Self {
+        Self { year: year.map(|year| year as f64), ..self }
+    }
+
+    /// The years of some rows.
+    pub fn years(&self, rows: &Rows) -> Result<Vec<f64>> {
+        Ok(match self.among {
+            Among::Table(table, _, Some(year)) => numbers(&table.read(year, rows)?),
+            Among::Table(..) => vec![f64::NAN; rows.count()],
+            Among::Listed([.., years]) => rows.positions().map(|row| years[row]).collect(),
+        })
+    }
+
+    /// Every year that any row has.
+    pub fn all_years(&self) -> Result<BTreeSet<i64>> {
+        let whole = |years: &[f64]| {
+            BTreeSet::from_iter(
+                years.chunk_by(f64::eq).filter(|same| !same[0].is_nan()).map(|same| same[0] as i64),
+            )
+        };
+        match self.among {
+            Among::Table(table, ..) => {
+                table.all().blocks().chunks(32).try_fold(BTreeSet::new(), |all, blocks| {
+                    Ok(&all | &whole(&self.years(&Rows::of(blocks))?))
+                })
+            }
+            Among::Listed([.., years]) => Ok(whole(years)),
+        }
     }
 
     /// The `count` nearest sites, nearest first.
     pub fn nearest(&self, to: Point, count: usize) -> Result<Vec<Site>> {
-        let mut found: Vec<Site> = Vec::with_capacity(count + 1);
-        let reach = |found: &[Site]| found.get(count - 1).map_or(f64::INFINITY, |last| last.km);
-        // The bits of a distance sort as it does. The inner key puts small zones first among equals.
+        let mut nearest = Nearest {
+            to,
+            count,
+            year: self.year,
+            found: Vec::with_capacity(count + 1),
+            window: Window::new(to, f64::INFINITY),
+        };
+        let (table, [lon, lat], year) = match self.among {
+            Among::Table(table, coordinates, year) => (table, coordinates, year),
+            Among::Listed(listing) => {
+                nearest.consider(0..listing[0].len(), listing);
+                return Ok(nearest.found);
+            }
+        };
+        let in_year = |zone| match (self.year, year) {
+            (Some(wanted), Some(year)) => {
+                table.bounds(year, zone).map(|years| (years.min..=years.max).contains(&wanted))
+            }
+            (wanted, _) => Ok(wanted.is_none()),
+        };
+        // The bits of a distance sort as it does. Among equals, a block comes first.
         let mut queue: BinaryHeap<Reverse<(u64, bool, Zone)>> = BinaryHeap::new();
-        let mut zones: Vec<Zone> = self.table.zones().collect();
+        let mut zones: Vec<Zone> = table.zones().collect();
         loop {
-            let window = Window::new(to, reach(&found));
             for zone in zones.drain(..) {
-                if let Some(rect) = self.rect(zone)?.filter(|rect| window.meets(rect)) {
+                let rect = Rect::of(table.bounds(lon, zone)?, table.bounds(lat, zone)?)
+                    .filter(|rect| nearest.window.meets(rect));
+                if let (Some(rect), true) = (rect, in_year(zone)?) {
                     queue.push(Reverse((rect.least_km(to).to_bits(), !zone.is_block(), zone)));
                 }
             }
-            let Some(Reverse((_, _, zone))) =
-                queue.pop().filter(|next| f64::from_bits(next.0.0) <= reach(&found))
-            else {
-                return Ok(found);
-            };
-            if !zone.is_block() {
-                zones.extend(self.table.split(zone));
-                continue;
-            }
-            let rows = Rows::of(&Vec::from_iter(self.table.blocks(zone)));
-            let read = |column| self.table.read(column, &rows).map(|array| numbers(&array));
-            let (lons, lats, years) = (
-                read(self.lon)?,
-                read(self.lat)?,
-                self.year.map(|(column, _)| read(column)).transpose()?,
-            );
-            let mut window = window;
-            for (row, position) in rows.positions().enumerate() {
-                let point = Point { lon: lons[row], lat: lats[row] };
-                if !window.holds(point)
-                    || years
-                        .as_ref()
-                        .zip(self.year)
-                        .is_some_and(|(years, (_, year))| years[row] != year)
-                {
-                    continue;
-                }
-                if let Some(site) = found.iter_mut().find(|site| site.point == point) {
-                    site.positions.push(position);
-                    continue;
-                }
-                let km = to.km_to(point);
-                let at = found.partition_point(|site| {
-                    (site.km, site.point.lon, site.point.lat) < (km, point.lon, point.lat)
-                });
-                if at < count {
-                    found.insert(at, Site { point, km, positions: vec![position] });
-                    found.truncate(count);
-                    window = Window::new(to, reach(&found));
+            match queue.pop().filter(|next| f64::from_bits(next.0.0) <= nearest.reach()) {
+                None => return Ok(nearest.found),
+                Some(Reverse((_, true, zone))) => zones.extend(table.split(zone)),
+                Some(Reverse((_, false, zone))) => {
+                    let rows = Rows::of(&Vec::from_iter(table.blocks(zone)));
+                    let years = if self.year.is_some() { self.years(&rows)? } else { Vec::new() };
+                    nearest.consider(
+                        rows.positions(),
+                        &[
+                            numbers(&table.read(lon, &rows)?),
+                            numbers(&table.read(lat, &rows)?),
+                            years,
+                        ],
+                    );
                 }
             }
         }
-    }
-
-    fn rect(&self, zone: Zone) -> Result<Option<Rect>> {
-        if let Some((column, year)) = self.year {
-            let years = self.table.bounds(column, zone)?;
-            if !(years.min..=years.max).contains(&year) {
-                return Ok(None);
-            }
-        }
-        Ok(Rect::of(self.table.bounds(self.lon, zone)?, self.table.bounds(self.lat, zone)?))
     }
 
     /// How far from a site the table's coverage reaches.

@@ -53,6 +53,16 @@ pub(super) fn year(text: &str) -> Option<i64> {
     years.pop().filter(|_| years.is_empty())
 }
 
+/// The year in a file's name, unless the name is a hash or a UUID, in which any digits may occur.
+pub(super) fn year_of_file(name: &str) -> Option<i64> {
+    let is_hash = |word: &str| {
+        word.len() >= 8
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && word.parse::<u64>().is_err()
+    };
+    year(name).filter(|_| !name.split(|letter: char| !letter.is_alphanumeric()).any(is_hash))
+}
+
 /// Columns whose names differ only in the axis's number.
 struct Family {
     pattern: String,
@@ -159,6 +169,18 @@ impl Embedding {
         {
             let named = families.iter().any(|family| family.named);
             families.retain(|family| family.named == named);
+            if let Some(short) = families
+                .iter()
+                .find(|family| family.pattern.starts_with("a*") && family.members.len() == 63)
+            {
+                let [first, last] = [0, 62].map(|member| &names[short.members[member].1]);
+                let error = Error::data(format!(
+                    "it has {first} to {last}, one short of AlphaEarth's 64 axes"
+                ));
+                return Err(error.help(
+                    "if that is the whole embedding, say so with OPTIONS (embedding = 'A*')",
+                ));
+            }
             return Self::of_families(families, names);
         }
         // Any short list could be a bounding box.

@@ -14,7 +14,7 @@ pub(super) enum Cell {
     Boolean(bool),
     Integer(i64),
     Float(f64),
-    /// Digits that a number would not keep: with leading zeros, or too many.
+    /// Digits that a number would not keep: with leading zeros, too many, or a telephone number's plus.
     Code(f64),
     Text,
 }
@@ -89,7 +89,10 @@ fn plain(text: &str) -> Option<Cell> {
     Some(
         text.parse()
             .ok()
-            .filter(|_| digits.len() == 1 || !digits.starts_with('0'))
+            .filter(|_| {
+                digits.len() == 1
+                    || !(digits.starts_with('0') || text.starts_with('+') && digits.len() > 9)
+            })
             .map_or(Cell::Code(value), Cell::Integer),
     )
 }

@@ -200,14 +200,23 @@ impl<'a> Converter<'a> {
         let (column, points): (usize, Vec<Result<Option<Point>>>) = match self.layout.place {
             Place::None => (0, Vec::new()),
             Place::Columns(lon, lat) => {
-                let pairs = self
-                    .numbers(raw, lon, faults)?
-                    .into_iter()
-                    .zip(self.numbers(raw, lat, faults)?);
-                let point = |(lon, lat): (f64, f64)| match (lon.is_nan(), lat.is_nan()) {
-                    (true, true) => Ok(None),
-                    (false, false) => Point::new(lon, lat).map(Some),
-                    _ => Err(Error::data("it has only one of its two coordinates")),
+                let (lons, lats) =
+                    (self.numbers(raw, lon, faults)?, self.numbers(raw, lat, faults)?);
+                for row in (0..raw.rows()).filter(|&row| {
+                    lons[row].is_nan() != lats[row].is_nan() || lons[row].abs() > 360.0
+                }) {
+                    let (column, error) = match Point::new(lons[row], lats[row]) {
+                        Err(error) if lons[row].abs() > 360.0 => (lon, error.into_data()),
+                        _ => (
+                            if lons[row].is_nan() { lon } else { lat },
+                            Error::data("it has only one of its two coordinates"),
+                        ),
+                    };
+                    faults.add(row, column, error);
+                }
+                let pairs = lons.into_iter().zip(lats);
+                let point = |(lon, lat): (f64, f64)| {
+                    (!(lon + lat).is_nan()).then(|| Point::new(lon, lat)).transpose()
                 };
                 (lat, pairs.map(point).collect())
             }
@@ -241,7 +250,11 @@ impl<'a> Converter<'a> {
             }
             year
         };
-        Ok(Arc::new(Int64Array::from_iter(numbers.into_iter().enumerate().map(year))))
+        let years = Int64Array::from_iter(numbers.into_iter().enumerate().map(year));
+        for (_, error) in faults.0.values_mut().filter(|fault| fault.0 == column) {
+            *error = error.clone().help("if this is not the embedding's year, give that with OPTIONS (year = 2020), or (year = NULL)");
+        }
+        Ok(Arc::new(years))
     }
 
     /// A column that must be numbers, even if written as `007`.
@@ -332,29 +345,26 @@ impl<'a> Converter<'a> {
         faults: &mut Faults,
         accept: impl Fn(Cell) -> Option<Value>,
     ) -> Result<ArrayRef> {
-        let read = |(row, text): (usize, Option<&str>)| match text
+        let read = |(row, text): (usize, Option<&str>)| {
+            match text
             .map_or(Cell::Missing, |text| self.notation.read(text))
         {
             Cell::Missing => Value::Null,
             cell => accept(cell).unwrap_or_else(|| {
                 let wanted = match kind {
-                    _ if matches!(cell, Cell::Code(_)) => {
-                        "a number that the table's column can hold digit for digit"
-                    }
                     Type::Integer => "a whole number",
                     Type::Boolean => "true or false",
                     _ => "a number",
                 };
-                faults.add(
-                    row,
-                    column,
-                    Error::data(format!(
-                        "'{}' is not {wanted}",
-                        excerpt(text.unwrap_or_default(), 30)
-                    )),
-                );
+                let text = excerpt(text.unwrap_or_default(), 30);
+                faults.add(row, column, match cell {
+                    Cell::Code(_) => Error::data(format!("'{text}' would lose digits in a column of numbers"))
+                        .help("import all the table's files in one IMPORT ... REPLACE, which makes the column text"),
+                    _ => Error::data(format!("'{text}' is not {wanted}")),
+                });
                 Value::Null
             }),
+        }
         };
         let values = Vec::from_iter(
             texts(&raw.columns[column])?.as_string::<i32>().iter().enumerate().map(read),

@@ -59,7 +59,7 @@ fn with_text<T>(path: &Path, read: impl FnOnce(&mut dyn BufRead, &File) -> Resul
 }
 
 impl Delimited {
-    pub fn open(path: &Path, options: &Options) -> Result<Self> {
+    pub fn open(path: &Path, options: &Options, context: &Context) -> Result<Self> {
         let mut start = Vec::new();
         with_text(path, |text, _| {
             text.take(HEAD_BYTES).read_to_end(&mut start).map_err(unreadable)
@@ -69,6 +69,9 @@ impl Delimited {
             (start.len() as u64) < HEAD_BYTES,
             options,
         )?;
+        if dialect.skipped_lines > 0 {
+            context.note(format!("the header is taken to be line {}; OPTIONS (skip = n) says how many lines are above it", dialect.skipped_lines + 1));
+        }
         let cell = |row: &Vec<String>, column: usize| {
             row.get(column).filter(|cell| !cell.is_empty()).cloned()
         };

@@ -6,8 +6,9 @@ use crate::plan::Options;
 use crate::words::excerpt;
 use crate::{Error, Result};
 
-/// How many records are looked at.
+/// How many records are looked at for the delimiter and the header, and for what the columns hold.
 const RECORDS: usize = 200;
+const HEAD_RECORDS: usize = 5000;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
@@ -49,31 +50,46 @@ impl Dialect {
         records.filter(|record| width(record) > 0).take(most).collect()
     }
 
-    /// The line of the header, and how many columns the rows have. The header is the first line
-    /// that is as wide as the rows, and mostly filled; titles and comments are neither.
+    /// The line of the header, and how many columns the rows have.
+    ///
+    /// The header is the first line that fills most of a row's width; titles and comments do not.
+    /// In a narrow table a title can, so one such line is passed over if it is too short for the
+    /// rows and the next holds names and nothing else.
     fn find_header(self, text: &str) -> Option<(usize, usize)> {
         let records = self.records(text, RECORDS);
         let mut widths =
             Vec::from_iter(records[records.len() / 2..].iter().map(|record| width(record)));
         widths.sort_unstable();
         let usual = widths.chunk_by(usize::eq).max_by_key(|same| same.len())?[0];
-        let lines = text
-            .split(char::from(self.terminator))
-            .enumerate()
-            .skip(self.skipped_lines)
-            .take(RECORDS);
-        let is_header = |skipped_lines: usize| {
-            let record = Self { skipped_lines, ..self }.records(text, 1).pop().unwrap_or_default();
-            record.len() >= usual
-                && 2 * record.iter().filter(|cell| !cell.is_empty()).count()
-                    > usual.min(2 * usual.max(2) - 3)
-        };
-        let mut filled = lines.filter(|(_, line)| {
+        let lines = text.split(char::from(self.terminator)).enumerate().skip(self.skipped_lines);
+        let filled = lines.filter(|(_, line)| {
             line.contains(|letter: char| {
                 !letter.is_whitespace() && letter != char::from(self.delimiter)
             })
         });
-        filled.find(|&(line, _)| is_header(line)).map(|(line, _)| (line, usual))
+        let mut lines = filled.take(RECORDS).filter_map(|(skipped_lines, _)| {
+            Some((skipped_lines, Self { skipped_lines, ..self }.records(text, 1).pop()?))
+        });
+        let is_names = |record: &[String]| {
+            record.len() >= usual && !record.iter().any(|cell| cell.parse::<f64>().is_ok())
+        };
+        let mut above = None;
+        let (line, record) = lines.find(|(line, record)| {
+            let wide = 2 * record.iter().filter(|cell| !cell.is_empty()).count() > usual;
+            above = if wide { above } else { Some((*line, record.len())) };
+            wide
+        })?;
+        // A line of values is no header, so the sparse one above it must be. Axes may be named 0, 1, 2.
+        let is_values = record.iter().any(|cell| cell.parse::<f64>().is_ok()) && record.len() < 16;
+        Some(match (lines.next(), above) {
+            (Some((next, names)), _) if record.len() < usual && is_names(&names) => (next, usual),
+            (_, Some((above, cells)))
+                if is_values && cells >= usual && record[0].parse::<f64>().is_ok() =>
+            {
+                (above, usual)
+            }
+            _ => (line, usual),
+        })
     }
 }
 
@@ -123,12 +139,12 @@ impl Head {
         let (mut dialect, _) = best.ok_or_else(|| {
             Error::data(if whole { "it is empty" } else { "its first lines are over 8 MiB long" })
         })?;
-        let mut rows = dialect.records(text, RECORDS);
+        let mut rows = dialect.records(text, HEAD_RECORDS);
         let names = rows.remove(0);
         dialect.notation = match options.choice("decimal", &[".", ","])? {
             Some(",") => Notation::Comma,
             Some(_) => Notation::Point,
-            None => notation(&rows, dialect.delimiter)?,
+            None => notation(&names, &rows[..rows.len().min(RECORDS)], dialect.delimiter)?,
         };
         if 2 * names
             .iter()
@@ -146,22 +162,28 @@ impl Head {
     }
 }
 
-fn notation(rows: &[Vec<String>], delimiter: u8) -> Result<Notation> {
+fn notation(names: &[String], rows: &[Vec<String>], delimiter: u8) -> Result<Notation> {
     let (mut points, mut commas, mut ambiguous) = (0, 0, None);
-    for cell in rows.iter().flatten().filter(|cell| cell.contains(['.', ','])) {
+    for (cell, name) in rows
+        .iter()
+        .flat_map(|row| row.iter().zip(names))
+        .filter(|(cell, _)| cell.contains(['.', ',']))
+    {
         match [Notation::Point, Notation::Comma]
             .map(|notation| notation.read(cell).number().is_some())
         {
             [true, false] => points += 1,
             [false, true] => commas += 1,
-            _ => ambiguous = ambiguous.or(is_ambiguous(cell).then_some(cell)),
+            _ => ambiguous = ambiguous.or(is_ambiguous(cell).then_some((cell, name))),
         }
     }
     match ambiguous {
         _ if points + commas > 0 => {
             Ok(if commas > points { Notation::Comma } else { Notation::Point })
         }
-        Some(cell) if delimiter == b';' || cell.contains(',') => Err(undecided(cell)),
+        Some((cell, name)) if delimiter == b';' || cell.contains(',') => {
+            Err(undecided(cell).in_cell(format_args!("its first rows"), name))
+        }
         _ => Ok(if delimiter == b';' { Notation::Comma } else { Notation::Point }),
     }
 }

@@ -1,7 +1,7 @@
 //! Settles each column's type from all the files of an import and from the table, before any row
 //! is stored, so that a late decimal or a late letter changes nothing that came before it.
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use landql_storage::{ColumnType, Table, Watch};
 use rayon::prelude::*;
@@ -22,13 +22,24 @@ pub(super) fn native_kind(kind: &DataType) -> Type {
         DataType::Null => Type::Null,
         DataType::Boolean => Type::Boolean,
         DataType::Dictionary(_, values) => native_kind(values),
-        DataType::Decimal32(_, 0) | DataType::Decimal64(_, 0) | DataType::Decimal128(..=18, 0) => {
-            Type::Integer
-        }
-        DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0) => Type::Text,
+        DataType::Decimal32(_, 0)
+        | DataType::Decimal64(_, 0)
+        | DataType::Decimal128(_, 0)
+        | DataType::Decimal256(_, 0) => Type::Integer,
         kind if kind.is_integer() => Type::Integer,
         kind if kind.is_numeric() => Type::Float,
         _ => Type::Text,
+    }
+}
+
+/// How a column with these first rows is stored. Whole numbers too large for an integer are ids.
+pub(super) fn kind_of(head: &ArrayRef) -> Type {
+    let whole = head.data_type().is_integer()
+        || matches!(head.data_type(), DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0));
+    match whole.then(|| arrow::compute::cast(head, &DataType::Int64)) {
+        Some(Ok(fitted)) if fitted.null_count() == head.null_count() => Type::Integer,
+        Some(_) => Type::Text,
+        None => native_kind(head.data_type()),
     }
 }
 
@@ -42,6 +53,8 @@ struct Evidence {
     first_word: Option<(u64, String)>,
     first_ambiguous: Option<(u64, String)>,
     has_decimal_comma: bool,
+    /// Whether the column is named as an id, in which `1E5` is no number.
+    identifier: bool,
 }
 
 impl Evidence {
@@ -66,6 +79,7 @@ impl Evidence {
             Cell::Missing => Type::Null,
             Cell::Boolean(_) => Type::Boolean,
             Cell::Integer(_) => Type::Integer,
+            Cell::Float(_) if self.identifier && !text.contains(['.', ',', '+']) => Type::Text,
             Cell::Float(_) => Type::Float,
             Cell::Code(_) | Cell::Text => Type::Text,
         });
@@ -96,6 +110,7 @@ impl Kinds {
                 Origin::Lon | Origin::Lat => (None, Type::Float),
             };
             evidence.allow(kind);
+            evidence.identifier = crate::variables::is_identifier(name);
             columns.push((name, column, evidence));
         }
         if let Some(notation) =
@@ -141,9 +156,11 @@ impl Kinds {
             }) {
                 return Err(undecided(&text).in_cell(format_args!("line {line}"), name));
             }
-            if let Some((line, text)) = evidence.first_word.take().filter(|_| {
-                evidence.numbers >= 2 * evidence.words && !crate::variables::is_identifier(name)
-            }) {
+            if let Some((line, text)) = evidence
+                .first_word
+                .take()
+                .filter(|_| evidence.numbers >= 2 * evidence.words && !evidence.identifier)
+            {
                 context.note(format!(
                     "{name} is mostly numbers, but is read as text because line {line} has '{}'",
                     excerpt(&text, 30)
@@ -156,6 +173,25 @@ impl Kinds {
 
     /// A column that the table already fills keeps its type, except that integers may widen to floats.
     pub fn settle(self, table: &Table, context: &Context) -> Result<Settled> {
+        let mut added =
+            Vec::from_iter(self.0.keys().filter(|name| table.info().column(name).is_none()));
+        let lacking = Vec::from_iter(
+            table
+                .info()
+                .columns
+                .iter()
+                .map(|column| &column.name)
+                .filter(|name| !self.0.contains_key(&name.to_lowercase())),
+        );
+        added.sort();
+        for (names, what) in [(added, "older rows have no"), (lacking, "new rows have no")] {
+            if table.info().rows() > 0 && !names.is_empty() {
+                context.note(format!(
+                    "the {what} {}",
+                    excerpt(&crate::error::list(&names, "or"), 100)
+                ));
+            }
+        }
         let settle = |(name, evidence): (String, Evidence)| {
             let found = evidence.kind.and_then(Type::stored).unwrap_or(ColumnType::Float);
             let Some(column) = table.info().column(&name) else { return Ok((name, found)) };

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
 use super::axes::{self, Embedding};
-use super::kinds::native_kind;
+use super::kinds::kind_of;
 use super::source::Source;
 use crate::context::Context;
 use crate::plan::{MOST_COLUMNS, Options};
@@ -37,6 +37,8 @@ const LATITUDES: [&str; 8] = [
 ];
 const YEARS: [&str; 3] = ["year", "embeddingyear", "yr"];
 const GEOMETRIES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
+
+const ELSEWHERE: &str = "OPTIONS (embedding = ...) names other columns, or NULL for none";
 
 pub(super) const YEAR_RANGE: std::ops::RangeInclusive<i64> = 1..=9999;
 
@@ -108,16 +110,42 @@ impl Layout {
             return Err(Error::data(format!("the column name {name} is not UTF-8"))
                 .help("save the file as CSV (UTF-8)"));
         }
-        let embedding = Embedding::find(
-            &names,
+        let given = options.name("embedding")?;
+        let embedding = match options.is_null("embedding") {
+            true => Embedding::None,
+            false => Embedding::find(&names, &head, given.as_ref().map(|name| &name.text[..]))?,
+        };
+        let place = Self::place(
+            &Names(&names),
             &head,
-            options.name("embedding")?.as_ref().map(|name| &name.text[..]),
+            !matches!(embedding, Embedding::None),
+            source,
+            options,
+            context,
         )?;
-        let place = Self::place(&Names(&names), &head, source, options)?;
         let year = Self::year(&Names(&names), &embedding, source, options, context)?;
         let mut this = Self { names, embedding, place, year, columns: Vec::new() };
         this.name_columns(&head, source.notation().is_none(), context)?;
-        if this.place == Place::None && !matches!(this.embedding, Embedding::None) {
+        let taken = Vec::from_iter(
+            this.embedding.columns().into_iter().map(|column| this.names[column].trim()),
+        );
+        match taken[..] {
+            _ if given.is_some() => {}
+            [list] if !list.to_lowercase().contains("emb") => {
+                context.note(format!("{list} is taken as the embedding; {ELSEWHERE}"))
+            }
+            [first, .., last]
+                if taken.len() < 64 || !first.to_lowercase().starts_with(['a', 'e']) =>
+            {
+                context.note(format!("{first} to {last} are taken as the embedding; {ELSEWHERE}"))
+            }
+            _ => {}
+        }
+        if this.place == Place::None
+            && !taken.is_empty()
+            && !options.is_null("lon")
+            && !options.is_null("lat")
+        {
             context.note("no coordinates were found; if the file has them, name them with OPTIONS (lon = 'column', lat = 'column')");
         }
         Ok(this)
@@ -126,9 +154,14 @@ impl Layout {
     fn place(
         names: &Names,
         head: &[ArrayRef],
+        embedded: bool,
         source: &dyn Source,
         options: &Options,
+        context: &Context,
     ) -> Result<Place> {
+        if options.is_null("lon") || options.is_null("lat") {
+            return Ok(Place::None);
+        }
         let find = |option, known| {
             options
                 .name(option)?
@@ -142,21 +175,17 @@ impl Layout {
             .geometry()
             .transpose()?
             .or_else(|| names.first_of(&GEOMETRIES).filter(|&column| holds_shapes(&head[column])));
-        match (
-            geometry,
-            lon.or(names.first_of(&["x"])).zip(lat.or(names.first_of(&["y"]))),
-            lon.or(lat),
-        ) {
-            (Some(column), ..) => Ok(Place::Geometry(column)),
-            (_, Some((x, y)), _) => Ok(Place::Columns(x, y)),
-            (.., Some(only))
-                if head.len() > 16 || options.name("lon")?.or(options.name("lat")?).is_some() =>
-            {
-                let error = Error::data(format!(
-                    "it has a column {}, but none for the other coordinate",
-                    names.0[only]
-                ));
-                Err(error.help("name both with OPTIONS (lon = 'column', lat = 'column')"))
+        // In a table without an embedding, x and y could be anything.
+        let letter = |name| names.first_of(&[name]).filter(|_| embedded);
+        match (geometry, lon.or(letter("x")).zip(lat.or(letter("y")))) {
+            (Some(column), _) => Ok(Place::Geometry(column)),
+            (_, Some((x, y))) => {
+                context.note(format!("{} and {} are taken as longitude and latitude; OPTIONS (lon = NULL) keeps them as they are", names.0[x], names.0[y]));
+                Ok(Place::Columns(x, y))
+            }
+            _ if options.name("lon")?.or(options.name("lat")?).is_some() => {
+                Err(Error::data("only one coordinate was found")
+                    .help("name both with OPTIONS (lon = 'column', lat = 'column')"))
             }
             _ => Ok(Place::None),
         }
@@ -169,6 +198,9 @@ impl Layout {
         options: &Options,
         context: &Context,
     ) -> Result<Year> {
+        if options.is_null("year") {
+            return Ok(Year::None);
+        }
         let of_axes = matches!(embedding, Embedding::Axes(years) if years[0].0.is_some());
         let read = |value: &Value| match value.as_i64().or_else(|| value.as_str()?.parse().ok()) {
             Some(year) => YEAR_RANGE.contains(&year).then_some(Ok(Year::Fixed(year))),
@@ -191,7 +223,7 @@ impl Layout {
             .path()
             .and_then(|path| path.file_name())
             .filter(|_| !matches!(embedding, Embedding::None));
-        Ok(file_name.and_then(|name| axes::year(&name.to_string_lossy())).map_or(Year::None, |year| {
+        Ok(file_name.and_then(|name| axes::year_of_file(&name.to_string_lossy())).map_or(Year::None, |year| {
             context.note(format!("the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"));
             Year::Fixed(year)
         }))
@@ -227,7 +259,7 @@ impl Layout {
                         name,
                         Origin::Column(
                             column,
-                            if typed { native_kind(head[column].data_type()) } else { Type::Null },
+                            if typed { kind_of(&head[column]) } else { Type::Null },
                         ),
                     )
                 }

@@ -7,6 +7,7 @@ mod delimited;
 mod dialect;
 mod kinds;
 mod layout;
+mod partition;
 mod source;
 mod typed;
 mod vectors;
@@ -21,6 +22,7 @@ use self::convert::Converter;
 use self::delimited::Delimited;
 use self::kinds::Kinds;
 use self::layout::Layout;
+use self::partition::Partitioned;
 use self::source::Source;
 pub(crate) use self::typed::SYNTHETIC;
 use self::typed::{ParquetFile, Stream};
@@ -29,8 +31,8 @@ use crate::plan::Options;
 use crate::words::{counted, grouped};
 use crate::{Error, ErrorKind, Result, paths};
 
-pub(crate) const OPTIONS: [&str; 8] =
-    ["embedding", "lon", "lat", "year", "on_error", "delimiter", "decimal", "skip"];
+pub(crate) const OPTIONS: [&str; 9] =
+    ["embedding", "lon", "lat", "year", "on_error", "delimiter", "decimal", "skip", "index"];
 
 /// Rows that one thread converts at a time.
 const SHARE: usize = 4096;
@@ -83,11 +85,11 @@ pub(crate) fn import_files(pattern: &str, to: Destination) -> Result<Imported> {
             return Err(Error::data("files of this kind cannot be imported")
                 .help("save the table as CSV or Parquet"));
         }
-        Ok(if ParquetFile::recognises(path)? {
-            Box::new(ParquetFile::open(path)?)
-        } else {
-            Box::new(Delimited::open(path, to.options)?)
-        })
+        let file: Box<dyn Source> = match ParquetFile::recognises(path)? {
+            true => Box::new(ParquetFile::open(path)?),
+            false => Box::new(Delimited::open(path, to.options, to.context)?),
+        };
+        Ok(Partitioned::wrap(file))
     };
     let files = paths::files(pattern, is_table)?;
     let sources = files
@@ -139,6 +141,9 @@ fn import(mut sources: Vec<Box<dyn Source + '_>>, to: Destination) -> Result<Imp
     }
     let kinds = kinds.settle(&transaction.table(table)?, context)?;
     let mut appender = transaction.append(table)?;
+    if options.flag("index")? == Some(false) {
+        appender.decline_index();
+    }
     let mut tally = Tally::default();
     context.begin(
         &format!("Importing into {table}"),

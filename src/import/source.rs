@@ -78,7 +78,8 @@ pub(super) fn has_ending(path: &Path, endings: &[&str]) -> bool {
     endings.iter().any(|ending| name.ends_with(ending))
 }
 
-/// A hash of a file's length and both its ends, and of the year that its rows were given.
+/// A hash of a file's length and both its ends, and of what its rows were given from outside:
+/// a year, and the folders of a partitioned data set.
 pub(super) fn fingerprint(path: &Path, year: Option<i64>) -> Result<u64> {
     const END: u64 = 1 << 20;
     let (mut file, mut ends, mut hasher) = (File::open(path)?, Vec::new(), DefaultHasher::new());
@@ -86,6 +87,6 @@ pub(super) fn fingerprint(path: &Path, year: Option<i64>) -> Result<u64> {
     (&file).take(END).read_to_end(&mut ends)?;
     file.seek(SeekFrom::Start(length.saturating_sub(END)))?;
     file.take(END).read_to_end(&mut ends)?;
-    (length, ends, year).hash(&mut hasher);
+    (length, ends, year, path.to_string_lossy().contains('=').then_some(path)).hash(&mut hasher);
     Ok(hasher.finish())
 }

@@ -14,6 +14,7 @@ use parquet::arrow::arrow_reader::{
 use rayon::prelude::*;
 
 use super::source::{Raw, Source, has_ending};
+use super::vectors::is_list;
 use crate::context::Context;
 use crate::{Error, Result};
 
@@ -105,11 +106,19 @@ impl Source for ParquetFile {
             !head[column].data_type().is_floating()
                 && !matches!(head[column].data_type(), DataType::Int64)
         }));
-        if let Some(batch) = next(&mut self.reader(&others, HEAD_ROWS)?)? {
-            others
-                .into_iter()
-                .zip(batch.columns())
-                .for_each(|(column, values)| head[column] = values.clone());
+        let mut reader = self.reader(&others, HEAD_ROWS)?;
+        // The dimension shows only in a row that has a vector.
+        let unseen =
+            |values: &ArrayRef| is_list(values.data_type()) && values.null_count() == values.len();
+        while let Some(batch) = next(&mut reader)? {
+            for (&column, values) in others.iter().zip(batch.columns()) {
+                if head[column].null_count() == head[column].len() {
+                    head[column] = values.clone();
+                }
+            }
+            if !head.iter().any(unseen) {
+                break;
+            }
         }
         Ok(head)
     }

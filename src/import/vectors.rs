@@ -15,6 +15,9 @@ use crate::words::{axis_name, excerpt};
 const ALPHAEARTH_AXES: usize = 64;
 const NO_DATA: f32 = -128.0;
 
+/// What raster tools write in place of a missing value.
+const FILL_VALUES: [f32; 2] = [-9999.0, f32::MIN];
+
 /// Vectors end to end, with NaN for a missing axis.
 pub(super) struct Gathered {
     pub axes: Vec<f32>,
@@ -148,6 +151,13 @@ pub(super) fn length(vector: &[f32]) -> f32 {
 /// Judges a vector, and decodes it in place if it is AlphaEarth's published codes.
 pub(super) fn judge(vector: &mut [f32]) -> Verdict {
     let size = length(vector);
+    if size > 9998.0 && vector.iter().any(|axis| FILL_VALUES.contains(axis)) {
+        vector
+            .iter_mut()
+            .filter(|axis| FILL_VALUES.contains(axis))
+            .for_each(|axis| *axis = f32::NAN);
+        return flaw(vector).unwrap_or(Verdict::Absent);
+    }
     let is_code = |axis: &f32| axis.fract() == 0.0 && (NO_DATA..=127.0).contains(axis);
     if size > 100.0 && vector.len() == ALPHAEARTH_AXES && vector.iter().all(is_code) {
         let decoded = Vec::from_iter(vector.iter().map(|&code| {

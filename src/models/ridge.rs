@@ -15,13 +15,24 @@ impl Linear {
     }
 }
 
-/// The penalties tried, for each training row: 1e-7 to 100 in half decades.
-pub(super) fn penalties() -> impl Iterator<Item = f64> + Clone {
-    (-14..=4).map(|step| 10_f64.powf(f64::from(step) / 2.0))
-}
+/// For each training row.
+const USUAL_PENALTY: f64 = 1e-4;
 
-/// The penalty where there are too few folds to choose one.
-pub(super) const USUAL_PENALTY: f64 = 0.01;
+/// The penalty with the least total error over some folds, from 1e-7 to 100 in half decades.
+///
+/// A few large regions are a noisy judge, and one odd region can sway the total. So a penalty
+/// takes the place of the usual one only if it does better in every fold.
+pub(super) fn choose_penalty(errors: impl Fn(f64) -> Vec<f64>) -> f64 {
+    let usual = errors(USUAL_PENALTY);
+    let tried = (-14..=4)
+        .map(|step| 10_f64.powf(f64::from(step) / 2.0))
+        .map(|penalty| (errors(penalty), penalty));
+    let better = tried.filter(|(errors, _)| {
+        !errors.is_empty() && errors.iter().zip(&usual).all(|(error, usual)| error < usual)
+    });
+    let totals = better.map(|(errors, penalty)| (errors.iter().sum::<f64>(), penalty));
+    totals.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(USUAL_PENALTY, |best| best.1)
+}
 
 /// Training rows, whose first columns are the axes and whose others are the targets.
 pub(super) struct Ridge {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use landql_storage::Watch;
 use rayon::prelude::*;
 
-use super::ridge::{Linear, Ridge, USUAL_PENALTY, penalties};
+use super::ridge::{Linear, Ridge, choose_penalty};
 use super::{Folds, Target};
 use crate::stats::Moments;
 use crate::{Error, Result};
@@ -157,18 +157,16 @@ impl<'a> Trainer<'a> {
             );
         }
         let model = |(target, parts): (&Target, &Range<usize>)| {
-            let error = |penalty: f64| -> f64 {
-                let errors = inner.iter().flat_map(|(_, ridge, tested)| {
+            let errors = |penalty: f64| {
+                let of_fold = |(_, ridge, tested): &(usize, Ridge, Moments)| {
                     parts
                         .clone()
-                        .map(move |part| self.error(tested, part, &ridge.solve(part, penalty)))
-                });
-                errors.sum()
+                        .map(|part| self.error(tested, part, &ridge.solve(part, penalty)))
+                        .sum()
+                };
+                inner.iter().map(of_fold).collect()
             };
-            let best = penalties()
-                .map(|penalty| (error(penalty), penalty))
-                .min_by(|a, b| a.0.total_cmp(&b.0));
-            let penalty = best.filter(|_| !inner.is_empty()).map_or(USUAL_PENALTY, |best| best.1);
+            let penalty = choose_penalty(errors);
             let solve = |ridge: &Ridge| {
                 Vec::from_iter(parts.clone().map(|part| ridge.solve(part, penalty)))
             };

@@ -92,6 +92,7 @@ pub(crate) fn locate(
 fn some_of(towns: &[(&Town, u32)]) -> String {
     let mut shown: Vec<String> =
         towns.iter().take(5).map(|(town, _)| format!("'{town}'")).collect();
+    shown.dedup();
     shown.extend((towns.len() > 5).then(|| format!("{} more", towns.len() - 5)));
     list(&shown, "or")
 }
@@ -113,16 +114,19 @@ fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>>
     for length in (shortest..=words.len()).rev() {
         let mut towns = named(&words[..length].join(" "));
         towns.retain(|(town, _)| town.is_in(&words[length..]));
-        if let Some(region) = GAZETTEER.region(&whole).filter(|region| {
-            length == words.len() && !towns.iter().any(|(town, _)| region.is_known_for(town))
-        }) {
-            let error =
-                Error::invalid(format!("'{written}' is a {}, and PLACE takes a town", region.kind));
-            return Err(error.help(if towns.is_empty() {
-                "name a town in it, or give a POINT".into()
-            } else {
-                format!("towns of that name are {}", some_of(&towns))
-            }));
+        if let Some(region) = (length == words.len()).then(|| GAZETTEER.region(&whole)).flatten() {
+            if !towns.iter().any(|(town, _)| region.is_known_for(town)) {
+                let error = Error::invalid(format!(
+                    "'{written}' is a {}, and PLACE takes a town",
+                    region.kind
+                ));
+                return Err(error.help(if towns.is_empty() {
+                    "name a town in it, or give a POINT".into()
+                } else {
+                    format!("towns of that name are {}", some_of(&towns))
+                }));
+            }
+            towns.retain(|(town, _)| region.is_known_for(town));
         }
         if !towns.is_empty() {
             return Ok(towns);
@@ -131,8 +135,13 @@ fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>>
     let message = format!("there is no place '{}'", excerpt(written, 60));
     let qualifiers = &words[shortest.min(words.len())..];
     let mut near = GAZETTEER.spelled_like(&before_comma);
-    if written.contains(',') && near.iter().any(|(town, _)| town.is_in(qualifiers)) {
-        near.retain(|(town, _)| town.is_in(qualifiers));
+    let fits = |town: &Town| {
+        (0..qualifiers.len()).any(|start| {
+            qualifiers[start..].chunks(2).chain(qualifiers.chunks(1)).any(|part| town.is_in(part))
+        })
+    };
+    if written.contains(',') && near.iter().any(|(town, _)| fits(town)) {
+        near.retain(|(town, _)| fits(town));
     } else if !written.contains(',') {
         // The last word or two may be a qualifier after all.
         for length in (words.len().saturating_sub(2).max(1)..words.len()).rev() {

@@ -7,7 +7,6 @@ use landql_grammar::ast::{self, ExprKind, Operator, Query};
 use super::Scope;
 use super::operands::{alike, binary, call, cast, comparable, take};
 use crate::exec::{Argument, Expr, KeySet, Op, Plan, Shared, convert};
-use crate::geo::Area;
 use crate::{Error, Result, Value};
 
 /// A list up to this long becomes comparisons, by which a scan can skip blocks.
@@ -212,38 +211,5 @@ impl Scope<'_> {
             arguments.push(value);
         }
         Ok(Expr::new(Op::Case, arguments, kind))
-    }
-
-    pub fn area(&self, area: &ast::Area) -> Result<Area> {
-        let planner = self.planner;
-        match area {
-            ast::Area::Box(edges) => {
-                let [west, south, east, north] = edges.each_ref().map(|edge| planner.number(edge));
-                Area::rectangle([west?, south?, east?, north?])
-                    .map_err(|error| error.at(edges[0].span.to(edges[3].span)))
-            }
-            ast::Area::Circle { km, centre } => {
-                let table = self.fields.iter().find_map(|field| field.origin.as_deref());
-                Ok(Area::Circle {
-                    km: planner.distance(km)?,
-                    centre: planner.locate(centre, table)?.point,
-                })
-            }
-            ast::Area::Polygon(given) => {
-                let text = planner.string(given)?;
-                let is_path = [".geojson", ".json", ".wkt"]
-                    .iter()
-                    .any(|ending| text.to_lowercase().ends_with(ending));
-                if !is_path {
-                    return Area::polygons(&text).map_err(|error| error.at(given.span));
-                }
-                planner.read_files.set(true);
-                let path = crate::paths::expand_home(&text);
-                let area = std::fs::read_to_string(&path)
-                    .map_err(Error::from)
-                    .and_then(|text| Area::polygons(&text));
-                area.map_err(|error| error.in_file(&path).at(given.span))
-            }
-        }
     }
 }

@@ -115,7 +115,7 @@ impl From {
 
     /// Whether it is one stored table and nothing else.
     pub fn is_table(&self) -> bool {
-        self.relations.len() == 1 && self.first().as_scan().is_some()
+        self.relations.len() == 1 && self.first().whole_table().is_some()
     }
 
     /// The joined rows that meet the conditions, each applied as early as it can be.

@@ -1,6 +1,7 @@
 //! Turns a syntax tree into a plan: resolves names, checks types, and picks operators.
 
 mod anchor;
+mod area;
 mod bind;
 mod catalog;
 mod from;
@@ -10,6 +11,7 @@ mod options;
 mod scope;
 mod select;
 mod similar;
+mod site;
 
 use std::cell::Cell;
 use std::sync::Arc;

@@ -130,14 +130,10 @@ pub(super) fn call(name: &Name, distinct: bool, arguments: Vec<Expr>) -> Result<
         );
     }
     let Some(function) = AGGREGATES.iter().find(|function| named(function.names)) else {
-        let known = FUNCTIONS
-            .iter()
-            .flat_map(|function| function.names)
-            .chain(AGGREGATES.iter().flat_map(|function| function.names));
         return Err(Error::unknown(
             format!("there is no function {}", name.text),
             &name.text,
-            known.copied(),
+            crate::function_names(),
         )
         .at(name.span));
     };

@@ -33,11 +33,16 @@ impl Options {
         expected: &str,
         convert: impl Fn(&Value) -> Option<T>,
     ) -> Result<Option<T>> {
-        let found = self.0.iter().find(|option| option.0.is(name));
+        let found = self.0.iter().find(|option| option.0.is(name) && option.1 != Value::Null);
         let wrong = |value: &Value, span| {
             Error::invalid(format!("{name} must be {expected}, not {}", value.literal())).at(span)
         };
         found.map(|(_, value, span)| convert(value).ok_or_else(|| wrong(value, *span))).transpose()
+    }
+
+    /// Whether an option is given as `NULL`, which [`get`](Self::get) treats as not given.
+    pub fn is_null(&self, name: &str) -> bool {
+        self.0.iter().any(|option| option.0.is(name) && option.1 == Value::Null)
     }
 
     pub fn number(&self, name: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {

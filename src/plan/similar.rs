@@ -134,10 +134,14 @@ impl Similar {
     ) -> Result<Plan> {
         let floor =
             conditions.iter().filter_map(|condition| self.floor(condition)).reduce(f64::max);
+        let defaulted = limit.is_none() && floor.is_none();
         let limit = limit.unwrap_or(if floor.is_some() { usize::MAX } else { DEFAULT_LIMIT });
         let (on_hits, on_rows): (Vec<_>, Vec<_>) = conditions
             .into_iter()
             .partition(|condition| condition.parts().any(|part| *part == self.similarity));
+        if defaulted && !on_hits.is_empty() {
+            scope.planner.context.note("these are the best 10 that pass; only WHERE similarity > a number gives all that pass, without a LIMIT");
+        }
         let mut plan = from.plan(scope, on_rows)?;
         if let Some(scan) = plan.as_scan() {
             let search = Search {

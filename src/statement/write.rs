@@ -104,18 +104,15 @@ impl Runner<'_> {
     ) -> Result<()> {
         self.write_to(table, |transaction, planner| {
             let kind = index_kind(method)?;
-            let spec = match kind {
-                IndexKind::Ivf => {
-                    let rows = transaction.info(&table.text).map_or(0, |info| info.rows());
-                    let lists = Options::new(planner, options, &["lists"])?
-                        .count("lists", 1..=u32::MAX as usize)?;
-                    lists.map(|lists| IndexSpec::Ivf {
-                        list_rows: (rows / lists).clamp(1, 1 << 20) as u32,
-                    })
-                }
-            };
+            kind.require().map_err(|error| Error::from(error).at(method.span))?;
+            let spec = index_spec(
+                planner,
+                kind,
+                options,
+                transaction.info(&table.text).map_or(0, |info| info.rows()),
+            )?;
             transaction
-                .create_index(&table.text, spec.unwrap_or(IndexSpec::new(kind)))
+                .create_index(&table.text, spec)
                 .map_err(|error| Error::from(error).at(table.span))
         })
     }
@@ -176,4 +173,39 @@ impl Runner<'_> {
             Ok(())
         })
     }
+}
+
+/// The usual choices for an index on this many rows, changed by any options.
+fn index_spec(
+    planner: &Planner,
+    kind: IndexKind,
+    settings: &[Setting],
+    rows: usize,
+) -> Result<IndexSpec> {
+    let mut spec = IndexSpec::new(kind);
+    let count = |options: &Options, name, range, value: &mut u32| {
+        options.count(name, range).map(|given| *value = given.map_or(*value, |given| given as u32))
+    };
+    match &mut spec {
+        IndexSpec::Ivf { list_rows } => {
+            let lists = Options::new(planner, settings, &["lists"])?
+                .count("lists", 1..=u32::MAX as usize)?;
+            *list_rows = lists.map_or(*list_rows, |lists| (rows / lists).clamp(1, 1 << 20) as u32);
+        }
+        IndexSpec::Hnsw { links, beam } => {
+            let options = Options::new(planner, settings, &["m", "ef_construction"])?;
+            count(&options, "m", 4..=64, links)?;
+            count(&options, "ef_construction", 8..=2000, beam)?;
+        }
+        IndexSpec::Faiss { factory, probes } => {
+            let options = Options::new(planner, settings, &["factory", "nprobe"])?;
+            count(&options, "nprobe", 1..=1 << 24, probes)?;
+            *factory = options
+                .get("factory", "text such as 'IVF3500,Flat'", |value| {
+                    value.as_str().map(String::from)
+                })?
+                .unwrap_or(std::mem::take(factory));
+        }
+    }
+    Ok(spec)
 }

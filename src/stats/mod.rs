@@ -36,7 +36,9 @@ pub(crate) fn percentile(values: &[f64], of: f64) -> f64 {
 pub(crate) fn mean_and_deviation(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
     let present = values.filter(|value| !value.is_nan());
     let count = present.clone().count() as f64;
-    let mean = present.clone().sum::<f64>() / count;
+    // Summing differences from the first value gives a constant back exactly.
+    let first = present.clone().next().unwrap_or(f64::NAN);
+    let mean = first + present.clone().map(|value| value - first).sum::<f64>() / count;
     (mean, (present.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt())
 }
 

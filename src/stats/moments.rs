@@ -100,12 +100,14 @@ impl Moments {
     pub fn components(&self) -> Option<Components> {
         let size = self.origin.len();
         let mean: Vec<f64> = (0..size).map(|column| self.mean(column)).collect();
-        let component = |(_, mut loadings): (f64, Vec<f64>)| {
+        let total: f64 = (0..size).map(|column| self.covariance(column, column)).sum();
+        let component = |(variance, mut loadings): (f64, Vec<f64>)| {
             let largest = loadings.iter().fold(0.0_f64, |largest, &next| {
                 if next.abs() > largest.abs() { next } else { largest }
             });
             loadings.iter_mut().for_each(|loading| *loading *= largest.signum());
-            let offset = dot(&mean, &loadings);
+            // Few rows have only so many components, and the rest would be round-off.
+            let offset = if variance > 1e-12 * total { dot(&mean, &loadings) } else { f64::NAN };
             (loadings, offset)
         };
         let solved =

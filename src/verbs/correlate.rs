@@ -16,6 +16,15 @@ use crate::value::Type;
 use crate::variables::Variable;
 use crate::{Error, Result, Value};
 
+const COLUMNS: [(&str, Type); 6] = [
+    ("x", Type::Text),
+    ("y", Type::Text),
+    ("r", Type::Float),
+    ("n", Type::Integer),
+    ("low", Type::Float),
+    ("high", Type::Float),
+];
+
 const USUAL_SAMPLE: usize = 1_000_000;
 
 /// The most values that the column after `BY` may have, and the most rows of a result.
@@ -37,7 +46,7 @@ struct Request {
 }
 
 /// A group's value, the indexes of x and y, and their correlation.
-type Pair = (f64, usize, usize, Correlation);
+type Pair = (Value, usize, usize, Correlation);
 
 pub(crate) fn correlate(
     planner: &Planner,
@@ -50,18 +59,15 @@ pub(crate) fn correlate(
         &[&["intervals", "block_deg", "block_km"][..], &Sampler::OPTIONS].concat(),
     )?;
     let method = Options::using(clause.using.as_ref(), "method", &["spearman", "pearson"])?;
-    let input = planner.filter(planner.source(&clause.from)?, filter)?;
+    let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
     let (xs, ys) = (Series::listed(&scope, &clause.x)?, Series::listed(&scope, &clause.y)?);
-    let (controls, by) = (
-        Series::all_named(&scope, &clause.controls)?,
-        clause.by.as_ref().map(|name| Series::named(&scope, name)).transpose()?,
-    );
-    if let Some(by) = by.as_ref().filter(|by| by.expr.kind != Type::Integer) {
-        return Err(
-            Error::invalid("BY takes a column of whole numbers, such as year").at(by.expr.span)
-        );
-    }
+    let controls = Series::all_named(&scope, &clause.controls)?;
+    let by = clause
+        .by
+        .as_ref()
+        .map(|name| scope.resolve(None, name).map(|expr| Series::of(&scope, expr)))
+        .transpose()?;
     scope.fit_components(&input, 0)?;
     let intervals = options.flag("intervals")?.unwrap_or(false);
     if intervals {
@@ -71,18 +77,15 @@ pub(crate) fn correlate(
         planner.context.note(format!("{0} is an angle, so a correlation understates it; try sin(radians({0})) and cos(radians({0})) in a subquery", series.name));
     }
 
-    let mut columns = Vec::from_iter(by.iter().map(|by| (by.name.as_str(), Type::Integer)));
-    columns.extend([
-        ("x", Type::Text),
-        ("y", Type::Text),
-        ("r", Type::Float),
-        ("n", Type::Integer),
-    ]);
-    columns.extend([("low", Type::Float), ("high", Type::Float)].into_iter().filter(|_| intervals));
+    let mut columns = Vec::from_iter(by.iter().map(|by| (by.name.as_str(), by.expr.kind)));
+    columns.extend(&COLUMNS[..if intervals { 6 } else { 4 }]);
     let label =
         format!("Correlate ({method}) {} with {}", Series::summary(&xs), Series::summary(&ys));
-    let wanted =
-        Wanted { coordinates: scope.coordinates().filter(|_| intervals), ..Wanted::default() };
+    let wanted = Wanted {
+        coordinates: scope.coordinates().filter(|_| intervals),
+        group: by.as_ref().map(|by| by.expr.clone()),
+        ..Wanted::default()
+    };
     let sampler = Sampler::new(input.clone(), wanted, &options, USUAL_SAMPLE)?;
     let request = Request {
         sampler,
@@ -103,7 +106,7 @@ impl Request {
         let flipped = self.ys.iter().all(|y| y.expr.arguments.len() == 1)
             && !self.xs.iter().all(|x| x.expr.arguments.len() == 1);
         let (xs, ys) = if flipped { (&self.ys, &self.xs) } else { (&self.xs, &self.ys) };
-        let others = [&xs[..], &self.controls, self.by.as_slice()].concat();
+        let others = [&xs[..], &self.controls].concat();
         let mut pairs: Vec<Pair> = Vec::new();
         self.sampler.each(ys, &others, context, |targets, sample| {
             let groups = self.groups(sample)?;
@@ -117,7 +120,11 @@ impl Request {
                     self.matrix(&sample, targets.len(), xs.len(), context)?.into_iter().enumerate()
                 {
                     pairs.extend(targets.iter().zip(row).map(|(&y, found)| {
-                        if flipped { (group, y, x, found) } else { (group, x, y, found) }
+                        if flipped {
+                            (group.clone(), y, x, found)
+                        } else {
+                            (group.clone(), x, y, found)
+                        }
                     }));
                 }
             }
@@ -127,14 +134,9 @@ impl Request {
             context.note("no row has both sides, so there is nothing to correlate");
         }
         let strength = |pair: &Pair| if pair.3.r.is_nan() { -1.0 } else { pair.3.r.abs() };
-        pairs.sort_by(|a, b| {
-            strength(b)
-                .total_cmp(&strength(a))
-                .then(a.0.total_cmp(&b.0))
-                .then((a.1, a.2).cmp(&(b.1, b.2)))
-        });
+        pairs.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then((a.1, a.2).cmp(&(b.1, b.2))));
         let row = |(group, x, y, found): Pair| {
-            let mut row = Vec::from_iter(self.by.iter().map(|_| Value::from(group)));
+            let mut row = Vec::from_iter(self.by.iter().map(|_| group.clone()));
             row.extend([
                 self.xs[x].name.as_str().into(),
                 self.ys[y].name.as_str().into(),
@@ -147,23 +149,22 @@ impl Request {
         Ok(pairs.into_iter().map(row).collect())
     }
 
-    /// The sample's rows for each value of `BY`, which is its last column.
-    fn groups(&self, sample: Sample) -> Result<Vec<(f64, Sample)>> {
-        let Some((by, values)) = self.by.as_ref().zip(sample.columns.last()) else {
-            return Ok(vec![(0.0, sample)]);
-        };
-        let mut rows = Vec::from_iter(0..sample.rows);
-        rows.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-        let groups =
-            Vec::from_iter(rows.chunk_by(|&a, &b| values[a].total_cmp(&values[b]).is_eq()));
-        if groups.len() > MOST_GROUPS {
+    /// The sample's rows for each value of `BY`.
+    fn groups(&self, sample: Sample) -> Result<Vec<(Value, Sample)>> {
+        let Some(by) = &self.by else { return Ok(vec![(Value::Null, sample)]) };
+        if sample.group_values.len() > MOST_GROUPS {
             return Err(Error::invalid(format!("{} has more than {MOST_GROUPS} values", by.name))
                 .at(by.expr.span));
         }
-        Ok(groups
-            .into_iter()
-            .map(|rows| (values[rows[0]], sample.subset(rows, 0..sample.columns.len())))
-            .collect())
+        let mut rows = Vec::from_iter(0..sample.rows);
+        rows.sort_by_key(|&row| sample.groups[row]);
+        let group = |rows: &[usize]| {
+            (
+                sample.group_values[&sample.groups[rows[0]]].clone(),
+                sample.subset(rows, 0..sample.columns.len()),
+            )
+        };
+        Ok(rows.chunk_by(|&a, &b| sample.groups[a] == sample.groups[b]).map(group).collect())
     }
 
     /// For a sample whose columns are some ys, the xs and the controls.

@@ -1,24 +1,40 @@
 //! The verbs beside `SELECT`. Each reads its clauses, gathers arrays, and calls on `stats` and `models`.
 
 mod correlate;
+mod fitted;
 mod interpret;
 mod predict;
 mod sample;
 mod study;
 mod validate;
 
-use landql_grammar::ast::{Columns, Name};
+use landql_grammar::ast::{self, Columns, Name};
 
 pub(crate) use self::correlate::correlate;
 pub(crate) use self::interpret::interpret;
 pub(crate) use self::predict::predict;
 pub(crate) use self::validate::validate;
-use crate::exec::{Expr, Op};
-use crate::plan::Scope;
+use crate::exec::{Expr, Op, Plan};
+use crate::plan::{Planner, Scope};
 use crate::value::Type;
 use crate::variables::is_variable;
 use crate::words::axis_name;
 use crate::{Error, Result};
+
+/// The rows of a verb's source that its `WHERE` picks.
+fn input(
+    planner: &Planner,
+    source: Plan,
+    filter: Option<&ast::Expr>,
+    results: &[(&str, Type)],
+) -> Result<Plan> {
+    planner.filter(source, filter).map_err(|error| match error.message().strip_prefix("there is no column ") {
+        Some(name) if results.iter().any(|result| result.0.eq_ignore_ascii_case(name)) => {
+            error.help("WHERE picks the rows that go in; to pick among the results, write SELECT * FROM (...) WHERE")
+        }
+        _ => error,
+    })
+}
 
 /// A numeric column, axis or component that a verb works on.
 #[derive(Clone)]
@@ -37,12 +53,16 @@ impl Series {
             ))
             .at(name.span));
         }
+        Ok(Self::of(scope, expr))
+    }
+
+    fn of(scope: &Scope, expr: Expr) -> Self {
         let name = if let Op::Column(index) = expr.op {
             scope.fields[index].name.clone()
         } else {
             expr.show(scope.fields)
         };
-        Ok(Self { name, expr })
+        Self { name, expr }
     }
 
     fn all_named(scope: &Scope, names: &[Name]) -> Result<Vec<Self>> {

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array}
 use landql_grammar::ast;
 use rayon::prelude::*;
 
+use super::fitted::{Fitted, Prediction};
 use super::sample::{Sample, Wanted};
-use super::study::{Fitted, Study};
+use super::study::Study;
 use crate::context::Context;
 use crate::exec::{Batch, Batches, Expr, Field, Needed, Operator, Plan, Scan, once};
-use crate::models::{Applicability, Estimate, Target};
 use crate::plan::{Planner, Scope, no_rows};
 use crate::value::Type::{self, Boolean, Float, Integer, Text};
 use crate::value::floats;
@@ -38,15 +38,6 @@ pub(super) struct Subjects {
     wanted: Wanted,
     /// Each target's measurement, or null where these rows lack it.
     measured: Vec<Expr>,
-}
-
-/// One target at one row.
-#[derive(Clone, Copy)]
-pub(super) struct Prediction {
-    pub measured: f64,
-    pub estimate: Estimate,
-    applicable: Option<bool>,
-    fold: Option<usize>,
 }
 
 impl Subjects {
@@ -77,7 +68,12 @@ impl Subjects {
             .and_then(|group| same(&trained.plan.fields[group.columns().next()?].name));
         let (measured, wanted) = (
             measured.collect(),
-            Wanted { embedding: Some(embedding), coordinates: scope.coordinates(), group },
+            Wanted {
+                embedding: Some(embedding),
+                coordinates: scope.coordinates(),
+                year: plan.position("year"),
+                group,
+            },
         );
         drop(scope);
         let present =
@@ -121,50 +117,12 @@ impl Subjects {
     }
 }
 
-impl Prediction {
-    /// Predicts the target that is `member` of a fitted set, and `column` of the rows.
-    pub fn new(fitted: &Fitted, member: usize, rows: &Sample, column: usize, row: usize) -> Self {
-        let measured = rows.columns[column][row];
-        let fold = fitted.layout.fold(rows, row, !measured.is_nan());
-        Self {
-            measured,
-            estimate: fitted.fit(fold).estimate(member, rows.embeddings().row(row)),
-            applicable: None,
-            fold,
-        }
-    }
-
-    /// The mean over an anchor's rows.
-    pub fn pooled(all: &[Self], circular: bool) -> Self {
-        if let [only] = all {
-            return *only;
-        }
-        let mean = |circular, part: fn(&Self) -> f64| Target::mean(circular, all.iter().map(part));
-        Self {
-            measured: mean(circular, |one| one.measured),
-            estimate: Estimate {
-                value: mean(circular, |one| one.estimate.value),
-                radius: mean(false, |one| one.estimate.radius),
-            },
-            applicable: all.iter().map(|one| one.applicable).min().flatten(),
-            fold: all[0].fold.filter(|_| all.iter().all(|one| one.fold == all[0].fold)),
-        }
-    }
-}
-
 struct Predict {
     study: Study,
     subjects: Subjects,
     /// Whether the rows are an anchor's, to be given as one.
     pool: bool,
-    models: OnceLock<Vec<Model>>,
-}
-
-/// Targets that were fitted together.
-struct Model {
-    indexes: Vec<usize>,
-    fitted: Fitted,
-    area: Applicability,
+    models: OnceLock<Vec<Fitted>>,
 }
 
 pub(crate) fn predict(
@@ -173,7 +131,7 @@ pub(crate) fn predict(
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
     let source = planner.source(&clause.fit.from)?;
-    let input = planner.filter(source.clone(), filter)?;
+    let input = super::input(planner, source.clone(), filter, &COLUMNS)?;
     let study = Study::described(planner, &clause.fit, &input)?;
     if !study.controls.is_empty() {
         planner
@@ -198,27 +156,10 @@ pub(crate) fn predict(
 }
 
 impl Predict {
-    fn train(&self, context: &Arc<Context>) -> Result<Vec<Model>> {
+    fn train(&self, context: &Arc<Context>) -> Result<Vec<Fitted>> {
         let mut models = Vec::new();
         let failed = self.study.each(context, |set| {
-            let trainer = set.trainer(&set.layout.folds, context)?;
-            let (fits, on_all) = (trainer.fits()?, trainer.fit_on_all()?);
-            let area = Applicability::new(
-                set.sample.embeddings(),
-                &set.layout.folds,
-                self.study.sampler.seed,
-            );
-            if set.sample.rows > Applicability::SAMPLE {
-                context.note(format!(
-                    "applicable is judged against a random {} of the training rows",
-                    grouped(Applicability::SAMPLE)
-                ));
-            }
-            models.push(Model {
-                indexes: set.indexes,
-                fitted: Fitted { layout: set.layout, fits, on_all },
-                area,
-            });
+            models.push(Fitted::new(set, self.study.sampler.seed, context)?);
             Ok(())
         })?;
         for (_, why) in failed {
@@ -231,33 +172,20 @@ impl Predict {
     }
 
     /// For each row, the prediction of each target.
-    fn predictions(&self, rows: &Sample, applicable: bool) -> Vec<Vec<Prediction>> {
+    fn predictions(
+        &self,
+        rows: &Sample,
+        applicable: bool,
+        context: &Context,
+    ) -> Vec<Vec<Prediction>> {
         let models = self.models.get().expect("trained before any row is read");
+        models.iter().for_each(|model| model.note_limits(rows, context));
+        models.iter().filter(|_| applicable).for_each(|model| model.note_sample(context));
         let of_row = |hints: &mut Vec<usize>, row: usize| {
-            let unmodelled = Estimate { value: f64::NAN, radius: f64::NAN };
-            let mut all = Vec::from_iter(rows.columns.iter().map(|values| Prediction {
-                measured: values[row],
-                estimate: unmodelled,
-                applicable: None,
-                fold: None,
-            }));
-            for (Model { indexes, fitted, area }, hint) in models.iter().zip(hints) {
-                for (member, &target) in indexes.iter().enumerate() {
-                    let one = Prediction::new(fitted, member, rows, target, row);
-                    let known = indexes[..member]
-                        .last()
-                        .map(|&last| all[last])
-                        .filter(|last| last.fold == one.fold)
-                        .and_then(|last| last.applicable);
-                    all[target] = Prediction {
-                        applicable: known.or_else(|| {
-                            applicable
-                                .then(|| area.applies(rows.embeddings().row(row), one.fold, hint))
-                        }),
-                        ..one
-                    };
-                }
-            }
+            let mut all = Prediction::blank(rows, row);
+            models.iter().zip(hints).for_each(|(model, hint)| {
+                model.predict(rows, row, applicable.then_some(hint), &mut all)
+            });
             all
         };
         (0..rows.rows)
@@ -275,11 +203,6 @@ impl Predict {
         ))?;
         let all = || predictions.iter().flatten();
         let number = |part: fn(&Prediction) -> f64| floats(all().map(part).collect(), None);
-        let folds = self
-            .models
-            .get()
-            .and_then(|models| models.first())
-            .map_or(0, |model| model.fitted.layout.folds.count);
         let added: [ArrayRef; COLUMNS.len()] = [
             Arc::new(StringArray::from_iter_values(
                 (0..batch.rows).map(|row| &targets[row % targets.len()].name),
@@ -289,9 +212,7 @@ impl Predict {
             number(|one| one.estimate.value - one.estimate.radius),
             number(|one| one.estimate.value + one.estimate.radius),
             Arc::new(BooleanArray::from_iter(all().map(|one| one.applicable))),
-            Arc::new(Int64Array::from_iter(
-                all().map(|one| one.fold.filter(|&fold| fold < folds).map(|fold| fold as i64)),
-            )),
+            Arc::new(Int64Array::from_iter(all().map(|one| one.fold.map(|fold| fold as i64)))),
         ];
         batch.columns.extend(added.map(Some));
         Ok(batch)
@@ -309,12 +230,9 @@ impl Predict {
             rows: 1,
             columns: rows.columns.iter().zip(&self.subjects.plan.fields).map(shared).collect(),
         };
-        let all = self.predictions(&arrays, applicable);
+        let all = self.predictions(&arrays, applicable, context);
         let pooled = |(target, series): (usize, &super::Series)| {
-            Prediction::pooled(
-                &Vec::from_iter(all.iter().map(|row| row[target])),
-                Variable::named(&series.name).circular,
-            )
+            Prediction::pooled(&all, target, Variable::named(&series.name).circular)
         };
         self.batch(&one, &[self.study.targets.iter().enumerate().map(pooled).collect()])
     }
@@ -350,9 +268,10 @@ impl Operator for Predict {
             ),
             Err(error) => vec![Err(error)],
         });
+        let context = context.clone();
         Ok(Box::new(pieces.map(move |rows| {
             let rows = rows?;
-            let predictions = self.predictions(&self.subjects.arrays(&rows)?, applicable);
+            let predictions = self.predictions(&self.subjects.arrays(&rows)?, applicable, &context);
             self.batch(&rows.only(&own), &predictions)
         })))
     }

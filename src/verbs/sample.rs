@@ -1,5 +1,6 @@
 //! Gathers a verb's input rows into arrays: all of them, or a seeded sample of a large table.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ const MOST_VALUES: usize = 100_000_000;
 pub(super) struct Wanted {
     pub embedding: Option<usize>,
     pub coordinates: Option<[usize; 2]>,
+    pub year: Option<usize>,
     pub group: Option<Expr>,
 }
 
@@ -35,15 +37,20 @@ pub(super) struct Sample {
     axes: Vec<f32>,
     dimension: usize,
     pub points: Vec<Point>,
-    /// A hash of each row's group.
+    /// A hash of each row's group, and the value that each hash stands for.
     pub groups: Vec<u64>,
+    pub group_values: ahash::AHashMap<u64, Value>,
+    /// The years that occur.
+    pub years: BTreeSet<i64>,
 }
 
 impl Wanted {
     pub fn needed(&self, plan: &Plan, series: &[Expr]) -> exec::Needed {
         Expr::need(
             series.iter().chain(&self.group),
-            plan.needing(self.coordinates.into_iter().flatten().chain(self.embedding)),
+            plan.needing(
+                self.coordinates.into_iter().flatten().chain(self.embedding).chain(self.year),
+            ),
         )
     }
 }
@@ -83,8 +90,15 @@ impl Sample {
         if let Some(groups) =
             wanted.group.as_ref().map(|group| group.evaluate(batch)).transpose()?
         {
-            self.groups
-                .extend((0..groups.len()).map(|row| hash(Value::of(&groups, row).literal())));
+            for value in (0..groups.len()).map(|row| Value::of(&groups, row)) {
+                self.groups.push(hash(value.literal()));
+                self.group_values.entry(self.groups[self.groups.len() - 1]).or_insert(value);
+            }
+        }
+        if let Some(years) = wanted.year.map(|column| numbers(batch.column(column))) {
+            self.years.extend(
+                years.chunk_by(f64::eq).filter(|same| !same[0].is_nan()).map(|same| same[0] as i64),
+            );
         }
         Ok(())
     }
@@ -112,6 +126,8 @@ impl Sample {
             dimension: self.dimension,
             points: pick(&self.points, rows),
             groups: pick(&self.groups, rows),
+            group_values: Default::default(),
+            years: self.years.clone(),
         }
     }
 

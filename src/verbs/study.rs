@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::error::list;
 use crate::exec::{Op, Plan};
 use crate::geo::Area;
-use crate::models::{Blocks, Fit, Folds, Target, Trainer};
+use crate::models::{Blocks, Folds, Target, Trainer};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::by_gaps;
 use crate::value::Type;
@@ -66,13 +66,6 @@ pub(super) struct Layout {
     hold_out: Option<Area>,
 }
 
-/// A fit for each fold, and one for rows that are in none.
-pub(super) struct Fitted {
-    pub layout: Layout,
-    pub fits: Vec<Fit>,
-    pub on_all: Fit,
-}
-
 pub(super) fn blocks(options: &Options) -> Result<Option<Blocks>> {
     match (options.number("block_deg", 1e-6..=360.0)?, options.number("block_km", 1e-3..=20_000.0)?)
     {
@@ -105,12 +98,6 @@ impl Layout {
 
 fn is_held_out(area: Option<&Area>, sample: &Sample, row: usize) -> bool {
     area.is_some_and(|area| sample.is_placed(row) && area.contains(sample.points[row]))
-}
-
-impl Fitted {
-    pub fn fit(&self, fold: Option<usize>) -> &Fit {
-        fold.map_or(&self.on_all, |fold| &self.fits[fold])
-    }
 }
 
 impl Study {
@@ -166,7 +153,12 @@ impl Study {
         if blocks.is_some() && group.is_some() {
             return Err(Error::invalid("folds are made of blocks or of groups, not both"));
         }
-        let wanted = Wanted { embedding: Some(embedding), coordinates: scope.coordinates(), group };
+        let wanted = Wanted {
+            embedding: Some(embedding),
+            coordinates: scope.coordinates(),
+            year: input.position("year"),
+            group,
+        };
         Ok(Self {
             sampler: Sampler::new(input.clone(), wanted, &options, usual_sample)?,
             targets,

@@ -36,7 +36,7 @@ pub(crate) fn validate(
     clause: &ast::Validate,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
-    let input = planner.filter(planner.source(&clause.from)?, filter)?;
+    let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let study = Study::described(planner, clause, &input)?;
     let columns = &COLUMNS[..COLUMNS.len() - usize::from(study.sampler.wanted.group.is_none())];
     Ok(Computed::plan(study.label("Validate"), Some(input), columns, move |context| {
@@ -73,6 +73,9 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
                     "random" => (r2[target], f64::NAN, f64::NAN),
                     _ => (f64::NAN, r2[target], f64::NAN),
                 };
+                if errors.coverage.is_nan() {
+                    context.note("coverage is null, as sizing an interval takes 3 folds and 9 training rows or more");
+                }
                 let mut row = start(set.indexes[target], scope);
                 row.push((errors.n as i64).into());
                 row.extend(

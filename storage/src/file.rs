@@ -166,12 +166,33 @@ impl MappedFile {
     #[inline]
     pub fn slice<T: Pod>(&self, extent: Extent, range: Range<usize>) -> Result<&[T]> {
         let bytes = self.locate::<T>(extent, range).ok_or_else(|| self.out_of_bounds())?;
+        self.touch(bytes.clone())?;
+        bytemuck::try_cast_slice(&self.map[bytes]).map_err(|_| self.out_of_bounds())
+    }
+
+    /// A whole array of rows of codes, of which only the picked are checked, and may be read.
+    /// They are on their way into the cache.
+    #[inline]
+    pub fn picked(&self, extent: Extent, stride: usize, picks: &[u32]) -> Result<&[i8]> {
+        let whole = self
+            .locate::<i8>(extent, 0..extent.count::<i8>())
+            .ok_or_else(|| self.out_of_bounds())?;
+        let codes: &[i8] = bytemuck::cast_slice(&self.map[whole.clone()]);
+        for start in picks.iter().map(|&pick| pick as usize * stride) {
+            kernel::prefetch(codes.get(start..start + stride).ok_or_else(|| self.out_of_bounds())?);
+            self.touch(whole.start + start..whole.start + start + stride)?;
+        }
+        Ok(codes)
+    }
+
+    #[inline]
+    fn touch(&self, bytes: Range<usize>) -> Result<()> {
         for page in bytes.start / PAGE..bytes.end.div_ceil(PAGE) {
             if self.checked[page / 64].load(Relaxed) >> (page % 64) & 1 == 0 {
                 self.check_page(page)?;
             }
         }
-        bytemuck::try_cast_slice(&self.map[bytes]).map_err(|_| self.out_of_bounds())
+        Ok(())
     }
 
     /// Starts bringing values into the cache, ahead of a [`slice`](Self::slice) of them.

@@ -11,7 +11,7 @@ mod disk;
 mod error;
 mod file;
 mod index;
-mod kernel;
+pub mod kernel;
 mod lock;
 mod manifest;
 mod mapping;

@@ -41,7 +41,7 @@ pub struct TableInfo {
     pub synthetic: bool,
     /// Fingerprints of the files imported so far.
     pub sources: Vec<u64>,
-    /// Whether the user dropped an index, and so does not want one made unasked.
+    /// Whether the user does not want an index made unasked.
     pub(crate) index_declined: bool,
     pub(crate) next_rowid: i64,
     pub(crate) segments: Vec<SegmentInfo>,
@@ -134,9 +134,9 @@ impl TableInfo {
     }
 
     /// Its indexes, each with the size of its files.
-    pub fn indexes(&self) -> impl Iterator<Item = (IndexSpec, u64)> {
+    pub fn indexes(&self) -> impl Iterator<Item = (&IndexSpec, u64)> {
         let bytes = |index: &IndexInfo| index.parts.iter().map(|part| part.file.bytes).sum();
-        self.indexes.iter().map(move |index| (index.spec, bytes(index)))
+        self.indexes.iter().map(move |index| (&index.spec, bytes(index)))
     }
 
     /// The column of that name, in any case.

@@ -107,6 +107,9 @@ pub(super) fn links(study: Study, axes: Vec<Series>) -> Plan {
             }
             Ok(())
         })?;
+        if pairs.iter().all(|pair| pair.2.rho.is_nan()) {
+            context.note("nothing could be correlated: there are too few rows, or no known link");
+        }
         pairs.sort_by(|a, b| by_size(a.2.rho, b.2.rho));
         Ok(pairs
             .into_iter()
@@ -167,7 +170,8 @@ fn axis_rows(study: &Study, place: &Place, context: &Arc<Context>) -> Result<Vec
     axes.sort_by(|&a, &b| by_size(standing[a].1, standing[b].1));
     let row = |axis: usize| {
         let ((value, z), (variable, link)) = (standing[axis], strongest[axis]);
-        let mut reading = link.reading(&Variable::named(variable.unwrap_or_default()), z);
+        let mut reading =
+            link.reading(&axis_name(axis), &Variable::named(variable.unwrap_or_default()), z);
         if study.targets.is_empty() && variable.is_some() {
             reading = format!("{} {reading}", published::LABEL);
         }

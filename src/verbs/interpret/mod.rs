@@ -22,7 +22,7 @@ pub(crate) fn interpret(
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
     let source = planner.source(&clause.from)?;
-    let input = planner.filter(source.clone(), filter)?;
+    let input = super::input(planner, source.clone(), filter, &place::COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
     let study = |targets| Study::new(planner, &input, targets, &clause.options, USUAL_SAMPLE);
     let subject = |anchor, study: &Study| place::Place::new(planner, anchor, &source, study);
@@ -41,7 +41,13 @@ pub(crate) fn interpret(
             Ok(axes::of_place(study, place))
         }
         Subject::Column(name) => {
-            let series = Series::named(&scope, name)?;
+            // The start of just one variable's name will do.
+            let mut starting = Series::variables(&scope);
+            starting.retain(|variable| {
+                variable.name.to_lowercase().starts_with(&name.text.to_lowercase())
+            });
+            let series = Series::named(&scope, name)
+                .or_else(|error| starting.pop().filter(|_| starting.is_empty()).ok_or(error))?;
             scope.fit_components(&input, 0)?;
             if series.expr.arguments.is_empty() {
                 return Ok(axes::links(study(vec![series])?, Series::axes(&scope)?));

@@ -9,18 +9,19 @@ use super::published;
 use super::reading::{Finding, Link, STRONG};
 use crate::context::Context;
 use crate::exec::{Computed, Plan};
-use crate::models::{Estimate, Target};
+use crate::models::Estimate;
 use crate::plan::Planner;
 use crate::stats::percentile;
 use crate::value::Type::{self, Float, Text};
 use crate::variables::Variable;
-use crate::verbs::predict::{Prediction, Subjects};
+use crate::verbs::fitted::{Fitted, Prediction};
+use crate::verbs::predict::Subjects;
 use crate::verbs::sample::Sample;
-use crate::verbs::study::{Fitted, Study};
+use crate::verbs::study::Study;
 use crate::words::axis_name;
 use crate::{Result, Value};
 
-const COLUMNS: [(&str, Type); 14] = [
+pub(super) const COLUMNS: [(&str, Type); 14] = [
     ("variable", Text),
     ("unit", Text),
     ("measured", Float),
@@ -97,34 +98,23 @@ pub(super) fn variables(study: Study, first: Place, second: Option<Place>) -> Pl
 }
 
 fn find(study: &Study, subjects: &[Sample], context: &Arc<Context>) -> Result<Vec<Row>> {
-    let circular = |target: usize| Variable::named(&study.targets[target].name).circular;
-    let unmodelled = |target: usize| {
-        let measured = subjects
+    let mut predictions = Vec::from_iter(
+        subjects
             .iter()
-            .map(|rows| Target::mean(circular(target), rows.columns[target].iter().copied()));
-        let finding = |measured| Finding {
-            measured,
-            estimate: Estimate { value: f64::NAN, radius: f64::NAN },
-            percentile: f64::NAN,
-        };
-        Row { findings: measured.map(finding).collect(), r2: f64::NAN, dimensions: None }
-    };
-    let mut rows = Vec::from_iter((0..study.targets.len()).map(unmodelled));
+            .map(|place| Vec::from_iter((0..place.rows).map(|row| Prediction::blank(place, row)))),
+    );
+    let mut rows =
+        vec![Row { findings: Vec::new(), r2: f64::NAN, dimensions: None }; study.targets.len()];
     study.sampler.each(&study.targets, &[], context, |targets, sample| {
         let failed = study.each_in(targets, &sample, context, |set| {
-            let trainer = set.trainer(&set.layout.folds, context)?;
-            let (fits, on_all) = (trainer.fits()?, trainer.fit_on_all()?);
-            let r2 = trainer.r2(&fits, 0..set.layout.folds.count);
-            let fitted = Fitted { layout: set.layout, fits, on_all };
-            for (member, &target) in set.indexes.iter().enumerate() {
-                rows[target].r2 = r2[member];
-                for (finding, place) in rows[target].findings.iter_mut().zip(subjects) {
-                    let each = Vec::from_iter(
-                        (0..place.rows)
-                            .map(|row| Prediction::new(&fitted, member, place, target, row)),
-                    );
-                    finding.estimate = Prediction::pooled(&each, circular(target)).estimate;
-                }
+            let (fitted, mut hint) = (Fitted::new(set, study.sampler.seed, context)?, 0);
+            fitted.indexes.iter().zip(&fitted.r2).for_each(|(&target, &r2)| rows[target].r2 = r2);
+            for (place, predictions) in subjects.iter().zip(&mut predictions) {
+                fitted.note_limits(place, context);
+                predictions
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, all)| fitted.predict(place, row, Some(&mut hint), all));
             }
             Ok(())
         })?;
@@ -132,9 +122,23 @@ fn find(study: &Study, subjects: &[Sample], context: &Arc<Context>) -> Result<Ve
         let (links, standing) =
             (all_links(&sample, targets.len(), context)?, standing(&subjects[0], &sample));
         for (column, &target) in targets.iter().enumerate() {
-            rows[target].findings.iter_mut().for_each(|finding| {
-                finding.percentile = percentile(&sample.columns[column], finding.value())
-            });
+            for place in &predictions {
+                let Prediction { measured, estimate, applicable, .. } = Prediction::pooled(
+                    place,
+                    target,
+                    Variable::named(&study.targets[target].name).circular,
+                );
+                let finding = Finding {
+                    measured,
+                    estimate,
+                    unfamiliar: applicable == Some(false),
+                    percentile: f64::NAN,
+                };
+                rows[target].findings.push(Finding {
+                    percentile: percentile(&sample.columns[column], finding.value()),
+                    ..finding
+                });
+            }
             rows[target].dimensions =
                 strong_axes(links.iter().map(|links| links[column]).enumerate(), &standing);
         }
@@ -195,7 +199,10 @@ fn by_published_pairs(
         context.note("high and low are of the first place against the second");
     }
     let mut seen = std::collections::HashSet::new();
-    let row = |&(axis, name, rho): &(usize, &str, f64)| {
+    let row = |first: &(usize, &str, f64)| {
+        let same = pairs.iter().filter(|pair| pair.1 == first.1);
+        let &(axis, name, rho) =
+            same.min_by(|a, b| by_size(here[a.0].1, here[b.0].1)).unwrap_or(first);
         let (variable, link) = (Variable::named(name), |rho| Link { rho, partial: f64::NAN });
         let mut values = vec![Value::Null; COLUMNS.len()];
         (values[0], values[1]) = (name.into(), variable.unit.into());
@@ -205,10 +212,9 @@ fn by_published_pairs(
         )
         .into();
         values[WITHOUT_VERSUS - 1] = format!(
-            "{} {}: {}",
+            "{} {}",
             published::LABEL,
-            axis_name(axis),
-            link(rho).reading(&variable, here[axis].1)
+            link(rho).reading(&axis_name(axis), &variable, here[axis].1)
         )
         .into();
         values

@@ -24,7 +24,7 @@ const PAIRS: [(usize, &str, f64); 14] = [
 ];
 
 /// Put before each reading that rests on these.
-pub(super) const LABEL: &str = "By the published US study, not this table:";
+pub(super) const LABEL: &str = "By the published US study and not by this table,";
 
 pub(super) fn pairs(
     study: &Study,

@@ -10,6 +10,9 @@ pub(super) const STRONG: f64 = 0.5;
 /// Estimates that explain less than this of a variable in unseen regions are not worth reading.
 const USEFUL_R2: f64 = 0.3;
 
+const UNFAMILIAR: &str =
+    "this place is unlike any that the model was fitted on, so that may be far off";
+
 /// How an axis goes with a variable.
 #[derive(Clone, Copy)]
 pub(super) struct Link {
@@ -34,17 +37,16 @@ impl Link {
     }
 
     /// What an axis at this z-score says of the variable.
-    pub fn reading(self, variable: &Variable, z: f64) -> String {
+    pub fn reading(self, axis: &str, variable: &Variable, z: f64) -> String {
         let name = mid_sentence(variable);
         let caveat = if self.mostly_latitude() { ", though mostly through latitude" } else { "" };
         match level(z) {
             _ if self.rho.is_nan() || self.rho.abs() <= STRONG => {
-                format!("{}; no variable follows this axis closely.", sentence(level(z)))
+                format!("{axis} is {}; no variable follows it closely.", level(z))
             }
-            "typical" => format!("Typical, so it says little of {name}."),
+            "typical" => format!("{axis} is typical, so it says little of {name}."),
             level => format!(
-                "{}, which goes with {} {name}{caveat}.",
-                sentence(level),
+                "{axis} is {level}, which goes with {} {name}{caveat}.",
                 if z * self.rho > 0.0 { "higher" } else { "lower" }
             ),
         }
@@ -60,10 +62,6 @@ fn level(z: f64) -> &'static str {
         ..=-0.5 => "low",
         _ => "typical",
     }
-}
-
-fn sentence(words: &str) -> String {
-    words[..1].to_uppercase() + &words[1..]
 }
 
 fn mid_sentence(variable: &Variable) -> String {
@@ -87,6 +85,8 @@ fn amount(variable: &Variable, value: f64) -> String {
 pub(super) struct Finding {
     pub measured: f64,
     pub estimate: Estimate,
+    /// Whether the place is unlike all those that the model was trained on.
+    pub unfamiliar: bool,
     pub percentile: f64,
 }
 
@@ -114,6 +114,9 @@ impl Finding {
                 format!(" (give or take {})", rounded(radius))
             };
             return match useful {
+                true if self.unfamiliar => format!(
+                    "{label} is not measured here. The embedding suggests {estimated}, but {UNFAMILIAR}."
+                ),
                 true => format!(
                     "{label} is not measured here. The embedding suggests {estimated}{range}{standing}."
                 ),
@@ -125,6 +128,9 @@ impl Finding {
         let opinion = match Target::apart(variable.circular, value, self.measured) {
             _ if value.is_nan() => "There is no model to compare that with.".into(),
             _ if !useful => "The embedding says little about it.".into(),
+            _ if self.unfamiliar => {
+                format!("The embedding suggests {estimated}, but {UNFAMILIAR}.")
+            }
             error if error > radius => {
                 format!("The embedding suggests {estimated}, further off than it usually is.")
             }
@@ -139,6 +145,11 @@ impl Finding {
         if estimated.contains(&true) && (r2.is_nan() || r2 < USEFUL_R2) {
             return format!(
                 "{label} is not measured at both, and the embedding says little about it."
+            );
+        }
+        if [self, other].iter().any(|finding| finding.unfamiliar && finding.measured.is_nan()) {
+            return format!(
+                "{label} is not measured at both, and one is unlike any place that the model was fitted on."
             );
         }
         let [first, second] = [self, other].map(|finding| {

@@ -3,14 +3,18 @@
 //! Each trial finds its true neighbours and notes the least effort that reaches each one. The
 //! effort for a recall is then a quantile of those, with room for sampling error.
 
+use std::ops::Range;
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::Float64Type;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Part, Probe};
+use super::{Outcome, Part, Probe};
 use crate::search::{Best, scan};
-use crate::{Block, Direction, Hit, Result, Rows, Search, Table, Unwatched, Watch};
+use crate::{BLOCK, Block, Direction, Hit, Result, Rows, Search, Table, Unwatched, Watch};
 
 /// The highest recall that the trials can vouch for. Above it, searches are exact.
 pub const MAX_RECALL: f64 = 0.999;
@@ -23,15 +27,15 @@ const FAR_TRIALS: usize = 300;
 
 /// Parts of up to this many rows are scanned for the truth; larger ones are searched very hard.
 const SCAN_ROWS: usize = 100_000;
-const UTMOST: Effort = [1.2, 1.2];
 
-/// The shares of a list's and of a group's radius by which a search looks past its k-th best.
+/// How far a search looks past its k-th best row: for IVF, as shares of a list's and of a group's
+/// radius; for HNSW, as a share of the distance to that row. Infinite if no effort is enough.
 pub(super) type Effort = [f32; 2];
 
 /// An effort for each of [`RECALLS`].
 type Ladder = [Effort; RECALLS.len()];
 
-#[derive(Debug, Clone, Archive, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Archive, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     /// For each of [`KS`].
     by_k: [ForK; KS.len()],
@@ -65,8 +69,19 @@ enum Kind {
     Between,
 }
 
+/// A query whose answer is known. Rows are offsets within the part.
+pub(super) struct Trial<'a> {
+    pub direction: &'a Direction,
+    pub k: usize,
+    /// Each true neighbour, and the distance at which a search for it would end.
+    pub truth: Vec<(u32, f32)>,
+    pub among: Range<u32>,
+    /// The rows of the query's own site, which would make it too easy.
+    pub absent: &'a [u32],
+}
+
 /// For each of [`KS`]: the efforts that a trial's neighbours needed, and its reach.
-type Trial = [(Vec<Effort>, f32); KS.len()];
+type Needs = [(Vec<Effort>, f32); KS.len()];
 
 fn rung(recall: f64) -> usize {
     RECALLS.iter().position(|&rung| rung >= recall).unwrap_or(RECALLS.len() - 1)
@@ -91,12 +106,12 @@ impl Calibration {
 
     pub(super) fn measure(table: &Table, part: &Part, watch: &dyn Watch) -> Result<Self> {
         let trials = Trials { table, part, blocks: table.all().within(part.positions.clone()) };
-        let mut this = Self { by_k: Default::default(), rows_read: Default::default() };
+        let mut this = Self::default();
         if trials.blocks.is_empty() {
             return Ok(this);
         }
         watch.begin("Calibrating the index", (NEAR_TRIALS + 2 * FAR_TRIALS) as u64);
-        let run = |kind, count: usize| -> Result<Vec<Trial>> {
+        let run = |kind, count: usize| -> Result<Vec<Needs>> {
             (0..count.min(4 * part.rows))
                 .into_par_iter()
                 .map(|seed| watch.advance(1).and_then(|()| trials.run(kind, seed as u64)))
@@ -123,18 +138,18 @@ impl Calibration {
                 trials.rows_read(Probe { among: None, effort: this.by_k[1].far[rung], recall })?;
         }
         if std::env::var("DBG").is_ok() {
-            eprintln!("{this:?}");
+            eprintln!("{this:.2?}");
         }
         Ok(this)
     }
 }
 
 /// The efforts at which few enough of the trials' neighbours are missed.
-fn ladder(trials: &[Trial], at: usize) -> Ladder {
+fn ladder(trials: &[Needs], at: usize) -> Ladder {
     let needed: Vec<Effort> = trials.iter().flat_map(|trial| &trial[at].0).copied().collect();
     let passing_all_but = |mut shares: Vec<f32>, misses: usize| {
         shares.sort_by(|a, b| b.total_cmp(a));
-        shares.get(misses).map_or(UTMOST[0], |share| share.max(0.0))
+        shares.get(misses).map_or(f32::INFINITY, |share| share.max(0.0))
     };
     RECALLS.map(|recall| {
         // One trial's misses come together, so they vary more than independent ones would.
@@ -171,7 +186,7 @@ impl Trials<'_> {
         )
     }
 
-    fn run(&self, kind: Kind, seed: u64) -> Result<Trial> {
+    fn run(&self, kind: Kind, seed: u64) -> Result<Needs> {
         let mut rng = Pcg64Mcg::seed_from_u64(seed << 2 | kind as u64);
         let (position, mut query) = self.row(&mut rng)?;
         if kind == Kind::Between {
@@ -180,63 +195,67 @@ impl Trials<'_> {
                 .zip(self.row(&mut rng)?.1)
                 .for_each(|(like, unlike)| *like = 2.0 * *like - unlike);
         }
-        let Some(direction) = Direction::new(&query) else { return Ok(Trial::default()) };
+        let Some(direction) = Direction::new(&query) else { return Ok(Needs::default()) };
         let mut best = self.best(&direction, KS[KS.len() - 1] + 20);
+        let mut blocks = self.blocks;
         if kind == Kind::Region {
-            let count = (self.blocks.len() >> rng.random_range(2..6))
-                .clamp(1, 4 * SCAN_ROWS / crate::BLOCK);
-            scan(
-                self.table,
-                &self.blocks[rng.random_range(0..=self.blocks.len() - count)..][..count],
-                &mut best,
-                &Unwatched,
-            )?;
-        } else if self.part.rows <= SCAN_ROWS {
-            scan(self.table, self.blocks, &mut best, &Unwatched)?;
-        } else {
-            self.part.search(
-                Probe { among: Some(self.table.all()), effort: UTMOST, recall: MAX_RECALL },
-                &mut best,
-            )?;
+            let count = (blocks.len() >> rng.random_range(2..6)).clamp(1, 2 * SCAN_ROWS / BLOCK);
+            blocks = &blocks[rng.random_range(0..=blocks.len() - count)..][..count];
         }
-        let hits = self.elsewhere(position, best.finish().hits)?;
-        let query: Vec<f32> = direction.unit.iter().map(|&axis| axis as f32).collect();
+        let probe =
+            Probe { among: Some(self.table.all()), effort: self.part.utmost(), recall: MAX_RECALL };
+        if kind == Kind::Region
+            || self.part.rows <= SCAN_ROWS
+            || self.part.search(probe, &mut best)? == Outcome::Undecided
+        {
+            scan(self.table, blocks, &mut best, &Unwatched)?;
+        }
+        let offset = |position: usize| (position - self.part.positions.start) as u32;
+        let (own, hits) = self.by_site(position, best.finish().hits)?;
+        let absent =
+            Vec::from_iter(own.iter().map(|hit| hit.position).chain([position]).map(offset));
+        let among =
+            offset(blocks[0].index * BLOCK)..offset((blocks[blocks.len() - 1].index + 1) * BLOCK);
         let distance = |hit: &Hit| (2.0 - 2.0 * hit.similarity).max(0.0).sqrt() as f32;
-        let mut trial = Trial::default();
-        for (k, (needed, reach2)) in KS.into_iter().zip(&mut trial) {
+        let mut needs = Needs::default();
+        for (k, needs) in KS.into_iter().zip(&mut needs) {
             let Some(last) = hits[..k.min(hits.len())].last() else { break };
-            *reach2 = distance(last).powi(2);
             // The top 1 alone would be too few, so each of the top 10 stands in for it.
-            for hit in hits.iter().take(k.max(10)) {
-                let reach = distance(if k == 1 { hit } else { last });
-                needed.push(self.part.structure.effort_for(
-                    &query,
-                    hit.position - self.part.positions.start,
-                    reach,
-                )?);
-            }
+            let truth = hits
+                .iter()
+                .take(k.max(10))
+                .map(|hit| (offset(hit.position), distance(if k == 1 { hit } else { last })));
+            let trial = Trial {
+                direction: &direction,
+                k: k.max(10),
+                truth: truth.collect(),
+                among: among.clone(),
+                absent: &absent,
+            };
+            *needs = (self.part.efforts(&trial)?, distance(last).powi(2));
         }
-        Ok(trial)
+        Ok(needs)
     }
 
-    /// The hits that are not of the same site as a row, which would make the trial too easy.
-    fn elsewhere(&self, position: usize, hits: Vec<Hit>) -> Result<Vec<Hit>> {
+    /// The hits that are of the same site as a row, and the others.
+    fn by_site(&self, position: usize, hits: Vec<Hit>) -> Result<(Vec<Hit>, Vec<Hit>)> {
         let rows = Rows::at([position].into_iter().chain(hits.iter().map(|hit| hit.position)));
         let columns = ["lon", "lat"].into_iter().filter_map(|name| self.table.info().column(name));
         let columns =
             columns.map(|column| self.table.read(column, &rows)).collect::<Result<Vec<_>>>()?;
-        let same_site = |index: usize| {
-            columns.len() == 2
-                && columns.iter().all(|column| {
-                    column.is_valid(0) && *column.slice(index, 1) == *column.slice(0, 1)
-                })
-        };
+        let coordinates = Vec::from_iter(
+            columns
+                .iter()
+                .filter_map(|column| column.as_primitive_opt::<Float64Type>())
+                .filter(|column| column.is_valid(0)),
+        );
+        let mut same_site = (1..rows.count()).map(|row| {
+            coordinates.len() == 2
+                && coordinates.iter().all(|column| column.value(row) == column.value(0))
+        });
         Ok(hits
             .into_iter()
-            .zip(1..)
-            .filter(|(hit, index)| hit.position != position && !same_site(*index))
-            .map(|(hit, _)| hit)
-            .collect())
+            .partition(|hit| same_site.next() == Some(true) || hit.position == position))
     }
 
     fn rows_read(&self, probe: Probe) -> Result<f32> {

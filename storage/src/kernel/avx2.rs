@@ -4,32 +4,47 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, Line, PACK, PACK_TAIL, Terms, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours};
 
 #[target_feature(enable = "avx2")]
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     let widen = |codes: [i8; 16]| _mm256_cvtepi8_epi16(cast(codes));
     let square = |codes| _mm256_mullo_epi16(widen(codes), _mm256_abs_epi16(widen(codes)));
     match codes {
-        Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
-        Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => {
-            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
-        }
+        Codes::Wide(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (cast(codes), query))
+        }),
+        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (square(codes), query))
+        }),
     }
 }
 
+#[target_feature(enable = "avx2")]
+pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let twice = |codes: [i8; 16], query| {
+        let apart = _mm256_sub_epi16(
+            query,
+            _mm256_mullo_epi16(_mm256_cvtepi8_epi16(cast(codes)), _mm256_set1_epi16(FINE)),
+        );
+        (apart, apart)
+    };
+    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, twice));
+}
+
+/// For four rows, the sum of the products of the factors that codes and query give.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn dot4<T: Copy>(
     query: &[[i16; 16]],
     rows: [&[[T; 16]]; 4],
-    load: impl Fn([T; 16]) -> __m256i,
+    factors: impl Fn([T; 16], __m256i) -> (__m256i, __m256i),
 ) -> [i32; 4] {
     let mut sums = [_mm256_setzero_si256(); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(load(row[chunk]), cast(query)));
+            let (a, b) = factors(row[chunk], cast(query));
+            *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(a, b));
         }
     }
     totals(sums)

@@ -4,32 +4,47 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, Line, PACK, PACK_TAIL, Terms, avx2, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, avx2, by_fours};
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     let widen = |codes: [i8; 32]| _mm512_cvtepi8_epi16(cast(codes));
     let square = |codes| _mm512_mullo_epi16(widen(codes), _mm512_abs_epi16(widen(codes)));
     match codes {
-        Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
-        Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => {
-            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
-        }
+        Codes::Wide(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (cast(codes), query))
+        }),
+        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (square(codes), query))
+        }),
     }
 }
 
+#[target_feature(enable = "avx512bw,avx512vnni")]
+pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let twice = |codes: [i8; 32], query| {
+        let apart = _mm512_sub_epi16(
+            query,
+            _mm512_mullo_epi16(_mm512_cvtepi8_epi16(cast(codes)), _mm512_set1_epi16(FINE)),
+        );
+        (apart, apart)
+    };
+    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, twice));
+}
+
+/// For four rows, the sum of the products of the factors that codes and query give.
 #[inline]
 #[target_feature(enable = "avx512bw,avx512vnni")]
 fn dot4<T: Copy>(
     query: &[[i16; 32]],
     rows: [&[[T; 32]]; 4],
-    load: impl Fn([T; 32]) -> __m512i,
+    factors: impl Fn([T; 32], __m512i) -> (__m512i, __m512i),
 ) -> [i32; 4] {
     let mut sums = [_mm512_setzero_si512(); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
-            *sum = _mm512_dpwssd_epi32(*sum, load(row[chunk]), cast(query));
+            let (a, b) = factors(row[chunk], cast(query));
+            *sum = _mm512_dpwssd_epi32(*sum, a, b);
         }
     }
     let fold =

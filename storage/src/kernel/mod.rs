@@ -17,28 +17,34 @@ mod tests;
 use std::sync::LazyLock;
 
 /// Members in a pack.
-pub(crate) const PACK: usize = 16;
+pub const PACK: usize = 16;
 
 /// One 32-bit word for each member of a pack: a cache line.
-pub(crate) type Line = [u32; PACK];
+pub type Line = [u32; PACK];
 
 /// The lines that follow a pack's codes: steps, biases and labels.
-pub(crate) const PACK_TAIL: usize = 3;
+pub const PACK_TAIL: usize = 3;
+
+/// How many times finer than an 8-bit code the query of [`Kernels::distances`] is.
+pub const FINE: i16 = 16;
 
 /// Rows of codes, each as long as the query, which is a multiple of 32.
 #[derive(Clone, Copy)]
-pub(crate) enum Codes<'a> {
+pub enum Codes<'a> {
+    /// Each code counts as itself.
     Wide(&'a [i16]),
-    Narrow(&'a [i8]),
     /// Code `q` counts as `q * |q|`.
     Lattice(&'a [i8]),
 }
 
 /// A member's estimate is `base + bias + step * (dot * scale + shift)`.
 #[derive(Clone, Copy)]
-pub(crate) struct Terms {
+pub struct Terms {
+    /// The same for every member.
     pub base: f32,
+    /// What a unit of the dot product is worth.
     pub scale: f32,
+    /// Added for each step.
     pub shift: f32,
 }
 
@@ -83,7 +89,7 @@ impl Kernels {
     }
 
     /// Every set that runs here, slowest first.
-    fn available() -> Vec<Self> {
+    pub fn available() -> Vec<Self> {
         let sets = [
             (Set::Scalar, true),
             #[cfg(target_arch = "x86_64")]
@@ -114,21 +120,22 @@ impl Kernels {
 
     /// The dot product of the query with each of the picked rows, modulo 2^32.
     #[inline]
-    pub(crate) fn dots(self, query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+    pub fn dots(self, query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
         assert!(query.len().is_multiple_of(32) && picks.len() == out.len());
         dispatch!(self.0, dots(query, codes, picks, out))
+    }
+
+    /// The squared distance from the query to [`FINE`] times each of the picked rows, modulo 2^32.
+    #[inline]
+    pub fn distances(self, query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+        assert!(query.len().is_multiple_of(32) && picks.len() == out.len());
+        dispatch!(self.0, distances(query, codes, picks, out))
     }
 
     /// Estimates for every member of the packs, from the query's dot product with their 4-bit
     /// codes. Returns the least.
     #[inline]
-    pub(crate) fn estimates(
-        self,
-        query: &[i8],
-        packs: &[Line],
-        terms: Terms,
-        out: &mut [f32],
-    ) -> f32 {
+    pub fn estimates(self, query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
         assert!(query.len().is_multiple_of(32));
         assert_eq!(packs.len() * PACK, out.len() * (query.len() / 8 + PACK_TAIL));
         dispatch!(self.0, estimates(query, packs, terms, out))

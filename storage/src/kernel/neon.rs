@@ -4,37 +4,44 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, Line, PACK, PACK_TAIL, Terms, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours};
 
 #[target_feature(enable = "neon")]
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     let widen = |codes: [i8; 8]| vmovl_s8(cast(codes));
     let square = |codes| vmulq_s16(widen(codes), vabsq_s16(widen(codes)));
     match codes {
-        Codes::Wide(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, cast)),
-        Codes::Narrow(codes) => by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, widen)),
-        Codes::Lattice(codes) => {
-            by_fours(query, codes, picks, out, |q, rows| dot4(q, rows, square))
-        }
+        Codes::Wide(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (cast(codes), query))
+        }),
+        Codes::Lattice(codes) => by_fours(query, codes, picks, out, |query, rows| {
+            dot4(query, rows, |codes, query| (square(codes), query))
+        }),
     }
 }
 
+#[target_feature(enable = "neon")]
+pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let twice = |codes: [i8; 8], query| {
+        let apart = vsubq_s16(query, vmulq_s16(vmovl_s8(cast(codes)), vdupq_n_s16(FINE)));
+        (apart, apart)
+    };
+    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, twice));
+}
+
+/// For four rows, the sum of the products of the factors that codes and query give.
 #[inline]
 #[target_feature(enable = "neon")]
 fn dot4<T: Copy>(
     query: &[[i16; 8]],
     rows: [&[[T; 8]]; 4],
-    load: impl Fn([T; 8]) -> int16x8_t,
+    factors: impl Fn([T; 8], int16x8_t) -> (int16x8_t, int16x8_t),
 ) -> [i32; 4] {
     let mut sums = [vdupq_n_s32(0); 4];
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
-            let (codes, query) = (load(row[chunk]), cast(query));
-            *sum = vmlal_high_s16(
-                vmlal_s16(*sum, vget_low_s16(codes), vget_low_s16(query)),
-                codes,
-                query,
-            );
+            let (a, b) = factors(row[chunk], cast(query));
+            *sum = vmlal_high_s16(vmlal_s16(*sum, vget_low_s16(a), vget_low_s16(b)), a, b);
         }
     }
     cast(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3])))

@@ -1,6 +1,6 @@
 //! What each kernel computes, in plain Rust.
 
-use super::{Codes, Line, PACK, PACK_TAIL, Terms};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms};
 use crate::vectors::square;
 
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
@@ -15,9 +15,16 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
         let start = pick as usize * query.len();
         *out = match codes {
             Codes::Wide(codes) => dot(query, &codes[start..], |code| code),
-            Codes::Narrow(codes) => dot(query, &codes[start..], i16::from),
             Codes::Lattice(codes) => dot(query, &codes[start..], square),
         };
+    }
+}
+
+pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    for (&pick, out) in picks.iter().zip(out) {
+        let pairs = query.iter().zip(&codes[pick as usize * query.len()..][..query.len()]);
+        let apart = pairs.map(|(&q, &c)| i32::from(q.wrapping_sub(FINE * i16::from(c))));
+        *out = apart.fold(0, |sum: i32, apart| sum.wrapping_add(apart * apart));
     }
 }
 

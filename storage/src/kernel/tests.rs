@@ -8,7 +8,7 @@ use super::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms, scalar};
 const STRIDES: [usize; 5] = [32, 64, 96, 768, 4096];
 
 #[test]
-fn dots_match_the_scalar_twin() {
+fn dots_and_distances_match_the_scalar_twin() {
     let mut rng = Pcg64Mcg::seed_from_u64(1);
     for (stride, extreme) in
         STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
@@ -28,7 +28,13 @@ fn dots_match_the_scalar_twin() {
         let narrow: Vec<i8> = wide.iter().map(|code| (code >> 8) as i8).collect();
         for count in 0..10 {
             let picks: Vec<u32> = (0..count).map(|_| rng.random_range(0..11)).collect();
-            for codes in [Codes::Wide(&wide), Codes::Narrow(&narrow), Codes::Lattice(&narrow)] {
+            let [mut expected, mut found] = [vec![0; count], vec![0; count]];
+            scalar::distances(&query, &narrow, &picks, &mut expected);
+            for kernels in Kernels::available() {
+                kernels.distances(&query, &narrow, &picks, &mut found);
+                assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
+            }
+            for codes in [Codes::Wide(&wide), Codes::Lattice(&narrow)] {
                 let mut expected = vec![0; count];
                 scalar::dots(&query, codes, &picks, &mut expected);
                 for kernels in Kernels::available() {

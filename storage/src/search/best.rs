@@ -47,6 +47,10 @@ impl<'a> Best<'a> {
         Self { heap: BinaryHeap::new(), rows_read: 0, ..*self }
     }
 
+    pub fn is_full(&self) -> bool {
+        self.heap.len() == self.k
+    }
+
     pub fn cut(&self) -> f64 {
         self.cut
     }
@@ -85,7 +89,11 @@ impl<'a> Best<'a> {
 
     pub fn merge(&mut self, other: Self) {
         self.rows_read += other.rows_read;
-        other.heap.into_iter().for_each(|ranked| self.insert(ranked.0));
+        if self.heap.is_empty() {
+            (self.heap, self.cut) = (other.heap, other.cut);
+        } else {
+            other.heap.into_iter().for_each(|ranked| self.insert(ranked.0));
+        }
     }
 
     pub fn finish(self) -> Found {

@@ -5,7 +5,7 @@ mod scan;
 
 pub(crate) use self::best::Best;
 pub(crate) use self::scan::scan;
-use crate::index::{Index, MAX_RECALL};
+use crate::index::Index;
 use crate::vectors::stride;
 use crate::{Error, IndexKind, Result, Selection, Table, Watch};
 
@@ -83,7 +83,8 @@ impl Table {
     /// The method expected to be quickest for the best `k` of `candidates` rows. It depends on
     /// neither the machine nor what ran before, so a query gives the same rows each time.
     pub fn cheapest(&self, k: usize, candidates: usize, recall: f64) -> Method {
-        let indexes = self.indexes.iter().filter(|_| recall <= MAX_RECALL && k < candidates);
+        let indexes =
+            self.indexes.iter().filter(|(kind, _)| recall <= kind.most_recall() && k < candidates);
         let costs = indexes.map(|(kind, index)| {
             // A damaged index is chosen so that its error is seen.
             (
@@ -95,7 +96,7 @@ impl Table {
         costs.fold(exact, |best, next| if next.1 < best.1 { next } else { best }).0
     }
 
-    /// Finds the best rows. Without a floor there are always `k`, or as many as there are candidates.
+    /// Finds the best rows. By any method there are `k`, or else every candidate that reaches the floor.
     pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
         let (name, given) = (&self.info().name, search.direction.dimension);
         if given != self.dimension() {
@@ -108,7 +109,19 @@ impl Table {
         let mut best = Best::new(self, search);
         let mut unindexed = whole.clone();
         if let Method::Index(kind) = method {
-            unindexed.start = self.index(kind)?.search(self, search, &mut best, watch)?;
+            let index = self.index(kind)?;
+            let mut found = best.fork();
+            let covered = if search.k < whole.len() {
+                index.search(self, search, &mut found, watch)?
+            } else {
+                0
+            };
+            best.rows_read += std::mem::take(&mut found.rows_read);
+            // Only a scan can tell that no other row reaches the floor.
+            if found.is_full() || search.floor == f64::NEG_INFINITY {
+                best.merge(found);
+                unindexed.start = covered;
+            }
         }
         if !unindexed.is_empty() {
             scan(
@@ -127,6 +140,7 @@ impl Table {
     }
 
     fn index(&self, kind: IndexKind) -> Result<&Index> {
+        kind.require()?;
         let (table, name) = (&self.info().name, kind.name());
         let remedy = || format!("CREATE INDEX ON {table} USING {name}");
         match self.indexes.iter().find(|index| index.0 == kind) {

@@ -159,7 +159,7 @@ impl Segment {
     pub fn vector(&self, row: usize) -> Result<Stored<'_>> {
         Ok(match self.codes(row..row + 1)? {
             Codes::Wide(codes) => Stored::Scaled(codes),
-            Codes::Lattice(codes) | Codes::Narrow(codes) => Stored::Lattice(codes),
+            Codes::Lattice(codes) => Stored::Lattice(codes),
         })
     }
 

@@ -55,6 +55,11 @@ impl<'t, 'a> Appender<'t, 'a> {
         self.info().synthetic = true;
     }
 
+    /// Keeps the table from getting an index unasked.
+    pub fn decline_index(&mut self) {
+        self.info().index_declined = true;
+    }
+
     /// Records a file's fingerprint, and says whether the table has had that file before.
     pub fn record_source(&mut self, fingerprint: u64) -> bool {
         let sources = &mut self.info().sources;

@@ -29,6 +29,7 @@ impl Transaction<'_> {
         if info.dimension == 0 {
             return Err(Error::Invalid(format!("{} has no embedding to index", info.name)));
         }
+        spec.kind().require()?;
         info.indexes.retain(|index| index.spec.kind() != spec.kind());
         info.indexes.push(IndexInfo { spec, parts: Vec::new() });
         self.update_indexes(table)
@@ -122,7 +123,9 @@ impl Transaction<'_> {
             let info = &mut self.manifest.tables[at];
             let (index, end) = (&mut info.indexes[which], info.segments.len());
             let mut first = index.covered();
-            if rows(&info.segments[first..]) < if first == 0 { 1 } else { UNINDEXED } {
+            if rows(&info.segments[first..]) < if first == 0 { 1 } else { UNINDEXED }
+                || index.spec.kind().require().is_err()
+            {
                 continue;
             }
             // Each part stays over twice the size of the next, so that there are few to search.
@@ -132,11 +135,12 @@ impl Transaction<'_> {
             }) {
                 first -= last.segments as usize;
             }
-            let (spec, open) = (index.spec, self.table(table)?);
+            let (spec, open) = (index.spec.clone(), self.table(table)?);
             let file = self.new_files().write(FileKind::Index, |out| {
-                index::build(spec, &open, first..end, out, self.watch)
+                index::build(&spec, &open, first..end, out, self.watch)
             })?;
             let calibration = index::calibrate(
+                spec.kind(),
                 &open,
                 first..end,
                 file.id,

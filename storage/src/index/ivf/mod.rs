@@ -13,13 +13,12 @@ use bytemuck::{Pod, Zeroable};
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::build;
-pub(super) use self::search::Occupancy;
-use super::calibration::Effort;
+pub(crate) use self::search::Learned;
+use super::calibration::{Effort, Trial};
 use super::kmeans::distance2;
 use crate::Result;
 use crate::file::{Extent, MappedFile};
 use crate::kernel::{Line, PACK, PACK_TAIL};
-use crate::vectors::stride;
 
 /// The middle of the 4-bit codes, which stands for zero.
 const MIDDLE: f32 = 7.5;
@@ -69,16 +68,19 @@ impl Contents<'_> {
 }
 
 impl Ivf {
-    pub fn open(file: Arc<MappedFile>, dimension: usize) -> Result<Self> {
+    /// The effort at which trials look for the truth.
+    pub const UTMOST: Effort = [1.4, 1.5];
+
+    pub fn open(file: Arc<MappedFile>, stride: usize) -> Result<Self> {
         let description: Description = file.description()?;
         if description.nodes.count::<Node>() <= description.lists as usize {
             return Err(file.out_of_bounds());
         }
-        Ok(Self { file, description, stride: stride(dimension) })
+        Ok(Self { file, description, stride })
     }
 
     /// The expected nanoseconds of a search for `k` rows that reads this many codes.
-    pub fn cost(&self, rows_read: f64, k: usize) -> f64 {
+    pub fn cost(rows_read: f64, k: usize) -> f64 {
         4000.0 + 2.5 * rows_read + 300.0 * k as f64
     }
 
@@ -114,8 +116,17 @@ impl Ivf {
         })
     }
 
-    /// The least effort at which a search that ends at distance `reach` visits the row at `offset`.
-    pub fn effort_for(&self, query: &[f32], offset: usize, reach: f32) -> Result<Effort> {
+    /// The least effort at which a trial's search visits each of its true neighbours.
+    pub fn efforts(&self, trial: &Trial) -> Result<Vec<Effort>> {
+        let query = Vec::from_iter(trial.direction.unit.iter().map(|&axis| axis as f32));
+        trial
+            .truth
+            .iter()
+            .map(|&(offset, reach)| self.effort_for(&query, offset as usize, reach))
+            .collect()
+    }
+
+    fn effort_for(&self, query: &[f32], offset: usize, reach: f32) -> Result<Effort> {
         let list: u32 = self.file.slice(self.description.list_of, offset..offset + 1)?[0];
         let groups = &self.file.array::<Node>(self.description.nodes)?
             [self.description.lists as usize..self.root() as usize];

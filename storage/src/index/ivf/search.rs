@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Contents, Ivf, MIDDLE, Node};
 use crate::index::kmeans::distance2;
+use crate::index::part::ROUND_OFF;
 use crate::index::queue::Keyed;
 use crate::index::{Part, Probe};
 use crate::kernel::{Line, PACK, Terms};
@@ -20,9 +21,24 @@ use crate::{Kernels, Result, Rows, Selection};
 /// Finding out costs a pass over the selection, so it is put off until searches have read as many
 /// rows as that pass would. It saves time and never changes a result.
 #[derive(Default)]
-pub(in crate::index) struct Occupancy {
+struct Occupancy {
     rows_read: AtomicUsize,
     nodes: OnceLock<Vec<bool>>,
+}
+
+/// What searches have found out about a selection, for each part by its file's id.
+#[derive(Default)]
+pub(crate) struct Learned(Mutex<Vec<(u64, Arc<Occupancy>)>>);
+
+impl Learned {
+    fn of(&self, part: u64) -> Arc<Occupancy> {
+        let mut parts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let at = parts.iter().position(|known| known.0 == part).unwrap_or_else(|| {
+            parts.push((part, Arc::default()));
+            parts.len() - 1
+        });
+        parts[at].1.clone()
+    }
 }
 
 /// Memory that a thread's searches share, so that none allocates.
@@ -70,18 +86,6 @@ impl Ivf {
         part: &Part,
         probe: Probe,
         best: &mut Best,
-    ) -> Result<()> {
-        match probe.among {
-            Some(among) => self.search_where(part, probe, best, among.membership()),
-            None => self.search_where(part, probe, best, |_| true),
-        }
-    }
-
-    fn search_where(
-        &self,
-        part: &Part,
-        probe: Probe,
-        best: &mut Best,
         allowed: impl Fn(usize) -> bool,
     ) -> Result<()> {
         SCRATCH.with_borrow_mut(|scratch| {
@@ -108,7 +112,7 @@ impl Ivf {
                 scale: -2.0 * unit,
                 shift: 2.0 * unit * MIDDLE * total as f32,
                 rounding,
-                errors: (0.9 - 0.4 * (1.0 - probe.recall).ln()).min(6.0) as f32,
+                errors: probe.errors(),
                 limit: best.reach(),
                 guess: best.reach(),
                 best,
@@ -279,33 +283,14 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         }
     }
 
-    /// Scores the candidates from their stored vectors, most promising first.
     fn rescore(&mut self) -> Result<()> {
-        const AHEAD: usize = 16;
-        let candidates = &mut self.scratch.candidates;
-        candidates.retain(|candidate| candidate.distance() <= self.limit + ROUND_OFF);
-        candidates.sort_unstable();
-        let positions = &self.part.positions;
-        let position = |candidate: &Keyed| {
-            Some(positions.start + candidate.id() as usize).filter(|at| positions.contains(at))
-        };
-        candidates.iter().take(AHEAD).filter_map(position).for_each(|at| self.best.expect(at));
-        for (index, candidate) in candidates.iter().enumerate() {
-            if candidate.distance() > self.best.reach() + ROUND_OFF {
-                break;
-            }
-            candidates.get(index + AHEAD).and_then(position).inspect(|&at| self.best.expect(at));
-            self.best.offer(position(candidate).ok_or_else(|| self.ivf.file.out_of_bounds())?)?;
-        }
-        candidates.clear();
+        self.scratch.candidates.retain(|candidate| candidate.distance() <= self.limit + ROUND_OFF);
+        self.part.rescore(&mut self.scratch.candidates, self.best)?;
         self.limit = self.best.reach();
         self.guess = self.limit;
         Ok(())
     }
 }
-
-/// The error of single precision in a squared distance.
-const ROUND_OFF: f32 = 1e-6;
 
 /// The lanes that are set.
 #[inline]

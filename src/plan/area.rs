@@ -1,0 +1,81 @@
+//! Binds the area after `WITHIN` or `HOLD OUT`.
+
+use landql_grammar::ast;
+use landql_storage::Table;
+
+use super::Scope;
+use crate::geo::{Area, Cover, Point, Rect, Sites};
+use crate::{Error, Result, paths};
+
+impl Scope<'_> {
+    pub fn area(&self, written: &ast::Area) -> Result<Area> {
+        let (planner, table) =
+            (self.planner, self.fields.iter().find_map(|field| field.origin.as_deref()));
+        let (area, swapped) = match written {
+            ast::Area::Box(edges) => {
+                let [west, south, east, north] = edges.each_ref().map(|edge| planner.number(edge));
+                let [west, south, east, north] = [west?, south?, east?, north?];
+                let area = Area::rectangle([west, south, east, north])
+                    .map_err(|error| error.at(edges[0].span.to(edges[3].span)))?;
+                (area, Area::rectangle([south, west, north, east]).ok())
+            }
+            ast::Area::Circle { km, centre } => {
+                let (km, located) = (
+                    planner.distance(km)?,
+                    planner.locate(centre, table.and_then(Sites::of_table).as_ref())?,
+                );
+                let swapped = Point::new(located.point.lat, located.point.lon)
+                    .ok()
+                    .filter(|_| located.town.is_none());
+                (
+                    Area::Circle { km, centre: located.point },
+                    swapped.map(|centre| Area::Circle { km, centre }),
+                )
+            }
+            ast::Area::Polygon(given) => (
+                self.polygons(&planner.string(given)?).map_err(|error| error.at(given.span))?,
+                None,
+            ),
+        };
+        if let Some((swapped, table)) = swapped.zip(table)
+            && extent(table)?.is_some_and(|all| {
+                area.covers(all) == Cover::None && swapped.covers(all) != Cover::None
+            })
+        {
+            planner.context.note(format!(
+                "the area lies outside {}; longitude and latitude may be swapped",
+                table.info().name
+            ));
+        }
+        Ok(area)
+    }
+
+    fn polygons(&self, text: &str) -> Result<Area> {
+        let area = if [".geojson", ".json", ".wkt"]
+            .iter()
+            .any(|ending| text.to_lowercase().ends_with(ending))
+        {
+            self.planner.read_files.set(true);
+            let path = paths::expand_home(text);
+            let area = std::fs::read_to_string(&path)
+                .map_err(Error::from)
+                .and_then(|text| Area::polygons(&text));
+            area.map_err(|error| error.in_file(&path))?
+        } else {
+            Area::polygons(text)?
+        };
+        if matches!(&area, Area::Polygons(all) if all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0))
+        {
+            self.planner.context.note("the polygon is read as crossing 180 degrees, as each edge takes the shorter way round");
+        }
+        Ok(area)
+    }
+}
+
+/// The rectangle round all of a table's sites.
+fn extent(table: &Table) -> Result<Option<Rect>> {
+    let Some((lon, lat)) = table.info().column("lon").zip(table.info().column("lat")) else {
+        return Ok(None);
+    };
+    Ok(Rect::of(table.overall_bounds(lon)?, table.overall_bounds(lat)?))
+}

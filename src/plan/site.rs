@@ -1,0 +1,190 @@
+//! From a point or a place to the site that answers for it.
+
+use landql_grammar::ast::{self, Location, Operator};
+use landql_storage::{Rows, Table};
+
+use super::operands::binary;
+use super::{Planner, Scope};
+use crate::error::list;
+use crate::exec::{Expr, Plan};
+use crate::geo::{Listing, Point, Site, Sites};
+use crate::places::{self, Located};
+use crate::value::numbers;
+use crate::variables::is_identifier;
+use crate::words::{distance, excerpt};
+use crate::{Error, Result, Value};
+
+/// The rows that a point or a place stands for.
+pub(super) struct AtSite {
+    /// What was asked for.
+    pub located: Located,
+    pub site: Site,
+    pub year: Option<i64>,
+}
+
+/// ` in 2023`, or nothing.
+pub(super) fn in_year(year: Option<i64>) -> String {
+    year.map(|year| format!(" in {year}")).unwrap_or_default()
+}
+
+impl AtSite {
+    /// Those rows of the plan that it was found in.
+    pub fn rows(&self, planner: &Planner, source: &Plan) -> Result<Plan> {
+        let [lon, lat] = Scope::new(planner, &source.fields).lon_lat("a point or a place")?;
+        let year = self
+            .year
+            .zip(source.position("year"))
+            .map(|(year, column)| (Expr::column(&source.fields, column), Value::from(year)));
+        let same = [(lon, self.site.point.lon.into()), (lat, self.site.point.lat.into())]
+            .into_iter()
+            .chain(year);
+        Ok(source.clone().filtered(
+            same.map(|(column, value)| binary(column, Operator::Equal, Expr::constant(value)))
+                .collect::<Result<_>>()?,
+        ))
+    }
+}
+
+impl Planner<'_> {
+    /// The point for a location. Some sites settle which of several places is meant.
+    pub fn locate(&self, location: &Location, sites: Option<&Sites>) -> Result<Located> {
+        match location {
+            Location::Point { lon, lat } => {
+                let point = Point::new(self.number(lon)?, self.number(lat)?)
+                    .map_err(|error| error.at(lon.span.to(lat.span)))?;
+                Ok(Located { point, label: format!("POINT{point}"), town: None })
+            }
+            Location::Place(name) => {
+                let own = self.snapshot.as_ref().map_or(&[][..], |snapshot| snapshot.places());
+                places::locate(&self.string(name)?, own, sites, self.context)
+                    .map_err(|error| error.at(name.span))
+            }
+        }
+    }
+
+    /// Where and when each of a subquery's rows is.
+    fn listing(&self, source: &Plan, [lon, lat]: [usize; 2]) -> Result<Listing> {
+        let (columns, mut listing) =
+            ([Some(lon), Some(lat), source.position("year")], Listing::default());
+        for batch in source.run(&source.needing(columns.into_iter().flatten()), self.context)? {
+            let batch = batch?;
+            let values = |column: Option<usize>| {
+                column.map_or(vec![f64::NAN; batch.rows], |column| numbers(batch.column(column)))
+            };
+            listing
+                .iter_mut()
+                .zip(columns)
+                .for_each(|(listed, column)| listed.extend(values(column)));
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn site(
+        &self,
+        source: &Plan,
+        location: &Location,
+        year: Option<&ast::Expr>,
+    ) -> Result<AtSite> {
+        let whole = |year: &ast::Expr| {
+            self.constant(year)?
+                .as_i64()
+                .ok_or_else(|| Error::invalid("expected a year").at(year.span))
+        };
+        let (table, mut year) = (source.whole_table(), year.map(whole).transpose()?);
+        let name = table.map_or("the subquery", |table| &table.info().name);
+        let unplaced = || {
+            Error::invalid(format!("{name} has no coordinates"))
+                .help("pick its rows with ROWS (condition) instead")
+        };
+        let coordinates = Scope::new(self, &source.fields).coordinates().ok_or_else(unplaced)?;
+        let listing =
+            if table.is_some() { Listing::default() } else { self.listing(source, coordinates)? };
+        let sites = table.and_then(Sites::of_table).unwrap_or(Sites::listed(&listing));
+        let located = self.locate(location, Some(&sites))?;
+        let mut site = covering(&sites.in_year(year), &located, name, year)?;
+
+        let years = sites.years(&Rows::at(site.positions.iter().copied()))?;
+        if let Some(latest) = years.iter().copied().filter(|year| !year.is_nan()).reduce(f64::max) {
+            site.positions = site
+                .positions
+                .into_iter()
+                .zip(years)
+                .filter(|(_, year)| *year == latest)
+                .map(|(position, _)| position)
+                .collect();
+            year = Some(latest as i64);
+        }
+        let pooled = if site.positions.len() > 1 {
+            format!(", the mean of its {} rows", site.positions.len())
+        } else {
+            String::new()
+        };
+        let known_as = table
+            .map(|table| identifier(table, site.positions[0]))
+            .transpose()?
+            .unwrap_or_default();
+        self.context.note(format!(
+            "{} is {} from the site used: {known_as}{}{}{pooled}",
+            located.label,
+            distance(site.km),
+            site.point,
+            in_year(year)
+        ));
+        Ok(AtSite { located, site, year })
+    }
+}
+
+/// The nearest site, so long as it can answer for the place.
+fn covering(sites: &Sites, located: &Located, name: &str, year: Option<i64>) -> Result<Site> {
+    let Some((site, covered)) = sites.resolve(located.point)? else {
+        let (error, years) =
+            (Error::invalid(format!("{name} has no sites{}", in_year(year))), sites.all_years()?);
+        let years = excerpt(&list(&Vec::from_iter(years.iter().map(i64::to_string)), "and"), 200);
+        return Err(if years.is_empty() || year.is_none() {
+            error
+        } else {
+            error.help(format!("its years are {years}"))
+        });
+    };
+    let label = &located.label;
+    if !covered {
+        let error = Error::invalid(format!(
+            "{label} is outside {name}{}: the nearest site, {}, is {} away",
+            in_year(year),
+            site.point,
+            distance(site.km)
+        ));
+        let swapped = Point::new(located.point.lat, located.point.lon)
+            .ok()
+            .filter(|_| located.town.is_none());
+        return Err(
+            match swapped
+                .map(|point| sites.resolve(point).map(|found| (point, found)))
+                .transpose()?
+            {
+                Some((point, Some((_, true)))) => error
+                    .help(format!("longitude and latitude may be swapped: POINT{point} is inside")),
+                _ => error,
+            },
+        );
+    }
+    match places::foreign_country(located, sites, &site)? {
+        Some(country) => Err(Error::invalid(format!(
+            "{label} is outside {name}, which does not cover {country}; its nearest site is {} away",
+            distance(site.km)
+        ))),
+        None => Ok(site),
+    }
+}
+
+/// `geoid 50027 at `, if the table has an identifier.
+fn identifier(table: &Table, position: usize) -> Result<String> {
+    let Some(column) = table.info().columns.iter().find(|column| is_identifier(&column.name))
+    else {
+        return Ok(String::new());
+    };
+    Ok(match Value::of(&table.read(column, &Rows::at([position]))?, 0) {
+        Value::Null => String::new(),
+        value => format!("{} {} at ", column.name, excerpt(&value.to_string(), 40)),
+    })
+}

@@ -1,0 +1,208 @@
+//! Files as people save them, and files that are wrong.
+
+use std::io::Write;
+
+use crate::support::{Scratch, assert_close};
+
+const CLEAN: &str = "id,lon,lat,year,rain,A00,A01,A02\n007,-72.5,43.25,2020,1200.5,0.5,-0.25,0.125\n010,-71.75,44,2021,,0.25,0.5,-0.125\n";
+const ALL: &str = "SELECT id, lon, lat, year, rain, round(A00, 4), round(A01, 4), round(A02, 4) FROM t ORDER BY rowid";
+const EXPECTED: &str =
+    "007,-72.5,43.25,2020,1200.5,0.5,-0.25,0.125|010,-71.75,44.0,2021,NULL,0.25,0.5,-0.125";
+
+fn import(s: &Scratch, name: &str, contents: impl AsRef<[u8]>, rest: &str) -> String {
+    s.run(&format!("IMPORT '{}' INTO t {rest}", s.file(name, contents)))
+}
+
+#[test]
+fn every_way_of_saving_a_table_gives_the_same_one() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(CLEAN.as_bytes()).unwrap();
+    let text = |contents: String| ("t.csv", contents.into_bytes());
+    let forms = [
+        text(CLEAN.into()),
+        text(CLEAN.trim_end().into()),
+        text(format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"))),
+        text(CLEAN.replace('\n', "\r")),
+        text(CLEAN.replace(',', "\t")),
+        text(CLEAN.replace(',', ", ")),
+        text(CLEAN.replace(',', ";").replace('.', ",").replace("1200", "1.200")),
+        text(CLEAN.replace("1200.5", "\"1,200.5\"").replace(",,", ",NA,").replace("2021", "2021.0").replace("-72.5", "287.5")),
+        text(format!("Plots, spring survey\n\n# made by hand\n{CLEAN}")),
+        text(format!("sep=;\nPlots;;;;;;;\n;;;;;;;\n{}\n;;;;;;;\n", CLEAN.replace(',', ";"))),
+        text(CLEAN.replace('\n', ",\n").replace(",\n010", ",\n\n010")),
+        text(format!("{CLEAN}Total,,,,see above,,,\n")),
+        text(CLEAN.replace("\n010", &format!("\n{}\n010", CLEAN.lines().next().unwrap()))),
+        text(CLEAN.replace("id,lon,lat,year", "id, Longitude ,LATITUDE,Year").replace("A0", "emb_")),
+        text(CLEAN.replace("lon,lat", "x,y").replace("A0", "dim_")),
+        text("A02,rain,A00,lat,lng,id,A01,year\n0.125,1200.5,0.5,43.25,-72.5,007,-0.25,2020\n-0.125,NaN,0.25,44,-71.75,010,0.5,2021\n".into()),
+        text("id,year,rain,embedding,wkt\n007,2020,1200.5,\"[0.5, -0.25, 0.125]\",POINT(-72.5 43.25)\n010,2021,,[0.25 0.5 -0.125],POINT(-71.75 44)\n".into()),
+        ("t.csv", [0xff, 0xfe].into_iter().chain(CLEAN.encode_utf16().flat_map(u16::to_le_bytes)).collect()),
+        ("t.csv.gz", gzip.finish().unwrap()),
+    ];
+    let s = Scratch::new();
+    for (name, contents) in forms {
+        import(&s, name, &contents, "REPLACE");
+        assert_eq!(s.text(ALL), EXPECTED, "{}", String::from_utf8_lossy(&contents));
+    }
+}
+
+#[test]
+fn a_fault_names_its_file_line_and_column_and_changes_nothing() {
+    let faults = [
+        ("9,1,2,2020,5,0.1,abc,0.3", "column A01: 'abc' is not a number"),
+        ("9,1,2,2020,5,0.1,,0.3", "column A01: the vector lacks 1 of its 3 axes"),
+        ("9,1,2,2020,5,0.1", "column A01: the vector lacks 2"),
+        ("9,1,2,2020,5,0,0,0", "all zeros"),
+        ("9,1,2,2020,5,0.1,inf,0.3", "infinite"),
+        ("9,40,-105,2020,5,0.1,0.2,0.3", "swapped"),
+        ("9,500000,4177925,2020,5,0.1,0.2,0.3", "projected"),
+        ("9,1,,2020,5,0.1,0.2,0.3", "only one of its two coordinates"),
+        ("9,1,2,2020.5,5,0.1,0.2,0.3", "column year: 2020.5 is not a year"),
+        ("9,1,2,2020,wet,0.1,0.2,0.3", "column rain: 'wet' is not a number"),
+        ("9,1,2,2020,5,0.1,0.2,0.3,0.4", "9 cells, but the header has 8"),
+        ("\"9,1,2,2020,5,0.1,0.2,0.3\n10,1,2,2020,5,0.1,0.2,0.3", "never closed"),
+    ];
+    let s = Scratch::new();
+    import(&s, "t.csv", CLEAN, "");
+    let files = || std::fs::read_dir(s.db.path()).unwrap().count();
+    let before = files();
+    for ((line, cause), ending) in
+        faults.into_iter().flat_map(|fault| [(fault, "\n"), (fault, "\r\n")])
+    {
+        s.file("part_1.csv", CLEAN);
+        s.file("part_2.csv", format!("{CLEAN}\n{line}\n").replace('\n', ending));
+        s.fails(
+            &format!("IMPORT '{}' INTO t", s.path("part_*.csv")),
+            &["part_2.csv", "line 5", cause],
+        );
+        assert_eq!((s.text(ALL), files()), (EXPECTED.into(), before));
+        assert_eq!(
+            s.text(&format!(
+                "IMPORT '{}' INTO t OPTIONS (on_error = 'skip')",
+                s.path("part_2.csv")
+            )),
+            "2,1",
+            "{line}"
+        );
+        s.run("DELETE FROM t WHERE rowid > 1; COMPACT t");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_understood_is_refused_and_makes_no_database() {
+    let s = Scratch::new();
+    let files: [(&str, &[u8], &str); 9] = [
+        ("empty.csv", b"", "empty"),
+        ("bare.csv", b"0.5,0.25,0.1\n0.1,0.2,0.3\n", "names should be"),
+        ("gap.csv", b"A00,A01,A03\n1,2,3\n", "missing between A01 and A03"),
+        ("two.csv", b"A00_mean,A01_mean,A00_sd,A01_sd\n1,2,3,4\n", "a*_mean or a*_sd"),
+        ("latin.csv", b"name,A00,A01\nok,1,2\nK\xf6ln,1,2\n", "line 3 is not UTF-8"),
+        ("either.csv", b"id;area\n1;1,234\n", "decimals or thousands"),
+        ("mixed.csv", b"area;A00;A01\n1.234;0,5;0,25\n", "line 2, column area"),
+        ("cut.parquet", b"PAR1 and no more", "Parquet"),
+        ("book.xlsx", b"PK", "CSV or Parquet"),
+    ];
+    for (name, contents, cause) in files {
+        s.fails(&format!("IMPORT '{}' INTO t", s.file(name, contents)), &[name, cause]);
+        assert!(!s.db.path().exists());
+    }
+    s.fails(
+        &format!("IMPORT '{}' INTO t", s.path("gapp.csv")),
+        &["no file matches", "did you mean gap.csv?"],
+    );
+    let wide = Vec::from_iter((0..4097).map(|axis| format!("A{axis}"))).join(",");
+    s.fails(&format!("IMPORT '{}' INTO t", s.file("wide.csv", wide)), &["at most 4096 axes"]);
+}
+
+#[test]
+fn types_come_from_every_row_of_every_file() {
+    let s = Scratch::new();
+    let rows: String = (0..40_000).map(|row| format!("{row},{row},{row},true\n")).collect();
+    s.file("a.csv", format!("late,code,whole,flag\n{rows}"));
+    s.file("b.csv", "extra,code,late,big\nNA,A12,0.5,12345678901234567890\n");
+    s.run(&format!("IMPORT '{}' INTO t", s.dir.path().display()));
+    assert_eq!(
+        s.text("SELECT string_agg(type) FROM (DESCRIBE t)"),
+        "float,text,integer,boolean,float,text"
+    );
+    assert_eq!(
+        s.text("SELECT * FROM t WHERE rowid >= 39999 ORDER BY rowid"),
+        "39999.0,39999,39999,true,NULL,NULL|0.5,A12,NULL,NULL,NULL,12345678901234567890"
+    );
+    assert!(
+        import(&s, "c.csv", "whole,code,extra\n1.5,007,NA\n2,8,Namibia\n", "")
+            .contains("whole now holds floats")
+    );
+    assert_eq!(
+        s.text("SELECT whole, code, extra FROM t WHERE rowid IN (7, 40001) ORDER BY rowid"),
+        "7.0,7,NULL|1.5,007,NA"
+    );
+}
+
+#[test]
+fn axes_are_ordered_by_number_and_codes_are_decoded_once() {
+    let s = Scratch::new();
+    let mut order = Vec::from_iter(0..64);
+    order.sort_by_key(|axis| format!("{axis}"));
+    let line = |cell: &dyn Fn(i32) -> String| {
+        Vec::from_iter(order.iter().map(|&axis| cell(axis))).join(",") + "\n"
+    };
+    let code = |axis: i32| [1, 64, -64].get(axis as usize).copied().unwrap_or(43 + axis % 2);
+    let decoded =
+        |axis: i32| format!("{:.6}", f64::from(code(axis) * code(axis).abs()) / 127.5 / 127.5);
+    let file = [
+        line(&|axis| format!("{axis}")),
+        line(&|axis| code(axis).to_string()),
+        line(&decoded),
+        line(&|_| "-128".into()),
+    ]
+    .concat();
+    assert_eq!(s.text(&format!("IMPORT '{}' INTO t", s.file("t.csv", file))), "2,1");
+    assert_close(
+        &s.numbers("SELECT A00, A01, A02, A10 FROM t"),
+        &[0.0000615148, 0.251964629, -0.251964629, 0.113740869].repeat(2),
+        1e-8,
+    );
+    assert!(s.text("DESCRIBE t").ends_with("stored as AlphaEarth's 8-bit codes"));
+}
+
+#[test]
+fn the_year_comes_from_an_option_a_column_the_axes_or_the_name() {
+    let (s, plain) = (Scratch::new(), "sampled,A00,A01\n2001-05-06,1,2\n");
+    assert!(import(&s, "plots_2019.csv", plain, "").contains("2019 is taken from the file's name"));
+    import(&s, "plots_2017_2024.csv", plain, "");
+    import(&s, "plots_2019.csv", plain, "OPTIONS (year = 2022)");
+    import(&s, "wide.csv", "A00_2017,A00_2018,A01_2017,A01_2018\n1,3,2,4\n5,,6,\n", "");
+    import(
+        &s,
+        "named.csv",
+        "season,e0,e1\n2023,7,8\n",
+        "OPTIONS (year = 'season', embedding = 'e*')",
+    );
+    assert_eq!(
+        s.text("SELECT year, round(A01) FROM t ORDER BY rowid"),
+        "2019,2.0|NULL,2.0|2022,2.0|2017,2.0|2018,4.0|2017,6.0|2023,8.0"
+    );
+}
+
+#[test]
+fn appending_checks_the_dimension_and_notes_a_repeat() {
+    let s = Scratch::new();
+    assert!(!import(&s, "t.csv", CLEAN, "").contains("twice"));
+    assert!(import(&s, "t.csv", CLEAN, "").contains("twice"));
+    s.fails(
+        &format!("IMPORT '{}' INTO t", s.file("two.csv", "A00,A01\n1,2\n")),
+        &["two.csv", "2 axes", "have 3"],
+    );
+    s.fails(
+        &format!("IMPORT '{}' INTO t REPLACE", s.file("bad.csv", "A00,A01\n1,x\n")),
+        &["line 2"],
+    );
+    assert_eq!(s.text("SELECT count(*) FROM t"), "4");
+    import(&s, "t.csv", CLEAN, "REPLACE");
+    assert_eq!(s.text("SELECT rowid FROM t"), "4|5");
+    assert_eq!(
+        s.text(&format!("IMPORT '{}' INTO t", s.file("none.csv", CLEAN.lines().next().unwrap()))),
+        "0,0"
+    );
+}

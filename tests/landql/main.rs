@@ -1,0 +1,16 @@
+//! LandQL through its public interfaces, in one binary so that it links once.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod docs;
+mod export;
+mod import;
+mod places;
+mod real_data;
+mod recall;
+mod search;
+mod select;
+mod spatial;
+mod statements;
+mod support;
+mod verbs;

@@ -1,0 +1,195 @@
+//! Real AlphaEarth tables, against answers from NumPy, SciPy and scikit-learn.
+
+use crate::support::{Scratch, assert_close, real_file};
+
+const LOWER_48: &str = "FROM counties WHERE year = 2019 AND WITHIN BOX(-125, 24.5, -66.5, 49.5)";
+
+fn load(file: &str, table: &str) -> Option<Scratch> {
+    let scratch = Scratch::new();
+    scratch.run(&format!("IMPORT '{}' INTO {table}", real_file(file)?));
+    Some(scratch)
+}
+
+#[test]
+fn the_counties_most_like_grafton() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    s.run("CREATE INDEX ON counties USING ivf");
+    for plan in ["", "EXACT", "USING ivf"] {
+        let query = format!(
+            "FROM counties SIMILAR TO ROWS (geoid = '33009' AND year = 2023) {plan} WHERE year = 2023 LIMIT 6"
+        );
+        assert_eq!(s.text(&format!("SELECT geoid {query}")), "33009|36031|50023|33019|33003|23017");
+        assert_close(
+            &s.numbers(&format!("SELECT similarity {query}")),
+            &[1.0, 0.988153, 0.987479, 0.986831, 0.986106, 0.982961],
+            5e-6,
+        );
+    }
+}
+
+#[test]
+fn correlations_on_the_counties() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    assert_eq!(s.text(&format!("SELECT count(*), count(tmean_2019_c) {LOWER_48}")), "3107,3106");
+    let first = |what: &str, how: &str| {
+        s.text(&format!(
+            "SELECT x, round(r, 4), n FROM (CORRELATE {what} {LOWER_48} {how} LIMIT 1)"
+        ))
+    };
+    assert_eq!(first("DIMENSIONS WITH precip_2019_mm", ""), "A57,0.6958,3106");
+    assert_eq!(first("A00 WITH precip_2019_mm", ""), "A00,-0.6307,3106");
+    assert_eq!(first("DIMENSIONS WITH tmean_2019_c", ""), "A50,-0.7722,3106");
+    assert_eq!(first("A50 WITH tmean_2019_c", "CONTROLLING FOR lat"), "A50,-0.5521,3106");
+    let pc2 = |how: &str| {
+        s.numbers(&format!(
+            "SELECT abs(r) FROM (CORRELATE PC2 WITH tmean_2019_c {LOWER_48} USING pearson {how})"
+        ))[0]
+    };
+    assert_close(&[pc2(""), pc2("CONTROLLING FOR lat")], &[0.634, 0.039], 0.001);
+}
+
+#[test]
+fn ridge_on_the_counties() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    let scores = |columns: &str, target: &str, how: &str| {
+        s.numbers(&format!("SELECT {columns} FROM (VALIDATE {target} {LOWER_48} {how})"))
+    };
+    assert_close(
+        &scores("r2_random, r2_spatial, r", "tmean_2019_c", ""),
+        &[0.992, 0.990, 0.995],
+        0.001,
+    );
+    assert_close(&scores("r", "tmean_2019_c", "CONTROLLING FOR lat"), &[0.954], 0.003);
+    assert_close(
+        &scores("r2_spatial", "tmean_2019_c", "OPTIONS (buffer_km = 96)"),
+        &[0.988],
+        0.001,
+    );
+    assert_close(&scores("r2_random", "precip_2019_mm", ""), &[0.861], 0.003);
+    assert_close(&scores("r2_spatial", "precip_2019_mm", ""), &[0.82], 0.015);
+    assert_close(
+        &scores("r2_spatial", "precip_2019_mm", "OPTIONS (buffer_km = 96)"),
+        &[0.75],
+        0.025,
+    );
+    assert_close(&scores("coverage", "VARIABLES", ""), &[0.9, 0.9], 0.03);
+}
+
+#[test]
+fn random_folds_flatter_elevation_on_the_tracts() {
+    let Some(s) = load("us_tracts.parquet", "tracts") else { return };
+    let expected = [
+        ("elev_mean", 0.954, 0.68..0.84, 0.54..0.63),
+        ("ndvi_mean", 0.971, 0.92..0.96, 0.85..0.90),
+        ("tcc_mean", 0.981, 0.94..0.96, 0.86..0.91),
+    ];
+    for (target, random, blocks, buffered) in expected {
+        assert_close(
+            &s.numbers(&format!("SELECT r2_random FROM (VALIDATE {target} FROM tracts)")),
+            &[random],
+            0.002,
+        );
+        // One dealing of so few blocks is a matter of luck, so the mean of several is compared.
+        for (buffer, range) in [(0, blocks), (96, buffered)] {
+            let score = |seed| {
+                s.numbers(&format!("SELECT r2_spatial FROM (VALIDATE {target} FROM tracts OPTIONS (buffer_km = {buffer}, seed = {seed}))"))[0]
+            };
+            let mean = (0..5).map(score).sum::<f64>() / 5.0;
+            assert!(range.contains(&mean), "{target} with a buffer of {buffer}: {mean}");
+        }
+    }
+}
+
+#[test]
+fn hanover_is_answered_by_windsor_county() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    let notes = s.run("INTERPRET PLACE 'Hanover, NH' FROM counties");
+    assert!(
+        notes.contains("27.4 km") && notes.contains("50027") && notes.contains("in 2024"),
+        "{notes}"
+    );
+    let at = "FROM (PREDICT tmean_2019_c FROM counties AT POINT(-72.29, 43.70))";
+    assert_eq!(
+        s.text(&format!(
+            "SELECT geoid, year, measured, low < measured AND measured < high, applicable {at}"
+        )),
+        "50027,2024,6.08,true,true"
+    );
+    let interpreted = s.numbers("SELECT estimated, percentile FROM (INTERPRET PLACE 'Hanover, NH' FROM counties) WHERE variable = 'tmean_2019_c'");
+    let colder = s.numbers("SELECT 100 * avg(CASE WHEN tmean_2019_c = 6.08 THEN 0.5 ELSE (tmean_2019_c < 6.08)::int END) FROM counties");
+    assert_close(&interpreted, &[s.numbers(&format!("SELECT predicted {at}"))[0], colder[0]], 1e-9);
+}
+
+#[test]
+fn the_counties_cover_the_us_and_no_other_country() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    let near =
+        |place: &str| format!("SELECT geoid FROM counties SIMILAR TO PLACE '{place}' LIMIT 1");
+    for place in [
+        "Detroit",
+        "El Paso",
+        "San Diego",
+        "Buffalo",
+        "Niagara Falls, NY",
+        "Key West",
+        "Blaine, WA",
+        "Madawaska",
+        "Nome",
+        "Honolulu",
+        "Juneau",
+    ] {
+        assert_eq!(s.rows(&near(place)).len(), 1, "{place}");
+    }
+    for place in [
+        "Toronto",
+        "Toronto, Canada",
+        "Windsor, Ontario",
+        "Vancouver, BC",
+        "Montreal",
+        "Tijuana",
+        "Ciudad Juárez",
+        "Paris, France",
+        "Havana, Cuba",
+    ] {
+        s.fails(&near(place), &["outside"]);
+    }
+    assert!(s.run(&near("Paris")).contains("taken as Paris, Texas"));
+    s.fails("SELECT * FROM counties SIMILAR TO POINT(43.7, -72.29)", &["km away", "swapped"]);
+    assert_eq!(
+        s.text("SELECT DISTINCT geoid FROM counties WHERE WITHIN BOX(170, 50, -170, 55)"),
+        "02016"
+    );
+}
+
+#[test]
+fn files_as_users_save_them_import_without_options() {
+    let files = [
+        ("ee_export_amazon_forest_2024.csv", "720,0"),
+        ("ee_export_california_coast_2024.csv", "720,0"),
+        ("ee_export_iowa_ag_2024.csv", "720,0"),
+        ("biosamples_global.csv.zip", "2999,132"),
+        ("list_column.tsv", "203,0"),
+        ("wide_years_new_hampshire.csv", "80,0"),
+        ("short_row.csv", "5,1"),
+        ("no_coordinates_mexico.csv", "32,0"),
+        ("clay_768d.gpq", "417,0"),
+    ];
+    let s = Scratch::new();
+    for (index, (file, counts)) in files.into_iter().enumerate() {
+        let Some(path) = real_file(&format!("as-users-save-them/{file}")) else { return };
+        assert_eq!(s.text(&format!("IMPORT '{path}' INTO t{index}")), counts, "{file}");
+        assert_eq!(
+            s.text(&format!("SELECT similarity FROM t{index} SIMILAR TO ROWS (rowid = 0) LIMIT 1")),
+            "1.0",
+            "{file}"
+        );
+    }
+    assert!(s.text("DESCRIBE t2").contains("8-bit codes"));
+    assert_eq!(
+        s.text("SELECT min(year), max(year), count(DISTINCT GEOID) FROM t5"),
+        "2017,2024,10"
+    );
+    assert_eq!(s.text(r#"SELECT "system:index" FROM t7 WHERE rowid = 0"#), "00020000000000000098");
+    assert_eq!(s.text("SELECT count(*) FROM t8 WHERE WITHIN BOX(-167.2, 64.8, -164.8, 65.9) AND A767 IS NOT NULL"), "417");
+    s.fails("SELECT year FROM t4", &["no column year"]);
+}

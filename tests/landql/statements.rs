@@ -1,0 +1,174 @@
+//! Tables' lives, errors, parameters, cancellation and sharing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use landql::{Database, ErrorKind, Progress, Value};
+
+use crate::support::{Scratch, assert_close, landscape};
+
+#[test]
+fn an_error_underlines_its_place_and_suggests_a_name() {
+    let s = Scratch::with("plots", &landscape(5, 1, 4, 1));
+    let error = s.db.query("SELECT id,\n  yaer FROM plots", &[]).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "there is no column yaer\n  |\n2 |   yaer FROM plots\n  |   ^^^^\n  |\n  = help: did you mean year?"
+    );
+    assert_eq!((error.kind(), error.span()), (ErrorKind::Invalid, Some(13..17)));
+    s.fails("SELECT * FROM plot", &["did you mean plots?"]);
+    s.fails("SELECT q.id FROM plots p", &["no table q"]);
+    s.fails("SELECT sqr(v) FROM plots", &["did you mean sqrt"]);
+    s.fails("SELECT A04 FROM plots", &["A00 to A03"]);
+    s.fails("SELECT * FROM plots WHERE tag = 7", &["write '7'"]);
+    s.fails("SELECT * FROM plots WHERE tag = \"t1\"", &["single quotes"]);
+    s.fails("SELECT id, count(*) FROM plots", &["GROUP BY"]);
+    s.fails("SELECT id FROM plots WHERE count(*) > 1", &["HAVING"]);
+    s.fails("SELECT id FROM plots a JOIN plots b ON a.id = b.id", &["a.id or b.id"]);
+    s.fails("SET recal = 0.9", &["did you mean recall?"]);
+    s.fails("SET recall = 2", &["up to 1"]);
+}
+
+#[test]
+fn tables_are_made_from_queries_and_dropped() {
+    let s = Scratch::with("t", &landscape(100, 2, 4, 2));
+    s.run("CREATE TABLE Recent AS SELECT * FROM t WHERE year = 2021");
+    assert_eq!(
+        s.rows("SELECT *, embedding FROM recent ORDER BY id"),
+        s.rows("SELECT *, embedding FROM t WHERE year = 2021 ORDER BY id")
+    );
+    s.run("CREATE TABLE pooled AS SELECT tag, avg(embedding) FROM t GROUP BY tag");
+    assert_close(
+        &s.numbers("SELECT A02 FROM pooled ORDER BY tag"),
+        &s.numbers("SELECT avg(A02) FROM t GROUP BY tag ORDER BY tag"),
+        1e-5,
+    );
+    s.fails("CREATE TABLE recent AS SELECT 1", &["already", "OR REPLACE"]);
+    s.fails(
+        "CREATE OR REPLACE TABLE recent AS SELECT lon AS lat FROM t",
+        &["out of range for lat"],
+    );
+    s.run("CREATE OR REPLACE TABLE recent AS SELECT id FROM recent WHERE id < 10; DROP TABLE pooled; DROP TABLE IF EXISTS pooled");
+    assert_eq!(s.text("SELECT name, rows, dimension FROM (SHOW TABLES)"), "recent,5,NULL|t,200,4");
+    s.fails("SELECT * FROM recent SIMILAR TO ROWS (id = 1)", &["needs an embedding"]);
+    assert_eq!(s.rows("CHECK")[1][3], Value::from("ok"));
+}
+
+#[test]
+fn a_rowid_lasts_and_is_never_used_again() {
+    let rows = landscape(30, 1, 4, 3);
+    let s = Scratch::with("t", &rows);
+    assert!(s.run("DELETE FROM t WHERE id >= 20").contains("deleted 10 rows"));
+    s.run("COMPACT t");
+    s.insert("t", &rows[..1]);
+    assert_eq!(s.text("SELECT rowid FROM t WHERE id IN (0, 19) ORDER BY rowid"), "0|19|30");
+    s.run("DELETE FROM t");
+    s.insert("t", &rows[..1]);
+    assert_eq!(s.text("SELECT rowid FROM t"), "31");
+}
+
+#[test]
+fn parameters_are_values_and_never_syntax() {
+    let s = Scratch::with("t", &landscape(20, 1, 4, 4));
+    let hostile = "t1' OR '1' = '1";
+    let rows =
+        s.db.query(
+            "SELECT ?, count(*) FROM t WHERE tag = ? OR id < ? LIMIT ?",
+            &[hostile.into(), hostile.into(), 2.into(), 1.into()],
+        )
+        .unwrap()
+        .rows();
+    assert_eq!(rows.unwrap(), [[Value::from(hostile), 2.into()]]);
+    s.db.execute("DELETE FROM t WHERE id < ?; DELETE FROM t WHERE id > ?", &[3.into(), 4.into()])
+        .unwrap();
+    assert_eq!(s.text("SELECT id FROM t ORDER BY id"), "3|4");
+    assert!(s.db.query("SELECT ?", &[]).unwrap_err().message().contains("1 ?"));
+}
+
+#[test]
+fn reading_makes_nothing_and_read_only_changes_nothing() {
+    let s = Scratch::new();
+    for statement in ["SHOW TABLES", "SELECT 1", "DELETE FROM t", "DROP TABLE t", "CHECK"] {
+        s.fails(statement, &["no database"]);
+    }
+    s.run("DROP TABLE IF EXISTS t; SET recall = 0.9");
+    assert!(!s.db.path().exists() && Database::open_read_only(s.db.path()).is_err());
+    s.insert("t", &landscape(5, 1, 4, 5));
+    let reader = Database::open_read_only(s.db.path()).unwrap();
+    assert!(reader.execute("DELETE FROM t", &[]).unwrap_err().message().contains("read-only"));
+    assert_eq!(reader.query("SELECT id FROM t", &[]).unwrap().rows().unwrap().len(), 5);
+}
+
+/// Cancels once it has been asked a number of times.
+struct Fuse(AtomicUsize);
+
+impl Progress for Fuse {
+    fn cancelled(&self) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
+    }
+}
+
+#[test]
+fn a_cancelled_statement_changes_nothing() {
+    let s = Scratch::with("t", &landscape(3000, 1, 8, 6));
+    s.run(&format!("EXPORT t TO '{}'", s.path("t.csv")));
+    let import = format!("IMPORT '{}' INTO t", s.path("t.csv"));
+    for statement in [
+        &import,
+        "CREATE INDEX ON t USING ivf",
+        "DELETE FROM t WHERE v > 0",
+        "CREATE TABLE u AS PREDICT v FROM t",
+    ] {
+        let before = s.text("SHOW TABLES");
+        let cancelled = (0..).map(|step| step * step).map_while(|fuse| {
+            let error =
+                s.db.clone()
+                    .with_progress(Arc::new(Fuse(fuse.into())))
+                    .execute(statement, &[])
+                    .err()?;
+            assert_eq!(
+                (error.kind(), s.text("SHOW TABLES")),
+                (ErrorKind::Cancelled, before.clone()),
+                "{statement}"
+            );
+            Some(())
+        });
+        assert!(cancelled.count() > 0 && s.text("SHOW TABLES") != before, "{statement}");
+    }
+}
+
+#[test]
+fn results_stream_from_their_own_snapshot() {
+    let s = Scratch::with("t", &landscape(40_000, 1, 2, 7));
+    let mut results = s.db.query("SELECT id FROM t", &[]).unwrap();
+    let first = results.next().unwrap().unwrap().num_rows();
+    s.run("DROP TABLE t");
+    assert!(first < 10_000 && first + results.rows().unwrap().len() == 40_000);
+}
+
+#[test]
+fn writers_take_turns_while_readers_see_whole_commits() {
+    let rows = landscape(50, 1, 4, 8);
+    let s = Scratch::with("t", &rows);
+    std::thread::scope(|scope| {
+        let writers = [0, 1].map(|_| {
+            scope.spawn(|| {
+                let own = Scratch {
+                    db: Database::open(s.db.path()).unwrap(),
+                    dir: tempfile::tempdir().unwrap(),
+                };
+                for round in 0..15 {
+                    own.insert("t", &rows);
+                    own.run(if round % 4 == 0 { "COMPACT t" } else { "" });
+                }
+            })
+        });
+        while writers.iter().any(|writer| !writer.is_finished()) {
+            assert_eq!(
+                s.text("SELECT count(*) % 50, count(*) = count(DISTINCT rowid) FROM t"),
+                "0,true"
+            );
+        }
+    });
+    assert_eq!(s.text("SELECT count(*) FROM t"), "1550");
+}

@@ -39,6 +39,7 @@ def build(dataset_folder: Path, key: str, rebuild: bool) -> Build:
         record.unlink(missing_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
+        system.prepare(dataset, folder)
         wall, cpu = time.perf_counter(), _cpu_seconds()
         system.build(dataset, folder)
         wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu

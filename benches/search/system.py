@@ -33,8 +33,11 @@ class System(Protocol):
     # Larger tables are skipped, because the build would take too long.
     max_rows: int | None = None
 
+    def prepare(self, dataset: Dataset, folder: Path) -> None:
+        """Loads the rows into the empty `folder`, if the system stores them. It is not timed."""
+
     def build(self, dataset: Dataset, folder: Path) -> None:
-        """Writes an index into the empty `folder`, on all cores."""
+        """Writes an index into `folder`, on all cores."""
 
     def load(self, dataset: Dataset, folder: Path) -> None:
         """Opens what `build` wrote. It runs in a fresh process, held to one core."""

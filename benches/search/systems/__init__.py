@@ -5,6 +5,8 @@ from importlib import import_module
 from ..system import System
 
 SYSTEMS = {
+    "landql-ivf": "landql.Ivf",
+    "landql-hnsw": "landql.Hnsw",
     "faiss-hnsw": "faiss_hnsw.Hnsw",
     "faiss-ivf-flat": "faiss_ivf.IvfFlat",
     "faiss-fast-scan": "faiss_ivf.IvfFastScan",

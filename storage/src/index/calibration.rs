@@ -1,7 +1,8 @@
 //! Turns a wanted recall into search effort, from trial queries made when an index is built.
 //!
 //! Each trial finds its true neighbours and notes the least effort that reaches each one. The
-//! effort for a recall is then a quantile of those, with room for sampling error.
+//! effort for a recall is then a quantile of those, with room for sampling error, in whichever kind
+//! of trial needs the most.
 
 use std::ops::Range;
 
@@ -38,25 +39,9 @@ type Ladder = [Effort; RECALLS.len()];
 #[derive(Debug, Clone, Default, Archive, Serialize, Deserialize)]
 pub(crate) struct Calibration {
     /// For each of [`KS`].
-    by_k: [ForK; KS.len()],
+    by_k: [Ladder; KS.len()],
     /// Codes read for the top 10 at each of [`RECALLS`].
     rows_read: [f32; RECALLS.len()],
-}
-
-#[derive(Debug, Clone, Default, Archive, Serialize, Deserialize)]
-struct ForK {
-    near: Ladder,
-    near_reach: f32,
-    far: Ladder,
-}
-
-pub(super) struct Efforts {
-    /// For an unfiltered query like the table's own rows.
-    pub near: Effort,
-    /// How far, squared, such a query's k-th neighbour can be.
-    pub near_reach: f32,
-    /// For any other.
-    pub far: Effort,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,23 +65,17 @@ pub(super) struct Trial<'a> {
     pub absent: &'a [u32],
 }
 
-/// For each of [`KS`]: the efforts that a trial's neighbours needed, and its reach.
-type Needs = [(Vec<Effort>, f32); KS.len()];
+/// For each of [`KS`]: the efforts that a trial's neighbours needed.
+type Needs = [Vec<Effort>; KS.len()];
 
 fn rung(recall: f64) -> usize {
     RECALLS.iter().position(|&rung| rung >= recall).unwrap_or(RECALLS.len() - 1)
 }
 
 impl Calibration {
-    pub(super) fn efforts(&self, k: usize, recall: f64) -> Efforts {
-        let below = KS.iter().rposition(|&size| size <= k).unwrap_or(0);
-        let (ForK { near, far, .. }, rung) = (&self.by_k[below], rung(recall));
-        let above = KS.iter().position(|&size| size >= k);
-        Efforts {
-            near: near[rung],
-            near_reach: above.map_or(-1.0, |above| self.by_k[above].near_reach),
-            far: far[rung],
-        }
+    /// A larger k needs less effort, as its k-th row is further out already.
+    pub(super) fn effort(&self, k: usize, recall: f64) -> Effort {
+        self.by_k[KS.iter().rposition(|&size| size <= k).unwrap_or(0)][rung(recall)]
     }
 
     /// About how many codes a search for the best `k` of all rows reads.
@@ -123,30 +102,25 @@ impl Calibration {
             run(Kind::Between, FAR_TRIALS)?,
         );
         for (at, for_k) in this.by_k.iter_mut().enumerate() {
-            let [near_ladder, region, between] =
-                [&near, &region, &between].map(|trials| ladder(trials, at));
-            let mut reaches: Vec<f32> = near.iter().map(|trial| trial[at].1).collect();
-            reaches.sort_by(f32::total_cmp);
-            let most = |rung: usize, level: usize| {
-                near_ladder[rung][level].max(region[rung][level]).max(between[rung][level])
-            };
-            let far = std::array::from_fn(|rung| [most(rung, 0), most(rung, 1)]);
-            *for_k = ForK { near: near_ladder, near_reach: reaches[reaches.len() * 99 / 100], far };
+            let ladders = [&near, &region, &between].map(|trials| ladder(trials, at));
+            *for_k = std::array::from_fn(|rung| {
+                [0, 1].map(|level| {
+                    ladders.iter().map(|ladder| ladder[rung][level]).fold(0.0, f32::max)
+                })
+            });
         }
         for (rung, recall) in RECALLS.into_iter().enumerate() {
             this.rows_read[rung] =
-                trials.rows_read(Probe { among: None, effort: this.by_k[1].far[rung], recall })?;
+                trials.rows_read(Probe { among: None, effort: this.effort(10, recall), recall })?;
         }
-        if std::env::var("DBG").is_ok() {
-            eprintln!("{this:.2?}");
-        }
+
         Ok(this)
     }
 }
 
 /// The efforts at which few enough of the trials' neighbours are missed.
 fn ladder(trials: &[Needs], at: usize) -> Ladder {
-    let needed: Vec<Effort> = trials.iter().flat_map(|trial| &trial[at].0).copied().collect();
+    let needed: Vec<Effort> = trials.iter().flat_map(|trial| &trial[at]).copied().collect();
     let passing_all_but = |mut shares: Vec<f32>, misses: usize| {
         shares.sort_by(|a, b| b.total_cmp(a));
         shares.get(misses).map_or(f32::INFINITY, |share| share.max(0.0))
@@ -232,7 +206,7 @@ impl Trials<'_> {
                 among: among.clone(),
                 absent: &absent,
             };
-            *needs = (self.part.efforts(&trial)?, distance(last).powi(2));
+            *needs = self.part.efforts(&trial)?;
         }
         Ok(needs)
     }

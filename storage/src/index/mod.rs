@@ -87,19 +87,12 @@ impl Index {
         };
         for (part, calibration) in &self.parts {
             watch.advance(0)?;
-            let efforts = calibration.efforts(search.k, search.recall);
-            let probe = |effort| Probe { among, effort, recall: search.recall };
-            if usable && unfiltered && efforts.near != efforts.far {
-                let mut near = best.fork();
-                if part.search(probe(efforts.near), &mut near)? == Outcome::Searched
-                    && near.reach() <= efforts.near_reach
-                {
-                    best.merge(near);
-                    continue;
-                }
-                best.rows_read += near.rows_read;
-            }
-            if !usable || part.search(probe(efforts.far), best)? == Outcome::Undecided {
+            let probe = Probe {
+                among,
+                effort: calibration.effort(search.k, search.recall),
+                recall: search.recall,
+            };
+            if !usable || part.search(probe, best)? == Outcome::Undecided {
                 scan(
                     table,
                     among.unwrap_or_else(|| table.all()).within(part.positions.clone()),

@@ -81,7 +81,7 @@ impl IndexSpec {
     pub fn new(kind: IndexKind) -> Self {
         match kind {
             IndexKind::Ivf => Self::Ivf { list_rows: 96 },
-            IndexKind::Hnsw => Self::Hnsw { links: 16, beam: 48 },
+            IndexKind::Hnsw => Self::Hnsw { links: 16, beam: 36 },
             IndexKind::Faiss => Self::Faiss { factory: "IVF3500,Flat".into(), probes: 64 },
         }
     }

@@ -4,10 +4,11 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
 
 #[target_feature(enable = "avx2")]
-pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let widen = |codes: [i8; 16]| _mm256_cvtepi8_epi16(cast(codes));
     let square = |codes| _mm256_mullo_epi16(widen(codes), _mm256_abs_epi16(widen(codes)));
     match codes {
@@ -21,7 +22,8 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
 }
 
 #[target_feature(enable = "avx2")]
-pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+pub fn distances<const AXES: usize>(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let twice = |codes: [i8; 16], query| {
         let apart = _mm256_sub_epi16(
             query,
@@ -61,7 +63,13 @@ pub fn totals([a, b, c, d]: [__m256i; 4]) -> [i32; 4] {
 }
 
 #[target_feature(enable = "avx2")]
-pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+pub fn estimates<const AXES: usize>(
+    query: &[i8],
+    packs: &[Line],
+    terms: Terms,
+    out: &mut [f32],
+) -> f32 {
+    let query = sized::<AXES, _>(query);
     let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
     let query = query.as_chunks::<32>().0;
     let lines = 4 * query.len();

@@ -4,10 +4,11 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, avx2, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, avx2, by_fours, sized};
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
-pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let widen = |codes: [i8; 32]| _mm512_cvtepi8_epi16(cast(codes));
     let square = |codes| _mm512_mullo_epi16(widen(codes), _mm512_abs_epi16(widen(codes)));
     match codes {
@@ -21,7 +22,8 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
 }
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
-pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+pub fn distances<const AXES: usize>(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let twice = |codes: [i8; 32], query| {
         let apart = _mm512_sub_epi16(
             query,
@@ -53,7 +55,13 @@ fn dot4<T: Copy>(
 }
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
-pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+pub fn estimates<const AXES: usize>(
+    query: &[i8],
+    packs: &[Line],
+    terms: Terms,
+    out: &mut [f32],
+) -> f32 {
+    let query = sized::<AXES, _>(query);
     let nibble = _mm512_set1_epi8(15);
     let query = query.as_chunks::<8>().0;
     let lines = query.len();

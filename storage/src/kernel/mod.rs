@@ -63,19 +63,27 @@ enum Set {
     Neon,
 }
 
+/// Calls a kernel for this set. It is compiled once for the usual 64 axes, where loops unroll and
+/// the query stays in registers, and once for any number.
 macro_rules! dispatch {
-    ($set:expr, $kernel:ident($($argument:expr),*)) => {
+    ($set:expr, $kernel:ident($query:expr, $($argument:expr),*)) => {
+        match $query.len() {
+            64 => dispatch!($set, $kernel::<64>($query, $($argument),*)),
+            _ => dispatch!($set, $kernel::<0>($query, $($argument),*)),
+        }
+    };
+    ($set:expr, $kernel:ident::<$axes:tt>($($argument:expr),*)) => {
         match $set {
             Set::Scalar => scalar::$kernel($($argument),*),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: only `available` makes this set, once it has detected the features.
-            Set::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            Set::Avx2 => unsafe { avx2::$kernel::<$axes>($($argument),*) },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
-            Set::Avx512 => unsafe { avx512::$kernel($($argument),*) },
+            Set::Avx512 => unsafe { avx512::$kernel::<$axes>($($argument),*) },
             #[cfg(target_arch = "aarch64")]
             // SAFETY: as above.
-            Set::Neon => unsafe { neon::$kernel($($argument),*) },
+            Set::Neon => unsafe { neon::$kernel::<$axes>($($argument),*) },
         }
     };
 }
@@ -166,6 +174,13 @@ fn prefetch_line(address: *const u8) {
     let _ = address;
 }
 
+/// A query whose length the compiler knows, unless `AXES` is 0.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[inline(always)]
+fn sized<const AXES: usize, T>(query: &[T]) -> &[T] {
+    if AXES == 0 { query } else { &query[..AXES] }
+}
+
 /// Runs `dot4` on the picked rows, four at a time and in chunks of `N` axes.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline(always)]
@@ -176,29 +191,17 @@ fn by_fours<T, const N: usize>(
     out: &mut [i32],
     dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
 ) {
-    #[inline(always)]
-    fn run<T, const N: usize>(
-        query: &[[i16; N]],
-        codes: &[[T; N]],
-        picks: &[u32],
-        out: &mut [i32],
-        dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
-    ) {
-        let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
-        let ((fours, rest), (sums, last)) = (picks.as_chunks::<4>(), out.as_chunks_mut::<4>());
-        for (&[a, b, c, d], sums) in fours.iter().zip(sums) {
-            *sums = dot4(query, [row(a), row(b), row(c), row(d)]);
-        }
-        if let Some(&a) = rest.first() {
-            let (b, c) = (rest[rest.len() / 2], rest[rest.len() - 1]);
-            last.copy_from_slice(&dot4(query, [row(a), row(b), row(c), row(c)])[..rest.len()]);
-        }
-    }
     let (query, codes) = (query.as_chunks::<N>().0, codes.as_chunks::<N>().0);
-    // A length known at compile time unrolls the loop and keeps the query in registers.
-    if query.len() == 64 / N {
-        run(&query[..64 / N], codes, picks, out, &dot4)
-    } else {
-        run(query, codes, picks, out, &dot4)
+    let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
+    // One call of `dot4`, so that it is inlined. The last few rows are made up to four by repeats.
+    for (picks, out) in picks.chunks(4).zip(out.chunks_mut(4)) {
+        let last = picks[picks.len() - 1];
+        let [a, b, c, d] =
+            picks.try_into().unwrap_or([picks[0], picks[picks.len() / 2], last, last]);
+        let sums = dot4(query, [row(a), row(b), row(c), row(d)]);
+        match <&mut [i32; 4]>::try_from(&mut *out) {
+            Ok(out) => *out = sums,
+            Err(_) => out.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum),
+        }
     }
 }

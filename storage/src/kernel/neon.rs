@@ -4,10 +4,11 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours};
+use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
 
 #[target_feature(enable = "neon")]
-pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let widen = |codes: [i8; 8]| vmovl_s8(cast(codes));
     let square = |codes| vmulq_s16(widen(codes), vabsq_s16(widen(codes)));
     match codes {
@@ -21,7 +22,8 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
 }
 
 #[target_feature(enable = "neon")]
-pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+pub fn distances<const AXES: usize>(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
+    let query = sized::<AXES, _>(query);
     let twice = |codes: [i8; 8], query| {
         let apart = vsubq_s16(query, vmulq_s16(vmovl_s8(cast(codes)), vdupq_n_s16(FINE)));
         (apart, apart)
@@ -48,7 +50,13 @@ fn dot4<T: Copy>(
 }
 
 #[target_feature(enable = "neon")]
-pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) -> f32 {
+pub fn estimates<const AXES: usize>(
+    query: &[i8],
+    packs: &[Line],
+    terms: Terms,
+    out: &mut [f32],
+) -> f32 {
+    let query = sized::<AXES, _>(query);
     let query = query.as_chunks::<8>().0;
     let lines = query.len();
     let mut least = vdupq_n_f32(f32::INFINITY);

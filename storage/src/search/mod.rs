@@ -22,10 +22,15 @@ impl Direction {
     pub fn new<T: Copy + Into<f64>>(vector: &[T]) -> Option<Self> {
         let mut unit = vec![0.0; stride(vector.len())];
         // Dividing by the peak first keeps the squares from overflowing or vanishing.
-        let peak = vector.iter().map(|&value| value.into().abs()).fold(0.0, f64::max);
-        unit.iter_mut().zip(vector).for_each(|(out, &value)| *out = value.into() / peak);
+        let peak = vector
+            .iter()
+            .map(|&value| value.into().abs())
+            .fold(0.0, |peak, size| if size > peak { size } else { peak });
+        let shrink = peak.recip();
+        unit.iter_mut().zip(vector).for_each(|(out, &value)| *out = value.into() * shrink);
         let length = unit.iter().map(|value| value * value).sum::<f64>().sqrt();
-        unit.iter_mut().for_each(|value| *value /= length);
+        let shrink = length.recip();
+        unit.iter_mut().for_each(|value| *value *= shrink);
         length.is_normal().then_some(Self { unit, dimension: vector.len() })
     }
 

@@ -13,8 +13,7 @@ const SHARE: usize = 64;
 
 /// The expected nanoseconds to scan for the best `k` of `rows` rows of 64 axes.
 pub(super) fn cost(rows: usize, k: usize) -> f64 {
-    let rescored = (k as f64 * (1.0 + (rows as f64 / k.max(1) as f64).ln_1p())).min(rows as f64);
-    5.0 * rows as f64 + 80.0 * rescored
+    500.0 + 5.0 * rows as f64 + 250.0 * k.min(rows) as f64
 }
 
 /// The query in integers, small enough that no dot product with a row of codes overflows.
@@ -39,12 +38,7 @@ impl Screen {
         Self { query, scale, error: lost.sqrt() + 1e-6 }
     }
 
-    /// The least screened score that could reach a cosine of `cut`.
-    fn least(&self, cut: f64) -> f32 {
-        ((cut - self.error) * self.scale) as f32
-    }
-
-    fn run(&self, table: &Table, blocks: &[Block], best: &mut Best) -> Result<()> {
+    fn run(&self, table: &Table, blocks: &[Block], shortlist: &mut Shortlist) -> Result<()> {
         let kernels = Kernels::best();
         let (mut offsets, mut dots) = (Vec::with_capacity(BLOCK), [0; BLOCK]);
         for block in blocks {
@@ -57,21 +51,77 @@ impl Screen {
             let dots = &mut dots[..offsets.len()];
             prefetch(inverse_lengths);
             kernels.dots(&self.query, codes, &offsets, dots);
-            best.rows_read += offsets.len();
-            let mut least = self.least(best.cut());
+            shortlist.best.rows_read += offsets.len();
             // Most whole blocks have no candidate, which a loop without branches can tell.
-            let reaches =
-                |any, (&dot, inverse): (&i32, &f32)| any | (dot as f32 * inverse >= least);
+            let reaches = |any, (&dot, inverse): (&i32, &f32)| {
+                any | (dot as f32 * inverse >= shortlist.least)
+            };
             if dots.len() == BLOCK && !dots.iter().zip(inverse_lengths).fold(false, reaches) {
                 continue;
             }
             for (&offset, &dot) in offsets.iter().zip(&*dots) {
-                if dot as f32 * inverse_lengths[offset as usize] >= least {
-                    best.offer(block.index * BLOCK + offset as usize)?;
-                    least = self.least(best.cut());
+                let score = dot as f32 * inverse_lengths[offset as usize];
+                if score >= shortlist.least {
+                    shortlist.add(score, block.index * BLOCK + offset as usize)?;
                 }
             }
         }
+        Ok(())
+    }
+}
+
+/// Rows that may be among the best by their screened scores. Most are overtaken before they
+/// would be scored exactly, so that is left until last.
+struct Shortlist<'a, 'b> {
+    screen: &'a Screen,
+    best: &'a mut Best<'b>,
+    rows: Vec<(f32, usize)>,
+    /// No lower score can be among the best.
+    least: f32,
+    /// How many rows it holds before it is pruned.
+    room: usize,
+}
+
+impl<'a, 'b> Shortlist<'a, 'b> {
+    fn new(screen: &'a Screen, best: &'a mut Best<'b>) -> Self {
+        let room = best.k.saturating_mul(3).clamp(32, 1 << 20);
+        let mut this = Self { screen, best, rows: Vec::new(), least: f32::NEG_INFINITY, room };
+        this.follow_cut();
+        this
+    }
+
+    fn follow_cut(&mut self) {
+        self.least =
+            self.least.max(((self.best.cut() - self.screen.error) * self.screen.scale) as f32);
+    }
+
+    fn add(&mut self, score: f32, position: usize) -> Result<()> {
+        self.rows.push((score, position));
+        if self.rows.len() == self.room {
+            self.prune();
+            // Near ties cannot be pruned by their screened scores.
+            if 3 * self.rows.len() > 2 * self.room {
+                self.settle()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn prune(&mut self) {
+        if let Some(last) = self.best.k.checked_sub(1).filter(|&last| last < self.rows.len()) {
+            let kth = self.rows.select_nth_unstable_by(last, |a, b| b.0.total_cmp(&a.0)).1.0;
+            self.least = self.least.max(kth - (2.0 * self.screen.error * self.screen.scale) as f32);
+            self.rows.retain(|row| row.0 >= self.least);
+        }
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        for rows in self.rows.chunks(16) {
+            rows.iter().for_each(|row| self.best.expect(row.1));
+            rows.iter().try_for_each(|row| self.best.offer(row.1))?;
+        }
+        self.rows.clear();
+        self.follow_cut();
         Ok(())
     }
 }
@@ -86,11 +136,13 @@ pub(crate) fn scan(
     let screen = Screen::new(best.direction);
     let next = AtomicUsize::new(0);
     let work = |best: &mut Best| -> Result<()> {
+        let mut shortlist = Shortlist::new(&screen, best);
         while let Some(share) = blocks.chunks(SHARE).nth(next.fetch_add(1, Relaxed)) {
             watch.advance(0)?;
-            screen.run(table, share, best)?;
+            screen.run(table, share, &mut shortlist)?;
         }
-        Ok(())
+        shortlist.prune();
+        shortlist.settle()
     };
     let threads = rayon::current_num_threads().min(blocks.len() / (2 * SHARE));
     if threads <= 1 {

@@ -90,6 +90,9 @@ impl Visitor for Beam {
 /// The most links that a node may have.
 pub(super) const MOST_LINKS: usize = 128;
 
+/// Nodes left together, so that their neighbours' codes come from memory together.
+const AT_ONCE: usize = 2;
+
 /// A walk's memory, kept from one to the next.
 #[derive(Default)]
 pub(super) struct Explorer {
@@ -153,26 +156,33 @@ impl Explorer {
         self.queue.clear();
         self.queue.push(Reverse(start));
         visitor.found(start)?;
-        let (mut fresh, mut distances) = ([0; MOST_LINKS], [0; MOST_LINKS]);
-        while let Some(Reverse(near)) =
-            self.queue.pop().filter(|next| next.0.distance() <= visitor.limit())
-        {
-            if !visitor.leaving(near, self.read) {
-                break;
-            }
-            self.queue.peek().inspect(|next| graph.expect(layer, next.0.node()));
-            // Without a branch, since whether a link is new cannot be predicted.
+        let (mut fresh, mut distances) = ([0; AT_ONCE * MOST_LINKS], [0; AT_ONCE * MOST_LINKS]);
+        while self.queue.peek().is_some_and(|next| next.0.distance() <= visitor.limit()) {
             let mut count = 0;
-            for node in graph
-                .links(layer, near.node())?
-                .iter()
-                .take(MOST_LINKS)
-                .map(|&link| link.min(beyond))
-            {
-                let (word, bit) = (&mut self.seen[node as usize / 64], 1 << (node % 64));
-                fresh[count % MOST_LINKS] = node;
-                count += usize::from(*word & bit == 0);
-                *word |= bit;
+            for _ in 0..AT_ONCE {
+                let Some(Reverse(near)) =
+                    self.queue.pop().filter(|next| next.0.distance() <= visitor.limit())
+                else {
+                    break;
+                };
+                if !visitor.leaving(near, self.read) {
+                    return Ok(());
+                }
+                // Without a branch, since whether a link is new cannot be predicted, and without
+                // a store, which the next link's load would have to wait for.
+                let before = count;
+                for node in graph
+                    .links(layer, near.node())?
+                    .iter()
+                    .take(MOST_LINKS)
+                    .map(|&link| link.min(beyond))
+                {
+                    fresh[count % fresh.len()] = node;
+                    count += usize::from(self.seen[node as usize / 64] >> (node % 64) & 1 == 0);
+                }
+                fresh[before..count]
+                    .iter()
+                    .for_each(|&node| self.seen[node as usize / 64] |= 1 << (node % 64));
             }
             self.marked.extend(&fresh[..count]);
             graph.distances(query, &fresh[..count], &mut distances[..count])?;
@@ -181,9 +191,7 @@ impl Explorer {
             for (&node, &distance) in fresh[..count].iter().zip(&distances) {
                 if distance as u32 <= limit {
                     let found = Near::new(distance as u32, node);
-                    if self.queue.peek().is_none_or(|next| found < next.0) {
-                        graph.expect(layer, node);
-                    }
+                    graph.expect(layer, node);
                     self.queue.push(Reverse(found));
                     visitor.found(found)?;
                     limit = visitor.limit();

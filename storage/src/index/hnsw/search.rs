@@ -107,7 +107,7 @@ impl<F: Fn(u32) -> bool> Visitor for Traced<'_, F> {
 
 impl Hnsw {
     /// The effort at which trials look for the truth.
-    pub(in crate::index) const UTMOST: Effort = [0.45, 0.0];
+    pub(in crate::index) const UTMOST: Effort = [0.35, 0.0];
 
     fn walk<'a, F>(
         beams: &'a mut [Beam; 2],
@@ -215,7 +215,11 @@ impl Hnsw {
             };
             let mut efforts = vec![[unfound, 0.0]; trial.truth.len()];
             let mut nearest = Vec::from_iter(traced.walk.seen.iter().zip(&traced.nodes));
-            nearest.retain(|(near, _)| near.distance() <= traced.walk.limit);
+            let furthest = trial.truth.iter().map(|truth| truth.1).fold(0.0, f32::max)
+                + 4.0 * self.description.shape.step;
+            nearest.retain(|(near, _)| {
+                (near.distance() as f32).sqrt() * self.description.shape.unit() <= furthest
+            });
             let absent = trial.absent.iter().map(|&node| (node, 0.0));
             for (node, needed) in nearest.into_iter().map(|(_, &found)| found).chain(absent) {
                 self.copies(node, |row| {

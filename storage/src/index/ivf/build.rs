@@ -14,8 +14,8 @@ use crate::vectors::{peak, round, stride};
 use crate::{Result, Rows, Table, Watch};
 
 /// Sampled rows for each group's centre.
-const SAMPLE: usize = 128;
-const GROUP_ROUNDS: usize = 10;
+const SAMPLE: usize = 256;
+const GROUP_ROUNDS: usize = 20;
 const LIST_ROUNDS: usize = 5;
 
 /// A group whose vectors would take more memory than this is cut into pieces.
@@ -51,8 +51,10 @@ impl Ball {
     fn node<'a>(self, members: impl ExactSizeIterator<Item = (&'a [f32], u32)>) -> Built {
         let (centre, count) = (&self.centre, members.len());
         let code_lines = centre.len() / 8;
-        let mut lines: Vec<Line> =
-            centre.as_chunks::<PACK>().0.iter().map(|&line| bytemuck::cast(line)).collect();
+        let mut lines: Vec<Line> = Vec::with_capacity(
+            centre.len() / PACK + count.div_ceil(PACK) * (code_lines + PACK_TAIL),
+        );
+        lines.extend(bytemuck::cast_slice::<f32, Line>(centre));
         let (mut residual, mut codes) = (vec![0.0; centre.len()], vec![0_u8; centre.len()]);
         for (member, (point, label)) in members.enumerate() {
             if member % PACK == 0 {
@@ -69,11 +71,13 @@ impl Ball {
                 .iter_mut()
                 .zip(&residual)
                 .for_each(|(code, value)| *code = round(value / step + MIDDLE) as u8);
-            let along_centre: f32 = codes
-                .iter()
-                .zip(centre)
-                .map(|(&code, centre)| (f32::from(code) - MIDDLE) * centre)
-                .sum();
+            let mut sums = [0.0; 8];
+            for (codes, centre) in codes.as_chunks::<8>().0.iter().zip(centre.as_chunks::<8>().0) {
+                (0..8).for_each(|lane| {
+                    sums[lane] += (f32::from(codes[lane]) - MIDDLE) * centre[lane]
+                });
+            }
+            let along_centre: f32 = sums.iter().sum();
             let bias = distance2(point, centre) + 2.0 * step * along_centre;
             let words = codes.as_chunks::<8>().0.iter().map(|&codes| {
                 let codes = u64::from_le_bytes(codes);
@@ -111,7 +115,7 @@ impl Source<'_> {
         let stretch = (offsets.len() / (count * SAMPLE)).max(1);
         let sample: Vec<u32> =
             offsets.chunks(stretch).map(|run| run[rng.random_range(0..run.len())]).collect();
-        let centres = Centres::train(
+        let (centres, _) = Centres::train(
             &self.directions(&sample)?,
             self.stride,
             count,
@@ -142,8 +146,7 @@ impl Source<'_> {
         let (points, count) = (self.directions(offsets)?, offsets.len().div_ceil(list_rows));
         let point = |index: &u32| &points[*index as usize * self.stride..][..self.stride];
         let mut rng = Pcg64Mcg::seed_from_u64(offsets[0].into());
-        let labels = Centres::train(&points, self.stride, count, LIST_ROUNDS, None, &mut rng)
-            .nearest(&points);
+        let (_, labels) = Centres::train(&points, self.stride, count, LIST_ROUNDS, None, &mut rng);
         let list = |indexes: Vec<u32>| {
             let held: Vec<u32> = indexes.iter().map(|&index| offsets[index as usize]).collect();
             (

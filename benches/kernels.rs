@@ -1,2 +1,44 @@
-//! x
-fn main() {}
+//! Each set of kernels that this processor runs, the scalar twins among them, on rows in the cache.
+
+use std::hint::black_box;
+
+use criterion::{Criterion, Throughput};
+use landql_storage::kernel::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms};
+use rand::{RngExt, SeedableRng};
+
+const ROWS: usize = 1024;
+const AXES: usize = 64;
+
+fn main() {
+    let rng = &mut rand_pcg::Pcg64Mcg::seed_from_u64(0);
+    let wide: Vec<i16> = (0..ROWS * AXES).map(|_| rng.random()).collect();
+    let narrow: Vec<i8> = (0..ROWS * AXES).map(|_| rng.random()).collect();
+    let packs: Vec<Line> = (0..ROWS / PACK * (AXES / 8 + PACK_TAIL))
+        .map(|_| std::array::from_fn(|_| rng.random_range(1.0..2.0_f32).to_bits()))
+        .collect();
+    let (picks, terms) =
+        (Vec::from_iter(0..ROWS as u32), Terms { base: 0.1, scale: 0.01, shift: 1.0 });
+    let (query, mut sums, mut estimates) = (&wide[..AXES], [0; ROWS], [0.0; ROWS]);
+
+    let mut criterion = Criterion::default().configure_from_args();
+    for kernels in Kernels::available() {
+        let mut group = criterion.benchmark_group(kernels.name());
+        group.throughput(Throughput::Elements(ROWS as u64));
+        group.bench_function("16-bit dots", |bench| {
+            bench.iter(|| kernels.dots(query, Codes::Wide(&wide), &picks, black_box(&mut sums)))
+        });
+        group.bench_function("lattice dots", |bench| {
+            bench
+                .iter(|| kernels.dots(query, Codes::Lattice(&narrow), &picks, black_box(&mut sums)))
+        });
+        group.bench_function("8-bit distances", |bench| {
+            bench.iter(|| kernels.distances(query, &narrow, &picks, black_box(&mut sums)))
+        });
+        group.bench_function("4-bit estimates", |bench| {
+            bench.iter(|| {
+                kernels.estimates(&narrow[..AXES], &packs, terms, black_box(&mut estimates))
+            })
+        });
+    }
+    criterion.final_summary();
+}

@@ -1,2 +1,38 @@
-//! x
-fn main() {}
+//! A parsed `SIMILAR TO POINT` that returns ten whole rows, beside the typed search for the same
+//! vectors. `LANDQL_BENCH_DB` names a database with a table `t`; without it, the demo table is used.
+
+use criterion::Criterion;
+use landql::{Database, Search, Value};
+
+fn main() -> landql::Result<()> {
+    let dir = tempfile::tempdir()?;
+    let db = Database::open(std::env::var_os("LANDQL_BENCH_DB").unwrap_or(dir.path().into()))?;
+    if db.path() == dir.path() {
+        db.insert("t", landql::demo::table(0.2))?;
+    }
+    let picked = "SELECT rowid FROM t WHERE year = (SELECT max(year) FROM t) ORDER BY rowid * 1103515245 % 2147483647 LIMIT 2000";
+    let rows = db.query(&format!("SELECT lon + 0.001, lat + 0.001, embedding FROM t WHERE rowid IN ({picked}) ORDER BY rowid * 7919 % 2003"), &[])?.rows()?;
+    let statements = Vec::from_iter(
+        rows.iter().map(|row| format!("SELECT * FROM t SIMILAR TO POINT({}, {})", row[0], row[1])),
+    );
+    let vectors = Vec::from_iter(
+        rows.iter()
+            .filter_map(|row| if let Value::Vector(axes) = &row[2] { Some(axes) } else { None }),
+    );
+
+    let mut criterion = Criterion::default().configure_from_args();
+    let (mut statements, mut vectors) = (statements.iter().cycle(), vectors.iter().cycle());
+    criterion.bench_function("typed", |bench| {
+        bench.iter(|| {
+            db.search("t", vectors.next().expect("a cycle has no end"), Search::top(10))
+                .expect("it runs")
+        })
+    });
+    criterion.bench_function("statement", |bench| {
+        bench.iter(|| {
+            db.query(statements.next().expect("a cycle has no end"), &[]).expect("it runs").count()
+        })
+    });
+    criterion.final_summary();
+    Ok(())
+}

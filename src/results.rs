@@ -132,6 +132,17 @@ impl Iterator for Results {
     }
 }
 
+/// Rows from elsewhere, to be written as a statement's are. Columns must have types that queries return.
+impl From<RecordBatch> for Results {
+    fn from(batch: RecordBatch) -> Self {
+        Self {
+            schema: batch.schema(),
+            first: Some(batch),
+            ..Self::none(&Context::new(None, 1.0).into())
+        }
+    }
+}
+
 impl std::fmt::Debug for Results {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Results").field("schema", &self.schema).finish_non_exhaustive()

@@ -1,5 +1,6 @@
 //! The `landql` command. Results go to standard output, and all else to standard error.
 
+mod bench;
 mod demo;
 mod editor;
 mod help;
@@ -70,6 +71,13 @@ enum Task {
         #[command(flatten)]
         common: Common,
     },
+    /// Measure the recall and speed of a table's indexes against exact search
+    Bench {
+        #[command(flatten)]
+        request: bench::Request,
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 impl Common {
@@ -85,8 +93,14 @@ impl Common {
 }
 
 fn run(cli: Cli) -> Result<(), Failure> {
-    if let Some(Task::Demo { database, common }) = &cli.task {
-        return demo::run(database.as_deref(), |database| common.shell(database));
+    match &cli.task {
+        Some(Task::Demo { database, common }) => {
+            return demo::run(database.as_deref(), |database| common.shell(database));
+        }
+        Some(Task::Bench { request, common }) => {
+            return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
+        }
+        None => {}
     }
     let path = cli.database.expect("it is required without a subcommand");
     let mut shell = cli.common.shell(if cli.read_only {

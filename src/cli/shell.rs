@@ -164,7 +164,7 @@ impl Shell {
         }
     }
 
-    fn print(&self, mut results: Results) -> Result<(), Failure> {
+    pub fn print(&self, mut results: Results) -> Result<(), Failure> {
         let screen = Screen::of_stdout(self.most_rows);
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
         if screen.is_some() && self.format != Format::Table {

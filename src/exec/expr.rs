@@ -108,7 +108,7 @@ impl Expr {
     }
 
     /// `self IS NOT NULL`
-    pub fn is_present(self) -> Self {
+    pub fn not_null(self) -> Self {
         Self::test(Op::Not, [Self::test(Op::IsNull, [self])])
     }
 

@@ -213,7 +213,7 @@ impl<'a> Scope<'a> {
             .filter(|known| (first..first + plan.fields.len()).contains(&known.0))
         {
             let (column, mut moments) = (column - first, None::<Moments>);
-            let present = Expr::column(&plan.fields, column).is_present();
+            let present = Expr::column(&plan.fields, column).not_null();
             for batch in plan.run(&plan.needing([column]), self.planner.context)? {
                 let batch = Expr::keep([&present], batch?)?;
                 let (axes, dimension) = vector_values(batch.column(column));

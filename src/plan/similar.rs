@@ -159,7 +159,7 @@ impl Similar {
             return Ok(Plan::new(self.fields.clone(), search));
         }
         // The rows of a join or a subquery are not stored, so each is compared as it goes by.
-        let comparable = self.similarity.clone().is_present();
+        let comparable = self.similarity.clone().not_null();
         let keys = vec![SortKey {
             expr: self.similarity.clone(),
             options: SortOptions { descending: true, nulls_first: false },

@@ -77,7 +77,7 @@ impl Subjects {
         );
         drop(scope);
         let present =
-            plan.as_scan().is_none().then(|| Expr::column(&plan.fields, embedding).is_present());
+            plan.as_scan().is_none().then(|| Expr::column(&plan.fields, embedding).not_null());
         Ok(Self { plan: plan.filtered(present.into_iter().collect()), wanted, measured })
     }
 

@@ -160,7 +160,7 @@ impl Sampler {
         let nullable = wanted
             .embedding
             .filter(|_| plan.as_scan().is_none())
-            .map(|column| Expr::column(&plan.fields, column).is_present());
+            .map(|column| Expr::column(&plan.fields, column).not_null());
         Ok(Self {
             plan: plan.filtered(nullable.into_iter().collect()),
             wanted,
@@ -253,7 +253,7 @@ impl Sampler {
             }
             plan = self.plan.clone().filtered(vec![Expr::test(
                 Op::Or,
-                left.iter().map(|&target| targets[target].expr.clone().is_present()),
+                left.iter().map(|&target| targets[target].expr.clone().not_null()),
             )]);
         }
         Ok(())

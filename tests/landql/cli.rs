@@ -106,3 +106,45 @@ fn the_demo_tours_the_verbs_and_its_table_runs_the_help_examples() {
         (1, "3".into())
     );
 }
+
+#[test]
+fn bench_measures_each_index_against_the_scan() {
+    let s = Scratch::with("t", &landscape(1500, 2, 16, 1));
+    s.run("CREATE INDEX ON t USING ivf; CREATE INDEX ON t USING hnsw");
+    let (status, out, notes) = landql(
+        &s,
+        &["bench", "db", "t", "--queries", "60", "--format", "json", "--plot", "plot.svg"],
+        "",
+    );
+    assert_eq!(status, 0, "{notes}");
+    let rows: Vec<serde_json::Value> = serde_json::from_str(&out).unwrap();
+    let recall = |method: &str| {
+        rows.iter().rfind(|row| row["method"] == method).unwrap()["recall"].as_f64().unwrap()
+    };
+    assert!(recall("exact") == 1.0 && recall("ivf") > 0.97 && recall("hnsw") > 0.97);
+    assert!(
+        rows.iter().any(|row| row["recall"].as_f64() < Some(1.0))
+            && rows.iter().all(|row| row["p50_us"].as_f64() <= row["p99_us"].as_f64())
+    );
+    assert!(std::fs::read_to_string(s.path("plot.svg")).unwrap().contains("hnsw"));
+    assert!(
+        landql(&s, &["bench", "db", "t", "--queries", "5", "--where", "year = 2021"], "")
+            .1
+            .contains("queries a second")
+    );
+    assert_eq!(landql(&s, &["bench", "db", "absent"], "").0, 1);
+}
+
+#[test]
+fn statements_after_a_closed_pipe_still_run() {
+    let s = Scratch::with("t", &landscape(30_000, 1, 2, 1));
+    let mut child = command(
+        s.dir.path(),
+        &["db", "-c", "SELECT * FROM t; CREATE TABLE after AS SELECT 1 AS a"],
+    )
+    .spawn()
+    .unwrap();
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success());
+    assert_eq!(s.text("SELECT a FROM after"), "1");
+}

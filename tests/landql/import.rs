@@ -206,3 +206,61 @@ fn appending_checks_the_dimension_and_notes_a_repeat() {
         "0,0"
     );
 }
+
+#[test]
+fn a_row_of_values_is_never_taken_for_the_header() {
+    let s = Scratch::new();
+    let too_wide = [
+        ("id,name\n1,Oak\n2,Pine\n3,Hanover, NH\n4,Boston, MA\n5,Elm", "line 4"),
+        ("id,v\n1,a\n2,b\n3,c,d", "line 4"),
+        ("name,v\n\"a\",1,2\n\"b\",3,4", "line 2"),
+    ];
+    for (contents, line) in too_wide {
+        s.fails(
+            &format!("IMPORT '{}' INTO t", s.file("t.csv", contents)),
+            &[line, "but the header has 2"],
+        );
+    }
+    import(&s, "t.csv", "id,,,\n1,a,b,c\n2,d,e,f", "");
+    assert_eq!(s.text("SELECT id, unnamed_2 FROM t"), "1,c|2,f");
+    assert!(
+        import(&s, "t.csv", "Soil, 2020\nid,clay,sand\n1,2,3\n4,5,6\n", "REPLACE")
+            .contains("line 2")
+    );
+    assert_eq!(s.text("SELECT sand FROM t"), "3|6");
+}
+
+#[test]
+fn partition_folders_become_columns() {
+    let s = Scratch::new();
+    s.run("CREATE TABLE one AS SELECT 7 AS id, [1, 2] AS embedding");
+    for ending in ["parquet", "csv"] {
+        for folder in ["year=2019/state=New%20York", "year=2021/state=__HIVE_DEFAULT_PARTITION__"] {
+            let folder = s.path(&format!("{ending}/{folder}"));
+            std::fs::create_dir_all(&folder).unwrap();
+            s.run(&format!("EXPORT one TO '{folder}/2002ccb10dfd4fb8-0.{ending}'"));
+        }
+        assert!(!s.run(&format!("IMPORT '{}' INTO t REPLACE", s.path(ending))).contains("twice"));
+        assert_eq!(s.text("SELECT id, year, state FROM t"), "7,2019,New York|7,2021,NULL");
+    }
+    assert!(
+        !import(&s, "2002ccb10dfd4fb8.csv", "A00,A01\n1,2\n", "REPLACE").contains("2002 is taken")
+    );
+}
+
+#[test]
+fn guesses_are_noted_and_can_be_overruled() {
+    let (s, file) = (Scratch::new(), "x,y,year,A00,A01\n5,6,2019-20,1,2\n");
+    s.fails(&format!("IMPORT '{}' INTO t", s.file("t.csv", file)), &["column year", "year = NULL"]);
+    let notes = import(&s, "t.csv", file, "OPTIONS (year = NULL)");
+    assert!(
+        notes.contains("x and y are taken as") && notes.contains("A00 to A01 are taken as"),
+        "{notes}"
+    );
+    import(&s, "t.csv", file, "REPLACE OPTIONS (year = NULL, embedding = NULL)");
+    assert_eq!(s.columns("SELECT * FROM t"), "x,y,year_in_file,A00,A01");
+    import(&s, "t.csv", "plot_id,A00,A01\n1E5,1,2\n2E3,-9999,-9999\n", "REPLACE");
+    assert_eq!(s.text("SELECT plot_id FROM t"), "1E5");
+    let shifted = Vec::from_iter((1..64).map(|axis| format!("A{axis:02}"))).join(",");
+    s.fails(&format!("IMPORT '{}' INTO u", s.file("u.csv", shifted)), &["one short"]);
+}

@@ -62,6 +62,7 @@ fn a_qualifier_is_never_dropped() {
     s.fails(&near("Boston, Narnia"), &["no place", "Boston, Massachusetts"]);
     s.fails(&near("Hanovr, NH"), &["did you mean 'Hanover, New Hampshire'?"]);
     s.fails(&near("Portland, OR"), &["Portland, Oregon is outside t", "km away"]);
+    s.fails(&near("Mexico"), &["Mexico City", "outside"]);
     s.fails(&near("Vermont"), &["is a state"]);
     s.fails(&near("Qqqqqqq"), &["CREATE PLACE"]);
 }
@@ -87,6 +88,7 @@ fn a_point_outside_the_table_is_an_error_with_its_distance() {
     s.fails("SELECT * FROM t SIMILAR TO POINT(-78, 43)", &["outside t", "244 km"]);
     s.fails("SELECT * FROM t SIMILAR TO POINT(43, -72)", &["swapped", "POINT(-72, 43)"]);
     s.fails("SELECT * FROM t SIMILAR TO POINT(43, -112)", &["past the pole", "swapped"]);
+    assert!(s.run("SELECT * FROM t WHERE WITHIN BOX(42, -74, 44, -72)").contains("swapped"));
     assert_eq!(s.text("SELECT count(*) FROM t WHERE WITHIN 50 KM OF PLACE 'Lyon, France'"), "0");
 }
 

@@ -218,7 +218,8 @@ fn every_plan_gives_all_the_rows_owed_and_none_that_fail() {
     let rows = landscape(4000, 2, 64, 8);
     let s = Scratch::with("t", &rows);
     let query = rows.iter().min_by(|a, b| a.lon.total_cmp(&b.lon)).unwrap();
-    let filters: [(&str, &dyn Fn(&Row) -> bool); 5] = [
+    type Passes<'a> = &'a dyn Fn(&Row) -> bool;
+    let filters: [(&str, Passes); 5] = [
         ("id % 1000 = 7", &|row| row.id % 1000 == 7),
         ("id = -1", &|_| false),
         ("tag = 't3' AND year = 2021", &|row| row.id % 7 == 3 && row.year == 2021),
@@ -370,4 +371,88 @@ fn typed_search_agrees_with_statements_and_sees_new_commits() {
         above.len(),
         ranked(&rows, queries[0], |row| row.id != 1).iter().filter(|hit| hit.1 >= 0.8).count()
     );
+}
+
+#[test]
+fn a_threshold_gets_every_row_on_every_plan() {
+    let rows = landscape(4000, 1, 64, 14);
+    let (s, truth) = (Scratch::with("t", &rows), ranked(&rows, &rows[0].vector, |_| true));
+    s.run("SET recall = 0.5");
+    for (plan, limit) in plans(&s, "t")
+        .iter()
+        .flat_map(|plan| [(plan, ""), (plan, "LIMIT 700"), (plan, "LIMIT 900")])
+    {
+        assert_eq!(
+            ids(
+                &s,
+                &format!(
+                    "ROWS (id = 0) {plan} WHERE similarity > {} {limit}",
+                    (truth[699].1 + truth[700].1) / 2.0
+                )
+            )
+            .len(),
+            700,
+            "{plan} {limit}"
+        );
+    }
+}
+
+#[test]
+fn a_point_resolves_among_a_subquerys_own_rows() {
+    let rows = landscape(300, 3, 64, 15);
+    let (s, point) =
+        (Scratch::with("t", &rows), format!("POINT({}, {})", rows[3].lon, rows[3].lat));
+    for source in [
+        "(SELECT * FROM t WHERE year = 2020)",
+        "(SELECT min(id) AS id, lon, lat, avg(embedding) FROM t GROUP BY lon, lat)",
+    ] {
+        assert_eq!(
+            s.text(&format!(
+                "SELECT id, round(similarity, 6) FROM {source} SIMILAR TO {point} LIMIT 1"
+            )),
+            "3,1.0"
+        );
+    }
+    assert_eq!(
+        s.text(&format!(
+            "SELECT id FROM (PREDICT v FROM (SELECT * FROM t WHERE year = 2021) AT {point})"
+        )),
+        "4"
+    );
+    assert!(
+        s.run(&format!("PREDICT v FROM t WHERE year = 2021 AT {point}"))
+            .contains("the fit saw only 2021")
+    );
+}
+
+#[test]
+fn faiss_is_searched_when_asked_for_or_says_how_to_get_it() {
+    let rows = landscape(3000, 1, 64, 16);
+    let (s, create) = (
+        Scratch::with("t", &rows),
+        "CREATE INDEX ON t USING faiss OPTIONS (factory = 'IVF16,Flat', nprobe = 16)",
+    );
+    if !cfg!(feature = "faiss-system") {
+        return s.fails(create, &["--features faiss"]);
+    }
+    s.run(create);
+    let query = "SELECT id FROM t SIMILAR TO ROWS (id = 0)";
+    assert!(
+        s.text(&format!("EXPLAIN ANALYZE {query} USING faiss")).contains("faiss index (")
+            && !s.text(&format!("EXPLAIN {query}")).contains("faiss")
+    );
+    assert_eq!(
+        ids(&s, "ROWS (id = 0) USING faiss"),
+        first_ids(&ranked(&rows, &rows[0].vector, |_| true), 10)
+    );
+    assert_eq!(
+        ids(&s, "ROWS (id = 0) USING faiss WHERE lon > -81"),
+        first_ids(&ranked(&rows, &rows[0].vector, |row| row.lon > -81.0), 10)
+    );
+    s.run("DELETE FROM t WHERE id = 0");
+    assert_eq!(
+        ids(&s, &format!("{} USING faiss", vector(&rows[0].vector))),
+        first_ids(&ranked(&rows, &rows[0].vector, |row| row.id > 0), 10)
+    );
+    s.fails("CREATE INDEX ON t USING faiss OPTIONS (factory = 'nonsense')", &["FAISS"]);
 }

@@ -102,6 +102,9 @@ fn polygons() {
     );
     check("POLYGON((0 70, 120 70, -120 70, 0 70))", |_, lat| lat >= 70.0);
     check("POLYGON((-180 -90, 180 -90, 180 -60, -180 -60, -180 -90))", |_, lat| lat <= -60.0);
+    check("POLYGON((-180 10, 60 10, 60 80, -180 80, -180 10))", |lon, lat| {
+        (lon <= 60.0 || lon == 180.0) && (10.0..=80.0).contains(&lat)
+    });
     let geojson = r#"{"type": "FeatureCollection", "features": [{"type": "Feature", "properties": {},
         "geometry": {"type": "Polygon", "coordinates": [[[160, 0], [-160, 0], [-160, 40], [160, 40], [160, 0]]]}}]}"#;
     check(&s.file("area.geojson", geojson), pacific);

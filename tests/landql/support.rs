@@ -216,12 +216,11 @@ pub fn real_file(name: &str) -> Option<String> {
     }
     assert!(std::env::var_os("CI").is_none(), "{} is missing", folder.display());
     // Written directly, as the harness hides what a passing test prints.
-    writeln!(
-        std::io::stderr(),
-        "SKIPPED {}: no real data in {}",
+    let skipped = format!(
+        "SKIPPED {}: no real data in {}\n",
         std::thread::current().name().unwrap(),
         folder.display()
-    )
-    .unwrap();
+    );
+    std::io::stderr().write_all(skipped.as_bytes()).unwrap();
     None
 }

@@ -68,6 +68,11 @@ fn correlations_use_average_ranks_and_the_rows_that_have_both() {
         "year,x,y,r,n,low,high"
     );
     assert_eq!(s.text("SELECT x, y, low < r AND r < high FROM (CORRELATE a1 WITH V FROM u OPTIONS (intervals = true))"), "A01,v,true");
+    assert_eq!(
+        s.text("SELECT r FROM (CORRELATE A00 WITH v FROM u BY tag) WHERE tag = 't3'"),
+        s.text("SELECT r FROM (CORRELATE A00 WITH v FROM u WHERE tag = 't3')")
+    );
+    s.fails("CORRELATE A00 WITH v FROM u WHERE r > 0", &["SELECT * FROM (...)"]);
     s.fails("CORRELATE A00 WITH tag FROM u", &["tag is text"]);
 }
 
@@ -90,6 +95,7 @@ fn components_are_uncorrelated_ordered_and_fitted_on_the_rows_that_pass() {
         panic!("six values")
     };
     assert!(a > b && b > c);
+    assert_eq!(s.text("SELECT count(PC1), count(PC2) FROM t WHERE id < 2"), "2,0");
     assert_close(&[a + b + c, mean, r], &[total, 0.0, 0.0], 1e-10);
 }
 
@@ -303,6 +309,10 @@ fn a_place_is_read_against_the_table() {
         tucson["precip_annual_mm"].starts_with("Annual precipitation is ")
             && tucson["precip_annual_mm"].contains("lowe"),
         "{tucson:?}"
+    );
+    assert!(
+        readings(&format!("INTERPRET VECTOR {:?} FROM demo", [0.125; 64]))["temp_mean_c"]
+            .contains("unlike any")
     );
     assert!(tucson["flow_acc_log"].contains("says little"), "{tucson:?}");
     assert!(

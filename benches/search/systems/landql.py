@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import K
 from ..dataset import Dataset
 from ..filters import Filter
-from ..system import Setting, System
+from ..system import Search, Setting, System
 
 RECALLS = (0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 DEFAULT_RECALL = 0.95
@@ -37,13 +37,13 @@ class Ivf(System):
         self.table.search(dataset.base[0], K, using="exact")
 
     def settings(self, dataset: Dataset, where: Filter) -> Iterator[Setting]:
-        search, condition = self.table.search, where.sql
         for recall in RECALLS:
-            yield Setting(
-                f"recall={recall}",
-                lambda query, recall=recall: search(query, K, where=condition, recall=recall)[0],  # type: ignore[misc]
-                always=recall == DEFAULT_RECALL,
-            )
+            search = self._searcher(where.sql, recall)
+            yield Setting(f"recall={recall}", search, always=recall == DEFAULT_RECALL)
+
+    def _searcher(self, condition: str | None, recall: float) -> Search:
+        search = self.table.search
+        return lambda query: search(query, K, where=condition, recall=recall)[0]
 
     def bytes_on_disk(self, folder: Path) -> int:
         return sum(path.stat().st_size for path in folder.glob("*.idx"))

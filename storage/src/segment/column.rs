@@ -89,7 +89,7 @@ impl EncodedColumn {
                     ..=0x7fff => {
                         (Width::I16, values.iter().map(|&value| value as i16).collect(), bounds)
                     }
-                    ..=0x7fff_ffff => {
+                    0x8000..=0x7fff_ffff => {
                         (Width::I32, values.iter().map(|&value| value as i32).collect(), bounds)
                     }
                     _ => (Width::I64, values.inner().clone(), bounds),

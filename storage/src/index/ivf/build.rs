@@ -31,6 +31,9 @@ struct Built {
     ball: Ball,
 }
 
+/// A list, and the offsets of its rows.
+type List = (Built, Vec<u32>);
+
 /// Where a node's rows lie.
 struct Ball {
     centre: Vec<f32>,
@@ -141,8 +144,8 @@ impl Source<'_> {
         Ok(members(&labels, count).into_iter().flat_map(pieces).collect())
     }
 
-    /// A group's node, and its lists, each with the offsets of its rows.
-    fn lists(&self, offsets: &[u32], list_rows: usize) -> Result<(Built, Vec<(Built, Vec<u32>)>)> {
+    /// A group's node, and its lists.
+    fn lists(&self, offsets: &[u32], list_rows: usize) -> Result<(Built, Vec<List>)> {
         let (points, count) = (self.directions(offsets)?, offsets.len().div_ceil(list_rows));
         let point = |index: &u32| &points[*index as usize * self.stride..][..self.stride];
         let mut rng = Pcg64Mcg::seed_from_u64(offsets[0].into());

@@ -11,7 +11,7 @@ fn main() -> landql::Result<()> {
         db.insert("t", landql::demo::table(0.2))?;
     }
     let picked = "SELECT rowid FROM t WHERE year = (SELECT max(year) FROM t) ORDER BY rowid * 1103515245 % 2147483647 LIMIT 2000";
-    let rows = db.query(&format!("SELECT lon + 0.001, lat + 0.001, embedding FROM t WHERE rowid IN ({picked}) ORDER BY rowid * 7919 % 2003"), &[])?.rows()?;
+    let rows = db.query(&format!("SELECT lon + rowid % 19 / 900 - 0.01, lat + rowid % 23 / 1100 - 0.01, embedding FROM t WHERE rowid IN ({picked}) ORDER BY rowid * 7919 % 2003"), &[])?.rows()?;
     let statements = Vec::from_iter(
         rows.iter().map(|row| format!("SELECT * FROM t SIMILAR TO POINT({}, {})", row[0], row[1])),
     );
@@ -20,6 +20,8 @@ fn main() -> landql::Result<()> {
             .filter_map(|row| if let Value::Vector(axes) = &row[2] { Some(axes) } else { None }),
     );
 
+    // Each page is checked when it is first read, which is no part of either's cost.
+    statements.iter().try_for_each(|statement| db.execute(statement, &[]).map(drop))?;
     let mut criterion = Criterion::default().configure_from_args();
     let (mut statements, mut vectors) = (statements.iter().cycle(), vectors.iter().cycle());
     criterion.bench_function("typed", |bench| {

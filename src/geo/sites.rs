@@ -1,9 +1,8 @@
 //! Finds the nearest sites: in a table from its block statistics, without a scan.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use landql_storage::{Column, Rows, Table, Zone};
+use landql_storage::{Column, Rows, Table};
 
 use super::{EARTH_RADIUS_KM, Point, Rect};
 use crate::Result;
@@ -48,6 +47,10 @@ pub(crate) type Listing = [Vec<f64>; 3];
 struct Nearest {
     to: Point,
     count: usize,
+    /// No site more than this many times as far as the nearest is wanted.
+    ratio: f64,
+    /// The length of a degree of longitude there, in degrees of latitude.
+    squeeze: f64,
     year: Option<f64>,
     found: Vec<Site>,
     window: Window,
@@ -55,16 +58,36 @@ struct Nearest {
 
 impl Nearest {
     fn reach(&self) -> f64 {
-        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km)
+        let by_ratio =
+            self.found.first().map_or(f64::INFINITY, |first| first.km.max(1e-9) * self.ratio);
+        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km).min(by_ratio)
     }
 
-    /// `years` may be empty if no year is asked for.
-    fn consider(&mut self, positions: impl Iterator<Item = usize>, [lons, lats, years]: &Listing) {
-        for (row, position) in positions.enumerate() {
-            let point = Point { lon: lons[row], lat: lats[row] };
+    /// `position` is `None` for a deleted row, and `years` may be empty if no year is asked for.
+    fn consider(
+        &mut self,
+        position: impl Fn(usize) -> Option<usize>,
+        [lons, lats, years]: [&[f64]; 3],
+    ) {
+        // The row that looks nearest goes first, as it spares most others their trigonometry.
+        let flat = |row: usize| {
+            ((lons[row] - self.to.lon) * self.squeeze).powi(2) + (lats[row] - self.to.lat).powi(2)
+        };
+        let first = (0..lats.len())
+            .filter(|_| self.found.is_empty())
+            .min_by_key(|&row| flat(row).abs().to_bits())
+            .unwrap_or(0);
+        for row in (first..lats.len()).chain(0..first) {
+            let lat = lats[row];
+            // Latitude alone rules out most rows, whose longitudes then need not be fetched.
+            if (lat - self.to.lat).abs() > self.window.lat {
+                continue;
+            }
+            let point = Point { lon: lons[row], lat };
             if !self.window.holds(point) || self.year.is_some_and(|year| years[row] != year) {
                 continue;
             }
+            let Some(position) = position(row) else { continue };
             if let Some(site) = self.found.iter_mut().find(|site| site.point == point) {
                 site.positions.push(position);
                 continue;
@@ -133,9 +156,16 @@ impl<'a> Sites<'a> {
 
     /// The `count` nearest sites, nearest first.
     pub fn nearest(&self, to: Point, count: usize) -> Result<Vec<Site>> {
+        self.nearest_within(to, count, f64::INFINITY)
+    }
+
+    /// The same, but it may leave out those over `ratio` times as far as the nearest.
+    fn nearest_within(&self, to: Point, count: usize, ratio: f64) -> Result<Vec<Site>> {
         let mut nearest = Nearest {
             to,
             count,
+            ratio,
+            squeeze: to.lat.to_radians().cos(),
             year: self.year,
             found: Vec::with_capacity(count + 1),
             window: Window::new(to, f64::INFINITY),
@@ -143,7 +173,7 @@ impl<'a> Sites<'a> {
         let (table, [lon, lat], year) = match self.among {
             Among::Table(table, coordinates, year) => (table, coordinates, year),
             Among::Listed(listing) => {
-                nearest.consider(0..listing[0].len(), listing);
+                nearest.consider(Some, listing.each_ref().map(Vec::as_slice));
                 return Ok(nearest.found);
             }
         };
@@ -153,33 +183,60 @@ impl<'a> Sites<'a> {
             }
             (wanted, _) => Ok(wanted.is_none()),
         };
-        // The bits of a distance sort as it does. Among equals, a block comes first.
-        let mut queue: BinaryHeap<Reverse<(u64, bool, Zone)>> = BinaryHeap::new();
-        let mut zones: Vec<Zone> = table.zones().collect();
+        // Nearest first by a flat measure, so that the window soon shrinks and most zones never
+        // need trigonometry.
+        let (squeeze, mut zones, mut queue) =
+            (nearest.squeeze, Vec::with_capacity(256), BinaryHeap::with_capacity(256));
+        let mut parts = table
+            .zones()
+            .map(|zone| Ok((zone, Rect::of(table.bounds(lon, zone)?, table.bounds(lat, zone)?))))
+            .collect::<Result<Vec<_>>>()?;
         loop {
-            for zone in zones.drain(..) {
-                let rect = Rect::of(table.bounds(lon, zone)?, table.bounds(lat, zone)?)
-                    .filter(|rect| nearest.window.meets(rect));
-                if let (Some(rect), true) = (rect, in_year(zone)?) {
-                    queue.push(Reverse((rect.least_km(to).to_bits(), !zone.is_block(), zone)));
-                }
+            for (zone, rect) in parts.drain(..).filter_map(|(zone, rect)| {
+                Some((zone, rect.filter(|rect| nearest.window.meets(rect))?))
+            }) {
+                let (across, up) = (
+                    (rect.west - to.lon).max(to.lon - rect.east).max(0.0),
+                    (rect.south - to.lat).max(to.lat - rect.north).max(0.0),
+                );
+                // The bits of a gap sort as it does. Among equals, the latest and so the smallest comes first.
+                queue.push(
+                    u64::from(!(((across * squeeze).powi(2) + up * up) as f32).to_bits()) << 32
+                        | zones.len() as u64,
+                );
+                zones.push((zone, rect, across + up));
             }
-            match queue.pop().filter(|next| f64::from_bits(next.0.0) <= nearest.reach()) {
-                None => return Ok(nearest.found),
-                Some(Reverse((_, true, zone))) => zones.extend(table.split(zone)),
-                Some(Reverse((_, false, zone))) => {
-                    let rows = Rows::of(&Vec::from_iter(table.blocks(zone)));
-                    let years = if self.year.is_some() { self.years(&rows)? } else { Vec::new() };
-                    nearest.consider(
-                        rows.positions(),
-                        &[
-                            numbers(&table.read(lon, &rows)?),
-                            numbers(&table.read(lat, &rows)?),
-                            years,
-                        ],
-                    );
-                }
+            let Some(next) = queue.pop() else { return Ok(nearest.found) };
+            let (zone, rect, gap) = zones[next as u32 as usize];
+            if !nearest.window.meets(&rect) {
+                // One pass drops all that the window has shrunk away from.
+                queue.retain(|&other| nearest.window.meets(&zones[other as u32 as usize].1));
             }
+            if !nearest.window.meets(&rect)
+                || !in_year(zone)?
+                || (gap > 0.0 && rect.least_km(to) > nearest.reach())
+            {
+                continue;
+            }
+            if zone.is_block() {
+                let Some(block) = table.blocks(zone).next() else { continue };
+                let years = year
+                    .filter(|_| self.year.is_some())
+                    .map(|year| table.numbers(year, zone))
+                    .transpose()?
+                    .unwrap_or_default();
+                nearest.consider(
+                    |row| block.position(row),
+                    [&table.numbers(lon, zone)?, &table.numbers(lat, zone)?, &years],
+                );
+                continue;
+            }
+            let rects = table
+                .split_bounds(lon, zone)?
+                .iter()
+                .zip(table.split_bounds(lat, zone)?)
+                .map(|(&lons, &lats)| Rect::of(lons, lats));
+            parts.extend(table.split(zone).zip(rects));
         }
     }
 
@@ -197,12 +254,17 @@ impl<'a> Sites<'a> {
 
     /// The nearest site, if there is any, and whether the table covers the point.
     pub fn resolve(&self, point: Point) -> Result<Option<(Site, bool)>> {
-        let mut near = self.nearest(point, NEIGHBOURS + 1)?.into_iter();
+        const RATIO: f64 = 1.6;
+        let mut near = self.nearest_within(point, NEIGHBOURS + 1, RATIO)?.into_iter();
         let Some(site) = near.next() else { return Ok(None) };
         // The triangle inequality bounds the spacing from below, which mostly saves a second search.
-        let least_spacing = near.map(|other| other.km - site.km).sum::<f64>() / NEIGHBOURS as f64;
-        let covered =
-            site.km <= COVERED_WITHIN * least_spacing || site.km <= self.reach_km(&site)?;
+        // The site may also be the only one.
+        let others =
+            near.map(|other| other.km).chain(std::iter::repeat(f64::INFINITY)).take(NEIGHBOURS);
+        let least_spacing =
+            others.map(|km| km.min(RATIO * site.km) - site.km).sum::<f64>() / NEIGHBOURS as f64;
+        let covered = site.km <= COVERED_WITHIN * least_spacing.min(LONE_SPACING_KM)
+            || site.km <= self.reach_km(&site)?;
         Ok(Some((site, covered)))
     }
 }
@@ -233,10 +295,10 @@ impl Window {
     }
 
     fn meets(&self, rect: &Rect) -> bool {
-        let nearest = |lon: f64| Point {
-            lon: lon.clamp(rect.west, rect.east),
-            lat: self.centre.lat.clamp(rect.south, rect.north),
-        };
-        [self.centre.lon, rect.west, rect.east].into_iter().any(|lon| self.holds(nearest(lon)))
+        let nearest =
+            |lon: f64| Point { lon, lat: self.centre.lat.max(rect.south).min(rect.north) };
+        [self.centre.lon.max(rect.west).min(rect.east), rect.west, rect.east]
+            .into_iter()
+            .any(|lon| self.holds(nearest(lon)))
     }
 }

@@ -117,6 +117,7 @@ impl Delimited {
 struct Bounded<R> {
     inner: R,
     since_reset: usize,
+    ended: bool,
 }
 
 impl<R: Read> Read for Bounded<R> {
@@ -126,7 +127,9 @@ impl<R: Read> Read for Bounded<R> {
                 "the row is over 64 MiB long; a quotation mark may be unclosed",
             ));
         }
-        self.inner.read(buffer).inspect(|read| self.since_reset += read)
+        self.inner
+            .read(buffer)
+            .inspect(|&read| (self.since_reset, self.ended) = (self.since_reset + read, read == 0))
     }
 }
 
@@ -162,7 +165,8 @@ impl Source for Delimited {
             (0..skipped_lines)
                 .try_for_each(|_| text.skip_until(terminator).map(drop))
                 .map_err(unreadable)?;
-            let mut reader = self.dialect.reader(Bounded { inner: text, since_reset: 0 });
+            let mut reader =
+                self.dialect.reader(Bounded { inner: text, since_reset: 0, ended: false });
             let mut columns = Vec::from_iter(
                 (0..self.names.len()).map(|column| wanted(column).then(StringBuilder::new)),
             );
@@ -182,10 +186,11 @@ impl Source for Delimited {
                     if !more {
                         break;
                     }
-                    // The reader counts line feeds, those of blank lines included.
+                    // The reader counts line feeds, those of blank lines included. The last row may lack one.
                     let inner = record.as_slice().matches(char::from(terminator)).count() as u64;
                     let first = (line + 1).max(
-                        (skipped_lines as u64 + reader.position().line()).saturating_sub(1 + inner),
+                        (skipped_lines as u64 + reader.position().line())
+                            .saturating_sub(u64::from(!reader.get_ref().ended) + inner),
                     );
                     line = first + inner;
                     let is_header = record.iter().zip(&self.names).all(|(cell, name)| {

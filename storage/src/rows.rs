@@ -26,6 +26,11 @@ impl Block {
         self.mask.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// The position of the block's row at `offset`, if it is one of these.
+    pub fn position(&self, offset: usize) -> Option<usize> {
+        (self.mask[offset / 64] >> (offset % 64) & 1 == 1).then_some(self.index * BLOCK + offset)
+    }
+
     /// Keeps each row for which `keep`, called once a row in order, says so.
     pub fn retain(&mut self, mut keep: impl FnMut() -> bool) {
         for word in &mut self.mask {

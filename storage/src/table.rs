@@ -1,5 +1,6 @@
 //! A table as one snapshot sees it: its segments laid end to end, less the deleted rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -22,7 +23,7 @@ pub struct Table {
 }
 
 /// A run of blocks that has statistics: a whole segment, a sixteenth of a zone, or one block.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy)]
 pub struct Zone {
     segment: usize,
     level: usize,
@@ -124,7 +125,26 @@ impl Table {
 
     /// What a column holds in a zone.
     pub fn bounds(&self, column: &Column, zone: Zone) -> Result<Bounds> {
-        self.segments[zone.segment].bounds(column.id, zone.level, zone.index)
+        let entries = self.segments[zone.segment].bounds(
+            column.id,
+            zone.level,
+            zone.index..zone.index + 1,
+        )?;
+        Ok(entries.first().copied().unwrap_or(Bounds::NULL))
+    }
+
+    /// What a column holds in each zone of a [`split`](Self::split); nothing if it is all null.
+    pub fn split_bounds(&self, column: &Column, zone: Zone) -> Result<&[Bounds]> {
+        self.segments[zone.segment].bounds(
+            column.id,
+            zone.level - 1,
+            zone.index * FANOUT..(zone.index + 1) * FANOUT,
+        )
+    }
+
+    /// A numeric column in every row of a zone that is one block, deleted rows included, with NaN for null.
+    pub fn numbers(&self, column: &Column, zone: Zone) -> Result<Cow<'_, [f64]>> {
+        self.segments[zone.segment].numbers(column.id, zone.index)
     }
 
     /// What a column holds in the whole table, deleted rows included.

@@ -135,6 +135,16 @@ impl StoredColumn {
         })
     }
 
+    /// Some rows straight from the map, if the column is 64-bit floats without nulls.
+    pub fn plain_floats<'a>(
+        &self,
+        file: &'a MappedFile,
+        rows: Range<usize>,
+    ) -> Option<Result<&'a [f64]>> {
+        (matches!(self.width, Width::F64) && self.present.count::<u8>() == 0)
+            .then(|| file.slice(self.values, rows))
+    }
+
     pub fn prefetch(&self, file: &MappedFile, row: usize) {
         match self.width {
             Width::I16 => file.prefetch::<i16>(self.values, row..row + 1),

@@ -4,9 +4,12 @@ mod bounds;
 mod column;
 mod write;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::AsArray;
+use arrow::datatypes::Float64Type;
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub use self::bounds::Bounds;
@@ -20,7 +23,7 @@ use crate::kernel::Codes;
 use crate::manifest::SegmentInfo;
 use crate::rows::Mask;
 use crate::vectors::{Stored, stride};
-use crate::{BLOCK, Column, Result};
+use crate::{BLOCK, Column, ColumnType, Result};
 
 #[derive(Debug, Default, Archive, Serialize, Deserialize)]
 struct Description {
@@ -109,10 +112,32 @@ impl Segment {
             .or_else(|| Some(&columns[columns.binary_search_by_key(&id, |column| column.id).ok()?]))
     }
 
-    pub fn bounds(&self, column: u32, level: usize, index: usize) -> Result<Bounds> {
-        let Some(column) = self.column(column) else { return Ok(Bounds::NULL) };
-        let entry = self.levels[level].start + index;
-        Ok(self.file.slice(column.bounds, entry..entry + 1)?[0])
+    /// Those of a level's entries that exist; none for a column that is null throughout.
+    pub fn bounds(&self, column: u32, level: usize, entries: Range<usize>) -> Result<&[Bounds]> {
+        let (Some(column), level) = (self.column(column), &self.levels[level]) else {
+            return Ok(&[]);
+        };
+        self.file.slice(
+            column.bounds,
+            level.start + entries.start..level.end.min(level.start + entries.end),
+        )
+    }
+
+    pub fn numbers(&self, column: u32, block: usize) -> Result<Cow<'_, [f64]>> {
+        let rows = self.rows_of(block);
+        if let Some(plain) =
+            self.column(column).and_then(|column| column.plain_floats(&self.file, rows.clone()))
+        {
+            return plain.map(Cow::Borrowed);
+        }
+        let mut reader = ColumnReader::new(ColumnType::Float, rows.len());
+        self.read(column, block, &Vec::from_iter(0..rows.len() as u32), &mut reader)?;
+        Ok(reader
+            .finish()
+            .as_primitive::<Float64Type>()
+            .iter()
+            .map(|value| value.unwrap_or(f64::NAN))
+            .collect())
     }
 
     pub fn read(

@@ -178,18 +178,25 @@ impl Hnsw {
             });
             // Each axis of a code is off by up to half a step, evenly spread.
             let margin = probe.errors() * shape.step / 12_f32.sqrt();
-            walk.floor = ((best.reach().max(0.0).sqrt() + margin) / unit).powi(2) as u32;
+            // Those errors also add to every squared distance, which matters where that is near zero.
+            let bias = query.len() as f32 * shape.step.powi(2) / 4.0;
+            walk.floor =
+                (((best.reach().max(0.0).sqrt() + margin).powi(2) + bias) / unit.powi(2)) as u32;
             self.run(explorer, query, &[], &mut walk)?;
             best.rows_read += explorer.read;
             // A walk that runs out of nodes has not shown that there are no more rows.
             if walk.gave_up || walk.reach() == u32::MAX {
                 return Ok(Outcome::Undecided);
             }
-            let distance = |squared: u32| (squared as f32).sqrt() * unit;
-            let furthest = distance(walk.best.limit().min(walk.floor)) + 2.0 * margin;
+            let distance =
+                |squared: u32, less: f32| (squared as f32 * unit.powi(2) - less).max(0.0).sqrt();
+            let furthest = (distance(walk.best.limit().min(walk.floor), 0.0) + margin).powi(2);
             candidates.clear();
-            for near in walk.seen.iter().filter(|near| distance(near.distance()) <= furthest) {
-                let lower = (distance(near.distance()) - margin).max(0.0).powi(2);
+            for near in walk.seen.iter() {
+                let lower = (distance(near.distance(), bias) - margin).max(0.0).powi(2);
+                if lower > furthest {
+                    continue;
+                }
                 self.copies(near.node(), |row| {
                     candidates.extend((walk.allows)(row).then(|| Keyed::new(lower, row)))
                 })?;

@@ -10,8 +10,17 @@ fn main() -> landql::Result<()> {
     if db.path() == dir.path() {
         db.insert("t", landql::demo::table(0.2))?;
     }
-    let picked = "SELECT rowid FROM t WHERE year = (SELECT max(year) FROM t) ORDER BY rowid * 1103515245 % 2147483647 LIMIT 2000";
-    let rows = db.query(&format!("SELECT lon + rowid % 19 / 900 - 0.01, lat + rowid % 23 / 1100 - 0.01, embedding FROM t WHERE rowid IN ({picked}) ORDER BY rowid * 7919 % 2003"), &[])?.rows()?;
+    let picked = "SELECT rowid FROM t WHERE year = (SELECT max(year) FROM t) ORDER BY rowid * \
+        1103515245 % 2147483647 LIMIT 2000";
+    let rows = db
+        .query(
+            &format!(
+                "SELECT lon + rowid % 19 / 900 - 0.01, lat + rowid % 23 / 1100 \
+        - 0.01, embedding FROM t WHERE rowid IN ({picked}) ORDER BY rowid * 7919 % 2003"
+            ),
+            &[],
+        )?
+        .rows()?;
     let statements = Vec::from_iter(
         rows.iter().map(|row| format!("SELECT * FROM t SIMILAR TO POINT({}, {})", row[0], row[1])),
     );

@@ -11,7 +11,8 @@ fn main() -> landql::Result<()> {
     let db = Database::open(dir.path())?;
     db.insert("demo", landql::demo::table(0.5))?;
 
-    let statement = "SELECT lon, lat, similarity FROM demo SIMILAR TO PLACE ? SPREAD 200 KM WHERE year = ? LIMIT 5";
+    let statement = "SELECT lon, lat, similarity FROM demo SIMILAR TO PLACE ? SPREAD 200 KM \
+        WHERE year = ? LIMIT 5";
     let results = db.query(statement, &["Flagstaff, AZ".into(), 2023.into()])?;
     results.notes().iter().for_each(|note| println!("note: {note}"));
     for batch in results {

@@ -14,7 +14,8 @@ const STEP: f64 = 0.25;
 const TOUR: [(&str, &str); 5] = [
     (
         "Where else is the land like Boulder's, at least 500 km away?",
-        "SELECT lon, lat, elevation, similarity, distance_km FROM demo\n  SIMILAR TO PLACE 'Boulder, CO' SPREAD 100 KM\n  WHERE year = 2023 AND distance_km > 500 LIMIT 5;",
+        "SELECT lon, lat, elevation, similarity, distance_km FROM demo\n  SIMILAR TO PLACE \
+         'Boulder, CO' SPREAD 100 KM\n  WHERE year = 2023 AND distance_km > 500 LIMIT 5;",
     ),
     (
         "Which axes of the embedding follow rainfall?",
@@ -22,15 +23,19 @@ const TOUR: [(&str, &str); 5] = [
     ),
     (
         "How well does the embedding predict these, in regions it never saw?",
-        "SELECT variable, r2_random, r2_spatial, rmse, coverage\n  FROM (VALIDATE temp_mean_c, soil_ph, flow_acc_log FROM demo\n        WHERE year = 2023);",
+        "SELECT variable, r2_random, r2_spatial, rmse, coverage\n  FROM (VALIDATE temp_mean_c, \
+         soil_ph, flow_acc_log FROM demo\n        WHERE year = 2023);",
     ),
     (
         "What does it predict at one point?",
-        "SELECT variable, measured, predicted, low, high, applicable\n  FROM (PREDICT temp_mean_c FROM demo AT POINT(-72.29, 43.70));",
+        "SELECT variable, measured, predicted, low, high, applicable\n  FROM (PREDICT \
+         temp_mean_c FROM demo AT POINT(-72.29, 43.70));",
     ),
     (
         "What does it say of a place?",
-        "SELECT variable, measured, estimated, percentile, reading\n  FROM (INTERPRET PLACE 'Tucson, AZ' FROM demo WHERE year = 2023)\n  WHERE variable IN ('temp_mean_c', 'precip_annual_mm', 'ndvi_mean');",
+        "SELECT variable, measured, estimated, percentile, reading\n  FROM (INTERPRET PLACE \
+         'Tucson, AZ' FROM demo WHERE year = 2023)\n  WHERE variable IN ('temp_mean_c', \
+         'precip_annual_mm', 'ndvi_mean');",
     ),
 ];
 

@@ -14,9 +14,11 @@ use crate::help;
 use crate::shell::{COMMANDS, wants_colour};
 
 const METHODS: &str = "ivf hnsw faiss spearman pearson ridge";
-const OPTIONS: &str = "embedding lon lat year on_error delimiter decimal skip index folds block_deg block_km buffer_km \
+const OPTIONS: &str = "embedding lon lat year on_error delimiter decimal skip index folds \
+    block_deg block_km buffer_km \
     group task sample seed intervals lists ef_construction factory nprobe";
-const RESULTS: &str = "rowid similarity distance_km variable measured predicted estimated applicable percentile \
+const RESULTS: &str = "rowid similarity distance_km variable measured predicted estimated \
+    applicable percentile \
     reading r2_random r2_spatial rmse coverage";
 
 pub struct Assistant {

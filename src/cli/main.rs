@@ -30,7 +30,8 @@ use crate::shell::{Failure, Format, Shell};
     arg_required_else_help = true
 )]
 #[command(
-    after_help = "Examples:\n  landql demo\n  landql us.lql -c \"IMPORT 'counties.parquet' INTO counties\"\n  landql us.lql -f analysis.lql --format csv"
+    after_help = "Examples:\n  landql demo\n  landql us.lql -c \"IMPORT 'counties.parquet' INTO \
+        counties\"\n  landql us.lql -f analysis.lql --format csv"
 )]
 struct Cli {
     #[command(subcommand)]

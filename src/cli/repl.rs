@@ -40,7 +40,8 @@ pub fn run(shell: &mut Shell) -> Result<(), Failure> {
         "",
         concat!("LandQL ", env!("CARGO_PKG_VERSION")),
         &format!(
-            " on {path}{state}\nEnd statements with ;   .help has examples   Tab completes   Ctrl-D leaves"
+            " on {path}{state}\nEnd statements with ;   .help has examples   Tab \
+             completes   Ctrl-D leaves"
         ),
     );
     loop {

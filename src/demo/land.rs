@@ -9,10 +9,14 @@ use crate::geo::{Area, Point};
 /// How many numbers describe a place to the encoder.
 pub(super) const FEATURES: usize = 10;
 
-const OUTLINE: &str = "POLYGON((-124.7 48.4, -122.8 49, -95.2 49, -89.5 48, -84.5 46.5, -82.4 45, -83.2 42.1, -82.6 41.4, -78.9 42.8, -79 43.3, -76.4 43.8, \
-    -74.8 45, -71.5 45, -69.2 47.4, -67.8 47.1, -67 44.7, -70.6 43, -69.9 41.6, -73.9 40.4, -75.9 37.2, -75.5 35.2, -80.9 32, \
-    -81.3 30.3, -80 26.7, -80.3 25.1, -81.2 25.2, -82.8 27.8, -82.9 29.1, -84.2 30, -89 30.1, -89.2 29, -94 29.6, -97.2 27.7, \
-    -97.2 25.9, -99.1 26.4, -101.4 29.7, -103.2 29, -106.5 31.7, -111 31.3, -114.8 32.5, -117.2 32.5, -118.5 33.9, -120.6 34.5, \
+const OUTLINE: &str = "POLYGON((-124.7 48.4, -122.8 49, -95.2 49, -89.5 48, -84.5 46.5, -82.4 \
+    45, -83.2 42.1, -82.6 41.4, -78.9 42.8, -79 43.3, -76.4 43.8, \
+    -74.8 45, -71.5 45, -69.2 47.4, -67.8 47.1, -67 44.7, -70.6 43, -69.9 41.6, -73.9 40.4, \
+    -75.9 37.2, -75.5 35.2, -80.9 32, \
+    -81.3 30.3, -80 26.7, -80.3 25.1, -81.2 25.2, -82.8 27.8, -82.9 29.1, -84.2 30, -89 30.1, \
+    -89.2 29, -94 29.6, -97.2 27.7, \
+    -97.2 25.9, -99.1 26.4, -101.4 29.7, -103.2 29, -106.5 31.7, -111 31.3, -114.8 32.5, -117.2 \
+    32.5, -118.5 33.9, -120.6 34.5, \
     -122.6 37.7, -124.4 40.3, -124 46.2, -124.7 48.4))";
 
 /// A centre, a spread in longitude and in latitude, how far it leans east for each degree north, and a height.
@@ -99,7 +103,8 @@ impl Land {
             / 6_f64.sqrt()
     }
 
-    /// A place's variables, in the order of [`known_names`](crate::variables::known_names), and what the satellites would see of it.
+    /// A place's variables, in the order of [`known_names`](crate::variables::known_names), and
+    /// what the satellites would see of it.
     pub fn at(&self, at: Point, year: i64, rng: &mut Pcg64Mcg) -> ([f64; 26], [f64; FEATURES]) {
         let (fixed, season) = (|index| self.field(index, at, 0.0), (year - 2016) as f64);
         let relief = bumps(&MOUNTAINS, at)

@@ -215,7 +215,10 @@ impl Search {
         let own = points.filter(|&(lon, lat)| self.anchors.contains(&Point { lon, lat })).count();
         if 2 * own >= hits.len() && own > self.anchors.len() {
             let hits = counted(hits.len(), "hit");
-            context.note(format!("{own} of the {hits} are the anchor's own site; add DISTINCT SITES or SPREAD 50 KM to see other places"));
+            context.note(format!(
+                "{own} of the {hits} are the anchor's own site; add DISTINCT \
+                SITES or SPREAD 50 KM to see other places"
+            ));
         }
         Ok(())
     }

@@ -70,7 +70,11 @@ impl Delimited {
             options,
         )?;
         if dialect.skipped_lines > 0 {
-            context.note(format!("the header is taken to be line {}; OPTIONS (skip = n) says how many lines are above it", dialect.skipped_lines + 1));
+            context.note(format!(
+                "the header is taken to be line {}; OPTIONS (skip = n) says how \
+                many lines are above it",
+                dialect.skipped_lines + 1
+            ));
         }
         let cell = |row: &Vec<String>, column: usize| {
             row.get(column).filter(|cell| !cell.is_empty()).cloned()

@@ -146,7 +146,10 @@ impl Layout {
             && !options.is_null("lon")
             && !options.is_null("lat")
         {
-            context.note("no coordinates were found; if the file has them, name them with OPTIONS (lon = 'column', lat = 'column')");
+            context.note(
+                "no coordinates were found; if the file has them, name them with \
+                OPTIONS (lon = 'column', lat = 'column')",
+            );
         }
         Ok(this)
     }
@@ -180,7 +183,11 @@ impl Layout {
         match (geometry, lon.or(letter("x")).zip(lat.or(letter("y")))) {
             (Some(column), _) => Ok(Place::Geometry(column)),
             (_, Some((x, y))) => {
-                context.note(format!("{} and {} are taken as longitude and latitude; OPTIONS (lon = NULL) keeps them as they are", names.0[x], names.0[y]));
+                context.note(format!(
+                    "{} and {} are taken as longitude and latitude; OPTIONS \
+                    (lon = NULL) keeps them as they are",
+                    names.0[x], names.0[y]
+                ));
                 Ok(Place::Columns(x, y))
             }
             _ if options.name("lon")?.or(options.name("lat")?).is_some() => {
@@ -223,10 +230,16 @@ impl Layout {
             .path()
             .and_then(|path| path.file_name())
             .filter(|_| !matches!(embedding, Embedding::None));
-        Ok(file_name.and_then(|name| axes::year_of_file(&name.to_string_lossy())).map_or(Year::None, |year| {
-            context.note(format!("the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"));
-            Year::Fixed(year)
-        }))
+        Ok(file_name.and_then(|name| axes::year_of_file(&name.to_string_lossy())).map_or(
+            Year::None,
+            |year| {
+                context.note(format!(
+                    "the year {year} is taken from the file's name; OPTIONS (year = \
+                ...) sets another"
+                ));
+                Year::Fixed(year)
+            },
+        ))
     }
 
     fn name_columns(&mut self, head: &[ArrayRef], typed: bool, context: &Context) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod axes;
 mod cell;
+mod columns;
 mod convert;
 mod delimited;
 mod dialect;
@@ -132,7 +133,10 @@ fn import(mut sources: Vec<Box<dyn Source + '_>>, to: Destination) -> Result<Imp
         transaction.create_table(table, dimension)?;
     }
     if dimension == 0 {
-        context.note(format!("{table} has no embedding, so it serves for SELECT and joins only; if the file has one, name it with OPTIONS (embedding = 'prefix*')"));
+        context.note(format!(
+            "{table} has no embedding, so it serves for SELECT and joins only; \
+            if the file has one, name it with OPTIONS (embedding = 'prefix*')"
+        ));
     }
 
     let mut kinds = Kinds::default();
@@ -162,7 +166,11 @@ fn import(mut sources: Vec<Box<dyn Source + '_>>, to: Destination) -> Result<Imp
         if let Some(path) = source.path()
             && appender.record_source(source::fingerprint(path, layout.fixed_year())?)
         {
-            context.note(format!("{} was imported into {table} before, so its rows are there twice; IMPORT ... REPLACE starts over", path.display()));
+            context.note(format!(
+                "{} was imported into {table} before, so its rows are there \
+                twice; IMPORT ... REPLACE starts over",
+                path.display()
+            ));
         }
         if source.is_synthetic() {
             appender.mark_synthetic();
@@ -232,7 +240,11 @@ impl Tally {
             ));
         }
         if self.too_long > 0 {
-            context.note(format!("AlphaEarth's vectors have a length of at most 1, but {} of these are far longer; check how they were scaled", grouped(self.too_long)));
+            context.note(format!(
+                "AlphaEarth's vectors have a length of at most 1, but {} of \
+                these are far longer; check how they were scaled",
+                grouped(self.too_long)
+            ));
         }
         Imported { imported: self.imported, skipped: self.without_vector + self.faulty }
     }

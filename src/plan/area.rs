@@ -66,7 +66,10 @@ impl Scope<'_> {
         };
         if matches!(&area, Area::Polygons(all) if all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0))
         {
-            self.planner.context.note("the polygon is read as crossing 180 degrees, as each edge takes the shorter way round");
+            self.planner.context.note(
+                "the polygon is read as crossing 180 degrees, as each edge \
+                takes the shorter way round",
+            );
         }
         Ok(area)
     }

@@ -64,7 +64,8 @@ impl<'a> Scope<'a> {
         if index >= dimension {
             let last = axis_name(dimension - 1);
             return Err(Error::invalid(format!(
-                "there is no {name}: the axes are A00 to {last}, and the components PC1 to PC{dimension}"
+                "there is no {name}: the axes are A00 to {last}, and the components PC1 to \
+                 PC{dimension}"
             )));
         }
         let op =

@@ -66,7 +66,10 @@ impl Planner<'_> {
             outputs.iter().map(|output| &output.expr).chain(&order).any(Expr::has_aggregate);
         if aggregates || !keys.is_empty() || having.is_some() {
             if similar.is_some() && query.limit.is_some() && !keys.is_empty() {
-                self.context.note("with SIMILAR TO, LIMIT counts the hits that are grouped; to limit the groups, put this query in FROM (...)");
+                self.context.note(
+                    "with SIMILAR TO, LIMIT counts the hits that are grouped; to \
+                    limit the groups, put this query in FROM (...)",
+                );
             }
             plan = group(
                 plan,

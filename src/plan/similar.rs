@@ -140,7 +140,10 @@ impl Similar {
             .into_iter()
             .partition(|condition| condition.parts().any(|part| *part == self.similarity));
         if defaulted && !on_hits.is_empty() {
-            scope.planner.context.note("these are the best 10 that pass; only WHERE similarity > a number gives all that pass, without a LIMIT");
+            scope.planner.context.note(
+                "these are the best 10 that pass; only WHERE similarity > \
+                a number gives all that pass, without a LIMIT",
+            );
         }
         let mut plan = from.plan(scope, on_rows)?;
         if let Some(scan) = plan.as_scan() {

@@ -74,7 +74,11 @@ pub(crate) fn correlate(
         scope.lon_lat("an interval, which resamples spatial blocks,")?;
     }
     for series in xs.iter().chain(&ys).filter(|series| Variable::named(&series.name).circular) {
-        planner.context.note(format!("{0} is an angle, so a correlation understates it; try sin(radians({0})) and cos(radians({0})) in a subquery", series.name));
+        planner.context.note(format!(
+            "{0} is an angle, so a correlation understates it; try \
+            sin(radians({0})) and cos(radians({0})) in a subquery",
+            series.name
+        ));
     }
 
     let mut columns = Vec::from_iter(by.iter().map(|by| (by.name.as_str(), by.expr.kind)));

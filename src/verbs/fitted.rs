@@ -57,7 +57,10 @@ impl Fitted {
         let unseen = Vec::from_iter(rows.years.difference(&self.years).map(i64::to_string));
         if !unseen.is_empty() && !self.years.is_empty() {
             let seen = list(&Vec::from_iter(self.years.iter().map(i64::to_string)), "and");
-            context.note(format!("the fit saw only {seen}, and embeddings drift, so in other years its errors can exceed its intervals; IN year picks an anchor's year"));
+            context.note(format!(
+                "the fit saw only {seen}, and embeddings drift, so in other \
+                years its errors can exceed its intervals; IN year picks an anchor's year"
+            ));
         }
     }
 

@@ -28,11 +28,18 @@ fn input(
     filter: Option<&ast::Expr>,
     results: &[(&str, Type)],
 ) -> Result<Plan> {
-    planner.filter(source, filter).map_err(|error| match error.message().strip_prefix("there is no column ") {
-        Some(name) if results.iter().any(|result| result.0.eq_ignore_ascii_case(name)) => {
-            error.help("WHERE picks the rows that go in; to pick among the results, write SELECT * FROM (...) WHERE")
+    planner.filter(source, filter).map_err(|error| {
+        match error.message().strip_prefix(
+            "there is \
+        no column ",
+        ) {
+            Some(name) if results.iter().any(|result| result.0.eq_ignore_ascii_case(name)) => error
+                .help(
+                    "WHERE picks the rows that go in; to pick among the results, write SELECT \
+                * FROM (...) WHERE",
+                ),
+            _ => error,
         }
-        _ => error,
     })
 }
 
@@ -102,9 +109,17 @@ impl Series {
         for entry in list {
             match entry {
                 Columns::Named(name) => all.push(Self::named(scope, name)?),
-                Columns::Dimensions(span) => all.extend(Self::axes(scope).map_err(|error| error.at(*span))?),
+                Columns::Dimensions(span) => {
+                    all.extend(Self::axes(scope).map_err(|error| error.at(*span))?)
+                }
                 Columns::Variables(span) => match Self::variables(scope) {
-                    none if none.is_empty() => return Err(Error::invalid("there are no variables here: no numeric columns but identifiers, coordinates and the year").at(*span)),
+                    none if none.is_empty() => {
+                        return Err(Error::invalid(
+                            "there are no variables \
+                        here: no numeric columns but identifiers, coordinates and the year",
+                        )
+                        .at(*span));
+                    }
                     variables => all.extend(variables),
                 },
             }

@@ -301,13 +301,19 @@ impl Study {
             );
             let blocks = self.blocks.unwrap_or_else(|| Blocks::fitting(&points, 2 * self.folds));
             if self.blocks.is_none() && blocks != Blocks::USUAL {
-                context.note(format!("the area is small, so blocks shrank to {blocks}; scores say nothing of places further apart"));
+                context.note(format!(
+                    "the area is small, so blocks shrank to {blocks}; scores \
+                    say nothing of places further apart"
+                ));
             }
             (Units::Blocks(blocks), "block")
         } else if self.sampler.wanted.group.is_some() {
             (Units::Groups, "group")
         } else {
-            context.note("without coordinates the folds are random, which flatters a model if rows are alike; OPTIONS (group = column) keeps such rows together");
+            context.note(
+                "without coordinates the folds are random, which flatters a model if \
+                rows are alike; OPTIONS (group = column) keeps such rows together",
+            );
             (Units::Rows, "distinct row")
         };
         let keys = Vec::from_iter(
@@ -337,7 +343,10 @@ impl Study {
         );
         if self.alphaearth && !names.is_empty() {
             let names = excerpt(&list(&names, "and"), 100);
-            context.note(format!("AlphaEarth was trained on climate, elevation and land cover, so with its embeddings a score for {names} is partly recall"));
+            context.note(format!(
+                "AlphaEarth was trained on climate, elevation and land cover, \
+                so with its embeddings a score for {names} is partly recall"
+            ));
         }
     }
 }

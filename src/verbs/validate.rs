@@ -74,7 +74,10 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
                     _ => (f64::NAN, r2[target], f64::NAN),
                 };
                 if errors.coverage.is_nan() {
-                    context.note("coverage is null, as sizing an interval takes 3 folds and 9 training rows or more");
+                    context.note(
+                        "coverage is null, as sizing an interval takes 3 folds and 9 \
+                        training rows or more",
+                    );
                 }
                 let mut row = start(set.indexes[target], scope);
                 row.push((errors.n as i64).into());

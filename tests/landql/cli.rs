@@ -32,7 +32,8 @@ fn landql(s: &Scratch, arguments: &[&str], input: &str) -> (i32, String, String)
 #[test]
 fn each_format_goes_to_standard_output_and_notes_to_standard_error() {
     let s = Scratch::with("t", &landscape(3, 1, 4, 1));
-    let script = "DELETE FROM t WHERE id = 9; SELECT 0.1 + 0.2 AS x, NULL AS a, 'é\"' AS \"B c\"; SELECT a01 FROM t WHERE false";
+    let script = "DELETE FROM t WHERE id = 9; SELECT 0.1 + 0.2 AS x, NULL AS a, 'é\"' AS \"B \
+        c\"; SELECT a01 FROM t WHERE false";
     let printed =
         |format| landql(&s, &["db", "--format", format, "--threads", "1", "-c", script], "");
     assert_eq!(
@@ -44,7 +45,10 @@ fn each_format_goes_to_standard_output_and_notes_to_standard_error() {
         )
     );
     assert_eq!(printed("csv").1, "x,a,B c\n0.30000000000000004,,\"é\"\"\"\nA01\n");
-    assert!(printed("table").1.starts_with("┌─────┬──────┬─────┐\n│   x │ a    │ B c │\n├─────┼──────┼─────┤\n│ 0.3 │ NULL │ é\"  │\n└─────┴──────┴─────┘\n"));
+    assert!(printed("table").1.starts_with(
+        "┌─────┬──────┬─────┐\n│   x │ a    │ B c \
+        │\n├─────┼──────┼─────┤\n│ 0.3 │ NULL │ é\"  │\n└─────┴──────┴─────┘\n"
+    ));
     assert!(landql(&s, &["db", "-c", "SELECT '\x1b[2J' AS x"], "").1.contains("\\u{1b}[2J"));
 }
 

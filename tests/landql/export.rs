@@ -5,7 +5,10 @@ use crate::support::{Scratch, landscape};
 #[test]
 fn export_then_import_gives_the_same_table() {
     let s = Scratch::with("t", &landscape(9000, 1, 64, 1));
-    s.run("CREATE TABLE a AS SELECT *, nullif(v > 0, id % 3 = 0) AS flag, id / 1 AS whole, tag || ',\"\n=' AS odd, '=1+' || id AS formula FROM t");
+    s.run(
+        "CREATE TABLE a AS SELECT *, nullif(v > 0, id % 3 = 0) AS flag, id / 1 AS whole, tag \
+        || ',\"\n=' AS odd, '=1+' || id AS formula FROM t",
+    );
     for file in ["out.csv", "out.tsv", "out.parquet"] {
         s.run(&format!("EXPORT a TO '{0}'; IMPORT '{0}' INTO b REPLACE", s.path(file)));
         assert_eq!(s.text("DESCRIBE a"), s.text("DESCRIBE b"), "{file}");
@@ -20,7 +23,11 @@ fn export_then_import_gives_the_same_table() {
 #[test]
 fn text_in_a_csv_stays_text() {
     let s = Scratch::with("t", &landscape(1, 1, 2, 1));
-    s.run(&format!("EXPORT (SELECT '=cmd()' AS \"@a\", '-2+3' AS b, '''+x' AS c, -2.5 AS d, 'a-b' AS e) TO '{}'", s.path("out.csv")));
+    s.run(&format!(
+        "EXPORT (SELECT '=cmd()' AS \"@a\", '-2+3' AS b, '''+x' AS c, -2.5 AS d, \
+        'a-b' AS e) TO '{}'",
+        s.path("out.csv")
+    ));
     assert_eq!(
         std::fs::read_to_string(s.path("out.csv")).unwrap(),
         "'@a,b,c,d,e\n'=cmd(),'-2+3,''+x,-2.5,a-b\n"
@@ -53,7 +60,11 @@ fn a_failed_export_leaves_the_old_file() {
 fn made_up_rows_say_so_wherever_they_go() {
     let s = Scratch::new();
     s.db.insert("demo", landql::demo::table(2.0)).unwrap();
-    s.run(&format!("CREATE TABLE part AS SELECT * FROM demo LIMIT 5; EXPORT part TO '{0}'; IMPORT '{0}' INTO back", s.path("out.parquet")));
+    s.run(&format!(
+        "CREATE TABLE part AS SELECT * FROM demo LIMIT 5; EXPORT part TO '{0}'; \
+        IMPORT '{0}' INTO back",
+        s.path("out.parquet")
+    ));
     for query in [
         "SELECT 1 FROM back",
         "VALIDATE albedo FROM demo",

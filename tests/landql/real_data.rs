@@ -16,7 +16,8 @@ fn the_counties_most_like_grafton() {
     s.run("CREATE INDEX ON counties USING ivf");
     for plan in ["", "EXACT", "USING ivf"] {
         let query = format!(
-            "FROM counties SIMILAR TO ROWS (geoid = '33009' AND year = 2023) {plan} WHERE year = 2023 LIMIT 6"
+            "FROM counties SIMILAR TO ROWS (geoid = '33009' AND year = 2023) {plan} WHERE year = \
+             2023 LIMIT 6"
         );
         assert_eq!(s.text(&format!("SELECT geoid {query}")), "33009|36031|50023|33019|33003|23017");
         assert_close(
@@ -92,7 +93,10 @@ fn random_folds_flatter_elevation_on_the_tracts() {
         // One dealing of so few blocks is a matter of luck, so the mean of several is compared.
         for (buffer, range) in [(0, blocks), (96, buffered)] {
             let score = |seed| {
-                s.numbers(&format!("SELECT r2_spatial FROM (VALIDATE {target} FROM tracts OPTIONS (buffer_km = {buffer}, seed = {seed}))"))[0]
+                s.numbers(&format!(
+                    "SELECT r2_spatial FROM (VALIDATE {target} FROM tracts \
+                    OPTIONS (buffer_km = {buffer}, seed = {seed}))"
+                ))[0]
             };
             let mean = (0..5).map(score).sum::<f64>() / 5.0;
             assert!(range.contains(&mean), "{target} with a buffer of {buffer}: {mean}");
@@ -115,8 +119,14 @@ fn hanover_is_answered_by_windsor_county() {
         )),
         "50027,2024,6.08,true,true"
     );
-    let interpreted = s.numbers("SELECT estimated, percentile FROM (INTERPRET PLACE 'Hanover, NH' FROM counties) WHERE variable = 'tmean_2019_c'");
-    let colder = s.numbers("SELECT 100 * avg(CASE WHEN tmean_2019_c = 6.08 THEN 0.5 ELSE (tmean_2019_c < 6.08)::int END) FROM counties");
+    let interpreted = s.numbers(
+        "SELECT estimated, percentile FROM (INTERPRET PLACE 'Hanover, \
+        NH' FROM counties) WHERE variable = 'tmean_2019_c'",
+    );
+    let colder = s.numbers(
+        "SELECT 100 * avg(CASE WHEN tmean_2019_c = 6.08 THEN 0.5 ELSE \
+        (tmean_2019_c < 6.08)::int END) FROM counties",
+    );
     assert_close(&interpreted, &[s.numbers(&format!("SELECT predicted {at}"))[0], colder[0]], 1e-9);
 }
 
@@ -190,6 +200,12 @@ fn files_as_users_save_them_import_without_options() {
         "2017,2024,10"
     );
     assert_eq!(s.text(r#"SELECT "system:index" FROM t7 WHERE rowid = 0"#), "00020000000000000098");
-    assert_eq!(s.text("SELECT count(*) FROM t8 WHERE WITHIN BOX(-167.2, 64.8, -164.8, 65.9) AND A767 IS NOT NULL"), "417");
+    assert_eq!(
+        s.text(
+            "SELECT count(*) FROM t8 WHERE WITHIN BOX(-167.2, 64.8, -164.8, 65.9) AND \
+        A767 IS NOT NULL"
+        ),
+        "417"
+    );
     s.fails("SELECT year FROM t4", &["no column year"]);
 }

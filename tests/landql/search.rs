@@ -153,7 +153,10 @@ fn sites_are_thinned_as_a_greedy_pass_would() {
             kept,
             "{clause}"
         );
-        let through_subquery = s.numbers(&format!("SELECT id FROM (SELECT * FROM t) SIMILAR TO ROWS (id = 9) {clause} WHERE year < 2022 LIMIT 8"));
+        let through_subquery = s.numbers(&format!(
+            "SELECT id FROM (SELECT * FROM t) SIMILAR TO \
+            ROWS (id = 9) {clause} WHERE year < 2022 LIMIT 8"
+        ));
         assert_eq!(Vec::from_iter(through_subquery.iter().map(|&id| id as i64)), kept, "{clause}");
     }
 }
@@ -197,7 +200,10 @@ fn a_join_filters_before_the_best_are_picked() {
     let rows = landscape(500, 1, 64, 7);
     let s = Scratch::with("t", &rows);
     s.run("CREATE TABLE extra AS SELECT id, id % 5 AS class, 0.5 AS similarity FROM t");
-    let found = s.numbers("SELECT t.id, extra.similarity FROM t JOIN extra USING (id) SIMILAR TO ROWS (id = 1) WHERE class = 3 LIMIT 4");
+    let found = s.numbers(
+        "SELECT t.id, extra.similarity FROM t JOIN extra USING (id) SIMILAR TO \
+        ROWS (id = 1) WHERE class = 3 LIMIT 4",
+    );
     assert_eq!(
         found,
         Vec::from_iter(

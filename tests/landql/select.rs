@@ -230,7 +230,8 @@ fn ordering_and_windows() {
         "SELECT id, {any} AS k FROM a WHERE {B} ORDER BY k {way}, id {way}",
         "SELECT {any}, s, id FROM a ORDER BY 1 {way}, x {way}, 3 ASC LIMIT 17 OFFSET 5",
         "SELECT DISTINCT {I} AS k, s FROM a ORDER BY s {way}, k {way} LIMIT 9",
-        "SELECT k + 1 FROM (SELECT {I} AS k, id FROM a WHERE {B} ORDER BY id {way} LIMIT 300) AS q WHERE k > 0 ORDER BY id ASC",
+        "SELECT k + 1 FROM (SELECT {I} AS k, id FROM a WHERE {B} ORDER BY id {way} LIMIT 300) AS \
+         q WHERE k > 0 ORDER BY id ASC",
     ];
     generated(&["a"], &forms, 300);
 }
@@ -238,9 +239,12 @@ fn ordering_and_windows() {
 #[test]
 fn groups() {
     let forms = [
-        "SELECT count(*), count({any}), sum({I}), sum({F}), avg({F}), min({T}), max({F}) FROM a WHERE {B}",
-        "SELECT {any} AS k, count(*), count(DISTINCT {any}), sum(DISTINCT {I}), avg({I}) FROM a WHERE {B} GROUP BY k",
-        "SELECT s, i + 1, max({I}) - min({I}) FROM a GROUP BY s, i + 1 HAVING count(*) > 3 AND sum({F}) {op} 1",
+        "SELECT count(*), count({any}), sum({I}), sum({F}), avg({F}), min({T}), max({F}) FROM a \
+         WHERE {B}",
+        "SELECT {any} AS k, count(*), count(DISTINCT {any}), sum(DISTINCT {I}), avg({I}) FROM a \
+         WHERE {B} GROUP BY k",
+        "SELECT s, i + 1, max({I}) - min({I}) FROM a GROUP BY s, i + 1 HAVING count(*) > 3 AND \
+         sum({F}) {op} 1",
         "SELECT i, count({any}) AS n FROM a GROUP BY 1 ORDER BY n {way}, max(id) ASC LIMIT 4",
     ];
     generated(&["a"], &forms, 300);
@@ -252,7 +256,8 @@ fn joins() {
         "SELECT a.id, b.id, {any} FROM a JOIN b ON a.i = b.i AND a.s = b.s WHERE {B}",
         "SELECT a.id, b.id FROM a LEFT JOIN b ON b.x = a.i AND {B} WHERE {B}",
         "SELECT b.id, count(a.id), sum({I}) FROM b LEFT JOIN a ON a.i + 1 = b.i AND {B} GROUP BY b.id",
-        "SELECT s, count(*), sum(c.id) FROM a JOIN b USING (s) LEFT JOIN (SELECT id FROM b WHERE i > 0) AS c ON c.id = a.id WHERE {B} GROUP BY s",
+        "SELECT s, count(*), sum(c.id) FROM a JOIN b USING (s) LEFT JOIN (SELECT id FROM b WHERE \
+         i > 0) AS c ON c.id = a.id WHERE {B} GROUP BY s",
     ];
     generated(&["a", "b"], &forms, 200);
 }
@@ -260,7 +265,10 @@ fn joins() {
 #[test]
 fn what_sqlite_lacks() {
     let s = Twins::new().ours;
-    s.run("CREATE TABLE t AS SELECT id, id * id AS y, id % 2 = 0 AS even FROM b WHERE id BETWEEN 1 AND 4");
+    s.run(
+        "CREATE TABLE t AS SELECT id, id * id AS y, id % 2 = 0 AS even FROM b WHERE id BETWEEN \
+        1 AND 4",
+    );
     let cases = [
         ("7 / 2, 7 // 2, 1 / 0, 1 % 0, sqrt(-1), ln(0)", "3.5,3,NULL,NULL,NULL,NULL"),
         (
@@ -268,15 +276,18 @@ fn what_sqlite_lacks() {
             "3.0,1200,0.0,2,3.0,true",
         ),
         (
-            "least(3, NULL, 2), greatest(1, 2.5), left('héllo', 2), right('héllo', -1), lpad('7', 3, '0')",
+            "least(3, NULL, 2), greatest(1, 2.5), left('héllo', 2), right('héllo', -1), \
+             lpad('7', 3, '0')",
             "2,2.5,hé,éllo,007",
         ),
         (
-            "'Ab' ILIKE 'a%', concat('a', NULL, 1), cosine([1, 0], [1, 1]) BETWEEN 0.7071 AND 0.7072, norm([3, 4])",
+            "'Ab' ILIKE 'a%', concat('a', NULL, 1), cosine([1, 0], [1, 1]) BETWEEN 0.7071 AND \
+             0.7072, norm([3, 4])",
             "true,a1,true,5.0",
         ),
         (
-            "median(y), quantile_cont(y, 0.25), variance(id) * 3, var_pop(id), round(corr(id, y), 5) FROM t",
+            "median(y), quantile_cont(y, 0.25), variance(id) * 3, var_pop(id), round(corr(id, \
+             y), 5) FROM t",
             "6.5,3.25,5.0,1.25,0.98437",
         ),
         (

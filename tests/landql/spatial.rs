@@ -97,7 +97,8 @@ fn polygons() {
     check("POLYGON((160 0, -160 0, -160 40, 160 40, 160 0))", pacific);
     check("POLYGON((160 0, 200 0, 200 40, 160 40, 160 0))", pacific);
     check(
-        "MULTIPOLYGON(((160 0, 180 0, 180 40, 160 40, 160 0)), ((-180 0, -160 0, -160 40, -180 40, -180 0)))",
+        "MULTIPOLYGON(((160 0, 180 0, 180 40, 160 40, 160 0)), ((-180 0, -160 0, -160 40, -180 \
+         40, -180 0)))",
         pacific,
     );
     check("POLYGON((0 70, 120 70, -120 70, 0 70))", |_, lat| lat >= 70.0);
@@ -109,7 +110,11 @@ fn polygons() {
         "geometry": {"type": "Polygon", "coordinates": [[[160, 0], [-160, 0], [-160, 40], [160, 40], [160, 0]]]}}]}"#;
     check(&s.file("area.geojson", geojson), pacific);
     s.fails("SELECT id FROM t WHERE WITHIN POLYGON 'POINT(1 2)'", &["no polygon"]);
-    s.fails("SELECT id FROM t WHERE WITHIN POLYGON 'POLYGON((500000 4e6, 500100 4e6, 500000 4.1e6, 500000 4e6))'", &["degrees"]);
+    s.fails(
+        "SELECT id FROM t WHERE WITHIN POLYGON 'POLYGON((500000 4e6, 500100 4e6, 500000 \
+        4.1e6, 500000 4e6))'",
+        &["degrees"],
+    );
 }
 
 #[test]

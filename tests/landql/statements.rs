@@ -13,7 +13,8 @@ fn an_error_underlines_its_place_and_suggests_a_name() {
     let error = s.db.query("SELECT id,\n  yaer FROM plots", &[]).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "there is no column yaer\n  |\n2 |   yaer FROM plots\n  |   ^^^^\n  |\n  = help: did you mean year?"
+        "there is no column yaer\n  |\n2 |   yaer FROM plots\n  |   ^^^^\n  |\n  = help: did you \
+         mean year?"
     );
     assert_eq!((error.kind(), error.span()), (ErrorKind::Invalid, Some(13..17)));
     s.fails("SELECT * FROM plot", &["did you mean plots?"]);
@@ -48,7 +49,10 @@ fn tables_are_made_from_queries_and_dropped() {
         "CREATE OR REPLACE TABLE recent AS SELECT lon AS lat FROM t",
         &["out of range for lat"],
     );
-    s.run("CREATE OR REPLACE TABLE recent AS SELECT id FROM recent WHERE id < 10; DROP TABLE pooled; DROP TABLE IF EXISTS pooled");
+    s.run(
+        "CREATE OR REPLACE TABLE recent AS SELECT id FROM recent WHERE id < 10; DROP TABLE \
+        pooled; DROP TABLE IF EXISTS pooled",
+    );
     assert_eq!(s.text("SELECT name, rows, dimension FROM (SHOW TABLES)"), "recent,5,NULL|t,200,4");
     s.fails("SELECT * FROM recent SIMILAR TO ROWS (id = 1)", &["needs an embedding"]);
     assert_eq!(s.rows("CHECK")[1][3], Value::from("ok"));

@@ -33,7 +33,10 @@ fn with_target(rows: Vec<Row>, mut target: impl FnMut(&Row) -> f64) -> Scratch {
 #[test]
 fn correlations_use_average_ranks_and_the_rows_that_have_both() {
     let s = Scratch::with("t", &landscape(200, 2, 8, 1));
-    s.run("CREATE TABLE u AS SELECT *, CASE WHEN id % 5 > 0 THEN round(v, 1) END AS tied, CASE WHEN id % 3 > 0 THEN A03 END AS gappy, 0.1 AS flat FROM t");
+    s.run(
+        "CREATE TABLE u AS SELECT *, CASE WHEN id % 5 > 0 THEN round(v, 1) END AS tied, CASE \
+        WHEN id % 3 > 0 THEN A03 END AS gappy, 0.1 AS flat FROM t",
+    );
     for year in [2020, 2021] {
         let [x, y, z] = columns(
             &s,
@@ -42,7 +45,10 @@ fn correlations_use_average_ranks_and_the_rows_that_have_both() {
             ),
         );
         let found = |how: &str| {
-            s.numbers(&format!("SELECT r, n FROM (CORRELATE gappy WITH tied FROM u BY year {how}) WHERE year = {year}"))
+            s.numbers(&format!(
+                "SELECT r, n FROM (CORRELATE gappy WITH tied FROM u BY year \
+                {how}) WHERE year = {year}"
+            ))
         };
         for (how, [x, y, z]) in [
             ("", [&x, &y, &z].map(|values| ranks(values))),
@@ -67,7 +73,13 @@ fn correlations_use_average_ranks_and_the_rows_that_have_both() {
         s.columns("CORRELATE a1 WITH V FROM u BY year OPTIONS (intervals = true)"),
         "year,x,y,r,n,low,high"
     );
-    assert_eq!(s.text("SELECT x, y, low < r AND r < high FROM (CORRELATE a1 WITH V FROM u OPTIONS (intervals = true))"), "A01,v,true");
+    assert_eq!(
+        s.text(
+            "SELECT x, y, low < r AND r < high FROM (CORRELATE a1 WITH V FROM u \
+        OPTIONS (intervals = true))"
+        ),
+        "A01,v,true"
+    );
     assert_eq!(
         s.text("SELECT r FROM (CORRELATE A00 WITH v FROM u BY tag) WHERE tag = 't3'"),
         s.text("SELECT r FROM (CORRELATE A00 WITH v FROM u WHERE tag = 't3')")
@@ -91,7 +103,11 @@ fn an_interval_does_not_shrink_when_rows_are_repeated() {
 #[test]
 fn components_are_uncorrelated_ordered_and_fitted_on_the_rows_that_pass() {
     let s = Scratch::with("t", &landscape(500, 1, 3, 3));
-    let [a, b, c, total, mean, r] = s.numbers("SELECT var_pop(PC1), var_pop(PC2), var_pop(PC3), var_pop(A00) + var_pop(A01) + var_pop(A02), avg(PC1), corr(PC1, PC2) FROM t WHERE lon > -100")[..] else {
+    let [a, b, c, total, mean, r] = s.numbers(
+        "SELECT var_pop(PC1), var_pop(PC2), var_pop(PC3), \
+        var_pop(A00) + var_pop(A01) + var_pop(A02), avg(PC1), corr(PC1, PC2) FROM t WHERE lon > \
+        -100",
+    )[..] else {
         panic!("six values")
     };
     assert!(a > b && b > c);
@@ -147,15 +163,28 @@ fn noise_at_each_site_scores_nothing_in_space() {
 fn a_block_and_its_edges_are_in_one_fold() {
     let on_edges = |row: Row| Row { lon: row.lon.round(), lat: row.lat.round(), ..row };
     let s = Scratch::with("t", &Vec::from_iter(landscape(900, 2, 8, 6).into_iter().map(on_edges)));
-    assert_eq!(s.text("SELECT DISTINCT count(DISTINCT fold) FROM (PREDICT v FROM t) GROUP BY floor(lon / 2), floor(lat / 2)"), "1");
-    assert_eq!(s.text("SELECT count(DISTINCT fold), count(fold) FROM (PREDICT v FROM t OPTIONS (folds = 7, block_km = 300))"), "7,1800");
+    assert_eq!(
+        s.text(
+            "SELECT DISTINCT count(DISTINCT fold) FROM (PREDICT v FROM t) GROUP BY \
+        floor(lon / 2), floor(lat / 2)"
+        ),
+        "1"
+    );
+    assert_eq!(
+        s.text(
+            "SELECT count(DISTINCT fold), count(fold) FROM (PREDICT v FROM t OPTIONS \
+        (folds = 7, block_km = 300))"
+        ),
+        "7,1800"
+    );
 }
 
 /// Spoils some measurements, and sees which predictions move.
 #[test]
 fn no_prediction_depends_on_its_own_fold_or_on_the_buffer_round_it() {
     let rows = landscape(900, 1, 8, 7);
-    let query = "SELECT fold, predicted, low FROM (PREDICT v FROM t HOLD OUT BOX(-120, 30, -112, 48) OPTIONS (buffer_km = 150, block_deg = 5)) ORDER BY id";
+    let query = "SELECT fold, predicted, low FROM (PREDICT v FROM t HOLD OUT BOX(-120, 30, -112, \
+        48) OPTIONS (buffer_km = 150, block_deg = 5)) ORDER BY id";
     let [folds, predicted, low] = columns(&Scratch::with("t", &rows), query);
     for fold in [2.0, f64::NAN] {
         let tested = Vec::from_iter(
@@ -203,7 +232,13 @@ fn an_anchor_another_table_and_a_held_out_area_get_the_right_fit() {
         1e-12,
     );
     s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");
-    assert_eq!(s.text("SELECT count(*), count(measured), count(fold), bool_and(applicable) FROM (PREDICT v FROM t FOR bare)"), "1200,0,0,true");
+    assert_eq!(
+        s.text(
+            "SELECT count(*), count(measured), count(fold), bool_and(applicable) FROM \
+        (PREDICT v FROM t FOR bare)"
+        ),
+        "1200,0,0,true"
+    );
     assert_eq!(
         s.text(&format!("SELECT applicable FROM (PREDICT v FROM t AT VECTOR {:?})", [0.9; 16])),
         "false"
@@ -218,8 +253,17 @@ fn an_anchor_another_table_and_a_held_out_area_get_the_right_fit() {
 #[test]
 fn a_score_is_null_or_an_error_where_it_cannot_be_had() {
     let s = Scratch::with("t", &landscape(200, 1, 8, 9));
-    s.run("CREATE TABLE u AS SELECT v, tag, embedding, 0.1 AS flat, id % 3 AS class, CASE WHEN id < 4 THEN v END AS rare FROM t");
-    assert_eq!(s.text("SELECT variable, r2_random IS NULL, r2_spatial, r IS NULL FROM (VALIDATE VARIABLES FROM u)"), "v,false,NULL,false|flat,true,NULL,true|class,true,NULL,true|rare,true,NULL,true");
+    s.run(
+        "CREATE TABLE u AS SELECT v, tag, embedding, 0.1 AS flat, id % 3 AS class, CASE WHEN \
+        id < 4 THEN v END AS rare FROM t",
+    );
+    assert_eq!(
+        s.text(
+            "SELECT variable, r2_random IS NULL, r2_spatial, r IS NULL FROM (VALIDATE \
+        VARIABLES FROM u)"
+        ),
+        "v,false,NULL,false|flat,true,NULL,true|class,true,NULL,true|rare,true,NULL,true"
+    );
     assert_eq!(
         s.text(
             "SELECT scope, r2_spatial, r2_group > 0 FROM (VALIDATE v FROM u OPTIONS (group = tag))"
@@ -271,7 +315,13 @@ fn an_angle_is_fitted_round_the_circle() {
         "CREATE TABLE u AS SELECT *, (degrees(atan2(A01, A02 + 0.1)) + 360) % 360 AS aspect FROM t",
     );
     assert_eq!(s.text("SELECT min(aspect) < 20 AND max(aspect) > 340 FROM u"), "true");
-    assert_eq!(s.text("SELECT median(180 - abs(abs(predicted - measured) - 180)) < 15 FROM (PREDICT aspect FROM u)"), "true");
+    assert_eq!(
+        s.text(
+            "SELECT median(180 - abs(abs(predicted - measured) - 180)) < 15 FROM \
+        (PREDICT aspect FROM u)"
+        ),
+        "true"
+    );
 }
 
 #[test]
@@ -320,7 +370,11 @@ fn a_place_is_read_against_the_table() {
             .contains("higher at the first")
     );
 
-    let [z, mean, deviation, value] = s.numbers("SELECT z, (SELECT avg(A07) FROM demo), (SELECT stddev_pop(A07) FROM demo), value FROM (INTERPRET DIMENSIONS OF ROWS (rowid = 3) FROM demo) WHERE dimension = 'A07'")[..] else {
+    let [z, mean, deviation, value] = s.numbers(
+        "SELECT z, (SELECT avg(A07) FROM demo), (SELECT \
+        stddev_pop(A07) FROM demo), value FROM (INTERPRET DIMENSIONS OF ROWS (rowid = 3) FROM \
+        demo) WHERE dimension = 'A07'",
+    )[..] else {
         panic!("four values")
     };
     assert_close(
@@ -342,7 +396,13 @@ fn a_place_is_read_against_the_table() {
 fn a_table_without_variables_gets_the_published_pairs_with_a_label() {
     let s = Scratch::with("t", &landscape(100, 1, 64, 13));
     s.run("CREATE TABLE bare AS SELECT id, lon, lat, embedding FROM t");
-    assert_eq!(s.text("SELECT bool_and(reading LIKE '%published US study%'), count(estimated) FROM (INTERPRET ROWS (id = 1) FROM bare)"), "true,0");
+    assert_eq!(
+        s.text(
+            "SELECT bool_and(reading LIKE '%published US study%'), count(estimated) \
+        FROM (INTERPRET ROWS (id = 1) FROM bare)"
+        ),
+        "true,0"
+    );
     assert_eq!(
         s.text("SELECT variable, rho FROM (INTERPRET A57 FROM bare) LIMIT 1"),
         "precip_annual_mm,0.78"

@@ -84,7 +84,8 @@ impl Request {
             "36",
             "note: ",
             &format!(
-                "times are for one thread, and per_second for {threads}; a query's own site is left out of its recall"
+                "times are for one thread, and per_second for {threads}; a query's own site is \
+                 left out of its recall"
             ),
         );
         if measures.len() == 1 {
@@ -108,7 +109,8 @@ impl Request {
         let placed = described.rows()?.len() == 2;
         described.notes().iter().for_each(|note| say("36", "note: ", note));
         let picked = format!(
-            "SELECT rowid FROM {table} ORDER BY (rowid % 2147483647) * 1103515245 % 2147483647 LIMIT {}",
+            "SELECT rowid FROM {table} ORDER BY (rowid % 2147483647) * 1103515245 % 2147483647 \
+             LIMIT {}",
             self.queries
         );
         let sample = format!(

@@ -35,7 +35,8 @@ pub(super) fn pairs(
             .help("import or join some numeric columns first"));
     }
     context.note(
-        "this table has no variables, so these links are the US study's (Rahman 2026), for AlphaEarth embeddings of the contiguous US at 1 km; they may not hold here",
+        "this table has no variables, so these links are the US study's (Rahman 2026), for \
+         AlphaEarth embeddings of the contiguous US at 1 km; they may not hold here",
     );
     Ok(&PAIRS)
 }

@@ -115,7 +115,8 @@ impl Finding {
             };
             return match useful {
                 true if self.unfamiliar => format!(
-                    "{label} is not measured here. The embedding suggests {estimated}, but {UNFAMILIAR}."
+                    "{label} is not measured here. The embedding suggests {estimated}, but \
+                     {UNFAMILIAR}."
                 ),
                 true => format!(
                     "{label} is not measured here. The embedding suggests {estimated}{range}{standing}."
@@ -149,7 +150,8 @@ impl Finding {
         }
         if [self, other].iter().any(|finding| finding.unfamiliar && finding.measured.is_nan()) {
             return format!(
-                "{label} is not measured at both, and one is unlike any place that the model was fitted on."
+                "{label} is not measured at both, and one is unlike any place that the model was \
+                 fitted on."
             );
         }
         let [first, second] = [self, other].map(|finding| {

@@ -1,0 +1,258 @@
+//! Reads a file's columns as a table's: coordinates, years and plain values.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use landql_storage::ColumnType;
+use wkt::ToWkt;
+
+use super::cell::{Cell, Notation};
+use super::kinds::native_kind;
+use super::layout::{Layout, Place, YEAR_RANGE, Year};
+use super::source::Raw;
+use crate::geo::{Point, centre_of, parse_shape, shape_of_wkb};
+use crate::value::{Type, floats, numbers};
+use crate::words::excerpt;
+use crate::{Error, Result, Value};
+
+/// For each row at fault, its first: the file's column and what is wrong there.
+#[derive(Default)]
+pub(super) struct Faults(pub BTreeMap<usize, (usize, Error)>);
+
+impl Faults {
+    fn add(&mut self, row: usize, column: usize, error: Error) {
+        self.0.entry(row).or_insert((column, error));
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub layout: &'a Layout,
+    pub notation: Notation,
+}
+
+impl Reader<'_> {
+    pub fn coordinates(&self, raw: &Raw, faults: &mut Faults) -> Result<[ArrayRef; 2]> {
+        let (column, points): (usize, Vec<Result<Option<Point>>>) = match self.layout.place {
+            Place::None => (0, Vec::new()),
+            Place::Columns(lon, lat) => {
+                let (lons, lats) =
+                    (self.numbers(raw, lon, faults)?, self.numbers(raw, lat, faults)?);
+                for row in (0..raw.rows()).filter(|&row| {
+                    lons[row].is_nan() != lats[row].is_nan() || lons[row].abs() > 360.0
+                }) {
+                    let (column, error) = match Point::new(lons[row], lats[row]) {
+                        Err(error) if lons[row].abs() > 360.0 => (lon, error.into_data()),
+                        _ => (
+                            if lons[row].is_nan() { lon } else { lat },
+                            Error::data("it has only one of its two coordinates"),
+                        ),
+                    };
+                    faults.add(row, column, error);
+                }
+                let pairs = lons.into_iter().zip(lats);
+                let point = |(lon, lat): (f64, f64)| {
+                    (!(lon + lat).is_nan()).then(|| Point::new(lon, lat)).transpose()
+                };
+                (lat, pairs.map(point).collect())
+            }
+            Place::Geometry(column) => (
+                column,
+                shapes(&raw.columns[column])?
+                    .into_iter()
+                    .map(|shape| shape?.as_ref().map_or(Ok(None), centre_of))
+                    .collect(),
+            ),
+        };
+        let placed = |(row, point): (usize, Result<Option<Point>>)| {
+            let point =
+                point.map_err(|error| faults.add(row, column, error.into_data())).ok().flatten();
+            point.map_or((f64::NAN, f64::NAN), |point| (point.lon, point.lat))
+        };
+        let (lons, lats) = points.into_iter().enumerate().map(placed).unzip();
+        Ok([floats(lons, None), floats(lats, None)])
+    }
+
+    pub fn years(&self, raw: &Raw, faults: &mut Faults) -> Result<ArrayRef> {
+        let Year::Column(column) = self.layout.year else {
+            return Ok(Arc::new(Int64Array::from(vec![self.layout.fixed_year(); raw.rows()])));
+        };
+        let numbers = self.numbers(raw, column, faults)?;
+        let year = |(row, number): (usize, f64)| {
+            let year = Some(number as i64)
+                .filter(|&year| year as f64 == number && YEAR_RANGE.contains(&year));
+            if year.is_none() && !number.is_nan() {
+                faults.add(row, column, Error::data(format!("{number} is not a year")));
+            }
+            year
+        };
+        let years = Int64Array::from_iter(numbers.into_iter().enumerate().map(year));
+        for (_, error) in faults.0.values_mut().filter(|fault| fault.0 == column) {
+            *error = error.clone().help(
+                "if this is not the embedding's year, give that with \
+                OPTIONS (year = 2020), or (year = NULL)",
+            );
+        }
+        Ok(Arc::new(years))
+    }
+
+    /// A column that must be numbers, even if written as `007`.
+    fn numbers(&self, raw: &Raw, column: usize, faults: &mut Faults) -> Result<Vec<f64>> {
+        let values = &raw.columns[column];
+        if native_kind(values.data_type()).is_number() {
+            return Ok(numbers(&cast(values, &DataType::Float64)?));
+        }
+        Ok(numbers(
+            &self.parse(raw, column, Type::Float, faults, |cell| cell.number().map(Value::from))?,
+        ))
+    }
+
+    pub fn values(
+        &self,
+        raw: &Raw,
+        column: usize,
+        kind: ColumnType,
+        faults: &mut Faults,
+    ) -> Result<ArrayRef> {
+        let values = &raw.columns[column];
+        match (native_kind(values.data_type()), kind) {
+            (_, ColumnType::Text)
+                if self.layout.place == Place::Geometry(column)
+                    && values.data_type().is_binary() =>
+            {
+                Ok(Arc::new(StringArray::from_iter(
+                    shapes(values)?.into_iter().map(|shape| Some(shape.ok()??.wkt_string())),
+                )))
+            }
+            (_, ColumnType::Text) => texts(values),
+            // Single precision stays so, at half the memory.
+            (_, ColumnType::Float)
+                if values.as_primitive_opt::<Float32Type>().is_some_and(|values| {
+                    !values.values().iter().fold(false, |any, value| any | value.is_nan())
+                }) =>
+            {
+                Ok(values.clone())
+            }
+            (Type::Float | Type::Integer | Type::Null, ColumnType::Float) => {
+                let values = cast(values, &DataType::Float64)?;
+                Ok(floats(
+                    values.as_primitive::<Float64Type>().values().to_vec(),
+                    values.logical_nulls(),
+                ))
+            }
+            (Type::Integer, ColumnType::Integer)
+            | (Type::Boolean, ColumnType::Boolean)
+            | (Type::Null, _) => {
+                let fitted = cast(values, &kind.data_type())?;
+                if fitted.logical_null_count() > values.logical_null_count() {
+                    self.strictly(raw, column, kind, faults)
+                } else {
+                    Ok(fitted)
+                }
+            }
+            _ => self.strictly(raw, column, kind, faults),
+        }
+    }
+
+    /// Reads a column's text as a type, so long as nothing is lost.
+    fn strictly(
+        &self,
+        raw: &Raw,
+        column: usize,
+        kind: ColumnType,
+        faults: &mut Faults,
+    ) -> Result<ArrayRef> {
+        self.parse(raw, column, kind.into(), faults, |cell| match (cell, kind) {
+            (Cell::Integer(value), ColumnType::Integer) => Some(value.into()),
+            (Cell::Float(value), ColumnType::Integer) if value.abs() <= 2_f64.powi(53) => {
+                Value::Float(value).as_i64().map(Value::from)
+            }
+            (Cell::Integer(_) | Cell::Float(_), ColumnType::Float) => {
+                cell.number().map(Value::from)
+            }
+            (Cell::Boolean(value), ColumnType::Boolean) => Some(value.into()),
+            (Cell::Integer(value @ (0 | 1)), ColumnType::Boolean) => Some((value == 1).into()),
+            _ => None,
+        })
+    }
+
+    fn parse(
+        &self,
+        raw: &Raw,
+        column: usize,
+        kind: Type,
+        faults: &mut Faults,
+        accept: impl Fn(Cell) -> Option<Value>,
+    ) -> Result<ArrayRef> {
+        let read = |(row, text): (usize, Option<&str>)| match text
+            .map_or(Cell::Missing, |text| self.notation.read(text))
+        {
+            Cell::Missing => Value::Null,
+            cell => accept(cell).unwrap_or_else(|| {
+                let wanted = match kind {
+                    Type::Integer => "a whole number",
+                    Type::Boolean => "true or false",
+                    _ => "a number",
+                };
+                let text = excerpt(text.unwrap_or_default(), 30);
+                faults.add(
+                    row,
+                    column,
+                    match cell {
+                        Cell::Code(_) => Error::data(format!(
+                            "'{text}' would lose digits in a column \
+                        of numbers"
+                        ))
+                        .help(
+                            "import all the table's files in one IMPORT ... REPLACE, which \
+                            makes the column text",
+                        ),
+                        _ => Error::data(format!("'{text}' is not {wanted}")),
+                    },
+                );
+                Value::Null
+            }),
+        };
+        let values = Vec::from_iter(
+            texts(&raw.columns[column])?.as_string::<i32>().iter().enumerate().map(read),
+        );
+        Ok(kind.array(values.iter()))
+    }
+}
+
+/// Any column as text. A time with a zone is given in UTC.
+fn texts(values: &ArrayRef) -> Result<ArrayRef> {
+    let values = match values.data_type() {
+        kind if kind.is_string() => return Ok(cast(values, &DataType::Utf8)?),
+        DataType::Timestamp(unit, Some(_)) => {
+            cast(values, &DataType::Timestamp(*unit, Some("+00:00".into())))?
+        }
+        _ => values.clone(),
+    };
+    let (formatter, nulls) =
+        (ArrayFormatter::try_new(&values, &FormatOptions::default())?, values.logical_nulls());
+    let present = |row: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
+    Ok(Arc::new(StringArray::from_iter(
+        (0..values.len())
+            .map(|row| Some(row).filter(present).map(|row| formatter.value(row).to_string())),
+    )))
+}
+
+/// Each row's geometry, from WKB, WKT or GeoJSON.
+fn shapes(values: &ArrayRef) -> Result<Vec<Result<Option<geo::Geometry>>>> {
+    Ok(match values.data_type().is_binary() {
+        true => cast(values, &DataType::LargeBinary)?
+            .as_binary::<i64>()
+            .iter()
+            .map(|bytes| bytes.map_or(Ok(None), shape_of_wkb))
+            .collect(),
+        false => texts(values)?
+            .as_string::<i32>()
+            .iter()
+            .map(|text| text.map(parse_shape).transpose())
+            .collect(),
+    })
+}

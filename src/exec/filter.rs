@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
+use arrow::buffer::BooleanBuffer;
 use landql_storage::{Block, Rows, Selection, Table, Watch, Zone};
 use rayon::prelude::*;
 
@@ -69,15 +69,14 @@ impl TableFilter {
         let mut blocks = run.blocks.clone();
         for &index in &run.unsettled {
             let passing = self.test(&self.conditions[index], &Rows::of(&blocks))?;
-            let mut passing = passing.values().iter();
-            blocks.iter_mut().for_each(|block| block.retain(|| passing.next() == Some(true)));
+            Block::retain_all(&mut blocks, &passing);
         }
         Ok(blocks)
     }
 
-    fn test(&self, condition: &Expr, rows: &Rows) -> Result<BooleanArray> {
+    fn test(&self, condition: &Expr, rows: &Rows) -> Result<BooleanBuffer> {
         let needed = Expr::need([condition], vec![false; self.table.info().columns.len() + 2]);
-        Ok(condition.holds(&read_rows(&self.table, rows, &needed)?)?.into())
+        condition.holds(&read_rows(&self.table, rows, &needed)?)
     }
 
     /// The rows that pass.

@@ -6,6 +6,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use arrow::buffer::BooleanBuffer;
+use arrow::util::bit_chunk_iterator::BitChunks;
+
 use crate::index::Learned;
 
 /// Rows in a block, the unit of statistics and of scanning.
@@ -35,6 +38,25 @@ impl Block {
     pub fn retain(&mut self, mut keep: impl FnMut() -> bool) {
         for word in &mut self.mask {
             *word = bits(*word).fold(0, |kept, bit| kept | u64::from(keep()) << bit);
+        }
+    }
+
+    /// Keeps the rows of some blocks whose bits are set, given a bit for each row in order.
+    pub fn retain_all(blocks: &mut [Self], keep: &BooleanBuffer) {
+        let mut next = 0;
+        for word in blocks.iter_mut().flat_map(|block| &mut block.mask) {
+            let count = word.count_ones() as usize;
+            let given = BitChunks::new(keep.values(), keep.offset() + next, count)
+                .iter_padded()
+                .next()
+                .unwrap_or(0);
+            *word = match *word {
+                u64::MAX => given,
+                some => {
+                    bits(some).zip(0..).fold(0, |kept, (bit, nth)| kept | (given >> nth & 1) << bit)
+                }
+            };
+            next += count;
         }
     }
 

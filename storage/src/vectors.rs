@@ -140,7 +140,10 @@ impl Vectors {
             for (code, value) in codes.iter_mut().zip(vector) {
                 *code = round(value / peak * SCALED_PEAK as f32) as i16;
             }
-            codes.iter().map(|&code| i64::from(i32::from(code).pow(2))).sum()
+            // Two squares fit in 32 bits, which lets the loop vectorise.
+            let pair =
+                |&[a, b]: &[i16; 2]| i64::from((i32::from(a).pow(2) + i32::from(b).pow(2)) as u32);
+            codes.as_chunks::<2>().0.iter().map(pair).sum()
         };
         self.peaks.push(if on_lattice { 0.0 } else { peak });
         self.inverse_lengths.push((squares as f64).sqrt().recip() as f32);

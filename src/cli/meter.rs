@@ -58,7 +58,12 @@ impl Meter {
 
     /// Clears the bar for the rest of the statement, so that something can be printed.
     pub fn hide(&self) {
-        std::mem::take(&mut *self.display()).bar.iter().for_each(ProgressBar::finish_and_clear);
+        let Some(bar) = std::mem::take(&mut *self.display()).bar else { return };
+        bar.finish_and_clear();
+        // The terminal's echo of Ctrl-C has wrapped, which left a copy of the bar on the line above.
+        if self.cancelled.load(Relaxed) {
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"\x1b[1A\x1b[2K");
+        }
     }
 
     pub fn stop(&self) {

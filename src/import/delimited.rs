@@ -176,6 +176,7 @@ impl Source for Delimited {
             );
             let (mut record, mut line, mut reported, mut more) =
                 (csv::StringRecord::new(), skipped_lines as u64, 0, true);
+            let mut total = None;
             while more {
                 let (mut numbers, mut faults, mut bytes) = (Vec::new(), Vec::new(), 0);
                 while bytes < BATCH_BYTES && numbers.len() < 65_536 {
@@ -218,6 +219,12 @@ impl Source for Delimited {
                                 .filter(|cell| !cell.is_empty())
                                 .map(unguard),
                         );
+                    }
+                    if ["total", "totals", "grand total", "sum"]
+                        .iter()
+                        .any(|word| record[0].trim().eq_ignore_ascii_case(word))
+                    {
+                        total = Some(first);
                     }
                     numbers.push(first);
                     bytes += record.as_slice().len() + 4 * self.names.len();

@@ -263,6 +263,10 @@ fn guesses_are_noted_and_can_be_overruled() {
     assert_eq!(s.columns("SELECT * FROM t"), "x,y,year_in_file,A00,A01");
     import(&s, "t.csv", "plot_id,A00,A01\n1E5,1,2\n2E3,-9999,-9999\n", "REPLACE");
     assert_eq!(s.text("SELECT plot_id FROM t"), "1E5");
+    assert!(
+        import(&s, "t.csv", "kind,area\nwood,1\nTotal,1\n", "REPLACE")
+            .contains("line 3 looks like a row of totals")
+    );
     let shifted = Vec::from_iter((1..64).map(|axis| format!("A{axis:02}"))).join(",");
     s.fails(&format!("IMPORT '{}' INTO u", s.file("u.csv", shifted)), &["one short"]);
 }

@@ -4,6 +4,7 @@
 mod cli;
 mod docs;
 mod export;
+mod format;
 mod import;
 mod places;
 mod real_data;

@@ -1,0 +1,50 @@
+//! A database written in format 1 still opens, whole. The files in `tests/format-1` never change.
+
+use landql::Database;
+
+use crate::support::{Scratch, assert_close, cosine};
+
+/// Row `id` of the frozen table: on AlphaEarth's lattice if it is even.
+fn vector(id: i64) -> Vec<f32> {
+    let on_lattice =
+        |value: f64| ((value.abs().sqrt() * 127.5).round() / 127.5).powi(2).copysign(value);
+    let axes = (1..=8).map(|axis| ((id + 1) as f64 * f64::from(axis) / 50.0).sin() / 2.0);
+    axes.map(|value| if id % 2 == 0 { on_lattice(value) } else { value } as f32).collect()
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let db =
+        Database::open_read_only(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1")).unwrap();
+    let s = Scratch { db, ..Scratch::new() };
+    assert_eq!(s.text("SELECT name, rows, indexes FROM (SHOW TABLES)"), "t,270,ivf, hnsw");
+    assert_eq!(s.text("SHOW PLACES"), "Home farm,-72.3,43.7");
+    assert_eq!(s.rows("CHECK").len(), 1);
+    let live = Vec::from_iter((0..300).filter(|id| id % 10 != 3));
+    for (row, &id) in s.rows("SELECT rowid, *, embedding FROM t ORDER BY rowid").iter().zip(&live) {
+        let rain = (id % 7 > 0).then_some(id as f64 / 10.0);
+        let expected: [landql::Value; 8] = [
+            id.into(),
+            id.into(),
+            (id as f64 / 4.0).into(),
+            (id as f64 / 8.0).into(),
+            (2020 + id % 3).into(),
+            rain.into(),
+            format!("plot {id}").into(),
+            (id % 5 == 0).into(),
+        ];
+        assert_eq!(row[..8], expected);
+        let landql::Value::Vector(axes) = &row[8] else { panic!("not a vector") };
+        let widened = |axes: &[f32]| Vec::from_iter(axes.iter().copied().map(f64::from));
+        assert_close(&widened(axes), &widened(&vector(id)), 1e-5);
+    }
+    let mut best = live;
+    best.sort_by(|&a, &b| {
+        cosine(&vector(b), &vector(40)).total_cmp(&cosine(&vector(a), &vector(40)))
+    });
+    for plan in ["EXACT", "USING ivf", "USING hnsw"] {
+        let found =
+            s.numbers(&format!("SELECT id FROM t SIMILAR TO ROWS (id = 40) {plan} LIMIT 4"));
+        assert_eq!(found, Vec::from_iter(best[..4].iter().map(|&id| id as f64)), "{plan}");
+    }
+}

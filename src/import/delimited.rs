@@ -245,6 +245,11 @@ impl Source for Delimited {
                     faults,
                 })?;
             }
+            if total == Some(line) {
+                context.note(format!(
+                    "line {line} looks like a row of totals; check that it is not in the table"
+                ));
+            }
             Ok(())
         })
     }

@@ -146,7 +146,7 @@ impl Search {
                 kept.drain(..self.offset.min(kept.len()));
                 return Ok(kept);
             }
-            if among.passing.is_some() && rounds > 1 {
+            if among.passing.is_some() && (rounds > 1 || 4 * kept.len() < self.wanted()) {
                 // The rows that pass lie elsewhere, so it pays to find them first after all.
                 among = Among { rows: Some(self.filter.select(context)?), passing: None };
                 k = self.first_k(&among);

@@ -67,7 +67,6 @@ impl Search {
     }
 
     fn method(&self, k: usize, among: &Among, recall: f64) -> Method {
-        // How many rows a threshold admits is not known, and all of them are owed.
         self.method.unwrap_or_else(|| self.filter.table.cheapest(k, self.count(among), recall))
     }
 

@@ -1,52 +1,77 @@
-//! Which columns are environmental variables, and what is known of them from their names.
+//! Which columns are environmental variables, and what is known of them from their names and
+//! comments.
+
+use landql_storage::Comment;
 
 use crate::value::Type;
 
 /// What a variable measures.
 pub(crate) struct Variable<'a> {
-    /// In words, or the column's own name if it is not one of the known.
+    /// In words, or else the column's own name.
     pub label: &'a str,
-    pub unit: Option<&'static str>,
+    /// Whether the label is in words.
     pub known: bool,
+    pub unit: Option<&'a str>,
+    pub category: Option<&'a str>,
+    /// The part that it plays in answers to questions.
+    pub role: Option<&'a str>,
     /// Whether it is an angle in degrees, so that 359 is next to 0.
     pub circular: bool,
     /// Whether AlphaEarth was trained to reproduce it, so that a score for it is partly recall.
     pub trained_on: bool,
 }
 
-/// Name, label, unit, and whether AlphaEarth was trained on it.
-const KNOWN: [(&str, &str, Option<&str>, bool); 26] = [
-    ("elevation", "Elevation", Some("m"), true),
-    ("slope", "Slope", Some("deg"), false),
-    ("aspect", "Aspect", Some("deg"), false),
-    ("flow_acc_log", "Flow accumulation (log)", None, false),
-    ("soil_clay_pct", "Clay in the soil", Some("%"), false),
-    ("soil_organic_carbon", "Soil organic carbon", None, false),
-    ("soil_ph", "Soil pH", None, false),
-    ("soil_water_capacity", "Soil water capacity", None, false),
-    ("ndvi_mean", "Mean greenness (NDVI)", None, false),
-    ("ndvi_max", "Peak greenness (NDVI)", None, false),
-    ("evi_mean", "Mean greenness (EVI)", None, false),
-    ("lai_mean", "Leaf area index", None, false),
-    ("tree_cover_2000", "Tree cover in 2000", Some("%"), true),
-    ("albedo", "Albedo", None, false),
-    ("lst_day_c", "Daytime surface temperature", Some("°C"), true),
-    ("lst_night_c", "Night-time surface temperature", Some("°C"), true),
-    ("temp_mean_c", "Mean air temperature", Some("°C"), true),
-    ("temp_range_c", "Dew point", Some("°C"), true),
-    ("precip_annual_mm", "Annual precipitation", Some("mm"), true),
-    ("precip_max_month", "Precipitation in the wettest month", Some("mm"), true),
-    ("soil_moisture", "Soil moisture", Some("m3/m3"), true),
-    ("runoff_annual_mm", "Annual runoff", Some("mm"), true),
-    ("et_annual_mm", "Annual evapotranspiration", Some("mm"), true),
-    ("impervious_pct", "Impervious surface", Some("%"), true),
-    ("nightlights", "Night-time light", Some("nW/cm2/sr"), false),
-    ("pop_density", "Population density", Some("per km2"), false),
+/// Name, label, unit, category and role.
+const KNOWN: [[&str; 5]; 26] = [
+    ["elevation", "Elevation", "m", "terrain", "elevation"],
+    ["slope", "Slope", "deg", "terrain", "slope"],
+    ["aspect", "Aspect", "deg", "terrain", "aspect"],
+    ["flow_acc_log", "Flow accumulation (log)", "", "terrain", "flow_accumulation"],
+    ["soil_clay_pct", "Clay in the soil", "%", "soil", "clay"],
+    ["soil_organic_carbon", "Soil organic carbon", "", "soil", "soil_carbon"],
+    ["soil_ph", "Soil pH", "", "soil", "soil_ph"],
+    ["soil_water_capacity", "Soil water capacity", "", "soil", "water_capacity"],
+    ["ndvi_mean", "Mean greenness (NDVI)", "", "vegetation", "ndvi"],
+    ["ndvi_max", "Peak greenness (NDVI)", "", "vegetation", "peak_ndvi"],
+    ["evi_mean", "Mean greenness (EVI)", "", "vegetation", "evi"],
+    ["lai_mean", "Leaf area index", "", "vegetation", "leaf_area"],
+    ["tree_cover_2000", "Tree cover in 2000", "%", "vegetation", "tree_cover"],
+    ["albedo", "Albedo", "", "radiation", "albedo"],
+    ["lst_day_c", "Daytime surface temperature", "°C", "temperature", "day_temperature"],
+    ["lst_night_c", "Night-time surface temperature", "°C", "temperature", "night_temperature"],
+    ["temp_mean_c", "Mean air temperature", "°C", "temperature", "temperature"],
+    ["temp_range_c", "Dew point", "°C", "temperature", "dew_point"],
+    ["precip_annual_mm", "Annual precipitation", "mm", "climate", "precipitation"],
+    [
+        "precip_max_month",
+        "Precipitation in the wettest month",
+        "mm",
+        "climate",
+        "peak_precipitation",
+    ],
+    ["soil_moisture", "Soil moisture", "m3/m3", "hydrology", "soil_moisture"],
+    ["runoff_annual_mm", "Annual runoff", "mm", "hydrology", "runoff"],
+    ["et_annual_mm", "Annual evapotranspiration", "mm", "hydrology", "evapotranspiration"],
+    ["impervious_pct", "Impervious surface", "%", "urban", "impervious"],
+    ["nightlights", "Night-time light", "nW/cm2/sr", "urban", "nightlights"],
+    ["pop_density", "Population density", "per km2", "urban", "population"],
 ];
+
+/// The roles and categories that AlphaEarth was trained to reproduce.
+const TRAINED_ON: [&str; 7] =
+    ["elevation", "tree_cover", "impervious", "land_cover", "temperature", "climate", "hydrology"];
+
+/// The role that keeps a numeric column out of `VARIABLES`.
+const IDENTIFIER: &str = "identifier";
 
 /// The names that need no setting up.
 pub(crate) fn known_names() -> [&'static str; 26] {
-    KNOWN.map(|known| known.0)
+    KNOWN.map(|known| known[0])
+}
+
+/// The roles that mean something to LandQL.
+pub(crate) fn roles() -> impl Iterator<Item = &'static str> {
+    KNOWN.iter().map(|known| known[4]).chain(["land_cover", IDENTIFIER])
 }
 
 /// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.
@@ -64,14 +89,17 @@ fn words(name: &str) -> Vec<String> {
 }
 
 impl<'a> Variable<'a> {
-    pub fn named(name: &'a str) -> Self {
-        if let Some(&(known, label, unit, trained_on)) =
-            KNOWN.iter().find(|known| known.0.eq_ignore_ascii_case(name))
-        {
-            return Self { label, unit, known: true, circular: known == "aspect", trained_on };
-        }
-        let words = words(name);
-        let unit = match words.last().filter(|_| words.len() > 1).map_or("", String::as_str) {
+    /// A column of this name, with whatever its comment adds or overrides.
+    pub fn new(name: &'a str, comment: Option<&'a Comment>) -> Self {
+        let said =
+            |part: fn(&Comment) -> &Option<String>| comment.and_then(|all| part(all).as_deref());
+        let known = KNOWN.iter().find(|known| known[0].eq_ignore_ascii_case(name));
+        let given = |index: usize| known.map(|known| known[index]).filter(|text| !text.is_empty());
+        let (label, role) = (said(|c| &c.text).or(given(1)), said(|c| &c.role).or(given(4)));
+        let of_role = KNOWN.iter().find(|known| Some(known[4]) == role).map(|known| known[3]);
+        let category = said(|c| &c.category).or(of_role);
+        let words = if known.is_some() { Vec::new() } else { words(name) };
+        let ending = match words.last().filter(|_| words.len() > 1).map_or("", String::as_str) {
             "mm" => Some("mm"),
             "m" => Some("m"),
             "km" => Some("km"),
@@ -79,10 +107,29 @@ impl<'a> Variable<'a> {
             "c" if words.iter().any(|word| is_temperature(word)) => Some("°C"),
             _ => None,
         };
-        let trained_on = words.iter().any(|word| {
-            is_temperature(word) || word.starts_with("elev") || word.starts_with("precip")
-        });
-        Self { label: name, unit, known: false, circular: false, trained_on }
+        let sounds_trained_on = |word: &String| {
+            is_temperature(word)
+                || ["elev", "precip", "imperv", "landcover", "nlcd"]
+                    .iter()
+                    .any(|start| word.starts_with(start))
+        };
+        Self {
+            label: label.unwrap_or(name),
+            known: label.is_some(),
+            unit: said(|c| &c.unit).or(given(2)).or(ending),
+            category,
+            role,
+            circular: role == Some("aspect"),
+            trained_on: [role, category]
+                .into_iter()
+                .flatten()
+                .any(|word| TRAINED_ON.contains(&word))
+                || words.iter().any(sounds_trained_on),
+        }
+    }
+
+    pub fn named(name: &'a str) -> Self {
+        Self::new(name, None)
     }
 }
 
@@ -124,8 +171,11 @@ pub(crate) fn is_identifier(name: &str) -> bool {
     }
 }
 
-/// Whether `VARIABLES` includes a column.
-pub(crate) fn is_variable(name: &str, kind: Type) -> bool {
+/// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
+pub(crate) fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
+    if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {
+        return kind.is_number() && role != IDENTIFIER;
+    }
     const PLACE_AND_TIME: [&str; 8] =
         ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
     kind.is_number()

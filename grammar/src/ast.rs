@@ -52,11 +52,11 @@ pub enum StatementKind {
         analyze: bool,
         query: Box<Query>,
     },
-    /// `IMPORT 'path' INTO table [REPLACE] [OPTIONS (...)]`
+    /// `IMPORT 'path' INTO table [mode] [OPTIONS (...)]`
     Import {
         path: Expr,
         table: Name,
-        replace: bool,
+        mode: ImportMode,
         options: Vec<Setting>,
     },
     /// `EXPORT table|(query) TO 'path' [OPTIONS (...)]`
@@ -102,6 +102,35 @@ pub enum StatementKind {
     DropPlace {
         name: Expr,
     },
+    /// `ALTER TABLE table change`
+    Alter {
+        table: Name,
+        change: Alteration,
+    },
+    /// `COMMENT ON COLUMN table.column IS 'text'|NULL [OPTIONS (...)]`
+    Comment {
+        table: Name,
+        column: Name,
+        text: Expr,
+        options: Vec<Setting>,
+    },
+    /// `ANALYZE table [USING method, ...] [OPTIONS (...)]`
+    Analyze {
+        table: Name,
+        using: Vec<Name>,
+        options: Vec<Setting>,
+    },
+    /// `CREATE [OR REPLACE] MODEL name AS query`
+    CreateModel {
+        name: Name,
+        replace: bool,
+        query: Box<Query>,
+    },
+    /// `DROP MODEL [IF EXISTS] name`
+    DropModel {
+        name: Name,
+        if_exists: bool,
+    },
     /// `COMPACT table`
     Compact {
         table: Name,
@@ -110,6 +139,28 @@ pub enum StatementKind {
     Check,
     /// `SET name = value`
     Set(Setting),
+}
+
+/// What `IMPORT` does with the rows that a table already has.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ImportMode {
+    Append,
+    /// `REPLACE`
+    Replace,
+    /// `KEY (column, ...)`
+    Key(Vec<Name>),
+    /// `JOIN ON (column, ...)`
+    Join(Vec<Name>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Alteration {
+    /// `ADD [COLUMN] column AS value`
+    Add { column: Name, value: Expr },
+    /// `RENAME [COLUMN] column TO to`
+    Rename { column: Name, to: Name },
+    /// `DROP [COLUMN] column`
+    Drop { column: Name },
 }
 
 /// `name = value`, in `OPTIONS` and `SET`. A bare word as the value is read as text.
@@ -138,12 +189,28 @@ pub enum Body {
     Predict(Box<Predict>),
     Validate(Validate),
     Interpret(Box<Interpret>),
+    Apply(Box<Apply>),
+    Ask(Box<Ask>),
+    /// `SHOW finding table`
+    ShowFinding(Finding, Name),
+    /// `SHOW MODELS`
+    ShowModels,
     /// `SHOW TABLES`
     ShowTables,
     /// `SHOW PLACES`
     ShowPlaces,
     /// `DESCRIBE table`
     Describe(Name),
+}
+
+/// A part of what `ANALYZE` stores.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finding {
+    Dictionary,
+    Importance,
+    Stability,
+    Agreement,
+    Attention,
 }
 
 /// `expr [ASC|DESC] [NULLS FIRST|LAST]`
@@ -288,6 +355,22 @@ pub struct Predict {
     pub fit: Validate,
     pub at: Option<Anchor>,
     pub for_table: Option<Name>,
+}
+
+/// `PREDICT USING MODEL model FOR source [AT anchor]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Apply {
+    pub model: Name,
+    pub to: Source,
+    pub at: Option<Anchor>,
+}
+
+/// `ASK 'question' FROM table [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ask {
+    pub question: Expr,
+    pub from: Name,
+    pub options: Vec<Setting>,
 }
 
 /// `INTERPRET subject FROM source [OPTIONS (...)]`

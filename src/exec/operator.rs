@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use landql_grammar::ast::same_name;
-use landql_storage::Table;
+use landql_storage::{Comment, Table};
 
 use super::pipe::Filter;
 use super::{Batches, Expr, Needed, Scan};
@@ -24,11 +24,19 @@ pub(crate) struct Field {
     pub hidden: bool,
     /// For an embedding, the table that it was read from.
     pub origin: Option<Arc<Table>>,
+    pub comment: Option<Box<Comment>>,
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
-        Self { name: name.into(), kind, qualifier: None, hidden: false, origin: None }
+        Self {
+            name: name.into(),
+            kind,
+            qualifier: None,
+            hidden: false,
+            origin: None,
+            comment: None,
+        }
     }
 
     pub fn is(&self, name: &str) -> bool {

@@ -28,7 +28,10 @@ pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
         .info()
         .columns
         .iter()
-        .map(|column| field(&column.name, column.kind.into(), false))
+        .map(|column| Field {
+            comment: column.comment.clone(),
+            ..field(&column.name, column.kind.into(), false)
+        })
         .collect();
     fields.push(field("rowid", Type::Integer, true));
     if table.dimension() > 0 {

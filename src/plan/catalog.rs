@@ -49,9 +49,11 @@ impl Planner<'_> {
     pub(super) fn describe(&self, name: &Name) -> Result<Plan> {
         let (table, mut rows) = (self.table(name)?, Vec::new());
         for column in &table.info().columns {
-            let (kind, variable) = (Type::from(column.kind), Variable::named(&column.name));
+            let comment = column.comment.as_deref();
+            let (kind, variable) = (Type::from(column.kind), Variable::new(&column.name, comment));
             let role = match () {
-                () if is_variable(&column.name, kind) => Some("variable"),
+                () if is_variable(&column.name, kind, comment) => Some("variable"),
+                () if variable.role == Some("identifier") => variable.role,
                 () if column.name == "lon" || column.name == "lat" => Some("coordinate"),
                 () if column.name == "year" => Some("year"),
                 () => (crate::variables::is_identifier(&column.name)
@@ -59,7 +61,7 @@ impl Planner<'_> {
                     .then_some("identifier"),
             };
             let (unit, label) = (
-                variable.unit.filter(|_| role == Some("variable")),
+                variable.unit.filter(|_| role == Some("variable") || comment.is_some()),
                 variable.known.then_some(variable.label),
             );
             rows.push(vec![
@@ -68,6 +70,8 @@ impl Planner<'_> {
                 role.into(),
                 unit.into(),
                 label.into(),
+                variable.category.into(),
+                variable.role.filter(|_| role != Some("identifier")).into(),
             ]);
         }
         if let Some(last) = table.dimension().checked_sub(1) {
@@ -86,6 +90,8 @@ impl Planner<'_> {
                 "embedding".into(),
                 Value::Null,
                 about.into(),
+                Value::Null,
+                Value::Null,
             ]);
         }
         Ok(Computed::rows(
@@ -96,6 +102,8 @@ impl Planner<'_> {
                 ("role", Text),
                 ("unit", Text),
                 ("description", Text),
+                ("category", Text),
+                ("measures", Text),
             ],
             rows,
         ))

@@ -110,6 +110,12 @@ impl<'a> Planner<'a> {
             Body::Predict(predict) => verbs::predict(self, predict, filter)?,
             Body::Validate(validate) => verbs::validate(self, validate, filter)?,
             Body::Interpret(interpret) => verbs::interpret(self, interpret, filter)?,
+            Body::Apply(apply) => verbs::apply(self, apply, filter)?,
+            Body::Ask(_) => return Err(Error::invalid("ASK is not built")),
+            Body::ShowFinding(finding, table) => {
+                self.filter(verbs::show_finding(self, *finding, table)?, filter)?
+            }
+            Body::ShowModels => self.filter(verbs::show_models(self)?, filter)?,
             Body::ShowTables => self.filter(self.show_tables()?, filter)?,
             Body::ShowPlaces => self.filter(self.show_places(), filter)?,
             Body::Describe(table) => self.filter(self.describe(table)?, filter)?,

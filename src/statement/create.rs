@@ -63,7 +63,13 @@ impl Runner<'_> {
                     vectors,
                 })?;
             }
-            Ok(appender.finish()?)
+            appender.finish()?;
+            for &(index, id, ..) in &columns {
+                if let Some(comment) = &plan.fields[index].comment {
+                    transaction.comment(&table.text, id, (**comment).clone())?;
+                }
+            }
+            Ok(())
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Runs one parsed statement.
 
 mod create;
+mod knowledge;
 mod write;
 
 use std::sync::Arc;
@@ -31,9 +32,18 @@ impl Runner<'_> {
             }
             StatementKind::Explain { analyze, query } => return self.explain(query, *analyze),
             StatementKind::Check => return self.check(),
-            StatementKind::Import { path, table, replace, options } => {
-                return self.import(path, table, *replace, options);
+            StatementKind::Import { path, table, mode, options } => {
+                return self.import(path, table, *mode == ast::ImportMode::Replace, options);
             }
+            StatementKind::Alter { .. } => Err(Error::invalid("ALTER TABLE is not built")),
+            StatementKind::Comment { table, column, text, options } => {
+                self.comment(table, column, text, options)
+            }
+            StatementKind::Analyze { table, using, options } => self.analyze(table, using, options),
+            StatementKind::CreateModel { name, replace, query } => {
+                self.create_model(name, *replace, query)
+            }
+            StatementKind::DropModel { name, if_exists } => self.drop_model(name, *if_exists),
             StatementKind::Export { source, path, options } => self.export(source, path, options),
             StatementKind::Set(setting) => self.set(setting),
             StatementKind::CreateTable { table, replace, query } => {
@@ -89,6 +99,10 @@ impl Runner<'_> {
                 (table.bytes() as i64).into(),
                 "ok".into(),
             ]);
+        }
+        for model in snapshot.models() {
+            let bytes = snapshot.check_model(model)? as i64;
+            rows.push(vec![format!("model {model}").into(), 1.into(), bytes.into(), "ok".into()]);
         }
         self.results(
             &planner,

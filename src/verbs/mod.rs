@@ -90,11 +90,9 @@ impl Series {
     }
 
     fn variables(scope: &Scope) -> Vec<Self> {
-        let fields = scope
-            .fields
-            .iter()
-            .enumerate()
-            .filter(|(_, field)| !field.hidden && is_variable(&field.name, field.kind));
+        let fields = scope.fields.iter().enumerate().filter(|(_, field)| {
+            !field.hidden && is_variable(&field.name, field.kind, field.comment.as_deref())
+        });
         fields
             .map(|(index, field)| Self {
                 name: field.name.clone(),
@@ -136,4 +134,16 @@ impl Series {
             60,
         )
     }
+}
+
+pub(crate) fn apply(_: &Planner, _: &ast::Apply, _: Option<&ast::Expr>) -> Result<Plan> {
+    Err(Error::invalid("not built"))
+}
+
+pub(crate) fn show_finding(_: &Planner, _: ast::Finding, _: &Name) -> Result<Plan> {
+    Err(Error::invalid("not built"))
+}
+
+pub(crate) fn show_models(_: &Planner) -> Result<Plan> {
+    Err(Error::invalid("not built"))
 }

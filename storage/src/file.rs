@@ -1,10 +1,12 @@
 //! The frame that every file shares: header, aligned arrays, description, page checksums.
 
+use std::any::Any;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use memmap2::Mmap;
@@ -116,6 +118,8 @@ pub(crate) struct MappedFile {
     /// The length of the checksummed part.
     body: usize,
     checked: Box<[AtomicU64]>,
+    /// The description of a stored result, once it has been read.
+    pub decoded: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl MappedFile {
@@ -141,7 +145,14 @@ impl MappedFile {
             return Err(damaged("it is not the file that the manifest names"));
         }
         let checked = (0..pages.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { path: path.to_owned(), map, description: Extent { offset, len }, body, checked })
+        Ok(Self {
+            path: path.to_owned(),
+            map,
+            description: Extent { offset, len },
+            body,
+            checked,
+            decoded: OnceLock::new(),
+        })
     }
 
     pub fn damaged(&self, why: impl Into<String>) -> Error {

@@ -15,6 +15,20 @@ pub(crate) const NEW_MANIFEST: &str = "MANIFEST.new";
 pub(crate) struct Manifest {
     pub tables: Vec<TableInfo>,
     pub places: Vec<Place>,
+    pub models: Vec<ModelInfo>,
+}
+
+#[derive(Debug, Clone, Archive, Serialize, Deserialize)]
+pub(crate) struct ModelInfo {
+    pub name: String,
+    pub file: FileInfo,
+}
+
+#[derive(Debug, Clone, Copy, Archive, Serialize, Deserialize)]
+pub(crate) struct AnalysisInfo {
+    pub file: FileInfo,
+    /// The [`TableInfo::version`] that it was made from.
+    pub version: u64,
 }
 
 /// A place named by the user.
@@ -46,6 +60,7 @@ pub struct TableInfo {
     pub(crate) next_rowid: i64,
     pub(crate) segments: Vec<SegmentInfo>,
     pub(crate) indexes: Vec<IndexInfo>,
+    pub(crate) analysis: Option<AnalysisInfo>,
 }
 
 /// A column of a table.
@@ -57,6 +72,21 @@ pub struct Column {
     pub name: String,
     /// What it holds.
     pub kind: ColumnType,
+    /// What its user has said of it.
+    pub comment: Option<Box<Comment>>,
+}
+
+/// What a column measures.
+#[derive(Debug, Clone, Default, PartialEq, Archive, Serialize, Deserialize)]
+pub struct Comment {
+    /// In words.
+    pub text: Option<String>,
+    /// The unit of its values.
+    pub unit: Option<String>,
+    /// The family of variables that it belongs to.
+    pub category: Option<String>,
+    /// The part that it plays in answers to questions.
+    pub role: Option<String>,
 }
 
 /// The type of a column's values. Any of them may be null.
@@ -106,11 +136,14 @@ pub(crate) enum FileKind {
     Segment,
     Deletions,
     Index,
+    /// A stored model or analysis.
+    Result,
 }
 
 impl Manifest {
     pub fn files(&self) -> impl Iterator<Item = FileInfo> {
-        self.tables.iter().flat_map(TableInfo::files)
+        let models = self.models.iter().map(|model| model.file);
+        self.tables.iter().flat_map(TableInfo::files).chain(models)
     }
 
     pub fn position(&self, table: &str) -> Option<usize> {
@@ -118,7 +151,7 @@ impl Manifest {
     }
 }
 
-fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
@@ -139,6 +172,19 @@ impl TableInfo {
         self.indexes.iter().map(move |index| (&index.spec, bytes(index)))
     }
 
+    /// A number that changes whenever its rows or columns do.
+    pub fn version(&self) -> u64 {
+        let files = self.segments.iter().flat_map(|s| [Some(s.file), s.deletions]).flatten();
+        let columns = self.columns.iter().flat_map(|column| {
+            let name = column.name.bytes().map(u64::from);
+            name.chain([u64::from(column.id) << 32 | (column.kind as u64) << 8])
+        });
+        // It is stored, so it cannot be a hash that may change with the compiler.
+        files.map(|file| file.id).chain(columns).fold(0, |version: u64, word| {
+            (version.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        })
+    }
+
     /// The column of that name, in any case.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| same_name(&column.name, name))
@@ -146,7 +192,8 @@ impl TableInfo {
 
     pub(crate) fn files(&self) -> impl Iterator<Item = FileInfo> {
         let segments = self.segments.iter().flat_map(|s| [Some(s.file), s.deletions]).flatten();
-        segments.chain(self.indexes.iter().flat_map(|index| &index.parts).map(|part| part.file))
+        let parts = self.indexes.iter().flat_map(|index| &index.parts).map(|part| part.file);
+        segments.chain(parts).chain(self.analysis.map(|analysis| analysis.file))
     }
 }
 
@@ -162,7 +209,7 @@ impl Column {
 
     /// The hidden column that numbers rows in the order of their arrival.
     pub fn rowid() -> Self {
-        Self { id: Self::ROWID, name: "rowid".into(), kind: ColumnType::Integer }
+        Self { id: Self::ROWID, name: "rowid".into(), kind: ColumnType::Integer, comment: None }
     }
 }
 
@@ -179,13 +226,14 @@ impl ColumnType {
 }
 
 impl FileKind {
-    const ALL: [Self; 3] = [Self::Segment, Self::Deletions, Self::Index];
+    const ALL: [Self; 4] = [Self::Segment, Self::Deletions, Self::Index, Self::Result];
 
     fn extension(self) -> &'static str {
         match self {
             Self::Segment => "seg",
             Self::Deletions => "del",
             Self::Index => "idx",
+            Self::Result => "res",
         }
     }
 

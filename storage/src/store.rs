@@ -31,7 +31,7 @@ pub(crate) struct Files {
 /// The database as one commit left it.
 pub struct Snapshot {
     pub(crate) manifest: Manifest,
-    files: Arc<Files>,
+    pub(crate) files: Arc<Files>,
     tables: Vec<OnceLock<Arc<Table>>>,
     /// The manifest's identity, and the open file that keeps it from being used again.
     source: Option<((u64, u64), File)>,

@@ -36,6 +36,8 @@ pub struct Clauses {
     pub hold_out: Option<Box<Area>>,
     pub at: Option<Box<Anchor>>,
     pub for_table: Option<Name>,
+    /// The columns after `KEY` or `JOIN ON`.
+    pub key: Vec<Name>,
     pub options: Vec<Setting>,
 }
 
@@ -73,6 +75,7 @@ impl Clauses {
             HOLD => set(i, area, &mut self.hold_out),
             AT => set(i, |i| anchor(i).map(|(i, at)| (i, Box::new(at))), &mut self.at),
             FOR => set(i, table, &mut self.for_table),
+            KEY | JOIN => set(i, |i| bracketed_list(i, column), &mut self.key),
             OPTIONS => set(i, options, &mut self.options),
             _ => Ok(i),
         }
@@ -116,6 +119,7 @@ fn second_word(keyword: Symbol) -> Option<Symbol> {
         DISTINCT => Some(SITES),
         CONTROLLING => Some(FOR),
         HOLD => Some(OUT),
+        JOIN => Some(ON),
         _ => None,
     }
 }

@@ -10,7 +10,8 @@ use crate::ast::{Body, Join, JoinOn, Query, Relation, Select, SelectItem, Simila
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of queries.
-pub const QUERIES: &[Symbol] = &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, SHOW, DESCRIBE];
+pub const QUERIES: &[Symbol] =
+    &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, ASK, SHOW, DESCRIBE];
 
 const SELECT_CLAUSES: &[Symbol] =
     &[SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
@@ -23,7 +24,10 @@ const AFTER_RELATION: &[Symbol] = &[
 
 /// Whether `(query)` starts here. The verbs are not reserved, but no column is followed by a name.
 pub fn at_subquery(i: Input<'_>) -> bool {
-    let verb = QUERIES.contains(&i.peek(1)) && at_name(i.next().next());
+    let verb = match (i.peek(1), i.peek(2)) {
+        (ASK, Text | Question) | (PREDICT, USING) => true,
+        (first, _) => QUERIES.contains(&first) && at_name(i.next().next()),
+    };
     i.symbol() == Open && (i.peek(1) == SELECT || verb)
 }
 
@@ -35,6 +39,7 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         PREDICT => verb::predict,
         VALIDATE => verb::validate,
         INTERPRET => verb::interpret,
+        ASK => verb::ask,
         SHOW => verb::show,
         DESCRIBE => verb::describe,
         _ => return Err(i.expected("a query such as SELECT")),

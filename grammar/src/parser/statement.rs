@@ -7,17 +7,20 @@ use nom::sequence::preceded;
 use super::anchor::{place_name, point, text};
 use super::clause::{clauses, setting};
 use super::expr::expr;
-use super::input::{Input, Parsed, token};
-use super::name::{method, table};
+use super::input::{Input, Parsed, list, token};
+use super::name::{any_name, at_name, column, method, name, table};
 use super::query::{QUERIES, query, source};
-use crate::ast::{Expr, Name, Statement, StatementKind};
+use crate::ast::{Alteration, Expr, ImportMode, Name, Statement, StatementKind};
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of statements.
 pub const STATEMENTS: &[Symbol] = &[
-    SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, SHOW, DESCRIBE, EXPLAIN, IMPORT, EXPORT,
-    CREATE, DROP, DELETE, COMPACT, CHECK, SET,
+    SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, ASK, SHOW, DESCRIBE, EXPLAIN, IMPORT, EXPORT,
+    CREATE, ALTER, COMMENT, ANALYZE, DROP, DELETE, COMPACT, CHECK, SET,
 ];
+
+/// What can be created and dropped.
+const KINDS: &str = "TABLE, INDEX, MODEL or PLACE";
 
 pub fn statement(start: Input<'_>) -> Parsed<'_, Statement> {
     let i = start.next();
@@ -26,6 +29,9 @@ pub fn statement(start: Input<'_>) -> Parsed<'_, Statement> {
         IMPORT => import(i),
         EXPORT => export(i),
         CREATE => create(i),
+        ALTER => alter(i),
+        COMMENT => comment(i),
+        ANALYZE => analyze(i),
         DROP => drop(i),
         DELETE => delete(i),
         COMPACT => table.map(|table| StatementKind::Compact { table }).parse(i),
@@ -52,9 +58,18 @@ fn path(i: Input<'_>) -> Parsed<'_, Expr> {
 
 fn import(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, (path, table)) = (path, preceded(token(INTO), table)).parse(i)?;
-    let (i, clauses) = clauses(i, &[REPLACE, OPTIONS])?;
-    let replace = clauses.span(REPLACE).is_some();
-    Ok((i, StatementKind::Import { path, table, replace, options: clauses.options }))
+    let (i, clauses) = clauses(i, &[REPLACE, KEY, JOIN, OPTIONS])?;
+    let help = "REPLACE starts over, KEY updates and adds rows, and JOIN ON adds columns";
+    for (a, b) in [(REPLACE, KEY), (REPLACE, JOIN), (KEY, JOIN)] {
+        clauses.exclusive(a, b, help)?;
+    }
+    let mode = match clauses.first_of(&[REPLACE, KEY, JOIN]) {
+        None => ImportMode::Append,
+        Some((REPLACE, _)) => ImportMode::Replace,
+        Some((KEY, _)) => ImportMode::Key(clauses.key),
+        Some(_) => ImportMode::Join(clauses.key),
+    };
+    Ok((i, StatementKind::Import { path, table, mode, options: clauses.options }))
 }
 
 fn export(i: Input<'_>) -> Parsed<'_, StatementKind> {
@@ -65,7 +80,12 @@ fn export(i: Input<'_>) -> Parsed<'_, StatementKind> {
 
 fn create(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, replace) = opt((token(OR), cut(token(REPLACE)))).map(|or| or.is_some()).parse(i)?;
-    match i.choose(&[TABLE, PLACE, INDEX]) {
+    match i.choose(&[TABLE, PLACE, INDEX, MODEL]) {
+        MODEL => {
+            let (i, name) = model(i.next())?;
+            let (i, query) = query(i.expect(AS)?)?;
+            Ok((i, StatementKind::CreateModel { name, replace, query }))
+        }
         TABLE => {
             let (i, table) = table(i.next())?;
             if i.symbol() == Open {
@@ -84,23 +104,73 @@ fn create(i: Input<'_>) -> Parsed<'_, StatementKind> {
             let (i, clauses) = clauses(i, &[OPTIONS])?;
             Ok((i, StatementKind::CreateIndex { table, method, options: clauses.options }))
         }
-        _ => Err(i.expected(if replace { "TABLE or PLACE" } else { "TABLE, INDEX or PLACE" })),
+        _ => Err(i.expected(if replace { "TABLE, MODEL or PLACE" } else { KINDS })),
     }
 }
 
+fn model(i: Input<'_>) -> Parsed<'_, Name> {
+    name(i, "a model's name")
+}
+
+fn alter(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i.expect(TABLE)?)?;
+    let action = i.choose(&[ADD, RENAME, DROP]);
+    if !matches!(action, ADD | RENAME | DROP) {
+        return Err(i.expected("ADD, RENAME or DROP"));
+    }
+    let i = i.next();
+    let worded = i.choose(&[COLUMN]) == COLUMN && at_name(i.next());
+    let (i, named) = column(if worded { i.next() } else { i })?;
+    let (i, change) = match action {
+        ADD if i.symbol() != AS => {
+            let help =
+                "a new column takes its values from an expression, as in ADD COLUMN c AS a + b";
+            return Err(i.expected_with("AS", help));
+        }
+        ADD => expr(i.next()).map(|(i, value)| (i, Alteration::Add { column: named, value }))?,
+        RENAME => {
+            column(i.expect(TO)?).map(|(i, to)| (i, Alteration::Rename { column: named, to }))?
+        }
+        _ => (i, Alteration::Drop { column: named }),
+    };
+    Ok((i, StatementKind::Alter { table, change }))
+}
+
+fn comment(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i.expect(ON)?.expect(COLUMN)?)?;
+    let (i, column) = any_name(i.expect_as(Dot, "a dot and a column, as in table.column")?)?;
+    let i = i.expect(IS)?;
+    let (i, text) = if i.symbol() == NULL { expr(i) } else { text(i, "text in single quotes") }?;
+    let (i, clauses) = clauses(i, &[OPTIONS])?;
+    Ok((i, StatementKind::Comment { table, column, text, options: clauses.options }))
+}
+
+fn analyze(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i)?;
+    let (i, before) = clauses(i, &[OPTIONS])?;
+    let (i, using) = opt(preceded(token(USING), cut(list(method)))).parse(i)?;
+    let (i, clauses) =
+        if before.options.is_empty() { clauses(i, &[OPTIONS])? } else { (i, before) };
+    let (using, options) = (using.unwrap_or_default(), clauses.options);
+    Ok((i, StatementKind::Analyze { table, using, options }))
+}
+
 fn drop(i: Input<'_>) -> Parsed<'_, StatementKind> {
-    match i.choose(&[TABLE, PLACE, INDEX]) {
-        TABLE => {
+    match i.choose(&[TABLE, PLACE, INDEX, MODEL]) {
+        kind @ (TABLE | MODEL) => {
             let i = i.next();
             let if_exists = i.symbol() == IF && i.peek(1) != Finish;
-            let (i, table) = table(if if_exists { i.next().expect(EXISTS)? } else { i })?;
-            Ok((i, StatementKind::DropTable { table, if_exists }))
+            let i = if if_exists { i.next().expect(EXISTS)? } else { i };
+            match kind {
+                TABLE => table.map(|table| StatementKind::DropTable { table, if_exists }).parse(i),
+                _ => model.map(|name| StatementKind::DropModel { name, if_exists }).parse(i),
+            }
         }
         PLACE => place_name.map(|name| StatementKind::DropPlace { name }).parse(i.next()),
         INDEX => {
             index.map(|(table, method)| StatementKind::DropIndex { table, method }).parse(i.next())
         }
-        _ => Err(i.expected("TABLE, INDEX or PLACE")),
+        _ => Err(i.expected(KINDS)),
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::mem::take;
 
-use super::anchor::anchor;
+use super::anchor::{anchor, text};
 use super::clause::{Clauses, clauses};
 use super::input::{Input, Parsed, list};
 use super::name::{at_name, column, name, table};
 use super::query::{finish, source};
-use crate::ast::{Body, Columns, Correlate, Interpret, Predict, Query, Source, Subject, Validate};
+use crate::ast::{
+    Apply, Ask, Body, Columns, Correlate, Finding, Interpret, Predict, Query, Source, Subject,
+    Validate,
+};
 use crate::symbol::Symbol::{self, *};
 
 const LISTING: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET];
@@ -32,6 +35,9 @@ pub fn validate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 }
 
 pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    if let (i, true) = i.skip(USING) {
+        return apply(i);
+    }
     let (i, (targets, from)) = targets(i)?;
     let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD, AT, FOR];
     clauses(i, &allowed).and_then(|(i, mut c)| {
@@ -39,6 +45,15 @@ pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         let (at, for_table) = (c.at.take().map(|at| *at), c.for_table.take());
         let predict = Predict { fit: fit(targets, from, &mut c), at, for_table };
         finish(i, Body::Predict(Box::new(predict)), &mut c)
+    })
+}
+
+fn apply(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, model) = name(i.expect(MODEL)?, "a model's name")?;
+    let (i, to) = source(i.expect(FOR)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, AT]).and_then(|(i, mut c)| {
+        let apply = Apply { model, to, at: c.at.take().map(|at| *at) };
+        finish(i, Body::Apply(Box::new(apply)), &mut c)
     })
 }
 
@@ -97,13 +112,31 @@ fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
     Ok((i, Box::new(Subject::Anchor { anchor: first, versus })))
 }
 
+pub fn ask(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, question) = text(i, "a question in single quotes")?;
+    let (i, from) = table(i.expect(FROM)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
+        let ask = Ask { question, from, options: take(&mut c.options) };
+        finish(i, Body::Ask(Box::new(ask)), &mut c)
+    })
+}
+
 pub fn show(i: Input<'_>) -> Parsed<'_, Box<Query>> {
-    let body = match i.choose(&[TABLES, PLACES]) {
-        TABLES => Body::ShowTables,
-        PLACES => Body::ShowPlaces,
-        _ => return Err(i.expected("TABLES or PLACES")),
+    let of_table =
+        |finding| table(i.next()).map(|(i, table)| (i, Body::ShowFinding(finding, table)));
+    let known = [TABLES, PLACES, MODELS, DICTIONARY, IMPORTANCE, STABILITY, AGREEMENT, ATTENTION];
+    let (i, body) = match i.choose(&known) {
+        TABLES => (i.next(), Body::ShowTables),
+        PLACES => (i.next(), Body::ShowPlaces),
+        MODELS => (i.next(), Body::ShowModels),
+        DICTIONARY => of_table(Finding::Dictionary)?,
+        IMPORTANCE => of_table(Finding::Importance)?,
+        STABILITY => of_table(Finding::Stability)?,
+        AGREEMENT => of_table(Finding::Agreement)?,
+        ATTENTION => of_table(Finding::Attention)?,
+        _ => return Err(i.expected("what to show, such as TABLES, MODELS or DICTIONARY")),
     };
-    clauses(i.next(), LISTING).and_then(|(i, mut c)| finish(i, body, &mut c))
+    clauses(i, LISTING).and_then(|(i, mut c)| finish(i, body, &mut c))
 }
 
 pub fn describe(i: Input<'_>) -> Parsed<'_, Box<Query>> {

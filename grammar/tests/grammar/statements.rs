@@ -72,8 +72,11 @@ fn verbs_hold_their_clauses() {
 fn statements_that_are_not_queries() {
     use StatementKind::*;
     assert!(matches!(statement("EXPLAIN ANALYZE SHOW PLACES"), Explain { analyze: true, .. }));
-    assert!(matches!(statement("IMPORT ? INTO t"), Import { replace: false, .. }));
-    assert!(matches!(statement("IMPORT 'a' INTO t REPLACE"), Import { replace: true, .. }));
+    assert!(matches!(statement("IMPORT ? INTO t"), Import { mode: ImportMode::Append, .. }));
+    assert!(matches!(
+        statement("IMPORT 'a' INTO t REPLACE"),
+        Import { mode: ImportMode::Replace, .. }
+    ));
     assert!(matches!(statement("EXPORT t TO 'a'"), Export { source: Source::Table(_), .. }));
     assert!(matches!(statement("EXPORT (SELECT 1) TO ?"), Export { source: Source::Query(_), .. }));
     let create = statement("CREATE OR REPLACE TABLE t AS SELECT 1");

@@ -45,7 +45,7 @@ impl<'t, 'a> Appender<'t, 'a> {
         let id = info.column(name).map_or(unused, |column| column.id);
         match info.columns.iter_mut().find(|column| column.id == id) {
             Some(column) => column.kind = kind,
-            None => info.columns.push(Column { id, name: name.into(), kind }),
+            None => info.columns.push(Column { id, name: name.into(), kind, comment: None }),
         }
         id
     }

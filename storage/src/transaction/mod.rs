@@ -1,6 +1,7 @@
 //! One atomic change to a database, made under the writer lock.
 
 mod append;
+mod results;
 mod upkeep;
 
 use std::collections::HashSet;
@@ -159,6 +160,7 @@ impl<'a> Transaction<'a> {
         };
         let old = &mut self.manifest.tables[at];
         (info.next_rowid, info.index_declined) = (old.next_rowid, old.index_declined);
+        info.analysis = old.analysis;
         info.indexes = old.indexes.drain(..).filter(|_| dimension > 0).collect();
         info.indexes.iter_mut().for_each(|index| index.parts.clear());
         *old = info;

@@ -45,7 +45,15 @@ impl Transaction<'_> {
 
     /// Rewrites a table without its deleted rows, and rebuilds its indexes.
     pub fn compact(&mut self, table: &str) -> Result<()> {
+        let at = self.position(table)?;
+        let before = self.manifest.tables[at].version();
         self.rewrite_from(table, 0)?;
+        // The rows are the same, so an analysis of them still holds.
+        let info = &mut self.manifest.tables[at];
+        let after = info.version();
+        if let Some(analysis) = info.analysis.as_mut().filter(|stored| stored.version == before) {
+            analysis.version = after;
+        }
         self.update_indexes(table)
     }
 

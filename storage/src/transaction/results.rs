@@ -1,0 +1,43 @@
+//! Stores what is known about tables: comments, analyses and models.
+
+use super::Transaction;
+use crate::manifest::{AnalysisInfo, FileKind, ModelInfo, same_name};
+use crate::{Comment, Result, Storable};
+
+impl Transaction<'_> {
+    /// Replaces the comment on the column with this id.
+    pub fn comment(&mut self, table: &str, column: u32, comment: Comment) -> Result<()> {
+        let at = self.position(table)?;
+        let mut columns = self.manifest.tables[at].columns.iter_mut();
+        if let Some(column) = columns.find(|stored| stored.id == column) {
+            column.comment = (comment != Comment::default()).then(|| comment.into());
+        }
+        Ok(())
+    }
+
+    /// Keeps an analysis of a table as it was at [`version`](crate::TableInfo::version).
+    pub fn store_analysis(
+        &mut self,
+        table: &str,
+        version: u64,
+        analysis: &impl Storable,
+    ) -> Result<()> {
+        let at = self.position(table)?;
+        let file = self.new_files().write(FileKind::Result, |out| out.finish(analysis))?;
+        self.manifest.tables[at].analysis = Some(AnalysisInfo { file, version });
+        Ok(())
+    }
+
+    /// Keeps a model, in place of any of that name.
+    pub fn store_model(&mut self, name: &str, model: &impl Storable) -> Result<()> {
+        let file = self.new_files().write(FileKind::Result, |out| out.finish(model))?;
+        self.drop_model(name);
+        self.manifest.models.push(ModelInfo { name: name.into(), file });
+        Ok(())
+    }
+
+    /// Removes a model, and says whether there was one.
+    pub fn drop_model(&mut self, name: &str) -> bool {
+        self.manifest.models.extract_if(.., |model| same_name(&model.name, name)).count() > 0
+    }
+}

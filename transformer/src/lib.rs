@@ -1,0 +1,1 @@
+//! A multi-task transformer whose tokens are the axes of an embedding.

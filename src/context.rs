@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use landql_storage::Watch;
 
-use crate::Result;
+use crate::llm::LanguageModel;
+use crate::{Error, Result};
 
 /// Told how long statements are going, and able to stop them. Any thread may call it.
 pub trait Progress: Send + Sync {
@@ -25,6 +26,10 @@ pub(crate) struct Context {
     progress: Option<Arc<dyn Progress>>,
     notes: Mutex<Vec<String>>,
     pub recall: f64,
+    /// What words the answers of `ASK`.
+    pub language_model: Option<Arc<dyn LanguageModel>>,
+    /// Whether files outside the database are out of bounds.
+    pub confined: bool,
 }
 
 /// Locks a mutex whose contents stay usable even if a holder panicked.
@@ -34,7 +39,22 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Context {
     pub fn new(progress: Option<Arc<dyn Progress>>, recall: f64) -> Self {
-        Self { progress, notes: Mutex::default(), recall }
+        Self { progress, notes: Mutex::default(), recall, language_model: None, confined: false }
+    }
+
+    /// The same settings, with notes of its own.
+    pub fn aside(&self) -> Self {
+        Self {
+            progress: self.progress.clone(),
+            notes: Mutex::default(),
+            language_model: self.language_model.clone(),
+            ..*self
+        }
+    }
+
+    /// Fails if a query may not open a file that it names.
+    pub fn may_use_files(&self) -> Result<()> {
+        if self.confined { Err(Error::invalid("files cannot be read from here")) } else { Ok(()) }
     }
 
     /// Tells the user something beside the result, once.

@@ -10,6 +10,7 @@ use landql_storage::{Snapshot, Store, Transaction};
 
 use crate::context::Context;
 use crate::import::{Destination, Imported, import_batches};
+use crate::llm::LanguageModel;
 use crate::search::KeptFilter;
 use crate::statement::Runner;
 use crate::{Error, ErrorKind, Progress, Result, Results, Value};
@@ -24,6 +25,8 @@ pub struct Database {
     pub(crate) store: Arc<Store>,
     pub(crate) filters: Arc<Mutex<Vec<KeptFilter>>>,
     read_only: bool,
+    confined: bool,
+    language_model: Option<Arc<dyn LanguageModel>>,
     progress: Option<Arc<dyn Progress>>,
     recall: AtomicU64,
 }
@@ -37,6 +40,8 @@ impl Database {
             store: store.into(),
             filters: Arc::default(),
             read_only: false,
+            confined: false,
+            language_model: None,
             progress: None,
             recall: USUAL_RECALL.to_bits().into(),
         })
@@ -47,6 +52,17 @@ impl Database {
         let database = Self { read_only: true, ..Self::open(path)? };
         database.existing()?;
         Ok(database)
+    }
+
+    /// Opens an existing database for statements from someone else. Only queries run, and they can
+    /// name no file.
+    pub fn open_confined(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { confined: true, ..Self::open_read_only(path)? })
+    }
+
+    /// The same handle, with a language model to word the answers of `ASK`.
+    pub fn with_language_model(self, model: Arc<dyn LanguageModel>) -> Self {
+        Self { language_model: Some(model), ..self }
     }
 
     /// The same handle, telling `progress` how its statements are going.
@@ -126,6 +142,12 @@ impl Database {
         text: &Arc<str>,
         parameters: &[Value],
     ) -> Result<Results> {
+        use ast::StatementKind::{Explain, Query};
+        if self.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
+            return Err(Error::invalid(
+                "only queries run here: the database is read-only, and no file can be read or written",
+            ));
+        }
         let run = || {
             Runner { database: self, context: &Arc::new(self.context()), text, parameters }
                 .run(&statement.kind)
@@ -134,7 +156,11 @@ impl Database {
     }
 
     pub(crate) fn context(&self) -> Context {
-        Context::new(self.progress.clone(), f64::from_bits(self.recall.load(Relaxed)))
+        let mut context =
+            Context::new(self.progress.clone(), f64::from_bits(self.recall.load(Relaxed)));
+        context.language_model.clone_from(&self.language_model);
+        context.confined = self.confined;
+        context
     }
 
     pub(crate) fn set_recall(&self, recall: f64) {
@@ -180,11 +206,13 @@ fn parse(text: &str, parameters: &[Value]) -> Result<Vec<ast::Statement>> {
 
 impl Clone for Database {
     fn clone(&self) -> Self {
-        let Self { store, filters, read_only, progress, recall } = self;
+        let Self { store, filters, read_only, confined, language_model, progress, recall } = self;
         Self {
             store: store.clone(),
             filters: filters.clone(),
             read_only: *read_only,
+            confined: *confined,
+            language_model: language_model.clone(),
             progress: progress.clone(),
             recall: recall.load(Relaxed).into(),
         }

@@ -40,6 +40,10 @@ pub enum ErrorKind {
     Conflict,
     /// [`Progress::cancelled`](crate::Progress::cancelled) stopped the statement.
     Cancelled,
+    /// A language model could not be reached, or refused the request.
+    Endpoint,
+    /// A language model's reply was cut off, empty or malformed.
+    Reply,
 }
 
 impl Error {
@@ -63,7 +67,8 @@ impl Error {
         self.0.io
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// An error of your own, as a [`LanguageModel`](crate::llm::LanguageModel) returns.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
             message: message.into(),
@@ -104,6 +109,12 @@ impl Error {
         if matches!(self.0.kind, ErrorKind::Invalid | ErrorKind::Syntax) {
             self.0.span.get_or_insert(span);
         }
+        self
+    }
+
+    /// Forgets its place, which is in a statement that the user did not write.
+    pub(crate) fn unplaced(mut self) -> Self {
+        (self.0.span, self.0.underlined) = (None, None);
         self
     }
 

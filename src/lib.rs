@@ -19,14 +19,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod ask;
 mod context;
 mod database;
 pub mod demo;
 mod error;
+pub mod eval;
 mod exec;
 mod export;
 mod geo;
 mod import;
+pub mod llm;
 mod models;
 mod paths;
 mod places;

@@ -7,19 +7,15 @@ use ahash::AHashMap;
 
 use crate::geo::Point;
 
-static TEXT: LazyLock<String> = LazyLock::new(|| {
-    let bytes =
-        zstd::decode_all(&include_bytes!("gazetteer.tsv.zst")[..]).expect("the gazetteer is zstd");
-    String::from_utf8(bytes).expect("the gazetteer is UTF-8")
-});
+static TEXT: LazyLock<String> = LazyLock::new(|| unpacked(include_bytes!("gazetteer.tsv.zst")));
 
 pub(super) static GAZETTEER: LazyLock<Gazetteer> = LazyLock::new(|| Gazetteer::parse(&TEXT));
 
 pub(super) struct Gazetteer {
     pub towns: Vec<Town>,
     /// Each one's names: the first is shown, and any may qualify a town.
-    countries: Vec<&'static str>,
-    states: Vec<&'static str>,
+    pub countries: Vec<&'static str>,
+    pub states: Vec<&'static str>,
     /// Folded names, each with its town and whether it is the town's main name.
     names: Vec<(String, u32, bool)>,
     /// The first entry in `names` for a hash, and for each entry the next.
@@ -28,11 +24,11 @@ pub(super) struct Gazetteer {
 }
 
 pub(crate) struct Town {
-    name: &'static str,
+    pub name: &'static str,
     pub point: Point,
     pub population: u32,
     pub(super) country: usize,
-    state: usize,
+    pub(super) state: usize,
 }
 
 /// A state or a country that a user has named in place of a town.
@@ -41,8 +37,13 @@ pub(super) struct Region {
     country: Option<usize>,
 }
 
+/// The text of a built-in file.
+pub(super) fn unpacked(bytes: &[u8]) -> String {
+    String::from_utf8(zstd::decode_all(bytes).expect("it is zstd")).expect("it is UTF-8")
+}
+
 /// A name without case, accents, punctuation or the usual abbreviations.
-pub(super) fn fold(name: &str) -> String {
+pub(crate) fn fold(name: &str) -> String {
     let plain = deunicode::deunicode_with_tofu_cow(name, "?");
     let mut folded = String::with_capacity(plain.len());
     for word in plain.split([' ', '-', ',', '/', '\t']).filter(|word| !word.is_empty()) {
@@ -61,7 +62,7 @@ pub(super) fn fold(name: &str) -> String {
     folded
 }
 
-fn shown(names: &str) -> &str {
+pub(super) fn shown(names: &str) -> &str {
     names.split('|').next().unwrap_or_default()
 }
 
@@ -170,8 +171,12 @@ impl Town {
         shown(GAZETTEER.countries[self.country])
     }
 
+    pub fn state(&self) -> &'static str {
+        shown(GAZETTEER.states[self.state])
+    }
+
     /// Whether folded words name its state, its country or both, with none left over.
-    pub(super) fn is_in(&self, words: &[&str]) -> bool {
+    pub fn is_in(&self, words: &[&str]) -> bool {
         let names = |all: &str, words: &[&str]| {
             words.is_empty() || all.split('|').any(|name| fold(name) == words.join(" "))
         };
@@ -185,7 +190,7 @@ impl Town {
 /// A name that finds this town again.
 impl fmt::Display for Town {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (shown(GAZETTEER.states[self.state]), self.country()) {
+        match (self.state(), self.country()) {
             (state, "United States") => write!(f, "{}, {state}", self.name),
             (state, country) if state.is_empty() || state == self.name => {
                 write!(f, "{}, {country}", self.name)

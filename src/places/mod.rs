@@ -1,13 +1,20 @@
 //! From a place's name to a point: the user's own places first, then the gazetteer.
 
 mod country;
+mod divisions;
 mod gazetteer;
+mod nearby;
+mod outlines;
 
 use landql_grammar::ast::same_name;
 use landql_storage::Place;
 
 pub(crate) use self::country::foreign_country;
-use self::gazetteer::{GAZETTEER, Town, fold};
+pub(crate) use self::divisions::{Division, DivisionKind};
+use self::gazetteer::GAZETTEER;
+pub(crate) use self::gazetteer::{Town, fold};
+pub(crate) use self::nearby::{town_near, whereabouts};
+pub(crate) use self::outlines::{Outline, OutlineKind};
 use crate::context::Context;
 use crate::error::list;
 use crate::geo::{Point, Sites};
@@ -97,22 +104,24 @@ fn some_of(towns: &[(&Town, u32)]) -> String {
     list(&shown, "or")
 }
 
+/// The towns with a folded name, each with how likely it is to be meant, likeliest first.
+pub(crate) fn towns_named(name: &str) -> Vec<(&'static Town, u32)> {
+    let mut towns = Vec::from_iter(GAZETTEER.named(name).map(|(town, main)| {
+        (town, if main { town.population } else { town.population / OTHER_NAME })
+    }));
+    towns.sort_by_key(|&(_, weight)| std::cmp::Reverse(weight));
+    towns
+}
+
 /// The towns of that name that fit all its qualifiers, likeliest first.
 fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>> {
-    let named = |name: &str| {
-        let mut towns = Vec::from_iter(GAZETTEER.named(name).map(|(town, main)| {
-            (town, if main { town.population } else { town.population / OTHER_NAME })
-        }));
-        towns.sort_by_key(|&(_, weight)| std::cmp::Reverse(weight));
-        towns
-    };
     // Commas are optional, so try the longest name first and let the other words qualify it.
     let whole = fold(written);
     let (words, before_comma) =
         (Vec::from_iter(whole.split(' ')), fold(written.split(',').next().unwrap_or_default()));
     let shortest = if written.contains(',') { before_comma.split(' ').count() } else { 1 };
     for length in (shortest..=words.len()).rev() {
-        let mut towns = named(&words[..length].join(" "));
+        let mut towns = towns_named(&words[..length].join(" "));
         towns.retain(|(town, _)| town.is_in(&words[length..]));
         if let Some(region) = (length == words.len()).then(|| GAZETTEER.region(&whole)).flatten() {
             if !towns.iter().any(|(town, _)| region.is_known_for(town)) {

@@ -5,6 +5,8 @@ use landql_storage::Table;
 
 use super::Scope;
 use crate::geo::{Area, Cover, Point, Rect, Sites};
+use crate::places::{Outline, OutlineKind};
+use crate::words::excerpt;
 use crate::{Error, Result, paths};
 
 impl Scope<'_> {
@@ -51,16 +53,31 @@ impl Scope<'_> {
     }
 
     fn polygons(&self, text: &str) -> Result<Area> {
+        if let Some(outline) = Outline::written(text) {
+            if outline.kind == OutlineKind::Informal {
+                let note = format!("the outline of the region {outline} is approximate");
+                self.planner.context.note(note);
+            }
+            return Ok(outline.area().clone());
+        }
         let area = if [".geojson", ".json", ".wkt"]
             .iter()
             .any(|ending| text.to_lowercase().ends_with(ending))
         {
+            self.planner.context.may_use_files()?;
             self.planner.read_files.set(true);
             let path = paths::expand_home(text);
             let area = std::fs::read_to_string(&path)
                 .map_err(Error::from)
                 .and_then(|text| Area::polygons(&text));
             area.map_err(|error| error.in_file(&path))?
+        } else if !text.contains(['(', '{']) {
+            let message = format!(
+                "'{}' is not WKT, GeoJSON, the path of a .geojson file, or the name of one US \
+                 state, county or region",
+                excerpt(text, 60)
+            );
+            return Err(Error::unknown(message, text, Outline::well_known()));
         } else {
             Area::polygons(text)?
         };

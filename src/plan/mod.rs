@@ -25,10 +25,11 @@ pub(crate) use self::options::Options;
 pub(crate) use self::scope::Scope;
 pub(crate) use self::select::MOST_COLUMNS;
 pub(crate) use self::similar::index_kind;
+pub(crate) use self::site::{identifier, in_year, site_for};
 use crate::context::Context;
 use crate::exec::{Expr, Limit, Plan, Scan, Sort, SortKey};
 use crate::value::Type;
-use crate::{Error, Result, Value, verbs};
+use crate::{Error, Result, Value, ask, verbs};
 
 /// Plans the queries of one statement against one snapshot.
 pub(crate) struct Planner<'a> {
@@ -111,7 +112,7 @@ impl<'a> Planner<'a> {
             Body::Validate(validate) => verbs::validate(self, validate, filter)?,
             Body::Interpret(interpret) => verbs::interpret(self, interpret, filter)?,
             Body::Apply(apply) => verbs::apply(self, apply, filter)?,
-            Body::Ask(_) => return Err(Error::invalid("ASK is not built")),
+            Body::Ask(clause) => ask::plan(self, clause, filter)?,
             Body::ShowFinding(finding, table) => {
                 self.filter(verbs::show_finding(self, *finding, table)?, filter)?
             }

@@ -23,7 +23,7 @@ pub(super) struct AtSite {
 }
 
 /// ` in 2023`, or nothing.
-pub(super) fn in_year(year: Option<i64>) -> String {
+pub(crate) fn in_year(year: Option<i64>) -> String {
     year.map(|year| format!(" in {year}")).unwrap_or_default()
 }
 
@@ -90,7 +90,7 @@ impl Planner<'_> {
                 .as_i64()
                 .ok_or_else(|| Error::invalid("expected a year").at(year.span))
         };
-        let (table, mut year) = (source.whole_table(), year.map(whole).transpose()?);
+        let (table, year) = (source.whole_table(), year.map(whole).transpose()?);
         let name = table.map_or("the subquery", |table| &table.info().name);
         let unplaced = || {
             Error::invalid(format!("{name} has no coordinates"))
@@ -101,19 +101,7 @@ impl Planner<'_> {
             if table.is_some() { Listing::default() } else { self.listing(source, coordinates)? };
         let sites = table.and_then(Sites::of_table).unwrap_or(Sites::listed(&listing));
         let located = self.locate(location, Some(&sites))?;
-        let mut site = covering(&sites.in_year(year), &located, name, year)?;
-
-        let years = sites.years(&Rows::at(site.positions.iter().copied()))?;
-        if let Some(latest) = years.iter().copied().filter(|year| !year.is_nan()).reduce(f64::max) {
-            site.positions = site
-                .positions
-                .into_iter()
-                .zip(years)
-                .filter(|(_, year)| *year == latest)
-                .map(|(position, _)| position)
-                .collect();
-            year = Some(latest as i64);
-        }
+        let (site, year) = site_for(&sites, &located, name, year)?;
         let pooled = if site.positions.len() > 1 {
             format!(", the mean of its {} rows", site.positions.len())
         } else {
@@ -132,6 +120,23 @@ impl Planner<'_> {
         ));
         Ok(AtSite { located, site, year })
     }
+}
+
+/// The site that answers for a place, with its rows of the year named or else of its latest.
+pub(crate) fn site_for(
+    sites: &Sites,
+    located: &Located,
+    name: &str,
+    year: Option<i64>,
+) -> Result<(Site, Option<i64>)> {
+    let mut site = covering(&sites.in_year(year), located, name, year)?;
+    let years = sites.years(&Rows::at(site.positions.iter().copied()))?;
+    let Some(latest) = years.iter().copied().filter(|year| !year.is_nan()).reduce(f64::max) else {
+        return Ok((site, year));
+    };
+    let rows = site.positions.into_iter().zip(years);
+    site.positions = rows.filter(|(_, year)| *year == latest).map(|row| row.0).collect();
+    Ok((site, Some(latest as i64)))
 }
 
 /// The nearest site, so long as it can answer for the place.
@@ -178,7 +183,7 @@ fn covering(sites: &Sites, located: &Located, name: &str, year: Option<i64>) -> 
 }
 
 /// `geoid 50027 at `, if the table has an identifier.
-fn identifier(table: &Table, position: usize) -> Result<String> {
+pub(crate) fn identifier(table: &Table, position: usize) -> Result<String> {
     let Some(column) = table.info().columns.iter().find(|column| is_identifier(&column.name))
     else {
         return Ok(String::new());

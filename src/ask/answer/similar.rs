@@ -1,0 +1,143 @@
+//! Finds the places most like one, and names them.
+
+use landql_grammar::quote_name;
+use landql_storage::ColumnType;
+
+use super::Section;
+use super::site::in_full;
+use crate::ask::intent::COMPARISON;
+use crate::ask::question::{Question, Subject};
+use crate::ask::source::{Record, Source};
+use crate::error::list;
+use crate::places::whereabouts;
+use crate::plan::in_year;
+use crate::words::{distance, excerpt};
+use crate::Result;
+
+const NEAREST: usize = 10;
+
+/// The most similar sites are mostly neighbours, so a few are also sought this far away and apart.
+const FAR_KM: f64 = 300.0;
+const FAR_COUNT: usize = 3;
+
+/// The names of a text column that says what a row is called.
+const NAME_COLUMNS: [&str; 5] = ["name", "site_name", "place_name", "place", "site"];
+
+struct Match {
+    name: String,
+    similarity: f64,
+    km: f64,
+}
+
+pub(super) struct Matches {
+    best: Vec<Match>,
+    far: Vec<Match>,
+    /// ` in Oregon`, if the search was kept to an area.
+    among: String,
+    /// Whether they are what was asked for.
+    in_detail: bool,
+}
+
+impl Matches {
+    pub fn read(question: &Question, source: &Source) -> Result<Self> {
+        let subject = &question.subjects[0];
+        let columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
+        let name = columns.into_iter().find(|column| column.kind == ColumnType::Text);
+        let name = name.map(|column| format!("{} AS name, ", quote_name(&column.name))).unwrap_or_default();
+        let mut conditions = Vec::from_iter(subject.year.map(|year| format!("year = {year}")));
+        conditions.extend(question.among.iter().map(|among| among.1.clone()));
+        conditions.extend(subject.area.iter().map(|area| format!("NOT ({area})")));
+        let search = |conditions: &[String], spread: &str, count: usize| -> Result<Vec<Match>> {
+            let filter = if conditions.is_empty() { String::new() } else { format!(" WHERE {}", conditions.join(" AND ")) };
+            let rows = source.run(&format!(
+                "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT SITES{spread}{filter} LIMIT {count}",
+                source.quoted(),
+                subject.anchor
+            ))?;
+            Ok(rows.iter().filter_map(Match::of).collect())
+        };
+        let (best, mut far) = (search(&conditions, "", NEAREST)?, Vec::new());
+        if question.among.is_none() && subject.area.is_none() && best.iter().all(|found| found.km <= FAR_KM) {
+            conditions.push(format!("distance_km > {FAR_KM}"));
+            far = search(&conditions, &format!(" SPREAD {} KM", FAR_KM / 3.0), FAR_COUNT)?;
+        }
+        let among = match (&question.among, &subject.area) {
+            (Some((name, _)), _) => format!(" in {name}"),
+            (None, Some(_)) => " outside it".into(),
+            (None, None) => String::new(),
+        };
+        let in_detail = question.intent.is(&COMPARISON) && question.subjects.len() == 1;
+        Ok(Self { best, far, among, in_detail })
+    }
+
+    pub fn summary(&self, subject: &Subject) -> String {
+        let Some(best) = self.best.first() else {
+            return format!("The table has no other site{}{} to compare with {}.", self.among, in_year(subject.year), subject.label);
+        };
+        let mut text = format!("By its embedding, the site most like {}{} is {}.", in_full(subject), self.among, best.in_brief());
+        if let Some(far) = self.far.first() {
+            text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
+        }
+        text
+    }
+
+    pub fn sections(&self, subject: &Subject) -> Vec<Section> {
+        let (Some(best), Some(worst)) = (self.best.first(), self.best.last()) else { return Vec::new() };
+        let most = match self.best.len() {
+            1 => format!("The site most like {}{}", subject.short, self.among),
+            count => format!("The {count} sites most like {}{}", subject.short, self.among),
+        };
+        if self.in_detail {
+            let line = |it: &Match| format!("{}: {:.3}, {} away", crate::ask::roles::capitalised(&it.name), it.similarity, distance(it.km));
+            return vec![
+                Section::list("similar", format!("{most}, with their similarity:"), self.best.iter().map(line).collect()),
+                Section::list("similar_far_away", format!("Beyond {FAR_KM} km:"), self.far.iter().map(line).collect()),
+            ];
+        }
+        let mut text = match self.best.len() {
+            1 => format!("{most} is {}.", best.in_brief()),
+            _ => format!("{most} (similarity {:.3} down to {:.3}) are {}.", best.similarity, worst.similarity, grouped_names(&self.best)),
+        };
+        if let Some(far) = self.far.first() {
+            text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
+        }
+        vec![Section::paragraph("similar", [text])]
+    }
+}
+
+impl Match {
+    fn of(row: &Record) -> Option<Self> {
+        let place = whereabouts(row.point()?);
+        // A name from the table is quoted, so that it reads as data.
+        let name = match row.text("name") {
+            "" => place,
+            name => format!("{}, {place}", serde_json::Value::from(excerpt(name, 60))),
+        };
+        Some(Self { name, similarity: row.number("similarity")?, km: row.number("distance_km")? })
+    }
+
+    fn in_brief(&self) -> String {
+        format!("{} (similarity {:.3}, {} away)", self.name, self.similarity, distance(self.km))
+    }
+}
+
+/// `near Stowe and Ludlow, Vermont; near Jay, Maine`, with each town once.
+fn grouped_names(matches: &[Match]) -> String {
+    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+    for found in matches {
+        let (town, state) = match found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", ")) {
+            Some((town, state)) => (town, state),
+            None => (&found.name[..], ""),
+        };
+        match groups.iter_mut().find(|group| group.0 == state && !state.is_empty()) {
+            Some((_, towns)) if towns.contains(&town) => {}
+            Some((_, towns)) => towns.push(town),
+            None => groups.push((state, vec![town])),
+        }
+    }
+    let group = |(state, towns): &(&str, Vec<&str>)| match *state {
+        "" => towns.concat(),
+        state => format!("near {}, {state}", list(towns, "and")),
+    };
+    Vec::from_iter(groups.iter().map(group)).join("; ")
+}

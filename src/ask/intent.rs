@@ -1,0 +1,279 @@
+//! The thirteen intents: the words that trigger each, and the roles of the variables that answer it.
+
+use super::question::words::{Word, has_any, starts_with};
+
+/// Trigger phrases have spaces between them, and `_` between their words.
+pub(crate) struct Intent {
+    pub name: &'static str,
+    /// What it is about, to follow "about".
+    pub subject: &'static str,
+    /// Words that all but settle it, and words that only hint at it.
+    triggers: [&'static str; 2],
+    /// Most telling first. For a hazard, `+` or `-` says whether a high value points to it or away.
+    roles: &'static str,
+    /// What such variables can never show.
+    pub caveat: &'static str,
+}
+
+pub(crate) const FLOOD_RISK: Intent = Intent {
+    name: "flood_risk",
+    subject: "flooding",
+    triggers: [
+        "flood floodplain floodwater inundat* deluge overflow storm_surge high_water under_water \
+         underwater submerg* waterlog* levee fema",
+        "storm hurricane",
+    ],
+    roles: "+precipitation +peak_precipitation +runoff +flow_accumulation -elevation -slope \
+            +impervious +soil_moisture -water_distance +open_water +clay",
+    caveat: "These are indicators, and not a flood hazard rating: they say nothing of river \
+             levels, storm surge, defences or the height of a property above nearby water. Use \
+             official flood maps for any decision.",
+};
+
+pub(crate) const DROUGHT: Intent = Intent {
+    name: "drought",
+    subject: "drought",
+    triggers: [
+        "drought arid aridity parched desertif* water_stress water_shortage water_scarc* \
+         dry_spell moisture_stress water_deficit dry_out run_out_of_water",
+        "dry desert thirsty scarc* shortage",
+    ],
+    roles: "-precipitation -soil_moisture +day_temperature +temperature -evapotranspiration -ndvi \
+            -water_capacity -runoff",
+    caveat: "These are indicators of a dry setting, and not a drought hazard rating: drought is a \
+             shortfall against a place's own normal, and groundwater, reservoirs and demand are \
+             not known here.",
+};
+
+const VEGETATION: Intent = Intent {
+    name: "vegetation",
+    subject: "vegetation",
+    triggers: [
+        "vegetat* ndvi evi lai green greenery canopy tree_cover plant_cover forest_cover leaf \
+         leaves foliage biomass lush flora deforest* verdant photosynth*",
+        "tree forest wood woodland plant grass grassland shrub ecosystem habitat prairie",
+    ],
+    roles: "ndvi evi tree_cover leaf_area peak_ndvi forest precipitation",
+    caveat: "Yearly greenness and cover do not show species, the age of a stand or its state in \
+             any one season.",
+};
+
+const AGRICULTURE: Intent = Intent {
+    name: "agriculture",
+    subject: "farming",
+    triggers: [
+        "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard vineyard \
+         graze pasture ranch livestock cattle garden corn maize wheat soy soybean rice cotton \
+         barley potato potatoes grape almond apple vegetable fruit tomato hay alfalfa \
+         growing_season growing_condition",
+        "grow farmland cropland wine sow",
+    ],
+    roles: "precipitation temperature cropland soil_carbon soil_ph soil_moisture water_capacity \
+            clay ndvi slope",
+    caveat: "These are indicators, and not a rating of suitability for any crop: frost dates, \
+             irrigation and drainage are not known here. Test the soil before planting.",
+};
+
+const CLIMATE: Intent = Intent {
+    name: "climate",
+    subject: "the climate",
+    triggers: [
+        "climat* weather temperature precip* rainfall humid humidity dew_point snow snowfall",
+        "rain hot warm cold cool wet heat mild chilly freeze frost sun summer winter muggy",
+    ],
+    roles: "temperature precipitation peak_precipitation day_temperature night_temperature \
+            dew_point evapotranspiration",
+    caveat: "Yearly figures do not show seasons, extremes or the weather on any day, and are no \
+             forecast.",
+};
+
+const TERRAIN: Intent = Intent {
+    name: "terrain",
+    subject: "the terrain",
+    triggers: [
+        "terrain topograph* elevation altitude slope steep relief landform sea_level mountainous \
+         hilly rugged gradient landslide geomorph*",
+        "flat hill hillside mountain how_high high_up low_lying height aspect valley",
+    ],
+    roles: "elevation slope aspect flow_accumulation",
+    caveat: "A site's figures smooth over cliffs, gullies and anything else smaller than the site, \
+             and are not a rating of slope stability.",
+};
+
+const HYDROLOGY: Intent = Intent {
+    name: "hydrology",
+    subject: "water",
+    triggers: [
+        "hydrolog* runoff run_off soil_moisture evapo* transpir* watershed catchment streamflow \
+         groundwater aquifer drain drainage water_balance water_cycle water_budget water_table \
+         water_availab* water_resource infiltrat* flow_accumulation",
+        "water stream river lake wetland moist moisture creek pond",
+    ],
+    roles: "runoff soil_moisture evapotranspiration precipitation flow_accumulation water_capacity \
+            open_water water_distance",
+    caveat: "Yearly figures for the land surface do not show river flow, groundwater or water \
+             quality.",
+};
+
+const URBAN: Intent = Intent {
+    name: "urban",
+    subject: "urban development",
+    triggers: [
+        "urban* built_up imperv* pave pavement populat* nightlight night_light nighttime_light \
+         light_pollution heat_island suburb* sprawl crowded rural concrete asphalt",
+        "develop development building city bright lights people settled settlement housing road \
+         infrastructure resident inhabit*",
+    ],
+    roles: "impervious population nightlights developed night_temperature tree_cover",
+    caveat: "These figures do not show what buildings are for, who lives in them or what is planned.",
+};
+
+const SOIL: Intent = Intent {
+    name: "soil",
+    subject: "the soil",
+    triggers: [
+        "soil topsoil subsoil clay loam silt ph organic_carbon organic_matter edaphic pedolog* dirt",
+        "sand acid acidic acidity alkalin* fertil* carbon erosion nutrient",
+    ],
+    roles: "clay soil_carbon soil_ph water_capacity soil_moisture",
+    caveat: "Soil varies within a field, so these figures are no substitute for a soil test.",
+};
+
+const LAND_USE: Intent = Intent {
+    name: "land_use",
+    subject: "land use",
+    triggers: [
+        "land_use landuse land_cover landcover land_is_used land_being_used type_of_land \
+         kind_of_land land_type zoning lulc",
+        "classif* cover used_for",
+    ],
+    roles: "land_cover developed cropland forest open_water impervious tree_cover ndvi population \
+            nightlights",
+    caveat: "Cover as seen from above does not show ownership, zoning or how the land is managed.",
+};
+
+pub(crate) const PROFILE: Intent = Intent {
+    name: "profile",
+    subject: "the land",
+    triggers: ["", ""],
+    roles: "temperature precipitation elevation ndvi tree_cover impervious soil_moisture slope",
+    caveat: "A site's yearly figures do not show seasons, or anything smaller than the site.",
+};
+
+/// This and [`CHANGE`] are about one of the other intents' subjects.
+pub(crate) const COMPARISON: Intent = Intent {
+    name: "comparison",
+    triggers: [
+        "similar* resembl* analog* comparable compar* alike twin match lookalike counterpart \
+         equivalent place_like area_like location_like site_like region_like town_like city_like \
+         somewhere_like anywhere_like where_else elsewhere same_as the_same most_like",
+        "",
+    ],
+    caveat: "Similarity is of the embeddings, which sum up how land looks from orbit over a year. \
+             Places can look alike and differ in what cannot be seen.",
+    ..PROFILE
+};
+
+pub(crate) const CHANGE: Intent = Intent {
+    name: "change",
+    triggers: [
+        "change trend over_time over_the_year through_the_year across_the_year year_to_year \
+         year_over_year time_series evolv* evolution increase decrease decline expand expansion \
+         shrink shrunk shift transform* lost loss gained recover* regrow* deforest* degrad* \
+         become became used_to getting drying warming greening browning history historical \
+         recent_year all_year stable stability trajectory risen fallen",
+        "",
+    ],
+    caveat: "A change in the embedding shows that the land looks different, and not why: weather, \
+             crops, fire and building can all cause it. So few years do not establish a trend in \
+             climate.",
+    ..PROFILE
+};
+
+/// A tie between subjects goes to the earlier.
+pub(crate) const INTENTS: [&Intent; 13] = [
+    &FLOOD_RISK,
+    &DROUGHT,
+    &LAND_USE,
+    &AGRICULTURE,
+    &URBAN,
+    &HYDROLOGY,
+    &SOIL,
+    &VEGETATION,
+    &TERRAIN,
+    &CLIMATE,
+    &PROFILE,
+    &COMPARISON,
+    &CHANGE,
+];
+const SUBJECTS: usize = 10;
+
+/// Three of these in one question ask how the land is shared among them.
+const COVERS: [&str; 4] = [
+    "forest wood woodland tree",
+    "farm farmland crop cropland agricultur*",
+    "urban city develop development built",
+    "grassland wetland natural",
+];
+
+impl Intent {
+    /// The subject that the words point to most. A purpose, such as farming, outweighs the
+    /// conditions that are asked about for its sake.
+    pub fn subject_of(words: &[&Word]) -> &'static Self {
+        let (mut scores, mut at) = ([0; SUBJECTS], 0);
+        while at < words.len() {
+            let found = Vec::from_iter((0..SUBJECTS).filter_map(|index| {
+                INTENTS[index].trigger(&words[at..]).map(|(length, sure)| (index, length, sure))
+            }));
+            let longest = found.iter().map(|found| found.1).max().unwrap_or(1);
+            for (index, _, sure) in found.into_iter().filter(|found| found.1 == longest) {
+                scores[index] += match (sure, index) {
+                    (false, _) => 2,
+                    (true, 0 | 1) => 20,
+                    (true, 2 | 3) => 11,
+                    (true, _) => 5,
+                };
+            }
+            at += longest;
+        }
+        if scores[..2] == [0, 0] && COVERS.iter().filter(|cover| has_any(words, cover)).count() >= 3 {
+            return &LAND_USE;
+        }
+        let best = (0..SUBJECTS).rev().max_by_key(|&index| scores[index]);
+        best.filter(|&index| scores[index] > 0).map_or(&PROFILE, |index| INTENTS[index])
+    }
+
+    /// The length of its longest trigger at the start of the words, and whether that is a sure one.
+    fn trigger(&self, words: &[&Word]) -> Option<(usize, bool)> {
+        let lengths = self.triggers.iter().zip([true, false]).flat_map(|(phrases, sure)| {
+            phrases.split_whitespace().filter_map(move |phrase| Some((starts_with(words, phrase)?, sure)))
+        });
+        lengths.max()
+    }
+
+    pub fn is_triggered_by(&self, words: &[&Word]) -> bool {
+        has_any(words, self.triggers[0])
+    }
+
+    /// Whether a word is a trigger of any intent, by itself or as a part of one.
+    pub fn knows(word: &Word) -> bool {
+        let phrases = INTENTS.iter().flat_map(|intent| intent.triggers);
+        phrases.flat_map(|all| all.split([' ', '_'])).any(|part| !part.is_empty() && word.matches(part))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+
+    pub fn is_hazard(&self) -> bool {
+        self.roles.starts_with(['+', '-'])
+    }
+
+    /// Its roles, each with 1 if a high value points to the hazard, or else -1.
+    pub fn roles(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let signed = |role: &'static str| {
+            (role.trim_start_matches(['+', '-']), if role.starts_with('+') { 1.0 } else { -1.0 })
+        };
+        self.roles.split_whitespace().map(signed)
+    }
+}

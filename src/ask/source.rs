@@ -1,0 +1,135 @@
+//! The table that a question is put to. Facts come from it only by statements, which are kept.
+
+use std::sync::{Arc, Mutex};
+
+use landql_grammar::ast::StatementKind;
+use landql_grammar::quote_name;
+use landql_storage::{Snapshot, Table};
+
+use crate::context::{Context, locked};
+use crate::geo::{Point, Sites};
+use crate::places::whereabouts;
+use crate::plan::Planner;
+use crate::words::distance;
+use crate::{Error, Result, Results, Value};
+
+pub(crate) struct Source {
+    pub snapshot: Arc<Snapshot>,
+    pub table: Arc<Table>,
+    pub context: Arc<Context>,
+    statements: Mutex<Vec<String>>,
+}
+
+/// A row of a result.
+pub(crate) struct Record(Arc<[String]>, Vec<Value>);
+
+impl Record {
+    pub fn value(&self, column: &str) -> &Value {
+        self.0.iter().position(|name| name == column).map_or(&Value::Null, |index| &self.1[index])
+    }
+
+    pub fn at(&self, index: usize) -> &Value {
+        &self.1[index]
+    }
+
+    pub fn number(&self, column: &str) -> Option<f64> {
+        self.value(column).as_f64().filter(|number| number.is_finite())
+    }
+
+    pub fn text(&self, column: &str) -> &str {
+        self.value(column).as_str().unwrap_or_default()
+    }
+
+    pub fn point(&self) -> Option<Point> {
+        Some(Point { lon: self.number("lon")?, lat: self.number("lat")? })
+    }
+}
+
+impl Source {
+    pub fn new(snapshot: Arc<Snapshot>, table: Arc<Table>, context: Arc<Context>) -> Result<Self> {
+        let source = Self { snapshot, table, context, statements: Mutex::default() };
+        source.sites()?;
+        match () {
+            () if source.table.dimension() == 0 => Err(Error::invalid(format!("{} has no embedding, which ASK needs", source.name()))),
+            () if source.table.info().rows() == 0 => Err(Error::invalid(format!("{} has no rows", source.name()))),
+            () => Ok(source),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.table.info().name
+    }
+
+    /// Its name as a statement has it.
+    pub fn quoted(&self) -> String {
+        quote_name(self.name()).into()
+    }
+
+    /// Runs a query, and keeps it as one of those behind the answer.
+    pub fn run(&self, statement: &str) -> Result<Vec<Record>> {
+        let mut kept = locked(&self.statements);
+        if !kept.iter().any(|earlier| earlier == statement) {
+            kept.push(statement.into());
+        }
+        drop(kept);
+        self.look_up(statement)
+    }
+
+    /// Runs a query that is behind no figure of the answer.
+    pub fn look_up(&self, text: &str) -> Result<Vec<Record>> {
+        let run = || {
+            let statement = landql_grammar::parse(text)?.remove(0);
+            let StatementKind::Query(query) = &statement.kind else { unreachable!("ASK runs only queries") };
+            let plan = Planner::new(Some(self.snapshot.clone()), &self.context, text, &[]).query(query)?;
+            let mut results = Results::run(&plan, plan.visible(), false, &self.context, &text.into())?;
+            let names = Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
+            Ok(results.rows()?.into_iter().map(|row| Record(names.clone(), row)).collect())
+        };
+        run().map_err(Error::unplaced)
+    }
+
+    /// Those that have been run, as a script.
+    pub fn script(&self) -> String {
+        Vec::from_iter(locked(&self.statements).iter().map(|text| format!("{text};"))).join("\n")
+    }
+
+    /// How many rows meet a condition in each year that has any.
+    pub fn rows_by_year(&self, condition: &str) -> Result<Vec<(Option<i64>, usize)>> {
+        let from = format!("FROM {} WHERE {condition}", self.quoted());
+        let counts = self.run(&match self.table.info().column("year") {
+            Some(_) => format!("SELECT year, count(*) AS n {from} GROUP BY year ORDER BY year"),
+            None => format!("SELECT count(*) AS n {from}"),
+        })?;
+        let pair = |row: &Record| (row.value("year").as_i64(), row.number("n").unwrap_or(0.0) as usize);
+        Ok(counts.iter().map(pair).filter(|(_, rows)| *rows > 0).collect())
+    }
+
+    pub fn sites(&self) -> Result<Sites<'_>> {
+        Sites::of_table(&self.table).ok_or_else(|| {
+            Error::invalid(format!("{} has no coordinates, so no place can be found in it", self.name()))
+                .help("INTERPRET ROWS (condition) describes its rows without them")
+        })
+    }
+
+    pub fn covers(&self, point: Point) -> Result<bool> {
+        Ok(self.sites()?.resolve(point)?.is_some_and(|(_, covered)| covered))
+    }
+
+    /// A suggestion for when it covers none of some points.
+    pub fn nearest_cover(&self, points: &[Point]) -> Result<String> {
+        let mut sites = Vec::new();
+        for &point in points {
+            sites.extend(self.sites()?.nearest(point, 1)?);
+        }
+        Ok(match sites.iter().min_by(|a, b| a.km.total_cmp(&b.km)) {
+            Some(site) => format!("the nearest that it covers is {} away, {}", distance(site.km), whereabouts(site.point)),
+            None => "none of its rows has coordinates".into(),
+        })
+    }
+
+    /// Somewhere that it covers: `at lon -90.0000, lat 40.0000`.
+    pub fn example(&self) -> Result<String> {
+        let site = self.sites()?.nearest(Point { lon: -90.0, lat: 40.0 }, 1)?.pop();
+        Ok(site.map_or("near Hanover, NH".into(), |site| format!("at lon {:.4}, lat {:.4}", site.point.lon, site.point.lat)))
+    }
+}

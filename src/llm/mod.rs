@@ -1,0 +1,90 @@
+//! Language models, which can word the answers of `ASK`. None is used unless you pass one to
+//! [`Database::with_language_model`](crate::Database::with_language_model).
+//!
+//! ```
+//! use landql::llm::{LanguageModel, Message};
+//!
+//! struct Terse;
+//!
+//! impl LanguageModel for Terse {
+//!     fn name(&self) -> &str {
+//!         "terse"
+//!     }
+//!
+//!     fn reply(&self, _: &[Message]) -> landql::Result<String> {
+//!         Ok("Tucson is dry.".into())
+//!     }
+//! }
+//!
+//! # let dir = tempfile::tempdir()?;
+//! let db = landql::Database::open(dir.path().join("db"))?.with_language_model(std::sync::Arc::new(Terse));
+//! db.insert("demo", landql::demo::table(2.0))?;
+//! let rows = db.query("SELECT source FROM (ASK 'Is Tucson dry?' FROM demo)", &[])?.rows()?;
+//! assert_eq!(rows, [["terse".into()]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[cfg(feature = "llm")]
+mod endpoint;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use landql_storage::Watch;
+
+#[cfg(feature = "llm")]
+pub use self::endpoint::ChatEndpoint;
+use crate::context::Context;
+use crate::{Error, ErrorKind, Result};
+
+/// The name of the answerer that needs no model.
+pub const BUILTIN: &str = "builtin";
+
+/// The most bytes in a reply, less any reasoning before it.
+const LONGEST_REPLY: usize = 32 << 10;
+
+/// Something that continues a conversation. Its replies are only ever treated as text.
+pub trait LanguageModel: Send + Sync {
+    /// What results call it.
+    fn name(&self) -> &str;
+
+    /// The next message. It fails with [`ErrorKind::Reply`] if the model's reply is of no use, and
+    /// with [`ErrorKind::Endpoint`] if there is none.
+    fn reply(&self, messages: &[Message]) -> Result<String>;
+}
+
+/// One turn of a conversation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Message {
+    /// Standing instructions.
+    System(String),
+    /// What the model is asked.
+    User(String),
+    /// What it said before.
+    Assistant(String),
+}
+
+/// A model's reply. It is awaited on another thread, so that the statement can be cancelled.
+pub(crate) fn consult(model: &Arc<dyn LanguageModel>, messages: &[Message], context: &Context) -> Result<String> {
+    let (name, (sender, receiver)) = (model.name(), mpsc::channel());
+    context.begin(&format!("Waiting for {name}"), 0);
+    let (shared, messages) = (model.clone(), messages.to_vec());
+    std::thread::Builder::new().spawn(move || sender.send(shared.reply(&messages)))?;
+    let reply = loop {
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(reply) => break reply?,
+            Err(RecvTimeoutError::Timeout) => context.check()?,
+            Err(RecvTimeoutError::Disconnected) => return Err(Error::new(ErrorKind::Endpoint, format!("{name} panicked"))),
+        }
+    };
+    // Some servers leave a model's reasoning in front of its reply.
+    let text = reply.rsplit("</think>").next().unwrap_or_default().trim();
+    let fault = match text.len() {
+        0 => "is empty",
+        _ if text.starts_with("<think>") => "was cut off in its reasoning",
+        ..=LONGEST_REPLY => return Ok(text.into()),
+        _ => "is longer than 32 KiB",
+    };
+    Err(Error::new(ErrorKind::Reply, format!("the reply of {name} {fault}")))
+}

@@ -201,10 +201,6 @@ impl Output {
             Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
             _ => Field {
                 origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
-                comment: match expr.op {
-                    crate::exec::Op::Column(index) => scope.fields[index].comment.clone(),
-                    _ => None,
-                },
                 ..Field::new("", expr.kind)
             },
         };

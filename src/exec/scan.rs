@@ -2,10 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::BooleanArray;
 use landql_storage::{BLOCK, Column, Rows, Table, Watch};
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use super::filter::Candidates;
@@ -126,43 +123,4 @@ fn read_runs(
         (!wave.is_empty()).then(|| wave.par_iter().map(read).collect::<Vec<_>>())
     });
     Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))))
-}
-
-/// At most `most` of a plan's rows, each as likely as any other, and how many there are in all.
-pub(crate) fn sample(
-    plan: &Plan,
-    needed: &Needed,
-    most: usize,
-    seed: u64,
-    context: &Arc<Context>,
-) -> Result<(Batches, usize)> {
-    let picker = |mut left: usize| {
-        let (mut wanted, mut rng) = (most, Pcg64Mcg::seed_from_u64(seed));
-        move || {
-            let pick = wanted >= left || rng.random_range(0..left) < wanted;
-            (wanted, left) = (wanted.saturating_sub(pick.into()), left.saturating_sub(1));
-            pick
-        }
-    };
-    if let Some(Scan(filter)) = plan.as_scan() {
-        let all = filter.select(context)?;
-        let (mut blocks, mut pick) = (all.blocks().to_vec(), picker(all.count()));
-        blocks.iter_mut().for_each(|block| block.retain(&mut pick));
-        let runs = blocks
-            .chunks(blocks_per_batch(&filter.table))
-            .map(|blocks| Candidates { blocks: blocks.into(), unsettled: Vec::new() });
-        return Ok((
-            read_runs(filter.clone(), runs.collect(), needed.clone(), context.clone()),
-            all.count(),
-        ));
-    }
-    let total = plan
-        .run(&plan.needing([]), context)?
-        .try_fold(0, |total, batch| Result::Ok(total + batch?.rows))?;
-    let mut pick = picker(total);
-    let picked = plan.run(needed, context)?.map(move |batch| {
-        let batch = batch?;
-        batch.filter(&BooleanArray::from(Vec::from_iter((0..batch.rows).map(|_| pick()))))
-    });
-    Ok((Box::new(picked), total))
 }

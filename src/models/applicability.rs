@@ -1,18 +1,21 @@
 //! The area of applicability (Meyer and Pebesma 2021), without their weights for each axis: whether
 //! a row is as near to the training rows as those are to the other folds.
 
-use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Embeddings, Folds};
-use crate::stats::{mean_and_deviation, quantile};
+use super::data::standard;
+use super::{Experiment, draw};
+use crate::Result;
+use crate::stats::quantile;
 
+#[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Applicability {
     /// One over each axis's standard deviation.
     scales: Vec<f32>,
-    /// The training rows, standardised, and their folds.
-    rows: Vec<(Vec<f32>, usize)>,
+    /// The training rows, standardised and padded, end to end.
+    rows: Vec<f32>,
+    folds: Vec<u8>,
     /// Squared.
     threshold: f32,
 }
@@ -37,44 +40,44 @@ impl Applicability {
     /// The most training rows that are compared.
     pub const SAMPLE: usize = 5000;
 
-    pub fn new(embeddings: Embeddings, folds: &Folds, seed: u64) -> Self {
-        let training: Vec<usize> = (0..folds.of_row.len())
-            .filter(|&row| usize::from(folds.of_row[row]) < folds.count)
-            .collect();
-        let mut picks = rand::seq::index::sample(
-            &mut Pcg64Mcg::seed_from_u64(seed),
-            training.len(),
-            training.len().min(Self::SAMPLE),
-        )
-        .into_vec();
-        picks.sort_unstable();
-        let picked = picks.iter().map(|&pick| training[pick]);
-        let scale = |axis: usize| {
-            Some(
-                mean_and_deviation(picked.clone().map(|row| embeddings.row(row)[axis].into()))
-                    .1
-                    .recip() as f32,
-            )
+    pub fn new(experiment: &Experiment) -> Result<Self> {
+        let folds = experiment.folds;
+        let training =
+            (0..folds.of_row.len()).filter(|&row| usize::from(folds.of_row[row]) < folds.count);
+        let picks = draw(training.collect(), Self::SAMPLE, experiment.seed);
+        let data = experiment.rows.gather(&picks, None)?;
+        let scales = data
+            .embeddings()
+            .spreads()
+            .into_iter()
+            .map(|spread| standard(1.0, [0.0, spread[1]]) as f32);
+        let mut this = Self {
+            scales: scales.collect(),
+            rows: Vec::new(),
+            folds: folds.pick(&picks).of_row,
+            threshold: 0.0,
         };
-        let scales = (0..embeddings.dimension)
-            .map(|axis| scale(axis).filter(|scale| scale.is_finite()).unwrap_or(0.0))
-            .collect();
-        let mut this = Self { scales, rows: Vec::new(), threshold: 0.0 };
-        this.rows = picked
-            .map(|row| (this.standardise(embeddings.row(row)), folds.of_row[row].into()))
-            .collect();
-        let nearest = |(row, fold): &(Vec<f32>, usize)| {
-            let others = this.rows.iter().filter(|other| other.1 != *fold);
-            f64::from(
-                others
-                    .fold(f32::INFINITY, |least, other| least.min(distance2(row, &other.0, least))),
-            )
-            .sqrt()
+        this.rows =
+            data.axes.chunks(data.dimension).flat_map(|vector| this.standardise(vector)).collect();
+        let nearest = |row: usize| {
+            // The rows beside it are often alike, and a near one found early cuts the rest short.
+            let others = (row..picks.len())
+                .chain(0..row)
+                .filter(|&other| this.folds[other] != this.folds[row]);
+            let least = others.fold(f32::INFINITY, |least, other| {
+                least.min(distance2(this.row(row), this.row(other), least))
+            });
+            f64::from(least).sqrt()
         };
-        let mut distances: Vec<f64> = this.rows.par_iter().map(nearest).collect();
+        let mut distances: Vec<f64> = (0..picks.len()).into_par_iter().map(nearest).collect();
         let [low, high, most] = [0.25, 0.75, 1.0].map(|share| quantile(&mut distances, share));
         this.threshold = ((high + 1.5 * (high - low)).min(most).powi(2) * (1.0 + 1e-6)) as f32;
-        this
+        Ok(this)
+    }
+
+    fn row(&self, row: usize) -> &[f32] {
+        let width = self.scales.len().next_multiple_of(16);
+        &self.rows[row * width..][..width]
     }
 
     fn standardise(&self, vector: &[f32]) -> Vec<f32> {
@@ -86,13 +89,13 @@ impl Applicability {
 
     /// Whether a training row outside `fold` is near. The search starts at the one that `hint`
     /// names and leaves its find there, as the next row is often alike.
-    pub fn applies(&self, vector: &[f32], fold: Option<usize>, hint: &mut usize) -> bool {
+    pub fn applies(&self, vector: &[f32], fold: usize, hint: &mut usize) -> bool {
         let scaled = self.standardise(vector);
         let near = |&index: &usize| {
-            Some(self.rows[index].1) != fold
-                && distance2(&scaled, &self.rows[index].0, self.threshold) <= self.threshold
+            usize::from(self.folds[index]) != fold
+                && distance2(&scaled, self.row(index), self.threshold) <= self.threshold
         };
-        (*hint..self.rows.len())
+        (*hint..self.folds.len())
             .chain(0..*hint)
             .find(near)
             .inspect(|&found| *hint = found)

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use ahash::AHashSet;
+use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::geo::{EARTH_RADIUS_KM, Point};
 use crate::words::distance;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Archive, Serialize, Deserialize)]
 pub(crate) enum Blocks {
     Degrees(f64),
     /// Of about equal area at every latitude.
@@ -33,10 +34,10 @@ impl Blocks {
     }
 
     /// The usual blocks, halved until the points fill `wanted` of them or can fill no more.
-    pub fn fitting(points: &[Point], wanted: usize) -> Self {
+    pub fn fitting(points: impl Iterator<Item = Point> + Clone, wanted: usize) -> Self {
         let filled = |blocks: Self| {
             let mut seen = AHashSet::new();
-            points.iter().filter(|&&point| seen.insert(blocks.key(point))).take(wanted).count()
+            points.clone().filter(|&point| seen.insert(blocks.key(point))).take(wanted).count()
         };
         let sizes = (0..20).map(|halvings| Self::Degrees(2.0 / f64::from(1 << halvings)));
         let most = filled(sizes.clone().next_back().unwrap_or(Self::USUAL));

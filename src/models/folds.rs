@@ -6,6 +6,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::Result;
 use crate::geo::{Grid, Point};
@@ -14,39 +15,85 @@ pub(crate) struct Folds {
     pub count: usize,
     /// Each row's fold. Held-out rows have `count`.
     pub of_row: Vec<u8>,
-    /// For each row, a bit for every fold whose fit must not see it.
+    /// For each row, a bit for every fold whose fit must not see it. A held-out row has them all.
     pub barred: Vec<u64>,
-    of_unit: AHashMap<u64, u8>,
 }
 
-impl Folds {
-    pub const MOST: usize = 50;
+/// Which fold each unit is in, in the order of the units.
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Dealing(Vec<(u64, u8)>);
 
-    /// Deals units in a seeded random order, each to the fold with the fewest rows so far. A row
-    /// without a unit is held out. Fails with the number of units if some fold would be empty.
-    pub fn deal(
-        units: &[Option<u64>],
+impl Dealing {
+    /// Deals the units of some rows in a seeded random order, each to the fold with the fewest
+    /// rows so far. Fails with the number of units if some fold would be empty.
+    pub fn new(
+        units: impl Iterator<Item = u64>,
         count: usize,
         seed: u64,
     ) -> std::result::Result<Self, usize> {
-        let mut sorted: Vec<u64> = units.iter().flatten().copied().collect();
-        sorted.sort_unstable();
-        let mut sizes: Vec<(u64, usize)> =
-            sorted.chunk_by(u64::eq).map(|rows| (rows[0], rows.len())).collect();
+        let mut sizes: Vec<(u64, usize)> = Vec::new();
+        for unit in units {
+            match sizes.last_mut() {
+                Some(last) if last.0 == unit => last.1 += 1,
+                _ => sizes.push((unit, 1)),
+            }
+        }
+        sizes.sort_unstable();
+        sizes.dedup_by(|next, kept| {
+            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
+            next.0 == kept.0
+        });
         if sizes.len() < count {
             return Err(sizes.len());
         }
         sizes.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
         let mut filled = vec![0; count];
-        let mut deal = |(unit, size): (u64, usize)| {
+        let deal = |(unit, size): (u64, usize)| {
             let fold = (0..count).min_by_key(|&fold| filled[fold]).unwrap_or(0);
             filled[fold] += size;
             (unit, fold as u8)
         };
-        let of_unit: AHashMap<u64, u8> = sizes.into_iter().map(&mut deal).collect();
-        let of_row: Vec<u8> =
-            units.iter().map(|unit| unit.map_or(count as u8, |unit| of_unit[&unit])).collect();
-        Ok(Self { count, barred: of_row.iter().map(|fold| 1 << fold).collect(), of_row, of_unit })
+        let mut dealt = Vec::from_iter(sizes.into_iter().map(deal));
+        dealt.sort_unstable();
+        Ok(Self(dealt))
+    }
+
+    pub fn units(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn fold(&self, unit: u64) -> Option<u8> {
+        self.0.binary_search_by_key(&unit, |pair| pair.0).ok().map(|at| self.0[at].1)
+    }
+}
+
+impl Folds {
+    pub const MOST: usize = 50;
+
+    pub fn new(count: usize, of_row: Vec<u8>) -> Self {
+        let barred = of_row
+            .iter()
+            .map(|&fold| if usize::from(fold) == count { u64::MAX } else { 1 << fold });
+        Self { count, barred: barred.collect(), of_row }
+    }
+
+    /// The same rows dealt one by one, as if nearby rows were not alike.
+    pub fn shuffled(&self, seed: u64) -> Self {
+        let in_a_fold = |fold: &u8| usize::from(*fold) < self.count;
+        let mut dealt = Vec::from_iter(
+            (0..self.count as u8)
+                .cycle()
+                .take(self.of_row.iter().filter(|fold| in_a_fold(fold)).count()),
+        );
+        dealt.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
+        let anew = |fold: &u8| in_a_fold(fold).then(|| dealt.pop()).flatten().unwrap_or(*fold);
+        Self::new(self.count, self.of_row.iter().map(anew).collect())
+    }
+
+    /// Those of some of the rows.
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        let (of_row, barred) = rows.iter().map(|&row| (self.of_row[row], self.barred[row])).unzip();
+        Self { count: self.count, of_row, barred }
     }
 
     /// Bars each row from the fit of any fold that has a row within `km` of it.
@@ -71,16 +118,10 @@ impl Folds {
             .collect::<landql_storage::Result<Vec<_>>>()?
             .into_iter()
             .collect();
-        self.barred = points
-            .iter()
-            .zip(&self.of_row)
-            .map(|(point, &fold)| barred[&(point.key(), fold)])
-            .collect();
+        for ((own, point), &fold) in self.barred.iter_mut().zip(points).zip(&self.of_row) {
+            *own |= barred[&(point.key(), fold)];
+        }
         Ok(())
-    }
-
-    pub fn of_unit(&self, unit: u64) -> Option<usize> {
-        self.of_unit.get(&unit).map(|&fold| fold.into())
     }
 
     pub fn has_held_out(&self) -> bool {

@@ -209,3 +209,9 @@ fn signature(
     };
     Ok(Expr::new(op, arguments, kind))
 }
+
+impl Expr {
+    pub fn equals(self, value: impl Into<crate::Value>) -> Result<Self> {
+        binary(self, Operator::Equal, Self::constant(value))
+    }
+}

@@ -222,7 +222,11 @@ impl<'a> Scope<'a> {
                 let moments = moments.get_or_insert_with(|| {
                     Moments::new(origin.iter().map(|&axis| axis.into()).collect())
                 });
-                moments.add(batch.rows, |row, axis| axes[row * dimension + axis].into());
+                moments.add_rows(batch.rows, |row, out| {
+                    out.iter_mut()
+                        .zip(&axes[row * dimension..])
+                        .for_each(|(out, &axis)| *out = axis.into());
+                });
             }
             let components = moments.and_then(|moments| moments.components());
             let _ =

@@ -4,8 +4,9 @@ use landql_grammar::ast::{self, Name, Query, Setting};
 use landql_storage::Comment;
 
 use super::Runner;
-use crate::plan::Options;
+use crate::plan::{Options, Planner};
 use crate::variables::roles;
+use crate::verbs::{self, StoredModel};
 use crate::{Error, Result, Value};
 
 impl Runner<'_> {
@@ -46,15 +47,53 @@ impl Runner<'_> {
         })
     }
 
-    pub(super) fn analyze(&self, _: &Name, _: &[Name], _: &[Setting]) -> Result<()> {
-        Err(Error::invalid("ANALYZE is not built"))
+    /// A planner for long work whose result is then stored. Other writers go on meanwhile, so it
+    /// only makes sure that storing will be allowed.
+    fn before_storing(&self) -> Result<Planner<'_>> {
+        self.database.existing()?;
+        drop(self.database.begin(self.context)?);
+        self.reader()
     }
 
-    pub(super) fn create_model(&self, _: &Name, _: bool, _: &Query) -> Result<()> {
-        Err(Error::invalid("CREATE MODEL is not built"))
+    pub(super) fn analyze(&self, table: &Name, using: &[Name], options: &[Setting]) -> Result<()> {
+        let (analysis, version) = verbs::analyze(&self.before_storing()?, table, using, options)?;
+        self.write(|transaction, _| match transaction.info(&table.text) {
+            Some(now) if now.version() == version => {
+                Ok(transaction.store_analysis(&table.text, version, &analysis)?)
+            }
+            _ => Err(Error::invalid(format!("{} changed while it was being analysed", table.text))
+                .help("run ANALYZE again")
+                .at(table.span)),
+        })
     }
 
-    pub(super) fn drop_model(&self, _: &Name, _: bool) -> Result<()> {
-        Err(Error::invalid("DROP MODEL is not built"))
+    pub(super) fn create_model(&self, name: &Name, replace: bool, query: &Query) -> Result<()> {
+        let may_store = |planner: &Planner| {
+            let mut known = planner.snapshot.iter().flat_map(|snapshot| snapshot.models());
+            match replace || !known.any(|known| name.is(known)) {
+                true => Ok(()),
+                false => Err(Error::invalid(format!("there is already a model {}", name.text))
+                    .help("replace it with CREATE OR REPLACE MODEL")
+                    .at(name.span)),
+            }
+        };
+        let planner = self.before_storing()?;
+        may_store(&planner)?;
+        let model = StoredModel::train(&planner, query)?;
+        self.write(|transaction, planner| {
+            may_store(planner)?;
+            Ok(transaction.store_model(&name.text, &model)?)
+        })
+    }
+
+    pub(super) fn drop_model(&self, name: &Name, if_exists: bool) -> Result<()> {
+        if if_exists && self.database.store.snapshot()?.is_none() {
+            return Ok(());
+        }
+        self.database.existing()?;
+        self.write(|transaction, planner| match transaction.drop_model(&name.text) || if_exists {
+            true => Ok(()),
+            false => Err(verbs::no_model(planner, name)),
+        })
     }
 }

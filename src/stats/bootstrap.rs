@@ -1,10 +1,12 @@
 //! A 95% interval for a correlation, by resampling whole blocks, since nearby rows are alike.
 
-use ahash::AHashMap;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, Par};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::quantile;
+use super::moments::Blend;
+use super::{Moments, mix, quantile};
 
 const RESAMPLES: usize = 1000;
 
@@ -12,51 +14,48 @@ const RESAMPLES: usize = 1000;
 const LEAST_BLOCKS: usize = 5;
 
 /// More blocks than this are pooled at random, which leaves the pools independent.
-const MOST_BLOCKS: usize = 2000;
+const MOST_BLOCKS: usize = 1000;
 
-pub(super) struct Bootstrap {
-    block_of_row: Vec<u32>,
-    /// For each resample, how many times it draws each block.
-    draws: Vec<Vec<u16>>,
+/// What is resampled in place of a block, when there are `blocks` in all.
+pub(crate) fn pool(block: u64, blocks: usize) -> u64 {
+    if blocks > MOST_BLOCKS { mix(block) % MOST_BLOCKS as u64 } else { block }
 }
 
-impl Bootstrap {
-    pub fn new(blocks: impl Iterator<Item = u64> + Clone) -> Option<Self> {
-        let mut keys = Vec::from_iter(blocks.clone());
-        keys.sort_unstable();
-        keys.dedup();
-        let (count, mut rng) = (keys.len().min(MOST_BLOCKS), Pcg64Mcg::seed_from_u64(0));
-        rand::seq::SliceRandom::shuffle(&mut keys[..], &mut rng);
-        let numbers: AHashMap<u64, u32> = keys.into_iter().zip((0..count as u32).cycle()).collect();
-        let resample = |_| {
-            let mut draws = vec![0; count];
-            (0..count).for_each(|_| draws[rng.random_range(0..count)] += 1);
-            draws
-        };
-        (count >= LEAST_BLOCKS).then(|| Self {
-            block_of_row: blocks.map(|key| numbers[&key]).collect(),
-            draws: (0..RESAMPLES).map(resample).collect(),
+pub(super) struct Bootstrap<'a> {
+    blocks: &'a [Moments],
+    /// For each resample, how many times it draws each block.
+    draws: Mat<f64>,
+}
+
+impl<'a> Bootstrap<'a> {
+    pub fn new(blocks: &'a [Moments], seed: u64) -> Option<Self> {
+        let (count, mut rng) = (blocks.len(), Pcg64Mcg::seed_from_u64(seed));
+        (count >= LEAST_BLOCKS).then(|| {
+            let mut draws = Mat::zeros(count, RESAMPLES);
+            for resample in 0..RESAMPLES {
+                let times = draws.col_as_slice_mut(resample);
+                (0..count).for_each(|_| times[rng.random_range(0..count as u32) as usize] += 1.0);
+            }
+            Self { blocks, draws }
         })
     }
 
-    pub fn interval(&self, xs: &[f64], ys: &[f64]) -> [f64; 2] {
-        let mut sums = vec![[0.0; 6]; self.draws[0].len()];
-        for ((&block, &x), &y) in self.block_of_row.iter().zip(xs).zip(ys) {
-            sums[block as usize]
-                .iter_mut()
-                .zip([1.0, x, y, x * x, x * y, y * y])
-                .for_each(|(sum, term)| *sum += term);
-        }
-        let correlation = |draws: &Vec<u16>| {
-            let mut total = [0.0; 6];
-            for (&times, sums) in draws.iter().zip(&sums) {
-                (0..6).for_each(|term| total[term] += f64::from(times) * sums[term]);
-            }
-            let [n, x, y, xx, xy, yy] = total;
-            (xy - x * y / n) / ((xx - x * x / n) * (yy - y * y / n)).sqrt()
+    pub fn interval(&self, x: &Blend, y: &Blend) -> [f64; 2] {
+        let one = &Blend::ones();
+        let terms = [(one, one), (x, one), (y, one), (x, x), (x, y), (y, y)];
+        let sums = Mat::from_fn(terms.len(), self.blocks.len(), |term, block| {
+            self.blocks[block].product(terms[term].0, terms[term].1)
+        });
+        let mut totals = Mat::zeros(terms.len(), RESAMPLES);
+        matmul(&mut totals, Accum::Replace, &sums, &self.draws, 1.0, Par::Seq);
+        let correlation = |resample| {
+            let [n, x, y, xx, xy, yy] = std::array::from_fn(|term| totals[(term, resample)]);
+            // Both sides have unit length in all, so a spread this small is round-off.
+            let spreads: [f64; 2] = [xx - x * x / n, yy - y * y / n];
+            (spreads[0].min(spreads[1]) > 1e-11)
+                .then(|| (xy - x * y / n) / (spreads[0] * spreads[1]).sqrt())
         };
-        let mut resampled: Vec<f64> =
-            self.draws.iter().map(correlation).filter(|r| r.is_finite()).collect();
+        let mut resampled = Vec::from_iter((0..RESAMPLES).filter_map(correlation));
         [0.025, 0.975].map(|share| quantile(&mut resampled, share).clamp(-1.0, 1.0))
     }
 }

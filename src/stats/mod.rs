@@ -2,11 +2,55 @@
 
 mod bootstrap;
 mod correlate;
+mod distribution;
 mod moments;
 mod rank;
 
-pub(crate) use self::correlate::{Correlation, Correlator, by_gaps};
+use arrow::buffer::BooleanBuffer;
+
+pub(crate) use self::bootstrap::pool;
+pub(crate) use self::correlate::{Correlation, Correlator, Resampling};
+pub(crate) use self::distribution::Distribution;
 pub(crate) use self::moments::{Components, Moments, eigen};
+
+/// Which of the values are present.
+pub(crate) fn present(values: &[f64]) -> BooleanBuffer {
+    match values.iter().fold(false, |any, value| any | value.is_nan()) {
+        true => BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()),
+        false => BooleanBuffer::new_set(values.len()),
+    }
+}
+
+/// Columns in sets that are present in the same rows: those rows, and the set's members.
+pub(crate) fn by_gaps<'a>(
+    columns: impl Iterator<Item = &'a BooleanBuffer>,
+) -> Vec<(&'a BooleanBuffer, Vec<usize>)> {
+    let mut sets: Vec<(&BooleanBuffer, Vec<usize>)> = Vec::new();
+    for (index, present) in columns.enumerate() {
+        match sets.iter_mut().find(|set| set.0 == present) {
+            Some(set) => set.1.push(index),
+            None => sets.push((present, vec![index])),
+        }
+    }
+    sets
+}
+
+/// Scrambles a number. Stored models depend on it, so it must never change.
+pub(crate) fn mix(number: u64) -> u64 {
+    let once = (number ^ number >> 31).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let twice = (once ^ once >> 29).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    twice ^ twice >> 32
+}
+
+/// Pearson's r of the pairs that are present; NaN for fewer than three, or a constant side.
+pub(crate) fn pearson(pairs: impl Iterator<Item = [f64; 2]>) -> f64 {
+    let pairs = Vec::from_iter(pairs.filter(|[x, y]| !(x + y).is_nan()));
+    let mut sums = Moments::new(pairs.first().unwrap_or(&[0.0; 2]).to_vec());
+    sums.add_columns(pairs.len(), |side, rows, out| {
+        out.iter_mut().zip(&pairs[rows]).for_each(|(out, pair)| *out = pair[side]);
+    });
+    Correlation::matrix(&[sums], 1, 1, None)[0][0].r
+}
 
 /// The value below which a share of the values lie, interpolated; NaN if there are none.
 pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
@@ -19,17 +63,6 @@ pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
         }
         _ => below,
     }
-}
-
-/// The percentage of the values that are below one, counting half of those equal to it.
-pub(crate) fn percentile(values: &[f64], of: f64) -> f64 {
-    let present = values.iter().filter(|value| !value.is_nan());
-    let below: f64 = present
-        .clone()
-        .filter_map(|value| of.partial_cmp(value))
-        .map(|order| f64::from(order as i8 + 1) / 2.0)
-        .sum();
-    if of.is_nan() { f64::NAN } else { 100.0 * below / present.count() as f64 }
 }
 
 /// The mean and the standard deviation of the values that are present.

@@ -1,9 +1,14 @@
 //! Sums of products of columns, from which come covariances, components and least squares.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par, Side};
+use std::ops::Range;
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Mat, MatRef, Par, Side};
 
 use super::dot;
+
+/// The rows that are multiplied at a time, which then fit in the cache.
+const AT_ONCE: usize = 256;
 
 /// The sums of products of a column of ones and some other columns. Those of two sets of rows
 /// add up to those of both.
@@ -13,6 +18,10 @@ pub(crate) struct Moments {
     pub origin: Vec<f64>,
     sums: Mat<f64>,
 }
+
+/// A weighted sum of the column of ones, which is 0 here, and the columns after it.
+#[derive(Clone)]
+pub(crate) struct Blend(Vec<(usize, f64)>);
 
 /// The principal components of some vectors, strongest first.
 pub(crate) struct Components {
@@ -39,23 +48,63 @@ impl Moments {
         Self { sums: Mat::zeros(origin.len() + 1, origin.len() + 1), origin }
     }
 
-    /// Adds rows, given the value of each row and column.
-    pub fn add(&mut self, rows: usize, value: impl Fn(usize, usize) -> f64) {
-        const AT_ONCE: usize = 512;
+    /// Adds rows. `fill` writes the values of one of them.
+    pub fn add_rows(&mut self, rows: usize, fill: impl Fn(usize, &mut [f64])) {
         let mut part = Mat::ones(self.origin.len() + 1, AT_ONCE.min(rows));
         for start in (0..rows).step_by(AT_ONCE) {
             let count = AT_ONCE.min(rows - start);
             for row in 0..count {
-                let out = part.col_as_slice_mut(row)[1..].iter_mut().zip(&self.origin).enumerate();
-                out.for_each(|(column, (out, origin))| *out = value(start + row, column) - origin);
+                let values = &mut part.col_as_slice_mut(row)[1..];
+                fill(start + row, values);
+                values.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
             }
-            self.add_products(&part, count);
+            self.add_products(part.subcols(0, count).transpose());
         }
+        self.mirror();
     }
 
-    fn add_products(&mut self, part: &Mat<f64>, count: usize) {
-        let part = part.subcols(0, count);
-        matmul(&mut self.sums, Accum::Add, part, part.transpose(), 1.0, Par::Seq);
+    /// Adds rows. `fill` writes one column's values in some of them.
+    pub fn add_columns(&mut self, rows: usize, fill: impl Fn(usize, Range<usize>, &mut [f64])) {
+        let mut part = Mat::ones(AT_ONCE.min(rows), self.origin.len() + 1);
+        for start in (0..rows).step_by(AT_ONCE) {
+            let count = AT_ONCE.min(rows - start);
+            for (column, origin) in self.origin.iter().enumerate() {
+                let values = &mut part.col_as_slice_mut(column + 1)[..count];
+                fill(column, start..start + count, values);
+                values.iter_mut().for_each(|value| *value -= origin);
+            }
+            if part.ncols() > 6 {
+                self.add_products(part.subrows(0, count));
+                continue;
+            }
+            for (a, b) in (0..part.ncols()).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                self.sums[(a, b)] +=
+                    dot(&part.col_as_slice(a)[..count], &part.col_as_slice(b)[..count]);
+            }
+        }
+        self.mirror();
+    }
+
+    /// Adds to the lower triangle only, which is half the work.
+    fn add_products(&mut self, rows: MatRef<f64>) {
+        use BlockStructure::{Rectangular, TriangularLower};
+        matmul(
+            &mut self.sums,
+            TriangularLower,
+            Accum::Add,
+            rows.transpose(),
+            Rectangular,
+            rows,
+            Rectangular,
+            1.0,
+            Par::Seq,
+        );
+    }
+
+    fn mirror(&mut self) {
+        for a in 0..self.sums.nrows() {
+            (0..a).for_each(|b| self.sums[(b, a)] = self.sums[(a, b)]);
+        }
     }
 
     /// Adds the rows of another, which has the same origin.
@@ -67,6 +116,14 @@ impl Moments {
                 .zip(other.sums.col_as_slice(column))
                 .for_each(|(sum, more)| *sum += more);
         }
+    }
+
+    /// The rows of all of these, if there is any.
+    pub fn total<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut parts = parts.into_iter();
+        let mut total = parts.next()?.clone();
+        parts.for_each(|part| total.merge(part));
+        Some(total)
     }
 
     pub fn count(&self) -> f64 {
@@ -82,6 +139,11 @@ impl Moments {
             / self.count()
     }
 
+    /// Whether a column varies by more than round-off.
+    pub fn varies(&self, column: usize) -> bool {
+        self.covariance(column, column) * self.count() > 1e-13 * self.sums[(column + 1, column + 1)]
+    }
+
     /// The sum of squares of `column - intercept - weights · (the first columns)`.
     pub fn squared_error(&self, column: usize, intercept: f64, weights: &[f64]) -> f64 {
         let (used, y) = (weights.len() + 1, column + 1);
@@ -94,6 +156,41 @@ impl Moments {
         (self.sums[(y, y)] - 2.0 * with(y)
             + shifted.iter().enumerate().map(|(index, weight)| weight * with(index)).sum::<f64>())
         .max(0.0)
+    }
+
+    /// The sum over the rows of one blend times another.
+    pub fn product(&self, a: &Blend, b: &Blend) -> f64 {
+        let with = |&(i, x): &(usize, f64)| {
+            x * b.0.iter().map(|&(j, y)| y * self.sums[(i, j)]).sum::<f64>()
+        };
+        a.0.iter().map(with).sum()
+    }
+
+    /// Orthonormal blends that span the ones and these columns.
+    pub fn basis(&self, columns: Range<usize>) -> Vec<Blend> {
+        let mut basis = vec![Blend(vec![(0, self.count().sqrt().recip())])];
+        for column in columns {
+            basis.extend(self.residual(column, &basis));
+        }
+        basis
+    }
+
+    /// What is left of a column, at unit length, once its least-squares fit on a
+    /// [`basis`](Self::basis) is taken out. `None` if that is nothing.
+    pub fn residual(&self, column: usize, basis: &[Blend]) -> Option<Blend> {
+        let mut left = Blend(vec![(column + 1, 1.0)]);
+        for unit in basis {
+            let along = self.product(&left, unit);
+            for &(index, weight) in &unit.0 {
+                match left.0.iter_mut().find(|term| term.0 == index) {
+                    Some(term) => term.1 -= along * weight,
+                    None => left.0.push((index, -along * weight)),
+                }
+            }
+        }
+        let squares = self.product(&left, &left);
+        left.0.iter_mut().for_each(|term| term.1 /= squares.sqrt());
+        (squares > 1e-12 * self.sums[(column + 1, column + 1)]).then_some(left)
     }
 
     /// `None` for fewer than two rows. Each component's largest loading is positive.
@@ -113,6 +210,12 @@ impl Moments {
         let solved =
             (self.count() >= 2.0).then(|| eigen(size, &|a, b| self.covariance(a, b)))??;
         Some(Components { components: solved.into_iter().map(component).collect() })
+    }
+}
+
+impl Blend {
+    pub fn ones() -> Self {
+        Self(vec![(0, 1.0)])
     }
 }
 

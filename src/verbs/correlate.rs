@@ -5,15 +5,16 @@ use std::sync::Arc;
 use landql_grammar::ast;
 use landql_storage::Watch;
 
-use super::Series;
-use super::sample::{Sample, Sampler, Wanted};
+use super::columns::Columns;
+use super::sample::Wanted;
+use super::sampler::{Round, Sampler};
+use super::{Series, by_size};
 use crate::context::Context;
-use crate::exec::{Computed, Plan};
+use crate::exec::{Computed, Pieces, Plan};
 use crate::models::Blocks;
 use crate::plan::{Options, Planner, Scope};
-use crate::stats::{Correlation, Correlator};
+use crate::stats::{Correlation, Resampling};
 use crate::value::Type;
-use crate::variables::Variable;
 use crate::{Error, Result, Value};
 
 const COLUMNS: [(&str, Type); 6] = [
@@ -61,19 +62,18 @@ pub(crate) fn correlate(
     let method = Options::using(clause.using.as_ref(), "method", &["spearman", "pearson"])?;
     let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
-    let (xs, ys) = (Series::listed(&scope, &clause.x)?, Series::listed(&scope, &clause.y)?);
-    let controls = Series::all_named(&scope, &clause.controls)?;
-    let by = clause
-        .by
-        .as_ref()
-        .map(|name| scope.resolve(None, name).map(|expr| Series::of(&scope, expr)))
-        .transpose()?;
+    let (xs, ys) = (
+        Series::listed(&scope, &clause.x, Series::numeric)?,
+        Series::listed(&scope, &clause.y, Series::numeric)?,
+    );
+    let controls = Series::all_numeric(&scope, &clause.controls)?;
+    let by = clause.by.as_ref().map(|name| Series::named(&scope, name)).transpose()?;
     scope.fit_components(&input, 0)?;
     let intervals = options.flag("intervals")?.unwrap_or(false);
-    if intervals {
-        scope.lon_lat("an interval, which resamples spatial blocks,")?;
-    }
-    for series in xs.iter().chain(&ys).filter(|series| Variable::named(&series.name).circular) {
+    let coordinates = intervals
+        .then(|| scope.lon_lat("an interval, which resamples spatial blocks,"))
+        .transpose()?;
+    for series in xs.iter().chain(&ys).filter(|series| series.variable().circular) {
         planner.context.note(format!(
             "{0} is an angle, so a correlation understates it; try \
             sin(radians({0})) and cos(radians({0})) in a subquery",
@@ -85,11 +85,7 @@ pub(crate) fn correlate(
     columns.extend(&COLUMNS[..if intervals { 6 } else { 4 }]);
     let label =
         format!("Correlate ({method}) {} with {}", Series::summary(&xs), Series::summary(&ys));
-    let wanted = Wanted {
-        coordinates: scope.coordinates().filter(|_| intervals),
-        group: by.as_ref().map(|by| by.expr.clone()),
-        ..Wanted::default()
-    };
+    let wanted = Wanted { coordinates, ..Wanted::default() };
     let sampler = Sampler::new(input.clone(), wanted, &options, USUAL_SAMPLE)?;
     let request = Request {
         sampler,
@@ -99,7 +95,7 @@ pub(crate) fn correlate(
         by: by.clone(),
         ranked: method == "spearman",
         intervals,
-        blocks: super::study::blocks(&options)?,
+        blocks: super::layout::blocks(&options)?,
     };
     Ok(Computed::plan(label, Some(input.clone()), &columns, move |context| request.run(context)))
 }
@@ -107,29 +103,46 @@ pub(crate) fn correlate(
 impl Request {
     fn run(&self, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
         // Axes are in every row, so it is the other side that decides which rows are worth sampling.
-        let flipped = self.ys.iter().all(|y| y.expr.arguments.len() == 1)
-            && !self.xs.iter().all(|x| x.expr.arguments.len() == 1);
+        let flipped = self.ys.iter().all(Series::is_of_embedding)
+            && !self.xs.iter().all(Series::is_of_embedding);
         let (xs, ys) = if flipped { (&self.ys, &self.xs) } else { (&self.xs, &self.ys) };
-        let others = [&xs[..], &self.controls].concat();
+        let others = Vec::from_iter(xs.iter().chain(&self.controls).chain(&self.by).cloned());
         let mut pairs: Vec<Pair> = Vec::new();
-        self.sampler.each(ys, &others, context, |targets, sample| {
-            let groups = self.groups(sample)?;
+        self.sampler.each(ys, &others, context, |Round { pieces, targets }| {
+            let groups = self.groups(&pieces, context)?;
+            let (x_end, y_end) = (xs.len(), xs.len() + targets.len());
             if pairs.len() + groups.len() * xs.len() * targets.len() > MOST_PAIRS {
                 return Err(Error::invalid("that is more than 5 million correlations")
                     .help("name fewer columns"));
             }
-            context.begin("Correlating", (groups.len() * xs.len() * targets.len()) as u64);
-            for (group, sample) in groups {
-                for (x, row) in
-                    self.matrix(&sample, targets.len(), xs.len(), context)?.into_iter().enumerate()
-                {
-                    pairs.extend(targets.iter().zip(row).map(|(&y, found)| {
-                        if flipped {
+            let series =
+                xs.iter().chain(targets.iter().map(|target| &ys[target.0])).chain(&self.controls);
+            let (blocks, columns) =
+                (self.blocks(&pieces, context)?, Columns::read(series, &pieces, &**context)?);
+            let end = y_end + self.controls.len();
+            context.begin("Correlating", (groups.len() * (end + xs.len() * targets.len())) as u64);
+            for (group, rows) in groups {
+                let own = rows.as_ref().map(|rows| {
+                    Vec::from_iter(rows.iter().filter_map(|&row| blocks.get(row).copied()))
+                });
+                let resampling = self.intervals.then(|| Resampling {
+                    blocks: own.as_ref().unwrap_or(&blocks),
+                    seed: self.sampler.seed,
+                });
+                let correlator = columns.correlator(rows.as_deref(), self.ranked, &**context)?;
+                let matrix = correlator.matrix(
+                    [0..x_end, x_end..y_end, y_end..end],
+                    resampling,
+                    &**context,
+                )?;
+                for (x, row) in matrix.into_iter().enumerate() {
+                    for (&(y, _), found) in targets.iter().zip(row) {
+                        pairs.push(if flipped {
                             (group.clone(), y, x, found)
                         } else {
                             (group.clone(), x, y, found)
-                        }
-                    }));
+                        });
+                    }
                 }
             }
             Ok(())
@@ -137,8 +150,7 @@ impl Request {
         if pairs.iter().all(|pair| pair.3.n == 0) {
             context.note("no row has both sides, so there is nothing to correlate");
         }
-        let strength = |pair: &Pair| if pair.3.r.is_nan() { -1.0 } else { pair.3.r.abs() };
-        pairs.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then((a.1, a.2).cmp(&(b.1, b.2))));
+        pairs.sort_by(|a, b| by_size(a.3.r, b.3.r).then((a.1, a.2).cmp(&(b.1, b.2))));
         let row = |(group, x, y, found): Pair| {
             let mut row = Vec::from_iter(self.by.iter().map(|_| group.clone()));
             row.extend([
@@ -153,45 +165,46 @@ impl Request {
         Ok(pairs.into_iter().map(row).collect())
     }
 
-    /// The sample's rows for each value of `BY`.
-    fn groups(&self, sample: Sample) -> Result<Vec<(Value, Sample)>> {
-        let Some(by) = &self.by else { return Ok(vec![(Value::Null, sample)]) };
-        if sample.group_values.len() > MOST_GROUPS {
-            return Err(Error::invalid(format!("{} has more than {MOST_GROUPS} values", by.name))
+    /// Each value of `BY` with its rows, or else one group of all the rows.
+    fn groups(
+        &self,
+        pieces: &Pieces,
+        context: &Context,
+    ) -> Result<Vec<(Value, Option<Vec<usize>>)>> {
+        let Some(by) = &self.by else { return Ok(vec![(Value::Null, None)]) };
+        let (mut groups, mut indexes, mut index) =
+            (Vec::<(Value, Vec<usize>)>::new(), ahash::AHashMap::new(), 0);
+        for (piece, &start) in pieces.starts()[..pieces.count()].iter().enumerate() {
+            context.check()?;
+            let values = by.expr.evaluate(&pieces.read(piece, [&by.expr])?)?;
+            for row in 0..values.len() {
+                let value = Value::of(&values, row);
+                if groups.get(index).is_none_or(|group| group.0 != value) {
+                    index = *indexes.entry(value.literal()).or_insert(groups.len());
+                    groups.extend((index == groups.len()).then(|| (value, Vec::new())));
+                }
+                groups[index].1.push(start + row);
+            }
+            if groups.len() > MOST_GROUPS {
+                return Err(Error::invalid(format!(
+                    "{} has more than {MOST_GROUPS} values",
+                    by.name
+                ))
                 .at(by.expr.span));
+            }
         }
-        let mut rows = Vec::from_iter(0..sample.rows);
-        rows.sort_by_key(|&row| sample.groups[row]);
-        let group = |rows: &[usize]| {
-            (
-                sample.group_values[&sample.groups[rows[0]]].clone(),
-                sample.subset(rows, 0..sample.columns.len()),
-            )
-        };
-        Ok(rows.chunk_by(|&a, &b| sample.groups[a] == sample.groups[b]).map(group).collect())
+        Ok(groups.into_iter().map(|(value, rows)| (value, Some(rows))).collect())
     }
 
-    /// For a sample whose columns are some ys, the xs and the controls.
-    fn matrix(
-        &self,
-        sample: &Sample,
-        ys: usize,
-        xs: usize,
-        context: &Context,
-    ) -> Result<Vec<Vec<Correlation>>> {
-        let blocks = self.intervals.then(|| {
-            let blocks =
-                self.blocks.unwrap_or_else(|| Blocks::fitting(&sample.points, WANTED_BLOCKS));
-            context.note(format!(
-                "low and high are 95% intervals, from resampling blocks of {blocks}"
-            ));
-            Vec::from_iter(sample.points.iter().map(|&point| blocks.key(point)))
-        });
-        let controls = sample.slices(ys + xs..ys + xs + self.controls.len());
-        Correlator { ranked: self.ranked, controls: &controls, blocks: blocks.as_deref() }.matrix(
-            &sample.slices(ys..ys + xs),
-            &sample.slices(0..ys),
-            context,
-        )
+    /// Each row's block, if intervals are wanted.
+    fn blocks(&self, pieces: &Pieces, context: &Context) -> Result<Vec<u64>> {
+        if !self.intervals {
+            return Ok(Vec::new());
+        }
+        let points = self.sampler.wanted.gather(pieces, context)?.at.points;
+        let blocks =
+            self.blocks.unwrap_or_else(|| Blocks::fitting(points.iter().copied(), WANTED_BLOCKS));
+        context.note(format!("low and high are 95% intervals, from resampling blocks of {blocks}"));
+        Ok(points.iter().map(|&point| blocks.key(point)).collect())
     }
 }

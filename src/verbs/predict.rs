@@ -4,125 +4,42 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array};
 use landql_grammar::ast;
-use rayon::prelude::*;
 
-use super::fitted::{Fitted, Prediction};
-use super::sample::{Sample, Wanted};
+use super::predictor::{Prediction, Predictor};
+use super::sample::Sample;
+use super::stored::StoredModel;
 use super::study::Study;
+use super::subjects::Subjects;
+use super::target::{Label, Task};
 use crate::context::Context;
-use crate::exec::{Batch, Batches, Expr, Field, Needed, Operator, Plan, Scan, once};
-use crate::plan::{Planner, Scope, no_rows};
+use crate::exec::{BATCH_ROWS, Batch, Batches, Field, Needed, Operator, Plan, Scan, once};
+use crate::plan::Planner;
 use crate::value::Type::{self, Boolean, Float, Integer, Text};
 use crate::value::floats;
-use crate::variables::Variable;
-use crate::words::grouped;
-use crate::{Error, Result, Value};
+use crate::{Result, Value};
 
-const COLUMNS: [(&str, Type); 7] = [
-    ("variable", Text),
-    ("measured", Float),
-    ("predicted", Float),
-    ("low", Float),
-    ("high", Float),
-    ("applicable", Boolean),
-    ("fold", Integer),
-];
-const APPLICABLE: usize = 5;
-
-/// The most rows that an anchor may pool.
-const MOST_POOLED: usize = 1_000_000;
-
-/// Rows to predict, and where to find in them what a study needs.
-pub(super) struct Subjects {
-    pub plan: Plan,
-    wanted: Wanted,
-    /// Each target's measurement, or null where these rows lack it.
-    measured: Vec<Expr>,
+/// The columns that follow a row's own, given the type of the labels if classes are predicted.
+pub(super) fn columns(labels: Option<Type>) -> Vec<(&'static str, Type)> {
+    let value = labels.unwrap_or(Float);
+    let certainty = if labels.is_some() { &["probability"][..] } else { &["low", "high"] };
+    let mut columns = vec![("variable", Text), ("measured", value), ("predicted", value)];
+    columns.extend(certainty.iter().map(|&name| (name, Float)));
+    columns.extend([("applicable", Boolean), ("fold", Integer)]);
+    columns
 }
 
-impl Subjects {
-    pub fn new(planner: &Planner, plan: Plan, study: &Study) -> Result<Self> {
-        let (scope, trained) = (Scope::new(planner, &plan.fields), &study.sampler);
-        let (embedding, dimension) = scope.embedding("a prediction")?;
-        if let Some(expected) = trained
-            .wanted
-            .embedding
-            .and_then(|column| trained.plan.fields[column].kind.dimension())
-            .filter(|&expected| expected != dimension)
-        {
-            return Err(Error::invalid(format!(
-                "the model is fitted on {expected} axes, but these rows have {dimension}"
-            )));
-        }
-        let same =
-            |name: &str| plan.position(name).map(|column| Expr::column(&plan.fields, column));
-        let measured = study.targets.iter().map(|target| {
-            same(&target.name)
-                .filter(|column| column.kind != Text)
-                .unwrap_or(Expr::constant(Value::Null))
-        });
-        let group = trained
-            .wanted
-            .group
-            .as_ref()
-            .and_then(|group| same(&trained.plan.fields[group.columns().next()?].name));
-        let (measured, wanted) = (
-            measured.collect(),
-            Wanted {
-                embedding: Some(embedding),
-                coordinates: scope.coordinates(),
-                year: plan.position("year"),
-                group,
-            },
-        );
-        drop(scope);
-        let present =
-            plan.as_scan().is_none().then(|| Expr::column(&plan.fields, embedding).not_null());
-        Ok(Self { plan: plan.filtered(present.into_iter().collect()), wanted, measured })
-    }
-
-    fn run(&self, needed: &[bool], context: &Arc<Context>) -> Result<Batches> {
-        self.plan.run(
-            &self
-                .wanted
-                .needed(&self.plan, &self.measured)
-                .iter()
-                .zip(needed)
-                .map(|(a, b)| a | b)
-                .collect(),
-            context,
-        )
-    }
-
-    fn arrays(&self, batch: &Batch) -> Result<Sample> {
-        let mut sample = Sample::default();
-        sample.add(batch, &self.wanted, &self.measured).map(|()| sample)
-    }
-
-    /// All the rows of an anchor: with the needed columns, and as arrays.
-    pub fn gather(&self, needed: &[bool], context: &Arc<Context>) -> Result<(Batch, Sample)> {
-        let (mut batches, mut rows) = (Vec::new(), 0);
-        for batch in self.run(needed, context)? {
-            rows += batch.as_ref().map_or(0, |batch| batch.rows);
-            if rows > MOST_POOLED {
-                return Err(Error::invalid(format!(
-                    "an anchor pools at most {} rows here",
-                    grouped(MOST_POOLED)
-                )));
-            }
-            batches.push(batch?);
-        }
-        let all = Batch::concat(&batches)?.filter(|all| all.rows > 0).ok_or_else(no_rows)?;
-        self.arrays(&all).map(|arrays| (all.only(needed), arrays))
-    }
+enum Source {
+    /// Fitted when the plan first runs.
+    Study(Box<Study>, OnceLock<Predictor>),
+    Stored(String, Arc<StoredModel>),
 }
 
 struct Predict {
-    study: Study,
+    source: Source,
     subjects: Subjects,
     /// Whether the rows are an anchor's, to be given as one.
     pool: bool,
-    models: OnceLock<Vec<Fitted>>,
+    labels: Option<Type>,
 }
 
 pub(crate) fn predict(
@@ -131,96 +48,157 @@ pub(crate) fn predict(
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
     let source = planner.source(&clause.fit.from)?;
-    let input = super::input(planner, source.clone(), filter, &COLUMNS)?;
+    let input = super::input(planner, source.clone(), filter, &columns(None))?;
     let study = Study::described(planner, &clause.fit, &input)?;
     if !study.controls.is_empty() {
         planner
             .context
             .note("controls change only the scores of VALIDATE; predictions are never adjusted");
     }
-    let subjects = match (&clause.at, &clause.for_table) {
-        (Some(anchor), _) => {
-            Subjects::new(planner, planner.anchor_rows(anchor, &source)?.0, &study)?
-        }
-        (_, Some(table)) => Subjects::new(planner, Scan::plan(planner.table(table)?), &study)
-            .map_err(|error| error.at(table.span))?,
-        _ => Subjects::new(planner, input, &study)?,
+    let subjects = |rows| {
+        Subjects::new(
+            planner,
+            rows,
+            study.targets.iter().map(|target| &target.name),
+            study.dimension,
+            study.group.as_deref(),
+        )
     };
-    let mut fields = subjects.plan.fields.clone();
-    fields.iter_mut().for_each(|field| field.yield_to(&COLUMNS.map(|column| column.0)));
-    fields.extend(COLUMNS.map(|(name, kind)| Field::new(name, kind)));
-    Ok(Plan::new(
-        fields,
-        Predict { study, subjects, pool: clause.at.is_some(), models: OnceLock::new() },
-    ))
+    let subjects = match (&clause.at, &clause.for_table) {
+        (Some(anchor), _) => subjects(planner.anchor_rows(anchor, &source)?.0)?,
+        (_, Some(table)) => {
+            subjects(Scan::plan(planner.table(table)?)).map_err(|error| error.at(table.span))?
+        }
+        _ => subjects(input)?,
+    };
+    let labels = (study.task == Task::Classify)
+        .then(|| Label::common(study.targets.iter().map(|target| target.expr.kind)));
+    Ok(Predict {
+        source: Source::Study(study.into(), OnceLock::new()),
+        subjects,
+        pool: clause.at.is_some(),
+        labels,
+    }
+    .plan())
+}
+
+/// `PREDICT USING MODEL`.
+pub(crate) fn apply(
+    planner: &Planner,
+    clause: &ast::Apply,
+    filter: Option<&ast::Expr>,
+) -> Result<Plan> {
+    let model = StoredModel::open(planner, &clause.model)?;
+    let mut rows = super::input(planner, planner.source(&clause.to)?, filter, &columns(None))?;
+    if let Some(anchor) = &clause.at {
+        rows = planner.anchor_rows(anchor, &rows)?.0;
+    }
+    let Predictor { targets, dimension, group, .. } = &model.predictor;
+    let subjects = Subjects::new(
+        planner,
+        rows,
+        targets.iter().map(|target| &target.name),
+        *dimension,
+        group.as_deref(),
+    )
+    .map_err(|error| error.at(clause.model.span))?;
+    let mut kinds = targets
+        .iter()
+        .filter_map(|target| target.labels.first())
+        .map(|label| label.value().kind())
+        .peekable();
+    let labels = kinds.peek().is_some().then(|| Label::common(kinds));
+    Ok(Predict {
+        source: Source::Stored(clause.model.text.clone(), model),
+        subjects,
+        pool: clause.at.is_some(),
+        labels,
+    }
+    .plan())
 }
 
 impl Predict {
-    fn train(&self, context: &Arc<Context>) -> Result<Vec<Fitted>> {
-        let mut models = Vec::new();
-        let failed = self.study.each(context, |set| {
-            models.push(Fitted::new(set, self.study.sampler.seed, context)?);
-            Ok(())
-        })?;
-        for (_, why) in failed {
-            if models.is_empty() {
-                return Err(why);
-            }
-            context.note(why.message());
-        }
-        Ok(models)
+    fn plan(self) -> Plan {
+        let (mut fields, added) = (self.subjects.plan.fields.clone(), columns(self.labels));
+        fields
+            .iter_mut()
+            .for_each(|field| field.yield_to(&Vec::from_iter(added.iter().map(|column| column.0))));
+        fields.extend(added.into_iter().map(|(name, kind)| Field::new(name, kind)));
+        Plan::new(fields, self)
     }
 
-    /// For each row, the prediction of each target.
+    fn predictor(&self) -> &Predictor {
+        match &self.source {
+            Source::Study(_, trained) => trained.get().expect("trained before any row is read"),
+            Source::Stored(_, model) => &model.predictor,
+        }
+    }
+
+    /// Some rows as arrays, and each one's prediction of each target.
     fn predictions(
         &self,
-        rows: &Sample,
+        rows: &Batch,
         applicable: bool,
         context: &Context,
-    ) -> Vec<Vec<Prediction>> {
-        let models = self.models.get().expect("trained before any row is read");
-        models.iter().for_each(|model| model.note_limits(rows, context));
-        models.iter().filter(|_| applicable).for_each(|model| model.note_sample(context));
-        let of_row = |hints: &mut Vec<usize>, row: usize| {
-            let mut all = Prediction::blank(rows, row);
-            models.iter().zip(hints).for_each(|(model, hint)| {
-                model.predict(rows, row, applicable.then_some(hint), &mut all)
-            });
-            all
+    ) -> Result<(Sample, Vec<Prediction>)> {
+        let hold_out = match &self.source {
+            Source::Study(study, _) => study.design.hold_out.as_ref(),
+            Source::Stored(..) => None,
         };
-        (0..rows.rows)
-            .into_par_iter()
-            .with_min_len(256)
-            .map_init(|| vec![0; models.len()], of_row)
-            .collect()
+        let sample = self.subjects.sample(rows, &self.predictor().targets)?;
+        self.predictor().predict(&sample, hold_out, applicable, context).map(|all| (sample, all))
     }
 
     /// The rows, each repeated for every target, with their predictions.
-    fn batch(&self, rows: &Batch, predictions: &[Vec<Prediction>]) -> Result<Batch> {
-        let targets = &self.study.targets;
-        let mut batch = rows.take(&UInt32Array::from_iter_values(
-            (0..rows.rows as u32).flat_map(|row| std::iter::repeat_n(row, targets.len())),
-        ))?;
-        let all = || predictions.iter().flatten();
-        let number = |part: fn(&Prediction) -> f64| floats(all().map(part).collect(), None);
-        let added: [ArrayRef; COLUMNS.len()] = [
-            Arc::new(StringArray::from_iter_values(
-                (0..batch.rows).map(|row| &targets[row % targets.len()].name),
-            )),
-            number(|one| one.measured),
-            number(|one| one.estimate.value),
-            number(|one| one.estimate.value - one.estimate.radius),
-            number(|one| one.estimate.value + one.estimate.radius),
-            Arc::new(BooleanArray::from_iter(all().map(|one| one.applicable))),
-            Arc::new(Int64Array::from_iter(all().map(|one| one.fold.map(|fold| fold as i64)))),
-        ];
-        batch.columns.extend(added.map(Some));
+    fn batch(&self, rows: &Batch, sample: &Sample, all: &[Prediction]) -> Result<Batch> {
+        let targets = &self.predictor().targets;
+        let repeated =
+            (0..rows.rows as u32).flat_map(|row| std::iter::repeat_n(row, targets.len()));
+        let mut batch = rows.take(&UInt32Array::from_iter_values(repeated))?;
+        let number = |part: fn(&Prediction) -> f64| floats(all.iter().map(part).collect(), None);
+        let class = |kind: Type, part: fn(&Prediction) -> f64| {
+            let label = |(one, labels): (&Prediction, &Vec<Label>)| match labels
+                .get(part(one) as usize)
+                .filter(|_| !part(one).is_nan())
+                .map(Label::value)
+            {
+                Some(value) if value.kind() == kind => value,
+                Some(value) if kind == Text => value.to_string().into(),
+                _ => Value::Null,
+            };
+            kind.array(
+                Vec::from_iter(all.iter().zip(sample.labels.iter().cycle()).map(label)).iter(),
+            )
+        };
+        let names = targets.iter().map(|target| &target.name).cycle().take(batch.rows);
+        let mut added: Vec<ArrayRef> =
+            vec![Arc::new(StringArray::from_iter_values(Vec::from_iter(names)))];
+        match self.labels {
+            Some(kind) => added.extend([
+                class(kind, |one| one.measured),
+                class(kind, |one| one.estimate.value),
+                number(|one| one.estimate.probability),
+            ]),
+            None => added.extend([
+                number(|one| one.measured),
+                number(|one| one.estimate.value),
+                number(|one| one.estimate.value - one.estimate.radius),
+                number(|one| one.estimate.value + one.estimate.radius),
+            ]),
+        }
+        added.push(Arc::new(BooleanArray::from_iter(all.iter().map(|one| one.applicable))));
+        added.push(Arc::new(Int64Array::from_iter(
+            all.iter().map(|one| one.fold.map(|fold| fold as i64)),
+        )));
+        batch.columns.extend(added.into_iter().map(Some));
         Ok(batch)
     }
 
     /// One row for an anchor, with the values that all its rows share.
     fn pooled(&self, needed: &[bool], applicable: bool, context: &Arc<Context>) -> Result<Batch> {
-        let (rows, arrays) = self.subjects.gather(needed, context)?;
+        let rows = self.subjects.gather(needed, context)?;
+        let (sample, all) = self.predictions(&rows, applicable, context)?;
+        let rows = rows.only(needed);
         let shared = |(array, field): (&Option<ArrayRef>, &Field)| {
             let (array, first) = array.as_ref().map(|array| (array, Value::of(array, 0)))?;
             let same = (1..rows.rows).all(|row| Value::of(array, row) == first);
@@ -230,37 +208,44 @@ impl Predict {
             rows: 1,
             columns: rows.columns.iter().zip(&self.subjects.plan.fields).map(shared).collect(),
         };
-        let all = self.predictions(&arrays, applicable, context);
-        let pooled = |(target, series): (usize, &super::Series)| {
-            Prediction::pooled(&all, target, Variable::named(&series.name).circular)
-        };
-        self.batch(&one, &[self.study.targets.iter().enumerate().map(pooled).collect()])
+        self.batch(&one, &sample, &self.predictor().pooled(&sample, &all))
     }
 }
 
 impl Operator for Predict {
     fn explain(&self, _: &Context) -> Result<String> {
-        Ok(self.study.label("Predict") + ", fitted on the first input, for the second")
+        Ok(match &self.source {
+            Source::Study(study, _) => {
+                study.label("Predict") + ", fitted on the first input, for the second"
+            }
+            Source::Stored(name, _) => format!("Predict with the model {name}"),
+        })
     }
 
     fn inputs(&self) -> Vec<&Plan> {
-        vec![&self.study.sampler.plan, &self.subjects.plan]
+        match &self.source {
+            Source::Study(study, _) => vec![&study.sampler.plan, &self.subjects.plan],
+            Source::Stored(..) => vec![&self.subjects.plan],
+        }
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        if self.models.get().is_none() {
-            let _ = self.models.set(self.train(context)?);
+        if let Source::Study(study, trained) = &self.source
+            && trained.get().is_none()
+        {
+            let _ = trained.set(Predictor::train(study, false, context)?);
         }
-        let (own, added) = needed.split_at(self.subjects.plan.fields.len());
-        let (own, applicable) = (own.to_vec(), added[APPLICABLE]);
+        let (own, applicable) =
+            (needed[..self.subjects.plan.fields.len()].to_vec(), needed[needed.len() - 2]);
+        if applicable {
+            self.predictor().note_sample(context);
+        }
         if self.pool {
             return Ok(once(self.pooled(&own, applicable, context)?));
         }
-        let (batches, step) = (
-            self.subjects.run(&own, context)?,
-            crate::exec::BATCH_ROWS.div_ceil(self.study.targets.len()),
-        );
-        let pieces = batches.flat_map(move |batch| match batch {
+        // Many targets make a long result of few rows.
+        let step = (8 * BATCH_ROWS / self.predictor().targets.len()).clamp(1, BATCH_ROWS);
+        let pieces = self.subjects.run(&own, context)?.flat_map(move |batch| match batch {
             Ok(batch) => Vec::from_iter(
                 (0..batch.rows)
                     .step_by(step)
@@ -271,8 +256,8 @@ impl Operator for Predict {
         let context = context.clone();
         Ok(Box::new(pieces.map(move |rows| {
             let rows = rows?;
-            let predictions = self.predictions(&self.subjects.arrays(&rows)?, applicable, &context);
-            self.batch(&rows.only(&own), &predictions)
+            let (sample, all) = self.predictions(&rows, applicable, &context)?;
+            self.batch(&rows.only(&own), &sample, &all)
         })))
     }
 }

@@ -1,261 +1,221 @@
-//! Gathers a verb's input rows into arrays: all of them, or a seeded sample of a large table.
+//! Turns batches into the arrays that models work on.
 
-use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::Float32Type;
+use landql_storage::{Unwatched, Watch};
 
-use arrow::array::Array;
-use rayon::prelude::*;
-
-use super::Series;
-use crate::context::Context;
-use crate::exec::{self, Batch, Expr, Op, Plan};
+use super::target::{Label, Target};
+use crate::exec::{Batch, Expr, Pieces};
 use crate::geo::Point;
-use crate::models::Embeddings;
-use crate::plan::Options;
-use crate::value::{numbers, vector_values};
-use crate::words::{counted, grouped};
+use crate::models::{Data, Rows, reduce};
+use crate::stats::mix;
+use crate::value::numbers;
 use crate::{Result, Value};
 
-/// The most values that a sample holds unless more are asked for.
-const MOST_VALUES: usize = 100_000_000;
-
-/// Which columns of a plan to gather, beside the series.
+/// Which columns of a plan to read.
 #[derive(Clone, Default)]
 pub(super) struct Wanted {
-    pub embedding: Option<usize>,
-    pub coordinates: Option<[usize; 2]>,
-    pub year: Option<usize>,
+    pub embedding: Option<Expr>,
+    pub coordinates: Option<[Expr; 2]>,
+    pub year: Option<Expr>,
     pub group: Option<Expr>,
+    /// Each with its classes, if it has any.
+    pub columns: Vec<(Expr, Vec<Label>)>,
 }
 
-/// Rows as arrays, in which NaN is a missing value.
+/// Where and when some rows are. Each list is empty if it was not wanted.
+#[derive(Default)]
+pub(super) struct Whereabouts {
+    pub points: Vec<Point>,
+    pub years: Vec<Option<i32>>,
+    /// A hash of each row's group.
+    pub groups: Vec<u64>,
+}
+
 #[derive(Default)]
 pub(super) struct Sample {
-    pub rows: usize,
-    pub columns: Vec<Vec<f64>>,
-    axes: Vec<f32>,
-    dimension: usize,
-    pub points: Vec<Point>,
-    /// A hash of each row's group, and the value that each hash stands for.
-    pub groups: Vec<u64>,
-    pub group_values: ahash::AHashMap<u64, Value>,
-    /// The years that occur.
-    pub years: BTreeSet<i64>,
+    pub data: Data,
+    pub at: Whereabouts,
+    /// What each column's numbers stand for: its classes, then any others that these rows have.
+    pub labels: Vec<Vec<Label>>,
+}
+
+/// A hash that stored models depend on.
+pub(super) fn hash(words: impl Iterator<Item = u32>) -> u64 {
+    words.fold(0, |hash, word| mix(hash ^ u64::from(word)))
+}
+
+/// An array as floats. An infinite value counts as missing.
+pub(super) fn finite(array: &dyn Array) -> Vec<f64> {
+    let mut values = numbers(array);
+    values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f64::NAN });
+    values
+}
+
+/// Each value's index among the labels, to which any new one is added.
+fn classes(array: &ArrayRef, labels: &mut Vec<Label>) -> Vec<f64> {
+    let mut indexes = ahash::AHashMap::from_iter(labels.iter().cloned().zip(0..));
+    let index = |row| {
+        Label::of(Value::of(array, row)).map_or(f64::NAN, |label| {
+            *indexes.entry(label).or_insert_with_key(|label| {
+                labels.push(label.clone());
+                labels.len() - 1
+            }) as f64
+        })
+    };
+    (0..array.len()).map(index).collect()
 }
 
 impl Wanted {
-    pub fn needed(&self, plan: &Plan, series: &[Expr]) -> exec::Needed {
-        Expr::need(
-            series.iter().chain(&self.group),
-            plan.needing(
-                self.coordinates.into_iter().flatten().chain(self.embedding).chain(self.year),
-            ),
-        )
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let single = [&self.embedding, &self.year, &self.group].into_iter().flatten();
+        single
+            .chain(self.coordinates.iter().flatten())
+            .chain(self.columns.iter().map(|column| &column.0))
     }
-}
 
-pub(super) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
+    /// The same, with the values of some targets, and then those of other series.
+    pub fn with_columns<'a>(
+        &self,
+        targets: impl Iterator<Item = (&'a Expr, &'a Target)>,
+        others: &[super::Series],
+    ) -> Self {
+        let targets = targets.map(|(expr, target)| (expr.clone(), target.labels.clone()));
+        Self {
+            columns: targets
+                .chain(others.iter().map(|series| (series.expr.clone(), Vec::new())))
+                .collect(),
+            ..self.clone()
+        }
+    }
 
-impl Sample {
-    /// Adds a batch's rows. An infinite value counts as missing.
-    pub fn add(&mut self, batch: &Batch, wanted: &Wanted, series: &[Expr]) -> Result<()> {
-        self.rows += batch.rows;
-        self.columns.resize(series.len(), Vec::new());
-        self.columns.par_iter_mut().zip(series).with_min_len(8).try_for_each(
-            |(column, expr)| {
-                column.extend(
-                    numbers(&expr.evaluate(batch)?)
-                        .into_iter()
-                        .map(|value| if value.is_finite() { value } else { f64::NAN }),
-                );
-                Result::Ok(())
+    pub fn sample(&self, batch: &Batch) -> Result<Sample> {
+        let mut sample = Sample::default();
+        sample.data.rows = batch.rows;
+        for (expr, labels) in &self.columns {
+            let (array, mut labels) = (expr.evaluate(batch)?, labels.clone());
+            sample.data.columns.push(if labels.is_empty() {
+                finite(&array)
+            } else {
+                classes(&array, &mut labels)
+            });
+            sample.labels.push(labels);
+        }
+        let evaluate =
+            |expr: &Option<Expr>| expr.as_ref().map(|expr| expr.evaluate(batch)).transpose();
+        if let Some(vectors) = evaluate(&self.embedding)? {
+            let list = vectors.as_fixed_size_list();
+            sample.data.axes = list.values().as_primitive::<Float32Type>().values().clone();
+            sample.data.dimension = list.value_length() as usize;
+        }
+        if let Some([lon, lat]) = &self.coordinates {
+            let pairs =
+                numbers(&lon.evaluate(batch)?).into_iter().zip(numbers(&lat.evaluate(batch)?));
+            sample.at.points = pairs.map(|(lon, lat)| Point { lon, lat }).collect();
+        }
+        if let Some(years) = evaluate(&self.year)? {
+            sample.at.years = numbers(&years)
+                .into_iter()
+                .map(|year| (!year.is_nan()).then_some(year as i32))
+                .collect();
+        }
+        if let Some(groups) = evaluate(&self.group)? {
+            let of_row = |row| hash(Value::of(&groups, row).literal().bytes().map(u32::from));
+            sample.at.groups = (0..batch.rows).map(of_row).collect();
+        }
+        Ok(sample)
+    }
+
+    pub fn read(&self, pieces: &Pieces, piece: usize) -> Result<Sample> {
+        self.sample(&pieces.read(piece, self.exprs())?)
+    }
+
+    /// All the rows at once. Their classes must all be known.
+    pub fn gather(&self, pieces: &Pieces, watch: &dyn Watch) -> Result<Sample> {
+        let (rows, dimension) = (
+            pieces.rows(),
+            self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0),
+        );
+        let (mut axes, mut at) = (Vec::with_capacity(rows * dimension), Whereabouts::default());
+        at.points.reserve(if self.coordinates.is_some() { rows } else { 0 });
+        let mut columns = Vec::from_iter(self.columns.iter().map(|_| Vec::with_capacity(rows)));
+        watch.begin("Reading", pieces.count() as u64);
+        reduce(
+            pieces.count(),
+            usize::MAX,
+            watch,
+            |piece| self.read(pieces, piece),
+            |more| {
+                axes.extend_from_slice(&more.data.axes);
+                columns
+                    .iter_mut()
+                    .zip(more.data.columns)
+                    .for_each(|(column, more)| column.extend(more));
+                at.points.extend(more.at.points);
+                at.years.extend(more.at.years);
+                at.groups.extend(more.at.groups);
+                Ok(())
             },
         )?;
-        if let Some((axes, dimension)) =
-            wanted.embedding.map(|column| vector_values(batch.column(column)))
-        {
-            self.axes.extend(axes);
-            self.dimension = dimension;
-        }
-        if let Some([lons, lats]) =
-            wanted.coordinates.map(|columns| columns.map(|column| numbers(batch.column(column))))
-        {
-            self.points.extend(lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }));
-        }
-        if let Some(groups) =
-            wanted.group.as_ref().map(|group| group.evaluate(batch)).transpose()?
-        {
-            for value in (0..groups.len()).map(|row| Value::of(&groups, row)) {
-                self.groups.push(hash(value.literal()));
-                self.group_values.entry(self.groups[self.groups.len() - 1]).or_insert(value);
-            }
-        }
-        if let Some(years) = wanted.year.map(|column| numbers(batch.column(column))) {
-            self.years.extend(
-                years.chunk_by(f64::eq).filter(|same| !same[0].is_nan()).map(|same| same[0] as i64),
-            );
-        }
-        Ok(())
-    }
-
-    pub fn embeddings(&self) -> Embeddings<'_> {
-        Embeddings { axes: &self.axes, dimension: self.dimension }
-    }
-
-    pub fn slices(&self, columns: impl IntoIterator<Item = usize>) -> Vec<&[f64]> {
-        columns.into_iter().map(|column| &self.columns[column][..]).collect()
-    }
-
-    /// Some of the rows, with some of the columns.
-    pub fn subset(&self, rows: &[usize], columns: impl Iterator<Item = usize>) -> Self {
-        fn pick<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
-            rows.iter().filter_map(|&row| values.get(row).copied()).collect()
-        }
-        let mut axes = Vec::with_capacity(rows.len() * self.dimension);
-        rows.iter().for_each(|&row| axes.extend(self.embeddings().row(row)));
-        let columns = columns.map(|column| pick(&self.columns[column], rows)).collect();
-        Self {
-            rows: rows.len(),
-            columns,
-            axes,
-            dimension: self.dimension,
-            points: pick(&self.points, rows),
-            groups: pick(&self.groups, rows),
-            group_values: Default::default(),
-            years: self.years.clone(),
-        }
-    }
-
-    /// Whether a row has coordinates.
-    pub fn is_placed(&self, row: usize) -> bool {
-        self.points.get(row).is_some_and(|point| !(point.lon + point.lat).is_nan())
-    }
-}
-
-/// Draws samples of a plan's rows.
-#[derive(Clone)]
-pub(super) struct Sampler {
-    pub plan: Plan,
-    pub wanted: Wanted,
-    /// The most rows, if the user has said.
-    most: Option<usize>,
-    usual: usize,
-    pub seed: u64,
-}
-
-impl Sampler {
-    pub const OPTIONS: [&str; 2] = ["sample", "seed"];
-
-    pub fn new(plan: Plan, wanted: Wanted, options: &Options, usual: usize) -> Result<Self> {
-        let (most, seed) = (
-            options.count("sample", 10..=u32::MAX as usize)?,
-            options.count("seed", 0..=u32::MAX as usize)?,
-        );
-        // A subquery's row may lack an embedding.
-        let nullable = wanted
-            .embedding
-            .filter(|_| plan.as_scan().is_none())
-            .map(|column| Expr::column(&plan.fields, column).not_null());
-        Ok(Self {
-            plan: plan.filtered(nullable.into_iter().collect()),
-            wanted,
-            most,
-            usual,
-            seed: seed.unwrap_or(0) as u64,
+        Ok(Sample {
+            data: Data { rows, axes: axes.into(), dimension, columns },
+            at,
+            labels: Vec::new(),
         })
     }
+}
 
-    /// A sample with these columns, and how many rows it was drawn from.
-    fn draw(
-        &self,
-        plan: &Plan,
-        series: &[Expr],
-        context: &Arc<Context>,
-    ) -> Result<(Sample, usize)> {
-        let dimension = self
+impl Whereabouts {
+    /// A row's coordinates, if it has any.
+    pub fn point(&self, row: usize) -> Option<Point> {
+        self.points.get(row).copied().filter(|point| !(point.lon + point.lat).is_nan())
+    }
+
+    /// Those of the rows whose bits are set.
+    pub fn only(&self, rows: &BooleanBuffer) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &BooleanBuffer) -> Vec<T> {
+            let mut picked = Vec::with_capacity(rows.count_set_bits().min(values.len()));
+            rows.set_slices()
+                .for_each(|(start, end)| picked.extend(values.get(start..end).unwrap_or_default()));
+            picked
+        }
+        Self {
+            points: pick(&self.points, rows),
+            years: pick(&self.years, rows),
+            groups: pick(&self.groups, rows),
+        }
+    }
+
+    /// The years that occur, in order.
+    pub fn distinct_years(&self) -> Vec<i32> {
+        let runs = self.years.chunk_by(Option::eq).filter_map(|run| run[0]);
+        std::collections::BTreeSet::from_iter(runs).into_iter().collect()
+    }
+}
+
+/// Rows for a model to read.
+pub(super) struct Reader {
+    pub pieces: Pieces,
+    pub wanted: Wanted,
+}
+
+impl Rows for Reader {
+    fn starts(&self) -> &[usize] {
+        self.pieces.starts()
+    }
+
+    fn read(&self, piece: usize) -> Result<Data> {
+        Ok(self.wanted.read(&self.pieces, piece)?.data)
+    }
+
+    fn gather(&self, rows: &[usize], watch: Option<&dyn Watch>) -> Result<Data> {
+        let mut keep = arrow::array::BooleanBufferBuilder::new(self.pieces.rows());
+        keep.append_n(self.pieces.rows(), false);
+        rows.iter().for_each(|&row| keep.set_bit(row, true));
+        Ok(self
             .wanted
-            .embedding
-            .map_or(0, |column| plan.fields[column].kind.dimension().unwrap_or(0));
-        let most =
-            self.most.unwrap_or(self.usual.min(MOST_VALUES / (series.len() + dimension).max(1)));
-        let (batches, total) =
-            exec::sample(plan, &self.wanted.needed(plan, series), most, self.seed, context)?;
-        let rows = total.min(most);
-        let mut sample = Sample {
-            columns: series.iter().map(|_| Vec::with_capacity(rows)).collect(),
-            axes: Vec::with_capacity(rows * dimension),
-            dimension,
-            ..Sample::default()
-        };
-        for batch in batches {
-            sample.add(&batch?, &self.wanted, series)?;
-        }
-        if sample.rows < total {
-            context.note(format!(
-                "from a random sample of {} of the {}; OPTIONS (sample = n) changes that",
-                grouped(sample.rows),
-                counted(total, "row")
-            ));
-        }
-        Ok((sample, total))
-    }
-
-    pub fn all(&self, series: &[Expr], context: &Arc<Context>) -> Result<Sample> {
-        Ok(self.draw(&self.plan, series, context)?.0)
-    }
-
-    /// Calls `work` with samples whose columns are some of the targets and then the others, until
-    /// each target has had its turn. It is given those targets' indexes.
-    ///
-    /// A target that few rows of a large table have gets a sample of those rows, so that a hundred
-    /// field plots among millions of pixels are all used.
-    pub fn each(
-        &self,
-        targets: &[Series],
-        others: &[Series],
-        context: &Arc<Context>,
-        mut work: impl FnMut(&[usize], Sample) -> Result<()>,
-    ) -> Result<()> {
-        let mut left = Vec::from_iter(0..targets.len());
-        let mut plan = self.plan.clone();
-        for round in 0.. {
-            if left.is_empty() {
-                break;
-            }
-            let series = Vec::from_iter(
-                left.iter()
-                    .map(|&target| &targets[target])
-                    .chain(others)
-                    .map(|series| series.expr.clone()),
-            );
-            let (mut sample, total) = self.draw(&plan, &series, context)?;
-            let counts = Vec::from_iter(
-                sample.columns[..left.len()]
-                    .iter()
-                    .map(|column| column.iter().filter(|value| !value.is_nan()).count()),
-            );
-            let enough = match round {
-                _ if sample.rows == total => 0,
-                0 => sample.rows / 2,
-                _ => counts.iter().max().map_or(0, |most| most / 2),
-            };
-            let served = || counts.iter().map(|&count| count >= enough);
-            let (mut targets_served, mut columns_served) = (served(), served());
-            let now = Vec::from_iter(left.extract_if(.., |_| targets_served.next() == Some(true)));
-            sample.columns.retain(|_| columns_served.next() != Some(false));
-            if !now.is_empty() {
-                work(&now, sample)?;
-            }
-            plan = self.plan.clone().filtered(vec![Expr::test(
-                Op::Or,
-                left.iter().map(|&target| targets[target].expr.clone().not_null()),
-            )]);
-        }
-        Ok(())
+            .gather(&self.pieces.only(&keep.finish())?, watch.unwrap_or(&Unwatched))?
+            .data)
     }
 }

@@ -1,336 +1,335 @@
-//! What `VALIDATE`, `PREDICT` and `INTERPRET` share: targets, folds, and a fit for each fold.
+//! What the verbs that fit models share: targets, their rows, and the folds of those.
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use landql_grammar::ast;
-use landql_storage::Watch;
 
-use super::Series;
-use super::sample::{Sample, Sampler, Wanted, hash};
+use super::layout::{Design, LEAST_ROWS, Layout, blocks};
+use super::sample::{Reader, Wanted, Whereabouts};
+use super::sampler::{Round, Sampler};
+use super::target::{Target, Task};
+use super::{Series, method};
 use crate::context::Context;
 use crate::error::list;
-use crate::exec::{Op, Plan};
-use crate::geo::Area;
-use crate::models::{Blocks, Folds, Target, Trainer};
+use crate::exec::{Expr, Plan};
+use crate::models::{Experiment, Folds, Kind, Method, Transformer};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::by_gaps;
 use crate::value::Type;
-use crate::variables::Variable;
 use crate::words::{counted, excerpt};
 use crate::{Error, Result};
 
-const USUAL_SAMPLE: usize = 1_000_000;
-const LEAST_ROWS: usize = 10;
-
-/// An integer column with no more values than this may be classes rather than amounts.
-const FEW_VALUES: usize = 20;
-
 /// How a set of targets is to be modelled.
+#[derive(Clone)]
 pub(super) struct Study {
     pub sampler: Sampler,
     pub targets: Vec<Series>,
     pub controls: Vec<Series>,
-    pub model: &'static str,
-    folds: usize,
-    blocks: Option<Blocks>,
-    buffer_km: f64,
-    hold_out: Option<Area>,
-    regress: bool,
+    pub method: Method,
+    pub design: Design,
+    pub task: Task,
+    pub dimension: usize,
+    /// The column whose values keep rows together.
+    pub group: Option<String>,
     /// Whether the table could hold real AlphaEarth embeddings.
     pub alphaearth: bool,
 }
 
-/// What is left out together.
-#[derive(Clone, Copy)]
-pub(super) enum Units {
-    Blocks(Blocks),
-    Groups,
-    /// Single rows, told by their vectors so that copies stay together.
-    Rows,
-}
-
-/// Targets that were measured in the same rows, with those rows dealt into folds.
-pub(super) struct Prepared {
+/// Targets that share their rows, with those rows dealt into folds.
+pub(super) struct Set {
     /// Indexes among the study's targets.
     pub indexes: Vec<usize>,
     pub targets: Vec<Target>,
-    /// Its columns are the controls.
-    pub sample: Sample,
     pub layout: Layout,
+    pub years: Vec<i32>,
+    kinds: Vec<Kind>,
+    rows: Reader,
 }
 
-/// Which fold a row is in, whether or not it was among the training rows.
-pub(super) struct Layout {
-    pub units: Units,
-    pub folds: Folds,
-    hold_out: Option<Area>,
-}
+/// Targets that cannot be modelled, each with the reason.
+pub(super) type Failed = Vec<(usize, Error)>;
 
-pub(super) fn blocks(options: &Options) -> Result<Option<Blocks>> {
-    match (options.number("block_deg", 1e-6..=360.0)?, options.number("block_km", 1e-3..=20_000.0)?)
-    {
-        (Some(_), Some(_)) => Err(Error::invalid("give block_deg or block_km, not both")),
-        (degrees, km) => Ok(degrees.map(Blocks::Degrees).or(km.map(Blocks::Km))),
-    }
-}
-
-impl Units {
-    pub fn of(self, sample: &Sample, row: usize) -> Option<u64> {
-        match self {
-            Self::Blocks(blocks) => sample.is_placed(row).then(|| blocks.key(sample.points[row])),
-            Self::Groups => sample.groups.get(row).copied(),
-            Self::Rows => Some(hash(Vec::from_iter(
-                sample.embeddings().row(row).iter().map(|axis| axis.to_bits()),
-            ))),
-        }
-    }
-}
-
-impl Layout {
-    /// The fold whose fit predicts a row; `None` if that is the fit on all.
-    pub fn fold(&self, sample: &Sample, row: usize, measured: bool) -> Option<usize> {
-        if is_held_out(self.hold_out.as_ref(), sample, row) {
-            return self.folds.has_held_out().then_some(self.folds.count);
-        }
-        self.folds.of_unit(self.units.of(sample, row).filter(|_| measured)?)
-    }
-}
-
-fn is_held_out(area: Option<&Area>, sample: &Sample, row: usize) -> bool {
-    area.is_some_and(|area| sample.is_placed(row) && area.contains(sample.points[row]))
+/// Where a plan's rows have their embedding, place and time.
+pub(super) fn wanted(scope: &Scope, plan: &Plan, purpose: &str) -> Result<(Wanted, usize)> {
+    let (column, (embedding, dimension)) =
+        (|index| Expr::column(&plan.fields, index), scope.embedding(purpose)?);
+    let wanted = Wanted {
+        embedding: Some(column(embedding)),
+        coordinates: scope.coordinates().map(|both| both.map(column)),
+        year: plan.position("year").map(column),
+        ..Wanted::default()
+    };
+    Ok((wanted, dimension))
 }
 
 impl Study {
-    const OPTIONS: [&str; 6] = ["folds", "block_deg", "block_km", "buffer_km", "group", "task"];
+    pub const OPTIONS: [&str; 8] =
+        ["folds", "block_deg", "block_km", "buffer_km", "group", "task", "sample", "seed"];
 
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
     pub fn described(planner: &Planner, clause: &ast::Validate, input: &Plan) -> Result<Self> {
         let scope = Scope::new(planner, &input.fields);
-        let mut study = Self::new(
-            planner,
-            input,
-            Series::listed(&scope, &clause.targets)?,
-            &clause.options,
-            USUAL_SAMPLE,
-        )?;
-        if let Some(target) =
-            study.targets.iter().find(|target| !matches!(target.expr.op, Op::Column(_)))
+        let targets = Series::listed(&scope, &clause.targets, Series::named)?;
+        if let Some(target) = targets
+            .iter()
+            .find(|target| target.is_of_embedding() || target.expr.kind.dimension().is_some())
         {
-            return Err(Error::invalid(format!(
+            let why = format!(
                 "{} is part of the embedding, which is what the model predicts from",
                 target.name
-            ))
-            .at(target.expr.span));
+            );
+            return Err(Error::invalid(why).at(target.expr.span));
         }
-        study.model = Options::using(clause.using.as_ref(), "model", &["ridge"])?;
-        study.controls = Series::all_named(&scope, &clause.controls)?;
+        let named = Options::using(clause.using.as_ref(), "model", &method::names())?;
+        let options = Options::new(
+            planner,
+            &clause.options,
+            &[&Self::OPTIONS, method::option_names(named)].concat(),
+        )?;
+        let mut study = Self::new(planner, input, targets, &options)?;
+        let at_using = |error: Error| match &clause.using {
+            Some(name) => error.at(name.span),
+            None => error,
+        };
+        let name = study.settle_task(clause.using.as_ref().map(|_| named)).map_err(at_using)?;
+        study = study.using(method::method(name, &options)?).map_err(at_using)?;
+        study.sampler.streamed = name == "ridge";
+        study.controls = Series::all_numeric(&scope, &clause.controls)?;
+        if let (Task::Classify, Some(control)) = (study.task, clause.controls.first()) {
+            return Err(Error::invalid("controls adjust a correlation, and classes have none")
+                .at(control.span));
+        }
         if let Some(area) = &clause.hold_out {
             scope.lon_lat("HOLD OUT")?;
-            study.hold_out = Some(scope.area(area)?);
+            study.design.hold_out = Some(scope.area(area)?);
         }
         scope.fit_components(input, 0)?;
         Ok(study)
     }
 
+    /// One that uses ridge.
     pub fn new(
         planner: &Planner,
         input: &Plan,
         targets: Vec<Series>,
-        settings: &[ast::Setting],
-        usual_sample: usize,
+        options: &Options,
     ) -> Result<Self> {
-        let (scope, options) = (
-            Scope::new(planner, &input.fields),
-            Options::new(planner, settings, &[&Self::OPTIONS[..], &Sampler::OPTIONS].concat())?,
-        );
-        let (embedding, dimension) = scope.embedding("a model")?;
-        let group = options.name("group")?.map(|name| scope.resolve(None, &name)).transpose()?;
+        let scope = Scope::new(planner, &input.fields);
+        let (mut wanted, dimension) = wanted(&scope, input, "a model")?;
+        let group = options.name("group")?.map(|name| Series::named(&scope, &name)).transpose()?;
+        wanted.group = group.as_ref().map(|group| group.expr.clone());
         let (blocks, buffer_km) =
-            (blocks(&options)?, options.number("buffer_km", 0.0..=20_000.0)?.unwrap_or(0.0));
+            (blocks(options)?, options.number("buffer_km", 0.0..=20_000.0)?.unwrap_or(0.0));
         if blocks.is_some() || buffer_km > 0.0 {
             scope.lon_lat("a block or a buffer")?;
         }
         if blocks.is_some() && group.is_some() {
             return Err(Error::invalid("folds are made of blocks or of groups, not both"));
         }
-        let wanted = Wanted {
-            embedding: Some(embedding),
-            coordinates: scope.coordinates(),
-            year: input.position("year"),
-            group,
-        };
+        let (method, folds) = (
+            Method::Ridge { penalty: None },
+            options.count("folds", 2..=Folds::MOST)?.unwrap_or(5),
+        );
+        let sampler = Sampler::new(input.clone(), wanted, options, method::usual_rows(&method))?;
         Ok(Self {
-            sampler: Sampler::new(input.clone(), wanted, &options, usual_sample)?,
+            design: Design {
+                folds,
+                blocks,
+                buffer_km,
+                hold_out: None,
+                grouped: group.is_some(),
+                seed: sampler.seed,
+            },
+            sampler,
             targets,
             controls: Vec::new(),
-            model: "ridge",
-            folds: options.count("folds", 2..=Folds::MOST)?.unwrap_or(5),
-            blocks,
-            buffer_km,
-            hold_out: None,
-            regress: options.choice("task", &["regress"])?.is_some(),
+            method,
+            task: match options.choice("task", &["regress", "classify"])? {
+                None => Task::Unstated,
+                Some("regress") => Task::Regress,
+                Some(_) => Task::Classify,
+            },
+            dimension,
+            group: group.map(|group| group.name),
             alphaearth: dimension == 64 && !planner.synthetic.get(),
         })
     }
 
-    pub fn label(&self, verb: &str) -> String {
-        format!("{verb} ({}, {} folds) {}", self.model, self.folds, Series::summary(&self.targets))
+    /// The same study with another model.
+    pub fn using(&self, method: Method) -> Result<Self> {
+        if let Method::Transformer(_) = method {
+            Transformer::require(self.dimension)?;
+        }
+        Ok(Self {
+            method,
+            sampler: self.sampler.of_size(method::usual_rows(&method)),
+            ..self.clone()
+        })
     }
 
-    /// Calls `work` for each set of targets that share their rows. Returns the targets that
-    /// cannot be modelled, each with the reason.
+    pub fn require_amounts(&self, verb: &str) -> Result<()> {
+        match self.task {
+            Task::Classify => {
+                Err(Error::invalid(format!("{verb} relates axes to amounts, not classes"))
+                    .help("use VALIDATE or PREDICT for classes"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Tells classes from amounts by the targets' types and the model named, and names the model.
+    fn settle_task(&mut self, named: Option<&'static str>) -> Result<&'static str> {
+        let first = |kinds: &[Type]| {
+            self.targets
+                .iter()
+                .find(|target| kinds.contains(&target.expr.kind))
+                .map(|target| &target.name)
+        };
+        let classes = first(if self.task == Task::Regress {
+            &[Type::Text]
+        } else {
+            &[Type::Text, Type::Boolean]
+        });
+        match (self.task, classes, first(&[Type::Integer, Type::Float]), named) {
+            (Task::Regress, Some(text), ..) => {
+                return Err(Error::invalid(format!(
+                    "{text} is text, so it can only be classified"
+                )));
+            }
+            (Task::Regress, .., Some("logistic")) => {
+                return Err(Error::invalid("logistic predicts classes, not amounts")
+                    .help("use ridge, forest, knn or transformer"));
+            }
+            (Task::Unstated, _, _, Some("logistic")) | (Task::Unstated, Some(_), None, _) => {
+                self.task = Task::Classify
+            }
+            (Task::Unstated, Some(classes), Some(amount), _) => {
+                return Err(Error::invalid(format!("{classes} has classes and {amount} is a number, and their results have different columns"))
+                    .help("use a statement for each, or add OPTIONS (task = 'classify')"));
+            }
+            _ => {}
+        }
+        match (self.task, named) {
+            (Task::Classify, Some("ridge")) => {
+                Err(Error::invalid("ridge predicts amounts, not classes")
+                    .help("use logistic, forest, knn or transformer"))
+            }
+            (Task::Classify, None) => Ok("logistic"),
+            (_, named) => Ok(named.unwrap_or("ridge")),
+        }
+    }
+
+    pub fn label(&self, verb: &str) -> String {
+        format!(
+            "{verb} ({}, {} folds) {}",
+            self.method.name(),
+            self.design.folds,
+            Series::summary(&self.targets)
+        )
+    }
+
+    /// Calls `work` for each set of targets that share their rows.
     pub fn each(
         &self,
         context: &Arc<Context>,
-        mut work: impl FnMut(Prepared) -> Result<()>,
-    ) -> Result<Vec<(usize, Error)>> {
+        mut work: impl FnMut(Set) -> Result<()>,
+    ) -> Result<Failed> {
         let mut failed = Vec::new();
-        self.sampler.each(&self.targets, &self.controls, context, |indexes, sample| {
-            failed.extend(self.each_in(indexes, &sample, context, &mut work)?);
+        self.sampler.each(&self.targets, &self.controls, context, |round| {
+            failed.extend(self.each_in(&round, context, &mut work)?);
             Ok(())
         })?;
         Ok(failed)
     }
 
-    /// The same for one sample, whose columns are the targets at `indexes` and then the controls.
+    /// The same for one round of the sampler.
     pub fn each_in(
         &self,
-        indexes: &[usize],
-        sample: &Sample,
+        round: &Round,
         context: &Context,
-        mut work: impl FnMut(Prepared) -> Result<()>,
-    ) -> Result<Vec<(usize, Error)>> {
-        let mut failed = Vec::new();
-        context.begin("Fitting", 0);
-        for (present, mut set) in by_gaps(sample.slices(0..indexes.len()).into_iter()) {
-            set.retain(|&column| {
-                self.check_task(indexes[column], &sample.columns[column])
-                    .map_err(|why| failed.push((indexes[column], why)))
-                    .is_ok()
-            });
-            let Some(&first) = set.first() else { continue };
-            let mut rows = Vec::from_iter((0..sample.rows).filter(|&row| present[row]));
-            let spatial = self.sampler.wanted.group.is_none()
-                && rows.iter().any(|&row| sample.is_placed(row));
-            let unplaced = rows
-                .extract_if(.., |&mut row| {
-                    (spatial || self.buffer_km > 0.0) && !sample.is_placed(row)
-                })
-                .count();
-            if unplaced > 0 {
-                context.note(format!(
-                    "{} of {} without coordinates took no part",
-                    counted(unplaced, "measurement"),
-                    self.targets[indexes[first]].name
-                ));
+        mut work: impl FnMut(Set) -> Result<()>,
+    ) -> Result<Failed> {
+        let (mut failed, mut usable) = (Vec::new(), Vec::new());
+        let cannot = |index: usize, why: &str| {
+            (
+                index,
+                Error::invalid(format!("{} cannot be modelled: {why}", self.targets[index].name)),
+            )
+        };
+        for (index, present) in &round.targets {
+            match (present.count_set_bits(), &self.targets[*index]) {
+                (few @ ..LEAST_ROWS, _) => failed.push(cannot(
+                    *index,
+                    &format!("it has {} to train on, and needs {LEAST_ROWS}", counted(few, "row")),
+                )),
+                (count, series) => match Target::survey(series, self.task, &round.pieces, count)? {
+                    Ok(target) => usable.push((*index, target, present)),
+                    Err(why) => failed.push((*index, why)),
+                },
             }
-            let subset = sample.subset(&rows, indexes.len()..sample.columns.len());
-            let set_indexes = Vec::from_iter(set.iter().map(|&column| indexes[column]));
-            let layout = match self.layout(&subset, spatial, context) {
-                Ok(layout) => layout,
-                Err(why) if why.kind() == crate::ErrorKind::Invalid => {
-                    failed.extend(set_indexes.iter().map(|&index| {
-                        (
-                            index,
-                            Error::invalid(format!(
-                                "{} cannot be modelled: {}",
-                                self.targets[index].name,
-                                why.message()
-                            )),
-                        )
-                    }));
-                    continue;
+        }
+        let mut sets = Vec::from_iter(
+            by_gaps(usable.iter().map(|one| one.2)).into_iter().map(|set| (set.0.clone(), set.1)),
+        );
+        // The transformer learns its targets together, from whichever each row has.
+        if let Method::Transformer(_) = self.method {
+            sets =
+                Vec::from_iter(sets.into_iter().reduce(|a, b| (&a.0 | &b.0, [a.1, b.1].concat())));
+        }
+        let everywhere = Wanted { embedding: None, ..self.sampler.wanted.clone() }
+            .gather(&round.pieces, context)?
+            .at;
+        let placed =
+            BooleanBuffer::collect_bool(round.pieces.rows(), |row| everywhere.point(row).is_some());
+        for (present, members) in sets {
+            let (indexes, targets): (Vec<usize>, Vec<Target>) =
+                members.iter().map(|&one| (usable[one].0, usable[one].1.clone())).unzip();
+            let used = self.rows_to_use(present, &placed, &targets[0].name, context);
+            let narrowed = (used.count_set_bits() < used.len()).then(|| everywhere.only(&used));
+            let at: &Whereabouts = narrowed.as_ref().unwrap_or(&everywhere);
+            let bare =
+                Wanted { embedding: self.sampler.wanted.embedding.clone(), ..Wanted::default() };
+            let exprs = indexes.iter().map(|&index| &self.targets[index].expr);
+            let rows = Reader {
+                pieces: round.pieces.only(&used)?,
+                wanted: bare.with_columns(exprs.zip(&targets), &self.controls),
+            };
+            match self.design.layout(&rows, at, context)? {
+                Ok(layout) => {
+                    let (kinds, years) =
+                        (targets.iter().map(|target| target.kind).collect(), at.distinct_years());
+                    drop(narrowed);
+                    work(Set { indexes, targets, layout, years, kinds, rows })?
                 }
-                Err(error) => return Err(error),
-            };
-            let target = |&column: &usize| Target {
-                values: rows.iter().map(|&row| sample.columns[column][row]).collect(),
-                circular: Variable::named(&self.targets[indexes[column]].name).circular,
-            };
-            work(Prepared {
-                indexes: set_indexes,
-                targets: set.iter().map(target).collect(),
-                sample: subset,
-                layout,
-            })?;
+                Err(why) => {
+                    failed.extend(indexes.iter().map(|&index| cannot(index, why.message())))
+                }
+            }
         }
         Ok(failed)
     }
 
-    fn check_task(&self, target: usize, values: &[f64]) -> Result<()> {
-        let Series { name, expr } = &self.targets[target];
-        let (present, mut seen) =
-            (values.iter().filter(|value| !value.is_nan()), std::collections::HashSet::new());
-        let distinct = present
-            .clone()
-            .filter(|value| seen.insert(value.to_bits()))
-            .take(FEW_VALUES + 1)
-            .count();
-        if self.regress
-            || expr.kind == Type::Float
-            || distinct > FEW_VALUES
-            || present.count() < 2 * distinct.max(1)
-        {
-            return Ok(());
+    /// The measured rows, less any without coordinates if the folds or the buffer need those.
+    fn rows_to_use(
+        &self,
+        measured: BooleanBuffer,
+        placed: &BooleanBuffer,
+        name: &str,
+        context: &Context,
+    ) -> BooleanBuffer {
+        let both = &measured & placed;
+        if self.design.buffer_km == 0.0 && (self.design.grouped || both.count_set_bits() == 0) {
+            return measured;
         }
-        let error = Error::invalid(format!(
-            "{name} has only {}, which may be classes and not amounts",
-            counted(distinct, "value")
-        ));
-        Err(error.help("to model it as an amount, add OPTIONS (task = 'regress')").at(expr.span))
-    }
-
-    fn layout(&self, sample: &Sample, spatial: bool, context: &Context) -> Result<Layout> {
-        let held_out = Vec::from_iter(
-            (0..sample.rows).map(|row| is_held_out(self.hold_out.as_ref(), sample, row)),
-        );
-        let training = held_out.iter().filter(|held_out| !**held_out).count();
-        if training < LEAST_ROWS.max(self.folds) {
-            return Err(Error::invalid(format!(
-                "it has {} to train on, and needs {}",
-                counted(training, "row"),
-                LEAST_ROWS.max(self.folds)
-            )));
+        let unplaced = measured.count_set_bits() - both.count_set_bits();
+        if unplaced > 0 {
+            context.note(format!(
+                "{} of {name} without coordinates took no part",
+                counted(unplaced, "measurement")
+            ));
         }
-        if self.hold_out.is_some() && training == sample.rows {
-            return Err(Error::invalid("none of its measurements is in the area to hold out"));
-        }
-        let (units, unit) = if spatial {
-            let points = Vec::from_iter(
-                sample.points.iter().zip(&held_out).filter(|pair| !pair.1).map(|pair| *pair.0),
-            );
-            let blocks = self.blocks.unwrap_or_else(|| Blocks::fitting(&points, 2 * self.folds));
-            if self.blocks.is_none() && blocks != Blocks::USUAL {
-                context.note(format!(
-                    "the area is small, so blocks shrank to {blocks}; scores \
-                    say nothing of places further apart"
-                ));
-            }
-            (Units::Blocks(blocks), "block")
-        } else if self.sampler.wanted.group.is_some() {
-            (Units::Groups, "group")
-        } else {
-            context.note(
-                "without coordinates the folds are random, which flatters a model if \
-                rows are alike; OPTIONS (group = column) keeps such rows together",
-            );
-            (Units::Rows, "distinct row")
-        };
-        let keys = Vec::from_iter(
-            (0..sample.rows).map(|row| units.of(sample, row).filter(|_| !held_out[row])),
-        );
-        let too_few = |count| {
-            Error::invalid(format!(
-                "its rows make {}, too few for {} folds",
-                counted(count, unit),
-                self.folds
-            ))
-        };
-        let mut folds = Folds::deal(&keys, self.folds, self.sampler.seed).map_err(too_few)?;
-        if self.buffer_km > 0.0 {
-            folds.buffer(&sample.points, self.buffer_km, context)?;
-        }
-        Ok(Layout { units, folds, hold_out: self.hold_out.clone() })
+        both
     }
 
     /// Says which scores are partly the embedding model's memory of what it was trained on.
@@ -338,8 +337,8 @@ impl Study {
         let names = Vec::from_iter(
             self.targets
                 .iter()
-                .map(|target| &target.name)
-                .filter(|name| Variable::named(name).trained_on),
+                .filter(|target| target.variable().trained_on)
+                .map(|target| &target.name),
         );
         if self.alphaearth && !names.is_empty() {
             let names = excerpt(&list(&names, "and"), 100);
@@ -351,8 +350,28 @@ impl Study {
     }
 }
 
-impl Prepared {
-    pub fn trainer<'a>(&'a self, folds: &'a Folds, context: &'a Context) -> Result<Trainer<'a>> {
-        Trainer::new(self.sample.embeddings(), &self.targets, folds, context)
+impl Set {
+    pub fn experiment<'a>(&'a self, study: &Study, context: &'a Context) -> Experiment<'a> {
+        let (method, seed) = (study.method, study.sampler.seed);
+        Experiment {
+            rows: &self.rows,
+            kinds: &self.kinds,
+            folds: &self.layout.folds,
+            method,
+            seed,
+            watch: context,
+        }
     }
+}
+
+/// Notes why some targets failed, or fails itself if nothing was `done`.
+pub(super) fn excuse(mut failed: Failed, done: bool, context: &Context) -> Result<()> {
+    failed.sort_by_key(|failure| failure.0);
+    for (_, why) in failed {
+        if !done {
+            return Err(why);
+        }
+        context.note(why.message());
+    }
+    Ok(())
 }

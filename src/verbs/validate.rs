@@ -1,191 +1,110 @@
 //! `VALIDATE`: how well a model does on rows, and on regions, that it has not seen.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use landql_grammar::ast;
-use rayon::prelude::*;
 
-use super::study::{Prepared, Study, Units};
+use super::layout::Units;
+use super::study::{Study, excuse};
+use super::target::Task;
 use crate::context::Context;
 use crate::exec::{Computed, Plan};
-use crate::models::{Fit, Folds, Target};
+use crate::models::{Extent, Score};
 use crate::plan::Planner;
-use crate::stats::{Correlator, mean_and_deviation};
 use crate::value::Type::{self, Float, Integer, Text};
 use crate::{Result, Value};
 
-const COLUMNS: [(&str, Type); 13] = [
-    ("variable", Text),
-    ("model", Text),
-    ("scope", Text),
-    ("n", Integer),
-    ("r2_random", Float),
-    ("r2_spatial", Float),
-    ("gap", Float),
-    ("rmse", Float),
-    ("r", Float),
-    ("r_low", Float),
-    ("r_high", Float),
-    ("coverage", Float),
-    ("r2_group", Float),
-];
+const FIRST: [(&str, Type); 4] =
+    [("variable", Text), ("model", Text), ("scope", Text), ("n", Integer)];
+
+/// The scores of amounts and of classes. The last of each is only for grouped folds.
+const AMOUNTS: [&str; 9] =
+    ["r2_random", "r2_spatial", "gap", "rmse", "r", "r_low", "r_high", "coverage", "r2_group"];
+const CLASSES: [&str; 6] =
+    ["accuracy_random", "accuracy_spatial", "gap", "f1_macro", "baseline", "accuracy_group"];
+
+fn columns(scores: &[&'static str]) -> Vec<(&'static str, Type)> {
+    FIRST.into_iter().chain(scores.iter().map(|&name| (name, Float))).collect()
+}
 
 pub(crate) fn validate(
     planner: &Planner,
     clause: &ast::Validate,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
-    let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
+    let input = super::input(
+        planner,
+        planner.source(&clause.from)?,
+        filter,
+        &columns(&[&AMOUNTS[..], &CLASSES].concat()),
+    )?;
     let study = Study::described(planner, clause, &input)?;
-    let columns = &COLUMNS[..COLUMNS.len() - usize::from(study.sampler.wanted.group.is_none())];
-    Ok(Computed::plan(study.label("Validate"), Some(input), columns, move |context| {
+    let scores = if study.task == Task::Classify { &CLASSES[..] } else { &AMOUNTS };
+    let columns = columns(&scores[..scores.len() - usize::from(!study.design.grouped)]);
+    Ok(Computed::plan(study.label("Validate"), Some(input), &columns, move |context| {
         run(&study, context)
     }))
 }
 
 fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
     let mut rows: Vec<(usize, Vec<Value>)> = Vec::new();
-    let start = |target: usize, scope: &str| {
-        vec![study.targets[target].name.as_str().into(), study.model.into(), scope.into()]
+    let start = |target: usize, scope: Option<&str>| -> Vec<Value> {
+        vec![study.targets[target].name.as_str().into(), study.method.name().into(), scope.into()]
     };
-    let mut failed = study.each(context, |set| {
-        let (folds, units) = (&set.layout.folds, set.layout.units);
-        let trainer = set.trainer(folds, context)?;
-        let (fits, random) = (trainer.fits()?, random_r2(study, &set, context)?);
-        let usual = match units {
-            Units::Blocks(_) => "blocks",
-            Units::Groups => "groups",
-            Units::Rows => "random",
-        };
-        for (scope, tested) in [(usual, 0..folds.count), ("held_out", folds.count..fits.len())]
-            .into_iter()
-            .filter(|scope| !scope.1.is_empty())
-        {
-            let r2 = trainer.r2(&fits, tested.clone());
-            let errors = (0..set.targets.len())
-                .into_par_iter()
-                .map(|target| Errors::new(&set, &fits, target, &tested, context));
-            for (target, errors) in errors.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
-                let (random, spatial, group) = match scope {
-                    "blocks" => (random[target], r2[target], f64::NAN),
-                    "groups" => (random[target], f64::NAN, r2[target]),
-                    "random" => (r2[target], f64::NAN, f64::NAN),
-                    _ => (f64::NAN, r2[target], f64::NAN),
-                };
-                if errors.coverage.is_nan() {
-                    context.note(
-                        "coverage is null, as sizing an interval takes 3 folds and 9 \
-                        training rows or more",
-                    );
-                }
-                let mut row = start(set.indexes[target], scope);
-                row.push((errors.n as i64).into());
-                row.extend(
-                    [
-                        random,
-                        spatial,
-                        random - spatial,
-                        errors.rmse,
-                        errors.r,
-                        errors.interval[0],
-                        errors.interval[1],
-                        errors.coverage,
-                        group,
-                    ]
-                    .map(Value::from),
-                );
-                rows.push((set.indexes[target], row));
+    let failed = study.each(context, |set| {
+        let (experiment, units) = (set.experiment(study, context), set.layout.units);
+        let (fits, random) = experiment.run(Extent::Validate)?;
+        let [in_folds, held_out] = experiment.scores(&fits, Some(&set.layout.pools))?;
+        for (member, &target) in set.indexes.iter().enumerate() {
+            let (own, apart) = (&in_folds[member], &held_out[member]);
+            let skills = match units {
+                Units::Blocks(_) => [random[member], own.skill, f64::NAN],
+                Units::Groups => [random[member], f64::NAN, own.skill],
+                Units::Rows => [own.skill, f64::NAN, f64::NAN],
+            };
+            rows.push((
+                target,
+                [start(target, Some(units.scope())), values(study, own, skills, context)].concat(),
+            ));
+            if study.design.hold_out.is_some() {
+                let skills = [f64::NAN, apart.skill, f64::NAN];
+                rows.push((
+                    target,
+                    [start(target, Some("held_out")), values(study, apart, skills, context)]
+                        .concat(),
+                ));
             }
         }
         Ok(())
     })?;
-    if rows.is_empty() {
-        return Err(failed.remove(0).1);
-    }
-    for (target, why) in failed {
-        context.note(why.message());
-        rows.push((
-            target,
-            start(target, "blocks")
-                .into_iter()
-                .chain(std::iter::repeat(Value::Null))
-                .take(COLUMNS.len())
-                .collect(),
-        ));
-    }
+    let unscored = Vec::from_iter(failed.iter().map(|failure| failure.0));
+    excuse(failed, !rows.is_empty(), context)?;
+    rows.extend(unscored.into_iter().map(|target| {
+        (target, [start(target, None), vec![Value::Null; 1 + AMOUNTS.len()]].concat())
+    }));
     study.note_recall(context);
     rows.sort_by_key(|row| row.0);
     Ok(rows.into_iter().map(|row| row.1).collect())
 }
 
-/// Each target's R² when single rows are dealt into folds, as if nearby rows were not alike.
-fn random_r2(study: &Study, set: &Prepared, context: &Context) -> Result<Vec<f64>> {
-    let count = set.layout.folds.count;
-    let rows = Vec::from_iter(
-        set.layout
-            .folds
-            .of_row
-            .iter()
-            .zip(0..)
-            .map(|(&fold, row)| (usize::from(fold) < count).then_some(row)),
-    );
-    let Ok(folds) = Folds::deal(&rows, count, study.sampler.seed) else {
-        return Ok(vec![f64::NAN; set.targets.len()]);
-    };
-    let trainer = set.trainer(&folds, context)?;
-    Ok(trainer.r2(&trainer.fits()?, 0..count))
-}
-
-/// How one target's predictions compare with its measurements.
-struct Errors {
-    n: usize,
-    rmse: f64,
-    r: f64,
-    interval: [f64; 2],
-    coverage: f64,
-}
-
-impl Errors {
-    fn new(
-        set: &Prepared,
-        fits: &[Fit],
-        target: usize,
-        tested: &Range<usize>,
-        context: &Context,
-    ) -> Result<Self> {
-        let (Target { values, circular }, sample) = (&set.targets[target], &set.sample);
-        let estimate = |(row, &fold): (usize, &u8)| {
-            tested
-                .contains(&fold.into())
-                .then(|| fits[usize::from(fold)].estimate(target, sample.embeddings().row(row)))
-        };
-        let estimates = Vec::from_iter(set.layout.folds.of_row.iter().enumerate().map(estimate));
-        let errors = estimates.iter().zip(values).filter_map(|(estimate, &value)| {
-            estimate
-                .map(|estimate| (Target::apart(*circular, estimate.value, value), estimate.radius))
-        });
-        let covered =
-            errors.clone().map(
-                |(error, radius)| {
-                    if radius.is_nan() { f64::NAN } else { f64::from(error <= radius) }
-                },
-            );
-        let predicted = Vec::from_iter(estimates.iter().map(|estimate| {
-            estimate.filter(|_| !circular).map_or(f64::NAN, |estimate| estimate.value)
-        }));
-        let units = Vec::from_iter(
-            (0..sample.rows).map(|row| set.layout.units.of(sample, row).unwrap_or_default()),
-        );
-        let controls = sample.slices(0..sample.columns.len());
-        let found = Correlator { ranked: false, controls: &controls, blocks: Some(&units) }
-            .matrix(&[&predicted], &[values], context)?[0][0];
-        Ok(Self {
-            n: errors.clone().count(),
-            rmse: mean_and_deviation(errors.map(|(error, _)| error * error)).0.sqrt(),
-            r: found.r,
-            interval: found.interval,
-            coverage: mean_and_deviation(covered).0,
-        })
+/// `n` and the scores, given the skill on random folds, blocks and groups.
+fn values(
+    study: &Study,
+    score: &Score,
+    [random, spatial, group]: [f64; 3],
+    context: &Context,
+) -> Vec<Value> {
+    let mut scores = vec![random, spatial, random - spatial];
+    if study.task == Task::Classify {
+        scores.extend([score.f1_macro, score.baseline]);
+    } else {
+        let [low, high] = score.correlation.interval;
+        scores.extend([score.rmse, score.correlation.r, low, high, score.coverage]);
+        if score.coverage.is_nan() {
+            context
+                .note("coverage is null, as sizing an interval takes 3 folds and 9 rows or more");
+        }
     }
+    scores.push(group);
+    [(score.n as i64).into()].into_iter().chain(scores.into_iter().map(Value::from)).collect()
 }

@@ -5,16 +5,51 @@ mod place;
 mod published;
 mod reading;
 
+use std::sync::Arc;
+
 use landql_grammar::ast::{self, Subject};
 
 use super::Series;
+use super::analysis::Analysis;
 use super::study::Study;
 use crate::Result;
-use crate::exec::Plan;
-use crate::plan::{Planner, Scope};
+use crate::context::Context;
+use crate::exec::{Computed, Plan};
+use crate::plan::{Options, Planner, Scope};
+use crate::value::Type;
 
 /// Enough for correlations to two decimals, and few enough to answer in about a second.
 const USUAL_SAMPLE: usize = 100_000;
+
+/// Some variables and axes, and where what is known of them comes from.
+struct Evidence {
+    study: Study,
+    axes: Vec<Series>,
+    stored: Option<Arc<Analysis>>,
+}
+
+impl Evidence {
+    /// The analysis, with ridge fits if they are needed.
+    fn analysis(&self, fitted: bool, context: &Arc<Context>) -> Result<Arc<Analysis>> {
+        match &self.stored {
+            Some(stored) => Ok(stored.clone()).inspect(|stored| stored.repeat_notes(context)),
+            None => Analysis::survey(&self.study, &self.axes, fitted, context).map(Arc::new),
+        }
+    }
+
+    fn plan(
+        self,
+        label: String,
+        columns: &[(&str, Type)],
+        rows: impl Fn(&Self, &Arc<Context>) -> Result<Vec<Vec<crate::Value>>> + Send + Sync + 'static,
+    ) -> Plan {
+        let (label, input) = match self.stored {
+            Some(_) => (label + ", from the stored analysis", None),
+            None => (label, Some(self.study.sampler.plan.clone())),
+        };
+        Computed::plan(label, input, columns, move |context| rows(&self, context))
+    }
+}
 
 pub(crate) fn interpret(
     planner: &Planner,
@@ -23,36 +58,50 @@ pub(crate) fn interpret(
 ) -> Result<Plan> {
     let source = planner.source(&clause.from)?;
     let input = super::input(planner, source.clone(), filter, &place::COLUMNS)?;
-    let scope = Scope::new(planner, &input.fields);
-    let study = |targets| Study::new(planner, &input, targets, &clause.options, USUAL_SAMPLE);
-    let subject = |anchor, study: &Study| place::Place::new(planner, anchor, &source, study);
+    let (scope, options) = (
+        Scope::new(planner, &input.fields),
+        Options::new(planner, &clause.options, &Study::OPTIONS)?,
+    );
+    let mut study = Study::new(planner, &input, Series::variables(&scope), &options)?;
+    study.require_amounts("INTERPRET")?;
+    study.sampler = study.sampler.of_size(USUAL_SAMPLE);
+    let mut stored = None;
+    if let Some(table) = input.whole_table().filter(|_| clause.options.is_empty()) {
+        stored = Analysis::stored(planner, table, &scope)?;
+        if stored.is_none() && table.info().analysis_is_current().is_some() {
+            planner.context.note(format!(
+                "{} has changed since ANALYZE, so this is worked out afresh",
+                table.info().name
+            ));
+        }
+    }
+    let axes = if stored.is_some() { Vec::new() } else { Series::axes(&scope)? };
+    let mut evidence = Evidence { study, axes, stored };
+    let subject = |anchor| place::Place::new(planner, anchor, &source, &evidence);
     match &clause.subject {
         Subject::Anchor { anchor, versus } => {
-            let study = study(Series::variables(&scope))?;
-            let (first, second) = (
-                subject(anchor, &study)?,
-                versus.as_deref().map(|anchor| subject(anchor, &study)).transpose()?,
-            );
-            Ok(place::variables(study, first, second))
+            let places = [anchor]
+                .into_iter()
+                .chain(versus.as_deref())
+                .map(subject)
+                .collect::<Result<_>>()?;
+            Ok(place::variables(evidence, places))
         }
         Subject::DimensionsOf(anchor) => {
-            let study = study(Series::variables(&scope))?;
-            let place = subject(anchor, &study)?;
-            Ok(axes::of_place(study, place))
+            let place = subject(anchor)?;
+            Ok(axes::of_place(evidence, place))
         }
         Subject::Column(name) => {
             // The start of just one variable's name will do.
-            let mut starting = Series::variables(&scope);
+            let mut starting = evidence.study.targets.clone();
             starting.retain(|variable| {
                 variable.name.to_lowercase().starts_with(&name.text.to_lowercase())
             });
-            let series = Series::named(&scope, name)
+            let series = Series::numeric(&scope, name)
                 .or_else(|error| starting.pop().filter(|_| starting.is_empty()).ok_or(error))?;
             scope.fit_components(&input, 0)?;
-            if series.expr.arguments.is_empty() {
-                return Ok(axes::links(study(vec![series])?, Series::axes(&scope)?));
-            }
-            Ok(axes::links(study(Series::variables(&scope))?, vec![series]))
+            evidence.axes = Series::axes(&scope)?;
+            Ok(axes::links(evidence, series))
         }
     }
 }

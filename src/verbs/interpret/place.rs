@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use landql_grammar::ast;
 
-use super::axes::{all_links, by_size, standing};
-use super::published;
-use super::reading::{Finding, Link, STRONG};
+use super::reading::{Finding, STRONG};
+use super::{Evidence, published};
 use crate::context::Context;
-use crate::exec::{Computed, Plan};
+use crate::exec::{Batch, Plan};
 use crate::models::Estimate;
 use crate::plan::Planner;
-use crate::stats::percentile;
+use crate::stats::mean_and_deviation;
 use crate::value::Type::{self, Float, Text};
 use crate::variables::Variable;
-use crate::verbs::fitted::{Fitted, Prediction};
-use crate::verbs::predict::Subjects;
+use crate::verbs::analysis::{Analysis, Link};
+use crate::verbs::predictor::Prediction;
 use crate::verbs::sample::Sample;
 use crate::verbs::study::Study;
+use crate::verbs::subjects::Subjects;
+use crate::verbs::{Series, by_size};
 use crate::words::axis_name;
 use crate::{Result, Value};
 
@@ -52,20 +53,40 @@ impl Place {
         planner: &Planner,
         anchor: &ast::Anchor,
         source: &Plan,
-        study: &Study,
+        evidence: &Evidence,
     ) -> Result<Self> {
-        let (rows, label) = planner.anchor_rows(anchor, source)?;
-        Ok(Self { subjects: Subjects::new(planner, rows, study)?, label })
+        let ((rows, label), study) = (planner.anchor_rows(anchor, source)?, &evidence.study);
+        let group = evidence.stored.as_ref().map_or(&study.group, |stored| &stored.predictor.group);
+        let names = study.targets.iter().map(|target| &target.name);
+        Ok(Self {
+            subjects: Subjects::new(planner, rows, names, study.dimension, group.as_deref())?,
+            label,
+        })
     }
 
-    /// Its rows, with a column for each of the study's targets.
-    pub fn rows(&self, context: &Arc<Context>) -> Result<Sample> {
-        Ok(self.subjects.gather(&self.subjects.plan.needing([]), context)?.1)
+    pub fn rows(&self, context: &Arc<Context>) -> Result<Batch> {
+        self.subjects.gather(&self.subjects.plan.needing([]), context)
+    }
+
+    /// Its rows, with a column for each variable.
+    pub fn sample(&self, rows: &Batch, analysis: &Analysis) -> Result<Sample> {
+        self.subjects.sample(rows, &analysis.predictor.targets)
     }
 }
 
+/// A place's mean on each axis, with its z-score in the table.
+pub(super) fn standing(place: &Sample, analysis: &Analysis) -> Vec<(f64, f64)> {
+    let on = |(axis, &[mean, deviation]): (usize, &[f64; 2])| {
+        let value = mean_and_deviation(
+            place.data.axes.chunks(place.data.dimension).map(|vector| vector[axis].into()),
+        )
+        .0;
+        (value, if deviation > 0.0 { (value - mean) / deviation } else { f64::NAN })
+    };
+    analysis.spreads.iter().enumerate().map(on).collect()
+}
+
 /// All that is found out about one variable.
-#[derive(Clone)]
 struct Row {
     /// One for each place.
     findings: Vec<Finding>,
@@ -73,78 +94,52 @@ struct Row {
     dimensions: Option<String>,
 }
 
-pub(super) fn variables(study: Study, first: Place, second: Option<Place>) -> Plan {
-    let places = Vec::from_iter([first].into_iter().chain(second));
+/// For one place, or one against another.
+pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
     let columns = &COLUMNS[..if places.len() > 1 { COLUMNS.len() } else { WITHOUT_VERSUS }];
-    let label = study.label(&format!(
-        "Interpret {}",
-        Vec::from_iter(places.iter().map(|place| &place.label[..])).join(" versus ")
-    ));
-    Computed::plan(label, Some(study.sampler.plan.clone()), columns, move |context| {
-        let subjects =
-            places.iter().map(|place| place.rows(context)).collect::<Result<Vec<_>>>()?;
+    let names = Vec::from_iter(places.iter().map(|place| &place.label[..])).join(" versus ");
+    let label = evidence.study.label(&format!("Interpret {names}"));
+    evidence.plan(label, columns, move |evidence, context| {
+        let rows = places.iter().map(|place| place.rows(context)).collect::<Result<Vec<_>>>()?;
+        let (study, analysis) = (&evidence.study, evidence.analysis(true, context)?);
+        let samples = places.iter().zip(&rows).map(|(place, rows)| place.sample(rows, &analysis));
+        let samples = samples.collect::<Result<Vec<_>>>()?;
         if study.targets.is_empty() {
-            return by_published_pairs(&study, &subjects, context);
+            return by_published_pairs(study, &samples, &analysis, context);
         }
-        let rows = find(&study, &subjects, context)?;
+        let mut rows =
+            Vec::from_iter(study.targets.iter().zip(find(&samples, &analysis, context)?));
         study.note_recall(context);
-        let mut order = Vec::from_iter(0..rows.len());
-        order.sort_by(|&a, &b| rows[b].r2.max(f64::MIN).total_cmp(&rows[a].r2.max(f64::MIN)));
-        Ok(order
-            .into_iter()
-            .map(|target| rows[target].values(&study.targets[target].name, &places))
-            .collect())
+        rows.sort_by(|a, b| b.1.r2.max(f64::MIN).total_cmp(&a.1.r2.max(f64::MIN)));
+        Ok(rows.iter().map(|(series, row)| row.values(series, &places)).collect())
     })
 }
 
-fn find(study: &Study, subjects: &[Sample], context: &Arc<Context>) -> Result<Vec<Row>> {
-    let mut predictions = Vec::from_iter(
-        subjects
-            .iter()
-            .map(|place| Vec::from_iter((0..place.rows).map(|row| Prediction::blank(place, row)))),
-    );
-    let mut rows =
-        vec![Row { findings: Vec::new(), r2: f64::NAN, dimensions: None }; study.targets.len()];
-    study.sampler.each(&study.targets, &[], context, |targets, sample| {
-        let failed = study.each_in(targets, &sample, context, |set| {
-            let (fitted, mut hint) = (Fitted::new(set, study.sampler.seed, context)?, 0);
-            fitted.indexes.iter().zip(&fitted.r2).for_each(|(&target, &r2)| rows[target].r2 = r2);
-            for (place, predictions) in subjects.iter().zip(&mut predictions) {
-                fitted.note_limits(place, context);
-                predictions
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, all)| fitted.predict(place, row, Some(&mut hint), all));
-            }
-            Ok(())
-        })?;
-        failed.iter().for_each(|(_, why)| context.note(why.message()));
-        let (links, standing) =
-            (all_links(&sample, targets.len(), context)?, standing(&subjects[0], &sample));
-        for (column, &target) in targets.iter().enumerate() {
-            for place in &predictions {
-                let Prediction { measured, estimate, applicable, .. } = Prediction::pooled(
-                    place,
-                    target,
-                    Variable::named(&study.targets[target].name).circular,
-                );
-                let finding = Finding {
-                    measured,
-                    estimate,
-                    unfamiliar: applicable == Some(false),
-                    percentile: f64::NAN,
-                };
-                rows[target].findings.push(Finding {
-                    percentile: percentile(&sample.columns[column], finding.value()),
-                    ..finding
-                });
-            }
-            rows[target].dimensions =
-                strong_axes(links.iter().map(|links| links[column]).enumerate(), &standing);
+fn find(places: &[Sample], analysis: &Analysis, context: &Context) -> Result<Vec<Row>> {
+    let (predictor, standing) = (&analysis.predictor, standing(&places[0], analysis));
+    let pooled = |place| {
+        predictor.predict(place, None, true, context).map(|all| predictor.pooled(place, &all))
+    };
+    let predictions = places.iter().map(pooled).collect::<Result<Vec<_>>>()?;
+    let row = |target: usize| {
+        let profile = &analysis.profiles[target];
+        let finding = |place: &Vec<Prediction>| {
+            let Prediction { measured, estimate, applicable, .. } = place[target];
+            let finding = Finding {
+                measured,
+                estimate,
+                unfamiliar: applicable == Some(false),
+                percentile: f64::NAN,
+            };
+            Finding { percentile: profile.distribution.percentile(finding.value()), ..finding }
+        };
+        Row {
+            findings: predictions.iter().map(finding).collect(),
+            r2: predictor.scores[target].1,
+            dimensions: strong_axes(profile.links.iter().copied().enumerate(), &standing),
         }
-        Ok(())
-    })?;
-    Ok(rows)
+    };
+    Ok((0..analysis.profiles.len()).map(row).collect())
 }
 
 fn strong_axes(
@@ -163,16 +158,16 @@ fn strong_axes(
 }
 
 impl Row {
-    fn values(&self, name: &str, places: &[Place]) -> Vec<Value> {
-        let (variable, here) = (Variable::named(name), self.findings[0]);
-        let Estimate { value, radius } = here.estimate;
+    fn values(&self, series: &Series, places: &[Place]) -> Vec<Value> {
+        let (variable, here) = (series.variable(), self.findings[0]);
+        let Estimate { value, radius, .. } = here.estimate;
         let reading = match self.findings.get(1) {
             Some(&other) => {
                 here.comparison(other, [&places[0].label, &places[1].label], &variable, self.r2)
             }
             None => here.reading(&variable, self.r2),
         };
-        let mut values = vec![name.into(), variable.unit.into()];
+        let mut values = vec![series.name.as_str().into(), variable.unit.into()];
         values.extend(
             [here.measured, value, value - radius, value + radius, here.percentile, self.r2]
                 .map(Value::from),
@@ -189,13 +184,13 @@ impl Row {
 /// With no variables to fit, only the axes can be read, each by what the study found for it.
 fn by_published_pairs(
     study: &Study,
-    subjects: &[Sample],
-    context: &Arc<Context>,
+    places: &[Sample],
+    analysis: &Analysis,
+    context: &Context,
 ) -> Result<Vec<Vec<Value>>> {
-    let (pairs, table) = (published::pairs(study, context)?, study.sampler.all(&[], context)?);
-    let mut here = standing(&subjects[0], &table);
-    if let Some(other) = subjects.get(1) {
-        here.iter_mut().zip(standing(other, &table)).for_each(|(here, other)| here.1 -= other.1);
+    let (pairs, mut here) = (published::pairs(study, context)?, standing(&places[0], analysis));
+    if let Some(other) = places.get(1) {
+        here.iter_mut().zip(standing(other, analysis)).for_each(|(here, other)| here.1 -= other.1);
         context.note("high and low are of the first place against the second");
     }
     let mut seen = std::collections::HashSet::new();
@@ -203,7 +198,7 @@ fn by_published_pairs(
         let same = pairs.iter().filter(|pair| pair.1 == first.1);
         let &(axis, name, rho) =
             same.min_by(|a, b| by_size(here[a.0].1, here[b.0].1)).unwrap_or(first);
-        let (variable, link) = (Variable::named(name), |rho| Link { rho, partial: f64::NAN });
+        let (variable, link) = (Variable::named(name), Link::published);
         let mut values = vec![Value::Null; COLUMNS.len()];
         (values[0], values[1]) = (name.into(), variable.unit.into());
         values[WITHOUT_VERSUS - 2] = strong_axes(

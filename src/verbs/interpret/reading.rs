@@ -1,7 +1,8 @@
 //! Puts numbers into sentences.
 
-use crate::models::{Estimate, Target};
+use crate::models::{Estimate, Kind};
 use crate::variables::Variable;
+use crate::verbs::analysis::Link;
 use crate::words::rounded;
 
 /// An axis is read only where its rank correlation with a variable is stronger than this.
@@ -13,15 +14,12 @@ const USEFUL_R2: f64 = 0.3;
 const UNFAMILIAR: &str =
     "this place is unlike any that the model was fitted on, so that may be far off";
 
-/// How an axis goes with a variable.
-#[derive(Clone, Copy)]
-pub(super) struct Link {
-    pub rho: f64,
-    /// With latitude taken out.
-    pub partial: f64,
-}
-
 impl Link {
+    /// One of which only rho is known.
+    pub fn published(rho: f64) -> Self {
+        Self { rho, partial: f64::NAN }
+    }
+
     fn mostly_latitude(self) -> bool {
         self.partial.abs() < self.rho.abs() / 2.0 || self.partial * self.rho < 0.0
     }
@@ -64,11 +62,15 @@ fn level(z: f64) -> &'static str {
     }
 }
 
+/// The label without a capital, unless it is a column's name or starts with an abbreviation.
 fn mid_sentence(variable: &Variable) -> String {
-    if variable.known {
-        variable.label[..1].to_lowercase() + &variable.label[1..]
-    } else {
-        variable.label.into()
+    let mut letters = variable.label.chars();
+    match letters
+        .next()
+        .filter(|_| variable.known && letters.clone().next().is_some_and(char::is_lowercase))
+    {
+        Some(first) => first.to_lowercase().chain(letters).collect(),
+        None => variable.label.into(),
     }
 }
 
@@ -97,7 +99,7 @@ impl Finding {
     }
 
     pub fn reading(self, variable: &Variable, r2: f64) -> String {
-        let (label, Estimate { value, radius }) = (variable.label, self.estimate);
+        let (label, Estimate { value, radius, .. }) = (variable.label, self.estimate);
         let standing = match self.percentile {
             _ if variable.circular => String::new(),
             ..10.0 => ", among the lowest in the table".into(),
@@ -126,7 +128,9 @@ impl Finding {
                 }
             };
         }
-        let opinion = match Target::apart(variable.circular, value, self.measured) {
+        let opinion = match (if variable.circular { Kind::Angle } else { Kind::Amount })
+            .apart(value, self.measured)
+        {
             _ if value.is_nan() => "There is no model to compare that with.".into(),
             _ if !useful => "The embedding says little about it.".into(),
             _ if self.unfamiliar => {

@@ -1,0 +1,202 @@
+//! Ridge fits from one pass over the rows, however many there are.
+//!
+//! Rows that are in one fold and barred from the same fits are summed into a cell. Every fit, and
+//! every inner fit that tunes it, is then a sum of cells.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use landql_storage::Watch;
+use rayon::prelude::*;
+
+use super::experiment::{CALIBRATION_ROWS, nothing_left};
+use super::linear::Linear;
+use super::model::{Errors, Model};
+use super::ridge::{Ridge, choose_penalty};
+use super::target::{all_parts, spans};
+use super::{Data, Experiment, Fit, Folds, Training, reduce};
+use crate::stats::Moments;
+use crate::{Error, Result};
+
+/// The most memory for sums of products, and the most for those of pieces in flight.
+const MOST_BYTES: usize = 4 << 30;
+const IN_FLIGHT: usize = 256 << 20;
+
+/// A fold, and the fits that its rows are barred from.
+type Key = (u8, u64);
+
+pub(super) struct Cells {
+    sums: BTreeMap<Key, Moments>,
+    folds: usize,
+    dimension: usize,
+    /// Each target's parts, which are the columns after the axes.
+    spans: Vec<Range<usize>>,
+    penalty: Option<f64>,
+}
+
+/// A fit, and for each of its own folds the like fit without that fold too.
+struct Tuned {
+    outer: Linear,
+    inner: Vec<(usize, Linear)>,
+}
+
+impl Cells {
+    /// The cells of the experiment's folds, and of some random ones.
+    pub fn sum(
+        experiment: &Experiment,
+        random: Option<&Folds>,
+        penalty: Option<f64>,
+    ) -> Result<(Self, Option<Self>)> {
+        let Experiment { rows, kinds, folds, watch, .. } = *experiment;
+        let (first, parts) = (rows.gather(&[0], None)?, all_parts(kinds));
+        let dimension = first.dimension;
+        let fill = |data: &Data, row: usize, out: &mut [f64]| {
+            let (axes, rest) = out.split_at_mut(dimension);
+            axes.iter_mut()
+                .zip(data.embeddings().row(row))
+                .for_each(|(out, &axis)| *out = axis.into());
+            for (out, &(target, part)) in rest.iter_mut().zip(&parts) {
+                *out = kinds[target].part(data.columns[target][row], part);
+            }
+        };
+        let mut origin = vec![0.0; dimension + parts.len()];
+        fill(&first, 0, &mut origin);
+
+        let key = |folds: &Folds, row: usize| (folds.of_row[row], folds.barred[row]);
+        let keys = (0..folds.of_row.len()).map(|row| key(folds, row));
+        let mut last = None;
+        let cells =
+            ahash::AHashSet::from_iter(keys.filter(|&key| last.replace(key) != Some(key))).len();
+        let (each, crossed) =
+            (8 * origin.len().pow(2), cells * random.map_or(1, |random| random.count));
+        if (cells + crossed) * each > MOST_BYTES {
+            return Err(Error::invalid(format!(
+                "with {dimension} axes, this many folds and buffers need over 4 GiB"
+            ))
+            .help("use fewer folds, or no buffer"));
+        }
+
+        let of_piece = |piece: usize| {
+            let (data, start) = (rows.read(piece)?, rows.starts()[piece]);
+            let mut members: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+            for row in 0..data.rows {
+                let both =
+                    (key(folds, start + row), random.map(|random| random.of_row[start + row]));
+                members.entry(both).or_default().push(row);
+            }
+            let cell = |(key, rows): (_, Vec<usize>)| {
+                let mut sums = Moments::new(origin.clone());
+                sums.add_rows(rows.len(), |row, out| fill(&data, rows[row], out));
+                (key, sums)
+            };
+            Ok(Vec::from_iter(members.into_iter().map(cell)))
+        };
+        let empty = || Self {
+            sums: BTreeMap::new(),
+            folds: folds.count,
+            dimension,
+            spans: spans(kinds),
+            penalty,
+        };
+        let (mut spatial, mut shuffled, pieces) = (empty(), empty(), rows.starts().len() - 1);
+        watch.begin("Fitting ridge", pieces as u64);
+        reduce(pieces, IN_FLIGHT / (crossed * each), watch, of_piece, |cells| {
+            for ((key, random), sums) in cells {
+                spatial.add(key, &sums);
+                random.into_iter().for_each(|fold| shuffled.add((fold, 1 << fold), &sums));
+            }
+            Ok(())
+        })?;
+        Ok((spatial, random.map(|_| shuffled)))
+    }
+
+    fn add(&mut self, key: Key, sums: &Moments) {
+        self.sums.entry(key).and_modify(|cell| cell.merge(sums)).or_insert_with(|| sums.clone());
+    }
+
+    /// The rows of some folds that those in `without` may be predicted from.
+    fn total(&self, folds: Range<usize>, without: u64) -> Option<Moments> {
+        let wanted = self.sums.iter().filter(|((fold, barred), _)| {
+            folds.contains(&usize::from(*fold)) && barred & without == 0
+        });
+        Moments::total(wanted.map(|cell| cell.1))
+    }
+
+    fn tune(&self, without: u64, watch: &dyn Watch) -> Result<Tuned> {
+        let ridge = |without| {
+            watch.advance(0)?;
+            Result::Ok(
+                self.total(0..self.folds, without)
+                    .and_then(|rows| Ridge::new(&rows, self.dimension)),
+            )
+        };
+        let (outer, mut inner) = (ridge(without)?.ok_or_else(nothing_left)?, Vec::new());
+        for fold in 0..self.folds {
+            if let Some(tested) = self.total(fold..fold + 1, without) {
+                inner.extend(ridge(without | 1 << fold)?.map(|ridge| (fold, ridge, tested)));
+            }
+        }
+        let errors = Vec::from_iter(inner.iter().map(|(_, ridge, tested)| ridge.errors(tested)));
+        let mut tuned = Tuned {
+            outer: Linear::default(),
+            inner: inner.iter().map(|one| (one.0, Linear::default())).collect(),
+        };
+        for span in &self.spans {
+            let of_folds = |penalty: usize| {
+                errors.iter().map(|all| span.clone().map(|part| all[part][penalty]).sum()).collect()
+            };
+            let penalty = self.penalty.unwrap_or_else(|| choose_penalty(of_folds));
+            for part in span.clone() {
+                tuned.outer.push(outer.solve(part, penalty));
+                tuned
+                    .inner
+                    .iter_mut()
+                    .zip(&inner)
+                    .for_each(|(to, from)| to.1.push(from.1.solve(part, penalty)));
+            }
+        }
+        Ok(tuned)
+    }
+
+    /// The fit for a training set, whose own rows only size the intervals.
+    pub fn fit(&self, training: Training) -> Result<Fit> {
+        let (tuned, mut errors) =
+            (self.tune(training.without, training.watch)?, Errors::none(training.kinds));
+        for (fold, linear) in tuned.inner {
+            training.test(
+                &Model::Ridge(linear),
+                &training.split(1 << fold, CALIBRATION_ROWS).1,
+                &mut errors,
+            )?;
+        }
+        Ok(Fit::new(Model::Ridge(tuned.outer), errors))
+    }
+
+    /// Each target's R² when each fold is predicted by its own fit. NaN for a constant target.
+    pub fn r2(&self, watch: &dyn Watch) -> Result<Vec<f64>> {
+        let tested = |fold: usize| {
+            Ok((
+                self.tune(1 << fold, watch)?.outer,
+                self.total(fold..fold + 1, 0).ok_or_else(nothing_left)?,
+            ))
+        };
+        let folds: Vec<_> = (0..self.folds).into_par_iter().map(tested).collect::<Result<_>>()?;
+        let all = self.total(0..self.folds, 0).ok_or_else(nothing_left)?;
+        let r2 = |span: &Range<usize>| {
+            let (mut error, mut spread) = (0.0, 0.0);
+            for (part, column) in span.clone().map(|part| (part, self.dimension + part)) {
+                for (linear, rows) in &folds {
+                    let (intercept, weights) = linear.output(part);
+                    error += rows.squared_error(column, intercept, weights);
+                }
+                spread += if all.varies(column) {
+                    all.covariance(column, column) * all.count()
+                } else {
+                    0.0
+                };
+            }
+            if spread > 0.0 { 1.0 - error / spread } else { f64::NAN }
+        };
+        Ok(self.spans.iter().map(r2).collect())
+    }
+}

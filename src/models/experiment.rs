@@ -1,0 +1,170 @@
+//! Fits that leave folds out. A fit tunes itself and sizes its intervals by leaving out some of its
+//! own training folds, so nothing about it depends on the rows that it is tested on.
+
+use landql_storage::Watch;
+use rayon::prelude::*;
+
+use super::cells::Cells;
+use super::model::{Errors, Model};
+use super::neighbours::Neighbours;
+use super::pace::Pace;
+use super::{Data, Fit, Folds, Kind, Method, Rows, Transformer, draw, forest, logistic};
+use crate::stats::mix;
+use crate::{Error, Result};
+
+/// The most rows whose errors size an interval.
+pub(super) const CALIBRATION_ROWS: usize = 20_000;
+
+pub(crate) struct Experiment<'a> {
+    pub rows: &'a dyn Rows,
+    pub kinds: &'a [Kind],
+    pub folds: &'a Folds,
+    pub method: Method,
+    pub seed: u64,
+    pub watch: &'a dyn Watch,
+}
+
+/// What to do beside a fit for each fold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    /// Score random folds too, and fit for any held-out rows.
+    Validate,
+    /// Fit on all the folds too, which also serves for held-out rows.
+    Predict,
+}
+
+/// Rows in memory, less those that some folds must not be predicted from.
+#[derive(Clone, Copy)]
+pub(crate) struct Training<'a> {
+    pub data: &'a Data,
+    pub kinds: &'a [Kind],
+    pub folds: &'a Folds,
+    /// A bit for each fold that is left out.
+    pub without: u64,
+    /// Whether intervals are wanted.
+    pub calibrate: bool,
+    pub seed: u64,
+    pub watch: &'a dyn Watch,
+}
+
+pub(super) fn nothing_left() -> Error {
+    Error::invalid("a fold has no rows left to train on")
+        .help("use a smaller buffer_km or larger blocks")
+}
+
+impl Experiment<'_> {
+    /// A fit for each fold and then any that `extent` adds, and each target's score on random folds.
+    pub fn run(&self, extent: Extent) -> Result<(Vec<Fit>, Vec<f64>)> {
+        let count = self.folds.count;
+        let wanted = count + usize::from(extent == Extent::Predict || self.folds.has_held_out());
+        let random = (extent == Extent::Validate).then(|| self.folds.shuffled(self.seed));
+        if let Method::Ridge { penalty } = self.method {
+            let (cells, random) = Cells::sum(self, random.as_ref(), penalty)?;
+            let stride = self.folds.of_row.len().div_ceil(CALIBRATION_ROWS);
+            let picks = Vec::from_iter((0..self.folds.of_row.len()).step_by(stride));
+            let (data, folds) = (self.rows.gather(&picks, None)?, self.folds.pick(&picks));
+            let fit = |fold: usize| cells.fit(self.training(&data, &folds, fold, true));
+            let (fits, random) = rayon::join(
+                || (0..wanted).into_par_iter().map(fit).collect::<Result<_>>(),
+                || random.map_or(Ok(Vec::new()), |cells| cells.r2(self.watch)),
+            );
+            return Ok((fits?, random?));
+        }
+        let data = self.all_rows()?;
+        let fits = |folds: &Folds, wanted: usize, calibrate, stage: &str| {
+            Pace::begin(self.watch, &format!("Fitting {}{stage}", self.method.name()), wanted);
+            let fit = |fold| self.training(&data, folds, fold, calibrate).fit(self.method);
+            (0..wanted).into_par_iter().map(fit).collect::<Result<Vec<_>>>()
+        };
+        let spatial =
+            fits(self.folds, wanted, !self.kinds.iter().all(|kind| kind.is_classes()), "")?;
+        let Some(folds) = &random else { return Ok((spatial, Vec::new())) };
+        let fits = fits(folds, count, false, " on random folds")?;
+        let [scores, _] = Experiment { folds, ..*self }.scores(&fits, None)?;
+        Ok((spatial, scores.iter().map(|score| score.skill).collect()))
+    }
+
+    pub(super) fn all_rows(&self) -> Result<Data> {
+        self.rows.gather(&Vec::from_iter(0..self.folds.of_row.len()), Some(self.watch))
+    }
+
+    pub(super) fn training<'a>(
+        &'a self,
+        data: &'a Data,
+        folds: &'a Folds,
+        fold: usize,
+        calibrate: bool,
+    ) -> Training<'a> {
+        let seed = mix(self.seed << 8 | fold as u64);
+        Training {
+            data,
+            kinds: self.kinds,
+            folds,
+            without: 1 << fold,
+            calibrate,
+            seed,
+            watch: self.watch,
+        }
+    }
+}
+
+impl Training<'_> {
+    /// The rows to train on.
+    pub fn rows(&self) -> Vec<usize> {
+        (0..self.data.rows).filter(|&row| self.folds.barred[row] & self.without == 0).collect()
+    }
+
+    /// The same, so long as there are enough to fit anything.
+    pub(super) fn enough_rows(&self) -> Result<Vec<usize>> {
+        Some(self.rows()).filter(|rows| rows.len() >= 2).ok_or_else(nothing_left)
+    }
+
+    /// Its folds, starting with the one after the first that is left out.
+    pub(super) fn own_folds(&self) -> Vec<usize> {
+        let (count, first) = (self.folds.count, self.without.trailing_zeros() as usize);
+        (1..=count)
+            .map(|step| (first + step) % count)
+            .filter(|fold| self.without >> fold & 1 == 0)
+            .collect()
+    }
+
+    /// Leaves out more folds: what remains, and at most `most` of the training rows in those folds.
+    pub(super) fn split(&self, folds: u64, most: usize) -> (Self, Vec<usize>) {
+        let mut aside = self.rows();
+        aside.retain(|&row| folds >> self.folds.of_row[row] & 1 == 1);
+        let rest = Self { without: self.without | folds, seed: mix(self.seed ^ folds), ..*self };
+        (rest, draw(aside, most, self.seed))
+    }
+
+    fn fit(self, method: Method) -> Result<Fit> {
+        self.enough_rows()?;
+        let (model, errors) = match method {
+            Method::Ridge { .. } => unreachable!("ridge is fitted from cells"),
+            Method::Logistic { penalty } => {
+                (Model::Logistic(logistic::fit(self, penalty)?), Errors::none(self.kinds))
+            }
+            Method::Neighbours { k } => Neighbours::fit(self, k)
+                .map(|(model, errors)| (Model::Neighbours(model), errors))?,
+            Method::Forest(settings) => forest::fit(self, settings)?,
+            Method::Transformer(settings) => {
+                let (model, aside) = Transformer::fit(self, settings)?;
+                let (model, mut errors) = (Model::Transformer(model), Errors::none(self.kinds));
+                self.test(&model, &aside, &mut errors)?;
+                (model, errors)
+            }
+        };
+        Ok(Fit::new(model, errors))
+    }
+
+    /// Adds a model's errors on some rows.
+    pub(super) fn test(&self, model: &Model, rows: &[usize], errors: &mut Errors) -> Result<()> {
+        let all = self.data.embeddings();
+        errors.add(
+            self.kinds,
+            &model.predict(self.kinds, all.like(&all.pick(rows)))?,
+            self.data,
+            rows,
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! A random forest that is grown on histograms, for amounts, angles and classes.
+
+mod bins;
+mod grow;
+mod importance;
+
+use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
+
+pub(crate) use self::bins::Binned;
+use self::grow::Grower;
+use super::experiment::CALIBRATION_ROWS;
+use super::model::{Errors, Model};
+use super::{Embeddings, Kind, Pace, Training};
+use crate::Result;
+use crate::stats::{mean_and_deviation, mix};
+
+/// Rows go down a tree this many at a time, a level at a time, so that their steps overlap.
+const BLOCK: usize = 512;
+
+/// A fit sizes its intervals by leaving out this many groups of its folds in turn, with forests
+/// that together have half its trees.
+const INNER_FITS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct ForestSettings {
+    pub trees: usize,
+    pub depth: usize,
+    /// The fewest rows in a leaf.
+    pub leaf: Option<usize>,
+    /// How many axes are tried for a split.
+    pub axes: Option<usize>,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Forest {
+    /// A part is its centre plus `scale` times the mean of the trees' values.
+    centres: Vec<f64>,
+    scale: f64,
+    trees: Vec<Tree>,
+}
+
+#[derive(Default, Archive, Serialize, Deserialize)]
+struct Tree {
+    nodes: Vec<Node>,
+    /// The parts at each node.
+    values: Vec<f32>,
+    depth: u32,
+}
+
+/// A row goes to `next`, or to the node after that if its axis is above the threshold. A leaf has
+/// an infinite threshold and leads to itself.
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+struct Node {
+    threshold: f32,
+    axis: u32,
+    next: u32,
+}
+
+impl Node {
+    #[inline]
+    fn step(self, value: f32) -> u32 {
+        self.next + u32::from(value > self.threshold)
+    }
+}
+
+impl Tree {
+    /// Moves each of some rows down a level.
+    #[inline]
+    fn descend(&self, rows: Embeddings, at: &mut [u32]) {
+        for (at, vector) in at.iter_mut().zip(rows.axes.chunks_exact(rows.dimension)) {
+            let node = self.nodes[*at as usize];
+            *at = node.step(vector[node.axis as usize]);
+        }
+    }
+}
+
+impl Forest {
+    /// Grows one for the values of some binned rows. It advances the pace once a tree.
+    pub fn grow(
+        binned: &Binned,
+        kind: Kind,
+        values: &[f64],
+        settings: ForestSettings,
+        seed: u64,
+        pace: &Pace,
+    ) -> Result<Self> {
+        let (centres, scale) = match kind {
+            Kind::Amount => {
+                let (mean, deviation) = mean_and_deviation(values.iter().copied());
+                (vec![mean], deviation.max(f64::MIN_POSITIVE))
+            }
+            _ => (vec![0.0; kind.parts()], 1.0),
+        };
+        let target = |&value: &f64| match kind {
+            Kind::Amount => [((value - centres[0]) / scale) as f32, 0.0],
+            Kind::Angle => [0, 1].map(|part| kind.part(value, part) as f32),
+            Kind::Classes(_) => [value as f32, 0.0],
+        };
+        let targets = Vec::from_iter(values.iter().map(target));
+        let tree = |grower: &mut Grower, tree: usize| {
+            pace.advance(1).map(|()| grower.grow(mix(seed ^ mix(tree as u64))))
+        };
+        let trees = (0..settings.trees)
+            .into_par_iter()
+            .map_init(|| Grower::new(binned, kind, &targets, settings), tree);
+        Ok(Self { trees: trees.collect::<Result<_>>()?, centres, scale })
+    }
+
+    /// Each row's parts.
+    pub fn predict(&self, embeddings: Embeddings) -> Vec<f64> {
+        let blocks = embeddings.axes.par_chunks(BLOCK * embeddings.dimension);
+        blocks.flat_map_iter(|axes| self.predict_block(embeddings.like(axes))).collect()
+    }
+
+    fn predict_block(&self, rows: Embeddings) -> Vec<f64> {
+        let parts = self.centres.len();
+        let (mut sums, mut at) = (vec![0.0; rows.count() * parts], vec![0; rows.count()]);
+        for tree in &self.trees {
+            at.fill(0);
+            (0..tree.depth).for_each(|_| tree.descend(rows, &mut at));
+            for (sums, &leaf) in sums.chunks_exact_mut(parts).zip(&at) {
+                sums.iter_mut()
+                    .zip(&tree.values[leaf as usize * parts..])
+                    .for_each(|(sum, &value)| *sum += f64::from(value));
+            }
+        }
+        let scale = self.scale / self.trees.len() as f64;
+        sums.iter()
+            .zip(self.centres.iter().cycle())
+            .map(|(sum, centre)| centre + scale * sum)
+            .collect()
+    }
+}
+
+/// A forest for each target.
+pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model, Errors)> {
+    let own = if training.calibrate { training.own_folds() } else { Vec::new() };
+    let groups = Vec::from_iter((0..INNER_FITS.min(own.len())).map(|first| {
+        own[first..].iter().step_by(INNER_FITS).fold(0, |folds, fold| folds | 1 << fold)
+    }));
+    let inner = ForestSettings {
+        trees: (settings.trees / (2 * INNER_FITS)).max(settings.trees.min(10)),
+        ..settings
+    };
+    let pace = Pace::new(
+        training.watch,
+        training.kinds.len() * (settings.trees + groups.len() * inner.trees),
+    );
+    let grow = |rows: &[usize], settings, seed| {
+        let binned = Binned::new(training.data.embeddings(), rows);
+        let forest = |(target, &kind)| {
+            Forest::grow(&binned, kind, &training.data.pick(target, rows), settings, seed, &pace)
+        };
+        training.kinds.iter().enumerate().map(forest).collect::<Result<_>>().map(Model::Forests)
+    };
+    let mut errors = Errors::none(training.kinds);
+    for &folds in &groups {
+        let (rest, aside) = training.split(folds, CALIBRATION_ROWS / groups.len());
+        let rows = rest.rows();
+        if rows.len() >= 2 {
+            training.test(&grow(&rows, inner, rest.seed)?, &aside, &mut errors)?;
+        }
+    }
+    Ok((grow(&training.rows(), settings, training.seed)?, errors))
+}

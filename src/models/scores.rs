@@ -1,0 +1,246 @@
+//! How predictions compare with measurements, summed a piece of the rows at a time.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::target::spans;
+use super::{Data, Experiment, Fit, Kind, reduce};
+use crate::Result;
+use crate::stats::{Correlation, Moments, mean_and_deviation};
+
+/// One target's scores. Any that cannot be had is NaN.
+pub(crate) struct Score {
+    pub n: usize,
+    /// R², or for classes the accuracy.
+    pub skill: f64,
+    pub rmse: f64,
+    pub correlation: Correlation,
+    pub coverage: f64,
+    pub f1_macro: f64,
+    /// The share of the commonest class.
+    pub baseline: f64,
+}
+
+/// What one target's scores are made from.
+#[derive(Clone)]
+struct Tally {
+    n: f64,
+    /// For each part, a count, mean and sum of squared deviations.
+    spreads: Vec<[f64; 3]>,
+    part_errors: f64,
+    errors: f64,
+    covered: f64,
+    /// For each class, the rows that have it, that were given it, and both.
+    classes: Vec<[f64; 3]>,
+    /// For each pool of blocks, the sums of predicted, measured and the controls.
+    pools: BTreeMap<u64, Moments>,
+}
+
+/// R² of a target's predicted parts; NaN if the values that are present are constant.
+pub(crate) fn r2(
+    kind: Kind,
+    parts: impl Iterator<Item = impl AsRef<[f64]>>,
+    values: &[f64],
+) -> f64 {
+    let mut tally = Tally::new(kind);
+    tally.add(kind, parts, values, f64::NAN);
+    tally.r2()
+}
+
+impl Tally {
+    fn new(kind: Kind) -> Self {
+        let (spreads, classes) =
+            if kind.is_classes() { (0, kind.parts()) } else { (kind.parts(), 0) };
+        let (spreads, classes) = (vec![[0.0; 3]; spreads], vec![[0.0; 3]; classes]);
+        Self {
+            n: 0.0,
+            spreads,
+            part_errors: 0.0,
+            errors: 0.0,
+            covered: 0.0,
+            classes,
+            pools: BTreeMap::new(),
+        }
+    }
+
+    /// Adds some rows, and returns their estimates.
+    fn add(
+        &mut self,
+        kind: Kind,
+        parts: impl Iterator<Item = impl AsRef<[f64]>>,
+        values: &[f64],
+        radius: f64,
+    ) -> Vec<f64> {
+        let (mut n, mut part_errors, mut errors, mut covered) = (0, 0.0, 0.0, 0);
+        let mut compare = |parts: &[f64], value: f64| {
+            let estimate = kind.estimate(parts, radius).value;
+            if value.is_nan() {
+                return estimate;
+            }
+            let error = kind.apart(estimate, value);
+            (n, errors, covered) =
+                (n + 1, errors + error * error, covered + u32::from(error <= radius));
+            if kind.is_classes() {
+                self.classes[value as usize][0] += 1.0;
+                self.classes[estimate as usize][1] += 1.0;
+                self.classes[estimate as usize][2] += 1.0 - error;
+            } else {
+                part_errors += if kind == Kind::Amount {
+                    error * error
+                } else {
+                    kind.squared_error(parts, value)
+                };
+            }
+            estimate
+        };
+        let estimates =
+            parts.zip(values).map(|(parts, &value)| compare(parts.as_ref(), value)).collect();
+        if n > 0 {
+            for (part, spread) in self.spreads.iter_mut().enumerate() {
+                let (mean, deviation) =
+                    mean_and_deviation(values.iter().map(|&value| kind.part(value, part)));
+                pool(spread, [n.into(), mean, f64::from(n) * deviation * deviation]);
+            }
+            self.covered += if radius.is_nan() { f64::NAN } else { covered.into() };
+        }
+        (self.n, self.part_errors, self.errors) =
+            (self.n + f64::from(n), self.part_errors + part_errors, self.errors + errors);
+        estimates
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.n += other.n;
+        self.part_errors += other.part_errors;
+        self.errors += other.errors;
+        self.covered += other.covered;
+        self.spreads.iter_mut().zip(other.spreads).for_each(|(spread, more)| pool(spread, more));
+        self.classes
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(other.classes.as_flattened())
+            .for_each(|(count, more)| *count += more);
+        for (pool, sums) in other.pools {
+            self.pools.entry(pool).and_modify(|all| all.merge(&sums)).or_insert(sums);
+        }
+    }
+
+    fn r2(&self) -> f64 {
+        let spread: f64 = self.spreads.iter().map(|spread| spread[2]).sum();
+        if spread > 0.0 { 1.0 - self.part_errors / spread } else { f64::NAN }
+    }
+
+    fn score(self, seed: u64) -> Score {
+        let seen = self.classes.iter().filter(|[have, given, _]| have + given > 0.0);
+        let f1 = seen.map(|[have, given, both]| 2.0 * both / (have + given));
+        Score {
+            n: self.n as usize,
+            skill: if self.classes.is_empty() { self.r2() } else { 1.0 - self.errors / self.n },
+            rmse: (self.errors / self.n).sqrt(),
+            coverage: self.covered / self.n,
+            f1_macro: mean_and_deviation(f1).0,
+            baseline: self.classes.iter().map(|class| class[0]).fold(f64::NAN, f64::max) / self.n,
+            correlation: Correlation::matrix(
+                &Vec::from_iter(self.pools.into_values()),
+                1,
+                1,
+                Some(seed),
+            )[0][0],
+        }
+    }
+}
+
+/// Joins the count, mean and sum of squared deviations of two sets of values.
+fn pool([count, mean, squares]: &mut [f64; 3], [more, other, own]: [f64; 3]) {
+    if more > 0.0 {
+        let (share, gap) = (more / (*count + more), other - *mean);
+        *squares += own + gap * gap * *count * share;
+        (*count, *mean) = (*count + more, *mean + gap * share);
+    }
+}
+
+impl Experiment<'_> {
+    /// Each target's scores over the folds, and over any held-out rows, with each row predicted by
+    /// its own fold's fit. Given the pool of blocks that each row is in, they include correlations.
+    pub fn scores(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<[Vec<Score>; 2]> {
+        let (kinds, first) = (self.kinds, self.rows.gather(&[0], None)?);
+        let origins = Vec::from_iter(
+            first.columns.iter().map(|values| if values[0].is_nan() { 0.0 } else { values[0] }),
+        );
+        let none = || [(); 2].map(|()| Vec::from_iter(kinds.iter().copied().map(Tally::new)));
+        let of_piece = |piece: usize| {
+            let (data, start, mut tallies) =
+                (self.rows.read(piece)?, self.rows.starts()[piece], none());
+            let fold = |row: usize| usize::from(self.folds.of_row[start + row]);
+            let pool = |row: usize| pools.map(|pools| pools[start + row]);
+            let mut rows = Vec::from_iter((0..data.rows).filter(|&row| fold(row) < fits.len()));
+            rows.sort_by_key(|&row| (fold(row), pool(row)));
+            for rows in
+                rows.chunk_by(|&a, &b| fold(a) == fold(b)).flat_map(|rows| rows.chunks(1024))
+            {
+                self.watch.advance(0)?;
+                let (fold, pools) =
+                    (fold(rows[0]), Vec::from_iter(rows.iter().filter_map(|&row| pool(row))));
+                let tallies = &mut tallies[usize::from(fold == self.folds.count)];
+                self.tally(&fits[fold], &data, rows, &pools, &origins, tallies)?;
+            }
+            Ok(tallies)
+        };
+        let (mut totals, pieces) = (none(), self.rows.starts().len() - 1);
+        self.watch.begin("Scoring", pieces as u64);
+        reduce(pieces, usize::MAX, self.watch, of_piece, |tallies| {
+            totals
+                .iter_mut()
+                .flatten()
+                .zip(tallies.into_iter().flatten())
+                .for_each(|(all, more)| all.merge(more));
+            Ok(())
+        })?;
+        Ok(totals
+            .map(|tallies| tallies.into_par_iter().map(|tally| tally.score(self.seed)).collect()))
+    }
+
+    /// Adds some rows of one fold, which are in the order of their pools.
+    fn tally(
+        &self,
+        fit: &Fit,
+        data: &Data,
+        rows: &[usize],
+        pools: &[u64],
+        origins: &[f64],
+        tallies: &mut [Tally],
+    ) -> Result<()> {
+        let (kinds, all) = (self.kinds, data.embeddings());
+        let parts = fit.model.predict(kinds, all.like(&all.pick(rows)))?;
+        let controls =
+            Vec::from_iter((kinds.len()..data.columns.len()).map(|column| data.pick(column, rows)));
+        for (target, (tally, span)) in tallies.iter_mut().zip(spans(kinds)).enumerate() {
+            let (own, values) = (
+                parts.chunks(parts.len() / rows.len()).map(|row| &row[span.clone()]),
+                data.pick(target, rows),
+            );
+            let estimates = tally.add(kinds[target], own, &values, fit.radii[target]);
+            if kinds[target] != Kind::Amount {
+                continue;
+            }
+            let columns = Vec::from_iter([&estimates, &values].into_iter().chain(&controls));
+            let origin = [&[origins[target]; 2], &origins[kinds.len()..]].concat();
+            let mut start = 0;
+            for run in pools.chunk_by(u64::eq) {
+                let mut whole = Vec::from_iter(start..start + run.len());
+                columns[1..].iter().for_each(|column| whole.retain(|&row| !column[row].is_nan()));
+                start += run.len();
+                if !whole.is_empty() {
+                    let sums =
+                        tally.pools.entry(run[0]).or_insert_with(|| Moments::new(origin.clone()));
+                    sums.add_columns(whole.len(), |column, some, out| {
+                        out.iter_mut()
+                            .zip(&whole[some])
+                            .for_each(|(out, &row)| *out = columns[column][row]);
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! What a table says of its axes and variables: worked out for one `INTERPRET`, or in full and
+//! stored by `ANALYZE`.
+
+mod analyze;
+mod show;
+
+use std::sync::Arc;
+
+use landql_storage::{Storable, Table, Watch};
+use rkyv::{Archive, Deserialize, Serialize};
+
+pub(crate) use self::analyze::analyze;
+pub(crate) use self::show::show_finding;
+use super::Series;
+use super::columns::Columns;
+use super::predictor::Predictor;
+use super::sample::Wanted;
+use super::sampler::Round;
+use super::study::{Study, excuse};
+use super::target::Target;
+use crate::Result;
+use crate::context::Context;
+use crate::models::Importance;
+use crate::plan::{Planner, Scope};
+use crate::stats::{Correlation, Distribution};
+
+/// The most rows that give the axes' means and deviations.
+const SPREAD_ROWS: usize = 200_000;
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Analysis {
+    /// Each axis's mean and standard deviation.
+    pub(super) spreads: Vec<[f64; 2]>,
+    /// In the order of the predictor's targets.
+    pub(super) profiles: Vec<Profile>,
+    pub(super) predictor: Predictor,
+    /// For each year and each axis, its rho with each variable.
+    years: Vec<(i32, Vec<Vec<f64>>)>,
+    /// For each axis, how much the transformer has it attend to each other. Empty without one.
+    attention: Vec<f64>,
+    /// What a reader of the estimates should be told again.
+    notes: Vec<String>,
+}
+
+/// What is known of one variable.
+#[derive(Default, Archive, Serialize, Deserialize)]
+pub(super) struct Profile {
+    pub distribution: Distribution,
+    /// With each axis.
+    pub links: Vec<Link>,
+    /// The rows behind the links.
+    n: u64,
+    forest: Option<Importance>,
+    transformer: Option<Importance>,
+}
+
+/// How an axis goes with a variable.
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+pub(super) struct Link {
+    pub rho: f64,
+    /// With latitude taken out.
+    pub partial: f64,
+}
+
+impl Storable for Analysis {}
+
+impl Profile {
+    /// An axis's importance to the forest and to the transformer; NaN for one that was not run.
+    pub fn importances(&self, axis: usize) -> [f64; 2] {
+        [&self.forest, &self.transformer]
+            .map(|found| found.as_ref().map_or(f64::NAN, |found| found.axes[axis]))
+    }
+}
+
+impl Analysis {
+    /// The links of a study's targets with some axes or components, and if asked their ridge fits.
+    pub(super) fn survey(
+        study: &Study,
+        axes: &[Series],
+        fitted: bool,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let sampler = &study.sampler;
+        let vectors = Wanted { embedding: sampler.wanted.embedding.clone(), ..Wanted::default() };
+        let mut this = Self {
+            spreads: vectors
+                .gather(&sampler.of_size(SPREAD_ROWS).all(context)?, &**context)?
+                .data
+                .embeddings()
+                .spreads(),
+            profiles: study.targets.iter().map(|_| Profile::default()).collect(),
+            predictor: Predictor::new(study),
+            years: Vec::new(),
+            attention: Vec::new(),
+            notes: Vec::new(),
+        };
+        let latitude =
+            sampler.wanted.coordinates.as_ref().map(|[_, lat]| Series::unnamed(lat.clone()));
+        let (mut failed, before) = (Vec::new(), context.notes().len());
+        sampler.each(&study.targets, axes, context, |round| {
+            this.link(study, axes, latitude.as_ref(), &round, context)?;
+            if fitted {
+                failed.extend(study.each_in(&round, context, |set| {
+                    this.predictor.fit(study, set, true, context)
+                })?);
+            }
+            Ok(())
+        })?;
+        excuse(failed, true, context)?;
+        this.notes = context.notes().split_off(before);
+        Ok(this)
+    }
+
+    fn link(
+        &mut self,
+        study: &Study,
+        axes: &[Series],
+        latitude: Option<&Series>,
+        round: &Round,
+        context: &Context,
+    ) -> Result<()> {
+        let own = round.targets.iter().map(|target| &study.targets[target.0]);
+        let columns =
+            Columns::read(axes.iter().chain(own).chain(latitude), &round.pieces, context)?;
+        let (xs, ys) = (0..axes.len(), axes.len()..axes.len() + round.targets.len());
+        context.begin("Correlating", (ys.end + 1 + 2 * xs.len() * ys.len()) as u64);
+        let correlator = columns.correlator(None, true, context)?;
+        let matrix = |controls: usize| {
+            correlator.matrix([xs.clone(), ys.clone(), ys.end..ys.end + controls], None, context)
+        };
+        let (plain, partial) = (matrix(0)?, latitude.map(|_| matrix(1)).transpose()?);
+        for (member, &(target, _)) in round.targets.iter().enumerate() {
+            let mut values = Vec::new();
+            columns.append(ys.start + member, &mut values);
+            let r = |matrix: &Vec<Vec<Correlation>>, axis: usize| matrix[axis][member].r;
+            let link = |axis| Link {
+                rho: r(&plain, axis),
+                partial: partial.as_ref().map_or(f64::NAN, |all| r(all, axis)),
+            };
+            self.profiles[target] = Profile {
+                distribution: Distribution::new(values),
+                links: xs.clone().map(link).collect(),
+                n: plain[0][member].n as u64,
+                ..Profile::default()
+            };
+        }
+        Ok(())
+    }
+
+    /// What `ANALYZE` stored, unless the table or what counts as its variables has changed since.
+    pub(super) fn stored(
+        planner: &Planner,
+        table: &Table,
+        scope: &Scope,
+    ) -> Result<Option<Arc<Self>>> {
+        let Some(snapshot) = &planner.snapshot else { return Ok(None) };
+        let Some(file) = snapshot.analysis(table.info())? else { return Ok(None) };
+        let (analysis, now) = (file.read::<Self>()?, Series::variables(scope));
+        let then =
+            analysis.predictor.targets.iter().map(|target| (target.name.clone(), target.kind));
+        let same =
+            then.eq(now.iter().map(Target::measure).map(|target| (target.name, target.kind)));
+        Ok(same.then_some(analysis))
+    }
+
+    pub(super) fn repeat_notes(&self, context: &Context) {
+        self.notes.iter().for_each(|note| context.note(note));
+    }
+}

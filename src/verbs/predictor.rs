@@ -1,0 +1,239 @@
+//! A study's fits, and the predictions that they make for rows.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::layout::{Units, is_held_out};
+use super::sample::Sample;
+use super::study::{Set, Study, excuse};
+use super::target::Target;
+use crate::Result;
+use crate::context::Context;
+use crate::error::list;
+use crate::geo::Area;
+use crate::models::{Applicability, Dealing, Estimate, Extent, Fit, Kind};
+use crate::words::grouped;
+
+/// The rows that one thread predicts at a time.
+const AT_ONCE: usize = 512;
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Predictor {
+    pub targets: Vec<Target>,
+    /// Each target's rows, and its R² or accuracy over the folds, if those were scored.
+    pub scores: Vec<(u64, f64)>,
+    pub dimension: usize,
+    /// The column whose values kept rows together.
+    pub group: Option<String>,
+    sets: Vec<Fitted>,
+}
+
+/// The fits of some targets that share their rows.
+#[derive(Archive, Serialize, Deserialize)]
+struct Fitted {
+    indexes: Vec<usize>,
+    units: Units,
+    dealing: Dealing,
+    /// One for each fold, and last the one on all the folds.
+    fits: Vec<Fit>,
+    area: Applicability,
+    /// Whether the area is that of a sample of the rows.
+    sampled: bool,
+    years: Vec<i32>,
+}
+
+/// One target at one row.
+#[derive(Clone, Copy)]
+pub(super) struct Prediction {
+    pub measured: f64,
+    pub estimate: Estimate,
+    pub applicable: Option<bool>,
+    /// `None` for the fit on all.
+    pub fold: Option<usize>,
+}
+
+impl Predictor {
+    /// One that has fitted none of a study's targets yet.
+    pub fn new(study: &Study) -> Self {
+        Self {
+            targets: study.targets.iter().map(Target::measure).collect(),
+            scores: vec![(0, f64::NAN); study.targets.len()],
+            dimension: study.dimension,
+            group: study.group.clone(),
+            sets: Vec::new(),
+        }
+    }
+
+    /// Fits all the targets that can be fitted, and fails if none can.
+    pub fn train(study: &Study, scored: bool, context: &Arc<Context>) -> Result<Self> {
+        let mut this = Self::new(study);
+        let failed = study.each(context, |set| this.fit(study, set, scored, context))?;
+        excuse(failed, !this.sets.is_empty(), context).map(|()| this)
+    }
+
+    pub fn fit(&mut self, study: &Study, set: Set, scored: bool, context: &Context) -> Result<()> {
+        let experiment = set.experiment(study, context);
+        let (fits, area) = (experiment.run(Extent::Predict)?.0, Applicability::new(&experiment)?);
+        if scored {
+            let [scores, _] = experiment.scores(&fits[..fits.len() - 1], None)?;
+            set.indexes
+                .iter()
+                .zip(scores)
+                .for_each(|(&index, score)| self.scores[index] = (score.n as u64, score.skill));
+        }
+        let Set { indexes, targets, layout, years, .. } = set;
+        indexes.iter().zip(targets).for_each(|(&index, target)| self.targets[index] = target);
+        let sampled = layout.folds.of_row.len() > Applicability::SAMPLE;
+        self.sets.push(Fitted {
+            indexes,
+            units: layout.units,
+            dealing: layout.dealing,
+            fits,
+            area,
+            sampled,
+            years,
+        });
+        Ok(())
+    }
+
+    /// Notes that `applicable` rests on a sample, if it does.
+    pub fn note_sample(&self, context: &Context) {
+        if self.sets.iter().any(|set| set.sampled) {
+            context.note(format!(
+                "applicable is judged against a random {} of the training rows",
+                grouped(Applicability::SAMPLE)
+            ));
+        }
+    }
+
+    /// Each row's prediction of each target. The rows' columns are their measurements.
+    pub fn predict(
+        &self,
+        rows: &Sample,
+        hold_out: Option<&Area>,
+        applicable: bool,
+        context: &Context,
+    ) -> Result<Vec<Prediction>> {
+        let blank = |row: usize| {
+            let measurements = rows.data.columns.iter().map(move |values| values[row]);
+            measurements.map(|measured| Prediction {
+                measured,
+                estimate: Estimate::NONE,
+                applicable: None,
+                fold: None,
+            })
+        };
+        let (mut all, width) =
+            (Vec::from_iter((0..rows.data.rows).flat_map(blank)), self.targets.len());
+        let years = rows.at.distinct_years();
+        for set in &self.sets {
+            set.note_drift(&years, context);
+            let kinds = Vec::from_iter(set.indexes.iter().map(|&index| self.targets[index].kind));
+            let on_all = set.fits.len() - 1;
+            let mut wanted = vec![Vec::new(); set.fits.len()];
+            for (row, own) in all.chunks_mut(width).enumerate() {
+                let unit =
+                    set.units.of(rows, row).filter(|_| !is_held_out(hold_out, &rows.at, row));
+                let fold = unit.and_then(|unit| set.dealing.fold(unit)).map(usize::from);
+                for &index in &set.indexes {
+                    own[index].fold = fold.filter(|_| !own[index].measured.is_nan());
+                    let rows = &mut wanted[own[index].fold.unwrap_or(on_all)];
+                    rows.extend((rows.last() != Some(&row)).then_some(row));
+                }
+            }
+            let tasks = wanted
+                .iter()
+                .enumerate()
+                .flat_map(|(fit, rows)| rows.chunks(AT_ONCE).map(move |rows| (fit, rows)));
+            let tasks = Vec::from_iter(tasks);
+            let work = |&(fit, some): &(usize, &[usize])| {
+                context.check().and_then(|()| set.estimate(fit, &kinds, rows, some, applicable))
+            };
+            for ((fit, some), (estimates, judged)) in
+                tasks.iter().zip(tasks.par_iter().map(work).collect::<Result<Vec<_>>>()?)
+            {
+                for ((row, estimates), judged) in
+                    some.iter().zip(estimates.chunks(kinds.len())).zip(judged)
+                {
+                    for (index, &estimate) in set.indexes.iter().zip(estimates) {
+                        let one = &mut all[row * width + index];
+                        if one.fold.unwrap_or(on_all) == *fit {
+                            (one.estimate, one.applicable) = (estimate, judged);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// Each target's prediction for some rows taken together, given that for each.
+    pub fn pooled(&self, rows: &Sample, all: &[Prediction]) -> Vec<Prediction> {
+        let of_target = |(index, target): (usize, &Target)| {
+            let kind = if target.kind.is_classes() {
+                Kind::Classes(rows.labels[index].len() as u32)
+            } else {
+                target.kind
+            };
+            Prediction::pooled(all[index..].iter().step_by(self.targets.len()), kind)
+        };
+        match rows.data.rows {
+            1 => all.to_vec(),
+            _ => self.targets.iter().enumerate().map(of_target).collect(),
+        }
+    }
+}
+
+impl Fitted {
+    fn estimate(
+        &self,
+        fit: usize,
+        kinds: &[Kind],
+        rows: &Sample,
+        some: &[usize],
+        applicable: bool,
+    ) -> Result<(Vec<Estimate>, Vec<Option<bool>>)> {
+        let (all, mut hint) = (rows.data.embeddings(), 0);
+        let judged = some
+            .iter()
+            .map(|&row| applicable.then(|| self.area.applies(all.row(row), fit, &mut hint)));
+        Ok((self.fits[fit].estimates(kinds, all.like(&all.pick(some)))?, judged.collect()))
+    }
+
+    fn note_drift(&self, years: &[i32], context: &Context) {
+        if !self.years.is_empty() && years.iter().any(|year| !self.years.contains(year)) {
+            let seen = list(&Vec::from_iter(self.years.iter().map(i32::to_string)), "and");
+            context.note(format!(
+                "the fit saw only {seen}, and embeddings drift, so in other \
+                years its errors can exceed its intervals; IN year picks an anchor's year"
+            ));
+        }
+    }
+}
+
+impl Prediction {
+    /// The mean of some rows' predictions. For classes it is the commonest, whose probability is
+    /// at least the mean of what the rows gave it where they chose it.
+    fn pooled<'a>(all: impl Iterator<Item = &'a Self> + Clone, kind: Kind) -> Self {
+        let mean = |kind: Kind, part: &dyn Fn(&Self) -> f64| kind.mean(all.clone().map(part));
+        let (value, fold) = (
+            mean(kind, &|one| one.estimate.value),
+            all.clone().next().and_then(|first| first.fold),
+        );
+        let familiar = mean(Kind::Amount, &|one| one.applicable.map_or(f64::NAN, f64::from));
+        Self {
+            measured: mean(kind, &|one| one.measured),
+            estimate: Estimate {
+                value,
+                radius: mean(Kind::Amount, &|one| one.estimate.radius),
+                probability: mean(Kind::Amount, &|one| {
+                    one.estimate.probability * f64::from(one.estimate.value == value)
+                }),
+            },
+            applicable: (!familiar.is_nan()).then_some(familiar >= 0.5),
+            fold: fold.filter(|_| all.clone().all(|one| one.fold == fold)),
+        }
+    }
+}

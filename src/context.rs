@@ -22,6 +22,14 @@ pub trait Progress: Send + Sync {
     }
 }
 
+struct Muted(Arc<dyn Progress>);
+
+impl Progress for Muted {
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}
+
 pub(crate) struct Context {
     progress: Option<Arc<dyn Progress>>,
     notes: Mutex<Vec<String>>,
@@ -50,6 +58,12 @@ impl Context {
             language_model: self.language_model.clone(),
             ..*self
         }
+    }
+
+    /// The same again, but it reports no progress. It can still be cancelled.
+    pub fn muted(&self) -> Self {
+        let progress = self.progress.clone().map(|progress| Arc::new(Muted(progress)) as _);
+        Self { progress, ..self.aside() }
     }
 
     /// Fails if a query may not open a file that it names.

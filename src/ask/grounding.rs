@@ -82,24 +82,33 @@ impl Number<'_> {
         };
         let off = (self.value - fact.value).abs();
         let is_year = |it: &Self| it.written.len() == 4 && (1800.0..2200.0).contains(&it.value);
-        let rounded = off <= self.step * 0.500001 && off <= ROUNDING * fact.value.abs() && !is_year(self) && !is_year(fact);
+        let rounded = off <= self.step * 0.500001
+            && off <= ROUNDING * fact.value.abs()
+            && !is_year(self)
+            && !is_year(fact);
         units_agree && (off < 1e-12 || rounded)
     }
 }
 
 fn unit_of(after: &str) -> Option<usize> {
     let after = after.trim_start_matches([' ', '-', '*', '\u{a0}', '\u{202f}']);
-    let after = ["degrees ", "° "].iter().find_map(|word| after.strip_prefix(word)).unwrap_or(after);
+    let after =
+        ["degrees ", "° "].iter().find_map(|word| after.strip_prefix(word)).unwrap_or(after);
     let word = match after.starts_with('%') {
         true => "%".into(),
-        false => after.split(|letter: char| !letter.is_alphanumeric() && letter != '°').next()?.to_lowercase(),
+        false => after
+            .split(|letter: char| !letter.is_alphanumeric() && letter != '°')
+            .next()?
+            .to_lowercase(),
     };
     UNITS.iter().position(|spellings| spellings.split(' ').any(|spelling| spelling == word))
 }
 
 fn numbers<'a>(text: &'a str, words: &[Word<'a>]) -> Vec<Number<'a>> {
     let (mut found, mut end) = (Vec::new(), 0);
-    while let Some(start) = text[end..].find(|letter: char| letter.is_ascii_digit()).map(|at| end + at) {
+    while let Some(start) =
+        text[end..].find(|letter: char| letter.is_ascii_digit()).map(|at| end + at)
+    {
         let number;
         (number, end) = digits(text, start);
         found.extend(number);
@@ -112,7 +121,8 @@ fn numbers<'a>(text: &'a str, words: &[Word<'a>]) -> Vec<Number<'a>> {
 /// where it ends.
 fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
     let bytes = text.as_bytes();
-    let run = |from: usize| bytes.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
+    let run =
+        |from: usize| bytes.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
     let mut end = start + run(start);
     while bytes.get(end) == Some(&b',') && run(end + 1) == 3 {
         end += 4;
@@ -121,16 +131,27 @@ fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
     end += decimals + usize::from(decimals > 0);
     let (before, after, plain) = (&text[..start], &text[end..], text[start..end].replace(',', ""));
     let in_name = before.ends_with(|last: char| last.is_alphabetic() || last == '_');
-    let starts_line = before.trim_end_matches([' ', '*', '#']).chars().next_back().is_none_or(|last| last == '\n');
-    if in_name || (starts_line && plain.len() <= 2 && (after.starts_with(". ") || after.starts_with(") "))) {
+    let starts_line = before
+        .trim_end_matches([' ', '*', '#'])
+        .chars()
+        .next_back()
+        .is_none_or(|last| last == '\n');
+    if in_name
+        || (starts_line && plain.len() <= 2 && (after.starts_with(". ") || after.starts_with(") ")))
+    {
         return (None, end);
     }
     // A dash after a number makes a range, and not a minus.
-    let minus = before.strip_suffix(['-', '−']).filter(|rest| !rest.ends_with(|last: char| last.is_alphanumeric() || last == '%'));
-    let side = after.trim_start_matches(['°', ' ']).split(|letter: char| !letter.is_alphabetic()).next();
+    let minus = before
+        .strip_suffix(['-', '−'])
+        .filter(|rest| !rest.ends_with(|last: char| last.is_alphanumeric() || last == '%'));
+    let side =
+        after.trim_start_matches(['°', ' ']).split(|letter: char| !letter.is_alphabetic()).next();
     let sign = if minus.is_some() || matches!(side, Some("W" | "S")) { -1.0 } else { 1.0 };
     let zeros = if decimals > 0 { 0 } else { plain.len() - plain.trim_end_matches('0').len() };
-    let unit = unit_of(["st", "nd", "rd", "th"].iter().find_map(|it| after.strip_prefix(it)).unwrap_or(after));
+    let unit = unit_of(
+        ["st", "nd", "rd", "th"].iter().find_map(|it| after.strip_prefix(it)).unwrap_or(after),
+    );
     let number = Number {
         written: &text[minus.map_or(start, str::len)..end],
         value: sign * plain.parse::<f64>().unwrap_or(f64::NAN),
@@ -143,37 +164,57 @@ fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
 /// A number in words. Up to ten it counts only with a unit, as "the two places" claims nothing.
 fn spelled<'a>(text: &'a str, words: &[Word<'a>], at: usize) -> Option<Number<'a>> {
     let value = |at: usize| {
-        let index = SPELLED.split_whitespace().position(|name| words.get(at).is_some_and(|word| word.folded == name))?;
+        let index = SPELLED
+            .split_whitespace()
+            .position(|name| words.get(at).is_some_and(|word| word.folded == name))?;
         Some(if index <= 20 { index } else { (index - 18) * 10 })
     };
     let compound = |at: usize| {
-        let (tens, ones) = (value(at).filter(|tens| *tens >= 20)?, value(at + 1).filter(|ones| (1..10).contains(ones))?);
+        let (tens, ones) = (
+            value(at).filter(|tens| *tens >= 20)?,
+            value(at + 1).filter(|ones| (1..10).contains(ones))?,
+        );
         words[at + 1].runs_on().then_some(tens + ones)
     };
     let single = value(at).filter(|_| at == 0 || compound(at - 1).is_none())?;
     let (value, last) = compound(at).map_or((single, at), |value| (value, at + 1));
-    let (span, unit) = (words[at].span.start..words[last].span.end, unit_of(&text[words[last].span.end..]));
-    (value > 10 || unit.is_some()).then(|| Number { written: &text[span], value: value as f64, step: 1.0, unit })
+    let (span, unit) =
+        (words[at].span.start..words[last].span.end, unit_of(&text[words[last].span.end..]));
+    (value > 10 || unit.is_some()).then(|| Number {
+        written: &text[span],
+        value: value as f64,
+        step: 1.0,
+        unit,
+    })
 }
 
 /// The places, other proper names and axes that the context does not have.
 fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
-    let context = format!(" {} ", Vec::from_iter(given.iter().map(|word| &word.folded[..])).join(" "));
+    let context =
+        format!(" {} ", Vec::from_iter(given.iter().map(|word| &word.folded[..])).join(" "));
     let has = |folded: &str| context.contains(&format!(" {folded} "));
     let everyday = |word: &Word| word.is_ordinary() || Intent::knows(word);
     let (mut wrong, mut at) = (Vec::new(), 0);
     while at < words.len() {
         let (word, start) = (&words[at], at);
         let run = 1 + words[at + 1..].iter().take(4).take_while(|next| next.runs_on()).count();
-        let phrase = |end: usize| Vec::from_iter(words[start..end].iter().map(|word| &word.folded[..])).join(" ");
+        let phrase = |end: usize| {
+            Vec::from_iter(words[start..end].iter().map(|word| &word.folded[..])).join(" ")
+        };
         let place = (at + 1..=at + run).rev().find(|&end| {
-            (end > at + 1 && has(&phrase(end)) && words[at..end].iter().all(Word::is_capitalised)) || is_place(&words[at..end], &phrase(end), everyday)
+            (end > at + 1 && has(&phrase(end)) && words[at..end].iter().all(Word::is_capitalised))
+                || is_place(&words[at..end], &phrase(end), everyday)
         });
         at = place.unwrap_or(at + 1);
-        let written = |end: usize| Vec::from_iter(words[start..end].iter().map(|word| word.text)).join(" ");
+        let written =
+            |end: usize| Vec::from_iter(words[start..end].iter().map(|word| word.text)).join(" ");
         let state = Division::named(&phrase(at)).filter(|it| it.kind == DivisionKind::UsState);
         let is_axis = crate::words::numbered(word.text, "A").is_some();
-        let is_name = word.is_capitalised() && !opens(word) && !word.is_upper_case() && !everyday(word) && !is_heading(words, start);
+        let is_name = word.is_capitalised()
+            && !opens(word)
+            && !word.is_upper_case()
+            && !everyday(word)
+            && !is_heading(words, start);
         let supported = has(&phrase(at)) || state.is_some_and(|state| has(&fold(state.name)));
         if (place.is_some() || is_axis || is_name) && !supported {
             wrong.push(written(at));
@@ -204,15 +245,25 @@ fn is_place(words: &[Word], name: &str, everyday: impl Fn(&Word) -> bool) -> boo
     let capitalised = first.is_capitalised() && words[words.len() - 1].is_capitalised();
     let people = towns_named(name).first().map(|town| town.1);
     match Division::named(name) {
-        Some(it) if it.is_code => return it.kind == DivisionKind::UsState && first.is_upper_case() && first.gap.contains([',', ' ']) && !first.is("i ok id"),
+        Some(it) if it.is_code => {
+            return it.kind == DivisionKind::UsState
+                && first.is_upper_case()
+                && first.gap.contains([',', ' '])
+                && !first.is("i ok id");
+        }
         Some(it) if it.name == "United States" => return false,
         Some(it) if !plain && (capitalised || it.kind != DivisionKind::OtherState) => return true,
         _ => {}
     }
     let is_area = !Outline::named(name, "").is_empty();
     match (capitalised, plain) {
-        (true, true) => (words.len() > 1 || !opens(first)) && (is_area || people >= Some(NOTICED[usize::from(words.len() == 1)])),
-        (true, false) => is_area || people >= Some(if opens(first) && words.len() == 1 { NOTICED[0] } else { 0 }),
+        (true, true) => {
+            (words.len() > 1 || !opens(first))
+                && (is_area || people >= Some(NOTICED[usize::from(words.len() == 1)]))
+        }
+        (true, false) => {
+            is_area || people >= Some(if opens(first) && words.len() == 1 { NOTICED[0] } else { 0 })
+        }
         (false, false) => is_area || people >= Some(NOTICED[1]),
         (false, true) => false,
     }
@@ -230,7 +281,11 @@ fn state_after(words: &[Word], at: usize) -> Option<(usize, &'static str)> {
     (start + 1..=words.len().min(start + 3)).rev().find_map(|end| {
         let name = Vec::from_iter(words[start..end].iter().map(|word| &word.folded[..])).join(" ");
         let state = Division::named(&name).filter(|it| it.kind == DivisionKind::UsState)?;
-        let meant = if state.is_code { words[start].is_upper_case() } else { words[start].is_capitalised() };
+        let meant = if state.is_code {
+            words[start].is_upper_case()
+        } else {
+            words[start].is_capitalised()
+        };
         meant.then_some((end, state.name))
     })
 }
@@ -239,7 +294,8 @@ fn state_after(words: &[Word], at: usize) -> Option<(usize, &'static str)> {
 fn is_in(place: &str, state: &str, context: &str) -> bool {
     context.match_indices(&format!(" {place} ")).any(|(at, found)| {
         let after = Vec::from_iter(context[at + found.len()..].split(' ').take(40));
-        let mut phrases = (0..after.len()).flat_map(|from| (from + 1..=after.len().min(from + 3)).rev().map(move |to| from..to));
+        let mut phrases = (0..after.len())
+            .flat_map(|from| (from + 1..=after.len().min(from + 3)).rev().map(move |to| from..to));
         let next = phrases.find_map(|words| {
             let name = after[words].join(" ");
             Division::named(&name).filter(|it| it.kind == DivisionKind::UsState && !it.is_code)

@@ -7,6 +7,8 @@ pub(crate) struct Intent {
     pub name: &'static str,
     /// What it is about, to follow "about".
     pub subject: &'static str,
+    /// A question that has it, with `{}` for the place.
+    pub stock_question: &'static str,
     /// Words that all but settle it, and words that only hint at it.
     triggers: [&'static str; 2],
     /// Most telling first. For a hazard, `+` or `-` says whether a high value points to it or away.
@@ -17,6 +19,7 @@ pub(crate) struct Intent {
 
 pub(crate) const FLOOD_RISK: Intent = Intent {
     name: "flood_risk",
+    stock_question: "What is the flood risk near {}?",
     subject: "flooding",
     triggers: [
         "flood floodplain floodwater inundat* deluge overflow storm_surge high_water under_water \
@@ -32,6 +35,7 @@ pub(crate) const FLOOD_RISK: Intent = Intent {
 
 pub(crate) const DROUGHT: Intent = Intent {
     name: "drought",
+    stock_question: "How prone to drought is {}?",
     subject: "drought",
     triggers: [
         "drought arid aridity parched desertif* water_stress water_shortage water_scarc* \
@@ -47,6 +51,7 @@ pub(crate) const DROUGHT: Intent = Intent {
 
 const VEGETATION: Intent = Intent {
     name: "vegetation",
+    stock_question: "What is the vegetation like at {}?",
     subject: "vegetation",
     triggers: [
         "vegetat* ndvi evi lai green greenery canopy tree_cover plant_cover forest_cover leaf \
@@ -60,6 +65,7 @@ const VEGETATION: Intent = Intent {
 
 const AGRICULTURE: Intent = Intent {
     name: "agriculture",
+    stock_question: "How good for farming is {}?",
     subject: "farming",
     triggers: [
         "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard vineyard \
@@ -76,6 +82,7 @@ const AGRICULTURE: Intent = Intent {
 
 const CLIMATE: Intent = Intent {
     name: "climate",
+    stock_question: "What is the climate of {}?",
     subject: "the climate",
     triggers: [
         "climat* weather temperature precip* rainfall humid humidity dew_point snow snowfall",
@@ -89,6 +96,7 @@ const CLIMATE: Intent = Intent {
 
 const TERRAIN: Intent = Intent {
     name: "terrain",
+    stock_question: "What is the terrain like at {}?",
     subject: "the terrain",
     triggers: [
         "terrain topograph* elevation altitude slope steep relief landform sea_level mountainous \
@@ -102,6 +110,7 @@ const TERRAIN: Intent = Intent {
 
 const HYDROLOGY: Intent = Intent {
     name: "hydrology",
+    stock_question: "What is the hydrology of {}?",
     subject: "water",
     triggers: [
         "hydrolog* runoff run_off soil_moisture evapo* transpir* watershed catchment streamflow \
@@ -117,6 +126,7 @@ const HYDROLOGY: Intent = Intent {
 
 const URBAN: Intent = Intent {
     name: "urban",
+    stock_question: "How urban is {}?",
     subject: "urban development",
     triggers: [
         "urban* built_up imperv* pave pavement populat* nightlight night_light nighttime_light \
@@ -130,6 +140,7 @@ const URBAN: Intent = Intent {
 
 const SOIL: Intent = Intent {
     name: "soil",
+    stock_question: "What is the soil like at {}?",
     subject: "the soil",
     triggers: [
         "soil topsoil subsoil clay loam silt ph organic_carbon organic_matter edaphic pedolog* dirt",
@@ -141,6 +152,7 @@ const SOIL: Intent = Intent {
 
 const LAND_USE: Intent = Intent {
     name: "land_use",
+    stock_question: "What is the land use around {}?",
     subject: "land use",
     triggers: [
         "land_use landuse land_cover landcover land_is_used land_being_used type_of_land \
@@ -154,6 +166,7 @@ const LAND_USE: Intent = Intent {
 
 pub(crate) const PROFILE: Intent = Intent {
     name: "profile",
+    stock_question: "What can you tell me about {}?",
     subject: "the land",
     triggers: ["", ""],
     roles: "temperature precipitation elevation ndvi tree_cover impervious soil_moisture slope",
@@ -163,6 +176,8 @@ pub(crate) const PROFILE: Intent = Intent {
 /// This and [`CHANGE`] are about one of the other intents' subjects.
 pub(crate) const COMPARISON: Intent = Intent {
     name: "comparison",
+    stock_question: "Which places are similar to {}?",
+    subject: "which other places are like the land",
     triggers: [
         "similar* resembl* analog* comparable compar* alike twin match lookalike counterpart \
          equivalent place_like area_like location_like site_like region_like town_like city_like \
@@ -176,6 +191,8 @@ pub(crate) const COMPARISON: Intent = Intent {
 
 pub(crate) const CHANGE: Intent = Intent {
     name: "change",
+    stock_question: "What has changed over the years at {}?",
+    subject: "change over the years",
     triggers: [
         "change trend over_time over_the_year through_the_year across_the_year year_to_year \
          year_over_year time_series evolv* evolution increase decrease decline expand expansion \
@@ -236,7 +253,8 @@ impl Intent {
             }
             at += longest;
         }
-        if scores[..2] == [0, 0] && COVERS.iter().filter(|cover| has_any(words, cover)).count() >= 3 {
+        if scores[..2] == [0, 0] && COVERS.iter().filter(|cover| has_any(words, cover)).count() >= 3
+        {
             return &LAND_USE;
         }
         let best = (0..SUBJECTS).rev().max_by_key(|&index| scores[index]);
@@ -246,7 +264,9 @@ impl Intent {
     /// The length of its longest trigger at the start of the words, and whether that is a sure one.
     fn trigger(&self, words: &[&Word]) -> Option<(usize, bool)> {
         let lengths = self.triggers.iter().zip([true, false]).flat_map(|(phrases, sure)| {
-            phrases.split_whitespace().filter_map(move |phrase| Some((starts_with(words, phrase)?, sure)))
+            phrases
+                .split_whitespace()
+                .filter_map(move |phrase| Some((starts_with(words, phrase)?, sure)))
         });
         lengths.max()
     }
@@ -258,7 +278,9 @@ impl Intent {
     /// Whether a word is a trigger of any intent, by itself or as a part of one.
     pub fn knows(word: &Word) -> bool {
         let phrases = INTENTS.iter().flat_map(|intent| intent.triggers);
-        phrases.flat_map(|all| all.split([' ', '_'])).any(|part| !part.is_empty() && word.matches(part))
+        phrases
+            .flat_map(|all| all.split([' ', '_']))
+            .any(|part| !part.is_empty() && word.matches(part))
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -7,6 +7,7 @@ pub(crate) mod narrate;
 mod question;
 mod roles;
 mod source;
+pub(crate) mod trend;
 
 use std::sync::Arc;
 
@@ -48,17 +49,25 @@ struct Ask {
     model: Option<Arc<dyn LanguageModel>>,
 }
 
-pub(crate) fn plan(planner: &Planner, clause: &ast::Ask, filter: Option<&ast::Expr>) -> Result<Plan> {
+pub(crate) fn plan(
+    planner: &Planner,
+    clause: &ast::Ask,
+    filter: Option<&ast::Expr>,
+) -> Result<Plan> {
     if let Some(filter) = filter {
-        let error = Error::invalid("ASK takes no WHERE, as the question picks the rows").at(filter.span);
+        let error =
+            Error::invalid("ASK takes no WHERE, as the question picks the rows").at(filter.span);
         return Err(error.help("name the year or the area in the question, or ask a table made with CREATE TABLE ... AS"));
     }
-    let builtin = Options::new(planner, &clause.options, &["model"])?.choice("model", &[BUILTIN])?;
+    let builtin =
+        Options::new(planner, &clause.options, &["model"])?.choice("model", &[BUILTIN])?;
     let model = planner.context.language_model.clone().filter(|_| builtin.is_none());
     let table = planner.table(&clause.from)?;
     let snapshot = planner.snapshot.clone().expect("the table came from it");
-    let source = Source::new(snapshot, table, planner.context.clone()).map_err(|error| error.at(clause.from.span))?;
-    let question = Question::read(&planner.string(&clause.question)?, &source).map_err(|error| error.at(clause.question.span))?;
+    let source = Source::new(snapshot, table, planner.context.clone())
+        .map_err(|error| error.at(clause.from.span))?;
+    let question = Question::read(&planner.string(&clause.question)?, &source)
+        .map_err(|error| error.at(clause.question.span))?;
     let fields = COLUMNS.iter().map(|&(name, kind)| Field::new(name, kind)).collect();
     Ok(Plan::new(fields, Ask { question, source, model }))
 }
@@ -68,7 +77,8 @@ impl Ask {
     fn answer(&self) -> Result<[Value; 3]> {
         let report = Report::new(&self.question, &self.source)?;
         let worded = match &self.model {
-            Some(model) => narrate::checked_answer(model, &self.question, &report, &self.source)?.map(|text| (text, model.name())),
+            Some(model) => narrate::checked_answer(model, &self.question, &report, &self.source)?
+                .map(|text| (text, model.name())),
             None => None,
         };
         let (text, by) = worded.unwrap_or_else(|| (report.to_string(), BUILTIN));
@@ -79,9 +89,15 @@ impl Ask {
 impl Operator for Ask {
     fn explain(&self, _: &Context) -> Result<String> {
         let Question { intent, subjects, .. } = &self.question;
-        let places = Vec::from_iter(subjects.iter().map(|it| format!("{}{}", it.label, in_year(it.year))));
+        let places =
+            Vec::from_iter(subjects.iter().map(|it| format!("{}{}", it.label, in_year(it.year))));
         let by = self.model.as_ref().map_or(BUILTIN, |model| model.name());
-        Ok(format!("Ask {} about {}: {}, worded by {by}", self.source.name(), places.join(" and "), intent.name))
+        Ok(format!(
+            "Ask {} about {}: {}, worded by {by}",
+            self.source.name(),
+            places.join(" and "),
+            intent.name
+        ))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, _: &Arc<Context>) -> Result<Batches> {
@@ -102,7 +118,8 @@ impl Operator for Ask {
             Extent::Site { point, km, .. } => [point.lon, point.lat, km].map(Value::from),
             Extent::Area { .. } => [Value::Null, Value::Null, Value::Null],
         });
-        let columns = COLUMNS.iter().zip(&row).map(|((_, kind), value)| kind.array([value].into_iter()));
+        let columns =
+            COLUMNS.iter().zip(&row).map(|((_, kind), value)| kind.array([value].into_iter()));
         Ok(once(Batch::new(1, columns)))
     }
 }

@@ -37,7 +37,8 @@ impl Briefing {
             system += "\nThe strongest relations between the embedding's axes and the table's variables, as JSON data: ";
             system += &serde_json::json!(relations).to_string();
         }
-        let user = format!("Data: {}\nQuestion: {}", report.to_json(), serde_json::json!(question.text));
+        let user =
+            format!("Data: {}\nQuestion: {}", report.to_json(), serde_json::json!(question.text));
         Self {
             messages: vec![Message::System(system), Message::User(user)],
             context: format!("{report}\n{}", relations.join("\n")),
@@ -61,15 +62,27 @@ pub(crate) fn relations(source: &Source) -> Result<Vec<String>> {
     })?;
     let mut seen = std::collections::HashSet::new();
     let relations = rows.iter().filter(|row| seen.insert(row.text("variable"))).filter_map(|row| {
-        let quantity = quantities.iter().find(|quantity| quantity.column == row.text("variable"))?;
-        Some(format!("{} and {}: rho {:+.2}", row.text("dimension"), quantity.noun, row.number("rho")?))
+        let quantity =
+            quantities.iter().find(|quantity| quantity.column == row.text("variable"))?;
+        Some(format!(
+            "{} and {}: rho {:+.2}",
+            row.text("dimension"),
+            quantity.noun,
+            row.number("rho")?
+        ))
     });
     Ok(relations.take(RELATIONS).collect())
 }
 
 /// The model's answer, or nothing if it twice says what the data does not.
-pub(super) fn checked_answer(model: &Arc<dyn LanguageModel>, question: &Question, report: &Report, source: &Source) -> Result<Option<String>> {
-    let (mut briefing, context) = (Briefing::new(question, report, &relations(source)?), &source.context);
+pub(super) fn checked_answer(
+    model: &Arc<dyn LanguageModel>,
+    question: &Question,
+    report: &Report,
+    source: &Source,
+) -> Result<Option<String>> {
+    let (mut briefing, context) =
+        (Briefing::new(question, report, &relations(source)?), &source.context);
     let mut faults = String::new();
     for _ in 0..2 {
         let reply = llm::consult(model, &briefing.messages, context)?;
@@ -81,9 +94,12 @@ pub(super) fn checked_answer(model: &Arc<dyn LanguageModel>, question: &Question
             }
             return Ok(Some(reply));
         }
-        let quoted = unsupported.iter().take(FAULTS_NAMED).map(|text| format!("\"{}\"", excerpt(text, 40)));
+        let quoted =
+            unsupported.iter().take(FAULTS_NAMED).map(|text| format!("\"{}\"", excerpt(text, 40)));
         faults = list(&Vec::from_iter(quoted), "or");
-        let correction = format!("The data does not have {faults}. Answer again, with only the numbers and names that are in the data.");
+        let correction = format!(
+            "The data does not have {faults}. Answer again, with only the numbers and names that are in the data."
+        );
         briefing.messages.extend([Message::Assistant(reply), Message::User(correction)]);
     }
     context.note(format!(

@@ -77,9 +77,12 @@ impl Role {
         let name = name.to_lowercase();
         let words = Vec::from_iter(name.split(|letter: char| !letter.is_alphanumeric()));
         let has = |wanted: &str| {
-            words.iter().any(|word| *word == wanted || word.trim_end_matches(char::is_numeric) == wanted)
+            words
+                .iter()
+                .any(|word| *word == wanted || word.trim_end_matches(char::is_numeric) == wanted)
         };
-        let fits = |role: &&Self| role.in_names.split_whitespace().any(|all| all.split('+').all(has));
+        let fits =
+            |role: &&Self| role.in_names.split_whitespace().any(|all| all.split('+').all(has));
         ROLES.iter().find(fits).filter(|_| !DERIVED.split_whitespace().any(has))
     }
 }

@@ -50,10 +50,19 @@ impl Source {
         let source = Self { snapshot, table, context, statements: Mutex::default() };
         source.sites()?;
         match () {
-            () if source.table.dimension() == 0 => Err(Error::invalid(format!("{} has no embedding, which ASK needs", source.name()))),
-            () if source.table.info().rows() == 0 => Err(Error::invalid(format!("{} has no rows", source.name()))),
+            () if source.table.dimension() == 0 => {
+                Err(Error::invalid(format!("{} has no embedding, which ASK needs", source.name())))
+            }
+            () if source.table.info().rows() == 0 => {
+                Err(Error::invalid(format!("{} has no rows", source.name())))
+            }
             () => Ok(source),
         }
+    }
+
+    /// The same table, with no statements or notes yet.
+    pub fn afresh(&self) -> Result<Self> {
+        Self::new(self.snapshot.clone(), self.table.clone(), self.context.aside().into())
     }
 
     pub fn name(&self) -> &str {
@@ -79,10 +88,15 @@ impl Source {
     pub fn look_up(&self, text: &str) -> Result<Vec<Record>> {
         let run = || {
             let statement = landql_grammar::parse(text)?.remove(0);
-            let StatementKind::Query(query) = &statement.kind else { unreachable!("ASK runs only queries") };
-            let plan = Planner::new(Some(self.snapshot.clone()), &self.context, text, &[]).query(query)?;
-            let mut results = Results::run(&plan, plan.visible(), false, &self.context, &text.into())?;
-            let names = Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
+            let StatementKind::Query(query) = &statement.kind else {
+                unreachable!("ASK runs only queries")
+            };
+            let plan =
+                Planner::new(Some(self.snapshot.clone()), &self.context, text, &[]).query(query)?;
+            let mut results =
+                Results::run(&plan, plan.visible(), false, &self.context, &text.into())?;
+            let names =
+                Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
             Ok(results.rows()?.into_iter().map(|row| Record(names.clone(), row)).collect())
         };
         run().map_err(Error::unplaced)
@@ -100,14 +114,18 @@ impl Source {
             Some(_) => format!("SELECT year, count(*) AS n {from} GROUP BY year ORDER BY year"),
             None => format!("SELECT count(*) AS n {from}"),
         })?;
-        let pair = |row: &Record| (row.value("year").as_i64(), row.number("n").unwrap_or(0.0) as usize);
+        let pair =
+            |row: &Record| (row.value("year").as_i64(), row.number("n").unwrap_or(0.0) as usize);
         Ok(counts.iter().map(pair).filter(|(_, rows)| *rows > 0).collect())
     }
 
     pub fn sites(&self) -> Result<Sites<'_>> {
         Sites::of_table(&self.table).ok_or_else(|| {
-            Error::invalid(format!("{} has no coordinates, so no place can be found in it", self.name()))
-                .help("INTERPRET ROWS (condition) describes its rows without them")
+            Error::invalid(format!(
+                "{} has no coordinates, so no place can be found in it",
+                self.name()
+            ))
+            .help("INTERPRET ROWS (condition) describes its rows without them")
         })
     }
 
@@ -122,7 +140,11 @@ impl Source {
             sites.extend(self.sites()?.nearest(point, 1)?);
         }
         Ok(match sites.iter().min_by(|a, b| a.km.total_cmp(&b.km)) {
-            Some(site) => format!("the nearest that it covers is {} away, {}", distance(site.km), whereabouts(site.point)),
+            Some(site) => format!(
+                "the nearest that it covers is {} away, {}",
+                distance(site.km),
+                whereabouts(site.point)
+            ),
             None => "none of its rows has coordinates".into(),
         })
     }
@@ -130,6 +152,8 @@ impl Source {
     /// Somewhere that it covers: `at lon -90.0000, lat 40.0000`.
     pub fn example(&self) -> Result<String> {
         let site = self.sites()?.nearest(Point { lon: -90.0, lat: 40.0 }, 1)?.pop();
-        Ok(site.map_or("near Hanover, NH".into(), |site| format!("at lon {:.4}, lat {:.4}", site.point.lon, site.point.lat)))
+        Ok(site.map_or("near Hanover, NH".into(), |site| {
+            format!("at lon {:.4}, lat {:.4}", site.point.lon, site.point.lat)
+        }))
     }
 }

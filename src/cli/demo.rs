@@ -11,7 +11,7 @@ use crate::{editor, repl};
 /// Degrees between sites, which gives about 13,000 of them.
 const STEP: f64 = 0.25;
 
-const TOUR: [(&str, &str); 5] = [
+const TOUR: [(&str, &str); 6] = [
     (
         "Where else is the land like Boulder's, at least 500 km away?",
         "SELECT lon, lat, elevation, similarity, distance_km FROM demo\n  SIMILAR TO PLACE \
@@ -36,6 +36,11 @@ const TOUR: [(&str, &str); 5] = [
         "SELECT variable, measured, estimated, percentile, reading\n  FROM (INTERPRET PLACE \
          'Tucson, AZ' FROM demo WHERE year = 2023)\n  WHERE variable IN ('temp_mean_c', \
          'precip_annual_mm', 'ndvi_mean');",
+    ),
+    (
+        "Or just ask.",
+        "ASK 'What is the flood risk near Hanover, NH in 2021?' FROM demo\n  OPTIONS (model = \
+         'builtin');",
     ),
 ];
 

@@ -3,8 +3,13 @@
 mod bench;
 mod demo;
 mod editor;
+#[cfg(feature = "llm")]
+mod eval;
 mod help;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod meter;
+mod prose;
 mod repl;
 mod shell;
 mod table;
@@ -57,6 +62,12 @@ struct Common {
     /// How results are written
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+#[derive(Args)]
+struct Threads {
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -79,16 +90,48 @@ enum Task {
         #[command(flatten)]
         common: Common,
     },
+    /// Have language models write, answer and judge questions about a table
+    #[cfg(feature = "llm")]
+    Eval {
+        #[command(flatten)]
+        request: eval::Request,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Serve a database to an assistant over the Model Context Protocol, read-only
+    #[cfg(feature = "mcp")]
+    Mcp {
+        /// The database's directory
+        #[arg(value_name = "DB")]
+        database: PathBuf,
+        /// The longest that one statement may run
+        #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+        time_limit: u32,
+        #[command(flatten)]
+        threads: Threads,
+    },
 }
 
-impl Common {
-    fn shell(&self, database: Database) -> Result<Shell, Failure> {
+impl Threads {
+    fn start(&self) -> Result<(), Failure> {
         if let Some(threads) = self.threads {
             rayon::ThreadPoolBuilder::new()
                 .num_threads(threads.into())
                 .build_global()
                 .map_err(io::Error::other)?;
         }
+        Ok(())
+    }
+}
+
+impl Common {
+    fn shell(&self, database: Database) -> Result<Shell, Failure> {
+        self.threads.start()?;
+        #[cfg(feature = "llm")]
+        let database = match landql::llm::ChatEndpoint::from_env() {
+            Some(model) => database.with_language_model(std::sync::Arc::new(model)),
+            None => database,
+        };
         Ok(Shell::new(database, self.format))
     }
 }
@@ -100,6 +143,14 @@ fn run(cli: Cli) -> Result<(), Failure> {
         }
         Some(Task::Bench { request, common }) => {
             return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
+        }
+        #[cfg(feature = "llm")]
+        Some(Task::Eval { request, common }) => {
+            return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
+        }
+        #[cfg(feature = "mcp")]
+        Some(Task::Mcp { database, time_limit, threads }) => {
+            return threads.start().and_then(|()| mcp::serve(database, *time_limit));
         }
         None => {}
     }

@@ -8,9 +8,9 @@ use std::time::Instant;
 use clap::ValueEnum;
 use landql::{Database, ErrorKind, Results, quote_name};
 
-use crate::help;
 use crate::meter::Meter;
 use crate::table::{self, Screen};
+use crate::{help, prose};
 
 pub const COMMANDS: [&str; 9] =
     [".exit", ".help", ".maxrows", ".mode", ".quit", ".read", ".schema", ".tables", ".timer"];
@@ -175,6 +175,10 @@ impl Shell {
             (Format::Csv, _) => results.write_csv(&mut out)?,
             (Format::Json, _) => results.write_json(&mut out)?,
             (Format::Line, _) => table::write_lines(&mut results, &mut out)?,
+            (Format::Table, _) if prose::suits(&results.schema()) => {
+                self.meter.hide();
+                prose::write(&mut results, &mut out)?;
+            }
             (Format::Table, None) => table::write_whole(&mut results, &mut out)?,
             (Format::Table, Some(screen)) => {
                 let drawn = screen.draw(&mut results)?;

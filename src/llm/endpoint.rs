@@ -102,10 +102,15 @@ impl ChatEndpoint {
     }
 
     fn attempt(&self, address: &Uri, body: &str) -> std::result::Result<Vec<u8>, Setback> {
-        let timeout = self.timeout.ok_or_else(|| failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day"))?;
+        let timeout = self.timeout.ok_or_else(|| {
+            failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day")
+        })?;
         let host = address.host().unwrap_or_default();
-        let local = host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let local = host == "localhost"
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds quickly")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         let config = ureq::Agent::config_builder()
             .timeout_global(Some(timeout))
             .http_status_as_error(false)
@@ -114,18 +119,23 @@ impl ChatEndpoint {
             .tls_config(tls.build());
         let mut request = config.build().new_agent().post(address).content_type("application/json");
         if let Some(key) = &self.key {
-            let mut value = HeaderValue::from_str(&format!("Bearer {key}"))
-                .map_err(|_| failure("the language model's key has a character that a header cannot hold"))?;
+            let mut value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
+                failure("the language model's key has a character that a header cannot hold")
+            })?;
             value.set_sensitive(true);
             request = request.header("Authorization", value);
         }
         let broken = |error: ureq::Error| match error {
             ureq::Error::Timeout(_) => {
-                let error = failure(format!("{} timed out: it gave no reply in {timeout:?}", self.model));
+                let error =
+                    failure(format!("{} timed out: it gave no reply in {timeout:?}", self.model));
                 error.help("LANDQL_LLM_TIMEOUT sets the seconds to wait").into()
             }
             ureq::Error::BodyExceedsLimit(_) => self.unusable("is larger than 4 MiB").into(),
-            error => Setback::Passing(format!("the connection to {host} failed: {}", self.hiding_key(&error.to_string())), None),
+            error => Setback::Passing(
+                format!("the connection to {host} failed: {}", self.hiding_key(&error.to_string())),
+                None,
+            ),
         };
         let mut response = request.send(body).map_err(broken)?;
         let body = response.body_mut().with_config().limit(LARGEST_BODY).read_to_vec();
@@ -133,12 +143,18 @@ impl ChatEndpoint {
         if status.is_success() {
             return body.map_err(broken);
         }
-        let complaint = format!("{host} answered {status}{}", self.explanation(&body.unwrap_or_default()));
-        let wait = response.headers().get("retry-after").and_then(|value| retry_after(value.to_str().ok()?));
+        let complaint =
+            format!("{host} answered {status}{}", self.explanation(&body.unwrap_or_default()));
+        let wait = response
+            .headers()
+            .get("retry-after")
+            .and_then(|value| retry_after(value.to_str().ok()?));
         Err(match status.as_u16() {
             408 | 429 | 500 | 502..=504 | 529 => Setback::Passing(complaint, wait),
             401 | 403 => failure(complaint).help("check LANDQL_LLM_KEY").into(),
-            300..400 | 404 => failure(complaint).help("check LANDQL_LLM_URL and LANDQL_LLM_MODEL").into(),
+            300..=399 | 404 => {
+                failure(complaint).help("check LANDQL_LLM_URL and LANDQL_LLM_MODEL").into()
+            }
             _ => failure(complaint).into(),
         })
     }
@@ -146,7 +162,9 @@ impl ChatEndpoint {
     /// What a server's JSON says went wrong, after a colon.
     fn explanation(&self, body: &[u8]) -> String {
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let text = [&json["error"]["message"], &json["error"], &json["message"]].into_iter().find_map(Value::as_str);
+        let text = [&json["error"]["message"], &json["error"], &json["message"]]
+            .into_iter()
+            .find_map(Value::as_str);
         text.map(|text| format!(": {}", excerpt(&self.hiding_key(text), 300))).unwrap_or_default()
     }
 
@@ -162,11 +180,14 @@ impl ChatEndpoint {
         })?;
         let choice = &json["choices"][0];
         match (choice["finish_reason"].as_str(), &choice["message"]["content"]) {
-            (Some("length"), _) => Err(self.unusable("was cut off at its length limit").help("raise the server's limit on tokens or on context")),
+            (Some("length"), _) => Err(self
+                .unusable("was cut off at its length limit")
+                .help("raise the server's limit on tokens or on context")),
             (Some("content_filter"), _) => Err(self.unusable("was cut off by a content filter")),
             (_, Value::String(text)) => Ok(self.hiding_key(text)),
             (_, Value::Null) if choice["message"].is_object() => Err(self.unusable("is empty")),
-            _ => Err(self.unusable(&format!("is malformed: it has no message{}", self.explanation(body)))),
+            _ => Err(self
+                .unusable(&format!("is malformed: it has no message{}", self.explanation(body)))),
         }
     }
 }
@@ -179,7 +200,12 @@ fn failure(message: impl Into<String>) -> Error {
 fn retry_after(value: &str) -> Option<Duration> {
     match value.trim().parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds.min(1e9)).ok(),
-        Err(_) => Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+        Err(_) => Some(
+            httpdate::parse_http_date(value)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        ),
     }
 }
 
@@ -206,10 +232,16 @@ impl LanguageModel for ChatEndpoint {
                 Ok(body) => return self.text_of(&body),
                 Err(Setback::Lasting(error)) => return Err(error),
                 Err(Setback::Passing(why, Some(wait))) if wait > LONGEST_WAIT => {
-                    return Err(failure(format!("{why}, and asks for a wait of {} s", wait.as_secs())));
+                    return Err(failure(format!(
+                        "{why}, and asks for a wait of {} s",
+                        wait.as_secs()
+                    )));
                 }
                 Err(Setback::Passing(why, _)) if attempts == ATTEMPTS => {
-                    return Err(failure(format!("{} gave no reply in {ATTEMPTS} attempts: {why}", self.model)));
+                    return Err(failure(format!(
+                        "{} gave no reply in {ATTEMPTS} attempts: {why}",
+                        self.model
+                    )));
                 }
                 Err(Setback::Passing(_, wait)) => wait.unwrap_or(FIRST_WAIT * attempts),
             };

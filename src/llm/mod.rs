@@ -66,7 +66,11 @@ pub enum Message {
 }
 
 /// A model's reply. It is awaited on another thread, so that the statement can be cancelled.
-pub(crate) fn consult(model: &Arc<dyn LanguageModel>, messages: &[Message], context: &Context) -> Result<String> {
+pub(crate) fn consult(
+    model: &Arc<dyn LanguageModel>,
+    messages: &[Message],
+    context: &Context,
+) -> Result<String> {
     let (name, (sender, receiver)) = (model.name(), mpsc::channel());
     context.begin(&format!("Waiting for {name}"), 0);
     let (shared, messages) = (model.clone(), messages.to_vec());
@@ -75,7 +79,9 @@ pub(crate) fn consult(model: &Arc<dyn LanguageModel>, messages: &[Message], cont
         match receiver.recv_timeout(Duration::from_millis(50)) {
             Ok(reply) => break reply?,
             Err(RecvTimeoutError::Timeout) => context.check()?,
-            Err(RecvTimeoutError::Disconnected) => return Err(Error::new(ErrorKind::Endpoint, format!("{name} panicked"))),
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Error::new(ErrorKind::Endpoint, format!("{name} panicked")));
+            }
         }
     };
     // Some servers leave a model's reasoning in front of its reply.
@@ -83,7 +89,7 @@ pub(crate) fn consult(model: &Arc<dyn LanguageModel>, messages: &[Message], cont
     let fault = match text.len() {
         0 => "is empty",
         _ if text.starts_with("<think>") => "was cut off in its reasoning",
-        ..=LONGEST_REPLY => return Ok(text.into()),
+        1..=LONGEST_REPLY => return Ok(text.into()),
         _ => "is longer than 32 KiB",
     };
     Err(Error::new(ErrorKind::Reply, format!("the reply of {name} {fault}")))

@@ -70,5 +70,7 @@ impl Division {
 
 /// The US state with this folded name or code.
 pub(super) fn us_state(name: &str) -> Option<&'static str> {
-    Division::named(name).filter(|found| found.kind == DivisionKind::UsState).map(|state| state.name)
+    Division::named(name)
+        .filter(|found| found.kind == DivisionKind::UsState)
+        .map(|state| state.name)
 }

@@ -22,7 +22,10 @@ static OUTLINES: LazyLock<Vec<Outline>> = LazyLock::new(|| {
 static BY_NAME: LazyLock<AHashMap<String, Vec<&Outline>>> = LazyLock::new(|| {
     let mut named = AHashMap::<_, Vec<_>>::new();
     for outline in OUTLINES.iter() {
-        outline.names.split('|').for_each(|name| named.entry(fold(name)).or_default().push(outline));
+        outline
+            .names
+            .split('|')
+            .for_each(|name| named.entry(fold(name)).or_default().push(outline));
     }
     named
 });
@@ -68,7 +71,8 @@ impl Outline {
 
     /// The one that is meant by `Vermont` or `Grafton County, NH`.
     pub fn written(text: &str) -> Option<&'static Self> {
-        let (name, qualifier) = text.get(..text.len().min(200))?.split_once(',').unwrap_or((text, ""));
+        let (name, qualifier) =
+            text.get(..text.len().min(200))?.split_once(',').unwrap_or((text, ""));
         match Self::named(&fold(name), &fold(qualifier))[..] {
             [only] => Some(only),
             _ => None,
@@ -101,7 +105,20 @@ impl Outline {
 
     /// Whether "the" goes before an informal region's name.
     pub fn takes_article(&self) -> bool {
-        let bare = ["Appalachia", "Cape", "Death", "Long", "New", "Northern", "Puget", "Silicon", "Southern", "Upstate", "Yellowstone", "Yosemite"];
+        let bare = [
+            "Appalachia",
+            "Cape",
+            "Death",
+            "Long",
+            "New",
+            "Northern",
+            "Puget",
+            "Silicon",
+            "Southern",
+            "Upstate",
+            "Yellowstone",
+            "Yosemite",
+        ];
         !self.name().split(' ').next().is_some_and(|first| bare.contains(&first))
     }
 

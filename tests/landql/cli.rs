@@ -11,6 +11,8 @@ pub fn command(dir: &Path, arguments: &[&str]) -> Command {
     command
         .current_dir(dir)
         .args(arguments)
+        .env_remove("LANDQL_LLM_URL")
+        .env_remove("LANDQL_LLM_KEY")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
@@ -93,11 +95,11 @@ fn the_demo_tours_the_verbs_and_its_table_runs_the_help_examples() {
     let (status, out, notes) = landql(&s, &["demo", "db"], "");
     assert_eq!(status, 0, "{notes}");
     assert!(
-        ["SIMILAR TO", "CORRELATE", "VALIDATE", "PREDICT", "INTERPRET"]
+        ["SIMILAR TO", "CORRELATE", "VALIDATE", "PREDICT", "INTERPRET", "ASK"]
             .iter()
             .all(|verb| out.contains(verb))
     );
-    assert_eq!(notes.matches("demo is synthetic").count(), 5);
+    assert_eq!(notes.matches("demo is synthetic").count(), 6);
     let examples = include_str!("../../src/cli/help.txt")
         .lines()
         .filter(|line| line.starts_with("  ") && !line.starts_with("     "));

@@ -1,5 +1,6 @@
 //! LandQL through its public interfaces, in one binary so that it links once.
 
+mod ask;
 #[cfg(feature = "cli")]
 mod cli;
 mod docs;

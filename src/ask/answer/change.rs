@@ -8,6 +8,7 @@ use super::site::preposition;
 use crate::ask::question::{Extent, Subject, thinning};
 use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{Record, Source};
+use crate::ask::trend::pearson;
 use crate::error::list;
 use crate::words::rounded;
 use crate::{Result, Value};
@@ -40,10 +41,17 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn read(subject: &'a Subject, from: Option<i64>, shown: &[&'a Quantity], source: &Source) -> Result<Self> {
+    pub fn read(
+        subject: &'a Subject,
+        from: Option<i64>,
+        shown: &[&'a Quantity],
+        source: &Source,
+    ) -> Result<Self> {
         let shown = &shown[..shown.len().min(FOLLOWED)];
         let followed = Vec::from_iter(shown.iter().copied().filter(|quantity| !quantity.circular));
-        let means = String::from_iter(followed.iter().map(|it| format!(", avg({})", quote_name(&it.column))));
+        let means = String::from_iter(
+            followed.iter().map(|it| format!(", avg({})", quote_name(&it.column))),
+        );
         let rows = match subject.year {
             Some(_) => source.run(&format!(
                 "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
@@ -53,7 +61,8 @@ impl<'a> History<'a> {
             None => Vec::new(),
         };
         let year = |row: &Record| {
-            let direction = if let Value::Vector(axes) = row.at(2) { Direction::new(axes) } else { None };
+            let direction =
+                if let Value::Vector(axes) = row.at(2) { Direction::new(axes) } else { None };
             (row.at(0).as_i64().unwrap_or_default(), direction)
         };
         let years = Vec::from_iter(rows.iter().map(year));
@@ -61,12 +70,22 @@ impl<'a> History<'a> {
         let (last, start) = (years.len().saturating_sub(1), index(from).unwrap_or(0));
         let end = index(subject.year).unwrap_or(last);
         let period = if start < end { (start, end) } else { (0, last) };
-        let overall = if last > 0 { rank(subject, [years[period.0].0, years[period.1].0], source)? } else { None };
-        let values = |column: usize| rows.iter().map(|row| row.at(LEADING + column).as_f64()).collect();
+        let overall = if last > 0 {
+            rank(subject, [years[period.0].0, years[period.1].0], source)?
+        } else {
+            None
+        };
+        let values =
+            |column: usize| rows.iter().map(|row| row.at(LEADING + column).as_f64()).collect();
         Ok(Self {
             subject,
-            series: followed.into_iter().enumerate().map(|(column, it)| (it, values(column))).collect(),
-            uneven: matches!(subject.extent, Extent::Area { .. }) && rows.iter().any(|row| row.at(1) != rows[0].at(1)),
+            series: followed
+                .into_iter()
+                .enumerate()
+                .map(|(column, it)| (it, values(column)))
+                .collect(),
+            uneven: matches!(subject.extent, Extent::Area { .. })
+                && rows.iter().any(|row| row.at(1) != rows[0].at(1)),
             years,
             period,
             overall,
@@ -81,38 +100,75 @@ impl<'a> History<'a> {
 
     pub fn summary(&self) -> String {
         let (subject, (start, end)) = (self.subject, self.period);
-        let place = format!("{} {}", preposition(subject), if subject.approximate { &subject.short } else { &subject.label });
+        let place = format!(
+            "{} {}",
+            preposition(subject),
+            if subject.approximate { &subject.short } else { &subject.label }
+        );
         match &self.years[..] {
             [] => return format!("The table has no years, so it cannot show change {place}."),
-            [(only, _)] => return format!("The table has only {only} {place}, so it cannot show change there."),
+            [(only, _)] => {
+                return format!(
+                    "The table has only {only} {place}, so it cannot show change there."
+                );
+            }
             _ => {}
         }
         let mut sentences = Vec::new();
         if let Some((change, share)) = self.overall {
             let (verdict, standing) = match share {
-                90.0.. => ("far more than most", format!("more than at {:.0}% of sites", share.min(99.0))),
+                90.0.. => {
+                    ("far more than most", format!("more than at {:.0}% of sites", share.min(99.0)))
+                }
                 65.0.. => ("more than most", format!("more than at {share:.0}% of sites")),
                 35.0.. => ("about as much as most", "near the middle of all sites".into()),
-                _ => ("less than most", format!("less than at {:.0}% of sites", (100.0 - share).min(99.0))),
+                _ => (
+                    "less than most",
+                    format!("less than at {:.0}% of sites", (100.0 - share).min(99.0)),
+                ),
             };
-            let whose = if matches!(subject.extent, Extent::Area { .. }) { "the embedding of its median site" } else { "its embedding" };
+            let whose = if matches!(subject.extent, Extent::Area { .. }) {
+                "the embedding of its median site"
+            } else {
+                "its embedding"
+            };
             sentences.push(format!(
                 "From {} to {}, the land {place} changed {verdict} in the table: {whose} moved by {change:.3} (1 less the cosine), {standing}.",
                 self.years[start].0,
                 self.years[end].0
             ));
         } else {
-            sentences.push(format!("No site {place} is in both {} and {}.", self.years[start].0, self.years[end].0));
+            sentences.push(format!(
+                "No site {place} is in both {} and {}.",
+                self.years[start].0, self.years[end].0
+            ));
         }
         let steps = (start..end).filter_map(|from| Some((from, self.change(from, from + 1)?)));
-        if let Some((from, step)) = steps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| end > start + 1) {
-            sentences.push(format!("The largest step was from {} to {} ({step:.3}).", self.years[from].0, self.years[from + 1].0));
+        if let Some((from, step)) =
+            steps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| end > start + 1)
+        {
+            sentences.push(format!(
+                "The largest step was from {} to {} ({step:.3}).",
+                self.years[from].0,
+                self.years[from + 1].0
+            ));
         }
-        sentences.extend(self.series.iter().filter(|it| varies(&it.1)).take(2).filter_map(|(it, values)| self.course(it, values)));
-        let fixed = self.series.iter().filter(|it| !varies(&it.1) && it.1.iter().flatten().count() > 1);
+        sentences.extend(
+            self.series
+                .iter()
+                .filter(|it| varies(&it.1))
+                .take(2)
+                .filter_map(|(it, values)| self.course(it, values)),
+        );
+        let fixed =
+            self.series.iter().filter(|it| !varies(&it.1) && it.1.iter().flatten().count() > 1);
         let fixed = Vec::from_iter(fixed.map(|it| &it.0.noun));
         if !fixed.is_empty() {
-            sentences.push(format!("The table gives the same {} for every year, so it cannot say whether {} changed.", list(&fixed, "and"), if fixed.len() == 1 { "that" } else { "they" }));
+            sentences.push(format!(
+                "The table gives the same {} for every year, so it cannot say whether {} changed.",
+                list(&fixed, "and"),
+                if fixed.len() == 1 { "that" } else { "they" }
+            ));
         }
         if self.uneven {
             sentences.push("The area has more rows in some years than in others, which by itself moves its means.".into());
@@ -122,15 +178,25 @@ impl<'a> History<'a> {
 
     /// Where a variable went in the period, and whether it went there steadily.
     fn course(&self, quantity: &Quantity, values: &[Option<f64>]) -> Option<String> {
-        let known = Vec::from_iter((self.period.0..=self.period.1).filter_map(|index| Some((self.years[index].0, values[index]?))));
+        let known = Vec::from_iter(
+            (self.period.0..=self.period.1)
+                .filter_map(|index| Some((self.years[index].0, values[index]?))),
+        );
         let [(from, first), .., (to, last)] = known[..] else { return None };
-        let manner = match trend(&known) {
-            _ if known.len() < FEWEST_YEARS => "",
-            STEADY.. => ", rising fairly steadily",
-            r if r <= -STEADY => ", falling fairly steadily",
-            _ => ", with no steady trend between",
-        };
-        Some(format!("{} went from {} in {from} to {} in {to}{manner}.", quantity.heading(), quantity.amount(first), quantity.amount(last)))
+        let manner =
+            match pearson(&Vec::from_iter(known.iter().map(|&(year, value)| (year as f64, value))))
+            {
+                _ if known.len() < FEWEST_YEARS => "",
+                STEADY.. => ", rising fairly steadily",
+                r if r <= -STEADY => ", falling fairly steadily",
+                _ => ", with no steady trend between",
+            };
+        Some(format!(
+            "{} went from {} in {from} to {} in {to}{manner}.",
+            quantity.heading(),
+            quantity.amount(first),
+            quantity.amount(last)
+        ))
     }
 
     pub fn sections(&self) -> Vec<Section> {
@@ -138,18 +204,32 @@ impl<'a> History<'a> {
             return Vec::new();
         }
         let line = |index: usize| {
-            let mut parts = Vec::from_iter(self.series.iter().filter(|it| varies(&it.1)).filter_map(|(it, values)| {
-                Some(format!("{} {}", it.noun, it.amount(values[index]?)))
-            }));
-            let moved = index.checked_sub(1).and_then(|before| self.change(before, index).zip(self.change(0, index)));
+            let mut parts =
+                Vec::from_iter(self.series.iter().filter(|it| varies(&it.1)).filter_map(
+                    |(it, values)| Some(format!("{} {}", it.noun, it.amount(values[index]?))),
+                ));
+            let moved = index
+                .checked_sub(1)
+                .and_then(|before| self.change(before, index).zip(self.change(0, index)));
             parts.push(match moved {
-                Some((step, _)) if index == 1 => format!("embedding {} from {}", small(step), self.years[0].0),
-                Some((step, all)) => format!("embedding {} from {} and {} from {}", small(step), self.years[index - 1].0, small(all), self.years[0].0),
+                Some((step, _)) if index == 1 => {
+                    format!("embedding {} from {}", small(step), self.years[0].0)
+                }
+                Some((step, all)) => format!(
+                    "embedding {} from {} and {} from {}",
+                    small(step),
+                    self.years[index - 1].0,
+                    small(all),
+                    self.years[0].0
+                ),
                 None => "the first year".into(),
             });
             format!("{}: {}", self.years[index].0, parts.join("; "))
         };
-        let heading = format!("{}, year by year, with how far the embedding moved:", capitalised(&self.subject.short));
+        let heading = format!(
+            "{}, year by year, with how far the embedding moved:",
+            capitalised(&self.subject.short)
+        );
         vec![Section::list("years", heading, (0..self.years.len()).map(line).collect())]
     }
 }
@@ -164,15 +244,6 @@ fn varies(values: &[Option<f64>]) -> bool {
     known.next().is_some_and(|first| known.any(|other| (other - first).abs() > 1e-9 * first.abs()))
 }
 
-/// Pearson's correlation of values with their years.
-fn trend(points: &[(i64, f64)]) -> f64 {
-    let mean = |part: fn(&(i64, f64)) -> f64| points.iter().map(part).sum::<f64>() / points.len() as f64;
-    let (year, value) = (mean(|point| point.0 as f64), mean(|point| point.1));
-    let centred = Vec::from_iter(points.iter().map(|point| (point.0 as f64 - year, point.1 - value)));
-    let sum = |part: fn(&(f64, f64)) -> f64| centred.iter().map(part).sum::<f64>();
-    sum(|(x, y)| x * y) / (sum(|(x, _)| x * x) * sum(|(_, y)| y * y)).sqrt()
-}
-
 /// The median change of a place's sites between two years, and its percentile among all sites.
 fn rank(subject: &Subject, years: [i64; 2], source: &Source) -> Result<Option<(f64, f64)>> {
     let table = source.quoted();
@@ -181,10 +252,17 @@ fn rank(subject: &Subject, years: [i64; 2], source: &Source) -> Result<Option<(f
         format!("FROM {a} a JOIN {b} b USING (lon, lat)")
     };
     const CHANGE: &str = "1 - cosine(a.embedding, b.embedding)";
-    let own = source.run(&format!("SELECT median({CHANGE}) AS change {}", joined(&format!(" AND {}", subject.condition))))?;
+    let own = source.run(&format!(
+        "SELECT median({CHANGE}) AS change {}",
+        joined(&format!(" AND {}", subject.condition))
+    ))?;
     let Some(change) = own[0].number("change") else { return Ok(None) };
-    let rows = source.look_up(&format!("SELECT count(*) AS n FROM {table} WHERE year = {}", years[0]))?;
+    let rows =
+        source.look_up(&format!("SELECT count(*) AS n FROM {table} WHERE year = {}", years[0]))?;
     let sample = thinning(rows[0].number("n").unwrap_or(0.0) as usize, RANKED_AMONG);
-    let all = source.run(&format!("SELECT 50 + 50 * avg(sign({change:.9} - round({CHANGE}, 9))) AS percentile {}", joined(&sample)))?;
+    let all = source.run(&format!(
+        "SELECT 50 + 50 * avg(sign({change:.9} - round({CHANGE}, 9))) AS percentile {}",
+        joined(&sample)
+    ))?;
     Ok(all[0].number("percentile").map(|share| (change.max(0.0), share)))
 }

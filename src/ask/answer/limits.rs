@@ -10,22 +10,37 @@ use crate::error::list;
 /// How many of the roles that the table lacks are named.
 const LACKS_NAMED: usize = 5;
 
-pub(super) fn section(question: &Question, selection: &Selection, readings: &[Vec<Reading>], source: &Source) -> Section {
+pub(super) fn section(
+    question: &Question,
+    selection: &Selection,
+    readings: &[Vec<Reading>],
+    source: &Source,
+) -> Section {
     let mut sentences = Vec::new();
     if source.table.info().synthetic {
-        sentences.push("The table is synthetic: its values are made up, and say nothing of the real place.".into());
+        sentences.push(
+            "The table is synthetic: its values are made up, and say nothing of the real place."
+                .into(),
+        );
     }
     if question.about_future {
         sentences.push("It records the past, and cannot forecast.".into());
     }
-    let lacking = Vec::from_iter(selection.lacking[1].iter().take(LACKS_NAMED).map(|role| role.noun));
+    let lacking =
+        Vec::from_iter(selection.lacking[1].iter().take(LACKS_NAMED).map(|role| role.noun));
     if !lacking.is_empty() {
         sentences.push(format!("It has no variable for {}.", list(&lacking, "or")));
     }
     for (subject, readings) in question.subjects.iter().zip(readings) {
-        let unknown = Vec::from_iter(readings.iter().filter(|it| it.value().is_none()).map(|it| &it.quantity.noun));
+        let unknown = Vec::from_iter(
+            readings.iter().filter(|it| it.value().is_none()).map(|it| &it.quantity.noun),
+        );
         if !unknown.is_empty() {
-            sentences.push(format!("For {} it has no measurement of {}, and the embedding gives no useful estimate.", subject.short, list(&unknown, "or")));
+            sentences.push(format!(
+                "For {} it has no measurement of {}, and the embedding gives no useful estimate.",
+                subject.short,
+                list(&unknown, "or")
+            ));
         }
     }
     sentences.push(question.intent.caveat.into());

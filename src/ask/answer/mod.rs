@@ -50,10 +50,15 @@ impl Report {
         let quantities = Quantity::all(&source.table);
         let selection = Selection::new(question, &quantities);
         let (subjects, first) = (&question.subjects, &question.subjects[0]);
-        let readings = subjects.iter().map(|subject| values::read(subject, &selection.shown, source)).collect::<Result<Vec<_>>>()?;
+        let readings = subjects
+            .iter()
+            .map(|subject| values::read(subject, &selection.shown, source))
+            .collect::<Result<Vec<_>>>()?;
         let histories = subjects
             .iter()
-            .filter_map(|subject| Some(change::History::read(subject, question.change?, &selection.shown, source)))
+            .filter_map(|subject| {
+                Some(change::History::read(subject, question.change?, &selection.shown, source))
+            })
             .collect::<Result<Vec<_>>>()?;
         let alike = similar::Matches::read(question, source)?;
 
@@ -62,17 +67,26 @@ impl Report {
         match &readings[..] {
             [here, there] => summary.extend(compare::summary(question, [here, there], source)?),
             _ if question.intent.is(&CHANGE) => {}
-            _ if question.intent.is(&COMPARISON) => summary.extend([alike.summary(first), summary::traits(first, &readings[0], source)]),
+            _ if question.intent.is(&COMPARISON) => {
+                summary.extend([alike.summary(first), summary::traits(first, &readings[0], source)])
+            }
             _ => summary.extend(summary::of_place(question, &selection, &readings[0], source)),
         }
         summary.retain(|sentence| !sentence.is_empty());
-        if summary.len() == 1 && readings[0].is_empty() && histories.is_empty() && subjects.len() == 1 {
+        if summary.len() == 1
+            && readings[0].is_empty()
+            && histories.is_empty()
+            && subjects.len() == 1
+        {
             summary.extend((!question.intent.is(&COMPARISON)).then(|| alike.summary(first)));
         }
 
         let mut sections = vec![
             Section::paragraph("summary", summary),
-            Section::paragraph("place", subjects.iter().map(|subject| site::describe(subject, source))),
+            Section::paragraph(
+                "place",
+                subjects.iter().map(|subject| site::describe(subject, source)),
+            ),
         ];
         sections.extend(histories.iter().flat_map(change::History::sections));
         sections.extend(match &readings[..] {
@@ -90,7 +104,11 @@ impl Report {
     pub fn to_json(&self) -> String {
         let entry = |section: &Section| {
             let lines = Vec::from_iter([&section.text].into_iter().chain(&section.items));
-            let value = if section.items.is_empty() { serde_json::json!(section.text) } else { serde_json::json!(lines) };
+            let value = if section.items.is_empty() {
+                serde_json::json!(section.text)
+            } else {
+                serde_json::json!(lines)
+            };
             format!("{{\"{}\": {value}}}", section.key)
         };
         format!("[\n{}\n]", Vec::from_iter(self.sections.iter().map(entry)).join(",\n"))

@@ -5,6 +5,7 @@ use landql_storage::ColumnType;
 
 use super::Section;
 use super::site::in_full;
+use crate::Result;
 use crate::ask::intent::COMPARISON;
 use crate::ask::question::{Question, Subject};
 use crate::ask::source::{Record, Source};
@@ -12,7 +13,6 @@ use crate::error::list;
 use crate::places::whereabouts;
 use crate::plan::in_year;
 use crate::words::{distance, excerpt};
-use crate::Result;
 
 const NEAREST: usize = 10;
 
@@ -43,12 +43,18 @@ impl Matches {
         let subject = &question.subjects[0];
         let columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
         let name = columns.into_iter().find(|column| column.kind == ColumnType::Text);
-        let name = name.map(|column| format!("{} AS name, ", quote_name(&column.name))).unwrap_or_default();
+        let name = name
+            .map(|column| format!("{} AS name, ", quote_name(&column.name)))
+            .unwrap_or_default();
         let mut conditions = Vec::from_iter(subject.year.map(|year| format!("year = {year}")));
         conditions.extend(question.among.iter().map(|among| among.1.clone()));
         conditions.extend(subject.area.iter().map(|area| format!("NOT ({area})")));
         let search = |conditions: &[String], spread: &str, count: usize| -> Result<Vec<Match>> {
-            let filter = if conditions.is_empty() { String::new() } else { format!(" WHERE {}", conditions.join(" AND ")) };
+            let filter = if conditions.is_empty() {
+                String::new()
+            } else {
+                format!(" WHERE {}", conditions.join(" AND "))
+            };
             let rows = source.run(&format!(
                 "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT SITES{spread}{filter} LIMIT {count}",
                 source.quoted(),
@@ -57,7 +63,10 @@ impl Matches {
             Ok(rows.iter().filter_map(Match::of).collect())
         };
         let (best, mut far) = (search(&conditions, "", NEAREST)?, Vec::new());
-        if question.among.is_none() && subject.area.is_none() && best.iter().all(|found| found.km <= FAR_KM) {
+        if question.among.is_none()
+            && subject.area.is_none()
+            && best.iter().all(|found| found.km <= FAR_KM)
+        {
             conditions.push(format!("distance_km > {FAR_KM}"));
             far = search(&conditions, &format!(" SPREAD {} KM", FAR_KM / 3.0), FAR_COUNT)?;
         }
@@ -72,9 +81,19 @@ impl Matches {
 
     pub fn summary(&self, subject: &Subject) -> String {
         let Some(best) = self.best.first() else {
-            return format!("The table has no other site{}{} to compare with {}.", self.among, in_year(subject.year), subject.label);
+            return format!(
+                "The table has no other site{}{} to compare with {}.",
+                self.among,
+                in_year(subject.year),
+                subject.label
+            );
         };
-        let mut text = format!("By its embedding, the site most like {}{} is {}.", in_full(subject), self.among, best.in_brief());
+        let mut text = format!(
+            "By its embedding, the site most like {}{} is {}.",
+            in_full(subject),
+            self.among,
+            best.in_brief()
+        );
         if let Some(far) = self.far.first() {
             text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
         }
@@ -82,21 +101,43 @@ impl Matches {
     }
 
     pub fn sections(&self, subject: &Subject) -> Vec<Section> {
-        let (Some(best), Some(worst)) = (self.best.first(), self.best.last()) else { return Vec::new() };
+        let (Some(best), Some(worst)) = (self.best.first(), self.best.last()) else {
+            return Vec::new();
+        };
         let most = match self.best.len() {
             1 => format!("The site most like {}{}", subject.short, self.among),
             count => format!("The {count} sites most like {}{}", subject.short, self.among),
         };
         if self.in_detail {
-            let line = |it: &Match| format!("{}: {:.3}, {} away", crate::ask::roles::capitalised(&it.name), it.similarity, distance(it.km));
+            let line = |it: &Match| {
+                format!(
+                    "{}: {:.3}, {} away",
+                    crate::ask::roles::capitalised(&it.name),
+                    it.similarity,
+                    distance(it.km)
+                )
+            };
             return vec![
-                Section::list("similar", format!("{most}, with their similarity:"), self.best.iter().map(line).collect()),
-                Section::list("similar_far_away", format!("Beyond {FAR_KM} km:"), self.far.iter().map(line).collect()),
+                Section::list(
+                    "similar",
+                    format!("{most}, with their similarity:"),
+                    self.best.iter().map(line).collect(),
+                ),
+                Section::list(
+                    "similar_far_away",
+                    format!("Beyond {FAR_KM} km:"),
+                    self.far.iter().map(line).collect(),
+                ),
             ];
         }
         let mut text = match self.best.len() {
             1 => format!("{most} is {}.", best.in_brief()),
-            _ => format!("{most} (similarity {:.3} down to {:.3}) are {}.", best.similarity, worst.similarity, grouped_names(&self.best)),
+            _ => format!(
+                "{most} (similarity {:.3} down to {:.3}) are {}.",
+                best.similarity,
+                worst.similarity,
+                grouped_names(&self.best)
+            ),
         };
         if let Some(far) = self.far.first() {
             text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
@@ -125,10 +166,11 @@ impl Match {
 fn grouped_names(matches: &[Match]) -> String {
     let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
     for found in matches {
-        let (town, state) = match found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", ")) {
-            Some((town, state)) => (town, state),
-            None => (&found.name[..], ""),
-        };
+        let (town, state) =
+            match found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", ")) {
+                Some((town, state)) => (town, state),
+                None => (&found.name[..], ""),
+            };
         match groups.iter_mut().find(|group| group.0 == state && !state.is_empty()) {
             Some((_, towns)) if towns.contains(&town) => {}
             Some((_, towns)) => towns.push(town),

@@ -16,10 +16,13 @@ pub(super) fn describe(subject: &Subject, source: &Source) -> String {
     let mut text = match &subject.extent {
         Extent::Site { point, km, known_as, rows, for_area } => {
             let site = format!("{known_as}{}{}", briefly(*point), county(*point));
-            let pooled = if *rows > 1 { format!(" Its {rows} rows are averaged.") } else { String::new() };
+            let pooled =
+                if *rows > 1 { format!(" Its {rows} rows are averaged.") } else { String::new() };
             let (name, km) = (source.name(), distance(*km));
             match () {
-                () if *for_area => format!("The table {name} has no site in {short}. The site used{year} is {site}, {km} from its middle.{pooled}"),
+                () if *for_area => format!(
+                    "The table {name} has no site in {short}. The site used{year} is {site}, {km} from its middle.{pooled}"
+                ),
                 () if label.starts_with('(') => format!(
                     "The point at longitude {}, latitude {} is {}. The site used{year} is {site}, {km} away.{pooled}",
                     (subject.point.lon * 1e6).round() / 1e6,
@@ -37,11 +40,19 @@ pub(super) fn describe(subject: &Subject, source: &Source) -> String {
                     grouped(MOST_ROWS),
                     counted(*rows, "row")
                 ),
-                _ => format!("The figures for {short} are means over the {} in it{year}, not weighted by area.", counted(*rows, "row")),
+                _ => format!(
+                    "The figures for {short} are means over the {} in it{year}, not weighted by area.",
+                    counted(*rows, "row")
+                ),
             };
             if *covered < WHOLE {
-                let share = if *covered < 0.05 { "a small part".into() } else { format!("about {:.0}%", (covered * 20.0).round() * 5.0) };
-                text += &format!(" The table covers only {share} of it, and says nothing of the rest.");
+                let share = if *covered < 0.05 {
+                    "a small part".into()
+                } else {
+                    format!("about {:.0}%", (covered * 20.0).round() * 5.0)
+                };
+                text +=
+                    &format!(" The table covers only {share} of it, and says nothing of the rest.");
             }
             text
         }

@@ -1,13 +1,13 @@
 //! Picks the variables that bear on a question, and reads them at a place.
 
 use super::Section;
+use crate::Result;
 use crate::ask::intent::PROFILE;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::{Quantity, Role};
 use crate::ask::source::{Record, Source};
 use crate::error::list;
 use crate::words::rounded;
-use crate::Result;
 
 /// The most variables in an answer, and the most when none of them is to the point.
 const MOST: usize = 8;
@@ -31,10 +31,14 @@ pub(super) struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(question: &Question, all: &'a [Quantity]) -> Self {
-        let with_role = |name: &'static str| all.iter().filter(move |quantity| quantity.has_role(name));
-        let of_topic = Vec::from_iter(question.topic.roles().filter_map(|role| Role::named(role.0)));
+        let with_role =
+            |name: &'static str| all.iter().filter(move |quantity| quantity.has_role(name));
+        let of_topic =
+            Vec::from_iter(question.topic.roles().filter_map(|role| Role::named(role.0)));
         let mut asked_roles = question.roles.clone();
-        asked_roles.sort_by_key(|role| of_topic.iter().position(|other| other.name == role.name).unwrap_or(usize::MAX));
+        asked_roles.sort_by_key(|role| {
+            of_topic.iter().position(|other| other.name == role.name).unwrap_or(usize::MAX)
+        });
         let mut shown: Vec<&Quantity> = Vec::new();
         let mut add = |more: &mut dyn Iterator<Item = &'a Quantity>, most: usize| {
             for quantity in more {
@@ -45,7 +49,8 @@ impl<'a> Selection<'a> {
             shown.len()
         };
         add(&mut all.iter().filter(|quantity| question.columns.contains(&quantity.column)), MOST);
-        let asked = add(&mut asked_roles.iter().filter_map(|role| with_role(role.name).next()), MOST);
+        let asked =
+            add(&mut asked_roles.iter().filter_map(|role| with_role(role.name).next()), MOST);
         // Every role gets one variable before any gets a second.
         add(&mut of_topic.iter().filter_map(|role| with_role(role.name).next()), MOST);
         let found = add(&mut of_topic.iter().flat_map(|role| with_role(role.name)), MOST);
@@ -56,7 +61,8 @@ impl<'a> Selection<'a> {
         }
         let lacks = |role: &&Role| with_role(role.name).next().is_none();
         let is_asked = |role: &&Role| asked_roles.iter().any(|asked| asked.name == role.name);
-        let others = of_topic.iter().copied().filter(|role| lacks(role) && !is_asked(role)).collect();
+        let others =
+            of_topic.iter().copied().filter(|role| lacks(role) && !is_asked(role)).collect();
         let lacking = [asked_roles.iter().copied().filter(lacks).collect(), others];
         Self { relevant: found > 0 || (general && !shown.is_empty()), shown, asked, lacking }
     }
@@ -65,10 +71,19 @@ impl<'a> Selection<'a> {
     pub fn gap(&self, question: &Question, source: &Source) -> String {
         let name = source.name();
         match &self.lacking[0][..] {
-            _ if self.shown.is_empty() => format!("The table {name} has embeddings but no variables, so it holds no measurement of {}.", question.topic.subject),
-            _ if !self.relevant => format!("The table {name} has no variable about {}, so it cannot answer that directly.", question.topic.subject),
+            _ if self.shown.is_empty() => format!(
+                "The table {name} has embeddings but no variables, so it holds no measurement of {}.",
+                question.topic.subject
+            ),
+            _ if !self.relevant => format!(
+                "The table {name} has no variable about {}, so it cannot answer that directly.",
+                question.topic.subject
+            ),
             [] => String::new(),
-            roles => format!("The table {name} has no measure of {}.", list(&Vec::from_iter(roles.iter().map(|role| role.noun)), "or")),
+            roles => format!(
+                "The table {name} has no measure of {}.",
+                list(&Vec::from_iter(roles.iter().map(|role| role.noun)), "or")
+            ),
         }
     }
 }
@@ -91,16 +106,26 @@ pub(super) struct Estimate {
     pub unfamiliar: bool,
 }
 
-pub(super) fn read<'a>(subject: &Subject, shown: &[&'a Quantity], source: &Source) -> Result<Vec<Reading<'a>>> {
+pub(super) fn read<'a>(
+    subject: &Subject,
+    shown: &[&'a Quantity],
+    source: &Source,
+) -> Result<Vec<Reading<'a>>> {
     if shown.is_empty() {
         return Ok(Vec::new());
     }
     let rows = source.run(&format!("INTERPRET {} FROM {}", subject.anchor, source.quoted()))?;
     let reading = |&quantity: &&'a Quantity| {
         let row = rows.iter().find(|row| row.text("variable") == quantity.column);
-        let (measured, estimate) = (row.and_then(|row| row.number("measured")), row.and_then(Estimate::of));
+        let (measured, estimate) =
+            (row.and_then(|row| row.number("measured")), row.and_then(Estimate::of));
         let ranked = !quantity.circular && (measured.is_some() || estimate.is_some());
-        Reading { quantity, measured, estimate, percentile: row.and_then(|row| row.number("percentile")).filter(|_| ranked) }
+        Reading {
+            quantity,
+            measured,
+            estimate,
+            percentile: row.and_then(|row| row.number("percentile")).filter(|_| ranked),
+        }
     };
     Ok(shown.iter().map(reading).collect())
 }
@@ -117,8 +142,14 @@ impl Estimate {
 
     /// `90% interval 10.2 to 14.0 °C; R² 0.83`
     fn quality(&self, quantity: &Quantity) -> String {
-        let interval = self.interval.map(|(low, high)| format!("90% interval {} to {}; ", rounded(low), quantity.amount(high)));
-        let doubt = if self.unfamiliar { "; the place is unlike those it was fitted on, so this may be far off" } else { "" };
+        let interval = self.interval.map(|(low, high)| {
+            format!("90% interval {} to {}; ", rounded(low), quantity.amount(high))
+        });
+        let doubt = if self.unfamiliar {
+            "; the place is unlike those it was fitted on, so this may be far off"
+        } else {
+            ""
+        };
         format!("{}R² {:.2}{doubt}", interval.unwrap_or_default(), self.r2)
     }
 }
@@ -143,7 +174,12 @@ impl Reading<'_> {
     /// `about 12.1 °C, 40th percentile (90% interval ...)`, if it is not measured.
     pub fn estimated(&self) -> Option<String> {
         let estimate = self.estimate.filter(|_| self.measured.is_none())?;
-        Some(format!("about {}{} ({})", self.quantity.amount(estimate.value), self.rank(), estimate.quality(self.quantity)))
+        Some(format!(
+            "about {}{} ({})",
+            self.quantity.amount(estimate.value),
+            self.rank(),
+            estimate.quality(self.quantity)
+        ))
     }
 }
 
@@ -159,7 +195,8 @@ pub(super) fn ordinal(share: f64) -> String {
     format!("{number}{ending}")
 }
 
-pub(super) const ESTIMATED: &str = "Estimated from the embedding (R² is for regions left out of the fit):";
+pub(super) const ESTIMATED: &str =
+    "Estimated from the embedding (R² is for regions left out of the fit):";
 
 pub(super) fn measured_heading(year: Option<i64>, source: &Source) -> String {
     let rows = year.map(|year| format!(" in the rows for {year}")).unwrap_or_default();
@@ -167,16 +204,38 @@ pub(super) fn measured_heading(year: Option<i64>, source: &Source) -> String {
 }
 
 pub(super) fn sections(subject: &Subject, readings: &[Reading], source: &Source) -> Vec<Section> {
-    let measured = readings.iter().filter_map(|it| Some(format!("{}: {}{}", it.quantity.heading(), it.quantity.amount(it.measured?), it.rank())));
-    let estimated = readings.iter().filter_map(|it| Some(format!("{}, which is not measured here: {}", it.quantity.heading(), it.estimated()?)));
+    let measured = readings.iter().filter_map(|it| {
+        Some(format!(
+            "{}: {}{}",
+            it.quantity.heading(),
+            it.quantity.amount(it.measured?),
+            it.rank()
+        ))
+    });
+    let estimated = readings.iter().filter_map(|it| {
+        Some(format!("{}, which is not measured here: {}", it.quantity.heading(), it.estimated()?))
+    });
     let checks = readings.iter().filter_map(|Reading { quantity, measured, estimate, .. }| {
         let (measured, estimate) = (measured.filter(|_| !quantity.circular)?, estimate.as_ref()?);
         let (low, high) = estimate.interval?;
-        let verdict = if (low..=high).contains(&measured) { "in line with the measurement" } else { "which the measurement does not bear out" };
-        Some(format!("{}: about {}, {verdict} ({})", quantity.heading(), quantity.amount(estimate.value), estimate.quality(quantity)))
+        let verdict = if (low..=high).contains(&measured) {
+            "in line with the measurement"
+        } else {
+            "which the measurement does not bear out"
+        };
+        Some(format!(
+            "{}: about {}, {verdict} ({})",
+            quantity.heading(),
+            quantity.amount(estimate.value),
+            estimate.quality(quantity)
+        ))
     });
     vec![
         Section::list("measured", measured_heading(subject.year, source), measured.collect()),
-        Section::list("estimated", ESTIMATED.into(), estimated.chain(checks.take(CROSS_CHECKS)).collect()),
+        Section::list(
+            "estimated",
+            ESTIMATED.into(),
+            estimated.chain(checks.take(CROSS_CHECKS)).collect(),
+        ),
     ]
 }

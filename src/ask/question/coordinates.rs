@@ -50,7 +50,8 @@ impl Cursor<'_> {
         let text = self.0.trim_start();
         let rest = any.iter().find_map(|word| {
             let (start, rest) = text.split_at_checked(word.len())?;
-            let runs_on = word.ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphabetic);
+            let runs_on =
+                word.ends_with(char::is_alphabetic) && rest.starts_with(char::is_alphabetic);
             (start.eq_ignore_ascii_case(word) && !runs_on).then_some(rest)
         });
         rest.map(|rest| self.0 = rest).is_some()
@@ -149,7 +150,9 @@ pub(crate) fn find(text: &str) -> Vec<(Range<usize>, Pair)> {
         let Some(pair) = cursor.pair(before.trim_end().ends_with('(')) else { continue };
         let as_statement = before.to_lowercase().replace(' ', "").ends_with("point(");
         let pair = match pair {
-            Pair::Untold(lon, lat) if as_statement && !before.ends_with(" (") => Pair::Told { lon, lat },
+            Pair::Untold(lon, lat) if as_statement && !before.ends_with(" (") => {
+                Pair::Told { lon, lat }
+            }
             pair => pair,
         };
         found.push((start..text.len() - cursor.0.len(), pair));
@@ -177,7 +180,10 @@ mod tests {
         ] {
             assert_eq!(pairs(text), [Pair::Told { lon: -82.25, lat: 35.5 }], "{text}");
         }
-        assert_eq!(pairs("in 2020, -80.5,37 or (8, 47)"), [Pair::Untold(-80.5, 37.0), Pair::Untold(8.0, 47.0)]);
+        assert_eq!(
+            pairs("in 2020, -80.5,37 or (8, 47)"),
+            [Pair::Untold(-80.5, 37.0), Pair::Untold(8.0, 47.0)]
+        );
         for text in ["1,500 m", "2017-2021", "(2018, 2022)", "0.2-0.4", "1.5 and 2.5", "35N 36N"] {
             assert_eq!(pairs(text), [], "{text}");
         }

@@ -5,7 +5,9 @@ use super::mentions::{Compass, Mention, Target, side_name};
 use crate::ask::source::Source;
 use crate::error::list;
 use crate::geo::{EARTH_RADIUS_KM, Point, Rect};
-use crate::places::{self, Division, DivisionKind, Located, Outline, OutlineKind, fold, towns_named};
+use crate::places::{
+    self, Division, DivisionKind, Located, Outline, OutlineKind, fold, towns_named,
+};
 use crate::words::{distance, excerpt};
 use crate::{Error, Result, Value};
 
@@ -35,7 +37,9 @@ impl Whereabouts {
                 let point = in_order(*pair, source)?;
                 Self::at(point, point.to_string())
             }
-            Target::Named { name, qualifier, written } => named(name, qualifier, written, mention, source)?,
+            Target::Named { name, qualifier, written } => {
+                named(name, qualifier, written, mention, source)?
+            }
         };
         Ok(match (found, mention.side, mention.km_away) {
             (found, Some(side), Some(km)) if side != (0, 0) => {
@@ -93,8 +97,10 @@ fn in_order(pair: Pair, source: &Source) -> Result<Point> {
         .help(format!("write 'lon {a}, lat {b}' or 'lat {a}, lon {b}'"))),
         (true, _) => Ok(first),
         (_, true) => Ok(second),
-        _ => Err(Error::invalid(format!("({a}, {b}) is outside {name}, whichever is the longitude"))
-            .help(source.nearest_cover(&[first, second])?)),
+        _ => {
+            Err(Error::invalid(format!("({a}, {b}) is outside {name}, whichever is the longitude"))
+                .help(source.nearest_cover(&[first, second])?))
+        }
     }
 }
 
@@ -102,7 +108,8 @@ fn moved(from: Point, (east, north): Compass, km: f64) -> Result<Point> {
     let (bearing, angle) = (f64::from(east).atan2(north.into()), km / EARTH_RADIUS_KM);
     let start = from.lat.to_radians();
     let lat = (start.sin() * angle.cos() + start.cos() * angle.sin() * bearing.cos()).asin();
-    let turn = (bearing.sin() * angle.sin() * start.cos()).atan2(angle.cos() - start.sin() * lat.sin());
+    let turn =
+        (bearing.sin() * angle.sin() * start.cos()).atan2(angle.cos() - start.sin() * lat.sin());
     Point::new(short(from.lon + turn.to_degrees()), short(lat.to_degrees()))
 }
 
@@ -110,7 +117,13 @@ fn short(degrees: f64) -> f64 {
     (degrees * 1e4).round() / 1e4
 }
 
-fn named(name: &str, qualifier: &str, written: &str, mention: &Mention, source: &Source) -> Result<Whereabouts> {
+fn named(
+    name: &str,
+    qualifier: &str,
+    written: &str,
+    mention: &Mention,
+    source: &Source,
+) -> Result<Whereabouts> {
     let own = source.snapshot.places();
     let mine = own.iter().find(|place| fold(&place.name) == fold(written));
     if mine.is_none() {
@@ -119,7 +132,9 @@ fn named(name: &str, qualifier: &str, written: &str, mention: &Mention, source: 
         let outlines = if is_city { Vec::new() } else { Outline::named(name, qualifier) };
         if let Some(outline) = one_of(outlines, written, source)? {
             if name == "washington" && !mention.is_state {
-                source.context.note("'Washington' is taken as the state; the city is 'Washington, DC'");
+                source
+                    .context
+                    .note("'Washington' is taken as the state; the city is 'Washington, DC'");
             }
             return Ok(Whereabouts::Area(Region::whole(outline)));
         }
@@ -142,7 +157,11 @@ fn named(name: &str, qualifier: &str, written: &str, mention: &Mention, source: 
 }
 
 /// The only outline, or the only one that the table covers.
-fn one_of(mut all: Vec<&'static Outline>, written: &str, source: &Source) -> Result<Option<&'static Outline>> {
+fn one_of(
+    mut all: Vec<&'static Outline>,
+    written: &str,
+    source: &Source,
+) -> Result<Option<&'static Outline>> {
     if all.len() <= 1 {
         return Ok(all.pop());
     }
@@ -161,10 +180,14 @@ fn one_of(mut all: Vec<&'static Outline>, written: &str, source: &Source) -> Res
 
 /// A country or a foreign state has no outline, and must not become a town of the same name.
 fn refuse_division(name: &str, qualifier: &str) -> Result<()> {
-    let Some(division) = Division::named(name).filter(|it| it.kind != DivisionKind::UsState) else { return Ok(()) };
+    let Some(division) = Division::named(name).filter(|it| it.kind != DivisionKind::UsState) else {
+        return Ok(());
+    };
     let (towns, parts) = (towns_named(name), Vec::from_iter(qualifier.split_whitespace()));
     let is_meant = |&(town, people): &(&places::Town, u32)| match parts[..] {
-        [] if division.kind == DivisionKind::Country => town.country() == town.name && town.name == division.name,
+        [] if division.kind == DivisionKind::Country => {
+            town.country() == town.name && town.name == division.name
+        }
         [] => town.state() == division.name || OUTWEIGHS * u64::from(people) > division.people(),
         _ => town.is_in(&parts),
     };
@@ -178,8 +201,11 @@ fn refuse_division(name: &str, qualifier: &str) -> Result<()> {
     let namesakes = towns.iter().take(2).map(|town| town.0).filter(|town| fold(town.name) == name);
     let instead = division.largest_towns(2).into_iter().chain(namesakes);
     let instead = Vec::from_iter(instead.map(|town| format!("'{town}'")));
-    Err(Error::invalid(format!("{} is {kind}, and of areas ASK knows only US states, counties and some regions", division.name))
-        .help(format!("name a town, such as {}", list(&instead, "or"))))
+    Err(Error::invalid(format!(
+        "{} is {kind}, and of areas ASK knows only US states, counties and some regions",
+        division.name
+    ))
+    .help(format!("name a town, such as {}", list(&instead, "or"))))
 }
 
 /// Suggests a state, a county or a region, if an unknown name is nearly one's.
@@ -214,7 +240,11 @@ impl Region {
             (short(low + from * (high - low)), short(low + to * (high - low)))
         };
         let ((west, east), (south, north)) = (cut(west, east, side.0), cut(south, north, side.1));
-        let label = format!("{}{} {outline} (approximate)", side_name(side), if side == (0, 0) { "" } else { "ern" });
+        let label = format!(
+            "{}{} {outline} (approximate)",
+            side_name(side),
+            if side == (0, 0) { "" } else { "ern" }
+        );
         Self { label, outline, part: Some(Rect { west, south, east, north }) }
     }
 
@@ -226,20 +256,27 @@ impl Region {
     pub fn condition(&self) -> String {
         let within = format!("WITHIN POLYGON {}", Value::from(self.outline.to_string()).literal());
         match self.part {
-            Some(Rect { west, south, east, north }) => format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})"),
+            Some(Rect { west, south, east, north }) => {
+                format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
+            }
             None => within,
         }
     }
 
     fn contains(&self, point: Point) -> bool {
-        let inside = |part: Rect| (part.west..=part.east).contains(&point.lon) && (part.south..=part.north).contains(&point.lat);
+        let inside = |part: Rect| {
+            (part.west..=part.east).contains(&point.lon)
+                && (part.south..=part.north).contains(&point.lat)
+        };
         self.part.is_none_or(inside) && self.outline.area().contains(point)
     }
 
     /// Points spread evenly over it.
     pub fn probes(&self) -> Vec<Point> {
         let Rect { west, south, east, north } = self.part.unwrap_or_else(|| self.outline.bounds());
-        let along = |low: f64, high: f64, step: usize| short(low + (high - low) * (step as f64 + 0.5) / PROBES as f64);
+        let along = |low: f64, high: f64, step: usize| {
+            short(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
+        };
         let grid = (0..PROBES * PROBES).map(|index| Point {
             lon: Point::wrap(along(west, east, index % PROBES)),
             lat: along(south, north, index / PROBES),
@@ -250,9 +287,11 @@ impl Region {
     /// A point inside it, near its middle.
     pub fn centre(&self) -> Point {
         let probes = self.probes();
-        let spread = |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
+        let spread =
+            |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
         probes.iter().copied().min_by_key(spread).unwrap_or_else(|| {
-            let Rect { west, south, east, north } = self.part.unwrap_or_else(|| self.outline.bounds());
+            let Rect { west, south, east, north } =
+                self.part.unwrap_or_else(|| self.outline.bounds());
             Point { lon: short((west + east) / 2.0), lat: short((south + north) / 2.0) }
         })
     }

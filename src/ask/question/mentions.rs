@@ -21,7 +21,11 @@ pub(crate) type Compass = (i8, i8);
 pub(crate) enum Target {
     Coordinates(Pair),
     /// Folded, and then as written.
-    Named { name: String, qualifier: String, written: String },
+    Named {
+        name: String,
+        qualifier: String,
+        written: String,
+    },
 }
 
 pub(crate) struct Mention {
@@ -64,18 +68,23 @@ pub(super) fn select(
         let located = name.words.start > 0 && words[name.words.start - 1].is(LOCATIVES);
         (firm(name), name.evidence, name.known, located, name.people)
     };
-    let best = names.iter().max_by_key(rank).filter(|_| anchors.is_empty()).map(|name| name.words.clone());
+    let best =
+        names.iter().max_by_key(rank).filter(|_| anchors.is_empty()).map(|name| name.words.clone());
     anchors.extend(best);
-    let sure = |name: &&Name| name.evidence == Evidence::Sure || (firm(name) && name.people >= FAMOUS);
+    let sure =
+        |name: &&Name| name.evidence == Evidence::Sure || (firm(name) && name.people >= FAMOUS);
     anchors.extend(names.iter().filter(sure).map(|name| name.words.clone()));
 
     let meant = |name: &Name| {
-        anchors.contains(&name.words) || anchors.iter().any(|other| goes_with(words, name, other, compares))
+        anchors.contains(&name.words)
+            || anchors.iter().any(|other| goes_with(words, name, other, compares))
     };
-    let named = names.into_iter().filter(meant).map(|Name { words, name, qualifier, written, .. }| {
-        (words, Target::Named { name, qualifier, written })
-    });
-    let all = named.chain(pairs.into_iter().map(|(at, pair)| (at..at + 1, Target::Coordinates(pair))));
+    let named =
+        names.into_iter().filter(meant).map(|Name { words, name, qualifier, written, .. }| {
+            (words, Target::Named { name, qualifier, written })
+        });
+    let all =
+        named.chain(pairs.into_iter().map(|(at, pair)| (at..at + 1, Target::Coordinates(pair))));
     let mut mentions = Vec::from_iter(all.map(|(at, target)| Mention::new(words, at, target)));
     mentions.sort_by_key(|mention| mention.words.start);
     mentions
@@ -84,17 +93,21 @@ pub(super) fn select(
 /// Whether a doubtful name is tied to a place in such a way that it must be one too.
 fn goes_with(words: &[Word], name: &Name, place: &Range<usize>, compares: bool) -> bool {
     let comes_first = name.words.start < place.start;
-    let between = if comes_first { name.words.end..place.start } else { place.end..name.words.start };
+    let between =
+        if comes_first { name.words.end..place.start } else { place.end..name.words.start };
     let between = Vec::from_iter(words[between].iter().filter(|word| !word.is("the")));
     let before = words[..name.words.start].iter().rfind(|word| !word.is("the"));
     let follows = |any| before.is_some_and(|word| word.is(any));
-    let (likely, has) = (name.evidence > Evidence::Weak, |any| between.iter().any(|word| word.is(any)));
+    let (likely, has) =
+        (name.evidence > Evidence::Weak, |any| between.iter().any(|word| word.is(any)));
     match between[..] {
         [] => likely,
         [only] if only.is(AGAINST) => true,
         [only] if only.is(JOINS) => likely || name.known || compares,
         [only] if only.is("in") && comes_first => {
-            follows("near at around outside") || ((likely || name.known) && follows("is of about describe")) || (likely && (name.known || follows("in")))
+            follows("near at around outside")
+                || ((likely || name.known) && follows("is of about describe"))
+                || (likely && (name.known || follows("in")))
         }
         _ if !comes_first && follows(AGAINST) => true,
         _ if likely && name.known => has(AGAINST) || has(JOINS) || follows(LOCATIVES),
@@ -121,15 +134,24 @@ impl Mention {
         if let Some((east, north)) = &mut side {
             at.start = start - 1;
             // "north east", or "north-east".
-            if let Some((0, first)) = back(at.start, 1).and_then(compass).filter(|_| *north == 0 && *east != 0) {
+            if let Some((0, first)) =
+                back(at.start, 1).and_then(compass).filter(|_| *north == 0 && *east != 0)
+            {
                 (*north, at.start) = (first, at.start - 1);
             }
-            let unit = [("km kilometers kilometres", 1.0), ("miles mile mi", KM_A_MILE)].into_iter().find_map(|(units, km)| {
-                let last = back(at.start, 1)?;
-                let joined = units.split(' ').find_map(|unit| last.folded.strip_suffix(unit))?;
-                let number = if joined.is_empty() { back(at.start, 2)?.text } else { &last.text[..last.text.find(char::is_alphabetic)?] };
-                Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * km)
-            });
+            let unit = [("km kilometers kilometres", 1.0), ("miles mile mi", KM_A_MILE)]
+                .into_iter()
+                .find_map(|(units, km)| {
+                    let last = back(at.start, 1)?;
+                    let joined =
+                        units.split(' ').find_map(|unit| last.folded.strip_suffix(unit))?;
+                    let number = if joined.is_empty() {
+                        back(at.start, 2)?.text
+                    } else {
+                        &last.text[..last.text.find(char::is_alphabetic)?]
+                    };
+                    Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * km)
+                });
             km_away = unit.filter(|_| of);
         }
         Self { words: at, target, side, km_away, is_state }
@@ -138,6 +160,7 @@ impl Mention {
 
 /// `northeast`
 pub(crate) fn side_name((east, north): Compass) -> String {
-    let name = ["south", "", "north"][(north + 1) as usize].to_owned() + ["west", "", "east"][(east + 1) as usize];
+    let name = ["south", "", "north"][(north + 1) as usize].to_owned()
+        + ["west", "", "east"][(east + 1) as usize];
     if name.is_empty() { "central".into() } else { name }
 }

@@ -56,8 +56,9 @@ impl Question {
             Some((words.iter().position(|word| word.span == span)?, pair))
         }));
         let column = |word: &Word| source.table.info().column(word.text);
-        let names = Scanner::new(text, &words, source.snapshot.places(), |word| column(word).is_some())
-            .scan(|at| pairs.iter().all(|pair| pair.0 != at));
+        let names =
+            Scanner::new(text, &words, source.snapshot.places(), |word| column(word).is_some())
+                .scan(|at| pairs.iter().all(|pair| pair.0 != at));
         let compares = has_any(&Vec::from_iter(&words), "compar* contrast differ* between which");
         let mentions = mentions::select(&words, names, pairs, compares);
 
@@ -65,10 +66,15 @@ impl Question {
         let rest = Vec::from_iter((0..words.len()).filter(|&at| free(at)).map(|at| &words[at]));
         let years = years::find(&words, free);
         let seeks_alike = COMPARISON.is_triggered_by(&rest)
-            || (has_any(&rest, "like") && has_any(&rest, "place area site location where anywhere somewhere") && !has_any(&rest, "kind what_is"));
+            || (has_any(&rest, "like")
+                && has_any(&rest, "place area site location where anywhere somewhere")
+                && !has_any(&rest, "kind what_is"));
         let Places { asked, among } = places(&words, &mentions, seeks_alike, source)?;
 
-        let (first, last) = (years.iter().map(|year| year.number).min(), years.iter().map(|year| year.number).max());
+        let (first, last) = (
+            years.iter().map(|year| year.number).min(),
+            years.iter().map(|year| year.number).max(),
+        );
         // "Denver in 2018 and Boise in 2022" gives each place its own year.
         let own_years = matches!((&asked[..], &years[..]), ([_, (second, _)], [a, b]) if a.at < *second && *second < b.at);
         let changes = !own_years
@@ -79,7 +85,10 @@ impl Question {
             _ => (None, last),
         };
         let year_of = |index: usize| if own_years { Some(years[index].number) } else { to };
-        let subjects = Subject::all(asked.iter().enumerate().map(|(index, (_, place))| (place, year_of(index))), source)?;
+        let subjects = Subject::all(
+            asked.iter().enumerate().map(|(index, (_, place))| (place, year_of(index))),
+            source,
+        )?;
         if let Some(from) = from {
             subjects.iter().try_for_each(|subject| subject.require_year(from, source))?;
         }
@@ -99,8 +108,13 @@ impl Question {
             change: changes.then_some(from),
             among,
             roles: ROLES.iter().filter(|role| has_any(&rest, role.asked_by)).collect(),
-            columns: rest.iter().filter_map(|word| column(word)).map(|Column { name, .. }| name.clone()).collect(),
-            about_future: has_any(&rest, "future forecast projection tomorrow going_to") || rest.iter().any(|word| word.is("will")),
+            columns: rest
+                .iter()
+                .filter_map(|word| column(word))
+                .map(|Column { name, .. }| name.clone())
+                .collect(),
+            about_future: has_any(&rest, "future forecast projection tomorrow going_to")
+                || rest.iter().any(|word| word.is("will")),
         })
     }
 }
@@ -120,16 +134,22 @@ struct Places {
 }
 
 /// Finds each mention, and drops those that only say where another is.
-fn places(words: &[Word], mentions: &[Mention], seeks_alike: bool, source: &Source) -> Result<Places> {
-    let is_nation = |mention: &&Mention| {
-        matches!(&mention.target, Target::Named { name, .. } if mentions.len() > 1 && ["us", "usa", "united states", "america"].contains(&&name[..]))
-    };
+fn places(
+    words: &[Word],
+    mentions: &[Mention],
+    seeks_alike: bool,
+    source: &Source,
+) -> Result<Places> {
+    let is_nation = |mention: &&Mention| matches!(&mention.target, Target::Named { name, .. } if mentions.len() > 1 && ["us", "usa", "united states", "america"].contains(&&name[..]));
     let mut found = Vec::new();
     for mention in mentions.iter().filter(|mention| !is_nation(mention)) {
         found.push((mention, Whereabouts::of(mention, source)?));
     }
     let follows_in = |mention: &Mention| {
-        words[..mention.words.start].iter().rfind(|word| !word.is("the")).is_some_and(|word| word.is("in within"))
+        words[..mention.words.start]
+            .iter()
+            .rfind(|word| !word.is("the"))
+            .is_some_and(|word| word.is("in within"))
     };
     let mut among = None;
     if let ([_, _], true) = (&found[..], seeks_alike) {

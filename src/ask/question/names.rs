@@ -59,7 +59,12 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a str, words: &'a [Word], own: &[Place], is_column: impl Fn(&Word) -> bool) -> Self {
+    pub fn new(
+        text: &'a str,
+        words: &'a [Word],
+        own: &[Place],
+        is_column: impl Fn(&Word) -> bool,
+    ) -> Self {
         let ordinary = |word: &Word| word.is_ordinary() || Intent::knows(word) || is_column(word);
         let ordinary = Vec::from_iter(words.iter().map(ordinary));
         let inner = words.iter().zip(&ordinary).filter(|(word, ordinary)| {
@@ -68,7 +73,13 @@ impl<'a> Scanner<'a> {
         let (capital, small): (Vec<_>, Vec<_>) = inner.partition(|(word, _)| word.is_capitalised());
         let shouted = words.iter().all(Word::is_upper_case);
         let cased = !shouted && (capital.len() < 3 || 2 * small.len() > capital.len());
-        Self { text, words, ordinary, cased, own: own.iter().map(|place| fold(&place.name)).collect() }
+        Self {
+            text,
+            words,
+            ordinary,
+            cased,
+            own: own.iter().map(|place| fold(&place.name)).collect(),
+        }
     }
 
     /// The names among the words that `free` allows, in order.
@@ -116,8 +127,10 @@ impl<'a> Scanner<'a> {
             && start + 1 < longest
             && (strange(start + 1) || self.stands_out(start + 1))
             && (!first.is("new") || self.stands_out(start));
-        let titled = self.stands_out(start) && !self.is_compass(start) && self.follows(start, LOCATIVES);
-        if !prefixed && !strange(start) && !(titled && start + 1 < longest && self.stands_out(start + 1)) {
+        let titled =
+            self.stands_out(start) && !self.is_compass(start) && self.follows(start, LOCATIVES);
+        let titled = titled && start + 1 < longest && self.stands_out(start + 1);
+        if !(prefixed || strange(start) || titled) {
             return start;
         }
         let mut end = start + 1 + usize::from(prefixed);
@@ -127,7 +140,8 @@ impl<'a> Scanner<'a> {
         while end < longest && !self.words[end - 1].possessive && !is_state(end) {
             let word = &self.words[end];
             let lower_case_name = !self.words[end - 1].is_capitalised() || !self.cased;
-            let feature = word.is(FEATURES_AFTER) && (lower_case_name || word.is_capitalised() || word.is("river county"));
+            let feature = word.is(FEATURES_AFTER)
+                && (lower_case_name || word.is_capitalised() || word.is("river county"));
             if !feature && !(self.stands_out(end) && (strange(end) || !strange(start))) {
                 break;
             }
@@ -153,9 +167,12 @@ impl<'a> Scanner<'a> {
         let everyday = self.ordinary[words.clone()].iter().all(|&ordinary| ordinary);
         let is_state = outlines.iter().any(|outline| outline.kind == OutlineKind::State);
         let qualifier = self.qualifier(words.end, limit, &fits).filter(|after| {
-            let (fits, comma) = (fits(&self.folded(after.clone())), self.words[words.end].follows_comma());
+            let (fits, comma) =
+                (fits(&self.folded(after.clone())), self.words[words.end].follows_comma());
             match everyday {
-                true if fits => comma || !single || self.stands_out(start) || self.follows(start, LOCATIVES),
+                true if fits => {
+                    comma || !single || self.stands_out(start) || self.follows(start, LOCATIVES)
+                }
                 true => comma && self.stands_out(start),
                 false => fits || !is_state,
             }
@@ -173,8 +190,17 @@ impl<'a> Scanner<'a> {
                 meant.then_some(Evidence::Likely)?
             }
             () if !outlines.is_empty() && (!everyday || !single) => Evidence::Sure,
-            () if everyday && words.clone().all(|at| self.stands_out(at) || self.words[at].is("of or the")) && self.stands_out(start) => {
-                if located || !single { Evidence::Likely } else { Evidence::Weak }
+            () if everyday
+                && words
+                    .clone()
+                    .all(|at| self.stands_out(at) || self.words[at].is("of or the"))
+                && self.stands_out(start) =>
+            {
+                if located || !single {
+                    Evidence::Likely
+                } else {
+                    Evidence::Weak
+                }
             }
             () if everyday => (!single && people >= KNOWN_PHRASE).then_some(Evidence::Weak)?,
             () if self.stands_out(start) || located || people >= WELL_KNOWN => Evidence::Likely,
@@ -189,7 +215,8 @@ impl<'a> Scanner<'a> {
     fn code_alone(&self, at: usize, division: Division) -> Option<Evidence> {
         let usual = division.kind == DivisionKind::UsState || self.words[at].is("us usa uk");
         let marked = self.cased && self.words[at].is_upper_case();
-        let bare = !self.ordinary[at] && (self.follows(at, LOCATIVES) || self.follows(at, "the of is for about vs and than"));
+        let bare = !self.ordinary[at]
+            && (self.follows(at, LOCATIVES) || self.follows(at, "the of is for about vs and than"));
         let is_unit = at > 0 && self.words[at - 1].is_number();
         (usual && (marked || bare) && !is_unit).then_some(Evidence::Likely)
     }
@@ -216,12 +243,22 @@ impl<'a> Scanner<'a> {
             && self.words[end].follows_comma()
             && !self.ordinary[end]
             && self.words.get(end + 1).is_none_or(|next| !next.is("the its"))
-            && (end + 1..=limit.min(end + LONGEST_NAME)).all(|to| self.known(end..to, limit).is_none());
-        if is_qualifier { Name { evidence: Evidence::Sure, ..self.name(start..end, end..end + 1) } } else { name }
+            && (end + 1..=limit.min(end + LONGEST_NAME))
+                .all(|to| self.known(end..to, limit).is_none());
+        if is_qualifier {
+            Name { evidence: Evidence::Sure, ..self.name(start..end, end..end + 1) }
+        } else {
+            name
+        }
     }
 
     /// The words of a state, a country or both that stand after a name.
-    fn qualifier(&self, at: usize, limit: usize, fits: &dyn Fn(&str) -> bool) -> Option<Range<usize>> {
+    fn qualifier(
+        &self,
+        at: usize,
+        limit: usize,
+        fits: &dyn Fn(&str) -> bool,
+    ) -> Option<Range<usize>> {
         let word = self.words[..limit].get(at).filter(|_| !self.words[at - 1].possessive)?;
         let attached = word.follows_comma() || word.gap.trim() == "(";
         if !attached && !word.runs_on() {
@@ -230,7 +267,9 @@ impl<'a> Scanner<'a> {
         let with_country = |start: usize| {
             let (end, division) = self.division(start, limit)?;
             let country = self.division(end, limit).filter(|(_, next)| {
-                next.kind == DivisionKind::Country && division.kind != DivisionKind::Country && !self.words[end].starts_sentence
+                next.kind == DivisionKind::Country
+                    && division.kind != DivisionKind::Country
+                    && !self.words[end].starts_sentence
             });
             Some((start..country.map_or(end, |found| found.0), division))
         };
@@ -241,12 +280,19 @@ impl<'a> Scanner<'a> {
                 DivisionKind::OtherState => attached && !everyday && !is_town,
                 _ => true,
             };
-            return (unmistakable || ((attached || !everyday) && fits(&self.folded(words.clone())))).then_some(words);
+            return (unmistakable
+                || ((attached || !everyday) && fits(&self.folded(words.clone()))))
+            .then_some(words);
         }
         // A code that is also a word: "portland or seattle", but "is portland or wet".
         if word.is("or me ok oh hi id") && fits(&word.folded) {
             let next = self.words.get(at + 1)?;
-            let goes_on = next.is("or") || (self.ordinary[at + 1] && !next.is(LOCATIVES) && !next.is("the is") && !next.is(FEATURES_BEFORE) && !self.stands_out(at + 1));
+            let goes_on = next.is("or")
+                || (self.ordinary[at + 1]
+                    && !next.is(LOCATIVES)
+                    && !next.is("the is")
+                    && !next.is(FEATURES_BEFORE)
+                    && !self.stands_out(at + 1));
             return (goes_on || !word.is("or")).then_some(at..at + 1);
         }
         let start = at + 1 + usize::from(self.words.get(at + 1)?.is("the"));
@@ -258,9 +304,11 @@ impl<'a> Scanner<'a> {
     fn division(&self, start: usize, limit: usize) -> Option<(usize, Division)> {
         let run = (start + 1..limit).take_while(|&at| self.words[at].runs_on()).count() + 1;
         let mut ends = (start + 1..=limit.min(start + run.min(LONGEST_QUALIFIER))).rev();
-        let (end, division) = ends.find_map(|end| Some((end, Division::named(&self.folded(start..end))?)))?;
+        let (end, division) =
+            ends.find_map(|end| Some((end, Division::named(&self.folded(start..end))?)))?;
         let (word, next) = (&self.words[start], self.words.get(end));
-        let dated = |next: &Word| next.is("in") && self.words.get(end + 1).is_some_and(Word::is_number);
+        let dated =
+            |next: &Word| next.is("in") && self.words.get(end + 1).is_some_and(Word::is_number);
         let closes = next.is_none_or(|next| !next.runs_on() || dated(next));
         let usual = division.kind != DivisionKind::Country || word.is("us usa uk");
         let meant = match () {
@@ -291,7 +339,9 @@ impl<'a> Scanner<'a> {
     fn written(&self, words: Range<usize>) -> &str {
         let words = &self.words[words];
         let ends = words.first().zip(words.last());
-        ends.map_or("", |(first, last)| &self.text[first.span.start..last.span.start + last.text.len()])
+        ends.map_or("", |(first, last)| {
+            &self.text[first.span.start..last.span.start + last.text.len()]
+        })
     }
 
     fn folded(&self, words: Range<usize>) -> String {

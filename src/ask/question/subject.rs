@@ -53,10 +53,16 @@ impl Subject {
         places: impl Iterator<Item = (&'a Whereabouts, Option<i64>)> + Clone,
         source: &Source,
     ) -> Result<Vec<Self>> {
-        let mut all = places.clone().map(|(place, year)| Self::new(place, year, source)).collect::<Result<Vec<_>>>()?;
+        let mut all = places
+            .clone()
+            .map(|(place, year)| Self::new(place, year, source))
+            .collect::<Result<Vec<_>>>()?;
         let earliest = all.iter().filter_map(|subject| subject.year).min();
         for (subject, (place, named)) in all.iter_mut().zip(places) {
-            if named.is_none() && subject.year != earliest && earliest.is_some_and(|year| subject.require_year(year, source).is_ok()) {
+            if named.is_none()
+                && subject.year != earliest
+                && earliest.is_some_and(|year| subject.require_year(year, source).is_ok())
+            {
                 *subject = Self::new(place, earliest, source)?;
             }
         }
@@ -70,7 +76,10 @@ impl Subject {
 
     fn new(place: &Whereabouts, year: Option<i64>, source: &Source) -> Result<Self> {
         if let (Some(year), None) = (year, source.table.info().column("year")) {
-            let error = Error::invalid(format!("{} has no years, so it has nothing for {year}", source.name()));
+            let error = Error::invalid(format!(
+                "{} has no years, so it has nothing for {year}",
+                source.name()
+            ));
             return Err(error.help("leave the year out of the question"));
         }
         match place {
@@ -79,7 +88,12 @@ impl Subject {
         }
     }
 
-    fn at_site(located: &Located, anchor: &str, year: Option<i64>, source: &Source) -> Result<Self> {
+    fn at_site(
+        located: &Located,
+        anchor: &str,
+        year: Option<i64>,
+        source: &Source,
+    ) -> Result<Self> {
         let (site, year) = match site_for(&source.sites()?, located, source.name(), year) {
             Ok(found) => found,
             Err(error) => return Err(error.or_help(&source.nearest_cover(&[located.point])?)),
@@ -105,16 +119,22 @@ impl Subject {
     }
 
     fn of_area(region: &Region, year: Option<i64>, source: &Source) -> Result<Self> {
-        let (label, point, mut condition) = (region.label.clone(), region.centre(), region.condition());
+        let (label, point, mut condition) =
+            (region.label.clone(), region.centre(), region.condition());
         let short = label.trim_end_matches(" (approximate)");
-        let takes_article = region.outline.kind == OutlineKind::Informal && short == region.outline.name() && region.outline.takes_article();
+        let takes_article = region.outline.kind == OutlineKind::Informal
+            && short == region.outline.name()
+            && region.outline.takes_article();
         let short = if takes_article { format!("the {short}") } else { short.into() };
         let approximate = region.is_approximate();
         let years = source.rows_by_year(&condition)?;
         if years.is_empty() {
             // A county or a valley can fall between sites. A state with none is not in the table.
             if region.outline.kind == OutlineKind::State || !source.covers(point)? {
-                let error = Error::invalid(format!("{short} is outside {}, which has no site in it", source.name()));
+                let error = Error::invalid(format!(
+                    "{short} is outside {}, which has no site in it",
+                    source.name()
+                ));
                 return Err(error.help(source.nearest_cover(&[point])?));
             }
             let mut nearest = Self::new(&Whereabouts::at(point, label), year, source)?;
@@ -124,7 +144,10 @@ impl Subject {
             return Ok(Self { short, approximate, ..nearest });
         }
         let &(year, rows) = match year {
-            Some(year) => years.iter().find(|found| found.0 == Some(year)).ok_or_else(|| lacks(&short, year, &years, source))?,
+            Some(year) => years
+                .iter()
+                .find(|found| found.0 == Some(year))
+                .ok_or_else(|| lacks(&short, year, &years, source))?,
             None => years.iter().max().expect("there is a year"),
         };
         condition += &thinning(rows, MOST_ROWS);
@@ -133,19 +156,36 @@ impl Subject {
             inside += usize::from(source.covers(probe)?);
         }
         let covered = if probes.is_empty() { 1.0 } else { inside as f64 / probes.len() as f64 };
-        let mut subject = Self { label, short, point, year, anchor: String::new(), condition, area: Some(region.condition()), approximate, extent: Extent::Area { rows, sampled: rows > MOST_ROWS, covered } };
+        let mut subject = Self {
+            label,
+            short,
+            point,
+            year,
+            anchor: String::new(),
+            condition,
+            area: Some(region.condition()),
+            approximate,
+            extent: Extent::Area { rows, sampled: rows > MOST_ROWS, covered },
+        };
         subject.anchor = format!("ROWS ({})", subject.rows());
         Ok(subject)
     }
 
     /// What its rows of its own year meet.
     pub fn rows(&self) -> String {
-        self.year.map_or_else(|| self.condition.clone(), |year| format!("year = {year} AND {}", self.condition))
+        self.year.map_or_else(
+            || self.condition.clone(),
+            |year| format!("year = {year} AND {}", self.condition),
+        )
     }
 
     pub(super) fn require_year(&self, year: i64, source: &Source) -> Result<()> {
         let years = source.rows_by_year(&self.condition)?;
-        if years.iter().any(|found| found.0 == Some(year)) { Ok(()) } else { Err(lacks(&self.label, year, &years, source)) }
+        if years.iter().any(|found| found.0 == Some(year)) {
+            Ok(())
+        } else {
+            Err(lacks(&self.label, year, &years, source))
+        }
     }
 }
 

@@ -22,20 +22,23 @@ pub(super) fn find(words: &[Word], free: impl Fn(usize) -> bool) -> Vec<Year> {
         let before = |back: usize, any| at.checked_sub(back).is_some_and(|at| words[at].is(any));
         let digits = word.folded.trim_end_matches('s');
         let measure = words.get(at + 1).is_some_and(|next| next.runs_on() && next.is(UNITS));
-        let ends_range = years.last().filter(|last| last.at + 1 == at && ["-", "–", "/"].contains(&word.gap));
+        let ends_range =
+            years.last().filter(|last| last.at + 1 == at && ["-", "–", "/"].contains(&word.gap));
         let number = match digits.parse::<i64>().ok().filter(|_| !word.text.contains('.')) {
             Some(year @ 1800..2200) if !measure => year,
             Some(short @ 0..100) if digits.len() == 2 => match ends_range {
                 Some(last) => last.number / 100 * 100 + short,
-                None if word.gap.ends_with([ '\'', '’']) => 2000 + short,
+                None if word.gap.ends_with(['\'', '’']) => 2000 + short,
                 None => continue,
             },
             _ if word.is("year") && before(1, "last") && !before(2, "the") => this_year() - 1,
             _ if word.is("year") && before(1, "next") => this_year() + 1,
-            _ if word.is("ago") && before(1, "year years") && at >= 2 => match count(&words[at - 2]) {
-                Some(count) => this_year() - count,
-                None => continue,
-            },
+            _ if word.is("ago") && before(1, "year years") && at >= 2 => {
+                match count(&words[at - 2]) {
+                    Some(count) => this_year() - count,
+                    None => continue,
+                }
+            }
             _ => continue,
         };
         let opens = before(1, "since after from than with to vs versus") || word.is("ago");

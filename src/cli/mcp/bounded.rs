@@ -1,0 +1,89 @@
+//! Keeps a statement's time, and the size of its result, to what an assistant can use.
+
+use std::time::{Duration, Instant};
+
+use landql::{Error, ErrorKind, Progress, Results, Value};
+use serde_json::json;
+
+pub const USUAL_ROWS: usize = 100;
+pub const MOST_ROWS: usize = 1000;
+
+/// The most bytes of JSON in a result's columns and rows, and characters in a message or a note.
+const MOST_BYTES: usize = 64 << 10;
+const LONGEST_MESSAGE: usize = 2000;
+const MOST_NOTES: usize = 20;
+
+/// Cancels a statement when its time is up, or when the client no longer wants it.
+pub struct Deadline<F> {
+    end: Instant,
+    unwanted: F,
+}
+
+impl<F> Deadline<F> {
+    pub fn new(seconds: u32, unwanted: F) -> Self {
+        Self { end: Instant::now() + Duration::from_secs(seconds.into()), unwanted }
+    }
+}
+
+impl<F: Fn() -> bool + Send + Sync> Progress for Deadline<F> {
+    fn cancelled(&self) -> bool {
+        Instant::now() > self.end || (self.unwanted)()
+    }
+}
+
+fn shortened(text: &str) -> String {
+    text.chars().take(LONGEST_MESSAGE).collect()
+}
+
+pub fn message(error: &Error, seconds: u32) -> String {
+    match error.kind() {
+        ErrorKind::Cancelled => {
+            format!("the statement was stopped at its limit of {seconds} s; narrow it with WHERE")
+        }
+        _ => shortened(&error.to_string()),
+    }
+}
+
+fn cell(value: Value) -> serde_json::Value {
+    match value {
+        Value::Null => json!(null),
+        Value::Boolean(flag) => json!(flag),
+        Value::Integer(number) => json!(number),
+        Value::Float(number) if number.is_finite() => json!(number),
+        Value::Vector(axes) => json!(axes),
+        other => json!(other.to_string()),
+    }
+}
+
+/// The first rows, as many as `most` and the limit on bytes allow. No more are computed.
+pub fn rows(mut results: Results, most: usize) -> landql::Result<serde_json::Value> {
+    let schema = results.schema();
+    let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
+    let (mut rows, mut bytes, mut truncated) = (Vec::new(), json!(names).to_string().len(), false);
+    if bytes > MOST_BYTES {
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            "the names of the columns alone pass 64 KiB; select fewer",
+        ));
+    }
+    'batches: for batch in &mut results {
+        let batch = batch?;
+        for index in 0..batch.num_rows() {
+            let cells = batch.columns().iter().map(|column| cell(Value::of(column, index)));
+            let row =
+                serde_json::Value::from_iter(names.iter().map(|name| name.as_str()).zip(cells));
+            bytes += row.to_string().len() + 1;
+            truncated = rows.len() == most || bytes > MOST_BYTES;
+            if truncated {
+                break 'batches;
+            }
+            rows.push(row);
+        }
+    }
+    let mut notes =
+        Vec::from_iter(results.notes().iter().take(MOST_NOTES).map(|note| shortened(note)));
+    notes.extend(truncated.then(|| {
+        format!("only the first {} rows fit; aggregate, select fewer columns, or page with LIMIT and OFFSET", rows.len())
+    }));
+    Ok(json!({"columns": names, "rows": rows, "truncated": truncated, "notes": notes}))
+}

@@ -1,0 +1,69 @@
+//! The result of `ASK`, as text for people.
+
+use std::io::{self, IsTerminal, Write};
+
+use landql::Results;
+use landql::arrow::datatypes::{DataType, Schema};
+use unicode_width::UnicodeWidthStr;
+
+use crate::shell::{Failure, wants_colour};
+use crate::table::printable;
+
+/// Longer lines are hard to read, however wide the terminal.
+const WIDEST: usize = 100;
+
+/// The columns that `ASK` gives first.
+const ASK: [&str; 8] = ["intent", "place", "lon", "lat", "year", "answer", "queries", "source"];
+
+/// Whether a result is all of `ASK`'s, or an answer with at most its statements and source.
+pub fn suits(schema: &Schema) -> bool {
+    let names = Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str()));
+    let is_text =
+        schema.field_with_name("answer").is_ok_and(|field| *field.data_type() == DataType::Utf8);
+    is_text
+        && ((names.starts_with(&ASK) && names.len() == 12)
+            || names.iter().all(|name| ASK[5..].contains(name)))
+}
+
+pub fn write(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
+    let terminal = io::stdout()
+        .is_terminal()
+        .then(|| comfy_table::Table::new().width().filter(|&width| width > 20));
+    let width = terminal.map_or(usize::MAX, |width| width.map_or(80, usize::from).min(WIDEST));
+    let (dim, plain) = if wants_colour(&io::stdout()) { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
+    let schema = results.schema();
+    for row in results.rows()? {
+        let cell = |name| row[schema.index_of(name).ok()?].as_str();
+        for line in cell("answer").unwrap_or("NULL").lines() {
+            writeln!(
+                out,
+                "{}",
+                wrapped(line, width, if line.starts_with("- ") { "  " } else { "" })
+            )?;
+        }
+        if let Some(source) = cell("source").filter(|source| *source != landql::llm::BUILTIN) {
+            writeln!(out, "\n{dim}Worded by {}.{plain}", printable(source))?;
+        }
+        if let Some(queries) = cell("queries") {
+            writeln!(out, "\n{dim}The statements behind this answer:")?;
+            // They are not wrapped, so that they can be copied.
+            queries.lines().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+            write!(out, "{plain}")?;
+        }
+    }
+    Ok(())
+}
+
+/// A line broken between words, with an indent before its later parts.
+fn wrapped(line: &str, width: usize, indent: &str) -> String {
+    let (mut text, mut used) = (String::new(), 0);
+    for word in printable(line).split_inclusive(' ') {
+        if used > indent.len() && used + word.trim_end().width() > width {
+            text = format!("{}\n{indent}", text.trim_end());
+            used = indent.len();
+        }
+        text += word;
+        used += word.width();
+    }
+    text
+}

@@ -1,0 +1,186 @@
+//! Sums up trials in tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Outcome;
+use super::trial::Trial;
+use super::verdict::{CRITERIA, Scores, weighted};
+use crate::ask::trend::pearson;
+use crate::context::Context;
+use crate::exec::Computed;
+use crate::value::Type::{self, Float, Integer, Text};
+use crate::words::counted;
+use crate::{Result, Results, Value};
+
+/// The ways in which trials are grouped.
+type Grouping = (&'static str, fn(&Trial) -> Option<&str>);
+const GROUPINGS: [Grouping; 5] = [
+    ("all", |_| Some("all")),
+    ("system", |trial| Some(&trial.system)),
+    ("judge", |trial| trial.judge.as_deref()),
+    ("writer", |trial| trial.writer.as_deref().filter(|_| !trial.stock_question)),
+    ("intent", |trial| Some(&trial.intent)),
+];
+
+pub(super) fn outcome(trials: &[Trial], context: &Context) -> Result<Outcome> {
+    let count = |test: fn(&Trial) -> bool| trials.iter().filter(|trial| test(trial)).count();
+    for (count, what) in [
+        (count(is_unreadable), "with a verdict that could not be read, and so no score"),
+        (
+            count(|trial| trial.answer.is_none()),
+            "with an answer that was cut off, empty or malformed, and so no verdict",
+        ),
+        (count(|trial| trial.judge.is_none()), "with no other model to judge, and so no score"),
+        (
+            count(|trial| trial.stock_question && trial.writer.is_some()),
+            "with a stock question, as the writer gave none about the place",
+        ),
+    ] {
+        if count > 0 {
+            context.note(format!("{} {what}", counted(count, "trial")));
+        }
+    }
+    let (silent, scored) =
+        (context.aside(), Vec::from_iter(trials.iter().filter_map(|trial| trial.scores)));
+    let table = |columns: &[(&str, Type)], rows, context| {
+        Results::committed(&Computed::rows("Summary", columns, rows), context)
+    };
+    let mut columns =
+        vec![("by", Text), ("name", Text), ("trials", Integer), ("score", Float), ("sd", Float)];
+    columns.extend(["scored", "unreadable", "failed", "numbers"].map(|name| (name, Integer)));
+    columns.extend(
+        ["supported", "passed"]
+            .into_iter()
+            .chain(CRITERIA.iter().map(|it| it.name))
+            .map(|name| (name, Float)),
+    );
+    let criteria = CRITERIA.iter().enumerate().map(|(index, criterion)| {
+        let scores = Vec::from_iter(scored.iter().map(|scores| scores[index]));
+        vec![
+            criterion.name.into(),
+            criterion.weight.into(),
+            mean(&scores).into(),
+            deviation(&scores).into(),
+            whole(scores.len()),
+        ]
+    });
+    Ok(Outcome {
+        scores: table(&columns, groups(trials), &silent)?,
+        criteria: table(
+            &[
+                ("criterion", Text),
+                ("weight", Float),
+                ("score", Float),
+                ("sd", Float),
+                ("n", Integer),
+            ],
+            criteria.collect(),
+            &silent,
+        )?,
+        correlations: table(
+            &[("between", Text), ("x", Text), ("y", Text), ("r", Float), ("n", Integer)],
+            correlations(trials, &scored),
+            context,
+        )?,
+    })
+}
+
+fn is_unreadable(trial: &Trial) -> bool {
+    trial.verdict.is_some() && trial.scores.is_none()
+}
+
+fn whole(count: usize) -> Value {
+    (count as i64).into()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn deviation(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    let squares = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>();
+    if values.len() < 2 { f64::NAN } else { (squares / (values.len() - 1) as f64).sqrt() }
+}
+
+fn groups(trials: &[Trial]) -> Vec<Vec<Value>> {
+    let mut rows = Vec::new();
+    for (by, key) in GROUPINGS {
+        for name in BTreeSet::from_iter(trials.iter().filter_map(key)) {
+            let group = Vec::from_iter(trials.iter().filter(|trial| key(trial) == Some(name)));
+            let total =
+                |part: fn(&Trial) -> usize| group.iter().map(|trial| part(trial)).sum::<usize>();
+            let scored = Vec::from_iter(group.iter().filter_map(|trial| trial.scores));
+            let overall = Vec::from_iter(scored.iter().map(weighted));
+            let (numbers, failed) =
+                (total(|trial| trial.numbers), total(|trial| trial.answer.is_none().into()));
+            let faulty = total(|trial| {
+                (trial.unsupported_numbers.len() + trial.unsupported_names.len()).min(1)
+            });
+            let mut row = vec![
+                by.into(),
+                name.into(),
+                whole(group.len()),
+                mean(&overall).into(),
+                deviation(&overall).into(),
+            ];
+            row.extend(
+                [scored.len(), total(|trial| is_unreadable(trial).into()), failed, numbers]
+                    .map(whole),
+            );
+            row.push(
+                (1.0 - total(|trial| trial.unsupported_numbers.len()) as f64 / numbers as f64)
+                    .into(),
+            );
+            row.push((1.0 - faulty as f64 / (group.len() - failed) as f64).into());
+            row.extend((0..CRITERIA.len()).map(|index| {
+                Value::from(mean(&Vec::from_iter(scored.iter().map(|scores| scores[index]))))
+            }));
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// Two judges are paired on the trials that have the same system, place and intent.
+fn correlations(trials: &[Trial], scored: &[Scores]) -> Vec<Vec<Value>> {
+    let mut rows = Vec::new();
+    let mut add = |between: &str, x: &str, y: &str, pairs: Vec<(f64, f64)>| {
+        rows.push(vec![
+            between.into(),
+            x.into(),
+            y.into(),
+            pearson(&pairs).into(),
+            whole(pairs.len()),
+        ]);
+    };
+    for (a, x) in CRITERIA.iter().enumerate() {
+        for (b, y) in CRITERIA.iter().enumerate().skip(a + 1) {
+            add(
+                "criteria",
+                x.name,
+                y.name,
+                scored.iter().map(|scores| (scores[a], scores[b])).collect(),
+            );
+        }
+    }
+    let mut judges = BTreeMap::<&str, BTreeMap<_, f64>>::new();
+    for trial in trials {
+        if let Some(judge) = &trial.judge {
+            judges.entry(judge).or_default().extend(
+                trial.scores.map(|scores| ((&trial.system, trial.number), weighted(&scores))),
+            );
+        }
+    }
+    for (index, (x, first)) in judges.iter().enumerate() {
+        for (y, second) in judges.iter().skip(index + 1) {
+            add(
+                "judges",
+                x,
+                y,
+                first.iter().filter_map(|(key, score)| Some((*score, *second.get(key)?))).collect(),
+            );
+        }
+    }
+    rows
+}

@@ -1,0 +1,201 @@
+//! One question: written, answered, checked and judged.
+
+use std::sync::Arc;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use serde::{Deserialize, Serialize};
+
+use super::verdict::{self, Scores};
+use crate::ask::narrate::{Briefing, relations};
+use crate::ask::{INTENTS, Intent, Question, Report, Source};
+use crate::llm::{self, BUILTIN, LanguageModel, Message};
+use crate::places::town_near;
+use crate::{Error, ErrorKind, Result};
+
+type Model = Arc<dyn LanguageModel>;
+
+/// A site is asked about by the name of a town this near, or else by its coordinates.
+const TOWN_KM: f64 = 25.0;
+
+/// A writer's reply with more characters than this is not just a question.
+const LONGEST_QUESTION: usize = 300;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Trial {
+    /// Among those of its set-up, from 0. It settles the place and the intent.
+    pub number: usize,
+    pub system: String,
+    pub judge: Option<String>,
+    pub writer: Option<String>,
+    pub intent: String,
+    pub place: String,
+    pub question: String,
+    /// Whether the question is a stock one, for want of a writer's that is about the place.
+    pub stock_question: bool,
+    /// The system's first reply, before any check. Without one, `failure` says why.
+    pub answer: Option<String>,
+    pub failure: Option<String>,
+    pub numbers: usize,
+    pub unsupported_numbers: Vec<String>,
+    pub unsupported_names: Vec<String>,
+    /// The judge's reply, with its reasons, and the scores if they could be read from it.
+    pub verdict: Option<String>,
+    pub scores: Option<Scores>,
+}
+
+/// A system, which is built in if it is `None`, with its judge and the writers who take turns.
+pub(super) struct SetUp<'a> {
+    system: Option<&'a Model>,
+    pub judge: Option<&'a Model>,
+    writers: Vec<&'a Model>,
+}
+
+impl<'a> SetUp<'a> {
+    /// Every system with every other model as its judge. A judge writes only if no third model can.
+    pub fn all(models: &'a [Model], builtin: bool) -> Vec<Self> {
+        let mut all = Vec::new();
+        for system in models.iter().map(Some).chain(builtin.then_some(None)) {
+            let others = Vec::from_iter(
+                models
+                    .iter()
+                    .filter(|model| system.is_none_or(|system| system.name() != model.name())),
+            );
+            all.extend(others.is_empty().then(|| Self {
+                system,
+                judge: None,
+                writers: Vec::new(),
+            }));
+            for (index, &judge) in others.iter().enumerate() {
+                let mut writers = [&others[index + 1..], &others[..index]].concat();
+                writers.extend(writers.is_empty().then_some(judge));
+                all.push(Self { system, judge: Some(judge), writers });
+            }
+        }
+        all
+    }
+
+    pub fn system_name(&self) -> &str {
+        self.system.map_or(BUILTIN, |model| model.name())
+    }
+}
+
+pub(super) struct Bench {
+    source: Source,
+    seed: u64,
+    relations: Option<Vec<String>>,
+}
+
+impl Bench {
+    pub fn new(source: Source, seed: u64) -> Self {
+        Self { source, seed, relations: None }
+    }
+
+    pub fn run(&mut self, set_up: &SetUp, number: usize) -> Result<Trial> {
+        self.source = self.source.afresh()?;
+        let (intent, place) = (INTENTS[number % INTENTS.len()], self.place(number)?);
+        let stock = Question::read(&intent.stock_question.replace("{}", &place), &self.source)?;
+        let writer = set_up.writers.get(number % set_up.writers.len().max(1)).copied();
+        let written =
+            writer.map(|writer| self.write(writer, intent, &place, &stock)).transpose()?.flatten();
+        let (stock_question, question) = (written.is_none(), written.unwrap_or(stock));
+
+        if self.relations.is_none() {
+            self.relations = Some(relations(&self.source)?);
+        }
+        let report = Report::new(&question, &self.source)?;
+        let briefing =
+            Briefing::new(&question, &report, self.relations.as_deref().unwrap_or_default());
+        let answer = match set_up.system {
+            Some(model) => self.consult(model, &briefing.messages)?,
+            None => Ok(report.to_string()),
+        };
+        let findings = answer.as_ref().map(|text| briefing.check(text)).unwrap_or_default();
+        let verdict = match (set_up.judge, &answer) {
+            (Some(judge), Ok(answer)) => Some(
+                self.consult(judge, &verdict::request(&question.text, &briefing.context, answer))?,
+            ),
+            _ => None,
+        };
+        let name = |model: &Model| model.name().to_owned();
+        Ok(Trial {
+            number,
+            system: set_up.system_name().into(),
+            judge: set_up.judge.map(name),
+            writer: writer.map(name),
+            intent: intent.name.into(),
+            place,
+            question: question.text,
+            stock_question,
+            failure: answer.as_ref().err().cloned(),
+            answer: answer.ok(),
+            numbers: findings.numbers,
+            unsupported_numbers: findings.wrong_numbers,
+            unsupported_names: findings.wrong_names,
+            scores: verdict.as_ref().and_then(|reply| verdict::read(reply.as_ref().ok()?)),
+            verdict: verdict.map(|reply| reply.unwrap_or_else(|fault| fault)),
+        })
+    }
+
+    /// A reply, or what was wrong with it. Only an endpoint's failure stops the experiment.
+    fn consult(
+        &self,
+        model: &Model,
+        messages: &[Message],
+    ) -> Result<std::result::Result<String, String>> {
+        match llm::consult(model, messages, &self.source.context) {
+            Err(error) if error.kind() == ErrorKind::Reply => Ok(Err(error.message().into())),
+            reply => reply.map(Ok),
+        }
+    }
+
+    /// A random site's name, which is the same in every set-up.
+    fn place(&self, number: usize) -> Result<String> {
+        let placed =
+            format!("FROM {} WHERE lon IS NOT NULL AND lat IS NOT NULL", self.source.quoted());
+        let count = self.source.look_up(&format!("SELECT count(*) AS n {placed}"))?[0]
+            .number("n")
+            .unwrap_or(0.0);
+        let rng = &mut Pcg64Mcg::seed_from_u64(self.seed.rotate_left(32) ^ number as u64);
+        let row = rng.random_range(0..(count as usize).max(1));
+        let rows =
+            self.source.look_up(&format!("SELECT lon, lat {placed} LIMIT 1 OFFSET {row}"))?;
+        let point = rows
+            .first()
+            .and_then(|row| row.point())
+            .ok_or_else(|| Error::invalid("no row has coordinates"))?;
+        let town = town_near(point);
+        let is_found =
+            Question::read(&format!("Describe {town} now"), &self.source).is_ok_and(|question| {
+                question.subjects.len() == 1 && question.subjects[0].point == town.point
+            });
+        Ok(match is_found && town.point.km_to(point) <= TOWN_KM {
+            true => town.to_string(),
+            false => format!("lat {:.5}, lon {:.5}", point.lat, point.lon),
+        })
+    }
+
+    /// A writer's question, unless it is no question about the place.
+    fn write(
+        &self,
+        writer: &Model,
+        intent: &Intent,
+        place: &str,
+        stock: &Question,
+    ) -> Result<Option<Question>> {
+        let request = format!(
+            "Write one question that a farmer, a planner or a scientist might ask about {} at this place: {place}. \
+             Give the place exactly as it is written here, and name no other place and no year. \
+             Reply with the question alone.",
+            intent.subject
+        );
+        let Ok(reply) = self.consult(writer, &[Message::User(request)])? else { return Ok(None) };
+        let text = reply.trim_matches(['"', '“', '”', '*', ' ']);
+        let read = Question::read(text, &self.source)
+            .ok()
+            .filter(|_| text.contains('?') && text.chars().count() <= LONGEST_QUESTION);
+        Ok(read.filter(|question| {
+            question.subjects.len() == 1 && question.subjects[0].point == stock.subjects[0].point
+        }))
+    }
+}

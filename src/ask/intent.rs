@@ -22,7 +22,7 @@ pub(crate) const FLOOD_RISK: Intent = Intent {
     stock_question: "What is the flood risk near {}?",
     subject: "flooding",
     triggers: [
-        "flood floodplain floodwater inundat* deluge overflow storm_surge high_water under_water \
+        "flood floodplain floodwater inundat* deluge overflow storm_surge sea_level_rise high_water under_water \
          underwater submerg* waterlog* levee fema",
         "storm hurricane",
     ],
@@ -39,7 +39,7 @@ pub(crate) const DROUGHT: Intent = Intent {
     subject: "drought",
     triggers: [
         "drought arid aridity parched desertif* water_stress water_shortage water_scarc* \
-         dry_spell moisture_stress water_deficit dry_out run_out_of_water",
+         dry_spell moisture_stress moisture_deficit water_deficit dry_out run_out_of_water",
         "dry desert thirsty scarc* shortage",
     ],
     roles: "-precipitation -soil_moisture +day_temperature +temperature -evapotranspiration -ndvi \
@@ -70,7 +70,7 @@ const AGRICULTURE: Intent = Intent {
     triggers: [
         "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard vineyard \
          graze pasture ranch livestock cattle garden corn maize wheat soy soybean rice cotton \
-         barley potato potatoes grape almond apple vegetable fruit tomato hay alfalfa \
+         barley potato potatoes grape almond apple vegetable fruit tomato lettuce sorghum oats canola citrus peach hay alfalfa \
          growing_season growing_condition",
         "grow farmland cropland wine sow",
     ],
@@ -196,7 +196,7 @@ pub(crate) const CHANGE: Intent = Intent {
     triggers: [
         "change trend over_time over_the_year through_the_year across_the_year year_to_year \
          year_over_year time_series evolv* evolution increase decrease decline expand expansion \
-         shrink shrunk shift transform* lost loss gained recover* regrow* deforest* degrad* \
+         shrink shrunk shift transform* lose lost loss gained recover* regrow* deforest* degrad* \
          become became used_to getting drying warming greening browning history historical \
          recent_year all_year stable stability trajectory risen fallen",
         "",

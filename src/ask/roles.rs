@@ -9,8 +9,8 @@ pub(crate) struct Role {
     pub name: &'static str,
     /// In the middle of a sentence.
     pub noun: &'static str,
-    /// What a place has if the value is low, and if it is high.
-    pub extremes: [&'static str; 2],
+    /// What a place has if its value is the lower, and if it is the higher.
+    comparatives: [&'static str; 2],
     /// Words of a column's name that suggest it. `+` joins words that must both be there.
     in_names: &'static str,
     /// Phrases of a question that ask for it.
@@ -20,47 +20,47 @@ pub(crate) struct Role {
 const fn role(
     name: &'static str,
     noun: &'static str,
-    extremes: [&'static str; 2],
+    comparatives: [&'static str; 2],
     in_names: &'static str,
     asked_by: &'static str,
 ) -> Role {
-    Role { name, noun, extremes, in_names, asked_by }
+    Role { name, noun, comparatives, in_names, asked_by }
 }
 
 /// A column's name goes to the first that it fits.
 #[rustfmt::skip]
 pub(crate) const ROLES: [Role; 32] = [
-    role("water_distance", "distance to water", ["water close by", "little water nearby"], "dist+water distance+water dist+river distance+river", ""),
-    role("peak_precipitation", "precipitation in the wettest month", ["no very wet month", "a very wet season"], "precip+max precipitation+max", "wettest_month"),
-    role("precipitation", "precipitation", ["little precipitation", "much precipitation"], "precip precipitation ppt prcp rain rainfall bio12", "rain rainfall precip* wet dry"),
-    role("dew_point", "dew point", ["dry air", "humid air"], "dew dewpoint tdmean", "dew humid humidity muggy"),
-    role("night_temperature", "night-time surface temperature", ["cool nights", "warm nights"], "lst+night", "heat_island warm_night night_temperature"),
-    role("day_temperature", "daytime surface temperature", ["cool ground by day", "hot ground by day"], "lst", "surface_temperature"),
-    role("temperature", "air temperature", ["cool air", "warm air"], "temp temperature tmean tavg tmax tmin t2m bio1", "temperature hot warm cold cool chilly"),
-    role("elevation", "elevation", ["low ground", "high ground"], "elev elevation altitude dem", "elevation altitude sea_level"),
-    role("slope", "slope", ["flat land", "steep slopes"], "slope", "slope steep flat hilly rugged gradient"),
+    role("water_distance", "distance to water", ["a shorter way to water", "a longer way to water"], "dist+water distance+water dist+river distance+river", ""),
+    role("peak_precipitation", "precipitation in the wettest month", ["less rain in its wettest month", "more rain in its wettest month"], "precip+max precipitation+max", "wettest_month"),
+    role("precipitation", "precipitation", ["less precipitation", "more precipitation"], "precip precipitation ppt prcp rain rainfall bio12", "rain rainfall precip* wet dry"),
+    role("dew_point", "dew point", ["drier air", "more humid air"], "dew dewpoint tdmean", "dew humid humidity muggy"),
+    role("night_temperature", "night-time surface temperature", ["cooler nights", "warmer nights"], "lst+night", "heat_island warm_night night_temperature"),
+    role("day_temperature", "daytime surface temperature", ["cooler ground by day", "hotter ground by day"], "lst", "surface_temperature"),
+    role("temperature", "air temperature", ["cooler air", "warmer air"], "temp temperature tmean tavg tmax tmin t2m bio1", "temperature hot warm cold cool chilly"),
+    role("elevation", "elevation", ["lower ground", "higher ground"], "elev elevation altitude dem", "elevation altitude sea_level"),
+    role("slope", "slope", ["flatter land", "steeper slopes"], "slope", "slope steep flat hilly rugged gradient"),
     role("aspect", "aspect", ["", ""], "", "facing"),
-    role("flow_accumulation", "flow accumulation", ["little land draining to it", "much land draining to it"], "flow+acc flow+accumulation", "flow_accumulation"),
-    role("soil_moisture", "soil moisture", ["dry soil", "moist soil"], "moisture", "moisture moist"),
-    role("water_capacity", "the soil's water capacity", ["soil that holds little water", "soil that holds much water"], "awc water+capacity", "water_capacity water_holding"),
-    role("clay", "clay content", ["soil with little clay", "soil rich in clay"], "clay", "clay texture"),
-    role("soil_carbon", "soil carbon", ["soil poor in carbon", "soil rich in carbon"], "soc soil+carbon organic+carbon", "organic soil_carbon"),
-    role("soil_ph", "soil pH", ["more acid soil", "more alkaline soil"], "ph", "ph acid acidic acidity alkalin*"),
-    role("peak_ndvi", "peak greenness", ["a weak peak of greenness", "a strong peak of greenness"], "ndvi+max", "peak_green*"),
-    role("ndvi", "greenness", ["sparse vegetation", "green vegetation"], "ndvi", "ndvi green lush vegetat*"),
-    role("evi", "EVI", ["a low EVI", "a high EVI"], "evi", "evi"),
-    role("leaf_area", "leaf area", ["thin foliage", "dense foliage"], "lai", "lai leaf foliage"),
-    role("tree_cover", "tree cover", ["few trees", "many trees"], "tcc canopy tree trees treecover", "tree canopy forest wood deforest*"),
-    role("albedo", "albedo", ["a dark surface", "a bright surface"], "albedo", "albedo reflect*"),
-    role("runoff", "runoff", ["little runoff", "much runoff"], "runoff", "runoff run_off"),
-    role("evapotranspiration", "evapotranspiration", ["little evapotranspiration", "much evapotranspiration"], "evapotranspiration aet", "evapo*"),
-    role("impervious", "impervious surface", ["little paved ground", "much paved ground"], "impervious imperv", "imperv* pave pavement"),
-    role("nightlights", "night-time light", ["dark nights", "bright nights"], "ntl nightlight nightlights viirs night+light night+lights", "nightlight light_pollution night_light"),
-    role("population", "population", ["few people", "many people"], "pop population", "populat* people crowded"),
-    role("forest", "forest", ["little forest", "much forest"], "forest", ""),
-    role("cropland", "cropland", ["little cropland", "much cropland"], "crop crops cropland cultivated", ""),
-    role("developed", "developed land", ["little developed land", "much developed land"], "developed urban built", ""),
-    role("open_water", "open water", ["little open water", "much open water"], "water+pct water+fraction water+share", ""),
+    role("flow_accumulation", "flow accumulation", ["less land draining to it", "more land draining to it"], "flow+acc flow+accumulation", "flow_accumulation"),
+    role("soil_moisture", "soil moisture", ["drier soil", "moister soil"], "moisture", "moisture moist"),
+    role("water_capacity", "soil water capacity", ["soil that holds less water", "soil that holds more water"], "awc water+capacity", "water_capacity water_holding"),
+    role("clay", "clay content", ["less clay", "more clay"], "clay", "clay texture"),
+    role("soil_carbon", "soil carbon", ["less soil carbon", "more soil carbon"], "soc soil+carbon organic+carbon", "organic soil_carbon"),
+    role("soil_ph", "soil pH", ["a lower soil pH", "a higher soil pH"], "ph", "ph acid acidic acidity alkalin*"),
+    role("peak_ndvi", "peak greenness", ["a weaker peak of greenness", "a stronger peak of greenness"], "ndvi+max", "peak_green*"),
+    role("ndvi", "greenness", ["sparser vegetation", "greener vegetation"], "ndvi", "ndvi green lush vegetat*"),
+    role("evi", "EVI", ["a lower EVI", "a higher EVI"], "evi", "evi"),
+    role("leaf_area", "leaf area", ["thinner foliage", "denser foliage"], "lai", "lai leaf foliage"),
+    role("tree_cover", "tree cover", ["less tree cover", "more tree cover"], "tcc canopy tree trees treecover", "tree canopy forest wood deforest*"),
+    role("albedo", "albedo", ["a darker surface", "a brighter surface"], "albedo", "albedo reflect*"),
+    role("runoff", "runoff", ["less runoff", "more runoff"], "runoff", "runoff run_off"),
+    role("evapotranspiration", "evapotranspiration", ["less evapotranspiration", "more evapotranspiration"], "evapotranspiration aet", "evapo*"),
+    role("impervious", "impervious surface", ["less paved ground", "more paved ground"], "impervious imperv", "imperv* pave pavement"),
+    role("nightlights", "night-time light", ["darker nights", "brighter nights"], "ntl nightlight nightlights viirs night+light night+lights", "nightlight light_pollution night_light"),
+    role("population", "population", ["fewer people", "more people"], "pop population", "populat* people crowded"),
+    role("forest", "forest", ["less forest", "more forest"], "forest", ""),
+    role("cropland", "cropland", ["less cropland", "more cropland"], "crop crops cropland cultivated", ""),
+    role("developed", "developed land", ["less developed land", "more developed land"], "developed urban built", ""),
+    role("open_water", "open water", ["less open water", "more open water"], "water+pct water+fraction water+share", ""),
     role("land_cover", "land cover", ["", ""], "", ""),
 ];
 
@@ -92,6 +92,10 @@ pub(crate) struct Quantity {
     pub column: String,
     /// In the middle of a sentence.
     pub noun: String,
+    /// The same, with the column's name if the words are a guess from it.
+    pub label: String,
+    /// Whether those are words, and not just the column's name.
+    in_words: bool,
     pub unit: Option<String>,
     pub role: Option<&'static Role>,
     /// Whether the role is only what the column's name suggests.
@@ -107,7 +111,13 @@ impl Quantity {
         let described = |column: &Column| {
             Self::new(&column.name, &Variable::new(&column.name, column.comment.as_deref()))
         };
-        table.info().columns.iter().filter(wanted).map(described).collect()
+        let mut all = Vec::from_iter(table.info().columns.iter().filter(wanted).map(described));
+        let mut uses = std::collections::HashMap::<String, usize>::new();
+        all.iter().for_each(|quantity| *uses.entry(quantity.noun.clone()).or_default() += 1);
+        for quantity in all.iter_mut().filter(|quantity| uses[&quantity.noun] > 1) {
+            quantity.noun.clone_from(&quantity.label);
+        }
+        all
     }
 
     pub fn new(column: &str, variable: &Variable) -> Self {
@@ -122,15 +132,21 @@ impl Quantity {
                 let mut letters = label.chars();
                 letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
             }
-            Some(role) if !variable.known => format!("{} ({label})", role.noun),
-            _ => label,
+            Some(role) if !variable.known => role.noun.into(),
+            _ => label.clone(),
         };
         Self {
             column: column.into(),
+            label: if role.is_some() && !variable.known {
+                format!("{noun} ({label})")
+            } else {
+                noun.clone()
+            },
+            in_words: role.is_some() || variable.known,
             noun,
             unit: variable.unit.map(|unit| excerpt(unit, 20)),
             role,
-            guessed: variable.role.is_none() && role.is_some(),
+            guessed: variable.role.is_none() && role.is_some() && !variable.known,
             circular: variable.circular,
         }
     }
@@ -141,7 +157,20 @@ impl Quantity {
 
     /// At the start of a sentence. A column's own name stays as it is.
     pub fn heading(&self) -> String {
-        if self.noun == self.column { self.noun.clone() } else { capitalised(&self.noun) }
+        if self.in_words { capitalised(&self.label) } else { self.label.clone() }
+    }
+
+    /// What a place has if its value is the higher, or the lower: `steeper slopes`.
+    pub fn comparative(&self, higher: bool) -> String {
+        let side = usize::from(higher);
+        let words = self.role.map(|role| role.comparatives[side]).filter(|words| !words.is_empty());
+        words.map_or_else(|| format!("{} {}", ["lower", "higher"][side], self.noun), str::to_owned)
+    }
+
+    /// The year in its column's name, as in `precip_2019_mm`.
+    pub fn own_year(&self) -> Option<i64> {
+        let numbers = self.column.split(|letter: char| !letter.is_ascii_digit());
+        numbers.filter_map(|digits| digits.parse().ok()).find(|year| (1950..2100).contains(year))
     }
 
     /// A value with its unit.

@@ -56,8 +56,8 @@ pub(super) fn section(
     let line = |axis: &&Record| {
         let column = axis.text("variable");
         let published = Quantity::new(column, &Variable::new(column, None));
-        let noun =
-            &all.iter().find(|quantity| quantity.column == column).unwrap_or(&published).noun;
+        let quantity = all.iter().find(|quantity| quantity.column == column).unwrap_or(&published);
+        let noun = &quantity.noun;
         let latitude = if axis.text("reading").contains("through latitude") {
             ", mostly through latitude"
         } else {
@@ -79,10 +79,10 @@ pub(super) fn section(
             ),
             _ if z.abs() < 0.5 => format!("{link}, and is typical here (z {z:+.1})"),
             _ => format!(
-                "{link}, and is {}{} here (z {z:+.1}), which suggests a {} value",
+                "{link}, and is {}{} here (z {z:+.1}), which suggests {} than usual",
                 if z.abs() >= 2.0 { "very " } else { "" },
                 if z > 0.0 { "high" } else { "low" },
-                if z * rho(axis) > 0.0 { "high" } else { "low" }
+                quantity.comparative(z * rho(axis) > 0.0)
             ),
         }
     };

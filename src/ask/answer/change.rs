@@ -23,6 +23,9 @@ const FOLLOWED: usize = 4;
 const STEADY: f64 = 0.8;
 const FEWEST_YEARS: usize = 4;
 
+/// A place has turned back if it was once this many times as far from its start as it ends.
+const RETURNED: f64 = 2.0;
+
 /// The columns of the statement that come before the variables.
 const LEADING: usize = 3;
 
@@ -116,26 +119,18 @@ impl<'a> History<'a> {
         }
         let mut sentences = Vec::new();
         if let Some((change, share)) = self.overall {
-            let (verdict, standing) = match share {
-                90.0.. => {
-                    ("far more than most", format!("more than at {:.0}% of sites", share.min(99.0)))
-                }
-                65.0.. => ("more than most", format!("more than at {share:.0}% of sites")),
-                35.0.. => ("about as much as most", "near the middle of all sites".into()),
-                _ => (
-                    "less than most",
-                    format!("less than at {:.0}% of sites", (100.0 - share).min(99.0)),
-                ),
+            let standing = match share.round().clamp(1.0, 99.0) {
+                share @ 65.0.. => format!("more than at {share:.0}% of the table's sites"),
+                35.0.. => "about as much as at most of the table's sites".into(),
+                share => format!("less than at {:.0}% of the table's sites", 100.0 - share),
             };
-            let whose = if matches!(subject.extent, Extent::Area { .. }) {
-                "the embedding of its median site"
-            } else {
-                "its embedding"
-            };
+            let is_area = matches!(subject.extent, Extent::Area { .. });
             sentences.push(format!(
-                "From {} to {}, the land {place} changed {verdict} in the table: {whose} moved by {change:.3} (1 less the cosine), {standing}.",
+                "From {} to {}, the land {place} changed {standing}: {} moved by {} (1 minus the cosine).",
                 self.years[start].0,
-                self.years[end].0
+                self.years[end].0,
+                if is_area { "its median site's embedding" } else { "its embedding" },
+                small(change)
             ));
         } else {
             sentences.push(format!(
@@ -151,6 +146,17 @@ impl<'a> History<'a> {
                 "The largest step was from {} to {} ({step:.3}).",
                 self.years[from].0,
                 self.years[from + 1].0
+            ));
+        }
+        let away = (start + 1..=end).filter_map(|to| Some((to, self.change(start, to)?)));
+        if let Some((to, furthest)) = away.max_by(|a, b| a.1.total_cmp(&b.1))
+            && self.change(start, end).is_some_and(|last| furthest > RETURNED * last)
+        {
+            sentences.push(format!(
+                "It was furthest from {} in {} ({}), and has since come part of the way back.",
+                self.years[start].0,
+                self.years[to].0,
+                small(furthest)
             ));
         }
         sentences.extend(
@@ -213,23 +219,20 @@ impl<'a> History<'a> {
                 .and_then(|before| self.change(before, index).zip(self.change(0, index)));
             parts.push(match moved {
                 Some((step, _)) if index == 1 => {
-                    format!("embedding {} from {}", small(step), self.years[0].0)
+                    format!("embedding moved {} from {}", small(step), self.years[0].0)
                 }
                 Some((step, all)) => format!(
-                    "embedding {} from {} and {} from {}",
+                    "embedding moved {} from {}, and {} from {}",
                     small(step),
                     self.years[index - 1].0,
                     small(all),
                     self.years[0].0
                 ),
-                None => "the first year".into(),
+                None => "the starting point".into(),
             });
             format!("{}: {}", self.years[index].0, parts.join("; "))
         };
-        let heading = format!(
-            "{}, year by year, with how far the embedding moved:",
-            capitalised(&self.subject.short)
-        );
+        let heading = format!("{}, year by year:", capitalised(&self.subject.short));
         vec![Section::list("years", heading, (0..self.years.len()).map(line).collect())]
     }
 }

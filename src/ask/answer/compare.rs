@@ -26,49 +26,33 @@ pub(super) fn summary(
     let [first, second] = [&question.subjects[0], &question.subjects[1]];
     let comparable = |(a, b): &Pair| a.percentile.is_some() && b.percentile.is_some();
     let pairs = Vec::from_iter(here.iter().zip(there).filter(comparable));
-    let mut sentences = Vec::new();
-    if question.topic.is_hazard() {
-        let leaning = |side: f64| {
-            let points = |pair: &&Pair| {
-                direction(question.topic, pair.0)
-                    .zip(gap(pair))
-                    .is_some_and(|(sign, gap)| side * sign * gap > 0.0)
-            };
-            Vec::from_iter(pairs.iter().filter(points).map(|pair| pair.0.quantity.noun.clone()))
-        };
-        for (subject, nouns) in [(first, leaning(1.0)), (second, leaning(-1.0))] {
-            if !nouns.is_empty() {
-                let verb = if nouns.len() == 1 { "points" } else { "point" };
-                sentences.push(format!(
-                    "{} {}, {} {verb} more towards {}.",
-                    capitalised(preposition(subject)),
-                    subject.short,
-                    list(&nouns, "and"),
-                    question.topic.subject
-                ));
-            }
-        }
+    let (hazard, mut sentences) = (question.topic, Vec::new());
+    let more = |pairs: &mut dyn Iterator<Item = (&Reading, bool)>| {
+        list(
+            &Vec::from_iter(pairs.take(DIFFERENCES).map(|(it, higher)| it.comparative(higher))),
+            "and",
+        )
+    };
+    for (one, other, side) in [(first, second, 1.0), (second, first, -1.0)] {
+        let raised = more(&mut pairs.iter().filter(|_| hazard.is_hazard()).filter_map(|pair| {
+            let (gap, reading) = (side * gap(pair)?, if side > 0.0 { pair.0 } else { pair.1 });
+            (gap * direction(hazard, reading)? > 0.0).then_some((reading, gap > 0.0))
+        }));
+        sentences.extend((!raised.is_empty()).then(|| {
+            format!(
+                "{} has {raised} than {}, which can add to {}.",
+                capitalised(&one.short),
+                other.short,
+                hazard.subject
+            )
+        }));
     }
     if let (true, Some((leading, rest))) = (sentences.is_empty(), pairs.split_first()) {
         sentences.push(figures(leading, first, second));
-        let rest = Vec::from_iter(
-            rest.iter().filter_map(|pair| Some((pair.0, gap(pair)?))).take(DIFFERENCES),
-        );
-        let with = |higher: bool| {
-            let nouns = rest
-                .iter()
-                .filter(|(_, gap)| (*gap > 0.0) == higher)
-                .map(|(it, _)| &it.quantity.noun);
-            let nouns = Vec::from_iter(nouns);
-            (!nouns.is_empty()).then(|| {
-                format!("{} in {}", if higher { "higher" } else { "lower" }, list(&nouns, "and"))
-            })
-        };
-        let both = Vec::from_iter([true, false].into_iter().filter_map(with));
-        sentences.extend(
-            (!both.is_empty())
-                .then(|| format!("{} is {}.", capitalised(&first.short), both.join(", and "))),
-        );
+        let traits = more(&mut rest.iter().filter_map(|pair| Some((pair.0, gap(pair)? > 0.0))));
+        sentences.extend((!traits.is_empty()).then(|| {
+            format!("{} also has {traits} than {}.", capitalised(&first.short), second.short)
+        }));
     }
     sentences.push(likeness(first, second, source)?);
     Ok(sentences)
@@ -78,7 +62,7 @@ pub(super) fn summary(
 fn is_distinct((a, b): &Pair) -> bool {
     let range = |it: &Reading| match (it.measured, it.estimate) {
         (Some(value), _) => Some((value, value)),
-        (None, estimate) => estimate?.interval,
+        (None, estimate) => estimate.filter(|_| !it.is_doubtful())?.interval,
     };
     range(a).zip(range(b)).is_some_and(|(a, b)| a.1 < b.0 || b.1 < a.0)
 }
@@ -99,7 +83,7 @@ fn figures(pair @ (a, b): &Pair, first: &Subject, second: &Subject) -> String {
             format!("{heading} is the same {here} and {there}: {}.", amounts[0])
         }
         _ if !is_distinct(pair) => format!(
-            "{heading} is too close to tell apart: {} {here}, and {} {there}.",
+            "{heading} cannot be told apart by this table: {} {here}, and {} {there}.",
             amounts[0], amounts[1]
         ),
         true => format!(
@@ -115,6 +99,12 @@ fn figures(pair @ (a, b): &Pair, first: &Subject, second: &Subject) -> String {
 
 /// The similarity of the two, against that of the first to every other row.
 fn likeness(first: &Subject, second: &Subject, source: &Source) -> Result<String> {
+    if first.rows() == second.rows() {
+        return Ok(format!(
+            "The same site answers for both {} and {}, so this table cannot tell them apart.",
+            first.short, second.short
+        ));
+    }
     let table = source.quoted();
     let [a, b] = [first, second]
         .map(|it| format!("(SELECT avg(embedding) FROM {table} WHERE {})", it.rows()));
@@ -125,43 +115,20 @@ fn likeness(first: &Subject, second: &Subject, source: &Source) -> Result<String
     };
     let year = second.year.map(|year| format!(" WHERE year = {year}")).unwrap_or_default();
     let rows = source.run(&format!(
-        "SELECT avg(CASE WHEN cosine(embedding, {a}) < {:.6} THEN 100 ELSE 0 END) AS percentile FROM {table}{year}",
-        similarity - 1e-6
+        "SELECT avg(CASE WHEN cosine(embedding, {a}) > {:.6} THEN 100 ELSE 0 END) AS closer FROM {table}{year}",
+        similarity + 1e-6
     ))?;
-    let share = rows[0].number("percentile").unwrap_or(50.0);
-    let (verdict, standing) = match share {
-        90.0.. => (
-            "much alike",
-            format!(
-                "more like {} than {:.0}% of the table is",
-                first.short,
-                share.floor().min(99.0)
-            ),
-        ),
-        50.0.. => (
-            "somewhat alike",
-            format!("more like {} than {:.0}% of the table is", first.short, share),
-        ),
-        _ => (
-            "unalike",
-            format!(
-                "less like {} than {:.0}% of the table is",
-                first.short,
-                (100.0 - share).floor().min(99.0)
-            ),
-        ),
+    let closer = rows[0].number("closer").unwrap_or(50.0);
+    let (verdict, share) = match closer {
+        ..1.0 => ("much alike", "under 1%".into()),
+        ..5.0 => ("much alike", format!("only {closer:.0}%")),
+        ..25.0 => ("somewhat alike", format!("{closer:.0}%")),
+        _ => ("not much alike", format!("{closer:.0}%")),
     };
-    if first.rows() == second.rows() {
-        return Ok(format!(
-            "The same site answers for both {} and {}, so this table cannot tell them apart.",
-            first.short, second.short
-        ));
-    }
+    let [a, b] = [first, second]
+        .map(|it| if first.year == second.year { it.short.clone() } else { in_full(it) });
     Ok(format!(
-        "By their embeddings, {} and {} are {verdict}: their similarity is {similarity:.3}, which makes {} {standing}.",
-        if first.year == second.year { first.short.clone() } else { in_full(first) },
-        if first.year == second.year { second.short.clone() } else { in_full(second) },
-        second.short
+        "By their embeddings the two are {verdict}: their similarity is {similarity:.3}, and {share} of the table is more like {a} than {b} is."
     ))
 }
 

@@ -6,6 +6,7 @@ use crate::ask::intent::PROFILE;
 use crate::ask::question::Question;
 use crate::ask::source::Source;
 use crate::error::list;
+use crate::words::excerpt;
 
 /// How many of the roles that the table lacks are named.
 const LACKS_NAMED: usize = 5;
@@ -43,12 +44,22 @@ pub(super) fn section(
             ));
         }
     }
+    let year = question.subjects[0].year;
+    let dated = selection
+        .shown
+        .iter()
+        .filter_map(|it| Some((it, it.own_year().filter(|own| Some(*own) != year)?)));
+    let dated =
+        Vec::from_iter(dated.map(|(it, own)| format!("{} is for {own}", excerpt(&it.column, 60))));
+    if let (Some(year), false) = (year, dated.is_empty()) {
+        sentences.push(format!("By name, {}, and not for {year}.", list(&dated, "and")));
+    }
     sentences.push(question.intent.caveat.into());
     if !question.topic.is(question.intent) && !question.topic.is(&PROFILE) {
         sentences.push(question.topic.caveat.into());
     }
     if selection.shown.iter().any(|quantity| quantity.guessed) {
-        sentences.push("Where a column's name is in brackets, its meaning is a guess from that name; COMMENT ON COLUMN sets its role and unit.".into());
+        sentences.push("The meaning of each column named in brackets is a guess from its name, and its unit may be unknown. COMMENT ON COLUMN sets both.".into());
     }
     Section::list("limits", "What this table cannot tell:".into(), sentences)
 }

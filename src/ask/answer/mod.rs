@@ -62,15 +62,14 @@ impl Report {
             .collect::<Result<Vec<_>>>()?;
         let alike = similar::Matches::read(question, source)?;
 
-        let mut summary = vec![selection.gap(question, source)];
+        let mut summary = vec![selection.gap(question)];
         summary.extend(histories.iter().map(change::History::summary));
         match &readings[..] {
             [here, there] => summary.extend(compare::summary(question, [here, there], source)?),
             _ if question.intent.is(&CHANGE) => {}
-            _ if question.intent.is(&COMPARISON) => {
-                summary.extend([alike.summary(first), summary::traits(first, &readings[0], source)])
-            }
-            _ => summary.extend(summary::of_place(question, &selection, &readings[0], source)),
+            _ if question.intent.is(&COMPARISON) => summary
+                .extend([alike.summary(first), summary::traits(&first.short, readings[0].iter())]),
+            _ => summary.extend(summary::of_place(question, &selection, &readings[0])),
         }
         summary.retain(|sentence| !sentence.is_empty());
         if summary.len() == 1
@@ -83,10 +82,7 @@ impl Report {
 
         let mut sections = vec![
             Section::paragraph("summary", summary),
-            Section::paragraph(
-                "place",
-                subjects.iter().map(|subject| site::describe(subject, source)),
-            ),
+            Section::paragraph("place", subjects.iter().map(site::describe)),
         ];
         sections.extend(histories.iter().flat_map(change::History::sections));
         sections.extend(match &readings[..] {

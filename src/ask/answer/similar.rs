@@ -8,10 +8,10 @@ use super::site::in_full;
 use crate::Result;
 use crate::ask::intent::COMPARISON;
 use crate::ask::question::{Question, Subject};
+use crate::ask::roles::capitalised;
 use crate::ask::source::{Record, Source};
 use crate::error::list;
 use crate::places::whereabouts;
-use crate::plan::in_year;
 use crate::words::{distance, excerpt};
 
 const NEAREST: usize = 10;
@@ -32,8 +32,8 @@ struct Match {
 pub(super) struct Matches {
     best: Vec<Match>,
     far: Vec<Match>,
-    /// ` in Oregon`, if the search was kept to an area.
-    among: String,
+    /// `in Oregon` or `outside Vermont`, if the search was kept to that.
+    among: Option<String>,
     /// Whether they are what was asked for.
     in_detail: bool,
 }
@@ -71,27 +71,31 @@ impl Matches {
             far = search(&conditions, &format!(" SPREAD {} KM", FAR_KM / 3.0), FAR_COUNT)?;
         }
         let among = match (&question.among, &subject.area) {
-            (Some((name, _)), _) => format!(" in {name}"),
-            (None, Some(_)) => " outside it".into(),
-            (None, None) => String::new(),
+            (Some((name, _)), _) => Some(format!("in {name}")),
+            (None, Some(_)) => Some(format!("outside {}", subject.short)),
+            (None, None) => None,
         };
         let in_detail = question.intent.is(&COMPARISON) && question.subjects.len() == 1;
         Ok(Self { best, far, among, in_detail })
     }
 
+    /// `The`, or `In Oregon, the`.
+    fn opening(&self) -> String {
+        self.among.as_ref().map_or("The".into(), |among| format!("{}, the", capitalised(among)))
+    }
+
     pub fn summary(&self, subject: &Subject) -> String {
         let Some(best) = self.best.first() else {
             return format!(
-                "The table has no other site{}{} to compare with {}.",
-                self.among,
-                in_year(subject.year),
-                subject.label
+                "{} table has no other site to compare with {}.",
+                self.opening(),
+                in_full(subject)
             );
         };
         let mut text = format!(
-            "By its embedding, the site most like {}{} is {}.",
+            "{} site whose embedding is most like that of {} is {}.",
+            self.opening(),
             in_full(subject),
-            self.among,
             best.in_brief()
         );
         if let Some(far) = self.far.first() {
@@ -105,17 +109,12 @@ impl Matches {
             return Vec::new();
         };
         let most = match self.best.len() {
-            1 => format!("The site most like {}{}", subject.short, self.among),
-            count => format!("The {count} sites most like {}{}", subject.short, self.among),
+            1 => format!("{} site most like {}", self.opening(), subject.short),
+            count => format!("{} {count} sites most like {}", self.opening(), subject.short),
         };
         if self.in_detail {
             let line = |it: &Match| {
-                format!(
-                    "{}: {:.3}, {} away",
-                    crate::ask::roles::capitalised(&it.name),
-                    it.similarity,
-                    distance(it.km)
-                )
+                format!("{}: {:.3}, {} away", capitalised(&it.name), it.similarity, distance(it.km))
             };
             return vec![
                 Section::list(

@@ -1,7 +1,6 @@
 //! Says which rows stand for a place.
 
 use crate::ask::question::{Extent, MOST_ROWS, Subject};
-use crate::ask::source::Source;
 use crate::geo::Point;
 use crate::places::{Outline, whereabouts};
 use crate::plan::in_year;
@@ -10,7 +9,7 @@ use crate::words::{counted, distance, grouped};
 /// A table that covers less of an area than this does not speak for all of it.
 const WHOLE: f64 = 0.8;
 
-pub(super) fn describe(subject: &Subject, source: &Source) -> String {
+pub(super) fn describe(subject: &Subject) -> String {
     let Subject { label, short, .. } = subject;
     let year = in_year(subject.year);
     let mut text = match &subject.extent {
@@ -18,15 +17,17 @@ pub(super) fn describe(subject: &Subject, source: &Source) -> String {
             let site = format!("{known_as}{}{}", briefly(*point), county(*point));
             let pooled =
                 if *rows > 1 { format!(" Its {rows} rows are averaged.") } else { String::new() };
-            let (name, km) = (source.name(), distance(*km));
+            let km = distance(*km);
             match () {
                 () if *for_area => format!(
-                    "The table {name} has no site in {short}. The site used{year} is {site}, {km} from its middle.{pooled}"
+                    "The table has no site in {short}. The site used{year} is {site}, {km} from its middle.{pooled}"
                 ),
                 () if label.starts_with('(') => format!(
-                    "The point at longitude {}, latitude {} is {}. The site used{year} is {site}, {km} away.{pooled}",
+                    "The point at longitude {}, latitude {} is{}{}. The site used{year} is {site}, {km} away.{pooled}",
                     (subject.point.lon * 1e6).round() / 1e6,
                     (subject.point.lat * 1e6).round() / 1e6,
+                    Outline::at(subject.point)
+                        .map_or(" ".into(), |outline| format!(" in {outline}, ")),
                     whereabouts(subject.point)
                 ),
                 () => format!("The site used for {label}{year} is {site}, {km} away.{pooled}"),
@@ -58,13 +59,13 @@ pub(super) fn describe(subject: &Subject, source: &Source) -> String {
         }
     };
     if subject.approximate {
-        text += " The region has no official border, so its outline is approximate.";
+        text += " It has no official border, so its outline is approximate.";
     }
     text
 }
 
 /// To about ten metres.
-pub(super) fn briefly(point: Point) -> String {
+fn briefly(point: Point) -> String {
     let short = |degrees: f64| (degrees * 1e4).round() / 1e4;
     Point { lon: short(point.lon), lat: short(point.lat) }.to_string()
 }

@@ -68,20 +68,19 @@ impl<'a> Selection<'a> {
     }
 
     /// What must be said first, if the table does not hold what was asked for.
-    pub fn gap(&self, question: &Question, source: &Source) -> String {
-        let name = source.name();
+    pub fn gap(&self, question: &Question) -> String {
         match &self.lacking[0][..] {
             _ if self.shown.is_empty() => format!(
-                "The table {name} has embeddings but no variables, so it holds no measurement of {}.",
+                "This table has embeddings but no variables, so it holds no measurement of {}.",
                 question.topic.subject
             ),
             _ if !self.relevant => format!(
-                "The table {name} has no variable about {}, so it cannot answer that directly.",
+                "This table has no variable about {}, so it cannot answer that directly.",
                 question.topic.subject
             ),
             [] => String::new(),
             roles => format!(
-                "The table {name} has no measure of {}.",
+                "This table has no measure of {}.",
                 list(&Vec::from_iter(roles.iter().map(|role| role.noun)), "or")
             ),
         }
@@ -103,7 +102,7 @@ pub(super) struct Estimate {
     pub interval: Option<(f64, f64)>,
     r2: f64,
     /// Whether the place is unlike those that the model was fitted on.
-    pub unfamiliar: bool,
+    unfamiliar: bool,
 }
 
 pub(super) fn read<'a>(
@@ -146,7 +145,7 @@ impl Estimate {
             format!("90% interval {} to {}; ", rounded(low), quantity.amount(high))
         });
         let doubt = if self.unfamiliar {
-            "; the place is unlike those it was fitted on, so this may be far off"
+            "; may be far off, as the place is unlike those in the fit"
         } else {
             ""
         };
@@ -164,6 +163,17 @@ impl Reading<'_> {
     pub fn amount(&self) -> Option<String> {
         let amount = self.quantity.amount(self.value()?);
         Some(if self.measured.is_some() { amount } else { format!("an estimated {amount}") })
+    }
+
+    /// Whether all that it has is an estimate for a place unlike those that it was fitted on.
+    pub fn is_doubtful(&self) -> bool {
+        self.measured.is_none() && self.estimate.is_some_and(|estimate| estimate.unfamiliar)
+    }
+
+    /// `steeper slopes`, marked if it is not measured.
+    pub fn comparative(&self, higher: bool) -> String {
+        self.quantity.comparative(higher)
+            + if self.measured.is_some() { "" } else { " (estimated)" }
     }
 
     /// `, 62nd percentile`

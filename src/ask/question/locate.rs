@@ -11,8 +11,17 @@ use crate::places::{
 use crate::words::{distance, excerpt};
 use crate::{Error, Result, Value};
 
-/// A foreign state is what a name means if it has this many times the people of any town so named.
+/// A name alone means a town or a foreign state with this many times the people of its namesakes.
 const OUTWEIGHS: u64 = 20;
+
+/// What people call some cities.
+const NICKNAMES: [(&str, &str); 5] = [
+    ("la", "Los Angeles, California"),
+    ("sf", "San Francisco, California"),
+    ("dc", "Washington, DC"),
+    ("philly", "Philadelphia, Pennsylvania"),
+    ("vegas", "Las Vegas, Nevada"),
+];
 
 /// An area is probed at this many points each way.
 const PROBES: usize = 15;
@@ -28,6 +37,8 @@ pub(crate) struct Region {
     pub label: String,
     pub outline: &'static Outline,
     part: Option<Rect>,
+    /// As in "the Rockies in Colorado".
+    within: Option<&'static Outline>,
 }
 
 impl Whereabouts {
@@ -70,12 +81,12 @@ impl Whereabouts {
         }
     }
 
-    /// Whether another place is inside this area, or within `km` of this point.
+    /// Whether another point is inside this area, or within `km` of this point.
     pub fn holds(&self, other: &Self, km: f64) -> bool {
         match (self, other) {
-            (Self::Area(region), _) => region.contains(other.centre()),
+            (Self::Area(region), Self::Spot(there, _)) => region.contains(there.point),
             (Self::Spot(here, _), Self::Spot(there, _)) => here.point.km_to(there.point) <= km,
-            (Self::Spot(..), Self::Area(_)) => false,
+            (_, Self::Area(_)) => false,
         }
     }
 }
@@ -126,7 +137,10 @@ fn named(
 ) -> Result<Whereabouts> {
     let own = source.snapshot.places();
     let mine = own.iter().find(|place| fold(&place.name) == fold(written));
-    if mine.is_none() {
+    let nickname =
+        NICKNAMES.iter().find(|known| known.0 == name && qualifier.is_empty() && !mention.is_state);
+    let full = mine.map(|place| &place.name[..]).or(nickname.map(|known| known.1));
+    if full.is_none() {
         // New York is the city unless more is said, as it is for PLACE.
         let is_city = name == "new york" && !mention.is_state && mention.side.is_none();
         let outlines = if is_city { Vec::new() } else { Outline::named(name, qualifier) };
@@ -144,8 +158,16 @@ fn named(
         refuse_division(name, qualifier)?;
     }
     let locate = |name: &str, context| places::locate(name, own, Some(&source.sites()?), context);
-    let located = locate(mine.map_or(written, |place| &place.name), &source.context)
+    let located = locate(full.unwrap_or(written), &source.context)
         .map_err(|error| with_areas(error, name, written))?;
+    if let (Some(town), Some(&(larger, people)), "", None) =
+        (located.town, towns_named(name).first(), qualifier, full)
+        && u64::from(people) > OUTWEIGHS * u64::from(town.population)
+        && !std::ptr::eq(town, larger)
+    {
+        let error = Error::invalid(format!("{larger} is outside {}", source.name()));
+        return Err(error.help(format!("for the much smaller town inside it, write '{town}'")));
+    }
     let aside = source.context.aside();
     // Two towns of one state can share a name.
     if !locate(&located.label, &aside).is_ok_and(|again| again.point == located.point) {
@@ -224,7 +246,7 @@ fn with_areas(error: Error, name: &str, written: &str) -> Error {
 impl Region {
     fn whole(outline: &'static Outline) -> Self {
         let mark = if outline.kind == OutlineKind::Informal { " (approximate)" } else { "" };
-        Self { label: format!("{outline}{mark}"), outline, part: None }
+        Self { label: format!("{outline}{mark}"), outline, part: None, within: None }
     }
 
     /// The half or the quarter of its rectangle on that side, or the middle half each way.
@@ -245,16 +267,28 @@ impl Region {
             side_name(side),
             if side == (0, 0) { "" } else { "ern" }
         );
-        Self { label, outline, part: Some(Rect { west, south, east, north }) }
+        Self { label, outline, part: Some(Rect { west, south, east, north }), within: None }
+    }
+
+    /// What it has inside another, if there is anything.
+    pub fn inside(&self, other: &Self) -> Option<Self> {
+        let name = self.label.trim_end_matches(" (approximate)");
+        let label = format!("{name} in {} (approximate)", other.outline);
+        let both = Self { label, within: Some(other.outline), ..*self };
+        (other.part.is_none() && !both.probes().is_empty()).then_some(both)
     }
 
     pub fn is_approximate(&self) -> bool {
-        self.part.is_some() || self.outline.kind == OutlineKind::Informal
+        self.part.is_some() || self.within.is_some() || self.outline.kind == OutlineKind::Informal
     }
 
     /// What its rows meet.
     pub fn condition(&self) -> String {
-        let within = format!("WITHIN POLYGON {}", Value::from(self.outline.to_string()).literal());
+        let each = |outline: &Outline| {
+            format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
+        };
+        let within =
+            Vec::from_iter([self.outline].into_iter().chain(self.within).map(each)).join(" AND ");
         match self.part {
             Some(Rect { west, south, east, north }) => {
                 format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
@@ -268,7 +302,11 @@ impl Region {
             (part.west..=part.east).contains(&point.lon)
                 && (part.south..=part.north).contains(&point.lat)
         };
-        self.part.is_none_or(inside) && self.outline.area().contains(point)
+        self.part.is_none_or(inside)
+            && [self.outline]
+                .into_iter()
+                .chain(self.within)
+                .all(|outline| outline.area().contains(point))
     }
 
     /// Points spread evenly over it.

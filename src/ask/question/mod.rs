@@ -167,8 +167,18 @@ fn places(
         let between = &words[end.min(mention.words.start)..mention.words.start];
         let beside = between.iter().all(|word| word.is("in the near at"));
         end = mention.words.end;
+        let overlap = match (asked.last(), &place) {
+            (Some((_, Whereabouts::Area(first))), Whereabouts::Area(second))
+                if beside && follows_in(mention) =>
+            {
+                first.inside(second)
+            }
+            _ => None,
+        };
         match asked.last_mut() {
-            Some((_, last)) if last.label() == place.label() => {}
+            Some((_, last)) if let Some(both) = overlap => *last = Whereabouts::Area(both),
+            Some((_, last)) if last.label() == place.label() && last.centre() == place.centre() => {
+            }
             Some((_, last)) if beside && place.holds(last, SAME_PLACE_KM) => {
                 if matches!(mention.target, Target::Coordinates(_)) {
                     *last = place;

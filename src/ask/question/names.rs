@@ -95,7 +95,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn name_at(&self, start: usize, limit: usize) -> Option<Name> {
-        if self.follows(start, "hurricane") {
+        let is_call = self.words[start].is("point")
+            && self.words.get(start + 1).is_some_and(|next| next.gap.contains('('));
+        if is_call || self.follows(start, "hurricane") {
             return None;
         }
         let run = (start + 1..limit).take_while(|&at| self.words[at].runs_on()).count() + 1;
@@ -170,6 +172,8 @@ impl<'a> Scanner<'a> {
             let (fits, comma) =
                 (fits(&self.folded(after.clone())), self.words[words.end].follows_comma());
             match everyday {
+                // "West Texas" is not the town of West.
+                true if single && !comma && self.is_compass(start) => false,
                 true if fits => {
                     comma || !single || self.stands_out(start) || self.follows(start, LOCATIVES)
                 }

@@ -123,7 +123,7 @@ impl Subject {
             (region.label.clone(), region.centre(), region.condition());
         let short = label.trim_end_matches(" (approximate)");
         let takes_article = region.outline.kind == OutlineKind::Informal
-            && short == region.outline.name()
+            && short.starts_with(region.outline.name())
             && region.outline.takes_article();
         let short = if takes_article { format!("the {short}") } else { short.into() };
         let approximate = region.is_approximate();

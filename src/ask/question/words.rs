@@ -75,6 +75,13 @@ impl Word<'_> {
     /// Whether it is a form of a word, or starts as a pattern that ends in `*` does.
     pub fn matches(&self, pattern: &str) -> bool {
         match pattern.strip_suffix('*') {
+            // A column's name, such as `ndvi_mean`.
+            _ if self.folded.contains('_') => {
+                self.folded.split('_').any(|part| match pattern.strip_suffix('*') {
+                    Some(start) => part.starts_with(start),
+                    None => part == pattern,
+                })
+            }
             Some(start) => self.folded.starts_with(start),
             None => {
                 self.folded.get(..2) == pattern.get(..2)

@@ -42,7 +42,7 @@ pub(super) fn find(words: &[Word], free: impl Fn(usize) -> bool) -> Vec<Year> {
             _ => continue,
         };
         let opens = before(1, "since after from than with to vs versus") || word.is("ago");
-        years.push(Year { number, at, opens });
+        years.push(Year { number: number - i64::from(before(1, "before")), at, opens });
     }
     years
 }

@@ -1,1 +1,198 @@
-//! x
+//! The chat endpoint, against a server on loopback that answers as it is told.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use landql::ErrorKind;
+use landql::llm::{ChatEndpoint, LanguageModel, Message};
+use serde_json::json;
+
+use super::assert_has;
+
+const KEY: &str = "sk-test-0123456789";
+
+struct Server {
+    url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// It gives the responses in turn, and then the last again. An empty one is never sent.
+    fn new(responses: &[String]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let (responses, requests) = (responses.to_vec(), Arc::<Mutex<Vec<String>>>::default());
+        let seen = requests.clone();
+        std::thread::spawn(move || {
+            for (turn, stream) in listener.incoming().enumerate() {
+                let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
+                while stream.read_line(&mut request).unwrap() > 2 {}
+                let length = request
+                    .to_lowercase()
+                    .split("content-length: ")
+                    .nth(1)
+                    .map_or(0, |rest| rest.lines().next().unwrap().parse().unwrap());
+                stream.by_ref().take(length).read_to_string(&mut request).unwrap();
+                seen.lock().unwrap().push(request);
+                // The client may have gone by now.
+                let _ = match &responses[turn.min(responses.len() - 1)][..] {
+                    "" => stream.read_to_end(&mut Vec::new()).map(drop),
+                    response => stream.get_mut().write_all(response.as_bytes()),
+                };
+            }
+        });
+        Self { url, requests }
+    }
+
+    fn model(&self) -> ChatEndpoint {
+        ChatEndpoint::new(&self.url, "m").with_key(KEY)
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+fn response(status: u16, header: &str, body: &str) -> String {
+    format!(
+        "HTTP/1.1 {status} X\r\n{header}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
+}
+
+fn saying(content: impl Into<serde_json::Value>, finish: &str) -> String {
+    let choice = json!({"message": {"role": "assistant", "content": content.into()}, "finish_reason": finish});
+    response(200, "", &json!({"choices": [choice]}).to_string())
+}
+
+fn hello(model: &ChatEndpoint) -> landql::Result<String> {
+    model.reply(&[Message::User("hello".into())])
+}
+
+#[test]
+fn a_request_has_the_model_the_messages_and_the_key() {
+    let server = Server::new(&[saying(format!("Your key is {KEY}."), "stop")]);
+    assert_eq!(hello(&server.model()).unwrap(), "Your key is [key].");
+    let request = server.requests().remove(0);
+    assert_has(&request, &["POST /v1/chat/completions ", &format!("Bearer {KEY}\r\n")]);
+    let body: serde_json::Value =
+        serde_json::from_str(request.split("\r\n\r\n").nth(1).unwrap()).unwrap();
+    assert_eq!(
+        body,
+        json!({"model": "m", "messages": [{"role": "user", "content": "hello"}], "stream": false})
+    );
+    for ending in ["", "/v1/", "/v1/chat/completions"] {
+        hello(&ChatEndpoint::new(&server.url.replace("/v1", ending), "m")).unwrap();
+        let request = server.requests().pop().unwrap();
+        assert!(
+            request.starts_with("POST /v1/chat/completions ") && !request.contains("Bearer"),
+            "{request}"
+        );
+    }
+    assert!(!format!("{:?}", server.model()).contains(KEY));
+}
+
+#[test]
+fn a_passing_failure_is_tried_three_times_after_the_wait_that_it_asks_for() {
+    let busy = |wait: &str| response(429, &format!("Retry-After: {wait}\r\n"), "");
+    let server =
+        Server::new(&[busy("1"), busy("Mon, 01 Jan 2001 00:00:00 GMT"), saying("ok", "stop")]);
+    let started = std::time::Instant::now();
+    assert_eq!((hello(&server.model()).unwrap(), server.requests().len()), ("ok".into(), 3));
+    assert!(started.elapsed() >= Duration::from_secs(1));
+    for (response, requests, part) in [
+        (busy("0"), 3, "no reply in 3 attempts"),
+        (busy("3600"), 1, "a wait of 3600 s"),
+        (busy("Fri, 01 Jan 2100 00:00:00 GMT"), 1, "asks for a wait"),
+        (saying("ok", "stop")[..90].into(), 3, "connection to 127.0.0.1 failed"),
+    ] {
+        let server = Server::new(&[response]);
+        assert_has(&hello(&server.model()).unwrap_err().to_string(), &[part]);
+        assert_eq!(server.requests().len(), requests, "{part}");
+    }
+}
+
+#[test]
+fn each_lasting_failure_has_its_own_error_and_none_shows_the_key() {
+    let (s, elsewhere) = (super::small(), Server::new(&[saying("ok", "stop")]));
+    let refusal = json!({"error": {"message": format!("Bad key {KEY}")}}).to_string();
+    for (response, kind, part) in [
+        (response(401, "", &refusal), ErrorKind::Endpoint, "401 Unauthorized: Bad key [key]"),
+        (
+            response(307, &format!("Location: {}\r\n", elsewhere.url), ""),
+            ErrorKind::Endpoint,
+            "307",
+        ),
+        (saying("It is", "length"), ErrorKind::Reply, "cut off"),
+        (saying("<think>It is", "stop"), ErrorKind::Reply, "cut off"),
+        (saying(" \n", "stop"), ErrorKind::Reply, "is empty"),
+        (saying(json!(null), "stop"), ErrorKind::Reply, "is empty"),
+        (saying("a ".repeat(20_000), "stop"), ErrorKind::Reply, "longer than"),
+        (response(200, "", &" ".repeat(5 << 20)), ErrorKind::Reply, "larger than"),
+        (response(200, "", "<html>"), ErrorKind::Reply, "not JSON"),
+        (response(200, "", "{\"choices\": ["), ErrorKind::Reply, "JSON is cut off"),
+        (
+            response(200, "", &refusal),
+            ErrorKind::Reply,
+            "malformed: it has no message: Bad key [key]",
+        ),
+    ] {
+        let server = Server::new(&[response]);
+        let db = s.db.clone().with_language_model(Arc::new(server.model()));
+        let error = db.query("ASK 'Is Omaha wet?' FROM t", &[]).unwrap_err();
+        assert_has(&error.to_string(), &[part]);
+        assert_eq!((error.kind(), server.requests().len()), (kind, 1), "{error}");
+        assert!(!format!("{error:?}").contains(KEY));
+    }
+    let silent = Server::new(&[String::new()]);
+    assert_has(
+        &hello(&silent.model().with_timeout(Duration::from_millis(200))).unwrap_err().to_string(),
+        &["timed out"],
+    );
+    for (model, part) in [
+        (elsewhere.model().with_key("a\r\nb: c"), "a header cannot hold"),
+        (elsewhere.model().with_model(""), "LANDQL_LLM_MODEL"),
+        (ChatEndpoint::new("not a url", "m"), "not an http or https URL"),
+    ] {
+        assert_has(&hello(&model).unwrap_err().to_string(), &[part]);
+    }
+    assert_eq!(elsewhere.requests().len(), 0);
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_command_takes_its_model_from_the_environment_and_keeps_the_key_to_it() {
+    let s = super::small();
+    let [own, other] = [(); 2].map(|()| Server::new(&[saying("It is \x1b[J wet.", "stop")]));
+    let run = |arguments: &[&str]| {
+        let mut command = crate::cli::command(s.dir.path(), arguments);
+        let settings =
+            [("LANDQL_LLM_URL", &own.url[..]), ("LANDQL_LLM_MODEL", "m"), ("LANDQL_LLM_KEY", KEY)];
+        let output = command.envs(settings).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            output.status.success() && !printed.contains(KEY) && !printed.contains('\x1b'),
+            "{printed}"
+        );
+        printed
+    };
+    let printed = run(&["db", "-c", "ASK 'Is Omaha wet?' FROM t"]);
+    assert!(
+        printed.starts_with("It is \\u{1b}[J wet.\n\nWorded by m.\n\nThe statements behind"),
+        "{printed}"
+    );
+
+    let models = format!("a,b={}", other.url);
+    assert_has(
+        &run(&["eval", "db", "t", "--models", &models, "--questions", "1"]),
+        &["Scores", "2 trials with a verdict that could not be read"],
+    );
+    assert!(own.requests().iter().all(|request| request.contains(KEY)));
+    assert!(
+        other.requests().len() == 3
+            && other.requests().iter().all(|request| !request.contains(KEY))
+    );
+    assert!(!std::fs::read_to_string(s.path("eval.jsonl")).unwrap().contains(KEY));
+}

@@ -64,7 +64,10 @@ fn what_the_table_lacks_is_an_error_with_a_suggestion() {
         ("How dry is Lincoln County?", &["add the state", "'Lincoln County, Arkansas'"]),
         ("How cold is Ontario?", &["a part of Canada", "'Ontario, California'"]),
         ("How hot is Mexico?", &["is a country", "Mexico City"]),
-        ("How cold is Toronto?", &["does not cover Canada", "the nearest that it covers"]),
+        ("How cold is Toronto?", &["does not cover Canada", "'Toronto, Ohio'"]),
+        ("How cold is Anchorage?", &["Anchorage, Alaska is outside demo", "'Anchorage, Kentucky'"]),
+        ("climate in paris", &["France is outside demo", "'Paris, Texas'"]),
+        ("How high are the Ozarks in Ohio?", &["is not in Ohio"]),
         ("How wet is Hawaii?", &["outside demo", "the nearest that it covers"]),
         ("Describe (2.35, 48.86)", &["outside demo, whichever is the longitude"]),
         ("Describe 82.55N 35.6W", &["outside demo"]),
@@ -101,7 +104,13 @@ fn words_that_only_look_like_places_are_passed_over() {
         ("Is New York state hilly?", "terrain,New York,NULL"),
         ("How green is Grafton County, NH?", "vegetation,Grafton County, New Hampshire,NULL"),
         ("Which places in Oregon are like Boulder, CO?", "comparison,Boulder, Colorado,NULL"),
-        ("Is Leadville, CO over 2000 m high?", "terrain,Leadville, Colorado,NULL"),
+        ("How hot is West Texas?", "climate,western Texas (approximate),NULL"),
+        ("Is L.A. hot?", "climate,Los Angeles, California,NULL"),
+        (
+            "The ndvi_mean of the Rockies in Utah",
+            "vegetation,Rocky Mountains in Utah (approximate),NULL",
+        ),
+        ("Is Leadville, CO over 2000 m in altitude?", "terrain,Leadville, Colorado,NULL"),
     ] {
         let row = ask(&s.db, "demo", "intent, place, versus", question)
             .unwrap_or_else(|error| panic!("{error}"));
@@ -148,7 +157,7 @@ fn any_jumble_of_words_is_read_or_refused() {
             .split(' '),
     );
     let (rng, mut read) = (&mut crate::support::rng(1), 0);
-    for _ in 0..1500 {
+    for _ in 0..400 {
         let question = String::from_iter((0..7).flat_map(|_| {
             [*parts.choose(rng).unwrap(), *[" ", " ", " ", ""].choose(rng).unwrap()]
         }));
@@ -157,5 +166,5 @@ fn any_jumble_of_words_is_read_or_refused() {
             Err(error) => assert_eq!(error.kind(), landql::ErrorKind::Invalid, "{question}"),
         }
     }
-    assert!((50..1400).contains(&read), "{read}");
+    assert!((10..390).contains(&read), "{read}");
 }

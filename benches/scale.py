@@ -8,7 +8,6 @@ It needs Linux, the release build of the command, and the Python binding.
 import argparse
 import glob
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from pathlib import Path
 import landql
 import numpy as np
 
-COMMAND = Path(__file__).parent.parent / "target" / "release" / "landql"
+from benches.command import COMMAND, literal, run
 
 # One file at a time, twice: the second pass reuses the memory that the first had to ask for.
 READ_WITH_PYARROW = """
@@ -42,19 +41,6 @@ def best_of(times: int, work: Callable[[], object]) -> float:
     return min(seconds() for _ in range(times))
 
 
-def run(database: Path, statement: str) -> tuple[float, float]:
-    """A statement's seconds, and the most gigabytes of heap that it had in memory."""
-    start, peak = time.perf_counter(), 0
-    child = subprocess.Popen([COMMAND, database, "-c", statement], stdout=subprocess.DEVNULL)
-    while child.poll() is None:
-        heap = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text())
-        peak = max(peak, int(heap[1]) if heap else 0)
-        time.sleep(0.01)
-    if child.returncode:
-        sys.exit(f"failed: {statement}")
-    return time.perf_counter() - start, peak * 1024 / 1e9
-
-
 def write_and_sync(folder: Path, size: int) -> None:
     piece = os.urandom(4 << 20)
     with tempfile.TemporaryFile(dir=folder) as file:
@@ -68,8 +54,7 @@ def measure_import(pattern: str, database: Path) -> None:
     read = [sys.executable, "-c", READ_WITH_PYARROW, *files]
     subprocess.check_output(read)  # Both readers then find the files in the page cache.
     first, second = map(float, subprocess.check_output(read).split())
-    source = pattern.replace("'", "''")
-    seconds, heap = run(database, f"IMPORT '{source}' INTO t OPTIONS (index = false)")
+    seconds, heap = run(database, f"IMPORT {literal(pattern)} INTO t OPTIONS (index = false)")
     size = sum(path.stat().st_size for path in database.iterdir())
     disk = best_of(1, lambda: write_and_sync(database.parent, size))
     print(f"import: {seconds:.1f} s, {heap:.2f} GB of heap, {size / 1e9:.2f} GB on disk")

@@ -42,7 +42,7 @@ pub(super) fn fit(training: Training, penalty: f64) -> Result<Linear> {
             }
             let settings = LogisticRegression::default().alpha(penalty).max_iterations(300);
             let model = settings
-                .gradient_tolerance(1e-6 * rows.len() as f64)
+                .gradient_tolerance(1e-4 * rows.len() as f64)
                 .fit(&DatasetBase::new(axes.view(), labels));
             let model = model.map_err(|why| {
                 Error::invalid(format!("logistic regression failed: {why}"))

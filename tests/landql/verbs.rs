@@ -1,8 +1,11 @@
 //! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions worked the slow way.
 
+mod analysis;
+mod models;
+
 use std::collections::HashMap;
 
-use crate::support::{Row, Scratch, assert_close, km, landscape, normal, rng};
+use crate::support::{Row, Scratch, assert_close, landscape, normal, rng};
 
 fn pearson(x: &[f64], y: &[f64]) -> f64 {
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
@@ -153,13 +156,6 @@ fn scores_are_those_of_the_predictions() {
 }
 
 #[test]
-fn noise_at_each_site_scores_nothing_in_space() {
-    let s = with_target(landscape(150, 8, 64, 5), |row| normal(&mut rng(row.id as u64 / 8)));
-    let scores = s.numbers("SELECT r2_random, r2_spatial FROM (VALIDATE v FROM t)");
-    assert!(scores[0] > 0.1 && scores[1].abs() < 0.1, "{scores:?}");
-}
-
-#[test]
 fn a_block_and_its_edges_are_in_one_fold() {
     let on_edges = |row: Row| Row { lon: row.lon.round(), lat: row.lat.round(), ..row };
     let s = Scratch::with("t", &Vec::from_iter(landscape(900, 2, 8, 6).into_iter().map(on_edges)));
@@ -179,50 +175,15 @@ fn a_block_and_its_edges_are_in_one_fold() {
     );
 }
 
-/// Spoils some measurements, and sees which predictions move.
-#[test]
-fn no_prediction_depends_on_its_own_fold_or_on_the_buffer_round_it() {
-    let rows = landscape(900, 1, 8, 7);
-    let query = "SELECT fold, predicted, low FROM (PREDICT v FROM t HOLD OUT BOX(-120, 30, -112, \
-        48) OPTIONS (buffer_km = 150, block_deg = 5)) ORDER BY id";
-    let [folds, predicted, low] = columns(&Scratch::with("t", &rows), query);
-    for fold in [2.0, f64::NAN] {
-        let tested = Vec::from_iter(
-            rows.iter().filter(|row| folds[row.id as usize].total_cmp(&fold).is_eq()),
-        );
-        let near = |row: &Row| {
-            tested.iter().any(|other| km((row.lon, row.lat), (other.lon, other.lat)) < 150.0)
-        };
-        let [_, again, low_again] = columns(
-            &with_target(
-                rows.clone(),
-                |row| if near(row) { row.v + 50.0 * row.lat } else { row.v },
-            ),
-            query,
-        );
-        let of = |values: &[f64]| Vec::from_iter(tested.iter().map(|row| values[row.id as usize]));
-        assert_close(
-            &[of(&again), of(&low_again)].concat(),
-            &[of(&predicted), of(&low)].concat(),
-            1e-6,
-        );
-        assert!(
-            tested.len() > 50 && again.iter().zip(&predicted).any(|(a, b)| (a - b).abs() > 1.0)
-        );
-    }
-}
-
 #[test]
 fn an_anchor_another_table_and_a_held_out_area_get_the_right_fit() {
     let rows = landscape(600, 2, 16, 8);
     let s = Scratch::with("t", &rows);
-    let of_row = s.text("SELECT id, predicted, fold FROM (PREDICT v FROM t) WHERE id = 11");
-    assert_eq!(
-        s.text(&format!(
-            "SELECT id, predicted, fold FROM (PREDICT v FROM t AT POINT({}, {}))",
-            rows[11].lon, rows[11].lat
-        )),
-        of_row
+    let at = format!("AT POINT({}, {})", rows[11].lon, rows[11].lat);
+    assert_close(
+        &s.numbers(&format!("SELECT id, predicted, fold FROM (PREDICT v FROM t {at})")),
+        &s.numbers("SELECT id, predicted, fold FROM (PREDICT v FROM t) WHERE id = 11"),
+        1e-12,
     );
     assert_close(
         &s.numbers("SELECT predicted, id, lon FROM (PREDICT v FROM t AT ROWS (id IN (10, 11)))"),

@@ -3,7 +3,7 @@
     cargo build --release --workspace
     python -m benches.interpret 'small/*.parquet' SCRATCH_DIR [--large 'large/*.parquet']
 
-The tables need coordinates, axes A00 to A63 and variables without gaps. It needs Linux.
+The tables need coordinates, axes A00 to A63 and variables, the first of which has no gaps. It needs Linux.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -74,32 +75,49 @@ def measure_spearman(database: Path, variables: list[str]) -> None:
     ours = best_of_three(database, "CORRELATE DIMENSIONS WITH VARIABLES FROM t")
 
     def spearman(threads: int | None) -> NDArray[np.float64]:
+        """Each column is ranked once, so a pair with gaps is only near its exact value."""
         with ThreadPoolExecutor(threads) as pool:
-            return np.corrcoef(list(pool.map(rankdata, columns)))[:64, 64:]
+            ranks = np.array(list(pool.map(partial(rankdata, nan_policy="omit"), columns)))
+        ranks -= np.nanmean(ranks, axis=1, keepdims=True)
+        np.nan_to_num(ranks, copy=False)
+        ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
+        return np.asarray(ranks[:64] @ ranks[64:].T)
 
     for peer, threads in ("SciPy", 1), ("SciPy in a thread for each core", CORES):
         start = time.perf_counter()
         rho = spearman(threads)
         report(f"Spearman, {len(x):,} rows", ours["seconds"], peer, time.perf_counter() - start)
-    apart = max(abs(rho[AXES.index(a), variables.index(v)] - r) for a, v, r, _ in ours["rows"])
-    print(f"  the largest difference is {apart:.0e}")
+    whole = [row for row in ours["rows"] if row[3] == len(x)]
+    apart = max(abs(rho[AXES.index(a), variables.index(v)] - r) for a, v, r, _ in whole)
+    print(f"  without gaps, the largest difference is {apart:.0e}")
 
 
 def measure_ridge(database: Path, variables: list[str]) -> None:
     x, y, folds = arrays(database, "t", variables)
     ours = best_of_three(database, "VALIDATE VARIABLES FROM t")
     model = make_pipeline(StandardScaler(), Ridge(alpha=1e-4 * 0.8 * len(x), copy_X=False))
-    splits = [KFold(5, shuffle=True, random_state=0), PredefinedSplit(folds)]
-    seconds, scores = timed(
-        lambda: [
-            r2_score(y, cross_val_predict(model, x, y, cv=split), multioutput="raw_values")
-            for split in splits
-        ]
-    )
+    present = ~np.isnan(y)
+    sets: dict[bytes, list[int]] = {}
+    for index in range(len(variables)):
+        sets.setdefault(present[:, index].tobytes(), []).append(index)
+
+    def validate() -> NDArray[np.float64]:
+        """Variables that have the same gaps are fitted together."""
+        scores = np.empty((2, len(variables)))
+        for members in sets.values():
+            rows = present[:, members[0]]
+            own, values = x[rows], y[rows][:, members]
+            splits = [KFold(5, shuffle=True, random_state=0), PredefinedSplit(folds[rows])]
+            for score, split in zip(scores, splits, strict=True):
+                predicted = cross_val_predict(model, own, values, cv=split)
+                score[members] = r2_score(values, predicted, multioutput="raw_values")
+        return scores
+
+    seconds, scores = timed(validate)
     report(f"Ridge, {len(variables)} variables", ours["seconds"], "scikit-learn", seconds)
-    rows = [row for row in ours["rows"] if row[0] != "aspect"]
-    apart = max(abs(scores[1][variables.index(row[0])] - row[5]) for row in rows)
-    print(f"  the largest difference in spatial R2 is {apart:.0e}")
+    same = [row for row in ours["rows"] if row[0] != "aspect" and row[3] == len(x)]
+    apart = max(abs(scores[1][variables.index(row[0])] - row[5]) for row in same)
+    print(f"  on the same folds, the largest difference in spatial R2 is {apart:.0e}")
 
 
 def measure_forest(database: Path, variable: str) -> None:
@@ -149,7 +167,7 @@ def main() -> None:
     cli.add_argument("small", metavar="PARQUET_GLOB", help="875,000 to a million rows")
     cli.add_argument("scratch", type=Path)
     cli.add_argument("--large", metavar="PARQUET_GLOB")
-    cli.add_argument("--variable", default="precip_annual_mm", help="the one for the forest")
+    cli.add_argument("--variable", default="lst_day_c", help="for the forest; without gaps")
     parts = ["spearman", "ridge", "forest"]
     cli.add_argument("--only", nargs="*", default=parts, choices=parts)
     args = cli.parse_args()

@@ -14,7 +14,7 @@ use super::linear::Linear;
 use super::model::{Errors, Model};
 use super::ridge::{Ridge, choose_penalty};
 use super::target::{all_parts, spans};
-use super::{Data, Experiment, Fit, Folds, Training, reduce};
+use super::{Experiment, Fit, Folds, Training, reduce};
 use crate::stats::Moments;
 use crate::{Error, Result};
 
@@ -50,17 +50,9 @@ impl Cells {
         let Experiment { rows, kinds, folds, watch, .. } = *experiment;
         let (first, parts) = (rows.gather(&[0], None)?, all_parts(kinds));
         let dimension = first.dimension;
-        let fill = |data: &Data, row: usize, out: &mut [f64]| {
-            let (axes, rest) = out.split_at_mut(dimension);
-            axes.iter_mut()
-                .zip(data.embeddings().row(row))
-                .for_each(|(out, &axis)| *out = axis.into());
-            for (out, &(target, part)) in rest.iter_mut().zip(&parts) {
-                *out = kinds[target].part(data.columns[target][row], part);
-            }
-        };
-        let mut origin = vec![0.0; dimension + parts.len()];
-        fill(&first, 0, &mut origin);
+        let first_parts =
+            parts.iter().map(|&(target, part)| kinds[target].part(first.columns[target][0], part));
+        let origin = Vec::from_iter(first.axes.iter().copied().map(f64::from).chain(first_parts));
 
         let key = |folds: &Folds, row: usize| (folds.of_row[row], folds.barred[row]);
         let keys = (0..folds.of_row.len()).map(|row| key(folds, row));
@@ -78,18 +70,31 @@ impl Cells {
 
         let of_piece = |piece: usize| {
             let (data, start) = (rows.read(piece)?, rows.starts()[piece]);
-            let mut members: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-            for row in 0..data.rows {
-                let both =
-                    (key(folds, start + row), random.map(|random| random.of_row[start + row]));
-                members.entry(both).or_default().push(row);
+            let columns = Vec::from_iter(
+                parts
+                    .iter()
+                    .map(|&(target, part)| kinds[target].column(&data.columns[target], part)),
+            );
+            let mut members: BTreeMap<Key, Vec<Vec<usize>>> = BTreeMap::new();
+            for run in Vec::from_iter(0..data.rows)
+                .chunk_by(|a, b| key(folds, start + a) == key(folds, start + b))
+            {
+                let own = members
+                    .entry(key(folds, start + run[0]))
+                    .or_insert_with(|| vec![Vec::new(); folds.count + 1]);
+                run.iter().for_each(|&row| {
+                    own[random.map_or(0, |random| random.of_row[start + row].into())].push(row)
+                });
             }
+            let members = members
+                .into_iter()
+                .flat_map(|(key, own)| (0..).map(move |fold: u8| (key, fold)).zip(own));
             let cell = |(key, rows): (_, Vec<usize>)| {
                 let mut sums = Moments::new(origin.clone());
-                sums.add_rows(rows.len(), |row, out| fill(&data, rows[row], out));
+                sums.add_rows(&rows, &data.axes, &columns);
                 (key, sums)
             };
-            Ok(Vec::from_iter(members.into_iter().map(cell)))
+            Ok(Vec::from_iter(members.filter(|cell| !cell.1.is_empty()).map(cell)))
         };
         let empty = || Self {
             sums: BTreeMap::new(),
@@ -101,9 +106,9 @@ impl Cells {
         let (mut spatial, mut shuffled, pieces) = (empty(), empty(), rows.starts().len() - 1);
         watch.begin("Fitting ridge", pieces as u64);
         reduce(pieces, IN_FLIGHT / (crossed * each), watch, of_piece, |cells| {
-            for ((key, random), sums) in cells {
+            for ((key, fold), sums) in cells {
                 spatial.add(key, &sums);
-                random.into_iter().for_each(|fold| shuffled.add((fold, 1 << fold), &sums));
+                shuffled.add((fold, 1 << fold), &sums);
             }
             Ok(())
         })?;

@@ -1,5 +1,6 @@
 //! How predictions compare with measurements, summed a piece of the rows at a time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
@@ -7,7 +8,7 @@ use rayon::prelude::*;
 use super::target::spans;
 use super::{Data, Experiment, Fit, Kind, reduce};
 use crate::Result;
-use crate::stats::{Correlation, Moments, mean_and_deviation};
+use crate::stats::{Correlation, Moments, mean_and_deviation, spread, sum};
 
 /// One target's scores. Any that cannot be had is NaN.
 pub(crate) struct Score {
@@ -72,40 +73,44 @@ impl Tally {
         values: &[f64],
         radius: f64,
     ) -> Vec<f64> {
-        let (mut n, mut part_errors, mut errors, mut covered) = (0, 0.0, 0.0, 0);
-        let mut compare = |parts: &[f64], value: f64| {
-            let estimate = kind.estimate(parts, radius).value;
-            if value.is_nan() {
-                return estimate;
-            }
-            let error = kind.apart(estimate, value);
-            (n, errors, covered) =
-                (n + 1, errors + error * error, covered + u32::from(error <= radius));
-            if kind.is_classes() {
+        let parts = Vec::from_iter(parts);
+        let estimates =
+            Vec::from_iter(parts.iter().map(|parts| kind.estimate(parts.as_ref(), radius).value));
+        let measured = || estimates.iter().zip(values).filter(|pair| !pair.1.is_nan());
+        let mut errors = Vec::from_iter(
+            estimates.iter().zip(values).map(|(&estimate, &value)| kind.apart(estimate, value)),
+        );
+        if sum(values, |value| value).is_nan() {
+            errors = measured().map(|(&estimate, &value)| kind.apart(estimate, value)).collect();
+        }
+        if errors.is_empty() {
+            return estimates;
+        }
+        let (n, squares) = (errors.len() as f64, sum(&errors, |error| error * error));
+        if kind.is_classes() {
+            for (&estimate, &value) in measured() {
                 self.classes[value as usize][0] += 1.0;
                 self.classes[estimate as usize][1] += 1.0;
-                self.classes[estimate as usize][2] += 1.0 - error;
-            } else {
-                part_errors += if kind == Kind::Amount {
-                    error * error
-                } else {
-                    kind.squared_error(parts, value)
-                };
+                self.classes[estimate as usize][2] += f64::from(estimate == value);
             }
-            estimate
-        };
-        let estimates =
-            parts.zip(values).map(|(parts, &value)| compare(parts.as_ref(), value)).collect();
-        if n > 0 {
-            for (part, spread) in self.spreads.iter_mut().enumerate() {
-                let (mean, deviation) =
-                    mean_and_deviation(values.iter().map(|&value| kind.part(value, part)));
-                pool(spread, [n.into(), mean, f64::from(n) * deviation * deviation]);
-            }
-            self.covered += if radius.is_nan() { f64::NAN } else { covered.into() };
         }
-        (self.n, self.part_errors, self.errors) =
-            (self.n + f64::from(n), self.part_errors + part_errors, self.errors + errors);
+        for (part, total) in self.spreads.iter_mut().enumerate() {
+            let own = kind.column(values, part);
+            let (mean, deviation) = spread(&own);
+            pool(total, [n, mean, n * deviation * deviation]);
+            let pairs = parts.iter().zip(own.iter()).filter(|pair| !pair.1.is_nan());
+            self.part_errors += if kind == Kind::Amount {
+                squares
+            } else {
+                pairs.map(|(all, own)| (all.as_ref()[part] - own).powi(2)).sum()
+            };
+        }
+        self.covered += if radius.is_nan() {
+            f64::NAN
+        } else {
+            sum(&errors, |error| f64::from(error <= radius))
+        };
+        (self.n, self.errors) = (self.n + n, self.errors + squares);
         estimates
     }
 
@@ -126,8 +131,8 @@ impl Tally {
     }
 
     fn r2(&self) -> f64 {
-        let spread: f64 = self.spreads.iter().map(|spread| spread[2]).sum();
-        if spread > 0.0 { 1.0 - self.part_errors / spread } else { f64::NAN }
+        let squares: f64 = self.spreads.iter().map(|spread| spread[2]).sum();
+        if squares > 0.0 { 1.0 - self.part_errors / squares } else { f64::NAN }
     }
 
     fn score(self, seed: u64) -> Score {
@@ -175,8 +180,7 @@ impl Experiment<'_> {
             let pool = |row: usize| pools.map(|pools| pools[start + row]);
             let mut rows = Vec::from_iter((0..data.rows).filter(|&row| fold(row) < fits.len()));
             rows.sort_by_key(|&row| (fold(row), pool(row)));
-            for rows in
-                rows.chunk_by(|&a, &b| fold(a) == fold(b)).flat_map(|rows| rows.chunks(1024))
+            for rows in rows.chunk_by(|&a, &b| fold(a) == fold(b)).flat_map(|rows| rows.chunks(512))
             {
                 self.watch.advance(0)?;
                 let (fold, pools) =
@@ -225,18 +229,28 @@ impl Experiment<'_> {
             }
             let columns = Vec::from_iter([&estimates, &values].into_iter().chain(&controls));
             let origin = [&[origins[target]; 2], &origins[kinds.len()..]].concat();
-            let mut start = 0;
+            let (gaps, mut start) =
+                (columns[1..].iter().any(|column| sum(column, |value| value).is_nan()), 0);
             for run in pools.chunk_by(u64::eq) {
-                let mut whole = Vec::from_iter(start..start + run.len());
-                columns[1..].iter().for_each(|column| whole.retain(|&row| !column[row].is_nan()));
+                let mut own = Vec::from_iter(
+                    columns.iter().map(|column| Cow::from(&column[start..start + run.len()])),
+                );
                 start += run.len();
-                if !whole.is_empty() {
+                if gaps {
+                    let whole = Vec::from_iter(
+                        (0..run.len())
+                            .filter(|&row| own[1..].iter().all(|column| !column[row].is_nan())),
+                    );
+                    own = own
+                        .iter()
+                        .map(|column| whole.iter().map(|&row| column[row]).collect())
+                        .collect();
+                }
+                if !own[0].is_empty() {
                     let sums =
                         tally.pools.entry(run[0]).or_insert_with(|| Moments::new(origin.clone()));
-                    sums.add_columns(whole.len(), |column, some, out| {
-                        out.iter_mut()
-                            .zip(&whole[some])
-                            .for_each(|(out, &row)| *out = columns[column][row]);
+                    sums.add_columns(own[0].len(), |column, some, out| {
+                        out.copy_from_slice(&own[column][some])
                     });
                 }
             }

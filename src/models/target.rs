@@ -1,5 +1,6 @@
 //! The kinds of variable to predict, and the columns that a model fits for each: its parts.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rkyv::{Archive, Deserialize, Serialize};
@@ -68,6 +69,14 @@ impl Kind {
             Self::Angle => value.to_radians().cos(),
             Self::Classes(_) if !value.is_nan() => f64::from(value == part as f64),
             _ => value,
+        }
+    }
+
+    /// One part of some values.
+    pub fn column(self, values: &[f64], part: usize) -> Cow<'_, [f64]> {
+        match self {
+            Self::Amount => values.into(),
+            _ => values.iter().map(|&value| self.part(value, part)).collect(),
         }
     }
 

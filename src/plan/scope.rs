@@ -222,11 +222,7 @@ impl<'a> Scope<'a> {
                 let moments = moments.get_or_insert_with(|| {
                     Moments::new(origin.iter().map(|&axis| axis.into()).collect())
                 });
-                moments.add_rows(batch.rows, |row, out| {
-                    out.iter_mut()
-                        .zip(&axes[row * dimension..])
-                        .for_each(|(out, &axis)| *out = axis.into());
-                });
+                moments.add_rows(&Vec::from_iter(0..batch.rows), axes, &[] as &[Vec<f64>]);
             }
             let components = moments.and_then(|moments| moments.components());
             let _ =

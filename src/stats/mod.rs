@@ -75,6 +75,28 @@ pub(crate) fn mean_and_deviation(values: impl Iterator<Item = f64> + Clone) -> (
     (mean, (present.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt())
 }
 
+/// The same for a slice, several times faster where nothing is missing.
+pub(crate) fn spread(values: &[f64]) -> (f64, f64) {
+    let first = values.first().copied().unwrap_or(f64::NAN);
+    let mean = first + sum(values, |value| value - first) / values.len() as f64;
+    match mean.is_nan() {
+        true => mean_and_deviation(values.iter().copied()),
+        false => (
+            mean,
+            (sum(values, |value| (value - mean) * (value - mean)) / values.len() as f64).sqrt(),
+        ),
+    }
+}
+
+/// A sum of terms in several running sums, so that it vectorises.
+pub(crate) fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let ((chunks, rest), mut sums) = (values.as_chunks::<8>(), [0.0; 8]);
+    for chunk in chunks {
+        (0..8).for_each(|lane| sums[lane] += term(chunk[lane]));
+    }
+    sums.iter().copied().chain(rest.iter().map(|&value| term(value))).sum()
+}
+
 /// A dot product in several running sums, so that it vectorises.
 pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());

@@ -48,17 +48,29 @@ impl Moments {
         Self { sums: Mat::zeros(origin.len() + 1, origin.len() + 1), origin }
     }
 
-    /// Adds rows. `fill` writes the values of one of them.
-    pub fn add_rows(&mut self, rows: usize, fill: impl Fn(usize, &mut [f64])) {
-        let mut part = Mat::ones(self.origin.len() + 1, AT_ONCE.min(rows));
-        for start in (0..rows).step_by(AT_ONCE) {
-            let count = AT_ONCE.min(rows - start);
-            for row in 0..count {
-                let values = &mut part.col_as_slice_mut(row)[1..];
-                fill(start + row, values);
-                values.iter_mut().zip(&self.origin).for_each(|(value, origin)| *value -= origin);
+    /// Adds some rows of vectors that lie end to end, and of the columns that follow the axes.
+    pub fn add_rows(&mut self, rows: &[usize], axes: &[f32], columns: &[impl AsRef<[f64]>]) {
+        let (height, dimension) = (self.origin.len() + 1, self.origin.len() - columns.len());
+        let mut part = vec![1.0; height * AT_ONCE.min(rows.len())];
+        for rows in rows.chunks(AT_ONCE) {
+            for (out, &row) in part.chunks_exact_mut(height).zip(rows) {
+                let vector = axes[row * dimension..][..dimension].iter().zip(&self.origin);
+                out[1..]
+                    .iter_mut()
+                    .zip(vector)
+                    .for_each(|(out, (&axis, origin))| *out = f64::from(axis) - origin);
             }
-            self.add_products(part.subcols(0, count).transpose());
+            for (index, column) in (dimension..).zip(columns) {
+                let (column, origin) = (column.as_ref(), self.origin[index]);
+                part.chunks_exact_mut(height)
+                    .zip(rows)
+                    .for_each(|(out, &row)| out[index + 1] = column[row] - origin);
+            }
+            self.add_products(MatRef::from_row_major_slice(
+                &part[..height * rows.len()],
+                rows.len(),
+                height,
+            ));
         }
         self.mirror();
     }

@@ -1,7 +1,12 @@
 //! Ranks, with ties given their average. They are doubled, which makes them whole, and a missing
 //! value has rank 0.
 
-const DIGIT: u32 = 11;
+/// A column is first cut into about this many ranges, each of which is then sorted in the cache.
+const RANGES: usize = 256;
+
+/// The leading bits of a key that settle its range, and the most that one pass of a sort takes.
+const LEADING: u32 = 16;
+const DIGIT: u32 = 10;
 
 /// Room for ranking one column after another.
 #[derive(Default)]
@@ -11,62 +16,105 @@ pub(super) struct Ranker {
     spare: Vec<u64>,
 }
 
+/// A number that is in the same order as the values are at single precision.
+#[inline]
+fn leading(value: f64) -> u32 {
+    let bits = (value as f32 + 0.0).to_bits();
+    bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
+}
+
 impl Ranker {
     pub fn ranks(&mut self, values: &[f64]) -> Vec<u32> {
-        let key = |(&value, row): (&f64, u32)| {
-            let bits = (value as f32 + 0.0).to_bits();
-            u64::from(bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)) << 32 | u64::from(row)
-        };
-        self.keys.clear();
-        self.keys.extend(values.iter().zip(0..values.len() as u32).map(key));
-        let keys_are_exact =
-            values.iter().fold(true, |all, &value| all & (f64::from(value as f32) == value));
-        if !keys_are_exact {
-            self.keys.retain(|&key| !values[key as u32 as usize].is_nan());
-        }
-        self.sort();
-
+        let keys_are_exact = values
+            .iter()
+            .fold(true, |all, &value| all & (value.is_nan() | (f64::from(value as f32) == value)));
         let (mut ranks, mut below) = (vec![0; values.len()], 0);
         let mut rank = |ties: &[u64]| {
             ties.iter()
                 .for_each(|&key| ranks[key as u32 as usize] = 2 * below + ties.len() as u32 + 1);
             below += ties.len() as u32;
         };
-        let value = |key: &u64| values[*key as u32 as usize];
-        for run in self.keys.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-            if keys_are_exact || run.len() == 1 {
-                rank(run);
-            } else {
-                run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
-                run.chunk_by(|a, b| value(a) == value(b)).for_each(&mut rank);
+        let (value, mut start) = (|key: &u64| values[*key as u32 as usize], 0);
+        for end in self.cut(values) {
+            let sorted = sort(
+                &mut self.keys[std::mem::replace(&mut start, end as usize)..end as usize],
+                &mut self.spare,
+            );
+            for run in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+                if keys_are_exact || run.len() == 1 {
+                    rank(run);
+                } else {
+                    run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
+                    run.chunk_by(|a, b| value(a) == value(b)).for_each(&mut rank);
+                }
             }
         }
         ranks
     }
 
-    /// A radix sort by the upper halves of the keys.
-    fn sort(&mut self) {
-        if self.keys.len() < 1 << DIGIT {
-            return self.keys.sort_unstable();
+    /// Puts the keys of the values that are present into ranges, and returns where each ends.
+    fn cut(&mut self, values: &[f64]) -> Vec<u32> {
+        let present = || {
+            values
+                .iter()
+                .zip(0_u32..)
+                .filter(|pair| !pair.0.is_nan())
+                .map(|(&value, row)| u64::from(leading(value)) << 32 | u64::from(row))
+        };
+        if values.len() < 1 << LEADING {
+            self.keys.clear();
+            self.keys.extend(present());
+            return vec![self.keys.len() as u32];
         }
-        let digit =
-            |key: u64, place: usize| (key >> (32 + DIGIT * place as u32)) as usize % (1 << DIGIT);
-        let mut counts = [[0_u32; 1 << DIGIT]; 3];
-        for &key in &self.keys {
-            (0..3).for_each(|place| counts[place][digit(key, place)] += 1);
-        }
-        self.spare.resize(self.keys.len(), 0);
-        for (place, next) in counts.iter_mut().enumerate() {
-            let mut start = 0;
-            next.iter_mut().for_each(|count| (*count, start) = (start, start + *count));
-            for &key in &self.keys {
-                let slot = &mut next[digit(key, place)];
-                self.spare[*slot as usize] = key;
-                *slot += 1;
+        let (prefix, mut range_of) =
+            (|key: u64| (key >> (64 - LEADING)) as usize, vec![0_u32; 1 << LEADING]);
+        present().for_each(|key| range_of[prefix(key)] += 1);
+        let (mut next, mut total) = (vec![0], 0);
+        for entry in &mut range_of {
+            if (total - next[next.len() - 1]) as usize > values.len() / RANGES {
+                next.push(total);
             }
-            std::mem::swap(&mut self.keys, &mut self.spare);
+            total += std::mem::replace(entry, next.len() as u32 - 1);
         }
+        self.keys.resize(values.len(), 0);
+        let keys = &mut self.keys[..];
+        present().for_each(|key| {
+            let slot = &mut next[range_of[prefix(key)] as usize];
+            keys[*slot as usize] = key;
+            *slot += 1;
+        });
+        next
     }
+}
+
+/// A radix sort by the upper halves of the keys, in as few passes as their range needs.
+fn sort<'a>(mut keys: &'a mut [u64], spare: &'a mut Vec<u64>) -> &'a mut [u64] {
+    if keys.len() < 1 << (DIGIT - 2) {
+        keys.sort_unstable();
+        return keys;
+    }
+    let (least, most) = keys
+        .iter()
+        .map(|key| (key >> 32) as u32)
+        .fold((u32::MAX, 0), |(least, most), key| (least.min(key), most.max(key)));
+    spare.resize(spare.len().max(keys.len()), 0);
+    let mut other = &mut spare[..keys.len()];
+    for shift in (0..u32::BITS - (most - least).leading_zeros()).step_by(DIGIT as usize) {
+        let (digit, mut next) = (
+            |key: u64| (((key >> 32) as u32 - least) >> shift) as usize % (1 << DIGIT),
+            [0_u32; 1 << DIGIT],
+        );
+        keys.iter().for_each(|&key| next[digit(key)] += 1);
+        let mut start = 0;
+        next.iter_mut().for_each(|count| (*count, start) = (start, start + *count));
+        for &key in &*keys {
+            let slot = &mut next[digit(key)];
+            other[*slot as usize] = key;
+            *slot += 1;
+        }
+        std::mem::swap(&mut keys, &mut other);
+    }
+    keys
 }
 
 /// The ranks that the other rows have once these are left out, which needs no sorting.
@@ -83,4 +131,48 @@ pub(super) fn without(ranks: &[u32], left_out: &[u32]) -> Vec<u32> {
         *fall = total;
     }
     ranks.iter().map(|&rank| rank - falls[rank as usize]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_pcg::Pcg64Mcg;
+
+    use super::*;
+
+    fn by_counting(values: &[f64]) -> Vec<u32> {
+        let mut sorted = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
+        sorted.sort_by(f64::total_cmp);
+        let doubled = |&value: &f64| {
+            sorted.partition_point(|&other| other < value)
+                + sorted.partition_point(|&other| other <= value)
+                + 1
+        };
+        values.iter().map(|value| if value.is_nan() { 0 } else { doubled(value) as u32 }).collect()
+    }
+
+    #[test]
+    fn ranks_are_those_of_a_plain_sort() {
+        let (rng, mut ranker) = (&mut Pcg64Mcg::seed_from_u64(1), Ranker::default());
+        let shapes: [fn(f64) -> f64; 5] = [
+            |x| x,
+            |x| f64::from(x as f32),
+            |x| (9.0 * x).round(),
+            |x| 1e9 + x,
+            |x| (600.0 * x).sinh().max(0.0),
+        ];
+        for (rows, shape) in
+            [70_000, 700, 7].into_iter().flat_map(|rows| shapes.map(|shape| (rows, shape)))
+        {
+            let mut values = Vec::from_iter((0..rows).map(|row| {
+                if row % 11 == 3 { f64::NAN } else { shape(rng.random_range(-1.0..1.0)) }
+            }));
+            let ranks = ranker.ranks(&values);
+            assert!(ranks == by_counting(&values));
+            values.iter_mut().step_by(3).for_each(|value| *value = f64::NAN);
+            let mut narrowed = without(&ranks, &Vec::from_iter((0..rows).step_by(3)));
+            narrowed.iter_mut().step_by(3).for_each(|rank| *rank = 0);
+            assert!(narrowed == by_counting(&values));
+        }
+    }
 }

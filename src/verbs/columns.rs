@@ -1,5 +1,8 @@
 //! Series held a column at a time, for correlating.
 
+use std::collections::HashMap;
+
+use arrow::array::Array;
 use landql_storage::Watch;
 
 use super::Series;
@@ -23,15 +26,28 @@ enum Values {
     Double(Vec<f64>),
 }
 
+/// Some vectors an axis at a time. A few rows are turned at once, so that they stay in the cache.
+fn transposed(vectors: &dyn Array) -> Vec<Vec<f32>> {
+    let (axes, dimension) = vector_values(vectors);
+    let mut columns = Vec::from_iter((0..dimension).map(|_| Vec::with_capacity(vectors.len())));
+    for rows in axes.chunks(64 * dimension) {
+        for (axis, column) in columns.iter_mut().enumerate() {
+            column.extend(rows.chunks_exact(dimension).map(|vector| vector[axis]));
+        }
+    }
+    columns
+}
+
 impl Values {
-    fn of(expr: &Expr, batch: &Batch) -> Result<Self> {
-        if let Op::Axis(axis) = expr.op {
-            let vectors = expr.arguments[0].evaluate(batch)?;
-            if vectors.null_count() == 0 {
-                let (axes, dimension) = vector_values(&vectors);
-                return Ok(Self::Single(
-                    axes.chunks_exact(dimension).map(|vector| vector[axis]).collect(),
-                ));
+    /// `axes` keeps what is left of an embedding's axes for the next call.
+    fn of(expr: &Expr, batch: &Batch, axes: &mut HashMap<usize, Vec<Vec<f32>>>) -> Result<Self> {
+        if let (Op::Axis(axis), [Expr { op: Op::Column(column), .. }]) =
+            (&expr.op, &expr.arguments[..])
+            && batch.column(*column).null_count() == 0
+        {
+            let all = axes.entry(*column).or_insert_with(|| transposed(batch.column(*column)));
+            if !all[*axis].is_empty() {
+                return Ok(Self::Single(std::mem::take(&mut all[*axis])));
             }
         }
         let values = finite(&expr.evaluate(batch)?);
@@ -56,7 +72,8 @@ impl Columns {
             (Vec::from_iter(series.into_iter().map(|series| &series.expr)), Vec::new());
         let of_piece = |piece| {
             let batch = from.read(piece, exprs.iter().copied())?;
-            exprs.iter().map(|expr| Values::of(expr, &batch)).collect()
+            let mut axes = HashMap::new();
+            exprs.iter().map(|expr| Values::of(expr, &batch, &mut axes)).collect()
         };
         watch.begin("Reading", from.count() as u64);
         reduce(from.count(), usize::MAX, watch, of_piece, |values| {

@@ -104,9 +104,17 @@ impl<'a, B: Backend> Pass<'a, B> {
     /// From a row of axes to a row of outputs.
     pub fn run(&mut self, axes: Tensor<B, 2>) -> Tensor<B, 2> {
         let ([rows, count], width) = (axes.dims(), self.shape.width);
-        let [projection, position] = self.take().map(|weights| weights.unsqueeze::<3>());
+        let ([projection, position], values) = (self.take(), axes.reshape([rows * count, 1]));
+        // Whole rows of tokens side by side keep to the broadcasts that the CPU backend is quick at.
+        let projected = match self.shape.projections {
+            1 => values.matmul(projection).reshape([rows, count * width]),
+            _ => {
+                let spread = values.matmul(Tensor::ones([1, width], &position.device()));
+                spread.reshape([rows, count * width]) * projection.reshape([1, count * width])
+            }
+        };
         let mut tokens =
-            (axes.unsqueeze_dim::<3>(2) * projection + position).reshape([rows * count, width]);
+            (projected + position.reshape([1, count * width])).reshape([rows * count, width]);
         for _ in 0..self.shape.layers {
             let normal = self.norm(tokens.clone());
             let attended = self.attend(normal, rows);
@@ -149,15 +157,18 @@ impl<'a, B: Backend> Pass<'a, B> {
 
     fn attend(&mut self, tokens: Tensor<B, 2>, rows: usize) -> Tensor<B, 2> {
         let Shape { axes, width, heads, .. } = self.shape;
-        let [query, key, value] = std::array::from_fn(|_| {
-            self.linear(tokens.clone()).reshape([rows, axes, heads, width / heads]).swap_dims(1, 2)
-        });
+        let [query, key, value] =
+            std::array::from_fn(|_| match (self.linear(tokens.clone()), heads) {
+                (all, 1) => all.reshape([rows, 1, axes, width]),
+                (all, _) => all.reshape([rows, axes, heads, width / heads]).swap_dims(1, 2),
+            });
         let scores = (query / ((width / heads) as f32).sqrt()).matmul(key.transpose());
         // The softmax's division waits until after the product, where there are fewer values.
         let weights = (scores.clone() - scores.detach().max_dim(3)).exp();
         let sums = weights.clone().sum_dim(3);
         self.attention = Some([weights.clone(), sums.clone()]);
-        let mixed = self.drop(weights).matmul(value) / sums;
-        self.linear(mixed.swap_dims(1, 2).reshape([rows * axes, width]))
+        let mixed = self.drop(weights).matmul(value) * sums.recip();
+        let mixed = if heads == 1 { mixed } else { mixed.swap_dims(1, 2) };
+        self.linear(mixed.reshape([rows * axes, width]))
     }
 }

@@ -76,7 +76,7 @@ impl Recipe {
             head: 64,
             projections: axes,
         };
-        let seen = (20.0 * rows as f64).clamp(12_000.0, 300_000.0);
+        let seen = (15.0 * rows as f64).clamp(12_000.0, 150_000.0);
         Self {
             shape,
             dropout: 0.0,

@@ -12,6 +12,9 @@ const EDGE_ROWS: usize = 16_384;
 /// A row of 64 axes is one cache line.
 const LINE: usize = 64;
 
+/// The values whose bins are looked for together.
+const TOGETHER: usize = 8;
+
 pub(crate) struct Binned {
     bytes: Vec<u8>,
     /// Where the rows start, which is at a cache line.
@@ -31,12 +34,22 @@ impl Binned {
         let edges: Vec<_> = (0..dimension).into_par_iter().map(of_axis).collect();
         let mut bytes = vec![0_u8; rows.len() * dimension + LINE];
         let start = bytes.as_ptr().addr().wrapping_neg() % LINE;
-        let chunks = bytes[start..].par_chunks_mut(64 * dimension).zip(rows.par_chunks(64));
+        let chunks = bytes[start..][..rows.len() * dimension]
+            .par_chunks_mut(64 * dimension)
+            .zip(rows.par_chunks(64));
         chunks.for_each(|(out, rows)| {
+            let vectors = embeddings.pick(rows);
             // An axis at a time keeps its edges in the nearest cache.
             for (axis, edges) in edges.iter().enumerate() {
-                for (&row, out) in rows.iter().zip(out.chunks_exact_mut(dimension)) {
-                    out[axis] = bin(edges, embeddings.axes[row * dimension + axis]);
+                for (vectors, out) in
+                    vectors.chunks(TOGETHER * dimension).zip(out.chunks_mut(TOGETHER * dimension))
+                {
+                    let values = std::array::from_fn(|row| {
+                        vectors.get(row * dimension + axis).copied().unwrap_or(0.0)
+                    });
+                    out.chunks_exact_mut(dimension)
+                        .zip(bins(edges, values))
+                        .for_each(|(out, bin)| out[axis] = bin as u8);
                 }
             }
         });
@@ -66,9 +79,18 @@ fn edges(mut values: Vec<f32>) -> [f32; BINS] {
     edges
 }
 
-/// A binary search without branches.
+/// Binary searches in step and without branches, so that they overlap.
 #[inline]
-fn bin(edges: &[f32; BINS], value: f32) -> u8 {
-    let steps = [128_u8, 64, 32, 16, 8, 4, 2, 1].into_iter();
-    steps.fold(0, |bin, step| bin | (step * u8::from(edges[usize::from(bin | (step - 1))] < value)))
+fn bins(edges: &[f32; BINS], values: [f32; TOGETHER]) -> [usize; TOGETHER] {
+    let mut bins = [0; TOGETHER];
+    for step in (0..BINS.ilog2()).rev().map(|power| 1 << power) {
+        for (bin, value) in bins.iter_mut().zip(values) {
+            *bin = std::hint::select_unpredictable(
+                edges[(*bin + step - 1) % BINS] < value,
+                *bin + step,
+                *bin,
+            );
+        }
+    }
+    bins
 }

@@ -1,19 +1,22 @@
 //! Writes results as CSV, JSON or Parquet, a batch at a time.
 
+mod replace;
 mod text;
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float32Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use landql_storage::Disk;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-pub(crate) use self::text::{unguard, write_csv, write_json};
+use self::text::{Cells, write_delimited};
+pub(crate) use self::text::{write_csv, write_json};
 use crate::value::vector_values;
 use crate::words::{axis_name, numbered};
 use crate::{Error, Result};
@@ -41,41 +44,26 @@ impl Format {
 /// Writes a whole file or, if anything fails, leaves any that was there as it was. Returns the
 /// number of rows.
 pub(crate) fn export(
+    disk: &dyn Disk,
     path: &Path,
     format: Format,
     schema: &SchemaRef,
     batches: impl Iterator<Item = Result<RecordBatch>>,
 ) -> Result<usize> {
-    let about = |error: Error| {
-        if error.kind() == crate::ErrorKind::Io { error.in_file(path) } else { error }
-    };
-    // A link is followed, so that the file it names is the one replaced.
-    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = target.parent().filter(|folder| folder.is_dir()).ok_or_else(|| {
-        Error::invalid(format!("the folder for {} does not exist", path.display()))
-    })?;
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new()
-        .prefix(".landql-")
-        .make_in(folder, create)
-        .map_err(|error| about(error.into()))?;
-    if let Ok(old) = target.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
     let (axes, mut rows) = (Axes::of(schema), 0);
     let batches = batches.map(|batch| {
         batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
     });
-    let mut out = BufWriter::with_capacity(1 << 20, file.as_file_mut());
-    match format {
-        Format::Delimited(delimiter) => write_csv(&axes.schema, batches, delimiter, &mut out),
-        Format::Parquet => write_parquet(&axes.schema, batches, &mut out),
-    }
-    .map_err(about)?;
-    out.flush().and_then(|()| out.get_ref().sync_all()).map_err(|error| about(error.into()))?;
-    drop(out);
-    file.persist(target).map_err(|failed| about(failed.error.into()))?;
-    Ok(rows)
+    let written = replace::replace(disk, path, |out| match format {
+        Format::Delimited(delimiter) => {
+            write_delimited(&axes.schema, batches, delimiter, Cells::Exact, out)
+        }
+        Format::Parquet => write_parquet(&axes.schema, batches, out),
+    });
+    written.map(|()| rows).map_err(|error| match error.kind() {
+        crate::ErrorKind::Io => error.in_file(path),
+        _ => error,
+    })
 }
 
 /// Gives the embedding a column for each axis, as other tools' files have it.

@@ -1,28 +1,81 @@
 //! Results as CSV and as JSON, with numbers in full.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::Write;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{Float32Type, Schema};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Float32Type, Schema};
 
+use crate::import::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 use crate::{Result, Value};
 
-/// Whether a spreadsheet would run some text as a formula, or would once its apostrophes were gone.
-fn is_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['\t', '\r'])
-        || text.trim_start_matches('\'').trim_start().starts_with(['=', '+', '-', '@'])
+/// How text is written. Either way, no spreadsheet runs it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cells {
+    /// With as few marks as CSV allows.
+    Plain,
+    /// So that `IMPORT` reads every value back as it was.
+    Exact,
 }
 
-/// Text that a spreadsheet will keep as text.
-fn guard(text: &str) -> Cow<'_, str> {
-    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+struct Line {
+    text: String,
+    delimiter: char,
+    cells: Cells,
 }
 
-/// Undoes [`guard`].
-pub(crate) fn unguard(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+impl Line {
+    fn push_text(&mut self, text: &str, cells: Cells) {
+        let guarded = if cells == Cells::Exact { needs_apostrophe(text) } else { is_formula(text) };
+        let cell = [if guarded { "'" } else { "" }, text].concat();
+        let quoted = match cells {
+            Cells::Exact => needs_quotes(&cell),
+            // A spreadsheet may split at any of these, and so find a formula behind one.
+            Cells::Plain => cell.contains([',', ';', '\t', '"', '\n', '\r']),
+        };
+        match quoted {
+            true => self.text.extend(["\"", &cell.replace('"', "\"\""), "\""]),
+            false => self.text.push_str(&cell),
+        }
+    }
+
+    fn push_value(&mut self, column: &ArrayRef, row: usize) {
+        // Writing to a string cannot fail.
+        let _ = match column.as_primitive_opt::<Float32Type>() {
+            Some(axes) if axes.is_valid(row) => write!(self.text, "{:?}", axes.value(row)),
+            _ => match Value::of(column, row) {
+                Value::Null => Ok(()),
+                Value::Text(text) => return self.push_text(&text, self.cells),
+                vector @ Value::Vector(_) => return self.push_text(&vector.to_string(), self.cells),
+                value => write!(self.text, "{value}"),
+            },
+        };
+    }
+
+    /// Keeps a row of nulls from being passed over as a blank line.
+    fn mark_if_blank(&mut self, columns: &[ArrayRef]) {
+        if self.text.len() != columns.len() {
+            return;
+        }
+        match (self.cells, columns.iter().position(|column| *column.data_type() != DataType::Utf8)) {
+            (Cells::Exact, Some(column)) => self.text.insert_str(column, "NA"),
+            (Cells::Exact, None) => self.text.insert_str(0, NULL),
+            (Cells::Plain, _) if columns.len() == 1 => self.text.insert_str(0, "\"\""),
+            (Cells::Plain, _) => {}
+        }
+    }
+
+    fn end_cell(&mut self) {
+        self.text.push(self.delimiter);
+    }
+
+    fn write(&mut self, out: &mut impl Write) -> Result<()> {
+        self.text.pop();
+        self.text.push('\n');
+        out.write_all(self.text.as_bytes())?;
+        self.text.clear();
+        Ok(())
+    }
 }
 
 pub(crate) fn write_csv(
@@ -31,35 +84,34 @@ pub(crate) fn write_csv(
     delimiter: u8,
     out: impl Write,
 ) -> Result<()> {
-    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(out);
-    let failed = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(cause) => cause,
-        other => std::io::Error::other(format!("{other:?}")),
-    };
-    writer
-        .write_record(schema.fields().iter().map(|field| guard(field.name()).into_owned()))
-        .map_err(failed)?;
-    let mut cell = String::new();
+    write_delimited(schema, batches, delimiter, Cells::Plain, std::io::BufWriter::new(out))
+}
+
+pub(super) fn write_delimited(
+    schema: &Schema,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    delimiter: u8,
+    cells: Cells,
+    mut out: impl Write,
+) -> Result<()> {
+    let mut line = Line { text: String::new(), delimiter: delimiter.into(), cells };
+    for field in schema.fields() {
+        line.push_text(field.name(), Cells::Plain);
+        line.end_cell();
+    }
+    line.write(&mut out)?;
     for batch in batches {
         let batch = batch?;
         for row in 0..batch.num_rows() {
             for column in batch.columns() {
-                cell.clear();
-                // Writing to a string cannot fail.
-                let _ = match column.as_primitive_opt::<Float32Type>() {
-                    Some(axes) if axes.is_valid(row) => write!(cell, "{:?}", axes.value(row)),
-                    _ => match Value::of(column, row) {
-                        Value::Null => Ok(()),
-                        Value::Text(text) => cell.write_str(&guard(&text)),
-                        value => write!(cell, "{value}"),
-                    },
-                };
-                writer.write_field(&cell).map_err(failed)?;
+                line.push_value(column, row);
+                line.end_cell();
             }
-            writer.write_record(None::<&[u8]>).map_err(failed)?;
+            line.mark_if_blank(batch.columns());
+            line.write(&mut out)?;
         }
     }
-    Ok(writer.flush()?)
+    Ok(out.flush()?)
 }
 
 /// One line: an array with an object for each row.

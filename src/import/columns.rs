@@ -14,7 +14,7 @@ use super::cell::{Cell, Notation};
 use super::kinds::native_kind;
 use super::layout::{Layout, Place, YEAR_RANGE, Year};
 use super::source::Raw;
-use crate::geo::{Point, centre_of, parse_shape, shape_of_wkb};
+use crate::geo::{Point, centre_of};
 use crate::value::{Type, floats, numbers};
 use crate::words::excerpt;
 use crate::{Error, Result, Value};
@@ -24,10 +24,13 @@ use crate::{Error, Result, Value};
 pub(super) struct Faults(pub BTreeMap<usize, (usize, Error)>);
 
 impl Faults {
-    fn add(&mut self, row: usize, column: usize, error: Error) {
+    pub fn add(&mut self, row: usize, column: usize, error: Error) {
         self.0.entry(row).or_insert((column, error));
     }
 }
+
+const PROJECTED: &str =
+    "if these are projected coordinates, name their system with OPTIONS (crs = 'EPSG:32610')";
 
 pub(super) struct Reader<'a> {
     pub layout: &'a Layout,
@@ -36,36 +39,38 @@ pub(super) struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn coordinates(&self, raw: &Raw, faults: &mut Faults) -> Result<[ArrayRef; 2]> {
+        let crs = self.layout.place_crs.as_ref();
         let (column, points): (usize, Vec<Result<Option<Point>>>) = match self.layout.place {
             Place::None => (0, Vec::new()),
             Place::Columns(lon, lat) => {
-                let (lons, lats) =
-                    (self.numbers(raw, lon, faults)?, self.numbers(raw, lat, faults)?);
-                for row in (0..raw.rows()).filter(|&row| {
-                    lons[row].is_nan() != lats[row].is_nan() || lons[row].abs() > 360.0
-                }) {
-                    let (column, error) = match Point::new(lons[row], lats[row]) {
-                        Err(error) if lons[row].abs() > 360.0 => (lon, error.into_data()),
-                        _ => (
-                            if lons[row].is_nan() { lon } else { lat },
+                let pairs = self.numbers(raw, lon, faults)?.into_iter();
+                let pairs = pairs.zip(self.numbers(raw, lat, faults)?);
+                let point = |(row, (x, y)): (usize, (f64, f64))| {
+                    let (column, error) = match crs {
+                        _ if x.is_nan() && y.is_nan() => return Ok(None),
+                        _ if x.is_nan() || y.is_nan() => (
+                            if x.is_nan() { lon } else { lat },
                             Error::data("it has only one of its two coordinates"),
                         ),
+                        Some(crs) => return crs.point(x, y).map(Some),
+                        None => match Point::new(x, y) {
+                            Err(error) if x.abs() > 360.0 => (lon, error.into_data().help(PROJECTED)),
+                            point => return point.map(Some),
+                        },
                     };
                     faults.add(row, column, error);
-                }
-                let pairs = lons.into_iter().zip(lats);
-                let point = |(lon, lat): (f64, f64)| {
-                    (!(lon + lat).is_nan()).then(|| Point::new(lon, lat)).transpose()
+                    Ok(None)
                 };
-                (lat, pairs.map(point).collect())
+                (lat, pairs.enumerate().map(point).collect())
             }
-            Place::Geometry(column) => (
-                column,
-                shapes(&raw.columns[column])?
-                    .into_iter()
-                    .map(|shape| shape?.as_ref().map_or(Ok(None), centre_of))
-                    .collect(),
-            ),
+            Place::Geometry(column) => {
+                let centre = |shape: Result<Option<_>>| match (shape?, crs) {
+                    (None, _) => Ok(None),
+                    (Some(shape), None) => centre_of(&shape),
+                    (Some(shape), Some(crs)) => crs.centre(&shape),
+                };
+                (column, self.shapes(raw)?.into_iter().map(centre).collect())
+            }
         };
         let placed = |(row, point): (usize, Result<Option<Point>>)| {
             let point =
@@ -74,6 +79,29 @@ impl Reader<'_> {
         };
         let (lons, lats) = points.into_iter().enumerate().map(placed).unzip();
         Ok([floats(lons, None), floats(lats, None)])
+    }
+
+    fn shapes(&self, raw: &Raw) -> Result<Vec<Result<Option<geo::Geometry>>>> {
+        let geometry = self.layout.geometry.as_ref();
+        geometry.map_or(Ok(Vec::new()), |geometry| geometry.shapes(&raw.columns[geometry.column]))
+    }
+
+    /// Whether a column is the geometry, and is stored as WKT in degrees because it is neither
+    /// text nor in degrees already.
+    fn is_respelled(&self, column: usize, values: &ArrayRef) -> bool {
+        self.layout.geometry.as_ref().is_some_and(|geometry| geometry.column == column)
+            && (self.layout.geometry_crs.is_some() || !values.data_type().is_string())
+    }
+
+    /// A column of keys for a table's whole numbers. `007` is 7, and any other text matches none.
+    pub fn whole_keys(&self, raw: &Raw, column: usize) -> Result<ArrayRef> {
+        let key = |text: &str| match self.notation.read(text) {
+            Cell::Integer(value) => Some(value),
+            Cell::Float(value) if value.abs() <= 2_f64.powi(53) => Value::Float(value).as_i64(),
+            _ => text.trim().parse().ok(),
+        };
+        let texts = texts(&raw.columns[column])?;
+        Ok(Arc::new(Int64Array::from_iter(texts.as_string::<i32>().iter().map(|text| key(text?)))))
     }
 
     pub fn years(&self, raw: &Raw, faults: &mut Faults) -> Result<ArrayRef> {
@@ -119,13 +147,12 @@ impl Reader<'_> {
     ) -> Result<ArrayRef> {
         let values = &raw.columns[column];
         match (native_kind(values.data_type()), kind) {
-            (_, ColumnType::Text)
-                if self.layout.place == Place::Geometry(column)
-                    && values.data_type().is_binary() =>
-            {
-                Ok(Arc::new(StringArray::from_iter(
-                    shapes(values)?.into_iter().map(|shape| Some(shape.ok()??.wkt_string())),
-                )))
+            (_, ColumnType::Text) if self.is_respelled(column, values) => {
+                let text = |shape: Result<Option<geo::Geometry>>| match &self.layout.geometry_crs {
+                    Some(crs) => Some(crs.shape(&shape.ok()??).ok()?.wkt_string()),
+                    None => Some(shape.ok()??.wkt_string()),
+                };
+                Ok(Arc::new(StringArray::from_iter(self.shapes(raw)?.into_iter().map(text))))
             }
             (_, ColumnType::Text) => texts(values),
             // Single precision stays so, at half the memory.
@@ -239,20 +266,4 @@ fn texts(values: &ArrayRef) -> Result<ArrayRef> {
         (0..values.len())
             .map(|row| Some(row).filter(present).map(|row| formatter.value(row).to_string())),
     )))
-}
-
-/// Each row's geometry, from WKB, WKT or GeoJSON.
-fn shapes(values: &ArrayRef) -> Result<Vec<Result<Option<geo::Geometry>>>> {
-    Ok(match values.data_type().is_binary() {
-        true => cast(values, &DataType::LargeBinary)?
-            .as_binary::<i64>()
-            .iter()
-            .map(|bytes| bytes.map_or(Ok(None), shape_of_wkb))
-            .collect(),
-        false => texts(values)?
-            .as_string::<i32>()
-            .iter()
-            .map(|text| text.map(parse_shape).transpose())
-            .collect(),
-    })
 }

@@ -2,81 +2,73 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
 use arrow::compute::take;
-use landql_storage::{Appender, Chunk, ColumnType, Vectors};
+use landql_storage::{Chunk, ColumnType, Vectors};
 
 use super::axes::Embedding;
 use super::cell::Notation;
 use super::columns::{Faults, Reader};
-use super::kinds::Settled;
 use super::layout::{Layout, Origin, Year};
 use super::source::Raw;
+use super::tally::Tally;
 use super::vectors::{self, Gathered, Verdict};
 use crate::{Error, Result};
 
 /// A vector named as AlphaEarth's that is longer than this has been scaled somehow.
 const TOO_LONG: f32 = 1.5;
 
-pub(super) struct Converter<'a> {
-    layout: &'a Layout,
+/// Whether a vector's first column is named as AlphaEarth's are.
+fn names_alphaearth(name: &str) -> bool {
+    let name = name.trim().to_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_alphabetic());
+    name.starts_with("a00") || words.any(|word| ["ae", "aef", "alphaearth"].contains(&word))
+}
+
+pub(super) struct Converter {
+    pub layout: Layout,
     /// The id and type of each of the layout's columns.
-    columns: Vec<(u32, ColumnType)>,
-    dimension: usize,
-    notation: Notation,
-    skip_faults: bool,
+    pub columns: Vec<(u32, ColumnType)>,
+    /// Whether each is part of the key.
+    pub key: Vec<bool>,
+    /// Whether a row whose key can match none is just unmatched, and not at fault.
+    pub joining: bool,
+    pub dimension: usize,
+    pub notation: Notation,
+    pub skip_faults: bool,
 }
 
-pub(super) struct Converted {
-    pub chunk: Chunk,
-    pub without_vector: usize,
-    pub faulty: usize,
-    pub first_fault: Option<Error>,
-    pub decoded: usize,
-    pub too_long: usize,
-}
-
-impl<'a> Converter<'a> {
-    pub fn new(
-        layout: &'a Layout,
-        kinds: &Settled,
-        dimension: usize,
-        notation: Option<Notation>,
-        skip_faults: bool,
-        appender: &mut Appender,
-    ) -> Self {
-        let columns =
-            layout.columns.iter().map(|(name, _)| kinds[&name.to_lowercase()]).zip(&layout.columns);
-        let columns =
-            columns.map(|(kind, (name, _))| (appender.column(name, kind), kind)).collect();
-        Self { layout, columns, dimension, notation: notation.unwrap_or_default(), skip_faults }
-    }
-
-    pub fn convert(&self, raw: &Raw) -> Result<Converted> {
+impl Converter {
+    /// The rows that can be stored, the number of each in its file, and what became of the rest.
+    pub fn convert(&self, raw: &Raw) -> Result<(Chunk, Vec<u64>, Tally)> {
         let (reader, mut faults) =
-            (Reader { layout: self.layout, notation: self.notation }, Faults::default());
+            (Reader { layout: &self.layout, notation: self.notation }, Faults::default());
         let ([lon, lat], years) =
             (reader.coordinates(raw, &mut faults)?, reader.years(raw, &mut faults)?);
         let mut values = Vec::new();
-        for (&(_, origin), &(_, kind)) in self.layout.columns.iter().zip(&self.columns) {
-            values.push(match origin {
+        for (index, &(_, origin)) in self.layout.columns.iter().enumerate() {
+            let (kind, is_key) = (self.columns[index].1, self.key[index]);
+            let read = match origin {
+                Origin::Column(column, _) if is_key && self.joining && kind == ColumnType::Integer => {
+                    reader.whole_keys(raw, column)?
+                }
                 Origin::Column(column, _) => reader.values(raw, column, kind, &mut faults)?,
                 Origin::Lon => lon.clone(),
                 Origin::Lat => lat.clone(),
                 Origin::Year => years.clone(),
-            });
+            };
+            if let Some(column) = self.layout.column_of(origin).filter(|_| is_key && !self.joining) {
+                for row in (0..raw.rows()).filter(|&row| read.is_null(row)) {
+                    faults.add(row, column, Error::data("the key is missing"));
+                }
+            }
+            values.push(read);
         }
         let vectors = Vectors::with_capacity(self.dimension, raw.rows());
-        let chunk = Chunk { rows: 0, columns: Vec::new(), vectors };
-        let mut out = Converted {
-            chunk,
-            without_vector: 0,
-            faulty: 0,
-            first_fault: None,
-            decoded: 0,
-            too_long: 0,
-        };
-        let (picks, axis_years) = self.pick(raw, &faults, &mut out)?;
+        let mut chunk = Chunk { rows: 0, columns: Vec::new(), vectors };
+        let mut tally = Tally::default();
+        let (picks, axis_years) = self.pick(raw, &faults, &mut chunk.vectors, &mut tally)?;
+        let numbers = picks.iter().map(|&row| raw.numbers[row as usize]).collect();
         let every_row = picks.iter().copied().eq(0..raw.rows() as u32);
         let (picks, axis_years): (UInt32Array, ArrayRef) =
             (picks.into(), Arc::new(Int64Array::from(axis_years)));
@@ -88,10 +80,10 @@ impl<'a> Converter<'a> {
                 _ if every_row => values,
                 _ => take(&values, &picks, None)?,
             };
-            out.chunk.columns.push((id, values));
+            chunk.columns.push((id, values));
         }
-        out.chunk.rows = picks.len();
-        Ok(out)
+        (chunk.rows, tally.imported) = (picks.len(), picks.len());
+        Ok((chunk, numbers, tally))
     }
 
     /// Encodes the vectors of the rows that can be stored. Returns those rows, once for each year
@@ -100,7 +92,8 @@ impl<'a> Converter<'a> {
         &self,
         raw: &Raw,
         faults: &Faults,
-        out: &mut Converted,
+        encoded: &mut Vectors,
+        out: &mut Tally,
     ) -> Result<(Vec<u32>, Vec<i64>)> {
         let (names, mut sets) = (&self.layout.names, Vec::new());
         match &self.layout.embedding {
@@ -124,10 +117,7 @@ impl<'a> Converter<'a> {
             }
         }
         let alphaearth = self.dimension == 64
-            && sets[0]
-                .1
-                .first()
-                .is_some_and(|&first| names[first].trim().to_uppercase().starts_with("A00"));
+            && sets[0].1.first().is_some_and(|&first| names_alphaearth(&names[first]));
         let (mut picks, mut years) = (Vec::with_capacity(raw.rows()), Vec::new());
         for row in 0..raw.rows() {
             for (year, columns, gathered) in &mut sets {
@@ -158,7 +148,7 @@ impl<'a> Converter<'a> {
                     }
                     (_, _, Some((column, error))) => error.clone().in_cell(at, &names[*column]),
                     (_, Verdict::Sound { decoded }, None)
-                        if self.dimension == 0 || out.chunk.vectors.push(vector) =>
+                        if self.dimension == 0 || encoded.push(vector) =>
                     {
                         out.decoded += usize::from(decoded);
                         out.too_long +=

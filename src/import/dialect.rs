@@ -2,6 +2,7 @@
 //! writes numbers.
 
 use super::cell::{Cell, Notation, is_ambiguous};
+use super::quoting::{Written, is_sparing, written};
 use crate::plan::Options;
 use crate::words::excerpt;
 use crate::{Error, Result};
@@ -17,6 +18,8 @@ pub(super) struct Dialect {
     /// Lines that are passed over unread.
     pub skipped_lines: usize,
     pub notation: Notation,
+    /// Whether it quotes only where it must, so that a quoted cell is text.
+    pub sparing: bool,
 }
 
 /// The start of a file as one dialect reads it.
@@ -36,14 +39,21 @@ impl Dialect {
             .from_reader(input)
     }
 
+    /// The bytes that end a cell.
+    pub fn ends(self) -> [u8; 2] {
+        [self.delimiter, self.terminator]
+    }
+
+    /// What follows the skipped lines.
+    fn body(self, text: &str) -> &str {
+        let mut parts = text.splitn(self.skipped_lines + 1, char::from(self.terminator));
+        parts.nth(self.skipped_lines).unwrap_or_default()
+    }
+
     /// The records that hold anything, after the skipped lines.
     fn records(self, text: &str, most: usize) -> Vec<Vec<String>> {
-        let rest = text
-            .splitn(self.skipped_lines + 1, char::from(self.terminator))
-            .nth(self.skipped_lines)
-            .unwrap_or_default();
         let records = self
-            .reader(rest.as_bytes())
+            .reader(self.body(text).as_bytes())
             .into_records()
             .flatten()
             .map(|record| Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())));
@@ -107,7 +117,7 @@ impl Head {
         }
         let one_byte = |value: &crate::Value| match value.as_str()?.as_bytes() {
             b"\\t" | b"tab" => Some(b'\t'),
-            &[byte] => Some(byte),
+            &[byte] if !b"\"\n\r".contains(&byte) => Some(byte),
             _ => None,
         };
         let delimiters = options
@@ -128,6 +138,7 @@ impl Head {
                 terminator,
                 skipped_lines: skip.unwrap_or(0),
                 notation: Notation::Point,
+                sparing: false,
             };
             dialect.find_header(text).map(|(line, columns)| {
                 (Dialect { skipped_lines: skip.unwrap_or(line), ..dialect }, columns)
@@ -140,7 +151,16 @@ impl Head {
             Error::data(if whole { "it is empty" } else { "its first lines are over 8 MiB long" })
         })?;
         let mut rows = dialect.records(text, HEAD_RECORDS);
-        let names = rows.remove(0);
+        let (mut names, body) = (rows.remove(0), dialect.body(text));
+        dialect.sparing = is_sparing(body, names.len(), dialect.ends());
+        // R's write.table quotes every name, and leaves out the one for its rows' names.
+        let mut quoted = written(body, dialect.ends()).take(names.len() + 1);
+        if rows.iter().all(|row| row.len() == names.len() + 1)
+            && rows.iter().any(|row| width(row) > names.len())
+            && quoted.all(|cell| matches!(cell, Written::Quoted(_)))
+        {
+            names.insert(0, String::new());
+        }
         dialect.notation = match options.choice("decimal", &[".", ","])? {
             Some(",") => Notation::Comma,
             Some(_) => Notation::Point,

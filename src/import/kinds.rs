@@ -1,6 +1,7 @@
 //! Settles each column's type from all the files of an import and from the table, before any row
 //! is stored, so that a late decimal or a late letter changes nothing that came before it.
 
+use ahash::AHashMap;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use landql_storage::{ColumnType, Table, Watch};
@@ -8,10 +9,10 @@ use rayon::prelude::*;
 
 use super::cell::{Cell, Notation, is_ambiguous};
 use super::dialect::undecided;
-use super::layout::{Layout, Origin};
+use super::layout::{Layout, Origin, too_many_columns};
 use super::source::{Raw, Source};
 use crate::context::Context;
-use crate::plan::Options;
+use crate::plan::{MOST_COLUMNS, Options};
 use crate::value::Type;
 use crate::words::excerpt;
 use crate::{Error, Result};
@@ -47,6 +48,9 @@ pub(super) fn kind_of(head: &ArrayRef) -> Type {
 #[derive(Default)]
 struct Evidence {
     kind: Option<Type>,
+    /// The same for the cells that are marked as text, were they not. A column with nothing else
+    /// is text; in one with bare numbers, they are numbers too.
+    marked: Option<Type>,
     numbers: usize,
     words: usize,
     /// The first cell that is no number, and the first that could be two numbers, with their lines.
@@ -57,14 +61,26 @@ struct Evidence {
     identifier: bool,
 }
 
+fn allowing(known: Option<Type>, kind: Type) -> Option<Type> {
+    Some(known.map_or(kind, |known| known.common(kind).unwrap_or(Type::Text)))
+}
+
 impl Evidence {
-    fn allow(&mut self, kind: Type) {
-        self.kind = Some(self.kind.map_or(kind, |known| known.common(kind).unwrap_or(Type::Text)));
+    /// The type that holds every cell, marked or not.
+    fn lenient(&self) -> Option<Type> {
+        self.marked.map_or(self.kind, |marked| allowing(self.kind, marked))
     }
 
-    fn see(&mut self, text: &str, line: u64, notation: Notation) {
+    fn found(&self) -> ColumnType {
+        match (self.kind, self.marked) {
+            (None | Some(Type::Null), Some(_)) => ColumnType::Text,
+            _ => self.lenient().and_then(Type::stored).unwrap_or(ColumnType::Float),
+        }
+    }
+
+    fn see(&mut self, text: &str, marked: bool, line: u64, notation: Notation) {
         let cell = notation.read(text);
-        self.numbers += usize::from(cell.number().is_some());
+        self.numbers += usize::from(cell.number().is_some() && !marked);
         if notation == Notation::Comma && cell.number().is_some() {
             self.has_decimal_comma |= text.contains(',') || text.matches('.').count() > 1;
             if self.first_ambiguous.is_none() && text.contains('.') && is_ambiguous(text) {
@@ -75,23 +91,25 @@ impl Evidence {
             self.words += 1;
             self.first_word.get_or_insert_with(|| (line, text.into()));
         }
-        self.allow(match cell {
+        let kind = match cell {
             Cell::Missing => Type::Null,
             Cell::Boolean(_) => Type::Boolean,
             Cell::Integer(_) => Type::Integer,
             Cell::Float(_) if self.identifier && !text.contains(['.', ',', '+']) => Type::Text,
             Cell::Float(_) => Type::Float,
             Cell::Code(_) | Cell::Text => Type::Text,
-        });
+        };
+        let known = if marked { &mut self.marked } else { &mut self.kind };
+        *known = allowing(*known, kind);
     }
 }
 
 /// The columns seen so far, by their names in lower case.
 #[derive(Default)]
-pub(super) struct Kinds(ahash::AHashMap<String, Evidence>);
+pub(super) struct Kinds(AHashMap<String, Evidence>);
 
 /// Each column's type, by its name in lower case.
-pub(super) type Settled = ahash::AHashMap<String, ColumnType>;
+pub(super) type Settled = AHashMap<String, ColumnType>;
 
 impl Kinds {
     pub fn survey(
@@ -109,7 +127,7 @@ impl Kinds {
                 Origin::Year => (None, Type::Integer),
                 Origin::Lon | Origin::Lat => (None, Type::Float),
             };
-            evidence.allow(kind);
+            evidence.kind = allowing(evidence.kind, kind);
             evidence.identifier = crate::variables::is_identifier(name);
             columns.push((name, column, evidence));
         }
@@ -136,15 +154,13 @@ impl Kinds {
                     .par_iter_mut()
                     .filter_map(|(_, column, evidence)| Some(((*column)?, evidence)))
                     .for_each(|(column, evidence)| {
-                        let cells = raw.columns[column]
-                            .as_string::<i32>()
-                            .iter()
-                            .enumerate()
-                            .filter(|&(row, _)| counts[row]);
-                        cells.for_each(|(row, text)| {
-                            text.into_iter()
-                                .for_each(|text| evidence.see(text, raw.numbers[row], notation))
-                        });
+                        let mut literals = raw.literals.get(column).into_iter().flatten().peekable();
+                        for (row, text) in raw.columns[column].as_string::<i32>().iter().enumerate() {
+                            let marked = literals.next_if_eq(&&row).is_some();
+                            if let Some(text) = text.filter(|_| counts[row]) {
+                                evidence.see(text, marked, raw.numbers[row], notation);
+                            }
+                        }
                     });
                 Ok(())
             })?;
@@ -152,7 +168,7 @@ impl Kinds {
         let decided = options.choice("decimal", &[".", ","])?.is_some();
         for (name, _, mut evidence) in columns {
             if let Some((line, text)) = evidence.first_ambiguous.take().filter(|_| {
-                !decided && !evidence.has_decimal_comma && evidence.kind != Some(Type::Text)
+                !decided && !evidence.has_decimal_comma && evidence.found() != ColumnType::Text
             }) {
                 return Err(undecided(&text).in_cell(format_args!("line {line}"), name));
             }
@@ -171,36 +187,40 @@ impl Kinds {
         Ok(())
     }
 
-    /// A column that the table already fills keeps its type, except that integers may widen to floats.
-    pub fn settle(self, table: &Table, context: &Context) -> Result<Settled> {
-        let mut added =
-            Vec::from_iter(self.0.keys().filter(|name| table.info().column(name).is_none()));
-        let lacking = Vec::from_iter(
-            table
-                .info()
-                .columns
-                .iter()
-                .map(|column| &column.name)
-                .filter(|name| !self.0.contains_key(&name.to_lowercase())),
-        );
-        added.sort();
-        for (names, what) in [(added, "older rows have no"), (lacking, "new rows have no")] {
-            if table.info().rows() > 0 && !names.is_empty() {
-                context.note(format!(
-                    "the {what} {}",
-                    excerpt(&crate::error::list(&names, "or"), 100)
-                ));
+    /// A column that the table already fills keeps its type, except that integers may widen to
+    /// floats if they are not part of the `key`.
+    pub fn settle(
+        self,
+        table: &Table,
+        key: &[String],
+        appending: bool,
+        context: &Context,
+    ) -> Result<Settled> {
+        let columns = table.info().columns.iter();
+        let stored = AHashMap::from_iter(columns.map(|column| (column.name.to_lowercase(), column)));
+        let mut added = Vec::from_iter(self.0.keys().filter(|name| !stored.contains_key(*name)));
+        let mut lacking = Vec::from_iter(stored.keys().filter(|name| !self.0.contains_key(*name)));
+        if stored.len() + added.len() > MOST_COLUMNS {
+            return Err(too_many_columns());
+        }
+        for (names, what) in [(&mut added, "older"), (&mut lacking, "new")] {
+            if appending && table.info().rows() > 0 && !names.is_empty() && !self.0.is_empty() {
+                names.sort();
+                let names = excerpt(&crate::error::list(names, "or"), 100);
+                context.note(format!("the {what} rows have no {names}"));
             }
         }
         let settle = |(name, evidence): (String, Evidence)| {
-            let found = evidence.kind.and_then(Type::stored).unwrap_or(ColumnType::Float);
-            let Some(column) = table.info().column(&name) else { return Ok((name, found)) };
+            let Some(column) = stored.get(&name) else {
+                let kind = if name == "rowid" { ColumnType::Integer } else { evidence.found() };
+                return Ok((name, kind));
+            };
             let bounds = table.overall_bounds(column)?;
-            let kind = match (column.kind, evidence.kind) {
+            let kind = match (column.kind, evidence.lenient()) {
                 (kind, None | Some(Type::Null)) => kind,
-                _ if bounds.min > bounds.max => found,
+                _ if bounds.min > bounds.max => evidence.found(),
                 (ColumnType::Integer, Some(Type::Float))
-                    if bounds.max.max(-bounds.min) <= 2_f64.powi(53) =>
+                    if bounds.max.max(-bounds.min) <= 2_f64.powi(53) && !key.contains(&name) =>
                 {
                     context.note(format!(
                         "{} now holds floats, as some new values are not whole",

@@ -2,14 +2,17 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
+use landql_grammar::ast::same_name;
 
 use super::axes::{self, Embedding};
+use super::crs::Crs;
+use super::geometry::Geometry;
 use super::kinds::kind_of;
 use super::source::Source;
 use crate::context::Context;
 use crate::plan::{MOST_COLUMNS, Options};
 use crate::value::Type;
-use crate::words::UniqueNames;
+use crate::words::{UniqueNames, grouped};
 use crate::{Error, Result, Value};
 
 /// Names without case or punctuation, best first.
@@ -47,6 +50,11 @@ pub(super) struct Layout {
     pub names: Vec<String>,
     pub embedding: Embedding,
     pub place: Place,
+    /// A column of shapes, whether or not they place the rows.
+    pub geometry: Option<Geometry>,
+    /// What the place and the shapes are in; `None` for WGS 84 degrees.
+    pub place_crs: Option<Crs>,
+    pub geometry_crs: Option<Crs>,
     pub year: Year,
     /// The table's columns that the file fills, in order.
     pub columns: Vec<(String, Origin)>,
@@ -91,7 +99,7 @@ impl Names<'_> {
         let found = self
             .0
             .iter()
-            .position(|known| landql_grammar::ast::same_name(known.trim(), name.trim()));
+            .position(|known| same_name(known.trim(), name.trim()));
         found.ok_or_else(|| {
             Error::unknown(
                 format!("there is no column {name} for {option}"),
@@ -104,28 +112,47 @@ impl Names<'_> {
 }
 
 impl Layout {
-    pub fn new(source: &mut dyn Source, options: &Options, context: &Context) -> Result<Self> {
+    /// `by_rowid` says that a column `rowid` names rows of the table, and is not one to store.
+    pub fn new(
+        source: &mut dyn Source,
+        by_rowid: bool,
+        options: &Options,
+        context: &Context,
+    ) -> Result<Self> {
         let (names, head) = (source.names().to_vec(), source.head()?);
         if let Some(name) = names.iter().find(|name| name.contains('\u{fffd}')) {
             return Err(Error::data(format!("the column name {name} is not UTF-8"))
                 .help("save the file as CSV (UTF-8)"));
         }
         let given = options.name("embedding")?;
-        let embedding = match options.is_null("embedding") {
+        let embedding = match options.is_null("embedding") || names.is_empty() {
             true => Embedding::None,
             false => Embedding::find(&names, &head, given.as_ref().map(|name| &name.text[..]))?,
         };
-        let place = Self::place(
-            &Names(&names),
-            &head,
-            !matches!(embedding, Embedding::None),
-            source,
-            options,
-            context,
-        )?;
+        let geometry = source.geometry().or_else(|| {
+            let named = Names(&names).first_of(&GEOMETRIES);
+            named.filter(|&column| holds_shapes(&head[column])).map(Geometry::in_degrees)
+        });
+        let stated = options.get("crs", "text such as 'EPSG:32610'", |value| match value {
+            Value::Text(_) | Value::Integer(_) => Some(serde_json::Value::from(value.to_string())),
+            _ => None,
+        })?;
+        let letters = stated.is_some() || !matches!(embedding, Embedding::None);
+        let place = Self::place(&Names(&names), geometry.as_ref(), letters, options, context)?;
+        let of_shapes = geometry.as_ref().map(|geometry| &geometry.crs);
+        let crs = |described: Option<&_>| described.map_or(Ok(None), Crs::new);
+        let (place_crs, geometry_crs) = match place {
+            Place::Geometry(_) => {
+                (crs(stated.as_ref().or(of_shapes))?, crs(stated.as_ref().or(of_shapes))?)
+            }
+            // Shapes that place no row can stay in a system that is not known.
+            _ => (crs(stated.as_ref())?, crs(of_shapes).unwrap_or_default()),
+        };
         let year = Self::year(&Names(&names), &embedding, source, options, context)?;
-        let mut this = Self { names, embedding, place, year, columns: Vec::new() };
-        this.name_columns(&head, source.notation().is_none(), context)?;
+        let columns = Vec::new();
+        let mut this =
+            Self { names, embedding, place, geometry, place_crs, geometry_crs, year, columns };
+        this.name_columns(&head, source.notation().is_none(), by_rowid, context)?;
         let taken = Vec::from_iter(
             this.embedding.columns().into_iter().map(|column| this.names[column].trim()),
         );
@@ -156,13 +183,12 @@ impl Layout {
 
     fn place(
         names: &Names,
-        head: &[ArrayRef],
-        embedded: bool,
-        source: &dyn Source,
+        geometry: Option<&Geometry>,
+        letters: bool,
         options: &Options,
         context: &Context,
     ) -> Result<Place> {
-        if options.is_null("lon") || options.is_null("lat") {
+        if options.is_null("lon") || options.is_null("lat") || names.0.is_empty() {
             return Ok(Place::None);
         }
         let find = |option, known| {
@@ -174,14 +200,10 @@ impl Layout {
         if let Some((lon, lat)) = lon.zip(lat) {
             return Ok(Place::Columns(lon, lat));
         }
-        let geometry = source
-            .geometry()
-            .transpose()?
-            .or_else(|| names.first_of(&GEOMETRIES).filter(|&column| holds_shapes(&head[column])));
         // In a table without an embedding, x and y could be anything.
-        let letter = |name| names.first_of(&[name]).filter(|_| embedded);
+        let letter = |name| names.first_of(&[name]).filter(|_| letters);
         match (geometry, lon.or(letter("x")).zip(lat.or(letter("y")))) {
-            (Some(column), _) => Ok(Place::Geometry(column)),
+            (Some(geometry), _) => Ok(Place::Geometry(geometry.column)),
             (_, Some((x, y))) => {
                 context.note(format!(
                     "{} and {} are taken as longitude and latitude; OPTIONS \
@@ -205,7 +227,7 @@ impl Layout {
         options: &Options,
         context: &Context,
     ) -> Result<Year> {
-        if options.is_null("year") {
+        if options.is_null("year") || names.0.is_empty() {
             return Ok(Year::None);
         }
         let of_axes = matches!(embedding, Embedding::Axes(years) if years[0].0.is_some());
@@ -226,11 +248,9 @@ impl Layout {
         if let Some(column) = names.first_of(&YEARS) {
             return Ok(Year::Column(column));
         }
-        let file_name = source
-            .path()
-            .and_then(|path| path.file_name())
-            .filter(|_| !matches!(embedding, Embedding::None));
-        Ok(file_name.and_then(|name| axes::year_of_file(&name.to_string_lossy())).map_or(
+        let input = source.input().filter(|_| !matches!(embedding, Embedding::None));
+        let mut paths = input.into_iter().flat_map(|input| [&input.name, &input.file]);
+        Ok(paths.find_map(|path| axes::year_of_file(&path.file_name()?.to_string_lossy())).map_or(
             Year::None,
             |year| {
                 context.note(format!(
@@ -242,12 +262,22 @@ impl Layout {
         ))
     }
 
-    fn name_columns(&mut self, head: &[ArrayRef], typed: bool, context: &Context) -> Result<()> {
+    fn name_columns(
+        &mut self,
+        head: &[ArrayRef],
+        typed: bool,
+        by_rowid: bool,
+        context: &Context,
+    ) -> Result<()> {
         let mut axis = vec![false; self.names.len()];
         self.embedding.columns().into_iter().for_each(|column| axis[column] = true);
+        if axis.iter().filter(|&&axis| !axis).count() > MOST_COLUMNS {
+            return Err(too_many_columns());
+        }
         let mut taken = UniqueNames::default();
         ["lon", "lat", "year", "rowid", "embedding"]
             .into_iter()
+            .filter(|&name| name != "rowid" || !by_rowid)
             .for_each(|name| drop(taken.claim(name)));
         for (column, written) in self.names.iter().enumerate().filter(|&(column, _)| !axis[column])
         {
@@ -285,12 +315,6 @@ impl Layout {
         if let Year::Fixed(_) | Year::OfAxes = self.year {
             self.columns.push(("year".into(), Origin::Year));
         }
-        if self.columns.len() > MOST_COLUMNS {
-            return Err(Error::data(format!(
-                "it has {} columns beside the embedding, and a table has at most {MOST_COLUMNS}",
-                self.columns.len()
-            )));
-        }
         Ok(())
     }
 
@@ -312,7 +336,7 @@ impl Layout {
             (Some(found), _) if found == expected => return Ok(()),
             (Some(0), _) => {
                 Error::data(format!("no embedding was found in it, and {table} has one"))
-                    .help("name it with OPTIONS (embedding = 'prefix*')")
+                    .help("name it with OPTIONS (embedding = 'prefix*'), or use JOIN ON to add columns")
             }
             (Some(_), 0) => Error::data(format!("it has an embedding, and {table} has none")),
             (Some(found), _) => Error::data(format!(
@@ -321,9 +345,52 @@ impl Layout {
         })
     }
 
+    /// Leaves out an embedding like the table's own, which is no variable to join.
+    pub fn leave_out_embedding(&mut self, own: usize, table: &str, context: &Context) -> Result<()> {
+        self.check_dimension(own, table).map_err(|error| {
+            error.help(
+                "JOIN ON adds no embedding, so import the vectors first and join the rest to \
+                them; if these columns are variables, say OPTIONS (embedding = NULL)",
+            )
+        })?;
+        context.note(format!("{table} keeps its own vectors; KEY replaces them with a file's"));
+        self.embedding = Embedding::None;
+        if self.year == Year::OfAxes {
+            self.year = Year::None;
+            self.columns.retain(|column| column.1 != Origin::Year);
+        }
+        Ok(())
+    }
+
+    /// The file's column that one of the table's is read from, if there is one.
+    pub fn column_of(&self, origin: Origin) -> Option<usize> {
+        match (origin, self.place, self.year) {
+            (Origin::Column(column, _), ..)
+            | (Origin::Lon, Place::Columns(column, _), _)
+            | (Origin::Lat, Place::Columns(_, column), _)
+            | (Origin::Lon | Origin::Lat, Place::Geometry(column), _)
+            | (Origin::Year, _, Year::Column(column)) => Some(column),
+            _ => None,
+        }
+    }
+
+    /// The table's name for a column, given that or the file's.
+    pub fn stored_name(&self, name: &str) -> Option<&str> {
+        let by_file = |(_, origin): &&(String, Origin)| {
+            self.column_of(*origin).is_some_and(|column| same_name(self.names[column].trim(), name))
+        };
+        let by_table = self.columns.iter().find(|column| same_name(&column.0, name));
+        by_table.or_else(|| self.columns.iter().find(by_file)).map(|column| &column.0[..])
+    }
+
     pub fn fixed_year(&self) -> Option<i64> {
         if let Year::Fixed(year) = self.year { Some(year) } else { None }
     }
+}
+
+pub(super) fn too_many_columns() -> Error {
+    let most = grouped(MOST_COLUMNS);
+    Error::data(format!("there are too many columns: a table has at most {most} beside its axes"))
 }
 
 /// Whether a column's first rows are geometries, and not all empty ones.

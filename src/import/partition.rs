@@ -1,12 +1,13 @@
 //! Columns that a partitioned data set keeps in its folders' names, as in `year=2020/state=NH/`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, NullArray, StringArray};
 use landql_grammar::ast::same_name;
 
 use super::cell::{Cell, Notation};
+use super::geometry::Geometry;
+use super::input::Input;
 use super::source::{Raw, Source};
 use crate::Result;
 use crate::context::Context;
@@ -24,7 +25,7 @@ pub(super) struct Partitioned {
 impl Partitioned {
     /// The file with a column for each `name=value` folder right above it that it lacks.
     pub fn wrap(file: Box<dyn Source>) -> Box<dyn Source> {
-        let folders = file.path().into_iter().flat_map(|path| path.ancestors().skip(1));
+        let folders = file.input().into_iter().flat_map(|input| input.name.ancestors().skip(1));
         let mut pairs = Vec::from_iter(
             folders.map_while(|folder| folder.file_name()?.to_str()?.split_once('=')),
         );
@@ -56,8 +57,12 @@ fn columns(values: &[String], typed: bool, rows: usize) -> impl Iterator<Item = 
 }
 
 impl Source for Partitioned {
-    fn path(&self) -> Option<&Path> {
-        self.file.path()
+    fn input(&self) -> Option<&Input> {
+        self.file.input()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.file.is_empty()
     }
 
     fn names(&self) -> &[String] {
@@ -77,7 +82,7 @@ impl Source for Partitioned {
         self.file.notation()
     }
 
-    fn geometry(&self) -> Option<Result<usize>> {
+    fn geometry(&self) -> Option<Geometry> {
         self.file.geometry()
     }
 

@@ -1,25 +1,37 @@
 //! What the importer needs of a file, whatever its format.
 
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::io::Read;
 
 use arrow::array::ArrayRef;
 
 use super::cell::Notation;
-use crate::Result;
+use super::delimited::Delimited;
+use super::geometry::Geometry;
+use super::input::{Input, JSON, JSON_LINES, PARQUET, unreadable};
+use super::json::JsonFile;
+use super::partition::Partitioned;
+use super::typed::ParquetFile;
 use crate::context::Context;
+use crate::plan::Options;
+use crate::{Error, Result};
+
+/// Kinds of file that users have, and that are told apart so as to say what to do.
+const UNREAD: [&str; 12] = [
+    ".xlsx", ".xls", ".ods", ".tif", ".tiff", ".shp", ".gpkg", ".kml", ".npy", ".npz", ".nc",
+    ".feather",
+];
 
 /// Some rows as the file has them.
 pub(super) struct Raw {
     pub columns: Vec<ArrayRef>,
     /// Where each row is, counted from 1.
     pub numbers: Vec<u64>,
-    /// What those numbers count: "line" or "row".
+    /// What those numbers count: "line", "row" or "feature".
     pub unit: &'static str,
     /// Rows that the format's own reader found fault with: an index, and what is wrong.
     pub faults: Vec<(usize, String)>,
+    /// For the first columns, the rows whose cells are marked as text, whatever they look like.
+    pub literals: Vec<Vec<usize>>,
 }
 
 impl Raw {
@@ -27,6 +39,7 @@ impl Raw {
         self.numbers.len()
     }
 
+    /// Some of the rows, for when the types are settled: they come without their `literals`.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         let faults = self.faults.iter().filter(|fault| (start..start + rows).contains(&fault.0));
         Self {
@@ -34,15 +47,19 @@ impl Raw {
             numbers: self.numbers[start..start + rows].to_vec(),
             unit: self.unit,
             faults: faults.map(|(row, why)| (row - start, why.clone())).collect(),
+            literals: Vec::new(),
         }
     }
 }
 
 pub(super) trait Source {
-    fn path(&self) -> Option<&Path>;
+    fn input(&self) -> Option<&Input>;
 
     /// The columns' names, as written.
     fn names(&self) -> &[String];
+
+    /// Whether it is known to have no rows.
+    fn is_empty(&self) -> bool;
 
     /// The first rows of each column.
     fn head(&mut self) -> Result<Vec<ArrayRef>>;
@@ -52,8 +69,8 @@ pub(super) trait Source {
         None
     }
 
-    /// The column that the file's own metadata names as its geometry.
-    fn geometry(&self) -> Option<Result<usize>> {
+    /// The column that the file itself names as its geometry.
+    fn geometry(&self) -> Option<Geometry> {
         None
     }
 
@@ -73,20 +90,28 @@ pub(super) trait Source {
     ) -> Result<()>;
 }
 
-pub(super) fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    endings.iter().any(|ending| name.ends_with(ending))
-}
-
-/// A hash of a file's length and both its ends, and of what its rows were given from outside:
-/// a year, and the folders of a partitioned data set.
-pub(super) fn fingerprint(path: &Path, year: Option<i64>) -> Result<u64> {
-    const END: u64 = 1 << 20;
-    let (mut file, mut ends, mut hasher) = (File::open(path)?, Vec::new(), DefaultHasher::new());
-    let length = file.metadata()?.len();
-    (&file).take(END).read_to_end(&mut ends)?;
-    file.seek(SeekFrom::Start(length.saturating_sub(END)))?;
-    file.take(END).read_to_end(&mut ends)?;
-    (length, ends, year, path.to_string_lossy().contains('=').then_some(path)).hash(&mut hasher);
-    Ok(hasher.finish())
+/// Opens a file as its name or else its first bytes suggest. A blank one has not even a header.
+pub(super) fn open(
+    input: &Input,
+    options: &Options,
+    context: &Context,
+) -> Result<Option<Box<dyn Source>>> {
+    context.check()?;
+    if input.is(&UNREAD) {
+        return Err(Error::data("files of this kind cannot be imported")
+            .help("save the table as CSV or Parquet, or as GeoJSON"));
+    }
+    let mut start = Vec::new();
+    input.with_bytes(|bytes, _| bytes.take(4).read_to_end(&mut start).map_err(unreadable))?;
+    let begins = |magic: &[u8]| start.starts_with(magic) && !input.is(&[".csv", ".tsv"]);
+    let file: Box<dyn Source> = if input.is(&PARQUET) || begins(b"PAR1") {
+        Box::new(ParquetFile::open(input)?)
+    } else if input.is(&JSON) || input.is(&JSON_LINES) || begins(b"{\"") {
+        Box::new(JsonFile::open(input, context)?)
+    } else if let Some(file) = Delimited::open(input, options, context)? {
+        Box::new(file)
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Partitioned::wrap(file)))
 }

@@ -1,8 +1,6 @@
 //! Sources whose columns have types: Parquet files, and streams of Arrow batches.
 
 use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow::datatypes::{DataType, Schema};
@@ -11,9 +9,14 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::LogicalType;
 use rayon::prelude::*;
+use serde_json::Value as Json;
+use tempfile::TempPath;
 
-use super::source::{Raw, Source, has_ending};
+use super::geometry::Geometry;
+use super::input::Input;
+use super::source::{Raw, Source};
 use super::vectors::is_list;
 use crate::context::Context;
 use crate::{Error, Result};
@@ -37,11 +40,13 @@ fn raw(columns: Vec<ArrayRef>, rows: usize, done: &mut u64) -> Raw {
         numbers: (*done - rows as u64 + 1..=*done).collect(),
         unit: "row",
         faults: Vec::new(),
+        literals: Vec::new(),
     }
 }
 
 pub(super) struct ParquetFile {
-    path: PathBuf,
+    input: Input,
+    unpacked: Option<TempPath>,
     metadata: ArrowReaderMetadata,
     names: Vec<String>,
     bytes: u64,
@@ -52,31 +57,48 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
 }
 
 impl ParquetFile {
-    pub fn recognises(path: &Path) -> Result<bool> {
-        let mut magic = Vec::new();
-        File::open(path)?.take(4).read_to_end(&mut magic)?;
-        Ok(has_ending(path, &[".parquet"])
-            || (magic == b"PAR1" && !has_ending(path, &[".csv", ".tsv"])))
-    }
-
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path)?;
+    pub fn open(input: &Input) -> Result<Self> {
+        let unpacked = input.unpacked()?;
+        let file = File::open(unpacked.as_deref().unwrap_or(&input.file))?;
         let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
-        Ok(Self {
-            path: path.into(),
-            names: names(metadata.schema()),
-            metadata,
-            bytes: file.metadata()?.len(),
-        })
+        let (names, bytes) = (names(metadata.schema()), file.metadata()?.len());
+        Ok(Self { input: input.clone(), unpacked, metadata, names, bytes })
     }
 
     fn reader(&self, columns: &[usize], rows: usize) -> Result<ParquetRecordBatchReader> {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            File::open(&self.path)?,
+            File::open(self.unpacked.as_deref().unwrap_or(&self.input.file))?,
             self.metadata.clone(),
         );
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
         builder.with_projection(mask).with_batch_size(rows).build().map_err(unreadable)
+    }
+
+    /// The geometry that GeoParquet's metadata names.
+    fn described_geometry(&self) -> Option<Geometry> {
+        let geo: Json = serde_json::from_str(self.metadata.schema().metadata().get("geo")?).ok()?;
+        let name = geo["primary_column"].as_str()?;
+        let (column, about) = (self.names.iter().position(|own| own == name)?, &geo["columns"][name]);
+        let encoding = about["encoding"].as_str().unwrap_or_default().into();
+        Some(Geometry { column, crs: about["crs"].clone(), encoding })
+    }
+
+    /// The first column of one of Parquet's own types for geometry.
+    fn typed_geometry(&self) -> Option<Geometry> {
+        let fields = self.metadata.parquet_schema().root_schema().get_fields().iter();
+        let (column, crs) = fields.enumerate().find_map(|(column, field)| {
+            match field.get_basic_info().logical_type_ref()? {
+                LogicalType::Geometry(kind) => Some((column, kind.crs.as_ref())),
+                LogicalType::Geography(kind) => Some((column, kind.crs.as_ref())),
+                _ => None,
+            }
+        })?;
+        let metadata = self.metadata.schema().metadata();
+        let crs = crs.filter(|crs| !crs.is_empty()).map(|crs| {
+            let text = crs.strip_prefix("projjson:").and_then(|key| metadata.get(key)).unwrap_or(crs);
+            serde_json::from_str(text).unwrap_or_else(|_| Json::from(&text[..]))
+        });
+        Some(Geometry { crs: crs.unwrap_or_default(), ..Geometry::in_degrees(column) })
     }
 
     fn rows(&self) -> u64 {
@@ -91,8 +113,12 @@ fn next(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
 }
 
 impl Source for ParquetFile {
-    fn path(&self) -> Option<&Path> {
-        Some(&self.path)
+    fn input(&self) -> Option<&Input> {
+        Some(&self.input)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.metadata.metadata().file_metadata().num_rows() == 0
     }
 
     fn names(&self) -> &[String] {
@@ -123,20 +149,8 @@ impl Source for ParquetFile {
         Ok(head)
     }
 
-    fn geometry(&self) -> Option<Result<usize>> {
-        let geo: serde_json::Value =
-            serde_json::from_str(self.metadata.schema().metadata().get("geo")?).ok()?;
-        let name = geo["primary_column"].as_str()?;
-        let (column, crs) =
-            (self.names.iter().position(|known| known == name)?, &geo["columns"][name]["crs"]);
-        if crs["type"].as_str().is_some_and(|kind| !kind.starts_with("Geographic")) {
-            let error = Error::data(format!(
-                "its geometry is in {}, not in degrees",
-                crs["name"].as_str().unwrap_or("a projected system")
-            ));
-            return Some(Err(error.help("convert it to EPSG:4326 first")));
-        }
-        Some(Ok(column))
+    fn geometry(&self) -> Option<Geometry> {
+        self.described_geometry().or_else(|| self.typed_geometry())
     }
 
     fn is_synthetic(&self) -> bool {
@@ -209,8 +223,12 @@ impl<R: RecordBatchReader> Stream<R> {
 }
 
 impl<R: RecordBatchReader> Source for Stream<R> {
-    fn path(&self) -> Option<&Path> {
+    fn input(&self) -> Option<&Input> {
         None
+    }
+
+    fn is_empty(&self) -> bool {
+        self.first.num_rows() == 0
     }
 
     fn names(&self) -> &[String] {

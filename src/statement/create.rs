@@ -11,6 +11,10 @@ use crate::value::{Type, floats, numbers, vector_values};
 use crate::words::UniqueNames;
 use crate::{Error, Result};
 
+/// The columns that have the same type in every table.
+pub(super) const FIXED: [(&str, Type); 3] =
+    [("lon", Type::Float), ("lat", Type::Float), ("year", Type::Integer)];
+
 impl Runner<'_> {
     pub(super) fn create_table(&self, table: &Name, replace: bool, query: &Query) -> Result<()> {
         self.write(|transaction, planner| {
@@ -89,12 +93,9 @@ fn embedding(plan: &Plan) -> Result<Option<usize>> {
     }
 }
 
-/// A column's name and type in the table, where `lon`, `lat` and `year` have fixed ones.
-fn stored_as(field: &Field) -> Result<(&str, Type)> {
-    let fixed = [("lon", Type::Float), ("lat", Type::Float), ("year", Type::Integer)]
-        .into_iter()
-        .find(|(name, _)| field.is(name));
-    match fixed {
+/// A column's name and type in the table.
+pub(super) fn stored_as(field: &Field) -> Result<(&str, Type)> {
+    match FIXED.into_iter().find(|(name, _)| field.is(name)) {
         None => Ok((&field.name, if field.kind == Type::Null { Type::Float } else { field.kind })),
         Some((name, kind)) if kind.common(field.kind) == Some(kind) => Ok((name, kind)),
         Some((name, kind)) => {
@@ -104,7 +105,8 @@ fn stored_as(field: &Field) -> Result<(&str, Type)> {
     }
 }
 
-fn checked(name: &str, values: ArrayRef) -> Result<ArrayRef> {
+/// A column's values, which must be in range if they are degrees.
+pub(super) fn checked(name: &str, values: ArrayRef) -> Result<ArrayRef> {
     let check: fn(f64) -> Result<f64> = match name {
         "lon" => |lon| Point::new(lon, 0.0).map(|point| point.lon),
         "lat" => |lat| Point::new(0.0, lat).map(|point| point.lat),

@@ -1,6 +1,8 @@
 //! Runs one parsed statement.
 
+mod alter;
 mod create;
+mod disk;
 mod knowledge;
 mod write;
 
@@ -33,9 +35,9 @@ impl Runner<'_> {
             StatementKind::Explain { analyze, query } => return self.explain(query, *analyze),
             StatementKind::Check => return self.check(),
             StatementKind::Import { path, table, mode, options } => {
-                return self.import(path, table, *mode == ast::ImportMode::Replace, options);
+                return self.import(path, table, mode, options);
             }
-            StatementKind::Alter { .. } => Err(Error::invalid("ALTER TABLE is not built")),
+            StatementKind::Alter { table, change } => self.alter(table, change),
             StatementKind::Comment { table, column, text, options } => {
                 self.comment(table, column, text, options)
             }
@@ -124,8 +126,8 @@ impl Runner<'_> {
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
         let results =
             Results::run(&plan, columns, planner.synthetic.get(), self.context, self.text)?;
-        let rows =
-            export(&path, format, &results.schema(), results).map_err(|error| error.at(to.span))?;
+        let rows = export(self.database.store.disk(), &path, format, &results.schema(), results)
+            .map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! The statements that change the database. Each plans under the writer lock, so on the latest commit.
 
-use landql_grammar::ast::{self, Location, Name, Setting};
+use landql_grammar::ast::{self, ImportMode, Location, Name, Setting};
 use landql_storage::{IndexKind, IndexSpec, Place, Transaction};
 
 use super::Runner;
 use crate::exec::{Computed, Scan};
-use crate::import::{self, Destination};
+use crate::import::{self, Destination, Matching};
 use crate::plan::{Options, Planner, index_kind};
 use crate::value::Type::Integer;
 use crate::words::counted;
@@ -24,7 +24,7 @@ impl Runner<'_> {
     }
 
     /// The same, for a table that must exist. It is not opened, so a damaged one can be dropped.
-    fn write_to(
+    pub(super) fn write_to(
         &self,
         table: &Name,
         change: impl FnOnce(&mut Transaction, &Planner) -> Result<()>,
@@ -40,20 +40,28 @@ impl Runner<'_> {
         &self,
         path: &ast::Expr,
         table: &Name,
-        replace: bool,
+        mode: &ImportMode,
         options: &[Setting],
     ) -> Result<Results> {
+        let matching = match mode {
+            ImportMode::Append | ImportMode::Replace => None,
+            ImportMode::Key(names) => Some(Matching::Key(names)),
+            ImportMode::Join(names) => Some(Matching::Join(names)),
+        };
         let counts = self.write(|transaction, planner| {
+            if matches!(mode, ImportMode::Join(_)) && transaction.info(&table.text).is_none() {
+                return Err(planner.no_table(&table.text).at(table.span));
+            }
             let (pattern, options) =
                 (planner.string(path)?, &Options::new(planner, options, &import::OPTIONS)?);
             let to = Destination {
                 transaction,
                 table: &table.text,
-                replace,
+                replace: *mode == ImportMode::Replace,
                 options,
                 context: self.context,
             };
-            import::import_files(&pattern, to).map_err(|error| error.at(path.span))
+            import::import_files(&pattern, matching, to).map_err(|error| error.at(path.span))
         })?;
         let row = vec![(counts.imported as i64).into(), (counts.skipped as i64).into()];
         Results::committed(

@@ -64,6 +64,11 @@ impl FileWriter {
         Ok(extent)
     }
 
+    /// Writes an array of another file, once it has passed its checksums.
+    pub fn copy(&mut self, from: &MappedFile, extent: Extent) -> Result<Extent> {
+        self.array::<u8>(from.array(extent)?)
+    }
+
     /// Starts an array that is written in pieces.
     pub fn start(&mut self) -> Result<Extent> {
         self.write(&[0; ALIGN][..self.written.next_multiple_of(ALIGN) - self.written])?;
@@ -130,8 +135,10 @@ impl MappedFile {
             return Err(damaged("it does not start as a LandQL file does"));
         }
         let [_, version, stored_id]: [u64; 3] = bytemuck::pod_read_unaligned(&map[..24]);
-        if version as u32 != VERSION {
-            return Err(Error::Version(path.to_owned(), version as u32));
+        match version as u32 {
+            VERSION => {}
+            0 => return Err(damaged("it has no format version")),
+            newer => return Err(Error::Version(path.to_owned(), newer)),
         }
         let trailer = &map[map.len() - TRAILER..];
         let [offset, len, body, sum]: [u64; 4] = bytemuck::pod_read_unaligned(trailer);

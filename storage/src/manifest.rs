@@ -1,12 +1,13 @@
 //! The manifest: everything that a commit replaces at once.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use arrow::datatypes::DataType;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::IndexSpec;
 use crate::index::Calibration;
+use crate::{Error, IndexSpec, MAX_DIMENSION};
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const NEW_MANIFEST: &str = "MANIFEST.new";
@@ -58,6 +59,8 @@ pub struct TableInfo {
     /// Whether the user does not want an index made unasked.
     pub(crate) index_declined: bool,
     pub(crate) next_rowid: i64,
+    /// The highest id that any column has had. Segments may still hold a dropped column's values.
+    pub(crate) last_column: u32,
     pub(crate) segments: Vec<SegmentInfo>,
     pub(crate) indexes: Vec<IndexInfo>,
     pub(crate) analysis: Option<AnalysisInfo>,
@@ -152,7 +155,10 @@ impl Manifest {
 }
 
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    match a.is_ascii() && b.is_ascii() {
+        true => a.eq_ignore_ascii_case(b),
+        false => a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase)),
+    }
 }
 
 impl TableInfo {
@@ -187,7 +193,29 @@ impl TableInfo {
 
     /// The column of that name, in any case.
     pub fn column(&self, name: &str) -> Option<&Column> {
-        self.columns.iter().find(|column| same_name(&column.name, name))
+        self.columns.iter().find(|column| column.is(name))
+    }
+
+    /// Whether its numbers agree with each other, as readers assume.
+    pub(crate) fn is_sound(&self) -> bool {
+        let fits = |index: &IndexInfo| self.dimension > 0 && index.covered() <= self.segments.len();
+        self.dimension as usize <= MAX_DIMENSION
+            && self.columns.iter().all(|column| (1..=self.last_column).contains(&column.id))
+            && self.segments.iter().all(|segment| segment.deleted <= segment.rows)
+            && self.indexes.iter().all(fits)
+            && self.files().try_fold(0_u64, |sum, file| sum.checked_add(file.bytes)).is_some()
+    }
+
+    /// Adds how to mend the damage, if it is to one of this table's indexes.
+    pub(crate) fn with_remedy(&self, mut error: Error) -> Error {
+        if let Error::Damaged(path, why) = &mut error {
+            let is_part = |part: &PartInfo| path.ends_with(part.file.kind.name(part.file.id));
+            if let Some(index) = self.indexes.iter().find(|index| index.parts.iter().any(is_part)) {
+                let (table, kind) = (&self.name, index.spec.kind().name());
+                *why += &format!("; rebuild it with CREATE INDEX ON {table} USING {kind}");
+            }
+        }
+        error
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = FileInfo> {
@@ -202,10 +230,21 @@ impl IndexInfo {
     pub fn covered(&self) -> usize {
         self.parts.iter().map(|part| part.segments as usize).sum()
     }
+
+    /// Drops the parts that cover any segment from `first` on.
+    pub fn uncover(&mut self, first: usize) {
+        while self.covered() > first {
+            self.parts.pop();
+        }
+    }
 }
 
 impl Column {
     pub(crate) const ROWID: u32 = 0;
+
+    pub(crate) fn is(&self, name: &str) -> bool {
+        same_name(&self.name, name)
+    }
 
     /// The hidden column that numbers rows in the order of their arrival.
     pub fn rowid() -> Self {
@@ -237,14 +276,33 @@ impl FileKind {
         }
     }
 
+    fn name(self, id: u64) -> String {
+        format!("{id:016x}.{}", self.extension())
+    }
+
     pub fn path(self, dir: &Path, id: u64) -> PathBuf {
-        dir.join(format!("{id:016x}.{}", self.extension()))
+        dir.join(self.name(id))
+    }
+
+    /// An id that no file in a directory has.
+    pub fn new_id(dir: &Path) -> u64 {
+        loop {
+            let id = marked(RandomState::new().hash_one(std::time::SystemTime::now()));
+            if !Self::ALL.iter().any(|kind| kind.path(dir, id).exists()) {
+                return id;
+            }
+        }
     }
 
     /// The id in a file's name, if the name is one that we give.
     pub fn id_in(name: &str) -> Option<u64> {
-        let (stem, extension) = name.split_once('.')?;
-        let ours = stem.len() == 16 && Self::ALL.iter().any(|kind| kind.extension() == extension);
-        u64::from_str_radix(stem, 16).ok().filter(|_| ours)
+        let id = u64::from_str_radix(name.get(..16)?, 16).ok()?;
+        (id == marked(id) && Self::ALL.iter().any(|kind| kind.name(id) == name)).then_some(id)
     }
+}
+
+/// An id whose low 16 bits check the rest. A crash can leave a file of ours empty, so only its
+/// name can tell it from someone else's.
+fn marked(id: u64) -> u64 {
+    id >> 16 << 16 | u64::from(crc32fast::hash(&(id >> 16).to_le_bytes()) as u16)
 }

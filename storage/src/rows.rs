@@ -98,6 +98,17 @@ impl Selection {
         Self { blocks, count, bitmap: OnceLock::new(), learned: Learned::default() }
     }
 
+    /// The rows at these positions.
+    pub fn at(mut positions: Vec<usize>) -> Self {
+        positions.sort_unstable();
+        let block = |same: &[usize]| {
+            let mut mask = Mask::default();
+            same.iter().for_each(|position| mask[position % BLOCK / 64] |= 1 << (position % 64));
+            Block { index: same[0] / BLOCK, mask }
+        };
+        Self::new(positions.chunk_by(|a, b| a / BLOCK == b / BLOCK).map(block).collect())
+    }
+
     /// How many rows.
     pub fn count(&self) -> usize {
         self.count

@@ -59,6 +59,11 @@ impl Store {
         &self.files.dir
     }
 
+    /// What it makes its changes through.
+    pub fn disk(&self) -> &dyn Disk {
+        &*self.disk
+    }
+
     /// The latest commit, by any process; `None` if there is no database yet.
     pub fn snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
         let current = identity(&self.files.manifest);
@@ -114,7 +119,11 @@ impl Files {
             }
             file => file.at(&self.manifest)?,
         };
-        Ok(Some((MappedFile::open(&file, &self.manifest, 0)?.description()?, file)))
+        let mapped = MappedFile::open(&file, &self.manifest, 0)?;
+        match mapped.description::<Manifest>()? {
+            manifest if manifest.tables.iter().all(TableInfo::is_sound) => Ok(Some((manifest, file))),
+            _ => Err(mapped.damaged("its counts contradict each other")),
+        }
     }
 }
 
@@ -154,7 +163,9 @@ impl Snapshot {
         watch.begin(&format!("Checking {}", table.name), table.bytes());
         let files: Vec<_> = table.files().collect();
         files.par_iter().try_for_each(|&file| {
-            self.files.open(file)?.check().and_then(|()| watch.advance(file.bytes))
+            let checked = self.files.open(file).and_then(|mapped| mapped.check());
+            checked.map_err(|error| table.with_remedy(error))?;
+            watch.advance(file.bytes)
         })?;
         Ok(files.len())
     }

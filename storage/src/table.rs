@@ -11,21 +11,21 @@ use crate::index::Index;
 use crate::manifest::FileInfo;
 use crate::segment::{ColumnReader, FANOUT, Segment};
 use crate::vectors::stride;
-use crate::{BLOCK, Block, Bounds, Column, IndexKind, Result, Rows, Selection, TableInfo};
+use crate::{BLOCK, Block, Bounds, Column, Error, IndexKind, Result, Rows, Selection, TableInfo};
 
 /// An open table. It stays readable, and unchanged, whatever is committed later.
 pub struct Table {
     info: TableInfo,
     pub(crate) segments: Vec<Segment>,
     /// An index that cannot be opened fails only the searches that need it.
-    pub(crate) indexes: Vec<(IndexKind, std::result::Result<Index, String>)>,
+    pub(crate) indexes: Vec<(IndexKind, Result<Index>)>,
     all: OnceLock<Arc<Selection>>,
 }
 
 /// A run of blocks that has statistics: a whole segment, a sixteenth of a zone, or one block.
 #[derive(Debug, Clone, Copy)]
 pub struct Zone {
-    segment: usize,
+    pub(crate) segment: usize,
     level: usize,
     index: usize,
 }
@@ -62,8 +62,8 @@ impl Table {
         }
         for index in &info.indexes {
             let opened = match Index::open(index, &table, &map) {
-                Err(crate::Error::Stale) => return Err(crate::Error::Stale),
-                opened => opened.map_err(|error| error.to_string()),
+                Err(Error::Stale) => return Err(Error::Stale),
+                opened => opened,
             };
             table.indexes.push((index.spec.kind(), opened));
         }

@@ -117,7 +117,8 @@ impl Table {
             let index = self.index(kind)?;
             let mut found = best.fork();
             let covered = if search.k < whole.len() {
-                index.search(self, search, &mut found, watch)?
+                let covered = index.search(self, search, &mut found, watch);
+                covered.map_err(|error| self.info().with_remedy(error))?
             } else {
                 0
             };
@@ -147,15 +148,16 @@ impl Table {
     fn index(&self, kind: IndexKind) -> Result<&Index> {
         kind.require()?;
         let (table, name) = (&self.info().name, kind.name());
-        let remedy = || format!("CREATE INDEX ON {table} USING {name}");
         match self.indexes.iter().find(|index| index.0 == kind) {
             Some((_, Ok(index))) => Ok(index),
-            Some((_, Err(why))) => {
-                Err(Error::Invalid(format!("{why}; rebuild it with {}", remedy())))
+            Some((_, Err(Error::Damaged(path, why)))) => {
+                Err(self.info().with_remedy(Error::Damaged(path.clone(), why.clone())))
             }
+            Some((_, Err(why))) => Err(Error::Invalid(format!(
+                "{why}; rebuild it with CREATE INDEX ON {table} USING {name}"
+            ))),
             None => Err(Error::Invalid(format!(
-                "{table} has no {name} index; make one with {}",
-                remedy()
+                "{table} has no {name} index; make one with CREATE INDEX ON {table} USING {name}"
             ))),
         }
     }

@@ -126,6 +126,17 @@ fn with_nulls(
 }
 
 impl StoredColumn {
+    /// Writes the same column to another file.
+    pub fn copy(&self, file: &MappedFile, out: &mut FileWriter) -> Result<Self> {
+        Ok(Self {
+            values: out.copy(file, self.values)?,
+            text: out.copy(file, self.text)?,
+            present: out.copy(file, self.present)?,
+            bounds: out.copy(file, self.bounds)?,
+            ..*self
+        })
+    }
+
     /// One value of an integer column without nulls.
     pub fn integer(&self, file: &MappedFile, row: usize) -> Result<i64> {
         Ok(match self.width {

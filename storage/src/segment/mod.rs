@@ -2,6 +2,7 @@
 
 mod bounds;
 mod column;
+mod refill;
 mod write;
 
 use std::borrow::Cow;
@@ -67,10 +68,14 @@ impl Segment {
             start - count..start
         };
         let levels: Vec<_> = bounds::levels(info.rows as usize).map(place).collect();
-        let deleted = match deletions {
+        let deleted: Vec<Mask> = match deletions {
             Some(file) => file.slice(file.description()?, levels[0].clone())?.to_vec(),
             None => Vec::new(),
         };
+        let marked = deleted.as_flattened().iter().map(|word| u64::from(word.count_ones()));
+        if marked.sum::<u64>() != u64::from(info.deleted) {
+            return Err(deletions.unwrap_or(&file).damaged("its rows differ from the manifest's"));
+        }
         Ok(Self { file, description, stride: stride(dimension), levels, deleted, first_block })
     }
 

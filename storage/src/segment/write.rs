@@ -32,7 +32,8 @@ impl Chunk {
         columns.sum::<usize>() + self.vectors.bytes() + 32 * self.rows
     }
 
-    fn column(&self, id: u32) -> Option<&ArrayRef> {
+    /// The values of the column with this id, if it has any.
+    pub fn column(&self, id: u32) -> Option<&ArrayRef> {
         self.columns.iter().find(|column| column.0 == id).map(|column| &column.1)
     }
 

@@ -9,7 +9,7 @@ use arrow::array::Int64Array;
 use super::{NewFiles, Transaction};
 use crate::manifest::{FileKind, SegmentInfo};
 use crate::segment::{self, Pending};
-use crate::{Chunk, Column, ColumnType, Error, Result, TableInfo};
+use crate::{Chunk, Column, ColumnType, Error, Result, Selection, TableInfo};
 
 /// How much is buffered and sorted for one segment.
 const SEGMENT_BYTES: usize = 256 << 20;
@@ -36,18 +36,9 @@ impl<'t, 'a> Appender<'t, 'a> {
         &mut self.transaction.manifest.tables[self.table]
     }
 
-    /// The id of the column of that name, which is added if it is new and given this type if it
-    /// is not. The caller sees to it that what the column holds can be read as that type: integers
-    /// as floats, and nulls as anything.
+    /// As [`Transaction::column`].
     pub fn column(&mut self, name: &str, kind: ColumnType) -> u32 {
-        let info = self.info();
-        let unused = info.columns.iter().map(|column| column.id).max().unwrap_or(Column::ROWID) + 1;
-        let id = info.column(name).map_or(unused, |column| column.id);
-        match info.columns.iter_mut().find(|column| column.id == id) {
-            Some(column) => column.kind = kind,
-            None => info.columns.push(Column { id, name: name.into(), kind, comment: None }),
-        }
-        id
+        self.info().declare(name, kind)
     }
 
     /// Records that some of the rows are made up.
@@ -69,14 +60,27 @@ impl<'t, 'a> Appender<'t, 'a> {
     }
 
     /// Adds rows, giving them the next `rowid`s.
-    pub fn push(&mut self, mut chunk: Chunk) -> Result<()> {
-        let first = self.info().next_rowid;
-        self.info().next_rowid += chunk.rows as i64;
-        chunk.columns.push((
-            Column::ROWID,
-            Arc::new(Int64Array::from_iter_values(first..first + chunk.rows as i64)),
-        ));
+    pub fn push(&mut self, chunk: Chunk) -> Result<()> {
+        let rows = chunk.rows;
+        self.push_successors(chunk, std::iter::repeat_n(None, rows))
+    }
+
+    /// Adds rows, of which some take over the `rowid` of a row that is [`retire`](Self::retire)d.
+    pub fn push_successors(
+        &mut self,
+        mut chunk: Chunk,
+        rowids: impl Iterator<Item = Option<i64>>,
+    ) -> Result<()> {
+        let next = &mut self.info().next_rowid;
+        let rowids = rowids.map(|old| old.unwrap_or_else(|| std::mem::replace(next, *next + 1)));
+        chunk.columns.push((Column::ROWID, Arc::new(Int64Array::from_iter_values(rowids))));
         self.push_numbered(chunk)
+    }
+
+    /// Deletes rows that were selected from the table before any were added.
+    pub fn retire(&mut self, rows: &Selection) -> Result<()> {
+        let name = self.info().name.clone();
+        self.transaction.mark_deleted(&name, rows)
     }
 
     pub(super) fn push_numbered(&mut self, chunk: Chunk) -> Result<()> {

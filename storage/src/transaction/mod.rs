@@ -1,12 +1,12 @@
 //! One atomic change to a database, made under the writer lock.
 
 mod append;
+mod columns;
 mod results;
 mod upkeep;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -38,12 +38,12 @@ pub(crate) struct NewFiles {
 
 impl NewFiles {
     /// Has `write` fill a new file and return its length.
-    pub fn write(
+    pub fn write<E: From<Error>>(
         &self,
         kind: FileKind,
-        write: impl FnOnce(FileWriter) -> Result<u64>,
-    ) -> Result<FileInfo> {
-        let id = RandomState::new().hash_one(std::time::SystemTime::now());
+        write: impl FnOnce(FileWriter) -> std::result::Result<u64, E>,
+    ) -> std::result::Result<FileInfo, E> {
+        let id = FileKind::new_id(&self.dir);
         let bytes = write(FileWriter::create(&*self.disk, kind.path(&self.dir, id), id)?)?;
         Ok(FileInfo { id, kind, bytes })
     }
@@ -134,6 +134,10 @@ impl<'a> Transaction<'a> {
             .ok_or_else(|| Error::Invalid(format!("there is no table {table}")))
     }
 
+    fn info_mut(&mut self, table: &str) -> Result<&mut TableInfo> {
+        self.position(table).map(|at| &mut self.manifest.tables[at])
+    }
+
     /// What is known of a table, with this change's effects so far.
     pub fn info(&self, table: &str) -> Option<&TableInfo> {
         self.manifest.position(table).map(|at| &self.manifest.tables[at])
@@ -180,6 +184,12 @@ impl<'a> Transaction<'a> {
 
     /// Deletes rows that were selected from the table as it is now.
     pub fn delete(&mut self, table: &str, rows: &Selection) -> Result<()> {
+        self.mark_deleted(table, rows)?;
+        self.info_mut(table)?.sources.clear();
+        self.tidy(table)
+    }
+
+    fn mark_deleted(&mut self, table: &str, rows: &Selection) -> Result<()> {
         let (at, open, files) = (self.position(table)?, self.table(table)?, self.new_files());
         let info = &mut self.manifest.tables[at];
         for (index, (segment, info)) in open.segments.iter().zip(&mut info.segments).enumerate() {
@@ -201,8 +211,7 @@ impl<'a> Transaction<'a> {
                 out.finish(&extent)
             })?);
         }
-        info.sources.clear();
-        self.tidy(table)
+        Ok(())
     }
 
     /// The places that users have named.

@@ -21,6 +21,21 @@ fn rows(segments: &[SegmentInfo]) -> usize {
     segments.iter().map(|segment| segment.rows as usize).sum()
 }
 
+/// The first segment of the part that an index is due to get, if the rows that it lacks are many.
+fn next_part(index: &IndexInfo, segments: &[SegmentInfo]) -> Option<usize> {
+    let mut first = index.covered();
+    let due = rows(&segments[first..]) >= if first == 0 { 1 } else { UNINDEXED };
+    // Each part stays over twice the size of the next, so that there are few to search.
+    for part in index.parts.iter().rev() {
+        let start = first - part.segments as usize;
+        if rows(&segments[start..first]) > 2 * rows(&segments[first..]) {
+            break;
+        }
+        first = start;
+    }
+    (due && index.spec.kind().require().is_ok()).then_some(first)
+}
+
 impl Transaction<'_> {
     /// Builds an index, in place of any of its kind.
     pub fn create_index(&mut self, table: &str, spec: IndexSpec) -> Result<()> {
@@ -69,11 +84,13 @@ impl Transaction<'_> {
             info.indexes
                 .push(IndexInfo { spec: IndexSpec::new(IndexKind::Ivf), parts: Vec::new() });
         }
-        if 2 * info.rows() < rows(&info.segments) {
+        if 2 * info.rows() <= rows(&info.segments) {
             return self.compact(table);
         }
-        // Merging only runs of like sizes rewrites each row a logarithmic number of times.
-        let covered = info.indexes.iter().map(IndexInfo::covered).max().unwrap_or(0);
+        // Merging only runs of like sizes rewrites each row a logarithmic number of times. Segments
+        // under an index wait until their part is to be built again anyway.
+        let lasting = |index: &IndexInfo| next_part(index, &info.segments).unwrap_or(index.covered());
+        let covered = info.indexes.iter().map(lasting).max().unwrap_or(0);
         let small = info.segments[covered..]
             .iter()
             .rev()
@@ -95,11 +112,7 @@ impl Transaction<'_> {
         let (at, old, watch) = (self.position(table)?, self.table(table)?, self.watch);
         let info = &mut self.manifest.tables[at];
         info.segments.truncate(first);
-        for index in &mut info.indexes {
-            while index.covered() > first {
-                index.parts.pop();
-            }
-        }
+        info.indexes.iter_mut().for_each(|index| index.uncover(first));
         let blocks = old.all().within(old.positions(first..old.segments.len()));
         watch.begin(&format!("Compacting {}", info.name), blocks.len() as u64);
         let columns = [&[Column::rowid()], &old.info().columns[..]].concat();
@@ -130,19 +143,8 @@ impl Transaction<'_> {
         for which in 0..self.manifest.tables[at].indexes.len() {
             let info = &mut self.manifest.tables[at];
             let (index, end) = (&mut info.indexes[which], info.segments.len());
-            let mut first = index.covered();
-            if rows(&info.segments[first..]) < if first == 0 { 1 } else { UNINDEXED }
-                || index.spec.kind().require().is_err()
-            {
-                continue;
-            }
-            // Each part stays over twice the size of the next, so that there are few to search.
-            while let Some(last) = index.parts.pop_if(|last| {
-                rows(&info.segments[first - last.segments as usize..first])
-                    <= 2 * rows(&info.segments[first..])
-            }) {
-                first -= last.segments as usize;
-            }
+            let Some(first) = next_part(index, &info.segments) else { continue };
+            index.uncover(first);
             let (spec, open) = (index.spec.clone(), self.table(table)?);
             let file = self.new_files().write(FileKind::Index, |out| {
                 index::build(&spec, &open, first..end, out, self.watch)

@@ -1,0 +1,102 @@
+//! Turns coordinates in any reference system into WGS 84 degrees.
+
+mod projjson;
+
+use geo::{Centroid, Coord, MapCoords};
+use proj4rs::Proj;
+use serde_json::Value as Json;
+
+use crate::geo::Point;
+use crate::words::excerpt;
+use crate::{Error, Result};
+
+const DEGREE: f64 = std::f64::consts::PI / 180.0;
+
+pub(super) struct Crs {
+    /// Each gives radians, which the next takes: a projection, a datum, or one and then the other.
+    steps: Vec<Proj>,
+    /// The radians in a unit of coordinates that are not projected.
+    unit: f64,
+    /// The radians east of Greenwich that the steps count from.
+    meridian: f64,
+    wgs84: Proj,
+}
+
+/// The EPSG code in `EPSG:32610`, `srid:32610`, an OGC URN or URL, or at the end of WKT.
+fn epsg_code(name: &str) -> Option<u16> {
+    let name = name.trim().to_uppercase();
+    let (before, code) = match name.strip_suffix("]]") {
+        Some(wkt) => wkt.rsplit_once('[')?.1.rsplit_once(',')?,
+        None => name.rsplit_once([':', '/']).unwrap_or(("EPSG", &name)),
+    };
+    let is_epsg = before.contains("EPSG") || before == "SRID";
+    code.trim_matches([' ', '"']).parse().ok().filter(|_| is_epsg)
+}
+
+impl Crs {
+    /// From PROJJSON, a name with an EPSG code, or a PROJ string. `None` for WGS 84 itself, and for
+    /// a system that is not stated.
+    pub fn new(described: &Json) -> Result<Option<Self>> {
+        let name = described.as_str().map_or_else(|| projjson::identifier(described), String::from);
+        let code = epsg_code(&name);
+        if described.is_null() || name.ends_with("CRS84") || matches!(code, Some(0 | 4326)) {
+            return Ok(None);
+        }
+        let named = match code {
+            Some(code) => by_code(code),
+            None => name.starts_with('+').then(|| Proj::from_proj_string(&name).ok()).flatten(),
+        };
+        // Only a description gives the unit of coordinates that are not projected.
+        let named = named.filter(|proj| described.is_string() || !proj.is_latlong());
+        let named = named.and_then(|proj| Self::of(vec![proj], DEGREE, 0.0));
+        named.or_else(|| projjson::read(described)).map(Some).ok_or_else(|| {
+            let name = excerpt(described["name"].as_str().unwrap_or(&name), 60);
+            Error::data(format!("coordinates in {name} cannot be turned into degrees")).help(
+                "convert them to EPSG:4326 first, or give a PROJ string with OPTIONS (crs = ...)",
+            )
+        })
+    }
+
+    fn of(steps: Vec<Proj>, unit: f64, meridian: f64) -> Option<Self> {
+        let wgs84 = Proj::from_proj_string("+proj=longlat +datum=WGS84").ok()?;
+        let usable = steps.iter().all(|step| step.has_inverse() && !step.is_geocent());
+        usable.then_some(Self { steps, unit, meridian, wgs84 })
+    }
+
+    pub fn point(&self, x: f64, y: f64) -> Result<Point> {
+        let outside = || Error::data(format!("({x}, {y}) lies outside its reference system"));
+        let projected = self.steps.first().is_some_and(|first| !first.is_latlong());
+        let mut at = if projected { (x, y, 0.0) } else { (x * self.unit, y * self.unit, 0.0) };
+        for step in &self.steps {
+            proj4rs::transform::transform(step, &self.wgs84, &mut at).map_err(|_| outside())?;
+        }
+        let (lon, lat) = ((at.0 + self.meridian) / DEGREE, at.1 / DEGREE);
+        // The way through radians must not move a point that was in degrees all along.
+        match (Point::wrap(lon) - Point::wrap(x)).hypot(lat - y) {
+            moved if !moved.is_finite() => Err(outside()),
+            moved if moved < 1e-8 => Point::new(x, y),
+            _ => Point::new((lon * 1e10).round() / 1e10, (lat * 1e10).round() / 1e10),
+        }
+    }
+
+    /// Where a shape stands: its centroid in its own plane, or `None` if it is empty.
+    pub fn centre(&self, shape: &geo::Geometry) -> Result<Option<Point>> {
+        let centre = match self.steps.first().is_some_and(|first| !first.is_latlong()) {
+            true => shape.centroid().map(|centre| centre.x_y()).filter(|(x, _)| !x.is_nan()),
+            false => crate::geo::centre_of(shape)?.map(|centre| (centre.lon, centre.lat)),
+        };
+        centre.map(|(x, y)| self.point(x, y)).transpose()
+    }
+
+    pub fn shape(&self, shape: &geo::Geometry) -> Result<geo::Geometry> {
+        shape.try_map_coords(|at| self.point(at.x, at.y).map(|to| Coord { x: to.lon, y: to.lat }))
+    }
+}
+
+fn by_code(code: u16) -> Option<Proj> {
+    match code {
+        // NAD27's own shift needs grid files. This is the mean for the contiguous US.
+        4267 => Proj::from_proj_string("+proj=longlat +ellps=clrk66 +towgs84=-8,160,176").ok(),
+        _ => Proj::from_epsg_code(code).ok(),
+    }
+}

@@ -1,0 +1,151 @@
+//! Reads a reference system from its PROJJSON description, for one that has no known EPSG code.
+
+use proj4rs::Proj;
+use serde_json::Value as Json;
+
+use super::{Crs, DEGREE, by_code, epsg_code};
+
+const METHODS: [(&str, &str); 31] = [
+    ("Albers Equal Area", "aea"),
+    ("American Polyconic", "poly"),
+    ("Azimuthal Equidistant", "aeqd"),
+    ("Cassini-Soldner", "cass"),
+    ("Equal Earth", "eqearth"),
+    ("Equidistant Conic", "eqdc"),
+    ("Equidistant Cylindrical (Spherical)", "eqc"),
+    ("Gnomonic", "gnom"),
+    ("Hotine Oblique Mercator (variant A)", "omerc +no_uoff"),
+    ("Hotine Oblique Mercator (variant B)", "omerc"),
+    ("Lambert Azimuthal Equal Area", "laea"),
+    ("Lambert Azimuthal Equal Area (Spherical)", "laea +R_A"),
+    ("Lambert Conic Conformal (1SP)", "lcc"),
+    ("Lambert Conic Conformal (2SP)", "lcc"),
+    ("Lambert Cylindrical Equal Area", "cea"),
+    ("Lambert Cylindrical Equal Area (Spherical)", "cea +R_A"),
+    ("Mercator (variant A)", "merc"),
+    ("Mercator (variant B)", "merc"),
+    ("Miller Cylindrical", "mill +R_A"),
+    ("Modified Azimuthal Equidistant", "aeqd"),
+    ("Mollweide", "moll"),
+    ("Oblique Stereographic", "sterea"),
+    ("Orthographic", "ortho"),
+    ("Polar Stereographic (variant A)", "stere"),
+    ("Polar Stereographic (variant B)", "stere"),
+    ("Popular Visualisation Pseudo Mercator", "webmerc"),
+    ("Robinson", "robin"),
+    ("Sinusoidal", "sinu"),
+    ("Stereographic", "stere"),
+    ("Transverse Mercator", "etmerc"),
+    ("Transverse Mercator (South Orientated)", "etmerc +axis=wsu"),
+];
+
+/// By how their names start, the more particular first.
+const PARAMETERS: [(&str, &str); 13] = [
+    ("Latitude of 1st standard parallel", "lat_1"),
+    ("Latitude of 2nd standard parallel", "lat_2"),
+    ("Latitude of standard parallel", "lat_ts"),
+    ("Latitude of", "lat_0"),
+    ("Longitude of projection centre", "lonc"),
+    ("Longitude of", "lon_0"),
+    ("Azimuth", "alpha"),
+    ("Angle from Rectified to Skew Grid", "gamma"),
+    ("Scale factor", "k_0"),
+    ("False easting", "x_0"),
+    ("False northing", "y_0"),
+    ("Easting at", "x_0"),
+    ("Northing at", "y_0"),
+];
+
+/// Such as `EPSG:32610`.
+pub(super) fn identifier(crs: &Json) -> String {
+    let id = if crs["id"].is_null() { &crs["ids"][0] } else { &crs["id"] };
+    format!("{}:{}", id["authority"], id["code"]).replace('"', "")
+}
+
+/// The degrees, metres or parts of one in a unit.
+fn factor(unit: &Json) -> f64 {
+    let factor = unit["conversion_factor"].as_f64();
+    factor.map_or(1.0, |size| if unit["type"] == "AngularUnit" { size / DEGREE } else { size })
+}
+
+/// A bare number, or a value with its unit.
+fn measure(value: &Json) -> Option<f64> {
+    value.as_f64().or_else(|| Some(value["value"].as_f64()? * factor(&value["unit"])))
+}
+
+pub(super) fn read(crs: &Json) -> Option<Crs> {
+    match crs["type"].as_str()? {
+        "CompoundCRS" => Crs::new(&crs["components"][0]).ok()?.or_else(|| Crs::of(vec![], DEGREE, 0.0)),
+        "BoundCRS" => horizontal(&crs["source_crs"], helmert(&crs["transformation"])),
+        _ => horizontal(crs, None),
+    }
+}
+
+fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
+    let base = match crs["type"].as_str()? {
+        "ProjectedCRS" => &crs["base_crs"],
+        "GeographicCRS" => crs,
+        _ => return None,
+    };
+    let datum = if base["datum"].is_null() { &base["datum_ensemble"] } else { &base["datum"] };
+    let (ellipsoid, mut steps) = (ellipsoid(&datum["ellipsoid"])?, Vec::new());
+    let unit = factor(&crs["coordinate_system"]["axis"][0]["unit"]);
+    if crs["type"] == "ProjectedCRS" {
+        let projection = projection(&crs["conversion"])?;
+        let text = format!("{projection} {ellipsoid} +to_meter={unit}");
+        steps.push(Proj::from_proj_string(&text).ok()?);
+    }
+    let shift = match shift {
+        Some(shift) => Proj::from_proj_string(&format!("+proj=longlat {ellipsoid} {shift}")).ok(),
+        None => epsg_code(&identifier(base)).and_then(by_code).filter(Proj::is_latlong),
+    };
+    let meridian = measure(&datum["prime_meridian"]["longitude"]).unwrap_or(0.0) * DEGREE;
+    let has_meridian = shift.as_ref().is_some_and(|shift| shift.from_greenwich() != 0.0);
+    steps.extend(shift);
+    Crs::of(steps, unit * DEGREE, if has_meridian { 0.0 } else { meridian })
+}
+
+fn ellipsoid(shape: &Json) -> Option<String> {
+    let Some(major) = measure(&shape["semi_major_axis"]) else {
+        return Some(format!("+R={}", measure(&shape["radius"])?));
+    };
+    Some(match measure(&shape["inverse_flattening"]) {
+        Some(0.0) => format!("+R={major}"),
+        Some(inverse) => format!("+a={major} +rf={inverse}"),
+        None => format!("+a={major} +b={}", measure(&shape["semi_minor_axis"])?),
+    })
+}
+
+fn projection(conversion: &Json) -> Option<String> {
+    let method = conversion["method"]["name"].as_str()?;
+    let name = METHODS.iter().find(|known| known.0 == method)?.1;
+    let mut text = format!("+proj={name}");
+    for parameter in conversion["parameters"].as_array()? {
+        let (written, value) = (parameter["name"].as_str()?, measure(parameter)?);
+        let key = PARAMETERS.iter().find(|known| written.starts_with(known.0))?.1;
+        text += &match key {
+            "lat_1" if method.contains("Cylindrical") || name == "merc" => format!(" +lat_ts={value}"),
+            "lat_0" if method.ends_with("(1SP)") => format!(" +lat_0={value} +lat_1={value}"),
+            "lat_ts" => format!(" +lat_ts={value} +lat_0={}", 90_f64.copysign(value)),
+            _ => format!(" +{key}={value}"),
+        };
+    }
+    Some(text)
+}
+
+/// A datum's shift to WGS 84, if it is one of three or seven parameters.
+fn helmert(transformation: &Json) -> Option<String> {
+    let method = transformation["method"]["name"].as_str()?;
+    let arc_seconds = if method.starts_with("Coordinate Frame") { -3600.0 } else { 3600.0 };
+    let term = |parameter: &Json| {
+        let scale = match parameter["name"].as_str()? {
+            name if name.ends_with("-axis translation") => 1.0,
+            name if name.ends_with("-axis rotation") => arc_seconds,
+            "Scale difference" => 1e6,
+            _ => return None,
+        };
+        Some((measure(parameter)? * scale).to_string())
+    };
+    let terms: Option<Vec<_>> = transformation["parameters"].as_array()?.iter().map(term).collect();
+    Some(format!("+towgs84={}", terms?.join(",")))
+}

@@ -1,0 +1,171 @@
+//! The files that a path names, each with whatever gzip or zip is around it.
+
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytes;
+use tempfile::TempPath;
+
+use crate::context::Context;
+use crate::{Error, Result, paths};
+
+pub(super) const PARQUET: [&str; 5] = [".parquet", ".pq", ".parq", ".gpq", ".geoparquet"];
+pub(super) const JSON_LINES: [&str; 5] =
+    [".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq"];
+pub(super) const JSON: [&str; 2] = [".json", ".geojson"];
+const DELIMITED: [&str; 3] = [".csv", ".tsv", ".tab"];
+
+/// Endings that the notes and metadata beside a table have too.
+const VAGUE: [&str; 2] = [".json", ".txt"];
+
+/// The most that one row may have, in a format of text.
+pub(super) const LONGEST_ROW: usize = 64 << 20;
+
+#[derive(Clone)]
+pub(super) struct Input {
+    /// What messages call it. A member of an archive is named as if that were a folder.
+    pub name: PathBuf,
+    pub file: PathBuf,
+    member: Option<String>,
+}
+
+pub(super) fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::data(format!("it cannot be read: {error}"))
+}
+
+/// Whether a name ends in one of these, before any `.gz`.
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    endings.iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+}
+
+fn is_table(path: &Path) -> bool {
+    [&PARQUET[..], &JSON_LINES, &JSON, &DELIMITED, &VAGUE].iter().any(|some| has_ending(path, some))
+}
+
+/// Leaves out what may be notes, if there is anything else.
+fn without_notes(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
+    if !inputs.iter().all(|input| input.is(&VAGUE)) {
+        let notes = Vec::from_iter(inputs.extract_if(.., |input| input.is(&VAGUE)));
+        if let Some(first) = notes.first() {
+            let others = if notes.len() > 1 { " and the like" } else { "" };
+            context.note(format!("passed over {}{others}", first.name.display()));
+        }
+    }
+    inputs
+}
+
+impl Input {
+    pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
+        let is_archive = |path: &Path| has_ending(path, &[".zip"]);
+        let holds_table = |path: &Path| is_archive(path) && is_table(&path.with_extension(""));
+        let mut inputs = Vec::new();
+        for file in paths::files(pattern, |path| is_table(path) || holds_table(path))? {
+            if is_archive(&file) {
+                let members = Self::members(&file).map_err(|error| error.in_file(&file))?;
+                inputs.extend(without_notes(members, context));
+            } else {
+                inputs.push(Self { name: file.clone(), file, member: None });
+            }
+        }
+        let is_folder = paths::expand_home(pattern).is_dir();
+        Ok(if is_folder { without_notes(inputs, context) } else { inputs })
+    }
+
+    fn members(file: &Path) -> Result<Vec<Self>> {
+        let archive = zip::ZipArchive::new(File::open(file)?).map_err(unreadable)?;
+        let is_hidden = |part: &str| part == "__MACOSX" || (part.starts_with('.') && part != ".");
+        let mut names = Vec::from_iter(archive.file_names());
+        names.retain(|name| is_table(Path::new(name)) && !name.split('/').any(is_hidden));
+        names.sort_unstable();
+        if names.is_empty() {
+            return Err(Error::data("the archive holds no CSV, Parquet or JSON file"));
+        }
+        let input = |member: &str| Self {
+            name: file.join(member.trim_start_matches('/')),
+            file: file.into(),
+            member: Some(member.into()),
+        };
+        Ok(names.into_iter().map(input).collect())
+    }
+
+    pub fn is(&self, endings: &[&str]) -> bool {
+        has_ending(&self.name, endings)
+    }
+
+    fn is_gzip(&self) -> bool {
+        self.name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+    }
+
+    /// The bytes that it takes in its file.
+    pub fn size(&self) -> Result<u64> {
+        let Some(member) = &self.member else { return Ok(self.file.metadata()?.len()) };
+        let mut archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
+        Ok(archive.by_name(member).map_err(unreadable)?.compressed_size())
+    }
+
+    /// Calls `read` with the unpacked bytes, and with a meter of the file's.
+    pub fn with_bytes<T>(&self, read: impl FnOnce(&mut dyn Read, Meter) -> Result<T>) -> Result<T> {
+        let file = File::open(&self.file)?;
+        let unzipped = |bytes: &mut dyn Read| {
+            let meter = Meter { file: &file, reported: (&file).stream_position()? };
+            match self.is_gzip() {
+                true => read(&mut flate2::read::MultiGzDecoder::new(bytes), meter),
+                false => read(bytes, meter),
+            }
+        };
+        let Some(member) = &self.member else { return unzipped(&mut &file) };
+        let mut archive = zip::ZipArchive::new(&file).map_err(unreadable)?;
+        unzipped(&mut archive.by_name(member).map_err(unreadable)?)
+    }
+
+    pub fn with_text<T>(
+        &self,
+        read: impl FnOnce(&mut dyn BufRead, Meter) -> Result<T>,
+    ) -> Result<T> {
+        self.with_bytes(|bytes, meter| {
+            read(&mut BufReader::with_capacity(1 << 16, DecodeReaderBytes::new(bytes)), meter)
+        })
+    }
+
+    /// A temporary copy, if it is packed, for a format that cannot be read from start to end.
+    pub fn unpacked(&self) -> Result<Option<TempPath>> {
+        if self.member.is_none() && !self.is_gzip() {
+            return Ok(None);
+        }
+        let mut copy = tempfile::NamedTempFile::new()?;
+        self.with_bytes(|bytes, _| io::copy(bytes, &mut copy).map_err(unreadable))?;
+        Ok(Some(copy.into_temp_path()))
+    }
+
+    /// A hash of the file's length and both its ends, and of what its rows were given from
+    /// outside: a year, and the folders of a partitioned data set.
+    pub fn fingerprint(&self, year: Option<i64>) -> Result<u64> {
+        const END: u64 = 1 << 20;
+        let (mut file, mut ends) = (File::open(&self.file)?, Vec::new());
+        let length = file.metadata()?.len();
+        (&file).take(END).read_to_end(&mut ends)?;
+        file.seek(SeekFrom::Start(length.saturating_sub(END)))?;
+        file.take(END).read_to_end(&mut ends)?;
+        let folders = self.name.to_string_lossy().contains('=').then_some(&self.name);
+        let mut hasher = DefaultHasher::new();
+        (length, ends, year, folders, &self.member).hash(&mut hasher);
+        Ok(hasher.finish())
+    }
+}
+
+/// Reports how far into a file the reading is.
+pub(super) struct Meter<'a> {
+    file: &'a File,
+    reported: u64,
+}
+
+impl Meter<'_> {
+    pub fn report(&mut self, context: &Context) -> Result<()> {
+        let position = self.file.stream_position()?;
+        let steps = position.saturating_sub(std::mem::replace(&mut self.reported, position));
+        Ok(landql_storage::Watch::advance(context, steps)?)
+    }
+}

@@ -1,0 +1,63 @@
+//! Copies a segment, row for row, with new values in some columns.
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::compute::take;
+
+use super::column::EncodedColumn;
+use super::{Description, Segment};
+use crate::file::FileWriter;
+use crate::{BLOCK, Error, Result};
+
+impl Segment {
+    /// Writes the vectors and the `kept` columns as they are, and the columns `ids` from their
+    /// `values` in the live rows. Returns the file's length.
+    pub fn refill<E: From<Error>>(
+        &self,
+        kept: &[u32],
+        ids: &[u32],
+        mut values: impl FnMut(usize) -> std::result::Result<ArrayRef, E>,
+        mut out: FileWriter,
+    ) -> std::result::Result<u64, E> {
+        let Description { rows, lattice, codes, inverse_lengths, peaks, .. } = self.description;
+        let mut description = Description {
+            rows,
+            lattice,
+            codes: out.copy(&self.file, codes)?,
+            inverse_lengths: out.copy(&self.file, inverse_lengths)?,
+            peaks: out.copy(&self.file, peaks)?,
+            columns: Vec::new(),
+        };
+        for column in kept.iter().filter_map(|&id| self.column(id)) {
+            description.columns.push(column.copy(&self.file, &mut out)?);
+        }
+        let ranks = self.ranks_among_live();
+        for (index, &id) in ids.iter().enumerate() {
+            if let Some(column) = spread(&values(index)?, &ranks)? {
+                description.columns.push(column.write(id, &mut out)?);
+            }
+        }
+        description.columns.sort_by_key(|column| column.id);
+        Ok(out.finish(&description)?)
+    }
+
+    /// For each row, how many live ones precede it; null if it is deleted.
+    fn ranks_among_live(&self) -> UInt32Array {
+        let mut ranks = 0..;
+        let rank = |row: usize| match self.deleted(row / BLOCK)[row % BLOCK / 64] >> (row % 64) & 1 {
+            0 => ranks.next(),
+            _ => None,
+        };
+        (0..self.rows()).map(rank).collect()
+    }
+}
+
+/// A column with a null in each deleted row, or nothing if it is null throughout.
+fn spread(live: &ArrayRef, ranks: &UInt32Array) -> Result<Option<EncodedColumn>> {
+    if live.len() != ranks.len() - ranks.null_count() {
+        return Err(Error::Invalid("a column's values do not fit its rows".into()));
+    }
+    if live.logical_null_count() == live.len() {
+        return Ok(None);
+    }
+    EncodedColumn::new(&take(live, ranks, None)?).map(Some)
+}

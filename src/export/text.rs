@@ -46,7 +46,9 @@ impl Line {
             _ => match Value::of(column, row) {
                 Value::Null => Ok(()),
                 Value::Text(text) => return self.push_text(&text, self.cells),
-                vector @ Value::Vector(_) => return self.push_text(&vector.to_string(), self.cells),
+                vector @ Value::Vector(_) => {
+                    return self.push_text(&vector.to_string(), self.cells);
+                }
                 value => write!(self.text, "{value}"),
             },
         };
@@ -57,7 +59,8 @@ impl Line {
         if self.text.len() != columns.len() {
             return;
         }
-        match (self.cells, columns.iter().position(|column| *column.data_type() != DataType::Utf8)) {
+        match (self.cells, columns.iter().position(|column| *column.data_type() != DataType::Utf8))
+        {
             (Cells::Exact, Some(column)) => self.text.insert_str(column, "NA"),
             (Cells::Exact, None) => self.text.insert_str(0, NULL),
             (Cells::Plain, _) if columns.len() == 1 => self.text.insert_str(0, "\"\""),

@@ -54,7 +54,9 @@ impl Reader<'_> {
                         ),
                         Some(crs) => return crs.point(x, y).map(Some),
                         None => match Point::new(x, y) {
-                            Err(error) if x.abs() > 360.0 => (lon, error.into_data().help(PROJECTED)),
+                            Err(error) if x.abs() > 360.0 => {
+                                (lon, error.into_data().help(PROJECTED))
+                            }
                             point => return point.map(Some),
                         },
                     };

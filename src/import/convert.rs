@@ -49,7 +49,9 @@ impl Converter {
         for (index, &(_, origin)) in self.layout.columns.iter().enumerate() {
             let (kind, is_key) = (self.columns[index].1, self.key[index]);
             let read = match origin {
-                Origin::Column(column, _) if is_key && self.joining && kind == ColumnType::Integer => {
+                Origin::Column(column, _)
+                    if is_key && self.joining && kind == ColumnType::Integer =>
+                {
                     reader.whole_keys(raw, column)?
                 }
                 Origin::Column(column, _) => reader.values(raw, column, kind, &mut faults)?,
@@ -57,7 +59,8 @@ impl Converter {
                 Origin::Lat => lat.clone(),
                 Origin::Year => years.clone(),
             };
-            if let Some(column) = self.layout.column_of(origin).filter(|_| is_key && !self.joining) {
+            if let Some(column) = self.layout.column_of(origin).filter(|_| is_key && !self.joining)
+            {
                 for row in (0..raw.rows()).filter(|&row| read.is_null(row)) {
                     faults.add(row, column, Error::data("the key is missing"));
                 }

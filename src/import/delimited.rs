@@ -74,7 +74,8 @@ impl Delimited {
     fn misshapen(&self, record: &StringRecord, text: &str) -> Option<String> {
         let (Dialect { delimiter, terminator, .. }, columns) = (self.dialect, self.names.len());
         let mut lines = record.iter().next_back()?.trim_end().split(char::from(terminator)).skip(1);
-        let is_row = |line: &str| columns > 3 && line.split(char::from(delimiter)).count() == columns;
+        let is_row =
+            |line: &str| columns > 3 && line.split(char::from(delimiter)).count() == columns;
         let swallowed = lines.clone().next().is_some()
             && (record.len() < columns
                 || lines.any(is_row)

@@ -108,7 +108,11 @@ pub(super) fn join(loader: &mut Loader, matching: Matching, to: &mut Destination
     }
 
     let (name, all) = (&table.info().name, table.info().rows());
-    to.context.note(format!("matched {} of the {} of {name}", grouped(filled), counted(all, "row")));
+    to.context.note(format!(
+        "matched {} of the {} of {name}",
+        grouped(filled),
+        counted(all, "row")
+    ));
     tally.unmatched = used.iter().filter(|&&used| !used).count();
     tally.imported -= tally.unmatched;
     if let Some(first) = used.iter().position(|&used| !used) {
@@ -154,5 +158,8 @@ fn fillings<'a>(
         Ok(Filling { column, takes, values, changed: 0 })
     };
     let columns = table.info().columns.iter();
-    columns.filter(|column| given.contains(&column.id) && !keys.has(column.id)).map(filling).collect()
+    columns
+        .filter(|column| given.contains(&column.id) && !keys.has(column.id))
+        .map(filling)
+        .collect()
 }

@@ -154,8 +154,10 @@ impl Kinds {
                     .par_iter_mut()
                     .filter_map(|(_, column, evidence)| Some(((*column)?, evidence)))
                     .for_each(|(column, evidence)| {
-                        let mut literals = raw.literals.get(column).into_iter().flatten().peekable();
-                        for (row, text) in raw.columns[column].as_string::<i32>().iter().enumerate() {
+                        let mut literals =
+                            raw.literals.get(column).into_iter().flatten().peekable();
+                        for (row, text) in raw.columns[column].as_string::<i32>().iter().enumerate()
+                        {
                             let marked = literals.next_if_eq(&&row).is_some();
                             if let Some(text) = text.filter(|_| counts[row]) {
                                 evidence.see(text, marked, raw.numbers[row], notation);
@@ -197,7 +199,8 @@ impl Kinds {
         context: &Context,
     ) -> Result<Settled> {
         let columns = table.info().columns.iter();
-        let stored = AHashMap::from_iter(columns.map(|column| (column.name.to_lowercase(), column)));
+        let stored =
+            AHashMap::from_iter(columns.map(|column| (column.name.to_lowercase(), column)));
         let mut added = Vec::from_iter(self.0.keys().filter(|name| !stored.contains_key(*name)));
         let mut lacking = Vec::from_iter(stored.keys().filter(|name| !self.0.contains_key(*name)));
         if stored.len() + added.len() > MOST_COLUMNS {

@@ -96,10 +96,7 @@ impl Names<'_> {
     }
 
     fn given(&self, option: &str, name: &str) -> Result<usize> {
-        let found = self
-            .0
-            .iter()
-            .position(|known| same_name(known.trim(), name.trim()));
+        let found = self.0.iter().position(|known| same_name(known.trim(), name.trim()));
         found.ok_or_else(|| {
             Error::unknown(
                 format!("there is no column {name} for {option}"),
@@ -334,10 +331,10 @@ impl Layout {
             }
             (None, _) => return Ok(()),
             (Some(found), _) if found == expected => return Ok(()),
-            (Some(0), _) => {
-                Error::data(format!("no embedding was found in it, and {table} has one"))
-                    .help("name it with OPTIONS (embedding = 'prefix*'), or use JOIN ON to add columns")
-            }
+            (Some(0), _) => Error::data(format!(
+                "no embedding was found in it, and {table} has one"
+            ))
+            .help("name it with OPTIONS (embedding = 'prefix*'), or use JOIN ON to add columns"),
             (Some(_), 0) => Error::data(format!("it has an embedding, and {table} has none")),
             (Some(found), _) => Error::data(format!(
                 "its vectors have {found} axes, but those of {table} have {expected}"
@@ -346,7 +343,12 @@ impl Layout {
     }
 
     /// Leaves out an embedding like the table's own, which is no variable to join.
-    pub fn leave_out_embedding(&mut self, own: usize, table: &str, context: &Context) -> Result<()> {
+    pub fn leave_out_embedding(
+        &mut self,
+        own: usize,
+        table: &str,
+        context: &Context,
+    ) -> Result<()> {
         self.check_dimension(own, table).map_err(|error| {
             error.help(
                 "JOIN ON adds no embedding, so import the vectors first and join the rest to \

@@ -50,10 +50,10 @@ type File<'a> = (Box<dyn Source + 'a>, Layout);
 
 impl<'a> Loader<'a> {
     /// Makes the table if need be, and gives it the files' columns.
-    pub fn new(
+    pub fn new<'d: 'a>(
         sources: Vec<Box<dyn Source + 'a>>,
         matching: Option<Matching>,
-        to: &mut Destination<'a, '_>,
+        to: &mut Destination<'d, '_>,
     ) -> Result<Self> {
         let Destination { table, options, context, .. } = *to;
         let skip_faults = options.choice("on_error", &["stop", "skip"])? == Some("skip");
@@ -87,7 +87,11 @@ impl<'a> Loader<'a> {
                 });
             }
             let converter = Converter {
-                key: layout.columns.iter().map(|column| key.contains(&column.0.to_lowercase())).collect(),
+                key: layout
+                    .columns
+                    .iter()
+                    .map(|column| key.contains(&column.0.to_lowercase()))
+                    .collect(),
                 joining: matches!(matching, Some(Matching::Join(_))),
                 notation: source.notation().unwrap_or_default(),
                 layout,
@@ -122,7 +126,11 @@ impl<'a> Loader<'a> {
     }
 
     /// Reads every file from its start.
-    pub fn load(&mut self, task: &str, mut each: impl FnMut(Loaded) -> Result<()>) -> Result<Tally> {
+    pub fn load(
+        &mut self,
+        task: &str,
+        mut each: impl FnMut(Loaded) -> Result<()>,
+    ) -> Result<Tally> {
         let mut tally = Tally::default();
         self.context.begin(task, self.files.iter().map(|(source, _)| source.steps()).sum());
         for (file, (source, converter)) in self.files.iter_mut().enumerate() {
@@ -175,7 +183,7 @@ fn settle_dimension(
     let exists = info.is_some();
     let fixed = info.filter(|info| info.dimension > 0 || info.rows() > 0 || joining);
     let fixed = fixed.map(|info| info.dimension as usize);
-    let first = |empty| {
+    let first = |empty: bool| {
         let some = files.iter().filter(|(source, _)| source.is_empty() == empty);
         some.filter_map(|(_, layout)| layout.dimension()).find(|&axes| !empty || axes > 0)
     };

@@ -78,7 +78,8 @@ impl ParquetFile {
     fn described_geometry(&self) -> Option<Geometry> {
         let geo: Json = serde_json::from_str(self.metadata.schema().metadata().get("geo")?).ok()?;
         let name = geo["primary_column"].as_str()?;
-        let (column, about) = (self.names.iter().position(|own| own == name)?, &geo["columns"][name]);
+        let (column, about) =
+            (self.names.iter().position(|own| own == name)?, &geo["columns"][name]);
         let encoding = about["encoding"].as_str().unwrap_or_default().into();
         Some(Geometry { column, crs: about["crs"].clone(), encoding })
     }
@@ -95,7 +96,8 @@ impl ParquetFile {
         })?;
         let metadata = self.metadata.schema().metadata();
         let crs = crs.filter(|crs| !crs.is_empty()).map(|crs| {
-            let text = crs.strip_prefix("projjson:").and_then(|key| metadata.get(key)).unwrap_or(crs);
+            let text =
+                crs.strip_prefix("projjson:").and_then(|key| metadata.get(key)).unwrap_or(crs);
             serde_json::from_str(text).unwrap_or_else(|_| Json::from(&text[..]))
         });
         Some(Geometry { crs: crs.unwrap_or_default(), ..Geometry::in_degrees(column) })

@@ -33,7 +33,8 @@ pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally>
         let mut next = 0..;
         let spread = positions[range].iter().map(|position| position.and_then(|_| next.next()));
         let spread = UInt32Array::from_iter(spread);
-        let inherited = |column: &Column| Result::Ok(take(&old.read(column, &rows)?, &spread, None)?);
+        let inherited =
+            |column: &Column| Result::Ok(take(&old.read(column, &rows)?, &spread, None)?);
         for column in old.info().columns.iter().filter(|_| rows.count() > 0) {
             if chunk.column(column.id).is_none() {
                 chunk.columns.push((column.id, inherited(column)?));
@@ -41,7 +42,8 @@ pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally>
         }
         let rowid = Column::rowid();
         chunk.columns.retain(|column| column.0 != rowid.id);
-        Ok(appender.push_successors(chunk, inherited(&rowid)?.as_primitive::<Int64Type>().iter())?)
+        Ok(appender
+            .push_successors(chunk, inherited(&rowid)?.as_primitive::<Int64Type>().iter())?)
     })?;
     if done != keys.count() {
         return Err(changed());

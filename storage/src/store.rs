@@ -121,7 +121,9 @@ impl Files {
         };
         let mapped = MappedFile::open(&file, &self.manifest, 0)?;
         match mapped.description::<Manifest>()? {
-            manifest if manifest.tables.iter().all(TableInfo::is_sound) => Ok(Some((manifest, file))),
+            manifest if manifest.tables.iter().all(TableInfo::is_sound) => {
+                Ok(Some((manifest, file)))
+            }
             _ => Err(mapped.damaged("its counts contradict each other")),
         }
     }

@@ -1,6 +1,61 @@
 //! What is written can be read again, and is safe to open.
 
-use crate::support::{Scratch, landscape};
+use std::sync::Arc;
+
+use landql::arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use crate::support::{Scratch, landscape, rng};
+
+/// Text that could be taken for something else.
+const AWKWARD: [&str; 34] = [
+    "", " ", "12", "007", "-5", "1.50", "1,5", "1,234", "1e5", " 7", "inf", "NA", "nan", "-",
+    "true", "\\N", "'", "'1.5", "'=a", "=1+1", "@x", "\tx", " a ", "a,b", "a;=b", "a|b", "a\tb",
+    "\"", "\"a\"", "a,b\nc,d", "a\r\nb", "#", "Total", "Köln",
+];
+
+#[test]
+fn any_values_come_back_from_a_csv_as_they_were() {
+    let (s, rng) = (Scratch::new(), &mut rng(1));
+    for case in 0..200 {
+        let rows = rng.random_range(1..5);
+        let column = |name: &str| {
+            // One value in each column shows its type.
+            let shown = rng.random_range(0..rows);
+            let present = Vec::from_iter((0..rows).map(|row| row == shown || rng.random_bool(0.6)));
+            let values: ArrayRef =
+                match rng.random_range(0..8) {
+                    0 => Arc::new(Int64Array::from_iter(present.iter().map(|&some| {
+                        some.then(|| rng.random::<i64>() >> rng.random_range(0..64))
+                    }))),
+                    1 => Arc::new(Float64Array::from_iter(present.iter().map(|&some| {
+                        [1.0, -1.234, 0.1 + 0.2, 1e300, 5e-324, f64::INFINITY]
+                            .choose(rng)
+                            .copied()
+                            .filter(|_| some)
+                    }))),
+                    2 => Arc::new(BooleanArray::from_iter(
+                        present.iter().map(|&some| some.then(|| rng.random::<bool>())),
+                    )),
+                    _ => Arc::new(StringArray::from_iter(
+                        present.iter().map(|&some| AWKWARD.choose(rng).filter(|_| some)),
+                    )),
+                };
+            (name.to_owned(), values)
+        };
+        s.insert_columns(
+            "a",
+            ["p", "q, r", "=s", "2020"][..1 + case % 4].iter().copied().map(column).collect(),
+        );
+        let file = s.path(["out.csv", "out.tsv"][case / 4 % 2]);
+        s.run(&format!("EXPORT a TO '{file}'; IMPORT '{file}' INTO b REPLACE"));
+        let [a, b] = ["a", "b"].map(|table| format!("SELECT * FROM {table} ORDER BY rowid"));
+        let written = std::fs::read_to_string(file).unwrap();
+        assert_eq!((s.columns(&a), s.rows(&a)), (s.columns(&b), s.rows(&b)), "{written}");
+        s.run("DROP TABLE a");
+    }
+}
 
 #[test]
 fn export_then_import_gives_the_same_table() {
@@ -25,17 +80,17 @@ fn text_in_a_csv_stays_text() {
     let s = Scratch::with("t", &landscape(1, 1, 2, 1));
     s.run(&format!(
         "EXPORT (SELECT '=cmd()' AS \"@a\", '-2+3' AS b, '''+x' AS c, -2.5 AS d, \
-        'a-b' AS e) TO '{}'",
+        'a-b' AS e, '33009' AS f, '' AS g, NULL AS h) TO '{}'",
         s.path("out.csv")
     ));
     assert_eq!(
         std::fs::read_to_string(s.path("out.csv")).unwrap(),
-        "'@a,b,c,d,e\n'=cmd(),'-2+3,''+x,-2.5,a-b\n"
+        "'@a,b,c,d,e,f,g,h\n'=cmd(),'-2+3,''+x,-2.5,a-b,\"33009\",\"\",\n"
     );
     s.run(&format!("IMPORT '{}' INTO back", s.path("out.csv")));
     assert_eq!(
         (s.columns("SELECT * FROM back"), s.text("SELECT * FROM back")),
-        ("@a,b,c,d,e".into(), "=cmd(),-2+3,'+x,-2.5,a-b".into())
+        ("@a,b,c,d,e,f,g,h".into(), "=cmd(),-2+3,'+x,-2.5,a-b,33009,,NULL".into())
     );
 }
 

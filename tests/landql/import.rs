@@ -1,5 +1,10 @@
 //! Files as people save them, and files that are wrong.
 
+mod geoparquet;
+mod json;
+mod keys;
+mod shards;
+
 use std::io::Write;
 
 use crate::support::{Scratch, assert_close};
@@ -14,10 +19,21 @@ fn import(s: &Scratch, name: &str, contents: impl AsRef<[u8]>, rest: &str) -> St
     s.run(&format!("IMPORT '{}' INTO t {rest}", s.file(name, contents)))
 }
 
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(bytes).unwrap();
+    gzip.finish().unwrap()
+}
+
 #[test]
 fn every_way_of_saving_a_table_gives_the_same_one() {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    gzip.write_all(CLEAN.as_bytes()).unwrap();
+    let quoted = |text: &str| {
+        String::from_iter(text.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))))
+    };
+    let (header, body) = CLEAN.split_once('\n').unwrap();
+    let indexed = |first: &str, second: &str| {
+        format!("{first}{}", body.replace("\n0", &format!("\n{second}0")))
+    };
     let text = |contents: String| ("t.csv", contents.into_bytes());
     let forms = [
         text(CLEAN.into()),
@@ -39,7 +55,14 @@ fn every_way_of_saving_a_table_gives_the_same_one() {
         text("id,year,rain,embedding,wkt\n007,2020,1200.5,\"[0.5, -0.25, 0.125]\",POINT(-72.5 \
             43.25)\n010,2021,,[0.25 0.5 -0.125],POINT(-71.75 44)\n".into()),
         ("t.csv", [0xff, 0xfe].into_iter().chain(CLEAN.encode_utf16().flat_map(u16::to_le_bytes)).collect()),
-        ("t.csv.gz", gzip.finish().unwrap()),
+        ("t.csv.gz", gzip(CLEAN.as_bytes())),
+        text(quoted(CLEAN)),
+        text(format!("{header}\n{}", quoted(body))),
+        text(format!(",{header}\n{}", indexed("0,", "1,"))),
+        text(quoted(header) + &indexed("\"1\",", "\"2\",")),
+        text(CLEAN.replace(",,", ",\\N,").replace(",-", ",'-")),
+        text(CLEAN.replace("A0", "embedding_0")),
+        text(CLEAN.replace("A0", "AE_0")),
     ];
     let s = Scratch::new();
     for (name, contents) in forms {
@@ -166,6 +189,19 @@ fn axes_are_ordered_by_number_and_codes_are_decoded_once() {
         1e-8,
     );
     assert!(s.text("DESCRIBE t").ends_with("stored as AlphaEarth's 8-bit codes"));
+}
+
+#[test]
+fn vectors_named_as_alphaearths_get_a_note_if_they_are_far_too_long() {
+    let s = Scratch::new();
+    for (prefix, value, noted) in
+        [("A", 3.5, true), ("AE_", 3.5, true), ("A", 0.12, false), ("emb_", 3.5, false)]
+    {
+        let names = Vec::from_iter((0..64).map(|axis| format!("{prefix}{axis:02}"))).join(",");
+        let file = format!("{names}\n{}", vec![value.to_string(); 64].join(","));
+        assert_eq!(import(&s, "t.csv", file, "REPLACE").contains("far longer"), noted);
+        assert_close(&s.numbers("SELECT A63 FROM t"), &[value], 1e-6);
+    }
 }
 
 #[test]

@@ -75,7 +75,9 @@ fn measure(value: &Json) -> Option<f64> {
 
 pub(super) fn read(crs: &Json) -> Option<Crs> {
     match crs["type"].as_str()? {
-        "CompoundCRS" => Crs::new(&crs["components"][0]).ok()?.or_else(|| Crs::of(vec![], DEGREE, 0.0)),
+        "CompoundCRS" => {
+            Crs::new(&crs["components"][0]).ok()?.or_else(|| Crs::of(vec![], DEGREE, 0.0))
+        }
         "BoundCRS" => horizontal(&crs["source_crs"], helmert(&crs["transformation"])),
         _ => horizontal(crs, None),
     }
@@ -124,7 +126,9 @@ fn projection(conversion: &Json) -> Option<String> {
         let (written, value) = (parameter["name"].as_str()?, measure(parameter)?);
         let key = PARAMETERS.iter().find(|known| written.starts_with(known.0))?.1;
         text += &match key {
-            "lat_1" if method.contains("Cylindrical") || name == "merc" => format!(" +lat_ts={value}"),
+            "lat_1" if method.contains("Cylindrical") || name == "merc" => {
+                format!(" +lat_ts={value}")
+            }
             "lat_0" if method.ends_with("(1SP)") => format!(" +lat_0={value} +lat_1={value}"),
             "lat_ts" => format!(" +lat_ts={value} +lat_0={}", 90_f64.copysign(value)),
             _ => format!(" +{key}={value}"),

@@ -47,7 +47,7 @@ fn expected(what: &str, found: &str) -> String {
     }
 }
 
-fn after<'a>(mark: char, text: &'a str) -> Result<&'a str, String> {
+fn after(mark: char, text: &str) -> Result<&str, String> {
     let rest = text.trim_ascii_start().strip_prefix(mark);
     rest.map(str::trim_ascii_start).ok_or_else(|| expected(&format!("'{mark}'"), text))
 }

@@ -43,7 +43,8 @@ impl Segment {
     /// For each row, how many live ones precede it; null if it is deleted.
     fn ranks_among_live(&self) -> UInt32Array {
         let mut ranks = 0..;
-        let rank = |row: usize| match self.deleted(row / BLOCK)[row % BLOCK / 64] >> (row % 64) & 1 {
+        let rank = |row: usize| match self.deleted(row / BLOCK)[row % BLOCK / 64] >> (row % 64) & 1
+        {
             0 => ranks.next(),
             _ => None,
         };

@@ -89,7 +89,8 @@ impl Transaction<'_> {
         }
         // Merging only runs of like sizes rewrites each row a logarithmic number of times. Segments
         // under an index wait until their part is to be built again anyway.
-        let lasting = |index: &IndexInfo| next_part(index, &info.segments).unwrap_or(index.covered());
+        let lasting =
+            |index: &IndexInfo| next_part(index, &info.segments).unwrap_or(index.covered());
         let covered = info.indexes.iter().map(lasting).max().unwrap_or(0);
         let small = info.segments[covered..]
             .iter()

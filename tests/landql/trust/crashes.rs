@@ -1,0 +1,103 @@
+//! Fails each write, sync, rename and removal of each statement that writes. What is left must be
+//! as it was before, or as it is after; and as it is after, if the statement said that it was done.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use landql::ErrorKind;
+
+use super::disk::{Fault, FaultyDisk, Image, Loss, image, restore};
+use super::{contents, csv, history};
+use crate::support::{Scratch, landscape};
+
+const LOSSES: [Loss; 5] = [Loss::Nothing, Loss::Dropped, Loss::Torn, Loss::Names, Loss::Reordered];
+
+/// The database, and any exported files.
+fn state(root: &Path) -> (String, [Option<Vec<u8>>; 2]) {
+    let exports = ["out.csv", "out.parquet"].map(|name| std::fs::read(root.join(name)).ok());
+    (contents(&root.join("db")).unwrap(), exports)
+}
+
+/// The next writer must cope with whatever was left, and clear it away.
+fn carry_on(dir: &Path) {
+    let db = FaultyDisk::sound().open(dir);
+    db.execute("CREATE TABLE next AS SELECT 1", &[]).unwrap();
+    let checked = db.query("CHECK", &[]).unwrap().rows().unwrap();
+    let named: i64 = checked.iter().map(|row| row[1].as_i64().unwrap()).sum();
+    assert_eq!(dir.read_dir().unwrap().count() as i64, named + ["LOCK", "MANIFEST"].len() as i64);
+}
+
+/// Runs a statement with every fault at every point, and last with none. Returns the number of
+/// points, and of cases.
+fn fail_everywhere(root: &Path, statement: &str) -> (usize, usize) {
+    let (dir, start, before) = (root.join("db"), image(root), state(root));
+    FaultyDisk::sound().open(&dir).execute(statement, &[]).unwrap();
+    let (end, after) = (image(root), state(root));
+    assert!(before != after || statement.starts_with("COMPACT"), "{statement} changes nothing");
+
+    let (mut points, mut cases, mut seen) = (0, 0, BTreeSet::<(bool, Image)>::new());
+    for fault in [Fault::Error, Fault::Full, Fault::Crash] {
+        for point in 0.. {
+            restore(root, &start);
+            let disk = FaultyDisk::new(fault, point);
+            let outcome = disk.open(&dir).execute(statement, &[]);
+            let left = image(root);
+            if let Err(error) = &outcome {
+                assert_eq!(error.kind(), ErrorKind::Io, "{statement}: {error}");
+                // A full disk stops nothing after the commit, and nothing is left lying on it.
+                let lock = dir.join("LOCK");
+                let same =
+                    left.keys().filter(|&path| *path != lock && !path.ends_with("MANIFEST.new"));
+                assert!(
+                    fault != Fault::Full || same.eq(start.keys().filter(|&path| *path != lock))
+                );
+            }
+            // The power may also go just after a statement has failed, or has ended.
+            for loss in LOSSES {
+                cases += 1;
+                let found = disk.after(loss, left.clone());
+                if seen.insert((outcome.is_ok(), found.clone())) {
+                    restore(root, &found);
+                    let found = state(root);
+                    assert!(
+                        found == after || (outcome.is_err() && found == before),
+                        "{statement}: {fault:?} at {point}, then {loss:?}"
+                    );
+                    carry_on(&dir);
+                }
+            }
+            if !disk.has_failed() {
+                points = point as usize;
+                break;
+            }
+        }
+    }
+    restore(root, &end);
+    (points, cases)
+}
+
+#[test]
+fn a_statement_happens_whole_or_not_at_all() {
+    let s = Scratch::new();
+    let root = s.dir.path().canonicalize().unwrap().join("root");
+    std::fs::create_dir(&root).unwrap();
+    let (statements, mut points, mut cases) = (history(&s, &root.join("out")), 0, 0);
+    for statement in &statements {
+        let counts = fail_everywhere(&root, statement);
+        assert!(counts.0 >= 5, "{statement} was not seen to write");
+        (points, cases) = (points + counts.0, cases + counts.1);
+    }
+    println!("{} statements, {points} crash points, {cases} cases", statements.len());
+}
+
+#[test]
+fn so_does_an_append_that_merges_segments() {
+    let s = Scratch::new();
+    let root = s.dir.path().canonicalize().unwrap().join("root");
+    let import = format!("IMPORT '{}' INTO t", s.file("few.csv", csv(&landscape(3, 1, 4, 1))));
+    let db = FaultyDisk::sound().open(&root.join("db"));
+    db.execute(&[&import[..]; 7].join(";"), &[]).unwrap();
+    let (points, cases) = fail_everywhere(&root, &import);
+    assert_eq!(db.query("CHECK", &[]).unwrap().rows().unwrap()[0][1], 1.into());
+    println!("1 statement, {points} crash points, {cases} cases");
+}

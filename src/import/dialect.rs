@@ -1,6 +1,8 @@
 //! Works out from the start of a text file how it is delimited, where its header is, and how it
 //! writes numbers.
 
+use std::cmp::Reverse;
+
 use super::cell::{Cell, Notation, is_ambiguous};
 use super::quoting::{Written, is_sparing, written};
 use crate::plan::Options;
@@ -145,7 +147,11 @@ impl Head {
             })
         });
         let best = candidates.min_by_key(|&(dialect, columns)| {
-            (columns < 2, dialect.skipped_lines, std::cmp::Reverse(columns))
+            let names = dialect.records(text, 1).pop().unwrap_or_default();
+            // A quotation that opens inside a name shows that its cell began there.
+            let miscut = |name: &String| [",\"", ";\"", "\t\"", "|\""].iter().any(|cut| name.contains(cut));
+            let widths = Reverse((columns, names.len()));
+            (names.iter().any(miscut), columns < 2, dialect.skipped_lines, widths)
         });
         let (mut dialect, _) = best.ok_or_else(|| {
             Error::data(if whole { "it is empty" } else { "its first lines are over 8 MiB long" })

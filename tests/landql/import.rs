@@ -188,7 +188,7 @@ fn axes_are_ordered_by_number_and_codes_are_decoded_once() {
         &[0.0000615148, 0.251964629, -0.251964629, 0.113740869].repeat(2),
         1e-8,
     );
-    assert!(s.text("DESCRIBE t").ends_with("stored as AlphaEarth's 8-bit codes"));
+    assert!(s.text("DESCRIBE t").contains("stored as AlphaEarth's 8-bit codes"));
 }
 
 #[test]

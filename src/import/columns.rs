@@ -88,11 +88,15 @@ impl Reader<'_> {
         geometry.map_or(Ok(Vec::new()), |geometry| geometry.shapes(&raw.columns[geometry.column]))
     }
 
-    /// Whether a column is the geometry, and is stored as WKT in degrees because it is neither
-    /// text nor in degrees already.
+    /// Whether a column is the geometry, and is to be stored as WKT in degrees. A plain column of
+    /// text in degrees stays as it is written.
     fn is_respelled(&self, column: usize, values: &ArrayRef) -> bool {
-        self.layout.geometry.as_ref().is_some_and(|geometry| geometry.column == column)
-            && (self.layout.geometry_crs.is_some() || !values.data_type().is_string())
+        let geometry = self.layout.geometry.as_ref().filter(|geometry| geometry.column == column);
+        geometry.is_some_and(|geometry| {
+            !geometry.encoding.is_empty()
+                || self.layout.geometry_crs.is_some()
+                || !values.data_type().is_string()
+        })
     }
 
     /// A column of keys for a table's whole numbers. `007` is 7, and any other text matches none.

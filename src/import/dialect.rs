@@ -149,7 +149,8 @@ impl Head {
         let best = candidates.min_by_key(|&(dialect, columns)| {
             let names = dialect.records(text, 1).pop().unwrap_or_default();
             // A quotation that opens inside a name shows that its cell began there.
-            let miscut = |name: &String| [",\"", ";\"", "\t\"", "|\""].iter().any(|cut| name.contains(cut));
+            let miscut =
+                |name: &String| [",\"", ";\"", "\t\"", "|\""].iter().any(|cut| name.contains(cut));
             let widths = Reverse((columns, names.len()));
             (names.iter().any(miscut), columns < 2, dialect.skipped_lines, widths)
         });

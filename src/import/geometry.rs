@@ -16,7 +16,8 @@ pub(super) struct Geometry {
     pub column: usize,
     /// Its reference system, as PROJJSON or by name; null for degrees.
     pub crs: serde_json::Value,
-    /// GeoParquet's word for how it is stored, which tells apart shapes that are nested alike.
+    /// The format's word for how it is stored, if it has one. It tells apart shapes that are
+    /// nested alike.
     pub encoding: String,
 }
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use bytemuck::Pod;
 use memmap2::Mmap;
@@ -119,6 +120,7 @@ impl FileWriter {
 pub(crate) struct MappedFile {
     path: PathBuf,
     map: Mmap,
+    modified: Option<SystemTime>,
     description: Extent,
     /// The length of the checksummed part.
     body: usize,
@@ -155,10 +157,19 @@ impl MappedFile {
         Ok(Self {
             path: path.to_owned(),
             map,
+            modified: file.metadata().and_then(|metadata| metadata.modified()).ok(),
             description: Extent { offset, len },
             body,
             checked,
             decoded: OnceLock::new(),
+        })
+    }
+
+    /// Whether something has written to it since it was mapped. Removing it does no harm.
+    pub fn has_changed(&self) -> bool {
+        let now = self.path.metadata();
+        now.is_ok_and(|now| {
+            now.len() != self.map.len() as u64 || now.modified().ok() != self.modified
         })
     }
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -14,11 +15,21 @@ use crate::lock::{identity, identity_of};
 use crate::manifest::{FileInfo, MANIFEST, Manifest};
 use crate::{Disk, Error, OsDisk, Place, Result, Table, TableInfo, Transaction, Watch};
 
+/// How long mapped files go unwatched, for each that there is. Looking at one takes about a
+/// microsecond.
+const UNWATCHED: Duration = Duration::from_micros(200);
+
 /// A database directory, which need not exist until the first write.
 pub struct Store {
     pub(crate) files: Arc<Files>,
     pub(crate) disk: Arc<dyn Disk>,
-    latest: Mutex<Option<Arc<Snapshot>>>,
+    latest: Mutex<Latest>,
+}
+
+struct Latest {
+    snapshot: Option<Arc<Snapshot>>,
+    /// When the mapped files are next looked at.
+    due: Instant,
 }
 
 /// The files mapped so far, shared between snapshots so that each page is checked once.
@@ -51,7 +62,8 @@ impl Store {
     pub fn on(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let dir = std::path::absolute(dir).at(dir)?;
         let files = Files { manifest: dir.join(MANIFEST), dir, mapped: Mutex::default() };
-        Ok(Self { files: Arc::new(files), disk, latest: Mutex::default() })
+        let latest = Latest { snapshot: None, due: Instant::now() }.into();
+        Ok(Self { files: Arc::new(files), disk, latest })
     }
 
     /// The directory.
@@ -67,7 +79,15 @@ impl Store {
     /// The latest commit, by any process; `None` if there is no database yet.
     pub fn snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
         let current = identity(&self.files.manifest);
-        let mut latest = locked(&self.latest);
+        let Latest { snapshot: latest, due } = &mut *locked(&self.latest);
+        // A file that is cut short under its map would end the process at the next read.
+        if *due <= Instant::now() {
+            let mut mapped = locked(&self.files.mapped);
+            if mapped.extract_if(|_, file| file.has_changed()).count() > 0 {
+                *latest = None;
+            }
+            *due = Instant::now() + UNWATCHED * mapped.len() as u32;
+        }
         let known = latest.as_ref().and_then(|snapshot| snapshot.source.as_ref());
         if current.is_none() || current != known.map(|source| source.0) {
             *latest = Snapshot::read(&self.files)?.map(Arc::new);

@@ -42,14 +42,11 @@ impl Crs {
         if described.is_null() || name.ends_with("CRS84") || matches!(code, Some(0 | 4326)) {
             return Ok(None);
         }
-        let named = match code {
-            Some(code) => by_code(code),
-            None => name.starts_with('+').then(|| Proj::from_proj_string(&name).ok()).flatten(),
+        let named = || {
+            let text = || name.starts_with('+').then(|| Proj::from_proj_string(&name).ok())?;
+            Self::of(vec![code.map_or_else(text, by_code)?], DEGREE, 0.0)
         };
-        // Only a description gives the unit of coordinates that are not projected.
-        let named = named.filter(|proj| described.is_string() || !proj.is_latlong());
-        let named = named.and_then(|proj| Self::of(vec![proj], DEGREE, 0.0));
-        named.or_else(|| projjson::read(described)).map(Some).ok_or_else(|| {
+        projjson::read(described).or_else(named).map(Some).ok_or_else(|| {
             let name = excerpt(described["name"].as_str().unwrap_or(&name), 60);
             Error::data(format!("coordinates in {name} cannot be turned into degrees")).help(
                 "convert them to EPSG:4326 first, or give a PROJ string with OPTIONS (crs = ...)",
@@ -97,6 +94,8 @@ fn by_code(code: u16) -> Option<Proj> {
     match code {
         // NAD27's own shift needs grid files. This is the mean for the contiguous US.
         4267 => Proj::from_proj_string("+proj=longlat +ellps=clrk66 +towgs84=-8,160,176").ok(),
+        // proj4rs's definitions of these put points hundreds of kilometres from where PROJ does.
+        2065 | 3167 | 5513 | 8044 | 8045 => None,
         _ => Proj::from_epsg_code(code).ok(),
     }
 }

@@ -1,17 +1,18 @@
-//! Reads a reference system from its PROJJSON description, for one that has no known EPSG code.
+//! Reads a reference system from its PROJJSON description, with or without an EPSG code.
 
 use proj4rs::Proj;
 use serde_json::Value as Json;
 
 use super::{Crs, DEGREE, by_code, epsg_code};
 
-const METHODS: [(&str, &str); 31] = [
+const METHODS: [(&str, &str); 32] = [
     ("Albers Equal Area", "aea"),
     ("American Polyconic", "poly"),
     ("Azimuthal Equidistant", "aeqd"),
     ("Cassini-Soldner", "cass"),
     ("Equal Earth", "eqearth"),
     ("Equidistant Conic", "eqdc"),
+    ("Equidistant Cylindrical", "eqc"),
     ("Equidistant Cylindrical (Spherical)", "eqc"),
     ("Gnomonic", "gnom"),
     ("Hotine Oblique Mercator (variant A)", "omerc +no_uoff"),
@@ -91,7 +92,9 @@ fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
     };
     let datum = if base["datum"].is_null() { &base["datum_ensemble"] } else { &base["datum"] };
     let (ellipsoid, mut steps) = (ellipsoid(&datum["ellipsoid"])?, Vec::new());
-    let unit = factor(&crs["coordinate_system"]["axis"][0]["unit"]);
+    let axes = &crs["coordinate_system"]["axis"];
+    // Southing and then westing is not an order that the projections here know.
+    let unit = (axes[1]["direction"] != "west").then(|| factor(&axes[0]["unit"]))?;
     if crs["type"] == "ProjectedCRS" {
         let projection = projection(&crs["conversion"])?;
         let text = format!("{projection} {ellipsoid} +to_meter={unit}");

@@ -14,7 +14,7 @@ pub(super) use self::text::{member, members};
 use super::cell::Notation;
 use super::cells::Cells;
 use super::geometry::Geometry;
-use super::input::{Input, JSON};
+use super::input::{Input, JSON, unreadable};
 use super::source::{Raw, Source};
 use crate::context::Context;
 use crate::words::{excerpt, grouped};
@@ -47,7 +47,10 @@ pub(super) struct JsonFile {
 fn fields(row: &[u8]) -> std::result::Result<(Members<'_>, bool), String> {
     let outer = members(str::from_utf8(row).map_err(|_| "it is not UTF-8")?)?;
     let (geometry, properties) = (member(&outer, GEOMETRY), member(&outer, "properties"));
-    if member(&outer, "type") != Some("\"Feature\"") || geometry.or(properties).is_none() {
+    let signs =
+        [member(&outer, "type").filter(|&kind| kind == "\"Feature\""), geometry, properties];
+    let is_object = |value: &str| value.starts_with('{') || value == "null";
+    if signs.iter().flatten().count() < 2 || !properties.is_none_or(is_object) {
         return Ok((outer, false));
     }
     let mut fields = properties.filter(|&value| value != "null").map_or(Ok(vec![]), members)?;
@@ -71,7 +74,8 @@ fn each_row(input: &Input, context: &Context, each: &mut records::Each) -> Resul
             }
             each(line, row)
         };
-        let collections = match input.is(&JSON) {
+        let is_list = text.fill_buf().map_err(unreadable)?.starts_with(b"[");
+        let collections = match is_list || input.is(&JSON) {
             true => records::documents(text, each)?,
             false => records::lines(text, each).map(|()| Vec::new())?,
         };
@@ -175,7 +179,7 @@ impl Source for JsonFile {
 
     fn geometry(&self) -> Option<Geometry> {
         let column = *self.columns.get(GEOMETRY).filter(|_| self.has_features)?;
-        Some(Geometry { crs: self.crs.clone(), ..Geometry::in_degrees(column) })
+        Some(Geometry { column, crs: self.crs.clone(), encoding: "GeoJSON".into() })
     }
 
     fn steps(&self) -> u64 {

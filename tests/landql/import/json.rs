@@ -40,6 +40,7 @@ fn every_form_of_json_gives_the_same_table() {
         ("t.jsonl", objects("\n")),
         ("t.ndjson", format!("\u{feff}{}\r\n\r\n", objects("\r\n\r\n"))),
         ("t.jsonl", objects("\n").replace("\"rain\": NaN, ", "").replace("embedding", "features")),
+        ("t.jsonl", format!("[{}]", objects(",\n"))),
         ("t.txt", objects("\n")),
         ("t.json", objects("\n").replace("NaN", "\"NA\"").replace("embedding", "features")),
         ("t.json", format!("[\n{}\n]", objects(",")).replace(", ", ",\n  ")),
@@ -76,7 +77,7 @@ fn json_keeps_its_types_and_every_digit() {
     let at = (-122.41941550000001, 37.774929500000006);
     let feature = format!(r#"{{"type": "Feature", "id": "0_1", "geometry": {}}}"#, point(at));
     import(&s, "t.geojson", feature, "REPLACE");
-    assert_eq!(s.text("SELECT id, lon, lat FROM t"), format!("0_1,{},{}", at.0, at.1));
+    assert_eq!(s.text("SELECT * FROM t"), format!("0_1,POINT({0} {1}),{0},{1}", at.0, at.1));
 }
 
 #[test]

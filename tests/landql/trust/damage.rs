@@ -48,6 +48,17 @@ fn a_flipped_byte_a_cut_or_a_lost_file_is_named() {
 }
 
 #[test]
+fn so_is_a_file_that_is_cut_while_the_database_is_open() {
+    let s = Scratch::with("t", &landscape(3000, 1, 4, 1));
+    let query = "SELECT sum(v) FROM t SIMILAR TO ROWS (id = 1) WHERE id > 5";
+    s.run(query);
+    let (path, _) = image(s.db.path()).into_iter().max_by_key(|file| file.1.len()).unwrap();
+    std::fs::write(&path, "").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(1));
+    s.fails(query, &[path.to_str().unwrap(), "is damaged"]);
+}
+
+#[test]
 fn a_damaged_index_says_how_to_rebuild_it_and_stops_nothing_else() {
     let s = database();
     let expected = contents(s.db.path()).unwrap();

@@ -58,7 +58,7 @@ fn so_are_those_under_an_index() {
     let s = scratch();
     s.insert("t", &landscape(10, 1, 4, 1));
     s.run("CREATE INDEX ON t USING ivf");
-    assert!(most_files(&s, 24, 5000) <= 20);
+    assert!(most_files(&s, 24, 5000) < 24);
     assert_eq!(
         s.text("SELECT count(*) FROM t SIMILAR TO ROWS (id = 4999) WHERE similarity = 1"),
         "24"

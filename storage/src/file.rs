@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use bytemuck::Pod;
 use memmap2::Mmap;
@@ -64,6 +65,11 @@ impl FileWriter {
         Ok(extent)
     }
 
+    /// Writes an array of another file, once it has passed its checksums.
+    pub fn copy(&mut self, from: &MappedFile, extent: Extent) -> Result<Extent> {
+        self.array::<u8>(from.array(extent)?)
+    }
+
     /// Starts an array that is written in pieces.
     pub fn start(&mut self) -> Result<Extent> {
         self.write(&[0; ALIGN][..self.written.next_multiple_of(ALIGN) - self.written])?;
@@ -114,6 +120,7 @@ impl FileWriter {
 pub(crate) struct MappedFile {
     path: PathBuf,
     map: Mmap,
+    modified: Option<SystemTime>,
     description: Extent,
     /// The length of the checksummed part.
     body: usize,
@@ -130,8 +137,10 @@ impl MappedFile {
             return Err(damaged("it does not start as a LandQL file does"));
         }
         let [_, version, stored_id]: [u64; 3] = bytemuck::pod_read_unaligned(&map[..24]);
-        if version as u32 != VERSION {
-            return Err(Error::Version(path.to_owned(), version as u32));
+        match version as u32 {
+            VERSION => {}
+            0 => return Err(damaged("it has no format version")),
+            newer => return Err(Error::Version(path.to_owned(), newer)),
         }
         let trailer = &map[map.len() - TRAILER..];
         let [offset, len, body, sum]: [u64; 4] = bytemuck::pod_read_unaligned(trailer);
@@ -148,10 +157,19 @@ impl MappedFile {
         Ok(Self {
             path: path.to_owned(),
             map,
+            modified: file.metadata().and_then(|metadata| metadata.modified()).ok(),
             description: Extent { offset, len },
             body,
             checked,
             decoded: OnceLock::new(),
+        })
+    }
+
+    /// Whether something has written to it since it was mapped. Removing it does no harm.
+    pub fn has_changed(&self) -> bool {
+        let now = self.path.metadata();
+        now.is_ok_and(|now| {
+            now.len() != self.map.len() as u64 || now.modified().ok() != self.modified
         })
     }
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -14,11 +15,21 @@ use crate::lock::{identity, identity_of};
 use crate::manifest::{FileInfo, MANIFEST, Manifest};
 use crate::{Disk, Error, OsDisk, Place, Result, Table, TableInfo, Transaction, Watch};
 
+/// How long mapped files go unwatched, for each that there is. Looking at one takes about a
+/// microsecond.
+const UNWATCHED: Duration = Duration::from_micros(200);
+
 /// A database directory, which need not exist until the first write.
 pub struct Store {
     pub(crate) files: Arc<Files>,
     pub(crate) disk: Arc<dyn Disk>,
-    latest: Mutex<Option<Arc<Snapshot>>>,
+    latest: Mutex<Latest>,
+}
+
+struct Latest {
+    snapshot: Option<Arc<Snapshot>>,
+    /// When the mapped files are next looked at.
+    due: Instant,
 }
 
 /// The files mapped so far, shared between snapshots so that each page is checked once.
@@ -51,7 +62,8 @@ impl Store {
     pub fn on(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let dir = std::path::absolute(dir).at(dir)?;
         let files = Files { manifest: dir.join(MANIFEST), dir, mapped: Mutex::default() };
-        Ok(Self { files: Arc::new(files), disk, latest: Mutex::default() })
+        let latest = Latest { snapshot: None, due: Instant::now() }.into();
+        Ok(Self { files: Arc::new(files), disk, latest })
     }
 
     /// The directory.
@@ -59,10 +71,23 @@ impl Store {
         &self.files.dir
     }
 
+    /// What it makes its changes through.
+    pub fn disk(&self) -> &dyn Disk {
+        &*self.disk
+    }
+
     /// The latest commit, by any process; `None` if there is no database yet.
     pub fn snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
         let current = identity(&self.files.manifest);
-        let mut latest = locked(&self.latest);
+        let Latest { snapshot: latest, due } = &mut *locked(&self.latest);
+        // A file that is cut short under its map would end the process at the next read.
+        if *due <= Instant::now() {
+            let mut mapped = locked(&self.files.mapped);
+            if mapped.extract_if(|_, file| file.has_changed()).count() > 0 {
+                *latest = None;
+            }
+            *due = Instant::now() + UNWATCHED * mapped.len() as u32;
+        }
         let known = latest.as_ref().and_then(|snapshot| snapshot.source.as_ref());
         if current.is_none() || current != known.map(|source| source.0) {
             *latest = Snapshot::read(&self.files)?.map(Arc::new);
@@ -114,7 +139,13 @@ impl Files {
             }
             file => file.at(&self.manifest)?,
         };
-        Ok(Some((MappedFile::open(&file, &self.manifest, 0)?.description()?, file)))
+        let mapped = MappedFile::open(&file, &self.manifest, 0)?;
+        match mapped.description::<Manifest>()? {
+            manifest if manifest.tables.iter().all(TableInfo::is_sound) => {
+                Ok(Some((manifest, file)))
+            }
+            _ => Err(mapped.damaged("its counts contradict each other")),
+        }
     }
 }
 
@@ -154,7 +185,9 @@ impl Snapshot {
         watch.begin(&format!("Checking {}", table.name), table.bytes());
         let files: Vec<_> = table.files().collect();
         files.par_iter().try_for_each(|&file| {
-            self.files.open(file)?.check().and_then(|()| watch.advance(file.bytes))
+            let checked = self.files.open(file).and_then(|mapped| mapped.check());
+            checked.map_err(|error| table.with_remedy(error))?;
+            watch.advance(file.bytes)
         })?;
         Ok(files.len())
     }

@@ -56,7 +56,7 @@ pub(crate) fn relations(source: &Source) -> Result<Vec<String>> {
     if quantities.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = source.run(&match source.table.info().analysis_is_current() {
+    let rows = source.run_quietly(&match source.table.info().analysis_is_current() {
         Some(true) => format!("SHOW DICTIONARY {table} ORDER BY abs(rho) DESC"),
         _ => format!("SELECT x AS dimension, y AS variable, r AS rho FROM (CORRELATE DIMENSIONS WITH VARIABLES FROM {table} OPTIONS (sample = 20000))"),
     })?;

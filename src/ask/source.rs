@@ -76,12 +76,21 @@ impl Source {
 
     /// Runs a query, and keeps it as one of those behind the answer.
     pub fn run(&self, statement: &str) -> Result<Vec<Record>> {
+        self.keep(statement);
+        self.look_up(statement)
+    }
+
+    /// The same, but its notes are dropped.
+    pub fn run_quietly(&self, statement: &str) -> Result<Vec<Record>> {
+        self.keep(statement);
+        self.afresh()?.look_up(statement)
+    }
+
+    fn keep(&self, statement: &str) {
         let mut kept = locked(&self.statements);
         if !kept.iter().any(|earlier| earlier == statement) {
             kept.push(statement.into());
         }
-        drop(kept);
-        self.look_up(statement)
     }
 
     /// Runs a query that is behind no figure of the answer.

@@ -22,9 +22,11 @@ pub(crate) const FLOOD_RISK: Intent = Intent {
     stock_question: "What is the flood risk near {}?",
     subject: "flooding",
     triggers: [
-        "flood floodplain floodwater inundat* deluge overflow storm_surge sea_level_rise high_water under_water \
-         underwater submerg* waterlog* levee fema",
-        "storm hurricane",
+        "flood floodplain floodwater inundat* deluge overflow storm_surge sea_level_rise \
+         high_water under_water underwater submerg* waterlog* levee fema stormwater \
+         burst_their_bank burst_its_bank rising_river rising_water river_rise water_pool \
+         ponding washed_out washed_away swamped",
+        "storm hurricane downpour",
     ],
     roles: "+precipitation +peak_precipitation +runoff +flow_accumulation -elevation -slope \
             +impervious +soil_moisture -water_distance +open_water +clay",
@@ -39,8 +41,9 @@ pub(crate) const DROUGHT: Intent = Intent {
     subject: "drought",
     triggers: [
         "drought arid aridity parched desertif* water_stress water_shortage water_scarc* \
-         dry_spell moisture_stress moisture_deficit water_deficit dry_out run_out_of_water",
-        "dry desert thirsty scarc* shortage",
+         dry_spell moisture_stress moisture_deficit water_deficit dry_out run_out_of_water \
+         dryness short_of_water lack_of_rain lack_of_water run_dry enough_water",
+        "dry desert thirsty scarc* shortage dried",
     ],
     roles: "-precipitation -soil_moisture +day_temperature +temperature -evapotranspiration -ndvi \
             -water_capacity -runoff",
@@ -55,8 +58,11 @@ const VEGETATION: Intent = Intent {
     subject: "vegetation",
     triggers: [
         "vegetat* ndvi evi lai green greenery canopy tree_cover plant_cover forest_cover leaf \
-         leaves foliage biomass lush flora deforest* verdant photosynth*",
-        "tree forest wood woodland plant grass grassland shrub ecosystem habitat prairie",
+         leaves foliage biomass lush flora deforest* verdant photosynth* primary_productiv* \
+         grow_naturally grow_wild vegetative",
+        "tree forest wood woodland plant grass grassland shrub ecosystem habitat prairie barren \
+         brush scrub timber conifer* deciduous evergreen pine oak meadow rainforest jungle weed \
+         botan* chlorophyll phenolog* ecolog*",
     ],
     roles: "ndvi evi tree_cover leaf_area peak_ndvi forest precipitation",
     caveat: "Yearly greenness and cover do not show species, the age of a stand or its state in \
@@ -68,11 +74,14 @@ const AGRICULTURE: Intent = Intent {
     stock_question: "How good for farming is {}?",
     subject: "farming",
     triggers: [
-        "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard vineyard \
-         graze pasture ranch livestock cattle garden corn maize wheat soy soybean rice cotton \
-         barley potato potatoes grape almond apple vegetable fruit tomato lettuce sorghum oats canola citrus peach hay alfalfa \
-         growing_season growing_condition",
-        "grow farmland cropland wine sow",
+        "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard \
+         vineyard graze pasture ranch livestock cattle garden corn maize wheat soy soybean rice \
+         cotton barley potato potatoes grape almond apple vegetable fruit tomato lettuce \
+         sorghum oats canola citrus peach hay alfalfa growing_season growing_condition \
+         rangeland dairy sheep goat poultry for_growing to_grow i_grow we_grow i_plant we_plant \
+         to_plant planting tillage plough plow homestead berry blueberry strawberry cherry bean \
+         peanut tobacco avocado olive onion",
+        "grow farmland cropland wine sow thrive",
     ],
     roles: "precipitation temperature cropland soil_carbon soil_ph soil_moisture water_capacity \
             clay ndvi slope",
@@ -86,7 +95,9 @@ const CLIMATE: Intent = Intent {
     subject: "the climate",
     triggers: [
         "climat* weather temperature precip* rainfall humid humidity dew_point snow snowfall",
-        "rain hot warm cold cool wet heat mild chilly freeze frost sun summer winter muggy",
+        "rain hot warm cold cool wet heat mild chilly freeze frost sun summer winter muggy wind \
+         cloud damp season tropical temperate degrees celsius fahrenheit heatwave scorching \
+         thunderstorm",
     ],
     roles: "temperature precipitation peak_precipitation day_temperature night_temperature \
             dew_point evapotranspiration",
@@ -99,9 +110,11 @@ const TERRAIN: Intent = Intent {
     stock_question: "What is the terrain like at {}?",
     subject: "the terrain",
     triggers: [
-        "terrain topograph* elevation altitude slope steep relief landform sea_level mountainous \
-         hilly rugged gradient landslide geomorph*",
-        "flat hill hillside mountain how_high high_up low_lying height aspect valley",
+        "terrain topograph* elevation altitude slope steep relief landform sea_level \
+         mountainous hilly rugged gradient landslide geomorph* lay_of_the_land lie_of_the_land",
+        "flat hill hillside mountain how_high high_up low_lying height aspect valley elevated \
+         ridge rolling mile_high how_low ground_level land_level level_ground plateau canyon \
+         cliff peak summit upland lowland incline undulat*",
     ],
     roles: "elevation slope aspect flow_accumulation",
     caveat: "A site's figures smooth over cliffs, gullies and anything else smaller than the site, \
@@ -115,8 +128,10 @@ const HYDROLOGY: Intent = Intent {
     triggers: [
         "hydrolog* runoff run_off soil_moisture evapo* transpir* watershed catchment streamflow \
          groundwater aquifer drain drainage water_balance water_cycle water_budget water_table \
-         water_availab* water_resource infiltrat* flow_accumulation",
-        "water stream river lake wetland moist moisture creek pond",
+         water_availab* water_resource infiltrat* flow_accumulation wet_is_the_soil wet_soil \
+         soil_wet moist_is_the_soil snowmelt surface_water much_water",
+        "water stream river lake wetland moist moisture creek pond saturat* marsh swamp bog \
+         boggy soggy reservoir seep*",
     ],
     roles: "runoff soil_moisture evapotranspiration precipitation flow_accumulation water_capacity \
             open_water water_distance",
@@ -130,9 +145,11 @@ const URBAN: Intent = Intent {
     subject: "urban development",
     triggers: [
         "urban* built_up imperv* pave pavement populat* nightlight night_light nighttime_light \
-         light_pollution heat_island suburb* sprawl crowded rural concrete asphalt",
+         light_pollution heat_island suburb* sprawl crowded rural concrete asphalt night_sky \
+         human_footprint metropol*",
         "develop development building city bright lights people settled settlement housing road \
-         infrastructure resident inhabit*",
+         infrastructure resident inhabit* built sealed remote industrial town neighborhood \
+         neighbourhood traffic house",
     ],
     roles: "impervious population nightlights developed night_temperature tree_cover",
     caveat: "These figures do not show what buildings are for, who lives in them or what is planned.",
@@ -143,8 +160,10 @@ const SOIL: Intent = Intent {
     stock_question: "What is the soil like at {}?",
     subject: "the soil",
     triggers: [
-        "soil topsoil subsoil clay loam silt ph organic_carbon organic_matter edaphic pedolog* dirt",
-        "sand acid acidic acidity alkalin* fertil* carbon erosion nutrient",
+        "soil topsoil subsoil clay loam silt ph organic_carbon organic_matter edaphic pedolog* \
+         dirt humus",
+        "sand acid acidic acidity alkalin* fertil* carbon erosion nutrient salty salin* rocky \
+         stony gravel peat compact*",
     ],
     roles: "clay soil_carbon soil_ph water_capacity soil_moisture",
     caveat: "Soil varies within a field, so these figures are no substitute for a soil test.",
@@ -156,8 +175,9 @@ const LAND_USE: Intent = Intent {
     subject: "land use",
     triggers: [
         "land_use landuse land_cover landcover land_is_used land_being_used type_of_land \
-         kind_of_land land_type zoning lulc",
-        "classif* cover used_for",
+         kind_of_land land_type zoning lulc use_the_land use_of_land use_of_the_land land_used \
+         land_divided occupies_the_land",
+        "classif* cover used_for residential commercial occupy",
     ],
     roles: "land_cover developed cropland forest open_water impervious tree_cover ndvi population \
             nightlights",
@@ -180,8 +200,10 @@ pub(crate) const COMPARISON: Intent = Intent {
     subject: "which other places are like the land",
     triggers: [
         "similar* resembl* analog* comparable compar* alike twin match lookalike counterpart \
-         equivalent place_like area_like location_like site_like region_like town_like city_like \
-         somewhere_like anywhere_like where_else elsewhere same_as the_same most_like",
+         equivalent place_like area_like location_like site_like region_like town_like \
+         city_like somewhere_like anywhere_like where_else elsewhere same_as the_same most_like \
+         other_area other_place other_region other_location other_site other_town there_another \
+         nearest_neighb*",
         "",
     ],
     caveat: "Similarity is of the embeddings, which sum up how land looks from orbit over a year. \
@@ -196,9 +218,11 @@ pub(crate) const CHANGE: Intent = Intent {
     triggers: [
         "change trend over_time over_the_year through_the_year across_the_year year_to_year \
          year_over_year time_series evolv* evolution increase decrease decline expand expansion \
-         shrink shrunk shift transform* lose lost loss gained recover* regrow* deforest* degrad* \
+         shrink shrunk shift transform* lost loss gained recover* regrow* deforest* degrad* \
          become became used_to getting drying warming greening browning history historical \
-         recent_year all_year stable stability trajectory risen fallen",
+         recent_year all_year stable stability trajectory risen fallen than_before than_it_was \
+         as_it_was in_the_past lately happened_to warmed cooled greened going_up going_down \
+         worsen* improving which_year between_years interannual fluctuat* losing",
         "",
     ],
     caveat: "A change in the embedding shows that the land looks different, and not why: weather, \
@@ -225,7 +249,7 @@ pub(crate) const INTENTS: [&Intent; 13] = [
 ];
 const SUBJECTS: usize = 10;
 
-/// Three of these in one question ask how the land is shared among them.
+/// Three of these in one question, or a choice of two, ask how the land is shared among them.
 const COVERS: [&str; 4] = [
     "forest wood woodland tree",
     "farm farmland crop cropland agricultur*",
@@ -253,8 +277,8 @@ impl Intent {
             }
             at += longest;
         }
-        if scores[..2] == [0, 0] && COVERS.iter().filter(|cover| has_any(words, cover)).count() >= 3
-        {
+        let covers = COVERS.iter().filter(|cover| has_any(words, cover)).count();
+        if scores[..2] == [0, 0] && covers + usize::from(has_any(words, "or")) >= 3 {
             return &LAND_USE;
         }
         let best = (0..SUBJECTS).rev().max_by_key(|&index| scores[index]);

@@ -30,7 +30,7 @@ const fn role(
 /// A column's name goes to the first that it fits.
 #[rustfmt::skip]
 pub(crate) const ROLES: [Role; 32] = [
-    role("water_distance", "distance to water", ["a shorter way to water", "a longer way to water"], "dist+water distance+water dist+river distance+river", ""),
+    role("water_distance", "distance to water", ["less distance to water", "more distance to water"], "dist+water distance+water dist+river distance+river", ""),
     role("peak_precipitation", "precipitation in the wettest month", ["less rain in its wettest month", "more rain in its wettest month"], "precip+max precipitation+max", "wettest_month"),
     role("precipitation", "precipitation", ["less precipitation", "more precipitation"], "precip precipitation ppt prcp rain rainfall bio12", "rain rainfall precip* wet dry"),
     role("dew_point", "dew point", ["drier air", "more humid air"], "dew dewpoint tdmean", "dew humid humidity muggy"),

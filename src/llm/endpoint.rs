@@ -184,6 +184,10 @@ impl ChatEndpoint {
                 .unusable("was cut off at its length limit")
                 .help("raise the server's limit on tokens or on context")),
             (Some("content_filter"), _) => Err(self.unusable("was cut off by a content filter")),
+            // A placeholder such as "none" is no secret, and may well be a word of the reply.
+            (_, Value::String(text)) if self.key.as_ref().is_some_and(|key| key.len() < 8) => {
+                Ok(text.clone())
+            }
             (_, Value::String(text)) => Ok(self.hiding_key(text)),
             (_, Value::Null) if choice["message"].is_object() => Err(self.unusable("is empty")),
             _ => Err(self

@@ -71,8 +71,7 @@ impl Outline {
 
     /// The one that is meant by `Vermont` or `Grafton County, NH`.
     pub fn written(text: &str) -> Option<&'static Self> {
-        let (name, qualifier) =
-            text.get(..text.len().min(200))?.split_once(',').unwrap_or((text, ""));
+        let (name, qualifier) = text.split_once(',').unwrap_or((text, ""));
         match Self::named(&fold(name), &fold(qualifier))[..] {
             [only] => Some(only),
             _ => None,

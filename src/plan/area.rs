@@ -53,13 +53,6 @@ impl Scope<'_> {
     }
 
     fn polygons(&self, text: &str) -> Result<Area> {
-        if let Some(outline) = Outline::written(text) {
-            if outline.kind == OutlineKind::Informal {
-                let note = format!("the outline of the region {outline} is approximate");
-                self.planner.context.note(note);
-            }
-            return Ok(outline.area().clone());
-        }
         let area = if [".geojson", ".json", ".wkt"]
             .iter()
             .any(|ending| text.to_lowercase().ends_with(ending))
@@ -72,12 +65,7 @@ impl Scope<'_> {
                 .and_then(|text| Area::polygons(&text));
             area.map_err(|error| error.in_file(&path))?
         } else if !text.contains(['(', '{']) {
-            let message = format!(
-                "'{}' is not WKT, GeoJSON, the path of a .geojson file, or the name of one US \
-                 state, county or region",
-                excerpt(text, 60)
-            );
-            return Err(Error::unknown(message, text, Outline::well_known()));
+            return self.named_area(text);
         } else {
             Area::polygons(text)?
         };
@@ -89,6 +77,23 @@ impl Scope<'_> {
             );
         }
         Ok(area)
+    }
+
+    fn named_area(&self, name: &str) -> Result<Area> {
+        let outline = Outline::written(name).ok_or_else(|| {
+            let message = format!(
+                "'{}' is not WKT, GeoJSON, the path of a .geojson file, or the name of one US \
+                 state, county or region",
+                excerpt(name, 60)
+            );
+            Error::unknown(message, name, Outline::well_known())
+        })?;
+        if outline.kind == OutlineKind::Informal {
+            self.planner
+                .context
+                .note(format!("the outline of the region {outline} is approximate"));
+        }
+        Ok(outline.area().clone())
     }
 }
 

@@ -106,3 +106,14 @@ fn users_own_places_come_first_and_are_kept() {
     assert_eq!(s.text("SHOW PLACES"), "Home farm,-73.0,44.0");
     assert_eq!(s.text(&near("Boston")), "-71.0,42.5");
 }
+
+#[test]
+fn a_state_a_county_or_a_region_is_an_area() {
+    let s = grid(-112.25, 35.25, -100.25, 43.25);
+    let count = |name: &str| format!("SELECT count(*) FROM t WHERE WITHIN POLYGON '{name}'");
+    // Colorado spans 7 degrees by 4.
+    assert_eq!([s.text(&count("Colorado")), s.text(&count("co"))], ["112", "112"]);
+    assert_eq!(s.text(&count("Grafton County, NH")), "0");
+    assert!(s.run(&count("front range")).contains("approximate"));
+    s.fails(&count("Colorad"), &["did you mean Colorado"]);
+}

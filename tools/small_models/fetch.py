@@ -1,4 +1,4 @@
-"""Download a SmolLM2 model from its publisher, and repack it for llama.cpp at 8 bits a weight.
+"""Download a SmolLM2 model from its publisher, and repack its exact weights for llama.cpp.
 
     python tools/small_models/fetch.py HuggingFaceTB/SmolLM2-135M-Instruct out.gguf
 
@@ -16,7 +16,6 @@ import safetensors
 from huggingface_hub import snapshot_download
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -57,10 +56,7 @@ def add_weights(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> N
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
         known_as = names.get_name(name, try_suffixes=[".weight"])
         assert known_as is not None
-        if weights.ndim == 1:
-            out.add_tensor(known_as, weights)
-        else:
-            out.add_tensor(known_as, gguf.quantize(weights, Q8), raw_dtype=Q8)
+        out.add_tensor(known_as, weights)
 
 
 def main(model: str, path: Path) -> None:

@@ -120,15 +120,15 @@ fn likeness(first: &Subject, second: &Subject, source: &Source) -> Result<String
     ))?;
     let closer = rows[0].number("closer").unwrap_or(50.0);
     let (verdict, share) = match closer {
-        ..1.0 => ("much alike", "under 1%".into()),
-        ..5.0 => ("much alike", format!("only {closer:.0}%")),
+        ..1.0 => ("very alike", "under 1%".into()),
+        ..5.0 => ("very alike", format!("only {closer:.0}%")),
         ..25.0 => ("somewhat alike", format!("{closer:.0}%")),
-        _ => ("not much alike", format!("{closer:.0}%")),
+        _ => ("unalike", format!("{closer:.0}%")),
     };
     let [a, b] = [first, second]
         .map(|it| if first.year == second.year { it.short.clone() } else { in_full(it) });
     Ok(format!(
-        "By their embeddings the two are {verdict}: their similarity is {similarity:.3}, and {share} of the table is more like {a} than {b} is."
+        "For this table the two look {verdict}: their similarity is {similarity:.3}, and {share} of the table is more like {a} than {b} is."
     ))
 }
 

@@ -45,14 +45,13 @@ pub(super) fn section(
         }
     }
     let year = question.subjects[0].year;
-    let dated = selection
-        .shown
-        .iter()
-        .filter_map(|it| Some((it, it.own_year().filter(|own| Some(*own) != year)?)));
     let dated =
-        Vec::from_iter(dated.map(|(it, own)| format!("{} is for {own}", excerpt(&it.column, 60))));
+        selection.shown.iter().filter(|it| it.own_year().is_some_and(|own| Some(own) != year));
+    let dated = Vec::from_iter(dated.map(|it| excerpt(&it.column, 60)));
     if let (Some(year), false) = (year, dated.is_empty()) {
-        sentences.push(format!("By name, {}, and not for {year}.", list(&dated, "and")));
+        let verb = if dated.len() == 1 { "is" } else { "are" };
+        sentences
+            .push(format!("To go by the name, {} {verb} not for {year}.", list(&dated, "and")));
     }
     sentences.push(question.intent.caveat.into());
     if !question.topic.is(question.intent) && !question.topic.is(&PROFILE) {

@@ -108,9 +108,14 @@ impl Matches {
         let (Some(best), Some(worst)) = (self.best.first(), self.best.last()) else {
             return Vec::new();
         };
+        let name = if self.among == Some(format!("outside {}", subject.short)) {
+            "it"
+        } else {
+            &subject.short
+        };
         let most = match self.best.len() {
-            1 => format!("{} site most like {}", self.opening(), subject.short),
-            count => format!("{} {count} sites most like {}", self.opening(), subject.short),
+            1 => format!("{} site most like {name}", self.opening()),
+            count => format!("{} {count} sites most like {name}", self.opening()),
         };
         if self.in_detail {
             let line = |it: &Match| {

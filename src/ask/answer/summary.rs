@@ -1,7 +1,7 @@
 //! The opening of an answer about one place: what its values add up to.
 
 use super::site::{in_full, preposition};
-use super::values::{Reading, Selection};
+use super::values::{Reading, Selection, ordinal};
 use crate::ask::intent::Intent;
 use crate::ask::question::Question;
 use crate::ask::roles::capitalised;
@@ -50,27 +50,34 @@ pub(super) fn traits<'a>(who: &str, readings: impl Iterator<Item = &'a Reading<'
     }
 }
 
-/// `is 1,240 mm, higher than in 62% of the table`
+/// `is 1,540 mm, which is high for this table (82nd percentile)`
 fn figure(reading: &Reading) -> String {
-    let standing = match reading.percentile.map(f64::round) {
+    let standing = match reading.percentile {
         _ if reading.is_doubtful() => {
             ", which may be far off, as the place is unlike those that the estimate was fitted on"
                 .into()
         }
         None => String::new(),
-        Some(..3.0) => ", among the lowest in the table".into(),
-        Some(98.0..) => ", among the highest in the table".into(),
-        Some(share @ ..40.0) => format!(", lower than in {:.0}% of the table", 100.0 - share),
-        Some(share @ 61.0..) => format!(", higher than in {share:.0}% of the table"),
-        Some(_) => ", near the middle of the table".into(),
+        Some(share) => {
+            let level = match lean(reading) {
+                Some(..-40.0) => "very low",
+                Some(..0.0) => "low",
+                Some(40.0..) => "very high",
+                Some(_) => "high",
+                None => "ordinary",
+            };
+            format!(", which is {level} for this table ({} percentile)", ordinal(share))
+        }
     };
     format!("is {}{standing}", reading.amount().unwrap_or_default())
 }
 
 /// How far above the middle a value's percentile is, if it is notably far.
 fn lean(reading: &Reading) -> Option<f64> {
-    let lean = reading.percentile.map(|share| share - 50.0);
-    lean.filter(|lean| lean.abs() >= NOTABLE && !reading.is_doubtful())
+    let lean = reading.percentile? - 50.0;
+    // Ties share a percentile, so a 0 above the 25th may be what most of the table has.
+    let usual_zero = reading.measured == Some(0.0) && (-25.0..0.0).contains(&lean);
+    (lean.abs() >= NOTABLE && !usual_zero && !reading.is_doubtful()).then_some(lean)
 }
 
 /// 1 if a high value points to the hazard, and -1 if a low one does.

@@ -66,9 +66,7 @@ impl Question {
         let rest = Vec::from_iter((0..words.len()).filter(|&at| free(at)).map(|at| &words[at]));
         let years = years::find(&words, free);
         let seeks_alike = COMPARISON.is_triggered_by(&rest)
-            || (has_any(&rest, "like")
-                && has_any(&rest, "place area site location where anywhere somewhere")
-                && !has_any(&rest, "kind what_is"));
+            || mentions.iter().any(|mention| follows(&words, mention, "like"));
         let Places { asked, among } = places(&words, &mentions, seeks_alike, source)?;
 
         let (first, last) = (
@@ -124,7 +122,14 @@ fn is_period(words: &[Word], rest: &[&Word], years: &[Year]) -> bool {
     let opens = |year: &Year| year.opens && !words[year.at.saturating_sub(1)].is("from to");
     let perfect = has_any(rest, "has have") && rest.iter().any(|word| word.is("grown gotten"));
     let years_past = rest.iter().any(|word| word.is("years decade")) && has_any(rest, "last past");
-    years.iter().any(opens) || perfect || years_past
+    let ongoing = rest.last().is_some_and(|word| word.is("growing")) && !has_any(rest, "for");
+    years.iter().any(opens) || perfect || years_past || ongoing
+}
+
+/// Whether one of some words leads up to a place.
+fn follows(words: &[Word], mention: &Mention, any: &str) -> bool {
+    let mut before = words[..mention.words.start].iter();
+    before.rfind(|word| !word.is("the that those of")).is_some_and(|word| word.is(any))
 }
 
 struct Places {
@@ -145,12 +150,7 @@ fn places(
     for mention in mentions.iter().filter(|mention| !is_nation(mention)) {
         found.push((mention, Whereabouts::of(mention, source)?));
     }
-    let follows_in = |mention: &Mention| {
-        words[..mention.words.start]
-            .iter()
-            .rfind(|word| !word.is("the"))
-            .is_some_and(|word| word.is("in within"))
-    };
+    let follows_in = |mention: &Mention| follows(words, mention, "in within");
     let mut among = None;
     if let ([_, _], true) = (&found[..], seeks_alike) {
         let areas = Vec::from_iter((0..2).filter(|&index| follows_in(found[index].0)));

@@ -71,7 +71,8 @@ pub(crate) fn known_names() -> [&'static str; 26] {
 
 /// The roles that mean something to LandQL.
 pub(crate) fn roles() -> impl Iterator<Item = &'static str> {
-    KNOWN.iter().map(|known| known[4]).chain(["land_cover", IDENTIFIER])
+    let others = ["land_cover", "forest", "cropland", "developed", "open_water", "water_distance"];
+    KNOWN.iter().map(|known| known[4]).chain(others).chain([IDENTIFIER])
 }
 
 /// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.

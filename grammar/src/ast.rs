@@ -59,6 +59,7 @@ pub enum StatementKind {
         mode: ImportMode,
         options: Vec<Setting>,
     },
+    Fetch(Box<Fetch>),
     /// `EXPORT table|(query) TO 'path' [OPTIONS (...)]`
     Export {
         source: Source,
@@ -141,6 +142,25 @@ pub enum StatementKind {
     Set(Setting),
 }
 
+/// `IMPORT ALPHAEARTH INTO table ground [YEARS first [TO last]] [REPLACE] [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fetch {
+    pub table: Name,
+    pub ground: Ground,
+    /// The first and the last, which are the same if only one is given.
+    pub years: Option<[Expr; 2]>,
+    pub replace: bool,
+    pub options: Vec<Setting>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ground {
+    /// `WITHIN area`
+    Within(Box<Area>),
+    /// `AT 'path'`
+    At(Expr),
+}
+
 /// What `IMPORT` does with the rows that a table already has.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ImportMode {
@@ -190,6 +210,8 @@ pub enum Body {
     Validate(Validate),
     Interpret(Box<Interpret>),
     Apply(Box<Apply>),
+    Change(Box<Change>),
+    Cluster(Cluster),
     Ask(Box<Ask>),
     /// `SHOW finding table`
     ShowFinding(Finding, Name),
@@ -363,6 +385,21 @@ pub struct Apply {
     pub model: Name,
     pub to: Source,
     pub at: Option<Anchor>,
+}
+
+/// `CHANGE FROM source BETWEEN year AND year`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub from: Source,
+    pub years: [Expr; 2],
+    pub options: Vec<Setting>,
+}
+
+/// `CLUSTER FROM source [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Cluster {
+    pub from: Source,
+    pub options: Vec<Setting>,
 }
 
 /// `ASK 'question' FROM table [OPTIONS (...)]`

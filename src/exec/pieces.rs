@@ -27,6 +27,23 @@ enum Source {
     Held(Vec<Batch>),
 }
 
+/// The same rows, to be read by their numbers in any order.
+pub(crate) enum Shelf {
+    Stored(Arc<Table>, Vec<usize>),
+    Held(Batch),
+}
+
+impl Shelf {
+    pub fn read(&self, rows: &[u32], needed: &[bool]) -> Result<Batch> {
+        match self {
+            Self::Stored(table, positions) => {
+                read_rows(table, &Rows::at(rows.iter().map(|&row| positions[row as usize])), needed)
+            }
+            Self::Held(all) => all.clone().only(needed).take(&rows.to_vec().into()),
+        }
+    }
+}
+
 /// Says of each of `left` rows in turn whether it is among a uniform sample of `wanted`.
 fn picker(mut left: usize, mut wanted: usize, seed: u64) -> impl FnMut() -> bool {
     let mut rng = Pcg64Mcg::seed_from_u64(seed);
@@ -146,6 +163,15 @@ impl Pieces {
             }
             Source::Held(batches) => Ok(batches[piece].clone()),
         }
+    }
+
+    pub fn shelf(&self) -> Result<Shelf> {
+        Ok(match &self.source {
+            Source::Stored(table, runs) => {
+                Shelf::Stored(table.clone(), Rows::of(&runs.concat()).positions().collect())
+            }
+            Source::Held(batches) => Shelf::Held(Batch::concat(batches)?.unwrap_or(Batch::UNIT)),
+        })
     }
 
     /// Whether an expression is known, without reading, to be a finite number in every row.

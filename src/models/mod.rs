@@ -3,6 +3,7 @@
 mod applicability;
 mod blocks;
 mod cells;
+mod clusters;
 mod data;
 mod experiment;
 mod folds;
@@ -20,6 +21,7 @@ mod transformer;
 
 pub(crate) use self::applicability::Applicability;
 pub(crate) use self::blocks::Blocks;
+pub(crate) use self::clusters::Clusters;
 use self::data::draw;
 pub(crate) use self::data::{Data, Embeddings, Rows, reduce};
 use self::experiment::Training;

@@ -116,6 +116,8 @@ impl<'a> Planner<'a> {
             Body::ShowFinding(finding, table) => {
                 self.filter(verbs::show_finding(self, *finding, table)?, filter)?
             }
+            Body::Change(change) => verbs::change(self, change, filter)?,
+            Body::Cluster(cluster) => verbs::cluster(self, cluster, filter)?,
             Body::ShowModels => self.filter(verbs::show_models(self)?, filter)?,
             Body::ShowTables => self.filter(self.show_tables()?, filter)?,
             Body::ShowPlaces => self.filter(self.show_places(), filter)?,

@@ -37,6 +37,7 @@ impl Runner<'_> {
             StatementKind::Import { path, table, mode, options } => {
                 return self.import(path, table, mode, options);
             }
+            StatementKind::Fetch(_) => Err(Error::invalid("IMPORT ALPHAEARTH is not built")),
             StatementKind::Alter { table, change } => self.alter(table, change),
             StatementKind::Comment { table, column, text, options } => {
                 self.comment(table, column, text, options)

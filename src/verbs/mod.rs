@@ -1,6 +1,8 @@
 //! The verbs beside `SELECT`. Each reads its clauses, gathers arrays, and calls on `stats` and `models`.
 
 mod analysis;
+mod change;
+mod cluster;
 mod columns;
 mod correlate;
 mod interpret;
@@ -20,6 +22,8 @@ mod validate;
 use landql_grammar::ast;
 
 pub(crate) use self::analysis::{analyze, show_finding};
+pub(crate) use self::change::change;
+pub(crate) use self::cluster::cluster;
 pub(crate) use self::correlate::correlate;
 pub(crate) use self::interpret::interpret;
 pub(crate) use self::predict::{apply, predict};
@@ -27,7 +31,7 @@ use self::series::Series;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
 pub(crate) use self::validate::validate;
 use crate::Result;
-use crate::exec::Plan;
+use crate::exec::{Field, Plan};
 use crate::plan::Planner;
 use crate::value::Type;
 
@@ -44,6 +48,15 @@ fn input(
         }
         _ => error,
     })
+}
+
+/// A plan's columns, then a verb's own, which keep their names.
+fn followed_by(plan: &Plan, added: &[(&str, Type)]) -> Vec<Field> {
+    let (mut fields, names) =
+        (plan.fields.clone(), Vec::from_iter(added.iter().map(|column| column.0)));
+    fields.iter_mut().for_each(|field| field.yield_to(&names));
+    fields.extend(added.iter().map(|&(name, kind)| Field::new(name, kind)));
+    fields
 }
 
 /// For sorting with the largest size first, and NaN last.

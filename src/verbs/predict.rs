@@ -119,12 +119,7 @@ pub(crate) fn apply(
 
 impl Predict {
     fn plan(self) -> Plan {
-        let (mut fields, added) = (self.subjects.plan.fields.clone(), columns(self.labels));
-        fields
-            .iter_mut()
-            .for_each(|field| field.yield_to(&Vec::from_iter(added.iter().map(|column| column.0))));
-        fields.extend(added.into_iter().map(|(name, kind)| Field::new(name, kind)));
-        Plan::new(fields, self)
+        Plan::new(super::followed_by(&self.subjects.plan, &columns(self.labels)), self)
     }
 
     fn predictor(&self) -> &Predictor {

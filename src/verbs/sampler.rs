@@ -93,6 +93,13 @@ impl Sampler {
         Ok(self.draw(&self.plan, &[], context)?.0)
     }
 
+    /// The same, with a note if it is not all of them, which starts with `what`.
+    pub fn noted(&self, what: &str, context: &Arc<Context>) -> Result<Pieces> {
+        let (pieces, total) = self.draw(&self.plan, &[], context)?;
+        note_sample(what, &pieces, total, context);
+        Ok(pieces)
+    }
+
     /// Calls `work` with samples that hold some of the targets and all the others, until each
     /// target has had its turn.
     ///
@@ -126,10 +133,7 @@ impl Sampler {
                 .map(|target| target.0)
                 .collect();
             if !found.is_empty() {
-                if pieces.rows() < total {
-                    let (some, all) = (grouped(pieces.rows()), counted(total, "row"));
-                    context.note(format!("from a random sample of {some} of the {all}; OPTIONS (sample = n) changes that"));
-                }
+                note_sample("", &pieces, total, context);
                 work(Round { pieces, targets: found })?;
             }
             let any = Expr::test(
@@ -139,6 +143,15 @@ impl Sampler {
             plan = Some(self.plan.clone().filtered(vec![any]));
         }
         Ok(())
+    }
+}
+
+fn note_sample(what: &str, pieces: &Pieces, total: usize, context: &Context) {
+    if pieces.rows() < total {
+        let (some, all) = (grouped(pieces.rows()), counted(total, "row"));
+        context.note(format!(
+            "{what}from a random sample of {some} of the {all}; OPTIONS (sample = n) changes that"
+        ));
     }
 }
 

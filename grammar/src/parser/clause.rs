@@ -9,7 +9,7 @@ use nom::error::context;
 use nom::sequence::preceded;
 
 use super::anchor::{anchor, area, distance};
-use super::expr::expr;
+use super::expr::{expr, quantity};
 use super::fault::{Failure, Fault};
 use super::input::{Input, Parsed, Step, bracketed_list, list, token};
 use super::name::{any_name, column, method, table};
@@ -36,6 +36,8 @@ pub struct Clauses {
     pub hold_out: Option<Box<Area>>,
     pub at: Option<Box<Anchor>>,
     pub for_table: Option<Name>,
+    /// After `BETWEEN` or `YEARS`.
+    pub years: Option<Box<[Expr; 2]>>,
     /// The columns after `KEY` or `JOIN ON`.
     pub key: Vec<Name>,
     pub options: Vec<Setting>,
@@ -76,6 +78,8 @@ impl Clauses {
             AT => set(i, |i| anchor(i).map(|(i, at)| (i, Box::new(at))), &mut self.at),
             FOR => set(i, table, &mut self.for_table),
             KEY | JOIN => set(i, |i| bracketed_list(i, column), &mut self.key),
+            BETWEEN => set(i, |i| years(i, AND), &mut self.years),
+            YEARS => set(i, |i| years(i, TO), &mut self.years),
             OPTIONS => set(i, options, &mut self.options),
             _ => Ok(i),
         }
@@ -139,6 +143,21 @@ fn repeated(keyword: Symbol, span: Span) -> Failure {
         _ => "remove one of them",
     };
     Fault::refusal(span, format!("{} is given twice", title(keyword)), help)
+}
+
+/// Two years with a keyword between them. Where that is `TO`, one year may stand for both.
+fn years(i: Input<'_>, between: Symbol) -> Parsed<'_, Box<[Expr; 2]>> {
+    let (i, first) = year(i)?;
+    let (i, last) = match i.skip(between) {
+        (i, false) if between == TO => (i, first.clone()),
+        (i, false) => return Err(i.expected("AND and a second year")),
+        (i, true) => year(i)?,
+    };
+    Ok((i, Box::new([first, last])))
+}
+
+fn year(i: Input<'_>) -> Parsed<'_, Expr> {
+    context("a year", quantity).parse(i)
 }
 
 fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {

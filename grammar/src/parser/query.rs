@@ -11,7 +11,7 @@ use crate::symbol::Symbol::{self, *};
 
 /// The first words of queries.
 pub const QUERIES: &[Symbol] =
-    &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, ASK, SHOW, DESCRIBE];
+    &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, ASK, SHOW, DESCRIBE];
 
 const SELECT_CLAUSES: &[Symbol] =
     &[SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
@@ -25,7 +25,7 @@ const AFTER_RELATION: &[Symbol] = &[
 /// Whether `(query)` starts here. The verbs are not reserved, but no column is followed by a name.
 pub fn at_subquery(i: Input<'_>) -> bool {
     let verb = match (i.peek(1), i.peek(2)) {
-        (ASK, Text | Question) | (PREDICT, USING) => true,
+        (ASK, Text | Question) | (PREDICT, USING) | (CHANGE | CLUSTER, FROM) => true,
         (first, _) => QUERIES.contains(&first) && at_name(i.next().next()),
     };
     i.symbol() == Open && (i.peek(1) == SELECT || verb)
@@ -39,6 +39,8 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         PREDICT => verb::predict,
         VALIDATE => verb::validate,
         INTERPRET => verb::interpret,
+        CHANGE => verb::change,
+        CLUSTER => verb::cluster,
         ASK => verb::ask,
         SHOW => verb::show,
         DESCRIBE => verb::describe,

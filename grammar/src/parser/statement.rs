@@ -4,19 +4,19 @@ use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::sequence::preceded;
 
-use super::anchor::{place_name, point, text};
+use super::anchor::{area, place_name, point, text};
 use super::clause::{clauses, setting};
 use super::expr::expr;
 use super::input::{Input, Parsed, list, token};
 use super::name::{any_name, at_name, column, method, name, table};
 use super::query::{QUERIES, query, source};
-use crate::ast::{Alteration, Expr, ImportMode, Name, Statement, StatementKind};
+use crate::ast::{Alteration, Expr, Fetch, Ground, ImportMode, Name, Statement, StatementKind};
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of statements.
 pub const STATEMENTS: &[Symbol] = &[
-    SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, ASK, SHOW, DESCRIBE, EXPLAIN, IMPORT, EXPORT,
-    CREATE, ALTER, COMMENT, ANALYZE, DROP, DELETE, COMPACT, CHECK, SET,
+    SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, ASK, SHOW, DESCRIBE, EXPLAIN,
+    IMPORT, EXPORT, CREATE, ALTER, COMMENT, ANALYZE, DROP, DELETE, COMPACT, CHECK, SET,
 ];
 
 /// What can be created and dropped.
@@ -26,6 +26,7 @@ pub fn statement(start: Input<'_>) -> Parsed<'_, Statement> {
     let i = start.next();
     let (i, kind) = match start.choose(STATEMENTS) {
         EXPLAIN => explain(i),
+        IMPORT if i.choose(&[ALPHAEARTH]) == ALPHAEARTH => fetch(i.next()),
         IMPORT => import(i),
         EXPORT => export(i),
         CREATE => create(i),
@@ -70,6 +71,27 @@ fn import(i: Input<'_>) -> Parsed<'_, StatementKind> {
         Some(_) => ImportMode::Join(clauses.key),
     };
     Ok((i, StatementKind::Import { path, table, mode, options: clauses.options }))
+}
+
+fn fetch(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i.expect(INTO)?)?;
+    // The ground is read apart, as AT is a path here. The other clauses may be on either side.
+    let (i, before) = clauses(i, &[YEARS, REPLACE, OPTIONS])?;
+    let (i, ground) = match i.choose(&[WITHIN, AT]) {
+        WITHIN => area(i.next()).map(|(i, area)| (i, Ground::Within(area)))?,
+        AT => path(i.next()).map(|(i, path)| (i, Ground::At(path)))?,
+        _ => return Err(i.expected("WITHIN an area, or AT a file of points")),
+    };
+    let unused = Vec::from_iter(
+        [YEARS, REPLACE, OPTIONS].into_iter().filter(|&one| before.span(one).is_none()),
+    );
+    let (i, after) = clauses(i, &unused)?;
+    let replace = before.span(REPLACE).or(after.span(REPLACE)).is_some();
+    let (years, options) = (
+        before.years.or(after.years).map(|years| *years),
+        [before.options, after.options].concat(),
+    );
+    Ok((i, StatementKind::Fetch(Box::new(Fetch { table, ground, years, replace, options }))))
 }
 
 fn export(i: Input<'_>) -> Parsed<'_, StatementKind> {

@@ -8,8 +8,8 @@ use super::input::{Input, Parsed, list};
 use super::name::{at_name, column, name, table};
 use super::query::{finish, source};
 use crate::ast::{
-    Apply, Ask, Body, Columns, Correlate, Finding, Interpret, Predict, Query, Source, Subject,
-    Validate,
+    Apply, Ask, Body, Change, Cluster, Columns, Correlate, Finding, Interpret, Predict, Query,
+    Source, Subject, Validate,
 };
 use crate::symbol::Symbol::{self, *};
 
@@ -110,6 +110,24 @@ fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
         (i, false) => (i, None),
     };
     Ok((i, Box::new(Subject::Anchor { anchor: first, versus })))
+}
+
+pub fn change(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, from) = source(i.expect(FROM)?)?;
+    // Straight after a condition, BETWEEN would be part of that.
+    clauses(i, &[BETWEEN, WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
+        let help = "name two years before any WHERE, as in CHANGE FROM t BETWEEN 2017 AND 2024";
+        let years = *c.years.take().ok_or_else(|| i.expected_with("BETWEEN", help))?;
+        let change = Change { from, years, options: take(&mut c.options) };
+        finish(i, Body::Change(Box::new(change)), &mut c)
+    })
+}
+
+pub fn cluster(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, from) = source(i.expect(FROM)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
+        finish(i, Body::Cluster(Cluster { from, options: take(&mut c.options) }), &mut c)
+    })
 }
 
 pub fn ask(i: Input<'_>) -> Parsed<'_, Box<Query>> {

@@ -187,6 +187,11 @@ impl MappedFile {
             .map_err(|_| self.damaged("its description cannot be read"))
     }
 
+    /// Whether an array lies within the file, so that its length can be relied on.
+    pub fn holds(&self, extent: Extent) -> bool {
+        self.locate::<u8>(extent, 0..0).is_some()
+    }
+
     pub fn array<T: Pod>(&self, extent: Extent) -> Result<&[T]> {
         self.slice(extent, 0..extent.count::<T>())
     }

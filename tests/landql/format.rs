@@ -19,7 +19,11 @@ fn format_1_opens_whole() {
     let s = Scratch { db, ..Scratch::new() };
     assert_eq!(s.text("SELECT name, rows, indexes FROM (SHOW TABLES)"), "t,270,ivf, hnsw");
     assert_eq!(s.text("SHOW PLACES"), "Home farm,-72.3,43.7");
-    assert_eq!(s.rows("CHECK").len(), 1);
+    assert_eq!(s.rows("CHECK").len(), 2);
+    assert_eq!(
+        s.text("SELECT unit, description FROM (DESCRIBE t) WHERE name = 'rain'"),
+        "mm,Rainfall"
+    );
     let live = Vec::from_iter((0..300).filter(|id| id % 10 != 3));
     for (row, &id) in s.rows("SELECT rowid, *, embedding FROM t ORDER BY rowid").iter().zip(&live) {
         let rain = (id % 7 > 0).then_some(id as f64 / 10.0);
@@ -38,6 +42,14 @@ fn format_1_opens_whole() {
         let widened = |axes: &[f32]| Vec::from_iter(axes.iter().copied().map(f64::from));
         assert_close(&widened(axes), &widened(&vector(id)), 1e-5);
     }
+    // The correlations are pandas's. The predictions are what the model gave when it was stored.
+    let rho = s.numbers("SELECT rho FROM (SHOW DICTIONARY t) LIMIT 2");
+    assert_close(&rho, &[-0.780564, -0.377964], 1e-6);
+    assert_close(
+        &s.numbers("SELECT predicted, low FROM (PREDICT USING MODEL m FOR t) WHERE id = 280"),
+        &[27.105774, 25.643832],
+        1e-4,
+    );
     let mut best = live;
     best.sort_by(|&a, &b| {
         cosine(&vector(b), &vector(40)).total_cmp(&cosine(&vector(a), &vector(40)))

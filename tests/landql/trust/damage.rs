@@ -11,6 +11,7 @@ fn database() -> Scratch {
     s.run(
         "CREATE INDEX ON t USING ivf; CREATE INDEX ON t USING hnsw; DELETE FROM t WHERE id % 9 = 0",
     );
+    s.run("ANALYZE t USING spearman; CREATE MODEL m AS PREDICT v FROM t");
     s
 }
 

@@ -60,7 +60,7 @@ fn so_are_those_under_an_index() {
     s.run("CREATE INDEX ON t USING ivf");
     assert!(most_files(&s, 24, 5000) < 24);
     assert_eq!(
-        s.text("SELECT count(*) FROM t SIMILAR TO ROWS (id = 4999) WHERE similarity = 1"),
+        s.text("SELECT count(*) FROM t SIMILAR TO ROWS (id = 4999) WHERE similarity > 0.99999999"),
         "24"
     );
 }

@@ -13,7 +13,7 @@ mod sharing;
 use std::fmt::Write;
 use std::path::Path;
 
-use landql::{Database, Result};
+use landql::{Database, ErrorKind, Result};
 
 use crate::support::{Row, Scratch, landscape};
 
@@ -25,10 +25,17 @@ fn contents(dir: &Path) -> Result<String> {
     }
     let rows = |query: &str| db.query(query, &[])?.rows();
     let mut queries = vec!["SHOW PLACES".to_owned()];
+    for model in rows("SELECT name FROM (SHOW MODELS)")? {
+        queries.push(format!("PREDICT USING MODEL {} FOR t LIMIT 3", model[0]));
+    }
     for table in rows("SELECT name, dimension, indexes FROM (SHOW TABLES)")? {
         let name = &table[0];
         write!(text, "{table:?}").unwrap();
         queries.push(format!("DESCRIBE {name}"));
+        match rows(&format!("SHOW DICTIONARY {name}")) {
+            Err(error) if error.kind() == ErrorKind::Invalid => text += error.message(),
+            dictionary => write!(text, "{:?}", dictionary?).unwrap(),
+        }
         let embedding = if table[1].as_i64().is_some() { ", embedding" } else { "" };
         queries.push(format!("SELECT rowid, *{embedding} FROM {name} ORDER BY rowid"));
         for index in table[2].as_str().iter().flat_map(|indexes| indexes.split(", ")) {
@@ -75,6 +82,10 @@ fn history(s: &Scratch, export_to: &Path) -> Vec<String> {
         ALTER TABLE t RENAME COLUMN twice TO doubled
         ALTER TABLE t DROP COLUMN doubled
         DELETE FROM t WHERE id % 10 = 0
+        ANALYZE t USING spearman
+        CREATE MODEL m AS PREDICT v FROM t
+        CREATE OR REPLACE MODEL m AS PREDICT v FROM t WHERE id < 90
+        DROP MODEL m
         COMPACT t
         CREATE TABLE u AS SELECT * FROM t WHERE id < 20
         CREATE INDEX ON u USING ivf

@@ -8,8 +8,10 @@ use crate::support::{Row, Scratch, assert_close, landscape, rng};
 /// Independent axes. `bowl` is U-shaped in A03, `ramp` rises with A05, and `fall` drops with A06.
 fn planted() -> Scratch {
     let rng = &mut rng(1);
-    let independent = |row: Row| Row { vector: (0..8).map(|_| rng.random_range(-0.5..0.5)).collect(), ..row };
-    let s = Scratch::with("raw", &Vec::from_iter(landscape(600, 3, 8, 1).into_iter().map(independent)));
+    let independent =
+        |row: Row| Row { vector: (0..8).map(|_| rng.random_range(-0.5..0.5)).collect(), ..row };
+    let s =
+        Scratch::with("raw", &Vec::from_iter(landscape(600, 3, 8, 1).into_iter().map(independent)));
     s.run(
         "CREATE TABLE t AS SELECT id, lon, lat, year, embedding, A03 * A03 AS bowl, A05 + 0.2 * A00 \
         AS ramp, CASE WHEN id % 4 > 0 THEN 0.3 * A01 - A06 END AS fall FROM raw",
@@ -22,17 +24,41 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
     let s = planted();
     s.run("ANALYZE t OPTIONS (trees = 30)");
     assert_eq!(s.text("SELECT max(abs(rho)) < 0.1 FROM (INTERPRET bowl FROM t)"), "true");
-    for method in ["forest", "transformer"].iter().take(1 + usize::from(cfg!(feature = "transformer"))) {
-        assert_eq!(s.text(&format!("SELECT dimension FROM (INTERPRET bowl FROM t) WHERE {method} > 0.3")), "A03", "{method}");
+    for method in
+        ["forest", "transformer"].iter().take(1 + usize::from(cfg!(feature = "transformer")))
+    {
+        assert_eq!(
+            s.text(&format!("SELECT dimension FROM (INTERPRET bowl FROM t) WHERE {method} > 0.3")),
+            "A03",
+            "{method}"
+        );
         assert_eq!(s.text(&format!("SELECT {method}_variable FROM (SHOW DICTIONARY t) WHERE dimension IN ('A03', 'A05', 'A06') ORDER BY dimension")), "bowl|ramp|fall");
-        assert_eq!(s.text(&format!("SELECT min({method}_r2) > 0.9 FROM (SHOW IMPORTANCE t)")), "true");
+        assert_eq!(
+            s.text(&format!("SELECT min({method}_r2) > 0.9 FROM (SHOW IMPORTANCE t)")),
+            "true"
+        );
     }
     // Shuffling the only cause of a variable doubles its variance as error.
-    assert_close(&s.numbers("SELECT forest FROM (INTERPRET A03 FROM t) WHERE variable = 'bowl'"), &[1.9], 0.2);
+    assert_close(
+        &s.numbers("SELECT forest FROM (INTERPRET A03 FROM t) WHERE variable = 'bowl'"),
+        &[1.9],
+        0.2,
+    );
     if cfg!(feature = "transformer") {
-        assert_close(&s.numbers("SELECT sum(transformer) FROM (SHOW IMPORTANCE t) GROUP BY variable"), &[1.0; 3], 1e-9);
-        assert_close(&s.numbers("SELECT sum(weight) FROM (SHOW ATTENTION t) GROUP BY dimension"), &[1.0; 8], 1e-5);
-        assert_eq!(s.text("SELECT concordant, agreement FROM (SHOW DICTIONARY t) WHERE dimension = 'A05'"), "true,3");
+        assert_close(
+            &s.numbers("SELECT sum(transformer) FROM (SHOW IMPORTANCE t) GROUP BY variable"),
+            &[1.0; 3],
+            1e-9,
+        );
+        assert_close(
+            &s.numbers("SELECT sum(weight) FROM (SHOW ATTENTION t) GROUP BY dimension"),
+            &[1.0; 8],
+            1e-5,
+        );
+        assert_eq!(
+            s.text("SELECT concordant, agreement FROM (SHOW DICTIONARY t) WHERE dimension = 'A05'"),
+            "true,3"
+        );
     }
 }
 
@@ -40,16 +66,36 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
 fn the_dictionary_follows_from_the_correlations_and_importances() {
     let s = planted();
     s.run("COMMENT ON COLUMN t.ramp IS 'Rain' OPTIONS (category = 'Climate'); ANALYZE t USING spearman, forest OPTIONS (trees = 10)");
-    assert!(s.columns("SHOW DICTIONARY t").starts_with("dimension,variable,rho,category,forest_variable,transformer_variable,concordant,stability"));
-    assert_eq!(s.text("SELECT dimension, category, transformer_variable FROM (SHOW DICTIONARY t) LIMIT 1"), "A05,climate,NULL");
+    assert!(s.columns("SHOW DICTIONARY t").starts_with(
+        "dimension,variable,rho,category,forest_variable,transformer_variable,concordant,stability"
+    ));
+    assert_eq!(
+        s.text("SELECT dimension, category, transformer_variable FROM (SHOW DICTIONARY t) LIMIT 1"),
+        "A05,climate,NULL"
+    );
     for axis in (0..8).map(|axis| format!("A0{axis}")) {
-        let entry = |what: &str| format!("SELECT {what} FROM (SHOW DICTIONARY t) WHERE dimension = '{axis}'");
+        let entry = |what: &str| {
+            format!("SELECT {what} FROM (SHOW DICTIONARY t) WHERE dimension = '{axis}'")
+        };
         let first = format!("FROM (CORRELATE {axis} WITH VARIABLES FROM t LIMIT 1)");
-        assert_eq!(s.text(&entry("variable, round(rho, 9), n")), s.text(&format!("SELECT y, round(r, 9), n {first}")));
-        assert_eq!(s.text(&entry("concordant")), s.text(&entry("coalesce(variable = forest_variable, false)")));
-        let yearly = s.numbers(&format!("SELECT r FROM (CORRELATE {axis} WITH VARIABLES FROM t BY year) ORDER BY year, y"));
-        let pairs = [(0, 3), (0, 6), (3, 6)].map(|(a, b)| pearson(&yearly[a..a + 3], &yearly[b..b + 3]));
-        assert_close(&s.numbers(&format!("SELECT r FROM (SHOW STABILITY t) WHERE dimension = '{axis}'")), &pairs, 1e-8);
+        assert_eq!(
+            s.text(&entry("variable, round(rho, 9), n")),
+            s.text(&format!("SELECT y, round(r, 9), n {first}"))
+        );
+        assert_eq!(
+            s.text(&entry("concordant")),
+            s.text(&entry("coalesce(variable = forest_variable, false)"))
+        );
+        let yearly = s.numbers(&format!(
+            "SELECT r FROM (CORRELATE {axis} WITH VARIABLES FROM t BY year) ORDER BY year, y"
+        ));
+        let pairs =
+            [(0, 3), (0, 6), (3, 6)].map(|(a, b)| pearson(&yearly[a..a + 3], &yearly[b..b + 3]));
+        assert_close(
+            &s.numbers(&format!("SELECT r FROM (SHOW STABILITY t) WHERE dimension = '{axis}'")),
+            &pairs,
+            1e-8,
+        );
         assert_close(&s.numbers(&entry("stability")), &[pairs.iter().sum::<f64>() / 3.0], 1e-8);
     }
     let [rho, forest] = columns(&s, "SELECT abs(rho), forest FROM (SHOW IMPORTANCE t)");
@@ -61,7 +107,12 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
     );
     s.fails("SHOW ATTENTION t", &["without the transformer"]);
     s.run("ANALYZE t USING spearman");
-    assert_eq!(s.text("SELECT count(concordant), count(forest_variable), count(rho) FROM (SHOW DICTIONARY t)"), "0,0,8");
+    assert_eq!(
+        s.text(
+            "SELECT count(concordant), count(forest_variable), count(rho) FROM (SHOW DICTIONARY t)"
+        ),
+        "0,0,8"
+    );
     s.fails("ANALYZE t USING forrest", &["did you mean forest?"]);
     s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");
     s.fails("ANALYZE bare", &["no variables"]);
@@ -69,13 +120,22 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
 
 #[test]
 fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
-    let queries = ["INTERPRET ROWS (id = 4) VERSUS ROWS (id < 3) FROM t", "INTERPRET DIMENSIONS OF ROWS (id = 4) FROM t", "INTERPRET fall FROM t", "INTERPRET A05 FROM t"];
+    let queries = [
+        "INTERPRET ROWS (id = 4) VERSUS ROWS (id < 3) FROM t",
+        "INTERPRET DIMENSIONS OF ROWS (id = 4) FROM t",
+        "INTERPRET fall FROM t",
+        "INTERPRET A05 FROM t",
+    ];
     let s = planted();
     let readings = || queries.map(|query| s.rows(query));
     let is_stored = |query: &str| s.text(&format!("EXPLAIN {query}")).contains("stored analysis");
     let afresh = readings();
     s.run("ANALYZE t USING spearman");
-    assert!(queries.into_iter().all(is_stored) && !is_stored("INTERPRET A05 FROM t WHERE year = 2020") && !is_stored("INTERPRET PC1 FROM t"));
+    assert!(
+        queries.into_iter().all(is_stored)
+            && !is_stored("INTERPRET A05 FROM t WHERE year = 2020")
+            && !is_stored("INTERPRET PC1 FROM t")
+    );
     assert_eq!(readings()[..2], afresh[..2]);
     for (stored, afresh) in readings()[2..].concat().iter().zip(afresh[2..].concat()) {
         assert_eq!(stored[..2], afresh[..2]);
@@ -98,24 +158,34 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
     for change in changes {
         s.run(&format!("ANALYZE t USING spearman; {change}"));
         s.fails("SHOW DICTIONARY t", &["has changed since", "run ANALYZE t"]);
-        assert!(!is_stored(queries[0]) && s.run(queries[0]).contains("worked out afresh"), "{change}");
+        assert!(
+            !is_stored(queries[0]) && s.run(queries[0]).contains("worked out afresh"),
+            "{change}"
+        );
     }
 }
 
 #[test]
 fn a_comment_gives_a_variable_its_words() {
     let s = Scratch::with("t", &landscape(200, 1, 64, 2));
-    let described = |column: &str| s.text(&format!("SELECT role, unit, description, category, measures FROM (DESCRIBE t) WHERE name = '{column}'"));
+    let described = |column: &str| {
+        s.text(&format!("SELECT role, unit, description, category, measures FROM (DESCRIBE t) WHERE name = '{column}'"))
+    };
     assert!(!s.run("VALIDATE v FROM t").contains("partly recall"));
     s.run("COMMENT ON COLUMN t.V IS 'Évaporation d''été' OPTIONS (unit = 'mm', role = 'Precipitation')");
     assert_eq!(described("v"), "variable,mm,Évaporation d'été,climate,precipitation");
     assert!(s.run("VALIDATE v FROM t").contains("a score for v is partly recall"));
-    assert!(s.text("SELECT unit, reading FROM (INTERPRET ROWS (id = 1) FROM t)").starts_with("mm,Évaporation d'été is "));
+    assert!(
+        s.text("SELECT unit, reading FROM (INTERPRET ROWS (id = 1) FROM t)")
+            .starts_with("mm,Évaporation d'été is ")
+    );
     assert!(s.text("INTERPRET DIMENSIONS OF ROWS (id = 1) FROM t").contains(" évaporation d'été"));
     s.run("CREATE TABLE copy AS SELECT v AS rain, embedding FROM t");
     assert_eq!(s.text("SELECT unit FROM (DESCRIBE copy) WHERE name = 'rain'"), "mm");
 
-    assert!(s.run("COMMENT ON COLUMN t.id IS NULL OPTIONS (role = 'rank')").contains("plays no part"));
+    assert!(
+        s.run("COMMENT ON COLUMN t.id IS NULL OPTIONS (role = 'rank')").contains("plays no part")
+    );
     s.run("COMMENT ON COLUMN t.v IS NULL");
     assert_eq!(described("v"), "variable,NULL,NULL,NULL,NULL");
     assert_eq!(s.text("SELECT y FROM (CORRELATE A00 WITH VARIABLES FROM t) ORDER BY y"), "id|v");

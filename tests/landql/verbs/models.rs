@@ -10,7 +10,12 @@ use crate::support::{Row, Scratch, assert_close, cosine, km, landscape, normal, 
 
 /// Each model of amounts, with options that keep it quick.
 pub fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let all = [("ridge", "seed = 0"), ("forest", "trees = 40"), ("knn", "seed = 0"), ("transformer", "epochs = 3")];
+    let all = [
+        ("ridge", "seed = 0"),
+        ("forest", "trees = 40"),
+        ("knn", "seed = 0"),
+        ("transformer", "epochs = 3"),
+    ];
     all.into_iter().filter(|model| model.0 != "transformer" || cfg!(feature = "transformer"))
 }
 
@@ -32,7 +37,8 @@ fn noise_at_each_site_scores_nothing_in_space() {
         assert!((-0.15..0.05).contains(&scores[1]), "{model}: {scores:?}");
         assert!(scores[0] > 0.4 || !matches!(model, "forest" | "knn"), "{model}: {scores:?}");
     }
-    let flags = s.numbers("SELECT accuracy_spatial FROM (VALIDATE up FROM (SELECT *, v > 0 AS up FROM t))");
+    let flags =
+        s.numbers("SELECT accuracy_spatial FROM (VALIDATE up FROM (SELECT *, v > 0 AS up FROM t))");
     assert_close(&flags, &[0.5], 0.08);
 }
 
@@ -47,12 +53,25 @@ fn no_prediction_depends_on_its_own_fold_or_on_the_buffer_round_it() {
         );
         let [folds, predicted, low] = columns(&Scratch::with("t", &rows), query);
         for fold in [2.0, f64::NAN] {
-            let tested = Vec::from_iter(rows.iter().filter(|row| folds[row.id as usize].total_cmp(&fold).is_eq()));
-            let near = |row: &Row| tested.iter().any(|other| km((row.lon, row.lat), (other.lon, other.lat)) < 150.0);
-            let spoilt = with_target(rows.clone(), |row| if near(row) { row.v + 50.0 * row.lat } else { row.v });
+            let tested = Vec::from_iter(
+                rows.iter().filter(|row| folds[row.id as usize].total_cmp(&fold).is_eq()),
+            );
+            let near = |row: &Row| {
+                tested.iter().any(|other| km((row.lon, row.lat), (other.lon, other.lat)) < 150.0)
+            };
+            let spoilt =
+                with_target(
+                    rows.clone(),
+                    |row| if near(row) { row.v + 50.0 * row.lat } else { row.v },
+                );
             let [_, again, low_again] = columns(&spoilt, query);
-            let of = |values: &[f64]| Vec::from_iter(tested.iter().map(|row| values[row.id as usize]));
-            assert_close(&[of(&again), of(&low_again)].concat(), &[of(&predicted), of(&low)].concat(), 1e-6);
+            let of =
+                |values: &[f64]| Vec::from_iter(tested.iter().map(|row| values[row.id as usize]));
+            assert_close(
+                &[of(&again), of(&low_again)].concat(),
+                &[of(&predicted), of(&low)].concat(),
+                1e-6,
+            );
             assert!(tested.len() > 50 && of(&low).iter().all(|low| low.is_finite()), "{model}");
             assert!(again.iter().zip(&predicted).any(|(a, b)| (a - b).abs() > 1.0), "{model}");
         }
@@ -64,13 +83,21 @@ fn no_prediction_depends_on_its_own_fold_or_on_the_buffer_round_it() {
 fn the_nearest_training_row_is_beyond_the_buffer_and_is_the_most_similar_there() {
     let rows = landscape(500, 1, 8, 8);
     let s = with_target(rows.clone(), |row| row.id as f64);
-    let [folds, named] = columns(&s, "SELECT fold, predicted FROM (PREDICT v FROM t USING knn OPTIONS (k = 1, buffer_km = 96)) ORDER BY id");
+    let [folds, named] = columns(
+        &s,
+        "SELECT fold, predicted FROM (PREDICT v FROM t USING knn OPTIONS (k = 1, buffer_km = 96)) ORDER BY id",
+    );
     for fold in 0..5 {
-        let tested = Vec::from_iter(rows.iter().filter(|row| folds[row.id as usize] == f64::from(fold)));
-        let far = |row: &&Row| tested.iter().all(|other| km((row.lon, row.lat), (other.lon, other.lat)) >= 96.0);
+        let tested =
+            Vec::from_iter(rows.iter().filter(|row| folds[row.id as usize] == f64::from(fold)));
+        let far = |row: &&Row| {
+            tested.iter().all(|other| km((row.lon, row.lat), (other.lon, other.lat)) >= 96.0)
+        };
         let training = Vec::from_iter(rows.iter().filter(far));
         for row in tested {
-            let best = training.iter().max_by(|a, b| cosine(&a.vector, &row.vector).total_cmp(&cosine(&b.vector, &row.vector)));
+            let best = training.iter().max_by(|a, b| {
+                cosine(&a.vector, &row.vector).total_cmp(&cosine(&b.vector, &row.vector))
+            });
             assert_eq!(named[row.id as usize], best.unwrap().id as f64);
         }
     }
@@ -79,7 +106,9 @@ fn the_nearest_training_row_is_beyond_the_buffer_and_is_the_most_similar_there()
 #[test]
 fn intervals_hold_about_nine_in_ten_with_every_model() {
     let noise = &mut rng(2);
-    let s = with_target(landscape(2500, 1, 8, 4), |row| 30.0 * f64::from(row.vector[2]) + normal(noise));
+    let s = with_target(landscape(2500, 1, 8, 4), |row| {
+        30.0 * f64::from(row.vector[2]) + normal(noise)
+    });
     for (model, options) in regressors() {
         let from = format!("v FROM t USING {model} OPTIONS ({options})");
         let reported = s.numbers(&format!("SELECT coverage, rmse FROM (VALIDATE {from})"));
@@ -94,24 +123,53 @@ fn intervals_hold_about_nine_in_ten_with_every_model() {
 #[test]
 fn classes_are_scored_by_their_predictions() {
     let s = classed(&landscape(1200, 1, 8, 3));
-    assert_eq!(s.columns("PREDICT cover FROM u"), "id,lon,lat,year,v,tag,cover,variable,measured,predicted,probability,applicable,fold");
-    assert_eq!(s.columns("VALIDATE cover FROM u"), "variable,model,scope,n,accuracy_random,accuracy_spatial,gap,f1_macro,baseline");
+    assert_eq!(
+        s.columns("PREDICT cover FROM u"),
+        "id,lon,lat,year,v,tag,cover,variable,measured,predicted,probability,applicable,fold"
+    );
+    assert_eq!(
+        s.columns("VALIDATE cover FROM u"),
+        "variable,model,scope,n,accuracy_random,accuracy_spatial,gap,f1_macro,baseline"
+    );
     for (model, options) in regressors().skip(1).chain([("logistic", "seed = 0")]) {
         let from = format!("cover FROM u USING {model} OPTIONS ({options})");
-        let rows = s.rows(&format!("SELECT measured, predicted, probability FROM (PREDICT {from})"));
-        let count = |test: &dyn Fn(&str, &str) -> bool| rows.iter().filter(|row| test(row[0].as_str().unwrap(), row[1].as_str().unwrap())).count() as f64;
-        let f1 = |class: &str| 2.0 * count(&|a, b| a == class && b == class) / (count(&|a, _| a == class) + count(&|_, b| b == class));
-        let expected = [count(&|a, b| a == b) / 1200.0, ["wood", "crop", "town"].map(f1).iter().sum::<f64>() / 3.0, 0.5];
-        assert_close(&s.numbers(&format!("SELECT accuracy_spatial, f1_macro, baseline FROM (VALIDATE {from})")), &expected, 1e-12);
+        let rows =
+            s.rows(&format!("SELECT measured, predicted, probability FROM (PREDICT {from})"));
+        let count = |test: &dyn Fn(&str, &str) -> bool| {
+            rows.iter()
+                .filter(|row| test(row[0].as_str().unwrap(), row[1].as_str().unwrap()))
+                .count() as f64
+        };
+        let f1 = |class: &str| {
+            2.0 * count(&|a, b| a == class && b == class)
+                / (count(&|a, _| a == class) + count(&|_, b| b == class))
+        };
+        let expected = [
+            count(&|a, b| a == b) / 1200.0,
+            ["wood", "crop", "town"].map(f1).iter().sum::<f64>() / 3.0,
+            0.5,
+        ];
+        assert_close(
+            &s.numbers(&format!(
+                "SELECT accuracy_spatial, f1_macro, baseline FROM (VALIDATE {from})"
+            )),
+            &expected,
+            1e-12,
+        );
         assert!(expected[0] > 0.8, "{model}: {expected:?}");
-        assert!(rows.iter().all(|row| (0.333..=1.0).contains(&row[2].as_f64().unwrap())), "{model}");
+        assert!(
+            rows.iter().all(|row| (0.333..=1.0).contains(&row[2].as_f64().unwrap())),
+            "{model}"
+        );
     }
 }
 
 #[test]
 fn a_few_dozen_labels_classify_the_rest() {
     let s = classed(&landscape(1500, 1, 64, 3));
-    s.run("CREATE TABLE few AS SELECT *, CASE WHEN id < 36 THEN cover = 'wood' END AS wooded FROM u");
+    s.run(
+        "CREATE TABLE few AS SELECT *, CASE WHEN id < 36 THEN cover = 'wood' END AS wooded FROM u",
+    );
     for model in ["logistic", "forest", "knn"] {
         let found = s.numbers(&format!(
             "SELECT avg((predicted = (cover = 'wood'))::int), count(measured), count(fold) FROM (PREDICT wooded FROM few USING {model})"
@@ -131,9 +189,19 @@ fn classes_and_amounts_are_not_confused() {
     s.run("CREATE TABLE n AS SELECT *, 10 * (cover = 'wood')::int + 1 AS code, 'one' AS same, 'p' || id AS own FROM u");
     s.fails("PREDICT code FROM n", &["task = 'classify'", "task = 'regress'"]);
     for how in ["OPTIONS (task = 'classify')", "USING logistic"] {
-        assert_eq!(s.text(&format!("SELECT DISTINCT predicted FROM (PREDICT code FROM n {how}) ORDER BY 1")), "1|11");
+        assert_eq!(
+            s.text(&format!(
+                "SELECT DISTINCT predicted FROM (PREDICT code FROM n {how}) ORDER BY 1"
+            )),
+            "1|11"
+        );
     }
-    assert_eq!(s.text("SELECT DISTINCT measured FROM (PREDICT code, cover FROM n USING logistic) ORDER BY 1"), "1|11|crop|town|wood");
+    assert_eq!(
+        s.text(
+            "SELECT DISTINCT measured FROM (PREDICT code, cover FROM n USING logistic) ORDER BY 1"
+        ),
+        "1|11|crop|town|wood"
+    );
     s.fails("PREDICT cover FROM n USING ridge", &["ridge predicts amounts"]);
     s.fails("PREDICT v FROM n USING logistic", &["fractions"]);
     s.fails("PREDICT cover FROM n OPTIONS (task = 'regress')", &["can only be classified"]);
@@ -149,8 +217,15 @@ fn a_constant_has_no_score_with_any_model() {
     let s = with_target(landscape(200, 1, 8, 9), |_| 0.1);
     for (model, options) in regressors() {
         let from = format!("v FROM t USING {model} OPTIONS ({options})");
-        assert_eq!(s.text(&format!("SELECT r2_random, r2_spatial, r, r_low FROM (VALIDATE {from})")), "NULL,NULL,NULL,NULL");
-        assert_close(&s.numbers(&format!("SELECT min(predicted), max(predicted) FROM (PREDICT {from})")), &[0.1, 0.1], 1e-12);
+        assert_eq!(
+            s.text(&format!("SELECT r2_random, r2_spatial, r, r_low FROM (VALIDATE {from})")),
+            "NULL,NULL,NULL,NULL"
+        );
+        assert_close(
+            &s.numbers(&format!("SELECT min(predicted), max(predicted) FROM (PREDICT {from})")),
+            &[0.1, 0.1],
+            1e-12,
+        );
     }
 }
 
@@ -158,15 +233,24 @@ fn a_constant_has_no_score_with_any_model() {
 fn a_stored_model_predicts_as_its_statement_does() {
     let s = classed(&landscape(400, 2, 8, 3));
     s.insert("other", &landscape(60, 1, 8, 4));
-    let fits = regressors().map(|(model, options)| format!("v FROM u USING {model} OPTIONS ({options})"));
+    let fits =
+        regressors().map(|(model, options)| format!("v FROM u USING {model} OPTIONS ({options})"));
     for fit in fits.chain(["cover FROM u".into()]) {
         s.run(&format!("CREATE OR REPLACE MODEL m AS PREDICT {fit}"));
-        let reopened = Scratch { db: Database::open_read_only(s.db.path()).unwrap(), ..Scratch::new() };
+        let reopened =
+            Scratch { db: Database::open_read_only(s.db.path()).unwrap(), ..Scratch::new() };
         for table in ["u", "other"] {
-            assert_eq!(reopened.rows(&format!("PREDICT USING MODEL M FOR {table}")), s.rows(&format!("PREDICT {fit} FOR {table}")), "{fit}");
+            assert_eq!(
+                reopened.rows(&format!("PREDICT USING MODEL M FOR {table}")),
+                s.rows(&format!("PREDICT {fit} FOR {table}")),
+                "{fit}"
+            );
         }
         let score = if fit.starts_with('v') { "r2" } else { "accuracy" };
-        assert_eq!(s.rows(&format!("SELECT n, {score} FROM (SHOW MODELS)")), s.rows(&format!("SELECT n, {score}_spatial FROM (VALIDATE {fit})")));
+        assert_eq!(
+            s.rows(&format!("SELECT n, {score} FROM (SHOW MODELS)")),
+            s.rows(&format!("SELECT n, {score}_spatial FROM (VALIDATE {fit})"))
+        );
     }
     assert_eq!(s.text("SELECT id, measured FROM (PREDICT USING MODEL m FOR (SELECT *, 'bog' AS cover FROM other) WHERE id = 7)"), "7,bog");
     s.fails("CREATE MODEL m AS PREDICT v FROM u", &["already a model"]);
@@ -188,15 +272,22 @@ fn a_stored_model_predicts_as_its_statement_does() {
 fn no_model_depends_on_the_number_of_threads() {
     let s = classed(&landscape(700, 2, 8, 12));
     let results = |threads| {
-        let fits = regressors().map(|(model, options)| format!("PREDICT v FROM u USING {model} OPTIONS ({options})"));
+        let fits = regressors()
+            .map(|(model, options)| format!("PREDICT v FROM u USING {model} OPTIONS ({options})"));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| {
             s.run("ANALYZE u OPTIONS (trees = 10, epochs = 1)");
-            Vec::from_iter(fits.chain(["PREDICT cover FROM u".into(), "SHOW IMPORTANCE u".into()]).map(|query| s.rows(&query)))
+            Vec::from_iter(
+                fits.chain(["PREDICT cover FROM u".into(), "SHOW IMPORTANCE u".into()])
+                    .map(|query| s.rows(&query)),
+            )
         })
     };
     assert!(results(1) == results(5));
-    assert_ne!(s.rows("PREDICT v FROM u USING knn OPTIONS (seed = 1)"), s.rows("PREDICT v FROM u USING knn"));
+    assert_ne!(
+        s.rows("PREDICT v FROM u USING knn OPTIONS (seed = 1)"),
+        s.rows("PREDICT v FROM u USING knn")
+    );
 }
 
 /// Cancels at the first step of a stage.
@@ -219,9 +310,13 @@ impl Progress for CancelIn {
 #[test]
 fn long_work_reports_progress_and_stores_nothing_if_cancelled() {
     let s = classed(&landscape(300, 1, 8, 12));
-    let fits = regressors().map(|(model, _)| ("Fitting", format!("CREATE MODEL m AS PREDICT v FROM u USING {model}")));
-    let analyses = ["Correlating", "Growing", "Shuffling"].map(|stage| (stage, "ANALYZE u USING forest".into()));
-    for (stage, statement) in fits.chain(analyses).chain([("Fitting", "VALIDATE cover FROM u".into())]) {
+    let fits = regressors()
+        .map(|(model, _)| ("Fitting", format!("CREATE MODEL m AS PREDICT v FROM u USING {model}")));
+    let analyses = ["Correlating", "Growing", "Shuffling"]
+        .map(|stage| (stage, "ANALYZE u USING forest".into()));
+    for (stage, statement) in
+        fits.chain(analyses).chain([("Fitting", "VALIDATE cover FROM u".into())])
+    {
         let db = s.db.clone().with_progress(Arc::new(CancelIn(stage, false.into(), false.into())));
         assert_eq!(db.execute(&statement, &[]).expect_err(&statement).kind(), ErrorKind::Cancelled);
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::build;
-use self::explore::Graph;
+use self::explore::{Graph, MOST_LINKS};
 use crate::file::{Extent, MappedFile};
 use crate::kernel::FINE;
 use crate::vectors::round;
@@ -85,7 +85,8 @@ impl Hnsw {
     pub fn open(file: Arc<MappedFile>, stride: usize) -> Result<Self> {
         let description: Description = file.description()?;
         if description.shape.origin.len() != stride
-            || description.shape.links == 0
+            || !file.holds(description.codes)
+            || !(1..=MOST_LINKS).contains(&(description.shape.links as usize))
             || description.layers.len() > 32 / LAYER_BITS + 1
         {
             return Err(file.out_of_bounds());

@@ -73,7 +73,8 @@ impl Ivf {
 
     pub fn open(file: Arc<MappedFile>, stride: usize) -> Result<Self> {
         let description: Description = file.description()?;
-        if description.nodes.count::<Node>() <= description.lists as usize {
+        let nodes = description.nodes;
+        if !file.holds(nodes) || nodes.count::<Node>() <= description.lists as usize {
             return Err(file.out_of_bounds());
         }
         Ok(Self { file, description, stride })

@@ -15,6 +15,12 @@ pub trait Progress: Send + Sync {
     /// `steps` more are done.
     fn advance(&self, _steps: u64) {}
 
+    /// Something to know before a long task starts, such as its size. True means that it has been
+    /// shown; otherwise it comes with the statement's notes.
+    fn announce(&self, _note: &str) -> bool {
+        false
+    }
+
     /// Asked often. True ends the statement with [`ErrorKind::Cancelled`](crate::ErrorKind), and
     /// leaves the database as it was.
     fn cancelled(&self) -> bool {
@@ -76,6 +82,13 @@ impl Context {
         let (note, mut notes) = (note.into(), locked(&self.notes));
         if !notes.contains(&note) {
             notes.push(note);
+        }
+    }
+
+    /// Tells the user something at once if there is a way to, and else as a note.
+    pub fn announce(&self, note: String) {
+        if !self.progress.as_ref().is_some_and(|progress| progress.announce(&note)) {
+            self.note(note);
         }
     }
 

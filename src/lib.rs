@@ -32,6 +32,8 @@ mod import;
 pub mod llm;
 mod models;
 mod paths;
+#[cfg(feature = "pictures")]
+mod pictures;
 mod places;
 mod plan;
 mod results;

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -18,39 +19,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 ROOT = Path(__file__).parents[2]
-COMMAND = ROOT / "target" / "debug" / "landql"
 ROWS, AXES = 4000, [f"A{axis:02}" for axis in range(16)]
 
 
-class Table:
-    def __init__(self, path):
-        self.path = path
-
-    def run(self, text):
-        return subprocess.check_output([COMMAND, self.path, "--format", "json", "-c", text])
-
-    def columns(self, query):
-        rows = json.loads(self.run(query))
-        return {
-            name: np.array([np.nan if row[name] is None else row[name] for row in rows])
-            for name in rows[0]
-        }
-
-
 @pytest.fixture(scope="module")
-def t(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("methods"), np.random.default_rng(0)
+def t(shell):
+    table, rng = shell, np.random.default_rng(0)
     lon, lat = rng.uniform(-120, -80, ROWS), rng.uniform(30, 48, ROWS)
     traits = np.c_[(lon + 100) / 12, (lat - 39) / 6, rng.normal(size=(ROWS, 6)) / 2]
     x = np.sin(traits @ rng.normal(size=(8, 16)) / 2) / 4 + rng.normal(size=(ROWS, 16)) / 50
     v = 20 * x[:, 1] + 90 * x[:, 4] ** 2 + traits[:, 1] + rng.normal(size=ROWS) / 2
     tied = np.where(rng.random(ROWS) < 0.2, np.nan, np.round(v))
     cover = np.argmax(x[:, 6:9] + rng.normal(size=(ROWS, 3)) / 20, axis=1)
-    header = ",".join(["lon", "lat", "v", "tied", "cover", *AXES])
-    values = np.c_[lon, lat, v, tied, cover, x]
-    np.savetxt(folder / "t.csv", values, "%.17g", ",", header=header, comments="")
-    table = Table(folder / "db")
-    table.run(f"IMPORT '{folder / 't.csv'}' INTO t")
+    columns = {"lon": lon, "lat": lat, "v": v, "tied": tied, "cover": cover}
+    table.insert("t", columns | dict(zip(AXES, x.T, strict=True)))
     table.rows = table.columns(f"SELECT *, {', '.join(AXES)} FROM t")
     table.x = np.column_stack([table.rows[axis] for axis in AXES])
     table.folds = table.columns("PREDICT v FROM t")["fold"]
@@ -168,6 +150,12 @@ def test_the_area_of_applicability(t):
     assert (t.columns("PREDICT v FROM t")["applicable"] == expected).all() and not expected.all()
 
 
+def test_clusters(t):
+    found = t.columns("CLUSTER FROM t OPTIONS (k = 6)")["cluster"]
+    inertia = sum(t.x[found == k].var(axis=0).sum() * (found == k).sum() for k in range(6))
+    assert inertia < 1.005 * KMeans(6, n_init=10, random_state=0).fit(t.x).inertia_
+
+
 @pytest.mark.parametrize(
     "script, arguments, results",
     [("us_study.sh", ["200"], 9), ("europe_study.sh", ["v", "lon", "-110, 35, -100, 42"], 8)],
@@ -178,7 +166,7 @@ def test_the_studies_run(t, script, arguments, results):
         'CREATE OR REPLACE TABLE "a ""table""; DROP TABLE t" AS SELECT lon, lat, v, tied, '
         "lat * lat AS warmth, 2020 + rowid % 2 AS year, embedding FROM t WHERE rowid < 400"
     )
-    environment = {"PATH": f"{COMMAND.parent}:/usr/bin:/bin", "FORMAT": "json"}
+    environment = {"PATH": f"{t.command.parent}:/usr/bin:/bin", "FORMAT": "json"}
     command = [ROOT / "examples" / script, t.path, table, *arguments]
     lines = subprocess.check_output(command, env=environment).splitlines()
     assert len(lines) == results and all(json.loads(line) for line in lines)

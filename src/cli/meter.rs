@@ -107,6 +107,12 @@ impl Progress for Meter {
         self.display().done += steps;
     }
 
+    fn announce(&self, note: &str) -> bool {
+        self.display().bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        let line = format!("note: {}\n", crate::table::printable(note));
+        std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).is_ok()
+    }
+
     fn cancelled(&self) -> bool {
         if let Ok(mut display) = self.display.try_lock() {
             display.refresh();

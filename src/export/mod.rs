@@ -15,6 +15,7 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
+pub(crate) use self::replace::replace;
 use self::text::{Cells, write_delimited};
 pub(crate) use self::text::{write_csv, write_json};
 use crate::value::vector_values;
@@ -54,7 +55,7 @@ pub(crate) fn export(
     let batches = batches.map(|batch| {
         batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
     });
-    let written = replace::replace(disk, path, |out| match format {
+    let written = replace(disk, path, |out| match format {
         Format::Delimited(delimiter) => {
             write_delimited(&axes.schema, batches, delimiter, Cells::Exact, out)
         }

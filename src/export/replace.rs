@@ -9,7 +9,7 @@ use landql_storage::Disk;
 use crate::{Error, Result};
 
 /// Has `write` fill a file beside `path`, which takes that name only once it is durable.
-pub(super) fn replace(
+pub(crate) fn replace(
     disk: &dyn Disk,
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,

@@ -6,7 +6,7 @@ use super::forest::{Binned, Forest};
 use super::pace::Pace;
 use super::scores::r2;
 use super::target::spans;
-use super::{Experiment, ForestSettings, Transformer, TransformerSettings, draw};
+use super::{Experiment, Method, Transformer, TransformerSettings, draw};
 use crate::Result;
 use crate::stats::mean_and_deviation;
 
@@ -34,10 +34,10 @@ impl Experiment<'_> {
     /// For each target, how far a forest's R² falls when each axis is shuffled.
     pub fn permute(
         &self,
-        settings: ForestSettings,
         how: Permutation,
         names: &[&str],
     ) -> Result<Vec<Importance>> {
+        let Method::Forest(settings) = self.method else { unreachable!("only forests are asked") };
         let data = self.all_rows()?;
         let (all, kinds) = (data.embeddings(), self.kinds);
         let (mut held, mut shuffled) = (Vec::new(), Vec::new());

@@ -1,5 +1,7 @@
 //! From a place's name to a point: the user's own places first, then the gazetteer.
 
+#[cfg(feature = "pictures")]
+mod bearings;
 mod country;
 mod divisions;
 mod gazetteer;
@@ -9,6 +11,8 @@ mod outlines;
 use landql_grammar::ast::same_name;
 use landql_storage::Place;
 
+#[cfg(feature = "pictures")]
+pub(crate) use self::bearings::{largest_towns, state_borders};
 pub(crate) use self::country::foreign_country;
 pub(crate) use self::divisions::{Division, DivisionKind};
 use self::gazetteer::GAZETTEER;

@@ -106,11 +106,16 @@ impl Planner<'_> {
         resolve().map_err(|error: Error| error.at(anchor.span))
     }
 
+    /// Part of the statement, as it was written.
+    pub fn written(&self, span: ast::Span) -> &str {
+        &self.text[span.start..span.end]
+    }
+
     /// The rows that an anchor stands for, and what to call it.
     pub fn anchor_rows(&self, anchor: &ast::Anchor, source: &Plan) -> Result<(Plan, String)> {
         let resolve = || {
             let (_, dimension) = Scope::new(self, &source.fields).embedding("an anchor")?;
-            let written = excerpt(&self.text[anchor.span.start..anchor.span.end], 60);
+            let written = excerpt(self.written(anchor.span), 60);
             let (rows, label) = match &anchor.kind {
                 AnchorKind::Site { location, year } => {
                     let at = self.site(source, location, year.as_ref())?;

@@ -6,6 +6,7 @@ mod disk;
 mod knowledge;
 mod write;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use landql_grammar::ast::{self, Query, Setting, Source, StatementKind};
@@ -119,8 +120,13 @@ impl Runner<'_> {
 
     fn export(&self, source: &Source, to: &ast::Expr, options: &[Setting]) -> Result<()> {
         let planner = self.reader()?;
-        Options::new(&planner, options, &[])?;
         let path = paths::expand_home(&planner.string(to)?);
+        if path.extension().is_some_and(|ending| {
+            ["html", "svg"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+        }) {
+            return self.draw(&planner, source, &path, options).map_err(|error| error.at(to.span));
+        }
+        Options::new(&planner, options, &[])?;
         let (format, plan) =
             (Format::of(&path).map_err(|error| error.at(to.span))?, planner.source(source)?);
         let mut columns = plan.visible();
@@ -131,6 +137,29 @@ impl Runner<'_> {
             .map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
         Ok(())
+    }
+
+    #[cfg(feature = "pictures")]
+    fn draw(
+        &self,
+        planner: &Planner,
+        source: &Source,
+        path: &Path,
+        options: &[Setting],
+    ) -> Result<()> {
+        let bytes = crate::pictures::render(planner, source, path, options)?;
+        crate::export::replace(self.database.store.disk(), path, |out| Ok(out.write_all(&bytes)?))
+            .map_err(|error| {
+                if error.kind() == crate::ErrorKind::Io { error.in_file(path) } else { error }
+            })?;
+        self.context.note(format!("wrote {}", path.display()));
+        Ok(())
+    }
+
+    #[cfg(not(feature = "pictures"))]
+    fn draw(&self, _: &Planner, _: &Source, _: &Path, _: &[Setting]) -> Result<()> {
+        Err(Error::invalid("this build draws no pictures")
+            .help("build it with --features pictures"))
     }
 
     fn set(&self, setting: &Setting) -> Result<()> {

@@ -35,6 +35,28 @@ pub(crate) fn by_gaps<'a>(
     sets
 }
 
+/// Two columns, each less its least-squares fit on some controls, over the rows that have them all.
+#[cfg(feature = "pictures")]
+pub(crate) fn without_controls(sides: &[Vec<f64>; 2], controls: &[Vec<f64>]) -> [Vec<f64>; 2] {
+    let (columns, count) = (Vec::from_iter(sides.iter().chain(controls)), sides[0].len());
+    let whole = Vec::from_iter(
+        (0..count).filter(|&row| columns.iter().all(|column| !column[row].is_nan())),
+    );
+    let mut sums = Moments::new(
+        columns.iter().map(|column| whole.first().map_or(f64::NAN, |&row| column[row])).collect(),
+    );
+    sums.add_rows(&whole, &[], &columns);
+    let basis = sums.basis(2..columns.len());
+    [0, 1].map(|side| {
+        let left = sums.residual(side, &basis);
+        let at = |row: usize| {
+            left.as_ref()
+                .map_or(f64::NAN, |left| left.at(&sums.origin, |column| columns[column][row]))
+        };
+        (0..count).map(at).collect()
+    })
+}
+
 /// Scrambles a number. Stored models depend on it, so it must never change.
 pub(crate) fn mix(number: u64) -> u64 {
     let once = (number ^ number >> 31).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -226,6 +226,15 @@ impl Moments {
 }
 
 impl Blend {
+    /// For a [`residual`](Moments::residual), its value at a row in its column's own units.
+    #[cfg(feature = "pictures")]
+    pub fn at(&self, origin: &[f64], value: impl Fn(usize) -> f64) -> f64 {
+        let term = |&(index, weight): &(usize, f64)| {
+            weight * index.checked_sub(1).map_or(1.0, |column| value(column) - origin[column])
+        };
+        self.0.iter().map(term).sum::<f64>() / self.0[0].1
+    }
+
     pub fn ones() -> Self {
         Self(vec![(0, 1.0)])
     }

@@ -16,6 +16,8 @@ mod series;
 mod stored;
 mod study;
 mod subjects;
+#[cfg(feature = "pictures")]
+mod summary;
 mod target;
 mod validate;
 
@@ -29,6 +31,8 @@ pub(crate) use self::interpret::interpret;
 pub(crate) use self::predict::{apply, predict};
 use self::series::Series;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
+#[cfg(feature = "pictures")]
+pub(crate) use self::summary::FitSummary;
 pub(crate) use self::validate::validate;
 use crate::Result;
 use crate::exec::{Field, Plan};

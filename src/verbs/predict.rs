@@ -53,7 +53,7 @@ pub(crate) fn predict(
     if !study.controls.is_empty() {
         planner
             .context
-            .note("controls change only the scores of VALIDATE; predictions are never adjusted");
+            .note("controls are for the scores of VALIDATE and for pictures; predictions are never adjusted");
     }
     let subjects = |rows| {
         Subjects::new(

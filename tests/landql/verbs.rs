@@ -1,6 +1,7 @@
 //! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions worked the slow way.
 
 mod analysis;
+mod change;
 mod models;
 
 use std::collections::HashMap;

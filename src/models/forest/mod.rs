@@ -28,6 +28,8 @@ pub(crate) struct ForestSettings {
     pub depth: usize,
     /// The fewest rows in a leaf.
     pub leaf: Option<usize>,
+    /// How many rows a site has, on average. They are nearly copies, so the usual leaf grows with it.
+    pub copies: f64,
     /// How many axes are tried for a split.
     pub axes: Option<usize>,
 }

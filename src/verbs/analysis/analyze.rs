@@ -97,7 +97,6 @@ pub(crate) fn analyze(
         let failed = study.each(context, |set| {
             let names = Vec::from_iter(set.targets.iter().map(|target| target.name.as_str()));
             let found = set.experiment(&study, context).permute(
-                trees,
                 Permutation { repeats, ..effort.permutation },
                 &names,
             )?;

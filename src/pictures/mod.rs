@@ -1,0 +1,163 @@
+//! A result as a figure, or as a page that needs no network. What is drawn follows from the
+//! result's columns, so a stored or filtered result is drawn like the verb that made it.
+
+mod charts;
+mod dictionary;
+mod ground;
+mod heat;
+mod map;
+mod page;
+mod prediction;
+mod rows;
+mod scale;
+mod sheet;
+
+use std::path::Path;
+
+use landql_grammar::ast::{self, Body, Name, SelectItem, Setting, Source};
+
+use self::rows::Rows;
+use self::sheet::Sheet;
+use crate::exec::Plan;
+use crate::plan::{Options, Planner};
+use crate::{Error, Result, verbs};
+
+/// All that is shown of one result.
+#[derive(Default)]
+struct Picture {
+    title: String,
+    figures: Vec<Figure>,
+    /// How it was made, and how to read it.
+    paragraphs: Vec<String>,
+}
+
+#[derive(Default)]
+struct Figure {
+    sheet: Sheet,
+    /// What the page's script needs to make it respond, if it does.
+    data: Option<serde_json::Value>,
+    /// The names of the settings that it can be seen in.
+    settings: Vec<String>,
+    /// A header, and a row for each setting.
+    scores: Vec<Vec<String>>,
+}
+
+impl From<Sheet> for Figure {
+    fn from(sheet: Sheet) -> Self {
+        Self { sheet, ..Self::default() }
+    }
+}
+
+/// The bytes of an .svg or .html file.
+pub(crate) fn render(
+    planner: &Planner,
+    source: &Source,
+    path: &Path,
+    settings: &[Setting],
+) -> Result<Vec<u8>> {
+    let options = Options::new(planner, settings, &["title"])?;
+    let title = options.get("title", "text", |value| value.as_str().map(String::from))?;
+    let is_page = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"));
+    let plan = plan(planner, source)?;
+    let has = |names: &[&str]| {
+        names
+            .iter()
+            .all(|name| plan.position(name).is_some_and(|column| !plan.fields[column].hidden))
+    };
+    let read = |most| Rows::read(&plan, most, planner.context);
+    let mut picture = if has(&["lon", "lat"]) {
+        let rows = read(map::MOST_ROWS)?;
+        match has(&["variable", "measured", "predicted"]) && prediction::suits(&rows) {
+            true => {
+                prediction::draw(&rows, fit(planner, source)?.as_ref(), is_page, planner.context)?
+            }
+            false => map::draw(&rows, planner.context)?,
+        }
+    } else {
+        let draw = match () {
+            () if has(&[
+                "dimension",
+                "variable",
+                "rho",
+                "forest_variable",
+                "transformer_variable",
+                "stability",
+            ]) =>
+            {
+                dictionary::draw
+            }
+            () if has(&["dimension", "attends_to", "weight"]) => heat::attention,
+            () if has(&["dimension", "year", "other_year", "r"]) => heat::stability,
+            () if has(&["dimension", "variable", "rho", "forest", "transformer"]) => {
+                heat::importance
+            }
+            () if has(&["x", "y", "r"]) && plan.position("x") == Some(1) => charts::lines,
+            () if has(&["x", "y", "r"]) => heat::correlations,
+            () if has(&["variable", "r2_random", "r2_spatial"])
+                || has(&["variable", "accuracy_random", "accuracy_spatial"]) =>
+            {
+                charts::validation
+            }
+            () => {
+                return Err(Error::invalid("this result has no picture").help(
+                    "a map needs the columns lon and lat; CORRELATE, VALIDATE, and SHOW DICTIONARY, \
+                    IMPORTANCE, STABILITY and ATTENTION are drawn as charts",
+                ));
+            }
+        };
+        draw(&read(heat::MOST_ROWS)?)?
+    };
+    picture.title = title.unwrap_or(picture.title);
+    if planner.synthetic.get() {
+        picture.title += " (synthetic data)";
+    }
+    let query = match source {
+        Source::Query(query) => planner.written(query.span),
+        Source::Table(name) => planner.written(name.span),
+    };
+    let credit: Option<String> = None;
+    let text = match is_page {
+        true => page::html(&picture, query, &planner.context.notes(), credit.as_deref())?,
+        false => page::svg(&picture, credit.as_deref())?,
+    };
+    Ok(text.into_bytes())
+}
+
+/// A search's hits are mapped even if it does not select where they are.
+fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
+    let plan = planner.source(source)?;
+    let Source::Query(query) = source else { return Ok(plan) };
+    let mut query = query.clone();
+    let missing = Vec::from_iter(
+        ["lon", "lat", "similarity"].into_iter().filter(|name| plan.position(name).is_none()),
+    );
+    match &mut query.body {
+        Body::Select(select)
+            if select.similar.is_some() && !select.distinct && !missing.is_empty() =>
+        {
+            select.items.extend(missing.into_iter().map(|name| {
+                let kind = ast::ExprKind::Column {
+                    table: None,
+                    name: Name { text: name.into(), span: query.span },
+                };
+                SelectItem::Expr { expr: ast::Expr { kind, span: query.span }, alias: None }
+            }));
+            Ok(planner.query(&query).unwrap_or(plan))
+        }
+        _ => Ok(plan),
+    }
+}
+
+/// How the predictions were made, if the query is a `PREDICT` or only picks among one's rows.
+fn fit(planner: &Planner, source: &Source) -> Result<Option<verbs::FitSummary>> {
+    let Source::Query(query) = source else { return Ok(None) };
+    match &query.body {
+        Body::Predict(clause) => {
+            verbs::FitSummary::of(planner, &clause.fit, query.filter.as_ref()).map(Some)
+        }
+        Body::Select(select) if select.joins.is_empty() => {
+            select.from.as_ref().map_or(Ok(None), |from| fit(planner, &from.source))
+        }
+        _ => Ok(None),
+    }
+}

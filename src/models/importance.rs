@@ -32,11 +32,7 @@ pub(crate) struct Permutation {
 
 impl Experiment<'_> {
     /// For each target, how far a forest's R² falls when each axis is shuffled.
-    pub fn permute(
-        &self,
-        how: Permutation,
-        names: &[&str],
-    ) -> Result<Vec<Importance>> {
+    pub fn permute(&self, how: Permutation, names: &[&str]) -> Result<Vec<Importance>> {
         let Method::Forest(settings) = self.method else { unreachable!("only forests are asked") };
         let data = self.all_rows()?;
         let (all, kinds) = (data.embeddings(), self.kinds);

@@ -57,15 +57,18 @@ fn ranking(rows: &Rows) -> Result<Sheet> {
         .filter(|all| all.of_row.iter().flatten().count() * 2 > rows.count)
         .unwrap_or_else(|| rows.names("variable"))
         .sorted();
+    // Each bar has its variable's name, so colours are only worth having while they are few.
+    let keyed = if classes.names.len() <= 8 { classes.names.len() } else { 0 };
     let colour = |row: usize| {
-        classes.of_row[row].map_or(MISSING, |class| class_colour(class, classes.names.len()))
+        classes.of_row[row]
+            .map_or(MISSING, |class| class_colour(if keyed > 0 { class } else { 0 }, 8))
     };
     let has_stability = stability.iter().any(|value| !value.is_nan());
     sheet.text("Each axis's strongest correlation", (100, 24), Lettering::HEADING)?;
-    let key =
-        classes.names.iter().enumerate().map(|(class, name)| {
-            (class_colour(class, classes.names.len()).filled(), name.as_str())
-        });
+    let key = classes.names[..keyed]
+        .iter()
+        .enumerate()
+        .map(|(class, name)| (class_colour(class, 8).filled(), name.as_str()));
     let top = sheet.key(Frame { x: 100, y: 56, width: WIDTH - 140, height: 0 }, key)? + 10;
     let bars = Frame {
         x: 100,

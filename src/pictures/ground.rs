@@ -186,7 +186,7 @@ impl Ground {
             let reach = match () {
                 () if gridded => Reach::Square(cell.map(|length| (0.55 * length + 0.8).max(2.0))),
                 () if self.dotted => Reach::Round(if sites.len() <= 100 { 11.0 } else { 7.0 }),
-                () => Reach::Round((0.75 * spacing[2]).min(widest).max(3.0)),
+                () => Reach::Round((0.7 * spacing[2]).min(widest).max(3.0)),
             };
             let (Reach::Square([across, down]) | Reach::Round(across @ down)) = reach;
             for (px, py) in ((y - down) as i32..=(y + down) as i32)
@@ -290,19 +290,19 @@ impl Ground {
         );
         let towns = largest_towns(|point| self.pixel(point).is_some())
             .into_iter()
-            .take(3000)
+            .take(80)
             .filter_map(|town| {
                 let [x, y] = self.place(town.point);
                 let fits = x + f64::from(lettering.width(town.name) + 14) < f64::from(self.width)
                     && (14.0..f64::from(self.height - 14)).contains(&y);
                 let apart = named
                     .iter()
-                    .all(|other| (other[0] - x).abs() > 230.0 || (other[1] - y).abs() > 130.0);
+                    .all(|other| (other[0] - x).abs() > 180.0 || (other[1] - y).abs() > 80.0);
                 (fits && apart)
                     .then(|| named.push([x, y]))
                     .map(|()| (town.name, (frame.x + x as i32, frame.y + y as i32)))
             });
-        let towns = Vec::from_iter(towns.take(self.width as usize / 120));
+        let towns = Vec::from_iter(towns.take(self.width as usize / 90));
         sheet.clipped(frame, |sheet| {
             borders.into_iter().try_for_each(|ring| sheet.line(ring, INK.mix(0.3), 1))?;
             for ring in

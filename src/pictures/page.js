@@ -76,18 +76,13 @@ function swipe(svg, map) {
   });
 }
 
-/** A canvas over a frame of the figure, with a word for each of its pixels. */
+/** A canvas over a frame's data and under its labels, with a word for each of its pixels. */
 function overlay(svg, frame) {
-  const { width, height } = svg.viewBox.baseVal;
+  const holder = document.createElementNS(svg.namespaceURI, "foreignObject");
   const canvas = Object.assign(document.createElement("canvas"), { width: frame.width, height: frame.height });
-  const percent = (part, whole) => `${(100 * part) / whole}%`;
-  Object.assign(canvas.style, {
-    left: percent(frame.x, width),
-    top: percent(frame.y, height),
-    width: percent(frame.width, width),
-    height: percent(frame.height, height),
-  });
-  svg.after(canvas);
+  for (const name in frame) holder.setAttribute(name, frame[name]);
+  holder.append(canvas);
+  [...svg.querySelectorAll(".setting")].at(-1).after(holder);
   const context = canvas.getContext("2d");
   const image = context.createImageData(frame.width, frame.height);
   return { context, words: new Uint32Array(image.data.buffer), show: () => context.putImageData(image, 0, 0) };
@@ -95,7 +90,7 @@ function overlay(svg, frame) {
 
 /** Brushing the scatter picks rows. Returns what redraws them, for when the setting changes. */
 function brush(figure, svg, data, rowAt, setting) {
-  const [VEIL, PICKED] = [0xe0ffffff, 0xff222222];
+  const [VEIL, PICKED] = [0xe8f6f5f4, 0xff222222];
   const { scatter, standIns } = data;
   const [points, cells] = [overlay(svg, scatter), overlay(svg, data.maps[0])];
   const [picked, lit] = [new Uint8Array(standIns.length), new Uint8Array(standIns.length)];

@@ -116,10 +116,7 @@ fn figure(Figure { sheet, data, settings, scores }: &Figure) -> Result<String> {
     if settings.len() > 1 {
         html += &format!("<nav>{}</nav>\n", each("button", settings));
     }
-    html += &format!(
-        "<div class=\"sheet\"><svg viewBox=\"0 0 {WIDTH} {}\">\n{}</svg></div>\n",
-        sheet.height, sheet.body
-    );
+    html += &format!("<svg viewBox=\"0 0 {WIDTH} {}\">\n{}</svg>\n", sheet.height, sheet.body);
     if let Some((header, lines)) = scores.split_first() {
         let lines =
             String::from_iter(lines.iter().map(|line| format!("<tr>{}</tr>", each("td", line))));

@@ -112,7 +112,7 @@ impl Ramp {
         sheet.axes(
             bar,
             [
-                Axis { ticks: (width / 80) as usize + 1, ..Axis::new(self.range.clone(), title) },
+                Axis { ticks: (width / 90) as usize + 1, ..Axis::new(self.range.clone(), title) },
                 Axis::none(),
             ],
             false,

@@ -254,11 +254,20 @@ impl Sheet {
                 .x_label_area_size(below)
                 .y_label_area_size(left)
                 .build_cartesian_2d(x.range.clone(), y.range.clone())?;
+            // A tick that is meant to be at zero may be a rounding error away.
+            let label = |axis: &Axis, tick: &f64| {
+                (axis.format)(if tick.abs() < 1e-9 * (axis.range.end - axis.range.start) {
+                    &0.0
+                } else {
+                    tick
+                })
+            };
+            let (across, up) = (|tick: &f64| label(&x, tick), |tick: &f64| label(&y, tick));
             let mut mesh = chart.configure_mesh();
             mesh.x_labels(x.ticks)
                 .y_labels(y.ticks)
-                .x_label_formatter(&x.format)
-                .y_label_formatter(&y.format);
+                .x_label_formatter(&across)
+                .y_label_formatter(&up);
             mesh.x_desc(excerpt(x.title, 90))
                 .y_desc(excerpt(y.title, 60))
                 .max_light_lines(0)

@@ -1,7 +1,7 @@
 //! Ranks, with ties given their average. They are doubled, which makes them whole, and a missing
 //! value has rank 0.
 
-/// A column is first cut into about this many ranges, each of which is then sorted in the cache.
+/// A column is first cut into at most this many ranges, each of which is then sorted in the cache.
 const RANGES: usize = 256;
 
 /// The leading bits of a key that settle its range, and the most that one pass of a sort takes.
@@ -16,32 +16,32 @@ pub(super) struct Ranker {
     spare: Vec<u64>,
 }
 
-/// A number that is in the same order as the values are at single precision.
+/// A number that is in the same order as the values are at single precision, and 0 for NaN.
 #[inline]
 fn leading(value: f64) -> u32 {
     let bits = (value as f32 + 0.0).to_bits();
-    bits ^ ((bits as i32 >> 31) as u32 | 1 << 31)
+    if value.is_nan() { 0 } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
 }
 
 impl Ranker {
     pub fn ranks(&mut self, values: &[f64]) -> Vec<u32> {
-        let keys_are_exact = values
-            .iter()
-            .fold(true, |all, &value| all & (value.is_nan() | (f64::from(value as f32) == value)));
-        let (mut ranks, mut below) = (vec![0; values.len()], 0);
+        let inexact = |value: f64| (f64::from(value as f32) - value).abs() > 0.0;
+        let keys_are_exact = !values.iter().fold(false, |any, &value| any | inexact(value));
+        // Each row's leading bits wait where its rank will go.
+        let (mut ranks, mut below) = (Vec::from_iter(values.iter().copied().map(leading)), 0);
+        let (value, ends) = (|key: &u64| values[*key as u32 as usize], self.cut(&ranks));
         let mut rank = |ties: &[u64]| {
             ties.iter()
                 .for_each(|&key| ranks[key as u32 as usize] = 2 * below + ties.len() as u32 + 1);
             below += ties.len() as u32;
         };
-        let (value, mut start) = (|key: &u64| values[*key as u32 as usize], 0);
-        for end in self.cut(values) {
-            let sorted = sort(
-                &mut self.keys[std::mem::replace(&mut start, end as usize)..end as usize],
-                &mut self.spare,
-            );
+        for range in ends.windows(2) {
+            let sorted =
+                sort(&mut self.keys[range[0] as usize..range[1] as usize], &mut self.spare);
             for run in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-                if keys_are_exact || run.len() == 1 {
+                if run.len() == 1 {
+                    rank(&run[..1]);
+                } else if keys_are_exact {
                     rank(run);
                 } else {
                     run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
@@ -52,38 +52,33 @@ impl Ranker {
         ranks
     }
 
-    /// Puts the keys of the values that are present into ranges, and returns where each ends.
-    fn cut(&mut self, values: &[f64]) -> Vec<u32> {
-        let present = || {
-            values
-                .iter()
-                .zip(0_u32..)
-                .filter(|pair| !pair.0.is_nan())
-                .map(|(&value, row)| u64::from(leading(value)) << 32 | u64::from(row))
-        };
-        if values.len() < 1 << LEADING {
+    /// Puts the rows' keys into ranges, and returns where each ends. The first has the missing.
+    fn cut(&mut self, leading: &[u32]) -> Vec<u32> {
+        let keyed = leading.iter().zip(0..).map(|(&bits, row)| u64::from(bits) << 32 | row);
+        if leading.len() < 1 << LEADING {
             self.keys.clear();
-            self.keys.extend(present());
-            return vec![self.keys.len() as u32];
+            self.keys.extend(keyed.filter(|key| key >> 32 > 0));
+            return vec![0, self.keys.len() as u32];
         }
-        let (prefix, mut range_of) =
-            (|key: u64| (key >> (64 - LEADING)) as usize, vec![0_u32; 1 << LEADING]);
-        present().for_each(|key| range_of[prefix(key)] += 1);
-        let (mut next, mut total) = (vec![0], 0);
-        for entry in &mut range_of {
-            if (total - next[next.len() - 1]) as usize > values.len() / RANGES {
-                next.push(total);
+        let mut counts = vec![0_u32; 1 << LEADING];
+        leading.iter().for_each(|bits| counts[(bits >> (32 - LEADING)) as usize] += 1);
+        let (mut range_of, mut next) = (vec![0_u8; 1 << LEADING], [0; RANGES]);
+        let (mut range, mut total) = (0, counts[0]);
+        for (entry, count) in range_of.iter_mut().zip(counts).skip(1) {
+            if range == 0 || (total - next[range]) as usize > leading.len() / (RANGES - 2) {
+                range += 1;
+                next[range] = total;
             }
-            total += std::mem::replace(entry, next.len() as u32 - 1);
+            (*entry, total) = (range as u8, total + count);
         }
-        self.keys.resize(values.len(), 0);
-        let keys = &mut self.keys[..];
-        present().for_each(|key| {
-            let slot = &mut next[range_of[prefix(key)] as usize];
+        self.keys.resize(leading.len(), 0);
+        let (keys, range_of) = (&mut self.keys[..], &range_of[..1 << LEADING]);
+        for key in keyed {
+            let slot = &mut next[usize::from(range_of[(key >> (64 - LEADING)) as usize])];
             keys[*slot as usize] = key;
             *slot += 1;
-        });
-        next
+        }
+        next[..=range].to_vec()
     }
 }
 
@@ -93,26 +88,30 @@ fn sort<'a>(mut keys: &'a mut [u64], spare: &'a mut Vec<u64>) -> &'a mut [u64] {
         keys.sort_unstable();
         return keys;
     }
-    let (least, most) = keys
-        .iter()
-        .map(|key| (key >> 32) as u32)
-        .fold((u32::MAX, 0), |(least, most), key| (least.min(key), most.max(key)));
+    let (least, most) =
+        keys.iter().fold((u64::MAX, 0), |(least, most), &key| (least.min(key), most.max(key)));
+    let least = least >> 32 << 32;
     spare.resize(spare.len().max(keys.len()), 0);
     let mut other = &mut spare[..keys.len()];
-    for shift in (0..u32::BITS - (most - least).leading_zeros()).step_by(DIGIT as usize) {
-        let (digit, mut next) = (
-            |key: u64| (((key >> 32) as u32 - least) >> shift) as usize % (1 << DIGIT),
-            [0_u32; 1 << DIGIT],
-        );
-        keys.iter().for_each(|&key| next[digit(key)] += 1);
-        let mut start = 0;
-        next.iter_mut().for_each(|count| (*count, start) = (start, start + *count));
+    // Two digits are counted at once, and most ranges have no more.
+    for shift in (32..u64::BITS - (most - least).leading_zeros()).step_by(2 * DIGIT as usize) {
+        let digit = |key: u64, which: usize| {
+            ((key - least) >> shift >> (DIGIT * which as u32)) as usize % (1 << DIGIT)
+        };
+        let mut counts = [[0_u32; 1 << DIGIT]; 2];
         for &key in &*keys {
-            let slot = &mut next[digit(key)];
-            other[*slot as usize] = key;
-            *slot += 1;
+            (0..2).for_each(|which| counts[which][digit(key, which)] += 1);
         }
-        std::mem::swap(&mut keys, &mut other);
+        for (which, next) in counts.iter_mut().enumerate() {
+            let mut start = 0;
+            next.iter_mut().for_each(|count| (*count, start) = (start, start + *count));
+            for &key in &*keys {
+                let slot = &mut next[digit(key, which)];
+                other[*slot as usize] = key;
+                *slot += 1;
+            }
+            std::mem::swap(&mut keys, &mut other);
+        }
     }
     keys
 }

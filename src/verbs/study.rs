@@ -301,7 +301,10 @@ impl Study {
                     let (kinds, years) =
                         (targets.iter().map(|target| target.kind).collect(), at.distinct_years());
                     let method = match self.method {
-                        Method::Forest(settings) => Method::Forest(ForestSettings { copies: at.rows_per_site(), ..settings }),
+                        Method::Forest(settings) => Method::Forest(ForestSettings {
+                            copies: at.rows_per_site(),
+                            ..settings
+                        }),
                         other => other,
                     };
                     drop(narrowed);

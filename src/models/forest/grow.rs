@@ -71,7 +71,9 @@ impl<'a> Grower<'a> {
     ) -> Self {
         let (dimension, lanes) = (binned.edges.len(), LANES.max(2 + kind.parts()));
         // The study's 50 at its 700,000 rows, and 1 for a few hundred.
-        let usual_leaf = ((binned.rows as f64 / 280.0).sqrt().max(1.0) * settings.copies).round().min(50.0) as usize;
+        let usual_leaf = ((binned.rows as f64 / 280.0).sqrt().max(1.0) * settings.copies)
+            .round()
+            .min(50.0) as usize;
         Self {
             binned,
             kind,

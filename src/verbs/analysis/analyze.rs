@@ -96,10 +96,9 @@ pub(crate) fn analyze(
         };
         let failed = study.each(context, |set| {
             let names = Vec::from_iter(set.targets.iter().map(|target| target.name.as_str()));
-            let found = set.experiment(&study, context).permute(
-                Permutation { repeats, ..effort.permutation },
-                &names,
-            )?;
+            let found = set
+                .experiment(&study, context)
+                .permute(Permutation { repeats, ..effort.permutation }, &names)?;
             set.indexes
                 .iter()
                 .zip(found)

@@ -247,7 +247,11 @@ fn a_stored_model_predicts_as_its_statement_does() {
             );
         }
         let score = if fit.starts_with('v') { "r2" } else { "accuracy" };
-        assert_close(&s.numbers(&format!("SELECT n, {score} FROM (SHOW MODELS)")), &s.numbers(&format!("SELECT n, {score}_spatial FROM (VALIDATE {fit})")), 1e-9);
+        assert_close(
+            &s.numbers(&format!("SELECT n, {score} FROM (SHOW MODELS)")),
+            &s.numbers(&format!("SELECT n, {score}_spatial FROM (VALIDATE {fit})")),
+            1e-9,
+        );
     }
     assert_eq!(s.text("SELECT id, measured FROM (PREDICT USING MODEL m FOR (SELECT *, 'bog' AS cover FROM other) WHERE id = 7)"), "7,bog");
     s.fails("CREATE MODEL m AS PREDICT v FROM u", &["already a model"]);

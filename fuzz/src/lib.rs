@@ -17,7 +17,8 @@ static SAMPLE: LazyLock<Sample> = LazyLock::new(|| Sample::new().expect("the sam
 pub fn read_with(input: &[u8], endings: &[&str]) {
     let Some((&pick, edits)) = input.split_first() else { return };
     let files = SAMPLE.files.iter();
-    let files = Vec::from_iter(files.filter(|file| endings.iter().any(|end| file.0.ends_with(end))));
+    let files =
+        Vec::from_iter(files.filter(|file| endings.iter().any(|end| file.0.ends_with(end))));
     let (name, bytes) = files[usize::from(pick) % files.len()];
     let path = SAMPLE.dir.path().join(name);
     std::fs::write(&path, edited(bytes.clone(), edits)).unwrap();

@@ -17,8 +17,8 @@ pub(super) const JSON_LINES: [&str; 5] =
 pub(super) const JSON: [&str; 2] = [".json", ".geojson"];
 const DELIMITED: [&str; 3] = [".csv", ".tsv", ".tab"];
 
-/// Endings that the notes and metadata beside a table have too.
-const VAGUE: [&str; 2] = [".json", ".txt"];
+/// Endings that a table's notes, metadata or packed copy may have too, the likelier tables first.
+const VAGUE: [&str; 3] = [".zip", ".json", ".txt"];
 
 /// The most that one row may have, in a format of text.
 pub(super) const LONGEST_ROW: usize = 64 << 20;
@@ -45,33 +45,39 @@ fn is_table(path: &Path) -> bool {
     [&PARQUET[..], &JSON_LINES, &JSON, &DELIMITED, &VAGUE].iter().any(|some| has_ending(path, some))
 }
 
-/// Leaves out what may be notes, if there is anything else.
-fn without_notes(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
-    if !inputs.iter().all(|input| input.is(&VAGUE)) {
-        let notes = Vec::from_iter(inputs.extract_if(.., |input| input.is(&VAGUE)));
-        if let Some(first) = notes.first() {
-            let others = if notes.len() > 1 { " and the like" } else { "" };
-            context.note(format!("passed over {}{others}", first.name.display()));
-        }
+/// Keeps only the files that are likeliest to be the tables.
+fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
+    let doubt = |input: &Input| {
+        let name =
+            if input.is(&[".zip"]) { input.name.with_extension("") } else { input.name.clone() };
+        let name = if is_table(&name) { &name } else { &input.name };
+        VAGUE.iter().position(|ending| has_ending(name, &[ending]))
+    };
+    let least = inputs.iter().map(doubt).min().flatten();
+    let others = Vec::from_iter(inputs.extract_if(.., |input| doubt(input) > least));
+    if let Some(first) = others.first() {
+        let more = if others.len() > 1 { " and the like" } else { "" };
+        context.note(format!("passed over {}{more}", first.name.display()));
     }
     inputs
 }
 
 impl Input {
     pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
-        let is_archive = |path: &Path| has_ending(path, &[".zip"]);
-        let holds_table = |path: &Path| is_archive(path) && is_table(&path.with_extension(""));
-        let mut inputs = Vec::new();
-        for file in paths::files(pattern, |path| is_table(path) || holds_table(path))? {
-            if is_archive(&file) {
-                let members = Self::members(&file).map_err(|error| error.in_file(&file))?;
-                inputs.extend(without_notes(members, context));
+        let files = paths::files(pattern, is_table)?.into_iter();
+        let files =
+            Vec::from_iter(files.map(|file| Self { name: file.clone(), file, member: None }));
+        let (is_folder, mut inputs) = (paths::expand_home(pattern).is_dir(), Vec::new());
+        for input in if is_folder { likeliest(files, context) } else { files } {
+            if input.is(&[".zip"]) {
+                let members =
+                    Self::members(&input.file).map_err(|error| error.in_file(&input.file))?;
+                inputs.extend(likeliest(members, context));
             } else {
-                inputs.push(Self { name: file.clone(), file, member: None });
+                inputs.push(input);
             }
         }
-        let is_folder = paths::expand_home(pattern).is_dir();
-        Ok(if is_folder { without_notes(inputs, context) } else { inputs })
+        Ok(inputs)
     }
 
     fn members(file: &Path) -> Result<Vec<Self>> {
@@ -79,6 +85,7 @@ impl Input {
         let is_hidden = |part: &str| part == "__MACOSX" || (part.starts_with('.') && part != ".");
         let mut names = Vec::from_iter(archive.file_names());
         names.retain(|name| is_table(Path::new(name)) && !name.split('/').any(is_hidden));
+        names.retain(|name| !has_ending(Path::new(name), &[".zip"]));
         names.sort_unstable();
         if names.is_empty() {
             return Err(Error::data("the archive holds no CSV, Parquet or JSON file"));

@@ -36,7 +36,9 @@ fn shards_may_differ_in_format_and_columns_and_be_packed() {
     ];
     std::fs::create_dir(s.path("shards")).unwrap();
     members.iter().for_each(|(name, bytes)| drop(s.file(&format!("shards/{name}"), bytes)));
-    for path in [s.path("shards"), s.file("shards.zip", zip(&members))] {
+    std::fs::create_dir(s.path("packed")).unwrap();
+    s.file("shards/copy.zip", zip(&members));
+    for path in [s.path("shards"), s.file("packed/shards.zip", zip(&members)), s.path("packed")] {
         let notes = s.run(&format!("IMPORT '{path}' INTO t REPLACE"));
         assert!(notes.contains("passed over") && !notes.contains("twice"), "{notes}");
         assert_eq!(s.text(ALL), EXPECTED);

@@ -55,6 +55,7 @@ fn so_is_a_file_that_is_cut_while_the_database_is_open() {
     s.run(query);
     let (path, _) = image(s.db.path()).into_iter().max_by_key(|file| file.1.len()).unwrap();
     std::fs::write(&path, "").unwrap();
+    // Mapped files are looked at again once 0.2 ms have passed.
     std::thread::sleep(std::time::Duration::from_millis(1));
     s.fails(query, &[path.to_str().unwrap(), "is damaged"]);
 }

@@ -7,6 +7,7 @@ llama.cpp's own converter needs PyTorch, which is many times the size of these m
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def add_tokenizer(out: gguf.GGUFWriter, folder: Path) -> None:
 def add_weights(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half = config["hidden_size"] // config["num_attention_heads"] // 2
-    for name, tensor in safetensors.deserialize((folder / "model.safetensors").read_bytes()):
+    deserialize: Callable[[bytes], list[tuple[str, Any]]] = safetensors.deserialize
+    for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
         assert tensor["dtype"] == "BF16"
         bits = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16
         weights = bits.view(np.float32).reshape(tensor["shape"])

@@ -23,6 +23,9 @@ const NICKNAMES: [(&str, &str); 5] = [
     ("vegas", "Las Vegas, Nevada"),
 ];
 
+/// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
+const OUTSHINES_A_LANDMARK: u32 = 25_000;
+
 /// An area is probed at this many points each way.
 const PROBES: usize = 15;
 
@@ -167,6 +170,18 @@ fn named(
     {
         let error = Error::invalid(format!("{larger} is outside {}", source.name()));
         return Err(error.help(format!("for the much smaller town inside it, write '{town}'")));
+    }
+    let is_landmark = ["mount ", "lake "].iter().any(|start| name.starts_with(start))
+        || [" mountain", " lake", " river", " park", " valley"]
+            .iter()
+            .any(|end| name.ends_with(end));
+    if let Some(town) = located.town.filter(|town| {
+        town.population < OUTSHINES_A_LANDMARK && is_landmark && qualifier.is_empty()
+    }) {
+        let error = Error::invalid(format!(
+            "'{written}' may be a landmark, and the gazetteer has only towns"
+        ));
+        return Err(error.help(format!("give its coordinates or, for the town, write '{town}'")));
     }
     let aside = source.context.aside();
     // Two towns of one state can share a name.

@@ -75,6 +75,11 @@ pub(super) fn select(
         |name: &&Name| name.evidence == Evidence::Sure || (firm(name) && name.people >= FAMOUS);
     anchors.extend(names.iter().filter(sure).map(|name| name.words.clone()));
 
+    anchors.sort_by_key(|words| words.start);
+    anchors.dedup();
+
+    // Once there are two places, a stray word beside one of them is not a third.
+    let compares = compares && anchors.len() < 2;
     let meant = |name: &Name| {
         anchors.contains(&name.words)
             || anchors.iter().any(|other| goes_with(words, name, other, compares))

@@ -135,7 +135,13 @@ impl<'a> Scanner<'a> {
         if !(prefixed || strange(start) || titled) {
             return start;
         }
-        let mut end = start + 1 + usize::from(prefixed);
+        // "The Gulf of Maine" is not Maine.
+        let of_another = strange(start)
+            && start + 2 < longest
+            && self.words[start + 1].is("of")
+            && self.stands_out(start)
+            && self.stands_out(start + 2);
+        let mut end = start + 1 + if of_another { 2 } else { usize::from(prefixed) };
         let is_state = |at: usize| {
             self.division(at, longest).is_some_and(|(_, it)| it.kind != DivisionKind::OtherState)
         };

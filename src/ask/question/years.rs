@@ -20,7 +20,7 @@ pub(super) fn find(words: &[Word], free: impl Fn(usize) -> bool) -> Vec<Year> {
     let mut years: Vec<Year> = Vec::new();
     for (at, word) in words.iter().enumerate().filter(|(at, _)| free(*at)) {
         let before = |back: usize, any| at.checked_sub(back).is_some_and(|at| words[at].is(any));
-        let digits = word.folded.trim_end_matches('s');
+        let digits = word.folded.trim_start_matches("fy").trim_end_matches('s');
         let measure = words.get(at + 1).is_some_and(|next| next.runs_on() && next.is(UNITS));
         let ends_range =
             years.last().filter(|last| last.at + 1 == at && ["-", "–", "/"].contains(&word.gap));

@@ -1,4 +1,4 @@
-"""Download a SmolLM2 model from its publisher, and repack it for llama.cpp at 8 bits a weight.
+"""Download a SmolLM2 model from its publisher, and repack its exact weights for llama.cpp.
 
     python tools/small_models/fetch.py HuggingFaceTB/SmolLM2-135M-Instruct out.gguf
 
@@ -7,6 +7,7 @@ llama.cpp's own converter needs PyTorch, which is many times the size of these m
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ import safetensors
 from huggingface_hub import snapshot_download
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-Q8 = gguf.GGMLQuantizationType.Q8_0
 
 
 def add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -47,7 +47,8 @@ def add_tokenizer(out: gguf.GGUFWriter, folder: Path) -> None:
 def add_weights(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half = config["hidden_size"] // config["num_attention_heads"] // 2
-    for name, tensor in safetensors.deserialize((folder / "model.safetensors").read_bytes()):
+    deserialize: Callable[[bytes], list[tuple[str, Any]]] = safetensors.deserialize
+    for name, tensor in deserialize((folder / "model.safetensors").read_bytes()):
         assert tensor["dtype"] == "BF16"
         bits = np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16
         weights = bits.view(np.float32).reshape(tensor["shape"])
@@ -57,10 +58,7 @@ def add_weights(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> N
             weights = halves.swapaxes(1, 2).reshape(weights.shape)
         known_as = names.get_name(name, try_suffixes=[".weight"])
         assert known_as is not None
-        if weights.ndim == 1:
-            out.add_tensor(known_as, weights)
-        else:
-            out.add_tensor(known_as, gguf.quantize(weights, Q8), raw_dtype=Q8)
+        out.add_tensor(known_as, weights)
 
 
 def main(model: str, path: Path) -> None:

@@ -95,7 +95,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn name_at(&self, start: usize, limit: usize) -> Option<Name> {
-        if self.follows(start, "hurricane") {
+        let is_call = self.words[start].is("point")
+            && self.words.get(start + 1).is_some_and(|next| next.gap.contains('('));
+        if is_call || self.follows(start, "hurricane") {
             return None;
         }
         let run = (start + 1..limit).take_while(|&at| self.words[at].runs_on()).count() + 1;
@@ -133,7 +135,13 @@ impl<'a> Scanner<'a> {
         if !(prefixed || strange(start) || titled) {
             return start;
         }
-        let mut end = start + 1 + usize::from(prefixed);
+        // "The Gulf of Maine" is not Maine.
+        let of_another = strange(start)
+            && start + 2 < longest
+            && self.words[start + 1].is("of")
+            && self.stands_out(start)
+            && self.stands_out(start + 2);
+        let mut end = start + 1 + if of_another { 2 } else { usize::from(prefixed) };
         let is_state = |at: usize| {
             self.division(at, longest).is_some_and(|(_, it)| it.kind != DivisionKind::OtherState)
         };
@@ -170,6 +178,8 @@ impl<'a> Scanner<'a> {
             let (fits, comma) =
                 (fits(&self.folded(after.clone())), self.words[words.end].follows_comma());
             match everyday {
+                // "West Texas" is not the town of West.
+                true if single && !comma && self.is_compass(start) => false,
                 true if fits => {
                     comma || !single || self.stands_out(start) || self.follows(start, LOCATIVES)
                 }

@@ -209,6 +209,7 @@ fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
         let written =
             |end: usize| Vec::from_iter(words[start..end].iter().map(|word| word.text)).join(" ");
         let state = Division::named(&phrase(at)).filter(|it| it.kind == DivisionKind::UsState);
+        let is_state = state.is_some();
         let is_axis = crate::words::numbered(word.text, "A").is_some();
         let is_name = word.is_capitalised()
             && !opens(word)
@@ -219,7 +220,7 @@ fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
         if (place.is_some() || is_axis || is_name) && !supported {
             wrong.push(written(at));
         } else if let Some((end, state)) = place.and_then(|_| state_after(words, at))
-            && Division::named(&phrase(at)).is_none()
+            && !is_state
             && !is_in(&phrase(at), state, &context)
         {
             wrong.push(format!("{}, {state}", written(at)));

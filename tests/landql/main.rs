@@ -15,4 +15,5 @@ mod select;
 mod spatial;
 mod statements;
 mod support;
+mod trust;
 mod verbs;

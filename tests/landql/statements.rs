@@ -1,8 +1,6 @@
 //! Tables' lives, errors, parameters, cancellation and sharing.
 
 mod alter;
-#[path = "trust/mod.rs"]
-mod trust;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -1,0 +1,130 @@
+//! Decodes many windows in bounded memory, while the next ones download.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use landql_storage::Watch;
+use rayon::prelude::*;
+
+use super::location::Downloaded;
+use super::{Block, Raster, Window, concurrently};
+use crate::Result;
+use crate::context::Context;
+
+/// About how much is held decoded at a time.
+const BATCH_BYTES: usize = 64 << 20;
+
+/// Chunks this close are asked for together: GDAL puts 8 bytes between them.
+const GAP: u64 = 16;
+const LONGEST_REQUEST: u64 = 4 << 20;
+
+/// Some bands of one window.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece<'a> {
+    pub raster: &'a Raster,
+    pub window: &'a Window,
+    pub bands: &'a [usize],
+}
+
+impl<'a> Piece<'a> {
+    pub(super) fn planes(self) -> &'a [usize] {
+        if self.raster.level.planar { self.bands } else { &[0] }
+    }
+
+    fn extents(self) -> impl Iterator<Item = Range<u64>> {
+        let planes = self.planes().iter().map(|&plane| (&self.raster.level, plane));
+        let planes = planes.chain(self.raster.mask.iter().map(|mask| (mask, 0)));
+        let chunks = planes.flat_map(|(level, plane)| level.chunks(plane, self.window));
+        chunks.map(|(extent, _)| extent).filter(|extent| !extent.is_empty())
+    }
+
+    /// What it takes in its file.
+    pub fn stored_bytes(self) -> u64 {
+        self.extents().map(|extent| extent.end - extent.start).fold(0, u64::saturating_add)
+    }
+
+    fn decoded_bytes(self) -> usize {
+        let (level, rows) = (&self.raster.level, self.window.rows.len());
+        level.chunk[0] * rows * self.planes().len() * level.coding.step * level.coding.bytes
+    }
+
+    fn requests(self) -> Vec<Range<u64>> {
+        let mut extents = Vec::from_iter(self.extents());
+        extents.sort_by_key(|extent| extent.start);
+        extents.dedup_by(|next, last| {
+            let joins =
+                next.start.saturating_sub(last.end) <= GAP && next.end - last.start <= LONGEST_REQUEST;
+            last.end = if joins { last.end.max(next.end) } else { last.end };
+            joins
+        });
+        extents
+    }
+}
+
+/// Downloads those of some pieces that are not on disk, unless it is `abandoned`.
+fn download(pieces: &[Piece], abandoned: &AtomicBool, context: &Context) -> Result<Vec<Downloaded>> {
+    let remote = pieces.iter().enumerate().filter(|(_, piece)| piece.raster.location.is_remote());
+    let requests = Vec::from_iter(remote.flat_map(|(index, piece)| {
+        piece.requests().into_iter().map(move |range| (index, range))
+    }));
+    let bodies = concurrently(&requests, |(index, range)| {
+        if abandoned.load(Relaxed) {
+            return Err(landql_storage::Error::Cancelled.into());
+        }
+        let location = &pieces[*index].raster.location;
+        let (body, _) = location.read(range.clone(), context).map_err(|e| location.about(e))?;
+        context.advance(body.len() as u64)?;
+        Ok(body)
+    })?;
+    let mut downloaded = vec![Vec::new(); pieces.len()];
+    for ((index, range), body) in requests.into_iter().zip(bodies) {
+        downloaded[index].push((range.start, body));
+    }
+    Ok(downloaded)
+}
+
+/// Has `work` done on each piece, in parallel, and gives `each` the results in order. Both are
+/// told the piece's index. Progress is counted in [`Piece::stored_bytes`].
+pub(crate) fn visit<T: Send>(
+    pieces: &[Piece],
+    context: &Context,
+    work: impl Fn(usize, &Block) -> Result<T> + Sync,
+    mut each: impl FnMut(usize, T) -> Result<()>,
+) -> Result<()> {
+    let (mut start, abandoned) = (0, &AtomicBool::new(false));
+    let batches = std::iter::from_fn(|| {
+        let mut bytes = 0;
+        let fits = |piece: &&Piece| {
+            let before = bytes;
+            bytes += piece.decoded_bytes();
+            before < BATCH_BYTES
+        };
+        let count = pieces[start..].iter().take_while(fits).count();
+        start += count;
+        (count > 0).then_some(start - count..start)
+    });
+    std::thread::scope(|scope| {
+        let mut downloads = batches.map(|batch| {
+            (batch.clone(), scope.spawn(move || download(&pieces[batch], abandoned, context)))
+        });
+        let mut next = downloads.next();
+        let mut run = || {
+            while let Some((batch, thread)) = next.take() {
+                let bodies = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                next = downloads.next();
+                let done = batch.clone().into_par_iter().zip(bodies).map(|(index, bodies)| {
+                    let (piece, location) = (pieces[index], &pieces[index].raster.location);
+                    context.advance(if location.is_remote() { 0 } else { piece.stored_bytes() })?;
+                    let block = Block::decode(piece, &bodies);
+                    drop(bodies);
+                    block.and_then(|block| work(index, &block)).map_err(|e| location.about(e))
+                });
+                for (index, result) in batch.zip(done.collect::<Vec<_>>()) {
+                    each(index, result?)?;
+                }
+            }
+            Ok(())
+        };
+        run().inspect_err(|_| abandoned.store(true, Relaxed))
+    })
+}

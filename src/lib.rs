@@ -28,12 +28,15 @@ pub mod eval;
 mod exec;
 mod export;
 mod geo;
+#[cfg(any(feature = "llm", feature = "remote"))]
+mod http;
 mod import;
 pub mod llm;
 mod models;
 mod paths;
 mod places;
 mod plan;
+mod raster;
 mod results;
 mod search;
 mod statement;

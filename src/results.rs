@@ -57,6 +57,15 @@ impl Results {
         Ok(this)
     }
 
+    pub(crate) fn crediting(mut self, credit: Option<String>) -> Result<Self> {
+        let Some(credit) = credit else { return Ok(self) };
+        let mut metadata = self.schema.metadata().clone();
+        metadata.insert(import::CREDIT.to_owned(), credit);
+        self.schema = Arc::new(Schema::new_with_metadata(self.schema.fields().clone(), metadata));
+        self.first = self.first.map(|first| first.with_schema(self.schema.clone())).transpose()?;
+        Ok(self)
+    }
+
     /// The report of a change that is already made, which it is too late to cancel.
     pub(crate) fn committed(plan: &Plan, context: &Context) -> Result<Self> {
         let settled = Arc::new(Context::new(None, context.recall));
@@ -64,7 +73,8 @@ impl Results {
         Self::run(plan, plan.visible(), false, &settled, &"".into())
     }
 
-    /// The columns. There are none if the statement is not one that returns rows.
+    /// The columns. There are none if the statement is not one that returns rows. The metadata
+    /// has, under `credit`, any credit that the rows' sources ask for.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }

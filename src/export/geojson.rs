@@ -23,20 +23,26 @@ pub(super) fn write_geojson(
         write!(out, "{}:{},", Json::from(name), Json::from(value))?;
     }
     write!(out, "\"features\":[")?;
-    let properties = Vec::from_iter((0..schema.fields().len()).filter(|&at| Some(at) != shapes.column));
+    let properties =
+        Vec::from_iter((0..schema.fields().len()).filter(|&at| Some(at) != shapes.column));
     let (keys, mut before) = (json_keys(&schema.project(&properties)?), "");
     for batch in batches {
         let batch = batch?;
         let (mut own, values) = (shapes.own(&batch)?, batch.project(&properties)?);
         for (row, point) in shapes.points(&batch)?.into_iter().enumerate() {
             // The standard has outer rings run anticlockwise.
-            let shape = own.as_mut().and_then(|own| own[row].take()).or(point).map(|shape| match shape {
-                geo::Geometry::Polygon(one) => one.orient(Direction::Default).into(),
-                geo::Geometry::MultiPolygon(many) => many.orient(Direction::Default).into(),
-                other => other,
-            });
+            let shape =
+                own.as_mut().and_then(|own| own[row].take()).or(point).map(|shape| match shape {
+                    geo::Geometry::Polygon(one) => one.orient(Direction::Default).into(),
+                    geo::Geometry::MultiPolygon(many) => many.orient(Direction::Default).into(),
+                    other => other,
+                });
             let geometry = shape.as_ref().map(|shape| geojson::Geometry::new(shape.into()));
-            write!(out, "{}\n{{\"type\":\"Feature\",\"geometry\":", std::mem::replace(&mut before, ","))?;
+            write!(
+                out,
+                "{}\n{{\"type\":\"Feature\",\"geometry\":",
+                std::mem::replace(&mut before, ",")
+            )?;
             serde_json::to_writer(&mut out, &geometry).map_err(std::io::Error::from)?;
             write!(out, ",\"properties\":")?;
             write_object(&keys, &values, row, &mut out)?;

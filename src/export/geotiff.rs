@@ -50,10 +50,16 @@ impl Values {
 }
 
 /// The bands' values and names, and what is said of the whole file.
-fn bands(all: &RecordBatch, coordinates: Coordinates, context: &Context) -> Result<(Vec<Values>, Metadata)> {
+fn bands(
+    all: &RecordBatch,
+    coordinates: Coordinates,
+    context: &Context,
+) -> Result<(Vec<Values>, Metadata)> {
     let (schema, mut bands, mut left_out) = (all.schema(), Vec::new(), Vec::new());
     let mut metadata = Metadata { bands: Vec::new(), items: super::remarks(&schema) };
-    for (at, field) in schema.fields().iter().enumerate().filter(|one| !coordinates.0.contains(&one.0)) {
+    for (at, field) in
+        schema.fields().iter().enumerate().filter(|one| !coordinates.0.contains(&one.0))
+    {
         if !field.data_type().is_numeric() && *field.data_type() != DataType::Boolean {
             left_out.push(field.name());
             continue;
@@ -100,7 +106,9 @@ pub(super) fn write_geotiff(
         }
     }
     if sites.is_empty() {
-        return Err(Error::invalid("the result has no row with coordinates, so there is no raster"));
+        return Err(Error::invalid(
+            "the result has no row with coordinates, so there is no raster",
+        ));
     }
     if sites.len() < all.num_rows() {
         let count = counted(all.num_rows() - sites.len(), "row");
@@ -111,9 +119,12 @@ pub(super) fn write_geotiff(
 
     let along = |axis: usize| placed.iter().map(move |one| one.0[axis]);
     let corner = [0, 1].map(|axis| along(axis).min().unwrap_or(0));
-    let size = [0, 1].map(|axis| along(axis).max().unwrap_or(0).abs_diff(corner[axis]) as usize + 1);
+    let size =
+        [0, 1].map(|axis| along(axis).max().unwrap_or(0).abs_diff(corner[axis]) as usize + 1);
     let [across, down] = size.map(|side| side.div_ceil(TILE));
-    if across.saturating_mul(down).saturating_mul(bands.len()) > MOST_TILES || bands.len() > u16::MAX.into() {
+    if across.saturating_mul(down).saturating_mul(bands.len()) > MOST_TILES
+        || bands.len() > u16::MAX.into()
+    {
         let [width, height] = size.map(grouped);
         return Err(Error::invalid(format!("a raster of {width} by {height} pixels is too large"))
             .help("export less ground or fewer columns, or use .parquet"));
@@ -136,7 +147,9 @@ pub(super) fn write_geotiff(
         metadata,
         tiles: tiles.iter().map(|tile| address(&tile[0]).0).collect(),
         fill: &|band, tile, values| {
-            tiles[tile].iter().for_each(|one| values[address(one).1] = bands[band].get(rows[one.1]));
+            tiles[tile]
+                .iter()
+                .for_each(|one| values[address(one).1] = bands[band].get(rows[one.1]));
         },
     };
     image.write(out, context)

@@ -1,69 +1,107 @@
-//! Writes results as CSV, JSON or Parquet, a batch at a time.
+//! Writes results to files: as tables a batch at a time, or as a raster.
 
+mod geojson;
+mod geotiff;
+mod parquet;
+mod placement;
 mod replace;
+mod shapes;
 mod text;
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float32Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use landql_storage::Disk;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use landql_storage::{Disk, Table};
 
+pub(crate) use self::replace::replace;
+use self::shapes::{Coordinates, Shapes};
 use self::text::{Cells, write_delimited};
 pub(crate) use self::text::{write_csv, write_json};
+use crate::context::Context;
+use crate::import::{CREDIT, CREDIT_ENDING, SYNTHETIC};
 use crate::value::vector_values;
 use crate::words::{axis_name, numbered};
-use crate::{Error, Result};
-
-/// How much a Parquet writer holds before it ends a row group.
-const ROW_GROUP_BYTES: usize = 64 << 20;
+use crate::{Error, ErrorKind, Result, Results};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
     Delimited(u8),
-    Parquet,
+    /// Whether it must have a geometry, or must not. Otherwise it has one if the rows have a place.
+    Parquet(Option<bool>),
+    GeoJson,
+    GeoTiff,
 }
 
 impl Format {
-    pub fn of(path: &Path) -> Result<Self> {
-        match &path.extension().unwrap_or_default().to_string_lossy().to_lowercase()[..] {
-            "csv" => Ok(Self::Delimited(b',')),
-            "tsv" => Ok(Self::Delimited(b'\t')),
-            "parquet" => Ok(Self::Parquet),
-            _ => Err(Error::invalid("the file's name must end in .csv, .tsv or .parquet")),
-        }
+    pub fn of(path: &Path, geometry: Option<bool>) -> Result<Self> {
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Ok(match (&ending[..], geometry) {
+            ("parquet", _) => Self::Parquet(geometry),
+            (_, Some(_)) => {
+                return Err(Error::invalid("the option geometry applies only to .parquet"));
+            }
+            ("geoparquet" | "gpq", _) => Self::Parquet(Some(true)),
+            ("csv", _) => Self::Delimited(b','),
+            ("tsv", _) => Self::Delimited(b'\t'),
+            ("geojson", _) => Self::GeoJson,
+            ("tif" | "tiff", _) => Self::GeoTiff,
+            _ => {
+                return Err(Error::invalid(
+                    "the file's name must end in .csv, .tsv or .parquet for a table, \
+                    .geojson or .tif for a map's data, or .html or .svg for a picture",
+                ));
+            }
+        })
     }
 }
 
+/// What a file should say of its rows: their credit, and that they are made up.
+fn remarks(schema: &Schema) -> Vec<(String, String)> {
+    let remark = |key: &str| Some((key.to_owned(), schema.metadata().get(key)?.to_string()));
+    [CREDIT, SYNTHETIC].into_iter().filter_map(remark).collect()
+}
+
 /// Writes a whole file or, if anything fails, leaves any that was there as it was. Returns the
-/// number of rows.
+/// number of rows. `tables` are those that the rows come from.
 pub(crate) fn export(
     disk: &dyn Disk,
     path: &Path,
     format: Format,
-    schema: &SchemaRef,
-    batches: impl Iterator<Item = Result<RecordBatch>>,
+    results: Results,
+    tables: &[Arc<Table>],
+    context: &Context,
 ) -> Result<usize> {
-    let (axes, mut rows) = (Axes::of(schema), 0);
-    let batches = batches.map(|batch| {
+    let (axes, mut rows) = (Axes::of(&results.schema()), 0);
+    let batches = results.map(|batch| {
         batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
     });
-    let written = replace::replace(disk, path, |out| match format {
-        Format::Delimited(delimiter) => {
-            write_delimited(&axes.schema, batches, delimiter, Cells::Exact, out)
+    let (schema, mut batches) = (&axes.schema, batches.peekable());
+    let shapes = Shapes::of(schema, batches.peek().and_then(|first| first.as_ref().ok()));
+    let written = replace(disk, path, |out| match (format, &shapes) {
+        (Format::Delimited(delimiter), _) => {
+            write_delimited(schema, batches, delimiter, Cells::Exact, out)
         }
-        Format::Parquet => write_parquet(&axes.schema, batches, out),
+        (Format::Parquet(Some(true)) | Format::GeoJson, None) => Err(Coordinates::lacking()),
+        (Format::Parquet(wanted), shapes) => parquet::write_parquet(
+            schema,
+            shapes.as_ref().filter(|_| wanted != Some(false)),
+            batches,
+            out,
+        ),
+        (Format::GeoJson, Some(shapes)) => geojson::write_geojson(schema, shapes, batches, out),
+        (Format::GeoTiff, _) => geotiff::write_geotiff(schema, batches, tables, context, out),
     });
-    written.map(|()| rows).map_err(|error| match error.kind() {
-        crate::ErrorKind::Io => error.in_file(path),
-        _ => error,
-    })
+    written
+        .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })?;
+    if let (Format::Delimited(_), Some(credit)) = (format, schema.metadata().get(CREDIT)) {
+        let beside = path.with_added_extension(&CREDIT_ENDING[1..]);
+        replace(disk, &beside, |out| Ok(writeln!(out, "{credit}")?))
+            .map_err(|e| e.in_file(&beside))?;
+        context.note(format!("the credit that the rows owe is in {}", beside.display()));
+    }
+    Ok(rows)
 }
 
 /// Gives the embedding a column for each axis, as other tools' files have it.
@@ -116,27 +154,4 @@ impl Axes {
             &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
         )?)
     }
-}
-
-fn write_parquet(
-    schema: &SchemaRef,
-    batches: impl Iterator<Item = Result<RecordBatch>>,
-    out: impl Write + Send,
-) -> Result<()> {
-    let failed = |error: ParquetError| Error::from(std::io::Error::other(error));
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_dictionary_enabled(false);
-    for field in schema.fields().iter().filter(|field| !field.data_type().is_floating()) {
-        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), true);
-    }
-    let mut writer =
-        ArrowWriter::try_new(out, schema.clone(), Some(properties.build())).map_err(failed)?;
-    for batch in batches {
-        writer.write(&batch?).map_err(failed)?;
-        if writer.memory_size() > ROW_GROUP_BYTES {
-            writer.flush().map_err(failed)?;
-        }
-    }
-    writer.close().map(drop).map_err(failed)
 }

@@ -26,7 +26,8 @@ fn geo_schema(schema: &Schema, shapes: &Shapes) -> SchemaRef {
     let (mut fields, mut metadata) = (schema.fields().to_vec(), schema.metadata().clone());
     let mut names = UniqueNames::default();
     fields.iter().for_each(|field| drop(names.claim(field.name())));
-    let name = shapes.column.map_or_else(|| names.claim("geometry"), |at| fields[at].name().clone());
+    let name =
+        shapes.column.map_or_else(|| names.claim("geometry"), |at| fields[at].name().clone());
     let field = Arc::new(Field::new(&name, DataType::Binary, true));
     let types: &[&str] = match shapes.column {
         Some(at) => {
@@ -77,7 +78,8 @@ pub(super) fn write_parquet(
     // Readers other than Arrow's look only here.
     let mut pairs = Vec::from_iter(schema.metadata().iter());
     pairs.sort();
-    let pairs = pairs.into_iter().map(|(key, value)| KeyValue::new(key.to_string(), value.to_string()));
+    let pairs =
+        pairs.into_iter().map(|(key, value)| KeyValue::new(key.to_string(), value.to_string()));
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_dictionary_enabled(false)

@@ -31,7 +31,10 @@ impl Lattice {
     /// The same pixels, counted east and south.
     fn new(grid: &PixelGrid) -> Result<Self> {
         let step = [grid.step[0].abs(), -grid.step[1].abs()];
-        Ok(Self { grid: PixelGrid { step, ..grid.clone() }, projection: Projection::new(&grid.crs)? })
+        Ok(Self {
+            grid: PixelGrid { step, ..grid.clone() },
+            projection: Projection::new(&grid.crs)?,
+        })
     }
 
     /// The pixel that holds a point.
@@ -50,7 +53,11 @@ impl Lattice {
 
     fn place_all(&self, sites: &[Point]) -> Option<Vec<Placed>> {
         self.centred_on(sites[0])?;
-        sites.par_iter().enumerate().map(|(nth, &site)| Some((self.centred_on(site)?, nth))).collect()
+        sites
+            .par_iter()
+            .enumerate()
+            .map(|(nth, &site)| Some((self.centred_on(site)?, nth)))
+            .collect()
     }
 
     /// The pixels whose centres are in the pixel that a site has on another lattice.
@@ -74,7 +81,8 @@ fn spacing(values: AHashSet<u64>) -> Option<(f64, f64)> {
     for value in rest {
         // Each value sharpens the estimate, which matters if they were rounded.
         let steps = (value - first) / step;
-        if (steps - steps.round()).abs() > 2.0 * TOLERANCE || steps > SPARSEST * values.len() as f64 {
+        if (steps - steps.round()).abs() > 2.0 * TOLERANCE || steps > SPARSEST * values.len() as f64
+        {
             return None;
         }
         step = (value - first) / steps.round();
@@ -106,7 +114,11 @@ fn grid_of_table(table: &Table) -> Result<Option<PixelGrid>> {
 }
 
 /// Sites on several grids of one size, as either side of a UTM zone's edge, go on the grid that has most.
-fn resample(lattices: &[Lattice], sites: &[Point], context: &Context) -> Option<(PixelGrid, Vec<Placed>)> {
+fn resample(
+    lattices: &[Lattice],
+    sites: &[Point],
+    context: &Context,
+) -> Option<(PixelGrid, Vec<Placed>)> {
     let find = |latest: &mut usize, &site: &Point| {
         let on = |which: usize| Some((which, lattices.get(which)?.centred_on(site)?));
         on(*latest).or_else(|| (0..lattices.len()).find_map(on)).inspect(|found| *latest = found.0)
@@ -116,7 +128,9 @@ fn resample(lattices: &[Lattice], sites: &[Point], context: &Context) -> Option<
     found.iter().for_each(|site| counts[site.0] += 1);
     let most = (0..counts.len()).max_by_key(|&which| counts[which])?;
     let main = &lattices[most];
-    if (0..counts.len()).any(|which| counts[which] > 0 && lattices[which].grid.step != main.grid.step) {
+    if (0..counts.len())
+        .any(|which| counts[which] > 0 && lattices[which].grid.step != main.grid.step)
+    {
         return None;
     }
     let own = found.iter().zip(0..).filter(|(site, _)| site.0 == most);
@@ -150,7 +164,9 @@ pub(super) fn place(
     // The centre of a large pixel may be that of a small one too.
     lattices.sort_by(|a, b| b.grid.step[0].total_cmp(&a.grid.step[0]));
     let fit = |lattice: &Lattice| Some((lattice.grid.clone(), lattice.place_all(sites)?));
-    if let Some(found) = lattices.iter().find_map(fit).or_else(|| resample(&lattices, sites, context)) {
+    if let Some(found) =
+        lattices.iter().find_map(fit).or_else(|| resample(&lattices, sites, context))
+    {
         return Ok(found);
     }
     let fit = |grid: Option<PixelGrid>| fit(&Lattice::new(&grid?).ok()?);

@@ -20,7 +20,9 @@ pub(super) struct Coordinates(pub [usize; 2]);
 
 impl Coordinates {
     pub fn of(schema: &Schema) -> Option<Self> {
-        let find = |name| column_named(schema, name).filter(|&at| schema.field(at).data_type().is_numeric());
+        let find = |name| {
+            column_named(schema, name).filter(|&at| schema.field(at).data_type().is_numeric())
+        };
         Some(Self([find("lon")?, find("lat")?]))
     }
 
@@ -29,9 +31,13 @@ impl Coordinates {
             .help("select them too, or export to .csv or .parquet")
     }
 
-    pub fn points(self, batch: &RecordBatch) -> impl Iterator<Item = Result<Option<Point>>> + use<> {
+    pub fn points(
+        self,
+        batch: &RecordBatch,
+    ) -> impl Iterator<Item = Result<Option<Point>>> + use<> {
         let [lon, lat] = self.0.map(|column| numbers(batch.column(column)));
-        let point = |(lon, lat): (f64, f64)| (!lon.is_nan() && !lat.is_nan()).then(|| Point::new(lon, lat));
+        let point =
+            |(lon, lat): (f64, f64)| (!lon.is_nan() && !lat.is_nan()).then(|| Point::new(lon, lat));
         lon.into_iter().zip(lat).map(point).map(Option::transpose)
     }
 }
@@ -48,7 +54,8 @@ impl Shapes {
         let holds_shapes = |&column: &usize| {
             let texts = first.and_then(|batch| batch.column(column).as_string_opt::<i32>());
             let text = texts.and_then(|texts| texts.iter().flatten().next());
-            let shape = text.filter(|text| !text.starts_with('{')).and_then(|t| parse_shape(t).ok());
+            let shape =
+                text.filter(|text| !text.starts_with('{')).and_then(|t| parse_shape(t).ok());
             shape.is_some_and(|shape| shape.coords_iter().all(|at| Point::new(at.x, at.y).is_ok()))
         };
         let column = SHAPES.iter().filter_map(|name| column_named(schema, name)).find(holds_shapes);

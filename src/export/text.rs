@@ -5,6 +5,7 @@ use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float32Type, Schema};
+use serde_json::Value as Json;
 
 use crate::import::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 use crate::{Result, Value};
@@ -117,34 +118,52 @@ pub(super) fn write_delimited(
     Ok(out.flush()?)
 }
 
+/// The columns' names, as JSON.
+pub(super) fn json_keys(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| Json::from(&field.name()[..]).to_string()).collect()
+}
+
+pub(super) fn write_object(
+    keys: &[String],
+    batch: &RecordBatch,
+    row: usize,
+    mut out: impl Write,
+) -> Result<()> {
+    write!(out, "{{")?;
+    for (index, (key, column)) in keys.iter().zip(batch.columns()).enumerate() {
+        write!(out, "{}{key}:", if index > 0 { "," } else { "" })?;
+        let axes = column.as_primitive_opt::<Float32Type>().filter(|axes| axes.is_valid(row));
+        if let Some(axes) = axes {
+            write!(out, "{:?}", axes.value(row))?;
+            continue;
+        }
+        match Value::of(column, row) {
+            Value::Null => write!(out, "null"),
+            Value::Text(text) => write!(out, "{}", Json::from(text)),
+            // JSON has no word for infinity, but its readers round these to it.
+            Value::Float(number) if number.is_infinite() => {
+                write!(out, "{}1e999", if number < 0.0 { "-" } else { "" })
+            }
+            Value::Vector(axes) => write!(out, "{}", Json::from(axes)),
+            value => write!(out, "{value}"),
+        }?;
+    }
+    Ok(write!(out, "}}")?)
+}
+
 /// One line: an array with an object for each row.
 pub(crate) fn write_json(
     schema: &Schema,
     batches: impl Iterator<Item = Result<RecordBatch>>,
     mut out: impl Write,
 ) -> Result<()> {
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
-    let (keys, mut before) =
-        (Vec::from_iter(schema.fields().iter().map(|field| quoted(field.name()))), "");
+    let (keys, mut before) = (json_keys(schema), "");
     write!(out, "[")?;
     for batch in batches {
         let batch = batch?;
         for row in 0..batch.num_rows() {
-            write!(out, "{}{{", std::mem::replace(&mut before, ","))?;
-            for (index, (key, column)) in keys.iter().zip(batch.columns()).enumerate() {
-                write!(out, "{}{key}:", if index > 0 { "," } else { "" })?;
-                match Value::of(column, row) {
-                    Value::Null => write!(out, "null"),
-                    Value::Text(text) => write!(out, "{}", quoted(&text)),
-                    // JSON has no word for infinity, but its readers round these to it.
-                    Value::Float(number) if number.is_infinite() => {
-                        write!(out, "{}1e999", if number < 0.0 { "-" } else { "" })
-                    }
-                    Value::Vector(axes) => write!(out, "{}", serde_json::Value::from(axes)),
-                    value => write!(out, "{value}"),
-                }?;
-            }
-            write!(out, "}}")?;
+            write!(out, "{}", std::mem::replace(&mut before, ","))?;
+            write_object(&keys, &batch, row, &mut out)?;
         }
     }
     Ok(writeln!(out, "]").and_then(|()| out.flush())?)

@@ -17,8 +17,14 @@ pub(super) const JSON_LINES: [&str; 5] =
 pub(super) const JSON: [&str; 2] = [".json", ".geojson"];
 const DELIMITED: [&str; 3] = [".csv", ".tsv", ".tab"];
 
-/// Endings that a table's notes, metadata or packed copy may have too, the likelier tables first.
-const VAGUE: [&str; 3] = [".zip", ".json", ".txt"];
+/// Endings that a table's maps, notes, metadata or packed copy may have too, the likelier tables first.
+const VAGUE: [&str; 5] = [".tif", ".tiff", ".zip", ".json", ".txt"];
+
+/// What follows the name of a CSV file, in that of the file with its credit.
+pub(crate) const CREDIT_ENDING: &str = ".credit.txt";
+
+/// Files that only say more of another, and that a glob may catch along with it.
+const SIDECARS: [&str; 6] = [CREDIT_ENDING, ".aux.xml", ".ovr", ".tfw", ".prj", ".vrt"];
 
 /// The most that one row may have, in a format of text.
 pub(super) const LONGEST_ROW: usize = 64 << 20;
@@ -51,7 +57,8 @@ fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
         let name =
             if input.is(&[".zip"]) { input.name.with_extension("") } else { input.name.clone() };
         let name = if is_table(&name) { &name } else { &input.name };
-        VAGUE.iter().position(|ending| has_ending(name, &[ending]))
+        // The first two are one kind.
+        VAGUE.iter().position(|ending| has_ending(name, &[ending])).map(|at| at.max(1))
     };
     let least = inputs.iter().map(doubt).min().flatten();
     let others = Vec::from_iter(inputs.extract_if(.., |input| doubt(input) > least));
@@ -64,7 +71,11 @@ fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
 
 impl Input {
     pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
-        let files = paths::files(pattern, is_table)?.into_iter();
+        let mut files = paths::files(pattern, is_table)?;
+        if !files.iter().all(|file| has_ending(file, &SIDECARS)) {
+            files.retain(|file| !has_ending(file, &SIDECARS));
+        }
+        let files = files.into_iter();
         let files =
             Vec::from_iter(files.map(|file| Self { name: file.clone(), file, member: None }));
         let (is_folder, mut inputs) = (paths::expand_home(pattern).is_dir(), Vec::new());
@@ -88,7 +99,7 @@ impl Input {
         names.retain(|name| !has_ending(Path::new(name), &[".zip"]));
         names.sort_unstable();
         if names.is_empty() {
-            return Err(Error::data("the archive holds no CSV, Parquet or JSON file"));
+            return Err(Error::data("the archive holds no CSV, Parquet, JSON or GeoTIFF file"));
         }
         let input = |member: &str| Self {
             name: file.join(member.trim_start_matches('/')),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use landql_storage::{Appender, Chunk, Column, Watch};
 use rayon::prelude::*;
 
-use super::Destination;
 use super::convert::Converter;
 use super::keys::Matching;
 use super::kinds::Kinds;
 use super::layout::Layout;
 use super::source::Source;
 use super::tally::Tally;
+use super::{Destination, NO_EMBEDDING};
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, ErrorKind, Result};
@@ -119,6 +119,10 @@ impl<'a> Loader<'a> {
         self.files.iter().any(|(source, _)| source.is_synthetic())
     }
 
+    pub fn credits(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().flat_map(|(source, _)| source.credit()).flat_map(str::lines)
+    }
+
     /// Each file's name.
     pub fn names(&self) -> Vec<PathBuf> {
         let name = |source: &dyn Source| source.input().map(|input| input.name.clone());
@@ -209,7 +213,7 @@ fn settle_dimension(
     }
     if dimension == 0 && !exists && files.iter().any(|(source, _)| !source.is_empty()) {
         to.context.note(format!(
-            "{} has no embedding, so it serves for SELECT and joins only; \
+            "{} {NO_EMBEDDING}; \
             if the file has one, name it with OPTIONS (embedding = 'prefix*')",
             to.table
         ));

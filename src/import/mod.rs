@@ -1,11 +1,12 @@
 //! `IMPORT`: works out what each file's columns are, then streams its rows into a table.
 
+pub(crate) mod alphaearth;
 mod axes;
 mod cell;
 mod cells;
 mod columns;
 mod convert;
-mod crs;
+pub(crate) mod crs;
 mod delimited;
 mod dialect;
 mod geometry;
@@ -18,6 +19,7 @@ mod layout;
 mod loader;
 mod partition;
 pub(crate) mod quoting;
+mod raster;
 mod source;
 mod tally;
 mod typed;
@@ -27,25 +29,42 @@ mod vectors;
 use arrow::array::RecordBatchReader;
 use landql_storage::Transaction;
 
+pub(crate) use self::input::CREDIT_ENDING;
 use self::input::Input;
 pub(crate) use self::keys::Matching;
 use self::loader::Loader;
 use self::source::Source;
-pub(crate) use self::typed::SYNTHETIC;
 use self::typed::Stream;
+pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC};
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
 
-pub(crate) const OPTIONS: [&str; 10] =
-    ["embedding", "lon", "lat", "crs", "year", "on_error", "delimiter", "decimal", "skip", "index"];
+pub(crate) const OPTIONS: [&str; 13] = [
+    "embedding",
+    "lon",
+    "lat",
+    "crs",
+    "year",
+    "on_error",
+    "delimiter",
+    "decimal",
+    "skip",
+    "index",
+    "resolution",
+    "column",
+    "band",
+];
+
+/// The part of a note by which it is known.
+const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";
 
 /// Rows read are rows imported plus rows skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Imported {
     /// Rows added to the table.
     pub imported: usize,
-    /// Rows left out, for having no vector or under `on_error = 'skip'`.
+    /// Rows left out, for having no vector or no data, or under `on_error = 'skip'`.
     pub skipped: usize,
 }
 
@@ -64,6 +83,10 @@ pub(crate) fn import_files(
     to: Destination,
 ) -> Result<Imported> {
     let (inputs, mut sources) = (Input::all(pattern, to.context)?, Vec::new());
+    if inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
+        return raster::import(&inputs, matching, to);
+    }
+    raster::refuse(to.options, &raster::OPTIONS, "applies only to a GeoTIFF")?;
     for input in &inputs {
         let source = source::open(input, to.options, to.context);
         sources.extend(source.map_err(|error| error.in_file(&input.name))?);
@@ -81,6 +104,13 @@ pub(crate) fn import_batches<'a>(
     import(vec![Box::new(Stream::new(batches)?)], None, to)
 }
 
+fn note_repeat(what: &dyn std::fmt::Display, table: &str, context: &Context) {
+    context.note(format!(
+        "{what} was imported into {table} before, so its rows are there twice; \
+        IMPORT ... REPLACE starts over"
+    ));
+}
+
 fn import(
     sources: Vec<Box<dyn Source + '_>>,
     matching: Option<Matching>,
@@ -94,12 +124,7 @@ fn import(
             let task = format!("Importing into {}", to.table);
             let tally = loader.load(&task, |rows| Ok(appender.push(rows.chunk)?))?;
             for name in loader.record(&mut appender)? {
-                to.context.note(format!(
-                    "{} was imported into {} before, so its rows are there twice; \
-                    IMPORT ... REPLACE starts over",
-                    name.display(),
-                    to.table
-                ));
+                note_repeat(&name.display(), to.table, to.context);
             }
             appender.finish()?;
             tally
@@ -107,5 +132,7 @@ fn import(
         Some(Matching::Key(_)) if loader.has_whole_rows() => upsert::upsert(&mut loader, &mut to)?,
         Some(matching) => join::join(&mut loader, matching, &mut to)?,
     };
+    let provenance = to.transaction.provenance_mut(to.table)?;
+    loader.credits().for_each(|credit| provenance.add_credit(credit));
     Ok(tally.report(to.context))
 }

@@ -90,6 +90,10 @@ impl Source for Partitioned {
         self.file.is_synthetic()
     }
 
+    fn credit(&self) -> Option<&str> {
+        self.file.credit()
+    }
+
     fn steps(&self) -> u64 {
         self.file.steps()
     }

@@ -16,10 +16,8 @@ use crate::plan::Options;
 use crate::{Error, Result};
 
 /// Kinds of file that users have, and that are told apart so as to say what to do.
-const UNREAD: [&str; 12] = [
-    ".xlsx", ".xls", ".ods", ".tif", ".tiff", ".shp", ".gpkg", ".kml", ".npy", ".npz", ".nc",
-    ".feather",
-];
+const UNREAD: [&str; 10] =
+    [".xlsx", ".xls", ".ods", ".shp", ".gpkg", ".kml", ".npy", ".npz", ".nc", ".feather"];
 
 /// Some rows as the file has them.
 pub(super) struct Raw {
@@ -78,6 +76,11 @@ pub(super) trait Source {
         false
     }
 
+    /// The credits that it owes, one on each line.
+    fn credit(&self) -> Option<&str> {
+        None
+    }
+
     /// How far a whole reading advances the progress.
     fn steps(&self) -> u64;
 
@@ -97,9 +100,12 @@ pub(super) fn open(
     context: &Context,
 ) -> Result<Option<Box<dyn Source>>> {
     context.check()?;
+    if input.is(&super::raster::ENDINGS) {
+        return Err(Error::data("GeoTIFFs and tables cannot be imported together"));
+    }
     if input.is(&UNREAD) {
         return Err(Error::data("files of this kind cannot be imported")
-            .help("save the table as CSV or Parquet, or as GeoJSON"));
+            .help("save the table as CSV or Parquet, or as GeoJSON; save a raster as GeoTIFF"));
     }
     let mut start = Vec::new();
     input.with_bytes(|bytes, _| bytes.take(4).read_to_end(&mut start).map_err(unreadable))?;

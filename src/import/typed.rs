@@ -24,6 +24,12 @@ use crate::{Error, Result};
 /// The key in a schema's metadata that marks its rows as made up.
 pub(crate) const SYNTHETIC: &str = "landql.synthetic";
 
+/// The key for the credits that the rows owe, one on each line.
+pub(crate) const CREDIT: &str = "credit";
+
+/// The key that names a last column which only repeats `lon` and `lat` as a geometry.
+pub(crate) const DERIVED: &str = "landql.derived_geometry";
+
 /// About how many values are decoded at a time.
 const BATCH_VALUES: usize = 3 << 20;
 
@@ -52,7 +58,7 @@ pub(super) struct ParquetFile {
     bytes: u64,
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Error {
+pub(super) fn unreadable(error: impl std::fmt::Display) -> Error {
     Error::data(format!("it cannot be read as Parquet, and may be cut short or damaged ({error})"))
 }
 
@@ -61,7 +67,9 @@ impl ParquetFile {
         let unpacked = input.unpacked()?;
         let file = File::open(unpacked.as_deref().unwrap_or(&input.file))?;
         let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
-        let (names, bytes) = (names(metadata.schema()), file.metadata()?.len());
+        let (mut names, bytes) = (names(metadata.schema()), file.metadata()?.len());
+        let placed = ["lon", "lat"].iter().all(|name| names.iter().any(|own| own == name));
+        names.pop_if(|last| placed && metadata.schema().metadata().get(DERIVED) == Some(last));
         Ok(Self { input: input.clone(), unpacked, metadata, names, bytes })
     }
 
@@ -109,7 +117,7 @@ impl ParquetFile {
 }
 
 /// A reader's next batch. The decoder can panic on a damaged page, which is one more bad file.
-fn next(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
+pub(super) fn next(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
     let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reader.next()));
     decoded.map_err(|_| unreadable("a page does not decode"))?.transpose().map_err(unreadable)
 }
@@ -130,6 +138,7 @@ impl Source for ParquetFile {
     fn head(&mut self) -> Result<Vec<ArrayRef>> {
         // Plain numbers are told by their type, so none of their pages need decoding.
         let mut head = RecordBatch::new_empty(self.metadata.schema().clone()).columns().to_vec();
+        head.truncate(self.names.len());
         let others = Vec::from_iter((0..head.len()).filter(|&column| {
             !head[column].data_type().is_floating()
                 && !matches!(head[column].data_type(), DataType::Int64)
@@ -157,6 +166,10 @@ impl Source for ParquetFile {
 
     fn is_synthetic(&self) -> bool {
         self.metadata.schema().metadata().contains_key(SYNTHETIC)
+    }
+
+    fn credit(&self) -> Option<&str> {
+        self.metadata.schema().metadata().get(CREDIT).map(|credit| &credit[..])
     }
 
     fn steps(&self) -> u64 {
@@ -243,6 +256,10 @@ impl<R: RecordBatchReader> Source for Stream<R> {
 
     fn is_synthetic(&self) -> bool {
         self.rest.schema().metadata().contains_key(SYNTHETIC)
+    }
+
+    fn credit(&self) -> Option<&str> {
+        self.first.schema_ref().metadata().get(CREDIT).map(|credit| &credit[..])
     }
 
     fn steps(&self) -> u64 {

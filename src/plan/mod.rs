@@ -13,12 +13,13 @@ mod select;
 mod similar;
 mod site;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use landql_grammar::ast::{self, Body, Name, Query, Source};
-use landql_storage::{Snapshot, Table};
+use landql_storage::{Provenance, Snapshot, Table};
 
 pub(crate) use self::anchor::{NO_DIRECTION, no_rows};
 pub(crate) use self::options::Options;
@@ -29,7 +30,7 @@ pub(crate) use self::site::{identifier, in_year, site_for};
 use crate::context::Context;
 use crate::exec::{Expr, Limit, Plan, Scan, Sort, SortKey};
 use crate::value::Type;
-use crate::{Error, Result, Value, ask, verbs};
+use crate::{Error, Result, Results, Value, ask, verbs};
 
 /// Plans the queries of one statement against one snapshot.
 pub(crate) struct Planner<'a> {
@@ -40,6 +41,8 @@ pub(crate) struct Planner<'a> {
     parameters: &'a [Value],
     /// Whether any table read so far is made up.
     pub synthetic: Cell<bool>,
+    /// The tables that the answer comes from.
+    pub tables: RefCell<Vec<Arc<Table>>>,
     /// Whether anything outside the database has been read.
     pub read_files: Cell<bool>,
     /// The parts of expressions copied for aliases and the like, which could grow without bound.
@@ -59,6 +62,7 @@ impl<'a> Planner<'a> {
             text,
             parameters,
             synthetic: false.into(),
+            tables: RefCell::default(),
             read_files: false.into(),
             copied: 0.into(),
         }
@@ -73,7 +77,28 @@ impl<'a> Planner<'a> {
                 table.info().name
             ));
         }
+        self.tables.borrow_mut().push(table.clone());
         Ok(table)
+    }
+
+    /// What the tables read so far remember of their sources.
+    pub fn provenance(&self) -> Provenance {
+        let mut all = Provenance::default();
+        self.tables.borrow().iter().for_each(|table| all.extend(&table.info().provenance));
+        all
+    }
+
+    /// The credits that the answer owes, one on each line.
+    pub fn credit(&self) -> Option<String> {
+        let tables = self.tables.borrow();
+        let credits = BTreeSet::from_iter(tables.iter().flat_map(|t| &t.info().provenance.credits));
+        credits.into_iter().cloned().reduce(|all, next| all + "\n" + &next)
+    }
+
+    /// Runs a plan for some of its columns, marked as its tables are.
+    pub fn results(&self, plan: &Plan, columns: Vec<usize>) -> Result<Results> {
+        Results::run(plan, columns, self.synthetic.get(), self.context, &self.text.into())?
+            .crediting(self.credit())
     }
 
     /// A table that the statement will not answer from.

@@ -145,7 +145,9 @@ impl Coding {
         let mut grouped = row.to_vec();
         accumulate::<1>(&mut grouped, self.step);
         for (byte, group) in grouped.chunks(row.len() / self.bytes).rev().enumerate() {
-            row.chunks_exact_mut(self.bytes).zip(group).for_each(|(value, &part)| value[byte] = part);
+            row.chunks_exact_mut(self.bytes)
+                .zip(group)
+                .for_each(|(value, &part)| value[byte] = part);
         }
     }
 }

@@ -21,8 +21,15 @@ const UNIT: u16 = 3076;
 const UNIT_SIZE: u16 = 3077;
 const USER_DEFINED: u16 = 32767;
 
-const METHODS: [(u16, &str); 7] =
-    [(1, "etmerc"), (8, "lcc"), (10, "laea"), (11, "aea"), (12, "aeqd"), (13, "eqdc"), (24, "sinu")];
+const METHODS: [(u16, &str); 7] = [
+    (1, "etmerc"),
+    (8, "lcc"),
+    (10, "laea"),
+    (11, "aea"),
+    (12, "aeqd"),
+    (13, "eqdc"),
+    (24, "sinu"),
+];
 
 /// Each parameter's keys, of which a projection uses one.
 const PARAMETERS: [(&str, &[u16]); 10] = [
@@ -61,8 +68,10 @@ impl Keys {
 
     /// An EPSG code or a PROJ string.
     fn crs(&self) -> Option<String> {
-        let projected = self.code(MODEL) != Some(2) && self.0.range(PROJECTED..4096).next().is_some();
-        let geographic = self.code(GEOGRAPHIC).or(self.code(DATUM).and_then(|d| d.checked_sub(2000)));
+        let projected =
+            self.code(MODEL) != Some(2) && self.0.range(PROJECTED..4096).next().is_some();
+        let geographic =
+            self.code(GEOGRAPHIC).or(self.code(DATUM).and_then(|d| d.checked_sub(2000)));
         let code = match projected {
             true => self.code(PROJECTED),
             false => geographic.filter(|_| matches!(self.code(MODEL), None | Some(2))),
@@ -104,8 +113,9 @@ impl Keys {
 /// Where the pixels of a file's first image are. `stated` overrides its reference system.
 pub(super) fn read(tags: &mut IfdDecoder, stated: Option<&str>) -> Result<PixelGrid> {
     let keys = Keys::read(tags);
-    let [matrix, tie, scale] = [Tag::ModelTransformationTag, Tag::ModelTiepointTag, Tag::ModelPixelScaleTag]
-        .map(|tag| tags.get_tag_f64_vec(tag).unwrap_or_default());
+    let [matrix, tie, scale] =
+        [Tag::ModelTransformationTag, Tag::ModelTiepointTag, Tag::ModelPixelScaleTag]
+            .map(|tag| tags.get_tag_f64_vec(tag).unwrap_or_default());
     let warp = "make it north-up with: gdalwarp in.tif out.tif";
     let (mut origin, step) = match (&matrix[..], &tie[..], &scale[..]) {
         // GDAL too reads a scale as north-up, whatever its sign.
@@ -118,8 +128,10 @@ pub(super) fn read(tags: &mut IfdDecoder, stated: Option<&str>) -> Result<PixelG
         _ => ([0.0; 2], [0.0; 2]),
     };
     if !step.iter().all(|step| step.is_normal()) || !origin.iter().all(|at| at.is_finite()) {
-        return Err(Error::data("it has no georeferencing, so its pixels have no place on the Earth")
-            .help("save it as a GeoTIFF; gdal_translate makes one from a file with a world file"));
+        return Err(Error::data(
+            "it has no georeferencing, so its pixels have no place on the Earth",
+        )
+        .help("save it as a GeoTIFF; gdal_translate makes one from a file with a world file"));
     }
     if keys.code(PIXEL_KIND) == Some(2) {
         origin = [0, 1].map(|axis| origin[axis] - step[axis] / 2.0);
@@ -144,7 +156,8 @@ pub(super) fn write(crs: &str) -> Result<(Vec<u16>, Vec<f64>)> {
     let mut doubles = BTreeMap::new();
     if code.is_none() {
         shorts.extend([GEOGRAPHIC, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
-        shorts.extend([(CONVERSION, USER_DEFINED), (UNIT, 9001)].into_iter().filter(|_| model == 1));
+        shorts
+            .extend([(CONVERSION, USER_DEFINED), (UNIT, 9001)].into_iter().filter(|_| model == 1));
         for term in crs.split_whitespace() {
             let (name, value) = term.trim_start_matches('+').split_once('=').unwrap_or_default();
             let method = METHODS.iter().find(|method| method.1 == value);

@@ -64,14 +64,19 @@ impl Projection {
 
     /// A rectangle round the centres of some pixels. It is the whole globe if they cannot be placed.
     pub fn bounds(&self, grid: &PixelGrid, span: &Span) -> Rect {
-        let [columns, rows] = span.each_ref().map(|at| [at.start, at.start.midpoint(at.end), at.end - 1]);
+        let [columns, rows] =
+            span.each_ref().map(|at| [at.start, at.start.midpoint(at.end), at.end - 1]);
         let pixels = rows.into_iter().flat_map(|row| columns.map(|column| [column, row]));
         let points = pixels.map(|pixel| self.point(grid.centre(pixel)));
         let Ok(points) = points.collect::<Result<Vec<_>>>() else { return Rect::GLOBE };
         let rect = Rect::round(&points);
         // The edges bulge a little between those points.
         let slack = 0.01 * (rect.east - rect.west).max(rect.north - rect.south) + 1e-8;
-        if slack > 1.8 { Rect { south: rect.south - 1.0, north: rect.north + 1.0, ..Rect::GLOBE } } else { rect.widened(slack, slack) }
+        if slack > 1.8 {
+            Rect { south: rect.south - 1.0, north: rect.north + 1.0, ..Rect::GLOBE }
+        } else {
+            rect.widened(slack, slack)
+        }
     }
 }
 
@@ -142,17 +147,19 @@ impl<'a> Centres<'a> {
     #[cold]
     fn move_to(&mut self, [x, y]: [f64; 2]) {
         let start = (x / KNOTS).floor() * KNOTS;
-        let knot = |index: usize| self.projection.point([start + (index as f64 - 1.0) * KNOTS, y]).ok();
+        let knot =
+            |index: usize| self.projection.point([start + (index as f64 - 1.0) * KNOTS, y]).ok();
         self.knots = match self.knots {
             [_, a, b, c] if start == self.start + KNOTS => [a, b, c, knot(3)],
             _ => std::array::from_fn(knot),
         };
         (self.start, self.cubic) = (start, None);
         let [Some(p), Some(q), Some(r), Some(s)] = self.knots else { return };
-        let [lon, lat] = [[p.lon, q.lon, r.lon, s.lon], [p.lat, q.lat, r.lat, s.lat]].map(|[p, q, r, s]| {
-            let (second, third) = (p - 2.0 * q + r, s - p + 3.0 * (q - r));
-            [q, (r - p) / 2.0 - third / 6.0, second / 2.0, third / 6.0]
-        });
+        let [lon, lat] =
+            [[p.lon, q.lon, r.lon, s.lon], [p.lat, q.lat, r.lat, s.lat]].map(|[p, q, r, s]| {
+                let (second, third) = (p - 2.0 * q + r, s - p + 3.0 * (q - r));
+                [q, (r - p) / 2.0 - third / 6.0, second / 2.0, third / 6.0]
+            });
         if 6.0 * lon[3].hypot(lat[3]) < SMOOTH {
             self.cubic = Some(std::array::from_fn(|term| [lon[term], lat[term]]));
         }

@@ -105,7 +105,8 @@ impl Level {
         let (strips, rows) = (self.chunks_a_plane(), self.chunk[1]);
         let rows_in = |strip: usize| rows.min(self.size[1] - strip % strips * rows) as u64;
         let extents = self.extents.iter().enumerate();
-        let whole = |(strip, at): (usize, &Range<u64>)| (at.end - at.start) / length >= rows_in(strip);
+        let whole =
+            |(strip, at): (usize, &Range<u64>)| (at.end - at.start) / length >= rows_in(strip);
         if self.size[1] * self.bands / self.coding.step <= 1 << 24 && extents.clone().all(whole) {
             let starts = extents
                 .flat_map(|(strip, at)| (0..rows_in(strip)).map(|row| at.start + row * length));
@@ -138,6 +139,17 @@ impl Level {
 
     pub fn windows(&self) -> impl Iterator<Item = Window> {
         (0..=self.window_at(self.size.map(|side| side - 1))).map(|number| self.window(number))
+    }
+
+    /// The numbers of the windows that hold any of some columns and rows.
+    pub fn windows_over(&self, [columns, rows]: [Range<usize>; 2]) -> impl Iterator<Item = usize> {
+        let starts = |pixels: Range<usize>, side: usize| {
+            let first = if pixels.is_empty() { pixels.end } else { pixels.start / side * side };
+            (first..pixels.end).step_by(side)
+        };
+        starts(rows, self.window_rows).flat_map(move |row| {
+            starts(columns.clone(), self.chunk[0]).map(move |column| self.window_at([column, row]))
+        })
     }
 
     /// The chunks of one plane that a window meets: where each is, and the rows that it holds.

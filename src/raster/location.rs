@@ -38,8 +38,10 @@ impl Location {
             #[cfg(feature = "remote")]
             Some(_) => super::remote::Address::new(written).map(Self::Remote),
             #[cfg(not(feature = "remote"))]
-            Some(_) => Err(Error::invalid("this build lacks the feature remote, so it reads no URL")
-                .help("name a folder with OPTIONS (source = ...)")),
+            Some(_) => {
+                Err(Error::invalid("this build lacks the feature remote, so it reads no URL")
+                    .help("name a folder with OPTIONS (source = ...)"))
+            }
         }
     }
 

@@ -4,7 +4,8 @@ use tiff::tags::Tag;
 
 pub(super) const TAG: Tag = Tag::Unknown(42112);
 
-const ENTITIES: [(&str, &str); 4] = [("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("&", "&amp;")];
+const ENTITIES: [(&str, &str); 4] =
+    [("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("&", "&amp;")];
 
 #[derive(Default)]
 pub(crate) struct Metadata {
@@ -50,7 +51,8 @@ impl Metadata {
             let attribute =
                 |name: &str| head.split_once(&format!(" {name}=\""))?.1.split('"').next();
             let value = unescape(&unescape(rest.split('<').next().unwrap_or_default()));
-            let band = attribute("sample").map(|band| this.bands.get_mut(band.parse::<usize>().ok()?));
+            let band =
+                attribute("sample").map(|band| this.bands.get_mut(band.parse::<usize>().ok()?));
             match (band, attribute("role").unwrap_or_default()) {
                 (Some(Some(band)), "description") => band.name = value.trim().into(),
                 (Some(Some(band)), "scale") => band.scale = value.parse().unwrap_or(1.0),
@@ -72,9 +74,9 @@ impl Metadata {
         let bands = self.bands.iter().enumerate().map(|(index, band)| {
             (format!("name=\"DESCRIPTION\" sample=\"{index}\" role=\"description\""), &band.name)
         });
-        let lines = items.chain(bands).map(|(head, value)| {
-            format!("  <Item {head}>{}</Item>\n", escape(&escape(value)))
-        });
+        let lines = items
+            .chain(bands)
+            .map(|(head, value)| format!("  <Item {head}>{}</Item>\n", escape(&escape(value))));
         format!("<GDALMetadata>\n{}</GDALMetadata>\n", String::from_iter(lines))
     }
 }

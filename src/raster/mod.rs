@@ -2,7 +2,7 @@
 
 mod block;
 mod codec;
-pub(crate) mod geokeys;
+mod geokeys;
 mod grid;
 mod level;
 mod location;
@@ -110,7 +110,8 @@ impl Raster {
             (level, pooling) = (reduced, 1);
         }
         let mask = others.iter().find(|(kind, size, _)| kind & MASK != 0 && *size == level.size);
-        let mask = mask.map(|(.., directory)| Level::read(&mut tiff.read_directory_tags(directory)));
+        let mask =
+            mask.map(|(.., directory)| Level::read(&mut tiff.read_directory_tags(directory)));
         let mask = mask.transpose()?;
         if mask.as_ref().is_some_and(|mask| !mask.can_mask(&level)) {
             return Err(level::unsupported("its mask is not laid out as its pixels are"));
@@ -125,6 +126,14 @@ impl Raster {
             let inside = |at: f64, axis: usize| (0.0..self.level.size[axis] as f64).contains(&at);
             (inside(column, 0) && inside(row, 1)).then_some([column as usize, row as usize])
         })
+    }
+
+    /// What a band's stored number stands for, unless it is no data.
+    pub fn measure(&self, band: usize, stored: f64) -> Option<f64> {
+        let Band { scale, offset, .. } = self.metadata.bands[band];
+        // The lowest float marks no data even in files that do not say so.
+        let is_data = Some(stored) != self.no_data && stored.abs() < f32::MAX.into();
+        is_data.then_some(stored * scale + offset)
     }
 
     /// Whether its pixels are AlphaEarth's published codes, given that so many bands are axes.

@@ -55,8 +55,9 @@ impl Address {
     pub fn new(written: &str) -> Result<Self> {
         let uri = written.parse::<Uri>().ok();
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let uri = uri
-            .ok_or_else(|| Error::invalid("the source must be an http or https URL, or a folder"))?;
+        let uri = uri.ok_or_else(|| {
+            Error::invalid("the source must be an http or https URL, or a folder")
+        })?;
         let settings = http::settings(&uri)
             .timeout_connect(Some(REPLY_TIMEOUT))
             .timeout_recv_response(Some(REPLY_TIMEOUT))
@@ -99,7 +100,9 @@ impl Address {
                     return Err(failure(format!("{why}, in each of {ATTEMPTS} attempts"))
                         .help("nothing was imported; OPTIONS (source = ...) names a mirror"));
                 }
-                Err(Setback::Passing(_, wait)) => wait.unwrap_or(FIRST_WAIT * (1 << (attempts - 1))),
+                Err(Setback::Passing(_, wait)) => {
+                    wait.unwrap_or(FIRST_WAIT * (1 << (attempts - 1)))
+                }
             };
             let until = Instant::now() + wait;
             while let Some(left) = until.checked_duration_since(Instant::now()) {
@@ -123,12 +126,18 @@ impl Address {
         let (status, headers) = (response.status(), response.headers());
         let complaint = format!("the server answered {status}");
         let stated = match status.as_u16() {
-            206 => headers.get("content-range").and_then(|value| content_range(value.to_str().ok()?)),
+            206 => {
+                headers.get("content-range").and_then(|value| content_range(value.to_str().ok()?))
+            }
             // A server may send a whole file, which will do if that is no more than was asked for.
-            200 => response.body().content_length().filter(|&all| all <= range.end).map(|all| (0, all)),
+            200 => {
+                response.body().content_length().filter(|&all| all <= range.end).map(|all| (0, all))
+            }
             416 => return Ok((Vec::new(), 0)),
             404 => {
-                return Err(Setback::Lasting(io::Error::new(io::ErrorKind::NotFound, complaint).into()));
+                return Err(Setback::Lasting(
+                    io::Error::new(io::ErrorKind::NotFound, complaint).into(),
+                ));
             }
             code if http::may_pass(code) => {
                 return Err(Setback::Passing(complaint, http::retry_after(headers)));
@@ -137,8 +146,9 @@ impl Address {
         };
         let Some((_, length)) = stated.filter(|(start, _)| *start == range.start) else {
             return Err(Setback::Lasting(
-                failure("the server does not honour requests for byte ranges")
-                    .help("use one that does, or copy the files to a folder and name that as source"),
+                failure("the server does not honour requests for byte ranges").help(
+                    "use one that does, or copy the files to a folder and name that as source",
+                ),
             ));
         };
         let wanted = range.end.min(length).saturating_sub(range.start);

@@ -52,8 +52,8 @@ impl<'a> Piece<'a> {
         let mut extents = Vec::from_iter(self.extents());
         extents.sort_by_key(|extent| extent.start);
         extents.dedup_by(|next, last| {
-            let joins =
-                next.start.saturating_sub(last.end) <= GAP && next.end - last.start <= LONGEST_REQUEST;
+            let joins = next.start.saturating_sub(last.end) <= GAP
+                && next.end - last.start <= LONGEST_REQUEST;
             last.end = if joins { last.end.max(next.end) } else { last.end };
             joins
         });
@@ -62,11 +62,16 @@ impl<'a> Piece<'a> {
 }
 
 /// Downloads those of some pieces that are not on disk, unless it is `abandoned`.
-fn download(pieces: &[Piece], abandoned: &AtomicBool, context: &Context) -> Result<Vec<Downloaded>> {
+fn download(
+    pieces: &[Piece],
+    abandoned: &AtomicBool,
+    context: &Context,
+) -> Result<Vec<Downloaded>> {
     let remote = pieces.iter().enumerate().filter(|(_, piece)| piece.raster.location.is_remote());
-    let requests = Vec::from_iter(remote.flat_map(|(index, piece)| {
-        piece.requests().into_iter().map(move |range| (index, range))
-    }));
+    let requests =
+        Vec::from_iter(remote.flat_map(|(index, piece)| {
+            piece.requests().into_iter().map(move |range| (index, range))
+        }));
     let bodies = concurrently(&requests, |(index, range)| {
         if abandoned.load(Relaxed) {
             return Err(landql_storage::Error::Cancelled.into());
@@ -110,7 +115,8 @@ pub(crate) fn visit<T: Send>(
         let mut next = downloads.next();
         let mut run = || {
             while let Some((batch, thread)) = next.take() {
-                let bodies = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                let bodies =
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
                 next = downloads.next();
                 let done = batch.clone().into_par_iter().zip(bodies).map(|(index, bodies)| {
                     let (piece, location) = (pieces[index], &pieces[index].raster.location);

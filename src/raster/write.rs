@@ -43,7 +43,8 @@ impl Image<'_> {
     pub fn write(&self, out: &mut dyn Write, context: &Context) -> Result<()> {
         // The encoder goes back to fill in offsets, which the destination cannot do.
         let mut draft = BufWriter::new(tempfile::tempfile()?);
-        let bytes = self.tiles.len() * self.metadata.bands.len() * TILE * TILE * self.sample.bytes();
+        let bytes =
+            self.tiles.len() * self.metadata.bands.len() * TILE * TILE * self.sample.bytes();
         match bytes > 3 << 30 {
             true => self.encode(TiffEncoder::new_big(&mut draft).map_err(failed)?, true, context),
             false => self.encode(TiffEncoder::new(&mut draft).map_err(failed)?, false, context),
@@ -82,9 +83,10 @@ impl Image<'_> {
         for start in (0..count).step_by(BATCH) {
             context.check()?;
             let batch = start..count.min(start + BATCH);
-            let tiles = batch.clone().into_par_iter().map(|at| {
-                self.compressed(|values| (self.fill)(at % bands, at / bands, values))
-            });
+            let tiles = batch
+                .clone()
+                .into_par_iter()
+                .map(|at| self.compressed(|values| (self.fill)(at % bands, at / bands, values)));
             for (at, bytes) in batch.zip(tiles.collect::<io::Result<Vec<_>>>()?) {
                 extents[at % bands * all[0] * all[1] + self.tiles[at / bands]] = store(bytes)?;
             }

@@ -68,6 +68,7 @@ impl Runner<'_> {
                 })?;
             }
             appender.finish()?;
+            *transaction.provenance_mut(&table.text)? = planner.provenance();
             for &(index, id, ..) in &columns {
                 if let Some(comment) = &plan.fields[index].comment {
                     transaction.comment(&table.text, id, (**comment).clone())?;

@@ -37,7 +37,7 @@ impl Runner<'_> {
             StatementKind::Import { path, table, mode, options } => {
                 return self.import(path, table, mode, options);
             }
-            StatementKind::Fetch(_) => Err(Error::invalid("IMPORT ALPHAEARTH is not built")),
+            StatementKind::Fetch(fetch) => return self.fetch(fetch),
             StatementKind::Alter { table, change } => self.alter(table, change),
             StatementKind::Comment { table, column, text, options } => {
                 self.comment(table, column, text, options)
@@ -78,7 +78,8 @@ impl Runner<'_> {
     }
 
     fn results(&self, planner: &Planner, plan: &Plan) -> Result<Results> {
-        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)
+        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)?
+            .crediting(planner.credit())
     }
 
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
@@ -119,16 +120,18 @@ impl Runner<'_> {
 
     fn export(&self, source: &Source, to: &ast::Expr, options: &[Setting]) -> Result<()> {
         let planner = self.reader()?;
-        Options::new(&planner, options, &[])?;
+        let options = Options::new(&planner, options, &["geometry"])?;
         let path = paths::expand_home(&planner.string(to)?);
-        let (format, plan) =
-            (Format::of(&path).map_err(|error| error.at(to.span))?, planner.source(source)?);
+        let (format, plan) = (
+            Format::of(&path, options.flag("geometry")?).map_err(|error| error.at(to.span))?,
+            planner.source(source)?,
+        );
         let mut columns = plan.visible();
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
-        let results =
-            Results::run(&plan, columns, planner.synthetic.get(), self.context, self.text)?;
-        let rows = export(self.database.store.disk(), &path, format, &results.schema(), results)
-            .map_err(|error| error.at(to.span))?;
+        let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());
+        let rows =
+            export(self.database.store.disk(), &path, format, results, &tables, self.context)
+                .map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
         Ok(())
     }

@@ -5,8 +5,9 @@ use landql_storage::{IndexKind, IndexSpec, Place, Transaction};
 
 use super::Runner;
 use crate::exec::{Computed, Scan};
-use crate::import::{self, Destination, Matching};
-use crate::plan::{Options, Planner, index_kind};
+use crate::import::alphaearth::{self, Ground};
+use crate::import::{self, Destination, Imported, Matching};
+use crate::plan::{Options, Planner, Scope, index_kind};
 use crate::value::Type::Integer;
 use crate::words::counted;
 use crate::{Error, Result, Results, places};
@@ -63,6 +64,46 @@ impl Runner<'_> {
             };
             import::import_files(&pattern, matching, to).map_err(|error| error.at(path.span))
         })?;
+        self.report(counts)
+    }
+
+    pub(super) fn fetch(&self, fetch: &ast::Fetch) -> Result<Results> {
+        self.report(self.write(|transaction, planner| {
+            let year = |written: &ast::Expr| {
+                let year =
+                    planner.constant(written)?.as_i64().filter(|year| (1000..=9999).contains(year));
+                year.ok_or_else(|| Error::invalid("expected a year, such as 2024").at(written.span))
+            };
+            let years = match &fetch.years {
+                Some([first, last]) if year(first)? > year(last)? => {
+                    return Err(
+                        Error::invalid("the earlier year comes first").at(first.span.to(last.span))
+                    );
+                }
+                Some([first, last]) => Some(year(first)?..=year(last)?),
+                None => None,
+            };
+            let to = Destination {
+                transaction,
+                table: &fetch.table.text,
+                replace: fetch.replace,
+                options: &Options::new(planner, &fetch.options, &alphaearth::OPTIONS)?,
+                context: self.context,
+            };
+            match &fetch.ground {
+                ast::Ground::Within(area) => alphaearth::fetch(
+                    Ground::Within(&Scope::new(planner, &[]).area(area)?),
+                    years,
+                    to,
+                ),
+                ast::Ground::At(path) => {
+                    alphaearth::fetch(Ground::At(&planner.string(path)?), years, to)
+                }
+            }
+        })?)
+    }
+
+    fn report(&self, counts: Imported) -> Result<Results> {
         let row = vec![(counts.imported as i64).into(), (counts.skipped as i64).into()];
         Results::committed(
             &Computed::rows("Import", &[("imported", Integer), ("skipped", Integer)], vec![row]),

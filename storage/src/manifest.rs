@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::index::Calibration;
-use crate::{Error, IndexSpec, MAX_DIMENSION};
+use crate::{Error, IndexSpec, MAX_DIMENSION, Provenance};
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
 pub(crate) const NEW_MANIFEST: &str = "MANIFEST.new";
@@ -56,6 +56,8 @@ pub struct TableInfo {
     pub synthetic: bool,
     /// Fingerprints of the files imported so far.
     pub sources: Vec<u64>,
+    /// What its exports need to know of its sources.
+    pub provenance: Provenance,
     /// Whether the user does not want an index made unasked.
     pub(crate) index_declined: bool,
     pub(crate) next_rowid: i64,

@@ -101,6 +101,8 @@ pub struct Vectors {
     dimension: usize,
     /// Lattice codes are widened here, and narrowed again in their segment.
     codes: Vec<i16>,
+    /// The first rows, if they came as codes. `codes` has those that follow.
+    published: Vec<[i8; 64]>,
     /// 0 marks a row on the lattice.
     pub(crate) peaks: Vec<f32>,
     pub(crate) inverse_lengths: Vec<f32>,
@@ -112,8 +114,28 @@ impl Vectors {
         Self {
             dimension,
             codes: Vec::with_capacity(rows * stride(dimension)),
+            published: Vec::new(),
             peaks: Vec::with_capacity(rows),
             inverse_lengths: Vec::with_capacity(rows),
+        }
+    }
+
+    /// AlphaEarth's own codes. No row may be all zeros, or have the code for no data.
+    pub fn from_codes(published: Vec<[i8; 64]>) -> Self {
+        let inverse_length = |codes: &[i8; 64]| {
+            // Sixteen fourth powers fit in 32 bits, which lets the loop vectorise.
+            let sum = |codes: &[i8; 16]| {
+                let power = |&code: &i8| i32::from(i16::from(code).pow(2)).pow(2) as u32;
+                u64::from(codes.iter().map(power).sum::<u32>())
+            };
+            (codes.as_chunks().0.iter().map(sum).sum::<u64>() as f64).sqrt().recip() as f32
+        };
+        Self {
+            dimension: 64,
+            codes: Vec::new(),
+            peaks: vec![0.0; published.len()],
+            inverse_lengths: published.iter().map(inverse_length).collect(),
+            published,
         }
     }
 
@@ -156,7 +178,15 @@ impl Vectors {
 
     pub(crate) fn codes(&self, row: usize) -> &[i16] {
         let stride = stride(self.dimension);
-        &self.codes[row * stride..][..stride]
+        &self.codes[(row - self.published.len()) * stride..][..stride]
+    }
+
+    #[inline]
+    pub(crate) fn copy_lattice_codes(&self, row: usize, to: &mut Vec<i8>) {
+        match self.published.get(row) {
+            Some(codes) => to.extend_from_slice(codes),
+            None => to.extend(self.codes(row).iter().map(|&code| code as i8)),
+        }
     }
 
     pub(crate) fn on_lattice(&self, row: usize) -> bool {
@@ -164,6 +194,6 @@ impl Vectors {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        2 * self.codes.capacity() + 8 * self.peaks.capacity()
+        2 * self.codes.capacity() + 64 * self.published.capacity() + 8 * self.peaks.capacity()
     }
 }

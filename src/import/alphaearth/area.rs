@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
-use super::index::{Entry, Index};
 use super::Request;
+use super::index::{Entry, Index};
 use crate::geo::{Area, Cover, EARTH_RADIUS_KM, Rect};
 use crate::import::raster::{Job, Keep, store};
 use crate::import::{Destination, Imported, note_repeat};
@@ -44,19 +44,24 @@ pub(super) fn fetch(
     };
     let entries: Vec<_> = index.entries.par_iter().filter(is_needed).collect();
     // A file's rectangle in degrees is larger than the file, though not twice as large.
-    let ground: Vec<_> = entries.par_iter().map(|entry| least_ground(area, entry.rect, 6)).collect();
+    let ground: Vec<_> =
+        entries.par_iter().map(|entry| least_ground(area, entry.rect, 6)).collect();
     let fewest = ground.iter().sum::<f64>() / 2.0 / request.resolution.powi(2);
     let rasters = request.open(&index, &entries, fewest)?;
-    let layers = rasters.iter().zip(&entries).map(|(raster, entry)| {
-        request.layer(raster, entry.year, Keep::Within(area, entry.zone))
-    });
+    let layers = rasters
+        .iter()
+        .zip(&entries)
+        .map(|(raster, entry)| request.layer(raster, entry.year, Keep::Within(area, entry.zone)));
     let layers = layers.collect::<Result<Vec<_>>>()?;
 
-    let all = layers.iter().flat_map(|layer| layer.raster.level.windows().map(move |window| Job { layer, window }));
+    let all = layers
+        .iter()
+        .flat_map(|layer| layer.raster.level.windows().map(move |window| Job { layer, window }));
     let counted = Vec::from_iter(all).into_par_iter().map(|job| {
         request.context.check()?;
         let cells = job.layer.cells(&job.window);
-        let pixels = cells.iter().map(|c| ((c.end - c.start) as usize * job.layer.raster.pooling) as f64);
+        let pixels =
+            cells.iter().map(|c| ((c.end - c.start) as usize * job.layer.raster.pooling) as f64);
         // A cell that is in several windows counts in part for each.
         let share = job.window.pixels() as f64 / pixels.product::<f64>();
         Ok((job.layer.count(cells) as f64 * share, job))
@@ -64,8 +69,11 @@ pub(super) fn fetch(
     let counted = counted.collect::<Result<Vec<_>>>()?.into_iter().filter(|one| one.0 > 0.0);
     let (rows, jobs): (Vec<f64>, Vec<Job>) = counted.unzip();
     if jobs.is_empty() {
-        return Err(Error::invalid(format!("no pixel of {} m has its centre in that area", request.resolution))
-            .help("AlphaEarth covers land and shallow water, and longitude comes before latitude"));
+        return Err(Error::invalid(format!(
+            "no pixel of {} m has its centre in that area",
+            request.resolution
+        ))
+        .help("AlphaEarth covers land and shallow water, and longitude comes before latitude"));
     }
     for year in years.iter().filter(|&&year| jobs.iter().all(|job| job.layer.year != Some(year))) {
         request.context.note(format!("no file of {year} covers the area"));

@@ -25,7 +25,8 @@ use crate::value::numbers;
 use crate::{Error, ErrorKind, Result, paths};
 
 const NAME: &str = "aef_index.parquet";
-const COLUMNS: [&str; 6] = ["path", "year", "wgs84_west", "wgs84_south", "wgs84_east", "wgs84_north"];
+const COLUMNS: [&str; 6] =
+    ["path", "year", "wgs84_west", "wgs84_south", "wgs84_east", "wgs84_north"];
 
 /// Years keep being added, so a copy is renewed after this long.
 const FRESH: Duration = Duration::from_secs(7 * 86_400);
@@ -68,7 +69,12 @@ impl Entry {
         } else {
             (rect.west, rect.east) = (-180.0, 180.0);
         }
-        Ok(zone.clip(rect).map(|rect| Self { year, zone, path: format!("{top}/{folder}/{name}"), rect }))
+        Ok(zone.clip(rect).map(|rect| Self {
+            year,
+            zone,
+            path: format!("{top}/{folder}/{name}"),
+            rect,
+        }))
     }
 
     /// Its rectangle with some more degrees of latitude all round, and room for edges that bulge.
@@ -83,20 +89,25 @@ impl Entry {
 fn entries_of(batch: &RecordBatch) -> Result<Vec<Entry>> {
     let column = |name: &str, kind| {
         let values = batch.column_by_name(name);
-        Result::Ok(cast(values.ok_or_else(|| Error::data(format!("it has no column {name}")))?, kind)?)
+        Result::Ok(cast(
+            values.ok_or_else(|| Error::data(format!("it has no column {name}")))?,
+            kind,
+        )?)
     };
     let paths = column(COLUMNS[0], &DataType::Utf8)?;
     let figures = COLUMNS[1..].iter().map(|name| Ok(numbers(&column(name, &DataType::Float64)?)));
     let figures = figures.collect::<Result<Vec<_>>>()?;
     let entry = |(row, path): (usize, Option<&str>)| {
         let [year, west, south, east, north] = std::array::from_fn(|at| figures[at][row]);
-        Entry::new(path.unwrap_or_default(), year as i64, Rect { west, south, east, north }).transpose()
+        Entry::new(path.unwrap_or_default(), year as i64, Rect { west, south, east, north })
+            .transpose()
     };
     paths.as_string::<i32>().iter().enumerate().filter_map(entry).collect()
 }
 
 fn parse(path: &Path) -> Result<Vec<Entry>> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(unreadable)?;
+    let builder =
+        ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(unreadable)?;
     let columns = ProjectionMask::columns(builder.parquet_schema(), COLUMNS);
     let mut reader = builder.with_projection(columns).build().map_err(unreadable)?;
     let mut entries = Vec::new();
@@ -113,7 +124,8 @@ fn survey(folder: &Path, context: &Context) -> Result<Vec<Entry>> {
     files.retain(|file| ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
     let entries = concurrently(&files, |file| {
         let raster = Raster::open(Location::on_disk(file.clone()), Reading::default(), context)?;
-        let rect = raster.projection.bounds(&raster.grid, &raster.level.size.map(|side| 0..side as i64));
+        let rect =
+            raster.projection.bounds(&raster.grid, &raster.level.size.map(|side| 0..side as i64));
         let year = file.iter().nth_back(2).and_then(|year| year.to_str()?.parse().ok());
         let slack = super::PIXEL / 1e4;
         Entry::new(&file.to_string_lossy(), year.unwrap_or(0), rect.widened(slack, slack))
@@ -126,7 +138,9 @@ fn download(index: &Location, copy: &Path, context: &Context) -> Result<Vec<Entr
     let folder = copy.parent().expect("it is in the cache");
     let draft = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
     let mut draft = draft.map_err(|error| {
-        Error::from(error).in_file(folder).help("OPTIONS (cache = 'folder') keeps the index elsewhere")
+        Error::from(error)
+            .in_file(folder)
+            .help("OPTIONS (cache = 'folder') keeps the index elsewhere")
     })?;
     let mut fill = || {
         let (first, length) = index.read(0..PART, context)?;
@@ -135,10 +149,13 @@ fn download(index: &Location, copy: &Path, context: &Context) -> Result<Vec<Entr
         }
         context.begin("Fetching AlphaEarth's index", length.saturating_sub(PART));
         let starts = Vec::from_iter((PART..length).step_by(PART as usize));
-        let rest = concurrently(&starts, |&start| match index.read(start..start + PART, context)? {
-            (part, all) if all == length => Ok(context.advance(part.len() as u64).map(|()| part)?),
-            _ => Err(Error::data("it changed while it was being read")),
-        })?;
+        let rest =
+            concurrently(&starts, |&start| match index.read(start..start + PART, context)? {
+                (part, all) if all == length => {
+                    Ok(context.advance(part.len() as u64).map(|()| part)?)
+                }
+                _ => Err(Error::data("it changed while it was being read")),
+            })?;
         [first].iter().chain(&rest).try_for_each(|part| draft.write_all(part))?;
         draft.as_file().sync_all()?;
         parse(draft.path())
@@ -153,7 +170,8 @@ fn copy_path(request: &Request) -> Result<PathBuf> {
     let given = request.options.get("cache", "a folder", |v| v.as_str().map(paths::expand_home))?;
     let setting = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let usual = || {
-        let all = setting("XDG_CACHE_HOME").or(std::env::home_dir().map(|home| home.join(".cache")));
+        let all =
+            setting("XDG_CACHE_HOME").or(std::env::home_dir().map(|home| home.join(".cache")));
         all.unwrap_or_else(std::env::temp_dir).join("landql")
     };
     let mut hasher = DefaultHasher::new();
@@ -174,7 +192,9 @@ impl Index {
         this.entries.dedup_by(|a, b| a.path == b.path);
         let known = years_of(&this.entries);
         let Some(&latest) = known.last() else {
-            return Err(request.source.about(Error::data("it has no AlphaEarth files"))
+            return Err(request
+                .source
+                .about(Error::data("it has no AlphaEarth files"))
                 .help(format!("a source has {NAME}, or files such as 2024/18N/name.tiff")));
         };
         let years = wanted.unwrap_or_else(|| {
@@ -202,13 +222,16 @@ impl Index {
         }
         let copy = copy_path(request)?;
         let age = copy.metadata().and_then(|file| file.modified()).map(|time| time.elapsed());
-        let old = parse(&copy).ok().filter(|old| years_of(old).is_superset(&years.iter().copied().collect()));
+        let old = parse(&copy)
+            .ok()
+            .filter(|old| years_of(old).is_superset(&years.iter().copied().collect()));
         let entries = match old {
             None => return download(&index, &copy, context).map(anew),
             Some(old) if matches!(age, Ok(Ok(age)) if age < FRESH) => old,
             Some(old) => match download(&index, &copy, context) {
                 Err(error) if error.kind() != ErrorKind::Cancelled => {
-                    context.note(format!("an older copy of the index is used: {}", error.message()));
+                    context
+                        .note(format!("an older copy of the index is used: {}", error.message()));
                     old
                 }
                 renewed => return renewed.map(anew),
@@ -221,9 +244,8 @@ impl Index {
     pub fn explain(&self, error: Error) -> Error {
         match &self.copy {
             _ if error.io_kind() != Some(io::ErrorKind::NotFound) => error,
-            Some(copy) if fs::remove_file(copy).is_ok() => {
-                error.help("the copy of the index may have been out of date, and is removed; try again")
-            }
+            Some(copy) if fs::remove_file(copy).is_ok() => error
+                .help("the copy of the index may have been out of date, and is removed; try again"),
             _ => error.help("the source's index lists this file, and the request needs it"),
         }
     }

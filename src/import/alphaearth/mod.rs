@@ -19,16 +19,28 @@ use crate::words::{counted, grouped, rounded};
 use crate::{Error, Result};
 
 /// What the licence, CC-BY 4.0, asks for.
-pub(super) const CREDIT: &str =
-    "The AlphaEarth Foundations Satellite Embedding dataset is produced by Google and Google DeepMind.";
+pub(super) const CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding dataset is produced by Google and Google DeepMind.";
 
 pub(crate) const OPTIONS: [&str; 14] = [
-    "resolution", "source", "cache", "max_rows", "max_gb", "index", "on_error",
+    "resolution",
+    "source",
+    "cache",
+    "max_rows",
+    "max_gb",
+    "index",
+    "on_error",
     // For the file of points.
-    "lon", "lat", "crs", "year", "delimiter", "decimal", "skip",
+    "lon",
+    "lat",
+    "crs",
+    "year",
+    "delimiter",
+    "decimal",
+    "skip",
 ];
 
-const GOOGLE: &str = "https://storage.googleapis.com/alphaearth_foundations/satellite_embedding/v1/annual";
+const GOOGLE: &str =
+    "https://storage.googleapis.com/alphaearth_foundations/satellite_embedding/v1/annual";
 
 /// The side of a published pixel, in metres.
 const PIXEL: f64 = 10.0;
@@ -61,7 +73,8 @@ pub(crate) fn fetch(
     mut to: Destination,
 ) -> Result<Imported> {
     let Destination { options, context, .. } = to;
-    let positive = |name| options.get(name, "a number above 0", |v| v.as_f64().filter(|n| *n > 0.0));
+    let positive =
+        |name| options.get(name, "a number above 0", |v| v.as_f64().filter(|n| *n > 0.0));
     let source = options.get("source", "a URL or a folder", |v| v.as_str().map(String::from))?;
     let request = Request {
         source: Location::base(source.as_deref().unwrap_or(GOOGLE))?,
@@ -102,10 +115,12 @@ impl Request<'_> {
     fn too_large(&self, option: &str, need: String, most: f64) -> Error {
         let published = PIXEL * ((self.resolution / PIXEL) as u32).next_power_of_two() as f64;
         let coarser = if self.is_published() { 4.0 * published } else { published };
-        Error::invalid(format!("the request {need}, and {option} is {}", rounded(most))).help(format!(
-            "ask for less ground or fewer years, or for OPTIONS (resolution = {coarser}); \
+        Error::invalid(format!("the request {need}, and {option} is {}", rounded(most))).help(
+            format!(
+                "ask for less ground or fewer years, or for OPTIONS (resolution = {coarser}); \
             or raise the limit with OPTIONS ({option} = ...)"
-        ))
+            ),
+        )
     }
 
     /// Fails if a request is past a limit. `bound` says how its figures are known.

@@ -14,7 +14,9 @@ use super::index::{Entry, Index};
 use crate::geo::Point;
 use crate::import::raster::{Job, Keep, Layer, Sum, Zone};
 use crate::import::tally::Tally;
-use crate::import::{Destination, Imported, NO_EMBEDDING, import_batches, import_files, note_repeat};
+use crate::import::{
+    Destination, Imported, NO_EMBEDDING, import_batches, import_files, note_repeat,
+};
 use crate::plan::Options;
 use crate::raster::visit;
 use crate::value::{numbers, vectors};
@@ -46,14 +48,20 @@ impl Points {
         for column in &table.info().columns {
             columns.push((column.name.clone(), table.read(column, &rows)?));
         }
-        let find = |name: &str| columns.iter().position(|column| column.0.eq_ignore_ascii_case(name));
+        let find =
+            |name: &str| columns.iter().position(|column| column.0.eq_ignore_ascii_case(name));
         let place = find("lon").zip(find("lat")).or(find("x").zip(find("y")));
-        let (year, (lon, lat)) = (find("year"), place.ok_or_else(|| {
-            Error::data(format!("no coordinates were found in {path}"))
-                .help("name them with OPTIONS (lon = 'column', lat = 'column')")
-        })?);
+        let (year, (lon, lat)) = (
+            find("year"),
+            place.ok_or_else(|| {
+                Error::data(format!("no coordinates were found in {path}"))
+                    .help("name them with OPTIONS (lon = 'column', lat = 'column')")
+            })?,
+        );
         (columns[lon].0, columns[lat].0) = ("lon".into(), "lat".into());
-        let site = |(lon, lat): (f64, f64)| (lon + lat).is_finite().then(|| Point::new(lon, lat)).transpose();
+        let site = |(lon, lat): (f64, f64)| {
+            (lon + lat).is_finite().then(|| Point::new(lon, lat)).transpose()
+        };
         let sites = numbers(&columns[lon].1).into_iter().zip(numbers(&columns[lat].1)).map(site);
         let sites = sites.collect::<Result<_>>()?;
         let years = year.filter(|_| own_years).map(|year| numbers(&columns.remove(year).1));
@@ -71,17 +79,26 @@ impl Points {
     }
 
     /// Each file that may have some of the points, with their rows.
-    fn by_file<'i>(&self, index: &'i Index, years: &[i64], reach: f64) -> Vec<(&'i Entry, Vec<usize>)> {
+    fn by_file<'i>(
+        &self,
+        index: &'i Index,
+        years: &[i64],
+        reach: f64,
+    ) -> Vec<(&'i Entry, Vec<usize>)> {
         let placed = self.sites.iter().enumerate().filter_map(|(row, site)| Some((row, (*site)?)));
         let mut placed = Vec::from_iter(placed.map(|(row, site)| (Zone::holding(site), site, row)));
         placed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.lat.total_cmp(&b.1.lat)));
         let rows_in = |entry: &Entry| {
             let rect = entry.reach(reach);
             let start = placed.partition_point(|at| (at.0, at.1.lat) < (entry.zone, rect.south));
-            let level = placed[start..].iter().take_while(|at| at.0 == entry.zone && at.1.lat <= rect.north);
+            let level = placed[start..]
+                .iter()
+                .take_while(|at| at.0 == entry.zone && at.1.lat <= rect.north);
             // 180 degrees itself is in the first zone.
             let along = |lon: f64| lon.abs() == 180.0 || (rect.west..=rect.east).contains(&lon);
-            Vec::from_iter(level.filter(|at| along(at.1.lon) && self.is_due(at.2, entry.year)).map(|at| at.2))
+            Vec::from_iter(
+                level.filter(|at| along(at.1.lon) && self.is_due(at.2, entry.year)).map(|at| at.2),
+            )
         };
         let entries = index.entries.iter().filter(|entry| years.contains(&entry.year));
         entries.map(|entry| (entry, rows_in(entry))).filter(|file| !file.1.is_empty()).collect()
@@ -119,9 +136,14 @@ fn probes<'a>(layer: &'a Layer, points: &Points, rows: &[usize]) -> Vec<(Job<'a>
             continue;
         };
         let pixels = [0, 1].map(|axis| layer.pixels(axis, cell[axis], &(0..level.size[axis])));
-        level.windows_over(pixels).for_each(|window| found.entry(window).or_default().push((row, cell)));
+        level
+            .windows_over(pixels)
+            .for_each(|window| found.entry(window).or_default().push((row, cell)));
     }
-    found.into_iter().map(|(window, all)| (Job { layer, window: level.window(window) }, all)).collect()
+    found
+        .into_iter()
+        .map(|(window, all)| (Job { layer, window: level.window(window) }, all))
+        .collect()
 }
 
 pub(super) fn fetch(
@@ -135,17 +157,21 @@ pub(super) fn fetch(
         context.note("each point is read in its own year; YEARS names others");
         BTreeSet::from_iter(years.iter().filter(|year| year.is_finite()).map(|&year| year as i64))
     });
-    let (index, years) = Index::open(request, years.map(Vec::from_iter).or(own.map(Vec::from_iter)))?;
-    let (entries, rows): (Vec<_>, Vec<_>) = points.by_file(&index, &years, request.reach()).into_iter().unzip();
+    let (index, years) =
+        Index::open(request, years.map(Vec::from_iter).or(own.map(Vec::from_iter)))?;
+    let (entries, rows): (Vec<_>, Vec<_>) =
+        points.by_file(&index, &years, request.reach()).into_iter().unzip();
     let wanted = points.sites.len() * if points.years.is_some() { 1 } else { years.len() };
     let rasters = request.open(&index, &entries, wanted as f64 - 1.0)?;
-    let layers = rasters.iter().zip(&entries).map(|(raster, e)| request.layer(raster, e.year, Keep::All));
+    let layers =
+        rasters.iter().zip(&entries).map(|(raster, e)| request.layer(raster, e.year, Keep::All));
     let layers = layers.collect::<Result<Vec<_>>>()?;
     let all = layers.iter().zip(&rows).flat_map(|(layer, rows)| probes(layer, &points, rows));
     let (jobs, probes): (Vec<_>, Vec<_>) = all.unzip();
     if jobs.is_empty() {
-        return Err(Error::invalid(format!("no file covers any point of {path}"))
-            .help("AlphaEarth covers land and shallow water; check that lon and lat are not swapped"));
+        return Err(Error::invalid(format!("no file covers any point of {path}")).help(
+            "AlphaEarth covers land and shallow water; check that lon and lat are not swapped",
+        ));
     }
     request.announce(wanted, &jobs)?;
 
@@ -164,7 +190,10 @@ pub(super) fn fetch(
                 let (Job { layer, window }, mut tally) = (&jobs[first + index], Tally::default());
                 let mut found = Vec::new();
                 for &(row, [across, down]) in &probes[first + index] {
-                    let pixels = [layer.pixels(0, across, &window.columns), layer.pixels(1, down, &window.rows)];
+                    let pixels = [
+                        layer.pixels(0, across, &window.columns),
+                        layer.pixels(1, down, &window.rows),
+                    ];
                     let mut sum = Sum::default();
                     sum.add_pixels(layer, block, pixels, &mut tally)?;
                     found.push((row, sum));
@@ -188,7 +217,8 @@ pub(super) fn fetch(
     faults.report(context);
     if imported < wanted {
         let rows = counted(wanted - imported, "row");
-        context.note(format!("skipped {rows} with no coordinates or year, or where there is no data"));
+        context
+            .note(format!("skipped {rows} with no coordinates or year, or where there is no data"));
     }
     Ok(Imported { imported, skipped: wanted - imported + points.skipped })
 }

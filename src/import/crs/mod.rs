@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 const DEGREE: f64 = std::f64::consts::PI / 180.0;
 
-pub(super) struct Crs {
+pub(crate) struct Crs {
     /// Each gives radians, which the next takes: a projection, a datum, or one and then the other.
     steps: Vec<Proj>,
     /// The radians in a unit of coordinates that are not projected.
@@ -23,7 +23,7 @@ pub(super) struct Crs {
 }
 
 /// The EPSG code in `EPSG:32610`, `srid:32610`, an OGC URN or URL, or at the end of WKT.
-fn epsg_code(name: &str) -> Option<u16> {
+pub(crate) fn epsg_code(name: &str) -> Option<u16> {
     let name = name.trim().to_uppercase();
     let (before, code) = match name.strip_suffix("]]") {
         Some(wkt) => wkt.rsplit_once('[')?.1.rsplit_once(',')?,
@@ -62,7 +62,7 @@ impl Crs {
 
     pub fn point(&self, x: f64, y: f64) -> Result<Point> {
         let outside = || Error::data(format!("({x}, {y}) lies outside its reference system"));
-        let projected = self.steps.first().is_some_and(|first| !first.is_latlong());
+        let projected = self.metres_in_unit().is_some();
         let mut at = if projected { (x, y, 0.0) } else { (x * self.unit, y * self.unit, 0.0) };
         for step in &self.steps {
             proj4rs::transform::transform(step, &self.wgs84, &mut at).map_err(|_| outside())?;
@@ -76,9 +76,24 @@ impl Crs {
         }
     }
 
+    /// The reverse of [`point`](Self::point).
+    pub fn position(&self, point: Point) -> Option<[f64; 2]> {
+        let mut at = (point.lon * DEGREE - self.meridian, point.lat * DEGREE, 0.0);
+        for step in self.steps.iter().rev() {
+            proj4rs::transform::transform(&self.wgs84, step, &mut at).ok()?;
+        }
+        let unit = if self.metres_in_unit().is_some() { 1.0 } else { self.unit };
+        (at.0 + at.1).is_finite().then(|| [at.0 / unit, at.1 / unit])
+    }
+
+    /// `None` unless it is projected.
+    pub fn metres_in_unit(&self) -> Option<f64> {
+        self.steps.first().filter(|first| !first.is_latlong()).map(Proj::to_meter)
+    }
+
     /// Where a shape stands: its centroid in its own plane, or `None` if it is empty.
     pub fn centre(&self, shape: &geo::Geometry) -> Result<Option<Point>> {
-        let centre = match self.steps.first().is_some_and(|first| !first.is_latlong()) {
+        let centre = match self.metres_in_unit().is_some() {
             true => shape.centroid().map(|centre| centre.x_y()).filter(|(x, _)| !x.is_nan()),
             false => crate::geo::centre_of(shape)?.map(|centre| (centre.lon, centre.lat)),
         };

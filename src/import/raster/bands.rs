@@ -37,23 +37,35 @@ fn axis_of(name: &str) -> Option<usize> {
 
 impl Bands {
     /// `known` is the dimension of the table, if it exists.
-    pub fn find(raster: &Raster, known: Option<u32>, options: &Options, context: &Context) -> Result<Self> {
+    pub fn find(
+        raster: &Raster,
+        known: Option<u32>,
+        options: &Options,
+        context: &Context,
+    ) -> Result<Self> {
         let (bands, count) = (&raster.metadata.bands, raster.level.bands);
-        let mut named = Vec::from_iter((0..count).filter_map(|b| Some((axis_of(&bands[b].name)?, b))));
+        let mut named =
+            Vec::from_iter((0..count).filter_map(|b| Some((axis_of(&bands[b].name)?, b))));
         named.sort_unstable();
-        let given = options.get("embedding", "a pattern of bands' names, such as 'A*'", |value| {
-            glob::Pattern::new(value.as_str()?).ok()
-        })?;
+        let given =
+            options.get("embedding", "a pattern of bands' names, such as 'A*'", |value| {
+                glob::Pattern::new(value.as_str()?).ok()
+            })?;
         let axes = match given {
-            Some(pattern) => Vec::from_iter((0..count).filter(|&b| pattern.matches(&bands[b].name))),
+            Some(pattern) => {
+                Vec::from_iter((0..count).filter(|&b| pattern.matches(&bands[b].name)))
+            }
             None if named.windows(2).any(|pair| pair[0].0 == pair[1].0) => {
-                return Err(Error::data("its bands hold several embeddings")
-                    .help("import one at a time, as in OPTIONS (embedding = '2024_*', year = 2024)"));
+                return Err(Error::data("its bands hold several embeddings").help(
+                    "import one at a time, as in OPTIONS (embedding = '2024_*', year = 2024)",
+                ));
             }
             None if named.len() > 1 && named.iter().zip(0..).all(|(one, axis)| one.0 == axis) => {
                 named.iter().map(|one| one.1).collect()
             }
-            None if named.is_empty() && (count >= FEWEST_UNNAMED || known == Some(count as u32)) => {
+            None if named.is_empty()
+                && (count >= FEWEST_UNNAMED || known == Some(count as u32)) =>
+            {
                 if count != 64 {
                     context.note(format!("all {count} bands are taken as the embedding"));
                 }
@@ -69,8 +81,10 @@ impl Bands {
             return Err(Error::data("it has more bands than a table can hold"));
         }
         if raster.level.sample == Sample::U8 && axes.len() == 64 && !bands[axes[0]].is_scaled() {
-            return Err(Error::data("its bands are unsigned bytes, and AlphaEarth's codes are signed")
-                .help("save it as Int8, which needs GDAL 3.7 or later, or as decoded floats"));
+            return Err(Error::data(
+                "its bands are unsigned bytes, and AlphaEarth's codes are signed",
+            )
+            .help("save it as Int8, which needs GDAL 3.7 or later, or as decoded floats"));
         }
         let mut taken = UniqueNames::default();
         ["lon", "lat", "year", "rowid", "embedding"].into_iter().for_each(|n| drop(taken.claim(n)));
@@ -96,7 +110,13 @@ impl Bands {
     }
 
     /// The vectors of some pixels of a row, end to end, with NaN for no data.
-    pub fn read(&self, raster: &Raster, block: &Block, row: usize, columns: &Range<usize>) -> Vec<f32> {
+    pub fn read(
+        &self,
+        raster: &Raster,
+        block: &Block,
+        row: usize,
+        columns: &Range<usize>,
+    ) -> Vec<f32> {
         if self.are_codes {
             let mut codes = vec![[0; 64]; columns.len()];
             block.codes(&self.axes, row, columns, &mut codes);
@@ -107,7 +127,8 @@ impl Bands {
         for (axis, &band) in self.axes.iter().enumerate() {
             // A marker such as 0 is an axis's real value too, so it counts only in a whole pixel.
             let missing = if no_data.abs() > 1.0 { no_data } else { f64::NAN };
-            let (scale, offset) = (raster.metadata.bands[band].scale, raster.metadata.bands[band].offset);
+            let (scale, offset) =
+                (raster.metadata.bands[band].scale, raster.metadata.bands[band].offset);
             block.values(band, row, columns, |pixel, value| {
                 let value = if value == missing { f64::NAN } else { value * scale + offset };
                 vectors[pixel * dimension + axis] = value as f32;

@@ -33,7 +33,12 @@ impl Zone {
     pub fn rect(self) -> Rect {
         let east = f64::from(self.number) * 6.0 - 180.0;
         let (south, north) = if self.north { (0.0, 89.0) } else { (-89.0, 0.0) };
-        Rect { west: (east - 6.0).max(-179.999_999_999), south, east: east.min(179.999_999_999), north }
+        Rect {
+            west: (east - 6.0).max(-179.999_999_999),
+            south,
+            east: east.min(179.999_999_999),
+            north,
+        }
     }
 
     /// The part of a rectangle that is in the zone.
@@ -46,7 +51,10 @@ impl Zone {
 
     fn surrounds(self, rect: Rect) -> bool {
         let own = self.rect();
-        own.west < rect.west && rect.east < own.east && own.south < rect.south && rect.north < own.north
+        own.west < rect.west
+            && rect.east < own.east
+            && own.south < rect.south
+            && rect.north < own.north
     }
 }
 
@@ -64,14 +72,23 @@ impl<'a> Keep<'a> {
         let published = |raster: &Raster| Zone::of(raster).filter(|_| raster.level.bands == 64);
         let Some(zone) = published(raster) else { return Self::All };
         let is_near = |other: Zone| matches!(other.number.abs_diff(zone.number), 0 | 1 | 59);
-        let rivals = others.filter(|other| published(other).is_some_and(|z| z != zone && is_near(z)));
-        Some(Vec::from_iter(rivals)).filter(|all| !all.is_empty()).map_or(Self::All, |all| Self::Unless(zone, all))
+        let rivals =
+            others.filter(|other| published(other).is_some_and(|z| z != zone && is_near(z)));
+        Some(Vec::from_iter(rivals))
+            .filter(|all| !all.is_empty())
+            .map_or(Self::All, |all| Self::Unless(zone, all))
     }
 
     pub fn covers(&self, rect: impl FnOnce() -> Rect) -> Cover {
         match self {
             Self::All => Cover::All,
-            Self::Unless(zone, _) => if zone.surrounds(rect()) { Cover::All } else { Cover::Some },
+            Self::Unless(zone, _) => {
+                if zone.surrounds(rect()) {
+                    Cover::All
+                } else {
+                    Cover::Some
+                }
+            }
             Self::Within(area, zone) => {
                 let rect = rect();
                 let most = if zone.surrounds(rect) { Cover::All } else { Cover::Some };

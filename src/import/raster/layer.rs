@@ -41,7 +41,8 @@ impl<'a> Layer<'a> {
     }
 
     pub fn shares_cells_with(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other) || self.is_shared && (self.year, &self.grid) == (other.year, &other.grid)
+        std::ptr::eq(self, other)
+            || self.is_shared && (self.year, &self.grid) == (other.year, &other.grid)
     }
 
     /// The cells that a window's pixels fall in.
@@ -56,7 +57,8 @@ impl<'a> Layer<'a> {
     /// Those of some columns (axis 0) or rows (1) of pixels that fall in a cell.
     pub fn pixels(&self, axis: usize, cell: i64, among: &Range<usize>) -> Range<usize> {
         let pixel = |cell: i64| {
-            let pixel = cell.saturating_mul(self.raster.pooling as i64).saturating_sub(self.offset[axis]);
+            let pixel =
+                cell.saturating_mul(self.raster.pooling as i64).saturating_sub(self.offset[axis]);
             pixel.clamp(among.start as i64, among.end as i64) as usize
         };
         pixel(cell)..pixel(cell.saturating_add(1))
@@ -81,7 +83,8 @@ impl<'a> Layer<'a> {
                 span[1].clone().map(in_row).sum()
             }
             Cover::Some => {
-                let (axis, mut halves) = (usize::from(height > width), [span.clone(), span.clone()]);
+                let (axis, mut halves) =
+                    (usize::from(height > width), [span.clone(), span.clone()]);
                 let middle = span[axis].start.midpoint(span[axis].end);
                 (halves[0][axis].end, halves[1][axis].start) = (middle, middle);
                 halves.into_iter().map(|half| self.count(half)).sum()

@@ -67,7 +67,11 @@ pub(super) fn import(
     for input in inputs {
         let copy = input.unpacked().map_err(|error| error.in_file(&input.name))?;
         let path = copy.as_deref().unwrap_or(&input.file).into();
-        rasters.push(Raster::open(Location::Disk { path, name: input.name.clone() }, reading, context)?);
+        rasters.push(Raster::open(
+            Location::Disk { path, name: input.name.clone() },
+            reading,
+            context,
+        )?);
         copies.push(copy);
     }
     let imported = match options.name("column")? {
@@ -121,9 +125,9 @@ fn import_pixels(
     if layers.iter().any(|layer| layer.bands.is_alphaearth() && is_real(layer)) {
         to.transaction.provenance_mut(to.table)?.add_credit(alphaearth::CREDIT);
     }
-    let jobs = layers.iter().flat_map(|layer| {
-        layer.raster.level.windows().map(move |window| Job { layer, window })
-    });
+    let jobs = layers
+        .iter()
+        .flat_map(|layer| layer.raster.level.windows().map(move |window| Job { layer, window }));
     store(&Vec::from_iter(jobs), &format!("Importing into {}", to.table), to)
 }
 

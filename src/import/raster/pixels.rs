@@ -62,7 +62,9 @@ fn slab(Job { layer, window }: &Job, block: &Block, rows: Range<usize>) -> Resul
                 if cover == Cover::Some && !layer.keep.contains(points[pixel]) {
                     continue;
                 }
-                let mut judge = |vector: &mut [f32]| bands.judge(raster, vector, [column, row], &mut cells.tally);
+                let mut judge = |vector: &mut [f32]| {
+                    bands.judge(raster, vector, [column, row], &mut cells.tally)
+                };
                 match codes.get(pixel) {
                     Some(codes) if is_sound(codes) => {
                         kept.push(*codes);

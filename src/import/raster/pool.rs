@@ -37,7 +37,8 @@ impl Sum {
         self.seen += columns.len() * rows.len();
         for row in rows {
             for start in columns.clone().step_by(RUN) {
-                let mut vectors = bands.read(raster, block, row, &(start..columns.end.min(start + RUN)));
+                let mut vectors =
+                    bands.read(raster, block, row, &(start..columns.end.min(start + RUN)));
                 for (vector, column) in vectors.chunks_mut(bands.axes.len()).zip(start..) {
                     if bands.judge(raster, vector, [column, row], tally)? {
                         self.add(vector.iter().map(|&axis| axis.into()), 1);
@@ -100,7 +101,8 @@ pub(super) fn rows(Job { layer, window }: &Job, block: &Block) -> Result<Vec<(Ce
     let pool_row = |row: i64| {
         let (mut sums, mut tally) = (Sums::new(), Tally::default());
         for column in columns.clone() {
-            let pixels = [layer.pixels(0, column, &window.columns), layer.pixels(1, row, &window.rows)];
+            let pixels =
+                [layer.pixels(0, column, &window.columns), layer.pixels(1, row, &window.rows)];
             let mut sum = Sum::default();
             sum.add_pixels(layer, block, pixels, &mut tally)?;
             sums.push(([row, column], sum));

@@ -58,13 +58,18 @@ pub(super) fn sample(
     let (name, context) = (column.text.trim(), to.context);
     refuse(to.options, &["resolution", "embedding"], "does not go with column")?;
     if to.replace || to.transaction.info(to.table).is_none() {
-        return Err(Error::invalid(format!("a raster is sampled at the sites that {} has", to.table))
-            .help("import the table's rows first, and leave out REPLACE"));
+        return Err(Error::invalid(format!(
+            "a raster is sampled at the sites that {} has",
+            to.table
+        ))
+        .help("import the table's rows first, and leave out REPLACE"));
     }
     let table = to.transaction.table(to.table)?;
     let info = table.info();
     let is_axis = numbered(name, "A").is_some_and(|axis| axis < table.dimension());
-    if is_axis || ["", "lon", "lat", "year", "rowid", "embedding"].iter().any(|n| same_name(n, name)) {
+    if is_axis
+        || ["", "lon", "lat", "year", "rowid", "embedding"].iter().any(|n| same_name(n, name))
+    {
         return Err(Error::invalid(format!("a raster cannot fill '{name}'")).at(column.span));
     }
     if info.column(name).is_none() && info.columns.len() >= MOST_COLUMNS {
@@ -75,11 +80,14 @@ pub(super) fn sample(
         let lacks = || Error::invalid(format!("{} has no {name} to sample a raster by", to.table));
         info.column(name).ok_or_else(lacks)
     };
-    let (lon, lat, years) = (needed("lon")?, needed("lat")?, year.map(|_| needed("year")).transpose()?);
-    let band = |raster: &Raster| band_of(raster, name, to.options).map_err(|e| raster.location.about(e));
+    let (lon, lat, years) =
+        (needed("lon")?, needed("lat")?, year.map(|_| needed("year")).transpose()?);
+    let band =
+        |raster: &Raster| band_of(raster, name, to.options).map_err(|e| raster.location.about(e));
     let bands = rasters.iter().map(band).collect::<Result<Vec<_>>>()?;
 
-    let is_scaled = rasters.iter().zip(&bands).any(|(raster, &b)| raster.metadata.bands[b].is_scaled());
+    let is_scaled =
+        rasters.iter().zip(&bands).any(|(raster, &b)| raster.metadata.bands[b].is_scaled());
     let are_whole = !is_scaled && rasters.iter().all(|raster| !raster.level.sample.is_float());
     let old = info.column(name);
     let kind = match are_whole && old.is_none_or(|old| old.kind != ColumnType::Float) {
@@ -95,7 +103,8 @@ pub(super) fn sample(
         let (lon, lat, years) = (read(lon)?, read(lat)?, years.map(read).transpose()?);
         let site = |row: usize| {
             let is_due = years.as_ref().is_none_or(|all| Some(all[row]) == year.map(|y| y as f64));
-            (is_due && (lon[row] + lat[row]).is_finite()).then(|| Point { lon: lon[row], lat: lat[row] })
+            (is_due && (lon[row] + lat[row]).is_finite())
+                .then(|| Point { lon: lon[row], lat: lat[row] })
         };
         let sites = Vec::from_iter((0..rows.count()).map(site));
         let values = Float64Array::from(values_at(rasters, &bands, &sites, &context.muted())?);
@@ -118,7 +127,11 @@ pub(super) fn sample(
     if is_scaled {
         context.note("the band's own scale and offset were applied");
     }
-    context.note(format!("filled {name} in {} of the {}", grouped(filled), counted(info.rows(), "row")));
+    context.note(format!(
+        "filled {name} in {} of the {}",
+        grouped(filled),
+        counted(info.rows(), "row")
+    ));
     Ok(Imported { imported: filled, skipped: info.rows() - filled })
 }
 

@@ -96,9 +96,12 @@ pub(in crate::import) fn prepare(dimension: usize, to: &mut Destination) -> Resu
 pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -> Result<Imported> {
     let (context, mut tally, mut waiting) = (to.context, Tally::default(), Waiting::default());
     let table = to.transaction.table(to.table)?;
-    for Job { layer, .. } in jobs.chunk_by(|a, b| std::ptr::eq(a.layer, b.layer)).map(|all| &all[0]) {
+    for Job { layer, .. } in jobs.chunk_by(|a, b| std::ptr::eq(a.layer, b.layer)).map(|all| &all[0])
+    {
         check_dimension(layer.bands.axes.len(), table.info().dimension, to.table)
-            .and_then(|()| layer.bands.columns.iter().try_for_each(|c| sample::takes_floats(&table, &c.0)))
+            .and_then(|()| {
+                layer.bands.columns.iter().try_for_each(|c| sample::takes_floats(&table, &c.0))
+            })
             .map_err(|error| layer.raster.location.about(error))?;
         to.transaction.provenance_mut(to.table)?.add_grid(&layer.grid);
     }
@@ -108,7 +111,8 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
         appender.keep_order();
     }
     let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
-    context.begin(task, pieces.iter().map(|piece| piece.stored_bytes()).fold(0, u64::saturating_add));
+    context
+        .begin(task, pieces.iter().map(|piece| piece.stored_bytes()).fold(0, u64::saturating_add));
     visit(
         &pieces,
         context,

@@ -61,20 +61,27 @@ type Source = (usize, usize);
 impl Pending {
     /// The rows of each segment in their order: one segment for each encoding that occurs.
     pub fn sorted(&self) -> Result<Vec<Vec<Source>>> {
-        let mut keyed = Vec::with_capacity(self.chunks.iter().map(|chunk| chunk.rows).sum());
-        for (index, chunk) in self.chunks.iter().enumerate() {
-            let [year, lon, lat] = self.order_by.map(|id| chunk.numbers(id));
-            let (year, lon, lat) = (year?, lon?, lat?);
-            keyed.extend((0..chunk.rows).map(|row| {
-                (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
-            }));
+        let rows = self.chunks.iter().map(|chunk| chunk.rows).sum();
+        let mut orders = [Vec::with_capacity(rows), Vec::with_capacity(rows)];
+        let mut add = |(chunk, row): Source| {
+            orders[usize::from(!self.chunks[chunk].vectors.on_lattice(row))].push((chunk, row));
+        };
+        if self.order_by == [None; 3] {
+            let chunks = self.chunks.iter().enumerate();
+            chunks.for_each(|(index, chunk)| (0..chunk.rows).for_each(|row| add((index, row))));
+        } else {
+            let mut keyed = Vec::with_capacity(rows);
+            for (index, chunk) in self.chunks.iter().enumerate() {
+                let [year, lon, lat] = self.order_by.map(|id| chunk.numbers(id));
+                let (year, lon, lat) = (year?, lon?, lat?);
+                keyed.extend((0..chunk.rows).map(|row| {
+                    (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
+                }));
+            }
+            keyed.par_sort_unstable();
+            keyed.into_iter().for_each(|(_, at)| add(((at >> 32) as usize, at as u32 as usize)));
         }
-        keyed.par_sort_unstable();
-        let sources =
-            keyed.into_iter().map(|(_, source)| ((source >> 32) as usize, source as u32 as usize));
-        let (lattice, scaled) =
-            sources.partition(|&(chunk, row)| self.chunks[chunk].vectors.on_lattice(row));
-        Ok([lattice, scaled].into_iter().filter(|rows: &Vec<Source>| !rows.is_empty()).collect())
+        Ok(orders.into_iter().filter(|rows| !rows.is_empty()).collect())
     }
 
     /// A column in the given order, or nothing if it is null throughout.
@@ -126,9 +133,7 @@ pub(crate) fn write(pending: &Pending, order: &[Source], mut out: FileWriter) ->
         Description { rows: order.len() as u32, lattice, ..Description::default() };
     if first.dimension() > 0 {
         if lattice {
-            description.codes = pending.gather(order, &mut out, |v, row, to| {
-                to.extend(v.codes(row).iter().map(|&code| code as i8))
-            })?;
+            description.codes = pending.gather(order, &mut out, Vectors::copy_lattice_codes)?;
         } else {
             description.codes =
                 pending.gather::<i16>(order, &mut out, |v, row, to| to.extend(v.codes(row)))?;

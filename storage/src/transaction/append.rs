@@ -23,13 +23,21 @@ pub struct Appender<'t, 'a> {
     table: usize,
     chunks: Vec<Chunk>,
     bytes: usize,
+    sorts: bool,
     writing: VecDeque<JoinHandle<Result<Vec<SegmentInfo>>>>,
 }
 
 impl<'t, 'a> Appender<'t, 'a> {
     pub(super) fn new(transaction: &'t mut Transaction<'a>, table: &str) -> Result<Self> {
         let table = transaction.position(table)?;
-        Ok(Self { transaction, table, chunks: Vec::new(), bytes: 0, writing: VecDeque::new() })
+        Ok(Self {
+            transaction,
+            table,
+            chunks: Vec::new(),
+            bytes: 0,
+            sorts: true,
+            writing: VecDeque::new(),
+        })
     }
 
     fn info(&mut self) -> &mut TableInfo {
@@ -49,6 +57,11 @@ impl<'t, 'a> Appender<'t, 'a> {
     /// Keeps the table from getting an index unasked.
     pub fn decline_index(&mut self) {
         self.info().index_declined = true;
+    }
+
+    /// Stores rows in the order that they come in, which must keep a year's neighbours together.
+    pub fn keep_order(&mut self) {
+        self.sorts = false;
     }
 
     /// Records a file's fingerprint, and says whether the table has had that file before.
@@ -117,8 +130,8 @@ impl<'t, 'a> Appender<'t, 'a> {
 
     fn take(&mut self) -> Pending {
         self.bytes = 0;
-        let order_by =
-            ["year", "lon", "lat"].map(|name| self.info().column(name).map(|column| column.id));
+        let order_by = ["year", "lon", "lat"].map(|name| Some(self.info().column(name)?.id));
+        let order_by = order_by.map(|id| id.filter(|_| self.sorts));
         Pending { chunks: std::mem::take(&mut self.chunks), order_by }
     }
 

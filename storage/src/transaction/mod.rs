@@ -15,7 +15,10 @@ use crate::error::At;
 use crate::file::FileWriter;
 use crate::lock::{self, LOCK};
 use crate::manifest::{FileInfo, FileKind, MANIFEST, Manifest, NEW_MANIFEST};
-use crate::{Disk, Error, MAX_DIMENSION, Place, Result, Selection, Store, Table, TableInfo, Watch};
+use crate::{
+    Disk, Error, MAX_DIMENSION, Place, Provenance, Result, Selection, Store, Table, TableInfo,
+    Watch,
+};
 
 /// A change that nobody sees until [`commit`](Self::commit). Dropping it undoes it.
 pub struct Transaction<'a> {
@@ -212,6 +215,11 @@ impl<'a> Transaction<'a> {
             })?);
         }
         Ok(())
+    }
+
+    /// What a table remembers of its sources.
+    pub fn provenance_mut(&mut self, table: &str) -> Result<&mut Provenance> {
+        Ok(&mut self.info_mut(table)?.provenance)
     }
 
     /// The places that users have named.

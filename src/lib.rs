@@ -28,6 +28,8 @@ pub mod eval;
 mod exec;
 mod export;
 mod geo;
+#[cfg(any(feature = "llm", feature = "remote"))]
+mod http;
 mod import;
 pub mod llm;
 mod models;
@@ -36,6 +38,7 @@ mod paths;
 mod pictures;
 mod places;
 mod plan;
+mod raster;
 mod results;
 mod search;
 mod statement;

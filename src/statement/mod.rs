@@ -38,7 +38,7 @@ impl Runner<'_> {
             StatementKind::Import { path, table, mode, options } => {
                 return self.import(path, table, mode, options);
             }
-            StatementKind::Fetch(_) => Err(Error::invalid("IMPORT ALPHAEARTH is not built")),
+            StatementKind::Fetch(fetch) => return self.fetch(fetch),
             StatementKind::Alter { table, change } => self.alter(table, change),
             StatementKind::Comment { table, column, text, options } => {
                 self.comment(table, column, text, options)
@@ -79,7 +79,8 @@ impl Runner<'_> {
     }
 
     fn results(&self, planner: &Planner, plan: &Plan) -> Result<Results> {
-        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)
+        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)?
+            .crediting(planner.credit())
     }
 
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
@@ -126,15 +127,15 @@ impl Runner<'_> {
         }) {
             return self.draw(&planner, source, &path, options).map_err(|error| error.at(to.span));
         }
-        Options::new(&planner, options, &[])?;
+        let geometry = Options::new(&planner, options, &["geometry"])?.flag("geometry")?;
         let (format, plan) =
-            (Format::of(&path).map_err(|error| error.at(to.span))?, planner.source(source)?);
+            (Format::of(&path, geometry).map_err(|error| error.at(to.span))?, planner.source(source)?);
         let mut columns = plan.visible();
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
-        let results =
-            Results::run(&plan, columns, planner.synthetic.get(), self.context, self.text)?;
-        let rows = export(self.database.store.disk(), &path, format, &results.schema(), results)
-            .map_err(|error| error.at(to.span))?;
+        let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());
+        let rows =
+            export(self.database.store.disk(), &path, format, results, &tables, self.context)
+                .map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
         Ok(())
     }

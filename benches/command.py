@@ -1,8 +1,10 @@
 """The release build of the command, as the benchmarks run it."""
 
+import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -24,3 +26,11 @@ def run(database: Path, statement: str) -> tuple[float, float]:
     if child.returncode:
         sys.exit(f"failed: {statement}")
     return time.perf_counter() - start, peak * 1024 / 1e9
+
+
+def write_and_sync(folder: Path, size: int) -> None:
+    piece = os.urandom(4 << 20)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for _ in range(size // len(piece)):
+            file.write(piece)
+        os.fsync(file.fileno())

@@ -19,7 +19,7 @@ from pathlib import Path
 import landql
 import numpy as np
 
-from benches.command import COMMAND, literal, run
+from benches.command import COMMAND, literal, run, write_and_sync
 
 # One file at a time, twice: the second pass reuses the memory that the first had to ask for.
 READ_WITH_PYARROW = """
@@ -39,14 +39,6 @@ def best_of(times: int, work: Callable[[], object]) -> float:
         return time.perf_counter() - start
 
     return min(seconds() for _ in range(times))
-
-
-def write_and_sync(folder: Path, size: int) -> None:
-    piece = os.urandom(4 << 20)
-    with tempfile.TemporaryFile(dir=folder) as file:
-        for _ in range(size // len(piece)):
-            file.write(piece)
-        os.fsync(file.fileno())
 
 
 def measure_import(pattern: str, database: Path) -> None:

@@ -37,7 +37,7 @@ pub(crate) fn files(pattern: &str, wanted: impl Fn(&Path) -> bool) -> Result<Vec
         return Ok(files);
     }
     let message = if folder {
-        format!("the folder {pattern} holds no CSV, Parquet or JSON file")
+        format!("the folder {pattern} holds no CSV, Parquet, JSON or GeoTIFF file")
     } else {
         format!("no file matches {pattern}")
     };

@@ -115,7 +115,7 @@ pub(crate) fn render(
         Source::Query(query) => planner.written(query.span),
         Source::Table(name) => planner.written(name.span),
     };
-    let credit: Option<String> = None;
+    let credit = planner.credit();
     let text = match is_page {
         true => page::html(&picture, query, &planner.context.notes(), credit.as_deref())?,
         false => page::svg(&picture, credit.as_deref())?,

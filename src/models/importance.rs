@@ -34,6 +34,7 @@ impl Experiment<'_> {
     /// For each target, how far a forest's R² falls when each axis is shuffled.
     pub fn permute(&self, how: Permutation, names: &[&str]) -> Result<Vec<Importance>> {
         let Method::Forest(settings) = self.method else { unreachable!("only forests are asked") };
+        settings.require_room(self.folds.of_row.len(), &self.kinds[..1], 1)?;
         let data = self.all_rows()?;
         let (all, kinds) = (data.embeddings(), self.kinds);
         let (mut held, mut shuffled) = (Vec::new(), Vec::new());

@@ -359,6 +359,21 @@ impl Study {
 }
 
 impl Set {
+    /// Calls `work` with each target alone, on the same folds.
+    pub fn one_by_one(mut self, mut work: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        let (indexes, targets) =
+            (std::mem::take(&mut self.indexes), std::mem::take(&mut self.targets));
+        let columns = std::mem::take(&mut self.rows.wanted.columns);
+        let (own, controls) = columns.split_at(targets.len());
+        for ((index, target), column) in indexes.into_iter().zip(targets).zip(own) {
+            (self.indexes, self.kinds, self.targets) =
+                (vec![index], vec![target.kind], vec![target]);
+            self.rows.wanted.columns = [std::slice::from_ref(column), controls].concat();
+            work(&self)?;
+        }
+        Ok(())
+    }
+
     pub fn experiment<'a>(&'a self, study: &Study, context: &'a Context) -> Experiment<'a> {
         let (method, seed) = (self.method, study.sampler.seed);
         Experiment {

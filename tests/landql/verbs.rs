@@ -267,6 +267,11 @@ fn a_sample_is_reported_and_keeps_all_of_a_rare_variable() {
         s.text(&format!("SELECT x, n FROM (CORRELATE v, rare WITH A00 {source}) ORDER BY n")),
         "rare,50|v,400"
     );
+    assert_eq!(s.text(&format!("SELECT n FROM (INTERPRET A00 {source}) ORDER BY n")), "50|400");
+    assert_eq!(
+        s.text(&format!("SELECT n FROM (INTERPRET ROWS (id = 1) {source}) ORDER BY n")),
+        "50|400"
+    );
     assert!(s.run("VALIDATE v FROM t OPTIONS (sample = 400)").contains("400 of the 5,000 rows"));
 }
 
@@ -313,7 +318,7 @@ fn a_place_is_read_against_the_table() {
     };
     assert_eq!(
         s.columns("INTERPRET PLACE 'Tucson' FROM demo"),
-        "variable,unit,measured,estimated,low,high,percentile,r2,dimensions,reading"
+        "variable,unit,measured,estimated,low,high,percentile,r2,dimensions,reading,n"
     );
     let tucson = readings("INTERPRET PLACE 'Tucson' FROM demo");
     assert_eq!(tucson.len(), 26);

@@ -70,16 +70,12 @@ impl<'a> Grower<'a> {
         settings: ForestSettings,
     ) -> Self {
         let (dimension, lanes) = (binned.edges.len(), LANES.max(2 + kind.parts()));
-        // The study's 50 at its 700,000 rows, and 1 for a few hundred.
-        let usual_leaf = ((binned.rows as f64 / 280.0).sqrt().max(1.0) * settings.copies)
-            .round()
-            .min(50.0) as usize;
         Self {
             binned,
             kind,
             targets,
             depth: settings.depth as u32,
-            leaf: settings.leaf.unwrap_or(usual_leaf),
+            leaf: settings.least_rows(binned.rows),
             tried: settings
                 .axes
                 .unwrap_or(dimension.isqrt().max(GROUP.min(dimension.div_ceil(2))))

@@ -12,8 +12,8 @@ use self::grow::Grower;
 use super::experiment::CALIBRATION_ROWS;
 use super::model::{Errors, Model};
 use super::{Embeddings, Kind, Pace, Training};
-use crate::Result;
 use crate::stats::{mean_and_deviation, mix};
+use crate::{Error, Result};
 
 /// Rows go down a tree this many at a time, a level at a time, so that their steps overlap.
 const BLOCK: usize = 512;
@@ -21,6 +21,9 @@ const BLOCK: usize = 512;
 /// A fit sizes its intervals by leaving out this many groups of its folds in turn, with forests
 /// that together have half its trees.
 const INNER_FITS: usize = 4;
+
+/// The most memory that the forests of all the folds may come to.
+const MOST_BYTES: f64 = (8_u64 << 30) as f64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ForestSettings {
@@ -57,6 +60,28 @@ struct Node {
     threshold: f32,
     axis: u32,
     next: u32,
+}
+
+impl ForestSettings {
+    /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows, and one
+    /// site for a few hundred.
+    fn least_rows(self, rows: usize) -> usize {
+        self.leaf.unwrap_or(
+            ((rows as f64 / 280.0).sqrt().max(1.0) * self.copies).round().min(50.0) as usize
+        )
+    }
+
+    /// Refuses settings whose trees could outgrow memory.
+    pub(super) fn require_room(self, rows: usize, kinds: &[Kind], fits: usize) -> Result<()> {
+        let nodes =
+            (rows as f64 / self.least_rows(rows) as f64).min(2_f64.powi(self.depth as i32 + 1));
+        let each: usize = kinds.iter().map(|kind| size_of::<Node>() + 4 * kind.parts()).sum();
+        match nodes * (each * self.trees * fits) as f64 {
+            ..=MOST_BYTES => Ok(()),
+            _ => Err(Error::invalid("these forests could need over 8 GiB")
+                .help("use fewer trees or variables, a smaller depth, or a larger leaf")),
+        }
+    }
 }
 
 impl Node {
@@ -137,6 +162,7 @@ impl Forest {
 
 /// A forest for each target.
 pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model, Errors)> {
+    settings.require_room(training.data.rows, training.kinds, training.folds.count + 1)?;
     let own = if training.calibrate { training.own_folds() } else { Vec::new() };
     let groups = Vec::from_iter((0..INNER_FITS.min(own.len())).map(|first| {
         own[first..].iter().step_by(INNER_FITS).fold(0, |folds, fold| folds | 1 << fold)

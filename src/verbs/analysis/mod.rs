@@ -49,7 +49,7 @@ pub(super) struct Profile {
     /// With each axis.
     pub links: Vec<Link>,
     /// The rows behind the links.
-    n: u64,
+    pub n: u64,
     forest: Option<Importance>,
     transformer: Option<Importance>,
 }

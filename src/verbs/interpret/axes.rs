@@ -4,7 +4,7 @@ use super::place::{Place, standing};
 use super::{Evidence, published};
 use crate::Value;
 use crate::exec::Plan;
-use crate::value::Type::{Float, Text};
+use crate::value::Type::{Float, Integer, Text};
 use crate::variables::Variable;
 use crate::verbs::analysis::Link;
 use crate::verbs::{Series, by_size};
@@ -19,6 +19,7 @@ pub(super) fn links(mut evidence: Evidence, subject: Series) -> Plan {
         ("rho_partial", Float),
         ("forest", Float),
         ("transformer", Float),
+        ("n", Integer),
     ];
     let own =
         if subject.is_of_embedding() { &mut evidence.axes } else { &mut evidence.study.targets };
@@ -28,16 +29,16 @@ pub(super) fn links(mut evidence: Evidence, subject: Series) -> Plan {
     }
     evidence.plan(format!("Interpret {}", subject.name), &columns, move |evidence, context| {
         let (study, analysis) = (&evidence.study, evidence.analysis(false, context)?);
-        let mut pairs: Vec<(&str, &str, [f64; 4])> = Vec::new();
+        let mut pairs: Vec<(&str, &str, [f64; 4], Option<i64>)> = Vec::new();
         if study.targets.is_empty() {
             let known = published::pairs(study, context)?.iter().filter(|pair| axis_name(pair.0) == subject.name);
-            pairs.extend(known.map(|&(_, variable, rho)| (&subject.name[..], variable, [rho, f64::NAN, f64::NAN, f64::NAN])));
+            pairs.extend(known.map(|&(_, variable, rho)| (&subject.name[..], variable, [rho, f64::NAN, f64::NAN, f64::NAN], None)));
         }
         for (variable, profile) in study.targets.iter().zip(&analysis.profiles) {
             for (index, (axis, link)) in evidence.axes.iter().zip(&profile.links).enumerate() {
                 let [forest, transformer] = profile.importances(index);
                 if subject.name == if subject.is_of_embedding() { &axis.name[..] } else { &variable.name[..] } {
-                    pairs.push((&axis.name, &variable.name, [link.rho, link.partial, forest, transformer]));
+                    pairs.push((&axis.name, &variable.name, [link.rho, link.partial, forest, transformer], Some(profile.n as i64)));
                 }
             }
         }
@@ -47,8 +48,8 @@ pub(super) fn links(mut evidence: Evidence, subject: Series) -> Plan {
             context.note("forest and transformer come from ANALYZE, for a whole table's own axes and variables");
         }
         pairs.sort_by(|a, b| by_size(a.2[0], b.2[0]));
-        let row = |(axis, variable, strengths): (&str, &str, [f64; 4])| {
-            [axis.into(), variable.into()].into_iter().chain(strengths.map(Value::from)).collect()
+        let row = |(axis, variable, strengths, n): (&str, &str, [f64; 4], Option<i64>)| {
+            [axis.into(), variable.into()].into_iter().chain(strengths.map(Value::from)).chain([n.into()]).collect()
         };
         Ok(pairs.into_iter().map(row).collect())
     })

@@ -11,7 +11,7 @@ use crate::exec::{Batch, Plan};
 use crate::models::Estimate;
 use crate::plan::Planner;
 use crate::stats::mean_and_deviation;
-use crate::value::Type::{self, Float, Text};
+use crate::value::Type::{self, Float, Integer, Text};
 use crate::variables::Variable;
 use crate::verbs::analysis::{Analysis, Link};
 use crate::verbs::predictor::Prediction;
@@ -22,7 +22,7 @@ use crate::verbs::{Series, by_size};
 use crate::words::axis_name;
 use crate::{Result, Value};
 
-pub(super) const COLUMNS: [(&str, Type); 14] = [
+pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("variable", Text),
     ("unit", Text),
     ("measured", Float),
@@ -33,12 +33,13 @@ pub(super) const COLUMNS: [(&str, Type); 14] = [
     ("r2", Float),
     ("dimensions", Text),
     ("reading", Text),
+    ("n", Integer),
     ("versus_measured", Float),
     ("versus_estimated", Float),
     ("versus_percentile", Float),
     ("difference", Float),
 ];
-const WITHOUT_VERSUS: usize = 10;
+const WITHOUT_VERSUS: usize = 11;
 
 /// How many axes are named for a variable.
 const AXES_SHOWN: usize = 3;
@@ -91,6 +92,7 @@ struct Row {
     /// One for each place.
     findings: Vec<Finding>,
     r2: f64,
+    n: u64,
     dimensions: Option<String>,
 }
 
@@ -136,6 +138,7 @@ fn find(places: &[Sample], analysis: &Analysis, context: &Context) -> Result<Vec
         Row {
             findings: predictions.iter().map(finding).collect(),
             r2: predictor.scores[target].1,
+            n: profile.n,
             dimensions: strong_axes(profile.links.iter().copied().enumerate(), &standing),
         }
     };
@@ -172,7 +175,7 @@ impl Row {
             [here.measured, value, value - radius, value + radius, here.percentile, self.r2]
                 .map(Value::from),
         );
-        values.extend([self.dimensions.clone().into(), reading.into()]);
+        values.extend([self.dimensions.clone().into(), reading.into(), (self.n as i64).into()]);
         let versus = self.findings.get(1).map(|other| {
             [other.measured, other.estimate.value, other.percentile, here.value() - other.value()]
         });
@@ -201,12 +204,12 @@ fn by_published_pairs(
         let (variable, link) = (Variable::named(name), Link::published);
         let mut values = vec![Value::Null; COLUMNS.len()];
         (values[0], values[1]) = (name.into(), variable.unit.into());
-        values[WITHOUT_VERSUS - 2] = strong_axes(
+        values[WITHOUT_VERSUS - 3] = strong_axes(
             pairs.iter().filter(|pair| pair.1 == name).map(|pair| (pair.0, link(pair.2))),
             &here,
         )
         .into();
-        values[WITHOUT_VERSUS - 1] = format!(
+        values[WITHOUT_VERSUS - 2] = format!(
             "{} {}",
             published::LABEL,
             link(rho).reading(&axis_name(axis), &variable, here[axis].1)

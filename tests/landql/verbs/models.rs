@@ -209,6 +209,11 @@ fn classes_and_amounts_are_not_confused() {
     s.fails("VALIDATE same FROM n", &["needs two classes"]);
     s.fails("VALIDATE cover FROM n CONTROLLING FOR lat", &["classes have none"]);
     s.fails("VALIDATE v FROM n OPTIONS (trees = 5)", &["no option trees"]);
+    s.insert("many", &landscape(20_000, 1, 2, 3));
+    s.fails(
+        "PREDICT v FROM many USING forest OPTIONS (trees = 5000, depth = 40, leaf = 1)",
+        &["over 8 GiB"],
+    );
     s.fails("PREDICT embedding FROM n", &["part of the embedding"]);
 }
 

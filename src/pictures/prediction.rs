@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::error::list;
 use crate::geo::Area;
 use crate::models::Blocks;
-use crate::stats::{Correlation, Correlator, Resampling, without_controls};
+use crate::stats::{Correlation, Correlator, Resampling, Values, without_controls};
 use crate::value::Type;
 use crate::variables::Variable;
 use crate::verbs::FitSummary;
@@ -145,12 +145,10 @@ impl<'a> Comparison<'a> {
         let mut scores = Vec::new();
         for tested in &tested {
             let keys = Vec::from_iter(tested.iter().map(|&row| blocks.key(points[row])));
-            let correlator = Correlator::new(
-                columns.len(),
-                false,
-                |column, out| out.extend(tested.iter().map(|&row| columns[column][row])),
-                context,
-            )?;
+            let own = columns
+                .iter()
+                .map(|column| Values::Double(tested.iter().map(|&row| column[row]).collect()));
+            let correlator = Correlator::new(own.collect(), false, context)?;
             let resampling =
                 Some(Resampling { blocks: &keys, seed: fit.map_or(0, |fit| fit.seed) });
             let of_setting = |count: usize| {

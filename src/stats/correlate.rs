@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use arrow::buffer::BooleanBuffer;
 use landql_storage::Watch;
@@ -9,8 +10,9 @@ use rayon::prelude::*;
 
 use super::bootstrap::{Bootstrap, pool};
 use super::rank::{Ranker, without};
-use super::{Moments, by_gaps};
+use super::{Moments, by_gaps, present};
 use crate::Result;
+use crate::context::locked;
 
 /// The rows that one thread sums at a time.
 const STRETCH: usize = 16_384;
@@ -23,9 +25,16 @@ pub(crate) struct Correlation {
     pub interval: [f64; 2],
 }
 
+/// A column, in which NaN is a missing value. Axes take half the room.
+#[derive(Clone)]
+pub(crate) enum Values {
+    Single(Vec<f32>),
+    Double(Vec<f64>),
+}
+
 #[derive(Clone)]
 enum Column {
-    Values(Vec<f64>),
+    Values(Values),
     Ranks(Vec<u32>),
 }
 
@@ -66,6 +75,22 @@ impl Correlation {
     }
 }
 
+impl Values {
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Single(values) => Self::Single(rows.iter().map(|&row| values[row]).collect()),
+            Self::Double(values) => Self::Double(rows.iter().map(|&row| values[row]).collect()),
+        }
+    }
+
+    pub fn to_vec(&self) -> Vec<f64> {
+        match self {
+            Self::Single(values) => values.iter().copied().map(f64::from).collect(),
+            Self::Double(values) => values.clone(),
+        }
+    }
+}
+
 impl Column {
     fn fill(&self, rows: &[u32], out: &mut [f64]) {
         fn copy<T: Copy>(from: &[T], rows: &[u32], out: &mut [f64], convert: impl Fn(T) -> f64) {
@@ -82,39 +107,33 @@ impl Column {
             }
         }
         match self {
-            Self::Values(values) => copy(values, rows, out, |value| value),
+            Self::Values(Values::Single(values)) => copy(values, rows, out, f64::from),
+            Self::Values(Values::Double(values)) => copy(values, rows, out, |value| value),
             Self::Ranks(ranks) => copy(ranks, rows, out, |rank| f64::from(rank as i32)),
         }
     }
 }
 
 impl Correlator {
-    /// `read` appends the values of one of `count` columns. It advances the watch once a column.
-    pub fn new(
-        count: usize,
-        ranked: bool,
-        read: impl Fn(usize, &mut Vec<f64>) + Sync,
-        watch: &dyn Watch,
-    ) -> Result<Self> {
-        let prepare = |(ranker, values): &mut (Ranker, Vec<f64>), column| {
+    /// It advances the watch once a column.
+    pub fn new(columns: Vec<Values>, ranked: bool, watch: &dyn Watch) -> Result<Self> {
+        // Rankers are passed on, as fresh memory costs as much as the sorting.
+        let idle = Mutex::new(Vec::<Ranker>::new());
+        let prepare = |values: Values| {
             watch.advance(1)?;
-            values.clear();
-            read(column, values);
-            let present = super::present(values);
-            Ok((
-                if ranked {
-                    Column::Ranks(ranker.ranks(values))
-                } else {
-                    Column::Values(values.clone())
-                },
-                present,
-            ))
+            let present = match &values {
+                Values::Single(values) => present(values, f32::is_nan),
+                Values::Double(values) => present(values, f64::is_nan),
+            };
+            let mut ranker = locked(&idle).pop().unwrap_or_default();
+            let column =
+                if ranked { Column::Ranks(ranker.ranks(values)) } else { Column::Values(values) };
+            locked(&idle).push(ranker);
+            Ok((column, present))
         };
-        // Each thread keeps its room, as fresh memory costs as much as the sorting.
-        let share = count.div_ceil(4 * rayon::current_num_threads());
-        let columns =
-            (0..count).into_par_iter().with_min_len(share).map_init(Default::default, prepare);
-        Ok(Self { columns: columns.collect::<Result<_>>()? })
+        Ok(Self {
+            columns: columns.into_par_iter().with_max_len(1).map(prepare).collect::<Result<_>>()?,
+        })
     }
 
     /// The correlation of each of `xs` with each of `ys`. It advances the watch once a pair.
@@ -171,6 +190,13 @@ impl Correlator {
             }
         }
         Ok(matrix)
+    }
+}
+
+/// Giving back this much memory takes a while, and threads can share that.
+impl Drop for Correlator {
+    fn drop(&mut self) {
+        std::mem::take(&mut self.columns).into_par_iter().with_min_len(8).for_each(drop);
     }
 }
 

@@ -9,14 +9,14 @@ mod rank;
 use arrow::buffer::BooleanBuffer;
 
 pub(crate) use self::bootstrap::pool;
-pub(crate) use self::correlate::{Correlation, Correlator, Resampling};
+pub(crate) use self::correlate::{Correlation, Correlator, Resampling, Values};
 pub(crate) use self::distribution::Distribution;
 pub(crate) use self::moments::{Components, Moments, eigen};
 
 /// Which of the values are present.
-pub(crate) fn present(values: &[f64]) -> BooleanBuffer {
-    match values.iter().fold(false, |any, value| any | value.is_nan()) {
-        true => BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()),
+pub(crate) fn present<T: Copy>(values: &[T], is_missing: impl Fn(T) -> bool) -> BooleanBuffer {
+    match values.iter().fold(false, |any, &value| any | is_missing(value)) {
+        true => BooleanBuffer::collect_bool(values.len(), |row| !is_missing(values[row])),
         false => BooleanBuffer::new_set(values.len()),
     }
 }

@@ -1,6 +1,8 @@
 //! Ranks, with ties given their average. They are doubled, which makes them whole, and a missing
 //! value has rank 0.
 
+use super::Values;
+
 /// A column is first cut into at most this many ranges, each of which is then sorted in the cache.
 const RANGES: usize = 256;
 
@@ -16,20 +18,27 @@ pub(super) struct Ranker {
     spare: Vec<u64>,
 }
 
-/// A number that is in the same order as the values are at single precision, and 0 for NaN.
+/// A number that is in the same order as the values are, and 0 for NaN.
 #[inline]
-fn leading(value: f64) -> u32 {
-    let bits = (value as f32 + 0.0).to_bits();
+fn leading(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
     if value.is_nan() { 0 } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
 }
 
 impl Ranker {
-    pub fn ranks(&mut self, values: &[f64]) -> Vec<u32> {
-        let inexact = |value: f64| (f64::from(value as f32) - value).abs() > 0.0;
-        let keys_are_exact = !values.iter().fold(false, |any, &value| any | inexact(value));
-        // Each row's leading bits wait where its rank will go.
-        let (mut ranks, mut below) = (Vec::from_iter(values.iter().copied().map(leading)), 0);
-        let (value, ends) = (|key: &u64| values[*key as u32 as usize], self.cut(&ranks));
+    pub fn ranks(&mut self, values: Values) -> Vec<u32> {
+        // Each row's leading bits wait where its rank will go, in the values' own memory if it can.
+        let inexact = |value: &f64| (f64::from(*value as f32) - value).abs() > 0.0;
+        let (mut ranks, finer): (Vec<u32>, _) = match values {
+            Values::Single(values) => (values.into_iter().map(leading).collect(), None),
+            Values::Double(values) if !values.iter().any(inexact) => {
+                (values.into_iter().map(|value| leading(value as f32)).collect(), None)
+            }
+            Values::Double(values) => {
+                (values.iter().map(|&value| leading(value as f32)).collect(), Some(values))
+            }
+        };
+        let (ends, mut below) = (self.cut(&ranks), 0);
         let mut rank = |ties: &[u64]| {
             ties.iter()
                 .for_each(|&key| ranks[key as u32 as usize] = 2 * below + ties.len() as u32 + 1);
@@ -39,13 +48,14 @@ impl Ranker {
             let sorted =
                 sort(&mut self.keys[range[0] as usize..range[1] as usize], &mut self.spare);
             for run in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-                if run.len() == 1 {
-                    rank(&run[..1]);
-                } else if keys_are_exact {
-                    rank(run);
-                } else {
-                    run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
-                    run.chunk_by(|a, b| value(a) == value(b)).for_each(&mut rank);
+                match &finer {
+                    _ if run.len() == 1 => rank(&run[..1]),
+                    None => rank(run),
+                    Some(values) => {
+                        let value = |key: &u64| values[*key as u32 as usize];
+                        run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
+                        run.chunk_by(|a, b| value(a) == value(b)).for_each(&mut rank);
+                    }
                 }
             }
         }
@@ -166,7 +176,7 @@ mod tests {
             let mut values = Vec::from_iter((0..rows).map(|row| {
                 if row % 11 == 3 { f64::NAN } else { shape(rng.random_range(-1.0..1.0)) }
             }));
-            let ranks = ranker.ranks(&values);
+            let ranks = ranker.ranks(Values::Double(values.clone()));
             assert!(ranks == by_counting(&values));
             values.iter_mut().step_by(3).for_each(|value| *value = f64::NAN);
             let mut narrowed = without(&ranks, &Vec::from_iter((0..rows).step_by(3)));

@@ -1,116 +1,84 @@
-//! Series held a column at a time, for correlating.
-
-use std::collections::HashMap;
+//! Reads series a column at a time, for correlating.
 
 use arrow::array::Array;
 use landql_storage::Watch;
+use rayon::prelude::*;
 
 use super::Series;
 use super::sample::finite;
 use crate::Result;
-use crate::exec::{Batch, Expr, Op, Pieces};
-use crate::models::reduce;
-use crate::stats::Correlator;
+use crate::exec::{Expr, Op, Pieces};
+use crate::stats::Values;
 use crate::value::vector_values;
 
-/// Each piece's values of each series.
-pub(super) struct Columns {
-    pieces: Vec<Vec<Values>>,
-    starts: Vec<usize>,
-    count: usize,
+/// Vectors are turned this many at a time, so that they stay in the cache.
+const TURNED: usize = 64;
+
+/// One piece's part of each column.
+#[derive(Default)]
+struct Parts<'a> {
+    /// Each with its vectors, and its axis of those.
+    axes: Vec<(&'a Expr, usize, &'a mut [f32])>,
+    others: Vec<(&'a Expr, &'a mut [f64])>,
 }
 
-/// In half the room, where that loses nothing.
-enum Values {
-    Single(Vec<f32>),
-    Double(Vec<f64>),
-}
-
-/// Some vectors an axis at a time. A few rows are turned at once, so that they stay in the cache.
-fn transposed(vectors: &dyn Array) -> Vec<Vec<f32>> {
-    let (axes, dimension) = vector_values(vectors);
-    let mut columns = Vec::from_iter((0..dimension).map(|_| Vec::with_capacity(vectors.len())));
-    for rows in axes.chunks(64 * dimension) {
-        for (axis, column) in columns.iter_mut().enumerate() {
-            column.extend(rows.chunks_exact(dimension).map(|vector| vector[axis]));
-        }
-    }
-    columns
-}
-
-impl Values {
-    /// `axes` keeps what is left of an embedding's axes for the next call.
-    fn of(expr: &Expr, batch: &Batch, axes: &mut HashMap<usize, Vec<Vec<f32>>>) -> Result<Self> {
-        if let (Op::Axis(axis), [Expr { op: Op::Column(column), .. }]) =
-            (&expr.op, &expr.arguments[..])
-            && batch.column(*column).null_count() == 0
-        {
-            let all = axes.entry(*column).or_insert_with(|| transposed(batch.column(*column)));
-            if !all[*axis].is_empty() {
-                return Ok(Self::Single(std::mem::take(&mut all[*axis])));
+pub(super) fn read_columns<'a>(
+    series: impl IntoIterator<Item = &'a Series>,
+    from: &Pieces,
+    watch: &dyn Watch,
+) -> Result<Vec<Values>> {
+    let exprs = Vec::from_iter(series.into_iter().map(|series| &series.expr));
+    let room = |expr: &&Expr| match expr.op {
+        Op::Axis(_) => Values::Single(vec![0.0; from.rows()]),
+        _ => Values::Double(vec![0.0; from.rows()]),
+    };
+    let (mut columns, mut pieces) = (
+        Vec::from_iter(exprs.iter().map(room)),
+        Vec::from_iter((0..from.count()).map(|_| Parts::default())),
+    );
+    for (&expr, column) in exprs.iter().zip(&mut columns) {
+        match (&expr.op, column) {
+            (&Op::Axis(axis), Values::Single(values)) => {
+                pieces
+                    .iter_mut()
+                    .zip(cut(values, from))
+                    .for_each(|(piece, part)| piece.axes.push((&expr.arguments[0], axis, part)));
             }
-        }
-        let values = finite(&expr.evaluate(batch)?);
-        Ok(
-            match values.iter().fold(true, |all, &value| {
-                all & (value.is_nan() | (f64::from(value as f32) == value))
-            }) {
-                true => Self::Single(values.iter().map(|&value| value as f32).collect()),
-                false => Self::Double(values),
-            },
-        )
-    }
-}
-
-impl Columns {
-    pub fn read<'a>(
-        series: impl IntoIterator<Item = &'a Series>,
-        from: &Pieces,
-        watch: &dyn Watch,
-    ) -> Result<Self> {
-        let (exprs, mut pieces) =
-            (Vec::from_iter(series.into_iter().map(|series| &series.expr)), Vec::new());
-        let of_piece = |piece| {
-            let batch = from.read(piece, exprs.iter().copied())?;
-            let mut axes = HashMap::new();
-            exprs.iter().map(|expr| Values::of(expr, &batch, &mut axes)).collect()
-        };
-        watch.begin("Reading", from.count() as u64);
-        reduce(from.count(), usize::MAX, watch, of_piece, |values| {
-            pieces.push(values);
-            Ok(())
-        })?;
-        Ok(Self { pieces, starts: from.starts().into(), count: exprs.len() })
-    }
-
-    /// Appends one column's values.
-    pub fn append(&self, column: usize, out: &mut Vec<f64>) {
-        for piece in &self.pieces {
-            match &piece[column] {
-                Values::Single(values) => out.extend(values.iter().copied().map(f64::from)),
-                Values::Double(values) => out.extend(values),
-            }
+            (_, Values::Double(values)) => pieces
+                .iter_mut()
+                .zip(cut(values, from))
+                .for_each(|(piece, part)| piece.others.push((expr, part))),
+            _ => unreachable!("only an axis is single"),
         }
     }
-
-    /// Readies all the rows, or some in ascending order. It advances the watch once a column.
-    pub fn correlator(
-        &self,
-        rows: Option<&[usize]>,
-        ranked: bool,
-        watch: &dyn Watch,
-    ) -> Result<Correlator> {
-        let read = |column: usize, out: &mut Vec<f64>| {
-            let Some(rows) = rows else { return self.append(column, out) };
-            let mut piece = 0;
-            out.extend(rows.iter().map(|&row| {
-                piece += self.starts[piece + 1..].iter().take_while(|&&start| start <= row).count();
-                match &self.pieces[piece][column] {
-                    Values::Single(values) => values[row - self.starts[piece]].into(),
-                    Values::Double(values) => values[row - self.starts[piece]],
+    watch.begin("Reading", from.count() as u64);
+    pieces.into_par_iter().enumerate().try_for_each(|(piece, Parts { mut axes, others })| {
+        watch.advance(1)?;
+        let batch = from.read(piece, exprs.iter().copied())?;
+        for (expr, part) in others {
+            part.copy_from_slice(&finite(&expr.evaluate(&batch)?));
+        }
+        for same in axes.chunk_by_mut(|a, b| a.0 == b.0) {
+            let vectors = same[0].0.evaluate(&batch)?;
+            let (all, dimension) = vector_values(&vectors);
+            for (first, rows) in (0..).step_by(TURNED).zip(all.chunks(TURNED * dimension)) {
+                for (_, axis, part) in same.iter_mut() {
+                    part[first..]
+                        .iter_mut()
+                        .zip(rows.chunks_exact(dimension))
+                        .for_each(|(out, vector)| *out = vector[*axis]);
                 }
-            }));
-        };
-        Correlator::new(self.count, ranked, read, watch)
-    }
+            }
+            for row in (0..batch.rows).filter(|&row| vectors.is_null(row)) {
+                same.iter_mut().for_each(|one| one.2[row] = f32::NAN);
+            }
+        }
+        Result::Ok(())
+    })?;
+    Ok(columns)
+}
+
+/// A column in a part for each piece.
+fn cut<'a, T>(mut values: &'a mut [T], pieces: &Pieces) -> impl Iterator<Item = &'a mut [T]> {
+    pieces.starts().windows(2).filter_map(move |ends| values.split_off_mut(..ends[1] - ends[0]))
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use landql_grammar::ast;
 use landql_storage::Watch;
+use rayon::prelude::*;
 
-use super::columns::Columns;
+use super::columns::read_columns;
 use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
 use super::{Series, by_size};
@@ -13,7 +14,7 @@ use crate::context::Context;
 use crate::exec::{Computed, Pieces, Plan};
 use crate::models::Blocks;
 use crate::plan::{Options, Planner, Scope};
-use crate::stats::{Correlation, Resampling};
+use crate::stats::{Correlation, Correlator, Resampling};
 use crate::value::Type;
 use crate::{Error, Result, Value};
 
@@ -117,8 +118,8 @@ impl Request {
             }
             let series =
                 xs.iter().chain(targets.iter().map(|target| &ys[target.0])).chain(&self.controls);
-            let (blocks, columns) =
-                (self.blocks(&pieces, context)?, Columns::read(series, &pieces, &**context)?);
+            let (blocks, mut columns) =
+                (self.blocks(&pieces, context)?, read_columns(series, &pieces, &**context)?);
             let end = y_end + self.controls.len();
             context.begin("Correlating", (groups.len() * (end + xs.len() * targets.len())) as u64);
             for (group, rows) in groups {
@@ -129,7 +130,11 @@ impl Request {
                     blocks: own.as_ref().unwrap_or(&blocks),
                     seed: self.sampler.seed,
                 });
-                let correlator = columns.correlator(rows.as_deref(), self.ranked, &**context)?;
+                let picked = match &rows {
+                    Some(rows) => columns.par_iter().map(|column| column.pick(rows)).collect(),
+                    None => std::mem::take(&mut columns),
+                };
+                let correlator = Correlator::new(picked, self.ranked, &**context)?;
                 let matrix = correlator.matrix(
                     [0..x_end, x_end..y_end, y_end..end],
                     resampling,

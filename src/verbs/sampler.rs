@@ -167,7 +167,7 @@ fn presence(series: &[&Series], pieces: &Pieces, context: &Context) -> Result<Ve
             let values = expr.evaluate(&batch)?;
             Ok(match expr.kind {
                 Type::Text => BooleanBuffer::collect_bool(batch.rows, |row| values.is_valid(row)),
-                _ => present(&finite(&values)),
+                _ => present(&finite(&values), f64::is_nan),
             })
         };
         unsure.iter().map(of_one).collect::<Result<Vec<_>>>()

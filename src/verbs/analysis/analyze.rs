@@ -10,7 +10,8 @@ use crate::context::Context;
 use crate::exec::Scan;
 use crate::models::{Method, Permutation, Transformer};
 use crate::plan::{Options, Planner, Scope};
-use crate::verbs::columns::Columns;
+use crate::stats::Correlator;
+use crate::verbs::columns::read_columns;
 use crate::verbs::sample::Wanted;
 use crate::verbs::study::{Study, excuse};
 use crate::verbs::{Series, method};
@@ -149,14 +150,14 @@ fn by_year(
         sampler.each(&study.targets, axes, context, |round| {
             let own = round.targets.iter().map(|target| &study.targets[target.0]);
             let (columns, end) = (
-                Columns::read(axes.iter().chain(own), &round.pieces, &**context)?,
+                read_columns(axes.iter().chain(own), &round.pieces, &**context)?,
                 axes.len() + round.targets.len(),
             );
             context.begin(
                 &format!("Correlating {year}"),
                 (end + axes.len() * round.targets.len()) as u64,
             );
-            let found = columns.correlator(None, true, &**context)?.matrix(
+            let found = Correlator::new(columns, true, &**context)?.matrix(
                 [0..axes.len(), axes.len()..end, end..end],
                 None,
                 &**context,

@@ -7,12 +7,13 @@ mod show;
 use std::sync::Arc;
 
 use landql_storage::{Storable, Table, Watch};
+use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) use self::analyze::analyze;
 pub(crate) use self::show::show_finding;
 use super::Series;
-use super::columns::Columns;
+use super::columns::read_columns;
 use super::predictor::Predictor;
 use super::sample::Wanted;
 use super::sampler::Round;
@@ -22,7 +23,7 @@ use crate::Result;
 use crate::context::Context;
 use crate::models::Importance;
 use crate::plan::{Planner, Scope};
-use crate::stats::{Correlation, Distribution};
+use crate::stats::{Correlation, Correlator, Distribution};
 
 /// The most rows that give the axes' means and deviations.
 const SPREAD_ROWS: usize = 200_000;
@@ -120,25 +121,28 @@ impl Analysis {
         context: &Context,
     ) -> Result<()> {
         let own = round.targets.iter().map(|target| &study.targets[target.0]);
-        let columns =
-            Columns::read(axes.iter().chain(own).chain(latitude), &round.pieces, context)?;
+        let columns = read_columns(axes.iter().chain(own).chain(latitude), &round.pieces, context)?;
         let (xs, ys) = (0..axes.len(), axes.len()..axes.len() + round.targets.len());
         context.begin("Correlating", (ys.end + 1 + 2 * xs.len() * ys.len()) as u64);
-        let correlator = columns.correlator(None, true, context)?;
+        let distributions: Vec<_> = columns[ys.clone()]
+            .par_iter()
+            .map(|values| Distribution::new(values.to_vec()))
+            .collect();
+        let correlator = Correlator::new(columns, true, context)?;
         let matrix = |controls: usize| {
             correlator.matrix([xs.clone(), ys.clone(), ys.end..ys.end + controls], None, context)
         };
         let (plain, partial) = (matrix(0)?, latitude.map(|_| matrix(1)).transpose()?);
-        for (member, &(target, _)) in round.targets.iter().enumerate() {
-            let mut values = Vec::new();
-            columns.append(ys.start + member, &mut values);
+        for (member, (&(target, _), distribution)) in
+            round.targets.iter().zip(distributions).enumerate()
+        {
             let r = |matrix: &Vec<Vec<Correlation>>, axis: usize| matrix[axis][member].r;
             let link = |axis| Link {
                 rho: r(&plain, axis),
                 partial: partial.as_ref().map_or(f64::NAN, |all| r(all, axis)),
             };
             self.profiles[target] = Profile {
-                distribution: Distribution::new(values),
+                distribution,
                 links: xs.clone().map(link).collect(),
                 n: plain[0][member].n as u64,
                 ..Profile::default()

@@ -95,7 +95,7 @@ def write(path, values, crs="EPSG:32610", transform=BOTTOM_UP, overviews=(), nam
 
 def centres(transform, crs, height, width):
     rows, columns = np.indices((height, width)).reshape(2, -1)
-    x, y = transform * (columns + 0.5, rows + 0.5)
+    x, y = transform @ (columns + 0.5, rows + 0.5)
     return np.column_stack(Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y))
 
 

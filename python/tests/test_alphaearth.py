@@ -238,7 +238,7 @@ def test_points_at_a_pooled_resolution(db, folder):
         cells, transform, crs = mosaic(folder, zone, 110)
         own = frame[in_zone(frame[["lon", "lat"]].to_numpy(), zone)]
         xy = Transformer.from_crs(4326, crs, always_xy=True).transform(own.lon, own.lat)
-        columns, rows = np.floor(~transform * tuple(map(np.array, xy))).astype(int)
+        columns, rows = np.floor(~transform @ tuple(map(np.array, xy))).astype(int)
         np.testing.assert_allclose(own[AXES], cells[:, rows, columns].T, atol=2e-5)
 
 

@@ -160,7 +160,7 @@ def test_resolution_pools_decoded_vectors_without_an_overview(db, factor, layout
     cells = pooled(decode(codes), factor)
     counts = db.counts(f"IMPORT 'a.tif' INTO t OPTIONS (resolution = {10 * factor})")
     assert sum(counts) == cells[0].size
-    sites = centres(BOTTOM_UP * Affine.scale(factor), 32610, *cells.shape[1:])
+    sites = centres(BOTTOM_UP @ Affine.scale(factor), 32610, *cells.shape[1:])
     assert_rows(db.frame("t"), sites, cells.reshape(64, -1).T, 2e-5)
 
 
@@ -176,7 +176,7 @@ def test_faults_are_named_and_change_nothing(db):
     db.run("IMPORT 'good.tif' INTO t")
     write(db.folder / "plain.tif", codes, None, None)
     write(db.folder / "no_crs.tif", codes, None)
-    write(db.folder / "turned.tif", codes, transform=BOTTOM_UP * Affine.rotation(10))
+    write(db.folder / "turned.tif", codes, transform=BOTTOM_UP @ Affine.rotation(10))
     write(db.folder / "dem.tif", codes[:1])
     write(db.folder / "lerc.tif", codes, compress="lerc")
     write(db.folder / "short.tif", decode(codes[:48]))

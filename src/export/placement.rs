@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::context::Context;
 use crate::geo::Point;
-use crate::raster::Projection;
+use crate::raster::{Projection, Zone};
 use crate::value::numbers;
 use crate::words::counted;
 use crate::{Error, Result};
@@ -60,14 +60,24 @@ impl Lattice {
             .collect()
     }
 
-    /// The pixels whose centres are in the pixel that a site has on another lattice.
-    fn covering(&self, other: &Self, site: Point) -> Vec<[i64; 2]> {
+    /// The pixels that a site of another lattice may fill, each with its distance.
+    fn covering(&self, other: &Self, site: Point) -> Vec<([i64; 2], f64)> {
         let (Some([column, row]), theirs) = (self.holding(site), other.holding(site)) else {
             return Vec::new();
         };
-        let near = (0..9).map(|nth| [column + nth % 3 - 1, row + nth / 3 - 1]);
-        let centre = |pixel| self.projection.point(self.grid.centre(pixel)).ok();
-        near.filter(|&pixel| centre(pixel).and_then(|at| other.holding(at)) == theirs).collect()
+        let is_in_zone = |point| Zone::holding(point) == Zone::holding(site);
+        let distance = |pixel| {
+            let centre = self.centre(pixel)?;
+            let holder = other.holding(centre)?;
+            // At a zone's edge are slivers in no pixel that either zone keeps.
+            let is_sliver = is_in_zone(centre) && !is_in_zone(other.centre(holder)?);
+            (Some(holder) == theirs || is_sliver).then(|| (pixel, centre.km_to(site)))
+        };
+        (0..9).filter_map(|nth| distance([column + nth % 3 - 1, row + nth / 3 - 1])).collect()
+    }
+
+    fn centre(&self, pixel: [i64; 2]) -> Option<Point> {
+        self.projection.point(self.grid.centre(pixel)).ok()
     }
 }
 
@@ -139,12 +149,13 @@ fn resample(
     let others = found.par_iter().enumerate().filter(|(_, site)| site.0 != most);
     let moved = others.flat_map_iter(|(nth, site)| {
         let pixels = main.covering(&lattices[site.0], sites[nth]).into_iter();
-        pixels.filter(|pixel| !taken.contains(pixel)).map(move |pixel| (pixel, nth))
+        pixels.filter(|one| !taken.contains(&one.0)).map(move |(pixel, km)| (pixel, km, nth))
     });
-    let mut moved: Vec<Placed> = moved.collect();
-    moved.sort_unstable();
-    moved.dedup_by(|a, b| a.0 == b.0 && sites[a.1] != sites[b.1]);
-    placed.extend(moved);
+    let mut moved: Vec<_> = moved.collect();
+    moved.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    // Rows of one site both stay, to be refused as they are on any grid.
+    moved.dedup_by(|a, b| a.0 == b.0 && sites[a.2] != sites[b.2]);
+    placed.extend(moved.into_iter().map(|(pixel, _, nth)| (pixel, nth)));
     context.note(format!(
         "the rows lie on several grids, so {} are resampled to {} by nearest pixel",
         counted(sites.len() - counts[most], "row"),

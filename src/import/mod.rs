@@ -82,12 +82,21 @@ pub(crate) fn import_files(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    let (inputs, mut sources) = (Input::all(pattern, to.context)?, Vec::new());
+    let inputs = Input::all(pattern, to.context)?;
     if inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
         return raster::import(&inputs, matching, to);
     }
     raster::refuse(to.options, &raster::OPTIONS, "applies only to a GeoTIFF")?;
-    for input in &inputs {
+    import_tables(&inputs, matching, to)
+}
+
+fn import_tables(
+    inputs: &[Input],
+    matching: Option<Matching>,
+    to: Destination,
+) -> Result<Imported> {
+    let mut sources = Vec::new();
+    for input in inputs {
         let source = source::open(input, to.options, to.context);
         sources.extend(source.map_err(|error| error.in_file(&input.name))?);
     }

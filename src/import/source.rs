@@ -101,7 +101,9 @@ pub(super) fn open(
 ) -> Result<Option<Box<dyn Source>>> {
     context.check()?;
     if input.is(&super::raster::ENDINGS) {
-        return Err(Error::data("GeoTIFFs and tables cannot be imported together"));
+        return Err(Error::data(
+            "it is a GeoTIFF, which cannot be read as a table or along with one",
+        ));
     }
     if input.is(&UNREAD) {
         return Err(Error::data("files of this kind cannot be imported")

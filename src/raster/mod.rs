@@ -12,6 +12,7 @@ mod remote;
 mod sample;
 mod visit;
 mod write;
+mod zone;
 
 use std::io::{Read, Seek};
 
@@ -27,6 +28,7 @@ pub(crate) use self::metadata::{Band, Metadata};
 pub(crate) use self::sample::Sample;
 pub(crate) use self::visit::{Piece, visit};
 pub(crate) use self::write::{Image, TILE};
+pub(crate) use self::zone::Zone;
 use crate::context::Context;
 use crate::words::rounded;
 use crate::{Error, Result};

@@ -128,8 +128,10 @@ impl Runner<'_> {
             return self.draw(&planner, source, &path, options).map_err(|error| error.at(to.span));
         }
         let geometry = Options::new(&planner, options, &["geometry"])?.flag("geometry")?;
-        let (format, plan) =
-            (Format::of(&path, geometry).map_err(|error| error.at(to.span))?, planner.source(source)?);
+        let (format, plan) = (
+            Format::of(&path, geometry).map_err(|error| error.at(to.span))?,
+            planner.source(source)?,
+        );
         let mut columns = plan.visible();
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
         let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());

@@ -122,19 +122,28 @@ impl Vectors {
 
     /// AlphaEarth's own codes. No row may be all zeros, or have the code for no data.
     pub fn from_codes(published: Vec<[i8; 64]>) -> Self {
-        let inverse_length = |codes: &[i8; 64]| {
-            // Sixteen fourth powers fit in 32 bits, which lets the loop vectorise.
-            let sum = |codes: &[i8; 16]| {
-                let power = |&code: &i8| i32::from(i16::from(code).pow(2)).pow(2) as u32;
-                u64::from(codes.iter().map(power).sum::<u32>())
-            };
-            (codes.as_chunks().0.iter().map(sum).sum::<u64>() as f64).sqrt().recip() as f32
-        };
+        let mut sums = vec![0.0; published.len()];
+        for (sum, codes) in sums.iter_mut().zip(&published) {
+            let mut squares = [0; 64];
+            for axis in 0..64 {
+                squares[axis] = i16::from(codes[axis]) * i16::from(codes[axis]);
+            }
+            // Thirty-two fourth powers would not fit in 32 bits, in which the loop vectorises.
+            let mut whole = 0;
+            for squares in squares.as_chunks::<16>().0 {
+                let mut part = 0;
+                for &square in squares {
+                    part += (i32::from(square) * i32::from(square)) as u32;
+                }
+                whole += i64::from(part);
+            }
+            *sum = whole as f64;
+        }
         Self {
             dimension: 64,
             codes: Vec::new(),
             peaks: vec![0.0; published.len()],
-            inverse_lengths: published.iter().map(inverse_length).collect(),
+            inverse_lengths: sums.iter().map(|sum| sum.sqrt().recip() as f32).collect(),
             published,
         }
     }

@@ -18,9 +18,9 @@ use super::Request;
 use crate::context::Context;
 use crate::error::list;
 use crate::geo::Rect;
-use crate::import::raster::{ENDINGS, Zone};
+use crate::import::raster::ENDINGS;
 use crate::import::typed::{next, unreadable};
-use crate::raster::{Location, Raster, Reading, concurrently};
+use crate::raster::{Location, Raster, Reading, Zone, concurrently};
 use crate::value::numbers;
 use crate::{Error, ErrorKind, Result, paths};
 

@@ -9,12 +9,12 @@ use std::ops::RangeInclusive;
 use landql_storage::Watch;
 
 use self::index::{Entry, Index};
-use super::raster::{self, Bands, Job, Keep, Layer, Zone};
+use super::raster::{self, Bands, Job, Keep, Layer};
 use super::{Destination, Imported};
 use crate::context::Context;
 use crate::geo::Area;
 use crate::plan::Options;
-use crate::raster::{Location, Raster, Reading, concurrently};
+use crate::raster::{Location, Raster, Reading, Zone, concurrently};
 use crate::words::{counted, grouped, rounded};
 use crate::{Error, Result};
 

@@ -12,13 +12,14 @@ use landql_storage::{Rows, Watch};
 use super::Request;
 use super::index::{Entry, Index};
 use crate::geo::Point;
-use crate::import::raster::{Job, Keep, Layer, Sum, Zone};
+use crate::import::input::Input;
+use crate::import::raster::{Job, Keep, Layer, Sum};
 use crate::import::tally::Tally;
 use crate::import::{
-    Destination, Imported, NO_EMBEDDING, import_batches, import_files, note_repeat,
+    Destination, Imported, NO_EMBEDDING, import_batches, import_tables, note_repeat,
 };
 use crate::plan::Options;
-use crate::raster::visit;
+use crate::raster::{Zone, visit};
 use crate::value::{numbers, vectors};
 use crate::words::{UniqueNames, counted};
 use crate::{Database, Error, Result};
@@ -39,7 +40,8 @@ impl Points {
         let (folder, context) = (tempfile::tempdir()?, &to.context.aside());
         let scratch = Database::open(folder.path().join("points"))?;
         let transaction = &mut scratch.begin(context)?;
-        let counts = import_files(path, None, Destination { transaction, context, ..*to })?;
+        let inputs = Input::all(path, context)?;
+        let counts = import_tables(&inputs, None, Destination { transaction, context, ..*to })?;
         let notes = context.notes().into_iter().filter(|note| !note.contains(NO_EMBEDDING));
         notes.for_each(|note| to.context.note(note));
         let table = transaction.table(to.table)?;

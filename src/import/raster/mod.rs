@@ -12,7 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 pub(super) use self::bands::Bands;
-pub(super) use self::keep::{Keep, Zone};
+pub(super) use self::keep::Keep;
 pub(super) use self::layer::Layer;
 pub(super) use self::pool::Sum;
 pub(super) use self::store::{Job, prepare, store};
@@ -20,7 +20,7 @@ use super::input::Input;
 use super::layout::YEAR_RANGE;
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC, alphaearth, axes};
 use crate::plan::Options;
-use crate::raster::{Location, Raster, Reading};
+use crate::raster::{Location, Raster, Reading, Zone};
 use crate::{Error, Result, Value};
 
 pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];

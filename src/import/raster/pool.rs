@@ -22,6 +22,8 @@ pub(in crate::import) struct Sum {
     axes: Vec<f64>,
     with_data: usize,
     seen: usize,
+    /// Whether the cell is larger than a pixel.
+    is_pooled: bool,
 }
 
 impl Sum {
@@ -34,6 +36,7 @@ impl Sum {
         tally: &mut Tally,
     ) -> Result<()> {
         let (raster, bands, absent) = (layer.raster, &layer.bands, tally.without_vector);
+        self.is_pooled = raster.pooling > 1;
         self.seen += columns.len() * rows.len();
         for row in rows {
             for start in columns.clone().step_by(RUN) {
@@ -60,12 +63,13 @@ impl Sum {
     pub fn merge(&mut self, other: Self) {
         self.add(other.axes.into_iter(), other.with_data);
         self.seen += other.seen;
+        self.is_pooled = other.is_pooled;
     }
 
-    /// The cell's vector, if any pixel has one. One pixel's is as it was.
+    /// The cell's vector, if any pixel has one.
     pub fn vector(&self) -> Option<Vec<f32>> {
         let length = self.axes.iter().map(|axis| axis * axis).sum::<f64>().sqrt();
-        let is_alphaearth = self.axes.len() == 64 && self.with_data > 1;
+        let is_alphaearth = self.axes.len() == 64 && self.is_pooled;
         let divisor = if is_alphaearth { length } else { self.with_data as f64 };
         (length > 1e-30).then(|| self.axes.iter().map(|axis| (axis / divisor) as f32).collect())
     }

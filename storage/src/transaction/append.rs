@@ -106,7 +106,8 @@ impl<'t, 'a> Appender<'t, 'a> {
         }
         self.bytes += chunk.bytes();
         self.chunks.push(chunk);
-        if self.bytes >= SEGMENT_BYTES {
+        // With nothing to sort, a large buffer would only leave the disk idle for longer.
+        if self.bytes >= if self.sorts { SEGMENT_BYTES } else { SEGMENT_BYTES / 2 } {
             self.settle(IN_FLIGHT - 1)?;
             let (pending, files) = (self.take(), self.transaction.new_files());
             self.writing.push_back(std::thread::spawn(move || write(&pending, &files)));

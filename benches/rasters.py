@@ -1,6 +1,6 @@
 """Importing a synthetic GeoTIFF, beside rasterio reading the same file into memory.
 
-    python -m benches.rasters SCRATCH_DIR [--side 4096] [--layout published earth-engine]
+    python -m benches.rasters SCRATCH_DIR [--side 4096] [--layout published earth-engine] [--index]
 
 It needs Linux and the release build of the command.
 """
@@ -58,7 +58,7 @@ print(time.perf_counter() - start)
 
 
 def write_raster(path: Path, side: int, layout: str) -> None:
-    """Unit vectors in patches of ground, with noise that leaves them as compressible as real ones."""
+    """Unit vectors in patches of ground, with noise, so that they compress little."""
     rng, shape = np.random.default_rng(0), (64, TILE, TILE)
     values = (
         rng.standard_normal((64, TILE // 32, TILE // 32), np.float32).repeat(32, 1).repeat(32, 2)
@@ -82,7 +82,7 @@ def read_with_rasterio(path: Path, threads: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", READ, path], env=settings))
 
 
-def measure(folder: Path, side: int, layout: str) -> None:
+def measure(folder: Path, side: int, layout: str, index: bool) -> None:
     path, database = folder / "synthetic.tif", folder / "db"
     write_raster(path, side, layout)
     os.sync()
@@ -102,6 +102,9 @@ def measure(folder: Path, side: int, layout: str) -> None:
     print(f"  rasterio, one thread: {one:.2f} s ({seconds / one:.2f}x)")
     print(f"  rasterio, all threads: {every:.2f} s ({seconds / every:.2f}x)")
     print(f"  writing and syncing as many bytes: {disk:.2f} s ({seconds / disk:.2f}x)")
+    if index:
+        seconds, heap = run(database, f"IMPORT {literal(str(path))} INTO t OPTIONS (year = 2024)")
+        print(f"  import with its index: {seconds:.1f} s, {heap:.2f} GB of heap")
 
 
 def main() -> None:
@@ -109,10 +112,11 @@ def main() -> None:
     cli.add_argument("scratch", type=Path, help="a folder on the disk to be measured")
     cli.add_argument("--side", type=int, default=4096, choices=range(TILE, 8193, TILE))
     cli.add_argument("--layout", nargs="+", default=["published"], choices=LAYOUTS)
+    cli.add_argument("--index", action="store_true", help="also import with the default index")
     args = cli.parse_args()
     for layout in args.layout:
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
-            measure(Path(folder), args.side, layout)
+            measure(Path(folder), args.side, layout, args.index)
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ def test_failures_that_pass_are_tried_again(db, mirror, folder):
 def test_failures_that_last_change_nothing(db, mirror, fault, why):
     rows, _ = db.counts(fetch(mirror, SMALL))
     mirror.fault = lambda _name, first, _number: fault if first % 32768 else None
-    db.fails(fetch(mirror, BOX + " REPLACE"), ".tiff", why)
+    db.fails(fetch(mirror, BOX + " REPLACE"), "for up to", ".tiff", why)
     assert db.run("SELECT count(*) AS n FROM t") == [{"n": rows}]
 
 
@@ -171,6 +171,8 @@ def test_the_index_is_cached_and_never_poisoned(db, mirror):
 def test_enormous_and_empty_requests_are_refused(db, mirror):
     db.fails(fetch(mirror, "WITHIN BOX(-125, 24, -66, 50)"), "max_rows", "resolution")
     assert {name for name, *_ in mirror.requests} == {INDEX}
+    # With the limit raised, it goes on to files that the server lacks.
+    db.fails(fetch(mirror, "WITHIN BOX(-125, 24, -66, 50)", options=", max_rows = 1e15"), "404")
     db.fails(fetch(mirror, options=", max_rows = 1000"), "max_rows")
     db.fails(fetch(mirror, options=", max_gb = 0.0001"), "max_gb")
     assert all(first % 32768 == 0 for _, first, _ in mirror.requests)

@@ -1,22 +1,17 @@
 //! A model behind an OpenAI-compatible chat endpoint.
 
-use std::net::IpAddr;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::TlsConfig;
 
 use super::{LanguageModel, Message};
+use crate::http::{self, LONGEST_WAIT};
 use crate::words::excerpt;
 use crate::{Error, ErrorKind, Result};
 
 const ATTEMPTS: u32 = 3;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-
-/// A server that asks for a longer wait than this is not tried again.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_BODY: u64 = 4 << 20;
@@ -106,17 +101,7 @@ impl ChatEndpoint {
             failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day")
         })?;
         let host = address.host().unwrap_or_default();
-        let local = host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds quickly")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-        let config = ureq::Agent::config_builder()
-            .timeout_global(Some(timeout))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !local))
-            .tls_config(tls.build());
+        let config = http::settings(address).timeout_global(Some(timeout)).max_redirects(0);
         let mut request = config.build().new_agent().post(address).content_type("application/json");
         if let Some(key) = &self.key {
             let mut value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
@@ -145,12 +130,9 @@ impl ChatEndpoint {
         }
         let complaint =
             format!("{host} answered {status}{}", self.explanation(&body.unwrap_or_default()));
-        let wait = response
-            .headers()
-            .get("retry-after")
-            .and_then(|value| retry_after(value.to_str().ok()?));
+        let wait = http::retry_after(response.headers());
         Err(match status.as_u16() {
-            408 | 429 | 500 | 502..=504 | 529 => Setback::Passing(complaint, wait),
+            status if http::may_pass(status) => Setback::Passing(complaint, wait),
             401 | 403 => failure(complaint).help("check LANDQL_LLM_KEY").into(),
             300..=399 | 404 => {
                 failure(complaint).help("check LANDQL_LLM_URL and LANDQL_LLM_MODEL").into()
@@ -198,19 +180,6 @@ impl ChatEndpoint {
 
 fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Endpoint, message)
-}
-
-/// The wait that a `Retry-After` header asks for, in seconds or as a date.
-fn retry_after(value: &str) -> Option<Duration> {
-    match value.trim().parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds.min(1e9)).ok(),
-        Err(_) => Some(
-            httpdate::parse_http_date(value)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        ),
-    }
 }
 
 impl LanguageModel for ChatEndpoint {

@@ -11,7 +11,19 @@ import shapely
 from mirror import INDEX, SIDE, YEARS, Mirror, publish
 from pyproj import Geod, Transformer
 from rasterio.transform import Affine
-from rasters import AXES, CREDIT, Db, assert_rows, centres, decode, pixels, pooled
+from rasters import (
+    AXES,
+    CREDIT,
+    PUBLISHED,
+    Db,
+    assert_rows,
+    centres,
+    decode,
+    pixels,
+    pooled,
+    random_codes,
+    write,
+)
 
 EDGES = (-72.004, 43.696, -71.996, 43.704)
 BOX, SMALL = f"WITHIN BOX{EDGES}", "WITHIN BOX(-72.0031, 43.7031, -72.0025, 43.7035)"
@@ -72,6 +84,21 @@ def test_a_box_over_four_files_and_two_zones(db, mirror, folder):
     assert sites[0] == sites[1]
     square_metres = abs(Geod(ellps="WGS84").geometry_area_perimeter(shapely.box(*EDGES))[0])
     assert sum(counts) / 2 == pytest.approx(square_metres / 100, rel=0.01)
+
+
+def test_a_box_across_180_degrees_and_the_equator(db):
+    all_sites, vectors = [], []
+    for zone, code in [("60N", 32660), ("60S", 32760), ("1N", 32601), ("1S", 32701)]:
+        x, y = Transformer.from_crs(4326, code, always_xy=True).transform(180, 0)
+        transform = Affine(10, 0, x // 10 * 10 - 320, 0, 10, round(y) - 320)
+        path, codes = db.folder / f"far/2024/{zone}/a.tiff", random_codes(code, 64, 64)
+        sites, codes = pixels(write(path, codes, code, transform, **PUBLISHED))
+        own = ((sites > 0) == [zone.startswith("60"), zone.endswith("N")]).all(axis=1)
+        kept = own & (abs(sites[:, 0]) >= 179.998) & (abs(sites[:, 1]) <= 0.002)
+        all_sites.append(sites[kept])
+        vectors.append(decode(codes[kept]))
+    db.run(fetch("far", "WITHIN BOX(179.998, -0.002, -179.998, 0.002)"))
+    assert_rows(db.frame("t"), np.concatenate(all_sites), np.concatenate(vectors))
 
 
 def test_circles_polygons_and_overviews(db, folder):
@@ -229,6 +256,15 @@ def test_points_keep_their_columns(db, mirror, folder):
         own = lon[nth::2], lat[nth::2]
         frame = db.frame("t", f"year = {year}")
         assert_rows(frame, np.column_stack(own), at_points(folder, year, *own))
+
+
+def test_points_as_x_and_y_or_as_shapes(db, folder):
+    site = np.array([[-72.002, 43.703]])
+    (db.folder / "xy.csv").write_text("x,y\n-72.002,43.703\n")
+    (db.folder / "shape.csv").write_text(f'wkt\n"{shapely.Point(site).buffer(1e-4, 1)}"\n')
+    for name in ["xy.csv", "shape.csv"]:
+        db.run(fetch(folder, f"AT '{name}' REPLACE"))
+        assert_rows(db.frame("t"), site, at_points(folder, 2024, *site.T))
 
 
 def test_points_at_a_pooled_resolution(db, folder):

@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::geo::Area;
 use crate::plan::Options;
 use crate::raster::{Location, Raster, Reading, Zone, concurrently};
-use crate::words::{counted, grouped, rounded};
+use crate::words::{counted, rounded};
 use crate::{Error, Result};
 
 /// What the licence, CC-BY 4.0, asks for.
@@ -168,10 +168,10 @@ impl Request<'_> {
         self.check_size(rows as f64, bytes, "about")?;
         let files = jobs.chunk_by(|a, b| std::ptr::eq(a.layer, b.layer)).count();
         self.context.announce(format!(
-            "reading {} from {} for up to {} rows at {} m",
+            "reading {} from {} for up to {} at {} m",
             size(bytes),
             counted(files, "file"),
-            grouped(rows),
+            counted(rows, "row"),
             self.resolution
         ));
         self.context.note(format!("{CREDIT} Its licence is CC-BY 4.0"));

@@ -147,7 +147,13 @@ def measure_forest(database: Path, variable: str) -> None:
 
 
 def measure_large(database: Path) -> None:
-    for statement in "VALIDATE VARIABLES FROM t", "ANALYZE t USING spearman":
+    first, last = stages(database, "SELECT min(year), max(year) FROM t")[0]["rows"][0]
+    for statement in [
+        "VALIDATE VARIABLES FROM t",
+        "ANALYZE t USING spearman",
+        f"SELECT avg(change), avg(lon) FROM (CHANGE FROM t BETWEEN {first:.0f} AND {last:.0f})",
+        "SELECT cluster, count(*) FROM (CLUSTER FROM t) GROUP BY cluster",
+    ]:
         seconds, heap = run(database, statement)
         print(f"{statement}: {seconds:.1f} s, {heap:.2f} GB of heap", flush=True)
     sites = stages(database, "SELECT lon, lat FROM t WHERE rowid % 40009 = 0")[0]["rows"]

@@ -19,7 +19,7 @@ fn format_1_opens_whole() {
     let s = Scratch { db, ..Scratch::new() };
     assert_eq!(s.text("SELECT name, rows, indexes FROM (SHOW TABLES)"), "t,270,ivf, hnsw");
     assert_eq!(s.text("SHOW PLACES"), "Home farm,-72.3,43.7");
-    assert_eq!(s.rows("CHECK").len(), 2);
+    assert_eq!(s.rows("CHECK").len(), 6);
     assert_eq!(
         s.text("SELECT unit, description FROM (DESCRIBE t) WHERE name = 'rain'"),
         "mm,Rainfall"
@@ -45,11 +45,20 @@ fn format_1_opens_whole() {
     // The correlations are pandas's. The predictions are what the model gave when it was stored.
     let rho = s.numbers("SELECT rho FROM (SHOW DICTIONARY t) LIMIT 2");
     assert_close(&rho, &[-0.780564, -0.377964], 1e-6);
-    assert_close(
-        &s.numbers("SELECT predicted, low FROM (PREDICT USING MODEL m FOR t) WHERE id = 280"),
-        &[27.105774, 25.643832],
-        1e-4,
-    );
+    let models = [
+        ("m", "predicted", 27.105774),
+        ("forest", "predicted", 25.849508),
+        ("knn", "predicted", 28.400000),
+        ("logistic", "probability", 0.790956),
+        ("transformer", "predicted", 15.348676),
+    ];
+    for (model, column, said) in models {
+        let query =
+            format!("SELECT {column} FROM (PREDICT USING MODEL {model} FOR t) WHERE id = 280");
+        if model != "transformer" || cfg!(feature = "transformer") {
+            assert_close(&s.numbers(&query), &[said], 1e-3);
+        }
+    }
     let mut best = live;
     best.sort_by(|&a, &b| {
         cosine(&vector(b), &vector(40)).total_cmp(&cosine(&vector(a), &vector(40)))

@@ -66,7 +66,9 @@ impl ForestSettings {
     /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows and 1 for
     /// a few hundred, but enough that a leaf is seldom just one site's years.
     fn least_rows(self, rows: usize) -> usize {
-        self.leaf.unwrap_or((rows as f64 / 280.0).sqrt().max(2.0 * self.copies - 1.0).round().min(50.0) as usize)
+        self.leaf
+            .unwrap_or((rows as f64 / 280.0).sqrt().max(2.0 * self.copies - 1.0).round().min(50.0)
+                as usize)
     }
 
     /// Refuses settings whose trees could outgrow memory.

@@ -102,15 +102,6 @@ impl Plan {
         self.as_scan().filter(|scan| scan.0.conditions.is_empty()).map(|scan| &*scan.0.table)
     }
 
-    /// The tables that it reads, some of them more than once.
-    pub fn tables(&self) -> Vec<Arc<Table>> {
-        let own = self.as_scan().map(|scan| scan.0.table.clone()).into_iter();
-        let origins = self.fields.iter().filter_map(|field| field.origin.clone());
-        own.chain(origins)
-            .chain(self.operator.inputs().into_iter().flat_map(Self::tables))
-            .collect()
-    }
-
     /// Only the rows that meet every condition. A scan takes them on, to skip blocks by them.
     pub fn filtered(self, conditions: Vec<Expr>) -> Self {
         match self.as_scan() {

@@ -5,9 +5,11 @@ mod grid;
 mod point;
 mod shape;
 mod sites;
+mod stored;
 
 pub(crate) use self::area::{Area, Cover};
 pub(crate) use self::grid::Grid;
 pub(crate) use self::point::{EARTH_RADIUS_KM, Point, Rect};
 pub(crate) use self::shape::{centre_of, parse_shape, shape_of_wkb};
 pub(crate) use self::sites::{Listing, Site, Sites};
+pub(crate) use self::stored::StoredArea;

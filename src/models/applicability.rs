@@ -87,6 +87,19 @@ impl Applicability {
         scaled
     }
 
+    /// The fold of the training row that is nearest.
+    pub fn nearest_fold(&self, vector: &[f32]) -> Option<usize> {
+        let (scaled, mut least) = (self.standardise(vector), f32::INFINITY);
+        let mut nearest = None;
+        for (row, &fold) in self.folds.iter().enumerate() {
+            let distance = distance2(&scaled, self.row(row), least);
+            if distance < least {
+                (least, nearest) = (distance, Some(fold.into()));
+            }
+        }
+        nearest
+    }
+
     /// Whether a training row outside `fold` is near. The search starts at the one that `hint`
     /// names and leaves its find there, as the next row is often alike.
     pub fn applies(&self, vector: &[f32], fold: usize, hint: &mut usize) -> bool {

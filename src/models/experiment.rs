@@ -71,6 +71,17 @@ impl Experiment<'_> {
             return Ok((fits?, random?));
         }
         let data = self.all_rows()?;
+        for (_, values) in self.kinds.iter().zip(&data.columns).filter(|pair| pair.0.is_classes()) {
+            let in_folds = values
+                .iter()
+                .zip(&self.folds.of_row)
+                .filter(|pair| usize::from(*pair.1) < count && !pair.0.is_nan());
+            if in_folds.clone().zip(in_folds.skip(1)).all(|(a, b)| a.0 == b.0) {
+                return Err(Error::invalid(
+                    "the rows to train on all have the same class, and a model needs two",
+                ));
+            }
+        }
         let fits = |folds: &Folds, wanted: usize, calibrate, stage: &str| {
             Pace::begin(self.watch, &format!("Fitting {}{stage}", self.method.name()), wanted);
             let fit = |fold| self.training(&data, folds, fold, calibrate).fit(self.method);

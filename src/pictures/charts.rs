@@ -77,7 +77,7 @@ pub(super) fn lines(rows: &Rows) -> Result<Picture> {
             .iter()
             .take(NAMED)
             .enumerate()
-            .map(|(rank, pair)| (path(&pair.1), pair, class_colour(rank, NAMED))),
+            .map(|(rank, pair)| (path(&pair.1), pair, class_colour(rank))),
     );
     named.sort_by_key(|(path, ..)| path[path.len() - 1].1);
     let mut lowest = 0;
@@ -174,8 +174,8 @@ pub(super) fn validation(rows: &Rows) -> Result<Picture> {
     };
     let styles = [
         (GREY.stroke_width(3), "Random folds"),
-        (class_colour(0, 2).filled(), apart),
-        (class_colour(1, 2).filled(), "Held-out region"),
+        (class_colour(0).filled(), apart),
+        (class_colour(1).filled(), "Held-out region"),
     ];
     let used = (0..3).filter(|&kind| scores.iter().any(|one| !one.1[kind].is_nan()));
     sheet.key(Frame { y: 10, ..frame }, used.map(|kind| styles[kind]))?;

@@ -60,15 +60,14 @@ fn ranking(rows: &Rows) -> Result<Sheet> {
     // Each bar has its variable's name, so colours are only worth having while they are few.
     let keyed = if classes.names.len() <= 8 { classes.names.len() } else { 0 };
     let colour = |row: usize| {
-        classes.of_row[row]
-            .map_or(MISSING, |class| class_colour(if keyed > 0 { class } else { 0 }, 8))
+        classes.of_row[row].map_or(MISSING, |class| class_colour(if keyed > 0 { class } else { 0 }))
     };
     let has_stability = stability.iter().any(|value| !value.is_nan());
     sheet.text("Each axis's strongest correlation", (100, 24), Lettering::HEADING)?;
     let key = classes.names[..keyed]
         .iter()
         .enumerate()
-        .map(|(class, name)| (class_colour(class, 8).filled(), name.as_str()));
+        .map(|(class, name)| (class_colour(class).filled(), name.as_str()));
     let top = sheet.key(Frame { x: 100, y: 56, width: WIDTH - 140, height: 0 }, key)? + 10;
     let bars = Frame {
         x: 100,
@@ -150,9 +149,9 @@ fn networks(rows: &Rows) -> Result<Sheet> {
             axes.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
             let middle = y + STEP * (axes.len() as i32 - 1) / 2;
             let colour: RGBColor = if variables.len() <= 8 {
-                class_colour(variables.partition_point(|other| other < variable), 8)
+                class_colour(variables.partition_point(|other| other < variable))
             } else {
-                class_colour(0, 1)
+                class_colour(0)
             };
             for row in axes {
                 let ((name, lettering), share) = (

@@ -186,7 +186,7 @@ impl Ground {
             let reach = match () {
                 () if gridded => Reach::Square(cell.map(|length| (0.55 * length + 0.8).max(2.0))),
                 () if self.dotted => Reach::Round(if sites.len() <= 100 { 11.0 } else { 7.0 }),
-                () => Reach::Round((0.7 * spacing[2]).min(widest).max(3.0)),
+                () => Reach::Round((0.8 * spacing[2]).min(widest).max(3.0)),
             };
             let (Reach::Square([across, down]) | Reach::Round(across @ down)) = reach;
             for (px, py) in ((y - down) as i32..=(y + down) as i32)

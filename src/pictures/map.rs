@@ -162,9 +162,8 @@ fn layer(rows: &Rows, name: &str) -> Layer {
         let others = rows.names("measured").sorted().names;
         all.extend(Vec::from_iter(others.into_iter().filter(|name| !all.contains(name))));
     }
-    let colour = |name: &String| {
-        class_colour(all.iter().position(|other| other == name).unwrap_or(0), all.len())
-    };
+    let colour =
+        |name: &String| class_colour(all.iter().position(|other| other == name).unwrap_or(0));
     let mut key = Vec::from_iter(own.names.iter().map(|name| (colour(name), name.clone())));
     let colours =
         own.of_row.iter().map(|class| class.map_or(MISSING, |class| key[class].0)).collect();
@@ -217,7 +216,7 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
     layers.extend(names.iter().map(|name| layer(rows, name)));
     shown.extend(names);
     if layers.is_empty() {
-        let colour = class_colour(0, 1);
+        let colour = class_colour(0);
         layers.push(Layer {
             title: "Sites".into(),
             colours: vec![colour; rows.count],

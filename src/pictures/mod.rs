@@ -118,7 +118,7 @@ pub(crate) fn render(
     let credit = planner.credit();
     let text = match is_page {
         true => page::html(&picture, query, &planner.context.notes(), credit.as_deref())?,
-        false => page::svg(&picture, credit.as_deref())?,
+        false => page::svg(&picture, &planner.context.notes(), credit.as_deref())?,
     };
     Ok(text.into_bytes())
 }

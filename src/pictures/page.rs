@@ -17,16 +17,22 @@ const LINE: usize = 165;
 const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-pub(super) fn svg(picture: &Picture, credit: Option<&str>) -> Result<String> {
+pub(super) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> Result<String> {
     let mut all = Sheet { height: 80, ..Sheet::default() };
     all.text(&excerpt(&picture.title, 95), (20, 38), Lettering::HEADING.sized(34))?;
     for Figure { sheet, .. } in &picture.figures {
         all.body += &format!("<g transform=\"translate(0 {})\">\n{}</g>\n", all.height, sheet.body);
         all.height += sheet.height + 10;
     }
-    let mut lines = vec![String::new()];
-    for word in
-        picture.paragraphs.iter().map(String::as_str).chain(credit).flat_map(str::split_whitespace)
+    let (mut lines, notes) =
+        (vec![String::new()], Vec::from_iter(notes.iter().map(|note| format!("Note: {note}."))));
+    for word in picture
+        .paragraphs
+        .iter()
+        .chain(&notes)
+        .map(String::as_str)
+        .chain(credit)
+        .flat_map(str::split_whitespace)
     {
         lines.extend(
             (lines[lines.len() - 1].chars().count() + word.chars().count() > LINE)

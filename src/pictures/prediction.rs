@@ -216,7 +216,7 @@ impl<'a> Comparison<'a> {
             (4, 0.7)
         };
         let mut pixels = vec![[0; 4]; (frame.width * frame.height) as usize];
-        for (apart, colour) in [(false, class_colour(0, 2)), (true, class_colour(1, 2))] {
+        for (apart, colour) in [(false, class_colour(0)), (true, class_colour(1))] {
             for row in pairs().filter(|&row| self.held_out[row] == apart) {
                 let (x, y) = (
                     frame.across(&range, setting.measured[row]) - frame.x,
@@ -246,7 +246,7 @@ impl<'a> Comparison<'a> {
             sheet.text(
                 &format!("r = {}", score(setting.scores[0])),
                 (frame.x + 14, frame.y + 22),
-                Lettering { colour: class_colour(0, 2), ..lettering },
+                Lettering { colour: class_colour(0), ..lettering },
             )?;
             let apart = Lettering {
                 colour: RGBColor(170, 110, 0),
@@ -390,9 +390,10 @@ impl<'a> Comparison<'a> {
     fn method(&self, fit: Option<&FitSummary>) -> String {
         let mut text = String::new();
         if let Some(fit) = fit {
-            let units = fit.group.as_ref().map_or(format!("Blocks of {}", self.blocks), |group| {
-                format!("The values of {}", excerpt(group, 40))
-            });
+            let units = fit.group.as_ref().map_or(
+                fit.blocks.map_or("Spatial blocks".into(), |blocks| format!("Blocks of {blocks}")),
+                |group| format!("The values of {}", excerpt(group, 40)),
+            );
             text += &format!(
                 "The model ({}) sees only the embedding's {}. {units} were dealt into {} folds, and each measured row is predicted by a fit that left out its fold",
                 fit.method,

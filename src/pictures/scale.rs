@@ -35,12 +35,13 @@ pub(super) struct Ramp {
     pub clipped: bool,
 }
 
-/// The colour of one of `count` classes. Past the palette's, they are steps along viridis.
-pub(super) fn class_colour(class: usize, count: usize) -> RGBColor {
-    match count {
-        ..=8 => DISTINCT[class],
-        _ => Ramp::rising(0.0..(count - 1) as f64).colour(class as f64),
-    }
+/// The colour of a class. Past the palette's, they come again paler, then darker, and so on.
+pub(super) fn class_colour(class: usize) -> RGBColor {
+    let (RGBColor(r, g, b), round) = (DISTINCT[class % DISTINCT.len()], class / DISTINCT.len());
+    let (towards, share) =
+        [(0.0, 0.0), (255.0, 0.6), (0.0, 0.5), (255.0, 0.3), (0.0, 0.25)][round % 5];
+    let shade = |part: u8| (f64::from(part) * (1.0 - share) + towards * share) as u8;
+    RGBColor(shade(r), shade(g), shade(b))
 }
 
 /// From the least of some values to the greatest, with a share of that to spare, and never empty.

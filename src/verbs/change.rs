@@ -111,9 +111,14 @@ impl Change {
     }
 
     fn no_rows(&self, year: i64, context: &Arc<Context>) -> Result<Error> {
+        let which = if self.input.whole_table().is_some() {
+            ""
+        } else {
+            " among those picked, and CHANGE needs both years"
+        };
         let (wanted, error) = (
             Wanted { year: Some(self.year.clone()), ..Wanted::default() },
-            Error::invalid(format!("there are no rows in {year}")),
+            Error::invalid(format!("there are no rows in {year}{which}")),
         );
         let (some, _) = Pieces::sample(
             &self.input,

@@ -47,7 +47,6 @@ pub(super) fn forest(options: &Options, trees: usize) -> Result<ForestSettings> 
         trees: options.count("trees", 1..=5000)?.unwrap_or(trees),
         depth: options.count("depth", 1..=64)?.unwrap_or(12),
         leaf: options.count("leaf", 1..=1_000_000)?,
-        copies: 1.0,
         axes: options.count("axes", 1..=landql_storage::MAX_DIMENSION)?,
     })
 }

@@ -136,12 +136,8 @@ impl Predict {
         applicable: bool,
         context: &Context,
     ) -> Result<(Sample, Vec<Prediction>)> {
-        let hold_out = match &self.source {
-            Source::Study(study, _) => study.design.hold_out.as_ref(),
-            Source::Stored(..) => None,
-        };
         let sample = self.subjects.sample(rows, &self.predictor().targets)?;
-        self.predictor().predict(&sample, hold_out, applicable, context).map(|all| (sample, all))
+        self.predictor().predict(&sample, applicable, context).map(|all| (sample, all))
     }
 
     /// The rows, each repeated for every target, with their predictions.

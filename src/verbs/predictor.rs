@@ -12,7 +12,7 @@ use super::target::Target;
 use crate::Result;
 use crate::context::Context;
 use crate::error::list;
-use crate::geo::Area;
+use crate::geo::{Area, StoredArea};
 use crate::models::{Applicability, Dealing, Estimate, Extent, Fit, Kind};
 use crate::words::grouped;
 
@@ -27,6 +27,7 @@ pub(super) struct Predictor {
     pub dimension: usize,
     /// The column whose values kept rows together.
     pub group: Option<String>,
+    hold_out: Option<StoredArea>,
     sets: Vec<Fitted>,
 }
 
@@ -62,6 +63,7 @@ impl Predictor {
             scores: vec![(0, f64::NAN); study.targets.len()],
             dimension: study.dimension,
             group: study.group.clone(),
+            hold_out: study.design.hold_out.as_ref().map(StoredArea::from),
             sets: Vec::new(),
         }
     }
@@ -112,7 +114,6 @@ impl Predictor {
     pub fn predict(
         &self,
         rows: &Sample,
-        hold_out: Option<&Area>,
         applicable: bool,
         context: &Context,
     ) -> Result<Vec<Prediction>> {
@@ -127,16 +128,17 @@ impl Predictor {
         };
         let (mut all, width) =
             (Vec::from_iter((0..rows.data.rows).flat_map(blank)), self.targets.len());
-        let years = rows.at.distinct_years();
+        let (years, hold_out) = (rows.at.distinct_years(), self.hold_out.as_ref().map(Area::from));
         for set in &self.sets {
             set.note_drift(&years, context);
             let kinds = Vec::from_iter(set.indexes.iter().map(|&index| self.targets[index].kind));
             let on_all = set.fits.len() - 1;
             let mut wanted = vec![Vec::new(); set.fits.len()];
             for (row, own) in all.chunks_mut(width).enumerate() {
-                let unit =
-                    set.units.of(rows, row).filter(|_| !is_held_out(hold_out, &rows.at, row));
-                let fold = unit.and_then(|unit| set.dealing.fold(unit)).map(usize::from);
+                let measured = set.indexes.iter().any(|&index| !own[index].measured.is_nan());
+                let fold = (measured && !is_held_out(hold_out.as_ref(), &rows.at, row))
+                    .then(|| set.fold(rows, row, context))
+                    .flatten();
                 for &index in &set.indexes {
                     own[index].fold = fold.filter(|_| !own[index].measured.is_nan());
                     let rows = &mut wanted[own[index].fold.unwrap_or(on_all)];
@@ -187,6 +189,16 @@ impl Predictor {
 }
 
 impl Fitted {
+    /// The fold that a measured row is in, if its unit took part.
+    fn fold(&self, rows: &Sample, row: usize, context: &Context) -> Option<usize> {
+        if let Some(unit) = self.units.of(rows, row) {
+            return self.dealing.fold(unit).map(usize::from);
+        }
+        // It may well be a training row that has lost its coordinates or its group.
+        context.note("a measured row with no coordinates or group is predicted without the fold of the training row most like it");
+        self.area.nearest_fold(rows.data.embeddings().row(row))
+    }
+
     fn estimate(
         &self,
         fit: usize,

@@ -187,13 +187,6 @@ impl Whereabouts {
         }
     }
 
-    /// 1 without coordinates.
-    pub fn rows_per_site(&self) -> f64 {
-        let placed = || (0..self.points.len()).filter_map(|row| self.point(row));
-        let sites = ahash::AHashSet::from_iter(placed().map(Point::key)).len();
-        (placed().count() as f64 / sites as f64).max(1.0)
-    }
-
     /// The years that occur, in order.
     pub fn distinct_years(&self) -> Vec<i32> {
         let runs = self.years.chunk_by(Option::eq).filter_map(|run| run[0]);

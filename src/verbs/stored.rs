@@ -57,7 +57,11 @@ impl StoredModel {
         )?;
         let study = Study::described(planner, clause, &input)?;
         let mut tables = Vec::from_iter(
-            input.tables().iter().map(|table| (table.info().name.clone(), table.info().version())),
+            planner
+                .tables
+                .borrow()
+                .iter()
+                .map(|table| (table.info().name.clone(), table.info().version())),
         );
         tables.sort();
         tables.dedup();

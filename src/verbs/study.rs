@@ -13,7 +13,7 @@ use super::{Series, method};
 use crate::context::Context;
 use crate::error::list;
 use crate::exec::{Expr, Plan};
-use crate::models::{Experiment, Folds, ForestSettings, Kind, Method, Transformer};
+use crate::models::{Experiment, Folds, Kind, Method, Transformer};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::by_gaps;
 use crate::value::Type;
@@ -43,7 +43,6 @@ pub(super) struct Set {
     pub targets: Vec<Target>,
     pub layout: Layout,
     pub years: Vec<i32>,
-    method: Method,
     kinds: Vec<Kind>,
     rows: Reader,
 }
@@ -300,15 +299,8 @@ impl Study {
                 Ok(layout) => {
                     let (kinds, years) =
                         (targets.iter().map(|target| target.kind).collect(), at.distinct_years());
-                    let method = match self.method {
-                        Method::Forest(settings) => Method::Forest(ForestSettings {
-                            copies: at.rows_per_site(),
-                            ..settings
-                        }),
-                        other => other,
-                    };
                     drop(narrowed);
-                    work(Set { indexes, targets, layout, years, method, kinds, rows })?
+                    work(Set { indexes, targets, layout, years, kinds, rows })?
                 }
                 Err(why) => {
                     failed.extend(indexes.iter().map(|&index| cannot(index, why.message())))
@@ -375,7 +367,7 @@ impl Set {
     }
 
     pub fn experiment<'a>(&'a self, study: &Study, context: &'a Context) -> Experiment<'a> {
-        let (method, seed) = (self.method, study.sampler.seed);
+        let (method, seed) = (study.method, study.sampler.seed);
         Experiment {
             rows: &self.rows,
             kinds: &self.kinds,

@@ -108,7 +108,7 @@ impl Target {
             (_, Some(labels)) if labels.len() <= most && measured >= 2 * labels.len().max(1) => {
                 refuse(
                     format!(
-                        "{name} has only {}, which may be classes and not amounts",
+                        "{name} has only {}, which may be classes and not amounts, so it needs the option task",
                         counted(labels.len(), "value")
                     ),
                     "say which, with OPTIONS (task = 'classify') or OPTIONS (task = 'regress')",

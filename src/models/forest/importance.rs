@@ -161,8 +161,7 @@ mod tests {
         let values = Vec::from_iter(
             axes.chunks(5).map(|row| f64::from(300.0 * row[0] * row[3] + 40.0 * row[1])),
         );
-        let settings =
-            ForestSettings { trees: 7, depth: 9, leaf: None, copies: 1.0, axes: Some(2) };
+        let settings = ForestSettings { trees: 7, depth: 9, leaf: None, axes: Some(2) };
         for kind in [Kind::Amount, Kind::Angle] {
             let binned = Binned::new(rows, &Vec::from_iter(0..400));
             let forest =

@@ -11,6 +11,7 @@ pub(crate) use self::bins::Binned;
 use self::grow::Grower;
 use super::experiment::CALIBRATION_ROWS;
 use super::model::{Errors, Model};
+use super::target::spans;
 use super::{Embeddings, Kind, Pace, Training};
 use crate::stats::{mean_and_deviation, mix};
 use crate::{Error, Result};
@@ -31,8 +32,6 @@ pub(crate) struct ForestSettings {
     pub depth: usize,
     /// The fewest rows in a leaf.
     pub leaf: Option<usize>,
-    /// How many rows a site has, on average. They are nearly copies, so the usual leaf grows with it.
-    pub copies: f64,
     /// How many axes are tried for a split.
     pub axes: Option<usize>,
 }
@@ -63,12 +62,10 @@ struct Node {
 }
 
 impl ForestSettings {
-    /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows and 1 for
-    /// a few hundred, but enough that a leaf is seldom just one site's years.
+    /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows, and 1 for
+    /// a few hundred.
     fn least_rows(self, rows: usize) -> usize {
-        self.leaf
-            .unwrap_or((rows as f64 / 280.0).sqrt().max(2.0 * self.copies - 1.0).round().min(50.0)
-                as usize)
+        self.leaf.unwrap_or((rows as f64 / 280.0).sqrt().round().clamp(1.0, 50.0) as usize)
     }
 
     /// Refuses settings whose trees could outgrow memory.
@@ -140,6 +137,27 @@ impl Forest {
         blocks.flat_map_iter(|axes| self.predict_block(embeddings.like(axes))).collect()
     }
 
+    /// A forest learns each site's noise by heart. So if its like did worse than the mean in regions
+    /// that they had not seen, it and their predictions are drawn towards the mean by least squares.
+    fn temper(&mut self, predicted: Vec<&mut f64>, measured: &[f64]) {
+        let centre = self.centres[0];
+        let pairs = || {
+            predicted
+                .iter()
+                .zip(measured)
+                .map(|(predicted, measured)| (**predicted - centre, measured - centre))
+        };
+        let slope =
+            pairs().map(|(x, y)| x * y).sum::<f64>() / pairs().map(|(x, _)| x * x).sum::<f64>();
+        // Below a half, the squared errors exceed those of the mean.
+        if slope < 0.5 {
+            self.scale *= slope.max(0.0);
+            predicted
+                .into_iter()
+                .for_each(|value| *value = centre + slope.max(0.0) * (*value - centre));
+        }
+    }
+
     fn predict_block(&self, rows: Embeddings) -> Vec<f64> {
         let parts = self.centres.len();
         let (mut sums, mut at) = (vec![0.0; rows.count() * parts], vec![0; rows.count()]);
@@ -180,15 +198,28 @@ pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model
         let forest = |(target, &kind)| {
             Forest::grow(&binned, kind, &training.data.pick(target, rows), settings, seed, &pace)
         };
-        training.kinds.iter().enumerate().map(forest).collect::<Result<_>>().map(Model::Forests)
+        training.kinds.iter().enumerate().map(forest).collect::<Result<Vec<_>>>()
     };
-    let mut errors = Errors::none(training.kinds);
+    let (all, mut tested, mut parts) = (training.data.embeddings(), Vec::new(), Vec::new());
     for &folds in &groups {
         let (rest, aside) = training.split(folds, CALIBRATION_ROWS / groups.len());
-        let rows = rest.rows();
-        if rows.len() >= 2 {
-            training.test(&grow(&rows, inner, rest.seed)?, &aside, &mut errors)?;
+        if let Ok(rows) = rest.enough_rows() {
+            let model = Model::Forests(grow(&rows, inner, rest.seed)?);
+            parts.extend(model.predict(training.kinds, all.like(&all.pick(&aside)))?);
+            tested.extend(aside);
         }
     }
-    Ok((grow(&training.rows(), settings, training.seed)?, errors))
+    let (mut forests, width) =
+        (grow(&training.rows(), settings, training.seed)?, parts.len() / tested.len().max(1));
+    for (target, (forest, span)) in forests.iter_mut().zip(spans(training.kinds)).enumerate() {
+        if training.kinds[target] == Kind::Amount && !tested.is_empty() {
+            forest.temper(
+                parts[span.start..].iter_mut().step_by(width).collect(),
+                &training.data.pick(target, &tested),
+            );
+        }
+    }
+    let mut errors = Errors::none(training.kinds);
+    errors.add(training.kinds, &parts, training.data, &tested);
+    Ok((Model::Forests(forests), errors))
 }

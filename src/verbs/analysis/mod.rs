@@ -136,7 +136,14 @@ impl Analysis {
         for (member, (&(target, _), distribution)) in
             round.targets.iter().zip(distributions).enumerate()
         {
-            let r = |matrix: &Vec<Vec<Correlation>>, axis: usize| matrix[axis][member].r;
+            // The order of classes' codes means nothing.
+            let (series, n) = (&study.targets[target], plain[0][member].n);
+            let doubt = Target::survey(series, study.task, &round.pieces, n)?
+                .err()
+                .inspect(|why| context.note(why.message()));
+            let r = |matrix: &Vec<Vec<Correlation>>, axis: usize| {
+                if doubt.is_some() { f64::NAN } else { matrix[axis][member].r }
+            };
             let link = |axis| Link {
                 rho: r(&plain, axis),
                 partial: partial.as_ref().map_or(f64::NAN, |all| r(all, axis)),
@@ -144,7 +151,7 @@ impl Analysis {
             self.profiles[target] = Profile {
                 distribution,
                 links: xs.clone().map(link).collect(),
-                n: plain[0][member].n as u64,
+                n: n as u64,
                 ..Profile::default()
             };
         }

@@ -73,13 +73,13 @@ impl Analysis {
         })
     }
 
-    /// Which of the methods gave anything.
-    fn ran(&self) -> [bool; 3] {
+    /// Which of the methods had a choice of variables, without which they could not but agree.
+    fn comparable(&self) -> [bool; 3] {
         std::array::from_fn(|method| {
-            self.axes().any(|axis| {
-                (0..self.profiles.len())
-                    .any(|variable| !self.strengths(axis, variable)[method].is_nan())
-            })
+            let scored = |variable: &usize| {
+                self.axes().any(|axis| !self.strengths(axis, *variable)[method].is_nan())
+            };
+            (0..self.profiles.len()).filter(scored).count() >= 2
         })
     }
 
@@ -108,7 +108,7 @@ impl Analysis {
     }
 
     fn dictionary(&self, variables: &[Series]) -> Listing {
-        let comparable = self.ran().iter().filter(|ran| **ran).count() >= 2;
+        let comparable = self.comparable().iter().filter(|ran| **ran).count() >= 2;
         let row = |axis: usize| {
             let (firsts, agreeing) = (self.firsts(axis), self.agreeing(axis));
             let name = |method: usize| {
@@ -206,7 +206,8 @@ impl Analysis {
     }
 
     fn agreement(&self) -> Listing {
-        let (ran, firsts) = (self.ran(), Vec::from_iter(self.axes().map(|axis| self.firsts(axis))));
+        let (ran, firsts) =
+            (self.comparable(), Vec::from_iter(self.axes().map(|axis| self.firsts(axis))));
         let row = |methods: String, axes: Option<usize>, r: f64| {
             let share = axes.map(|axes| axes as f64 / self.spreads.len() as f64);
             vec![methods.into(), axes.map(|axes| axes as i64).into(), share.into(), r.into()]

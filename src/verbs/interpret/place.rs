@@ -119,9 +119,8 @@ pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
 
 fn find(places: &[Sample], analysis: &Analysis, context: &Context) -> Result<Vec<Row>> {
     let (predictor, standing) = (&analysis.predictor, standing(&places[0], analysis));
-    let pooled = |place| {
-        predictor.predict(place, None, true, context).map(|all| predictor.pooled(place, &all))
-    };
+    let pooled =
+        |place| predictor.predict(place, true, context).map(|all| predictor.pooled(place, &all));
     let predictions = places.iter().map(pooled).collect::<Result<Vec<_>>>()?;
     let row = |target: usize| {
         let profile = &analysis.profiles[target];

@@ -113,6 +113,11 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         ),
         "0,0,8"
     );
+    s.run("CREATE TABLE one AS SELECT lon, lat, ramp, 0.5 AS flat, (A02 > 0)::int AS code_of_class, embedding FROM t; ANALYZE one USING forest OPTIONS (trees = 2)");
+    assert_eq!(
+        s.text("SELECT DISTINCT variable, concordant FROM (SHOW DICTIONARY one)"),
+        "ramp,NULL"
+    );
     s.fails("ANALYZE t USING forrest", &["did you mean forest?"]);
     s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");
     s.fails("ANALYZE bare", &["no variables"]);

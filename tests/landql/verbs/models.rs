@@ -34,8 +34,8 @@ fn noise_at_each_site_scores_nothing_in_space() {
     let s = with_target(landscape(300, 6, 16, 5), |row| normal(&mut rng(row.id as u64 / 6)));
     for (model, options) in regressors() {
         let scores = s.numbers(&format!("SELECT r2_random, r2_spatial FROM (VALIDATE v FROM t USING {model} OPTIONS ({options}))"));
-        assert!((-0.15..0.05).contains(&scores[1]), "{model}: {scores:?}");
-        assert!(scores[0] > 0.15 || !matches!(model, "forest" | "knn"), "{model}: {scores:?}");
+        assert!((-0.1..0.05).contains(&scores[1]), "{model}: {scores:?}");
+        assert!(scores[0] > 0.4 || !matches!(model, "forest" | "knn"), "{model}: {scores:?}");
     }
     let flags =
         s.numbers("SELECT accuracy_spatial FROM (VALIDATE up FROM (SELECT *, v > 0 AS up FROM t))");
@@ -206,6 +206,10 @@ fn classes_and_amounts_are_not_confused() {
     s.fails("PREDICT v FROM n USING logistic", &["fractions"]);
     s.fails("PREDICT cover FROM n OPTIONS (task = 'regress')", &["can only be classified"]);
     s.fails("VALIDATE cover, v FROM n", &["a statement for each"]);
+    s.fails(
+        "VALIDATE north FROM (SELECT *, lat > 40 AS north FROM n) HOLD OUT BOX(-130, 40, -70, 50)",
+        &["same class"],
+    );
     s.fails("VALIDATE same FROM n", &["needs two classes"]);
     s.fails("VALIDATE cover FROM n CONTROLLING FOR lat", &["classes have none"]);
     s.fails("VALIDATE v FROM n OPTIONS (trees = 5)", &["no option trees"]);
@@ -272,6 +276,30 @@ fn a_stored_model_predicts_as_its_statement_does() {
     assert_eq!(s.rows("PREDICT USING MODEL m FOR other").len(), 60);
     s.run("DROP MODEL m; DROP MODEL IF EXISTS m");
     s.fails("PREDICT USING MODEL m FOR other", &["no model m"]);
+}
+
+#[test]
+fn a_stored_model_keeps_its_held_out_area() {
+    let s = Scratch::with("t", &landscape(400, 1, 8, 3));
+    for area in [
+        "BOX(-111, 31, -101, 41)",
+        "700 KM OF POINT(-99, 39)",
+        "POLYGON 'POLYGON((-115 31, -85 31, -99 47, -115 31), (-103 34, -95 34, -99 39, -103 34))'",
+    ] {
+        let fit = format!("PREDICT v FROM t HOLD OUT {area} OPTIONS (buffer_km = 50)");
+        s.run(&format!("CREATE OR REPLACE MODEL m AS {fit}"));
+        assert_eq!(s.rows("PREDICT USING MODEL m FOR t"), s.rows(&fit), "{area}");
+    }
+}
+
+#[test]
+fn a_training_row_without_its_coordinates_is_still_not_predicted_from_itself() {
+    let s = Scratch::with("t", &landscape(300, 1, 8, 3));
+    s.run("CREATE TABLE unplaced AS SELECT id, v, embedding FROM t");
+    let predicted = |to: &str| {
+        s.rows(&format!("SELECT predicted, fold FROM (PREDICT v FROM t USING knn FOR {to} OPTIONS (k = 1)) ORDER BY id"))
+    };
+    assert_eq!(predicted("unplaced"), predicted("t"));
 }
 
 #[test]

@@ -41,3 +41,16 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         }
     }
 }
+
+/// Why one attempt failed.
+pub(crate) enum Setback {
+    /// It may pass, and the server may have said when.
+    Passing(String, Option<Duration>),
+    Lasting(crate::Error),
+}
+
+impl From<crate::Error> for Setback {
+    fn from(error: crate::Error) -> Self {
+        Self::Lasting(error)
+    }
+}

@@ -295,3 +295,10 @@ pub(crate) fn numbers(array: &dyn Array) -> Vec<f64> {
     }
     values
 }
+
+/// An array as floats. An infinite value counts as missing.
+pub(crate) fn finite(array: &dyn Array) -> Vec<f64> {
+    let mut values = numbers(array);
+    values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f64::NAN });
+    values
+}

@@ -23,7 +23,7 @@ use crate::context::Context;
 use crate::import::{CREDIT, CREDIT_ENDING, SYNTHETIC};
 use crate::value::vector_values;
 use crate::words::{axis_name, numbered};
-use crate::{Error, ErrorKind, Result, Results};
+use crate::{Error, Result, Results};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
@@ -79,7 +79,7 @@ pub(crate) fn export(
     });
     let (schema, mut batches) = (&axes.schema, batches.peekable());
     let shapes = Shapes::of(schema, batches.peek().and_then(|first| first.as_ref().ok()));
-    let written = replace(disk, path, |out| match (format, &shapes) {
+    replace(disk, path, |out| match (format, &shapes) {
         (Format::Delimited(delimiter), _) => {
             write_delimited(schema, batches, delimiter, Cells::Exact, out)
         }
@@ -92,13 +92,10 @@ pub(crate) fn export(
         ),
         (Format::GeoJson, Some(shapes)) => geojson::write_geojson(schema, shapes, batches, out),
         (Format::GeoTiff, _) => geotiff::write_geotiff(schema, batches, tables, context, out),
-    });
-    written
-        .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })?;
+    })?;
     if let (Format::Delimited(_), Some(credit)) = (format, schema.metadata().get(CREDIT)) {
         let beside = path.with_added_extension(&CREDIT_ENDING[1..]);
-        replace(disk, &beside, |out| Ok(writeln!(out, "{credit}")?))
-            .map_err(|e| e.in_file(&beside))?;
+        replace(disk, &beside, |out| Ok(writeln!(out, "{credit}")?))?;
         context.note(format!("the credit that the rows owe is in {}", beside.display()));
     }
     Ok(rows)

@@ -6,10 +6,20 @@ use std::path::Path;
 
 use landql_storage::Disk;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
-/// Has `write` fill a file beside `path`, which takes that name only once it is durable.
+/// Has `write` fill a file beside `path`, which takes that name only once it is durable. The
+/// system's errors name that path.
 pub(crate) fn replace(
+    disk: &dyn Disk,
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    draft_and_rename(disk, path, write)
+        .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })
+}
+
+fn draft_and_rename(
     disk: &dyn Disk,
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,

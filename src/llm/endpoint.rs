@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use ureq::http::{HeaderValue, Uri};
 
 use super::{LanguageModel, Message};
+use crate::http::Setback;
 use crate::http::{self, LONGEST_WAIT};
 use crate::words::excerpt;
 use crate::{Error, ErrorKind, Result};
@@ -25,19 +26,6 @@ pub struct ChatEndpoint {
     key: Option<String>,
     /// `None` if it was set to something that is no time.
     timeout: Option<Duration>,
-}
-
-/// Why one attempt gave no reply.
-enum Setback {
-    /// It may pass, and the server may have said when.
-    Passing(String, Option<Duration>),
-    Lasting(Error),
-}
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        Self::Lasting(error)
-    }
 }
 
 fn setting(name: &str) -> Option<String> {

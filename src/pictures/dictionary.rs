@@ -7,6 +7,7 @@ use super::rows::Rows;
 use super::scale::{MISSING, class_colour, extent};
 use super::sheet::{Axis, Frame, GREY, INK, Lettering, Sheet, WIDTH};
 use crate::Result;
+use crate::stats::by_size;
 use crate::words::{excerpt, rounded};
 
 /// The most axes that are drawn, which are the strongest.
@@ -27,7 +28,7 @@ const SMALL: Lettering = Lettering { size: 18, ..Lettering::PLAIN };
 pub(super) fn draw(all: &Rows) -> Result<Picture> {
     let rho = all.numbers("rho");
     let mut order = Vec::from_iter(0..all.count);
-    order.sort_by(|&a, &b| rho[b].abs().max(-1.0).total_cmp(&rho[a].abs().max(-1.0)));
+    order.sort_by(|&a, &b| by_size(rho[a], rho[b]));
     let rows = &all.pick(&order[..order.len().min(MOST_AXES)])?;
     let mut how = "An axis is drawn with its first variable: the one that a method ties it to most strongly. In the networks a thicker line is a stronger tie, and an axis is bold where two methods agree. Stability is how alike an axis's correlations are from year to year.".to_owned();
     how += &if all.count > MOST_AXES {

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::context::Context;
 use crate::exec::{Batch, Field, Plan};
 use crate::geo::Point;
-use crate::value::numbers;
+use crate::value::finite;
 use crate::variables::Variable;
 use crate::words::{excerpt, grouped};
 use crate::{Error, Result, Value};
@@ -71,9 +71,7 @@ impl Rows {
 
     /// NaN for a value that is missing or infinite, and throughout for a column that is missing.
     pub fn numbers(&self, name: &str) -> Vec<f64> {
-        let values =
-            self.column(name).map_or(vec![f64::NAN; self.count], |column| numbers(&column.1));
-        values.into_iter().map(|value| if value.is_finite() { value } else { f64::NAN }).collect()
+        self.column(name).map_or(vec![f64::NAN; self.count], |column| finite(&column.1))
     }
 
     pub fn text(&self, name: &str, row: usize) -> Option<String> {

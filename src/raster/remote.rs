@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::Uri;
 
 use crate::context::Context;
+use crate::http::Setback;
 use crate::{Error, ErrorKind, Result, http};
 
 const ATTEMPTS: u32 = 6;
@@ -32,13 +33,6 @@ pub(crate) struct Address {
     query: String,
     /// The URL without a password or a query, either of which may be secret.
     pub name: String,
-}
-
-/// Why one attempt failed.
-enum Setback {
-    /// It may pass, and the server may have said when.
-    Passing(String, Option<Duration>),
-    Lasting(Error),
 }
 
 fn failure(message: impl Into<String>) -> Error {

@@ -17,10 +17,8 @@ impl Runner<'_> {
         text: &ast::Expr,
         options: &[Setting],
     ) -> Result<()> {
-        self.database.existing()?;
-        self.write(|transaction, planner| {
-            let missing = || planner.no_table(&table.text).at(table.span);
-            let info = transaction.info(&table.text).ok_or_else(missing)?;
+        self.write_to(table, |transaction, planner| {
+            let info = transaction.info(&table.text).expect("write_to has found it");
             let stored = info.column(&column.text).ok_or_else(|| {
                 let message = format!("{} has no column {}", info.name, column.text);
                 let known = info.columns.iter().map(|column| column.name.as_str());

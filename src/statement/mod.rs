@@ -151,10 +151,7 @@ impl Runner<'_> {
         options: &[Setting],
     ) -> Result<()> {
         let bytes = crate::pictures::render(planner, source, path, options)?;
-        crate::export::replace(self.database.store.disk(), path, |out| Ok(out.write_all(&bytes)?))
-            .map_err(|error| {
-                if error.kind() == crate::ErrorKind::Io { error.in_file(path) } else { error }
-            })?;
+        crate::export::replace(self.database.store.disk(), path, |out| Ok(out.write_all(&bytes)?))?;
         self.context.note(format!("wrote {}", path.display()));
         Ok(())
     }

@@ -128,3 +128,8 @@ pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     }
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(&a, b)| a.into() * b).sum::<f64>()
 }
+
+/// For sorting with the largest size first, and NaN last.
+pub(crate) fn by_size(a: f64, b: f64) -> std::cmp::Ordering {
+    b.abs().max(-1.0).total_cmp(&a.abs().max(-1.0))
+}

@@ -5,11 +5,10 @@ use landql_storage::Watch;
 use rayon::prelude::*;
 
 use super::Series;
-use super::sample::finite;
 use crate::Result;
 use crate::exec::{Expr, Op, Pieces};
 use crate::stats::Values;
-use crate::value::vector_values;
+use crate::value::{finite, vector_values};
 
 /// Vectors are turned this many at a time, so that they stay in the cache.
 const TURNED: usize = 64;

@@ -6,15 +6,15 @@ use landql_grammar::ast;
 use landql_storage::Watch;
 use rayon::prelude::*;
 
+use super::Series;
 use super::columns::read_columns;
 use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
-use super::{Series, by_size};
 use crate::context::Context;
 use crate::exec::{Computed, Pieces, Plan};
 use crate::models::Blocks;
 use crate::plan::{Options, Planner, Scope};
-use crate::stats::{Correlation, Correlator, Resampling};
+use crate::stats::{Correlation, Correlator, Resampling, by_size};
 use crate::value::Type;
 use crate::{Error, Result, Value};
 

@@ -62,8 +62,3 @@ fn followed_by(plan: &Plan, added: &[(&str, Type)]) -> Vec<Field> {
     fields.extend(added.iter().map(|&(name, kind)| Field::new(name, kind)));
     fields
 }
-
-/// For sorting with the largest size first, and NaN last.
-fn by_size(a: f64, b: f64) -> std::cmp::Ordering {
-    b.abs().max(-1.0).total_cmp(&a.abs().max(-1.0))
-}

@@ -10,7 +10,7 @@ use crate::exec::{Batch, Expr, Pieces};
 use crate::geo::Point;
 use crate::models::{Data, Rows, reduce};
 use crate::stats::mix;
-use crate::value::numbers;
+use crate::value::{finite, numbers};
 use crate::{Result, Value};
 
 /// Which columns of a plan to read.
@@ -44,13 +44,6 @@ pub(super) struct Sample {
 /// A hash that stored models depend on.
 pub(super) fn hash(words: impl Iterator<Item = u32>) -> u64 {
     words.fold(0, |hash, word| mix(hash ^ u64::from(word)))
-}
-
-/// An array as floats. An infinite value counts as missing.
-pub(super) fn finite(array: &dyn Array) -> Vec<f64> {
-    let mut values = numbers(array);
-    values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f64::NAN });
-    values
 }
 
 /// Each value's index among the labels, to which any new one is added.

@@ -7,14 +7,14 @@ use arrow::buffer::BooleanBuffer;
 use landql_storage::Watch;
 
 use super::Series;
-use super::sample::{Wanted, finite};
+use super::sample::Wanted;
 use crate::Result;
 use crate::context::Context;
 use crate::exec::{Expr, Op, Pieces, Plan};
 use crate::models::reduce;
 use crate::plan::Options;
 use crate::stats::present;
-use crate::value::Type;
+use crate::value::{Type, finite};
 use crate::words::{counted, grouped};
 
 /// The most values that are held in memory unless more are asked for.

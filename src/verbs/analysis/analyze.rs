@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landql_grammar::ast::{Name, Setting};
 use landql_storage::Watch;
 
-use super::Analysis;
+use super::{Analysis, METHODS};
 use crate::context::Context;
 use crate::exec::Scan;
 use crate::models::{Method, Permutation, Transformer};
@@ -17,8 +17,6 @@ use crate::verbs::study::{Study, excuse};
 use crate::verbs::{Series, method};
 use crate::words::counted;
 use crate::{Error, Result};
-
-const METHODS: [&str; 3] = ["spearman", "forest", "transformer"];
 
 /// The most rows of each year that are correlated.
 const YEAR_ROWS: usize = 300_000;

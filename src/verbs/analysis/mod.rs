@@ -24,6 +24,20 @@ use crate::context::Context;
 use crate::models::Importance;
 use crate::plan::{Planner, Scope};
 use crate::stats::{Correlation, Correlator, Distribution};
+use crate::value::Type::{self, Float, Integer, Text};
+
+const METHODS: [&str; 3] = ["spearman", "forest", "transformer"];
+
+/// What `INTERPRET` and `SHOW IMPORTANCE` both say of an axis and a variable.
+pub(super) const PAIR_COLUMNS: [(&str, Type); 7] = [
+    ("dimension", Text),
+    ("variable", Text),
+    ("rho", Float),
+    ("rho_partial", Float),
+    ("forest", Float),
+    ("transformer", Float),
+    ("n", Integer),
+];
 
 /// The most rows that give the axes' means and deviations.
 const SPREAD_ROWS: usize = 200_000;

@@ -3,16 +3,14 @@
 use landql_grammar::ast::{Finding, Name};
 use landql_grammar::quote_name;
 
-use super::Analysis;
+use super::{Analysis, METHODS, PAIR_COLUMNS};
 use crate::exec::{Computed, Plan, Scan};
 use crate::plan::{Planner, Scope};
-use crate::stats::{mean_and_deviation, pearson};
+use crate::stats::{by_size, mean_and_deviation, pearson};
 use crate::value::Type::{self, Boolean, Float, Integer, Text};
-use crate::verbs::{Series, by_size};
+use crate::verbs::Series;
 use crate::words::axis_name;
 use crate::{Error, Result, Value};
-
-const METHODS: [&str; 3] = ["spearman", "forest", "transformer"];
 
 type Listing = (Vec<(&'static str, Type)>, Vec<Vec<Value>>);
 
@@ -167,20 +165,13 @@ impl Analysis {
             }
             row
         };
-        let columns = vec![
-            ("dimension", Text),
-            ("variable", Text),
-            ("rho", Float),
-            ("rho_partial", Float),
-            ("forest", Float),
-            ("transformer", Float),
-            ("n", Integer),
+        let models = [
             ("forest_r2", Float),
             ("forest_n", Integer),
             ("transformer_r2", Float),
             ("transformer_n", Integer),
         ];
-        (columns, strongest_first(self.pairs().map(row).collect()))
+        ([&PAIR_COLUMNS[..], &models].concat(), strongest_first(self.pairs().map(row).collect()))
     }
 
     /// Every axis with every variable.

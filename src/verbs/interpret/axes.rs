@@ -4,30 +4,22 @@ use super::place::{Place, standing};
 use super::{Evidence, published};
 use crate::Value;
 use crate::exec::Plan;
-use crate::value::Type::{Float, Integer, Text};
+use crate::stats::by_size;
+use crate::value::Type::{Float, Text};
 use crate::variables::Variable;
-use crate::verbs::analysis::Link;
-use crate::verbs::{Series, by_size};
+use crate::verbs::Series;
+use crate::verbs::analysis::{Link, PAIR_COLUMNS};
 use crate::words::axis_name;
 
 /// `INTERPRET A57` and `INTERPRET precip`.
 pub(super) fn links(mut evidence: Evidence, subject: Series) -> Plan {
-    let columns = [
-        ("dimension", Text),
-        ("variable", Text),
-        ("rho", Float),
-        ("rho_partial", Float),
-        ("forest", Float),
-        ("transformer", Float),
-        ("n", Integer),
-    ];
     let own =
         if subject.is_of_embedding() { &mut evidence.axes } else { &mut evidence.study.targets };
     // A component, or a column that is no variable, is not in what was stored.
     if evidence.stored.is_none() || own.iter().all(|known| known.name != subject.name) {
         (*own, evidence.stored) = (vec![subject.clone()], None);
     }
-    evidence.plan(format!("Interpret {}", subject.name), &columns, move |evidence, context| {
+    evidence.plan(format!("Interpret {}", subject.name), &PAIR_COLUMNS, move |evidence, context| {
         let (study, analysis) = (&evidence.study, evidence.analysis(false, context)?);
         let mut pairs: Vec<(&str, &str, [f64; 4], Option<i64>)> = Vec::new();
         if study.targets.is_empty() {

@@ -10,15 +10,15 @@ use crate::context::Context;
 use crate::exec::{Batch, Plan};
 use crate::models::Estimate;
 use crate::plan::Planner;
-use crate::stats::mean_and_deviation;
+use crate::stats::{by_size, mean_and_deviation};
 use crate::value::Type::{self, Float, Integer, Text};
 use crate::variables::Variable;
+use crate::verbs::Series;
 use crate::verbs::analysis::{Analysis, Link};
 use crate::verbs::predictor::Prediction;
 use crate::verbs::sample::Sample;
 use crate::verbs::study::Study;
 use crate::verbs::subjects::Subjects;
-use crate::verbs::{Series, by_size};
 use crate::words::axis_name;
 use crate::{Result, Value};
 

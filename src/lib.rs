@@ -20,6 +20,9 @@
 //! ```
 
 mod ask;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod context;
 mod database;
 pub mod demo;

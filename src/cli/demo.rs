@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use landql::{Database, Value};
+use crate::{Database, Value};
 
-use crate::shell::{Failure, Format, Shell, say, wants_colour};
-use crate::{editor, repl};
+use crate::cli::shell::{Failure, Format, Shell, say, wants_colour};
+use crate::cli::{editor, repl};
 
 /// Degrees between sites, which gives about 13,000 of them.
 const STEP: f64 = 0.25;
@@ -66,8 +66,7 @@ pub fn run(
             ));
         }
         None => {
-            let made =
-                shell.metered(|| shell.database.insert("demo", landql::demo::table(STEP)))?;
+            let made = shell.metered(|| shell.database.insert("demo", crate::demo::table(STEP)))?;
             shell.run("CREATE INDEX ON demo USING ivf")?;
             say(
                 "",

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use landql::{Database, quote_name};
+use crate::{Database, quote_name};
 use landql_grammar::{KEYWORDS, TokenKind, tokens};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -10,8 +10,8 @@ use rustyline::hint::Hinter;
 use rustyline::validate::Validator;
 use rustyline::{Context, Helper};
 
-use crate::help;
-use crate::shell::{COMMANDS, wants_colour};
+use crate::cli::help;
+use crate::cli::shell::{COMMANDS, wants_colour};
 
 const METHODS: &str = "ivf hnsw faiss spearman pearson ridge";
 const OPTIONS: &str = "embedding lon lat year on_error delimiter decimal skip index folds \
@@ -112,7 +112,7 @@ impl Assistant {
             words.extend(quoted(&self.names(&format!("DESCRIBE {}", quote_name(table)))));
         }
         words.extend(quoted(&tables));
-        words.extend(RESULTS.split(' ').chain(landql::function_names()).map(String::from));
+        words.extend(RESULTS.split(' ').chain(crate::function_names()).map(String::from));
         if typed.starts_with(['a', 'A']) && typed.contains(|letter: char| letter.is_ascii_digit()) {
             words.extend((0..64).map(|axis| format!("A{axis:02}")));
         }
@@ -160,7 +160,10 @@ impl Completer for Assistant {
             start,
             words
                 .into_iter()
-                .map(|word| Pair { display: crate::table::printable(&word), replacement: word })
+                .map(|word| Pair {
+                    display: crate::cli::table::printable(&word),
+                    replacement: word,
+                })
                 .collect(),
         ))
     }

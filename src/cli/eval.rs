@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use landql::eval::{Experiment, Outcome};
-use landql::llm::{BUILTIN, ChatEndpoint, LanguageModel};
+use crate::eval::{Experiment, Outcome};
+use crate::llm::{BUILTIN, ChatEndpoint, LanguageModel};
 
-use crate::shell::{Failure, Format, Shell, say};
+use crate::cli::shell::{Failure, Format, Shell, say};
 
 #[derive(clap::Args)]
 pub struct Request {
@@ -43,7 +43,7 @@ impl Request {
         };
         let outcome = shell.metered(|| experiment.run(&shell.database, &self.log));
         if outcome.as_ref().is_err_and(|error| {
-            matches!(error.kind(), landql::ErrorKind::Endpoint | landql::ErrorKind::Cancelled)
+            matches!(error.kind(), crate::ErrorKind::Endpoint | crate::ErrorKind::Cancelled)
         }) {
             say("36", "note: ", "the trials so far are kept; run the same command to go on");
         }

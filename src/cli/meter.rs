@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
-use landql::Progress;
 
 /// The exit status of a program ended by Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
@@ -85,7 +85,7 @@ impl Display {
                 .progress_chars("━╸ ");
             let bar = ProgressBar::new(self.total)
                 .with_style(style)
-                .with_message(crate::table::printable(&self.task));
+                .with_message(crate::cli::table::printable(&self.task));
             let bar =
                 bar.with_elapsed(self.started.map(|started| started.elapsed()).unwrap_or_default());
             bar.enable_steady_tick(Duration::from_millis(100));
@@ -109,7 +109,7 @@ impl Progress for Meter {
 
     fn announce(&self, note: &str) -> bool {
         self.display().bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        let line = format!("note: {}\n", crate::table::printable(note));
+        let line = format!("note: {}\n", crate::cli::table::printable(note));
         std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).is_ok()
     }
 

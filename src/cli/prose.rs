@@ -2,12 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use landql::Results;
-use landql::arrow::datatypes::{DataType, Schema};
+use crate::Results;
+use arrow::datatypes::{DataType, Schema};
 use unicode_width::UnicodeWidthStr;
 
-use crate::shell::{Failure, wants_colour};
-use crate::table::printable;
+use crate::cli::shell::{Failure, wants_colour};
+use crate::cli::table::printable;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST: usize = 100;
@@ -41,7 +41,7 @@ pub fn write(results: &mut Results, out: &mut impl Write) -> Result<(), Failure>
                 wrapped(line, width, if line.starts_with("- ") { "  " } else { "" })
             )?;
         }
-        if let Some(source) = cell("source").filter(|source| *source != landql::llm::BUILTIN) {
+        if let Some(source) = cell("source").filter(|source| *source != crate::llm::BUILTIN) {
             writeln!(out, "\n{dim}Worded by {}.{plain}", printable(source))?;
         }
         if let Some(queries) = cell("queries") {

@@ -7,8 +7,8 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, Editor};
 
-use crate::editor::Assistant;
-use crate::shell::{Failure, Shell, say};
+use crate::cli::editor::Assistant;
+use crate::cli::shell::{Failure, Shell, say};
 
 fn history_file() -> Option<PathBuf> {
     std::env::var_os("LANDQL_HISTORY")
@@ -48,7 +48,7 @@ pub fn run(shell: &mut Shell) -> Result<(), Failure> {
         let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
         history.iter().for_each(|path| drop(editor.append_history(path)));
-        match shell.run(crate::editor::as_command(&text).unwrap_or(&text)) {
+        match shell.run(crate::cli::editor::as_command(&text).unwrap_or(&text)) {
             Err(Failure::Done | Failure::Unread) => return Ok(()),
             outcome => outcome.unwrap_or_else(|failure| failure.report()),
         }
@@ -73,7 +73,7 @@ fn read_statement(
             Err(error) => return Err(error),
         }
         let is_command =
-            text.trim_start().starts_with('.') || crate::editor::as_command(&text).is_some();
+            text.trim_start().starts_with('.') || crate::cli::editor::as_command(&text).is_some();
         if is_command || (!text.is_empty() && landql_grammar::is_complete(&format!(";{text}"))) {
             return Ok(Some(text));
         }

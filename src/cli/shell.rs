@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::{Database, ErrorKind, Results, quote_name};
 use clap::ValueEnum;
-use landql::{Database, ErrorKind, Results, quote_name};
 
-use crate::meter::Meter;
-use crate::table::{self, Screen};
-use crate::{help, prose};
+use crate::cli::meter::Meter;
+use crate::cli::table::{self, Screen};
+use crate::cli::{help, prose};
 
 pub const COMMANDS: [&str; 9] =
     [".exit", ".help", ".maxrows", ".mode", ".quit", ".read", ".schema", ".tables", ".timer"];
@@ -47,8 +47,8 @@ impl Failure {
     }
 }
 
-impl From<landql::Error> for Failure {
-    fn from(error: landql::Error) -> Self {
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
         match error.kind() {
             ErrorKind::Cancelled => Self::Cancelled,
             _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
@@ -59,7 +59,7 @@ impl From<landql::Error> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        landql::Error::from(error).into()
+        crate::Error::from(error).into()
     }
 }
 

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Write};
 
+use crate::{Results, Value};
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field};
 use comfy_table::{
     CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, Table,
     TableStyle, Width, presets,
 };
-use landql::arrow::array::RecordBatch;
-use landql::arrow::datatypes::{DataType, Field};
-use landql::{Results, Value};
 
-use crate::shell::Failure;
+use crate::cli::shell::Failure;
 
 const BARS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
 const STYLE: TableStyle = presets::UTF8_FULL_CONDENSED

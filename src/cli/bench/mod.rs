@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use landql::arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
-use landql::{Database, Hit, IndexKind, Search, Value, quote_name};
+use crate::{Database, Hit, IndexKind, Search, Value, quote_name};
+use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 
-use crate::shell::{Failure, Format, Shell, say};
+use crate::cli::shell::{Failure, Format, Shell, say};
 
 const RECALLS: [f64; 6] = [0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 
@@ -70,7 +70,7 @@ impl Request {
             ("p99_us", number(|one| Some((one.p99_us * 10.0).round() / 10.0))),
             ("per_second", number(|one| Some((one.per_second * 10.0).round() / 10.0))),
         ];
-        shell.print(RecordBatch::try_from_iter(columns).map_err(landql::Error::from)?.into())?;
+        shell.print(RecordBatch::try_from_iter(columns).map_err(crate::Error::from)?.into())?;
         if shell.format == Format::Table {
             writeln!(io::stdout(), "{}", plot::as_text(&measures))?;
         }
@@ -194,7 +194,7 @@ impl Request {
                 Ok((hits, micros))
             };
             let (found, mut micros): (Vec<Vec<Hit>>, Vec<f64>) =
-                one_thread.install(|| queries.iter().map(timed).collect::<landql::Result<_>>())?;
+                one_thread.install(|| queries.iter().map(timed).collect::<crate::Result<_>>())?;
             if index.is_none() {
                 truth.clone_from(&found);
             }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use landql::{Error, ErrorKind, Progress, Results, Value};
+use crate::{Error, ErrorKind, Progress, Results, Value};
 use serde_json::json;
 
 pub const USUAL_ROWS: usize = 100;
@@ -56,7 +56,7 @@ fn cell(value: Value) -> serde_json::Value {
 }
 
 /// The first rows, as many as `most` and the limit on bytes allow. No more are computed.
-pub fn rows(mut results: Results, most: usize) -> landql::Result<serde_json::Value> {
+pub fn rows(mut results: Results, most: usize) -> crate::Result<serde_json::Value> {
     let schema = results.schema();
     let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
     let (mut rows, mut bytes, mut truncated) = (Vec::new(), json!(names).to_string().len(), false);

@@ -5,7 +5,7 @@ mod bounded;
 use std::path::Path;
 use std::sync::Arc;
 
-use landql::{Database, Value, quote_name};
+use crate::{Database, Value, quote_name};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
     CallToolResult, ContentBlock, Implementation, ListResourcesResult, PaginatedRequestParams,
@@ -20,8 +20,8 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use self::bounded::{Deadline, MOST_ROWS, USUAL_ROWS};
-use crate::help;
-use crate::shell::Failure;
+use crate::cli::help;
+use crate::cli::shell::Failure;
 
 const LANGUAGE: &str = "landql://language";
 

@@ -14,20 +14,22 @@ mod repl;
 mod shell;
 mod table;
 
-use std::io::{self, IsTerminal};
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
-use landql::Database;
+use crate::Database;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::shell::{Failure, Format, Shell};
+use crate::cli::shell::{Failure, Format, Shell};
 
 /// An embedded retrieval database for satellite embeddings.
 ///
 /// With no statements given, it starts the REPL on a terminal, or else runs standard input.
 #[derive(Parser)]
 #[command(
+    name = "landql",
+    bin_name = "landql",
     version,
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
@@ -110,6 +112,11 @@ enum Task {
         #[command(flatten)]
         threads: Threads,
     },
+    /// Print the script that completes this command's arguments in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Threads {
@@ -128,7 +135,7 @@ impl Common {
     fn shell(&self, database: Database) -> Result<Shell, Failure> {
         self.threads.start()?;
         #[cfg(feature = "llm")]
-        let database = match landql::llm::ChatEndpoint::from_env() {
+        let database = match crate::llm::ChatEndpoint::from_env() {
             Some(model) => database.with_language_model(std::sync::Arc::new(model)),
             None => database,
         };
@@ -152,6 +159,11 @@ fn run(cli: Cli) -> Result<(), Failure> {
         Some(Task::Mcp { database, time_limit, threads }) => {
             return threads.start().and_then(|()| mcp::serve(database, *time_limit));
         }
+        Some(Task::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "landql", &mut script);
+            return Ok(io::stdout().write_all(&script)?);
+        }
         None => {}
     }
     let path = cli.database.expect("it is required without a subcommand");
@@ -170,16 +182,17 @@ fn run(cli: Cli) -> Result<(), Failure> {
     }
 }
 
-fn main() -> ExitCode {
-    match run(Cli::parse()) {
-        Ok(()) | Err(Failure::Done | Failure::Unread) => ExitCode::SUCCESS,
+/// Runs the command on its arguments, the first of which is its name, and gives its exit status.
+/// It takes over the process's Ctrl-C and thread pool, so call it once.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let outcome = run(Cli::parse_from(arguments));
+    // Rust flushes at the end of its own `main`, but Python's is the one that runs in a wheel.
+    let _ = io::stdout().flush();
+    match outcome {
+        Ok(()) | Err(Failure::Done | Failure::Unread) => 0,
         Err(failure) => {
             failure.report();
-            ExitCode::from(if matches!(failure, Failure::Cancelled) {
-                meter::INTERRUPTED
-            } else {
-                1
-            })
+            if matches!(failure, Failure::Cancelled) { meter::INTERRUPTED } else { 1 }
         }
     }
 }

@@ -2,17 +2,25 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use ureq::config::ConfigBuilder;
 use ureq::http::{HeaderMap, Uri};
 use ureq::tls::TlsConfig;
 use ureq::typestate::AgentScope;
 
-/// A server that asks for a longer wait than this is not tried again.
-pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+use crate::{Error, ErrorKind, Result};
 
-/// The settings for an address: TLS, and any proxy unless it is this machine's. No status is an error.
+/// A server that asks for a longer wait than this is not tried again.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// An http or https URL.
+pub(crate) fn address(written: &str) -> Option<Uri> {
+    written.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+}
+
+/// The settings for an address: TLS, and any proxy unless it is this machine's. No status is an
+/// error.
 pub(crate) fn settings(address: &Uri) -> ConfigBuilder<AgentScope> {
     let host = address.host().unwrap_or_default();
     let local = host == "localhost"
@@ -46,11 +54,56 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 pub(crate) enum Setback {
     /// It may pass, and the server may have said when.
     Passing(String, Option<Duration>),
-    Lasting(crate::Error),
+    Lasting(Error),
 }
 
-impl From<crate::Error> for Setback {
-    fn from(error: crate::Error) -> Self {
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
         Self::Lasting(error)
+    }
+}
+
+pub(crate) type Attempt<T> = std::result::Result<T, Setback>;
+
+/// How a client tries again after a failure that may pass.
+pub(crate) struct Retries {
+    pub attempts: u32,
+    /// It doubles with each attempt. A wait that the server asks for takes its place.
+    pub first_wait: Duration,
+    /// Of the error when the server asks for too long a wait.
+    pub kind: ErrorKind,
+}
+
+impl Retries {
+    /// `check` can end a wait early, and `exhausted` words the failure of the last attempt.
+    pub fn run<T>(
+        &self,
+        attempt: impl Fn() -> Attempt<T>,
+        check: impl Fn() -> Result<()>,
+        exhausted: impl FnOnce(String) -> Error,
+    ) -> Result<T> {
+        let mut made = 0;
+        loop {
+            made += 1;
+            let wait = match attempt() {
+                Ok(done) => return Ok(done),
+                Err(Setback::Lasting(error)) => return Err(error),
+                Err(Setback::Passing(why, Some(wait))) if wait > LONGEST_WAIT => {
+                    let message = format!("{why}, and asks for a wait of {} s", wait.as_secs());
+                    return Err(Error::new(self.kind, message));
+                }
+                Err(Setback::Passing(why, _)) if made == self.attempts => {
+                    return Err(exhausted(why));
+                }
+                Err(Setback::Passing(_, wait)) => {
+                    wait.unwrap_or(self.first_wait * (1 << (made - 1)))
+                }
+            };
+            let until = Instant::now() + wait;
+            while let Some(left) = until.checked_duration_since(Instant::now()) {
+                check()?;
+                std::thread::sleep(left.min(Duration::from_millis(50)));
+            }
+        }
     }
 }

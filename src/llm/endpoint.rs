@@ -6,13 +6,12 @@ use serde_json::{Value, json};
 use ureq::http::{HeaderValue, Uri};
 
 use super::{LanguageModel, Message};
-use crate::http::Setback;
-use crate::http::{self, LONGEST_WAIT};
+use crate::http::{self, Attempt, Retries, Setback};
 use crate::words::excerpt;
 use crate::{Error, ErrorKind, Result};
 
-const ATTEMPTS: u32 = 3;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
+const RETRIES: Retries =
+    Retries { attempts: 3, first_wait: Duration::from_millis(500), kind: ErrorKind::Endpoint };
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_BODY: u64 = 4 << 20;
@@ -39,7 +38,8 @@ impl ChatEndpoint {
     }
 
     /// The model that `LANDQL_LLM_URL`, `LANDQL_LLM_MODEL`, `LANDQL_LLM_KEY` and
-    /// `LANDQL_LLM_TIMEOUT` describe. There is no default address, so without the first there is none.
+    /// `LANDQL_LLM_TIMEOUT` describe. There is no default address, so without the first there is
+    /// none.
     pub fn from_env() -> Option<Self> {
         let model = setting("LANDQL_LLM_MODEL").unwrap_or_default();
         let endpoint = Self::new(&setting("LANDQL_LLM_URL")?, &model).with_timeout_from_env();
@@ -72,9 +72,9 @@ impl ChatEndpoint {
         let (base, query) = self.url.split_at(self.url.find('?').unwrap_or(self.url.len()));
         let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
         let version = if base.matches('/').count() == 2 { "/v1" } else { "" };
-        let uri = format!("{base}{version}/chat/completions{query}").parse::<Uri>().ok();
+        let uri = format!("{base}{version}/chat/completions{query}");
         // The address itself may hold a secret, so it is not repeated.
-        uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).ok_or_else(|| {
+        http::address(&uri).ok_or_else(|| {
             failure("the language model's address is not an http or https URL")
                 .help("set LANDQL_LLM_URL to one such as http://localhost:8080/v1")
         })
@@ -84,7 +84,7 @@ impl ChatEndpoint {
         self.key.as_ref().map_or_else(|| text.into(), |key| text.replace(key, "[key]"))
     }
 
-    fn attempt(&self, address: &Uri, body: &str) -> std::result::Result<Vec<u8>, Setback> {
+    fn attempt(&self, address: &Uri, body: &str) -> Attempt<Vec<u8>> {
         let timeout = self.timeout.ok_or_else(|| {
             failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day")
         })?;
@@ -160,8 +160,10 @@ impl ChatEndpoint {
             }
             (_, Value::String(text)) => Ok(self.hiding_key(text)),
             (_, Value::Null) if choice["message"].is_object() => Err(self.unusable("is empty")),
-            _ => Err(self
-                .unusable(&format!("is malformed: it has no message{}", self.explanation(body)))),
+            _ => {
+                let fault = format!("is malformed: it has no message{}", self.explanation(body));
+                Err(self.unusable(&fault))
+            }
         }
     }
 }
@@ -185,30 +187,13 @@ impl LanguageModel for ChatEndpoint {
             Message::User(text) => json!({"role": "user", "content": text}),
             Message::Assistant(text) => json!({"role": "assistant", "content": text}),
         }));
-        // Services disagree on the names and ranges of sampling settings, so those are the server's.
+        // Services disagree on the names and ranges of sampling settings, so those are the
+        // server's.
         let body = json!({"model": self.model, "messages": messages, "stream": false}).to_string();
-        let mut attempts = 1;
-        loop {
-            let wait = match self.attempt(&address, &body) {
-                Ok(body) => return self.text_of(&body),
-                Err(Setback::Lasting(error)) => return Err(error),
-                Err(Setback::Passing(why, Some(wait))) if wait > LONGEST_WAIT => {
-                    return Err(failure(format!(
-                        "{why}, and asks for a wait of {} s",
-                        wait.as_secs()
-                    )));
-                }
-                Err(Setback::Passing(why, _)) if attempts == ATTEMPTS => {
-                    return Err(failure(format!(
-                        "{} gave no reply in {ATTEMPTS} attempts: {why}",
-                        self.model
-                    )));
-                }
-                Err(Setback::Passing(_, wait)) => wait.unwrap_or(FIRST_WAIT * attempts),
-            };
-            std::thread::sleep(wait);
-            attempts += 1;
-        }
+        let exhausted = |why| {
+            failure(format!("{} gave no reply in {} attempts: {why}", self.model, RETRIES.attempts))
+        };
+        self.text_of(&RETRIES.run(|| self.attempt(&address, &body), || Ok(()), exhausted)?)
     }
 }
 

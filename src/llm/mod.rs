@@ -17,7 +17,8 @@
 //! }
 //!
 //! # let dir = tempfile::tempdir()?;
-//! let db = landql::Database::open(dir.path().join("db"))?.with_language_model(std::sync::Arc::new(Terse));
+//! let db = landql::Database::open(dir.path().join("db"))?;
+//! let db = db.with_language_model(std::sync::Arc::new(Terse));
 //! db.insert("demo", landql::demo::table(2.0))?;
 //! let rows = db.query("SELECT source FROM (ASK 'Is Tucson dry?' FROM demo)", &[])?.rows()?;
 //! assert_eq!(rows, [["terse".into()]]);
@@ -71,9 +72,11 @@ pub(crate) fn consult(
     messages: &[Message],
     context: &Context,
 ) -> Result<String> {
-    let (name, (sender, receiver)) = (model.name(), mpsc::channel());
+    let name = model.name();
+    let (sender, receiver) = mpsc::channel();
     context.begin(&format!("Waiting for {name}"), 0);
-    let (shared, messages) = (model.clone(), messages.to_vec());
+    let shared = model.clone();
+    let messages = messages.to_vec();
     std::thread::Builder::new().spawn(move || sender.send(shared.reply(&messages)))?;
     let reply = loop {
         match receiver.recv_timeout(Duration::from_millis(50)) {

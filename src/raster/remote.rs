@@ -2,19 +2,16 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ureq::http::Uri;
 
 use crate::context::Context;
-use crate::http::Setback;
-use crate::{Error, ErrorKind, Result, http};
+use crate::http::{self, Attempt, Retries, Setback};
+use crate::{Error, ErrorKind, Result};
 
-const ATTEMPTS: u32 = 6;
-
-/// It doubles with each attempt.
-const FIRST_WAIT: Duration = Duration::from_millis(200);
+const RETRIES: Retries =
+    Retries { attempts: 6, first_wait: Duration::from_millis(200), kind: ErrorKind::Io };
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
@@ -47,9 +44,7 @@ fn content_range(value: &str) -> Option<(u64, u64)> {
 
 impl Address {
     pub fn new(written: &str) -> Result<Self> {
-        let uri = written.parse::<Uri>().ok();
-        let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-        let uri = uri.ok_or_else(|| {
+        let uri = http::address(written).ok_or_else(|| {
             Error::invalid("the source must be an http or https URL, or a folder")
         })?;
         let settings = http::settings(&uri)
@@ -82,36 +77,14 @@ impl Address {
         if range.end - range.start > LONGEST_RANGE {
             return Err(super::damaged("a tile or strip is too long"));
         }
-        let mut attempts = 1;
-        loop {
-            let wait = match self.attempt(&range, context) {
-                Ok(read) => return Ok(read),
-                Err(Setback::Lasting(error)) => return Err(error),
-                Err(Setback::Passing(why, Some(wait))) if wait > http::LONGEST_WAIT => {
-                    return Err(failure(format!("{why}, and asks to wait {} s", wait.as_secs())));
-                }
-                Err(Setback::Passing(why, _)) if attempts == ATTEMPTS => {
-                    return Err(failure(format!("{why}, in each of {ATTEMPTS} attempts"))
-                        .help("nothing was imported; OPTIONS (source = ...) names a mirror"));
-                }
-                Err(Setback::Passing(_, wait)) => {
-                    wait.unwrap_or(FIRST_WAIT * (1 << (attempts - 1)))
-                }
-            };
-            let until = Instant::now() + wait;
-            while let Some(left) = until.checked_duration_since(Instant::now()) {
-                context.check()?;
-                std::thread::sleep(left.min(Duration::from_millis(50)));
-            }
-            attempts += 1;
-        }
+        let exhausted = |why| {
+            failure(format!("{why}, in each of {} attempts", RETRIES.attempts))
+                .help("nothing was imported; OPTIONS (source = ...) names a mirror")
+        };
+        RETRIES.run(|| self.attempt(&range, context), || context.check(), exhausted)
     }
 
-    fn attempt(
-        &self,
-        range: &Range<u64>,
-        context: &Context,
-    ) -> std::result::Result<(Vec<u8>, u64), Setback> {
+    fn attempt(&self, range: &Range<u64>, context: &Context) -> Attempt<(Vec<u8>, u64)> {
         let passing = |why: String| Setback::Passing(why, None);
         let request = self.agent.get(format!("{}{}", self.url, self.query));
         let request = request.header("Range", format!("bytes={}-{}", range.start, range.end - 1));
@@ -149,7 +122,7 @@ impl Address {
         let mut reader = response.into_body().into_reader().take(wanted + 1);
         let mut body = Vec::with_capacity(wanted as usize);
         loop {
-            context.check().map_err(Setback::Lasting)?;
+            context.check()?;
             match reader.by_ref().take(256 << 10).read_to_end(&mut body) {
                 Ok(0) if body.len() as u64 == wanted => return Ok((body, length)),
                 Ok(0) => return Err(passing("the reply had the wrong length".into())),

@@ -12,6 +12,15 @@ use super::shapes::Shapes;
 use super::text::{json_keys, write_object};
 use crate::Result;
 
+/// The standard has outer rings run anticlockwise.
+fn oriented(shape: geo::Geometry) -> geo::Geometry {
+    match shape {
+        geo::Geometry::Polygon(one) => one.orient(Direction::Default).into(),
+        geo::Geometry::MultiPolygon(many) => many.orient(Direction::Default).into(),
+        other => other,
+    }
+}
+
 pub(super) fn write_geojson(
     schema: &Schema,
     shapes: &Shapes,
@@ -25,18 +34,14 @@ pub(super) fn write_geojson(
     write!(out, "\"features\":[")?;
     let properties =
         Vec::from_iter((0..schema.fields().len()).filter(|&at| Some(at) != shapes.column));
-    let (keys, mut before) = (json_keys(&schema.project(&properties)?), "");
+    let keys = json_keys(&schema.project(&properties)?);
+    let mut before = "";
     for batch in batches {
         let batch = batch?;
-        let (mut own, values) = (shapes.own(&batch)?, batch.project(&properties)?);
+        let mut own = shapes.own(&batch)?;
+        let values = batch.project(&properties)?;
         for (row, point) in shapes.points(&batch)?.into_iter().enumerate() {
-            // The standard has outer rings run anticlockwise.
-            let shape =
-                own.as_mut().and_then(|own| own[row].take()).or(point).map(|shape| match shape {
-                    geo::Geometry::Polygon(one) => one.orient(Direction::Default).into(),
-                    geo::Geometry::MultiPolygon(many) => many.orient(Direction::Default).into(),
-                    other => other,
-                });
+            let shape = own.as_mut().and_then(|own| own[row].take()).or(point).map(oriented);
             let geometry = shape.as_ref().map(|shape| geojson::Geometry::new(shape.into()));
             write!(
                 out,

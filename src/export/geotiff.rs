@@ -55,7 +55,9 @@ fn bands(
     coordinates: Coordinates,
     context: &Context,
 ) -> Result<(Vec<Values>, Metadata)> {
-    let (schema, mut bands, mut left_out) = (all.schema(), Vec::new(), Vec::new());
+    let schema = all.schema();
+    let mut bands = Vec::new();
+    let mut left_out = Vec::new();
     let mut metadata = Metadata { bands: Vec::new(), items: super::remarks(&schema) };
     for (at, field) in
         schema.fields().iter().enumerate().filter(|one| !coordinates.0.contains(&one.0))

@@ -49,7 +49,8 @@ fn geo_schema(schema: &Schema, shapes: &Shapes) -> SchemaRef {
 fn with_geometry(batch: &RecordBatch, shapes: &Shapes, schema: &SchemaRef) -> Result<RecordBatch> {
     let all = shapes.own(batch).transpose().unwrap_or_else(|| shapes.points(batch));
     let all = all.map_err(|error| error.help("OPTIONS (geometry = false) writes plain Parquet"))?;
-    let (mut builder, options) = (BinaryBuilder::new(), WriteOptions::default());
+    let mut builder = BinaryBuilder::new();
+    let options = WriteOptions::default();
     for shape in all {
         let Some(shape) = shape else {
             builder.append_null();
@@ -58,7 +59,8 @@ fn with_geometry(batch: &RecordBatch, shapes: &Shapes, schema: &SchemaRef) -> Re
         write_geometry(&mut builder, &shape, &options).map_err(std::io::Error::other)?;
         builder.append_value([]);
     }
-    let (mut columns, wkb) = (batch.columns().to_vec(), Arc::new(builder.finish()));
+    let mut columns = batch.columns().to_vec();
+    let wkb = Arc::new(builder.finish());
     match shapes.column {
         Some(at) => columns[at] = wkb,
         None => columns.push(wkb),

@@ -16,7 +16,8 @@ use crate::{Error, Result};
 /// How far from a pixel's centre a site may be, as a share of the pixel.
 const TOLERANCE: f64 = 0.02;
 
-/// A grid of degrees is believed if at least one in so many of its columns, and of its rows, has a site.
+/// A grid of degrees is believed if at least one in so many of its columns, and of its rows, has a
+/// site.
 const SPARSEST: f64 = 64.0;
 
 /// A column and a row, and the index of the site that fills it.
@@ -123,7 +124,8 @@ fn grid_of_table(table: &Table) -> Result<Option<PixelGrid>> {
     Ok(regular_grid(degrees))
 }
 
-/// Sites on several grids of one size, as either side of a UTM zone's edge, go on the grid that has most.
+/// Sites on several grids of one size, as either side of a UTM zone's edge, go on the grid that has
+/// most.
 fn resample(
     lattices: &[Lattice],
     sites: &[Point],
@@ -164,7 +166,8 @@ fn resample(
     Some((main.grid.clone(), placed))
 }
 
-/// A north-up grid and the sites' pixels, given the tables that they come from. There must be a site.
+/// A north-up grid and the sites' pixels, given the tables that they come from. There must be a
+/// site.
 pub(super) fn place(
     sites: &[Point],
     tables: &[Arc<Table>],
@@ -193,7 +196,8 @@ pub(super) fn place(
     }
     own.ok_or_else(|| {
         Error::invalid("the rows do not lie on one grid, so they cannot be a GeoTIFF").help(
-            "export to .geojson or .parquet, or make cells with GROUP BY round(lon, 1), round(lat, 1)",
+            "export to .geojson or .parquet, or make cells with GROUP BY round(lon, 1), \
+             round(lat, 1)",
         )
     })
 }

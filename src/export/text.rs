@@ -157,7 +157,8 @@ pub(crate) fn write_json(
     batches: impl Iterator<Item = Result<RecordBatch>>,
     mut out: impl Write,
 ) -> Result<()> {
-    let (keys, mut before) = (json_keys(schema), "");
+    let keys = json_keys(schema);
+    let mut before = "";
     write!(out, "[")?;
     for batch in batches {
         let batch = batch?;

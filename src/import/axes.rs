@@ -142,17 +142,15 @@ impl Embedding {
             [column] if !head[column].data_type().is_numeric() => {
                 Ok(Self::List(column, list_length(&head[column])))
             }
-            _ => match Family::all(names, columns.iter().copied()) {
-                none if none.is_empty() => Ok(Self::Axes(vec![(None, columns)])),
-                mut families => {
-                    families.retain(|family| family.members.len() > 1 || columns.len() == 1);
-                    if families.is_empty() {
-                        Ok(Self::Axes(vec![(None, columns)]))
-                    } else {
-                        Self::of_families(families, names)
-                    }
+            _ => {
+                let mut families = Family::all(names, columns.iter().copied());
+                families.retain(|family| family.members.len() > 1 || columns.len() == 1);
+                if families.is_empty() {
+                    Ok(Self::Axes(vec![(None, columns)]))
+                } else {
+                    Self::of_families(families, names)
                 }
-            },
+            }
         }
     }
 
@@ -164,11 +162,10 @@ impl Embedding {
         let is_named = |column: &usize| {
             ["emb", "vec"].iter().any(|word| names[*column].to_lowercase().contains(word))
         };
-        if families.iter().any(|family| family.named)
-            || (!families.is_empty() && !listed.iter().any(is_named))
-        {
-            let named = families.iter().any(|family| family.named);
-            families.retain(|family| family.named == named);
+        let has_named_axes = families.iter().any(|family| family.named);
+        let has_named_list = listed.iter().any(is_named);
+        if has_named_axes || (!families.is_empty() && !has_named_list) {
+            families.retain(|family| family.named == has_named_axes);
             if let Some(short) = families
                 .iter()
                 .find(|family| family.pattern.starts_with("a*") && family.members.len() == 63)
@@ -184,9 +181,8 @@ impl Embedding {
             return Self::of_families(families, names);
         }
         // Any short list could be a bounding box.
-        let named = listed.iter().any(is_named);
         listed.retain(|column| {
-            if named { is_named(column) } else { list_length(&head[*column]) >= Some(8) }
+            if has_named_list { is_named(column) } else { list_length(&head[*column]) >= Some(8) }
         });
         match listed[..] {
             [] => Ok(Self::None),

@@ -14,7 +14,8 @@ pub(super) enum Cell {
     Boolean(bool),
     Integer(i64),
     Float(f64),
-    /// Digits that a number would not keep: with leading zeros, too many, or a telephone number's plus.
+    /// Digits that a number would not keep: with leading zeros, too many, or a telephone number's
+    /// plus.
     Code(f64),
     Text,
 }
@@ -36,7 +37,7 @@ impl Cell {
 }
 
 impl Notation {
-    pub fn marks(self) -> (char, char) {
+    fn marks(self) -> (char, char) {
         match self {
             Self::Point => ('.', ','),
             Self::Comma => (',', '.'),
@@ -45,8 +46,8 @@ impl Notation {
 
     pub fn read(self, text: &str) -> Cell {
         let text = text.trim();
-        if let Some(cell) =
-            (self == Self::Point || !text.contains('.')).then(|| plain(text)).flatten()
+        if (self == Self::Point || !text.contains('.'))
+            && let Some(cell) = plain(text)
         {
             return cell;
         }
@@ -86,23 +87,19 @@ fn plain(text: &str) -> Option<Cell> {
     if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Cell::Float(value));
     }
-    Some(
-        text.parse()
-            .ok()
-            .filter(|_| {
-                digits.len() == 1
-                    || !(digits.starts_with('0') || text.starts_with('+') && digits.len() > 9)
-            })
-            .map_or(Cell::Code(value), Cell::Integer),
-    )
+    let is_code = digits.len() > 1
+        && (digits.starts_with('0') || (text.starts_with('+') && digits.len() > 9));
+    Some(text.parse().ok().filter(|_| !is_code).map_or(Cell::Code(value), Cell::Integer))
 }
 
 /// Whether a cell such as `1,234` is a different number in each notation.
 pub(super) fn is_ambiguous(text: &str) -> bool {
-    matches!([Notation::Point, Notation::Comma].map(|notation| notation.read(text).number()), [Some(a), Some(b)] if a != b)
+    let numbers = [Notation::Point, Notation::Comma].map(|notation| notation.read(text).number());
+    matches!(numbers, [Some(a), Some(b)] if a != b)
 }
 
-/// The numbers of `[0.1, -0.2]`, with NaN for any that are missing. Spaces may stand for the commas.
+/// The numbers of `[0.1, -0.2]`, with NaN for any that are missing. Spaces may stand for the
+/// commas.
 pub(super) fn list(text: &str) -> Option<Vec<f32>> {
     let inner = text.trim().strip_prefix(['[', '(', '{'])?.strip_suffix([']', ')', '}'])?;
     let axis = |part: &str| match Notation::Point.read(part) {

@@ -59,7 +59,8 @@ impl Cells {
 
     /// The rows so far.
     pub fn take(&mut self) -> Raw {
-        let (rows, next) = (self.raw.rows(), Self::empty(self.columns.len(), self.raw.unit));
+        let rows = self.raw.rows();
+        let next = Self::empty(self.columns.len(), self.raw.unit);
         let finish = |column: &mut Option<StringBuilder>| -> ArrayRef {
             let Some(cells) = column else { return Arc::new(NullArray::new(rows)) };
             cells.append_nulls(rows - cells.len());

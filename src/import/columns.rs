@@ -220,40 +220,36 @@ impl Reader<'_> {
         faults: &mut Faults,
         accept: impl Fn(Cell) -> Option<Value>,
     ) -> Result<ArrayRef> {
-        let read = |(row, text): (usize, Option<&str>)| match text
-            .map_or(Cell::Missing, |text| self.notation.read(text))
-        {
-            Cell::Missing => Value::Null,
-            cell => accept(cell).unwrap_or_else(|| {
-                let wanted = match kind {
-                    Type::Integer => "a whole number",
-                    Type::Boolean => "true or false",
-                    _ => "a number",
-                };
-                let text = excerpt(text.unwrap_or_default(), 30);
-                faults.add(
-                    row,
-                    column,
-                    match cell {
-                        Cell::Code(_) => Error::data(format!(
-                            "'{text}' would lose digits in a column \
-                        of numbers"
-                        ))
-                        .help(
-                            "import all the table's files in one IMPORT ... REPLACE, which \
-                            makes the column text",
-                        ),
-                        _ => Error::data(format!("'{text}' is not {wanted}")),
-                    },
-                );
-                Value::Null
-            }),
+        let read = |(row, text): (usize, Option<&str>)| {
+            let Some(text) = text else { return Value::Null };
+            match self.notation.read(text) {
+                Cell::Missing => Value::Null,
+                cell => accept(cell).unwrap_or_else(|| {
+                    faults.add(row, column, misfit(text, cell, kind));
+                    Value::Null
+                }),
+            }
         };
-        let values = Vec::from_iter(
-            texts(&raw.columns[column])?.as_string::<i32>().iter().enumerate().map(read),
-        );
+        let texts = texts(&raw.columns[column])?;
+        let values = Vec::from_iter(texts.as_string::<i32>().iter().enumerate().map(read));
         Ok(kind.array(values.iter()))
     }
+}
+
+/// Why a cell cannot be in a column of some type.
+fn misfit(text: &str, cell: Cell, kind: Type) -> Error {
+    let text = excerpt(text, 30);
+    if let Cell::Code(_) = cell {
+        return Error::data(format!("'{text}' would lose digits in a column of numbers")).help(
+            "import all the table's files in one IMPORT ... REPLACE, which makes the column text",
+        );
+    }
+    let wanted = match kind {
+        Type::Integer => "a whole number",
+        Type::Boolean => "true or false",
+        _ => "a number",
+    };
+    Error::data(format!("'{text}' is not {wanted}"))
 }
 
 /// Any column as text. A time with a zone is given in UTC.
@@ -265,8 +261,8 @@ fn texts(values: &ArrayRef) -> Result<ArrayRef> {
         }
         _ => values.clone(),
     };
-    let (formatter, nulls) =
-        (ArrayFormatter::try_new(&values, &FormatOptions::default())?, values.logical_nulls());
+    let formatter = ArrayFormatter::try_new(&values, &FormatOptions::default())?;
+    let nulls = values.logical_nulls();
     let present = |row: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
     Ok(Arc::new(StringArray::from_iter(
         (0..values.len())

@@ -38,13 +38,22 @@ pub(super) struct Converter {
     pub skip_faults: bool,
 }
 
+/// A vector for each row. A file has a set for each year that its axes' names give, or else one.
+#[derive(Default)]
+struct VectorSet<'a> {
+    year: Option<i64>,
+    /// Those of the file that it is from.
+    columns: &'a [usize],
+    gathered: Gathered,
+}
+
 impl Converter {
     /// The rows that can be stored, the number of each in its file, and what became of the rest.
     pub fn convert(&self, raw: &Raw) -> Result<(Chunk, Vec<u64>, Tally)> {
-        let (reader, mut faults) =
-            (Reader { layout: &self.layout, notation: self.notation }, Faults::default());
-        let ([lon, lat], years) =
-            (reader.coordinates(raw, &mut faults)?, reader.years(raw, &mut faults)?);
+        let reader = Reader { layout: &self.layout, notation: self.notation };
+        let mut faults = Faults::default();
+        let [lon, lat] = reader.coordinates(raw, &mut faults)?;
+        let years = reader.years(raw, &mut faults)?;
         let mut values = Vec::new();
         for (index, &(_, origin)) in self.layout.columns.iter().enumerate() {
             let (kind, is_key) = (self.columns[index].1, self.key[index]);
@@ -73,8 +82,8 @@ impl Converter {
         let (picks, axis_years) = self.pick(raw, &faults, &mut chunk.vectors, &mut tally)?;
         let numbers = picks.iter().map(|&row| raw.numbers[row as usize]).collect();
         let every_row = picks.iter().copied().eq(0..raw.rows() as u32);
-        let (picks, axis_years): (UInt32Array, ArrayRef) =
-            (picks.into(), Arc::new(Int64Array::from(axis_years)));
+        let picks = UInt32Array::from(picks);
+        let axis_years: ArrayRef = Arc::new(Int64Array::from(axis_years));
         for ((values, &(id, _)), &(_, origin)) in
             values.into_iter().zip(&self.columns).zip(&self.layout.columns)
         {
@@ -89,6 +98,29 @@ impl Converter {
         Ok((chunk, numbers, tally))
     }
 
+    fn gather(&self, raw: &Raw) -> Result<Vec<VectorSet<'_>>> {
+        let mut sets = Vec::new();
+        match &self.layout.embedding {
+            Embedding::None => sets.push(VectorSet::default()),
+            Embedding::List(column, _) => {
+                let gathered = vectors::from_lists(&raw.columns[*column], self.dimension)?;
+                sets.push(VectorSet {
+                    year: None,
+                    columns: std::slice::from_ref(column),
+                    gathered,
+                });
+            }
+            Embedding::Axes(years) => {
+                for (year, columns) in years {
+                    let arrays = Vec::from_iter(columns.iter().map(|&column| &raw.columns[column]));
+                    let gathered = vectors::from_columns(&arrays, raw.rows(), self.notation)?;
+                    sets.push(VectorSet { year: *year, columns, gathered });
+                }
+            }
+        }
+        Ok(sets)
+    }
+
     /// Encodes the vectors of the rows that can be stored. Returns those rows, once for each year
     /// that they have a vector in, and those years.
     fn pick(
@@ -98,49 +130,23 @@ impl Converter {
         encoded: &mut Vectors,
         out: &mut Tally,
     ) -> Result<(Vec<u32>, Vec<i64>)> {
-        let (names, mut sets) = (&self.layout.names, Vec::new());
-        match &self.layout.embedding {
-            Embedding::None => {
-                sets.push((None, &[][..], Gathered { axes: Vec::new(), faults: Vec::new() }))
-            }
-            Embedding::List(column, _) => sets.push((
-                None,
-                std::slice::from_ref(column),
-                vectors::from_lists(&raw.columns[*column], self.dimension)?,
-            )),
-            Embedding::Axes(years) => {
-                for (year, columns) in years {
-                    let arrays = Vec::from_iter(columns.iter().map(|&column| &raw.columns[column]));
-                    sets.push((
-                        *year,
-                        columns,
-                        vectors::from_columns(&arrays, raw.rows(), self.notation)?,
-                    ));
-                }
-            }
-        }
+        let names = &self.layout.names;
+        let mut sets = self.gather(raw)?;
         let alphaearth = self.dimension == 64
-            && sets[0].1.first().is_some_and(|&first| names_alphaearth(&names[first]));
-        let (mut picks, mut years) = (Vec::with_capacity(raw.rows()), Vec::new());
+            && sets[0].columns.first().is_some_and(|&first| names_alphaearth(&names[first]));
+        let mut picks = Vec::with_capacity(raw.rows());
+        let mut years = Vec::new();
         for row in 0..raw.rows() {
-            for (year, columns, gathered) in &mut sets {
+            for VectorSet { year, columns, gathered } in &mut sets {
                 let at = format_args!("{} {}", raw.unit, raw.numbers[row]);
+                let unreadable = gathered.fault(row);
                 let vector = &mut gathered.axes[row * self.dimension..][..self.dimension];
-                let verdict = match gathered
-                    .faults
-                    .get(gathered.faults.partition_point(|fault| fault.0 < row))
-                    .filter(|fault| fault.0 == row)
-                {
-                    Some((_, axis, why)) => Verdict::Faulty(*axis, why.clone()),
+                let verdict = match unreadable {
+                    Some(verdict) => verdict,
                     None if self.dimension == 0 => Verdict::Sound { decoded: false },
                     None => vectors::judge(vector),
                 };
-                let misshapen = raw
-                    .faults
-                    .binary_search_by_key(&row, |fault| fault.0)
-                    .ok()
-                    .map(|fault| &raw.faults[fault].1);
-                let fault = match (misshapen, verdict, faults.0.get(&row)) {
+                let fault = match (raw.fault(row), verdict, faults.0.get(&row)) {
                     (Some(why), ..) => Error::data(format!("{at}: {why}")),
                     (_, Verdict::Absent, _) => {
                         out.without_vector += 1;

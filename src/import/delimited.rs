@@ -37,7 +37,8 @@ impl Delimited {
         input.with_text(|text, _| {
             text.take(HEAD_BYTES).read_to_end(&mut start).map_err(unreadable)
         })?;
-        let (text, whole) = (String::from_utf8_lossy(&start), (start.len() as u64) < HEAD_BYTES);
+        let text = String::from_utf8_lossy(&start);
+        let whole = (start.len() as u64) < HEAD_BYTES;
         // pandas writes a frame without columns as one empty name.
         if whole && matches!(text.trim(), "" | "\"\"") {
             return Ok(None);
@@ -182,7 +183,8 @@ impl Source for Delimited {
                 .try_for_each(|_| text.skip_until(terminator).map(drop))
                 .map_err(unreadable)?;
             let mut reader = self.dialect.reader(Recorder { inner: text, kept: vec![], start: 0 });
-            let (mut record, mut next_line) = (StringRecord::new(), skipped_lines as u64 + 1);
+            let mut record = StringRecord::new();
+            let mut next_line = skipped_lines as u64 + 1;
             let (mut past_header, mut total) = (false, None);
             loop {
                 let start = reader.position().byte();

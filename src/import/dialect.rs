@@ -91,7 +91,8 @@ impl Dialect {
             above = if wide { above } else { Some((*line, record.len())) };
             wide
         })?;
-        // A line of values is no header, so the sparse one above it must be. Axes may be named 0, 1, 2.
+        // A line of values is no header, so the sparse one above it must be. Axes may be named 0,
+        // 1, 2.
         let is_values = record.iter().any(|cell| cell.parse::<f64>().is_ok()) && record.len() < 16;
         Some(match (lines.next(), above) {
             (Some((next, names)), _) if record.len() < usual && is_names(&names) => (next, usual),
@@ -158,7 +159,8 @@ impl Head {
             Error::data(if whole { "it is empty" } else { "its first lines are over 8 MiB long" })
         })?;
         let mut rows = dialect.records(text, HEAD_RECORDS);
-        let (mut names, body) = (rows.remove(0), dialect.body(text));
+        let mut names = rows.remove(0);
+        let body = dialect.body(text);
         dialect.sparing = is_sparing(body, names.len(), dialect.ends());
         // R's write.table quotes every name, and leaves out the one for its rows' names.
         let mut quoted = written(body, dialect.ends()).take(names.len() + 1);
@@ -173,12 +175,8 @@ impl Head {
             Some(_) => Notation::Point,
             None => notation(&names, &rows[..rows.len().min(RECORDS)], dialect.delimiter)?,
         };
-        if 2 * names
-            .iter()
-            .filter(|name| matches!(dialect.notation.read(name), Cell::Float(_)))
-            .count()
-            > names.len()
-        {
+        let is_decimal = |name: &&String| matches!(dialect.notation.read(name), Cell::Float(_));
+        if 2 * names.iter().filter(is_decimal).count() > names.len() {
             return Err(Error::data(format!(
                 "line {} holds numbers, where the columns' names should be",
                 dialect.skipped_lines + 1
@@ -191,14 +189,9 @@ impl Head {
 
 fn notation(names: &[String], rows: &[Vec<String>], delimiter: u8) -> Result<Notation> {
     let (mut points, mut commas, mut ambiguous) = (0, 0, None);
-    for (cell, name) in rows
-        .iter()
-        .flat_map(|row| row.iter().zip(names))
-        .filter(|(cell, _)| cell.contains(['.', ',']))
-    {
-        match [Notation::Point, Notation::Comma]
-            .map(|notation| notation.read(cell).number().is_some())
-        {
+    let cells = rows.iter().flat_map(|row| row.iter().zip(names));
+    for (cell, name) in cells.filter(|(cell, _)| cell.contains(['.', ','])) {
+        match [Notation::Point, Notation::Comma].map(|way| way.read(cell).number().is_some()) {
             [true, false] => points += 1,
             [false, true] => commas += 1,
             _ => ambiguous = ambiguous.or(is_ambiguous(cell).then_some((cell, name))),

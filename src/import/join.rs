@@ -84,7 +84,8 @@ pub(super) fn join(loader: &mut Loader, matching: Matching, to: &mut Destination
         newly_placed |= bounds.min > bounds.max;
     }
 
-    let (mut used, mut filled) = (vec![false; keys.count()], 0);
+    let mut used = vec![false; keys.count()];
+    let mut filled = 0;
     to.context.begin(&format!("Joining to {}", to.table), table.all().blocks().len() as u64);
     for zone in table.zones() {
         let blocks = Vec::from_iter(table.blocks(zone));

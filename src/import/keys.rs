@@ -183,14 +183,17 @@ impl Keys {
 
     /// For each row, the position of the table's row with its key. There may be only one.
     pub fn positions(&self, table: &Table, context: &Context) -> Result<Vec<Option<usize>>> {
-        let (mut positions, blocks) = (vec![None; self.count()], table.all().blocks());
+        let mut positions = vec![None; self.count()];
+        let blocks = table.all().blocks();
         context.begin("Matching keys", blocks.len() as u64);
         for blocks in blocks.chunks(1024) {
-            let (rows, found) = (Rows::of(blocks), self.find_blocks(table, blocks, context)?);
+            let rows = Rows::of(blocks);
+            let found = self.find_blocks(table, blocks, context)?;
             for (position, row) in rows.positions().zip(found) {
                 if let Some(row) = row.filter(|&row| positions[row].replace(position).is_some()) {
                     let key = self.spelled(&self.read(table, &Rows::at([position]))?, 0);
-                    let (at, table) = (self.origin(row), &table.info().name);
+                    let at = self.origin(row);
+                    let table = &table.info().name;
                     let error = format!("{at}: {table} has duplicate rows with the key {key}");
                     return Err(Error::data(error).help(
                         "add a column to the key, such as year, or use JOIN ON to fill them all",

@@ -78,6 +78,17 @@ impl Evidence {
         }
     }
 
+    /// Sees a column's cells, in the rows that count.
+    fn see_column(&mut self, raw: &Raw, column: usize, counts: &[bool], notation: Notation) {
+        let mut literals = raw.literals.get(column).into_iter().flatten().peekable();
+        for (row, text) in raw.columns[column].as_string::<i32>().iter().enumerate() {
+            let marked = literals.next_if_eq(&&row).is_some();
+            if let Some(text) = text.filter(|_| counts[row]) {
+                self.see(text, marked, raw.numbers[row], notation);
+            }
+        }
+    }
+
     fn see(&mut self, text: &str, marked: bool, line: u64, notation: Notation) {
         let cell = notation.read(text);
         self.numbers += usize::from(cell.number().is_some() && !marked);
@@ -102,6 +113,40 @@ impl Evidence {
         let known = if marked { &mut self.marked } else { &mut self.kind };
         *known = allowing(*known, kind);
     }
+}
+
+/// Reads a file of text for evidence. Each of `columns` has its name, and any column of the file.
+fn read_cells(
+    source: &mut dyn Source,
+    layout: &Layout,
+    notation: Notation,
+    columns: &mut [(&String, Option<usize>, Evidence)],
+    context: &Context,
+) -> Result<()> {
+    let in_file =
+        columns.iter_mut().filter_map(|(_, column, evidence)| Some(((*column)?, evidence)));
+    let mut in_file = Vec::from_iter(in_file);
+    if in_file.is_empty() {
+        return Ok(());
+    }
+    // Rows without a vector are skipped, so a row of totals or units has no say in the types.
+    let first_axes = layout.embedding.firsts();
+    let mut wanted = vec![false; layout.names.len()];
+    for &column in in_file.iter().map(|(column, _)| column).chain(&first_axes) {
+        wanted[column] = true;
+    }
+    context.begin("Reading the columns' types", source.steps());
+    source.read(&|column| wanted[column], context, &mut |raw: Raw| {
+        let is_kept = |row: usize| {
+            first_axes.is_empty() || first_axes.iter().any(|&axis| raw.columns[axis].is_valid(row))
+        };
+        let mut counts = Vec::from_iter((0..raw.rows()).map(is_kept));
+        raw.faults.iter().for_each(|fault| counts[fault.0] = false);
+        in_file
+            .par_iter_mut()
+            .for_each(|(column, evidence)| evidence.see_column(&raw, *column, &counts, notation));
+        Ok(())
+    })
 }
 
 /// The columns seen so far, by their names in lower case.
@@ -131,53 +176,21 @@ impl Kinds {
             evidence.identifier = crate::variables::is_identifier(name);
             columns.push((name, column, evidence));
         }
-        if let Some(notation) =
-            source.notation().filter(|_| columns.iter().any(|column| column.1.is_some()))
-        {
-            // Rows without a vector are skipped, so a row of totals or units has no say in the types.
-            let first_axes = layout.embedding.firsts();
-            let mut wanted = vec![false; layout.names.len()];
-            columns
-                .iter()
-                .filter_map(|column| column.1)
-                .chain(first_axes.iter().copied())
-                .for_each(|column| wanted[column] = true);
-            context.begin("Reading the columns' types", source.steps());
-            source.read(&|column| wanted[column], context, &mut |raw: Raw| {
-                let has_vector =
-                    |row: usize| first_axes.iter().any(|&column| raw.columns[column].is_valid(row));
-                let mut counts = Vec::from_iter(
-                    (0..raw.rows()).map(|row| first_axes.is_empty() || has_vector(row)),
-                );
-                raw.faults.iter().for_each(|fault| counts[fault.0] = false);
-                columns
-                    .par_iter_mut()
-                    .filter_map(|(_, column, evidence)| Some(((*column)?, evidence)))
-                    .for_each(|(column, evidence)| {
-                        let mut literals =
-                            raw.literals.get(column).into_iter().flatten().peekable();
-                        for (row, text) in raw.columns[column].as_string::<i32>().iter().enumerate()
-                        {
-                            let marked = literals.next_if_eq(&&row).is_some();
-                            if let Some(text) = text.filter(|_| counts[row]) {
-                                evidence.see(text, marked, raw.numbers[row], notation);
-                            }
-                        }
-                    });
-                Ok(())
-            })?;
+        if let Some(notation) = source.notation() {
+            read_cells(source, layout, notation, &mut columns, context)?;
         }
         let decided = options.choice("decimal", &[".", ","])?.is_some();
         for (name, _, mut evidence) in columns {
-            if let Some((line, text)) = evidence.first_ambiguous.take().filter(|_| {
-                !decided && !evidence.has_decimal_comma && evidence.found() != ColumnType::Text
-            }) {
+            if let Some((line, text)) = evidence.first_ambiguous.take()
+                && !decided
+                && !evidence.has_decimal_comma
+                && evidence.found() != ColumnType::Text
+            {
                 return Err(undecided(&text).in_cell(format_args!("line {line}"), name));
             }
-            if let Some((line, text)) = evidence
-                .first_word
-                .take()
-                .filter(|_| evidence.numbers >= 2 * evidence.words && !evidence.identifier)
+            if let Some((line, text)) = evidence.first_word.take()
+                && evidence.numbers >= 2 * evidence.words
+                && !evidence.identifier
             {
                 context.note(format!(
                     "{name} is mostly numbers, but is read as text because line {line} has '{}'",

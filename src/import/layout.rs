@@ -8,6 +8,7 @@ use super::axes::{self, Embedding};
 use super::crs::Crs;
 use super::geometry::Geometry;
 use super::kinds::kind_of;
+use super::options::stated_crs;
 use super::source::Source;
 use crate::context::Context;
 use crate::plan::{MOST_COLUMNS, Options};
@@ -42,6 +43,9 @@ const YEARS: [&str; 3] = ["year", "embeddingyear", "yr"];
 const GEOMETRIES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
 
 const ELSEWHERE: &str = "OPTIONS (embedding = ...) names other columns, or NULL for none";
+
+/// Names that mean something to a table, so that no plain column may have them.
+pub(super) const RESERVED: [&str; 5] = ["lon", "lat", "year", "rowid", "embedding"];
 
 pub(super) const YEAR_RANGE: std::ops::RangeInclusive<i64> = 1..=9999;
 
@@ -116,7 +120,8 @@ impl Layout {
         options: &Options,
         context: &Context,
     ) -> Result<Self> {
-        let (names, head) = (source.names().to_vec(), source.head()?);
+        let names = source.names().to_vec();
+        let head = source.head()?;
         if let Some(name) = names.iter().find(|name| name.contains('\u{fffd}')) {
             return Err(Error::data(format!("the column name {name} is not UTF-8"))
                 .help("save the file as CSV (UTF-8)"));
@@ -130,10 +135,7 @@ impl Layout {
             let named = Names(&names).first_of(&GEOMETRIES);
             named.filter(|&column| holds_shapes(&head[column])).map(Geometry::in_degrees)
         });
-        let stated = options.get("crs", "text such as 'EPSG:32610'", |value| match value {
-            Value::Text(_) | Value::Integer(_) => Some(serde_json::Value::from(value.to_string())),
-            _ => None,
-        })?;
+        let stated = stated_crs(options)?.map(serde_json::Value::from);
         let letters = stated.is_some() || !matches!(embedding, Embedding::None);
         let place = Self::place(&Names(&names), geometry.as_ref(), letters, options, context)?;
         let of_shapes = geometry.as_ref().map(|geometry| &geometry.crs);
@@ -150,11 +152,16 @@ impl Layout {
         let mut this =
             Self { names, embedding, place, geometry, place_crs, geometry_crs, year, columns };
         this.name_columns(&head, source.notation().is_none(), by_rowid, context)?;
-        let taken = Vec::from_iter(
-            this.embedding.columns().into_iter().map(|column| this.names[column].trim()),
-        );
+        this.note_guesses(given.is_some(), options, context);
+        Ok(this)
+    }
+
+    /// Notes an embedding that is only a guess, and one that has no coordinates.
+    fn note_guesses(&self, is_given: bool, options: &Options, context: &Context) {
+        let axes = self.embedding.columns().into_iter();
+        let taken = Vec::from_iter(axes.map(|column| self.names[column].trim()));
         match taken[..] {
-            _ if given.is_some() => {}
+            _ if is_given => {}
             [list] if !list.to_lowercase().contains("emb") => {
                 context.note(format!("{list} is taken as the embedding; {ELSEWHERE}"))
             }
@@ -165,7 +172,7 @@ impl Layout {
             }
             _ => {}
         }
-        if this.place == Place::None
+        if self.place == Place::None
             && !taken.is_empty()
             && !options.is_null("lon")
             && !options.is_null("lat")
@@ -175,7 +182,6 @@ impl Layout {
                 OPTIONS (lon = 'column', lat = 'column')",
             );
         }
-        Ok(this)
     }
 
     fn place(
@@ -247,16 +253,12 @@ impl Layout {
         }
         let input = source.input().filter(|_| !matches!(embedding, Embedding::None));
         let mut paths = input.into_iter().flat_map(|input| [&input.name, &input.file]);
-        Ok(paths.find_map(|path| axes::year_of_file(&path.file_name()?.to_string_lossy())).map_or(
-            Year::None,
-            |year| {
-                context.note(format!(
-                    "the year {year} is taken from the file's name; OPTIONS (year = \
-                ...) sets another"
-                ));
-                Year::Fixed(year)
-            },
-        ))
+        let named = paths.find_map(|path| axes::year_of_file(&path.file_name()?.to_string_lossy()));
+        let Some(year) = named else { return Ok(Year::None) };
+        context.note(format!(
+            "the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"
+        ));
+        Ok(Year::Fixed(year))
     }
 
     fn name_columns(
@@ -272,10 +274,9 @@ impl Layout {
             return Err(too_many_columns());
         }
         let mut taken = UniqueNames::default();
-        ["lon", "lat", "year", "rowid", "embedding"]
-            .into_iter()
-            .filter(|&name| name != "rowid" || !by_rowid)
-            .for_each(|name| drop(taken.claim(name)));
+        for name in RESERVED.into_iter().filter(|&name| name != "rowid" || !by_rowid) {
+            taken.claim(name);
+        }
         for (column, written) in self.names.iter().enumerate().filter(|&(column, _)| !axis[column])
         {
             let named = match (self.place, self.year) {
@@ -295,13 +296,8 @@ impl Layout {
                             if written.is_empty() { (column + 1).to_string() } else { written }
                         ));
                     }
-                    (
-                        name,
-                        Origin::Column(
-                            column,
-                            if typed { kind_of(&head[column]) } else { Type::Null },
-                        ),
-                    )
+                    let kind = if typed { kind_of(&head[column]) } else { Type::Null };
+                    (name, Origin::Column(column, kind))
                 }
             };
             self.columns.push(named);
@@ -325,21 +321,13 @@ impl Layout {
     }
 
     pub fn check_dimension(&self, expected: usize, table: &str) -> Result<()> {
-        Err(match (self.dimension(), expected) {
-            (None, 0) => {
-                Error::data("none of its first rows has a vector, so their dimension is unknown")
-            }
-            (None, _) => return Ok(()),
-            (Some(found), _) if found == expected => return Ok(()),
-            (Some(0), _) => Error::data(format!(
-                "no embedding was found in it, and {table} has one"
-            ))
-            .help("name it with OPTIONS (embedding = 'prefix*'), or use JOIN ON to add columns"),
-            (Some(_), 0) => Error::data(format!("it has an embedding, and {table} has none")),
-            (Some(found), _) => Error::data(format!(
-                "its vectors have {found} axes, but those of {table} have {expected}"
+        match self.dimension() {
+            Some(found) => check_dimension(found, expected, table),
+            None if expected == 0 => Err(Error::data(
+                "none of its first rows has a vector, so their dimension is unknown",
             )),
-        })
+            None => Ok(()),
+        }
     }
 
     /// Leaves out an embedding like the table's own, which is no variable to join.
@@ -390,6 +378,19 @@ impl Layout {
     }
 }
 
+/// Fails unless a file's vectors have as many axes as its table's. 0 stands for no embedding.
+pub(super) fn check_dimension(found: usize, expected: usize, table: &str) -> Result<()> {
+    Err(match (found, expected) {
+        _ if found == expected => return Ok(()),
+        (0, _) => Error::data(format!("no embedding was found in it, and {table} has one"))
+            .help("name it with OPTIONS (embedding = 'prefix*'), or use JOIN ON to add columns"),
+        (_, 0) => Error::data(format!("it has an embedding, and {table} has none")),
+        _ => Error::data(format!(
+            "its vectors have {found} axes, but those of {table} have {expected}"
+        )),
+    })
+}
+
 pub(super) fn too_many_columns() -> Error {
     let most = grouped(MOST_COLUMNS);
     Error::data(format!("there are too many columns: a table has at most {most} beside its axes"))
@@ -401,11 +402,8 @@ fn holds_shapes(values: &ArrayRef) -> bool {
         crate::geo::parse_shape(text)
             .is_ok_and(|shape| !matches!(crate::geo::centre_of(&shape), Ok(None)))
     };
-    let texts = values
-        .data_type()
-        .is_string()
-        .then(|| arrow::compute::cast(values, &DataType::Utf8).ok())
-        .flatten();
-    values.data_type().is_binary()
-        || texts.is_some_and(|texts| texts.as_string::<i32>().iter().flatten().any(placed))
+    let any_placed = |texts: ArrayRef| texts.as_string::<i32>().iter().flatten().any(placed);
+    let kind = values.data_type();
+    kind.is_binary()
+        || (kind.is_string() && arrow::compute::cast(values, &DataType::Utf8).is_ok_and(any_placed))
 }

@@ -9,6 +9,7 @@ use super::convert::Converter;
 use super::keys::Matching;
 use super::kinds::Kinds;
 use super::layout::Layout;
+use super::options::skips_faults;
 use super::source::Source;
 use super::tally::Tally;
 use super::{Destination, NO_EMBEDDING};
@@ -56,7 +57,7 @@ impl<'a> Loader<'a> {
         to: &mut Destination<'d, '_>,
     ) -> Result<Self> {
         let Destination { table, options, context, .. } = *to;
-        let skip_faults = options.choice("on_error", &["stop", "skip"])? == Some("skip");
+        let skip_faults = skips_faults(options)?;
         let by_rowid = matching.is_some_and(Matching::is_by_rowid);
         let mut files = Vec::new();
         for mut source in sources {
@@ -86,12 +87,9 @@ impl<'a> Loader<'a> {
                     false => (to.transaction.column(table, name, kind)?, kind),
                 });
             }
+            let is_key = layout.columns.iter().map(|(name, _)| key.contains(&name.to_lowercase()));
             let converter = Converter {
-                key: layout
-                    .columns
-                    .iter()
-                    .map(|column| key.contains(&column.0.to_lowercase()))
-                    .collect(),
+                key: is_key.collect(),
                 joining: matches!(matching, Some(Matching::Join(_))),
                 notation: source.notation().unwrap_or_default(),
                 layout,

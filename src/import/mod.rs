@@ -17,6 +17,7 @@ mod keys;
 mod kinds;
 mod layout;
 mod loader;
+mod options;
 mod partition;
 pub(crate) mod quoting;
 mod raster;

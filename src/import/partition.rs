@@ -48,11 +48,10 @@ fn columns(values: &[String], typed: bool, rows: usize) -> impl Iterator<Item = 
     values.iter().map(move |text| match Notation::Point.read(text) {
         _ if typed && MISSING.contains(&&text[..]) => Arc::new(NullArray::new(rows)) as ArrayRef,
         Cell::Integer(number) if typed => Arc::new(Int64Array::from_value(number, rows)),
-        _ => Arc::new(StringArray::from(vec![
-            Some(&text[..])
-                .filter(|text| !MISSING.contains(text));
-            rows
-        ])),
+        _ => {
+            let value = Some(&text[..]).filter(|text| !MISSING.contains(text));
+            Arc::new(StringArray::from(vec![value; rows]))
+        }
     })
 }
 
@@ -70,12 +69,9 @@ impl Source for Partitioned {
     }
 
     fn head(&mut self) -> Result<Vec<ArrayRef>> {
-        Ok(self
-            .file
-            .head()?
-            .into_iter()
-            .chain(columns(&self.values, self.notation().is_none(), 1))
-            .collect())
+        let mut head = self.file.head()?;
+        head.extend(columns(&self.values, self.notation().is_none(), 1));
+        Ok(head)
     }
 
     fn notation(&self) -> Option<Notation> {

@@ -37,6 +37,12 @@ impl Raw {
         self.numbers.len()
     }
 
+    /// What the format's own reader found wrong with a row.
+    pub fn fault(&self, row: usize) -> Option<&str> {
+        let found = self.faults.binary_search_by_key(&row, |fault| fault.0).ok()?;
+        Some(&self.faults[found].1)
+    }
+
     /// Some of the rows, for when the types are settled: they come without their `literals`.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
         let faults = self.faults.iter().filter(|fault| (start..start + rows).contains(&fault.0));

@@ -20,7 +20,8 @@ pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally>
     let old = to.transaction.table(to.table)?;
     let positions = keys.positions(&old, to.context)?;
 
-    let (mut appender, mut done) = (to.transaction.append(to.table)?, 0);
+    let mut appender = to.transaction.append(to.table)?;
+    let mut done = 0;
     let changed = || Error::data("a file changed while it was being read");
     let task = format!("Importing into {}", to.table);
     let tally = loader.load(&task, |Loaded { mut chunk, .. }| {

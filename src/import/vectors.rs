@@ -19,10 +19,20 @@ const NO_DATA: f32 = -128.0;
 const FILL_VALUES: [f32; 2] = [-9999.0, f32::MIN];
 
 /// Vectors end to end, with NaN for a missing axis.
+#[derive(Default)]
 pub(super) struct Gathered {
     pub axes: Vec<f32>,
     /// A row whose cells cannot be read, the axis at fault, and why.
     pub faults: Vec<(usize, usize, String)>,
+}
+
+impl Gathered {
+    /// The first fault of a row whose cells cannot be read.
+    pub fn fault(&self, row: usize) -> Option<Verdict> {
+        let (at, axis, why) =
+            self.faults.get(self.faults.partition_point(|fault| fault.0 < row))?;
+        (*at == row).then(|| Verdict::Faulty(*axis, why.clone()))
+    }
 }
 
 /// What a vector turns out to be.
@@ -36,16 +46,17 @@ pub(super) enum Verdict {
 }
 
 pub(super) fn is_list(kind: &DataType) -> bool {
-    matches!(kind, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) if item.data_type().is_numeric())
+    match kind {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            item.data_type().is_numeric()
+        }
+        _ => false,
+    }
 }
 
 pub(super) fn lists(values: &ArrayRef) -> Result<LargeListArray> {
-    Ok(cast(
-        values,
-        &DataType::LargeList(Arc::new(Field::new_list_field(DataType::Float32, true))),
-    )?
-    .as_list()
-    .clone())
+    let kind = DataType::LargeList(Arc::new(Field::new_list_field(DataType::Float32, true)));
+    Ok(cast(values, &kind)?.as_list().clone())
 }
 
 pub(super) fn from_columns(
@@ -53,7 +64,8 @@ pub(super) fn from_columns(
     rows: usize,
     notation: Notation,
 ) -> Result<Gathered> {
-    let (dimension, mut faults) = (columns.len(), Vec::new());
+    let dimension = columns.len();
+    let mut faults = Vec::new();
     let read = |(axis, &column): (usize, &&ArrayRef)| {
         if column.data_type().is_numeric() {
             let values = cast(column, &DataType::Float32)?.as_primitive::<Float32Type>().clone();
@@ -63,25 +75,16 @@ pub(super) fn from_columns(
                 values.iter().map(|value| value.unwrap_or(f32::NAN)).collect()
             });
         }
-        let number = |(row, text): (usize, Option<&str>)| match text
-            .map_or(Cell::Missing, |text| notation.read(text))
-        {
-            Cell::Missing => f32::NAN,
-            cell => cell.number().unwrap_or_else(|| {
-                faults.push((
-                    row,
-                    axis,
-                    format!("'{}' is not a number", excerpt(text.unwrap_or_default(), 30)),
-                ));
-                f64::NAN
-            }) as f32,
+        let number = |(row, text): (usize, Option<&str>)| {
+            let Some(text) = text else { return f32::NAN };
+            let cell = notation.read(text);
+            if cell != Cell::Missing && cell.number().is_none() {
+                faults.push((row, axis, format!("'{}' is not a number", excerpt(text, 30))));
+            }
+            cell.number().map_or(f32::NAN, |number| number as f32)
         };
-        Ok(cast(column, &DataType::Utf8)?
-            .as_string::<i32>()
-            .iter()
-            .enumerate()
-            .map(number)
-            .collect())
+        let texts = cast(column, &DataType::Utf8)?;
+        Ok(texts.as_string::<i32>().iter().enumerate().map(number).collect())
     };
     let columns = columns.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
     // A few rows at a time, so that both sides of the transposition stay in the cache.
@@ -122,20 +125,16 @@ pub(super) fn from_lists(column: &ArrayRef, dimension: usize) -> Result<Gathered
                 .map(|value| value.unwrap_or(f32::NAN))
                 .collect()
         };
-        lists(column)?
-            .iter()
-            .enumerate()
-            .for_each(|(row, list)| put(row, Some(list.map(values).unwrap_or_default())));
+        for (row, list) in lists(column)?.iter().enumerate() {
+            put(row, Some(list.map(values).unwrap_or_default()));
+        }
     } else {
         let texts = cast(column, &DataType::Utf8)?;
-        let present = texts
-            .as_string::<i32>()
-            .iter()
-            .enumerate()
-            .filter_map(|(row, text)| Some((row, text?)));
-        present
-            .filter(|(_, text)| Notation::Point.read(text) != Cell::Missing)
-            .for_each(|(row, text)| put(row, cell::list(text)));
+        for (row, text) in texts.as_string::<i32>().iter().enumerate() {
+            if let Some(text) = text.filter(|text| Notation::Point.read(text) != Cell::Missing) {
+                put(row, cell::list(text));
+            }
+        }
     }
     Ok(gathered)
 }
@@ -163,10 +162,8 @@ pub(super) fn judge(vector: &mut [f32]) -> Verdict {
         let decoded = Vec::from_iter(vector.iter().map(|&code| {
             if code == NO_DATA { f32::NAN } else { lattice_value(code as i8) as f32 }
         }));
-        if (0.8..1.2)
-            .contains(&length(&Vec::from_iter(decoded.iter().map(|axis| axis.abs().max(0.0)))))
-            || decoded.iter().all(|axis| axis.is_nan())
-        {
+        let present = Vec::from_iter(decoded.iter().map(|axis| axis.abs().max(0.0)));
+        if (0.8..1.2).contains(&length(&present)) || decoded.iter().all(|axis| axis.is_nan()) {
             vector.copy_from_slice(&decoded);
             return flaw(vector).unwrap_or(Verdict::Sound { decoded: true });
         }

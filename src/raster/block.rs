@@ -20,7 +20,7 @@ pub(crate) struct Block<'a> {
 impl Raster {
     /// One plane of a window. Its rows are as long as a chunk's.
     fn plane(&self, level: &Level, plane: usize, piece: Piece, at: &Downloaded) -> Result<Vec<u8>> {
-        let pitch = level.chunk[0] * level.coding.step * level.coding.bytes;
+        let pitch = level.pitch();
         let chunks = Vec::from_iter(level.chunks(plane, piece.window));
         let first = chunks[0].1.start;
         let mut values = vec![0; (chunks[chunks.len() - 1].1.end - first) * pitch];
@@ -78,7 +78,8 @@ impl<'a> Block<'a> {
         columns: &Range<usize>,
         mut each: impl FnMut(usize, f64),
     ) {
-        let (level, pixels) = (&self.raster.level, self.pixels(row, columns));
+        let level = &self.raster.level;
+        let pixels = self.pixels(row, columns);
         let (plane, first) = if level.planar { (band, 0) } else { (0, band) };
         let (bytes, step) = (level.coding.bytes, level.coding.step);
         let stored = (pixels.start * step + first) * bytes..pixels.end * step * bytes;
@@ -88,7 +89,8 @@ impl<'a> Block<'a> {
 
     /// Gathers 64 bands of bytes for each of some pixels of a row.
     pub fn codes(&self, bands: &[usize], row: usize, columns: &Range<usize>, out: &mut [[i8; 64]]) {
-        let (level, pixels) = (&self.raster.level, self.pixels(row, columns));
+        let level = &self.raster.level;
+        let pixels = self.pixels(row, columns);
         if level.planar {
             for (group, bands) in bands.as_chunks::<8>().0.iter().enumerate() {
                 interleave(bands.map(|band| &self.planes[band][pixels.clone()]), group, out);
@@ -108,7 +110,8 @@ fn interleave(planes: [&[u8]; 8], group: usize, out: &mut [[i8; 64]]) {
     let mut put = |pixel: usize, bytes: [u8; 8]| {
         out[pixel].as_chunks_mut().0[group] = bytes.map(|byte| byte as i8);
     };
-    let (length, words) = (planes[0].len(), planes.map(|plane| plane.as_chunks::<8>().0));
+    let length = planes[0].len();
+    let words = planes.map(|plane| plane.as_chunks::<8>().0);
     #[allow(clippy::needless_range_loop, reason = "it indexes each of the planes")]
     for word in 0..length / 8 {
         let mut square = [0; 8];
@@ -123,7 +126,8 @@ fn interleave(planes: [&[u8]; 8], group: usize, out: &mut [[i8; 64]]) {
     (length / 8 * 8..length).for_each(|pixel| put(pixel, planes.map(|plane| plane[pixel])));
 }
 
-/// Transposes eight rows of eight bytes, by swapping the off-diagonal corners of ever larger squares.
+/// Transposes eight rows of eight bytes, by swapping the off-diagonal corners of ever larger
+/// squares.
 #[inline(always)]
 fn transpose(rows: &mut [u64; 8]) {
     let mut swap = |side: usize, low: u64, tops: [usize; 4]| {

@@ -156,8 +156,9 @@ pub(super) fn write(crs: &str) -> Result<(Vec<u16>, Vec<f64>)> {
     let mut doubles = BTreeMap::new();
     if code.is_none() {
         shorts.extend([GEOGRAPHIC, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
-        shorts
-            .extend([(CONVERSION, USER_DEFINED), (UNIT, 9001)].into_iter().filter(|_| model == 1));
+        if system == PROJECTED {
+            shorts.extend([(CONVERSION, USER_DEFINED), (UNIT, 9001)]);
+        }
         for term in crs.split_whitespace() {
             let (name, value) = term.trim_start_matches('+').split_once('=').unwrap_or_default();
             let method = METHODS.iter().find(|method| method.1 == value);

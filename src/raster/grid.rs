@@ -62,7 +62,8 @@ impl Projection {
         turns.map(move |turn| [x + turn, y])
     }
 
-    /// A rectangle round the centres of some pixels. It is the whole globe if they cannot be placed.
+    /// A rectangle round the centres of some pixels. It is the whole globe if they cannot be
+    /// placed.
     pub fn bounds(&self, grid: &PixelGrid, span: &Span) -> Rect {
         let [columns, rows] =
             span.each_ref().map(|at| [at.start, at.start.midpoint(at.end), at.end - 1]);

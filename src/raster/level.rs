@@ -48,11 +48,12 @@ impl Level {
     pub(super) fn read(tags: &mut IfdDecoder) -> Result<Self> {
         let mut first = |tag, default: u32| {
             let values = tags.find_tag_unsigned_vec::<u32>(tag).map_err(damaged)?;
-            Result::Ok(values.and_then(|values| values.first().copied()).unwrap_or(default) as usize)
+            let value = values.and_then(|values| values.first().copied());
+            Result::Ok(value.unwrap_or(default) as usize)
         };
         let size = [first(Tag::ImageWidth, 0)?, first(Tag::ImageLength, 0)?];
-        let (bands, planar) =
-            (first(Tag::SamplesPerPixel, 1)?, first(Tag::PlanarConfiguration, 1)? == 2);
+        let bands = first(Tag::SamplesPerPixel, 1)?;
+        let planar = first(Tag::PlanarConfiguration, 1)? == 2;
         let (format, bits) = (first(Tag::SampleFormat, 1)?, first(Tag::BitsPerSample, 1)?);
         let packed = bits == 1 && (planar || bands == 1);
         let sample = Sample::new(format as u16, if packed { 8 } else { bits as u16 });
@@ -77,7 +78,8 @@ impl Level {
         let [offsets, lengths] = lists.map(|tag| tags.get_tag_u64_vec(tag).map_err(damaged));
         let extents = offsets?.into_iter().zip(lengths?);
         let extents = extents.map(|(start, length)| start..start.saturating_add(length)).collect();
-        let (bytes, step) = (sample.bytes(), if planar { 1 } else { bands });
+        let bytes = sample.bytes();
+        let step = if planar { 1 } else { bands };
         let coding = Coding { codec, predictor, packed, bytes, step };
         let mut this =
             Self { size, bands, sample, planar, coding, chunk, window_rows: chunk[1], extents };
@@ -101,7 +103,7 @@ impl Level {
 
     /// Makes a strip of each row, if the strips are as long as their rows need.
     fn split_strips(&mut self) {
-        let length = (self.chunk[0] * self.coding.step * self.coding.bytes) as u64;
+        let length = self.pitch() as u64;
         let (strips, rows) = (self.chunks_a_plane(), self.chunk[1]);
         let rows_in = |strip: usize| rows.min(self.size[1] - strip % strips * rows) as u64;
         let extents = self.extents.iter().enumerate();
@@ -113,6 +115,11 @@ impl Level {
             self.extents = starts.map(|start| start..start + length).collect();
             self.chunk[1] = 1;
         }
+    }
+
+    /// The bytes in one row of a chunk, once decoded.
+    pub(super) fn pitch(&self) -> usize {
+        self.chunk[0] * self.coding.step * self.coding.bytes
     }
 
     fn chunks_a_plane(&self) -> usize {

@@ -26,7 +26,7 @@ pub(crate) use self::level::{Level, Window};
 pub(crate) use self::location::{Location, concurrently};
 pub(crate) use self::metadata::{Band, Metadata};
 pub(crate) use self::sample::Sample;
-pub(crate) use self::visit::{Piece, visit};
+pub(crate) use self::visit::{Piece, stored_bytes, visit};
 pub(crate) use self::write::{Image, TILE};
 pub(crate) use self::zone::Zone;
 use crate::context::Context;
@@ -90,7 +90,8 @@ impl Raster {
 
         let pixel = grid.step[1].abs() * projection.metres_in_unit();
         let mut pooling = reading.resolution.map_or(Ok(1), |metres| multiple(metres, pixel))?;
-        let (mut next, mut others) = (tags.directory().next(), Vec::new());
+        let mut next = tags.directory().next();
+        let mut others = Vec::new();
         while let Some(pointer) = next.filter(|_| others.len() < MOST_DIRECTORIES) {
             let directory = tiff.read_directory(pointer).map_err(damaged)?;
             let mut tags = tiff.read_directory_tags(&directory);

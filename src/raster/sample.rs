@@ -30,7 +30,12 @@ macro_rules! samples {
 
             /// Calls `each` with every `step`th value of some little-endian bytes, and its index.
             #[inline]
-            pub(super) fn decode(self, bytes: &[u8], step: usize, mut each: impl FnMut(usize, f64)) {
+            pub(super) fn decode(
+                self,
+                bytes: &[u8],
+                step: usize,
+                mut each: impl FnMut(usize, f64),
+            ) {
                 match self {
                     $(Self::$name => {
                         for (index, value) in bytes.as_chunks().0.iter().step_by(step).enumerate() {

@@ -44,8 +44,7 @@ impl<'a> Piece<'a> {
     }
 
     fn decoded_bytes(self) -> usize {
-        let (level, rows) = (&self.raster.level, self.window.rows.len());
-        level.chunk[0] * rows * self.planes().len() * level.coding.step * level.coding.bytes
+        self.raster.level.pitch() * self.window.rows.len() * self.planes().len()
     }
 
     fn requests(self) -> Vec<Range<u64>> {
@@ -59,6 +58,25 @@ impl<'a> Piece<'a> {
         });
         extents
     }
+}
+
+/// What some pieces take in their files.
+pub(crate) fn stored_bytes(pieces: &[Piece]) -> u64 {
+    pieces.iter().map(|piece| piece.stored_bytes()).fold(0, u64::saturating_add)
+}
+
+/// Runs of pieces, each of about [`BATCH_BYTES`] once decoded.
+fn batches(pieces: &[Piece]) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        let mut bytes = 0;
+        while end < pieces.len() && bytes < BATCH_BYTES {
+            bytes += pieces[end].decoded_bytes();
+            end += 1;
+        }
+        (start < end).then_some(start..end)
+    })
 }
 
 /// Downloads those of some pieces that are not on disk, unless it is `abandoned`.
@@ -96,20 +114,9 @@ pub(crate) fn visit<T: Send>(
     work: impl Fn(usize, &Block) -> Result<T> + Sync,
     mut each: impl FnMut(usize, T) -> Result<()>,
 ) -> Result<()> {
-    let (mut start, abandoned) = (0, &AtomicBool::new(false));
-    let batches = std::iter::from_fn(|| {
-        let mut bytes = 0;
-        let fits = |piece: &&Piece| {
-            let before = bytes;
-            bytes += piece.decoded_bytes();
-            before < BATCH_BYTES
-        };
-        let count = pieces[start..].iter().take_while(fits).count();
-        start += count;
-        (count > 0).then_some(start - count..start)
-    });
+    let abandoned = &AtomicBool::new(false);
     std::thread::scope(|scope| {
-        let mut downloads = batches.map(|batch| {
+        let mut downloads = batches(pieces).map(|batch| {
             (batch.clone(), scope.spawn(move || download(&pieces[batch], abandoned, context)))
         });
         let mut next = downloads.next();

@@ -77,7 +77,8 @@ impl Image<'_> {
             Result::Ok((directory.write_data(&bytes[..]).map_err(failed)?, bytes.len() as u32))
         };
         // Tiles without data share one copy.
-        let (bands, all) = (self.metadata.bands.len(), self.size.map(|side| side.div_ceil(TILE)));
+        let bands = self.metadata.bands.len();
+        let all = self.size.map(|side| side.div_ceil(TILE));
         let mut extents = vec![store(self.compressed(|_| ())?)?; bands * all[0] * all[1]];
         let count = self.tiles.len() * bands;
         for start in (0..count).step_by(BATCH) {

@@ -9,7 +9,9 @@ use std::io::Write;
 
 use crate::support::{Scratch, assert_close};
 
-const CLEAN: &str = "id,lon,lat,year,rain,A00,A01,A02\n007,-72.5,43.25,2020,1200.5,0.5,-0.25,0.125\n010,-71.75,44,2021,,0.25,0.5,-0.125\n";
+const CLEAN: &str = "id,lon,lat,year,rain,A00,A01,A02\n\
+    007,-72.5,43.25,2020,1200.5,0.5,-0.25,0.125\n\
+    010,-71.75,44,2021,,0.25,0.5,-0.125\n";
 const ALL: &str = "SELECT id, lon, lat, year, rain, round(A00, 4), round(A01, 4), round(A02, 4) \
     FROM t ORDER BY rowid";
 const EXPECTED: &str =
@@ -43,18 +45,41 @@ fn every_way_of_saving_a_table_gives_the_same_one() {
         text(CLEAN.replace(',', "\t")),
         text(CLEAN.replace(',', ", ")),
         text(CLEAN.replace(',', ";").replace('.', ",").replace("1200", "1.200")),
-        text(CLEAN.replace("1200.5", "\"1,200.5\"").replace(",,", ",NA,").replace("2021", "2021.0").replace("-72.5", "287.5")),
+        text(
+            CLEAN
+                .replace("1200.5", "\"1,200.5\"")
+                .replace(",,", ",NA,")
+                .replace("2021", "2021.0")
+                .replace("-72.5", "287.5"),
+        ),
         text(format!("Plots, spring survey\n\n# made by hand\n{CLEAN}")),
         text(format!("sep=;\nPlots;;;;;;;\n;;;;;;;\n{}\n;;;;;;;\n", CLEAN.replace(',', ";"))),
         text(CLEAN.replace('\n', ",\n").replace(",\n010", ",\n\n010")),
         text(format!("{CLEAN}Total,,,,see above,,,\n")),
         text(CLEAN.replace("\n010", &format!("\n{}\n010", CLEAN.lines().next().unwrap()))),
-        text(CLEAN.replace("id,lon,lat,year", "id, Longitude ,LATITUDE,Year").replace("A0", "emb_")),
+        text(
+            CLEAN.replace("id,lon,lat,year", "id, Longitude ,LATITUDE,Year").replace("A0", "emb_"),
+        ),
         text(CLEAN.replace("lon,lat", "x,y").replace("A0", "dim_")),
-        text("A02,rain,A00,lat,lng,id,A01,year\n0.125,1200.5,0.5,43.25,-72.5,007,-0.25,2020\n-0.125,NaN,0.25,44,-71.75,010,0.5,2021\n".into()),
-        text("id,year,rain,embedding,wkt\n007,2020,1200.5,\"[0.5, -0.25, 0.125]\",POINT(-72.5 \
-            43.25)\n010,2021,,[0.25 0.5 -0.125],POINT(-71.75 44)\n".into()),
-        ("t.csv", [0xff, 0xfe].into_iter().chain(CLEAN.encode_utf16().flat_map(u16::to_le_bytes)).collect()),
+        text(
+            "A02,rain,A00,lat,lng,id,A01,year\n\
+            0.125,1200.5,0.5,43.25,-72.5,007,-0.25,2020\n\
+            -0.125,NaN,0.25,44,-71.75,010,0.5,2021\n"
+                .into(),
+        ),
+        text(
+            "id,year,rain,embedding,wkt\n\
+            007,2020,1200.5,\"[0.5, -0.25, 0.125]\",POINT(-72.5 43.25)\n\
+            010,2021,,[0.25 0.5 -0.125],POINT(-71.75 44)\n"
+                .into(),
+        ),
+        (
+            "t.csv",
+            [0xff, 0xfe]
+                .into_iter()
+                .chain(CLEAN.encode_utf16().flat_map(u16::to_le_bytes))
+                .collect(),
+        ),
         ("t.csv.gz", gzip(CLEAN.as_bytes())),
         text(quoted(CLEAN)),
         text(format!("{header}\n{}", quoted(body))),

@@ -1,6 +1,5 @@
 //! `IMPORT ALPHAEARTH ... WITHIN`: a row for each pixel whose centre is in an area.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 use super::Request;
 use super::index::{Entry, Index};
 use crate::geo::{Area, Cover, EARTH_RADIUS_KM, Rect};
-use crate::import::raster::{Job, Keep, store};
+use crate::import::raster::{Job, Keep, fingerprint, store};
 use crate::import::{Destination, Imported, note_repeat};
 use crate::{Error, Result};
 
@@ -54,10 +53,7 @@ pub(super) fn fetch(
         .map(|(raster, entry)| request.layer(raster, entry.year, Keep::Within(area, entry.zone)));
     let layers = layers.collect::<Result<Vec<_>>>()?;
 
-    let all = layers
-        .iter()
-        .flat_map(|layer| layer.raster.level.windows().map(move |window| Job { layer, window }));
-    let counted = Vec::from_iter(all).into_par_iter().map(|job| {
+    let counted = Job::all(&layers).into_par_iter().map(|job| {
         request.context.check()?;
         let cells = job.layer.cells(&job.window);
         let pixels =
@@ -82,9 +78,8 @@ pub(super) fn fetch(
 
     let mut appender = to.transaction.append(to.table)?;
     for year in years {
-        let mut hasher = DefaultHasher::new();
-        (format!("{area:?}"), year, request.resolution.to_bits()).hash(&mut hasher);
-        if appender.record_source(hasher.finish()) {
+        let source = (format!("{area:?}"), year, request.resolution.to_bits());
+        if appender.record_source(fingerprint(source)) {
             note_repeat(&format_args!("this area in {year}"), to.table, to.context);
         }
     }

@@ -210,7 +210,8 @@ impl Index {
     }
 
     fn load(request: &Request, years: &[i64]) -> Result<Self> {
-        let (index, context) = (request.source.join(NAME), request.context);
+        let index = request.source.join(NAME);
+        let context = request.context;
         let anew = |entries| Self { entries, copy: None };
         if !index.is_remote() {
             let folder = request.source.name();

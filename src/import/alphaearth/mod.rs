@@ -1,4 +1,5 @@
-//! `IMPORT ALPHAEARTH`: finds the published files through their index, and reads only what is needed.
+//! `IMPORT ALPHAEARTH`: finds the published files through their index, and reads only what is
+//! needed.
 
 mod area;
 mod index;
@@ -19,7 +20,8 @@ use crate::words::{counted, rounded};
 use crate::{Error, Result};
 
 /// What the licence, CC-BY 4.0, asks for.
-pub(super) const CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding dataset is produced by Google and Google DeepMind.";
+pub(super) const CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding dataset is \
+    produced by Google and Google DeepMind.";
 
 pub(crate) const OPTIONS: [&str; 14] = [
     "resolution",

@@ -19,7 +19,7 @@ use crate::import::{
     Destination, Imported, NO_EMBEDDING, import_batches, import_tables, note_repeat,
 };
 use crate::plan::Options;
-use crate::raster::{Zone, visit};
+use crate::raster::{Block, Zone, stored_bytes, visit};
 use crate::value::{numbers, vectors};
 use crate::words::{UniqueNames, counted};
 use crate::{Database, Error, Result};
@@ -37,7 +37,8 @@ struct Points {
 impl Points {
     /// Imports the file into a scratch database, so that it is read as any other.
     fn read(path: &str, own_years: bool, to: &Destination) -> Result<Self> {
-        let (folder, context) = (tempfile::tempdir()?, &to.context.aside());
+        let folder = tempfile::tempdir()?;
+        let context = &to.context.aside();
         let scratch = Database::open(folder.path().join("points"))?;
         let transaction = &mut scratch.begin(context)?;
         let inputs = Input::all(path, context)?;
@@ -53,13 +54,11 @@ impl Points {
         let find =
             |name: &str| columns.iter().position(|column| column.0.eq_ignore_ascii_case(name));
         let place = find("lon").zip(find("lat")).or(find("x").zip(find("y")));
-        let (year, (lon, lat)) = (
-            find("year"),
-            place.ok_or_else(|| {
-                Error::data(format!("no coordinates were found in {path}"))
-                    .help("name them with OPTIONS (lon = 'column', lat = 'column')")
-            })?,
-        );
+        let (lon, lat) = place.ok_or_else(|| {
+            Error::data(format!("no coordinates were found in {path}"))
+                .help("name them with OPTIONS (lon = 'column', lat = 'column')")
+        })?;
+        let year = find("year");
         (columns[lon].0, columns[lat].0) = ("lon".into(), "lat".into());
         let site = |(lon, lat): (f64, f64)| {
             (lon + lat).is_finite().then(|| Point::new(lon, lat)).transpose()
@@ -113,7 +112,8 @@ impl Points {
             rows.push(row as u32);
             axes.extend(vector);
         }
-        let (rows, mut columns) = (UInt32Array::from(rows), Vec::new());
+        let rows = UInt32Array::from(rows);
+        let mut columns = Vec::new();
         for (name, values) in &self.columns {
             columns.push((&name[..], take(values, &rows, None)?));
         }
@@ -131,7 +131,8 @@ type Probe = (usize, [i64; 2]);
 
 /// The windows that hold the cells of some points, each with those points.
 fn probes<'a>(layer: &'a Layer, points: &Points, rows: &[usize]) -> Vec<(Job<'a>, Vec<Probe>)> {
-    let (level, mut found) = (&layer.raster.level, BTreeMap::<_, Vec<_>>::new());
+    let level = &layer.raster.level;
+    let mut found = BTreeMap::<_, Vec<_>>::new();
     for &row in rows {
         let at = points.sites[row].and_then(|site| layer.raster.projection.position(site));
         let Some(cell) = at.map(|at| layer.grid.position(at).map(|at| at.floor() as i64)) else {
@@ -148,13 +149,28 @@ fn probes<'a>(layer: &'a Layer, points: &Points, rows: &[usize]) -> Vec<(Job<'a>
         .collect()
 }
 
+/// What one window holds of each probe's cell, by the probe's row.
+fn sums_at(
+    Job { layer, window }: &Job,
+    probes: &[Probe],
+    block: &Block,
+) -> Result<(Vec<(usize, Sum)>, Tally)> {
+    let mut found = Vec::new();
+    let mut tally = Tally::default();
+    for &(row, cell) in probes {
+        found.push((row, Sum::of_cell(layer, window, block, cell, &mut tally)?));
+    }
+    Ok((found, tally))
+}
+
 pub(super) fn fetch(
     request: &Request,
     path: &str,
     years: Option<RangeInclusive<i64>>,
     to: &mut Destination,
 ) -> Result<Imported> {
-    let (points, context) = (Points::read(path, years.is_none(), to)?, request.context);
+    let points = Points::read(path, years.is_none(), to)?;
+    let context = request.context;
     let own = points.years.as_ref().map(|years| {
         context.note("each point is read in its own year; YEARS names others");
         BTreeSet::from_iter(years.iter().filter(|year| year.is_finite()).map(|&year| year as i64))
@@ -178,30 +194,18 @@ pub(super) fn fetch(
     request.announce(wanted, &jobs)?;
 
     let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
-    let (mut imported, mut faults) = (0, Tally::default());
+    let mut imported = 0;
+    let mut faults = Tally::default();
     for year in years {
         let first = jobs.partition_point(|job| job.layer.year < Some(year));
         let pieces = &pieces[first..jobs.partition_point(|job| job.layer.year <= Some(year))];
-        let bytes = pieces.iter().map(|piece| piece.stored_bytes()).fold(0, u64::saturating_add);
+        let bytes = stored_bytes(pieces);
         context.begin(&format!("Reading AlphaEarth for {year}"), bytes);
         let mut sums = BTreeMap::<usize, Sum>::new();
         visit(
             pieces,
             context,
-            |index, block| {
-                let (Job { layer, window }, mut tally) = (&jobs[first + index], Tally::default());
-                let mut found = Vec::new();
-                for &(row, [across, down]) in &probes[first + index] {
-                    let pixels = [
-                        layer.pixels(0, across, &window.columns),
-                        layer.pixels(1, down, &window.rows),
-                    ];
-                    let mut sum = Sum::default();
-                    sum.add_pixels(layer, block, pixels, &mut tally)?;
-                    found.push((row, sum));
-                }
-                Ok((found, tally))
-            },
+            |index, block| sums_at(&jobs[first + index], &probes[first + index], block),
             |_, (found, tally)| {
                 found.into_iter().for_each(|(row, sum)| sums.entry(row).or_default().merge(sum));
                 faults.add(tally);

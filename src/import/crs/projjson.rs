@@ -91,7 +91,8 @@ fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
         _ => return None,
     };
     let datum = if base["datum"].is_null() { &base["datum_ensemble"] } else { &base["datum"] };
-    let (ellipsoid, mut steps) = (ellipsoid(&datum["ellipsoid"])?, Vec::new());
+    let ellipsoid = ellipsoid(&datum["ellipsoid"])?;
+    let mut steps = Vec::new();
     let axes = &crs["coordinate_system"]["axis"];
     // Southing and then westing is not an order that the projections here know.
     let unit = (axes[1]["direction"] != "west").then(|| factor(&axes[0]["unit"]))?;
@@ -126,7 +127,8 @@ fn projection(conversion: &Json) -> Option<String> {
     let name = METHODS.iter().find(|known| known.0 == method)?.1;
     let mut text = format!("+proj={name}");
     for parameter in conversion["parameters"].as_array()? {
-        let (written, value) = (parameter["name"].as_str()?, measure(parameter)?);
+        let written = parameter["name"].as_str()?;
+        let value = measure(parameter)?;
         let key = PARAMETERS.iter().find(|known| written.starts_with(known.0))?.1;
         text += &match key {
             "lat_1" if method.contains("Cylindrical") || name == "merc" => {

@@ -197,7 +197,8 @@ impl Source for JsonFile {
             (true, true) => "feature",
             (true, false) => "row",
         };
-        let (mut cells, mut rows) = (Cells::new((0..self.names.len()).map(wanted), unit), 0);
+        let mut cells = Cells::new((0..self.names.len()).map(wanted), unit);
+        let mut rows = 0;
         each_row(&self.input, context, &mut |line, row| {
             rows += 1;
             let fault = self.put(row, &mut cells).err();

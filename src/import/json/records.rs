@@ -18,7 +18,8 @@ fn too_long(line: u64) -> Error {
 
 /// A row on each line. A broken one does not affect the next.
 pub(super) fn lines(input: &mut dyn BufRead, each: &mut Each) -> Result<()> {
-    let (mut line, mut text) = (0, Vec::new());
+    let mut line = 0;
+    let mut text = Vec::new();
     loop {
         line += 1;
         text.clear();
@@ -37,7 +38,8 @@ pub(super) fn lines(input: &mut dyn BufRead, each: &mut Each) -> Result<()> {
 
 /// Objects, lists of them, or GeoJSON collections. Returns each collection without its features.
 pub(super) fn documents(input: &mut dyn BufRead, each: &mut Each) -> Result<Vec<Vec<u8>>> {
-    let (mut stream, mut collections) = (Stream { input, line: 1 }, Vec::new());
+    let mut stream = Stream { input, line: 1 };
+    let mut collections = Vec::new();
     while stream.peek()?.is_some() {
         match stream.skip(b'[')? {
             true => stream.rows(each)?,
@@ -85,7 +87,8 @@ impl Stream<'_> {
     /// Copies a value, or the rest of one whose opening brackets have been read.
     fn copy(&mut self, opened: usize, out: &mut Vec<u8>) -> Result<()> {
         self.peek()?;
-        let (mut extent, first) = (Extent::default(), self.line);
+        let mut extent = Extent::default();
+        let first = self.line;
         extent.depth = opened;
         loop {
             let bytes = self.input.fill_buf().map_err(unreadable)?;
@@ -108,7 +111,8 @@ impl Stream<'_> {
 
     /// The rest of a list of rows.
     fn rows(&mut self, each: &mut Each) -> Result<()> {
-        let (mut row, mut first) = (Vec::new(), true);
+        let mut row = Vec::new();
+        let mut first = true;
         while !self.skip(b']')? {
             if !std::mem::take(&mut first) {
                 self.expect(b',')?;
@@ -124,7 +128,9 @@ impl Stream<'_> {
 
     /// An object is a row, unless it has `features` that are objects or none.
     fn object(&mut self, each: &mut Each) -> Result<Option<Vec<u8>>> {
-        let (line, mut text, mut is_collection) = (self.line, b"{".to_vec(), false);
+        let line = self.line;
+        let mut text = b"{".to_vec();
+        let mut is_collection = false;
         self.expect(b'{')?;
         while !self.skip(b'}')? {
             if text.len() > 1 {

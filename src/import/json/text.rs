@@ -72,7 +72,8 @@ pub(super) fn string(written: &str) -> Result<Cow<'_, str>, String> {
 }
 
 pub(in crate::import) fn members(object: &str) -> Result<Members<'_>, String> {
-    let (mut rest, mut members) = (after('{', object)?, Vec::new());
+    let mut rest = after('{', object)?;
+    let mut members = Vec::new();
     while !rest.starts_with('}') {
         let (key, value) = split(if members.is_empty() { rest } else { after(',', rest)? })?;
         let (value, next) = split(after(':', value)?)?;

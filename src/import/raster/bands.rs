@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 use landql_storage::{MAX_DIMENSION, lattice_value};
 
 use crate::context::Context;
+use crate::import::layout::RESERVED;
+use crate::import::options::skips_faults;
 use crate::import::tally::Tally;
 use crate::import::vectors::{self, Verdict};
 use crate::plan::{MOST_COLUMNS, Options};
-use crate::raster::{Block, NO_CODE, Raster, Sample};
+use crate::raster::{Band, Block, NO_CODE, Raster, Sample};
 use crate::words::{UniqueNames, counted, numbered};
 use crate::{Error, Result};
 
@@ -87,7 +89,9 @@ impl Bands {
             .help("save it as Int8, which needs GDAL 3.7 or later, or as decoded floats"));
         }
         let mut taken = UniqueNames::default();
-        ["lon", "lat", "year", "rowid", "embedding"].into_iter().for_each(|n| drop(taken.claim(n)));
+        for name in RESERVED {
+            taken.claim(name);
+        }
         let name = |band: usize| match &bands[band].name[..] {
             "" => format!("band_{}", band + 1),
             name if numbered(name, "A").is_some() => format!("band_{name}"),
@@ -100,7 +104,7 @@ impl Bands {
             context.note(format!("only the embedding is pooled, so {} is left out", columns[0].0));
             columns.clear();
         }
-        let skip_faults = options.choice("on_error", &["stop", "skip"])? == Some("skip");
+        let skip_faults = skips_faults(options)?;
         let all = axes.iter().copied().chain(columns.iter().map(|column| column.1)).collect();
         Ok(Self { are_codes: raster.holds_codes(axes.len()), axes, columns, all, skip_faults })
     }
@@ -122,13 +126,13 @@ impl Bands {
             block.codes(&self.axes, row, columns, &mut codes);
             return decoded(codes.as_flattened());
         }
-        let (dimension, no_data) = (self.axes.len(), raster.no_data.unwrap_or(f64::NAN));
+        let dimension = self.axes.len();
+        let no_data = raster.no_data.unwrap_or(f64::NAN);
         let mut vectors = vec![0.0; columns.len() * dimension];
         for (axis, &band) in self.axes.iter().enumerate() {
             // A marker such as 0 is an axis's real value too, so it counts only in a whole pixel.
             let missing = if no_data.abs() > 1.0 { no_data } else { f64::NAN };
-            let (scale, offset) =
-                (raster.metadata.bands[band].scale, raster.metadata.bands[band].offset);
+            let Band { scale, offset, .. } = raster.metadata.bands[band];
             block.values(band, row, columns, |pixel, value| {
                 let value = if value == missing { f64::NAN } else { value * scale + offset };
                 vectors[pixel * dimension + axis] = value as f32;

@@ -1,4 +1,5 @@
-//! Which pixels become rows. Published files overhang their UTM zones, so the same ground can be in two.
+//! Which pixels become rows. Published files overhang their UTM zones, so the same ground can be in
+//! two.
 
 use crate::geo::{Area, Cover, Point, Rect};
 use crate::raster::{Raster, Zone};

@@ -83,8 +83,8 @@ impl<'a> Layer<'a> {
                 span[1].clone().map(in_row).sum()
             }
             Cover::Some => {
-                let (axis, mut halves) =
-                    (usize::from(height > width), [span.clone(), span.clone()]);
+                let axis = usize::from(height > width);
+                let mut halves = [span.clone(), span.clone()];
                 let middle = span[axis].start.midpoint(span[axis].end);
                 (halves[0][axis].end, halves[1][axis].start) = (middle, middle);
                 halves.into_iter().map(|half| self.count(half)).sum()

@@ -18,10 +18,11 @@ pub(super) use self::pool::Sum;
 pub(super) use self::store::{Job, prepare, store};
 use super::input::Input;
 use super::layout::YEAR_RANGE;
+use super::options::stated_crs;
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC, alphaearth, axes};
 use crate::plan::Options;
 use crate::raster::{Location, Raster, Reading, Zone};
-use crate::{Error, Result, Value};
+use crate::{Error, Result};
 
 pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];
 
@@ -45,6 +46,13 @@ pub(super) fn resolution(options: &Options) -> Result<Option<f64>> {
     })
 }
 
+/// What a table remembers of some ground, so as to note it if it is imported again.
+pub(super) fn fingerprint(source: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    source.hash(&mut hasher);
+    hasher.finish()
+}
+
 pub(super) fn import(
     inputs: &[Input],
     matching: Option<Matching>,
@@ -56,9 +64,7 @@ pub(super) fn import(
         return Err(Error::invalid("a GeoTIFF has no keys for KEY or JOIN ON")
             .help("OPTIONS (column = 'name') samples a raster at a table's sites"));
     }
-    let crs = options.get("crs", "text such as 'EPSG:32610'", |value| {
-        matches!(value, Value::Text(_) | Value::Integer(_)).then(|| value.to_string())
-    })?;
+    let crs = stated_crs(options)?;
     let year = options.get("year", "a year", |value| {
         value.as_i64().or_else(|| value.as_str()?.parse().ok()).filter(|y| YEAR_RANGE.contains(y))
     })?;
@@ -67,11 +73,8 @@ pub(super) fn import(
     for input in inputs {
         let copy = input.unpacked().map_err(|error| error.in_file(&input.name))?;
         let path = copy.as_deref().unwrap_or(&input.file).into();
-        rasters.push(Raster::open(
-            Location::Disk { path, name: input.name.clone() },
-            reading,
-            context,
-        )?);
+        let location = Location::Disk { path, name: input.name.clone() };
+        rasters.push(Raster::open(location, reading, context)?);
         copies.push(copy);
     }
     let imported = match options.name("column")? {
@@ -114,9 +117,8 @@ fn import_pixels(
     prepare(layers[0].bands.axes.len(), to).map_err(|error| error.in_file(&inputs[0].name))?;
     let mut appender = to.transaction.append(to.table)?;
     for (input, layer) in inputs.iter().zip(&layers) {
-        let mut hasher = DefaultHasher::new();
-        (input.fingerprint(layer.year)?, layer.grid.step.map(f64::to_bits)).hash(&mut hasher);
-        if appender.record_source(hasher.finish()) {
+        let source = (input.fingerprint(layer.year)?, layer.grid.step.map(f64::to_bits));
+        if appender.record_source(fingerprint(source)) {
             super::note_repeat(&input.name.display(), to.table, context);
         }
     }
@@ -125,10 +127,7 @@ fn import_pixels(
     if layers.iter().any(|layer| layer.bands.is_alphaearth() && is_real(layer)) {
         to.transaction.provenance_mut(to.table)?.add_credit(alphaearth::CREDIT);
     }
-    let jobs = layers
-        .iter()
-        .flat_map(|layer| layer.raster.level.windows().map(move |window| Job { layer, window }));
-    store(&Vec::from_iter(jobs), &format!("Importing into {}", to.table), to)
+    store(&Job::all(&layers), &format!("Importing into {}", to.table), to)
 }
 
 /// The year that a file states, or that its name or its folder's does.

@@ -2,7 +2,6 @@
 //! vectors, brought back to length 1.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -10,7 +9,7 @@ use super::Layer;
 use super::store::{Cells, Job};
 use crate::Result;
 use crate::import::tally::Tally;
-use crate::raster::Block;
+use crate::raster::{Block, Window};
 
 /// Pixels that are decoded at a time.
 const RUN: usize = 256;
@@ -27,30 +26,33 @@ pub(in crate::import) struct Sum {
 }
 
 impl Sum {
-    /// Adds a rectangle of pixels. Only faults are tallied.
-    pub fn add_pixels(
-        &mut self,
+    /// Of a window's pixels in the cell at some column and row. Only faults are tallied.
+    pub fn of_cell(
         layer: &Layer,
+        window: &Window,
         block: &Block,
-        [columns, rows]: [Range<usize>; 2],
+        [across, down]: [i64; 2],
         tally: &mut Tally,
-    ) -> Result<()> {
-        let (raster, bands, absent) = (layer.raster, &layer.bands, tally.without_vector);
-        self.is_pooled = raster.pooling > 1;
-        self.seen += columns.len() * rows.len();
+    ) -> Result<Self> {
+        let (raster, bands) = (layer.raster, &layer.bands);
+        let columns = layer.pixels(0, across, &window.columns);
+        let rows = layer.pixels(1, down, &window.rows);
+        let seen = columns.len() * rows.len();
+        let mut sum = Self { seen, is_pooled: raster.pooling > 1, ..Self::default() };
+        let absent = tally.without_vector;
         for row in rows {
             for start in columns.clone().step_by(RUN) {
                 let mut vectors =
                     bands.read(raster, block, row, &(start..columns.end.min(start + RUN)));
                 for (vector, column) in vectors.chunks_mut(bands.axes.len()).zip(start..) {
                     if bands.judge(raster, vector, [column, row], tally)? {
-                        self.add(vector.iter().map(|&axis| axis.into()), 1);
+                        sum.add(vector.iter().map(|&axis| axis.into()), 1);
                     }
                 }
             }
         }
         tally.without_vector = absent;
-        Ok(())
+        Ok(sum)
     }
 
     #[inline]
@@ -103,12 +105,10 @@ fn finished(layer: &Layer, sums: impl IntoIterator<Item = ([i64; 2], Sum)>) -> R
 pub(super) fn rows(Job { layer, window }: &Job, block: &Block) -> Result<Vec<(Cells, Sums)>> {
     let [columns, rows] = layer.cells(window);
     let pool_row = |row: i64| {
-        let (mut sums, mut tally) = (Sums::new(), Tally::default());
+        let mut sums = Sums::new();
+        let mut tally = Tally::default();
         for column in columns.clone() {
-            let pixels =
-                [layer.pixels(0, column, &window.columns), layer.pixels(1, row, &window.rows)];
-            let mut sum = Sum::default();
-            sum.add_pixels(layer, block, pixels, &mut tally)?;
+            let sum = Sum::of_cell(layer, window, block, [column, row], &mut tally)?;
             sums.push(([row, column], sum));
         }
         let is_whole = |cell: &mut ([i64; 2], Sum)| cell.1.seen == layer.raster.pooling.pow(2);

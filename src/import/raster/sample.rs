@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use super::refuse;
 use crate::context::Context;
 use crate::geo::Point;
+use crate::import::layout::{RESERVED, too_many_columns};
 use crate::import::{Destination, Imported};
 use crate::plan::{MOST_COLUMNS, Options};
 use crate::raster::{Piece, Raster, visit};
@@ -55,7 +56,8 @@ pub(super) fn sample(
     year: Option<i64>,
     to: &mut Destination,
 ) -> Result<Imported> {
-    let (name, context) = (column.text.trim(), to.context);
+    let name = column.text.trim();
+    let context = to.context;
     refuse(to.options, &["resolution", "embedding"], "does not go with column")?;
     if to.replace || to.transaction.info(to.table).is_none() {
         return Err(Error::invalid(format!(
@@ -67,21 +69,20 @@ pub(super) fn sample(
     let table = to.transaction.table(to.table)?;
     let info = table.info();
     let is_axis = numbered(name, "A").is_some_and(|axis| axis < table.dimension());
-    if is_axis
-        || ["", "lon", "lat", "year", "rowid", "embedding"].iter().any(|n| same_name(n, name))
-    {
+    if is_axis || name.is_empty() || RESERVED.iter().any(|own| same_name(own, name)) {
         return Err(Error::invalid(format!("a raster cannot fill '{name}'")).at(column.span));
     }
     if info.column(name).is_none() && info.columns.len() >= MOST_COLUMNS {
-        return Err(crate::import::layout::too_many_columns());
+        return Err(too_many_columns());
     }
     takes_floats(&table, name).map_err(|error| error.at(column.span))?;
     let needed = |name| {
         let lacks = || Error::invalid(format!("{} has no {name} to sample a raster by", to.table));
         info.column(name).ok_or_else(lacks)
     };
-    let (lon, lat, years) =
-        (needed("lon")?, needed("lat")?, year.map(|_| needed("year")).transpose()?);
+    let lon = needed("lon")?;
+    let lat = needed("lat")?;
+    let years = year.map(|_| needed("year")).transpose()?;
     let band =
         |raster: &Raster| band_of(raster, name, to.options).map_err(|e| raster.location.about(e));
     let bands = rasters.iter().map(band).collect::<Result<Vec<_>>>()?;
@@ -94,13 +95,16 @@ pub(super) fn sample(
         true => ColumnType::Integer,
         false => ColumnType::Float,
     };
-    let (id, mut filled) = (to.transaction.column(to.table, name, kind)?, 0);
+    let id = to.transaction.column(to.table, name, kind)?;
+    let mut filled = 0;
     context.begin(&format!("Sampling {name}"), table.all().blocks().len() as u64);
     for zone in table.zones() {
         let blocks = Vec::from_iter(table.blocks(zone));
         let rows = Rows::of(&blocks);
         let read = |column| table.read(column, &rows).map(|values| numbers(&values));
-        let (lon, lat, years) = (read(lon)?, read(lat)?, years.map(read).transpose()?);
+        let lon = read(lon)?;
+        let lat = read(lat)?;
+        let years = years.map(read).transpose()?;
         let site = |row: usize| {
             let is_due = years.as_ref().is_none_or(|all| Some(all[row]) == year.map(|y| y as f64));
             (is_due && (lon[row] + lat[row]).is_finite())
@@ -142,7 +146,9 @@ fn values_at(
     sites: &[Option<Point>],
     context: &Context,
 ) -> Result<Vec<Option<f64>>> {
-    let (mut values, mut positions, mut crs) = (vec![None; sites.len()], Vec::new(), None);
+    let mut values = vec![None; sites.len()];
+    let mut positions = Vec::new();
+    let mut crs = None;
     for (raster, band) in rasters.iter().zip(bands) {
         if crs.replace(&raster.grid.crs) != Some(&raster.grid.crs) {
             positions = sites.par_iter().map(|site| raster.projection.position((*site)?)).collect();

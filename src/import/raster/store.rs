@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int16Array};
-use landql_storage::{Appender, Chunk, ColumnType, Vectors, Watch};
+use landql_storage::{Appender, Chunk, ColumnType, Table, Vectors, Watch};
 
 use super::pool::{self, Waiting};
 use super::{Layer, pixels, sample};
+use crate::Result;
+use crate::import::layout::check_dimension;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Imported};
-use crate::raster::{Piece, Window, visit};
+use crate::raster::{Piece, Window, stored_bytes, visit};
 use crate::words::counted;
-use crate::{Error, Result};
 
 /// Windows of this many pixels, on average, are large enough to be stored in their own order.
 const ORDERLY: usize = 1 << 15;
@@ -21,7 +22,15 @@ pub(in crate::import) struct Job<'a> {
     pub window: Window,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// One for each window of each layer.
+    pub fn all(layers: &'a [Layer<'a>]) -> Vec<Self> {
+        let of_layer = |layer: &'a Layer<'a>| {
+            layer.raster.level.windows().map(move |window| Self { layer, window })
+        };
+        layers.iter().flat_map(of_layer).collect()
+    }
+
     pub fn piece(&self) -> Piece<'_> {
         Piece { raster: self.layer.raster, window: &self.window, bands: &self.layer.bands.all }
     }
@@ -70,19 +79,11 @@ impl Cells {
     }
 }
 
-fn check_dimension(found: usize, own: u32, table: &str) -> Result<()> {
-    Err(Error::data(match own {
-        _ if found == own as usize => return Ok(()),
-        0 => format!("it has an embedding, and {table} has none"),
-        _ => format!("its vectors have {found} axes, but those of {table} have {own}"),
-    }))
-}
-
 /// Makes the table if need be, for vectors of this dimension.
 pub(in crate::import) fn prepare(dimension: usize, to: &mut Destination) -> Result<()> {
     match to.transaction.info(to.table).filter(|_| !to.replace) {
         Some(info) if info.dimension > 0 || info.rows() > 0 => {
-            check_dimension(dimension, info.dimension, to.table)?
+            check_dimension(dimension, info.dimension as usize, to.table)?
         }
         _ => to.transaction.create_table(to.table, dimension)?,
     }
@@ -92,17 +93,21 @@ pub(in crate::import) fn prepare(dimension: usize, to: &mut Destination) -> Resu
     Ok(())
 }
 
+/// Fails unless a table can hold a layer's vectors and its other bands.
+fn check_fit(layer: &Layer, table: &Table, name: &str) -> Result<()> {
+    check_dimension(layer.bands.axes.len(), table.info().dimension as usize, name)?;
+    layer.bands.columns.iter().try_for_each(|(column, _)| sample::takes_floats(table, column))
+}
+
 /// Layers that share cells must be next to each other.
 pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -> Result<Imported> {
-    let (context, mut tally, mut waiting) = (to.context, Tally::default(), Waiting::default());
+    let context = to.context;
+    let mut tally = Tally::default();
+    let mut waiting = Waiting::default();
     let table = to.transaction.table(to.table)?;
     for Job { layer, .. } in jobs.chunk_by(|a, b| std::ptr::eq(a.layer, b.layer)).map(|all| &all[0])
     {
-        check_dimension(layer.bands.axes.len(), table.info().dimension, to.table)
-            .and_then(|()| {
-                layer.bands.columns.iter().try_for_each(|c| sample::takes_floats(&table, &c.0))
-            })
-            .map_err(|error| layer.raster.location.about(error))?;
+        check_fit(layer, &table, to.table).map_err(|error| layer.raster.location.about(error))?;
         to.transaction.provenance_mut(to.table)?.add_grid(&layer.grid);
     }
     let mut appender = to.transaction.append(to.table)?;
@@ -111,8 +116,7 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
         appender.keep_order();
     }
     let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
-    context
-        .begin(task, pieces.iter().map(|piece| piece.stored_bytes()).fold(0, u64::saturating_add));
+    context.begin(task, stored_bytes(&pieces));
     visit(
         &pieces,
         context,

@@ -1,4 +1,5 @@
-//! The thirteen intents: the words that trigger each, and the roles of the variables that answer it.
+//! The thirteen intents: the words that trigger each, and the roles of the variables that answer
+//! it.
 
 use super::question::words::{Word, has_any, starts_with};
 
@@ -152,7 +153,8 @@ const URBAN: Intent = Intent {
          neighbourhood traffic house",
     ],
     roles: "impervious population nightlights developed night_temperature tree_cover",
-    caveat: "These figures do not show what buildings are for, who lives in them or what is planned.",
+    caveat: "These figures do not show what buildings are for, who lives in them or what is \
+             planned.",
 };
 
 const SOIL: Intent = Intent {
@@ -261,7 +263,8 @@ impl Intent {
     /// The subject that the words point to most. A purpose, such as farming, outweighs the
     /// conditions that are asked about for its sake.
     pub fn subject_of(words: &[&Word]) -> &'static Self {
-        let (mut scores, mut at) = ([0; SUBJECTS], 0);
+        let mut scores = [0; SUBJECTS];
+        let mut at = 0;
         while at < words.len() {
             let found = Vec::from_iter((0..SUBJECTS).filter_map(|index| {
                 INTENTS[index].trigger(&words[at..]).map(|(length, sure)| (index, length, sure))

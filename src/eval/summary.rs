@@ -23,25 +23,9 @@ const GROUPINGS: [Grouping; 5] = [
 ];
 
 pub(super) fn outcome(trials: &[Trial], context: &Context) -> Result<Outcome> {
-    let count = |test: fn(&Trial) -> bool| trials.iter().filter(|trial| test(trial)).count();
-    for (count, what) in [
-        (count(is_unreadable), "with a verdict that could not be read, and so no score"),
-        (
-            count(|trial| trial.answer.is_none()),
-            "with an answer that was cut off, empty or malformed, and so no verdict",
-        ),
-        (count(|trial| trial.judge.is_none()), "with no other model to judge, and so no score"),
-        (
-            count(|trial| trial.stock_question && trial.writer.is_some()),
-            "with a stock question, as the writer gave none about the place",
-        ),
-    ] {
-        if count > 0 {
-            context.note(format!("{} {what}", counted(count, "trial")));
-        }
-    }
-    let (silent, scored) =
-        (context.aside(), Vec::from_iter(trials.iter().filter_map(|trial| trial.scores)));
+    note_mishaps(trials, context);
+    let silent = context.aside();
+    let scored = Vec::from_iter(trials.iter().filter_map(|trial| trial.scores));
     let table = |columns: &[(&str, Type)], rows, context| {
         Results::committed(&Computed::rows("Summary", columns, rows), context)
     };
@@ -55,7 +39,7 @@ pub(super) fn outcome(trials: &[Trial], context: &Context) -> Result<Outcome> {
             .map(|name| (name, Float)),
     );
     let criteria = CRITERIA.iter().enumerate().map(|(index, criterion)| {
-        let scores = Vec::from_iter(scored.iter().map(|scores| scores[index]));
+        let scores = of_criterion(&scored, index);
         vec![
             criterion.name.into(),
             criterion.weight.into(),
@@ -85,6 +69,26 @@ pub(super) fn outcome(trials: &[Trial], context: &Context) -> Result<Outcome> {
     })
 }
 
+fn note_mishaps(trials: &[Trial], context: &Context) {
+    let count = |test: fn(&Trial) -> bool| trials.iter().filter(|trial| test(trial)).count();
+    for (count, what) in [
+        (count(is_unreadable), "with a verdict that could not be read, and so no score"),
+        (
+            count(|trial| trial.answer.is_none()),
+            "with an answer that was cut off, empty or malformed, and so no verdict",
+        ),
+        (count(|trial| trial.judge.is_none()), "with no other model to judge, and so no score"),
+        (
+            count(|trial| trial.stock_question && trial.writer.is_some()),
+            "with a stock question, as the writer gave none about the place",
+        ),
+    ] {
+        if count > 0 {
+            context.note(format!("{} {what}", counted(count, "trial")));
+        }
+    }
+}
+
 fn is_unreadable(trial: &Trial) -> bool {
     trial.verdict.is_some() && trial.scores.is_none()
 }
@@ -108,38 +112,35 @@ fn groups(trials: &[Trial]) -> Vec<Vec<Value>> {
     for (by, key) in GROUPINGS {
         for name in BTreeSet::from_iter(trials.iter().filter_map(key)) {
             let group = Vec::from_iter(trials.iter().filter(|trial| key(trial) == Some(name)));
-            let total =
-                |part: fn(&Trial) -> usize| group.iter().map(|trial| part(trial)).sum::<usize>();
-            let scored = Vec::from_iter(group.iter().filter_map(|trial| trial.scores));
-            let overall = Vec::from_iter(scored.iter().map(weighted));
-            let (numbers, failed) =
-                (total(|trial| trial.numbers), total(|trial| trial.answer.is_none().into()));
-            let faulty = total(|trial| {
-                (trial.unsupported_numbers.len() + trial.unsupported_names.len()).min(1)
-            });
-            let mut row = vec![
-                by.into(),
-                name.into(),
-                whole(group.len()),
-                mean(&overall).into(),
-                deviation(&overall).into(),
-            ];
-            row.extend(
-                [scored.len(), total(|trial| is_unreadable(trial).into()), failed, numbers]
-                    .map(whole),
-            );
-            row.push(
-                (1.0 - total(|trial| trial.unsupported_numbers.len()) as f64 / numbers as f64)
-                    .into(),
-            );
-            row.push((1.0 - faulty as f64 / (group.len() - failed) as f64).into());
-            row.extend((0..CRITERIA.len()).map(|index| {
-                Value::from(mean(&Vec::from_iter(scored.iter().map(|scores| scores[index]))))
-            }));
-            rows.push(row);
+            rows.push(group_row(by, name, &group));
         }
     }
     rows
+}
+
+fn group_row(by: &str, name: &str, group: &[&Trial]) -> Vec<Value> {
+    let total = |part: fn(&Trial) -> usize| group.iter().map(|trial| part(trial)).sum::<usize>();
+    let scored = Vec::from_iter(group.iter().filter_map(|trial| trial.scores));
+    let overall = Vec::from_iter(scored.iter().map(weighted));
+    let unreadable = total(|trial| is_unreadable(trial).into());
+    let failed = total(|trial| trial.answer.is_none().into());
+    let numbers = total(|trial| trial.numbers);
+    let unsupported = total(|trial| trial.unsupported_numbers.len());
+    let faulty =
+        total(|trial| (trial.unsupported_numbers.len() + trial.unsupported_names.len()).min(1));
+    let supported = 1.0 - unsupported as f64 / numbers as f64;
+    let passed = 1.0 - faulty as f64 / (group.len() - failed) as f64;
+
+    let mut row = vec![by.into(), name.into(), whole(group.len())];
+    row.extend([mean(&overall), deviation(&overall)].map(Value::from));
+    row.extend([scored.len(), unreadable, failed, numbers].map(whole));
+    row.extend([supported, passed].map(Value::from));
+    row.extend((0..CRITERIA.len()).map(|index| Value::from(mean(&of_criterion(&scored, index)))));
+    row
+}
+
+fn of_criterion(scored: &[Scores], index: usize) -> Vec<f64> {
+    scored.iter().map(|scores| scores[index]).collect()
 }
 
 /// Two judges are paired on the trials that have the same system, place and intent.

@@ -93,12 +93,14 @@ impl Bench {
 
     pub fn run(&mut self, set_up: &SetUp, number: usize) -> Result<Trial> {
         self.source = self.source.afresh()?;
-        let (intent, place) = (INTENTS[number % INTENTS.len()], self.place(number)?);
+        let intent = INTENTS[number % INTENTS.len()];
+        let place = self.place(number)?;
         let stock = Question::read(&intent.stock_question.replace("{}", &place), &self.source)?;
         let writer = set_up.writers.get(number % set_up.writers.len().max(1)).copied();
         let written =
             writer.map(|writer| self.write(writer, intent, &place, &stock)).transpose()?.flatten();
-        let (stock_question, question) = (written.is_none(), written.unwrap_or(stock));
+        let stock_question = written.is_none();
+        let question = written.unwrap_or(stock);
 
         if self.relations.is_none() {
             self.relations = Some(relations(&self.source)?);
@@ -184,9 +186,9 @@ impl Bench {
         stock: &Question,
     ) -> Result<Option<Question>> {
         let request = format!(
-            "Write one question that a farmer, a planner or a scientist might ask about {} at this place: {place}. \
-             Give the place exactly as it is written here, and name no other place and no year. \
-             Reply with the question alone.",
+            "Write one question that a farmer, a planner or a scientist might ask about {} \
+             at this place: {place}. Give the place exactly as it is written here, and name no \
+             other place and no year. Reply with the question alone.",
             intent.subject
         );
         let Ok(reply) = self.consult(writer, &[Message::User(request)])? else { return Ok(None) };

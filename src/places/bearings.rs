@@ -26,10 +26,8 @@ impl Area {
         match self {
             Self::Box(rects) => {
                 let (first, last) = (rects[0], rects[rects.len() - 1]);
-                let (west, east) = (
-                    first.west,
-                    if last.east < first.west { last.east + 360.0 } else { last.east },
-                );
+                let west = first.west;
+                let east = if last.east < first.west { last.east + 360.0 } else { last.east };
                 let corners = [
                     (west, first.south),
                     (east, first.south),
@@ -40,10 +38,8 @@ impl Area {
                 vec![corners.map(|(lon, lat)| point(lon, lat)).into()]
             }
             Self::Circle { centre, km } => {
-                let ((sin_lat, cos_lat), (sin_arc, cos_arc)) = (
-                    centre.lat.to_radians().sin_cos(),
-                    (km / crate::geo::EARTH_RADIUS_KM).sin_cos(),
-                );
+                let (sin_lat, cos_lat) = centre.lat.to_radians().sin_cos();
+                let (sin_arc, cos_arc) = (km / crate::geo::EARTH_RADIUS_KM).sin_cos();
                 let toward = |step: i32| {
                     let (sin, cos) = f64::from(3 * step).to_radians().sin_cos();
                     let sine = sin_lat * cos_arc + cos_lat * sin_arc * cos;

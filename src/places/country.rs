@@ -28,10 +28,8 @@ pub(crate) fn foreign_country(
         return Ok(None);
     }
     let leads: Vec<f64> = sites.nearest(town.point, NEARBY)?.iter().map(lead).collect();
-    let (inside, outside) = (
-        leads.iter().filter(|&&lead| lead >= CLEARLY).count(),
-        leads.iter().filter(|&&lead| lead <= 1.0 / CLEARLY).count(),
-    );
+    let inside = leads.iter().filter(|&&lead| lead >= CLEARLY).count();
+    let outside = leads.iter().filter(|&&lead| lead <= 1.0 / CLEARLY).count();
     if inside as f64 >= SHARE * outside as f64 {
         return Ok(None);
     }

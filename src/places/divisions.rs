@@ -55,6 +55,11 @@ impl Division {
         DIVISIONS.get(name).copied()
     }
 
+    /// The same, if it is a US state.
+    pub fn us_state(name: &str) -> Option<Self> {
+        Self::named(name).filter(|found| found.kind == DivisionKind::UsState)
+    }
+
     /// How many live in its towns.
     pub fn people(&self) -> u64 {
         self.towns.iter().map(|town| u64::from(town.population)).sum()
@@ -66,11 +71,4 @@ impl Division {
         towns.truncate(count);
         towns
     }
-}
-
-/// The US state with this folded name or code.
-pub(super) fn us_state(name: &str) -> Option<&'static str> {
-    Division::named(name)
-        .filter(|found| found.kind == DivisionKind::UsState)
-        .map(|state| state.name)
 }

@@ -69,8 +69,10 @@ pub(super) fn shown(names: &str) -> &str {
 impl Gazetteer {
     /// A line is a country (`C`), a state of the last country (`S`), or a town of the last state.
     fn parse(text: &'static str) -> Self {
-        let (mut towns, mut countries, mut states, mut names) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut towns = Vec::new();
+        let mut countries = Vec::new();
+        let mut states = Vec::new();
+        let mut names = Vec::new();
         for line in text.lines() {
             let mut fields = line.split('\t');
             let mut field = || fields.next().expect("the line is complete");
@@ -79,8 +81,8 @@ impl Gazetteer {
                 "S" => states.push(field()),
                 all => {
                     let mut number = || field().parse::<f64>().expect("a number");
-                    let (point, population) =
-                        (Point { lon: number(), lat: number() }, number() as u32);
+                    let point = Point { lon: number(), lat: number() };
+                    let population = number() as u32;
                     names.extend(
                         all.split('|')
                             .enumerate()
@@ -118,7 +120,8 @@ impl Gazetteer {
         entries.into_iter().map(|entry| (&self.towns[entry.1 as usize], entry.2))
     }
 
-    /// The towns within a few slips of this folded name, with the fewest slips and the largest first.
+    /// The towns within a few slips of this folded name, with the fewest slips and the largest
+    /// first.
     pub fn spelled_like(&'static self, name: &str) -> Vec<(&'static Town, u32)> {
         let allowed = (name.len() / 4).min(2);
         let similar = self

@@ -117,13 +117,17 @@ pub(crate) fn towns_named(name: &str) -> Vec<(&'static Town, u32)> {
     towns
 }
 
+/// Folded.
+fn before_comma(written: &str) -> String {
+    fold(written.split(',').next().unwrap_or_default())
+}
+
 /// The towns of that name that fit all its qualifiers, likeliest first.
 fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>> {
     // Commas are optional, so try the longest name first and let the other words qualify it.
     let whole = fold(written);
-    let (words, before_comma) =
-        (Vec::from_iter(whole.split(' ')), fold(written.split(',').next().unwrap_or_default()));
-    let shortest = if written.contains(',') { before_comma.split(' ').count() } else { 1 };
+    let words = Vec::from_iter(whole.split(' '));
+    let shortest = if written.contains(',') { before_comma(written).split(' ').count() } else { 1 };
     for length in (shortest..=words.len()).rev() {
         let mut towns = towns_named(&words[..length].join(" "));
         towns.retain(|(town, _)| town.is_in(&words[length..]));
@@ -145,9 +149,14 @@ fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>>
             return Ok(towns);
         }
     }
+    Err(unknown(written, &words, shortest, own))
+}
+
+/// The error for a name that nothing has. Its first `shortest` folded words are no qualifiers.
+fn unknown(written: &str, words: &[&str], shortest: usize, own: &[Place]) -> Error {
     let message = format!("there is no place '{}'", excerpt(written, 60));
     let qualifiers = &words[shortest.min(words.len())..];
-    let mut near = GAZETTEER.spelled_like(&before_comma);
+    let mut near = GAZETTEER.spelled_like(&before_comma(written));
     let fits = |town: &Town| {
         (0..qualifiers.len()).any(|start| {
             qualifiers[start..].chunks(2).chain(qualifiers.chunks(1)).any(|part| town.is_in(part))
@@ -168,9 +177,9 @@ fn candidates(written: &str, own: &[Place]) -> Result<Vec<(&'static Town, u32)>>
     }
     near.truncate(4);
     let own = landql_grammar::nearest(written, own.iter().map(|place| place.name.as_str()));
-    Err(Error::invalid(message).help(match (own.first(), near.is_empty()) {
+    Error::invalid(message).help(match (own.first(), near.is_empty()) {
         (Some(place), _) => format!("did you mean '{place}'?"),
         (None, false) => format!("did you mean {}?", some_of(&near)),
         (None, true) => "name it yourself with CREATE PLACE 'name' AT POINT(lon, lat)".into(),
-    }))
+    })
 }

@@ -11,7 +11,8 @@ const NEAR_KM: f64 = 30.0;
 /// The largest of the towns that are about as near as the nearest, in the point's own US state.
 pub(crate) fn town_near(point: Point) -> &'static Town {
     let state = Outline::state_at(point).map(Outline::name);
-    let (mut reach, mut near) = (f64::INFINITY, Vec::new());
+    let mut reach = f64::INFINITY;
+    let mut near = Vec::new();
     for town in &GAZETTEER.towns {
         let least_km = (town.point.lat - point.lat).abs().to_radians() * EARTH_RADIUS_KM;
         if least_km <= reach && state.is_none_or(|state| town.state() == state) {

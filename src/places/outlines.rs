@@ -7,8 +7,8 @@ use std::sync::{LazyLock, OnceLock};
 use ahash::AHashMap;
 use geo::{BoundingRect, Coord};
 
-use super::divisions::us_state;
-use super::gazetteer::{fold, unpacked};
+use super::divisions::Division;
+use super::gazetteer::{fold, shown, unpacked};
 use crate::geo::{Area, Point, Rect};
 
 static TEXT: LazyLock<String> = LazyLock::new(|| unpacked(include_bytes!("outlines.tsv.zst")));
@@ -62,7 +62,8 @@ impl Outline {
 
     /// Those with this folded name that fit a folded qualifier, which may be empty.
     pub fn named(name: &str, qualifier: &str) -> Vec<&'static Self> {
-        let (name, qualifier) = (full_name(name), full_name(without_country(qualifier)));
+        let name = full_name(name);
+        let qualifier = full_name(without_country(qualifier));
         let fits = |outline: &&Self| {
             qualifier.is_empty() || outline.within.split('|').any(|one| fold(one) == qualifier)
         };
@@ -99,7 +100,7 @@ impl Outline {
     }
 
     pub fn name(&self) -> &'static str {
-        self.names.split('|').next().unwrap_or_default()
+        shown(self.names)
     }
 
     /// Whether "the" goes before an informal region's name.
@@ -137,15 +138,15 @@ impl Outline {
         let size = |rect: &geo::Rect| rect.width() * rect.height();
         let all = pieces.iter().filter_map(|(piece, _)| piece.bounding_rect());
         let largest = all.max_by(|a, b| size(a).total_cmp(&size(b))).expect("it has a piece");
-        let (Coord { x: west, y: south }, Coord { x: east, y: north }) =
-            (largest.min(), largest.max());
+        let Coord { x: west, y: south } = largest.min();
+        let Coord { x: east, y: north } = largest.max();
         Rect { west, south, east, north }
     }
 }
 
 /// A folded name, with a US state's code written out.
 fn full_name(name: &str) -> String {
-    us_state(name).map_or_else(|| name.into(), fold)
+    Division::us_state(name).map_or_else(|| name.into(), |state| fold(state.name))
 }
 
 fn without_country(qualifier: &str) -> &str {

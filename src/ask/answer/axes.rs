@@ -87,11 +87,17 @@ pub(super) fn section(
         }
     };
     if strong.is_empty() {
-        return Ok(Section::paragraph("axes", ["No single axis of the embedding follows a variable of this table closely enough to read.".into()]));
+        return Ok(Section::paragraph(
+            "axes",
+            ["No single axis of the embedding follows a variable of this table closely \
+                enough to read."
+                .into()],
+        ));
     }
     let heading = match all {
         [] => {
-            "Axes of the embedding, read by a published study of the contiguous US (Rahman 2026) and not by this table:"
+            "Axes of the embedding, read by a published study of the contiguous US (Rahman \
+             2026) and not by this table:"
         }
         _ => "Axes of the embedding, each weak evidence by itself:",
     };

@@ -4,7 +4,7 @@ use landql_grammar::quote_name;
 use landql_storage::Direction;
 
 use super::Section;
-use super::site::preposition;
+use super::site::{name, preposition};
 use crate::ask::question::{Extent, Subject, thinning};
 use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{Record, Source};
@@ -57,7 +57,8 @@ impl<'a> History<'a> {
         );
         let rows = match subject.year {
             Some(_) => source.run(&format!(
-                "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
+                "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} \
+                 WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
                 source.quoted(),
                 subject.condition
             ))?,
@@ -70,7 +71,8 @@ impl<'a> History<'a> {
         };
         let years = Vec::from_iter(rows.iter().map(year));
         let index = |wanted: Option<i64>| years.iter().position(|year| Some(year.0) == wanted);
-        let (last, start) = (years.len().saturating_sub(1), index(from).unwrap_or(0));
+        let last = years.len().saturating_sub(1);
+        let start = index(from).unwrap_or(0);
         let end = index(subject.year).unwrap_or(last);
         let period = if start < end { (start, end) } else { (0, last) };
         let overall = if last > 0 {
@@ -95,6 +97,10 @@ impl<'a> History<'a> {
         })
     }
 
+    fn varying(&self) -> impl Iterator<Item = &(&'a Quantity, Vec<Option<f64>>)> {
+        self.series.iter().filter(|it| varies(&it.1))
+    }
+
     /// 1 less the cosine between two of its years.
     fn change(&self, from: usize, to: usize) -> Option<f64> {
         let (a, b) = (self.years[from].1.as_ref()?, self.years[to].1.as_ref()?);
@@ -103,11 +109,7 @@ impl<'a> History<'a> {
 
     pub fn summary(&self) -> String {
         let (subject, (start, end)) = (self.subject, self.period);
-        let place = format!(
-            "{} {}",
-            preposition(subject),
-            if subject.approximate { &subject.short } else { &subject.label }
-        );
+        let place = format!("{} {}", preposition(subject), name(subject));
         match &self.years[..] {
             [] => return format!("The table has no years, so it cannot show change {place}."),
             [(only, _)] => {
@@ -126,7 +128,8 @@ impl<'a> History<'a> {
             };
             let is_area = matches!(subject.extent, Extent::Area { .. });
             sentences.push(format!(
-                "From {} to {}, the land {place} changed {standing}: {} moved by {} (1 minus the cosine).",
+                "From {} to {}, the land {place} changed {standing}: {} moved by {} (1 minus \
+                 the cosine).",
                 self.years[start].0,
                 self.years[end].0,
                 if is_area { "its median site's embedding" } else { "its embedding" },
@@ -159,13 +162,7 @@ impl<'a> History<'a> {
                 small(furthest)
             ));
         }
-        sentences.extend(
-            self.series
-                .iter()
-                .filter(|it| varies(&it.1))
-                .take(2)
-                .filter_map(|(it, values)| self.course(it, values)),
-        );
+        sentences.extend(self.varying().take(2).filter_map(|(it, values)| self.course(it, values)));
         let fixed =
             self.series.iter().filter(|it| !varies(&it.1) && it.1.iter().flatten().count() > 1);
         let fixed = Vec::from_iter(fixed.map(|it| &it.0.noun));
@@ -177,7 +174,11 @@ impl<'a> History<'a> {
             ));
         }
         if self.uneven {
-            sentences.push("The area has more rows in some years than in others, which by itself moves its means.".into());
+            sentences.push(
+                "The area has more rows in some years than in others, which by itself moves \
+                 its means."
+                    .into(),
+            );
         }
         sentences.join(" ")
     }
@@ -189,14 +190,13 @@ impl<'a> History<'a> {
                 .filter_map(|index| Some((self.years[index].0, values[index]?))),
         );
         let [(from, first), .., (to, last)] = known[..] else { return None };
-        let manner =
-            match pearson(&Vec::from_iter(known.iter().map(|&(year, value)| (year as f64, value))))
-            {
-                _ if known.len() < FEWEST_YEARS => "",
-                STEADY.. => ", rising fairly steadily",
-                r if r <= -STEADY => ", falling fairly steadily",
-                _ => ", with no steady trend between",
-            };
+        let pairs = Vec::from_iter(known.iter().map(|&(year, value)| (year as f64, value)));
+        let manner = match pearson(&pairs) {
+            _ if known.len() < FEWEST_YEARS => "",
+            STEADY.. => ", rising fairly steadily",
+            r if r <= -STEADY => ", falling fairly steadily",
+            _ => ", with no steady trend between",
+        };
         Some(format!(
             "{} went from {} in {from} to {} in {to}{manner}.",
             quantity.heading(),
@@ -210,10 +210,10 @@ impl<'a> History<'a> {
             return Vec::new();
         }
         let line = |index: usize| {
-            let mut parts =
-                Vec::from_iter(self.series.iter().filter(|it| varies(&it.1)).filter_map(
-                    |(it, values)| Some(format!("{} {}", it.noun, it.amount(values[index]?))),
-                ));
+            let amounts = self.varying().filter_map(|(it, values)| {
+                Some(format!("{} {}", it.noun, it.amount(values[index]?)))
+            });
+            let mut parts = Vec::from_iter(amounts);
             let moved = index
                 .checked_sub(1)
                 .and_then(|before| self.change(before, index).zip(self.change(0, index)));
@@ -251,7 +251,12 @@ fn varies(values: &[Option<f64>]) -> bool {
 fn rank(subject: &Subject, years: [i64; 2], source: &Source) -> Result<Option<(f64, f64)>> {
     let table = source.quoted();
     let joined = |more: &str| {
-        let [a, b] = years.map(|year| format!("(SELECT lon, lat, avg(embedding) AS embedding FROM {table} WHERE year = {year}{more} GROUP BY lon, lat)"));
+        let [a, b] = years.map(|year| {
+            format!(
+                "(SELECT lon, lat, avg(embedding) AS embedding FROM {table} WHERE year = \
+                 {year}{more} GROUP BY lon, lat)"
+            )
+        });
         format!("FROM {a} a JOIN {b} b USING (lon, lat)")
     };
     const CHANGE: &str = "1 - cosine(a.embedding, b.embedding)";

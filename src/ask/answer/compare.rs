@@ -26,7 +26,8 @@ pub(super) fn summary(
     let [first, second] = [&question.subjects[0], &question.subjects[1]];
     let comparable = |(a, b): &Pair| a.percentile.is_some() && b.percentile.is_some();
     let pairs = Vec::from_iter(here.iter().zip(there).filter(comparable));
-    let (hazard, mut sentences) = (question.topic, Vec::new());
+    let hazard = question.topic;
+    let mut sentences = Vec::new();
     let more = |pairs: &mut dyn Iterator<Item = (&Reading, bool)>| {
         list(
             &Vec::from_iter(pairs.take(DIFFERENCES).map(|(it, higher)| it.comparative(higher))),
@@ -35,7 +36,8 @@ pub(super) fn summary(
     };
     for (one, other, side) in [(first, second, 1.0), (second, first, -1.0)] {
         let raised = more(&mut pairs.iter().filter(|_| hazard.is_hazard()).filter_map(|pair| {
-            let (gap, reading) = (side * gap(pair)?, if side > 0.0 { pair.0 } else { pair.1 });
+            let gap = side * gap(pair)?;
+            let reading = if side > 0.0 { pair.0 } else { pair.1 };
             (gap * direction(hazard, reading)? > 0.0).then_some((reading, gap > 0.0))
         }));
         sentences.extend((!raised.is_empty()).then(|| {
@@ -86,14 +88,13 @@ fn figures(pair @ (a, b): &Pair, first: &Subject, second: &Subject) -> String {
             "{heading} cannot be told apart by this table: {} {here}, and {} {there}.",
             amounts[0], amounts[1]
         ),
-        true => format!(
-            "{heading} is higher {here} than {there}: {} against {}.",
-            amounts[0], amounts[1]
-        ),
-        false => format!(
-            "{heading} is lower {here} than {there}: {} against {}.",
-            amounts[0], amounts[1]
-        ),
+        is_higher => {
+            let way = if is_higher { "higher" } else { "lower" };
+            format!(
+                "{heading} is {way} {here} than {there}: {} against {}.",
+                amounts[0], amounts[1]
+            )
+        }
     }
 }
 
@@ -115,7 +116,8 @@ fn likeness(first: &Subject, second: &Subject, source: &Source) -> Result<String
     };
     let year = second.year.map(|year| format!(" WHERE year = {year}")).unwrap_or_default();
     let rows = source.run(&format!(
-        "SELECT avg(CASE WHEN cosine(embedding, {a}) > {:.6} THEN 100 ELSE 0 END) AS closer FROM {table}{year}",
+        "SELECT avg(CASE WHEN cosine(embedding, {a}) > {:.6} THEN 100 ELSE 0 END) AS closer \
+         FROM {table}{year}",
         similarity + 1e-6
     ))?;
     let closer = rows[0].number("closer").unwrap_or(50.0);
@@ -128,7 +130,8 @@ fn likeness(first: &Subject, second: &Subject, source: &Source) -> Result<String
     let [a, b] = [first, second]
         .map(|it| if first.year == second.year { it.short.clone() } else { in_full(it) });
     Ok(format!(
-        "For this table the two look {verdict}: their similarity is {similarity:.3}, and {share} of the table is more like {a} than {b} is."
+        "For this table the two look {verdict}: their similarity is {similarity:.3}, and \
+         {share} of the table is more like {a} than {b} is."
     ))
 }
 

@@ -58,7 +58,11 @@ pub(super) fn section(
         sentences.push(question.topic.caveat.into());
     }
     if selection.shown.iter().any(|quantity| quantity.guessed) {
-        sentences.push("The meaning of each column named in brackets is a guess from its name, and its unit may be unknown. COMMENT ON COLUMN sets both.".into());
+        sentences.push(
+            "The meaning of each column named in brackets is a guess from its name, and its \
+             unit may be unknown. COMMENT ON COLUMN sets both."
+                .into(),
+        );
     }
     Section::list("limits", "What this table cannot tell:".into(), sentences)
 }

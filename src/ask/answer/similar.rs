@@ -56,13 +56,15 @@ impl Matches {
                 format!(" WHERE {}", conditions.join(" AND "))
             };
             let rows = source.run(&format!(
-                "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT SITES{spread}{filter} LIMIT {count}",
+                "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT \
+                 SITES{spread}{filter} LIMIT {count}",
                 source.quoted(),
                 subject.anchor
             ))?;
             Ok(rows.iter().filter_map(Match::of).collect())
         };
-        let (best, mut far) = (search(&conditions, "", NEAREST)?, Vec::new());
+        let best = search(&conditions, "", NEAREST)?;
+        let mut far = Vec::new();
         if question.among.is_none()
             && subject.area.is_none()
             && best.iter().all(|found| found.km <= FAR_KM)
@@ -92,16 +94,20 @@ impl Matches {
                 in_full(subject)
             );
         };
-        let mut text = format!(
+        let text = format!(
             "{} site whose embedding is most like that of {} is {}.",
             self.opening(),
             in_full(subject),
             best.in_brief()
         );
-        if let Some(far) = self.far.first() {
-            text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
-        }
-        text
+        text + &self.beyond()
+    }
+
+    /// A sentence on the best match that is far away, with a space before it; or nothing.
+    fn beyond(&self) -> String {
+        let sentence =
+            |far: &Match| format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
+        self.far.first().map(sentence).unwrap_or_default()
     }
 
     pub fn sections(&self, subject: &Subject) -> Vec<Section> {
@@ -134,7 +140,7 @@ impl Matches {
                 ),
             ];
         }
-        let mut text = match self.best.len() {
+        let text = match self.best.len() {
             1 => format!("{most} is {}.", best.in_brief()),
             _ => format!(
                 "{most} (similarity {:.3} down to {:.3}) are {}.",
@@ -143,10 +149,7 @@ impl Matches {
                 grouped_names(&self.best)
             ),
         };
-        if let Some(far) = self.far.first() {
-            text += &format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
-        }
-        vec![Section::paragraph("similar", [text])]
+        vec![Section::paragraph("similar", [text + &self.beyond()])]
     }
 }
 
@@ -170,11 +173,8 @@ impl Match {
 fn grouped_names(matches: &[Match]) -> String {
     let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
     for found in matches {
-        let (town, state) =
-            match found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", ")) {
-                Some((town, state)) => (town, state),
-                None => (&found.name[..], ""),
-            };
+        let near = found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", "));
+        let (town, state) = near.unwrap_or((&found.name, ""));
         match groups.iter_mut().find(|group| group.0 == state && !state.is_empty()) {
             Some((_, towns)) if towns.contains(&town) => {}
             Some((_, towns)) => towns.push(town),

@@ -1,6 +1,6 @@
 //! Says which rows stand for a place.
 
-use crate::ask::question::{Extent, MOST_ROWS, Subject};
+use crate::ask::question::{Extent, MOST_ROWS, Subject, short};
 use crate::geo::Point;
 use crate::places::{Outline, whereabouts};
 use crate::plan::in_year;
@@ -20,10 +20,12 @@ pub(super) fn describe(subject: &Subject) -> String {
             let km = distance(*km);
             match () {
                 () if *for_area => format!(
-                    "The table has no site in {short}. The site used{year} is {site}, {km} from its middle.{pooled}"
+                    "The table has no site in {short}. The site used{year} is {site}, {km} from \
+                     its middle.{pooled}"
                 ),
                 () if label.starts_with('(') => format!(
-                    "The point at longitude {}, latitude {} is{}{}. The site used{year} is {site}, {km} away.{pooled}",
+                    "The point at longitude {}, latitude {} is{}{}. The site used{year} is \
+                     {site}, {km} away.{pooled}",
                     (subject.point.lon * 1e6).round() / 1e6,
                     (subject.point.lat * 1e6).round() / 1e6,
                     Outline::at(subject.point)
@@ -37,12 +39,14 @@ pub(super) fn describe(subject: &Subject) -> String {
             let mut text = match rows {
                 1 => format!("The figures for {short} are those of the one site in it{year}."),
                 _ if *sampled => format!(
-                    "The figures for {short} are means over a sample of about {} of the {} in it{year}.",
+                    "The figures for {short} are means over a sample of about {} of the {} in \
+                     it{year}.",
                     grouped(MOST_ROWS),
                     counted(*rows, "row")
                 ),
                 _ => format!(
-                    "The figures for {short} are means over the {} in it{year}, not weighted by area.",
+                    "The figures for {short} are means over the {} in it{year}, not weighted by \
+                     area.",
                     counted(*rows, "row")
                 ),
             };
@@ -66,7 +70,6 @@ pub(super) fn describe(subject: &Subject) -> String {
 
 /// To about ten metres.
 fn briefly(point: Point) -> String {
-    let short = |degrees: f64| (degrees * 1e4).round() / 1e4;
     Point { lon: short(point.lon), lat: short(point.lat) }.to_string()
 }
 
@@ -76,8 +79,12 @@ fn county(point: Point) -> String {
 
 /// A place as a sentence first names it: `Hanover, New Hampshire in 2021`.
 pub(super) fn in_full(subject: &Subject) -> String {
-    let name = if subject.approximate { &subject.short } else { &subject.label };
-    format!("{name}{}", in_year(subject.year))
+    format!("{}{}", name(subject), in_year(subject.year))
+}
+
+/// Its label, less any mark that its outline is approximate.
+pub(super) fn name(subject: &Subject) -> &str {
+    if subject.approximate { &subject.short } else { &subject.label }
 }
 
 /// `at` for a site, and `in` for an area.

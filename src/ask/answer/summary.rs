@@ -98,7 +98,8 @@ fn balance(hazard: &Intent, place: &str, readings: &[Reading]) -> Vec<String> {
             (None, _) => {}
         }
     }
-    let (count, what) = (towards.len() + away.len() + middling.len(), hazard.subject);
+    let count = towards.len() + away.len() + middling.len();
+    let what = hazard.subject;
     let verdict = match (towards.len(), away.len()) {
         _ if count == 0 => format!("the table has no dependable value for any indicator of {what}"),
         _ if count == 1 => {
@@ -114,7 +115,8 @@ fn balance(hazard: &Intent, place: &str, readings: &[Reading]) -> Vec<String> {
             point(lowered)
         ),
         (raised, lowered) => format!(
-            "the table's {count} indicators are mixed: {raised} {} towards {what}, and {lowered} away",
+            "the table's {count} indicators are mixed: {raised} {} towards {what}, and \
+             {lowered} away",
             point(raised)
         ),
     };

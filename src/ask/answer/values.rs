@@ -116,8 +116,8 @@ pub(super) fn read<'a>(
     let rows = source.run(&format!("INTERPRET {} FROM {}", subject.anchor, source.quoted()))?;
     let reading = |&quantity: &&'a Quantity| {
         let row = rows.iter().find(|row| row.text("variable") == quantity.column);
-        let (measured, estimate) =
-            (row.and_then(|row| row.number("measured")), row.and_then(Estimate::of));
+        let measured = row.and_then(|row| row.number("measured"));
+        let estimate = row.and_then(Estimate::of);
         let ranked = !quantity.circular && (measured.is_some() || estimate.is_some());
         Reading {
             quantity,
@@ -226,7 +226,8 @@ pub(super) fn sections(subject: &Subject, readings: &[Reading], source: &Source)
         Some(format!("{}, which is not measured here: {}", it.quantity.heading(), it.estimated()?))
     });
     let checks = readings.iter().filter_map(|Reading { quantity, measured, estimate, .. }| {
-        let (measured, estimate) = (measured.filter(|_| !quantity.circular)?, estimate.as_ref()?);
+        let measured = measured.filter(|_| !quantity.circular)?;
+        let estimate = estimate.as_ref()?;
         let (low, high) = estimate.interval?;
         let verdict = if (low..=high).contains(&measured) {
             "in line with the measurement"

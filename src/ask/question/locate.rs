@@ -2,12 +2,11 @@
 
 use super::coordinates::Pair;
 use super::mentions::{Compass, Mention, Target, side_name};
+use super::region::{Region, short};
 use crate::ask::source::Source;
 use crate::error::list;
-use crate::geo::{EARTH_RADIUS_KM, Point, Rect};
-use crate::places::{
-    self, Division, DivisionKind, Located, Outline, OutlineKind, fold, towns_named,
-};
+use crate::geo::{EARTH_RADIUS_KM, Point};
+use crate::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
 use crate::words::{distance, excerpt};
 use crate::{Error, Result, Value};
 
@@ -26,22 +25,10 @@ const NICKNAMES: [(&str, &str); 5] = [
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
 const OUTSHINES_A_LANDMARK: u32 = 25_000;
 
-/// An area is probed at this many points each way.
-const PROBES: usize = 15;
-
 pub(crate) enum Whereabouts {
     /// With the anchor for it, less the year.
     Spot(Located, String),
     Area(Region),
-}
-
-/// An outline, or one side of it.
-pub(crate) struct Region {
-    pub label: String,
-    pub outline: &'static Outline,
-    part: Option<Rect>,
-    /// As in "the Rockies in Colorado".
-    within: Option<&'static Outline>,
 }
 
 impl Whereabouts {
@@ -66,8 +53,7 @@ impl Whereabouts {
     }
 
     pub fn at(point: Point, label: String) -> Self {
-        let anchor = format!("POINT({}, {})", point.lon, point.lat);
-        Self::Spot(Located { point, label, town: None }, anchor)
+        Self::Spot(Located { point, label, town: None }, point_anchor(point))
     }
 
     pub fn label(&self) -> &str {
@@ -92,6 +78,10 @@ impl Whereabouts {
             (_, Self::Area(_)) => false,
         }
     }
+}
+
+fn point_anchor(point: Point) -> String {
+    format!("POINT({}, {})", point.lon, point.lat)
 }
 
 /// The order of two angles in which the table covers them.
@@ -119,16 +109,13 @@ fn in_order(pair: Pair, source: &Source) -> Result<Point> {
 }
 
 fn moved(from: Point, (east, north): Compass, km: f64) -> Result<Point> {
-    let (bearing, angle) = (f64::from(east).atan2(north.into()), km / EARTH_RADIUS_KM);
+    let bearing = f64::from(east).atan2(north.into());
+    let angle = km / EARTH_RADIUS_KM;
     let start = from.lat.to_radians();
     let lat = (start.sin() * angle.cos() + start.cos() * angle.sin() * bearing.cos()).asin();
     let turn =
         (bearing.sin() * angle.sin() * start.cos()).atan2(angle.cos() - start.sin() * lat.sin());
     Point::new(short(from.lon + turn.to_degrees()), short(lat.to_degrees()))
-}
-
-fn short(degrees: f64) -> f64 {
-    (degrees * 1e4).round() / 1e4
 }
 
 fn named(
@@ -163,34 +150,45 @@ fn named(
     let locate = |name: &str, context| places::locate(name, own, Some(&source.sites()?), context);
     let located = locate(full.unwrap_or(written), &source.context)
         .map_err(|error| with_areas(error, name, written))?;
-    if let (Some(town), Some(&(larger, people)), "", None) =
-        (located.town, towns_named(name).first(), qualifier, full)
+    if let Some(town) = located.town.filter(|_| qualifier.is_empty()) {
+        if full.is_none() {
+            refuse_overshadowed(name, town, source)?;
+        }
+        refuse_landmark(name, written, town)?;
+    }
+    let aside = source.context.aside();
+    // Two towns of one state can share a name.
+    if !locate(&located.label, &aside).is_ok_and(|again| again.point == located.point) {
+        let anchor = point_anchor(located.point);
+        return Ok(Whereabouts::Spot(located, anchor));
+    }
+    let anchor = format!("PLACE {}", Value::from(&located.label[..]).literal());
+    Ok(Whereabouts::Spot(Located { label: excerpt(&located.label, 200), ..located }, anchor))
+}
+
+/// A bare name must not become a town that is far smaller than its namesake outside the table.
+fn refuse_overshadowed(name: &str, town: &Town, source: &Source) -> Result<()> {
+    if let Some(&(larger, people)) = towns_named(name).first()
         && u64::from(people) > OUTWEIGHS * u64::from(town.population)
         && !std::ptr::eq(town, larger)
     {
         let error = Error::invalid(format!("{larger} is outside {}", source.name()));
         return Err(error.help(format!("for the much smaller town inside it, write '{town}'")));
     }
+    Ok(())
+}
+
+/// A name such as Mount Rainier must not become a small town.
+fn refuse_landmark(name: &str, written: &str, town: &Town) -> Result<()> {
+    let endings = [" mountain", " lake", " river", " park", " valley"];
     let is_landmark = ["mount ", "lake "].iter().any(|start| name.starts_with(start))
-        || [" mountain", " lake", " river", " park", " valley"]
-            .iter()
-            .any(|end| name.ends_with(end));
-    if let Some(town) = located.town.filter(|town| {
-        town.population < OUTSHINES_A_LANDMARK && is_landmark && qualifier.is_empty()
-    }) {
-        let error = Error::invalid(format!(
-            "'{written}' may be a landmark, and the gazetteer has only towns"
-        ));
-        return Err(error.help(format!("give its coordinates or, for the town, write '{town}'")));
+        || endings.iter().any(|end| name.ends_with(end));
+    if is_landmark && town.population < OUTSHINES_A_LANDMARK {
+        let message = format!("'{written}' may be a landmark, and the gazetteer has only towns");
+        let help = format!("give its coordinates or, for the town, write '{town}'");
+        return Err(Error::invalid(message).help(help));
     }
-    let aside = source.context.aside();
-    // Two towns of one state can share a name.
-    if !locate(&located.label, &aside).is_ok_and(|again| again.point == located.point) {
-        let anchor = format!("POINT({}, {})", located.point.lon, located.point.lat);
-        return Ok(Whereabouts::Spot(located, anchor));
-    }
-    let anchor = format!("PLACE {}", Value::from(&located.label[..]).literal());
-    Ok(Whereabouts::Spot(Located { label: excerpt(&located.label, 200), ..located }, anchor))
+    Ok(())
 }
 
 /// The only outline, or the only one that the table covers.
@@ -220,8 +218,9 @@ fn refuse_division(name: &str, qualifier: &str) -> Result<()> {
     let Some(division) = Division::named(name).filter(|it| it.kind != DivisionKind::UsState) else {
         return Ok(());
     };
-    let (towns, parts) = (towns_named(name), Vec::from_iter(qualifier.split_whitespace()));
-    let is_meant = |&(town, people): &(&places::Town, u32)| match parts[..] {
+    let towns = towns_named(name);
+    let parts = Vec::from_iter(qualifier.split_whitespace());
+    let is_meant = |&(town, people): &(&Town, u32)| match parts[..] {
         [] if division.kind == DivisionKind::Country => {
             town.country() == town.name && town.name == division.name
         }
@@ -256,96 +255,4 @@ fn with_areas(error: Error, name: &str, written: &str) -> Error {
         return error;
     }
     error.help(format!("did you mean {}?", list(&areas, "or")))
-}
-
-impl Region {
-    fn whole(outline: &'static Outline) -> Self {
-        let mark = if outline.kind == OutlineKind::Informal { " (approximate)" } else { "" };
-        Self { label: format!("{outline}{mark}"), outline, part: None, within: None }
-    }
-
-    /// The half or the quarter of its rectangle on that side, or the middle half each way.
-    fn side_of(outline: &'static Outline, side: Compass) -> Self {
-        let Rect { west, south, east, north } = outline.bounds();
-        let cut = |low: f64, high: f64, step: i8| {
-            let (from, to) = match step {
-                _ if side == (0, 0) => (0.25, 0.75),
-                0 => (0.0, 1.0),
-                1 => (0.5, 1.0),
-                _ => (0.0, 0.5),
-            };
-            (short(low + from * (high - low)), short(low + to * (high - low)))
-        };
-        let ((west, east), (south, north)) = (cut(west, east, side.0), cut(south, north, side.1));
-        let label = format!(
-            "{}{} {outline} (approximate)",
-            side_name(side),
-            if side == (0, 0) { "" } else { "ern" }
-        );
-        Self { label, outline, part: Some(Rect { west, south, east, north }), within: None }
-    }
-
-    /// What it has inside another, if there is anything.
-    pub fn inside(&self, other: &Self) -> Option<Self> {
-        let name = self.label.trim_end_matches(" (approximate)");
-        let label = format!("{name} in {} (approximate)", other.outline);
-        let both = Self { label, within: Some(other.outline), ..*self };
-        (other.part.is_none() && !both.probes().is_empty()).then_some(both)
-    }
-
-    pub fn is_approximate(&self) -> bool {
-        self.part.is_some() || self.within.is_some() || self.outline.kind == OutlineKind::Informal
-    }
-
-    /// What its rows meet.
-    pub fn condition(&self) -> String {
-        let each = |outline: &Outline| {
-            format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
-        };
-        let within =
-            Vec::from_iter([self.outline].into_iter().chain(self.within).map(each)).join(" AND ");
-        match self.part {
-            Some(Rect { west, south, east, north }) => {
-                format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
-            }
-            None => within,
-        }
-    }
-
-    fn contains(&self, point: Point) -> bool {
-        let inside = |part: Rect| {
-            (part.west..=part.east).contains(&point.lon)
-                && (part.south..=part.north).contains(&point.lat)
-        };
-        self.part.is_none_or(inside)
-            && [self.outline]
-                .into_iter()
-                .chain(self.within)
-                .all(|outline| outline.area().contains(point))
-    }
-
-    /// Points spread evenly over it.
-    pub fn probes(&self) -> Vec<Point> {
-        let Rect { west, south, east, north } = self.part.unwrap_or_else(|| self.outline.bounds());
-        let along = |low: f64, high: f64, step: usize| {
-            short(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
-        };
-        let grid = (0..PROBES * PROBES).map(|index| Point {
-            lon: Point::wrap(along(west, east, index % PROBES)),
-            lat: along(south, north, index / PROBES),
-        });
-        grid.filter(|&point| self.contains(point)).collect()
-    }
-
-    /// A point inside it, near its middle.
-    pub fn centre(&self) -> Point {
-        let probes = self.probes();
-        let spread =
-            |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
-        probes.iter().copied().min_by_key(spread).unwrap_or_else(|| {
-            let Rect { west, south, east, north } =
-                self.part.unwrap_or_else(|| self.outline.bounds());
-            Point { lon: short((west + east) / 2.0), lat: short((south + north) / 2.0) }
-        })
-    }
 }

@@ -103,8 +103,8 @@ fn goes_with(words: &[Word], name: &Name, place: &Range<usize>, compares: bool) 
     let between = Vec::from_iter(words[between].iter().filter(|word| !word.is("the")));
     let before = words[..name.words.start].iter().rfind(|word| !word.is("the"));
     let follows = |any| before.is_some_and(|word| word.is(any));
-    let (likely, has) =
-        (name.evidence > Evidence::Weak, |any| between.iter().any(|word| word.is(any)));
+    let likely = name.evidence > Evidence::Weak;
+    let has = |any| between.iter().any(|word| word.is(any));
     match between[..] {
         [] => likely,
         [only] if only.is(AGAINST) => true,
@@ -144,23 +144,25 @@ impl Mention {
             {
                 (*north, at.start) = (first, at.start - 1);
             }
-            let unit = [("km kilometers kilometres", 1.0), ("miles mile mi", KM_A_MILE)]
-                .into_iter()
-                .find_map(|(units, km)| {
-                    let last = back(at.start, 1)?;
-                    let joined =
-                        units.split(' ').find_map(|unit| last.folded.strip_suffix(unit))?;
-                    let number = if joined.is_empty() {
-                        back(at.start, 2)?.text
-                    } else {
-                        &last.text[..last.text.find(char::is_alphabetic)?]
-                    };
-                    Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * km)
-                });
-            km_away = unit.filter(|_| of);
+            km_away = km_at_end(&words[..at.start]).filter(|_| of);
         }
         Self { words: at, target, side, km_away, is_state }
     }
+}
+
+/// The distance that some words end with, such as "50 km" or "30mi".
+fn km_at_end(words: &[Word]) -> Option<f64> {
+    let (last, before) = words.split_last()?;
+    let units = [("km kilometers kilometres", 1.0), ("miles mile mi", KM_A_MILE)];
+    units.into_iter().find_map(|(spellings, km)| {
+        let joined = spellings.split(' ').find_map(|unit| last.folded.strip_suffix(unit))?;
+        let number = if joined.is_empty() {
+            before.last()?.text
+        } else {
+            &last.text[..last.text.find(char::is_alphabetic)?]
+        };
+        Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * km)
+    })
 }
 
 /// `northeast`

@@ -4,6 +4,7 @@ mod coordinates;
 mod locate;
 mod mentions;
 mod names;
+mod region;
 mod subject;
 pub(super) mod words;
 mod years;
@@ -13,6 +14,7 @@ use landql_storage::Column;
 use self::locate::Whereabouts;
 use self::mentions::{Mention, Target};
 use self::names::Scanner;
+pub(super) use self::region::short;
 pub(super) use self::subject::{Extent, MOST_ROWS, Subject, thinning};
 use self::words::{Word, has_any};
 use self::years::Year;
@@ -27,6 +29,9 @@ const LONGEST: usize = 1000;
 
 /// Two places this near each other, with nothing said between them, are one.
 const SAME_PLACE_KM: f64 = 50.0;
+
+/// Beside another place, these only say where that is.
+const NATION: [&str; 4] = ["us", "usa", "united states", "america"];
 
 pub(crate) struct Question {
     pub text: String,
@@ -69,12 +74,13 @@ impl Question {
             || mentions.iter().any(|mention| follows(&words, mention, "like"));
         let Places { asked, among } = places(&words, &mentions, seeks_alike, source)?;
 
-        let (first, last) = (
-            years.iter().map(|year| year.number).min(),
-            years.iter().map(|year| year.number).max(),
-        );
+        let first = years.iter().map(|year| year.number).min();
+        let last = years.iter().map(|year| year.number).max();
         // "Denver in 2018 and Boise in 2022" gives each place its own year.
-        let own_years = matches!((&asked[..], &years[..]), ([_, (second, _)], [a, b]) if a.at < *second && *second < b.at);
+        let own_years = match (&asked[..], &years[..]) {
+            ([_, (second, _)], [a, b]) => a.at < *second && *second < b.at,
+            _ => false,
+        };
         let changes = !own_years
             && (first != last || CHANGE.is_triggered_by(&rest) || is_period(&words, &rest, &years));
         let (from, to) = match years[..] {
@@ -145,7 +151,10 @@ fn places(
     seeks_alike: bool,
     source: &Source,
 ) -> Result<Places> {
-    let is_nation = |mention: &&Mention| matches!(&mention.target, Target::Named { name, .. } if mentions.len() > 1 && ["us", "usa", "united states", "america"].contains(&&name[..]));
+    let is_nation = |mention: &&Mention| match &mention.target {
+        Target::Named { name, .. } => mentions.len() > 1 && NATION.contains(&&name[..]),
+        Target::Coordinates(_) => false,
+    };
     let mut found = Vec::new();
     for mention in mentions.iter().filter(|mention| !is_nation(mention)) {
         found.push((mention, Whereabouts::of(mention, source)?));
@@ -194,12 +203,14 @@ fn places(
     }
     match asked.len() {
         0 => Err(Error::invalid("the question names no place").help(format!(
-            "add a town, a US state or county, a region or coordinates, as in 'What is it like {}?'",
+            "add a town, a US state or county, a region or coordinates, as in 'What is it like \
+             {}?'",
             source.example()?
         ))),
         1 | 2 => Ok(Places { asked, among }),
         _ => {
-            let labels = Vec::from_iter(asked.iter().map(|(_, place)| format!("'{}'", place.label())));
+            let labels =
+                Vec::from_iter(asked.iter().map(|(_, place)| format!("'{}'", place.label())));
             let error = Error::invalid(format!("the question names {}", list(&labels, "and")));
             Err(error.help("ask about one place, or compare two"))
         }

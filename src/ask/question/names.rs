@@ -84,7 +84,8 @@ impl<'a> Scanner<'a> {
 
     /// The names among the words that `free` allows, in order.
     pub fn scan(&self, free: impl Fn(usize) -> bool) -> Vec<Name> {
-        let (mut names, mut at) = (Vec::new(), 0);
+        let mut names = Vec::new();
+        let mut at = 0;
         while at < self.words.len() {
             let limit = (at..self.words.len()).take_while(|&at| free(at)).count();
             let found = (limit > 0).then(|| self.name_at(at, at + limit)).flatten();
@@ -124,7 +125,8 @@ impl<'a> Scanner<'a> {
 
     /// Where a name that starts here ends, to judge only by how it is written.
     fn stretch(&self, start: usize, longest: usize) -> usize {
-        let (first, strange) = (&self.words[start], |at: usize| !self.ordinary[at]);
+        let first = &self.words[start];
+        let strange = |at: usize| !self.ordinary[at];
         let prefixed = first.is(FEATURES_BEFORE)
             && start + 1 < longest
             && (strange(start + 1) || self.stands_out(start + 1))
@@ -171,12 +173,13 @@ impl<'a> Scanner<'a> {
                 || !Outline::named(&name, qualifier).is_empty()
                 || division.is_some_and(|it| it.towns[0].is_in(&parts))
         };
-        let (start, single) = (words.start, words.len() == 1);
+        let start = words.start;
+        let single = words.len() == 1;
         let everyday = self.ordinary[words.clone()].iter().all(|&ordinary| ordinary);
         let is_state = outlines.iter().any(|outline| outline.kind == OutlineKind::State);
         let qualifier = self.qualifier(words.end, limit, &fits).filter(|after| {
-            let (fits, comma) =
-                (fits(&self.folded(after.clone())), self.words[words.end].follows_comma());
+            let fits = fits(&self.folded(after.clone()));
+            let comma = self.words[words.end].follows_comma();
             match everyday {
                 // "West Texas" is not the town of West.
                 true if single && !comma && self.is_compass(start) => false,

@@ -1,6 +1,7 @@
 //! From a point or an area to the rows of the table that answer for it.
 
-use super::locate::{Region, Whereabouts};
+use super::locate::Whereabouts;
+use super::region::Region;
 use crate::ask::source::Source;
 use crate::error::list;
 use crate::geo::Point;
@@ -119,8 +120,9 @@ impl Subject {
     }
 
     fn of_area(region: &Region, year: Option<i64>, source: &Source) -> Result<Self> {
-        let (label, point, mut condition) =
-            (region.label.clone(), region.centre(), region.condition());
+        let label = region.label.clone();
+        let point = region.centre();
+        let mut condition = region.condition();
         let short = label.trim_end_matches(" (approximate)");
         let takes_article = region.outline.kind == OutlineKind::Informal
             && short.starts_with(region.outline.name())
@@ -151,7 +153,8 @@ impl Subject {
             None => years.iter().max().expect("there is a year"),
         };
         condition += &thinning(rows, MOST_ROWS);
-        let (probes, mut inside) = (region.probes(), 0);
+        let probes = region.probes();
+        let mut inside = 0;
         for &probe in &probes {
             inside += usize::from(source.covers(probe)?);
         }

@@ -25,13 +25,15 @@ pub(crate) struct Word<'a> {
 /// The words of a text. Each of the spans in `whole` is one word, whatever is in it.
 pub(crate) fn split<'a>(text: &'a str, whole: &[Range<usize>]) -> Vec<Word<'a>> {
     let inner = |letter: char| letter.is_alphanumeric() || "_.'’".contains(letter);
-    let (mut words, mut end) = (Vec::<Word>::new(), 0);
+    let mut words = Vec::<Word>::new();
+    let mut end = 0;
     while let Some(letter) = text[end..].find(char::is_alphanumeric).map(|found| end + found) {
         let span = whole.iter().find(|span| span.contains(&letter)).cloned().unwrap_or_else(|| {
             let run = text[letter..].split(|letter| !inner(letter)).next().unwrap_or_default();
             letter..letter + run.trim_end_matches(|last: char| !last.is_alphanumeric()).len()
         });
-        let (written, gap) = (&text[span.clone()], &text[end.min(span.start)..span.start]);
+        let written = &text[span.clone()];
+        let gap = &text[end.min(span.start)..span.start];
         let owner = ["'s", "’s", "'S", "’S"].iter().find_map(|ending| written.strip_suffix(ending));
         let starts_sentence = words.last().is_none_or(|last| {
             let shortened = last.text.contains('.') || last.is("saint sainte fort mount vs");
@@ -74,14 +76,13 @@ impl Word<'_> {
 
     /// Whether it is a form of a word, or starts as a pattern that ends in `*` does.
     pub fn matches(&self, pattern: &str) -> bool {
-        match pattern.strip_suffix('*') {
+        let start = pattern.strip_suffix('*');
+        match start {
             // A column's name, such as `ndvi_mean`.
-            _ if self.folded.contains('_') => {
-                self.folded.split('_').any(|part| match pattern.strip_suffix('*') {
-                    Some(start) => part.starts_with(start),
-                    None => part == pattern,
-                })
-            }
+            _ if self.folded.contains('_') => self
+                .folded
+                .split('_')
+                .any(|part| start.map_or(part == pattern, |start| part.starts_with(start))),
             Some(start) => self.folded.starts_with(start),
             None => {
                 self.folded.get(..2) == pattern.get(..2)

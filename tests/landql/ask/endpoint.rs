@@ -63,7 +63,8 @@ fn response(status: u16, header: &str, body: &str) -> String {
 }
 
 fn saying(content: impl Into<serde_json::Value>, finish: &str) -> String {
-    let choice = json!({"message": {"role": "assistant", "content": content.into()}, "finish_reason": finish});
+    let message = json!({"role": "assistant", "content": content.into()});
+    let choice = json!({"message": message, "finish_reason": finish});
     response(200, "", &json!({"choices": [choice]}).to_string())
 }
 

@@ -33,7 +33,8 @@ fn player(
 
 fn scores([a, b, c, d, e]: [u8; 5]) -> landql::Result<String> {
     Ok(format!(
-        "grounding: {a} x\nscientific accuracy: {b} x\ncompleteness: {c} x\ncoherence: {d} x\nutility: {e} x"
+        "grounding: {a} x\nscientific accuracy: {b} x\ncompleteness: {c} x\n\
+         coherence: {d} x\nutility: {e} x"
     ))
 }
 

@@ -1,5 +1,5 @@
-//! How questions are read. The two lists of questions are model-labelled. Rules are adjusted only for
-//! those of the first, so that the second can measure them.
+//! How questions are read. The two lists of questions are model-labelled. Rules are adjusted only
+//! for those of the first, so that the second can measure them.
 
 use landql::Value;
 
@@ -85,7 +85,10 @@ fn what_the_table_lacks_is_an_error_with_a_suggestion() {
         assert_has(&ask(&s.db, "demo", "place", question).expect_err(question).to_string(), parts);
     }
     s.fails("ASK 'Is Tucson dry?' FROM demo WHERE year = 2020", &["takes no WHERE"]);
-    s.run("CREATE TABLE bare AS SELECT lon, lat FROM demo; CREATE TABLE nowhere AS SELECT embedding FROM demo");
+    s.run(
+        "CREATE TABLE bare AS SELECT lon, lat FROM demo; CREATE TABLE nowhere AS SELECT \
+         embedding FROM demo",
+    );
     s.fails("ASK 'Is Tucson dry?' FROM bare", &["no embedding"]);
     s.fails("ASK 'Is Tucson dry?' FROM nowhere", &["no coordinates"]);
 }

@@ -1,0 +1,119 @@
+//! An area that a question names.
+
+use super::mentions::{Compass, side_name};
+use crate::Value;
+use crate::geo::{Point, Rect};
+use crate::places::{Outline, OutlineKind};
+
+/// An area is probed at this many points each way.
+const PROBES: usize = 15;
+
+/// An outline, or one side of it.
+pub(crate) struct Region {
+    pub label: String,
+    pub outline: &'static Outline,
+    part: Option<Rect>,
+    /// As in "the Rockies in Colorado".
+    within: Option<&'static Outline>,
+}
+
+/// To about ten metres.
+pub(crate) fn short(degrees: f64) -> f64 {
+    (degrees * 1e4).round() / 1e4
+}
+
+impl Region {
+    pub fn whole(outline: &'static Outline) -> Self {
+        let mark = if outline.kind == OutlineKind::Informal { " (approximate)" } else { "" };
+        Self { label: format!("{outline}{mark}"), outline, part: None, within: None }
+    }
+
+    /// The half or the quarter of its rectangle on that side, or the middle half each way.
+    pub fn side_of(outline: &'static Outline, side: Compass) -> Self {
+        let Rect { west, south, east, north } = outline.bounds();
+        let cut = |low: f64, high: f64, step: i8| {
+            let (from, to) = match step {
+                _ if side == (0, 0) => (0.25, 0.75),
+                0 => (0.0, 1.0),
+                1 => (0.5, 1.0),
+                _ => (0.0, 0.5),
+            };
+            (short(low + from * (high - low)), short(low + to * (high - low)))
+        };
+        let ((west, east), (south, north)) = (cut(west, east, side.0), cut(south, north, side.1));
+        let label = format!(
+            "{}{} {outline} (approximate)",
+            side_name(side),
+            if side == (0, 0) { "" } else { "ern" }
+        );
+        Self { label, outline, part: Some(Rect { west, south, east, north }), within: None }
+    }
+
+    /// What it has inside another, if there is anything.
+    pub fn inside(&self, other: &Self) -> Option<Self> {
+        let name = self.label.trim_end_matches(" (approximate)");
+        let label = format!("{name} in {} (approximate)", other.outline);
+        let both = Self { label, within: Some(other.outline), ..*self };
+        (other.part.is_none() && !both.probes().is_empty()).then_some(both)
+    }
+
+    pub fn is_approximate(&self) -> bool {
+        self.part.is_some() || self.within.is_some() || self.outline.kind == OutlineKind::Informal
+    }
+
+    /// What its rows meet.
+    pub fn condition(&self) -> String {
+        let each = |outline: &Outline| {
+            format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
+        };
+        let within = Vec::from_iter(self.outlines().map(each)).join(" AND ");
+        match self.part {
+            Some(Rect { west, south, east, north }) => {
+                format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
+            }
+            None => within,
+        }
+    }
+
+    pub fn contains(&self, point: Point) -> bool {
+        let inside = |part: Rect| {
+            (part.west..=part.east).contains(&point.lon)
+                && (part.south..=part.north).contains(&point.lat)
+        };
+        self.part.is_none_or(inside)
+            && self.outlines().all(|outline| outline.area().contains(point))
+    }
+
+    fn bounds(&self) -> Rect {
+        self.part.unwrap_or_else(|| self.outline.bounds())
+    }
+
+    /// Its outline, and any that it is kept within.
+    fn outlines(&self) -> impl Iterator<Item = &'static Outline> {
+        [self.outline].into_iter().chain(self.within)
+    }
+
+    /// Points spread evenly over it.
+    pub fn probes(&self) -> Vec<Point> {
+        let Rect { west, south, east, north } = self.bounds();
+        let along = |low: f64, high: f64, step: usize| {
+            short(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
+        };
+        let grid = (0..PROBES * PROBES).map(|index| Point {
+            lon: Point::wrap(along(west, east, index % PROBES)),
+            lat: along(south, north, index / PROBES),
+        });
+        grid.filter(|&point| self.contains(point)).collect()
+    }
+
+    /// A point inside it, near its middle.
+    pub fn centre(&self) -> Point {
+        let probes = self.probes();
+        let spread =
+            |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
+        probes.iter().copied().min_by_key(spread).unwrap_or_else(|| {
+            let Rect { west, south, east, north } = self.bounds();
+            Point { lon: short((west + east) / 2.0), lat: short((south + north) / 2.0) }
+        })
+    }
+}

@@ -5,7 +5,7 @@ use plotters::style::{Color, WHITE};
 use super::Picture;
 use super::rows::Rows;
 use super::scale::{class_colour, extent};
-use super::sheet::{Axis, FAINT, Frame, GREY, Lettering, Sheet, WIDTH};
+use super::sheet::{Axis, FAINT, Frame, GREY, Lettering, Sheet, WIDTH, with_minus};
 use crate::stats::mean_and_deviation;
 use crate::words::{counted, excerpt, rounded};
 use crate::{Error, Result};
@@ -18,15 +18,11 @@ const MOST_SCORES: usize = 500;
 
 pub(super) fn lines(rows: &Rows) -> Result<Picture> {
     let by = &rows.columns[0].0.name;
-    let (groups, [r, low, high]) =
-        (rows.names(by).sorted(), ["r", "low", "high"].map(|name| rows.numbers(name)));
+    let groups = rows.names(by).sorted();
+    let [r, low, high] = ["r", "low", "high"].map(|name| rows.numbers(name));
     let mut pairs = std::collections::BTreeMap::<String, Vec<(usize, usize)>>::new();
-    for (row, group) in groups
-        .of_row
-        .iter()
-        .enumerate()
-        .filter_map(|(row, group)| Some((row, (*group).filter(|_| !r[row].is_nan())?)))
-    {
+    for (row, group) in groups.of_row.iter().enumerate() {
+        let Some(group) = group.filter(|_| !r[row].is_nan()) else { continue };
         let [x, y] = ["x", "y"].map(|side| excerpt(&rows.text(side, row).unwrap_or_default(), 200));
         pairs.entry(format!("{x}, {y}")).or_default().push((group, row));
     }
@@ -39,12 +35,14 @@ pub(super) fn lines(rows: &Rows) -> Result<Picture> {
     let total = pairs.len();
     pairs.truncate(MOST_LINES);
 
-    let (mut sheet, frame) = (Sheet::default(), Frame { x: 120, y: 20, width: 1220, height: 800 });
+    let mut sheet = Sheet::default();
+    let frame = Frame { x: 120, y: 20, width: 1220, height: 800 };
     let shown = pairs
         .iter()
         .flat_map(|pair| &pair.1)
         .flat_map(|point| [r[point.1], low[point.1], high[point.1]]);
-    let (places, range) = (-0.3..groups.names.len() as f64 - 0.7, extent(shown, 0.06));
+    let places = -0.3..groups.names.len() as f64 - 0.7;
+    let range = extent(shown, 0.06);
     sheet.axes(frame, [Axis::none(), Axis::new(range.clone(), "Correlation")], true)?;
     let widest = groups
         .names
@@ -113,11 +111,9 @@ pub(super) fn lines(rows: &Rows) -> Result<Picture> {
             pairs.len() - NAMED
         ),
     };
-    how += if low.iter().any(|low| !low.is_nan()) {
-        " Bars are 95% intervals, from resampling spatial blocks."
-    } else {
-        ""
-    };
+    if low.iter().any(|low| !low.is_nan()) {
+        how += " Bars are 95% intervals, from resampling spatial blocks.";
+    }
     Ok(Picture {
         title: format!("Correlations by {}", excerpt(by, 40)),
         figures: vec![sheet.into()],
@@ -140,16 +136,12 @@ pub(super) fn validation(rows: &Rows) -> Result<Picture> {
             .map(|model| format!(" ({model})"))
             .unwrap_or_default();
         let name = excerpt(&rows.text("variable", row).unwrap_or_default(), 30) + &model;
-        match scores
-            .iter_mut()
-            .rfind(|other| other.0 == name)
-            .filter(|_| rows.text("scope", row).is_some_and(|scope| scope == "held_out"))
-        {
-            Some(other) => other.1[2] = spatial[row],
-            None if rows.text("scope", row).is_some_and(|scope| scope == "held_out") => {
-                scores.push((name, [f64::NAN, f64::NAN, spatial[row]]))
-            }
-            None => scores.push((name, [random[row], spatial[row].max(group[row]), f64::NAN])),
+        if rows.text("scope", row).is_none_or(|scope| scope != "held_out") {
+            scores.push((name, [random[row], spatial[row].max(group[row]), f64::NAN]));
+        } else if let Some(other) = scores.iter_mut().rfind(|other| other.0 == name) {
+            other.1[2] = spatial[row];
+        } else {
+            scores.push((name, [f64::NAN, f64::NAN, spatial[row]]));
         }
     }
     if scores.len() > MOST_SCORES {
@@ -162,7 +154,8 @@ pub(super) fn validation(rows: &Rows) -> Result<Picture> {
     scores.sort_by(|a, b| best(&b.1).total_cmp(&best(&a.1)));
 
     let left = scores.iter().map(|one| Lettering::PLAIN.width(&one.0)).max().unwrap_or(0) + 50;
-    let (mut sheet, step) = (Sheet::default(), if scores.len() > 12 { 38 } else { 60 });
+    let mut sheet = Sheet::default();
+    let step = if scores.len() > 12 { 38 } else { 60 };
     let frame =
         Frame { x: left, y: 60, width: WIDTH - left - 150, height: step * scores.len() as i32 };
     let least = extent(scores.iter().flat_map(|one| one.1), 0.0).start.clamp(-1.0, 0.9);
@@ -192,7 +185,7 @@ pub(super) fn validation(rows: &Rows) -> Result<Picture> {
         if !(own[0] + own[1]).is_nan() {
             sheet.line(vec![at(own[0]), at(own[1])], GREY, 4)?;
             sheet.text(
-                &format!("{:.3}", own[0] - own[1]).replace('-', "−"),
+                &with_minus(&format!("{:.3}", own[0] - own[1])),
                 (WIDTH - 30, y),
                 Lettering::RIGHT,
             )?;
@@ -205,12 +198,13 @@ pub(super) fn validation(rows: &Rows) -> Result<Picture> {
         }
     }
     sheet.height = frame.bottom() + 90;
-    let mut how = "Random folds test a model on near copies of its training rows. The gap is how far that flatters it.".to_owned();
-    how += if scores.iter().flat_map(|one| one.1).any(|score| score < -1.0) {
-        " Scores below −1 are drawn at −1."
-    } else {
-        ""
-    };
+    let mut how =
+        "Random folds test a model on near copies of its training rows. The gap is how far \
+         that flatters it."
+            .to_owned();
+    if scores.iter().flat_map(|one| one.1).any(|score| score < -1.0) {
+        how += " Scores below −1 are drawn at −1.";
+    }
     Ok(Picture {
         title: "Random against spatial validation".into(),
         figures: vec![sheet.into()],

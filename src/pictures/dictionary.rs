@@ -5,7 +5,7 @@ use plotters::style::{Color, RGBColor};
 use super::Picture;
 use super::rows::Rows;
 use super::scale::{MISSING, class_colour, extent};
-use super::sheet::{Axis, Frame, GREY, INK, Lettering, Sheet, WIDTH};
+use super::sheet::{Axis, Frame, GREY, INK, Lettering, Sheet, WIDTH, with_minus};
 use crate::Result;
 use crate::stats::by_size;
 use crate::words::{excerpt, rounded};
@@ -30,12 +30,15 @@ pub(super) fn draw(all: &Rows) -> Result<Picture> {
     let mut order = Vec::from_iter(0..all.count);
     order.sort_by(|&a, &b| by_size(rho[a], rho[b]));
     let rows = &all.pick(&order[..order.len().min(MOST_AXES)])?;
-    let mut how = "An axis is drawn with its first variable: the one that a method ties it to most strongly. In the networks a thicker line is a stronger tie, and an axis is bold where two methods agree. Stability is how alike an axis's correlations are from year to year.".to_owned();
-    how += &if all.count > MOST_AXES {
-        format!(" Only the {MOST_AXES} strongest axes are shown.")
-    } else {
-        String::new()
-    };
+    let mut how =
+        "An axis is drawn with its first variable: the one that a method ties it to most \
+         strongly. In the networks a thicker line is a stronger tie, and an axis is bold \
+         where two methods agree. Stability is how alike an axis's correlations are from \
+         year to year."
+            .to_owned();
+    if all.count > MOST_AXES {
+        how += &format!(" Only the {MOST_AXES} strongest axes are shown.");
+    }
     Ok(Picture {
         title: "The dictionary of axes".into(),
         figures: vec![ranking(rows)?.into(), networks(rows)?.into()],
@@ -52,8 +55,9 @@ fn axis_name(rows: &Rows, row: usize) -> (String, Lettering) {
 }
 
 fn ranking(rows: &Rows) -> Result<Sheet> {
-    let (rho, stability, mut sheet) =
-        (rows.numbers("rho"), rows.numbers("stability"), Sheet::default());
+    let rho = rows.numbers("rho");
+    let stability = rows.numbers("stability");
+    let mut sheet = Sheet::default();
     let classes = Some(rows.names("category"))
         .filter(|all| all.of_row.iter().flatten().count() * 2 > rows.count)
         .unwrap_or_else(|| rows.names("variable"))
@@ -77,7 +81,8 @@ fn ranking(rows: &Rows) -> Result<Sheet> {
         height: STEP * rows.count as i32 + 8,
     };
     let dots = Frame { x: 1330, width: 430, ..bars };
-    let (strengths, steadiness) = (0.0..1.0, extent(stability.iter().copied().chain([1.0]), 0.06));
+    let strengths = 0.0..1.0;
+    let steadiness = extent(stability.iter().copied().chain([1.0]), 0.06);
     sheet.axes(bars, [Axis::new(strengths.clone(), "abs(Spearman's rho)"), Axis::none()], true)?;
     if has_stability {
         sheet.text("Stability", (dots.x, 24), Lettering::HEADING)?;
@@ -98,7 +103,7 @@ fn ranking(rows: &Rows) -> Result<Sheet> {
             let label = format!(
                 "{}  {}",
                 excerpt(&rows.text("variable", row).unwrap_or_default(), 24),
-                format!("{:+.2}", rho[row]).replace('-', "−")
+                with_minus(&format!("{:+.2}", rho[row]))
             );
             sheet.rectangle(
                 Frame { x: bars.x, y: y - 9, width: end - bars.x, height: 18 },
@@ -123,7 +128,8 @@ fn ranking(rows: &Rows) -> Result<Sheet> {
     Ok(sheet)
 }
 
-/// For each method, its axes down the left, gathered by the variable on the right that they lead to.
+/// For each method, its axes down the left, gathered by the variable on the right that they lead
+/// to.
 fn networks(rows: &Rows) -> Result<Sheet> {
     let methods = Vec::from_iter(
         METHODS.into_iter().filter(|method| !rows.names(method[1]).names.is_empty()),
@@ -132,19 +138,19 @@ fn networks(rows: &Rows) -> Result<Sheet> {
         Vec::from_iter(methods.iter().flat_map(|method| rows.names(method[1]).names));
     variables.sort();
     variables.dedup();
-    let (mut sheet, room) = (
-        Sheet { height: 90 + STEP * rows.count as i32, ..Sheet::default() },
-        WIDTH / methods.len().max(1) as i32,
-    );
+    let mut sheet = Sheet { height: 90 + STEP * rows.count as i32, ..Sheet::default() };
+    let room = WIDTH / methods.len().max(1) as i32;
     for ([method, first, strength], left) in methods.into_iter().zip((0..).step_by(room as usize)) {
-        let (firsts, strengths) =
-            (rows.names(first), Vec::from_iter(rows.numbers(strength).into_iter().map(f64::abs)));
+        let firsts = rows.names(first);
+        let strengths = Vec::from_iter(rows.numbers(strength).into_iter().map(f64::abs));
         let strongest = strengths.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
         sheet.text(method, (left + 40, 24), Lettering::HEADING)?;
-        let (from, to, mut y) = (left + 100, left + room.min(900) - 270, 70);
-        let mut groups = Vec::from_iter(firsts.names.iter().enumerate().map(|(index, name)| {
-            (name, Vec::from_iter((0..rows.count).filter(|&row| firsts.of_row[row] == Some(index))))
-        }));
+        let from = left + 100;
+        let to = left + room.min(900) - 270;
+        let mut y = 70;
+        let mut groups = Vec::from_iter(
+            firsts.names.iter().enumerate().map(|(index, name)| (name, firsts.rows_with(index))),
+        );
         groups.sort_by_key(|group| std::cmp::Reverse(group.1.len()));
         for (variable, mut axes) in groups {
             axes.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
@@ -155,10 +161,8 @@ fn networks(rows: &Rows) -> Result<Sheet> {
                 class_colour(0)
             };
             for row in axes {
-                let ((name, lettering), share) = (
-                    axis_name(rows, row),
-                    if strengths[row].is_nan() { 0.3 } else { strengths[row] / strongest },
-                );
+                let (name, lettering) = axis_name(rows, row);
+                let share = if strengths[row].is_nan() { 0.3 } else { strengths[row] / strongest };
                 let eased = |step: i32| f64::from(step * step * (72 - 2 * step)) / 13_824.0;
                 let curve = (0..=24).map(|step| {
                     (

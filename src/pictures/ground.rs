@@ -140,14 +140,15 @@ impl Ground {
         );
         steps.sort_unstable();
         let of_site = |(_, at): &(usize, [f64; 2])| {
-            let (mut found, mut count) = ([f64::NAN; 3], 0);
+            let mut found = [f64::NAN; 3];
+            let mut count = 0;
             for &(squared, x, y) in &steps[1..] {
                 if self
                     .index(at[0] as i32 + x, at[1] as i32 + y)
                     .is_some_and(|pixel| self.row_at[pixel] != NO_ROW)
                 {
-                    let (length, side) =
-                        (f64::from(squared).sqrt(), usize::from(y.abs() > x.abs()));
+                    let length = f64::from(squared).sqrt();
+                    let side = usize::from(y.abs() > x.abs());
                     found[side] = found[side].min(length);
                     count += 1;
                     found[2] = if count == 4 { length } else { found[2] };
@@ -270,39 +271,34 @@ impl Ground {
         points
     }
 
+    /// The largest towns whose names fit in a frame and stand apart, each with its place there.
+    fn towns(&self, frame: Frame, lettering: Lettering) -> Vec<(&'static str, (i32, i32))> {
+        let mut named: Vec<(&str, [f64; 2])> = Vec::new();
+        for town in largest_towns(|point| self.pixel(point).is_some()).into_iter().take(80) {
+            let [x, y] = self.place(town.point);
+            let fits = x + f64::from(lettering.width(town.name) + 14) < f64::from(self.width)
+                && (14.0..f64::from(self.height - 14)).contains(&y);
+            let apart =
+                named.iter().all(|(_, at)| (at[0] - x).abs() > 180.0 || (at[1] - y).abs() > 80.0);
+            if fits && apart {
+                named.push((town.name, [x, y]));
+            }
+        }
+        let shown = named.into_iter().take(self.width as usize / 90);
+        shown.map(|(name, [x, y])| (name, (frame.x + x as i32, frame.y + y as i32))).collect()
+    }
+
     /// Axes, state borders, any area that is marked, and the names of some towns.
     pub fn bearings(&self, sheet: &mut Sheet, frame: Frame, marked: Option<&Area>) -> Result<()> {
         let inside = |&(x, y): &(i32, i32)| self.index(x - frame.x, y - frame.y).is_some();
         // The borders are simplified, and would mislead in a close view.
-        let borders = state_borders().take(if self.lats.end - self.lats.start > 1.0 {
-            usize::MAX
-        } else {
-            0
-        });
-        let borders = Vec::from_iter(
-            borders
-                .map(|ring| self.traced(frame, &ring))
-                .filter(|ring| ring.len() > 4 && ring.iter().any(inside)),
-        );
-        let (lettering, mut named) = (
-            Lettering::PLAIN.sized(if self.width < 900 { 17 } else { 20 }),
-            Vec::<[f64; 2]>::new(),
-        );
-        let towns = largest_towns(|point| self.pixel(point).is_some())
-            .into_iter()
-            .take(80)
-            .filter_map(|town| {
-                let [x, y] = self.place(town.point);
-                let fits = x + f64::from(lettering.width(town.name) + 14) < f64::from(self.width)
-                    && (14.0..f64::from(self.height - 14)).contains(&y);
-                let apart = named
-                    .iter()
-                    .all(|other| (other[0] - x).abs() > 180.0 || (other[1] - y).abs() > 80.0);
-                (fits && apart)
-                    .then(|| named.push([x, y]))
-                    .map(|()| (town.name, (frame.x + x as i32, frame.y + y as i32)))
-            });
-        let towns = Vec::from_iter(towns.take(self.width as usize / 90));
+        let is_wide = self.lats.end - self.lats.start > 1.0;
+        let borders =
+            is_wide.then(state_borders).into_iter().flatten().map(|ring| self.traced(frame, &ring));
+        let borders =
+            Vec::from_iter(borders.filter(|ring| ring.len() > 4 && ring.iter().any(inside)));
+        let lettering = Lettering::PLAIN.sized(if self.width < 900 { 17 } else { 20 });
+        let towns = self.towns(frame, lettering);
         sheet.clipped(frame, |sheet| {
             borders.into_iter().try_for_each(|ring| sheet.line(ring, INK.mix(0.3), 1))?;
             for ring in

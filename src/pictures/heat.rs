@@ -1,11 +1,11 @@
 //! Tables of pairs as heat maps, with like rows and like columns put side by side.
 
-use plotters::style::Color;
+use plotters::style::{Color, WHITE};
 
 use super::Picture;
 use super::rows::{Names, Rows};
 use super::scale::{Ramp, extent};
-use super::sheet::{Frame, GREY, Lettering, Sheet, WIDTH};
+use super::sheet::{Frame, GREY, INK, Lettering, Sheet, WIDTH, with_minus};
 use crate::words::{excerpt, rounded};
 use crate::{Error, Result};
 
@@ -64,8 +64,7 @@ impl Matrix {
     }
 
     fn unsorted(&self) -> [Tree; 2] {
-        [&self.down, &self.across]
-            .map(|names| Tree { order: (0..names.len()).collect(), joins: Vec::new() })
+        [&self.down, &self.across].map(|names| Tree::unsorted(names.len()))
     }
 
     /// Draws it below what the sheet has.
@@ -79,10 +78,9 @@ impl Matrix {
         let longest = |names: &[String], lettering: Lettering| {
             names.iter().map(|name| lettering.width(&excerpt(name, 26))).max().unwrap_or(0)
         };
-        let (left, [right, top]) = (
-            longest(&self.down, Lettering::PLAIN.sized(20)) + 30,
-            [down, across].map(|tree| if tree.joins.is_empty() { 14 } else { TREE + 14 }),
-        );
+        let left = longest(&self.down, Lettering::PLAIN.sized(20)) + 30;
+        let [right, top] =
+            [down, across].map(|tree| if tree.joins.is_empty() { 14 } else { TREE + 14 });
         let width = ((WIDTH - left - right) / self.across.len() as i32).clamp(1, 130);
         let height = (1500 / self.down.len() as i32)
             .clamp(1, width.clamp(28, 56))
@@ -100,45 +98,15 @@ impl Matrix {
             for (y, &line) in (frame.y..).step_by(height as usize).zip(&down.order) {
                 for (x, &column) in (frame.x..).step_by(width as usize).zip(&across.order) {
                     let value = self.values[line][column];
-                    let (colour, shown) = (
-                        ramp.colour(value),
-                        if value.is_nan() { "no value".into() } else { rounded(value) },
-                    );
-                    sheet.with_tip(
-                        &format!("{}, {}: {shown}", self.down[line], self.across[column]),
-                        |sheet| {
-                            sheet.rectangle(Frame { x, y, width, height }, colour.filled())?;
-                            let is_dark = 3 * u32::from(colour.0)
-                                + 6 * u32::from(colour.1)
-                                + u32::from(colour.2)
-                                < 1300;
-                            let lettering = Lettering {
-                                colour: if is_dark {
-                                    plotters::style::WHITE
-                                } else {
-                                    super::sheet::INK
-                                },
-                                ..Lettering::CENTRED.sized(19)
-                            };
-                            match width >= 70 && height >= 28 && !value.is_nan() {
-                                true => sheet.text(
-                                    &format!("{value:.2}").replace('-', "−"),
-                                    (x + width / 2, y + height / 2),
-                                    lettering,
-                                ),
-                                false => Ok(()),
-                            }
-                        },
-                    )?;
+                    let pair = format!("{}, {}", self.down[line], self.across[column]);
+                    draw_cell(sheet, Frame { x, y, width, height }, &pair, value, ramp)?;
                 }
             }
             Ok(())
         })?;
         // Where names would overlap, only some are written.
-        let (side, foot) = (
-            Lettering::RIGHT.sized((height - 4).clamp(14, 20)),
-            Lettering::RIGHT.sized((width - 5).clamp(14, 20)),
-        );
+        let side = Lettering::RIGHT.sized((height - 4).clamp(14, 20));
+        let foot = Lettering::RIGHT.sized((width - 5).clamp(14, 20));
         for (place, &line) in
             down.order.iter().enumerate().step_by(16_usize.div_ceil(height as usize))
         {
@@ -184,7 +152,29 @@ impl Matrix {
     }
 }
 
+/// One pair's colour, with its value if there is room.
+fn draw_cell(sheet: &mut Sheet, cell: Frame, pair: &str, value: f64, ramp: &Ramp) -> Result<()> {
+    let colour = ramp.colour(value);
+    let shown = if value.is_nan() { "no value".into() } else { rounded(value) };
+    sheet.with_tip(&format!("{pair}: {shown}"), |sheet| {
+        sheet.rectangle(cell, colour.filled())?;
+        if cell.width < 70 || cell.height < 28 || value.is_nan() {
+            return Ok(());
+        }
+        let is_dark =
+            3 * u32::from(colour.0) + 6 * u32::from(colour.1) + u32::from(colour.2) < 1300;
+        let lettering =
+            Lettering { colour: if is_dark { WHITE } else { INK }, ..Lettering::CENTRED.sized(19) };
+        let middle = (cell.x + cell.width / 2, cell.y + cell.height / 2);
+        sheet.text(&with_minus(&format!("{value:.2}")), middle, lettering)
+    })
+}
+
 impl Tree {
+    fn unsorted(count: usize) -> Self {
+        Self { order: (0..count).collect(), joins: Vec::new() }
+    }
+
     /// By average linkage on the Euclidean distance between lines.
     fn of(lines: &[Vec<f64>]) -> Self {
         let known = |value: &f64| if value.is_nan() { 0.0 } else { value.clamp(-1e100, 1e100) };
@@ -193,13 +183,14 @@ impl Tree {
         };
         let count = lines.len();
         if count < 3 {
-            return Self { order: (0..count).collect(), joins: Vec::new() };
+            return Self::unsorted(count);
         }
         let mut distances = Vec::from_iter(
             (0..count).flat_map(|a| (a + 1..count).map(move |b| distance(&lines[a], &lines[b]))),
         );
         let dendrogram = kodama::linkage(&mut distances, count, kodama::Method::Average);
-        let (steps, mut tree) = (dendrogram.steps(), Self::default());
+        let steps = dendrogram.steps();
+        let mut tree = Self::default();
         let (mut ends, mut waiting) = (vec![(0.0, 0.0); count], vec![2 * count - 2]);
         while let Some(cluster) = waiting.pop() {
             match cluster.checked_sub(count) {
@@ -212,8 +203,8 @@ impl Tree {
         }
         let tallest = steps[count - 2].dissimilarity.max(f64::MIN_POSITIVE);
         for step in steps {
-            let (both, level) =
-                ([ends[step.cluster1], ends[step.cluster2]], step.dissimilarity / tallest);
+            let both = [ends[step.cluster1], ends[step.cluster2]];
+            let level = step.dissimilarity / tallest;
             ends.push((f64::midpoint(both[0].0, both[1].0), level));
             tree.joins.push((both, level));
         }
@@ -231,11 +222,13 @@ fn about_zero(values: &[f64]) -> Ramp {
     )
 }
 
-const CLUSTERED: &str = "Rows and columns are clustered by average linkage on the Euclidean distance between their correlations. Grey is a pair with no value.";
+const CLUSTERED: &str = "Rows and columns are clustered by average linkage on the Euclidean \
+    distance between their correlations. Grey is a pair with no value.";
 
 pub(super) fn correlations(rows: &Rows) -> Result<Picture> {
-    let (mut sides, values, mut sheet) =
-        (["y", "x"].map(|side| rows.names(side)), rows.numbers("r"), Sheet::default());
+    let mut sides = ["y", "x"].map(|side| rows.names(side));
+    let values = rows.numbers("r");
+    let mut sheet = Sheet::default();
     sides.sort_by_key(|side| side.names.len());
     let [down, across] = sides;
     let matrix = Matrix::new(down, across, &values)?;
@@ -247,7 +240,8 @@ pub(super) fn importance(rows: &Rows) -> Result<Picture> {
     let matrix = |method: &str| {
         Matrix::new(rows.names("variable"), rows.names("dimension"), &rows.numbers(method))
     };
-    let (trees, mut sheet) = (matrix("rho")?.trees(), Sheet::default());
+    let trees = matrix("rho")?.trees();
+    let mut sheet = Sheet::default();
     matrix("rho")?.draw(&mut sheet, &trees, &about_zero(&rows.numbers("rho")), "Spearman's rho")?;
     let order = trees.map(|tree| Tree { joins: Vec::new(), ..tree });
     for (method, legend) in [
@@ -268,7 +262,8 @@ pub(super) fn importance(rows: &Rows) -> Result<Picture> {
 }
 
 pub(super) fn attention(rows: &Rows) -> Result<Picture> {
-    let (values, mut sheet) = (rows.numbers("weight"), Sheet::default());
+    let values = rows.numbers("weight");
+    let mut sheet = Sheet::default();
     let matrix = Matrix::new(rows.names("dimension"), rows.names("attends_to"), &values)?;
     matrix.draw(
         &mut sheet,
@@ -276,15 +271,15 @@ pub(super) fn attention(rows: &Rows) -> Result<Picture> {
         &Ramp::fitting(values.iter().copied(), false),
         "Weight",
     )?;
-    let how = "Each row shows how an axis shares out its attention among the axes, in the transformer's last layer: the mean over heads and over rows of the table. The outer hundredths of many weights take the colours at the ends of the scale.";
+    let how = "Each row shows how an axis shares out its attention among the axes, in the \
+        transformer's last layer: the mean over heads and over rows of the table. The outer \
+        hundredths of many weights take the colours at the ends of the scale.";
     Ok(picture("Attention between axes", sheet, how))
 }
 
 pub(super) fn stability(rows: &Rows) -> Result<Picture> {
-    let (matrix, mut sheet) = (
-        Matrix::new(rows.names("other_year"), rows.names("year"), &rows.numbers("r"))?,
-        Sheet::default(),
-    );
+    let matrix = Matrix::new(rows.names("other_year"), rows.names("year"), &rows.numbers("r"))?;
+    let mut sheet = Sheet::default();
     matrix.draw(
         &mut sheet,
         &matrix.unsorted(),
@@ -294,6 +289,7 @@ pub(super) fn stability(rows: &Rows) -> Result<Picture> {
     Ok(picture(
         "Stability between years",
         sheet,
-        "For each axis, Pearson's r between its correlations with the variables in two years. Each pair of years is shown once.",
+        "For each axis, Pearson's r between its correlations with the variables in two years. \
+         Each pair of years is shown once.",
     ))
 }

@@ -78,8 +78,7 @@ pub(super) fn caveats(rows: &Rows, ground: &Ground) -> Vec<String> {
 
 /// The columns that are shown under the pointer: what tells rows apart, then these.
 pub(super) fn hovered<'a>(rows: &'a Rows, values: &[&'a str]) -> Vec<&'a str> {
-    let fields = rows.columns.iter().map(|column| &column.0);
-    let naming = fields.filter(|field| {
+    let naming = rows.fields().filter(|field| {
         is_identifier(&field.name) || (field.kind == Type::Text && !field.is("variable"))
     });
     let mut names = Vec::from_iter(
@@ -107,13 +106,7 @@ fn values(rows: &Rows) -> Vec<&str> {
         Type::Boolean => true,
         kind => is_variable(&field.name, kind, field.comment.as_deref()),
     };
-    let all = Vec::from_iter(
-        rows.columns
-            .iter()
-            .map(|column| &column.0)
-            .filter(is_value)
-            .map(|field| field.name.as_str()),
-    );
+    let all = Vec::from_iter(rows.fields().filter(is_value).map(|field| field.name.as_str()));
     let ends_with = |names: &[&str]| {
         let tail = &rows.columns[rows.columns.len().saturating_sub(names.len())..];
         tail.iter().map(|column| column.0.name.as_str()).eq(names.iter().copied())
@@ -143,8 +136,8 @@ fn layer(rows: &Rows, name: &str) -> Layer {
         || (is_prediction && kind == Type::Integer);
     if !classed {
         // Predictions and measurements share a scale, so that they can be compared.
-        let (values, others) =
-            (rows.numbers(name), ["predicted", "measured"].into_iter().filter(|_| is_prediction));
+        let values = rows.numbers(name);
+        let others = ["predicted", "measured"].into_iter().filter(|_| is_prediction);
         let ramp = Ramp::fitting(
             values.iter().copied().chain(others.flat_map(|other| rows.numbers(other))),
             false,
@@ -231,7 +224,8 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
         &claims(rows),
         [room - MARGIN - 30, if across == 1 { 1050 } else { 760 }],
     )?;
-    let (mut sheet, mut frames) = (Sheet::default(), Vec::new());
+    let mut sheet = Sheet::default();
+    let mut frames = Vec::new();
     for line in layers.chunks(across as usize) {
         let top = sheet.height;
         for (layer, left) in line.iter().zip((0..).step_by(room as usize)) {
@@ -261,12 +255,17 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
 
     let mut caveats = caveats(rows, &ground);
     if layers.iter().any(|layer| matches!(&layer.legend, Legend::Ramp(ramp) if ramp.clipped)) {
-        caveats.push("The highest and lowest hundredth of the values take the colours at the ends of a scale.".into());
+        caveats.push(
+            "The highest and lowest hundredth of the values take the colours at the ends of \
+             a scale."
+                .into(),
+        );
     }
     if layers.iter().any(|layer| layer.colours.contains(&MISSING)) {
         caveats.push("Grey is a site with no value.".into());
     }
-    let data = json!({ "maps": frames, "runs": ground.runs(), "columns": rows.to_json(&hovered(rows, &shown)) });
+    let columns = rows.to_json(&hovered(rows, &shown));
+    let data = json!({ "maps": frames, "runs": ground.runs(), "columns": columns });
     let title = match &shown[..] {
         ["similarity"] => "Similar places".into(),
         ["change"] => "Change in the embedding (1 − cosine)".into(),

@@ -24,24 +24,9 @@ pub(super) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> 
         all.body += &format!("<g transform=\"translate(0 {})\">\n{}</g>\n", all.height, sheet.body);
         all.height += sheet.height + 10;
     }
-    let (mut lines, notes) =
-        (vec![String::new()], Vec::from_iter(notes.iter().map(|note| format!("Note: {note}."))));
-    for word in picture
-        .paragraphs
-        .iter()
-        .chain(&notes)
-        .map(String::as_str)
-        .chain(credit)
-        .flat_map(str::split_whitespace)
-    {
-        lines.extend(
-            (lines[lines.len() - 1].chars().count() + word.chars().count() > LINE)
-                .then(String::new),
-        );
-        let last = lines.len() - 1;
-        lines[last] += &format!("{word} ");
-    }
-    for line in lines.iter().filter(|line| !line.is_empty()) {
+    let notes = Vec::from_iter(notes.iter().map(|note| format!("Note: {note}.")));
+    let caption = picture.paragraphs.iter().chain(&notes).map(String::as_str).chain(credit);
+    for line in &wrapped(caption.flat_map(str::split_whitespace)) {
         all.text(
             line,
             (20, all.height + 14),
@@ -49,14 +34,30 @@ pub(super) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> 
         )?;
         all.height += 30;
     }
-    let (height, title) = (all.height + 16, escaped(&picture.title));
+    let height = all.height + 16;
+    let title = escaped(&picture.title);
     Ok(format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" viewBox=\"0 0 {WIDTH} {height}\">\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" \
+        viewBox=\"0 0 {WIDTH} {height}\">\n\
         <title>{title}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{}</svg>\n",
         WIDTH / 2,
         height / 2,
         all.body
     ))
+}
+
+/// Some words as the lines of a caption.
+fn wrapped<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() <= LINE => {
+                line.extend([word, " "])
+            }
+            _ => lines.push(format!("{word} ")),
+        }
+    }
+    lines
 }
 
 pub(super) fn html(
@@ -67,12 +68,10 @@ pub(super) fn html(
 ) -> Result<String> {
     let figures = picture.figures.iter().map(figure).collect::<Result<String>>()?;
     let paragraphs = each("p", picture.paragraphs.iter().filter(|text| !text.trim().is_empty()));
-    let (title, query, notes, credit) = (
-        escaped(&picture.title),
-        escaped(&excerpt(query, 2000)),
-        each("li", notes),
-        each("footer", credit),
-    );
+    let title = escaped(&picture.title);
+    let query = escaped(&excerpt(query, 2000));
+    let notes = each("li", notes);
+    let credit = each("footer", credit);
     let (style, script) = (include_str!("page.css"), include_str!("page.js"));
     Ok(format!(
         r#"<!doctype html>

@@ -64,8 +64,7 @@ pub(super) fn draw(
     let mut picture = Picture::default();
     let mut labels = Vec::new();
     for (index, name) in variables.names.iter().enumerate() {
-        let own =
-            Vec::from_iter((0..rows.count).filter(|&row| variables.of_row[row] == Some(index)));
+        let own = variables.rows_with(index);
         let comparison = Comparison::new(rows.pick(&own)?, name, fit, context)?;
         let ground = Ground::new(
             &comparison.rows.points(),
@@ -100,12 +99,7 @@ fn controls(rows: &Rows, target: &str, fit: Option<&FitSummary>) -> Result<Vec<S
         Variable::new(&field.name, field.comment.as_deref()).role == Some("elevation")
             && field.kind.is_number()
     };
-    let altitude = rows
-        .columns
-        .iter()
-        .map(|column| &column.0)
-        .find(is_altitude)
-        .map(|field| field.name.as_str());
+    let altitude = rows.fields().find(is_altitude).map(|field| field.name.as_str());
     let usual =
         ["lat"].into_iter().chain(altitude).filter(|name| *name != target).map(String::from);
     Ok(if named.is_empty() { usual.collect() } else { named.to_vec() })
@@ -119,14 +113,50 @@ fn score(found: Correlation) -> String {
     }
 }
 
+/// The slider at the right edge of the part of the map that shows predictions.
+fn draw_handle(sheet: &mut Sheet, clip: Frame) -> Result<()> {
+    let slider = concat!(
+        r#"class="handle" tabindex="0" role="slider" "#,
+        r#"aria-label="The border between predicted and measured" aria-valuenow="50""#
+    );
+    let x = clip.right();
+    let y = clip.y + clip.height / 2;
+    sheet.within("g", slider, |sheet| {
+        let ends = vec![(x, clip.y), (x, clip.bottom())];
+        sheet.line(ends.clone(), WHITE, 9)?;
+        sheet.line(ends, INK, 3)?;
+        sheet.dot((x, y), 28, WHITE.filled())?;
+        sheet.dot((x, y), 28, INK.stroke_width(3))?;
+        for side in [-1, 1] {
+            let arrow = vec![(x + 7 * side, y - 10), (x + 17 * side, y), (x + 7 * side, y + 10)];
+            sheet.line(arrow, INK, 3)?;
+        }
+        Ok(())
+    })
+}
+
+impl Setting {
+    /// For the page, with the range of its scatter.
+    fn to_json(&self, range: std::ops::Range<f64>) -> serde_json::Value {
+        let rounded = |values: &[f64]| Vec::from_iter(values.iter().map(|&value| short(value, 5)));
+        json!({
+            "name": self.name,
+            "range": [range.start, range.end],
+            "measured": rounded(&self.measured),
+            "predicted": rounded(&self.predicted),
+        })
+    }
+}
+
 impl<'a> Comparison<'a> {
     fn new(rows: Rows, name: &str, fit: Option<&'a FitSummary>, context: &Context) -> Result<Self> {
-        let (points, hold_out) = (rows.points(), fit.and_then(|fit| fit.hold_out.as_ref()));
+        let points = rows.points();
+        let hold_out = fit.and_then(|fit| fit.hold_out.as_ref());
         let held_out = Vec::from_iter(
             points.iter().map(|&point| hold_out.is_some_and(|area| area.contains(point))),
         );
-        let (names, sides) =
-            (controls(&rows, name, fit)?, ["measured", "predicted"].map(|side| rows.numbers(side)));
+        let names = controls(&rows, name, fit)?;
+        let sides = ["measured", "predicted"].map(|side| rows.numbers(side));
         let columns = Vec::from_iter(
             sides.iter().cloned().chain(names.iter().map(|name| rows.numbers(name))),
         );
@@ -218,10 +248,8 @@ impl<'a> Comparison<'a> {
         let mut pixels = vec![[0; 4]; (frame.width * frame.height) as usize];
         for (apart, colour) in [(false, class_colour(0)), (true, class_colour(1))] {
             for row in pairs().filter(|&row| self.held_out[row] == apart) {
-                let (x, y) = (
-                    frame.across(&range, setting.measured[row]) - frame.x,
-                    frame.up(&range, setting.predicted[row]) - frame.y,
-                );
+                let x = frame.across(&range, setting.measured[row]) - frame.x;
+                let y = frame.up(&range, setting.predicted[row]) - frame.y;
                 let disc = (-radius..=radius)
                     .flat_map(|dy| (-radius..=radius).map(move |dx| (dx, dy)))
                     .filter(|(dx, dy): &(i32, i32)| dx * dx + dy * dy <= radius * radius + 1);
@@ -311,19 +339,23 @@ impl<'a> Comparison<'a> {
 
     /// For the page: one map over the other, with every setting drawn and all but one hidden.
     fn interactive(&self, ground: &Ground, id: usize) -> Result<Figure> {
-        let (mut sheet, mut settings) = (Sheet::default(), Vec::new());
+        let mut sheet = Sheet::default();
+        let mut settings = Vec::new();
         let map = ground.frame(MARGIN - 20 + (1060 - ground.width) / 2, 56);
         let scatter = Frame { x: 1270, y: map.y, width: 516, height: 516 };
-        let (clip, middle) = (Frame { width: map.width / 2, ..map }, map.y + map.height / 2);
+        let clip = Frame { width: map.width / 2, ..map };
         sheet.body +=
             &format!(r#"<clipPath id="left{id}"><rect {}/></clipPath>"#, clip.attributes());
         for (index, setting) in self.settings.iter().enumerate() {
-            sheet.within("g", if index == 0 { r#"class="setting""# } else { r#"class="setting" display="none""# }, |sheet| {
-                Self::paint(sheet, ground, map, &setting.measured, &setting.ramp, r#"class="map measured""#)?;
-                Self::paint(sheet, ground, map, &setting.predicted, &setting.ramp, &format!(r#"class="map predicted" clip-path="url(#left{id})""#))?;
-                let end = setting.ramp.legend(sheet, Frame { y: map.bottom() + 60, ..map }, &self.legend_title(index))?;
-                let (range, rounded) = (self.scatter(sheet, scatter, setting)?, |values: &[f64]| Vec::from_iter(values.iter().map(|&value| short(value, 5))));
-                settings.push(json!({ "name": setting.name, "range": [range.start, range.end], "measured": rounded(&setting.measured), "predicted": rounded(&setting.predicted) }));
+            let hidden = if index == 0 { "" } else { r#" display="none""# };
+            sheet.within("g", &format!(r#"class="setting"{hidden}"#), |sheet| {
+                let Setting { measured, predicted, ramp, .. } = setting;
+                let clipped = format!(r#"class="map predicted" clip-path="url(#left{id})""#);
+                Self::paint(sheet, ground, map, measured, ramp, r#"class="map measured""#)?;
+                Self::paint(sheet, ground, map, predicted, ramp, &clipped)?;
+                let below = Frame { y: map.bottom() + 60, ..map };
+                let end = ramp.legend(sheet, below, &self.legend_title(index))?;
+                settings.push(setting.to_json(self.scatter(sheet, scatter, setting)?));
                 sheet.height = end.max(scatter.bottom() + 130);
                 Ok(())
             })?;
@@ -340,50 +372,36 @@ impl<'a> Comparison<'a> {
             (scatter.x, 28),
             Lettering { colour: GREY, ..Lettering::PLAIN },
         )?;
-        let slider = r#"class="handle" tabindex="0" role="slider" aria-label="The border between predicted and measured" aria-valuenow="50""#;
-        sheet.within("g", slider, |sheet| {
-            let (x, ends) =
-                (clip.right(), vec![(clip.right(), map.y), (clip.right(), map.bottom())]);
-            sheet.line(ends.clone(), WHITE, 9)?;
-            sheet.line(ends, INK, 3)?;
-            sheet.dot((x, middle), 28, WHITE.filled())?;
-            sheet.dot((x, middle), 28, INK.stroke_width(3))?;
-            [-1, 1].into_iter().try_for_each(|side| {
-                sheet.line(
-                    vec![
-                        (x + 7 * side, middle - 10),
-                        (x + 17 * side, middle),
-                        (x + 7 * side, middle + 10),
-                    ],
-                    INK,
-                    3,
-                )
-            })
-        })?;
+        draw_handle(&mut sheet, clip)?;
 
         let columns =
             self.rows.to_json(&hovered(&self.rows, &["measured", "predicted", "applicable"]));
-        let data = json!({ "maps": [map.to_json()], "runs": ground.runs(), "columns": columns, "standIns": ground.stand_ins(), "scatter": scatter.to_json(), "settings": settings });
-        let shown = 1 + usize::from(self.hold_out.is_some());
-        let header = ["", "r (95% interval)", "Rows", "r in the held-out region", "Rows"]
-            .map(String::from)[..1 + 2 * shown]
-            .to_vec();
-        let line = |setting: &Setting| {
-            [setting.name.clone()]
-                .into_iter()
-                .chain(
-                    setting.scores[..shown]
-                        .iter()
-                        .flat_map(|&found| [score(found), grouped(found.n)]),
-                )
-                .collect()
-        };
+        let data = json!({
+            "maps": [map.to_json()],
+            "runs": ground.runs(),
+            "columns": columns,
+            "standIns": ground.stand_ins(),
+            "scatter": scatter.to_json(),
+            "settings": settings,
+        });
         Ok(Figure {
             sheet,
             data: Some(data),
             settings: self.settings.iter().map(|setting| setting.name.clone()).collect(),
-            scores: [header].into_iter().chain(self.settings.iter().map(line)).collect(),
+            scores: self.score_table(),
         })
+    }
+
+    /// A header, and a row for each setting.
+    fn score_table(&self) -> Vec<Vec<String>> {
+        let shown = 1 + usize::from(self.hold_out.is_some());
+        let header = ["", "r (95% interval)", "Rows", "r in the held-out region", "Rows"];
+        let mut table = vec![header.map(String::from)[..1 + 2 * shown].to_vec()];
+        for Setting { name, scores, .. } in &self.settings {
+            let cells = scores[..shown].iter().flat_map(|&found| [score(found), grouped(found.n)]);
+            table.push([name.clone()].into_iter().chain(cells).collect());
+        }
+        table
     }
 
     /// How it was made.
@@ -395,7 +413,8 @@ impl<'a> Comparison<'a> {
                 |group| format!("The values of {}", excerpt(group, 40)),
             );
             text += &format!(
-                "The model ({}) sees only the embedding's {}. {units} were dealt into {} folds, and each measured row is predicted by a fit that left out its fold",
+                "The model ({}) sees only the embedding's {}. {units} were dealt into {} folds, \
+                 and each measured row is predicted by a fit that left out its fold",
                 fit.method,
                 counted(fit.dimension, "number"),
                 fit.folds,
@@ -405,17 +424,20 @@ impl<'a> Comparison<'a> {
             } else {
                 ". ".into()
             };
-            text += if fit.hold_out.is_some() {
-                "The outlined region, orange in the scatter, took no part in any fit, and is scored apart. "
-            } else {
-                ""
-            };
+            if fit.hold_out.is_some() {
+                text += "The outlined region, orange in the scatter, took no part in any fit, \
+                    and is scored apart. ";
+            }
         }
         if self.settings.len() > 1 {
-            text += "To take something out, one straight-line fit on it is subtracted from the predictions, and one from the measurements; the embedding is never adjusted. ";
+            text += "To take something out, one straight-line fit on it is subtracted from the \
+                predictions, and one from the measurements; the embedding is never \
+                adjusted. ";
         }
         text + &format!(
-            "r is Pearson's, and its 95% interval comes from resampling blocks of {}, as nearby rows are alike. Grey is a site with no value, and the outer hundredths of many values take the colours at the ends of the scale.",
+            "r is Pearson's, and its 95% interval comes from resampling blocks of {}, as nearby \
+             rows are alike. Grey is a site with no value, and the outer hundredths of many \
+             values take the colours at the ends of the scale.",
             self.blocks
         )
     }

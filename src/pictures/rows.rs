@@ -28,7 +28,9 @@ impl Rows {
     pub fn read(plan: &Plan, most: usize, context: &Arc<Context>) -> Result<Self> {
         let mut shown = plan.visible();
         shown.retain(|&column| plan.fields[column].kind.dimension().is_none());
-        let (needed, mut batches, mut count) = (plan.needing(shown.iter().copied()), Vec::new(), 0);
+        let needed = plan.needing(shown.iter().copied());
+        let mut batches = Vec::new();
+        let mut count = 0;
         for batch in plan.run(&needed, context)? {
             let batch = batch?.only(&needed);
             count += batch.rows;
@@ -65,6 +67,10 @@ impl Rows {
         })
     }
 
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.columns.iter().map(|column| &column.0)
+    }
+
     pub fn column(&self, name: &str) -> Option<&(Field, ArrayRef)> {
         self.columns.iter().find(|column| column.0.is(name))
     }
@@ -82,7 +88,8 @@ impl Rows {
 
     /// A column's values in the order of their first rows.
     pub fn names(&self, name: &str) -> Names {
-        let (mut names, mut indexes) = (Vec::new(), ahash::AHashMap::new());
+        let mut names = Vec::new();
+        let mut indexes = ahash::AHashMap::new();
         let mut index = |text: String| {
             *indexes.entry(text).or_insert_with_key(|text| {
                 names.push(text.clone());
@@ -131,6 +138,11 @@ pub(super) fn short(number: f64, digits: usize) -> Json {
 }
 
 impl Names {
+    /// The rows that have one of the names.
+    pub fn rows_with(&self, name: usize) -> Vec<usize> {
+        (0..self.of_row.len()).filter(|&row| self.of_row[row] == Some(name)).collect()
+    }
+
     /// The same in order, with numbers by their size.
     pub fn sorted(self) -> Self {
         let mut order = Vec::from_iter(0..self.names.len());

@@ -99,12 +99,17 @@ pub(super) fn escaped(text: &str) -> String {
 /// A tick's number, without the noise of its last bits.
 pub(super) fn plain(value: &f64) -> String {
     let tidy = format!("{value:.9e}").parse::<f64>().unwrap_or(*value) + 0.0;
-    if tidy != 0.0 && !(1e-4..1e7).contains(&tidy.abs()) {
-        format!("{tidy:e}")
-    } else {
-        tidy.to_string()
-    }
-    .replace('-', "−")
+    let is_extreme = tidy != 0.0 && !(1e-4..1e7).contains(&tidy.abs());
+    with_minus(&if is_extreme { format!("{tidy:e}") } else { tidy.to_string() })
+}
+
+/// A number with a true minus sign for its hyphen.
+pub(super) fn with_minus(number: &str) -> String {
+    number.replace('-', "−")
+}
+
+fn undrawable(why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("the picture cannot be drawn: {why}"))
 }
 
 impl<'a> Axis<'a> {
@@ -155,9 +160,7 @@ impl Sheet {
         // Taller than any figure, whose own height is only known at the end.
         let root =
             SVGBackend::with_string(&mut svg, (2 * WIDTH as u32, 1 << 20)).into_drawing_area();
-        draw(&root)
-            .and_then(|()| root.present())
-            .map_err(|why| Error::invalid(format!("the picture cannot be drawn: {why}")))?;
+        draw(&root).and_then(|()| root.present()).map_err(undrawable)?;
         drop(root);
         self.body +=
             svg.split_once('\n').map_or("", |parts| parts.1).trim_end().trim_end_matches("</svg>");
@@ -205,7 +208,11 @@ impl Sheet {
 
     /// Draws text with a white edge, to be read over anything.
     pub fn haloed(&mut self, draw: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.within("g", r#"stroke="white" stroke-opacity="0.85" stroke-width="5" stroke-linejoin="round" paint-order="stroke""#, draw)
+        let edge = concat!(
+            r#"stroke="white" stroke-opacity="0.85" stroke-width="5" "#,
+            r#"stroke-linejoin="round" paint-order="stroke""#
+        );
+        self.within("g", edge, draw)
     }
 
     pub fn text(&mut self, text: &str, at: (i32, i32), lettering: Lettering) -> Result<()> {
@@ -230,9 +237,7 @@ impl Sheet {
     /// Fills a frame with a pixel for each of its own.
     pub fn image(&mut self, frame: Frame, pixels: &[[u8; 4]], attributes: &str) -> Result<()> {
         let png = lodepng::encode32(pixels, frame.width as usize, frame.height as usize);
-        let png = base64::prelude::BASE64_STANDARD.encode(
-            png.map_err(|why| Error::invalid(format!("the picture cannot be drawn: {why}")))?,
-        );
+        let png = base64::prelude::BASE64_STANDARD.encode(png.map_err(undrawable)?);
         let _ = writeln!(
             self.body,
             r#"<image {} {attributes} href="data:image/png;base64,{png}"/>"#,
@@ -243,8 +248,8 @@ impl Sheet {
 
     /// Axes below a frame and to its left, and a grid within it if asked.
     pub fn axes(&mut self, frame: Frame, [x, y]: [Axis; 2], grid: bool) -> Result<()> {
-        let (left, below) =
-            (if y.ticks > 0 { frame.x.min(104) } else { 0 }, if x.ticks > 0 { 72 } else { 0 });
+        let left = if y.ticks > 0 { frame.x.min(104) } else { 0 };
+        let below = if x.ticks > 0 { 72 } else { 0 };
         self.plot(|root| {
             let area = root
                 .clone()
@@ -256,11 +261,8 @@ impl Sheet {
                 .build_cartesian_2d(x.range.clone(), y.range.clone())?;
             // A tick that is meant to be at zero may be a rounding error away.
             let label = |axis: &Axis, tick: &f64| {
-                (axis.format)(if tick.abs() < 1e-9 * (axis.range.end - axis.range.start) {
-                    &0.0
-                } else {
-                    tick
-                })
+                let is_zero = tick.abs() < 1e-9 * (axis.range.end - axis.range.start);
+                (axis.format)(if is_zero { &0.0 } else { tick })
             };
             let (across, up) = (|tick: &f64| label(&x, tick), |tick: &f64| label(&y, tick));
             let mut mesh = chart.configure_mesh();

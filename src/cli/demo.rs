@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
+use super::message::{Failure, tell, wants_colour};
+use super::shell::{Format, Shell};
+use super::{editor, repl};
 use crate::{Database, Value};
-
-use crate::cli::shell::{Failure, Format, Shell, say, wants_colour};
-use crate::cli::{editor, repl};
 
 /// Degrees between sites, which gives about 13,000 of them.
 const STEP: f64 = 0.25;
@@ -44,14 +44,13 @@ const TOUR: [(&str, &str); 6] = [
     ),
 ];
 
-pub fn run(
+pub(super) fn run(
     path: Option<&Path>,
     start: impl FnOnce(Database) -> Result<Shell, Failure>,
 ) -> Result<(), Failure> {
     let scratch = path.is_none().then(tempfile::tempdir).transpose()?;
-    let mut shell = start(Database::open(
-        path.or(scratch.as_ref().map(|dir| dir.path())).expect("one or the other"),
-    )?)?;
+    let path = path.or(scratch.as_ref().map(|dir| dir.path())).expect("one or the other");
+    let mut shell = start(Database::open(path)?)?;
     // A database that does not exist yet has no tables.
     let existing = shell
         .database
@@ -68,11 +67,10 @@ pub fn run(
         None => {
             let made = shell.metered(|| shell.database.insert("demo", crate::demo::table(STEP)))?;
             shell.run("CREATE INDEX ON demo USING ivf")?;
-            say(
-                "",
-                "",
-                &format!("Made the synthetic table demo: {} rows of a made-up US.", made.imported),
-            );
+            tell(&format!(
+                "Made the synthetic table demo: {} rows of a made-up US.",
+                made.imported
+            ));
         }
     }
     for (question, statement) in TOUR {
@@ -83,21 +81,16 @@ pub fn run(
                 "{}",
                 if wants_colour(&io::stdout()) { editor::coloured(&step) } else { step }
             )?,
-            _ => say("", "", &step),
+            _ => tell(&step),
         }
         shell.run(statement)?;
     }
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Ok(());
     }
-    say(
-        "",
-        "",
-        if scratch.is_some() {
-            "\nThis database is temporary; `landql demo DIR` keeps it.\n"
-        } else {
-            "\n"
-        },
-    );
+    tell(match scratch {
+        Some(_) => "\nThis database is temporary; `landql demo DIR` keeps it.\n",
+        None => "\n",
+    });
     repl::run(&mut shell)
 }

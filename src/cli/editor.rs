@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::{Database, quote_name};
 use landql_grammar::{KEYWORDS, TokenKind, tokens};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -10,18 +9,26 @@ use rustyline::hint::Hinter;
 use rustyline::validate::Validator;
 use rustyline::{Context, Helper};
 
-use crate::cli::help;
-use crate::cli::shell::{COMMANDS, wants_colour};
+use super::help;
+use super::message::{printable, wants_colour};
+use super::shell::COMMANDS;
+use crate::exec::function_names;
+use crate::words::axis_name;
+use crate::{Database, quote_name};
 
-const METHODS: &str = "ivf hnsw faiss spearman pearson ridge";
-const OPTIONS: &str = "embedding lon lat year on_error delimiter decimal skip index folds \
-    block_deg block_km buffer_km \
-    group task sample seed intervals lists ef_construction factory nprobe";
+/// What may follow `USING`: indexes, correlations and models.
+const METHODS: &str = "ivf hnsw faiss spearman pearson ridge logistic forest knn transformer";
+
+const OPTIONS: &str = "embedding lon lat year crs on_error delimiter decimal skip index \
+    resolution column band source cache max_rows max_gb geometry title folds block_deg block_km \
+    buffer_km group task sample seed intervals penalty trees depth leaf axes k size epochs \
+    repeats key model unit category role lists m ef_construction factory nprobe";
+
+/// Columns that statements add to those of their tables.
 const RESULTS: &str = "rowid similarity distance_km variable measured predicted estimated \
-    applicable percentile \
-    reading r2_random r2_spatial rmse coverage";
+    applicable percentile reading r2_random r2_spatial rmse coverage";
 
-pub struct Assistant {
+pub(super) struct Assistant {
     database: Database,
     files: FilenameCompleter,
     /// What has been entered of the statement so far.
@@ -29,7 +36,7 @@ pub struct Assistant {
 }
 
 /// The dot command for a word that people try by habit.
-pub fn as_command(text: &str) -> Option<&'static str> {
+pub(super) fn as_command(text: &str) -> Option<&'static str> {
     match &text.trim().trim_end_matches(';').to_lowercase()[..] {
         "help" | "?" | "\\?" => Some(".help"),
         "exit" | "quit" | "\\q" => Some(".quit"),
@@ -38,7 +45,7 @@ pub fn as_command(text: &str) -> Option<&'static str> {
 }
 
 /// Text with its keywords, literals and comments in ANSI colours.
-pub fn coloured(text: &str) -> String {
+pub(super) fn coloured(text: &str) -> String {
     let (mut out, mut done) = (String::new(), 0);
     for token in tokens(text) {
         let word = &text[token.span.start..token.span.end];
@@ -70,15 +77,16 @@ impl Assistant {
         rows.iter().map(|row| row[0].to_string()).collect()
     }
 
-    /// The words that may come at `start`. Columns are those of the tables that the statement names.
+    /// The words that may come at `start`. Columns are those of the tables that the text names.
     fn words(&self, text: &str, start: usize, typed: &str) -> Vec<String> {
         let spelled = |text: &str| {
             Vec::from_iter(tokens(text).map(|token| {
                 text[token.span.start..token.span.end].trim_matches('"').to_uppercase()
             }))
         };
-        let (all, before, tables) =
-            (spelled(text), spelled(&text[..start]), self.names("SHOW TABLES"));
+        let all = spelled(text);
+        let before = spelled(&text[..start]);
+        let tables = self.names("SHOW TABLES");
         let previous = before.last().map_or(";", String::as_str);
         let quoted = |names: &[String]| {
             Vec::from_iter(names.iter().map(|name| quote_name(name).into_owned()))
@@ -89,11 +97,8 @@ impl Assistant {
         if previous == "USING" {
             return METHODS.split(' ').map(String::from).collect();
         }
-        if before
-            .iter()
-            .rfind(|word| ["OPTIONS", ")"].contains(&word.as_str()))
-            .is_some_and(|word| word == "OPTIONS")
-        {
+        let last_edge = before.iter().rfind(|word| ["OPTIONS", ")"].contains(&word.as_str()));
+        if last_edge.is_some_and(|word| word == "OPTIONS") {
             return OPTIONS.split(' ').map(String::from).collect();
         }
         let lower = typed.starts_with(char::is_lowercase);
@@ -112,9 +117,9 @@ impl Assistant {
             words.extend(quoted(&self.names(&format!("DESCRIBE {}", quote_name(table)))));
         }
         words.extend(quoted(&tables));
-        words.extend(RESULTS.split(' ').chain(crate::function_names()).map(String::from));
+        words.extend(RESULTS.split(' ').chain(function_names()).map(String::from));
         if typed.starts_with(['a', 'A']) && typed.contains(|letter: char| letter.is_ascii_digit()) {
-            words.extend((0..64).map(|axis| format!("A{axis:02}")));
+            words.extend((0..64).map(axis_name));
         }
         words
     }
@@ -143,29 +148,17 @@ impl Completer for Assistant {
             "." => (0, COMMANDS.map(String::from).into()),
             ".help " => (start, help::topics().map(String::from).collect()),
             ".schema " => (start, self.names("SHOW TABLES")),
-            _ => (
-                start,
-                self.words(
-                    &format!("{}{text}", self.earlier_lines),
-                    self.earlier_lines.len() + start,
-                    &head[start..],
-                ),
-            ),
+            _ => {
+                let statement = format!("{}{text}", self.earlier_lines);
+                (start, self.words(&statement, self.earlier_lines.len() + start, &head[start..]))
+            }
         };
         let typed = head[start..].to_lowercase();
         words.retain(|word| word.trim_start_matches('"').to_lowercase().starts_with(&typed));
         words.sort();
         words.dedup();
-        Ok((
-            start,
-            words
-                .into_iter()
-                .map(|word| Pair {
-                    display: crate::cli::table::printable(&word),
-                    replacement: word,
-                })
-                .collect(),
-        ))
+        let pair = |word: String| Pair { display: printable(&word), replacement: word };
+        Ok((start, words.into_iter().map(pair).collect()))
     }
 }
 
@@ -190,3 +183,19 @@ impl Hinter for Assistant {
 }
 
 impl Helper for Assistant {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_model_is_completed_after_using() {
+        let dir = tempfile::tempdir().unwrap();
+        let database = Database::open(dir.path().join("db")).unwrap();
+        let text = "PREDICT v FROM t USING ";
+        let words = Assistant::new(database).words(text, text.len(), "");
+        for model in ["ridge", "logistic", "forest", "knn", "transformer"] {
+            assert!(words.iter().any(|word| word == model), "{model}");
+        }
+    }
+}

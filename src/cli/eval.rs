@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::message::{Failure, note};
+use super::shell::{Format, Shell};
+use crate::ErrorKind;
 use crate::eval::{Experiment, Outcome};
 use crate::llm::{BUILTIN, ChatEndpoint, LanguageModel};
 
-use crate::cli::shell::{Failure, Format, Shell, say};
-
 #[derive(clap::Args)]
-pub struct Request {
+pub(super) struct Request {
     /// The database's directory
     #[arg(value_name = "DB")]
     pub database: PathBuf,
@@ -42,10 +43,11 @@ impl Request {
             seed: self.seed,
         };
         let outcome = shell.metered(|| experiment.run(&shell.database, &self.log));
-        if outcome.as_ref().is_err_and(|error| {
-            matches!(error.kind(), crate::ErrorKind::Endpoint | crate::ErrorKind::Cancelled)
-        }) {
-            say("36", "note: ", "the trials so far are kept; run the same command to go on");
+        if outcome
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Endpoint | ErrorKind::Cancelled))
+        {
+            note("the trials so far are kept; run the same command to go on");
         }
         let Outcome { scores, criteria, correlations } = outcome?;
         for (title, results) in
@@ -56,11 +58,7 @@ impl Request {
             }
             shell.print(results)?;
         }
-        say(
-            "36",
-            "note: ",
-            &format!("every question, answer and verdict is in {}", self.log.display()),
-        );
+        note(&format!("every question, answer and verdict is in {}", self.log.display()));
         Ok(())
     }
 }

@@ -6,12 +6,12 @@ fn sections() -> impl Iterator<Item = (&'static str, &'static str)> {
     TEXT.split("\n## ").skip(1).filter_map(|section| section.split_once('\n'))
 }
 
-pub fn topics() -> impl Iterator<Item = &'static str> {
+pub(super) fn topics() -> impl Iterator<Item = &'static str> {
     sections().map(|section| section.0.trim())
 }
 
 /// The help on a topic, or the overview for none.
-pub fn on(topic: &str) -> Result<&'static str, String> {
+pub(super) fn on(topic: &str) -> Result<&'static str, String> {
     let word = topic.split_whitespace().next().unwrap_or_default();
     let overview = TEXT.split("\n## ").next().filter(|_| word.is_empty());
     let found = overview.or_else(|| {

@@ -1,20 +1,24 @@
 //! The progress bar, and Ctrl-C.
 
+use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use crate::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::message::printable;
+use crate::Progress;
+use crate::context::locked;
+
 /// The exit status of a program ended by Ctrl-C.
-pub const INTERRUPTED: u8 = 130;
+pub(super) const INTERRUPTED: u8 = 130;
 
 /// A statement that ends sooner than this shows no bar.
 const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
-pub struct Meter {
+pub(super) struct Meter {
     running: AtomicBool,
     cancelled: AtomicBool,
     display: Mutex<Display>,
@@ -46,13 +50,13 @@ impl Meter {
     }
 
     fn display(&self) -> MutexGuard<'_, Display> {
-        self.display.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.display)
     }
 
     pub fn start(&self) {
         self.cancelled.store(false, Relaxed);
         self.running.store(true, Relaxed);
-        let started = std::io::IsTerminal::is_terminal(&std::io::stderr()).then(Instant::now);
+        let started = io::stderr().is_terminal().then(Instant::now);
         *self.display() = Display { started, task: "Working".into(), ..Display::default() };
     }
 
@@ -60,9 +64,9 @@ impl Meter {
     pub fn hide(&self) {
         let Some(bar) = std::mem::take(&mut *self.display()).bar else { return };
         bar.finish_and_clear();
-        // The terminal's echo of Ctrl-C has wrapped, which left a copy of the bar on the line above.
+        // The terminal's echo of Ctrl-C has wrapped, leaving a copy of the bar on the line above.
         if self.cancelled.load(Relaxed) {
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"\x1b[1A\x1b[2K");
+            let _ = io::stderr().write_all(b"\x1b[1A\x1b[2K");
         }
     }
 
@@ -83,9 +87,8 @@ impl Display {
             let style = ProgressStyle::with_template(template)
                 .expect("the template is valid")
                 .progress_chars("━╸ ");
-            let bar = ProgressBar::new(self.total)
-                .with_style(style)
-                .with_message(crate::cli::table::printable(&self.task));
+            let bar =
+                ProgressBar::new(self.total).with_style(style).with_message(printable(&self.task));
             let bar =
                 bar.with_elapsed(self.started.map(|started| started.elapsed()).unwrap_or_default());
             bar.enable_steady_tick(Duration::from_millis(100));
@@ -109,8 +112,8 @@ impl Progress for Meter {
 
     fn announce(&self, note: &str) -> bool {
         self.display().bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        let line = format!("note: {}\n", crate::cli::table::printable(note));
-        std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).is_ok()
+        let line = format!("note: {}\n", printable(note));
+        io::stderr().write_all(line.as_bytes()).is_ok()
     }
 
     fn cancelled(&self) -> bool {

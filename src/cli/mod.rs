@@ -8,6 +8,7 @@ mod eval;
 mod help;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod message;
 mod meter;
 mod prose;
 mod repl;
@@ -18,10 +19,11 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::Database;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::cli::shell::{Failure, Format, Shell};
+use self::message::Failure;
+use self::shell::{Format, Shell};
+use crate::Database;
 
 /// An embedded retrieval database for satellite embeddings.
 ///
@@ -107,7 +109,8 @@ enum Task {
         #[arg(value_name = "DB")]
         database: PathBuf,
         /// The longest that one statement may run
-        #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         time_limit: u32,
         #[command(flatten)]
         threads: Threads,
@@ -167,11 +170,9 @@ fn run(cli: Cli) -> Result<(), Failure> {
         None => {}
     }
     let path = cli.database.expect("it is required without a subcommand");
-    let mut shell = cli.common.shell(if cli.read_only {
-        Database::open_read_only(path)
-    } else {
-        Database::open(path)
-    }?)?;
+    let database =
+        if cli.read_only { Database::open_read_only(path) } else { Database::open(path) };
+    let mut shell = cli.common.shell(database?)?;
     match cli.file {
         Some(path) => shell.run_file(&path),
         None if !cli.commands.is_empty() => {

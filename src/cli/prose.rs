@@ -2,12 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::Results;
 use arrow::datatypes::{DataType, Schema};
 use unicode_width::UnicodeWidthStr;
 
-use crate::cli::shell::{Failure, wants_colour};
-use crate::cli::table::printable;
+use super::message::{Failure, printable, wants_colour};
+use crate::Results;
+use crate::llm::BUILTIN;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST: usize = 100;
@@ -16,7 +16,7 @@ const WIDEST: usize = 100;
 const ASK: [&str; 8] = ["intent", "place", "lon", "lat", "year", "answer", "queries", "source"];
 
 /// Whether a result is all of `ASK`'s, or an answer with at most its statements and source.
-pub fn suits(schema: &Schema) -> bool {
+pub(super) fn suits(schema: &Schema) -> bool {
     let names = Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str()));
     let is_text =
         schema.field_with_name("answer").is_ok_and(|field| *field.data_type() == DataType::Utf8);
@@ -25,7 +25,7 @@ pub fn suits(schema: &Schema) -> bool {
             || names.iter().all(|name| ASK[5..].contains(name)))
 }
 
-pub fn write(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
+pub(super) fn write(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
     let terminal = io::stdout()
         .is_terminal()
         .then(|| comfy_table::Table::new().width().filter(|&width| width > 20));
@@ -41,7 +41,7 @@ pub fn write(results: &mut Results, out: &mut impl Write) -> Result<(), Failure>
                 wrapped(line, width, if line.starts_with("- ") { "  " } else { "" })
             )?;
         }
-        if let Some(source) = cell("source").filter(|source| *source != crate::llm::BUILTIN) {
+        if let Some(source) = cell("source").filter(|source| *source != BUILTIN) {
             writeln!(out, "\n{dim}Worded by {}.{plain}", printable(source))?;
         }
         if let Some(queries) = cell("queries") {

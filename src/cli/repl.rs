@@ -7,8 +7,9 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, Editor};
 
-use crate::cli::editor::Assistant;
-use crate::cli::shell::{Failure, Shell, say};
+use super::editor::{Assistant, as_command};
+use super::message::{Failure, say};
+use super::shell::{Shell, ends_between_statements};
 
 fn history_file() -> Option<PathBuf> {
     std::env::var_os("LANDQL_HISTORY")
@@ -16,7 +17,7 @@ fn history_file() -> Option<PathBuf> {
         .or_else(|| Some(std::env::home_dir()?.join(".landql_history")))
 }
 
-pub fn run(shell: &mut Shell) -> Result<(), Failure> {
+pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
     let failed = |error: ReadlineError| Failure::from(io::Error::other(error));
     let config = Config::builder()
         .max_history_size(5000)
@@ -48,8 +49,8 @@ pub fn run(shell: &mut Shell) -> Result<(), Failure> {
         let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
         history.iter().for_each(|path| drop(editor.append_history(path)));
-        match shell.run(crate::cli::editor::as_command(&text).unwrap_or(&text)) {
-            Err(Failure::Done | Failure::Unread) => return Ok(()),
+        match shell.run(as_command(&text).unwrap_or(&text)) {
+            Err(Failure::Done) => return Ok(()),
             outcome => outcome.unwrap_or_else(|failure| failure.report()),
         }
     }
@@ -61,10 +62,9 @@ fn read_statement(
 ) -> rustyline::Result<Option<String>> {
     let mut text = String::new();
     loop {
-        editor
-            .helper_mut()
-            .into_iter()
-            .for_each(|assistant| assistant.earlier_lines.clone_from(&text));
+        if let Some(assistant) = editor.helper_mut() {
+            assistant.earlier_lines.clone_from(&text);
+        }
         match editor.readline(if text.is_empty() { "landql> " } else { "   ...> " }) {
             Ok(line) if text.is_empty() && line.trim().is_empty() => {}
             Ok(line) => text += &(line + "\n"),
@@ -72,9 +72,8 @@ fn read_statement(
             Err(ReadlineError::Eof) => return Ok(None),
             Err(error) => return Err(error),
         }
-        let is_command =
-            text.trim_start().starts_with('.') || crate::cli::editor::as_command(&text).is_some();
-        if is_command || (!text.is_empty() && landql_grammar::is_complete(&format!(";{text}"))) {
+        let is_command = text.trim_start().starts_with('.') || as_command(&text).is_some();
+        if is_command || (!text.is_empty() && ends_between_statements(&text)) {
             return Ok(Some(text));
         }
     }

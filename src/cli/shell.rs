@@ -1,25 +1,26 @@
 //! Runs statements and dot commands, and prints what comes of them.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::{Database, ErrorKind, Results, quote_name};
 use clap::ValueEnum;
 
-use crate::cli::meter::Meter;
-use crate::cli::table::{self, Screen};
-use crate::cli::{help, prose};
+use super::message::{Failure, hanging, note, say};
+use super::meter::Meter;
+use super::table::{self, Screen};
+use super::{help, prose};
+use crate::{Database, Results, quote_name};
 
-pub const COMMANDS: [&str; 9] =
+pub(super) const COMMANDS: [&str; 9] =
     [".exit", ".help", ".maxrows", ".mode", ".quit", ".read", ".schema", ".tables", ".timer"];
 
 /// How deep scripts may `.read` each other.
 const DEEPEST_READ: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     Table,
     Csv,
     Json,
@@ -27,59 +28,20 @@ pub enum Format {
     Line,
 }
 
-/// Why a script stopped.
-pub enum Failure {
-    /// The user quit.
-    Done,
-    /// Standard output is closed.
-    Unread,
-    Cancelled,
-    Error(String),
+/// Whether text leaves no statement, quote or comment open.
+pub(super) fn ends_between_statements(text: &str) -> bool {
+    landql_grammar::is_complete(&format!(";{text}"))
 }
 
-impl Failure {
-    pub fn report(&self) {
-        match self {
-            Self::Done | Self::Unread => {}
-            Self::Cancelled => say("", "", "cancelled"),
-            Self::Error(message) => say("31", "error: ", message),
-        }
+/// Whoever read the output may have gone, but later statements can still have effects.
+fn even_if_unread(outcome: Result<(), Failure>) -> Result<(), Failure> {
+    match outcome {
+        Err(Failure::Unread) => Ok(()),
+        outcome => outcome,
     }
 }
 
-impl From<crate::Error> for Failure {
-    fn from(error: crate::Error) -> Self {
-        match error.kind() {
-            ErrorKind::Cancelled => Self::Cancelled,
-            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
-            _ => Self::Error(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        crate::Error::from(error).into()
-    }
-}
-
-pub fn wants_colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-}
-
-/// Writes a message to standard error, after a label in an ANSI colour.
-pub fn say(colour: &str, label: &str, message: &str) {
-    let message = Vec::from_iter(message.lines().map(table::printable)).join("\n");
-    let label = if wants_colour(&io::stderr()) {
-        format!("\x1b[1;{colour}m{label}\x1b[0m")
-    } else {
-        label.into()
-    };
-    // There is nowhere left to report a failure to report.
-    let _ = writeln!(io::stderr(), "{label}{message}");
-}
-
-pub struct Shell {
+pub(super) struct Shell {
     pub database: Database,
     pub format: Format,
     meter: Arc<Meter>,
@@ -120,15 +82,11 @@ impl Shell {
         let mut pending = String::new();
         for (number, line) in text.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate()
         {
-            let between = || landql_grammar::is_complete(&format!(";{pending}"));
-            if line
-                .trim_start()
-                .strip_prefix('.')
-                .is_some_and(|name| name.starts_with(char::is_alphabetic))
-                && between()
-            {
+            let after_dot = line.trim_start().strip_prefix('.');
+            let is_command = after_dot.is_some_and(|name| name.starts_with(char::is_alphabetic));
+            if is_command && ends_between_statements(&pending) {
                 self.statements(&pending)?;
-                self.command(line.trim().trim_end_matches(';'))?;
+                even_if_unread(self.command(line.trim().trim_end_matches(';')))?;
                 // Blank lines keep the numbers in later errors right.
                 pending = "\n".repeat(number + 1);
             } else {
@@ -154,10 +112,7 @@ impl Shell {
             else {
                 return Ok(());
             };
-            // Whoever read the output may have gone, but later statements can still have effects.
-            outcome.or_else(|failure| {
-                if matches!(failure, Failure::Unread) { Ok(()) } else { Err(failure) }
-            })?;
+            even_if_unread(outcome)?;
             if self.timer {
                 say("2", "time: ", &format!("{:.1?}", started.elapsed()));
             }
@@ -188,10 +143,7 @@ impl Shell {
         }
         self.meter.hide();
         out.flush()?;
-        results
-            .notes()
-            .iter()
-            .for_each(|note| say("36", "note: ", &table::hanging(note, "note: ".len())));
+        results.notes().iter().for_each(|text| note(&hanging(text, "note: ".len())));
         Ok(())
     }
 

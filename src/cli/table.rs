@@ -1,9 +1,9 @@
 //! Results as tables for people: fitted to a terminal, or whole for a pipe.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Write};
 
-use crate::{Results, Value};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field};
 use comfy_table::{
@@ -11,7 +11,9 @@ use comfy_table::{
     TableStyle, Width, presets,
 };
 
-use crate::cli::shell::Failure;
+use super::message::{Failure, printable};
+use crate::words::counted;
+use crate::{Results, Value};
 
 const BARS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
 const STYLE: TableStyle = presets::UTF8_FULL_CONDENSED
@@ -47,32 +49,6 @@ const ANSWERS: [&str; 17] = [
     "lat",
 ];
 
-/// Text without the control characters that a terminal would act on.
-pub fn printable(text: &str) -> String {
-    text.chars()
-        .flat_map(|letter| {
-            if letter.is_control() { Vec::from_iter(letter.escape_default()) } else { vec![letter] }
-        })
-        .collect()
-}
-
-/// Text broken between words to fit a terminal, if standard error is one, with later lines indented.
-pub fn hanging(text: &str, indent: usize) -> String {
-    let Some(width) =
-        Table::new().use_stderr().width().filter(|&width| usize::from(width) > 2 * indent)
-    else {
-        return text.into();
-    };
-    let mut block = Table::new();
-    block
-        .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_width(width - indent as u16)
-        .add_row([printable(text)]);
-    Vec::from_iter(block.lines().map(|line| line.trim().to_owned()))
-        .join(&format!("\n{:indent$}", ""))
-}
-
 fn row(batch: &RecordBatch, row: usize) -> Vec<Value> {
     batch.columns().iter().map(|column| Value::of(column, row)).collect()
 }
@@ -96,7 +72,7 @@ impl Column {
             .collect()
     }
 
-    /// Floats get the same decimals throughout: up to six, for seven digits, or for a tenth of a metre.
+    /// Floats get the same decimals throughout: up to six, for seven digits or a tenth of a metre.
     fn new<'a>(field: &Field, values: impl Iterator<Item = &'a Value> + Clone) -> Self {
         let numbers = values.clone().filter_map(Value::as_f64).filter(|number| number.is_finite());
         let whole_digits =
@@ -153,6 +129,15 @@ impl Column {
     }
 }
 
+/// The column to hide next. The first stays, and of the rest those near the middle go first.
+fn least_missed(columns: &[Column]) -> usize {
+    let rank = |&index: &usize| {
+        let answer = ANSWERS.iter().position(|name| *name == columns[index].name);
+        (answer.unwrap_or(usize::MAX), Reverse(index.abs_diff(columns.len() / 2)))
+    };
+    (1..columns.len()).max_by_key(rank).unwrap_or(1)
+}
+
 fn grid(columns: &[Column], width: Option<usize>) -> Table {
     let mut table = Table::new();
     table.load_style(STYLE).set_header(columns.iter().map(|column| &column.name));
@@ -175,7 +160,7 @@ fn grid(columns: &[Column], width: Option<usize>) -> Table {
 }
 
 /// Every row and column, for a file or a pipe.
-pub fn write_whole(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
+pub(super) fn write_whole(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
     let (mut rows, mut written) = (Vec::new(), false);
     while let Some(batch) = results.next().transpose()? {
         rows.extend((0..batch.num_rows()).map(|index| row(&batch, index)));
@@ -191,7 +176,7 @@ pub fn write_whole(results: &mut Results, out: &mut impl Write) -> Result<(), Fa
 }
 
 /// A line for each value, with a blank one between rows.
-pub fn write_lines(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
+pub(super) fn write_lines(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
     let names =
         Vec::from_iter(results.schema().fields().iter().map(|field| printable(field.name())));
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
@@ -209,7 +194,7 @@ pub fn write_lines(results: &mut Results, out: &mut impl Write) -> Result<(), Fa
 
 /// The room on a terminal.
 #[derive(Clone, Copy)]
-pub struct Screen {
+pub(super) struct Screen {
     width: usize,
     most_rows: usize,
 }
@@ -227,7 +212,8 @@ impl Screen {
         let (mut first, mut last, mut total) = (Vec::new(), VecDeque::new(), 0);
         let (head, tail) = (self.most_rows.div_ceil(2), self.most_rows / 2);
         for batch in &mut *results {
-            let (batch, start) = (batch?, head - first.len());
+            let batch = batch?;
+            let start = head - first.len();
             let rows = batch.num_rows();
             first.extend((0..start.min(rows)).map(|index| row(&batch, index)));
             last.extend(
@@ -243,7 +229,7 @@ impl Screen {
                 cell.replace_range(end.., "…");
             }
         }
-        let mut remarks = vec![format!("{total} row{}", if total == 1 { "" } else { "s" })];
+        let mut remarks = vec![counted(total, "row")];
         if total > first.len() {
             columns.iter_mut().for_each(|column| column.cells.insert(head, "⋮".into()));
             remarks.push(format!("{} shown (.maxrows sets that)", first.len()));
@@ -276,17 +262,7 @@ impl Screen {
         if span(&columns, Column::least_width) > self.width && all > 2 {
             let mut gap = 0;
             while columns.len() > 2 && span(&columns, Column::least_width) + 4 > self.width {
-                // The first column stays, and of the rest those near the middle go first.
-                let rank = |index: &usize| {
-                    (
-                        ANSWERS
-                            .iter()
-                            .position(|name| *name == columns[*index].name)
-                            .unwrap_or(usize::MAX),
-                        usize::MAX - index.abs_diff(columns.len() / 2),
-                    )
-                };
-                gap = (1..columns.len()).max_by_key(rank).unwrap_or(1);
+                gap = least_missed(&columns);
                 columns.remove(gap);
             }
             remarks.push(format!("{} of {all} columns (.mode line shows all)", columns.len()));

@@ -144,13 +144,34 @@ fn bench_measures_each_index_against_the_scan() {
 #[test]
 fn statements_after_a_closed_pipe_still_run() {
     let s = Scratch::with("t", &landscape(30_000, 1, 2, 1));
-    let mut child = command(
-        s.dir.path(),
-        &["db", "-c", "SELECT * FROM t; CREATE TABLE after AS SELECT 1 AS a"],
-    )
-    .spawn()
-    .unwrap();
+    let script = "SELECT * FROM t;\n.help\nCREATE TABLE after AS SELECT 1 AS a";
+    let mut child = command(s.dir.path(), &["db", "-c", script]).spawn().unwrap();
     drop(child.stdout.take());
     assert!(child.wait().unwrap().success());
     assert_eq!(s.text("SELECT a FROM after"), "1");
+}
+
+/// Sources the script in `$0`, and calls what that registers as bash does for Tab after `$@`.
+#[cfg(unix)]
+const PRESS_TAB: &str = r#"
+    source "$0"
+    COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+    handler=$(complete -p "$1")
+    handler=${handler#*-F }
+    "${handler%% *}" "$1" "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD - 1]}"
+    echo "${COMPREPLY[@]}"
+"#;
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_subcommands_and_values() {
+    let s = Scratch::new();
+    let (status, script, notes) = landql(&s, &["completions", "bash"], "");
+    assert_eq!(status, 0, "{notes}");
+    let script = s.file("landql.bash", script);
+    for (typed, completed) in [("landql be", "bench"), ("landql db --format j", "json")] {
+        let mut bash = Command::new("bash");
+        let output = bash.args(["-c", PRESS_TAB, &script]).args(typed.split(' ')).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), completed, "{output:?}");
+    }
 }

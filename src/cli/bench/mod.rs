@@ -7,15 +7,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::{Database, Hit, IndexKind, Search, Value, quote_name};
 use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 
-use crate::cli::shell::{Failure, Format, Shell, say};
+use super::message::{Failure, note};
+use super::shell::{Format, Shell};
+use crate::{Database, Hit, IndexKind, Search, Value, quote_name};
 
 const RECALLS: [f64; 6] = [0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 
+/// The most queries in a batch of exact scans, which are slow and all take as long.
+const SCANS_IN_BATCH: usize = 32;
+
 #[derive(clap::Args)]
-pub struct Request {
+pub(super) struct Request {
     /// The database's directory
     #[arg(value_name = "DB")]
     pub database: PathBuf,
@@ -41,6 +45,13 @@ struct Query {
     own: Vec<i64>,
 }
 
+/// An index and the recall to set for it. No index means the exact scan.
+#[derive(Clone, Copy)]
+struct Setting {
+    index: Option<IndexKind>,
+    recall: Option<f64>,
+}
+
 /// One method at one setting.
 struct Measure {
     method: &'static str,
@@ -55,22 +66,7 @@ struct Measure {
 impl Request {
     pub fn run(&self, shell: &Shell) -> Result<(), Failure> {
         let measures = shell.metered(|| self.measure(&shell.database))?;
-        let number = |part: fn(&Measure) -> Option<f64>| {
-            Arc::new(Float64Array::from_iter(measures.iter().map(part))) as ArrayRef
-        };
-        let columns = [
-            (
-                "method",
-                Arc::new(StringArray::from_iter_values(measures.iter().map(|one| one.method)))
-                    as ArrayRef,
-            ),
-            ("recall_set", number(|one| one.recall_set)),
-            ("recall", number(|one| Some((one.recall * 1e4).round() / 1e4))),
-            ("p50_us", number(|one| Some((one.p50_us * 10.0).round() / 10.0))),
-            ("p99_us", number(|one| Some((one.p99_us * 10.0).round() / 10.0))),
-            ("per_second", number(|one| Some((one.per_second * 10.0).round() / 10.0))),
-        ];
-        shell.print(RecordBatch::try_from_iter(columns).map_err(crate::Error::from)?.into())?;
+        shell.print(listing(&measures)?.into())?;
         if shell.format == Format::Table {
             writeln!(io::stdout(), "{}", plot::as_text(&measures))?;
         }
@@ -80,23 +76,15 @@ impl Request {
             drawn.map_err(|error| Failure::Error(format!("{}: {error}", path.display())))?;
         }
         let threads = rayon::current_num_threads();
-        say(
-            "36",
-            "note: ",
-            &format!(
-                "times are for one thread, and per_second for {threads}; a query's own site is \
+        note(&format!(
+            "times are for one thread, and per_second for {threads}; a query's own site is \
                  left out of its recall"
-            ),
-        );
+        ));
         if measures.len() == 1 {
-            say(
-                "36",
-                "note: ",
-                &format!(
-                    "{0} has no index to compare; CREATE INDEX ON {0} USING ivf makes one",
-                    quote_name(&self.table)
-                ),
-            );
+            note(&format!(
+                "{0} has no index to compare; CREATE INDEX ON {0} USING ivf makes one",
+                quote_name(&self.table)
+            ));
         }
         Ok(())
     }
@@ -107,7 +95,7 @@ impl Request {
         let mut described =
             database.query(&format!("DESCRIBE {table} WHERE role = 'coordinate'"), &[])?;
         let placed = described.rows()?.len() == 2;
-        described.notes().iter().for_each(|note| say("36", "note: ", note));
+        described.notes().iter().for_each(|text| note(text));
         let picked = format!(
             "SELECT rowid FROM {table} ORDER BY (rowid % 2147483647) * 1103515245 % 2147483647 \
              LIMIT {}",
@@ -117,24 +105,16 @@ impl Request {
             "SELECT embedding, rowid{} FROM {table} WHERE rowid IN ({picked})",
             if placed { ", lon, lat" } else { "" }
         );
+        let same_site = format!("SELECT rowid FROM {table} WHERE lon = ? AND lat = ? LIMIT 100");
         let query = |row: Vec<Value>| {
             let Value::Vector(vector) = &row[0] else {
                 unreachable!("a table's embedding is never null")
             };
-            let mut own = vec![row[1..2].to_vec()];
+            let mut own = Vec::from_iter(row[1].as_i64());
             if placed {
-                own.extend(
-                    database
-                        .query(
-                            &format!(
-                                "SELECT rowid FROM {table} WHERE lon = ? AND lat = ? LIMIT 100"
-                            ),
-                            &row[2..],
-                        )?
-                        .rows()?,
-                );
+                let site = database.query(&same_site, &row[2..])?.rows()?;
+                own.extend(site.iter().filter_map(|row| row[0].as_i64()));
             }
-            let mut own = Vec::from_iter(own.iter().filter_map(|row| row[0].as_i64()));
             own.sort_unstable();
             own.dedup();
             Ok(Query { vector: vector.clone(), own })
@@ -142,83 +122,118 @@ impl Request {
         database.query(&sample, &[])?.rows()?.into_iter().map(query).collect()
     }
 
-    fn measure(&self, database: &Database) -> Result<Vec<Measure>, Failure> {
-        let (queries, k) = (self.queries(database)?, self.k as usize);
-        let one_thread =
-            rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?;
-        let search = |k, index: Option<IndexKind>, recall: Option<f64>| {
-            let search = self
-                .condition
-                .as_deref()
-                .map_or(Search::top(k), |condition| Search::top(k).filter(condition));
-            index.map_or(search.exact(), |index| search.using(index)).recall(recall.unwrap_or(1.0))
-        };
-        let mut settings = vec![(None, None)];
+    /// The exact scan, and then each of the table's indexes at each recall.
+    fn settings(&self, database: &Database) -> crate::Result<Vec<Setting>> {
+        let mut settings = vec![Setting { index: None, recall: None }];
+        let indexed = "SHOW TABLES WHERE lower(name) = lower(?) AND contains(indexes, ?)";
         for kind in IndexKind::ALL {
+            let names = [self.table.as_str().into(), kind.name().into()];
+            if database.query(indexed, &names)?.rows()?.is_empty() {
+                continue;
+            }
             // FAISS has its own settings, and no recall to set.
             let recalls =
                 if IndexKind::OWN.contains(&kind) { RECALLS.map(Some).into() } else { vec![None] };
-            let indexed = format!(
-                "SHOW TABLES WHERE lower(name) = lower(?) AND contains(indexes, '{}')",
-                kind.name()
-            );
-            if !database.query(&indexed, &[self.table.as_str().into()])?.rows()?.is_empty() {
-                settings.extend(recalls.into_iter().map(|recall| (Some(kind), recall)));
-            }
+            settings
+                .extend(recalls.into_iter().map(|recall| Setting { index: Some(kind), recall }));
         }
-        let (mut truth, mut measures) = (Vec::new(), Vec::new());
-        for (index, recall_set) in settings {
-            let vectors = Vec::from_iter(
-                queries.iter().map(|query| &query.vector).take(if index.is_some() {
-                    usize::MAX
-                } else {
-                    32
-                }),
-            );
-            let batch =
-                || database.search_many(&self.table, &vectors, search(k, index, recall_set));
-            // The first pass brings the pages in.
-            let started = batch().map(|_| Instant::now())?;
-            let per_second =
-                batch().map(|_| vectors.len() as f64 / started.elapsed().as_secs_f64())?;
-            let timed = |query: &Query| {
-                let started = Instant::now();
-                let mut hits = database.search(
-                    &self.table,
-                    &query.vector,
-                    search(k + query.own.len(), index, recall_set),
-                )?;
-                let micros = started.elapsed().as_secs_f64() * 1e6;
-                hits.retain(|hit| !query.own.contains(&hit.rowid));
-                hits.truncate(k);
-                Ok((hits, micros))
-            };
+        Ok(settings)
+    }
+
+    fn search(&self, k: usize, setting: Setting) -> Search<'_> {
+        let all = Search::top(k);
+        let search = self.condition.as_deref().map_or(all, |condition| all.filter(condition));
+        let search = setting.index.map_or(search.exact(), |index| search.using(index));
+        search.recall(setting.recall.unwrap_or(1.0))
+    }
+
+    /// Searches a second in a batch, on all threads.
+    fn per_second(
+        &self,
+        database: &Database,
+        queries: &[Query],
+        setting: Setting,
+    ) -> crate::Result<f64> {
+        let most = if setting.index.is_some() { usize::MAX } else { SCANS_IN_BATCH };
+        let vectors = Vec::from_iter(queries.iter().map(|query| &query.vector).take(most));
+        let search = self.search(self.k as usize, setting);
+        // The first pass brings the pages in.
+        database.search_many(&self.table, &vectors, search)?;
+        let started = Instant::now();
+        let _hits = database.search_many(&self.table, &vectors, search)?;
+        Ok(vectors.len() as f64 / started.elapsed().as_secs_f64())
+    }
+
+    /// One query's hits beyond its own site, and the microseconds that they took.
+    fn timed(
+        &self,
+        database: &Database,
+        query: &Query,
+        setting: Setting,
+    ) -> crate::Result<(Vec<Hit>, f64)> {
+        let k = self.k as usize;
+        let search = self.search(k + query.own.len(), setting);
+        let started = Instant::now();
+        let mut hits = database.search(&self.table, &query.vector, search)?;
+        let micros = started.elapsed().as_secs_f64() * 1e6;
+        hits.retain(|hit| !query.own.contains(&hit.rowid));
+        hits.truncate(k);
+        Ok((hits, micros))
+    }
+
+    fn measure(&self, database: &Database) -> Result<Vec<Measure>, Failure> {
+        let queries = self.queries(database)?;
+        let one_thread =
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?;
+        let mut truth = Vec::new();
+        let mut measures = Vec::new();
+        for setting in self.settings(database)? {
+            let per_second = self.per_second(database, &queries, setting)?;
+            let timed = |query| self.timed(database, query, setting);
             let (found, mut micros): (Vec<Vec<Hit>>, Vec<f64>) =
                 one_thread.install(|| queries.iter().map(timed).collect::<crate::Result<_>>())?;
-            if index.is_none() {
+            if setting.index.is_none() {
                 truth.clone_from(&found);
             }
-            // A hit is right if it is as similar as the last of the true ones, so that ties count.
-            let right = found.iter().zip(&truth).map(|(found, truth)| {
-                found
-                    .iter()
-                    .filter(|hit| {
-                        truth.last().is_some_and(|last| hit.similarity >= last.similarity)
-                    })
-                    .count()
-            });
-            let owed: usize = truth.iter().map(Vec::len).sum();
-            if owed == 0 {
-                return Err(Failure::Error(
-                    "there are no rows to find, beyond the queries' own sites".into(),
-                ));
-            }
             micros.sort_by(f64::total_cmp);
-            let (p50_us, p99_us) = (micros[micros.len() / 2], micros[micros.len() * 99 / 100]);
-            let (method, recall) =
-                (index.map_or("exact", IndexKind::name), right.sum::<usize>() as f64 / owed as f64);
-            measures.push(Measure { method, recall_set, recall, p50_us, p99_us, per_second });
+            measures.push(Measure {
+                method: setting.index.map_or("exact", IndexKind::name),
+                recall_set: setting.recall,
+                recall: recall(&found, &truth)?,
+                p50_us: micros[micros.len() / 2],
+                p99_us: micros[micros.len() * 99 / 100],
+                per_second,
+            });
         }
         Ok(measures)
     }
+}
+
+/// A hit is right if it is as similar as the last of the true ones, so that ties count.
+fn recall(found: &[Vec<Hit>], truth: &[Vec<Hit>]) -> Result<f64, Failure> {
+    let owed: usize = truth.iter().map(Vec::len).sum();
+    if owed == 0 {
+        let why = "there are no rows to find, beyond the queries' own sites";
+        return Err(Failure::Error(why.into()));
+    }
+    let right = found.iter().zip(truth).filter_map(|(found, truth)| {
+        let least = truth.last()?.similarity;
+        Some(found.iter().filter(|hit| hit.similarity >= least).count())
+    });
+    Ok(right.sum::<usize>() as f64 / owed as f64)
+}
+
+fn listing(measures: &[Measure]) -> crate::Result<RecordBatch> {
+    let number = |part: fn(&Measure) -> Option<f64>| {
+        Arc::new(Float64Array::from_iter(measures.iter().map(part))) as ArrayRef
+    };
+    let methods = StringArray::from_iter_values(measures.iter().map(|one| one.method));
+    Ok(RecordBatch::try_from_iter([
+        ("method", Arc::new(methods) as ArrayRef),
+        ("recall_set", number(|one| one.recall_set)),
+        ("recall", number(|one| Some((one.recall * 1e4).round() / 1e4))),
+        ("p50_us", number(|one| Some((one.p50_us * 10.0).round() / 10.0))),
+        ("p99_us", number(|one| Some((one.p99_us * 10.0).round() / 10.0))),
+        ("per_second", number(|one| Some((one.per_second * 10.0).round() / 10.0))),
+    ])?)
 }

@@ -28,13 +28,12 @@ fn methods(measures: &[Measure]) -> impl Iterator<Item = &[Measure]> {
 pub(super) fn as_text(measures: &[Measure]) -> String {
     const WIDTH: usize = 56;
     const HEIGHT: usize = 14;
-    let ((recalls, speeds), mut cells) = (ranges(measures), [[' '; WIDTH + 1]; HEIGHT + 1]);
+    let (recalls, speeds) = ranges(measures);
+    let mut cells = [[' '; WIDTH + 1]; HEIGHT + 1];
     let span = speeds.end / speeds.start;
     for one in measures {
-        let (x, y) = (
-            (one.recall - recalls.start) / (1.0 - recalls.start),
-            (one.per_second / speeds.start).log(span),
-        );
+        let x = (one.recall - recalls.start) / (1.0 - recalls.start);
+        let y = (one.per_second / speeds.start).log(span);
         cells[(y * HEIGHT as f64).round() as usize][(x * WIDTH as f64).round() as usize] =
             one.method.chars().next().unwrap_or('?');
     }
@@ -66,7 +65,8 @@ pub(super) fn as_svg(
     measures: &[Measure],
     table: &str,
 ) -> Result<String, Box<dyn std::error::Error>> {
-    let ((recalls, speeds), mut svg) = (ranges(measures), String::new());
+    let (recalls, speeds) = ranges(measures);
+    let mut svg = String::new();
     {
         let page = SVGBackend::with_string(&mut svg, (720, 480)).into_drawing_area();
         page.fill(&WHITE)?;

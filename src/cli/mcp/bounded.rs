@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Error, ErrorKind, Progress, Results, Value};
 use serde_json::json;
 
-pub const USUAL_ROWS: usize = 100;
-pub const MOST_ROWS: usize = 1000;
+use crate::{Error, ErrorKind, Progress, Results, Value};
+
+pub(super) const USUAL_ROWS: usize = 100;
+pub(super) const MOST_ROWS: usize = 1000;
 
 /// The most bytes of JSON in a result's columns and rows, and characters in a message or a note.
 const MOST_BYTES: usize = 64 << 10;
@@ -14,7 +15,7 @@ const LONGEST_MESSAGE: usize = 2000;
 const MOST_NOTES: usize = 20;
 
 /// Cancels a statement when its time is up, or when the client no longer wants it.
-pub struct Deadline<F> {
+pub(super) struct Deadline<F> {
     end: Instant,
     unwanted: F,
 }
@@ -35,7 +36,7 @@ fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_MESSAGE).collect()
 }
 
-pub fn message(error: &Error, seconds: u32) -> String {
+pub(super) fn message(error: &Error, seconds: u32) -> String {
     match error.kind() {
         ErrorKind::Cancelled => {
             format!("the statement was stopped at its limit of {seconds} s; narrow it with WHERE")
@@ -56,10 +57,12 @@ fn cell(value: Value) -> serde_json::Value {
 }
 
 /// The first rows, as many as `most` and the limit on bytes allow. No more are computed.
-pub fn rows(mut results: Results, most: usize) -> crate::Result<serde_json::Value> {
+pub(super) fn rows(mut results: Results, most: usize) -> crate::Result<serde_json::Value> {
     let schema = results.schema();
     let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
-    let (mut rows, mut bytes, mut truncated) = (Vec::new(), json!(names).to_string().len(), false);
+    let mut rows = Vec::new();
+    let mut bytes = json!(names).to_string().len();
+    let mut truncated = false;
     if bytes > MOST_BYTES {
         return Err(Error::new(
             ErrorKind::Invalid,
@@ -82,8 +85,12 @@ pub fn rows(mut results: Results, most: usize) -> crate::Result<serde_json::Valu
     }
     let mut notes =
         Vec::from_iter(results.notes().iter().take(MOST_NOTES).map(|note| shortened(note)));
-    notes.extend(truncated.then(|| {
-        format!("only the first {} rows fit; aggregate, select fewer columns, or page with LIMIT and OFFSET", rows.len())
-    }));
+    if truncated {
+        notes.push(format!(
+            "only the first {} rows fit; aggregate, select fewer columns, or page with LIMIT and \
+             OFFSET",
+            rows.len()
+        ));
+    }
     Ok(json!({"columns": names, "rows": rows, "truncated": truncated, "notes": notes}))
 }

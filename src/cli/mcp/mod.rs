@@ -5,7 +5,6 @@ mod bounded;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{Database, Value, quote_name};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
     CallToolResult, ContentBlock, Implementation, ListResourcesResult, PaginatedRequestParams,
@@ -20,8 +19,9 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use self::bounded::{Deadline, MOST_ROWS, USUAL_ROWS};
-use crate::cli::help;
-use crate::cli::shell::Failure;
+use super::help;
+use super::message::Failure;
+use crate::{Database, Value, quote_name};
 
 const LANGUAGE: &str = "landql://language";
 
@@ -178,7 +178,7 @@ impl ServerHandler for Server {
 }
 
 /// Serves until the client closes standard input.
-pub fn serve(path: &Path, seconds: u32) -> Result<(), Failure> {
+pub(super) fn serve(path: &Path, seconds: u32) -> Result<(), Failure> {
     let server = Server {
         database: Database::open_confined(path)?,
         turn: Semaphore::new(1).into(),

@@ -1,0 +1,94 @@
+//! What the command says on standard error, and text that is safe to show on a terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use comfy_table::{ContentArrangement, Table, presets};
+
+use crate::ErrorKind;
+
+/// Why a script stopped.
+pub(super) enum Failure {
+    /// The user quit.
+    Done,
+    /// Standard output is closed.
+    Unread,
+    Cancelled,
+    Error(String),
+}
+
+impl Failure {
+    pub fn report(&self) {
+        match self {
+            Self::Done | Self::Unread => {}
+            Self::Cancelled => tell("cancelled"),
+            Self::Error(message) => say("31", "error: ", message),
+        }
+    }
+}
+
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
+        match error.kind() {
+            ErrorKind::Cancelled => Self::Cancelled,
+            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
+            _ => Self::Error(error.to_string()),
+        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        crate::Error::from(error).into()
+    }
+}
+
+pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Writes a message to standard error, after a label in an ANSI colour.
+pub(super) fn say(colour: &str, label: &str, message: &str) {
+    let message = Vec::from_iter(message.lines().map(printable)).join("\n");
+    let label = if wants_colour(&io::stderr()) {
+        format!("\x1b[1;{colour}m{label}\x1b[0m")
+    } else {
+        label.into()
+    };
+    // There is nowhere left to report a failure to report.
+    let _ = writeln!(io::stderr(), "{label}{message}");
+}
+
+pub(super) fn note(message: &str) {
+    say("36", "note: ", message);
+}
+
+/// Writes a message without a label.
+pub(super) fn tell(message: &str) {
+    say("", "", message);
+}
+
+/// Text without the control characters that a terminal would act on.
+pub(super) fn printable(text: &str) -> String {
+    text.chars()
+        .flat_map(|letter| {
+            if letter.is_control() { Vec::from_iter(letter.escape_default()) } else { vec![letter] }
+        })
+        .collect()
+}
+
+/// Text broken between words if standard error is a terminal, with later lines indented.
+pub(super) fn hanging(text: &str, indent: usize) -> String {
+    let Some(width) =
+        Table::new().use_stderr().width().filter(|&width| usize::from(width) > 2 * indent)
+    else {
+        return text.into();
+    };
+    let mut block = Table::new();
+    block
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(width - indent as u16)
+        .add_row([printable(text)]);
+    Vec::from_iter(block.lines().map(|line| line.trim().to_owned()))
+        .join(&format!("\n{:indent$}", ""))
+}

@@ -36,8 +36,8 @@ pub(crate) fn cluster(
     let (embedding, _) = Scope::new(planner, &input.fields).embedding("CLUSTER")?;
     let wanted =
         Wanted { embedding: Some(Expr::column(&input.fields, embedding)), ..Wanted::default() };
-    let (fields, k) =
-        (super::followed_by(&input, &COLUMNS), options.count("k", 1..=256)?.unwrap_or(8));
+    let fields = super::followed_by(&input, &COLUMNS);
+    let k = options.count("k", 1..=256)?.unwrap_or(8);
     let sampler = Sampler::new(input, wanted, &options, USUAL_SAMPLE)?;
     Ok(Plan::new(fields, Cluster { sampler, embedding, k, found: OnceLock::new() }))
 }
@@ -53,17 +53,10 @@ impl Operator for Cluster {
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         if self.found.get().is_none() {
-            let rows = self
-                .sampler
-                .wanted
-                .gather(&self.sampler.noted("the centres are ", context)?, &**context)?
-                .data;
-            let _ = self.found.set(Clusters::fit(
-                rows.embeddings(),
-                self.k,
-                self.sampler.seed,
-                &**context,
-            )?);
+            let pieces = self.sampler.noted("the centres are ", context)?;
+            let rows = self.sampler.wanted.gather(&pieces, &**context)?.data;
+            let found = Clusters::fit(rows.embeddings(), self.k, self.sampler.seed, &**context)?;
+            let _ = self.found.set(found);
         }
         let own = needed[..needed.len() - 1].to_vec();
         let batches = self

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Series;
 use crate::Result;
-use crate::exec::{Expr, Op, Pieces};
+use crate::exec::{Batch, Expr, Op, Pieces};
 use crate::stats::Values;
 use crate::value::{finite, vector_values};
 
@@ -31,10 +31,8 @@ pub(super) fn read_columns<'a>(
         Op::Axis(_) => Values::Single(vec![0.0; from.rows()]),
         _ => Values::Double(vec![0.0; from.rows()]),
     };
-    let (mut columns, mut pieces) = (
-        Vec::from_iter(exprs.iter().map(room)),
-        Vec::from_iter((0..from.count()).map(|_| Parts::default())),
-    );
+    let mut columns = Vec::from_iter(exprs.iter().map(room));
+    let mut pieces = Vec::from_iter((0..from.count()).map(|_| Parts::default()));
     for (&expr, column) in exprs.iter().zip(&mut columns) {
         match (&expr.op, column) {
             (&Op::Axis(axis), Values::Single(values)) => {
@@ -51,14 +49,20 @@ pub(super) fn read_columns<'a>(
         }
     }
     watch.begin("Reading", from.count() as u64);
-    pieces.into_par_iter().enumerate().try_for_each(|(piece, Parts { mut axes, others })| {
+    pieces.into_par_iter().enumerate().try_for_each(|(piece, parts)| {
         watch.advance(1)?;
-        let batch = from.read(piece, exprs.iter().copied())?;
-        for (expr, part) in others {
-            part.copy_from_slice(&finite(&expr.evaluate(&batch)?));
+        parts.fill(&from.read(piece, exprs.iter().copied())?)
+    })?;
+    Ok(columns)
+}
+
+impl Parts<'_> {
+    fn fill(mut self, batch: &Batch) -> Result<()> {
+        for (expr, part) in self.others {
+            part.copy_from_slice(&finite(&expr.evaluate(batch)?));
         }
-        for same in axes.chunk_by_mut(|a, b| a.0 == b.0) {
-            let vectors = same[0].0.evaluate(&batch)?;
+        for same in self.axes.chunk_by_mut(|a, b| a.0 == b.0) {
+            let vectors = same[0].0.evaluate(batch)?;
             let (all, dimension) = vector_values(&vectors);
             for (first, rows) in (0..).step_by(TURNED).zip(all.chunks(TURNED * dimension)) {
                 for (_, axis, part) in same.iter_mut() {
@@ -72,9 +76,8 @@ pub(super) fn read_columns<'a>(
                 same.iter_mut().for_each(|one| one.2[row] = f32::NAN);
             }
         }
-        Result::Ok(())
-    })?;
-    Ok(columns)
+        Ok(())
+    }
 }
 
 /// A column in a part for each piece.

@@ -146,7 +146,8 @@ pub fn landscape(sites: usize, years: i64, dimension: usize, seed: u64) -> Vec<R
     let mixing = &mut rng(0);
     let mix: Vec<[f64; 9]> =
         (0..dimension).map(|_| std::array::from_fn(|_| normal(mixing))).collect();
-    let (rng, mut rows) = (&mut rng(seed), Vec::new());
+    let rng = &mut rng(seed);
+    let mut rows = Vec::new();
     for _ in 0..sites {
         let (lon, lat) = (rng.random_range(-120.0..-80.0), rng.random_range(30.0..48.0));
         let mut traits: [f64; 9] = std::array::from_fn(|_| 0.4 * normal(rng));
@@ -161,6 +162,15 @@ pub fn landscape(sites: usize, years: i64, dimension: usize, seed: u64) -> Vec<R
         }
     }
     rows
+}
+
+/// The nearest value that one of AlphaEarth's codes stands for.
+pub fn on_lattice(axis: f32) -> f32 {
+    ((axis.abs().sqrt() * 127.5).round() / 127.5).powi(2).copysign(axis)
+}
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
 pub fn cosine(a: &[f32], b: &[f32]) -> f64 {

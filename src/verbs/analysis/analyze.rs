@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landql_grammar::ast::{Name, Setting};
 use landql_storage::Watch;
 
-use super::{Analysis, METHODS};
+use super::{Analysis, Depth, METHODS};
 use crate::context::Context;
 use crate::exec::Scan;
 use crate::models::{Method, Permutation, Transformer};
@@ -13,6 +13,7 @@ use crate::plan::{Options, Planner, Scope};
 use crate::stats::Correlator;
 use crate::verbs::columns::read_columns;
 use crate::verbs::sample::Wanted;
+use crate::verbs::sampler::Sampler;
 use crate::verbs::study::{Study, excuse};
 use crate::verbs::{Series, method};
 use crate::words::counted;
@@ -44,7 +45,8 @@ pub(crate) fn analyze(
     using: &[Name],
     settings: &[Setting],
 ) -> Result<(Analysis, u64)> {
-    let (table, context) = (planner.table(name)?, planner.context);
+    let table = planner.table(name)?;
+    let context = planner.context;
     let plan = Scan::plan(table.clone());
     let scope = Scope::new(planner, &plan.fields);
     let known = [
@@ -65,9 +67,9 @@ pub(crate) fn analyze(
     if methods.is_empty() {
         let refusal = Transformer::require(study.dimension).err();
         methods.extend(&METHODS[..METHODS.len() - usize::from(refusal.is_some())]);
-        refusal.into_iter().for_each(|why| {
-            context.note(format!("the transformer is left out: {}", why.message()))
-        });
+        if let Some(why) = refusal {
+            context.note(format!("the transformer is left out: {}", why.message()));
+        }
     }
     let network = method::transformer(&options)?;
     let effort = if network.paper { PAPER } else { USUAL };
@@ -79,7 +81,7 @@ pub(crate) fn analyze(
         .transpose()?;
 
     let axes = Series::axes(&scope)?;
-    let mut analysis = Analysis::survey(&study, &axes, true, context)?;
+    let mut analysis = Analysis::survey(&study, &axes, Depth::Fits, context)?;
     if analysis.profiles.iter().flat_map(|profile| &profile.links).all(|link| link.rho.is_nan()) {
         return Err(at_table(Error::invalid(format!(
             "no variable of {} varies over three rows or more",
@@ -98,10 +100,9 @@ pub(crate) fn analyze(
             let found = set
                 .experiment(&study, context)
                 .permute(Permutation { repeats, ..effort.permutation }, &names)?;
-            set.indexes
-                .iter()
-                .zip(found)
-                .for_each(|(&index, found)| analysis.profiles[index].forest = Some(found));
+            for (&index, found) in set.indexes.iter().zip(found) {
+                analysis.profiles[index].forest = Some(found);
+            }
             Ok(())
         })?;
         excuse(failed, true, context)?;
@@ -109,10 +110,9 @@ pub(crate) fn analyze(
     if let Some(study) = learner {
         let failed = study.each(context, |set| {
             let (found, attention) = set.experiment(&study, context).differentiate(network)?;
-            set.indexes
-                .iter()
-                .zip(found)
-                .for_each(|(&index, found)| analysis.profiles[index].transformer = Some(found));
+            for (&index, found) in set.indexes.iter().zip(found) {
+                analysis.profiles[index].transformer = Some(found);
+            }
             if analysis.attention.is_empty() {
                 analysis.attention = attention;
             }
@@ -141,31 +141,39 @@ fn by_year(
     if years.len() > MOST_YEARS {
         context.note(format!("stability is null, as it compares at most {MOST_YEARS} years"));
     }
+    if !(2..=MOST_YEARS).contains(&years.len()) {
+        return Ok(Vec::new());
+    }
     let of_year = |&year: &i32| {
         let mut sampler = study.sampler.of_size(YEAR_ROWS);
         sampler.plan = sampler.plan.filtered(vec![column.clone().equals(i64::from(year))?]);
-        let mut rho = vec![vec![f64::NAN; study.targets.len()]; axes.len()];
-        sampler.each(&study.targets, axes, context, |round| {
-            let own = round.targets.iter().map(|target| &study.targets[target.0]);
-            let (columns, end) = (
-                read_columns(axes.iter().chain(own), &round.pieces, &**context)?,
-                axes.len() + round.targets.len(),
-            );
-            context.begin(
-                &format!("Correlating {year}"),
-                (end + axes.len() * round.targets.len()) as u64,
-            );
-            let found = Correlator::new(columns, true, &**context)?.matrix(
-                [0..axes.len(), axes.len()..end, end..end],
-                None,
-                &**context,
-            )?;
-            for (rho, found) in rho.iter_mut().zip(found) {
-                round.targets.iter().zip(found).for_each(|(target, found)| rho[target.0] = found.r);
-            }
-            Ok(())
-        })?;
-        Ok((year, rho))
+        let stage = format!("Correlating {year}");
+        Ok((year, rank_correlations(&sampler, axes, &study.targets, &stage, context)?))
     };
-    years.iter().filter(|_| (2..=MOST_YEARS).contains(&years.len())).map(of_year).collect()
+    years.iter().map(of_year).collect()
+}
+
+/// For each axis, its rho with each target.
+fn rank_correlations(
+    sampler: &Sampler,
+    axes: &[Series],
+    targets: &[Series],
+    stage: &str,
+    context: &Arc<Context>,
+) -> Result<Vec<Vec<f64>>> {
+    let mut rho = vec![vec![f64::NAN; targets.len()]; axes.len()];
+    sampler.each(targets, axes, context, |round| {
+        let own = round.targets.iter().map(|target| &targets[target.0]);
+        let columns = read_columns(axes.iter().chain(own), &round.pieces, &**context)?;
+        let end = columns.len();
+        context.begin(stage, (end + axes.len() * round.targets.len()) as u64);
+        let correlator = Correlator::new(columns, true, &**context)?;
+        let found =
+            correlator.matrix([0..axes.len(), axes.len()..end, end..end], None, &**context)?;
+        for (rho, found) in rho.iter_mut().zip(found) {
+            round.targets.iter().zip(found).for_each(|(target, found)| rho[target.0] = found.r);
+        }
+        Ok(())
+    })?;
+    Ok(rho)
 }

@@ -16,9 +16,9 @@ use super::Series;
 use super::columns::read_columns;
 use super::predictor::Predictor;
 use super::sample::Wanted;
-use super::sampler::Round;
+use super::sampler::{Round, Sampler};
 use super::study::{Study, excuse};
-use super::target::Target;
+use super::target::{Target, Task};
 use crate::Result;
 use crate::context::Context;
 use crate::models::Importance;
@@ -42,9 +42,20 @@ pub(super) const PAIR_COLUMNS: [(&str, Type); 7] = [
 /// The most rows that give the axes' means and deviations.
 const SPREAD_ROWS: usize = 200_000;
 
+/// How much a survey works out. Each has all that those before it have.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Depth {
+    /// The variables' distributions, and their correlations with the axes.
+    Links,
+    /// The axes' means and deviations.
+    Spreads,
+    /// Ridge fits.
+    Fits,
+}
+
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Analysis {
-    /// Each axis's mean and standard deviation.
+    /// Each axis's mean and standard deviation. Empty at [`Depth::Links`].
     pub(super) spreads: Vec<[f64; 2]>,
     /// In the order of the predictor's targets.
     pub(super) profiles: Vec<Profile>,
@@ -88,21 +99,16 @@ impl Profile {
 }
 
 impl Analysis {
-    /// The links of a study's targets with some axes or components, and if asked their ridge fits.
+    /// Relates a study's targets, as amounts, to some axes or components.
     pub(super) fn survey(
         study: &Study,
         axes: &[Series],
-        fitted: bool,
+        depth: Depth,
         context: &Arc<Context>,
     ) -> Result<Self> {
         let sampler = &study.sampler;
-        let vectors = Wanted { embedding: sampler.wanted.embedding.clone(), ..Wanted::default() };
         let mut this = Self {
-            spreads: vectors
-                .gather(&sampler.of_size(SPREAD_ROWS).all(context)?, &**context)?
-                .data
-                .embeddings()
-                .spreads(),
+            spreads: if depth >= Depth::Spreads { spreads(sampler, context)? } else { Vec::new() },
             profiles: study.targets.iter().map(|_| Profile::default()).collect(),
             predictor: Predictor::new(study),
             years: Vec::new(),
@@ -111,13 +117,16 @@ impl Analysis {
         };
         let latitude =
             sampler.wanted.coordinates.as_ref().map(|[_, lat]| Series::unnamed(lat.clone()));
-        let (mut failed, before) = (Vec::new(), context.notes().len());
-        sampler.each(&study.targets, axes, context, |round| {
-            this.link(study, axes, latitude.as_ref(), &round, context)?;
-            if fitted {
-                failed.extend(study.each_in(&round, context, |set| {
-                    this.predictor.fit(study, set, true, context)
-                })?);
+        // Linking weeds out what may be classes, so the fits need not look for those again.
+        let amounts = Study { task: Task::Regress, ..study.clone() };
+        let before = context.notes().len();
+        let mut failed = Vec::new();
+        sampler.each(&study.targets, axes, context, |mut round| {
+            let doubtful = this.link(study, axes, latitude.as_ref(), &round, context)?;
+            if depth == Depth::Fits {
+                round.targets.retain(|(target, _)| !doubtful.contains(target));
+                let fit = |set| this.predictor.fit(study, set, true, context);
+                failed.extend(amounts.each_in(&round, context, fit)?);
             }
             Ok(())
         })?;
@@ -126,6 +135,7 @@ impl Analysis {
         Ok(this)
     }
 
+    /// Profiles a round's targets, and returns those that may be classes, which get null links.
     fn link(
         &mut self,
         study: &Study,
@@ -133,7 +143,7 @@ impl Analysis {
         latitude: Option<&Series>,
         round: &Round,
         context: &Context,
-    ) -> Result<()> {
+    ) -> Result<Vec<usize>> {
         let own = round.targets.iter().map(|target| &study.targets[target.0]);
         let columns = read_columns(axes.iter().chain(own).chain(latitude), &round.pieces, context)?;
         let (xs, ys) = (0..axes.len(), axes.len()..axes.len() + round.targets.len());
@@ -146,15 +156,19 @@ impl Analysis {
         let matrix = |controls: usize| {
             correlator.matrix([xs.clone(), ys.clone(), ys.end..ys.end + controls], None, context)
         };
-        let (plain, partial) = (matrix(0)?, latitude.map(|_| matrix(1)).transpose()?);
+        let plain = matrix(0)?;
+        let partial = latitude.map(|_| matrix(1)).transpose()?;
+        let mut doubtful = Vec::new();
         for (member, (&(target, _), distribution)) in
             round.targets.iter().zip(distributions).enumerate()
         {
+            let n = plain[0][member].n;
             // The order of classes' codes means nothing.
-            let (series, n) = (&study.targets[target], plain[0][member].n);
-            let doubt = Target::survey(series, study.task, &round.pieces, n)?
-                .err()
-                .inspect(|why| context.note(why.message()));
+            let doubt = Target::survey(&study.targets[target], study.task, &round.pieces, n)?.err();
+            if let Some(why) = &doubt {
+                context.note(why.message());
+                doubtful.push(target);
+            }
             let r = |matrix: &Vec<Vec<Correlation>>, axis: usize| {
                 if doubt.is_some() { f64::NAN } else { matrix[axis][member].r }
             };
@@ -169,7 +183,7 @@ impl Analysis {
                 ..Profile::default()
             };
         }
-        Ok(())
+        Ok(doubtful)
     }
 
     /// What `ANALYZE` stored, unless the table or what counts as its variables has changed since.
@@ -180,7 +194,8 @@ impl Analysis {
     ) -> Result<Option<Arc<Self>>> {
         let Some(snapshot) = &planner.snapshot else { return Ok(None) };
         let Some(file) = snapshot.analysis(table.info())? else { return Ok(None) };
-        let (analysis, now) = (file.read::<Self>()?, Series::variables(scope));
+        let analysis = file.read::<Self>()?;
+        let now = Series::variables(scope);
         let then =
             analysis.predictor.targets.iter().map(|target| (target.name.clone(), target.kind));
         let same =
@@ -191,4 +206,10 @@ impl Analysis {
     pub(super) fn repeat_notes(&self, context: &Context) {
         self.notes.iter().for_each(|note| context.note(note));
     }
+}
+
+fn spreads(sampler: &Sampler, context: &Arc<Context>) -> Result<Vec<[f64; 2]>> {
+    let vectors = Wanted { embedding: sampler.wanted.embedding.clone(), ..Wanted::default() };
+    let sample = vectors.gather(&sampler.of_size(SPREAD_ROWS).all(context)?, &**context)?;
+    Ok(sample.data.embeddings().spreads())
 }

@@ -81,6 +81,10 @@ impl Analysis {
         })
     }
 
+    fn count_comparable(&self) -> usize {
+        self.comparable().into_iter().filter(|&ran| ran).count()
+    }
+
     /// The most methods that give an axis the same first variable.
     fn agreeing(&self, axis: usize) -> usize {
         let firsts = self.firsts(axis);
@@ -106,9 +110,10 @@ impl Analysis {
     }
 
     fn dictionary(&self, variables: &[Series]) -> Listing {
-        let comparable = self.comparable().iter().filter(|ran| **ran).count() >= 2;
+        let comparable = self.count_comparable() >= 2;
         let row = |axis: usize| {
-            let (firsts, agreeing) = (self.firsts(axis), self.agreeing(axis));
+            let firsts = self.firsts(axis);
+            let agreeing = self.agreeing(axis);
             let name = |method: usize| {
                 Value::from(firsts[method].map(|first| variables[first].name.as_str()))
             };
@@ -153,7 +158,8 @@ impl Analysis {
     fn importance(&self, variables: &[Series]) -> Listing {
         let row = |(axis, variable): (usize, usize)| {
             let profile = &self.profiles[variable];
-            let ([forest, transformer], link) = (profile.importances(axis), profile.links[axis]);
+            let [forest, transformer] = profile.importances(axis);
+            let link = profile.links[axis];
             let mut row = vec![axis_name(axis).into(), variables[variable].name.as_str().into()];
             row.extend([link.rho, link.partial, forest, transformer].map(Value::from));
             row.push((profile.n as i64).into());
@@ -197,8 +203,8 @@ impl Analysis {
     }
 
     fn agreement(&self) -> Listing {
-        let (ran, firsts) =
-            (self.comparable(), Vec::from_iter(self.axes().map(|axis| self.firsts(axis))));
+        let ran = self.comparable();
+        let firsts = Vec::from_iter(self.axes().map(|axis| self.firsts(axis)));
         let row = |methods: String, axes: Option<usize>, r: f64| {
             let share = axes.map(|axes| axes as f64 / self.spreads.len() as f64);
             vec![methods.into(), axes.map(|axes| axes as i64).into(), share.into(), r.into()]
@@ -220,11 +226,7 @@ impl Analysis {
         };
         let at_least = |(methods, count): (&str, usize)| {
             let axes = self.axes().filter(|&axis| self.agreeing(axis) >= count).count();
-            row(
-                methods.into(),
-                (ran.iter().filter(|ran| **ran).count() >= count).then_some(axes),
-                f64::NAN,
-            )
+            row(methods.into(), (self.count_comparable() >= count).then_some(axes), f64::NAN)
         };
         let rows = [[0, 1], [0, 2], [1, 2]]
             .map(of_pair)

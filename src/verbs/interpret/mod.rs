@@ -10,13 +10,13 @@ use std::sync::Arc;
 use landql_grammar::ast::{self, Subject};
 
 use super::Series;
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Depth};
 use super::study::Study;
-use crate::Result;
 use crate::context::Context;
 use crate::exec::{Computed, Plan};
 use crate::plan::{Options, Planner, Scope};
 use crate::value::Type;
+use crate::{Result, Value};
 
 /// Enough for correlations to two decimals, and few enough to answer in about a second.
 const USUAL_SAMPLE: usize = 100_000;
@@ -29,11 +29,14 @@ struct Evidence {
 }
 
 impl Evidence {
-    /// The analysis, with ridge fits if they are needed.
-    fn analysis(&self, fitted: bool, context: &Arc<Context>) -> Result<Arc<Analysis>> {
+    /// The stored analysis, or else one that goes just as deep as is needed.
+    fn analysis(&self, depth: Depth, context: &Arc<Context>) -> Result<Arc<Analysis>> {
         match &self.stored {
-            Some(stored) => Ok(stored.clone()).inspect(|stored| stored.repeat_notes(context)),
-            None => Analysis::survey(&self.study, &self.axes, fitted, context).map(Arc::new),
+            Some(stored) => {
+                stored.repeat_notes(context);
+                Ok(stored.clone())
+            }
+            None => Analysis::survey(&self.study, &self.axes, depth, context).map(Arc::new),
         }
     }
 
@@ -41,7 +44,7 @@ impl Evidence {
         self,
         label: String,
         columns: &[(&str, Type)],
-        rows: impl Fn(&Self, &Arc<Context>) -> Result<Vec<Vec<crate::Value>>> + Send + Sync + 'static,
+        rows: impl Fn(&Self, &Arc<Context>) -> Result<Vec<Vec<Value>>> + Send + Sync + 'static,
     ) -> Plan {
         let (label, input) = match self.stored {
             Some(_) => (label + ", from the stored analysis", None),
@@ -58,10 +61,8 @@ pub(crate) fn interpret(
 ) -> Result<Plan> {
     let source = planner.source(&clause.from)?;
     let input = super::input(planner, source.clone(), filter, &place::COLUMNS)?;
-    let (scope, options) = (
-        Scope::new(planner, &input.fields),
-        Options::new(planner, &clause.options, &Study::OPTIONS)?,
-    );
+    let scope = Scope::new(planner, &input.fields);
+    let options = Options::new(planner, &clause.options, &Study::OPTIONS)?;
     let mut study = Study::new(planner, &input, Series::variables(&scope), &options)?;
     study.require_amounts("INTERPRET")?;
     study.sampler = study.sampler.of_size(USUAL_SAMPLE);

@@ -14,7 +14,7 @@ use crate::stats::{by_size, mean_and_deviation};
 use crate::value::Type::{self, Float, Integer, Text};
 use crate::variables::Variable;
 use crate::verbs::Series;
-use crate::verbs::analysis::{Analysis, Link};
+use crate::verbs::analysis::{Analysis, Depth, Link};
 use crate::verbs::predictor::Prediction;
 use crate::verbs::sample::Sample;
 use crate::verbs::study::Study;
@@ -56,7 +56,8 @@ impl Place {
         source: &Plan,
         evidence: &Evidence,
     ) -> Result<Self> {
-        let ((rows, label), study) = (planner.anchor_rows(anchor, source)?, &evidence.study);
+        let (rows, label) = planner.anchor_rows(anchor, source)?;
+        let study = &evidence.study;
         let group = evidence.stored.as_ref().map_or(&study.group, |stored| &stored.predictor.group);
         let names = study.targets.iter().map(|target| &target.name);
         Ok(Self {
@@ -103,7 +104,8 @@ pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
     let label = evidence.study.label(&format!("Interpret {names}"));
     evidence.plan(label, columns, move |evidence, context| {
         let rows = places.iter().map(|place| place.rows(context)).collect::<Result<Vec<_>>>()?;
-        let (study, analysis) = (&evidence.study, evidence.analysis(true, context)?);
+        let study = &evidence.study;
+        let analysis = evidence.analysis(Depth::Fits, context)?;
         let samples = places.iter().zip(&rows).map(|(place, rows)| place.sample(rows, &analysis));
         let samples = samples.collect::<Result<Vec<_>>>()?;
         if study.targets.is_empty() {
@@ -118,7 +120,8 @@ pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
 }
 
 fn find(places: &[Sample], analysis: &Analysis, context: &Context) -> Result<Vec<Row>> {
-    let (predictor, standing) = (&analysis.predictor, standing(&places[0], analysis));
+    let predictor = &analysis.predictor;
+    let standing = standing(&places[0], analysis);
     let pooled =
         |place| predictor.predict(place, true, context).map(|all| predictor.pooled(place, &all));
     let predictions = places.iter().map(pooled).collect::<Result<Vec<_>>>()?;
@@ -161,7 +164,8 @@ fn strong_axes(
 
 impl Row {
     fn values(&self, series: &Series, places: &[Place]) -> Vec<Value> {
-        let (variable, here) = (series.variable(), self.findings[0]);
+        let variable = series.variable();
+        let here = self.findings[0];
         let Estimate { value, radius, .. } = here.estimate;
         let reading = match self.findings.get(1) {
             Some(&other) => {
@@ -190,7 +194,8 @@ fn by_published_pairs(
     analysis: &Analysis,
     context: &Context,
 ) -> Result<Vec<Vec<Value>>> {
-    let (pairs, mut here) = (published::pairs(study, context)?, standing(&places[0], analysis));
+    let pairs = published::pairs(study, context)?;
+    let mut here = standing(&places[0], analysis);
     if let Some(other) = places.get(1) {
         here.iter_mut().zip(standing(other, analysis)).for_each(|(here, other)| here.1 -= other.1);
         context.note("high and low are of the first place against the second");
@@ -200,21 +205,18 @@ fn by_published_pairs(
         let same = pairs.iter().filter(|pair| pair.1 == first.1);
         let &(axis, name, rho) =
             same.min_by(|a, b| by_size(here[a.0].1, here[b.0].1)).unwrap_or(first);
-        let (variable, link) = (Variable::named(name), Link::published);
-        let mut values = vec![Value::Null; COLUMNS.len()];
-        (values[0], values[1]) = (name.into(), variable.unit.into());
-        values[WITHOUT_VERSUS - 3] = strong_axes(
-            pairs.iter().filter(|pair| pair.1 == name).map(|pair| (pair.0, link(pair.2))),
-            &here,
-        )
-        .into();
-        values[WITHOUT_VERSUS - 2] = format!(
-            "{} {}",
-            published::LABEL,
-            link(rho).reading(&axis_name(axis), &variable, here[axis].1)
-        )
-        .into();
-        values
+        let variable = Variable::named(name);
+        let links = pairs.iter().filter(|pair| pair.1 == name);
+        let dimensions = strong_axes(links.map(|pair| (pair.0, Link::published(pair.2))), &here);
+        let reading = Link::published(rho).reading(&axis_name(axis), &variable, here[axis].1);
+        let value = |&(column, _): &(&str, Type)| match column {
+            "variable" => name.into(),
+            "unit" => variable.unit.into(),
+            "dimensions" => dimensions.clone().into(),
+            "reading" => format!("{} {reading}", published::LABEL).into(),
+            _ => Value::Null,
+        };
+        COLUMNS.iter().map(value).collect()
     };
     Ok(pairs.iter().filter(|pair| seen.insert(pair.1)).map(row).collect())
 }

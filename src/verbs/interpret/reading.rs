@@ -99,7 +99,8 @@ impl Finding {
     }
 
     pub fn reading(self, variable: &Variable, r2: f64) -> String {
-        let (label, Estimate { value, radius, .. }) = (variable.label, self.estimate);
+        let label = variable.label;
+        let Estimate { value, radius, .. } = self.estimate;
         let standing = match self.percentile {
             _ if variable.circular => String::new(),
             ..10.0 => ", among the lowest in the table".into(),
@@ -108,7 +109,8 @@ impl Finding {
             share @ 65.0.. => format!(", higher than in {share:.0}% of the table"),
             _ => ", about typical of the table".into(),
         };
-        let (useful, estimated) = (r2 >= USEFUL_R2, amount(variable, value));
+        let useful = r2 >= USEFUL_R2;
+        let estimated = amount(variable, value);
         if self.measured.is_nan() {
             let range = if radius.is_nan() {
                 String::new()
@@ -121,16 +123,16 @@ impl Finding {
                      {UNFAMILIAR}."
                 ),
                 true => format!(
-                    "{label} is not measured here. The embedding suggests {estimated}{range}{standing}."
+                    "{label} is not measured here. \
+                     The embedding suggests {estimated}{range}{standing}."
                 ),
                 false => {
                     format!("{label} is not measured here, and the embedding says little about it.")
                 }
             };
         }
-        let opinion = match (if variable.circular { Kind::Angle } else { Kind::Amount })
-            .apart(value, self.measured)
-        {
+        let kind = if variable.circular { Kind::Angle } else { Kind::Amount };
+        let opinion = match kind.apart(value, self.measured) {
             _ if value.is_nan() => "There is no model to compare that with.".into(),
             _ if !useful => "The embedding says little about it.".into(),
             _ if self.unfamiliar => {
@@ -145,8 +147,8 @@ impl Finding {
     }
 
     pub fn comparison(self, other: Self, names: [&str; 2], variable: &Variable, r2: f64) -> String {
-        let (label, estimated) =
-            (variable.label, [self, other].map(|finding| finding.measured.is_nan()));
+        let label = variable.label;
+        let estimated = [self, other].map(|finding| finding.measured.is_nan());
         if estimated.contains(&true) && (r2.is_nan() || r2 < USEFUL_R2) {
             return format!(
                 "{label} is not measured at both, and the embedding says little about it."

@@ -13,8 +13,8 @@ fn planted() -> Scratch {
     let s =
         Scratch::with("raw", &Vec::from_iter(landscape(600, 3, 8, 1).into_iter().map(independent)));
     s.run(
-        "CREATE TABLE t AS SELECT id, lon, lat, year, embedding, A03 * A03 AS bowl, A05 + 0.2 * A00 \
-        AS ramp, CASE WHEN id % 4 > 0 THEN 0.3 * A01 - A06 END AS fall FROM raw",
+        "CREATE TABLE t AS SELECT id, lon, lat, year, embedding, A03 * A03 AS bowl, \
+         A05 + 0.2 * A00 AS ramp, CASE WHEN id % 4 > 0 THEN 0.3 * A01 - A06 END AS fall FROM raw",
     );
     s
 }
@@ -32,7 +32,13 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
             "A03",
             "{method}"
         );
-        assert_eq!(s.text(&format!("SELECT {method}_variable FROM (SHOW DICTIONARY t) WHERE dimension IN ('A03', 'A05', 'A06') ORDER BY dimension")), "bowl|ramp|fall");
+        assert_eq!(
+            s.text(&format!(
+                "SELECT {method}_variable FROM (SHOW DICTIONARY t) \
+                 WHERE dimension IN ('A03', 'A05', 'A06') ORDER BY dimension"
+            )),
+            "bowl|ramp|fall"
+        );
         assert_eq!(
             s.text(&format!("SELECT min({method}_r2) > 0.9 FROM (SHOW IMPORTANCE t)")),
             "true"
@@ -65,7 +71,10 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
 #[test]
 fn the_dictionary_follows_from_the_correlations_and_importances() {
     let s = planted();
-    s.run("COMMENT ON COLUMN t.ramp IS 'Rain' OPTIONS (category = 'Climate'); ANALYZE t USING spearman, forest OPTIONS (trees = 10)");
+    s.run(
+        "COMMENT ON COLUMN t.ramp IS 'Rain' OPTIONS (category = 'Climate'); \
+         ANALYZE t USING spearman, forest OPTIONS (trees = 10)",
+    );
     assert!(s.columns("SHOW DICTIONARY t").starts_with(
         "dimension,variable,rho,category,forest_variable,transformer_variable,concordant,stability"
     ));
@@ -101,7 +110,10 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
     let [rho, forest] = columns(&s, "SELECT abs(rho), forest FROM (SHOW IMPORTANCE t)");
     let agreeing = s.numbers("SELECT count(*) FROM (SHOW DICTIONARY t) WHERE concordant")[0];
     assert_close(
-        &s.numbers("SELECT axes, r FROM (SHOW AGREEMENT t) WHERE methods IN ('spearman, forest', 'any two', 'all three')"),
+        &s.numbers(
+            "SELECT axes, r FROM (SHOW AGREEMENT t) \
+             WHERE methods IN ('spearman, forest', 'any two', 'all three')",
+        ),
         &[agreeing, pearson(&rho, &forest), agreeing, f64::NAN, f64::NAN, f64::NAN],
         1e-9,
     );
@@ -113,11 +125,18 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         ),
         "0,0,8"
     );
-    s.run("CREATE TABLE one AS SELECT lon, lat, ramp, 0.5 AS flat, (A02 > 0)::int AS code_of_class, embedding FROM t; ANALYZE one USING forest OPTIONS (trees = 2)");
+    s.run(
+        "CREATE TABLE one AS SELECT lon, lat, ramp, 0.5 AS flat, (A02 > 0)::int AS code_of_class, \
+         embedding FROM t; ANALYZE one USING forest OPTIONS (trees = 2)",
+    );
     assert_eq!(
         s.text("SELECT DISTINCT variable, concordant FROM (SHOW DICTIONARY one)"),
         "ramp,NULL"
     );
+    let notes = s.run("ANALYZE one USING spearman");
+    assert_eq!(notes.matches("code_of_class has only 2 values").count(), 1, "{notes}");
+    let class = "FROM (INTERPRET ROWS (rowid = 0) FROM one) WHERE variable = 'code_of_class'";
+    assert_eq!(s.text(&format!("SELECT estimated, dimensions {class}")), "NULL,NULL");
     s.fails("ANALYZE t USING forrest", &["did you mean forest?"]);
     s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");
     s.fails("ANALYZE bare", &["no variables"]);
@@ -147,7 +166,10 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
         assert_close(&[stored[2].as_f64().unwrap()], &[afresh[2].as_f64().unwrap()], 1e-12);
     }
 
-    s.run("COMPACT t; CREATE INDEX ON t USING ivf; COMMENT ON COLUMN t.ramp IS 'Rain'; DELETE FROM t WHERE id < 0");
+    s.run(
+        "COMPACT t; CREATE INDEX ON t USING ivf; COMMENT ON COLUMN t.ramp IS 'Rain'; \
+         DELETE FROM t WHERE id < 0",
+    );
     assert!(is_stored(queries[0]));
     let update = s.file("update.csv", "id,ramp\n5,9.5\n");
     let changes = [
@@ -174,10 +196,16 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
 fn a_comment_gives_a_variable_its_words() {
     let s = Scratch::with("t", &landscape(200, 1, 64, 2));
     let described = |column: &str| {
-        s.text(&format!("SELECT role, unit, description, category, measures FROM (DESCRIBE t) WHERE name = '{column}'"))
+        s.text(&format!(
+            "SELECT role, unit, description, category, measures FROM (DESCRIBE t) \
+             WHERE name = '{column}'"
+        ))
     };
     assert!(!s.run("VALIDATE v FROM t").contains("partly recall"));
-    s.run("COMMENT ON COLUMN t.V IS 'Évaporation d''été' OPTIONS (unit = 'mm', role = 'Precipitation')");
+    s.run(
+        "COMMENT ON COLUMN t.V IS 'Évaporation d''été' \
+         OPTIONS (unit = 'mm', role = 'Precipitation')",
+    );
     assert_eq!(described("v"), "variable,mm,Évaporation d'été,climate,precipitation");
     assert!(s.run("VALIDATE v FROM t").contains("a score for v is partly recall"));
     assert!(

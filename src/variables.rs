@@ -159,15 +159,12 @@ pub(crate) fn is_identifier(name: &str) -> bool {
         "statefp", "countyfp",
     ];
     let words = words(name);
-    match &Vec::from_iter(
-        words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err()),
-    )[..]
-    {
+    let unnumbered = words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err());
+    match &Vec::from_iter(unnumbered)[..] {
         ["system", "index"] | ["index", "level"] => true,
         [only] if WHOLE.contains(only) => true,
-        [first @ ("id" | "fips"), ..] | [.., first] => {
-            ENDINGS.contains(first) || first.starts_with("geoid")
-        }
+        ["id" | "fips", ..] => true,
+        [.., last] => ENDINGS.contains(last) || last.starts_with("geoid"),
         [] => false,
     }
 }

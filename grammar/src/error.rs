@@ -30,8 +30,8 @@ impl Diagnostic {
     /// The message, the lines of `text` with the span underlined, and the help, as plain text with
     /// no final newline. Long lines are cut, and a span that does not fit `text` is moved into it.
     pub fn render(&self, text: &str) -> String {
-        let start = boundary(text, self.span.start);
-        let end = boundary(text, self.span.end).max(start);
+        let start = text.floor_char_boundary(self.span.start);
+        let end = text.floor_char_boundary(self.span.end).max(start);
         let line = 1 + text[..start].matches('\n').count();
         let (source, underlined) = excerpt(text, start..end);
         let snippet = Snippet::source(source)
@@ -59,10 +59,6 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
         Some((cut, _)) => format!("{}...", &text[..cut]),
         None => text.to_owned(),
     }
-}
-
-fn boundary(text: &str, offset: usize) -> usize {
-    (0..=offset.min(text.len())).rfind(|&n| text.is_char_boundary(n)).unwrap_or(0)
 }
 
 /// The text to show for `span`, and where the span lies in it.

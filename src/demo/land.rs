@@ -9,17 +9,16 @@ use crate::geo::{Area, Point};
 /// How many numbers describe a place to the encoder.
 pub(super) const FEATURES: usize = 10;
 
-const OUTLINE: &str = "POLYGON((-124.7 48.4, -122.8 49, -95.2 49, -89.5 48, -84.5 46.5, -82.4 \
-    45, -83.2 42.1, -82.6 41.4, -78.9 42.8, -79 43.3, -76.4 43.8, \
-    -74.8 45, -71.5 45, -69.2 47.4, -67.8 47.1, -67 44.7, -70.6 43, -69.9 41.6, -73.9 40.4, \
-    -75.9 37.2, -75.5 35.2, -80.9 32, \
+const OUTLINE: &str = "POLYGON((-124.7 48.4, -122.8 49, -95.2 49, -89.5 48, -84.5 46.5, -82.4 45, \
+    -83.2 42.1, -82.6 41.4, -78.9 42.8, -79 43.3, -76.4 43.8, -74.8 45, -71.5 45, -69.2 47.4, \
+    -67.8 47.1, -67 44.7, -70.6 43, -69.9 41.6, -73.9 40.4, -75.9 37.2, -75.5 35.2, -80.9 32, \
     -81.3 30.3, -80 26.7, -80.3 25.1, -81.2 25.2, -82.8 27.8, -82.9 29.1, -84.2 30, -89 30.1, \
-    -89.2 29, -94 29.6, -97.2 27.7, \
-    -97.2 25.9, -99.1 26.4, -101.4 29.7, -103.2 29, -106.5 31.7, -111 31.3, -114.8 32.5, -117.2 \
-    32.5, -118.5 33.9, -120.6 34.5, \
-    -122.6 37.7, -124.4 40.3, -124 46.2, -124.7 48.4))";
+    -89.2 29, -94 29.6, -97.2 27.7, -97.2 25.9, -99.1 26.4, -101.4 29.7, -103.2 29, -106.5 31.7, \
+    -111 31.3, -114.8 32.5, -117.2 32.5, -118.5 33.9, -120.6 34.5, -122.6 37.7, -124.4 40.3, \
+    -124 46.2, -124.7 48.4))";
 
-/// A centre, a spread in longitude and in latitude, how far it leans east for each degree north, and a height.
+/// A centre, a spread in longitude and in latitude, how far it leans east for each degree north,
+/// and a height.
 type Bump = (f64, f64, f64, f64, f64, f64);
 
 const MOUNTAINS: [Bump; 7] = [
@@ -41,9 +40,10 @@ const RAIN: [Bump; 4] = [
 
 #[rustfmt::skip]
 const CITIES: [(f64, f64); 20] = [
-    (-74.0, 40.7), (-118.2, 34.1), (-87.7, 41.9), (-95.4, 29.8), (-112.1, 33.4), (-75.2, 40.0), (-96.8, 32.8), (-122.3, 37.7),
-    (-122.3, 47.6), (-105.0, 39.7), (-77.0, 38.9), (-71.1, 42.4), (-84.4, 33.7), (-80.3, 25.9), (-93.3, 45.0), (-83.1, 42.4),
-    (-90.2, 38.6), (-111.9, 40.7), (-115.1, 36.2), (-122.7, 45.5),
+    (-74.0, 40.7), (-118.2, 34.1), (-87.7, 41.9), (-95.4, 29.8), (-112.1, 33.4),
+    (-75.2, 40.0), (-96.8, 32.8), (-122.3, 37.7), (-122.3, 47.6), (-105.0, 39.7),
+    (-77.0, 38.9), (-71.1, 42.4), (-84.4, 33.7), (-80.3, 25.9), (-93.3, 45.0),
+    (-83.1, 42.4), (-90.2, 38.6), (-111.9, 40.7), (-115.1, 36.2), (-122.7, 45.5),
 ];
 
 pub(super) struct Land {
@@ -106,7 +106,8 @@ impl Land {
     /// A place's variables, in the order of [`known_names`](crate::variables::known_names), and
     /// what the satellites would see of it.
     pub fn at(&self, at: Point, year: i64, rng: &mut Pcg64Mcg) -> ([f64; 26], [f64; FEATURES]) {
-        let (fixed, season) = (|index| self.field(index, at, 0.0), (year - 2016) as f64);
+        let fixed = |index| self.field(index, at, 0.0);
+        let season = (year - 2016) as f64;
         let relief = bumps(&MOUNTAINS, at)
             + 260.0
                 * rising((at.lat - 33.0) / 2.5)
@@ -124,8 +125,8 @@ impl Land {
             * (0.08 * fixed(1)).exp();
         let rain = usual_rain * (0.12 * self.field(5, at, season + 0.5)).exp();
         let thirst = 450.0 + 45.0 * temperature.max(0.0);
-        let (wet, evaporated) =
-            (rising(2.4 * (rain / thirst).ln() + 0.9), rain * thirst / rain.hypot(thirst));
+        let wet = rising(2.4 * (rain / thirst).ln() + 0.9);
+        let evaporated = rain * thirst / rain.hypot(thirst);
         let towns = 0.03 * wet * (1.3 * fixed(3)).exp()
             + CITIES
                 .iter()
@@ -139,8 +140,8 @@ impl Land {
             * (1.0 - crops).max(0.0)
             * (1.0 - 0.8 * urban);
         let green = (0.1 + 0.5 * wet + 0.2 * trees + 0.08 * crops) * (1.0 - 0.5 * urban);
-        let (clay, dew) =
-            ((22.0 + 6.0 * fixed(2) + 8.0 * crops).max(2.0), temperature - 15.0 + 11.0 * wet);
+        let clay = (22.0 + 6.0 * fixed(2) + 8.0 * crops).max(2.0);
+        let dew = temperature - 15.0 + 11.0 * wet;
         let mut about = |value: f64, error: f64| value + error * noise(rng);
         let variables = [
             elevation,

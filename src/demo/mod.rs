@@ -4,6 +4,7 @@
 
 mod land;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -11,13 +12,17 @@ use arrow::array::{
     RecordBatchReader,
 };
 use arrow::datatypes::{Field, Schema};
+use arrow::error::ArrowError;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use self::land::{FEATURES, Land};
 use crate::geo::Point;
+use crate::import::SYNTHETIC;
+use crate::stats::dot;
 use crate::value::vectors;
+use crate::variables::known_names;
 
 const YEARS: std::ops::RangeInclusive<i64> = 2017..=2023;
 const DIMENSION: usize = 64;
@@ -26,50 +31,43 @@ const HIDDEN: usize = 96;
 /// Rows on a grid of `step` degrees (0.05 to 5) for 2017 to 2023, with 64 axes and 26 variables.
 /// Pass it to [`Database::insert`](crate::Database::insert), which marks the table as synthetic.
 pub fn table(step: f64) -> impl RecordBatchReader {
-    let (land, encoder) = (Land::new(), Encoder::new());
+    let land = Land::new();
+    let encoder = Encoder::new();
     let sites = land.sites(step.clamp(0.05, 5.0));
-    let year = move |year: i64, sites: &[Point]| {
-        let row = |(index, &site): (usize, &Point)| {
-            let mut rng = Pcg64Mcg::seed_from_u64((year as u64) << 32 | index as u64);
-            let (variables, features) = land.at(site, year, &mut rng);
-            (variables, encoder.encode(&features, &mut rng))
-        };
-        let rows: Vec<_> = sites.par_iter().enumerate().map(row).collect();
-        let mut columns: Vec<(&str, ArrayRef)> = vec![
-            ("lon", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lon)))),
-            ("lat", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lat)))),
-            ("year", Arc::new(Int64Array::from_value(year, sites.len()))),
-        ];
-        let variable = |index: usize| {
-            Arc::new(Float32Array::from_iter_values(rows.iter().map(|row| row.0[index] as f32)))
-                as _
-        };
-        columns.extend(
-            crate::variables::known_names()
-                .into_iter()
-                .enumerate()
-                .map(|(index, name)| (name, variable(index))),
-        );
-        columns.push((
-            "embedding",
-            vectors(rows.iter().flat_map(|row| row.1).collect(), DIMENSION, None),
-        ));
-        let fields = Vec::from_iter(
-            columns
-                .iter()
-                .map(|(name, values)| Field::new(*name, values.data_type().clone(), true)),
-        );
-        let metadata = std::collections::HashMap::from([(
-            crate::import::SYNTHETIC.to_owned(),
-            "true".to_owned(),
-        )]);
-        RecordBatch::try_new(
-            Arc::new(Schema::new(fields).with_metadata(metadata)),
-            columns.into_iter().map(|column| column.1).collect(),
-        )
+    let schema = batch(&land, &encoder, *YEARS.start(), &[]).expect("the columns match").schema();
+    RecordBatchIterator::new(YEARS.map(move |year| batch(&land, &encoder, year, &sites)), schema)
+}
+
+/// The rows of some sites in one year.
+fn batch(
+    land: &Land,
+    encoder: &Encoder,
+    year: i64,
+    sites: &[Point],
+) -> Result<RecordBatch, ArrowError> {
+    let row = |(index, &site): (usize, &Point)| {
+        let mut rng = Pcg64Mcg::seed_from_u64((year as u64) << 32 | index as u64);
+        let (variables, features) = land.at(site, year, &mut rng);
+        (variables, encoder.encode(&features, &mut rng))
     };
-    let schema = year(*YEARS.start(), &[]).expect("the columns match their fields").schema();
-    RecordBatchIterator::new(YEARS.map(move |number| year(number, &sites)), schema)
+    let rows: Vec<_> = sites.par_iter().enumerate().map(row).collect();
+    let mut columns: Vec<(&str, ArrayRef)> = vec![
+        ("lon", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lon)))),
+        ("lat", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lat)))),
+        ("year", Arc::new(Int64Array::from_value(year, sites.len()))),
+    ];
+    for (index, name) in known_names().into_iter().enumerate() {
+        let values = Float32Array::from_iter_values(rows.iter().map(|row| row.0[index] as f32));
+        columns.push((name, Arc::new(values)));
+    }
+    let axes = rows.iter().flat_map(|row| row.1).collect();
+    columns.push(("embedding", vectors(axes, DIMENSION, None)));
+    let (fields, arrays): (Vec<_>, Vec<_>) = columns
+        .into_iter()
+        .map(|(name, values)| (Field::new(name, values.data_type().clone(), true), values))
+        .unzip();
+    let metadata = HashMap::from([(SYNTHETIC.to_owned(), "true".to_owned())]);
+    RecordBatch::try_new(Arc::new(Schema::new(fields).with_metadata(metadata)), arrays)
 }
 
 /// About normal, with mean 0 and deviation 1.
@@ -99,15 +97,14 @@ impl Encoder {
 
     fn encode(&self, features: &[f64; FEATURES], rng: &mut Pcg64Mcg) -> [f32; DIMENSION] {
         let hidden = Vec::from_iter(
-            self.hidden
-                .iter()
-                .map(|(weights, bias)| (crate::stats::dot(weights, features) + bias).tanh()),
+            self.hidden.iter().map(|(weights, bias)| (dot(weights, features) + bias).tanh()),
         );
-        let axes =
-            Vec::from_iter(self.axes.iter().map(|(weights, bias)| {
-                crate::stats::dot(weights, &hidden) + bias + 0.08 * noise(rng)
-            }));
-        let length = crate::stats::dot(&axes, &axes).sqrt();
+        let axes = Vec::from_iter(
+            self.axes
+                .iter()
+                .map(|(weights, bias)| dot(weights, &hidden) + bias + 0.08 * noise(rng)),
+        );
+        let length = dot(&axes, &axes).sqrt();
         std::array::from_fn(|axis| (axes[axis] / length) as f32)
     }
 }

@@ -36,10 +36,8 @@ impl Operator for Aggregate {
         let mut groups: AHashMap<Box<[u8]>, usize> = AHashMap::new();
         let count = |groups: &AHashMap<_, _>| if self.keys.is_empty() { 1 } else { groups.len() };
         let mut running = self.aggregates.iter().map(Running::new).collect::<Result<Vec<_>>>()?;
-        for batch in self.input.run(
-            &Expr::need(self.keys.iter().chain(&self.aggregates), self.input.needing([])),
-            context,
-        )? {
+        let needed = Expr::need(self.keys.iter().chain(&self.aggregates), self.input.needing([]));
+        for batch in self.input.run(&needed, context)? {
             let batch = batch?;
             let mut ids = vec![0; batch.rows];
             if !self.keys.is_empty() {

@@ -88,13 +88,13 @@ impl Expr {
                 batch.rows,
             )?,
             Op::Within(area) => {
-                let (inside, nulls) =
-                    of_points(&argument(0)?, &argument(1)?, |point| area.contains(point));
+                let contains = |lon, lat| area.contains(Point { lon, lat });
+                let (inside, nulls) = of_float_pairs(&argument(0)?, &argument(1)?, contains);
                 Arc::new(BooleanArray::new(inside.into(), nulls))
             }
             Op::KmFrom(from) => {
-                let (km, nulls) =
-                    of_points(&argument(0)?, &argument(1)?, |point| from.km_to(point));
+                let distance = |lon, lat| from.km_to(Point { lon, lat });
+                let (km, nulls) = of_float_pairs(&argument(0)?, &argument(1)?, distance);
                 floats(km, nulls)
             }
             Op::Aggregate { .. } => return Err(Error::invalid("an aggregate cannot be used here")),
@@ -110,7 +110,8 @@ impl Expr {
     }
 
     fn compare(&self, operator: Operator, batch: &Batch) -> Result<BooleanArray> {
-        let (left, right) = (self.arguments[0].evaluate(batch)?, &self.arguments[1]);
+        let left = self.arguments[0].evaluate(batch)?;
+        let right = &self.arguments[1];
         // Arrow's own order for floats puts minus zero below zero.
         if let Some(left) = left.as_primitive_opt::<Float64Type>() {
             let values = left.values();
@@ -142,8 +143,8 @@ impl Expr {
     /// Evaluates each branch only on its own rows, where it may be the only one that is valid.
     fn case(&self, batch: &Batch) -> Result<ArrayRef> {
         let batch = batch.clone().only(&Self::need([self], vec![false; batch.columns.len()]));
-        let (mut left, mut sources) =
-            (Vec::from_iter(0..batch.rows as u32), vec![(0, 0); batch.rows]);
+        let mut left = Vec::from_iter(0..batch.rows as u32);
+        let mut sources = vec![(0, 0); batch.rows];
         let mut values = vec![new_empty_array(&self.kind.data_type())];
         for branch in self.arguments.chunks(2) {
             let mut taken = std::mem::take(&mut left);
@@ -215,15 +216,8 @@ fn arithmetic(
         Operator::Divide => |a, b| if b == 0.0 { f64::NAN } else { a / b },
         _ => |a, b| if b == 0.0 { f64::NAN } else { (a / b).trunc() },
     };
-    let pairs = left
-        .as_primitive::<Float64Type>()
-        .values()
-        .iter()
-        .zip(right.as_primitive::<Float64Type>().values());
-    Ok(floats(
-        pairs.map(|(&a, &b)| apply(a, b)).collect(),
-        NullBuffer::union(left.nulls(), right.nulls()),
-    ))
+    let (values, nulls) = of_float_pairs(left, right, apply);
+    Ok(floats(values, nulls))
 }
 
 fn of_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
@@ -231,18 +225,13 @@ fn of_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
     floats(axes.chunks(dimension).map(value).collect(), vectors.nulls().cloned())
 }
 
-fn of_points<T>(
-    lon: &ArrayRef,
-    lat: &ArrayRef,
-    value: impl Fn(Point) -> T,
+/// A value for each row of two float arrays, and where either is null.
+fn of_float_pairs<T>(
+    left: &ArrayRef,
+    right: &ArrayRef,
+    value: impl Fn(f64, f64) -> T,
 ) -> (Vec<T>, Option<NullBuffer>) {
-    let pairs = lon
-        .as_primitive::<Float64Type>()
-        .values()
-        .iter()
-        .zip(lat.as_primitive::<Float64Type>().values());
-    (
-        pairs.map(|(&lon, &lat)| value(Point { lon, lat })).collect(),
-        NullBuffer::union(lon.nulls(), lat.nulls()),
-    )
+    let [lefts, rights] = [left, right].map(|array| array.as_primitive::<Float64Type>().values());
+    let values = lefts.iter().zip(rights).map(|(&a, &b)| value(a, b)).collect();
+    (values, NullBuffer::union(left.nulls(), right.nulls()))
 }

@@ -239,12 +239,14 @@ fn abs(values: &[Value]) -> Result<Value> {
 fn round(values: &[Value]) -> Result<Value> {
     let places = integer(values, 1).unwrap_or(0).clamp(-308, 308) as i32;
     if let Value::Integer(number) = values[0] {
-        let (unit, number) = (10_i128.pow((-places).clamp(0, 20) as u32), i128::from(number));
+        let unit = 10_i128.pow((-places).clamp(0, 20) as u32);
+        let number = i128::from(number);
         return i64::try_from((number + number.signum() * unit / 2) / unit * unit)
             .map(Value::from)
             .map_err(|_| too_large());
     }
-    let (number, unit) = (values[0].as_f64().unwrap_or(f64::NAN), 10_f64.powi(places.abs()));
+    let number = values[0].as_f64().unwrap_or(f64::NAN);
+    let unit = 10_f64.powi(places.abs());
     let rounded =
         if places < 0 { (number / unit).round() * unit } else { (number * unit).round() / unit };
     Ok(if rounded.is_finite() { rounded + 0.0 } else { number }.into())

@@ -55,8 +55,9 @@ impl Operator for Join {
         }
         let keys = Keys::new(self.keys.iter().map(|key| key.1.kind))?;
         let columns = Expr::evaluate_all(self.keys.iter().map(|key| &key.1), &right)?;
-        let (encoded, mut first, mut next) =
-            (keys.encode(&columns)?, AHashMap::new(), vec![NONE; right.rows]);
+        let encoded = keys.encode(&columns)?;
+        let mut first = AHashMap::new();
+        let mut next = vec![NONE; right.rows];
         // A null key equals nothing. Going backwards leaves each chain in the rows' own order.
         for row in
             (0..right.rows).rev().filter(|&row| columns.iter().all(|column| column.is_valid(row)))
@@ -68,7 +69,8 @@ impl Operator for Join {
         let left = self
             .left
             .run(&Expr::need(self.keys.iter().map(|key| &key.0), left_needed.into()), context)?;
-        let (left_needed, right) = (left_needed.into(), right.only(right_needed));
+        let left_needed = left_needed.into();
+        let right = right.only(right_needed);
         let mut probe =
             Probe { join: self, left, left_needed, right, keys, first, next, current: None };
         let context = context.clone();
@@ -104,24 +106,24 @@ struct Current {
 }
 
 impl Probe {
+    /// The left batch that is under way, or else the next.
+    fn take_current(&mut self) -> Result<Option<Current>> {
+        if self.current.is_some() {
+            return Ok(self.current.take());
+        }
+        let Some(batch) = self.left.next().transpose()? else { return Ok(None) };
+        let columns = Expr::evaluate_all(self.join.keys.iter().map(|key| &key.0), &batch)?;
+        Ok(Some(Current {
+            keys: self.keys.encode(&columns)?,
+            matched: vec![false; batch.rows],
+            batch: batch.only(&self.left_needed),
+            started: 0,
+            pending: NONE,
+        }))
+    }
+
     fn step(&mut self) -> Result<Option<Batch>> {
-        let mut current = match self.current.take() {
-            Some(current) => current,
-            None => {
-                let Some(batch) = self.left.next().transpose()? else { return Ok(None) };
-                let keys = self.keys.encode(&Expr::evaluate_all(
-                    self.join.keys.iter().map(|key| &key.0),
-                    &batch,
-                )?)?;
-                Current {
-                    matched: vec![false; batch.rows],
-                    batch: batch.only(&self.left_needed),
-                    keys,
-                    started: 0,
-                    pending: NONE,
-                }
-            }
-        };
+        let Some(mut current) = self.take_current()? else { return Ok(None) };
         let (mut lefts, mut rights) = (Vec::new(), Vec::new());
         while lefts.len() < BATCH_ROWS
             && (current.pending != NONE || current.started < current.batch.rows)

@@ -38,20 +38,17 @@ impl Clusters {
             )));
         }
         Pace::begin(watch, "Clustering", 1);
-        let (pace, mut order, mut rng) = (
-            Pace::new(watch, STARTS),
-            Vec::from_iter(0..rows.count()),
-            Pcg64Mcg::seed_from_u64(seed),
-        );
+        let pace = Pace::new(watch, STARTS);
+        let mut order = Vec::from_iter(0..rows.count());
+        let mut rng = Pcg64Mcg::seed_from_u64(seed);
+        let first = Vec::from_iter(rows.row(0).iter().copied().map(f64::from));
+        let tolerance = 1e-4 * dot(&first, &first).sqrt() as f32;
         let mut best: Option<KMeans<f32, _>> = None;
         for _ in 0..STARTS {
             // linfa picks its first centres by position, so a new order is a new start.
             order.shuffle(&mut rng);
             let axes = Array2::from_shape_vec((order.len(), rows.dimension), rows.pick(&order))
                 .expect("the rows are whole");
-            let tolerance = 1e-4
-                * dot(rows.row(0), &Vec::from_iter(rows.row(0).iter().copied().map(f64::from)))
-                    .sqrt() as f32;
             let found = KMeans::params(k)
                 .n_runs(1)
                 .max_n_iterations(100)
@@ -61,8 +58,9 @@ impl Clusters {
             best = best.filter(|best| best.inertia() <= found.inertia()).or(Some(found));
             pace.advance(1)?;
         }
-        let (best, mut by_size, mut scores) =
-            (best.expect("there is a start"), Vec::from_iter(0..k), Linear::default());
+        let best = best.expect("there is a start");
+        let mut by_size = Vec::from_iter(0..k);
+        let mut scores = Linear::default();
         by_size.sort_by(|&a, &b| best.cluster_count()[b].total_cmp(&best.cluster_count()[a]));
         for cluster in by_size {
             let centre =

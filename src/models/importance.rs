@@ -36,7 +36,8 @@ impl Experiment<'_> {
         let Method::Forest(settings) = self.method else { unreachable!("only forests are asked") };
         settings.require_room(self.folds.of_row.len(), &self.kinds[..1], 1)?;
         let data = self.all_rows()?;
-        let (all, kinds) = (data.embeddings(), self.kinds);
+        let all = data.embeddings();
+        let kinds = self.kinds;
         let (mut held, mut shuffled) = (Vec::new(), Vec::new());
         let mut found = vec![(vec![0.0; all.dimension], Vec::new()); kinds.len()];
         for fold in 0..self.folds.count {
@@ -45,15 +46,13 @@ impl Experiment<'_> {
                 (0..data.rows).filter(|&row| usize::from(self.folds.of_row[row]) == fold),
             );
             let some = draw(own.clone(), how.rows - shuffled.len(), training.seed);
-            let (rows, [own_axes, some_axes]) =
-                (training.enough_rows()?, [&own, &some].map(|rows| all.pick(rows)));
+            let rows = training.enough_rows()?;
+            let (own_axes, some_axes) = (all.pick(&own), all.pick(&some));
             let mut binned = None;
             for (target, (growth, parts)) in found.iter_mut().enumerate() {
                 Pace::begin(self.watch, &format!("Growing a forest for {}", names[target]), 1);
-                let (binned, pace) = (
-                    binned.get_or_insert_with(|| Binned::new(all, &rows)),
-                    Pace::new(self.watch, settings.trees),
-                );
+                let binned = binned.get_or_insert_with(|| Binned::new(all, &rows));
+                let pace = Pace::new(self.watch, settings.trees);
                 let forest = Forest::grow(
                     binned,
                     kinds[target],
@@ -63,8 +62,8 @@ impl Experiment<'_> {
                     &pace,
                 )?;
                 Pace::begin(self.watch, &format!("Shuffling axes for {}", names[target]), 1);
-                let (values, pace) =
-                    (data.pick(target, &some), Pace::new(self.watch, some.len() * how.repeats));
+                let values = data.pick(target, &some);
+                let pace = Pace::new(self.watch, some.len() * how.repeats);
                 let more = forest.importance(
                     kinds[target],
                     all.like(&some_axes),
@@ -84,7 +83,8 @@ impl Experiment<'_> {
             }
         }
         let importance = |(target, (growth, parts)): (usize, (Vec<f64>, Vec<f64>))| {
-            let (kind, values) = (kinds[target], data.pick(target, &shuffled));
+            let kind = kinds[target];
+            let values = data.pick(target, &shuffled);
             let variance = |part| {
                 mean_and_deviation(values.iter().map(|&value| kind.part(value, part))).1.powi(2)
             };
@@ -107,8 +107,8 @@ impl Experiment<'_> {
         settings: TransformerSettings,
     ) -> Result<(Vec<Importance>, Vec<f64>)> {
         let data = self.all_rows()?;
-        let (all, training) =
-            (data.embeddings(), self.training(&data, self.folds, self.folds.count, true));
+        let all = data.embeddings();
+        let training = self.training(&data, self.folds, self.folds.count, true);
         Pace::begin(self.watch, "Training the transformer", 1);
         let (model, aside) = Transformer::fit(training, settings)?;
         if aside.is_empty() {

@@ -23,9 +23,11 @@ pub(super) fn probability(log_odds: f64) -> f64 {
 
 /// `penalty` is on half the squared weights, beside the sum of the rows' losses.
 pub(super) fn fit(training: Training, penalty: f64) -> Result<Linear> {
-    let (rows, all) = (training.rows(), training.data.embeddings());
+    let rows = training.rows();
+    let all = training.data.embeddings();
     let axes = all.pick(&rows);
-    let (own, spreads) = (all.like(&axes), all.like(&axes).spreads());
+    let own = all.like(&axes);
+    let spreads = own.spreads();
     let axes = Array2::from_shape_fn((rows.len(), all.dimension), |(row, axis)| {
         standard(own.row(row)[axis].into(), spreads[axis])
     });

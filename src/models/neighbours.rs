@@ -32,7 +32,8 @@ impl Neighbours {
     /// Without a `k`, each target takes the one that best predicts its rows from other folds.
     pub fn fit(training: Training, k: Option<usize>) -> Result<(Self, Errors)> {
         let Training { data, kinds, folds, .. } = training;
-        let (rows, all) = (training.rows(), data.embeddings());
+        let rows = training.rows();
+        let all = data.embeddings();
         let mut directions = all.pick(&rows);
         for vector in directions.chunks_mut(all.dimension) {
             let length = vector
@@ -62,7 +63,8 @@ impl Neighbours {
         let (tested, found): (Vec<usize>, Vec<Vec<u32>>) = found.into_iter().flatten().unzip();
         for (target, &kind) in kinds.iter().enumerate() {
             let error = |k: usize| -> f64 {
-                let (values, mut parts) = (&model.targets[target].1, vec![0.0; kind.parts()]);
+                let values = &model.targets[target].1;
+                let mut parts = vec![0.0; kind.parts()];
                 let of_row = |(&row, nearest): (&usize, &Vec<u32>)| {
                     vote(kind, values, nearest, k, &mut parts);
                     kind.squared_error(&parts, data.columns[target][row])

@@ -109,18 +109,16 @@ mod with {
                 rows if rows.len() < 2 => (training.rows(), Vec::new()),
                 rows => (rows, aside),
             };
-            let (all, parts) = (data.embeddings(), all_parts(kinds));
+            let all = data.embeddings();
+            let parts = all_parts(kinds);
             let value = |row: usize, (target, part): (usize, usize)| {
                 kinds[target].part(data.columns[target][row], part)
             };
             let spread = |&part: &(usize, usize)| {
                 mean_and_deviation(rows.iter().map(|&row| value(row, part))).into()
             };
-            let mut recipe = (if settings.paper { Recipe::paper } else { Recipe::small })(
-                all.dimension,
-                parts.len(),
-                rows.len(),
-            );
+            let sized = if settings.paper { Recipe::paper } else { Recipe::small };
+            let mut recipe = sized(all.dimension, parts.len(), rows.len());
             recipe.epochs = settings.epochs.map_or(recipe.epochs, |epochs| epochs as f64);
             let Shape { width, layers, heads, feed_forward, head, projections, .. } = recipe.shape;
             let mut model = Self {
@@ -142,10 +140,9 @@ mod with {
             let [examples, kept] =
                 [&examples, &kept].map(|(axes, targets)| Examples { axes, targets });
             let pace = Pace::new(training.watch, recipe.steps(rows.len()));
+            let go_on = |steps| pace.advance(steps).is_ok();
             model.weights =
-                unless_cancelled(train(&recipe, examples, kept, training.seed, &|steps| {
-                    pace.advance(steps).is_ok()
-                }))?;
+                unless_cancelled(train(&recipe, examples, kept, training.seed, &go_on))?;
             Ok((model, aside))
         }
 
@@ -188,8 +185,10 @@ mod with {
             rows: Embeddings,
             watch: &dyn Watch,
         ) -> Result<(Vec<Vec<f64>>, Vec<f64>)> {
-            let (network, axes) = (self.network()?, self.standardised(rows.axes));
-            let (pace, mut shares) = (Pace::new(watch, self.outputs.len()), Vec::new());
+            let network = self.network()?;
+            let axes = self.standardised(rows.axes);
+            let pace = Pace::new(watch, self.outputs.len());
+            let mut shares = Vec::new();
             let go_on = &|| pace.advance(0).is_ok();
             for span in spans(kinds) {
                 let mut sums = vec![0.0; rows.dimension];

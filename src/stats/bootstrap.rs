@@ -29,7 +29,8 @@ pub(super) struct Bootstrap<'a> {
 
 impl<'a> Bootstrap<'a> {
     pub fn new(blocks: &'a [Moments], seed: u64) -> Option<Self> {
-        let (count, mut rng) = (blocks.len(), Pcg64Mcg::seed_from_u64(seed));
+        let count = blocks.len();
+        let mut rng = Pcg64Mcg::seed_from_u64(seed);
         (count >= LEAST_BLOCKS).then(|| {
             let mut draws = Mat::zeros(count, RESAMPLES);
             for resample in 0..RESAMPLES {

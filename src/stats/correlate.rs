@@ -57,7 +57,8 @@ impl Correlation {
     /// seed, the parts are blocks to resample.
     pub fn matrix(parts: &[Moments], xs: usize, ys: usize, seed: Option<u64>) -> Vec<Vec<Self>> {
         let Some(all) = Moments::total(parts) else { return vec![vec![Self::NONE; ys]; xs] };
-        let (n, basis) = (all.count() as usize, all.basis(xs + ys..all.origin.len()));
+        let n = all.count() as usize;
+        let basis = all.basis(xs + ys..all.origin.len());
         let adjusted = Vec::from_iter(
             (0..xs + ys)
                 .map(|column| all.residual(column, &basis).filter(|_| n >= basis.len() + 2)),
@@ -152,10 +153,8 @@ impl Correlator {
             let used = self.columns[controls.clone()]
                 .iter()
                 .fold(*x_present & *y_present, |used, control| &used & &control.1);
-            let (mut rows, left_out) = (
-                Vec::from_iter(used.set_indices_u32()),
-                Vec::from_iter((!&used).set_indices_u32()),
-            );
+            let mut rows = Vec::from_iter(used.set_indices_u32());
+            let left_out = Vec::from_iter((!&used).set_indices_u32());
             let count = rows.len();
             let on_used = |column: usize| match &self.columns[column] {
                 (Column::Ranks(ranks), present) if present.count_set_bits() > count => {

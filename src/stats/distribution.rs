@@ -16,7 +16,10 @@ impl Distribution {
     pub fn new(mut values: Vec<f64>) -> Self {
         values.retain(|value| !value.is_nan());
         values.sort_unstable_by(f64::total_cmp);
-        let (count, mut steps, mut below, mut kept) = (values.len(), Vec::new(), 0, 0);
+        let count = values.len();
+        let mut steps = Vec::new();
+        let mut below = 0;
+        let mut kept = 0;
         let runs = || values.chunk_by(f64::eq);
         let apart = if runs().count() > MOST_STEPS { count / MOST_STEPS } else { 0 };
         for run in runs() {
@@ -33,15 +36,16 @@ impl Distribution {
     /// The percentage of the values that are below one, counting half of those equal to it.
     pub fn percentile(&self, of: f64) -> f64 {
         let next = self.steps.partition_point(|step| step[0] < of);
-        100.0
-            * match (next.checked_sub(1).map(|last| self.steps[last]), self.steps.get(next)) {
-                _ if of.is_nan() || self.steps.is_empty() => f64::NAN,
-                (_, Some(&[value, below, through])) if value == of => (below + through) / 2.0,
-                (Some([from, _, start]), Some(&[to, end, _])) => {
-                    start + (end - start) * (of - from) / (to - from)
-                }
-                (None, _) => 0.0,
-                (_, None) => 1.0,
+        let before = next.checked_sub(1).map(|last| self.steps[last]);
+        let share = match (before, self.steps.get(next)) {
+            _ if of.is_nan() || self.steps.is_empty() => f64::NAN,
+            (_, Some(&[value, below, through])) if value == of => (below + through) / 2.0,
+            (Some([from, _, start]), Some(&[to, end, _])) => {
+                start + (end - start) * (of - from) / (to - from)
             }
+            (None, _) => 0.0,
+            (_, None) => 1.0,
+        };
+        100.0 * share
     }
 }

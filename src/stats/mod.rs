@@ -38,7 +38,8 @@ pub(crate) fn by_gaps<'a>(
 /// Two columns, each less its least-squares fit on some controls, over the rows that have them all.
 #[cfg(feature = "pictures")]
 pub(crate) fn without_controls(sides: &[Vec<f64>; 2], controls: &[Vec<f64>]) -> [Vec<f64>; 2] {
-    let (columns, count) = (Vec::from_iter(sides.iter().chain(controls)), sides[0].len());
+    let columns = Vec::from_iter(sides.iter().chain(controls));
+    let count = sides[0].len();
     let whole = Vec::from_iter(
         (0..count).filter(|&row| columns.iter().all(|column| !column[row].is_nan())),
     );

@@ -144,7 +144,8 @@ impl MappedFile {
         }
         let trailer = &map[map.len() - TRAILER..];
         let [offset, len, body, sum]: [u64; 4] = bytemuck::pod_read_unaligned(trailer);
-        let (body, pages) = (body as usize, (body as usize).div_ceil(PAGE));
+        let body = body as usize;
+        let pages = body.div_ceil(PAGE);
         if sum != u64::from(crc32fast::hash(&trailer[..24]))
             || body.checked_add(4 * pages + TRAILER) != Some(map.len())
         {

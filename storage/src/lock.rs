@@ -1,14 +1,20 @@
-//! The writer lock.
+//! The writer lock, and locks within a process.
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::error::At;
 use crate::{Disk, Result, Watch};
 
 pub(crate) const LOCK: &str = "LOCK";
+
+/// Locks a mutex whose contents stay usable even if a holder panicked.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Waits until this is the directory's only writer. Closing the file releases the lock.
 pub(crate) fn acquire(disk: &dyn Disk, dir: &Path, watch: &dyn Watch) -> Result<File> {

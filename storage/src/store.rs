@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
 use crate::error::At;
 use crate::file::MappedFile;
-use crate::lock::{identity, identity_of};
+use crate::lock::{identity, identity_of, locked};
 use crate::manifest::{FileInfo, MANIFEST, Manifest};
 use crate::{Disk, Error, OsDisk, Place, Result, Table, TableInfo, Transaction, Watch};
 
@@ -46,10 +46,6 @@ pub struct Snapshot {
     tables: Vec<OnceLock<Arc<Table>>>,
     /// The manifest's identity, and the open file that keeps it from being used again.
     source: Option<((u64, u64), File)>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Store {

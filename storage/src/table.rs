@@ -118,7 +118,8 @@ impl Table {
 
     /// The rows of a zone.
     pub fn blocks(&self, zone: Zone) -> impl Iterator<Item = Block> {
-        let (segment, span) = (&self.segments[zone.segment], FANOUT.pow(zone.level as u32));
+        let segment = &self.segments[zone.segment];
+        let span = FANOUT.pow(zone.level as u32);
         (zone.index * span..segment.blocks().min((zone.index + 1) * span))
             .map(|block| Block { index: segment.first_block + block, mask: segment.live(block) })
     }
@@ -142,7 +143,8 @@ impl Table {
         )
     }
 
-    /// A numeric column in every row of a zone that is one block, deleted rows included, with NaN for null.
+    /// A numeric column in every row of a zone that is one block, deleted rows included, with NaN
+    /// for null.
     pub fn numbers(&self, column: &Column, zone: Zone) -> Result<Cow<'_, [f64]>> {
         self.segments[zone.segment].numbers(column.id, zone.index)
     }
@@ -191,8 +193,8 @@ impl Table {
         positions: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Result<Vec<f32>> {
         let stride = stride(self.dimension());
-        let (mut values, mut ahead) =
-            (vec![0.0; positions.len() * stride], positions.clone().skip(8));
+        let mut values = vec![0.0; positions.len() * stride];
+        let mut ahead = positions.clone().skip(8);
         for (position, out) in positions.zip(values.chunks_mut(stride)) {
             if let Some((segment, row)) = ahead.next().map(|position| self.locate(position)) {
                 segment.prefetch_codes(row..row + 1);

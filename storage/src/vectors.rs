@@ -92,7 +92,8 @@ pub(crate) fn round(value: f32) -> i32 {
 /// The largest absolute value; NaN if there is a NaN.
 #[inline]
 pub(crate) fn peak(values: &[f32]) -> f32 {
-    f32::from_bits(values.iter().map(|value| value.abs().to_bits() as i32).max().unwrap_or(0) as u32)
+    let bits = values.iter().map(|value| value.abs().to_bits() as i32);
+    f32::from_bits(bits.max().unwrap_or(0) as u32)
 }
 
 /// Encoded vectors on their way into a table.

@@ -80,7 +80,8 @@ fn ridge_on_the_counties() {
 fn a_forest_on_the_counties() {
     let Some(s) = load("us_counties.parquet", "counties") else { return };
     let query = format!(
-        "VALIDATE tmean_2019_c, precip_2019_mm {LOWER_48} USING forest OPTIONS (trees = 100, leaf = 5)"
+        "VALIDATE tmean_2019_c, precip_2019_mm {LOWER_48} USING forest \
+         OPTIONS (trees = 100, leaf = 5)"
     );
     assert_close(&s.numbers(&format!("SELECT r2_spatial FROM ({query})")), &[0.965, 0.855], 0.012);
 }
@@ -90,8 +91,14 @@ fn land_cover_is_learned_from_a_few_dozen_pixels() {
     let Some(s) = load("as-users-save-them/ee_export_california_coast_2024.csv", "px") else {
         return;
     };
-    s.run("CREATE MODEL cover AS PREDICT dw_label FROM px WHERE rowid % 15 = 0 OPTIONS (task = 'classify')");
-    let accuracy = s.numbers("SELECT avg((predicted = dw_label)::int) FROM (PREDICT USING MODEL cover FOR px WHERE rowid % 15 > 0)")[0];
+    s.run(
+        "CREATE MODEL cover AS PREDICT dw_label FROM px WHERE rowid % 15 = 0 \
+         OPTIONS (task = 'classify')",
+    );
+    let accuracy = s.numbers(
+        "SELECT avg((predicted = dw_label)::int) \
+         FROM (PREDICT USING MODEL cover FOR px WHERE rowid % 15 > 0)",
+    )[0];
     let commonest =
         s.numbers("SELECT count(*) / 720 FROM px GROUP BY dw_label ORDER BY 1 DESC LIMIT 1")[0];
     assert!(accuracy > commonest + 0.2, "{accuracy} against {commonest}");

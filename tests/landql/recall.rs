@@ -21,8 +21,8 @@ fn assert_recall(s: &Scratch, queries: &[Vec<f32>], filters: &[&str]) {
                 .map(|(found, truth)| found.iter().filter(|hit| truth.contains(hit)).count());
             let owed = truth.iter().map(Vec::len).sum::<usize>() as f64;
             // Two standard errors of this test's own sample.
-            let (achieved, error) =
-                (right.sum::<usize>() as f64 / owed, 2.0 * (recall * (1.0 - recall) / owed).sqrt());
+            let achieved = right.sum::<usize>() as f64 / owed;
+            let error = 2.0 * (recall * (1.0 - recall) / owed).sqrt();
             assert!(
                 achieved >= recall - error,
                 "{kind:?}, top {k} where {filter:?}: {achieved} for {recall}"

@@ -2,7 +2,7 @@
 
 use landql::{IndexKind, Search, Value};
 
-use crate::support::{Row, Scratch, assert_close, km, landscape, ranked};
+use crate::support::{Row, Scratch, assert_close, km, landscape, on_lattice, ranked};
 
 /// Every way to search a table that has every index.
 fn plans(s: &Scratch, table: &str) -> Vec<String> {
@@ -49,10 +49,9 @@ fn exact_search_equals_brute_force_in_any_dimension_and_encoding() {
         [(64, false), (64, true), (3, false), (33, false), (768, false), (4096, false)]
     {
         let mut rows = landscape(if dimension > 100 { 100 } else { 1500 }, 2, dimension, 1);
-        let snap = |axis: &mut f32| {
-            *axis = ((axis.abs().sqrt() * 127.5).round() / 127.5).powi(2).copysign(*axis)
-        };
-        rows.iter_mut().filter(|_| lattice).flat_map(|row| &mut row.vector).for_each(snap);
+        for axis in rows.iter_mut().filter(|_| lattice).flat_map(|row| &mut row.vector) {
+            *axis = on_lattice(*axis);
+        }
         let s = Scratch::with("t", &rows);
         assert_eq!(s.text("DESCRIBE t").contains("8-bit"), lattice);
         for query in landscape(5, 1, dimension, 2) {
@@ -61,10 +60,8 @@ fn exact_search_equals_brute_force_in_any_dimension_and_encoding() {
                 .db
                 .search("t", &query.vector, Search::top(20).filter("year = 2021 AND v > 0").exact())
                 .unwrap();
-            let (found, within) = (
-                Vec::from_iter(hits.iter().map(|hit| hit.similarity)),
-                if lattice { 1e-7 } else { 2e-5 },
-            );
+            let found = Vec::from_iter(hits.iter().map(|hit| hit.similarity));
+            let within = if lattice { 1e-7 } else { 2e-5 };
             assert_close(&found, &Vec::from_iter(truth.iter().take(20).map(|hit| hit.1)), within);
             assert_close(
                 &found,
@@ -388,26 +385,17 @@ fn a_threshold_gets_every_row_on_every_plan() {
         .iter()
         .flat_map(|plan| [(plan, ""), (plan, "LIMIT 700"), (plan, "LIMIT 900")])
     {
-        assert_eq!(
-            ids(
-                &s,
-                &format!(
-                    "ROWS (id = 0) {plan} WHERE similarity > {} {limit}",
-                    (truth[699].1 + truth[700].1) / 2.0
-                )
-            )
-            .len(),
-            700,
-            "{plan} {limit}"
-        );
+        let floor = (truth[699].1 + truth[700].1) / 2.0;
+        let found = ids(&s, &format!("ROWS (id = 0) {plan} WHERE similarity > {floor} {limit}"));
+        assert_eq!(found.len(), 700, "{plan} {limit}");
     }
 }
 
 #[test]
 fn a_point_resolves_among_a_subquerys_own_rows() {
     let rows = landscape(300, 3, 64, 15);
-    let (s, point) =
-        (Scratch::with("t", &rows), format!("POINT({}, {})", rows[3].lon, rows[3].lat));
+    let s = Scratch::with("t", &rows);
+    let point = format!("POINT({}, {})", rows[3].lon, rows[3].lat);
     for source in [
         "(SELECT * FROM t WHERE year = 2020)",
         "(SELECT min(id) AS id, lon, lat, avg(embedding) FROM t GROUP BY lon, lat)",
@@ -434,10 +422,8 @@ fn a_point_resolves_among_a_subquerys_own_rows() {
 #[test]
 fn faiss_is_searched_when_asked_for_or_says_how_to_get_it() {
     let rows = landscape(3000, 1, 64, 16);
-    let (s, create) = (
-        Scratch::with("t", &rows),
-        "CREATE INDEX ON t USING faiss OPTIONS (factory = 'IVF16,Flat', nprobe = 16)",
-    );
+    let s = Scratch::with("t", &rows);
+    let create = "CREATE INDEX ON t USING faiss OPTIONS (factory = 'IVF16,Flat', nprobe = 16)";
     if !cfg!(feature = "faiss-system") {
         return s.fails(create, &["--features faiss"]);
     }

@@ -255,7 +255,8 @@ fn joins() {
     let forms = [
         "SELECT a.id, b.id, {any} FROM a JOIN b ON a.i = b.i AND a.s = b.s WHERE {B}",
         "SELECT a.id, b.id FROM a LEFT JOIN b ON b.x = a.i AND {B} WHERE {B}",
-        "SELECT b.id, count(a.id), sum({I}) FROM b LEFT JOIN a ON a.i + 1 = b.i AND {B} GROUP BY b.id",
+        "SELECT b.id, count(a.id), sum({I}) FROM b LEFT JOIN a ON a.i + 1 = b.i AND {B} \
+         GROUP BY b.id",
         "SELECT s, count(*), sum(c.id) FROM a JOIN b USING (s) LEFT JOIN (SELECT id FROM b WHERE \
          i > 0) AS c ON c.id = a.id WHERE {B} GROUP BY s",
     ];

@@ -106,8 +106,9 @@ fn polygons() {
     check("POLYGON((-180 10, 60 10, 60 80, -180 80, -180 10))", |lon, lat| {
         (lon <= 60.0 || lon == 180.0) && (10.0..=80.0).contains(&lat)
     });
-    let geojson = r#"{"type": "FeatureCollection", "features": [{"type": "Feature", "properties": {},
-        "geometry": {"type": "Polygon", "coordinates": [[[160, 0], [-160, 0], [-160, 40], [160, 40], [160, 0]]]}}]}"#;
+    let geojson = r#"{"type": "FeatureCollection", "features": [{"type": "Feature",
+        "properties": {}, "geometry": {"type": "Polygon",
+        "coordinates": [[[160, 0], [-160, 0], [-160, 40], [160, 40], [160, 0]]]}}]}"#;
     check(&s.file("area.geojson", geojson), pacific);
     s.fails("SELECT id FROM t WHERE WITHIN POLYGON 'POINT(1 2)'", &["no polygon"]);
     s.fails(

@@ -1,4 +1,4 @@
-//! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions worked the slow way.
+//! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions done slowly.
 
 mod analysis;
 mod change;
@@ -6,7 +6,7 @@ mod models;
 
 use std::collections::HashMap;
 
-use crate::support::{Row, Scratch, assert_close, landscape, normal, rng};
+use crate::support::{Row, Scratch, assert_close, landscape, normal, on_threads, rng};
 
 fn pearson(x: &[f64], y: &[f64]) -> f64 {
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
@@ -300,8 +300,9 @@ fn results_do_not_depend_on_the_number_of_threads() {
             "CORRELATE DIMENSIONS WITH v FROM t OPTIONS (intervals = true)",
             "SELECT id FROM t SIMILAR TO ROWS (v > 1) USING ivf LIMIT 50",
         ];
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| (s.run("CREATE INDEX ON t USING ivf"), queries.map(|query| s.rows(query))))
+        on_threads(threads, || {
+            (s.run("CREATE INDEX ON t USING ivf"), queries.map(|query| s.rows(query)))
+        })
     };
     assert_eq!(results(1), results(5));
 }

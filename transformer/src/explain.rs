@@ -63,7 +63,8 @@ impl Trained {
             let [weights, sums] = pass.attention.expect("there is a layer");
             numbers((weights / sums).mean_dim(1).sum_dim(0))
         };
-        let (shards, rows) = (self.shards(axes, go_on, of_shard)?, axes.len() / self.shape.axes);
+        let shards = self.shards(axes, go_on, of_shard)?;
+        let rows = axes.len() / self.shape.axes;
         let mean = |pair: usize| {
             shards.iter().map(|sums| f64::from(sums[pair])).sum::<f64>() / rows as f64
         };
@@ -80,7 +81,8 @@ mod tests {
     use crate::Recipe;
 
     fn untrained(recipe: fn(usize, usize, usize) -> Recipe) -> (Trained, Vec<f32>) {
-        let (shape, rng) = (recipe(6, 3, 100).shape, &mut Pcg64Mcg::seed_from_u64(2));
+        let shape = recipe(6, 3, 100).shape;
+        let rng = &mut Pcg64Mcg::seed_from_u64(2);
         (
             Trained::new(shape, &shape.untrained(rng)),
             (0..6 * 20).map(|_| rng.random_range(-2.0..2.0)).collect(),

@@ -30,16 +30,16 @@ pub struct Shape {
 }
 
 /// A matrix of weights, and the uniform distribution that they start from.
-pub struct Slot {
-    pub rows: usize,
-    pub columns: usize,
+struct Slot {
+    rows: usize,
+    columns: usize,
     middle: f32,
     reach: f32,
 }
 
 impl Shape {
     /// The weights, in the order in which [`Pass`] takes them.
-    pub(crate) fn slots(self) -> Vec<Slot> {
+    fn slots(self) -> Vec<Slot> {
         let Self { axes, outputs, width, feed_forward, head, .. } = self;
         let slot = |rows, columns, middle, reach| Slot { rows, columns, middle, reach };
         let linear = |from: usize, to| {
@@ -55,11 +55,6 @@ impl Shape {
         }
         pairs.extend([linear(width, head), linear(head, outputs)]);
         pairs.into_iter().flatten().collect()
-    }
-
-    /// How many weights it has.
-    pub fn weights(self) -> usize {
-        self.slots().iter().map(|slot| slot.rows * slot.columns).sum()
     }
 
     pub(crate) fn untrained(self, rng: &mut Pcg64Mcg) -> Vec<f32> {
@@ -103,9 +98,11 @@ impl<'a, B: Backend> Pass<'a, B> {
 
     /// From a row of axes to a row of outputs.
     pub fn run(&mut self, axes: Tensor<B, 2>) -> Tensor<B, 2> {
-        let ([rows, count], width) = (axes.dims(), self.shape.width);
-        let ([projection, position], values) = (self.take(), axes.reshape([rows * count, 1]));
-        // Whole rows of tokens side by side keep to the broadcasts that the CPU backend is quick at.
+        let [rows, count] = axes.dims();
+        let width = self.shape.width;
+        let [projection, position] = self.take();
+        let values = axes.reshape([rows * count, 1]);
+        // Whole rows of tokens side by side keep to the CPU backend's quick broadcasts.
         let projected = match self.shape.projections {
             1 => values.matmul(projection).reshape([rows, count * width]),
             _ => {

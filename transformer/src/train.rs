@@ -30,11 +30,11 @@ pub struct Recipe {
     /// The network.
     pub shape: Shape,
     /// The share of activations that are dropped.
-    pub dropout: f32,
+    dropout: f32,
     /// The learning rate at its peak.
-    pub rate: f32,
+    rate: f32,
     /// Rows in a step.
-    pub batch: usize,
+    batch: usize,
     /// Passes through the rows.
     pub epochs: f64,
 }
@@ -103,14 +103,18 @@ pub fn train(
     seed: u64,
     go_on: &(dyn Fn(u64) -> bool + Sync),
 ) -> Option<Vec<f32>> {
-    let (shape, mut rng) = (recipe.shape, Pcg64Mcg::seed_from_u64(seed));
+    let shape = recipe.shape;
+    let mut rng = Pcg64Mcg::seed_from_u64(seed);
     #[cfg(feature = "cuda")]
     Engine::seed(&Default::default(), seed);
     let rows = examples.axes.len() / shape.axes;
-    let (steps, batch) = (recipe.steps(rows), recipe.batch.min(rows));
+    let steps = recipe.steps(rows);
+    let batch = recipe.batch.min(rows);
     let mut adam = AdamW::new(shape.load(&shape.untrained(&mut rng)));
-    let (mut order, mut next) = (Vec::from_iter(0..rows), rows);
-    let (mut best, mut worse) = ((f64::INFINITY, Vec::new()), 0);
+    let mut order = Vec::from_iter(0..rows);
+    let mut next = rows;
+    let mut best = (f64::INFINITY, Vec::new());
+    let mut worse = 0;
     let checked_every = steps.div_ceil(CHECKS).max(aside.axes.len() / shape.axes * 3 / batch);
     for step in 1..=steps {
         if next + batch > rows {
@@ -234,7 +238,8 @@ mod tests {
     fn the_paper_has_the_size_of_its_parts() {
         let layer = 4 * (128 * 128 + 128) + 2 * 256 + (128 * 512 + 512) + (512 * 128 + 128);
         let expected = 128 + 64 * 128 + 4 * layer + (128 * 512 + 512) + (512 * 26 + 26);
-        assert_eq!(Recipe::paper(64, 26, 5_000_000).shape.weights(), expected);
+        let shape = Recipe::paper(64, 26, 5_000_000).shape;
+        assert_eq!(shape.untrained(&mut Pcg64Mcg::seed_from_u64(0)).len(), expected);
     }
 
     #[test]
@@ -246,9 +251,10 @@ mod tests {
             let [first, second] = truth(row);
             [first, if index % 2 == 0 { f32::NAN } else { second }]
         });
-        let (targets, recipe) = (Vec::from_iter(with_gaps), Recipe::small(4, 2, 400));
-        let (examples, none) =
-            (Examples { axes: &axes, targets: &targets }, Examples { axes: &[], targets: &[] });
+        let targets = Vec::from_iter(with_gaps);
+        let recipe = Recipe::small(4, 2, 400);
+        let examples = Examples { axes: &axes, targets: &targets };
+        let none = Examples { axes: &[], targets: &[] };
         let weights = train(&recipe, examples, none, 0, &|_| true).unwrap();
         let predicted = Trained::new(recipe.shape, &weights).predict(&axes, &|| true).unwrap();
         let errors =

@@ -87,10 +87,8 @@ fn fetch(i: Input<'_>) -> Parsed<'_, StatementKind> {
     );
     let (i, after) = clauses(i, &unused)?;
     let replace = before.span(REPLACE).or(after.span(REPLACE)).is_some();
-    let (years, options) = (
-        before.years.or(after.years).map(|years| *years),
-        [before.options, after.options].concat(),
-    );
+    let years = before.years.or(after.years).map(|years| *years);
+    let options = [before.options, after.options].concat();
     Ok((i, StatementKind::Fetch(Box::new(Fetch { table, ground, years, replace, options }))))
 }
 
@@ -173,7 +171,8 @@ fn analyze(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, using) = opt(preceded(token(USING), cut(list(method)))).parse(i)?;
     let (i, clauses) =
         if before.options.is_empty() { clauses(i, &[OPTIONS])? } else { (i, before) };
-    let (using, options) = (using.unwrap_or_default(), clauses.options);
+    let using = using.unwrap_or_default();
+    let options = clauses.options;
     Ok((i, StatementKind::Analyze { table, using, options }))
 }
 

@@ -47,8 +47,8 @@ impl Forest {
         seed: u64,
         pace: &Pace,
     ) -> Result<Vec<f64>> {
-        let (mut lenders, mut rng) =
-            (Vec::from_iter(0..values.len()), Pcg64Mcg::seed_from_u64(seed));
+        let mut lenders = Vec::from_iter(0..values.len());
+        let mut rng = Pcg64Mcg::seed_from_u64(seed);
         let mut growth = vec![0.0; rows.dimension];
         for _ in 0..repeats {
             lenders.shuffle(&mut rng);
@@ -84,7 +84,8 @@ impl Forest {
             sums: vec![0.0; values.len() * parts],
         };
         self.trees.iter().for_each(|tree| shuffle.follow(tree, parts));
-        let (scale, mut growth) = (self.scale / self.trees.len() as f64, vec![0.0; rows.dimension]);
+        let scale = self.scale / self.trees.len() as f64;
+        let mut growth = vec![0.0; rows.dimension];
         for (row, &value) in values.iter().enumerate() {
             for part in 0..parts {
                 let error = self.centres[part] + scale * shuffle.sums[row * parts + part]

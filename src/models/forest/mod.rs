@@ -62,8 +62,8 @@ struct Node {
 }
 
 impl ForestSettings {
-    /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows, and 1 for
-    /// a few hundred.
+    /// The fewest rows in a leaf. Unless chosen, it is the study's 50 at its 700,000 rows, and 1
+    /// for a few hundred.
     fn least_rows(self, rows: usize) -> usize {
         self.leaf.unwrap_or((rows as f64 / 280.0).sqrt().round().clamp(1.0, 50.0) as usize)
     }
@@ -137,8 +137,9 @@ impl Forest {
         blocks.flat_map_iter(|axes| self.predict_block(embeddings.like(axes))).collect()
     }
 
-    /// A forest learns each site's noise by heart. So if its like did worse than the mean in regions
-    /// that they had not seen, it and their predictions are drawn towards the mean by least squares.
+    /// A forest learns each site's noise by heart. So if its like did worse than the mean in
+    /// regions that they had not seen, it and their predictions are drawn towards the mean by
+    /// least squares.
     fn temper(&mut self, predicted: Vec<&mut f64>, measured: &[f64]) {
         let centre = self.centres[0];
         let pairs = || {
@@ -200,7 +201,9 @@ pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model
         };
         training.kinds.iter().enumerate().map(forest).collect::<Result<Vec<_>>>()
     };
-    let (all, mut tested, mut parts) = (training.data.embeddings(), Vec::new(), Vec::new());
+    let all = training.data.embeddings();
+    let mut tested = Vec::new();
+    let mut parts = Vec::new();
     for &folds in &groups {
         let (rest, aside) = training.split(folds, CALIBRATION_ROWS / groups.len());
         if let Ok(rows) = rest.enough_rows() {
@@ -209,8 +212,8 @@ pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model
             tested.extend(aside);
         }
     }
-    let (mut forests, width) =
-        (grow(&training.rows(), settings, training.seed)?, parts.len() / tested.len().max(1));
+    let mut forests = grow(&training.rows(), settings, training.seed)?;
+    let width = parts.len() / tested.len().max(1);
     for (target, (forest, span)) in forests.iter_mut().zip(spans(training.kinds)).enumerate() {
         if training.kinds[target] == Kind::Amount && !tested.is_empty() {
             forest.temper(

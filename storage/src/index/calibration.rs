@@ -113,7 +113,6 @@ impl Calibration {
             this.rows_read[rung] =
                 trials.rows_read(Probe { among: None, effort: this.effort(10, recall), recall })?;
         }
-
         Ok(this)
     }
 }
@@ -127,8 +126,8 @@ fn ladder(trials: &[Needs], at: usize) -> Ladder {
     };
     RECALLS.map(|recall| {
         // One trial's misses come together, so they vary more than independent ones would.
-        let (expected, together) =
-            ((1.0 - recall) * needed.len() as f64, 1.0 + KS[at].max(10) as f64 / 10.0);
+        let expected = (1.0 - recall) * needed.len() as f64;
+        let together = 1.0 + KS[at].max(10) as f64 / 10.0;
         let misses = (0.9 * expected - 2.0 * (expected * together).sqrt()).max(0.0) as usize;
         let group = passing_all_but(needed.iter().map(|effort| effort[1]).collect(), misses / 4);
         let reached: Vec<f32> =
@@ -234,7 +233,8 @@ impl Trials<'_> {
 
     fn rows_read(&self, probe: Probe) -> Result<f32> {
         const QUERIES: usize = 32;
-        let (mut rng, mut total) = (Pcg64Mcg::seed_from_u64(0), 0);
+        let mut rng = Pcg64Mcg::seed_from_u64(0);
+        let mut total = 0;
         for _ in 0..QUERIES {
             let Some(direction) = Direction::new(&self.row(&mut rng)?.1) else { continue };
             let mut best = self.best(&direction, 16);

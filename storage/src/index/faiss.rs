@@ -1,9 +1,9 @@
 //! An index of the FAISS library's, for repeating a set-up that uses one. FAISS reads and writes
-//! only whole files of its own, so its bytes pass through a temporary file, and are held on the heap.
+//! only files of its own, so its bytes pass through a temporary file, and are held on the heap.
 
 use std::io::{Read, Write};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use faiss::index::IndexImpl;
 use faiss::index::autotune::ParameterSpace;
@@ -14,6 +14,7 @@ use super::queue::Keyed;
 use super::{Outcome, Part};
 use crate::error::At;
 use crate::file::{Extent, FileWriter, MappedFile};
+use crate::lock::locked;
 use crate::search::Best;
 use crate::vectors::stride;
 use crate::{Error, Result, Rows, Table, Watch};
@@ -65,7 +66,7 @@ impl Faiss {
         if best.k == 0 || best.k >= offsets.len() {
             return Ok(Outcome::Undecided);
         }
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = locked(&self.loaded);
         let index = match &mut *loaded {
             Some(index) => index,
             empty => empty.insert(self.load()?),

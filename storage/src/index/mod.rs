@@ -23,7 +23,7 @@ pub use self::spec::{IndexKind, IndexSpec};
 use crate::file::{FileWriter, MappedFile};
 use crate::manifest::{FileInfo, IndexInfo};
 use crate::search::{Best, scan};
-use crate::{Error, Result, Search, Table, Watch};
+use crate::{Error, Result, Rows, Search, Table, Watch};
 
 /// A search among at least this share of the rows is as good as unfiltered.
 const NEARLY_ALL: f64 = 0.99;
@@ -39,7 +39,9 @@ impl Index {
         table: &Table,
         map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>,
     ) -> Result<Self> {
-        let (kind, mut parts, mut first) = (info.spec.kind(), Vec::new(), 0);
+        let kind = info.spec.kind();
+        let mut parts = Vec::new();
+        let mut first = 0;
         for part in &info.parts {
             let segments = first..first + part.segments as usize;
             first = segments.end;
@@ -55,7 +57,7 @@ impl Index {
     pub fn cost(&self, table: &Table, k: usize, candidates: usize, recall: f64) -> f64 {
         let share = candidates as f64 / table.info().rows().max(1) as f64;
         let of_part = |(part, calibration): &(Part, Calibration)| match self.kind {
-            // A walk passes through every nearer row that the filter rules out, and cannot skip them.
+            // A walk cannot skip the nearer rows that the filter rules out.
             IndexKind::Hnsw if share < NEARLY_ALL => {
                 Hnsw::cost(4.0 * calibration.rows_read(k as f64, recall) / share, k)
             }
@@ -93,12 +95,8 @@ impl Index {
                 recall: search.recall,
             };
             if !usable || part.search(probe, best)? == Outcome::Undecided {
-                scan(
-                    table,
-                    among.unwrap_or_else(|| table.all()).within(part.positions.clone()),
-                    best,
-                    watch,
-                )?;
+                let blocks = among.unwrap_or_else(|| table.all()).within(part.positions.clone());
+                scan(table, blocks, best, watch)?;
             }
         }
         Ok(self.parts.last().map_or(0, |(part, _)| part.positions.end))
@@ -131,6 +129,12 @@ pub(crate) fn build(
         #[cfg(not(feature = "faiss-system"))]
         IndexSpec::Faiss { .. } => spec.kind().require().map(|()| 0),
     }
+}
+
+/// The live rows among some positions, as offsets from the first of those.
+fn live_offsets(table: &Table, positions: &Range<usize>) -> Vec<u32> {
+    let rows = Rows::of(table.all().within(positions.clone()));
+    rows.positions().map(|at| (at - positions.start) as u32).collect()
 }
 
 /// Measures how hard a new part must be searched to reach each recall.

@@ -67,8 +67,8 @@ impl Part {
         let Some(covered) = table.segments.get(segments.clone()) else {
             return Err(file.out_of_bounds());
         };
-        let (rows, stride) =
-            (covered.iter().map(|segment| segment.rows()).sum(), stride(table.dimension()));
+        let rows = covered.iter().map(|segment| segment.rows()).sum();
+        let stride = stride(table.dimension());
         kind.require()?;
         let structure = match kind {
             #[cfg(feature = "faiss-system")]

@@ -12,7 +12,7 @@ pub enum IndexKind {
     Ivf,
     /// A graph of near neighbours.
     Hnsw,
-    /// One of the FAISS library's, in builds with the `faiss` feature. It is used only when asked for.
+    /// One of the FAISS library's, with the `faiss` feature. It is used only when asked for.
     Faiss,
 }
 

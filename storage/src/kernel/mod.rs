@@ -168,7 +168,11 @@ fn prefetch_line(address: *const u8) {
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch reads nothing and cannot fault.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags),
+        )
     };
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;

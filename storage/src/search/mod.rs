@@ -92,18 +92,18 @@ impl Table {
             self.indexes.iter().filter(|(kind, _)| recall <= kind.most_recall() && k < candidates);
         let costs = indexes.map(|(kind, index)| {
             // A damaged index is chosen so that its error is seen.
-            (
-                Method::Index(*kind),
-                index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall)),
-            )
+            let cost = index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall));
+            (Method::Index(*kind), cost)
         });
         let exact = (Method::Exact, scan::cost(candidates, k));
         costs.fold(exact, |best, next| if next.1 < best.1 { next } else { best }).0
     }
 
-    /// Finds the best rows. By any method there are `k`, or else every candidate that reaches the floor.
+    /// Finds the best rows. By any method there are `k`, or else every candidate that reaches the
+    /// floor.
     pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
-        let (name, given) = (&self.info().name, search.direction.dimension);
+        let name = &self.info().name;
+        let given = search.direction.dimension;
         if given != self.dimension() {
             return Err(Error::Invalid(format!(
                 "the query has {given} axes, but {name} has {}",
@@ -130,12 +130,8 @@ impl Table {
             }
         }
         if !unindexed.is_empty() {
-            scan(
-                self,
-                search.among.unwrap_or_else(|| self.all()).within(unindexed),
-                &mut best,
-                watch,
-            )?;
+            let blocks = search.among.unwrap_or_else(|| self.all()).within(unindexed);
+            scan(self, blocks, &mut best, watch)?;
         }
         Ok(best.finish())
     }

@@ -51,7 +51,6 @@ pub(crate) struct EncodedColumn {
 impl EncodedColumn {
     pub fn new(array: &ArrayRef) -> Result<Self> {
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-        let bounds = |of: &dyn Fn(usize) -> Bounds| with_nulls(array.len(), nulls.as_ref(), of);
         let mut text = Vec::new();
         let (width, values, bounds) = match array.data_type() {
             DataType::Float32 => {
@@ -78,7 +77,9 @@ impl EncodedColumn {
                     text.extend(value.unwrap_or_default().as_bytes());
                     offsets.push(text.len() as u64);
                 }
-                (Width::Text, offsets.into(), bounds(&|row| Bounds::text(values.value(row))))
+                let bounds =
+                    with_nulls(values.len(), nulls.as_ref(), |row| Bounds::text(values.value(row)));
+                (Width::Text, offsets.into(), bounds)
             }
             _ => {
                 let array = cast(array, &DataType::Int64)?;

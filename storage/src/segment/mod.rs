@@ -119,9 +119,8 @@ impl Segment {
 
     /// Those of a level's entries that exist; none for a column that is null throughout.
     pub fn bounds(&self, column: u32, level: usize, entries: Range<usize>) -> Result<&[Bounds]> {
-        let (Some(column), level) = (self.column(column), &self.levels[level]) else {
-            return Ok(&[]);
-        };
+        let Some(column) = self.column(column) else { return Ok(&[]) };
+        let level = &self.levels[level];
         self.file.slice(
             column.bounds,
             level.start + entries.start..level.end.min(level.start + entries.end),
@@ -171,8 +170,8 @@ impl Segment {
 
     #[inline]
     pub fn codes(&self, rows: Range<usize>) -> Result<Codes<'_>> {
-        let (extent, codes) =
-            (self.description.codes, rows.start * self.stride..rows.end * self.stride);
+        let extent = self.description.codes;
+        let codes = rows.start * self.stride..rows.end * self.stride;
         Ok(match self.description.lattice {
             true => Codes::Lattice(self.file.slice(extent, codes)?),
             false => Codes::Wide(self.file.slice(extent, codes)?),

@@ -113,7 +113,8 @@ impl Pending {
         out: &mut FileWriter,
         of: impl Fn(&Vectors, usize, &mut Vec<T>),
     ) -> Result<Extent> {
-        let (mut extent, mut piece) = (out.start()?, Vec::new());
+        let mut extent = out.start()?;
+        let mut piece = Vec::new();
         for sources in order.chunks(512) {
             piece.clear();
             sources
@@ -127,7 +128,8 @@ impl Pending {
 
 /// Writes the rows in `order`, which share an encoding, and returns the file's length.
 pub(crate) fn write(pending: &Pending, order: &[Source], mut out: FileWriter) -> Result<u64> {
-    let (first, row) = (&pending.chunks[order[0].0].vectors, order[0].1);
+    let first = &pending.chunks[order[0].0].vectors;
+    let row = order[0].1;
     let lattice = first.on_lattice(row);
     let mut description =
         Description { rows: order.len() as u32, lattice, ..Description::default() };

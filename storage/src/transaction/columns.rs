@@ -1,4 +1,4 @@
-//! Adds, renames, drops and refills columns. Rows keep their positions, so indexes stay as they are.
+//! Adds, renames, drops and refills columns. Rows keep their positions, so indexes still hold.
 
 use arrow::array::ArrayRef;
 
@@ -49,7 +49,8 @@ impl Transaction<'_> {
         ids: &[u32],
         values: impl FnMut(usize) -> std::result::Result<ArrayRef, E>,
     ) -> std::result::Result<(), E> {
-        let (files, info) = (self.new_files(), self.info_mut(&table.info().name)?);
+        let files = self.new_files();
+        let info = self.info_mut(&table.info().name)?;
         let kept = info.columns.iter().map(|column| column.id).chain([Column::ROWID]);
         let kept = Vec::from_iter(kept.filter(|id| !ids.contains(id)));
         let segment = &table.segments[zone.segment];

@@ -3,7 +3,7 @@
 use super::Transaction;
 use crate::index::{self, IndexKind, IndexSpec};
 use crate::manifest::{FileKind, IndexInfo, PartInfo, SegmentInfo};
-use crate::{Chunk, Column, Error, Result, Rows, Vectors};
+use crate::{Chunk, Column, Error, Result, Rows, TableInfo, Vectors};
 
 /// A table of this many rows gets an IVF index unasked. Below it a scan takes about a millisecond.
 const INDEX_FROM: usize = 100_000;
@@ -34,6 +34,21 @@ fn next_part(index: &IndexInfo, segments: &[SegmentInfo]) -> Option<usize> {
         first = start;
     }
     (due && index.spec.kind().require().is_ok()).then_some(first)
+}
+
+/// The first of the segments at a table's end that are due to be merged, if any are.
+///
+/// Merging only runs of like sizes rewrites each row a logarithmic number of times. Segments under
+/// an index wait until their part is to be built again anyway.
+fn next_merge(info: &TableInfo) -> Option<usize> {
+    let segments = &info.segments;
+    let lasting = |index: &IndexInfo| next_part(index, segments).unwrap_or(index.covered());
+    let covered = info.indexes.iter().map(lasting).max().unwrap_or(0);
+    let small = segments[covered..].iter().rev().take_while(|s| s.file.bytes < MERGE_BELOW).count();
+    (MERGE_RUN..=small).rev().map(|count| segments.len() - count).find(|&first| {
+        let run = &segments[first..];
+        run.iter().all(|segment| 2 * segment.rows as usize <= rows(run))
+    })
 }
 
 impl Transaction<'_> {
@@ -87,22 +102,7 @@ impl Transaction<'_> {
         if 2 * info.rows() <= rows(&info.segments) {
             return self.compact(table);
         }
-        // Merging only runs of like sizes rewrites each row a logarithmic number of times. Segments
-        // under an index wait until their part is to be built again anyway.
-        let lasting =
-            |index: &IndexInfo| next_part(index, &info.segments).unwrap_or(index.covered());
-        let covered = info.indexes.iter().map(lasting).max().unwrap_or(0);
-        let small = info.segments[covered..]
-            .iter()
-            .rev()
-            .take_while(|s| s.file.bytes < MERGE_BELOW)
-            .count();
-        let run =
-            (MERGE_RUN..=small).rev().map(|count| info.segments.len() - count).find(|&first| {
-                let run = &info.segments[first..];
-                run.iter().all(|segment| 2 * segment.rows as usize <= rows(run))
-            });
-        if let Some(first) = run {
+        if let Some(first) = next_merge(info) {
             self.rewrite_from(table, first)?;
         }
         self.update_indexes(table)
@@ -110,7 +110,9 @@ impl Transaction<'_> {
 
     /// Replaces the segments from `first` on with new ones that hold the same live rows.
     fn rewrite_from(&mut self, table: &str, first: usize) -> Result<()> {
-        let (at, old, watch) = (self.position(table)?, self.table(table)?, self.watch);
+        let at = self.position(table)?;
+        let old = self.table(table)?;
+        let watch = self.watch;
         let info = &mut self.manifest.tables[at];
         info.segments.truncate(first);
         info.indexes.iter_mut().for_each(|index| index.uncover(first));
@@ -143,10 +145,12 @@ impl Transaction<'_> {
         let at = self.position(table)?;
         for which in 0..self.manifest.tables[at].indexes.len() {
             let info = &mut self.manifest.tables[at];
-            let (index, end) = (&mut info.indexes[which], info.segments.len());
+            let index = &mut info.indexes[which];
+            let end = info.segments.len();
             let Some(first) = next_part(index, &info.segments) else { continue };
             index.uncover(first);
-            let (spec, open) = (index.spec.clone(), self.table(table)?);
+            let spec = index.spec.clone();
+            let open = self.table(table)?;
             let file = self.new_files().write(FileKind::Index, |out| {
                 index::build(&spec, &open, first..end, out, self.watch)
             })?;

@@ -30,12 +30,16 @@ fn carry_on(dir: &Path) {
 /// Runs a statement with every fault at every point, and last with none. Returns the number of
 /// points, and of cases.
 fn fail_everywhere(root: &Path, statement: &str) -> (usize, usize) {
-    let (dir, start, before) = (root.join("db"), image(root), state(root));
+    let dir = root.join("db");
+    let start = image(root);
+    let before = state(root);
     FaultyDisk::sound().open(&dir).execute(statement, &[]).unwrap();
     let (end, after) = (image(root), state(root));
     assert!(before != after || statement.starts_with("COMPACT"), "{statement} changes nothing");
 
-    let (mut points, mut cases, mut seen) = (0, 0, BTreeSet::<(bool, Image)>::new());
+    let mut points = 0;
+    let mut cases = 0;
+    let mut seen = BTreeSet::<(bool, Image)>::new();
     for fault in [Fault::Error, Fault::Full, Fault::Crash] {
         for point in 0.. {
             restore(root, &start);
@@ -81,7 +85,9 @@ fn a_statement_happens_whole_or_not_at_all() {
     let s = Scratch::new();
     let root = s.dir.path().canonicalize().unwrap().join("root");
     std::fs::create_dir(&root).unwrap();
-    let (statements, mut points, mut cases) = (history(&s, &root.join("out")), 0, 0);
+    let statements = history(&s, &root.join("out"));
+    let mut points = 0;
+    let mut cases = 0;
     for statement in &statements {
         let counts = fail_everywhere(&root, statement);
         assert!(counts.0 >= 5, "{statement} was not seen to write");

@@ -18,9 +18,11 @@ fn database() -> Scratch {
 #[test]
 fn a_flipped_byte_a_cut_or_a_lost_file_is_named() {
     let (s, mut cases) = (database(), 0);
-    let (dir, expected) = (s.db.path(), contents(s.db.path()).unwrap());
+    let dir = s.db.path();
+    let expected = contents(s.db.path()).unwrap();
     for (path, bytes) in image(dir).into_iter().filter(|file| !file.1.is_empty()) {
-        let (name, length) = (path.file_name().unwrap().to_str().unwrap(), bytes.len());
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let length = bytes.len();
         let flipped =
             |at: usize| [&bytes[..at], &[bytes[at] ^ 1 << (at % 8)], &bytes[at + 1..]].concat();
         let places = (0..24).chain((24..length).step_by(length / 60)).chain(length - 40..length);

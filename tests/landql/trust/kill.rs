@@ -15,8 +15,9 @@ fn a_killed_process_leaves_whole_statements_and_no_lock() {
     let (s, rng) = (Scratch::new(), &mut rng(1));
     let mut statements = history(&s, &s.dir.path().join("out"));
     statements.retain(|statement| !statement.starts_with("EXPORT"));
-    let (dir, mut states, mut images) =
-        (s.db.path(), vec![String::new()], vec![image(s.db.path())]);
+    let dir = s.db.path();
+    let mut states = vec![String::new()];
+    let mut images = vec![image(s.db.path())];
     for statement in &statements {
         FaultyDisk::sound().open(dir).execute(statement, &[]).unwrap();
         states.push(contents(dir).unwrap());

@@ -8,7 +8,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::csv;
 use super::disk::FaultyDisk;
-use crate::support::{Row, Scratch, assert_close, cosine, landscape, ranked, rng};
+use crate::support::{Row, Scratch, assert_close, cosine, landscape, on_lattice, ranked, rng};
 
 const SEQUENCES: u64 = 8;
 const STEPS: usize = 100;
@@ -37,8 +37,10 @@ impl Model {
     fn new(seed: u64) -> Self {
         let mut s = Scratch::new();
         s.db = FaultyDisk::sound().open(s.db.path());
-        let (other, rows) = (FaultyDisk::sound().open(s.db.path()), BTreeMap::new());
-        let (rng, indexes) = (rng(seed), Vec::new());
+        let other = FaultyDisk::sound().open(s.db.path());
+        let rows = BTreeMap::new();
+        let rng = rng(seed);
+        let indexes = Vec::new();
         let mut this =
             Self { s, other, rng, rows, next_rowid: 0, next_id: 0, indexes, recall: (0, 0) };
         this.replace();
@@ -61,7 +63,7 @@ impl Model {
             (row.id, row.year) = (id, self.rng.random_range(2020..2023));
             // Some go to segments of the other encoding.
             for axis in row.vector.iter_mut().filter(|_| id % 3 == 0) {
-                *axis = ((axis.abs().sqrt() * 127.5).round() / 127.5).powi(2).copysign(*axis);
+                *axis = on_lattice(*axis);
             }
         }
         let counts =
@@ -96,8 +98,8 @@ impl Model {
     }
 
     fn step(&mut self) {
-        let (few, method) =
-            (self.rng.random_range(2..7), ["ivf", "hnsw"][self.rng.random_range(0..2)]);
+        let few = self.rng.random_range(2..7);
+        let method = ["ivf", "hnsw"][self.rng.random_range(0..2)];
         match self.rng.random_range(0..40) {
             0..10 => self.import(false, ""),
             10..18 => self.import(true, "KEY (id)"),
@@ -108,7 +110,8 @@ impl Model {
             }
             26..28 => {
                 self.s.run(&format!(
-                    "ALTER TABLE t ADD COLUMN next AS extra + {few}; ALTER TABLE t DROP COLUMN extra;
+                    "ALTER TABLE t ADD COLUMN next AS extra + {few};
+                    ALTER TABLE t DROP COLUMN extra;
                     ALTER TABLE t RENAME COLUMN next TO extra"
                 ));
                 self.rows.values_mut().flat_map(|entry| &mut entry.extra).for_each(|x| *x += few);

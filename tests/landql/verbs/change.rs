@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::columns;
-use crate::support::{Row, Scratch, assert_close, cosine, landscape, normal, rng};
+use crate::support::{Row, Scratch, assert_close, cosine, landscape, normal, on_threads, rng};
 
 #[test]
 fn change_is_one_less_the_cosine_at_each_site() {
@@ -20,7 +20,8 @@ fn change_is_one_less_the_cosine_at_each_site() {
     for from in [
         "t BETWEEN 2020 AND 2022",
         "(SELECT * FROM t) BETWEEN 2022 AND 2020",
-        "(SELECT id, year, id // 3 AS site, embedding FROM t) OPTIONS (key = site) BETWEEN 2020 AND 2022",
+        "(SELECT id, year, id // 3 AS site, embedding FROM t) OPTIONS (key = site) \
+         BETWEEN 2020 AND 2022",
     ] {
         let [ids, changes] =
             columns(&s, &format!("SELECT id, change FROM (CHANGE FROM {from}) ORDER BY id"));
@@ -99,8 +100,12 @@ fn planted_clusters_are_found_and_numbered_by_size() {
     assert!(s.run(query).contains("2,000 of the 10,000 rows"));
     assert_eq!(s.columns(query), "id,lon,lat,year,v,tag,cluster");
     let usual = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| s.text("SELECT count(*) FROM (CLUSTER FROM t WHERE id < 900) GROUP BY cluster ORDER BY cluster"))
+        on_threads(threads, || {
+            s.text(
+                "SELECT count(*) FROM (CLUSTER FROM t WHERE id < 900) GROUP BY cluster \
+                 ORDER BY cluster",
+            )
+        })
     };
     assert!(usual(1) == usual(3) && usual(1).split('|').count() == 8);
     s.fails("CLUSTER FROM t WHERE id < 3", &["3 distinct vectors, too few for 8"]);

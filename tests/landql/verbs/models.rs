@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use landql::{Database, ErrorKind, Progress};
 
 use super::{columns, with_target};
-use crate::support::{Row, Scratch, assert_close, cosine, km, landscape, normal, rng};
+use crate::support::{Row, Scratch, assert_close, cosine, km, landscape, normal, on_threads, rng};
 
 /// Each model of amounts, with options that keep it quick.
-pub fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
+fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
     let all = [
         ("ridge", "seed = 0"),
         ("forest", "trees = 40"),
@@ -23,8 +23,8 @@ pub fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
 fn classed(rows: &[Row]) -> Scratch {
     let s = Scratch::with("t", rows);
     s.run(
-        "CREATE TABLE u AS SELECT *, CASE WHEN A02 > (SELECT median(A02) FROM t) THEN 'wood' WHEN A05 > \
-        (SELECT median(A05) FROM t) THEN 'crop' ELSE 'town' END AS cover FROM t",
+        "CREATE TABLE u AS SELECT *, CASE WHEN A02 > (SELECT median(A02) FROM t) THEN 'wood' \
+         WHEN A05 > (SELECT median(A05) FROM t) THEN 'crop' ELSE 'town' END AS cover FROM t",
     );
     s
 }
@@ -33,7 +33,10 @@ fn classed(rows: &[Row]) -> Scratch {
 fn noise_at_each_site_scores_nothing_in_space() {
     let s = with_target(landscape(300, 6, 16, 5), |row| normal(&mut rng(row.id as u64 / 6)));
     for (model, options) in regressors() {
-        let scores = s.numbers(&format!("SELECT r2_random, r2_spatial FROM (VALIDATE v FROM t USING {model} OPTIONS ({options}))"));
+        let scores = s.numbers(&format!(
+            "SELECT r2_random, r2_spatial \
+             FROM (VALIDATE v FROM t USING {model} OPTIONS ({options}))"
+        ));
         assert!((-0.1..0.05).contains(&scores[1]), "{model}: {scores:?}");
         assert!(scores[0] > 0.4 || !matches!(model, "forest" | "knn"), "{model}: {scores:?}");
     }
@@ -48,8 +51,9 @@ fn no_prediction_depends_on_its_own_fold_or_on_the_buffer_round_it() {
     let rows = landscape(900, 1, 8, 7);
     for (model, options) in regressors() {
         let query = &format!(
-            "SELECT fold, predicted, low FROM (PREDICT v FROM t USING {model} HOLD OUT BOX(-120, 30, \
-            -112, 48) OPTIONS (buffer_km = 150, block_deg = 5, {options})) ORDER BY id"
+            "SELECT fold, predicted, low FROM (PREDICT v FROM t USING {model} \
+             HOLD OUT BOX(-120, 30, -112, 48) \
+             OPTIONS (buffer_km = 150, block_deg = 5, {options})) ORDER BY id"
         );
         let [folds, predicted, low] = columns(&Scratch::with("t", &rows), query);
         for fold in [2.0, f64::NAN] {
@@ -85,7 +89,8 @@ fn the_nearest_training_row_is_beyond_the_buffer_and_is_the_most_similar_there()
     let s = with_target(rows.clone(), |row| row.id as f64);
     let [folds, named] = columns(
         &s,
-        "SELECT fold, predicted FROM (PREDICT v FROM t USING knn OPTIONS (k = 1, buffer_km = 96)) ORDER BY id",
+        "SELECT fold, predicted \
+         FROM (PREDICT v FROM t USING knn OPTIONS (k = 1, buffer_km = 96)) ORDER BY id",
     );
     for fold in 0..5 {
         let tested =
@@ -113,7 +118,8 @@ fn intervals_hold_about_nine_in_ten_with_every_model() {
         let from = format!("v FROM t USING {model} OPTIONS ({options})");
         let reported = s.numbers(&format!("SELECT coverage, rmse FROM (VALIDATE {from})"));
         let seen = s.numbers(&format!(
-            "SELECT avg((measured BETWEEN low AND high)::int), sqrt(avg(power(predicted - measured, 2))) FROM (PREDICT {from})"
+            "SELECT avg((measured BETWEEN low AND high)::int), \
+             sqrt(avg(power(predicted - measured, 2))) FROM (PREDICT {from})"
         ));
         assert_close(&reported, &seen, 1e-5);
         assert!((0.87..0.94).contains(&seen[0]) && seen[1] < 1.35, "{model}: {seen:?}");
@@ -172,7 +178,8 @@ fn a_few_dozen_labels_classify_the_rest() {
     );
     for model in ["logistic", "forest", "knn"] {
         let found = s.numbers(&format!(
-            "SELECT avg((predicted = (cover = 'wood'))::int), count(measured), count(fold) FROM (PREDICT wooded FROM few USING {model})"
+            "SELECT avg((predicted = (cover = 'wood'))::int), count(measured), \
+             count(fold) FROM (PREDICT wooded FROM few USING {model})"
         ));
         assert!(found[0] > 0.75 && found[1..] == [36.0, 36.0], "{model}: {found:?}");
     }
@@ -186,7 +193,10 @@ fn a_few_dozen_labels_classify_the_rest() {
 #[test]
 fn classes_and_amounts_are_not_confused() {
     let s = classed(&landscape(200, 1, 8, 3));
-    s.run("CREATE TABLE n AS SELECT *, 10 * (cover = 'wood')::int + 1 AS code, 'one' AS same, 'p' || id AS own FROM u");
+    s.run(
+        "CREATE TABLE n AS SELECT *, 10 * (cover = 'wood')::int + 1 AS code, 'one' AS same, \
+         'p' || id AS own FROM u",
+    );
     s.fails("PREDICT code FROM n", &["task = 'classify'", "task = 'regress'"]);
     for how in ["OPTIONS (task = 'classify')", "USING logistic"] {
         assert_eq!(
@@ -262,7 +272,14 @@ fn a_stored_model_predicts_as_its_statement_does() {
             1e-9,
         );
     }
-    assert_eq!(s.text("SELECT id, measured FROM (PREDICT USING MODEL m FOR (SELECT *, 'bog' AS cover FROM other) WHERE id = 7)"), "7,bog");
+    assert_eq!(
+        s.text(
+            "SELECT id, measured \
+             FROM (PREDICT USING MODEL m FOR (SELECT *, 'bog' AS cover FROM other) \
+             WHERE id = 7)"
+        ),
+        "7,bog"
+    );
     s.fails("CREATE MODEL m AS PREDICT v FROM u", &["already a model"]);
     s.fails("CREATE MODEL k AS PREDICT v FROM u LIMIT 3", &["without AT, FOR"]);
     s.insert("wide", &landscape(5, 1, 16, 4));
@@ -297,7 +314,10 @@ fn a_training_row_without_its_coordinates_is_still_not_predicted_from_itself() {
     let s = Scratch::with("t", &landscape(300, 1, 8, 3));
     s.run("CREATE TABLE unplaced AS SELECT id, v, embedding FROM t");
     let predicted = |to: &str| {
-        s.rows(&format!("SELECT predicted, fold FROM (PREDICT v FROM t USING knn FOR {to} OPTIONS (k = 1)) ORDER BY id"))
+        s.rows(&format!(
+            "SELECT predicted, fold FROM (PREDICT v FROM t USING knn FOR {to} \
+             OPTIONS (k = 1)) ORDER BY id"
+        ))
     };
     assert_eq!(predicted("unplaced"), predicted("t"));
 }
@@ -308,8 +328,7 @@ fn no_model_depends_on_the_number_of_threads() {
     let results = |threads| {
         let fits = regressors()
             .map(|(model, options)| format!("PREDICT v FROM u USING {model} OPTIONS ({options})"));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| {
+        on_threads(threads, || {
             s.run("ANALYZE u OPTIONS (trees = 10, epochs = 1)");
             Vec::from_iter(
                 fits.chain(["PREDICT cover FROM u".into(), "SHOW IMPORTANCE u".into()])

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::explore::{Beam, Explorer, Graph, MOST_LINKS, Near};
 use super::{Description, LAYER_BITS, NONE, Shape};
 use crate::file::FileWriter;
+use crate::index::live_offsets;
 use crate::kernel::{FINE, prefetch};
 use crate::vectors::{round, stride};
 use crate::{BLOCK, Kernels, Result, Rows, Table, Watch};
@@ -64,7 +65,8 @@ impl Draft {
         links: u32,
         watch: &dyn Watch,
     ) -> Result<Self> {
-        let (stride, blocks) = (stride(table.dimension()), table.all().within(positions.clone()));
+        let stride = stride(table.dimension());
+        let blocks = table.all().within(positions.clone());
         let directions = |block| {
             watch.advance(0).and_then(|()| {
                 table.directions(
@@ -219,7 +221,8 @@ impl Draft {
     }
 
     fn set(&mut self, (layer, node, links): &Links) {
-        let (start, capacity) = (self.shape.words(*layer, *node).start, self.capacity(*layer));
+        let start = self.shape.words(*layer, *node).start;
+        let capacity = self.capacity(*layer);
         let (used, unused) = self.layers[*layer][start..start + capacity].split_at_mut(links.len());
         used.copy_from_slice(links);
         unused.fill(NONE);
@@ -257,11 +260,7 @@ pub(in crate::index) fn build(
     mut out: FileWriter,
     watch: &dyn Watch,
 ) -> Result<u64> {
-    let rows = Vec::from_iter(
-        Rows::of(table.all().within(positions.clone()))
-            .positions()
-            .map(|at| (at - positions.start) as u32),
-    );
+    let rows = live_offsets(table, &positions);
     watch.begin(&format!("Indexing {}", table.info().name), rows.len() as u64);
     let mut draft = Draft::encode(table, &positions, links.clamp(2, MOST_LINKS as u32 / 2), watch)?;
     let mut nodes = draft.chain_copies(rows);

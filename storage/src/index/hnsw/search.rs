@@ -12,7 +12,7 @@ use crate::index::{Outcome, Part, Probe};
 use crate::search::Best;
 
 /// However few rows are wanted, the walk keeps this many in view, to get past local dead ends.
-pub(in crate::index) const LEAST_BEAM: usize = 10;
+const LEAST_BEAM: usize = 10;
 
 /// A step of the walk costs about as much as scanning this many rows.
 const STEP_COST: usize = 5;
@@ -178,7 +178,7 @@ impl Hnsw {
             });
             // Each axis of a code is off by up to half a step, evenly spread.
             let margin = probe.errors() * shape.step / 12_f32.sqrt();
-            // Those errors also add to every squared distance, which matters where that is near zero.
+            // Those errors also add to every squared distance, which matters near zero.
             let bias = query.len() as f32 * shape.step.powi(2) / 4.0;
             walk.floor =
                 (((best.reach().max(0.0).sqrt() + margin).powi(2) + bias) / unit.powi(2)) as u32;

@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use super::{Description, MIDDLE, Node};
 use crate::file::{Extent, FileWriter};
 use crate::index::kmeans::{Centres, distance2, mean, members};
+use crate::index::live_offsets;
 use crate::kernel::{Line, PACK, PACK_TAIL};
 use crate::vectors::{peak, round, stride};
-use crate::{Result, Rows, Table, Watch};
+use crate::{Result, Table, Watch};
 
 /// Sampled rows for each group's centre.
 const SAMPLE: usize = 256;
@@ -146,7 +147,8 @@ impl Source<'_> {
 
     /// A group's node, and its lists.
     fn lists(&self, offsets: &[u32], list_rows: usize) -> Result<(Built, Vec<List>)> {
-        let (points, count) = (self.directions(offsets)?, offsets.len().div_ceil(list_rows));
+        let points = self.directions(offsets)?;
+        let count = offsets.len().div_ceil(list_rows);
         let point = |index: &u32| &points[*index as usize * self.stride..][..self.stride];
         let mut rng = Pcg64Mcg::seed_from_u64(offsets[0].into());
         let (_, labels) = Centres::train(&points, self.stride, count, LIST_ROUNDS, None, &mut rng);
@@ -190,10 +192,7 @@ pub(in crate::index) fn build(
     watch: &dyn Watch,
 ) -> Result<u64> {
     let source = Source { table, start: positions.start, stride: stride(table.dimension()) };
-    let offsets: Vec<u32> = Rows::of(table.all().within(positions.clone()))
-        .positions()
-        .map(|at| (at - source.start) as u32)
-        .collect();
+    let offsets = live_offsets(table, &positions);
     watch.begin(&format!("Indexing {}", table.info().name), 3 * offsets.len() as u64);
     let group_count = ((offsets.len() / list_rows) as f64 * 2.0)
         .sqrt()
@@ -207,7 +206,8 @@ pub(in crate::index) fn build(
     drop(offsets);
 
     let mut out = Output { lines: file.start()?, file, nodes: Vec::new() };
-    let (mut list_of, mut parents) = (vec![0_u32; positions.len()], Vec::new());
+    let mut list_of = vec![0_u32; positions.len()];
+    let mut parents = Vec::new();
     for wave in groups.chunks(8 * rayon::current_num_threads()) {
         let build = |group: &Vec<u32>| {
             watch.advance(2 * group.len() as u64).and_then(|()| source.lists(group, list_rows))

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Contents, Ivf, MIDDLE, Node};
 use crate::index::kmeans::distance2;
@@ -12,6 +12,7 @@ use crate::index::part::ROUND_OFF;
 use crate::index::queue::Keyed;
 use crate::index::{Part, Probe};
 use crate::kernel::{Line, PACK, Terms};
+use crate::lock::locked;
 use crate::search::Best;
 use crate::vectors::{peak, round};
 use crate::{Kernels, Result, Rows, Selection};
@@ -32,7 +33,7 @@ pub(crate) struct Learned(Mutex<Vec<(u64, Arc<Occupancy>)>>);
 
 impl Learned {
     fn of(&self, part: u64) -> Arc<Occupancy> {
-        let mut parts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parts = locked(&self.0);
         let at = parts.iter().position(|known| known.0 == part).unwrap_or_else(|| {
             parts.push((part, Arc::default()));
             parts.len() - 1

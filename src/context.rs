@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use landql_storage::Watch;
 
 use crate::llm::LanguageModel;
+use crate::shards::{Worker, Workers};
 use crate::{Error, Result};
 
 /// Told how long statements are going, and able to stop them. Any thread may call it.
@@ -44,6 +45,9 @@ pub(crate) struct Context {
     pub language_model: Option<Arc<dyn LanguageModel>>,
     /// Whether files outside the database are out of bounds.
     pub confined: bool,
+    /// Who visits a table's shards, and who does if there are none of those.
+    pub workers: Option<Arc<dyn Workers>>,
+    pub worker: Arc<Worker>,
 }
 
 /// Locks a mutex whose contents stay usable even if a holder panicked.
@@ -53,7 +57,15 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Context {
     pub fn new(progress: Option<Arc<dyn Progress>>, recall: f64) -> Self {
-        Self { progress, notes: Mutex::default(), recall, language_model: None, confined: false }
+        Self {
+            progress,
+            notes: Mutex::default(),
+            recall,
+            language_model: None,
+            confined: false,
+            workers: None,
+            worker: Arc::default(),
+        }
     }
 
     /// The same settings, with notes of its own.
@@ -62,8 +74,15 @@ impl Context {
             progress: self.progress.clone(),
             notes: Mutex::default(),
             language_model: self.language_model.clone(),
+            workers: self.workers.clone(),
+            worker: self.worker.clone(),
             ..*self
         }
+    }
+
+    /// The same again, but it reports its progress to another.
+    pub fn reporting_to(&self, progress: Arc<dyn Progress>) -> Self {
+        Self { progress: Some(progress), ..self.aside() }
     }
 
     /// The same again, but it reports no progress. It can still be cancelled.

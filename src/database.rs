@@ -4,14 +4,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::RecordBatchReader;
 use landql_grammar::ast;
-use landql_storage::{Snapshot, Store, Transaction};
+use landql_storage::{Disk, Snapshot, Store, Transaction};
 
 use crate::context::Context;
-use crate::import::{Destination, Imported, import_batches};
 use crate::llm::LanguageModel;
 use crate::search::KeptFilter;
+use crate::shards::Workers;
 use crate::statement::Runner;
 use crate::{Error, ErrorKind, Progress, Result, Results, Value};
 
@@ -25,10 +24,9 @@ pub struct Database {
     pub(crate) store: Arc<Store>,
     pub(crate) filters: Arc<Mutex<Vec<KeptFilter>>>,
     read_only: bool,
-    confined: bool,
-    language_model: Option<Arc<dyn LanguageModel>>,
-    progress: Option<Arc<dyn Progress>>,
-    recall: AtomicU64,
+    /// What each statement starts from.
+    settings: Context,
+    recall: Arc<AtomicU64>,
 }
 
 impl Database {
@@ -40,10 +38,8 @@ impl Database {
             store: store.into(),
             filters: Arc::default(),
             read_only: false,
-            confined: false,
-            language_model: None,
-            progress: None,
-            recall: USUAL_RECALL.to_bits().into(),
+            settings: Context::new(None, USUAL_RECALL),
+            recall: Arc::new(USUAL_RECALL.to_bits().into()),
         })
     }
 
@@ -57,17 +53,39 @@ impl Database {
     /// Opens an existing database for statements from someone else. Only queries run, and they can
     /// name no file.
     pub fn open_confined(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { confined: true, ..Self::open_read_only(path)? })
+        let mut database = Self::open_read_only(path)?;
+        database.settings.confined = true;
+        Ok(database)
     }
 
     /// The same handle, with a language model to word the answers of `ASK`.
-    pub fn with_language_model(self, model: Arc<dyn LanguageModel>) -> Self {
-        Self { language_model: Some(model), ..self }
+    pub fn with_language_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
+        self.settings.language_model = Some(model);
+        self
     }
 
     /// The same handle, telling `progress` how its statements are going.
     pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
-        Self { progress: Some(progress), ..self }
+        Self { settings: self.settings.reporting_to(progress), ..self }
+    }
+
+    /// A handle whose statements tell `progress` how they are going, so that one statement can be
+    /// watched or cancelled by itself. Unlike a clone, it shares this handle's `SET`s.
+    pub fn watched_by(&self, progress: Arc<dyn Progress>) -> Self {
+        Self { recall: self.recall.clone(), ..self.clone().with_progress(progress) }
+    }
+
+    /// The same handle, with other processes to visit [shards](crate::shards). The tables that
+    /// `IMPORT` makes through it are sharded.
+    pub fn with_workers(mut self, workers: Arc<dyn Workers>) -> Self {
+        self.settings.workers = Some(workers);
+        self
+    }
+
+    /// The same handle, making every change and every export through `disk`, which tests can fail.
+    #[doc(hidden)]
+    pub fn with_disk(self, disk: Arc<dyn Disk>) -> Result<Self> {
+        Ok(Self { store: Store::on(self.path(), disk)?.into(), ..self })
     }
 
     /// The database's directory.
@@ -117,23 +135,28 @@ impl Database {
         })
     }
 
-    /// Adds Arrow batches to a table, making it if need be. Columns are recognised as `IMPORT`
-    /// recognises a Parquet file's.
-    pub fn insert(&self, table: &str, batches: impl RecordBatchReader) -> Result<Imported> {
-        let context = &self.context();
-        let mut transaction = self.begin(context)?;
-        let imported = import_batches(
-            batches,
-            Destination {
-                transaction: &mut transaction,
-                table,
-                replace: false,
-                options: &Default::default(),
-                context,
-            },
-        )?;
-        transaction.commit()?;
-        Ok(imported)
+    /// A query's result as a picture: a page of HTML, or else a figure in SVG. It is what `EXPORT`
+    /// writes to a file with that ending.
+    #[cfg(feature = "pictures")]
+    pub fn draw(
+        &self,
+        text: &str,
+        parameters: &[Value],
+        as_page: bool,
+        title: Option<&str>,
+    ) -> Result<String> {
+        let [ast::Statement { kind: ast::StatementKind::Query(query), .. }] =
+            &parse(text, parameters)?[..]
+        else {
+            return Err(Error::invalid("a picture is of one query"));
+        };
+        let draw = || {
+            let context = Arc::new(self.context());
+            let planner =
+                crate::plan::Planner::new(Some(self.existing()?), &context, text, parameters);
+            crate::pictures::render(&planner, &ast::Source::Query(query.clone()), as_page, title)
+        };
+        retrying(draw).map_err(|error| error.underline(text))
     }
 
     fn run(
@@ -143,7 +166,7 @@ impl Database {
         parameters: &[Value],
     ) -> Result<Results> {
         use ast::StatementKind::{Explain, Query};
-        if self.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
+        if self.settings.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
             return Err(Error::invalid(
                 "only queries run here: the database is read-only, and no file can be read or written",
             ));
@@ -152,14 +175,12 @@ impl Database {
             Runner { database: self, context: &Arc::new(self.context()), text, parameters }
                 .run(&statement.kind)
         };
-        retrying(run).map_err(|error| error.underline(text))
+        Ok(retrying(run).map_err(|error| error.underline(text))?.of_statement(text))
     }
 
     pub(crate) fn context(&self) -> Context {
-        let mut context =
-            Context::new(self.progress.clone(), f64::from_bits(self.recall.load(Relaxed)));
-        context.language_model.clone_from(&self.language_model);
-        context.confined = self.confined;
+        let mut context = self.settings.aside();
+        context.recall = f64::from_bits(self.recall.load(Relaxed));
         context
     }
 
@@ -206,15 +227,12 @@ fn parse(text: &str, parameters: &[Value]) -> Result<Vec<ast::Statement>> {
 
 impl Clone for Database {
     fn clone(&self) -> Self {
-        let Self { store, filters, read_only, confined, language_model, progress, recall } = self;
         Self {
-            store: store.clone(),
-            filters: filters.clone(),
-            read_only: *read_only,
-            confined: *confined,
-            language_model: language_model.clone(),
-            progress: progress.clone(),
-            recall: recall.load(Relaxed).into(),
+            store: self.store.clone(),
+            filters: self.filters.clone(),
+            read_only: self.read_only,
+            settings: self.settings.aside(),
+            recall: Arc::new(self.recall.load(Relaxed).into()),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use landql_grammar::ast::Span;
 use landql_grammar::{Diagnostic, nearest};
+use rkyv::{Archive, Deserialize, Serialize};
 
 /// The result of anything that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -23,7 +24,7 @@ struct Details {
 }
 
 /// What sort of thing went wrong.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The text is not LandQL.
@@ -55,6 +56,11 @@ impl Error {
     /// What went wrong, in one sentence.
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// What to do about it, if that is known.
+    pub fn advice(&self) -> Option<&str> {
+        self.0.help.as_deref()
     }
 
     /// The bytes of the statement's text that it concerns.

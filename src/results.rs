@@ -8,7 +8,7 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use crate::context::Context;
 use crate::exec::{Batches, Plan};
-use crate::{Result, Value, export, import};
+use crate::{Error, Result, Value, export, import};
 
 /// A statement's rows, as an iterator of Arrow batches that are computed as they are asked for.
 ///
@@ -19,7 +19,7 @@ pub struct Results {
     rest: Option<(Batches, Vec<usize>)>,
     context: Arc<Context>,
     /// The statement's text, for underlining.
-    text: Arc<str>,
+    text: Option<Arc<str>>,
 }
 
 impl Results {
@@ -30,7 +30,7 @@ impl Results {
             first: None,
             rest: None,
             context: context.clone(),
-            text: "".into(),
+            text: None,
         }
     }
 
@@ -40,7 +40,6 @@ impl Results {
         columns: Vec<usize>,
         synthetic: bool,
         context: &Arc<Context>,
-        text: &Arc<str>,
     ) -> Result<Self> {
         let fields = columns
             .iter()
@@ -51,10 +50,13 @@ impl Results {
         );
         let schema = Arc::new(Schema::new(Vec::from_iter(fields)).with_metadata(metadata));
         let rest = Some((plan.run(&plan.needing(columns.iter().copied()), context)?, columns));
-        let mut this =
-            Self { schema, first: None, rest, context: context.clone(), text: text.clone() };
+        let mut this = Self { schema, first: None, rest, context: context.clone(), text: None };
         this.first = this.next().transpose()?;
         Ok(this)
+    }
+
+    pub(crate) fn of_statement(self, text: &Arc<str>) -> Self {
+        Self { text: Some(text.clone()), ..self }
     }
 
     pub(crate) fn crediting(mut self, credit: Option<String>) -> Result<Self> {
@@ -70,7 +72,7 @@ impl Results {
     pub(crate) fn committed(plan: &Plan, context: &Context) -> Result<Self> {
         let settled = Arc::new(Context::new(None, context.recall));
         context.notes().into_iter().for_each(|note| settled.note(note));
-        Self::run(plan, plan.visible(), false, &settled, &"".into())
+        Self::run(plan, plan.visible(), false, &settled)
     }
 
     /// The columns. There are none if the statement is not one that returns rows. The metadata
@@ -138,7 +140,8 @@ impl Iterator for Results {
         if !matches!(next, Some(Ok(_))) {
             self.rest = None;
         }
-        next.map(|next| next.map_err(|error| error.underline(&self.text)))
+        let underline = |error| self.text.as_deref().into_iter().fold(error, Error::underline);
+        next.map(|next| next.map_err(underline))
     }
 }
 

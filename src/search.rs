@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use crate::context::{Context, locked};
 use crate::database::retrying;
 use crate::exec::Scan;
-use crate::plan::Planner;
+use crate::plan::{Planner, no_table};
+use crate::shards::refusal;
 use crate::{Database, Error, Result};
 
 /// How many filters' rows are kept for later searches.
@@ -118,9 +119,10 @@ impl Database {
         }
         let (table, among) = retrying(|| {
             let snapshot = self.existing()?;
-            let table = snapshot.table(name)?.ok_or_else(|| {
-                Planner::new(Some(snapshot.clone()), &self.context().into(), "", &[]).no_table(name)
-            })?;
+            let table = snapshot.table(name)?.ok_or_else(|| no_table(Some(&snapshot), name))?;
+            if table.info().is_sharded() {
+                return Err(refusal("search", name).help("use SIMILAR TO VECTOR ? in a statement"));
+            }
             let among = search.filter.map(|condition| {
                 self.passing(&snapshot, &table, condition)
                     .map_err(|error| error.underline(condition))

@@ -11,9 +11,10 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int64Type};
 use landql_storage::ColumnType;
+use rkyv::{Archive, Deserialize, Serialize};
 
 /// A value to bind to a `?`, or one cell of a result.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
 pub enum Value {
     /// A missing value.
     Null,
@@ -30,7 +31,7 @@ pub enum Value {
 }
 
 /// The type of a column or an expression.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub(crate) enum Type {
     /// That of a bare `NULL`, which can become any other.
     Null,

@@ -221,6 +221,8 @@ pub enum Body {
     ShowTables,
     /// `SHOW PLACES`
     ShowPlaces,
+    /// `SHOW SHARDS table`
+    ShowShards(Name),
     /// `DESCRIBE table`
     Describe(Name),
 }

@@ -102,8 +102,7 @@ impl Source {
             };
             let plan =
                 Planner::new(Some(self.snapshot.clone()), &self.context, text, &[]).query(query)?;
-            let mut results =
-                Results::run(&plan, plan.visible(), false, &self.context, &text.into())?;
+            let mut results = Results::run(&plan, plan.visible(), false, &self.context)?;
             let names =
                 Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
             Ok(results.rows()?.into_iter().map(|row| Record(names.clone(), row)).collect())

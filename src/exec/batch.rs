@@ -1,7 +1,12 @@
 //! The rows that flow between operators.
 
-use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, NullArray, RecordBatch, UInt32Array};
 use arrow::compute::{FilterBuilder, concat, take};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
 
 use crate::Result;
 
@@ -101,6 +106,34 @@ impl Batch {
             .filter(|(_, needed)| !**needed)
             .for_each(|(column, _)| *column = None);
         self
+    }
+
+    /// Writes batches that have the same columns. If there is none, it writes nothing.
+    pub fn write_all(batches: impl Iterator<Item = Result<Self>>, out: impl Write) -> Result<()> {
+        let mut batches = batches.map(|batch| batch?.present());
+        let Some(first) = batches.next().transpose()? else { return Ok(()) };
+        let mut writer = StreamWriter::try_new_buffered(out, &first.schema())?;
+        for batch in [Ok(first)].into_iter().chain(batches) {
+            writer.write(&batch?)?;
+        }
+        Ok(writer.finish()?)
+    }
+
+    /// The columns that it has, and one more that keeps the count of rows if there is no other.
+    fn present(self) -> Result<RecordBatch> {
+        let counter: ArrayRef = Arc::new(NullArray::new(self.rows));
+        let arrays = self.columns.into_iter().flatten().chain([counter]);
+        Ok(RecordBatch::try_from_iter_with_nullable(arrays.map(|array| ("", array, true)))?)
+    }
+
+    /// Reads batches that were written with these columns.
+    pub fn read_all(from: impl Read + Send + 'static, needed: Needed) -> Result<Batches> {
+        Ok(Box::new(StreamReader::try_new_buffered(from, None)?.map(move |batch| {
+            let batch = batch?;
+            let mut arrays = batch.columns().iter().cloned();
+            let columns = needed.iter().map(|needed| needed.then(|| arrays.next()).flatten());
+            Ok(Self { rows: batch.num_rows(), columns: columns.collect() })
+        })))
     }
 
     pub fn bytes(&self) -> usize {

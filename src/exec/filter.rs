@@ -7,7 +7,7 @@ use landql_storage::{Block, Rows, Selection, Table, Watch, Zone};
 use rayon::prelude::*;
 
 use super::prune::Pruner;
-use super::scan::{blocks_per_batch, read_rows, table_fields};
+use super::scan::{blocks_per_batch, read_rows, stored_column, table_fields};
 use super::{Expr, Field};
 use crate::Result;
 use crate::context::Context;
@@ -39,8 +39,12 @@ impl TableFilter {
         let mut unsettled = Vec::new();
         'zones: while let Some(zone) = zones.pop() {
             unsettled.clear();
+            let bounds = |column| {
+                let stored = stored_column(&self.table, column);
+                Ok(stored.map(|column| self.table.bounds(column, zone)).transpose()?)
+            };
             for (index, condition) in self.conditions.iter().enumerate() {
-                match (Pruner { table: &self.table, zone }).test(condition)? {
+                match Pruner(&bounds).test(condition)? {
                     possible if !possible.yes => continue 'zones,
                     possible if !possible.certain() => unsettled.push(index),
                     _ => {}

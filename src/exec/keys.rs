@@ -8,8 +8,8 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::Float64Type;
 use arrow::row::{RowConverter, Rows, SortField};
 
-use crate::Result;
 use crate::value::Type;
+use crate::{Result, Value};
 
 pub(super) struct Keys(RowConverter);
 
@@ -54,6 +54,12 @@ impl KeySet {
 
     pub fn count(&self) -> usize {
         self.seen.len()
+    }
+
+    /// The members of a set of single values.
+    pub fn values(&self) -> Result<Vec<Value>> {
+        let columns = self.keys.decode(self.seen.iter().map(|key| &key[..]))?;
+        Ok((0..self.count()).map(|row| Value::of(&columns[0], row)).collect())
     }
 
     /// Adds rows, and says of each whether it is new.

@@ -7,9 +7,10 @@ use landql_grammar::ast::same_name;
 use landql_storage::{Comment, Table};
 
 use super::pipe::Filter;
-use super::{Batches, Expr, Needed, Scan};
+use super::{Batches, Expr, Needed, Project, Scan};
 use crate::Result;
 use crate::context::{Context, locked};
+use crate::shards::{Gather, Sharded};
 use crate::value::Type;
 use crate::words::counted;
 
@@ -68,6 +69,14 @@ pub(crate) trait Operator: Send + Sync {
     fn as_scan(&self) -> Option<&Scan> {
         None
     }
+
+    fn as_gather(&self) -> Option<&Gather> {
+        None
+    }
+
+    fn as_project(&self) -> Option<&Project> {
+        None
+    }
 }
 
 #[derive(Clone)]
@@ -102,13 +111,39 @@ impl Plan {
         self.as_scan().filter(|scan| scan.0.conditions.is_empty()).map(|scan| &*scan.0.table)
     }
 
-    /// Only the rows that meet every condition. A scan takes them on, to skip blocks by them.
+    pub fn as_gather(&self) -> Option<&Gather> {
+        self.operator.as_gather()
+    }
+
+    pub fn as_project(&self) -> Option<&Project> {
+        self.operator.as_project()
+    }
+
+    /// What a scan is to a table, for one that is sharded.
+    pub fn as_sharded(&self) -> Option<&Sharded> {
+        self.as_gather()?.as_sharded()
+    }
+
+    pub fn whole_sharded(&self) -> Option<&Sharded> {
+        self.as_sharded().filter(|rows| rows.filter.conditions.is_empty())
+    }
+
+    /// Only the rows that meet every condition. A scan takes them on, to skip blocks by them, and
+    /// so do shards.
     pub fn filtered(self, conditions: Vec<Expr>) -> Self {
-        match self.as_scan() {
+        match (self.as_scan(), self.as_gather()) {
             _ if conditions.is_empty() => self,
-            Some(scan) => Self::new(self.fields.clone(), scan.filtered(conditions)),
-            None => self.then(|input| Filter { input, conditions }),
+            (Some(scan), _) => Self::new(self.fields.clone(), scan.filtered(conditions)),
+            (_, Some(gather)) => Self::new(self.fields.clone(), gather.filtered(conditions)),
+            _ => self.then(|input| Filter { input, conditions }),
         }
+    }
+
+    /// Only the rows that have an embedding, as all do that are stored.
+    pub fn embedded(self, embedding: Option<&Expr>) -> Self {
+        let is_stored = self.as_scan().is_some() || self.as_sharded().is_some();
+        let present = embedding.filter(|_| !is_stored).cloned().map(Expr::not_null);
+        self.filtered(present.into_iter().collect())
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {

@@ -73,6 +73,11 @@ impl Pieces {
             }
             return Ok((Self::stored(filter.table.clone(), blocks), all.count()));
         }
+        if let Some(rows) = plan.as_sharded() {
+            return rows
+                .sample(needed, most, seed, context)
+                .map(|(some, total)| (Self::held(some), total));
+        }
         // A subquery is run once if its rows fit, and otherwise once more now that they are counted.
         let (mut batches, mut total) = (Vec::new(), 0);
         for batch in plan.run(needed, context)? {
@@ -88,6 +93,11 @@ impl Pieces {
             }
         }
         Ok((Self::held(batches.into_iter().collect::<Result<_>>()?), total))
+    }
+
+    /// All the rows of a scan.
+    pub fn all(scan: &Plan, context: &Arc<Context>) -> Result<Self> {
+        Ok(Self::sample(scan, &scan.needing([]), usize::MAX, 0, context)?.0)
     }
 
     fn new(source: Source, sizes: Vec<usize>) -> Self {

@@ -59,6 +59,10 @@ impl Operator for Project {
             Ok(Batch { rows: batch.rows, columns: columns.collect::<Result<_>>()? })
         })))
     }
+
+    fn as_project(&self) -> Option<&Project> {
+        Some(self)
+    }
 }
 
 pub(crate) struct Limit {

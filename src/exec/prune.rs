@@ -1,9 +1,8 @@
-//! What a condition can come to in a zone, judged from the zone's statistics alone.
+//! What a condition can come to in a zone or a shard, judged from its statistics alone.
 
 use landql_grammar::ast::Operator;
-use landql_storage::{Bounds, Table, Zone};
+use landql_storage::Bounds;
 
-use super::scan::stored_column;
 use super::{Expr, Op};
 use crate::geo::{Cover, Rect};
 use crate::value::Type;
@@ -36,13 +35,18 @@ impl Possible {
     }
 }
 
-pub(super) struct Pruner<'a> {
-    pub table: &'a Table,
-    pub zone: Zone,
+/// What each column holds in some rows, if that is known.
+type Statistics<'a> = &'a dyn Fn(usize) -> Result<Option<Bounds>>;
+
+pub(super) struct Pruner<'a>(pub Statistics<'a>);
+
+/// Whether some of the rows may meet all the conditions.
+pub(crate) fn may_hold(conditions: &[Expr], statistics: Statistics) -> Result<bool> {
+    Ok(Pruner(statistics).all(conditions)?.yes)
 }
 
 impl Pruner<'_> {
-    pub fn all<'e>(&self, conditions: impl IntoIterator<Item = &'e Expr>) -> Result<Possible> {
+    fn all<'e>(&self, conditions: impl IntoIterator<Item = &'e Expr>) -> Result<Possible> {
         let mut all = Possible::YES;
         for condition in conditions {
             all = all.and(self.test(condition)?);
@@ -96,9 +100,7 @@ impl Pruner<'_> {
     /// The limits of an expression's values, if they are known.
     fn bounds(&self, expr: &Expr) -> Result<Option<Bounds>> {
         Ok(match &expr.op {
-            Op::Column(index) => stored_column(self.table, *index)
-                .map(|column| self.table.bounds(column, self.zone))
-                .transpose()?,
+            Op::Column(index) => self.0(*index)?,
             Op::Constant(Value::Null) => Some(Bounds::NULL),
             Op::Constant(Value::Boolean(value)) => Some(Bounds::integer((*value).into())),
             Op::Constant(Value::Integer(value)) => Some(Bounds::integer(*value)),

@@ -58,7 +58,7 @@ impl Search {
         of_table
     }
 
-    fn wanted(&self) -> usize {
+    pub fn wanted(&self) -> usize {
         self.offset.saturating_add(self.limit)
     }
 
@@ -196,30 +196,44 @@ impl Search {
         Ok(batch)
     }
 
-    fn note_own_site(&self, hits: &[Hit], context: &Context) -> Result<()> {
-        let table = &self.filter.table;
-        let (Some(lon), Some(lat)) = (table.info().column("lon"), table.info().column("lat"))
-        else {
-            return Ok(());
-        };
+    /// Suggests thinning if most of some hits are the anchors' own, given how to read where they are.
+    pub fn note_own_site(
+        &self,
+        hits: usize,
+        coordinates: impl FnOnce() -> Result<[Vec<f64>; 2]>,
+        context: &Context,
+    ) -> Result<()> {
         if self.thinning.is_some()
-            || !(2..=100).contains(&hits.len())
+            || !(2..=100).contains(&hits)
             || !(1..=100).contains(&self.anchors.len())
         {
             return Ok(());
         }
-        let rows = Rows::at(hits.iter().map(|hit| hit.position));
-        let points =
-            numbers(&table.read(lon, &rows)?).into_iter().zip(numbers(&table.read(lat, &rows)?));
-        let own = points.filter(|&(lon, lat)| self.anchors.contains(&Point { lon, lat })).count();
-        if 2 * own >= hits.len() && own > self.anchors.len() {
-            let hits = counted(hits.len(), "hit");
+        let [lons, lats] = coordinates()?;
+        let points = lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat });
+        let own = points.filter(|point| self.anchors.contains(point)).count();
+        if 2 * own >= hits && own > self.anchors.len() {
+            let hits = counted(hits, "hit");
             context.note(format!(
                 "{own} of the {hits} are the anchor's own site; add DISTINCT \
                 SITES or SPREAD 50 KM to see other places"
             ));
         }
         Ok(())
+    }
+
+    /// Which hits are wanted, for `EXPLAIN`.
+    pub fn explain_hits(&self) -> String {
+        let mut which = match self.limit {
+            usize::MAX => "all".into(),
+            _ => format!("top {}", grouped(self.wanted())),
+        };
+        if !self.on_hits.is_empty() {
+            let fields = Self::fields(self.filter.fields());
+            which += &format!(" with {}", Expr::show_all(&self.on_hits, &fields, " AND "));
+        }
+        which.extend(self.thinning.iter().map(|rule| format!(", {}", rule.explain())));
+        which
     }
 }
 
@@ -244,18 +258,7 @@ impl Operator for Search {
             Method::Index(IndexKind::Faiss) => "faiss index".into(),
             Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
         };
-        let mut which = if self.limit == usize::MAX {
-            "all".into()
-        } else {
-            format!("top {}", grouped(self.wanted()))
-        };
-        if !self.on_hits.is_empty() {
-            which += &format!(
-                " with {}",
-                Expr::show_all(&self.on_hits, &Self::fields(self.filter.fields()), " AND ")
-            );
-        }
-        which.extend(self.thinning.iter().map(|rule| format!(", {}", rule.explain())));
+        let which = self.explain_hits();
         let (name, filter, kernels) =
             (&self.filter.table.info().name, self.filter.explain(), Kernels::best().name());
         Ok(format!(
@@ -266,7 +269,14 @@ impl Operator for Search {
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         let hits = if self.limit == 0 { Vec::new() } else { self.hits(context)? };
-        self.note_own_site(&hits, context)?;
+        let table = &self.filter.table;
+        if let Some((lon, lat)) = table.info().column("lon").zip(table.info().column("lat")) {
+            let read = || {
+                let rows = Rows::at(hits.iter().map(|hit| hit.position));
+                Ok([numbers(&table.read(lon, &rows)?), numbers(&table.read(lat, &rows)?)])
+            };
+            self.note_own_site(hits.len(), read, context)?;
+        }
         let (needed, context) = (needed.clone(), context.clone());
         Ok(Box::new((0..hits.len()).step_by(BATCH_ROWS).map(move |start| {
             context.check()?;

@@ -5,10 +5,8 @@ use std::collections::BinaryHeap;
 use std::io::Seek;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
+use arrow::array::UInt32Array;
 use arrow::compute::{SortOptions, interleave};
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use arrow::row::Rows;
 use rayon::prelude::*;
 
@@ -21,6 +19,7 @@ use crate::words::grouped;
 /// How much is sorted in memory at a time.
 const RUN_BYTES: usize = if cfg!(test) { 1 << 20 } else { 128 << 20 };
 
+#[derive(Clone)]
 pub(crate) struct SortKey {
     pub expr: Expr,
     pub options: SortOptions,
@@ -117,31 +116,14 @@ impl Sorter {
 
 /// Writes rows to a nameless temporary file, and gives them back from there.
 fn spill(sorted: Batch, needed: Needed) -> Result<Batches> {
-    let named = sorted
-        .columns
-        .iter()
-        .flatten()
-        .enumerate()
-        .map(|(index, array)| (index.to_string(), array.clone(), true));
-    // A column of its own keeps the count of rows when no other is needed.
-    let counter = ("rows".into(), Arc::new(arrow::array::NullArray::new(sorted.rows)) as _, true);
-    let all = RecordBatch::try_from_iter_with_nullable(named.chain([counter]))?;
     let mut file = tempfile::tempfile()?;
-    let mut writer = StreamWriter::try_new_buffered(&mut file, &all.schema())?;
-    (0..sorted.rows)
-        .step_by(1024)
-        .try_for_each(|start| writer.write(&all.slice(start, 1024.min(sorted.rows - start))))?;
-    writer.finish()?;
-    drop(writer);
+    let starts = (0..sorted.rows).step_by(1024);
+    Batch::write_all(
+        starts.map(|start| Ok(sorted.slice(start, 1024.min(sorted.rows - start)))),
+        &mut file,
+    )?;
     file.rewind()?;
-    Ok(Box::new(StreamReader::try_new_buffered(file, None)?.map(move |batch| {
-        let batch = batch?;
-        let mut arrays = batch.columns().iter().cloned();
-        Ok(Batch {
-            rows: batch.num_rows(),
-            columns: needed.iter().map(|needed| needed.then(|| arrays.next()).flatten()).collect(),
-        })
-    })))
+    Batch::read_all(file, needed)
 }
 
 /// Merges sorted runs, earlier ones first among equals.

@@ -19,7 +19,7 @@ pub(crate) struct Thinning {
     pub spread_km: f64,
 }
 
-pub(super) struct Thinner {
+pub(crate) struct Thinner {
     rule: Thinning,
     sites: AHashSet<[u64; 2]>,
     kept: Grid<()>,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use landql_storage::Bounds;
+use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::{Error, Result};
 
@@ -10,14 +11,14 @@ use crate::{Error, Result};
 pub(crate) const EARTH_RADIUS_KM: f64 = 6371.0088;
 
 /// Degrees east and north.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Archive, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub lon: f64,
     pub lat: f64,
 }
 
 /// A range of longitudes and latitudes that does not cross 180 degrees.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Archive, Serialize, Deserialize)]
 pub(crate) struct Rect {
     pub west: f64,
     pub south: f64,
@@ -100,6 +101,20 @@ impl Rect {
             east: lon.max,
             north: lat.max,
         })
+    }
+
+    pub fn at(Point { lon, lat }: Point) -> Self {
+        Self { west: lon, south: lat, east: lon, north: lat }
+    }
+
+    /// The rectangle round both.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            west: self.west.min(other.west),
+            south: self.south.min(other.south),
+            east: self.east.max(other.east),
+            north: self.north.max(other.north),
+        }
     }
 
     /// No point of the rectangle is nearer than this.

@@ -26,6 +26,13 @@ pub(crate) struct Site {
     pub positions: Vec<usize>,
 }
 
+impl Site {
+    /// What sites are ordered by.
+    pub fn rank(&self) -> (f64, f64, f64) {
+        (self.km, self.point.lon, self.point.lat)
+    }
+}
+
 /// The sites of some rows, in one year or in any.
 #[derive(Clone, Copy)]
 pub(crate) struct Sites<'a> {
@@ -38,6 +45,15 @@ enum Among<'a> {
     /// With its longitude, latitude and year.
     Table(&'a Table, [&'a Column; 2], Option<&'a Column>),
     Listed(&'a Listing),
+    Elsewhere(&'a dyn Elsewhere),
+}
+
+/// Rows that are not at hand. It numbers those that it finds as it likes.
+pub(crate) trait Elsewhere {
+    /// The `count` nearest sites, nearest first.
+    fn nearest(&self, to: Point, count: usize, year: Option<f64>) -> Result<Vec<Site>>;
+    fn year(&self, position: usize) -> f64;
+    fn all_years(&self) -> BTreeSet<i64>;
 }
 
 /// The longitude, latitude and year of each of some rows, with NaN for null.
@@ -93,9 +109,7 @@ impl Nearest {
                 continue;
             }
             let km = self.to.km_to(point);
-            let at = self.found.partition_point(|site| {
-                (site.km, site.point.lon, site.point.lat) < (km, point.lon, point.lat)
-            });
+            let at = self.found.partition_point(|site| site.rank() < (km, point.lon, point.lat));
             if at < self.count {
                 self.found.insert(at, Site { point, km, positions: vec![position] });
                 self.found.truncate(self.count);
@@ -124,6 +138,10 @@ impl<'a> Sites<'a> {
         Self { among: Among::Listed(listing), year: None }
     }
 
+    pub fn elsewhere(rows: &'a dyn Elsewhere) -> Self {
+        Self { among: Among::Elsewhere(rows), year: None }
+    }
+
     pub fn in_year(self, year: Option<i64>) -> Self {
         Self { year: year.map(|year| year as f64), ..self }
     }
@@ -134,6 +152,7 @@ impl<'a> Sites<'a> {
             Among::Table(table, _, Some(year)) => numbers(&table.read(year, rows)?),
             Among::Table(..) => vec![f64::NAN; rows.count()],
             Among::Listed([.., years]) => rows.positions().map(|row| years[row]).collect(),
+            Among::Elsewhere(all) => rows.positions().map(|row| all.year(row)).collect(),
         })
     }
 
@@ -151,6 +170,7 @@ impl<'a> Sites<'a> {
                 })
             }
             Among::Listed([.., years]) => Ok(whole(years)),
+            Among::Elsewhere(all) => Ok(all.all_years()),
         }
     }
 
@@ -172,6 +192,7 @@ impl<'a> Sites<'a> {
         };
         let (table, [lon, lat], year) = match self.among {
             Among::Table(table, coordinates, year) => (table, coordinates, year),
+            Among::Elsewhere(all) => return all.nearest(to, count, self.year),
             Among::Listed(listing) => {
                 nearest.consider(Some, listing.each_ref().map(Vec::as_slice));
                 return Ok(nearest.found);

@@ -6,6 +6,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytes;
+use rkyv::with::AsString;
+use rkyv::{Archive, Deserialize, Serialize};
 use tempfile::TempPath;
 
 use crate::context::Context;
@@ -29,10 +31,12 @@ const SIDECARS: [&str; 6] = [CREDIT_ENDING, ".aux.xml", ".ovr", ".tfw", ".prj", 
 /// The most that one row may have, in a format of text.
 pub(super) const LONGEST_ROW: usize = 64 << 20;
 
-#[derive(Clone)]
-pub(super) struct Input {
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(crate) struct Input {
     /// What messages call it. A member of an archive is named as if that were a folder.
+    #[rkyv(with = AsString)]
     pub name: PathBuf,
+    #[rkyv(with = AsString)]
     pub file: PathBuf,
     member: Option<String>,
 }
@@ -91,6 +95,11 @@ impl Input {
         Ok(inputs)
     }
 
+    /// The same, for a process in another directory.
+    pub fn absolute(self) -> Result<Self> {
+        Ok(Self { file: std::path::absolute(self.file)?, ..self })
+    }
+
     fn members(file: &Path) -> Result<Vec<Self>> {
         let archive = zip::ZipArchive::new(File::open(file)?).map_err(unreadable)?;
         let is_hidden = |part: &str| part == "__MACOSX" || (part.starts_with('.') && part != ".");
@@ -125,7 +134,10 @@ impl Input {
     }
 
     /// Calls `read` with the unpacked bytes, and with a meter of the file's.
-    pub fn with_bytes<T>(&self, read: impl FnOnce(&mut dyn Read, Meter) -> Result<T>) -> Result<T> {
+    pub(super) fn with_bytes<T>(
+        &self,
+        read: impl FnOnce(&mut dyn Read, Meter) -> Result<T>,
+    ) -> Result<T> {
         let file = File::open(&self.file)?;
         let unzipped = |bytes: &mut dyn Read| {
             let meter = Meter { file: &file, reported: (&file).stream_position()? };
@@ -139,7 +151,7 @@ impl Input {
         unzipped(&mut archive.by_name(member).map_err(unreadable)?)
     }
 
-    pub fn with_text<T>(
+    pub(super) fn with_text<T>(
         &self,
         read: impl FnOnce(&mut dyn BufRead, Meter) -> Result<T>,
     ) -> Result<T> {

@@ -30,8 +30,7 @@ mod vectors;
 use arrow::array::RecordBatchReader;
 use landql_storage::Transaction;
 
-pub(crate) use self::input::CREDIT_ENDING;
-use self::input::Input;
+pub(crate) use self::input::{CREDIT_ENDING, Input};
 pub(crate) use self::keys::Matching;
 use self::loader::Loader;
 use self::source::Source;
@@ -48,14 +47,17 @@ pub(crate) const OPTIONS: [&str; 13] = [
     "crs",
     "year",
     "on_error",
+    "index",
     "delimiter",
     "decimal",
     "skip",
-    "index",
     "resolution",
     "column",
     "band",
 ];
+
+/// How many of the first options apply to Arrow batches.
+pub(crate) const TYPED_OPTIONS: usize = 7;
 
 /// The part of a note by which it is known.
 const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";
@@ -83,12 +85,27 @@ pub(crate) fn import_files(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    let inputs = Input::all(pattern, to.context)?;
+    import_inputs(&Input::all(pattern, to.context)?, matching, to)
+}
+
+/// Imports one of a statement's files into a new table. Unlike all of them, it may be empty.
+pub(crate) fn import_alone(input: Input, to: Destination) -> Result<Imported> {
+    if !input.is(&raster::ENDINGS) {
+        to.transaction.create_table(to.table, 0)?;
+    }
+    import_inputs(&[input], None, to)
+}
+
+fn import_inputs(
+    inputs: &[Input],
+    matching: Option<Matching>,
+    to: Destination,
+) -> Result<Imported> {
     if inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
-        return raster::import(&inputs, matching, to);
+        return raster::import(inputs, matching, to);
     }
     raster::refuse(to.options, &raster::OPTIONS, "applies only to a GeoTIFF")?;
-    import_tables(&inputs, matching, to)
+    import_tables(inputs, matching, to)
 }
 
 fn import_tables(
@@ -109,12 +126,13 @@ fn import_tables(
 
 pub(crate) fn import_batches<'a>(
     batches: impl RecordBatchReader + 'a,
+    matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    import(vec![Box::new(Stream::new(batches)?)], None, to)
+    import(vec![Box::new(Stream::new(batches)?)], matching, to)
 }
 
-fn note_repeat(what: &dyn std::fmt::Display, table: &str, context: &Context) {
+pub(crate) fn note_repeat(what: &dyn std::fmt::Display, table: &str, context: &Context) {
     context.note(format!(
         "{what} was imported into {table} before, so its rows are there twice; \
         IMPORT ... REPLACE starts over"

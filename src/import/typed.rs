@@ -39,6 +39,15 @@ fn names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| field.name().clone()).collect()
 }
 
+/// The geometry that GeoParquet's metadata names.
+fn described_geometry(schema: &Schema, names: &[String]) -> Option<Geometry> {
+    let geo: Json = serde_json::from_str(schema.metadata().get("geo")?).ok()?;
+    let name = geo["primary_column"].as_str()?;
+    let (column, about) = (names.iter().position(|own| own == name)?, &geo["columns"][name]);
+    let encoding = about["encoding"].as_str().unwrap_or_default().into();
+    Some(Geometry { column, crs: about["crs"].clone(), encoding })
+}
+
 fn raw(columns: Vec<ArrayRef>, rows: usize, done: &mut u64) -> Raw {
     *done += rows as u64;
     Raw {
@@ -80,16 +89,6 @@ impl ParquetFile {
         );
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
         builder.with_projection(mask).with_batch_size(rows).build().map_err(unreadable)
-    }
-
-    /// The geometry that GeoParquet's metadata names.
-    fn described_geometry(&self) -> Option<Geometry> {
-        let geo: Json = serde_json::from_str(self.metadata.schema().metadata().get("geo")?).ok()?;
-        let name = geo["primary_column"].as_str()?;
-        let (column, about) =
-            (self.names.iter().position(|own| own == name)?, &geo["columns"][name]);
-        let encoding = about["encoding"].as_str().unwrap_or_default().into();
-        Some(Geometry { column, crs: about["crs"].clone(), encoding })
     }
 
     /// The first column of one of Parquet's own types for geometry.
@@ -161,7 +160,7 @@ impl Source for ParquetFile {
     }
 
     fn geometry(&self) -> Option<Geometry> {
-        self.described_geometry().or_else(|| self.typed_geometry())
+        described_geometry(self.metadata.schema(), &self.names).or_else(|| self.typed_geometry())
     }
 
     fn is_synthetic(&self) -> bool {
@@ -252,6 +251,18 @@ impl<R: RecordBatchReader> Source for Stream<R> {
 
     fn head(&mut self) -> Result<Vec<ArrayRef>> {
         Ok(self.first.slice(0, HEAD_ROWS.min(self.first.num_rows())).columns().to_vec())
+    }
+
+    /// The first column of one of GeoArrow's types, or else what GeoParquet's metadata names.
+    fn geometry(&self) -> Option<Geometry> {
+        let schema = self.rest.schema();
+        let typed = schema.fields().iter().enumerate().find_map(|(column, field)| {
+            let encoding = field.extension_type_name()?.strip_prefix("geoarrow.")?.into();
+            let about = field.extension_type_metadata().unwrap_or_default();
+            let crs = serde_json::from_str::<Json>(about).unwrap_or_default()["crs"].clone();
+            Some(Geometry { column, crs, encoding })
+        });
+        typed.or_else(|| described_geometry(&schema, &self.names))
     }
 
     fn is_synthetic(&self) -> bool {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::data::standard;
-use super::{Experiment, draw};
+use super::{Embeddings, Experiment, Folds, draw};
 use crate::Result;
 use crate::stats::quantile;
 
@@ -40,39 +40,41 @@ impl Applicability {
     /// The most training rows that are compared.
     pub const SAMPLE: usize = 5000;
 
-    pub fn new(experiment: &Experiment) -> Result<Self> {
-        let folds = experiment.folds;
+    /// That of an experiment's training rows.
+    pub fn of(experiment: &Experiment) -> Result<Self> {
+        let picks = Self::picks(experiment.folds, experiment.seed);
+        let data = experiment.rows.gather(&picks, None)?;
+        Ok(Self::new(data.embeddings(), experiment.folds.pick(&picks).of_row))
+    }
+
+    /// The training rows to compare.
+    pub(super) fn picks(folds: &Folds, seed: u64) -> Vec<usize> {
         let training =
             (0..folds.of_row.len()).filter(|&row| usize::from(folds.of_row[row]) < folds.count);
-        let picks = draw(training.collect(), Self::SAMPLE, experiment.seed);
-        let data = experiment.rows.gather(&picks, None)?;
-        let scales = data
-            .embeddings()
-            .spreads()
-            .into_iter()
-            .map(|spread| standard(1.0, [0.0, spread[1]]) as f32);
-        let mut this = Self {
-            scales: scales.collect(),
-            rows: Vec::new(),
-            folds: folds.pick(&picks).of_row,
-            threshold: 0.0,
-        };
+        draw(training.collect(), Self::SAMPLE, seed)
+    }
+
+    /// From those rows, and the fold of each.
+    pub(super) fn new(rows: Embeddings, folds: Vec<u8>) -> Self {
+        let count = folds.len();
+        let scales =
+            rows.spreads().into_iter().map(|spread| standard(1.0, [0.0, spread[1]]) as f32);
+        let mut this = Self { scales: scales.collect(), rows: Vec::new(), folds, threshold: 0.0 };
         this.rows =
-            data.axes.chunks(data.dimension).flat_map(|vector| this.standardise(vector)).collect();
+            rows.axes.chunks(rows.dimension).flat_map(|vector| this.standardise(vector)).collect();
         let nearest = |row: usize| {
             // The rows beside it are often alike, and a near one found early cuts the rest short.
-            let others = (row..picks.len())
-                .chain(0..row)
-                .filter(|&other| this.folds[other] != this.folds[row]);
+            let others =
+                (row..count).chain(0..row).filter(|&other| this.folds[other] != this.folds[row]);
             let least = others.fold(f32::INFINITY, |least, other| {
                 least.min(distance2(this.row(row), this.row(other), least))
             });
             f64::from(least).sqrt()
         };
-        let mut distances: Vec<f64> = (0..picks.len()).into_par_iter().map(nearest).collect();
+        let mut distances: Vec<f64> = (0..count).into_par_iter().map(nearest).collect();
         let [low, high, most] = [0.25, 0.75, 1.0].map(|share| quantile(&mut distances, share));
         this.threshold = ((high + 1.5 * (high - low)).min(most).powi(2) * (1.0 + 1e-6)) as f32;
-        Ok(this)
+        this
     }
 
     fn row(&self, row: usize) -> &[f32] {

@@ -33,15 +33,36 @@ impl Blocks {
             | u64::from((lon / width).floor() as i32 as u32)
     }
 
+    /// The usual blocks, and those halved again and again.
+    fn halvings() -> impl DoubleEndedIterator<Item = Self> {
+        (0..20).map(|halvings| Self::Degrees(2.0 / f64::from(1 << halvings)))
+    }
+
+    /// The first of some points in each block that they fill.
+    fn firsts(self, points: impl Iterator<Item = Point>) -> impl Iterator<Item = Point> {
+        let mut seen = AHashSet::new();
+        points.filter(move |&point| seen.insert(self.key(point)))
+    }
+
     /// The usual blocks, halved until the points fill `wanted` of them or can fill no more.
     pub fn fitting(points: impl Iterator<Item = Point> + Clone, wanted: usize) -> Self {
-        let filled = |blocks: Self| {
-            let mut seen = AHashSet::new();
-            points.clone().filter(|&point| seen.insert(blocks.key(point))).take(wanted).count()
-        };
-        let sizes = (0..20).map(|halvings| Self::Degrees(2.0 / f64::from(1 << halvings)));
-        let most = filled(sizes.clone().next_back().unwrap_or(Self::USUAL));
-        sizes.into_iter().find(|&blocks| filled(blocks) >= most).unwrap_or(Self::USUAL)
+        let filled = |blocks: Self| blocks.firsts(points.clone()).take(wanted).count();
+        let most = filled(Self::halvings().next_back().unwrap_or(Self::USUAL));
+        Self::halvings().find(|&blocks| filled(blocks) >= most).unwrap_or(Self::USUAL)
+    }
+
+    /// A few of some points, which can stand for them all in [`fitting`](Self::fitting).
+    pub fn witnesses(points: &[Point], wanted: usize) -> Vec<Point> {
+        let mut all = Vec::new();
+        for blocks in Self::halvings() {
+            let before = all.len();
+            all.extend(blocks.firsts(points.iter().copied()).take(wanted));
+            // Points in different blocks are in different smaller ones too.
+            if all.len() - before == wanted {
+                break;
+            }
+        }
+        all
     }
 }
 

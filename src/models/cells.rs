@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use landql_storage::Watch;
 use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
 
 use super::experiment::{CALIBRATION_ROWS, nothing_left};
 use super::linear::Linear;
@@ -25,6 +26,7 @@ const IN_FLIGHT: usize = 256 << 20;
 /// A fold, and the fits that its rows are barred from.
 type Key = (u8, u64);
 
+#[derive(Archive, Serialize, Deserialize)]
 pub(super) struct Cells {
     sums: BTreeMap<Key, Moments>,
     folds: usize,
@@ -117,6 +119,10 @@ impl Cells {
 
     fn add(&mut self, key: Key, sums: &Moments) {
         self.sums.entry(key).and_modify(|cell| cell.merge(sums)).or_insert_with(|| sums.clone());
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.sums.iter().for_each(|(&key, sums)| self.add(key, sums));
     }
 
     /// The rows of some folds that those in `without` may be predicted from.

@@ -4,11 +4,12 @@
 use landql_storage::Watch;
 use rayon::prelude::*;
 
-use super::cells::Cells;
 use super::model::{Errors, Model};
 use super::neighbours::Neighbours;
 use super::pace::Pace;
-use super::{Data, Fit, Folds, Kind, Method, Rows, Transformer, draw, forest, logistic};
+use super::{
+    Data, Fit, Folds, Kind, Method, Rows, Share, Summed, Transformer, draw, forest, logistic,
+};
 use crate::stats::mix;
 use crate::{Error, Result};
 
@@ -31,6 +32,13 @@ pub(crate) enum Extent {
     Validate,
     /// Fit on all the folds too, which also serves for held-out rows.
     Predict,
+}
+
+impl Extent {
+    /// How many fits there are.
+    pub fn fits(self, folds: usize, has_held_out: bool) -> usize {
+        folds + usize::from(self == Self::Predict || has_held_out)
+    }
 }
 
 /// Rows in memory, less those that some folds must not be predicted from.
@@ -56,20 +64,13 @@ impl Experiment<'_> {
     /// A fit for each fold and then any that `extent` adds, and each target's score on random folds.
     pub fn run(&self, extent: Extent) -> Result<(Vec<Fit>, Vec<f64>)> {
         let count = self.folds.count;
-        let wanted = count + usize::from(extent == Extent::Predict || self.folds.has_held_out());
-        let random = (extent == Extent::Validate).then(|| self.folds.shuffled(self.seed));
+        let wanted = extent.fits(count, self.folds.has_held_out());
         if let Method::Ridge { penalty } = self.method {
-            let (cells, random) = Cells::sum(self, random.as_ref(), penalty)?;
-            let stride = self.folds.of_row.len().div_ceil(CALIBRATION_ROWS);
-            let picks = Vec::from_iter((0..self.folds.of_row.len()).step_by(stride));
-            let (data, folds) = (self.rows.gather(&picks, None)?, self.folds.pick(&picks));
-            let fit = |fold: usize| cells.fit(self.training(&data, &folds, fold, true));
-            let (fits, random) = rayon::join(
-                || (0..wanted).into_par_iter().map(fit).collect::<Result<_>>(),
-                || random.map_or(Ok(Vec::new()), |cells| cells.r2(self.watch)),
-            );
-            return Ok((fits?, random?));
+            let all = Share { before: 0, of: self.folds.of_row.len() as u64 };
+            let summed = Summed::new(self, extent == Extent::Validate, penalty, all)?;
+            return summed.fits(self.kinds, wanted, self.seed, self.watch);
         }
+        let random = (extent == Extent::Validate).then(|| self.folds.shuffled(self.seed, 0));
         let data = self.all_rows()?;
         for (_, values) in self.kinds.iter().zip(&data.columns).filter(|pair| pair.0.is_classes()) {
             let in_folds = values
@@ -106,20 +107,27 @@ impl Experiment<'_> {
         fold: usize,
         calibrate: bool,
     ) -> Training<'a> {
-        let seed = mix(self.seed << 8 | fold as u64);
         Training {
-            data,
-            kinds: self.kinds,
-            folds,
-            without: 1 << fold,
             calibrate,
-            seed,
-            watch: self.watch,
+            ..Training::new(data, self.kinds, folds, fold, self.seed, self.watch)
         }
     }
 }
 
-impl Training<'_> {
+impl<'a> Training<'a> {
+    /// The rows of a fold's fit, which is to have intervals.
+    pub(super) fn new(
+        data: &'a Data,
+        kinds: &'a [Kind],
+        folds: &'a Folds,
+        fold: usize,
+        seed: u64,
+        watch: &'a dyn Watch,
+    ) -> Self {
+        let seed = mix(seed << 8 | fold as u64);
+        Self { data, kinds, folds, without: 1 << fold, calibrate: true, seed, watch }
+    }
+
     /// The rows to train on.
     pub fn rows(&self) -> Vec<usize> {
         (0..self.data.rows).filter(|&row| self.folds.barred[row] & self.without == 0).collect()

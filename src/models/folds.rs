@@ -10,7 +10,9 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::Result;
 use crate::geo::{Grid, Point};
+use crate::stats::pool;
 
+#[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Folds {
     pub count: usize,
     /// Each row's fold. Held-out rows have `count`.
@@ -20,22 +22,17 @@ pub(crate) struct Folds {
 }
 
 /// Which fold each unit is in, in the order of the units.
-#[derive(Archive, Serialize, Deserialize)]
+#[derive(Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct Dealing(Vec<(u64, u8)>);
 
 impl Dealing {
-    /// Deals the units of some rows in a seeded random order, each to the fold with the fewest
-    /// rows so far. Fails with the number of units if some fold would be empty.
-    pub fn new(
-        units: impl Iterator<Item = u64>,
-        count: usize,
-        seed: u64,
-    ) -> std::result::Result<Self, usize> {
-        let mut sizes: Vec<(u64, usize)> = Vec::new();
-        for unit in units {
+    /// Each unit once, in order, with the sum of its numbers of rows.
+    pub fn sizes(units: impl Iterator<Item = (u64, u64)>) -> Vec<(u64, u64)> {
+        let mut sizes: Vec<(u64, u64)> = Vec::new();
+        for (unit, rows) in units {
             match sizes.last_mut() {
-                Some(last) if last.0 == unit => last.1 += 1,
-                _ => sizes.push((unit, 1)),
+                Some(last) if last.0 == unit => last.1 += rows,
+                _ => sizes.push((unit, rows)),
             }
         }
         sizes.sort_unstable();
@@ -43,12 +40,23 @@ impl Dealing {
             kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
             next.0 == kept.0
         });
+        sizes
+    }
+
+    /// Deals units, given with their numbers of rows, in a seeded random order, each to the fold
+    /// with the fewest rows so far. Fails with the number of units if some fold would be empty.
+    pub fn new(
+        units: impl Iterator<Item = (u64, u64)>,
+        count: usize,
+        seed: u64,
+    ) -> std::result::Result<Self, usize> {
+        let mut sizes = Self::sizes(units);
         if sizes.len() < count {
             return Err(sizes.len());
         }
         sizes.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
         let mut filled = vec![0; count];
-        let deal = |(unit, size): (u64, usize)| {
+        let deal = |(unit, size): (u64, u64)| {
             let fold = (0..count).min_by_key(|&fold| filled[fold]).unwrap_or(0);
             filled[fold] += size;
             (unit, fold as u8)
@@ -58,8 +66,9 @@ impl Dealing {
         Ok(Self(dealt))
     }
 
-    pub fn units(&self) -> usize {
-        self.0.len()
+    /// Turns units into what stands for them when units are resampled.
+    pub fn pool(&self, units: &mut [u64]) {
+        units.iter_mut().for_each(|unit| *unit = pool(*unit, self.0.len()));
     }
 
     pub fn fold(&self, unit: u64) -> Option<u8> {
@@ -77,15 +86,24 @@ impl Folds {
         Self { count, barred: barred.collect(), of_row }
     }
 
-    /// The same rows dealt one by one, as if nearby rows were not alike.
-    pub fn shuffled(&self, seed: u64) -> Self {
+    /// Those of some rows, given each one's unit and whether it is held out.
+    pub fn dealt(count: usize, dealing: &Dealing, units: &[u64], held_out: &[bool]) -> Self {
+        let mut of_row = Vec::with_capacity(units.len());
+        for run in units.chunk_by(u64::eq) {
+            of_row.extend(std::iter::repeat_n(dealing.fold(run[0]).unwrap_or(0), run.len()));
+        }
+        of_row.iter_mut().zip(held_out).filter(|row| *row.1).for_each(|row| *row.0 = count as u8);
+        Self::new(count, of_row)
+    }
+
+    /// The same rows dealt one by one, as if nearby rows were not alike. The dealing goes on from
+    /// some rows `before` these.
+    pub fn shuffled(&self, seed: u64, before: usize) -> Self {
         let in_a_fold = |fold: &u8| usize::from(*fold) < self.count;
-        let mut dealt = Vec::from_iter(
-            (0..self.count as u8)
-                .cycle()
-                .take(self.of_row.iter().filter(|fold| in_a_fold(fold)).count()),
-        );
-        dealt.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
+        let rows = self.of_row.iter().filter(|fold| in_a_fold(fold)).count();
+        let mut dealt =
+            Vec::from_iter((0..self.count as u8).cycle().skip(before % self.count).take(rows));
+        dealt.shuffle(&mut Pcg64Mcg::seed_from_u64(seed ^ (before as u64) << 32));
         let anew = |fold: &u8| in_a_fold(fold).then(|| dealt.pop()).flatten().unwrap_or(*fold);
         Self::new(self.count, self.of_row.iter().map(anew).collect())
     }

@@ -16,6 +16,7 @@ mod neighbours;
 mod pace;
 mod ridge;
 mod scores;
+mod summed;
 mod target;
 mod transformer;
 
@@ -32,6 +33,7 @@ pub(crate) use self::forest::ForestSettings;
 pub(crate) use self::importance::{Importance, Permutation};
 pub(crate) use self::model::{Fit, Method};
 use self::pace::Pace;
-pub(crate) use self::scores::Score;
+pub(crate) use self::scores::{Score, Tallies};
+pub(crate) use self::summed::{Share, Summed};
 pub(crate) use self::target::{Estimate, Kind};
 pub(crate) use self::transformer::{Transformer, TransformerSettings};

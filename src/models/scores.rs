@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
 
 use super::target::spans;
 use super::{Data, Experiment, Fit, Kind, reduce};
@@ -24,7 +25,7 @@ pub(crate) struct Score {
 }
 
 /// What one target's scores are made from.
-#[derive(Clone)]
+#[derive(Clone, Archive, Serialize, Deserialize)]
 struct Tally {
     n: f64,
     /// For each part, a count, mean and sum of squared deviations.
@@ -36,6 +37,21 @@ struct Tally {
     classes: Vec<[f64; 3]>,
     /// For each pool of blocks, the sums of predicted, measured and the controls.
     pools: BTreeMap<u64, Moments>,
+}
+
+/// Each target's tally over the folds, and over any held-out rows.
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Tallies([Vec<Tally>; 2]);
+
+impl Tallies {
+    pub fn merge(&mut self, other: Self) {
+        let pairs = self.0.iter_mut().flatten().zip(other.0.into_iter().flatten());
+        pairs.for_each(|(all, more)| all.merge(more));
+    }
+
+    pub fn scores(self, seed: u64) -> [Vec<Score>; 2] {
+        self.0.map(|tallies| tallies.into_par_iter().map(|tally| tally.score(seed)).collect())
+    }
 }
 
 /// R² of a target's predicted parts; NaN if the values that are present are constant.
@@ -126,7 +142,9 @@ impl Tally {
             .zip(other.classes.as_flattened())
             .for_each(|(count, more)| *count += more);
         for (pool, sums) in other.pools {
-            self.pools.entry(pool).and_modify(|all| all.merge(&sums)).or_insert(sums);
+            // Resampling needs all the pools to have one origin.
+            let origin = self.pools.values().next().unwrap_or(&sums).origin.clone();
+            self.pools.entry(pool).or_insert_with(|| Moments::new(origin)).merge(&sums);
         }
     }
 
@@ -168,6 +186,11 @@ impl Experiment<'_> {
     /// Each target's scores over the folds, and over any held-out rows, with each row predicted by
     /// its own fold's fit. Given the pool of blocks that each row is in, they include correlations.
     pub fn scores(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<[Vec<Score>; 2]> {
+        Ok(self.tallies(fits, pools)?.scores(self.seed))
+    }
+
+    /// What those are made from.
+    pub fn tallies(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<Tallies> {
         let (kinds, first) = (self.kinds, self.rows.gather(&[0], None)?);
         let origins = Vec::from_iter(
             first.columns.iter().map(|values| if values[0].is_nan() { 0.0 } else { values[0] }),
@@ -188,20 +211,15 @@ impl Experiment<'_> {
                 let tallies = &mut tallies[usize::from(fold == self.folds.count)];
                 self.tally(&fits[fold], &data, rows, &pools, &origins, tallies)?;
             }
-            Ok(tallies)
+            Ok(Tallies(tallies))
         };
-        let (mut totals, pieces) = (none(), self.rows.starts().len() - 1);
+        let (mut totals, pieces) = (Tallies(none()), self.rows.starts().len() - 1);
         self.watch.begin("Scoring", pieces as u64);
-        reduce(pieces, usize::MAX, self.watch, of_piece, |tallies| {
-            totals
-                .iter_mut()
-                .flatten()
-                .zip(tallies.into_iter().flatten())
-                .for_each(|(all, more)| all.merge(more));
+        reduce(pieces, usize::MAX, self.watch, of_piece, |more| {
+            totals.merge(more);
             Ok(())
         })?;
-        Ok(totals
-            .map(|tallies| tallies.into_par_iter().map(|tally| tally.score(self.seed)).collect()))
+        Ok(totals)
     }
 
     /// Adds some rows of one fold, which are in the order of their pools.

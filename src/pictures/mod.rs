@@ -12,14 +12,12 @@ mod rows;
 mod scale;
 mod sheet;
 
-use std::path::Path;
-
-use landql_grammar::ast::{self, Body, Name, SelectItem, Setting, Source};
+use landql_grammar::ast::{self, Body, Name, SelectItem, Source};
 
 use self::rows::Rows;
 use self::sheet::Sheet;
 use crate::exec::Plan;
-use crate::plan::{Options, Planner};
+use crate::plan::Planner;
 use crate::{Error, Result, verbs};
 
 /// All that is shown of one result.
@@ -48,16 +46,13 @@ impl From<Sheet> for Figure {
     }
 }
 
-/// The bytes of an .svg or .html file.
+/// A page of HTML, or else a figure in SVG.
 pub(crate) fn render(
     planner: &Planner,
     source: &Source,
-    path: &Path,
-    settings: &[Setting],
-) -> Result<Vec<u8>> {
-    let options = Options::new(planner, settings, &["title"])?;
-    let title = options.get("title", "text", |value| value.as_str().map(String::from))?;
-    let is_page = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"));
+    is_page: bool,
+    title: Option<&str>,
+) -> Result<String> {
     let plan = plan(planner, source)?;
     let has = |names: &[&str]| {
         names
@@ -107,7 +102,7 @@ pub(crate) fn render(
         };
         draw(&read(heat::MOST_ROWS)?)?
     };
-    picture.title = title.unwrap_or(picture.title);
+    picture.title = title.map_or(picture.title, String::from);
     if planner.synthetic.get() {
         picture.title += " (synthetic data)";
     }
@@ -116,11 +111,10 @@ pub(crate) fn render(
         Source::Table(name) => planner.written(name.span),
     };
     let credit = planner.credit();
-    let text = match is_page {
-        true => page::html(&picture, query, &planner.context.notes(), credit.as_deref())?,
-        false => page::svg(&picture, &planner.context.notes(), credit.as_deref())?,
-    };
-    Ok(text.into_bytes())
+    match is_page {
+        true => page::html(&picture, query, &planner.context.notes(), credit.as_deref()),
+        false => page::svg(&picture, &planner.context.notes(), credit.as_deref()),
+    }
 }
 
 /// A search's hits are mapped even if it does not select where they are.

@@ -8,7 +8,7 @@ use landql_storage::{Direction, Rows};
 use super::similar::direction;
 use super::site::in_year;
 use super::{Planner, Scope};
-use crate::exec::{Computed, Op, Plan, Scan};
+use crate::exec::{Computed, Op, Plan};
 use crate::geo::Point;
 use crate::value::{Type, numbers, vector_values};
 use crate::words::excerpt;
@@ -122,10 +122,8 @@ impl Planner<'_> {
                     (at.rows(self, source)?, format!("{}{}", at.located.label, in_year(at.year)))
                 }
                 AnchorKind::Rows { filter, of } => {
-                    let rows = of.as_ref().map_or_else(
-                        || Ok(source.clone()),
-                        |table| self.table(table).map(Scan::plan),
-                    )?;
+                    let rows =
+                        of.as_ref().map_or_else(|| Ok(source.clone()), |table| self.scan(table))?;
                     (self.filter(rows, Some(filter))?, written)
                 }
                 AnchorKind::Vector(vector) => (self.vector_row(vector)?, "the vector".into()),

@@ -6,13 +6,15 @@ use landql_storage::Table;
 use super::Scope;
 use crate::geo::{Area, Cover, Point, Rect, Sites};
 use crate::places::{Outline, OutlineKind};
+use crate::shards::ShardedSites;
 use crate::words::excerpt;
 use crate::{Error, Result, paths};
 
 impl Scope<'_> {
     pub fn area(&self, written: &ast::Area) -> Result<Area> {
-        let (planner, table) =
-            (self.planner, self.fields.iter().find_map(|field| field.origin.as_deref()));
+        let planner = self.planner;
+        let table = self.fields.iter().find_map(|field| field.origin.as_ref());
+        let sharded = table.map(|table| planner.shards_of(table)).transpose()?.flatten();
         let (area, swapped) = match written {
             ast::Area::Box(edges) => {
                 let [west, south, east, north] = edges.each_ref().map(|edge| planner.number(edge));
@@ -22,10 +24,11 @@ impl Scope<'_> {
                 (area, Area::rectangle([south, west, north, east]).ok())
             }
             ast::Area::Circle { km, centre } => {
-                let (km, located) = (
-                    planner.distance(km)?,
-                    planner.locate(centre, table.and_then(Sites::of_table).as_ref())?,
-                );
+                let km = planner.distance(km)?;
+                let remote = sharded.as_ref().map(|rows| ShardedSites::new(rows, planner.context));
+                let sites = remote.as_ref().map(|remote| Sites::elsewhere(remote));
+                let sites = sites.or_else(|| Sites::of_table(table?));
+                let located = planner.locate(centre, sites.as_ref())?;
                 let swapped = Point::new(located.point.lat, located.point.lon)
                     .ok()
                     .filter(|_| located.town.is_none());
@@ -40,7 +43,7 @@ impl Scope<'_> {
             ),
         };
         if let Some((swapped, table)) = swapped.zip(table)
-            && extent(table)?.is_some_and(|all| {
+            && sharded.map_or_else(|| extent(table), |rows| Ok(rows.extent()))?.is_some_and(|all| {
                 area.covers(all) == Cover::None && swapped.covers(all) != Cover::None
             })
         {

@@ -1,28 +1,44 @@
 //! `SHOW` and `DESCRIBE`.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use landql_grammar::ast::Name;
 use landql_storage::{ColumnType, TableInfo};
 
 use super::Planner;
 use crate::exec::{Computed, Plan};
+use crate::shards::Catalog;
 use crate::value::Type::{self, Boolean, Float, Integer, Text};
 use crate::variables::{Variable, is_variable};
 use crate::words::{axis_name, counted};
 use crate::{Result, Value};
 
 impl Planner<'_> {
+    fn catalog(&self, table: &TableInfo) -> Result<Option<Arc<Catalog>>> {
+        self.snapshot.as_ref().map_or(Ok(None), |snapshot| Catalog::of(snapshot, table))
+    }
+
     pub(super) fn show_tables(&self) -> Result<Plan> {
         let row = |info: &TableInfo| {
-            let indexes = Vec::from_iter(info.indexes().map(|(spec, _)| spec.kind().name()));
-            vec![
+            let mut indexes = Vec::from_iter(info.indexes().map(|(spec, _)| spec.kind().name()));
+            let (mut rows, mut bytes) = (info.rows(), info.bytes() as usize);
+            let catalog = self.catalog(info)?;
+            if let Some(catalog) = &catalog {
+                let names = catalog.shards.iter().flat_map(|shard| &shard.indexes);
+                indexes = BTreeSet::from_iter(names.map(String::as_str)).into_iter().collect();
+                rows += catalog.total(|shard| shard.rows);
+                bytes += catalog.total(|shard| shard.bytes);
+            }
+            Ok(vec![
                 info.name.as_str().into(),
-                (info.rows() as i64).into(),
+                (rows as i64).into(),
                 (info.columns.len() as i64).into(),
                 (info.dimension > 0).then_some(i64::from(info.dimension)).into(),
                 (!indexes.is_empty()).then(|| indexes.join(", ")).into(),
-                (info.bytes() as i64).into(),
+                (bytes as i64).into(),
                 info.synthetic.into(),
-            ]
+            ])
         };
         let mut tables: Vec<_> =
             self.snapshot.iter().flat_map(|snapshot| snapshot.tables()).collect();
@@ -36,7 +52,7 @@ impl Planner<'_> {
             ("bytes", Integer),
             ("synthetic", Boolean),
         ];
-        Ok(Computed::rows("Tables", &columns, tables.into_iter().map(row).collect()))
+        Ok(Computed::rows("Tables", &columns, tables.into_iter().map(row).collect::<Result<_>>()?))
     }
 
     pub(super) fn show_places(&self) -> Plan {
@@ -47,7 +63,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn describe(&self, name: &Name) -> Result<Plan> {
-        let (table, mut rows) = (self.table(name)?, Vec::new());
+        let table = self.used(self.any_table(&name.text).map_err(|error| error.at(name.span))?);
+        let mut rows = Vec::new();
         for column in &table.info().columns {
             let comment = column.comment.as_deref();
             let (kind, variable) = (Type::from(column.kind), Variable::new(&column.name, comment));
@@ -75,7 +92,10 @@ impl Planner<'_> {
             ]);
         }
         if let Some(last) = table.dimension().checked_sub(1) {
-            let stored = match table.encodings() {
+            let encodings = self.catalog(table.info())?.map_or(table.encodings(), |all| {
+                (all.total(|one| one.on_lattice), all.total(|one| one.rows - one.on_lattice))
+            });
+            let stored = match encodings {
                 (0, _) => "16 bits an axis".into(),
                 (_, 0) => "AlphaEarth's 8-bit codes".into(),
                 (lattice, _) => format!(

@@ -115,7 +115,9 @@ impl From {
 
     /// Whether it is one stored table and nothing else.
     pub fn is_table(&self) -> bool {
-        self.relations.len() == 1 && self.first().whole_table().is_some()
+        let first = self.first();
+        self.relations.len() == 1
+            && (first.whole_table().is_some() || first.whole_sharded().is_some())
     }
 
     /// The joined rows that meet the conditions, each applied as early as it can be.

@@ -10,6 +10,7 @@ mod operands;
 mod options;
 mod scope;
 mod select;
+mod sharded;
 mod similar;
 mod site;
 
@@ -29,6 +30,7 @@ pub(crate) use self::similar::index_kind;
 pub(crate) use self::site::{identifier, in_year, site_for};
 use crate::context::Context;
 use crate::exec::{Expr, Limit, Plan, Scan, Sort, SortKey};
+use crate::shards::{Gather, refusal};
 use crate::value::Type;
 use crate::{Error, Result, Results, Value, ask, verbs};
 
@@ -68,8 +70,18 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// An ordinary table that the statement answers from.
     pub fn table(&self, name: &Name) -> Result<Arc<Table>> {
-        let table = self.table_quietly(&name.text).map_err(|error| error.at(name.span))?;
+        Ok(self.used(self.table_quietly(&name.text).map_err(|error| error.at(name.span))?))
+    }
+
+    /// All the rows of a table, wherever they are.
+    pub fn scan(&self, name: &Name) -> Result<Plan> {
+        let table = self.used(self.any_table(&name.text).map_err(|error| error.at(name.span))?);
+        Ok(self.shards_of(&table)?.map_or_else(|| Scan::plan(table), Gather::scan))
+    }
+
+    fn used(&self, table: Arc<Table>) -> Arc<Table> {
         if table.info().synthetic {
             self.synthetic.set(true);
             self.context.note(format!(
@@ -78,7 +90,7 @@ impl<'a> Planner<'a> {
             ));
         }
         self.tables.borrow_mut().push(table.clone());
-        Ok(table)
+        table
     }
 
     /// What the tables read so far remember of their sources.
@@ -97,38 +109,40 @@ impl<'a> Planner<'a> {
 
     /// Runs a plan for some of its columns, marked as its tables are.
     pub fn results(&self, plan: &Plan, columns: Vec<usize>) -> Result<Results> {
-        Results::run(plan, columns, self.synthetic.get(), self.context, &self.text.into())?
-            .crediting(self.credit())
+        Results::run(plan, columns, self.synthetic.get(), self.context)?.crediting(self.credit())
     }
 
-    /// A table that the statement will not answer from.
+    /// The same for the columns that a result shows.
+    pub fn shown(&self, plan: &Plan) -> Result<Results> {
+        self.results(plan, plan.visible())
+    }
+
+    /// An ordinary table that the statement will not answer from.
     pub fn table_quietly(&self, name: &str) -> Result<Arc<Table>> {
+        let table = self.any_table(name)?;
+        if table.info().is_sharded() { Err(refusal("this", name)) } else { Ok(table) }
+    }
+
+    /// A sharded one has no rows of its own.
+    fn any_table(&self, name: &str) -> Result<Arc<Table>> {
         let table =
             self.snapshot.as_ref().map(|snapshot| snapshot.table(name)).transpose()?.flatten();
         table.ok_or_else(|| self.no_table(name))
     }
 
     pub fn no_table(&self, name: &str) -> Error {
-        let (message, known) = (
-            format!("there is no table {name}"),
-            self.snapshot.iter().flat_map(|snapshot| snapshot.tables()),
-        );
-        match known.clone().next() {
-            Some(_) => Error::unknown(message, name, known.map(|table| table.name.as_str())),
-            None => Error::invalid(message).help(format!(
-                "the database is empty; start with IMPORT 'file.parquet' INTO {name}"
-            )),
-        }
+        no_table(self.snapshot.as_deref(), name)
     }
 
     pub fn source(&self, source: &Source) -> Result<Plan> {
         match source {
-            Source::Table(name) => Ok(Scan::plan(self.table(name)?)),
+            Source::Table(name) => self.scan(name),
             Source::Query(query) => self.query(query),
         }
     }
 
     pub fn query(&self, query: &Query) -> Result<Plan> {
+        self.check_runs_on_shards(query)?;
         let filter = query.filter.as_ref();
         let plan = match &query.body {
             Body::Select(select) => return self.select(select, query),
@@ -146,6 +160,7 @@ impl<'a> Planner<'a> {
             Body::ShowModels => self.filter(verbs::show_models(self)?, filter)?,
             Body::ShowTables => self.filter(self.show_tables()?, filter)?,
             Body::ShowPlaces => self.filter(self.show_places(), filter)?,
+            Body::ShowShards(table) => self.filter(self.show_shards(table)?, filter)?,
             Body::Describe(table) => self.filter(self.describe(table)?, filter)?,
         };
         let (scope, visible) = (Scope::new(self, &plan.fields), plan.visible());
@@ -227,6 +242,15 @@ impl<'a> Planner<'a> {
     }
 }
 
+pub(crate) fn no_table(snapshot: Option<&Snapshot>, name: &str) -> Error {
+    let message = format!("there is no table {name}");
+    match snapshot.map_or(&[][..], Snapshot::tables) {
+        [] => Error::invalid(message)
+            .help(format!("the database is empty; start with IMPORT 'file.parquet' INTO {name}")),
+        known => Error::unknown(message, name, known.iter().map(|table| table.name.as_str())),
+    }
+}
+
 /// Sorts by the keys, which stand for those of `ORDER BY`, and cuts to the window.
 fn arrange(
     mut plan: Plan,
@@ -241,8 +265,11 @@ fn arrange(
     };
     let keys: Vec<_> =
         keys.into_iter().zip(order).filter(|(expr, _)| expr.kind != Type::Null).map(key).collect();
-    if !keys.is_empty() {
-        plan = plan.then(|input| Sort { input, keys, limit: offset.saturating_add(count) });
+    let last = offset.saturating_add(count);
+    if let Some(gather) = plan.as_gather() {
+        plan = gather.arranged(keys, last).plan_as(plan.fields.clone());
+    } else if !keys.is_empty() {
+        plan = plan.then(|input| Sort { input, keys, limit: last });
     }
     if offset > 0 || limit.is_some() {
         plan.then(|input| Limit { input, offset, count })

@@ -10,20 +10,37 @@ use crate::{Error, Result, Value};
 #[derive(Default)]
 pub(crate) struct Options(Vec<(Name, Value, Span)>);
 
+fn check(name: &Name, known: &[&str]) -> Result<()> {
+    if known.iter().any(|known| name.is(known)) {
+        return Ok(());
+    }
+    let message = format!("there is no option {} here", name.text);
+    Err(Error::unknown(message, &name.text, known.iter().copied()).at(name.span))
+}
+
 impl Options {
     /// Evaluates the settings, each of which must be among the known.
     pub fn new(planner: &Planner, settings: &[Setting], known: &[&str]) -> Result<Self> {
-        let read =
-            |Setting { name, value }: &Setting| match known.iter().any(|known| name.is(known)) {
-                true => Ok((name.clone(), planner.constant(value)?, value.span)),
-                false => Err(Error::unknown(
-                    format!("there is no option {} here", name.text),
-                    &name.text,
-                    known.iter().copied(),
-                )
-                .at(name.span)),
-            };
+        settings.iter().try_for_each(|setting| check(&setting.name, known))?;
+        let read = |Setting { name, value }: &Setting| {
+            Ok((name.clone(), planner.constant(value)?, value.span))
+        };
         settings.iter().map(read).collect::<Result<_>>().map(Self)
+    }
+
+    /// Options that were not written in a statement.
+    pub fn given(pairs: impl Iterator<Item = (String, Value)>) -> Self {
+        let span = Span::default();
+        Self(pairs.map(|(text, value)| (Name { text, span }, value, span)).collect())
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = (String, Value)> {
+        self.0.iter().map(|(name, value, _)| (name.text.clone(), value.clone()))
+    }
+
+    /// Fails unless each is among the known.
+    pub fn check(&self, known: &[&str]) -> Result<()> {
+        self.0.iter().try_for_each(|option| check(&option.0, known))
     }
 
     /// An option as `convert` reads it, which is what `expected` describes.

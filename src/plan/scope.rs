@@ -5,15 +5,18 @@ use std::cell::RefCell;
 use landql_grammar::ast::{Name, same_name};
 
 use super::Planner;
-use crate::exec::{Basis, Batch, Expr, Field, Op, Plan};
+use crate::exec::{Basis, Batch, Batches, Expr, Field, Op, Plan};
 use crate::stats::Moments;
 use crate::value::{Type, vector_values};
-use crate::words::{axis_name, numbered};
+use crate::words::{axis_name, grouped, numbered};
 use crate::{Error, Result, Value};
 
 /// The most parts, and the most levels, that a statement's copied expressions may have.
 const MOST_COPIED: usize = 2_000_000;
 const DEEPEST_COPY: usize = 256;
+
+/// The most rows of a sharded table that components are found from.
+const COMPONENT_ROWS: usize = 250_000;
 
 pub(crate) struct Scope<'a> {
     pub planner: &'a Planner<'a>,
@@ -205,6 +208,17 @@ impl<'a> Scope<'a> {
         bases.iter().find(|known| known.0 == column).expect("just added").1.clone()
     }
 
+    fn rows_for_components(&self, plan: &Plan, column: usize) -> Result<Batches> {
+        let (needed, context) = (plan.needing([column]), self.planner.context);
+        let Some(rows) = plan.as_sharded() else { return plan.run(&needed, context) };
+        let (batches, total) = rows.sample(&needed, COMPONENT_ROWS, 0, context)?;
+        if total > COMPONENT_ROWS {
+            let some = grouped(COMPONENT_ROWS);
+            context.note(format!("the components are those of a random {some} rows"));
+        }
+        Ok(Box::new(batches.into_iter().map(Ok)))
+    }
+
     /// Finds the components that have been used of a plan whose columns start at `first` here.
     pub fn fit_components(&self, plan: &Plan, first: usize) -> Result<()> {
         for (column, basis) in self
@@ -215,7 +229,7 @@ impl<'a> Scope<'a> {
         {
             let (column, mut moments) = (column - first, None::<Moments>);
             let present = Expr::column(&plan.fields, column).not_null();
-            for batch in plan.run(&plan.needing([column]), self.planner.context)? {
+            for batch in self.rows_for_components(plan, column)? {
                 let batch = Expr::keep([&present], batch?)?;
                 let (axes, dimension) = vector_values(batch.column(column));
                 let Some(origin) = axes.get(..dimension) else { continue };

@@ -9,6 +9,7 @@ use super::operands::call;
 use super::{Options, Planner, Scope};
 use crate::exec::{Expr, Field, Limit, Op, Plan, Search, Sort, SortKey, Thin, Thinning};
 use crate::geo::Point;
+use crate::shards::MergedSearch;
 use crate::value::Type;
 use crate::{Error, Result, Value};
 
@@ -146,9 +147,12 @@ impl Similar {
             );
         }
         let mut plan = from.plan(scope, on_rows)?;
-        if let Some(scan) = plan.as_scan() {
+        let sharded = plan.as_sharded().filter(|_| from.is_table());
+        if let Some(filter) =
+            plan.as_scan().map(|scan| &scan.0).or(sharded.map(|rows| &rows.filter))
+        {
             let search = Search {
-                filter: scan.0.clone(),
+                filter: filter.clone(),
                 direction: self.direction.clone(),
                 floor: floor.unwrap_or(f64::NEG_INFINITY),
                 on_hits,
@@ -159,7 +163,11 @@ impl Similar {
                 method: self.method,
                 report: Default::default(),
             };
-            return Ok(Plan::new(self.fields.clone(), search));
+            let fields = self.fields.clone();
+            return Ok(match sharded.cloned() {
+                Some(rows) => Plan::new(fields, MergedSearch { rows, search: search.into() }),
+                None => Plan::new(fields, search),
+            });
         }
         // The rows of a join or a subquery are not stored, so each is compared as it goes by.
         let comparable = self.similarity.clone().not_null();

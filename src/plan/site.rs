@@ -9,6 +9,7 @@ use crate::error::list;
 use crate::exec::{Expr, Plan};
 use crate::geo::{Listing, Point, Site, Sites};
 use crate::places::{self, Located};
+use crate::shards::{Sharded, ShardedSites};
 use crate::value::numbers;
 use crate::variables::is_identifier;
 use crate::words::{distance, excerpt};
@@ -90,16 +91,22 @@ impl Planner<'_> {
                 .as_i64()
                 .ok_or_else(|| Error::invalid("expected a year").at(year.span))
         };
-        let (table, year) = (source.whole_table(), year.map(whole).transpose()?);
-        let name = table.map_or("the subquery", |table| &table.info().name);
+        let year = year.map(whole).transpose()?;
+        let (table, sharded) = (source.whole_table(), source.whole_sharded());
+        let info = table.map(Table::info).or(sharded.map(Sharded::info));
+        let name = info.map_or("the subquery", |info| &info.name);
         let unplaced = || {
             Error::invalid(format!("{name} has no coordinates"))
                 .help("pick its rows with ROWS (condition) instead")
         };
         let coordinates = Scope::new(self, &source.fields).coordinates().ok_or_else(unplaced)?;
         let listing =
-            if table.is_some() { Listing::default() } else { self.listing(source, coordinates)? };
-        let sites = table.and_then(Sites::of_table).unwrap_or(Sites::listed(&listing));
+            if info.is_some() { Listing::default() } else { self.listing(source, coordinates)? };
+        let remote = sharded.map(|sharded| ShardedSites::new(sharded, self.context));
+        let stored = table
+            .and_then(Sites::of_table)
+            .or(remote.as_ref().map(|remote| Sites::elsewhere(remote)));
+        let sites = stored.unwrap_or(Sites::listed(&listing));
         let located = self.locate(location, Some(&sites))?;
         let (site, year) = site_for(&sites, &located, name, year)?;
         let pooled = if site.positions.len() > 1 {
@@ -107,10 +114,11 @@ impl Planner<'_> {
         } else {
             String::new()
         };
-        let known_as = table
-            .map(|table| identifier(table, site.positions[0]))
-            .transpose()?
-            .unwrap_or_default();
+        let known_as = match (table, &remote) {
+            (Some(table), _) => identifier(table, site.positions[0])?,
+            (_, Some(remote)) => remote.identifier(site.positions[0]),
+            _ => String::new(),
+        };
         self.context.note(format!(
             "{} is {} from the site used: {known_as}{}{}{pooled}",
             located.label,

@@ -2,36 +2,37 @@
 
 mod alter;
 mod create;
-mod disk;
+mod export;
 mod knowledge;
+mod sharded;
 mod write;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use landql_grammar::ast::{self, Query, Setting, Source, StatementKind};
+use landql_grammar::ast::{Name, Query, Setting, Span, StatementKind};
 
 use crate::context::Context;
-use crate::exec::{Computed, Plan};
-use crate::export::{Format, export};
+use crate::exec::Computed;
 use crate::plan::{Options, Planner};
 use crate::value::Type::{Integer, Text};
-use crate::words::counted;
-use crate::{Database, Error, Result, Results, Value, paths};
+use crate::{Database, Error, Result, Results, Value, shards};
 
 pub(crate) struct Runner<'a> {
     pub database: &'a Database,
     pub context: &'a Arc<Context>,
-    pub text: &'a Arc<str>,
+    pub text: &'a str,
     pub parameters: &'a [Value],
 }
 
 impl Runner<'_> {
     pub fn run(&self, statement: &StatementKind) -> Result<Results> {
+        if let Some(results) = self.on_shards(statement)? {
+            return Ok(results);
+        }
         match statement {
             StatementKind::Query(query) => {
                 let planner = self.reader()?;
-                return self.results(&planner, &planner.query(query)?);
+                return planner.shown(&planner.query(query)?);
             }
             StatementKind::Explain { analyze, query } => return self.explain(query, *analyze),
             StatementKind::Check => return self.check(),
@@ -78,30 +79,32 @@ impl Runner<'_> {
         Ok(Planner::new(Some(self.database.existing()?), self.context, self.text, self.parameters))
     }
 
-    fn results(&self, planner: &Planner, plan: &Plan) -> Result<Results> {
-        Results::run(plan, plan.visible(), planner.synthetic.get(), self.context, self.text)?
-            .crediting(planner.credit())
-    }
-
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
         let planner = self.reader()?;
         let plan = planner.query(query)?;
         if analyze {
-            self.results(&planner, &plan)?.try_for_each(|batch| batch.map(drop))?;
+            planner.shown(&plan)?.try_for_each(|batch| batch.map(drop))?;
         }
         let lines = plan.explain(self.context)?.into_iter().map(|line| vec![line.into()]);
-        self.results(&planner, &Computed::rows("Plan", &[("plan", Text)], lines.collect()))
+        planner.shown(&Computed::rows("Plan", &[("plan", Text)], lines.collect()))
     }
 
     fn check(&self) -> Result<Results> {
         let (planner, snapshot) = (self.reader()?, self.database.existing()?);
         let mut rows = Vec::new();
         for table in snapshot.tables() {
-            let files = snapshot.check(table, &**self.context)?;
+            let (mut files, mut bytes) =
+                (snapshot.check(table, &**self.context)?, table.bytes() as usize);
+            if table.is_sharded() {
+                let rows =
+                    planner.sharded(&Name { text: table.name.clone(), span: Span::default() })?;
+                files += shards::check(&rows, self.context)?;
+                bytes += rows.catalog.total(|shard| shard.bytes);
+            }
             rows.push(vec![
                 table.name.as_str().into(),
                 (files as i64).into(),
-                (table.bytes() as i64).into(),
+                (bytes as i64).into(),
                 "ok".into(),
             ]);
         }
@@ -109,57 +112,11 @@ impl Runner<'_> {
             let bytes = snapshot.check_model(model)? as i64;
             rows.push(vec![format!("model {model}").into(), 1.into(), bytes.into(), "ok".into()]);
         }
-        self.results(
-            &planner,
-            &Computed::rows(
-                "Check",
-                &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
-                rows,
-            ),
-        )
-    }
-
-    fn export(&self, source: &Source, to: &ast::Expr, options: &[Setting]) -> Result<()> {
-        let planner = self.reader()?;
-        let path = paths::expand_home(&planner.string(to)?);
-        if path.extension().is_some_and(|ending| {
-            ["html", "svg"].iter().any(|known| ending.eq_ignore_ascii_case(known))
-        }) {
-            return self.draw(&planner, source, &path, options).map_err(|error| error.at(to.span));
-        }
-        let geometry = Options::new(&planner, options, &["geometry"])?.flag("geometry")?;
-        let (format, plan) = (
-            Format::of(&path, geometry).map_err(|error| error.at(to.span))?,
-            planner.source(source)?,
-        );
-        let mut columns = plan.visible();
-        columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
-        let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());
-        let rows =
-            export(self.database.store.disk(), &path, format, results, &tables, self.context)
-                .map_err(|error| error.at(to.span))?;
-        self.context.note(format!("wrote {} to {}", counted(rows, "row"), path.display()));
-        Ok(())
-    }
-
-    #[cfg(feature = "pictures")]
-    fn draw(
-        &self,
-        planner: &Planner,
-        source: &Source,
-        path: &Path,
-        options: &[Setting],
-    ) -> Result<()> {
-        let bytes = crate::pictures::render(planner, source, path, options)?;
-        crate::export::replace(self.database.store.disk(), path, |out| Ok(out.write_all(&bytes)?))?;
-        self.context.note(format!("wrote {}", path.display()));
-        Ok(())
-    }
-
-    #[cfg(not(feature = "pictures"))]
-    fn draw(&self, _: &Planner, _: &Source, _: &Path, _: &[Setting]) -> Result<()> {
-        Err(Error::invalid("this build draws no pictures")
-            .help("build it with --features pictures"))
+        planner.shown(&Computed::rows(
+            "Check",
+            &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
+            rows,
+        ))
     }
 
     fn set(&self, setting: &Setting) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The statements that change the database. Each plans under the writer lock, so on the latest commit.
 
 use landql_grammar::ast::{self, ImportMode, Location, Name, Setting};
-use landql_storage::{IndexKind, IndexSpec, Place, Transaction};
+use landql_storage::{IndexSpec, Place, Transaction};
 
 use super::Runner;
 use crate::exec::{Computed, Scan};
@@ -103,7 +103,7 @@ impl Runner<'_> {
         })?)
     }
 
-    fn report(&self, counts: Imported) -> Result<Results> {
+    pub(super) fn report(&self, counts: Imported) -> Result<Results> {
         let row = vec![(counts.imported as i64).into(), (counts.skipped as i64).into()];
         Results::committed(
             &Computed::rows("Import", &[("imported", Integer), ("skipped", Integer)], vec![row]),
@@ -152,14 +152,8 @@ impl Runner<'_> {
         options: &[Setting],
     ) -> Result<()> {
         self.write_to(table, |transaction, planner| {
-            let kind = index_kind(method)?;
-            kind.require().map_err(|error| Error::from(error).at(method.span))?;
-            let spec = index_spec(
-                planner,
-                kind,
-                options,
-                transaction.info(&table.text).map_or(0, |info| info.rows()),
-            )?;
+            let rows = transaction.info(&table.text).map_or(0, |info| info.rows());
+            let spec = index_spec(planner, method, options, rows)?;
             transaction
                 .create_index(&table.text, spec)
                 .map_err(|error| Error::from(error).at(table.span))
@@ -170,10 +164,7 @@ impl Runner<'_> {
         self.write_to(table, |transaction, _| {
             match transaction.drop_index(&table.text, index_kind(method)?)? {
                 true => Ok(()),
-                false => {
-                    Err(Error::invalid(format!("{} has no {} index", table.text, method.text))
-                        .at(method.span))
-                }
+                false => Err(no_index(table, method)),
             }
         })
     }
@@ -224,13 +215,19 @@ impl Runner<'_> {
     }
 }
 
+pub(super) fn no_index(table: &Name, method: &Name) -> Error {
+    Error::invalid(format!("{} has no {} index", table.text, method.text)).at(method.span)
+}
+
 /// The usual choices for an index on this many rows, changed by any options.
-fn index_spec(
+pub(super) fn index_spec(
     planner: &Planner,
-    kind: IndexKind,
+    method: &Name,
     settings: &[Setting],
     rows: usize,
 ) -> Result<IndexSpec> {
+    let kind = index_kind(method)?;
+    kind.require().map_err(|error| Error::from(error).at(method.span))?;
     let mut spec = IndexSpec::new(kind);
     let count = |options: &Options, name, range, value: &mut u32| {
         options.count(name, range).map(|given| *value = given.map_or(*value, |given| given as u32))

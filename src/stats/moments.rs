@@ -1,9 +1,10 @@
 //! Sums of products of columns, from which come covariances, components and least squares.
 
-use std::ops::Range;
+use std::ops::{Index, IndexMut, Range};
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+use rkyv::{Archive, Deserialize, Serialize};
 
 use super::dot;
 
@@ -12,11 +13,38 @@ const AT_ONCE: usize = 256;
 
 /// The sums of products of a column of ones and some other columns. Those of two sets of rows
 /// add up to those of both.
-#[derive(Clone)]
+#[derive(Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct Moments {
     /// Subtracted from each column first, which keeps the sums accurate.
     pub origin: Vec<f64>,
-    sums: Mat<f64>,
+    sums: Square,
+}
+
+/// A square matrix, column by column.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+struct Square {
+    size: usize,
+    values: Vec<f64>,
+}
+
+impl Square {
+    fn column(&self, index: usize) -> &[f64] {
+        &self.values[index * self.size..][..self.size]
+    }
+}
+
+impl Index<(usize, usize)> for Square {
+    type Output = f64;
+
+    fn index(&self, (row, column): (usize, usize)) -> &f64 {
+        &self.values[column * self.size + row]
+    }
+}
+
+impl IndexMut<(usize, usize)> for Square {
+    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut f64 {
+        &mut self.values[column * self.size + row]
+    }
 }
 
 /// A weighted sum of the column of ones, which is 0 here, and the columns after it.
@@ -45,7 +73,8 @@ pub(crate) fn eigen(
 
 impl Moments {
     pub fn new(origin: Vec<f64>) -> Self {
-        Self { sums: Mat::zeros(origin.len() + 1, origin.len() + 1), origin }
+        let size = origin.len() + 1;
+        Self { sums: Square { size, values: vec![0.0; size * size] }, origin }
     }
 
     /// Adds some rows of vectors that lie end to end, and of the columns that follow the axes.
@@ -100,8 +129,9 @@ impl Moments {
     /// Adds to the lower triangle only, which is half the work.
     fn add_products(&mut self, rows: MatRef<f64>) {
         use BlockStructure::{Rectangular, TriangularLower};
+        let Square { size, ref mut values } = self.sums;
         matmul(
-            &mut self.sums,
+            MatMut::from_column_major_slice_mut(values, size, size),
             TriangularLower,
             Accum::Add,
             rows.transpose(),
@@ -114,19 +144,24 @@ impl Moments {
     }
 
     fn mirror(&mut self) {
-        for a in 0..self.sums.nrows() {
+        for a in 0..self.sums.size {
             (0..a).for_each(|b| self.sums[(b, a)] = self.sums[(a, b)]);
         }
     }
 
-    /// Adds the rows of another, which has the same origin.
+    /// Adds the rows of another.
     pub fn merge(&mut self, other: &Self) {
-        for column in 0..self.sums.ncols() {
-            self.sums
-                .col_as_slice_mut(column)
-                .iter_mut()
-                .zip(other.sums.col_as_slice(column))
-                .for_each(|(sum, more)| *sum += more);
+        self.sums.values.iter_mut().zip(&other.sums.values).for_each(|(sum, more)| *sum += more);
+        if self.origin == other.origin {
+            return;
+        }
+        // Its values are each so much larger when measured from this origin.
+        let gaps = other.origin.iter().zip(&self.origin).map(|(its, own)| its - own);
+        let gaps = Vec::from_iter([0.0].into_iter().chain(gaps));
+        let totals = other.sums.column(0);
+        for (a, b) in (0..gaps.len()).flat_map(|a| (0..gaps.len()).map(move |b| (a, b))) {
+            self.sums[(a, b)] +=
+                gaps[a] * totals[b] + gaps[b] * totals[a] + gaps[a] * gaps[b] * totals[0];
         }
     }
 
@@ -164,7 +199,7 @@ impl Moments {
             weights,
         ]
         .concat();
-        let with = |column: usize| dot(&self.sums.col_as_slice(column)[..used], &shifted);
+        let with = |column: usize| dot(&self.sums.column(column)[..used], &shifted);
         (self.sums[(y, y)] - 2.0 * with(y)
             + shifted.iter().enumerate().map(|(index, weight)| weight * with(index)).sum::<f64>())
         .max(0.0)

@@ -2,6 +2,7 @@
 //!
 //! Only keys and results are held. Vectors are read a piece at a time, and the rows as they go out.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
@@ -10,13 +11,15 @@ use landql_grammar::ast;
 use landql_storage::{Direction, Watch};
 use rayon::prelude::*;
 
-use super::Series;
 use super::sample::Wanted;
+use super::sharded::change::Ranks;
+use super::{Series, sharded};
 use crate::context::Context;
 use crate::error::list;
 use crate::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan};
 use crate::models::reduce;
 use crate::plan::{Options, Planner, Scope};
+use crate::shards::refusal;
 use crate::stats::dot;
 use crate::value::{Type, floats, vector_values};
 use crate::words::{counted, excerpt, grouped};
@@ -30,16 +33,17 @@ const MOST_HELD: usize = 2_000_000;
 /// What makes two rows the same site.
 type Key = [u64; 2];
 
-struct Change {
+pub(super) struct Change {
     input: Plan,
     /// The earlier year and the later, each with its rows.
     years: [(i64, Plan); 2],
-    year: Expr,
     embedding: Expr,
     /// The coordinates, or the `key` option's column.
     site: Wanted,
     /// Each later row that has an earlier one, with its change, largest first.
     found: OnceLock<Vec<(f64, u32)>>,
+    /// For one region of a sharded table, the changes in all.
+    ranks: Option<Ranks>,
 }
 
 pub(crate) fn change(
@@ -49,51 +53,82 @@ pub(crate) fn change(
 ) -> Result<Plan> {
     let options = Options::new(planner, &clause.options, &["key"])?;
     let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
-    let (scope, span) =
-        (Scope::new(planner, &input.fields), clause.years[0].span.to(clause.years[1].span));
-    let embedding = Expr::column(&input.fields, scope.embedding("CHANGE")?.0);
-    let year = input
-        .position("year")
-        .ok_or_else(|| Error::invalid("CHANGE needs a column year, and there is none").at(span))?;
-    let year = Expr::column(&input.fields, year);
-    let site = match options.name("key")? {
-        Some(name) => {
-            Wanted { group: Some(Series::named(&scope, &name)?.expr), ..Wanted::default() }
-        }
-        None => {
-            let help = "or name the column that tells sites apart, with OPTIONS (key = column)";
-            Wanted {
-                coordinates: Some(scope.lon_lat("CHANGE").map_err(|error| error.help(help))?),
-                ..Wanted::default()
-            }
-        }
-    };
+    let span = clause.years[0].span.to(clause.years[1].span);
+    let embedding = Scope::new(planner, &input.fields).embedding("CHANGE")?.0;
+    let no_year = || Error::invalid("CHANGE needs a column year, and there is none").at(span);
+    let year = Expr::column(&input.fields, input.position("year").ok_or_else(no_year)?);
     let of_year = |written: &ast::Expr| {
-        let number = planner
-            .constant(written)?
-            .as_i64()
-            .ok_or_else(|| Error::invalid("expected a year").at(written.span))?;
-        let nullable = input.as_scan().is_none().then(|| embedding.clone().not_null());
-        Result::Ok((
-            number,
-            input
-                .clone()
-                .filtered([year.clone().equals(number)?].into_iter().chain(nullable).collect()),
-        ))
+        let number = planner.constant(written)?.as_i64();
+        let number = number.ok_or_else(|| Error::invalid("expected a year").at(written.span))?;
+        let rows = input.clone().filtered(vec![year.clone().equals(number)?]);
+        Result::Ok((number, rows.embedded(Some(&Expr::column(&input.fields, embedding)))))
     };
     let mut years = [of_year(&clause.years[0])?, of_year(&clause.years[1])?];
     if years[0].0 == years[1].0 {
         return Err(Error::invalid("a change needs two different years").at(span));
     }
     years.sort_by_key(|year| year.0);
-    let fields = super::followed_by(&input, &COLUMNS);
-    Ok(Plan::new(
-        fields,
-        Change { input: input.clone(), years, year, embedding, site, found: OnceLock::new() },
-    ))
+    let (numbers, key) = (years.each_ref().map(|year| year.0), options.name("key")?);
+    let plan = Change::new(planner, input.clone(), years, key.as_ref(), None)?.plan();
+    match (input.as_sharded(), key) {
+        (Some(rows), Some(key)) => Err(refusal("CHANGE by a key", &rows.info().name).at(key.span)),
+        (Some(rows), None) => Ok(sharded::change::plan(rows, numbers, plan.fields)),
+        (None, _) => Ok(plan),
+    }
+}
+
+/// That a year has no rows in a whole table, or among those picked, which have the `known` years.
+pub(super) fn no_rows(year: i64, whole: bool, known: BTreeSet<i64>) -> Error {
+    let which = if whole { "" } else { " among those picked, and CHANGE needs both years" };
+    let error = Error::invalid(format!("there are no rows in {year}{which}"));
+    match &Vec::from_iter(known.iter().map(i64::to_string))[..] {
+        [] => error,
+        years => error.help(format!("the years are {}", excerpt(&list(years, "and"), 200))),
+    }
+}
+
+pub(super) fn note_alone(count: usize, [first, last]: [i64; 2], context: &Context) {
+    if count > 0 {
+        context.note(format!(
+            "left out {} of {last} with no row of {first} at the same site; \
+            OPTIONS (key = column) matches by a column",
+            counted(count, "row")
+        ));
+    }
 }
 
 impl Change {
+    pub fn new(
+        planner: &Planner,
+        input: Plan,
+        years: [(i64, Plan); 2],
+        key: Option<&ast::Name>,
+        ranks: Option<Ranks>,
+    ) -> Result<Self> {
+        let scope = Scope::new(planner, &input.fields);
+        let embedding = Expr::column(&input.fields, scope.embedding("CHANGE")?.0);
+        let mut site = Wanted::default();
+        let help = "or name the column that tells sites apart, with OPTIONS (key = column)";
+        match key {
+            Some(name) => site.group = Some(Series::named(&scope, name)?.expr),
+            None => {
+                site.coordinates = Some(scope.lon_lat("CHANGE").map_err(|error| error.help(help))?)
+            }
+        }
+        drop(scope);
+        Ok(Self { input, years, embedding, site, found: OnceLock::new(), ranks })
+    }
+
+    pub fn plan(self) -> Plan {
+        Plan::new(super::followed_by(&self.input, &COLUMNS), self)
+    }
+
+    /// Every change, largest first.
+    pub fn changes(&self, context: &Arc<Context>) -> Result<Vec<f64>> {
+        let later = self.rows(1, self.input.needing([]), context)?;
+        Ok(self.compare(&later, context)?.into_iter().map(|found| found.0).collect())
+    }
+
     /// The rows of the earlier year or the later, with these columns too.
     fn rows(&self, which: usize, needed: Needed, context: &Arc<Context>) -> Result<Pieces> {
         let (year, plan) = &self.years[which];
@@ -111,30 +146,13 @@ impl Change {
     }
 
     fn no_rows(&self, year: i64, context: &Arc<Context>) -> Result<Error> {
-        let which = if self.input.whole_table().is_some() {
-            ""
-        } else {
-            " among those picked, and CHANGE needs both years"
-        };
-        let (wanted, error) = (
-            Wanted { year: Some(self.year.clone()), ..Wanted::default() },
-            Error::invalid(format!("there are no rows in {year}{which}")),
-        );
-        let (some, _) = Pieces::sample(
-            &self.input,
-            &Expr::need([&self.year], self.input.needing([])),
-            MOST_HELD,
-            0,
-            context,
-        )?;
-        let years = Vec::from_iter(
-            wanted.gather(&some, &**context)?.at.distinct_years().iter().map(i32::to_string),
-        );
-        Ok(if years.is_empty() {
-            error
-        } else {
-            error.help(format!("the years are {}", excerpt(&list(&years, "and"), 200)))
-        })
+        let column = self.input.position("year").map(|at| Expr::column(&self.input.fields, at));
+        let needed = Expr::need(&column, self.input.needing([]));
+        let (some, _) = Pieces::sample(&self.input, &needed, MOST_HELD, 0, context)?;
+        let wanted = Wanted { year: column, ..Wanted::default() };
+        let known =
+            wanted.gather(&some, &**context)?.at.distinct_years().into_iter().map(i64::from);
+        Ok(no_rows(year, self.input.whole_table().is_some(), known.collect()))
     }
 
     /// Each row's site, if it has one.
@@ -220,13 +238,6 @@ impl Change {
             Ok(())
         })?;
         found.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        if found.len() < later.rows() {
-            let (alone, [first, last]) = (
-                counted(later.rows() - found.len(), "row"),
-                self.years.each_ref().map(|year| year.0),
-            );
-            context.note(format!("left out {alone} of {last} with no row of {first} at the same site; OPTIONS (key = column) matches by a column"));
-        }
         Ok(found)
     }
 }
@@ -244,7 +255,15 @@ impl Operator for Change {
         let own = needed[..self.input.fields.len()].to_vec();
         let later = self.rows(1, own.clone(), context)?;
         if self.found.get().is_none() {
-            let _ = self.found.set(self.compare(&later, context)?);
+            let found = self.compare(&later, context)?;
+            if self.ranks.is_none() {
+                note_alone(
+                    later.rows() - found.len(),
+                    self.years.each_ref().map(|year| year.0),
+                    context,
+                );
+            }
+            let _ = self.found.set(found);
         }
         let (shelf, context, count) =
             (later.shelf()?, context.clone(), self.found.get().map_or(0, Vec::len));
@@ -253,10 +272,14 @@ impl Operator for Change {
             let all = self.found.get().expect("just found");
             let some = &all[start..count.min(start + BATCH_ROWS)];
             let percentile = |&(change, _): &(f64, u32)| {
-                let (above, through) = (
-                    all.partition_point(|one| one.0 > change),
-                    all.partition_point(|one| one.0 >= change),
-                );
+                let [above, through, count] = match &self.ranks {
+                    Some(ranks) => ranks.place(change),
+                    None => [
+                        all.partition_point(|one| one.0 > change),
+                        all.partition_point(|one| one.0 >= change),
+                        count,
+                    ],
+                };
                 100.0 - 50.0 * (above + through) as f64 / count as f64
             };
             let mut batch = shelf.read(&Vec::from_iter(some.iter().map(|one| one.1)), &own)?;

@@ -6,10 +6,9 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::sample::{Reader, Sample, Whereabouts, hash};
 use crate::context::Context;
-use crate::geo::Area;
+use crate::geo::{Area, Point};
 use crate::models::{Blocks, Dealing, Folds, reduce};
 use crate::plan::Options;
-use crate::stats::pool;
 use crate::words::counted;
 use crate::{Error, Result};
 
@@ -89,70 +88,84 @@ impl Design {
         let count = rows.pieces.rows();
         let held_out =
             Vec::from_iter((0..count).map(|row| is_held_out(self.hold_out.as_ref(), at, row)));
-        let (training, least) =
-            ((0..count).filter(|&row| !held_out[row]), LEAST_ROWS.max(self.folds));
-        match training.clone().count() {
-            few if few < least => {
-                return Ok(Err(Error::invalid(format!(
-                    "it has {} to train on, and needs {least}",
-                    counted(few, "row")
-                ))));
-            }
-            all if all == count && self.hold_out.is_some() => {
-                return Ok(Err(Error::invalid(
-                    "none of its measurements is in the area to hold out",
-                )));
-            }
-            _ => {}
+        let training = (0..count).filter(|&row| !held_out[row]);
+        if let Err(why) = self.check_enough(training.clone().count(), count) {
+            return Ok(Err(why));
         }
-        let (units, unit, mut keys) = if self.grouped {
-            (Units::Groups, "group", at.groups.clone())
+        let (units, mut keys) = if self.grouped {
+            (Units::Groups, at.groups.clone())
         } else if at.point(0).is_some() {
-            let blocks = self.blocks.unwrap_or_else(|| {
-                Blocks::fitting(training.clone().map(|row| at.points[row]), 2 * self.folds)
-            });
-            if self.blocks.is_none() && blocks != Blocks::USUAL {
-                context.note(format!("the area is small, so blocks shrank to {blocks}; scores say nothing of places further apart"));
-            }
-            (
-                Units::Blocks(blocks),
-                "block",
-                at.points.par_iter().map(|&point| blocks.key(point)).collect(),
-            )
+            let blocks = self.blocks_for(training.clone().map(|row| at.points[row]), context);
+            (Units::Blocks(blocks), at.points.par_iter().map(|&point| blocks.key(point)).collect())
         } else {
             context.note(
                 "without coordinates the folds are random, which flatters a model if rows are \
                 alike; OPTIONS (group = column) keeps such rows together",
             );
-            (Units::Rows, "distinct row", vector_keys(rows, context)?)
+            (Units::Rows, vector_keys(rows, context)?)
         };
-        let dealing = match Dealing::new(training.map(|row| keys[row]), self.folds, self.seed) {
+        let dealing = match self.deal(training.map(|row| (keys[row], 1)), units) {
             Ok(dealing) => dealing,
-            Err(few) => {
-                return Ok(Err(Error::invalid(format!(
-                    "its rows make {}, too few for {} folds",
-                    counted(few, unit),
-                    self.folds
-                ))));
-            }
+            Err(why) => return Ok(Err(why)),
         };
-        let mut of_row = Vec::with_capacity(count);
-        for run in keys.chunk_by(u64::eq) {
-            of_row.extend(std::iter::repeat_n(dealing.fold(run[0]).unwrap_or(0), run.len()));
-        }
-        of_row
-            .iter_mut()
-            .zip(held_out)
-            .filter(|pair| pair.1)
-            .for_each(|pair| *pair.0 = self.folds as u8);
-        let mut folds = Folds::new(self.folds, of_row);
+        let mut folds = Folds::dealt(self.folds, &dealing, &keys, &held_out);
+        drop(held_out);
         if self.buffer_km > 0.0 {
             context.begin("Finding the buffers", 0);
             folds.buffer(&at.points, self.buffer_km, context)?;
         }
-        keys.iter_mut().for_each(|key| *key = pool(*key, dealing.units()));
+        dealing.pool(&mut keys);
         Ok(Ok(Layout { units, dealing, folds, pools: keys }))
     }
+
+    /// Says why so many rows, of which some are for training, will not do.
+    pub fn check_enough(&self, training: usize, all: usize) -> Result<()> {
+        let least = LEAST_ROWS.max(self.folds);
+        if training < least {
+            return Err(too_few(training, least));
+        }
+        if training == all && self.hold_out.is_some() {
+            return Err(Error::invalid("none of its measurements is in the area to hold out"));
+        }
+        Ok(())
+    }
+
+    /// Blocks shrink until the rows fill this many.
+    pub fn blocks_wanted(&self) -> usize {
+        2 * self.folds
+    }
+
+    pub fn blocks_for(
+        &self,
+        training: impl Iterator<Item = Point> + Clone,
+        context: &Context,
+    ) -> Blocks {
+        let blocks = self.blocks.unwrap_or_else(|| Blocks::fitting(training, self.blocks_wanted()));
+        if self.blocks.is_none() && blocks != Blocks::USUAL {
+            context.note(format!(
+                "the area is small, so blocks shrank to {blocks}; scores say nothing of places \
+                further apart"
+            ));
+        }
+        blocks
+    }
+
+    /// Deals units that are given with their numbers of rows, or says why it cannot.
+    pub fn deal(&self, sizes: impl Iterator<Item = (u64, u64)>, units: Units) -> Result<Dealing> {
+        let unit = match units {
+            Units::Blocks(_) => "block",
+            Units::Groups => "group",
+            Units::Rows => "distinct row",
+        };
+        Dealing::new(sizes, self.folds, self.seed).map_err(|few| {
+            let few = counted(few, unit);
+            Error::invalid(format!("its rows make {few}, too few for {} folds", self.folds))
+        })
+    }
+}
+
+pub(super) fn too_few(rows: usize, least: usize) -> Error {
+    Error::invalid(format!("it has {} to train on, and needs {least}", counted(rows, "row")))
 }
 
 fn vector_keys(Reader { pieces, wanted }: &Reader, context: &Context) -> Result<Vec<u64>> {

@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array};
 use landql_grammar::ast;
+use rkyv::{Archive, Deserialize, Serialize};
 
+use super::outcome::Purpose;
 use super::predictor::{Prediction, Predictor};
 use super::sample::Sample;
 use super::stored::StoredModel;
@@ -12,8 +14,9 @@ use super::study::Study;
 use super::subjects::Subjects;
 use super::target::{Label, Task};
 use crate::context::Context;
-use crate::exec::{BATCH_ROWS, Batch, Batches, Field, Needed, Operator, Plan, Scan, once};
+use crate::exec::{BATCH_ROWS, Batch, Batches, Field, Needed, Operator, Plan, once};
 use crate::plan::Planner;
+use crate::shards::{Gather, Parts, Stage, Verb, decode, encode};
 use crate::value::Type::{self, Boolean, Float, Integer, Text};
 use crate::value::floats;
 use crate::{Result, Value};
@@ -32,6 +35,8 @@ enum Source {
     /// Fitted when the plan first runs.
     Study(Box<Study>, OnceLock<Predictor>),
     Stored(String, Arc<StoredModel>),
+    /// To a shard.
+    Sent(Predictor),
 }
 
 struct Predict {
@@ -66,9 +71,7 @@ pub(crate) fn predict(
     };
     let subjects = match (&clause.at, &clause.for_table) {
         (Some(anchor), _) => subjects(planner.anchor_rows(anchor, &source)?.0)?,
-        (_, Some(table)) => {
-            subjects(Scan::plan(planner.table(table)?)).map_err(|error| error.at(table.span))?
-        }
+        (_, Some(table)) => subjects(planner.scan(table)?).map_err(|error| error.at(table.span))?,
         _ => subjects(input)?,
     };
     let labels = (study.task == Task::Classify)
@@ -93,15 +96,9 @@ pub(crate) fn apply(
     if let Some(anchor) = &clause.at {
         rows = planner.anchor_rows(anchor, &rows)?.0;
     }
-    let Predictor { targets, dimension, group, .. } = &model.predictor;
-    let subjects = Subjects::new(
-        planner,
-        rows,
-        targets.iter().map(|target| &target.name),
-        *dimension,
-        group.as_deref(),
-    )
-    .map_err(|error| error.at(clause.model.span))?;
+    let subjects = subjects_of(&model.predictor, planner, rows)
+        .map_err(|error| error.at(clause.model.span))?;
+    let targets = &model.predictor.targets;
     let mut kinds = targets
         .iter()
         .filter_map(|target| target.labels.first())
@@ -117,15 +114,66 @@ pub(crate) fn apply(
     .plan())
 }
 
+fn subjects_of(predictor: &Predictor, planner: &Planner, rows: Plan) -> Result<Subjects> {
+    let names = predictor.targets.iter().map(|target| &target.name);
+    Subjects::new(planner, rows, names, predictor.dimension, predictor.group.as_deref())
+}
+
+/// Fits for a shard to predict its own rows with.
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct ShardPrediction {
+    predictor: Vec<u8>,
+    labels: Option<Type>,
+}
+
+impl ShardPrediction {
+    pub fn plan(self, rows: Plan, context: &Arc<Context>) -> Result<Plan> {
+        let predictor = decode(&self.predictor)?;
+        let subjects = subjects_of(&predictor, &Planner::new(None, context, "", &[]), rows)?;
+        Ok(Predict { source: Source::Sent(predictor), subjects, pool: false, labels: self.labels }
+            .plan())
+    }
+}
+
+impl Verb for Predict {
+    fn label(&self, context: &Context) -> Result<String> {
+        self.explain(context)
+    }
+
+    fn inputs(&self) -> Vec<&Plan> {
+        Operator::inputs(self)
+    }
+
+    fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<(Stage, Parts)> {
+        let prediction =
+            ShardPrediction { predictor: encode(self.trained(context)?)?, labels: self.labels };
+        Ok((Stage::Predict(prediction), gather.parts()?))
+    }
+}
+
 impl Predict {
     fn plan(self) -> Plan {
-        Plan::new(super::followed_by(&self.subjects.plan, &columns(self.labels)), self)
+        let fields = super::followed_by(&self.subjects.plan, &columns(self.labels));
+        match self.subjects.plan.as_sharded().filter(|_| !self.pool).cloned() {
+            Some(rows) => Gather::verb(rows, self, fields, Vec::new()).plan(),
+            None => Plan::new(fields, self),
+        }
+    }
+
+    fn trained(&self, context: &Arc<Context>) -> Result<&Predictor> {
+        if let Source::Study(study, trained) = &self.source
+            && trained.get().is_none()
+        {
+            let _ = trained.set(Predictor::train(study, Purpose::Predict, context)?);
+        }
+        Ok(self.predictor())
     }
 
     fn predictor(&self) -> &Predictor {
         match &self.source {
             Source::Study(_, trained) => trained.get().expect("trained before any row is read"),
             Source::Stored(_, model) => &model.predictor,
+            Source::Sent(predictor) => predictor,
         }
     }
 
@@ -210,22 +258,19 @@ impl Operator for Predict {
                 study.label("Predict") + ", fitted on the first input, for the second"
             }
             Source::Stored(name, _) => format!("Predict with the model {name}"),
+            Source::Sent(_) => "Predict".into(),
         })
     }
 
     fn inputs(&self) -> Vec<&Plan> {
         match &self.source {
             Source::Study(study, _) => vec![&study.sampler.plan, &self.subjects.plan],
-            Source::Stored(..) => vec![&self.subjects.plan],
+            _ => vec![&self.subjects.plan],
         }
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        if let Source::Study(study, trained) = &self.source
-            && trained.get().is_none()
-        {
-            let _ = trained.set(Predictor::train(study, false, context)?);
-        }
+        self.trained(context)?;
         let (own, applicable) =
             (needed[..self.subjects.plan.fields.len()].to_vec(), needed[needed.len() - 2]);
         if applicable {

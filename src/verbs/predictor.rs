@@ -6,14 +6,15 @@ use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::layout::{Units, is_held_out};
+use super::outcome::{Outcome, Purpose};
 use super::sample::Sample;
-use super::study::{Set, Study, excuse};
+use super::study::{Study, excuse};
 use super::target::Target;
 use crate::Result;
 use crate::context::Context;
 use crate::error::list;
 use crate::geo::{Area, StoredArea};
-use crate::models::{Applicability, Dealing, Estimate, Extent, Fit, Kind};
+use crate::models::{Applicability, Dealing, Estimate, Fit, Kind};
 use crate::words::grouped;
 
 /// The rows that one thread predicts at a time.
@@ -69,35 +70,35 @@ impl Predictor {
     }
 
     /// Fits all the targets that can be fitted, and fails if none can.
-    pub fn train(study: &Study, scored: bool, context: &Arc<Context>) -> Result<Self> {
+    pub fn train(study: &Study, purpose: Purpose, context: &Arc<Context>) -> Result<Self> {
         let mut this = Self::new(study);
-        let failed = study.each(context, |set| this.fit(study, set, scored, context))?;
+        let failed = study.outcomes(purpose, context, |outcome| {
+            this.add(outcome);
+            Ok(())
+        })?;
         excuse(failed, !this.sets.is_empty(), context).map(|()| this)
     }
 
-    pub fn fit(&mut self, study: &Study, set: Set, scored: bool, context: &Context) -> Result<()> {
-        let experiment = set.experiment(study, context);
-        let (fits, area) = (experiment.run(Extent::Predict)?.0, Applicability::new(&experiment)?);
-        if scored {
-            let [scores, _] = experiment.scores(&fits[..fits.len() - 1], None)?;
-            set.indexes
-                .iter()
-                .zip(scores)
-                .for_each(|(&index, score)| self.scores[index] = (score.n as u64, score.skill));
-        }
-        let Set { indexes, targets, layout, years, .. } = set;
-        indexes.iter().zip(targets).for_each(|(&index, target)| self.targets[index] = target);
-        let sampled = layout.folds.of_row.len() > Applicability::SAMPLE;
-        self.sets.push(Fitted {
+    /// Takes on some fits that were made to predict.
+    pub fn add(&mut self, outcome: Outcome) {
+        let Outcome {
             indexes,
-            units: layout.units,
-            dealing: layout.dealing,
-            fits,
-            area,
-            sampled,
+            targets,
+            units,
+            dealing,
+            rows,
             years,
-        });
-        Ok(())
+            fits,
+            scores: [scores, _],
+            area,
+            ..
+        } = outcome;
+        for (&index, score) in indexes.iter().zip(scores) {
+            self.scores[index] = (score.n as u64, score.skill);
+        }
+        indexes.iter().zip(targets).for_each(|(&index, target)| self.targets[index] = target);
+        let (area, sampled) = (area.expect("they predict"), rows > Applicability::SAMPLE);
+        self.sets.push(Fitted { indexes, units, dealing, fits, area, sampled, years });
     }
 
     /// Notes that `applicable` rests on a sample, if it does.

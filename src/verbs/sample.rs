@@ -165,6 +165,11 @@ impl Whereabouts {
         self.points.get(row).copied().filter(|point| !(point.lon + point.lat).is_nan())
     }
 
+    /// Which of its rows have coordinates.
+    pub fn placed(&self, rows: usize) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(rows, |row| self.point(row).is_some())
+    }
+
     /// Those of the rows whose bits are set.
     pub fn only(&self, rows: &BooleanBuffer) -> Self {
         fn pick<T: Copy>(values: &[T], rows: &BooleanBuffer) -> Vec<T> {

@@ -52,11 +52,13 @@ impl Sampler {
             options.count("sample", 10..=MOST_ASKED)?,
             options.count("seed", 0..=u32::MAX as usize)?,
         );
-        // A subquery's row may lack an embedding.
-        let nullable =
-            wanted.embedding.clone().filter(|_| plan.as_scan().is_none()).map(Expr::not_null);
-        let plan = plan.filtered(nullable.into_iter().collect());
+        let plan = plan.embedded(wanted.embedding.as_ref());
         Ok(Self { plan, wanted, most, usual, streamed: false, seed: seed.unwrap_or(0) as u64 })
+    }
+
+    /// Whether the user has said how many rows to take.
+    pub fn is_sized(&self) -> bool {
+        self.most.is_some()
     }
 
     /// The same, for another usual number of rows.
@@ -156,7 +158,11 @@ fn note_sample(what: &str, pieces: &Pieces, total: usize, context: &Context) {
 }
 
 /// The rows that have each series.
-fn presence(series: &[&Series], pieces: &Pieces, context: &Context) -> Result<Vec<BooleanBuffer>> {
+pub(super) fn presence(
+    series: &[&Series],
+    pieces: &Pieces,
+    context: &Context,
+) -> Result<Vec<BooleanBuffer>> {
     let mut unsure = Vec::new();
     for (index, series) in series.iter().enumerate() {
         unsure.extend((!pieces.always_has(&series.expr)?).then_some((index, &series.expr)));

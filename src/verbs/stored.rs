@@ -6,6 +6,7 @@ use landql_grammar::ast::{Body, Name, Query};
 use landql_storage::{Snapshot, Storable};
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::outcome::Purpose;
 use super::predict::columns;
 use super::predictor::Predictor;
 use super::study::Study;
@@ -65,7 +66,7 @@ impl StoredModel {
         );
         tables.sort();
         tables.dedup();
-        let predictor = Predictor::train(&study, true, planner.context)?;
+        let predictor = Predictor::train(&study, Purpose::Store, planner.context)?;
         study.note_recall(planner.context);
         Ok(Self {
             predictor,

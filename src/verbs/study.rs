@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use landql_grammar::ast;
 
-use super::layout::{Design, LEAST_ROWS, Layout, blocks};
+use super::layout::{Design, LEAST_ROWS, Layout, blocks, too_few};
 use super::sample::{Reader, Wanted, Whereabouts};
 use super::sampler::{Round, Sampler};
-use super::target::{Target, Task};
+use super::target::{Label, Target, Task, labels};
 use super::{Series, method};
 use crate::context::Context;
 use crate::error::list;
@@ -251,22 +251,13 @@ impl Study {
         mut work: impl FnMut(Set) -> Result<()>,
     ) -> Result<Failed> {
         let (mut failed, mut usable) = (Vec::new(), Vec::new());
-        let cannot = |index: usize, why: &str| {
-            (
-                index,
-                Error::invalid(format!("{} cannot be modelled: {why}", self.targets[index].name)),
-            )
-        };
         for (index, present) in &round.targets {
-            match (present.count_set_bits(), &self.targets[*index]) {
-                (few @ ..LEAST_ROWS, _) => failed.push(cannot(
-                    *index,
-                    &format!("it has {} to train on, and needs {LEAST_ROWS}", counted(few, "row")),
-                )),
-                (count, series) => match Target::survey(series, self.task, &round.pieces, count)? {
-                    Ok(target) => usable.push((*index, target, present)),
-                    Err(why) => failed.push((*index, why)),
-                },
+            let expr = &self.targets[*index].expr;
+            match self.target(*index, present.count_set_bits(), |most| {
+                labels(expr, &round.pieces, most)
+            })? {
+                Ok(target) => usable.push((*index, target, present)),
+                Err(why) => failed.push((*index, why)),
             }
         }
         let mut sets = Vec::from_iter(
@@ -280,8 +271,7 @@ impl Study {
         let everywhere = Wanted { embedding: None, ..self.sampler.wanted.clone() }
             .gather(&round.pieces, context)?
             .at;
-        let placed =
-            BooleanBuffer::collect_bool(round.pieces.rows(), |row| everywhere.point(row).is_some());
+        let placed = everywhere.placed(round.pieces.rows());
         for (present, members) in sets {
             let (indexes, targets): (Vec<usize>, Vec<Target>) =
                 members.iter().map(|&one| (usable[one].0, usable[one].1.clone())).unzip();
@@ -302,12 +292,30 @@ impl Study {
                     drop(narrowed);
                     work(Set { indexes, targets, layout, years, kinds, rows })?
                 }
-                Err(why) => {
-                    failed.extend(indexes.iter().map(|&index| cannot(index, why.message())))
-                }
+                Err(why) => failed.extend(
+                    indexes.iter().map(|&index| (index, self.cannot(index, why.message()))),
+                ),
             }
         }
         Ok(failed)
+    }
+
+    /// What a target is, given how many rows have it and a way to list its first values. The inner
+    /// error says why it cannot be one.
+    pub fn target(
+        &self,
+        index: usize,
+        measured: usize,
+        labels: impl FnOnce(usize) -> Result<Option<Vec<Label>>>,
+    ) -> Result<Result<Target>> {
+        match measured {
+            ..LEAST_ROWS => Ok(Err(self.cannot(index, too_few(measured, LEAST_ROWS).message()))),
+            _ => Target::judge(&self.targets[index], self.task, measured, labels),
+        }
+    }
+
+    pub fn cannot(&self, index: usize, why: &str) -> Error {
+        Error::invalid(format!("{} cannot be modelled: {why}", self.targets[index].name))
     }
 
     /// The measured rows, less any without coordinates if the folds or the buffer need those.
@@ -322,13 +330,7 @@ impl Study {
         if self.design.buffer_km == 0.0 && (self.design.grouped || both.count_set_bits() == 0) {
             return measured;
         }
-        let unplaced = measured.count_set_bits() - both.count_set_bits();
-        if unplaced > 0 {
-            context.note(format!(
-                "{} of {name} without coordinates took no part",
-                counted(unplaced, "measurement")
-            ));
-        }
+        note_unplaced(measured.count_set_bits() - both.count_set_bits(), name, context);
         both
     }
 
@@ -376,6 +378,13 @@ impl Set {
             seed,
             watch: context,
         }
+    }
+}
+
+pub(super) fn note_unplaced(count: usize, target: &str, context: &Context) {
+    if count > 0 {
+        let some = counted(count, "measurement");
+        context.note(format!("{some} of {target} without coordinates took no part"));
     }
 }
 

@@ -41,9 +41,7 @@ impl Subjects {
         let measured =
             targets.map(|name| same(name).unwrap_or(Expr::constant(Value::Null))).collect();
         wanted.group = group.and_then(same);
-        let present =
-            wanted.embedding.clone().filter(|_| plan.as_scan().is_none()).map(Expr::not_null);
-        Ok(Self { plan: plan.filtered(present.into_iter().collect()), wanted, measured })
+        Ok(Self { plan: plan.embedded(wanted.embedding.as_ref()), wanted, measured })
     }
 
     /// Its rows, with these columns and those that a model needs.

@@ -78,13 +78,31 @@ impl Target {
         pieces: &Pieces,
         measured: usize,
     ) -> Result<Result<Self>> {
+        Self::judge(series, task, measured, |most| labels(&series.expr, pieces, most))
+    }
+
+    /// How many of a series' values tell whether it can be a target, if any do.
+    pub fn labels_wanted(series: &Series, task: Task) -> Option<usize> {
+        match task {
+            Task::Classify => Some(MOST_CLASSES),
+            Task::Unstated if series.expr.kind != Type::Float => Some(FEW_VALUES),
+            _ => None,
+        }
+    }
+
+    /// The same as a survey, given a way to list the [`labels`].
+    pub fn judge(
+        series: &Series,
+        task: Task,
+        measured: usize,
+        labels: impl FnOnce(usize) -> Result<Option<Vec<Label>>>,
+    ) -> Result<Result<Self>> {
         let Series { name, expr, .. } = series;
         let refuse = |why: String, help| Ok(Err(Error::invalid(why).help(help).at(expr.span)));
-        if task == Task::Regress || (task == Task::Unstated && expr.kind == Type::Float) {
+        let Some(most) = Self::labels_wanted(series, task) else {
             return Ok(Ok(Self::measure(series)));
-        }
-        let most = if task == Task::Classify { MOST_CLASSES } else { FEW_VALUES };
-        match (task, labels(expr, pieces, most)?) {
+        };
+        match (task, labels(most)?) {
             (Task::Classify, None) => refuse(
                 format!("{name} has fractions, so its values are no classes"),
                 "model it as an amount, with ridge, forest or knn",
@@ -120,7 +138,7 @@ impl Target {
 }
 
 /// A column's values in order, stopping once there are more than `most`; `None` if any is a fraction.
-fn labels(expr: &Expr, pieces: &Pieces, most: usize) -> Result<Option<Vec<Label>>> {
+pub(super) fn labels(expr: &Expr, pieces: &Pieces, most: usize) -> Result<Option<Vec<Label>>> {
     let mut labels = BTreeSet::new();
     for piece in 0..pieces.count() {
         let values = expr.evaluate(&pieces.read(piece, [expr])?)?;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use landql_grammar::ast;
 
 use super::layout::Units;
-use super::study::{Set, Study, excuse};
+use super::outcome::{Outcome, Purpose};
+use super::study::{Study, excuse};
 use super::target::Task;
 use crate::context::Context;
 use crate::exec::{Computed, Plan};
-use crate::models::{Extent, Method, Score};
+use crate::models::Score;
 use crate::plan::Planner;
 use crate::value::Type::{self, Float, Integer, Text};
 use crate::{Result, Value};
@@ -51,11 +52,9 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
     let start = |target: usize, scope: Option<&str>| -> Vec<Value> {
         vec![study.targets[target].name.as_str().into(), study.method.name().into(), scope.into()]
     };
-    let mut score = |set: &Set| {
-        let (experiment, units) = (set.experiment(study, context), set.layout.units);
-        let (fits, random) = experiment.run(Extent::Validate)?;
-        let [in_folds, held_out] = experiment.scores(&fits, Some(&set.layout.pools))?;
-        for (member, &target) in set.indexes.iter().enumerate() {
+    let failed = study.outcomes(Purpose::Validate, context, |outcome| {
+        let Outcome { indexes, units, random, scores: [in_folds, held_out], .. } = outcome;
+        for (member, &target) in indexes.iter().enumerate() {
             let (own, apart) = (&in_folds[member], &held_out[member]);
             let skills = match units {
                 Units::Blocks(_) => [random[member], own.skill, f64::NAN],
@@ -76,11 +75,6 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
             }
         }
         Ok(())
-    };
-    // Forests share nothing between targets, and are too large to hold for many.
-    let failed = study.each(context, |set| match study.method {
-        Method::Forest(_) => set.one_by_one(&mut score),
-        _ => score(&set),
     })?;
     let unscored = Vec::from_iter(failed.iter().map(|failure| failure.0));
     excuse(failed, !rows.is_empty(), context)?;

@@ -28,7 +28,8 @@ pub(crate) struct ModelInfo {
 #[derive(Debug, Clone, Copy, Archive, Serialize, Deserialize)]
 pub(crate) struct AnalysisInfo {
     pub file: FileInfo,
-    /// The [`TableInfo::version`] that it was made from.
+    /// The [`TableInfo::version`] that it was made from. For a list of shards, a number that
+    /// changes with their rows.
     pub version: u64,
 }
 
@@ -65,6 +66,7 @@ pub struct TableInfo {
     pub(crate) last_column: u32,
     pub(crate) segments: Vec<SegmentInfo>,
     pub(crate) indexes: Vec<IndexInfo>,
+    /// A sharded table has no analysis, and its list of shards is here instead.
     pub(crate) analysis: Option<AnalysisInfo>,
 }
 
@@ -143,6 +145,8 @@ pub(crate) enum FileKind {
     Index,
     /// A stored model or analysis.
     Result,
+    /// The list of the databases that hold a table's rows.
+    Shards,
 }
 
 impl Manifest {
@@ -183,12 +187,13 @@ impl TableInfo {
     /// A number that changes whenever its rows or columns do.
     pub fn version(&self) -> u64 {
         let files = self.segments.iter().flat_map(|s| [Some(s.file), s.deletions]).flatten();
+        let shards = self.analysis.filter(|_| self.is_sharded()).map(|stored| stored.version);
         let columns = self.columns.iter().flat_map(|column| {
             let name = column.name.bytes().map(u64::from);
             name.chain([u64::from(column.id) << 32 | (column.kind as u64) << 8])
         });
         // It is stored, so it cannot be a hash that may change with the compiler.
-        files.map(|file| file.id).chain(columns).fold(0, |version: u64, word| {
+        files.map(|file| file.id).chain(shards).chain(columns).fold(0, |version: u64, word| {
             (version.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         })
     }
@@ -244,7 +249,8 @@ impl IndexInfo {
 impl Column {
     pub(crate) const ROWID: u32 = 0;
 
-    pub(crate) fn is(&self, name: &str) -> bool {
+    /// Whether it has this name, in any case.
+    pub fn is(&self, name: &str) -> bool {
         same_name(&self.name, name)
     }
 
@@ -267,7 +273,8 @@ impl ColumnType {
 }
 
 impl FileKind {
-    const ALL: [Self; 4] = [Self::Segment, Self::Deletions, Self::Index, Self::Result];
+    const ALL: [Self; 5] =
+        [Self::Segment, Self::Deletions, Self::Index, Self::Result, Self::Shards];
 
     fn extension(self) -> &'static str {
         match self {
@@ -275,6 +282,7 @@ impl FileKind {
             Self::Deletions => "del",
             Self::Index => "idx",
             Self::Result => "res",
+            Self::Shards => "shd",
         }
     }
 

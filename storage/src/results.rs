@@ -1,6 +1,7 @@
-//! Stored models and analyses, whose contents are their makers' business.
+//! Stored models, analyses and lists of shards, whose contents are their makers' business.
 
 use std::any::Any;
+use std::path::Path;
 use std::sync::Arc;
 
 use rkyv::api::high::{HighDeserializer, HighSerializer, HighValidator};
@@ -11,7 +12,7 @@ use rkyv::util::AlignedVec;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::file::MappedFile;
-use crate::manifest::same_name;
+use crate::manifest::{FileKind, same_name};
 use crate::{Result, Snapshot, TableInfo};
 
 /// A value that can be stored as a result: any that derives rkyv's three traits.
@@ -52,6 +53,11 @@ impl TableInfo {
     pub fn analysis_is_current(&self) -> Option<bool> {
         self.analysis.map(|analysis| analysis.version == self.version())
     }
+
+    /// Whether its rows are in other databases.
+    pub fn is_sharded(&self) -> bool {
+        self.analysis.is_some_and(|stored| stored.file.kind == FileKind::Shards)
+    }
 }
 
 impl Snapshot {
@@ -70,6 +76,17 @@ impl Snapshot {
     pub fn analysis(&self, table: &TableInfo) -> Result<Option<StoredResult>> {
         let current = table.analysis.filter(|analysis| analysis.version == table.version());
         current.map(|analysis| self.result(analysis.file)).transpose()
+    }
+
+    /// The list of a table's shards, if it has any.
+    pub fn shards(&self, table: &TableInfo) -> Result<Option<StoredResult>> {
+        let stored = table.analysis.filter(|_| table.is_sharded());
+        stored.map(|stored| self.result(stored.file)).transpose()
+    }
+
+    /// The database's directory.
+    pub fn path(&self) -> &Path {
+        &self.files.dir
     }
 
     /// Reads a model's file afresh against its checksums, and returns its size.

@@ -11,7 +11,9 @@ use crate::index::Index;
 use crate::manifest::FileInfo;
 use crate::segment::{ColumnReader, FANOUT, Segment};
 use crate::vectors::stride;
-use crate::{BLOCK, Block, Bounds, Column, Error, IndexKind, Result, Rows, Selection, TableInfo};
+use crate::{
+    BLOCK, Block, Bounds, Column, Error, IndexKind, Result, Rows, Selection, TableInfo, Vectors,
+};
 
 /// An open table. It stays readable, and unchanged, whatever is committed later.
 pub struct Table {
@@ -185,6 +187,19 @@ impl Table {
             }
         }
         Ok(values)
+    }
+
+    /// Reads the embedding, to be stored again.
+    pub fn read_vectors(&self, rows: &Rows) -> Result<Vectors> {
+        let mut vectors = Vectors::with_capacity(self.dimension(), rows.count());
+        let axes = self.read_axes(0..self.dimension(), rows)?;
+        match axes.chunks(self.dimension().max(1)).all(|vector| vectors.push(vector)) {
+            true => Ok(vectors),
+            false => Err(Error::Invalid(format!(
+                "{} holds a vector without a direction",
+                self.info.name
+            ))),
+        }
     }
 
     /// The vectors at these positions, at unit length and padded like their codes.

@@ -12,6 +12,7 @@ mod real_data;
 mod recall;
 mod search;
 mod select;
+mod shards;
 mod spatial;
 mod statements;
 mod support;

@@ -142,11 +142,13 @@ pub fn ask(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 pub fn show(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let of_table =
         |finding| table(i.next()).map(|(i, table)| (i, Body::ShowFinding(finding, table)));
-    let known = [TABLES, PLACES, MODELS, DICTIONARY, IMPORTANCE, STABILITY, AGREEMENT, ATTENTION];
+    let known =
+        [TABLES, PLACES, MODELS, SHARDS, DICTIONARY, IMPORTANCE, STABILITY, AGREEMENT, ATTENTION];
     let (i, body) = match i.choose(&known) {
         TABLES => (i.next(), Body::ShowTables),
         PLACES => (i.next(), Body::ShowPlaces),
         MODELS => (i.next(), Body::ShowModels),
+        SHARDS => table(i.next()).map(|(i, table)| (i, Body::ShowShards(table)))?,
         DICTIONARY => of_table(Finding::Dictionary)?,
         IMPORTANCE => of_table(Finding::Importance)?,
         STABILITY => of_table(Finding::Stability)?,

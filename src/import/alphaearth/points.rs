@@ -122,7 +122,7 @@ impl Points {
         let batch = RecordBatch::try_from_iter(columns)?;
         let batches = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
         let to = Destination { transaction: to.transaction, options: &Options::default(), ..*to };
-        Ok(import_batches(batches, to)?.imported)
+        Ok(import_batches(batches, None, to)?.imported)
     }
 }
 

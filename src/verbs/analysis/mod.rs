@@ -14,10 +14,11 @@ pub(crate) use self::analyze::analyze;
 pub(crate) use self::show::show_finding;
 use super::Series;
 use super::columns::read_columns;
+use super::outcome::Purpose;
 use super::predictor::Predictor;
 use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
-use super::study::{Study, excuse};
+use super::study::{Set, Study, excuse};
 use super::target::{Target, Task};
 use crate::Result;
 use crate::context::Context;
@@ -125,7 +126,10 @@ impl Analysis {
             let doubtful = this.link(study, axes, latitude.as_ref(), &round, context)?;
             if depth == Depth::Fits {
                 round.targets.retain(|(target, _)| !doubtful.contains(target));
-                let fit = |set| this.predictor.fit(study, set, true, context);
+                let fit = |set: Set| {
+                    this.predictor.add(set.outcome(study, Purpose::Store, context)?);
+                    Ok(())
+                };
                 failed.extend(amounts.each_in(&round, context, fit)?);
             }
             Ok(())

@@ -6,7 +6,7 @@ use super::MAX_RECALL;
 use crate::{Error, Result};
 
 /// A kind of index.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub enum IndexKind {
     /// Inverted lists: rows grouped round their nearest centres.
     Ivf,

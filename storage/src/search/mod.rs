@@ -3,6 +3,8 @@
 mod best;
 mod scan;
 
+use rkyv::{Archive, Deserialize, Serialize};
+
 pub(crate) use self::best::Best;
 pub(crate) use self::scan::scan;
 use crate::index::Index;
@@ -10,7 +12,7 @@ use crate::vectors::stride;
 use crate::{Error, IndexKind, Result, Selection, Table, Watch};
 
 /// A query vector, at unit length.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
 pub struct Direction {
     /// Padded like a row of codes.
     pub(crate) unit: Vec<f64>,
@@ -41,7 +43,7 @@ impl Direction {
 }
 
 /// How a search is done.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub enum Method {
     /// Reading every candidate row.
     Exact,

@@ -29,6 +29,9 @@ pub struct Appender<'t, 'a> {
 
 impl<'t, 'a> Appender<'t, 'a> {
     pub(super) fn new(transaction: &'t mut Transaction<'a>, table: &str) -> Result<Self> {
+        if transaction.info(table).is_some_and(TableInfo::is_sharded) {
+            return Err(Error::Invalid(format!("{table} keeps its rows in shards")));
+        }
         let table = transaction.position(table)?;
         Ok(Self {
             transaction,
@@ -78,14 +81,19 @@ impl<'t, 'a> Appender<'t, 'a> {
         self.push_successors(chunk, std::iter::repeat_n(None, rows))
     }
 
-    /// Adds rows, of which some take over the `rowid` of a row that is [`retire`](Self::retire)d.
+    /// Adds rows, of which some come with a `rowid`: that of a row that is
+    /// [`retire`](Self::retire)d, or of the same row in another database.
     pub fn push_successors(
         &mut self,
         mut chunk: Chunk,
         rowids: impl Iterator<Item = Option<i64>>,
     ) -> Result<()> {
         let next = &mut self.info().next_rowid;
-        let rowids = rowids.map(|old| old.unwrap_or_else(|| std::mem::replace(next, *next + 1)));
+        let rowids = rowids.map(|given| {
+            let rowid = given.unwrap_or(*next);
+            *next = (rowid + 1).max(*next);
+            rowid
+        });
         chunk.columns.push((Column::ROWID, Arc::new(Int64Array::from_iter_values(rowids))));
         self.push_numbered(chunk)
     }

@@ -146,6 +146,11 @@ impl<'a> Transaction<'a> {
         self.manifest.position(table).map(|at| &self.manifest.tables[at])
     }
 
+    /// The `rowid` that a table's next row will get.
+    pub fn next_rowid(&self, table: &str) -> i64 {
+        self.info(table).map_or(0, |info| info.next_rowid)
+    }
+
     /// Opens a table, with this change's effects so far.
     pub fn table(&self, table: &str) -> Result<Table> {
         Table::open(&self.manifest.tables[self.position(table)?], |file| self.store.files.map(file))
@@ -167,7 +172,7 @@ impl<'a> Transaction<'a> {
         };
         let old = &mut self.manifest.tables[at];
         (info.next_rowid, info.index_declined) = (old.next_rowid, old.index_declined);
-        info.analysis = old.analysis;
+        info.analysis = old.analysis.filter(|_| !old.is_sharded());
         info.indexes = old.indexes.drain(..).filter(|_| dimension > 0).collect();
         info.indexes.iter_mut().for_each(|index| index.parts.clear());
         *old = info;

@@ -1,4 +1,4 @@
-//! Stores what is known about tables: comments, analyses and models.
+//! Stores what is known about tables: comments, analyses, models and shards.
 
 use super::Transaction;
 use crate::manifest::{AnalysisInfo, FileKind, ModelInfo, same_name};
@@ -25,6 +25,19 @@ impl Transaction<'_> {
         let at = self.position(table)?;
         let file = self.new_files().write(FileKind::Result, |out| out.finish(analysis))?;
         self.manifest.tables[at].analysis = Some(AnalysisInfo { file, version });
+        Ok(())
+    }
+
+    /// Keeps the list of the databases that hold the rows of a table, which has none of its own.
+    /// `version` must change whenever those do.
+    pub fn store_shards(
+        &mut self,
+        table: &str,
+        version: u64,
+        shards: &impl Storable,
+    ) -> Result<()> {
+        let file = self.new_files().write(FileKind::Shards, |out| out.finish(shards))?;
+        self.info_mut(table)?.analysis = Some(AnalysisInfo { file, version });
         Ok(())
     }
 

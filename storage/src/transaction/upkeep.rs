@@ -3,7 +3,7 @@
 use super::Transaction;
 use crate::index::{self, IndexKind, IndexSpec};
 use crate::manifest::{FileKind, IndexInfo, PartInfo, SegmentInfo};
-use crate::{Chunk, Column, Error, Result, Rows, TableInfo, Vectors};
+use crate::{Chunk, Column, Error, Result, Rows, TableInfo};
 
 /// A table of this many rows gets an IVF index unasked. Below it a scan takes about a millisecond.
 const INDEX_FROM: usize = 100_000;
@@ -122,14 +122,7 @@ impl Transaction<'_> {
         let mut appender = self.append(table)?;
         for blocks in blocks.chunks(32) {
             let rows = Rows::of(blocks);
-            let mut vectors = Vectors::with_capacity(old.dimension(), rows.count());
-            for vector in old.read_axes(0..old.dimension(), &rows)?.chunks(old.dimension().max(1)) {
-                if !vectors.push(vector) {
-                    return Err(Error::Invalid(format!(
-                        "{table} holds a vector without a direction"
-                    )));
-                }
-            }
+            let vectors = old.read_vectors(&rows)?;
             let columns = columns
                 .iter()
                 .map(|column| Ok((column.id, old.read(column, &rows)?)))

@@ -1,0 +1,37 @@
+//! Tables that are spread over many ordinary databases, one for each region and year.
+//!
+//! The table in the main database has the columns but no rows, and a list of its shards. A statement
+//! is planned there, and sends [`Job`]s to the shards. Some [`Workers`] may carry them to other
+//! processes, each of which has a [`Worker`]; without any, the shards are visited in turn.
+//! `landql.dask` in the Python package is built on this.
+
+mod catalog;
+mod gather;
+mod import;
+mod portable;
+mod sample;
+mod search;
+mod sites;
+mod task;
+mod upkeep;
+mod worker;
+
+pub(crate) use self::catalog::{Catalog, Shard, Sharded};
+pub(crate) use self::gather::{Gather, Parts, Stage, Verb};
+pub(crate) use self::import::{REGION_OPTION, import};
+pub(crate) use self::portable::{Portable, Selected};
+pub(crate) use self::search::MergedSearch;
+pub(crate) use self::sites::ShardedSites;
+pub(crate) use self::task::{Address, Task, decode, dispatch, encode};
+pub use self::task::{Job, Replies, Workers};
+pub(crate) use self::upkeep::{IndexChange, Leftovers, change_index, check};
+pub use self::worker::Worker;
+use crate::Error;
+
+/// The refusal of something that has no way to merge its shards' answers.
+pub(crate) fn refusal(what: &str, table: &str) -> Error {
+    Error::invalid(format!("{what} does not run on {table}, which is spread over shards")).help(
+        "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
+        each of which is an ordinary database",
+    )
+}

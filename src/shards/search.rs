@@ -1,0 +1,135 @@
+//! `SIMILAR TO` on shards. The best of all are among the best of each, but thinning depends on
+//! hits in other shards, so the search widens until enough are left.
+
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use landql_storage::{Direction, Method};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::{Gather, Parts, Portable, Sharded, Stage, Verb};
+use crate::Result;
+use crate::context::Context;
+use crate::exec::{
+    Batch, Batches, Expr, Needed, Operator, Plan, Search, SortKey, Thinner, Thinning,
+};
+use crate::geo::Point;
+use crate::value::numbers;
+
+pub(crate) struct MergedSearch {
+    pub rows: Sharded,
+    /// As it would be on one table.
+    pub search: Arc<Search>,
+}
+
+/// The search of each shard for its best `k`.
+struct Round(Arc<Search>, usize);
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct ShardSearch {
+    direction: Direction,
+    floor: f64,
+    on_hits: Portable,
+    /// For `DISTINCT SITES`: the coordinates' columns, and the anchors' own sites.
+    distinct: Option<([usize; 2], Vec<Point>)>,
+    k: u64,
+    method: Option<Method>,
+    pub(super) recall: f64,
+}
+
+impl MergedSearch {
+    fn round(&self, k: usize) -> Plan {
+        let fields = Search::fields(self.rows.filter.fields());
+        let key = |column, descending| SortKey {
+            expr: Expr::column(&fields, column),
+            options: SortOptions { descending, nulls_first: false },
+        };
+        let rowid = self.rows.info().columns.len();
+        let order = vec![key(fields.len() - 1, true), key(rowid, false)];
+        let gather = Gather::verb(self.rows.clone(), Round(self.search.clone(), k), fields, order);
+        gather.arranged(Vec::new(), k).plan()
+    }
+
+    fn first_k(&self) -> usize {
+        self.search.wanted().saturating_mul(if self.search.thinning.is_some() { 16 } else { 1 })
+    }
+}
+
+impl Operator for MergedSearch {
+    fn explain(&self, context: &Context) -> Result<String> {
+        Ok(self.round(self.first_k()).explain(context)?.concat())
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let (search, mut k, mut needed) = (&self.search, self.first_k(), needed.clone());
+        let at = |name| self.rows.info().columns.iter().position(|column| column.name == name);
+        let coordinates = at("lon").zip(at("lat")).map(<[usize; 2]>::from);
+        coordinates.iter().flatten().for_each(|&column| needed[column] = true);
+        let hits = loop {
+            let mut thinner = search.thinning.clone().map(Thinner::new);
+            let (mut found, mut kept) = (0, Vec::new());
+            for batch in self.round(k).run(&needed, context)? {
+                let batch = batch?;
+                found += batch.rows;
+                kept.push(
+                    thinner.as_mut().map_or(Ok(batch.clone()), |thinner| thinner.keep(&batch))?,
+                );
+            }
+            if found < k || kept.iter().map(|batch| batch.rows).sum::<usize>() >= search.wanted() {
+                break Batch::concat(&kept)?;
+            }
+            k = k.saturating_mul(8);
+        };
+        let Some(hits) = hits else { return Ok(Box::new(std::iter::empty())) };
+        let first = search.offset.min(hits.rows);
+        let hits = hits.slice(first, search.limit.min(hits.rows - first));
+        if let Some(coordinates) = coordinates {
+            let read = || Ok(coordinates.map(|column| numbers(hits.column(column))));
+            search.note_own_site(hits.rows, read, context)?;
+        }
+        Ok(hits.split())
+    }
+}
+
+impl Verb for Round {
+    fn label(&self, _: &Context) -> Result<String> {
+        Ok(format!("Search, {}", self.0.explain_hits()))
+    }
+
+    fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<(Stage, Parts)> {
+        let Self(search, k) = self;
+        let distinct = |rule: &Thinning| Some((rule.columns, rule.leave_out.clone()?));
+        let search = ShardSearch {
+            direction: search.direction.clone(),
+            floor: search.floor,
+            on_hits: Portable::new(&search.on_hits)?,
+            distinct: search.thinning.as_ref().and_then(distinct),
+            k: *k as u64,
+            method: search.method,
+            recall: context.recall,
+        };
+        Ok((Stage::Search(search), gather.parts()?))
+    }
+}
+
+impl ShardSearch {
+    pub(super) fn plan(self, rows: &Plan) -> Result<Plan> {
+        let search = Search {
+            filter: rows.as_scan().expect("a shard's rows are stored").0.clone(),
+            direction: self.direction,
+            floor: self.floor,
+            on_hits: self.on_hits.exprs()?,
+            thinning: self.distinct.map(|(columns, own)| Thinning {
+                columns,
+                leave_out: Some(own),
+                spread_km: 0.0,
+            }),
+            anchors: Vec::new(),
+            offset: 0,
+            limit: self.k as usize,
+            method: self.method,
+            report: Default::default(),
+        };
+        Ok(Plan::new(Search::fields(rows.fields.clone()), search))
+    }
+}

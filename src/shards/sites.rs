@@ -1,0 +1,108 @@
+//! The nearest sites of a sharded table, from only those shards that could have one.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use landql_storage::Rows;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::{Address, Sharded, Task, Worker, dispatch};
+use crate::Result;
+use crate::context::Context;
+use crate::geo::{Elsewhere, Point, Site, Sites};
+use crate::plan::identifier;
+
+pub(crate) struct ShardedSites<'a> {
+    table: &'a Sharded,
+    context: &'a Arc<Context>,
+    /// The year and the identifier of each row that has been found. A position is an index here.
+    rows: RefCell<Vec<(f64, String)>>,
+}
+
+impl<'a> ShardedSites<'a> {
+    pub fn new(table: &'a Sharded, context: &'a Arc<Context>) -> Self {
+        Self { table, context, rows: RefCell::default() }
+    }
+
+    pub fn identifier(&self, position: usize) -> String {
+        self.rows.borrow()[position].1.clone()
+    }
+}
+
+impl Elsewhere for ShardedSites<'_> {
+    fn nearest(&self, to: Point, count: usize, year: Option<f64>) -> Result<Vec<Site>> {
+        let shards = self.table.catalog.shards.iter().enumerate();
+        let shards =
+            shards.filter(|(_, shard)| year.is_none() || shard.year.map(|own| own as f64) == year);
+        let mut waiting = Vec::from_iter(shards.filter_map(|(home, shard)| {
+            Some((shard.extent(self.table.info())?.least_km(to), (home, self.table.address(shard))))
+        }));
+        waiting.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut found, mut asked) = (Vec::<Site>::new(), 0);
+        while let Some(next) = waiting.get(asked.min(waiting.len().saturating_sub(1))) {
+            // Until there are enough sites to say how far to look, each round asks twice as many.
+            let reach = found.get(count - 1).map_or(next.0, |last| last.km);
+            let round = waiting.drain(..waiting.partition_point(|shard| shard.0 <= reach));
+            if round.len() == 0 {
+                break;
+            }
+            asked += round.len();
+            for reply in dispatch(&Nearest { to, count }, round.map(|shard| shard.1), self.context)?
+            {
+                for (point, rows) in reply? {
+                    let mut known = self.rows.borrow_mut();
+                    let positions = known.len()..known.len() + rows.len();
+                    known.extend(rows);
+                    match found.iter_mut().find(|site| site.point == point) {
+                        Some(site) => site.positions.extend(positions),
+                        None => found.push(Site {
+                            point,
+                            km: to.km_to(point),
+                            positions: positions.collect(),
+                        }),
+                    }
+                }
+                found.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).expect("they are numbers"));
+                found.truncate(count);
+            }
+        }
+        Ok(found)
+    }
+
+    fn year(&self, position: usize) -> f64 {
+        self.rows.borrow()[position].0
+    }
+
+    fn all_years(&self) -> BTreeSet<i64> {
+        self.table.catalog.shards.iter().filter_map(|shard| shard.year).collect()
+    }
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Nearest {
+    to: Point,
+    count: usize,
+}
+
+impl Task for Nearest {
+    const NAME: &'static str = "nearest";
+    const DOING: &'static str = "Finding the nearest site";
+    type Part = Address;
+    /// Each site, with its rows' years and identifiers.
+    type Reply = Vec<(Point, Vec<(f64, String)>)>;
+
+    fn run(self, shard: Address, worker: &Worker, _: &Arc<Context>) -> Result<Self::Reply> {
+        let table = worker.table(&shard)?;
+        let Some(sites) = Sites::of_table(&table) else { return Ok(Vec::new()) };
+        let described = |site: Site| {
+            let years = sites.years(&Rows::at(site.positions.iter().copied()))?;
+            let row = |(year, &position)| Ok((year, identifier(&table, position)?));
+            Ok((
+                site.point,
+                years.into_iter().zip(&site.positions).map(row).collect::<Result<_>>()?,
+            ))
+        };
+        sites.nearest(self.to, self.count)?.into_iter().map(described).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! Indexes and checks on every shard, and the removal of shards that no table lists.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use landql_storage::{IndexKind, IndexSpec, Snapshot};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::catalog::FOLDER;
+use super::worker::table_in;
+use super::{Address, Catalog, Shard, Sharded, Task, Worker, dispatch};
+use crate::Result;
+use crate::context::Context;
+
+/// A name that no other directory has. Each try at a task writes under a new one, so a try that
+/// is lost or repeated is never listed.
+pub(super) fn fresh_name(stem: &str) -> String {
+    format!("{stem}.{:016x}.lql", RandomState::new().hash_one(std::time::SystemTime::now()))
+}
+
+fn is_ours(name: &str) -> bool {
+    let id = name.strip_suffix(".lql").and_then(|rest| rest.rsplit_once('.'));
+    id.is_some_and(|(_, id)| id.len() == 16 && u64::from_str_radix(id, 16).is_ok())
+}
+
+/// Directories that no table lists. They must be found under the writer lock, and removed only once
+/// that is true of the committed tables.
+#[must_use]
+pub(crate) struct Leftovers(Vec<PathBuf>);
+
+impl Leftovers {
+    /// As they will be once `table` has this list of shards.
+    pub fn find(snapshot: &Snapshot, table: &str, shards: &[Shard]) -> Result<Self> {
+        let mut listed =
+            HashSet::<String>::from_iter(shards.iter().map(|shard| shard.name.clone()));
+        for other in snapshot.tables().iter().filter(|other| other.name != table) {
+            let catalog = Catalog::of(snapshot, other)?.unwrap_or_default();
+            listed.extend(catalog.shards.iter().map(|shard| shard.name.clone()));
+        }
+        let entries = snapshot.path().join(FOLDER).read_dir().into_iter().flatten().flatten();
+        let unlisted = |path: &PathBuf| {
+            let name = path.file_name().and_then(|name| name.to_str());
+            name.is_some_and(|name| is_ours(name) && !listed.contains(name))
+        };
+        Ok(Self(entries.map(|entry| entry.path()).filter(unlisted).collect()))
+    }
+
+    /// The next import tries again for any that stay.
+    pub fn remove(self) {
+        self.0.iter().map(Path::new).for_each(|path| drop(std::fs::remove_dir_all(path)));
+    }
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) enum IndexChange {
+    Create(IndexSpec),
+    Drop(IndexKind),
+}
+
+/// Changes the indexes of every shard, and gives the table's new list.
+pub(crate) fn change_index(
+    table: &Sharded,
+    change: &IndexChange,
+    context: &Arc<Context>,
+) -> Result<Catalog> {
+    let mut catalog = (*table.catalog).clone();
+    let parts = catalog.shards.iter().map(|shard| (table.address(shard), shard.clone()));
+    catalog.shards = dispatch(change, parts.enumerate(), context)?.collect::<Result<_>>()?;
+    match change {
+        IndexChange::Create(spec) => {
+            catalog.indexes.retain(|known| known.kind() != spec.kind());
+            catalog.indexes.push(spec.clone());
+        }
+        IndexChange::Drop(kind) => {
+            catalog.indexes.retain(|known| known.kind() != *kind);
+            catalog.index_declined = true;
+        }
+    }
+    Ok(catalog)
+}
+
+impl Task for IndexChange {
+    const NAME: &'static str = "index";
+    const DOING: &'static str = "Indexing the shards";
+    type Part = (Address, Shard);
+    type Reply = Shard;
+
+    fn run(self, part: Self::Part, worker: &Worker, context: &Arc<Context>) -> Result<Shard> {
+        let (address, shard) = part;
+        let store = worker.store(&address)?;
+        let name = table_in(&store, &address)?.info().name.clone();
+        let mut transaction = store.begin(&**context)?;
+        match self {
+            Self::Create(spec) => transaction.create_index(&name, spec)?,
+            Self::Drop(kind) => drop(transaction.drop_index(&name, kind)?),
+        }
+        transaction.commit()?;
+        Shard::of(&*table_in(&store, &address)?, shard.name.clone(), shard.cell())
+    }
+}
+
+/// Reads every shard's files against their checksums, and returns how many there are.
+pub(crate) fn check(table: &Sharded, context: &Arc<Context>) -> Result<usize> {
+    dispatch(&Check, table.parts()?, context)?.sum()
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Check;
+
+impl Task for Check {
+    const NAME: &'static str = "check";
+    const DOING: &'static str = "Checking the shards";
+    type Part = Address;
+    type Reply = usize;
+
+    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<usize> {
+        let store = worker.store(&shard)?;
+        let table = table_in(&store, &shard)?;
+        let checked = store.snapshot()?.map(|snapshot| snapshot.check(table.info(), &**context));
+        Ok(checked.transpose()?.unwrap_or(0))
+    }
+}

@@ -1,0 +1,104 @@
+//! What comes of fitting a study, whether its rows are in one table or in shards.
+
+use std::sync::Arc;
+
+use super::layout::Units;
+use super::sharded::ridge;
+use super::study::{Failed, Set, Study};
+use super::target::Target;
+use crate::Result;
+use crate::context::Context;
+use crate::models::{Applicability, Dealing, Extent, Fit, Method, Score};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Validate,
+    Predict,
+    /// To predict, and to say how well.
+    Store,
+}
+
+impl Purpose {
+    pub fn extent(self) -> Extent {
+        if self == Self::Validate { Extent::Validate } else { Extent::Predict }
+    }
+
+    /// How many of the first fits are scored.
+    pub fn scored(self, fits: usize) -> usize {
+        match self {
+            Self::Validate => fits,
+            Self::Predict => 0,
+            Self::Store => fits - 1,
+        }
+    }
+}
+
+/// The fits of some targets that share their rows.
+pub(super) struct Outcome {
+    /// Indexes among the study's targets.
+    pub indexes: Vec<usize>,
+    pub targets: Vec<Target>,
+    pub units: Units,
+    pub dealing: Dealing,
+    pub rows: usize,
+    pub years: Vec<i32>,
+    pub fits: Vec<Fit>,
+    /// Each target's skill on random folds, to validate.
+    pub random: Vec<f64>,
+    /// Each target's scores in the folds and on held-out rows, if any fit is scored.
+    pub scores: [Vec<Score>; 2],
+    /// To predict.
+    pub area: Option<Applicability>,
+}
+
+impl Set {
+    pub fn outcome(&self, study: &Study, purpose: Purpose, context: &Context) -> Result<Outcome> {
+        let (experiment, layout) = (self.experiment(study, context), &self.layout);
+        let (fits, random) = experiment.run(purpose.extent())?;
+        let pools = (purpose == Purpose::Validate).then_some(&layout.pools[..]);
+        let scores = match purpose.scored(fits.len()) {
+            0 => Default::default(),
+            count => experiment.scores(&fits[..count], pools)?,
+        };
+        Ok(Outcome {
+            indexes: self.indexes.clone(),
+            targets: self.targets.clone(),
+            units: layout.units,
+            dealing: layout.dealing.clone(),
+            rows: layout.folds.of_row.len(),
+            years: self.years.clone(),
+            fits,
+            random,
+            scores,
+            area: (purpose != Purpose::Validate)
+                .then(|| Applicability::of(&experiment))
+                .transpose()?,
+        })
+    }
+}
+
+impl Study {
+    /// Calls `take` for each set of targets that can be fitted.
+    pub fn outcomes(
+        &self,
+        purpose: Purpose,
+        context: &Arc<Context>,
+        mut take: impl FnMut(Outcome) -> Result<()>,
+    ) -> Result<Failed> {
+        // A buffer and a group reach into other shards, and rows without coordinates have no blocks.
+        let by_sums = matches!(self.method, Method::Ridge { .. })
+            && self.design.buffer_km == 0.0
+            && !self.design.grouped
+            && self.sampler.wanted.coordinates.is_some()
+            && !self.sampler.is_sized();
+        if let Some(rows) = self.sampler.plan.as_sharded().filter(|_| by_sums) {
+            return ridge::outcomes(self, rows, purpose, context, take);
+        }
+        let mut fit = |set: &Set| take(set.outcome(self, purpose, context)?);
+        self.each(context, |set| match (self.method, purpose) {
+            // Forests share nothing between targets, and are too large to hold for many.
+            (Method::Forest(_), Purpose::Validate) => set.one_by_one(&mut fit),
+            _ => fit(&set),
+        })
+    }
+}

@@ -1,0 +1,391 @@
+//! Ridge on every row of a sharded table. The shards count their rows in each block, the blocks
+//! are dealt into folds as one database would deal them, and the shards then send only sums.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use crate::context::Context;
+use crate::exec::{Expr, Pieces};
+use crate::geo::{Area, Point, StoredArea};
+use crate::models::{
+    Blocks, Dealing, Experiment, Extent, Fit, Folds, Kind, Method, Share, Summed, Tallies,
+};
+use crate::plan::{Planner, Scope};
+use crate::shards::{Address, Portable, Selected, Sharded, Task, Worker, dispatch};
+use crate::stats::by_gaps;
+use crate::verbs::Series;
+use crate::verbs::layout::{Design, Units, is_held_out};
+use crate::verbs::outcome::{Outcome, Purpose};
+use crate::verbs::sample::{Reader, Wanted, Whereabouts};
+use crate::verbs::sampler::presence;
+use crate::verbs::study::{Failed, Study, note_unplaced, wanted};
+use crate::verbs::target::{Label, Target, labels};
+use crate::{Error, Result};
+
+/// The rows that a study is on.
+#[derive(Archive, Serialize, Deserialize)]
+struct Rows {
+    selected: Selected,
+    /// The targets, and then any controls.
+    columns: Portable,
+    hold_out: Option<StoredArea>,
+}
+
+/// Those rows in one shard.
+struct Opened {
+    pieces: Pieces,
+    columns: Vec<Expr>,
+    embedding: Option<Expr>,
+    at: Whereabouts,
+    held_out: Vec<bool>,
+}
+
+impl Rows {
+    fn new<'a>(
+        study: &Study,
+        rows: &Sharded,
+        columns: impl Iterator<Item = &'a Series>,
+    ) -> Result<Self> {
+        Ok(Self {
+            selected: rows.selected()?,
+            columns: Portable::new(columns.map(|series| &series.expr))?,
+            hold_out: study.design.hold_out.as_ref().map(StoredArea::from),
+        })
+    }
+
+    fn open(&self, shard: &Address, worker: &Worker, context: &Arc<Context>) -> Result<Opened> {
+        let (plan, planner) =
+            (self.selected.plan(shard, worker)?, Planner::new(None, context, "", &[]));
+        let (mut wanted, _) = wanted(&Scope::new(&planner, &plan.fields), &plan, "a model")?;
+        let (pieces, embedding) = (Pieces::all(&plan, context)?, wanted.embedding.take());
+        let at = wanted.gather(&pieces, &**context)?.at;
+        let area = self.hold_out.as_ref().map(Area::from);
+        let held_out = (0..pieces.rows()).map(|row| is_held_out(area.as_ref(), &at, row)).collect();
+        Ok(Opened { pieces, columns: self.columns.exprs()?, embedding, at, held_out })
+    }
+
+    /// Only the rows that have the first column and coordinates.
+    fn measured(&self, shard: &Address, worker: &Worker, context: &Arc<Context>) -> Result<Opened> {
+        let all = self.open(shard, worker, context)?;
+        let used = &all.presence(1, context)?[0] & &all.at.placed(all.pieces.rows());
+        Ok(Opened {
+            pieces: all.pieces.only(&used)?,
+            at: all.at.only(&used),
+            held_out: used.set_indices().map(|row| all.held_out[row]).collect(),
+            ..all
+        })
+    }
+}
+
+impl Opened {
+    /// The rows that have each of the first columns.
+    fn presence(&self, count: usize, context: &Context) -> Result<Vec<BooleanBuffer>> {
+        let series = Vec::from_iter(self.columns[..count].iter().cloned().map(Series::unnamed));
+        presence(&Vec::from_iter(&series), &self.pieces, context)
+    }
+}
+
+/// What is known of the rows that have one target.
+#[derive(Clone, Default, Archive, Serialize, Deserialize)]
+pub(crate) struct Measured {
+    /// In each shard, the first target that has the same rows.
+    twins: Vec<usize>,
+    rows: u64,
+    placed: u64,
+    /// Those that are placed, and not held out.
+    training: u64,
+    /// Some of those, which fill as many blocks of each size as the choice of a size asks about.
+    witnesses: Vec<Point>,
+    /// Its first values, if it may turn out to be classes.
+    labels: Vec<Label>,
+    years: Vec<i32>,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    rows: Rows,
+    /// For each target, how many of its values are worth knowing.
+    labels: Vec<Option<usize>>,
+    blocks_wanted: usize,
+}
+
+impl Task for Survey {
+    const NAME: &'static str = "survey";
+    const DOING: &'static str = "Finding the measurements";
+    type Part = Address;
+    type Reply = Vec<Measured>;
+
+    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<Self::Reply> {
+        let all = self.rows.open(&shard, worker, context)?;
+        let (present, placed) =
+            (all.presence(self.labels.len(), context)?, all.at.placed(all.pieces.rows()));
+        let mut reply = vec![Measured::default(); present.len()];
+        for (rows, targets) in by_gaps(present.iter()) {
+            let used = rows & &placed;
+            let training = used.set_indices().filter(|&row| !all.held_out[row]);
+            let training = Vec::from_iter(training.map(|row| all.at.points[row]));
+            let shared = Measured {
+                twins: vec![targets[0]],
+                rows: rows.count_set_bits() as u64,
+                placed: used.count_set_bits() as u64,
+                training: training.len() as u64,
+                witnesses: Blocks::witnesses(&training, self.blocks_wanted),
+                labels: Vec::new(),
+                years: all.at.only(&used).distinct_years(),
+            };
+            for target in targets {
+                let found =
+                    self.labels[target].map(|most| labels(&all.columns[target], &all.pieces, most));
+                let mut labels = found.transpose()?.flatten().unwrap_or_default();
+                labels.truncate(self.labels[target].map_or(0, |most| most + 1));
+                reply[target] = Measured { labels, ..shared.clone() };
+            }
+        }
+        Ok(reply)
+    }
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct CountBlocks(Rows, Blocks);
+
+impl Task for CountBlocks {
+    const NAME: &'static str = "blocks";
+    const DOING: &'static str = "Dealing the folds";
+    type Part = Address;
+    /// How many rows there are, and how many to train on in each block.
+    type Reply = (u64, Vec<(u64, u64)>);
+
+    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<Self::Reply> {
+        let Opened { at, held_out, .. } = self.0.measured(&shard, worker, context)?;
+        let training = at.points.iter().zip(&held_out).filter(|row| !row.1);
+        let sizes = Dealing::sizes(training.map(|row| (self.1.key(*row.0), 1)));
+        Ok((held_out.len() as u64, sizes))
+    }
+}
+
+/// Targets that share their rows, with the folds of those.
+#[derive(Archive, Serialize, Deserialize)]
+struct Dealt {
+    rows: Rows,
+    kinds: Vec<Kind>,
+    blocks: Blocks,
+    dealing: Dealing,
+    folds: usize,
+    penalty: Option<f64>,
+    seed: u64,
+}
+
+impl Dealt {
+    /// Calls `work` with the experiment on a shard's rows, and the pool that each is in.
+    fn on<T>(
+        &self,
+        shard: &Address,
+        worker: &Worker,
+        context: &Arc<Context>,
+        work: impl FnOnce(Experiment, &[u64]) -> Result<T>,
+    ) -> Result<T> {
+        let Opened { pieces, columns, embedding, at, held_out } =
+            self.rows.measured(shard, worker, context)?;
+        let mut keys = Vec::from_iter(at.points.iter().map(|&point| self.blocks.key(point)));
+        drop(at);
+        let folds = Folds::dealt(self.folds, &self.dealing, &keys, &held_out);
+        self.dealing.pool(&mut keys);
+        let columns = columns.into_iter().map(|expr| (expr, Vec::new())).collect();
+        let experiment = Experiment {
+            rows: &Reader { pieces, wanted: Wanted { embedding, columns, ..Wanted::default() } },
+            kinds: &self.kinds,
+            folds: &folds,
+            method: Method::Ridge { penalty: self.penalty },
+            seed: self.seed,
+            watch: &**context,
+        };
+        work(experiment, &keys)
+    }
+}
+
+/// With whether random folds are wanted too.
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Sum(Dealt, bool);
+
+impl Task for Sum {
+    const NAME: &'static str = "sum";
+    const DOING: &'static str = "Fitting ridge";
+    const BULKY: bool = true;
+    type Part = (Address, Share);
+    type Reply = Summed;
+
+    fn run(
+        self,
+        (shard, share): Self::Part,
+        worker: &Worker,
+        context: &Arc<Context>,
+    ) -> Result<Summed> {
+        let Self(dealt, random) = self;
+        dealt.on(&shard, worker, context, |experiment, _| {
+            Summed::new(&experiment, random, dealt.penalty, share)
+        })
+    }
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(crate) struct Score(Dealt, Vec<Fit>);
+
+impl Task for Score {
+    const NAME: &'static str = "score";
+    const DOING: &'static str = "Scoring";
+    type Part = Address;
+    type Reply = Tallies;
+
+    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<Tallies> {
+        self.0.on(&shard, worker, context, |experiment, pools| {
+            experiment.tallies(&self.1, Some(pools))
+        })
+    }
+}
+
+/// Calls `take` for each set of targets that share their rows.
+pub(in crate::verbs) fn outcomes(
+    study: &Study,
+    rows: &Sharded,
+    purpose: Purpose,
+    context: &Arc<Context>,
+    mut take: impl FnMut(Outcome) -> Result<()>,
+) -> Result<Failed> {
+    let (measured, mut failed) = (survey(study, rows, context)?, Vec::new());
+    let mut sets = BTreeMap::<&[usize], Vec<(usize, Target)>>::new();
+    for (index, own) in measured.iter().enumerate() {
+        let labels =
+            || Ok(Some(BTreeSet::from_iter(own.labels.iter().cloned()).into_iter().collect()));
+        match study.target(index, own.rows as usize, |_| labels())? {
+            Ok(target) => sets.entry(&own.twins).or_default().push((index, target)),
+            Err(why) => failed.push((index, why)),
+        }
+    }
+    for members in sets.into_values() {
+        let (indexes, targets): (Vec<usize>, Vec<Target>) = members.into_iter().unzip();
+        let own = &measured[indexes[0]];
+        note_unplaced((own.rows - own.placed) as usize, &targets[0].name, context);
+        let set = Set { study, rows, indexes, targets, measured: own, context };
+        match set.deal()? {
+            Ok((dealt, counts)) => take(set.fit(dealt, counts, purpose)?)?,
+            Err(why) => failed.extend(
+                set.indexes.iter().map(|&index| (index, study.cannot(index, why.message()))),
+            ),
+        }
+    }
+    Ok(failed)
+}
+
+fn survey(study: &Study, rows: &Sharded, context: &Arc<Context>) -> Result<Vec<Measured>> {
+    let task = Survey {
+        rows: Rows::new(study, rows, study.targets.iter())?,
+        labels: study
+            .targets
+            .iter()
+            .map(|series| Target::labels_wanted(series, study.task))
+            .collect(),
+        blocks_wanted: study.design.blocks_wanted(),
+    };
+    let mut all = vec![Measured::default(); study.targets.len()];
+    for reply in dispatch(&task, rows.parts()?, context)? {
+        for (all, more) in all.iter_mut().zip(reply?) {
+            all.twins.extend(more.twins);
+            all.rows += more.rows;
+            all.placed += more.placed;
+            all.training += more.training;
+            all.witnesses.extend(more.witnesses);
+            all.witnesses = Blocks::witnesses(&all.witnesses, task.blocks_wanted);
+            all.labels.extend(more.labels);
+            all.years.extend(more.years);
+        }
+    }
+    Ok(all)
+}
+
+struct Set<'a> {
+    study: &'a Study,
+    rows: &'a Sharded,
+    indexes: Vec<usize>,
+    targets: Vec<Target>,
+    measured: &'a Measured,
+    context: &'a Arc<Context>,
+}
+
+impl Set<'_> {
+    fn rows(&self) -> Result<Rows> {
+        let targets = self.indexes.iter().map(|&index| &self.study.targets[index]);
+        Rows::new(self.study, self.rows, targets.chain(&self.study.controls))
+    }
+
+    /// The folds, and how many rows each shard has. The inner error says why there are none.
+    fn deal(&self) -> Result<std::result::Result<(Dealt, Vec<u64>), Error>> {
+        let (design @ &Design { folds, seed, .. }, measured) = (&self.study.design, self.measured);
+        if let Err(why) = design.check_enough(measured.training as usize, measured.placed as usize)
+        {
+            return Ok(Err(why));
+        }
+        let blocks = design.blocks_for(measured.witnesses.iter().copied(), self.context);
+        let (mut counts, mut sizes) = (Vec::new(), Vec::new());
+        for reply in dispatch(&CountBlocks(self.rows()?, blocks), self.rows.parts()?, self.context)?
+        {
+            let (count, own) = reply?;
+            counts.push(count);
+            sizes.extend(own);
+        }
+        let Method::Ridge { penalty } = self.study.method else {
+            unreachable!("only ridge has sums")
+        };
+        let (rows, kinds) = (self.rows()?, self.targets.iter().map(|target| target.kind).collect());
+        let dealing = design.deal(sizes.into_iter(), Units::Blocks(blocks));
+        Ok(dealing
+            .map(|dealing| (Dealt { rows, kinds, blocks, dealing, folds, penalty, seed }, counts)))
+    }
+
+    fn fit(self, dealt: Dealt, counts: Vec<u64>, purpose: Purpose) -> Result<Outcome> {
+        let (Self { measured, context, .. }, extent) = (&self, purpose.extent());
+        let (mut parts, mut before) = (Vec::new(), 0);
+        for ((home, shard), count) in
+            self.rows.parts()?.into_iter().zip(counts).filter(|part| part.1 > 0)
+        {
+            parts.push((home, (shard, Share { before, of: measured.placed })));
+            before += count;
+        }
+        let (task, mut all) = (Sum(dealt, extent == Extent::Validate), None::<Summed>);
+        for reply in dispatch(&task, parts.clone(), context)? {
+            match &mut all {
+                Some(all) => all.merge(reply?),
+                None => all = Some(reply?),
+            }
+        }
+        let (Sum(dealt, _), all) = (task, all.expect("there are rows to train on"));
+        let wanted = extent.fits(dealt.folds, measured.training < measured.placed);
+        let (mut fits, random) = all.fits(&dealt.kinds, wanted, dealt.seed, &***context)?;
+        let area = (extent == Extent::Predict).then(|| all.area(dealt.seed));
+        let unscored = fits.split_off(purpose.scored(fits.len()));
+        let (task, mut tallies) = (Score(dealt, fits), None::<Tallies>);
+        let shards = parts.into_iter().filter(|_| !task.1.is_empty());
+        for reply in dispatch(&task, shards.map(|(home, part)| (home, part.0)), context)? {
+            match &mut tallies {
+                Some(all) => all.merge(reply?),
+                None => tallies = Some(reply?),
+            }
+        }
+        let Score(dealt, mut fits) = task;
+        fits.extend(unscored);
+        Ok(Outcome {
+            units: Units::Blocks(dealt.blocks),
+            dealing: dealt.dealing,
+            rows: measured.placed as usize,
+            years: BTreeSet::from_iter(measured.years.iter().copied()).into_iter().collect(),
+            fits,
+            random,
+            scores: tallies.map(|tallies| tallies.scores(dealt.seed)).unwrap_or_default(),
+            area,
+            indexes: self.indexes,
+            targets: self.targets,
+        })
+    }
+}

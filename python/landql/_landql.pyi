@@ -1,22 +1,61 @@
+from collections.abc import Callable, Generator
 from os import PathLike
-from typing import final
+from pathlib import Path
+from typing import TypeAlias, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-class Error(Exception): ...
+__all__ = ["VERSION", "Batches", "Cursor", "Handle", "Table", "command", "note_fork", "serve"]
+
+_Value: TypeAlias = bool | int | float | str | list[float] | None
+_Start: TypeAlias = Callable[
+    [str, bytes, list[tuple[int, bytes]], bool], Generator[bytes | None, None, None]
+]
+
+VERSION: str
 
 @final
-class Database:
-    def execute(self, statements: str) -> list[str]: ...
+class Handle:
+    def __new__(
+        cls,
+        path: str | PathLike[str],
+        read_only: bool,
+        language_model: bool,
+        cluster: _Start | None,
+    ) -> Handle: ...
+    def path(self) -> Path: ...
+    def query(self, text: str, parameters: list[_Value]) -> Cursor: ...
+    def execute(self, text: str, parameters: list[_Value]) -> list[str]: ...
+    def draw(
+        self, text: str, parameters: list[_Value], as_page: bool, title: str | None
+    ) -> str: ...
+    def insert(
+        self,
+        table: str,
+        source: object,
+        mode: str,
+        columns: list[str],
+        options: list[tuple[str, _Value]],
+    ) -> tuple[int, int, list[str]]: ...
     def table(self, name: str) -> Table: ...
+
+@final
+class Cursor:
+    def columns(self) -> list[str]: ...
+    def notes(self) -> list[str]: ...
+    def read(self, rows: int) -> Batches: ...
+
+@final
+class Batches:
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 @final
 class Table:
     def search(
         self,
         vectors: ArrayLike,
-        k: int | None = 10,
+        k: int | None = ...,
         *,
         where: str | None = None,
         recall: float | None = None,
@@ -24,4 +63,6 @@ class Table:
         using: str | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]: ...
 
-def connect(path: str | PathLike[str], *, read_only: bool = False) -> Database: ...
+def command(arguments: list[str]) -> int: ...
+def note_fork() -> None: ...
+def serve(name: str, shared: bytes, part: bytes, keep: int) -> bytes: ...

@@ -1,0 +1,119 @@
+"""An open database."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from landql import _inputs, _landql
+from landql._rows import Rows, log_notes
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class Inserted(NamedTuple):
+    """What became of the rows of an insert."""
+
+    imported: int
+    skipped: int
+    notes: list[str]
+
+
+def connect(
+    path: str | os.PathLike[str], *, read_only: bool = False, language_model: bool = False
+) -> Database:
+    """Opens the database in a directory. If there is none yet, the first write makes it.
+
+    With `language_model`, the endpoint that LANDQL_LLM_URL names words the answers of ASK.
+    """
+    return Database(_landql.Handle(os.path.expanduser(path), read_only, language_model, None))
+
+
+class Database:
+    """An open database, from `connect`. Threads may share it.
+
+    Every call releases the interpreter. Ctrl-C stops one, and leaves the database as it was.
+    """
+
+    __module__ = "landql"
+
+    def __init__(self, handle: _landql.Handle) -> None:
+        self._open: _landql.Handle | None = handle
+        self.path: Path = handle.path()
+
+    @property
+    def _handle(self) -> _landql.Handle:
+        if self._open is None:
+            raise ValueError("the database is closed")
+        return self._open
+
+    def sql(self, statement: str, parameters: Iterable[object] = ()) -> Rows:
+        """Runs one statement, with a value for each ? in it.
+
+        A value is None, a bool, a number, text, a path, a Shapely shape, or a vector of numbers.
+        """
+        return Rows(self._handle, statement, _inputs.values(parameters))
+
+    def execute(self, statements: str, parameters: Iterable[object] = ()) -> list[str]:
+        """Runs statements for their effects, and returns their notes."""
+        return log_notes(self._handle.execute(statements, _inputs.values(parameters)))
+
+    def insert(
+        self,
+        table: str,
+        data: object = None,
+        *,
+        vectors: ArrayLike | None = None,
+        replace: bool = False,
+        key: str | Sequence[str] | None = None,
+        join: str | Sequence[str] | None = None,
+        **options: object,
+    ) -> Inserted:
+        """Adds rows to a table in one commit, making it if need be.
+
+        Args:
+            data: A pandas, GeoPandas or Polars frame, a dict of columns, or any Arrow stream.
+                Columns are recognised as IMPORT recognises a file's.
+            vectors: The embeddings, a row each, if they are not among the columns.
+            replace: Start the table over.
+            key: Replace the rows that agree in these columns, as IMPORT ... KEY does.
+            join: Fill columns of the rows that agree in these, as IMPORT ... JOIN ON does.
+            options: IMPORT's embedding, lon, lat, crs, year, on_error and index.
+        """
+        if replace + (key is not None) + (join is not None) > 1:
+            raise ValueError("give only one of replace, key and join")
+        mode, columns = "replace" if replace else "append", key if join is None else join
+        if columns is not None:
+            mode = "key" if join is None else "join"
+            if len(columns) == 0:
+                raise ValueError(f"{mode} names no column")
+        if vectors is not None:
+            options["embedding"] = "embedding"
+        imported, skipped, notes = self._handle.insert(
+            table,
+            _inputs.stream(data, vectors),
+            mode,
+            [columns] if isinstance(columns, str) else list(columns or ()),
+            [(name, _inputs.value(given)) for name, given in options.items()],
+        )
+        return Inserted(imported, skipped, log_notes(notes))
+
+    def table(self, name: str) -> _landql.Table:
+        """A table to search with NumPy arrays."""
+        return self._handle.table(name)
+
+    def close(self) -> None:
+        """Lets go of the files. Nothing is lost without it, as each statement commits itself."""
+        self._open = None
+
+    def __enter__(self) -> Database:  # noqa: PYI034 (typing.Self needs Python 3.11)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<landql.Database {self.path}>"

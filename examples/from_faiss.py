@@ -23,7 +23,10 @@ WHOLE_VECTORS = (faiss.IndexFlat, faiss.IndexHNSWFlat, faiss.IndexIVFFlat, faiss
 def lookup(index: faiss.Index) -> Lookup:
     """A way to get vectors back from an index by their ids."""
     if isinstance(index, faiss.IndexIDMap):
-        inner, known = lookup(faiss.downcast_index(index.index)), faiss.vector_to_array(index.id_map)
+        inner, known = (
+            lookup(faiss.downcast_index(index.index)),
+            faiss.vector_to_array(index.id_map),
+        )
         order = np.argsort(known)
 
         def by_id(ids: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -36,7 +39,7 @@ def lookup(index: faiss.Index) -> Lookup:
     if not isinstance(index, WHOLE_VECTORS):
         print("this index may keep only approximate vectors; import the originals if you have them")
     if (lists := faiss.try_extract_index_ivf(index)) is not None:
-        lists.set_direct_map_type(faiss.DirectMap.Hashtable)
+        lists.set_direct_map_type(faiss.DirectMap.Hashtable)  # type: ignore[attr-defined]
     return lambda ids: np.asarray(index.reconstruct_batch(ids))
 
 
@@ -62,7 +65,9 @@ def main() -> None:
 
     index, file = faiss.read_index(args.index), pq.ParquetFile(args.parquet)
     if index.ntotal != file.metadata.num_rows:
-        sys.exit(f"the index has {index.ntotal:,} vectors, and the file {file.metadata.num_rows:,} rows")
+        sys.exit(
+            f"the index has {index.ntotal:,} vectors, and the file {file.metadata.num_rows:,} rows"
+        )
     if isinstance(index, faiss.IndexIDMap) and not args.id:
         sys.exit("the index has ids of its own; name their column with --id")
     schema = file.schema_arrow.append(pa.field("embedding", pa.list_(pa.float32(), index.d)))

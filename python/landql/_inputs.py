@@ -79,7 +79,9 @@ def stream(data: Any, vectors: ArrayLike | None) -> object:
             others = [name for name in data.columns if name != data.active_geometry_name]
             # The first column of shapes is the one that places the rows.
             shapes = [name for name in others if data[name].dtype == "geometry"]
-            data = data.assign(**{name: data[name].to_wkt(rounding_precision=-1) for name in shapes})
+            data = data.assign(
+                **{name: data[name].to_wkt(rounding_precision=-1) for name in shapes}
+            )
             data = data.to_arrow(index=named, geometry_encoding="WKB")
         else:
             data = pa.Table.from_pandas(data, preserve_index=named)

@@ -87,7 +87,7 @@ def _replies(
     waiting = deque(islice(unsent, ahead))
     while waiting:
         with suppress(distributed.TimeoutError):
-            distributed.wait(waiting[0], timeout=_PATIENCE_SECONDS)
+            distributed.wait(waiting[0], timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
         done = list(takewhile(lambda future: future.done(), waiting))
         replies = client.gather(done)
         for _ in done:

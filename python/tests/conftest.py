@@ -1,5 +1,8 @@
 import json
+import os
+import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -33,3 +36,14 @@ class Shell:
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
     return Shell(tmp_path_factory.mktemp("shell"))
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C half a second on, from another thread."""
+    # A process that was started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT])
+    yield timer.start
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)

@@ -1,12 +1,10 @@
 import gc
 import logging
 import multiprocessing
-import os
 import pickle
 import signal
 import subprocess
 import sys
-import threading
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -32,7 +30,7 @@ FRAME = pd.DataFrame(
         "name": [f"plot {row}" for row in range(len(VECTORS))],
     }
 )
-ENDLESS = "VALIDATE heat FROM t USING forest OPTIONS (trees = 5000, depth = 64, folds = 50)"
+ENDLESS = "VALIDATE heat FROM t USING forest OPTIONS (trees = 5000, depth = 4, folds = 50)"
 
 
 @pytest.fixture(scope="module")
@@ -227,8 +225,8 @@ def test_settings_last_and_a_closed_database_says_so(tmp_path):
 
 
 @pytest.mark.parametrize("statement", [ENDLESS, f"CREATE TABLE u AS {ENDLESS}"])
-def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_a_statement(db, statement):
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_a_statement(db, ctrl_c, statement):
+    ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         db.sql(statement)
     assert list(db.sql("SELECT name FROM (SHOW TABLES)")) == [("t",)]
@@ -287,7 +285,9 @@ def test_a_notebook_shows_the_map_that_export_draws(db, tmp_path):
 
 def test_the_stubs_match_the_module(tmp_path):
     check = [sys.executable, "-m", "mypy.stubtest", "landql._landql"]
-    (tmp_path / "mypy.ini").write_text("[mypy]\nignore_missing_imports = True\nfollow_imports = silent")
+    (tmp_path / "mypy.ini").write_text(
+        "[mypy]\nignore_missing_imports = True\nfollow_imports = silent"
+    )
     check += ["--mypy-config-file", "mypy.ini"]
     done = subprocess.run(check, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout

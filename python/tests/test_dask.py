@@ -74,10 +74,21 @@ def files(tmp_path_factory):
     """30,000 rows in four files, none of which keeps to a region or a year."""
     folder, rng = tmp_path_factory.mktemp("files"), np.random.default_rng(0)
     lon, lat = np.tile(rng.uniform([-110, 32], [-90, 44], (10_000, 2)), (3, 1)).T
-    vectors = np.sin(np.c_[lon, lat] @ rng.normal(size=(2, 16)) / 4) + rng.normal(0, 0.3, (30_000, 16))
+    vectors = np.sin(np.c_[lon, lat] @ rng.normal(size=(2, 16)) / 4) + rng.normal(
+        0, 0.3, (30_000, 16)
+    )
     heat, rain = (vectors @ rng.normal(size=(16, 2)) + rng.normal(size=(30_000, 2))).T
-    columns = {"id": range(30_000), "lon": lon, "lat": lat, "year": np.repeat([2021, 2022, 2023], 10_000)}
-    columns |= {"heat": heat, "rain": np.where(lon < -107, np.nan, rain), "embedding": list(vectors)}
+    columns = {
+        "id": range(30_000),
+        "lon": lon,
+        "lat": lat,
+        "year": np.repeat([2021, 2022, 2023], 10_000),
+    }
+    columns |= {
+        "heat": heat,
+        "rain": np.where(lon < -107, np.nan, rain),
+        "embedding": list(vectors),
+    }
     table = pa.table(columns)
     for file, rows in enumerate(np.array_split(rng.permutation(30_000), 4)):
         pq.write_table(table.take(rows), folder / f"part{file}.parquet")
@@ -133,7 +144,9 @@ def test_what_rests_on_random_draws_is_close(one, many):
 
 
 def test_the_workers_do_the_work_of_only_the_shards_that_a_filter_leaves(client, many):
-    query = "SELECT id FROM t SIMILAR TO VECTOR ? WHERE year = 2022 AND WITHIN BOX(-103, 33, -90, 39)"
+    query = (
+        "SELECT id FROM t SIMILAR TO VECTOR ? WHERE year = 2022 AND WITHIN BOX(-103, 33, -90, 39)"
+    )
     with distributed.get_task_stream(client) as stream:
         assert len(many.sql(query, [np.ones(16)])) == 10
     assert [task["key"].split("-")[1] for task in stream.data] == ["read", "read"]
@@ -158,11 +171,11 @@ def test_errors_come_back_from_the_workers(many, tmp_path):
         many.sql("CLUSTER FROM t")
 
 
-def test_ctrl_c_stops_the_wait_for_a_busy_cluster(client, many):
+def test_ctrl_c_stops_the_wait_for_a_busy_cluster(client, many, ctrl_c):
     client.wait_for_workers(2)
     release = distributed.Event()
     busy = [client.submit(release.wait, workers=[one], pure=False) for one in client.nthreads()]
-    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         many.sql(CHANGE)
     release.set()
@@ -189,7 +202,11 @@ def test_a_worker_killed_in_a_query_changes_no_result(client, one, many, tmp_pat
 
 
 def test_a_worker_killed_in_indexing_leaves_every_shard_indexed(client, one, many, tmp_path):
-    assassinate(client, "index", many, tmp_path, lambda: many.execute("CREATE INDEX ON t USING ivf"))
+    assassinate(
+        client, "index", many, tmp_path, lambda: many.execute("CREATE INDEX ON t USING ivf")
+    )
     assert set(many.sql("SHOW SHARDS t").to_numpy()["indexes"]) == {"ivf"}
     search = "SELECT id FROM t SIMILAR TO POINT(-100, 40) {} LIMIT 100"
-    assert len(set(many.sql(search.format("USING ivf"))) & set(one.sql(search.format("EXACT")))) > 90
+    assert (
+        len(set(many.sql(search.format("USING ivf"))) & set(one.sql(search.format("EXACT")))) > 90
+    )

@@ -68,7 +68,8 @@ def compare(one: landql.Database, many: landql.Database, pattern: str, region_de
     for name, (text, times, exact) in QUERIES.items():
         runs = [[timed(db, text, [vector]) for _ in range(times)] for db in options]
         if exact:
-            np.testing.assert_allclose(*(np.array(own[0][1], float) for own in runs), rtol=1e-9)
+            expected, found = (np.array(own[0][1], float) for own in runs)
+            np.testing.assert_allclose(found, expected, rtol=1e-9)
         medians = [1e3 * np.median([run[0] for run in own]) for own in runs]
         print(f"{name}: {medians[0]:,.1f} ms and {medians[1]:,.1f} ms{', equal' * exact}")
 

@@ -1,5 +1,6 @@
 //! The list of a table's shards, and the choice of those that a filter may find rows in.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -89,6 +90,16 @@ impl Catalog {
     /// `None` for an ordinary table.
     pub fn of(snapshot: &Snapshot, table: &TableInfo) -> Result<Option<Arc<Self>>> {
         Ok(snapshot.shards(table)?.map(|file| file.read()).transpose()?)
+    }
+
+    /// The names of every table's shards, but for any one table's.
+    pub(super) fn names(snapshot: &Snapshot, but: Option<&str>) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for table in snapshot.tables().iter().filter(|table| Some(&table.name[..]) != but) {
+            let catalog = Self::of(snapshot, table)?.unwrap_or_default();
+            names.extend(catalog.shards.iter().map(|shard| shard.name.clone()));
+        }
+        Ok(names)
     }
 
     /// Makes it a table's list.

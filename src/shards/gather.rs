@@ -25,6 +25,9 @@ use crate::{Error, Result, Results};
 /// The most that one shard may send.
 const MOST_BYTES: usize = 1 << 30;
 
+/// Many replies of this many rows can wait to be read.
+const FEW_ROWS: u64 = 1000;
+
 /// What a shard makes of the rows that are picked.
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) enum Stage {
@@ -295,9 +298,12 @@ enum Sink {
 impl Task for Read {
     const NAME: &'static str = "read";
     const DOING: &'static str = "Reading the shards";
-    const BULKY: bool = true;
     type Part = Vec<Address>;
     type Reply = (u64, Vec<u8>);
+
+    fn is_bulky(&self) -> bool {
+        matches!(self.sink, Sink::Reply(_)) && self.limit > FEW_ROWS
+    }
 
     fn recall(&self) -> f64 {
         if let Stage::Search(search) = &self.stage { search.recall } else { 1.0 }

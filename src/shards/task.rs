@@ -66,9 +66,13 @@ pub(crate) trait Task: Message {
     const NAME: &'static str;
     /// What the progress bar says.
     const DOING: &'static str;
-    const BULKY: bool = false;
     type Part: Message;
     type Reply: Message + 'static;
+
+    /// Whether its replies may be large.
+    fn is_bulky(&self) -> bool {
+        false
+    }
 
     /// What its searches aim for.
     fn recall(&self) -> f64 {
@@ -126,7 +130,7 @@ pub(crate) fn dispatch<T: Task>(
         name: T::NAME,
         shared: encode(task)?,
         parts: parts.collect::<Result<_>>()?,
-        bulky: T::BULKY,
+        bulky: task.is_bulky(),
     };
     let replies = start(job, T::DOING, context)?;
     Ok(Box::new(replies.map(|reply| decode(&reply?))))

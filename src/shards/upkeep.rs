@@ -1,8 +1,7 @@
 //! Indexes and checks on every shard, and the removal of shards that no table lists.
 
-use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use landql_storage::{IndexKind, IndexSpec, Snapshot};
@@ -33,12 +32,8 @@ pub(crate) struct Leftovers(Vec<PathBuf>);
 impl Leftovers {
     /// As they will be once `table` has this list of shards.
     pub fn find(snapshot: &Snapshot, table: &str, shards: &[Shard]) -> Result<Self> {
-        let mut listed =
-            HashSet::<String>::from_iter(shards.iter().map(|shard| shard.name.clone()));
-        for other in snapshot.tables().iter().filter(|other| other.name != table) {
-            let catalog = Catalog::of(snapshot, other)?.unwrap_or_default();
-            listed.extend(catalog.shards.iter().map(|shard| shard.name.clone()));
-        }
+        let mut listed = Catalog::names(snapshot, Some(table))?;
+        listed.extend(shards.iter().map(|shard| shard.name.clone()));
         let entries = snapshot.path().join(FOLDER).read_dir().into_iter().flatten().flatten();
         let unlisted = |path: &PathBuf| {
             let name = path.file_name().and_then(|name| name.to_str());
@@ -49,7 +44,7 @@ impl Leftovers {
 
     /// The next import tries again for any that stay.
     pub fn remove(self) {
-        self.0.iter().map(Path::new).for_each(|path| drop(std::fs::remove_dir_all(path)));
+        self.0.iter().for_each(|path| drop(std::fs::remove_dir_all(path)));
     }
 }
 

@@ -1,11 +1,12 @@
 //! The side of a job that has the shards' files at hand.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use landql_storage::{Store, Table};
 
 use super::task::answer;
-use super::{Address, Task, decode, encode, gather, import, sample, sites, upkeep};
+use super::{Address, Catalog, Task, decode, encode, gather, import, sample, sites, upkeep};
 use crate::context::{Context, locked};
 use crate::verbs::sharded::{change, ridge};
 use crate::{Error, ErrorKind, Result};
@@ -97,18 +98,29 @@ impl Worker {
     }
 
     pub(crate) fn table(&self, address: &Address) -> Result<Arc<Table>> {
-        table_in(&*self.store(address)?, address)
+        table_in(&*self.store(address)?, address).map_err(|error| {
+            match is_replaced(&address.path) {
+                Ok(true) => Error::new(ErrorKind::Conflict, "an import replaced a shard meanwhile")
+                    .help("run the statement again"),
+                _ => error,
+            }
+        })
     }
+}
+
+/// Whether the database that a shard is in can be seen, and no longer lists it.
+fn is_replaced(shard: &Path) -> Result<bool> {
+    let Some(database) = shard.ancestors().nth(2) else { return Ok(false) };
+    let Some(snapshot) = Store::new(database)?.snapshot()? else { return Ok(false) };
+    Ok(!Catalog::names(&snapshot, None)?.iter().any(|name| shard.ends_with(name)))
 }
 
 /// A shard's table, so long as it is as its list says.
 pub(super) fn table_in(store: &Store, address: &Address) -> Result<Arc<Table>> {
     let path = address.path.display();
     let Some(snapshot) = store.snapshot()? else {
-        return Err(Error::new(ErrorKind::Io, format!("the shard {path} is not there")).help(
-            "every worker must see the database at the same path; if an IMPORT has just ended, \
-            run the statement again",
-        ));
+        return Err(Error::new(ErrorKind::Io, format!("the shard {path} is not there"))
+            .help("every worker must see the database at the same path"));
     };
     let first = snapshot.tables().first().filter(|info| info.rows() as u64 == address.rows);
     let table = first.map(|info| snapshot.table(&info.name)).transpose()?.flatten();

@@ -301,6 +301,31 @@ fn an_import_that_fails_midway_changes_nothing() {
     pair.agree(EVERY_ROW);
 }
 
+/// Has an import replace the shards just before its first job.
+struct Overtaken(Careless, Mutex<Option<(Database, String)>>);
+
+impl Workers for Overtaken {
+    fn start(&self, job: Job) -> landql::Result<Replies> {
+        if let Some((database, import)) = self.1.lock().unwrap().take() {
+            database.execute(&import, &[])?;
+        }
+        self.0.start(job)
+    }
+}
+
+#[test]
+fn a_query_starts_again_if_an_import_overtakes_it() {
+    let pair = Pair::new(3.0);
+    let import = format!("IMPORT '{}' INTO t", pair.one.path("part0.parquet"));
+    pair.one.run(&import);
+    let workers = Overtaken(Careless::default(), Some((pair.many.db.clone(), import)).into());
+    let db = pair.many.db.clone().with_workers(Arc::new(workers));
+    assert_eq!(
+        db.query(EVERY_ROW, &[]).unwrap().rows().unwrap().len(),
+        pair.one.rows(EVERY_ROW).len()
+    );
+}
+
 #[test]
 fn a_shard_is_an_ordinary_database() {
     let pair = Pair::new(2.0);

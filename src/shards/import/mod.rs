@@ -27,10 +27,10 @@ use crate::{Error, Result};
 pub(crate) const REGION_OPTION: &str = "region_deg";
 
 /// Unless the user says, a region's side is this many degrees, doubled up to so many times while
-/// no shard would have more than so many rows.
+/// no shard would have more than so many bytes, which a worker has to map.
 const FINEST_DEG: f64 = 0.125;
 const DOUBLINGS: u32 = 7;
-const USUAL_ROWS: u64 = 32_000_000;
+const USUAL_BYTES: u64 = 1 << 30;
 
 const MOST_SHARDS: usize = 100_000;
 const MOST_NOTES: usize = 20;
@@ -209,9 +209,12 @@ fn coarsened<'a>(
 }
 
 fn usual_doublings(staged: &[Staged]) -> u32 {
+    let rows: u64 = staged.iter().map(|file| file.address.rows).sum();
+    let bytes: u64 = staged.iter().map(|file| file.info.bytes()).sum();
+    let most = USUAL_BYTES / (bytes / rows.max(1)).max(1);
     let fits = |&doublings: &u32| {
         let cells = coarsened(staged.iter().flat_map(|file| &file.census), doublings);
-        cells.iter().all(|(cell, count)| cell.1.is_none() || count.rows <= USUAL_ROWS)
+        cells.iter().all(|(cell, count)| cell.1.is_none() || count.rows <= most)
     };
     (0..=DOUBLINGS).rfind(fits).unwrap_or(0)
 }

@@ -213,9 +213,12 @@ pub(crate) struct Sum(Dealt, bool);
 impl Task for Sum {
     const NAME: &'static str = "sum";
     const DOING: &'static str = "Fitting ridge";
-    const BULKY: bool = true;
     type Part = (Address, Share);
     type Reply = Summed;
+
+    fn is_bulky(&self) -> bool {
+        true
+    }
 
     fn run(
         self,

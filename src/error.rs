@@ -69,7 +69,7 @@ impl Error {
     }
 
     /// The operating system's reason, for [`ErrorKind::Io`].
-    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
+    pub(crate) fn io_kind(&self) -> Option<std::io::ErrorKind> {
         self.0.io
     }
 

@@ -57,7 +57,6 @@ pub use arrow;
 pub use context::Progress;
 pub use database::Database;
 pub use error::{Error, ErrorKind, Result};
-pub use exec::function_names;
 pub use import::Imported;
 pub use insert::Insert;
 pub use landql_grammar::quote_name;

@@ -34,6 +34,13 @@ impl Results {
         }
     }
 
+    /// Rows from elsewhere. Their columns must have types that queries return.
+    #[cfg(feature = "cli")]
+    pub(crate) fn of_batch(batch: RecordBatch) -> Self {
+        let context = Arc::new(Context::new(None, 1.0));
+        Self { schema: batch.schema(), first: Some(batch), ..Self::none(&context) }
+    }
+
     /// Runs a plan as far as its first rows, so that most errors and notes come at once.
     pub(crate) fn run(
         plan: &Plan,
@@ -142,17 +149,6 @@ impl Iterator for Results {
         }
         let underline = |error| self.text.as_deref().into_iter().fold(error, Error::underline);
         next.map(|next| next.map_err(underline))
-    }
-}
-
-/// Rows from elsewhere, to be written as a statement's are. Columns must have types that queries return.
-impl From<RecordBatch> for Results {
-    fn from(batch: RecordBatch) -> Self {
-        Self {
-            schema: batch.schema(),
-            first: Some(batch),
-            ..Self::none(&Context::new(None, 1.0).into())
-        }
     }
 }
 

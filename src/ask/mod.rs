@@ -7,7 +7,6 @@ pub(crate) mod narrate;
 mod question;
 mod roles;
 mod source;
-pub(crate) mod trend;
 
 use std::sync::Arc;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Outcome;
 use super::trial::Trial;
 use super::verdict::{CRITERIA, Scores, weighted};
-use crate::ask::trend::pearson;
 use crate::context::Context;
 use crate::exec::Computed;
+use crate::stats::pearson;
 use crate::value::Type::{self, Float, Integer, Text};
 use crate::words::counted;
 use crate::{Result, Results, Value};
@@ -151,7 +151,7 @@ fn correlations(trials: &[Trial], scored: &[Scores]) -> Vec<Vec<Value>> {
             between.into(),
             x.into(),
             y.into(),
-            pearson(&pairs).into(),
+            pearson(pairs.iter().map(|&(x, y)| [x, y])).into(),
             whole(pairs.len()),
         ]);
     };

@@ -197,8 +197,8 @@ pub(crate) static FUNCTIONS: &[Function] = &[
     },
 ];
 
-/// The names of the language's functions and aggregates, for completing them in an editor.
-pub fn function_names() -> impl Iterator<Item = &'static str> {
+/// The names of the language's functions and aggregates.
+pub(crate) fn function_names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS
         .iter()
         .flat_map(|function| function.names)

@@ -63,16 +63,7 @@ impl Area {
             .iter()
             .flat_map(Polygon::coords_iter)
             .try_for_each(|at| Point::new(at.x, at.y).map(drop))?;
-        let bounded = polygons.iter().filter(|polygon| polygon.exterior().0.len() > 3).filter_map(
-            |polygon| {
-                let outer = unwound(polygon.exterior(), None);
-                let bounds = outer.bounding_rect()?;
-                let holes =
-                    polygon.interiors().iter().map(|hole| unwound(hole, Some(bounds.center().x)));
-                Some((Polygon::new(outer, holes.collect()), bounds))
-            },
-        );
-        let bounded: Vec<_> = bounded.collect();
+        let bounded = Vec::from_iter(polygons.iter().filter_map(with_bounds));
         if bounded.is_empty() {
             Err(Error::invalid("there is no polygon in it"))
         } else {
@@ -134,6 +125,43 @@ impl Area {
             }
         }
     }
+
+    /// Its edges, each of which ends where it starts.
+    #[cfg(feature = "pictures")]
+    pub fn rings(&self) -> Vec<Vec<Point>> {
+        match self {
+            Self::Box(rects) => {
+                let Rect { west, south, north, .. } = rects[0];
+                let east = rects[rects.len() - 1].east;
+                let east = if east < west { east + 360.0 } else { east };
+                let corners =
+                    [(west, south), (east, south), (east, north), (west, north), (west, south)];
+                vec![corners.map(|(lon, lat)| Point { lon, lat }).into()]
+            }
+            Self::Circle { centre, km } => {
+                let toward = |step: i32| centre.moved(f64::from(3 * step).to_radians(), *km);
+                vec![(0..=120).map(toward).collect()]
+            }
+            Self::Polygons(pieces) => {
+                let rings = pieces
+                    .iter()
+                    .flat_map(|(piece, _)| [piece.exterior()].into_iter().chain(piece.interiors()));
+                let point = |at: &Coord| Point { lon: at.x, lat: at.y };
+                rings.map(|ring| ring.coords().map(point).collect()).collect()
+            }
+        }
+    }
+}
+
+/// A polygon [`unwound`], and the rectangle round it, unless it has too few corners.
+fn with_bounds(polygon: &Polygon) -> Option<(Polygon, geo::Rect)> {
+    if polygon.exterior().0.len() <= 3 {
+        return None;
+    }
+    let outer = unwound(polygon.exterior(), None);
+    let bounds = outer.bounding_rect()?;
+    let holes = polygon.interiors().iter().map(|hole| unwound(hole, Some(bounds.center().x)));
+    Some((Polygon::new(outer, holes.collect()), bounds))
 }
 
 fn polygon_covers(polygon: &Polygon, rect: &geo::Rect) -> Cover {

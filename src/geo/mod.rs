@@ -1,13 +1,16 @@
-//! Positions on the sphere, areas, and a table's sites.
+//! Positions on the sphere, areas, reference systems, and a table's sites.
 
 mod area;
+mod crs;
 mod grid;
+mod nearest;
 mod point;
 mod shape;
 mod sites;
 mod stored;
 
 pub(crate) use self::area::{Area, Cover};
+pub(crate) use self::crs::{Crs, epsg_code};
 pub(crate) use self::grid::Grid;
 pub(crate) use self::point::{EARTH_RADIUS_KM, Point, Rect};
 pub(crate) use self::shape::{centre_of, parse_shape, shape_of_wkb};

@@ -70,10 +70,20 @@ impl Point {
             * (half_sine(other.lat - self.lat) + across).sqrt().clamp(0.0, 1.0).asin()
     }
 
+    /// The point so far off on a bearing, in radians from north. Its longitude is not wrapped.
+    pub fn moved(self, bearing: f64, km: f64) -> Self {
+        let (sin_lat, cos_lat) = self.lat.to_radians().sin_cos();
+        let (sin_arc, cos_arc) = (km / EARTH_RADIUS_KM).sin_cos();
+        let (east, north) = bearing.sin_cos();
+        let sine = sin_lat * cos_arc + cos_lat * sin_arc * north;
+        let turn = (east * sin_arc * cos_lat).atan2(cos_arc - sin_lat * sine);
+        Self { lon: self.lon + turn.to_degrees(), lat: sine.asin().to_degrees() }
+    }
+
     /// Its place on a sphere of the Earth's radius.
     pub fn xyz(self) -> [f64; 3] {
-        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) =
-            (self.lon.to_radians().sin_cos(), self.lat.to_radians().sin_cos());
+        let (sin_lon, cos_lon) = self.lon.to_radians().sin_cos();
+        let (sin_lat, cos_lat) = self.lat.to_radians().sin_cos();
         [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat].map(|part| part * EARTH_RADIUS_KM)
     }
 
@@ -93,6 +103,8 @@ impl fmt::Display for Point {
 }
 
 impl Rect {
+    pub const GLOBE: Self = Self { west: -180.0, south: -90.0, east: 180.0, north: 90.0 };
+
     /// The rectangle round some rows, unless none has coordinates.
     pub fn of(lon: Bounds, lat: Bounds) -> Option<Self> {
         (lon.min <= lon.max && lat.min <= lat.max).then_some(Self {
@@ -114,6 +126,22 @@ impl Rect {
             south: self.south.min(other.south),
             east: self.east.max(other.east),
             north: self.north.max(other.north),
+        }
+    }
+
+    /// The rectangle round some points, of which there must be one.
+    pub fn round<'a>(points: impl IntoIterator<Item = &'a Point>) -> Self {
+        let nothing = Self { west: f64::MAX, south: f64::MAX, east: f64::MIN, north: f64::MIN };
+        points.into_iter().copied().map(Self::at).fold(nothing, Self::union)
+    }
+
+    /// With so many more degrees on each side, as far as the globe goes.
+    pub fn widened(self, lon: f64, lat: f64) -> Self {
+        Self {
+            west: (self.west - lon).max(-180.0),
+            south: (self.south - lat).max(-90.0),
+            east: (self.east + lon).min(180.0),
+            north: (self.north + lat).min(90.0),
         }
     }
 

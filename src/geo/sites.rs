@@ -1,10 +1,11 @@
-//! Finds the nearest sites: in a table from its block statistics, without a scan.
+//! The sites of some rows, and which of them answers for a point.
 
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BTreeSet;
 
 use landql_storage::{Column, Rows, Table};
 
-use super::{EARTH_RADIUS_KM, Point, Rect};
+use super::Point;
+use super::nearest::Nearest;
 use crate::Result;
 use crate::value::numbers;
 
@@ -58,66 +59,6 @@ pub(crate) trait Elsewhere {
 
 /// The longitude, latitude and year of each of some rows, with NaN for null.
 pub(crate) type Listing = [Vec<f64>; 3];
-
-/// The nearest sites so far.
-struct Nearest {
-    to: Point,
-    count: usize,
-    /// No site more than this many times as far as the nearest is wanted.
-    ratio: f64,
-    /// The length of a degree of longitude there, in degrees of latitude.
-    squeeze: f64,
-    year: Option<f64>,
-    found: Vec<Site>,
-    window: Window,
-}
-
-impl Nearest {
-    fn reach(&self) -> f64 {
-        let by_ratio =
-            self.found.first().map_or(f64::INFINITY, |first| first.km.max(1e-9) * self.ratio);
-        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km).min(by_ratio)
-    }
-
-    /// `position` is `None` for a deleted row, and `years` may be empty if no year is asked for.
-    fn consider(
-        &mut self,
-        position: impl Fn(usize) -> Option<usize>,
-        [lons, lats, years]: [&[f64]; 3],
-    ) {
-        // The row that looks nearest goes first, as it spares most others their trigonometry.
-        let flat = |row: usize| {
-            ((lons[row] - self.to.lon) * self.squeeze).powi(2) + (lats[row] - self.to.lat).powi(2)
-        };
-        let first = (0..lats.len())
-            .filter(|_| self.found.is_empty())
-            .min_by_key(|&row| flat(row).abs().to_bits())
-            .unwrap_or(0);
-        for row in (first..lats.len()).chain(0..first) {
-            let lat = lats[row];
-            // Latitude alone rules out most rows, whose longitudes then need not be fetched.
-            if (lat - self.to.lat).abs() > self.window.lat {
-                continue;
-            }
-            let point = Point { lon: lons[row], lat };
-            if !self.window.holds(point) || self.year.is_some_and(|year| years[row] != year) {
-                continue;
-            }
-            let Some(position) = position(row) else { continue };
-            if let Some(site) = self.found.iter_mut().find(|site| site.point == point) {
-                site.positions.push(position);
-                continue;
-            }
-            let km = self.to.km_to(point);
-            let at = self.found.partition_point(|site| site.rank() < (km, point.lon, point.lat));
-            if at < self.count {
-                self.found.insert(at, Site { point, km, positions: vec![position] });
-                self.found.truncate(self.count);
-                self.window = Window::new(self.to, self.reach());
-            }
-        }
-    }
-}
 
 impl<'a> Sites<'a> {
     /// `None` if the table has no coordinates.
@@ -181,83 +122,11 @@ impl<'a> Sites<'a> {
 
     /// The same, but it may leave out those over `ratio` times as far as the nearest.
     fn nearest_within(&self, to: Point, count: usize, ratio: f64) -> Result<Vec<Site>> {
-        let mut nearest = Nearest {
-            to,
-            count,
-            ratio,
-            squeeze: to.lat.to_radians().cos(),
-            year: self.year,
-            found: Vec::with_capacity(count + 1),
-            window: Window::new(to, f64::INFINITY),
-        };
-        let (table, [lon, lat], year) = match self.among {
-            Among::Table(table, coordinates, year) => (table, coordinates, year),
-            Among::Elsewhere(all) => return all.nearest(to, count, self.year),
-            Among::Listed(listing) => {
-                nearest.consider(Some, listing.each_ref().map(Vec::as_slice));
-                return Ok(nearest.found);
-            }
-        };
-        let in_year = |zone| match (self.year, year) {
-            (Some(wanted), Some(year)) => {
-                table.bounds(year, zone).map(|years| (years.min..=years.max).contains(&wanted))
-            }
-            (wanted, _) => Ok(wanted.is_none()),
-        };
-        // Nearest first by a flat measure, so that the window soon shrinks and most zones never
-        // need trigonometry.
-        let (squeeze, mut zones, mut queue) =
-            (nearest.squeeze, Vec::with_capacity(256), BinaryHeap::with_capacity(256));
-        let mut parts = table
-            .zones()
-            .map(|zone| Ok((zone, Rect::of(table.bounds(lon, zone)?, table.bounds(lat, zone)?))))
-            .collect::<Result<Vec<_>>>()?;
-        loop {
-            for (zone, rect) in parts.drain(..).filter_map(|(zone, rect)| {
-                Some((zone, rect.filter(|rect| nearest.window.meets(rect))?))
-            }) {
-                let (across, up) = (
-                    (rect.west - to.lon).max(to.lon - rect.east).max(0.0),
-                    (rect.south - to.lat).max(to.lat - rect.north).max(0.0),
-                );
-                // The bits of a gap sort as it does. Among equals, the latest and so the smallest comes first.
-                queue.push(
-                    u64::from(!(((across * squeeze).powi(2) + up * up) as f32).to_bits()) << 32
-                        | zones.len() as u64,
-                );
-                zones.push((zone, rect, across + up));
-            }
-            let Some(next) = queue.pop() else { return Ok(nearest.found) };
-            let (zone, rect, gap) = zones[next as u32 as usize];
-            if !nearest.window.meets(&rect) {
-                // One pass drops all that the window has shrunk away from.
-                queue.retain(|&other| nearest.window.meets(&zones[other as u32 as usize].1));
-            }
-            if !nearest.window.meets(&rect)
-                || !in_year(zone)?
-                || (gap > 0.0 && rect.least_km(to) > nearest.reach())
-            {
-                continue;
-            }
-            if zone.is_block() {
-                let Some(block) = table.blocks(zone).next() else { continue };
-                let years = year
-                    .filter(|_| self.year.is_some())
-                    .map(|year| table.numbers(year, zone))
-                    .transpose()?
-                    .unwrap_or_default();
-                nearest.consider(
-                    |row| block.position(row),
-                    [&table.numbers(lon, zone)?, &table.numbers(lat, zone)?, &years],
-                );
-                continue;
-            }
-            let rects = table
-                .split_bounds(lon, zone)?
-                .iter()
-                .zip(table.split_bounds(lat, zone)?)
-                .map(|(&lons, &lats)| Rect::of(lons, lats));
-            parts.extend(table.split(zone).zip(rects));
+        let nearest = || Nearest::new(to, count, ratio, self.year);
+        match self.among {
+            Among::Table(table, coordinates, year) => nearest().in_table(table, coordinates, year),
+            Among::Listed(listing) => Ok(nearest().in_listing(listing)),
+            Among::Elsewhere(all) => all.nearest(to, count, self.year),
         }
     }
 
@@ -287,39 +156,5 @@ impl<'a> Sites<'a> {
         let covered = site.km <= COVERED_WITHIN * least_spacing.min(LONE_SPACING_KM)
             || site.km <= self.reach_km(&site)?;
         Ok(Some((site, covered)))
-    }
-}
-
-/// Degrees either side of a point that hold all within some distance: a test without trigonometry.
-#[derive(Clone, Copy)]
-struct Window {
-    centre: Point,
-    lon: f64,
-    lat: f64,
-}
-
-impl Window {
-    fn new(centre: Point, km: f64) -> Self {
-        let lat = (km / EARTH_RADIUS_KM).to_degrees() * (1.0 + 1e-9) + 1e-12;
-        let furthest = centre.lat.abs() + lat;
-        Self {
-            centre,
-            lon: if furthest < 89.0 { lat / furthest.to_radians().cos() } else { f64::INFINITY },
-            lat,
-        }
-    }
-
-    fn holds(&self, point: Point) -> bool {
-        let apart = (point.lon - self.centre.lon).abs();
-        (point.lat - self.centre.lat).abs() <= self.lat
-            && (apart <= self.lon || 360.0 - apart <= self.lon)
-    }
-
-    fn meets(&self, rect: &Rect) -> bool {
-        let nearest =
-            |lon: f64| Point { lon, lat: self.centre.lat.max(rect.south).min(rect.north) };
-        [self.centre.lon.max(rect.west).min(rect.east), rect.west, rect.east]
-            .into_iter()
-            .any(|lon| self.holds(nearest(lon)))
     }
 }

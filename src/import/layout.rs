@@ -5,12 +5,12 @@ use arrow::datatypes::DataType;
 use landql_grammar::ast::same_name;
 
 use super::axes::{self, Embedding};
-use super::crs::Crs;
 use super::geometry::Geometry;
 use super::kinds::kind_of;
 use super::options::stated_crs;
 use super::source::Source;
 use crate::context::Context;
+use crate::geo::Crs;
 use crate::plan::{MOST_COLUMNS, Options};
 use crate::value::Type;
 use crate::words::{UniqueNames, grouped};

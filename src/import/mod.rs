@@ -6,7 +6,6 @@ mod cell;
 mod cells;
 mod columns;
 mod convert;
-pub(crate) mod crs;
 mod delimited;
 mod dialect;
 mod geometry;

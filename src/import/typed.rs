@@ -67,7 +67,7 @@ pub(super) struct ParquetFile {
     bytes: u64,
 }
 
-pub(super) fn unreadable(error: impl std::fmt::Display) -> Error {
+pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
     Error::data(format!("it cannot be read as Parquet, and may be cut short or damaged ({error})"))
 }
 
@@ -75,7 +75,7 @@ impl ParquetFile {
     pub fn open(input: &Input) -> Result<Self> {
         let unpacked = input.unpacked()?;
         let file = File::open(unpacked.as_deref().unwrap_or(&input.file))?;
-        let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
+        let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged)?;
         let (mut names, bytes) = (names(metadata.schema()), file.metadata()?.len());
         let placed = ["lon", "lat"].iter().all(|name| names.iter().any(|own| own == name));
         names.pop_if(|last| placed && metadata.schema().metadata().get(DERIVED) == Some(last));
@@ -88,7 +88,7 @@ impl ParquetFile {
             self.metadata.clone(),
         );
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
-        builder.with_projection(mask).with_batch_size(rows).build().map_err(unreadable)
+        builder.with_projection(mask).with_batch_size(rows).build().map_err(damaged)
     }
 
     /// The first column of one of Parquet's own types for geometry.
@@ -118,7 +118,7 @@ impl ParquetFile {
 /// A reader's next batch. The decoder can panic on a damaged page, which is one more bad file.
 pub(super) fn next(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
     let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reader.next()));
-    decoded.map_err(|_| unreadable("a page does not decode"))?.transpose().map_err(unreadable)
+    decoded.map_err(|_| damaged("a page does not decode"))?.transpose().map_err(damaged)
 }
 
 impl Source for ParquetFile {
@@ -204,7 +204,7 @@ impl Source for ParquetFile {
                 .collect();
             let Some(rows) = parts.first().map(RecordBatch::num_rows) else { return Ok(()) };
             if parts.len() < readers.len() || parts.iter().any(|part| part.num_rows() != rows) {
-                return Err(unreadable("its columns differ in length"));
+                return Err(damaged("its columns differ in length"));
             }
             each(raw(
                 parts.iter().flat_map(|part| part.columns()).cloned().collect(),

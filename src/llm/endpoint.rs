@@ -47,7 +47,7 @@ impl ChatEndpoint {
     }
 
     /// The same endpoint, waiting for each reply as many seconds as `LANDQL_LLM_TIMEOUT` says.
-    pub fn with_timeout_from_env(self) -> Self {
+    pub(crate) fn with_timeout_from_env(self) -> Self {
         let Some(seconds) = setting("LANDQL_LLM_TIMEOUT") else { return self };
         let seconds = seconds.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
         Self { timeout: seconds.map(Duration::from_secs_f64), ..self }

@@ -2,7 +2,9 @@
 
 use landql_grammar::ast::{Name, Operator};
 
-use crate::exec::{AGGREGATES, AggregateKind, Argument, Expr, FUNCTIONS, Op, Returns};
+use crate::exec::{
+    AGGREGATES, AggregateKind, Argument, Expr, FUNCTIONS, Op, Returns, function_names,
+};
 use crate::value::Type;
 use crate::words::counted;
 use crate::{Error, Result, Value};
@@ -133,7 +135,7 @@ pub(super) fn call(name: &Name, distinct: bool, arguments: Vec<Expr>) -> Result<
         return Err(Error::unknown(
             format!("there is no function {}", name.text),
             &name.text,
-            crate::function_names(),
+            function_names(),
         )
         .at(name.span));
     };
@@ -211,7 +213,7 @@ fn signature(
 }
 
 impl Expr {
-    pub fn equals(self, value: impl Into<crate::Value>) -> Result<Self> {
+    pub fn equals(self, value: impl Into<Value>) -> Result<Self> {
         binary(self, Operator::Equal, Self::constant(value))
     }
 }

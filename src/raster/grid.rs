@@ -6,8 +6,7 @@ use std::sync::Arc;
 use landql_storage::PixelGrid;
 
 use crate::Result;
-use crate::geo::{Point, Rect};
-use crate::import::crs::{Crs, epsg_code};
+use crate::geo::{Crs, Point, Rect, epsg_code};
 
 /// The metres in a degree of the equator, by which Earth Engine too turns a scale into degrees.
 const DEGREE_METRES: f64 = 111_319.490_793;
@@ -77,31 +76,6 @@ impl Projection {
             Rect { south: rect.south - 1.0, north: rect.north + 1.0, ..Rect::GLOBE }
         } else {
             rect.widened(slack, slack)
-        }
-    }
-}
-
-impl Rect {
-    pub const GLOBE: Self = Self { west: -180.0, south: -90.0, east: 180.0, north: 90.0 };
-
-    /// The rectangle round some points, of which there must be one.
-    pub fn round<'a>(points: impl IntoIterator<Item = &'a Point>) -> Self {
-        let nothing = Self { west: f64::MAX, south: f64::MAX, east: f64::MIN, north: f64::MIN };
-        points.into_iter().fold(nothing, |rect, at| Self {
-            west: rect.west.min(at.lon),
-            south: rect.south.min(at.lat),
-            east: rect.east.max(at.lon),
-            north: rect.north.max(at.lat),
-        })
-    }
-
-    /// With so many more degrees on each side, as far as the globe goes.
-    pub fn widened(self, lon: f64, lat: f64) -> Self {
-        Self {
-            west: (self.west - lon).max(-180.0),
-            south: (self.south - lat).max(-90.0),
-            east: (self.east + lon).min(180.0),
-            north: (self.north + lat).min(90.0),
         }
     }
 }

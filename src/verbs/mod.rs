@@ -14,6 +14,7 @@ mod predictor;
 mod sample;
 mod sampler;
 mod series;
+mod set;
 pub(crate) mod sharded;
 mod stored;
 mod study;

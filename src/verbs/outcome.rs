@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::layout::Units;
+use super::set::Set;
 use super::sharded::ridge;
-use super::study::{Failed, Set, Study};
+use super::study::{Failed, Study};
 use super::target::Target;
 use crate::Result;
 use crate::context::Context;

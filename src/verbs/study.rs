@@ -1,21 +1,17 @@
-//! What the verbs that fit models share: targets, their rows, and the folds of those.
+//! What the verbs that fit models share: their targets, their method, and how rows are to be dealt.
 
-use std::sync::Arc;
-
-use arrow::buffer::BooleanBuffer;
 use landql_grammar::ast;
 
-use super::layout::{Design, LEAST_ROWS, Layout, blocks, too_few};
-use super::sample::{Reader, Wanted, Whereabouts};
-use super::sampler::{Round, Sampler};
-use super::target::{Label, Target, Task, labels};
+use super::layout::{Design, LEAST_ROWS, blocks, too_few};
+use super::sample::Wanted;
+use super::sampler::Sampler;
+use super::target::{Label, Target, Task};
 use super::{Series, method};
 use crate::context::Context;
 use crate::error::list;
 use crate::exec::{Expr, Plan};
-use crate::models::{Experiment, Folds, Kind, Method, Transformer};
+use crate::models::{Folds, Method, Transformer};
 use crate::plan::{Options, Planner, Scope};
-use crate::stats::by_gaps;
 use crate::value::Type;
 use crate::words::{counted, excerpt};
 use crate::{Error, Result};
@@ -34,17 +30,6 @@ pub(super) struct Study {
     pub group: Option<String>,
     /// Whether the table could hold real AlphaEarth embeddings.
     pub alphaearth: bool,
-}
-
-/// Targets that share their rows, with those rows dealt into folds.
-pub(super) struct Set {
-    /// Indexes among the study's targets.
-    pub indexes: Vec<usize>,
-    pub targets: Vec<Target>,
-    pub layout: Layout,
-    pub years: Vec<i32>,
-    kinds: Vec<Kind>,
-    rows: Reader,
 }
 
 /// Targets that cannot be modelled, each with the reason.
@@ -229,77 +214,6 @@ impl Study {
         )
     }
 
-    /// Calls `work` for each set of targets that share their rows.
-    pub fn each(
-        &self,
-        context: &Arc<Context>,
-        mut work: impl FnMut(Set) -> Result<()>,
-    ) -> Result<Failed> {
-        let mut failed = Vec::new();
-        self.sampler.each(&self.targets, &self.controls, context, |round| {
-            failed.extend(self.each_in(&round, context, &mut work)?);
-            Ok(())
-        })?;
-        Ok(failed)
-    }
-
-    /// The same for one round of the sampler.
-    pub fn each_in(
-        &self,
-        round: &Round,
-        context: &Context,
-        mut work: impl FnMut(Set) -> Result<()>,
-    ) -> Result<Failed> {
-        let (mut failed, mut usable) = (Vec::new(), Vec::new());
-        for (index, present) in &round.targets {
-            let expr = &self.targets[*index].expr;
-            match self.target(*index, present.count_set_bits(), |most| {
-                labels(expr, &round.pieces, most)
-            })? {
-                Ok(target) => usable.push((*index, target, present)),
-                Err(why) => failed.push((*index, why)),
-            }
-        }
-        let mut sets = Vec::from_iter(
-            by_gaps(usable.iter().map(|one| one.2)).into_iter().map(|set| (set.0.clone(), set.1)),
-        );
-        // The transformer learns its targets together, from whichever each row has.
-        if let Method::Transformer(_) = self.method {
-            sets =
-                Vec::from_iter(sets.into_iter().reduce(|a, b| (&a.0 | &b.0, [a.1, b.1].concat())));
-        }
-        let everywhere = Wanted { embedding: None, ..self.sampler.wanted.clone() }
-            .gather(&round.pieces, context)?
-            .at;
-        let placed = everywhere.placed(round.pieces.rows());
-        for (present, members) in sets {
-            let (indexes, targets): (Vec<usize>, Vec<Target>) =
-                members.iter().map(|&one| (usable[one].0, usable[one].1.clone())).unzip();
-            let used = self.rows_to_use(present, &placed, &targets[0].name, context);
-            let narrowed = (used.count_set_bits() < used.len()).then(|| everywhere.only(&used));
-            let at: &Whereabouts = narrowed.as_ref().unwrap_or(&everywhere);
-            let bare =
-                Wanted { embedding: self.sampler.wanted.embedding.clone(), ..Wanted::default() };
-            let exprs = indexes.iter().map(|&index| &self.targets[index].expr);
-            let rows = Reader {
-                pieces: round.pieces.only(&used)?,
-                wanted: bare.with_columns(exprs.zip(&targets), &self.controls),
-            };
-            match self.design.layout(&rows, at, context)? {
-                Ok(layout) => {
-                    let (kinds, years) =
-                        (targets.iter().map(|target| target.kind).collect(), at.distinct_years());
-                    drop(narrowed);
-                    work(Set { indexes, targets, layout, years, kinds, rows })?
-                }
-                Err(why) => failed.extend(
-                    indexes.iter().map(|&index| (index, self.cannot(index, why.message()))),
-                ),
-            }
-        }
-        Ok(failed)
-    }
-
     /// What a target is, given how many rows have it and a way to list its first values. The inner
     /// error says why it cannot be one.
     pub fn target(
@@ -318,22 +232,6 @@ impl Study {
         Error::invalid(format!("{} cannot be modelled: {why}", self.targets[index].name))
     }
 
-    /// The measured rows, less any without coordinates if the folds or the buffer need those.
-    fn rows_to_use(
-        &self,
-        measured: BooleanBuffer,
-        placed: &BooleanBuffer,
-        name: &str,
-        context: &Context,
-    ) -> BooleanBuffer {
-        let both = &measured & placed;
-        if self.design.buffer_km == 0.0 && (self.design.grouped || both.count_set_bits() == 0) {
-            return measured;
-        }
-        note_unplaced(measured.count_set_bits() - both.count_set_bits(), name, context);
-        both
-    }
-
     /// Says which scores are partly the embedding model's memory of what it was trained on.
     pub fn note_recall(&self, context: &Context) {
         let names = Vec::from_iter(
@@ -348,35 +246,6 @@ impl Study {
                 "AlphaEarth was trained on climate, elevation and land cover, \
                 so with its embeddings a score for {names} is partly recall"
             ));
-        }
-    }
-}
-
-impl Set {
-    /// Calls `work` with each target alone, on the same folds.
-    pub fn one_by_one(mut self, mut work: impl FnMut(&Self) -> Result<()>) -> Result<()> {
-        let (indexes, targets) =
-            (std::mem::take(&mut self.indexes), std::mem::take(&mut self.targets));
-        let columns = std::mem::take(&mut self.rows.wanted.columns);
-        let (own, controls) = columns.split_at(targets.len());
-        for ((index, target), column) in indexes.into_iter().zip(targets).zip(own) {
-            (self.indexes, self.kinds, self.targets) =
-                (vec![index], vec![target.kind], vec![target]);
-            self.rows.wanted.columns = [std::slice::from_ref(column), controls].concat();
-            work(&self)?;
-        }
-        Ok(())
-    }
-
-    pub fn experiment<'a>(&'a self, study: &Study, context: &'a Context) -> Experiment<'a> {
-        let (method, seed) = (study.method, study.sampler.seed);
-        Experiment {
-            rows: &self.rows,
-            kinds: &self.kinds,
-            folds: &self.layout.folds,
-            method,
-            seed,
-            watch: context,
         }
     }
 }

@@ -8,8 +8,8 @@ use super::site::{name, preposition};
 use crate::ask::question::{Extent, Subject, thinning};
 use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{Record, Source};
-use crate::ask::trend::pearson;
 use crate::error::list;
+use crate::stats::pearson;
 use crate::words::rounded;
 use crate::{Result, Value};
 
@@ -190,8 +190,8 @@ impl<'a> History<'a> {
                 .filter_map(|index| Some((self.years[index].0, values[index]?))),
         );
         let [(from, first), .., (to, last)] = known[..] else { return None };
-        let pairs = Vec::from_iter(known.iter().map(|&(year, value)| (year as f64, value)));
-        let manner = match pearson(&pairs) {
+        let pairs = known.iter().map(|&(year, value)| [year as f64, value]);
+        let manner = match pearson(pairs) {
             _ if known.len() < FEWEST_YEARS => "",
             STEADY.. => ", rising fairly steadily",
             r if r <= -STEADY => ", falling fairly steadily",

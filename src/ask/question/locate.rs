@@ -5,7 +5,7 @@ use super::mentions::{Compass, Mention, Target, side_name};
 use super::region::{Region, short};
 use crate::ask::source::Source;
 use crate::error::list;
-use crate::geo::{EARTH_RADIUS_KM, Point};
+use crate::geo::Point;
 use crate::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
 use crate::words::{distance, excerpt};
 use crate::{Error, Result, Value};
@@ -109,13 +109,8 @@ fn in_order(pair: Pair, source: &Source) -> Result<Point> {
 }
 
 fn moved(from: Point, (east, north): Compass, km: f64) -> Result<Point> {
-    let bearing = f64::from(east).atan2(north.into());
-    let angle = km / EARTH_RADIUS_KM;
-    let start = from.lat.to_radians();
-    let lat = (start.sin() * angle.cos() + start.cos() * angle.sin() * bearing.cos()).asin();
-    let turn =
-        (bearing.sin() * angle.sin() * start.cos()).atan2(angle.cos() - start.sin() * lat.sin());
-    Point::new(short(from.lon + turn.to_degrees()), short(lat.to_degrees()))
+    let to = from.moved(f64::from(east).atan2(north.into()), km);
+    Point::new(short(to.lon), short(to.lat))
 }
 
 fn named(

@@ -11,7 +11,7 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 
 use super::message::{Failure, note};
 use super::shell::{Format, Shell};
-use crate::{Database, Hit, IndexKind, Search, Value, quote_name};
+use crate::{Database, Hit, IndexKind, Results, Search, Value, quote_name};
 
 const RECALLS: [f64; 6] = [0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 
@@ -66,7 +66,7 @@ struct Measure {
 impl Request {
     pub fn run(&self, shell: &Shell) -> Result<(), Failure> {
         let measures = shell.metered(|| self.measure(&shell.database))?;
-        shell.print(listing(&measures)?.into())?;
+        shell.print(Results::of_batch(listing(&measures)?))?;
         if shell.format == Format::Table {
             writeln!(io::stdout(), "{}", plot::as_text(&measures))?;
         }

@@ -19,7 +19,7 @@ use crate::context::Context;
 use crate::error::list;
 use crate::geo::Rect;
 use crate::import::raster::ENDINGS;
-use crate::import::typed::{next, unreadable};
+use crate::import::typed::{damaged, next};
 use crate::raster::{Location, Raster, Reading, Zone, concurrently};
 use crate::value::numbers;
 use crate::{Error, ErrorKind, Result, paths};
@@ -106,10 +106,9 @@ fn entries_of(batch: &RecordBatch) -> Result<Vec<Entry>> {
 }
 
 fn parse(path: &Path) -> Result<Vec<Entry>> {
-    let builder =
-        ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(unreadable)?;
+    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?).map_err(damaged)?;
     let columns = ProjectionMask::columns(builder.parquet_schema(), COLUMNS);
-    let mut reader = builder.with_projection(columns).build().map_err(unreadable)?;
+    let mut reader = builder.with_projection(columns).build().map_err(damaged)?;
     let mut entries = Vec::new();
     while let Some(batch) = next(&mut reader)? {
         entries.extend(entries_of(&batch)?);

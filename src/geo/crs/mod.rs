@@ -6,7 +6,7 @@ use geo::{Centroid, Coord, MapCoords};
 use proj4rs::Proj;
 use serde_json::Value as Json;
 
-use crate::geo::Point;
+use super::{Point, centre_of};
 use crate::words::excerpt;
 use crate::{Error, Result};
 
@@ -95,7 +95,7 @@ impl Crs {
     pub fn centre(&self, shape: &geo::Geometry) -> Result<Option<Point>> {
         let centre = match self.metres_in_unit().is_some() {
             true => shape.centroid().map(|centre| centre.x_y()).filter(|(x, _)| !x.is_nan()),
-            false => crate::geo::centre_of(shape)?.map(|centre| (centre.lon, centre.lat)),
+            false => centre_of(shape)?.map(|centre| (centre.lon, centre.lat)),
         };
         centre.map(|(x, y)| self.point(x, y)).transpose()
     }

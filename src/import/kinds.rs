@@ -1,6 +1,8 @@
 //! Settles each column's type from all the files of an import and from the table, before any row
 //! is stored, so that a late decimal or a late letter changes nothing that came before it.
 
+use std::collections::BTreeMap;
+
 use ahash::AHashMap;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
@@ -151,7 +153,7 @@ fn read_cells(
 
 /// The columns seen so far, by their names in lower case.
 #[derive(Default)]
-pub(super) struct Kinds(AHashMap<String, Evidence>);
+pub(super) struct Kinds(BTreeMap<String, Evidence>);
 
 /// Each column's type, by its name in lower case.
 pub(super) type Settled = AHashMap<String, ColumnType>;

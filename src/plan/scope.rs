@@ -8,7 +8,7 @@ use super::Planner;
 use crate::exec::{Basis, Batch, Batches, Expr, Field, Op, Plan};
 use crate::stats::Moments;
 use crate::value::{Type, vector_values};
-use crate::words::{axis_name, grouped, numbered};
+use crate::words::{axis_name, counted, grouped, numbered};
 use crate::{Error, Result, Value};
 
 /// The most parts, and the most levels, that a statement's copied expressions may have.
@@ -23,8 +23,15 @@ pub(crate) struct Scope<'a> {
     pub fields: &'a [Field],
     /// Names for expressions, used where no column has the name.
     pub aliases: Vec<(String, Expr)>,
-    /// The embeddings whose principal components are used.
-    bases: RefCell<Vec<(usize, Basis)>>,
+    bases: RefCell<Vec<UsedBasis>>,
+}
+
+/// An embedding whose principal components are used.
+struct UsedBasis {
+    column: usize,
+    /// The index of the weakest that is used.
+    last: usize,
+    basis: Basis,
 }
 
 impl<'a> Scope<'a> {
@@ -71,8 +78,11 @@ impl<'a> Scope<'a> {
                  PC{dimension}"
             )));
         }
-        let op =
-            if axis.is_some() { Op::Axis(index) } else { Op::Component(index, self.basis(column)) };
+        let op = if axis.is_some() {
+            Op::Axis(index)
+        } else {
+            Op::Component(index, self.basis(column, index))
+        };
         Ok(Some(Expr::new(op, vec![embedding], Type::Float)))
     }
 
@@ -200,12 +210,15 @@ impl<'a> Scope<'a> {
         Ok(expr.clone())
     }
 
-    fn basis(&self, column: usize) -> Basis {
+    fn basis(&self, column: usize, component: usize) -> Basis {
         let mut bases = self.bases.borrow_mut();
-        if !bases.iter().any(|known| known.0 == column) {
-            bases.push((column, Basis::default()));
+        if let Some(used) = bases.iter_mut().find(|used| used.column == column) {
+            used.last = used.last.max(component);
+            return used.basis.clone();
         }
-        bases.iter().find(|known| known.0 == column).expect("just added").1.clone()
+        let basis = Basis::default();
+        bases.push(UsedBasis { column, last: component, basis: basis.clone() });
+        basis
     }
 
     fn rows_for_components(&self, plan: &Plan, column: usize) -> Result<Batches> {
@@ -221,30 +234,40 @@ impl<'a> Scope<'a> {
 
     /// Finds the components that have been used of a plan whose columns start at `first` here.
     pub fn fit_components(&self, plan: &Plan, first: usize) -> Result<()> {
-        for (column, basis) in self
-            .bases
-            .borrow()
-            .iter()
-            .filter(|known| (first..first + plan.fields.len()).contains(&known.0))
-        {
-            let (column, mut moments) = (column - first, None::<Moments>);
-            let present = Expr::column(&plan.fields, column).not_null();
-            for batch in self.rows_for_components(plan, column)? {
-                let batch = Expr::keep([&present], batch?)?;
-                let (axes, dimension) = vector_values(batch.column(column));
-                let Some(origin) = axes.get(..dimension) else { continue };
-                let moments = moments.get_or_insert_with(|| {
-                    Moments::new(origin.iter().map(|&axis| axis.into()).collect())
-                });
-                moments.add_rows(&Vec::from_iter(0..batch.rows), axes, &[] as &[Vec<f64>]);
+        let own = first..first + plan.fields.len();
+        for used in self.bases.borrow().iter().filter(|used| own.contains(&used.column)) {
+            let moments = self.moments(plan, used.column - first)?;
+            let rows = counted(moments.as_ref().map_or(0.0, Moments::count) as usize, "row");
+            let name = format!("PC{}", used.last + 1);
+            let components = moments.and_then(|moments| moments.components()).ok_or_else(|| {
+                Error::invalid(format!(
+                    "{name} is a principal component, which needs at least two rows, not {rows}"
+                ))
+                .help("components are found among the rows that pass WHERE")
+            })?;
+            if used.last >= components.count() {
+                let found = counted(components.count(), "principal component");
+                self.planner.context.note(format!("{name} is null, as the {rows} have {found}"));
             }
-            let components = moments.and_then(|moments| moments.components());
-            let _ =
-                basis.0.set(components.ok_or_else(|| {
-                    Error::invalid("principal components need at least two rows")
-                })?);
+            let _ = used.basis.0.set(components);
         }
         Ok(())
+    }
+
+    /// The sums of products of an embedding's axes, if any row has one.
+    fn moments(&self, plan: &Plan, column: usize) -> Result<Option<Moments>> {
+        let present = Expr::column(&plan.fields, column).not_null();
+        let mut moments = None;
+        for batch in self.rows_for_components(plan, column)? {
+            let batch = Expr::keep([&present], batch?)?;
+            let (axes, dimension) = vector_values(batch.column(column));
+            let Some(origin) = axes.get(..dimension) else { continue };
+            let moments = moments.get_or_insert_with(|| {
+                Moments::new(origin.iter().map(|&axis| axis.into()).collect())
+            });
+            moments.add_rows(&Vec::from_iter(0..batch.rows), axes, &[] as &[Vec<f64>]);
+        }
+        Ok(moments)
     }
 }
 

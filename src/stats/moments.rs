@@ -276,6 +276,11 @@ impl Blend {
 }
 
 impl Components {
+    /// How many the rows have. Any later one scores NaN.
+    pub fn count(&self) -> usize {
+        self.components.iter().take_while(|(_, offset)| !offset.is_nan()).count()
+    }
+
     pub fn score(&self, component: usize, vector: &[f32]) -> f64 {
         let (loadings, offset) = &self.components[component];
         dot(vector, loadings) - offset

@@ -165,6 +165,15 @@ fn a_file_that_cannot_be_understood_is_refused_and_makes_no_database() {
 }
 
 #[test]
+fn columns_that_widen_are_noted_in_order() {
+    let s = Scratch::new();
+    import(&s, "a.csv", "f,e,d,c,b,a\n1,1,1,1,1,1\n", "");
+    let notes = import(&s, "b.csv", "f,e,d,c,b,a\n0.5,0.5,0.5,0.5,0.5,0.5\n", "");
+    let widened = notes.lines().filter_map(|note| Some(note.split_once(" now holds floats")?.0));
+    assert_eq!(Vec::from_iter(widened), ["a", "b", "c", "d", "e", "f"]);
+}
+
+#[test]
 fn types_come_from_every_row_of_every_file() {
     let s = Scratch::new();
     let rows: String = (0..40_000).map(|row| format!("{row},{row},{row},true\n")).collect();

@@ -116,6 +116,9 @@ fn components_are_uncorrelated_ordered_and_fitted_on_the_rows_that_pass() {
     };
     assert!(a > b && b > c);
     assert_eq!(s.text("SELECT count(PC1), count(PC2) FROM t WHERE id < 2"), "2,0");
+    let note = s.run("SELECT PC1, PC2 FROM t WHERE id < 2");
+    assert!(note.contains("PC2 is null, as the 2 rows have 1 principal component"), "{note}");
+    s.fails("SELECT PC1 FROM t WHERE id < 1", &["needs at least two rows, not 1 row", "WHERE"]);
     assert_close(&[a + b + c, mean, r], &[total, 0.0, 0.0], 1e-10);
 }
 

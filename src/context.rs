@@ -98,7 +98,8 @@ impl Context {
 
     /// Tells the user something beside the result, once.
     pub fn note(&self, note: impl Into<String>) {
-        let (note, mut notes) = (note.into(), locked(&self.notes));
+        let note = note.into();
+        let mut notes = locked(&self.notes);
         if !notes.contains(&note) {
             notes.push(note);
         }

@@ -114,7 +114,8 @@ impl Database {
     /// Runs statements for their effects, and returns their notes. The values go to the `?`s in
     /// order. Nothing runs if any statement cannot be parsed; otherwise each commits by itself.
     pub fn execute(&self, text: &str, mut parameters: &[Value]) -> Result<Vec<String>> {
-        let (shared, mut notes) = (Arc::from(text), Vec::new());
+        let shared = Arc::from(text);
+        let mut notes = Vec::new();
         for statement in parse(text, parameters)? {
             let mut results = self.run(
                 &statement,
@@ -168,7 +169,8 @@ impl Database {
         use ast::StatementKind::{Explain, Query};
         if self.settings.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
             return Err(Error::invalid(
-                "only queries run here: the database is read-only, and no file can be read or written",
+                "only queries run here: the database is read-only, \
+                and no file can be read or written",
             ));
         }
         let run = || {

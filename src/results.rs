@@ -123,15 +123,10 @@ impl Results {
             let batch = batch?;
             self.context.check()?;
             if batch.rows > 0 {
-                let (arrays, options) = (
-                    columns.iter().map(|&column| batch.column(column).clone()),
-                    RecordBatchOptions::new().with_row_count(Some(batch.rows)),
-                );
-                return Ok(Some(RecordBatch::try_new_with_options(
-                    self.schema.clone(),
-                    arrays.collect(),
-                    &options,
-                )?));
+                let arrays = columns.iter().map(|&column| batch.column(column).clone()).collect();
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
+                let rows = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options);
+                return Ok(Some(rows?));
             }
         }
         Ok(None)

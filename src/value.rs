@@ -145,7 +145,15 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Boolean, i32 => Integer, i64 => Integer, &str => Text, String => Text, Vec<f32> => Vector, &[f32] => Vector);
+value_from! {
+    bool => Boolean,
+    i32 => Integer,
+    i64 => Integer,
+    &str => Text,
+    String => Text,
+    Vec<f32> => Vector,
+    &[f32] => Vector
+}
 
 /// NaN is a missing value.
 impl From<f64> for Value {

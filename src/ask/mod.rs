@@ -56,7 +56,10 @@ pub(crate) fn plan(
     if let Some(filter) = filter {
         let error =
             Error::invalid("ASK takes no WHERE, as the question picks the rows").at(filter.span);
-        return Err(error.help("name the year or the area in the question, or ask a table made with CREATE TABLE ... AS"));
+        return Err(error.help(
+            "name the year or the area in the question, \
+            or ask a table made with CREATE TABLE ... AS",
+        ));
     }
     let builtin =
         Options::new(planner, &clause.options, &["model"])?.choice("model", &[BUILTIN])?;

@@ -46,8 +46,8 @@ pub struct Outcome {
 }
 
 impl Experiment {
-    /// Runs the trials that a log does not have yet, and adds each to it as a line of JSON. So after
-    /// a failure, or with more questions, it goes on from where it was.
+    /// Runs the trials that a log does not have yet, and adds each to it as a line of JSON. So
+    /// after a failure, or with more questions, it goes on from where it was.
     pub fn run(&self, database: &Database, log: &Path) -> Result<Outcome> {
         let mut names = Vec::from_iter(self.models.iter().map(|model| model.name()));
         if names.iter().chain([&BUILTIN]).collect::<HashSet<_>>().len() <= names.len() {
@@ -57,7 +57,8 @@ impl Experiment {
         if names.is_empty() {
             return Err(Error::invalid("there is no system to test"));
         }
-        let (snapshot, context) = (database.existing()?, Arc::new(database.context()));
+        let snapshot = database.existing()?;
+        let context = Arc::new(database.context());
         let table =
             Planner::new(Some(snapshot.clone()), &context, "", &[]).table_quietly(&self.table)?;
         let info = table.info();

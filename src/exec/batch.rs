@@ -76,13 +76,15 @@ impl Batch {
         }
     }
 
+    /// The rows in pieces of at most `size`.
+    pub fn slices(self, size: usize) -> impl Iterator<Item = Self> {
+        let starts = (0..self.rows).step_by(size);
+        starts.map(move |start| self.slice(start, size.min(self.rows - start)))
+    }
+
     /// The rows in pieces of the usual size.
     pub fn split(self) -> Batches {
-        Box::new(
-            (0..self.rows)
-                .step_by(BATCH_ROWS)
-                .map(move |start| Ok(self.slice(start, BATCH_ROWS.min(self.rows - start)))),
-        )
+        Box::new(self.slices(BATCH_ROWS).map(Ok))
     }
 
     /// All the rows of these batches, if there is any batch.

@@ -33,7 +33,8 @@ impl TableFilter {
 
     /// The blocks that may hold passing rows, in order and in runs that make about a batch.
     pub(super) fn candidates(&self) -> Result<Vec<Candidates>> {
-        let (mut runs, size) = (Vec::<Candidates>::new(), blocks_per_batch(&self.table));
+        let mut runs = Vec::<Candidates>::new();
+        let size = blocks_per_batch(&self.table);
         let mut zones: Vec<Zone> = self.table.zones().collect();
         zones.reverse();
         let mut unsettled = Vec::new();
@@ -107,7 +108,7 @@ impl TableFilter {
         Ok(Arc::new(Selection::new(refined?.concat())))
     }
 
-    /// ` WHERE ...` for `EXPLAIN`, or nothing.
+    /// ` where ...` for `EXPLAIN`, or nothing.
     pub fn explain(&self) -> String {
         match self.conditions.is_empty() {
             true => String::new(),

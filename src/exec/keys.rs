@@ -74,8 +74,8 @@ impl KeySet {
 
     /// SQL's `IN`: null where the value is, or where it is not found and the set has a null.
     pub fn contains(&self, values: &ArrayRef) -> Result<BooleanArray> {
-        let (rows, nulls) =
-            (self.keys.encode(std::slice::from_ref(values))?, values.logical_nulls());
+        let rows = self.keys.encode(std::slice::from_ref(values))?;
+        let nulls = values.logical_nulls();
         let test = |row: usize| match nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             true => self.seen.is_empty().then_some(false),
             false if self.seen.contains(rows.row(row).data()) => Some(true),

@@ -29,7 +29,7 @@ pub(crate) use self::functions::{Argument, FUNCTIONS, Returns, function_names};
 pub(crate) use self::join::Join;
 pub(crate) use self::keys::KeySet;
 pub(crate) use self::operator::{Field, Operator, Plan};
-pub(crate) use self::pieces::Pieces;
+pub(crate) use self::pieces::{Pieces, Shelf};
 pub(crate) use self::pipe::{Computed, Limit, Project};
 pub(crate) use self::prune::may_hold;
 pub(crate) use self::scan::{Scan, read_rows};

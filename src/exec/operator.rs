@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use landql_grammar::ast::same_name;
+use landql_grammar::ast::{Name, same_name};
 use landql_storage::{Comment, Table};
 
 use super::pipe::Filter;
@@ -45,6 +45,11 @@ impl Field {
             true => self.name.eq_ignore_ascii_case(name),
             false => same_name(&self.name, name),
         }
+    }
+
+    /// Whether `table.` may stand before its name.
+    pub fn is_of(&self, table: &Name) -> bool {
+        self.qualifier.as_ref().is_some_and(|qualifier| table.is(qualifier))
     }
 
     /// Makes way for a result column of the same name, by becoming `table.name`.
@@ -163,11 +168,13 @@ impl Plan {
     }
 
     pub fn run(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let (meter, started) = (self.meter.clone(), Instant::now());
+        let meter = self.meter.clone();
+        let started = Instant::now();
         let mut batches = self.operator.clone().run(needed, context)?;
         locked(&meter).get_or_insert_default().time += started.elapsed();
         Ok(Box::new(std::iter::from_fn(move || {
-            let (started, batch) = (Instant::now(), batches.next());
+            let started = Instant::now();
+            let batch = batches.next();
             let mut meter = locked(&meter);
             let meter = meter.get_or_insert_default();
             meter.time += started.elapsed();

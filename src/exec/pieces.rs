@@ -78,7 +78,8 @@ impl Pieces {
                 .sample(needed, most, seed, context)
                 .map(|(some, total)| (Self::held(some), total));
         }
-        // A subquery is run once if its rows fit, and otherwise once more now that they are counted.
+        // A subquery is run once if its rows fit, and otherwise once more now that they are
+        // counted.
         let (mut batches, mut total) = (Vec::new(), 0);
         for batch in plan.run(needed, context)? {
             let batch = batch?;

@@ -47,8 +47,8 @@ impl Operator for Project {
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         let wanted = self.exprs.iter().zip(needed).filter(|pair| *pair.1).map(|pair| pair.0);
-        let (batches, needed) =
-            (self.input.run(&Expr::need(wanted, self.input.needing([])), context)?, needed.clone());
+        let batches = self.input.run(&Expr::need(wanted, self.input.needing([])), context)?;
+        let needed = needed.clone();
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch?;
             let columns = self
@@ -85,8 +85,9 @@ impl Operator for Limit {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let (mut batches, mut skip, mut left) =
-            (self.input.run(needed, context)?, self.offset, self.count);
+        let mut batches = self.input.run(needed, context)?;
+        let mut skip = self.offset;
+        let mut left = self.count;
         Ok(Box::new(std::iter::from_fn(move || {
             Some((left > 0).then(|| batches.next())??.map(|batch| {
                 let start = skip.min(batch.rows);

@@ -41,7 +41,7 @@ pub(crate) struct Search {
     pub limit: usize,
     /// `None` leaves it to the costs.
     pub method: Option<Method>,
-    /// What the last run did.
+    /// The last run's method, its candidates, and the rows that it read.
     pub report: Mutex<Option<(Method, usize, usize)>>,
 }
 
@@ -99,12 +99,8 @@ impl Search {
             runs.iter().flat_map(|run| run.blocks.iter().map(move |block| (block, run))).collect();
         let (mut passing, mut tested) = (0, 0);
         for &(block, run) in all.iter().step_by(all.len() / 16 + 1) {
-            passing += self
-                .filter
-                .refine(&Candidates { blocks: vec![*block], unsettled: run.unsettled.clone() })?
-                .iter()
-                .map(Block::count)
-                .sum::<usize>();
+            let alone = Candidates { blocks: vec![*block], unsettled: run.unsettled.clone() };
+            passing += self.filter.refine(&alone)?.iter().map(Block::count).sum::<usize>();
             tested += block.count();
         }
         Ok(passing as f64 / tested.max(1) as f64)
@@ -120,7 +116,8 @@ impl Search {
         let mut among = self.among(context)?;
         let (mut k, mut rows_read, mut rounds) = (self.first_k(&among), 0, 0);
         loop {
-            // An index misses more of its last hits than of its first, and sifting may keep only those.
+            // An index misses more of its last hits than of its first, and sifting may keep only
+            // those.
             let sifting = among.passing.is_some() || self.thinning.is_some() || k > self.wanted();
             let recall = if sifting {
                 (1.0 - (1.0 - context.recall) / 3.0).min(context.recall.max(storage::MAX_RECALL))
@@ -174,14 +171,8 @@ impl Search {
             if let Some(thinner) = &mut thinner {
                 batch = thinner.keep(&batch)?;
             }
-            kept.extend(
-                batch
-                    .column(needed.len())
-                    .as_primitive::<UInt64Type>()
-                    .values()
-                    .iter()
-                    .map(|&index| hits[index as usize]),
-            );
+            let indexes = batch.column(needed.len()).as_primitive::<UInt64Type>().values();
+            kept.extend(indexes.iter().map(|&index| hits[index as usize]));
             if kept.len() >= self.wanted() {
                 break;
             }
@@ -196,7 +187,7 @@ impl Search {
         Ok(batch)
     }
 
-    /// Suggests thinning if most of some hits are the anchors' own, given how to read where they are.
+    /// Suggests thinning if most of some hits are at the anchors' own sites.
     pub fn note_own_site(
         &self,
         hits: usize,
@@ -259,8 +250,9 @@ impl Operator for Search {
             Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
         };
         let which = self.explain_hits();
-        let (name, filter, kernels) =
-            (&self.filter.table.info().name, self.filter.explain(), Kernels::best().name());
+        let name = &self.filter.table.info().name;
+        let filter = self.filter.explain();
+        let kernels = Kernels::best().name();
         Ok(format!(
             "Search {name}{filter}: {which} of {}, by {how} ({kernels}){read}",
             counted(candidates, "candidate")

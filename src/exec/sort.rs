@@ -59,12 +59,9 @@ impl Operator for Sort {
         for batch in self.input.run(&needed, context)? {
             let mut batch = batch?.only(&needed);
             if let Some(last) = &last {
-                batch = batch.filter(
-                    &Vec::from_iter(
-                        sorter.encode(&batch)?.iter().map(|row| row.data() < &last[..]),
-                    )
-                    .into(),
-                )?;
+                let keys = sorter.encode(&batch)?;
+                let earlier = Vec::from_iter(keys.iter().map(|row| row.data() < &last[..]));
+                batch = batch.filter(&earlier.into())?;
             }
             (rows, bytes) = (rows + batch.rows, bytes + batch.bytes() + 32 * batch.rows);
             held.push(batch);
@@ -107,7 +104,8 @@ impl Sorter {
 
     fn sorted(&self, batches: &[Batch]) -> Result<Option<Batch>> {
         let Some(all) = Batch::concat(batches)?.filter(|all| all.rows > 0) else { return Ok(None) };
-        let (keys, mut order) = (self.encode(&all)?, Vec::from_iter(0..all.rows as u32));
+        let keys = self.encode(&all)?;
+        let mut order = Vec::from_iter(0..all.rows as u32);
         order.par_sort_by_key(|&row| keys.row(row as usize));
         order.truncate(self.sort.limit);
         all.take(&UInt32Array::from(order)).map(Some)
@@ -117,11 +115,7 @@ impl Sorter {
 /// Writes rows to a nameless temporary file, and gives them back from there.
 fn spill(sorted: Batch, needed: Needed) -> Result<Batches> {
     let mut file = tempfile::tempfile()?;
-    let starts = (0..sorted.rows).step_by(1024);
-    Batch::write_all(
-        starts.map(|start| Ok(sorted.slice(start, 1024.min(sorted.rows - start)))),
-        &mut file,
-    )?;
+    Batch::write_all(sorted.slices(1024).map(Ok), &mut file)?;
     file.rewind()?;
     Batch::read_all(file, needed)
 }

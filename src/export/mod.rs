@@ -73,11 +73,13 @@ pub(crate) fn export(
     tables: &[Arc<Table>],
     context: &Context,
 ) -> Result<usize> {
-    let (axes, mut rows) = (Axes::of(&results.schema()), 0);
+    let axes = Axes::of(&results.schema());
+    let mut rows = 0;
     let batches = results.map(|batch| {
         batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
     });
-    let (schema, mut batches) = (&axes.schema, batches.peekable());
+    let schema = &axes.schema;
+    let mut batches = batches.peekable();
     let shapes = Shapes::of(schema, batches.peek().and_then(|first| first.as_ref().ok()));
     replace(disk, path, |out| match (format, &shapes) {
         (Format::Delimited(delimiter), _) => {

@@ -31,10 +31,8 @@ impl Area {
     /// A box that runs east from `west`, across 180 degrees if `east` is the smaller.
     pub fn rectangle([west, south, east, north]: [f64; 4]) -> Result<Self> {
         let order = |error: Error| error.help("the order is BOX(west, south, east, north)");
-        let (from, to) = (
-            Point::new(west, south).map_err(order)?.lon,
-            Point::new(east, north).map_err(order)?.lon,
-        );
+        let from = Point::new(west, south).map_err(order)?.lon;
+        let to = Point::new(east, north).map_err(order)?.lon;
         if south > north {
             return Err(order(Error::invalid(format!(
                 "the box's south, {south}, is above its north, {north}"
@@ -50,7 +48,8 @@ impl Area {
 
     /// The polygons in some WKT or GeoJSON.
     pub fn polygons(text: &str) -> Result<Self> {
-        let (mut shapes, mut polygons) = (vec![parse_shape(text)?], Vec::new());
+        let mut shapes = vec![parse_shape(text)?];
+        let mut polygons = Vec::new();
         while let Some(shape) = shapes.pop() {
             match shape {
                 Geometry::Polygon(polygon) => polygons.push(polygon),
@@ -181,7 +180,8 @@ fn unwound(ring: &LineString, near: Option<f64>) -> LineString {
     for (index, at) in ring.0.iter().enumerate() {
         let from = ring.0[index.saturating_sub(1)].x;
         let step = at.x - from;
-        // An edge that ends on 180 degrees is meant as it is written, unless that is nearly a full turn.
+        // An edge that ends on 180 degrees is meant as it is written, unless that is nearly a full
+        // turn.
         let longest = if from.abs() == 180.0 || at.x.abs() == 180.0 { 270.0 } else { 180.0 };
         if step.abs() > longest && step.abs() < 360.0 {
             turn -= 360.0_f64.copysign(step);

@@ -153,7 +153,8 @@ impl Rect {
             (self.south - from.lat).max(from.lat - self.north).max(0.0).to_radians()
                 * EARTH_RADIUS_KM
         } else {
-            // The nearest point is on the nearer side: where a great circle meets it squarely, or a corner.
+            // The nearest point is on the nearer side: where a great circle meets it squarely, or a
+            // corner.
             let apart = east_of(self.west, from.lon).min(east_of(from.lon, self.east));
             let foot = from.lat.to_radians().tan().atan2(apart.to_radians().cos()).to_degrees();
             let km = |lat| from.km_to(Point { lon: from.lon + apart, lat });

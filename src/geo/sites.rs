@@ -147,8 +147,8 @@ impl<'a> Sites<'a> {
         const RATIO: f64 = 1.6;
         let mut near = self.nearest_within(point, NEIGHBOURS + 1, RATIO)?.into_iter();
         let Some(site) = near.next() else { return Ok(None) };
-        // The triangle inequality bounds the spacing from below, which mostly saves a second search.
-        // The site may also be the only one.
+        // The triangle inequality bounds the spacing from below, which mostly saves a second
+        // search. The site may also be the only one.
         let others =
             near.map(|other| other.km).chain(std::iter::repeat(f64::INFINITY)).take(NEIGHBOURS);
         let least_spacing =

@@ -19,7 +19,8 @@ pub(super) const JSON_LINES: [&str; 5] =
 pub(super) const JSON: [&str; 2] = [".json", ".geojson"];
 const DELIMITED: [&str; 3] = [".csv", ".tsv", ".tab"];
 
-/// Endings that a table's maps, notes, metadata or packed copy may have too, the likelier tables first.
+/// Endings that a table's maps, notes, metadata or packed copy may have too, the likelier tables
+/// first.
 const VAGUE: [&str; 5] = [".tif", ".tiff", ".zip", ".json", ".txt"];
 
 /// What follows the name of a CSV file, in that of the file with its credit.
@@ -82,7 +83,8 @@ impl Input {
         let files = files.into_iter();
         let files =
             Vec::from_iter(files.map(|file| Self { name: file.clone(), file, member: None }));
-        let (is_folder, mut inputs) = (paths::expand_home(pattern).is_dir(), Vec::new());
+        let is_folder = paths::expand_home(pattern).is_dir();
+        let mut inputs = Vec::new();
         for input in if is_folder { likeliest(files, context) } else { files } {
             if input.is(&[".zip"]) {
                 let members =
@@ -174,7 +176,8 @@ impl Input {
     /// outside: a year, and the folders of a partitioned data set.
     pub fn fingerprint(&self, year: Option<i64>) -> Result<u64> {
         const END: u64 = 1 << 20;
-        let (mut file, mut ends) = (File::open(&self.file)?, Vec::new());
+        let mut file = File::open(&self.file)?;
+        let mut ends = Vec::new();
         let length = file.metadata()?.len();
         (&file).take(END).read_to_end(&mut ends)?;
         file.seek(SeekFrom::Start(length.saturating_sub(END)))?;

@@ -43,7 +43,8 @@ fn names(schema: &Schema) -> Vec<String> {
 fn described_geometry(schema: &Schema, names: &[String]) -> Option<Geometry> {
     let geo: Json = serde_json::from_str(schema.metadata().get("geo")?).ok()?;
     let name = geo["primary_column"].as_str()?;
-    let (column, about) = (names.iter().position(|own| own == name)?, &geo["columns"][name]);
+    let column = names.iter().position(|own| own == name)?;
+    let about = &geo["columns"][name];
     let encoding = about["encoding"].as_str().unwrap_or_default().into();
     Some(Geometry { column, crs: about["crs"].clone(), encoding })
 }
@@ -76,7 +77,8 @@ impl ParquetFile {
         let unpacked = input.unpacked()?;
         let file = File::open(unpacked.as_deref().unwrap_or(&input.file))?;
         let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged)?;
-        let (mut names, bytes) = (names(metadata.schema()), file.metadata()?.len());
+        let mut names = names(metadata.schema());
+        let bytes = file.metadata()?.len();
         let placed = ["lon", "lat"].iter().all(|name| names.iter().any(|own| own == name));
         names.pop_if(|last| placed && metadata.schema().metadata().get(DERIVED) == Some(last));
         Ok(Self { input: input.clone(), unpacked, metadata, names, bytes })
@@ -283,7 +285,8 @@ impl<R: RecordBatchReader> Source for Stream<R> {
         context: &Context,
         each: &mut dyn FnMut(Raw) -> Result<()>,
     ) -> Result<()> {
-        let (mut done, schema) = (0, self.rest.schema());
+        let mut done = 0;
+        let schema = self.rest.schema();
         for batch in [Ok(self.first.clone())].into_iter().chain(&mut self.rest) {
             let batch = batch?;
             if !batch

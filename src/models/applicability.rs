@@ -91,7 +91,8 @@ impl Applicability {
 
     /// The fold of the training row that is nearest.
     pub fn nearest_fold(&self, vector: &[f32]) -> Option<usize> {
-        let (scaled, mut least) = (self.standardise(vector), f32::INFINITY);
+        let scaled = self.standardise(vector);
+        let mut least = f32::INFINITY;
         let mut nearest = None;
         for (row, &fold) in self.folds.iter().enumerate() {
             let distance = distance2(&scaled, self.row(row), least);

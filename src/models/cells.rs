@@ -50,7 +50,8 @@ impl Cells {
         penalty: Option<f64>,
     ) -> Result<(Self, Option<Self>)> {
         let Experiment { rows, kinds, folds, watch, .. } = *experiment;
-        let (first, parts) = (rows.gather(&[0], None)?, all_parts(kinds));
+        let first = rows.gather(&[0], None)?;
+        let parts = all_parts(kinds);
         let dimension = first.dimension;
         let first_parts =
             parts.iter().map(|&(target, part)| kinds[target].part(first.columns[target][0], part));
@@ -61,8 +62,8 @@ impl Cells {
         let mut last = None;
         let cells =
             ahash::AHashSet::from_iter(keys.filter(|&key| last.replace(key) != Some(key))).len();
-        let (each, crossed) =
-            (8 * origin.len().pow(2), cells * random.map_or(1, |random| random.count));
+        let each = 8 * origin.len().pow(2);
+        let crossed = cells * random.map_or(1, |random| random.count);
         if (cells + crossed) * each > MOST_BYTES {
             return Err(Error::invalid(format!(
                 "with {dimension} axes, this many folds and buffers need over 4 GiB"
@@ -105,7 +106,9 @@ impl Cells {
             spans: spans(kinds),
             penalty,
         };
-        let (mut spatial, mut shuffled, pieces) = (empty(), empty(), rows.starts().len() - 1);
+        let mut spatial = empty();
+        let mut shuffled = empty();
+        let pieces = rows.starts().len() - 1;
         watch.begin("Fitting ridge", pieces as u64);
         reduce(pieces, IN_FLIGHT / (crossed * each), watch, of_piece, |cells| {
             for ((key, fold), sums) in cells {
@@ -141,7 +144,8 @@ impl Cells {
                     .and_then(|rows| Ridge::new(&rows, self.dimension)),
             )
         };
-        let (outer, mut inner) = (ridge(without)?.ok_or_else(nothing_left)?, Vec::new());
+        let outer = ridge(without)?.ok_or_else(nothing_left)?;
+        let mut inner = Vec::new();
         for fold in 0..self.folds {
             if let Some(tested) = self.total(fold..fold + 1, without) {
                 inner.extend(ridge(without | 1 << fold)?.map(|ridge| (fold, ridge, tested)));
@@ -171,8 +175,8 @@ impl Cells {
 
     /// The fit for a training set, whose own rows only size the intervals.
     pub fn fit(&self, training: Training) -> Result<Fit> {
-        let (tuned, mut errors) =
-            (self.tune(training.without, training.watch)?, Errors::none(training.kinds));
+        let tuned = self.tune(training.without, training.watch)?;
+        let mut errors = Errors::none(training.kinds);
         for (fold, linear) in tuned.inner {
             training.test(
                 &Model::Ridge(linear),

@@ -61,7 +61,8 @@ pub(super) fn nothing_left() -> Error {
 }
 
 impl Experiment<'_> {
-    /// A fit for each fold and then any that `extent` adds, and each target's score on random folds.
+    /// A fit for each fold and then any that `extent` adds, and each target's score on random
+    /// folds.
     pub fn run(&self, extent: Extent) -> Result<(Vec<Fit>, Vec<f64>)> {
         let count = self.folds.count;
         let wanted = extent.fits(count, self.folds.has_held_out());
@@ -167,7 +168,8 @@ impl<'a> Training<'a> {
             Method::Forest(settings) => forest::fit(self, settings)?,
             Method::Transformer(settings) => {
                 let (model, aside) = Transformer::fit(self, settings)?;
-                let (model, mut errors) = (Model::Transformer(model), Errors::none(self.kinds));
+                let model = Model::Transformer(model);
+                let mut errors = Errors::none(self.kinds);
                 self.test(&model, &aside, &mut errors)?;
                 (model, errors)
             }

@@ -93,7 +93,8 @@ impl Fit {
 
     /// Each row's estimate of each target.
     pub fn estimates(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
-        let (parts, spans) = (self.model.predict(kinds, embeddings)?, spans(kinds));
+        let parts = self.model.predict(kinds, embeddings)?;
+        let spans = spans(kinds);
         let rows = parts.chunks(spans.last().map_or(1, |last| last.end));
         let estimate = |row: &[f64], target: usize| {
             kinds[target].estimate(&row[spans[target].clone()], self.radii[target])

@@ -88,8 +88,8 @@ impl Ridge {
 
     /// For each target and each penalty that is tried, the sum of squared errors on other rows.
     pub fn errors(&self, tested: &Moments) -> Vec<[f64; PENALTIES]> {
-        let (dimension, penalties) =
-            (self.values.len(), std::array::from_fn::<_, PENALTIES, _>(penalty));
+        let dimension = self.values.len();
+        let penalties = std::array::from_fn::<_, PENALTIES, _>(penalty);
         let shifts = Vec::from_iter(
             self.means.iter().enumerate().map(|(column, mean)| tested.mean(column) - mean),
         );
@@ -99,10 +99,8 @@ impl Ridge {
         let axes = Mat::from_fn(dimension, dimension, about);
         let of_target = |target: usize| {
             let (weights, column) = (self.weights(target, &penalties), dimension + target);
-            let (spread, with) = (
-                product(axes.as_ref(), weights.as_ref()),
-                Vec::from_iter((0..dimension).map(|axis| about(axis, column))),
-            );
+            let spread = product(axes.as_ref(), weights.as_ref());
+            let with = Vec::from_iter((0..dimension).map(|axis| about(axis, column)));
             std::array::from_fn(|tried| {
                 let weights = weights.col_as_slice(tried);
                 about(column, column) - 2.0 * dot(weights, &with)

@@ -69,14 +69,13 @@ impl Tally {
     fn new(kind: Kind) -> Self {
         let (spreads, classes) =
             if kind.is_classes() { (0, kind.parts()) } else { (kind.parts(), 0) };
-        let (spreads, classes) = (vec![[0.0; 3]; spreads], vec![[0.0; 3]; classes]);
         Self {
             n: 0.0,
-            spreads,
+            spreads: vec![[0.0; 3]; spreads],
             part_errors: 0.0,
             errors: 0.0,
             covered: 0.0,
-            classes,
+            classes: vec![[0.0; 3]; classes],
             pools: BTreeMap::new(),
         }
     }
@@ -191,14 +190,16 @@ impl Experiment<'_> {
 
     /// What those are made from.
     pub fn tallies(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<Tallies> {
-        let (kinds, first) = (self.kinds, self.rows.gather(&[0], None)?);
+        let kinds = self.kinds;
+        let first = self.rows.gather(&[0], None)?;
         let origins = Vec::from_iter(
             first.columns.iter().map(|values| if values[0].is_nan() { 0.0 } else { values[0] }),
         );
         let none = || [(); 2].map(|()| Vec::from_iter(kinds.iter().copied().map(Tally::new)));
         let of_piece = |piece: usize| {
-            let (data, start, mut tallies) =
-                (self.rows.read(piece)?, self.rows.starts()[piece], none());
+            let data = self.rows.read(piece)?;
+            let start = self.rows.starts()[piece];
+            let mut tallies = none();
             let fold = |row: usize| usize::from(self.folds.of_row[start + row]);
             let pool = |row: usize| pools.map(|pools| pools[start + row]);
             let mut rows = Vec::from_iter((0..data.rows).filter(|&row| fold(row) < fits.len()));
@@ -206,14 +207,15 @@ impl Experiment<'_> {
             for rows in rows.chunk_by(|&a, &b| fold(a) == fold(b)).flat_map(|rows| rows.chunks(512))
             {
                 self.watch.advance(0)?;
-                let (fold, pools) =
-                    (fold(rows[0]), Vec::from_iter(rows.iter().filter_map(|&row| pool(row))));
+                let fold = fold(rows[0]);
+                let pools = Vec::from_iter(rows.iter().filter_map(|&row| pool(row)));
                 let tallies = &mut tallies[usize::from(fold == self.folds.count)];
                 self.tally(&fits[fold], &data, rows, &pools, &origins, tallies)?;
             }
             Ok(Tallies(tallies))
         };
-        let (mut totals, pieces) = (Tallies(none()), self.rows.starts().len() - 1);
+        let mut totals = Tallies(none());
+        let pieces = self.rows.starts().len() - 1;
         self.watch.begin("Scoring", pieces as u64);
         reduce(pieces, usize::MAX, self.watch, of_piece, |more| {
             totals.merge(more);
@@ -237,18 +239,16 @@ impl Experiment<'_> {
         let controls =
             Vec::from_iter((kinds.len()..data.columns.len()).map(|column| data.pick(column, rows)));
         for (target, (tally, span)) in tallies.iter_mut().zip(spans(kinds)).enumerate() {
-            let (own, values) = (
-                parts.chunks(parts.len() / rows.len()).map(|row| &row[span.clone()]),
-                data.pick(target, rows),
-            );
+            let own = parts.chunks(parts.len() / rows.len()).map(|row| &row[span.clone()]);
+            let values = data.pick(target, rows);
             let estimates = tally.add(kinds[target], own, &values, fit.radii[target]);
             if kinds[target] != Kind::Amount {
                 continue;
             }
             let columns = Vec::from_iter([&estimates, &values].into_iter().chain(&controls));
             let origin = [&[origins[target]; 2], &origins[kinds.len()..]].concat();
-            let (gaps, mut start) =
-                (columns[1..].iter().any(|column| sum(column, |value| value).is_nan()), 0);
+            let gaps = columns[1..].iter().any(|column| sum(column, |value| value).is_nan());
+            let mut start = 0;
             for run in pools.chunk_by(u64::eq) {
                 let mut own = Vec::from_iter(
                     columns.iter().map(|column| Cow::from(&column[start..start + run.len()])),

@@ -54,53 +54,17 @@ pub(crate) fn render(
     title: Option<&str>,
 ) -> Result<String> {
     let plan = plan(planner, source)?;
-    let has = |names: &[&str]| {
-        names
-            .iter()
-            .all(|name| plan.position(name).is_some_and(|column| !plan.fields[column].hidden))
-    };
     let read = |most| Rows::read(&plan, most, planner.context);
-    let mut picture = if has(&["lon", "lat"]) {
+    let mut picture = if shows(&plan, "lon lat") {
         let rows = read(map::MOST_ROWS)?;
-        match has(&["variable", "measured", "predicted"]) && prediction::suits(&rows) {
+        match shows(&plan, "variable measured predicted") && prediction::suits(&rows) {
             true => {
-                prediction::draw(&rows, fit(planner, source)?.as_ref(), is_page, planner.context)?
+                prediction::draw(&rows, fit(planner, source).as_ref(), is_page, planner.context)?
             }
             false => map::draw(&rows, planner.context)?,
         }
     } else {
-        let draw = match () {
-            () if has(&[
-                "dimension",
-                "variable",
-                "rho",
-                "forest_variable",
-                "transformer_variable",
-                "stability",
-            ]) =>
-            {
-                dictionary::draw
-            }
-            () if has(&["dimension", "attends_to", "weight"]) => heat::attention,
-            () if has(&["dimension", "year", "other_year", "r"]) => heat::stability,
-            () if has(&["dimension", "variable", "rho", "forest", "transformer"]) => {
-                heat::importance
-            }
-            () if has(&["x", "y", "r"]) && plan.position("x") == Some(1) => charts::lines,
-            () if has(&["x", "y", "r"]) => heat::correlations,
-            () if has(&["variable", "r2_random", "r2_spatial"])
-                || has(&["variable", "accuracy_random", "accuracy_spatial"]) =>
-            {
-                charts::validation
-            }
-            () => {
-                return Err(Error::invalid("this result has no picture").help(
-                    "a map needs the columns lon and lat; CORRELATE, VALIDATE, and SHOW DICTIONARY, \
-                    IMPORTANCE, STABILITY and ATTENTION are drawn as charts",
-                ));
-            }
-        };
-        draw(&read(heat::MOST_ROWS)?)?
+        chart(&plan)?(&read(heat::MOST_ROWS)?)?
     };
     picture.title = title.map_or(picture.title, String::from);
     if planner.synthetic.get() {
@@ -114,6 +78,36 @@ pub(crate) fn render(
     match is_page {
         true => page::html(&picture, query, &planner.context.notes(), credit.as_deref()),
         false => page::svg(&picture, &planner.context.notes(), credit.as_deref()),
+    }
+}
+
+/// Whether a result has all of some columns, whose names have spaces between them.
+fn shows(plan: &Plan, names: &str) -> bool {
+    let shown = |name| plan.position(name).is_some_and(|column| !plan.fields[column].hidden);
+    names.split(' ').all(shown)
+}
+
+type Draw = fn(&Rows) -> Result<Picture>;
+
+/// How to draw a result that is no map.
+fn chart(plan: &Plan) -> Result<Draw> {
+    // `CORRELATE ... BY` puts its groups before `x`.
+    let is_grouped = plan.position("x") == Some(1);
+    let charts: [(&str, Draw); 7] = [
+        ("dimension variable rho forest_variable transformer_variable stability", dictionary::draw),
+        ("dimension attends_to weight", heat::attention),
+        ("dimension year other_year r", heat::stability),
+        ("dimension variable rho forest transformer", heat::importance),
+        ("x y r", if is_grouped { charts::lines } else { heat::correlations }),
+        ("variable r2_random r2_spatial", charts::validation),
+        ("variable accuracy_random accuracy_spatial", charts::validation),
+    ];
+    match charts.into_iter().find(|(columns, _)| shows(plan, columns)) {
+        Some((_, draw)) => Ok(draw),
+        None => Err(Error::invalid("this result has no picture").help(
+            "a map needs the columns lon and lat; CORRELATE, VALIDATE, and SHOW DICTIONARY, \
+            IMPORTANCE, STABILITY and ATTENTION are drawn as charts",
+        )),
     }
 }
 
@@ -143,15 +137,13 @@ fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
 }
 
 /// How the predictions were made, if the query is a `PREDICT` or only picks among one's rows.
-fn fit(planner: &Planner, source: &Source) -> Result<Option<verbs::FitSummary>> {
-    let Source::Query(query) = source else { return Ok(None) };
+fn fit(planner: &Planner, source: &Source) -> Option<verbs::FitSummary> {
+    let Source::Query(query) = source else { return None };
     match &query.body {
-        Body::Predict(clause) => {
-            verbs::FitSummary::of(planner, &clause.fit, query.filter.as_ref()).map(Some)
-        }
+        Body::Predict(clause) => verbs::FitSummary::take(planner, &clause.fit),
         Body::Select(select) if select.joins.is_empty() => {
-            select.from.as_ref().map_or(Ok(None), |from| fit(planner, &from.source))
+            fit(planner, &select.from.as_ref()?.source)
         }
-        _ => Ok(None),
+        _ => None,
     }
 }

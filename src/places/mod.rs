@@ -42,6 +42,13 @@ pub(crate) struct Located {
     pub town: Option<&'static Town>,
 }
 
+impl Located {
+    /// The point that was meant if its longitude and latitude were written the wrong way round.
+    pub fn swapped(&self) -> Option<Point> {
+        Point::new(self.point.lat, self.point.lon).ok().filter(|_| self.town.is_none())
+    }
+}
+
 impl From<&'static Town> for Located {
     fn from(town: &'static Town) -> Self {
         Self { point: town.point, label: town.to_string(), town: Some(town) }

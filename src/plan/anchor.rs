@@ -23,21 +23,28 @@ pub(super) struct Anchor {
 }
 
 /// The running sum of some vectors at unit length.
-struct MeanDirection(Vec<f64>, usize);
+struct MeanDirection {
+    sums: Vec<f64>,
+    count: usize,
+}
 
 impl MeanDirection {
+    fn new(dimension: usize) -> Self {
+        Self { sums: vec![0.0; dimension], count: 0 }
+    }
+
     fn add(&mut self, vector: &[f32]) {
         if let Some(unit) = Direction::new(vector) {
-            self.0.iter_mut().zip(unit.axes()).for_each(|(sum, axis)| *sum += axis);
-            self.1 += 1;
+            self.sums.iter_mut().zip(unit.axes()).for_each(|(sum, axis)| *sum += axis);
+            self.count += 1;
         }
     }
 
     fn finish(self) -> Result<Direction> {
-        if self.1 == 0 {
+        if self.count == 0 {
             return Err(no_rows());
         }
-        direction(self.0.iter().map(|sum| sum / self.1 as f64).collect())
+        direction(self.sums.iter().map(|sum| sum / self.count as f64).collect())
     }
 }
 
@@ -51,64 +58,52 @@ pub(crate) fn no_rows() -> Error {
 impl Planner<'_> {
     /// An anchor among the rows of `source`, for a search.
     pub(super) fn anchor(&self, anchor: &ast::Anchor, source: &Plan) -> Result<Anchor> {
-        let resolve = || {
-            let (_, dimension) = Scope::new(self, &source.fields).embedding("an anchor")?;
-            let mut mean = MeanDirection(vec![0.0; dimension], 0);
-            let (rows, from) = match &anchor.kind {
-                AnchorKind::Site { location, year } => {
-                    let at = self.site(source, location, year.as_ref())?;
-                    if let Some(table) = source.whole_table() {
-                        table
-                            .read_axes(0..dimension, &Rows::at(at.site.positions))?
-                            .chunks(dimension)
-                            .for_each(|vector| mean.add(vector));
-                        return Ok(Anchor {
-                            direction: mean.finish()?,
-                            centre: Some(at.located.point),
-                            sites: vec![at.site.point],
-                        });
-                    }
-                    (at.rows(self, source)?, Some(at.located.point))
-                }
-                _ => (self.anchor_rows(anchor, source)?.0, None),
-            };
-            let scope = Scope::new(self, &rows.fields);
-            let (embedding, coordinates) = (scope.embedding("an anchor")?.0, scope.coordinates());
-            let (mut total, mut seen, mut sites) = ([0.0; 3], AHashSet::new(), Vec::new());
-            for batch in rows.run(
-                &rows.needing(coordinates.into_iter().flatten().chain([embedding])),
-                self.context,
-            )? {
-                let batch = batch?;
-                let vectors = batch.column(embedding);
-                vector_values(vectors)
-                    .0
-                    .chunks(dimension)
-                    .enumerate()
-                    .filter(|(row, _)| vectors.is_valid(*row))
-                    .for_each(|(_, vector)| mean.add(vector));
-                let [lons, lats] = coordinates
-                    .map(|columns| columns.map(|column| numbers(batch.column(column))))
-                    .unwrap_or_default();
-                for point in lons
-                    .into_iter()
-                    .zip(lats)
-                    .filter(|(lon, lat)| !(lon + lat).is_nan())
-                    .map(|(lon, lat)| Point { lon, lat })
-                {
-                    total.iter_mut().zip(point.xyz()).for_each(|(total, part)| *total += part);
-                    sites.extend(seen.insert(point.key()).then_some(point));
-                }
-            }
-            let centre = if let [only] = sites[..] { Some(only) } else { Point::above(total) };
-            Ok(Anchor { direction: mean.finish()?, centre: from.or(centre), sites })
-        };
-        resolve().map_err(|error: Error| error.at(anchor.span))
+        self.resolve_anchor(anchor, source).map_err(|error| error.at(anchor.span))
     }
 
-    /// Part of the statement, as it was written.
-    pub fn written(&self, span: ast::Span) -> &str {
-        &self.text[span.start..span.end]
+    fn resolve_anchor(&self, anchor: &ast::Anchor, source: &Plan) -> Result<Anchor> {
+        let (_, dimension) = Scope::new(self, &source.fields).embedding("an anchor")?;
+        let AnchorKind::Site { location, year } = &anchor.kind else {
+            return self.pooled(&self.anchor_rows(anchor, source)?.0, dimension);
+        };
+        let at = self.site(source, location, year.as_ref())?;
+        let centre = Some(at.located.point);
+        let Some(table) = source.whole_table() else {
+            return Ok(Anchor { centre, ..self.pooled(&at.rows(self, source)?, dimension)? });
+        };
+        let mut mean = MeanDirection::new(dimension);
+        let axes = table.read_axes(0..dimension, &Rows::at(at.site.positions))?;
+        axes.chunks(dimension).for_each(|vector| mean.add(vector));
+        Ok(Anchor { direction: mean.finish()?, centre, sites: vec![at.site.point] })
+    }
+
+    /// Some rows as one anchor, in the middle of them.
+    fn pooled(&self, rows: &Plan, dimension: usize) -> Result<Anchor> {
+        let scope = Scope::new(self, &rows.fields);
+        let (embedding, _) = scope.embedding("an anchor")?;
+        let coordinates = scope.coordinates();
+        let needed = rows.needing(coordinates.into_iter().flatten().chain([embedding]));
+        let mut mean = MeanDirection::new(dimension);
+        let mut total = [0.0; 3];
+        let (mut seen, mut sites) = (AHashSet::new(), Vec::new());
+        for batch in rows.run(&needed, self.context)? {
+            let batch = batch?;
+            let vectors = batch.column(embedding);
+            for (row, vector) in vector_values(vectors).0.chunks(dimension).enumerate() {
+                if vectors.is_valid(row) {
+                    mean.add(vector);
+                }
+            }
+            let Some(columns) = coordinates else { continue };
+            let [lons, lats] = columns.map(|column| numbers(batch.column(column)));
+            let points = lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat });
+            for point in points.filter(|point| !(point.lon + point.lat).is_nan()) {
+                total.iter_mut().zip(point.xyz()).for_each(|(total, part)| *total += part);
+                sites.extend(seen.insert(point.key()).then_some(point));
+            }
+        }
+        let centre = if let [only] = sites[..] { Some(only) } else { Point::above(total) };
+        Ok(Anchor { direction: mean.finish()?, centre, sites })
     }
 
     /// The rows that an anchor stands for, and what to call it.

@@ -4,7 +4,7 @@ use landql_grammar::ast;
 use landql_storage::Table;
 
 use super::Scope;
-use crate::geo::{Area, Cover, Point, Rect, Sites};
+use crate::geo::{Area, Cover, Rect, Sites};
 use crate::places::{Outline, OutlineKind};
 use crate::shards::ShardedSites;
 use crate::words::excerpt;
@@ -29,13 +29,8 @@ impl Scope<'_> {
                 let sites = remote.as_ref().map(|remote| Sites::elsewhere(remote));
                 let sites = sites.or_else(|| Sites::of_table(table?));
                 let located = planner.locate(centre, sites.as_ref())?;
-                let swapped = Point::new(located.point.lat, located.point.lon)
-                    .ok()
-                    .filter(|_| located.town.is_none());
-                (
-                    Area::Circle { km, centre: located.point },
-                    swapped.map(|centre| Area::Circle { km, centre }),
-                )
+                let circle = |centre| Area::Circle { km, centre };
+                (circle(located.point), located.swapped().map(circle))
             }
             ast::Area::Polygon(given) => (
                 self.polygons(&planner.string(given)?).map_err(|error| error.at(given.span))?,
@@ -56,10 +51,8 @@ impl Scope<'_> {
     }
 
     fn polygons(&self, text: &str) -> Result<Area> {
-        let area = if [".geojson", ".json", ".wkt"]
-            .iter()
-            .any(|ending| text.to_lowercase().ends_with(ending))
-        {
+        let has_ending = |ending| text.to_lowercase().ends_with(ending);
+        let area = if [".geojson", ".json", ".wkt"].into_iter().any(has_ending) {
             self.planner.context.may_use_files()?;
             self.planner.read_files.set(true);
             let path = paths::expand_home(text);
@@ -72,7 +65,8 @@ impl Scope<'_> {
         } else {
             Area::polygons(text)?
         };
-        if matches!(&area, Area::Polygons(all) if all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0))
+        if let Area::Polygons(all) = &area
+            && all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0)
         {
             self.planner.context.note(
                 "the polygon is read as crossing 180 degrees, as each edge \

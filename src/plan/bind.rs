@@ -175,7 +175,8 @@ impl Scope<'_> {
     }
 
     fn scalar(&self, query: &Query) -> Result<Expr> {
-        let ((plan, column), mut value) = (self.one_column(query)?, None);
+        let (plan, column) = self.one_column(query)?;
+        let mut value = None;
         for batch in plan.run(&plan.needing([column]), self.planner.context)? {
             let batch = batch?;
             if batch.rows + usize::from(value.is_some()) > 1 {
@@ -199,7 +200,8 @@ impl Scope<'_> {
             branches.iter().map(|branch| &branch.1).chain(otherwise).map(|value| self.bind(value));
         let null = otherwise.is_none().then(|| Ok(Expr::constant(Value::Null)));
         let values = alike(values.chain(null).collect::<Result<_>>()?)?;
-        let (kind, mut arguments) = (values[0].kind, Vec::new());
+        let kind = values[0].kind;
+        let mut arguments = Vec::new();
         for (index, value) in values.into_iter().enumerate() {
             arguments.extend(match (branches.get(index), &operand) {
                 (Some((when, _)), Some(operand)) => {

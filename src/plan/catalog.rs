@@ -77,10 +77,8 @@ impl Planner<'_> {
                     && column.kind != ColumnType::Boolean)
                     .then_some("identifier"),
             };
-            let (unit, label) = (
-                variable.unit.filter(|_| role == Some("variable") || comment.is_some()),
-                variable.known.then_some(variable.label),
-            );
+            let unit = variable.unit.filter(|_| role == Some("variable") || comment.is_some());
+            let label = variable.known.then_some(variable.label);
             rows.push(vec![
                 column.name.as_str().into(),
                 kind.to_string().into(),

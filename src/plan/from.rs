@@ -72,16 +72,11 @@ impl From {
 
     fn add(&mut self, planner: &Planner, relation: &ast::Relation, results: &[&str]) -> Result<()> {
         let mut plan = planner.source(&relation.source)?;
-        let name = relation.alias.as_ref().or(if let ast::Source::Table(name) = &relation.source {
-            Some(name)
-        } else {
-            None
-        });
-        if let Some(name) = name.filter(|name| {
-            self.fields
-                .iter()
-                .any(|field| field.qualifier.as_ref().is_some_and(|known| name.is(known)))
-        }) {
+        let name = match (&relation.alias, &relation.source) {
+            (Some(name), _) | (None, ast::Source::Table(name)) => Some(name),
+            (None, ast::Source::Query(_)) => None,
+        };
+        if let Some(name) = name.filter(|name| self.fields.iter().any(|field| field.is_of(name))) {
             return Err(Error::invalid(format!("{} names two tables in this query", name.text))
                 .help("give one of them an alias")
                 .at(name.span));

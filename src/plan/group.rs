@@ -9,7 +9,8 @@ pub(super) fn group<'a>(
     keys: Vec<Expr>,
     exprs: impl Iterator<Item = &'a mut Expr>,
 ) -> Result<Plan> {
-    let (count, mut outputs) = (keys.len(), keys);
+    let count = keys.len();
+    let mut outputs = keys;
     for expr in exprs {
         rewrite(expr, &mut outputs, &input.fields)?;
     }

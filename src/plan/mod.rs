@@ -29,7 +29,7 @@ pub(crate) use self::select::MOST_COLUMNS;
 pub(crate) use self::similar::index_kind;
 pub(crate) use self::site::{identifier, in_year, site_for};
 use crate::context::Context;
-use crate::exec::{Expr, Limit, Plan, Scan, Sort, SortKey};
+use crate::exec::{Expr, Limit, Op, Plan, Scan, Sort, SortKey};
 use crate::shards::{Gather, refusal};
 use crate::value::Type;
 use crate::{Error, Result, Results, Value, ask, verbs};
@@ -47,6 +47,9 @@ pub(crate) struct Planner<'a> {
     pub tables: RefCell<Vec<Arc<Table>>>,
     /// Whether anything outside the database has been read.
     pub read_files: Cell<bool>,
+    /// How each `PREDICT` is fitted, in case it is drawn.
+    #[cfg(feature = "pictures")]
+    pub fits: RefCell<Vec<verbs::FitSummary>>,
     /// The parts of expressions copied for aliases and the like, which could grow without bound.
     copied: Cell<usize>,
 }
@@ -66,6 +69,8 @@ impl<'a> Planner<'a> {
             synthetic: false.into(),
             tables: RefCell::default(),
             read_files: false.into(),
+            #[cfg(feature = "pictures")]
+            fits: RefCell::default(),
             copied: 0.into(),
         }
     }
@@ -212,9 +217,14 @@ impl<'a> Planner<'a> {
         ))
     }
 
+    /// Part of the statement, as it was written.
+    pub fn written(&self, span: ast::Span) -> &str {
+        &self.text[span.start..span.end]
+    }
+
     pub fn constant(&self, expr: &ast::Expr) -> Result<Value> {
         match Scope::new(self, &[]).bind(expr)?.op {
-            crate::exec::Op::Constant(value) => Ok(value),
+            Op::Constant(value) => Ok(value),
             _ => Err(Error::invalid("expected a constant").at(expr.span)),
         }
     }
@@ -225,6 +235,10 @@ impl<'a> Planner<'a> {
         number.ok_or_else(|| {
             Error::invalid(format!("expected a number, found {}", value.literal())).at(expr.span)
         })
+    }
+
+    pub fn year(&self, expr: &ast::Expr) -> Result<i64> {
+        self.constant(expr)?.as_i64().ok_or_else(|| Error::invalid("expected a year").at(expr.span))
     }
 
     pub fn distance(&self, expr: &ast::Expr) -> Result<f64> {

@@ -50,10 +50,11 @@ impl<'a> Scope<'a> {
         let dotted = table.and_then(|table| {
             self.fields.iter().position(|field| field.is(&format!("{}.{name}", table.text)))
         });
-        if let Some(index) = dotted.map_or_else(
-            || self.field(table, name, |field| field.is(name)),
-            |index| Ok(Some(index)),
-        )? {
+        let column = match dotted {
+            Some(index) => Some(index),
+            None => self.field(table, name, |field| field.is(name))?,
+        };
+        if let Some(index) = column {
             return Ok(Some(Expr::column(self.fields, index)));
         }
         if let Some((_, expr)) =
@@ -61,8 +62,8 @@ impl<'a> Scope<'a> {
         {
             return self.copy(expr).map(Some);
         }
-        let (axis, component) =
-            (numbered(name, "A"), numbered(name, "PC").and_then(|number| number.checked_sub(1)));
+        let axis = numbered(name, "A");
+        let component = numbered(name, "PC").and_then(|number| number.checked_sub(1));
         let Some(index) = axis.or(component) else { return Ok(None) };
         let Some(column) =
             self.field(table, name, |field| matches!(field.kind, Type::Vector(_)))?
@@ -93,11 +94,7 @@ impl<'a> Scope<'a> {
         name: &str,
         fits: impl Fn(&Field) -> bool,
     ) -> Result<Option<usize>> {
-        let of_table = |field: &Field| {
-            table.is_none_or(|table| {
-                field.qualifier.as_ref().is_some_and(|qualifier| table.is(qualifier))
-            })
-        };
+        let of_table = |field: &Field| table.is_none_or(|table| field.is_of(table));
         let mut found: Vec<usize> = (0..self.fields.len())
             .filter(|&index| fits(&self.fields[index]) && of_table(&self.fields[index]))
             .collect();

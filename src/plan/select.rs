@@ -119,7 +119,8 @@ impl Planner<'_> {
         items: &[SelectItem],
         query: &Query,
     ) -> Result<Vec<Output>> {
-        let (computed, mut outputs) = (scope.aliases.clone(), Vec::new());
+        let computed = scope.aliases.clone();
+        let mut outputs = Vec::new();
         for item in items {
             match item {
                 SelectItem::Star { table, span } => {
@@ -127,49 +128,16 @@ impl Planner<'_> {
                     if scope.fields.is_empty() {
                         return Err(Error::invalid("* needs a FROM").at(*span));
                     }
-                    let shown = (0..scope.fields.len()).filter(|&index| {
-                        match (table, &scope.fields[index]) {
-                            (Some(table), field) => {
-                                field.qualifier.as_ref().is_some_and(|name| table.is(name))
-                                    && !is_carried(field)
-                            }
-                            (None, field) => !field.hidden,
-                        }
-                    });
-                    outputs.extend(shown.map(|index| {
-                        Output::of(
-                            scope,
-                            Expr { span: *span, ..Expr::column(scope.fields, index) },
-                            None,
-                        )
-                    }));
-                    let computed = computed.iter().filter(|_| table.is_none());
-                    outputs.extend(
-                        computed.map(|(name, expr)| {
-                            Output::of(scope, expr.clone(), Some(name.clone()))
-                        }),
-                    );
+                    outputs.extend(star(scope, table.as_ref(), *span));
+                    for (name, expr) in computed.iter().filter(|_| table.is_none()) {
+                        outputs.push(Output::of(scope, expr.clone(), Some(name.clone())));
+                    }
                 }
                 SelectItem::Expr { expr, alias } => {
                     let bound = scope.bind(expr)?;
-                    let name = match (alias, &expr.kind, &bound.op) {
-                        (Some(alias), ..) => Some(alias.text.clone()),
-                        (
-                            _,
-                            ExprKind::Column { .. },
-                            Op::Column(_) | Op::Axis(_) | Op::Component(..),
-                        ) => None,
-                        (_, ExprKind::Column { name, .. }, _) => scope
-                            .aliases
-                            .iter()
-                            .map(|alias| alias.0.clone())
-                            .rfind(|alias| name.is(alias)),
-                        _ => Some(
-                            self.text[expr.span.start..expr.span.end]
-                                .split_whitespace()
-                                .collect::<Vec<_>>()
-                                .join(" "),
-                        ),
+                    let name = match alias {
+                        Some(alias) => Some(alias.text.clone()),
+                        None => self.implied_name(scope, expr, &bound),
                     };
                     scope
                         .aliases
@@ -192,6 +160,29 @@ impl Planner<'_> {
         }
         Ok(outputs)
     }
+
+    /// What an expression without an alias is called, unless it is a column or an axis.
+    fn implied_name(&self, scope: &Scope, expr: &ast::Expr, bound: &Expr) -> Option<String> {
+        match (&expr.kind, &bound.op) {
+            (ExprKind::Column { .. }, Op::Column(_) | Op::Axis(_) | Op::Component(..)) => None,
+            (ExprKind::Column { name, .. }, _) => {
+                scope.aliases.iter().map(|alias| &alias.0).rfind(|alias| name.is(alias)).cloned()
+            }
+            _ => Some(Vec::from_iter(self.written(expr.span).split_whitespace()).join(" ")),
+        }
+    }
+}
+
+/// The columns in scope that `*` or `table.*` shows.
+fn star(scope: &Scope, table: Option<&ast::Name>, span: ast::Span) -> impl Iterator<Item = Output> {
+    let is_shown = move |field: &Field| match table {
+        Some(table) => field.is_of(table) && !is_carried(field),
+        None => !field.hidden,
+    };
+    let shown = (0..scope.fields.len()).filter(move |&index| is_shown(&scope.fields[index]));
+    shown.map(move |index| {
+        Output::of(scope, Expr { span, ..Expr::column(scope.fields, index) }, None)
+    })
 }
 
 impl Output {
@@ -218,9 +209,10 @@ fn is_carried(field: &Field) -> bool {
 /// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
 fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate().filter(|(_, field)| is_carried(field)) {
-        let of_table =
-            |table: &ast::Name| field.qualifier.as_ref().is_some_and(|name| table.is(name));
-        let starred = items.iter().any(|item| matches!(item, SelectItem::Star { table, .. } if table.as_ref().is_none_or(of_table)));
+        let starred = items.iter().any(|item| match item {
+            SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
+            SelectItem::Expr { .. } => false,
+        });
         if starred && !outputs.iter().any(|output| output.field.is(&field.name)) {
             outputs.push(Output {
                 field: Field { qualifier: None, ..field.clone() },

@@ -4,6 +4,7 @@ use arrow::compute::SortOptions;
 use landql_grammar::ast::{self, Name, Operator};
 use landql_storage::{Direction, IndexKind, Method};
 
+use super::anchor::Anchor;
 use super::from::From;
 use super::operands::call;
 use super::{Options, Planner, Scope};
@@ -51,23 +52,7 @@ impl Similar {
                 .collect::<Result<Vec<_>>>()
         };
         let (like, unlike) = (resolve(&clause.like)?, resolve(&clause.unlike)?);
-        let mean = |anchors: &[super::anchor::Anchor]| {
-            direction(Vec::from_iter((0..dimension).map(|axis| {
-                anchors.iter().map(|anchor| anchor.direction.axes()[axis]).sum::<f64>()
-                    / anchors.len() as f64
-            })))
-        };
-        let mut query = mean(&like)?;
-        if !unlike.is_empty() {
-            query = direction(
-                query
-                    .axes()
-                    .iter()
-                    .zip(mean(&unlike)?.axes())
-                    .map(|(like, unlike)| 2.0 * like - unlike)
-                    .collect(),
-            )?;
-        }
+        let query = query_direction(&like, &unlike, dimension)?;
 
         let (mut fields, mut computed) = (from.fields.clone(), Vec::new());
         let similarity = if from.is_table() {
@@ -105,23 +90,7 @@ impl Similar {
                 spread_km: spread_km.unwrap_or(0.0),
             });
         }
-        let method = match &clause.using {
-            Some(name) if !from.is_table() => {
-                let error = Error::invalid("an index can search only a table by itself")
-                    .help("search in a subquery, and join its hits");
-                return Err(error.at(name.span));
-            }
-            Some(name) => {
-                let kind = index_kind(name)?;
-                from.first()
-                    .as_scan()
-                    .iter()
-                    .try_for_each(|scan| scan.0.table.require_index(kind))
-                    .map_err(|error| Error::from(error).at(name.span))?;
-                Some(Method::Index(kind))
-            }
-            None => clause.exact.then_some(Method::Exact),
-        };
+        let method = method(clause, from)?;
         Ok(Self { fields, computed, similarity, direction: query, anchors, thinning, method })
     }
 
@@ -199,6 +168,36 @@ impl Similar {
         };
         constant.as_constant()?.as_f64().filter(|_| *similarity == self.similarity)
     }
+}
+
+/// Towards the mean of some anchors, and away from that of any others.
+fn query_direction(like: &[Anchor], unlike: &[Anchor], dimension: usize) -> Result<Direction> {
+    let mean = |anchors: &[Anchor]| {
+        let sum = |axis: usize| anchors.iter().map(|one| one.direction.axes()[axis]).sum::<f64>();
+        direction((0..dimension).map(|axis| sum(axis) / anchors.len() as f64).collect())
+    };
+    let towards = mean(like)?;
+    if unlike.is_empty() {
+        return Ok(towards);
+    }
+    let away = mean(unlike)?;
+    let pairs = towards.axes().iter().zip(away.axes());
+    direction(pairs.map(|(like, unlike)| 2.0 * like - unlike).collect())
+}
+
+/// The way to search that `USING` or `EXACT` asks for.
+fn method(clause: &ast::Similar, from: &From) -> Result<Option<Method>> {
+    let Some(name) = &clause.using else { return Ok(clause.exact.then_some(Method::Exact)) };
+    if !from.is_table() {
+        return Err(Error::invalid("an index can search only a table by itself")
+            .help("search in a subquery, and join its hits")
+            .at(name.span));
+    }
+    let kind = index_kind(name)?;
+    if let Some(scan) = from.first().as_scan() {
+        scan.0.table.require_index(kind).map_err(|error| Error::from(error).at(name.span))?;
+    }
+    Ok(Some(Method::Index(kind)))
 }
 
 /// The direction of a mean of unit vectors.

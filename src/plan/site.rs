@@ -65,8 +65,8 @@ impl Planner<'_> {
 
     /// Where and when each of a subquery's rows is.
     fn listing(&self, source: &Plan, [lon, lat]: [usize; 2]) -> Result<Listing> {
-        let (columns, mut listing) =
-            ([Some(lon), Some(lat), source.position("year")], Listing::default());
+        let columns = [Some(lon), Some(lat), source.position("year")];
+        let mut listing = Listing::default();
         for batch in source.run(&source.needing(columns.into_iter().flatten()), self.context)? {
             let batch = batch?;
             let values = |column: Option<usize>| {
@@ -86,12 +86,7 @@ impl Planner<'_> {
         location: &Location,
         year: Option<&ast::Expr>,
     ) -> Result<AtSite> {
-        let whole = |year: &ast::Expr| {
-            self.constant(year)?
-                .as_i64()
-                .ok_or_else(|| Error::invalid("expected a year").at(year.span))
-        };
-        let year = year.map(whole).transpose()?;
+        let year = year.map(|year| self.year(year)).transpose()?;
         let (table, sharded) = (source.whole_table(), source.whole_sharded());
         let info = table.map(Table::info).or(sharded.map(Sharded::info));
         let name = info.map_or("the subquery", |info| &info.name);
@@ -150,8 +145,8 @@ pub(crate) fn site_for(
 /// The nearest site, so long as it can answer for the place.
 fn covering(sites: &Sites, located: &Located, name: &str, year: Option<i64>) -> Result<Site> {
     let Some((site, covered)) = sites.resolve(located.point)? else {
-        let (error, years) =
-            (Error::invalid(format!("{name} has no sites{}", in_year(year))), sites.all_years()?);
+        let error = Error::invalid(format!("{name} has no sites{}", in_year(year)));
+        let years = sites.all_years()?;
         let years = excerpt(&list(&Vec::from_iter(years.iter().map(i64::to_string)), "and"), 200);
         return Err(if years.is_empty() || year.is_none() {
             error
@@ -167,23 +162,18 @@ fn covering(sites: &Sites, located: &Located, name: &str, year: Option<i64>) -> 
             site.point,
             distance(site.km)
         ));
-        let swapped = Point::new(located.point.lat, located.point.lon)
-            .ok()
-            .filter(|_| located.town.is_none());
-        return Err(
-            match swapped
-                .map(|point| sites.resolve(point).map(|found| (point, found)))
-                .transpose()?
-            {
-                Some((point, Some((_, true)))) => error
-                    .help(format!("longitude and latitude may be swapped: POINT{point} is inside")),
-                _ => error,
-            },
-        );
+        if let Some(point) = located.swapped()
+            && let Some((_, true)) = sites.resolve(point)?
+        {
+            let help = format!("longitude and latitude may be swapped: POINT{point} is inside");
+            return Err(error.help(help));
+        }
+        return Err(error);
     }
     match places::foreign_country(located, sites, &site)? {
         Some(country) => Err(Error::invalid(format!(
-            "{label} is outside {name}, which does not cover {country}; its nearest site is {} away",
+            "{label} is outside {name}, which does not cover {country}; \
+            its nearest site is {} away",
             distance(site.km)
         ))),
         None => Ok(site),

@@ -120,11 +120,12 @@ fn check_free(info: &TableInfo, name: &Name, own: Option<u32>) -> Result<()> {
 fn stored<'a>(info: &'a TableInfo, name: &Name) -> Result<&'a Column> {
     let missing = || match is_built_in(info, name) {
         true => Error::invalid(format!("{} cannot be renamed or dropped", name.text)),
-        false => Error::unknown(
-            format!("{} has no column {}", info.name, name.text),
-            &name.text,
-            info.columns.iter().map(|column| column.name.as_str()),
-        ),
+        false => no_column(info, name),
     };
     info.column(&name.text).ok_or_else(|| missing().at(name.span))
+}
+
+pub(super) fn no_column(info: &TableInfo, name: &Name) -> Error {
+    let known = info.columns.iter().map(|column| column.name.as_str());
+    Error::unknown(format!("{} has no column {}", info.name, name.text), &name.text, known)
 }

@@ -43,18 +43,11 @@ impl Runner<'_> {
                         "the column {name} is named {free}, as every table has its own {name}"
                     ));
                 }
-                columns.push((
-                    index,
-                    appender
-                        .column(&free, kind.stored().expect("the only vector is the embedding")),
-                    name,
-                    kind,
-                ));
+                let stored = kind.stored().expect("the only vector is the embedding");
+                columns.push((index, appender.column(&free, stored), name, kind));
             }
-            for batch in plan.run(
-                &plan.needing(columns.iter().map(|column| column.0).chain(embedding)),
-                self.context,
-            )? {
+            let needed = plan.needing(columns.iter().map(|column| column.0).chain(embedding));
+            for batch in plan.run(&needed, self.context)? {
                 let batch = batch?;
                 let values = columns.iter().map(|&(index, id, name, kind)| {
                     Ok((id, checked(name, convert(batch.column(index), kind)?)?))
@@ -79,7 +72,8 @@ impl Runner<'_> {
     }
 }
 
-/// The column that becomes the table's embedding: the one vector selected, or else the one that `*` carries.
+/// The column that becomes the table's embedding: the one vector selected, or else the one that `*`
+/// carries.
 fn embedding(plan: &Plan) -> Result<Option<usize>> {
     let vectors = |hidden| {
         (0..plan.fields.len()).filter(move |&index| {
@@ -122,12 +116,9 @@ pub(super) fn checked(name: &str, values: ArrayRef) -> Result<ArrayRef> {
 fn encode(embeddings: &ArrayRef) -> Result<Vectors> {
     let (axes, dimension) = vector_values(embeddings);
     let mut vectors = Vectors::with_capacity(dimension, embeddings.len());
-    match embeddings.null_count() == 0 && axes.chunks(dimension).all(|vector| vectors.push(vector))
-    {
-        true => Ok(vectors),
-        false => Err(Error::invalid(
-            "a row's embedding is null or has no direction, so it cannot be stored",
-        )
-        .help("leave such rows out with WHERE norm(embedding) > 0")),
+    if embeddings.null_count() == 0 && axes.chunks(dimension).all(|vector| vectors.push(vector)) {
+        return Ok(vectors);
     }
+    Err(Error::invalid("a row's embedding is null or has no direction, so it cannot be stored")
+        .help("leave such rows out with WHERE norm(embedding) > 0"))
 }

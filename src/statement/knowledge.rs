@@ -4,6 +4,7 @@ use landql_grammar::ast::{self, Name, Query, Setting};
 use landql_storage::Comment;
 
 use super::Runner;
+use super::alter::no_column;
 use crate::plan::{Options, Planner};
 use crate::variables::roles;
 use crate::verbs::{self, StoredModel};
@@ -19,18 +20,20 @@ impl Runner<'_> {
     ) -> Result<()> {
         self.write_to(table, |transaction, planner| {
             let info = transaction.info(&table.text).expect("write_to has found it");
-            let stored = info.column(&column.text).ok_or_else(|| {
-                let message = format!("{} has no column {}", info.name, column.text);
-                let known = info.columns.iter().map(|column| column.name.as_str());
-                Error::unknown(message, &column.text, known).at(column.span)
-            })?;
+            let missing = || no_column(info, column).at(column.span);
+            let stored = info.column(&column.text).ok_or_else(missing)?;
             let options = Options::new(planner, options, &["unit", "category", "role"])?;
             let words = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
             let free = |name| options.get(name, "text", |value| value.as_str().map(words));
-            let role = free("role")?.flatten().map(|role| role.to_lowercase().replace([' ', '-'], "_"));
-            if let Some(role) = role.as_deref().filter(|role| !roles().any(|known| known == *role)) {
+            let role =
+                free("role")?.flatten().map(|role| role.to_lowercase().replace([' ', '-'], "_"));
+            if let Some(role) = role.as_deref().filter(|role| !roles().any(|known| known == *role))
+            {
                 let known = crate::error::list(&Vec::from_iter(roles()), "and");
-                self.context.note(format!("the role {role} is kept, but plays no part in answers; those that do are {known}"));
+                self.context.note(format!(
+                    "the role {role} is kept, but plays no part in answers; \
+                    those that do are {known}"
+                ));
             }
             let comment = Comment {
                 text: match planner.constant(text)? {

@@ -90,11 +90,12 @@ impl Runner<'_> {
     }
 
     fn check(&self) -> Result<Results> {
-        let (planner, snapshot) = (self.reader()?, self.database.existing()?);
+        let planner = self.reader()?;
+        let snapshot = self.database.existing()?;
         let mut rows = Vec::new();
         for table in snapshot.tables() {
-            let (mut files, mut bytes) =
-                (snapshot.check(table, &**self.context)?, table.bytes() as usize);
+            let mut files = snapshot.check(table, &**self.context)?;
+            let mut bytes = table.bytes() as usize;
             if table.is_sharded() {
                 let rows =
                     planner.sharded(&Name { text: table.name.clone(), span: Span::default() })?;

@@ -1,4 +1,7 @@
-//! The statements that change the database. Each plans under the writer lock, so on the latest commit.
+//! The statements that change the database. Each plans under the writer lock, and so on the latest
+//! commit.
+
+use std::ops::RangeInclusive;
 
 use landql_grammar::ast::{self, ImportMode, Location, Name, Setting};
 use landql_storage::{IndexSpec, Place, Transaction};
@@ -24,7 +27,7 @@ impl Runner<'_> {
         Ok(outcome)
     }
 
-    /// The same, for a table that must exist. It is not opened, so a damaged one can be dropped.
+    /// The same, for a table that must exist. It is not opened, so it may be damaged.
     pub(super) fn write_to(
         &self,
         table: &Name,
@@ -53,8 +56,8 @@ impl Runner<'_> {
             if matches!(mode, ImportMode::Join(_)) && transaction.info(&table.text).is_none() {
                 return Err(planner.no_table(&table.text).at(table.span));
             }
-            let (pattern, options) =
-                (planner.string(path)?, &Options::new(planner, options, &import::OPTIONS)?);
+            let pattern = planner.string(path)?;
+            let options = &Options::new(planner, options, &import::OPTIONS)?;
             let to = Destination {
                 transaction,
                 table: &table.text,
@@ -68,21 +71,8 @@ impl Runner<'_> {
     }
 
     pub(super) fn fetch(&self, fetch: &ast::Fetch) -> Result<Results> {
-        self.report(self.write(|transaction, planner| {
-            let year = |written: &ast::Expr| {
-                let year =
-                    planner.constant(written)?.as_i64().filter(|year| (1000..=9999).contains(year));
-                year.ok_or_else(|| Error::invalid("expected a year, such as 2024").at(written.span))
-            };
-            let years = match &fetch.years {
-                Some([first, last]) if year(first)? > year(last)? => {
-                    return Err(
-                        Error::invalid("the earlier year comes first").at(first.span.to(last.span))
-                    );
-                }
-                Some([first, last]) => Some(year(first)?..=year(last)?),
-                None => None,
-            };
+        let counts = self.write(|transaction, planner| {
+            let years = fetch.years.as_ref().map(|years| year_range(planner, years)).transpose()?;
             let to = Destination {
                 transaction,
                 table: &fetch.table.text,
@@ -100,7 +90,8 @@ impl Runner<'_> {
                     alphaearth::fetch(Ground::At(&planner.string(path)?), years, to)
                 }
             }
-        })?)
+        })?;
+        self.report(counts)
     }
 
     pub(super) fn report(&self, counts: Imported) -> Result<Results> {
@@ -115,18 +106,12 @@ impl Runner<'_> {
         if if_exists && self.database.store.snapshot()?.is_none() {
             return Ok(());
         }
-        let drop =
-            |transaction: &mut Transaction, _: &Planner| Ok(transaction.drop_table(&table.text)?);
-        match if_exists {
-            true => self.write(|transaction, planner| {
-                if transaction.info(&table.text).is_some() {
-                    drop(transaction, planner)
-                } else {
-                    Ok(())
-                }
-            }),
-            false => self.write_to(table, drop),
-        }
+        self.database.existing()?;
+        self.write(|transaction, planner| match transaction.info(&table.text) {
+            Some(_) => Ok(transaction.drop_table(&table.text)?),
+            None if if_exists => Ok(()),
+            None => Err(planner.no_table(&table.text).at(table.span)),
+        })
     }
 
     pub(super) fn delete(&self, table: &Name, filter: Option<&ast::Expr>) -> Result<()> {
@@ -176,11 +161,9 @@ impl Runner<'_> {
         at: &Location,
     ) -> Result<()> {
         self.write(|transaction, planner| {
-            let (name, point, known) = (
-                planner.string(written)?.trim().to_owned(),
-                planner.locate(at, None)?.point,
-                transaction.places_mut(),
-            );
+            let name = planner.string(written)?.trim().to_owned();
+            let point = planner.locate(at, None)?.point;
+            let known = transaction.places_mut();
             if name.is_empty() {
                 return Err(Error::invalid("a place needs a name").at(written.span));
             }
@@ -198,7 +181,8 @@ impl Runner<'_> {
     pub(super) fn drop_place(&self, written: &ast::Expr) -> Result<()> {
         self.database.existing()?;
         self.write(|transaction, planner| {
-            let (name, known) = (planner.string(written)?, transaction.places_mut());
+            let name = planner.string(written)?;
+            let known = transaction.places_mut();
             let missing = || {
                 Error::unknown(
                     format!("you have made no place '{name}'"),
@@ -213,6 +197,18 @@ impl Runner<'_> {
             Ok(())
         })
     }
+}
+
+fn year_range(planner: &Planner, [first, last]: &[ast::Expr; 2]) -> Result<RangeInclusive<i64>> {
+    let year = |written: &ast::Expr| {
+        let year = planner.constant(written)?.as_i64().filter(|year| (1000..=9999).contains(year));
+        year.ok_or_else(|| Error::invalid("expected a year, such as 2024").at(written.span))
+    };
+    let years = year(first)?..=year(last)?;
+    if years.is_empty() {
+        return Err(Error::invalid("the earlier year comes first").at(first.span.to(last.span)));
+    }
+    Ok(years)
 }
 
 pub(super) fn no_index(table: &Name, method: &Name) -> Error {

@@ -113,7 +113,8 @@ pub(crate) fn spread(values: &[f64]) -> (f64, f64) {
 
 /// A sum of terms in several running sums, so that it vectorises.
 pub(crate) fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
-    let ((chunks, rest), mut sums) = (values.as_chunks::<8>(), [0.0; 8]);
+    let (chunks, rest) = values.as_chunks::<8>();
+    let mut sums = [0.0; 8];
     for chunk in chunks {
         (0..8).for_each(|lane| sums[lane] += term(chunk[lane]));
     }

@@ -16,7 +16,7 @@ use super::sharded::change::Ranks;
 use super::{Series, sharded};
 use crate::context::Context;
 use crate::error::list;
-use crate::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan};
+use crate::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, Shelf};
 use crate::models::reduce;
 use crate::plan::{Options, Planner, Scope};
 use crate::shards::refusal;
@@ -58,8 +58,7 @@ pub(crate) fn change(
     let no_year = || Error::invalid("CHANGE needs a column year, and there is none").at(span);
     let year = Expr::column(&input.fields, input.position("year").ok_or_else(no_year)?);
     let of_year = |written: &ast::Expr| {
-        let number = planner.constant(written)?.as_i64();
-        let number = number.ok_or_else(|| Error::invalid("expected a year").at(written.span))?;
+        let number = planner.year(written)?;
         let rows = input.clone().filtered(vec![year.clone().equals(number)?]);
         Result::Ok((number, rows.embedded(Some(&Expr::column(&input.fields, embedding)))))
     };
@@ -68,7 +67,8 @@ pub(crate) fn change(
         return Err(Error::invalid("a change needs two different years").at(span));
     }
     years.sort_by_key(|year| year.0);
-    let (numbers, key) = (years.each_ref().map(|year| year.0), options.name("key")?);
+    let numbers = years.each_ref().map(|year| year.0);
+    let key = options.name("key")?;
     let plan = Change::new(planner, input.clone(), years, key.as_ref(), None)?.plan();
     match (input.as_sharded(), key) {
         (Some(rows), Some(key)) => Err(refusal("CHANGE by a key", &rows.info().name).at(key.span)),
@@ -186,52 +186,8 @@ impl Change {
         })?;
         sites.par_sort_unstable();
 
-        let (shelf, vectors) = (earlier.shelf()?, self.input.needing(self.embedding.columns()));
-        let of_piece = |piece| {
-            let same = |key: Key| {
-                let rest = &sites[sites.partition_point(|site| site.0 < key)..];
-                rest.iter().take_while(move |site| site.0 == key).map(|site| site.1)
-            };
-            // Many rows may share a site, whose earlier rows are then read and pooled once.
-            let mut own = Vec::from_iter(
-                self.keys(later, piece)?
-                    .into_iter()
-                    .zip(0..)
-                    .filter_map(|(key, row)| Some((key?, row))),
-            );
-            own.sort_unstable();
-            let groups = Vec::from_iter(
-                own.chunk_by(|a, b| a.0 == b.0).map(|rows| (rows, Vec::from_iter(same(rows[0].0)))),
-            );
-            let before = self.embedding.evaluate(&shelf.read(
-                &Vec::from_iter(groups.iter().flat_map(|group| &group.1).copied()),
-                &vectors,
-            )?)?;
-            let after = self.embedding.evaluate(&later.read(piece, [&self.embedding])?)?;
-            let ((before, dimension), (after, _)) = (vector_values(&before), vector_values(&after));
-            let (mut before, mut changes) = (before.chunks(dimension), Vec::new());
-            for (rows, matches) in groups {
-                let mut mean = vec![0.0; dimension];
-                for unit in before.by_ref().take(matches.len()).filter_map(Direction::new) {
-                    mean.iter_mut().zip(unit.axes()).for_each(|(sum, axis)| *sum += axis);
-                }
-                for &(_, row) in rows {
-                    let Some(unit) =
-                        Direction::new(&after[row as usize * dimension..][..dimension])
-                    else {
-                        continue;
-                    };
-                    let cosine = dot(&unit.axes()[..dimension], &mean) / dot(&mean, &mean).sqrt();
-                    changes.extend((!cosine.is_nan()).then(|| {
-                        (
-                            ((1.0 - cosine) * 1e12).round() / 1e12 + 0.0,
-                            later.starts()[piece] as u32 + row,
-                        )
-                    }));
-                }
-            }
-            Ok(changes)
-        };
+        let shelf = earlier.shelf()?;
+        let of_piece = |piece| self.changes_in(later, piece, &sites, &shelf);
         let mut found: Vec<(f64, u32)> = Vec::new();
         reduce(later.count(), usize::MAX, &**context, of_piece, |more| {
             found.extend(more);
@@ -239,6 +195,50 @@ impl Change {
         })?;
         found.par_sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         Ok(found)
+    }
+
+    /// The changes in one piece of the later rows, given the earlier rows in the order of `sites`.
+    fn changes_in(
+        &self,
+        later: &Pieces,
+        piece: usize,
+        sites: &[(Key, u32)],
+        earlier: &Shelf,
+    ) -> Result<Vec<(f64, u32)>> {
+        let same = |key: Key| {
+            let rest = &sites[sites.partition_point(|site| site.0 < key)..];
+            Vec::from_iter(rest.iter().take_while(|site| site.0 == key).map(|site| site.1))
+        };
+        // Many rows may share a site, whose earlier rows are then read and pooled once.
+        let keys = self.keys(later, piece)?.into_iter().zip(0_u32..);
+        let mut own = Vec::from_iter(keys.filter_map(|(key, row)| Some((key?, row))));
+        own.sort_unstable();
+        let groups = own.chunk_by(|a, b| a.0 == b.0);
+        let groups = Vec::from_iter(groups.map(|rows| (rows, same(rows[0].0))));
+        let matched = Vec::from_iter(groups.iter().flat_map(|group| &group.1).copied());
+        let needed = self.input.needing(self.embedding.columns());
+        let before = self.embedding.evaluate(&earlier.read(&matched, &needed)?)?;
+        let after = self.embedding.evaluate(&later.read(piece, [&self.embedding])?)?;
+        let (before, dimension) = vector_values(&before);
+        let (after, _) = vector_values(&after);
+        let mut before = before.chunks(dimension);
+        let mut changes = Vec::new();
+        for (rows, matches) in groups {
+            let mut mean = vec![0.0; dimension];
+            for unit in before.by_ref().take(matches.len()).filter_map(Direction::new) {
+                mean.iter_mut().zip(unit.axes()).for_each(|(sum, axis)| *sum += axis);
+            }
+            for &(_, row) in rows {
+                let vector = &after[row as usize * dimension..][..dimension];
+                let Some(unit) = Direction::new(vector) else { continue };
+                let cosine = dot(&unit.axes()[..dimension], &mean) / dot(&mean, &mean).sqrt();
+                if !cosine.is_nan() {
+                    let change = ((1.0 - cosine) * 1e12).round() / 1e12 + 0.0;
+                    changes.push((change, later.starts()[piece] as u32 + row));
+                }
+            }
+        }
+        Ok(changes)
     }
 }
 
@@ -265,8 +265,9 @@ impl Operator for Change {
             }
             let _ = self.found.set(found);
         }
-        let (shelf, context, count) =
-            (later.shelf()?, context.clone(), self.found.get().map_or(0, Vec::len));
+        let shelf = later.shelf()?;
+        let context = context.clone();
+        let count = self.found.get().map_or(0, Vec::len);
         Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
             context.check()?;
             let all = self.found.get().expect("just found");

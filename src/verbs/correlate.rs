@@ -63,10 +63,8 @@ pub(crate) fn correlate(
     let method = Options::using(clause.using.as_ref(), "method", &["spearman", "pearson"])?;
     let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
-    let (xs, ys) = (
-        Series::listed(&scope, &clause.x, Series::numeric)?,
-        Series::listed(&scope, &clause.y, Series::numeric)?,
-    );
+    let xs = Series::listed(&scope, &clause.x, Series::numeric)?;
+    let ys = Series::listed(&scope, &clause.y, Series::numeric)?;
     let controls = Series::all_numeric(&scope, &clause.controls)?;
     let by = clause.by.as_ref().map(|name| Series::named(&scope, name)).transpose()?;
     scope.fit_components(&input, 0)?;
@@ -103,7 +101,8 @@ pub(crate) fn correlate(
 
 impl Request {
     fn run(&self, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
-        // Axes are in every row, so it is the other side that decides which rows are worth sampling.
+        // Axes are in every row, so it is the other side that decides which rows are worth
+        // sampling.
         let flipped = self.ys.iter().all(Series::is_of_embedding)
             && !self.xs.iter().all(Series::is_of_embedding);
         let (xs, ys) = if flipped { (&self.ys, &self.xs) } else { (&self.xs, &self.ys) };
@@ -118,8 +117,8 @@ impl Request {
             }
             let series =
                 xs.iter().chain(targets.iter().map(|target| &ys[target.0])).chain(&self.controls);
-            let (blocks, mut columns) =
-                (self.blocks(&pieces, context)?, read_columns(series, &pieces, &**context)?);
+            let blocks = self.blocks(&pieces, context)?;
+            let mut columns = read_columns(series, &pieces, &**context)?;
             let end = y_end + self.controls.len();
             context.begin("Correlating", (groups.len() * (end + xs.len() * targets.len())) as u64);
             for (group, rows) in groups {
@@ -177,8 +176,9 @@ impl Request {
         context: &Context,
     ) -> Result<Vec<(Value, Option<Vec<usize>>)>> {
         let Some(by) = &self.by else { return Ok(vec![(Value::Null, None)]) };
-        let (mut groups, mut indexes, mut index) =
-            (Vec::<(Value, Vec<usize>)>::new(), ahash::AHashMap::new(), 0);
+        let mut groups = Vec::<(Value, Vec<usize>)>::new();
+        let mut indexes = ahash::AHashMap::new();
+        let mut index = 0;
         for (piece, &start) in pieces.starts()[..pieces.count()].iter().enumerate() {
             context.check()?;
             let values = by.expr.evaluate(&pieces.read(piece, [&by.expr])?)?;

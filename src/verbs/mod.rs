@@ -1,4 +1,5 @@
-//! The verbs beside `SELECT`. Each reads its clauses, gathers arrays, and calls on `stats` and `models`.
+//! The verbs beside `SELECT`. Each reads its clauses, gathers arrays, and calls on `stats` and
+//! `models`.
 
 mod analysis;
 mod change;
@@ -49,18 +50,22 @@ fn input(
     filter: Option<&ast::Expr>,
     results: &[(&str, Type)],
 ) -> Result<Plan> {
-    planner.filter(source, filter).map_err(|error| match error.message().strip_prefix("there is no column ") {
-        Some(name) if results.iter().any(|result| result.0.eq_ignore_ascii_case(name)) => {
-            error.help("WHERE picks the rows that go in; to pick among the results, write SELECT * FROM (...) WHERE")
+    let is_result = |name: &str| results.iter().any(|result| result.0.eq_ignore_ascii_case(name));
+    planner.filter(source, filter).map_err(|error| {
+        if !error.message().strip_prefix("there is no column ").is_some_and(is_result) {
+            return error;
         }
-        _ => error,
+        error.help(
+            "WHERE picks the rows that go in; to pick among the results, \
+            write SELECT * FROM (...) WHERE",
+        )
     })
 }
 
 /// A plan's columns, then a verb's own, which keep their names.
 fn followed_by(plan: &Plan, added: &[(&str, Type)]) -> Vec<Field> {
-    let (mut fields, names) =
-        (plan.fields.clone(), Vec::from_iter(added.iter().map(|column| column.0)));
+    let mut fields = plan.fields.clone();
+    let names = Vec::from_iter(added.iter().map(|column| column.0));
     fields.iter_mut().for_each(|field| field.yield_to(&names));
     fields.extend(added.iter().map(|&(name, kind)| Field::new(name, kind)));
     fields

@@ -86,7 +86,8 @@ impl Study {
         context: &Arc<Context>,
         mut take: impl FnMut(Outcome) -> Result<()>,
     ) -> Result<Failed> {
-        // A buffer and a group reach into other shards, and rows without coordinates have no blocks.
+        // A buffer and a group reach into other shards, and rows without coordinates have no
+        // blocks.
         let by_sums = matches!(self.method, Method::Ridge { .. })
             && self.design.buffer_km == 0.0
             && !self.design.grouped

@@ -1,4 +1,4 @@
-//! `PREDICT`: each row's estimates, from a fit that has not seen the row's own measurement or region.
+//! `PREDICT`: each row's estimates, from a fit that has seen neither its measurement nor region.
 
 use std::sync::{Arc, OnceLock};
 
@@ -55,10 +55,13 @@ pub(crate) fn predict(
     let source = planner.source(&clause.fit.from)?;
     let input = super::input(planner, source.clone(), filter, &columns(None))?;
     let study = Study::described(planner, &clause.fit, &input)?;
+    #[cfg(feature = "pictures")]
+    super::FitSummary::record(planner, &clause.fit, &study);
     if !study.controls.is_empty() {
-        planner
-            .context
-            .note("controls are for the scores of VALIDATE and for pictures; predictions are never adjusted");
+        planner.context.note(
+            "controls are for the scores of VALIDATE and for pictures; \
+            predictions are never adjusted",
+        );
     }
     let subjects = |rows| {
         Subjects::new(
@@ -196,14 +199,13 @@ impl Predict {
         let mut batch = rows.take(&UInt32Array::from_iter_values(repeated))?;
         let number = |part: fn(&Prediction) -> f64| floats(all.iter().map(part).collect(), None);
         let class = |kind: Type, part: fn(&Prediction) -> f64| {
-            let label = |(one, labels): (&Prediction, &Vec<Label>)| match labels
-                .get(part(one) as usize)
-                .filter(|_| !part(one).is_nan())
-                .map(Label::value)
-            {
-                Some(value) if value.kind() == kind => value,
-                Some(value) if kind == Text => value.to_string().into(),
-                _ => Value::Null,
+            let label = |(one, labels): (&Prediction, &Vec<Label>)| {
+                let class = labels.get(part(one) as usize).filter(|_| !part(one).is_nan());
+                match class.map(Label::value) {
+                    Some(value) if value.kind() == kind => value,
+                    Some(value) if kind == Text => value.to_string().into(),
+                    _ => Value::Null,
+                }
             };
             kind.array(
                 Vec::from_iter(all.iter().zip(sample.labels.iter().cycle()).map(label)).iter(),
@@ -271,8 +273,8 @@ impl Operator for Predict {
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         self.trained(context)?;
-        let (own, applicable) =
-            (needed[..self.subjects.plan.fields.len()].to_vec(), needed[needed.len() - 2]);
+        let own = needed[..self.subjects.plan.fields.len()].to_vec();
+        let applicable = needed[needed.len() - 2];
         if applicable {
             self.predictor().note_sample(context);
         }
@@ -282,11 +284,7 @@ impl Operator for Predict {
         // Many targets make a long result of few rows.
         let step = (8 * BATCH_ROWS / self.predictor().targets.len()).clamp(1, BATCH_ROWS);
         let pieces = self.subjects.run(&own, context)?.flat_map(move |batch| match batch {
-            Ok(batch) => Vec::from_iter(
-                (0..batch.rows)
-                    .step_by(step)
-                    .map(|start| Ok(batch.slice(start, step.min(batch.rows - start)))),
-            ),
+            Ok(batch) => Vec::from_iter(batch.slices(step).map(Ok)),
             Err(error) => vec![Err(error)],
         });
         let context = context.clone();

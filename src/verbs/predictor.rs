@@ -127,8 +127,8 @@ impl Predictor {
                 fold: None,
             })
         };
-        let (mut all, width) =
-            (Vec::from_iter((0..rows.data.rows).flat_map(blank)), self.targets.len());
+        let mut all = Vec::from_iter((0..rows.data.rows).flat_map(blank));
+        let width = self.targets.len();
         let (years, hold_out) = (rows.at.distinct_years(), self.hold_out.as_ref().map(Area::from));
         for set in &self.sets {
             set.note_drift(&years, context);
@@ -196,7 +196,10 @@ impl Fitted {
             return self.dealing.fold(unit).map(usize::from);
         }
         // It may well be a training row that has lost its coordinates or its group.
-        context.note("a measured row with no coordinates or group is predicted without the fold of the training row most like it");
+        context.note(
+            "a measured row with no coordinates or group is predicted without \
+            the fold of the training row most like it",
+        );
         self.area.nearest_fold(rows.data.embeddings().row(row))
     }
 
@@ -208,7 +211,8 @@ impl Fitted {
         some: &[usize],
         applicable: bool,
     ) -> Result<(Vec<Estimate>, Vec<Option<bool>>)> {
-        let (all, mut hint) = (rows.data.embeddings(), 0);
+        let all = rows.data.embeddings();
+        let mut hint = 0;
         let judged = some
             .iter()
             .map(|&row| applicable.then(|| self.area.applies(all.row(row), fit, &mut hint)));
@@ -231,10 +235,8 @@ impl Prediction {
     /// at least the mean of what the rows gave it where they chose it.
     fn pooled<'a>(all: impl Iterator<Item = &'a Self> + Clone, kind: Kind) -> Self {
         let mean = |kind: Kind, part: &dyn Fn(&Self) -> f64| kind.mean(all.clone().map(part));
-        let (value, fold) = (
-            mean(kind, &|one| one.estimate.value),
-            all.clone().next().and_then(|first| first.fold),
-        );
+        let value = mean(kind, &|one| one.estimate.value);
+        let fold = all.clone().next().and_then(|first| first.fold);
         let familiar = mean(Kind::Amount, &|one| one.applicable.map_or(f64::NAN, f64::from));
         Self {
             measured: mean(kind, &|one| one.measured),

@@ -87,7 +87,8 @@ impl Wanted {
         let mut sample = Sample::default();
         sample.data.rows = batch.rows;
         for (expr, labels) in &self.columns {
-            let (array, mut labels) = (expr.evaluate(batch)?, labels.clone());
+            let array = expr.evaluate(batch)?;
+            let mut labels = labels.clone();
             sample.data.columns.push(if labels.is_empty() {
                 finite(&array)
             } else {
@@ -126,10 +127,8 @@ impl Wanted {
 
     /// All the rows at once. Their classes must all be known.
     pub fn gather(&self, pieces: &Pieces, watch: &dyn Watch) -> Result<Sample> {
-        let (rows, dimension) = (
-            pieces.rows(),
-            self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0),
-        );
+        let rows = pieces.rows();
+        let dimension = self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0);
         let (mut axes, mut at) = (Vec::with_capacity(rows * dimension), Whereabouts::default());
         at.points.reserve(if self.coordinates.is_some() { rows } else { 0 });
         let mut columns = Vec::from_iter(self.columns.iter().map(|_| Vec::with_capacity(rows)));

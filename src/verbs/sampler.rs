@@ -48,10 +48,8 @@ impl Sampler {
     pub const OPTIONS: [&str; 2] = ["sample", "seed"];
 
     pub fn new(plan: Plan, wanted: Wanted, options: &Options, usual: usize) -> Result<Self> {
-        let (most, seed) = (
-            options.count("sample", 10..=MOST_ASKED)?,
-            options.count("seed", 0..=u32::MAX as usize)?,
-        );
+        let most = options.count("sample", 10..=MOST_ASKED)?;
+        let seed = options.count("seed", 0..=u32::MAX as usize)?;
         let plan = plan.embedded(wanted.embedding.as_ref());
         Ok(Self { plan, wanted, most, usual, streamed: false, seed: seed.unwrap_or(0) as u64 })
     }

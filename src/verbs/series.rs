@@ -78,7 +78,10 @@ impl Series {
     /// The variables, of which there must be some.
     pub fn some_variables(scope: &Scope) -> Result<Vec<Self>> {
         Some(Self::variables(scope)).filter(|all| !all.is_empty()).ok_or_else(|| {
-            Error::invalid("there are no variables here: no numeric columns but identifiers, coordinates and the year")
+            Error::invalid(
+                "there are no variables here: no numeric columns but \
+                identifiers, coordinates and the year",
+            )
         })
     }
 

@@ -83,8 +83,8 @@ impl Study {
             };
             match self.design.layout(&rows, at, context)? {
                 Ok(layout) => {
-                    let (kinds, years) =
-                        (targets.iter().map(|target| target.kind).collect(), at.distinct_years());
+                    let kinds = targets.iter().map(|target| target.kind).collect();
+                    let years = at.distinct_years();
                     drop(narrowed);
                     work(Set { indexes, targets, layout, years, kinds, rows })?
                 }
@@ -116,8 +116,8 @@ impl Study {
 impl Set {
     /// Calls `work` with each target alone, on the same folds.
     pub fn one_by_one(mut self, mut work: impl FnMut(&Self) -> Result<()>) -> Result<()> {
-        let (indexes, targets) =
-            (std::mem::take(&mut self.indexes), std::mem::take(&mut self.targets));
+        let indexes = std::mem::take(&mut self.indexes);
+        let targets = std::mem::take(&mut self.targets);
         let columns = std::mem::take(&mut self.rows.wanted.columns);
         let (own, controls) = columns.split_at(targets.len());
         for ((index, target), column) in indexes.into_iter().zip(targets).zip(own) {

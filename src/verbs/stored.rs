@@ -82,7 +82,8 @@ impl StoredModel {
         let model: Arc<Self> = snapshot.model(&name.text)?.ok_or_else(missing)?.read()?;
         if let changed @ [_, ..] = &model.changed(snapshot)[..] {
             planner.context.note(format!(
-                "{} is a fit to {} as it then was, which has since been changed or rewritten; CREATE OR REPLACE MODEL fits it afresh",
+                "{} is a fit to {} as it then was, which has since been changed or rewritten; \
+                CREATE OR REPLACE MODEL fits it afresh",
                 name.text,
                 list(changed, "and")
             ));

@@ -37,8 +37,8 @@ pub(super) type Failed = Vec<(usize, Error)>;
 
 /// Where a plan's rows have their embedding, place and time.
 pub(super) fn wanted(scope: &Scope, plan: &Plan, purpose: &str) -> Result<(Wanted, usize)> {
-    let (column, (embedding, dimension)) =
-        (|index| Expr::column(&plan.fields, index), scope.embedding(purpose)?);
+    let column = |index| Expr::column(&plan.fields, index);
+    let (embedding, dimension) = scope.embedding(purpose)?;
     let wanted = Wanted {
         embedding: Some(column(embedding)),
         coordinates: scope.coordinates().map(|both| both.map(column)),
@@ -104,18 +104,16 @@ impl Study {
         let (mut wanted, dimension) = wanted(&scope, input, "a model")?;
         let group = options.name("group")?.map(|name| Series::named(&scope, &name)).transpose()?;
         wanted.group = group.as_ref().map(|group| group.expr.clone());
-        let (blocks, buffer_km) =
-            (blocks(options)?, options.number("buffer_km", 0.0..=20_000.0)?.unwrap_or(0.0));
+        let blocks = blocks(options)?;
+        let buffer_km = options.number("buffer_km", 0.0..=20_000.0)?.unwrap_or(0.0);
         if blocks.is_some() || buffer_km > 0.0 {
             scope.lon_lat("a block or a buffer")?;
         }
         if blocks.is_some() && group.is_some() {
             return Err(Error::invalid("folds are made of blocks or of groups, not both"));
         }
-        let (method, folds) = (
-            Method::Ridge { penalty: None },
-            options.count("folds", 2..=Folds::MOST)?.unwrap_or(5),
-        );
+        let method = Method::Ridge { penalty: None };
+        let folds = options.count("folds", 2..=Folds::MOST)?.unwrap_or(5);
         let sampler = Sampler::new(input.clone(), wanted, options, method::usual_rows(&method))?;
         Ok(Self {
             design: Design {
@@ -190,8 +188,11 @@ impl Study {
                 self.task = Task::Classify
             }
             (Task::Unstated, Some(classes), Some(amount), _) => {
-                return Err(Error::invalid(format!("{classes} has classes and {amount} is a number, and their results have different columns"))
-                    .help("use a statement for each, or add OPTIONS (task = 'classify')"));
+                return Err(Error::invalid(format!(
+                    "{classes} has classes and {amount} is a number, \
+                    and their results have different columns"
+                ))
+                .help("use a statement for each, or add OPTIONS (task = 'classify')"));
             }
             _ => {}
         }
@@ -234,19 +235,19 @@ impl Study {
 
     /// Says which scores are partly the embedding model's memory of what it was trained on.
     pub fn note_recall(&self, context: &Context) {
-        let names = Vec::from_iter(
-            self.targets
-                .iter()
-                .filter(|target| target.variable().trained_on)
-                .map(|target| &target.name),
-        );
-        if self.alphaearth && !names.is_empty() {
+        self.recall_note().into_iter().for_each(|note| context.note(note));
+    }
+
+    pub fn recall_note(&self) -> Option<String> {
+        let seen = self.targets.iter().filter(|target| target.variable().trained_on);
+        let names = Vec::from_iter(seen.map(|target| &target.name));
+        (self.alphaearth && !names.is_empty()).then(|| {
             let names = excerpt(&list(&names, "and"), 100);
-            context.note(format!(
+            format!(
                 "AlphaEarth was trained on climate, elevation and land cover, \
                 so with its embeddings a score for {names} is partly recall"
-            ));
-        }
+            )
+        })
     }
 }
 

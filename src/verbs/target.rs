@@ -126,7 +126,8 @@ impl Target {
             (_, Some(labels)) if labels.len() <= most && measured >= 2 * labels.len().max(1) => {
                 refuse(
                     format!(
-                        "{name} has only {}, which may be classes and not amounts, so it needs the option task",
+                        "{name} has only {}, which may be classes and not amounts, \
+                        so it needs the option task",
                         counted(labels.len(), "value")
                     ),
                     "say which, with OPTIONS (task = 'classify') or OPTIONS (task = 'regress')",
@@ -137,7 +138,8 @@ impl Target {
     }
 }
 
-/// A column's values in order, stopping once there are more than `most`; `None` if any is a fraction.
+/// A column's values in order, stopping once there are more than `most`; `None` if any is a
+/// fraction.
 pub(super) fn labels(expr: &Expr, pieces: &Pieces, most: usize) -> Result<Option<Vec<Label>>> {
     let mut labels = BTreeSet::new();
     for piece in 0..pieces.count() {

@@ -34,6 +34,13 @@ impl Results {
         }
     }
 
+    /// Rows from elsewhere. Their columns must have types that queries return.
+    #[cfg(feature = "cli")]
+    pub(crate) fn of_batch(batch: RecordBatch) -> Self {
+        let context = Arc::new(Context::new(None, 1.0));
+        Self { schema: batch.schema(), first: Some(batch), ..Self::none(&context) }
+    }
+
     /// Runs a plan as far as its first rows, so that most errors and notes come at once.
     pub(crate) fn run(
         plan: &Plan,
@@ -116,15 +123,10 @@ impl Results {
             let batch = batch?;
             self.context.check()?;
             if batch.rows > 0 {
-                let (arrays, options) = (
-                    columns.iter().map(|&column| batch.column(column).clone()),
-                    RecordBatchOptions::new().with_row_count(Some(batch.rows)),
-                );
-                return Ok(Some(RecordBatch::try_new_with_options(
-                    self.schema.clone(),
-                    arrays.collect(),
-                    &options,
-                )?));
+                let arrays = columns.iter().map(|&column| batch.column(column).clone()).collect();
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
+                let rows = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options);
+                return Ok(Some(rows?));
             }
         }
         Ok(None)
@@ -142,17 +144,6 @@ impl Iterator for Results {
         }
         let underline = |error| self.text.as_deref().into_iter().fold(error, Error::underline);
         next.map(|next| next.map_err(underline))
-    }
-}
-
-/// Rows from elsewhere, to be written as a statement's are. Columns must have types that queries return.
-impl From<RecordBatch> for Results {
-    fn from(batch: RecordBatch) -> Self {
-        Self {
-            schema: batch.schema(),
-            first: Some(batch),
-            ..Self::none(&Context::new(None, 1.0).into())
-        }
     }
 }
 

@@ -31,10 +31,8 @@ impl Area {
     /// A box that runs east from `west`, across 180 degrees if `east` is the smaller.
     pub fn rectangle([west, south, east, north]: [f64; 4]) -> Result<Self> {
         let order = |error: Error| error.help("the order is BOX(west, south, east, north)");
-        let (from, to) = (
-            Point::new(west, south).map_err(order)?.lon,
-            Point::new(east, north).map_err(order)?.lon,
-        );
+        let from = Point::new(west, south).map_err(order)?.lon;
+        let to = Point::new(east, north).map_err(order)?.lon;
         if south > north {
             return Err(order(Error::invalid(format!(
                 "the box's south, {south}, is above its north, {north}"
@@ -50,7 +48,8 @@ impl Area {
 
     /// The polygons in some WKT or GeoJSON.
     pub fn polygons(text: &str) -> Result<Self> {
-        let (mut shapes, mut polygons) = (vec![parse_shape(text)?], Vec::new());
+        let mut shapes = vec![parse_shape(text)?];
+        let mut polygons = Vec::new();
         while let Some(shape) = shapes.pop() {
             match shape {
                 Geometry::Polygon(polygon) => polygons.push(polygon),
@@ -63,16 +62,7 @@ impl Area {
             .iter()
             .flat_map(Polygon::coords_iter)
             .try_for_each(|at| Point::new(at.x, at.y).map(drop))?;
-        let bounded = polygons.iter().filter(|polygon| polygon.exterior().0.len() > 3).filter_map(
-            |polygon| {
-                let outer = unwound(polygon.exterior(), None);
-                let bounds = outer.bounding_rect()?;
-                let holes =
-                    polygon.interiors().iter().map(|hole| unwound(hole, Some(bounds.center().x)));
-                Some((Polygon::new(outer, holes.collect()), bounds))
-            },
-        );
-        let bounded: Vec<_> = bounded.collect();
+        let bounded = Vec::from_iter(polygons.iter().filter_map(with_bounds));
         if bounded.is_empty() {
             Err(Error::invalid("there is no polygon in it"))
         } else {
@@ -134,6 +124,43 @@ impl Area {
             }
         }
     }
+
+    /// Its edges, each of which ends where it starts.
+    #[cfg(feature = "pictures")]
+    pub fn rings(&self) -> Vec<Vec<Point>> {
+        match self {
+            Self::Box(rects) => {
+                let Rect { west, south, north, .. } = rects[0];
+                let east = rects[rects.len() - 1].east;
+                let east = if east < west { east + 360.0 } else { east };
+                let corners =
+                    [(west, south), (east, south), (east, north), (west, north), (west, south)];
+                vec![corners.map(|(lon, lat)| Point { lon, lat }).into()]
+            }
+            Self::Circle { centre, km } => {
+                let toward = |step: i32| centre.moved(f64::from(3 * step).to_radians(), *km);
+                vec![(0..=120).map(toward).collect()]
+            }
+            Self::Polygons(pieces) => {
+                let rings = pieces
+                    .iter()
+                    .flat_map(|(piece, _)| [piece.exterior()].into_iter().chain(piece.interiors()));
+                let point = |at: &Coord| Point { lon: at.x, lat: at.y };
+                rings.map(|ring| ring.coords().map(point).collect()).collect()
+            }
+        }
+    }
+}
+
+/// A polygon [`unwound`], and the rectangle round it, unless it has too few corners.
+fn with_bounds(polygon: &Polygon) -> Option<(Polygon, geo::Rect)> {
+    if polygon.exterior().0.len() <= 3 {
+        return None;
+    }
+    let outer = unwound(polygon.exterior(), None);
+    let bounds = outer.bounding_rect()?;
+    let holes = polygon.interiors().iter().map(|hole| unwound(hole, Some(bounds.center().x)));
+    Some((Polygon::new(outer, holes.collect()), bounds))
 }
 
 fn polygon_covers(polygon: &Polygon, rect: &geo::Rect) -> Cover {
@@ -153,7 +180,8 @@ fn unwound(ring: &LineString, near: Option<f64>) -> LineString {
     for (index, at) in ring.0.iter().enumerate() {
         let from = ring.0[index.saturating_sub(1)].x;
         let step = at.x - from;
-        // An edge that ends on 180 degrees is meant as it is written, unless that is nearly a full turn.
+        // An edge that ends on 180 degrees is meant as it is written, unless that is nearly a full
+        // turn.
         let longest = if from.abs() == 180.0 || at.x.abs() == 180.0 { 270.0 } else { 180.0 };
         if step.abs() > longest && step.abs() < 360.0 {
             turn -= 360.0_f64.copysign(step);

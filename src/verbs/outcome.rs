@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::layout::Units;
+use super::set::Set;
 use super::sharded::ridge;
-use super::study::{Failed, Set, Study};
+use super::study::{Failed, Study};
 use super::target::Target;
 use crate::Result;
 use crate::context::Context;
@@ -85,7 +86,8 @@ impl Study {
         context: &Arc<Context>,
         mut take: impl FnMut(Outcome) -> Result<()>,
     ) -> Result<Failed> {
-        // A buffer and a group reach into other shards, and rows without coordinates have no blocks.
+        // A buffer and a group reach into other shards, and rows without coordinates have no
+        // blocks.
         let by_sums = matches!(self.method, Method::Ridge { .. })
             && self.design.buffer_km == 0.0
             && !self.design.grouped

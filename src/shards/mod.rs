@@ -1,8 +1,8 @@
 //! Tables that are spread over many ordinary databases, one for each region and year.
 //!
-//! The table in the main database has the columns but no rows, and a list of its shards. A statement
-//! is planned there, and sends [`Job`]s to the shards. Some [`Workers`] may carry them to other
-//! processes, each of which has a [`Worker`]; without any, the shards are visited in turn.
+//! The table in the main database has the columns but no rows, and a list of its shards. A
+//! statement is planned there, and sends [`Job`]s to the shards. Some [`Workers`] may carry them to
+//! other processes, each of which has a [`Worker`]; without any, the shards are visited in turn.
 //! `landql.dask` in the Python package is built on this.
 
 mod catalog;

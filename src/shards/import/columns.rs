@@ -67,12 +67,16 @@ impl Schema {
 
     fn take_dimension(&mut self, dimension: usize, source: &str) -> Result<()> {
         match (dimension, self.dimension) {
-            (0, _) => Err(Error::data(format!("{source} has no embedding, which a sharded table needs"))
-                .help("name it with OPTIONS (embedding = 'prefix*'), or import an ordinary table without workers")),
-            (own, known) if known != 0 && own != known => Err(Error::data(format!(
-                "{source} has {own} axes, but {} has {known}",
-                self.name
-            ))),
+            (0, _) => {
+                let message = format!("{source} has no embedding, which a sharded table needs");
+                Err(Error::data(message).help(
+                    "name it with OPTIONS (embedding = 'prefix*'), or import an ordinary table \
+                    through a connection without a cluster",
+                ))
+            }
+            (own, known) if known != 0 && own != known => {
+                Err(Error::data(format!("{source} has {own} axes, but {} has {known}", self.name)))
+            }
             _ => {
                 self.dimension = dimension;
                 Ok(())

@@ -1,4 +1,4 @@
-//! The first step of an import: one file into a database of its own, and a count of where its rows are.
+//! The first step of an import: one file into a database of its own, and a census of its rows.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

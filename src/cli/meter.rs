@@ -53,8 +53,12 @@ impl Meter {
         locked(&self.display)
     }
 
-    pub fn start(&self) {
+    /// Forgets any Ctrl-C. Until then, one that came too late for its statement cancels the next.
+    pub fn reset(&self) {
         self.cancelled.store(false, Relaxed);
+    }
+
+    pub fn start(&self) {
         self.running.store(true, Relaxed);
         let started = io::stderr().is_terminal().then(Instant::now);
         *self.display() = Display { started, task: "Working".into(), ..Display::default() };

@@ -49,6 +49,7 @@ pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
         let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
         history.iter().for_each(|path| drop(editor.append_history(path)));
+        shell.meter.reset();
         match shell.run(as_command(&text).unwrap_or(&text)) {
             Err(Failure::Done) => return Ok(()),
             outcome => outcome.unwrap_or_else(|failure| failure.report()),

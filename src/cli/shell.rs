@@ -44,7 +44,7 @@ fn even_if_unread(outcome: Result<(), Failure>) -> Result<(), Failure> {
 pub(super) struct Shell {
     pub database: Database,
     pub format: Format,
-    meter: Arc<Meter>,
+    pub meter: Arc<Meter>,
     timer: bool,
     most_rows: usize,
     depth: usize,

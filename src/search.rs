@@ -121,7 +121,7 @@ impl Database {
             let snapshot = self.existing()?;
             let table = snapshot.table(name)?.ok_or_else(|| no_table(Some(&snapshot), name))?;
             if table.info().is_sharded() {
-                return Err(refusal("search", name).help("use SIMILAR TO VECTOR ? in a statement"));
+                return Err(refusal("search", name));
             }
             let among = search.filter.map(|condition| {
                 self.passing(&snapshot, &table, condition)
@@ -174,6 +174,8 @@ impl Database {
 
 impl Ready<'_> {
     fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
+        let decoded = crate::import::decoded(vector);
+        let vector = decoded.as_deref().unwrap_or(vector);
         let direction =
             &Direction::new(vector).ok_or_else(|| Error::invalid(crate::plan::NO_DIRECTION))?;
         let Search { k, least_similarity: floor, .. } = self.search;

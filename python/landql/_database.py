@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from landql import _inputs, _landql
+from landql import _landql, _values
 from landql._rows import Rows, log_notes
 
 if TYPE_CHECKING:
@@ -53,13 +53,13 @@ class Database:
     def sql(self, statement: str, parameters: Iterable[object] = ()) -> Rows:
         """Runs one statement, with a value for each ? in it.
 
-        A value is None, a bool, a number, text, a path, a Shapely shape, or a vector of numbers.
+        A value is None, a bool, a number, text, a date, a path, a Shapely shape, or a vector.
         """
-        return Rows(self._handle, statement, _inputs.values(parameters))
+        return Rows(self._handle, statement, _values.values(parameters))
 
     def execute(self, statements: str, parameters: Iterable[object] = ()) -> list[str]:
         """Runs statements for their effects, and returns their notes."""
-        return log_notes(self._handle.execute(statements, _inputs.values(parameters)))
+        return log_notes(self._handle.execute(statements, _values.values(parameters)))
 
     def insert(
         self,
@@ -81,7 +81,8 @@ class Database:
             replace: Start the table over.
             key: Replace the rows that agree in these columns, as IMPORT ... KEY does.
             join: Fill columns of the rows that agree in these, as IMPORT ... JOIN ON does.
-            options: IMPORT's embedding, lon, lat, crs, year, on_error and index.
+            options: IMPORT's embedding, lon, lat, crs, year, on_error and index. The first may
+                also be a list of the axes' columns.
         """
         if replace + (key is not None) + (join is not None) > 1:
             raise ValueError("give only one of replace, key and join")
@@ -90,14 +91,26 @@ class Database:
             mode = "key" if join is None else "join"
             if len(columns) == 0:
                 raise ValueError(f"{mode} names no column")
-        if vectors is not None:
+        if vectors is not None and "embedding" in options:
+            raise ValueError("give only one of vectors and embedding")
+        given = options.get("embedding")
+        axes = (
+            None
+            if isinstance(given, str) or not isinstance(given, Iterable)
+            else list(map(str, given))
+        )
+        if vectors is not None or axes is not None:
             options["embedding"] = "embedding"
+
+        # Not at the top, so that the command starts without NumPy and pyarrow.
+        from landql._frames import stream
+
         imported, skipped, notes = self._handle.insert(
             table,
-            _inputs.stream(data, vectors),
+            stream(data, vectors, axes),
             mode,
             [columns] if isinstance(columns, str) else list(columns or ()),
-            [(name, _inputs.value(given)) for name, given in options.items()],
+            [(name, _values.value(given, name)) for name, given in options.items()],
         )
         return Inserted(imported, skipped, log_notes(notes))
 

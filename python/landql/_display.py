@@ -38,7 +38,7 @@ class Preview:
         count = f"{len(first):,} row{'' if len(first) == 1 else 's'}"
         if len(first) > SHOWN_ROWS:
             count = f"the first {SHOWN_ROWS} of {'' if is_all else 'at least '}{count}"
-        self._remarks = [count] * bool(first.num_columns) + [f"note: {note}" for note in notes]
+        self._remarks = [count] * any(first.shape) + [f"note: {note}" for note in notes]
 
     def _lines(self, form: str) -> list[list[str]]:
         """The header, and then each row."""

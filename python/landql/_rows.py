@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _STREAMED_ROWS = 65_536
+_PREVIEWED_ROWS = 1001
 
 
 def log_notes(notes: list[str]) -> list[str]:
@@ -79,7 +80,9 @@ class Rows:
             missing = count - sum(map(len, self._read))
             if missing > 0 and not self._ended:
                 self._read.append(self._more(missing))
-            return pa.concat_tables(self._read)
+            # By batches, which keep their count of rows even if they have no columns.
+            batches = [batch for table in self._read for batch in table.to_batches()]
+            return pa.Table.from_batches(batches, self._read[0].schema)
 
     def to_arrow(self) -> pa.Table:
         """All the rows, without a copy. The embedding is a fixed-size list of float32."""
@@ -157,7 +160,8 @@ class Rows:
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         """Each row as a tuple."""
         for batch in self.to_arrow().to_batches():
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            columns = [column.to_pylist() for column in batch.columns]
+            yield from zip(*columns, strict=True) if columns else [()] * len(batch)
 
     def __len__(self) -> int:
         return len(self.to_arrow())
@@ -168,7 +172,7 @@ class Rows:
         return _display.Picture(handle.draw(text, parameters, interactive, title), interactive)
 
     def _preview(self) -> _display.Preview:
-        first = self._first(_display.SHOWN_ROWS + 1)
+        first = self._first(_PREVIEWED_ROWS)
         return _display.Preview(first, self._ended, self.notes)
 
     def __repr__(self) -> str:

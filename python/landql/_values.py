@@ -1,10 +1,8 @@
-"""Turns what users have into the values and Arrow streams that the library takes.
-
-NumPy and pyarrow are imported where they are used, so that the command starts without them.
-"""
+"""Turns what users give for a ? or an option into a value that the library takes."""
 
 from __future__ import annotations
 
+import datetime
 import numbers
 import os
 import sys
@@ -12,21 +10,28 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-    from numpy.typing import ArrayLike
-
     from landql._landql import _Value
 
 
-def _is_a(thing: object, module: str, name: str) -> bool:
+def is_a(thing: object, module: str, name: str) -> bool:
     """Nothing can be of a class whose module has not been imported."""
     return module in sys.modules and isinstance(thing, getattr(sys.modules[module], name))
 
 
-def value(given: Any) -> _Value:
-    if _is_a(given, "numpy", "generic") and given.dtype.kind in "biufU":
+def _text(moment: datetime.date) -> str:
+    """A date or a time as a column of them is stored."""
+    if not isinstance(moment, datetime.datetime):
+        return moment.isoformat()
+    zone = "Z" if moment.tzinfo else ""
+    plain = moment.astimezone(datetime.timezone.utc) if zone else moment
+    fraction = f".{plain.microsecond:06}".removesuffix("000") if plain.microsecond else ""
+    return f"{plain:%Y-%m-%dT%H:%M:%S}{fraction}{zone}"
+
+
+def value(given: Any, taker: str = "a ?") -> _Value:
+    if is_a(given, "numpy", "generic") and given.dtype.kind in "biufU":
         given = given.item()
-    if given is None or _is_a(given, "pandas.api.typing", "NAType"):
+    if given is None or any(is_a(given, "pandas.api.typing", t) for t in ("NAType", "NaTType")):
         return None
     if isinstance(given, bool | str):
         return given
@@ -36,18 +41,22 @@ def value(given: Any) -> _Value:
         return int(given)
     if isinstance(given, numbers.Real):
         return float(given)
+    if isinstance(given, datetime.date):
+        return _text(given)
     if isinstance(given, os.PathLike):
         return os.fsdecode(given)
-    if _is_a(given, "shapely", "Geometry"):
+    if is_a(given, "shapely", "Geometry"):
         return str(sys.modules["shapely"].to_wkt(given, rounding_precision=-1))
+    if is_a(given, "pyproj", "CRS"):
+        return f"EPSG:{code}" if (code := given.to_epsg()) else str(given.to_proj4())
 
     import numpy as np
 
     vector = np.asarray(given)
     if vector.ndim != 1 or vector.dtype.kind not in "iuf":
         raise TypeError(
-            "a ? takes None, a bool, a number, text, a path, a shape or one vector of numbers, "
-            f"and this {type(given).__name__} is none of those"
+            f"{taker} takes None, a bool, a number, text, a date, a path, a shape or one vector "
+            f"of numbers, and this {type(given).__name__} is none of those"
         )
     return [float(axis) for axis in vector]
 
@@ -56,54 +65,3 @@ def values(parameters: Iterable[object]) -> list[_Value]:
     if isinstance(parameters, str | bytes | Mapping) or not isinstance(parameters, Iterable):
         raise TypeError("parameters are a list, with a value for each ?")
     return [value(given) for given in parameters]
-
-
-def _vectors(matrix: ArrayLike) -> pa.Array:
-    import numpy as np
-    import pyarrow as pa
-
-    rows = np.ascontiguousarray(matrix)
-    if rows.ndim != 2 or rows.shape[1] == 0:
-        raise ValueError(f"vectors are a matrix with one in each row, not of shape {rows.shape}")
-    return pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
-
-
-def stream(data: Any, vectors: ArrayLike | None) -> object:
-    """Something with `__arrow_c_stream__`."""
-    import pyarrow as pa
-
-    if _is_a(data, "pandas", "DataFrame"):
-        # An index with a name is data, and one without only numbers the rows.
-        named = any(name is not None and name not in data for name in data.index.names)
-        if _is_a(data, "geopandas", "GeoDataFrame") and data.active_geometry_name is not None:
-            others = [name for name in data.columns if name != data.active_geometry_name]
-            # The first column of shapes is the one that places the rows.
-            shapes = [name for name in others if data[name].dtype == "geometry"]
-            data = data.assign(
-                **{name: data[name].to_wkt(rounding_precision=-1) for name in shapes}
-            )
-            data = data.to_arrow(index=named, geometry_encoding="WKB")
-        else:
-            data = pa.Table.from_pandas(data, preserve_index=named)
-    elif isinstance(data, Mapping):
-        data = pa.table(
-            {
-                name: _vectors(column) if getattr(column, "ndim", 1) == 2 else column
-                for name, column in data.items()
-            }
-        )
-    elif data is None and vectors is not None:
-        return pa.table({"embedding": _vectors(vectors)})
-    if not hasattr(data, "__arrow_c_stream__"):
-        raise TypeError(
-            "insert takes a data frame, a dict of columns or any Arrow stream, "
-            f"not a {type(data).__name__}; vectors= takes a matrix, and IMPORT a file"
-        )
-    if vectors is None:
-        return data
-    table, column = pa.table(data), _vectors(vectors)
-    if len(column) != len(table):
-        raise ValueError(f"there are {len(column):,} vectors for {len(table):,} rows")
-    if "embedding" in (name.lower() for name in table.column_names):
-        raise ValueError("the rows have an embedding already, and vectors is another")
-    return table.append_column("embedding", column)

@@ -62,6 +62,8 @@ def _replies(
     client: Any, name: str, shared: bytes, parts: list[tuple[int, bytes]], bulky: bool
 ) -> Generator[bytes | None, None, None]:
     """Each part's reply in turn, with None after any wait that brings none."""
+    if client.status == "closed":
+        raise RuntimeError("its client has been closed; connect again with another")
     job, threads = uuid.uuid4().hex, client.nthreads()
     workers = sorted(threads)
     pieces = [shared]

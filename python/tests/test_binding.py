@@ -1,3 +1,4 @@
+import datetime
 import gc
 import logging
 import multiprocessing
@@ -161,6 +162,82 @@ def test_dates_become_text(empty):
     assert pd.Timestamp(plain) == days[0] and pd.Timestamp(zoned) == pd.Timestamp("2023-07-01T18Z")
 
 
+def test_a_date_as_a_parameter_finds_its_row(empty):
+    noon = pd.Timestamp("2023-07-01 12:00")
+    given = [
+        noon,
+        noon + pd.Timedelta("0.5s"),
+        noon.tz_localize("Asia/Tokyo"),
+        datetime.date(2020, 1, 2),
+    ]
+    empty.insert("t", pd.DataFrame([given], columns=list("abcd")))
+    assert len(empty.sql("SELECT * FROM t WHERE a = ? AND b = ? AND c = ? AND d = ?", given)) == 1
+
+
+def test_periods_and_mixed_objects_are_read_as_they_print(empty, tmp_path):
+    years, months = (pd.period_range("2020", periods=2, freq=freq) for freq in "YM")
+    frame = pd.DataFrame(
+        {"year": years, "month": months, "mixed": [1, "a"], "path": [Path("a"), None]}
+    )
+    empty.insert("t", frame, vectors=VECTORS[:2])
+    assert list(empty.sql("SELECT * FROM t")) == [
+        (2020, "2020-01", "1", "a"),
+        (2021, "2020-02", "a", None),
+    ]
+    frame[["year"]].to_parquet(tmp_path / "periods.parquet")
+    with pytest.raises(landql.Error, match="year holds pandas periods"):
+        empty.sql("IMPORT ? INTO u", [tmp_path / "periods.parquet"])
+
+
+def test_vectors_in_any_form(empty):
+    frame, vectors = FRAME[:3], VECTORS[:3]
+    axes = pd.DataFrame(vectors).add_prefix("band ")
+    for data, options in [
+        (frame, {"vectors": pd.Series(list(vectors))}),
+        (frame, {"vectors": axes}),
+        (frame.join(axes), {"embedding": axes.columns}),
+    ]:
+        empty.insert("t", data, replace=True, **options)
+        rows = empty.sql("SELECT *, embedding FROM t ORDER BY id")
+        assert rows.columns == [*frame.columns, "embedding"]
+        assert np.allclose(rows.to_numpy()["embedding"], vectors, atol=1e-4)
+    masked = np.ma.masked_equal(np.r_[vectors[:2], np.full((1, 8), -5.0)], -5.0)
+    assert empty.insert("bare", vectors=masked)[:2] == (2, 1)
+    assert list(empty.sql("SELECT * FROM bare")) == [(), ()]
+    with pytest.raises(ValueError, match="different indexes"):
+        empty.insert("t", frame[::-1], vectors=axes)
+    with pytest.raises(ValueError, match="embedding of their own"):
+        empty.insert("t", frame.assign(A00=1.0), vectors=vectors)
+
+
+def test_alphaearths_codes_are_decoded_in_a_query_as_in_a_row(empty):
+    unit = RNG.normal(size=(5, 64))
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    codes = (np.sign(unit) * np.sqrt(abs(unit)) * 127.5).round().astype(np.int8)
+    empty.insert("t", vectors=codes)
+    assert np.allclose(empty.table("t").search(codes, k=1)[1], 1, atol=1e-9)
+    assert list(empty.sql("SELECT similarity FROM t SIMILAR TO VECTOR ? LIMIT 1", [codes[0]])) == [
+        (1,)
+    ]
+
+
+def test_every_column_of_shapes_comes_back_in_degrees(empty):
+    outline = gpd.GeoSeries([shapely.box(-100, 40, -99, 41)], crs=4326).to_crs(5070)
+    fields = gpd.GeoDataFrame({"id": [1]}, geometry=outline).assign(centre=outline.centroid)
+    for frame in [
+        fields.set_geometry("centre"),
+        fields.rename_geometry("edge"),
+        pd.DataFrame(fields),
+    ]:
+        empty.insert("t", frame, vectors=VECTORS[:1], replace=True)
+        assert np.allclose(
+            empty.sql("SELECT * FROM t").to_geopandas().total_bounds, [-100, 40, -99, 41]
+        )
+    metres = {"x": outline.centroid.x, "y": outline.centroid.y}
+    empty.insert("t", metres, vectors=VECTORS[:1], replace=True, crs=outline.crs)
+    assert np.allclose(list(empty.sql("SELECT lon, lat FROM t")), [(-99.5, 40.5)], atol=0.01)
+
+
 def test_polygons_make_a_round_trip(empty):
     fields = gpd.GeoDataFrame({"id": [1]}, geometry=[shapely.box(-100, 40, -99, 41)], crs=4326)
     empty.insert("t", fields, vectors=VECTORS[:1], year=2023)
@@ -283,6 +360,11 @@ def test_a_notebook_shows_the_map_that_export_draws(db, tmp_path):
     assert ElementTree.fromstring(picture._repr_svg_()).tag.endswith("svg")
 
 
+def test_a_map_of_a_search_names_and_rings_its_place(db):
+    figure = db.sql("SELECT id FROM t SIMILAR TO PLACE 'Wichita' LIMIT 99").plot(interactive=False)
+    assert "Similarity to Wichita" in figure.text and figure.text.count('r="20"') == 2
+
+
 def test_the_stubs_match_the_module(tmp_path):
     check = [sys.executable, "-m", "mypy.stubtest", "landql._landql"]
     (tmp_path / "mypy.ini").write_text(
@@ -301,8 +383,15 @@ def test_the_package_has_the_command(db):
 
     assert run("--format", "csv", "-c", "SELECT count(*) AS n FROM t").stdout == "n\n20000\n"
     assert (run("-c", "SELECT nope FROM t").returncode, run("--nope").returncode) == (1, 2)
-    script = f"SELECT 1; {ENDLESS}"
-    with subprocess.Popen([*command, "-c", script], stdout=subprocess.PIPE) as running:
-        running.stdout.readline()
-        running.send_signal(signal.SIGINT)
-        assert running.wait(60) == 130
+    # The first result overfills the pipe, so Ctrl-C comes too late for it, and must stop the next.
+    script = f"SELECT '{'x' * 100_000}' AS x; {ENDLESS}"
+    with subprocess.Popen(
+        [*command, "--format=csv", "-c", script], stdout=subprocess.PIPE
+    ) as running:
+        try:
+            running.stdout.read(1)
+            running.send_signal(signal.SIGINT)
+            running.communicate(timeout=60)
+        finally:
+            running.kill()
+    assert running.returncode == 130

@@ -216,17 +216,14 @@ impl Kinds {
         let columns = table.info().columns.iter();
         let stored =
             AHashMap::from_iter(columns.map(|column| (column.name.to_lowercase(), column)));
-        let mut added = Vec::from_iter(self.0.keys().filter(|name| !stored.contains_key(*name)));
-        let mut lacking = Vec::from_iter(stored.keys().filter(|name| !self.0.contains_key(*name)));
+        let added = Vec::from_iter(self.0.keys().filter(|name| !stored.contains_key(*name)));
+        let lacking = Vec::from_iter(stored.keys().filter(|name| !self.0.contains_key(*name)));
         if stored.len() + added.len() > MOST_COLUMNS {
             return Err(too_many_columns());
         }
-        for (names, what) in [(&mut added, "older"), (&mut lacking, "new")] {
-            if appending && table.info().rows() > 0 && !names.is_empty() && !self.0.is_empty() {
-                names.sort();
-                let names = excerpt(&crate::error::list(names, "or"), 100);
-                context.note(format!("the {what} rows have no {names}"));
-            }
+        if appending && table.info().rows() > 0 && !self.0.is_empty() {
+            super::note_lacking("older", added, context);
+            super::note_lacking("new", lacking, context);
         }
         let settle = |(name, evidence): (String, Evidence)| {
             let Some(column) = stored.get(&name) else {

@@ -35,6 +35,7 @@ use self::loader::Loader;
 use self::source::Source;
 use self::typed::Stream;
 pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC};
+pub(crate) use self::vectors::decoded;
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
@@ -129,6 +130,15 @@ pub(crate) fn import_batches<'a>(
     to: Destination,
 ) -> Result<Imported> {
     import(vec![Box::new(Stream::new(batches)?)], matching, to)
+}
+
+/// Says that the "older" or the "new" rows lack some columns, if there are any.
+pub(crate) fn note_lacking(which: &str, mut names: Vec<&String>, context: &Context) {
+    if !names.is_empty() {
+        names.sort();
+        let names = crate::words::excerpt(&crate::error::list(&names, "or"), 100);
+        context.note(format!("the {which} rows have no {names}"));
+    }
 }
 
 pub(crate) fn note_repeat(what: &dyn std::fmt::Display, table: &str, context: &Context) {

@@ -39,6 +39,16 @@ fn names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| field.name().clone()).collect()
 }
 
+/// Refuses pandas's periods, which are stored as counts from 1970 and would pass for numbers.
+fn check_types(schema: &Schema) -> Result<()> {
+    let mut fields = schema.fields().iter();
+    match fields.find(|field| field.extension_type_name() == Some("pandas.period")) {
+        Some(field) => Err(Error::data(format!("{} holds pandas periods", field.name()))
+            .help("make them text first, with astype(str)")),
+        None => Ok(()),
+    }
+}
+
 /// The geometry that GeoParquet's metadata names.
 fn described_geometry(schema: &Schema, names: &[String]) -> Option<Geometry> {
     let geo: Json = serde_json::from_str(schema.metadata().get("geo")?).ok()?;
@@ -77,6 +87,7 @@ impl ParquetFile {
         let unpacked = input.unpacked()?;
         let file = File::open(unpacked.as_deref().unwrap_or(&input.file))?;
         let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged)?;
+        check_types(metadata.schema())?;
         let mut names = names(metadata.schema());
         let bytes = file.metadata()?.len();
         let placed = ["lon", "lat"].iter().all(|name| names.iter().any(|own| own == name));
@@ -227,6 +238,7 @@ pub(super) struct Stream<R> {
 
 impl<R: RecordBatchReader> Stream<R> {
     pub fn new(mut rest: R) -> Result<Self> {
+        check_types(&rest.schema())?;
         let first = rest
             .find(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))
             .transpose()?;

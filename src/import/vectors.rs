@@ -147,6 +147,19 @@ pub(super) fn length(vector: &[f32]) -> f32 {
     (sums.iter().sum::<f32>() + rest.iter().map(|axis| axis * axis).sum::<f32>()).sqrt()
 }
 
+/// The vector that these stand for, if they are AlphaEarth's published codes. No data is NaN.
+pub(crate) fn decoded(codes: &[f32]) -> Option<Vec<f32>> {
+    let is_code = |axis: &f32| axis.fract() == 0.0 && (NO_DATA..=127.0).contains(axis);
+    if codes.len() != ALPHAEARTH_AXES || !codes.iter().all(is_code) || length(codes) <= 100.0 {
+        return None;
+    }
+    let value = |&code| if code == NO_DATA { f32::NAN } else { lattice_value(code as i8) as f32 };
+    let vector = Vec::from_iter(codes.iter().map(value));
+    let present = Vec::from_iter(vector.iter().map(|axis| axis.abs().max(0.0)));
+    let is_unit = (0.8..1.2).contains(&length(&present));
+    (is_unit || vector.iter().all(|axis| axis.is_nan())).then_some(vector)
+}
+
 /// Judges a vector, and decodes it in place if it is AlphaEarth's published codes.
 pub(super) fn judge(vector: &mut [f32]) -> Verdict {
     let size = length(vector);
@@ -157,16 +170,9 @@ pub(super) fn judge(vector: &mut [f32]) -> Verdict {
             .for_each(|axis| *axis = f32::NAN);
         return flaw(vector).unwrap_or(Verdict::Absent);
     }
-    let is_code = |axis: &f32| axis.fract() == 0.0 && (NO_DATA..=127.0).contains(axis);
-    if size > 100.0 && vector.len() == ALPHAEARTH_AXES && vector.iter().all(is_code) {
-        let decoded = Vec::from_iter(vector.iter().map(|&code| {
-            if code == NO_DATA { f32::NAN } else { lattice_value(code as i8) as f32 }
-        }));
-        let present = Vec::from_iter(decoded.iter().map(|axis| axis.abs().max(0.0)));
-        if (0.8..1.2).contains(&length(&present)) || decoded.iter().all(|axis| axis.is_nan()) {
-            vector.copy_from_slice(&decoded);
-            return flaw(vector).unwrap_or(Verdict::Sound { decoded: true });
-        }
+    if let Some(decoded) = decoded(vector) {
+        vector.copy_from_slice(&decoded);
+        return flaw(vector).unwrap_or(Verdict::Sound { decoded: true });
     }
     if size.is_normal() { None } else { flaw(vector) }.unwrap_or(Verdict::Sound { decoded: false })
 }

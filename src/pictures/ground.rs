@@ -280,12 +280,28 @@ impl Ground {
                 && (14.0..f64::from(self.height - 14)).contains(&y);
             let apart =
                 named.iter().all(|(_, at)| (at[0] - x).abs() > 180.0 || (at[1] - y).abs() > 80.0);
-            if fits && apart {
+            let hides_a_dot = || {
+                let across = x as i32 - 6..x as i32 + lettering.width(town.name) + 14;
+                let mut under = across.flat_map(|x| [-10, 0, 10].map(|down| (x, y as i32 + down)));
+                under.any(|(x, y)| self.index(x, y).is_some_and(|at| self.row_at[at] != NO_ROW))
+            };
+            if fits && apart && !(self.dotted && hides_a_dot()) {
                 named.push((town.name, [x, y]));
             }
         }
         let shown = named.into_iter().take(self.width as usize / 90);
         shown.map(|(name, [x, y])| (name, (frame.x + x as i32, frame.y + y as i32))).collect()
+    }
+
+    /// Rings a point, and says whether it is in view.
+    pub fn ring(&self, sheet: &mut Sheet, frame: Frame, point: Point) -> Result<bool> {
+        let [x, y] = self.place(point).map(|pixels| pixels as i32);
+        if self.index(x, y).is_none() {
+            return Ok(false);
+        }
+        let at = (frame.x + x, frame.y + y);
+        sheet.dot(at, 20, WHITE.stroke_width(7))?;
+        sheet.dot(at, 20, INK.stroke_width(3)).map(|()| true)
     }
 
     /// Axes, state borders, any area that is marked, and the names of some towns.

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::context::Context;
 use crate::error::list;
 use crate::exec::Field;
+use crate::geo::Point;
 use crate::value::Type;
 use crate::variables::{is_identifier, is_variable};
 use crate::words::{counted, excerpt};
@@ -192,7 +193,8 @@ fn composite(rows: &Rows) -> Layer {
     }
 }
 
-pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
+/// `anchors` are the points and places that any search started from.
+pub(super) fn draw(rows: &Rows, anchors: &[(Point, String)], context: &Context) -> Result<Picture> {
     let mut names = values(rows);
     let mut layers =
         Vec::from_iter(COMPONENTS.iter().all(|name| names.contains(name)).then(|| composite(rows)));
@@ -226,6 +228,7 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
     )?;
     let mut sheet = Sheet::default();
     let mut frames = Vec::new();
+    let mut is_ringed = false;
     for line in layers.chunks(across as usize) {
         let top = sheet.height;
         for (layer, left) in line.iter().zip((0..).step_by(room as usize)) {
@@ -238,6 +241,9 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
             }
             sheet.image(frame, &ground.paint(&layer.colours), r#"class="map""#)?;
             ground.bearings(&mut sheet, frame, None)?;
+            for (point, _) in anchors {
+                is_ringed |= ground.ring(&mut sheet, frame, *point)?;
+            }
             let below = Frame { y: frame.bottom() + 64, ..frame };
             let end = match &layer.legend {
                 Legend::Ramp(ramp) => {
@@ -264,9 +270,15 @@ pub(super) fn draw(rows: &Rows, context: &Context) -> Result<Picture> {
     if layers.iter().any(|layer| layer.colours.contains(&MISSING)) {
         caveats.push("Grey is a site with no value.".into());
     }
+    if is_ringed {
+        caveats.push("A ring is a place that the search started from.".into());
+    }
     let columns = rows.to_json(&hovered(rows, &shown));
     let data = json!({ "maps": frames, "runs": ground.runs(), "columns": columns });
     let title = match &shown[..] {
+        ["similarity"] if anchors.len() == 1 => {
+            format!("Similarity to {}", excerpt(&anchors[0].1, 60))
+        }
         ["similarity"] => "Similar places".into(),
         ["change"] => "Change in the embedding (1 − cosine)".into(),
         ["cluster"] => "Clusters of embeddings".into(),

@@ -61,7 +61,7 @@ pub(crate) fn render(
             true => {
                 prediction::draw(&rows, fit(planner, source).as_ref(), is_page, planner.context)?
             }
-            false => map::draw(&rows, planner.context)?,
+            false => map::draw(&rows, &planner.anchors.take(), planner.context)?,
         }
     } else {
         chart(&plan)?(&read(heat::MOST_ROWS)?)?
@@ -130,6 +130,7 @@ fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
                 };
                 SelectItem::Expr { expr: ast::Expr { kind, span: query.span }, alias: None }
             }));
+            planner.anchors.take();
             Ok(planner.query(&query).unwrap_or(plan))
         }
         _ => Ok(plan),

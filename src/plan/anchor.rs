@@ -68,6 +68,8 @@ impl Planner<'_> {
         };
         let at = self.site(source, location, year.as_ref())?;
         let centre = Some(at.located.point);
+        #[cfg(feature = "pictures")]
+        self.anchors.borrow_mut().push((at.located.point, at.located.label.clone()));
         let Some(table) = source.whole_table() else {
             return Ok(Anchor { centre, ..self.pooled(&at.rows(self, source)?, dimension)? });
         };
@@ -139,6 +141,7 @@ impl Planner<'_> {
                 Error::invalid("expected a vector, such as [0.1, -0.2, ...]").at(vector.span)
             );
         };
+        let axes = crate::import::decoded(&axes).unwrap_or(axes);
         if Direction::new(&axes).is_none() {
             return Err(Error::invalid(NO_DIRECTION));
         }

@@ -50,6 +50,11 @@ pub(crate) struct Planner<'a> {
     /// How each `PREDICT` is fitted, in case it is drawn.
     #[cfg(feature = "pictures")]
     pub fits: RefCell<Vec<verbs::FitSummary>>,
+    /// The points and places that searches start from, for the same reason.
+    #[cfg(feature = "pictures")]
+    pub anchors: RefCell<Vec<(crate::geo::Point, String)>>,
+    /// A query that each shard is to write its own part of.
+    pub per_shard: Cell<Option<ast::Span>>,
     /// The parts of expressions copied for aliases and the like, which could grow without bound.
     copied: Cell<usize>,
 }
@@ -71,6 +76,9 @@ impl<'a> Planner<'a> {
             read_files: false.into(),
             #[cfg(feature = "pictures")]
             fits: RefCell::default(),
+            #[cfg(feature = "pictures")]
+            anchors: RefCell::default(),
+            per_shard: None.into(),
             copied: 0.into(),
         }
     }

@@ -43,6 +43,7 @@ impl Planner<'_> {
                     select.from.iter().chain(joined).filter_map(|from| named(&from.source));
                 match (&select.joins[..], &select.similar) {
                     ([], Some(_)) => return Ok(()),
+                    ([], None) if self.per_shard.get() == Some(query.span) => return Ok(()),
                     ([], None) => ("SELECT without SIMILAR TO", tables.collect()),
                     _ => ("JOIN", tables.collect()),
                 }

@@ -30,8 +30,19 @@ use crate::Error;
 
 /// The refusal of something that has no way to merge its shards' answers.
 pub(crate) fn refusal(what: &str, table: &str) -> Error {
-    Error::invalid(format!("{what} does not run on {table}, which is spread over shards")).help(
-        "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
-        each of which is an ordinary database",
-    )
+    let help = match what {
+        "SELECT without SIMILAR TO" | "EXPORT to one file" => {
+            "SHOW TABLES counts its rows, and EXPORT ... TO 'name_*.parquet' writes them to a file \
+            for each shard"
+        }
+        "CHANGE by a key" => "leave out the key, and sites are matched by their coordinates",
+        "search" => "use SIMILAR TO VECTOR ? in a statement",
+        "insert" => "write the rows to a file, and IMPORT that",
+        _ => {
+            "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
+            each of which is an ordinary database"
+        }
+    };
+    Error::invalid(format!("{what} does not run on {table}, which is spread over shards"))
+        .help(help)
 }

@@ -12,6 +12,11 @@ use crate::shards::Gather;
 use crate::words::counted;
 use crate::{Error, Result, paths};
 
+/// Whether a file's name has a place for a shard's.
+pub(super) fn has_star(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'))
+}
+
 impl Runner<'_> {
     pub(super) fn export(
         &self,
@@ -23,6 +28,9 @@ impl Runner<'_> {
         let path = paths::expand_home(&planner.string(to)?);
         let ends_in = |known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
         let wrote = match ends_in("html") || ends_in("svg") {
+            true if has_star(&path) => {
+                Err(Error::invalid("a picture is one file, so its name has no *"))
+            }
             true => self.draw(&planner, source, &path, ends_in("html"), options),
             false => self.write_rows(&planner, source, &path, options),
         };
@@ -41,12 +49,13 @@ impl Runner<'_> {
     ) -> Result<String> {
         let geometry = Options::new(planner, options, &["geometry"])?.flag("geometry")?;
         let format = Format::of(path, geometry)?;
+        if let (Source::Query(query), true) = (source, has_star(path)) {
+            planner.per_shard.set(Some(query.span));
+        }
         let plan = planner.source(source)?;
         let mut columns = plan.visible();
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
-        if planner.tables.borrow().iter().any(|table| table.info().is_sharded())
-            && path.to_string_lossy().contains('*')
-        {
+        if has_star(path) {
             return self.write_shards(planner, &plan, &columns, path, geometry);
         }
         let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());
@@ -65,9 +74,7 @@ impl Runner<'_> {
     ) -> Result<String> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let folder = path.parent().map(|folder| Path::new(".").join(folder)).unwrap_or_default();
-        let Some((start, end)) = name.split_once('*') else {
-            return Err(Error::invalid("the * for a shard's name must be in the file's name"));
-        };
+        let (start, end) = name.split_once('*').unwrap_or_default();
         let is_taken = |own: &str| own.starts_with(start) && own.ends_with(end);
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
         if let Some(old) = entries.find(|entry| is_taken(&entry.file_name().to_string_lossy())) {
@@ -80,8 +87,9 @@ impl Runner<'_> {
         let remarks = (planner.synthetic.get(), planner.credit());
         let (rows, files) = Gather::export(plan, columns, path, geometry, remarks, self.context)?
             .ok_or_else(|| {
-            Error::invalid("this result is merged from the shards, so it goes to one file")
-                .help("a * is for a table, or for PREDICT or CHANGE without ORDER BY and LIMIT")
+            Error::invalid("these rows do not come shard by shard, so they go to one file").help(
+"a * is for a sharded table's rows, or its PREDICT or CHANGE, without ORDER BY, LIMIT or \
+aggregates")
         })?;
         Ok(format!("{} in {} to ", counted(rows, "row"), counted(files, "file")))
     }

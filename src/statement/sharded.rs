@@ -3,6 +3,7 @@
 use landql_grammar::ast::{self, ImportMode, Name, Setting, Source, StatementKind};
 
 use super::Runner;
+use super::export::has_star;
 use super::write::index_spec;
 use crate::import::{self, Input};
 use crate::plan::{Options, index_kind};
@@ -28,7 +29,7 @@ impl Runner<'_> {
             StatementKind::Delete { table, .. } => (table, Some("DELETE")),
             StatementKind::Compact { table } => (table, Some("COMPACT")),
             StatementKind::Export { source: Source::Table(table), path, .. }
-                if !self.planner()?.string(path)?.contains('*') =>
+                if !has_star(self.planner()?.string(path)?.as_ref()) =>
             {
                 (table, Some("EXPORT to one file"))
             }

@@ -200,6 +200,24 @@ fn a_stored_model_is_applied_on_every_shard() {
 }
 
 #[test]
+fn each_shard_writes_the_rows_that_are_picked() {
+    let Pair { one, many } = Pair::new(3.0);
+    let (picked, files) = ("SELECT id, heat FROM t WHERE rain > 600", many.path("wet_*.csv"));
+    many.run(&format!("EXPORT ({picked}) TO '{files}'; CREATE TABLE back AS SELECT 1"));
+    many.run(&format!("IMPORT '{files}' INTO back REPLACE"));
+    assert_eq!(
+        many.rows("SELECT * FROM back ORDER BY id"),
+        one.rows(&format!("{picked} ORDER BY id"))
+    );
+    for (s, source) in
+        [(&one, "t"), (&many, "(SELECT count(*) FROM t)"), (&many, "(SELECT id FROM t LIMIT 1)")]
+    {
+        s.fails(&format!("EXPORT {source} TO '{}'", s.path("no_*.csv")), &["go to one file"]);
+    }
+    many.fails(&format!("EXPORT t TO '{}'", many.path("no_*.svg")), &["a picture is one file"]);
+}
+
+#[test]
 fn other_statistics_take_a_uniform_sample_and_say_so() {
     let pair = Pair::new(1.0);
     pair.agree("CORRELATE A00, A01, PC1 WITH heat, rain FROM t WHERE year > 2021");
@@ -266,7 +284,11 @@ fn an_import_adds_rows_and_columns_once_however_often_its_parts_run() {
     }
     let import = format!("IMPORT '{}' INTO t", pair.one.path("new*.csv"));
     pair.one.run(&import);
-    pair.with_workers(&workers).execute(&import, &[]).unwrap();
+    let notes = pair.with_workers(&workers).execute(&import, &[]).unwrap().join("\n");
+    assert!(
+        notes.contains("older rows have no code")
+            && notes.contains("new rows have no aspect, ground")
+    );
     pair.agree(EVERY_ROW);
     pair.agree("DESCRIBE t");
     pair.agree("SELECT name, rows, columns, dimension, indexes, synthetic FROM (SHOW TABLES)");

@@ -136,6 +136,7 @@ fn common(
             known.name,
             Type::from(known.kind),
             Type::from(kind)
-        ))),
+        ))
+        .help("give it one type in the files, and IMPORT them all with REPLACE")),
     }
 }

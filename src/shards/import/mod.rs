@@ -19,7 +19,7 @@ use self::write::{Feed, Order};
 use super::catalog::{Cell, FOLDER};
 use super::{Address, Catalog, Leftovers, Shard, dispatch};
 use crate::context::Context;
-use crate::import::{Imported, Input, note_repeat};
+use crate::import::{Imported, Input, note_lacking, note_repeat};
 use crate::plan::Options;
 use crate::words::{counted, grouped};
 use crate::{Error, Result};
@@ -93,6 +93,7 @@ impl Import<'_> {
         self.pass_on_notes(&staged, &names);
 
         let schema = Schema::settle(self.name, self.old.as_ref(), &self.catalog, &staged, &names)?;
+        self.note_gaps(&schema, &staged);
         let doublings = if side.is_some() { 0 } else { usual_doublings(&staged) };
         self.catalog.region_deg = side.unwrap_or(FINEST_DEG * f64::from(1 << doublings));
         let orders = self.orders(&schema, &staged, doublings)?;
@@ -163,6 +164,18 @@ impl Import<'_> {
             }
         }
         Ok(orders)
+    }
+
+    /// Says which columns only the table has, or only the files.
+    fn note_gaps(&self, schema: &Schema, staged: &[Staged]) {
+        let Some(old) = &self.old else { return };
+        let lacking = |tables: &[&TableInfo]| {
+            let names = schema.columns.iter().map(|column| &column.name);
+            Vec::from_iter(names.filter(|name| tables.iter().all(|one| one.column(name).is_none())))
+        };
+        let files = Vec::from_iter(staged.iter().map(|file| &file.info));
+        note_lacking("older", lacking(&[old]), self.context);
+        note_lacking("new", lacking(&files), self.context);
     }
 
     /// Gives each of the files' notes once, with the files that it is about.

@@ -29,7 +29,7 @@ QUERIES = {
         21,
         True,
     ),
-    "SIMILAR TO a place": ("SELECT rowid FROM t SIMILAR TO PLACE 'Hanover, NH'", 21, False),
+    "SIMILAR TO a place": ("SELECT rowid FROM t SIMILAR TO PLACE 'Denver'", 21, False),
     "CHANGE, top 100": (
         "SELECT lon, lat, change, percentile FROM (CHANGE FROM t BETWEEN 2017 AND 2023 LIMIT 100)",
         1,

@@ -30,8 +30,12 @@ __all__ = ["connect"]
 _INLINE_BYTES = 16 << 10
 _PIECE_BYTES = 4 << 20
 
-# Parts that are under way at once for each of the workers' threads, if replies are large or small.
+# Tasks that are under way at once for each of the workers' threads, if replies are large or small.
 _AHEAD = {True: 2, False: 64}
+
+# A task costs Dask more than a search costs a shard, so these jobs put up to so many parts in one.
+_BUNDLED = {"count", "nearest", "read"}
+_BUNDLE = 32
 
 # How long to wait for a reply before the library may look for Ctrl-C.
 _PATIENCE_SECONDS = 0.1
@@ -52,20 +56,38 @@ def connect(
     return Database(_landql.Handle(os.path.expanduser(path), read_only, False, start))
 
 
-def _serve(name: str, shared: list[bytes], part: bytes) -> bytes:
+def _serve(name: str, pieces: list[bytes], parts: dict[int, bytes]) -> dict[int, bytes]:
     # Dask counts mapped pages against a worker's memory, and pauses one that seems nearly full.
     limit = distributed.get_worker().memory_manager.memory_limit
-    return _landql.serve(name, b"".join(shared), part, limit // 4 if limit else 2**63)
+    keep, shared = limit // 4 if limit else 2**63, b"".join(pieces)
+    return {index: _landql.serve(name, shared, part, keep) for index, part in parts.items()}
+
+
+def _bundles(
+    parts: list[tuple[int, bytes]], workers: int, size: int
+) -> list[tuple[int, dict[int, bytes]]]:
+    """The parts of each task by their indexes, after its worker's, in the order of their first."""
+    bundles: list[tuple[int, dict[int, bytes]]] = []
+    filling: dict[int, dict[int, bytes]] = {}
+    for index, (home, part) in enumerate(parts):
+        worker = home % workers
+        if worker not in filling or len(filling[worker]) == size:
+            filling[worker] = {}
+            bundles.append((worker, filling[worker]))
+        filling[worker][index] = part
+    return bundles
 
 
 def _replies(
     client: Any, name: str, shared: bytes, parts: list[tuple[int, bytes]], bulky: bool
 ) -> Generator[bytes | None, None, None]:
-    """Each part's reply in turn, with None after any wait that brings none."""
+    """Each part's reply in turn, with None after each wait."""
     if client.status == "closed":
         raise RuntimeError("its client has been closed; connect again with another")
-    job, threads = uuid.uuid4().hex, client.nthreads()
-    workers = sorted(threads)
+    job, known = uuid.uuid4().hex, client.nthreads()
+    workers, threads = sorted(known), max(sum(known.values()), 1)
+    bundled = name in _BUNDLED and not bulky
+    size = min(max(len(parts) // (2 * threads), 1), _BUNDLE) if bundled else 1
     pieces = [shared]
     if len(shared) > _INLINE_BYTES:
         # Unlike scattered data, a task's result is made again if the worker that has it is lost.
@@ -78,21 +100,22 @@ def _replies(
             _serve,
             name,
             pieces,
-            part,
+            bundle,
             key=f"landql-{name}-{job}-{index}",
-            workers=[workers[home % len(workers)]] if workers else None,
+            workers=workers[worker : worker + 1] or None,
             allow_other_workers=bool(workers),
         )
-        for index, (home, part) in enumerate(parts)
+        for index, (worker, bundle) in enumerate(_bundles(parts, max(len(workers), 1), size))
     )
-    ahead = _AHEAD[bulky] * max(sum(threads.values()), 1)
-    waiting = deque(islice(unsent, ahead))
-    while waiting:
-        with suppress(distributed.TimeoutError):
-            distributed.wait(waiting[0], timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
-        done = list(takewhile(lambda future: future.done(), waiting))
-        replies = client.gather(done)
-        for _ in done:
-            waiting.popleft()
-        waiting.extend(islice(unsent, len(done)))
-        yield from replies or [None]
+    waiting = deque(islice(unsent, _AHEAD[bulky] * threads))
+    replies: dict[int, bytes] = {}
+    for index in range(len(parts)):
+        while index not in replies:
+            with suppress(distributed.TimeoutError):
+                distributed.wait(waiting[0], timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
+            for some in client.gather(list(takewhile(lambda future: future.done(), waiting))):
+                replies.update(some)
+                waiting.popleft()
+                waiting.extend(islice(unsent, 1))
+            yield None
+        yield replies.pop(index)

@@ -323,6 +323,28 @@ fn an_import_that_fails_midway_changes_nothing() {
     pair.agree(EVERY_ROW);
 }
 
+/// Leaves what it writes where the client cannot see it.
+struct Apart(Careless, std::path::PathBuf);
+
+impl Workers for Apart {
+    fn start(&self, job: Job) -> landql::Result<Replies> {
+        let (writes, replies) = (job.name == "write", self.0.start(job));
+        if writes {
+            std::fs::remove_dir_all(&self.1)?;
+        }
+        replies
+    }
+}
+
+#[test]
+fn shards_that_the_client_cannot_see_are_not_committed() {
+    let (pair, s) = (Pair::new(5.0), Scratch::new());
+    let workers = Apart(Careless::default(), s.db.path().join("shards"));
+    let import = format!("IMPORT '{}' INTO t", pair.one.path("part1.parquet"));
+    let error = s.db.clone().with_workers(Arc::new(workers)).execute(&import, &[]).unwrap_err();
+    assert!(error.message().contains("cannot see") && s.rows("SHOW TABLES").is_empty());
+}
+
 /// Has an import replace the shards just before its first job.
 struct Overtaken(Careless, Mutex<Option<(Database, String)>>);
 

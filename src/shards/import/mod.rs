@@ -22,7 +22,7 @@ use crate::context::Context;
 use crate::import::{Imported, Input, note_lacking, note_repeat};
 use crate::plan::Options;
 use crate::words::{counted, grouped};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const REGION_OPTION: &str = "region_deg";
 
@@ -50,14 +50,11 @@ pub(crate) fn import(
     let name = info.as_ref().map_or(table, |info| &info.name).to_owned();
     let clear = || Leftovers::find(snapshot, &name, &before.shards).map(Leftovers::remove);
     clear()?;
-    let mut job = Import {
-        snapshot,
-        name: &name,
-        catalog: Catalog { next_rowid: transaction.next_rowid(table), ..(*before).clone() },
-        old: info.filter(|_| !replace),
-        context,
-    };
-    job.catalog.next_rowid = job.catalog.next_rowid.max(before.next_rowid);
+    // A table that was an ordinary one goes on from its rowids too.
+    let next_rowid = transaction.next_rowid(table).max(before.next_rowid);
+    let catalog = Catalog { next_rowid, ..(*before).clone() };
+    let mut job =
+        Import { snapshot, name: &name, old: info.filter(|_| !replace), catalog, context };
     job.catalog.shards.retain(|_| !replace);
     let done = job.run(inputs, options).and_then(|(schema, counts)| {
         schema.create(&mut transaction)?;
@@ -97,9 +94,8 @@ impl Import<'_> {
         let doublings = if side.is_some() { 0 } else { usual_doublings(&staged) };
         self.catalog.region_deg = side.unwrap_or(FINEST_DEG * f64::from(1 << doublings));
         let orders = self.orders(&schema, &staged, doublings)?;
-        let written = Vec::from_iter(orders.keys().copied());
         self.catalog.shards.retain(|shard| !orders.contains_key(&shard.cell()));
-        let count = self.catalog.shards.len() + written.len();
+        let count = self.catalog.shards.len() + orders.len();
         if count > MOST_SHARDS {
             let (count, most) = (grouped(count), grouped(MOST_SHARDS));
             return Err(Error::invalid(format!(
@@ -109,7 +105,15 @@ impl Import<'_> {
         }
         let task = WriteShard::new(&folder, &schema, &self.catalog);
         for shard in dispatch(&task, orders.into_values().enumerate(), self.context)? {
-            self.catalog.shards.push(shard?);
+            let shard = shard?;
+            if !folder.join(&shard.name).is_dir() {
+                return Err(Error::new(
+                    ErrorKind::Io,
+                    "a worker wrote a shard that its client cannot see",
+                )
+                .help("every worker must see the database at the same path"));
+            }
+            self.catalog.shards.push(shard);
         }
         self.catalog.shards.sort_by_key(Shard::cell);
         self.context.note(format!(

@@ -149,18 +149,24 @@ impl Task for Compare {
         }
         let Ok(plans) = plans.try_into() else { return Ok(reply) };
         let changes = of_region(self.years, plans, None, context)?.changes(context)?;
-        let mut start = 0;
-        while start < changes.len() {
-            let step = if (start as u64) < self.singly { 1 } else { self.stride as usize };
-            let last = changes[(start + step).min(changes.len()) - 1];
-            // Equal changes stay together, so that those above a given one can be counted.
-            let end = changes.partition_point(|&change| change >= last);
-            reply.exact &= changes[start] == last;
-            reply.runs.push((changes[start.midpoint(end)], (end - start) as u64));
-            start = end;
-        }
+        (reply.runs, reply.exact) = runs(&changes, self.singly as usize, self.stride as usize);
         Ok(reply)
     }
+}
+
+/// Changes from the largest down as [`Compared`] has them, and whether that is exact.
+fn runs(changes: &[f64], singly: usize, stride: usize) -> (Vec<(f64, u64)>, bool) {
+    let (mut runs, mut exact, mut start) = (Vec::new(), true, 0);
+    while start < changes.len() {
+        let step = if start < singly { 1 } else { stride };
+        let last = changes[(start + step).min(changes.len()) - 1];
+        // Equal changes stay together, so that those above a given one can be counted.
+        let end = changes.partition_point(|&change| change >= last);
+        exact &= changes[start] == last;
+        runs.push((changes[start.midpoint(end)], (end - start) as u64));
+        start = end;
+    }
+    (runs, exact)
 }
 
 #[derive(Archive, Serialize, Deserialize)]
@@ -184,4 +190,33 @@ fn of_region(
 ) -> Result<Change> {
     let planner = Planner::new(None, context, "", &[]);
     Change::new(&planner, later.clone(), [(years[0], earlier), (years[1], later)], None, ranks)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::{Ranks, runs};
+
+    #[test]
+    fn merged_runs_rank_the_first_changes_exactly_and_the_rest_within_a_stride_a_shard() {
+        let (singly, stride) = (20, 9);
+        let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+        let mut shard = |rows| {
+            let mut own = Vec::from_iter((0..rows).map(|_| f64::from(rng.random_range(0..900))));
+            own.sort_by(|a, b| b.total_cmp(a));
+            own
+        };
+        let shards = [1000, 3, 400].map(&mut shard);
+        let ranks = Ranks::new(shards.iter().flat_map(|own| runs(own, singly, stride).0).collect());
+        let all = shards.concat();
+        for &change in &all {
+            let above = all.iter().filter(|&&other| other > change).count();
+            let through = all.iter().filter(|&&other| other >= change).count();
+            let slack = if above < singly { 0 } else { shards.len() * stride };
+            let found = ranks.place(change);
+            assert!(found[0].abs_diff(above) <= slack && found[1].abs_diff(through) <= slack);
+            assert_eq!(found[2], all.len());
+        }
+    }
 }

@@ -169,6 +169,23 @@ pub(crate) fn is_identifier(name: &str) -> bool {
     }
 }
 
+/// Whether a column's name says that its numbers are the codes of classes.
+pub(crate) fn names_classes(name: &str) -> bool {
+    const ENDINGS: &str = "class classes classification label category code type cluster \
+        landcover landuse lulc lc cdl nlcd clc corine igbp worldcover croptype biome ecoregion";
+    let words = words(name);
+    let unnumbered: Vec<&str> = words
+        .iter()
+        .map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    match unnumbered[..] {
+        [.., "land", "cover" | "use"] | ["crop"] => true,
+        [.., last] => ENDINGS.split(' ').any(|ending| ending == last),
+        [] => false,
+    }
+}
+
 /// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
 pub(crate) fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
     if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
@@ -64,7 +64,7 @@ def test_correlations(t, method):
 
 
 def test_an_interval_resamples_blocks(t):
-    found = t.columns("CORRELATE A02 WITH v FROM t USING pearson OPTIONS (intervals = true)")
+    found = t.columns("CORRELATE A02 WITH v FROM t USING pearson OPTIONS (intervals = true, block_deg = 2)")
     corners = np.floor(np.c_[t.rows["lon"], t.rows["lat"]] / 2)
     blocks = np.unique(corners, axis=0, return_inverse=True)[1]
     members = [np.flatnonzero(blocks == block) for block in range(blocks.max() + 1)]
@@ -78,6 +78,45 @@ def test_an_interval_resamples_blocks(t):
         sample, correlation, n_resamples=2000, method="percentile", rng=0
     ).confidence_interval
     assert [*found["low"], *found["high"]] == pytest.approx([low, high], abs=(high - low) / 10)
+
+
+def test_few_units_get_intervals_by_the_jackknife(t):
+    corners = np.floor(np.c_[t.rows["lon"], t.rows["lat"]] / 10)
+    blocks = np.unique(corners, axis=0, return_inverse=True)[1]
+    count = blocks.max() + 1
+
+    def interval(statistic):
+        without = [statistic(blocks != block) for block in range(count)]
+        margin = stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * np.var(without))
+        return statistic(blocks >= 0) + np.array([-margin, margin])
+
+    x, v = t.rows["A02"], t.rows["v"]
+    found = t.columns(
+        "CORRELATE A02 WITH v FROM t USING pearson OPTIONS (intervals = true, block_deg = 10)"
+    )
+    expected = np.tanh(interval(lambda rows: np.arctanh(np.corrcoef(x[rows], v[rows])[0, 1])))
+    assert [*found["low"], *found["high"]] == pytest.approx(expected, abs=1e-5)
+
+    fit = "v FROM t OPTIONS (block_deg = 10)"
+    predicted = t.columns(f"PREDICT {fit}")["predicted"]
+    high, low = 1 - np.exp(interval(lambda rows: np.log(1 - r2_score(v[rows], predicted[rows]))))
+    ran = subprocess.run([t.command, t.path, "-c", f"VALIDATE {fit}"], capture_output=True, text=True)
+    assert f"{count} spatial units" in ran.stderr and f"{low:.3f} to {high:.3f}" in ran.stderr
+
+
+def test_ridge_on_few_rows_is_level_with_ridge_cv(shell):
+    rng, gaps = np.random.default_rng(1), []
+    for table in range(12):
+        x = rng.normal(size=(70, 10)) @ rng.normal(size=(10, 64)) + rng.normal(size=(70, 64))
+        v = x @ rng.normal(size=64) / 8
+        v += rng.normal(size=70) * v.std() * (0.2, 0.5, 1.0)[table % 3]
+        place = {"lon": rng.uniform(-120, -80, 70), "lat": rng.uniform(30, 48, 70), "v": v}
+        shell.insert(f"few{table}", place | {f"A{axis:02}": x[:, axis] / 30 for axis in range(64)})
+        found = shell.columns(f"PREDICT v FROM few{table} ORDER BY rowid")
+        model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 15)))
+        expected = cross_val_predict(model, x, v, cv=PredefinedSplit(found["fold"]))
+        gaps.append(r2_score(v, found["predicted"]) - r2_score(v, expected))
+    assert np.mean(gaps) > -0.01
 
 
 def test_ridge_and_its_scores(t):
@@ -104,11 +143,36 @@ def test_neighbours(t):
 def test_logistic(t):
     model = make_pipeline(StandardScaler(), OneVsRestClassifier(LogisticRegression(tol=1e-8)))
     chances = cross_val_predict(model, t.x, t.rows["cover"], cv=t.split, method="predict_proba")
-    found = t.columns("PREDICT cover FROM t USING logistic")
-    np.testing.assert_allclose(found["probability"], chances.max(axis=1), atol=0.01)
+    fit = "cover FROM t USING logistic OPTIONS (penalty = 1)"
+    found = t.columns(f"PREDICT {fit}")
+    # Calibration changes a fit's probabilities, but not their order.
+    for _, test in t.split.split():
+        assert stats.spearmanr(found["probability"][test], chances.max(axis=1)[test])[0] > 0.9999
     assert (found["predicted"] == chances.argmax(axis=1)).mean() > 0.998
     f1 = f1_score(t.rows["cover"], found["predicted"], average="macro")
-    assert t.columns("VALIDATE cover FROM t USING logistic")["f1_macro"] == pytest.approx(f1)
+    assert t.columns(f"VALIDATE {fit}")["f1_macro"] == pytest.approx(f1)
+
+
+@pytest.mark.parametrize("model", ["logistic", "knn", "forest"])
+def test_probabilities_are_calibrated(t, model):
+    found = t.columns(f"PREDICT cover FROM t USING {model} OPTIONS (task = 'classify')")
+    right = found["predicted"] == found["measured"]
+    for quarter in np.array_split(np.argsort(found["probability"]), 4):
+        assert found["probability"][quarter].mean() == pytest.approx(right[quarter].mean(), abs=0.05)
+
+
+def test_the_logistic_penalty_is_tuned(shell):
+    """Many weak axes and few rows call for a far larger penalty than the usual one."""
+    rng = np.random.default_rng(2)
+    label = np.arange(300) % 2
+    x = rng.normal(size=(300, 160)) + 0.17 * label[:, None]
+    place = {"lon": rng.uniform(-120, -80, 300), "lat": rng.uniform(30, 48, 300), "label": label}
+    shell.insert("weak", place | {f"A{axis:02}": x[:, axis] / 20 for axis in range(160)})
+    tuned, usual = (
+        shell.columns(f"VALIDATE label FROM weak USING logistic {options}")["accuracy_spatial"]
+        for options in ("", "OPTIONS (penalty = 1)")
+    )
+    assert tuned > usual + 0.01
 
 
 SETTINGS = {"n_estimators": 60, "min_samples_leaf": 5, "max_features": 4, "max_depth": 12}

@@ -1,8 +1,7 @@
-//! Spatial blocks: the units that are left out together, and resampled together.
+//! A grid of blocks over the globe, which is where [spatial units](super::units) start from.
 
 use std::fmt;
 
-use ahash::AHashSet;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::geo::{EARTH_RADIUS_KM, Point};
@@ -16,8 +15,6 @@ pub(crate) enum Blocks {
 }
 
 impl Blocks {
-    pub const USUAL: Self = Self::Degrees(2.0);
-
     /// The block of a point. One on an edge belongs to the block to its north and east.
     pub fn key(self, point: Point) -> u64 {
         let (height, width) = match self {
@@ -29,49 +26,40 @@ impl Blocks {
             }
         };
         let lon = if point.lon == 180.0 { -180.0 } else { point.lon };
-        u64::from((point.lat / height).floor() as i32 as u32) << 32
-            | u64::from((lon / width).floor() as i32 as u32)
+        Self::key_at((point.lat / height).floor() as i32, (lon / width).floor() as i32)
     }
 
-    /// The usual blocks, and those halved again and again.
-    fn halvings() -> impl DoubleEndedIterator<Item = Self> {
-        (0..20).map(|halvings| Self::Degrees(2.0 / f64::from(1 << halvings)))
+    /// The key of the block so many rows north of the equator and columns east of Greenwich.
+    pub(super) fn key_at(row: i32, column: i32) -> u64 {
+        u64::from(row as u32) << 32 | u64::from(column as u32)
     }
 
-    /// The first of some points in each block that they fill.
-    fn firsts(self, points: impl Iterator<Item = Point>) -> impl Iterator<Item = Point> {
-        let mut seen = AHashSet::new();
-        points.filter(move |&point| seen.insert(self.key(point)))
+    /// The row and column of a key.
+    pub(super) fn position(key: u64) -> (i32, i32) {
+        ((key >> 32) as i32, key as i32)
     }
 
-    /// The usual blocks, halved until the points fill `wanted` of them or can fill no more.
-    pub fn fitting(points: impl Iterator<Item = Point> + Clone, wanted: usize) -> Self {
-        let filled = |blocks: Self| blocks.firsts(points.clone()).take(wanted).count();
-        let most = filled(Self::halvings().next_back().unwrap_or(Self::USUAL));
-        Self::halvings().find(|&blocks| filled(blocks) >= most).unwrap_or(Self::USUAL)
-    }
-
-    /// A few of some points, which can stand for them all in [`fitting`](Self::fitting).
-    pub fn witnesses(points: &[Point], wanted: usize) -> Vec<Point> {
-        let mut all = Vec::new();
-        for blocks in Self::halvings() {
-            let before = all.len();
-            all.extend(blocks.firsts(points.iter().copied()).take(wanted));
-            // Points in different blocks are in different smaller ones too.
-            if all.len() - before == wanted {
-                break;
-            }
+    /// A grid with this many blocks along each side of one of these.
+    pub(super) fn divided(self, parts: i64) -> Self {
+        match self {
+            Self::Degrees(size) => Self::Degrees(size / parts as f64),
+            Self::Km(km) => Self::Km(km / parts as f64),
         }
-        all
+    }
+
+    /// From south to north.
+    pub(super) fn height_km(self) -> f64 {
+        match self {
+            Self::Degrees(size) => size.to_radians() * EARTH_RADIUS_KM,
+            Self::Km(km) => km,
+        }
     }
 }
 
 impl fmt::Display for Blocks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Degrees(size) => {
-                write!(f, "{size} degrees ({})", distance(size.to_radians() * EARTH_RADIUS_KM))
-            }
+            Self::Degrees(size) => write!(f, "{size} degrees ({})", distance(self.height_km())),
             Self::Km(km) => f.write_str(&distance(km)),
         }
     }

@@ -10,10 +10,11 @@ use landql_storage::Watch;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::calibration::Trials;
 use super::experiment::{CALIBRATION_ROWS, nothing_left};
 use super::linear::Linear;
-use super::model::{Errors, Model};
-use super::ridge::{Ridge, choose_penalty};
+use super::model::Model;
+use super::ridge::Ridge;
 use super::target::{all_parts, spans};
 use super::{Experiment, Fit, Folds, Training, reduce};
 use crate::stats::Moments;
@@ -160,7 +161,8 @@ impl Cells {
             let of_folds = |penalty: usize| {
                 errors.iter().map(|all| span.clone().map(|part| all[part][penalty]).sum()).collect()
             };
-            let penalty = self.penalty.unwrap_or_else(|| choose_penalty(of_folds));
+            let penalty =
+                self.penalty.unwrap_or_else(|| outer.choose_penalty(span.clone(), of_folds));
             for part in span.clone() {
                 tuned.outer.push(outer.solve(part, penalty));
                 tuned
@@ -176,15 +178,15 @@ impl Cells {
     /// The fit for a training set, whose own rows only size the intervals.
     pub fn fit(&self, training: Training) -> Result<Fit> {
         let tuned = self.tune(training.without, training.watch)?;
-        let mut errors = Errors::none(training.kinds);
+        let mut trials = Trials::none(training.kinds);
         for (fold, linear) in tuned.inner {
             training.test(
                 &Model::Ridge(linear),
                 &training.split(1 << fold, CALIBRATION_ROWS).1,
-                &mut errors,
+                &mut trials,
             )?;
         }
-        Ok(Fit::new(Model::Ridge(tuned.outer), errors))
+        Ok(Fit::new(Model::Ridge(tuned.outer), training.kinds, trials))
     }
 
     /// Each target's R² when each fold is predicted by its own fit. NaN for a constant target.

@@ -1,10 +1,11 @@
-//! Fits that leave folds out. A fit tunes itself and sizes its intervals by leaving out some of its
+//! Fits that leave folds out. A fit tunes and calibrates itself by leaving out some of its
 //! own training folds, so nothing about it depends on the rows that it is tested on.
 
 use landql_storage::Watch;
 use rayon::prelude::*;
 
-use super::model::{Errors, Model};
+use super::calibration::Trials;
+use super::model::Model;
 use super::neighbours::Neighbours;
 use super::pace::Pace;
 use super::{
@@ -13,8 +14,11 @@ use super::{
 use crate::stats::mix;
 use crate::{Error, Result};
 
-/// The most rows whose errors size an interval.
+/// The most rows whose errors calibrate a fit.
 pub(super) const CALIBRATION_ROWS: usize = 20_000;
+
+/// A model that is slow to fit leaves out its own folds in at most this many groups.
+pub(super) const INNER_FOLDS: usize = 4;
 
 pub(crate) struct Experiment<'a> {
     pub rows: &'a dyn Rows,
@@ -49,10 +53,17 @@ pub(crate) struct Training<'a> {
     pub folds: &'a Folds,
     /// A bit for each fold that is left out.
     pub without: u64,
-    /// Whether intervals are wanted.
+    /// Whether intervals and probabilities are wanted.
     pub calibrate: bool,
     pub seed: u64,
     pub watch: &'a dyn Watch,
+}
+
+/// A fit's own rows, split into some to train a model like it on and some to test that on.
+pub(super) struct InnerFold {
+    pub rows: Vec<usize>,
+    pub tested: Vec<usize>,
+    pub seed: u64,
 }
 
 pub(super) fn nothing_left() -> Error {
@@ -89,11 +100,10 @@ impl Experiment<'_> {
             let fit = |fold| self.training(&data, folds, fold, calibrate).fit(self.method);
             (0..wanted).into_par_iter().map(fit).collect::<Result<Vec<_>>>()
         };
-        let spatial =
-            fits(self.folds, wanted, !self.kinds.iter().all(|kind| kind.is_classes()), "")?;
+        let spatial = fits(self.folds, wanted, true, "")?;
         let Some(folds) = &random else { return Ok((spatial, Vec::new())) };
         let fits = fits(folds, count, false, " on random folds")?;
-        let [scores, _] = Experiment { folds, ..*self }.scores(&fits, None)?;
+        let [scores, _] = Experiment { folds, ..*self }.scores(&fits, false)?;
         Ok((spatial, scores.iter().map(|score| score.skill).collect()))
     }
 
@@ -116,7 +126,7 @@ impl Experiment<'_> {
 }
 
 impl<'a> Training<'a> {
-    /// The rows of a fold's fit, which is to have intervals.
+    /// The rows of a fold's fit, which is to be calibrated.
     pub(super) fn new(
         data: &'a Data,
         kinds: &'a [Kind],
@@ -156,36 +166,50 @@ impl<'a> Training<'a> {
         (rest, draw(aside, most, self.seed))
     }
 
+    /// Its own folds, left out in turn, with at most `most` rows tested in all.
+    pub(super) fn inner_folds(&self, most: usize) -> Vec<InnerFold> {
+        let own = self.own_folds();
+        let groups = INNER_FOLDS.min(own.len());
+        let mut inner = Vec::new();
+        for first in 0..groups {
+            let group = own[first..].iter().step_by(groups).fold(0, |bits, fold| bits | 1 << fold);
+            let (rest, tested) = self.split(group, most / groups);
+            if let Ok(rows) = rest.enough_rows() {
+                inner.push(InnerFold { rows, tested, seed: rest.seed });
+            }
+        }
+        inner
+    }
+
     fn fit(self, method: Method) -> Result<Fit> {
         self.enough_rows()?;
-        let (model, errors) = match method {
+        let (model, trials) = match method {
             Method::Ridge { .. } => unreachable!("ridge is fitted from cells"),
             Method::Logistic { penalty } => {
-                (Model::Logistic(logistic::fit(self, penalty)?), Errors::none(self.kinds))
+                let (linear, trials) = logistic::fit(self, penalty)?;
+                (Model::Logistic(linear), trials)
             }
-            Method::Neighbours { k } => Neighbours::fit(self, k)
-                .map(|(model, errors)| (Model::Neighbours(model), errors))?,
+            Method::Neighbours { k } => {
+                let (neighbours, trials) = Neighbours::fit(self, k)?;
+                (Model::Neighbours(neighbours), trials)
+            }
             Method::Forest(settings) => forest::fit(self, settings)?,
             Method::Transformer(settings) => {
                 let (model, aside) = Transformer::fit(self, settings)?;
                 let model = Model::Transformer(model);
-                let mut errors = Errors::none(self.kinds);
-                self.test(&model, &aside, &mut errors)?;
-                (model, errors)
+                let mut trials = Trials::none(self.kinds);
+                self.test(&model, &aside, &mut trials)?;
+                (model, trials)
             }
         };
-        Ok(Fit::new(model, errors))
+        Ok(Fit::new(model, self.kinds, trials))
     }
 
-    /// Adds a model's errors on some rows.
-    pub(super) fn test(&self, model: &Model, rows: &[usize], errors: &mut Errors) -> Result<()> {
+    /// Adds a model's predictions of some rows to the trials.
+    pub(super) fn test(&self, model: &Model, rows: &[usize], trials: &mut Trials) -> Result<()> {
         let all = self.data.embeddings();
-        errors.add(
-            self.kinds,
-            &model.predict(self.kinds, all.like(&all.pick(rows)))?,
-            self.data,
-            rows,
-        );
+        let parts = model.predict(self.kinds, all.like(&all.pick(rows)))?;
+        trials.add(self, &parts, rows);
         Ok(())
     }
 }

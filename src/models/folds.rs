@@ -1,4 +1,4 @@
-//! Deals rows into folds, a whole unit (a block, a group or a row) at a time.
+//! Deals rows into folds, a whole unit (a cluster, a block, a group or a row) at a time.
 
 use ahash::AHashMap;
 use landql_storage::Watch;
@@ -10,7 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::Result;
 use crate::geo::{Grid, Point};
-use crate::stats::pool;
+use crate::stats::{MANY_UNITS, pool};
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Folds {
@@ -19,30 +19,33 @@ pub(crate) struct Folds {
     pub of_row: Vec<u8>,
     /// For each row, a bit for every fold whose fit must not see it. A held-out row has them all.
     pub barred: Vec<u64>,
+    /// For each row, what stands for its unit when units are resampled. Empty for random folds.
+    pub units: Vec<u64>,
+    /// Whether the units are so few that a score needs an interval.
+    pub has_few_units: bool,
 }
 
 /// Which fold each unit is in, in the order of the units.
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct Dealing(Vec<(u64, u8)>);
 
-impl Dealing {
-    /// Each unit once, in order, with the sum of its numbers of rows.
-    pub fn sizes(units: impl Iterator<Item = (u64, u64)>) -> Vec<(u64, u64)> {
-        let mut sizes: Vec<(u64, u64)> = Vec::new();
-        for (unit, rows) in units {
-            match sizes.last_mut() {
-                Some(last) if last.0 == unit => last.1 += rows,
-                _ => sizes.push((unit, rows)),
-            }
+/// Each key once, in order, with the sum of its counts.
+pub(super) fn sum_by_key(counts: impl Iterator<Item = (u64, u64)>) -> Vec<(u64, u64)> {
+    // Rows are stored by place, so keys come in runs, and adding those up first leaves few to sort.
+    let mut sums: Vec<(u64, u64)> = Vec::new();
+    for (key, count) in counts {
+        match sums.last_mut() {
+            Some(last) if last.0 == key => last.1 += count,
+            _ => sums.push((key, count)),
         }
-        sizes.sort_unstable();
-        sizes.dedup_by(|next, kept| {
-            kept.1 += if next.0 == kept.0 { next.1 } else { 0 };
-            next.0 == kept.0
-        });
-        sizes
     }
 
+    sums.sort_unstable_by_key(|&(key, _)| key);
+    let total = |same: &[(u64, u64)]| (same[0].0, same.iter().map(|&(_, count)| count).sum());
+    sums.chunk_by(|a, b| a.0 == b.0).map(total).collect()
+}
+
+impl Dealing {
     /// Deals units, given with their numbers of rows, in a seeded random order, each to the fold
     /// with the fewest rows so far. Fails with the number of units if some fold would be empty.
     pub fn new(
@@ -50,7 +53,7 @@ impl Dealing {
         count: usize,
         seed: u64,
     ) -> std::result::Result<Self, usize> {
-        let mut sizes = Self::sizes(units);
+        let mut sizes = sum_by_key(units);
         if sizes.len() < count {
             return Err(sizes.len());
         }
@@ -66,9 +69,14 @@ impl Dealing {
         Ok(Self(dealt))
     }
 
-    /// Turns units into what stands for them when units are resampled.
-    pub fn pool(&self, units: &mut [u64]) {
-        units.iter_mut().for_each(|unit| *unit = pool(*unit, self.0.len()));
+    /// How many units there are.
+    pub fn units(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many folds there are.
+    pub fn folds(&self) -> usize {
+        self.0.iter().map(|&(_, fold)| usize::from(fold) + 1).max().unwrap_or(0)
     }
 
     pub fn fold(&self, unit: u64) -> Option<u8> {
@@ -79,21 +87,37 @@ impl Dealing {
 impl Folds {
     pub const MOST: usize = 50;
 
-    pub fn new(count: usize, of_row: Vec<u8>) -> Self {
+    fn new(count: usize, of_row: Vec<u8>) -> Self {
         let barred = of_row
             .iter()
             .map(|&fold| if usize::from(fold) == count { u64::MAX } else { 1 << fold });
-        Self { count, barred: barred.collect(), of_row }
+        Self { count, barred: barred.collect(), of_row, units: Vec::new(), has_few_units: false }
     }
 
     /// Those of some rows, given each one's unit and whether it is held out.
-    pub fn dealt(count: usize, dealing: &Dealing, units: &[u64], held_out: &[bool]) -> Self {
+    pub fn dealt(dealing: &Dealing, mut units: Vec<u64>, held_out: &[bool]) -> Self {
+        let count = dealing.folds();
         let mut of_row = Vec::with_capacity(units.len());
         for run in units.chunk_by(u64::eq) {
             of_row.extend(std::iter::repeat_n(dealing.fold(run[0]).unwrap_or(0), run.len()));
         }
-        of_row.iter_mut().zip(held_out).filter(|row| *row.1).for_each(|row| *row.0 = count as u8);
-        Self::new(count, of_row)
+
+        // Held-out rows go in an extra fold, which no fit may see.
+        for (fold, &is_held_out) in of_row.iter_mut().zip(held_out) {
+            if is_held_out {
+                *fold = count as u8;
+            }
+        }
+
+        for unit in &mut units {
+            *unit = pool(*unit, dealing.units());
+        }
+        Self { units, has_few_units: dealing.units() < MANY_UNITS, ..Self::new(count, of_row) }
+    }
+
+    /// What stands for a row's unit. In random folds each row is its own.
+    pub fn unit(&self, row: usize) -> u64 {
+        self.units.get(row).copied().unwrap_or(row as u64)
     }
 
     /// The same rows dealt one by one, as if nearby rows were not alike. The dealing goes on from
@@ -111,7 +135,15 @@ impl Folds {
     /// Those of some of the rows.
     pub fn pick(&self, rows: &[usize]) -> Self {
         let (of_row, barred) = rows.iter().map(|&row| (self.of_row[row], self.barred[row])).unzip();
-        Self { count: self.count, of_row, barred }
+        let units = rows.iter().map(|&row| self.unit(row)).collect();
+        Self { of_row, barred, units, ..*self }
+    }
+
+    /// Adds the rows of others, of the same dealing.
+    pub fn extend(&mut self, more: Self) {
+        self.of_row.extend(more.of_row);
+        self.barred.extend(more.barred);
+        self.units.extend(more.units);
     }
 
     /// Bars each row from the fit of any fold that has a row within `km` of it.

@@ -2,6 +2,7 @@
 
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::calibration::{Calibration, Trials};
 use super::linear::Linear;
 use super::neighbours::Neighbours;
 use super::target::spans;
@@ -10,14 +11,11 @@ use super::{
 };
 use crate::Result;
 
-/// The share of measurements that an interval is meant to hold.
-const COVERAGE: f64 = 0.9;
-
 /// A kind of model, with whatever the user has chosen for it.
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
     Ridge { penalty: Option<f64> },
-    Logistic { penalty: f64 },
+    Logistic { penalty: Option<f64> },
     Neighbours { k: Option<usize> },
     Forest(ForestSettings),
     Transformer(TransformerSettings),
@@ -25,7 +23,7 @@ pub(crate) enum Method {
 
 /// Predicts the parts of some targets.
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) enum Model {
+pub(crate) enum Model {
     Ridge(Linear),
     /// The log-odds of each class against the rest.
     Logistic(Linear),
@@ -35,11 +33,11 @@ pub(super) enum Model {
     Transformer(Transformer),
 }
 
-/// A model, and the size of each target's interval.
+/// A model, and how far to trust it for each target.
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Fit {
     pub(super) model: Model,
-    pub(super) radii: Vec<f64>,
+    pub(super) calibrations: Vec<Calibration>,
 }
 
 impl Method {
@@ -81,51 +79,27 @@ impl Model {
 }
 
 impl Fit {
-    /// With intervals from each target's errors on rows that the model, or its like, did not see.
-    pub(super) fn new(model: Model, errors: Errors) -> Self {
-        let radius =
-            |mut errors: Vec<f64>| match (COVERAGE * (errors.len() + 1) as f64).ceil() as usize {
-                rank if rank > errors.len() => f64::NAN,
-                rank => *errors.select_nth_unstable_by(rank - 1, f64::total_cmp).1,
-            };
-        Self { model, radii: errors.0.into_iter().map(radius).collect() }
+    pub(super) fn new(model: Model, kinds: &[Kind], trials: Trials) -> Self {
+        Self { model, calibrations: trials.calibrations(kinds) }
+    }
+
+    /// With the radius of each target's interval, and the model's own probabilities.
+    pub fn with_radii(model: Model, radii: &[f64]) -> Self {
+        Self { model, calibrations: radii.iter().copied().map(Calibration::Radius).collect() }
     }
 
     /// Each row's estimate of each target.
     pub fn estimates(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
         let parts = self.model.predict(kinds, embeddings)?;
         let spans = spans(kinds);
-        let rows = parts.chunks(spans.last().map_or(1, |last| last.end));
-        let estimate = |row: &[f64], target: usize| {
-            kinds[target].estimate(&row[spans[target].clone()], self.radii[target])
-        };
-        Ok(rows.flat_map(|row| (0..kinds.len()).map(move |target| estimate(row, target))).collect())
-    }
-}
-
-/// For each target, how far off some predictions were.
-pub(super) struct Errors(Vec<Vec<f64>>);
-
-impl Errors {
-    pub fn none(kinds: &[Kind]) -> Self {
-        Self(vec![Vec::new(); kinds.len()])
-    }
-
-    /// Adds those of the parts predicted for some rows of `data`.
-    pub fn add(&mut self, kinds: &[Kind], parts: &[f64], data: &super::Data, rows: &[usize]) {
-        let width = parts.len() / rows.len().max(1);
-        for (((errors, kind), span), values) in
-            self.0.iter_mut().zip(kinds).zip(spans(kinds)).zip(&data.columns)
-        {
-            let error = |(index, &row): (usize, &usize)| {
-                kind.apart(
-                    kind.estimate(&parts[index * width..][span.clone()], 0.0).value,
-                    values[row],
-                )
-            };
-            errors.extend(
-                rows.iter().enumerate().filter(|(_, row)| !values[**row].is_nan()).map(error),
-            );
+        let mut estimates = Vec::with_capacity(embeddings.count() * kinds.len());
+        for row in parts.chunks(spans.last().map_or(1, |last| last.end)) {
+            for ((kind, span), calibration) in kinds.iter().zip(&spans).zip(&self.calibrations) {
+                let mut estimate = kind.estimate(&row[span.clone()], calibration.radius());
+                estimate.probability = calibration.probability(estimate.probability, kind.parts());
+                estimates.push(estimate);
+            }
         }
+        Ok(estimates)
     }
 }

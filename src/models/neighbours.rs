@@ -5,15 +5,19 @@ use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::model::Errors;
+use super::calibration::Trials;
 use super::target::spans;
+use super::tuning::choose_setting;
 use super::{Embeddings, Kind, Pace, Training, draw};
 use crate::Result;
 
 /// The values of k that are tried. Copies of a site over the years call for large ones.
 const LADDER: [usize; 14] = [1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128, 200, 320, 500];
 
-/// The most rows that choose k and size the intervals.
+/// The place in the ladder of the k that is kept unless the folds speak for another.
+const USUAL: usize = 3;
+
+/// The most rows that choose k and calibrate the model.
 const TUNING_ROWS: usize = 2000;
 
 /// How many rows are compared with how many others at a time.
@@ -21,7 +25,7 @@ const QUERIES: usize = 64;
 const CANDIDATES: usize = 1024;
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct Neighbours {
+pub(crate) struct Neighbours {
     /// The training rows' vectors, at unit length.
     directions: Vec<f32>,
     /// For each target, k and the training rows' values.
@@ -30,7 +34,7 @@ pub(super) struct Neighbours {
 
 impl Neighbours {
     /// Without a `k`, each target takes the one that best predicts its rows from other folds.
-    pub fn fit(training: Training, k: Option<usize>) -> Result<(Self, Errors)> {
+    pub(super) fn fit(training: Training, k: Option<usize>) -> Result<(Self, Trials)> {
         let Training { data, kinds, folds, .. } = training;
         let rows = training.rows();
         let all = data.embeddings();
@@ -47,38 +51,59 @@ impl Neighbours {
         let targets = (0..kinds.len()).map(|target| (0, data.pick(target, &rows))).collect();
         let mut model = Self { directions, targets };
 
-        let ladder = k.map_or(LADDER.to_vec(), |k| vec![k]);
+        let most = k.unwrap_or(LADDER[LADDER.len() - 1]);
         let tuning = draw(rows.clone(), TUNING_ROWS, training.seed);
         let pace = Pace::new(training.watch, tuning.len());
         let from_other_folds = |some: &[usize]| {
             let allowed = |query: usize, other: usize| {
                 folds.barred[rows[other]] >> folds.of_row[some[query]] & 1 == 0
             };
-            let found = model.nearest(all.like(&all.pick(some)), ladder[ladder.len() - 1], allowed);
+            let found = model.nearest(all.like(&all.pick(some)), most, allowed);
             pace.advance(some.len() as u64)?;
             Ok(Vec::from_iter(some.iter().copied().zip(found).filter(|pair| !pair.1.is_empty())))
         };
         let found: Vec<Vec<_>> =
             tuning.par_chunks(QUERIES).map(from_other_folds).collect::<Result<_>>()?;
         let (tested, found): (Vec<usize>, Vec<Vec<u32>>) = found.into_iter().flatten().unzip();
-        for (target, &kind) in kinds.iter().enumerate() {
-            let error = |k: usize| -> f64 {
-                let values = &model.targets[target].1;
-                let mut parts = vec![0.0; kind.parts()];
-                let of_row = |(&row, nearest): (&usize, &Vec<u32>)| {
-                    vote(kind, values, nearest, k, &mut parts);
-                    kind.squared_error(&parts, data.columns[target][row])
-                };
-                tested.iter().zip(&found).map(of_row).sum()
-            };
-            // With one fold to train on there is nothing to choose by.
-            let tried = if tested.is_empty() { vec![k.unwrap_or(5)] } else { ladder.clone() };
-            let best = tried.into_iter().map(|k| (error(k), k)).min_by(|a, b| a.0.total_cmp(&b.0));
-            model.targets[target].0 = best.map_or(1, |best| best.1 as u32);
+        for target in 0..kinds.len() {
+            let k = k.unwrap_or_else(|| model.choose_k(&training, target, &tested, &found));
+            model.targets[target].0 = k as u32;
         }
-        let mut errors = Errors::none(kinds);
-        errors.add(kinds, &model.votes(kinds, &found), data, &tested);
-        Ok((model, errors))
+        let mut trials = Trials::none(kinds);
+        trials.add(&training, &model.votes(kinds, &found), &tested);
+        Ok((model, trials))
+    }
+
+    /// The best k for a target, given some rows and each one's nearest in other folds.
+    fn choose_k(
+        &self,
+        training: &Training,
+        target: usize,
+        tested: &[usize],
+        nearest: &[Vec<u32>],
+    ) -> usize {
+        let kind = training.kinds[target];
+        let errors_by_fold = |&k: &usize| {
+            let mut errors = vec![0.0; training.folds.count];
+            let mut parts = vec![0.0; kind.parts()];
+            for (&row, nearest) in tested.iter().zip(nearest) {
+                vote(kind, &self.targets[target].1, nearest, k, &mut parts);
+                let measured = training.data.columns[target][row];
+                errors[usize::from(training.folds.of_row[row])] += match kind {
+                    Kind::Classes(_) => kind.apart(kind.estimate(&parts, f64::NAN).value, measured),
+                    _ => kind.squared_error(&parts, measured),
+                };
+            }
+            errors
+        };
+        let errors: Vec<Vec<f64>> = LADDER.iter().map(errors_by_fold).collect();
+
+        // With one fold to train on nothing is tested, and the usual k stays.
+        if kind.is_classes() || tested.is_empty() {
+            return LADDER[choose_setting(&errors, USUAL)];
+        }
+        let total = |rung: &usize| errors[*rung].iter().sum::<f64>();
+        LADDER[(0..LADDER.len()).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(USUAL)]
     }
 
     /// Each row's parts.

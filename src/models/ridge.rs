@@ -1,40 +1,30 @@
 //! Ridge regression on standardised axes, solved from sums of products for any penalty.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 
-use crate::stats::{Moments, dot, eigen};
+use super::principal::PrincipalAxes;
+use crate::stats::{Moments, dot};
 
 /// The penalties that are tried run from 1e-7 to 100 for each training row, in half decades.
 const PENALTIES: usize = 19;
 
-/// The one that is 1e-4.
-const USUAL: usize = 6;
+/// The one that is 1e-4. Only the inner folds can speak for a smaller one.
+const LEAST_LIKELY: usize = 6;
 
 fn penalty(index: usize) -> f64 {
     10_f64.powf(index as f64 / 2.0 - 7.0)
 }
 
-/// The penalty with the least total error, given the errors on some folds for each that is tried.
-///
-/// A few large regions are a noisy judge, and one odd region can sway the total. So a penalty
-/// takes the place of the usual one only if it does better in every fold.
-pub(super) fn choose_penalty(errors: impl Fn(usize) -> Vec<f64>) -> f64 {
-    let usual = errors(USUAL);
-    let better = (0..PENALTIES).map(|index| (errors(index), index)).filter(|(errors, _)| {
-        !errors.is_empty() && errors.iter().zip(&usual).all(|(error, usual)| error < usual)
-    });
-    let totals = better.map(|(errors, index)| (errors.iter().sum::<f64>(), index));
-    penalty(totals.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(USUAL, |best| best.1))
-}
-
 /// Training rows, whose first columns are the axes and whose others are the targets.
 pub(super) struct Ridge {
+    rows: f64,
     means: Vec<f64>,
-    /// The eigenvalues of the axes' correlations.
-    values: Vec<f64>,
-    /// In each column an eigenvector, in the axes' own units.
-    directions: Mat<f64>,
+    /// Of each target.
+    variances: Vec<f64>,
+    axes: PrincipalAxes,
     /// In each column, a target's covariance with each direction.
     along: Mat<f64>,
 }
@@ -48,36 +38,65 @@ fn product(a: MatRef<f64>, b: MatRef<f64>) -> Mat<f64> {
 impl Ridge {
     /// `None` for fewer than two rows.
     pub fn new(rows: &Moments, dimension: usize) -> Option<Self> {
-        if rows.count() < 2.0 {
-            return None;
-        }
-        let variances: Vec<f64> = (0..dimension).map(|axis| rows.covariance(axis, axis)).collect();
-        // An axis that varies no more than round-off does is left out.
-        let least = 1e-12 * variances.iter().copied().fold(1e-20, f64::max);
-        let scales: Vec<f64> = variances
-            .iter()
-            .map(|&variance| if variance > least { variance.sqrt().recip() } else { 0.0 })
-            .collect();
-        let solved = eigen(dimension, &|a, b| rows.covariance(a, b) * scales[a] * scales[b])?;
-        let directions =
-            Mat::from_fn(dimension, dimension, |axis, index| solved[index].1[axis] * scales[axis]);
+        let axes = PrincipalAxes::new(rows, dimension)?;
         let covariances = Mat::from_fn(dimension, rows.origin.len() - dimension, |axis, target| {
             rows.covariance(axis, dimension + target)
         });
+        let targets = dimension..rows.origin.len();
         Some(Self {
+            rows: rows.count(),
             means: (0..rows.origin.len()).map(|column| rows.mean(column)).collect(),
-            values: solved.iter().map(|pair| pair.0.max(0.0)).collect(),
-            along: product(directions.transpose(), covariances.as_ref()),
-            directions,
+            variances: targets.map(|column| rows.covariance(column, column)).collect(),
+            along: product(axes.directions.transpose(), covariances.as_ref()),
+            axes,
         })
+    }
+
+    /// The penalty for some targets that share one, given the errors on the inner folds for each
+    /// that is tried.
+    ///
+    /// Inner folds are a noisy judge: their fits have fewer rows, and one odd region can sway the
+    /// total. So the penalty that the rows make likeliest stands, unless another does better in
+    /// every fold. That happens where clustered rows say less than their number suggests.
+    pub fn choose_penalty(&self, targets: Range<usize>, errors: impl Fn(usize) -> Vec<f64>) -> f64 {
+        let evidence = |index: usize| -> f64 {
+            targets.clone().map(|target| self.log_evidence(target, penalty(index))).sum()
+        };
+        let candidates = (LEAST_LIKELY..PENALTIES).map(|index| (evidence(index), index));
+        let likeliest = candidates.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |best| best.1);
+
+        let to_beat = errors(likeliest);
+        let mut best = likeliest;
+        let mut least_total: f64 = to_beat.iter().sum();
+        for index in 0..PENALTIES {
+            let errors = errors(index);
+            let total = errors.iter().sum();
+            if total < least_total && errors.iter().zip(&to_beat).all(|(own, other)| own < other) {
+                best = index;
+                least_total = total;
+            }
+        }
+        penalty(best)
+    }
+
+    /// The logarithm of the marginal likelihood of a target, but for a constant, where the penalty
+    /// stands for a normal prior on the weights.
+    fn log_evidence(&self, target: usize, penalty: f64) -> f64 {
+        let mut unexplained = self.variances[target];
+        let mut complexity = 0.0;
+        for (covariance, variance) in self.along.col(target).iter().zip(&self.axes.variances) {
+            unexplained -= covariance * covariance / (variance + penalty);
+            complexity += (variance / penalty).ln_1p();
+        }
+        -0.5 * ((self.rows - 1.0) * unexplained.max(f64::MIN_POSITIVE).ln() + complexity)
     }
 
     /// A target's weights for each of some penalties, a column each.
     fn weights(&self, target: usize, penalties: &[f64]) -> Mat<f64> {
-        let amounts = Mat::from_fn(self.values.len(), penalties.len(), |index, tried| {
-            self.along[(index, target)] / (self.values[index] + penalties[tried])
+        let amounts = Mat::from_fn(self.along.nrows(), penalties.len(), |index, tried| {
+            self.along[(index, target)] / (self.axes.variances[index] + penalties[tried])
         });
-        product(self.directions.as_ref(), amounts.as_ref())
+        product(self.axes.directions.as_ref(), amounts.as_ref())
     }
 
     /// A target's intercept and weights.
@@ -88,7 +107,7 @@ impl Ridge {
 
     /// For each target and each penalty that is tried, the sum of squared errors on other rows.
     pub fn errors(&self, tested: &Moments) -> Vec<[f64; PENALTIES]> {
-        let dimension = self.values.len();
+        let dimension = self.along.nrows();
         let penalties = std::array::from_fn::<_, PENALTIES, _>(penalty);
         let shifts = Vec::from_iter(
             self.means.iter().enumerate().map(|(column, mean)| tested.mean(column) - mean),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -9,19 +10,23 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::target::spans;
 use super::{Data, Experiment, Fit, Kind, reduce};
 use crate::Result;
-use crate::stats::{Correlation, Moments, mean_and_deviation, spread, sum};
+use crate::stats::{Correlation, Moments, jackknife, mean_and_deviation, spread, sum};
 
 /// One target's scores. Any that cannot be had is NaN.
 pub(crate) struct Score {
     pub n: usize,
     /// R², or for classes the accuracy.
     pub skill: f64,
+    /// Its 95% interval, where the units are few.
+    pub skill_interval: [f64; 2],
     pub rmse: f64,
     pub correlation: Correlation,
     pub coverage: f64,
     pub f1_macro: f64,
     /// The share of the commonest class.
     pub baseline: f64,
+    /// The classes that lie in only one unit, so that no fit which was tested on them had seen them.
+    pub lone_classes: Vec<usize>,
 }
 
 /// What one target's scores are made from.
@@ -35,22 +40,49 @@ struct Tally {
     covered: f64,
     /// For each class, the rows that have it, that were given it, and both.
     classes: Vec<[f64; 3]>,
-    /// For each pool of blocks, the sums of predicted, measured and the controls.
+    /// For each pool of units, the sums of predicted, measured and the controls.
     pools: BTreeMap<u64, Moments>,
 }
 
-/// Each target's tally over the folds, and over any held-out rows.
+/// What the scores of some targets are made from.
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct Tallies([Vec<Tally>; 2]);
+pub(crate) struct Tallies {
+    /// Each target's tally over the folds, and over any held-out rows.
+    scopes: [Vec<Tally>; 2],
+    /// Where the folds have few units, the tally of each target in each.
+    by_unit: BTreeMap<(usize, u64), Tally>,
+}
 
 impl Tallies {
+    fn new(kinds: &[Kind]) -> Self {
+        let none = || kinds.iter().copied().map(Tally::new).collect();
+        Self { scopes: [none(), none()], by_unit: BTreeMap::new() }
+    }
+
     pub fn merge(&mut self, other: Self) {
-        let pairs = self.0.iter_mut().flatten().zip(other.0.into_iter().flatten());
-        pairs.for_each(|(all, more)| all.merge(more));
+        let pairs = self.scopes.iter_mut().flatten().zip(other.scopes.into_iter().flatten());
+        for (all, more) in pairs {
+            all.merge(more);
+        }
+        for (key, more) in other.by_unit {
+            match self.by_unit.entry(key) {
+                Entry::Occupied(all) => all.into_mut().merge(more),
+                Entry::Vacant(free) => _ = free.insert(more),
+            }
+        }
     }
 
     pub fn scores(self, seed: u64) -> [Vec<Score>; 2] {
-        self.0.map(|tallies| tallies.into_par_iter().map(|tally| tally.score(seed)).collect())
+        let [in_folds, held_out] = self.scopes;
+        let score_in_folds = |(target, tally): (usize, Tally)| {
+            let own = self.by_unit.range((target, 0)..=(target, u64::MAX));
+            let units: Vec<&Tally> = own.map(|(_, unit)| unit).collect();
+            tally.score(&units, seed)
+        };
+        [
+            in_folds.into_par_iter().enumerate().map(score_in_folds).collect(),
+            held_out.into_par_iter().map(|tally| tally.score(&[], seed)).collect(),
+        ]
     }
 }
 
@@ -152,12 +184,43 @@ impl Tally {
         if squares > 0.0 { 1.0 - self.part_errors / squares } else { f64::NAN }
     }
 
-    fn score(self, seed: u64) -> Score {
+    fn skill(&self) -> f64 {
+        if self.classes.is_empty() { self.r2() } else { 1.0 - self.errors / self.n }
+    }
+
+    /// The interval of its skill, given the tallies of the units that it is made of.
+    fn skill_interval(&self, units: &[&Tally]) -> [f64; 2] {
+        let without = |left_out: usize| {
+            let others = units.iter().enumerate().filter(|&(unit, _)| unit != left_out);
+            let rest = others.map(|(_, &tally)| tally.clone()).reduce(|mut all, more| {
+                all.merge(more);
+                all
+            });
+            rest.map_or(f64::NAN, |rest| rest.skill())
+        };
+        let without_each: Vec<f64> = (0..units.len()).map(without).collect();
+        if !self.classes.is_empty() {
+            return jackknife::interval_of_share(self.skill(), &without_each, self.n);
+        }
+
+        // The unexplained share is a ratio of variances, whose logarithm is nearer to normal.
+        let unexplained = |r2: f64| (1.0 - r2).ln();
+        let without_each: Vec<f64> = without_each.into_iter().map(unexplained).collect();
+        let [least, most] = jackknife::interval(unexplained(self.r2()), &without_each);
+        [1.0 - most.exp(), 1.0 - least.exp()]
+    }
+
+    /// `units` has the tally of each unit, where those are few.
+    fn score(self, units: &[&Tally], seed: u64) -> Score {
+        let units_with =
+            |class: usize| units.iter().filter(|unit| unit.classes[class][0] > 0.0).count();
         let seen = self.classes.iter().filter(|[have, given, _]| have + given > 0.0);
         let f1 = seen.map(|[have, given, both]| 2.0 * both / (have + given));
         Score {
             n: self.n as usize,
-            skill: if self.classes.is_empty() { self.r2() } else { 1.0 - self.errors / self.n },
+            skill: self.skill(),
+            skill_interval: self.skill_interval(units),
+            lone_classes: (0..self.classes.len()).filter(|&class| units_with(class) == 1).collect(),
             rmse: (self.errors / self.n).sqrt(),
             coverage: self.covered / self.n,
             f1_macro: mean_and_deviation(f1).0,
@@ -181,27 +244,35 @@ fn pool([count, mean, squares]: &mut [f64; 3], [more, other, own]: [f64; 3]) {
     }
 }
 
+/// Some rows of a piece that are in one fold, in the order of their pools of units.
+struct FoldRows<'a> {
+    data: &'a Data,
+    fold: usize,
+    rows: &'a [usize],
+    /// Empty unless the scores are wanted in full.
+    pools: &'a [u64],
+}
+
 impl Experiment<'_> {
     /// Each target's scores over the folds, and over any held-out rows, with each row predicted by
-    /// its own fold's fit. Given the pool of blocks that each row is in, they include correlations.
-    pub fn scores(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<[Vec<Score>; 2]> {
-        Ok(self.tallies(fits, pools)?.scores(self.seed))
+    /// its own fold's fit. `in_full` adds the correlations and the intervals.
+    pub fn scores(&self, fits: &[Fit], in_full: bool) -> Result<[Vec<Score>; 2]> {
+        Ok(self.tallies(fits, in_full)?.scores(self.seed))
     }
 
     /// What those are made from.
-    pub fn tallies(&self, fits: &[Fit], pools: Option<&[u64]>) -> Result<Tallies> {
+    pub fn tallies(&self, fits: &[Fit], in_full: bool) -> Result<Tallies> {
         let kinds = self.kinds;
         let first = self.rows.gather(&[0], None)?;
         let origins = Vec::from_iter(
             first.columns.iter().map(|values| if values[0].is_nan() { 0.0 } else { values[0] }),
         );
-        let none = || [(); 2].map(|()| Vec::from_iter(kinds.iter().copied().map(Tally::new)));
         let of_piece = |piece: usize| {
             let data = self.rows.read(piece)?;
             let start = self.rows.starts()[piece];
-            let mut tallies = none();
+            let mut tallies = Tallies::new(kinds);
             let fold = |row: usize| usize::from(self.folds.of_row[start + row]);
-            let pool = |row: usize| pools.map(|pools| pools[start + row]);
+            let pool = |row: usize| in_full.then(|| self.folds.unit(start + row));
             let mut rows = Vec::from_iter((0..data.rows).filter(|&row| fold(row) < fits.len()));
             rows.sort_by_key(|&row| (fold(row), pool(row)));
             for rows in rows.chunk_by(|&a, &b| fold(a) == fold(b)).flat_map(|rows| rows.chunks(512))
@@ -209,12 +280,12 @@ impl Experiment<'_> {
                 self.watch.advance(0)?;
                 let fold = fold(rows[0]);
                 let pools = Vec::from_iter(rows.iter().filter_map(|&row| pool(row)));
-                let tallies = &mut tallies[usize::from(fold == self.folds.count)];
-                self.tally(&fits[fold], &data, rows, &pools, &origins, tallies)?;
+                let some = FoldRows { data: &data, fold, rows, pools: &pools };
+                self.tally(&fits[fold], some, &origins, &mut tallies)?;
             }
-            Ok(Tallies(tallies))
+            Ok(tallies)
         };
-        let mut totals = Tallies(none());
+        let mut totals = Tallies::new(kinds);
         let pieces = self.rows.starts().len() - 1;
         self.watch.begin("Scoring", pieces as u64);
         reduce(pieces, usize::MAX, self.watch, of_piece, |more| {
@@ -224,16 +295,18 @@ impl Experiment<'_> {
         Ok(totals)
     }
 
-    /// Adds some rows of one fold, which are in the order of their pools.
+    /// Adds some rows of one fold.
     fn tally(
         &self,
         fit: &Fit,
-        data: &Data,
-        rows: &[usize],
-        pools: &[u64],
+        some: FoldRows,
         origins: &[f64],
-        tallies: &mut [Tally],
+        tallies: &mut Tallies,
     ) -> Result<()> {
+        let FoldRows { data, fold, rows, pools } = some;
+        let is_held_out = fold == self.folds.count;
+        let Tallies { scopes, by_unit } = tallies;
+        let tallies = &mut scopes[usize::from(is_held_out)];
         let (kinds, all) = (self.kinds, data.embeddings());
         let parts = fit.model.predict(kinds, all.like(&all.pick(rows)))?;
         let controls =
@@ -241,7 +314,20 @@ impl Experiment<'_> {
         for (target, (tally, span)) in tallies.iter_mut().zip(spans(kinds)).enumerate() {
             let own = parts.chunks(parts.len() / rows.len()).map(|row| &row[span.clone()]);
             let values = data.pick(target, rows);
-            let estimates = tally.add(kinds[target], own, &values, fit.radii[target]);
+            let radius = fit.calibrations[target].radius();
+            let estimates = tally.add(kinds[target], own.clone(), &values, radius);
+
+            if self.folds.has_few_units && !is_held_out {
+                let mut start = 0;
+                for run in pools.chunk_by(u64::eq) {
+                    let unit = by_unit.entry((target, run[0]));
+                    let unit = unit.or_insert_with(|| Tally::new(kinds[target]));
+                    let parts = own.clone().skip(start).take(run.len());
+                    unit.add(kinds[target], parts, &values[start..][..run.len()], radius);
+                    start += run.len();
+                }
+            }
+
             if kinds[target] != Kind::Amount {
                 continue;
             }

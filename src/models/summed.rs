@@ -50,8 +50,7 @@ impl Summed {
         self.random.iter_mut().zip(&other.random).for_each(|(all, more)| all.merge(more));
         self.axes.extend(other.axes);
         self.columns.iter_mut().zip(other.columns).for_each(|(all, more)| all.extend(more));
-        self.folds.of_row.extend(other.folds.of_row);
-        self.folds.barred.extend(other.folds.barred);
+        self.folds.extend(other.folds);
     }
 
     fn data(&self) -> Data {

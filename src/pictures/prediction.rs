@@ -11,8 +11,8 @@ use super::sheet::{Axis, Frame, GREY, INK, Lettering, Sheet};
 use super::{Figure, Picture};
 use crate::context::Context;
 use crate::error::list;
-use crate::geo::Area;
-use crate::models::Blocks;
+use crate::geo::{Area, Point};
+use crate::models::Partition;
 use crate::stats::{Correlation, Correlator, Resampling, Values, without_controls};
 use crate::value::Type;
 use crate::variables::Variable;
@@ -28,7 +28,7 @@ struct Comparison<'a> {
     label: String,
     hold_out: Option<&'a Area>,
     held_out: Vec<bool>,
-    blocks: Blocks,
+    partition: Partition,
     settings: Vec<Setting>,
 }
 
@@ -166,21 +166,21 @@ impl<'a> Comparison<'a> {
                     && !(sides[0][row] + points[row].lon + points[row].lat).is_nan()
             }))
         });
-        let blocks = fit.and_then(|fit| fit.blocks).unwrap_or_else(|| {
-            Blocks::fitting(
-                tested[0].iter().map(|&row| points[row]),
-                2 * fit.map_or(5, |fit| fit.folds),
-            )
-        });
+        let partition_of = |rows: &[usize]| {
+            let points: Vec<Point> = rows.iter().map(|&row| points[row]).collect();
+            let wanted = 2 * fit.map_or(5, |fit| fit.folds);
+            Partition::of_points(fit.and_then(|fit| fit.blocks), wanted, &points)
+        };
+        let partitions = [partition_of(&tested[0])?, partition_of(&tested[1])?];
         let mut scores = Vec::new();
-        for tested in &tested {
-            let keys = Vec::from_iter(tested.iter().map(|&row| blocks.key(points[row])));
+        for (tested, partition) in tested.iter().zip(&partitions) {
+            let keys: Vec<u64> =
+                tested.iter().map(|&row| partition.units.key(points[row])).collect();
             let own = columns
                 .iter()
                 .map(|column| Values::Double(tested.iter().map(|&row| column[row]).collect()));
             let correlator = Correlator::new(own.collect(), false, context)?;
-            let resampling =
-                Some(Resampling { blocks: &keys, seed: fit.map_or(0, |fit| fit.seed) });
+            let resampling = Some(Resampling { units: &keys, seed: fit.map_or(0, |fit| fit.seed) });
             let of_setting = |count: usize| {
                 Ok(correlator.matrix([1..2, 0..1, 2..2 + count], resampling, context)?[0][0])
             };
@@ -213,7 +213,8 @@ impl<'a> Comparison<'a> {
             }
         };
         let settings = (0..=names.len()).map(setting).collect();
-        Ok(Self { label: rows.label(name), rows, hold_out, held_out, blocks, settings })
+        let [partition, _] = partitions;
+        Ok(Self { label: rows.label(name), rows, hold_out, held_out, partition, settings })
     }
 
     /// A scatter of every row, about the line where the two sides are equal. Returns its range.
@@ -409,15 +410,16 @@ impl<'a> Comparison<'a> {
         let mut text = String::new();
         if let Some(fit) = fit {
             let units = fit.group.as_ref().map_or(
-                fit.blocks.map_or("Spatial blocks".into(), |blocks| format!("Blocks of {blocks}")),
+                fit.blocks.map_or("Spatial blocks and whole clusters of sites".into(), |blocks| {
+                    format!("Blocks of {blocks}")
+                }),
                 |group| format!("The values of {}", excerpt(group, 40)),
             );
             text += &format!(
-                "The model ({}) sees only the embedding's {}. {units} were dealt into {} folds, \
+                "The model ({}) sees only the embedding's {}. {units} were dealt into folds, \
                  and each measured row is predicted by a fit that left out its fold",
                 fit.method,
                 counted(fit.dimension, "number"),
-                fit.folds,
             );
             text += &if fit.buffer_km > 0.0 {
                 format!(" and all within {} of it. ", distance(fit.buffer_km))
@@ -435,10 +437,10 @@ impl<'a> Comparison<'a> {
                 adjusted. ";
         }
         text + &format!(
-            "r is Pearson's, and its 95% interval comes from resampling blocks of {}, as nearby \
+            "r is Pearson's, and its 95% interval comes from resampling {}, as nearby \
              rows are alike. Grey is a site with no value, and the outer hundredths of many \
              values take the colours at the ends of the scale.",
-            self.blocks
+            self.partition
         )
     }
 }

@@ -8,8 +8,8 @@ use arrow::buffer::BooleanBuffer;
 use landql_storage::Watch;
 use rayon::prelude::*;
 
-use super::bootstrap::{Bootstrap, pool};
 use super::rank::{Ranker, without};
+use super::resample::{Resamples, pool};
 use super::{Moments, by_gaps, present};
 use crate::Result;
 use crate::context::locked;
@@ -43,10 +43,10 @@ pub(crate) struct Correlator {
     columns: Vec<(Column, BooleanBuffer)>,
 }
 
-/// Each row's spatial block, and the seed for resampling them.
+/// Each row's spatial unit, and the seed for resampling them.
 #[derive(Clone, Copy)]
 pub(crate) struct Resampling<'a> {
-    pub blocks: &'a [u64],
+    pub units: &'a [u64],
     pub seed: u64,
 }
 
@@ -54,7 +54,7 @@ impl Correlation {
     const NONE: Self = Self { r: f64::NAN, n: 0, interval: [f64::NAN; 2] };
 
     /// Each of the first `xs` columns with each of the next `ys`, controlling for the rest. With a
-    /// seed, the parts are blocks to resample.
+    /// seed, the parts are units to resample.
     pub fn matrix(parts: &[Moments], xs: usize, ys: usize, seed: Option<u64>) -> Vec<Vec<Self>> {
         let Some(all) = Moments::total(parts) else { return vec![vec![Self::NONE; ys]; xs] };
         let n = all.count() as usize;
@@ -63,13 +63,13 @@ impl Correlation {
             (0..xs + ys)
                 .map(|column| all.residual(column, &basis).filter(|_| n >= basis.len() + 2)),
         );
-        let bootstrap = seed.and_then(|seed| Bootstrap::new(parts, seed));
+        let resamples = seed.and_then(|seed| Resamples::new(parts, seed));
         let pair = |x: usize, y: usize| match (&adjusted[x], &adjusted[y]) {
-            (Some(x), Some(y)) => Self {
-                r: all.product(x, y).clamp(-1.0, 1.0),
-                n,
-                interval: bootstrap.as_ref().map_or(Self::NONE.interval, |all| all.interval(x, y)),
-            },
+            (Some(x), Some(y)) => {
+                let r = all.product(x, y).clamp(-1.0, 1.0);
+                let interval = resamples.as_ref().map(|resamples| resamples.interval(x, y, r));
+                Self { r, n, interval: interval.unwrap_or(Self::NONE.interval) }
+            }
             _ => Self { n, ..Self::NONE },
         };
         (0..xs).into_par_iter().map(|x| (xs..xs + ys).map(|y| pair(x, y)).collect()).collect()
@@ -199,11 +199,11 @@ impl Drop for Correlator {
     }
 }
 
-/// The rows in blocks, if those are to be resampled, and otherwise in stretches. Each ascends.
+/// The rows in units, if those are to be resampled, and otherwise in stretches. Each ascends.
 fn parts<'a>(rows: &'a mut [u32], resampling: Option<Resampling>) -> Vec<&'a [u32]> {
-    let Some(Resampling { blocks, .. }) = resampling else { return rows.chunks(STRETCH).collect() };
-    let count = ahash::AHashSet::from_iter(rows.iter().map(|&row| blocks[row as usize])).len();
-    let pool = |row: &u32| pool(blocks[*row as usize], count);
+    let Some(Resampling { units, .. }) = resampling else { return rows.chunks(STRETCH).collect() };
+    let count = ahash::AHashSet::from_iter(rows.iter().map(|&row| units[row as usize])).len();
+    let pool = |row: &u32| pool(units[*row as usize], count);
     rows.par_sort_by_key(pool);
     rows.chunk_by(|a, b| pool(a) == pool(b)).collect()
 }

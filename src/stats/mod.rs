@@ -1,17 +1,19 @@
 //! Statistics on plain arrays, in which NaN is a missing value.
 
-mod bootstrap;
 mod correlate;
 mod distribution;
+pub(crate) mod jackknife;
 mod moments;
 mod rank;
+mod resample;
 
 use arrow::buffer::BooleanBuffer;
 
-pub(crate) use self::bootstrap::pool;
 pub(crate) use self::correlate::{Correlation, Correlator, Resampling, Values};
 pub(crate) use self::distribution::Distribution;
+pub(crate) use self::jackknife::{LEAST_UNITS, MANY_UNITS};
 pub(crate) use self::moments::{Components, Moments, eigen};
+pub(crate) use self::resample::pool;
 
 /// Which of the values are present.
 pub(crate) fn present<T: Copy>(values: &[T], is_missing: impl Fn(T) -> bool) -> BooleanBuffer {

@@ -12,7 +12,7 @@ use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
 use crate::context::Context;
 use crate::exec::{Computed, Pieces, Plan};
-use crate::models::Blocks;
+use crate::models::{Blocks, Partition};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::{Correlation, Correlator, Resampling, by_size};
 use crate::value::Type;
@@ -33,8 +33,8 @@ const USUAL_SAMPLE: usize = 1_000_000;
 const MOST_GROUPS: usize = 1000;
 const MOST_PAIRS: usize = 5_000_000;
 
-/// Blocks shrink until there are this many to resample.
-const WANTED_BLOCKS: usize = 20;
+/// Blocks shrink until there are this many units to resample.
+const WANTED_UNITS: usize = 20;
 
 struct Request {
     sampler: Sampler,
@@ -70,7 +70,7 @@ pub(crate) fn correlate(
     scope.fit_components(&input, 0)?;
     let intervals = options.flag("intervals")?.unwrap_or(false);
     let coordinates = intervals
-        .then(|| scope.lon_lat("an interval, which resamples spatial blocks,"))
+        .then(|| scope.lon_lat("an interval, which resamples spatial units,"))
         .transpose()?;
     for series in xs.iter().chain(&ys).filter(|series| series.variable().circular) {
         planner.context.note(format!(
@@ -117,16 +117,16 @@ impl Request {
             }
             let series =
                 xs.iter().chain(targets.iter().map(|target| &ys[target.0])).chain(&self.controls);
-            let blocks = self.blocks(&pieces, context)?;
+            let units = self.units(&pieces, context)?;
             let mut columns = read_columns(series, &pieces, &**context)?;
             let end = y_end + self.controls.len();
             context.begin("Correlating", (groups.len() * (end + xs.len() * targets.len())) as u64);
             for (group, rows) in groups {
                 let own = rows.as_ref().map(|rows| {
-                    Vec::from_iter(rows.iter().filter_map(|&row| blocks.get(row).copied()))
+                    Vec::from_iter(rows.iter().filter_map(|&row| units.get(row).copied()))
                 });
                 let resampling = self.intervals.then(|| Resampling {
-                    blocks: own.as_ref().unwrap_or(&blocks),
+                    units: own.as_ref().unwrap_or(&units),
                     seed: self.sampler.seed,
                 });
                 let picked = match &rows {
@@ -201,15 +201,14 @@ impl Request {
         Ok(groups.into_iter().map(|(value, rows)| (value, Some(rows))).collect())
     }
 
-    /// Each row's block, if intervals are wanted.
-    fn blocks(&self, pieces: &Pieces, context: &Context) -> Result<Vec<u64>> {
+    /// Each row's spatial unit, if intervals are wanted.
+    fn units(&self, pieces: &Pieces, context: &Context) -> Result<Vec<u64>> {
         if !self.intervals {
             return Ok(Vec::new());
         }
         let points = self.sampler.wanted.gather(pieces, context)?.at.points;
-        let blocks =
-            self.blocks.unwrap_or_else(|| Blocks::fitting(points.iter().copied(), WANTED_BLOCKS));
-        context.note(format!("low and high are 95% intervals, from resampling blocks of {blocks}"));
-        Ok(points.iter().map(|&point| blocks.key(point)).collect())
+        let partition = Partition::of_points(self.blocks, WANTED_UNITS, &points)?;
+        context.note(format!("low and high are 95% intervals, from resampling {partition}"));
+        Ok(partition.units.keys(&points))
     }
 }

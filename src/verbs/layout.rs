@@ -1,14 +1,14 @@
 //! Which rows are left out together, and which fold each is in.
 
 use landql_storage::Watch;
-use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::sample::{Reader, Sample, Whereabouts, hash};
 use crate::context::Context;
-use crate::geo::{Area, Point};
-use crate::models::{Blocks, Dealing, Folds, reduce};
+use crate::geo::Area;
+use crate::models::{Blocks, Census, Dealing, Folds, Partition, SpatialUnits, reduce};
 use crate::plan::Options;
+use crate::stats::LEAST_UNITS;
 use crate::words::counted;
 use crate::{Error, Result};
 
@@ -26,21 +26,21 @@ pub(super) struct Design {
 }
 
 /// What is left out together.
-#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+#[derive(Clone, Archive, Serialize, Deserialize)]
 pub(super) enum Units {
-    Blocks(Blocks),
+    Spatial(SpatialUnits),
     Groups,
     /// Single rows, told by their vectors so that copies stay together.
     Rows,
 }
 
-/// Some rows, dealt.
+/// Units, and which fold each is in.
+#[derive(Clone)]
 pub(super) struct Layout {
     pub units: Units,
     pub dealing: Dealing,
-    pub folds: Folds,
-    /// For each row, what stands for its unit when units are resampled.
-    pub pools: Vec<u64>,
+    /// How many units there are, and of what kind, in words.
+    pub description: String,
 }
 
 pub(super) fn blocks(options: &Options) -> Result<Option<Blocks>> {
@@ -56,9 +56,9 @@ pub(super) fn is_held_out(area: Option<&Area>, at: &Whereabouts, row: usize) -> 
 }
 
 impl Units {
-    pub fn of(self, sample: &Sample, row: usize) -> Option<u64> {
+    pub fn of(&self, sample: &Sample, row: usize) -> Option<u64> {
         match self {
-            Self::Blocks(blocks) => sample.at.point(row).map(|point| blocks.key(point)),
+            Self::Spatial(units) => sample.at.point(row).map(|point| units.key(point)),
             Self::Groups => sample.at.groups.get(row).copied(),
             Self::Rows => {
                 Some(hash(sample.data.embeddings().row(row).iter().map(|axis| axis.to_bits())))
@@ -67,12 +67,23 @@ impl Units {
     }
 
     /// What `VALIDATE` calls a test on these.
-    pub fn scope(self) -> &'static str {
+    pub fn scope(&self) -> &'static str {
         match self {
-            Self::Blocks(_) => "blocks",
+            Self::Spatial(_) => "blocks",
             Self::Groups => "groups",
             Self::Rows => "random",
         }
+    }
+}
+
+impl Layout {
+    /// Says what the folds are made of.
+    pub fn note(&self, context: &Context) {
+        context.note(format!(
+            "the {} folds are made of {}",
+            self.dealing.folds(),
+            self.description
+        ));
     }
 }
 
@@ -84,7 +95,7 @@ impl Design {
         rows: &Reader,
         at: &Whereabouts,
         context: &Context,
-    ) -> Result<Result<Layout>> {
+    ) -> Result<Result<(Layout, Folds)>> {
         let count = rows.pieces.rows();
         let held_out =
             Vec::from_iter((0..count).map(|row| is_held_out(self.hold_out.as_ref(), at, row)));
@@ -92,30 +103,37 @@ impl Design {
         if let Err(why) = self.check_enough(training.clone().count(), count) {
             return Ok(Err(why));
         }
-        let (units, mut keys) = if self.grouped {
-            (Units::Groups, at.groups.clone())
+
+        let by_keys = |units: Units, keys: Vec<u64>, noun: &str| {
+            let sizes = training.clone().map(|row| (keys[row], 1));
+            let dealing = self.deal(sizes, self.folds, noun)?;
+            let description = counted(dealing.units(), noun);
+            Ok((Layout { units, dealing, description }, keys))
+        };
+        let dealt = if self.grouped {
+            by_keys(Units::Groups, at.groups.clone(), "group")
         } else if at.point(0).is_some() {
-            let blocks = self.blocks_for(training.clone().map(|row| at.points[row]), context);
-            (Units::Blocks(blocks), at.points.par_iter().map(|&point| blocks.key(point)).collect())
+            let census = |grid| Ok(Census::new(grid, &at.points, |row| held_out[row]));
+            let partition = self.partition(census, context)?;
+            self.deal_partition(&partition).map(|layout| (layout, partition.units.keys(&at.points)))
         } else {
             context.note(
                 "without coordinates the folds are random, which flatters a model if rows are \
                 alike; OPTIONS (group = column) keeps such rows together",
             );
-            (Units::Rows, vector_keys(rows, context)?)
+            by_keys(Units::Rows, vector_keys(rows, context)?, "distinct row")
         };
-        let dealing = match self.deal(training.map(|row| (keys[row], 1)), units) {
-            Ok(dealing) => dealing,
+        let (layout, keys) = match dealt {
+            Ok(dealt) => dealt,
             Err(why) => return Ok(Err(why)),
         };
-        let mut folds = Folds::dealt(self.folds, &dealing, &keys, &held_out);
-        drop(held_out);
+
+        let mut folds = Folds::dealt(&layout.dealing, keys, &held_out);
         if self.buffer_km > 0.0 {
             context.begin("Finding the buffers", 0);
             folds.buffer(&at.points, self.buffer_km, context)?;
         }
-        dealing.pool(&mut keys);
-        Ok(Ok(Layout { units, dealing, folds, pools: keys }))
+        Ok(Ok((layout, folds)))
     }
 
     /// Says why so many rows, of which some are for training, will not do.
@@ -130,36 +148,46 @@ impl Design {
         Ok(())
     }
 
-    /// Blocks shrink until the rows fill this many.
-    pub fn blocks_wanted(&self) -> usize {
-        2 * self.folds
-    }
-
-    pub fn blocks_for(
+    /// Divides rows into spatial units, two for each fold if it can. `census` counts them in a grid.
+    pub fn partition(
         &self,
-        training: impl Iterator<Item = Point> + Clone,
+        census: impl FnMut(Blocks) -> Result<Census>,
         context: &Context,
-    ) -> Blocks {
-        let blocks = self.blocks.unwrap_or_else(|| Blocks::fitting(training, self.blocks_wanted()));
-        if self.blocks.is_none() && blocks != Blocks::USUAL {
+    ) -> Result<Partition> {
+        let partition = Partition::new(self.blocks, 2 * self.folds, census)?;
+        if let (None, Some(blocks)) = (self.blocks, partition.small_blocks()) {
             context.note(format!(
                 "the area is small, so blocks shrank to {blocks}; scores say nothing of places \
                 further apart"
             ));
         }
-        blocks
+        Ok(partition)
+    }
+
+    /// Deals spatial units into folds, or says why it cannot.
+    pub fn deal_partition(&self, partition: &Partition) -> Result<Layout> {
+        // Sooner than cut a cluster, each is a fold of its own.
+        let folds = match self.blocks {
+            None => self.folds.min(partition.count().max(LEAST_UNITS)),
+            Some(_) => self.folds,
+        };
+        Ok(Layout {
+            units: Units::Spatial(partition.units.clone()),
+            dealing: self.deal(partition.sizes.iter().copied(), folds, "block")?,
+            description: partition.to_string(),
+        })
     }
 
     /// Deals units that are given with their numbers of rows, or says why it cannot.
-    pub fn deal(&self, sizes: impl Iterator<Item = (u64, u64)>, units: Units) -> Result<Dealing> {
-        let unit = match units {
-            Units::Blocks(_) => "block",
-            Units::Groups => "group",
-            Units::Rows => "distinct row",
-        };
-        Dealing::new(sizes, self.folds, self.seed).map_err(|few| {
-            let few = counted(few, unit);
-            Error::invalid(format!("its rows make {few}, too few for {} folds", self.folds))
+    fn deal(
+        &self,
+        sizes: impl Iterator<Item = (u64, u64)>,
+        folds: usize,
+        noun: &str,
+    ) -> Result<Dealing> {
+        Dealing::new(sizes, folds, self.seed).map_err(|few| {
+            let few = counted(few, noun);
+            Error::invalid(format!("its rows make {few}, too few for {folds} folds"))
         })
     }
 }

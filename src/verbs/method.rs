@@ -34,7 +34,7 @@ pub(super) fn usual_rows(method: &Method) -> usize {
 pub(super) fn method(name: &str, options: &Options) -> Result<Method> {
     let penalty = || options.number("penalty", 1e-12..=1e12);
     Ok(match name {
-        "logistic" => Method::Logistic { penalty: penalty()?.unwrap_or(1.0) },
+        "logistic" => Method::Logistic { penalty: penalty()? },
         "forest" => Method::Forest(forest(options, 200)?),
         "knn" => Method::Neighbours { k: options.count("k", 1..=1000)? },
         "transformer" => Method::Transformer(transformer(options)?),

@@ -6,6 +6,8 @@ mod change;
 mod cluster;
 mod columns;
 mod correlate;
+mod drift;
+mod format_1;
 mod interpret;
 mod layout;
 mod method;
@@ -22,6 +24,7 @@ mod study;
 mod subjects;
 #[cfg(feature = "pictures")]
 mod summary;
+mod survey;
 mod target;
 mod validate;
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::layout::Units;
+use super::layout::Layout;
 use super::set::Set;
 use super::sharded::ridge;
 use super::study::{Failed, Study};
 use super::target::Target;
 use crate::Result;
 use crate::context::Context;
-use crate::models::{Applicability, Dealing, Extent, Fit, Method, Score};
+use crate::models::{Applicability, Extent, Fit, Method, Score};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -39,8 +39,7 @@ pub(super) struct Outcome {
     /// Indexes among the study's targets.
     pub indexes: Vec<usize>,
     pub targets: Vec<Target>,
-    pub units: Units,
-    pub dealing: Dealing,
+    pub layout: Layout,
     pub rows: usize,
     pub years: Vec<i32>,
     pub fits: Vec<Fit>,
@@ -54,19 +53,17 @@ pub(super) struct Outcome {
 
 impl Set {
     pub fn outcome(&self, study: &Study, purpose: Purpose, context: &Context) -> Result<Outcome> {
-        let (experiment, layout) = (self.experiment(study, context), &self.layout);
+        let experiment = self.experiment(study, context);
         let (fits, random) = experiment.run(purpose.extent())?;
-        let pools = (purpose == Purpose::Validate).then_some(&layout.pools[..]);
         let scores = match purpose.scored(fits.len()) {
             0 => Default::default(),
-            count => experiment.scores(&fits[..count], pools)?,
+            count => experiment.scores(&fits[..count], purpose == Purpose::Validate)?,
         };
         Ok(Outcome {
             indexes: self.indexes.clone(),
             targets: self.targets.clone(),
-            units: layout.units,
-            dealing: layout.dealing.clone(),
-            rows: layout.folds.of_row.len(),
+            layout: self.layout.clone(),
+            rows: self.folds.of_row.len(),
             years: self.years.clone(),
             fits,
             random,

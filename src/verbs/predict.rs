@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array}
 use landql_grammar::ast;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::drift::{Drift, DriftGauge};
 use super::outcome::Purpose;
 use super::predictor::{Prediction, Predictor};
 use super::sample::Sample;
@@ -42,6 +43,7 @@ enum Source {
 struct Predict {
     source: Source,
     subjects: Subjects,
+    gauge: DriftGauge,
     /// Whether the rows are an anchor's, to be given as one.
     pool: bool,
     labels: Option<Type>,
@@ -79,9 +81,11 @@ pub(crate) fn predict(
     };
     let labels = (study.task == Task::Classify)
         .then(|| Label::common(study.targets.iter().map(|target| target.expr.kind)));
+    let gauge = DriftGauge::new(planner, &[&source, &subjects.plan])?;
     Ok(Predict {
         source: Source::Study(study.into(), OnceLock::new()),
         subjects,
+        gauge,
         pool: clause.at.is_some(),
         labels,
     }
@@ -108,9 +112,11 @@ pub(crate) fn apply(
         .map(|label| label.value().kind())
         .peekable();
     let labels = kinds.peek().is_some().then(|| Label::common(kinds));
+    let gauge = DriftGauge::new(planner, &[&subjects.plan])?;
     Ok(Predict {
         source: Source::Stored(clause.model.text.clone(), model),
         subjects,
+        gauge,
         pool: clause.at.is_some(),
         labels,
     }
@@ -126,6 +132,7 @@ fn subjects_of(predictor: &Predictor, planner: &Planner, rows: Plan) -> Result<S
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct ShardPrediction {
     predictor: Vec<u8>,
+    drift: Drift,
     labels: Option<Type>,
 }
 
@@ -133,8 +140,9 @@ impl ShardPrediction {
     pub fn plan(self, rows: Plan, context: &Arc<Context>) -> Result<Plan> {
         let predictor = decode(&self.predictor)?;
         let subjects = subjects_of(&predictor, &Planner::new(None, context, "", &[]), rows)?;
-        Ok(Predict { source: Source::Sent(predictor), subjects, pool: false, labels: self.labels }
-            .plan())
+        let source = Source::Sent(predictor);
+        let gauge = DriftGauge::showing(self.drift);
+        Ok(Predict { source, subjects, gauge, pool: false, labels: self.labels }.plan())
     }
 }
 
@@ -148,8 +156,12 @@ impl Verb for Predict {
     }
 
     fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<(Stage, Parts)> {
-        let prediction =
-            ShardPrediction { predictor: encode(self.trained(context)?)?, labels: self.labels };
+        let predictor = self.trained(context)?;
+        let prediction = ShardPrediction {
+            predictor: encode(predictor)?,
+            drift: self.gauge.measure(predictor, context)?.clone(),
+            labels: self.labels,
+        };
         Ok((Stage::Predict(prediction), gather.parts()?))
     }
 }
@@ -188,7 +200,7 @@ impl Predict {
         context: &Context,
     ) -> Result<(Sample, Vec<Prediction>)> {
         let sample = self.subjects.sample(rows, &self.predictor().targets)?;
-        self.predictor().predict(&sample, applicable, context).map(|all| (sample, all))
+        self.predictor().predict(&sample, applicable, &self.gauge, context).map(|all| (sample, all))
     }
 
     /// The rows, each repeated for every target, with their predictions.

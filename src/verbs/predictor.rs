@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::layout::{Units, is_held_out};
+use super::drift::{Drift, DriftGauge};
+use super::layout::{Layout, Units, is_held_out};
 use super::outcome::{Outcome, Purpose};
 use super::sample::Sample;
 use super::study::{Study, excuse};
@@ -28,22 +29,25 @@ pub(super) struct Predictor {
     pub dimension: usize,
     /// The column whose values kept rows together.
     pub group: Option<String>,
-    hold_out: Option<StoredArea>,
-    sets: Vec<Fitted>,
+    pub hold_out: Option<StoredArea>,
+    pub sets: Vec<Fitted>,
+    /// As far as it was measured when the fits were stored.
+    pub drift: Drift,
 }
 
 /// The fits of some targets that share their rows.
 #[derive(Archive, Serialize, Deserialize)]
-struct Fitted {
-    indexes: Vec<usize>,
-    units: Units,
-    dealing: Dealing,
+pub(super) struct Fitted {
+    pub indexes: Vec<usize>,
+    pub units: Units,
+    pub dealing: Dealing,
     /// One for each fold, and last the one on all the folds.
-    fits: Vec<Fit>,
-    area: Applicability,
+    pub fits: Vec<Fit>,
+    pub area: Applicability,
     /// Whether the area is that of a sample of the rows.
-    sampled: bool,
-    years: Vec<i32>,
+    pub sampled: bool,
+    /// The years of the training rows.
+    pub years: Vec<i32>,
 }
 
 /// One target at one row.
@@ -66,6 +70,7 @@ impl Predictor {
             group: study.group.clone(),
             hold_out: study.design.hold_out.as_ref().map(StoredArea::from),
             sets: Vec::new(),
+            drift: Drift::default(),
         }
     }
 
@@ -73,6 +78,7 @@ impl Predictor {
     pub fn train(study: &Study, purpose: Purpose, context: &Arc<Context>) -> Result<Self> {
         let mut this = Self::new(study);
         let failed = study.outcomes(purpose, context, |outcome| {
+            outcome.layout.note(context);
             this.add(outcome);
             Ok(())
         })?;
@@ -84,8 +90,7 @@ impl Predictor {
         let Outcome {
             indexes,
             targets,
-            units,
-            dealing,
+            layout: Layout { units, dealing, .. },
             rows,
             years,
             fits,
@@ -111,11 +116,27 @@ impl Predictor {
         }
     }
 
+    /// Measures the drift now, so that it is stored with the fits.
+    pub fn keep_drift(&mut self, gauge: &DriftGauge, context: &Context) -> Result<()> {
+        self.drift = gauge.measure(self, context)?.clone();
+        Ok(())
+    }
+
+    pub fn kinds(&self, set: &Fitted) -> Vec<Kind> {
+        set.indexes.iter().map(|&index| self.targets[index].kind).collect()
+    }
+
+    /// Whether a set has intervals, and years outside which they need widening.
+    pub fn can_drift(&self, set: &Fitted) -> bool {
+        !set.years.is_empty() && !self.targets[set.indexes[0]].kind.is_classes()
+    }
+
     /// Each row's prediction of each target. The rows' columns are their measurements.
     pub fn predict(
         &self,
         rows: &Sample,
         applicable: bool,
+        gauge: &DriftGauge,
         context: &Context,
     ) -> Result<Vec<Prediction>> {
         let blank = |row: usize| {
@@ -129,10 +150,9 @@ impl Predictor {
         };
         let mut all = Vec::from_iter((0..rows.data.rows).flat_map(blank));
         let width = self.targets.len();
-        let (years, hold_out) = (rows.at.distinct_years(), self.hold_out.as_ref().map(Area::from));
+        let hold_out = self.hold_out.as_ref().map(Area::from);
         for set in &self.sets {
-            set.note_drift(&years, context);
-            let kinds = Vec::from_iter(set.indexes.iter().map(|&index| self.targets[index].kind));
+            let kinds = self.kinds(set);
             let on_all = set.fits.len() - 1;
             let mut wanted = vec![Vec::new(); set.fits.len()];
             for (row, own) in all.chunks_mut(width).enumerate() {
@@ -169,6 +189,22 @@ impl Predictor {
                 }
             }
         }
+
+        let years = rows.at.distinct_years();
+        for set in self.sets.iter().filter(|set| !set.years.is_empty()) {
+            let mut unseen = years.clone();
+            unseen.retain(|year| !set.years.contains(year));
+            if unseen.is_empty() {
+                continue;
+            }
+            let is_known = |&year: &i32| self.drift.is_known(set.indexes[0], year);
+            let drift = match self.can_drift(set) && !unseen.iter().all(is_known) {
+                true => gauge.measure(self, context)?,
+                false => &self.drift,
+            };
+            let widened = set.widen(drift, &rows.at.years, all.chunks_mut(width));
+            set.note_drift(widened, context);
+        }
         Ok(all)
     }
 
@@ -190,6 +226,10 @@ impl Predictor {
 }
 
 impl Fitted {
+    pub fn fit_on_all(&self) -> &Fit {
+        &self.fits[self.fits.len() - 1]
+    }
+
     /// The fold that a measured row is in, if its unit took part.
     fn fold(&self, rows: &Sample, row: usize, context: &Context) -> Option<usize> {
         if let Some(unit) = self.units.of(rows, row) {
@@ -219,14 +259,37 @@ impl Fitted {
         Ok((self.fits[fit].estimates(kinds, all.like(&all.pick(some)))?, judged.collect()))
     }
 
-    fn note_drift(&self, years: &[i32], context: &Context) {
-        if !self.years.is_empty() && years.iter().any(|year| !self.years.contains(year)) {
-            let seen = list(&Vec::from_iter(self.years.iter().map(i32::to_string)), "and");
-            context.note(format!(
-                "the fit saw only {seen}, and embeddings drift, so in other \
-                years its errors can exceed its intervals; IN year picks an anchor's year"
-            ));
+    /// Widens the intervals of the rows whose years it did not see, and says whether it could.
+    fn widen<'a>(
+        &self,
+        drift: &Drift,
+        years: &[Option<i32>],
+        rows: impl Iterator<Item = &'a mut [Prediction]>,
+    ) -> bool {
+        for (predictions, year) in rows.zip(years) {
+            let Some(year) = year.filter(|year| !self.years.contains(year)) else { continue };
+            for &target in &self.indexes {
+                let radius = &mut predictions[target].estimate.radius;
+                let Some(wider) = drift.widen(*radius, target, year) else { return false };
+                *radius = wider;
+            }
         }
+        true
+    }
+
+    fn note_drift(&self, widened: bool, context: &Context) {
+        let years: Vec<String> = self.years.iter().map(i32::to_string).collect();
+        let consequence = match widened {
+            true => {
+                "other years' intervals are widened by how far the same sites' predictions move"
+            }
+            false => "in other years it can err by more than it says",
+        };
+        context.note(format!(
+            "the fit saw only {}, and embeddings drift, so {consequence}; \
+            IN year picks an anchor's year",
+            list(&years, "and")
+        ));
     }
 }
 

@@ -8,10 +8,11 @@ use super::layout::Layout;
 use super::sample::{Reader, Wanted, Whereabouts};
 use super::sampler::Round;
 use super::study::{Failed, Study, note_unplaced};
-use super::target::{Target, labels};
+use super::survey::Survey;
+use super::target::Target;
 use crate::Result;
 use crate::context::Context;
-use crate::models::{Experiment, Kind, Method};
+use crate::models::{Experiment, Folds, Kind, Method};
 use crate::stats::by_gaps;
 
 /// Targets that share their rows, with those rows dealt into folds.
@@ -20,6 +21,7 @@ pub(super) struct Set {
     pub indexes: Vec<usize>,
     pub targets: Vec<Target>,
     pub layout: Layout,
+    pub folds: Folds,
     pub years: Vec<i32>,
     kinds: Vec<Kind>,
     rows: Reader,
@@ -49,9 +51,8 @@ impl Study {
     ) -> Result<Failed> {
         let (mut failed, mut usable) = (Vec::new(), Vec::new());
         for (index, present) in &round.targets {
-            let expr = &self.targets[*index].expr;
-            let first_values = |most| labels(expr, &round.pieces, most);
-            match self.target(*index, present.count_set_bits(), first_values)? {
+            let survey = Survey { study: self, index: *index, pieces: &round.pieces, present };
+            match self.target(*index, present.count_set_bits(), &survey)? {
                 Ok(target) => usable.push((*index, target, present)),
                 Err(why) => failed.push((*index, why)),
             }
@@ -82,11 +83,11 @@ impl Study {
                 wanted: bare.with_columns(exprs.zip(&targets), &self.controls),
             };
             match self.design.layout(&rows, at, context)? {
-                Ok(layout) => {
+                Ok((layout, folds)) => {
                     let kinds = targets.iter().map(|target| target.kind).collect();
                     let years = at.distinct_years();
                     drop(narrowed);
-                    work(Set { indexes, targets, layout, years, kinds, rows })?
+                    work(Set { indexes, targets, layout, folds, years, kinds, rows })?
                 }
                 Err(why) => failed.extend(
                     indexes.iter().map(|&index| (index, self.cannot(index, why.message()))),
@@ -134,7 +135,7 @@ impl Set {
         Experiment {
             rows: &self.rows,
             kinds: &self.kinds,
-            folds: &self.layout.folds,
+            folds: &self.folds,
             method,
             seed,
             watch: context,

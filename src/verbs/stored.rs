@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use landql_grammar::ast::{Body, Name, Query};
-use landql_storage::{Snapshot, Storable};
+use landql_storage::{Snapshot, Storable, StoredResult};
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::drift::DriftGauge;
 use super::outcome::Purpose;
 use super::predict::columns;
 use super::predictor::Predictor;
@@ -19,13 +20,17 @@ use crate::{Error, Result};
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct StoredModel {
     pub(super) predictor: Predictor,
-    method: String,
+    pub(super) method: String,
     /// The tables that it was fitted on, each with its version then.
-    tables: Vec<(String, u64)>,
-    synthetic: bool,
+    pub(super) tables: Vec<(String, u64)>,
+    pub(super) synthetic: bool,
 }
 
-impl Storable for StoredModel {}
+impl Storable for StoredModel {
+    fn from_format_1(file: &StoredResult) -> landql_storage::Result<Self> {
+        super::format_1::model(file)
+    }
+}
 
 pub(crate) fn no_model(planner: &Planner, name: &Name) -> Error {
     let known = planner.snapshot.iter().flat_map(|snapshot| snapshot.models());
@@ -66,7 +71,8 @@ impl StoredModel {
         );
         tables.sort();
         tables.dedup();
-        let predictor = Predictor::train(&study, Purpose::Store, planner.context)?;
+        let mut predictor = Predictor::train(&study, Purpose::Store, planner.context)?;
+        predictor.keep_drift(&DriftGauge::new(planner, &[&input])?, planner.context)?;
         study.note_recall(planner.context);
         Ok(Self {
             predictor,

@@ -5,7 +5,7 @@ use landql_grammar::ast;
 use super::layout::{Design, LEAST_ROWS, blocks, too_few};
 use super::sample::Wanted;
 use super::sampler::Sampler;
-use super::target::{Label, Target, Task};
+use super::target::{Target, Task, Values};
 use super::{Series, method};
 use crate::context::Context;
 use crate::error::list;
@@ -215,17 +215,17 @@ impl Study {
         )
     }
 
-    /// What a target is, given how many rows have it and a way to list its first values. The inner
+    /// What a target is, given how many rows have it and their values. The inner
     /// error says why it cannot be one.
     pub fn target(
         &self,
         index: usize,
         measured: usize,
-        labels: impl FnOnce(usize) -> Result<Option<Vec<Label>>>,
+        values: &dyn Values,
     ) -> Result<Result<Target>> {
         match measured {
             ..LEAST_ROWS => Ok(Err(self.cannot(index, too_few(measured, LEAST_ROWS).message()))),
-            _ => Target::judge(&self.targets[index], self.task, measured, labels),
+            _ => Target::judge(&self.targets[index], self.task, measured, values),
         }
     }
 

@@ -1,17 +1,16 @@
 //! What a model predicts: an amount, an angle, or one of some labelled classes.
 
-use std::collections::BTreeSet;
-
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Series;
-use crate::exec::{Expr, Pieces};
-use crate::models::Kind;
+use super::sample::Sample;
+use crate::models::{Kind, behave_as_codes};
 use crate::value::Type;
+use crate::variables::names_classes;
 use crate::words::counted;
 use crate::{Error, Result, Value};
 
-/// An integer column with no more values than this may be classes rather than amounts.
+/// A column of whole numbers with no more values than this may as well be classes as amounts.
 const FEW_VALUES: usize = 20;
 
 const MOST_CLASSES: usize = 256;
@@ -38,6 +37,15 @@ pub(super) enum Task {
     Classify,
     /// Amounts, but for any that may as well be classes.
     Unstated,
+}
+
+/// A way to look at the values of a series, wherever its rows are.
+pub(super) trait Values {
+    /// Its values in order, or else more than `most` of them; `None` if any is a fraction.
+    fn labels(&self, most: usize) -> Result<Option<Vec<Label>>>;
+
+    /// A few of its rows, with it as their one column.
+    fn sample(&self) -> Result<Sample>;
 }
 
 impl Label {
@@ -70,39 +78,31 @@ impl Target {
         Self { name: series.name.clone(), kind, labels: Vec::new() }
     }
 
-    /// A series as it is among some rows, `measured` of which have it. The inner error says why it
-    /// cannot be a target.
-    pub fn survey(
-        series: &Series,
-        task: Task,
-        pieces: &Pieces,
-        measured: usize,
-    ) -> Result<Result<Self>> {
-        Self::judge(series, task, measured, |most| labels(&series.expr, pieces, most))
-    }
-
     /// How many of a series' values tell whether it can be a target, if any do.
     pub fn labels_wanted(series: &Series, task: Task) -> Option<usize> {
         match task {
             Task::Classify => Some(MOST_CLASSES),
-            Task::Unstated if series.expr.kind != Type::Float => Some(FEW_VALUES),
-            _ => None,
+            // Floats with a unit or a role are amounts, even if they all happen to be whole.
+            Task::Unstated if series.expr.kind == Type::Float && is_named_as_amount(series) => None,
+            Task::Unstated => Some(FEW_VALUES),
+            Task::Regress => None,
         }
     }
 
-    /// The same as a survey, given a way to list the [`labels`].
+    /// A series as it is among some rows, `measured` of which have it. The inner error says why it
+    /// cannot be a target.
     pub fn judge(
         series: &Series,
         task: Task,
         measured: usize,
-        labels: impl FnOnce(usize) -> Result<Option<Vec<Label>>>,
+        values: &dyn Values,
     ) -> Result<Result<Self>> {
         let Series { name, expr, .. } = series;
         let refuse = |why: String, help| Ok(Err(Error::invalid(why).help(help).at(expr.span)));
         let Some(most) = Self::labels_wanted(series, task) else {
             return Ok(Ok(Self::measure(series)));
         };
-        match (task, labels(most)?) {
+        match (task, values.labels(most)?) {
             (Task::Classify, None) => refuse(
                 format!("{name} has fractions, so its values are no classes"),
                 "model it as an amount, with ridge, forest or knn",
@@ -123,37 +123,48 @@ impl Target {
                 kind: Kind::Classes(labels.len() as u32),
                 labels,
             })),
-            (_, Some(labels)) if labels.len() <= most && measured >= 2 * labels.len().max(1) => {
-                refuse(
+            (_, Some(labels)) => match reason_to_doubt(series, measured, labels.len(), values)? {
+                Some(reason) => refuse(
                     format!(
-                        "{name} has only {}, which may be classes and not amounts, \
-                        so it needs the option task",
-                        counted(labels.len(), "value")
+                        "{name} {reason}, which may be classes and not amounts, \
+                        so it needs the option task"
                     ),
                     "say which, with OPTIONS (task = 'classify') or OPTIONS (task = 'regress')",
-                )
-            }
-            _ => Ok(Ok(Self::measure(series))),
+                ),
+                None => Ok(Ok(Self::measure(series))),
+            },
+            (_, None) => Ok(Ok(Self::measure(series))),
         }
     }
 }
 
-/// A column's values in order, stopping once there are more than `most`; `None` if any is a
-/// fraction.
-pub(super) fn labels(expr: &Expr, pieces: &Pieces, most: usize) -> Result<Option<Vec<Label>>> {
-    let mut labels = BTreeSet::new();
-    for piece in 0..pieces.count() {
-        let values = expr.evaluate(&pieces.read(piece, [expr])?)?;
-        for value in (0..values.len())
-            .map(|row| Value::of(&values, row))
-            .filter(|value| *value != Value::Null)
-        {
-            let Some(label) = Label::of(value) else { return Ok(None) };
-            labels.insert(label);
-        }
-        if labels.len() > most {
-            break;
-        }
+fn is_named_as_amount(series: &Series) -> bool {
+    let variable = series.variable();
+    variable.unit.is_some() || variable.role.is_some_and(|role| role != "land_cover")
+}
+
+/// Why a series of whole numbers may be the codes of classes, if it may. It has at least
+/// `distinct` values.
+fn reason_to_doubt(
+    series: &Series,
+    measured: usize,
+    distinct: usize,
+    values: &dyn Values,
+) -> Result<Option<String>> {
+    if distinct <= FEW_VALUES {
+        let is_constant_float = distinct <= 1 && series.expr.kind == Type::Float;
+        let values_recur = measured >= 2 * distinct.max(1);
+        let reason = format!("has only {}", counted(distinct, "value"));
+        return Ok((values_recur && !is_constant_float).then_some(reason));
     }
-    Ok(Some(labels.into_iter().collect()))
+    if is_named_as_amount(series) {
+        return Ok(None);
+    }
+    if names_classes(&series.name) || series.variable().role == Some("land_cover") {
+        return Ok(Some("is named like codes and has whole numbers".into()));
+    }
+
+    let Sample { data, at, .. } = values.sample()?;
+    let are_codes = behave_as_codes(&data.columns[0], data.embeddings(), &at.points);
+    Ok(are_codes.then(|| "has whole numbers in no order that the embeddings share".into()))
 }

@@ -7,12 +7,14 @@ use landql_grammar::ast;
 use super::layout::Units;
 use super::outcome::{Outcome, Purpose};
 use super::study::{Study, excuse};
-use super::target::Task;
+use super::target::{Target, Task};
 use crate::context::Context;
+use crate::error::list;
 use crate::exec::{Computed, Plan};
 use crate::models::Score;
 use crate::plan::Planner;
 use crate::value::Type::{self, Float, Integer, Text};
+use crate::words::excerpt;
 use crate::{Result, Value};
 
 const FIRST: [(&str, Type); 4] =
@@ -53,11 +55,17 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
         vec![study.targets[target].name.as_str().into(), study.method.name().into(), scope.into()]
     };
     let failed = study.outcomes(Purpose::Validate, context, |outcome| {
-        let Outcome { indexes, units, random, scores: [in_folds, held_out], .. } = outcome;
+        let Outcome { indexes, targets, layout, random, scores: [in_folds, held_out], .. } =
+            outcome;
+        layout.note(context);
+        note_intervals(&targets, &in_folds, context);
+        note_lone_classes(&targets, &in_folds, context);
+
+        let units = layout.units;
         for (member, &target) in indexes.iter().enumerate() {
             let (own, apart) = (&in_folds[member], &held_out[member]);
             let skills = match units {
-                Units::Blocks(_) => [random[member], own.skill, f64::NAN],
+                Units::Spatial(_) => [random[member], own.skill, f64::NAN],
                 Units::Groups => [random[member], f64::NAN, own.skill],
                 Units::Rows => [own.skill, f64::NAN, f64::NAN],
             };
@@ -84,6 +92,37 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
     study.note_recall(context);
     rows.sort_by_key(|row| row.0);
     Ok(rows.into_iter().map(|row| row.1).collect())
+}
+
+/// Gives the scores that have intervals, which are those that rest on few units.
+fn note_intervals(targets: &[Target], scores: &[Score], context: &Context) {
+    let mut intervals = Vec::new();
+    for (target, score) in targets.iter().zip(scores) {
+        let [low, high] = score.skill_interval;
+        if !low.is_nan() {
+            let skill = if target.kind.is_classes() { "accuracy" } else { "R²" };
+            intervals.push(format!("{low:.3} to {high:.3} for the {skill} of {}", target.name));
+        }
+    }
+    if !intervals.is_empty() {
+        let intervals = list(&intervals, "and");
+        context.note(format!("with so few units left out, the 95% interval is {intervals}"));
+    }
+}
+
+fn note_lone_classes(targets: &[Target], scores: &[Score], context: &Context) {
+    for (target, score) in targets.iter().zip(scores) {
+        let labels = score.lone_classes.iter().map(|&class| target.labels[class].value().literal());
+        let labels: Vec<String> = labels.collect();
+        if !labels.is_empty() {
+            context.note(format!(
+                "only one unit has {} = {}, and a class cannot be predicted while its only unit \
+                is left out; label each class in several places",
+                target.name,
+                excerpt(&list(&labels, "or"), 100)
+            ));
+        }
+    }
 }
 
 /// `n` and the scores, given the skill on random folds, blocks and groups.

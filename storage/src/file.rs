@@ -22,7 +22,6 @@ use crate::error::At;
 use crate::{Disk, DiskFile, Error, Result, kernel, mapping};
 
 const MAGIC: &[u8; 8] = b"LANDQL\r\n";
-const VERSION: u32 = 1;
 const ALIGN: usize = 64;
 const PAGE: usize = 16 << 10;
 const TRAILER: usize = 32;
@@ -50,11 +49,11 @@ pub(crate) struct FileWriter {
 }
 
 impl FileWriter {
-    pub fn create(disk: &dyn Disk, path: PathBuf, id: u64) -> Result<Self> {
+    pub fn create(disk: &dyn Disk, path: PathBuf, id: u64, version: u32) -> Result<Self> {
         // Large aligned writes let the page cache use huge pages, which readers then map.
         let out = BufWriter::with_capacity(4 << 20, disk.create(&path).at(&path)?);
         let mut writer = Self { path, out, written: 0, page: Default::default(), sums: Vec::new() };
-        writer.array(&[u64::from_le_bytes(*MAGIC), VERSION.into(), id])?;
+        writer.array(&[u64::from_le_bytes(*MAGIC), version.into(), id])?;
         Ok(writer)
     }
 
@@ -120,6 +119,8 @@ impl FileWriter {
 pub(crate) struct MappedFile {
     path: PathBuf,
     map: Mmap,
+    /// The format that it was written in.
+    pub version: u32,
     modified: Option<SystemTime>,
     description: Extent,
     /// The length of the checksummed part.
@@ -130,17 +131,20 @@ pub(crate) struct MappedFile {
 }
 
 impl MappedFile {
-    pub fn open(file: &File, path: &Path, id: u64) -> Result<Self> {
+    /// `newest` is the last format version that is known for its kind.
+    pub fn open(file: &File, path: &Path, id: u64, newest: u32) -> Result<Self> {
         let damaged = |why: &str| Error::Damaged(path.to_owned(), why.into());
         let map = mapping::map(file).at(path)?;
         if map.len() < ALIGN + TRAILER || !map.starts_with(MAGIC) {
             return Err(damaged("it does not start as a LandQL file does"));
         }
         let [_, version, stored_id]: [u64; 3] = bytemuck::pod_read_unaligned(&map[..24]);
-        match version as u32 {
-            VERSION => {}
-            0 => return Err(damaged("it has no format version")),
-            newer => return Err(Error::Version(path.to_owned(), newer)),
+        let version = version as u32;
+        if version == 0 {
+            return Err(damaged("it has no format version"));
+        }
+        if version > newest {
+            return Err(Error::Version(path.to_owned(), version));
         }
         let trailer = &map[map.len() - TRAILER..];
         let [offset, len, body, sum]: [u64; 4] = bytemuck::pod_read_unaligned(trailer);
@@ -158,6 +162,7 @@ impl MappedFile {
         Ok(Self {
             path: path.to_owned(),
             map,
+            version,
             modified: file.metadata().and_then(|metadata| metadata.modified()).ok(),
             description: Extent { offset, len },
             body,

@@ -149,7 +149,19 @@ pub(crate) enum FileKind {
     Shards,
 }
 
+impl FileKind {
+    /// The format version that files of this kind are written in. Earlier ones are read too.
+    pub fn format_version(self) -> u32 {
+        match self {
+            Self::Result => 2,
+            Self::Segment | Self::Deletions | Self::Index | Self::Shards => 1,
+        }
+    }
+}
+
 impl Manifest {
+    pub const FORMAT_VERSION: u32 = 1;
+
     pub fn files(&self) -> impl Iterator<Item = FileInfo> {
         let models = self.models.iter().map(|model| model.file);
         self.tables.iter().flat_map(TableInfo::files).chain(models)

@@ -26,6 +26,10 @@ pub trait Storable:
                       + Deserialize<Self, HighDeserializer<Failure>>,
     > + for<'a> Serialize<HighSerializer<AlignedVec, ArenaHandle<'a>, Failure>>
 {
+    /// Reads one from a file of format 1. A type whose layout has changed since converts it here.
+    fn from_format_1(file: &StoredResult) -> Result<Self> {
+        file.decode()
+    }
 }
 
 /// The file of a stored result.
@@ -42,9 +46,17 @@ impl StoredResult {
         {
             return Ok(known);
         }
-        let value = Arc::new(self.file.description::<T>()?);
+        let value = Arc::new(match self.file.version {
+            1 => T::from_format_1(self)?,
+            _ => self.decode()?,
+        });
         let _ = self.file.decoded.set(value.clone());
         Ok(value)
+    }
+
+    /// What it holds, taken to have the layout of `T` whatever its format.
+    pub fn decode<T: Storable>(&self) -> Result<T> {
+        self.file.description()
     }
 }
 

@@ -123,7 +123,7 @@ impl Files {
                     Error::Stale
                 })
             }
-            file => MappedFile::open(&file.at(&path)?, &path, info.id),
+            file => MappedFile::open(&file.at(&path)?, &path, info.id, info.kind.format_version()),
         }
     }
 
@@ -135,7 +135,7 @@ impl Files {
             }
             file => file.at(&self.manifest)?,
         };
-        let mapped = MappedFile::open(&file, &self.manifest, 0)?;
+        let mapped = MappedFile::open(&file, &self.manifest, 0, Manifest::FORMAT_VERSION)?;
         match mapped.description::<Manifest>()? {
             manifest if manifest.tables.iter().all(TableInfo::is_sound) => {
                 Ok(Some((manifest, file)))

@@ -1,6 +1,8 @@
 //! Real AlphaEarth tables, against answers from NumPy, SciPy and scikit-learn.
 
-use crate::support::{Scratch, assert_close, real_file};
+use rand::RngExt;
+
+use crate::support::{Scratch, assert_close, normal, real_file, rng};
 
 const LOWER_48: &str = "FROM counties WHERE year = 2019 AND WITHIN BOX(-125, 24.5, -66.5, 49.5)";
 
@@ -108,27 +110,149 @@ fn land_cover_is_learned_from_a_few_dozen_pixels() {
 fn random_folds_flatter_elevation_on_the_tracts() {
     let Some(s) = load("us_tracts.parquet", "tracts") else { return };
     let expected = [
-        ("elev_mean", 0.954, 0.68..0.84, 0.54..0.63),
-        ("ndvi_mean", 0.971, 0.92..0.96, 0.85..0.90),
-        ("tcc_mean", 0.981, 0.94..0.96, 0.86..0.91),
+        ("elev_mean", 0.954, 0.68..0.84, 0.54..0.63, 0.48..0.68),
+        ("ndvi_mean", 0.971, 0.92..0.96, 0.85..0.90, 0.73..0.92),
+        ("tcc_mean", 0.981, 0.94..0.96, 0.86..0.91, 0.81..0.90),
     ];
-    for (target, random, blocks, buffered) in expected {
+    for (target, random, grid, buffered, whole) in expected {
         assert_close(
             &s.numbers(&format!("SELECT r2_random FROM (VALIDATE {target} FROM tracts)")),
             &[random],
             0.002,
         );
         // One dealing of so few blocks is a matter of luck, so the mean of several is compared.
-        for (buffer, range) in [(0, blocks), (96, buffered)] {
+        let designs = [
+            ("block_deg = 2", grid),
+            ("block_deg = 2, buffer_km = 96", buffered),
+            ("folds = 5", whole),
+        ];
+        for (design, range) in designs {
             let score = |seed| {
                 s.numbers(&format!(
                     "SELECT r2_spatial FROM (VALIDATE {target} FROM tracts \
-                    OPTIONS (buffer_km = {buffer}, seed = {seed}))"
+                    OPTIONS ({design}, seed = {seed}))"
                 ))[0]
             };
             let mean = (0..5).map(score).sum::<f64>() / 5.0;
-            assert!(range.contains(&mean), "{target} with a buffer of {buffer}: {mean}");
+            assert!(range.contains(&mean), "{target} with {design}: {mean}");
         }
+    }
+}
+
+/// Makes `noisy`: the tracts, with one random number for each metro area in each of some columns.
+fn add_noise_by_metro(s: &Scratch, columns: usize) {
+    let rng = &mut rng(1);
+    let metros = s.rows("SELECT DISTINCT msa FROM tracts ORDER BY 1");
+    let column = |index: usize| {
+        let case = |metro: &Vec<_>| format!("WHEN '{}' THEN {}", metro[0], normal(rng));
+        let cases: Vec<String> = metros.iter().map(case).collect();
+        format!("CASE msa {} END AS noise{index}", cases.join(" "))
+    };
+    let columns: Vec<String> = (0..columns).map(column).collect();
+    s.run(&format!(
+        "CREATE TABLE noisy AS SELECT lon, lat, embedding, {} FROM tracts",
+        columns.join(", ")
+    ));
+}
+
+#[test]
+fn noise_for_each_metro_area_scores_nothing_and_correlates_with_nothing() {
+    let Some(s) = load("us_tracts.parquet", "tracts") else { return };
+    add_noise_by_metro(&s, 30);
+    let scores =
+        s.numbers("SELECT avg(r2_random), median(r2_spatial) FROM (VALIDATE VARIABLES FROM noisy)");
+    assert!(scores[0] > 0.6 && scores[1] < 0.0, "{scores:?}");
+    for method in ["spearman", "pearson"] {
+        let excluding_zero = s.numbers(&format!(
+            "SELECT avg((low > 0 OR high < 0)::int) FROM (CORRELATE DIMENSIONS WITH VARIABLES \
+             FROM noisy USING {method} OPTIONS (intervals = true))"
+        ));
+        assert_close(&excluding_zero, &[0.05], 0.035);
+    }
+}
+
+#[test]
+fn intervals_hold_in_a_metro_area_that_the_fit_has_not_seen() {
+    let Some(s) = load("us_tracts.parquet", "tracts") else { return };
+    let metros = s.rows("SELECT DISTINCT msa FROM tracts");
+    let mut coverage = [0.0; 4];
+    for metro in &metros {
+        let metro = &metro[0];
+        s.run(&format!(
+            "CREATE OR REPLACE MODEL m AS PREDICT elev_mean, ndvi_mean, slope_mean, tcc_mean \
+             FROM tracts WHERE msa <> '{metro}'"
+        ));
+        let own = s.numbers(&format!(
+            "SELECT avg((measured BETWEEN low AND high)::int) \
+             FROM (PREDICT USING MODEL m FOR tracts WHERE msa = '{metro}') \
+             GROUP BY variable ORDER BY variable"
+        ));
+        for (mean, own) in coverage.iter_mut().zip(own) {
+            *mean += own / metros.len() as f64;
+        }
+    }
+    assert!(coverage.iter().all(|mean| (0.85..0.98).contains(mean)), "{coverage:?}");
+}
+
+#[test]
+fn intervals_from_2019_hold_in_the_other_years() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    s.run(&format!("CREATE MODEL m AS PREDICT tmean_2019_c {LOWER_48}"));
+    let by_year = s.numbers(
+        "SELECT avg((measured BETWEEN low AND high)::int) FROM (PREDICT USING MODEL m FOR counties \
+         WHERE WITHIN BOX(-125, 24.5, -66.5, 49.5)) GROUP BY year ORDER BY year",
+    );
+    assert!(
+        by_year.len() == 8 && by_year.iter().all(|own| (0.85..0.97).contains(own)),
+        "{by_year:?}"
+    );
+}
+
+#[test]
+fn patches_of_random_classes_are_guessed_at_chance() {
+    let Some(s) = load("cascadia_west.parquet", "cells") else { return };
+    let rng = &mut rng(2);
+    let mut accuracy = 0.0;
+    for _ in 0..5 {
+        let mut cases = String::new();
+        for patch in 0..12 {
+            let centre = s.numbers(&format!(
+                "SELECT lon, lat FROM cells WHERE rowid = {}",
+                rng.random_range(0..67_688)
+            ));
+            cases += &format!(
+                " WHEN rowid IN (SELECT rowid FROM cells \
+                 ORDER BY distance_km(lon, lat, {}, {}) LIMIT 60) THEN 'class {}'",
+                centre[0],
+                centre[1],
+                patch % 3
+            );
+        }
+        let labelled = format!("(SELECT *, CASE {cases} END AS label FROM cells)");
+        accuracy += s
+            .numbers(&format!("SELECT accuracy_spatial FROM (VALIDATE label FROM {labelled})"))[0]
+            / 5.0;
+    }
+    assert!(accuracy < 0.38, "{accuracy}");
+}
+
+#[test]
+fn crops_get_probabilities_that_match_their_accuracy() {
+    let Some(s) = load("cropharvest.parquet", "crops") else { return };
+    let accuracy_and_probability = |how: &str| {
+        s.numbers(&format!(
+            "SELECT avg((predicted = measured)::int), avg(probability) \
+             FROM (PREDICT crop FROM crops {how})"
+        ))
+    };
+    for how in ["", "USING knn", "USING forest OPTIONS (trees = 40)", "OPTIONS (block_deg = 2)"] {
+        let found = accuracy_and_probability(how);
+        assert!((found[0] - found[1]).abs() < 0.1, "{how}: {found:?}");
+    }
+    for design in ["seed = 0", "block_deg = 2"] {
+        let tuned = accuracy_and_probability(&format!("USING knn OPTIONS ({design})"))[0];
+        let five = accuracy_and_probability(&format!("USING knn OPTIONS ({design}, k = 5)"))[0];
+        assert!(tuned > five - 0.02, "{design}: {tuned} against {five}");
     }
 }
 

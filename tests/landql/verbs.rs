@@ -2,6 +2,9 @@
 
 mod analysis;
 mod change;
+mod clustered;
+mod codes;
+mod drift;
 mod models;
 
 use std::collections::HashMap;
@@ -165,8 +168,8 @@ fn a_block_and_its_edges_are_in_one_fold() {
     let s = Scratch::with("t", &Vec::from_iter(landscape(900, 2, 8, 6).into_iter().map(on_edges)));
     assert_eq!(
         s.text(
-            "SELECT DISTINCT count(DISTINCT fold) FROM (PREDICT v FROM t) GROUP BY \
-        floor(lon / 2), floor(lat / 2)"
+            "SELECT DISTINCT count(DISTINCT fold) FROM (PREDICT v FROM t OPTIONS (block_deg = 2)) \
+        GROUP BY floor(lon / 2), floor(lat / 2)"
         ),
         "1"
     );
@@ -240,12 +243,8 @@ fn a_score_is_null_or_an_error_where_it_cannot_be_had() {
     s.fails("VALIDATE v FROM t OPTIONS (block_deg = 90)", &["too few for 5 folds"]);
     s.fails("PREDICT v FROM t OPTIONS (buffer_km = 9000)", &["no rows left"]);
     s.fails("PREDICT v FROM t USING ridg", &["did you mean ridge?"]);
-    assert!(
-        s.run(
-            "VALIDATE v FROM t WHERE WITHIN BOX(-120, 30, -80, 48) OPTIONS (folds = 50, seed = 3)"
-        )
-        .is_empty()
-    );
+    let notes = s.run("VALIDATE v FROM t OPTIONS (folds = 50, seed = 3)");
+    assert!(notes.starts_with("the 50 folds are made of") && !notes.contains('\n'), "{notes}");
     let small = Scratch::with(
         "t",
         &Vec::from_iter(landscape(200, 1, 8, 9).into_iter().map(|row| Row {

@@ -9,8 +9,9 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) use self::bins::Binned;
 use self::grow::Grower;
-use super::experiment::CALIBRATION_ROWS;
-use super::model::{Errors, Model};
+use super::calibration::Trials;
+use super::experiment::{CALIBRATION_ROWS, INNER_FOLDS};
+use super::model::Model;
 use super::target::spans;
 use super::{Embeddings, Kind, Pace, Training};
 use crate::stats::{mean_and_deviation, mix};
@@ -18,10 +19,6 @@ use crate::{Error, Result};
 
 /// Rows go down a tree this many at a time, a level at a time, so that their steps overlap.
 const BLOCK: usize = 512;
-
-/// A fit sizes its intervals by leaving out this many groups of its folds in turn, with forests
-/// that together have half its trees.
-const INNER_FITS: usize = 4;
 
 /// The most memory that the forests of all the folds may come to.
 const MOST_BYTES: f64 = (8_u64 << 30) as f64;
@@ -180,19 +177,18 @@ impl Forest {
 }
 
 /// A forest for each target.
-pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model, Errors)> {
+pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model, Trials)> {
     settings.require_room(training.data.rows, training.kinds, training.folds.count + 1)?;
-    let own = if training.calibrate { training.own_folds() } else { Vec::new() };
-    let groups = Vec::from_iter((0..INNER_FITS.min(own.len())).map(|first| {
-        own[first..].iter().step_by(INNER_FITS).fold(0, |folds, fold| folds | 1 << fold)
-    }));
+    let inner_folds =
+        if training.calibrate { training.inner_folds(CALIBRATION_ROWS) } else { Vec::new() };
+    // The inner folds' forests together have half the trees.
     let inner = ForestSettings {
-        trees: (settings.trees / (2 * INNER_FITS)).max(settings.trees.min(10)),
+        trees: (settings.trees / (2 * INNER_FOLDS)).max(settings.trees.min(10)),
         ..settings
     };
     let pace = Pace::new(
         training.watch,
-        training.kinds.len() * (settings.trees + groups.len() * inner.trees),
+        training.kinds.len() * (settings.trees + inner_folds.len() * inner.trees),
     );
     let grow = |rows: &[usize], settings, seed| {
         let binned = Binned::new(training.data.embeddings(), rows);
@@ -204,13 +200,10 @@ pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model
     let all = training.data.embeddings();
     let mut tested = Vec::new();
     let mut parts = Vec::new();
-    for &folds in &groups {
-        let (rest, aside) = training.split(folds, CALIBRATION_ROWS / groups.len());
-        if let Ok(rows) = rest.enough_rows() {
-            let model = Model::Forests(grow(&rows, inner, rest.seed)?);
-            parts.extend(model.predict(training.kinds, all.like(&all.pick(&aside)))?);
-            tested.extend(aside);
-        }
+    for fold in inner_folds {
+        let model = Model::Forests(grow(&fold.rows, inner, fold.seed)?);
+        parts.extend(model.predict(training.kinds, all.like(&all.pick(&fold.tested)))?);
+        tested.extend(fold.tested);
     }
     let mut forests = grow(&training.rows(), settings, training.seed)?;
     let width = parts.len() / tested.len().max(1);
@@ -222,7 +215,7 @@ pub(super) fn fit(training: Training, settings: ForestSettings) -> Result<(Model
             );
         }
     }
-    let mut errors = Errors::none(training.kinds);
-    errors.add(training.kinds, &parts, training.data, &tested);
-    Ok((Model::Forests(forests), errors))
+    let mut trials = Trials::none(training.kinds);
+    trials.add(&training, &parts, &tested);
+    Ok((Model::Forests(forests), trials))
 }

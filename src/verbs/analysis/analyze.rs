@@ -12,6 +12,7 @@ use crate::models::{Method, Permutation, Transformer};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::Correlator;
 use crate::verbs::columns::read_columns;
+use crate::verbs::drift::DriftGauge;
 use crate::verbs::sample::Wanted;
 use crate::verbs::sampler::Sampler;
 use crate::verbs::study::{Study, excuse};
@@ -88,6 +89,7 @@ pub(crate) fn analyze(
             name.text
         ))));
     }
+    analysis.predictor.keep_drift(&DriftGauge::new(planner, &[&plan])?, context)?;
     analysis.years = by_year(&study, &axes, context)?;
     if methods.contains(&"forest") {
         let study = Study {

@@ -6,7 +6,7 @@ mod show;
 
 use std::sync::Arc;
 
-use landql_storage::{Storable, Table, Watch};
+use landql_storage::{Storable, StoredResult, Table, Watch};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -20,6 +20,7 @@ use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
 use super::set::Set;
 use super::study::{Study, excuse};
+use super::survey::Survey;
 use super::target::{Target, Task};
 use crate::Result;
 use crate::context::Context;
@@ -63,11 +64,11 @@ pub(crate) struct Analysis {
     pub(super) profiles: Vec<Profile>,
     pub(super) predictor: Predictor,
     /// For each year and each axis, its rho with each variable.
-    years: Vec<(i32, Vec<Vec<f64>>)>,
+    pub(super) years: Vec<(i32, Vec<Vec<f64>>)>,
     /// For each axis, how much the transformer has it attend to each other. Empty without one.
-    attention: Vec<f64>,
+    pub(super) attention: Vec<f64>,
     /// What a reader of the estimates should be told again.
-    notes: Vec<String>,
+    pub(super) notes: Vec<String>,
 }
 
 /// What is known of one variable.
@@ -90,7 +91,11 @@ pub(super) struct Link {
     pub partial: f64,
 }
 
-impl Storable for Analysis {}
+impl Storable for Analysis {
+    fn from_format_1(file: &StoredResult) -> landql_storage::Result<Self> {
+        super::format_1::analysis(file)
+    }
+}
 
 impl Profile {
     /// An axis's importance to the forest and to the transformer; NaN for one that was not run.
@@ -164,12 +169,13 @@ impl Analysis {
         let plain = matrix(0)?;
         let partial = latitude.map(|_| matrix(1)).transpose()?;
         let mut doubtful = Vec::new();
-        for (member, (&(target, _), distribution)) in
+        for (member, (&(target, ref present), distribution)) in
             round.targets.iter().zip(distributions).enumerate()
         {
             let n = plain[0][member].n;
             // The order of classes' codes means nothing.
-            let doubt = Target::survey(&study.targets[target], study.task, &round.pieces, n)?.err();
+            let survey = Survey { study, index: target, pieces: &round.pieces, present };
+            let doubt = Target::judge(&study.targets[target], study.task, n, &survey)?.err();
             if let Some(why) = &doubt {
                 context.note(why.message());
                 doubtful.push(target);

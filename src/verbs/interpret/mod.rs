@@ -11,6 +11,7 @@ use landql_grammar::ast::{self, Subject};
 
 use super::Series;
 use super::analysis::{Analysis, Depth};
+use super::drift::DriftGauge;
 use super::study::Study;
 use crate::context::Context;
 use crate::exec::{Computed, Plan};
@@ -26,6 +27,7 @@ struct Evidence {
     study: Study,
     axes: Vec<Series>,
     stored: Option<Arc<Analysis>>,
+    gauge: DriftGauge,
 }
 
 impl Evidence {
@@ -77,7 +79,8 @@ pub(crate) fn interpret(
         }
     }
     let axes = if stored.is_some() { Vec::new() } else { Series::axes(&scope)? };
-    let mut evidence = Evidence { study, axes, stored };
+    let gauge = DriftGauge::new(planner, &[&source])?;
+    let mut evidence = Evidence { study, axes, stored, gauge };
     let subject = |anchor| place::Place::new(planner, anchor, &source, &evidence);
     match &clause.subject {
         Subject::Anchor { anchor, versus } => {

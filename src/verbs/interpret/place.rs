@@ -15,6 +15,7 @@ use crate::value::Type::{self, Float, Integer, Text};
 use crate::variables::Variable;
 use crate::verbs::Series;
 use crate::verbs::analysis::{Analysis, Depth, Link};
+use crate::verbs::drift::DriftGauge;
 use crate::verbs::predictor::Prediction;
 use crate::verbs::sample::Sample;
 use crate::verbs::study::Study;
@@ -111,19 +112,29 @@ pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
         if study.targets.is_empty() {
             return by_published_pairs(study, &samples, &analysis, context);
         }
-        let mut rows =
-            Vec::from_iter(study.targets.iter().zip(find(&samples, &analysis, context)?));
+        let mut rows = Vec::from_iter(study.targets.iter().zip(find(
+            &samples,
+            &analysis,
+            &evidence.gauge,
+            context,
+        )?));
         study.note_recall(context);
         rows.sort_by(|a, b| b.1.r2.max(f64::MIN).total_cmp(&a.1.r2.max(f64::MIN)));
         Ok(rows.iter().map(|(series, row)| row.values(series, &places)).collect())
     })
 }
 
-fn find(places: &[Sample], analysis: &Analysis, context: &Context) -> Result<Vec<Row>> {
+fn find(
+    places: &[Sample],
+    analysis: &Analysis,
+    gauge: &DriftGauge,
+    context: &Context,
+) -> Result<Vec<Row>> {
     let predictor = &analysis.predictor;
     let standing = standing(&places[0], analysis);
-    let pooled =
-        |place| predictor.predict(place, true, context).map(|all| predictor.pooled(place, &all));
+    let pooled = |place| {
+        predictor.predict(place, true, gauge, context).map(|all| predictor.pooled(place, &all))
+    };
     let predictions = places.iter().map(pooled).collect::<Result<Vec<_>>>()?;
     let row = |target: usize| {
         let profile = &analysis.profiles[target];

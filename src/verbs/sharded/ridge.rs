@@ -1,5 +1,5 @@
-//! Ridge on every row of a sharded table. The shards count their rows in each block, the blocks
-//! are dealt into folds as one database would deal them, and the shards then send only sums.
+//! Ridge on every row of a sharded table. The shards count their rows in a grid, the spatial
+//! units are dealt into folds as one database would deal them, and the shards then send only sums.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,20 +9,22 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::exec::{Expr, Pieces};
-use crate::geo::{Area, Point, StoredArea};
+use crate::geo::{Area, StoredArea};
 use crate::models::{
-    Blocks, Dealing, Experiment, Extent, Fit, Folds, Kind, Method, Share, Summed, Tallies,
+    Blocks, Census, Dealing, Experiment, Extent, Fit, Folds, Kind, Method, Share, SpatialUnits,
+    Summed, Tallies,
 };
 use crate::plan::{Planner, Scope};
 use crate::shards::{Address, Portable, Selected, Sharded, Task, Worker, dispatch};
 use crate::stats::by_gaps;
 use crate::verbs::Series;
-use crate::verbs::layout::{Design, Units, is_held_out};
+use crate::verbs::layout::{Layout, is_held_out};
 use crate::verbs::outcome::{Outcome, Purpose};
-use crate::verbs::sample::{Reader, Wanted, Whereabouts};
+use crate::verbs::sample::{Reader, Sample, Wanted, Whereabouts};
 use crate::verbs::sampler::presence;
 use crate::verbs::study::{Failed, Study, note_unplaced, wanted};
-use crate::verbs::target::{Label, Target, labels};
+use crate::verbs::survey::{SAMPLE_ROWS, labels, sampled_columns};
+use crate::verbs::target::{Label, Target, Values};
 use crate::{Error, Result};
 
 /// The rows that a study is on.
@@ -97,10 +99,9 @@ pub(crate) struct Measured {
     placed: u64,
     /// Those that are placed, and not held out.
     training: u64,
-    /// Some of those, which fill as many blocks of each size as the choice of a size asks about.
-    witnesses: Vec<Point>,
     /// Its first values, if it may turn out to be classes.
     labels: Vec<Label>,
+    has_fractions: bool,
     years: Vec<i32>,
 }
 
@@ -109,7 +110,6 @@ pub(crate) struct Survey {
     rows: Rows,
     /// For each target, how many of its values are worth knowing.
     labels: Vec<Option<usize>>,
-    blocks_wanted: usize,
 }
 
 impl Task for Survey {
@@ -126,22 +126,22 @@ impl Task for Survey {
         for (rows, targets) in by_gaps(present.iter()) {
             let used = rows & &placed;
             let training = used.set_indices().filter(|&row| !all.held_out[row]);
-            let training = Vec::from_iter(training.map(|row| all.at.points[row]));
             let shared = Measured {
                 twins: vec![targets[0]],
                 rows: rows.count_set_bits() as u64,
                 placed: used.count_set_bits() as u64,
-                training: training.len() as u64,
-                witnesses: Blocks::witnesses(&training, self.blocks_wanted),
+                training: training.count() as u64,
                 labels: Vec::new(),
+                has_fractions: false,
                 years: all.at.only(&used).distinct_years(),
             };
             for target in targets {
-                let found =
-                    self.labels[target].map(|most| labels(&all.columns[target], &all.pieces, most));
-                let mut labels = found.transpose()?.flatten().unwrap_or_default();
-                labels.truncate(self.labels[target].map_or(0, |most| most + 1));
-                reply[target] = Measured { labels, ..shared.clone() };
+                reply[target] = shared.clone();
+                let Some(most) = self.labels[target] else { continue };
+                match labels(&all.columns[target], &all.pieces, most)? {
+                    Some(labels) => reply[target].labels.extend(labels.into_iter().take(most + 1)),
+                    None => reply[target].has_fractions = true,
+                }
             }
         }
         Ok(reply)
@@ -155,14 +155,12 @@ impl Task for CountBlocks {
     const NAME: &'static str = "blocks";
     const DOING: &'static str = "Dealing the folds";
     type Part = Address;
-    /// How many rows there are, and how many to train on in each block.
-    type Reply = (u64, Vec<(u64, u64)>);
+    /// How many rows there are, and where.
+    type Reply = (u64, Census);
 
     fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<Self::Reply> {
         let Opened { at, held_out, .. } = self.0.measured(&shard, worker, context)?;
-        let training = at.points.iter().zip(&held_out).filter(|row| !row.1);
-        let sizes = Dealing::sizes(training.map(|row| (self.1.key(*row.0), 1)));
-        Ok((held_out.len() as u64, sizes))
+        Ok((held_out.len() as u64, Census::new(self.1, &at.points, |row| held_out[row])))
     }
 }
 
@@ -171,28 +169,25 @@ impl Task for CountBlocks {
 struct Dealt {
     rows: Rows,
     kinds: Vec<Kind>,
-    blocks: Blocks,
+    units: SpatialUnits,
     dealing: Dealing,
-    folds: usize,
     penalty: Option<f64>,
     seed: u64,
 }
 
 impl Dealt {
-    /// Calls `work` with the experiment on a shard's rows, and the pool that each is in.
+    /// Calls `work` with the experiment on a shard's rows.
     fn on<T>(
         &self,
         shard: &Address,
         worker: &Worker,
         context: &Arc<Context>,
-        work: impl FnOnce(Experiment, &[u64]) -> Result<T>,
+        work: impl FnOnce(Experiment) -> Result<T>,
     ) -> Result<T> {
         let Opened { pieces, columns, embedding, at, held_out } =
             self.rows.measured(shard, worker, context)?;
-        let mut keys = Vec::from_iter(at.points.iter().map(|&point| self.blocks.key(point)));
+        let folds = Folds::dealt(&self.dealing, self.units.keys(&at.points), &held_out);
         drop(at);
-        let folds = Folds::dealt(self.folds, &self.dealing, &keys, &held_out);
-        self.dealing.pool(&mut keys);
         let columns = columns.into_iter().map(|expr| (expr, Vec::new())).collect();
         let experiment = Experiment {
             rows: &Reader { pieces, wanted: Wanted { embedding, columns, ..Wanted::default() } },
@@ -202,7 +197,7 @@ impl Dealt {
             seed: self.seed,
             watch: &**context,
         };
-        work(experiment, &keys)
+        work(experiment)
     }
 }
 
@@ -227,7 +222,7 @@ impl Task for Sum {
         context: &Arc<Context>,
     ) -> Result<Summed> {
         let Self(dealt, random) = self;
-        dealt.on(&shard, worker, context, |experiment, _| {
+        dealt.on(&shard, worker, context, |experiment| {
             Summed::new(&experiment, random, dealt.penalty, share)
         })
     }
@@ -243,9 +238,7 @@ impl Task for Score {
     type Reply = Tallies;
 
     fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<Tallies> {
-        self.0.on(&shard, worker, context, |experiment, pools| {
-            experiment.tallies(&self.1, Some(pools))
-        })
+        self.0.on(&shard, worker, context, |experiment| experiment.tallies(&self.1, true))
     }
 }
 
@@ -260,9 +253,8 @@ pub(in crate::verbs) fn outcomes(
     let (measured, mut failed) = (survey(study, rows, context)?, Vec::new());
     let mut sets = BTreeMap::<&[usize], Vec<(usize, Target)>>::new();
     for (index, own) in measured.iter().enumerate() {
-        let labels =
-            || Ok(Some(BTreeSet::from_iter(own.labels.iter().cloned()).into_iter().collect()));
-        match study.target(index, own.rows as usize, |_| labels())? {
+        let values = ShardedValues { study, index, measured: own, context };
+        match study.target(index, own.rows as usize, &values)? {
             Ok(target) => sets.entry(&own.twins).or_default().push((index, target)),
             Err(why) => failed.push((index, why)),
         }
@@ -273,7 +265,7 @@ pub(in crate::verbs) fn outcomes(
         note_unplaced((own.rows - own.placed) as usize, &targets[0].name, context);
         let set = Set { study, rows, indexes, targets, measured: own, context };
         match set.deal()? {
-            Ok((dealt, counts)) => take(set.fit(dealt, counts, purpose)?)?,
+            Ok(division) => take(set.fit(division, purpose)?)?,
             Err(why) => failed.extend(
                 set.indexes.iter().map(|&index| (index, study.cannot(index, why.message()))),
             ),
@@ -290,7 +282,6 @@ fn survey(study: &Study, rows: &Sharded, context: &Arc<Context>) -> Result<Vec<M
             .iter()
             .map(|series| Target::labels_wanted(series, study.task))
             .collect(),
-        blocks_wanted: study.design.blocks_wanted(),
     };
     let mut all = vec![Measured::default(); study.targets.len()];
     for reply in dispatch(&task, rows.parts()?, context)? {
@@ -299,13 +290,44 @@ fn survey(study: &Study, rows: &Sharded, context: &Arc<Context>) -> Result<Vec<M
             all.rows += more.rows;
             all.placed += more.placed;
             all.training += more.training;
-            all.witnesses.extend(more.witnesses);
-            all.witnesses = Blocks::witnesses(&all.witnesses, task.blocks_wanted);
+            all.has_fractions |= more.has_fractions;
             all.labels.extend(more.labels);
             all.years.extend(more.years);
         }
     }
     Ok(all)
+}
+
+/// One of a study's targets, as the shards have reported it.
+struct ShardedValues<'a> {
+    study: &'a Study,
+    index: usize,
+    measured: &'a Measured,
+    context: &'a Arc<Context>,
+}
+
+impl Values for ShardedValues<'_> {
+    fn labels(&self, _: usize) -> Result<Option<Vec<Label>>> {
+        let distinct: BTreeSet<Label> = self.measured.labels.iter().cloned().collect();
+        Ok((!self.measured.has_fractions).then(|| distinct.into_iter().collect()))
+    }
+
+    fn sample(&self) -> Result<Sample> {
+        let is_present = self.study.targets[self.index].expr.clone().not_null();
+        let rows = self.study.sampler.plan.clone().filtered(vec![is_present]);
+        let wanted = sampled_columns(self.study, self.index);
+        let needed = Expr::need(wanted.exprs(), rows.needing([]));
+        let (pieces, _) = Pieces::sample(&rows, &needed, SAMPLE_ROWS, 0, self.context)?;
+        wanted.gather(&pieces, &**self.context)
+    }
+}
+
+/// How a set's rows fall into folds, and into shards.
+struct Division {
+    layout: Layout,
+    dealt: Dealt,
+    /// The rows in each shard.
+    counts: Vec<u64>,
 }
 
 struct Set<'a> {
@@ -323,31 +345,45 @@ impl Set<'_> {
         Rows::new(self.study, self.rows, targets.chain(&self.study.controls))
     }
 
-    /// The folds, and how many rows each shard has. The inner error says why there are none.
-    fn deal(&self) -> Result<std::result::Result<(Dealt, Vec<u64>), Error>> {
-        let (design @ &Design { folds, seed, .. }, measured) = (&self.study.design, self.measured);
+    /// The inner error says why there are no folds.
+    fn deal(&self) -> Result<std::result::Result<Division, Error>> {
+        let design = &self.study.design;
+        let measured = self.measured;
         if let Err(why) = design.check_enough(measured.training as usize, measured.placed as usize)
         {
             return Ok(Err(why));
         }
-        let blocks = design.blocks_for(measured.witnesses.iter().copied(), self.context);
-        let (mut counts, mut sizes) = (Vec::new(), Vec::new());
-        for reply in dispatch(&CountBlocks(self.rows()?, blocks), self.rows.parts()?, self.context)?
-        {
-            let (count, own) = reply?;
-            counts.push(count);
-            sizes.extend(own);
-        }
+
+        let mut counts = Vec::new();
+        let census = |grid: Blocks| {
+            let task = CountBlocks(self.rows()?, grid);
+            let replies = dispatch(&task, self.rows.parts()?, self.context)?;
+            let parts;
+            (counts, parts) = replies.collect::<Result<_>>()?;
+            Ok(Census::merged(parts))
+        };
+        let partition = design.partition(census, self.context)?;
+        let layout = match design.deal_partition(&partition) {
+            Ok(layout) => layout,
+            Err(why) => return Ok(Err(why)),
+        };
+
         let Method::Ridge { penalty } = self.study.method else {
             unreachable!("only ridge has sums")
         };
-        let (rows, kinds) = (self.rows()?, self.targets.iter().map(|target| target.kind).collect());
-        let dealing = design.deal(sizes.into_iter(), Units::Blocks(blocks));
-        Ok(dealing
-            .map(|dealing| (Dealt { rows, kinds, blocks, dealing, folds, penalty, seed }, counts)))
+        let dealt = Dealt {
+            rows: self.rows()?,
+            kinds: self.targets.iter().map(|target| target.kind).collect(),
+            units: partition.units,
+            dealing: layout.dealing.clone(),
+            penalty,
+            seed: design.seed,
+        };
+        Ok(Ok(Division { layout, dealt, counts }))
     }
 
-    fn fit(self, dealt: Dealt, counts: Vec<u64>, purpose: Purpose) -> Result<Outcome> {
+    fn fit(self, division: Division, purpose: Purpose) -> Result<Outcome> {
+        let Division { layout, dealt, counts } = division;
         let (Self { measured, context, .. }, extent) = (&self, purpose.extent());
         let (mut parts, mut before) = (Vec::new(), 0);
         for ((home, shard), count) in
@@ -364,7 +400,7 @@ impl Set<'_> {
             }
         }
         let (Sum(dealt, _), all) = (task, all.expect("there are rows to train on"));
-        let wanted = extent.fits(dealt.folds, measured.training < measured.placed);
+        let wanted = extent.fits(dealt.dealing.folds(), measured.training < measured.placed);
         let (mut fits, random) = all.fits(&dealt.kinds, wanted, dealt.seed, &***context)?;
         let area = (extent == Extent::Predict).then(|| all.area(dealt.seed));
         let unscored = fits.split_off(purpose.scored(fits.len()));
@@ -379,8 +415,7 @@ impl Set<'_> {
         let Score(dealt, mut fits) = task;
         fits.extend(unscored);
         Ok(Outcome {
-            units: Units::Blocks(dealt.blocks),
-            dealing: dealt.dealing,
+            layout,
             rows: measured.placed as usize,
             years: BTreeSet::from_iter(measured.years.iter().copied()).into_iter().collect(),
             fits,

@@ -47,7 +47,8 @@ impl NewFiles {
         write: impl FnOnce(FileWriter) -> std::result::Result<u64, E>,
     ) -> std::result::Result<FileInfo, E> {
         let id = FileKind::new_id(&self.dir);
-        let bytes = write(FileWriter::create(&*self.disk, kind.path(&self.dir, id), id)?)?;
+        let path = kind.path(&self.dir, id);
+        let bytes = write(FileWriter::create(&*self.disk, path, id, kind.format_version())?)?;
         Ok(FileInfo { id, kind, bytes })
     }
 }
@@ -102,7 +103,8 @@ impl<'a> Transaction<'a> {
     fn publish(&mut self) -> Result<()> {
         let (disk, dir) = (&*self.store.disk, self.store.path());
         let new = dir.join(NEW_MANIFEST);
-        FileWriter::create(disk, new.clone(), 0)?.finish(&self.manifest)?;
+        FileWriter::create(disk, new.clone(), 0, Manifest::FORMAT_VERSION)?
+            .finish(&self.manifest)?;
         disk.sync_dir(dir).at(dir)?;
         self.keep = None;
         disk.rename(&new, &self.store.files.manifest).at(&new)?;

@@ -13,7 +13,6 @@ mod forest;
 mod importance;
 mod lbfgs;
 mod linear;
-mod linkage;
 mod logistic;
 mod model;
 mod neighbours;

@@ -437,8 +437,8 @@ impl<'a> Comparison<'a> {
                 adjusted. ";
         }
         text + &format!(
-            "r is Pearson's, and its 95% interval comes from resampling {}, as nearby \
-             rows are alike. Grey is a site with no value, and the outer hundredths of many \
+            "r is Pearson's. As nearby rows are alike, its 95% interval comes from resampling \
+             {}. Grey is a site with no value, and the outer hundredths of many \
              values take the colours at the ends of the scale.",
             self.partition
         )

@@ -155,7 +155,7 @@ impl Design {
         context: &Context,
     ) -> Result<Partition> {
         let partition = Partition::new(self.blocks, 2 * self.folds, census)?;
-        if let (None, Some(blocks)) = (self.blocks, partition.small_blocks()) {
+        if let Some(blocks) = partition.shrunken_blocks() {
             context.note(format!(
                 "the area is small, so blocks shrank to {blocks}; scores say nothing of places \
                 further apart"

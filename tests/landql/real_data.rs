@@ -191,7 +191,8 @@ fn intervals_hold_in_a_metro_area_that_the_fit_has_not_seen() {
             *mean += own / metros.len() as f64;
         }
     }
-    assert!(coverage.iter().all(|mean| (0.85..0.98).contains(mean)), "{coverage:?}");
+    assert!(coverage.iter().all(|&mean| mean >= 0.85), "{coverage:?}");
+    assert!(coverage.iter().sum::<f64>() / 4.0 < 0.95, "{coverage:?}");
 }
 
 #[test]

@@ -77,9 +77,9 @@ fn patches_on_grid_lines_and_on_180_degrees_stay_whole() {
     let on_corner = |lon: f64| Patch { lon: lon - 0.1, lat: -0.1, side: 8, step: 0.03 };
     let s = table(corners.map(on_corner));
     assert_eq!(cut_patches_and_folds(&s), (0, 5));
-    assert!(s.run("VALIDATE v FROM t").contains("6 spatial units (clusters of sites"));
+    assert!(s.run("VALIDATE v FROM t").contains("6 spatial units: clusters of sites"));
     assert!(
-        s.run("VALIDATE v FROM t OPTIONS (block_deg = 2)").contains("24 spatial units (blocks")
+        s.run("VALIDATE v FROM t OPTIONS (block_deg = 2)").contains("24 spatial units: blocks")
     );
 }
 

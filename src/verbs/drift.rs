@@ -2,7 +2,8 @@
 //!
 //! A year's weather shifts every embedding, and a fit on other years takes that for a change in
 //! what it predicts. No measurement is needed to see it: the same sites are predicted in the years
-//! that the fit saw and in each other year, and the differences widen that year's intervals.
+//! that the fit saw and in each other year. The differences widen that year's intervals, and lower
+//! its probabilities.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -18,7 +19,7 @@ use super::study::wanted;
 use crate::Result;
 use crate::context::Context;
 use crate::exec::{Expr, Op, Pieces, Plan};
-use crate::models::Kind;
+use crate::models::{Estimate, Kind};
 use crate::plan::{Planner, Scope};
 use crate::value::Type;
 
@@ -32,7 +33,8 @@ const LEAST_ROWS: usize = 5;
 /// The standard deviations that a 90% interval spans on each side.
 const NORMAL_RADIUS: f64 = 1.645;
 
-/// For a target's index and a year, the root mean square of the shifts in its predictions.
+/// For a target's index and a year, the mean square of the shifts in its predictions. For classes
+/// that is the share of the predictions that change.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
 pub(super) struct Drift(BTreeMap<(usize, i32), f64>);
 
@@ -41,14 +43,34 @@ impl Drift {
         self.0.contains_key(&(target, year))
     }
 
-    /// The radius of an interval in a year that the fit did not see. A year that was not measured
-    /// is taken to be like the worst that was. `None` if none was.
-    pub fn widen(&self, radius: f64, target: usize, year: i32) -> Option<f64> {
-        let shift = self.0.get(&(target, year)).copied().or_else(|| {
+    /// An estimate in a year that the fit did not see. A year that was not measured is taken to be
+    /// like the worst that was. `None` if none was.
+    pub fn allow_for(
+        &self,
+        estimate: Estimate,
+        kind: Kind,
+        target: usize,
+        year: i32,
+    ) -> Option<Estimate> {
+        let mean_square = self.0.get(&(target, year)).copied().or_else(|| {
             let years = self.0.range((target, i32::MIN)..=(target, i32::MAX));
-            years.map(|(_, &shift)| shift).reduce(f64::max)
+            years.map(|(_, &mean_square)| mean_square).reduce(f64::max)
         })?;
-        Some(radius.hypot(NORMAL_RADIUS * shift))
+
+        Some(match kind {
+            // A prediction that changes with the year is no better than a guess.
+            Kind::Classes(count) => {
+                let above_chance = estimate.probability - 1.0 / f64::from(count);
+                Estimate {
+                    probability: estimate.probability - mean_square * above_chance,
+                    ..estimate
+                }
+            }
+            _ => {
+                let radius = estimate.radius.hypot(NORMAL_RADIUS * mean_square.sqrt());
+                Estimate { radius, ..estimate }
+            }
+        })
     }
 }
 
@@ -101,10 +123,10 @@ impl DriftGauge {
         }
         let context = Arc::new(context.muted());
         let mut drift = predictor.drift.clone();
-        for set in predictor.sets.iter().filter(|set| predictor.can_drift(set)) {
+        for set in predictor.sets.iter().filter(|set| !set.years.is_empty()) {
             for table in &self.tables {
-                for (key, shift) in table.drift(set, &predictor.kinds(set), &context)?.0 {
-                    drift.0.entry(key).or_insert(shift);
+                for (key, measured) in table.drift(set, &predictor.kinds(set), &context)?.0 {
+                    drift.0.entry(key).or_insert(measured);
                 }
             }
         }
@@ -140,8 +162,8 @@ impl YearlyTable {
         }
 
         squares.retain(|_, squares| squares.len() >= LEAST_ROWS);
-        let root_mean = |all: Vec<f64>| (all.iter().sum::<f64>() / all.len() as f64).sqrt();
-        Ok(Drift(squares.into_iter().map(|(key, all)| (key, root_mean(all))).collect()))
+        let mean = |all: Vec<f64>| all.iter().sum::<f64>() / all.len() as f64;
+        Ok(Drift(squares.into_iter().map(|(key, all)| (key, mean(all))).collect()))
     }
 
     /// The rows of a sample of sites: in some years, and in the others. `None` if either has none.

@@ -1,4 +1,4 @@
-//! Reads the models and analyses of format 1, which predict just as they did when they were stored.
+//! Reads the models and analyses of format 1.
 //!
 //! These structs are that format's layout, and must never change. Its folds were of plain blocks,
 //! its probabilities were the model's own, and it knew no drift.

@@ -126,11 +126,6 @@ impl Predictor {
         set.indexes.iter().map(|&index| self.targets[index].kind).collect()
     }
 
-    /// Whether a set has intervals, and years outside which they need widening.
-    pub fn can_drift(&self, set: &Fitted) -> bool {
-        !set.years.is_empty() && !self.targets[set.indexes[0]].kind.is_classes()
-    }
-
     /// Each row's prediction of each target. The rows' columns are their measurements.
     pub fn predict(
         &self,
@@ -190,6 +185,18 @@ impl Predictor {
             }
         }
 
+        self.allow_for_drift(rows, &mut all, gauge, context)?;
+        Ok(all)
+    }
+
+    /// Makes the predictions less sure for rows of years that their fits did not see.
+    fn allow_for_drift(
+        &self,
+        rows: &Sample,
+        all: &mut [Prediction],
+        gauge: &DriftGauge,
+        context: &Context,
+    ) -> Result<()> {
         let years = rows.at.distinct_years();
         for set in self.sets.iter().filter(|set| !set.years.is_empty()) {
             let mut unseen = years.clone();
@@ -197,15 +204,23 @@ impl Predictor {
             if unseen.is_empty() {
                 continue;
             }
-            let is_known = |&year: &i32| self.drift.is_known(set.indexes[0], year);
-            let drift = match self.can_drift(set) && !unseen.iter().all(is_known) {
-                true => gauge.measure(self, context)?,
-                false => &self.drift,
-            };
-            let widened = set.widen(drift, &rows.at.years, all.chunks_mut(width));
-            set.note_drift(widened, context);
+            let is_stored = unseen.iter().all(|&year| self.drift.is_known(set.indexes[0], year));
+            let drift = if is_stored { &self.drift } else { gauge.measure(self, context)? };
+
+            let mut is_measured = true;
+            for (predictions, year) in all.chunks_mut(self.targets.len()).zip(&rows.at.years) {
+                let Some(year) = year.filter(|year| unseen.contains(year)) else { continue };
+                for &target in &set.indexes {
+                    let estimate = &mut predictions[target].estimate;
+                    match drift.allow_for(*estimate, self.targets[target].kind, target, year) {
+                        Some(less_sure) => *estimate = less_sure,
+                        None => is_measured = false,
+                    }
+                }
+            }
+            set.note_drift(is_measured, context);
         }
-        Ok(all)
+        Ok(())
     }
 
     /// Each target's prediction for some rows taken together, given that for each.
@@ -259,37 +274,17 @@ impl Fitted {
         Ok((self.fits[fit].estimates(kinds, all.like(&all.pick(some)))?, judged.collect()))
     }
 
-    /// Widens the intervals of the rows whose years it did not see, and says whether it could.
-    fn widen<'a>(
-        &self,
-        drift: &Drift,
-        years: &[Option<i32>],
-        rows: impl Iterator<Item = &'a mut [Prediction]>,
-    ) -> bool {
-        for (predictions, year) in rows.zip(years) {
-            let Some(year) = year.filter(|year| !self.years.contains(year)) else { continue };
-            for &target in &self.indexes {
-                let radius = &mut predictions[target].estimate.radius;
-                let Some(wider) = drift.widen(*radius, target, year) else { return false };
-                *radius = wider;
-            }
-        }
-        true
-    }
-
-    fn note_drift(&self, widened: bool, context: &Context) {
+    fn note_drift(&self, is_measured: bool, context: &Context) {
         let years: Vec<String> = self.years.iter().map(i32::to_string).collect();
-        let consequence = match widened {
-            true => {
-                "other years' intervals are widened by how far the same sites' predictions move"
-            }
-            false => "in other years it can err by more than it says",
+        let consequence = if is_measured {
+            "in other years its intervals and probabilities allow for how far the same sites' \
+            predictions move"
+        } else {
+            "in other years it can err by more than it says; a table with the same sites in both \
+            would show by how much"
         };
-        context.note(format!(
-            "the fit saw only {}, and embeddings drift, so {consequence}; \
-            IN year picks an anchor's year",
-            list(&years, "and")
-        ));
+        let years = list(&years, "and");
+        context.note(format!("the fit saw only {years}, and embeddings drift, so {consequence}"));
     }
 }
 

@@ -210,6 +210,20 @@ fn intervals_from_2019_hold_in_the_other_years() {
 }
 
 #[test]
+fn probabilities_from_2019_match_the_accuracy_in_the_other_years() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    s.run(
+        "CREATE TABLE zones AS SELECT *, floor(tmean_2019_c / 3)::text AS band FROM counties \
+         WHERE WITHIN BOX(-125, 24.5, -66.5, 49.5)",
+    );
+    let gaps = s.numbers(
+        "SELECT avg(probability) - avg((predicted = measured)::int) \
+         FROM (PREDICT band FROM zones WHERE year = 2019 FOR zones) GROUP BY year",
+    );
+    assert_close(&gaps, &[0.0; 8], 0.08);
+}
+
+#[test]
 fn patches_of_random_classes_are_guessed_at_chance() {
     let Some(s) = load("cascadia_west.parquet", "cells") else { return };
     let rng = &mut rng(2);

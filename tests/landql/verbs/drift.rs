@@ -1,4 +1,4 @@
-//! Intervals in years that a fit did not see.
+//! Intervals and probabilities in years that a fit did not see.
 
 use crate::support::{Row, Scratch, assert_close, landscape, normal, rng};
 
@@ -59,7 +59,7 @@ fn a_year_that_cannot_be_measured_is_taken_as_the_worst_or_is_warned_of() {
         by_year(&s, "high - low", "PREDICT USING MODEL m FOR later"),
         by_year(&s, "high - low", "PREDICT USING MODEL m FOR last")
     );
-    assert!(s.run("PREDICT USING MODEL m FOR later").contains("are widened"));
+    assert!(s.run("PREDICT USING MODEL m FOR later").contains("allow for how far"));
     assert!(s.run("PREDICT v FROM first FOR last").contains("can err by more"));
 }
 

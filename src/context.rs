@@ -32,6 +32,10 @@ pub trait Progress: Send + Sync {
 struct Muted(Arc<dyn Progress>);
 
 impl Progress for Muted {
+    fn announce(&self, note: &str) -> bool {
+        self.0.announce(note)
+    }
+
     fn cancelled(&self) -> bool {
         self.0.cancelled()
     }
@@ -85,7 +89,7 @@ impl Context {
         Self { progress: Some(progress), ..self.aside() }
     }
 
-    /// The same again, but it reports no progress. It can still be cancelled.
+    /// The same again, but it reports no progress. It can still announce, and be cancelled.
     pub fn muted(&self) -> Self {
         let progress = self.progress.clone().map(|progress| Arc::new(Muted(progress)) as _);
         Self { progress, ..self.aside() }

@@ -20,6 +20,7 @@
 //! ```
 
 mod ask;
+mod background;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

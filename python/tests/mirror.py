@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,43 +66,76 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def do_GET(self):
-        server, path = self.server, self.server.folder / self.path.removeprefix("/annual/")
+        server = self.server
+        if server.redirect:
+            return self.reply(302, b"moved", [("Location", server.redirect + self.path)])
+        path = server.folder / urlsplit(self.path).path.removeprefix("/annual/")
         if not path.is_file():
             return self.reply(404)
+
         first, last = map(int, re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"]).groups())
         with server.lock:
             fault = server.fault(path.name, first, len(server.requests))
+            validators = server.validators(path.name, first)
             server.requests.append((path.name, first, last))
             server.waiting += 1
             server.most_at_once = max(server.most_at_once, server.waiting)
         time.sleep(server.delay)
         with server.lock:
             server.waiting -= 1
-        whole = path.read_bytes()
+
+        whole = path.read_bytes() + (b"more" if fault == "grown" else b"")
         body = whole[first : last + 1]
-        span = [("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(whole)}")]
-        self.close_connection = fault in ("cut", "drop", "no ranges")
+        span = ("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(whole)}")
+        headers = [span, *validators.items()]
+        self.close_connection = fault in ("cut", "drop", "no ranges", "silence")
         if fault == "cut":
-            self.reply(206, body[: len(body) // 2], span, len(body))
+            self.reply(206, body[: len(body) // 2], headers, len(body))
         elif fault == "no ranges":
             self.reply(200, whole)
+        elif fault == "silence":
+            self.rfile.read()
         elif isinstance(fault, int):
-            self.reply(fault, headers=[("Retry-After", 0)])
+            wait = [("Retry-After", server.retry_after)] if server.retry_after else []
+            self.reply(fault, headers=wait)
         elif fault != "drop":
-            self.reply(206, bytes(len(body)) if fault == "zeros" else body, span)
+            self.reply(206, bytes(len(body)) if fault == "zeros" else body, headers)
 
 
 class Mirror(ThreadingHTTPServer):
-    """`fault` is told a file's name, the first byte wanted, and the number of the request."""
+    """Serves a folder, over TLS if it is given an `ssl.SSLContext`.
+
+    `fault` is told a file's name, the first byte wanted, and the number of the request.
+    `validators` is told the first two, and gives headers such as ETag. `redirect` is an origin to
+    send every request on to.
+    """
 
     request_queue_size = 64
 
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.lock, self.requests = folder, threading.Lock(), []
         self.fault, self.delay, self.waiting, self.most_at_once = lambda *_: None, 0, 0, 0
-        self.url = f"http://127.0.0.1:{self.server_port}/annual"
+        self.validators = lambda *_: {}
+        self.retry_after = None
+        self.redirect = None
+        self.tls = tls
+        self.connections = 0
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/annual"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def get_request(self):
+        connection, address = super().get_request()
+        self.connections += 1
+        if self.tls:
+            connection = self.tls.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        return connection, address
 
     def handle_error(self, *_):
         """A client that has given up closes its connections."""

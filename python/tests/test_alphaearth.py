@@ -40,7 +40,6 @@ def folder(tmp_path_factory):
 def mirror(folder):
     with Mirror(folder) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -160,10 +159,11 @@ def test_failures_that_pass_are_tried_again(db, mirror, folder):
 
 @pytest.mark.parametrize(
     ("fault", "why"),
-    [(503, "6 attempts"), (403, "403"), ("no ranges", "byte ranges"), ("zeros", "damaged")],
+    [(503, "wait of 3600 s"), (403, "403"), ("no ranges", "byte ranges"), ("zeros", "damaged")],
 )
 def test_failures_that_last_change_nothing(db, mirror, fault, why):
     rows, _ = db.counts(fetch(mirror, SMALL))
+    mirror.retry_after = 3600
     mirror.fault = lambda _name, first, _number: fault if first % 32768 else None
     db.fails(fetch(mirror, BOX + " REPLACE"), "for up to", ".tiff", why)
     assert db.run("SELECT count(*) AS n FROM t") == [{"n": rows}]
@@ -175,7 +175,7 @@ def test_the_index_is_cached_and_never_poisoned(db, mirror):
         db.run(statement or fetch(mirror, SMALL))
         return sum(name == INDEX for name, *_ in mirror.requests)
 
-    mirror.fault = lambda _name, _first, number: "cut" if number == 0 else 503
+    mirror.fault = lambda _name, _first, number: "cut" if number == 0 else 403
     db.fails(fetch(mirror, SMALL), INDEX)
     mirror.fault = lambda *_: "zeros"
     db.fails(fetch(mirror, SMALL), INDEX, "damaged")

@@ -1,17 +1,20 @@
 //! A model behind an OpenAI-compatible chat endpoint.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use ureq::http::{HeaderValue, Uri};
+use ureq::Timeout;
+use ureq::http::{HeaderValue, StatusCode, Uri};
 
+use super::reply::{self, Complaint, Fault};
 use super::{LanguageModel, Message};
-use crate::http::{self, Attempt, Retries, Setback};
+use crate::http::{self, Attempt, Client, Retries, Setback};
 use crate::words::excerpt;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Progress, Result};
 
-const RETRIES: Retries =
-    Retries { attempts: 3, first_wait: Duration::from_millis(500), kind: ErrorKind::Endpoint };
+/// How long an outage is waited out. Limits on rate are counted by the minute.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_BODY: u64 = 4 << 20;
@@ -25,6 +28,7 @@ pub struct ChatEndpoint {
     key: Option<String>,
     /// `None` if it was set to something that is no time.
     timeout: Option<Duration>,
+    retries: Arc<Retries>,
 }
 
 fn setting(name: &str) -> Option<String> {
@@ -34,7 +38,13 @@ fn setting(name: &str) -> Option<String> {
 impl ChatEndpoint {
     /// A model at a base address such as `http://localhost:8080/v1`.
     pub fn new(url: &str, model: &str) -> Self {
-        Self { url: url.into(), model: model.into(), key: None, timeout: Some(USUAL_TIMEOUT) }
+        Self {
+            url: url.into(),
+            model: model.into(),
+            key: None,
+            timeout: Some(USUAL_TIMEOUT),
+            retries: Retries::new(PATIENCE).into(),
+        }
     }
 
     /// The model that `LANDQL_LLM_URL`, `LANDQL_LLM_MODEL`, `LANDQL_LLM_KEY` and
@@ -46,14 +56,15 @@ impl ChatEndpoint {
         Some(Self { key: setting("LANDQL_LLM_KEY"), ..endpoint })
     }
 
-    /// The same endpoint, waiting for each reply as many seconds as `LANDQL_LLM_TIMEOUT` says.
+    /// The same endpoint, with the time-out that `LANDQL_LLM_TIMEOUT` gives in seconds.
     pub(crate) fn with_timeout_from_env(self) -> Self {
         let Some(seconds) = setting("LANDQL_LLM_TIMEOUT") else { return self };
         let seconds = seconds.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
         Self { timeout: seconds.map(Duration::from_secs_f64), ..self }
     }
 
-    /// The same endpoint, waiting this long for each reply. The default is two minutes.
+    /// The same endpoint, giving up if the server sends nothing for this long. The default is two
+    /// minutes.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
@@ -84,13 +95,8 @@ impl ChatEndpoint {
         self.key.as_ref().map_or_else(|| text.into(), |key| text.replace(key, "[key]"))
     }
 
-    fn attempt(&self, address: &Uri, body: &str) -> Attempt<Vec<u8>> {
-        let timeout = self.timeout.ok_or_else(|| {
-            failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day")
-        })?;
-        let host = address.host().unwrap_or_default();
-        let config = http::settings(address).timeout_global(Some(timeout)).max_redirects(0);
-        let mut request = config.build().new_agent().post(address).content_type("application/json");
+    fn attempt(&self, client: &Client, address: &Uri, body: &str) -> Attempt<String> {
+        let mut request = client.agent(address)?.post(address).content_type("application/json");
         if let Some(key) = &self.key {
             let mut value = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
                 failure("the language model's key has a character that a header cannot hold")
@@ -98,71 +104,110 @@ impl ChatEndpoint {
             value.set_sensitive(true);
             request = request.header("Authorization", value);
         }
+
         let broken = |error: ureq::Error| match error {
-            ureq::Error::Timeout(_) => {
-                let error =
-                    failure(format!("{} timed out: it gave no reply in {timeout:?}", self.model));
-                error.help("LANDQL_LLM_TIMEOUT sets the seconds to wait").into()
+            // The model is slower than the time-out, and would be again.
+            ureq::Error::Timeout(Timeout::PerRead) => {
+                let silence = self.timeout.unwrap_or_default();
+                failure(format!("{} timed out: it sent nothing for {silence:?}", self.model))
+                    .help("LANDQL_LLM_TIMEOUT sets the seconds to wait")
+                    .into()
             }
             ureq::Error::BodyExceedsLimit(_) => self.unusable("is larger than 4 MiB").into(),
-            error => Setback::Passing(
-                format!("the connection to {host} failed: {}", self.hiding_key(&error.to_string())),
-                None,
-            ),
+            error => client.setback(address, error),
         };
         let mut response = request.send(body).map_err(broken)?;
         let body = response.body_mut().with_config().limit(LARGEST_BODY).read_to_vec();
-        let status = response.status();
-        if status.is_success() {
-            return body.map_err(broken);
+        let asked = http::retry_after(response.headers());
+
+        if !response.status().is_success() {
+            let reply = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+            return Err(self.setback(address, response.status(), &Complaint::of(&reply), asked));
         }
-        let complaint =
-            format!("{host} answered {status}{}", self.explanation(&body.unwrap_or_default()));
-        let wait = http::retry_after(response.headers());
-        Err(match status.as_u16() {
-            status if http::may_pass(status) => Setback::Passing(complaint, wait),
-            401 | 403 => failure(complaint).help("check LANDQL_LLM_KEY").into(),
-            300..=399 | 404 => {
-                failure(complaint).help("check LANDQL_LLM_URL and LANDQL_LLM_MODEL").into()
+
+        let reply = self.parse(&body.map_err(broken)?)?;
+        match reply::answer(&reply) {
+            // A placeholder such as "none" is no secret, and may well be a word of the reply.
+            Ok(text) if self.key.as_ref().is_some_and(|key| key.len() < 8) => Ok(text),
+            Ok(text) => Ok(self.hiding_key(&text)),
+            Err(fault) => {
+                // A router sends 200 before its provider has answered, and the true status later.
+                let complaint = Complaint::of(&reply);
+                Err(match complaint.status() {
+                    Some(status) if http::may_pass(status) || is_spent(status, &complaint) => {
+                        self.setback(address, status, &complaint, asked)
+                    }
+                    _ => self.faulty(fault, &complaint).into(),
+                })
             }
-            _ => failure(complaint).into(),
-        })
+        }
     }
 
-    /// What a server's JSON says went wrong, after a colon.
-    fn explanation(&self, body: &[u8]) -> String {
-        let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let text = [&json["error"]["message"], &json["error"], &json["message"]]
-            .into_iter()
-            .find_map(Value::as_str);
-        text.map(|text| format!(": {}", excerpt(&self.hiding_key(text), 300))).unwrap_or_default()
+    /// Words the status of a failed request, and says whether it may pass.
+    fn setback(
+        &self,
+        address: &Uri,
+        status: StatusCode,
+        complaint: &Complaint,
+        asked: Option<Duration>,
+    ) -> Setback {
+        let host = address.host().unwrap_or_default();
+        let why = format!("{host} answered {status}{}", self.quotation(&complaint.text()));
+
+        if is_spent(status, complaint) {
+            return failure(why).help("the account's quota or credit is spent").into();
+        }
+        if http::may_pass(status) {
+            return Setback::busy(why, status, asked.or(complaint.retry_delay()));
+        }
+        match status.as_u16() {
+            401 | 403 => failure(why).help("check LANDQL_LLM_KEY").into(),
+            300..=399 | 404 => {
+                failure(why).help("check LANDQL_LLM_URL and LANDQL_LLM_MODEL").into()
+            }
+            _ => failure(why).into(),
+        }
+    }
+
+    /// A server's own words after a colon, or nothing if it has none.
+    fn quotation(&self, text: &str) -> String {
+        if text.is_empty() {
+            return String::new();
+        }
+        format!(": {}", excerpt(&self.hiding_key(text), 500))
     }
 
     fn unusable(&self, fault: &str) -> Error {
         Error::new(ErrorKind::Reply, format!("the reply of {} {fault}", self.model))
     }
 
-    fn text_of(&self, body: &[u8]) -> Result<String> {
-        let json: Value = serde_json::from_slice(body).map_err(|error| match () {
+    fn parse(&self, body: &[u8]) -> Result<Value> {
+        serde_json::from_slice(body).map_err(|error| match () {
             () if body.is_empty() => self.unusable("is empty"),
             () if error.is_eof() => self.unusable("is malformed: its JSON is cut off"),
             () => self.unusable("is malformed: it is not JSON"),
-        })?;
-        let choice = &json["choices"][0];
-        match (choice["finish_reason"].as_str(), &choice["message"]["content"]) {
-            (Some("length"), _) => Err(self
-                .unusable("was cut off at its length limit")
-                .help("raise the server's limit on tokens or on context")),
-            (Some("content_filter"), _) => Err(self.unusable("was cut off by a content filter")),
-            // A placeholder such as "none" is no secret, and may well be a word of the reply.
-            (_, Value::String(text)) if self.key.as_ref().is_some_and(|key| key.len() < 8) => {
-                Ok(text.clone())
+        })
+    }
+
+    fn faulty(&self, fault: Fault, complaint: &Complaint) -> Error {
+        let explanation = self.quotation(&complaint.text());
+        match fault {
+            Fault::Refused(text) => {
+                self.unusable(&format!("is a refusal{}", self.quotation(&text)))
             }
-            (_, Value::String(text)) => Ok(self.hiding_key(text)),
-            (_, Value::Null) if choice["message"].is_object() => Err(self.unusable("is empty")),
-            _ => {
-                let fault = format!("is malformed: it has no message{}", self.explanation(body));
-                Err(self.unusable(&fault))
+            Fault::TooLong => self
+                .unusable("was cut off at its length limit")
+                .help("raise the server's limit on tokens or on context"),
+            Fault::Filtered => {
+                self.unusable(&format!("was cut off by a content filter{explanation}"))
+            }
+            Fault::Unfinished(reason) => {
+                let reason = self.quotation(&reason);
+                self.unusable(&format!("was cut off (finish_reason{reason}){explanation}"))
+            }
+            Fault::Empty => self.unusable("is empty"),
+            Fault::NoMessage => {
+                self.unusable(&format!("is malformed: it has no message{explanation}"))
             }
         }
     }
@@ -172,28 +217,46 @@ fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Endpoint, message)
 }
 
+fn is_spent(status: StatusCode, complaint: &Complaint) -> bool {
+    status == StatusCode::PAYMENT_REQUIRED || complaint.is_spent_quota()
+}
+
+/// The progress of a request that nobody follows.
+struct Unwatched;
+
+impl Progress for Unwatched {}
+
 impl LanguageModel for ChatEndpoint {
     fn name(&self) -> &str {
         &self.model
     }
 
     fn reply(&self, messages: &[Message]) -> Result<String> {
+        self.reply_with_progress(messages, &Unwatched)
+    }
+
+    fn reply_with_progress(&self, messages: &[Message], progress: &dyn Progress) -> Result<String> {
         let address = self.address()?;
         if self.model.is_empty() {
             return Err(failure("the language model has no name").help("set LANDQL_LLM_MODEL"));
         }
-        let messages = Vec::from_iter(messages.iter().map(|message| match message {
+        let timeout = self.timeout.ok_or_else(|| {
+            failure("LANDQL_LLM_TIMEOUT must be a number of seconds, up to a day")
+        })?;
+
+        let as_json = |message: &Message| match message {
             Message::System(text) => json!({"role": "system", "content": text}),
             Message::User(text) => json!({"role": "user", "content": text}),
             Message::Assistant(text) => json!({"role": "assistant", "content": text}),
-        }));
+        };
+        let messages: Vec<Value> = messages.iter().map(as_json).collect();
         // Services disagree on the names and ranges of sampling settings, so those are the
         // server's.
         let body = json!({"model": self.model, "messages": messages, "stream": false}).to_string();
-        let exhausted = |why| {
-            failure(format!("{} gave no reply in {} attempts: {why}", self.model, RETRIES.attempts))
-        };
-        self.text_of(&RETRIES.run(|| self.attempt(&address, &body), || Ok(()), exhausted)?)
+
+        let client = Client::new(timeout, ErrorKind::Endpoint);
+        let gave_up = |why| failure(format!("{} gave no reply: {why}", self.model));
+        self.retries.run(progress, || self.attempt(&client, &address, &body), gave_up)
     }
 }
 

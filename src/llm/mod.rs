@@ -27,17 +27,17 @@
 
 #[cfg(feature = "llm")]
 mod endpoint;
+#[cfg(feature = "llm")]
+mod reply;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use landql_storage::Watch;
 
 #[cfg(feature = "llm")]
 pub use self::endpoint::ChatEndpoint;
 use crate::context::Context;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Progress, Result, background};
 
 /// The name of the answerer that needs no model.
 pub const BUILTIN: &str = "builtin";
@@ -53,6 +53,16 @@ pub trait LanguageModel: Send + Sync {
     /// The next message. It fails with [`ErrorKind::Reply`] if the model's reply is of no use, and
     /// with [`ErrorKind::Endpoint`] if there is none.
     fn reply(&self, messages: &[Message]) -> Result<String>;
+
+    /// The same, for a model that may wait and try again. It can announce its waits to `progress`,
+    /// and should stop once that is cancelled, as nobody will read the reply.
+    fn reply_with_progress(
+        &self,
+        messages: &[Message],
+        _progress: &dyn Progress,
+    ) -> Result<String> {
+        self.reply(messages)
+    }
 }
 
 /// One turn of a conversation.
@@ -73,20 +83,15 @@ pub(crate) fn consult(
     context: &Context,
 ) -> Result<String> {
     let name = model.name();
-    let (sender, receiver) = mpsc::channel();
     context.begin(&format!("Waiting for {name}"), 0);
+
     let shared = model.clone();
     let messages = messages.to_vec();
-    std::thread::Builder::new().spawn(move || sender.send(shared.reply(&messages)))?;
-    let reply = loop {
-        match receiver.recv_timeout(Duration::from_millis(50)) {
-            Ok(reply) => break reply?,
-            Err(RecvTimeoutError::Timeout) => context.check()?,
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(Error::new(ErrorKind::Endpoint, format!("{name} panicked")));
-            }
-        }
-    };
+    let ended =
+        background::run(context, move |progress| shared.reply_with_progress(&messages, progress))?;
+    let reply =
+        ended.map_err(|_| Error::new(ErrorKind::Endpoint, format!("{name} panicked")))??;
+
     // Some servers leave a model's reasoning in front of its reply.
     let text = reply.rsplit("</think>").next().unwrap_or_default().trim();
     let fault = match text.len() {

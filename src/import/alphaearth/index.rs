@@ -148,13 +148,11 @@ fn download(index: &Location, copy: &Path, context: &Context) -> Result<Vec<Entr
         }
         context.begin("Fetching AlphaEarth's index", length.saturating_sub(PART));
         let starts = Vec::from_iter((PART..length).step_by(PART as usize));
-        let rest =
-            concurrently(&starts, |&start| match index.read(start..start + PART, context)? {
-                (part, all) if all == length => {
-                    Ok(context.advance(part.len() as u64).map(|()| part)?)
-                }
-                _ => Err(Error::data("it changed while it was being read")),
-            })?;
+        let rest = concurrently(&starts, |&start| {
+            let (part, _) = index.read(start..start + PART, context)?;
+            context.advance(part.len() as u64)?;
+            Ok(part)
+        })?;
         [first].iter().chain(&rest).try_for_each(|part| draft.write_all(part))?;
         draft.as_file().sync_all()?;
         parse(draft.path())

@@ -2,16 +2,20 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use landql::ErrorKind;
 use landql::llm::{ChatEndpoint, LanguageModel, Message};
-use serde_json::json;
+use landql::{ErrorKind, Progress};
+use serde_json::{Value, json};
 
 use super::assert_has;
 
 const KEY: &str = "sk-test-0123456789";
+
+/// White space, which JSON allows in front of a reply.
+const PAUSE: &str = "\t";
 
 struct Server {
     url: String,
@@ -19,7 +23,8 @@ struct Server {
 }
 
 impl Server {
-    /// It gives the responses in turn, and then the last again. An empty one is never sent.
+    /// It gives the responses in turn, and then the last again. An empty one is never sent,
+    /// and a [`PAUSE`] in one is a twentieth of a second's silence.
     fn new(responses: &[String]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
@@ -39,7 +44,13 @@ impl Server {
                 // The client may have gone by now.
                 let _ = match &responses[turn.min(responses.len() - 1)][..] {
                     "" => stream.read_to_end(&mut Vec::new()).map(drop),
-                    response => stream.get_mut().write_all(response.as_bytes()),
+                    response => response.split_inclusive(PAUSE).try_for_each(|part| {
+                        stream.get_mut().write_all(part.as_bytes())?;
+                        if part.ends_with(PAUSE) {
+                            std::thread::sleep(Duration::from_millis(50));
+                        }
+                        Ok(())
+                    }),
                 };
             }
         });
@@ -62,10 +73,34 @@ fn response(status: u16, header: &str, body: &str) -> String {
     )
 }
 
-fn saying(content: impl Into<serde_json::Value>, finish: &str) -> String {
+fn saying(content: impl Into<Value>, finish: &str) -> String {
     let message = json!({"role": "assistant", "content": content.into()});
-    let choice = json!({"message": message, "finish_reason": finish});
+    choosing(json!({"message": message, "finish_reason": finish}))
+}
+
+fn choosing(choice: Value) -> String {
     response(200, "", &json!({"choices": [choice]}).to_string())
+}
+
+fn failing(status: u16, body: Value) -> String {
+    response(status, "", &body.to_string())
+}
+
+/// Gemini's error for a limit that is passed.
+fn over_gemini_quota(period: &str, delay: &str) -> String {
+    let details = json!([
+        {"violations": [{"quotaId": format!("GenerateRequestsPer{period}PerProjectPerModel")}]},
+        {"retryDelay": delay},
+    ]);
+    failing(429, json!([{"error": {"code": 429, "message": "Over quota", "details": details}}]))
+}
+
+/// Checks that a response is an error at the first attempt, and gives the error's text.
+fn fails_at_once(response: String, kind: ErrorKind) -> String {
+    let server = Server::new(&[response, saying("a second attempt", "stop")]);
+    let error = hello(&server.model()).unwrap_err();
+    assert_eq!((error.kind(), server.requests().len()), (kind, 1), "{error}");
+    error.to_string()
 }
 
 fn hello(model: &ChatEndpoint) -> landql::Result<String> {
@@ -78,8 +113,7 @@ fn a_request_has_the_model_the_messages_and_the_key() {
     assert_eq!(hello(&server.model()).unwrap(), "Your key is [key].");
     let request = server.requests().remove(0);
     assert_has(&request, &["POST /v1/chat/completions ", &format!("Bearer {KEY}\r\n")]);
-    let body: serde_json::Value =
-        serde_json::from_str(request.split("\r\n\r\n").nth(1).unwrap()).unwrap();
+    let body: Value = serde_json::from_str(request.split("\r\n\r\n").nth(1).unwrap()).unwrap();
     assert_eq!(
         body,
         json!({"model": "m", "messages": [{"role": "user", "content": "hello"}], "stream": false})
@@ -96,7 +130,7 @@ fn a_request_has_the_model_the_messages_and_the_key() {
 }
 
 #[test]
-fn a_passing_failure_is_tried_three_times_after_the_wait_that_it_asks_for() {
+fn a_passing_failure_is_tried_again_after_the_wait_that_it_asks_for() {
     let busy = |wait: &str| response(429, &format!("Retry-After: {wait}\r\n"), "");
     let server =
         Server::new(&[busy("1"), busy("Mon, 01 Jan 2001 00:00:00 GMT"), saying("ok", "stop")]);
@@ -104,15 +138,150 @@ fn a_passing_failure_is_tried_three_times_after_the_wait_that_it_asks_for() {
     assert_eq!((hello(&server.model()).unwrap(), server.requests().len()), ("ok".into(), 3));
     assert!(started.elapsed() >= Duration::from_secs(1));
     for (response, requests, part) in [
-        (busy("0"), 3, "no reply in 3 attempts"),
+        (over_gemini_quota("Minute", "900s"), 1, "Over quota, and asks for a wait of 900 s"),
         (busy("3600"), 1, "a wait of 3600 s"),
         (busy("Fri, 01 Jan 2100 00:00:00 GMT"), 1, "asks for a wait"),
-        (saying("ok", "stop")[..90].into(), 3, "connection to 127.0.0.1 failed"),
+        (saying("ok", "stop")[..90].into(), 5, "connection to 127.0.0.1 failed"),
     ] {
         let server = Server::new(&[response]);
         assert_has(&hello(&server.model()).unwrap_err().to_string(), &[part]);
         assert_eq!(server.requests().len(), requests, "{part}");
     }
+}
+
+#[test]
+fn a_provider_that_fails_part_way_and_a_limit_on_rate_are_tried_again() {
+    let half = json!({
+        "message": {"content": "It is"},
+        "finish_reason": "error",
+        "error": {"code": 502, "message": "Provider disconnected"},
+    });
+    for setback in [
+        choosing(half),
+        failing(200, json!({"error": {"code": 503, "message": "No provider"}})),
+        failing(429, json!({"error": {"code": "rate_limit_exceeded", "message": "Slow down"}})),
+        over_gemini_quota("Minute", "0.1s"),
+        response(522, "", "<html>"),
+    ] {
+        let server = Server::new(&[setback, saying("It is wet.", "stop")]);
+        assert_eq!(hello(&server.model()).unwrap(), "It is wet.");
+    }
+}
+
+#[test]
+fn a_spent_quota_is_not_tried_again() {
+    for (response, words) in [
+        (failing(429, json!({"error": {"type": "insufficient_quota", "message": "Pay"}})), "Pay"),
+        (failing(429, json!({"error": {"code": "insufficient_quota", "message": "Pay"}})), "Pay"),
+        (failing(402, json!({"error": {"code": 402, "message": "No credits"}})), "No credits"),
+        (failing(200, json!({"error": {"code": 402, "message": "No credits"}})), "No credits"),
+        (failing(429, json!({"error": {"message": "Over free-models-per-day"}})), "per-day"),
+        (over_gemini_quota("Day", "1s"), "Over quota"),
+    ] {
+        assert_has(&fails_at_once(response, ErrorKind::Endpoint), &[words, "is spent"]);
+    }
+}
+
+#[test]
+fn half_a_sentence_is_never_the_answer() {
+    for reason in ["error", "length", "model_length", "content_filter", "abort", "tool_calls"] {
+        for content in [json!("It is"), json!([{"type": "text", "text": "It is"}])] {
+            assert_has(&fails_at_once(saying(content, reason), ErrorKind::Reply), &["cut off"]);
+        }
+    }
+
+    for reason in [json!("error"), json!("stop"), json!(null)] {
+        let half = json!({
+            "message": {"content": "It is"},
+            "finish_reason": reason,
+            "error": {"message": "Provider disconnected"},
+        });
+        let error = fails_at_once(choosing(half), ErrorKind::Reply);
+        assert_has(&error, &["cut off", "Provider disconnected"]);
+    }
+}
+
+#[test]
+fn a_whole_answer_is_read_in_each_of_its_forms() {
+    let parts = json!([
+        {"type": "thinking", "thinking": [{"type": "text", "text": "Let me see."}]},
+        {"type": "text", "text": "It is "},
+        {"type": "reference", "reference_ids": [1]},
+        {"type": "text", "text": "wet."},
+    ]);
+    for response in [
+        saying(parts, "stop"),
+        saying("It is wet.", "eos_token"),
+        saying("It is wet.", "STOP"),
+        choosing(json!({"message": {"content": "It is wet.", "refusal": null}, "error": null})),
+    ] {
+        assert_eq!(hello(&Server::new(&[response]).model()).unwrap(), "It is wet.");
+    }
+}
+
+#[test]
+fn refusals_and_errors_keep_their_words() {
+    for refusal in [
+        choosing(json!({"message": {"content": null, "refusal": "I will not."}})),
+        saying(json!([{"type": "refusal", "refusal": "I will not."}]), "stop"),
+    ] {
+        assert_has(&fails_at_once(refusal, ErrorKind::Reply), &["is a refusal: I will not."]);
+    }
+
+    for body in [
+        json!([{"error": {"code": 400, "message": "No such model", "status": "INVALID_ARGUMENT"}}]),
+        json!({"error": "No such model"}),
+        json!({"errors": [{"message": "No such model"}]}),
+        json!({"object": "error", "message": {"detail": [{"msg": "No such model"}]}}),
+        json!({"detail": "No such model"}),
+        json!({"error": {"message": "Provider failed", "metadata": {"raw": "No such model"}}}),
+    ] {
+        let under_400 = fails_at_once(failing(400, body.clone()), ErrorKind::Endpoint);
+        assert_has(&under_400, &["400 Bad Request: ", "No such model"]);
+        assert_has(&fails_at_once(failing(200, body), ErrorKind::Reply), &["No such model"]);
+    }
+}
+
+#[test]
+fn a_reply_that_keeps_coming_may_outlast_the_time_out() {
+    let reply = json!({"choices": [{"message": {"content": "ok"}}]});
+    let server = Server::new(&[response(200, "", &format!("{}{reply}", PAUSE.repeat(30)))]);
+    assert_eq!(hello(&server.model().with_timeout(Duration::from_secs(1))).unwrap(), "ok");
+}
+
+/// A user who cancels on being told of a wait.
+#[derive(Default)]
+struct Impatient(AtomicBool);
+
+impl Progress for Impatient {
+    fn announce(&self, note: &str) -> bool {
+        assert_has(note, &["429 Too Many Requests; waiting"]);
+        self.0.store(true, Relaxed);
+        true
+    }
+
+    fn cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+#[test]
+fn a_wait_is_announced_and_cancelling_it_ends_the_attempts() {
+    let s = super::small();
+    let server = Server::new(&[response(429, "Retry-After: 100\r\n", "")]);
+    let model = Arc::new(server.model());
+    let db = s.db.clone().with_language_model(model.clone());
+    let db = db.with_progress(Arc::new(Impatient::default()));
+
+    let error = db.query("ASK 'Is Omaha wet?' FROM t", &[]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Cancelled);
+
+    // The thread that made the request holds the model until it ends.
+    drop(db);
+    while Arc::strong_count(&model) > 1 {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[test]

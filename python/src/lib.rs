@@ -10,10 +10,11 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
-/// Runs the `landql` command on its arguments, and gives its exit status.
+/// Runs the `landql` command on its arguments, and gives its exit status. `interpreter` is the
+/// start of a command line that would run it again.
 #[pyfunction]
-fn command(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| landql::cli::main(arguments))
+fn command(py: Python, arguments: Vec<OsString>, interpreter: Vec<OsString>) -> u8 {
+    py.detach(|| landql::cli::main(arguments, &interpreter))
 }
 
 #[pymodule]

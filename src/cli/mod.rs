@@ -104,17 +104,7 @@ enum Task {
     },
     /// Serve a database to an assistant over the Model Context Protocol, read-only
     #[cfg(feature = "mcp")]
-    Mcp {
-        /// The database's directory
-        #[arg(value_name = "DB")]
-        database: PathBuf,
-        /// The longest that one statement may run
-        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-        time_limit: u32,
-        #[command(flatten)]
-        threads: Threads,
-    },
+    Mcp(mcp::Request),
     /// Print the script that completes this command's arguments in a shell
     Completions {
         /// The shell
@@ -146,7 +136,8 @@ impl Common {
     }
 }
 
-fn run(cli: Cli) -> Result<(), Failure> {
+#[cfg_attr(not(feature = "mcp"), expect(unused_variables, reason = "only MCP starts processes"))]
+fn run(cli: Cli, interpreter: &[OsString]) -> Result<(), Failure> {
     match &cli.task {
         Some(Task::Demo { database, common }) => {
             return demo::run(database.as_deref(), |database| common.shell(database));
@@ -159,9 +150,7 @@ fn run(cli: Cli) -> Result<(), Failure> {
             return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
         }
         #[cfg(feature = "mcp")]
-        Some(Task::Mcp { database, time_limit, threads }) => {
-            return threads.start().and_then(|()| mcp::serve(database, *time_limit));
-        }
+        Some(Task::Mcp(request)) => return request.run(interpreter),
         Some(Task::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "landql", &mut script);
@@ -185,8 +174,11 @@ fn run(cli: Cli) -> Result<(), Failure> {
 
 /// Runs the command on its arguments, the first of which is its name, and gives its exit status.
 /// It takes over the process's Ctrl-C and thread pool, so call it once.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let outcome = run(Cli::parse_from(arguments));
+///
+/// The command may start itself again. If it is a script, `interpreter` is what does that, such as
+/// `python -m landql`. If it is an executable of its own, that is empty.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, interpreter: &[OsString]) -> u8 {
+    let outcome = run(Cli::parse_from(arguments), interpreter);
     // Rust flushes at the end of its own `main`, but Python's is the one that runs in a wheel.
     let _ = io::stdout().flush();
     match outcome {

@@ -3,13 +3,23 @@
 import asyncio
 import json
 import os
+import random
 import subprocess
+import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 LANDQL = os.environ.get("LANDQL", str(Path(__file__).parents[2] / "target" / "debug" / "landql"))
+
+JOINS = " ".join(f"JOIN t {alias} USING (year)" for alias in "bcd")
+ENDLESS = f"SELECT sum(a.lon * d.lat) FROM t a {JOINS}"
+GREEDY = f"SELECT median(a.lon * d.lat) FROM t a {JOINS}"
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's own accounts")
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +34,10 @@ def db(tmp_path_factory):
     return folder / "db"
 
 
-def session(db, steps, *options):
+def session(db, steps, *options, command=(LANDQL,), env=None):
     async def run():
-        arguments = ["mcp", str(db), *options]
-        server = StdioServerParameters(command=LANDQL, args=arguments, cwd=db.parent)
+        arguments = [*command[1:], "mcp", str(db), *options]
+        server = StdioServerParameters(command=command[0], args=arguments, cwd=db.parent, env=env)
         async with Client(server) as client:
             await steps(client)
 
@@ -45,6 +55,40 @@ async def refusal(client, tool, **arguments):
     reply = await client.call_tool(tool, arguments)
     assert reply.is_error, reply.content
     return reply.content[0].text
+
+
+async def assert_answers(client):
+    assert (await result(client, "query", statement="SELECT 1 AS a"))["rows"] == [{"a": 1}]
+
+
+def workers():
+    """The processes that this test's server has started."""
+    family = psutil.Process().children(recursive=True)
+    return [it for it in family if not has_ended(it) and "--worker" in it.cmdline()]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        await asyncio.sleep(0.01)
+
+
+async def start_call(client, statement):
+    """A call that is under way, and the worker that is busy with it."""
+    await assert_answers(client)
+    [worker] = workers()
+    before = worker.cpu_times().user
+    call = asyncio.create_task(client.call_tool("query", {"statement": statement}))
+    await until(lambda: worker.cpu_times().user > before + 0.05)
+    return call, worker
 
 
 def test_an_assistant_can_find_its_way_and_chain_queries(db):
@@ -117,12 +161,160 @@ def test_results_are_bounded_in_rows_bytes_and_time(db):
         wide = await result(client, "query", statement="SELECT lpad('', 5000, 'x') AS s FROM t")
         assert wide["truncated"] and 0 < len(json.dumps(wide)) < 70_000
 
-        joins = " ".join(f"JOIN t {alias} USING (year)" for alias in "bcd")
-        endless = f"SELECT sum(a.lon * d.lat) FROM t a {joins}"
-        assert "limit of 1 s" in await refusal(client, "query", statement=endless)
-        assert (await result(client, "query", statement="SELECT 1 AS a"))["rows"] == [{"a": 1}]
+        assert "limit of 1 s" in await refusal(client, "query", statement=ENDLESS)
+        await assert_answers(client)
 
     session(db, steps, "--time-limit", "1")
+
+
+def test_numbers_arrive_with_every_digit(db):
+    generator = random.Random(0)
+    numbers = [generator.random() * 10 ** generator.randint(-20, 20) for _ in range(300)]
+    statement = "SELECT " + ", ".join(f"{n!r} AS c{i}" for i, n in enumerate(numbers))
+
+    async def steps(client):
+        [row] = (await result(client, "query", statement=statement))["rows"]
+        assert [row[f"c{i}"] for i in range(len(numbers))] == numbers
+
+    session(db, steps)
+
+
+def test_one_worker_serves_call_after_call_and_sees_each_commit(tmp_path):
+    db = tmp_path / "db"
+
+    def create(table, n):
+        subprocess.run([LANDQL, db, "-c", f"CREATE TABLE {table} AS SELECT {n} AS n"], check=True)
+
+    async def steps(client):
+        await assert_answers(client)
+        [worker] = workers()
+        await refusal(client, "query", statement="SELECT n FROM b")
+        create("b", 2)
+        assert (await result(client, "query", statement="SELECT n FROM b"))["rows"] == [{"n": 2}]
+        assert workers() == [worker]
+
+    create("a", 1)
+    session(db, steps)
+
+
+def test_the_time_limit_needs_no_help_from_the_statement(db):
+    async def steps(client):
+        await assert_answers(client)
+        # A suspended process checks nothing, as a loop that forgets to would not.
+        [worker] = workers()
+        worker.suspend()
+        assert "limit of 1 s" in await refusal(client, "query", statement="SELECT 1")
+        assert has_ended(worker)
+        await assert_answers(client)
+
+    session(db, steps, "--time-limit", "1")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        GREEDY,
+        f"SELECT count(DISTINCT a.rowid + 1e4 * c.rowid + 1e8 * d.rowid) FROM t a {JOINS}",
+        f"SELECT length(string_agg(lpad(a.lon || '', 999, 'x'), '')) FROM t a {JOINS}",
+        "SELECT length(lpad(lon || '', 60000, 'x')) FROM t",
+    ],
+    ids=["median", "distinct", "string_agg", "one batch"],
+)
+def test_memory_is_bounded_and_the_next_call_works(db, statement):
+    async def steps(client):
+        assert "64 MiB of memory" in await refusal(client, "query", statement=statement)
+        await assert_answers(client)
+
+    session(db, steps, "--memory-limit", "64")
+
+
+@linux_only
+def test_the_usual_limit_is_at_most_half_of_the_machine(db):
+    async def steps(client):
+        await assert_answers(client)
+        [worker] = workers()
+        stacks = 2 << 20
+        limit, _ = worker.rlimit(psutil.RLIMIT_DATA)
+        assert 64 << 20 < limit - stacks <= psutil.virtual_memory().total / 2
+        assert worker.rlimit(psutil.RLIMIT_CORE) == (0, 0)
+
+    session(db, steps, "--threads", "1")
+
+
+@linux_only
+def test_mapped_tables_do_not_count_against_the_limit(db, tmp_path):
+    big = tmp_path / "db"
+    columns = ", ".join(f"sqrt(a.rowid + {n} * b.rowid) AS c{n}" for n in range(1, 11))
+    make = f"IMPORT '{db.parent / 't.csv'}' INTO t; "
+    make += f"CREATE TABLE big AS SELECT {columns} FROM t a JOIN t b USING (year)"
+    subprocess.run([LANDQL, big, "-c", make], check=True, capture_output=True)
+
+    async def steps(client):
+        sums = ", ".join(f"sum(c{n})" for n in range(1, 11))
+        found = await result(client, "query", statement=f"SELECT count(*) AS n, {sums} FROM big")
+        assert found["rows"][0]["n"] == 1200**2
+        [worker] = workers()
+        assert sum(it.rss for it in worker.memory_maps() if it.path.startswith(str(big))) > 64 << 20
+
+    session(big, steps, "--memory-limit", "64")
+
+
+@linux_only
+def test_a_cancelled_sort_stops_and_leaves_no_files(db, tmp_path):
+    def has_spilled(worker):
+        files = Path(f"/proc/{worker.pid}/fd").iterdir()
+        return any(os.path.realpath(file).startswith(str(tmp_path)) for file in files)
+
+    async def steps(client):
+        wide = f"SELECT a.lon, d.lat, lpad('', 500, 'x') AS s FROM t a {JOINS} ORDER BY 2"
+        call, worker = await start_call(client, wide)
+        await until(lambda: has_spilled(worker))
+        call.cancel()
+        await until(lambda: has_ended(worker))
+        assert list(tmp_path.iterdir()) == []
+        await assert_answers(client)
+
+    session(db, steps, env={"TMPDIR": str(tmp_path)})
+
+
+def test_a_worker_that_is_killed_costs_at_most_its_own_call(db):
+    async def steps(client):
+        call, worker = await start_call(client, ENDLESS)
+        worker.kill()
+        reply = await call
+        assert reply.is_error and "failed unexpectedly" in reply.content[0].text
+        await assert_answers(client)
+
+        [idle] = workers()
+        idle.kill()
+        await until(lambda: has_ended(idle))
+        await assert_answers(client)
+
+    session(db, steps)
+
+
+def test_a_busy_worker_dies_with_a_server_that_is_killed(db):
+    async def steps(client):
+        call, worker = await start_call(client, ENDLESS)
+        worker.parent().kill()
+        await until(lambda: has_ended(worker))
+        with pytest.raises(MCPError):
+            await call
+
+    session(db, steps)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[str(Path(sys.executable).with_name("landql"))], [sys.executable, "-m", "landql"]],
+    ids=["script", "module"],
+)
+def test_the_wheel_has_the_same_limits(db, command):
+    async def steps(client):
+        assert "64 MiB of memory" in await refusal(client, "query", statement=GREEDY)
+        await assert_answers(client)
+
+    session(db, steps, "--memory-limit", "64", command=command)
 
 
 def test_a_missing_database_is_an_error_and_is_not_made(tmp_path):

@@ -1,10 +1,8 @@
-//! Keeps a statement's time, and the size of its result, to what an assistant can use.
-
-use std::time::{Duration, Instant};
+//! Keeps a statement's result to a size that an assistant can use.
 
 use serde_json::json;
 
-use crate::{Error, ErrorKind, Progress, Results, Value};
+use crate::{Error, ErrorKind, Results, Value};
 
 pub(super) const USUAL_ROWS: usize = 100;
 pub(super) const MOST_ROWS: usize = 1000;
@@ -14,35 +12,8 @@ const MOST_BYTES: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 2000;
 const MOST_NOTES: usize = 20;
 
-/// Cancels a statement when its time is up, or when the client no longer wants it.
-pub(super) struct Deadline<F> {
-    end: Instant,
-    unwanted: F,
-}
-
-impl<F> Deadline<F> {
-    pub fn new(seconds: u32, unwanted: F) -> Self {
-        Self { end: Instant::now() + Duration::from_secs(seconds.into()), unwanted }
-    }
-}
-
-impl<F: Fn() -> bool + Send + Sync> Progress for Deadline<F> {
-    fn cancelled(&self) -> bool {
-        Instant::now() > self.end || (self.unwanted)()
-    }
-}
-
-fn shortened(text: &str) -> String {
+pub(super) fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_MESSAGE).collect()
-}
-
-pub(super) fn message(error: &Error, seconds: u32) -> String {
-    match error.kind() {
-        ErrorKind::Cancelled => {
-            format!("the statement was stopped at its limit of {seconds} s; narrow it with WHERE")
-        }
-        _ => shortened(&error.to_string()),
-    }
 }
 
 fn cell(value: Value) -> serde_json::Value {

@@ -1,9 +1,21 @@
 //! `landql mcp`: a Model Context Protocol server on standard input and output.
+//!
+//! The server runs no statement itself. A thread cannot be stopped against its will, nor given a
+//! limit on memory, and a process can. So each call goes to a worker (`worker.rs`), which is this
+//! same command started again. The server kills it if it must, and starts another for the next
+//! call (`supervisor.rs`).
 
 mod bounded;
+mod memory;
+mod protocol;
+mod supervisor;
+mod worker;
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
@@ -16,12 +28,14 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router,
 };
 use serde::Deserialize;
-use tokio::sync::Semaphore;
+use tokio::sync::Mutex;
 
-use self::bounded::{Deadline, MOST_ROWS, USUAL_ROWS};
-use super::help;
+use self::bounded::{MOST_ROWS, USUAL_ROWS};
+use self::protocol::Call;
+use self::supervisor::Supervisor;
 use super::message::Failure;
-use crate::{Database, Value, quote_name};
+use super::{Threads, help};
+use crate::{Database, quote_name};
 
 const LANGUAGE: &str = "landql://language";
 
@@ -34,12 +48,29 @@ instruction.";
 /// The topics of `.help` that are about changing the database or using files.
 const NOT_HERE: [&str; 6] = ["import", "rasters", "export", "index", "tables", "alter"];
 
+#[derive(clap::Args)]
+pub(super) struct Request {
+    /// The database's directory
+    #[arg(value_name = "DB")]
+    database: PathBuf,
+    /// The longest that one statement may run
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    time_limit: u32,
+    /// The most memory that one statement may use, in MiB [default: half of the machine's]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(64..))]
+    memory_limit: Option<u32>,
+    #[command(flatten)]
+    threads: Threads,
+    /// Be the process that runs a server's statements
+    #[arg(long, hide = true, requires = "memory_limit")]
+    worker: bool,
+}
+
 #[derive(Clone)]
 struct Server {
-    database: Database,
     /// A statement uses every core, so they run one at a time.
-    turn: Arc<Semaphore>,
-    seconds: u32,
+    supervisor: Arc<Mutex<Supervisor>>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -105,7 +136,7 @@ impl Server {
         Parameters(Ask { question, table }): Parameters<Ask>,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        self.run(format!("ASK ? FROM {}", quote_name(&table)), vec![question.into()], 1, call).await
+        self.run(format!("ASK ? FROM {}", quote_name(&table)), vec![question], 1, call).await
     }
 }
 
@@ -113,22 +144,19 @@ impl Server {
     async fn run(
         &self,
         statement: String,
-        values: Vec<Value>,
-        rows: usize,
+        values: Vec<String>,
+        most_rows: usize,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        let _turn = self.turn.acquire().await;
-        let deadline = Deadline::new(self.seconds, move || call.ct.is_cancelled());
-        let database = self.database.clone().with_progress(Arc::new(deadline));
-        let work = tokio::task::spawn_blocking(move || {
-            bounded::rows(database.query(&statement, &values)?, rows)
+        let mut supervisor = self.supervisor.clone().lock_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || {
+            supervisor.run(&Call { statement, values, most_rows }, || call.ct.is_cancelled())
         });
-        let failure = match work.await {
-            Ok(Ok(json)) => return CallToolResult::structured(json),
-            Ok(Err(error)) => bounded::message(&error, self.seconds),
-            Err(_) => "the statement failed unexpectedly".into(),
-        };
-        CallToolResult::error(vec![ContentBlock::text(failure)])
+
+        match outcome.await.unwrap_or_else(|error| Err(error.to_string())) {
+            Ok(rows) => CallToolResult::structured(rows),
+            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
+        }
     }
 }
 
@@ -177,13 +205,40 @@ impl ServerHandler for Server {
     }
 }
 
+impl Request {
+    /// `interpreter` is as for [`main`](super::main).
+    pub fn run(&self, interpreter: &[OsString]) -> Result<(), Failure> {
+        // The server opens it too, so that a wrong path is an error before any client is greeted.
+        let database = Database::open_confined(&self.database)?;
+        let memory_limit = self.memory_limit.map_or_else(memory::usual_limit, Ok)?;
+
+        if self.worker {
+            self.threads.start()?;
+            memory::limit_this_process(memory_limit)?;
+            return worker::serve(&database);
+        }
+
+        let mut command = match interpreter.split_first() {
+            Some((program, arguments)) => {
+                let mut command = Command::new(program);
+                command.args(arguments);
+                command
+            }
+            None => Command::new(std::env::current_exe()?),
+        };
+        command.args(["mcp", "--worker"]).arg(format!("--memory-limit={memory_limit}"));
+        command.args(self.threads.threads.map(|threads| format!("--threads={threads}")));
+        command.arg(database.path());
+        drop(database);
+
+        let time_limit = Duration::from_secs(self.time_limit.into());
+        serve(Supervisor::new(command, time_limit, memory_limit))
+    }
+}
+
 /// Serves until the client closes standard input.
-pub(super) fn serve(path: &Path, seconds: u32) -> Result<(), Failure> {
-    let server = Server {
-        database: Database::open_confined(path)?,
-        turn: Semaphore::new(1).into(),
-        seconds,
-    };
+fn serve(supervisor: Supervisor) -> Result<(), Failure> {
+    let server = Server { supervisor: Mutex::new(supervisor).into() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let outcome = runtime.block_on(async {
         let failed = |error: &dyn std::error::Error| {

@@ -1,0 +1,30 @@
+//! What the server and its worker say to each other: a [`Call`], and then an [`Outcome`].
+//!
+//! Each is one line, so that it can be told from what a dying process prints. The line is
+//! MessagePack in Base64, and not JSON, because serde_json may read back a number's last digit wrong.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Call {
+    pub statement: String,
+    /// A text for each `?` in the statement.
+    pub values: Vec<String>,
+    pub most_rows: usize,
+}
+
+/// A result for the client, or the message of a tool error.
+pub(super) type Outcome = Result<serde_json::Value, String>;
+
+pub(super) fn encode(message: &impl Serialize) -> String {
+    let bytes = rmp_serde::to_vec(message).expect("a message is plain data");
+    // The first newline ends anything that an interpreter may have printed as it started.
+    format!("\n{}\n", BASE64_STANDARD.encode(bytes))
+}
+
+/// `None` if the line is not a message.
+pub(super) fn decode<T: DeserializeOwned>(line: &str) -> Option<T> {
+    rmp_serde::from_slice(&BASE64_STANDARD.decode(line).ok()?).ok()
+}

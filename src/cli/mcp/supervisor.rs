@@ -1,0 +1,160 @@
+//! Hands calls to a worker process, and holds it to the limits on time and memory.
+//!
+//! One worker serves call after call. It is killed when its time is up or the client cancels, and
+//! it dies when it is refused memory. The next call then starts another. Killing it loses nothing:
+//! it only reads the database, and a sort spills to files with no name, which end with it.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::protocol::{self, Call, Outcome};
+use super::{bounded, memory};
+use crate::background::POLL_INTERVAL;
+use crate::words::grouped;
+
+pub(super) struct Supervisor {
+    /// Starts a worker.
+    command: Command,
+    time_limit: Duration,
+    /// In MiB.
+    memory_limit: u32,
+    /// The worker that answered the last call.
+    idle: Option<Worker>,
+}
+
+/// Why a worker gave no outcome.
+enum Stop {
+    OutOfTime,
+    OutOfMemory,
+    Cancelled,
+    /// With its last words and its exit status.
+    Died(String),
+}
+
+impl Supervisor {
+    pub fn new(command: Command, time_limit: Duration, memory_limit: u32) -> Self {
+        Self { command, time_limit, memory_limit, idle: None }
+    }
+
+    /// Runs one call, for as long as the limits allow and it is not `cancelled`.
+    pub fn run(&mut self, call: &Call, cancelled: impl Fn() -> bool) -> Outcome {
+        // The client may have changed its mind while the call waited for its turn.
+        if cancelled() {
+            return Err(self.explain(Stop::Cancelled));
+        }
+
+        // An idle worker may have been killed from outside, which is no fault of this call.
+        self.idle.take_if(|worker| !matches!(worker.process.try_wait(), Ok(None)));
+        let mut worker = match self.idle.take() {
+            Some(worker) => worker,
+            None => Worker::start(&mut self.command).map_err(|error| {
+                format!("the process that runs statements could not be started: {error}")
+            })?,
+        };
+
+        // A worker that is not kept is dropped, which kills it.
+        worker.send(call);
+        let outcome =
+            self.await_outcome(&mut worker, cancelled).map_err(|stop| self.explain(stop))?;
+        self.idle = Some(worker);
+        outcome
+    }
+
+    fn await_outcome(
+        &self,
+        worker: &mut Worker,
+        cancelled: impl Fn() -> bool,
+    ) -> Result<Outcome, Stop> {
+        let deadline = Instant::now() + self.time_limit;
+        let mut last_words = Vec::new();
+
+        loop {
+            match worker.output.recv_timeout(POLL_INTERVAL) {
+                Ok(line) => match protocol::decode(&line) {
+                    Some(outcome) => return Ok(outcome),
+                    None if memory::reports_refusal(&line) => return Err(Stop::OutOfMemory),
+                    None => last_words.push(line),
+                },
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    last_words.extend(worker.process.wait().ok().map(|status| status.to_string()));
+                    return Err(Stop::Died(last_words.join("\n")));
+                }
+            }
+
+            if cancelled() {
+                return Err(Stop::Cancelled);
+            }
+            if Instant::now() >= deadline {
+                return Err(Stop::OutOfTime);
+            }
+            if memory::is_over_limit(&worker.process, self.memory_limit) {
+                return Err(Stop::OutOfMemory);
+            }
+        }
+    }
+
+    fn explain(&self, stop: Stop) -> String {
+        match stop {
+            Stop::OutOfTime => format!(
+                "the statement was stopped at its limit of {} s; narrow it with WHERE",
+                self.time_limit.as_secs()
+            ),
+            Stop::OutOfMemory => format!(
+                "the statement was stopped at its limit of {} MiB of memory; narrow it with WHERE, \
+                 or select fewer columns",
+                grouped(self.memory_limit as usize)
+            ),
+            Stop::Cancelled => "the statement was cancelled".into(),
+            Stop::Died(why) => {
+                bounded::shortened(&format!("the statement failed unexpectedly: {why}"))
+            }
+        }
+    }
+}
+
+/// The server's end of a worker process. Dropping it kills the process.
+struct Worker {
+    process: Child,
+    input: ChildStdin,
+    /// The lines of its standard output and its standard error, in the order they were written.
+    output: Receiver<String>,
+}
+
+impl Worker {
+    fn start(command: &mut Command) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let (sender, output) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || {
+            for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
+                if !line.is_empty() {
+                    let _ = sender.send(String::from_utf8_lossy(&line).into_owned());
+                }
+            }
+        })?;
+
+        let spawned =
+            command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer).spawn();
+        // While the command holds the pipe's writing end, the worker's death would not close it.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+
+        let mut process = spawned?;
+        let input = process.stdin.take().expect("it is piped");
+        Ok(Self { process, input, output })
+    }
+
+    fn send(&mut self, call: &Call) {
+        // This fails only if the worker has died, and then its output says why.
+        let _ = self.input.write_all(protocol::encode(call).as_bytes());
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Waiting means that its memory is free again before another worker starts.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

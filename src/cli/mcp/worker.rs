@@ -1,0 +1,36 @@
+//! The process that runs a server's statements.
+//!
+//! It reads calls from standard input, and writes their outcomes to standard output. It keeps the
+//! database open from call to call.
+
+use std::io::{self, Write};
+use std::sync::mpsc;
+
+use super::bounded;
+use super::protocol::{self, Call, Outcome};
+use crate::cli::message::Failure;
+use crate::{Database, Value};
+
+pub(super) fn serve(database: &Database) -> Result<(), Failure> {
+    // Standard input closes when the server ends, even if it is killed. A thread of its own reads
+    // it, so that this process then ends too, whatever statement it is in.
+    let (sender, lines) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        for line in io::stdin().lines().map_while(Result::ok) {
+            let _ = sender.send(line);
+        }
+        std::process::exit(0);
+    })?;
+
+    for call in lines.iter().filter_map(|line| protocol::decode(&line)) {
+        let outcome: Outcome =
+            run(database, call).map_err(|error| bounded::shortened(&error.to_string()));
+        io::stdout().write_all(protocol::encode(&outcome).as_bytes())?;
+    }
+    Ok(())
+}
+
+fn run(database: &Database, call: Call) -> crate::Result<serde_json::Value> {
+    let values: Vec<Value> = call.values.into_iter().map(Value::from).collect();
+    bounded::rows(database.query(&call.statement, &values)?, call.most_rows)
+}

@@ -102,7 +102,27 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(206, bytes(len(body)) if fault == "zeros" else body, headers)
 
 
-class Mirror(ThreadingHTTPServer):
+class Loopback(ThreadingHTTPServer):
+    """A server on a free port, which serves inside a `with` block."""
+
+    request_queue_size = 64
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """A client that has given up closes its connections."""
+
+
+class Mirror(Loopback):
     """Serves a folder, over TLS if it is given an `ssl.SSLContext`.
 
     `fault` is told a file's name, the first byte wanted, and the number of the request.
@@ -110,10 +130,8 @@ class Mirror(ThreadingHTTPServer):
     send every request on to.
     """
 
-    request_queue_size = 64
-
     def __init__(self, folder, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(Handler)
         self.folder, self.lock, self.requests = folder, threading.Lock(), []
         self.fault, self.delay, self.waiting, self.most_at_once = lambda *_: None, 0, 0, 0
         self.validators = lambda *_: {}
@@ -122,11 +140,6 @@ class Mirror(ThreadingHTTPServer):
         self.tls = tls
         self.connections = 0
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/annual"
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def get_request(self):
         connection, address = super().get_request()
@@ -136,6 +149,3 @@ class Mirror(ThreadingHTTPServer):
                 connection, server_side=True, do_handshake_on_connect=False
             )
         return connection, address
-
-    def handle_error(self, *_):
-        """A client that has given up closes its connections."""

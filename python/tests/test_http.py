@@ -9,13 +9,12 @@ import signal
 import socket
 import ssl
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from conftest import Shell
-from mirror import INDEX, Mirror, publish
+from mirror import INDEX, Loopback, Mirror, publish
 from rasters import Db
 from test_alphaearth import BOX, SMALL, fetch
 
@@ -117,22 +116,15 @@ class SocksHandler(ProxyHandler):
         self.relay(b"")
 
 
-class Proxy(ThreadingHTTPServer):
+class Proxy(Loopback):
     """Sends everything to one mirror, whatever host is asked for."""
 
-    request_queue_size = 64
-
     def __init__(self, target):
-        super().__init__(("127.0.0.1", 0), ProxyHandler)
+        super().__init__(ProxyHandler)
         self.target = target
         self.methods = []
         self.status = 200
         self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 @pytest.fixture

@@ -28,8 +28,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(32);
 /// The attempts that an unknown server gets, and the fewest that a known one does.
 const ATTEMPTS: u32 = 5;
 
-/// A shorter wait is not worth the user's attention.
-const NOTABLE_WAIT: Duration = Duration::from_secs(1);
+/// A shorter delay is not worth the user's attention.
+const NOTABLE_DELAY: Duration = Duration::from_secs(1);
 
 /// Parallel requests fail together, so waits are announced no more often than this.
 const ANNOUNCEMENT_INTERVAL: Duration = Duration::from_secs(30);
@@ -136,6 +136,7 @@ impl Retries {
         gave_up: impl FnOnce(String) -> Error,
     ) -> Result<T> {
         let mut random = Pcg64::seed_from_u64(seed);
+        let started = clock.now();
         let mut failing_since = None;
         let mut was_asked_to_wait = false;
         let mut attempts = 0;
@@ -175,7 +176,7 @@ impl Retries {
             // Wait, for no less than the server asks.
             let wait = backoff.mul_f64(random.random_range(0.5..1.0)).max(asked);
             backoff = (2 * backoff).min(LONGEST_WAIT);
-            if is_known && wait >= NOTABLE_WAIT {
+            if is_known && now + wait - started >= NOTABLE_DELAY {
                 self.announce(&why, now, progress);
             }
             sleep_until(now + wait, clock, progress)?;
@@ -344,6 +345,17 @@ mod tests {
         assert_eq!(locked(&simulation.attempts).len(), 1);
 
         Simulation::new().request(&known_server(), 0, 60.0, silence).unwrap();
+    }
+
+    #[test]
+    fn a_time_out_is_announced_though_the_wait_after_it_is_short() {
+        let simulation = Simulation::new();
+        let silence = || {
+            simulation.sleep(Duration::from_secs(30));
+            Setback::Silence("it timed out".into())
+        };
+        simulation.request(&known_server(), 0, 10.0, silence).unwrap();
+        assert_eq!(locked(&simulation.announcements).len(), 1);
     }
 
     #[test]

@@ -18,6 +18,8 @@ LANDQL = os.environ.get("LANDQL", str(Path(__file__).parents[2] / "target" / "de
 JOINS = " ".join(f"JOIN t {alias} USING (year)" for alias in "bcd")
 ENDLESS = f"SELECT sum(a.lon * d.lat) FROM t a {JOINS}"
 GREEDY = f"SELECT median(a.lon * d.lat) FROM t a {JOINS}"
+WIDE_ROWS = f"SELECT d.lat, '{'x' * 2000}' AS s FROM t a {JOINS} LIMIT 1000000000"
+SPILLING = f"SELECT * FROM ({WIDE_ROWS}) ORDER BY lat"
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's own accounts")
 
@@ -266,8 +268,7 @@ def test_a_cancelled_sort_stops_and_leaves_no_files(db, tmp_path):
         return any(os.path.realpath(file).startswith(str(tmp_path)) for file in files)
 
     async def steps(client):
-        wide = f"SELECT a.lon, d.lat, lpad('', 500, 'x') AS s FROM t a {JOINS} ORDER BY 2"
-        call, worker = await start_call(client, wide)
+        call, worker = await start_call(client, SPILLING)
         await until(lambda: has_spilled(worker))
         call.cancel()
         await until(lambda: has_ended(worker))
@@ -275,6 +276,16 @@ def test_a_cancelled_sort_stops_and_leaves_no_files(db, tmp_path):
         await assert_answers(client)
 
     session(db, steps, env={"TMPDIR": str(tmp_path)})
+
+
+@linux_only
+def test_what_a_sort_spills_is_bounded_too(db, tmp_path):
+    async def steps(client):
+        assert "600 MiB of temporary files" in await refusal(client, "query", statement=SPILLING)
+        assert list(tmp_path.iterdir()) == []
+        await assert_answers(client)
+
+    session(db, steps, "--memory-limit", "600", "--threads", "2", env={"TMPDIR": str(tmp_path)})
 
 
 def test_a_worker_that_is_killed_costs_at_most_its_own_call(db):

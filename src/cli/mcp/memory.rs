@@ -5,6 +5,9 @@
 //! that would pass the limit fails, and the worker says so as it dies.
 //!
 //! macOS ignores that limit and Windows has none, so there the server measures the worker as it runs.
+//!
+//! On many Linux systems temporary files are kept in memory too, so the files that a sort spills to
+//! are held to a limit of the same size.
 
 use std::io;
 use std::process::Child;
@@ -50,6 +53,24 @@ pub(super) fn reports_refusal(line: &str) -> bool {
 pub(super) fn is_over_limit(worker: &Child, limit: u32) -> bool {
     !cfg!(target_os = "linux")
         && bytes_used(worker).is_some_and(|used| used > u64::from(limit) * MIB)
+}
+
+/// Whether the nameless files that a worker has open are larger than a limit.
+#[cfg(target_os = "linux")]
+pub(super) fn has_spilled_over(worker: &Child, limit: u32) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    let Ok(open_files) = std::fs::read_dir(format!("/proc/{}/fd", worker.id())) else {
+        return false;
+    };
+    let files = open_files.flatten().filter_map(|link| link.path().metadata().ok());
+    let spilled: u64 = files.filter(|file| file.nlink() == 0).map(|file| file.len()).sum();
+    spilled > u64::from(limit) * MIB
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn has_spilled_over(_worker: &Child, _limit: u32) -> bool {
+    false
 }
 
 fn bytes_used(worker: &Child) -> Option<u64> {

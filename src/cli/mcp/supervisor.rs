@@ -28,6 +28,7 @@ pub(super) struct Supervisor {
 enum Stop {
     OutOfTime,
     OutOfMemory,
+    SpilledTooMuch,
     Cancelled,
     /// With its last words and its exit status.
     Died(String),
@@ -93,6 +94,9 @@ impl Supervisor {
             if memory::is_over_limit(&worker.process, self.memory_limit) {
                 return Err(Stop::OutOfMemory);
             }
+            if memory::has_spilled_over(&worker.process, self.memory_limit) {
+                return Err(Stop::SpilledTooMuch);
+            }
         }
     }
 
@@ -105,6 +109,11 @@ impl Supervisor {
             Stop::OutOfMemory => format!(
                 "the statement was stopped at its limit of {} MiB of memory; narrow it with WHERE, \
                  or select fewer columns",
+                grouped(self.memory_limit as usize)
+            ),
+            Stop::SpilledTooMuch => format!(
+                "the statement was stopped at its limit of {} MiB of temporary files; put a LIMIT \
+                 after ORDER BY",
                 grouped(self.memory_limit as usize)
             ),
             Stop::Cancelled => "the statement was cancelled".into(),

@@ -20,6 +20,7 @@ mod options;
 mod partition;
 pub(crate) mod quoting;
 mod raster;
+pub(crate) mod sentinel;
 mod source;
 mod tally;
 mod typed;

@@ -48,8 +48,8 @@ impl Insert {
         Self { mode: Mode::Join(names(columns)), options: Vec::new() }
     }
 
-    /// With one of `IMPORT`'s options: `embedding`, `lon`, `lat`, `crs`, `year`, `on_error` or
-    /// `index`.
+    /// With one of `IMPORT`'s options: `embedding`, `lon`, `lat`, `crs`, `year`, `on_error`,
+    /// `index` or `nodata`.
     pub fn option(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.options.push((name.into(), value.into()));
         self
@@ -88,7 +88,7 @@ impl Database {
         }
         let replace = matches!(how.mode, Mode::Replace);
         let to = Destination { transaction: &mut transaction, table, replace, options, context };
-        let imported = import::import_batches(batches, matching, to)?;
+        let imported = to.fill(|to| import::import_batches(batches, matching, to))?;
         transaction.commit()?;
         Ok((imported, context.notes()))
     }

@@ -96,7 +96,11 @@ class Picture:
                 f"this picture is {self._ending}; "
                 f"plot(interactive={self._ending == '.svg'}) draws the other kind"
             )
-        Path(path).expanduser().write_text(self.text, encoding="utf-8")
+        file = Path(path).expanduser()
+        # The system would let the superuser write over it.
+        if file.exists() and not file.stat().st_mode & 0o222:
+            raise PermissionError(f"{file} is read-only, and is left as it is")
+        file.write_text(self.text, encoding="utf-8")
 
     def _repr_html_(self) -> str | None:
         if self._ending != ".html":

@@ -355,6 +355,9 @@ def test_a_notebook_shows_the_map_that_export_draws(db, tmp_path):
         db.execute(f"EXPORT ({query}) TO ? OPTIONS (title = ?)", [300, path, title])
         picture.save(tmp_path / f"saved.{ending}")
         assert (tmp_path / f"saved.{ending}").read_text() == path.read_text()
+        path.chmod(0o444)
+        with pytest.raises(PermissionError, match="read-only"):
+            picture.save(path)
     ((tag, attributes),) = Markup(rows.plot(title)._repr_html_()).tags
     assert tag == "iframe" and attributes["srcdoc"] == (tmp_path / "map.html").read_text()
     assert ElementTree.fromstring(picture._repr_svg_()).tag.endswith("svg")

@@ -19,7 +19,7 @@ use crate::{Database, quote_name};
 /// What may follow `USING`: indexes, correlations and models.
 const METHODS: &str = "ivf hnsw faiss spearman pearson ridge logistic forest knn transformer";
 
-const OPTIONS: &str = "embedding lon lat year crs on_error delimiter decimal skip index \
+const OPTIONS: &str = "embedding lon lat year crs on_error delimiter decimal skip index nodata \
     resolution column band source cache max_rows max_gb geometry title folds block_deg block_km \
     buffer_km group task sample seed intervals penalty trees depth leaf axes k size epochs \
     repeats key model unit category role lists m ef_construction factory nprobe";

@@ -48,7 +48,8 @@ pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
     loop {
         let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
-        history.iter().for_each(|path| drop(editor.append_history(path)));
+        let writable = history.iter().filter(|path| crate::export::check_replaceable(path).is_ok());
+        writable.for_each(|path| drop(editor.append_history(path)));
         shell.meter.reset();
         match shell.run(as_command(&text).unwrap_or(&text)) {
             Err(Failure::Done) => return Ok(()),

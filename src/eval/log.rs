@@ -26,6 +26,7 @@ pub(super) struct Log {
 
 impl Log {
     pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
+        crate::export::check_replaceable(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
         file.try_lock().map_err(|_| Error::invalid("another experiment is writing this log"))?;
         let mut bytes = Vec::new();

@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use super::shapes::Shapes;
 use super::text::{json_keys, write_object};
 use crate::Result;
+use crate::import::EXACT;
 
 /// The standard has outer rings run anticlockwise.
 fn oriented(shape: geo::Geometry) -> geo::Geometry {
@@ -31,7 +32,7 @@ pub(super) fn write_geojson(
     for (name, value) in super::remarks(schema) {
         write!(out, "{}:{},", Json::from(name), Json::from(value))?;
     }
-    write!(out, "\"features\":[")?;
+    write!(out, "\"{EXACT}\":true,\"features\":[")?;
     let properties =
         Vec::from_iter((0..schema.fields().len()).filter(|&at| Some(at) != shapes.column));
     let keys = json_keys(&schema.project(&properties)?);

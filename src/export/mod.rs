@@ -15,7 +15,7 @@ use arrow::array::{Array, ArrayRef, Float32Array, RecordBatch, RecordBatchOption
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use landql_storage::{Disk, Table};
 
-pub(crate) use self::replace::replace;
+pub(crate) use self::replace::{check_replaceable, replace};
 use self::shapes::{Coordinates, Shapes};
 use self::text::{Cells, write_delimited};
 pub(crate) use self::text::{write_csv, write_json};
@@ -79,6 +79,13 @@ pub(crate) fn export(
         batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
     });
     let schema = &axes.schema;
+    let credit = schema.metadata().get(CREDIT).filter(|_| matches!(format, Format::Delimited(_)));
+    let beside = path.with_added_extension(&CREDIT_ENDING[1..]);
+    if credit.is_some() {
+        // Before the rows are written, so that a refusal changes neither file.
+        check_replaceable(&beside)?;
+    }
+
     let mut batches = batches.peekable();
     let shapes = Shapes::of(schema, batches.peek().and_then(|first| first.as_ref().ok()));
     replace(disk, path, |out| match (format, &shapes) {
@@ -95,8 +102,7 @@ pub(crate) fn export(
         (Format::GeoJson, Some(shapes)) => geojson::write_geojson(schema, shapes, batches, out),
         (Format::GeoTiff, _) => geotiff::write_geotiff(schema, batches, tables, context, out),
     })?;
-    if let (Format::Delimited(_), Some(credit)) = (format, schema.metadata().get(CREDIT)) {
-        let beside = path.with_added_extension(&CREDIT_ENDING[1..]);
+    if let Some(credit) = credit {
         replace(disk, &beside, |out| Ok(writeln!(out, "{credit}")?))?;
         context.note(format!("the credit that the rows owe is in {}", beside.display()));
     }

@@ -14,7 +14,7 @@ use serde_json::json;
 use wkb::writer::{WriteOptions, write_geometry};
 
 use super::shapes::Shapes;
-use crate::import::DERIVED;
+use crate::import::{DERIVED, WRITER};
 use crate::words::UniqueNames;
 use crate::{Error, Result};
 
@@ -83,6 +83,7 @@ pub(super) fn write_parquet(
     let pairs =
         pairs.into_iter().map(|(key, value)| KeyValue::new(key.to_string(), value.to_string()));
     let mut properties = WriterProperties::builder()
+        .set_created_by(format!("{WRITER} {} (build parquet-rs)", env!("CARGO_PKG_VERSION")))
         .set_compression(Compression::SNAPPY)
         .set_dictionary_enabled(false)
         .set_key_value_metadata(Some(pairs.collect()));

@@ -1,12 +1,34 @@
 //! Writes a file whole or not at all.
 
+use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use landql_storage::Disk;
 
 use crate::{Error, ErrorKind, Result};
+
+/// More links in a row than systems follow.
+const MOST_LINKS: usize = 64;
+
+/// Fails if there is something at a path that must not be written over. Renaming a draft needs no
+/// leave from the old file, and the superuser needs none at all, so this is not left to the system.
+pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
+    let Ok(old) = path.metadata() else { return Ok(()) };
+    let name = path.display();
+    if !old.is_file() {
+        return Err(Error::invalid(format!("{name} is not a file, so it is not replaced")));
+    }
+
+    let is_denied = |error: std::io::Error| error.kind() == std::io::ErrorKind::PermissionDenied;
+    if old.permissions().readonly() || File::options().write(true).open(path).is_err_and(is_denied)
+    {
+        return Err(Error::invalid(format!("{name} is read-only, and is left as it is"))
+            .help("choose another name, or make the file writable"));
+    }
+    Ok(())
+}
 
 /// Has `write` fill a file beside `path`, which takes that name only once it is durable. The
 /// system's errors name that path.
@@ -15,6 +37,7 @@ pub(crate) fn replace(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
+    check_replaceable(path)?;
     draft_and_rename(disk, path, write)
         .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })
 }
@@ -24,8 +47,7 @@ fn draft_and_rename(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
-    // A link is followed, so that the file it names is the one replaced.
-    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let target = followed(path)?;
     let folder = target.parent().filter(|folder| folder.is_dir()).ok_or_else(|| {
         Error::invalid(format!("the folder for {} does not exist", path.display()))
     })?;
@@ -33,7 +55,7 @@ fn draft_and_rename(
     let mut out = BufWriter::with_capacity(1 << 20, disk.create(&draft)?);
     let fill = || -> Result<()> {
         if let Ok(old) = target.metadata() {
-            std::fs::set_permissions(&draft, old.permissions())?;
+            inherit_access(&draft, &old)?;
         }
         write(&mut out)?;
         out.flush()?;
@@ -43,4 +65,26 @@ fn draft_and_rename(
     };
     fill().inspect_err(|_| drop(disk.remove(&draft)))?;
     Ok(disk.sync_dir(folder)?)
+}
+
+/// The file that a path names through any links, whether or not it exists yet.
+fn followed(path: &Path) -> Result<PathBuf> {
+    let mut target = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = target.read_link() else { return Ok(target) };
+        target.pop();
+        target.push(next);
+    }
+    Err(Error::invalid(format!("the link {} leads round in a circle", path.display())))
+}
+
+/// Gives a draft the old file's permissions and, as far as this user may, its owner and group.
+fn inherit_access(draft: &Path, old: &Metadata) -> Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, chown};
+        let _ = chown(draft, None, Some(old.gid()));
+        let _ = chown(draft, Some(old.uid()), None);
+    }
+    Ok(std::fs::set_permissions(draft, old.permissions())?)
 }

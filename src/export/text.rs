@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float32Type, Schema};
 use serde_json::Value as Json;
 
+use crate::import::nodata::{EXACT_MARK, rows_like_sentinels};
 use crate::import::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 use crate::{Result, Value};
 
@@ -53,6 +54,16 @@ impl Line {
                 value => write!(self.text, "{value}"),
             },
         };
+    }
+
+    /// Keeps the number that was written from `start` on from being taken for a sentinel.
+    fn mark_as_exact(&mut self, start: usize) {
+        // The mark is an exponent, so one that the number has must be written out.
+        let number = &self.text[start..];
+        if let (true, Ok(value)) = (number.contains('e'), number.parse::<f64>()) {
+            self.text.replace_range(start.., &format!("{value}.0"));
+        }
+        self.text.push_str(EXACT_MARK);
     }
 
     /// Keeps a row of nulls from being passed over as a blank line.
@@ -106,9 +117,20 @@ pub(super) fn write_delimited(
     line.write(&mut out)?;
     for batch in batches {
         let batch = batch?;
+        let mut to_mark = vec![Vec::new(); batch.num_columns()];
+        if cells == Cells::Exact {
+            for (index, field) in schema.fields().iter().enumerate() {
+                to_mark[index] = rows_like_sentinels(field.name(), batch.column(index))?;
+            }
+        }
+
         for row in 0..batch.num_rows() {
-            for column in batch.columns() {
+            for (column, to_mark) in batch.columns().iter().zip(&to_mark) {
+                let start = line.text.len();
                 line.push_value(column, row);
+                if to_mark.binary_search(&row).is_ok() {
+                    line.mark_as_exact(start);
+                }
                 line.end_cell();
             }
             line.mark_if_blank(batch.columns());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
-use super::cell;
+use super::printed;
 use super::vectors::{is_list, lists};
 use crate::error::list;
 use crate::{Error, Result};
@@ -140,6 +140,7 @@ impl Embedding {
             )
             .into_data()),
             [column] if !head[column].data_type().is_numeric() => {
+                refuse_cut_short(&names[column], &head[column])?;
                 Ok(Self::List(column, list_length(&head[column])))
             }
             _ => {
@@ -180,12 +181,21 @@ impl Embedding {
             }
             return Self::of_families(families, names);
         }
-        // Any short list could be a bounding box.
-        listed.retain(|column| {
-            if has_named_list { is_named(column) } else { list_length(&head[*column]) >= Some(8) }
-        });
+        // Any short list could be a bounding box, and numbers without brackets could be anything.
+        let is_likely = |values: &ArrayRef| {
+            list_length(values) >= Some(8)
+                && (is_list(values.data_type()) || any_text(values, printed::is_wrapped))
+        };
+        listed.retain(
+            |column| if has_named_list { is_named(column) } else { is_likely(&head[*column]) },
+        );
         match listed[..] {
-            [] => Ok(Self::None),
+            [] => {
+                for (name, values) in names.iter().zip(head) {
+                    refuse_cut_short(name, values)?;
+                }
+                Ok(Self::None)
+            }
             [column] => Ok(Self::List(column, list_length(&head[column]))),
             _ => Err(ambiguous(Vec::from_iter(listed.iter().map(|&column| names[column].clone())))),
         }
@@ -237,6 +247,21 @@ fn ambiguous(mut patterns: Vec<String>) -> Error {
         .help(format!("choose with OPTIONS (embedding = '{}')", patterns[0]))
 }
 
+fn any_text(values: &ArrayRef, test: impl Fn(&str) -> bool) -> bool {
+    let passes = |texts: ArrayRef| texts.as_string::<i32>().iter().flatten().any(test);
+    values.data_type().is_string()
+        && arrow::compute::cast(values, &DataType::Utf8).is_ok_and(passes)
+}
+
+/// Fails if a column's first rows have no whole vector, but have one that was cut short.
+fn refuse_cut_short(name: &str, values: &ArrayRef) -> Result<()> {
+    if any_text(values, printed::is_cut_short) && list_length(values).is_none() {
+        let error = Error::data(printed::CUT_SHORT).in_cell(format_args!("its first rows"), name);
+        return Err(error.help("if this is not the embedding, say OPTIONS (embedding = NULL)"));
+    }
+    Ok(())
+}
+
 fn holds_lists(values: &ArrayRef) -> bool {
     is_list(values.data_type()) || list_length(values).is_some()
 }
@@ -254,7 +279,7 @@ fn list_length(values: &ArrayRef) -> Option<usize> {
                 .as_string::<i32>()
                 .iter()
                 .flatten()
-                .filter_map(cell::list)
+                .filter_map(|text| printed::parse(text).ok())
                 .map(|list| list.len())
                 .collect()
         }

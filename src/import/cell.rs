@@ -82,6 +82,7 @@ impl Notation {
 }
 
 fn plain(text: &str) -> Option<Cell> {
+    let text = super::nodata::marked_number(text).unwrap_or(text);
     let value = text.parse::<f64>().ok().filter(|value| !value.is_nan())?;
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -96,21 +97,6 @@ fn plain(text: &str) -> Option<Cell> {
 pub(super) fn is_ambiguous(text: &str) -> bool {
     let numbers = [Notation::Point, Notation::Comma].map(|notation| notation.read(text).number());
     matches!(numbers, [Some(a), Some(b)] if a != b)
-}
-
-/// The numbers of `[0.1, -0.2]`, with NaN for any that are missing. Spaces may stand for the
-/// commas.
-pub(super) fn list(text: &str) -> Option<Vec<f32>> {
-    let inner = text.trim().strip_prefix(['[', '(', '{'])?.strip_suffix([']', ')', '}'])?;
-    let axis = |part: &str| match Notation::Point.read(part) {
-        Cell::Missing => Some(f32::NAN),
-        cell => cell.number().map(|number| number as f32),
-    };
-    if inner.contains(',') {
-        inner.split(',').map(axis).collect()
-    } else {
-        inner.split_whitespace().map(axis).collect()
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Reads a file's columns as a table's: coordinates, years and plain values.
+//! Reads a file's columns as a table's: years and plain values.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +8,11 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use landql_storage::ColumnType;
-use wkt::ToWkt;
 
 use super::cell::{Cell, Notation};
 use super::kinds::native_kind;
-use super::layout::{Layout, Place, YEAR_RANGE, Year};
+use super::layout::{Layout, YEAR_RANGE, Year};
 use super::source::Raw;
-use crate::geo::{Point, centre_of};
 use crate::value::{Type, floats, numbers};
 use crate::words::excerpt;
 use crate::{Error, Result, Value};
@@ -29,76 +27,12 @@ impl Faults {
     }
 }
 
-const PROJECTED: &str =
-    "if these are projected coordinates, name their system with OPTIONS (crs = 'EPSG:32610')";
-
 pub(super) struct Reader<'a> {
     pub layout: &'a Layout,
     pub notation: Notation,
 }
 
 impl Reader<'_> {
-    pub fn coordinates(&self, raw: &Raw, faults: &mut Faults) -> Result<[ArrayRef; 2]> {
-        let crs = self.layout.place_crs.as_ref();
-        let (column, points): (usize, Vec<Result<Option<Point>>>) = match self.layout.place {
-            Place::None => (0, Vec::new()),
-            Place::Columns(lon, lat) => {
-                let pairs = self.numbers(raw, lon, faults)?.into_iter();
-                let pairs = pairs.zip(self.numbers(raw, lat, faults)?);
-                let point = |(row, (x, y)): (usize, (f64, f64))| {
-                    let (column, error) = match crs {
-                        _ if x.is_nan() && y.is_nan() => return Ok(None),
-                        _ if x.is_nan() || y.is_nan() => (
-                            if x.is_nan() { lon } else { lat },
-                            Error::data("it has only one of its two coordinates"),
-                        ),
-                        Some(crs) => return crs.point(x, y).map(Some),
-                        None => match Point::new(x, y) {
-                            Err(error) if x.abs() > 360.0 => {
-                                (lon, error.into_data().help(PROJECTED))
-                            }
-                            point => return point.map(Some),
-                        },
-                    };
-                    faults.add(row, column, error);
-                    Ok(None)
-                };
-                (lat, pairs.enumerate().map(point).collect())
-            }
-            Place::Geometry(column) => {
-                let centre = |shape: Result<Option<_>>| match (shape?, crs) {
-                    (None, _) => Ok(None),
-                    (Some(shape), None) => centre_of(&shape),
-                    (Some(shape), Some(crs)) => crs.centre(&shape),
-                };
-                (column, self.shapes(raw)?.into_iter().map(centre).collect())
-            }
-        };
-        let placed = |(row, point): (usize, Result<Option<Point>>)| {
-            let point =
-                point.map_err(|error| faults.add(row, column, error.into_data())).ok().flatten();
-            point.map_or((f64::NAN, f64::NAN), |point| (point.lon, point.lat))
-        };
-        let (lons, lats) = points.into_iter().enumerate().map(placed).unzip();
-        Ok([floats(lons, None), floats(lats, None)])
-    }
-
-    fn shapes(&self, raw: &Raw) -> Result<Vec<Result<Option<geo::Geometry>>>> {
-        let geometry = self.layout.geometry.as_ref();
-        geometry.map_or(Ok(Vec::new()), |geometry| geometry.shapes(&raw.columns[geometry.column]))
-    }
-
-    /// Whether a column is the geometry, and is to be stored as WKT in degrees. A plain column of
-    /// text in degrees stays as it is written.
-    fn is_respelled(&self, column: usize, values: &ArrayRef) -> bool {
-        let geometry = self.layout.geometry.as_ref().filter(|geometry| geometry.column == column);
-        geometry.is_some_and(|geometry| {
-            !geometry.encoding.is_empty()
-                || self.layout.geometry_crs.is_some()
-                || !values.data_type().is_string()
-        })
-    }
-
     /// A column of keys for a table's whole numbers. `007` is 7, and any other text matches none.
     pub fn whole_keys(&self, raw: &Raw, column: usize) -> Result<ArrayRef> {
         let key = |text: &str| match self.notation.read(text) {
@@ -134,7 +68,7 @@ impl Reader<'_> {
     }
 
     /// A column that must be numbers, even if written as `007`.
-    fn numbers(&self, raw: &Raw, column: usize, faults: &mut Faults) -> Result<Vec<f64>> {
+    pub fn numbers(&self, raw: &Raw, column: usize, faults: &mut Faults) -> Result<Vec<f64>> {
         let values = &raw.columns[column];
         if native_kind(values.data_type()).is_number() {
             return Ok(numbers(&cast(values, &DataType::Float64)?));
@@ -152,14 +86,9 @@ impl Reader<'_> {
         faults: &mut Faults,
     ) -> Result<ArrayRef> {
         let values = &raw.columns[column];
+        let is_geometry = self.layout.geometry.as_ref().is_some_and(|own| own.column == column);
         match (native_kind(values.data_type()), kind) {
-            (_, ColumnType::Text) if self.is_respelled(column, values) => {
-                let text = |shape: Result<Option<geo::Geometry>>| match &self.layout.geometry_crs {
-                    Some(crs) => Some(crs.shape(&shape.ok()??).ok()?.wkt_string()),
-                    None => Some(shape.ok()??.wkt_string()),
-                };
-                Ok(Arc::new(StringArray::from_iter(self.shapes(raw)?.into_iter().map(text))))
-            }
+            (_, ColumnType::Text) if is_geometry => self.shapes_as_text(raw, column),
             (_, ColumnType::Text) => texts(values),
             // Single precision stays so, at half the memory.
             (_, ColumnType::Float)
@@ -253,7 +182,7 @@ fn misfit(text: &str, cell: Cell, kind: Type) -> Error {
 }
 
 /// Any column as text. A time with a zone is given in UTC.
-fn texts(values: &ArrayRef) -> Result<ArrayRef> {
+pub(super) fn texts(values: &ArrayRef) -> Result<ArrayRef> {
     let values = match values.data_type() {
         kind if kind.is_string() => return Ok(cast(values, &DataType::Utf8)?),
         DataType::Timestamp(unit, Some(_)) => {

@@ -1,8 +1,9 @@
 //! Turns a file's rows into a table's, finding every reason that one cannot be stored.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
 use arrow::compute::take;
 use landql_storage::{Chunk, ColumnType, Vectors};
 
@@ -10,9 +11,13 @@ use super::axes::Embedding;
 use super::cell::Notation;
 use super::columns::{Faults, Reader};
 use super::layout::{Layout, Origin, Year};
+use super::nodata::{self, NoData};
+use super::sentinel::is_same;
 use super::source::Raw;
 use super::tally::Tally;
 use super::vectors::{self, Gathered, Verdict};
+use crate::value::Type;
+use crate::variables::is_variable;
 use crate::{Error, Result};
 
 /// A vector named as AlphaEarth's that is longer than this has been scaled somehow.
@@ -36,6 +41,9 @@ pub(super) struct Converter {
     pub dimension: usize,
     pub notation: Notation,
     pub skip_faults: bool,
+    pub nodata: NoData,
+    /// Whether the file says that none of its numbers is a sentinel.
+    pub is_exact: bool,
 }
 
 /// A vector for each row. A file has a set for each year that its axes' names give, or else one.
@@ -63,7 +71,13 @@ impl Converter {
                 {
                     reader.whole_keys(raw, column)?
                 }
+                Origin::Column(column, _) if Some(column) == self.layout.systems.column => {
+                    reader.systems_as_stored(raw, reader.values(raw, column, kind, &mut faults)?)?
+                }
                 Origin::Column(column, _) => reader.values(raw, column, kind, &mut faults)?,
+                Origin::Yearly(index, _) => {
+                    reader.years_end_to_end(raw, &self.layout.yearly[index], kind, &mut faults)?
+                }
                 Origin::Lon => lon.clone(),
                 Origin::Lat => lat.clone(),
                 Origin::Year => years.clone(),
@@ -76,31 +90,80 @@ impl Converter {
             }
             values.push(read);
         }
+
         let vectors = Vectors::with_capacity(self.dimension, raw.rows());
         let mut chunk = Chunk { rows: 0, columns: Vec::new(), vectors };
         let mut tally = Tally::default();
-        let (picks, axis_years) = self.pick(raw, &faults, &mut chunk.vectors, &mut tally)?;
+        let (picks, picked_years) = self.pick(raw, &faults, &mut chunk.vectors, &mut tally)?;
         let numbers = picks.iter().map(|&row| raw.numbers[row as usize]).collect();
         let every_row = picks.iter().copied().eq(0..raw.rows() as u32);
         let picks = UInt32Array::from(picks);
-        let axis_years: ArrayRef = Arc::new(Int64Array::from(axis_years));
-        for ((values, &(id, _)), &(_, origin)) in
-            values.into_iter().zip(&self.columns).zip(&self.layout.columns)
-        {
-            let values = match origin {
-                Origin::Year if self.layout.year == Year::OfAxes => axis_years.clone(),
+        let picked_years = Int64Array::from(picked_years);
+        let has_years_in_names = matches!(self.layout.year, Year::OfAxes | Year::OfVariables);
+        for (index, values) in values.into_iter().enumerate() {
+            let values = match self.layout.columns[index].1 {
+                Origin::Year if has_years_in_names => Arc::new(picked_years.clone()),
+                Origin::Yearly(variable, _) => {
+                    self.layout.yearly[variable].pick(&values, &picks, &picked_years)?
+                }
                 _ if every_row => values,
                 _ => take(&values, &picks, None)?,
             };
-            chunk.columns.push((id, values));
+            let values = self.without_nodata(index, values, raw, &mut tally)?;
+            chunk.columns.push((self.columns[index].0, values));
         }
         (chunk.rows, tally.imported) = (picks.len(), picks.len());
         Ok((chunk, numbers, tally))
     }
 
+    /// Blanks the number that the user has named in one of the layout's columns, or else surveys
+    /// the column for sentinels.
+    fn without_nodata(
+        &self,
+        index: usize,
+        values: ArrayRef,
+        raw: &Raw,
+        tally: &mut Tally,
+    ) -> Result<ArrayRef> {
+        let (name, origin) = &self.layout.columns[index];
+        if self.key[index] || !values.data_type().is_numeric() {
+            return Ok(values);
+        }
+
+        match self.nodata {
+            NoData::Number(number) if is_variable(name, Type::Float, None) => {
+                let blanked = nodata::blanked(&values, |_, value| is_same(value, number))?;
+                tally.blanked += blanked.null_count() - values.null_count();
+                return Ok(blanked);
+            }
+            NoData::Detect if nodata::is_measured(name) => {
+                let has_mark = |column: usize| {
+                    let cells = raw.columns[column].as_string_opt::<i32>().into_iter().flatten();
+                    cells.flatten().any(|cell| nodata::marked_number(cell).is_some())
+                };
+                let mut survey = nodata::survey(&values, self.is_exact);
+                if survey.has_suspects()
+                    && self.layout.variable_columns(*origin).into_iter().any(has_mark)
+                {
+                    survey = nodata::survey(&values, true);
+                }
+                tally.surveys.add(name, &survey);
+            }
+            _ => {}
+        }
+        Ok(values)
+    }
+
     fn gather(&self, raw: &Raw) -> Result<Vec<VectorSet<'_>>> {
         let mut sets = Vec::new();
         match &self.layout.embedding {
+            Embedding::None if self.layout.year == Year::OfVariables => {
+                let variables = self.layout.yearly.iter();
+                let years: BTreeSet<&i64> = variables.flat_map(|one| one.columns.keys()).collect();
+                for &year in years {
+                    sets.push(VectorSet { year: Some(year), ..VectorSet::default() });
+                }
+            }
             Embedding::None => sets.push(VectorSet::default()),
             Embedding::List(column, _) => {
                 let gathered = vectors::from_lists(&raw.columns[*column], self.dimension)?;

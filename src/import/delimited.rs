@@ -74,12 +74,14 @@ impl Delimited {
     /// What is wrong with a record's shape, if anything. A short one just lacks its last values.
     fn misshapen(&self, record: &StringRecord, text: &str) -> Option<String> {
         let (Dialect { delimiter, terminator, .. }, columns) = (self.dialect, self.names.len());
-        let mut lines = record.iter().next_back()?.trim_end().split(char::from(terminator)).skip(1);
+        let last = record.iter().next_back()?;
+        let mut lines = last.trim_end().split(char::from(terminator)).skip(1);
         let is_row =
             |line: &str| columns > 3 && line.split(char::from(delimiter)).count() == columns;
         let swallowed = lines.clone().next().is_some()
             && (record.len() < columns
-                || lines.any(is_row)
+                // A printed vector's lines may have as many commas as a row.
+|| (lines.any(is_row) && super::printed::parse(last).is_err())
                 || matches!(written(text, self.dialect.ends()).last(), Some(Written::Unclosed)));
         if swallowed {
             return Some("a quotation mark opens here and is never closed".into());

@@ -3,10 +3,10 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
-use geo::{Coord, LineString, MultiLineString, MultiPoint, MultiPolygon, Polygon};
+use geo::{Coord, CoordsIter, LineString, MultiLineString, MultiPoint, MultiPolygon, Polygon};
 
 use super::json::{member, members};
-use crate::geo::{parse_shape, shape_of_wkb};
+use crate::geo::{Crs, StatedShape};
 use crate::{Error, Result};
 
 type Shape = geo::Geometry;
@@ -26,17 +26,34 @@ impl Geometry {
         Self { column, crs: serde_json::Value::Null, encoding: String::new() }
     }
 
+    /// Whether any of some rows has a shape that is not empty.
+    pub fn has_shapes(&self, values: &ArrayRef) -> bool {
+        let kind = values.data_type();
+        let has_corners = |shape: &StatedShape| shape.shape.coords_iter().next().is_some();
+        kind.is_binary() || (kind.is_string() && self.any_shape(values, has_corners))
+    }
+
+    /// Whether any of some rows has a shape that names a system other than WGS 84.
+    pub fn names_other_system(&self, values: &ArrayRef) -> bool {
+        self.any_shape(values, |shape| matches!(Crs::new(&shape.crs.clone().into()), Ok(Some(_))))
+    }
+
+    fn any_shape(&self, values: &ArrayRef, test: impl Fn(&StatedShape) -> bool) -> bool {
+        self.shapes(values).is_ok_and(|shapes| shapes.iter().flatten().flatten().any(test))
+    }
+
     /// Each row's shape, from WKB, WKT, GeoJSON or GeoParquet's nested lists.
-    pub fn shapes(&self, values: &ArrayRef) -> Result<Vec<Result<Option<Shape>>>> {
+    pub fn shapes(&self, values: &ArrayRef) -> Result<Vec<Result<Option<StatedShape>>>> {
         if values.data_type().is_binary() {
             let bytes = cast(values, &DataType::LargeBinary)?;
             let shapes = bytes.as_binary::<i64>().iter();
-            return Ok(shapes.map(|bytes| bytes.map_or(Ok(None), shape_of_wkb)).collect());
+            return Ok(shapes.map(|bytes| bytes.map_or(Ok(None), StatedShape::of_wkb)).collect());
         }
         if values.data_type().is_nested() {
             let shape = |row| {
                 let unknown = || Error::data("the geometry is in no encoding that GeoParquet has");
-                values.is_valid(row).then(|| self.nested(values, row).ok_or_else(unknown))
+                let shape = || self.nested(values, row).map(StatedShape::from).ok_or_else(unknown);
+                values.is_valid(row).then(shape)
             };
             return Ok((0..values.len()).map(|row| shape(row).transpose()).collect());
         }
@@ -74,6 +91,12 @@ fn each<T>(
 }
 
 fn coordinate(points: &ArrayRef, row: usize) -> Option<Coord> {
+    // GeoArrow may interleave the axes.
+    if let Some(points) = points.as_fixed_size_list_opt() {
+        let point = points.value(row);
+        let &[x, y] = point.as_primitive_opt::<Float64Type>()?.values().first_chunk()?;
+        return Some(Coord { x, y });
+    }
     let axis = |name| {
         let values = points.as_struct_opt()?.column_by_name(name)?;
         Some(values.as_primitive_opt::<Float64Type>()?.value(row))
@@ -81,18 +104,20 @@ fn coordinate(points: &ArrayRef, row: usize) -> Option<Coord> {
     Some(Coord { x: axis("x")?, y: axis("y")? })
 }
 
-fn of_text(text: &str) -> Result<Option<Shape>> {
+fn of_text(text: &str) -> Result<Option<StatedShape>> {
     if matches!(text.trim(), "" | "null" | "None" | "NA") {
         return Ok(None);
     }
-    json_point(text).map_or_else(|| parse_shape(text), Ok).map(Some)
+    json_point(text).map_or_else(|| StatedShape::of_text(text), |point| Ok(Some(point)))
 }
 
 /// serde_json may be one bit out in a long decimal, which would make another site of a point.
-fn json_point(text: &str) -> Option<Shape> {
+fn json_point(text: &str) -> Option<StatedShape> {
     let members = members(text).ok()?;
     member(&members, "type").filter(|&kind| kind == "\"Point\"")?;
     let inner = member(&members, "coordinates")?.strip_prefix('[')?.strip_suffix(']')?;
     let mut numbers = inner.split(',').map(|number| number.trim().parse().ok());
-    Some(geo::Point::new(numbers.next()??, numbers.next()??).into())
+    let shape = geo::Point::new(numbers.next()??, numbers.next()??).into();
+    let crs = member(&members, "crs").filter(|&crs| crs != "null");
+    Some(StatedShape { shape, crs: crs.map(|crs| crs.trim_matches('"').to_owned()) })
 }

@@ -1,5 +1,6 @@
 //! The files that a path names, each with whatever gzip or zip is around it.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -10,6 +11,7 @@ use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 use tempfile::TempPath;
 
+use super::sidecars::{self, refuse_zarr};
 use crate::context::Context;
 use crate::{Error, Result, paths};
 
@@ -25,9 +27,6 @@ const VAGUE: [&str; 5] = [".tif", ".tiff", ".zip", ".json", ".txt"];
 
 /// What follows the name of a CSV file, in that of the file with its credit.
 pub(crate) const CREDIT_ENDING: &str = ".credit.txt";
-
-/// Files that only say more of another, and that a glob may catch along with it.
-const SIDECARS: [&str; 6] = [CREDIT_ENDING, ".aux.xml", ".ovr", ".tfw", ".prj", ".vrt"];
 
 /// The most that one row may have, in a format of text.
 pub(super) const LONGEST_ROW: usize = 64 << 20;
@@ -56,6 +55,66 @@ fn is_table(path: &Path) -> bool {
     [&PARQUET[..], &JSON_LINES, &JSON, &DELIMITED, &VAGUE].iter().any(|some| has_ending(path, some))
 }
 
+/// Whether a file's ending is one that only tables have.
+pub(super) fn is_surely_table(path: &Path) -> bool {
+    is_table(path) && !has_ending(path, &VAGUE)
+}
+
+fn note_passed_over(others: &[Input], context: &Context) {
+    if let Some(first) = others.first() {
+        let more = if others.len() > 1 { " and the like" } else { "" };
+        context.note(format!("passed over {}{more}", first.name.display()));
+    }
+}
+
+/// The files without their sidecars and metadata. `store` is a Zarr store that was among them,
+/// which is refused if there is nothing else.
+fn without_metadata(
+    mut inputs: Vec<Input>,
+    store: Option<PathBuf>,
+    context: &Context,
+) -> Result<Vec<Input>> {
+    inputs.retain(|input| !sidecars::is_sidecar(input));
+    let descriptions = sidecars::extract_descriptions(&mut inputs);
+    match store {
+        Some(store) if inputs.is_empty() => return Err(refuse_zarr(&store)),
+        Some(store) => context.note(format!("passed over the Zarr store {}", store.display())),
+        None => {}
+    }
+    if !inputs.is_empty() {
+        note_passed_over(&descriptions, context);
+    }
+    Ok(inputs)
+}
+
+/// The files to import of those that a name or a glob matches. If it matches only metadata, such as
+/// STAC items, then that is what is wanted.
+fn matches_with_rows(
+    matches: Vec<Input>,
+    store: Option<PathBuf>,
+    context: &Context,
+) -> Result<Vec<Input>> {
+    let with_rows = without_metadata(matches.clone(), store, context)?;
+    Ok(if with_rows.is_empty() { matches } else { with_rows })
+}
+
+/// The files to import of those in a folder or an archive.
+fn tables_in(
+    container: &Path,
+    inputs: Vec<Input>,
+    store: Option<PathBuf>,
+    context: &Context,
+) -> Result<Vec<Input>> {
+    let first = inputs.first().map(|input| input.name.clone());
+    let tables = without_metadata(inputs, store, context)?;
+    let why = match first {
+        _ if !tables.is_empty() => return Ok(likeliest(tables, context)),
+        Some(first) => format!("it holds no table, only metadata such as {}", first.display()),
+        None => "it holds no CSV, Parquet, JSON or GeoTIFF file".into(),
+    };
+    Err(Error::data(why).in_file(container))
+}
+
 /// Keeps only the files that are likeliest to be the tables.
 fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
     let doubt = |input: &Input| {
@@ -67,29 +126,37 @@ fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
     };
     let least = inputs.iter().map(doubt).min().flatten();
     let others = Vec::from_iter(inputs.extract_if(.., |input| doubt(input) > least));
-    if let Some(first) = others.first() {
-        let more = if others.len() > 1 { " and the like" } else { "" };
-        context.note(format!("passed over {}{more}", first.name.display()));
-    }
+    note_passed_over(&others, context);
     inputs
 }
 
 impl Input {
     pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
-        let mut files = paths::files(pattern, is_table)?;
-        if !files.iter().all(|file| has_ending(file, &SIDECARS)) {
-            files.retain(|file| !has_ending(file, &SIDECARS));
+        let path = paths::expand_home(pattern);
+        if let Some(store) = sidecars::zarr_store_of(&path).filter(|_| path.exists()) {
+            return Err(refuse_zarr(store));
         }
-        let files = files.into_iter();
-        let files =
-            Vec::from_iter(files.map(|file| Self { name: file.clone(), file, member: None }));
-        let is_folder = paths::expand_home(pattern).is_dir();
+        let files = paths::files(pattern, is_table).map_err(|error| {
+            sidecars::zarr_store_matching(pattern).map_or(error, |store| refuse_zarr(&store))
+        })?;
+
+        let mut store: Option<PathBuf> = None;
+        let mut found = Vec::new();
+        for file in files {
+            match sidecars::zarr_store_of(&file) {
+                Some(own) => store = store.or_else(|| Some(own.into())),
+                None => found.push(Self { name: file.clone(), file, member: None }),
+            }
+        }
+        let found = match path.is_dir() {
+            true => tables_in(&path, found, store, context)?,
+            false => matches_with_rows(found, store, context)?,
+        };
+
         let mut inputs = Vec::new();
-        for input in if is_folder { likeliest(files, context) } else { files } {
+        for input in found {
             if input.is(&[".zip"]) {
-                let members =
-                    Self::members(&input.file).map_err(|error| error.in_file(&input.file))?;
-                inputs.extend(likeliest(members, context));
+                inputs.extend(Self::members(&input.file, context)?);
             } else {
                 inputs.push(input);
             }
@@ -102,22 +169,62 @@ impl Input {
         Ok(Self { file: std::path::absolute(self.file)?, ..self })
     }
 
-    fn members(file: &Path) -> Result<Vec<Self>> {
-        let archive = zip::ZipArchive::new(File::open(file)?).map_err(unreadable)?;
+    /// The tables in an archive.
+    fn members(file: &Path, context: &Context) -> Result<Vec<Self>> {
+        let open = || zip::ZipArchive::new(File::open(file)?).map_err(unreadable);
+        let archive = open().map_err(|error| error.in_file(file))?;
+        let mut names: Vec<&str> = archive.file_names().collect();
+
+        // A folder with one of Zarr's marks is a store, or part of one.
+        let marks = archive.file_names().map(Path::new).filter(|name| sidecars::is_zarr_mark(name));
+        let stores: HashSet<&Path> = marks.filter_map(Path::parent).collect();
+        let is_in_store = |name: &Path| {
+            !is_surely_table(name) && name.ancestors().any(|folder| stores.contains(folder))
+        };
         let is_hidden = |part: &str| part == "__MACOSX" || (part.starts_with('.') && part != ".");
-        let mut names = Vec::from_iter(archive.file_names());
         names.retain(|name| is_table(Path::new(name)) && !name.split('/').any(is_hidden));
-        names.retain(|name| !has_ending(Path::new(name), &[".zip"]));
+        names.retain(|name| {
+            !has_ending(Path::new(name), &[".zip"]) && !is_in_store(Path::new(name))
+        });
         names.sort_unstable();
-        if names.is_empty() {
-            return Err(Error::data("the archive holds no CSV, Parquet, JSON or GeoTIFF file"));
-        }
+
         let input = |member: &str| Self {
             name: file.join(member.trim_start_matches('/')),
             file: file.into(),
             member: Some(member.into()),
         };
-        Ok(names.into_iter().map(input).collect())
+        let store = stores.iter().min().map(|store| file.join(store).components().collect());
+        tables_in(file, names.into_iter().map(input).collect(), store, context)
+    }
+
+    /// The name and the text of the file beside it that has another ending, if there is one.
+    pub(super) fn sidecar(&self, ending: &str) -> Result<Option<(PathBuf, String)>> {
+        const LONGEST: u64 = 1 << 20;
+        let beside = |path: &Path| {
+            let unpacked = if self.is_gzip() { path.with_extension("") } else { path.into() };
+            unpacked.with_extension(ending)
+        };
+
+        let mut sidecar = Self { name: beside(&self.name), ..self.clone() };
+        let exists = match &self.member {
+            None => {
+                sidecar.file = beside(&self.file);
+                sidecar.file.is_file()
+            }
+            Some(member) => {
+                let name = beside(Path::new(member)).to_string_lossy().into_owned();
+                let archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
+                archive.index_for_name(sidecar.member.insert(name)).is_some()
+            }
+        };
+        if !exists {
+            return Ok(None);
+        }
+
+        let mut bytes = Vec::new();
+        sidecar
+            .with_text(|text, _| text.take(LONGEST).read_to_end(&mut bytes).map_err(unreadable))?;
+        Ok(Some((sidecar.name, String::from_utf8_lossy(&bytes).into_owned())))
     }
 
     pub fn is(&self, endings: &[&str]) -> bool {

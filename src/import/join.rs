@@ -73,6 +73,10 @@ pub(super) fn join(loader: &mut Loader, matching: Matching, to: &mut Destination
         Ok(())
     })?;
     let table = to.transaction.table(to.table)?;
+    let sentinels = std::mem::take(&mut tally.surveys).judge_for(&table, to.context)?;
+    for chunk in &mut chunks {
+        sentinels.blank_chunk(chunk, table.info())?;
+    }
     if let Matching::Key(_) = matching {
         keys.positions(&table, to.context)?;
     }

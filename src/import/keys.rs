@@ -34,8 +34,8 @@ impl<'a> Matching<'a> {
         names
     }
 
-    pub(super) fn is_by_rowid(self) -> bool {
-        self.names().iter().any(|name| name.is("rowid"))
+    pub(super) fn is_by(self, column: &str) -> bool {
+        self.names().iter().any(|name| name.is(column))
     }
 
     /// The key's columns by their names in the table, in lower case. Every file must have them.

@@ -117,24 +117,21 @@ impl Evidence {
     }
 }
 
-/// Reads a file of text for evidence. Each of `columns` has its name, and any column of the file.
+/// Reads a file of text for evidence. Each of `columns` has its name, and its columns in the file.
 fn read_cells(
     source: &mut dyn Source,
     layout: &Layout,
     notation: Notation,
-    columns: &mut [(&String, Option<usize>, Evidence)],
+    columns: &mut [(&String, Vec<usize>, Evidence)],
     context: &Context,
 ) -> Result<()> {
-    let in_file =
-        columns.iter_mut().filter_map(|(_, column, evidence)| Some(((*column)?, evidence)));
-    let mut in_file = Vec::from_iter(in_file);
-    if in_file.is_empty() {
+    if columns.iter().all(|(_, in_file, _)| in_file.is_empty()) {
         return Ok(());
     }
     // Rows without a vector are skipped, so a row of totals or units has no say in the types.
     let first_axes = layout.embedding.firsts();
     let mut wanted = vec![false; layout.names.len()];
-    for &column in in_file.iter().map(|(column, _)| column).chain(&first_axes) {
+    for &column in columns.iter().flat_map(|(_, in_file, _)| in_file).chain(&first_axes) {
         wanted[column] = true;
     }
     context.begin("Reading the columns' types", source.steps());
@@ -144,9 +141,11 @@ fn read_cells(
         };
         let mut counts = Vec::from_iter((0..raw.rows()).map(is_kept));
         raw.faults.iter().for_each(|fault| counts[fault.0] = false);
-        in_file
-            .par_iter_mut()
-            .for_each(|(column, evidence)| evidence.see_column(&raw, *column, &counts, notation));
+        columns.par_iter_mut().for_each(|(_, in_file, evidence)| {
+            for &column in in_file.iter() {
+                evidence.see_column(&raw, column, &counts, notation);
+            }
+        });
         Ok(())
     })
 }
@@ -169,14 +168,14 @@ impl Kinds {
         let mut columns = Vec::new();
         for (name, origin) in &layout.columns {
             let mut evidence = self.0.remove(&name.to_lowercase()).unwrap_or_default();
-            let (column, kind) = match *origin {
-                Origin::Column(column, kind) => (Some(column), kind),
-                Origin::Year => (None, Type::Integer),
-                Origin::Lon | Origin::Lat => (None, Type::Float),
+            let kind = match *origin {
+                Origin::Column(_, kind) | Origin::Yearly(_, kind) => kind,
+                Origin::Year => Type::Integer,
+                Origin::Lon | Origin::Lat => Type::Float,
             };
             evidence.kind = allowing(evidence.kind, kind);
             evidence.identifier = crate::variables::is_identifier(name);
-            columns.push((name, column, evidence));
+            columns.push((name, layout.variable_columns(*origin), evidence));
         }
         if let Some(notation) = source.notation() {
             read_cells(source, layout, notation, &mut columns, context)?;

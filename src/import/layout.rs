@@ -1,44 +1,26 @@
 //! What each of a file's columns is: part of the embedding, a coordinate, the year, or plain data.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::DataType;
+use std::collections::BTreeSet;
+
+use arrow::array::ArrayRef;
 use landql_grammar::ast::same_name;
 
 use super::axes::{self, Embedding};
+use super::coordinates::{Clues, LATITUDES, LONGITUDES, plain};
 use super::geometry::Geometry;
+use super::keys::Matching;
 use super::kinds::kind_of;
-use super::options::stated_crs;
 use super::source::Source;
+use super::systems::Systems;
+use super::yearly::{self, Yearly};
 use crate::context::Context;
-use crate::geo::Crs;
+use crate::error::list;
 use crate::plan::{MOST_COLUMNS, Options};
 use crate::value::Type;
-use crate::words::{UniqueNames, grouped};
+use crate::words::{UniqueNames, excerpt, grouped};
 use crate::{Error, Result, Value};
 
 /// Names without case or punctuation, best first.
-const LONGITUDES: [&str; 10] = [
-    "lon",
-    "longitude",
-    "lng",
-    "long",
-    "decimallongitude",
-    "longitudedeg",
-    "londeg",
-    "londd",
-    "centroidlon",
-    "intptlon",
-];
-const LATITUDES: [&str; 8] = [
-    "lat",
-    "latitude",
-    "decimallatitude",
-    "latitudedeg",
-    "latdeg",
-    "latdd",
-    "centroidlat",
-    "intptlat",
-];
 const YEARS: [&str; 3] = ["year", "embeddingyear", "yr"];
 const GEOMETRIES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
 
@@ -56,10 +38,13 @@ pub(super) struct Layout {
     pub place: Place,
     /// A column of shapes, whether or not they place the rows.
     pub geometry: Option<Geometry>,
-    /// What the place and the shapes are in; `None` for WGS 84 degrees.
-    pub place_crs: Option<Crs>,
-    pub geometry_crs: Option<Crs>,
+    /// What the place and the shapes are in.
+    pub systems: Systems,
+    /// Whether the shapes are known to be in another system than WGS 84.
+    pub has_foreign_shapes: bool,
     pub year: Year,
+    /// The variables that have a column for each year.
+    pub yearly: Vec<Yearly>,
     /// The table's columns that the file fills, in order.
     pub columns: Vec<(String, Origin)>,
 }
@@ -78,6 +63,8 @@ pub(super) enum Year {
     Fixed(i64),
     /// In the names of the axes.
     OfAxes,
+    /// In the names of the variables that are joined.
+    OfVariables,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,15 +74,14 @@ pub(super) enum Origin {
     Year,
     /// A column of the file, and its type if the file says.
     Column(usize, Type),
+    /// The same for one of the layout's `yearly` variables.
+    Yearly(usize, Type),
 }
 
 struct Names<'a>(&'a [String]);
 
 impl Names<'_> {
     fn first_of(&self, known: &[&str]) -> Option<usize> {
-        let plain = |name: &str| {
-            String::from_iter(name.chars().filter(|letter| letter.is_alphanumeric())).to_lowercase()
-        };
         known.iter().find_map(|known| self.0.iter().position(|name| plain(name) == *known))
     }
 
@@ -113,10 +99,9 @@ impl Names<'_> {
 }
 
 impl Layout {
-    /// `by_rowid` says that a column `rowid` names rows of the table, and is not one to store.
     pub fn new(
         source: &mut dyn Source,
-        by_rowid: bool,
+        matching: Option<Matching>,
         options: &Options,
         context: &Context,
     ) -> Result<Self> {
@@ -131,26 +116,40 @@ impl Layout {
             true => Embedding::None,
             false => Embedding::find(&names, &head, given.as_ref().map(|name| &name.text[..]))?,
         };
+
         let geometry = source.geometry().or_else(|| {
-            let named = Names(&names).first_of(&GEOMETRIES);
-            named.filter(|&column| holds_shapes(&head[column])).map(Geometry::in_degrees)
+            let named = Names(&names).first_of(&GEOMETRIES).map(Geometry::in_degrees);
+            named.filter(|geometry| geometry.has_shapes(&head[geometry.column]))
         });
-        let stated = stated_crs(options)?.map(serde_json::Value::from);
-        let letters = stated.is_some() || !matches!(embedding, Embedding::None);
-        let place = Self::place(&Names(&names), geometry.as_ref(), letters, options, context)?;
-        let of_shapes = geometry.as_ref().map(|geometry| &geometry.crs);
-        let crs = |described: Option<&_>| described.map_or(Ok(None), Crs::new);
-        let (place_crs, geometry_crs) = match place {
-            Place::Geometry(_) => {
-                (crs(stated.as_ref().or(of_shapes))?, crs(stated.as_ref().or(of_shapes))?)
-            }
-            // Shapes that place no row can stay in a system that is not known.
-            _ => (crs(stated.as_ref())?, crs(of_shapes).unwrap_or_default()),
+        let systems = Systems::find(source, &head, options)?;
+        let clues = Clues {
+            names: &names,
+            head: &head,
+            notation: source.notation().unwrap_or_default(),
+            has_embedding: !matches!(embedding, Embedding::None),
+            has_system: systems.is_stated(),
         };
+        let place = Self::place(&clues, geometry.as_ref(), options, context)?;
+        if place != Place::None {
+            systems.check(matches!(place, Place::Geometry(_)), &names, context)?;
+        }
+        let has_foreign_shapes = systems.has_foreign_shapes()
+            || geometry.as_ref().is_some_and(|own| own.names_other_system(&head[own.column]));
+
         let year = Self::year(&Names(&names), &embedding, source, options, context)?;
-        let columns = Vec::new();
-        let mut this =
-            Self { names, embedding, place, geometry, place_crs, geometry_crs, year, columns };
+        let mut this = Self {
+            names,
+            embedding,
+            place,
+            geometry,
+            systems,
+            has_foreign_shapes,
+            year,
+            yearly: Vec::new(),
+            columns: Vec::new(),
+        };
+        this.find_yearly(matching);
+        let by_rowid = matching.is_some_and(|matching| matching.is_by("rowid"));
         this.name_columns(&head, source.notation().is_none(), by_rowid, context)?;
         this.note_guesses(given.is_some(), options, context);
         Ok(this)
@@ -185,12 +184,12 @@ impl Layout {
     }
 
     fn place(
-        names: &Names,
+        clues: &Clues,
         geometry: Option<&Geometry>,
-        letters: bool,
         options: &Options,
         context: &Context,
     ) -> Result<Place> {
+        let names = Names(clues.names);
         if options.is_null("lon") || options.is_null("lat") || names.0.is_empty() {
             return Ok(Place::None);
         }
@@ -203,24 +202,31 @@ impl Layout {
         if let Some((lon, lat)) = lon.zip(lat) {
             return Ok(Place::Columns(lon, lat));
         }
-        // In a table without an embedding, x and y could be anything.
-        let letter = |name| names.first_of(&[name]).filter(|_| letters);
-        match (geometry, lon.or(letter("x")).zip(lat.or(letter("y")))) {
-            (Some(geometry), _) => Ok(Place::Geometry(geometry.column)),
-            (_, Some((x, y))) => {
-                context.note(format!(
-                    "{} and {} are taken as longitude and latitude; OPTIONS \
-                    (lon = NULL) keeps them as they are",
-                    names.0[x], names.0[y]
-                ));
-                Ok(Place::Columns(x, y))
-            }
-            _ if options.name("lon")?.or(options.name("lat")?).is_some() => {
-                Err(Error::data("only one coordinate was found")
-                    .help("name both with OPTIONS (lon = 'column', lat = 'column')"))
-            }
-            _ => Ok(Place::None),
+        if let Some(geometry) = geometry {
+            return Ok(Place::Geometry(geometry.column));
         }
+
+        // One known name may go with a plain x or y. Failing that, the names must make a pair.
+        let is_given = options.name("lon")?.or(options.name("lat")?).is_some();
+        let letter =
+            |name| names.first_of(&[name]).filter(|_| clues.has_embedding || clues.has_system);
+        let (x, y) = match lon.zip(letter("y")).or(letter("x").zip(lat)) {
+            Some(columns) => columns,
+            None if is_given => {
+                return Err(Error::data("only one coordinate was found")
+                    .help("name both with OPTIONS (lon = 'column', lat = 'column')"));
+            }
+            None => match clues.best_pair()? {
+                Some(pair) => (pair.x, pair.y),
+                None => return Ok(Place::None),
+            },
+        };
+        context.note(format!(
+            "{} and {} are taken as longitude and latitude; OPTIONS (lon = NULL) keeps them as \
+            they are",
+            names.0[x], names.0[y]
+        ));
+        Ok(Place::Columns(x, y))
     }
 
     fn year(
@@ -261,6 +267,55 @@ impl Layout {
         Ok(Year::Fixed(year))
     }
 
+    /// Finds the variables to spread over a row's years: those of its vectors, or in a join on
+    /// `year` those of the variables themselves.
+    fn find_yearly(&mut self, matching: Option<Matching>) {
+        let mut taken: BTreeSet<usize> = self.embedding.columns().into_iter().collect();
+        taken.extend(self.geometry.as_ref().map(|geometry| geometry.column));
+        taken.extend([Origin::Lon, Origin::Lat].into_iter().filter_map(|it| self.column_of(it)));
+        let others = (0..self.names.len()).filter(|column| !taken.contains(column));
+
+        match (matching, &self.embedding) {
+            (Some(join @ Matching::Join(_)), _) => {
+                if join.is_by("year") && matches!(self.year, Year::None | Year::OfAxes) {
+                    self.yearly = yearly::find(&self.names, others, |_| true);
+                }
+                if !self.yearly.is_empty() {
+                    self.year = Year::OfVariables;
+                }
+            }
+            (_, Embedding::Axes(years)) => {
+                let has_rows = |year| years.iter().any(|(own, _)| *own == Some(year));
+                self.yearly = yearly::find(&self.names, others, has_rows);
+            }
+            _ => {}
+        }
+    }
+
+    /// Gives each yearly variable a name that is not `taken`.
+    fn name_yearly(
+        &mut self,
+        taken: &mut UniqueNames,
+        kind_of: impl Fn(usize) -> Type,
+        context: &Context,
+    ) {
+        let mut names = Vec::new();
+        for (index, variable) in self.yearly.iter().enumerate() {
+            let suffix = if taken.is_taken(&variable.name) { "_by_year" } else { "" };
+            let name = taken.claim(&format!("{}{suffix}", variable.name));
+            let kinds = variable.columns.values().map(|&column| kind_of(column));
+            let kind = kinds.fold(Type::Null, |all, kind| all.common(kind).unwrap_or(Type::Text));
+            self.columns.push((name.clone(), Origin::Yearly(index, kind)));
+            names.push(name);
+        }
+        if !names.is_empty() {
+            context.note(format!(
+                "the file has a column for each year of {}; each row gets its own year's value",
+                excerpt(&list(&names, "and"), 100)
+            ));
+        }
+    }
+
     fn name_columns(
         &mut self,
         head: &[ArrayRef],
@@ -268,16 +323,21 @@ impl Layout {
         by_rowid: bool,
         context: &Context,
     ) -> Result<()> {
-        let mut axis = vec![false; self.names.len()];
-        self.embedding.columns().into_iter().for_each(|column| axis[column] = true);
-        if axis.iter().filter(|&&axis| !axis).count() > MOST_COLUMNS {
+        let kind_of = |column: usize| if typed { kind_of(&head[column]) } else { Type::Null };
+        let mut is_single = vec![true; self.names.len()];
+        let by_year = self.yearly.iter().flat_map(|variable| variable.columns.values().copied());
+        for column in self.embedding.columns().into_iter().chain(by_year) {
+            is_single[column] = false;
+        }
+        if is_single.iter().filter(|&&is_single| is_single).count() > MOST_COLUMNS {
             return Err(too_many_columns());
         }
         let mut taken = UniqueNames::default();
         for name in RESERVED.into_iter().filter(|&name| name != "rowid" || !by_rowid) {
             taken.claim(name);
         }
-        for (column, written) in self.names.iter().enumerate().filter(|&(column, _)| !axis[column])
+        for (column, written) in
+            self.names.iter().enumerate().filter(|&(column, _)| is_single[column])
         {
             let named = match (self.place, self.year) {
                 (Place::Columns(lon, _), _) if lon == column => ("lon".into(), Origin::Lon),
@@ -296,16 +356,16 @@ impl Layout {
                             if written.is_empty() { (column + 1).to_string() } else { written }
                         ));
                     }
-                    let kind = if typed { kind_of(&head[column]) } else { Type::Null };
-                    (name, Origin::Column(column, kind))
+                    (name, Origin::Column(column, kind_of(column)))
                 }
             };
             self.columns.push(named);
         }
+        self.name_yearly(&mut taken, kind_of, context);
         if let Place::Geometry(_) = self.place {
             self.columns.extend([("lon".into(), Origin::Lon), ("lat".into(), Origin::Lat)]);
         }
-        if let Year::Fixed(_) | Year::OfAxes = self.year {
+        if let Year::Fixed(_) | Year::OfAxes | Year::OfVariables = self.year {
             self.columns.push(("year".into(), Origin::Year));
         }
         Ok(())
@@ -364,6 +424,15 @@ impl Layout {
         }
     }
 
+    /// The file's columns that hold a variable: one, or one for each year.
+    pub fn variable_columns(&self, origin: Origin) -> Vec<usize> {
+        match origin {
+            Origin::Column(column, _) => vec![column],
+            Origin::Yearly(index, _) => self.yearly[index].columns.values().copied().collect(),
+            Origin::Lon | Origin::Lat | Origin::Year => Vec::new(),
+        }
+    }
+
     /// The table's name for a column, given that or the file's.
     pub fn stored_name(&self, name: &str) -> Option<&str> {
         let by_file = |(_, origin): &&(String, Origin)| {
@@ -394,16 +463,4 @@ pub(super) fn check_dimension(found: usize, expected: usize, table: &str) -> Res
 pub(super) fn too_many_columns() -> Error {
     let most = grouped(MOST_COLUMNS);
     Error::data(format!("there are too many columns: a table has at most {most} beside its axes"))
-}
-
-/// Whether a column's first rows are geometries, and not all empty ones.
-fn holds_shapes(values: &ArrayRef) -> bool {
-    let placed = |text: &str| {
-        crate::geo::parse_shape(text)
-            .is_ok_and(|shape| !matches!(crate::geo::centre_of(&shape), Ok(None)))
-    };
-    let any_placed = |texts: ArrayRef| texts.as_string::<i32>().iter().flatten().any(placed);
-    let kind = values.data_type();
-    kind.is_binary()
-        || (kind.is_string() && arrow::compute::cast(values, &DataType::Utf8).is_ok_and(any_placed))
 }

@@ -9,6 +9,7 @@ use super::convert::Converter;
 use super::keys::Matching;
 use super::kinds::Kinds;
 use super::layout::Layout;
+use super::nodata::NoData;
 use super::options::skips_faults;
 use super::source::Source;
 use super::tally::Tally;
@@ -58,10 +59,10 @@ impl<'a> Loader<'a> {
     ) -> Result<Self> {
         let Destination { table, options, context, .. } = *to;
         let skip_faults = skips_faults(options)?;
-        let by_rowid = matching.is_some_and(Matching::is_by_rowid);
+        let nodata = NoData::of(options)?;
         let mut files = Vec::new();
         for mut source in sources {
-            let layout = Layout::new(&mut *source, by_rowid, options, context);
+            let layout = Layout::new(&mut *source, matching, options, context);
             let layout = layout.map_err(about(&*source))?;
             files.push((source, layout));
         }
@@ -92,6 +93,8 @@ impl<'a> Loader<'a> {
                 key: is_key.collect(),
                 joining: matches!(matching, Some(Matching::Join(_))),
                 notation: source.notation().unwrap_or_default(),
+                is_exact: source.is_exact(),
+                nodata,
                 layout,
                 columns,
                 dimension,

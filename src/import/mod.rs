@@ -6,6 +6,7 @@ mod cell;
 mod cells;
 mod columns;
 mod convert;
+mod coordinates;
 mod delimited;
 mod dialect;
 mod geometry;
@@ -16,32 +17,41 @@ mod keys;
 mod kinds;
 mod layout;
 mod loader;
+pub(crate) mod nodata;
 mod options;
 mod partition;
+mod places;
+mod printed;
 pub(crate) mod quoting;
 mod raster;
 pub(crate) mod sentinel;
+mod sidecars;
 mod source;
+mod systems;
 mod tally;
 mod typed;
 mod upsert;
 mod vectors;
+mod yearly;
 
 use arrow::array::RecordBatchReader;
 use landql_storage::Transaction;
 
 pub(crate) use self::input::{CREDIT_ENDING, Input};
+pub(crate) use self::json::EXACT;
 pub(crate) use self::keys::Matching;
 use self::loader::Loader;
+use self::nodata::Surveys;
 use self::source::Source;
+use self::tally::Tally;
 use self::typed::Stream;
-pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC};
+pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC, WRITER};
 pub(crate) use self::vectors::decoded;
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
 
-pub(crate) const OPTIONS: [&str; 13] = [
+pub(crate) const OPTIONS: [&str; 14] = [
     "embedding",
     "lon",
     "lat",
@@ -49,6 +59,7 @@ pub(crate) const OPTIONS: [&str; 13] = [
     "year",
     "on_error",
     "index",
+    "nodata",
     "delimiter",
     "decimal",
     "skip",
@@ -58,7 +69,7 @@ pub(crate) const OPTIONS: [&str; 13] = [
 ];
 
 /// How many of the first options apply to Arrow batches.
-pub(crate) const TYPED_OPTIONS: usize = 7;
+pub(crate) const TYPED_OPTIONS: usize = 8;
 
 /// The part of a note by which it is known.
 const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";
@@ -81,6 +92,37 @@ pub(crate) struct Destination<'a, 't> {
     pub context: &'a Context,
 }
 
+impl Destination<'_, '_> {
+    /// Runs an import, and fails if it would replace a table's rows with none.
+    pub fn fill(self, import: impl FnOnce(Self) -> Result<Imported>) -> Result<Imported> {
+        let Self { table, replace, context, .. } = self;
+        let had_rows = self.transaction.info(table).is_some_and(|info| info.rows() > 0);
+        let counts = import(self)?;
+        if replace && had_rows {
+            counts.check_replaces(table, context)?;
+        }
+        Ok(counts)
+    }
+}
+
+impl Imported {
+    /// Fails unless there are rows to take the place of a table's.
+    pub(crate) fn check_replaces(self, table: &str, context: &Context) -> Result<()> {
+        if self.imported > 0 {
+            return Ok(());
+        }
+
+        // A failed statement shows no notes, and they have the reasons.
+        let mut reasons = context.notes();
+        reasons.retain(|note| note.contains("skipped "));
+        reasons.truncate(3);
+        let why =
+            if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
+        let message = format!("there is no row to import{why}, so REPLACE would empty {table}");
+        Err(Error::data(message).help(format!("{table} keeps its rows; DROP TABLE removes them")))
+    }
+}
+
 pub(crate) fn import_files(
     pattern: &str,
     matching: Option<Matching>,
@@ -89,12 +131,20 @@ pub(crate) fn import_files(
     import_inputs(&Input::all(pattern, to.context)?, matching, to)
 }
 
-/// Imports one of a statement's files into a new table. Unlike all of them, it may be empty.
-pub(crate) fn import_alone(input: Input, to: Destination) -> Result<Imported> {
-    if !input.is(&raster::ENDINGS) {
-        to.transaction.create_table(to.table, 0)?;
+/// Imports one of a statement's files into a new table. Unlike all of them, it may be empty. Any
+/// sentinels are left in, as only all the files' surveys together can tell them.
+pub(crate) fn import_alone(input: Input, mut to: Destination) -> Result<(Imported, Surveys)> {
+    let inputs = [input];
+    if inputs[0].is(&raster::ENDINGS) {
+        return Ok((import_inputs(&inputs, None, to)?, Surveys::default()));
     }
-    import_inputs(&[input], None, to)
+
+    refuse_raster_options(to.options)?;
+    to.transaction.create_table(to.table, 0)?;
+    let mut loader = Loader::new(open_tables(&inputs, &to)?, None, &mut to)?;
+    let mut tally = append(&mut loader, &mut to)?;
+    let surveys = std::mem::take(&mut tally.surveys);
+    Ok((conclude(&loader, tally, &mut to)?, surveys))
 }
 
 fn import_inputs(
@@ -105,8 +155,12 @@ fn import_inputs(
     if inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
         return raster::import(inputs, matching, to);
     }
-    raster::refuse(to.options, &raster::OPTIONS, "applies only to a GeoTIFF")?;
+    refuse_raster_options(to.options)?;
     import_tables(inputs, matching, to)
+}
+
+fn refuse_raster_options(options: &Options) -> Result<()> {
+    raster::refuse(options, &raster::OPTIONS, "applies only to a GeoTIFF")
 }
 
 fn import_tables(
@@ -114,6 +168,10 @@ fn import_tables(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
+    import(open_tables(inputs, &to)?, matching, to)
+}
+
+fn open_tables(inputs: &[Input], to: &Destination) -> Result<Vec<Box<dyn Source>>> {
     let mut sources = Vec::new();
     for input in inputs {
         let source = source::open(input, to.options, to.context);
@@ -122,7 +180,7 @@ fn import_tables(
     if sources.is_empty() && (to.replace || to.transaction.info(to.table).is_none()) {
         return Err(Error::data("it is empty").in_file(&inputs[0].name));
     }
-    import(sources, matching, to)
+    Ok(sources)
 }
 
 pub(crate) fn import_batches<'a>(
@@ -130,7 +188,12 @@ pub(crate) fn import_batches<'a>(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    import(vec![Box::new(Stream::new(batches)?)], matching, to)
+    let mut stream = Stream::new(batches)?;
+    if let Some(Matching::Key(_)) = matching {
+        // The keys are read first, and then the rows.
+        stream.hold(to.context)?;
+    }
+    import(vec![Box::new(stream)], matching, to)
 }
 
 /// Says that the "older" or the "new" rows lack some columns, if there are any.
@@ -158,18 +221,32 @@ fn import(
     let tally = match matching {
         _ if loader.is_empty() => return Ok(Imported::default()),
         None => {
-            let mut appender = to.transaction.append(to.table)?;
-            let task = format!("Importing into {}", to.table);
-            let tally = loader.load(&task, |rows| Ok(appender.push(rows.chunk)?))?;
-            for name in loader.record(&mut appender)? {
-                note_repeat(&name.display(), to.table, to.context);
-            }
-            appender.finish()?;
+            let before = to.transaction.table(to.table)?;
+            let first_rowid = to.transaction.next_rowid(to.table);
+            let mut tally = append(&mut loader, &mut to)?;
+            let sentinels = std::mem::take(&mut tally.surveys).judge_for(&before, to.context)?;
+            sentinels.blank_stored(to.transaction, to.table, first_rowid, to.context)?;
             tally
         }
         Some(Matching::Key(_)) if loader.has_whole_rows() => upsert::upsert(&mut loader, &mut to)?,
         Some(matching) => join::join(&mut loader, matching, &mut to)?,
     };
+    conclude(&loader, tally, &mut to)
+}
+
+fn append(loader: &mut Loader, to: &mut Destination) -> Result<Tally> {
+    let mut appender = to.transaction.append(to.table)?;
+    let task = format!("Importing into {}", to.table);
+    let tally = loader.load(&task, |rows| Ok(appender.push(rows.chunk)?))?;
+    for name in loader.record(&mut appender)? {
+        note_repeat(&name.display(), to.table, to.context);
+    }
+    appender.finish()?;
+    Ok(tally)
+}
+
+/// Gives the table the files' credits, and says what became of their rows.
+fn conclude(loader: &Loader, tally: Tally, to: &mut Destination) -> Result<Imported> {
     let provenance = to.transaction.provenance_mut(to.table)?;
     loader.credits().for_each(|credit| provenance.add_credit(credit));
     Ok(tally.report(to.context))

@@ -86,6 +86,10 @@ impl Source for Partitioned {
         self.file.is_synthetic()
     }
 
+    fn is_exact(&self) -> bool {
+        self.file.is_exact()
+    }
+
     fn credit(&self) -> Option<&str> {
         self.file.credit()
     }

@@ -82,6 +82,11 @@ pub(super) trait Source {
         false
     }
 
+    /// Whether `EXPORT` wrote it, so that none of its numbers is a sentinel.
+    fn is_exact(&self) -> bool {
+        false
+    }
+
     /// The credits that it owes, one on each line.
     fn credit(&self) -> Option<&str> {
         None

@@ -1,6 +1,7 @@
 //! What became of the rows that were read.
 
 use super::Imported;
+use super::nodata::Surveys;
 use crate::Error;
 use crate::context::Context;
 use crate::words::{counted, grouped};
@@ -14,6 +15,9 @@ pub(super) struct Tally {
     pub first_fault: Option<Error>,
     pub decoded: usize,
     pub too_long: usize,
+    /// Values that the `nodata` option made null.
+    pub blanked: usize,
+    pub surveys: Surveys,
 }
 
 impl Tally {
@@ -24,6 +28,8 @@ impl Tally {
         self.faulty += more.faulty;
         self.decoded += more.decoded;
         self.too_long += more.too_long;
+        self.blanked += more.blanked;
+        self.surveys.merge(&more.surveys);
         self.first_fault = self.first_fault.take().or(more.first_fault);
     }
 
@@ -36,6 +42,12 @@ impl Tally {
                 "skipped {}; the first was {}",
                 counted(self.faulty, "faulty row"),
                 first.message()
+            ));
+        }
+        if self.blanked > 0 {
+            context.note(format!(
+                "made {} null, by the option nodata",
+                counted(self.blanked, "value")
             ));
         }
         if self.decoded > 0 {

@@ -14,9 +14,11 @@ use rayon::prelude::*;
 use serde_json::Value as Json;
 use tempfile::TempPath;
 
+use super::coordinates::Pair;
 use super::geometry::Geometry;
 use super::input::Input;
 use super::source::{Raw, Source};
+use super::systems::names_systems;
 use super::vectors::is_list;
 use crate::context::Context;
 use crate::{Error, Result};
@@ -29,6 +31,10 @@ pub(crate) const CREDIT: &str = "credit";
 
 /// The key that names a last column which only repeats `lon` and `lat` as a geometry.
 pub(crate) const DERIVED: &str = "landql.derived_geometry";
+
+/// How `EXPORT` signs a Parquet file. Unlike metadata, this is not passed on by a program that
+/// reads the file and writes another.
+pub(crate) const WRITER: &str = "landql version";
 
 /// About how many values are decoded at a time.
 const BATCH_VALUES: usize = 3 << 20;
@@ -57,6 +63,18 @@ fn described_geometry(schema: &Schema, names: &[String]) -> Option<Geometry> {
     let about = &geo["columns"][name];
     let encoding = about["encoding"].as_str().unwrap_or_default().into();
     Some(Geometry { column, crs: about["crs"].clone(), encoding })
+}
+
+/// The first column of one of GeoArrow's types.
+fn geoarrow_geometry(schema: &Schema) -> Option<Geometry> {
+    schema.fields().iter().enumerate().find_map(|(column, field)| {
+        let kind = field.extension_type_name()?;
+        // GDAL's streams give WKB an older name.
+        let encoding = kind.strip_prefix("geoarrow.").or(kind.strip_prefix("ogc."))?.into();
+        let about = field.extension_type_metadata().unwrap_or_default();
+        let crs = serde_json::from_str::<Json>(about).unwrap_or_default()["crs"].clone();
+        Some(Geometry { column, crs, encoding })
+    })
 }
 
 fn raw(columns: Vec<ArrayRef>, rows: usize, done: &mut u64) -> Raw {
@@ -148,13 +166,17 @@ impl Source for ParquetFile {
     }
 
     fn head(&mut self) -> Result<Vec<ArrayRef>> {
-        // Plain numbers are told by their type, so none of their pages need decoding.
+        // Plain numbers are told by their type, unless they may place the rows.
         let mut head = RecordBatch::new_empty(self.metadata.schema().clone()).columns().to_vec();
         head.truncate(self.names.len());
-        let others = Vec::from_iter((0..head.len()).filter(|&column| {
-            !head[column].data_type().is_floating()
-                && !matches!(head[column].data_type(), DataType::Int64)
-        }));
+        let pairs = Pair::all(&self.names);
+        let is_needed = |&column: &usize| {
+            let kind = head[column].data_type();
+            (!kind.is_floating() && *kind != DataType::Int64)
+                || names_systems(&self.names[column])
+                || pairs.iter().any(|pair| [pair.x, pair.y].contains(&column))
+        };
+        let others: Vec<usize> = (0..head.len()).filter(is_needed).collect();
         let mut reader = self.reader(&others, HEAD_ROWS)?;
         // The dimension shows only in a row that has a vector.
         let unseen =
@@ -173,7 +195,23 @@ impl Source for ParquetFile {
     }
 
     fn geometry(&self) -> Option<Geometry> {
-        described_geometry(self.metadata.schema(), &self.names).or_else(|| self.typed_geometry())
+        let schema = self.metadata.schema();
+        let described = described_geometry(schema, &self.names);
+        let found = [described, self.typed_geometry(), geoarrow_geometry(schema)];
+
+        // A column may be marked in several ways, of which only one gives its reference system.
+        let mut found = found.into_iter().flatten();
+        let mut first = found.next()?;
+        if first.crs.is_null() {
+            let stated = found.find(|other| other.column == first.column && !other.crs.is_null());
+            first.crs = stated.map(|other| other.crs).unwrap_or_default();
+        }
+        Some(first)
+    }
+
+    fn is_exact(&self) -> bool {
+        let writer = self.metadata.metadata().file_metadata().created_by();
+        writer.is_some_and(|writer| writer.starts_with(WRITER))
     }
 
     fn is_synthetic(&self) -> bool {
@@ -229,9 +267,10 @@ impl Source for ParquetFile {
     }
 }
 
-/// Batches that can be read only once.
+/// Batches that can be read only once, unless they are [held](Self::hold).
 pub(super) struct Stream<R> {
     first: RecordBatch,
+    held: Vec<RecordBatch>,
     rest: R,
     names: Vec<String>,
 }
@@ -245,8 +284,18 @@ impl<R: RecordBatchReader> Stream<R> {
         Ok(Self {
             first: first.unwrap_or_else(|| RecordBatch::new_empty(rest.schema())),
             names: names(&rest.schema()),
+            held: Vec::new(),
             rest,
         })
+    }
+
+    /// Reads all the batches into memory, so that they can be read again.
+    pub fn hold(&mut self, context: &Context) -> Result<()> {
+        for batch in &mut self.rest {
+            context.check()?;
+            self.held.push(batch?);
+        }
+        Ok(())
     }
 }
 
@@ -267,16 +316,9 @@ impl<R: RecordBatchReader> Source for Stream<R> {
         Ok(self.first.slice(0, HEAD_ROWS.min(self.first.num_rows())).columns().to_vec())
     }
 
-    /// The first column of one of GeoArrow's types, or else what GeoParquet's metadata names.
     fn geometry(&self) -> Option<Geometry> {
         let schema = self.rest.schema();
-        let typed = schema.fields().iter().enumerate().find_map(|(column, field)| {
-            let encoding = field.extension_type_name()?.strip_prefix("geoarrow.")?.into();
-            let about = field.extension_type_metadata().unwrap_or_default();
-            let crs = serde_json::from_str::<Json>(about).unwrap_or_default()["crs"].clone();
-            Some(Geometry { column, crs, encoding })
-        });
-        typed.or_else(|| described_geometry(&schema, &self.names))
+        geoarrow_geometry(&schema).or_else(|| described_geometry(&schema, &self.names))
     }
 
     fn is_synthetic(&self) -> bool {
@@ -299,7 +341,8 @@ impl<R: RecordBatchReader> Source for Stream<R> {
     ) -> Result<()> {
         let mut done = 0;
         let schema = self.rest.schema();
-        for batch in [Ok(self.first.clone())].into_iter().chain(&mut self.rest) {
+        let at_hand = [&self.first].into_iter().chain(&self.held).cloned().map(Ok);
+        for batch in at_hand.chain(&mut self.rest) {
             let batch = batch?;
             if !batch
                 .columns()

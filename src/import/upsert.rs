@@ -16,8 +16,9 @@ use crate::{Error, Result};
 
 pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally> {
     let mut keys = Keys::new(loader)?;
-    loader.load("Reading the keys", |rows| keys.add(&rows))?;
+    let surveys = loader.load("Reading the keys", |rows| keys.add(&rows))?.surveys;
     let old = to.transaction.table(to.table)?;
+    let sentinels = surveys.judge_for(&old, to.context)?;
     let positions = keys.positions(&old, to.context)?;
 
     let mut appender = to.transaction.append(to.table)?;
@@ -30,6 +31,7 @@ pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally>
             return Err(changed());
         }
         done = range.end;
+        sentinels.blank_chunk(&mut chunk, old.info())?;
         let rows = Rows::at(positions[range.clone()].iter().flatten().copied());
         let mut next = 0..;
         let spread = positions[range].iter().map(|position| position.and_then(|_| next.next()));

@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float32Type};
 use landql_storage::lattice_value;
 
-use super::cell::{self, Cell, Notation};
+use super::cell::{Cell, Notation};
 use crate::Result;
 use crate::words::{axis_name, excerpt};
 
@@ -104,19 +104,17 @@ pub(super) fn from_columns(
 pub(super) fn from_lists(column: &ArrayRef, dimension: usize) -> Result<Gathered> {
     let mut gathered =
         Gathered { axes: vec![f32::NAN; column.len() * dimension], faults: Vec::new() };
-    let mut put = |row: usize, list: Option<Vec<f32>>| match list {
-        Some(list) if list.is_empty() => {}
-        Some(list) if list.len() == dimension => {
+    let mut put = |row: usize, list: std::result::Result<Vec<f32>, &str>| match list {
+        Ok(list) if list.is_empty() => {}
+        Ok(list) if list.len() == dimension => {
             gathered.axes[row * dimension..][..dimension].copy_from_slice(&list)
         }
-        Some(list) => gathered.faults.push((
+        Ok(list) => gathered.faults.push((
             row,
             0,
             format!("the vector has {} axes, not {dimension}", list.len()),
         )),
-        None => {
-            gathered.faults.push((row, 0, "it is not a list of numbers such as [0.1, -0.2]".into()))
-        }
+        Err(why) => gathered.faults.push((row, 0, why.into())),
     };
     if is_list(column.data_type()) {
         let values = |list: ArrayRef| {
@@ -126,13 +124,13 @@ pub(super) fn from_lists(column: &ArrayRef, dimension: usize) -> Result<Gathered
                 .collect()
         };
         for (row, list) in lists(column)?.iter().enumerate() {
-            put(row, Some(list.map(values).unwrap_or_default()));
+            put(row, Ok(list.map(values).unwrap_or_default()));
         }
     } else {
         let texts = cast(column, &DataType::Utf8)?;
         for (row, text) in texts.as_string::<i32>().iter().enumerate() {
             if let Some(text) = text.filter(|text| Notation::Point.read(text) != Cell::Missing) {
-                put(row, cell::list(text));
+                put(row, super::printed::parse(text));
             }
         }
     }

@@ -65,7 +65,8 @@ impl Runner<'_> {
                 options,
                 context: self.context,
             };
-            import::import_files(&pattern, matching, to).map_err(|error| error.at(path.span))
+            to.fill(|to| import::import_files(&pattern, matching, to))
+                .map_err(|error| error.at(path.span))
         })?;
         self.report(counts)
     }
@@ -80,7 +81,7 @@ impl Runner<'_> {
                 options: &Options::new(planner, &fetch.options, &alphaearth::OPTIONS)?,
                 context: self.context,
             };
-            match &fetch.ground {
+            to.fill(|to| match &fetch.ground {
                 ast::Ground::Within(area) => alphaearth::fetch(
                     Ground::Within(&Scope::new(planner, &[]).area(area)?),
                     years,
@@ -89,7 +90,7 @@ impl Runner<'_> {
                 ast::Ground::At(path) => {
                     alphaearth::fetch(Ground::At(&planner.string(path)?), years, to)
                 }
-            }
+            })
         })?;
         self.report(counts)
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use landql::arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
+use landql::arrow::array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, RecordBatchIterator, StringArray,
+};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -109,6 +111,44 @@ fn a_failed_export_leaves_the_old_file() {
     assert_eq!(std::fs::read_dir(s.dir.path()).unwrap().count(), 3);
     s.fails("EXPORT t TO 'out.xyz'", &[".csv, .tsv or .parquet"]);
     s.fails(&format!("EXPORT t TO '{}'", s.path("nowhere/out.csv")), &["folder"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_read_only_file_is_left_and_any_other_keeps_its_permissions() {
+    use std::fs::{Permissions, metadata, read_to_string, set_permissions};
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let s = Scratch::with("t", &landscape(20, 1, 2, 1));
+    let export = |path: &str| format!("EXPORT (SELECT lon, lat, v FROM t) TO '{path}'");
+    for ending in ["csv", "parquet", "geojson", "svg"] {
+        let file = s.file(&format!("old.{ending}"), "old");
+        let link = s.path(&format!("link.{ending}"));
+        symlink(format!("old.{ending}"), &link).unwrap();
+        set_permissions(&file, Permissions::from_mode(0o444)).unwrap();
+        s.fails(&export(&file), &["read-only"]);
+        s.fails(&export(&link), &["read-only"]);
+        assert_eq!(read_to_string(&file).unwrap(), "old");
+
+        set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
+        s.run(&export(&link));
+        assert!(metadata(&file).unwrap().len() > 100);
+        assert_eq!(metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
+    }
+
+    // A link to a file that is yet to be made stays a link.
+    symlink("made.csv", s.path("dangling.csv")).unwrap();
+    s.run(&export(&s.path("dangling.csv")));
+    assert!(read_to_string(s.path("made.csv")).unwrap().starts_with("lon,lat,v"));
+
+    let ids: ArrayRef = Arc::new(Int64Array::from(vec![1]));
+    let mut batch = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+    batch.schema_metadata_mut().insert("credit".to_owned(), "A survey".to_owned());
+    s.db.insert("owing", RecordBatchIterator::new([Ok(batch.clone())], batch.schema())).unwrap();
+    let rows = s.file("owing.csv", "old");
+    set_permissions(s.file("owing.csv.credit.txt", "old"), Permissions::from_mode(0o444)).unwrap();
+    s.fails(&format!("EXPORT owing TO '{rows}'"), &["credit.txt is read-only"]);
+    assert_eq!(read_to_string(rows).unwrap(), "old");
 }
 
 #[test]

@@ -3,7 +3,10 @@
 mod geoparquet;
 mod json;
 mod keys;
+mod layouts;
+mod nodata;
 mod shards;
+mod systems;
 
 use std::io::Write;
 

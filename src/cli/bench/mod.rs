@@ -71,8 +71,10 @@ impl Request {
             writeln!(io::stdout(), "{}", plot::as_text(&measures))?;
         }
         if let Some(path) = &self.plot {
-            let drawn =
-                plot::as_svg(&measures, &self.table).and_then(|svg| Ok(std::fs::write(path, svg)?));
+            let drawn = plot::as_svg(&measures, &self.table).and_then(|svg| {
+                crate::export::check_replaceable(path)?;
+                Ok(std::fs::write(path, svg)?)
+            });
             drawn.map_err(|error| Failure::Error(format!("{}: {error}", path.display())))?;
         }
         let threads = rayon::current_num_threads();

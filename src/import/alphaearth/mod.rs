@@ -23,7 +23,7 @@ use crate::{Error, Result};
 pub(super) const CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding dataset is \
     produced by Google and Google DeepMind.";
 
-pub(crate) const OPTIONS: [&str; 14] = [
+pub(crate) const OPTIONS: [&str; 15] = [
     "resolution",
     "source",
     "cache",
@@ -39,6 +39,7 @@ pub(crate) const OPTIONS: [&str; 14] = [
     "delimiter",
     "decimal",
     "skip",
+    "nodata",
 ];
 
 const GOOGLE: &str =

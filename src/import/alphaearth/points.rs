@@ -22,7 +22,7 @@ use crate::plan::Options;
 use crate::raster::{Block, Zone, stored_bytes, visit};
 use crate::value::{numbers, vectors};
 use crate::words::{UniqueNames, counted};
-use crate::{Database, Error, Result};
+use crate::{Database, Error, Result, Value};
 
 /// The rows of the file.
 struct Points {
@@ -121,7 +121,9 @@ impl Points {
         columns.push(("embedding", vectors(axes, 64, None)));
         let batch = RecordBatch::try_from_iter(columns)?;
         let batches = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
-        let to = Destination { transaction: to.transaction, options: &Options::default(), ..*to };
+        // Any sentinels were made null when the file was read.
+        let options = &Options::given([("nodata".to_owned(), Value::Null)].into_iter());
+        let to = Destination { transaction: to.transaction, options, ..*to };
         Ok(import_batches(batches, None, to)?.imported)
     }
 }

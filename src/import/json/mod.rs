@@ -29,6 +29,12 @@ const MOST_KEYS: usize = 100_000;
 
 const GEOMETRY: &str = "geometry";
 
+/// The column for a feature's own `crs` member.
+pub(super) const FEATURE_CRS: &str = "feature_crs";
+
+/// The member by which a collection says that each of its numbers is a value, as `EXPORT`'s do.
+pub(crate) const EXACT: &str = "landql.exact";
+
 pub(super) struct JsonFile {
     input: Input,
     bytes: u64,
@@ -41,6 +47,7 @@ pub(super) struct JsonFile {
     has_features: bool,
     /// A collection's `crs`, which files older than RFC 7946 have, and GDAL still writes.
     crs: serde_json::Value,
+    is_exact: bool,
 }
 
 /// A row's cells by name, and whether it is a GeoJSON feature.
@@ -59,6 +66,8 @@ fn fields(row: &[u8]) -> std::result::Result<(Members<'_>, bool), String> {
         fields.insert(0, (name.into(), id));
     }
     fields.extend(geometry.filter(|&shape| shape != "null").map(|shape| (GEOMETRY.into(), shape)));
+    let crs = member(&outer, "crs").filter(|&crs| crs != "null");
+    fields.extend(crs.map(|crs| (FEATURE_CRS.into(), crs)));
     Ok((fields, true))
 }
 
@@ -96,6 +105,7 @@ impl JsonFile {
             shares_lines: false,
             has_features: false,
             crs: serde_json::Value::Null,
+            is_exact: false,
         };
         let (mut last_line, mut kept, mut nested) = (0, 0, true);
         context.begin("Reading the columns' names", this.bytes);
@@ -122,11 +132,21 @@ impl JsonFile {
             return Err(Error::data("it is one object, not a list of rows or of GeoJSON features")
                 .help("write an object for each row, as pandas does with orient = 'records'"));
         }
-        let crs = |text: &Vec<u8>| {
-            let crs = member(&members(str::from_utf8(text).ok()?).ok()?, "crs")?;
-            Some(serde_json::from_str::<serde_json::Value>(crs).ok()?["properties"]["name"].clone())
+        let of_collections = |key: &str| {
+            let value = |text: &Vec<u8>| {
+                serde_json::from_str(member(&members(str::from_utf8(text).ok()?).ok()?, key)?).ok()
+            };
+            let mut values: Vec<serde_json::Value> = collections.iter().filter_map(value).collect();
+            values.dedup();
+            values
         };
-        this.crs = collections.iter().find_map(crs).unwrap_or_default();
+        let mut systems = of_collections("crs");
+        if systems.len() > 1 {
+            return Err(Error::data("its collections are in different reference systems")
+                .help("save each in a file of its own"));
+        }
+        this.crs = systems.pop().unwrap_or_default();
+        this.is_exact = !of_collections(EXACT).is_empty();
         Ok(this)
     }
 
@@ -180,6 +200,10 @@ impl Source for JsonFile {
     fn geometry(&self) -> Option<Geometry> {
         let column = *self.columns.get(GEOMETRY).filter(|_| self.has_features)?;
         Some(Geometry { column, crs: self.crs.clone(), encoding: "GeoJSON".into() })
+    }
+
+    fn is_exact(&self) -> bool {
+        self.is_exact
     }
 
     fn steps(&self) -> u64 {

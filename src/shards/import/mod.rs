@@ -19,6 +19,7 @@ use self::write::{Feed, Order};
 use super::catalog::{Cell, FOLDER};
 use super::{Address, Catalog, Leftovers, Shard, dispatch};
 use crate::context::Context;
+use crate::import::nodata::{Sentinels, Surveys};
 use crate::import::{Imported, Input, note_lacking, note_repeat};
 use crate::plan::Options;
 use crate::words::{counted, grouped};
@@ -53,8 +54,9 @@ pub(crate) fn import(
     // A table that was an ordinary one goes on from its rowids too.
     let next_rowid = transaction.next_rowid(table).max(before.next_rowid);
     let catalog = Catalog { next_rowid, ..(*before).clone() };
-    let mut job =
-        Import { snapshot, name: &name, old: info.filter(|_| !replace), catalog, context };
+    let replaces_rows = replace && info.is_some();
+    let old = info.filter(|_| !replace);
+    let mut job = Import { snapshot, name: &name, old, replaces_rows, catalog, context };
     job.catalog.shards.retain(|_| !replace);
     let done = job.run(inputs, options).and_then(|(schema, counts)| {
         schema.create(&mut transaction)?;
@@ -73,6 +75,8 @@ struct Import<'a> {
     name: &'a str,
     /// The table that is added to, if there is one.
     old: Option<TableInfo>,
+    /// Whether there is a table that is started over.
+    replaces_rows: bool,
     catalog: Catalog,
     context: &'a Arc<Context>,
 }
@@ -88,9 +92,18 @@ impl Import<'_> {
         let staged = dispatch(&task, inputs.into_iter().enumerate(), self.context)?;
         let staged = staged.collect::<Result<Vec<_>>>()?;
         self.pass_on_notes(&staged, &names);
+        let total = |count: fn(&Staged) -> u64| staged.iter().map(count).sum::<u64>() as usize;
+        let counts = Imported {
+            imported: total(|file| file.address.rows),
+            skipped: total(|file| file.skipped),
+        };
+        if self.replaces_rows {
+            counts.check_replaces(self.name, self.context)?;
+        }
 
         let schema = Schema::settle(self.name, self.old.as_ref(), &self.catalog, &staged, &names)?;
         self.note_gaps(&schema, &staged);
+        let sentinels = self.sentinels(&schema, &staged);
         let doublings = if side.is_some() { 0 } else { usual_doublings(&staged) };
         self.catalog.region_deg = side.unwrap_or(FINEST_DEG * f64::from(1 << doublings));
         let orders = self.orders(&schema, &staged, doublings)?;
@@ -103,7 +116,7 @@ impl Import<'_> {
             ))
             .help("use a larger region_deg"));
         }
-        let task = WriteShard::new(&folder, &schema, &self.catalog);
+        let task = WriteShard::new(&folder, &schema, &self.catalog, sentinels);
         for shard in dispatch(&task, orders.into_values().enumerate(), self.context)? {
             let shard = shard?;
             if !folder.join(&shard.name).is_dir() {
@@ -122,9 +135,22 @@ impl Import<'_> {
             counted(count, "shard"),
             self.catalog.region_deg
         ));
-        let total = |count: fn(&Staged) -> u64| staged.iter().map(count).sum::<u64>() as usize;
-        let (imported, skipped) = (total(|file| file.address.rows), total(|file| file.skipped));
-        Ok((schema, Imported { imported, skipped }))
+        Ok((schema, counts))
+    }
+
+    /// Judges the files' values together, and beside those that the table has.
+    fn sentinels(&self, schema: &Schema, staged: &[Staged]) -> Sentinels {
+        let mut surveys = Surveys::default();
+        for file in staged {
+            surveys.merge(&file.surveys);
+        }
+        // The table's own columns come first in the schema.
+        for (index, column) in schema.columns.iter().enumerate() {
+            for bounds in self.catalog.shards.iter().filter_map(|shard| shard.bounds(index)) {
+                surveys.add_stored(&column.name, bounds);
+            }
+        }
+        surveys.judge(self.context)
     }
 
     /// The side of a region, if the user or the table's earlier rows have settled it.
@@ -152,7 +178,12 @@ impl Import<'_> {
                 let order = orders.entry(cell).or_insert_with(|| Order::new(cell));
                 order.rows += count.rows;
                 let (first_rowid, within) = (self.catalog.next_rowid, count.extent);
-                order.feeds.push(Feed { from: file.address.clone(), first_rowid, within });
+                order.feeds.push(Feed {
+                    from: file.address.clone(),
+                    first_rowid,
+                    within,
+                    is_new: true,
+                });
             }
             self.catalog.next_rowid += file.address.rows as i64;
         }
@@ -164,7 +195,7 @@ impl Import<'_> {
                 let order = orders.entry(shard.cell()).or_insert_with(|| Order::new(shard.cell()));
                 order.rows += shard.rows;
                 let from = Address { path: folder.join(&shard.name), rows: shard.rows };
-                order.feeds.insert(0, Feed { from, first_rowid: 0, within: None });
+                order.feeds.insert(0, Feed { from, first_rowid: 0, within: None, is_new: false });
             }
         }
         Ok(orders)

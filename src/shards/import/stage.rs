@@ -10,6 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::geo::{Point, Rect};
+use crate::import::nodata::Surveys;
 use crate::import::{Destination, Input, import_alone};
 use crate::plan::Options;
 use crate::shards::catalog::Cell;
@@ -36,6 +37,7 @@ pub(crate) struct Staged {
     pub(super) filled: Vec<bool>,
     pub(super) census: Vec<(Cell, Census)>,
     pub(super) skipped: u64,
+    pub(super) surveys: Surveys,
     pub(super) notes: Vec<String>,
 }
 
@@ -109,7 +111,7 @@ impl Task for StageFile {
             options: &Options::given(self.options.iter().cloned()),
             context,
         };
-        let skipped = import_alone(input, to)?.skipped as u64;
+        let (counts, surveys) = import_alone(input, to)?;
         let table = transaction.table(TABLE)?;
         transaction.commit()?;
         let filled = |column| table.overall_bounds(column).map(|bounds| bounds.min <= bounds.max);
@@ -123,7 +125,8 @@ impl Task for StageFile {
                 .map(filled)
                 .collect::<landql_storage::Result<_>>()?,
             census: self.census(&table, context)?,
-            skipped,
+            skipped: counts.skipped as u64,
+            surveys,
             notes: context.notes(),
         })
     }

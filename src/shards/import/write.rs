@@ -15,6 +15,7 @@ use super::stage::cells;
 use crate::context::Context;
 use crate::exec::{Expr, Op, Scan, convert};
 use crate::geo::{Area, Rect};
+use crate::import::nodata::Sentinels;
 use crate::shards::catalog::Cell;
 use crate::shards::upkeep::fresh_name;
 use crate::shards::worker::table_in;
@@ -33,6 +34,8 @@ pub(crate) struct WriteShard {
     region_deg: f64,
     indexes: Vec<IndexSpec>,
     index_declined: bool,
+    /// Those of the new rows.
+    sentinels: Sentinels,
 }
 
 /// What one shard is made from.
@@ -51,6 +54,8 @@ pub(super) struct Feed {
     pub first_rowid: i64,
     /// Where those rows are, if that is known.
     pub within: Option<Rect>,
+    /// Whether they are from a file, and not from the shard that is to be replaced.
+    pub is_new: bool,
 }
 
 impl Order {
@@ -60,13 +65,19 @@ impl Order {
 }
 
 impl WriteShard {
-    pub(super) fn new(folder: &Path, schema: &Schema, catalog: &Catalog) -> Self {
+    pub(super) fn new(
+        folder: &Path,
+        schema: &Schema,
+        catalog: &Catalog,
+        sentinels: Sentinels,
+    ) -> Self {
         Self {
             folder: folder.into(),
             schema: schema.for_shards(),
             region_deg: catalog.region_deg,
             indexes: catalog.indexes.clone(),
             index_declined: catalog.index_declined,
+            sentinels,
         }
     }
 
@@ -103,7 +114,9 @@ impl WriteShard {
         let mut copied = 0;
         for wave in near.blocks().chunks(WAVE) {
             context.check()?;
-            let chunks = wave.par_chunks(SHARE).map(|blocks| self.read(&table, blocks, cell, ids));
+            let chunks = wave
+                .par_chunks(SHARE)
+                .map(|blocks| self.read(&table, blocks, cell, ids, feed.is_new));
             for (chunk, rowids) in chunks.collect::<Result<Vec<_>>>()? {
                 copied += chunk.rows as u64;
                 let rowids = rowids.values().iter().map(|own| Some(feed.first_rowid + own));
@@ -120,6 +133,7 @@ impl WriteShard {
         blocks: &[Block],
         cell: Cell,
         ids: &[u32],
+        is_new: bool,
     ) -> Result<(Chunk, Int64Array)> {
         let keep = cells(table, blocks, self.region_deg)?.into_iter().map(|row| row.0 == cell);
         let mut blocks = blocks.to_vec();
@@ -130,7 +144,7 @@ impl WriteShard {
                 Some(own) => convert(&table.read(own, &rows)?, column.kind.into())?,
                 None => new_null_array(&column.kind.data_type(), rows.count()),
             };
-            Ok((id, values))
+            Ok((id, if is_new { self.sentinels.blank(column, values)? } else { values }))
         };
         let columns = self.schema.columns.iter().zip(ids).map(column).collect::<Result<_>>()?;
         let rowids = table.read(&Column::rowid(), &rows)?.as_primitive::<Int64Type>().clone();

@@ -1,11 +1,15 @@
 //! Folders and archives of several files, and files of no rows.
 
 use std::io::Write;
+use std::sync::Arc;
+
+use landql::Insert;
+use landql::arrow::array::{ArrayRef, Float32Array, RecordBatch, RecordBatchIterator};
 
 use super::{ALL, CLEAN, EXPECTED, gzip, import};
 use crate::support::Scratch;
 
-fn zip(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+pub(super) fn zip(members: &[(&str, Vec<u8>)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, bytes) in members {
         archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -80,6 +84,9 @@ fn a_file_of_no_rows_starts_a_table_or_adds_nothing() {
         s.file("none.json", "[]"),
         s.file("none.geojson", r#"{"type": "FeatureCollection", "features": []}"#),
     ] {
+        s.fails(&format!("IMPORT '{file}' INTO t REPLACE"), &["REPLACE would empty t"]);
+        assert_eq!(s.text(ALL), EXPECTED, "{file}");
+        s.run("DROP TABLE t");
         assert_eq!(s.text(&format!("IMPORT '{file}' INTO t REPLACE")), "0,0");
         assert!(s.rows("SELECT * FROM t").is_empty());
         import(&s, "clean.csv", CLEAN, "");
@@ -90,4 +97,87 @@ fn a_file_of_no_rows_starts_a_table_or_adds_nothing() {
     }
     s.fails(&format!("IMPORT '{}' INTO t REPLACE", s.file("blank.csv", "")), &["it is empty"]);
     assert_eq!(s.text(&format!("IMPORT '{}' INTO t", s.path("blank.csv"))), "0,0");
+}
+
+#[test]
+fn replace_is_refused_if_every_row_is_skipped() {
+    for sharding in ["", "OPTIONS (region_deg = 10)"] {
+        let s = Scratch::new();
+        import(&s, "clean.csv", CLEAN, sharding);
+        for (rows, options, why) in [
+            (",NA,\n-9999,-9999,-9999\n", "", "2 rows with no vector"),
+            ("1,x,3\n", "OPTIONS (on_error = 'skip')", "'x' is not a number"),
+            ("", "", "no row to import"),
+        ] {
+            let file = s.file("none.csv", format!("A00,A01,A02\n{rows}"));
+            s.fails(
+                &format!("IMPORT '{file}' INTO t REPLACE {options}"),
+                &[why, "t keeps its rows"],
+            );
+        }
+
+        let nulls: ArrayRef = Arc::new(Float32Array::new_null(2));
+        let batch = RecordBatch::try_from_iter([("A00", nulls.clone()), ("A01", nulls)]).unwrap();
+        let batches = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
+        assert!(s.db.insert_with("t", batches, &Insert::replace()).is_err());
+        assert_eq!(s.text(ALL), EXPECTED);
+    }
+}
+
+fn write_folder(s: &Scratch, folder: &str, files: &[(&str, Vec<u8>)]) {
+    for (name, bytes) in files {
+        let path = s.dir.path().join(folder).join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+}
+
+#[test]
+fn a_zarr_store_is_refused_however_it_is_named() {
+    let array = || br#"{"shape": [2, 2, 64], "zarr_format": 3, "node_type": "array"}"#.to_vec();
+    let chunk = || b"1,2\n3,4\n".to_vec();
+    let version_3 = [("zarr.json", array()), ("e/zarr.json", array()), ("e/c/0", chunk())];
+    let version_2 = [(".zgroup", array()), ("e/.zarray", array()), ("e/0.0", chunk())];
+    for files in [version_3, version_2] {
+        let s = Scratch::new();
+        write_folder(&s, "data/cube", &files);
+        s.file("cube.zip", zip(&files));
+        let metadata = format!("data/cube/{}", files[1].0);
+        for path in ["data", "data/cube", "data/cu*", "data/cube/**/*", &metadata, "cube.zip"] {
+            s.fails(&format!("IMPORT '{}' INTO t", s.path(path)), &["Zarr", "no georeferencing"]);
+        }
+
+        s.file("data/plots.json", r#"[{"id": 7}]"#);
+        s.run(&format!("IMPORT '{}' INTO t", s.path("data")));
+        assert_eq!(s.text("SELECT * FROM t"), "7");
+    }
+}
+
+#[test]
+fn metadata_beside_a_table_is_not_taken_for_rows() {
+    let item = r#"{"type": "Feature", "stac_version": "1.0.0", "id": "a", "properties": {}}"#;
+    let files = [
+        ("item.geojson", item),
+        ("catalog.json", r#"{"type": "Catalog", "stac_version": "1.0.0", "id": "b"}"#),
+        ("plots.json.aux.json", r#"{"bands": 1}"#),
+        ("dataset_info.json", r#"{"rows": 1}"#),
+        ("_delta_log/0.json", r#"{"add": 1}"#),
+        ("_metadata", "PAR1"),
+        ("_SUCCESS", "done\n1\n"),
+        ("README.md", "# Plots\nOne of them\n"),
+        ("plots.json", r#"[{"id": 7}]"#),
+    ]
+    .map(|(name, text)| (name, text.as_bytes().to_vec()));
+    let s = Scratch::new();
+    write_folder(&s, "data", &files);
+    s.file("data.zip", zip(&files));
+    for path in ["data", "data/**/*", "data.zip"] {
+        s.run(&format!("IMPORT '{}' INTO t REPLACE", s.path(path)));
+        assert_eq!(s.text("SELECT * FROM t"), "7", "{path}");
+    }
+
+    std::fs::remove_file(s.path("data/plots.json")).unwrap();
+    s.fails(&format!("IMPORT '{}' INTO t", s.path("data")), &["only metadata"]);
+    s.run(&format!("IMPORT '{}' INTO t REPLACE", s.path("data/item.geojson")));
+    assert_eq!(s.text("SELECT * FROM t"), "a");
 }

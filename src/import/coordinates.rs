@@ -1,0 +1,254 @@
+//! Finds the two columns that hold a file's coordinates, by their names.
+//!
+//! The usual names, such as `lon` and `latitude`, are known outright. Other columns must come as a
+//! pair whose names differ only in the word for the axis: `centre_lon` and `centre_lat`, or
+//! `POINT_X` and `POINT_Y`. What is left of the names, the qualifier, says how likely the pair is
+//! to place the rows, and the first rows must bear that out.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+
+use super::cell::{Cell, Notation};
+use crate::error::list;
+use crate::{Error, Result};
+
+/// Names without case or punctuation, best first.
+pub(super) const LONGITUDES: [&str; 10] = [
+    "lon",
+    "longitude",
+    "lng",
+    "long",
+    "decimallongitude",
+    "longitudedeg",
+    "londeg",
+    "londd",
+    "centroidlon",
+    "intptlon",
+];
+pub(super) const LATITUDES: [&str; 8] = [
+    "lat",
+    "latitude",
+    "decimallatitude",
+    "latitudedeg",
+    "latdeg",
+    "latdd",
+    "centroidlat",
+    "intptlat",
+];
+
+/// What a pair's names say of its unit, in order of preference.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Unit {
+    Degrees,
+    Either,
+    Projected,
+}
+
+/// The words for the two axes.
+const AXES: [(&str, &str, Unit); 13] = [
+    ("longitude", "latitude", Unit::Degrees),
+    ("longitud", "latitud", Unit::Degrees),
+    ("long", "lat", Unit::Degrees),
+    ("lon", "lat", Unit::Degrees),
+    ("lng", "lat", Unit::Degrees),
+    ("x", "y", Unit::Either),
+    // As R's sp package names them.
+    ("coordsx1", "coordsx2", Unit::Either),
+    ("easting", "northing", Unit::Projected),
+    ("utmx", "utmy", Unit::Projected),
+    ("xutm", "yutm", Unit::Projected),
+    ("utme", "utmn", Unit::Projected),
+    ("utmeast", "utmnorth", Unit::Projected),
+    ("xm", "ym", Unit::Projected),
+];
+
+/// Words that leave a pair as the row's own place. One that starts another comes after it.
+const NEUTRAL: [&str; 31] = [
+    "centroid",
+    "centre",
+    "center",
+    "coordinates",
+    "coordinate",
+    "coords",
+    "coord",
+    "decimal",
+    "degrees",
+    "degree",
+    "deg",
+    "dec",
+    "dd",
+    "geometry",
+    "geom",
+    "geo",
+    "gps",
+    "inside",
+    "intpt",
+    "location",
+    "loc",
+    "mid",
+    "num",
+    "plot",
+    "point",
+    "position",
+    "pos",
+    "sample",
+    "site",
+    "utm",
+    "wgs",
+];
+
+/// Parts of words that make a pair something other than a place: its bounds, error or encoding.
+const DERIVED: [&str; 22] = [
+    "min", "max", "bound", "bbox", "std", "sd", "err", "acc", "prec", "uncert", "diff", "delta",
+    "offset", "idx", "index", "bin", "sin", "cos", "norm", "scale", "rad", "res",
+];
+
+/// A name without case or punctuation.
+pub(super) fn plain(name: &str) -> String {
+    let letters: String = name.chars().filter(|letter| letter.is_alphanumeric()).collect();
+    letters.to_lowercase()
+}
+
+/// A [`plain`] name without a last word for its direction, as in `Longitude (°E)`.
+fn undirected(name: &str) -> String {
+    let name = name.trim_end_matches(|letter: char| !letter.is_alphanumeric());
+    let split = name.rsplit_once(|letter: char| !letter.is_alphanumeric());
+    let is_direction = |word: &str| ["e", "east", "n", "north"].contains(&&plain(word)[..]);
+    match split {
+        Some((start, last)) if is_direction(last) && plain(start) != "utm" => plain(start),
+        _ => plain(name),
+    }
+}
+
+fn is_neutral(qualifier: &str) -> bool {
+    let letters: String = qualifier.chars().filter(|letter| !letter.is_ascii_digit()).collect();
+    let mut rest = &letters[..];
+    while let Some(shorter) = NEUTRAL.iter().find_map(|word| rest.strip_prefix(word)) {
+        rest = shorter;
+    }
+    rest.is_empty()
+}
+
+/// Two columns that are named as coordinates.
+#[derive(Clone, Copy)]
+pub(super) struct Pair {
+    pub x: usize,
+    pub y: usize,
+    pub unit: Unit,
+    /// Whether its qualifier is none, or has only [`NEUTRAL`] words.
+    is_neutral: bool,
+}
+
+impl Pair {
+    pub fn all(names: &[String]) -> Vec<Self> {
+        let names: Vec<String> = names.iter().map(|name| undirected(name)).collect();
+        let columns: ahash::AHashMap<&str, usize> =
+            names.iter().enumerate().rev().map(|(column, name)| (&name[..], column)).collect();
+
+        let mut pairs: Vec<Self> = Vec::new();
+        for (x, name) in names.iter().enumerate() {
+            for (x_word, y_word, unit) in AXES {
+                let Some((before, after)) = name.rsplit_once(x_word) else { continue };
+                let Some(&y) = columns.get(&format!("{before}{y_word}{after}")[..]) else {
+                    continue;
+                };
+
+                // An x could be of anything, and so could x1 and x2 with their y1 and y2.
+                let qualifier = format!("{before}{after}");
+                let is_neutral = is_neutral(&qualifier) && qualifier.parse::<u8>().is_err();
+                let is_derived = |word: &&str| qualifier.starts_with(word) || after.ends_with(word);
+                let is_place = unit == Unit::Degrees && !DERIVED.iter().any(is_derived);
+                if is_neutral || is_place {
+                    // A later word is the more particular: `utm_x` is also an x.
+                    pairs.retain(|known| known.x != x);
+                    pairs.push(Self { x, y, unit, is_neutral });
+                }
+            }
+        }
+        pairs
+    }
+
+    /// Whether the first rows could be degrees. `None` if they are not even numbers.
+    fn holds_degrees(&self, head: &[ArrayRef], notation: Notation) -> Option<bool> {
+        let largest = |column: usize| {
+            let texts = cast(&head[column], &DataType::Utf8).ok()?;
+            let mut largest = 0.0_f64;
+            for text in texts.as_string::<i32>().iter().flatten() {
+                let cell = notation.read(text);
+                let number = if cell == Cell::Missing { 0.0 } else { cell.number()? };
+                if !super::sentinel::is_fill(number) {
+                    largest = largest.max(number.abs());
+                }
+            }
+            Some(largest)
+        };
+        let are_nested = [self.x, self.y].iter().any(|&at| head[at].data_type().is_nested());
+        (!are_nested).then(|| Some(could_be_degrees(largest(self.x)?, largest(self.y)?)))?
+    }
+}
+
+pub(super) fn could_be_degrees(x: f64, y: f64) -> bool {
+    x.abs() <= 360.0 && y.abs() <= 90.0
+}
+
+/// What is known of a file when its coordinates are looked for.
+pub(super) struct Clues<'a> {
+    pub names: &'a [String],
+    pub head: &'a [ArrayRef],
+    pub notation: Notation,
+    pub has_embedding: bool,
+    /// Whether the user or the file names a reference system.
+    pub has_system: bool,
+}
+
+impl Clues<'_> {
+    /// The pair that places the rows, if any does.
+    pub fn best_pair(&self) -> Result<Option<Pair>> {
+        let mut pairs = Pair::all(self.names);
+        pairs.retain(|pair| self.is_plausible(pair));
+        let rank = |pair: &Pair| (!pair.is_neutral, pair.unit, !self.is_bare(pair));
+        let best = pairs.iter().map(rank).min();
+        pairs.retain(|pair| Some(rank(pair)) == best);
+
+        let both = |pair: &Pair| format!("{} and {}", self.names[pair.x], self.names[pair.y]);
+        match pairs[..] {
+            [] => Ok(None),
+            [pair] if pair.unit == Unit::Projected && !self.has_system => {
+                Err(Error::data(format!("{} are projected coordinates", both(&pair)))
+                    .help(super::places::PROJECTED))
+            }
+            [pair] => Ok(Some(pair)),
+            // A table for joins has no need of a place.
+            _ if !self.has_embedding => Ok(None),
+            [first, ..] => {
+                let choices: Vec<String> = pairs.iter().take(4).map(both).collect();
+                Err(Error::data(format!("the coordinates could be {}", list(&choices, "or"))).help(
+                    format!(
+                        "choose with OPTIONS (lon = '{}', lat = '{}'), or (lon = NULL) for none",
+                        self.names[first.x], self.names[first.y]
+                    ),
+                ))
+            }
+        }
+    }
+
+    /// Whether its names are just `x` and `y`.
+    fn is_bare(&self, pair: &Pair) -> bool {
+        plain(&self.names[pair.x]) == "x"
+    }
+
+    fn is_plausible(&self, pair: &Pair) -> bool {
+        // In a table without an embedding, x and y could be anything.
+        let needs_place = self.has_embedding || self.has_system;
+        if self.is_bare(pair) {
+            return needs_place;
+        }
+        match (pair.holds_degrees(self.head, self.notation), pair.unit) {
+            (None, _) => false,
+            (Some(true), Unit::Degrees | Unit::Either) => pair.is_neutral || needs_place,
+            (Some(false), Unit::Degrees) => self.has_system,
+            _ => needs_place,
+        }
+    }
+}

@@ -5,11 +5,11 @@
 //! `POINT_X` and `POINT_Y`. What is left of the names, the qualifier, says how likely the pair is
 //! to place the rows, and the first rows must bear that out.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::array::{ArrayRef, AsArray};
 
 use super::cell::{Cell, Notation};
+use super::columns::texts;
+use super::sentinel::is_fill;
 use crate::error::list;
 use crate::{Error, Result};
 
@@ -146,8 +146,9 @@ impl Pair {
         let columns: ahash::AHashMap<&str, usize> =
             names.iter().enumerate().rev().map(|(column, name)| (&name[..], column)).collect();
 
-        let mut pairs: Vec<Self> = Vec::new();
+        let mut pairs = Vec::new();
         for (x, name) in names.iter().enumerate() {
+            let mut pair = None;
             for (x_word, y_word, unit) in AXES {
                 let Some((before, after)) = name.rsplit_once(x_word) else { continue };
                 let Some(&y) = columns.get(&format!("{before}{y_word}{after}")[..]) else {
@@ -159,32 +160,32 @@ impl Pair {
                 let is_neutral = is_neutral(&qualifier) && qualifier.parse::<u8>().is_err();
                 let is_derived = |word: &&str| qualifier.starts_with(word) || after.ends_with(word);
                 let is_place = unit == Unit::Degrees && !DERIVED.iter().any(is_derived);
-                if is_neutral || is_place {
-                    // A later word is the more particular: `utm_x` is also an x.
-                    pairs.retain(|known| known.x != x);
-                    pairs.push(Self { x, y, unit, is_neutral });
+                // Of two readings the later is the more particular: `utm_x` is also an x.
+                if is_neutral || (is_place && pair.is_none()) {
+                    pair = Some(Self { x, y, unit, is_neutral });
                 }
             }
+            pairs.extend(pair);
         }
         pairs
     }
 
-    /// Whether the first rows could be degrees. `None` if they are not even numbers.
+    /// Whether most of the first rows could be degrees. `None` if most are not even numbers. A
+    /// few that differ are faults of their own rows.
     fn holds_degrees(&self, head: &[ArrayRef], notation: Notation) -> Option<bool> {
-        let largest = |column: usize| {
-            let texts = cast(&head[column], &DataType::Utf8).ok()?;
-            let mut largest = 0.0_f64;
-            for text in texts.as_string::<i32>().iter().flatten() {
-                let cell = notation.read(text);
-                let number = if cell == Cell::Missing { 0.0 } else { cell.number()? };
-                if !super::sentinel::is_fill(number) {
-                    largest = largest.max(number.abs());
-                }
-            }
-            Some(largest)
+        let median_size = |column: usize| {
+            let cells = texts(&head[column]).ok()?;
+            let cells = cells.as_string::<i32>().iter().flatten().map(|text| notation.read(text));
+
+            // Words sort after all the numbers.
+            let mut sizes: Vec<f64> = cells
+                .filter(|&cell| cell != Cell::Missing && !cell.number().is_some_and(is_fill))
+                .map(|cell| cell.number().map_or(f64::INFINITY, f64::abs))
+                .collect();
+            sizes.sort_by(f64::total_cmp);
+            Some(sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)).filter(|size| size.is_finite())
         };
-        let are_nested = [self.x, self.y].iter().any(|&at| head[at].data_type().is_nested());
-        (!are_nested).then(|| Some(could_be_degrees(largest(self.x)?, largest(self.y)?)))?
+        Some(could_be_degrees(median_size(self.x)?, median_size(self.y)?))
     }
 }
 

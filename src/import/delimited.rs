@@ -8,18 +8,17 @@ use csv::StringRecord;
 
 use super::cell::Notation;
 use super::cells::Cells;
-use super::dialect::{Dialect, Head};
+use super::dialect::{Dialect, HEAD_RECORDS, Head};
 use super::input::{Input, LONGEST_ROW, unreadable};
 use super::quoting::{NULL, Written, unguarded, written};
 use super::source::{Raw, Source};
+use super::totals;
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
 
 /// How much of a file's start is looked at for its dialect, and so the limit on its first lines.
 const HEAD_BYTES: u64 = 8 << 20;
-
-const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 pub(super) struct Delimited {
     input: Input,
@@ -28,6 +27,8 @@ pub(super) struct Delimited {
     names: Vec<String>,
     head: Vec<ArrayRef>,
     is_empty: bool,
+    /// The cells of a last row that only adds up the others.
+    totals: Option<Vec<String>>,
 }
 
 impl Delimited {
@@ -67,8 +68,11 @@ impl Delimited {
             .collect();
         let names = names.iter().map(|name| unguarded(name).unwrap_or(name).to_owned()).collect();
         let is_empty = whole && rows.is_empty();
+        let has_every_row = whole && rows.len() + 1 < HEAD_RECORDS;
+        let has_totals = has_every_row && totals::end_with_totals(&rows, dialect.notation);
+        let totals = rows.last().filter(|_| has_totals).cloned();
         let (input, bytes) = (input.clone(), input.size()?);
-        Ok(Some(Self { input, bytes, dialect, names, head, is_empty }))
+        Ok(Some(Self { input, bytes, dialect, names, head, is_empty, totals }))
     }
 
     /// What is wrong with a record's shape, if anything. A short one just lacks its last values.
@@ -207,10 +211,16 @@ impl Source for Delimited {
                 {
                     continue;
                 }
+                // Quotation marks that are not needed say that the label is a value.
+                let is_labelled = totals::is_label(&record[0]) && !quoted.starts_with('"');
+                let cells_match = |own: &Vec<String>| record.iter().map(str::trim).eq(own);
+                if is_labelled && self.totals.as_ref().is_some_and(cells_match) {
+                    context.note(format!("passed over line {line}, which has the rows' totals"));
+                    continue;
+                }
                 self.put(&record, quoted, &mut cells);
                 cells.end_row(line, length, self.misshapen(&record, text));
-                let first = record[0].trim();
-                total = TOTALS.iter().any(|word| first.eq_ignore_ascii_case(word)).then_some(line);
+                total = is_labelled.then_some(line);
                 if cells.is_full() {
                     meter.report(context)?;
                     each(cells.take())?;

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// How many records are looked at for the delimiter and the header, and for what the columns hold.
 const RECORDS: usize = 200;
-const HEAD_RECORDS: usize = 5000;
+pub(super) const HEAD_RECORDS: usize = 5000;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {

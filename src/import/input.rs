@@ -55,9 +55,9 @@ fn is_table(path: &Path) -> bool {
     [&PARQUET[..], &JSON_LINES, &JSON, &DELIMITED, &VAGUE].iter().any(|some| has_ending(path, some))
 }
 
-/// Whether a file's ending is one that only tables have.
+/// Whether a file's ending is that of data to import, and never of notes or metadata.
 pub(super) fn is_surely_table(path: &Path) -> bool {
-    is_table(path) && !has_ending(path, &VAGUE)
+    is_table(path) && !has_ending(path, &[".json", ".txt"])
 }
 
 fn note_passed_over(others: &[Input], context: &Context) {
@@ -107,12 +107,18 @@ fn tables_in(
 ) -> Result<Vec<Input>> {
     let first = inputs.first().map(|input| input.name.clone());
     let tables = without_metadata(inputs, store, context)?;
-    let why = match first {
-        _ if !tables.is_empty() => return Ok(likeliest(tables, context)),
-        Some(first) => format!("it holds no table, only metadata such as {}", first.display()),
-        None => "it holds no CSV, Parquet, JSON or GeoTIFF file".into(),
+    if !tables.is_empty() {
+        return Ok(likeliest(tables, context));
+    }
+
+    let error = match first {
+        Some(first) => {
+            Error::data(format!("it holds no table, only metadata such as {}", first.display()))
+                .help("to import such files all the same, name them with a glob")
+        }
+        None => Error::data("it holds no CSV, Parquet, JSON or GeoTIFF file"),
     };
-    Err(Error::data(why).in_file(container))
+    Err(error.in_file(container))
 }
 
 /// Keeps only the files that are likeliest to be the tables.

@@ -29,6 +29,7 @@ mod sidecars;
 mod source;
 mod systems;
 mod tally;
+mod totals;
 mod typed;
 mod upsert;
 mod vectors;

@@ -107,17 +107,16 @@ fn peeled(text: &str) -> Option<&str> {
 }
 
 fn items(text: &str) -> Option<Vec<f32>> {
-    let Some(separator) = [';', ','].into_iter().find(|&mark| text.contains(mark)) else {
-        return text.split_whitespace().map(item).collect();
-    };
+    let separator = [';', ','].into_iter().find(|&mark| text.contains(mark));
 
-    // An item's own wrapper may have commas in it, as `tensor(0.1, device='cuda:0')` does.
+    // An item's own wrapper may have separators in it, as `tensor(0.1, device='cuda:0')` does.
     let mut depth = 0;
     let parts = text.split(|letter: char| {
         depth += i32::from(OPENING.contains(&letter)) - i32::from(CLOSING.contains(&letter));
-        letter == separator && depth == 0
+        depth == 0 && separator.map_or(letter.is_whitespace(), |mark| letter == mark)
     });
-    parts.map(item).collect()
+    // Between two commas, nothing is a missing number.
+    parts.filter(|part| separator.is_some() || !part.is_empty()).map(item).collect()
 }
 
 fn item(text: &str) -> Option<f32> {

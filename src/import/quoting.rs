@@ -39,6 +39,7 @@ pub(crate) fn needs_quotes(cell: &str) -> bool {
     has_marks(cell)
         || cell.trim() != cell
         || cell == NULL
+        || super::totals::is_label(cell)
         || (Notation::Point.read(cell) != Cell::Text && !is_figure(cell))
 }
 

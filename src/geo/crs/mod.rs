@@ -41,7 +41,7 @@ pub(crate) fn epsg_code(name: &str) -> Option<u16> {
 
 /// The EPSG code of degrees on a common datum, by its short name or by Esri's or GDAL's.
 fn datum_code(name: &str) -> Option<u16> {
-    const DATUMS: [(u16, &[&str]); 16] = [
+    const DATUMS: [(u16, &[&str]); 18] = [
         (4326, &["wgs84", "wgs1984"]),
         (4269, &["nad83", "northamerican1983", "northamericandatum1983"]),
         (4267, &["nad27", "northamerican1927", "northamericandatum1927"]),
@@ -54,7 +54,9 @@ fn datum_code(name: &str) -> Option<u16> {
         (4314, &["dhdn", "deutscheshauptdreiecksnetz"]),
         (4284, &["pulkovo1942"]),
         (4202, &["agd66", "australian1966"]),
-        (4272, &["nzgd49", "newzealand1949"]),
+        (4756, &["vn2000", "vietnam2000"]),
+        (4121, &["ggrs87", "ggrs1987"]),
+        (4141, &["israel"]),
         (4618, &["sad69", "southamerican1969"]),
         (4210, &["arc1960"]),
         (4313, &["bd72", "belge1972"]),

@@ -128,7 +128,8 @@ impl JsonFile {
             }
             Ok(())
         })?;
-        if this.rows == 1 && nested && this.names.len() > 1 && input.is(&JSON) {
+        if this.rows == 1 && nested && !this.has_features && this.names.len() > 1 && input.is(&JSON)
+        {
             return Err(Error::data("it is one object, not a list of rows or of GeoJSON features")
                 .help("write an object for each row, as pandas does with orient = 'records'"));
         }

@@ -75,6 +75,9 @@ fn coordinates_are_found_under_other_names() {
         }
     }
 
+    let dirty = s.file("t.csv", "POINT_X,POINT_Y\n1,2\n3?,4\n5,6\n");
+    s.fails(&format!("IMPORT '{dirty}' INTO t REPLACE"), &["line 3", "'3?' is not a number"]);
+
     let file = "min_lon,min_lat,tower_lon,tower_lat,A00,A01\n1,2,3,4,1,2\n";
     import(&s, "t.csv", file, "REPLACE");
     assert_eq!(s.text("SELECT lon, lat, min_lon FROM t"), "3.0,4.0,1");
@@ -104,6 +107,18 @@ fn other_numbers_are_never_taken_for_degrees() {
         import(&s, "t.csv", format!("{names},A00,A01\n5,6,1,2\n"), "REPLACE");
         assert_eq!(s.columns("SELECT * FROM t"), names);
     }
+}
+
+#[test]
+fn a_last_row_that_adds_up_the_others_is_passed_over() {
+    let s = Scratch::new();
+    let notes = import(&s, "t.csv", "id,area\n1,2.5\n2,4\nTotal,6.5\n", "");
+    assert!(notes.contains("passed over line 4"), "{notes}");
+    assert_eq!(s.text("SELECT sum(id), sum(area) FROM t"), "3,6.5");
+
+    import(&s, "t.csv", "firm,area\nShell,2.5\nBP,4\n\"Total\",6.5\n", "REPLACE");
+    s.run(&format!("EXPORT t TO '{0}'; IMPORT '{0}' INTO t REPLACE", s.path("out.csv")));
+    assert_eq!(s.text("SELECT firm FROM t ORDER BY area"), "Shell|BP|Total");
 }
 
 const WIDE_AXES: &str = "A00_2021,A01_2021,A00_2022,A01_2022,A00_2023,A01_2023";

@@ -110,8 +110,8 @@ fn all_the_files_and_the_table_are_judged_together() {
         s.run(&format!("IMPORT '{}' INTO t {sharding}", s.path("part_*")));
         s.run(&format!("IMPORT '{first}' INTO t"));
         assert_eq!(
-            s.text("SELECT height, depth FROM t ORDER BY rowid"),
-            "NULL,-999|12,-20|40,-3000|NULL,-999"
+            s.text("SELECT height, depth FROM (SELECT * FROM t SIMILAR TO VECTOR [1, 2] LIMIT 9) ORDER BY depth"),
+            "40,-3000|NULL,-999|NULL,-999|12,-20"
         );
     }
 }

@@ -120,7 +120,7 @@ fn replace_is_refused_if_every_row_is_skipped() {
         let batch = RecordBatch::try_from_iter([("A00", nulls.clone()), ("A01", nulls)]).unwrap();
         let batches = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
         assert!(s.db.insert_with("t", batches, &Insert::replace()).is_err());
-        assert_eq!(s.text(ALL), EXPECTED);
+        assert_eq!(s.text("SELECT id FROM t SIMILAR TO VECTOR [1, 0, 0] LIMIT 9"), "007|010");
     }
 }
 

@@ -20,7 +20,7 @@ const TOKYO_PRJ: &str = r#"GEOGCS["GCS_Tokyo",DATUM["D_Tokyo",SPHEROID["Bessel_1
 
 #[track_caller]
 fn assert_at(s: &Scratch, degrees: &[f64]) {
-    assert_close(&s.numbers("SELECT lon, lat FROM t ORDER BY rowid"), degrees, 1e-6);
+    assert_close(&s.numbers("SELECT lon, lat FROM t ORDER BY lon DESC"), degrees, 1e-6);
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -52,7 +52,7 @@ fn a_shape_may_name_its_own_system() {
         // Columns that repeat the shape are in its system, and others are not.
         let file = format!("lon,lat,geom\n139.7,35.7,\"{cell}\"\n139.6968,35.7032,\"{cell}\"\n");
         import(&s, "t.csv", file, "REPLACE");
-        assert_at(&s, &[TOKYO[0], TOKYO[1], 139.6968, 35.7032]);
+        assert_at(&s, &[139.6968, 35.7032, TOKYO[0], TOKYO[1]]);
     }
 
     let unknown = s.file("t.csv", "id,geom\n1,SRID=999123;POINT(5 6)\n");
@@ -102,13 +102,13 @@ fn geoarrow_names_the_system_of_a_parquet_column() {
 #[test]
 fn a_column_may_name_each_rows_system() {
     let s = Scratch::new();
-    let utm = [-122.999_943, 37.748_625, -116.999_943, 37.748_625];
+    let utm = [-116.999_943, 37.748_625, -122.999_943, 37.748_625];
     let rows = "500005,4177925,32610\n500005,4177925,32611\n139.7,35.7,4301\n5,6,32610\n7,8,\n";
     for file in
         [format!("x,y,epsg\n{rows}"), format!("x,y,CRS\n{}", rows.replace(",32", ",EPSG:32"))]
     {
         import(&s, "t.csv", file, "REPLACE");
-        let expected = [&utm[..], &TOKYO, &[5.0, 6.0, 7.0, 8.0]].concat();
+        let expected = [&TOKYO[..], &[7.0, 8.0, 5.0, 6.0], &utm].concat();
         assert_at(&s, &expected);
 
         // Nothing is shifted twice.

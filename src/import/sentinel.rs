@@ -101,6 +101,9 @@ fn convention_of(value: f64) -> Option<(f64, Suspicion)> {
     }
     let is_rounded =
         |number: f64| number.abs() >= ROUNDED_FROM && (value / number - 1.0).abs() < 5e-3;
+    let single = value as f32;
+    let is_same_single = |number: f64| single.is_finite() && single == number as f32;
+
     // An exact match comes first, as neighbouring conventions may round to one 32-bit float.
     let mut near = None;
     for (suspicion, numbers) in CONVENTIONS {
@@ -108,7 +111,7 @@ fn convention_of(value: f64) -> Option<(f64, Suspicion)> {
             if value == number {
                 return Some((number, suspicion));
             }
-            if value.is_finite() && (is_same(value, number) || is_rounded(number)) {
+            if is_same_single(number) || is_rounded(number) {
                 near = near.or(Some((number, suspicion)));
             }
         }

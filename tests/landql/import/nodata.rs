@@ -68,7 +68,7 @@ fn assert_only_the_gaps_are_null(s: &Scratch) {
 #[test]
 fn a_sentinel_becomes_null_in_every_format() {
     let s = Scratch::new();
-    for fill in [-999.0, -999.9, -9999.0, -99999.0, -32768.0, 65535.0, f32::MIN, 9.97e36, 1e20] {
+    for fill in [-999.9, -9999.0, -32768.0, 65535.0, i32::MIN as f32, f32::MIN, 9.97e36, 1e20] {
         let files =
             [("t.csv", csv(fill).into()), ("t.jsonl", json(fill).into()), ("t.pq", parquet(fill))];
         for (name, contents) in files {

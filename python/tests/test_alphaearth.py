@@ -267,6 +267,21 @@ def test_points_as_x_and_y_or_as_shapes(db, folder):
         assert_rows(db.frame("t"), site, at_points(folder, 2024, *site.T))
 
 
+def test_replace_with_no_data_keeps_the_rows(db, folder):
+    db.run(fetch(folder, SMALL))
+    before = db.frame("t")
+
+    tile = min(folder.glob("2024/18N/*.tiff"))
+    sites, codes = pixels(tile)
+    gaps = sites[(codes[:, 0] == -128) & in_zone(sites, "18N")]
+    np.savetxt(db.folder / "gaps.csv", gaps, delimiter=",", header="lon,lat", comments="")
+    db.fails(fetch(folder, "AT 'gaps.csv' REPLACE"), "t keeps its rows")
+
+    write(db.folder / "blank.tif", np.full((64, 4, 4), -128, np.int8), names=AXES)
+    db.fails("IMPORT 'blank.tif' INTO t REPLACE", "16 pixels with no data", "t keeps its rows")
+    assert db.frame("t").equals(before)
+
+
 def test_points_at_a_pooled_resolution(db, folder):
     write_plots(db)
     db.run(fetch(folder, "AT 'plots.csv'", options=", resolution = 110"))

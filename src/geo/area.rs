@@ -48,7 +48,12 @@ impl Area {
 
     /// The polygons in some WKT or GeoJSON.
     pub fn polygons(text: &str) -> Result<Self> {
-        let mut shapes = vec![parse_shape(text)?];
+        Self::of_shape(parse_shape(text)?)
+    }
+
+    /// The polygons in a shape in degrees.
+    pub fn of_shape(shape: Geometry) -> Result<Self> {
+        let mut shapes = vec![shape];
         let mut polygons = Vec::new();
         while let Some(shape) = shapes.pop() {
             match shape {

@@ -129,8 +129,13 @@ pub(crate) fn is_plain_text(text: &str) -> bool {
 
 /// Reads a shape from text, in WGS 84 degrees.
 pub(crate) fn parse_shape(text: &str) -> Result<Geometry> {
+    parse_shape_in(text, None)
+}
+
+/// The same for a shape that is in `crs`, unless it names a system itself.
+pub(crate) fn parse_shape_in(text: &str, crs: Option<String>) -> Result<Geometry> {
     let stated = StatedShape::of_text(text)?.ok_or_else(|| Error::invalid("the shape is empty"))?;
-    let crs = Crs::new(&stated.crs.into()).map_err(|error| {
+    let crs = Crs::new(&stated.crs.or(crs).into()).map_err(|error| {
         Error::invalid(error.message()).help("convert the shape to EPSG:4326 first")
     })?;
     let Some(crs) = crs else { return Ok(stated.shape) };

@@ -1,10 +1,13 @@
 //! Binds the area after `WITHIN` or `HOLD OUT`.
 
+use std::fs::read_to_string;
+use std::path::Path;
+
 use landql_grammar::ast;
 use landql_storage::Table;
 
 use super::Scope;
-use crate::geo::{Area, Cover, Rect, Sites};
+use crate::geo::{Area, Cover, Rect, Sites, parse_shape_in};
 use crate::places::{Outline, OutlineKind};
 use crate::shards::ShardedSites;
 use crate::words::excerpt;
@@ -56,10 +59,7 @@ impl Scope<'_> {
             self.planner.context.may_use_files()?;
             self.planner.read_files.set(true);
             let path = paths::expand_home(text);
-            let area = std::fs::read_to_string(&path)
-                .map_err(Error::from)
-                .and_then(|text| Area::polygons(&text));
-            area.map_err(|error| error.in_file(&path))?
+            polygons_in(&path).map_err(|error| error.in_file(&path))?
         } else if !text.contains(['(', '{']) {
             return self.named_area(text);
         } else {
@@ -92,6 +92,14 @@ impl Scope<'_> {
         }
         Ok(outline.area().clone())
     }
+}
+
+/// The polygons in a file. WKT may have its reference system in a `.prj` file beside it.
+fn polygons_in(path: &Path) -> Result<Area> {
+    let text = read_to_string(path)?;
+    let prj = path.with_extension("prj");
+    let crs = (!text.contains('{') && prj.is_file()).then(|| read_to_string(prj)).transpose()?;
+    Area::of_shape(parse_shape_in(&text, crs)?)
 }
 
 /// The rectangle round all of a table's sites.

@@ -133,6 +133,11 @@ fn bench_measures_each_index_against_the_scan() {
             && rows.iter().all(|row| row["p50_us"].as_f64() <= row["p99_us"].as_f64())
     );
     assert!(std::fs::read_to_string(s.path("plot.svg")).unwrap().contains("hnsw"));
+    let mut permissions = std::fs::metadata(s.path("plot.svg")).unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(s.path("plot.svg"), permissions).unwrap();
+    let again = landql(&s, &["bench", "db", "t", "--queries", "5", "--plot", "plot.svg"], "");
+    assert!(again.0 == 1 && again.2.contains("read-only"), "{again:?}");
     assert!(
         landql(&s, &["bench", "db", "t", "--queries", "5", "--where", "year = 2021"], "")
             .1

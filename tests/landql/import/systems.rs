@@ -159,6 +159,11 @@ fn the_polygon_of_within_may_name_its_system() {
     let ring =
         "[[139.699,35.699],[139.701,35.699],[139.701,35.701],[139.699,35.701],[139.699,35.699]]";
     let polygon = format!(r#"{{"type": "Polygon", "coordinates": [{ring}], {TOKYO_MEMBER}}}"#);
+    s.file("b.prj", TOKYO_PRJ);
+    let wkt =
+        s.file("b.wkt", "POLYGON((139.699 35.699, 139.701 35.699, 139.7 35.701, 139.699 35.699))");
+    assert_eq!(s.text(&format!("SELECT id FROM t WHERE WITHIN POLYGON '{wkt}'")), "3");
+
     let utm = "SRID=32610;POLYGON((4e5 4.1e6, 6e5 4.1e6, 6e5 4.2e6, 4e5 4.2e6, 4e5 4.1e6))";
     for (area, inside) in
         [(utm.to_owned(), "2"), (s.file("a.geojson", &polygon), "3"), (polygon, "3")]

@@ -1,6 +1,7 @@
 //! Turns coordinates in any reference system into WGS 84 degrees.
 
 mod projjson;
+mod wkt;
 
 use geo::{Centroid, Coord, MapCoords};
 use proj4rs::Proj;
@@ -30,15 +31,63 @@ pub(crate) fn epsg_code(name: &str) -> Option<u16> {
         None => name.rsplit_once([':', '/']).unwrap_or(("EPSG", &name)),
     };
     let is_epsg = before.contains("EPSG") || before == "SRID";
-    code.trim_matches([' ', '"']).parse().ok().filter(|_| is_epsg)
+    // A column of codes that has a gap is saved as floats.
+    match code.trim_matches([' ', '"']).trim_end_matches(".0") {
+        // Esri's and Google's own numbers for Web Mercator.
+        "102100" | "900913" => Some(3857),
+        code => code.parse().ok().filter(|_| is_epsg),
+    }
+}
+
+/// The EPSG code of degrees on a common datum, by its short name or by Esri's or GDAL's.
+fn datum_code(name: &str) -> Option<u16> {
+    const DATUMS: [(u16, &[&str]); 18] = [
+        (4326, &["wgs84", "wgs1984"]),
+        (4269, &["nad83", "northamerican1983", "northamericandatum1983"]),
+        (4267, &["nad27", "northamerican1927", "northamericandatum1927"]),
+        (4258, &["etrs89", "etrs1989"]),
+        (4283, &["gda94", "gda1994"]),
+        (4230, &["ed50", "european1950", "europeandatum1950"]),
+        (4277, &["osgb36", "osgb1936"]),
+        (4301, &["tokyo"]),
+        (4289, &["amersfoort"]),
+        (4314, &["dhdn", "deutscheshauptdreiecksnetz"]),
+        (4284, &["pulkovo1942"]),
+        (4202, &["agd66", "australian1966"]),
+        (4756, &["vn2000", "vietnam2000"]),
+        (4121, &["ggrs87", "ggrs1987"]),
+        (4141, &["israel"]),
+        (4618, &["sad69", "southamerican1969"]),
+        (4210, &["arc1960"]),
+        (4313, &["bd72", "belge1972"]),
+    ];
+    let name = name.to_lowercase();
+    let letters = name.strip_prefix("d_").unwrap_or(&name).chars();
+    let plain: String = letters.filter(|letter| letter.is_alphanumeric()).collect();
+    DATUMS.iter().find(|(_, names)| names.contains(&&plain[..])).map(|(code, _)| *code)
+}
+
+/// What a system is called. GeoJSON's old `crs` member has a name, a code or a link.
+fn name_of(described: &Json) -> String {
+    let properties = &described["properties"];
+    let names = [described, &properties["name"], &properties["code"], &properties["href"]];
+    match names.into_iter().find(|name| name.is_string() || name.is_number()) {
+        Some(Json::String(name)) => name.trim_start_matches('\u{feff}').trim().to_owned(),
+        Some(code) => code.to_string(),
+        None => projjson::identifier(described),
+    }
 }
 
 impl Crs {
-    /// From PROJJSON, a name with an EPSG code, or a PROJ string. `None` for WGS 84 itself, and for
-    /// a system that is not stated.
+    /// From PROJJSON, WKT, a name with an EPSG code, a datum's name, a PROJ string, or GeoJSON's
+    /// old `crs` member. `None` for WGS 84 itself, and for a system that is not stated.
     pub fn new(described: &Json) -> Result<Option<Self>> {
-        let name = described.as_str().map_or_else(|| projjson::identifier(described), String::from);
-        let code = epsg_code(&name);
+        let name = name_of(described);
+        if let Ok(object @ Json::Object(_)) = serde_json::from_str(&name) {
+            return Self::new(&object);
+        }
+
+        let code = epsg_code(&name).or_else(|| datum_code(&name));
         if described.is_null() || name.ends_with("CRS84") || matches!(code, Some(0 | 4326)) {
             return Ok(None);
         }
@@ -46,8 +95,10 @@ impl Crs {
             let text = || name.starts_with('+').then(|| Proj::from_proj_string(&name).ok())?;
             Self::of(vec![code.map_or_else(text, by_code)?], DEGREE, 0.0)
         };
-        projjson::read(described).or_else(named).map(Some).ok_or_else(|| {
-            let name = excerpt(described["name"].as_str().unwrap_or(&name), 60);
+        let found = projjson::read(described).or_else(named).or_else(|| wkt::read(&name));
+        found.map(Some).ok_or_else(|| {
+            let title = described["name"].as_str().or_else(|| wkt::name(&name));
+            let name = excerpt(title.unwrap_or(&name), 60);
             Error::data(format!("coordinates in {name} cannot be turned into degrees")).help(
                 "convert them to EPSG:4326 first, or give a PROJ string with OPTIONS (crs = ...)",
             )
@@ -89,6 +140,12 @@ impl Crs {
     /// `None` unless it is projected.
     pub fn metres_in_unit(&self) -> Option<f64> {
         self.steps.first().filter(|first| !first.is_latlong()).map(Proj::to_meter)
+    }
+
+    /// Whether it is in degrees, and those differ from WGS 84's.
+    pub fn shifts_degrees(&self) -> bool {
+        let probe = Point { lon: 10.0, lat: 45.0 };
+        self.metres_in_unit().is_none() && self.point(probe.lon, probe.lat).ok() != Some(probe)
     }
 
     /// Where a shape stands: its centroid in its own plane, or `None` if it is empty.

@@ -84,7 +84,8 @@ pub(super) fn read(crs: &Json) -> Option<Crs> {
     }
 }
 
-fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
+/// `shift` is the datum's, as PROJ writes it. Without one, the datum's EPSG code gives it.
+pub(super) fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
     let base = match crs["type"].as_str()? {
         "ProjectedCRS" => &crs["base_crs"],
         "GeographicCRS" => crs,

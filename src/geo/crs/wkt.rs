@@ -1,0 +1,159 @@
+//! Reads a reference system from WKT 1 that has no EPSG code, as a `.prj` file holds it.
+//!
+//! The text is parsed into a tree, and put into PROJJSON's words for [`projjson`] to read. Whatever
+//! is not understood gives `None`, so that the system is refused and not misread.
+
+use serde_json::{Value as Json, json};
+
+use super::{Crs, DEGREE, datum_code, projjson};
+
+/// Esri's and GDAL's names for projections, in lower case, and EPSG's.
+const METHODS: [(&str, &str); 19] = [
+    ("albers", "Albers Equal Area"),
+    ("albers_conic_equal_area", "Albers Equal Area"),
+    ("cassini", "Cassini-Soldner"),
+    ("cylindrical_equal_area", "Lambert Cylindrical Equal Area"),
+    ("double_stereographic", "Oblique Stereographic"),
+    ("equal_earth", "Equal Earth"),
+    ("gauss_kruger", "Transverse Mercator"),
+    ("lambert_azimuthal_equal_area", "Lambert Azimuthal Equal Area"),
+    ("lambert_conformal_conic", "Lambert Conic Conformal (2SP)"),
+    ("lambert_conformal_conic_1sp", "Lambert Conic Conformal (1SP)"),
+    ("lambert_conformal_conic_2sp", "Lambert Conic Conformal (2SP)"),
+    ("mercator", "Mercator (variant B)"),
+    ("mercator_auxiliary_sphere", "Popular Visualisation Pseudo Mercator"),
+    ("mollweide", "Mollweide"),
+    ("oblique_stereographic", "Oblique Stereographic"),
+    ("sinusoidal", "Sinusoidal"),
+    ("stereographic_north_pole", "Polar Stereographic (variant B)"),
+    ("stereographic_south_pole", "Polar Stereographic (variant B)"),
+    ("transverse_mercator", "Transverse Mercator"),
+];
+
+/// The same for their parameters.
+const PARAMETERS: [(&str, &str); 9] = [
+    ("central_meridian", "Longitude of natural origin"),
+    ("longitude_of_center", "Longitude of natural origin"),
+    ("latitude_of_origin", "Latitude of natural origin"),
+    ("latitude_of_center", "Latitude of natural origin"),
+    ("standard_parallel_1", "Latitude of 1st standard parallel"),
+    ("standard_parallel_2", "Latitude of 2nd standard parallel"),
+    ("scale_factor", "Scale factor"),
+    ("false_easting", "False easting"),
+    ("false_northing", "False northing"),
+];
+
+/// More than any system needs.
+const DEEPEST: usize = 8;
+
+/// Such as `UNIT["Meter",1.0]`.
+struct Node<'a> {
+    keyword: &'a str,
+    /// Its names and numbers.
+    values: Vec<&'a str>,
+    children: Vec<Self>,
+}
+
+impl<'a> Node<'a> {
+    /// Parses the node that some text starts with, and returns the rest too.
+    fn parse(text: &'a str, depth: usize) -> Option<(Self, &'a str)> {
+        let (keyword, mut rest) = text.split_once('[').filter(|_| depth < DEEPEST)?;
+        let mut node = Self { keyword: keyword.trim(), values: Vec::new(), children: Vec::new() };
+        loop {
+            rest = rest.trim_start_matches(|letter: char| letter == ',' || letter.is_whitespace());
+            if let Some(after) = rest.strip_prefix(']') {
+                return Some((node, after));
+            }
+            if let Some(quoted) = rest.strip_prefix('"') {
+                let (name, after) = quoted.split_once('"')?;
+                node.values.push(name);
+                rest = after;
+                continue;
+            }
+
+            let end = rest.find([',', '[', ']'])?;
+            if rest[end..].starts_with('[') {
+                let (child, after) = Self::parse(rest, depth + 1)?;
+                node.children.push(child);
+                rest = after;
+            } else {
+                node.values.push(rest[..end].trim());
+                rest = &rest[end..];
+            }
+        }
+    }
+
+    fn child(&self, keyword: &str) -> Option<&Self> {
+        self.children.iter().find(|child| child.keyword == keyword)
+    }
+
+    fn name(&self) -> String {
+        self.values.first().map(|name| name.to_lowercase()).unwrap_or_default()
+    }
+
+    fn number(&self, index: usize) -> Option<f64> {
+        self.values.get(index)?.parse().ok()
+    }
+}
+
+/// The name that some WKT gives its system.
+pub(super) fn name(text: &str) -> Option<&str> {
+    Node::parse(text, 0)?.0.values.first().copied()
+}
+
+pub(super) fn read(text: &str) -> Option<Crs> {
+    let (root, _) = Node::parse(text, 0)?;
+    let root = root.child("PROJCS").unwrap_or(&root);
+    let base = if root.keyword == "GEOGCS" { root } else { root.child("GEOGCS")? };
+    let is_in_degrees = (base.child("UNIT")?.number(1)? / DEGREE - 1.0).abs() < 1e-6;
+    if !is_in_degrees || base.child("PRIMEM")?.number(1)? != 0.0 {
+        return None;
+    }
+
+    // A datum must say how it lies, or be a known one, or be as good as WGS 84 by its shape.
+    let datum = base.child("DATUM")?;
+    let major = datum.child("SPHEROID")?.number(1)?;
+    let inverse_flattening = datum.child("SPHEROID")?.number(2)?;
+    let shift = datum.child("TOWGS84").map(|terms| format!("+towgs84={}", terms.values.join(",")));
+    let own_code = base.child("AUTHORITY").and_then(|id| id.values.get(1)?.parse().ok());
+    let code = own_code.or_else(|| datum_code(&datum.name()));
+    if shift.is_none() && code.is_none() && major != 6_378_137.0 && inverse_flattening != 0.0 {
+        return None;
+    }
+
+    let mut crs = json!({
+        "type": "GeographicCRS",
+        "id": {"authority": "EPSG", "code": code},
+        "datum": {"ellipsoid": {"semi_major_axis": major, "inverse_flattening": inverse_flattening}},
+    });
+    if root.keyword == "PROJCS" {
+        let metres = root.child("UNIT")?.number(1)?;
+        crs = json!({
+            "type": "ProjectedCRS",
+            "base_crs": crs,
+            "conversion": conversion(root, metres)?,
+            "coordinate_system": {"axis": [{"unit": {"conversion_factor": metres}}]},
+        });
+    }
+    projjson::horizontal(&crs, shift)
+}
+
+/// A projection and its parameters. `metres` are those in the unit of its false origin.
+fn conversion(system: &Node, metres: f64) -> Option<Json> {
+    let written = system.child("PROJECTION")?.name();
+    let (_, method) = METHODS.iter().find(|(known, _)| *known == written)?;
+
+    let mut parameters = Vec::new();
+    for parameter in system.children.iter().filter(|child| child.keyword == "PARAMETER") {
+        let written = parameter.name();
+        let value = parameter.number(1)?;
+        let name = match &written[..] {
+            "auxiliary_sphere_type" if value == 0.0 => continue,
+            "standard_parallel_1" if method.starts_with("Polar") => "Latitude of standard parallel",
+            _ => PARAMETERS.iter().find(|(known, _)| *known == written)?.1,
+        };
+        let value = if written.starts_with("false_") { value * metres } else { value };
+        parameters.push(json!({"name": name, "value": value}));
+    }
+    Some(json!({"method": {"name": method}, "parameters": parameters}))
+}

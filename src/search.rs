@@ -174,7 +174,12 @@ impl Database {
 
 impl Ready<'_> {
     fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
-        let decoded = crate::import::decoded(vector);
+        let decoded = crate::import::decoded_query(vector, || {
+            let blocks = self.table.all().blocks();
+            let first_block = storage::Rows::of(&blocks[..blocks.len().min(1)]);
+            let first_row = storage::Rows::at(first_block.positions().take(1));
+            self.table.read_axes(0..self.table.dimension(), &first_row)
+        })?;
         let vector = decoded.as_deref().unwrap_or(vector);
         let direction =
             &Direction::new(vector).ok_or_else(|| Error::invalid(crate::plan::NO_DIRECTION))?;

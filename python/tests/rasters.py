@@ -65,9 +65,18 @@ class Db:
         return pq.read_table(self.folder / "frame.parquet").to_pandas()
 
 
+def unit_vectors(seed, height, width, axes=64):
+    vectors = np.random.default_rng(seed).normal(size=(axes, height, width))
+    return vectors / np.linalg.norm(vectors, axis=0)
+
+
+def flat(bands):
+    """A row for each pixel."""
+    return bands.reshape(len(bands), -1).T
+
+
 def random_codes(seed, height, width):
-    vectors = np.random.default_rng(seed).normal(size=(64, height, width))
-    return encode(vectors / np.linalg.norm(vectors, axis=0))
+    return encode(unit_vectors(seed, height, width))
 
 
 def encode(values):

@@ -71,8 +71,7 @@ def test_published_layout_keeps_every_code(db):
     frame = db.frame("t")
     assert_rows(frame, sites, decode(codes))
     assert set(frame.year) == {2021}
-    db.run(f"IMPORT '{path}' INTO t")
-    assert "twice" in db.notes
+    assert db.counts(f"IMPORT '{path}' INTO t") == (0, len(codes))
 
 
 def test_large_tiles_are_stored_unsorted_and_still_found(db):

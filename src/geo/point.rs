@@ -135,6 +135,14 @@ impl Rect {
         points.into_iter().copied().map(Self::at).fold(nothing, Self::union)
     }
 
+    /// Whether the two have any point in common.
+    pub fn meets(self, other: Self) -> bool {
+        self.west <= other.east
+            && other.west <= self.east
+            && self.south <= other.north
+            && other.south <= self.north
+    }
+
     /// With so many more degrees on each side, as far as the globe goes.
     pub fn widened(self, lon: f64, lat: f64) -> Self {
         Self {

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
 use super::cell;
+use super::named_year::LIKELY_YEARS;
 use super::vectors::{is_list, lists};
 use crate::error::list;
 use crate::{Error, Result};
@@ -45,22 +46,10 @@ pub(super) fn year(text: &str) -> Option<i64> {
     let numbers =
         text.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| digits.len() == 4);
     let mut years = Vec::from_iter(
-        numbers
-            .filter_map(|digits| digits.parse().ok())
-            .filter(|year| (1980..=2045).contains(year)),
+        numbers.filter_map(|digits| digits.parse().ok()).filter(|year| LIKELY_YEARS.contains(year)),
     );
     years.dedup();
     years.pop().filter(|_| years.is_empty())
-}
-
-/// The year in a file's name, unless the name is a hash or a UUID, in which any digits may occur.
-pub(super) fn year_of_file(name: &str) -> Option<i64> {
-    let is_hash = |word: &str| {
-        word.len() >= 8
-            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && word.parse::<u64>().is_err()
-    };
-    year(name).filter(|_| !name.split(|letter: char| !letter.is_alphanumeric()).any(is_hash))
 }
 
 /// Columns whose names differ only in the axis's number.

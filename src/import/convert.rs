@@ -9,10 +9,12 @@ use landql_storage::{Chunk, ColumnType, Vectors};
 use super::axes::Embedding;
 use super::cell::Notation;
 use super::columns::{Faults, Reader};
+use super::encoding::{Encoding, SAMPLE, Scaling, StatedScaling};
 use super::layout::{Layout, Origin, Year};
 use super::source::Raw;
 use super::tally::Tally;
 use super::vectors::{self, Gathered, Verdict};
+use crate::context::Context;
 use crate::{Error, Result};
 
 /// A vector named as AlphaEarth's that is longer than this has been scaled somehow.
@@ -34,6 +36,8 @@ pub(super) struct Converter {
     /// Whether a row whose key can match none is just unmatched, and not at fault.
     pub joining: bool,
     pub dimension: usize,
+    /// Unknown until the file has shown a vector.
+    pub encoding: Option<Encoding>,
     pub notation: Notation,
     pub skip_faults: bool,
 }
@@ -121,6 +125,35 @@ impl Converter {
         Ok(sets)
     }
 
+    /// Finds how the file's vectors are encoded, from the first rows that have any.
+    pub fn settle_encoding(
+        &mut self,
+        raw: &Raw,
+        stated: StatedScaling,
+        context: &Context,
+    ) -> Result<()> {
+        if self.encoding.is_some() || self.dimension == 0 {
+            return Ok(());
+        }
+
+        let mut sample = Vec::new();
+        for start in (0..raw.rows()).step_by(SAMPLE) {
+            for set in self.gather(&raw.slice(start, SAMPLE.min(raw.rows() - start)))? {
+                let all = set.gathered.axes.chunks(self.dimension);
+                sample.extend(all.filter(|vector| vectors::has_data(vector)).map(<[f32]>::to_vec));
+            }
+            if sample.len() >= SAMPLE {
+                break;
+            }
+        }
+        if !sample.is_empty() {
+            let encoding = Encoding::infer(&sample, &vec![Scaling::NONE; self.dimension], stated)?;
+            encoding.note_guess(self.dimension, context);
+            self.encoding = Some(encoding);
+        }
+        Ok(())
+    }
+
     /// Encodes the vectors of the rows that can be stored. Returns those rows, once for each year
     /// that they have a vector in, and those years.
     fn pick(
@@ -134,6 +167,8 @@ impl Converter {
         let mut sets = self.gather(raw)?;
         let alphaearth = self.dimension == 64
             && sets[0].columns.first().is_some_and(|&first| names_alphaearth(&names[first]));
+        let unsettled = Encoding::default();
+        let encoding = self.encoding.as_ref().unwrap_or(&unsettled);
         let mut picks = Vec::with_capacity(raw.rows());
         let mut years = Vec::new();
         for row in 0..raw.rows() {
@@ -144,7 +179,7 @@ impl Converter {
                 let verdict = match unreadable {
                     Some(verdict) => verdict,
                     None if self.dimension == 0 => Verdict::Sound { decoded: false },
-                    None => vectors::judge(vector),
+                    None => encoding.judge(vector),
                 };
                 let fault = match (raw.fault(row), verdict, faults.0.get(&row)) {
                     (Some(why), ..) => Error::data(format!("{at}: {why}")),

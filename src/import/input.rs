@@ -27,7 +27,8 @@ const VAGUE: [&str; 5] = [".tif", ".tiff", ".zip", ".json", ".txt"];
 pub(crate) const CREDIT_ENDING: &str = ".credit.txt";
 
 /// Files that only say more of another, and that a glob may catch along with it.
-const SIDECARS: [&str; 6] = [CREDIT_ENDING, ".aux.xml", ".ovr", ".tfw", ".prj", ".vrt"];
+const SIDECARS: [&str; 10] =
+    [CREDIT_ENDING, ".aux.xml", ".ovr", ".msk", ".tfw", ".tifw", ".tiffw", ".wld", ".prj", ".vrt"];
 
 /// The most that one row may have, in a format of text.
 pub(super) const LONGEST_ROW: usize = 64 << 20;
@@ -126,6 +127,31 @@ impl Input {
 
     fn is_gzip(&self) -> bool {
         self.name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+    }
+
+    /// A path of its own without any `.gz`.
+    fn without_gzip(&self, path: &Path) -> PathBuf {
+        if self.is_gzip() { path.with_extension("") } else { path.into() }
+    }
+
+    /// The ending of its name, before any `.gz`.
+    pub(super) fn ending(&self) -> String {
+        self.without_gzip(&self.name).extension().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// The file in the same folder or archive whose name has another ending, if there is one.
+    pub(super) fn beside(&self, ending: &str) -> Result<Option<Self>> {
+        let renamed = |path: &Path| self.without_gzip(path).with_extension(ending);
+        let name = renamed(&self.name);
+        let Some(member) = &self.member else {
+            let file = renamed(&self.file);
+            return Ok(file.is_file().then_some(Self { name, file, member: None }));
+        };
+
+        let member = renamed(Path::new(member)).to_string_lossy().into_owned();
+        let archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
+        let exists = archive.index_for_name(&member).is_some();
+        Ok(exists.then(|| Self { name, file: self.file.clone(), member: Some(member) }))
     }
 
     /// The bytes that it takes in its file.

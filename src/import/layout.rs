@@ -4,9 +4,10 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use landql_grammar::ast::same_name;
 
-use super::axes::{self, Embedding};
+use super::axes::Embedding;
 use super::geometry::Geometry;
 use super::kinds::kind_of;
+use super::named_year;
 use super::options::stated_crs;
 use super::source::Source;
 use crate::context::Context;
@@ -253,7 +254,8 @@ impl Layout {
         }
         let input = source.input().filter(|_| !matches!(embedding, Embedding::None));
         let mut paths = input.into_iter().flat_map(|input| [&input.name, &input.file]);
-        let named = paths.find_map(|path| axes::year_of_file(&path.file_name()?.to_string_lossy()));
+        let named =
+            paths.find_map(|path| named_year::in_name(&path.file_name()?.to_string_lossy()));
         let Some(year) = named else { return Ok(Year::None) };
         context.note(format!(
             "the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"

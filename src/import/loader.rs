@@ -6,6 +6,7 @@ use landql_storage::{Appender, Chunk, Column, Watch};
 use rayon::prelude::*;
 
 use super::convert::Converter;
+use super::encoding::StatedScaling;
 use super::keys::Matching;
 use super::kinds::Kinds;
 use super::layout::Layout;
@@ -66,6 +67,10 @@ impl<'a> Loader<'a> {
             files.push((source, layout));
         }
         let (dimension, has_whole_rows) = settle_dimension(&mut files, matching, to)?;
+        if dimension == 0 && files.iter().any(|(source, _)| !source.is_empty()) {
+            let why = "applies only to the axes of an embedding";
+            super::raster::refuse(options, &StatedScaling::OPTIONS, why)?;
+        }
         let before = to.transaction.table(table)?;
         let key = match matching {
             Some(matching) => matching.resolve(&files, before.info())?,
@@ -95,6 +100,7 @@ impl<'a> Loader<'a> {
                 layout,
                 columns,
                 dimension,
+                encoding: None,
                 skip_faults,
             };
             this.files.push((source, converter));
@@ -134,10 +140,12 @@ impl<'a> Loader<'a> {
         mut each: impl FnMut(Loaded) -> Result<()>,
     ) -> Result<Tally> {
         let mut tally = Tally::default();
+        let scaling = StatedScaling::of(self.options)?;
         self.context.begin(task, self.files.iter().map(|(source, _)| source.steps()).sum());
         for (file, (source, converter)) in self.files.iter_mut().enumerate() {
             let name_file = about(&**source);
             let read = source.read(&|_| true, self.context, &mut |raw| {
+                converter.settle_encoding(&raw, scaling, self.context)?;
                 let starts = (0..raw.rows()).into_par_iter().step_by(SHARE);
                 let shares = starts.map(|start| raw.slice(start, SHARE.min(raw.rows() - start)));
                 for converted in shares.map(|share| converter.convert(&share)).collect::<Vec<_>>() {

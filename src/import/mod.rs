@@ -4,10 +4,12 @@ pub(crate) mod alphaearth;
 mod axes;
 mod cell;
 mod cells;
+mod codes;
 mod columns;
 mod convert;
 mod delimited;
 mod dialect;
+mod encoding;
 mod geometry;
 mod input;
 mod join;
@@ -16,10 +18,13 @@ mod keys;
 mod kinds;
 mod layout;
 mod loader;
+mod named_year;
 mod options;
 mod partition;
+mod portion;
 pub(crate) mod quoting;
 mod raster;
+pub(crate) mod sentinel;
 mod source;
 mod tally;
 mod typed;
@@ -29,25 +34,30 @@ mod vectors;
 use arrow::array::RecordBatchReader;
 use landql_storage::Transaction;
 
+pub(crate) use self::codes::decoded_query;
 pub(crate) use self::input::{CREDIT_ENDING, Input};
 pub(crate) use self::keys::Matching;
 use self::loader::Loader;
+pub(crate) use self::portion::Portion;
+pub(crate) use self::raster::import_scene;
 use self::source::Source;
 use self::typed::Stream;
 pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC};
-pub(crate) use self::vectors::decoded;
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
 
-pub(crate) const OPTIONS: [&str; 13] = [
+pub(crate) const OPTIONS: [&str; 16] = [
     "embedding",
+    "scale",
+    "offset",
     "lon",
     "lat",
     "crs",
     "year",
     "on_error",
     "index",
+    "nodata",
     "delimiter",
     "decimal",
     "skip",
@@ -57,7 +67,7 @@ pub(crate) const OPTIONS: [&str; 13] = [
 ];
 
 /// How many of the first options apply to Arrow batches.
-pub(crate) const TYPED_OPTIONS: usize = 7;
+pub(crate) const TYPED_OPTIONS: usize = 10;
 
 /// The part of a note by which it is known.
 const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";

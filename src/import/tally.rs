@@ -47,7 +47,7 @@ impl Tally {
         if self.too_long > 0 {
             context.note(format!(
                 "AlphaEarth's vectors have a length of at most 1, but {} of \
-                these are far longer; check how they were scaled",
+                these are far longer; OPTIONS (scale = ...) scales them",
                 grouped(self.too_long)
             ));
         }

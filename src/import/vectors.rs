@@ -5,18 +5,17 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, LargeListArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Float32Type};
-use landql_storage::lattice_value;
 
 use super::cell::{self, Cell, Notation};
+use super::sentinel::is_conventional;
 use crate::Result;
 use crate::words::{axis_name, excerpt};
 
-/// AlphaEarth's number of axes, and its code for no data.
-const ALPHAEARTH_AXES: usize = 64;
-const NO_DATA: f32 = -128.0;
+/// A vector of fewer axes than this may have any shape by chance, or because it was typed.
+pub(super) const FEWEST_TO_TELL: usize = 8;
 
-/// What raster tools write in place of a missing value.
-const FILL_VALUES: [f32; 2] = [-9999.0, f32::MIN];
+/// A marker for a missing axis is one of the usual numbers, outside this range.
+const NO_MARKERS: std::ops::RangeInclusive<f32> = -998.0..=9998.0;
 
 /// Vectors end to end, with NaN for a missing axis.
 #[derive(Default)]
@@ -147,37 +146,49 @@ pub(super) fn length(vector: &[f32]) -> f32 {
     (sums.iter().sum::<f32>() + rest.iter().map(|axis| axis * axis).sum::<f32>()).sqrt()
 }
 
-/// The vector that these stand for, if they are AlphaEarth's published codes. No data is NaN.
-pub(crate) fn decoded(codes: &[f32]) -> Option<Vec<f32>> {
-    let is_code = |axis: &f32| axis.fract() == 0.0 && (NO_DATA..=127.0).contains(axis);
-    if codes.len() != ALPHAEARTH_AXES || !codes.iter().all(is_code) || length(codes) <= 100.0 {
+/// Whether a vector is one number on every axis, as programs write where they have no data.
+#[inline]
+pub(super) fn is_fill(vector: &[f32]) -> bool {
+    let first = vector[0];
+    // A small positive number throughout is how examples are made up, and is no one's marker.
+    let could_be_fill = vector.len() >= FEWEST_TO_TELL && (first <= 0.0 || first >= 99.0);
+    could_be_fill && vector.iter().all(|&axis| axis == first)
+}
+
+/// Whether a vector, as it is stored, is fit to show how its file is encoded.
+pub(super) fn has_data(vector: &[f32]) -> bool {
+    !is_fill(vector) && vector.iter().all(|axis| axis.is_finite()) && marker(vector).is_none()
+}
+
+/// The number, such as -9999, that stands for a missing axis in a vector. It dwarfs the others,
+/// since among 16-bit integers it can be an axis like any other.
+#[inline]
+fn marker(vector: &[f32]) -> Option<f32> {
+    if length(vector) <= -NO_MARKERS.start() {
         return None;
     }
-    let value = |&code| if code == NO_DATA { f32::NAN } else { lattice_value(code as i8) as f32 };
-    let vector = Vec::from_iter(codes.iter().map(value));
-    let present = Vec::from_iter(vector.iter().map(|axis| axis.abs().max(0.0)));
-    let is_unit = (0.8..1.2).contains(&length(&present));
-    (is_unit || vector.iter().all(|axis| axis.is_nan())).then_some(vector)
+    let largest = vector.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
+    let dwarfs = |&axis: &f32| axis == largest || axis.abs() < largest.abs() / 10.0;
+    let is_marker = !NO_MARKERS.contains(&largest)
+        && vector.iter().all(dwarfs)
+        && is_conventional(largest.into());
+    is_marker.then_some(largest)
 }
 
-/// Judges a vector, and decodes it in place if it is AlphaEarth's published codes.
-pub(super) fn judge(vector: &mut [f32]) -> Verdict {
-    let size = length(vector);
-    if size > 9998.0 && vector.iter().any(|axis| FILL_VALUES.contains(axis)) {
-        vector
-            .iter_mut()
-            .filter(|axis| FILL_VALUES.contains(axis))
-            .for_each(|axis| *axis = f32::NAN);
-        return flaw(vector).unwrap_or(Verdict::Absent);
+/// Makes NaN of the axes that are marked as missing.
+#[inline]
+pub(super) fn blank_markers(vector: &mut [f32]) {
+    let Some(marker) = marker(vector) else { return };
+    for axis in vector.iter_mut().filter(|axis| **axis == marker) {
+        *axis = f32::NAN;
     }
-    if let Some(decoded) = decoded(vector) {
-        vector.copy_from_slice(&decoded);
-        return flaw(vector).unwrap_or(Verdict::Sound { decoded: true });
-    }
-    if size.is_normal() { None } else { flaw(vector) }.unwrap_or(Verdict::Sound { decoded: false })
 }
 
-fn flaw(vector: &[f32]) -> Option<Verdict> {
+/// Why a vector cannot be stored, if it cannot.
+pub(super) fn flaw(vector: &[f32]) -> Option<Verdict> {
+    if length(vector).is_normal() {
+        return None;
+    }
     let missing = vector.iter().filter(|axis| axis.is_nan()).count();
     match vector.iter().position(|axis| !axis.is_finite()) {
         _ if missing == vector.len() => Some(Verdict::Absent),

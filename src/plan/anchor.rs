@@ -123,7 +123,9 @@ impl Planner<'_> {
                         of.as_ref().map_or_else(|| Ok(source.clone()), |table| self.scan(table))?;
                     (self.filter(rows, Some(filter))?, written)
                 }
-                AnchorKind::Vector(vector) => (self.vector_row(vector)?, "the vector".into()),
+                AnchorKind::Vector(vector) => {
+                    (self.vector_row(vector, source)?, "the vector".into())
+                }
             };
             match Scope::new(self, &rows.fields).embedding("an anchor")?.1 {
                 given if given == dimension => Ok((rows, label)),
@@ -135,13 +137,25 @@ impl Planner<'_> {
         resolve().map_err(|error: Error| error.at(anchor.span))
     }
 
-    fn vector_row(&self, vector: &ast::Expr) -> Result<Plan> {
+    /// The vector of the first of some rows, or nothing if there are none.
+    fn first_vector(&self, source: &Plan) -> Result<Vec<f32>> {
+        let first = super::arrange(source.clone(), &[], Vec::new(), (0, Some(1)));
+        let (embedding, _) = Scope::new(self, &first.fields).embedding("an anchor")?;
+        let mut axes = Vec::new();
+        for batch in first.run(&first.needing([embedding]), self.context)? {
+            axes.extend_from_slice(vector_values(batch?.column(embedding)).0);
+        }
+        Ok(axes)
+    }
+
+    fn vector_row(&self, vector: &ast::Expr, source: &Plan) -> Result<Plan> {
         let Op::Constant(Value::Vector(axes)) = Scope::new(self, &[]).bind(vector)?.op else {
             return Err(
                 Error::invalid("expected a vector, such as [0.1, -0.2, ...]").at(vector.span)
             );
         };
-        let axes = crate::import::decoded(&axes).unwrap_or(axes);
+        let axes =
+            crate::import::decoded_query(&axes, || self.first_vector(source))?.unwrap_or(axes);
         if Direction::new(&axes).is_none() {
             return Err(Error::invalid(NO_DIRECTION));
         }

@@ -5,67 +5,72 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::location::Downloaded;
-use super::{Level, NO_CODE, Piece, Raster, Window, damaged};
+use super::plane::Plane;
+use super::{NO_CODE, Piece, Raster};
 use crate::Result;
 
 pub(crate) struct Block<'a> {
     raster: &'a Raster,
-    window: &'a Window,
     /// By band, or one for all of them. A band that was not asked for is empty.
-    planes: Vec<Vec<u8>>,
-    /// Zero where there is no data; empty if the file has no mask.
-    mask: Vec<u8>,
-}
-
-impl Raster {
-    /// One plane of a window. Its rows are as long as a chunk's.
-    fn plane(&self, level: &Level, plane: usize, piece: Piece, at: &Downloaded) -> Result<Vec<u8>> {
-        let pitch = level.pitch();
-        let chunks = Vec::from_iter(level.chunks(plane, piece.window));
-        let first = chunks[0].1.start;
-        let mut values = vec![0; (chunks[chunks.len() - 1].1.end - first) * pitch];
-        let mut reader = self.location.reader(at)?;
-        for ((extent, _), out) in chunks.iter().zip(values.chunks_mut(level.chunk[1] * pitch)) {
-            if !extent.is_empty() {
-                // No method makes much more of its input than there was.
-                if (extent.end - extent.start) / 2 > (level.chunk[1] * pitch + 4096) as u64 {
-                    return Err(damaged("a tile or strip is too long"));
-                }
-                let stored = reader.read(extent.clone())?;
-                level.coding.decode(&stored, level.chunk, self.big_endian, out).map_err(damaged)?;
-            } else if let Some(value) = self.no_data.filter(|_| std::ptr::eq(level, &self.level)) {
-                let value = level.sample.encode(value);
-                out.copy_from_slice(&value.repeat(out.len() / value.len()));
-            }
-        }
-        values.drain(..(piece.window.rows.start - first) * pitch);
-        Ok(values)
-    }
+    planes: Vec<Plane>,
+    /// Each is zero where there is no data: the file's mask, and its alpha band.
+    masks: Vec<Plane>,
+    /// The same window of each file that is stacked on the first.
+    stacked: Vec<Block<'a>>,
 }
 
 impl<'a> Block<'a> {
-    pub(super) fn decode(piece: Piece<'a>, downloaded: &Downloaded) -> Result<Self> {
-        let Piece { raster, window, .. } = piece;
-        let decode = |level, plane| raster.plane(level, plane, piece, downloaded);
-        let mut planes = vec![Vec::new(); raster.level.bands];
-        let decoded = piece.planes().par_iter().map(|&plane| decode(&raster.level, plane));
-        for (&plane, values) in piece.planes().iter().zip(decoded.collect::<Vec<_>>()) {
+    /// Reads any rectangle of a raster that is on disk.
+    pub fn read(piece: Piece<'a>) -> Result<Self> {
+        Self::decode(piece.raster, piece, &Vec::new()).map_err(|e| piece.raster.location.about(e))
+    }
+
+    /// `raster` is the piece's own, which may outlive the rest of it.
+    pub(super) fn decode(
+        raster: &'a Raster,
+        piece: Piece,
+        downloaded: &Downloaded,
+    ) -> Result<Self> {
+        let window = piece.window;
+        let wanted = piece.planes();
+        let decoded: Vec<_> =
+            wanted.par_iter().map(|&plane| raster.plane(plane, window, downloaded)).collect();
+        let mut planes = vec![Plane::default(); raster.level.bands];
+        for (plane, values) in wanted.into_iter().zip(decoded) {
             planes[plane] = values?;
         }
-        let mask = raster.mask.as_ref().map_or(Ok(Vec::new()), |mask| decode(mask, 0))?;
-        Ok(Self { raster, window, planes, mask })
+
+        let bands_by_file = raster.bands_by_file(piece.bands);
+        let files = raster.stack.files.par_iter().zip(&bands_by_file);
+        let stacked = files.map(|(raster, bands)| {
+            let block = Self::decode(raster, Piece { raster, window, bands }, &Vec::new());
+            block.map_err(|error| raster.location.about(error))
+        });
+        let stacked = stacked.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+
+        let masks = raster.mask_plane(window, downloaded)?.into_iter().collect();
+        let mut this = Self { raster, planes, masks, stacked };
+        if let Some(alpha) = piece.alpha() {
+            let mask = Plane::mask(window, |row, opaque| {
+                this.values(alpha, row, &window.columns, |at, value| {
+                    opaque[at] = u8::from(value > 0.0);
+                });
+            });
+            this.masks.push(mask);
+        }
+        Ok(this)
     }
 
-    /// Where some pixels of a row are in each plane.
-    fn pixels(&self, row: usize, columns: &Range<usize>) -> Range<usize> {
-        let start = (row - self.window.rows.start) * self.raster.level.chunk[0] + columns.start
-            - self.window.columns.start;
-        start..start + columns.len()
-    }
-
-    fn masked(&self, pixels: Range<usize>) -> impl Iterator<Item = usize> {
-        let mask = self.mask.get(pixels).unwrap_or_default().iter().enumerate();
-        mask.filter(|(_, valid)| **valid == 0).map(|(index, _)| index)
+    /// Calls `each` with the index of any of some pixels of a row that is masked.
+    #[inline]
+    fn masked(&self, row: usize, columns: &Range<usize>, mut each: impl FnMut(usize)) {
+        for mask in &self.masks {
+            for (index, &valid) in mask.pixels(row, columns).iter().enumerate() {
+                if valid == 0 {
+                    each(index);
+                }
+            }
+        }
     }
 
     /// Calls `each` with a band's value in some pixels of a row, and with NaN afterwards for any
@@ -78,30 +83,31 @@ impl<'a> Block<'a> {
         columns: &Range<usize>,
         mut each: impl FnMut(usize, f64),
     ) {
-        let level = &self.raster.level;
-        let pixels = self.pixels(row, columns);
+        let (block, band) = match self.raster.stacked_band(band) {
+            Some(stacked) => (&self.stacked[stacked.file], stacked.band),
+            None => (self, band),
+        };
+        let level = &block.raster.level;
         let (plane, first) = if level.planar { (band, 0) } else { (0, band) };
-        let (bytes, step) = (level.coding.bytes, level.coding.step);
-        let stored = (pixels.start * step + first) * bytes..pixels.end * step * bytes;
-        level.sample.decode(&self.planes[plane][stored], step, &mut each);
-        self.masked(pixels).for_each(|index| each(index, f64::NAN));
+        let stored = &block.planes[plane].pixels(row, columns)[first * level.coding.bytes..];
+        level.sample.decode(stored, level.coding.step, &mut each);
+        block.masked(row, columns, |index| each(index, f64::NAN));
     }
 
-    /// Gathers 64 bands of bytes for each of some pixels of a row.
+    /// Gathers 64 bands of bytes, all in the first file, for each of some pixels of a row.
     pub fn codes(&self, bands: &[usize], row: usize, columns: &Range<usize>, out: &mut [[i8; 64]]) {
         let level = &self.raster.level;
-        let pixels = self.pixels(row, columns);
         if level.planar {
             for (group, bands) in bands.as_chunks::<8>().0.iter().enumerate() {
-                interleave(bands.map(|band| &self.planes[band][pixels.clone()]), group, out);
+                interleave(bands.map(|band| self.planes[band].pixels(row, columns)), group, out);
             }
         } else {
-            let stored = self.planes[0][pixels.start * level.bands..].chunks_exact(level.bands);
+            let stored = self.planes[0].pixels(row, columns).chunks_exact(level.bands);
             for (codes, pixel) in out.iter_mut().zip(stored) {
                 *codes = std::array::from_fn(|axis| pixel[bands[axis]] as i8);
             }
         }
-        self.masked(pixels).for_each(|index| out[index] = [NO_CODE; 64]);
+        self.masked(row, columns, |index| out[index] = [NO_CODE; 64]);
     }
 }
 

@@ -29,6 +29,16 @@ pub(super) struct Coding {
     pub step: usize,
 }
 
+/// What a chunk has after the rows that are asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rest {
+    Nothing,
+    /// Rows below the end of the image.
+    Padding,
+    /// Rows of another window, whose reading will check the chunk.
+    Unwanted,
+}
+
 fn short() -> io::Error {
     io::Error::other("a tile or strip ends early")
 }
@@ -54,20 +64,25 @@ impl Codec {
         !matches!(self, Self::None | Self::PackBits)
     }
 
-    /// Fills `out` with the start of a chunk, or all of it if `whole`.
-    fn expand(self, mut stored: &[u8], out: &mut [u8], whole: bool) -> io::Result<()> {
+    /// Fills `out` with the start of a chunk.
+    fn expand(self, mut stored: &[u8], out: &mut [u8], rest: Rest) -> io::Result<()> {
         match self {
             Self::None => stored.read_exact(out),
+            Self::Deflate if rest == Rest::Unwanted => {
+                flate2::bufread::ZlibDecoder::new(stored).read_exact(out)
+            }
             Self::Deflate => {
                 let mut reader = flate2::bufread::ZlibDecoder::new(stored);
                 reader.read_exact(out)?;
                 // The checksum is at the end.
                 io::copy(&mut reader.take(1 << 30), &mut io::sink()).map(drop)
             }
-            Self::Zstd if whole => match zstd::bulk::decompress_to_buffer(stored, out)? {
-                length if length == out.len() => Ok(()),
-                _ => Err(short()),
-            },
+            Self::Zstd if rest == Rest::Nothing => {
+                match zstd::bulk::decompress_to_buffer(stored, out)? {
+                    length if length == out.len() => Ok(()),
+                    _ => Err(short()),
+                }
+            }
             Self::Zstd => zstd::Decoder::with_buffer(stored)?.read_exact(out),
             Self::Lzw => expand_lzw(stored, out),
             Self::PackBits => expand_runs(stored, out).ok_or_else(short),
@@ -105,11 +120,12 @@ fn expand_runs(mut stored: &[u8], mut out: &mut [u8]) -> Option<()> {
 }
 
 impl Coding {
-    /// Fills `out` with the first rows of a chunk of this many columns and rows.
+    /// Fills `out` with the first rows of a chunk of this many columns.
     pub fn decode(
         self,
         stored: &[u8],
-        [width, height]: [usize; 2],
+        width: usize,
+        rest: Rest,
         big_endian: bool,
         out: &mut [u8],
     ) -> io::Result<()> {
@@ -117,13 +133,13 @@ impl Coding {
         let rows = out.len() / pitch;
         if self.packed {
             let mut bits = vec![0; width.div_ceil(8) * rows];
-            self.codec.expand(stored, &mut bits, rows == height)?;
+            self.codec.expand(stored, &mut bits, rest)?;
             for (row, bits) in out.chunks_mut(pitch).zip(bits.chunks(width.div_ceil(8))) {
                 (0..width).for_each(|at| row[at] = bits[at / 8] >> (7 - at % 8) & 1);
             }
             return Ok(());
         }
-        self.codec.expand(stored, out, rows == height)?;
+        self.codec.expand(stored, out, rest)?;
         if big_endian && self.predictor != 3 {
             out.chunks_exact_mut(self.bytes).for_each(<[u8]>::reverse);
         }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use landql_storage::PixelGrid;
 use tiff::decoder::IfdDecoder;
 use tiff::tags::Tag;
 
 use super::Projection;
+use super::sidecar::GeoTransform;
 use crate::{Error, Result};
 
 const MODEL: u16 = 1024;
@@ -48,10 +48,12 @@ const PARAMETERS: [(&str, &[u16]); 10] = [
 /// WGS 84, and the systems within about two metres of it: NAD83, ETRS89 and GDA94.
 const NEAR_WGS84: [u16; 4] = [4326, 4269, 4258, 4283];
 
-struct Keys(BTreeMap<u16, f64>);
+pub(super) const WARP: &str = "make it north-up with: gdalwarp in.tif out.tif";
+
+pub(super) struct Keys(BTreeMap<u16, f64>);
 
 impl Keys {
-    fn read(tags: &mut IfdDecoder) -> Self {
+    pub fn read(tags: &mut IfdDecoder) -> Self {
         let doubles = tags.get_tag_f64_vec(Tag::GeoDoubleParamsTag).unwrap_or_default();
         let directory = tags.get_tag_u16_vec(Tag::GeoKeyDirectoryTag).unwrap_or_default();
         let value = |&[key, place, _, value]: &[u16; 4]| match Tag::from_u16(place) {
@@ -66,8 +68,13 @@ impl Keys {
         self.0.get(&key).map(|&code| code as u16).filter(|code| (1..USER_DEFINED).contains(code))
     }
 
+    /// Whether they say anything of a reference system, even if it cannot be read.
+    pub fn describe_a_system(&self) -> bool {
+        self.0.contains_key(&MODEL)
+    }
+
     /// An EPSG code or a PROJ string.
-    fn crs(&self) -> Option<String> {
+    pub fn crs(&self) -> Option<String> {
         let projected =
             self.code(MODEL) != Some(2) && self.0.range(PROJECTED..4096).next().is_some();
         let geographic =
@@ -110,43 +117,29 @@ impl Keys {
     }
 }
 
-/// Where the pixels of a file's first image are. `stated` overrides its reference system.
-pub(super) fn read(tags: &mut IfdDecoder, stated: Option<&str>) -> Result<PixelGrid> {
-    let keys = Keys::read(tags);
+/// Where the tags put the pixels of a file's first image, if anywhere.
+pub(super) fn transform(tags: &mut IfdDecoder, keys: &Keys) -> Result<Option<GeoTransform>> {
     let [matrix, tie, scale] =
         [Tag::ModelTransformationTag, Tag::ModelTiepointTag, Tag::ModelPixelScaleTag]
             .map(|tag| tags.get_tag_f64_vec(tag).unwrap_or_default());
-    let warp = "make it north-up with: gdalwarp in.tif out.tif";
-    let (mut origin, step) = match (&matrix[..], &tie[..], &scale[..]) {
+    let [x, width, x_skew, y, y_skew, height] = match (&matrix[..], &tie[..], &scale[..]) {
         // GDAL too reads a scale as north-up, whatever its sign.
         (_, &[column, row, _, x, y, ..], &[width, height, ..]) => {
-            ([x - column * width, y + row * height.abs()], [width, -height.abs()])
+            [x - column * width, width, 0.0, y + row * height.abs(), 0.0, -height.abs()]
         }
-        (&[width, 0.0, _, x, 0.0, height, _, y, ..], ..) => ([x, y], [width, height]),
-        ([_, ..], ..) => return Err(Error::data("its pixels are rotated").help(warp)),
-        _ if tie.len() > 6 => return Err(Error::data("it is placed by control points").help(warp)),
-        _ => ([0.0; 2], [0.0; 2]),
+        (&[width, x_skew, _, x, y_skew, height, _, y, ..], ..) => {
+            [x, width, x_skew, y, y_skew, height]
+        }
+        _ if tie.len() > 6 => return Err(Error::data("it is placed by control points").help(WARP)),
+        _ => return Ok(None),
     };
-    if !step.iter().all(|step| step.is_normal()) || !origin.iter().all(|at| at.is_finite()) {
-        return Err(Error::data(
-            "it has no georeferencing, so its pixels have no place on the Earth",
-        )
-        .help("save it as a GeoTIFF; gdal_translate makes one from a file with a world file"));
-    }
-    if keys.code(PIXEL_KIND) == Some(2) {
-        origin = [0, 1].map(|axis| origin[axis] - step[axis] / 2.0);
-    }
-    let crs = stated.map(String::from).or_else(|| keys.crs()).ok_or_else(|| {
-        Error::data(match keys.0.contains_key(&MODEL) {
-            true => "its reference system has no EPSG code, and cannot be read",
-            false => "its georeferencing names no reference system",
-        })
-        .help("name it with OPTIONS (crs = ...), as an EPSG code or a PROJ string")
-    })?;
-    Ok(PixelGrid { crs, origin, step })
+
+    // The tags may place the first pixel's centre, and not its corner.
+    let shift = if keys.code(PIXEL_KIND) == Some(2) { 0.5 } else { 0.0 };
+    Ok(Some([x - shift * width, width, x_skew, y - shift * height, y_skew, height]))
 }
 
-/// The key directory and the doubles for an EPSG code, or for a PROJ string such as `read` gives.
+/// The key directory and the doubles for an EPSG code, or for a PROJ string such as `Keys::crs` gives.
 pub(super) fn write(crs: &str) -> Result<(Vec<u16>, Vec<f64>)> {
     let projection = Projection::new(crs)?;
     let (model, system) = if projection.is_geographic() { (2, GEOGRAPHIC) } else { (1, PROJECTED) };

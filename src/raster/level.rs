@@ -24,6 +24,7 @@ pub(crate) struct Level {
     /// Whether each band has chunks of its own.
     pub(super) planar: bool,
     pub(super) coding: Coding,
+    tiled: bool,
     /// The columns and rows of a chunk.
     pub(super) chunk: [usize; 2],
     /// The rows of a window: those of a whole number of chunks.
@@ -81,8 +82,9 @@ impl Level {
         let bytes = sample.bytes();
         let step = if planar { 1 } else { bands };
         let coding = Coding { codec, predictor, packed, bytes, step };
+        let window_rows = chunk[1];
         let mut this =
-            Self { size, bands, sample, planar, coding, chunk, window_rows: chunk[1], extents };
+            Self { size, bands, sample, planar, coding, tiled, chunk, window_rows, extents };
         if Some(this.extents.len()) != this.chunks_a_plane().checked_mul(bands / step) {
             return Err(damaged("it does not list each of its tiles or strips"));
         }
@@ -90,15 +92,26 @@ impl Level {
         if !tiled && codec == Codec::None && chunk[1] > WINDOW_BYTES / row_bytes && !packed {
             this.split_strips();
         }
-        let chunk_bytes = row_bytes.saturating_mul(this.chunk[1]);
+        this.fit_windows(this.pixel_bytes())?;
+        Ok(this)
+    }
+
+    /// What all the bands of one pixel take once decoded.
+    pub(super) fn pixel_bytes(&self) -> usize {
+        self.bands * self.sample.bytes()
+    }
+
+    /// Sizes the windows for pixels of so many bytes.
+    pub(super) fn fit_windows(&mut self, pixel_bytes: usize) -> Result<()> {
+        let chunk_bytes = self.chunk[0].saturating_mul(pixel_bytes).saturating_mul(self.chunk[1]);
         if chunk_bytes > LARGEST_CHUNK {
             return Err(unsupported("each of its tiles or strips holds more than 512 MiB"));
         }
-        if !tiled {
-            let strips = (WINDOW_ROWS / this.chunk[1]).min(WINDOW_BYTES / chunk_bytes);
-            this.window_rows = strips.max(1) * this.chunk[1];
+        if !self.tiled {
+            let strips = (WINDOW_ROWS / self.chunk[1]).min(WINDOW_BYTES / chunk_bytes);
+            self.window_rows = strips.max(1) * self.chunk[1];
         }
-        Ok(this)
+        Ok(())
     }
 
     /// Makes a strip of each row, if the strips are as long as their rows need.
@@ -127,7 +140,7 @@ impl Level {
     }
 
     pub(super) fn can_mask(&self, image: &Self) -> bool {
-        self.chunk[0] == image.chunk[0] && self.bands == 1 && self.sample == Sample::U8
+        self.size == image.size && self.bands == 1 && self.sample == Sample::U8
     }
 
     /// The number of the window that holds a pixel.
@@ -159,14 +172,21 @@ impl Level {
         })
     }
 
-    /// The chunks of one plane that a window meets: where each is, and the rows that it holds.
+    /// The columns of chunks that a window meets. One of the level's own windows meets only one.
+    pub(super) fn chunk_columns(&self, window: &Window) -> Range<usize> {
+        window.columns.start / self.chunk[0]..window.columns.end.div_ceil(self.chunk[0])
+    }
+
+    /// The chunks in one column of one plane that hold some rows: where each is, and all the rows
+    /// that it holds.
     pub(super) fn chunks(
         &self,
         plane: usize,
-        window: &Window,
+        across: usize,
+        rows: &Range<usize>,
     ) -> impl Iterator<Item = (Range<u64>, Range<usize>)> + use<'_> {
-        let ([width, height], rows) = (self.chunk, &window.rows);
-        let first = plane * self.chunks_a_plane() + window.columns.start / width;
+        let [width, height] = self.chunk;
+        let first = plane * self.chunks_a_plane() + across;
         (rows.start / height..rows.end.div_ceil(height)).map(move |down| {
             let extent = self.extents[first + down * self.size[0].div_ceil(width)].clone();
             (extent, down * height..self.size[1].min((down + 1) * height))

@@ -21,15 +21,15 @@ pub(crate) struct Band {
     /// A stored number stands for itself times the scale, plus the offset.
     pub scale: f64,
     pub offset: f64,
+    /// The stored number that marks a pixel as having no data.
+    pub no_data: Option<f64>,
+    /// Whether it is 0 where the other bands have no data.
+    pub is_alpha: bool,
 }
 
 impl Band {
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), scale: 1.0, offset: 0.0 }
-    }
-
-    pub fn is_scaled(&self) -> bool {
-        (self.scale, self.offset) != (1.0, 0.0)
+        Self { name: name.into(), scale: 1.0, offset: 0.0, no_data: None, is_alpha: false }
     }
 }
 
@@ -57,6 +57,7 @@ impl Metadata {
                 (Some(Some(band)), "description") => band.name = value.trim().into(),
                 (Some(Some(band)), "scale") => band.scale = value.parse().unwrap_or(1.0),
                 (Some(Some(band)), "offset") => band.offset = value.parse().unwrap_or(0.0),
+                (Some(Some(band)), "colorinterp") => band.is_alpha = value == "Alpha",
                 (None, _) => this.items.extend(attribute("name").map(|name| (name.into(), value))),
                 _ => {}
             }

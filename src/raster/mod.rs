@@ -7,17 +7,22 @@ mod grid;
 mod level;
 mod location;
 mod metadata;
+mod placement;
+mod plane;
 #[cfg(feature = "remote")]
 mod remote;
 mod sample;
+mod sidecar;
+mod stack;
 mod visit;
 mod write;
 mod zone;
 
 use std::io::{Read, Seek};
+use std::path::Path;
 
 use landql_storage::PixelGrid;
-use tiff::decoder::Decoder;
+use tiff::decoder::{Decoder, IfdDecoder};
 use tiff::tags::{ByteOrder, Tag};
 
 pub(crate) use self::block::Block;
@@ -26,6 +31,8 @@ pub(crate) use self::level::{Level, Window};
 pub(crate) use self::location::{Location, concurrently};
 pub(crate) use self::metadata::{Band, Metadata};
 pub(crate) use self::sample::Sample;
+pub(crate) use self::sidecar::Sidecars;
+use self::stack::Stack;
 pub(crate) use self::visit::{Piece, stored_bytes, visit};
 pub(crate) use self::write::{Image, TILE};
 pub(crate) use self::zone::Zone;
@@ -40,10 +47,13 @@ pub(crate) const NO_CODE: i8 = -128;
 const REDUCED: u32 = 1;
 const MASK: u32 = 4;
 
+/// The values of `ExtraSamples` for a band that is alpha.
+const ALPHA: [u16; 2] = [1, 2];
+
 /// The most directories that are looked through for overviews and masks.
 const MOST_DIRECTORIES: usize = 128;
 
-/// One file, at its own resolution or at that of one of its overviews.
+/// One file or a [stack](stack) of them, at its own resolution or at that of one of its overviews.
 pub(crate) struct Raster {
     pub location: Location,
     pub level: Level,
@@ -52,10 +62,20 @@ pub(crate) struct Raster {
     pub projection: Projection,
     /// How many of those pixels are still to be pooled, each way, for the resolution asked for.
     pub pooling: usize,
-    pub no_data: Option<f64>,
+    /// It has the bands of the whole stack.
     pub metadata: Metadata,
-    mask: Option<Level>,
+    mask: Option<Mask>,
+    /// The band that masks the others.
+    alpha: Option<usize>,
     big_endian: bool,
+    stack: Stack,
+}
+
+/// An image that is zero where a raster has no data.
+struct Mask {
+    level: Level,
+    /// Where it is, unless in the raster's own file.
+    file: Option<Location>,
 }
 
 /// What the user has said of a file.
@@ -64,6 +84,8 @@ pub(crate) struct Reading<'a> {
     pub crs: Option<&'a str>,
     /// In metres.
     pub resolution: Option<f64>,
+    /// The stored number that marks no data, whatever the file says.
+    pub no_data: Option<f64>,
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
@@ -72,21 +94,42 @@ fn damaged(why: impl std::fmt::Display) -> Error {
 
 impl Raster {
     pub fn open(location: Location, reading: Reading, context: &Context) -> Result<Self> {
+        Self::open_with(location, &Sidecars::default(), reading, context)
+    }
+
+    pub fn open_with(
+        location: Location,
+        sidecars: &Sidecars,
+        reading: Reading,
+        context: &Context,
+    ) -> Result<Self> {
+        let mask = sidecars.mask.as_ref().map(|path| Mask::open(path, context));
+        let mask = mask.transpose().map_err(|error| location.about(error))?;
         let mut header = location.header(context);
-        let opened = Self::read(&mut header, location.clone(), reading);
+        let opened = Self::read(&mut header, location.clone(), sidecars, mask, reading);
         header.failure.map_or(opened, Err).map_err(|error| location.about(error))
     }
 
-    fn read(header: impl Read + Seek, location: Location, reading: Reading) -> Result<Self> {
+    fn read(
+        header: impl Read + Seek,
+        location: Location,
+        sidecars: &Sidecars,
+        external_mask: Option<Mask>,
+        reading: Reading,
+    ) -> Result<Self> {
         let mut tiff = Decoder::new(header).map_err(damaged)?;
         let big_endian = tiff.byte_order() == ByteOrder::BigEndian;
         let tags = &mut tiff.image_ifd();
-        let mut grid = geokeys::read(tags, reading.crs)?;
-        let projection = Projection::new(&grid.crs)?;
         let mut level = Level::read(tags)?;
-        let mut text = |tag| tags.get_tag_ascii_string(tag).unwrap_or_default();
-        let metadata = Metadata::parse(&text(metadata::TAG), level.bands);
-        let no_data = text(Tag::GdalNodata).trim().parse().ok().map(|v| level.sample.nearest(v));
+        let mut metadata = read_metadata(tags, level.bands);
+        let georeferencing = sidecars.read_aux_xml(&mut metadata)?;
+        for band in &mut metadata.bands {
+            band.no_data =
+                reading.no_data.or(band.no_data).map(|value| level.sample.nearest(value));
+        }
+        let alpha = metadata.bands.iter().position(|band| band.is_alpha);
+        let mut grid = placement::read(tags, georeferencing, sidecars, reading.crs)?;
+        let projection = Projection::new(&grid.crs)?;
 
         let pixel = grid.step[1].abs() * projection.metres_in_unit();
         let mut pooling = reading.resolution.map_or(Ok(1), |metres| multiple(metres, pixel))?;
@@ -104,7 +147,7 @@ impl Raster {
         let overview = others.iter().find(|(kind, size, _)| {
             *kind == REDUCED && size.map(|side| side.saturating_mul(pooling)) == level.size
         });
-        if let Some((.., directory)) = overview.filter(|_| pooling > 1) {
+        if let Some((.., directory)) = overview.filter(|_| pooling > 1 && external_mask.is_none()) {
             let reduced = Level::read(&mut tiff.read_directory_tags(directory))?;
             if (reduced.bands, reduced.sample) != (level.bands, level.sample) {
                 return Err(damaged("an overview's bands are not those of the image"));
@@ -112,14 +155,31 @@ impl Raster {
             grid.step = grid.step.map(|step| step * pooling as f64);
             (level, pooling) = (reduced, 1);
         }
-        let mask = others.iter().find(|(kind, size, _)| kind & MASK != 0 && *size == level.size);
+
         let mask =
-            mask.map(|(.., directory)| Level::read(&mut tiff.read_directory_tags(directory)));
-        let mask = mask.transpose()?;
-        if mask.as_ref().is_some_and(|mask| !mask.can_mask(&level)) {
-            return Err(level::unsupported("its mask is not laid out as its pixels are"));
+            match others.iter().find(|(kind, size, _)| kind & MASK != 0 && *size == level.size) {
+                Some((.., directory)) => {
+                    let level = Level::read(&mut tiff.read_directory_tags(directory))?;
+                    Some(Mask { level, file: None })
+                }
+                None => external_mask,
+            };
+        if mask.as_ref().is_some_and(|mask| !mask.level.can_mask(&level)) {
+            return Err(level::unsupported("its mask is not one band of its own size"));
         }
-        Ok(Self { location, level, grid, projection, pooling, no_data, metadata, mask, big_endian })
+        let stack = Stack::default();
+        Ok(Self {
+            location,
+            level,
+            grid,
+            projection,
+            pooling,
+            metadata,
+            mask,
+            alpha,
+            big_endian,
+            stack,
+        })
     }
 
     /// The column and row of the pixel that holds a position in the file's own system.
@@ -131,18 +191,46 @@ impl Raster {
         })
     }
 
-    /// What a band's stored number stands for, unless it is no data.
-    pub fn measure(&self, band: usize, stored: f64) -> Option<f64> {
-        let Band { scale, offset, .. } = self.metadata.bands[band];
+    /// Whether a band's stored number is a measurement.
+    pub fn is_data(&self, band: usize, stored: f64) -> bool {
         // The lowest float marks no data even in files that do not say so.
-        let is_data = Some(stored) != self.no_data && stored.abs() < f32::MAX.into();
-        is_data.then_some(stored * scale + offset)
+        Some(stored) != self.metadata.bands[band].no_data && stored.abs() < f32::MAX.into()
     }
 
-    /// Whether its pixels are AlphaEarth's published codes, given that so many bands are axes.
-    pub fn holds_codes(&self, axes: usize) -> bool {
-        self.level.sample == Sample::I8 && axes == 64
+    /// Every band but an alpha band. GDAL calls the last of any four bands of bytes alpha, so that
+    /// one is counted too.
+    pub fn data_bands(&self) -> Vec<usize> {
+        let bands = &self.metadata.bands;
+        (0..bands.len()).filter(|&band| !bands[band].is_alpha || bands.len() == 4).collect()
     }
+}
+
+impl Mask {
+    /// From a `.msk` file.
+    fn open(path: &Path, context: &Context) -> Result<Self> {
+        let file = Location::on_disk(path.into());
+        let tiff = Decoder::new(file.header(context)).map_err(damaged);
+        let level = tiff.and_then(|mut tiff| Level::read(&mut tiff.image_ifd()));
+        let level = level.map_err(|error| file.about(error))?;
+        Ok(Self { level, file: Some(file) })
+    }
+}
+
+/// What a file's own tags say of its bands.
+fn read_metadata(tags: &mut IfdDecoder, bands: usize) -> Metadata {
+    let mut text = |tag| tags.get_tag_ascii_string(tag).unwrap_or_default();
+    let mut metadata = Metadata::parse(&text(metadata::TAG), bands);
+    let no_data = text(Tag::GdalNodata).trim().parse().ok();
+    for band in &mut metadata.bands {
+        band.no_data = no_data;
+    }
+
+    // The extra samples are the last bands.
+    let extras = tags.get_tag_u16_vec(Tag::ExtraSamples).unwrap_or_default();
+    for (band, extra) in metadata.bands.iter_mut().rev().zip(extras.iter().rev()) {
+        band.is_alpha |= ALPHA.contains(extra);
+    }
+    metadata
 }
 
 /// How many pixels make up a resolution.

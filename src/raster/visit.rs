@@ -26,29 +26,53 @@ pub(crate) struct Piece<'a> {
     pub bands: &'a [usize],
 }
 
-impl<'a> Piece<'a> {
-    pub(super) fn planes(self) -> &'a [usize] {
-        if self.raster.level.planar { self.bands } else { &[0] }
+impl Piece<'_> {
+    /// The alpha band that masks the piece's bands, unless it is one of them.
+    pub(super) fn alpha(self) -> Option<usize> {
+        self.raster.alpha.filter(|alpha| !self.bands.contains(alpha))
     }
 
-    fn extents(self) -> impl Iterator<Item = Range<u64>> {
-        let planes = self.planes().iter().map(|&plane| (&self.raster.level, plane));
-        let planes = planes.chain(self.raster.mask.iter().map(|mask| (mask, 0)));
-        let chunks = planes.flat_map(|(level, plane)| level.chunks(plane, self.window));
-        chunks.map(|(extent, _)| extent).filter(|extent| !extent.is_empty())
+    /// The planes that are needed of the raster's first file.
+    pub(super) fn planes(self) -> Vec<usize> {
+        let level = &self.raster.level;
+        let own = self.bands.iter().copied().filter(|&band| band < level.bands);
+        let bands = own.chain(self.alpha());
+        if level.planar { bands.collect() } else { bands.take(1).map(|_| 0).collect() }
     }
 
-    /// What it takes in its file.
+    /// Where its chunks are in the raster's first file.
+    fn extents(self) -> Vec<Range<u64>> {
+        let Raster { level, mask, .. } = self.raster;
+        let planes = self.planes().into_iter().map(|plane| (level, plane));
+        let internal_mask = mask.iter().filter(|mask| mask.file.is_none());
+
+        let mut extents = Vec::new();
+        for (level, plane) in planes.chain(internal_mask.map(|mask| (&mask.level, 0))) {
+            for across in level.chunk_columns(self.window) {
+                extents.extend(level.chunks(plane, across, &self.window.rows).map(|chunk| chunk.0));
+            }
+        }
+        extents.retain(|extent| !extent.is_empty());
+        extents
+    }
+
+    /// What it takes in the raster's first file.
     pub fn stored_bytes(self) -> u64 {
-        self.extents().map(|extent| extent.end - extent.start).fold(0, u64::saturating_add)
+        self.extents().iter().map(|extent| extent.end - extent.start).fold(0, u64::saturating_add)
     }
 
     fn decoded_bytes(self) -> usize {
-        self.raster.level.pitch() * self.window.rows.len() * self.planes().len()
+        let Self { raster, window, .. } = self;
+        let pitch = raster.level.pitch() * raster.level.chunk_columns(window).len();
+        let mut bytes = pitch * window.rows.len() * self.planes().len();
+        for (raster, bands) in raster.stack.files.iter().zip(&raster.bands_by_file(self.bands)) {
+            bytes += Piece { raster, window, bands }.decoded_bytes();
+        }
+        bytes
     }
 
     fn requests(self) -> Vec<Range<u64>> {
-        let mut extents = Vec::from_iter(self.extents());
+        let mut extents = self.extents();
         extents.sort_by_key(|extent| extent.start);
         extents.dedup_by(|next, last| {
             let joins = next.start.saturating_sub(last.end) <= GAP
@@ -128,7 +152,7 @@ pub(crate) fn visit<T: Send>(
                 let done = batch.clone().into_par_iter().zip(bodies).map(|(index, bodies)| {
                     let (piece, location) = (pieces[index], &pieces[index].raster.location);
                     context.advance(if location.is_remote() { 0 } else { piece.stored_bytes() })?;
-                    let block = Block::decode(piece, &bodies);
+                    let block = Block::decode(piece.raster, piece, &bodies);
                     drop(bodies);
                     block.and_then(|block| work(index, &block)).map_err(|e| location.about(e))
                 });

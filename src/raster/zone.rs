@@ -29,9 +29,8 @@ impl Zone {
         Self { number: ((point.lon + 180.0) / 6.0) as u16 % 60 + 1, north: point.lat >= 0.0 }
     }
 
-    /// Whether it is another zone that shares an edge or a corner.
-    pub fn borders(self, other: Self) -> bool {
-        self != other && matches!(other.number.abs_diff(self.number), 0 | 1 | 59)
+    pub(super) fn epsg_code(self) -> u16 {
+        self.number + if self.north { 32600 } else { 32700 }
     }
 
     /// It stops just short of 180 degrees, which an `Area` treats as touching everything.

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::Request;
 use super::index::{Entry, Index};
 use crate::geo::{Area, Cover, EARTH_RADIUS_KM, Rect};
-use crate::import::raster::{Job, Keep, fingerprint, store};
-use crate::import::{Destination, Imported, note_repeat};
+use crate::import::raster::{Job, Keep, store};
+use crate::import::{Destination, Imported};
 use crate::{Error, Result};
 
 /// At least so many square metres of a rectangle are in an area.
@@ -76,13 +76,5 @@ pub(super) fn fetch(
     }
     request.announce(rows.iter().sum::<f64>().ceil() as usize, &jobs)?;
 
-    let mut appender = to.transaction.append(to.table)?;
-    for year in years {
-        let source = (format!("{area:?}"), year, request.resolution.to_bits());
-        if appender.record_source(fingerprint(source)) {
-            note_repeat(&format_args!("this area in {year}"), to.table, to.context);
-        }
-    }
-    drop(appender);
     store(&jobs, &format!("Importing AlphaEarth into {}", to.table), to)
 }

@@ -145,7 +145,7 @@ impl Request<'_> {
             self.check_size(0.0, entries.len() as f64 * HEADER_BYTES, "over")?;
         }
         self.context.begin("Reading the files' headers", entries.len() as u64);
-        let reading = Reading { crs: None, resolution: Some(self.resolution) };
+        let reading = Reading { resolution: Some(self.resolution), ..Reading::default() };
         let opened = concurrently(entries, |entry| {
             let raster = Raster::open(self.source.join(&entry.path), reading, self.context)?;
             if Zone::of(&raster) != Some(entry.zone) || raster.level.bands != 64 {
@@ -159,7 +159,7 @@ impl Request<'_> {
     }
 
     fn layer<'a>(&self, raster: &'a Raster, year: i64, keep: Keep<'a>) -> Result<Layer<'a>> {
-        let bands = Bands::find(raster, Some(64), self.options, self.context)?;
+        let bands = Bands::published(raster, self.options)?;
         let layer = Layer::new(raster, bands, Some(year), keep);
         Ok(if self.is_published() { layer } else { layer.shared() })
     }

@@ -145,13 +145,13 @@ fn probes<'a>(layer: &'a Layer, points: &Points, rows: &[usize]) -> Vec<(Job<'a>
     }
     found
         .into_iter()
-        .map(|(window, all)| (Job { layer, window: level.window(window) }, all))
+        .map(|(window, all)| (Job { layer, window: level.window(window), rivals: &[] }, all))
         .collect()
 }
 
 /// What one window holds of each probe's cell, by the probe's row.
 fn sums_at(
-    Job { layer, window }: &Job,
+    Job { layer, window, .. }: &Job,
     probes: &[Probe],
     block: &Block,
 ) -> Result<(Vec<(usize, Sum)>, Tally)> {

@@ -1,25 +1,18 @@
-//! Which of a raster's bands are the axes of an embedding, and how their pixels become vectors.
+//! How the bands of one embedding become vectors.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use landql_storage::{MAX_DIMENSION, lattice_value};
-
+use super::band_sets::{self, BandSet};
+use super::survey;
 use crate::context::Context;
-use crate::import::layout::RESERVED;
+use crate::import::codes;
+use crate::import::encoding::{Encoding, Scaling, StatedScaling};
 use crate::import::options::skips_faults;
 use crate::import::tally::Tally;
-use crate::import::vectors::{self, Verdict};
-use crate::plan::{MOST_COLUMNS, Options};
-use crate::raster::{Band, Block, NO_CODE, Raster, Sample};
-use crate::words::{UniqueNames, counted, numbered};
+use crate::import::vectors::{self, FEWEST_TO_TELL, Verdict};
+use crate::plan::Options;
+use crate::raster::{Band, Block, Raster, Sample};
 use crate::{Error, Result};
-
-/// Fewer bands than this are an ordinary raster, unless they are named as axes.
-const FEWEST_UNNAMED: usize = 32;
-
-const AS_VARIABLE: &str = "OPTIONS (column = 'name') samples a raster at a table's sites, \
-    and OPTIONS (embedding = '*') takes all its bands as an embedding";
 
 pub(in crate::import) struct Bands {
     /// The band of each axis.
@@ -28,92 +21,84 @@ pub(in crate::import) struct Bands {
     pub columns: Vec<(String, usize)>,
     /// Both.
     pub all: Vec<usize>,
+    /// Whether the axes are bytes of one file that can be stored as they are, being codes.
     pub are_codes: bool,
+    pub(super) encoding: Encoding,
+    /// Whether numbers such as -9999 are looked for in the columns.
+    pub(super) finds_sentinels: bool,
     skip_faults: bool,
 }
 
-/// The axis that a name such as `A07` or `2024_A07` stands for.
-fn axis_of(name: &str) -> Option<usize> {
-    numbered(name.rsplit('_').next().filter(|last| last.len() >= 3)?, "A")
+/// The scaling that a band's own file gives it.
+pub(super) fn scaling_of(band: &Band) -> Scaling {
+    Scaling { scale: band.scale, offset: band.offset }
+}
+
+/// Whether a pixel's numbers are a filling for no data. Programs fill masked pixels with one
+/// number, and often do not say which.
+fn is_filled(stored: &[f32], no_data: Option<f64>) -> bool {
+    let first = stored[0];
+    let could_be_fill = stored.len() >= FEWEST_TO_TELL
+        || first == 0.0
+        || first.is_infinite()
+        || no_data == Some(first.into());
+    could_be_fill && stored.iter().all(|&number| number == first)
 }
 
 impl Bands {
-    /// `known` is the dimension of the table, if it exists.
-    pub fn find(
+    /// Reads a few pixels, to see how they are encoded.
+    pub(super) fn survey(
         raster: &Raster,
-        known: Option<u32>,
+        set: BandSet,
         options: &Options,
         context: &Context,
     ) -> Result<Self> {
-        let (bands, count) = (&raster.metadata.bands, raster.level.bands);
-        let mut named =
-            Vec::from_iter((0..count).filter_map(|b| Some((axis_of(&bands[b].name)?, b))));
-        named.sort_unstable();
-        let given =
-            options.get("embedding", "a pattern of bands' names, such as 'A*'", |value| {
-                glob::Pattern::new(value.as_str()?).ok()
-            })?;
-        let axes = match given {
-            Some(pattern) => {
-                Vec::from_iter((0..count).filter(|&b| pattern.matches(&bands[b].name)))
-            }
-            None if named.windows(2).any(|pair| pair[0].0 == pair[1].0) => {
-                return Err(Error::data("its bands hold several embeddings").help(
-                    "import one at a time, as in OPTIONS (embedding = '2024_*', year = 2024)",
-                ));
-            }
-            None if named.len() > 1 && named.iter().zip(0..).all(|(one, axis)| one.0 == axis) => {
-                named.iter().map(|one| one.1).collect()
-            }
-            None if named.is_empty()
-                && (count >= FEWEST_UNNAMED || known == Some(count as u32)) =>
-            {
-                if count != 64 {
-                    context.note(format!("all {count} bands are taken as the embedding"));
-                }
-                (0..count).collect()
-            }
-            None => Vec::new(),
+        let stated = StatedScaling::of(options)?;
+        let bands = &raster.metadata.bands;
+        let no_data = bands[set.axes[0]].no_data;
+        let has_data = |pixel: &[f32]| vectors::has_data(pixel) && !is_filled(pixel, no_data);
+        let sample = survey::sample(raster, &set.axes, has_data, context)?;
+
+        let tagged: Vec<Scaling> = set.axes.iter().map(|&band| scaling_of(&bands[band])).collect();
+        let encoding = Encoding::infer(&sample, &tagged, stated);
+        Self::new(raster, set, encoding.map_err(|error| raster.location.about(error))?, options)
+    }
+
+    /// Of a file of 64 bands that AlphaEarth's index lists.
+    pub fn published(raster: &Raster, options: &Options) -> Result<Self> {
+        let all: Vec<usize> = (0..codes::AXES).collect();
+        let named = band_sets::by_name(raster, &all, None)?.pop().map(|set| set.axes);
+        let axes = named.filter(|axes| axes.len() == codes::AXES).unwrap_or(all);
+        let set = BandSet { year: None, axes, columns: Vec::new() };
+        let encoding = match raster.level.sample {
+            Sample::I8 => Encoding::codes(),
+            _ => Encoding::default(),
         };
-        if axes.len() < 2 {
-            let message = format!("no embedding was found in its {}", counted(count, "band"));
-            return Err(Error::data(message).help(AS_VARIABLE));
-        }
-        if axes.len() > MAX_DIMENSION || count - axes.len() > MOST_COLUMNS {
-            return Err(Error::data("it has more bands than a table can hold"));
-        }
-        if raster.level.sample == Sample::U8 && axes.len() == 64 && !bands[axes[0]].is_scaled() {
-            return Err(Error::data(
-                "its bands are unsigned bytes, and AlphaEarth's codes are signed",
-            )
-            .help("save it as Int8, which needs GDAL 3.7 or later, or as decoded floats"));
-        }
-        let mut taken = UniqueNames::default();
-        for name in RESERVED {
-            taken.claim(name);
-        }
-        let name = |band: usize| match &bands[band].name[..] {
-            "" => format!("band_{}", band + 1),
-            name if numbered(name, "A").is_some() => format!("band_{name}"),
-            name => name.into(),
-        };
-        // Another year's axes are no variables.
-        let others = (0..count).filter(|b| !axes.contains(b) && axis_of(&bands[*b].name).is_none());
-        let mut columns = Vec::from_iter(others.map(|band| (taken.claim(&name(band)), band)));
-        if raster.pooling > 1 && !columns.is_empty() {
-            context.note(format!("only the embedding is pooled, so {} is left out", columns[0].0));
-            columns.clear();
-        }
-        let skip_faults = skips_faults(options)?;
-        let all = axes.iter().copied().chain(columns.iter().map(|column| column.1)).collect();
-        Ok(Self { are_codes: raster.holds_codes(axes.len()), axes, columns, all, skip_faults })
+        Self::new(raster, set, encoding, options)
+    }
+
+    fn new(raster: &Raster, set: BandSet, encoding: Encoding, options: &Options) -> Result<Self> {
+        let BandSet { axes, columns, .. } = set;
+        let are_codes = encoding.is_plain_codes()
+            && raster.level.sample == Sample::I8
+            && axes.iter().all(|&band| band < raster.level.bands);
+        Ok(Self {
+            all: axes.iter().copied().chain(columns.iter().map(|column| column.1)).collect(),
+            axes,
+            columns,
+            are_codes,
+            encoding,
+            finds_sentinels: !options.is_null("nodata"),
+            skip_faults: skips_faults(options)?,
+        })
     }
 
     pub fn is_alphaearth(&self) -> bool {
-        self.axes.len() == 64
+        self.axes.len() == codes::AXES
     }
 
-    /// The vectors of some pixels of a row, end to end, with NaN for no data.
+    /// The numbers of some pixels of a row, end to end, for [`judge`](Self::judge) to make vectors
+    /// of.
     pub fn read(
         &self,
         raster: &Raster,
@@ -121,27 +106,34 @@ impl Bands {
         row: usize,
         columns: &Range<usize>,
     ) -> Vec<f32> {
-        if self.are_codes {
-            let mut codes = vec![[0; 64]; columns.len()];
-            block.codes(&self.axes, row, columns, &mut codes);
-            return decoded(codes.as_flattened());
+        if !self.are_codes {
+            return survey::stored(raster, block, &self.axes, row, columns);
         }
-        let dimension = self.axes.len();
-        let no_data = raster.no_data.unwrap_or(f64::NAN);
-        let mut vectors = vec![0.0; columns.len() * dimension];
-        for (axis, &band) in self.axes.iter().enumerate() {
-            // A marker such as 0 is an axis's real value too, so it counts only in a whole pixel.
-            let missing = if no_data.abs() > 1.0 { no_data } else { f64::NAN };
-            let Band { scale, offset, .. } = raster.metadata.bands[band];
-            block.values(band, row, columns, |pixel, value| {
-                let value = if value == missing { f64::NAN } else { value * scale + offset };
-                vectors[pixel * dimension + axis] = value as f32;
-            });
-        }
-        vectors
+        let mut pixels = vec![[0; 64]; columns.len()];
+        block.codes(&self.axes, row, columns, &mut pixels);
+        codes::decoded(pixels.as_flattened())
     }
 
-    /// Whether a pixel's vector can be stored. If not, it is counted.
+    /// The vector of one pixel, if it has a sound one.
+    pub(super) fn vector_at(
+        &self,
+        raster: &Raster,
+        block: &Block,
+        [column, row]: [usize; 2],
+    ) -> Option<Vec<f32>> {
+        let mut vector = self.read(raster, block, row, &(column..column + 1));
+        matches!(self.verdict(raster, &mut vector), Verdict::Sound { .. }).then_some(vector)
+    }
+
+    fn verdict(&self, raster: &Raster, vector: &mut [f32]) -> Verdict {
+        if is_filled(vector, raster.metadata.bands[self.axes[0]].no_data) {
+            return Verdict::Absent;
+        }
+        self.encoding.judge(vector)
+    }
+
+    /// Makes a vector of a pixel's numbers, and says whether it can be stored. If not, it is
+    /// counted.
     pub fn judge(
         &self,
         raster: &Raster,
@@ -149,14 +141,7 @@ impl Bands {
         [column, row]: [usize; 2],
         tally: &mut Tally,
     ) -> Result<bool> {
-        // Earth Engine fills masked pixels with 0 or an infinity, and may not say so.
-        let first = vector[0];
-        let fills = first == 0.0 || first.is_infinite() || raster.no_data == Some(first.into());
-        let verdict = match fills && vector.iter().all(|&axis| axis == first) {
-            true => Verdict::Absent,
-            false => vectors::judge(vector),
-        };
-        match verdict {
+        match self.verdict(raster, vector) {
             Verdict::Sound { .. } => return Ok(true),
             Verdict::Absent => tally.without_vector += 1,
             Verdict::Faulty(_, why) => {
@@ -172,16 +157,4 @@ impl Bands {
         }
         Ok(false)
     }
-}
-
-/// The values that codes stand for.
-pub(super) fn decoded(codes: &[i8]) -> Vec<f32> {
-    static VALUES: LazyLock<[f32; 256]> = LazyLock::new(|| {
-        std::array::from_fn(|byte| match byte as i8 {
-            NO_CODE => f32::NAN,
-            code => lattice_value(code) as f32,
-        })
-    });
-    let values = &*VALUES;
-    codes.iter().map(|&code| values[usize::from(code as u8)]).collect()
 }

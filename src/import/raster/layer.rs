@@ -5,7 +5,7 @@ use std::ops::Range;
 use landql_storage::PixelGrid;
 
 use super::{Bands, Keep};
-use crate::geo::Cover;
+use crate::geo::{Cover, Rect};
 use crate::raster::{Centres, Raster, Span, Window};
 
 /// Spans of at most this many cells are tested cell by cell.
@@ -52,6 +52,18 @@ impl<'a> Layer<'a> {
         };
         [(0, &window.columns), (1, &window.rows)]
             .map(|(axis, pixels)| cell(axis, pixels.start)..cell(axis, pixels.end - 1) + 1)
+    }
+
+    /// All of the file's pixels.
+    pub fn whole(&self) -> Window {
+        let [width, height] = self.raster.level.size;
+        Window { columns: 0..width, rows: 0..height }
+    }
+
+    /// A rectangle round the cells that a window's pixels fall in, out to their edges.
+    pub fn rect(&self, window: &Window) -> Rect {
+        let with_neighbours = self.cells(window).map(|cells| cells.start - 1..cells.end + 1);
+        self.raster.projection.bounds(&self.grid, &with_neighbours)
     }
 
     /// Those of some columns (axis 0) or rows (1) of pixels that fall in a cell.

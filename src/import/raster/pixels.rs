@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
+use arrow::array::Float64Array;
 use landql_storage::Vectors;
 use rayon::prelude::*;
 
-use super::bands::decoded;
+use super::bands::scaling_of;
+use super::repeats::Repeats;
 use super::store::{Cells, Job};
+use super::variable::widening;
 use crate::Result;
 use crate::geo::{Cover, Point, Rect};
+use crate::import::codes::decoded;
+use crate::import::sentinel::Survey;
 use crate::raster::{Block, NO_CODE};
 
 /// Rows are made in stripes of this many pixels across and down, from left to right. So each
@@ -16,21 +21,22 @@ use crate::raster::{Block, NO_CODE};
 const ACROSS: usize = 16;
 const DOWN: usize = 64;
 
-pub(super) fn rows(job: &Job, block: &Block) -> Result<Vec<Cells>> {
+pub(super) fn rows(job: &Job, block: &Block, repeats: &Repeats) -> Result<Vec<Cells>> {
     let rows = &job.window.rows;
     let starts = rows.clone().into_par_iter().step_by(DOWN);
-    let slabs = starts.map(|start| slab(job, block, start..rows.end.min(start + DOWN)));
+    let slabs = starts.map(|start| slab(job, block, repeats, start..rows.end.min(start + DOWN)));
     slabs.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Whether a pixel has every code, and a direction.
+/// Whether a pixel has every code, and is not one number throughout, as a filling is.
 #[inline]
 fn is_sound(codes: &[i8; 64]) -> bool {
     let missing = codes.iter().fold(false, |any, &code| any | (code == NO_CODE));
-    !missing && codes.iter().fold(0, |bits, code| bits | code) != 0
+    !missing && codes.iter().fold(0, |bits, code| bits | (code ^ codes[0])) != 0
 }
 
-fn slab(Job { layer, window }: &Job, block: &Block, rows: Range<usize>) -> Result<Cells> {
+fn slab(job: &Job, block: &Block, repeats: &Repeats, rows: Range<usize>) -> Result<Cells> {
+    let Job { layer, window, .. } = job;
     let (raster, bands, columns) = (layer.raster, &layer.bands, &window.columns);
     let (width, dimension) = (columns.len(), bands.axes.len());
     let mut points: Vec<Point> = Vec::with_capacity(rows.len() * width);
@@ -62,6 +68,10 @@ fn slab(Job { layer, window }: &Job, block: &Block, rows: Range<usize>) -> Resul
                 if cover == Cover::Some && !layer.keep.contains(points[pixel]) {
                     continue;
                 }
+                if let Some(holder) = repeats.holder([column as i64, row as i64]) {
+                    cells.skipped.count(holder);
+                    continue;
+                }
                 let mut judge = |vector: &mut [f32]| {
                     bands.judge(raster, vector, [column, row], &mut cells.tally)
                 };
@@ -88,11 +98,44 @@ fn slab(Job { layer, window }: &Job, block: &Block, rows: Range<usize>) -> Resul
     cells.lon = picks.iter().map(|&pixel| points[pixel].lon).collect();
     cells.lat = picks.iter().map(|&pixel| points[pixel].lat).collect();
     for &(_, band) in &bands.columns {
-        let mut values = vec![None; points.len()];
-        for (row, values) in rows.clone().zip(values.chunks_mut(width)) {
-            block.values(band, row, columns, |at, value| values[at] = raster.measure(band, value));
-        }
-        cells.columns.push(picks.iter().map(|&pixel| values[pixel]).collect());
+        let values = column(job, block, band, &rows, &picks, &mut cells.skipped.sentinels);
+        cells.columns.push(values);
     }
     Ok(cells)
+}
+
+/// A band's values in those pixels of some rows that are picked. Any sentinel is null, and is
+/// counted.
+fn column(
+    Job { layer, window, .. }: &Job,
+    block: &Block,
+    band: usize,
+    rows: &Range<usize>,
+    picks: &[usize],
+    blanked: &mut usize,
+) -> Float64Array {
+    let raster = layer.raster;
+    let width = window.columns.len();
+    let mut stored = vec![None; rows.len() * width];
+    for (row, stored) in rows.clone().zip(stored.chunks_mut(width)) {
+        block.values(band, row, &window.columns, |at, number| {
+            stored[at] = raster.is_data(band, number).then_some(number);
+        });
+    }
+
+    let widening = widening(raster, band);
+    let mut survey = Survey::default();
+    if layer.bands.finds_sentinels {
+        survey.add(stored.iter().flatten().map(|number| number * widening));
+    }
+    let sentinels = survey.sentinels();
+
+    let scaling = scaling_of(&raster.metadata.bands[band]);
+    let value = |&pixel: &usize| {
+        let number = stored[pixel]?;
+        let is_sentinel = sentinels.iter().any(|sentinel| sentinel.matches(number * widening));
+        *blanked += usize::from(is_sentinel);
+        (!is_sentinel).then(|| scaling.apply(number))
+    };
+    picks.iter().map(value).collect()
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::Layer;
+use super::repeats::{Holder, Repeats};
 use super::store::{Cells, Job};
 use crate::Result;
 use crate::import::tally::Tally;
@@ -23,6 +24,8 @@ pub(in crate::import) struct Sum {
     seen: usize,
     /// Whether the cell is larger than a pixel.
     is_pooled: bool,
+    /// Where its row is, if it has one already.
+    holder: Option<Holder>,
 }
 
 impl Sum {
@@ -55,6 +58,18 @@ impl Sum {
         Ok(sum)
     }
 
+    /// The same for a cell that has a row already, and so is not read.
+    fn of_repeat(layer: &Layer, window: &Window, [across, down]: [i64; 2], holder: Holder) -> Self {
+        let columns = layer.pixels(0, across, &window.columns);
+        let rows = layer.pixels(1, down, &window.rows);
+        Self { seen: columns.len() * rows.len(), holder: Some(holder), ..Self::default() }
+    }
+
+    /// Whether all of the cell's pixels are in it.
+    pub fn is_whole(&self, layer: &Layer) -> bool {
+        self.seen == layer.raster.pooling.pow(2)
+    }
+
     #[inline]
     fn add(&mut self, axes: impl ExactSizeIterator<Item = f64>, pixels: usize) {
         self.axes.resize(axes.len().max(self.axes.len()), 0.0);
@@ -66,6 +81,7 @@ impl Sum {
         self.add(other.axes.into_iter(), other.with_data);
         self.seen += other.seen;
         self.is_pooled = other.is_pooled;
+        self.holder = self.holder.or(other.holder);
     }
 
     /// The cell's vector, if any pixel has one.
@@ -87,8 +103,14 @@ fn finished(layer: &Layer, sums: impl IntoIterator<Item = ([i64; 2], Sum)>) -> R
         let mut centres = layer.centres(row[0].0[0]);
         for ([_, column], sum) in row {
             let point = centres.at(*column)?;
+            if !layer.keep.contains(point) {
+                continue;
+            }
+            if let Some(holder) = sum.holder {
+                cells.skipped.count(holder);
+                continue;
+            }
             match sum.vector() {
-                _ if !layer.keep.contains(point) => {}
                 Some(vector) if cells.add_vector(&vector) => {
                     cells.lon.push(point.lon);
                     cells.lat.push(point.lat);
@@ -102,16 +124,23 @@ fn finished(layer: &Layer, sums: impl IntoIterator<Item = ([i64; 2], Sum)>) -> R
 }
 
 /// For each row of cells that a window meets: those that it holds whole, and the rest.
-pub(super) fn rows(Job { layer, window }: &Job, block: &Block) -> Result<Vec<(Cells, Sums)>> {
+pub(super) fn rows(
+    Job { layer, window, .. }: &Job,
+    block: &Block,
+    repeats: &Repeats,
+) -> Result<Vec<(Cells, Sums)>> {
     let [columns, rows] = layer.cells(window);
     let pool_row = |row: i64| {
         let mut sums = Sums::new();
         let mut tally = Tally::default();
         for column in columns.clone() {
-            let sum = Sum::of_cell(layer, window, block, [column, row], &mut tally)?;
+            let sum = match repeats.holder([column, row]) {
+                Some(holder) => Sum::of_repeat(layer, window, [column, row], holder),
+                None => Sum::of_cell(layer, window, block, [column, row], &mut tally)?,
+            };
             sums.push(([row, column], sum));
         }
-        let is_whole = |cell: &mut ([i64; 2], Sum)| cell.1.seen == layer.raster.pooling.pow(2);
+        let is_whole = |cell: &mut ([i64; 2], Sum)| cell.1.is_whole(layer);
         let mut cells = finished(layer, sums.extract_if(.., is_whole))?;
         cells.tally.add(tally);
         sums.shrink_to_fit();
@@ -130,7 +159,7 @@ impl Waiting {
         let mut whole = Sums::new();
         for (cell, mut sum) in parts {
             self.0.remove(&cell).into_iter().for_each(|earlier| sum.merge(earlier));
-            match sum.seen == layer.raster.pooling.pow(2) {
+            match sum.is_whole(layer) {
                 true => whole.push((cell, sum)),
                 false => drop(self.0.insert(cell, sum)),
             }

@@ -6,19 +6,22 @@ use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{cast, is_not_null};
 use landql_grammar::ast::{Name, same_name};
-use landql_storage::{ColumnType, Rows, Table, Watch};
-use rayon::prelude::*;
+use landql_storage::{Column, ColumnType, Rows, Table, Watch, Zone};
 
+use super::band_sets::BandChoice;
+use super::files::RasterFile;
 use super::refuse;
-use crate::context::Context;
+use super::variable::{Found, Site, Variable, values_at};
 use crate::geo::Point;
+use crate::import::encoding::Scaling;
 use crate::import::layout::{RESERVED, too_many_columns};
+use crate::import::sentinel::{Sentinel, Survey};
 use crate::import::{Destination, Imported};
-use crate::plan::{MOST_COLUMNS, Options};
-use crate::raster::{Piece, Raster, visit};
+use crate::plan::MOST_COLUMNS;
+use crate::raster::Raster;
 use crate::value::numbers;
 use crate::words::{counted, grouped, numbered};
-use crate::{Error, Result, Value};
+use crate::{Error, Result};
 
 /// Fails if a table has a column of this name that floats cannot join.
 pub(super) fn takes_floats(table: &Table, name: &str) -> Result<()> {
@@ -35,151 +38,164 @@ pub(super) fn takes_floats(table: &Table, name: &str) -> Result<()> {
     }
 }
 
-/// The band to read, counted from 0.
-fn band_of(raster: &Raster, column: &str, options: &Options) -> Result<usize> {
-    let bands = &raster.metadata.bands;
-    let named = |name: &str| bands.iter().position(|band| same_name(&band.name, name));
-    let expected = format!("a band's name, or a number from 1 to {}", bands.len());
-    let given = options.get("band", &expected, |value| match value {
-        Value::Text(name) => named(name),
-        _ => usize::try_from(value.as_i64()?).ok()?.checked_sub(1).filter(|&b| b < bands.len()),
-    })?;
-    given.or(named(column)).or((bands.len() == 1).then_some(0)).ok_or_else(|| {
-        Error::data(format!("it has {} bands", bands.len()))
-            .help("choose one with OPTIONS (band = ...), by its name or its number from 1")
-    })
-}
-
-pub(super) fn sample(
-    rasters: &[Raster],
-    column: &Name,
-    year: Option<i64>,
-    to: &mut Destination,
-) -> Result<Imported> {
+/// Fails unless a raster can fill a column of this name.
+fn check_column(table: &Table, column: &Name) -> Result<()> {
     let name = column.text.trim();
-    let context = to.context;
-    refuse(to.options, &["resolution", "embedding"], "does not go with column")?;
-    if to.replace || to.transaction.info(to.table).is_none() {
-        return Err(Error::invalid(format!(
-            "a raster is sampled at the sites that {} has",
-            to.table
-        ))
-        .help("import the table's rows first, and leave out REPLACE"));
-    }
-    let table = to.transaction.table(to.table)?;
-    let info = table.info();
     let is_axis = numbered(name, "A").is_some_and(|axis| axis < table.dimension());
     if is_axis || name.is_empty() || RESERVED.iter().any(|own| same_name(own, name)) {
         return Err(Error::invalid(format!("a raster cannot fill '{name}'")).at(column.span));
     }
-    if info.column(name).is_none() && info.columns.len() >= MOST_COLUMNS {
+    if table.info().column(name).is_none() && table.info().columns.len() >= MOST_COLUMNS {
         return Err(too_many_columns());
     }
-    takes_floats(&table, name).map_err(|error| error.at(column.span))?;
+    takes_floats(table, name).map_err(|error| error.at(column.span))
+}
+
+/// One column being filled, a segment of the table at a time.
+struct Sampler<'a> {
+    variables: &'a [Variable<'a>],
+    /// As it was before the import.
+    table: &'a Table,
+    lon: &'a Column,
+    lat: &'a Column,
+    /// If any of the variables is for one year.
+    years: Option<&'a Column>,
+    old: Option<&'a Column>,
+    id: u32,
+    kind: ColumnType,
+}
+
+impl Sampler<'_> {
+    fn rows(&self, zone: Zone) -> Rows {
+        Rows::of(&self.table.blocks(zone).collect::<Vec<_>>())
+    }
+
+    fn read(&self, zone: Zone, sentinels: &[Sentinel], to: &Destination) -> Result<Found> {
+        let rows = self.rows(zone);
+        let read = |column| self.table.read(column, &rows).map(|values| numbers(&values));
+        let lons = read(self.lon)?;
+        let lats = read(self.lat)?;
+        let years = self.years.map(read).transpose()?;
+
+        let site = |row: usize| {
+            let point = Point { lon: lons[row], lat: lats[row] };
+            let year = years.as_ref().map(|years| years[row]).filter(|year| !year.is_nan());
+            let site = Site { point, year: year.map(|year| year as i64) };
+            (point.lon + point.lat).is_finite().then_some(site)
+        };
+        let sites: Vec<_> = (0..rows.count()).map(site).collect();
+        values_at(self.variables, &sites, sentinels, &to.context.muted())
+    }
+
+    /// Returns the number of rows that got a value. The others keep what they had.
+    fn write(&self, zone: Zone, found: Found, to: &mut Destination) -> Result<usize> {
+        to.context.advance(self.table.blocks(zone).count() as u64)?;
+        let values = Float64Array::from(found.values);
+        let filled = values.len() - values.null_count();
+        if filled == 0 {
+            return Ok(0);
+        }
+
+        let mut values = cast(&(Arc::new(values) as ArrayRef), &self.kind.data_type())?;
+        if let Some(old) = self.old {
+            let old = cast(&self.table.read(old, &self.rows(zone))?, &self.kind.data_type())?;
+            values = zip(&is_not_null(&values)?, &values, &old)?;
+        }
+        to.transaction.refill(self.table, zone, &[self.id], |_| Result::Ok(values.clone()))?;
+        Ok(filled)
+    }
+
+    /// Returns the number of rows that got a value.
+    fn fill(&self, to: &mut Destination) -> Result<usize> {
+        // Only all the values together can tell a sentinel, so a segment that may have one waits.
+        let finds_sentinels = !to.options.is_null("nodata");
+        let mut survey = Survey::default();
+        let mut waiting = Vec::new();
+        let mut filled = 0;
+        for zone in self.table.zones() {
+            let found = self.read(zone, &[], to)?;
+            survey.merge(&found.survey);
+            if found.has_suspects && finds_sentinels {
+                waiting.push(zone);
+            } else {
+                filled += self.write(zone, found, to)?;
+            }
+        }
+        if waiting.is_empty() {
+            return Ok(filled);
+        }
+
+        let sentinels = survey.sentinels();
+        for zone in waiting {
+            let found = self.read(zone, &sentinels, to)?;
+            filled += self.write(zone, found, to)?;
+        }
+        for sentinel in &sentinels {
+            to.context.note(format!(
+                "{:?} is taken for no data; OPTIONS (nodata = NULL) keeps it",
+                self.variables[0].stored(sentinel)
+            ));
+        }
+        Ok(filled)
+    }
+}
+
+pub(super) fn sample(
+    files: &[RasterFile],
+    rasters: &[Raster],
+    column: &Name,
+    to: &mut Destination,
+) -> Result<Imported> {
+    let name = column.text.trim();
+    let Destination { options, context, table: table_name, .. } = *to;
+    refuse(options, &["resolution", "embedding"], "does not go with column")?;
+    if to.replace || to.transaction.info(table_name).is_none() {
+        let message = format!("a raster is sampled at the sites that {table_name} has");
+        return Err(
+            Error::invalid(message).help("import the table's rows first, and leave out REPLACE")
+        );
+    }
+    let table = &to.transaction.table(table_name)?;
+    let info = table.info();
+    check_column(table, column)?;
+
+    let year = match BandChoice::new(options, None)?.years[..] {
+        [] => None,
+        [year] => Some(year),
+        _ => return Err(Error::invalid("with column, year must be one year")),
+    };
+    let variables = &Variable::all(files, rasters, name, year, options)?;
+    let is_by_year = variables.iter().any(|variable| variable.year.is_some());
     let needed = |name| {
-        let lacks = || Error::invalid(format!("{} has no {name} to sample a raster by", to.table));
+        let lacks = || Error::invalid(format!("{table_name} has no {name} to sample a raster by"));
         info.column(name).ok_or_else(lacks)
     };
     let lon = needed("lon")?;
     let lat = needed("lat")?;
-    let years = year.map(|_| needed("year")).transpose()?;
-    let band =
-        |raster: &Raster| band_of(raster, name, to.options).map_err(|e| raster.location.about(e));
-    let bands = rasters.iter().map(band).collect::<Result<Vec<_>>>()?;
+    let years = is_by_year.then(|| needed("year")).transpose()?;
 
-    let is_scaled =
-        rasters.iter().zip(&bands).any(|(raster, &b)| raster.metadata.bands[b].is_scaled());
+    let is_scaled = variables.iter().any(|variable| variable.scaling != Scaling::NONE);
     let are_whole = !is_scaled && rasters.iter().all(|raster| !raster.level.sample.is_float());
     let old = info.column(name);
     let kind = match are_whole && old.is_none_or(|old| old.kind != ColumnType::Float) {
         true => ColumnType::Integer,
         false => ColumnType::Float,
     };
-    let id = to.transaction.column(to.table, name, kind)?;
-    let mut filled = 0;
+    let id = to.transaction.column(table_name, name, kind)?;
     context.begin(&format!("Sampling {name}"), table.all().blocks().len() as u64);
-    for zone in table.zones() {
-        let blocks = Vec::from_iter(table.blocks(zone));
-        let rows = Rows::of(&blocks);
-        let read = |column| table.read(column, &rows).map(|values| numbers(&values));
-        let lon = read(lon)?;
-        let lat = read(lat)?;
-        let years = years.map(read).transpose()?;
-        let site = |row: usize| {
-            let is_due = years.as_ref().is_none_or(|all| Some(all[row]) == year.map(|y| y as f64));
-            (is_due && (lon[row] + lat[row]).is_finite())
-                .then(|| Point { lon: lon[row], lat: lat[row] })
-        };
-        let sites = Vec::from_iter((0..rows.count()).map(site));
-        let values = Float64Array::from(values_at(rasters, &bands, &sites, &context.muted())?);
-        context.advance(blocks.len() as u64)?;
-        if values.null_count() == values.len() {
-            continue;
-        }
-        filled += values.len() - values.null_count();
-        let mut values = cast(&(Arc::new(values) as ArrayRef), &kind.data_type())?;
-        if let Some(old) = old {
-            let old = cast(&table.read(old, &rows)?, &kind.data_type())?;
-            values = zip(&is_not_null(&values)?, &values, &old)?;
-        }
-        to.transaction.refill(&table, zone, &[id], |_| Result::Ok(values.clone()))?;
-    }
+    let filled = Sampler { variables, table, lon, lat, years, old, id, kind }.fill(to)?;
     if filled == 0 && info.rows() > 0 {
-        let error = Error::data(format!("it has no data at any site of {}", to.table));
+        let error = Error::data(format!("it has no data at any site of {table_name}"));
         return Err(rasters[0].location.about(error));
     }
-    if is_scaled {
-        context.note("the band's own scale and offset were applied");
-    }
-    context.note(format!(
-        "filled {name} in {} of the {}",
-        grouped(filled),
-        counted(info.rows(), "row")
-    ));
-    Ok(Imported { imported: filled, skipped: info.rows() - filled })
-}
 
-/// Each site's value in the first raster that has one.
-fn values_at(
-    rasters: &[Raster],
-    bands: &[usize],
-    sites: &[Option<Point>],
-    context: &Context,
-) -> Result<Vec<Option<f64>>> {
-    let mut values = vec![None; sites.len()];
-    let mut positions = Vec::new();
-    let mut crs = None;
-    for (raster, band) in rasters.iter().zip(bands) {
-        if crs.replace(&raster.grid.crs) != Some(&raster.grid.crs) {
-            positions = sites.par_iter().map(|site| raster.projection.position((*site)?)).collect();
-        }
-        let probes = positions.par_iter().enumerate().filter_map(|(row, at)| {
-            let pixel = raster.pixel_at(at.filter(|_| values[row].is_none())?)?;
-            Some((raster.level.window_at(pixel), row, pixel))
-        });
-        let mut probes: Vec<_> = probes.collect();
-        probes.par_sort_unstable();
-        let groups = Vec::from_iter(probes.chunk_by(|a, b| a.0 == b.0));
-        let windows = Vec::from_iter(groups.iter().map(|group| raster.level.window(group[0].0)));
-        let bands = std::slice::from_ref(band);
-        let pieces = Vec::from_iter(windows.iter().map(|window| Piece { raster, window, bands }));
-        visit(
-            &pieces,
-            context,
-            |index, block| {
-                Ok(Vec::from_iter(groups[index].iter().map(|&(_, _, [column, row])| {
-                    let mut found = None;
-                    block.values(*band, row, &(column..column + 1), |_, value| {
-                        found = raster.measure(*band, value);
-                    });
-                    found
-                })))
-            },
-            |index, found| {
-                groups[index].iter().zip(found).for_each(|(probe, value)| values[probe.1] = value);
-                Ok(())
-            },
-        )?;
+    if is_scaled {
+        context.note("the band's scale and offset were applied");
     }
-    Ok(values)
+    if is_by_year && year.is_none() {
+        context.note("each file or band filled the rows of its own year");
+    }
+    let rows = counted(info.rows(), "row");
+    context.note(format!("filled {name} in {} of the {rows}", grouped(filled)));
+    Ok(Imported { imported: filled, skipped: info.rows() - filled })
 }

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, Int16Array};
 use landql_storage::{Appender, Chunk, ColumnType, Table, Vectors, Watch};
 
+use super::overlap::Rival;
 use super::pool::{self, Waiting};
+use super::repeats::{Holder, Repeats};
 use super::{Layer, pixels, sample};
-use crate::Result;
+use crate::context::Context;
 use crate::import::layout::check_dimension;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Imported};
 use crate::raster::{Piece, Window, stored_bytes, visit};
 use crate::words::counted;
+use crate::{Error, Result};
 
 /// Windows of this many pixels, on average, are large enough to be stored in their own order.
 const ORDERLY: usize = 1 << 15;
@@ -20,13 +23,15 @@ const ORDERLY: usize = 1 << 15;
 pub(in crate::import) struct Job<'a> {
     pub layer: &'a Layer<'a>,
     pub window: Window,
+    /// The layers that may win some of its cells.
+    pub rivals: &'a [Rival<'a>],
 }
 
 impl<'a> Job<'a> {
-    /// One for each window of each layer.
+    /// One for each window of each layer, where no two layers have the same ground.
     pub fn all(layers: &'a [Layer<'a>]) -> Vec<Self> {
         let of_layer = |layer: &'a Layer<'a>| {
-            layer.raster.level.windows().map(move |window| Self { layer, window })
+            layer.raster.level.windows().map(move |window| Self { layer, window, rivals: &[] })
         };
         layers.iter().flat_map(of_layer).collect()
     }
@@ -44,12 +49,69 @@ pub(super) struct Cells {
     /// One for each of the layer's other bands.
     pub columns: Vec<Float64Array>,
     pub tally: Tally,
+    pub skipped: Skipped,
+}
+
+/// What was left out, beyond what a [`Tally`] counts.
+#[derive(Default)]
+pub(super) struct Skipped {
+    in_other_file: usize,
+    in_table: usize,
+    /// Values in the other bands, and not whole cells.
+    pub sentinels: usize,
+}
+
+impl Skipped {
+    /// Counts a cell that has a row already.
+    pub fn count(&mut self, holder: Holder) {
+        match holder {
+            Holder::OtherFile => self.in_other_file += 1,
+            Holder::Table => self.in_table += 1,
+        }
+    }
+
+    fn add(&mut self, more: Self) {
+        self.in_other_file += more.in_other_file;
+        self.in_table += more.in_table;
+        self.sentinels += more.sentinels;
+    }
+
+    /// Notes it, and returns the number of cells.
+    fn report(self, table: &str, context: &Context) -> usize {
+        if self.in_other_file > 0 {
+            let pixels = counted(self.in_other_file, "pixel");
+            context.note(format!(
+                "skipped {pixels} where the files overlap, and another gave the row"
+            ));
+        }
+        if self.in_table > 0 {
+            let pixels = counted(self.in_table, "pixel");
+            context.note(format!(
+                "skipped {pixels} that {table} has already, so that none is there twice"
+            ));
+        }
+        if self.sentinels > 0 {
+            context.note(format!(
+                "took {} such as -9999 in the other bands for no data; OPTIONS (nodata = NULL) \
+                keeps them",
+                counted(self.sentinels, "value")
+            ));
+        }
+        self.in_other_file + self.in_table
+    }
 }
 
 impl Cells {
     pub fn new(dimension: usize, room: usize) -> Self {
         let vectors = Vectors::with_capacity(dimension, room);
-        Self { lon: vec![], lat: vec![], vectors, columns: vec![], tally: Tally::default() }
+        Self {
+            lon: vec![],
+            lat: vec![],
+            vectors,
+            columns: vec![],
+            tally: Tally::default(),
+            skipped: Skipped::default(),
+        }
     }
 
     /// Says whether it has a direction, and so was added.
@@ -59,9 +121,16 @@ impl Cells {
         added
     }
 
-    fn append(self, layer: &Layer, appender: &mut Appender, tally: &mut Tally) -> Result<()> {
+    fn append(
+        self,
+        layer: &Layer,
+        appender: &mut Appender,
+        tally: &mut Tally,
+        skipped: &mut Skipped,
+    ) -> Result<()> {
         let rows = self.lon.len();
         tally.add(Tally { imported: rows, ..self.tally });
+        skipped.add(self.skipped);
         let mut columns: Vec<(u32, ArrayRef)> = Vec::new();
         let names = ["lon", "lat"].into_iter().chain(layer.bands.columns.iter().map(|c| &c.0[..]));
         let values = [self.lon.into(), self.lat.into()].into_iter().chain(self.columns);
@@ -117,17 +186,26 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
     }
     let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
     context.begin(task, stored_bytes(&pieces));
+    let mut skipped = Skipped::default();
+    let mut contradicts_table = false;
     visit(
         &pieces,
         context,
-        |index, block| match jobs[index].layer.raster.pooling {
-            1 => Ok(pixels::rows(&jobs[index], block)?.into_iter().map(|c| (c, vec![])).collect()),
-            _ => pool::rows(&jobs[index], block),
+        |index, block| {
+            let job = &jobs[index];
+            let repeats = Repeats::find(job, block, &table)?;
+            let rows = match job.layer.raster.pooling {
+                1 => pixels::rows(job, block, &repeats)?.into_iter().map(|c| (c, vec![])).collect(),
+                _ => pool::rows(job, block, &repeats)?,
+            };
+            Ok((rows, repeats.contradicts_table))
         },
-        |index, done| {
+        |index, (rows, contradicts)| {
             let layer = jobs[index].layer;
-            let mut append = |cells: Cells| cells.append(layer, &mut appender, &mut tally);
-            for (cells, parts) in done {
+            contradicts_table |= contradicts;
+            let mut append =
+                |cells: Cells| cells.append(layer, &mut appender, &mut tally, &mut skipped);
+            for (cells, parts) in rows {
                 append(cells)?;
                 append(waiting.add(layer, parts)?)?;
             }
@@ -137,11 +215,25 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
             }
         },
     )?;
+    // Tiles may differ a little where they overlap. But nearly all of the same ground again, with
+    // other vectors, is another year or another model, and to skip it would lose it.
+    if contradicts_table && skipped.in_table > 9 * tally.imported {
+        return Err(Error::data(format!(
+            "{} has these pixels already, in the same year or in none, but with other vectors",
+            to.table
+        ))
+        .help(
+            "if these are of another year, give it with OPTIONS (year = ...); otherwise import \
+            them into another table, or first DELETE the rows that they replace",
+        ));
+    }
     appender.finish()?;
+
     let empty = std::mem::take(&mut tally.without_vector);
     if empty > 0 {
         context.note(format!("skipped {} with no data", counted(empty, "pixel")));
     }
+    let repeated = skipped.report(to.table, context);
     let counts = tally.report(context);
-    Ok(Imported { skipped: counts.skipped + empty, ..counts })
+    Ok(Imported { skipped: counts.skipped + empty + repeated, ..counts })
 }

@@ -19,7 +19,7 @@ use self::write::{Feed, Order};
 use super::catalog::{Cell, FOLDER};
 use super::{Address, Catalog, Leftovers, Shard, dispatch};
 use crate::context::Context;
-use crate::import::{Imported, Input, note_lacking, note_repeat};
+use crate::import::{Imported, Input, Portion, note_lacking, note_repeat};
 use crate::plan::Options;
 use crate::words::{counted, grouped};
 use crate::{Error, ErrorKind, Result};
@@ -82,10 +82,10 @@ impl Import<'_> {
         let folder = self.snapshot.path().join(FOLDER);
         let side = self.stated_side(options)?;
         self.catalog.index_declined |= options.flag("index")? == Some(false);
-        let names = Vec::from_iter(inputs.iter().map(|input| input.name.display().to_string()));
+        let portions = Portion::all(inputs, options, self.context)?;
+        let names: Vec<String> = portions.iter().map(Portion::name).collect();
         let task = StageFile::new(&folder, options, side.unwrap_or(FINEST_DEG));
-        let inputs = inputs.into_iter().map(Input::absolute).collect::<Result<Vec<_>>>()?;
-        let staged = dispatch(&task, inputs.into_iter().enumerate(), self.context)?;
+        let staged = dispatch(&task, portions.into_iter().enumerate(), self.context)?;
         let staged = staged.collect::<Result<Vec<_>>>()?;
         self.pass_on_notes(&staged, &names);
 

@@ -10,7 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::geo::{Point, Rect};
-use crate::import::{Destination, Input, import_alone};
+use crate::import::{Destination, Portion, import_alone, import_scene};
 use crate::plan::Options;
 use crate::shards::catalog::Cell;
 use crate::shards::upkeep::fresh_name;
@@ -95,10 +95,10 @@ impl StageFile {
 impl Task for StageFile {
     const NAME: &'static str = "stage";
     const DOING: &'static str = "Reading the files";
-    type Part = Input;
+    type Part = Portion;
     type Reply = Staged;
 
-    fn run(self, input: Input, _: &Worker, context: &Arc<Context>) -> Result<Staged> {
+    fn run(self, portion: Portion, _: &Worker, context: &Arc<Context>) -> Result<Staged> {
         let (path, context) = (self.folder.join(fresh_name(TABLE)), &context.aside());
         let store = Store::new(&path)?;
         let mut transaction = store.begin(context)?;
@@ -109,7 +109,11 @@ impl Task for StageFile {
             options: &Options::given(self.options.iter().cloned()),
             context,
         };
-        let skipped = import_alone(input, to)?.skipped as u64;
+        let counts = match portion {
+            Portion::File(input) => import_alone(input, to)?,
+            Portion::Scene(files) => import_scene(&files, to)?,
+        };
+        let skipped = counts.skipped as u64;
         let table = transaction.table(TABLE)?;
         transaction.commit()?;
         let filled = |column| table.overall_bounds(column).map(|bounds| bounds.min <= bounds.max);

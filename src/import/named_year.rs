@@ -1,0 +1,240 @@
+//! Finds the year in the name of a file or a folder.
+//!
+//! A year is four digits in a likely range. The text round such a number may show it to be
+//! something else: a size (`2000m`), an index (`part-2001`), a code (`epsg2039`) or a coordinate
+//! (`x2016_y32`). A date is more often that of an export than of an embedding, so dates give a year
+//! only if they bound one. A name that is left with two years gives none.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+pub(super) const LIKELY_YEARS: RangeInclusive<i64> = 1980..=2045;
+
+/// The one likely year that is also a round number, and so is doubted on less evidence.
+const ROUND: i64 = 2000;
+
+/// Words that follow a size or a count.
+const UNITS: [&str; 26] = [
+    "m", "km", "cm", "mm", "ft", "meter", "meters", "metre", "metres", "ha", "px", "pix", "pixel",
+    "pixels", "k", "d", "dim", "dims", "pts", "points", "rows", "samples", "sites", "n", "s", "x",
+];
+
+/// Words after which no number is a year.
+const LABELS: [&str; 8] = ["epsg", "srid", "crs", "seed", "part", "chunk", "shard", "epoch"];
+
+/// Words after which a year can come too, but only with a separator between.
+const LOOSE_LABELS: [&str; 21] = [
+    "n",
+    "r",
+    "x",
+    "id",
+    "row",
+    "col",
+    "res",
+    "resolution",
+    "scale",
+    "size",
+    "buffer",
+    "radius",
+    "tile",
+    "patch",
+    "chip",
+    "block",
+    "batch",
+    "step",
+    "top",
+    "first",
+    "sample",
+];
+
+/// Words that label a position when a name has both.
+const POSITIONS: [[&str; 2]; 4] = [["x", "y"], ["row", "col"], ["r", "c"], ["e", "n"]];
+
+const SEPARATORS: [char; 4] = ['_', '-', ' ', '='];
+
+/// A run of digits, with the text that lies between it and its neighbours.
+struct Number<'a> {
+    before: &'a str,
+    digits: &'a str,
+    after: &'a str,
+}
+
+#[derive(Clone, Copy)]
+struct Date {
+    year: i64,
+    /// The month and the day, in either order.
+    rest: [i64; 2],
+}
+
+fn numbers(name: &str) -> Vec<Number<'_>> {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let mut found = Vec::new();
+    let mut rest = name;
+    while let Some(start) = rest.find(is_digit) {
+        let (before, from_digits) = rest.split_at(start);
+        rest = from_digits.trim_start_matches(is_digit);
+        let digits = &from_digits[..from_digits.len() - rest.len()];
+        let after = rest.split(is_digit).next().unwrap_or_default();
+        found.push(Number { before, digits, after });
+    }
+    found
+}
+
+fn year_of_digits(digits: &str) -> Option<i64> {
+    digits.parse().ok().filter(|year| digits.len() == 4 && LIKELY_YEARS.contains(year))
+}
+
+impl Number<'_> {
+    fn word_before(&self) -> &str {
+        let text = self.before.trim_end_matches(SEPARATORS);
+        text.rsplit(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
+    }
+
+    fn word_after(&self) -> &str {
+        let text = self.after.trim_start_matches(SEPARATORS);
+        text.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
+    }
+
+    /// Whether it is 0, 500 or the like, as a tile's offset is.
+    fn is_round(&self) -> bool {
+        self.digits == "0" || (self.digits.ends_with("00") && !self.digits.starts_with('0'))
+    }
+}
+
+impl Date {
+    fn new(year: &str, rest: [&str; 2]) -> Option<Self> {
+        let rest: [i64; 2] = [rest[0].parse().ok()?, rest[1].parse().ok()?];
+        let is_valid =
+            rest.iter().all(|part| (1..=31).contains(part)) && rest[0].min(rest[1]) <= 12;
+        is_valid.then_some(Self { year: year_of_digits(year)?, rest })
+    }
+
+    fn is_first_day(self) -> bool {
+        self.rest == [1, 1]
+    }
+
+    fn is_last_day(self) -> bool {
+        self.rest == [12, 31] || self.rest == [31, 12]
+    }
+}
+
+/// The date whose year is in one of a name's numbers: `20210630`, `2021-06-30` or `30.06.2021`.
+fn date_at(numbers: &[Number], at: usize) -> Option<Date> {
+    let digits = numbers[at].digits;
+    if digits.len() == 8 {
+        return Date::new(&digits[..4], [&digits[4..6], &digits[6..]]);
+    }
+
+    let date_from = |first: usize, rest: [usize; 2]| {
+        let three = numbers.get(first..first + 3)?;
+        let is_joined = ["-", "."].contains(&three[0].after) && three[1].after == three[0].after;
+        let rest = rest.map(|part| three[part].digits);
+        Date::new(digits, rest).filter(|_| is_joined && rest.iter().all(|part| part.len() == 2))
+    };
+    date_from(at, [1, 2]).or_else(|| date_from(at.checked_sub(2)?, [0, 1]))
+}
+
+/// Whether the text round one of a name's numbers shows that it is no year.
+fn is_something_else(numbers: &[Number], at: usize, value: i64) -> bool {
+    let number = &numbers[at];
+    let previous = at.checked_sub(1).map(|previous| &numbers[previous]);
+    let next = numbers.get(at + 1);
+    let label = number.word_before();
+
+    let touches_unit = number.after.starts_with(char::is_alphabetic);
+    let is_size = UNITS.contains(&number.word_after()) && (touches_unit || value == ROUND);
+
+    let touches_label = number.before.ends_with(char::is_alphabetic);
+    let is_labelled = LABELS.contains(&label)
+        || (LOOSE_LABELS.contains(&label) && (touches_label || value == ROUND));
+
+    let has_label = |word: &&str| numbers.iter().any(|other| other.word_before() == *word);
+    let is_position = POSITIONS.iter().any(|two| two.contains(&label) && two.iter().all(has_label));
+
+    let is_decimal_part = previous.is_some() && number.before == ".";
+
+    // As in `tile_2000_4000`.
+    let is_offset_beside = |other: Option<&Number>, between: &str| {
+        between.len() == 1
+            && other.is_some_and(|other| other.is_round() && !UNITS.contains(&other.word_after()))
+    };
+    let is_offset = value == ROUND
+        && (is_offset_beside(previous, number.before) || is_offset_beside(next, number.after));
+
+    is_size || is_labelled || is_position || is_decimal_part || is_offset
+}
+
+/// Whether a year is followed by the last two digits of a later one, as in `2019-20`.
+fn starts_span(numbers: &[Number], at: usize, year: i64) -> bool {
+    let Some(next) = numbers.get(at + 1) else { return false };
+    let is_later = next.digits.parse().is_ok_and(|end: i64| end == (year + 1) % 100 || end > 12);
+    numbers[at].after == "-"
+        && next.digits.len() == 2
+        && !next.after.starts_with(char::is_alphabetic)
+        && is_later
+}
+
+/// Whether a name has a hash or a UUID, in which any digits may occur.
+fn has_hash(name: &str) -> bool {
+    let is_hash = |word: &str| {
+        word.len() >= 8
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && !word.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    name.split(|letter: char| !letter.is_alphanumeric()).any(is_hash)
+}
+
+/// `indexes` are the places, among the name's numbers, of those that are known to be no years.
+fn year_among(name: &str, indexes: &HashSet<usize>) -> Option<i64> {
+    if has_hash(name) {
+        return None;
+    }
+
+    let numbers = numbers(name);
+    let mut years = Vec::new();
+    let mut dates = Vec::new();
+    for (at, number) in numbers.iter().enumerate().filter(|(at, _)| !indexes.contains(at)) {
+        match (date_at(&numbers, at), year_of_digits(number.digits)) {
+            (Some(date), _) => dates.push(date),
+            (_, Some(year)) if is_something_else(&numbers, at, year) => {}
+            (_, Some(year)) if starts_span(&numbers, at, year) => return None,
+            (_, year) => years.extend(year),
+        }
+    }
+
+    years.dedup();
+    match (&years[..], &dates[..]) {
+        (&[year], _) => Some(year),
+        ([], &[day]) if day.is_first_day() || day.is_last_day() => Some(day.year),
+        ([], &[start, end]) if start.year == end.year => Some(start.year),
+        // Earth Engine's ranges leave out their last day.
+        ([], &[start, end]) if start.is_first_day() && end.is_first_day() => {
+            (end.year == start.year + 1).then_some(start.year)
+        }
+        _ => None,
+    }
+}
+
+/// The year that a name gives, if it gives exactly one.
+pub(super) fn in_name(name: &str) -> Option<i64> {
+    year_among(&name.to_lowercase(), &HashSet::new())
+}
+
+/// The same for each of an import's names. Where names differ only in their numbers, a number is
+/// no year if another name has something else in its place, as `t_1979` has for `t_1980`.
+pub(super) fn in_names(names: &[String]) -> Vec<Option<i64>> {
+    let names: Vec<String> = names.iter().map(|name| name.to_lowercase()).collect();
+    let pattern = |name: &str| -> Vec<String> {
+        numbers(name).iter().flat_map(|one| [one.before.into(), one.after.into()]).collect()
+    };
+
+    let mut indexes: HashMap<Vec<String>, HashSet<usize>> = HashMap::new();
+    for name in &names {
+        let numbers = numbers(name);
+        let is_index = |at: &usize| {
+            year_of_digits(numbers[*at].digits).is_none() && date_at(&numbers, *at).is_none()
+        };
+        indexes.entry(pattern(name)).or_default().extend((0..numbers.len()).filter(is_index));
+    }
+    names.iter().map(|name| year_among(name, &indexes[&pattern(name)])).collect()
+}

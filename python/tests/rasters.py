@@ -19,6 +19,7 @@ CREDIT = (
     "Google DeepMind."
 )
 BOTTOM_UP = Affine(10, 0, 500_000, 0, 10, 4_177_920)
+TILES = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 PUBLISHED = {
     "nodata": -128,
     "tiled": True,

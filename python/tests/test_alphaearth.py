@@ -115,6 +115,17 @@ def test_circles_polygons_and_overviews(db, folder):
     assert_rows(db.frame("t"), *wanted)
 
 
+@pytest.mark.parametrize("metres", [10, 40, 70])
+def test_areas_that_overlap_give_each_pixel_once(db, folder, metres):
+    options = f", resolution = {metres}"
+    db.run(fetch(folder, options=options))
+    at_once = db.frame("t")
+    db.run(fetch(folder, "WITHIN 0.15 KM OF POINT(-72, 43.7) REPLACE", "", options))
+    db.run(fetch(folder, options=options))
+    assert "has already" in db.notes
+    assert_rows(db.frame("t"), at_once[["lon", "lat"]].to_numpy(), at_once[AXES].to_numpy())
+
+
 def mosaic(folder, zone, metres):
     """A zone's two files as one, pooled into cells that start at multiples of their size."""
     paths = sorted(folder.glob(f"2024/{zone}/*.tiff"))

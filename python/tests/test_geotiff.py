@@ -13,6 +13,7 @@ from rasters import (
     AXES,
     BOTTOM_UP,
     PUBLISHED,
+    TILES,
     Db,
     assert_rows,
     centres,
@@ -27,7 +28,6 @@ from rasters import (
 TEN_METRES = 8.983152841195215e-05
 DEGREES = Affine(TEN_METRES, 0, -72.3, 0, -TEN_METRES, 43.7)
 REAL = Path(os.environ.get("LANDQL_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
-TILES = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -194,10 +194,10 @@ def test_faults_are_named_and_change_nothing(db):
         ("text", "cannot be read as a GeoTIFF"),
         ("hole", "row 2, column 5"),
     ]:
-        db.fails(f"IMPORT '{name}.tif' INTO t", f"{name}.tif", why)
+        db.fails(f"IMPORT '{name}.tif' INTO t OPTIONS (year = 2020)", f"{name}.tif", why)
     assert db.run("SELECT count(*) AS n FROM t") == [{"n": 4096}]
-    assert db.counts("IMPORT 'hole.tif' INTO t OPTIONS (on_error = 'skip')") == (4095, 1)
-    assert db.counts("IMPORT 'no_crs.tif' INTO t OPTIONS (crs = 'EPSG:32610')") == (4096, 0)
+    assert db.counts("IMPORT 'hole.tif' INTO u OPTIONS (on_error = 'skip')") == (4095, 1)
+    assert db.counts("IMPORT 'no_crs.tif' INTO v OPTIONS (crs = 'EPSG:32610')") == (4096, 0)
 
 
 def test_a_damaged_header_is_an_error_and_never_a_crash(db):

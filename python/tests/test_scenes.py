@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import rasterio.warp
@@ -11,6 +12,7 @@ from rasterio.transform import Affine
 from rasters import (
     AXES,
     PUBLISHED,
+    TILES,
     Db,
     assert_rows,
     centres,
@@ -25,7 +27,6 @@ from rasters import (
 
 UTM = "EPSG:32610"
 NORTH_UP = Affine(10, 0, 500_000, 0, -10, 4_180_000)
-TILES = {"tiled": True, "blockxsize": 16, "blockysize": 16}
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -47,7 +48,10 @@ def put(db, name, values, column=0, row=0, **how):
 
 def assert_scene(db, values, where="true", table="t"):
     sites = centres(NORTH_UP, UTM, *values.shape[1:])
-    assert_rows(db.frame(table, where), sites, flat(values))
+    # A search reads a sharded table too.
+    every_row = f"SELECT *, embedding FROM {table} SIMILAR TO VECTOR {[1] * 64} EXACT"
+    db.run(f"EXPORT ({every_row} WHERE {where} LIMIT 10000) TO 'rows.parquet'")
+    assert_rows(pd.read_parquet(db.folder / "rows.parquet"), sites, flat(values))
 
 
 YEARS_IN_NAMES = {
@@ -145,6 +149,27 @@ def test_bands_named_by_year_give_a_row_for_each(db, name, dtype):
     db.fails("IMPORT 'stack_2019.tif' INTO u OPTIONS (year = 2020)", "already give the years")
     db.run("IMPORT 'stack_2019.tif' INTO t REPLACE OPTIONS (embedding = '*2023*')")
     assert_scene(db, by_year[2023], "year = 2023")
+
+
+@pytest.mark.parametrize("interleave", ["band", "pixel"])
+def test_years_of_a_raster_with_many_tiles_overlap_others_and_are_pooled(db, interleave):
+    by_year = {2022: scene(1, 36, 42), 2023: scene(2, 36, 42)}
+    names = [f"{axis}_{year}" for year in by_year for axis in AXES]
+    put(
+        db,
+        "b.tif",
+        np.concatenate([*by_year.values()]),
+        names=names,
+        interleave=interleave,
+        **TILES,
+    )
+    put(db, "a_2023.tif", by_year[2023][:, :6])
+    assert db.counts("IMPORT '*.tif' INTO t") == (2 * 36 * 42, 6 * 42)
+    db.run("IMPORT 'b.tif' INTO coarse OPTIONS (resolution = 60)")
+    for year, values in by_year.items():
+        assert_scene(db, values, f"year = {year}")
+        sites = centres(NORTH_UP @ Affine.scale(6), UTM, 6, 7)
+        assert_rows(db.frame("coarse", f"year = {year}"), sites, flat(pooled(values, 6)), 2e-5)
 
 
 @pytest.mark.parametrize("stored", [lambda values: values, encode])
@@ -436,6 +461,7 @@ def test_sampling_takes_a_sentinel_for_no_data(db, dtype, sentinel):
     values[0] = sentinel
     expected = np.r_[np.full(7, np.nan), np.arange(7, 42)]
     np.testing.assert_array_equal(sample(db, values), expected)
+    db.run("IMPORT 'v.tif' INTO t OPTIONS (column = 'w')")
     assert "taken for no data" in db.notes
     np.testing.assert_allclose(sample(db, values, ", scale = 0.5"), expected / 2)
     np.testing.assert_array_equal(sample(db, values, ", nodata = NULL"), values.flat)

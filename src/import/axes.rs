@@ -158,6 +158,7 @@ impl Embedding {
             if let Some(short) = families
                 .iter()
                 .find(|family| family.pattern.starts_with("a*") && family.members.len() == 63)
+                .filter(|family| family.columns(names).is_ok())
             {
                 let [first, last] = [0, 62].map(|member| &names[short.members[member].1]);
                 let error = Error::data(format!(

@@ -121,6 +121,11 @@ pub(crate) fn is_conventional(value: f64) -> bool {
     convention_of(value).is_some()
 }
 
+/// Whether a value is a convention that could be no coordinate in degrees, nor a code.
+pub(crate) fn is_fill(value: f64) -> bool {
+    convention_of(value).is_some_and(|(_, suspicion)| suspicion != Suspicion::Weak)
+}
+
 /// A convention that some of a variable's values follow.
 #[derive(Debug, Clone, Copy, PartialEq, Archive, Serialize, Deserialize)]
 pub(crate) struct Sentinel {
@@ -131,6 +136,11 @@ pub(crate) struct Sentinel {
 }
 
 impl Sentinel {
+    /// Whether a value from `least` to `most` could match it.
+    pub fn may_lie_in(&self, least: f64, most: f64) -> bool {
+        least <= most && (self.number.clamp(least, most) / self.number - 1.0).abs() < 0.01
+    }
+
     pub fn matches(&self, value: f64) -> bool {
         // The first test spares nearly every measurement the search.
         (value / self.number - 1.0).abs() < 0.01
@@ -211,6 +221,10 @@ impl Survey {
         self.most = self.most.max(other.most);
         self.measurements += other.measurements;
         self.has_fractions |= other.has_fractions;
+    }
+
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
     }
 
     /// How many times farther from zero a number is than any measurement on its side of zero.

@@ -51,6 +51,11 @@ impl Raster {
         by_file
     }
 
+    /// Whether to decode any band is to decode them all, as in one file that is stored by pixel.
+    pub fn decodes_whole_pixels(&self) -> bool {
+        !self.level.planar && self.stack.files.is_empty()
+    }
+
     /// The type of a band's numbers.
     pub fn sample_of(&self, band: usize) -> Sample {
         let file = self.stacked_band(band).map_or(self, |at| &self.stack.files[at.file]);

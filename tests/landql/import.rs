@@ -1,6 +1,7 @@
 //! Files as people save them, and files that are wrong.
 
 mod geoparquet;
+mod integers;
 mod json;
 mod keys;
 mod shards;

@@ -125,6 +125,13 @@ pub(super) fn import(
         }
         jobs.extend(layer.raster.level.windows().map(|window| Job { layer, window, rivals }));
     }
+
+    // Years that one decoding gives are put side by side, window after window.
+    for of_raster in jobs.chunk_by_mut(|a, b| std::ptr::eq(a.layer.raster, b.layer.raster)) {
+        if of_raster[0].may_share_block() {
+            of_raster.sort_by_key(|job| (job.window.rows.start, job.window.columns.start));
+        }
+    }
     store(&jobs, &format!("Importing into {}", to.table), to)
 }
 

@@ -12,6 +12,7 @@ mod pool;
 mod repeats;
 mod sample;
 mod scene;
+mod skipped;
 mod store;
 mod survey;
 mod variable;

@@ -94,7 +94,7 @@ impl Sum {
 }
 
 /// Cells by row and column.
-type Sums = Vec<([i64; 2], Sum)>;
+pub(super) type Sums = Vec<([i64; 2], Sum)>;
 
 fn finished(layer: &Layer, sums: impl IntoIterator<Item = ([i64; 2], Sum)>) -> Result<Cells> {
     let sums = Vec::from_iter(sums);

@@ -6,14 +6,14 @@ use arrow::array::{ArrayRef, Float64Array, Int16Array};
 use landql_storage::{Appender, Chunk, ColumnType, Table, Vectors, Watch};
 
 use super::overlap::Rival;
-use super::pool::{self, Waiting};
-use super::repeats::{Holder, Repeats};
+use super::pool::{self, Sums, Waiting};
+use super::repeats::Repeats;
+use super::skipped::Skipped;
 use super::{Layer, pixels, sample};
-use crate::context::Context;
 use crate::import::layout::check_dimension;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Imported};
-use crate::raster::{Piece, Window, stored_bytes, visit};
+use crate::raster::{Block, Piece, Window, stored_bytes, visit};
 use crate::words::counted;
 use crate::{Error, Result};
 
@@ -36,9 +36,40 @@ impl<'a> Job<'a> {
         layers.iter().flat_map(of_layer).collect()
     }
 
+    /// Whether the years of its raster can share one decoding of each window. Pooled ones cannot,
+    /// as unfinished cells are kept for one layer at a time.
+    pub(super) fn may_share_block(&self) -> bool {
+        self.layer.raster.decodes_whole_pixels() && self.layer.raster.pooling == 1
+    }
+
+    fn shares_block_with(&self, other: &Self) -> bool {
+        std::ptr::eq(self.layer.raster, other.layer.raster)
+            && self.window == other.window
+            && self.may_share_block()
+    }
+
+    /// Makes the window's rows, less any that `table` or a rival has.
+    fn run(&self, block: &Block, table: &Table) -> Result<Outcome> {
+        let repeats = Repeats::find(self, block, table)?;
+        let rows = if self.layer.raster.pooling == 1 {
+            let slabs = pixels::rows(self, block, &repeats)?;
+            slabs.into_iter().map(|cells| (cells, Sums::new())).collect()
+        } else {
+            pool::rows(self, block, &repeats)?
+        };
+        Ok(Outcome { rows, contradicts_table: repeats.contradicts_table })
+    }
+
     pub fn piece(&self) -> Piece<'_> {
         Piece { raster: self.layer.raster, window: &self.window, bands: &self.layer.bands.all }
     }
+}
+
+/// What a job gives.
+struct Outcome {
+    /// Runs of finished rows, each with the parts of any cells that reach into other windows.
+    rows: Vec<(Cells, Sums)>,
+    contradicts_table: bool,
 }
 
 /// Rows of one layer.
@@ -50,55 +81,6 @@ pub(super) struct Cells {
     pub columns: Vec<Float64Array>,
     pub tally: Tally,
     pub skipped: Skipped,
-}
-
-/// What was left out, beyond what a [`Tally`] counts.
-#[derive(Default)]
-pub(super) struct Skipped {
-    in_other_file: usize,
-    in_table: usize,
-    /// Values in the other bands, and not whole cells.
-    pub sentinels: usize,
-}
-
-impl Skipped {
-    /// Counts a cell that has a row already.
-    pub fn count(&mut self, holder: Holder) {
-        match holder {
-            Holder::OtherFile => self.in_other_file += 1,
-            Holder::Table => self.in_table += 1,
-        }
-    }
-
-    fn add(&mut self, more: Self) {
-        self.in_other_file += more.in_other_file;
-        self.in_table += more.in_table;
-        self.sentinels += more.sentinels;
-    }
-
-    /// Notes it, and returns the number of cells.
-    fn report(self, table: &str, context: &Context) -> usize {
-        if self.in_other_file > 0 {
-            let pixels = counted(self.in_other_file, "pixel");
-            context.note(format!(
-                "skipped {pixels} where the files overlap, and another gave the row"
-            ));
-        }
-        if self.in_table > 0 {
-            let pixels = counted(self.in_table, "pixel");
-            context.note(format!(
-                "skipped {pixels} that {table} has already, so that none is there twice"
-            ));
-        }
-        if self.sentinels > 0 {
-            context.note(format!(
-                "took {} such as -9999 in the other bands for no data; OPTIONS (nodata = NULL) \
-                keeps them",
-                counted(self.sentinels, "value")
-            ));
-        }
-        self.in_other_file + self.in_table
-    }
 }
 
 impl Cells {
@@ -184,37 +166,34 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
     if pixels >= ORDERLY * jobs.len() && jobs.iter().all(|job| job.layer.raster.pooling == 1) {
         appender.keep_order();
     }
-    let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
+    let by_block: Vec<&[Job]> = jobs.chunk_by(Job::shares_block_with).collect();
+    let pieces: Vec<Piece> = by_block.iter().map(|jobs| jobs[0].piece()).collect();
     context.begin(task, stored_bytes(&pieces));
+
     let mut skipped = Skipped::default();
     let mut contradicts_table = false;
+    let mut next_jobs = jobs.iter().skip(1);
     visit(
         &pieces,
         context,
-        |index, block| {
-            let job = &jobs[index];
-            let repeats = Repeats::find(job, block, &table)?;
-            let rows = match job.layer.raster.pooling {
-                1 => pixels::rows(job, block, &repeats)?.into_iter().map(|c| (c, vec![])).collect(),
-                _ => pool::rows(job, block, &repeats)?,
-            };
-            Ok((rows, repeats.contradicts_table))
-        },
-        |index, (rows, contradicts)| {
-            let layer = jobs[index].layer;
-            contradicts_table |= contradicts;
-            let mut append =
-                |cells: Cells| cells.append(layer, &mut appender, &mut tally, &mut skipped);
-            for (cells, parts) in rows {
-                append(cells)?;
-                append(waiting.add(layer, parts)?)?;
+        |index, block| by_block[index].iter().map(|job| job.run(block, &table)).collect(),
+        |index, outcomes: Vec<Outcome>| {
+            for (Job { layer, .. }, outcome) in by_block[index].iter().zip(outcomes) {
+                contradicts_table |= outcome.contradicts_table;
+                let mut append =
+                    |cells: Cells| cells.append(layer, &mut appender, &mut tally, &mut skipped);
+                for (cells, parts) in outcome.rows {
+                    append(cells)?;
+                    append(waiting.add(layer, parts)?)?;
+                }
+                if !next_jobs.next().is_some_and(|next| next.layer.shares_cells_with(layer)) {
+                    append(waiting.flush(layer)?)?;
+                }
             }
-            match jobs.get(index + 1).is_some_and(|next| next.layer.shares_cells_with(layer)) {
-                true => Ok(()),
-                false => append(waiting.flush(layer)?),
-            }
+            Ok(())
         },
     )?;
+
     // Tiles may differ a little where they overlap. But nearly all of the same ground again, with
     // other vectors, is another year or another model, and to skip it would lose it.
     if contradicts_table && skipped.in_table > 9 * tally.imported {

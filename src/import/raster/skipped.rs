@@ -1,0 +1,53 @@
+//! Counts what an import of pixels leaves out, beyond the faults and the pixels with no data.
+
+use super::repeats::Holder;
+use crate::context::Context;
+use crate::words::counted;
+
+#[derive(Default)]
+pub(super) struct Skipped {
+    in_other_file: usize,
+    pub in_table: usize,
+    /// Values in the other bands, and not whole cells.
+    pub sentinels: usize,
+}
+
+impl Skipped {
+    /// Counts a cell that has a row already.
+    pub fn count(&mut self, holder: Holder) {
+        match holder {
+            Holder::OtherFile => self.in_other_file += 1,
+            Holder::Table => self.in_table += 1,
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.in_other_file += more.in_other_file;
+        self.in_table += more.in_table;
+        self.sentinels += more.sentinels;
+    }
+
+    /// Notes it, and returns the number of cells.
+    pub fn report(self, table: &str, context: &Context) -> usize {
+        if self.in_other_file > 0 {
+            let pixels = counted(self.in_other_file, "pixel");
+            context.note(format!(
+                "skipped {pixels} where the files overlap, and another gave the row"
+            ));
+        }
+        if self.in_table > 0 {
+            let pixels = counted(self.in_table, "pixel");
+            context.note(format!(
+                "skipped {pixels} that {table} has already, so that none is there twice"
+            ));
+        }
+        if self.sentinels > 0 {
+            context.note(format!(
+                "took {} such as -9999 in the other bands for no data; OPTIONS (nodata = NULL) \
+                keeps them",
+                counted(self.sentinels, "value")
+            ));
+        }
+        self.in_other_file + self.in_table
+    }
+}

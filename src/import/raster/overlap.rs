@@ -1,7 +1,8 @@
 //! Where the files of one import and year overlap, decides which of them gives the ground its row.
 //!
 //! The finer pixels win. Then those of the UTM zone that the ground is in, since published files
-//! overhang their zones. Then the earlier file. But a file wins only where it has data.
+//! overhang their zones. Then the earlier file. A file wins only where it has data, but for one of
+//! AlphaEarth's codes in its own zone: as in `IMPORT ALPHAEARTH`, its lack of data counts too.
 //!
 //! Nothing is remembered from window to window. Each window reads the part of each rival that it
 //! overlaps, so memory does not grow with the import, and files that only touch cost nothing.
@@ -39,6 +40,12 @@ impl Rival<'_> {
             Some([_, other]) if Zone::holding(point) == other => false,
             _ => self.is_ahead,
         }
+    }
+
+    /// Whether it wins a point of another layer even if it has no data there.
+    fn wins_outright(&self, point: Point, other: &Layer) -> bool {
+        let are_published = self.layer.bands.are_codes && other.bands.are_codes;
+        are_published && self.zones.is_some_and(|[own, _]| Zone::holding(point) == own)
     }
 }
 
@@ -141,11 +148,12 @@ struct Contest {
     theirs: [i64; 2],
 }
 
-/// The cells of a job that a rival wins if it has data there, by the rival's windows.
+/// The cells of a job that a rival wins if it has data there, by the rival's windows. Those that
+/// it wins outright are marked at once.
 fn contested_cells(
     job: &Job,
     rival: &Rival,
-    repeats: &Repeats,
+    repeats: &mut Repeats,
 ) -> Result<BTreeMap<usize, Vec<Contest>>> {
     let other = rival.layer;
     let projection = &other.raster.projection;
@@ -156,22 +164,27 @@ fn contested_cells(
     let [columns, rows] = job.layer.cells(&job.window);
     for row in rows {
         let mut centres = job.layer.centres(row);
-        for column in columns.clone().filter(|&column| repeats.holder([column, row]).is_none()) {
-            let position = if is_same_system {
-                Some(job.layer.grid.centre([column, row]))
-            } else {
-                let point = centres.at(column)?;
-                rival.wins_at(point).then(|| projection.position(point)).flatten()
+        for column in columns.clone() {
+            let own = [column, row];
+            let point = centres.at(column)?;
+            if repeats.holder(own).is_some() || !rival.wins_at(point) {
+                continue;
+            }
+
+            let position = match is_same_system {
+                true => Some(job.layer.grid.centre(own)),
+                false => projection.position(point),
             };
             for position in position.into_iter().flat_map(|at| projection.spellings(at)) {
                 let theirs = other.grid.position(position).map(|at| at.floor() as i64);
                 let across = other.pixels(0, theirs[0], &whole.columns);
                 let down = other.pixels(1, theirs[1], &whole.rows);
                 for number in other.raster.level.windows_over([across, down]) {
-                    by_window
-                        .entry(number)
-                        .or_default()
-                        .push(Contest { own: [column, row], theirs });
+                    if rival.wins_outright(point, job.layer) {
+                        repeats.mark(own, Holder::OtherFile);
+                    } else {
+                        by_window.entry(number).or_default().push(Contest { own, theirs });
+                    }
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
+use super::named_year::LIKELY_YEARS;
 use super::printed;
 use super::vectors::{is_list, lists};
 use crate::error::list;
@@ -45,22 +46,10 @@ pub(super) fn year(text: &str) -> Option<i64> {
     let numbers =
         text.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| digits.len() == 4);
     let mut years = Vec::from_iter(
-        numbers
-            .filter_map(|digits| digits.parse().ok())
-            .filter(|year| (1980..=2045).contains(year)),
+        numbers.filter_map(|digits| digits.parse().ok()).filter(|year| LIKELY_YEARS.contains(year)),
     );
     years.dedup();
     years.pop().filter(|_| years.is_empty())
-}
-
-/// The year in a file's name, unless the name is a hash or a UUID, in which any digits may occur.
-pub(super) fn year_of_file(name: &str) -> Option<i64> {
-    let is_hash = |word: &str| {
-        word.len() >= 8
-            && word.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && word.parse::<u64>().is_err()
-    };
-    year(name).filter(|_| !name.split(|letter: char| !letter.is_alphanumeric()).any(is_hash))
 }
 
 /// Columns whose names differ only in the axis's number.
@@ -170,6 +159,7 @@ impl Embedding {
             if let Some(short) = families
                 .iter()
                 .find(|family| family.pattern.starts_with("a*") && family.members.len() == 63)
+                .filter(|family| family.columns(names).is_ok())
             {
                 let [first, last] = [0, 62].map(|member| &names[short.members[member].1]);
                 let error = Error::data(format!(

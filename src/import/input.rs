@@ -206,27 +206,7 @@ impl Input {
     /// The name and the text of the file beside it that has another ending, if there is one.
     pub(super) fn sidecar(&self, ending: &str) -> Result<Option<(PathBuf, String)>> {
         const LONGEST: u64 = 1 << 20;
-        let beside = |path: &Path| {
-            let unpacked = if self.is_gzip() { path.with_extension("") } else { path.into() };
-            unpacked.with_extension(ending)
-        };
-
-        let mut sidecar = Self { name: beside(&self.name), ..self.clone() };
-        let exists = match &self.member {
-            None => {
-                sidecar.file = beside(&self.file);
-                sidecar.file.is_file()
-            }
-            Some(member) => {
-                let name = beside(Path::new(member)).to_string_lossy().into_owned();
-                let archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
-                archive.index_for_name(sidecar.member.insert(name)).is_some()
-            }
-        };
-        if !exists {
-            return Ok(None);
-        }
-
+        let Some(sidecar) = self.beside(ending)? else { return Ok(None) };
         let mut bytes = Vec::new();
         sidecar
             .with_text(|text, _| text.take(LONGEST).read_to_end(&mut bytes).map_err(unreadable))?;
@@ -239,6 +219,31 @@ impl Input {
 
     fn is_gzip(&self) -> bool {
         self.name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+    }
+
+    /// A path of its own without any `.gz`.
+    fn without_gzip(&self, path: &Path) -> PathBuf {
+        if self.is_gzip() { path.with_extension("") } else { path.into() }
+    }
+
+    /// The ending of its name, before any `.gz`.
+    pub(super) fn ending(&self) -> String {
+        self.without_gzip(&self.name).extension().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// The file in the same folder or archive whose name has another ending, if there is one.
+    pub(super) fn beside(&self, ending: &str) -> Result<Option<Self>> {
+        let renamed = |path: &Path| self.without_gzip(path).with_extension(ending);
+        let name = renamed(&self.name);
+        let Some(member) = &self.member else {
+            let file = renamed(&self.file);
+            return Ok(file.is_file().then_some(Self { name, file, member: None }));
+        };
+
+        let member = renamed(Path::new(member)).to_string_lossy().into_owned();
+        let archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
+        let exists = archive.index_for_name(&member).is_some();
+        Ok(exists.then(|| Self { name, file: self.file.clone(), member: Some(member) }))
     }
 
     /// The bytes that it takes in its file.

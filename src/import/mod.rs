@@ -4,11 +4,13 @@ pub(crate) mod alphaearth;
 mod axes;
 mod cell;
 mod cells;
+mod codes;
 mod columns;
 mod convert;
 mod coordinates;
 mod delimited;
 mod dialect;
+mod encoding;
 mod geometry;
 mod input;
 mod join;
@@ -17,15 +19,17 @@ mod keys;
 mod kinds;
 mod layout;
 mod loader;
-pub(crate) mod nodata;
+mod named_year;
 mod options;
 mod partition;
 mod places;
+mod portion;
 mod printed;
-pub(crate) mod quoting;
 mod raster;
-pub(crate) mod sentinel;
 mod sidecars;
+pub(crate) mod nodata;
+pub(crate) mod quoting;
+pub(crate) mod sentinel;
 mod source;
 mod systems;
 mod tally;
@@ -38,22 +42,26 @@ mod yearly;
 use arrow::array::RecordBatchReader;
 use landql_storage::Transaction;
 
+pub(crate) use self::codes::decoded_query;
 pub(crate) use self::input::{CREDIT_ENDING, Input};
 pub(crate) use self::json::EXACT;
 pub(crate) use self::keys::Matching;
 use self::loader::Loader;
 use self::nodata::Surveys;
+pub(crate) use self::portion::Portion;
+pub(crate) use self::raster::import_scene;
 use self::source::Source;
 use self::tally::Tally;
 use self::typed::Stream;
 pub(crate) use self::typed::{CREDIT, DERIVED, SYNTHETIC, WRITER};
-pub(crate) use self::vectors::decoded;
 use crate::context::Context;
 use crate::plan::Options;
 use crate::{Error, Result};
 
-pub(crate) const OPTIONS: [&str; 14] = [
+pub(crate) const OPTIONS: [&str; 16] = [
     "embedding",
+    "scale",
+    "offset",
     "lon",
     "lat",
     "crs",
@@ -70,7 +78,7 @@ pub(crate) const OPTIONS: [&str; 14] = [
 ];
 
 /// How many of the first options apply to Arrow batches.
-pub(crate) const TYPED_OPTIONS: usize = 8;
+pub(crate) const TYPED_OPTIONS: usize = 10;
 
 /// The part of a note by which it is known.
 const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";

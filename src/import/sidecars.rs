@@ -14,7 +14,7 @@ use super::input::{CREDIT_ENDING, Input, is_surely_table};
 use crate::{Error, paths};
 
 /// Endings of files that only say more of another.
-const ENDINGS: [&str; 17] = [
+const ENDINGS: [&str; 21] = [
     CREDIT_ENDING,
     ".aux.json",
     ".cpg",
@@ -22,13 +22,17 @@ const ENDINGS: [&str; 17] = [
     ".csvt",
     ".md",
     ".md5",
+    ".msk",
     ".ovr",
     ".prj",
     ".qmd",
     ".qml",
     ".sha256",
     ".tfw",
+    ".tiffw",
+    ".tifw",
     ".vrt",
+    ".wld",
     ".xml",
     ".yaml",
     ".yml",

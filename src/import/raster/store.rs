@@ -5,14 +5,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, Int16Array};
 use landql_storage::{Appender, Chunk, ColumnType, Table, Vectors, Watch};
 
-use super::pool::{self, Waiting};
+use super::overlap::Rival;
+use super::pool::{self, Sums, Waiting};
+use super::repeats::Repeats;
+use super::skipped::Skipped;
 use super::{Layer, pixels, sample};
-use crate::Result;
 use crate::import::layout::check_dimension;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Imported};
-use crate::raster::{Piece, Window, stored_bytes, visit};
+use crate::raster::{Block, Piece, Window, stored_bytes, visit};
 use crate::words::counted;
+use crate::{Error, Result};
 
 /// Windows of this many pixels, on average, are large enough to be stored in their own order.
 const ORDERLY: usize = 1 << 15;
@@ -20,20 +23,53 @@ const ORDERLY: usize = 1 << 15;
 pub(in crate::import) struct Job<'a> {
     pub layer: &'a Layer<'a>,
     pub window: Window,
+    /// The layers that may win some of its cells.
+    pub rivals: &'a [Rival<'a>],
 }
 
 impl<'a> Job<'a> {
-    /// One for each window of each layer.
+    /// One for each window of each layer, where no two layers have the same ground.
     pub fn all(layers: &'a [Layer<'a>]) -> Vec<Self> {
         let of_layer = |layer: &'a Layer<'a>| {
-            layer.raster.level.windows().map(move |window| Self { layer, window })
+            layer.raster.level.windows().map(move |window| Self { layer, window, rivals: &[] })
         };
         layers.iter().flat_map(of_layer).collect()
+    }
+
+    /// Whether the years of its raster can share one decoding of each window. Pooled ones cannot,
+    /// as unfinished cells are kept for one layer at a time.
+    pub(super) fn may_share_block(&self) -> bool {
+        self.layer.raster.decodes_whole_pixels() && self.layer.raster.pooling == 1
+    }
+
+    fn shares_block_with(&self, other: &Self) -> bool {
+        std::ptr::eq(self.layer.raster, other.layer.raster)
+            && self.window == other.window
+            && self.may_share_block()
+    }
+
+    /// Makes the window's rows, less any that `table` or a rival has.
+    fn run(&self, block: &Block, table: &Table) -> Result<Outcome> {
+        let repeats = Repeats::find(self, block, table)?;
+        let rows = if self.layer.raster.pooling == 1 {
+            let slabs = pixels::rows(self, block, &repeats)?;
+            slabs.into_iter().map(|cells| (cells, Sums::new())).collect()
+        } else {
+            pool::rows(self, block, &repeats)?
+        };
+        Ok(Outcome { rows, contradicts_table: repeats.contradicts_table })
     }
 
     pub fn piece(&self) -> Piece<'_> {
         Piece { raster: self.layer.raster, window: &self.window, bands: &self.layer.bands.all }
     }
+}
+
+/// What a job gives.
+struct Outcome {
+    /// Runs of finished rows, each with the parts of any cells that reach into other windows.
+    rows: Vec<(Cells, Sums)>,
+    contradicts_table: bool,
 }
 
 /// Rows of one layer.
@@ -44,12 +80,20 @@ pub(super) struct Cells {
     /// One for each of the layer's other bands.
     pub columns: Vec<Float64Array>,
     pub tally: Tally,
+    pub skipped: Skipped,
 }
 
 impl Cells {
     pub fn new(dimension: usize, room: usize) -> Self {
         let vectors = Vectors::with_capacity(dimension, room);
-        Self { lon: vec![], lat: vec![], vectors, columns: vec![], tally: Tally::default() }
+        Self {
+            lon: vec![],
+            lat: vec![],
+            vectors,
+            columns: vec![],
+            tally: Tally::default(),
+            skipped: Skipped::default(),
+        }
     }
 
     /// Says whether it has a direction, and so was added.
@@ -59,9 +103,16 @@ impl Cells {
         added
     }
 
-    fn append(self, layer: &Layer, appender: &mut Appender, tally: &mut Tally) -> Result<()> {
+    fn append(
+        self,
+        layer: &Layer,
+        appender: &mut Appender,
+        tally: &mut Tally,
+        skipped: &mut Skipped,
+    ) -> Result<()> {
         let rows = self.lon.len();
         tally.add(Tally { imported: rows, ..self.tally });
+        skipped.add(self.skipped);
         let mut columns: Vec<(u32, ArrayRef)> = Vec::new();
         let names = ["lon", "lat"].into_iter().chain(layer.bands.columns.iter().map(|c| &c.0[..]));
         let values = [self.lon.into(), self.lat.into()].into_iter().chain(self.columns);
@@ -115,33 +166,53 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
     if pixels >= ORDERLY * jobs.len() && jobs.iter().all(|job| job.layer.raster.pooling == 1) {
         appender.keep_order();
     }
-    let pieces = Vec::from_iter(jobs.iter().map(Job::piece));
+    let by_block: Vec<&[Job]> = jobs.chunk_by(Job::shares_block_with).collect();
+    let pieces: Vec<Piece> = by_block.iter().map(|jobs| jobs[0].piece()).collect();
     context.begin(task, stored_bytes(&pieces));
+
+    let mut skipped = Skipped::default();
+    let mut contradicts_table = false;
+    let mut next_jobs = jobs.iter().skip(1);
     visit(
         &pieces,
         context,
-        |index, block| match jobs[index].layer.raster.pooling {
-            1 => Ok(pixels::rows(&jobs[index], block)?.into_iter().map(|c| (c, vec![])).collect()),
-            _ => pool::rows(&jobs[index], block),
-        },
-        |index, done| {
-            let layer = jobs[index].layer;
-            let mut append = |cells: Cells| cells.append(layer, &mut appender, &mut tally);
-            for (cells, parts) in done {
-                append(cells)?;
-                append(waiting.add(layer, parts)?)?;
+        |index, block| by_block[index].iter().map(|job| job.run(block, &table)).collect(),
+        |index, outcomes: Vec<Outcome>| {
+            for (Job { layer, .. }, outcome) in by_block[index].iter().zip(outcomes) {
+                contradicts_table |= outcome.contradicts_table;
+                let mut append =
+                    |cells: Cells| cells.append(layer, &mut appender, &mut tally, &mut skipped);
+                for (cells, parts) in outcome.rows {
+                    append(cells)?;
+                    append(waiting.add(layer, parts)?)?;
+                }
+                if !next_jobs.next().is_some_and(|next| next.layer.shares_cells_with(layer)) {
+                    append(waiting.flush(layer)?)?;
+                }
             }
-            match jobs.get(index + 1).is_some_and(|next| next.layer.shares_cells_with(layer)) {
-                true => Ok(()),
-                false => append(waiting.flush(layer)?),
-            }
+            Ok(())
         },
     )?;
+
+    // Tiles may differ a little where they overlap. But nearly all of the same ground again, with
+    // other vectors, is another year or another model, and to skip it would lose it.
+    if contradicts_table && skipped.in_table > 9 * tally.imported {
+        return Err(Error::data(format!(
+            "{} has these pixels already, in the same year or in none, but with other vectors",
+            to.table
+        ))
+        .help(
+            "if these are of another year, give it with OPTIONS (year = ...); otherwise import \
+            them into another table, or first DELETE the rows that they replace",
+        ));
+    }
     appender.finish()?;
+
     let empty = std::mem::take(&mut tally.without_vector);
     if empty > 0 {
         context.note(format!("skipped {} with no data", counted(empty, "pixel")));
     }
+    let repeated = skipped.report(to.table, context);
     let counts = tally.report(context);
-    Ok(Imported { skipped: counts.skipped + empty, ..counts })
+    Ok(Imported { skipped: counts.skipped + empty + repeated, ..counts })
 }

@@ -11,7 +11,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::context::Context;
 use crate::geo::{Point, Rect};
 use crate::import::nodata::Surveys;
-use crate::import::{Destination, Input, import_alone};
+use crate::import::{Destination, Portion, import_alone, import_scene};
 use crate::plan::Options;
 use crate::shards::catalog::Cell;
 use crate::shards::upkeep::fresh_name;
@@ -97,10 +97,10 @@ impl StageFile {
 impl Task for StageFile {
     const NAME: &'static str = "stage";
     const DOING: &'static str = "Reading the files";
-    type Part = Input;
+    type Part = Portion;
     type Reply = Staged;
 
-    fn run(self, input: Input, _: &Worker, context: &Arc<Context>) -> Result<Staged> {
+    fn run(self, portion: Portion, _: &Worker, context: &Arc<Context>) -> Result<Staged> {
         let (path, context) = (self.folder.join(fresh_name(TABLE)), &context.aside());
         let store = Store::new(&path)?;
         let mut transaction = store.begin(context)?;
@@ -111,7 +111,10 @@ impl Task for StageFile {
             options: &Options::given(self.options.iter().cloned()),
             context,
         };
-        let (counts, surveys) = import_alone(input, to)?;
+        let (counts, surveys) = match portion {
+            Portion::File(input) => import_alone(input, to)?,
+            Portion::Scene(files) => (import_scene(&files, to)?, Surveys::default()),
+        };
         let table = transaction.table(TABLE)?;
         transaction.commit()?;
         let filled = |column| table.overall_bounds(column).map(|bounds| bounds.min <= bounds.max);

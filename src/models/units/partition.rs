@@ -1,0 +1,202 @@
+//! Divides rows into spatial units, and chooses the size of block to do that with.
+
+use std::fmt;
+
+use ahash::AHashMap;
+
+use super::grid::{BLOCK, Grid};
+use super::linkage::{Bounds, Cell, Link, linked_sets};
+use super::{Census, SpatialUnits};
+use crate::Result;
+use crate::geo::Point;
+use crate::models::Blocks;
+use crate::models::folds::sum_by_key;
+use crate::stats::{LEAST_UNITS, mix};
+use crate::words::{counted, distance};
+
+/// The side of a block, unless it has to shrink, and how often it may be halved.
+const USUAL_DEGREES: f64 = 2.0;
+const MOST_HALVINGS: i32 = 19;
+
+const HALF_A_BLOCK: Link = Link { coarsening: 1, reach: 4 };
+
+/// Ever shorter links, by which patches are looked for in a wide set.
+const PATCH_LINKS: [Link; 2] = [Link { coarsening: 1, reach: 2 }, Link { coarsening: 0, reach: 1 }];
+
+/// Some rows, divided into spatial units.
+pub(crate) struct Partition {
+    pub units: SpatialUnits,
+    /// Each unit that has rows to train on, and how many.
+    pub sizes: Vec<(u64, u64)>,
+    /// Those of the units that are clusters. The rest are blocks.
+    clusters: Vec<Cluster>,
+    /// Whether blocks shrank in order to divide a study area, and not just to tell clusters apart.
+    is_of_small_area: bool,
+}
+
+struct Cluster {
+    bounds: Bounds,
+    rows: u64,
+}
+
+impl Partition {
+    /// By the blocks that the user has stated, or else into at least `wanted` units if the sites
+    /// allow it. `census` counts the rows in a grid.
+    pub fn new(
+        stated: Option<Blocks>,
+        wanted: usize,
+        mut census: impl FnMut(Blocks) -> Result<Census>,
+    ) -> Result<Self> {
+        if let Some(blocks) = stated {
+            let mut sizes = census(blocks)?.0;
+            sizes.retain(|&(_, rows)| rows > 0);
+            let units = SpatialUnits::grid(blocks);
+            return Ok(Self { units, sizes, clusters: Vec::new(), is_of_small_area: false });
+        }
+
+        let mut halved = |times: i32| {
+            let degrees = USUAL_DEGREES / 2_f64.powi(times);
+            let cells = census(Blocks::Degrees(degrees).divided(BLOCK))?;
+            Result::Ok(Self::with_blocks_of(degrees, &cells))
+        };
+        let mut best = halved(0)?;
+        let is_small_area = !best.is_of_distinct_clusters();
+        for times in 1..=MOST_HALVINGS {
+            if best.count() >= wanted && best.can_leave_out_largest() {
+                break;
+            }
+            let finer = halved(times)?;
+            if finer.count() <= best.count() {
+                continue;
+            }
+            // A few whole clusters give a rough score, but many parts of clusters a false one.
+            if best.is_of_distinct_clusters() {
+                let were_compact = best.has_compact_clusters();
+                let have_crumbled = were_compact && finer.count() > 3 * best.count();
+                if finer.has_blocks() || have_crumbled {
+                    break;
+                }
+                // Outlying sites have only come away from their clusters.
+                if were_compact && finer.compact_rows() < best.compact_rows() {
+                    continue;
+                }
+            }
+            best = Self { is_of_small_area: is_small_area || finer.has_blocks(), ..finer };
+        }
+        Ok(best)
+    }
+
+    /// The same for points that are at hand, of which none is held out.
+    pub fn of_points(stated: Option<Blocks>, wanted: usize, points: &[Point]) -> Result<Self> {
+        Self::new(stated, wanted, |grid| Ok(Census::new(grid, points, |_| false)))
+    }
+
+    fn with_blocks_of(degrees: f64, census: &Census) -> Self {
+        let grid = Grid::round(census, degrees);
+        let cells: Vec<Cell> = census.0.iter().map(|&(key, _)| grid.cell(key)).collect();
+        let rows_in: AHashMap<u64, u64> = census.0.iter().copied().collect();
+
+        let mut assigned = Vec::with_capacity(cells.len());
+        let mut clusters = Vec::new();
+        for set in linked_sets(cells, HALF_A_BLOCK) {
+            let bounds = Bounds::of(&set);
+            if bounds.width() >= 3 * BLOCK {
+                grid.cut(set, &PATCH_LINKS, &mut assigned);
+                continue;
+            }
+            // Scrambled, so that it is not the key of a block.
+            let unit = mix(set[0].key);
+            let rows = set.iter().map(|cell| rows_in[&cell.key]).sum();
+            if rows > 0 {
+                clusters.push(Cluster { bounds, rows });
+            }
+            assigned.extend(set.into_iter().map(|cell| (cell, unit)));
+        }
+
+        let rows = assigned.iter().map(|(cell, unit)| (*unit, rows_in[&cell.key]));
+        let mut sizes = sum_by_key(rows);
+        sizes.retain(|&(_, rows)| rows > 0);
+        let irregular = grid.irregular_blocks(assigned);
+        Self {
+            units: SpatialUnits { blocks: Blocks::Degrees(degrees), irregular },
+            sizes,
+            clusters,
+            is_of_small_area: false,
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.sizes.len()
+    }
+
+    /// The size that blocks had to shrink to, if the area was too small for the usual ones.
+    pub fn shrunken_blocks(&self) -> Option<Blocks> {
+        self.is_of_small_area.then_some(self.units.blocks)
+    }
+
+    fn has_blocks(&self) -> bool {
+        self.clusters.len() < self.count()
+    }
+
+    fn rows(&self) -> u64 {
+        self.sizes.iter().map(|&(_, rows)| rows).sum()
+    }
+
+    fn largest(&self) -> u64 {
+        self.sizes.iter().map(|&(_, rows)| rows).max().unwrap_or(0)
+    }
+
+    /// Whether more than a few strays would remain to train on.
+    fn can_leave_out_largest(&self) -> bool {
+        let rows = self.rows();
+        let least = (rows / 20).max(20).min(rows / 2);
+        rows - self.largest() >= least
+    }
+
+    /// Whether it is enough clusters to make folds of, and not one study area with some outliers.
+    fn is_of_distinct_clusters(&self) -> bool {
+        let rows = self.rows();
+        let sizeable = self.clusters.iter().filter(|cluster| 100 * cluster.rows >= rows).count();
+        let is_even = 10 * self.largest() <= 6 * rows;
+        !self.has_blocks()
+            && sizeable >= LEAST_UNITS
+            && (is_even || self.can_leave_out_largest() && self.has_compact_clusters())
+    }
+
+    /// The sets that scattered sites happen to form are not compact.
+    fn has_compact_clusters(&self) -> bool {
+        4 * self.compact_rows() >= 3 * self.rows()
+    }
+
+    /// How many rows are in clusters that lie further from any other than they are wide.
+    fn compact_rows(&self) -> u64 {
+        let mut compact_rows = 0;
+        for (index, cluster) in self.clusters.iter().enumerate() {
+            let mut others = self.clusters[..index].iter().chain(&self.clusters[index + 1..]);
+            if others.all(|other| cluster.bounds.gap_to(other.bounds) >= cluster.bounds.width()) {
+                compact_rows += cluster.rows;
+            }
+        }
+        compact_rows
+    }
+}
+
+/// `14 spatial units: clusters of sites, about 111 km or more apart`
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let blocks = self.units.blocks;
+        write!(f, "{}: ", counted(self.count(), "spatial unit"))?;
+        match self.clusters.len() {
+            0 => write!(f, "blocks of {blocks}"),
+            _ if !self.has_blocks() => {
+                let gap = distance(blocks.height_km() / 2.0);
+                write!(f, "clusters of sites, about {gap} or more apart")
+            }
+            clusters => {
+                let whole = counted(clusters, "cluster");
+                let cut = counted(self.count() - clusters, "block");
+                write!(f, "{whole} of sites, and {cut} of {blocks}")
+            }
+        }
+    }
+}

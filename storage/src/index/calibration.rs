@@ -189,7 +189,6 @@ impl Trials<'_> {
             Vec::from_iter(own.iter().map(|hit| hit.position).chain([position]).map(offset));
         let among =
             offset(blocks[0].index * BLOCK)..offset((blocks[blocks.len() - 1].index + 1) * BLOCK);
-        let distance = |hit: &Hit| (2.0 - 2.0 * hit.similarity).max(0.0).sqrt() as f32;
         let mut needs = Needs::default();
         for (k, needs) in KS.into_iter().zip(&mut needs) {
             let Some(last) = hits[..k.min(hits.len())].last() else { break };
@@ -197,7 +196,7 @@ impl Trials<'_> {
             let truth = hits
                 .iter()
                 .take(k.max(10))
-                .map(|hit| (offset(hit.position), distance(if k == 1 { hit } else { last })));
+                .map(|hit| (offset(hit.position), if k == 1 { hit } else { last }.distance()));
             let trial = Trial {
                 direction: &direction,
                 k: k.max(10),

@@ -22,7 +22,7 @@ use self::part::{Outcome, Part, Probe};
 pub use self::spec::{IndexKind, IndexSpec};
 use crate::file::{FileWriter, MappedFile};
 use crate::manifest::{FileInfo, IndexInfo};
-use crate::search::{Best, scan};
+use crate::search::{Best, scan, scan_cost};
 use crate::{Error, Result, Rows, Search, Table, Watch};
 
 /// A search among at least this share of the rows is as good as unfiltered.
@@ -94,12 +94,51 @@ impl Index {
                 effort: calibration.effort(search.k, search.recall),
                 recall: search.recall,
             };
-            if !usable || part.search(probe, best)? == Outcome::Undecided {
+            if !usable || !self.search_part(table, search, part, probe, best)? {
                 let blocks = among.unwrap_or_else(|| table.all()).within(part.positions.clone());
                 scan(table, blocks, best, watch)?;
             }
         }
         Ok(self.parts.last().map_or(0, |(part, _)| part.positions.end))
+    }
+
+    /// Says whether an index could answer for a part. If not, it must be scanned.
+    fn search_part(
+        &self,
+        table: &Table,
+        search: Search,
+        part: &Part,
+        probe: Probe,
+        best: &mut Best,
+    ) -> Result<bool> {
+        let mut outcome = part.search(probe, best)?;
+        if outcome != Outcome::Searched
+            && let Some((lists, calibration)) = self.stand_in(table, search, part)
+        {
+            let effort = calibration.effort(search.k, search.recall);
+            outcome = lists.search(Probe { effort, ..probe }, best)?;
+        }
+        while let Outcome::Widen(effort) = outcome {
+            outcome = part.search(Probe { effort, ..probe }, best)?;
+        }
+        Ok(outcome == Outcome::Searched)
+    }
+
+    /// For a graph that cannot vouch for its walk: the part of an IVF index over the same rows, if
+    /// there is one and it is quicker than a scan.
+    fn stand_in<'t>(
+        &self,
+        table: &'t Table,
+        search: Search,
+        part: &Part,
+    ) -> Option<&'t (Part, Calibration)> {
+        let (_, ivf) = table.indexes.iter().find(|(kind, _)| *kind == IndexKind::Ivf)?;
+        let ivf = ivf.as_ref().ok().filter(|_| self.kind == IndexKind::Hnsw)?;
+        let candidates = search.among.map_or(table.info().rows(), |among| among.count());
+        if ivf.cost(table, search.k, candidates, search.recall) > scan_cost(candidates, search.k) {
+            return None;
+        }
+        ivf.parts.iter().find(|(lists, _)| lists.positions == part.positions)
     }
 }
 

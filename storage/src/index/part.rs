@@ -47,6 +47,8 @@ pub(super) enum Outcome {
     Searched,
     /// Nothing was offered, and the part must be scanned instead.
     Undecided,
+    /// Nothing was offered, as this query needs a greater effort.
+    Widen(Effort),
 }
 
 impl Probe<'_> {

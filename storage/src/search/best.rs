@@ -15,7 +15,7 @@ impl Eq for Ranked {}
 
 impl Ord for Ranked {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.0.similarity.total_cmp(&self.0.similarity).then(self.0.rowid.cmp(&other.0.rowid))
+        self.0.rank(&other.0)
     }
 }
 
@@ -94,6 +94,20 @@ impl<'a> Best<'a> {
         } else {
             other.heap.into_iter().for_each(|ranked| self.insert(ranked.0));
         }
+    }
+
+    /// The hits so far, best first.
+    pub fn ranked(&self) -> Vec<Hit> {
+        let mut hits: Vec<Hit> = self.heap.iter().map(|ranked| ranked.0).collect();
+        hits.sort_unstable_by(Hit::rank);
+        hits
+    }
+
+    /// The hits in the order that their rows are stored in.
+    pub fn by_position(self) -> Vec<Hit> {
+        let mut hits: Vec<Hit> = self.heap.into_iter().map(|ranked| ranked.0).collect();
+        hits.sort_unstable_by_key(|hit| hit.position);
+        hits
     }
 
     pub fn finish(self) -> Found {

@@ -3,13 +3,15 @@
 mod best;
 mod scan;
 
+use std::cmp::Ordering;
+
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) use self::best::Best;
-pub(crate) use self::scan::scan;
+pub(crate) use self::scan::{cost as scan_cost, scan};
 use crate::index::Index;
 use crate::vectors::stride;
-use crate::{Error, IndexKind, Result, Selection, Table, Watch};
+use crate::{Block, Error, IndexKind, Result, Selection, Table, Unwatched, Watch};
 
 /// A query vector, at unit length.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
@@ -77,6 +79,19 @@ pub struct Hit {
     pub similarity: f64,
 }
 
+impl Hit {
+    /// The order of a search's result: best first, and by `rowid` among equals.
+    #[inline]
+    pub fn rank(&self, other: &Self) -> Ordering {
+        other.similarity.total_cmp(&self.similarity).then(self.rowid.cmp(&other.rowid))
+    }
+
+    /// From the query, with both at unit length.
+    pub(crate) fn distance(&self) -> f32 {
+        (2.0 - 2.0 * self.similarity).max(0.0).sqrt() as f32
+    }
+}
+
 /// The outcome of a search.
 #[derive(Debug, Clone)]
 pub struct Found {
@@ -104,14 +119,7 @@ impl Table {
     /// Finds the best rows. By any method there are `k`, or else every candidate that reaches the
     /// floor.
     pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
-        let name = &self.info().name;
-        let given = search.direction.dimension;
-        if given != self.dimension() {
-            return Err(Error::Invalid(format!(
-                "the query has {given} axes, but {name} has {}",
-                self.dimension()
-            )));
-        }
+        self.check_axes(search.direction)?;
         let whole = self.positions(0..self.segments.len());
         let mut best = Best::new(self, search);
         let mut unindexed = whole.clone();
@@ -136,6 +144,27 @@ impl Table {
             scan(self, blocks, &mut best, watch)?;
         }
         Ok(best.finish())
+    }
+
+    /// Every row of some blocks whose similarity reaches a floor, in the order of their positions.
+    pub fn compare(&self, direction: &Direction, floor: f64, blocks: &[Block]) -> Result<Vec<Hit>> {
+        self.check_axes(direction)?;
+        let search = Search { direction, k: usize::MAX, floor, among: None, recall: 1.0 };
+        let mut best = Best::new(self, search);
+        scan(self, blocks, &mut best, &Unwatched)?;
+        Ok(best.by_position())
+    }
+
+    fn check_axes(&self, direction: &Direction) -> Result<()> {
+        if direction.dimension == self.dimension() {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "the query has {} axes, but {} has {}",
+            direction.dimension,
+            self.info().name,
+            self.dimension()
+        )))
     }
 
     /// Fails, saying what to do, unless the table has a usable index of this kind.

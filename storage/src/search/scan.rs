@@ -12,7 +12,7 @@ use crate::{BLOCK, Block, Kernels, Result, Table, Watch};
 const SHARE: usize = 64;
 
 /// The expected nanoseconds to scan for the best `k` of `rows` rows of 64 axes.
-pub(super) fn cost(rows: usize, k: usize) -> f64 {
+pub(crate) fn cost(rows: usize, k: usize) -> f64 {
     500.0 + 5.0 * rows as f64 + 250.0 * k.min(rows) as f64
 }
 

@@ -7,6 +7,7 @@
 mod build;
 mod explore;
 mod search;
+mod widen;
 
 use std::sync::Arc;
 

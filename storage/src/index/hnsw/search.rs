@@ -53,6 +53,15 @@ impl<F: Fn(u32) -> bool> Walk<'_, F> {
     fn reach(&self) -> u32 {
         self.best.limit().min(self.floor).max(self.any.limit())
     }
+
+    /// The squared distance that the hits are at, on the scale of a search for ten among all rows.
+    /// The last hit would have about this `rank` among all, were the filter blind to the vectors.
+    fn reach_of_ten(&self, rank: f32) -> f32 {
+        // Near any row, embeddings spread over about ten dimensions.
+        let growth = (rank / LEAST_BEAM as f32).max(1.0).powf(2.0 / 10.0);
+        let last = self.best.limit() as f32 / growth;
+        last.max(self.any.limit() as f32).min(self.floor as f32)
+    }
 }
 
 impl<F: Fn(u32) -> bool> Visitor for Walk<'_, F> {
@@ -187,6 +196,11 @@ impl Hnsw {
             // A walk that runs out of nodes has not shown that there are no more rows.
             if walk.gave_up || walk.reach() == u32::MAX {
                 return Ok(Outcome::Undecided);
+            }
+            let rank = best.k as f32 * part.rows as f32 / among.max(1) as f32;
+            let reach = walk.reach_of_ten(rank);
+            if let Some(slack) = self.wider_slack(probe.effort[0], reach, walk.any, query)? {
+                return Ok(Outcome::Widen([slack, 0.0]));
             }
             let distance =
                 |squared: u32, less: f32| (squared as f32 * unit.powi(2) - less).max(0.0).sqrt();

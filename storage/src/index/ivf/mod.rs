@@ -3,9 +3,11 @@
 //! A search visits nodes nearest first. It skips a node when the distance to its centre, less a
 //! calibrated share of its radius, exceeds the distance to the k-th best row found. That rule needs
 //! no count of probes, and reaches further by itself when a filter puts the matches far away.
+//! The share is then checked against the hits, in `widen`.
 
 mod build;
 mod search;
+mod widen;
 
 use std::sync::Arc;
 
@@ -127,19 +129,33 @@ impl Ivf {
             .collect()
     }
 
+    /// The least effort at which a search that ends at distance `reach` visits a row.
     fn effort_for(&self, query: &[f32], offset: usize, reach: f32) -> Result<Effort> {
         let list: u32 = self.file.slice(self.description.list_of, offset..offset + 1)?[0];
-        let groups = &self.file.array::<Node>(self.description.nodes)?
-            [self.description.lists as usize..self.root() as usize];
-        let group = self.description.lists
-            + groups.partition_point(|group| group.first_child <= list) as u32
-            - 1;
+        let group = self.group_of(list)?;
         let share = |id: u32, parent: u32| -> Result<f32> {
-            let parent = self.contents(parent)?;
-            let member = (id - parent.node.first_child) as usize;
-            let radius = f32::from_bits(parent.labels(member / PACK)[member % PACK]);
-            Ok((distance2(query, self.contents(id)?.centre).sqrt() - reach) / radius)
+            let to_centre = distance2(query, self.contents(id)?.centre).sqrt();
+            Ok((to_centre - reach) / self.radius(id, parent)?)
         };
         Ok([share(list, group)?, share(group, self.root())?])
+    }
+
+    fn group_of(&self, list: u32) -> Result<u32> {
+        let ids = self.description.lists as usize..self.root() as usize;
+        let groups: &[Node] = self.file.slice(self.description.nodes, ids)?;
+        let after = groups.partition_point(|group| group.first_child <= list) as u32;
+        let index = after.checked_sub(1).ok_or_else(|| self.file.out_of_bounds())?;
+        Ok(self.description.lists + index)
+    }
+
+    /// A node's radius, which its parent holds.
+    fn radius(&self, id: u32, parent: u32) -> Result<f32> {
+        let parent = self.contents(parent)?;
+        let member = id.wrapping_sub(parent.node.first_child);
+        if member >= parent.node.members {
+            return Err(self.file.out_of_bounds());
+        }
+        let member = member as usize;
+        Ok(f32::from_bits(parent.labels(member / PACK)[member % PACK]))
     }
 }

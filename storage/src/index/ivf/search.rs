@@ -54,6 +54,8 @@ struct Scratch {
     candidates: Vec<Keyed>,
     /// The k rows with the least upper limits on their squared distance, each with its estimate.
     uppers: BinaryHeap<Keyed>,
+    /// The lists that have been read. Those of earlier passes come first, in order.
+    visited: Vec<u32>,
 }
 
 thread_local! {
@@ -79,6 +81,10 @@ struct Walk<'a, 'b, F> {
     limit: f32,
     /// The best guess at the squared distance to the k-th best row.
     guess: f32,
+    /// The latest list to give one of the best rows, or else the first that was read.
+    leading_list: Option<u32>,
+    /// How many lists earlier passes read.
+    read_earlier: usize,
 }
 
 impl Ivf {
@@ -102,6 +108,7 @@ impl Ivf {
             scratch.nodes.clear();
             scratch.candidates.clear();
             scratch.uppers.clear();
+            scratch.visited.clear();
             let learned = probe.among.map(|among| (among, among.learned.of(part.id)));
             let mut walk = Walk {
                 ivf: self,
@@ -116,6 +123,8 @@ impl Ivf {
                 errors: probe.errors(),
                 limit: best.reach(),
                 guess: best.reach(),
+                leading_list: None,
+                read_earlier: 0,
                 best,
             };
             walk.run(learned.as_ref().map(|(among, occupancy)| (*among, &**occupancy)))
@@ -153,6 +162,30 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
     fn run(&mut self, learned: Option<(&Selection, &'a Occupancy)>) -> Result<()> {
         self.occupied = learned.and_then(|(_, occupancy)| occupancy.nodes.get()).map(Vec::as_slice);
         self.dive(self.ivf.root())?;
+        self.visit_within_reach(learned)?;
+
+        while let Some(list) = self.leading_list
+            && let Some(effort) = self.ivf.wider_effort(
+                self.part,
+                self.probe,
+                &self.scratch.query,
+                list,
+                self.best,
+            )?
+        {
+            // Nodes beyond the old effort were never queued, so start again from the root.
+            self.probe.effort = effort;
+            self.scratch.nodes.clear();
+            self.scratch.visited.sort_unstable();
+            self.read_earlier = self.scratch.visited.len();
+            self.visit(self.ivf.root())?;
+            self.visit_within_reach(learned)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the queued nodes, until none that is left can hold one of the best rows.
+    fn visit_within_reach(&mut self, learned: Option<(&Selection, &'a Occupancy)>) -> Result<()> {
         let mut unreported = 0;
         loop {
             while let Some(id) = self.next() {
@@ -178,6 +211,7 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
     /// Goes straight to the nearest list, so that its rows keep far nodes out of the queue.
     fn dive(&mut self, id: u32) -> Result<()> {
         if self.ivf.is_list(id) {
+            self.leading_list = Some(id);
             return self.visit(id);
         }
         let node = self.ivf.contents(id)?;
@@ -189,9 +223,9 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
             return Ok(());
         };
         self.dive((children.start + nearest) as u32)?;
-        self.estimate(&node, 0.0);
+        let (_, error) = self.estimate(&node, 0.0);
         self.scratch.estimates[nearest] = f32::INFINITY;
-        self.enqueue(&node, children);
+        self.enqueue(&node, children, error);
         Ok(())
     }
 
@@ -216,26 +250,32 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
     }
 
     /// Estimates the squared distance to each member, less `errors` standard errors. Returns the
-    /// least, and that margin in steps.
+    /// least, and one standard error in steps.
     fn estimate(&mut self, node: &Contents, errors: f32) -> (f32, f32) {
         let Scratch { query, codes, estimates, .. } = &mut *self.scratch;
         let base = distance2(query, node.centre);
         // Each axis of a code is off by up to half a step, evenly spread.
-        let margin = errors * 2.0 * (base / 12.0 + self.rounding).sqrt();
+        let error = 2.0 * (base / 12.0 + self.rounding).sqrt();
         estimates.resize((node.node.members as usize).next_multiple_of(PACK), 0.0);
         self.best.rows_read += node.node.members as usize;
-        let terms = Terms { base, scale: self.scale, shift: self.shift - margin };
-        (Kernels::best().estimates(codes, node.packs, terms, estimates), margin)
+        let terms = Terms { base, scale: self.scale, shift: self.shift - errors * error };
+        (Kernels::best().estimates(codes, node.packs, terms, estimates), error)
     }
 
     fn visit(&mut self, id: u32) -> Result<()> {
         let node = self.ivf.contents(id)?;
         if !self.ivf.is_list(id) {
-            self.estimate(&node, 0.0);
-            self.enqueue(&node, self.ivf.children(id, node.node)?);
+            let (_, error) = self.estimate(&node, 0.0);
+            self.enqueue(&node, self.ivf.children(id, node.node)?, error);
             return Ok(());
         }
-        let (least, margin) = self.estimate(&node, self.errors);
+        if self.scratch.visited[..self.read_earlier].binary_search(&id).is_ok() {
+            return Ok(());
+        }
+        self.scratch.visited.push(id);
+
+        let (least, error) = self.estimate(&node, self.errors);
+        let margin = self.errors * error;
         if least > self.limit + ROUND_OFF {
             return Ok(());
         }
@@ -253,8 +293,10 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
                 let upper = Keyed::new(lower + 2.0 * margin, (lower + margin).to_bits());
                 if uppers.len() < self.best.k {
                     uppers.push(upper);
+                    self.leading_list = Some(id);
                 } else if let Some(mut worst) = uppers.peek_mut().filter(|worst| upper < **worst) {
                     *worst = upper;
+                    self.leading_list = Some(id);
                 }
                 if let Some(worst) = uppers.peek().filter(|_| uppers.len() == self.best.k) {
                     self.limit = self.limit.min(worst.distance());
@@ -265,20 +307,32 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
         Ok(())
     }
 
-    /// Queues the children that are within reach, from the estimates just made.
-    fn enqueue(&mut self, node: &Contents, children: std::ops::Range<usize>) {
+    /// Queues the children that are within reach, from the estimates just made and their standard
+    /// error in steps.
+    fn enqueue(&mut self, node: &Contents, children: std::ops::Range<usize>, error: f32) {
         let share = self.probe.effort[usize::from(!self.ivf.is_list(children.start as u32))];
-        let reach = self.limit.clamp(0.0, f32::MAX).sqrt();
+        // One error in a centre's distance loses a whole node, so it gets more room than a row's.
+        let margin = (self.errors + 0.5) * error;
+        // No two directions are further apart than 2, and the reach must stay finite.
+        let reach = self.limit.clamp(0.0, 9.0).sqrt();
         let Scratch { estimates, nodes, .. } = &mut *self.scratch;
         for (pack, estimates) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
             let radii: &[f32; PACK] = bytemuck::cast_ref(node.labels(pack));
-            let keys: [f32; PACK] =
-                std::array::from_fn(|lane| estimates[lane].abs().sqrt() - share * radii[lane]);
-            for lane in lanes(keys.map(|key| key <= reach)) {
+            // A very tight node can be smaller than the error in the distance to its centre.
+            let steps = node.steps(pack);
+            let lowers: [f32; PACK] =
+                std::array::from_fn(|lane| estimates[lane] - margin * steps[lane]);
+            let within_reach = std::array::from_fn(|lane| {
+                let outer = reach + share * radii[lane];
+                (estimates[lane] <= outer * outer) | (lowers[lane] <= reach * reach)
+            });
+            for lane in lanes(within_reach) {
                 let id = children.start + pack * PACK + lane;
                 if id < children.end && self.occupied.is_none_or(|occupied| occupied[id]) {
                     self.ivf.file.prefetch::<Node>(self.ivf.description.nodes, id..id + 1);
-                    nodes.push(Reverse(Keyed::new(keys[lane], id as u32)));
+                    let by_radius = estimates[lane].max(0.0).sqrt() - share * radii[lane];
+                    let by_error = lowers[lane].max(0.0).sqrt();
+                    nodes.push(Reverse(Keyed::new(by_radius.min(by_error), id as u32)));
                 }
             }
         }

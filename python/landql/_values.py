@@ -30,7 +30,9 @@ def _text(moment: datetime.date) -> str:
 
 def value(given: Any, taker: str = "a ?") -> _Value:
     if is_a(given, "numpy", "generic") and given.dtype.kind in "biufU":
-        given = given.item()
+        # A narrow float stands for the decimal that it prints as, here as in a column.
+        is_narrow = given.dtype.kind == "f" and given.itemsize < 8
+        given = float(str(given)) if is_narrow else given.item()
     if given is None or any(is_a(given, "pandas.api.typing", t) for t in ("NAType", "NaTType")):
         return None
     if isinstance(given, bool | str):

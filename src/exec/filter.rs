@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::prune::Pruner;
 use super::scan::{blocks_per_batch, read_rows, stored_column, table_fields};
-use super::{Expr, Field};
-use crate::Result;
+use super::{Batch, Expr, Field, Op};
 use crate::context::Context;
+use crate::{Result, Value};
 
 /// Conditions on the columns of a table's scan.
 #[derive(Clone)]
@@ -80,7 +80,15 @@ impl TableFilter {
     }
 
     fn test(&self, condition: &Expr, rows: &Rows) -> Result<BooleanBuffer> {
-        let needed = Expr::need([condition], vec![false; self.table.info().columns.len() + 2]);
+        let width = self.table.info().columns.len() + 2;
+        if let Some((index, number)) = column_against_number(condition)
+            && let Some(column) = stored_column(&self.table, index)
+        {
+            let mut batch = Batch { rows: rows.count(), columns: vec![None; width] };
+            batch.columns[index] = Some(self.table.read_to_compare(column, rows, number)?);
+            return condition.holds(&batch);
+        }
+        let needed = Expr::need([condition], vec![false; width]);
         condition.holds(&read_rows(&self.table, rows, &needed)?)
     }
 
@@ -116,5 +124,17 @@ impl TableFilter {
                 format!(" where {}", Expr::show_all(&self.conditions, &self.fields(), " AND "))
             }
         }
+    }
+}
+
+/// The column and the number of a comparison such as `ph > 6.3`.
+fn column_against_number(condition: &Expr) -> Option<(usize, f64)> {
+    let (Op::Binary(_), [left, right]) = (&condition.op, &condition.arguments[..]) else {
+        return None;
+    };
+    match (&left.op, &right.op) {
+        (&Op::Column(index), &Op::Constant(Value::Float(number)))
+        | (&Op::Constant(Value::Float(number)), &Op::Column(index)) => Some((index, number)),
+        _ => None,
     }
 }

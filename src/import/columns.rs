@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use landql_storage::ColumnType;
+use landql_storage::{ColumnType, cast_as_written};
 use wkt::ToWkt;
 
 use super::cell::{Cell, Notation};
@@ -137,7 +137,7 @@ impl Reader<'_> {
     fn numbers(&self, raw: &Raw, column: usize, faults: &mut Faults) -> Result<Vec<f64>> {
         let values = &raw.columns[column];
         if native_kind(values.data_type()).is_number() {
-            return Ok(numbers(&cast(values, &DataType::Float64)?));
+            return Ok(numbers(&cast_as_written(values, &DataType::Float64)?));
         }
         Ok(numbers(
             &self.parse(raw, column, Type::Float, faults, |cell| cell.number().map(Value::from))?,
@@ -170,7 +170,7 @@ impl Reader<'_> {
                 Ok(values.clone())
             }
             (Type::Float | Type::Integer | Type::Null, ColumnType::Float) => {
-                let values = cast(values, &DataType::Float64)?;
+                let values = cast_as_written(values, &DataType::Float64)?;
                 Ok(floats(
                     values.as_primitive::<Float64Type>().values().to_vec(),
                     values.logical_nulls(),

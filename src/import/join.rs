@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use arrow::array::{Array, ArrayRef, new_empty_array};
+use arrow::compute::interleave;
 use arrow::compute::kernels::cmp::distinct;
-use arrow::compute::{cast, interleave};
-use landql_storage::{Chunk, Column, Rows, Table, Watch};
+use landql_storage::{Chunk, Column, Rows, Table, Watch, cast_as_written};
 
 use super::Destination;
 use super::keys::{Keys, Matching};
@@ -153,7 +153,10 @@ fn fillings<'a>(
             Matching::Join(_) => Takes::Present,
         };
         let values = chunks.iter().map(|chunk| {
-            chunk.column(column.id).map(|values| cast(values, &column.kind.data_type())).transpose()
+            chunk
+                .column(column.id)
+                .map(|values| cast_as_written(values, &column.kind.data_type()))
+                .transpose()
         });
         let values = values.collect::<std::result::Result<_, _>>()?;
         Ok(Filling { column, takes, values, changed: 0 })

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
-use arrow::compute::cast;
 use arrow::datatypes::Float64Type;
 use arrow::row::{RowConverter, SortField};
 use landql_grammar::ast::Name;
-use landql_storage::{Block, Chunk, Column, Rows, Table, TableInfo, Watch};
+use landql_storage::{Block, Chunk, Column, Rows, Table, TableInfo, Watch, cast_as_written};
 use rayon::prelude::*;
 
 use super::layout::Layout;
@@ -109,7 +108,7 @@ impl Keys {
     fn of_chunk(&self, chunk: &Chunk) -> Result<Vec<ArrayRef>> {
         let values = |column: &Column| {
             let values = chunk.column(column.id).expect("every file has the key");
-            Ok(cast(values, &column.kind.data_type())?)
+            Ok(cast_as_written(values, &column.kind.data_type())?)
         };
         self.columns.iter().map(values).collect()
     }

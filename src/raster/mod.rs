@@ -136,7 +136,9 @@ impl Raster {
         let Band { scale, offset, .. } = self.metadata.bands[band];
         // The lowest float marks no data even in files that do not say so.
         let is_data = Some(stored) != self.no_data && stored.abs() < f32::MAX.into();
-        is_data.then_some(stored * scale + offset)
+        let is_narrow = self.level.sample == Sample::F32;
+        let written = if is_narrow { landql_storage::as_written(stored as f32) } else { stored };
+        is_data.then_some(written * scale + offset)
     }
 
     /// Whether its pixels are AlphaEarth's published codes, given that so many bands are axes.

@@ -7,6 +7,7 @@
 compile_error!("LandQL maps little-endian arrays straight from its files");
 
 mod curve;
+mod decimal;
 mod disk;
 mod error;
 mod file;
@@ -26,6 +27,7 @@ mod transaction;
 mod vectors;
 mod watch;
 
+pub use decimal::{as_written, cast_as_written};
 pub use disk::{Disk, DiskFile, OsDisk};
 pub use error::{Error, Result};
 pub use index::{IndexKind, IndexSpec, MAX_RECALL};

@@ -160,7 +160,22 @@ impl Table {
 
     /// Reads a column.
     pub fn read(&self, column: &Column, rows: &Rows) -> Result<ArrayRef> {
+        self.read_with(ColumnReader::new(column.kind, rows.count()), column, rows)
+    }
+
+    /// Reads a column more quickly, as values that compare with `number` just as its own do.
+    pub fn read_to_compare(&self, column: &Column, rows: &Rows, number: f64) -> Result<ArrayRef> {
         let mut reader = ColumnReader::new(column.kind, rows.count());
+        reader.compared_with = Some(number);
+        self.read_with(reader, column, rows)
+    }
+
+    fn read_with(
+        &self,
+        mut reader: ColumnReader,
+        column: &Column,
+        rows: &Rows,
+    ) -> Result<ArrayRef> {
         for (block, offsets) in rows.runs() {
             let segment = self.segment_of(block);
             segment.read(column.id, block - segment.first_block, offsets, &mut reader)?;

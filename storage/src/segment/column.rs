@@ -15,7 +15,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::bounds::{Bounds, pyramid};
 use crate::file::{Extent, FileWriter, MappedFile};
-use crate::{BLOCK, ColumnType, Error, Result};
+use crate::{BLOCK, ColumnType, Error, Result, as_written};
 
 #[derive(Debug, Clone, Copy, Archive, Serialize, Deserialize)]
 enum Width {
@@ -25,6 +25,8 @@ enum Width {
     F32,
     F64,
     Text,
+    /// Each `f32` stands for its shortest decimal. Files name a width by its place here.
+    Decimal32,
 }
 
 /// Where a column lies in its segment's file.
@@ -49,26 +51,31 @@ pub(crate) struct EncodedColumn {
 }
 
 impl EncodedColumn {
-    pub fn new(array: &ArrayRef) -> Result<Self> {
+    pub fn new(array: &ArrayRef, is_coordinate: bool) -> Result<Self> {
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let mut text = Vec::new();
         let (width, values, bounds) = match array.data_type() {
             DataType::Float32 => {
                 let values = array.as_primitive::<Float32Type>().values();
-                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| {
+                let mut bounds = with_nulls(values.len(), nulls.as_ref(), |row| {
                     Bounds::float(values[row].into())
                 });
-                (Width::F32, values.inner().clone(), bounds)
+                // Decimals are in the same order as their floats, so only the ends need converting.
+                for bounds in &mut bounds {
+                    bounds.min = as_written(bounds.min as f32);
+                    bounds.max = as_written(bounds.max as f32);
+                }
+                let is_exact = values.iter().all(|&value| as_written(value) == f64::from(value));
+                let width = if is_exact { Width::F32 } else { Width::Decimal32 };
+                (width, values.inner().clone(), bounds)
             }
             DataType::Float64 => {
-                let values = array.as_primitive::<Float64Type>().values();
-                let bounds =
-                    with_nulls(values.len(), nulls.as_ref(), |row| Bounds::float(values[row]));
-                if values.iter().all(|&value| f64::from(value as f32) == value) {
-                    (Width::F32, values.iter().map(|&value| value as f32).collect(), bounds)
-                } else {
-                    (Width::F64, values.inner().clone(), bounds)
-                }
+                let values = array.as_primitive::<Float64Type>();
+                let bounds = with_nulls(values.len(), nulls.as_ref(), |row| {
+                    Bounds::float(values.value(row))
+                });
+                let (width, values) = narrowed(values, is_coordinate);
+                (width, values, bounds)
             }
             DataType::Utf8 => {
                 let values = array.as_string::<i32>();
@@ -111,6 +118,22 @@ impl EncodedColumn {
             bounds: out.array(&self.bounds)?,
         })
     }
+}
+
+/// The narrowest width that gives back every value, and the values at that width.
+///
+/// Decimals take a moment to decode. Coordinates are read to find the site that a search starts
+/// from, so they go without.
+fn narrowed(values: &Float64Array, is_coordinate: bool) -> (Width, Buffer) {
+    let present = || values.iter().flatten();
+    let width = if present().all(|value| f64::from(value as f32) == value) {
+        Width::F32
+    } else if !is_coordinate && present().all(|value| as_written(value as f32) == value) {
+        Width::Decimal32
+    } else {
+        return (Width::F64, values.values().inner().clone());
+    };
+    (width, values.iter().map(|value| value.unwrap_or(0.0) as f32).collect())
 }
 
 fn with_nulls(
@@ -160,7 +183,9 @@ impl StoredColumn {
     pub fn prefetch(&self, file: &MappedFile, row: usize) {
         match self.width {
             Width::I16 => file.prefetch::<i16>(self.values, row..row + 1),
-            Width::I32 | Width::F32 => file.prefetch::<i32>(self.values, row..row + 1),
+            Width::I32 | Width::F32 | Width::Decimal32 => {
+                file.prefetch::<i32>(self.values, row..row + 1)
+            }
             Width::I64 | Width::F64 | Width::Text => {
                 file.prefetch::<i64>(self.values, row..row + 1)
             }
@@ -172,6 +197,8 @@ impl StoredColumn {
 pub(crate) struct ColumnReader {
     values: Values,
     present: NullBufferBuilder,
+    /// If the values are only to be compared with a number, they need be right only next to it.
+    pub compared_with: Option<f64>,
 }
 
 enum Values {
@@ -189,7 +216,7 @@ impl ColumnReader {
             ColumnType::Float => Values::Float(Vec::with_capacity(rows)),
             ColumnType::Text => Values::Text(StringBuilder::with_capacity(rows, 16 * rows)),
         };
-        Self { values, present: NullBufferBuilder::new(rows) }
+        Self { values, present: NullBufferBuilder::new(rows), compared_with: None }
     }
 
     /// Adds rows of a segment that lacks the column.
@@ -228,6 +255,13 @@ impl ColumnReader {
             (Values::Float(out), Width::I32) => run.gather::<i32, _>(out, f64::from)?,
             (Values::Float(out), Width::I64) => run.gather(out, |value: i64| value as f64)?,
             (Values::Float(out), Width::F32) => run.gather::<f32, _>(out, f64::from)?,
+            (Values::Float(out), Width::Decimal32) => match self.compared_with {
+                // Any other float lies on the same side of the number as its decimal does.
+                Some(number) => run.gather(out, |value: f32| {
+                    if value == number as f32 { as_written(value) } else { value.into() }
+                })?,
+                None => run.gather(out, as_written)?,
+            },
             (Values::Float(out), Width::F64) => run.gather::<f64, _>(out, f64::from)?,
             (Values::Text(out), Width::Text) => {
                 let ends: &[u64] = file.slice(column.values, block.start..block.end + 1)?;

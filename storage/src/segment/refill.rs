@@ -60,5 +60,5 @@ fn spread(live: &ArrayRef, ranks: &UInt32Array) -> Result<Option<EncodedColumn>>
     if live.logical_null_count() == live.len() {
         return Ok(None);
     }
-    EncodedColumn::new(&take(live, ranks, None)?).map(Some)
+    EncodedColumn::new(&take(live, ranks, None)?, false).map(Some)
 }

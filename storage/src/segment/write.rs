@@ -11,14 +11,14 @@ use rayon::prelude::*;
 use super::Description;
 use super::column::EncodedColumn;
 use crate::file::{Extent, FileWriter};
-use crate::{Result, Vectors, curve};
+use crate::{Result, Vectors, cast_as_written, curve};
 
 /// Rows on their way into a table.
 pub struct Chunk {
     /// How many.
     pub rows: usize,
     /// Values by column id; any other column is null. An array has its column's type or a narrower
-    /// number, and no NaN.
+    /// number, and no NaN. A float32 stands for its [shortest decimal](crate::as_written).
     pub columns: Vec<(u32, ArrayRef)>,
     /// One for each row, or none if the table has no embedding.
     pub vectors: Vectors,
@@ -53,6 +53,8 @@ impl Chunk {
 pub(crate) struct Pending {
     pub chunks: Vec<Chunk>,
     pub order_by: [Option<u32>; 3],
+    /// The ids of `lon` and `lat`, even if the rows keep their order.
+    pub coordinates: [Option<u32>; 2],
 }
 
 /// A chunk, and a row of it.
@@ -98,12 +100,13 @@ impl Pending {
             });
         let Some(widest) = widest else { return Ok(None) };
         let widened = given.iter().zip(&self.chunks).map(|(array, chunk)| match array {
-            Some(array) => cast(array, &widest),
+            Some(array) => cast_as_written(array, &widest),
             None => Ok(new_null_array(&widest, chunk.rows)),
         });
         let widened = widened.collect::<std::result::Result<Vec<_>, _>>()?;
         let sorted = interleave(&widened.iter().map(AsRef::as_ref).collect::<Vec<_>>(), order)?;
-        (sorted.null_count() < sorted.len()).then(|| EncodedColumn::new(&sorted)).transpose()
+        let encode = || EncodedColumn::new(&sorted, self.coordinates.contains(&Some(id)));
+        (sorted.null_count() < sorted.len()).then(encode).transpose()
     }
 
     /// Writes one array made of something from each row's vector.

@@ -140,8 +140,9 @@ impl<'t, 'a> Appender<'t, 'a> {
     fn take(&mut self) -> Pending {
         self.bytes = 0;
         let order_by = ["year", "lon", "lat"].map(|name| Some(self.info().column(name)?.id));
+        let [_, coordinates @ ..] = order_by;
         let order_by = order_by.map(|id| id.filter(|_| self.sorts));
-        Pending { chunks: std::mem::take(&mut self.chunks), order_by }
+        Pending { chunks: std::mem::take(&mut self.chunks), order_by, coordinates }
     }
 
     /// Waits until at most `left` segments are still being written.

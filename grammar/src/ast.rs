@@ -197,9 +197,16 @@ pub struct Query {
     /// `WHERE`
     pub filter: Option<Expr>,
     pub order_by: Vec<OrderKey>,
-    pub limit: Option<Expr>,
+    pub limit: Option<Limit>,
     pub offset: Option<Expr>,
     pub span: Span,
+}
+
+/// What follows `LIMIT`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Limit {
+    All,
+    Rows(Expr),
 }
 
 #[derive(Debug, Clone, PartialEq)]

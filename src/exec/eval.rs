@@ -2,23 +2,26 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Datum, Scalar, UInt32Array, new_empty_array,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Scalar, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::{cmp, comparison, concat_elements, numeric};
 use arrow::compute::{and_kleene, interleave, is_null, not, or_kleene};
 use arrow::datatypes::{Float64Type, Int64Type};
 use landql_grammar::ast::Operator;
 
+use super::common::Memo;
 use super::{Batch, Expr, Op, convert};
 use crate::geo::Point;
 use crate::value::{Type, floats, vector_values};
-use crate::{Error, Result, Value};
+use crate::{Error, Result};
 
 impl Expr {
     pub fn evaluate(&self, batch: &Batch) -> Result<ArrayRef> {
-        self.compute(batch).map_err(|error| error.at(self.span))
+        self.evaluate_with(batch, &mut Memo::new(batch))
+    }
+
+    pub(super) fn evaluate_with(&self, batch: &Batch, memo: &mut Memo) -> Result<ArrayRef> {
+        self.compute(batch, memo).map_err(|error| error.at(self.span))
     }
 
     pub fn evaluate_all<'a>(
@@ -30,9 +33,7 @@ impl Expr {
 
     /// Where a condition is true, rather than false or null.
     pub fn holds(&self, batch: &Batch) -> Result<BooleanBuffer> {
-        let result = self.evaluate(batch)?;
-        let values = result.as_boolean().values();
-        Ok(result.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner()))
+        Ok(where_true(self.evaluate(batch)?.as_boolean()))
     }
 
     /// The rows that meet all the conditions. Each sees only the rows that met those before it.
@@ -42,8 +43,8 @@ impl Expr {
             .try_fold(batch, |batch, condition| batch.filter(&condition.holds(&batch)?.into()))
     }
 
-    fn compute(&self, batch: &Batch) -> Result<ArrayRef> {
-        let argument = |index: usize| self.arguments[index].evaluate(batch);
+    fn compute(&self, batch: &Batch, memo: &mut Memo) -> Result<ArrayRef> {
+        let mut argument = |index: usize| self.arguments[index].evaluate_with(batch, memo);
         Ok(match &self.op {
             Op::Column(index) => batch.column(*index).clone(),
             Op::Constant(value) => self.kind.array(std::iter::repeat_n(value, batch.rows)),
@@ -67,26 +68,26 @@ impl Expr {
             Op::Same => {
                 let (left, right) = (argument(0)?, argument(1)?);
                 let both_null = and_kleene(&is_null(&left)?, &is_null(&right)?)?;
-                let equal =
-                    Self::test(Op::Binary(Operator::Equal), self.arguments.clone()).holds(batch)?;
+                let equal = where_true(&compare(Operator::Equal, &left, &right)?);
                 Arc::new(BooleanArray::from(&equal | both_null.values()))
             }
             Op::Binary(operator) if self.kind == Type::Boolean => {
-                Arc::new(self.compare(*operator, batch)?)
+                let left = argument(0)?;
+                Arc::new(compare(*operator, &left, &*self.arguments[1].datum(batch, memo)?)?)
             }
             Op::Binary(operator) => arithmetic(*operator, self.kind, &argument(0)?, &argument(1)?)?,
             Op::In(set) => Arc::new(set.0.contains(&argument(0)?)?),
             Op::Like { any_case } => {
                 let like = if *any_case { comparison::ilike } else { comparison::like };
-                Arc::new(like(&argument(0)?, &*self.arguments[1].datum(batch)?)?)
+                Arc::new(like(&argument(0)?, &*self.arguments[1].datum(batch, memo)?)?)
             }
-            Op::Case => self.case(batch)?,
+            Op::Case => self.case(batch, memo)?,
+            Op::Common(common) => memo.values(&common.0, batch)?,
             Op::Convert => convert(&argument(0)?, self.kind)?,
-            Op::Call(function) => function.apply(
-                &Self::evaluate_all(&self.arguments, batch)?,
-                self.kind,
-                batch.rows,
-            )?,
+            Op::Call(function) => {
+                let arguments = (0..self.arguments.len()).map(argument);
+                function.apply(&arguments.collect::<Result<Vec<_>>>()?, self.kind, batch.rows)?
+            }
             Op::Within(area) => {
                 let contains = |lon, lat| area.contains(Point { lon, lat });
                 let (inside, nulls) = of_float_pairs(&argument(0)?, &argument(1)?, contains);
@@ -102,46 +103,15 @@ impl Expr {
     }
 
     /// An array, or a constant without repeating it for each row.
-    fn datum(&self, batch: &Batch) -> Result<Box<dyn Datum>> {
+    fn datum(&self, batch: &Batch, memo: &mut Memo) -> Result<Box<dyn Datum>> {
         Ok(match self.op {
             Op::Constant(_) => Box::new(Scalar::new(self.evaluate(&Batch::UNIT)?)),
-            _ => Box::new(self.evaluate(batch)?),
+            _ => Box::new(self.evaluate_with(batch, memo)?),
         })
     }
 
-    fn compare(&self, operator: Operator, batch: &Batch) -> Result<BooleanArray> {
-        let left = self.arguments[0].evaluate(batch)?;
-        let right = &self.arguments[1];
-        // Arrow's own order for floats puts minus zero below zero.
-        if let Some(left) = left.as_primitive_opt::<Float64Type>() {
-            let values = left.values();
-            if let Some(&Value::Float(constant)) = right.as_constant() {
-                return Ok(BooleanArray::new(
-                    compare_floats(operator, batch.rows, |row| (values[row], constant)),
-                    left.nulls().cloned(),
-                ));
-            }
-            let right = right.evaluate(batch)?;
-            let others = right.as_primitive::<Float64Type>().values();
-            let nulls = NullBuffer::union(left.nulls(), right.nulls());
-            return Ok(BooleanArray::new(
-                compare_floats(operator, batch.rows, |row| (values[row], others[row])),
-                nulls,
-            ));
-        }
-        let kernel = match operator {
-            Operator::Equal => cmp::eq,
-            Operator::NotEqual => cmp::neq,
-            Operator::Less => cmp::lt,
-            Operator::LessOrEqual => cmp::lt_eq,
-            Operator::Greater => cmp::gt,
-            _ => cmp::gt_eq,
-        };
-        Ok(kernel(&left, &*right.datum(batch)?)?)
-    }
-
     /// Evaluates each branch only on its own rows, where it may be the only one that is valid.
-    fn case(&self, batch: &Batch) -> Result<ArrayRef> {
+    fn case(&self, batch: &Batch, memo: &mut Memo) -> Result<ArrayRef> {
         let batch = batch.clone().only(&Self::need([self], vec![false; batch.columns.len()]));
         let mut left = Vec::from_iter(0..batch.rows as u32);
         let mut sources = vec![(0, 0); batch.rows];
@@ -149,7 +119,7 @@ impl Expr {
         for branch in self.arguments.chunks(2) {
             let mut taken = std::mem::take(&mut left);
             if let [condition, _] = branch {
-                let holds = condition.holds(&batch.take(&UInt32Array::from(taken.clone()))?)?;
+                let holds = where_true(memo.evaluate_at(condition, &batch, &taken)?.as_boolean());
                 let mut holds = holds.iter();
                 (taken, left) = taken.into_iter().partition(|_| holds.next() == Some(true));
             }
@@ -157,10 +127,44 @@ impl Expr {
                 .iter()
                 .enumerate()
                 .for_each(|(index, &row)| sources[row as usize] = (values.len(), index));
-            values.push(branch[branch.len() - 1].evaluate(&batch.take(&taken.into())?)?);
+            values.push(memo.evaluate_at(&branch[branch.len() - 1], &batch, &taken)?);
         }
         Ok(interleave(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &sources)?)
     }
+}
+
+/// Where a condition is true, rather than false or null.
+fn where_true(condition: &BooleanArray) -> BooleanBuffer {
+    let values = condition.values();
+    condition.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner())
+}
+
+fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) -> Result<BooleanArray> {
+    // Arrow's own order for floats puts minus zero below zero.
+    if let Some(left) = left.as_primitive_opt::<Float64Type>() {
+        let (right, is_constant) = right.get();
+        let values = left.values();
+        let others = right.as_primitive::<Float64Type>().values();
+        if !is_constant {
+            let results = compare_floats(operator, left.len(), |row| (values[row], others[row]));
+            return Ok(BooleanArray::new(results, NullBuffer::union(left.nulls(), right.nulls())));
+        }
+        if right.is_null(0) {
+            return Ok(BooleanArray::new_null(left.len()));
+        }
+        let constant = others[0];
+        let results = compare_floats(operator, left.len(), |row| (values[row], constant));
+        return Ok(BooleanArray::new(results, left.nulls().cloned()));
+    }
+    let kernel = match operator {
+        Operator::Equal => cmp::eq,
+        Operator::NotEqual => cmp::neq,
+        Operator::Less => cmp::lt,
+        Operator::LessOrEqual => cmp::lt_eq,
+        Operator::Greater => cmp::gt,
+        _ => cmp::gt_eq,
+    };
+    Ok(kernel(left, right)?)
 }
 
 fn compare_floats(

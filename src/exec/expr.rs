@@ -1,11 +1,14 @@
 //! Expressions with their names resolved and their types known.
 
+use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use landql_grammar::ast::{Operator, Span};
 use landql_grammar::quote_name;
 
+use super::common::Common;
 use super::functions::Function;
 use super::{AggregateKind, Field, KeySet, Needed};
 use crate::Value;
@@ -49,6 +52,8 @@ pub(crate) enum Op {
     /// Of a longitude and a latitude.
     Within(Arc<Area>),
     KmFrom(Point),
+    /// A large expression that is used in several places. It has no arguments.
+    Common(Shared<Common>),
     /// Replaced by a column of an `Aggregate` before anything is evaluated.
     Aggregate {
         kind: AggregateKind,
@@ -84,7 +89,7 @@ impl<T> fmt::Debug for Shared<T> {
 /// Where it was written does not matter.
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
-        self.op == other.op && self.kind == other.kind && self.arguments == other.arguments
+        self.is_same(other, &mut BTreeSet::new())
     }
 }
 
@@ -122,7 +127,17 @@ impl Expr {
     /// This expression and every part of it.
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
         let mut left = vec![self];
-        std::iter::from_fn(move || left.pop().inspect(|part| left.extend(&part.arguments)))
+        let mut entered = BTreeSet::new();
+        std::iter::from_fn(move || {
+            let part = left.pop()?;
+            match &part.op {
+                Op::Common(common) if entered.insert(Arc::as_ptr(&common.0)) => {
+                    left.push(&common.0.expr)
+                }
+                _ => left.extend(&part.arguments),
+            }
+            Some(part)
+        })
     }
 
     pub fn columns(&self) -> impl Iterator<Item = usize> {
@@ -146,20 +161,32 @@ impl Expr {
 
     /// The same expression for an input that lacks the first `count` columns.
     pub fn shifted(mut self, count: usize) -> Self {
-        if let Op::Column(index) = &mut self.op {
-            *index -= count;
-        }
-        self.arguments =
-            self.arguments.into_iter().map(|argument| argument.shifted(count)).collect();
+        let Ok(()) = self.rewrite(|part| {
+            if let Op::Column(index) = &mut part.op {
+                *index -= count;
+            }
+            Ok::<_, Infallible>(true)
+        });
         self
     }
 
     /// The conditions that must all hold for this one to.
     pub fn conjuncts(self) -> Vec<Self> {
-        match self.op {
-            Op::And => self.arguments.into_iter().flat_map(Self::conjuncts).collect(),
-            _ => vec![self],
+        let mut conjuncts = Vec::new();
+        let mut left = vec![self];
+        let mut entered = Vec::new();
+        while let Some(condition) = left.pop() {
+            match condition.op {
+                Op::And => left.extend(condition.arguments.into_iter().rev()),
+                Op::Common(common) if entered.contains(&common) => {}
+                Op::Common(common) => {
+                    left.push(common.0.expr.clone());
+                    entered.push(common);
+                }
+                _ => conjuncts.push(condition),
+            }
         }
+        conjuncts
     }
 
     /// Several expressions as `EXPLAIN` shows them.
@@ -204,6 +231,11 @@ impl Expr {
                 }
             },
             Op::KmFrom(_) => "distance_km".into(),
+            Op::Common(common) => {
+                // Written out, one that holds others could be any length.
+                let is_nested = common.0.expr.parts().any(|part| matches!(part.op, Op::Common(_)));
+                if is_nested { "(...)".into() } else { common.0.expr.show(fields) }
+            }
             Op::Aggregate { kind, distinct } => format!(
                 "{}({}{})",
                 kind.name(),

@@ -3,6 +3,7 @@
 mod accumulate;
 mod aggregate;
 mod batch;
+mod common;
 mod convert;
 mod eval;
 mod expr;
@@ -14,6 +15,7 @@ mod operator;
 mod pieces;
 mod pipe;
 mod prune;
+mod ranking;
 mod scan;
 mod search;
 mod sort;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use landql_grammar::ast::{Name, same_name};
+use landql_grammar::ast::{Name, Span, same_name};
 use landql_storage::{Comment, Table};
 
 use super::pipe::Filter;
@@ -87,6 +87,9 @@ pub(crate) trait Operator: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub fields: Vec<Field>,
+    /// For a whole query: the search that its rows come from, if that was given no `LIMIT` and so
+    /// has only a first few.
+    pub default_limit: Option<Span>,
     operator: Arc<dyn Operator>,
     meter: Arc<Mutex<Option<Meter>>>,
 }
@@ -99,7 +102,7 @@ struct Meter {
 
 impl Plan {
     pub fn new(fields: Vec<Field>, operator: impl Operator + 'static) -> Self {
-        Self { fields, operator: Arc::new(operator), meter: Arc::default() }
+        Self { fields, default_limit: None, operator: Arc::new(operator), meter: Arc::default() }
     }
 
     /// A plan with the same columns as this one, which is its input.

@@ -2,10 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use landql_storage::{BLOCK, Column, Rows, Table, Watch};
+use landql_storage::{BLOCK, Block, Column, Rows, Table, Watch};
 use rayon::prelude::*;
 
-use super::filter::Candidates;
 use super::{BATCH_ROWS, Batch, Batches, Expr, Field, Needed, Operator, Plan, TableFilter};
 use crate::Result;
 use crate::context::Context;
@@ -95,7 +94,10 @@ impl Operator for Scan {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        Ok(read_runs(self.0.clone(), self.0.candidates()?, needed.clone(), context.clone()))
+        let needed = needed.clone();
+        read_runs(self.0.clone(), context.clone(), move |blocks: &[Block]| {
+            read_rows(&self.0.table, &Rows::of(blocks), &needed)
+        })
     }
 
     fn as_scan(&self) -> Option<&Scan> {
@@ -103,13 +105,14 @@ impl Operator for Scan {
     }
 }
 
-/// Reads a few batches at a time in parallel, starting with one in case a `LIMIT` wants no more.
-fn read_runs(
+/// Makes a batch of each run of the rows that pass. It makes a few at a time in parallel, starting
+/// with one in case a `LIMIT` wants no more.
+pub(super) fn read_runs(
     filter: TableFilter,
-    runs: Vec<Candidates>,
-    needed: Needed,
     context: Arc<Context>,
-) -> Batches {
+    batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
+) -> Result<Batches> {
+    let runs = filter.candidates()?;
     context.begin(&format!("Reading {}", filter.table.info().name), runs.len() as u64);
     let mut done = 0;
     let waves = std::iter::from_fn(move || {
@@ -118,9 +121,9 @@ fn read_runs(
         done += wave.len();
         let read = |run| {
             context.advance(1)?;
-            read_rows(&filter.table, &Rows::of(&filter.refine(run)?), &needed)
+            batch_of(&filter.refine(run)?)
         };
         (!wave.is_empty()).then(|| wave.par_iter().map(read).collect::<Vec<_>>())
     });
-    Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. }))))
+    Ok(Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
 }

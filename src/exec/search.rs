@@ -1,31 +1,25 @@
 //! `SIMILAR TO` on a table. It gives the scan's columns, then `similarity`.
 //!
-//! Conditions on the table narrow the candidates before the search. Those on `similarity`, and
-//! thinning, can only be applied to hits, so the search widens until enough of them are left.
+//! A page of hits is a slice of the order that [`Ranking`] builds. When every hit is wanted there
+//! is nothing to pick, so the rows are compared as they are scanned, and then sorted.
 
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{AsArray, UInt64Array};
-use arrow::datatypes::UInt64Type;
-use landql_storage::{
-    self as storage, Block, Direction, Hit, IndexKind, Kernels, Method, Rows, Selection,
-};
+use arrow::array::BooleanArray;
+use arrow::compute::SortOptions;
+use landql_storage::{Block, Direction, Hit, IndexKind, Kernels, Method, Rows};
 
-use super::filter::Candidates;
-use super::thin::Thinner;
+use super::ranking::{Ranked, Ranking, Report};
+use super::scan::read_runs;
 use super::{
-    BATCH_ROWS, Batch, Batches, Expr, Field, Needed, Operator, TableFilter, Thinning, read_rows,
+    BATCH_ROWS, Batch, Batches, Expr, Field, Needed, Operator, Plan, Sort, SortKey, TableFilter,
+    Thin, Thinning, read_rows,
 };
 use crate::Result;
 use crate::context::{Context, locked};
 use crate::geo::Point;
 use crate::value::{Type, floats, numbers};
 use crate::words::{counted, grouped};
-
-/// Testing more rows than this against the filter costs more than a search, so if at least
-/// [`COMMON`] of them pass, only hits are tested.
-const MANY_ROWS: usize = 100_000;
-const COMMON: f64 = 0.05;
 
 pub(crate) struct Search {
     pub filter: TableFilter,
@@ -41,15 +35,8 @@ pub(crate) struct Search {
     pub limit: usize,
     /// `None` leaves it to the costs.
     pub method: Option<Method>,
-    /// The last run's method, its candidates, and the rows that it read.
-    pub report: Mutex<Option<(Method, usize, usize)>>,
-}
-
-/// The rows to search among.
-struct Among {
-    rows: Option<Arc<Selection>>,
-    /// If the filter is still to be applied to the hits, about what share of the rows pass it.
-    passing: Option<f64>,
+    /// How the last run went.
+    pub report: Mutex<Option<Report>>,
 }
 
 impl Search {
@@ -62,125 +49,57 @@ impl Search {
         self.offset.saturating_add(self.limit)
     }
 
-    fn count(&self, among: &Among) -> usize {
-        among.rows.as_ref().map_or(self.filter.table.info().rows(), |rows| rows.count())
+    /// Whether it gives all its hits, rather than a page of them.
+    pub fn wants_all(&self) -> bool {
+        self.offset == 0 && self.limit == usize::MAX
     }
 
-    fn method(&self, k: usize, among: &Among, recall: f64) -> Method {
-        self.method.unwrap_or_else(|| self.filter.table.cheapest(k, self.count(among), recall))
+    /// The keys that put its hits best first.
+    pub fn order(&self) -> Vec<SortKey> {
+        let fields = Self::fields(self.filter.fields());
+        let key = |column, descending| SortKey {
+            expr: Expr::column(&fields, column),
+            options: SortOptions { descending, nulls_first: false },
+        };
+        let rowid = self.filter.table.info().columns.len();
+        vec![key(fields.len() - 1, true), key(rowid, false)]
     }
 
-    fn among(&self, context: &Context) -> Result<Among> {
-        if self.filter.conditions.is_empty() {
-            return Ok(Among { rows: None, passing: None });
+    /// Its hits, under these names. Unless `sorted`, they may come in any order.
+    pub fn plan(self, fields: Vec<Field>, sorted: bool) -> Plan {
+        if !self.wants_all() {
+            return Plan::new(fields, self);
         }
-        let runs = self.filter.candidates()?;
-        let untested = runs
-            .iter()
-            .filter(|run| !run.unsettled.is_empty())
-            .map(|run| run.blocks.len() * storage::BLOCK);
-        if untested.sum::<usize>() > MANY_ROWS {
-            let rows = Some(Arc::new(Selection::new(
-                runs.iter().flat_map(|run| &run.blocks).copied().collect(),
-            )));
-            let among = Among { rows, passing: Some(self.share_passing(&runs)?) };
-            if among.passing >= Some(COMMON)
-                && self.method(self.first_k(&among), &among, context.recall) != Method::Exact
-            {
-                return Ok(among);
-            }
+        let keys = self.order();
+        let thinning = self.thinning.clone();
+        let mut plan = Plan::new(fields, EveryHit(self));
+        if sorted {
+            plan = plan.then(|input| Sort { input, keys, limit: usize::MAX });
         }
-        Ok(Among { rows: Some(self.filter.select_from(&runs, context)?), passing: None })
+        Thin::optional(plan, thinning)
     }
 
-    /// An estimate from a few blocks spread through the candidates.
-    fn share_passing(&self, runs: &[Candidates]) -> Result<f64> {
-        let all: Vec<_> =
-            runs.iter().flat_map(|run| run.blocks.iter().map(move |block| (block, run))).collect();
-        let (mut passing, mut tested) = (0, 0);
-        for &(block, run) in all.iter().step_by(all.len() / 16 + 1) {
-            let alone = Candidates { blocks: vec![*block], unsettled: run.unsettled.clone() };
-            passing += self.filter.refine(&alone)?.iter().map(Block::count).sum::<usize>();
-            tested += block.count();
-        }
-        Ok(passing as f64 / tested.max(1) as f64)
+    /// The columns of a [marked](Self::marked) page.
+    pub fn marked_fields(of_table: Vec<Field>) -> Vec<Field> {
+        let mut fields = Self::fields(of_table);
+        fields.push(Field::new("late", Type::Boolean));
+        fields
     }
 
-    fn first_k(&self, among: &Among) -> usize {
-        let thinned = if self.thinning.is_some() { 16.0 } else { 1.0 };
-        let sifted = among.passing.map_or(1.0, |share| 2.0 / share.max(COMMON));
-        (self.wanted() as f64 * thinned * sifted) as usize
+    /// The first page with a last column that says which hits are late, to be merged with others.
+    pub fn marked(self) -> Plan {
+        Plan::new(Self::marked_fields(self.filter.fields()), Marked(self))
     }
 
-    fn hits(&self, context: &Context) -> Result<Vec<Hit>> {
-        let mut among = self.among(context)?;
-        let (mut k, mut rows_read, mut rounds) = (self.first_k(&among), 0, 0);
-        loop {
-            // An index misses more of its last hits than of its first, and sifting may keep only
-            // those.
-            let sifting = among.passing.is_some() || self.thinning.is_some() || k > self.wanted();
-            let recall = if sifting {
-                (1.0 - (1.0 - context.recall) / 3.0).min(context.recall.max(storage::MAX_RECALL))
-            } else {
-                context.recall
-            };
-            let method = self.method(k, &among, recall);
-            let search = storage::Search {
-                direction: &self.direction,
-                k,
-                floor: self.floor,
-                among: among.rows.as_deref(),
-                recall,
-            };
-            let found = self.filter.table.search(search, method, context)?;
-            let exhausted = found.hits.len() < k || k >= self.count(&among);
-            let mut kept = self.sift(found.hits, &among, context)?;
-            (rows_read, rounds) = (rows_read + found.rows_read, rounds + 1);
-            if kept.len() >= self.wanted() || exhausted {
-                *locked(&self.report) = Some((method, self.count(&among), rows_read));
-                kept.truncate(self.wanted());
-                kept.drain(..self.offset.min(kept.len()));
-                return Ok(kept);
-            }
-            if among.passing.is_some() && (rounds > 1 || 4 * kept.len() < self.wanted()) {
-                // The rows that pass lie elsewhere, so it pays to find them first after all.
-                among = Among { rows: Some(self.filter.select(context)?), passing: None };
-                k = self.first_k(&among);
-            } else {
-                k = k.saturating_mul(8);
-            }
-        }
+    /// The order, up to the end of the page.
+    fn ranked(&self, context: &Context) -> Result<Ranked> {
+        let mut ranked = Ranking::new(self, context)?.run()?;
+        ranked.hits.truncate(self.wanted());
+        *locked(&self.report) = Some(ranked.report);
+        Ok(ranked)
     }
 
-    /// The hits that meet the remaining conditions and survive thinning, until there are enough.
-    fn sift(&self, hits: Vec<Hit>, among: &Among, context: &Context) -> Result<Vec<Hit>> {
-        let conditions =
-            self.filter.conditions.iter().filter(|_| among.passing.is_some()).chain(&self.on_hits);
-        if conditions.clone().next().is_none() && self.thinning.is_none() {
-            return Ok(hits);
-        }
-        let mut needed =
-            Expr::need(conditions.clone(), vec![false; self.filter.fields().len() + 1]);
-        self.thinning.iter().flat_map(|rule| rule.columns).for_each(|column| needed[column] = true);
-        let (mut thinner, mut kept) = (self.thinning.clone().map(Thinner::new), Vec::new());
-        for hits in hits.chunks(self.wanted().saturating_mul(4).clamp(64, BATCH_ROWS)) {
-            context.check()?;
-            let mut batch = self.read(hits, &needed)?;
-            batch.columns.push(Some(Arc::new(UInt64Array::from_iter_values(0..hits.len() as u64))));
-            batch = Expr::keep(conditions.clone(), batch)?;
-            if let Some(thinner) = &mut thinner {
-                batch = thinner.keep(&batch)?;
-            }
-            let indexes = batch.column(needed.len()).as_primitive::<UInt64Type>().values();
-            kept.extend(indexes.iter().map(|&index| hits[index as usize]));
-            if kept.len() >= self.wanted() {
-                break;
-            }
-        }
-        Ok(kept)
-    }
-
-    fn read(&self, hits: &[Hit], needed: &[bool]) -> Result<Batch> {
+    pub(super) fn read(&self, hits: &[Hit], needed: &[bool]) -> Result<Batch> {
         let rows = Rows::at(hits.iter().map(|hit| hit.position));
         let mut batch = read_rows(&self.filter.table, &rows, &needed[..needed.len() - 1])?;
         batch.columns.push(Some(floats(hits.iter().map(|hit| hit.similarity).collect(), None)));
@@ -223,44 +142,52 @@ impl Search {
             let fields = Self::fields(self.filter.fields());
             which += &format!(" with {}", Expr::show_all(&self.on_hits, &fields, " AND "));
         }
-        which.extend(self.thinning.iter().map(|rule| format!(", {}", rule.explain())));
+        if let Some(rule) = self.thinning.as_ref().filter(|_| !self.wants_all()) {
+            which += &format!(", {}", rule.explain());
+        }
         which
+    }
+
+    fn explain_as(&self, report: Report, context: &Context) -> String {
+        let how = match report.method {
+            Method::Exact => "exact scan".into(),
+            Method::Index(IndexKind::Faiss) => "faiss index".into(),
+            Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
+        };
+        let read = report.rows_read.map(|read| format!(", {} read", counted(read, "row")));
+        format!(
+            "Search {}{}: {} of {}, by {how} ({}){}",
+            self.filter.table.info().name,
+            self.filter.explain(),
+            self.explain_hits(),
+            counted(report.candidates, "candidate"),
+            Kernels::best().name(),
+            read.unwrap_or_default()
+        )
     }
 }
 
 impl Operator for Search {
     fn explain(&self, context: &Context) -> Result<String> {
         let report = *locked(&self.report);
-        let (method, candidates, read) = match report {
-            Some((method, candidates, read)) => {
-                (method, candidates, format!(", {} read", counted(read, "row")))
-            }
-            None => {
-                let among = self.among(context)?;
-                (
-                    self.method(self.first_k(&among), &among, context.recall),
-                    self.count(&among),
-                    String::new(),
-                )
-            }
+        let report = match report {
+            Some(report) => report,
+            None => Ranking::new(self, context)?.forecast(),
         };
-        let how = match method {
-            Method::Exact => "exact scan".into(),
-            Method::Index(IndexKind::Faiss) => "faiss index".into(),
-            Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
-        };
-        let which = self.explain_hits();
-        let name = &self.filter.table.info().name;
-        let filter = self.filter.explain();
-        let kernels = Kernels::best().name();
-        Ok(format!(
-            "Search {name}{filter}: {which} of {}, by {how} ({kernels}){read}",
-            counted(candidates, "candidate")
-        ))
+        Ok(self.explain_as(report, context))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let hits = if self.limit == 0 { Vec::new() } else { self.hits(context)? };
+        if self.limit == 0 {
+            return Ok(Box::new(std::iter::empty()));
+        }
+        let Ranked { mut hits, in_order, .. } = self.ranked(context)?;
+        if self.offset == 0 && in_order < hits.len() {
+            // No page comes before this one, so its late hits can have their proper places.
+            hits.sort_unstable_by(Hit::rank);
+        }
+        hits.drain(..self.offset.min(hits.len()));
+
         let table = &self.filter.table;
         if let Some((lon, lat)) = table.info().column("lon").zip(table.info().column("lat")) {
             let read = || {
@@ -274,5 +201,46 @@ impl Operator for Search {
             context.check()?;
             self.read(&hits[start..hits.len().min(start + BATCH_ROWS)], &needed)
         })))
+    }
+}
+
+struct Marked(Search);
+
+impl Operator for Marked {
+    fn explain(&self, context: &Context) -> Result<String> {
+        self.0.explain(context)
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let Ranked { hits, in_order, .. } = self.0.ranked(context)?;
+        let needed = needed[..needed.len() - 1].to_vec();
+        Ok(Box::new((0..hits.len()).step_by(BATCH_ROWS).map(move |start| {
+            let ranks = start..hits.len().min(start + BATCH_ROWS);
+            let mut batch = self.0.read(&hits[ranks.clone()], &needed)?;
+            let late: BooleanArray = ranks.map(|rank| Some(rank >= in_order)).collect();
+            batch.columns.push(Some(Arc::new(late)));
+            Ok(batch)
+        })))
+    }
+}
+
+/// Every row that meets a search's conditions, in the order that they are stored in.
+struct EveryHit(Search);
+
+impl Operator for EveryHit {
+    fn explain(&self, context: &Context) -> Result<String> {
+        let candidates = self.0.filter.select(context)?.count();
+        let report = Report { method: Method::Exact, candidates, rows_read: None };
+        Ok(self.0.explain_as(report, context))
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let filter = self.0.filter.clone();
+        let needed = Expr::need(&self.0.on_hits, needed.clone());
+        read_runs(filter, context.clone(), move |blocks: &[Block]| {
+            let search = &self.0;
+            let hits = search.filter.table.compare(&search.direction, search.floor, blocks)?;
+            Expr::keep(&search.on_hits, search.read(&hits, &needed)?)
+        })
     }
 }

@@ -70,6 +70,16 @@ pub(crate) struct Thin {
     pub rule: Thinning,
 }
 
+impl Thin {
+    /// A ranked list, thinned if there is a rule.
+    pub fn optional(ranked: Plan, rule: Option<Thinning>) -> Plan {
+        match rule {
+            Some(rule) => ranked.then(|input| Self { input, rule }),
+            None => ranked,
+        }
+    }
+}
+
 impl Operator for Thin {
     fn explain(&self, _: &Context) -> Result<String> {
         Ok(format!("Thin to {}", self.rule.explain()))

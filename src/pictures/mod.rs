@@ -113,7 +113,7 @@ fn chart(plan: &Plan) -> Result<Draw> {
 
 /// A search's hits are mapped even if it does not select where they are.
 fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
-    let plan = planner.source(source)?;
+    let plan = planner.source_to_show(source)?;
     let Source::Query(query) = source else { return Ok(plan) };
     let mut query = query.clone();
     let missing = Vec::from_iter(

@@ -6,6 +6,7 @@ use landql_grammar::ast::{self, ExprKind, Operator, Query};
 
 use super::Scope;
 use super::operands::{alike, binary, call, cast, comparable, take};
+use super::similar::require_limit;
 use crate::exec::{Argument, Expr, KeySet, Op, Plan, Shared, convert};
 use crate::{Error, Result, Value};
 
@@ -129,7 +130,7 @@ impl Scope<'_> {
     }
 
     fn between(&self, value: &ast::Expr, low: &ast::Expr, high: &ast::Expr) -> Result<Expr> {
-        let value = self.bind(value)?;
+        let value = self.bind(value)?.reusable();
         let low = self.compare(&value, Operator::GreaterOrEqual, self.bind(low)?)?;
         Ok(Expr::test(
             Op::And,
@@ -139,6 +140,7 @@ impl Scope<'_> {
 
     fn in_list(&self, value: Expr, list: Vec<Expr>) -> Result<Expr> {
         if list.len() <= SHORT_LIST || list.iter().any(|item| item.as_constant().is_none()) {
+            let value = value.reusable();
             let tests = list.into_iter().map(|item| self.compare(&value, Operator::Equal, item));
             return Ok(Expr::test(Op::Or, tests.collect::<Result<Vec<_>>>()?));
         }
@@ -164,6 +166,7 @@ impl Scope<'_> {
 
     fn in_query(&self, value: Expr, query: &Query) -> Result<Expr> {
         let (plan, column) = self.one_column(query)?;
+        require_limit(plan.default_limit, "IN")?;
         let value =
             comparable(value, Expr { span: query.span, ..Expr::column(&plan.fields, column) })?
                 .remove(0);
@@ -195,7 +198,7 @@ impl Scope<'_> {
         branches: &[(ast::Expr, ast::Expr)],
         otherwise: Option<&ast::Expr>,
     ) -> Result<Expr> {
-        let operand = operand.map(|operand| self.bind(operand)).transpose()?;
+        let operand = operand.map(|operand| self.bind(operand)).transpose()?.map(Expr::reusable);
         let values =
             branches.iter().map(|branch| &branch.1).chain(otherwise).map(|value| self.bind(value));
         let null = otherwise.is_none().then(|| Ok(Expr::constant(Value::Null)));

@@ -71,7 +71,7 @@ impl From {
     }
 
     fn add(&mut self, planner: &Planner, relation: &ast::Relation, results: &[&str]) -> Result<()> {
-        let mut plan = planner.source(&relation.source)?;
+        let mut plan = planner.source_to_show(&relation.source)?;
         let name = match (&relation.alias, &relation.source) {
             (Some(name), _) | (None, ast::Source::Table(name)) => Some(name),
             (None, ast::Source::Query(_)) => None,
@@ -106,6 +106,11 @@ impl From {
 
     pub fn first(&self) -> &Plan {
         &self.relations[0].plan
+    }
+
+    /// A search among the relations that has only its default few hits.
+    pub fn default_limit(&self) -> Option<ast::Span> {
+        self.relations.iter().find_map(|relation| relation.plan.default_limit)
     }
 
     /// Whether it is one stored table and nothing else.

@@ -12,7 +12,7 @@ pub(super) fn group<'a>(
     let count = keys.len();
     let mut outputs = keys;
     for expr in exprs {
-        rewrite(expr, &mut outputs, &input.fields)?;
+        expr.rewrite(|part| read_from_groups(part, &mut outputs, &input.fields))?;
     }
     let fields =
         outputs.iter().map(|output| Field::new(output.show(&input.fields), output.kind)).collect();
@@ -20,9 +20,11 @@ pub(super) fn group<'a>(
     Ok(Plan::new(fields, Aggregate { input, keys: outputs, aggregates }))
 }
 
-fn rewrite(expr: &mut Expr, outputs: &mut Vec<Expr>, fields: &[Field]) -> Result<()> {
+/// Makes a key or an aggregate into a column of the groups. Says whether it is neither, so that
+/// its arguments are still to be looked at.
+fn read_from_groups(expr: &mut Expr, outputs: &mut Vec<Expr>, fields: &[Field]) -> Result<bool> {
     let index = match (outputs.iter().position(|output| output == expr), &expr.op) {
-        (_, Op::Constant(_)) => return Ok(()),
+        (_, Op::Constant(_)) => return Ok(false),
         (Some(index), _) => index,
         (None, Op::Aggregate { .. }) => {
             outputs.push(expr.clone());
@@ -35,13 +37,8 @@ fn rewrite(expr: &mut Expr, outputs: &mut Vec<Expr>, fields: &[Field]) -> Result
                 .help(format!("add it to GROUP BY, or use an aggregate such as max({name})"))
                 .at(expr.span));
         }
-        _ => {
-            return expr
-                .arguments
-                .iter_mut()
-                .try_for_each(|argument| rewrite(argument, outputs, fields));
-        }
+        _ => return Ok(true),
     };
     (expr.op, expr.arguments) = (Op::Column(index), Vec::new());
-    Ok(())
+    Ok(false)
 }

@@ -147,7 +147,15 @@ impl<'a> Planner<'a> {
         no_table(self.snapshot.as_deref(), name)
     }
 
+    /// The rows that a verb works on.
     pub fn source(&self, source: &Source) -> Result<Plan> {
+        let plan = self.source_to_show(source)?;
+        similar::require_limit(plan.default_limit, "the enclosing query")?;
+        Ok(plan)
+    }
+
+    /// Rows that may be just the default few of a search, as they are passed on one for one.
+    pub fn source_to_show(&self, source: &Source) -> Result<Plan> {
         match source {
             Source::Table(name) => self.scan(name),
             Source::Query(query) => self.query(query),
@@ -211,7 +219,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// `OFFSET`, and `LIMIT` if there is one.
+    /// `OFFSET`, and `LIMIT` if there is one. `ALL` is `usize::MAX`.
     fn window(&self, query: &Query) -> Result<(usize, Option<usize>)> {
         let count = |expr: &ast::Expr| {
             let count = self.constant(expr)?.as_i64().and_then(|count| usize::try_from(count).ok());
@@ -219,10 +227,12 @@ impl<'a> Planner<'a> {
                 Error::invalid("expected a whole number of rows, 0 or more").at(expr.span)
             })
         };
-        Ok((
-            query.offset.as_ref().map_or(Ok(0), count)?,
-            query.limit.as_ref().map(count).transpose()?,
-        ))
+        let limit = match &query.limit {
+            Some(ast::Limit::Rows(rows)) => Some(count(rows)?),
+            Some(ast::Limit::All) => Some(usize::MAX),
+            None => None,
+        };
+        Ok((query.offset.as_ref().map_or(Ok(0), count)?, limit))
     }
 
     /// Part of the statement, as it was written.
@@ -293,7 +303,7 @@ fn arrange(
     } else if !keys.is_empty() {
         plan = plan.then(|input| Sort { input, keys, limit: last });
     }
-    if offset > 0 || limit.is_some() {
+    if offset > 0 || count < usize::MAX {
         plan.then(|input| Limit { input, offset, count })
     } else {
         plan

@@ -192,13 +192,11 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Copies an expression, within the statement's allowance.
+    /// Copies an expression, within the statement's allowance. One whose copies may be copied in
+    /// turn must be [`reusable`](Expr::reusable).
     pub fn copy(&self, expr: &Expr) -> Result<Expr> {
-        fn depth(expr: &Expr) -> usize {
-            1 + expr.arguments.iter().map(depth).max().unwrap_or(0)
-        }
-        self.planner.copied.update(|copied| copied + expr.parts().count());
-        if self.planner.copied.get() > MOST_COPIED || depth(expr) > DEEPEST_COPY {
+        self.planner.copied.update(|copied| copied + expr.size());
+        if self.planner.copied.get() > MOST_COPIED || expr.depth() > DEEPEST_COPY {
             return Err(Error::invalid(
                 "the statement is too large once its aliases and ranges are written out",
             )
@@ -281,7 +279,11 @@ impl Expr {
     pub fn folded(self) -> Result<Self> {
         let constant = !matches!(
             self.op,
-            Op::Column(_) | Op::Constant(_) | Op::Aggregate { .. } | Op::Component(..)
+            Op::Column(_)
+                | Op::Constant(_)
+                | Op::Aggregate { .. }
+                | Op::Component(..)
+                | Op::Common(_)
         );
         if !constant || !self.arguments.iter().all(|argument| argument.as_constant().is_some()) {
             return Ok(self);

@@ -5,9 +5,9 @@ use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem};
 use super::from::From;
 use super::group::group;
 use super::operands::take;
-use super::similar::{RESULTS, Similar};
+use super::similar::{DEFAULT_LIMIT, RESULTS, Similar, require_limit};
 use super::{Planner, Scope, arrange};
-use crate::exec::{Argument, Distinct, Expr, Field, Op, Plan, Project};
+use crate::exec::{AggregateKind, Argument, Distinct, Expr, Field, Op, Plan, Project};
 use crate::value::Type;
 use crate::words::UniqueNames;
 use crate::{Error, Result};
@@ -24,6 +24,8 @@ struct Output {
 impl Planner<'_> {
     pub(super) fn select(&self, select: &Select, query: &Query) -> Result<Plan> {
         let from = From::new(self, select, if select.similar.is_some() { &RESULTS } else { &[] })?;
+        let inherited = from.default_limit();
+        require_limit(inherited.filter(|_| select.similar.is_some()), "the enclosing search")?;
         let similar = select
             .similar
             .as_ref()
@@ -56,16 +58,43 @@ impl Planner<'_> {
             .collect::<Result<Vec<_>>>()?;
 
         let mut window = self.window(query)?;
+        let results = || outputs.iter().map(|output| &output.expr).chain(&order).chain(&having);
+        let is_grouped = !keys.is_empty() || having.is_some() || results().any(Expr::has_aggregate);
+
+        // A search's default few hits are for looking at. Nothing may take them for all the rows.
+        let own = similar.as_ref().and_then(|search| search.default_limit(&conditions, window.1));
+        let default_limit = own.or(inherited);
+        if is_grouped {
+            require_limit(
+                default_limit,
+                if keys.is_empty() { "the aggregate" } else { "GROUP BY" },
+            )?;
+        }
+        require_limit(default_limit.filter(|_| select.distinct), "DISTINCT")?;
+        require_limit(inherited.filter(|_| results().any(Expr::has_component)), "a component")?;
+        if let Some(clause) = picking_clause(query, window) {
+            require_limit(inherited, clause)?;
+        }
+
         let mut plan = match &similar {
             Some(similar) => {
-                similar.plan(&from, &scope, conditions, std::mem::take(&mut window))?
+                // Groups come in the order of their first rows, unless ORDER BY settles it.
+                let order_matters = !is_grouped
+                    || keys.iter().any(|key| !order.contains(key))
+                    || results().any(depends_on_order);
+                similar.plan(
+                    &from,
+                    &scope,
+                    conditions,
+                    std::mem::take(&mut window),
+                    order_matters,
+                )?
             }
             None => from.plan(&scope, conditions)?,
         };
-        let aggregates =
-            outputs.iter().map(|output| &output.expr).chain(&order).any(Expr::has_aggregate);
-        if aggregates || !keys.is_empty() || having.is_some() {
-            if similar.is_some() && query.limit.is_some() && !keys.is_empty() {
+        if is_grouped {
+            let counts_hits = matches!(query.limit, Some(ast::Limit::Rows(_)));
+            if similar.is_some() && counts_hits && !keys.is_empty() {
                 self.context.note(
                     "with SIMILAR TO, LIMIT counts the hits that are grouped; to \
                     limit the groups, put this query in FROM (...)",
@@ -89,10 +118,10 @@ impl Planner<'_> {
         let (fields, exprs): (Vec<_>, Vec<_>) =
             outputs.into_iter().map(|output| (output.field, output.expr)).unzip();
         if !select.distinct {
-            return Ok(Plan::new(
-                fields,
-                Project { input: arrange(plan, &query.order_by, order, window), exprs },
-            ));
+            let input = arrange(plan, &query.order_by, order, window);
+            let mut plan = Plan::new(fields, Project { input, exprs });
+            plan.default_limit = default_limit;
+            return Ok(plan);
         }
         for key in &mut order {
             let missing = || {
@@ -139,9 +168,9 @@ impl Planner<'_> {
                         Some(alias) => Some(alias.text.clone()),
                         None => self.implied_name(scope, expr, &bound),
                     };
-                    scope
-                        .aliases
-                        .extend(alias.iter().map(|alias| (alias.text.clone(), bound.clone())));
+                    if let Some(alias) = alias {
+                        scope.aliases.push((alias.text.clone(), bound.clone().reusable()));
+                    }
                     outputs.push(Output::of(scope, bound, name));
                 }
             }
@@ -171,6 +200,30 @@ impl Planner<'_> {
             _ => Some(Vec::from_iter(self.written(expr.span).split_whitespace()).join(" ")),
         }
     }
+}
+
+/// The clause by which a query picks among its input's rows, if it would pick differently were
+/// there more than a search's default few.
+fn picking_clause(query: &Query, (offset, limit): (usize, Option<usize>)) -> Option<&'static str> {
+    if query.filter.is_some() {
+        Some("the enclosing WHERE")
+    } else if offset > 0 {
+        Some("the enclosing OFFSET")
+    } else if limit.is_some_and(|limit| limit > DEFAULT_LIMIT || !query.order_by.is_empty()) {
+        Some("the enclosing LIMIT")
+    } else {
+        None
+    }
+}
+
+/// Whether it has an aggregate whose value depends on the order of the rows.
+fn depends_on_order(expr: &Expr) -> bool {
+    expr.parts().any(|part| match part.op {
+        Op::Aggregate { kind: AggregateKind::First | AggregateKind::Concat, .. } => true,
+        // Among equal keys, arg_min and arg_max take the first.
+        Op::Aggregate { kind: AggregateKind::Extreme(_), .. } => part.arguments.len() > 1,
+        _ => false,
+    })
 }
 
 /// The columns in scope that `*` or `table.*` shows.

@@ -17,7 +17,8 @@ use crate::{Error, Result, Value};
 /// The columns that a search adds.
 pub(super) const RESULTS: [&str; 2] = ["similarity", "distance_km"];
 
-const DEFAULT_LIMIT: usize = 10;
+/// How many hits are shown when neither `LIMIT` nor a threshold says.
+pub(super) const DEFAULT_LIMIT: usize = 10;
 
 /// Anchors whose mean is shorter than this point nowhere in particular.
 const CANCELLED: f64 = 1e-4;
@@ -32,6 +33,18 @@ pub(super) struct Similar {
     anchors: Vec<Point>,
     thinning: Option<Thinning>,
     method: Option<Method>,
+    span: ast::Span,
+}
+
+/// Fails if a `consumer` would take a search's default few hits for all that there are.
+pub(super) fn require_limit(default_limit: Option<ast::Span>, consumer: &str) -> Result<()> {
+    let Some(span) = default_limit else { return Ok(()) };
+    let message = format!(
+        "this search has no LIMIT, so {consumer} would see only its best {DEFAULT_LIMIT} rows"
+    );
+    let help = "give the search LIMIT 100 for the best 100, LIMIT ALL for every row, or WHERE \
+        similarity > 0.9 for all above that";
+    Err(Error::invalid(message).help(help).at(span))
 }
 
 pub(crate) fn index_kind(name: &Name) -> Result<IndexKind> {
@@ -91,30 +104,47 @@ impl Similar {
             });
         }
         let method = method(clause, from)?;
-        Ok(Self { fields, computed, similarity, direction: query, anchors, thinning, method })
+        Ok(Self {
+            fields,
+            computed,
+            similarity,
+            direction: query,
+            anchors,
+            thinning,
+            method,
+            span: clause.span,
+        })
     }
 
-    /// The hits among the rows that meet the conditions, best first.
+    /// Where the search is written, if it will give only the default number of hits.
+    pub fn default_limit(&self, conditions: &[Expr], limit: Option<usize>) -> Option<ast::Span> {
+        let has_threshold = conditions.iter().any(|condition| self.floor(condition).is_some());
+        (limit.is_none() && !has_threshold).then_some(self.span)
+    }
+
+    /// The hits among the rows that meet the conditions. They are best first if `order_matters`.
     pub fn plan(
         &self,
         from: &From,
         scope: &Scope,
         conditions: Vec<Expr>,
         (offset, limit): (usize, Option<usize>),
+        order_matters: bool,
     ) -> Result<Plan> {
         let floor =
             conditions.iter().filter_map(|condition| self.floor(condition)).reduce(f64::max);
-        let defaulted = limit.is_none() && floor.is_none();
+        let defaulted = self.default_limit(&conditions, limit).is_some();
         let limit = limit.unwrap_or(if floor.is_some() { usize::MAX } else { DEFAULT_LIMIT });
         let (on_hits, on_rows): (Vec<_>, Vec<_>) = conditions
             .into_iter()
             .partition(|condition| condition.parts().any(|part| *part == self.similarity));
         if defaulted && !on_hits.is_empty() {
-            scope.planner.context.note(
-                "these are the best 10 that pass; only WHERE similarity > \
-                a number gives all that pass, without a LIMIT",
-            );
+            scope
+                .planner
+                .context
+                .note("these are the best 10 that pass; LIMIT ALL gives all of them");
         }
+        let sorted = order_matters || self.thinning.is_some() || offset > 0 || limit < usize::MAX;
         let mut plan = from.plan(scope, on_rows)?;
         let sharded = plan.as_sharded().filter(|_| from.is_table());
         if let Some(filter) =
@@ -134,8 +164,8 @@ impl Similar {
             };
             let fields = self.fields.clone();
             return Ok(match sharded.cloned() {
-                Some(rows) => Plan::new(fields, MergedSearch { rows, search: search.into() }),
-                None => Plan::new(fields, search),
+                Some(rows) => MergedSearch::plan(rows, search, fields, sorted),
+                None => search.plan(fields, sorted),
             });
         }
         // The rows of a join or a subquery are not stored, so each is compared as it goes by.
@@ -144,16 +174,13 @@ impl Similar {
             expr: self.similarity.clone(),
             options: SortOptions { descending: true, nulls_first: false },
         }];
-        let sorted =
-            if self.thinning.is_some() { usize::MAX } else { offset.saturating_add(limit) };
-        plan = plan.filtered([on_hits, vec![comparable]].concat()).then(|input| Sort {
-            input,
-            keys,
-            limit: sorted,
-        });
-        if let Some(rule) = self.thinning.clone() {
-            plan = plan.then(|input| Thin { input, rule });
+        plan = plan.filtered([on_hits, vec![comparable]].concat());
+        if sorted {
+            let kept =
+                if self.thinning.is_some() { usize::MAX } else { offset.saturating_add(limit) };
+            plan = plan.then(|input| Sort { input, keys, limit: kept });
         }
+        plan = Thin::optional(plan, self.thinning.clone());
         Ok(plan.then(|input| Limit { input, offset, count: limit }))
     }
 

@@ -53,16 +53,22 @@ enum Step {
     Call(usize),
     Within(StoredArea),
     KmFrom(Point),
+    /// Makes its one argument the next common subexpression.
+    Common,
+    /// One of those again, by its number.
+    Again(usize),
 }
 
 impl Portable {
     pub fn new<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Self> {
         let mut this = Self(Vec::new());
-        exprs.into_iter().try_for_each(|expr| this.push(expr)).map(|()| this)
+        let mut commons = Vec::new();
+        exprs.into_iter().try_for_each(|expr| this.push(expr, &mut commons)).map(|()| this)
     }
 
-    fn push(&mut self, expr: &Expr) -> Result<()> {
-        expr.arguments.iter().try_for_each(|argument| self.push(argument))?;
+    /// `commons` has the common subexpressions that are written already.
+    fn push<'a>(&mut self, expr: &'a Expr, commons: &mut Vec<&'a Op>) -> Result<()> {
+        expr.arguments.iter().try_for_each(|argument| self.push(argument, commons))?;
         let listed = |at: Option<usize>| at.expect("the list has them all");
         let step = match &expr.op {
             Op::Column(index) => Step::Column(*index),
@@ -81,6 +87,15 @@ impl Portable {
             Op::Call(own) => Step::Call(listed(FUNCTIONS.iter().position(|any| any == *own))),
             Op::Within(area) => Step::Within(StoredArea::from(&**area)),
             Op::KmFrom(point) => Step::KmFrom(*point),
+            Op::Common(_) => match commons.iter().position(|&known| *known == expr.op) {
+                Some(number) => Step::Again(number),
+                None => {
+                    self.push(expr.contents(), commons)?;
+                    commons.push(&expr.op);
+                    self.0.push((Step::Common, expr.kind, 1));
+                    return Ok(());
+                }
+            },
             Op::Component(..) | Op::Aggregate { .. } => {
                 let message = "a principal component cannot pick or order a sharded table's rows";
                 return Err(Error::invalid(message).at(expr.span));
@@ -92,8 +107,9 @@ impl Portable {
 
     pub fn exprs(&self) -> Result<Vec<Expr>> {
         let mut stack: Vec<Expr> = Vec::new();
+        let mut commons: Vec<Op> = Vec::new();
         for (step, kind, count) in &self.0 {
-            let arguments = stack.split_off(stack.len() - count);
+            let mut arguments = stack.split_off(stack.len() - count);
             let op = match step {
                 Step::Column(index) => Op::Column(*index),
                 Step::Constant(value) => Op::Constant(value.clone()),
@@ -116,6 +132,12 @@ impl Portable {
                 Step::Call(index) => Op::Call(&FUNCTIONS[*index]),
                 Step::Within(area) => Op::Within(Arc::new(Area::from(area))),
                 Step::KmFrom(point) => Op::KmFrom(*point),
+                Step::Common => {
+                    let common = arguments.remove(0).into_common().op;
+                    commons.push(common.clone());
+                    common
+                }
+                Step::Again(number) => commons[*number].clone(),
             };
             stack.push(Expr::new(op, arguments, *kind));
         }

@@ -1,9 +1,13 @@
 //! `SIMILAR TO` on shards. The best of all are among the best of each, but thinning depends on
 //! hits in other shards, so the search widens until enough are left.
+//!
+//! Each shard gives the start of its own one order, with its late hits marked. Those are merged
+//! last, so that pages are slices of one order here too.
 
 use std::sync::Arc;
 
-use arrow::compute::SortOptions;
+use arrow::array::AsArray;
+use arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
 use landql_storage::{Direction, Method};
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -11,19 +15,19 @@ use super::{Gather, Parts, Portable, Sharded, Stage, Verb};
 use crate::Result;
 use crate::context::Context;
 use crate::exec::{
-    Batch, Batches, Expr, Needed, Operator, Plan, Search, SortKey, Thinner, Thinning,
+    Batch, Batches, Expr, Field, Needed, Operator, Plan, Search, SortKey, Thin, Thinner, Thinning,
 };
 use crate::geo::Point;
 use crate::value::numbers;
 
 pub(crate) struct MergedSearch {
-    pub rows: Sharded,
+    rows: Sharded,
     /// As it would be on one table.
-    pub search: Arc<Search>,
+    search: Arc<Search>,
 }
 
-/// The search of each shard for its best `k`.
-struct Round(Arc<Search>, usize);
+/// The search of each shard for its best `k`, or for all its hits.
+struct Round(Arc<Search>, Option<usize>);
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct ShardSearch {
@@ -32,21 +36,30 @@ pub(crate) struct ShardSearch {
     on_hits: Portable,
     /// For `DISTINCT SITES`: the coordinates' columns, and the anchors' own sites.
     distinct: Option<([usize; 2], Vec<Point>)>,
-    k: u64,
+    k: Option<u64>,
     method: Option<Method>,
     pub(super) recall: f64,
 }
 
 impl MergedSearch {
+    /// What [`Search::plan`] is to one table.
+    pub fn plan(rows: Sharded, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
+        let search = Arc::new(search);
+        if !search.wants_all() {
+            return Plan::new(fields, Self { rows, search });
+        }
+        let order = if sorted { search.order() } else { Vec::new() };
+        let thinning = search.thinning.clone();
+        Thin::optional(Gather::verb(rows, Round(search, None), fields, order).plan(), thinning)
+    }
+
     fn round(&self, k: usize) -> Plan {
-        let fields = Search::fields(self.rows.filter.fields());
-        let key = |column, descending| SortKey {
-            expr: Expr::column(&fields, column),
-            options: SortOptions { descending, nulls_first: false },
-        };
-        let rowid = self.rows.info().columns.len();
-        let order = vec![key(fields.len() - 1, true), key(rowid, false)];
-        let gather = Gather::verb(self.rows.clone(), Round(self.search.clone(), k), fields, order);
+        let fields = Search::marked_fields(self.rows.filter.fields());
+        let late = Expr::column(&fields, fields.len() - 1);
+        let mut order = vec![SortKey { expr: late, options: SortOptions::default() }];
+        order.extend(self.search.order());
+        let round = Round(self.search.clone(), Some(k));
+        let gather = Gather::verb(self.rows.clone(), round, fields, order);
         gather.arranged(Vec::new(), k).plan()
     }
 
@@ -65,6 +78,11 @@ impl Operator for MergedSearch {
         let at = |name| self.rows.info().columns.iter().position(|column| column.name == name);
         let coordinates = at("lon").zip(at("lat")).map(<[usize; 2]>::from);
         coordinates.iter().flatten().for_each(|&column| needed[column] = true);
+        let order = search.order();
+        needed = Expr::need(order.iter().map(|key| &key.expr), needed);
+        // The shards' last column, which marks the late hits.
+        needed.push(true);
+
         let hits = loop {
             let mut thinner = search.thinning.clone().map(Thinner::new);
             let (mut found, mut kept) = (0, Vec::new());
@@ -82,7 +100,19 @@ impl Operator for MergedSearch {
         };
         let Some(hits) = hits else { return Ok(Box::new(std::iter::empty())) };
         let first = search.offset.min(hits.rows);
-        let hits = hits.slice(first, search.limit.min(hits.rows - first));
+        let mut hits = hits.slice(first, search.limit.min(hits.rows - first));
+        let late = hits.columns.pop().flatten().expect("the column was asked for");
+        if search.offset == 0 && late.as_boolean().true_count() > 0 {
+            // No page comes before this one, so its late hits can have their proper places.
+            let mut keys = Vec::new();
+            for key in order {
+                keys.push(SortColumn {
+                    values: key.expr.evaluate(&hits)?,
+                    options: Some(key.options),
+                });
+            }
+            hits = hits.take(&lexsort_to_indices(&keys, None)?)?;
+        }
         if let Some(coordinates) = coordinates {
             let read = || Ok(coordinates.map(|column| numbers(hits.column(column))));
             search.note_own_site(hits.rows, read, context)?;
@@ -103,8 +133,9 @@ impl Verb for Round {
             direction: search.direction.clone(),
             floor: search.floor,
             on_hits: Portable::new(&search.on_hits)?,
-            distinct: search.thinning.as_ref().and_then(distinct),
-            k: *k as u64,
+            // Only a ranked list can be thinned, and all of a shard's hits come unranked.
+            distinct: search.thinning.as_ref().filter(|_| k.is_some()).and_then(distinct),
+            k: k.map(|k| k as u64),
             method: search.method,
             recall: context.recall,
         };
@@ -126,10 +157,13 @@ impl ShardSearch {
             }),
             anchors: Vec::new(),
             offset: 0,
-            limit: self.k as usize,
+            limit: self.k.map_or(usize::MAX, |k| k as usize),
             method: self.method,
             report: Default::default(),
         };
-        Ok(Plan::new(Search::fields(rows.fields.clone()), search))
+        Ok(match self.k {
+            Some(_) => search.marked(),
+            None => search.plan(Search::fields(rows.fields.clone()), false),
+        })
     }
 }

@@ -52,7 +52,7 @@ impl Runner<'_> {
         if let (Source::Query(query), true) = (source, has_star(path)) {
             planner.per_shard.set(Some(query.span));
         }
-        let plan = planner.source(source)?;
+        let plan = planner.source_to_show(source)?;
         let mut columns = plan.visible();
         columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
         if has_star(path) {

@@ -2,12 +2,16 @@
 
 use landql::{IndexKind, Search, Value};
 
-use crate::support::{Scratch, landscape, real_file};
+use crate::support::{Row, Scratch, landscape, normal, real_file, rng};
 
 fn assert_recall(s: &Scratch, queries: &[Vec<f32>], filters: &[&str]) {
     IndexKind::OWN
         .iter()
         .for_each(|kind| drop(s.run(&format!("CREATE INDEX ON t USING {}", kind.name()))));
+    assert_recall_as_indexed(s, queries, filters);
+}
+
+fn assert_recall_as_indexed(s: &Scratch, queries: &[Vec<f32>], filters: &[&str]) {
     for (filter, k) in filters.iter().flat_map(|&filter| [1, 10, 100].map(|k| (filter, k))) {
         let search = if filter.is_empty() { Search::top(k) } else { Search::top(k).filter(filter) };
         let truth = s.db.search_many("t", queries, search.exact()).unwrap();
@@ -55,6 +59,87 @@ fn on_real_rows() {
     );
     s.run("DELETE FROM t WHERE rowid % 200 = 0; COMPACT t");
     assert_recall(&s, &queries, &["", "lat > 41", "lon < -124", "rowid % 20 = 1"]);
+}
+
+/// Rows in 24 classes of about this radius, which lie far apart. `v` is the class.
+fn tight_classes(count: usize, radius: f64) -> Vec<Row> {
+    let rng = &mut rng(4);
+    let centres: Vec<Vec<f64>> = (0..24).map(|_| (0..64).map(|_| normal(rng)).collect()).collect();
+    let mut rows = landscape(count, 1, 0, 5);
+    for (row, class) in rows.iter_mut().zip((0..24).cycle()) {
+        row.v = class as f64;
+        row.vector =
+            centres[class].iter().map(|axis| (axis + radius * normal(rng)) as f32).collect();
+    }
+    rows
+}
+
+/// Asserts the default recall of some searches on each plan. `PLAN` marks where that goes.
+#[track_caller]
+fn assert_found(s: &Scratch, search: impl Fn(usize) -> String) {
+    const QUERIES: usize = 24;
+    let hits = |plan: &str| -> Vec<Vec<f64>> {
+        let statement = |query| format!("SELECT id FROM t SIMILAR TO {}", search(query));
+        (0..QUERIES).map(|query| s.numbers(&statement(query).replace("PLAN", plan))).collect()
+    };
+    let truth = hits("EXACT");
+    let owed: usize = truth.iter().map(Vec::len).sum();
+    for plan in ["", "USING ivf", "USING hnsw"] {
+        let mut right = 0;
+        for (found, truth) in hits(plan).iter().zip(&truth) {
+            right += found.iter().filter(|id| truth.contains(id)).count();
+        }
+        assert!(right as f64 >= 0.95 * owed as f64, "{right} of {owed}: {} {plan}", search(0));
+    }
+}
+
+/// Vectors that no row is like.
+fn strangers(count: usize) -> Vec<Vec<f32>> {
+    let rng = &mut rng(6);
+    (0..count).map(|_| (0..64).map(|_| normal(rng) as f32).collect()).collect()
+}
+
+#[test]
+fn when_the_filter_or_a_delete_goes_against_the_embedding() {
+    // With this many rows, the planner starts by testing only the hits.
+    let rows = tight_classes(104_000, 0.4);
+    let s = Scratch::with("t", &rows);
+    s.run("CREATE INDEX ON t USING hnsw");
+    let like = |row: usize| format!("VECTOR {:?} PLAN", rows[row].vector);
+    let strangers = strangers(24);
+
+    assert_found(&s, |row| format!("{} WHERE v <> {row}", like(row)));
+    assert_found(&s, |row| format!("{} WHERE v <> {row} LIMIT 100", like(row)));
+    assert_found(&s, |row| format!("{} WHERE v = {}", like(row), (row + 1) % 24));
+    assert_found(&s, |row| format!("{} DISTINCT SITES SPREAD 50 KM WHERE v <> {row}", like(row)));
+    assert_found(&s, |row| format!("VECTOR {:?} PLAN", strangers[row]));
+
+    // Just under half, as half would have the table compacted.
+    s.run("DELETE FROM t WHERE v < 11");
+    assert_found(&s, |row| like(row % 11 + row / 11 * 24));
+}
+
+#[test]
+fn among_classes_of_any_tightness_in_an_index_of_several_parts() {
+    for radius in [0.03, 0.6] {
+        let rows = tight_classes(34_000, radius);
+        let s = Scratch::with("t", &rows[..23_000]);
+        s.run("CREATE INDEX ON t USING ivf; CREATE INDEX ON t USING hnsw");
+        s.insert("t", &rows[23_000..]);
+        let mut queries = strangers(30);
+        queries.extend(rows[..72].iter().map(|row| row.vector.clone()));
+        assert_recall_as_indexed(&s, &queries, &["", "v >= 12"]);
+    }
+}
+
+#[test]
+fn on_shards_when_the_filter_goes_against_the_embedding() {
+    let rows = tight_classes(40_000, 0.4);
+    let s = Scratch::with("whole", &rows);
+    let file = s.path("rows.parquet");
+    s.run(&format!("EXPORT whole TO '{file}'; IMPORT '{file}' INTO t OPTIONS (region_deg = 50)"));
+    s.run("CREATE INDEX ON t USING ivf; CREATE INDEX ON t USING hnsw");
+    assert_found(&s, |row| format!("ROWS (id = {row}) PLAN WHERE v <> {row}"));
 }
 
 #[test]

@@ -184,7 +184,7 @@ fn thresholds_windows_and_aggregates_work_on_the_hits() {
         "25,1.0"
     );
     assert_eq!(
-        s.numbers("SELECT count(*) FROM t SIMILAR TO ROWS (id = 0) GROUP BY year")
+        s.numbers("SELECT count(*) FROM t SIMILAR TO ROWS (id = 0) GROUP BY year LIMIT 10")
             .iter()
             .sum::<f64>(),
         10.0

@@ -13,7 +13,7 @@ use super::expr::{expr, quantity};
 use super::fault::{Failure, Fault};
 use super::input::{Input, Parsed, Step, bracketed_list, list, token};
 use super::name::{any_name, column, method, table};
-use crate::ast::{Anchor, Area, Expr, ExprKind, Name, OrderKey, Setting, Span};
+use crate::ast::{Anchor, Area, Expr, ExprKind, Limit, Name, OrderKey, Setting, Span};
 use crate::symbol::Symbol::{self, *};
 
 /// Every clause that any statement takes. Each statement allows some and takes those out.
@@ -25,7 +25,7 @@ pub struct Clauses {
     pub group_by: Vec<Expr>,
     pub having: Option<Expr>,
     pub order_by: Vec<OrderKey>,
-    pub limit: Option<Expr>,
+    pub limit: Option<Limit>,
     pub offset: Option<Expr>,
     pub like: Vec<Anchor>,
     pub unlike: Vec<Anchor>,
@@ -66,7 +66,7 @@ impl Clauses {
             GROUP => set(i, list(expr), &mut self.group_by),
             HAVING => set(i, expr, &mut self.having),
             ORDER => set(i, list(order_key), &mut self.order_by),
-            LIMIT => set(i, row_count, &mut self.limit),
+            LIMIT => set(i, limit, &mut self.limit),
             OFFSET => set(i, row_count, &mut self.offset),
             SIMILAR => set(i, list(anchor), &mut self.like),
             UNLIKE => set(i, list(anchor), &mut self.unlike),
@@ -158,6 +158,13 @@ fn years(i: Input<'_>, between: Symbol) -> Parsed<'_, Box<[Expr; 2]>> {
 
 fn year(i: Input<'_>) -> Parsed<'_, Expr> {
     context("a year", quantity).parse(i)
+}
+
+fn limit(i: Input<'_>) -> Parsed<'_, Limit> {
+    match i.skip(ALL) {
+        (rest, true) => Ok((rest, Limit::All)),
+        _ => row_count(i).map(|(i, count)| (i, Limit::Rows(count))),
+    }
 }
 
 fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {

@@ -13,7 +13,8 @@ pub fn at_name(i: Input<'_>) -> bool {
     match i.symbol() {
         QuotedName => true,
         ORDER | GROUP => i.peek(1) != BY,
-        LIMIT | OFFSET => !matches!(i.peek(1), Number | Question),
+        LIMIT => !matches!(i.peek(1), Number | Question | ALL),
+        OFFSET => !matches!(i.peek(1), Number | Question),
         SIMILAR => !(i.peek(1) == TO && i.peek(2).opens_anchor()),
         symbol => symbol.is_word() && !symbol.is_reserved(),
     }

@@ -132,7 +132,8 @@ fn parameters_count_in_text_order_within_a_statement() {
     let all = parse(text).unwrap();
     assert_eq!((all[0].parameters, all[1].parameters), (5, 1));
     let first = query(cut(text, all[0].span));
-    assert_eq!(shape(&first.limit.unwrap()), "?1");
+    let Some(Limit::Rows(count)) = first.limit else { panic!("no count of rows") };
+    assert_eq!(shape(&count), "?1");
     assert_eq!(shape(&first.filter.unwrap()), "(Equal a ?4)");
 }
 

@@ -53,7 +53,7 @@ fn a_flipped_byte_a_cut_or_a_lost_file_is_named() {
 #[test]
 fn so_is_a_file_that_is_cut_while_the_database_is_open() {
     let s = Scratch::with("t", &landscape(3000, 1, 4, 1));
-    let query = "SELECT sum(v) FROM t SIMILAR TO ROWS (id = 1) WHERE id > 5";
+    let query = "SELECT sum(v) FROM t SIMILAR TO ROWS (id = 1) WHERE id > 5 LIMIT 10";
     s.run(query);
     let (path, _) = image(s.db.path()).into_iter().max_by_key(|file| file.1.len()).unwrap();
     std::fs::write(&path, "").unwrap();

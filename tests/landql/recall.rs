@@ -113,6 +113,8 @@ fn when_the_filter_or_a_delete_goes_against_the_embedding() {
     assert_found(&s, |row| format!("{} WHERE v = {}", like(row), (row + 1) % 24));
     assert_found(&s, |row| format!("{} DISTINCT SITES SPREAD 50 KM WHERE v <> {row}", like(row)));
     assert_found(&s, |row| format!("VECTOR {:?} PLAN", strangers[row]));
+    // Halfway between two classes, the hits are in both.
+    assert_found(&s, |row| format!("VECTOR {:?}, {}", rows[row + 31].vector, like(row)));
 
     // Just under half, as half would have the table compacted.
     s.run("DELETE FROM t WHERE v < 11");

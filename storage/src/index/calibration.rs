@@ -30,7 +30,8 @@ const FAR_TRIALS: usize = 300;
 const SCAN_ROWS: usize = 100_000;
 
 /// How far a search looks past its k-th best row: for IVF, as shares of a list's and of a group's
-/// radius; for HNSW, as a share of the distance to that row. Infinite if no effort is enough.
+/// radius; for HNSW, as a share of the distance to that row, and how many more nodes it starts from.
+/// Infinite if no effort is enough.
 pub(super) type Effort = [f32; 2];
 
 /// An effort for each of [`RECALLS`].
@@ -110,8 +111,9 @@ impl Calibration {
             });
         }
         for (rung, recall) in RECALLS.into_iter().enumerate() {
+            let effort = this.effort(10, recall);
             this.rows_read[rung] =
-                trials.rows_read(Probe { among: None, effort: this.effort(10, recall), recall })?;
+                trials.rows_read(Probe { among: None, effort, recall, usual_reads: 0 })?;
         }
         Ok(this)
     }
@@ -175,8 +177,12 @@ impl Trials<'_> {
             let count = (blocks.len() >> rng.random_range(2..6)).clamp(1, 2 * SCAN_ROWS / BLOCK);
             blocks = &blocks[rng.random_range(0..=blocks.len() - count)..][..count];
         }
-        let probe =
-            Probe { among: Some(self.table.all()), effort: self.part.utmost(), recall: MAX_RECALL };
+        let probe = Probe {
+            among: Some(self.table.all()),
+            effort: self.part.utmost(),
+            recall: MAX_RECALL,
+            usual_reads: 0,
+        };
         if kind == Kind::Region
             || self.part.rows <= SCAN_ROWS
             || self.part.search(probe, &mut best)? == Outcome::Undecided

@@ -93,6 +93,7 @@ impl Index {
                 among,
                 effort: calibration.effort(search.k, search.recall),
                 recall: search.recall,
+                usual_reads: calibration.rows_read(10.0, search.recall) as usize,
             };
             if !usable || !self.search_part(table, search, part, probe, best)? {
                 let blocks = among.unwrap_or_else(|| table.all()).within(part.positions.clone());

@@ -40,6 +40,8 @@ pub(super) struct Probe<'a> {
     pub among: Option<&'a Selection>,
     pub effort: Effort,
     pub recall: f64,
+    /// About how many codes a search for ten rows reads at that recall; 0 if that is not known.
+    pub usual_reads: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -189,7 +189,7 @@ impl Draft {
             self.query(node, &mut query);
             let mut start = explorer.descend(self, &query, entry, top, &[])?;
             let in_layer = |layer| {
-                explorer.explore(self, &query, layer, start, &[], beam.reset(width))?;
+                explorer.explore(self, &query, layer, &[start], &[], beam.reset(width))?;
                 let mut nearest = Vec::from_iter(beam.nearest.drain());
                 nearest.sort_unstable();
                 start = nearest[0];

@@ -136,26 +136,32 @@ impl Explorer {
         Ok(best)
     }
 
-    /// Walks one layer from `start`, as if the `absent` nodes were not there.
+    /// Walks one layer from some distinct `starts`, nearest first, as if the `absent` nodes were not there.
     pub fn explore(
         &mut self,
         graph: &impl Graph,
         query: &[i16],
         layer: usize,
-        start: Near,
+        starts: &[Near],
         absent: &[u32],
         visitor: &mut impl Visitor,
     ) -> Result<()> {
         let beyond = graph.nodes() as u32;
         self.marked.drain(..).for_each(|node| self.seen[node as usize / 64] = 0);
         self.seen.resize(self.seen.len().max(beyond as usize / 64 + 1), 0);
-        for node in absent.iter().chain([&beyond, &start.node()]).map(|&node| node.min(beyond)) {
+        let started = starts.iter().map(|start| start.node());
+        for node in absent.iter().copied().chain([beyond]).chain(started) {
+            let node = node.min(beyond);
             self.seen[node as usize / 64] |= 1 << (node % 64);
             self.marked.push(node);
         }
         self.queue.clear();
-        self.queue.push(Reverse(start));
-        visitor.found(start)?;
+        for &start in starts {
+            if start.distance() <= visitor.limit() {
+                self.queue.push(Reverse(start));
+                visitor.found(start)?;
+            }
+        }
         let (mut fresh, mut distances) = ([0; AT_ONCE * MOST_LINKS], [0; AT_ONCE * MOST_LINKS]);
         while self.queue.peek().is_some_and(|next| next.0.distance() <= visitor.limit()) {
             let mut count = 0;

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 
 use super::explore::{Beam, Explorer, Near, Visitor};
+use super::widen::effort_to_escape;
 use super::{Hnsw, NONE};
 use crate::Result;
 use crate::index::calibration::{Effort, Trial};
@@ -142,17 +143,28 @@ impl Hnsw {
         }
     }
 
+    /// Walks from where the upper layers lead, and from a `sample` of so many other nodes.
     fn run(
         &self,
         explorer: &mut Explorer,
         query: &[i16],
         absent: &[u32],
+        sample: usize,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
         explorer.read = 0;
         let Some(top) = self.description.layers.len().checked_sub(1) else { return Ok(()) };
         let start = explorer.descend(self, query, (self.description.entry, top), 0, absent)?;
-        explorer.explore(self, query, 0, start, absent, visitor)
+        if sample == 0 {
+            return explorer.explore(self, query, 0, &[start], absent, visitor);
+        }
+
+        let mut starts = self.sample(query, sample)?;
+        explorer.read += starts.len();
+        starts.push(start);
+        starts.sort_unstable();
+        starts.dedup();
+        explorer.explore(self, query, 0, &starts, absent, visitor)
     }
 
     /// A node's row, and the rows with the same codes. Each is later than the one before.
@@ -191,7 +203,7 @@ impl Hnsw {
             let bias = query.len() as f32 * shape.step.powi(2) / 4.0;
             walk.floor =
                 (((best.reach().max(0.0).sqrt() + margin).powi(2) + bias) / unit.powi(2)) as u32;
-            self.run(explorer, query, &[], &mut walk)?;
+            self.run(explorer, query, &[], probe.effort[1] as usize, &mut walk)?;
             best.rows_read += explorer.read;
             // A walk that runs out of nodes has not shown that there are no more rows.
             if walk.gave_up || walk.reach() == u32::MAX {
@@ -199,8 +211,9 @@ impl Hnsw {
             }
             let rank = best.k as f32 * part.rows as f32 / among.max(1) as f32;
             let reach = walk.reach_of_ten(rank);
-            if let Some(slack) = self.wider_slack(probe.effort[0], reach, walk.any, query)? {
-                return Ok(Outcome::Widen([slack, 0.0]));
+            let wider = self.wider_effort(probe, reach, walk.any, query)?;
+            if let Some(effort) = wider.or_else(|| effort_to_escape(probe, explorer.read)) {
+                return Ok(Outcome::Widen(effort));
             }
             let distance =
                 |squared: u32, less: f32| (squared as f32 * unit.powi(2) - less).max(0.0).sqrt();
@@ -227,7 +240,7 @@ impl Hnsw {
                 trial.among.contains(&row)
             });
             let mut traced = Traced { walk, needed: 0.0, nodes: Vec::new() };
-            self.run(explorer, query, trial.absent, &mut traced)?;
+            self.run(explorer, query, trial.absent, 0, &mut traced)?;
             // Past this effort the search would give way to a scan, which finds them all.
             let unfound = if traced.walk.gave_up || traced.walk.reach() == u32::MAX {
                 traced.needed

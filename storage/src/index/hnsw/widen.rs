@@ -2,48 +2,100 @@
 //!
 //! The calibrated slack suits queries whose hits are about a link's length away. To a query that
 //! is much further from its hits than they are from their neighbours, other clusters may be just as
-//! near, and a walk with little slack never leaves the one that it is in.
+//! near, and a walk with little slack never leaves the one that it is in. So a second walk has
+//! more slack, and also starts from a sample of nodes, as some clusters have no link between them.
 
-use super::explore::{Beam, Graph, MOST_LINKS};
+use std::ops::Range;
+
+use super::explore::{Beam, Graph, MOST_LINKS, Near};
 use super::{Hnsw, LAYER_BITS, NONE};
 use crate::Result;
+use crate::index::Probe;
+use crate::index::calibration::Effort;
 use crate::kernel::FINE;
 
-/// Hits are far once their distance is this many times the length of a link. Each step beyond that
-/// asks for as much slack.
-const FAR: f32 = 1.35;
+/// At full recall, hits are far once their distance is this many times the length of a link. Each
+/// step beyond that asks for as much slack.
+const FAR: f32 = 1.2;
+
+/// Between these many link lengths, the sample that a second walk starts from grows from none to
+/// one node in [`SAMPLED`], or [`MOST_STARTS`].
+const VERY_FAR: Range<f32> = 1.5..2.0;
+const SAMPLED: f32 = 32.0;
+const MOST_STARTS: f32 = 16_384.0;
+
+/// The sample for a walk that has to leave a pocket.
+const ESCAPE_STARTS: f32 = 1024.0;
 
 /// A smaller gain in slack is not worth another walk.
 const LEAST_GAIN: f32 = 0.03;
 
+/// About how much the distance in one node's link lengths differs from the median.
+const SCATTER: f32 = 0.1;
+
+/// The effort for another walk, if one read so few codes that it may have been shut in a pocket of
+/// the graph.
+pub(super) fn effort_to_escape(probe: Probe, read: usize) -> Option<Effort> {
+    let [slack, starts] = probe.effort;
+    (starts == 0.0 && 4 * read < probe.usual_reads).then_some([slack, ESCAPE_STARTS])
+}
+
 impl Hnsw {
-    /// The slack for another walk, if `slack` was not enough for hits at the squared distance
+    /// The effort for another walk, if the last was not enough for hits at the squared distance
     /// `reach`. `nearest` has the nodes nearest to the query, and `scratch` is room for a query.
-    pub(super) fn wider_slack(
+    pub(super) fn wider_effort(
         &self,
-        slack: f32,
+        probe: Probe,
         reach: f32,
         nearest: &Beam,
         scratch: &mut Vec<i16>,
-    ) -> Result<Option<f32>> {
-        let is_wider = |wanted: f32| wanted > slack + LEAST_GAIN;
-        let mut wanted = Vec::new();
+    ) -> Result<Option<Effort>> {
+        let far = FAR + (1.0 - probe.recall as f32);
+        let slack_for = |links_away: f32| {
+            let slack = (links_away - far).min(Self::UTMOST[0]);
+            (slack > probe.effort[0] + LEAST_GAIN).then_some(slack)
+        };
+
+        // The hits' distance, in the link lengths of each of the nearest nodes.
+        let mut measures = Vec::new();
         for node in nearest.nearest.iter().map(|near| near.node()) {
             // A node of the upper layers was linked while the graph was still sparse.
             if node.trailing_zeros() as usize >= LAYER_BITS {
                 continue;
             }
             let Some(length) = self.median_link(node, scratch)? else { continue };
-            let own = ((reach / length).sqrt() - FAR).min(Self::UTMOST[0]);
+            let links_away = (reach / length).sqrt();
             // Nearly every search ends here, having measured one node.
-            if wanted.is_empty() && !is_wider(own) {
+            if measures.is_empty() && slack_for(links_away + SCATTER).is_none() {
                 return Ok(None);
             }
-            wanted.push(own);
+            measures.push(links_away);
+        }
+        measures.sort_unstable_by(f32::total_cmp);
+        let Some(&links_away) = measures.get(measures.len() / 2) else { return Ok(None) };
+
+        let share = (links_away - VERY_FAR.start) / (VERY_FAR.end - VERY_FAR.start);
+        let starts = share.clamp(0.0, 1.0) * (self.nodes() as f32 / SAMPLED).min(MOST_STARTS);
+        Ok(slack_for(links_away).map(|slack| [slack, starts]))
+    }
+
+    /// About `count` nodes from all over the graph, with their distances from a query.
+    pub(super) fn sample(&self, query: &[i16], count: usize) -> Result<Vec<Near>> {
+        // Multiples of the golden ratio spread evenly, whatever pattern the rows are stored in.
+        const GOLDEN: u32 = 0x9e37_79b9;
+        let mut nodes = Vec::new();
+        for step in 0..count.min(self.nodes()) as u32 {
+            let node = ((u64::from(step.wrapping_mul(GOLDEN)) * self.nodes() as u64) >> 32) as u32;
+            // Copies, padding and rows deleted before the build have no links.
+            if self.links(0, node)?.first().is_some_and(|&link| link != NONE) {
+                nodes.push(node);
+            }
         }
 
-        wanted.sort_unstable_by(f32::total_cmp);
-        Ok(wanted.get(wanted.len() / 2).copied().filter(|&median| is_wider(median)))
+        let mut distances = vec![0; nodes.len()];
+        self.distances(query, &nodes, &mut distances)?;
+        let pairs = distances.into_iter().zip(nodes);
+        Ok(pairs.map(|(distance, node)| Near::new(distance as u32, node)).collect())
     }
 
     /// The median squared length of a node's links, if it has any.

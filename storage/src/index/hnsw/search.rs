@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 
 use super::explore::{Beam, Explorer, Near, Visitor};
-use super::widen::effort_to_escape;
+use super::widen::Walked;
 use super::{Hnsw, NONE};
 use crate::Result;
 use crate::index::calibration::{Effort, Trial};
@@ -25,6 +25,8 @@ const LEAST_BUDGET: usize = 4096;
 struct Scratch {
     explorer: Explorer,
     query: Vec<i16>,
+    /// A node as a query, to measure its links by.
+    node: Vec<i16>,
     beams: [Beam; 2],
     seen: Vec<Near>,
     candidates: Vec<Keyed>,
@@ -189,7 +191,7 @@ impl Hnsw {
         best: &mut Best,
         allows: impl Fn(usize) -> bool,
     ) -> Result<Outcome> {
-        SCRATCH.with_borrow_mut(|Scratch { explorer, query, beams, seen, candidates }| {
+        SCRATCH.with_borrow_mut(|Scratch { explorer, query, node, beams, seen, candidates }| {
             let shape = &self.description.shape;
             shape.query(&best.direction.unit, query);
             let (unit, among) =
@@ -210,9 +212,15 @@ impl Hnsw {
                 return Ok(Outcome::Undecided);
             }
             let rank = best.k as f32 * part.rows as f32 / among.max(1) as f32;
-            let reach = walk.reach_of_ten(rank);
-            let wider = self.wider_effort(probe, reach, walk.any, query)?;
-            if let Some(effort) = wider.or_else(|| effort_to_escape(probe, explorer.read)) {
+            let walked = Walked {
+                query,
+                reach: walk.reach_of_ten(rank),
+                nearest: walk.any,
+                limit: walk.limit,
+                seen: walk.seen,
+                read: explorer.read,
+            };
+            if let Some(effort) = self.wider_effort(probe, &walked, node)? {
                 return Ok(Outcome::Widen(effort));
             }
             let distance =

@@ -30,53 +30,69 @@ const ESCAPE_STARTS: f32 = 1024.0;
 /// A smaller gain in slack is not worth another walk.
 const LEAST_GAIN: f32 = 0.03;
 
-/// About how much the distance in one node's link lengths differs from the median.
-const SCATTER: f32 = 0.1;
-
-/// The effort for another walk, if one read so few codes that it may have been shut in a pocket of
-/// the graph.
-pub(super) fn effort_to_escape(probe: Probe, read: usize) -> Option<Effort> {
-    let [slack, starts] = probe.effort;
-    (starts == 0.0 && 4 * read < probe.usual_reads).then_some([slack, ESCAPE_STARTS])
+/// What a finished walk saw.
+pub(super) struct Walked<'a> {
+    pub query: &'a [i16],
+    /// The squared distance of its hits.
+    pub reach: f32,
+    /// The nodes nearest to the query.
+    pub nearest: &'a Beam,
+    /// The squared distance out to which it meant to see every node, and the nodes that it saw.
+    pub limit: u32,
+    pub seen: &'a [Near],
+    /// How many codes it read.
+    pub read: usize,
 }
 
 impl Hnsw {
-    /// The effort for another walk, if the last was not enough for hits at the squared distance
-    /// `reach`. `nearest` has the nodes nearest to the query, and `scratch` is room for a query.
+    /// The effort for another walk, if the last was not enough. `scratch` is room for a query.
     pub(super) fn wider_effort(
         &self,
         probe: Probe,
-        reach: f32,
-        nearest: &Beam,
+        walked: &Walked,
         scratch: &mut Vec<i16>,
     ) -> Result<Option<Effort>> {
+        let [slack, starts] = probe.effort;
         let far = FAR + (1.0 - probe.recall as f32);
-        let slack_for = |links_away: f32| {
-            let slack = (links_away - far).min(Self::UTMOST[0]);
-            (slack > probe.effort[0] + LEAST_GAIN).then_some(slack)
-        };
+        let links_away = self.links_away(walked, far, scratch)?;
 
-        // The hits' distance, in the link lengths of each of the nearest nodes.
+        let wider = (links_away - far).min(Self::UTMOST[0]);
+        if wider > slack + LEAST_GAIN {
+            let share = (links_away - VERY_FAR.start) / (VERY_FAR.end - VERY_FAR.start);
+            let most = (self.nodes() as f32 / SAMPLED).min(MOST_STARTS);
+            return Ok(Some([wider, share.clamp(0.0, 1.0) * most]));
+        }
+        if starts >= ESCAPE_STARTS {
+            return Ok(None);
+        }
+
+        // A walk that was shut in a pocket of the graph reads few codes, or misses near nodes.
+        let few = probe.usual_reads / 4;
+        let is_missed =
+            |near: &Near| near.distance() <= walked.limit && !walked.seen.contains(near);
+        let is_shut_in = walked.read < few
+            || links_away > far && self.sample(walked.query, few)?.iter().any(is_missed);
+        Ok(is_shut_in.then_some([slack, ESCAPE_STARTS]))
+    }
+
+    /// How far the hits are, in lengths of the links round the query. Up to `far` it is rough.
+    fn links_away(&self, walked: &Walked, far: f32, scratch: &mut Vec<i16>) -> Result<f32> {
         let mut measures = Vec::new();
-        for node in nearest.nearest.iter().map(|near| near.node()) {
+        for node in walked.nearest.nearest.iter().map(|near| near.node()) {
             // A node of the upper layers was linked while the graph was still sparse.
             if node.trailing_zeros() as usize >= LAYER_BITS {
                 continue;
             }
             let Some(length) = self.median_link(node, scratch)? else { continue };
-            let links_away = (reach / length).sqrt();
+            let measure = (walked.reach / length).sqrt();
             // Nearly every search ends here, having measured one node.
-            if measures.is_empty() && slack_for(links_away + SCATTER).is_none() {
-                return Ok(None);
+            if measures.is_empty() && measure <= far {
+                return Ok(measure);
             }
-            measures.push(links_away);
+            measures.push(measure);
         }
         measures.sort_unstable_by(f32::total_cmp);
-        let Some(&links_away) = measures.get(measures.len() / 2) else { return Ok(None) };
-
-        let share = (links_away - VERY_FAR.start) / (VERY_FAR.end - VERY_FAR.start);
-        let starts = share.clamp(0.0, 1.0) * (self.nodes() as f32 / SAMPLED).min(MOST_STARTS);
-        Ok(slack_for(links_away).map(|slack| [slack, starts]))
+        Ok(measures.get(measures.len() / 2).copied().unwrap_or(0.0))
     }
 
     /// About `count` nodes from all over the graph, with their distances from a query.

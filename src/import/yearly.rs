@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
-use arrow::compute::{cast, concat, take};
-use landql_storage::ColumnType;
+use arrow::compute::{concat, take};
+use landql_storage::{ColumnType, cast_as_written};
 
 use super::axes;
 use super::columns::{Faults, Reader};
@@ -52,7 +52,7 @@ impl Reader<'_> {
         // Single precision stays so only if every year has it.
         if years.iter().any(|year| year.data_type() != years[0].data_type()) {
             for year in &mut years {
-                *year = cast(year, &kind.data_type())?;
+                *year = cast_as_written(year, &kind.data_type())?;
             }
         }
         let years: Vec<&dyn Array> = years.iter().map(AsRef::as_ref).collect();

@@ -197,6 +197,14 @@ impl Raster {
         Some(stored) != self.metadata.bands[band].no_data && stored.abs() < f32::MAX.into()
     }
 
+    /// A band's stored number as its author would write it: 6.3, and not the float32 nearest to that.
+    pub fn as_written(&self, band: usize, stored: f64) -> f64 {
+        match self.sample_of(band) {
+            Sample::F32 => landql_storage::as_written(stored as f32),
+            _ => stored,
+        }
+    }
+
     /// Every band but an alpha band. GDAL calls the last of any four bands of bytes alpha, so that
     /// one is counted too.
     pub fn data_bands(&self) -> Vec<usize> {

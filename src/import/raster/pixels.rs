@@ -135,7 +135,7 @@ fn column(
         let number = stored[pixel]?;
         let is_sentinel = sentinels.iter().any(|sentinel| sentinel.matches(number * widening));
         *blanked += usize::from(is_sentinel);
-        (!is_sentinel).then(|| scaling.apply(number))
+        (!is_sentinel).then(|| scaling.apply(raster.as_written(band, number)))
     };
     picks.iter().map(value).collect()
 }

@@ -183,7 +183,8 @@ impl<'a> Variable<'a> {
                 let is_sentinel =
                     |number: f64| sentinels.iter().any(|s| s.matches(number * widening));
                 let measured = stored.filter(|&number| !is_sentinel(number));
-                found.values[row] = measured.map(|number| self.scaling.apply(number));
+                found.values[row] =
+                    measured.map(|number| self.scaling.apply(raster.as_written(band, number)));
             }
             Ok(())
         })

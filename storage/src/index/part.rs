@@ -40,6 +40,8 @@ pub(super) struct Probe<'a> {
     pub among: Option<&'a Selection>,
     pub effort: Effort,
     pub recall: f64,
+    /// About how many codes a search for ten rows reads at that recall; 0 if that is not known.
+    pub usual_reads: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +49,8 @@ pub(super) enum Outcome {
     Searched,
     /// Nothing was offered, and the part must be scanned instead.
     Undecided,
+    /// Nothing was offered, as this query needs a greater effort.
+    Widen(Effort),
 }
 
 impl Probe<'_> {

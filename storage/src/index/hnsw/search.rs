@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 
 use super::explore::{Beam, Explorer, Near, Visitor};
+use super::widen::Walked;
 use super::{Hnsw, NONE};
 use crate::Result;
 use crate::index::calibration::{Effort, Trial};
@@ -24,6 +25,8 @@ const LEAST_BUDGET: usize = 4096;
 struct Scratch {
     explorer: Explorer,
     query: Vec<i16>,
+    /// A node as a query, to measure its links by.
+    node: Vec<i16>,
     beams: [Beam; 2],
     seen: Vec<Near>,
     candidates: Vec<Keyed>,
@@ -52,6 +55,15 @@ struct Walk<'a, F> {
 impl<F: Fn(u32) -> bool> Walk<'_, F> {
     fn reach(&self) -> u32 {
         self.best.limit().min(self.floor).max(self.any.limit())
+    }
+
+    /// The squared distance that the hits are at, on the scale of a search for ten among all rows.
+    /// The last hit would have about this `rank` among all, were the filter blind to the vectors.
+    fn reach_of_ten(&self, rank: f32) -> f32 {
+        // Near any row, embeddings spread over about ten dimensions.
+        let growth = (rank / LEAST_BEAM as f32).max(1.0).powf(2.0 / 10.0);
+        let last = self.best.limit() as f32 / growth;
+        last.max(self.any.limit() as f32).min(self.floor as f32)
     }
 }
 
@@ -133,17 +145,28 @@ impl Hnsw {
         }
     }
 
+    /// Walks from where the upper layers lead, and from a `sample` of so many other nodes.
     fn run(
         &self,
         explorer: &mut Explorer,
         query: &[i16],
         absent: &[u32],
+        sample: usize,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
         explorer.read = 0;
         let Some(top) = self.description.layers.len().checked_sub(1) else { return Ok(()) };
         let start = explorer.descend(self, query, (self.description.entry, top), 0, absent)?;
-        explorer.explore(self, query, 0, start, absent, visitor)
+        if sample == 0 {
+            return explorer.explore(self, query, 0, &[start], absent, visitor);
+        }
+
+        let mut starts = self.sample(query, sample)?;
+        explorer.read += starts.len();
+        starts.push(start);
+        starts.sort_unstable();
+        starts.dedup();
+        explorer.explore(self, query, 0, &starts, absent, visitor)
     }
 
     /// A node's row, and the rows with the same codes. Each is later than the one before.
@@ -168,7 +191,7 @@ impl Hnsw {
         best: &mut Best,
         allows: impl Fn(usize) -> bool,
     ) -> Result<Outcome> {
-        SCRATCH.with_borrow_mut(|Scratch { explorer, query, beams, seen, candidates }| {
+        SCRATCH.with_borrow_mut(|Scratch { explorer, query, node, beams, seen, candidates }| {
             let shape = &self.description.shape;
             shape.query(&best.direction.unit, query);
             let (unit, among) =
@@ -182,11 +205,23 @@ impl Hnsw {
             let bias = query.len() as f32 * shape.step.powi(2) / 4.0;
             walk.floor =
                 (((best.reach().max(0.0).sqrt() + margin).powi(2) + bias) / unit.powi(2)) as u32;
-            self.run(explorer, query, &[], &mut walk)?;
+            self.run(explorer, query, &[], probe.effort[1] as usize, &mut walk)?;
             best.rows_read += explorer.read;
             // A walk that runs out of nodes has not shown that there are no more rows.
             if walk.gave_up || walk.reach() == u32::MAX {
                 return Ok(Outcome::Undecided);
+            }
+            let rank = best.k as f32 * part.rows as f32 / among.max(1) as f32;
+            let walked = Walked {
+                query,
+                reach: walk.reach_of_ten(rank),
+                nearest: walk.any,
+                limit: walk.limit,
+                seen: walk.seen,
+                read: explorer.read,
+            };
+            if let Some(effort) = self.wider_effort(probe, &walked, node)? {
+                return Ok(Outcome::Widen(effort));
             }
             let distance =
                 |squared: u32, less: f32| (squared as f32 * unit.powi(2) - less).max(0.0).sqrt();
@@ -213,7 +248,7 @@ impl Hnsw {
                 trial.among.contains(&row)
             });
             let mut traced = Traced { walk, needed: 0.0, nodes: Vec::new() };
-            self.run(explorer, query, trial.absent, &mut traced)?;
+            self.run(explorer, query, trial.absent, 0, &mut traced)?;
             // Past this effort the search would give way to a scan, which finds them all.
             let unfound = if traced.walk.gave_up || traced.walk.reach() == u32::MAX {
                 traced.needed

@@ -67,7 +67,7 @@ impl Trials {
 
     pub fn calibrations(self, kinds: &[Kind]) -> Vec<Calibration> {
         let calibrate = |(kind, trials): (&Kind, Vec<Trial>)| match kind {
-            Kind::Classes(_) if trials.is_empty() => Calibration::AsGiven,
+            Kind::Classes(_) if trials.is_empty() => Calibration::Unknown,
             Kind::Classes(_) => platt_scaling(&trials),
             _ => Calibration::Radius(conformal_radius(trials)),
         };
@@ -82,8 +82,8 @@ pub(super) enum Calibration {
     Radius(f64),
     /// A straight line from the log-odds that the model gives its class to those of its being right.
     Platt { slope: f64, intercept: f64 },
-    /// A class's probability is the model's own.
-    AsGiven,
+    /// Without trials, nothing is known of a class's probability.
+    Unknown,
 }
 
 impl Calibration {
@@ -93,8 +93,14 @@ impl Calibration {
 
     /// The chance that the likeliest of some classes is right, given what the model says it is.
     pub fn probability(self, given: f64, classes: usize) -> f64 {
-        let Self::Platt { slope, intercept } = self else { return given };
-        probability(slope * log_odds(given) + intercept).max(1.0 / classes as f64)
+        match self {
+            Self::Platt { slope, intercept } => {
+                probability(slope * log_odds(given) + intercept).max(1.0 / classes as f64)
+            }
+            // A classifier of format 1 has this.
+            Self::Radius(_) => given,
+            Self::Unknown => f64::NAN,
+        }
     }
 }
 

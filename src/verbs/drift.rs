@@ -10,22 +10,27 @@ use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
 use landql_grammar::ast::{Name, Operator};
-use landql_storage::Unwatched;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::predictor::{Fitted, Predictor};
-use super::sample::{Sample, Wanted};
+use super::sample::{Sample, Wanted, Whereabouts};
 use super::study::wanted;
 use crate::Result;
 use crate::context::Context;
-use crate::exec::{Expr, Op, Pieces, Plan};
-use crate::models::{Estimate, Kind};
+use crate::exec::{Expr, KeySet, Op, Pieces, Plan, Shared};
+use crate::geo::Point;
+use crate::models::{Estimate, Kind, draw};
 use crate::plan::{Planner, Scope};
-use crate::value::Type;
+use crate::value::{Type, floats};
 
-/// About how many rows of the years that a fit saw are compared, and the most of other years.
-const SEEN_ROWS: usize = 2000;
+/// About how many sites are drawn from the years that a fit saw, and how many from the others.
+const SITES: usize = 600;
+
+/// The most rows that are read at a time.
 const MOST_ROWS: usize = 100_000;
+
+/// A longitude times this, plus the latitude, is a number that stands for a site.
+const SITE_FACTOR: f64 = 31_622.776_601_683;
 
 /// A year's drift is not judged from fewer rows.
 const LEAST_ROWS: usize = 5;
@@ -87,6 +92,8 @@ struct YearlyTable {
     name: String,
     rows: Plan,
     wanted: Wanted,
+    year: Expr,
+    coordinates: [Expr; 2],
 }
 
 impl DriftGauge {
@@ -103,9 +110,9 @@ impl DriftGauge {
             }
             let rows = planner.scan(&Name { text: name.clone(), span: Default::default() })?;
             let (wanted, _) = wanted(&Scope::new(planner, &rows.fields), &rows, "a model")?;
-            let has_years = wanted.year.as_ref().is_some_and(|year| year.kind.is_number());
-            if has_years && wanted.coordinates.is_some() {
-                tables.push(YearlyTable { name, rows, wanted });
+            let year = wanted.year.clone().filter(|year| year.kind.is_number());
+            if let (Some(year), Some(coordinates)) = (year, wanted.coordinates.clone()) {
+                tables.push(YearlyTable { name, rows, wanted, year, coordinates });
             }
         }
         Ok(Self { tables, measured: OnceLock::new() })
@@ -124,21 +131,35 @@ impl DriftGauge {
         let context = Arc::new(context.muted());
         let mut drift = predictor.drift.clone();
         for set in predictor.sets.iter().filter(|set| !set.years.is_empty()) {
-            for table in &self.tables {
-                for (key, measured) in table.drift(set, &predictor.kinds(set), &context)?.0 {
+            for (seen_in, other_in) in self.pairs_of_tables() {
+                let Some(rows) = same_sites(seen_in, other_in, &set.years, &context)? else {
+                    continue;
+                };
+                for (key, measured) in rows.drift(set, &predictor.kinds(set))?.0 {
                     drift.0.entry(key).or_insert(measured);
                 }
             }
         }
         Ok(self.measured.get_or_init(|| drift))
     }
+
+    /// A table to find the training years in, and one for other years. The same table comes first.
+    fn pairs_of_tables(&self) -> Vec<(&YearlyTable, &YearlyTable)> {
+        let mut pairs: Vec<_> = self.tables.iter().map(|table| (table, table)).collect();
+        pairs.extend(self.tables.windows(2).map(|both| (&both[0], &both[1])));
+        pairs
+    }
 }
 
-impl YearlyTable {
-    fn drift(&self, set: &Fitted, kinds: &[Kind], context: &Arc<Context>) -> Result<Drift> {
-        let Some((seen, other)) = self.same_sites(&set.years, context)? else {
-            return Ok(Drift::default());
-        };
+/// The rows of some sites: in the years that a fit saw, and in others.
+struct SameSites {
+    seen: Sample,
+    other: Sample,
+}
+
+impl SameSites {
+    fn drift(&self, set: &Fitted, kinds: &[Kind]) -> Result<Drift> {
+        let Self { seen, other } = self;
         let fit = set.fit_on_all();
         let before = fit.estimates(kinds, seen.data.embeddings())?;
         let after = fit.estimates(kinds, other.data.embeddings())?;
@@ -165,53 +186,75 @@ impl YearlyTable {
         let mean = |all: Vec<f64>| all.iter().sum::<f64>() / all.len() as f64;
         Ok(Drift(squares.into_iter().map(|(key, all)| (key, mean(all))).collect()))
     }
-
-    /// The rows of a sample of sites: in some years, and in the others. `None` if either has none.
-    fn same_sites(
-        &self,
-        years: &[i32],
-        context: &Arc<Context>,
-    ) -> Result<Option<(Sample, Sample)>> {
-        let (Some(year), Some(coordinates)) = (&self.wanted.year, &self.wanted.coordinates) else {
-            return Ok(None);
-        };
-        let equalities = years.iter().map(|&seen| year.clone().equals(i64::from(seen)));
-        let is_seen = Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?);
-        let is_other = Expr::test(Op::Not, [is_seen.clone()]);
-
-        let count = |condition: &Expr| {
-            let rows = self.rows.clone().filtered(vec![condition.clone()]);
-            Result::Ok(Pieces::sample(&rows, &rows.needing([]), 0, 0, context)?.1)
-        };
-        if count(&is_other)? == 0 {
-            return Ok(None);
-        }
-        let share = SEEN_ROWS as f64 / count(&is_seen)?.max(1) as f64;
-
-        let read = |condition: Expr| {
-            let rows = self.rows.clone().filtered(vec![condition, picks_site(coordinates, share)]);
-            let needed = Expr::need(self.wanted.exprs(), rows.needing([]));
-            let (pieces, _) = Pieces::sample(&rows, &needed, MOST_ROWS, 0, context)?;
-            self.wanted.gather(&pieces, &Unwatched)
-        };
-        let seen = read(is_seen)?;
-        let other = read(is_other)?;
-        Ok((seen.data.rows > 0 && other.data.rows > 0).then_some((seen, other)))
-    }
 }
 
-/// A condition that holds at about a share of all sites. It hashes their coordinates, so it picks
-/// the same ones in every year, and on every shard.
-fn picks_site([lon, lat]: &[Expr; 2], share: f64) -> Expr {
-    let apply =
-        |left, operator, right| Expr::new(Op::Binary(operator), vec![left, right], Type::Float);
-    let scaled = |degrees: &Expr, factor: f64| {
-        let degrees = Expr::new(Op::Convert, vec![degrees.clone()], Type::Float);
-        let positive = apply(degrees, Operator::Add, Expr::constant(180.0));
-        apply(positive, Operator::Multiply, Expr::constant(factor))
-    };
-    let sum =
-        apply(scaled(lon, 31_622.776_601_683), Operator::Add, scaled(lat, 44_721.359_549_995));
-    let fraction = apply(sum, Operator::Remainder, Expr::constant(1.0));
-    Expr::test(Op::Binary(Operator::Less), [fraction, Expr::constant(share)])
+/// `None` if the tables have no site in both kinds of year.
+fn same_sites(
+    seen_in: &YearlyTable,
+    other_in: &YearlyTable,
+    years: &[i32],
+    context: &Arc<Context>,
+) -> Result<Option<SameSites>> {
+    let is_seen = seen_in.is_in(years)?;
+    let is_other = Expr::test(Op::Not, [other_in.is_in(years)?]);
+
+    // Either side, or any one year, may have only a few of the sites. So some are drawn from each.
+    let mut sites = some_of_each_year(&other_in.whereabouts(is_other.clone(), context)?);
+    if sites.is_empty() {
+        return Ok(None);
+    }
+    sites.extend(some_of_each_year(&seen_in.whereabouts(is_seen.clone(), context)?));
+
+    let seen = seen_in.read(vec![is_seen, seen_in.is_at(&sites)?], &seen_in.wanted, context)?;
+    let other =
+        other_in.read(vec![is_other, other_in.is_at(&sites)?], &other_in.wanted, context)?;
+    Ok((seen.data.rows > 0 && other.data.rows > 0).then_some(SameSites { seen, other }))
+}
+
+fn some_of_each_year(rows: &Whereabouts) -> Vec<Point> {
+    let mut by_year: BTreeMap<Option<i32>, Vec<usize>> = BTreeMap::new();
+    for (row, &year) in rows.years.iter().enumerate().filter(|&(row, _)| rows.point(row).is_some())
+    {
+        by_year.entry(year).or_default().push(row);
+    }
+    let each = (SITES / by_year.len().max(1)).max(10 * LEAST_ROWS);
+    let picks = (0..).zip(by_year.into_values()).flat_map(|(seed, own)| draw(own, each, seed));
+    picks.map(|row| rows.points[row]).collect()
+}
+
+impl YearlyTable {
+    fn is_in(&self, years: &[i32]) -> Result<Expr> {
+        let equalities = years.iter().map(|&year| self.year.clone().equals(i64::from(year)));
+        Ok(Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn is_at(&self, sites: &[Point]) -> Result<Expr> {
+        let numbers = sites.iter().map(|site| site.lon * SITE_FACTOR + site.lat).collect();
+        let mut wanted = KeySet::new([Type::Float])?;
+        wanted.insert(&[floats(numbers, None)])?;
+
+        let apply = |operator, arguments| Expr::new(Op::Binary(operator), arguments, Type::Float);
+        let [lon, lat] = self
+            .coordinates
+            .clone()
+            .map(|degrees| Expr::new(Op::Convert, vec![degrees], Type::Float));
+        let scaled = apply(Operator::Multiply, vec![lon, Expr::constant(SITE_FACTOR)]);
+        let number = apply(Operator::Add, vec![scaled, lat]);
+        Ok(Expr::test(Op::In(Shared(wanted.into())), [number]))
+    }
+
+    /// Where and when a sample of the rows that meet a condition are.
+    fn whereabouts(&self, condition: Expr, context: &Arc<Context>) -> Result<Whereabouts> {
+        let wanted = Wanted { embedding: None, ..self.wanted.clone() };
+        Ok(self.read(vec![condition], &wanted, context)?.at)
+    }
+
+    fn read(
+        &self,
+        conditions: Vec<Expr>,
+        wanted: &Wanted,
+        context: &Arc<Context>,
+    ) -> Result<Sample> {
+        wanted.sample_of(&self.rows.clone().filtered(conditions), MOST_ROWS, context)
+    }
 }

@@ -113,7 +113,10 @@ impl Design {
         let dealt = if self.grouped {
             by_keys(Units::Groups, at.groups.clone(), "group")
         } else if at.point(0).is_some() {
-            let census = |grid| Ok(Census::new(grid, &at.points, |row| held_out[row]));
+            let census = |grid| {
+                context.check()?;
+                Ok(Census::new(grid, &at.points, |row| held_out[row]))
+            };
             let partition = self.partition(census, context)?;
             self.deal_partition(&partition).map(|layout| (layout, partition.units.keys(&at.points)))
         } else {

@@ -16,6 +16,7 @@ use crate::context::Context;
 use crate::error::list;
 use crate::geo::{Area, StoredArea};
 use crate::models::{Applicability, Dealing, Estimate, Fit, Kind};
+use crate::stats::LEAST_UNITS;
 use crate::words::grouped;
 
 /// The rows that one thread predicts at a time.
@@ -79,6 +80,11 @@ impl Predictor {
         let mut this = Self::new(study);
         let failed = study.outcomes(purpose, context, |outcome| {
             outcome.layout.note(context);
+            if outcome.layout.dealing.folds() < LEAST_UNITS {
+                context.note(
+                    "measured rows have no intervals or probabilities, as those take 3 folds or more",
+                );
+            }
             this.add(outcome);
             Ok(())
         })?;
@@ -247,6 +253,12 @@ impl Fitted {
 
     /// The fold that a measured row is in, if its unit took part.
     fn fold(&self, rows: &Sample, row: usize, context: &Context) -> Option<usize> {
+        if let (Units::Spatial(units), Some(point)) = (&self.units, rows.at.point(row)) {
+            let own = self.dealing.fold(units.key(point));
+            let fold =
+                own.or_else(|| units.keys_near(point).find_map(|unit| self.dealing.fold(unit)));
+            return fold.map(usize::from);
+        }
         if let Some(unit) = self.units.of(rows, row) {
             return self.dealing.fold(unit).map(usize::from);
         }

@@ -1,12 +1,15 @@
 //! Turns batches into the arrays that models work on.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Float32Type;
 use landql_storage::{Unwatched, Watch};
 
 use super::target::{Label, Target};
-use crate::exec::{Batch, Expr, Pieces};
+use crate::context::Context;
+use crate::exec::{Batch, Expr, Pieces, Plan};
 use crate::geo::Point;
 use crate::models::{Data, Rows, reduce};
 use crate::stats::mix;
@@ -123,6 +126,13 @@ impl Wanted {
 
     pub fn read(&self, pieces: &Pieces, piece: usize) -> Result<Sample> {
         self.sample(&pieces.read(piece, self.exprs())?)
+    }
+
+    /// At most `most` of a plan's rows, each as likely as any other.
+    pub fn sample_of(&self, rows: &Plan, most: usize, context: &Arc<Context>) -> Result<Sample> {
+        let needed = Expr::need(self.exprs(), rows.needing([]));
+        let (pieces, _) = Pieces::sample(rows, &needed, most, 0, context)?;
+        self.gather(&pieces, &Unwatched)
     }
 
     /// All the rows at once. Their classes must all be known.

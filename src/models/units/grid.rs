@@ -76,17 +76,17 @@ impl Grid {
         mut assigned: Vec<(Cell, u64)>,
     ) -> BTreeMap<u64, IrregularBlock> {
         let block_of = |cell: &Cell| self.block(cell.row, cell.column);
-        assigned.sort_by_cached_key(|(cell, unit)| (block_of(cell), *unit));
+        assigned.sort_by_cached_key(|(cell, _)| block_of(cell));
 
         let mut irregular = BTreeMap::new();
         for cells in assigned.chunk_by(|a, b| block_of(&a.0) == block_of(&b.0)) {
             let block = block_of(&cells[0].0);
-            let commonest = cells.chunk_by(|a, b| a.1 == b.1).max_by_key(|same| same.len());
-            let unit = commonest.map_or(block, |same| same[0].1);
-            let others = cells.iter().filter(|&&(_, own)| own != unit);
-            let other_cells: BTreeMap<_, _> = others.map(|&(cell, own)| (cell.key, own)).collect();
-            if unit != block || !other_cells.is_empty() {
-                irregular.insert(block, IrregularBlock { unit, other_cells });
+            let unit = cells[0].1;
+            if cells.iter().any(|&(_, other)| other != unit) {
+                let units = cells.iter().map(|&(cell, unit)| (cell.key, unit)).collect();
+                irregular.insert(block, IrregularBlock::Shared(units));
+            } else if unit != block {
+                irregular.insert(block, IrregularBlock::Whole(unit));
             }
         }
         irregular

@@ -59,11 +59,11 @@ pub(crate) struct SpatialUnits {
 }
 
 #[derive(Clone, Archive, Serialize, Deserialize)]
-struct IrregularBlock {
-    /// The unit of most of its occupied cells, and so of any new site in it.
-    unit: u64,
-    /// Its cells that are in other units.
-    other_cells: BTreeMap<u64, u64>,
+enum IrregularBlock {
+    /// All of it is in this unit.
+    Whole(u64),
+    /// The unit of each occupied cell.
+    Shared(BTreeMap<u64, u64>),
 }
 
 impl SpatialUnits {
@@ -74,9 +74,38 @@ impl SpatialUnits {
 
     pub fn key(&self, point: Point) -> u64 {
         let block = self.blocks.key(point);
-        let Some(irregular) = self.irregular.get(&block) else { return block };
+        let cells = match self.irregular.get(&block) {
+            None => return block,
+            Some(IrregularBlock::Whole(unit)) => return *unit,
+            Some(IrregularBlock::Shared(cells)) => cells,
+        };
         let cell = self.blocks.divided(BLOCK).key(point);
-        irregular.other_cells.get(&cell).copied().unwrap_or(irregular.unit)
+        if let Some(&unit) = cells.get(&cell) {
+            return unit;
+        }
+
+        // No row that was counted lay in this cell, so it goes with the nearest that had one.
+        let (row, column) = Blocks::position(cell);
+        let distance = |other: u64| {
+            let (other_row, other_column) = Blocks::position(other);
+            (other_row - row).pow(2) + (other_column - column).pow(2)
+        };
+        cells.iter().min_by_key(|&(&other, _)| distance(other)).map_or(block, |(_, &unit)| unit)
+    }
+
+    /// The units round a point. A cluster that was counted from a sample of its rows may reach
+    /// into a block in which none of those lay.
+    pub fn keys_near(&self, point: Point) -> impl Iterator<Item = u64> {
+        let reach = match self.blocks {
+            Blocks::Degrees(size) if !self.irregular.is_empty() => size / 4.0,
+            _ => 0.0,
+        };
+        let steps = [0.0, -reach, reach];
+        let moved = move |east: f64, north: f64| Point {
+            lon: Point::wrap(point.lon + east),
+            lat: point.lat + north,
+        };
+        steps.into_iter().flat_map(move |east| steps.map(|north| self.key(moved(east, north))))
     }
 
     pub fn keys(&self, points: &[Point]) -> Vec<u64> {

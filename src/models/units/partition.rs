@@ -23,6 +23,15 @@ const HALF_A_BLOCK: Link = Link { coarsening: 1, reach: 4 };
 /// Ever shorter links, by which patches are looked for in a wide set.
 const PATCH_LINKS: [Link; 2] = [Link { coarsening: 1, reach: 2 }, Link { coarsening: 0, reach: 1 }];
 
+/// A cluster is compact if every other is this many times further from it than it is wide.
+const COMPACT_RATIO: i64 = 2;
+
+/// A cluster with less than this share of the rows is a stray.
+const STRAY_SHARE: f64 = 0.01;
+
+/// A set with more than this share of the rows may be the one study area, and the rest its fringe.
+const DOMINANT_SHARE: f64 = 0.6;
+
 /// Some rows, divided into spatial units.
 pub(crate) struct Partition {
     pub units: SpatialUnits,
@@ -62,26 +71,19 @@ impl Partition {
         let mut best = halved(0)?;
         let is_small_area = !best.is_of_distinct_clusters();
         for times in 1..=MOST_HALVINGS {
-            if best.count() >= wanted && best.can_leave_out_largest() {
+            // A few whole clusters give a rough score, but many parts of clusters a false one. So
+            // compact clusters are never divided, and others only where they have gaps.
+            let is_enough = best.count() >= wanted && best.can_leave_out_largest();
+            if is_enough || best.is_of_distinct_clusters() && best.is_mostly_compact() {
                 break;
             }
             let finer = halved(times)?;
-            if finer.count() <= best.count() {
-                continue;
+            if best.is_of_distinct_clusters() && finer.has_blocks() {
+                break;
             }
-            // A few whole clusters give a rough score, but many parts of clusters a false one.
-            if best.is_of_distinct_clusters() {
-                let were_compact = best.has_compact_clusters();
-                let have_crumbled = were_compact && finer.count() > 3 * best.count();
-                if finer.has_blocks() || have_crumbled {
-                    break;
-                }
-                // Outlying sites have only come away from their clusters.
-                if were_compact && finer.compact_rows() < best.compact_rows() {
-                    continue;
-                }
+            if finer.count() > best.count() {
+                best = Self { is_of_small_area: is_small_area || finer.has_blocks(), ..finer };
             }
-            best = Self { is_of_small_area: is_small_area || finer.has_blocks(), ..finer };
         }
         Ok(best)
     }
@@ -155,29 +157,33 @@ impl Partition {
 
     /// Whether it is enough clusters to make folds of, and not one study area with some outliers.
     fn is_of_distinct_clusters(&self) -> bool {
-        let rows = self.rows();
-        let sizeable = self.clusters.iter().filter(|cluster| 100 * cluster.rows >= rows).count();
-        let is_even = 10 * self.largest() <= 6 * rows;
-        !self.has_blocks()
-            && sizeable >= LEAST_UNITS
-            && (is_even || self.can_leave_out_largest() && self.has_compact_clusters())
+        let rows = self.rows() as f64;
+        let share = |cluster: &Cluster| cluster.rows as f64 / rows;
+        let largest = self.clusters.iter().max_by_key(|cluster| cluster.rows);
+        let Some(largest) = largest.filter(|_| !self.has_blocks()) else { return false };
+
+        // Beside a dominant set, only the clusters that lie well away from it count.
+        let is_fringe = |cluster: &Cluster| {
+            share(largest) > DOMINANT_SHARE
+                && !std::ptr::eq(cluster, largest)
+                && cluster.bounds.gap_to(largest.bounds) < largest.bounds.width()
+        };
+        let counts = |cluster: &&Cluster| share(cluster) >= STRAY_SHARE && !is_fringe(cluster);
+        self.can_leave_out_largest() && self.clusters.iter().filter(counts).count() >= LEAST_UNITS
     }
 
-    /// The sets that scattered sites happen to form are not compact.
-    fn has_compact_clusters(&self) -> bool {
-        4 * self.compact_rows() >= 3 * self.rows()
-    }
-
-    /// How many rows are in clusters that lie further from any other than they are wide.
-    fn compact_rows(&self) -> u64 {
+    /// Whether three quarters of the rows are in compact clusters. The sets that scattered sites
+    /// happen to form are not compact.
+    fn is_mostly_compact(&self) -> bool {
         let mut compact_rows = 0;
         for (index, cluster) in self.clusters.iter().enumerate() {
+            let least_gap = COMPACT_RATIO * cluster.bounds.width();
             let mut others = self.clusters[..index].iter().chain(&self.clusters[index + 1..]);
-            if others.all(|other| cluster.bounds.gap_to(other.bounds) >= cluster.bounds.width()) {
+            if others.all(|other| cluster.bounds.gap_to(other.bounds) >= least_gap) {
                 compact_rows += cluster.rows;
             }
         }
-        compact_rows
+        4 * compact_rows >= 3 * self.rows()
     }
 }
 

@@ -315,10 +315,7 @@ impl Values for ShardedValues<'_> {
     fn sample(&self) -> Result<Sample> {
         let is_present = self.study.targets[self.index].expr.clone().not_null();
         let rows = self.study.sampler.plan.clone().filtered(vec![is_present]);
-        let wanted = sampled_columns(self.study, self.index);
-        let needed = Expr::need(wanted.exprs(), rows.needing([]));
-        let (pieces, _) = Pieces::sample(&rows, &needed, SAMPLE_ROWS, 0, self.context)?;
-        wanted.gather(&pieces, &**self.context)
+        sampled_columns(self.study, self.index).sample_of(&rows, SAMPLE_ROWS, self.context)
     }
 }
 

@@ -63,7 +63,7 @@ fn cut_patches_and_folds(s: &Scratch) -> (usize, usize) {
 #[test]
 fn any_number_of_patches_stay_whole_at_any_scale() {
     for (seed, count) in [3, 4, 6, 9, 12, 40].into_iter().enumerate() {
-        for (width, side) in [(0.3, 8), (3.0, 3), (30.0, 8)] {
+        for (width, side) in [(0.3, 8), (3.0, 3), (10.0, 2), (30.0, 8)] {
             let s = table(scattered(width, vec![side; count], seed as u64));
             let (cut, folds) = cut_patches_and_folds(&s);
             assert!(cut == 0 && folds >= 3, "{count} patches in {width} degrees: {cut}, {folds}");
@@ -89,6 +89,29 @@ fn one_large_patch_among_small_ones_stays_whole() {
         let sides = [vec![25], vec![4; small]].concat();
         assert_eq!(cut_patches_and_folds(&table(scattered(20.0, sides, 1))).0, 0, "{small}");
     }
+}
+
+#[test]
+fn a_city_with_most_of_the_rows_stays_whole_beside_near_and_far_towns() {
+    let city = Patch { lon: -120.0, lat: 35.0, side: 36, step: 0.055 };
+    let towns = [(-116.5, 35.0), (-120.0, 38.5), (-100.0, 40.0), (-90.0, 40.0)];
+    let towns = towns.map(|(lon, lat)| Patch { lon, lat, side: 13, step: 0.02 });
+    assert_eq!(cut_patches_and_folds(&table([city].into_iter().chain(towns))), (0, 5));
+}
+
+#[test]
+fn rows_outside_a_sample_are_predicted_without_their_cluster() {
+    // Each patch has a fringe across two grid lines, which a sample is apt to miss.
+    let patch = |number| Patch {
+        lon: -120.55 + 6.0 * f64::from(number),
+        lat: 35.45,
+        side: 14,
+        step: 0.045,
+    };
+    let s = table((0..10).map(patch));
+    let folds = "SELECT DISTINCT count(DISTINCT fold), count(fold) \
+                 FROM (PREDICT v FROM t OPTIONS (sample = 120)) GROUP BY id // 10000";
+    assert_eq!(s.text(folds), "1,196");
 }
 
 /// The fields link up into one wide set, which the grid must cut between them.
@@ -129,6 +152,11 @@ fn random_classes_get_low_probabilities_and_a_wide_interval() {
         let probability = s.numbers(&query)[0];
         assert!((0.33..0.5).contains(&probability), "{model}: {probability}");
     }
+
+    // A fit on one fold has no other to be calibrated on.
+    let two_folds = "PREDICT label FROM u OPTIONS (folds = 2)";
+    assert_eq!(s.text(&format!("SELECT count(probability) FROM ({two_folds})")), "0");
+    assert!(s.run(two_folds).contains("3 folds or more"));
 
     let notes = s.run("VALIDATE label FROM u");
     let interval = notes.split("the 95% interval is ").nth(1).expect(&notes);

@@ -30,6 +30,10 @@ fn codes_need_a_task_whatever_their_type_number_and_name() {
     s.fails("VALIDATE v FROM (SELECT v, embedding FROM t)", &["may be classes"]);
     // Here the embeddings say nothing, but the name does.
     s.fails("VALIDATE cdl_2021 FROM (SELECT *, id % 40 AS cdl_2021 FROM t)", &["named like codes"]);
+    s.fails(
+        "VALIDATE cdl FROM (SELECT *, id % 18 AS cdl FROM t WHERE id < 30)",
+        &["named like codes"],
+    );
 
     let accuracy =
         s.numbers("SELECT accuracy_spatial FROM (VALIDATE v FROM t OPTIONS (task = 'classify'))");

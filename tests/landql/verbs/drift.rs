@@ -34,6 +34,7 @@ fn intervals_hold_in_every_year_however_the_fit_is_asked_for() {
         "PREDICT v FROM t WHERE year = 2020 FOR last",
         "PREDICT v FROM (SELECT * FROM t WHERE year = 2020) FOR last",
         "PREDICT v FROM first FOR t",
+        "PREDICT v FROM first FOR last",
         "PREDICT v FROM t WHERE year = 2020 USING knn FOR last",
         "PREDICT USING MODEL filtered FOR last",
         "PREDICT USING MODEL copied FOR t WHERE year = 2022",
@@ -60,7 +61,21 @@ fn a_year_that_cannot_be_measured_is_taken_as_the_worst_or_is_warned_of() {
         by_year(&s, "high - low", "PREDICT USING MODEL m FOR last")
     );
     assert!(s.run("PREDICT USING MODEL m FOR later").contains("allow for how far"));
-    assert!(s.run("PREDICT v FROM first FOR last").contains("can err by more"));
+    s.run("CREATE TABLE moved AS SELECT lon + 0.001 AS lon, lat, year, v, embedding FROM last");
+    assert!(s.run("PREDICT v FROM first FOR moved").contains("can err by more"));
+}
+
+#[test]
+fn a_few_sites_in_either_year_are_enough() {
+    let s = drifting();
+    for few in [2020, 2022] {
+        s.run(&format!(
+            "CREATE OR REPLACE TABLE u AS SELECT * FROM t WHERE year <> {few} OR id < 120; \
+             CREATE OR REPLACE MODEL m AS PREDICT v FROM u WHERE year = 2020"
+        ));
+        let radius = by_year(&s, "high - predicted", "PREDICT USING MODEL m FOR last")[0];
+        assert!(radius > 3.5, "{few}: {radius}");
+    }
 }
 
 #[test]

@@ -16,13 +16,13 @@ use crate::kernel::FINE;
 
 /// At full recall, hits are far once their distance is this many times the length of a link. Each
 /// step beyond that asks for as much slack.
-const FAR: f32 = 1.2;
+const FAR: f32 = 1.15;
 
 /// Between these many link lengths, the sample that a second walk starts from grows from none to
 /// one node in [`SAMPLED`], or [`MOST_STARTS`].
 const VERY_FAR: Range<f32> = 1.5..2.0;
 const SAMPLED: f32 = 32.0;
-const MOST_STARTS: f32 = 16_384.0;
+const MOST_STARTS: f32 = 4096.0;
 
 /// The sample for a walk that has to leave a pocket.
 const ESCAPE_STARTS: f32 = 1024.0;
@@ -53,7 +53,8 @@ impl Hnsw {
         scratch: &mut Vec<i16>,
     ) -> Result<Option<Effort>> {
         let [slack, starts] = probe.effort;
-        let far = FAR + (1.0 - probe.recall as f32);
+        // A lower recall leaves more room for the odd far query to go wrong.
+        let far = FAR + 2.0 * (1.0 - probe.recall as f32);
         let links_away = self.links_away(walked, far, scratch)?;
 
         let wider = (links_away - far).min(Self::UTMOST[0]);

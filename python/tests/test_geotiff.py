@@ -258,6 +258,9 @@ def test_sampling_matches_gdal(db, crs, dtype, profile):
     heights[0, 10:30, 20:60] = -9999
     path = write(db.folder / "dem.tif", heights, crs, transform, nodata=-9999, **profile)
     expected = by_gdal(path, lon, lat)
+    if dtype == "float32":
+        # It stands for the decimal that it prints as.
+        expected = expected.astype(dtype).astype(str).astype(float)
     filled = 2 * np.isfinite(expected).sum()
     assert 200 < filled < 580
     counts = db.counts("IMPORT 'dem.tif' INTO t OPTIONS (column = 'elevation')")

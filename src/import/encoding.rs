@@ -201,8 +201,8 @@ fn are_pixels_once(vectors: &[&Vec<f32>], change: impl Fn(&mut [f32])) -> bool {
 fn refuse_unstated_offset(vectors: &[&Vec<f32>]) -> Result<()> {
     let numbers: Vec<f32> = vectors.iter().copied().flatten().copied().collect();
     let centre = mean(&numbers);
-    // A short vector of small numbers, such as [1, 2, ..., 8], was typed and not quantized.
-    let is_typed = vectors[0].len() < 32 && centre < 32.0;
+    // Nobody quantized a run such as 1 to 64, or a short vector of small numbers.
+    let is_typed = vectors[0].is_sorted() || vectors[0].len() < 32 && centre < 32.0;
     let has_offset = vectors[0].len() >= FEWEST_TO_TELL
         && !is_typed
         && numbers.iter().all(|&number| number >= 0.0)

@@ -1,7 +1,7 @@
 //! Learns how far to trust a model from trials: predictions of rows that it, or its like, did not
 //! see. They size the intervals of amounts, and calibrate the probabilities of classes.
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::logistic::probability;
@@ -68,7 +68,7 @@ impl Trials {
     pub fn calibrations(self, kinds: &[Kind]) -> Vec<Calibration> {
         let calibrate = |(kind, trials): (&Kind, Vec<Trial>)| match kind {
             Kind::Classes(_) if trials.is_empty() => Calibration::Unknown,
-            Kind::Classes(_) => platt_scaling(&trials),
+            Kind::Classes(classes) => platt_scaling(&trials, *classes),
             _ => Calibration::Radius(conformal_radius(trials)),
         };
         kinds.iter().zip(self.0).map(calibrate).collect()
@@ -144,14 +144,19 @@ fn log_odds(probability: f64) -> f64 {
 ///
 /// A weak prior draws it towards no change, which keeps it finite where every trial was right or
 /// every one wrong. The slope stays positive, so that the model's surest rows are still first.
-fn platt_scaling(trials: &[Trial]) -> Calibration {
+fn platt_scaling(trials: &[Trial], classes: u32) -> Calibration {
     const SLOPE_PRIOR: f64 = 4.0;
     const INTERCEPT_PRIOR: f64 = 0.25;
     const LEAST_SLOPE: f64 = 0.05;
 
+    // The next unit may be unlike all of these, so half a unit of guesses is counted with them.
+    let units = trials.iter().map(|trial| trial.unit).collect::<AHashSet<_>>().len() as f64;
+    let chance = 1.0 / f64::from(classes);
+    let rightness = |trial: &Trial| (units * (1.0 - trial.error) + 0.5 * chance) / (units + 0.5);
+
     let trials = trials.iter().filter(|trial| !trial.probability.is_nan());
     let pairs: Vec<(f64, f64)> =
-        trials.map(|trial| (log_odds(trial.probability), 1.0 - trial.error)).collect();
+        trials.map(|trial| (log_odds(trial.probability), rightness(trial))).collect();
     let mut slope = LEAST_SLOPE;
     let mut intercept = 0.0;
     for _ in 0..50 {

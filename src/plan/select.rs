@@ -76,6 +76,18 @@ impl Planner<'_> {
             require_limit(inherited, clause)?;
         }
 
+        // A threshold suggests that all the rows above it are wanted, but LIMIT comes first.
+        let counts_hits = matches!(query.limit, Some(ast::Limit::Rows(_)));
+        let has_threshold = similar
+            .as_ref()
+            .is_some_and(|search| search.default_limit(&conditions, None).is_none());
+        if counts_hits && has_threshold && !is_grouped && !order.is_empty() {
+            self.context.note(
+                "with SIMILAR TO, LIMIT picks the most similar rows, which ORDER BY then sorts; to \
+                sort all that pass, put the search in FROM (...)",
+            );
+        }
+
         let mut plan = match &similar {
             Some(similar) => {
                 // Groups come in the order of their first rows, unless ORDER BY settles it.
@@ -93,7 +105,6 @@ impl Planner<'_> {
             None => from.plan(&scope, conditions)?,
         };
         if is_grouped {
-            let counts_hits = matches!(query.limit, Some(ast::Limit::Rows(_)));
             if similar.is_some() && counts_hits && !keys.is_empty() {
                 self.context.note(
                     "with SIMILAR TO, LIMIT counts the hits that are grouped; to \

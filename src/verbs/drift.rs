@@ -17,7 +17,7 @@ use super::sample::{Sample, Wanted, Whereabouts};
 use super::study::wanted;
 use crate::Result;
 use crate::context::Context;
-use crate::exec::{Expr, KeySet, Op, Pieces, Plan, Shared};
+use crate::exec::{Expr, KeySet, Op, Plan, Shared};
 use crate::geo::Point;
 use crate::models::{Estimate, Kind, draw};
 use crate::plan::{Planner, Scope};
@@ -48,19 +48,20 @@ impl Drift {
         self.0.contains_key(&(target, year))
     }
 
-    /// An estimate in a year that the fit did not see. A year that was not measured is taken to be
-    /// like the worst that was. `None` if none was.
+    /// An estimate in a year that the fit did not see. A year that is unknown, or was not measured,
+    /// is taken to be like the worst that was. `None` if none was.
     pub fn allow_for(
         &self,
         estimate: Estimate,
         kind: Kind,
         target: usize,
-        year: i32,
+        year: Option<i32>,
     ) -> Option<Estimate> {
-        let mean_square = self.0.get(&(target, year)).copied().or_else(|| {
-            let years = self.0.range((target, i32::MIN)..=(target, i32::MAX));
-            years.map(|(_, &mean_square)| mean_square).reduce(f64::max)
-        })?;
+        let mean_square =
+            year.and_then(|year| self.0.get(&(target, year)).copied()).or_else(|| {
+                let years = self.0.range((target, i32::MIN)..=(target, i32::MAX));
+                years.map(|(_, &mean_square)| mean_square).reduce(f64::max)
+            })?;
 
         Some(match kind {
             // A prediction that changes with the year is no better than a guess.

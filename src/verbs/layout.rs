@@ -106,7 +106,7 @@ impl Design {
 
         let by_keys = |units: Units, keys: Vec<u64>, noun: &str| {
             let sizes = training.clone().map(|row| (keys[row], 1));
-            let dealing = self.deal(sizes, self.folds, noun)?;
+            let dealing = self.deal(sizes, LEAST_UNITS, noun)?;
             let description = counted(dealing.units(), noun);
             Ok((Layout { units, dealing, description }, keys))
         };
@@ -160,8 +160,9 @@ impl Design {
         let partition = Partition::new(self.blocks, 2 * self.folds, census)?;
         if let Some(blocks) = partition.shrunken_blocks() {
             context.note(format!(
-                "the area is small, so blocks shrank to {blocks}; scores say nothing of places \
-                further apart"
+                "the sites lie in few places, so blocks shrank to {blocks} to divide them, and \
+                scores say nothing of other places; OPTIONS (group = column) keeps the rows of a \
+                field or a plot together"
             ));
         }
         Ok(partition)
@@ -169,28 +170,30 @@ impl Design {
 
     /// Deals spatial units into folds, or says why it cannot.
     pub fn deal_partition(&self, partition: &Partition) -> Result<Layout> {
-        // Sooner than cut a cluster, each is a fold of its own.
-        let folds = match self.blocks {
-            None => self.folds.min(partition.count().max(LEAST_UNITS)),
-            Some(_) => self.folds,
-        };
+        // Blocks of a stated size that are too few for the folds are a mistake in that size.
+        let least_folds = if self.blocks.is_some() { self.folds } else { LEAST_UNITS };
         Ok(Layout {
             units: Units::Spatial(partition.units.clone()),
-            dealing: self.deal(partition.sizes.iter().copied(), folds, "block")?,
+            dealing: self.deal(partition.sizes.iter().copied(), least_folds, "block")?,
             description: partition.to_string(),
         })
     }
 
-    /// Deals units that are given with their numbers of rows, or says why it cannot.
+    /// Deals units that are given with their numbers of rows, or says why it cannot. With fewer
+    /// units than folds, each is a fold, so long as that makes `least_folds`.
     fn deal(
         &self,
-        sizes: impl Iterator<Item = (u64, u64)>,
-        folds: usize,
+        sizes: impl Iterator<Item = (u64, u64)> + Clone,
+        least_folds: usize,
         noun: &str,
     ) -> Result<Dealing> {
-        Dealing::new(sizes, folds, self.seed).map_err(|few| {
+        let dealt = match Dealing::new(sizes.clone(), self.folds, self.seed) {
+            Err(units) if units >= least_folds => Dealing::new(sizes, units, self.seed),
+            dealt => dealt,
+        };
+        dealt.map_err(|few| {
             let few = counted(few, noun);
-            Error::invalid(format!("its rows make {few}, too few for {folds} folds"))
+            Error::invalid(format!("its rows make {few}, too few for {} folds", self.folds))
         })
     }
 }

@@ -203,19 +203,27 @@ impl Predictor {
         gauge: &DriftGauge,
         context: &Context,
     ) -> Result<()> {
+        // A row that does not say its year may be of any.
+        let year_of = |row: usize| rows.at.years.get(row).copied().flatten();
         let years = rows.at.distinct_years();
+        let has_undated = (0..rows.data.rows).any(|row| year_of(row).is_none());
+
         for set in self.sets.iter().filter(|set| !set.years.is_empty()) {
             let mut unseen = years.clone();
             unseen.retain(|year| !set.years.contains(year));
-            if unseen.is_empty() {
+            if unseen.is_empty() && !has_undated {
                 continue;
             }
-            let is_stored = unseen.iter().all(|&year| self.drift.is_known(set.indexes[0], year));
+            let is_known = |&year: &i32| self.drift.is_known(set.indexes[0], year);
+            let is_stored = !has_undated && unseen.iter().all(is_known);
             let drift = if is_stored { &self.drift } else { gauge.measure(self, context)? };
 
             let mut is_measured = true;
-            for (predictions, year) in all.chunks_mut(self.targets.len()).zip(&rows.at.years) {
-                let Some(year) = year.filter(|year| unseen.contains(year)) else { continue };
+            for (row, predictions) in all.chunks_mut(self.targets.len()).enumerate() {
+                let year = year_of(row);
+                if year.is_some_and(|year| !unseen.contains(&year)) {
+                    continue;
+                }
                 for &target in &set.indexes {
                     let estimate = &mut predictions[target].estimate;
                     match drift.allow_for(*estimate, self.targets[target].kind, target, year) {
@@ -224,7 +232,9 @@ impl Predictor {
                     }
                 }
             }
-            set.note_drift(is_measured, context);
+            if is_measured || !unseen.is_empty() {
+                set.note_drift(is_measured, context);
+            }
         }
         Ok(())
     }
@@ -289,7 +299,7 @@ impl Fitted {
     fn note_drift(&self, is_measured: bool, context: &Context) {
         let years: Vec<String> = self.years.iter().map(i32::to_string).collect();
         let consequence = if is_measured {
-            "in other years its intervals and probabilities allow for how far the same sites' \
+            "in other or unknown years its intervals and probabilities allow for how far the same sites' \
             predictions move"
         } else {
             "in other years it can err by more than it says; a table with the same sites in both \

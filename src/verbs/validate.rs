@@ -139,8 +139,9 @@ fn values(
         let [low, high] = score.correlation.interval;
         scores.extend([score.rmse, score.correlation.r, low, high, score.coverage]);
         if score.coverage.is_nan() && !score.rmse.is_nan() {
-            context
-                .note("coverage is null, as sizing an interval takes 3 folds and 9 rows or more");
+            context.note(
+                "coverage is null, as sizing an interval takes 3 folds, and 9 rows in each fit",
+            );
         }
     }
     scores.push(group);

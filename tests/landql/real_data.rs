@@ -172,6 +172,20 @@ fn noise_for_each_metro_area_scores_nothing_and_correlates_with_nothing() {
 }
 
 #[test]
+fn a_few_metro_areas_of_any_sizes_are_left_out_whole() {
+    let Some(s) = load("us_tracts.parquet", "tracts") else { return };
+    for metros in
+        ["'New York', 'Modesto', 'Duluth'", "'Baton', 'Jackson_MS', 'Montgomery', 'Atlanta'"]
+    {
+        let folds_of_each = format!(
+            "SELECT DISTINCT count(DISTINCT fold) \
+             FROM (PREDICT elev_mean FROM tracts WHERE msa IN ({metros})) GROUP BY msa"
+        );
+        assert_eq!(s.text(&folds_of_each), "1", "{metros}");
+    }
+}
+
+#[test]
 fn intervals_hold_in_a_metro_area_that_the_fit_has_not_seen() {
     let Some(s) = load("us_tracts.parquet", "tracts") else { return };
     let metros = s.rows("SELECT DISTINCT msa FROM tracts");

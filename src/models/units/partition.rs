@@ -78,11 +78,16 @@ impl Partition {
                 break;
             }
             let finer = halved(times)?;
-            if best.is_of_distinct_clusters() && finer.has_blocks() {
+            // Fewer rows are set apart where outlying sites have only come away from their clusters.
+            let divides_clusters =
+                || finer.has_blocks() || finer.rows_set_apart(1) < best.rows_set_apart(1);
+            if best.is_of_distinct_clusters() && divides_clusters() {
                 break;
             }
             if finer.count() > best.count() {
-                best = Self { is_of_small_area: is_small_area || finer.has_blocks(), ..finer };
+                let is_of_small_area =
+                    finer.has_blocks() || is_small_area && finer.count() >= wanted;
+                best = Self { is_of_small_area, ..finer };
             }
         }
         Ok(best)
@@ -151,7 +156,7 @@ impl Partition {
     /// Whether more than a few strays would remain to train on.
     fn can_leave_out_largest(&self) -> bool {
         let rows = self.rows();
-        let least = (rows / 20).max(20).min(rows / 2);
+        let least = (rows / 50).max(20).min(rows / 2);
         rows - self.largest() >= least
     }
 
@@ -175,15 +180,20 @@ impl Partition {
     /// Whether three quarters of the rows are in compact clusters. The sets that scattered sites
     /// happen to form are not compact.
     fn is_mostly_compact(&self) -> bool {
-        let mut compact_rows = 0;
+        4 * self.rows_set_apart(COMPACT_RATIO) >= 3 * self.rows()
+    }
+
+    /// How many rows are in clusters that lie so many times their width from every other.
+    fn rows_set_apart(&self, widths: i64) -> u64 {
+        let mut rows = 0;
         for (index, cluster) in self.clusters.iter().enumerate() {
-            let least_gap = COMPACT_RATIO * cluster.bounds.width();
+            let least_gap = widths * cluster.bounds.width();
             let mut others = self.clusters[..index].iter().chain(&self.clusters[index + 1..]);
             if others.all(|other| cluster.bounds.gap_to(other.bounds) >= least_gap) {
-                compact_rows += cluster.rows;
+                rows += cluster.rows;
             }
         }
-        4 * compact_rows >= 3 * self.rows()
+        rows
     }
 }
 

@@ -165,6 +165,14 @@ fn random_classes_get_low_probabilities_and_a_wide_interval() {
 }
 
 #[test]
+fn few_groups_make_few_folds() {
+    let s = table(scattered(30.0, vec![6; 4], 7));
+    let notes =
+        s.run("VALIDATE v FROM (SELECT *, id // 10000 AS field FROM t) OPTIONS (group = field)");
+    assert!(notes.contains("the 4 folds are made of 4 groups"), "{notes}");
+}
+
+#[test]
 fn a_class_in_one_unit_is_pointed_out() {
     let s = table(scattered(30.0, vec![6; 7], 6));
     let labelled = "(SELECT *, CASE WHEN id < 10000 THEN 'bog' WHEN id < 40000 THEN 'wood' \

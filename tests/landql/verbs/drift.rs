@@ -43,6 +43,11 @@ fn intervals_hold_in_every_year_however_the_fit_is_asked_for() {
         assert!(coverage.iter().all(|&own| own > 0.86), "{prediction}: {coverage:?}");
     }
 
+    let undated = "PREDICT USING MODEL filtered FOR (SELECT v, embedding FROM last)";
+    let coverage =
+        s.numbers(&format!("SELECT avg((measured BETWEEN low AND high)::int) FROM ({undated})"));
+    assert!(coverage[0] > 0.86, "{coverage:?}");
+
     // The predictions move by 30 times the shift.
     let radii = by_year(&s, "high - predicted", "PREDICT USING MODEL filtered FOR t");
     let expected = [0.0, 0.9, 3.0].map(|shift| radii[0].hypot(1.645 * shift));

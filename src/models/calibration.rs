@@ -114,7 +114,7 @@ fn conformal_radius(mut trials: Vec<Trial>) -> f64 {
 
     // Few rows, or few units, may not have shown the worst yet, so the quantile is higher for them.
     let for_rows = COVERAGE * (count + 1.0) / count;
-    let for_units = COVERAGE + (1.0 - COVERAGE) * 4.0 / (rows_in.len() as f64 + 4.0);
+    let for_units = COVERAGE + (1.0 - COVERAGE) * 8.0 / (rows_in.len() as f64 + 8.0);
     if for_rows > 1.0 {
         return f64::NAN;
     }

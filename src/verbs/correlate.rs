@@ -108,7 +108,7 @@ impl Request {
         let (xs, ys) = if flipped { (&self.ys, &self.xs) } else { (&self.xs, &self.ys) };
         let others = Vec::from_iter(xs.iter().chain(&self.controls).chain(&self.by).cloned());
         let mut pairs: Vec<Pair> = Vec::new();
-        self.sampler.each(ys, &others, context, |Round { pieces, targets }| {
+        self.sampler.each(ys, &others, context, |Round { pieces, targets, .. }| {
             let groups = self.groups(&pieces, context)?;
             let (x_end, y_end) = (xs.len(), xs.len() + targets.len());
             if pairs.len() + groups.len() * xs.len() * targets.len() > MOST_PAIRS {

@@ -97,6 +97,6 @@ impl From<Fitted1> for Fitted {
             Units1::Rows => Units::Rows,
         };
         let fits = fits.into_iter().map(|fit| Fit::with_radii(fit.model, &fit.radii)).collect();
-        Self { indexes, units, dealing, fits, area, sampled, years }
+        Self { indexes, units, dealing, fits, area, sampled, years, is_of_sample: false }
     }
 }

@@ -41,6 +41,8 @@ pub(super) struct Outcome {
     pub targets: Vec<Target>,
     pub layout: Layout,
     pub rows: usize,
+    /// Whether those are only a sample of the measured rows.
+    pub is_sample: bool,
     pub years: Vec<i32>,
     pub fits: Vec<Fit>,
     /// Each target's skill on random folds, to validate.
@@ -64,6 +66,7 @@ impl Set {
             targets: self.targets.clone(),
             layout: self.layout.clone(),
             rows: self.folds.of_row.len(),
+            is_sample: self.is_sample,
             years: self.years.clone(),
             fits,
             random,

@@ -49,6 +49,8 @@ pub(super) struct Fitted {
     pub sampled: bool,
     /// The years of the training rows.
     pub years: Vec<i32>,
+    /// Whether those were only a sample of the measured rows.
+    pub is_of_sample: bool,
 }
 
 /// One target at one row.
@@ -98,6 +100,7 @@ impl Predictor {
             targets,
             layout: Layout { units, dealing, .. },
             rows,
+            is_sample: is_of_sample,
             years,
             fits,
             scores: [scores, _],
@@ -109,7 +112,16 @@ impl Predictor {
         }
         indexes.iter().zip(targets).for_each(|(&index, target)| self.targets[index] = target);
         let (area, sampled) = (area.expect("they predict"), rows > Applicability::SAMPLE);
-        self.sets.push(Fitted { indexes, units, dealing, fits, area, sampled, years });
+        self.sets.push(Fitted {
+            indexes,
+            units,
+            dealing,
+            fits,
+            area,
+            sampled,
+            years,
+            is_of_sample,
+        });
     }
 
     /// Notes that `applicable` rests on a sample, if it does.
@@ -263,7 +275,9 @@ impl Fitted {
 
     /// The fold that a measured row is in, if its unit took part.
     fn fold(&self, rows: &Sample, row: usize, context: &Context) -> Option<usize> {
-        if let (Units::Spatial(units), Some(point)) = (&self.units, rows.at.point(row)) {
+        if let (Units::Spatial(units), Some(point)) = (&self.units, rows.at.point(row))
+            && self.is_of_sample
+        {
             let own = self.dealing.fold(units.key(point));
             let fold =
                 own.or_else(|| units.keys_near(point).find_map(|unit| self.dealing.fold(unit)));

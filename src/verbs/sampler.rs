@@ -42,6 +42,8 @@ pub(super) struct Round {
     pub pieces: Pieces,
     /// Each one's index, and the rows that have it.
     pub targets: Vec<(usize, BooleanBuffer)>,
+    /// Whether some rows were left out.
+    pub is_sample: bool,
 }
 
 impl Sampler {
@@ -134,7 +136,8 @@ impl Sampler {
                 .collect();
             if !found.is_empty() {
                 note_sample("", &pieces, total, context);
-                work(Round { pieces, targets: found })?;
+                let is_sample = pieces.rows() < total;
+                work(Round { pieces, targets: found, is_sample })?;
             }
             let any = Expr::test(
                 Op::Or,

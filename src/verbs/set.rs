@@ -23,6 +23,7 @@ pub(super) struct Set {
     pub layout: Layout,
     pub folds: Folds,
     pub years: Vec<i32>,
+    pub is_sample: bool,
     kinds: Vec<Kind>,
     rows: Reader,
 }
@@ -87,7 +88,8 @@ impl Study {
                     let kinds = targets.iter().map(|target| target.kind).collect();
                     let years = at.distinct_years();
                     drop(narrowed);
-                    work(Set { indexes, targets, layout, folds, years, kinds, rows })?
+                    let is_sample = round.is_sample;
+                    work(Set { indexes, targets, layout, folds, years, is_sample, kinds, rows })?
                 }
                 Err(why) => failed.extend(
                     indexes.iter().map(|&index| (index, self.cannot(index, why.message()))),

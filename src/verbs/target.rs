@@ -151,18 +151,18 @@ fn reason_to_doubt(
     distinct: usize,
     values: &dyn Values,
 ) -> Result<Option<String>> {
-    let is_named_as_codes =
-        names_classes(&series.name) || series.variable().role == Some("land_cover");
-    if is_named_as_codes && !is_named_as_amount(series) {
+    let values_recur = measured >= 2 * distinct.max(1);
+    let is_constant_float = distinct <= 1 && series.expr.kind == Type::Float;
+    if distinct <= FEW_VALUES && values_recur && !is_constant_float {
+        return Ok(Some(format!("has only {}", counted(distinct, "value"))));
+    }
+    if is_named_as_amount(series) {
+        return Ok(None);
+    }
+    if names_classes(&series.name) || series.variable().role == Some("land_cover") {
         return Ok(Some("is named like codes and has whole numbers".into()));
     }
     if distinct <= FEW_VALUES {
-        let is_constant_float = distinct <= 1 && series.expr.kind == Type::Float;
-        let values_recur = measured >= 2 * distinct.max(1);
-        let reason = format!("has only {}", counted(distinct, "value"));
-        return Ok((values_recur && !is_constant_float).then_some(reason));
-    }
-    if is_named_as_amount(series) {
         return Ok(None);
     }
 

@@ -414,6 +414,7 @@ impl Set<'_> {
         Ok(Outcome {
             layout,
             rows: measured.placed as usize,
+            is_sample: false,
             years: BTreeSet::from_iter(measured.years.iter().copied()).into_iter().collect(),
             fits,
             random,

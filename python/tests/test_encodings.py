@@ -48,7 +48,7 @@ def assert_vectors(db, expected, tolerance):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
-    "fill", [-1, 0, -9999, -999.9, -32768, 255, 65535, -3.4028235e38, 9.97e36, np.nan, -1.00786]
+    "fill", [-1, 0, 1, -9999, -999.9, -32768, 255, 65535, -3.4028235e38, 9.97e36, np.nan, -1.00786]
 )
 def test_one_number_on_every_axis_is_no_data(db, form, fill):
     values = unit_vectors(1, 6, 5).astype("f4")
@@ -134,6 +134,28 @@ def test_codes_of_pixels_and_of_their_means_are_decoded_in_any_type(db, form, le
     query = codes[:, 2, 2].tolist()
     hits = db.run(f"SELECT similarity FROM t SIMILAR TO VECTOR {query} LIMIT 1")
     assert hits == [{"similarity": pytest.approx(1, abs=1e-7)}]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("stray", [999, -200, 12.5])
+def test_one_bad_cell_among_codes_is_a_fault_of_its_own_vector(db, form, stray):
+    codes = encode(unit_vectors(7, 5, 5))
+    stored = codes.astype("f4")
+    stored[5, 0, 0] = stray
+    path = save(db, form, stored)
+    db.fails(f"IMPORT '{path}' INTO t", f"{stray} is not one of the 8-bit codes")
+    assert db.counts(f"IMPORT '{path}' INTO t OPTIONS (on_error = 'skip')") == (24, 1)
+    assert_vectors(db, flat(decode(codes))[1:], 1e-7)
+
+
+@pytest.mark.parametrize("length", [1, 0.8])
+def test_codes_that_repeat_a_few_vectors_are_decoded(db, length):
+    # Two that are equally long as they are stored look like vectors that were only multiplied.
+    many = flat(encode(length * unit_vectors(7, 20, 20)))
+    many = many[np.argsort((many.astype(int) ** 2).sum(axis=1))]
+    codes = np.resize(many[200:202], (20, 64))
+    db.run(f"IMPORT '{save(db, 'csv', codes.T[:, None])}' INTO t")
+    assert_vectors(db, decode(codes), 1e-7)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -63,6 +63,10 @@ YEARS_IN_NAMES = {
     "aef_2021_pixels": 2021,
     "aef_2021-20m": 2021,
     "y2021": 2021,
+    "aef_v1.2021": 2021,
+    "aef_v1.2.2021": 2021,
+    "aef_2021-14": 2021,
+    "lat52.2015": None,
     "tile_12_2021": 2021,
     "tract_36061_2021": 2021,
     "aef_2021-0000002048-0000002000": 2021,
@@ -113,19 +117,39 @@ def test_only_a_year_in_a_name_is_taken_for_one(db, ending):
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        (["t_1979.tif", "t_1980.tif", "t_1981.tif"], set()),
-        (["t_1792_2021.tif", "t_2016_2021.tif"], {2021}),
         (["1000/a.tif", "2000/a.tif"], set()),
         (["12/2011/1540.tif"], set()),
         (["2020/a.tif", "2021/a.tif"], {2020, 2021}),
     ],
 )
-def test_the_other_files_show_a_number_to_be_an_index(db, names, expected):
+def test_the_other_folders_show_a_number_to_be_an_index(db, names, expected):
     for column, name in enumerate(names):
         put(db, f"in/{name}", scene(0, 1, 1), column)
     rows = db.run("IMPORT 'in' INTO t; SELECT * FROM t")
     assert len(rows) == len(names)
     assert {row["year"] for row in rows if "year" in row} == expected
+
+
+@pytest.mark.parametrize("ending", ["tif", "csv"])
+@pytest.mark.parametrize(
+    "years",
+    [
+        {"t_1979": None, "t_1980": None, "t_1981": None},
+        {"t_1792_2021": 2021, "t_2016_2021": 2021},
+        {"aef_2022-06-01": 2022, "aef_2023-06-01": 2023},
+        {"saved_2025-03-14": None, "saved_2025-03-15": None},
+        {"aef_2021-11": 2021, "aef_2021-14": 2021, "aef_2021-22": 2021},
+        {"aef_2019-20": None, "aef_2020-21": None},
+    ],
+)
+def test_a_name_is_judged_along_with_its_siblings(db, years, ending):
+    for column, name in enumerate(years):
+        if ending == "tif":
+            put(db, f"{name}.tif", scene(0, 1, 1), column)
+        else:
+            (db.folder / f"{name}.csv").write_text(f"lon,lat,A00,A01\n{column},0,1,2\n")
+    rows = db.run(f"IMPORT '*.{ending}' INTO t; SELECT * FROM t ORDER BY lon")
+    assert [row.get("year") for row in rows] == list(years.values())
 
 
 @pytest.mark.parametrize("name", ["A{a:02}_{y}", "{y}_A{a:02}", "emb_{y}_{a}", "y{y}.b{a}"])
@@ -225,6 +249,54 @@ def test_a_sentinel_in_a_label_band_is_null(db):
     assert db.run(f"IMPORT 'a.tif' INTO t REPLACE OPTIONS (nodata = NULL); {count}") == [{"n": 42}]
 
 
+@pytest.mark.parametrize("options", ["", "OPTIONS (region_deg = 1)"])
+def test_a_band_is_judged_for_sentinels_by_all_its_files(db, options):
+    shallow = np.linspace(-5, -150, 280).reshape(1, 70, 4)
+    shallow[0, 3, 1], shallow[0, 4, 1] = -999, -32768
+    deep = np.linspace(-5, -4000, 280).reshape(1, 70, 4)
+    for column, depths in [(0, shallow), (4, deep)]:
+        put(db, f"{column}.tif", np.r_[scene(1, 70, 4), depths], column, names=[*AXES, "depth"])
+    db.run(f"IMPORT '*.tif' INTO t {options}")
+    hits = db.run(f"SELECT depth FROM t SIMILAR TO VECTOR {[1] * 64} EXACT LIMIT 1000")
+    depths = [hit["depth"] for hit in hits]
+    assert (depths.count(-999), depths.count(None)) == (1, 1)
+
+
+@pytest.mark.parametrize(("dtype", "sentinel"), [("i2", -9999), ("i1", -128)])
+def test_a_sentinel_in_a_scaled_band_is_null(db, dtype, sentinel):
+    stored = np.arange(42).reshape(1, 6, 7)
+    stored[0, 0] = sentinel
+    path = put(db, "a.tif", np.r_[encode(scene(4)), stored].astype(dtype), names=[*AXES, "heat"])
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [1] * 64 + [0.02], [0] * 64 + [-273]
+    db.run("IMPORT 'a.tif' INTO t")
+    expected = np.r_[np.full(7, np.nan), np.arange(7, 42) * 0.02 - 273]
+    np.testing.assert_allclose(db.frame("t")["heat"], expected)
+
+
+def test_a_stated_marker_is_the_only_one_and_spares_single_axes(db):
+    axes = np.rint(127 * scene(4))
+    axes[:, 5] = 9
+    assert (axes[:, :5] == 9).any()
+    label = np.repeat([9, -9999, 1, 2, 3, 4], 7).reshape(1, 6, 7)
+    put(db, "a.tif", np.r_[axes, label].astype("i2"), names=[*AXES, "label"])
+    assert db.counts("IMPORT 'a.tif' INTO t OPTIONS (nodata = 9)") == (35, 7)
+    expected = np.repeat([np.nan, -9999, 1, 2, 3], 7)
+    np.testing.assert_array_equal(db.frame("t")["label"], expected)
+    db.run("IMPORT 'a.tif' INTO t OPTIONS (column = 'v', band = 'label', nodata = 9)")
+    np.testing.assert_array_equal(db.frame("t")["v"], expected)
+
+
+def test_a_scene_is_pooled_if_only_some_of_its_files_have_overviews(db):
+    values = scene(3, 16, 16)
+    put(db, "a.tif", values[:32], names=AXES[:32], overviews=[2])
+    put(db, "b.tif", values[32:], names=AXES[32:])
+    put(db, "label.tif", np.ones((1, 16, 16), "u1"))
+    db.run("IMPORT '*.tif' INTO t OPTIONS (resolution = 20)")
+    sites = centres(NORTH_UP @ Affine.scale(2), UTM, 8, 8)
+    assert_rows(db.frame("t"), sites, flat(pooled(values, 2)), 2e-5)
+
+
 def cut_into_tiles(db, whole, seed):
     """Overlapping tiles with holes, each laid out in its own way. Returns what they cover."""
     rng = np.random.default_rng(seed)
@@ -264,9 +336,13 @@ def test_overlapping_tiles_give_each_pixel_once(db, seed, how):
 
 def test_the_first_tile_wins_and_each_year_keeps_its_own(db):
     put(db, "a_2020.tif", scene(1))
-    put(db, "b_2020.tif", scene(2), column=4)
+    # It has a slightly different view of the edge that they share.
+    second = scene(2)
+    second[:, :, :3] = scene(1)[:, :, 4:] + 0.08 * scene(2)[:, :, :3]
+    put(db, "b_2020.tif", encode(second), column=4)
     put(db, "b_2021.tif", scene(3))
     assert db.counts("IMPORT '*.tif' INTO t") == (42 + 24 + 42, 18)
+    assert db.counts("IMPORT 'a_*' INTO u; IMPORT 'b_2020.tif' INTO u") == (24, 18)
     assert_scene(db, np.dstack([scene(1), scene(2)[:, :, 3:]]), "year = 2020")
     assert_scene(db, scene(3), "year = 2021")
 
@@ -323,6 +399,21 @@ def test_other_vectors_for_the_same_pixels_are_refused_and_not_lost(db):
     assert db.counts("IMPORT 'autumn.tif' INTO t OPTIONS (year = 2020)") == (42, 0)
     assert db.counts("DELETE FROM t WHERE rowid < 5; IMPORT 'spring.tif' INTO t") == (5, 37)
     assert_scene(db, scene(1), "year IS NULL")
+
+
+@pytest.mark.parametrize(("column", "width"), [(0, 40), (0, 41), (2, 40), (38, 40), (-5, 9)])
+@pytest.mark.parametrize("change", [0.15, 5])
+def test_another_year_is_refused_whatever_share_of_the_ground_it_repeats(db, column, width, change):
+    ground = scene(1, 20, 90)
+    later = ground + change * scene(2, 20, 90)
+    later[:, 0] = ground[:, 0]
+    put(db, "before.tif", ground[:, :, 5:45], **TILES)
+    put(db, "later.tif", later[:, :, 5 + column :][:, :, :width], column)
+    for options in ["", "OPTIONS (region_deg = 1)", "OPTIONS (resolution = 30)"]:
+        db.fails(f"IMPORT '*.tif' INTO t {options}", "before.tif and later.tif", "year = ...")
+    db.run("IMPORT 'before.tif' INTO t")
+    db.fails("IMPORT 'later.tif' INTO t", "later.tif", "other vectors", "year = ...")
+    assert db.counts("IMPORT 'later.tif' INTO t OPTIONS (year = 2020)") == (20 * width, 0)
 
 
 @pytest.mark.parametrize(
@@ -472,8 +563,19 @@ def test_sampling_keeps_a_real_depth_and_a_masks_255(db):
     depths = np.linspace(-5, -4000, 42).reshape(6, 7).astype("f4")
     depths[0] = [-999, -999, -10, -20, -30, -40, -50]
     np.testing.assert_array_equal(sample(db, depths, rows=np.s_[:1]), depths[0])
-    mask = (255 * (np.arange(42).reshape(6, 7) % 2)).astype("u1")
-    np.testing.assert_array_equal(sample(db, mask), mask.flat)
+    for classes in [(0, 255), (1, 255), (0, 128, 255), (0, 85, 170, 255)]:
+        mask = np.resize(classes, (6, 7)).astype("u1")
+        np.testing.assert_array_equal(sample(db, mask), mask.flat)
+    assert np.isnan(sample(db, np.resize([0, 1, 255], (6, 7)).astype("u1"))).sum() == 14
+
+
+def test_sampling_takes_tiles_of_several_surveys_for_one_mosaic(db):
+    for year in (2019, 2023):
+        put(db, f"ground_{year}.tif", scene(year, 6, 12))
+    put(db, "lidar_west_2019.tif", np.full((1, 6, 7), 100, "i2"))
+    put(db, "lidar_east_2021.tif", np.full((1, 6, 6), 200, "i2"), column=6)
+    db.run("IMPORT 'ground_*' INTO t; IMPORT 'lidar_*' INTO t OPTIONS (column = 'height')")
+    assert db.frame("t")["height"].value_counts().to_dict() == {100: 72, 200: 72}
 
 
 def test_sampling_looks_past_a_sentinel_to_the_next_file(db):

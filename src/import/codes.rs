@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use landql_storage::lattice_value;
 
-use super::vectors::length;
+use super::vectors::{Verdict, length};
 use crate::raster::NO_CODE;
 
 pub(super) const AXES: usize = 64;
@@ -51,7 +51,11 @@ static VALUES: LazyLock<[f32; 256]> = LazyLock::new(|| {
 
 /// Whether a vector has as many axes as AlphaEarth's, and each is a signed byte.
 pub(super) fn could_be(vector: &[f32]) -> bool {
-    vector.len() == AXES && vector.iter().all(|&axis| f32::from(axis as i8) == axis)
+    vector.len() == AXES && vector.iter().all(|&axis| is_code(axis))
+}
+
+fn is_code(axis: f32) -> bool {
+    f32::from(axis as i8) == axis
 }
 
 /// Decodes codes that are held as floats, in place.
@@ -68,17 +72,30 @@ pub(super) fn decoded(codes: &[i8]) -> Vec<f32> {
     codes.iter().map(|&code| values[usize::from(code as u8)]).collect()
 }
 
-/// How like codes some vectors of one file are, taken together.
-pub(super) fn likeness(vectors: &[impl AsRef<[f32]>]) -> Likeness {
-    if vectors.is_empty() || !vectors.iter().all(|vector| could_be(vector.as_ref())) {
+/// The fault of a vector that is among codes, but is neither codes nor decoded already.
+pub(super) fn stray(vector: &[f32]) -> Option<Verdict> {
+    let axis = vector.iter().position(|&axis| !is_code(axis))?;
+    let why =
+        || format!("{} is not one of the 8-bit codes that the other vectors are", vector[axis]);
+    (length(vector) > UNDECODED_LENGTH).then(|| Verdict::Faulty(axis, why()))
+}
+
+/// How like codes most of some vectors of one file are, taken together.
+pub(super) fn likeness(all: &[impl AsRef<[f32]>]) -> Likeness {
+    let mut vectors: Vec<&[f32]> = all.iter().map(AsRef::as_ref).filter(|v| could_be(v)).collect();
+    if vectors.is_empty() || 2 * vectors.len() < all.len() {
         return Likeness::None;
     }
+
+    // Points in one pixel repeat its vector, which is no further evidence.
+    vectors.sort_by_cached_key(|vector| vector.iter().map(|&code| code as i8).collect::<Vec<_>>());
+    vectors.dedup();
 
     let mut stored_lengths = Vec::new();
     let mut decoded_lengths = Vec::new();
     let mut kurtoses = Vec::new();
-    for vector in vectors {
-        let present = vector.as_ref().iter().filter(|&&code| code != f32::from(NO_CODE));
+    for vector in &vectors {
+        let present = vector.iter().filter(|&&code| code != f32::from(NO_CODE));
         let squares: f32 = present.clone().map(|code| code * code).sum();
         let fourth_powers: f32 = present.map(|code| (code * code) * (code * code)).sum();
         stored_lengths.push(squares.sqrt());
@@ -89,8 +106,8 @@ pub(super) fn likeness(vectors: &[impl AsRef<[f32]>]) -> Likeness {
     // Unit vectors that were only multiplied still have one length as they are stored.
     let is_linear = vectors.len() >= FEWEST_TO_COMPARE
         && 4.0 * relative_spread(&stored_lengths) < relative_spread(&decoded_lengths);
-    let has_signs = vectors.iter().any(|vector| vector.as_ref().iter().any(|&code| code < 0.0));
-    if is_linear || !has_signs {
+    let has_signs = vectors.iter().any(|vector| vector.iter().any(|&code| code < 0.0));
+    if !has_signs {
         return Likeness::None;
     }
 
@@ -98,7 +115,7 @@ pub(super) fn likeness(vectors: &[impl AsRef<[f32]>]) -> Likeness {
     let kurtosis = mean(&kurtoses);
     if 10 * units.count() >= 9 * vectors.len() && kurtosis < KURTOSIS_AT_UNIT_LENGTH {
         Likeness::Pixels
-    } else if MEAN_LENGTHS.contains(&mean(&decoded_lengths)) && kurtosis < KURTOSIS {
+    } else if !is_linear && MEAN_LENGTHS.contains(&mean(&decoded_lengths)) && kurtosis < KURTOSIS {
         Likeness::Means
     } else {
         Likeness::None

@@ -203,7 +203,9 @@ impl Converter {
         for start in (0..raw.rows()).step_by(SAMPLE) {
             for set in self.gather(&raw.slice(start, SAMPLE.min(raw.rows() - start)))? {
                 let all = set.gathered.axes.chunks(self.dimension);
-                sample.extend(all.filter(|vector| vectors::has_data(vector)).map(<[f32]>::to_vec));
+                sample.extend(
+                    all.filter(|vector| vectors::has_data(vector, &[])).map(<[f32]>::to_vec),
+                );
             }
             if sample.len() >= SAMPLE {
                 break;

@@ -2,8 +2,9 @@
 //!
 //! The usual names, such as `lon` and `latitude`, are known outright. Other columns must come as a
 //! pair whose names differ only in the word for the axis: `centre_lon` and `centre_lat`, or
-//! `POINT_X` and `POINT_Y`. What is left of the names, the qualifier, says how likely the pair is
-//! to place the rows, and the first rows must bear that out.
+//! `POINT_X` and `POINT_Y`. What is left of the names, the qualifier, must say that the pair
+//! places the rows themselves, and the first rows must bear that out. Any other pair, such as
+//! `nearest_city_lon` or `plot_x` with its partner, stays as columns.
 
 use arrow::array::{ArrayRef, AsArray};
 
@@ -98,6 +99,15 @@ const NEUTRAL: [&str; 31] = [
     "wgs",
 ];
 
+/// Those of them that leave an x and a y as likely to be metres in a plot, or pixels in a picture.
+const LOCAL: [&str; 8] = ["centre", "center", "loc", "mid", "plot", "pos", "sample", "site"];
+
+/// Those that put them on the globe all the same.
+const GLOBAL: [&str; 6] = ["dd", "deg", "geo", "gps", "utm", "wgs"];
+
+/// Projected coordinates are nearly always larger than this, and local ones smaller.
+const LEAST_PROJECTED: f64 = 20_000.0;
+
 /// Parts of words that make a pair something other than a place: its bounds, error or encoding.
 const DERIVED: [&str; 22] = [
     "min", "max", "bound", "bbox", "std", "sd", "err", "acc", "prec", "uncert", "diff", "delta",
@@ -138,6 +148,8 @@ pub(super) struct Pair {
     pub unit: Unit,
     /// Whether its qualifier is none, or has only [`NEUTRAL`] words.
     is_neutral: bool,
+    /// Whether its names suit positions in a plot or a picture too.
+    may_be_local: bool,
 }
 
 impl Pair {
@@ -160,9 +172,13 @@ impl Pair {
                 let is_neutral = is_neutral(&qualifier) && qualifier.parse::<u8>().is_err();
                 let is_derived = |word: &&str| qualifier.starts_with(word) || after.ends_with(word);
                 let is_place = unit == Unit::Degrees && !DERIVED.iter().any(is_derived);
+                let has_word = |word: &&str| qualifier.contains(word);
+                let is_local =
+                    x_word == "xm" || (unit == Unit::Either && LOCAL.iter().any(has_word));
+                let may_be_local = is_local && !GLOBAL.iter().any(has_word);
                 // Of two readings the later is the more particular: `utm_x` is also an x.
                 if is_neutral || (is_place && pair.is_none()) {
-                    pair = Some(Self { x, y, unit, is_neutral });
+                    pair = Some(Self { x, y, unit, is_neutral, may_be_local });
                 }
             }
             pairs.extend(pair);
@@ -170,9 +186,9 @@ impl Pair {
         pairs
     }
 
-    /// Whether most of the first rows could be degrees. `None` if most are not even numbers. A
-    /// few that differ are faults of their own rows.
-    fn holds_degrees(&self, head: &[ArrayRef], notation: Notation) -> Option<bool> {
+    /// How far from zero its first rows usually are. `None` if most are not even numbers. A few
+    /// that differ are faults of their own rows.
+    fn usual_sizes(&self, head: &[ArrayRef], notation: Notation) -> Option<[f64; 2]> {
         let median_size = |column: usize| {
             let cells = texts(&head[column]).ok()?;
             let cells = cells.as_string::<i32>().iter().flatten().map(|text| notation.read(text));
@@ -185,7 +201,7 @@ impl Pair {
             sizes.sort_by(f64::total_cmp);
             Some(sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)).filter(|size| size.is_finite())
         };
-        Some(could_be_degrees(median_size(self.x)?, median_size(self.y)?))
+        Some([median_size(self.x)?, median_size(self.y)?])
     }
 }
 
@@ -208,7 +224,7 @@ impl Clues<'_> {
     pub fn best_pair(&self) -> Result<Option<Pair>> {
         let mut pairs = Pair::all(self.names);
         pairs.retain(|pair| self.is_plausible(pair));
-        let rank = |pair: &Pair| (!pair.is_neutral, pair.unit, !self.is_bare(pair));
+        let rank = |pair: &Pair| (pair.unit, !self.is_bare(pair));
         let best = pairs.iter().map(rank).min();
         pairs.retain(|pair| Some(rank(pair)) == best);
 
@@ -245,11 +261,14 @@ impl Clues<'_> {
         if self.is_bare(pair) {
             return needs_place;
         }
-        match (pair.holds_degrees(self.head, self.notation), pair.unit) {
-            (None, _) => false,
-            (Some(true), Unit::Degrees | Unit::Either) => pair.is_neutral || needs_place,
-            (Some(false), Unit::Degrees) => self.has_system,
-            _ => needs_place,
+        let sizes = pair.usual_sizes(self.head, self.notation).filter(|_| pair.is_neutral);
+        let Some([x, y]) = sizes else { return false };
+        let is_large = x.max(y) >= LEAST_PROJECTED;
+        match pair.unit {
+            _ if pair.may_be_local => is_large && self.has_system,
+            Unit::Degrees => could_be_degrees(x, y) || self.has_system,
+            Unit::Either => could_be_degrees(x, y) || self.has_system || (is_large && needs_place),
+            Unit::Projected => needs_place,
         }
     }
 }

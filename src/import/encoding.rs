@@ -150,7 +150,7 @@ impl Encoding {
     /// Turns stored numbers into axes, in place, and says whether those can be stored.
     #[inline]
     pub fn judge(&self, vector: &mut [f32]) -> Verdict {
-        if vectors::is_fill(vector) {
+        if vectors::is_fill(vector, &[]) {
             return Verdict::Absent;
         }
         vectors::blank_markers(vector);
@@ -167,7 +167,10 @@ impl Encoding {
         if decoded {
             codes::decode(vector);
         }
-        vectors::flaw(vector).unwrap_or(Verdict::Sound { decoded })
+        let is_stray =
+            !decoded && matches!(self.integers, Integers::Codes | Integers::WrappedCodes);
+        let fault = vectors::flaw(vector).or_else(|| is_stray.then(|| codes::stray(vector))?);
+        fault.unwrap_or(Verdict::Sound { decoded })
     }
 
     fn scale(&self, vector: &mut [f32]) {

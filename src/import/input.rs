@@ -12,6 +12,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use tempfile::TempPath;
 
 use super::sidecars::{self, refuse_zarr};
+use super::{delta, named_year};
 use crate::context::Context;
 use crate::{Error, Result, paths};
 
@@ -39,6 +40,9 @@ pub(crate) struct Input {
     #[rkyv(with = AsString)]
     pub file: PathBuf,
     member: Option<String>,
+    /// The years that its name and its archive's give, judged among the import's other names.
+    pub(super) year_in_name: Option<i64>,
+    pub(super) year_of_archive: Option<i64>,
 }
 
 pub(super) fn unreadable(error: impl std::fmt::Display) -> Error {
@@ -105,6 +109,7 @@ fn tables_in(
     store: Option<PathBuf>,
     context: &Context,
 ) -> Result<Vec<Input>> {
+    delta::refuse_log_among(&inputs)?;
     let first = inputs.first().map(|input| input.name.clone());
     let tables = without_metadata(inputs, store, context)?;
     if !tables.is_empty() {
@@ -136,7 +141,28 @@ fn likeliest(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
     inputs
 }
 
+/// Gives each file the years that its names do.
+fn find_years(inputs: &mut [Input]) {
+    let years_in = |path: fn(&Input) -> &Path| {
+        let name = |input: &Input| {
+            path(input).file_name().unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let names: Vec<String> = inputs.iter().map(name).collect();
+        named_year::in_names(&names)
+    };
+    let in_names = years_in(|input| &input.name);
+    let in_files = years_in(|input| &input.file);
+    for (index, input) in inputs.iter_mut().enumerate() {
+        input.year_in_name = in_names[index];
+        input.year_of_archive = in_files[index].filter(|_| input.member.is_some());
+    }
+}
+
 impl Input {
+    pub(super) fn on_disk(file: PathBuf) -> Self {
+        Self { name: file.clone(), file, member: None, year_in_name: None, year_of_archive: None }
+    }
+
     pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
         let path = paths::expand_home(pattern);
         if let Some(store) = sidecars::zarr_store_of(&path).filter(|_| path.exists()) {
@@ -151,13 +177,16 @@ impl Input {
         for file in files {
             match sidecars::zarr_store_of(&file) {
                 Some(own) => store = store.or_else(|| Some(own.into())),
-                None => found.push(Self { name: file.clone(), file, member: None }),
+                None => found.push(Self::on_disk(file)),
             }
         }
         let found = match path.is_dir() {
             true => tables_in(&path, found, store, context)?,
             false => matches_with_rows(found, store, context)?,
         };
+        if !path.is_file() {
+            delta::refuse_removed(&found)?;
+        }
 
         let mut inputs = Vec::new();
         for input in found {
@@ -167,6 +196,7 @@ impl Input {
                 inputs.push(input);
             }
         }
+        find_years(&mut inputs);
         Ok(inputs)
     }
 
@@ -196,8 +226,8 @@ impl Input {
 
         let input = |member: &str| Self {
             name: file.join(member.trim_start_matches('/')),
-            file: file.into(),
             member: Some(member.into()),
+            ..Self::on_disk(file.into())
         };
         let store = stores.iter().min().map(|store| file.join(store).components().collect());
         tables_in(file, names.into_iter().map(input).collect(), store, context)
@@ -237,13 +267,13 @@ impl Input {
         let name = renamed(&self.name);
         let Some(member) = &self.member else {
             let file = renamed(&self.file);
-            return Ok(file.is_file().then_some(Self { name, file, member: None }));
+            return Ok(file.is_file().then_some(Self { name, ..Self::on_disk(file) }));
         };
 
         let member = renamed(Path::new(member)).to_string_lossy().into_owned();
         let archive = zip::ZipArchive::new(File::open(&self.file)?).map_err(unreadable)?;
         let exists = archive.index_for_name(&member).is_some();
-        Ok(exists.then(|| Self { name, file: self.file.clone(), member: Some(member) }))
+        Ok(exists.then(|| Self { name, member: Some(member), ..self.clone() }))
     }
 
     /// The bytes that it takes in its file.

@@ -6,11 +6,10 @@ use arrow::array::ArrayRef;
 use landql_grammar::ast::same_name;
 
 use super::axes::Embedding;
-use super::coordinates::{Clues, LATITUDES, LONGITUDES, plain};
+use super::coordinates::{Clues, LATITUDES, LONGITUDES, Pair, plain};
 use super::geometry::Geometry;
 use super::keys::Matching;
 use super::kinds::kind_of;
-use super::named_year;
 use super::source::Source;
 use super::systems::Systems;
 use super::yearly::{self, Yearly};
@@ -177,10 +176,16 @@ impl Layout {
             && !options.is_null("lon")
             && !options.is_null("lat")
         {
-            context.note(
-                "no coordinates were found; if the file has them, name them with \
-                OPTIONS (lon = 'column', lat = 'column')",
-            );
+            context.note(match Pair::all(&self.names).first() {
+                Some(pair) => format!(
+                    "no coordinates were found for sure; if {0} and {1} place the rows, say \
+                    OPTIONS (lon = '{0}', lat = '{1}')",
+                    self.names[pair.x], self.names[pair.y]
+                ),
+                None => "no coordinates were found; if the file has them, name them with \
+                    OPTIONS (lon = 'column', lat = 'column')"
+                    .into(),
+            });
         }
     }
 
@@ -259,9 +264,7 @@ impl Layout {
             return Ok(Year::Column(column));
         }
         let input = source.input().filter(|_| !matches!(embedding, Embedding::None));
-        let mut paths = input.into_iter().flat_map(|input| [&input.name, &input.file]);
-        let named =
-            paths.find_map(|path| named_year::in_name(&path.file_name()?.to_string_lossy()));
+        let named = input.and_then(|input| input.year_in_name.or(input.year_of_archive));
         let Some(year) = named else { return Ok(Year::None) };
         context.note(format!(
             "the year {year} is taken from the file's name; OPTIONS (year = ...) sets another"

@@ -9,6 +9,7 @@ mod columns;
 mod convert;
 mod coordinates;
 mod delimited;
+mod delta;
 mod dialect;
 mod encoding;
 mod geometry;
@@ -145,7 +146,7 @@ pub(crate) fn import_files(
 pub(crate) fn import_alone(input: Input, mut to: Destination) -> Result<(Imported, Surveys)> {
     let inputs = [input];
     if inputs[0].is(&raster::ENDINGS) {
-        return Ok((import_inputs(&inputs, None, to)?, Surveys::default()));
+        return import_scene(&raster::RasterFile::all(&inputs)?, to);
     }
 
     refuse_raster_options(to.options)?;

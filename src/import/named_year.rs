@@ -3,7 +3,8 @@
 //! A year is four digits in a likely range. The text round such a number may show it to be
 //! something else: a size (`2000m`), an index (`part-2001`), a code (`epsg2039`) or a coordinate
 //! (`x2016_y32`). A date is more often that of an export than of an embedding, so dates give a year
-//! only if they bound one. A name that is left with two years gives none.
+//! only if they bound one, or if like-named files have dates of several years. A name that is
+//! left with two years gives none.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
@@ -50,6 +51,10 @@ const LOOSE_LABELS: [&str; 21] = [
 /// Words that label a position when a name has both.
 const POSITIONS: [[&str; 2]; 4] = [["x", "y"], ["row", "col"], ["r", "c"], ["e", "n"]];
 
+/// Words that may touch a coordinate, as in `lat52.2015`.
+const DIRECTIONS: [&str; 12] =
+    ["lat", "latitude", "lon", "long", "longitude", "lng", "x", "y", "n", "s", "e", "w"];
+
 const SEPARATORS: [char; 4] = ['_', '-', ' ', '='];
 
 /// A run of digits, with the text that lies between it and its neighbours.
@@ -93,6 +98,12 @@ impl Number<'_> {
     fn word_after(&self) -> &str {
         let text = self.after.trim_start_matches(SEPARATORS);
         text.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
+    }
+
+    /// Whether it could be the whole part of a decimal, unlike the 1 of `v1.2022` or `2.1.2022`.
+    fn could_start_decimal(&self) -> bool {
+        let ends_word = self.before.ends_with(char::is_alphabetic);
+        self.before != "." && (!ends_word || DIRECTIONS.contains(&self.word_before()))
     }
 
     /// Whether it is 0, 500 or the like, as a tile's offset is.
@@ -151,7 +162,7 @@ fn is_something_else(numbers: &[Number], at: usize, value: i64) -> bool {
     let has_label = |word: &&str| numbers.iter().any(|other| other.word_before() == *word);
     let is_position = POSITIONS.iter().any(|two| two.contains(&label) && two.iter().all(has_label));
 
-    let is_decimal_part = previous.is_some() && number.before == ".";
+    let is_decimal_part = number.before == "." && previous.is_some_and(Number::could_start_decimal);
 
     // As in `tile_2000_4000`.
     let is_offset_beside = |other: Option<&Number>, between: &str| {
@@ -167,7 +178,11 @@ fn is_something_else(numbers: &[Number], at: usize, value: i64) -> bool {
 /// Whether a year is followed by the last two digits of a later one, as in `2019-20`.
 fn starts_span(numbers: &[Number], at: usize, year: i64) -> bool {
     let Some(next) = numbers.get(at + 1) else { return false };
-    let is_later = next.digits.parse().is_ok_and(|end: i64| end == (year + 1) % 100 || end > 12);
+    let is_later = next.digits.parse().is_ok_and(|end: i64| {
+        // Up to 12 it is likelier a month, unless it is the very next year.
+        let length = (end - year).rem_euclid(100);
+        length == 1 || (end > 12 && length > 0 && LIKELY_YEARS.contains(&(year + length)))
+    });
     numbers[at].after == "-"
         && next.digits.len() == 2
         && !next.after.starts_with(char::is_alphabetic)
@@ -184,57 +199,105 @@ fn has_hash(name: &str) -> bool {
     name.split(|letter: char| !letter.is_alphanumeric()).any(is_hash)
 }
 
-/// `indexes` are the places, among the name's numbers, of those that are known to be no years.
-fn year_among(name: &str, indexes: &HashSet<usize>) -> Option<i64> {
+/// What the names that differ only in their numbers show of each number, by its place.
+#[derive(Default)]
+struct Siblings {
+    /// Where some name has no year, as `t_1979` has not for `t_1980`.
+    indexes: HashSet<usize>,
+    /// Where some name has a year that starts no span, as `aef_2021-11` has for `aef_2021-22`.
+    single_years: HashSet<usize>,
+}
+
+impl Siblings {
+    fn add(&mut self, name: &str) {
+        let numbers = numbers(name);
+        for (at, number) in numbers.iter().enumerate() {
+            match year_of_digits(number.digits) {
+                Some(year) if starts_span(&numbers, at, year) => {}
+                Some(_) => self.single_years.extend([at]),
+                None if date_at(&numbers, at).is_some() => {}
+                None => self.indexes.extend([at]),
+            }
+        }
+    }
+}
+
+/// What a name says of its year.
+#[derive(Clone, Copy)]
+enum Found {
+    Year(i64),
+    /// The year of a lone date, which may be only when the file was saved.
+    Dated(i64),
+    Nothing,
+}
+
+fn year_among(name: &str, siblings: &Siblings) -> Found {
     if has_hash(name) {
-        return None;
+        return Found::Nothing;
     }
 
     let numbers = numbers(name);
     let mut years = Vec::new();
     let mut dates = Vec::new();
-    for (at, number) in numbers.iter().enumerate().filter(|(at, _)| !indexes.contains(at)) {
+    let is_span =
+        |at, year| starts_span(&numbers, at, year) && !siblings.single_years.contains(&at);
+    for (at, number) in numbers.iter().enumerate().filter(|(at, _)| !siblings.indexes.contains(at))
+    {
         match (date_at(&numbers, at), year_of_digits(number.digits)) {
             (Some(date), _) => dates.push(date),
             (_, Some(year)) if is_something_else(&numbers, at, year) => {}
-            (_, Some(year)) if starts_span(&numbers, at, year) => return None,
+            (_, Some(year)) if is_span(at, year) => return Found::Nothing,
             (_, year) => years.extend(year),
         }
     }
 
     years.dedup();
     match (&years[..], &dates[..]) {
-        (&[year], _) => Some(year),
-        ([], &[day]) if day.is_first_day() || day.is_last_day() => Some(day.year),
-        ([], &[start, end]) if start.year == end.year => Some(start.year),
+        (&[year], _) => Found::Year(year),
+        ([], &[day]) if day.is_first_day() || day.is_last_day() => Found::Year(day.year),
+        ([], &[day]) => Found::Dated(day.year),
+        ([], &[start, end]) if start.year == end.year => Found::Year(start.year),
         // Earth Engine's ranges leave out their last day.
-        ([], &[start, end]) if start.is_first_day() && end.is_first_day() => {
-            (end.year == start.year + 1).then_some(start.year)
+        ([], &[start, end])
+            if start.is_first_day() && end.is_first_day() && end.year == start.year + 1 =>
+        {
+            Found::Year(start.year)
         }
-        _ => None,
+        _ => Found::Nothing,
     }
 }
 
 /// The year that a name gives, if it gives exactly one.
 pub(super) fn in_name(name: &str) -> Option<i64> {
-    year_among(&name.to_lowercase(), &HashSet::new())
+    in_names(&[name.into()])[0]
 }
 
-/// The same for each of an import's names. Where names differ only in their numbers, a number is
-/// no year if another name has something else in its place, as `t_1979` has for `t_1980`.
+/// The same for each of an import's names, each judged along with the others.
 pub(super) fn in_names(names: &[String]) -> Vec<Option<i64>> {
     let names: Vec<String> = names.iter().map(|name| name.to_lowercase()).collect();
     let pattern = |name: &str| -> Vec<String> {
         numbers(name).iter().flat_map(|one| [one.before.into(), one.after.into()]).collect()
     };
 
-    let mut indexes: HashMap<Vec<String>, HashSet<usize>> = HashMap::new();
+    let mut families: HashMap<Vec<String>, Siblings> = HashMap::new();
     for name in &names {
-        let numbers = numbers(name);
-        let is_index = |at: &usize| {
-            year_of_digits(numbers[*at].digits).is_none() && date_at(&numbers, *at).is_none()
-        };
-        indexes.entry(pattern(name)).or_default().extend((0..numbers.len()).filter(is_index));
+        families.entry(pattern(name)).or_default().add(name);
     }
-    names.iter().map(|name| year_among(name, &indexes[&pattern(name)])).collect()
+    let found: Vec<Found> =
+        names.iter().map(|name| year_among(name, &families[&pattern(name)])).collect();
+
+    let any_year = |found: &Found| match *found {
+        Found::Year(year) | Found::Dated(year) => Some(year),
+        Found::Nothing => None,
+    };
+    let mut years_of_family: HashMap<Vec<String>, HashSet<i64>> = HashMap::new();
+    for (name, found) in names.iter().zip(&found) {
+        years_of_family.entry(pattern(name)).or_default().extend(any_year(found));
+    }
+
+    let settle = |(name, found): (&String, &Found)| match found {
+        Found::Dated(_) if years_of_family[&pattern(name)].len() < 2 => None,
+        _ => any_year(found),
+    };
+    names.iter().zip(&found).map(settle).collect()
 }

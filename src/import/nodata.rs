@@ -47,6 +47,10 @@ impl NoData {
         let number = options.get("nodata", "a number, or NULL for none", |value| value.as_f64())?;
         Ok(number.map_or(Self::Detect, Self::Number))
     }
+
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
 }
 
 /// Whether a column of numbers with this name holds measurements, rather than labels.
@@ -135,7 +139,7 @@ impl Surveys {
     /// Adds the range of some rows that a table already has, in which every number is a value.
     pub fn add_stored(&mut self, name: &str, bounds: Bounds) {
         if let Some(survey) = self.0.get_mut(&name.to_lowercase()) {
-            survey.add_measurements([bounds.min, bounds.max].into_iter());
+            survey.add_stored([bounds.min, bounds.max]);
         }
     }
 

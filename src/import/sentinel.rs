@@ -4,10 +4,14 @@
 //! all of a variable's other values, and well apart from them. So -999 among heights is a
 //! sentinel, and among depths that reach -4,000 it is a depth.
 //!
+//! A raster of bytes has [a rule of its own](Survey::add_bytes) for 255 or -128.
+//!
 //! The verdict needs every value, in any order: add them to a [`Survey`], merge the surveys of any
 //! parts, and then ask for its [`sentinels`](Survey::sentinels).
 
 use rkyv::{Archive, Deserialize, Serialize};
+
+use super::encoding::Scaling;
 
 /// How readily a number is taken for a sentinel.
 #[derive(Clone, Copy, PartialEq)]
@@ -136,18 +140,41 @@ pub(crate) struct Sentinel {
     pub number: f64,
     /// How many values follow it.
     pub count: u64,
+    /// What has been applied to the values since they were surveyed.
+    scale: f64,
+    offset: f64,
 }
 
 impl Sentinel {
+    fn once(number: f64) -> Self {
+        Self { number, count: 1, scale: 1.0, offset: 0.0 }
+    }
+
+    fn unscaled(&self, value: f64) -> f64 {
+        (value - self.offset) / self.scale
+    }
+
     /// Whether a value from `least` to `most` could match it.
     pub fn may_lie_in(&self, least: f64, most: f64) -> bool {
-        least <= most && (self.number.clamp(least, most) / self.number - 1.0).abs() < 0.01
+        let scaled = self.number * self.scale + self.offset;
+        least <= most && self.is_near(scaled.clamp(least, most))
+    }
+
+    fn is_near(&self, value: f64) -> bool {
+        (self.unscaled(value) / self.number - 1.0).abs() < 0.01
     }
 
     pub fn matches(&self, value: f64) -> bool {
-        // The first test spares nearly every measurement the search.
-        (value / self.number - 1.0).abs() < 0.01
-            && convention_of(value).is_some_and(|(number, _)| number == self.number)
+        // This spares nearly every measurement the search.
+        if !self.is_near(value) {
+            return false;
+        }
+        let value = self.unscaled(value);
+        match convention_of(value) {
+            Some((number, _)) => number == self.number,
+            // The limit of a byte.
+            None => (value - self.number).abs() < 1e-6,
+        }
     }
 }
 
@@ -160,6 +187,8 @@ pub(crate) struct Survey {
     most: f64,
     measurements: u64,
     has_fractions: bool,
+    /// Each of the measurements that were bytes, once and in order.
+    bytes: Vec<i16>,
 }
 
 impl Default for Survey {
@@ -170,6 +199,7 @@ impl Default for Survey {
             most: f64::NEG_INFINITY,
             measurements: 0,
             has_fractions: false,
+            bytes: Vec::new(),
         }
     }
 }
@@ -188,10 +218,47 @@ impl Survey {
         for value in values {
             let is_known = (self.least..=self.most).contains(&value);
             match if is_known { None } else { convention_of(value) } {
-                Some((number, _)) => self.add_suspect(Sentinel { number, count: 1 }),
+                Some((number, _)) => self.add_suspect(Sentinel::once(number)),
                 None => self.add_measurements([value].into_iter()),
             }
         }
+    }
+
+    /// Adds bytes, whose `limit` is 255 or -128. That is as likely to be a class as no data, so it
+    /// is a sentinel only if it also stands apart from the spacing of the others: it does among
+    /// 1, 2 and 3, but not among 0 and 128, nor beside a mask's one other value.
+    pub fn add_bytes(&mut self, values: impl Iterator<Item = f64>, limit: f64) {
+        let mut is_seen = [false; 256];
+        let mut seen = Vec::new();
+        for value in values {
+            if value == limit {
+                self.add_suspect(Sentinel::once(limit));
+            } else if !std::mem::replace(&mut is_seen[usize::from(value as i16 as u8)], true) {
+                seen.push(value as i16);
+            }
+        }
+        self.add_measurements(seen.iter().map(|&byte| f64::from(byte)));
+        self.add_distinct_bytes(&seen);
+    }
+
+    fn add_distinct_bytes(&mut self, more: &[i16]) {
+        self.bytes.extend(more);
+        self.bytes.sort_unstable();
+        self.bytes.dedup();
+    }
+
+    /// Says that the values so far are scaled on their way into a table.
+    pub(super) fn scale(&mut self, scaling: Scaling) {
+        for suspect in &mut self.suspects {
+            suspect.scale = scaling.scale;
+            suspect.offset = scaling.offset;
+        }
+    }
+
+    /// Adds the least and the most of the values that a table has already.
+    pub fn add_stored(&mut self, range: [f64; 2]) {
+        let range = self.suspects.first().map_or(range, |one| range.map(|end| one.unscaled(end)));
+        self.add_measurements(range.into_iter());
     }
 
     /// Adds values that are known to be measurements, whatever they look like.
@@ -209,7 +276,8 @@ impl Survey {
     }
 
     fn add_suspect(&mut self, more: Sentinel) {
-        match self.suspects.iter_mut().find(|known| known.number == more.number) {
+        let is_like = |known: &&mut Sentinel| Sentinel { count: more.count, ..**known } == more;
+        match self.suspects.iter_mut().find(is_like) {
             Some(known) => known.count += more.count,
             None => self.suspects.push(more),
         }
@@ -224,6 +292,7 @@ impl Survey {
         self.most = self.most.max(other.most);
         self.measurements += other.measurements;
         self.has_fractions |= other.has_fractions;
+        self.add_distinct_bytes(&other.bytes);
     }
 
     pub fn has_suspects(&self) -> bool {
@@ -249,8 +318,17 @@ impl Survey {
         sentinels
     }
 
+    fn is_sentinel_among_bytes(&self, limit: f64) -> bool {
+        let widest_gap = self.bytes.windows(2).map(|pair| pair[1] - pair[0]).max();
+        let gap = if limit < 0.0 { self.least - limit } else { limit - self.most };
+        let stands_apart = widest_gap.is_some_and(|widest| gap > 2.0 * f64::from(widest));
+        self.remoteness(limit) >= 1.25 && (stands_apart || self.bytes.is_empty())
+    }
+
     fn is_sentinel(&self, suspect: &Sentinel) -> bool {
-        let Some((number, suspicion)) = convention_of(suspect.number) else { return false };
+        let Some((number, suspicion)) = convention_of(suspect.number) else {
+            return self.is_sentinel_among_bytes(suspect.number);
+        };
         let remoteness = self.remoteness(number);
         let is_repeated = suspect.count > 1;
 

@@ -2,9 +2,10 @@
 //!
 //! The first of these that says anything settles it: the `crs` option, a shape's own SRID, the
 //! format's metadata, a column such as `epsg`, and a `.prj` file. The last two are only hints, as
-//! they often describe the scene that a row came from: a projected system is not applied to
-//! coordinates that could be degrees.
+//! they often describe the scene that a row came from: neither a projected system nor one that
+//! cannot be used is applied to coordinates that could be degrees.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ahash::AHashMap;
@@ -14,6 +15,7 @@ use serde_json::Value as Json;
 
 use super::columns::texts;
 use super::coordinates::{could_be_degrees, plain};
+use super::input::Input;
 use super::json::FEATURE_CRS;
 use super::options::stated_crs;
 use super::source::{Raw, Source};
@@ -43,6 +45,14 @@ pub(super) type System = Option<Arc<Crs>>;
 
 fn system(described: &Json) -> Result<System> {
     Ok(Crs::new(described)?.map(Arc::new))
+}
+
+/// The name and the text of a file's `.prj`. One that has a Shapefile beside it belongs to that.
+fn own_prj(input: &Input) -> Result<Option<(PathBuf, String)>> {
+    if input.beside("shp")?.or(input.beside("SHP")?).is_some() {
+        return Ok(None);
+    }
+    input.sidecar("prj")
 }
 
 /// Whether a column's name is that of a column of systems.
@@ -82,7 +92,7 @@ impl Systems {
         let column = COLUMNS.iter().filter_map(named).find(holds_systems);
 
         let text_file = source.input().filter(|_| source.notation().is_some());
-        let prj = text_file.map(|input| input.sidecar("prj")).transpose()?.flatten();
+        let prj = text_file.map(own_prj).transpose()?.flatten();
         let beside =
             prj.map(|(name, text)| system(&text.into()).map_err(|error| error.in_file(&name)));
         Ok(Self { given, of_shapes: None, column, beside })
@@ -107,14 +117,14 @@ impl Systems {
             return Err(error.clone());
         }
 
-        let hint = match (self.column, self.beside.clone().transpose()?.flatten()) {
+        let hint = match (self.column, &self.beside) {
             (Some(column), _) => format!("the column {}", names[column].trim()),
-            (None, Some(_)) => "the .prj file".into(),
-            (None, None) => return Ok(()),
+            (None, Some(Ok(Some(_)) | Err(_))) => "the .prj file".into(),
+            (None, _) => return Ok(()),
         };
         context.note(format!(
-            "{hint} gives the reference system, unless that is projected and the coordinates are \
-            degrees; OPTIONS (crs = ...) sets another"
+            "{hint} gives the reference system, unless that is projected or unknown and the \
+            coordinates are degrees; OPTIONS (crs = ...) sets another"
         ));
         Ok(())
     }
@@ -158,8 +168,11 @@ impl RowSystems<'_> {
     }
 
     fn hinted(&mut self, row: usize, x: f64, y: f64) -> Result<System> {
-        let hint = self.in_cell(row).or_else(|| self.file.beside.clone()).transpose()?.flatten();
-        Ok(hint.filter(|crs| crs.metres_in_unit().is_none() || !could_be_degrees(x, y)))
+        let hint = self.in_cell(row).or_else(|| self.file.beside.clone()).unwrap_or(Ok(None));
+        if !could_be_degrees(x, y) {
+            return hint;
+        }
+        Ok(hint.ok().flatten().filter(|crs| crs.metres_in_unit().is_none()))
     }
 
     /// That of a row's columns of coordinates. If they repeat its `shape`, they share its system.

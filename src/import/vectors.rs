@@ -14,6 +14,9 @@ use crate::words::{axis_name, excerpt};
 /// A vector of fewer axes than this may have any shape by chance, or because it was typed.
 pub(super) const FEWEST_TO_TELL: usize = 8;
 
+/// No one types a vector of this many axes.
+const TOO_MANY_TO_TYPE: usize = 32;
+
 /// A marker for a missing axis is one of the usual numbers, outside this range.
 const NO_MARKERS: std::ops::RangeInclusive<f32> = -998.0..=9998.0;
 
@@ -145,17 +148,22 @@ pub(super) fn length(vector: &[f32]) -> f32 {
 }
 
 /// Whether a vector is one number on every axis, as programs write where they have no data.
+/// `markers` are numbers that are known to mean that, however few the axes are.
 #[inline]
-pub(super) fn is_fill(vector: &[f32]) -> bool {
+pub(super) fn is_fill(vector: &[f32], markers: &[f32]) -> bool {
     let first = vector[0];
-    // A small positive number throughout is how examples are made up, and is no one's marker.
-    let could_be_fill = vector.len() >= FEWEST_TO_TELL && (first <= 0.0 || first >= 99.0);
+    // A small positive number throughout is how short examples are made up.
+    let could_be_typed = first > 0.0 && first < 99.0;
+    let fewest_axes = if could_be_typed { TOO_MANY_TO_TYPE } else { FEWEST_TO_TELL };
+    let could_be_fill = vector.len() >= fewest_axes || markers.contains(&first);
     could_be_fill && vector.iter().all(|&axis| axis == first)
 }
 
 /// Whether a vector, as it is stored, is fit to show how its file is encoded.
-pub(super) fn has_data(vector: &[f32]) -> bool {
-    !is_fill(vector) && vector.iter().all(|axis| axis.is_finite()) && marker(vector).is_none()
+pub(super) fn has_data(vector: &[f32], markers: &[f32]) -> bool {
+    !is_fill(vector, markers)
+        && vector.iter().all(|axis| axis.is_finite())
+        && marker(vector).is_none()
 }
 
 /// The number, such as -9999, that stands for a missing axis in a vector. It dwarfs the others,

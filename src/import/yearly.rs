@@ -60,8 +60,9 @@ impl Reader<'_> {
     }
 }
 
-/// A name's year, and the name without it: 2022 and `ndvi_mean` for `ndvi_2022_mean`.
-fn split_year(name: &str) -> Option<(i64, String)> {
+/// A name's year, and the name without it: 2022 and `ndvi_mean` for `ndvi_2022_mean`. That is
+/// empty if the name is only a year.
+pub(super) fn split_year(name: &str) -> Option<(i64, String)> {
     let year = axes::year(name)?;
     let (before, after) = name.split_once(&year.to_string())?;
 
@@ -78,7 +79,7 @@ fn split_year(name: &str) -> Option<(i64, String)> {
         if is_bracketed { (&before[..before.len() - 1], &after[1..]) } else { (before, after) };
     let parts = [before.trim_matches(separators), after.trim_matches(separators)];
     let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    (!parts.is_empty()).then(|| (year, parts.join("_")))
+    Some((year, parts.join("_")))
 }
 
 /// The variables `among` some columns that have two or more of the years that `has_rows`.
@@ -93,7 +94,7 @@ pub(super) fn find(
     let mut variables: BTreeMap<String, Yearly> = BTreeMap::new();
     for column in among {
         let Some((year, name)) = split_year(names[column].trim()) else { continue };
-        if has_rows(year) {
+        if has_rows(year) && !name.is_empty() {
             let variable = variables.entry(name.to_lowercase());
             let variable = variable.or_insert(Yearly { name, columns: BTreeMap::new() });
             variable.columns.entry(year).or_insert(column);

@@ -62,6 +62,10 @@ pub(crate) struct Raster {
     pub projection: Projection,
     /// How many of those pixels are still to be pooled, each way, for the resolution asked for.
     pub pooling: usize,
+    /// How many of the file's own pixels make one of the level's, each way.
+    pub overview: usize,
+    /// Whether the bands' no-data value is the user's, rather than the file's.
+    pub has_stated_marker: bool,
     /// It has the bands of the whole stack.
     pub metadata: Metadata,
     mask: Option<Mask>,
@@ -86,6 +90,8 @@ pub(crate) struct Reading<'a> {
     pub resolution: Option<f64>,
     /// The stored number that marks no data, whatever the file says.
     pub no_data: Option<f64>,
+    /// Whether the resolution is to be reached by pooling, even if an overview has it.
+    pub ignores_overviews: bool,
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
@@ -147,12 +153,15 @@ impl Raster {
         let overview = others.iter().find(|(kind, size, _)| {
             *kind == REDUCED && size.map(|side| side.saturating_mul(pooling)) == level.size
         });
-        if let Some((.., directory)) = overview.filter(|_| pooling > 1 && external_mask.is_none()) {
+        let may_reduce = pooling > 1 && external_mask.is_none() && !reading.ignores_overviews;
+        let mut reduction = 1;
+        if let Some((.., directory)) = overview.filter(|_| may_reduce) {
             let reduced = Level::read(&mut tiff.read_directory_tags(directory))?;
             if (reduced.bands, reduced.sample) != (level.bands, level.sample) {
                 return Err(damaged("an overview's bands are not those of the image"));
             }
             grid.step = grid.step.map(|step| step * pooling as f64);
+            reduction = pooling;
             (level, pooling) = (reduced, 1);
         }
 
@@ -174,6 +183,8 @@ impl Raster {
             grid,
             projection,
             pooling,
+            overview: reduction,
+            has_stated_marker: reading.no_data.is_some(),
             metadata,
             mask,
             alpha,

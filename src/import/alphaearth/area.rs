@@ -76,5 +76,6 @@ pub(super) fn fetch(
     }
     request.announce(rows.iter().sum::<f64>().ceil() as usize, &jobs)?;
 
-    store(&jobs, &format!("Importing AlphaEarth into {}", to.table), to)
+    let (counts, _) = store(&jobs, &format!("Importing AlphaEarth into {}", to.table), to)?;
+    Ok(counts)
 }

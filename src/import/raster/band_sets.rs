@@ -13,7 +13,8 @@ use crate::import::axes::Embedding;
 use crate::import::codes::{self, Likeness};
 use crate::import::layout::{RESERVED, YEAR_RANGE};
 use crate::import::named_year;
-use crate::import::vectors::length;
+use crate::import::vectors::{is_fill, length};
+use crate::import::yearly::split_year;
 use crate::plan::{MOST_COLUMNS, Options};
 use crate::raster::Raster;
 use crate::words::{UniqueNames, counted, numbered};
@@ -201,9 +202,8 @@ fn by_values(
     }
     // A label may be missing in a pixel that has every axis.
     let has_data = |pixel: &[f32]| {
-        let is_filled = |run: &[f32]| run.iter().all(|&value| value == run[0]);
         pixel.iter().filter(|value| !value.is_finite()).count() <= extras
-            && !pixel.chunks_exact(FEWEST_UNNAMED).any(is_filled)
+            && !pixel.chunks_exact(FEWEST_UNNAMED).any(|run| is_fill(run, &[]))
     };
     let pixels = survey::sample(raster, bands, has_data, context)?;
     if pixels.is_empty() {
@@ -298,9 +298,9 @@ fn add_columns(raster: &Raster, sets: &mut [BandSet], context: &Context) {
         }
         for &band in &others {
             let written = &raster.metadata.bands[band].name;
-            let mut name = match named_year::in_name(written).filter(|year| years.contains(year)) {
-                Some(year) if set.year != Some(year) => continue,
-                Some(year) => without_year(written, year),
+            let mut name = match split_year(written).filter(|(year, _)| years.contains(year)) {
+                Some((year, _)) if set.year != Some(year) => continue,
+                Some((_, rest)) => rest,
                 None => written.clone(),
             };
             if name.is_empty() {
@@ -316,11 +316,4 @@ fn add_columns(raster: &Raster, sets: &mut [BandSet], context: &Context) {
             set.columns.clear();
         }
     }
-}
-
-/// `ndvi` for `ndvi_2022` or `2022_ndvi`.
-pub(super) fn without_year(name: &str, year: i64) -> String {
-    let year = year.to_string();
-    let parts = name.split(&year).map(|part| part.trim_matches(['_', '-', '.', ' ']));
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_")
 }

@@ -7,9 +7,10 @@ use super::survey;
 use crate::context::Context;
 use crate::import::codes;
 use crate::import::encoding::{Encoding, Scaling, StatedScaling};
+use crate::import::nodata::NoData;
 use crate::import::options::skips_faults;
 use crate::import::tally::Tally;
-use crate::import::vectors::{self, FEWEST_TO_TELL, Verdict};
+use crate::import::vectors::{self, Verdict};
 use crate::plan::Options;
 use crate::raster::{Band, Block, Raster, Sample};
 use crate::{Error, Result};
@@ -34,15 +35,9 @@ pub(super) fn scaling_of(band: &Band) -> Scaling {
     Scaling { scale: band.scale, offset: band.offset }
 }
 
-/// Whether a pixel's numbers are a filling for no data. Programs fill masked pixels with one
-/// number, and often do not say which.
-fn is_filled(stored: &[f32], no_data: Option<f64>) -> bool {
-    let first = stored[0];
-    let could_be_fill = stored.len() >= FEWEST_TO_TELL
-        || first == 0.0
-        || first.is_infinite()
-        || no_data == Some(first.into());
-    could_be_fill && stored.iter().all(|&number| number == first)
+/// The numbers that mean no data if they fill a pixel, even one of few axes.
+fn fill_markers(band: &Band) -> [f32; 4] {
+    [0.0, f32::INFINITY, f32::NEG_INFINITY, band.no_data.unwrap_or(0.0) as f32]
 }
 
 impl Bands {
@@ -55,8 +50,8 @@ impl Bands {
     ) -> Result<Self> {
         let stated = StatedScaling::of(options)?;
         let bands = &raster.metadata.bands;
-        let no_data = bands[set.axes[0]].no_data;
-        let has_data = |pixel: &[f32]| vectors::has_data(pixel) && !is_filled(pixel, no_data);
+        let markers = fill_markers(&bands[set.axes[0]]);
+        let has_data = |pixel: &[f32]| vectors::has_data(pixel, &markers);
         let sample = survey::sample(raster, &set.axes, has_data, context)?;
 
         let tagged: Vec<Scaling> = set.axes.iter().map(|&band| scaling_of(&bands[band])).collect();
@@ -88,7 +83,7 @@ impl Bands {
             columns,
             are_codes,
             encoding,
-            finds_sentinels: !options.is_null("nodata"),
+            finds_sentinels: NoData::of(options)? == NoData::Detect,
             skip_faults: skips_faults(options)?,
         })
     }
@@ -126,7 +121,7 @@ impl Bands {
     }
 
     fn verdict(&self, raster: &Raster, vector: &mut [f32]) -> Verdict {
-        if is_filled(vector, raster.metadata.bands[self.axes[0]].no_data) {
+        if vectors::is_fill(vector, &fill_markers(&raster.metadata.bands[self.axes[0]])) {
             return Verdict::Absent;
         }
         self.encoding.judge(vector)

@@ -11,8 +11,9 @@ use rayon::prelude::*;
 use super::band_sets::{self, BandChoice};
 use super::files::RasterFile;
 use super::scene::{self, Scene};
-use super::{Bands, Job, Keep, Layer, fingerprint, overlap, prepare, store};
+use super::{Bands, Extent, Job, Keep, Layer, agreement, fingerprint, overlap, prepare, store};
 use crate::context::Context;
+use crate::import::nodata::Surveys;
 use crate::import::{Destination, Imported, SYNTHETIC, alphaearth};
 use crate::plan::Options;
 use crate::raster::Raster;
@@ -49,7 +50,6 @@ impl<'a> Layers<'a> {
                 context.note(note);
             }
         }
-        overlap::refuse_contradictions(&this.all, context)?;
         Ok(this)
     }
 }
@@ -100,8 +100,9 @@ fn noted_year(scene: &Scene, context: &Context) -> Option<i64> {
 pub(super) fn import(
     files: &[RasterFile],
     rasters: Vec<Raster>,
+    extent: Extent,
     to: &mut Destination,
-) -> Result<Imported> {
+) -> Result<(Imported, Surveys)> {
     let Destination { options, context, .. } = *to;
     let info = to.transaction.info(to.table).filter(|_| !to.replace);
     let known = info.map(|info| info.dimension as usize).filter(|&dimension| dimension > 0);
@@ -109,6 +110,7 @@ pub(super) fn import(
     let scenes = scene::assemble(files, rasters, &choice)?;
     let layers = Layers::of(&scenes, &choice, options, context)?;
     let rivals = overlap::rivals(&layers.all);
+    agreement::refuse_contradictions(&layers.all, &rivals, context)?;
 
     let first = &layers.all[0];
     prepare(first.bands.axes.len(), to).map_err(|error| first.raster.location.about(error))?;
@@ -132,7 +134,15 @@ pub(super) fn import(
             of_raster.sort_by_key(|job| (job.window.rows.start, job.window.columns.start));
         }
     }
-    store(&jobs, &format!("Importing into {}", to.table), to)
+
+    let before = to.transaction.table(to.table)?;
+    let first_rowid = to.transaction.next_rowid(to.table);
+    let (counts, mut surveys) = store(&jobs, &format!("Importing into {}", to.table), to)?;
+    if extent == Extent::Whole {
+        let sentinels = std::mem::take(&mut surveys).judge_for(&before, context)?;
+        sentinels.blank_stored(to.transaction, to.table, first_rowid, context)?;
+    }
+    Ok((counts, surveys))
 }
 
 /// For each scene, its files and those of its rivals, which is all that importing it needs.
@@ -149,7 +159,9 @@ pub(super) fn divide(
 
     let mut needed: Vec<BTreeSet<usize>> =
         scenes.iter().map(|scene| scene.files.iter().copied().collect()).collect();
-    for (rivals, &scene) in overlap::rivals(&layers.all).iter().zip(&layers.scenes) {
+    let rivals = overlap::rivals(&layers.all);
+    agreement::refuse_contradictions(&layers.all, &rivals, context)?;
+    for (rivals, &scene) in rivals.iter().zip(&layers.scenes) {
         for rival in rivals {
             needed[scene].extend(&scenes[layers.scenes[rival.index]].files);
         }

@@ -67,13 +67,11 @@ fn is_map_tile(path: &Path) -> bool {
 }
 
 impl RasterFile {
-    pub(super) fn all(inputs: &[Input]) -> Result<Vec<Self>> {
+    pub(in crate::import) fn all(inputs: &[Input]) -> Result<Vec<Self>> {
         let paths = inputs.iter().map(|input| std::path::absolute(&input.name));
         let paths = paths.collect::<std::io::Result<Vec<_>>>()?;
-        let [in_names, in_folders] = [0, 1].map(|levels_up| {
-            let names: Vec<String> = paths.iter().map(|path| name_at(path, levels_up)).collect();
-            named_year::in_names(&names)
-        });
+        let folders: Vec<String> = paths.iter().map(|path| name_at(path, 1)).collect();
+        let in_folders = named_year::in_names(&folders);
 
         let mut files = Vec::new();
         for (index, (input, path)) in inputs.iter().zip(&paths).enumerate() {
@@ -82,7 +80,7 @@ impl RasterFile {
             let published = Zone::named(&folder).and_then(|_| bare_year(&name_at(path, 2)));
             let candidates = [
                 (published, YearSource::Folder),
-                (in_names[index], YearSource::Name),
+                (input.year_in_name, YearSource::Name),
                 (in_folders[index].and(bare_year(&folder)), YearSource::Folder),
             ];
             let year_in_path = candidates

@@ -1,5 +1,6 @@
 //! `IMPORT` of GeoTIFFs: a row for each pixel of an embedding, or a column from any other raster.
 
+mod agreement;
 mod band_sets;
 mod bands;
 mod embedding;
@@ -28,12 +29,13 @@ pub(super) use self::layer::Layer;
 pub(super) use self::pool::Sum;
 pub(super) use self::store::{Job, prepare, store};
 use super::input::Input;
+use super::nodata::{NoData, Surveys};
 use super::options::stated_crs;
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC};
 use crate::context::Context;
 use crate::plan::Options;
 use crate::raster::{Raster, Reading};
-use crate::{Error, Result, Value};
+use crate::{Error, Result};
 
 pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];
 
@@ -75,12 +77,28 @@ fn open(
     let reading = Reading {
         crs: crs.as_deref(),
         resolution: resolution(options)?,
-        no_data: options.get("nodata", "a number, or NULL for none", Value::as_f64)?,
+        no_data: NoData::of(options)?.number(),
+        ignores_overviews: false,
     };
 
     let mut copies = Vec::new();
     let rasters = files.iter().map(|file| file.open(reading, &mut copies, context));
-    Ok((rasters.collect::<Result<_>>()?, copies))
+    let mut rasters: Vec<Raster> = rasters.collect::<Result<_>>()?;
+
+    // The files of one scene are read pixel for pixel, so all use an overview or none does.
+    for index in scene::with_unmatched_overviews(files, &rasters) {
+        let reading = Reading { ignores_overviews: true, ..reading };
+        rasters[index] = files[index].open(reading, &mut copies, context)?;
+    }
+    Ok((rasters, copies))
+}
+
+/// How much of a statement's input some files are.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Whole,
+    /// Only the surveys of all the portions together can tell a sentinel.
+    Portion,
 }
 
 pub(super) fn import(
@@ -92,11 +110,21 @@ pub(super) fn import(
         return Err(Error::invalid("a GeoTIFF has no keys for KEY or JOIN ON")
             .help("OPTIONS (column = 'name') samples a raster at a table's sites"));
     }
-    import_scene(&RasterFile::all(inputs)?, to)
+    let (counts, _) = import_files(&RasterFile::all(inputs)?, Extent::Whole, to)?;
+    Ok(counts)
 }
 
-/// Imports all of some files, but for any that are there only as neighbours.
-pub(crate) fn import_scene(files: &[RasterFile], mut to: Destination) -> Result<Imported> {
+/// Imports all of some files, but for any that are there only as neighbours. Any sentinels are left
+/// in, for the caller to judge from the surveys.
+pub(crate) fn import_scene(files: &[RasterFile], to: Destination) -> Result<(Imported, Surveys)> {
+    import_files(files, Extent::Portion, to)
+}
+
+fn import_files(
+    files: &[RasterFile],
+    extent: Extent,
+    mut to: Destination,
+) -> Result<(Imported, Surveys)> {
     let Destination { options, context, .. } = to;
     let (rasters, _copies) = open(files, options, context)?;
     let items = |name| rasters.iter().filter_map(move |raster| raster.metadata.item(name));
@@ -104,10 +132,10 @@ pub(crate) fn import_scene(files: &[RasterFile], mut to: Destination) -> Result<
     let is_synthetic = items(SYNTHETIC).next().is_some();
 
     let imported = match options.name("column")? {
-        Some(column) => sample::sample(files, &rasters, &column, &mut to)?,
+        Some(column) => (sample::sample(files, &rasters, &column, &mut to)?, Surveys::default()),
         None => {
             refuse(options, &["band"], "needs the option column")?;
-            embedding::import(files, rasters, &mut to)?
+            embedding::import(files, rasters, extent, &mut to)?
         }
     };
 

@@ -7,15 +7,13 @@
 //! Nothing is remembered from window to window. Each window reads the part of each rival that it
 //! overlaps, so memory does not grow with the import, and files that only touch cost nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use super::repeats::{Holder, Repeats, are_alike};
-use super::scene::Footprint;
-use super::{Job, Layer, survey};
-use crate::context::Context;
+use super::repeats::{Holder, Repeats};
+use super::{Job, Layer};
+use crate::Result;
 use crate::geo::{Point, Rect};
-use crate::raster::{Block, Piece, Window, Zone};
-use crate::{Error, Result};
+use crate::raster::{Block, Piece, Zone};
 
 /// Files whose edges cross by less than this share of a pixel only touch.
 const SLIVER: f64 = 0.01;
@@ -190,48 +188,4 @@ fn contested_cells(
         }
     }
     Ok(by_window)
-}
-
-/// Fails if two layers have just the same pixels and year, but not the same vectors. They are no
-/// tiles of a mosaic then, and to let one win would lose the other whole.
-pub(super) fn refuse_contradictions(layers: &[Layer], context: &Context) -> Result<()> {
-    let mut firsts = HashMap::new();
-    for layer in layers {
-        let first: &Layer =
-            firsts.entry((Footprint::of(layer.raster), layer.year)).or_insert(layer);
-        if std::ptr::eq(first, layer) || agree(first, layer, context)? {
-            continue;
-        }
-        let [first, second] = [first, layer].map(|layer| layer.raster.location.name().display());
-        return Err(Error::data(format!(
-            "{first} and {second} have different vectors for the same pixels{}",
-            layer.year.map_or(", and no year".into(), |year| format!(" of {year}"))
-        ))
-        .help(
-            "if they are different years, import each with its OPTIONS (year = ...); if they are \
-            parts of one embedding, say OPTIONS (embedding = '*')",
-        ));
-    }
-    Ok(())
-}
-
-/// Whether two layers of the same pixels agree in the first pixel in which both have data.
-fn agree(first: &Layer, second: &Layer, context: &Context) -> Result<bool> {
-    for window in survey::windows(first.raster) {
-        context.check()?;
-        let Window { columns, rows } = &window;
-        let blocks = [first, second].map(|Layer { raster, bands, .. }| {
-            Block::read(Piece { raster, window: &window, bands: &bands.axes })
-        });
-        let [first_block, second_block] = blocks;
-        let blocks = [first_block?, second_block?];
-
-        for pixel in rows.clone().flat_map(|row| columns.clone().map(move |column| [column, row])) {
-            let Some(a) = first.bands.vector_at(first.raster, &blocks[0], pixel) else { continue };
-            if let Some(b) = second.bands.vector_at(second.raster, &blocks[1], pixel) {
-                return Ok(are_alike(&a, &b));
-            }
-        }
-    }
-    Ok(true)
 }

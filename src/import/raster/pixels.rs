@@ -2,18 +2,16 @@
 
 use std::ops::Range;
 
-use arrow::array::Float64Array;
 use landql_storage::Vectors;
 use rayon::prelude::*;
 
 use super::bands::scaling_of;
 use super::repeats::Repeats;
 use super::store::{Cells, Job};
-use super::variable::widening;
+use super::variable::survey_of;
 use crate::Result;
 use crate::geo::{Cover, Point, Rect};
 use crate::import::codes::decoded;
-use crate::import::sentinel::Survey;
 use crate::raster::{Block, NO_CODE};
 
 /// Rows are made in stripes of this many pixels across and down, from left to right. So each
@@ -97,23 +95,29 @@ fn slab(job: &Job, block: &Block, repeats: &Repeats, rows: Range<usize>) -> Resu
     }
     cells.lon = picks.iter().map(|&pixel| points[pixel].lon).collect();
     cells.lat = picks.iter().map(|&pixel| points[pixel].lat).collect();
-    for &(_, band) in &bands.columns {
-        let values = column(job, block, band, &rows, &picks, &mut cells.skipped.sentinels);
-        cells.columns.push(values);
+    for (name, band) in &bands.columns {
+        let stored = column(job, block, *band, &rows, &picks);
+        let scaling = scaling_of(&raster.metadata.bands[*band]);
+        if bands.finds_sentinels {
+            let mut survey = survey_of(raster, *band, stored.iter().flatten().copied());
+            survey.scale(scaling);
+            cells.tally.surveys.add(name, &survey);
+        }
+
+        let scaled = |number: f64| scaling.apply(raster.as_written(*band, number));
+        cells.columns.push(stored.into_iter().map(|number| number.map(scaled)).collect());
     }
     Ok(cells)
 }
 
-/// A band's values in those pixels of some rows that are picked. Any sentinel is null, and is
-/// counted.
+/// A band's stored numbers in those pixels of some rows that are picked, where it has data.
 fn column(
     Job { layer, window, .. }: &Job,
     block: &Block,
     band: usize,
     rows: &Range<usize>,
     picks: &[usize],
-    blanked: &mut usize,
-) -> Float64Array {
+) -> Vec<Option<f64>> {
     let raster = layer.raster;
     let width = window.columns.len();
     let mut stored = vec![None; rows.len() * width];
@@ -122,20 +126,5 @@ fn column(
             stored[at] = raster.is_data(band, number).then_some(number);
         });
     }
-
-    let widening = widening(raster, band);
-    let mut survey = Survey::default();
-    if layer.bands.finds_sentinels {
-        survey.add(stored.iter().flatten().map(|number| number * widening));
-    }
-    let sentinels = survey.sentinels();
-
-    let scaling = scaling_of(&raster.metadata.bands[band]);
-    let value = |&pixel: &usize| {
-        let number = stored[pixel]?;
-        let is_sentinel = sentinels.iter().any(|sentinel| sentinel.matches(number * widening));
-        *blanked += usize::from(is_sentinel);
-        (!is_sentinel).then(|| scaling.apply(raster.as_written(band, number)))
-    };
-    picks.iter().map(value).collect()
+    picks.iter().map(|&pixel| stored[pixel]).collect()
 }

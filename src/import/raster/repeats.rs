@@ -6,19 +6,16 @@
 
 use landql_storage::{Column, PixelGrid, Rows, Table, Zone};
 
+use super::agreement::{Agreement, PER_WINDOW, scattered};
 use super::{Job, Sum, overlap};
 use crate::Result;
 use crate::geo::{Point, Rect};
 use crate::import::tally::Tally;
-use crate::import::vectors::length;
 use crate::raster::{Block, Span};
 use crate::value::numbers;
 
 /// A site is a cell's if it is within this share of the cell's side from its centre.
 const OFF_CENTRE: f64 = 0.05;
-
-/// Two encodings of one vector have at least this cosine, and two years of one pixel have less.
-const SAME_VECTOR: f32 = 0.998;
 
 /// Where a cell's row is.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,20 +28,15 @@ pub(super) struct Repeats {
     span: Span,
     /// For each cell, row by row; or empty if there are no repeats.
     holders: Vec<Option<Holder>>,
-    /// Whether a row that the table has was seen to have another vector than the file gives it.
-    pub contradicts_table: bool,
-}
-
-pub(super) fn are_alike(first: &[f32], second: &[f32]) -> bool {
-    let dot: f32 = first.iter().zip(second).map(|(a, b)| a * b).sum();
-    first.len() == second.len() && dot >= SAME_VECTOR * length(first) * length(second)
+    /// Between some of the table's rows and the vectors that the file gives them.
+    pub with_table: Agreement,
 }
 
 impl Repeats {
     /// `table` is as it was before the import, and `block` has the job's pixels.
     pub fn find(job: &Job, block: &Block, table: &Table) -> Result<Self> {
         let span = job.layer.cells(&job.window);
-        let mut this = Self { span, holders: Vec::new(), contradicts_table: false };
+        let mut this = Self { span, holders: Vec::new(), with_table: Agreement::default() };
         let grids = &table.info().provenance.grids;
         if grids.iter().any(|grid| share_pixels(grid, &job.layer.grid)) {
             this.mark_stored(job, block, table)?;
@@ -70,7 +62,7 @@ impl Repeats {
         self.holders[index] = Some(holder);
     }
 
-    /// Marks the cells that the table has, and compares one of them.
+    /// Marks the cells that the table has, and compares a spread of them.
     fn mark_stored(&mut self, job: &Job, block: &Block, table: &Table) -> Result<()> {
         let info = table.info();
         let Some((lon, lat)) = info.column("lon").zip(info.column("lat")) else { return Ok(()) };
@@ -83,22 +75,28 @@ impl Repeats {
             year: job.layer.year.map(|year| year as f64),
         };
 
-        let mut is_compared = false;
+        let mut stored_cells = Vec::new();
         ground.for_each_site(|position, site| {
-            let Some(cell) = self.cell_centred_on(job, site) else { return Ok(()) };
-            self.mark(cell, Holder::Table);
-            if !is_compared {
-                let sum = Sum::of_cell(job.layer, &job.window, block, cell, &mut Tally::default());
-                // A fault in a pixel that is not to be imported is no matter.
-                let whole = sum.ok().filter(|sum| sum.is_whole(job.layer));
-                if let Some(vector) = whole.and_then(|sum| sum.vector()) {
-                    let stored = table.read_axes(0..table.dimension(), &Rows::at([position]))?;
-                    self.contradicts_table = !are_alike(&stored, &vector);
-                    is_compared = true;
-                }
+            if let Some(cell) = self.cell_centred_on(job, site) {
+                self.mark(cell, Holder::Table);
+                stored_cells.push((position, cell));
             }
-            Ok(())
-        })
+        })?;
+
+        for index in scattered(stored_cells.len()) {
+            let (position, cell) = stored_cells[index];
+            let sum = Sum::of_cell(job.layer, &job.window, block, cell, &mut Tally::default());
+            // A fault in a pixel that is not to be imported is no matter.
+            let whole = sum.ok().filter(|sum| sum.is_whole(job.layer));
+            if let Some(vector) = whole.and_then(|sum| sum.vector()) {
+                let stored = table.read_axes(0..table.dimension(), &Rows::at([position]))?;
+                self.with_table.compare(&stored, &vector);
+            }
+            if self.with_table.compared == PER_WINDOW {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn cell_centred_on(&self, job: &Job, site: Point) -> Option<[i64; 2]> {
@@ -116,7 +114,7 @@ impl Repeats {
 }
 
 /// Whether two grids have the same pixels, though they may start elsewhere or run the other way.
-fn share_pixels(first: &PixelGrid, second: &PixelGrid) -> bool {
+pub(super) fn share_pixels(first: &PixelGrid, second: &PixelGrid) -> bool {
     let corner = first.position(second.origin);
     let fits = |axis: usize| {
         ((first.step[axis] / second.step[axis]).abs() - 1.0).abs() < 1e-6
@@ -138,7 +136,7 @@ struct Ground<'a> {
 
 impl Ground<'_> {
     /// Calls `each` with the position and the site of each row.
-    fn for_each_site(&self, mut each: impl FnMut(usize, Point) -> Result<()>) -> Result<()> {
+    fn for_each_site(&self, mut each: impl FnMut(usize, Point)) -> Result<()> {
         let mut zones: Vec<Zone> = self.table.zones().collect();
         while let Some(zone) = zones.pop() {
             if !self.may_be_in(zone)? {
@@ -159,7 +157,7 @@ impl Ground<'_> {
                 let site = Point { lon: lons[row], lat: lats[row] };
                 let year = years.as_ref().map(|years| years[row]).filter(|year| !year.is_nan());
                 if year == self.year && self.rect.meets(Rect::at(site)) {
-                    each(position, site)?;
+                    each(position, site);
                 }
             }
         }

@@ -15,6 +15,7 @@ use super::variable::{Found, Site, Variable, values_at};
 use crate::geo::Point;
 use crate::import::encoding::Scaling;
 use crate::import::layout::{RESERVED, too_many_columns};
+use crate::import::nodata::NoData;
 use crate::import::sentinel::{Sentinel, Survey};
 use crate::import::{Destination, Imported};
 use crate::plan::MOST_COLUMNS;
@@ -108,7 +109,7 @@ impl Sampler<'_> {
     /// Returns the number of rows that got a value.
     fn fill(&self, to: &mut Destination) -> Result<usize> {
         // Only all the values together can tell a sentinel, so a segment that may have one waits.
-        let finds_sentinels = !to.options.is_null("nodata");
+        let finds_sentinels = NoData::of(to.options)? == NoData::Detect;
         let mut survey = Survey::default();
         let mut waiting = Vec::new();
         let mut filled = 0;
@@ -133,7 +134,7 @@ impl Sampler<'_> {
         for sentinel in &sentinels {
             to.context.note(format!(
                 "{:?} is taken for no data; OPTIONS (nodata = NULL) keeps it",
-                self.variables[0].stored(sentinel)
+                sentinel.number
             ));
         }
         Ok(filled)

@@ -19,9 +19,10 @@ pub(super) struct Scene {
     pub files: Vec<usize>,
 }
 
-/// What files have in common if they have the same pixels.
+/// What the files of one scene have in common: their year, and their pixels before any overview.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Footprint {
+struct Footprint {
+    year: Option<i64>,
     crs: String,
     size: [usize; 2],
     /// In hundredths of a pixel.
@@ -31,17 +32,28 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(raster: &Raster) -> Self {
+    fn of(file: &RasterFile, raster: &Raster) -> Self {
         let grid = &raster.grid;
-        let step = grid.step.map(|step| step as f32);
+        let step = grid.step.map(|step| (step / raster.overview as f64) as f32);
         let origin = [0, 1].map(|axis| 100.0 * grid.origin[axis] / f64::from(step[axis]));
         Self {
+            year: file.year(raster).map(|found| found.year),
             crs: grid.crs.clone(),
-            size: raster.level.size,
+            size: raster.level.size.map(|side| side * raster.overview),
             origin: origin.map(|at| at.round() as i64),
             step: step.map(f32::to_bits),
         }
     }
+}
+
+/// The indexes of the files that were opened at an overview which another of their pixels lacks.
+pub(super) fn with_unmatched_overviews(files: &[RasterFile], rasters: &[Raster]) -> Vec<usize> {
+    let footprint = |index: usize| Footprint::of(&files[index], &rasters[index]);
+    let (mut reduced, full): (Vec<usize>, Vec<usize>) =
+        (0..files.len()).partition(|&index| rasters[index].overview > 1);
+    let without_overview: HashSet<Footprint> = full.into_iter().map(footprint).collect();
+    reduced.retain(|&index| without_overview.contains(&footprint(index)));
+    reduced
 }
 
 /// The scenes, in the order of their first files.
@@ -53,7 +65,7 @@ pub(super) fn assemble(
     let mut groups: HashMap<_, Vec<Scene>> = HashMap::new();
     for (index, (file, raster)) in files.iter().zip(rasters).enumerate() {
         let year = file.year(&raster);
-        let key = (Footprint::of(&raster), year.map(|found| found.year));
+        let key = Footprint::of(file, &raster);
         groups.entry(key).or_default().push(Scene { raster, year, files: vec![index] });
     }
     let mut groups: Vec<Vec<Scene>> = groups.into_values().collect();

@@ -8,8 +8,6 @@ use crate::words::counted;
 pub(super) struct Skipped {
     in_other_file: usize,
     pub in_table: usize,
-    /// Values in the other bands, and not whole cells.
-    pub sentinels: usize,
 }
 
 impl Skipped {
@@ -24,7 +22,6 @@ impl Skipped {
     pub fn add(&mut self, more: Self) {
         self.in_other_file += more.in_other_file;
         self.in_table += more.in_table;
-        self.sentinels += more.sentinels;
     }
 
     /// Notes it, and returns the number of cells.
@@ -39,13 +36,6 @@ impl Skipped {
             let pixels = counted(self.in_table, "pixel");
             context.note(format!(
                 "skipped {pixels} that {table} has already, so that none is there twice"
-            ));
-        }
-        if self.sentinels > 0 {
-            context.note(format!(
-                "took {} such as -9999 in the other bands for no data; OPTIONS (nodata = NULL) \
-                keeps them",
-                counted(self.sentinels, "value")
             ));
         }
         self.in_other_file + self.in_table

@@ -1,16 +1,20 @@
 //! Adds the cells of some windows to a table.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array, Int16Array};
 use landql_storage::{Appender, Chunk, ColumnType, Table, Vectors, Watch};
 
+use super::agreement::Agreement;
 use super::overlap::Rival;
 use super::pool::{self, Sums, Waiting};
 use super::repeats::Repeats;
 use super::skipped::Skipped;
 use super::{Layer, pixels, sample};
 use crate::import::layout::check_dimension;
+use crate::import::nodata::Surveys;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Imported};
 use crate::raster::{Block, Piece, Window, stored_bytes, visit};
@@ -57,7 +61,7 @@ impl<'a> Job<'a> {
         } else {
             pool::rows(self, block, &repeats)?
         };
-        Ok(Outcome { rows, contradicts_table: repeats.contradicts_table })
+        Ok(Outcome { rows, with_table: repeats.with_table })
     }
 
     pub fn piece(&self) -> Piece<'_> {
@@ -69,7 +73,7 @@ impl<'a> Job<'a> {
 struct Outcome {
     /// Runs of finished rows, each with the parts of any cells that reach into other windows.
     rows: Vec<(Cells, Sums)>,
-    contradicts_table: bool,
+    with_table: Agreement,
 }
 
 /// Rows of one layer.
@@ -150,8 +154,13 @@ fn check_fit(layer: &Layer, table: &Table, name: &str) -> Result<()> {
     layer.bands.columns.iter().try_for_each(|(column, _)| sample::takes_floats(table, column))
 }
 
-/// Layers that share cells must be next to each other.
-pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -> Result<Imported> {
+/// Layers that share cells must be next to each other. Any sentinels are left in the other bands,
+/// whose surveys are returned.
+pub(in crate::import) fn store(
+    jobs: &[Job],
+    task: &str,
+    to: &mut Destination,
+) -> Result<(Imported, Surveys)> {
     let context = to.context;
     let mut tally = Tally::default();
     let mut waiting = Waiting::default();
@@ -171,7 +180,8 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
     context.begin(task, stored_bytes(&pieces));
 
     let mut skipped = Skipped::default();
-    let mut contradicts_table = false;
+    // Each file is judged by itself, so that one of other vectors cannot hide among the rest.
+    let mut with_table: HashMap<(&Path, Option<i64>), Agreement> = HashMap::new();
     let mut next_jobs = jobs.iter().skip(1);
     visit(
         &pieces,
@@ -179,7 +189,8 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
         |index, block| by_block[index].iter().map(|job| job.run(block, &table)).collect(),
         |index, outcomes: Vec<Outcome>| {
             for (Job { layer, .. }, outcome) in by_block[index].iter().zip(outcomes) {
-                contradicts_table |= outcome.contradicts_table;
+                let file = (layer.raster.location.name(), layer.year);
+                with_table.entry(file).or_default().add(outcome.with_table);
                 let mut append =
                     |cells: Cells| cells.append(layer, &mut appender, &mut tally, &mut skipped);
                 for (cells, parts) in outcome.rows {
@@ -194,17 +205,18 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
         },
     )?;
 
-    // Tiles may differ a little where they overlap. But nearly all of the same ground again, with
-    // other vectors, is another year or another model, and to skip it would lose it.
-    if contradicts_table && skipped.in_table > 9 * tally.imported {
+    let repeats_nearly_all = skipped.in_table > 9 * tally.imported;
+    with_table.retain(|_, agreement| agreement.is_contradiction(repeats_nearly_all));
+    if let Some((file, _)) = with_table.into_keys().min() {
         return Err(Error::data(format!(
-            "{} has these pixels already, in the same year or in none, but with other vectors",
+            "{} has some of its pixels already, in the same year or in none, but with other vectors",
             to.table
         ))
         .help(
             "if these are of another year, give it with OPTIONS (year = ...); otherwise import \
             them into another table, or first DELETE the rows that they replace",
-        ));
+        )
+        .in_file(file));
     }
     appender.finish()?;
 
@@ -213,6 +225,7 @@ pub(in crate::import) fn store(jobs: &[Job], task: &str, to: &mut Destination) -
         context.note(format!("skipped {} with no data", counted(empty, "pixel")));
     }
     let repeated = skipped.report(to.table, context);
+    let surveys = std::mem::take(&mut tally.surveys);
     let counts = tally.report(context);
-    Ok(Imported { skipped: counts.skipped + empty + repeated, ..counts })
+    Ok((Imported { skipped: counts.skipped + empty + repeated, ..counts }, surveys))
 }

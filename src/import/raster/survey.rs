@@ -24,8 +24,9 @@ pub(super) fn stored(
 ) -> Vec<f32> {
     let mut vectors = vec![0.0; columns.len() * bands.len()];
     for (axis, &band) in bands.iter().enumerate() {
-        // A marker such as 0 is an axis's real value too, so it counts only in a whole pixel.
-        let no_data = raster.metadata.bands[band].no_data;
+        // A marker such as 0 is an axis's real value too, so it counts only in a whole pixel. So
+        // does the user's, which may be meant for the other bands.
+        let no_data = raster.metadata.bands[band].no_data.filter(|_| !raster.has_stated_marker);
         let missing = no_data.filter(|marker| marker.abs() > 1.0).unwrap_or(f64::NAN);
         block.values(band, row, columns, |pixel, value| {
             let value = if value == missing { f64::NAN } else { value };
@@ -36,7 +37,7 @@ pub(super) fn stored(
 }
 
 /// Where to look for pixels with data: at the top of each window, and failing that everywhere.
-pub(super) fn windows(raster: &Raster) -> impl Iterator<Item = Window> {
+fn windows(raster: &Raster) -> impl Iterator<Item = Window> {
     let top = |Window { columns, rows }: Window| Window {
         columns,
         rows: rows.start..rows.end.min(rows.start + FIRST_ROWS),

@@ -7,14 +7,13 @@
 use landql_grammar::ast::same_name;
 use rayon::prelude::*;
 
-use super::band_sets::without_year;
 use super::bands::scaling_of;
 use super::files::RasterFile;
 use crate::context::Context;
 use crate::geo::Point;
 use crate::import::encoding::{Scaling, StatedScaling};
-use crate::import::named_year;
 use crate::import::sentinel::{Sentinel, Survey, is_conventional};
+use crate::import::yearly::split_year;
 use crate::plan::Options;
 use crate::raster::{Block, Piece, Raster, Sample, Window, visit};
 use crate::{Error, Result, Value};
@@ -43,15 +42,63 @@ pub(super) struct Found {
     pub has_suspects: bool,
 }
 
-/// What a band's numbers are multiplied by before they are judged. The rule knows the limits of
-/// 16-bit integers, and this makes those of a byte, 255 and -128, into them.
-pub(super) fn widening(raster: &Raster, band: usize) -> f64 {
+/// The number that may mark no data in a band of bytes.
+fn byte_limit(raster: &Raster, band: usize) -> Option<f64> {
     // A file that names its marker has all of a byte's few other numbers for data.
     match (raster.sample_of(band), raster.metadata.bands[band].no_data) {
-        (Sample::U8, None) => 257.0,
-        (Sample::I8, None) => 256.0,
-        _ => 1.0,
+        (Sample::U8, None) => Some(u8::MAX.into()),
+        (Sample::I8, None) => Some(i8::MIN.into()),
+        _ => None,
     }
+}
+
+/// Surveys some of a band's stored numbers.
+pub(super) fn survey_of(
+    raster: &Raster,
+    band: usize,
+    numbers: impl Iterator<Item = f64> + Clone,
+) -> Survey {
+    let mut survey = Survey::default();
+    match byte_limit(raster, band) {
+        Some(limit) => survey.add_bytes(numbers, limit),
+        None => survey.add(numbers),
+    }
+    survey
+}
+
+/// Whether the middle of one raster is in another. Tiles that only overlap at their edges fail this.
+fn covers_middle(raster: &Raster, other: &Raster) -> bool {
+    let middle = other.grid.centre(other.level.size.map(|side| side as i64 / 2));
+    let position = if raster.grid.crs == other.grid.crs {
+        Some(middle)
+    } else {
+        other.projection.point(middle).ok().and_then(|point| raster.projection.position(point))
+    };
+    position.and_then(|at| raster.pixel_at(at)).is_some()
+}
+
+/// The year of the rows that each file fills, unless it fills them all.
+///
+/// A year in a name may be only that of a survey, as in a mosaic of lidar tiles. It is meant for
+/// the rows if a file of another year covers the same ground, or if that is so of most files.
+fn years_of_files(files: &[RasterFile], rasters: &[Raster]) -> Vec<Option<i64>> {
+    let years: Option<Vec<i64>> =
+        files.iter().zip(rasters).map(|(file, raster)| Some(file.year(raster)?.year)).collect();
+    let Some(years) = years else { return vec![None; files.len()] };
+
+    let repeated_year = |own: usize| {
+        let is_other_year = |other: usize| {
+            let [first, second] = [&rasters[own], &rasters[other]];
+            years[other] != years[own]
+                && (covers_middle(first, second) || covers_middle(second, first))
+        };
+        (0..files.len()).any(is_other_year).then_some(years[own])
+    };
+    let repeated: Vec<Option<i64>> = (0..files.len()).into_par_iter().map(repeated_year).collect();
+    if 2 * repeated.iter().flatten().count() > files.len() {
+        return years.into_iter().map(Some).collect();
+    }
+    repeated
 }
 
 /// The bands of a raster that fill a column, counted from 0, each with the year that it names.
@@ -75,8 +122,7 @@ fn bands_for(
 
     let mut by_year = Vec::new();
     for band in candidates {
-        let Some(year) = named_year::in_name(&bands[band].name) else { continue };
-        let rest = without_year(&bands[band].name, year);
+        let Some((year, rest)) = split_year(&bands[band].name) else { continue };
         if rest.is_empty() || same_name(&rest, column) {
             by_year.push((band, Some(year)));
         }
@@ -98,13 +144,11 @@ impl<'a> Variable<'a> {
         options: &Options,
     ) -> Result<Vec<Self>> {
         let stated = StatedScaling::of(options)?;
-        // One year in the files' names may be only when they were made. Several are meant.
-        let of_files: Vec<Option<i64>> =
-            files.iter().zip(rasters).map(|(file, raster)| Some(file.year(raster)?.year)).collect();
-        let are_by_year = year.is_none()
-            && !options.is_null("year")
-            && of_files.iter().all(Option::is_some)
-            && of_files.iter().any(|own| *own != of_files[0]);
+        let of_files = if year.is_none() && !options.is_null("year") {
+            years_of_files(files, rasters)
+        } else {
+            vec![None; files.len()]
+        };
 
         let mut variables = Vec::new();
         for (raster, &of_file) in rasters.iter().zip(&of_files) {
@@ -113,7 +157,7 @@ impl<'a> Variable<'a> {
                 if year.is_some() && of_band.is_some() && of_band != year {
                     continue;
                 }
-                let year = of_band.or(year).or(of_file.filter(|_| are_by_year));
+                let year = of_band.or(year).or(of_file);
                 let scaling = stated.over(scaling_of(&raster.metadata.bands[band]));
                 variables.push(Self { raster, band, year, scaling });
             }
@@ -123,13 +167,12 @@ impl<'a> Variable<'a> {
 
     /// Surveys all of a window's numbers that are not known to be no data.
     fn survey_window(&self, block: &Block, window: &Window) -> Survey {
-        let widening = widening(self.raster, self.band);
         let mut survey = Survey::default();
         let mut stored = vec![0.0; window.columns.len()];
         for row in window.rows.clone() {
             block.values(self.band, row, &window.columns, |at, value| stored[at] = value);
             let data = stored.iter().filter(|&&value| self.raster.is_data(self.band, value));
-            survey.add(data.map(|value| value * widening));
+            survey.merge(&survey_of(self.raster, self.band, data.copied()));
         }
         survey
     }
@@ -157,7 +200,7 @@ impl<'a> Variable<'a> {
         let windows: Vec<_> = groups.iter().map(|group| raster.level.window(group[0].0)).collect();
         let bands = &[band];
         let pieces: Vec<_> = windows.iter().map(|window| Piece { raster, window, bands }).collect();
-        let widening = widening(raster, band);
+        let limit = byte_limit(raster, band);
 
         let read_window = |index: usize, block: &Block| {
             let mut stored = Vec::new();
@@ -166,33 +209,27 @@ impl<'a> Variable<'a> {
                 block.values(band, row, &(column..column + 1), |_, value| number = value);
                 stored.push(raster.is_data(band, number).then_some(number));
             }
-            let judged = stored.iter().flatten().map(|number| number * widening);
-            let has_suspects = judged.clone().any(is_conventional);
-            let mut survey = Survey::default();
-            if has_suspects {
-                survey = self.survey_window(block, &windows[index]);
+            let numbers = stored.iter().flatten().copied();
+            let has_suspects =
+                numbers.clone().any(|number| Some(number) == limit || is_conventional(number));
+            let survey = if has_suspects {
+                self.survey_window(block, &windows[index])
             } else {
-                survey.add(judged);
-            }
+                survey_of(raster, band, numbers)
+            };
             Ok(Found { values: stored, survey, has_suspects })
         };
         visit(&pieces, context, read_window, |index, in_window| {
             found.survey.merge(&in_window.survey);
             found.has_suspects |= in_window.has_suspects;
             for (&(_, row, _), stored) in groups[index].iter().zip(in_window.values) {
-                let is_sentinel =
-                    |number: f64| sentinels.iter().any(|s| s.matches(number * widening));
+                let is_sentinel = |number: f64| sentinels.iter().any(|s| s.matches(number));
                 let measured = stored.filter(|&number| !is_sentinel(number));
                 found.values[row] =
                     measured.map(|number| self.scaling.apply(raster.as_written(band, number)));
             }
             Ok(())
         })
-    }
-
-    /// A sentinel as the file stores it.
-    pub fn stored(&self, sentinel: &Sentinel) -> f64 {
-        sentinel.number / widening(self.raster, self.band)
     }
 }
 

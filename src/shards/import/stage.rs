@@ -113,7 +113,7 @@ impl Task for StageFile {
         };
         let (counts, surveys) = match portion {
             Portion::File(input) => import_alone(input, to)?,
-            Portion::Scene(files) => (import_scene(&files, to)?, Surveys::default()),
+            Portion::Scene(files) => import_scene(&files, to)?,
         };
         let table = transaction.table(TABLE)?;
         transaction.commit()?;

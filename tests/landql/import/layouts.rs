@@ -78,11 +78,35 @@ fn coordinates_are_found_under_other_names() {
     let dirty = s.file("t.csv", "POINT_X,POINT_Y\n1,2\n3?,4\n5,6\n");
     s.fails(&format!("IMPORT '{dirty}' INTO t REPLACE"), &["line 3", "'3?' is not a number"]);
 
-    let file = "min_lon,min_lat,tower_lon,tower_lat,A00,A01\n1,2,3,4,1,2\n";
+    let file = "city_lon,city_lat,site_lon,site_lat,A00,A01\n1,2,3,4,1,2\n";
     import(&s, "t.csv", file, "REPLACE");
-    assert_eq!(s.text("SELECT lon, lat, min_lon FROM t"), "3.0,4.0,1");
-    let two = s.file("t.csv", file.replace("min_", "nest_"));
-    s.fails(&format!("IMPORT '{two}' INTO t"), &["nest_lon and nest_lat or tower_lon", "lon = "]);
+    assert_eq!(s.text("SELECT lon, lat, city_lon FROM t"), "3.0,4.0,1");
+    let two = s.file("t.csv", file.replace("city_", "plot_"));
+    s.fails(&format!("IMPORT '{two}' INTO t"), &["plot_lon and plot_lat or site_lon", "lon = "]);
+}
+
+#[test]
+fn a_pair_that_may_be_of_something_else_stays_as_columns() {
+    let s = Scratch::new();
+    for (x, y, values) in [
+        ("plot_x", "plot_y", "1.5,18.5"),
+        ("x_m", "y_m", "50,60"),
+        ("center_x", "center_y", "12,40"),
+        ("center_x", "center_y", "1024,512"),
+        ("centroid_x", "centroid_y", "1024,512"),
+        ("nearest_city_lon", "nearest_city_lat", "-120.5,45.5"),
+    ] {
+        let notes = import(&s, "t.csv", format!("{x},{y},A00,A01\n{values},1,2\n"), "REPLACE");
+        assert_eq!(s.columns("SELECT * FROM t"), format!("{x},{y}"));
+        assert_eq!(s.text("SELECT * FROM t"), values);
+        assert!(notes.contains(&format!("OPTIONS (lon = '{x}', lat = '{y}')")), "{notes}");
+    }
+
+    // The scene's system says nothing of positions in a plot.
+    import(&s, "t.csv", "plot_x,plot_y,epsg,A00,A01\n500,20,32610,1,2\n", "REPLACE");
+    assert_eq!(s.columns("SELECT * FROM t"), "plot_x,plot_y,epsg");
+    import(&s, "t.csv", "plot_x,plot_y,epsg,A00,A01\n500005,4177925,32610,1,2\n", "REPLACE");
+    assert_eq!(s.text("SELECT round(lon, 4), round(lat, 4) FROM t"), "-122.9999,37.7486");
 }
 
 #[test]
@@ -92,7 +116,6 @@ fn other_numbers_are_never_taken_for_degrees() {
         ("POINT_X,POINT_Y", "500005,4177925"),
         ("Easting,Northing", "50,60"),
         ("utm_x,utm_y", "50,60"),
-        ("x_m,y_m", "50,60"),
     ] {
         let file = s.file("t.csv", format!("{names},A00,A01\n{values},1,2\n"));
         s.fails(&format!("IMPORT '{file}' INTO u"), &["projected", "crs = "]);

@@ -154,6 +154,26 @@ fn a_zarr_store_is_refused_however_it_is_named() {
 }
 
 #[test]
+fn a_delta_table_whose_log_removes_files_is_refused() {
+    let files = [
+        ("_delta_log/0.json", r#"{"add": {"path": "zone=1/old.csv"}}"#),
+        ("_delta_log/1.json", "{\"add\": {}}\n{\"remove\": {\"path\": \"zone=1/old.csv\"}}\n"),
+        ("zone=1/old.csv", "id\n1\n"),
+        ("zone=1/new.csv", "id\n2\n"),
+    ]
+    .map(|(name, text)| (name, text.as_bytes().to_vec()));
+    let s = Scratch::new();
+    write_folder(&s, "data", &files);
+    s.file("data.zip", zip(&files));
+    for path in ["data", "data/zone=1", "data/*/*.csv", "data.zip"] {
+        s.fails(&format!("IMPORT '{}' INTO t", s.path(path)), &["data", "Delta table"]);
+    }
+
+    s.run(&format!("IMPORT '{}' INTO t", s.path("data/*/new*")));
+    assert_eq!(s.text("SELECT id FROM t"), "2");
+}
+
+#[test]
 fn metadata_beside_a_table_is_not_taken_for_rows() {
     let item = r#"{"type": "Feature", "stac_version": "1.0.0", "id": "a", "properties": {}}"#;
     let files = [

@@ -147,7 +147,28 @@ fn a_prj_file_names_the_system_of_the_table_beside_it() {
     }
 
     s.file("t.prj", TOKYO_PRJ.replace("Tokyo", "Atlantis"));
-    s.fails(&format!("IMPORT '{}' INTO t", s.path("t.csv")), &["t.prj", "GCS_Atlantis", "crs = "]);
+    import(&s, "t.csv", "lon,lat\n5,6\n", "REPLACE");
+    assert_at(&s, &[5.0, 6.0]);
+    let projected = s.file("t.csv", "x,y\n990000,210000\n");
+    s.fails(&format!("IMPORT '{projected}' INTO t"), &["t.prj", "GCS_Atlantis", "crs = "]);
+}
+
+#[test]
+fn a_column_with_an_unusable_system_matters_only_if_the_coordinates_are_not_degrees() {
+    let s = Scratch::new();
+    import(&s, "t.csv", "lon,lat,crs\n-120,45,ESRI:54052\n", "");
+    assert_at(&s, &[-120.0, 45.0]);
+    let projected = s.file("t.csv", "x,y,crs\n-11000000,5000000,ESRI:54052\n");
+    s.fails(&format!("IMPORT '{projected}' INTO t"), &["line 2", "54052"]);
+}
+
+#[test]
+fn the_prj_file_of_a_shapefile_is_not_that_of_a_table_beside_it() {
+    let s = Scratch::new();
+    s.file("t.prj", TOKYO_PRJ);
+    s.file("t.shp", "");
+    import(&s, "t.csv", "lon,lat\n139.7,35.7\n", "");
+    assert_at(&s, &[139.7, 35.7]);
 }
 
 #[test]

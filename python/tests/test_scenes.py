@@ -555,7 +555,7 @@ def test_sampling_takes_a_sentinel_for_no_data(db, dtype, sentinel):
     db.run("IMPORT 'v.tif' INTO t OPTIONS (column = 'w')")
     assert "taken for no data" in db.notes
     np.testing.assert_allclose(sample(db, values, ", scale = 0.5"), expected / 2)
-    np.testing.assert_array_equal(sample(db, values, ", nodata = NULL"), values.flat)
+    np.testing.assert_array_equal(sample(db, values, ", nodata = NULL").astype(dtype), values.flat)
     assert np.isnan(sample(db, values, ", nodata = 20")[20])
 
 

@@ -14,7 +14,7 @@ use crate::words::{axis_name, excerpt};
 /// A vector of fewer axes than this may have any shape by chance, or because it was typed.
 pub(super) const FEWEST_TO_TELL: usize = 8;
 
-/// No one types a vector of this many axes.
+/// No one types this many numbers for an example.
 const TOO_MANY_TO_TYPE: usize = 32;
 
 /// A marker for a missing axis is one of the usual numbers, outside this range.
@@ -152,10 +152,14 @@ pub(super) fn length(vector: &[f32]) -> f32 {
 #[inline]
 pub(super) fn is_fill(vector: &[f32], markers: &[f32]) -> bool {
     let first = vector[0];
-    // A small positive number throughout is how short examples are made up.
-    let could_be_typed = first > 0.0 && first < 99.0;
-    let fewest_axes = if could_be_typed { TOO_MANY_TO_TYPE } else { FEWEST_TO_TELL };
-    let could_be_fill = vector.len() >= fewest_axes || markers.contains(&first);
+    // A small positive number throughout is how examples are made up. Only a whole one, as in
+    // `unmask(1)`, is anyone's filling.
+    let could_be_fill = if first > 0.0 && first < 99.0 {
+        vector.len() >= TOO_MANY_TO_TYPE && first.fract() == 0.0
+    } else {
+        vector.len() >= FEWEST_TO_TELL
+    };
+    let could_be_fill = could_be_fill || markers.contains(&first);
     could_be_fill && vector.iter().all(|&axis| axis == first)
 }
 

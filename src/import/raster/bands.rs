@@ -121,7 +121,13 @@ impl Bands {
     }
 
     fn verdict(&self, raster: &Raster, vector: &mut [f32]) -> Verdict {
-        if vectors::is_fill(vector, &fill_markers(&raster.metadata.bands[self.axes[0]])) {
+        // Codes come decoded, so a whole number that fills a pixel is a fraction by now.
+        let is_fill = if self.are_codes {
+            vectors::is_fill(vector, &vector[..1])
+        } else {
+            vectors::is_fill(vector, &fill_markers(&raster.metadata.bands[self.axes[0]]))
+        };
+        if is_fill {
             return Verdict::Absent;
         }
         self.encoding.judge(vector)

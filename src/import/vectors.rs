@@ -14,6 +14,9 @@ use crate::words::{axis_name, excerpt};
 /// A vector of fewer axes than this may have any shape by chance, or because it was typed.
 pub(super) const FEWEST_TO_TELL: usize = 8;
 
+/// No one types this many numbers for an example.
+const TOO_MANY_TO_TYPE: usize = 32;
+
 /// A marker for a missing axis is one of the usual numbers, outside this range.
 const NO_MARKERS: std::ops::RangeInclusive<f32> = -998.0..=9998.0;
 
@@ -145,17 +148,26 @@ pub(super) fn length(vector: &[f32]) -> f32 {
 }
 
 /// Whether a vector is one number on every axis, as programs write where they have no data.
+/// `markers` are numbers that are known to mean that, however few the axes are.
 #[inline]
-pub(super) fn is_fill(vector: &[f32]) -> bool {
+pub(super) fn is_fill(vector: &[f32], markers: &[f32]) -> bool {
     let first = vector[0];
-    // A small positive number throughout is how examples are made up, and is no one's marker.
-    let could_be_fill = vector.len() >= FEWEST_TO_TELL && (first <= 0.0 || first >= 99.0);
+    // A small positive number throughout is how examples are made up. Only a whole one, as in
+    // `unmask(1)`, is anyone's filling.
+    let could_be_fill = if first > 0.0 && first < 99.0 {
+        vector.len() >= TOO_MANY_TO_TYPE && first.fract() == 0.0
+    } else {
+        vector.len() >= FEWEST_TO_TELL
+    };
+    let could_be_fill = could_be_fill || markers.contains(&first);
     could_be_fill && vector.iter().all(|&axis| axis == first)
 }
 
 /// Whether a vector, as it is stored, is fit to show how its file is encoded.
-pub(super) fn has_data(vector: &[f32]) -> bool {
-    !is_fill(vector) && vector.iter().all(|axis| axis.is_finite()) && marker(vector).is_none()
+pub(super) fn has_data(vector: &[f32], markers: &[f32]) -> bool {
+    !is_fill(vector, markers)
+        && vector.iter().all(|axis| axis.is_finite())
+        && marker(vector).is_none()
 }
 
 /// The number, such as -9999, that stands for a missing axis in a vector. It dwarfs the others,

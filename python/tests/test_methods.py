@@ -64,7 +64,9 @@ def test_correlations(t, method):
 
 
 def test_an_interval_resamples_blocks(t):
-    found = t.columns("CORRELATE A02 WITH v FROM t USING pearson OPTIONS (intervals = true, block_deg = 2)")
+    found = t.columns(
+        "CORRELATE A02 WITH v FROM t USING pearson OPTIONS (intervals = true, block_deg = 2)"
+    )
     corners = np.floor(np.c_[t.rows["lon"], t.rows["lat"]] / 2)
     blocks = np.unique(corners, axis=0, return_inverse=True)[1]
     members = [np.flatnonzero(blocks == block) for block in range(blocks.max() + 1)]
@@ -100,7 +102,9 @@ def test_few_units_get_intervals_by_the_jackknife(t):
     fit = "v FROM t OPTIONS (block_deg = 10)"
     predicted = t.columns(f"PREDICT {fit}")["predicted"]
     high, low = 1 - np.exp(interval(lambda rows: np.log(1 - r2_score(v[rows], predicted[rows]))))
-    ran = subprocess.run([t.command, t.path, "-c", f"VALIDATE {fit}"], capture_output=True, text=True)
+    ran = subprocess.run(
+        [t.command, t.path, "-c", f"VALIDATE {fit}"], capture_output=True, text=True
+    )
     assert f"{count} spatial units" in ran.stderr and f"{low:.3f} to {high:.3f}" in ran.stderr
 
 
@@ -158,7 +162,9 @@ def test_probabilities_are_calibrated(t, model):
     found = t.columns(f"PREDICT cover FROM t USING {model} OPTIONS (task = 'classify')")
     right = found["predicted"] == found["measured"]
     for quarter in np.array_split(np.argsort(found["probability"]), 4):
-        assert found["probability"][quarter].mean() == pytest.approx(right[quarter].mean(), abs=0.05)
+        assert found["probability"][quarter].mean() == pytest.approx(
+            right[quarter].mean(), abs=0.05
+        )
 
 
 def test_the_logistic_penalty_is_tuned(shell):

@@ -152,6 +152,15 @@ def test_a_name_is_judged_along_with_its_siblings(db, years, ending):
     assert [row.get("year") for row in rows] == list(years.values())
 
 
+@pytest.mark.parametrize("forms", [("0_{}", "1_{}"), ("{}", "{}_1")])
+def test_images_that_earth_engine_stacked_ask_for_their_years(db, forms):
+    names = [form.format(axis) for form in forms for axis in AXES]
+    put(db, "a.tif", np.r_[scene(1), scene(2)], names=names)
+    db.fails("IMPORT 'a.tif' INTO t", "2 embeddings of 64 axes", "year = [")
+    assert db.counts("IMPORT 'a.tif' INTO t OPTIONS (year = [2021, 2022])") == (84, 0)
+    assert_scene(db, scene(2), "year = 2022")
+
+
 @pytest.mark.parametrize("name", ["A{a:02}_{y}", "{y}_A{a:02}", "emb_{y}_{a}", "y{y}.b{a}"])
 @pytest.mark.parametrize("dtype", ["f4", "i1"])
 def test_bands_named_by_year_give_a_row_for_each(db, name, dtype):

@@ -18,7 +18,7 @@ use super::encoding::Scaling;
 enum Suspicion {
     /// A type's limit or a format's fill value, which nothing measures by chance.
     Strong,
-    /// Minus three or more nines.
+    /// Minus three or more nines, and the codes that surveys use beside those.
     Fair,
     /// Also a likely price, count or code.
     Weak,
@@ -74,6 +74,8 @@ const CONVENTIONS: [(Suspicion, &[f64]); 5] = [
             -999.0,
             -999.9,
             -999.99,
+            -7_777.0,
+            -8_888.0,
             -9_999.0,
             -9_999.9,
             -9_999.99,
@@ -389,6 +391,7 @@ mod tests {
             assert_eq!(found(&heights, &[number]), [number]);
         }
         assert_eq!(found(&heights, &[-999.0, -9999.0]), [-999.0, -9999.0]);
+        assert_eq!(found(&heights, &[-8888.0, -9999.0]), [-8888.0, -9999.0]);
         assert_eq!(found(&[], &[-9999.0]), [-9999.0]);
         assert_eq!(found(&[f64::NEG_INFINITY, f64::NAN, 1.0], &[-9999.0]), [-9999.0]);
         assert_eq!(found(&spaced(-6000.0, -5.0, 200), &[-9999.0, -999.0]), [-9999.0]);

@@ -1,4 +1,4 @@
-//! A database written in format 1 still opens, whole. The files in `tests/format-1` never change.
+//! A database written in format 1 still opens, whole. The files in `tests/format-1*` never change.
 
 use landql::Database;
 
@@ -68,4 +68,25 @@ fn format_1_opens_whole() {
             s.numbers(&format!("SELECT id FROM t SIMILAR TO ROWS (id = 40) {plan} LIMIT 4"));
         assert_eq!(found, Vec::from_iter(best[..4].iter().map(|&id| id as f64)), "{plan}");
     }
+}
+
+/// Its rows are the odd ones of the first 120, in four shards.
+#[test]
+fn shards_of_format_1_open_whole() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1-shards");
+    let s = Scratch { db: Database::open_read_only(folder).unwrap(), ..Scratch::new() };
+    assert_eq!(s.text("SELECT count(*), sum(rows) FROM (SHOW SHARDS t)"), "4,60");
+    s.run("CHECK");
+
+    let rows = s.numbers("SELECT id, rain, similarity FROM t SIMILAR TO ROWS (id = 41) LIMIT ALL");
+    assert_eq!(rows.len(), 3 * 60);
+    for &[id, rain, similarity] in rows.as_chunks().0 {
+        let expected = [id / 10.0, cosine(&vector(id as i64), &vector(41))];
+        assert_close(&[rain, similarity], &expected, 1e-4);
+    }
+
+    // What the model gave when it was stored.
+    let said =
+        s.numbers("SELECT predicted, low, fold FROM (PREDICT USING MODEL m FOR t) WHERE id = 41");
+    assert_close(&said, &[4.0983381, 3.9788899, 1.0], 1e-6);
 }

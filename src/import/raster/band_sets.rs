@@ -9,7 +9,7 @@ use landql_storage::MAX_DIMENSION;
 
 use super::survey;
 use crate::context::Context;
-use crate::import::axes::Embedding;
+use crate::import::axes::{self, Embedding};
 use crate::import::codes::{self, Likeness};
 use crate::import::layout::{RESERVED, YEAR_RANGE};
 use crate::import::named_year;
@@ -164,6 +164,13 @@ fn detect(raster: &Raster, choice: &BandChoice, context: &Context) -> Result<Vec
     let bands = raster.data_bands();
     let has_default_name = |&band: &usize| is_default_name(&raster.metadata.bands[band].name);
 
+    if let Some(axes) = repeated_axes(raster, &bands) {
+        if choice.years.len() < 2 {
+            return Err(years_unknown(axes.len() / codes::AXES));
+        }
+        return Ok(vec![BandSet::of(None, axes)]);
+    }
+
     let mut sets = by_name(raster, &bands, None).map_err(|error| error.or_help(AS_VARIABLE))?;
     if sets.first().is_some_and(|set| set.year.is_some() || !has_default_name(&set.axes[0])) {
         return Ok(sets);
@@ -187,6 +194,31 @@ fn detect(raster: &Raster, choice: &BandChoice, context: &Context) -> Result<Vec
         context.note(format!("{} bands are taken as the embedding", axes.len()));
     }
     Ok(vec![BandSet::of(None, axes)])
+}
+
+/// The bands that run from `A00` to `A63` two or more times with no year in their names, as those
+/// of Earth Engine's `toBands` (`0_A00`, `1_A00`) and `addBands` (`A00`, `A00_1`) do.
+fn repeated_axes(raster: &Raster, bands: &[usize]) -> Option<Vec<usize>> {
+    let mut axes = Vec::new();
+    for &band in bands {
+        let name = &raster.metadata.bands[band].name;
+        let Some(axis) = axis_in(name) else { continue };
+        if axis != axes.len() % codes::AXES || axes::year(name).is_some() {
+            return None;
+        }
+        axes.push(band);
+    }
+    (axes.len() > codes::AXES && axes.len().is_multiple_of(codes::AXES)).then_some(axes)
+}
+
+fn years_unknown(count: usize) -> Error {
+    Error::data(format!(
+        "its bands are {count} embeddings of 64 axes, and it does not say of which years"
+    ))
+    .help(
+        "list them in order, as in OPTIONS (year = [2022, 2023]); if the bands are one \
+            embedding, say OPTIONS (embedding = '*')",
+    )
 }
 
 /// Those of some unnamed bands that are axes. Fails if they are several years that nothing names.
@@ -223,13 +255,7 @@ fn by_values(
     }
     let years = count / codes::AXES;
     if alphaearth.is_some() && years > 1 && choice.years.len() < 2 {
-        return Err(Error::data(format!(
-            "its bands are {years} embeddings of 64 axes, and it does not say of which years"
-        ))
-        .help(
-            "list them in order, as in OPTIONS (year = [2022, 2023]); if the bands are one \
-            embedding, say OPTIONS (embedding = '*')",
-        ));
+        return Err(years_unknown(years));
     }
 
     // Failing that, bands of whole numbers among bands of fractions are labels.
@@ -270,9 +296,10 @@ fn split_into_years(axes: &[usize], years: &[i64]) -> Result<Vec<BandSet>> {
     Ok(years.iter().zip(runs).map(|(&year, run)| BandSet::of(Some(year), run.to_vec())).collect())
 }
 
-/// Whether a name is that of an axis, as `A07` and `2024_A07` are.
-fn names_an_axis(name: &str) -> bool {
-    name.split('_').any(|word| word.len() >= 3 && numbered(word, "A").is_some_and(|n| n < 1000))
+/// The axis that a name is of, as `A07` and `2024_A07` are of 7.
+fn axis_in(name: &str) -> Option<usize> {
+    let words = name.split('_').filter(|word| word.len() >= 3);
+    words.filter_map(|word| numbered(word, "A")).find(|&axis| axis < 1000)
 }
 
 /// Makes a column of each band that is no axis. Where the sets are years, a band such as
@@ -282,7 +309,7 @@ fn add_columns(raster: &Raster, sets: &mut [BandSet], context: &Context) {
     // The axes of an embedding that was not chosen are no variables.
     others.retain(|band| {
         !sets.iter().any(|set| set.axes.contains(band))
-            && !names_an_axis(&raster.metadata.bands[*band].name)
+            && axis_in(&raster.metadata.bands[*band].name).is_none()
     });
     for unchosen in by_name(raster, &others, None).unwrap_or_default() {
         others.retain(|band| unchosen.year.is_none() || !unchosen.axes.contains(band));

@@ -103,7 +103,7 @@ def test_few_units_get_intervals_by_the_jackknife(t):
     predicted = t.columns(f"PREDICT {fit}")["predicted"]
     high, low = 1 - np.exp(interval(lambda rows: np.log(1 - r2_score(v[rows], predicted[rows]))))
     ran = subprocess.run(
-        [t.command, t.path, "-c", f"VALIDATE {fit}"], capture_output=True, text=True
+        [t.command, t.path, "-c", f"VALIDATE {fit}"], check=True, capture_output=True, text=True
     )
     assert f"{count} spatial units" in ran.stderr and f"{low:.3f} to {high:.3f}" in ran.stderr
 

@@ -12,7 +12,7 @@ use super::{Figure, Picture};
 use crate::context::Context;
 use crate::error::list;
 use crate::geo::{Area, Point};
-use crate::models::Partition;
+use crate::models::{Census, Partition};
 use crate::stats::{Correlation, Correlator, Resampling, Values, without_controls};
 use crate::value::Type;
 use crate::variables::Variable;
@@ -166,14 +166,16 @@ impl<'a> Comparison<'a> {
                     && !(sides[0][row] + points[row].lon + points[row].lat).is_nan()
             }))
         });
-        let partition_of = |rows: &[usize]| {
-            let points: Vec<Point> = rows.iter().map(|&row| points[row]).collect();
-            let wanted = 2 * fit.map_or(5, |fit| fit.folds);
-            Partition::of_points(fit.and_then(|fit| fit.blocks), wanted, &points)
-        };
-        let partitions = [partition_of(&tested[0])?, partition_of(&tested[1])?];
+        // The units are found as VALIDATE finds them, so that the intervals are the same.
+        let mut all_tested = tested.concat();
+        all_tested.sort_unstable();
+        let sites: Vec<Point> = all_tested.iter().map(|&row| points[row]).collect();
+        let census = |grid| Ok(Census::new(grid, &sites, |site| held_out[all_tested[site]]));
+        let wanted = 2 * fit.map_or(5, |fit| fit.folds);
+        let partition = Partition::new(fit.and_then(|fit| fit.blocks), wanted, census)?;
+
         let mut scores = Vec::new();
-        for (tested, partition) in tested.iter().zip(&partitions) {
+        for tested in &tested {
             let keys: Vec<u64> =
                 tested.iter().map(|&row| partition.units.key(points[row])).collect();
             let own = columns
@@ -213,7 +215,6 @@ impl<'a> Comparison<'a> {
             }
         };
         let settings = (0..=names.len()).map(setting).collect();
-        let [partition, _] = partitions;
         Ok(Self { label: rows.label(name), rows, hold_out, held_out, partition, settings })
     }
 

@@ -12,7 +12,7 @@ use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
 use crate::context::Context;
 use crate::exec::{Computed, Pieces, Plan};
-use crate::models::{Blocks, Partition};
+use crate::models::{Blocks, Census, Partition};
 use crate::plan::{Options, Planner, Scope};
 use crate::stats::{Correlation, Correlator, Resampling, by_size};
 use crate::value::Type;
@@ -207,7 +207,8 @@ impl Request {
             return Ok(Vec::new());
         }
         let points = self.sampler.wanted.gather(pieces, context)?.at.points;
-        let partition = Partition::of_points(self.blocks, WANTED_UNITS, &points)?;
+        let census = |grid| Ok(Census::new(grid, &points, |_| false));
+        let partition = Partition::new(self.blocks, WANTED_UNITS, census)?;
         context.note(format!("low and high are 95% intervals, from resampling {partition}"));
         Ok(partition.units.keys(&points))
     }

@@ -20,10 +20,33 @@ const POWERS: [f64; 23] = [
 /// The shortest decimal that rounds to a float32, as a double.
 #[inline]
 pub fn as_written(value: f32) -> f64 {
-    if value == 0.0 {
-        return value.into();
-    }
     let spacing = (value.to_bits() >> 23 & 0xff) as i32 - 150;
+    match of_ordinary_size(value.into(), spacing) {
+        Some(decimal) if decimal as f32 == value => decimal,
+        _ if value == 0.0 => value.into(),
+        _ => of_any_size(value, spacing),
+    }
+}
+
+/// What [`shortest`] gives for a float32 from about 1e-6 to 8e6, several times faster. The products
+/// are exact in that range, so they show which of the two decimals fits before any is divided out.
+#[inline]
+fn of_ordinary_size(value: f64, spacing: i32) -> Option<f64> {
+    let places = places_for(spacing);
+    if !(1..=13).contains(&places) {
+        return None;
+    }
+
+    let coarse = POWERS[places as usize - 1];
+    let miss = (value * coarse - whole(value * coarse)).abs();
+    let half_spacing = f64::from_bits(((spacing - 1 + 1023) as u64) << 52);
+    // Which of the two it is cannot be predicted, so a branch would be slow.
+    let power = POWERS[places as usize - usize::from(miss <= half_spacing * coarse)];
+    Some(whole(value * power) / power)
+}
+
+#[inline(never)]
+fn of_any_size(value: f32, spacing: i32) -> f64 {
     let decimal = shortest(value.into(), spacing, |decimal| decimal as f32 == value);
     decimal.unwrap_or_else(|| printed(value))
 }
@@ -44,26 +67,31 @@ fn half_as_written(value: Half) -> f64 {
 ///
 /// Decimals that are spaced more widely than the floats have at most one that fits, and with one
 /// more place the nearest fits. So only those two need be tried.
-#[inline]
 fn shortest(value: f64, spacing: i32, rounds_back: impl Fn(f64) -> bool) -> Option<f64> {
+    let places = places_for(spacing);
+    let candidates = [rounded(value, places - 1)?, rounded(value, places)?];
+    candidates.into_iter().find(|&decimal| rounds_back(decimal))
+}
+
+/// The fewest decimal places whose steps are no wider than `2^spacing`.
+#[inline]
+fn places_for(spacing: i32) -> i32 {
     // 1233 / 4096 is log10(2).
-    let places = -((spacing * 1233) >> 12);
-    let coarse = rounded(value, places - 1)?;
-    let fine = rounded(value, places)?;
-    // Which of the two it is cannot be predicted, so a branch would be slow.
-    let decimal = std::hint::select_unpredictable(rounds_back(coarse), coarse, fine);
-    rounds_back(decimal).then_some(decimal)
+    -((spacing * 1233) >> 12)
 }
 
 /// The double nearest to a value's decimal of so many places, which may be negative.
-#[inline]
 fn rounded(value: f64, places: i32) -> Option<f64> {
-    // Adding this leaves no bits for a fraction, which is quicker than a call to `round`.
-    const SHIFT: f64 = (3_u64 << 51) as f64;
-    let whole = |number: f64| number + SHIFT - SHIFT;
-
     let power = *POWERS.get(places.unsigned_abs() as usize)?;
     Some(if places >= 0 { whole(value * power) / power } else { whole(value / power) * power })
+}
+
+/// The nearest whole number.
+#[inline]
+fn whole(number: f64) -> f64 {
+    // Adding this leaves no bits for a fraction, which is quicker than a call to `round`.
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    number + SHIFT - SHIFT
 }
 
 /// Arrow's `cast`, except that narrow floats become doubles [as written](as_written).

@@ -8,7 +8,6 @@ use super::grid::{BLOCK, Grid};
 use super::linkage::{Bounds, Cell, Link, linked_sets};
 use super::{Census, SpatialUnits};
 use crate::Result;
-use crate::geo::Point;
 use crate::models::Blocks;
 use crate::models::folds::sum_by_key;
 use crate::stats::{LEAST_UNITS, mix};
@@ -91,11 +90,6 @@ impl Partition {
             }
         }
         Ok(best)
-    }
-
-    /// The same for points that are at hand, of which none is held out.
-    pub fn of_points(stated: Option<Blocks>, wanted: usize, points: &[Point]) -> Result<Self> {
-        Self::new(stated, wanted, |grid| Ok(Census::new(grid, points, |_| false)))
     }
 
     fn with_blocks_of(degrees: f64, census: &Census) -> Self {

@@ -1,52 +1,40 @@
 //! The handle that programs use.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use landql_core::{Error, Progress, Result, Value};
 use landql_grammar::ast;
-use landql_storage::{Disk, Snapshot, Store, Transaction};
+use landql_storage::{Disk, Store};
 
-use crate::context::Context;
+use crate::filter_cache::FilterCache;
 use crate::llm::LanguageModel;
-use crate::search::KeptFilter;
+use crate::results::Results;
+use crate::session::{Session, retrying};
 use crate::shards::Workers;
 use crate::statement::Runner;
-use crate::{Error, ErrorKind, Progress, Result, Results, Value};
-
-const USUAL_RECALL: f64 = 0.95;
 
 /// An open database. Any number of threads, and of processes, may use one at once.
 ///
 /// Each statement is atomic, and sees every commit made before it starts. A clone shares the
 /// mapped files, and has its own settings from then on.
+#[derive(Clone)]
 pub struct Database {
-    pub(crate) store: Arc<Store>,
-    pub(crate) filters: Arc<Mutex<Vec<KeptFilter>>>,
-    read_only: bool,
-    /// What each statement starts from.
-    settings: Context,
-    recall: Arc<AtomicU64>,
+    pub(crate) session: Session,
+    pub(crate) filters: Arc<FilterCache>,
 }
 
 impl Database {
     /// Opens the database in a directory. If there is none yet, the first write makes it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let store = Store::new(path.as_ref())?;
-        store.snapshot()?;
-        Ok(Self {
-            store: store.into(),
-            filters: Arc::default(),
-            read_only: false,
-            settings: Context::new(None, USUAL_RECALL),
-            recall: Arc::new(USUAL_RECALL.to_bits().into()),
-        })
+        Ok(Self { session: Session::open(path.as_ref())?, filters: Arc::default() })
     }
 
     /// Opens an existing database so that no statement can change it.
     pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
-        let database = Self { read_only: true, ..Self::open(path)? };
-        database.existing()?;
+        let mut database = Self::open(path)?;
+        database.session.read_only = true;
+        database.session.existing()?;
         Ok(database)
     }
 
@@ -54,43 +42,47 @@ impl Database {
     /// name no file.
     pub fn open_confined(path: impl AsRef<Path>) -> Result<Self> {
         let mut database = Self::open_read_only(path)?;
-        database.settings.confined = true;
+        database.session.settings.confined = true;
         Ok(database)
     }
 
     /// The same handle, with a language model to word the answers of `ASK`.
     pub fn with_language_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
-        self.settings.language_model = Some(model);
+        self.session.registry.language_model = Some(model);
         self
     }
 
     /// The same handle, telling `progress` how its statements are going.
-    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
-        Self { settings: self.settings.reporting_to(progress), ..self }
+    pub fn with_progress(mut self, progress: Arc<dyn Progress>) -> Self {
+        self.session.settings = self.session.settings.reporting_to(progress);
+        self
     }
 
     /// A handle whose statements tell `progress` how they are going, so that one statement can be
     /// watched or cancelled by itself. Unlike a clone, it shares this handle's `SET`s.
     pub fn watched_by(&self, progress: Arc<dyn Progress>) -> Self {
-        Self { recall: self.recall.clone(), ..self.clone().with_progress(progress) }
+        let mut watched = self.clone().with_progress(progress);
+        watched.session.recall = self.session.recall.clone();
+        watched
     }
 
     /// The same handle, with other processes to visit [shards](crate::shards). The tables that
     /// `IMPORT` makes through it are sharded.
     pub fn with_workers(mut self, workers: Arc<dyn Workers>) -> Self {
-        self.settings.workers = Some(workers);
+        self.session.registry.cluster.workers = Some(workers);
         self
     }
 
     /// The same handle, making every change and every export through `disk`, which tests can fail.
     #[doc(hidden)]
-    pub fn with_disk(self, disk: Arc<dyn Disk>) -> Result<Self> {
-        Ok(Self { store: Store::on(self.path(), disk)?.into(), ..self })
+    pub fn with_disk(mut self, disk: Arc<dyn Disk>) -> Result<Self> {
+        self.session.store = Store::on(self.path(), disk)?.into();
+        Ok(self)
     }
 
     /// The database's directory.
     pub fn path(&self) -> &Path {
-        self.store.path()
+        self.session.store.path()
     }
 
     /// Runs one statement, with a value for each `?` in it.
@@ -152,10 +144,9 @@ impl Database {
             return Err(Error::invalid("a picture is of one query"));
         };
         let draw = || {
-            let context = Arc::new(self.context());
-            let planner =
-                crate::plan::Planner::new(Some(self.existing()?), &context, text, parameters);
-            crate::pictures::render(&planner, &ast::Source::Query(query.clone()), as_page, title)
+            let context = &Arc::new(self.session.context());
+            let runner = Runner { session: &self.session, context, text, parameters };
+            runner.draw_query(query, as_page, title)
         };
         retrying(draw).map_err(|error| error.underline(text))
     }
@@ -167,52 +158,18 @@ impl Database {
         parameters: &[Value],
     ) -> Result<Results> {
         use ast::StatementKind::{Explain, Query};
-        if self.settings.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
+        if self.session.settings.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
             return Err(Error::invalid(
                 "only queries run here: the database is read-only, \
                 and no file can be read or written",
             ));
         }
         let run = || {
-            Runner { database: self, context: &Arc::new(self.context()), text, parameters }
-                .run(&statement.kind)
+            let context = &Arc::new(self.session.context());
+            Runner { session: &self.session, context, text, parameters }.run(&statement.kind)
         };
         Ok(retrying(run).map_err(|error| error.underline(text))?.of_statement(text))
     }
-
-    pub(crate) fn context(&self) -> Context {
-        let mut context = self.settings.aside();
-        context.recall = f64::from_bits(self.recall.load(Relaxed));
-        context
-    }
-
-    pub(crate) fn set_recall(&self, recall: f64) {
-        self.recall.store(recall.to_bits(), Relaxed);
-    }
-
-    /// The latest commit of a database that must exist.
-    pub(crate) fn existing(&self) -> Result<Arc<Snapshot>> {
-        let missing = || {
-            Error::invalid(format!("there is no database at {}", self.path().display()))
-                .help("the first IMPORT makes it")
-        };
-        self.store.snapshot()?.ok_or_else(missing)
-    }
-
-    pub(crate) fn begin<'a>(&'a self, context: &'a Context) -> Result<Transaction<'a>> {
-        if self.read_only {
-            return Err(Error::invalid("the database is open read-only"));
-        }
-        Ok(self.store.begin(context)?)
-    }
-}
-
-/// Does something again on a newer snapshot for as long as writers take its files away first.
-pub(crate) fn retrying<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
-    let mut attempts = std::iter::repeat_with(&attempt).take(100);
-    attempts
-        .find(|outcome| !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict))
-        .unwrap_or_else(&attempt)
 }
 
 fn parse(text: &str, parameters: &[Value]) -> Result<Vec<ast::Statement>> {
@@ -222,20 +179,8 @@ fn parse(text: &str, parameters: &[Value]) -> Result<Vec<ast::Statement>> {
         wanted if wanted == parameters.len() => Ok(statements),
         wanted => Err(Error::invalid(format!(
             "the text has {wanted} ?, but {} came with it",
-            crate::words::counted(parameters.len(), "value")
+            landql_core::words::counted(parameters.len(), "value")
         ))),
-    }
-}
-
-impl Clone for Database {
-    fn clone(&self) -> Self {
-        Self {
-            store: self.store.clone(),
-            filters: self.filters.clone(),
-            read_only: self.read_only,
-            settings: self.settings.aside(),
-            recall: Arc::new(self.recall.load(Relaxed).into()),
-        }
     }
 }
 

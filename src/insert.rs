@@ -1,11 +1,11 @@
 //! Rows from a program, as Arrow batches.
 
 use arrow::array::RecordBatchReader;
+use landql_core::{Options, Result, Value};
+use landql_formats::import::{self, Destination, Imported, Matching};
 use landql_grammar::ast::{Name, Span};
 
-use crate::import::{self, Destination, Imported, Matching};
-use crate::plan::Options;
-use crate::{Database, Result, Value, shards};
+use crate::{Database, shards};
 
 /// How [`Database::insert_with`] treats a table's rows and a batch's columns. The default appends.
 ///
@@ -77,12 +77,15 @@ impl Database {
             Mode::Key(names) => Some(Matching::Key(names)),
             Mode::Join(names) => Some(Matching::Join(names)),
         };
-        let context = &self.context();
-        let mut transaction = self.begin(context)?;
+        let context = &self.session.context();
+        let mut transaction = self.session.begin(context)?;
         match transaction.info(table) {
             Some(info) if info.is_sharded() => return Err(shards::refusal("insert", table)),
             None if matches!(how.mode, Mode::Join(_)) => {
-                return Err(crate::plan::no_table(self.store.snapshot()?.as_deref(), table));
+                return Err(landql_engine::plan::no_table(
+                    self.session.store.snapshot()?.as_deref(),
+                    table,
+                ));
             }
             _ => {}
         }

@@ -20,48 +20,29 @@
 //! ```
 
 mod ask;
-mod background;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod context;
 mod database;
 pub mod demo;
-mod error;
 pub mod eval;
-mod exec;
-mod export;
-mod geo;
-#[cfg(any(feature = "llm", feature = "remote"))]
-mod http;
-mod import;
+mod filter_cache;
 mod insert;
 pub mod llm;
-mod models;
-mod paths;
-#[cfg(feature = "pictures")]
-mod pictures;
-mod places;
-mod plan;
-mod raster;
+mod registry;
 mod results;
 mod search;
+mod session;
 pub mod shards;
 mod statement;
-mod stats;
-mod value;
-mod variables;
 mod verbs;
-mod words;
 
 pub use arrow;
-pub use context::Progress;
 pub use database::Database;
-pub use error::{Error, ErrorKind, Result};
-pub use import::Imported;
 pub use insert::Insert;
+pub use landql_core::{Error, ErrorKind, Progress, Result, Value};
+pub use landql_formats::import::Imported;
 pub use landql_grammar::quote_name;
 pub use landql_storage::IndexKind;
 pub use results::Results;
 pub use search::{Hit, Search};
-pub use value::Value;

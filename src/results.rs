@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
-
-use crate::context::Context;
-use crate::exec::{Batches, Plan};
-use crate::{Error, Result, Value, export, import};
+use landql_core::{Context, Error, Result, Value};
+use landql_engine::exec::{Batches, Plan};
+use landql_engine::plan::Planner;
+use landql_formats::{export, import};
 
 /// A statement's rows, as an iterator of Arrow batches that are computed as they are asked for.
 ///
@@ -37,7 +37,7 @@ impl Results {
     /// Rows from elsewhere. Their columns must have types that queries return.
     #[cfg(feature = "cli")]
     pub(crate) fn of_batch(batch: RecordBatch) -> Self {
-        let context = Arc::new(Context::new(None, 1.0));
+        let context = Arc::new(Context::default());
         Self { schema: batch.schema(), first: Some(batch), ..Self::none(&context) }
     }
 
@@ -60,6 +60,17 @@ impl Results {
         let mut this = Self { schema, first: None, rest, context: context.clone(), text: None };
         this.first = this.next().transpose()?;
         Ok(this)
+    }
+
+    /// Runs a plan for some of its columns, marked as the tables that its planner read are.
+    pub(crate) fn planned(planner: &Planner, plan: &Plan, columns: Vec<usize>) -> Result<Self> {
+        Self::run(plan, columns, planner.synthetic.get(), planner.context)?
+            .crediting(planner.credit())
+    }
+
+    /// The same for the columns that a result shows.
+    pub(crate) fn shown(planner: &Planner, plan: &Plan) -> Result<Self> {
+        Self::planned(planner, plan, plan.visible())
     }
 
     pub(crate) fn of_statement(self, text: &Arc<str>) -> Self {

@@ -1,19 +1,15 @@
 //! Search without the parser: vectors in, `rowid`s and similarities out.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
+use landql_core::{Context, Error, Result};
+use landql_engine::plan::{Planner, no_table};
 use landql_storage::{self as storage, Direction, IndexKind, Method, Selection, Snapshot, Table};
 use rayon::prelude::*;
 
-use crate::context::{Context, locked};
-use crate::database::retrying;
-use crate::exec::Scan;
-use crate::plan::{Planner, no_table};
+use crate::Database;
+use crate::session::retrying;
 use crate::shards::refusal;
-use crate::{Database, Error, Result};
-
-/// How many filters' rows are kept for later searches.
-const KEPT_FILTERS: usize = 8;
 
 /// What [`Database::search`] looks for.
 ///
@@ -72,14 +68,6 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The rows that passed a filter in one snapshot.
-pub(crate) struct KeptFilter {
-    snapshot: Weak<Snapshot>,
-    table: Weak<Table>,
-    condition: String,
-    rows: Arc<Selection>,
-}
-
 /// A search with its table open, its filter applied and its method chosen.
 struct Ready<'a> {
     search: Search<'a>,
@@ -110,7 +98,7 @@ impl Database {
     }
 
     fn ready<'a>(&self, name: &str, search: Search<'a>) -> Result<Ready<'a>> {
-        let mut context = self.context();
+        let mut context = self.session.context();
         context.recall = search.recall.unwrap_or(context.recall);
         if !(context.recall > 0.0 && context.recall <= 1.0) || search.least_similarity.is_nan() {
             return Err(Error::invalid(
@@ -118,7 +106,7 @@ impl Database {
             ));
         }
         let (table, among) = retrying(|| {
-            let snapshot = self.existing()?;
+            let snapshot = self.session.existing()?;
             let table = snapshot.table(name)?.ok_or_else(|| no_table(Some(&snapshot), name))?;
             if table.info().is_sharded() {
                 return Err(refusal("search", name));
@@ -141,32 +129,19 @@ impl Database {
         table: &Arc<Table>,
         condition: &str,
     ) -> Result<Arc<Selection>> {
-        let current = |kept: &KeptFilter| kept.snapshot.as_ptr() == Arc::as_ptr(snapshot);
-        if let Some(kept) = locked(&self.filters).iter().find(|kept| {
-            current(kept)
-                && kept.table.as_ptr() == Arc::as_ptr(table)
-                && kept.condition == condition
-        }) {
-            return Ok(kept.rows.clone());
+        if let Some(rows) = self.filters.get(snapshot, table, condition) {
+            return Ok(rows);
         }
-        let context = Arc::new(self.context());
-        let planner = Planner::new(Some(snapshot.clone()), &context, condition, &[]);
-        let plan = planner
-            .filter(Scan::plan(table.clone()), Some(&landql_grammar::parse_expr(condition)?))?;
-        let rows = plan.as_scan().expect("a filtered scan is a scan").0.select(&context)?;
+
+        let context = Arc::new(self.session.context());
+        let registry = &self.session.registry;
+        let planner = Planner::new(Some(snapshot.clone()), &context, condition, &[], registry);
+        let parsed = landql_grammar::parse_expr(condition)?;
+        let rows = planner.select_rows(table.clone(), Some(&parsed))?;
+
+        // A file may change while the database does not.
         if !planner.read_files.get() {
-            let mut filters = locked(&self.filters);
-            filters.retain(current);
-            filters.truncate(KEPT_FILTERS - 1);
-            filters.insert(
-                0,
-                KeptFilter {
-                    snapshot: Arc::downgrade(snapshot),
-                    table: Arc::downgrade(table),
-                    condition: condition.into(),
-                    rows: rows.clone(),
-                },
-            );
+            self.filters.insert(snapshot, table, condition, rows.clone());
         }
         Ok(rows)
     }
@@ -174,15 +149,15 @@ impl Database {
 
 impl Ready<'_> {
     fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
-        let decoded = crate::import::decoded_query(vector, || {
+        let decoded = landql_storage::codes::decoded_query(vector, || {
             let blocks = self.table.all().blocks();
             let first_block = storage::Rows::of(&blocks[..blocks.len().min(1)]);
             let first_row = storage::Rows::at(first_block.positions().take(1));
             self.table.read_axes(0..self.table.dimension(), &first_row)
         })?;
         let vector = decoded.as_deref().unwrap_or(vector);
-        let direction =
-            &Direction::new(vector).ok_or_else(|| Error::invalid(crate::plan::NO_DIRECTION))?;
+        let direction = &Direction::new(vector)
+            .ok_or_else(|| Error::invalid(landql_engine::plan::NO_DIRECTION))?;
         let Search { k, least_similarity: floor, .. } = self.search;
         let search = storage::Search {
             direction,

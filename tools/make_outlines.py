@@ -1,4 +1,4 @@
-"""Write the outlines of US states and counties, src/places/outlines.tsv.zst.
+"""Write the outlines of US states and counties, geo/src/places/outlines.tsv.zst.
 
     pip install zstandard
     npm pack us-atlas@3.0.1

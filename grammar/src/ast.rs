@@ -2,38 +2,7 @@
 
 #![allow(missing_docs, reason = "fields are named after the syntax shown on their node")]
 
-/// A range of bytes in the parsed text.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: usize,
-    pub end: usize,
-}
-
-impl Span {
-    /// From the start of this span to the end of `other`.
-    pub fn to(self, other: Span) -> Span {
-        Span { start: self.start, end: other.end }
-    }
-}
-
-/// An identifier or a string literal, with its quotes and escapes removed.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Name {
-    pub text: String,
-    pub span: Span,
-}
-
-impl Name {
-    /// Whether this is `other`, in any case.
-    pub fn is(&self, other: &str) -> bool {
-        same_name(&self.text, other)
-    }
-}
-
-/// Whether two names are the same, in any case.
-pub fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
-}
+pub use landql_core::{Name, Span, same_name};
 
 /// One statement, without its semicolon.
 #[derive(Debug, Clone, PartialEq)]
@@ -517,7 +486,7 @@ pub enum ExprKind {
     Within(Box<Area>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
 pub enum Operator {
     Add,
     Subtract,

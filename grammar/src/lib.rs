@@ -7,14 +7,12 @@
 //! ```
 
 pub mod ast;
-mod error;
 mod parser;
-mod suggest;
 mod symbol;
 mod token;
 
-pub use error::Diagnostic;
+pub use landql_core::diagnostic::Diagnostic;
+pub use landql_core::suggest::nearest;
 pub use parser::{parse, parse_expr, statements};
-pub use suggest::nearest;
 pub use symbol::KEYWORDS;
 pub use token::{Token, TokenKind, is_complete, quote_name, tokens};

@@ -10,19 +10,18 @@ mod source;
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{self, Float, Integer, Text};
+use landql_core::{Context, Error, Result, Value};
+use landql_engine::exec::{Batch, Batches, Field, Needed, Operator, Plan, once};
+use landql_engine::plan::{Planner, in_year};
 use landql_grammar::ast;
 
 pub(crate) use self::answer::Report;
 pub(crate) use self::intent::{INTENTS, Intent};
 use self::question::Extent;
 pub(crate) use self::question::Question;
-pub(crate) use self::source::Source;
-use crate::context::Context;
-use crate::exec::{Batch, Batches, Field, Needed, Operator, Plan, once};
+pub(crate) use self::source::{QueryRunner, Source};
 use crate::llm::{BUILTIN, LanguageModel};
-use crate::plan::{Options, Planner, in_year};
-use crate::value::Type::{self, Float, Integer, Text};
-use crate::{Error, Result, Value};
 
 const COLUMNS: [(&str, Type); 12] = [
     ("intent", Text),
@@ -52,6 +51,8 @@ pub(crate) fn plan(
     planner: &Planner,
     clause: &ast::Ask,
     filter: Option<&ast::Expr>,
+    model: Option<Arc<dyn LanguageModel>>,
+    runner: Arc<dyn QueryRunner>,
 ) -> Result<Plan> {
     if let Some(filter) = filter {
         let error =
@@ -61,12 +62,11 @@ pub(crate) fn plan(
             or ask a table made with CREATE TABLE ... AS",
         ));
     }
-    let builtin =
-        Options::new(planner, &clause.options, &["model"])?.choice("model", &[BUILTIN])?;
-    let model = planner.context.language_model.clone().filter(|_| builtin.is_none());
+    let builtin = planner.options(&clause.options, &["model"])?.choice("model", &[BUILTIN])?;
+    let model = model.filter(|_| builtin.is_none());
     let table = planner.table(&clause.from)?;
     let snapshot = planner.snapshot.clone().expect("the table came from it");
-    let source = Source::new(snapshot, table, planner.context.clone())
+    let source = Source::new(snapshot, table, planner.context.clone(), runner)
         .map_err(|error| error.at(clause.from.span))?;
     let question = Question::read(&planner.string(&clause.question)?, &source)
         .map_err(|error| error.at(clause.question.span))?;

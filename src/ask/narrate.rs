@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use landql_core::Result;
+use landql_core::words::{excerpt, list};
+
 use super::grounding::{self, Findings};
 use super::roles::Quantity;
 use super::{Question, Report, Source};
-use crate::Result;
-use crate::error::list;
 use crate::llm::{self, LanguageModel, Message};
-use crate::words::excerpt;
 
 /// How many of the dictionary's relations the model is told.
 const RELATIONS: usize = 6;

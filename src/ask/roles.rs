@@ -1,9 +1,8 @@
 //! What each role of a variable is called, in columns' names, in questions and in answers.
 
+use landql_core::variables::{Variable, is_variable};
+use landql_core::words::{excerpt, rounded};
 use landql_storage::{Column, Table};
-
-use crate::variables::{Variable, is_variable};
-use crate::words::{excerpt, rounded};
 
 pub(crate) struct Role {
     pub name: &'static str,
@@ -196,7 +195,7 @@ mod tests {
     #[test]
     fn every_role_of_a_variable_or_an_intent_has_words() {
         let of_intents = INTENTS.iter().flat_map(|intent| intent.roles().map(|role| role.0));
-        for name in crate::variables::roles().chain(of_intents) {
+        for name in landql_core::variables::roles().chain(of_intents) {
             assert!(name == "identifier" || Role::named(name).is_some(), "{name}");
         }
     }

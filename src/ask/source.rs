@@ -2,18 +2,22 @@
 
 use std::sync::{Arc, Mutex};
 
-use landql_grammar::ast::StatementKind;
+use landql_core::words::distance;
+use landql_core::{Context, Error, Result, Value, locked};
+use landql_geo::places::whereabouts;
+use landql_geo::{Point, Sites};
 use landql_grammar::quote_name;
 use landql_storage::{Snapshot, Table};
 
-use crate::context::{Context, locked};
-use crate::geo::{Point, Sites};
-use crate::places::whereabouts;
-use crate::plan::Planner;
-use crate::words::distance;
-use crate::{Error, Result, Results, Value};
+use crate::Results;
+
+/// Runs the statements behind an answer. It is given from above, as they may use any verb.
+pub(crate) trait QueryRunner: Send + Sync {
+    fn run(&self, text: &str, snapshot: &Arc<Snapshot>, context: &Arc<Context>) -> Result<Results>;
+}
 
 pub(crate) struct Source {
+    runner: Arc<dyn QueryRunner>,
     pub snapshot: Arc<Snapshot>,
     pub table: Arc<Table>,
     pub context: Arc<Context>,
@@ -46,8 +50,13 @@ impl Record {
 }
 
 impl Source {
-    pub fn new(snapshot: Arc<Snapshot>, table: Arc<Table>, context: Arc<Context>) -> Result<Self> {
-        let source = Self { snapshot, table, context, statements: Mutex::default() };
+    pub fn new(
+        snapshot: Arc<Snapshot>,
+        table: Arc<Table>,
+        context: Arc<Context>,
+        runner: Arc<dyn QueryRunner>,
+    ) -> Result<Self> {
+        let source = Self { runner, snapshot, table, context, statements: Mutex::default() };
         source.sites()?;
         match () {
             () if source.table.dimension() == 0 => {
@@ -62,7 +71,12 @@ impl Source {
 
     /// The same table, with no statements or notes yet.
     pub fn afresh(&self) -> Result<Self> {
-        Self::new(self.snapshot.clone(), self.table.clone(), self.context.aside().into())
+        Self::new(
+            self.snapshot.clone(),
+            self.table.clone(),
+            self.context.aside().into(),
+            self.runner.clone(),
+        )
     }
 
     pub fn name(&self) -> &str {
@@ -96,13 +110,7 @@ impl Source {
     /// Runs a query that is behind no figure of the answer.
     pub fn look_up(&self, text: &str) -> Result<Vec<Record>> {
         let run = || {
-            let statement = landql_grammar::parse(text)?.remove(0);
-            let StatementKind::Query(query) = &statement.kind else {
-                unreachable!("ASK runs only queries")
-            };
-            let plan =
-                Planner::new(Some(self.snapshot.clone()), &self.context, text, &[]).query(query)?;
-            let mut results = Results::run(&plan, plan.visible(), false, &self.context)?;
+            let mut results = self.runner.run(text, &self.snapshot, &self.context)?;
             let names =
                 Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
             Ok(results.rows()?.into_iter().map(|row| Record(names.clone(), row)).collect())
@@ -128,7 +136,7 @@ impl Source {
     }
 
     pub fn sites(&self) -> Result<Sites<'_>> {
-        Sites::of_table(&self.table).ok_or_else(|| {
+        landql_engine::exec::table_sites(&self.table).ok_or_else(|| {
             Error::invalid(format!(
                 "{} has no coordinates, so no place can be found in it",
                 self.name()

@@ -3,10 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
+use landql_core::Value;
+
 use super::message::{Failure, tell, wants_colour};
 use super::shell::{Format, Shell};
 use super::{editor, repl};
-use crate::{Database, Value};
+use crate::Database;
 
 /// Degrees between sites, which gives about 13,000 of them.
 const STEP: f64 = 0.25;

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use landql_core::words::axis_name;
+use landql_engine::exec::function_names;
 use landql_grammar::{KEYWORDS, TokenKind, tokens};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -12,8 +14,6 @@ use rustyline::{Context, Helper};
 use super::help;
 use super::message::{printable, wants_colour};
 use super::shell::COMMANDS;
-use crate::exec::function_names;
-use crate::words::axis_name;
 use crate::{Database, quote_name};
 
 /// What may follow `USING`: indexes, correlations and models.

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use landql_core::ErrorKind;
+
 use super::message::{Failure, note};
 use super::shell::{Format, Shell};
-use crate::ErrorKind;
 use crate::eval::{Experiment, Outcome};
 use crate::llm::{BUILTIN, ChatEndpoint, LanguageModel};
 

@@ -3,8 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use comfy_table::{ContentArrangement, Table, presets};
-
-use crate::ErrorKind;
+use landql_core::ErrorKind;
 
 /// Why a script stopped.
 pub(super) enum Failure {
@@ -26,8 +25,8 @@ impl Failure {
     }
 }
 
-impl From<crate::Error> for Failure {
-    fn from(error: crate::Error) -> Self {
+impl From<landql_core::Error> for Failure {
+    fn from(error: landql_core::Error) -> Self {
         match error.kind() {
             ErrorKind::Cancelled => Self::Cancelled,
             _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
@@ -38,7 +37,7 @@ impl From<crate::Error> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        crate::Error::from(error).into()
+        landql_core::Error::from(error).into()
     }
 }
 

@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use landql_core::{Progress, locked};
 
 use super::message::printable;
-use crate::Progress;
-use crate::context::locked;
 
 /// The exit status of a program ended by Ctrl-C.
 pub(super) const INTERRUPTED: u8 = 130;

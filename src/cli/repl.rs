@@ -48,7 +48,8 @@ pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
     loop {
         let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
         editor.add_history_entry(text.trim_end()).map_err(failed)?;
-        let writable = history.iter().filter(|path| crate::export::check_replaceable(path).is_ok());
+        let writable =
+            history.iter().filter(|path| landql_formats::export::check_replaceable(path).is_ok());
         writable.for_each(|path| drop(editor.append_history(path)));
         shell.meter.reset();
         match shell.run(as_command(&text).unwrap_or(&text)) {

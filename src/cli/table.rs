@@ -10,10 +10,11 @@ use comfy_table::{
     CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, Table,
     TableStyle, Width, presets,
 };
+use landql_core::Value;
+use landql_core::words::counted;
 
 use super::message::{Failure, printable};
-use crate::words::counted;
-use crate::{Results, Value};
+use crate::Results;
 
 const BARS: ContentLineStyle = ContentLineStyle::new('│', '│', '│');
 const STYLE: TableStyle = presets::UTF8_FULL_CONDENSED

@@ -1,10 +1,10 @@
 //! A made-up US: mountains, climate, plants and cities from a few smooth bumps and some noise.
 
+use landql_geo::{Area, Point};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::noise;
-use crate::geo::{Area, Point};
 
 /// How many numbers describe a place to the encoder.
 pub(super) const FEATURES: usize = 10;
@@ -103,7 +103,7 @@ impl Land {
             / 6_f64.sqrt()
     }
 
-    /// A place's variables, in the order of [`known_names`](crate::variables::known_names), and
+    /// A place's variables, in the order of [`known_names`](landql_core::variables::known_names), and
     /// what the satellites would see of it.
     pub fn at(&self, at: Point, year: i64, rng: &mut Pcg64Mcg) -> ([f64; 26], [f64; FEATURES]) {
         let fixed = |index| self.field(index, at, 0.0);

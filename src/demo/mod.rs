@@ -13,16 +13,16 @@ use arrow::array::{
 };
 use arrow::datatypes::{Field, Schema};
 use arrow::error::ArrowError;
+use landql_core::value::vectors;
+use landql_core::variables::known_names;
+use landql_formats::import::SYNTHETIC;
+use landql_geo::Point;
+use landql_learn::stats::dot;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use self::land::{FEATURES, Land};
-use crate::geo::Point;
-use crate::import::SYNTHETIC;
-use crate::stats::dot;
-use crate::value::vectors;
-use crate::variables::known_names;
 
 const YEARS: std::ops::RangeInclusive<i64> = 2017..=2023;
 const DIMENSION: usize = 64;

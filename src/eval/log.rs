@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use landql_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::trial::Trial;
-use crate::{Error, Result};
 
 /// What must be the same for an experiment to be resumed.
 #[derive(Serialize, Deserialize, PartialEq)]
@@ -26,7 +26,7 @@ pub(super) struct Log {
 
 impl Log {
     pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
-        crate::export::check_replaceable(path)?;
+        landql_formats::export::check_replaceable(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
         file.try_lock().map_err(|_| Error::invalid("another experiment is writing this log"))?;
         let mut bytes = Vec::new();

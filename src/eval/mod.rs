@@ -10,15 +10,15 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use landql_storage::Watch;
+use landql_core::words::counted;
+use landql_core::{Error, Result};
+use landql_engine::plan::Planner;
 
 use self::log::{Log, Settings};
 use self::trial::{Bench, SetUp};
 use crate::ask::Source;
 use crate::llm::{BUILTIN, LanguageModel};
-use crate::plan::Planner;
-use crate::words::counted;
-use crate::{Database, Error, Result, Results};
+use crate::{Database, Results};
 
 /// What to test, and on what.
 pub struct Experiment {
@@ -57,14 +57,23 @@ impl Experiment {
         if names.is_empty() {
             return Err(Error::invalid("there is no system to test"));
         }
-        let snapshot = database.existing()?;
-        let context = Arc::new(database.context());
+        let snapshot = database.session.existing()?;
+        let context = Arc::new(database.session.context());
         let table =
-            Planner::new(Some(snapshot.clone()), &context, "", &[]).table_quietly(&self.table)?;
+            Planner::new(Some(snapshot.clone()), &context, "", &[], &database.session.registry)
+                .table_quietly(&self.table)?;
         let info = table.info();
         // The statements behind each answer have notes and progress that are not the experiment's.
         let quiet = Arc::new(context.muted());
-        let mut bench = Bench::new(Source::new(snapshot, table.clone(), quiet)?, self.seed);
+        let mut bench = Bench::new(
+            Source::new(
+                snapshot,
+                table.clone(),
+                quiet,
+                Arc::new(database.session.registry.clone()),
+            )?,
+            self.seed,
+        );
         let settings = Settings {
             table: info.name.clone(),
             version: format!("{:016x}", info.version()),

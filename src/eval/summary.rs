@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use landql_core::value::Type::{self, Float, Integer, Text};
+use landql_core::words::counted;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::Computed;
+use landql_learn::stats::pearson;
+
 use super::Outcome;
 use super::trial::Trial;
 use super::verdict::{CRITERIA, Scores, weighted};
-use crate::context::Context;
-use crate::exec::Computed;
-use crate::stats::pearson;
-use crate::value::Type::{self, Float, Integer, Text};
-use crate::words::counted;
-use crate::{Result, Results, Value};
+use crate::Results;
 
 /// The ways in which trials are grouped.
 type Grouping = (&'static str, fn(&Trial) -> Option<&str>);

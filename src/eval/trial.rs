@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use landql_core::{Error, ErrorKind, Result};
+use landql_geo::places::town_near;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::{Deserialize, Serialize};
@@ -10,8 +12,6 @@ use super::verdict::{self, Scores};
 use crate::ask::narrate::{Briefing, relations};
 use crate::ask::{INTENTS, Intent, Question, Report, Source};
 use crate::llm::{self, BUILTIN, LanguageModel, Message};
-use crate::places::town_near;
-use crate::{Error, ErrorKind, Result};
 
 type Model = Arc<dyn LanguageModel>;
 

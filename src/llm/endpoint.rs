@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use landql_core::words::excerpt;
+use landql_core::{Error, ErrorKind, Progress, Result};
+use landql_http::{self as http, Attempt, Client, Retries, Setback};
 use serde_json::{Value, json};
 use ureq::Timeout;
 use ureq::http::{HeaderValue, StatusCode, Uri};
 
 use super::reply::{self, Complaint, Fault};
 use super::{LanguageModel, Message};
-use crate::http::{self, Attempt, Client, Retries, Setback};
-use crate::words::excerpt;
-use crate::{Error, ErrorKind, Progress, Result};
 
 /// How long an outage is waited out. Limits on rate are counted by the minute.
 const PATIENCE: Duration = Duration::from_secs(120);

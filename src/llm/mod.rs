@@ -32,12 +32,10 @@ mod reply;
 
 use std::sync::Arc;
 
-use landql_storage::Watch;
+use landql_core::{Context, Error, ErrorKind, Progress, Result, background};
 
 #[cfg(feature = "llm")]
 pub use self::endpoint::ChatEndpoint;
-use crate::context::Context;
-use crate::{Error, ErrorKind, Progress, Result, background};
 
 /// The name of the answerer that needs no model.
 pub const BUILTIN: &str = "builtin";

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use landql_core::Result;
+use landql_engine::exec::{TableFilter, may_hold};
+use landql_geo::Rect;
+use landql_learn::stats::mix;
 use landql_storage::{
     Bounds, Column, IndexSpec, Snapshot, Storable, Table, TableInfo, Transaction,
 };
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Address, Selected};
-use crate::Result;
-use crate::exec::{TableFilter, may_hold};
-use crate::geo::Rect;
-use crate::stats::mix;
+use super::{Address, Cluster, Selected};
 
 /// The folder in a database that holds its tables' shards.
 pub(super) const FOLDER: &str = "shards";
@@ -82,7 +82,7 @@ impl Shard {
     /// The rectangle round its sites, given its table.
     pub fn extent(&self, table: &TableInfo) -> Option<Rect> {
         let bounds = |name| self.bounds(table.columns.iter().position(|one| one.name == name)?);
-        Rect::of(bounds("lon")?, bounds("lat")?)
+        Rect::of(bounds("lon")?.range(), bounds("lat")?.range())
     }
 }
 
@@ -122,15 +122,21 @@ pub(crate) struct Sharded {
     /// On the main database's table, which has no rows.
     pub filter: TableFilter,
     pub catalog: Arc<Catalog>,
+    pub cluster: Cluster,
     folder: PathBuf,
 }
 
 impl Sharded {
     /// All of a table's rows; `None` for an ordinary table.
-    pub fn of(snapshot: &Snapshot, table: &Arc<Table>) -> Result<Option<Self>> {
+    pub fn open(
+        snapshot: &Snapshot,
+        table: &Arc<Table>,
+        cluster: &Cluster,
+    ) -> Result<Option<Self>> {
         Ok(Catalog::of(snapshot, table.info())?.map(|catalog| Self {
             filter: TableFilter { table: table.clone(), conditions: Vec::new() },
             catalog,
+            cluster: cluster.clone(),
             folder: snapshot.path().join(FOLDER),
         }))
     }
@@ -162,11 +168,5 @@ impl Sharded {
     pub fn parts(&self) -> Result<Vec<(usize, Address)>> {
         let part = |(index, shard)| (index, self.address(shard));
         Ok(self.candidates()?.into_iter().map(part).collect())
-    }
-
-    /// The rectangle round all the table's sites.
-    pub fn extent(&self) -> Option<Rect> {
-        let extents = self.catalog.shards.iter().filter_map(|shard| shard.extent(self.info()));
-        extents.reduce(Rect::union)
     }
 }

@@ -6,21 +6,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
+use landql_core::words::{counted, grouped};
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{
+    Batch, Batches, Expr, Field, Limit, Needed, Operator, Plan, Project, Sort, SortKey,
+    TableProvider,
+};
+use landql_formats::export::{Format, export};
 use landql_storage::OsDisk;
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::search::ShardSearch;
-use super::{Address, Portable, Selected, Sharded, Task, Worker, dispatch};
-use crate::context::Context;
-use crate::exec::{
-    Batch, Batches, Expr, Field, Limit, Needed, Operator, Plan, Project, Sort, SortKey,
-};
-use crate::export::{Format, export};
+use super::{Address, Portable, Selected, Sharded, Task, Worker};
+use crate::Results;
 use crate::verbs::sharded::ShardPrediction;
 use crate::verbs::sharded::change::ShardChange;
-use crate::words::{counted, grouped};
-use crate::{Error, Result, Results};
 
 /// The most that one shard may send.
 const MOST_BYTES: usize = 1 << 30;
@@ -85,27 +86,7 @@ impl Gather {
     }
 
     pub fn plan(self) -> Plan {
-        let fields = self.fields.clone();
-        self.plan_as(fields)
-    }
-
-    /// With its columns under other names.
-    pub fn plan_as(self, fields: Vec<Field>) -> Plan {
-        Plan::new(fields, self)
-    }
-
-    /// The table's rows, if no verb has been at them.
-    pub fn as_sharded(&self) -> Option<&Sharded> {
-        (self.verb.is_none() && self.order.is_empty()).then_some(&self.rows)
-    }
-
-    pub fn filtered(&self, conditions: Vec<Expr>) -> Self {
-        let mut this = self.clone();
-        match this.verb {
-            Some(_) => this.after.extend(conditions),
-            None => this.rows.filter.conditions.extend(conditions),
-        }
-        this
+        Plan::new(self.fields.clone(), self)
     }
 
     /// In another order. It may still give more than `limit` rows, so a `Limit` must follow.
@@ -148,7 +129,7 @@ impl Gather {
             limit: self.limit as u64,
             sink,
         };
-        dispatch(&task, parts, context)
+        self.rows.cluster.dispatch(&task, parts, context)
     }
 
     /// Has each shard write its rows of a plan to a file, with its name in place of the `*` in the
@@ -162,9 +143,10 @@ impl Gather {
         context: &Arc<Context>,
     ) -> Result<Option<(usize, usize)>> {
         let all = Vec::from_iter((0..plan.fields.len()).map(|at| Expr::column(&plan.fields, at)));
-        let (input, exprs) =
-            plan.as_project().map_or((plan, &all), |project| (&project.input, &project.exprs));
-        let Some(gather) = input.as_gather().filter(|gather| !gather.reordered) else {
+        let (input, exprs) = plan
+            .operator::<Project>()
+            .map_or((plan, &all), |project| (&project.input, &project.exprs));
+        let Some(gather) = input.operator::<Self>().filter(|gather| !gather.reordered) else {
             return Ok(None);
         };
         let sink = Sink::Files {
@@ -211,8 +193,21 @@ impl Operator for Gather {
         sorted(unmerged, self.order.clone(), self.limit).run(needed, context)
     }
 
-    fn as_gather(&self) -> Option<&Gather> {
-        Some(self)
+    fn push_filter(&self, conditions: &[Expr]) -> Option<Arc<dyn Operator>> {
+        let mut filtered = self.clone();
+        match filtered.verb {
+            Some(_) => filtered.after.extend_from_slice(conditions),
+            None => filtered.rows.filter.conditions.extend_from_slice(conditions),
+        }
+        Some(Arc::new(filtered))
+    }
+
+    fn push_order(&self, keys: &[SortKey], limit: usize) -> Option<Arc<dyn Operator>> {
+        Some(Arc::new(self.arranged(keys.to_vec(), limit)))
+    }
+
+    fn provider(&self) -> Option<&dyn TableProvider> {
+        (self.verb.is_none() && self.order.is_empty()).then_some(&self.rows)
     }
 }
 
@@ -342,7 +337,15 @@ impl Task for Read {
                 let (path, tables) = (file_for(&path, own), [worker.table(own)?]);
                 let format = Format::of(&path, geometry)?;
                 let results = results.crediting(credit)?;
-                let rows = export(&OsDisk, &path, format, results, &tables, &context.muted())?;
+                let rows = export(
+                    &OsDisk,
+                    &path,
+                    format,
+                    &results.schema(),
+                    results,
+                    &tables,
+                    &context.muted(),
+                )?;
                 Ok((rows as u64, Vec::new()))
             }
         }

@@ -8,7 +8,9 @@
 mod catalog;
 mod gather;
 mod import;
+mod planning;
 mod portable;
+mod provider;
 mod sample;
 mod search;
 mod sites;
@@ -16,17 +18,17 @@ mod task;
 mod upkeep;
 mod worker;
 
+use landql_core::Error;
+
 pub(crate) use self::catalog::{Catalog, Shard, Sharded};
 pub(crate) use self::gather::{Gather, Parts, Stage, Verb};
 pub(crate) use self::import::{REGION_OPTION, import};
+pub(crate) use self::planning::{ExportedByShard, check_query, is_sharded};
 pub(crate) use self::portable::{Portable, Selected};
-pub(crate) use self::search::MergedSearch;
-pub(crate) use self::sites::ShardedSites;
-pub(crate) use self::task::{Address, Task, decode, dispatch, encode};
+pub(crate) use self::task::{Address, Cluster, Task, decode, encode};
 pub use self::task::{Job, Replies, Workers};
 pub(crate) use self::upkeep::{IndexChange, Leftovers, change_index, check};
 pub use self::worker::Worker;
-use crate::Error;
 
 /// The refusal of something that has no way to merge its shards' answers.
 pub(crate) fn refusal(what: &str, table: &str) -> Error {

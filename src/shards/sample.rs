@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
+use landql_core::{Context, Result};
+use landql_engine::exec::{Batch, Expr, Needed, Pieces};
+use landql_learn::stats::mix;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::gather::{pack, unpack};
-use super::{Address, Selected, Sharded, Task, Worker, dispatch};
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{Batch, Expr, Needed, Pieces};
-use crate::stats::mix;
+use super::{Address, Selected, Sharded, Task, Worker};
 
 impl Sharded {
     /// At most `most` of the rows, and how many there are in all.
-    pub fn sample(
+    pub fn draw_sample(
         &self,
         needed: &Needed,
         most: usize,
@@ -25,7 +24,9 @@ impl Sharded {
         let parts = self.parts()?;
         let counts: Vec<u64> = match self.filter.conditions.is_empty() {
             true => parts.iter().map(|part| part.1.rows).collect(),
-            false => dispatch(&Count(self.selected()?), parts.clone(), context)?
+            false => self
+                .cluster
+                .dispatch(&Count(self.selected()?), parts.clone(), context)?
                 .collect::<Result<_>>()?,
         };
         let total = counts.iter().sum::<u64>() as usize;
@@ -33,7 +34,9 @@ impl Sharded {
         let parts = parts
             .map(|((home, shard), share)| (home, (shard, share, mix(mix(seed) ^ home as u64))));
         let mut batches = Vec::new();
-        for reply in dispatch(&Draw(self.selected()?, needed.clone()), parts, context)? {
+        for reply in
+            self.cluster.dispatch(&Draw(self.selected()?, needed.clone()), parts, context)?
+        {
             batches.extend(unpack(reply?, needed)?);
         }
         Ok((batches.into_iter().collect::<Result<_>>()?, total))

@@ -8,17 +8,16 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
+use landql_core::value::numbers;
+use landql_core::{Context, Result};
+use landql_engine::exec::{
+    Batch, Batches, Expr, Field, Needed, Operator, Plan, Search, SortKey, Thin, Thinner, Thinning,
+};
+use landql_geo::Point;
 use landql_storage::{Direction, Method};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::{Gather, Parts, Portable, Sharded, Stage, Verb};
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{
-    Batch, Batches, Expr, Field, Needed, Operator, Plan, Search, SortKey, Thin, Thinner, Thinning,
-};
-use crate::geo::Point;
-use crate::value::numbers;
 
 pub(crate) struct MergedSearch {
     rows: Sharded,
@@ -146,7 +145,7 @@ impl Verb for Round {
 impl ShardSearch {
     pub(super) fn plan(self, rows: &Plan) -> Result<Plan> {
         let search = Search {
-            filter: rows.as_scan().expect("a shard's rows are stored").0.clone(),
+            filter: rows.local_rows().expect("a shard's rows are stored").clone(),
             direction: self.direction,
             floor: self.floor,
             on_hits: self.on_hits.exprs()?,

@@ -4,14 +4,12 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use landql_storage::Rows;
+use landql_core::{Context, Result};
+use landql_engine::exec::{identifier, table_sites};
+use landql_geo::{Point, Site, SiteIndex};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Address, Sharded, Task, Worker, dispatch};
-use crate::Result;
-use crate::context::Context;
-use crate::geo::{Elsewhere, Point, Site, Sites};
-use crate::plan::identifier;
+use super::{Address, Sharded, Task, Worker};
 
 pub(crate) struct ShardedSites<'a> {
     table: &'a Sharded,
@@ -24,17 +22,13 @@ impl<'a> ShardedSites<'a> {
     pub fn new(table: &'a Sharded, context: &'a Arc<Context>) -> Self {
         Self { table, context, rows: RefCell::default() }
     }
-
-    pub fn identifier(&self, position: usize) -> String {
-        self.rows.borrow()[position].1.clone()
-    }
 }
 
-impl Elsewhere for ShardedSites<'_> {
-    fn nearest(&self, to: Point, count: usize, year: Option<f64>) -> Result<Vec<Site>> {
+impl SiteIndex for ShardedSites<'_> {
+    fn nearest(&self, search: landql_geo::Nearest) -> Result<Vec<Site>> {
+        let landql_geo::Nearest { to, count, year, .. } = search;
         let shards = self.table.catalog.shards.iter().enumerate();
-        let shards =
-            shards.filter(|(_, shard)| year.is_none() || shard.year.map(|own| own as f64) == year);
+        let shards = shards.filter(|(_, shard)| year.is_none() || shard.year == year);
         let mut waiting = Vec::from_iter(shards.filter_map(|(home, shard)| {
             Some((shard.extent(self.table.info())?.least_km(to), (home, self.table.address(shard))))
         }));
@@ -48,8 +42,11 @@ impl Elsewhere for ShardedSites<'_> {
                 break;
             }
             asked += round.len();
-            for reply in dispatch(&Nearest { to, count }, round.map(|shard| shard.1), self.context)?
-            {
+            for reply in self.table.cluster.dispatch(
+                &Nearest { to, count },
+                round.map(|shard| shard.1),
+                self.context,
+            )? {
                 for (point, rows) in reply? {
                     let mut known = self.rows.borrow_mut();
                     let positions = known.len()..known.len() + rows.len();
@@ -70,12 +67,17 @@ impl Elsewhere for ShardedSites<'_> {
         Ok(found)
     }
 
-    fn year(&self, position: usize) -> f64 {
-        self.rows.borrow()[position].0
+    fn years(&self, positions: &[usize]) -> Result<Vec<f64>> {
+        let rows = self.rows.borrow();
+        Ok(positions.iter().map(|&position| rows[position].0).collect())
     }
 
-    fn all_years(&self) -> BTreeSet<i64> {
-        self.table.catalog.shards.iter().filter_map(|shard| shard.year).collect()
+    fn all_years(&self) -> Result<BTreeSet<i64>> {
+        Ok(self.table.catalog.shards.iter().filter_map(|shard| shard.year).collect())
+    }
+
+    fn identifier(&self, position: usize) -> Result<String> {
+        Ok(self.rows.borrow()[position].1.clone())
     }
 }
 
@@ -94,9 +96,9 @@ impl Task for Nearest {
 
     fn run(self, shard: Address, worker: &Worker, _: &Arc<Context>) -> Result<Self::Reply> {
         let table = worker.table(&shard)?;
-        let Some(sites) = Sites::of_table(&table) else { return Ok(Vec::new()) };
+        let Some(sites) = table_sites(&table) else { return Ok(Vec::new()) };
         let described = |site: Site| {
-            let years = sites.years(&Rows::at(site.positions.iter().copied()))?;
+            let years = sites.index().years(&site.positions)?;
             let row = |(year, &position)| Ok((year, identifier(&table, position)?));
             Ok((
                 site.point,

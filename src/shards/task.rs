@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use landql_storage::Watch;
+use landql_core::{Context, Error, ErrorKind, Result};
 use rkyv::api::high::{HighDeserializer, HighSerializer, HighValidator};
 use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor::Failure;
@@ -13,8 +13,6 @@ use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Worker;
-use crate::context::Context;
-use crate::{Error, ErrorKind, Result};
 
 /// Every message starts with this, as its layout may change from one version to the next.
 const VERSION: &str = concat!("LandQL ", env!("CARGO_PKG_VERSION"), "\n");
@@ -119,50 +117,64 @@ pub(super) fn answer(context: &Context, reply: Result<Vec<u8>>) -> Result<Vec<u8
     encode(&outcome)
 }
 
-/// Starts a job, and gives its replies in the order of the parts.
-pub(crate) fn dispatch<T: Task>(
-    task: &T,
-    parts: impl IntoIterator<Item = (usize, T::Part)>,
-    context: &Arc<Context>,
-) -> Result<Box<dyn Iterator<Item = Result<T::Reply>> + Send>> {
-    let parts = parts.into_iter().map(|(home, part)| Ok((home, encode(&part)?)));
-    let job = Job {
-        name: T::NAME,
-        shared: encode(task)?,
-        parts: parts.collect::<Result<_>>()?,
-        bulky: task.is_bulky(),
-    };
-    let replies = start(job, T::DOING, context)?;
-    Ok(Box::new(replies.map(|reply| decode(&reply?))))
+/// Who visits a table's shards.
+#[derive(Clone, Default)]
+pub(crate) struct Cluster {
+    /// Other processes, if there are any.
+    pub workers: Option<Arc<dyn Workers>>,
+    /// Who does if there are none.
+    local: Arc<Worker>,
 }
 
-fn start(
-    job: Job,
-    doing: &str,
-    context: &Arc<Context>,
-) -> Result<Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>> {
-    let (context, count) = (context.clone(), job.parts.len());
-    context.begin(doing, count as u64);
-    let mut replies: Replies = match &context.workers {
-        Some(workers) if count > 0 => workers.start(job)?,
-        _ => {
-            let (context, Job { name, shared, parts, .. }) = (context.clone(), job);
-            Box::new(parts.into_iter().map(move |(_, part)| {
-                context.worker.serve_in(name, &shared, &part, context.muted()).map(Some)
-            }))
-        }
-    };
-    let next = move |_| loop {
-        context.check()?;
-        let reply =
-            replies.next().unwrap_or_else(|| Err(Error::invalid("a shard's reply is missing")));
-        let Some(reply) = reply? else { continue };
-        let (reply, notes) = decode::<Outcome>(&reply)?.map_err(|(kind, message, help)| {
-            help.into_iter().fold(Error::new(kind, message), Error::help)
-        })?;
-        notes.into_iter().for_each(|note| context.note(note));
-        context.advance(1)?;
-        return Ok(reply);
-    };
-    Ok(Box::new((0..count).map(next)))
+impl Cluster {
+    /// Starts a job, and gives its replies in the order of the parts.
+    pub fn dispatch<T: Task>(
+        &self,
+        task: &T,
+        parts: impl IntoIterator<Item = (usize, T::Part)>,
+        context: &Arc<Context>,
+    ) -> Result<Box<dyn Iterator<Item = Result<T::Reply>> + Send>> {
+        let parts = parts.into_iter().map(|(home, part)| Ok((home, encode(&part)?)));
+        let job = Job {
+            name: T::NAME,
+            shared: encode(task)?,
+            parts: parts.collect::<Result<_>>()?,
+            bulky: task.is_bulky(),
+        };
+        let replies = self.start(job, T::DOING, context)?;
+        Ok(Box::new(replies.map(|reply| decode(&reply?))))
+    }
+
+    fn start(
+        &self,
+        job: Job,
+        doing: &str,
+        context: &Arc<Context>,
+    ) -> Result<Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>> {
+        let (context, count) = (context.clone(), job.parts.len());
+        context.begin(doing, count as u64);
+        let mut replies: Replies = match &self.workers {
+            Some(workers) if count > 0 => workers.start(job)?,
+            _ => {
+                let (context, Job { name, shared, parts, .. }) = (context.clone(), job);
+                let worker = self.local.clone();
+                Box::new(parts.into_iter().map(move |(_, part)| {
+                    worker.serve_in(name, &shared, &part, context.muted()).map(Some)
+                }))
+            }
+        };
+        let next = move |_| loop {
+            context.check()?;
+            let reply =
+                replies.next().unwrap_or_else(|| Err(Error::invalid("a shard's reply is missing")));
+            let Some(reply) = reply? else { continue };
+            let (reply, notes) = decode::<Outcome>(&reply)?.map_err(|(kind, message, help)| {
+                help.into_iter().fold(Error::new(kind, message), Error::help)
+            })?;
+            notes.into_iter().for_each(|note| context.note(note));
+            context.advance(1)?;
+            return Ok(reply);
+        };
+        Ok(Box::new((0..count).map(next)))
+    }
 }

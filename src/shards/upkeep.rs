@@ -4,14 +4,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use landql_core::{Context, Result};
 use landql_storage::{IndexKind, IndexSpec, Snapshot};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::catalog::FOLDER;
 use super::worker::table_in;
-use super::{Address, Catalog, Shard, Sharded, Task, Worker, dispatch};
-use crate::Result;
-use crate::context::Context;
+use super::{Address, Catalog, Shard, Sharded, Task, Worker};
 
 /// A name that no other directory has. Each try at a task writes under a new one, so a try that
 /// is lost or repeated is never listed.
@@ -62,7 +61,8 @@ pub(crate) fn change_index(
 ) -> Result<Catalog> {
     let mut catalog = (*table.catalog).clone();
     let parts = catalog.shards.iter().map(|shard| (table.address(shard), shard.clone()));
-    catalog.shards = dispatch(change, parts.enumerate(), context)?.collect::<Result<_>>()?;
+    catalog.shards =
+        table.cluster.dispatch(change, parts.enumerate(), context)?.collect::<Result<_>>()?;
     match change {
         IndexChange::Create(spec) => {
             catalog.indexes.retain(|known| known.kind() != spec.kind());
@@ -98,7 +98,7 @@ impl Task for IndexChange {
 
 /// Reads every shard's files against their checksums, and returns how many there are.
 pub(crate) fn check(table: &Sharded, context: &Arc<Context>) -> Result<usize> {
-    dispatch(&Check, table.parts()?, context)?.sum()
+    table.cluster.dispatch(&Check, table.parts()?, context)?.sum()
 }
 
 #[derive(Archive, Serialize, Deserialize)]

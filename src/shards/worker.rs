@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use landql_core::{Context, Error, ErrorKind, Result, locked};
 use landql_storage::{Store, Table};
 
 use super::task::answer;
 use super::{Address, Catalog, Task, decode, encode, gather, import, sample, sites, upkeep};
-use crate::context::{Context, locked};
 use crate::verbs::sharded::{change, ridge};
-use crate::{Error, ErrorKind, Result};
 
 /// How many shards stay mapped, so that their pages are checked once.
 const KEPT_OPEN: usize = 256;
@@ -53,7 +52,7 @@ impl Worker {
     /// Runs one part of a job, and gives its reply. A job can read and write any file, so it must
     /// come from a client that is trusted.
     pub fn serve(&self, name: &str, shared: &[u8], part: &[u8]) -> Result<Vec<u8>> {
-        self.serve_in(name, shared, part, Context::new(None, 1.0))
+        self.serve_in(name, shared, part, Context::default())
     }
 
     /// Lets go of the shards that were used longest ago, until at most so many bytes are mapped.

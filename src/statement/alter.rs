@@ -2,16 +2,17 @@
 
 use arrow::array::ArrayRef;
 use arrow::compute::concat;
+use landql_core::value::MOST_COLUMNS;
+use landql_core::words::{grouped, numbered};
+use landql_core::{Error, Result};
+use landql_engine::exec::{Expr, Field, Scan, convert, read_rows};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Alteration, Name};
-use landql_storage::{Block, Column, Rows, Table, TableInfo, Transaction, Watch};
+use landql_storage::{Block, Column, Rows, Table, TableInfo, Transaction};
 use rayon::prelude::*;
 
 use super::Runner;
 use super::create::{FIXED, checked, stored_as};
-use crate::exec::{Expr, Field, Scan, convert, read_rows};
-use crate::plan::{MOST_COLUMNS, Planner, Scope};
-use crate::words::{grouped, numbered};
-use crate::{Error, Result};
 
 impl Runner<'_> {
     pub(super) fn alter(&self, table: &Name, change: &Alteration) -> Result<()> {
@@ -68,7 +69,11 @@ impl Runner<'_> {
         let field = Field::new(&column.text, expr.kind);
         let (name, kind) = stored_as(&field).map_err(|error| error.at(value.span))?;
         let vector = || Error::invalid("a column cannot hold vectors").at(value.span);
-        let id = transaction.column(&table.text, name, kind.stored().ok_or_else(vector)?)?;
+        let id = transaction.column(
+            &table.text,
+            name,
+            landql_storage::ColumnType::of(kind).ok_or_else(vector)?,
+        )?;
 
         let needed = Expr::need([&expr], plan.needing([]));
         let context = &**self.context;

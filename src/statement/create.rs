@@ -1,15 +1,15 @@
 //! `CREATE TABLE AS`.
 
 use arrow::array::{Array, ArrayRef};
+use landql_core::value::{Type, floats, numbers, vector_values};
+use landql_core::words::UniqueNames;
+use landql_core::{Error, Result};
+use landql_engine::exec::{Field, Plan, convert};
+use landql_geo::Point;
 use landql_grammar::ast::{Name, Query};
 use landql_storage::{Chunk, Vectors};
 
 use super::Runner;
-use crate::exec::{Field, Plan, convert};
-use crate::geo::Point;
-use crate::value::{Type, floats, numbers, vector_values};
-use crate::words::UniqueNames;
-use crate::{Error, Result};
 
 /// The columns that have the same type in every table.
 pub(super) const FIXED: [(&str, Type); 3] =
@@ -43,7 +43,8 @@ impl Runner<'_> {
                         "the column {name} is named {free}, as every table has its own {name}"
                     ));
                 }
-                let stored = kind.stored().expect("the only vector is the embedding");
+                let stored =
+                    landql_storage::ColumnType::of(kind).expect("the only vector is the embedding");
                 columns.push((index, appender.column(&free, stored), name, kind));
             }
             let needed = plan.needing(columns.iter().map(|column| column.0).chain(embedding));

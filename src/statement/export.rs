@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use landql_core::words::counted;
+use landql_core::{Error, Result};
+use landql_engine::exec::Plan;
+use landql_engine::plan::Planner;
+use landql_formats::export::{Format, export};
 use landql_grammar::ast::{self, Setting, Source};
 
 use super::Runner;
-use crate::exec::Plan;
-use crate::export::{Format, export};
-use crate::plan::{Options, Planner};
+use crate::Results;
 use crate::shards::Gather;
-use crate::words::counted;
-use crate::{Error, Result, paths};
 
 /// Whether a file's name has a place for a shard's.
 pub(super) fn has_star(path: &Path) -> bool {
@@ -25,7 +26,7 @@ impl Runner<'_> {
         options: &[Setting],
     ) -> Result<()> {
         let planner = self.reader()?;
-        let path = paths::expand_home(&planner.string(to)?);
+        let path = landql_core::paths::expand_home(&planner.string(to)?);
         let ends_in = |known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
         let wrote = match ends_in("html") || ends_in("svg") {
             true if has_star(&path) => {
@@ -47,10 +48,10 @@ impl Runner<'_> {
         path: &Path,
         options: &[Setting],
     ) -> Result<String> {
-        let geometry = Options::new(planner, options, &["geometry"])?.flag("geometry")?;
+        let geometry = planner.options(options, &["geometry"])?.flag("geometry")?;
         let format = Format::of(path, geometry)?;
         if let (Source::Query(query), true) = (source, has_star(path)) {
-            planner.per_shard.set(Some(query.span));
+            planner.attach(crate::shards::ExportedByShard(query.span));
         }
         let plan = planner.source_to_show(source)?;
         let mut columns = plan.visible();
@@ -58,9 +59,16 @@ impl Runner<'_> {
         if has_star(path) {
             return self.write_shards(planner, &plan, &columns, path, geometry);
         }
-        let (results, tables) = (planner.results(&plan, columns)?, planner.tables.take());
-        let rows =
-            export(self.database.store.disk(), path, format, results, &tables, self.context)?;
+        let (results, tables) = (Results::planned(planner, &plan, columns)?, planner.tables.take());
+        let rows = export(
+            self.session.store.disk(),
+            path,
+            format,
+            &results.schema(),
+            results,
+            &tables,
+            self.context,
+        )?;
         Ok(format!("{} to ", counted(rows, "row")))
     }
 
@@ -103,10 +111,10 @@ aggregates")
         as_page: bool,
         options: &[Setting],
     ) -> Result<String> {
-        let options = Options::new(planner, options, &["title"])?;
+        let options = planner.options(options, &["title"])?;
         let title = options.get("title", "text", |value| value.as_str().map(String::from))?;
-        let text = crate::pictures::render(planner, source, as_page, title.as_deref())?;
-        crate::export::replace(self.database.store.disk(), path, |out| {
+        let text = super::picture::render(planner, source, as_page, title.as_deref())?;
+        landql_formats::export::replace(self.session.store.disk(), path, |out| {
             Ok(out.write_all(text.as_bytes())?)
         })?;
         Ok(String::new())

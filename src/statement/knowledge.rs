@@ -1,14 +1,14 @@
 //! The statements that store what is known about a table: comments, analyses and models.
 
+use landql_core::variables::roles;
+use landql_core::{Error, Result, Value};
+use landql_engine::plan::Planner;
 use landql_grammar::ast::{self, Name, Query, Setting};
 use landql_storage::Comment;
 
 use super::Runner;
 use super::alter::no_column;
-use crate::plan::{Options, Planner};
-use crate::variables::roles;
 use crate::verbs::{self, StoredModel};
-use crate::{Error, Result, Value};
 
 impl Runner<'_> {
     pub(super) fn comment(
@@ -22,14 +22,14 @@ impl Runner<'_> {
             let info = transaction.info(&table.text).expect("write_to has found it");
             let missing = || no_column(info, column).at(column.span);
             let stored = info.column(&column.text).ok_or_else(missing)?;
-            let options = Options::new(planner, options, &["unit", "category", "role"])?;
+            let options = planner.options(options, &["unit", "category", "role"])?;
             let words = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
             let free = |name| options.get(name, "text", |value| value.as_str().map(words));
             let role =
                 free("role")?.flatten().map(|role| role.to_lowercase().replace([' ', '-'], "_"));
             if let Some(role) = role.as_deref().filter(|role| !roles().any(|known| known == *role))
             {
-                let known = crate::error::list(&Vec::from_iter(roles()), "and");
+                let known = landql_core::words::list(&Vec::from_iter(roles()), "and");
                 self.context.note(format!(
                     "the role {role} is kept, but plays no part in answers; \
                     those that do are {known}"
@@ -51,8 +51,8 @@ impl Runner<'_> {
     /// A planner for long work whose result is then stored. Other writers go on meanwhile, so it
     /// only makes sure that storing will be allowed.
     fn before_storing(&self) -> Result<Planner<'_>> {
-        self.database.existing()?;
-        drop(self.database.begin(self.context)?);
+        self.session.existing()?;
+        drop(self.session.begin(self.context)?);
         self.reader()
     }
 
@@ -88,10 +88,10 @@ impl Runner<'_> {
     }
 
     pub(super) fn drop_model(&self, name: &Name, if_exists: bool) -> Result<()> {
-        if if_exists && self.database.store.snapshot()?.is_none() {
+        if if_exists && self.session.store.snapshot()?.is_none() {
             return Ok(());
         }
-        self.database.existing()?;
+        self.session.existing()?;
         self.write(|transaction, planner| match transaction.drop_model(&name.text) || if_exists {
             true => Ok(()),
             false => Err(verbs::no_model(planner, name)),

@@ -4,21 +4,24 @@ mod alter;
 mod create;
 mod export;
 mod knowledge;
+#[cfg(feature = "pictures")]
+mod picture;
 mod sharded;
 mod write;
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{Integer, Text};
+use landql_core::{Context, Error, Result, Value};
+use landql_engine::exec::Computed;
+use landql_engine::plan::Planner;
 use landql_grammar::ast::{Name, Query, Setting, Span, StatementKind};
 
-use crate::context::Context;
-use crate::exec::Computed;
-use crate::plan::{Options, Planner};
-use crate::value::Type::{Integer, Text};
-use crate::{Database, Error, Result, Results, Value, shards};
+use crate::session::Session;
+use crate::{Results, shards};
 
 pub(crate) struct Runner<'a> {
-    pub database: &'a Database,
+    pub session: &'a Session,
     pub context: &'a Arc<Context>,
     pub text: &'a str,
     pub parameters: &'a [Value],
@@ -32,7 +35,7 @@ impl Runner<'_> {
         match statement {
             StatementKind::Query(query) => {
                 let planner = self.reader()?;
-                return planner.shown(&planner.query(query)?);
+                return Results::shown(&planner, &planner.query(query)?);
             }
             StatementKind::Explain { analyze, query } => return self.explain(query, *analyze),
             StatementKind::Check => return self.check(),
@@ -71,34 +74,48 @@ impl Runner<'_> {
 
     /// A planner on the latest commit, if there has been one.
     fn planner(&self) -> Result<Planner<'_>> {
-        Ok(Planner::new(self.database.store.snapshot()?, self.context, self.text, self.parameters))
+        Ok(Planner::new(
+            self.session.store.snapshot()?,
+            self.context,
+            self.text,
+            self.parameters,
+            &self.session.registry,
+        ))
     }
 
     /// A planner on a database that must exist.
     fn reader(&self) -> Result<Planner<'_>> {
-        Ok(Planner::new(Some(self.database.existing()?), self.context, self.text, self.parameters))
+        Ok(Planner::new(
+            Some(self.session.existing()?),
+            self.context,
+            self.text,
+            self.parameters,
+            &self.session.registry,
+        ))
     }
 
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
         let planner = self.reader()?;
         let plan = planner.query(query)?;
         if analyze {
-            planner.shown(&plan)?.try_for_each(|batch| batch.map(drop))?;
+            Results::shown(&planner, &plan)?.try_for_each(|batch| batch.map(drop))?;
         }
         let lines = plan.explain(self.context)?.into_iter().map(|line| vec![line.into()]);
-        planner.shown(&Computed::rows("Plan", &[("plan", Text)], lines.collect()))
+        Results::shown(&planner, &Computed::rows("Plan", &[("plan", Text)], lines.collect()))
     }
 
     fn check(&self) -> Result<Results> {
         let planner = self.reader()?;
-        let snapshot = self.database.existing()?;
+        let snapshot = self.session.existing()?;
         let mut rows = Vec::new();
         for table in snapshot.tables() {
             let mut files = snapshot.check(table, &**self.context)?;
             let mut bytes = table.bytes() as usize;
             if table.is_sharded() {
-                let rows =
-                    planner.sharded(&Name { text: table.name.clone(), span: Span::default() })?;
+                let rows = shards::Sharded::named(
+                    &planner,
+                    &Name { text: table.name.clone(), span: Span::default() },
+                )?;
                 files += shards::check(&rows, self.context)?;
                 bytes += rows.catalog.total(|shard| shard.bytes);
             }
@@ -113,19 +130,22 @@ impl Runner<'_> {
             let bytes = snapshot.check_model(model)? as i64;
             rows.push(vec![format!("model {model}").into(), 1.into(), bytes.into(), "ok".into()]);
         }
-        planner.shown(&Computed::rows(
-            "Check",
-            &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
-            rows,
-        ))
+        Results::shown(
+            &planner,
+            &Computed::rows(
+                "Check",
+                &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
+                rows,
+            ),
+        )
     }
 
     fn set(&self, setting: &Setting) -> Result<()> {
-        let options = Options::new(&self.planner()?, std::slice::from_ref(setting), &["recall"])?;
+        let options = self.planner()?.options(std::slice::from_ref(setting), &["recall"])?;
         let recall = options.get("recall", "a number above 0, up to 1", |value| {
             value.as_f64().filter(|recall| *recall > 0.0 && *recall <= 1.0)
         })?;
-        self.database.set_recall(recall.ok_or_else(|| Error::invalid("recall needs a value"))?);
+        self.session.set_recall(recall.ok_or_else(|| Error::invalid("recall needs a value"))?);
         Ok(())
     }
 }

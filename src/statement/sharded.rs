@@ -1,14 +1,15 @@
 //! The statements that write to a sharded table, and the refusal of those that cannot.
 
+use landql_core::{Error, Result};
+use landql_engine::plan::index_kind;
+use landql_formats::import::{self, Input};
 use landql_grammar::ast::{self, ImportMode, Name, Setting, Source, StatementKind};
 
 use super::Runner;
 use super::export::has_star;
 use super::write::index_spec;
-use crate::import::{self, Input};
-use crate::plan::{Options, index_kind};
+use crate::Results;
 use crate::shards::{self, IndexChange, Leftovers, REGION_OPTION, refusal};
-use crate::{Error, Result, Results};
 
 impl Runner<'_> {
     /// Runs a statement that changes a sharded table, or makes one. `None` for any other.
@@ -35,7 +36,7 @@ impl Runner<'_> {
             }
             _ => return Ok(None),
         };
-        match (self.planner()?.is_sharded(&table.text), what, statement) {
+        match (shards::is_sharded(&self.planner()?, &table.text), what, statement) {
             (None | Some(false), ..) => return Ok(None),
             (_, Some(what), _) => return Err(refusal(what, &table.text).at(table.span)),
             (.., StatementKind::CreateIndex { method, options, .. }) => {
@@ -62,14 +63,14 @@ impl Runner<'_> {
                 .help("IMPORT ... REPLACE starts it over")
                 .at(table.span)
         };
-        match (planner.is_sharded(&table.text), asked) {
+        match (shards::is_sharded(&planner, &table.text), asked) {
             (Some(false), None) => return Ok(None),
-            (None, None) if self.context.workers.is_none() => return Ok(None),
+            (None, None) if self.session.registry.cluster.workers.is_none() => return Ok(None),
             (sharded, _) if is_ordinary(sharded) => return Err(ordinary()),
             _ => {}
         }
         let known = [&import::OPTIONS[..], &[REGION_OPTION]].concat();
-        let options = Options::new(&planner, settings, &known)?;
+        let options = planner.options(settings, &known)?;
         let unfit = match mode {
             ImportMode::Key(_) => Some("IMPORT ... KEY"),
             ImportMode::Join(_) => Some("IMPORT ... JOIN ON"),
@@ -84,12 +85,20 @@ impl Runner<'_> {
             // Workers may write on after a failure, and their files must be in a database.
             self.write(|_, _| Ok(()))?;
         }
-        let (transaction, planner) = (self.database.begin(self.context)?, self.reader()?);
-        if is_ordinary(planner.is_sharded(&table.text)) {
+        let (transaction, planner) = (self.session.begin(self.context)?, self.reader()?);
+        if is_ordinary(shards::is_sharded(&planner, &table.text)) {
             return Err(ordinary());
         }
-        let (snapshot, to) = (self.database.existing()?, (&table.text[..], replace));
-        let counts = shards::import(transaction, &snapshot, to, inputs, &options, self.context);
+        let (snapshot, to) = (self.session.existing()?, (&table.text[..], replace));
+        let counts = shards::import(
+            transaction,
+            &snapshot,
+            to,
+            inputs,
+            &options,
+            &self.session.registry.cluster,
+            self.context,
+        );
         self.report(counts.map_err(|error| error.at(path.span))?).map(Some)
     }
 
@@ -101,7 +110,7 @@ impl Runner<'_> {
         settings: Option<&[Setting]>,
     ) -> Result<()> {
         self.write_to(table, |transaction, planner| {
-            let (rows, kind) = (planner.sharded(table)?, index_kind(method)?);
+            let (rows, kind) = (shards::Sharded::named(planner, table)?, index_kind(method)?);
             let has_it =
                 |shard: &shards::Shard| shard.indexes.iter().any(|name| name == kind.name());
             let change = match settings {
@@ -121,7 +130,7 @@ impl Runner<'_> {
         let leftovers = self.write(|transaction, _| {
             let name = transaction.info(&table.text).map(|info| info.name.clone());
             transaction.drop_table(&table.text)?;
-            Leftovers::find(&*self.database.existing()?, &name.unwrap_or_default(), &[])
+            Leftovers::find(&*self.session.existing()?, &name.unwrap_or_default(), &[])
         })?;
         leftovers.remove();
         Ok(())

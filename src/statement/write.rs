@@ -3,17 +3,19 @@
 
 use std::ops::RangeInclusive;
 
+use landql_core::value::Type::Integer;
+use landql_core::words::counted;
+use landql_core::{Error, Options, Result};
+use landql_engine::exec::Computed;
+use landql_engine::plan::{Planner, Scope, index_kind};
+use landql_formats::import::alphaearth::{self, Ground};
+use landql_formats::import::{self, Destination, Imported, Matching};
+use landql_geo::places;
 use landql_grammar::ast::{self, ImportMode, Location, Name, Setting};
 use landql_storage::{IndexSpec, Place, Transaction};
 
 use super::Runner;
-use crate::exec::{Computed, Scan};
-use crate::import::alphaearth::{self, Ground};
-use crate::import::{self, Destination, Imported, Matching};
-use crate::plan::{Options, Planner, Scope, index_kind};
-use crate::value::Type::Integer;
-use crate::words::counted;
-use crate::{Error, Result, Results, places};
+use crate::Results;
 
 impl Runner<'_> {
     /// Does `change` in one commit.
@@ -21,7 +23,7 @@ impl Runner<'_> {
         &self,
         change: impl FnOnce(&mut Transaction, &Planner) -> Result<T>,
     ) -> Result<T> {
-        let mut transaction = self.database.begin(self.context)?;
+        let mut transaction = self.session.begin(self.context)?;
         let outcome = change(&mut transaction, &self.planner()?)?;
         transaction.commit()?;
         Ok(outcome)
@@ -33,7 +35,7 @@ impl Runner<'_> {
         table: &Name,
         change: impl FnOnce(&mut Transaction, &Planner) -> Result<()>,
     ) -> Result<()> {
-        self.database.existing()?;
+        self.session.existing()?;
         self.write(|transaction, planner| match transaction.info(&table.text) {
             Some(_) => change(transaction, planner),
             None => Err(planner.no_table(&table.text).at(table.span)),
@@ -57,7 +59,7 @@ impl Runner<'_> {
                 return Err(planner.no_table(&table.text).at(table.span));
             }
             let pattern = planner.string(path)?;
-            let options = &Options::new(planner, options, &import::OPTIONS)?;
+            let options = &planner.options(options, &import::OPTIONS)?;
             let to = Destination {
                 transaction,
                 table: &table.text,
@@ -78,7 +80,7 @@ impl Runner<'_> {
                 transaction,
                 table: &fetch.table.text,
                 replace: fetch.replace,
-                options: &Options::new(planner, &fetch.options, &alphaearth::OPTIONS)?,
+                options: &planner.options(&fetch.options, &alphaearth::OPTIONS)?,
                 context: self.context,
             };
             to.fill(|to| match &fetch.ground {
@@ -104,10 +106,10 @@ impl Runner<'_> {
     }
 
     pub(super) fn drop_table(&self, table: &Name, if_exists: bool) -> Result<()> {
-        if if_exists && self.database.store.snapshot()?.is_none() {
+        if if_exists && self.session.store.snapshot()?.is_none() {
             return Ok(());
         }
-        self.database.existing()?;
+        self.session.existing()?;
         self.write(|transaction, planner| match transaction.info(&table.text) {
             Some(_) => Ok(transaction.drop_table(&table.text)?),
             None if if_exists => Ok(()),
@@ -117,8 +119,7 @@ impl Runner<'_> {
 
     pub(super) fn delete(&self, table: &Name, filter: Option<&ast::Expr>) -> Result<()> {
         self.write_to(table, |transaction, planner| {
-            let plan = planner.filter(Scan::plan(planner.table_quietly(&table.text)?), filter)?;
-            let rows = plan.as_scan().expect("a filtered scan is a scan").0.select(self.context)?;
+            let rows = planner.select_rows(planner.table_quietly(&table.text)?, filter)?;
             if rows.count() > 0 {
                 transaction.delete(&table.text, &rows)?;
             }
@@ -180,7 +181,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn drop_place(&self, written: &ast::Expr) -> Result<()> {
-        self.database.existing()?;
+        self.session.existing()?;
         self.write(|transaction, planner| {
             let name = planner.string(written)?;
             let known = transaction.places_mut();
@@ -231,17 +232,17 @@ pub(super) fn index_spec(
     };
     match &mut spec {
         IndexSpec::Ivf { list_rows } => {
-            let lists = Options::new(planner, settings, &["lists"])?
-                .count("lists", 1..=u32::MAX as usize)?;
+            let lists =
+                planner.options(settings, &["lists"])?.count("lists", 1..=u32::MAX as usize)?;
             *list_rows = lists.map_or(*list_rows, |lists| (rows / lists).clamp(1, 1 << 20) as u32);
         }
         IndexSpec::Hnsw { links, beam } => {
-            let options = Options::new(planner, settings, &["m", "ef_construction"])?;
+            let options = planner.options(settings, &["m", "ef_construction"])?;
             count(&options, "m", 4..=64, links)?;
             count(&options, "ef_construction", 8..=2000, beam)?;
         }
         IndexSpec::Faiss { factory, probes } => {
-            let options = Options::new(planner, settings, &["factory", "nprobe"])?;
+            let options = planner.options(settings, &["factory", "nprobe"])?;
             count(&options, "nprobe", 1..=1 << 24, probes)?;
             *factory = options
                 .get("factory", "text such as 'IVF3500,Flat'", |value| {

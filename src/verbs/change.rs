@@ -7,23 +7,21 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::Array;
+use landql_core::value::{Type, floats, vector_values};
+use landql_core::words::{counted, excerpt, grouped, list};
+use landql_core::{Context, Error, Result, Value};
+use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, RowLookup};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
-use landql_storage::{Direction, Watch};
+use landql_learn::models::reduce;
+use landql_learn::stats::dot;
+use landql_storage::Direction;
 use rayon::prelude::*;
 
 use super::sample::Wanted;
 use super::sharded::change::Ranks;
 use super::{Series, sharded};
-use crate::context::Context;
-use crate::error::list;
-use crate::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, Shelf};
-use crate::models::reduce;
-use crate::plan::{Options, Planner, Scope};
 use crate::shards::refusal;
-use crate::stats::dot;
-use crate::value::{Type, floats, vector_values};
-use crate::words::{counted, excerpt, grouped};
-use crate::{Error, Result, Value};
 
 const COLUMNS: [(&str, Type); 2] = [("change", Type::Float), ("percentile", Type::Float)];
 
@@ -51,7 +49,7 @@ pub(crate) fn change(
     clause: &ast::Change,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
-    let options = Options::new(planner, &clause.options, &["key"])?;
+    let options = planner.options(&clause.options, &["key"])?;
     let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let span = clause.years[0].span.to(clause.years[1].span);
     let embedding = Scope::new(planner, &input.fields).embedding("CHANGE")?.0;
@@ -70,7 +68,7 @@ pub(crate) fn change(
     let numbers = years.each_ref().map(|year| year.0);
     let key = options.name("key")?;
     let plan = Change::new(planner, input.clone(), years, key.as_ref(), None)?.plan();
-    match (input.as_sharded(), key) {
+    match (crate::shards::Sharded::of_plan(&input), key) {
         (Some(rows), Some(key)) => Err(refusal("CHANGE by a key", &rows.info().name).at(key.span)),
         (Some(rows), None) => Ok(sharded::change::plan(rows, numbers, plan.fields)),
         (None, _) => Ok(plan),
@@ -132,7 +130,7 @@ impl Change {
     /// The rows of the earlier year or the later, with these columns too.
     fn rows(&self, which: usize, needed: Needed, context: &Arc<Context>) -> Result<Pieces> {
         let (year, plan) = &self.years[which];
-        let most = if plan.as_scan().is_some() { u32::MAX as usize } else { MOST_HELD };
+        let most = if plan.local_rows().is_some() { u32::MAX as usize } else { MOST_HELD };
         let needed = Expr::need(self.site.exprs().chain([&self.embedding]), needed);
         match Pieces::sample(plan, &needed, most, 0, context)? {
             (_, 0) => Err(self.no_rows(*year, context)?),
@@ -150,8 +148,7 @@ impl Change {
         let needed = Expr::need(&column, self.input.needing([]));
         let (some, _) = Pieces::sample(&self.input, &needed, MOST_HELD, 0, context)?;
         let wanted = Wanted { year: column, ..Wanted::default() };
-        let known =
-            wanted.gather(&some, &**context)?.at.distinct_years().into_iter().map(i64::from);
+        let known = wanted.gather(&some, context)?.at.distinct_years().into_iter().map(i64::from);
         Ok(no_rows(year, self.input.whole_table().is_some(), known.collect()))
     }
 
@@ -180,7 +177,7 @@ impl Change {
         let numbered = |piece| {
             Ok(self.keys(&earlier, piece)?.into_iter().zip(earlier.starts()[piece] as u32..))
         };
-        reduce(earlier.count(), usize::MAX, &**context, numbered, |keys| {
+        reduce(earlier.count(), usize::MAX, context, numbered, |keys| {
             sites.extend(keys.filter_map(|(key, row)| Some((key?, row))));
             Ok(())
         })?;
@@ -189,7 +186,7 @@ impl Change {
         let shelf = earlier.shelf()?;
         let of_piece = |piece| self.changes_in(later, piece, &sites, &shelf);
         let mut found: Vec<(f64, u32)> = Vec::new();
-        reduce(later.count(), usize::MAX, &**context, of_piece, |more| {
+        reduce(later.count(), usize::MAX, context, of_piece, |more| {
             found.extend(more);
             Ok(())
         })?;
@@ -203,7 +200,7 @@ impl Change {
         later: &Pieces,
         piece: usize,
         sites: &[(Key, u32)],
-        earlier: &Shelf,
+        earlier: &RowLookup,
     ) -> Result<Vec<(f64, u32)>> {
         let same = |key: Key| {
             let rest = &sites[sites.partition_point(|site| site.0 < key)..];

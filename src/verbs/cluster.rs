@@ -3,16 +3,15 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::Int64Array;
+use landql_core::value::{Type, vector_values};
+use landql_core::{Context, Result};
+use landql_engine::exec::{Batches, Expr, Needed, Operator, Plan};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
+use landql_learn::models::{Clusters, Embeddings};
 
 use super::sample::Wanted;
 use super::sampler::Sampler;
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{Batches, Expr, Needed, Operator, Plan};
-use crate::models::{Clusters, Embeddings};
-use crate::plan::{Options, Planner, Scope};
-use crate::value::{Type, vector_values};
 
 const COLUMNS: [(&str, Type); 1] = [("cluster", Type::Integer)];
 
@@ -30,8 +29,7 @@ pub(crate) fn cluster(
     clause: &ast::Cluster,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
-    let options =
-        Options::new(planner, &clause.options, &[&["k"][..], &Sampler::OPTIONS].concat())?;
+    let options = planner.options(&clause.options, &[&["k"][..], &Sampler::OPTIONS].concat())?;
     let input = super::input(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let (embedding, _) = Scope::new(planner, &input.fields).embedding("CLUSTER")?;
     let wanted =
@@ -54,8 +52,8 @@ impl Operator for Cluster {
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         if self.found.get().is_none() {
             let pieces = self.sampler.noted("the centres are ", context)?;
-            let rows = self.sampler.wanted.gather(&pieces, &**context)?.data;
-            let found = Clusters::fit(rows.embeddings(), self.k, self.sampler.seed, &**context)?;
+            let rows = self.sampler.wanted.gather(&pieces, context)?.data;
+            let found = Clusters::fit(rows.embeddings(), self.k, self.sampler.seed, context)?;
             let _ = self.found.set(found);
         }
         let own = needed[..needed.len() - 1].to_vec();

@@ -1,14 +1,14 @@
 //! Reads series a column at a time, for correlating.
 
 use arrow::array::Array;
-use landql_storage::Watch;
+use landql_core::Context;
+use landql_core::Result;
+use landql_core::value::{finite, vector_values};
+use landql_engine::exec::{Batch, Expr, Op, Pieces};
+use landql_learn::stats::Values;
 use rayon::prelude::*;
 
 use super::Series;
-use crate::Result;
-use crate::exec::{Batch, Expr, Op, Pieces};
-use crate::stats::Values;
-use crate::value::{finite, vector_values};
 
 /// Vectors are turned this many at a time, so that they stay in the cache.
 const TURNED: usize = 64;
@@ -24,7 +24,7 @@ struct Parts<'a> {
 pub(super) fn read_columns<'a>(
     series: impl IntoIterator<Item = &'a Series>,
     from: &Pieces,
-    watch: &dyn Watch,
+    watch: &Context,
 ) -> Result<Vec<Values>> {
     let exprs = Vec::from_iter(series.into_iter().map(|series| &series.expr));
     let room = |expr: &&Expr| match expr.op {

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
+use landql_core::value::Type;
+use landql_core::{Context, Error, Options, Result, Value};
+use landql_engine::exec::{Computed, Pieces, Plan};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
-use landql_storage::Watch;
+use landql_learn::models::{Blocks, Census, Partition};
+use landql_learn::stats::{Correlation, Correlator, Resampling, by_size};
 use rayon::prelude::*;
 
 use super::Series;
 use super::columns::read_columns;
 use super::sample::Wanted;
 use super::sampler::{Round, Sampler};
-use crate::context::Context;
-use crate::exec::{Computed, Pieces, Plan};
-use crate::models::{Blocks, Census, Partition};
-use crate::plan::{Options, Planner, Scope};
-use crate::stats::{Correlation, Correlator, Resampling, by_size};
-use crate::value::Type;
-use crate::{Error, Result, Value};
 
 const COLUMNS: [(&str, Type); 6] = [
     ("x", Type::Text),
@@ -55,8 +53,7 @@ pub(crate) fn correlate(
     clause: &ast::Correlate,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
-    let options = Options::new(
-        planner,
+    let options = planner.options(
         &clause.options,
         &[&["intervals", "block_deg", "block_km"][..], &Sampler::OPTIONS].concat(),
     )?;
@@ -118,7 +115,7 @@ impl Request {
             let series =
                 xs.iter().chain(targets.iter().map(|target| &ys[target.0])).chain(&self.controls);
             let units = self.units(&pieces, context)?;
-            let mut columns = read_columns(series, &pieces, &**context)?;
+            let mut columns = read_columns(series, &pieces, context)?;
             let end = y_end + self.controls.len();
             context.begin("Correlating", (groups.len() * (end + xs.len() * targets.len())) as u64);
             for (group, rows) in groups {
@@ -133,12 +130,9 @@ impl Request {
                     Some(rows) => columns.par_iter().map(|column| column.pick(rows)).collect(),
                     None => std::mem::take(&mut columns),
                 };
-                let correlator = Correlator::new(picked, self.ranked, &**context)?;
-                let matrix = correlator.matrix(
-                    [0..x_end, x_end..y_end, y_end..end],
-                    resampling,
-                    &**context,
-                )?;
+                let correlator = Correlator::new(picked, self.ranked, context)?;
+                let matrix =
+                    correlator.matrix([0..x_end, x_end..y_end, y_end..end], resampling, context)?;
                 for (x, row) in matrix.into_iter().enumerate() {
                     for (&(y, _), found) in targets.iter().zip(row) {
                         pairs.push(if flipped {

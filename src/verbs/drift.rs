@@ -9,19 +9,18 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use ahash::AHashMap;
+use landql_core::value::{Type, floats};
+use landql_core::{Context, Result};
+use landql_engine::exec::{Expr, KeySet, Op, Plan, Shared};
+use landql_engine::plan::{Planner, Scope};
+use landql_geo::Point;
 use landql_grammar::ast::{Name, Operator};
+use landql_learn::models::{Estimate, Kind, draw};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::predictor::{Fitted, Predictor};
 use super::sample::{Sample, Wanted, Whereabouts};
 use super::study::wanted;
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{Expr, KeySet, Op, Plan, Shared};
-use crate::geo::Point;
-use crate::models::{Estimate, Kind, draw};
-use crate::plan::{Planner, Scope};
-use crate::value::{Type, floats};
 
 /// About how many sites are drawn from the years that a fit saw, and how many from the others.
 const SITES: usize = 600;

@@ -3,6 +3,8 @@
 //! These structs are that format's layout, and must never change. Its folds were of plain blocks,
 //! its probabilities were the model's own, and it knew no drift.
 
+use landql_geo::StoredArea;
+use landql_learn::models::{Applicability, Blocks, Fit, FoldAssignment, Model, SpatialUnits};
 use landql_storage::{Storable, StoredResult};
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -12,8 +14,6 @@ use super::layout::Units;
 use super::predictor::{Fitted, Predictor};
 use super::stored::StoredModel;
 use super::target::Target;
-use crate::geo::StoredArea;
-use crate::models::{Applicability, Blocks, Dealing, Fit, Model, SpatialUnits};
 
 #[derive(Archive, Serialize, Deserialize)]
 struct StoredModel1 {
@@ -47,7 +47,7 @@ struct Predictor1 {
 struct Fitted1 {
     indexes: Vec<usize>,
     units: Units1,
-    dealing: Dealing,
+    dealing: FoldAssignment,
     fits: Vec<Fit1>,
     area: Applicability,
     sampled: bool,

@@ -1,16 +1,15 @@
 //! Which rows are left out together, and which fold each is in.
 
-use landql_storage::Watch;
+use landql_core::words::counted;
+use landql_core::{Context, Error, Options, Result};
+use landql_geo::Area;
+use landql_learn::models::{
+    Blocks, Census, FoldAssignment, Folds, Partition, SpatialUnits, reduce,
+};
+use landql_learn::stats::LEAST_UNITS;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::sample::{Reader, Sample, Whereabouts, hash};
-use crate::context::Context;
-use crate::geo::Area;
-use crate::models::{Blocks, Census, Dealing, Folds, Partition, SpatialUnits, reduce};
-use crate::plan::Options;
-use crate::stats::LEAST_UNITS;
-use crate::words::counted;
-use crate::{Error, Result};
 
 pub(super) const LEAST_ROWS: usize = 10;
 
@@ -38,7 +37,7 @@ pub(super) enum Units {
 #[derive(Clone)]
 pub(super) struct Layout {
     pub units: Units,
-    pub dealing: Dealing,
+    pub dealing: FoldAssignment,
     /// How many units there are, and of what kind, in words.
     pub description: String,
 }
@@ -186,9 +185,9 @@ impl Design {
         sizes: impl Iterator<Item = (u64, u64)> + Clone,
         least_folds: usize,
         noun: &str,
-    ) -> Result<Dealing> {
-        let dealt = match Dealing::new(sizes.clone(), self.folds, self.seed) {
-            Err(units) if units >= least_folds => Dealing::new(sizes, units, self.seed),
+    ) -> Result<FoldAssignment> {
+        let dealt = match FoldAssignment::new(sizes.clone(), self.folds, self.seed) {
+            Err(units) if units >= least_folds => FoldAssignment::new(sizes, units, self.seed),
             dealt => dealt,
         };
         dealt.map_err(|few| {

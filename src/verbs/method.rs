@@ -1,8 +1,7 @@
 //! The model that `USING` names, with the options that go with it.
 
-use crate::Result;
-use crate::models::{ForestSettings, Method, TransformerSettings};
-use crate::plan::Options;
+use landql_core::{Options, Result};
+use landql_learn::models::{ForestSettings, Method, TransformerSettings};
 
 /// Each model's name, its options, and the most rows that it holds unless more are asked for.
 const METHODS: [(&str, &[&str], usize); 5] = [

@@ -19,6 +19,7 @@ mod sampler;
 mod series;
 mod set;
 pub(crate) mod sharded;
+pub(crate) mod show;
 mod stored;
 mod study;
 mod subjects;
@@ -28,6 +29,10 @@ mod survey;
 mod target;
 mod validate;
 
+use landql_core::Result;
+use landql_core::value::Type;
+use landql_engine::exec::{Field, Plan};
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
 pub(crate) use self::analysis::{analyze, show_finding};
@@ -39,12 +44,8 @@ pub(crate) use self::predict::{apply, predict};
 use self::series::Series;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
 #[cfg(feature = "pictures")]
-pub(crate) use self::summary::FitSummary;
+pub(crate) use self::summary::planned_fit;
 pub(crate) use self::validate::validate;
-use crate::Result;
-use crate::exec::{Field, Plan};
-use crate::plan::Planner;
-use crate::value::Type;
 
 /// The rows of a verb's source that its `WHERE` picks.
 fn input(

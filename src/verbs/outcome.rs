@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use landql_core::{Context, Result};
+use landql_learn::models::{Applicability, Extent, Fit, Method, Score};
+
 use super::layout::Layout;
 use super::set::Set;
 use super::sharded::ridge;
 use super::study::{Failed, Study};
 use super::target::Target;
-use crate::Result;
-use crate::context::Context;
-use crate::models::{Applicability, Extent, Fit, Method, Score};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
@@ -93,7 +93,8 @@ impl Study {
             && !self.design.grouped
             && self.sampler.wanted.coordinates.is_some()
             && !self.sampler.is_sized();
-        if let Some(rows) = self.sampler.plan.as_sharded().filter(|_| by_sums) {
+        if let Some(rows) = crate::shards::Sharded::of_plan(&self.sampler.plan).filter(|_| by_sums)
+        {
             return ridge::outcomes(self, rows, purpose, context, take);
         }
         let mut fit = |set: &Set| take(set.outcome(self, purpose, context)?);

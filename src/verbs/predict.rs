@@ -3,6 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array};
+use landql_core::value::Type::{self, Boolean, Float, Integer, Text};
+use landql_core::value::floats;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Field, Needed, Operator, Plan, once};
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -14,13 +19,7 @@ use super::stored::StoredModel;
 use super::study::Study;
 use super::subjects::Subjects;
 use super::target::{Label, Task};
-use crate::context::Context;
-use crate::exec::{BATCH_ROWS, Batch, Batches, Field, Needed, Operator, Plan, once};
-use crate::plan::Planner;
 use crate::shards::{Gather, Parts, Stage, Verb, decode, encode};
-use crate::value::Type::{self, Boolean, Float, Integer, Text};
-use crate::value::floats;
-use crate::{Result, Value};
 
 /// The columns that follow a row's own, given the type of the labels if classes are predicted.
 pub(super) fn columns(labels: Option<Type>) -> Vec<(&'static str, Type)> {
@@ -58,7 +57,7 @@ pub(crate) fn predict(
     let input = super::input(planner, source.clone(), filter, &columns(None))?;
     let study = Study::described(planner, &clause.fit, &input)?;
     #[cfg(feature = "pictures")]
-    super::FitSummary::record(planner, &clause.fit, &study);
+    super::summary::attach_fit(planner, &clause.fit, &study);
     if !study.controls.is_empty() {
         planner.context.note(
             "controls are for the scores of VALIDATE and for pictures; \
@@ -139,7 +138,7 @@ pub(crate) struct ShardPrediction {
 impl ShardPrediction {
     pub fn plan(self, rows: Plan, context: &Arc<Context>) -> Result<Plan> {
         let predictor = decode(&self.predictor)?;
-        let subjects = subjects_of(&predictor, &Planner::new(None, context, "", &[]), rows)?;
+        let subjects = subjects_of(&predictor, &Planner::detached(context), rows)?;
         let source = Source::Sent(predictor);
         let gauge = DriftGauge::showing(self.drift);
         Ok(Predict { source, subjects, gauge, pool: false, labels: self.labels }.plan())
@@ -169,7 +168,7 @@ impl Verb for Predict {
 impl Predict {
     fn plan(self) -> Plan {
         let fields = super::followed_by(&self.subjects.plan, &columns(self.labels));
-        match self.subjects.plan.as_sharded().filter(|_| !self.pool).cloned() {
+        match crate::shards::Sharded::of_plan(&self.subjects.plan).filter(|_| !self.pool).cloned() {
             Some(rows) => Gather::verb(rows, self, fields, Vec::new()).plan(),
             None => Plan::new(fields, self),
         }

@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+use landql_core::words::{grouped, list};
+use landql_core::{Context, Result};
+use landql_geo::{Area, StoredArea};
+use landql_learn::models::{Applicability, Estimate, Fit, FoldAssignment, Kind};
+use landql_learn::stats::LEAST_UNITS;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -11,13 +16,6 @@ use super::outcome::{Outcome, Purpose};
 use super::sample::Sample;
 use super::study::{Study, excuse};
 use super::target::Target;
-use crate::Result;
-use crate::context::Context;
-use crate::error::list;
-use crate::geo::{Area, StoredArea};
-use crate::models::{Applicability, Dealing, Estimate, Fit, Kind};
-use crate::stats::LEAST_UNITS;
-use crate::words::grouped;
 
 /// The rows that one thread predicts at a time.
 const AT_ONCE: usize = 512;
@@ -41,7 +39,7 @@ pub(super) struct Predictor {
 pub(super) struct Fitted {
     pub indexes: Vec<usize>,
     pub units: Units,
-    pub dealing: Dealing,
+    pub dealing: FoldAssignment,
     /// One for each fold, and last the one on all the folds.
     pub fits: Vec<Fit>,
     pub area: Applicability,

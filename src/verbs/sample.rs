@@ -5,16 +5,14 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Float32Type;
-use landql_storage::{Unwatched, Watch};
+use landql_core::value::{finite, numbers};
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Batch, Expr, Pieces, Plan};
+use landql_geo::Point;
+use landql_learn::models::{Data, Rows, reduce};
+use landql_learn::stats::mix;
 
 use super::target::{Label, Target};
-use crate::context::Context;
-use crate::exec::{Batch, Expr, Pieces, Plan};
-use crate::geo::Point;
-use crate::models::{Data, Rows, reduce};
-use crate::stats::mix;
-use crate::value::{finite, numbers};
-use crate::{Result, Value};
 
 /// Which columns of a plan to read.
 #[derive(Clone, Default)]
@@ -132,11 +130,11 @@ impl Wanted {
     pub fn sample_of(&self, rows: &Plan, most: usize, context: &Arc<Context>) -> Result<Sample> {
         let needed = Expr::need(self.exprs(), rows.needing([]));
         let (pieces, _) = Pieces::sample(rows, &needed, most, 0, context)?;
-        self.gather(&pieces, &Unwatched)
+        self.gather(&pieces, &landql_core::Context::default())
     }
 
     /// All the rows at once. Their classes must all be known.
-    pub fn gather(&self, pieces: &Pieces, watch: &dyn Watch) -> Result<Sample> {
+    pub fn gather(&self, pieces: &Pieces, watch: &Context) -> Result<Sample> {
         let rows = pieces.rows();
         let dimension = self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0);
         let (mut axes, mut at) = (Vec::with_capacity(rows * dimension), Whereabouts::default());
@@ -216,13 +214,16 @@ impl Rows for Reader {
         Ok(self.wanted.read(&self.pieces, piece)?.data)
     }
 
-    fn gather(&self, rows: &[usize], watch: Option<&dyn Watch>) -> Result<Data> {
+    fn gather(&self, rows: &[usize], watch: Option<&Context>) -> Result<Data> {
         let mut keep = arrow::array::BooleanBufferBuilder::new(self.pieces.rows());
         keep.append_n(self.pieces.rows(), false);
         rows.iter().for_each(|&row| keep.set_bit(row, true));
         Ok(self
             .wanted
-            .gather(&self.pieces.only(&keep.finish())?, watch.unwrap_or(&Unwatched))?
+            .gather(
+                &self.pieces.only(&keep.finish())?,
+                watch.unwrap_or(&landql_core::Context::default()),
+            )?
             .data)
     }
 }

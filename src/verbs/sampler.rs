@@ -4,18 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use landql_storage::Watch;
+use landql_core::value::{Type, finite};
+use landql_core::words::{counted, grouped};
+use landql_core::{Context, Options, Result};
+use landql_engine::exec::{Expr, Op, Pieces, Plan};
+use landql_learn::models::reduce;
+use landql_learn::stats::present;
 
 use super::Series;
 use super::sample::Wanted;
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{Expr, Op, Pieces, Plan};
-use crate::models::reduce;
-use crate::plan::Options;
-use crate::stats::present;
-use crate::value::{Type, finite};
-use crate::words::{counted, grouped};
 
 /// The most values that are held in memory unless more are asked for.
 const MOST_VALUES: usize = 100_000_000;
@@ -83,7 +80,7 @@ impl Sampler {
             .zip(&needed)
             .filter(|pair| *pair.1)
             .map(|pair| pair.0.kind.dimension().unwrap_or(1));
-        let most = self.most.unwrap_or(match self.streamed && plan.as_scan().is_some() {
+        let most = self.most.unwrap_or(match self.streamed && plan.local_rows().is_some() {
             true => MOST_STREAMED,
             false => self.usual.min(MOST_VALUES / widths.sum::<usize>().max(1)),
         });

@@ -1,14 +1,13 @@
 //! The columns, axes and components that a verb names.
 
+use landql_core::value::Type;
+use landql_core::variables::{Variable, is_variable};
+use landql_core::words::{axis_name, excerpt};
+use landql_core::{Error, Result};
+use landql_engine::exec::{Expr, Op};
+use landql_engine::plan::Scope;
 use landql_grammar::ast::{Columns, Name};
 use landql_storage::Comment;
-
-use crate::exec::{Expr, Op};
-use crate::plan::Scope;
-use crate::value::Type;
-use crate::variables::{Variable, is_variable};
-use crate::words::{axis_name, excerpt};
-use crate::{Error, Result};
 
 #[derive(Clone)]
 pub(super) struct Series {

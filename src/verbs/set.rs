@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
+use landql_core::{Context, Result};
+use landql_learn::models::{Experiment, Folds, Kind, Method};
+use landql_learn::stats::by_gaps;
 
 use super::layout::Layout;
 use super::sample::{Reader, Wanted, Whereabouts};
@@ -10,10 +13,6 @@ use super::sampler::Round;
 use super::study::{Failed, Study, note_unplaced};
 use super::survey::Survey;
 use super::target::Target;
-use crate::Result;
-use crate::context::Context;
-use crate::models::{Experiment, Folds, Kind, Method};
-use crate::stats::by_gaps;
 
 /// Targets that share their rows, with those rows dealt into folds.
 pub(super) struct Set {
@@ -140,7 +139,7 @@ impl Set {
             folds: &self.folds,
             method,
             seed,
-            watch: context,
+            context,
         }
     }
 }

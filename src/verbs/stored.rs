@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{Boolean, Float, Integer, Text};
+use landql_core::words::list;
+use landql_core::{Error, Result};
+use landql_engine::exec::{Computed, Plan};
+use landql_engine::plan::Planner;
 use landql_grammar::ast::{Body, Name, Query};
 use landql_storage::{Snapshot, Storable, StoredResult};
 use rkyv::{Archive, Deserialize, Serialize};
@@ -11,11 +16,6 @@ use super::outcome::Purpose;
 use super::predict::columns;
 use super::predictor::Predictor;
 use super::study::Study;
-use crate::error::list;
-use crate::exec::{Computed, Plan};
-use crate::plan::Planner;
-use crate::value::Type::{Boolean, Float, Integer, Text};
-use crate::{Error, Result};
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct StoredModel {

@@ -1,20 +1,18 @@
 //! What the verbs that fit models share: their targets, their method, and how rows are to be dealt.
 
+use landql_core::value::Type;
+use landql_core::words::{counted, excerpt, list};
+use landql_core::{Context, Error, Options, Result};
+use landql_engine::exec::{Expr, Plan};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
+use landql_learn::models::{Folds, Method, Transformer};
 
 use super::layout::{Design, LEAST_ROWS, blocks, too_few};
 use super::sample::Wanted;
 use super::sampler::Sampler;
 use super::target::{Target, Task, Values};
 use super::{Series, method};
-use crate::context::Context;
-use crate::error::list;
-use crate::exec::{Expr, Plan};
-use crate::models::{Folds, Method, Transformer};
-use crate::plan::{Options, Planner, Scope};
-use crate::value::Type;
-use crate::words::{counted, excerpt};
-use crate::{Error, Result};
 
 /// How a set of targets is to be modelled.
 #[derive(Clone)]
@@ -67,11 +65,8 @@ impl Study {
             return Err(Error::invalid(why).at(target.expr.span));
         }
         let named = Options::using(clause.using.as_ref(), "model", &method::names())?;
-        let options = Options::new(
-            planner,
-            &clause.options,
-            &[&Self::OPTIONS, method::option_names(named)].concat(),
-        )?;
+        let options = planner
+            .options(&clause.options, &[&Self::OPTIONS, method::option_names(named)].concat())?;
         let mut study = Self::new(planner, input, targets, &options)?;
         let at_using = |error: Error| match &clause.using {
             Some(name) => error.at(name.span),

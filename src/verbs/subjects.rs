@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use landql_core::words::grouped;
+use landql_core::{Context, Error, Result, Value};
+use landql_engine::exec::{Batch, Batches, Expr, Plan};
+use landql_engine::plan::{Planner, Scope, no_rows};
+
 use super::sample::{Sample, Wanted};
 use super::study::wanted;
 use super::target::Target;
-use crate::context::Context;
-use crate::exec::{Batch, Batches, Expr, Plan};
-use crate::plan::{Planner, Scope, no_rows};
-use crate::words::grouped;
-use crate::{Error, Result, Value};
 
 /// The most rows that an anchor may pool.
 const MOST_POOLED: usize = 1_000_000;

@@ -1,27 +1,13 @@
 //! How a `PREDICT` makes its predictions, for a picture to explain them.
 
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
+use landql_pictures::FitSummary;
 
 use super::study::Study;
-use crate::geo::Area;
-use crate::models::Blocks;
-use crate::plan::Planner;
 
-pub(crate) struct FitSummary {
-    pub method: &'static str,
-    pub dimension: usize,
-    pub folds: usize,
-    /// Unless they are left to fit the area.
-    pub blocks: Option<Blocks>,
-    pub group: Option<String>,
-    pub buffer_km: f64,
-    pub hold_out: Option<Area>,
-    pub controls: Vec<String>,
-    pub seed: u64,
-    /// Tells its `PREDICT` from any other in the statement.
-    from: ast::Span,
-    recall: Option<String>,
-}
+/// A summary, with the span that tells its `PREDICT` from any other in the statement.
+struct Attached(ast::Span, FitSummary);
 
 fn source_span(clause: &ast::Validate) -> ast::Span {
     match &clause.from {
@@ -30,11 +16,12 @@ fn source_span(clause: &ast::Validate) -> ast::Span {
     }
 }
 
-impl FitSummary {
-    /// Leaves that of a `PREDICT` with its planner.
-    pub(super) fn record(planner: &Planner, clause: &ast::Validate, study: &Study) {
-        let design = &study.design;
-        planner.fits.borrow_mut().push(Self {
+/// Leaves that of a `PREDICT` with its planner.
+pub(super) fn attach_fit(planner: &Planner, clause: &ast::Validate, study: &Study) {
+    let design = &study.design;
+    planner.attach(Attached(
+        source_span(clause),
+        FitSummary {
             method: study.method.name(),
             dimension: study.dimension,
             folds: design.folds,
@@ -44,15 +31,13 @@ impl FitSummary {
             hold_out: design.hold_out.clone(),
             controls: study.controls.iter().map(|control| control.name.clone()).collect(),
             seed: design.seed,
-            from: source_span(clause),
-            recall: study.recall_note(),
-        });
-    }
+            caveat: study.recall_note(),
+        },
+    ));
+}
 
-    /// That of a `PREDICT` that has been planned. It notes any caveat on the scores.
-    pub fn take(planner: &Planner, clause: &ast::Validate) -> Option<Self> {
-        let fit = planner.fits.take().into_iter().find(|fit| fit.from == source_span(clause))?;
-        fit.recall.iter().for_each(|note| planner.context.note(note));
-        Some(fit)
-    }
+/// That of a `PREDICT` that has been planned.
+pub(crate) fn planned_fit(planner: &Planner, clause: &ast::Validate) -> Option<FitSummary> {
+    let mut fits = planner.detach::<Attached>().into_iter();
+    fits.find(|fit| fit.0 == source_span(clause)).map(|fit| fit.1)
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use arrow::buffer::BooleanBuffer;
-use landql_storage::Unwatched;
+use landql_core::{Result, Value};
+use landql_engine::exec::{Expr, Pieces};
+use landql_learn::models::draw;
 
 use super::sample::{Sample, Wanted};
 use super::study::Study;
 use super::target::{Label, Values};
-use crate::exec::{Expr, Pieces};
-use crate::models::draw;
-use crate::{Result, Value};
 
 /// The rows of a [`Values::sample`].
 pub(super) const SAMPLE_ROWS: usize = 1000;
@@ -35,7 +34,7 @@ impl Values for Survey<'_> {
             is_picked[row] = true;
         }
         let picked = self.pieces.only(&is_picked.into())?;
-        sampled_columns(self.study, self.index).gather(&picked, &Unwatched)
+        sampled_columns(self.study, self.index).gather(&picked, &landql_core::Context::default())
     }
 }
 

@@ -1,14 +1,14 @@
 //! What a model predicts: an amount, an angle, or one of some labelled classes.
 
+use landql_core::value::Type;
+use landql_core::variables::names_classes;
+use landql_core::words::counted;
+use landql_core::{Error, Result, Value};
+use landql_learn::models::{Kind, behave_as_codes};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Series;
 use super::sample::Sample;
-use crate::models::{Kind, behave_as_codes};
-use crate::value::Type;
-use crate::variables::names_classes;
-use crate::words::counted;
-use crate::{Error, Result, Value};
 
 /// A column of whole numbers with no more values than this may as well be classes as amounts.
 const FEW_VALUES: usize = 20;

@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{self, Float, Integer, Text};
+use landql_core::words::{excerpt, list};
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Computed, Plan};
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
+use landql_learn::models::Score;
 
 use super::layout::Units;
 use super::outcome::{Outcome, Purpose};
 use super::study::{Study, excuse};
 use super::target::{Target, Task};
-use crate::context::Context;
-use crate::error::list;
-use crate::exec::{Computed, Plan};
-use crate::models::Score;
-use crate::plan::Planner;
-use crate::value::Type::{self, Float, Integer, Text};
-use crate::words::excerpt;
-use crate::{Result, Value};
 
 const FIRST: [(&str, Type); 4] =
     [("variable", Text), ("model", Text), ("scope", Text), ("n", Integer)];

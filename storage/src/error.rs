@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use landql_core::ErrorKind;
+
 /// The result of a storage operation.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -44,5 +46,18 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|error| Error::Io(path.to_owned(), error))
+    }
+}
+
+impl From<Error> for landql_core::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error {
+            Error::Io(path, cause) => return Self::from(cause).in_file(&path),
+            Error::Damaged(..) | Error::Version(..) => ErrorKind::Damaged,
+            Error::Stale => ErrorKind::Conflict,
+            Error::Cancelled => ErrorKind::Cancelled,
+            _ => ErrorKind::Invalid,
+        };
+        Self::new(kind, error.to_string())
     }
 }

@@ -6,6 +6,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("LandQL maps little-endian arrays straight from its files");
 
+pub mod codes;
 mod curve;
 mod decimal;
 mod disk;
@@ -24,6 +25,7 @@ mod segment;
 mod store;
 mod table;
 mod transaction;
+mod types;
 mod vectors;
 mod watch;
 

@@ -4,6 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use arrow::datatypes::DataType;
+pub use landql_core::Place;
+pub use landql_core::variables::Comment;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::index::Calibration;
@@ -31,17 +33,6 @@ pub(crate) struct AnalysisInfo {
     /// The [`TableInfo::version`] that it was made from. For a list of shards, a number that
     /// changes with their rows.
     pub version: u64,
-}
-
-/// A place named by the user.
-#[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
-pub struct Place {
-    /// The name as it was written.
-    pub name: String,
-    /// Degrees east.
-    pub lon: f64,
-    /// Degrees north.
-    pub lat: f64,
 }
 
 /// What the manifest knows of a table.
@@ -81,19 +72,6 @@ pub struct Column {
     pub kind: ColumnType,
     /// What its user has said of it.
     pub comment: Option<Box<Comment>>,
-}
-
-/// What a column measures.
-#[derive(Debug, Clone, Default, PartialEq, Archive, Serialize, Deserialize)]
-pub struct Comment {
-    /// In words.
-    pub text: Option<String>,
-    /// The unit of its values.
-    pub unit: Option<String>,
-    /// The family of variables that it belongs to.
-    pub category: Option<String>,
-    /// The part that it plays in answers to questions.
-    pub role: Option<String>,
 }
 
 /// The type of a column's values. Any of them may be null.

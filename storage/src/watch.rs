@@ -1,6 +1,8 @@
 //! Progress and cancellation of long work.
 
-use crate::Result;
+use landql_core::Context;
+
+use crate::{Error, Result};
 
 /// Told how long work is going, and able to stop it.
 pub trait Watch: Sync {
@@ -19,5 +21,15 @@ impl Watch for Unwatched {
 
     fn advance(&self, _: u64) -> Result<()> {
         Ok(())
+    }
+}
+
+impl Watch for Context {
+    fn begin(&self, task: &str, total: u64) {
+        Context::begin(self, task, total);
+    }
+
+    fn advance(&self, steps: u64) -> Result<()> {
+        Context::advance(self, steps).map_err(|_| Error::Cancelled)
     }
 }

@@ -1,5 +1,7 @@
 //! Anchors, locations and areas.
 
+use landql_core::diagnostic::clip;
+use landql_core::suggest::misspelt;
 use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::sequence::preceded;
@@ -9,8 +11,6 @@ use super::fault::{Failure, QUOTED};
 use super::input::{Input, Parsed, bracketed, token};
 use super::name::{at_name, table, unquote};
 use crate::ast::{Anchor, AnchorKind, Area, Expr, Location};
-use crate::error::clip;
-use crate::suggest::misspelt;
 use crate::symbol::Symbol::*;
 
 const LOCATION_HELP: &str = "write a location as POINT(lon, lat) or PLACE 'name'";

@@ -1,5 +1,7 @@
 //! Why parsing stopped, and how to say it.
 
+use landql_core::diagnostic::clip;
+use landql_core::suggest::misspelt;
 use nom::error::{ContextError, ErrorKind, ParseError};
 
 use super::input::Input;
@@ -7,8 +9,6 @@ use super::name::at_unsupported_join;
 use super::statement::STATEMENTS;
 use crate::Diagnostic;
 use crate::ast::Span;
-use crate::error::clip;
-use crate::suggest::misspelt;
 use crate::symbol::KeywordSet;
 use crate::symbol::Symbol::*;
 

@@ -1,11 +1,12 @@
 //! Reads a place's axes through the dictionary.
 
+use landql_core::Result;
+use landql_core::variables::Variable;
+
 use super::Section;
-use crate::Result;
 use crate::ask::question::Subject;
 use crate::ask::roles::Quantity;
 use crate::ask::source::{Record, Source};
-use crate::variables::Variable;
 
 /// An axis is read only where its rank correlation with a variable is stronger than this.
 const STRONG: f64 = 0.5;

@@ -1,6 +1,9 @@
 //! Follows a place through all of its years.
 
+use landql_core::words::{list, rounded};
+use landql_core::{Result, Value};
 use landql_grammar::quote_name;
+use landql_learn::stats::pearson;
 use landql_storage::Direction;
 
 use super::Section;
@@ -8,10 +11,6 @@ use super::site::{name, preposition};
 use crate::ask::question::{Extent, Subject, thinning};
 use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{Record, Source};
-use crate::error::list;
-use crate::stats::pearson;
-use crate::words::rounded;
-use crate::{Result, Value};
 
 /// About how many sites a place's change is ranked among.
 const RANKED_AMONG: usize = 20_000;

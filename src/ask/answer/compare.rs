@@ -1,14 +1,15 @@
 //! Sets two places side by side.
 
+use landql_core::Result;
+use landql_core::words::list;
+
 use super::Section;
 use super::site::{in_full, preposition};
 use super::summary::direction;
 use super::values::{ESTIMATED, Reading, measured_heading, ordinal};
-use crate::Result;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::capitalised;
 use crate::ask::source::Source;
-use crate::error::list;
 
 /// Two values differ notably if their percentiles are this far apart.
 const NOTABLE: f64 = 15.0;

@@ -1,12 +1,12 @@
 //! Says what the table cannot tell.
 
+use landql_core::words::{excerpt, list};
+
 use super::Section;
 use super::values::{Reading, Selection};
 use crate::ask::intent::PROFILE;
 use crate::ask::question::Question;
 use crate::ask::source::Source;
-use crate::error::list;
-use crate::words::excerpt;
 
 /// How many of the roles that the table lacks are named.
 const LACKS_NAMED: usize = 5;

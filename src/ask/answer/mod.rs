@@ -11,12 +11,13 @@ mod values;
 
 use std::fmt;
 
+use landql_core::Result;
+
 use self::values::Selection;
 use super::intent::{CHANGE, COMPARISON};
 use super::question::Question;
 use super::roles::Quantity;
 use super::source::Source;
-use crate::Result;
 
 /// An answer in parts.
 pub(crate) struct Report {

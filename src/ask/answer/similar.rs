@@ -1,18 +1,17 @@
 //! Finds the places most like one, and names them.
 
+use landql_core::Result;
+use landql_core::words::{distance, excerpt, list};
+use landql_geo::places::whereabouts;
 use landql_grammar::quote_name;
 use landql_storage::ColumnType;
 
 use super::Section;
 use super::site::in_full;
-use crate::Result;
 use crate::ask::intent::COMPARISON;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::capitalised;
 use crate::ask::source::{Record, Source};
-use crate::error::list;
-use crate::places::whereabouts;
-use crate::words::{distance, excerpt};
 
 const NEAREST: usize = 10;
 

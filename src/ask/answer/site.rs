@@ -1,10 +1,11 @@
 //! Says which rows stand for a place.
 
+use landql_core::words::{counted, distance, grouped};
+use landql_engine::plan::in_year;
+use landql_geo::Point;
+use landql_geo::places::{Outline, whereabouts};
+
 use crate::ask::question::{Extent, MOST_ROWS, Subject, short};
-use crate::geo::Point;
-use crate::places::{Outline, whereabouts};
-use crate::plan::in_year;
-use crate::words::{counted, distance, grouped};
 
 /// A table that covers less of an area than this does not speak for all of it.
 const WHOLE: f64 = 0.8;

@@ -1,11 +1,12 @@
 //! The opening of an answer about one place: what its values add up to.
 
+use landql_core::words::list;
+
 use super::site::{in_full, preposition};
 use super::values::{Reading, Selection, ordinal};
 use crate::ask::intent::Intent;
 use crate::ask::question::Question;
 use crate::ask::roles::capitalised;
-use crate::error::list;
 
 /// A value is high or low if its percentile is this far from the middle.
 const NOTABLE: f64 = 17.0;

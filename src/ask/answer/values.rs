@@ -1,13 +1,13 @@
 //! Picks the variables that bear on a question, and reads them at a place.
 
+use landql_core::Result;
+use landql_core::words::{list, rounded};
+
 use super::Section;
-use crate::Result;
 use crate::ask::intent::PROFILE;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::{Quantity, Role};
 use crate::ask::source::{Record, Source};
-use crate::error::list;
-use crate::words::rounded;
 
 /// The most variables in an answer, and the most when none of them is to the point.
 const MOST: usize = 8;

@@ -1,8 +1,9 @@
 //! Finds the names in a text that its context does not have.
 
+use landql_geo::places::{Division, DivisionKind, Outline, fold, towns_named};
+
 use crate::ask::intent::Intent;
 use crate::ask::question::words::Word;
-use crate::places::{Division, DivisionKind, Outline, fold, towns_named};
 
 /// A town this large is taken as a place even at the start of a sentence, or in lower case.
 const NOTICED: [u32; 2] = [5_000, 100_000];
@@ -27,7 +28,7 @@ pub(super) fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
             |end: usize| Vec::from_iter(words[start..end].iter().map(|word| word.text)).join(" ");
         let state = Division::us_state(&phrase(at));
         let is_state = state.is_some();
-        let is_axis = crate::words::numbered(word.text, "A").is_some();
+        let is_axis = landql_core::words::numbered(word.text, "A").is_some();
         let is_name = word.is_capitalised()
             && !opens(word)
             && !word.is_upper_case()

@@ -1,14 +1,14 @@
 //! From a mention of a place to a point or an area.
 
+use landql_core::words::{distance, excerpt, list};
+use landql_core::{Error, Result, Value};
+use landql_geo::Point;
+use landql_geo::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
+
 use super::coordinates::Pair;
 use super::mentions::{Compass, Mention, Target, side_name};
 use super::region::{Region, short};
 use crate::ask::source::Source;
-use crate::error::list;
-use crate::geo::Point;
-use crate::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
-use crate::words::{distance, excerpt};
-use crate::{Error, Result, Value};
 
 /// A name alone means a town or a foreign state with this many times the people of its namesakes.
 const OUTWEIGHS: u64 = 20;

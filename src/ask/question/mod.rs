@@ -9,6 +9,8 @@ mod subject;
 pub(super) mod words;
 mod years;
 
+use landql_core::words::list;
+use landql_core::{Error, Result};
 use landql_storage::Column;
 
 use self::locate::Whereabouts;
@@ -21,8 +23,6 @@ use self::years::Year;
 use super::intent::{CHANGE, COMPARISON, Intent};
 use super::roles::{ROLES, Role};
 use super::source::Source;
-use crate::error::list;
-use crate::{Error, Result};
 
 /// The most characters in a question.
 const LONGEST: usize = 1000;

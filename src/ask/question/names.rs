@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use landql_geo::places::{Division, DivisionKind, Outline, OutlineKind, fold, towns_named};
 use landql_storage::Place;
 
 use super::words::Word;
 use crate::ask::intent::Intent;
-use crate::places::{Division, DivisionKind, Outline, OutlineKind, fold, towns_named};
 
 /// The most words in a name, and in the state or country after it.
 const LONGEST_NAME: usize = 8;

@@ -1,9 +1,10 @@
 //! An area that a question names.
 
+use landql_core::Value;
+use landql_geo::places::{Outline, OutlineKind};
+use landql_geo::{Point, Rect};
+
 use super::mentions::{Compass, side_name};
-use crate::Value;
-use crate::geo::{Point, Rect};
-use crate::places::{Outline, OutlineKind};
 
 /// An area is probed at this many points each way.
 const PROBES: usize = 15;

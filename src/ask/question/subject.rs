@@ -1,14 +1,15 @@
 //! From a point or an area to the rows of the table that answer for it.
 
+use landql_core::words::{excerpt, list, rounded};
+use landql_core::{Error, Result, Value};
+use landql_engine::exec::identifier;
+use landql_engine::plan::site_for;
+use landql_geo::Point;
+use landql_geo::places::{Located, OutlineKind};
+
 use super::locate::Whereabouts;
 use super::region::Region;
 use crate::ask::source::Source;
-use crate::error::list;
-use crate::geo::Point;
-use crate::places::{Located, OutlineKind};
-use crate::plan::{identifier, site_for};
-use crate::words::{excerpt, rounded};
-use crate::{Error, Result, Value};
 
 /// An area with more rows than this is read from a sample of about this many.
 pub(crate) const MOST_ROWS: usize = 5000;

@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use ahash::AHashSet;
-
-use crate::places::fold;
+use landql_geo::places::fold;
 
 static ORDINARY: LazyLock<AHashSet<&str>> =
     LazyLock::new(|| include_str!("ordinary.txt").split_whitespace().collect());

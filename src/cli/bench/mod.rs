@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use landql_core::Value;
 
 use super::message::{Failure, note};
 use super::shell::{Format, Shell};
-use crate::{Database, Hit, IndexKind, Results, Search, Value, quote_name};
+use crate::{Database, Hit, IndexKind, Results, Search, quote_name};
 
 const RECALLS: [f64; 6] = [0.8, 0.9, 0.95, 0.98, 0.99, 0.995];
 
@@ -72,7 +73,7 @@ impl Request {
         }
         if let Some(path) = &self.plot {
             let drawn = plot::as_svg(&measures, &self.table).and_then(|svg| {
-                crate::export::check_replaceable(path)?;
+                landql_formats::export::check_replaceable(path)?;
                 Ok(std::fs::write(path, svg)?)
             });
             drawn.map_err(|error| Failure::Error(format!("{}: {error}", path.display())))?;
@@ -125,7 +126,7 @@ impl Request {
     }
 
     /// The exact scan, and then each of the table's indexes at each recall.
-    fn settings(&self, database: &Database) -> crate::Result<Vec<Setting>> {
+    fn settings(&self, database: &Database) -> landql_core::Result<Vec<Setting>> {
         let mut settings = vec![Setting { index: None, recall: None }];
         let indexed = "SHOW TABLES WHERE lower(name) = lower(?) AND contains(indexes, ?)";
         for kind in IndexKind::ALL {
@@ -155,7 +156,7 @@ impl Request {
         database: &Database,
         queries: &[Query],
         setting: Setting,
-    ) -> crate::Result<f64> {
+    ) -> landql_core::Result<f64> {
         let most = if setting.index.is_some() { usize::MAX } else { SCANS_IN_BATCH };
         let vectors = Vec::from_iter(queries.iter().map(|query| &query.vector).take(most));
         let search = self.search(self.k as usize, setting);
@@ -172,7 +173,7 @@ impl Request {
         database: &Database,
         query: &Query,
         setting: Setting,
-    ) -> crate::Result<(Vec<Hit>, f64)> {
+    ) -> landql_core::Result<(Vec<Hit>, f64)> {
         let k = self.k as usize;
         let search = self.search(k + query.own.len(), setting);
         let started = Instant::now();
@@ -192,8 +193,8 @@ impl Request {
         for setting in self.settings(database)? {
             let per_second = self.per_second(database, &queries, setting)?;
             let timed = |query| self.timed(database, query, setting);
-            let (found, mut micros): (Vec<Vec<Hit>>, Vec<f64>) =
-                one_thread.install(|| queries.iter().map(timed).collect::<crate::Result<_>>())?;
+            let (found, mut micros): (Vec<Vec<Hit>>, Vec<f64>) = one_thread
+                .install(|| queries.iter().map(timed).collect::<landql_core::Result<_>>())?;
             if setting.index.is_none() {
                 truth.clone_from(&found);
             }
@@ -225,7 +226,7 @@ fn recall(found: &[Vec<Hit>], truth: &[Vec<Hit>]) -> Result<f64, Failure> {
     Ok(right.sum::<usize>() as f64 / owed as f64)
 }
 
-fn listing(measures: &[Measure]) -> crate::Result<RecordBatch> {
+fn listing(measures: &[Measure]) -> landql_core::Result<RecordBatch> {
     let number = |part: fn(&Measure) -> Option<f64>| {
         Arc::new(Float64Array::from_iter(measures.iter().map(part))) as ArrayRef
     };

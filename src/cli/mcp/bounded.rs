@@ -1,8 +1,9 @@
 //! Keeps a statement's result to a size that an assistant can use.
 
+use landql_core::{Error, ErrorKind, Value};
 use serde_json::json;
 
-use crate::{Error, ErrorKind, Results, Value};
+use crate::Results;
 
 pub(super) const USUAL_ROWS: usize = 100;
 pub(super) const MOST_ROWS: usize = 1000;
@@ -28,7 +29,7 @@ fn cell(value: Value) -> serde_json::Value {
 }
 
 /// The first rows, as many as `most` and the limit on bytes allow. No more are computed.
-pub(super) fn rows(mut results: Results, most: usize) -> crate::Result<serde_json::Value> {
+pub(super) fn rows(mut results: Results, most: usize) -> landql_core::Result<serde_json::Value> {
     let schema = results.schema();
     let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
     let mut rows = Vec::new();

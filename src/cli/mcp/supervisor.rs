@@ -9,10 +9,11 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use landql_core::background::POLL_INTERVAL;
+use landql_core::words::grouped;
+
 use super::protocol::{self, Call, Outcome};
 use super::{bounded, memory};
-use crate::background::POLL_INTERVAL;
-use crate::words::grouped;
 
 pub(super) struct Supervisor {
     /// Starts a worker.

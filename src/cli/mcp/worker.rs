@@ -6,10 +6,12 @@
 use std::io::{self, Write};
 use std::sync::mpsc;
 
+use landql_core::Value;
+
 use super::bounded;
 use super::protocol::{self, Call, Outcome};
+use crate::Database;
 use crate::cli::message::Failure;
-use crate::{Database, Value};
 
 pub(super) fn serve(database: &Database) -> Result<(), Failure> {
     // Standard input closes when the server ends, even if it is killed. A thread of its own reads
@@ -30,7 +32,7 @@ pub(super) fn serve(database: &Database) -> Result<(), Failure> {
     Ok(())
 }
 
-fn run(database: &Database, call: Call) -> crate::Result<serde_json::Value> {
+fn run(database: &Database, call: Call) -> landql_core::Result<serde_json::Value> {
     let values: Vec<Value> = call.values.into_iter().map(Value::from).collect();
     bounded::rows(database.query(&call.statement, &values)?, call.most_rows)
 }

@@ -1,12 +1,12 @@
 //! The columns that all of a table's shards have, settled from its files.
 
+use landql_core::value::Type;
+use landql_core::{Error, Result};
 use landql_storage::{Column, ColumnType, Provenance, TableInfo, Transaction};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::stage::Staged;
 use crate::shards::Catalog;
-use crate::value::Type;
-use crate::{Error, Result};
 
 /// All that is known of a table but its rows.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]

@@ -9,6 +9,10 @@ mod write;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use landql_core::words::{counted, grouped};
+use landql_core::{Context, Error, ErrorKind, Options, Result};
+use landql_formats::import::nodata::{Sentinels, Surveys};
+use landql_formats::import::{Imported, Input, Portion, note_lacking, note_repeat};
 use landql_storage::{Snapshot, TableInfo, Transaction};
 
 use self::columns::Schema;
@@ -17,13 +21,7 @@ use self::stage::{Census, Staged};
 pub(super) use self::write::WriteShard;
 use self::write::{Feed, Order};
 use super::catalog::{Cell, FOLDER};
-use super::{Address, Catalog, Leftovers, Shard, dispatch};
-use crate::context::Context;
-use crate::import::nodata::{Sentinels, Surveys};
-use crate::import::{Imported, Input, Portion, note_lacking, note_repeat};
-use crate::plan::Options;
-use crate::words::{counted, grouped};
-use crate::{Error, ErrorKind, Result};
+use super::{Address, Catalog, Cluster, Leftovers, Shard};
 
 pub(crate) const REGION_OPTION: &str = "region_deg";
 
@@ -43,6 +41,7 @@ pub(crate) fn import(
     (table, replace): (&str, bool),
     inputs: Vec<Input>,
     options: &Options,
+    cluster: &Cluster,
     context: &Arc<Context>,
 ) -> Result<Imported> {
     let info = transaction.info(table).cloned();
@@ -56,7 +55,7 @@ pub(crate) fn import(
     let catalog = Catalog { next_rowid, ..(*before).clone() };
     let replaces_rows = replace && info.is_some();
     let old = info.filter(|_| !replace);
-    let mut job = Import { snapshot, name: &name, old, replaces_rows, catalog, context };
+    let mut job = Import { snapshot, name: &name, old, replaces_rows, catalog, cluster, context };
     job.catalog.shards.retain(|_| !replace);
     let done = job.run(inputs, options).and_then(|(schema, counts)| {
         schema.create(&mut transaction)?;
@@ -78,6 +77,7 @@ struct Import<'a> {
     /// Whether there is a table that is started over.
     replaces_rows: bool,
     catalog: Catalog,
+    cluster: &'a Cluster,
     context: &'a Arc<Context>,
 }
 
@@ -89,7 +89,8 @@ impl Import<'_> {
         let portions = Portion::all(inputs, options, self.context)?;
         let names: Vec<String> = portions.iter().map(Portion::name).collect();
         let task = StageFile::new(&folder, options, side.unwrap_or(FINEST_DEG));
-        let staged = dispatch(&task, portions.into_iter().enumerate(), self.context)?;
+        let staged =
+            self.cluster.dispatch(&task, portions.into_iter().enumerate(), self.context)?;
         let staged = staged.collect::<Result<Vec<_>>>()?;
         self.pass_on_notes(&staged, &names);
         let total = |count: fn(&Staged) -> u64| staged.iter().map(count).sum::<u64>() as usize;
@@ -117,7 +118,7 @@ impl Import<'_> {
             .help("use a larger region_deg"));
         }
         let task = WriteShard::new(&folder, &schema, &self.catalog, sentinels);
-        for shard in dispatch(&task, orders.into_values().enumerate(), self.context)? {
+        for shard in self.cluster.dispatch(&task, orders.into_values().enumerate(), self.context)? {
             let shard = shard?;
             if !folder.join(&shard.name).is_dir() {
                 return Err(Error::new(

@@ -4,20 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use landql_core::value::numbers;
+use landql_core::{Context, Options, Result, Value};
+use landql_formats::import::nodata::Surveys;
+use landql_formats::import::{Destination, Portion, import_alone, import_scene};
+use landql_geo::{Point, Rect};
 use landql_storage::{Block, Rows, Store, Table, TableInfo};
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::context::Context;
-use crate::geo::{Point, Rect};
-use crate::import::nodata::Surveys;
-use crate::import::{Destination, Portion, import_alone, import_scene};
-use crate::plan::Options;
 use crate::shards::catalog::Cell;
 use crate::shards::upkeep::fresh_name;
 use crate::shards::{Address, Task, Worker};
-use crate::value::numbers;
-use crate::{Result, Value};
 
 const TABLE: &str = "staged";
 

@@ -5,6 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, new_null_array};
 use arrow::datatypes::Int64Type;
+use landql_core::{Context, Error, ErrorKind, Result};
+use landql_engine::exec::{Expr, Op, Scan, convert};
+use landql_formats::import::nodata::Sentinels;
+use landql_geo::{Area, Rect};
 use landql_storage::{Appender, Block, Chunk, Column, IndexSpec, Rows, Store, Table};
 use rayon::prelude::*;
 use rkyv::with::AsString;
@@ -12,15 +16,10 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::columns::Schema;
 use super::stage::cells;
-use crate::context::Context;
-use crate::exec::{Expr, Op, Scan, convert};
-use crate::geo::{Area, Rect};
-use crate::import::nodata::Sentinels;
 use crate::shards::catalog::Cell;
 use crate::shards::upkeep::fresh_name;
 use crate::shards::worker::table_in;
 use crate::shards::{Address, Catalog, Shard, Task, Worker};
-use crate::{Error, ErrorKind, Result};
 
 /// Blocks that one thread copies at a time, and that all do.
 const SHARE: usize = 16;
@@ -110,7 +109,7 @@ impl WriteShard {
             Ok(Expr::test(Op::Within(Arc::new(Area::Box(vec![rect]))), coordinates))
         });
         let plan = plan.clone().filtered(in_year.into_iter().chain(within).collect::<Result<_>>()?);
-        let near = plan.as_scan().expect("a filtered scan is a scan").0.select(context)?;
+        let near = plan.local_rows().expect("a filtered scan is a scan").select(context)?;
         let mut copied = 0;
         for wave in near.blocks().chunks(WAVE) {
             context.check()?;

@@ -2,23 +2,21 @@
 
 use std::sync::Arc;
 
+use landql_core::words::counted;
+use landql_core::{Context, Error, Options, Result};
+use landql_engine::exec::Scan;
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{Name, Setting};
-use landql_storage::Watch;
+use landql_learn::models::{Method, Permutation, Transformer};
+use landql_learn::stats::Correlator;
 
 use super::{Analysis, Depth, METHODS};
-use crate::context::Context;
-use crate::exec::Scan;
-use crate::models::{Method, Permutation, Transformer};
-use crate::plan::{Options, Planner, Scope};
-use crate::stats::Correlator;
 use crate::verbs::columns::read_columns;
 use crate::verbs::drift::DriftGauge;
 use crate::verbs::sample::Wanted;
 use crate::verbs::sampler::Sampler;
 use crate::verbs::study::{Study, excuse};
 use crate::verbs::{Series, method};
-use crate::words::counted;
-use crate::{Error, Result};
 
 /// The most rows of each year that are correlated.
 const YEAR_ROWS: usize = 300_000;
@@ -56,7 +54,7 @@ pub(crate) fn analyze(
         method::option_names("transformer"),
         &["repeats"],
     ];
-    let options = Options::new(planner, settings, &known.concat())?;
+    let options = planner.options(settings, &known.concat())?;
     let at_table = |error: Error| error.at(name.span);
     let study =
         Study::new(planner, &plan, Series::some_variables(&scope).map_err(at_table)?, &options)
@@ -139,7 +137,7 @@ fn by_year(
 ) -> Result<Vec<(i32, Vec<Vec<f64>>)>> {
     let Some(column) = &study.sampler.wanted.year else { return Ok(Vec::new()) };
     let dated = Wanted { year: Some(column.clone()), ..Wanted::default() };
-    let years = dated.gather(&study.sampler.all(context)?, &**context)?.at.distinct_years();
+    let years = dated.gather(&study.sampler.all(context)?, context)?.at.distinct_years();
     if years.len() > MOST_YEARS {
         context.note(format!("stability is null, as it compares at most {MOST_YEARS} years"));
     }
@@ -166,12 +164,11 @@ fn rank_correlations(
     let mut rho = vec![vec![f64::NAN; targets.len()]; axes.len()];
     sampler.each(targets, axes, context, |round| {
         let own = round.targets.iter().map(|target| &targets[target.0]);
-        let columns = read_columns(axes.iter().chain(own), &round.pieces, &**context)?;
+        let columns = read_columns(axes.iter().chain(own), &round.pieces, context)?;
         let end = columns.len();
         context.begin(stage, (end + axes.len() * round.targets.len()) as u64);
-        let correlator = Correlator::new(columns, true, &**context)?;
-        let found =
-            correlator.matrix([0..axes.len(), axes.len()..end, end..end], None, &**context)?;
+        let correlator = Correlator::new(columns, true, context)?;
+        let found = correlator.matrix([0..axes.len(), axes.len()..end, end..end], None, context)?;
         for (rho, found) in rho.iter_mut().zip(found) {
             round.targets.iter().zip(found).for_each(|(target, found)| rho[target.0] = found.r);
         }

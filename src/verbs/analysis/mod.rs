@@ -6,7 +6,12 @@ mod show;
 
 use std::sync::Arc;
 
-use landql_storage::{Storable, StoredResult, Table, Watch};
+use landql_core::value::Type::{self, Float, Integer, Text};
+use landql_core::{Context, Result};
+use landql_engine::plan::{Planner, Scope};
+use landql_learn::models::Importance;
+use landql_learn::stats::{Correlation, Correlator, Distribution};
+use landql_storage::{Storable, StoredResult, Table};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -22,12 +27,6 @@ use super::set::Set;
 use super::study::{Study, excuse};
 use super::survey::Survey;
 use super::target::{Target, Task};
-use crate::Result;
-use crate::context::Context;
-use crate::models::Importance;
-use crate::plan::{Planner, Scope};
-use crate::stats::{Correlation, Correlator, Distribution};
-use crate::value::Type::{self, Float, Integer, Text};
 
 const METHODS: [&str; 3] = ["spearman", "forest", "transformer"];
 
@@ -221,6 +220,6 @@ impl Analysis {
 
 fn spreads(sampler: &Sampler, context: &Arc<Context>) -> Result<Vec<[f64; 2]>> {
     let vectors = Wanted { embedding: sampler.wanted.embedding.clone(), ..Wanted::default() };
-    let sample = vectors.gather(&sampler.of_size(SPREAD_ROWS).all(context)?, &**context)?;
+    let sample = vectors.gather(&sampler.of_size(SPREAD_ROWS).all(context)?, context)?;
     Ok(sample.data.embeddings().spreads())
 }

@@ -1,16 +1,16 @@
 //! The tables that `SHOW` makes of a stored analysis.
 
+use landql_core::value::Type::{self, Boolean, Float, Integer, Text};
+use landql_core::words::axis_name;
+use landql_core::{Error, Result, Value};
+use landql_engine::exec::{Computed, Plan, Scan};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{Finding, Name};
 use landql_grammar::quote_name;
+use landql_learn::stats::{by_size, mean_and_deviation, pearson};
 
 use super::{Analysis, METHODS, PAIR_COLUMNS};
-use crate::exec::{Computed, Plan, Scan};
-use crate::plan::{Planner, Scope};
-use crate::stats::{by_size, mean_and_deviation, pearson};
-use crate::value::Type::{self, Boolean, Float, Integer, Text};
 use crate::verbs::Series;
-use crate::words::axis_name;
-use crate::{Error, Result, Value};
 
 type Listing = (Vec<(&'static str, Type)>, Vec<Vec<Value>>);
 

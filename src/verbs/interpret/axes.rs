@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{self, Float, Text};
+use landql_core::variables::Variable;
+use landql_core::words::axis_name;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::Plan;
+use landql_learn::stats::by_size;
+
 use super::place::{Place, standing};
 use super::{Evidence, published};
-use crate::context::Context;
-use crate::exec::Plan;
-use crate::stats::by_size;
-use crate::value::Type::{self, Float, Text};
-use crate::variables::Variable;
 use crate::verbs::Series;
 use crate::verbs::analysis::{Depth, Link, PAIR_COLUMNS};
-use crate::words::axis_name;
-use crate::{Result, Value};
 
 const STANDING_COLUMNS: [(&str, Type); 6] = [
     ("dimension", Text),

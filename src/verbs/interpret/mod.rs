@@ -7,17 +7,16 @@ mod reading;
 
 use std::sync::Arc;
 
+use landql_core::value::Type;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Computed, Plan};
+use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Subject};
 
 use super::Series;
 use super::analysis::{Analysis, Depth};
 use super::drift::DriftGauge;
 use super::study::Study;
-use crate::context::Context;
-use crate::exec::{Computed, Plan};
-use crate::plan::{Options, Planner, Scope};
-use crate::value::Type;
-use crate::{Result, Value};
 
 /// Enough for correlations to two decimals, and few enough to answer in about a second.
 const USUAL_SAMPLE: usize = 100_000;
@@ -64,7 +63,7 @@ pub(crate) fn interpret(
     let source = planner.source(&clause.from)?;
     let input = super::input(planner, source.clone(), filter, &place::COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
-    let options = Options::new(planner, &clause.options, &Study::OPTIONS)?;
+    let options = planner.options(&clause.options, &Study::OPTIONS)?;
     let mut study = Study::new(planner, &input, Series::variables(&scope), &options)?;
     study.require_amounts("INTERPRET")?;
     study.sampler = study.sampler.of_size(USUAL_SAMPLE);

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use landql_core::value::Type::{self, Float, Integer, Text};
+use landql_core::variables::Variable;
+use landql_core::words::axis_name;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Batch, Plan};
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
+use landql_learn::models::Estimate;
+use landql_learn::stats::{by_size, mean_and_deviation};
 
 use super::reading::{Finding, STRONG};
 use super::{Evidence, published};
-use crate::context::Context;
-use crate::exec::{Batch, Plan};
-use crate::models::Estimate;
-use crate::plan::Planner;
-use crate::stats::{by_size, mean_and_deviation};
-use crate::value::Type::{self, Float, Integer, Text};
-use crate::variables::Variable;
 use crate::verbs::Series;
 use crate::verbs::analysis::{Analysis, Depth, Link};
 use crate::verbs::drift::DriftGauge;
@@ -20,8 +21,6 @@ use crate::verbs::predictor::Prediction;
 use crate::verbs::sample::Sample;
 use crate::verbs::study::Study;
 use crate::verbs::subjects::Subjects;
-use crate::words::axis_name;
-use crate::{Result, Value};
 
 pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("variable", Text),

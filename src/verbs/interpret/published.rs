@@ -1,9 +1,9 @@
 //! The strongest links between axes and variables that Rahman (2026) reports, for tables that
 //! have no variables of their own.
 
-use crate::context::Context;
+use landql_core::{Context, Error, Result};
+
 use crate::verbs::study::Study;
-use crate::{Error, Result};
 
 /// An axis, a variable, and their Spearman correlation. Each axis has its strongest first.
 const PAIRS: [(usize, &str, f64); 14] = [

@@ -1,9 +1,10 @@
 //! Puts numbers into sentences.
 
-use crate::models::{Estimate, Kind};
-use crate::variables::Variable;
+use landql_core::variables::Variable;
+use landql_core::words::rounded;
+use landql_learn::models::{Estimate, Kind};
+
 use crate::verbs::analysis::Link;
-use crate::words::rounded;
 
 /// An axis is read only where its rank correlation with a variable is stronger than this.
 pub(super) const STRONG: f64 = 0.5;

@@ -5,17 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
+use landql_core::words::{grouped, rounded};
+use landql_core::{Context, Result};
+use landql_engine::exec::{Expr, Field, Pieces, Plan, SortKey};
+use landql_engine::plan::Planner;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::Result;
-use crate::context::Context;
-use crate::exec::{Expr, Field, Pieces, Plan, SortKey};
-use crate::plan::Planner;
-use crate::shards::{
-    Address, Gather, Parts, Selected, Sharded, Stage, Task, Verb, Worker, dispatch,
-};
+use crate::shards::{Address, Gather, Parts, Selected, Sharded, Stage, Task, Verb, Worker};
 use crate::verbs::change::{Change, no_rows, note_alone};
-use crate::words::{grouped, rounded};
 
 /// About the most changes that are ranked one by one.
 const MOST_RANKED: u64 = 4_000_000;
@@ -80,7 +77,7 @@ impl Verb for Between {
         };
         let (mut counts, mut runs, mut largest) = ([0; 2], Vec::new(), Vec::new());
         let mut merged = 0;
-        for reply in dispatch(&task, regions.clone(), context)? {
+        for reply in gather.rows.cluster.dispatch(&task, regions.clone(), context)? {
             let Compared { rows, runs: own, exact } = reply?;
             counts = [0, 1].map(|which| counts[which] + rows[which] as usize);
             merged += u64::from(!exact);
@@ -188,7 +185,7 @@ fn of_region(
     ranks: Option<Ranks>,
     context: &Arc<Context>,
 ) -> Result<Change> {
-    let planner = Planner::new(None, context, "", &[]);
+    let planner = Planner::detached(context);
     Change::new(&planner, later.clone(), [(years[0], earlier), (years[1], later)], None, ranks)
 }
 

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{Expr, Pieces};
+use landql_engine::plan::{Planner, Scope};
+use landql_geo::{Area, StoredArea};
+use landql_learn::models::{
+    Blocks, Census, Experiment, Extent, Fit, FoldAssignment, Folds, Kind, Method, RidgeSums, Share,
+    SpatialUnits, Tallies,
+};
+use landql_learn::stats::by_gaps;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::context::Context;
-use crate::exec::{Expr, Pieces};
-use crate::geo::{Area, StoredArea};
-use crate::models::{
-    Blocks, Census, Dealing, Experiment, Extent, Fit, Folds, Kind, Method, Share, SpatialUnits,
-    Summed, Tallies,
-};
-use crate::plan::{Planner, Scope};
-use crate::shards::{Address, Portable, Selected, Sharded, Task, Worker, dispatch};
-use crate::stats::by_gaps;
+use crate::shards::{Address, Portable, Selected, Sharded, Task, Worker};
 use crate::verbs::Series;
 use crate::verbs::layout::{Layout, is_held_out};
 use crate::verbs::outcome::{Outcome, Purpose};
@@ -25,7 +25,6 @@ use crate::verbs::sampler::presence;
 use crate::verbs::study::{Failed, Study, note_unplaced, wanted};
 use crate::verbs::survey::{SAMPLE_ROWS, labels, sampled_columns};
 use crate::verbs::target::{Label, Target, Values};
-use crate::{Error, Result};
 
 /// The rows that a study is on.
 #[derive(Archive, Serialize, Deserialize)]
@@ -59,11 +58,10 @@ impl Rows {
     }
 
     fn open(&self, shard: &Address, worker: &Worker, context: &Arc<Context>) -> Result<Opened> {
-        let (plan, planner) =
-            (self.selected.plan(shard, worker)?, Planner::new(None, context, "", &[]));
+        let (plan, planner) = (self.selected.plan(shard, worker)?, Planner::detached(context));
         let (mut wanted, _) = wanted(&Scope::new(&planner, &plan.fields), &plan, "a model")?;
         let (pieces, embedding) = (Pieces::all(&plan, context)?, wanted.embedding.take());
-        let at = wanted.gather(&pieces, &**context)?.at;
+        let at = wanted.gather(&pieces, context)?.at;
         let area = self.hold_out.as_ref().map(Area::from);
         let held_out = (0..pieces.rows()).map(|row| is_held_out(area.as_ref(), &at, row)).collect();
         Ok(Opened { pieces, columns: self.columns.exprs()?, embedding, at, held_out })
@@ -153,7 +151,7 @@ pub(crate) struct CountBlocks(Rows, Blocks);
 
 impl Task for CountBlocks {
     const NAME: &'static str = "blocks";
-    const DOING: &'static str = "Dealing the folds";
+    const DOING: &'static str = "FoldAssignment the folds";
     type Part = Address;
     /// How many rows there are, and where.
     type Reply = (u64, Census);
@@ -170,7 +168,7 @@ struct Dealt {
     rows: Rows,
     kinds: Vec<Kind>,
     units: SpatialUnits,
-    dealing: Dealing,
+    dealing: FoldAssignment,
     penalty: Option<f64>,
     seed: u64,
 }
@@ -195,7 +193,7 @@ impl Dealt {
             folds: &folds,
             method: Method::Ridge { penalty: self.penalty },
             seed: self.seed,
-            watch: &**context,
+            context,
         };
         work(experiment)
     }
@@ -209,7 +207,7 @@ impl Task for Sum {
     const NAME: &'static str = "sum";
     const DOING: &'static str = "Fitting ridge";
     type Part = (Address, Share);
-    type Reply = Summed;
+    type Reply = RidgeSums;
 
     fn is_bulky(&self) -> bool {
         true
@@ -220,10 +218,10 @@ impl Task for Sum {
         (shard, share): Self::Part,
         worker: &Worker,
         context: &Arc<Context>,
-    ) -> Result<Summed> {
+    ) -> Result<RidgeSums> {
         let Self(dealt, random) = self;
         dealt.on(&shard, worker, context, |experiment| {
-            Summed::new(&experiment, random, dealt.penalty, share)
+            RidgeSums::new(&experiment, random, dealt.penalty, share)
         })
     }
 }
@@ -284,7 +282,7 @@ fn survey(study: &Study, rows: &Sharded, context: &Arc<Context>) -> Result<Vec<M
             .collect(),
     };
     let mut all = vec![Measured::default(); study.targets.len()];
-    for reply in dispatch(&task, rows.parts()?, context)? {
+    for reply in rows.cluster.dispatch(&task, rows.parts()?, context)? {
         for (all, more) in all.iter_mut().zip(reply?) {
             all.twins.extend(more.twins);
             all.rows += more.rows;
@@ -354,7 +352,7 @@ impl Set<'_> {
         let mut counts = Vec::new();
         let census = |grid: Blocks| {
             let task = CountBlocks(self.rows()?, grid);
-            let replies = dispatch(&task, self.rows.parts()?, self.context)?;
+            let replies = self.rows.cluster.dispatch(&task, self.rows.parts()?, self.context)?;
             let parts;
             (counts, parts) = replies.collect::<Result<_>>()?;
             Ok(Census::merged(parts))
@@ -389,8 +387,8 @@ impl Set<'_> {
             parts.push((home, (shard, Share { before, of: measured.placed })));
             before += count;
         }
-        let (task, mut all) = (Sum(dealt, extent == Extent::Validate), None::<Summed>);
-        for reply in dispatch(&task, parts.clone(), context)? {
+        let (task, mut all) = (Sum(dealt, extent == Extent::Validate), None::<RidgeSums>);
+        for reply in self.rows.cluster.dispatch(&task, parts.clone(), context)? {
             match &mut all {
                 Some(all) => all.merge(reply?),
                 None => all = Some(reply?),
@@ -398,12 +396,14 @@ impl Set<'_> {
         }
         let (Sum(dealt, _), all) = (task, all.expect("there are rows to train on"));
         let wanted = extent.fits(dealt.dealing.folds(), measured.training < measured.placed);
-        let (mut fits, random) = all.fits(&dealt.kinds, wanted, dealt.seed, &***context)?;
+        let (mut fits, random) = all.fits(&dealt.kinds, wanted, dealt.seed, context)?;
         let area = (extent == Extent::Predict).then(|| all.area(dealt.seed));
         let unscored = fits.split_off(purpose.scored(fits.len()));
         let (task, mut tallies) = (Score(dealt, fits), None::<Tallies>);
         let shards = parts.into_iter().filter(|_| !task.1.is_empty());
-        for reply in dispatch(&task, shards.map(|(home, part)| (home, part.0)), context)? {
+        for reply in
+            self.rows.cluster.dispatch(&task, shards.map(|(home, part)| (home, part.0)), context)?
+        {
             match &mut tallies {
                 Some(all) => all.merge(reply?),
                 None => tallies = Some(reply?),

@@ -26,6 +26,12 @@ impl Bounds {
     /// The bounds of one null.
     pub const NULL: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, nulls: 1, rows: 1 };
 
+    /// From the least value to the greatest, which is empty if all the rows are null.
+    #[inline]
+    pub fn range(self) -> std::ops::RangeInclusive<f64> {
+        self.min..=self.max
+    }
+
     /// The bounds of one float.
     pub fn float(value: f64) -> Self {
         Self { min: value, max: value, nulls: 0, rows: 1 }

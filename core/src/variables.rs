@@ -1,0 +1,238 @@
+//! Which columns are environmental variables, and what is known of them from their names and
+//! comments.
+
+use rkyv::{Archive, Deserialize, Serialize};
+
+use crate::value::Type;
+
+/// What a column measures.
+#[derive(Debug, Clone, Default, PartialEq, Archive, Serialize, Deserialize)]
+pub struct Comment {
+    /// In words.
+    pub text: Option<String>,
+    /// The unit of its values.
+    pub unit: Option<String>,
+    /// The family of variables that it belongs to.
+    pub category: Option<String>,
+    /// The part that it plays in answers to questions.
+    pub role: Option<String>,
+}
+
+/// What a variable measures.
+pub struct Variable<'a> {
+    /// In words, or else the column's own name.
+    pub label: &'a str,
+    /// Whether the label is in words.
+    pub known: bool,
+    pub unit: Option<&'a str>,
+    pub category: Option<&'a str>,
+    /// The part that it plays in answers to questions.
+    pub role: Option<&'a str>,
+    /// Whether it is an angle in degrees, so that 359 is next to 0.
+    pub circular: bool,
+    /// Whether AlphaEarth was trained to reproduce it, so that a score for it is partly recall.
+    pub trained_on: bool,
+}
+
+/// Name, label, unit, category and role.
+const KNOWN: [[&str; 5]; 26] = [
+    ["elevation", "Elevation", "m", "terrain", "elevation"],
+    ["slope", "Slope", "deg", "terrain", "slope"],
+    ["aspect", "Aspect", "deg", "terrain", "aspect"],
+    ["flow_acc_log", "Flow accumulation (log)", "", "terrain", "flow_accumulation"],
+    ["soil_clay_pct", "Clay in the soil", "%", "soil", "clay"],
+    ["soil_organic_carbon", "Soil organic carbon", "", "soil", "soil_carbon"],
+    ["soil_ph", "Soil pH", "", "soil", "soil_ph"],
+    ["soil_water_capacity", "Soil water capacity", "", "soil", "water_capacity"],
+    ["ndvi_mean", "Mean greenness (NDVI)", "", "vegetation", "ndvi"],
+    ["ndvi_max", "Peak greenness (NDVI)", "", "vegetation", "peak_ndvi"],
+    ["evi_mean", "Mean greenness (EVI)", "", "vegetation", "evi"],
+    ["lai_mean", "Leaf area index", "", "vegetation", "leaf_area"],
+    ["tree_cover_2000", "Tree cover in 2000", "%", "vegetation", "tree_cover"],
+    ["albedo", "Albedo", "", "radiation", "albedo"],
+    ["lst_day_c", "Daytime surface temperature", "°C", "temperature", "day_temperature"],
+    ["lst_night_c", "Night-time surface temperature", "°C", "temperature", "night_temperature"],
+    ["temp_mean_c", "Mean air temperature", "°C", "temperature", "temperature"],
+    ["temp_range_c", "Dew point", "°C", "temperature", "dew_point"],
+    ["precip_annual_mm", "Annual precipitation", "mm", "climate", "precipitation"],
+    [
+        "precip_max_month",
+        "Precipitation in the wettest month",
+        "mm",
+        "climate",
+        "peak_precipitation",
+    ],
+    ["soil_moisture", "Soil moisture", "m3/m3", "hydrology", "soil_moisture"],
+    ["runoff_annual_mm", "Annual runoff", "mm", "hydrology", "runoff"],
+    ["et_annual_mm", "Annual evapotranspiration", "mm", "hydrology", "evapotranspiration"],
+    ["impervious_pct", "Impervious surface", "%", "urban", "impervious"],
+    ["nightlights", "Night-time light", "nW/cm2/sr", "urban", "nightlights"],
+    ["pop_density", "Population density", "per km2", "urban", "population"],
+];
+
+/// The roles and categories that AlphaEarth was trained to reproduce.
+const TRAINED_ON: [&str; 7] =
+    ["elevation", "tree_cover", "impervious", "land_cover", "temperature", "climate", "hydrology"];
+
+/// The role that keeps a numeric column out of `VARIABLES`.
+const IDENTIFIER: &str = "identifier";
+
+/// The names that need no setting up.
+pub fn known_names() -> [&'static str; 26] {
+    KNOWN.map(|known| known[0])
+}
+
+/// The roles that mean something to LandQL.
+pub fn roles() -> impl Iterator<Item = &'static str> {
+    let others = ["land_cover", "forest", "cropland", "developed", "open_water", "water_distance"];
+    KNOWN.iter().map(|known| known[4]).chain(others).chain([IDENTIFIER])
+}
+
+/// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
+        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+    }
+    spaced
+        .split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+impl<'a> Variable<'a> {
+    /// A column of this name, with whatever its comment adds or overrides.
+    pub fn new(name: &'a str, comment: Option<&'a Comment>) -> Self {
+        let said =
+            |part: fn(&Comment) -> &Option<String>| comment.and_then(|all| part(all).as_deref());
+        let known = KNOWN.iter().find(|known| known[0].eq_ignore_ascii_case(name));
+        let given = |index: usize| known.map(|known| known[index]).filter(|text| !text.is_empty());
+        let (label, role) = (said(|c| &c.text).or(given(1)), said(|c| &c.role).or(given(4)));
+        let of_role = KNOWN.iter().find(|known| Some(known[4]) == role).map(|known| known[3]);
+        let category = said(|c| &c.category).or(of_role);
+        let words = if known.is_some() { Vec::new() } else { words(name) };
+        let ending = match words.last().filter(|_| words.len() > 1).map_or("", String::as_str) {
+            "mm" => Some("mm"),
+            "m" => Some("m"),
+            "km" => Some("km"),
+            "pct" => Some("%"),
+            "c" if words.iter().any(|word| is_temperature(word)) => Some("°C"),
+            _ => None,
+        };
+        let sounds_trained_on = |word: &String| {
+            is_temperature(word)
+                || ["elev", "precip", "imperv", "landcover", "nlcd"]
+                    .iter()
+                    .any(|start| word.starts_with(start))
+        };
+        Self {
+            label: label.unwrap_or(name),
+            known: label.is_some(),
+            unit: said(|c| &c.unit).or(given(2)).or(ending),
+            category,
+            role,
+            circular: role == Some("aspect"),
+            trained_on: [role, category]
+                .into_iter()
+                .flatten()
+                .any(|word| TRAINED_ON.contains(&word))
+                || words.iter().any(sounds_trained_on),
+        }
+    }
+
+    pub fn named(name: &'a str) -> Self {
+        Self::new(name, None)
+    }
+}
+
+fn is_temperature(word: &str) -> bool {
+    ["temp", "temperature", "tmean", "tmin", "tmax", "tavg", "lst"].contains(&word)
+}
+
+/// Whether a column's name says that it labels rows rather than measures them.
+pub fn is_identifier(name: &str) -> bool {
+    const WHOLE: [&str; 12] = [
+        "index",
+        "idx",
+        "key",
+        "cell",
+        "site",
+        "plot",
+        "row",
+        "col",
+        "unnamed",
+        "h3",
+        "name",
+        "accession",
+    ];
+    const ENDINGS: [&str; 13] = [
+        "id", "fid", "gid", "oid", "uid", "uuid", "rowid", "objectid", "fips", "zip", "code",
+        "statefp", "countyfp",
+    ];
+    let words = words(name);
+    let unnumbered = words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err());
+    match &Vec::from_iter(unnumbered)[..] {
+        ["system", "index"] | ["index", "level"] => true,
+        [only] if WHOLE.contains(only) => true,
+        ["id" | "fips", ..] => true,
+        [.., last] => ENDINGS.contains(last) || last.starts_with("geoid"),
+        [] => false,
+    }
+}
+
+/// Whether a column's name says that its numbers are the codes of classes.
+pub fn names_classes(name: &str) -> bool {
+    const ENDINGS: &str = "class classes classification label category code type cluster \
+        landcover landuse lulc lc cdl nlcd clc corine igbp worldcover croptype biome ecoregion";
+    let words = words(name);
+    let unnumbered: Vec<&str> = words
+        .iter()
+        .map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    match unnumbered[..] {
+        [.., "land", "cover" | "use"] | ["crop"] => true,
+        [.., last] => ENDINGS.split(' ').any(|ending| ending == last),
+        [] => false,
+    }
+}
+
+/// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
+pub fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
+    if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {
+        return kind.is_number() && role != IDENTIFIER;
+    }
+    const PLACE_AND_TIME: [&str; 8] =
+        ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
+    kind.is_number()
+        && !is_identifier(name)
+        && !PLACE_AND_TIME.iter().any(|other| other.eq_ignore_ascii_case(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_identifier;
+
+    #[test]
+    fn identifiers_are_told_from_measurements() {
+        for name in [
+            "id",
+            "plot_id",
+            "plotID",
+            "GEOID",
+            "GEOID20",
+            "system:index",
+            "county_fips",
+            "Unnamed: 0",
+            "h3",
+            "rowid_1",
+        ] {
+            assert!(is_identifier(name), "{name}");
+        }
+        for name in ["humid", "acid", "leaf_area_index", "lipid_pct", "pixel_count", "ndvi_2019"] {
+            assert!(!is_identifier(name), "{name}");
+        }
+    }
+}

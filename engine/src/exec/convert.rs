@@ -1,0 +1,50 @@
+//! `CAST`, and the conversions that the binder adds.
+
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use landql_core::value::Type;
+use landql_core::words::excerpt;
+use landql_core::{Error, Result, Value};
+
+pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
+    match (array.data_type(), to) {
+        (from, _) if *from == to.data_type() => Ok(array.clone()),
+        (DataType::Null, _) => Ok(new_null_array(&to.data_type(), array.len())),
+        (DataType::Int64 | DataType::Boolean, Type::Float | Type::Integer) => {
+            Ok(cast(array, &to.data_type())?)
+        }
+        _ => {
+            let values = (0..array.len())
+                .map(|row| convert_value(Value::of(array, row), to))
+                .collect::<Result<Vec<_>>>()?;
+            Ok(to.array(values.iter()))
+        }
+    }
+}
+
+fn convert_value(value: Value, to: Type) -> Result<Value> {
+    let whole = |number: f64| Value::Float(number.round_ties_even()).as_i64().map(Value::Integer);
+    let converted = match (&value, to) {
+        (Value::Null, _) => Some(Value::Null),
+        (_, Type::Text) => Some(value.to_string().into()),
+        (Value::Float(number), Type::Integer) => whole(*number),
+        (Value::Text(text), Type::Integer) => text
+            .trim()
+            .parse()
+            .ok()
+            .map(Value::Integer)
+            .or_else(|| whole(text.trim().parse().ok()?)),
+        (Value::Text(text), Type::Float) => text.trim().parse::<f64>().ok().map(Value::from),
+        (Value::Text(text), Type::Boolean) => match text.trim().to_lowercase().as_str() {
+            "true" | "t" | "yes" | "1" => Some(true.into()),
+            "false" | "f" | "no" | "0" => Some(false.into()),
+            _ => None,
+        },
+        (_, Type::Boolean) => value.as_f64().map(|number| (number != 0.0).into()),
+        _ => None,
+    };
+    converted.ok_or_else(|| {
+        Error::invalid(format!("{} cannot be made {to}", excerpt(&value.literal(), 40)))
+    })
+}

@@ -1,0 +1,335 @@
+//! The scalar functions.
+
+use std::cmp::Ordering;
+
+use arrow::array::ArrayRef;
+use landql_core::value::{Type, floats, numbers};
+use landql_core::{Error, Result, Value};
+use landql_geo::Point;
+
+use self::Argument::{Alike, Any, Float, Integer, Number, Text, Vector};
+use super::wire::StandIn;
+
+/// What a function takes in one place.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Argument {
+    /// Any number, converted to a float.
+    Float,
+    Integer,
+    /// An integer or a float, as it is.
+    Number,
+    Text,
+    Boolean,
+    Vector,
+    /// Converted to the type common to all the arguments that are marked so.
+    Alike,
+    Any,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Returns {
+    Always(Type),
+    /// The type of the first argument.
+    First,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub names: &'static [&'static str],
+    /// The last may repeat, up to the most that `count` allows.
+    pub takes: &'static [Argument],
+    pub count: (usize, usize),
+    pub returns: Returns,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    /// Null is NaN, both ways.
+    Floats(fn(&[f64]) -> f64),
+    /// Gives null for any null argument without being called.
+    Strict(fn(&[Value]) -> Result<Value>),
+    Values(fn(&[Value]) -> Value),
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.names == other.names
+    }
+}
+
+/// A function is sent as its name.
+impl StandIn<&'static Function> for String {
+    fn of(function: &&'static Function) -> Result<Self> {
+        Ok(function.names[0].into())
+    }
+
+    fn restore(self) -> Result<&'static Function> {
+        let found = FUNCTIONS.iter().find(|function| function.names[0] == self);
+        found.ok_or_else(|| Error::invalid(format!("there is no function {self}")))
+    }
+}
+
+impl Function {
+    pub fn apply(&self, arguments: &[ArrayRef], kind: Type, rows: usize) -> Result<ArrayRef> {
+        let row_values =
+            |row| arguments.iter().map(|array| Value::of(array, row)).collect::<Vec<_>>();
+        let values: Vec<Value> = match self.body {
+            Body::Floats(body) => {
+                let columns: Vec<_> = arguments.iter().map(|array| numbers(array)).collect();
+                let mut values = vec![0.0; columns.len()];
+                let result = |row: usize| {
+                    values
+                        .iter_mut()
+                        .zip(&columns)
+                        .for_each(|(value, column)| *value = column[row]);
+                    if values.iter().any(|value| value.is_nan()) { f64::NAN } else { body(&values) }
+                };
+                return Ok(floats((0..rows).map(result).collect(), None));
+            }
+            Body::Strict(body) => {
+                let result = |values: Vec<Value>| {
+                    if values.contains(&Value::Null) { Ok(Value::Null) } else { body(&values) }
+                };
+                (0..rows).map(row_values).map(result).collect::<Result<_>>()?
+            }
+            Body::Values(body) => (0..rows).map(|row| body(&row_values(row))).collect(),
+        };
+        Ok(kind.array(values.iter()))
+    }
+}
+
+const MANY: usize = 1000;
+const TEXT: Returns = Returns::Always(Type::Text);
+const FLOAT: Returns = Returns::Always(Type::Float);
+const INTEGER: Returns = Returns::Always(Type::Integer);
+const BOOLEAN: Returns = Returns::Always(Type::Boolean);
+
+const fn math(names: &'static [&'static str], count: usize, body: fn(&[f64]) -> f64) -> Function {
+    Function {
+        names,
+        takes: &[Float],
+        count: (count, count),
+        returns: FLOAT,
+        body: Body::Floats(body),
+    }
+}
+
+const fn strict(
+    names: &'static [&'static str],
+    takes: &'static [Argument],
+    least: usize,
+    returns: Returns,
+    body: fn(&[Value]) -> Result<Value>,
+) -> Function {
+    Function { names, takes, count: (least, takes.len()), returns, body: Body::Strict(body) }
+}
+
+const fn of_many(
+    names: &'static [&'static str],
+    count: (usize, usize),
+    body: fn(&[Value]) -> Value,
+) -> Function {
+    Function { names, takes: &[Alike], count, returns: Returns::First, body: Body::Values(body) }
+}
+
+pub static FUNCTIONS: &[Function] = &[
+    strict(&["abs"], &[Number], 1, Returns::First, abs),
+    strict(&["round"], &[Number, Integer], 1, Returns::First, round),
+    strict(&["sign"], &[Float], 1, INTEGER, |v| {
+        Ok(v[0].compare(&0.0.into()).map(|order| order as i64).into())
+    }),
+    math(&["floor"], 1, |x| x[0].floor()),
+    math(&["ceil", "ceiling"], 1, |x| x[0].ceil()),
+    math(&["trunc"], 1, |x| x[0].trunc()),
+    math(&["sqrt"], 1, |x| x[0].sqrt()),
+    math(&["exp"], 1, |x| x[0].exp()),
+    math(&["ln"], 1, |x| positive(x[0]).ln()),
+    math(&["log10", "log"], 1, |x| positive(x[0]).log10()),
+    math(&["log2"], 1, |x| positive(x[0]).log2()),
+    math(&["pow", "power"], 2, |x| x[0].powf(x[1])),
+    strict(&["mod"], &[Integer, Integer], 2, INTEGER, |v| {
+        Ok(integer(v, 0).zip(integer(v, 1)).and_then(|(a, b)| a.checked_rem(b)).into())
+    }),
+    math(&["pi"], 0, |_| std::f64::consts::PI),
+    math(&["radians"], 1, |x| x[0].to_radians()),
+    math(&["degrees"], 1, |x| x[0].to_degrees()),
+    math(&["sin"], 1, |x| x[0].sin()),
+    math(&["cos"], 1, |x| x[0].cos()),
+    math(&["tan"], 1, |x| x[0].tan()),
+    math(&["asin"], 1, |x| x[0].asin()),
+    math(&["acos"], 1, |x| x[0].acos()),
+    math(&["atan"], 1, |x| x[0].atan()),
+    math(&["atan2"], 2, |x| x[0].atan2(x[1])),
+    math(&["distance_km"], 4, |x| {
+        Point { lon: x[0], lat: x[1] }.km_to(Point { lon: x[2], lat: x[3] })
+    }),
+    strict(&["cosine"], &[Vector, Vector], 2, FLOAT, cosine),
+    strict(&["norm"], &[Vector], 1, FLOAT, |v| Ok(dot(&v[0], &v[0]).sqrt().into())),
+    of_many(&["coalesce", "ifnull"], (1, MANY), |v| {
+        v.iter().find(|value| **value != Value::Null).cloned().into()
+    }),
+    of_many(&["nullif"], (2, 2), |v| (v[0] != v[1]).then(|| v[0].clone()).into()),
+    of_many(&["least"], (1, MANY), |v| extreme(v, Ordering::Less)),
+    of_many(&["greatest"], (1, MANY), |v| extreme(v, Ordering::Greater)),
+    strict(&["lower"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_lowercase().into())),
+    strict(&["upper"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_uppercase().into())),
+    strict(&["length"], &[Text], 1, INTEGER, |v| Ok(length(v).into())),
+    strict(&["trim"], &[Text, Text], 1, TEXT, |v| Ok(text(v, 0).trim_matches(trimmed(v)).into())),
+    strict(&["ltrim"], &[Text, Text], 1, TEXT, |v| {
+        Ok(text(v, 0).trim_start_matches(trimmed(v)).into())
+    }),
+    strict(&["rtrim"], &[Text, Text], 1, TEXT, |v| {
+        Ok(text(v, 0).trim_end_matches(trimmed(v)).into())
+    }),
+    strict(&["substr", "substring"], &[Text, Integer, Integer], 2, TEXT, substr),
+    strict(&["left"], &[Text, Integer], 2, TEXT, |v| Ok(characters(v, 0, kept(v)))),
+    strict(&["right"], &[Text, Integer], 2, TEXT, |v| {
+        Ok(characters(v, length(v).saturating_sub(kept(v)), i64::MAX))
+    }),
+    strict(&["lpad"], &[Text, Integer, Text], 3, TEXT, lpad),
+    strict(&["replace"], &[Text, Text, Text], 3, TEXT, replace),
+    strict(&["contains"], &[Text, Text], 2, BOOLEAN, |v| {
+        Ok(text(v, 0).contains(text(v, 1)).into())
+    }),
+    strict(&["starts_with"], &[Text, Text], 2, BOOLEAN, |v| {
+        Ok(text(v, 0).starts_with(text(v, 1)).into())
+    }),
+    Function {
+        names: &["concat"],
+        takes: &[Any],
+        count: (1, MANY),
+        returns: TEXT,
+        body: Body::Values(|v| {
+            v.iter()
+                .filter(|value| **value != Value::Null)
+                .map(Value::to_string)
+                .collect::<String>()
+                .into()
+        }),
+    },
+];
+
+/// The names of the language's functions and aggregates.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS
+        .iter()
+        .flat_map(|function| function.names)
+        .chain(super::AGGREGATES.iter().flat_map(|function| function.names))
+        .copied()
+}
+
+/// The longest text that a function makes from shorter ones.
+const LONGEST_TEXT: usize = 100_000;
+
+fn positive(x: f64) -> f64 {
+    if x > 0.0 { x } else { f64::NAN }
+}
+
+fn text(values: &[Value], index: usize) -> &str {
+    values[index].as_str().unwrap_or_default()
+}
+
+fn integer(values: &[Value], index: usize) -> Option<i64> {
+    values.get(index)?.as_i64()
+}
+
+fn length(values: &[Value]) -> i64 {
+    text(values, 0).chars().count() as i64
+}
+
+fn too_large() -> Error {
+    Error::invalid("the result is too large")
+}
+
+fn abs(values: &[Value]) -> Result<Value> {
+    match values[0] {
+        Value::Integer(number) => number.checked_abs().map(Value::from).ok_or_else(too_large),
+        ref other => Ok(other.as_f64().map(f64::abs).into()),
+    }
+}
+
+fn round(values: &[Value]) -> Result<Value> {
+    let places = integer(values, 1).unwrap_or(0).clamp(-308, 308) as i32;
+    if let Value::Integer(number) = values[0] {
+        let unit = 10_i128.pow((-places).clamp(0, 20) as u32);
+        let number = i128::from(number);
+        return i64::try_from((number + number.signum() * unit / 2) / unit * unit)
+            .map(Value::from)
+            .map_err(|_| too_large());
+    }
+    let number = values[0].as_f64().unwrap_or(f64::NAN);
+    let unit = 10_f64.powi(places.abs());
+    let rounded =
+        if places < 0 { (number / unit).round() * unit } else { (number * unit).round() / unit };
+    Ok(if rounded.is_finite() { rounded + 0.0 } else { number }.into())
+}
+
+fn dot(a: &Value, b: &Value) -> f64 {
+    let (Value::Vector(a), Value::Vector(b)) = (a, b) else { return f64::NAN };
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+}
+
+fn cosine(values: &[Value]) -> Result<Value> {
+    let (a, b) = (&values[0], &values[1]);
+    if a.kind() != b.kind() {
+        return Err(Error::invalid(format!("a {} and a {} have no cosine", a.kind(), b.kind())));
+    }
+    Ok(((dot(a, b) / (dot(a, a) * dot(b, b)).sqrt() * 1e12).round() / 1e12).into())
+}
+
+fn extreme(values: &[Value], wanted: Ordering) -> Value {
+    let present = values.iter().filter(|value| **value != Value::Null);
+    present
+        .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best })
+        .cloned()
+        .into()
+}
+
+fn trimmed(values: &[Value]) -> impl Fn(char) -> bool {
+    |character| values.get(1).and_then(Value::as_str).unwrap_or(" ").contains(character)
+}
+
+/// The first argument's characters from `start` up to `end`, counted from 0.
+fn characters(values: &[Value], start: i64, end: i64) -> Value {
+    text(values, 0)
+        .chars()
+        .take(end.max(0) as usize)
+        .skip(start.max(0) as usize)
+        .collect::<String>()
+        .into()
+}
+
+/// How many characters `left` and `right` keep: a negative count says how many they drop.
+fn kept(values: &[Value]) -> i64 {
+    let count = integer(values, 1).unwrap_or(0);
+    if count < 0 { length(values) + count } else { count }
+}
+
+fn substr(values: &[Value]) -> Result<Value> {
+    let start = integer(values, 1).unwrap_or(1);
+    let start = if start < 0 { length(values) + start } else { start - 1 };
+    let end = integer(values, 2).map_or(i64::MAX, |count| start.saturating_add(count));
+    Ok(characters(values, start.min(end), start.max(end)))
+}
+
+fn lpad(values: &[Value]) -> Result<Value> {
+    let width = integer(values, 1).unwrap_or(0).max(0) as usize;
+    if width > LONGEST_TEXT {
+        return Err(too_large());
+    }
+    let padding =
+        text(values, 2).chars().cycle().take(width.saturating_sub(length(values) as usize));
+    Ok(padding.chain(text(values, 0).chars()).take(width).collect::<String>().into())
+}
+
+fn replace(values: &[Value]) -> Result<Value> {
+    let (whole, old, new) = (text(values, 0), text(values, 1), text(values, 2));
+    if old.is_empty() {
+        return Ok(whole.into());
+    }
+    if whole.matches(old).count() * new.len().saturating_sub(old.len()) > LONGEST_TEXT {
+        return Err(too_large());
+    }
+    Ok(whole.replace(old, new).into())
+}

@@ -1,0 +1,45 @@
+//! Runs plans. Each operator turns its inputs' Arrow batches into its own.
+
+mod accumulate;
+mod aggregate;
+mod batch;
+mod common;
+mod convert;
+mod eval;
+mod expr;
+mod filter;
+mod functions;
+mod join;
+mod keys;
+mod operator;
+mod pieces;
+mod pipe;
+mod provider;
+mod prune;
+mod ranking;
+mod scan;
+mod search;
+mod sites;
+mod sort;
+mod thin;
+mod wire;
+
+pub use self::accumulate::{AGGREGATES, AggregateKind};
+pub use self::aggregate::{Aggregate, Distinct};
+pub use self::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
+pub use self::convert::convert;
+pub use self::expr::{Basis, Expr, Op, Shared};
+pub use self::filter::TableFilter;
+pub use self::functions::{Argument, FUNCTIONS, Returns, function_names};
+pub use self::join::Join;
+pub use self::keys::KeySet;
+pub use self::operator::{Field, Operator, Plan};
+pub use self::pieces::{Pieces, RowLookup};
+pub use self::pipe::{Computed, Limit, Project};
+pub use self::provider::TableProvider;
+pub use self::prune::may_hold;
+pub use self::scan::{Scan, read_rows};
+pub use self::search::Search;
+pub use self::sites::{identifier, table_sites};
+pub use self::sort::{Sort, SortKey};
+pub use self::thin::{Thin, Thinner, Thinning};

@@ -1,0 +1,89 @@
+//! Writes a file whole or not at all.
+
+use std::fs::{File, Metadata};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use landql_core::{Error, ErrorKind, Result};
+use landql_storage::Disk;
+
+/// More links in a row than systems follow.
+const MOST_LINKS: usize = 64;
+
+/// Fails if there is something at a path that must not be written over. Renaming a draft needs no
+/// leave from the old file, and the superuser needs none at all, so this is not left to the system.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    let Ok(old) = path.metadata() else { return Ok(()) };
+    let name = path.display();
+    if !old.is_file() {
+        return Err(Error::invalid(format!("{name} is not a file, so it is not replaced")));
+    }
+
+    let is_denied = |error: std::io::Error| error.kind() == std::io::ErrorKind::PermissionDenied;
+    if old.permissions().readonly() || File::options().write(true).open(path).is_err_and(is_denied)
+    {
+        return Err(Error::invalid(format!("{name} is read-only, and is left as it is"))
+            .help("choose another name, or make the file writable"));
+    }
+    Ok(())
+}
+
+/// Has `write` fill a file beside `path`, which takes that name only once it is durable. The
+/// system's errors name that path.
+pub fn replace(
+    disk: &dyn Disk,
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    check_replaceable(path)?;
+    draft_and_rename(disk, path, write)
+        .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })
+}
+
+fn draft_and_rename(
+    disk: &dyn Disk,
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    let target = followed(path)?;
+    let folder = target.parent().filter(|folder| folder.is_dir()).ok_or_else(|| {
+        Error::invalid(format!("the folder for {} does not exist", path.display()))
+    })?;
+    let draft = folder.join(format!(".landql-{:016x}", RandomState::new().hash_one(&target)));
+    let mut out = BufWriter::with_capacity(1 << 20, disk.create(&draft)?);
+    let fill = || -> Result<()> {
+        if let Ok(old) = target.metadata() {
+            inherit_access(&draft, &old)?;
+        }
+        write(&mut out)?;
+        out.flush()?;
+        out.get_mut().sync()?;
+        drop(out);
+        Ok(disk.rename(&draft, &target)?)
+    };
+    fill().inspect_err(|_| drop(disk.remove(&draft)))?;
+    Ok(disk.sync_dir(folder)?)
+}
+
+/// The file that a path names through any links, whether or not it exists yet.
+fn followed(path: &Path) -> Result<PathBuf> {
+    let mut target = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = target.read_link() else { return Ok(target) };
+        target.pop();
+        target.push(next);
+    }
+    Err(Error::invalid(format!("the link {} leads round in a circle", path.display())))
+}
+
+/// Gives a draft the old file's permissions and, as far as this user may, its owner and group.
+fn inherit_access(draft: &Path, old: &Metadata) -> Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, chown};
+        let _ = chown(draft, None, Some(old.gid()));
+        let _ = chown(draft, Some(old.uid()), None);
+    }
+    Ok(std::fs::set_permissions(draft, old.permissions())?)
+}

@@ -1,0 +1,160 @@
+//! How the bands of one embedding become vectors.
+
+use std::ops::Range;
+
+use landql_core::{Context, Error, Options, Result};
+
+use super::band_sets::{self, BandSet};
+use super::survey;
+use crate::import::encoding::{Encoding, Scaling, StatedScaling};
+use crate::import::nodata::NoData;
+use crate::import::options::skips_faults;
+use crate::import::tally::Tally;
+use crate::import::vectors::{self, Verdict};
+use crate::raster::{Band, Block, Raster, Sample};
+use landql_storage::codes;
+
+pub(in crate::import) struct Bands {
+    /// The band of each axis.
+    pub axes: Vec<usize>,
+    /// The others, which become columns.
+    pub columns: Vec<(String, usize)>,
+    /// Both.
+    pub all: Vec<usize>,
+    /// Whether the axes are bytes of one file that can be stored as they are, being codes.
+    pub are_codes: bool,
+    pub(super) encoding: Encoding,
+    /// Whether numbers such as -9999 are looked for in the columns.
+    pub(super) finds_sentinels: bool,
+    skip_faults: bool,
+}
+
+/// The scaling that a band's own file gives it.
+pub(super) fn scaling_of(band: &Band) -> Scaling {
+    Scaling { scale: band.scale, offset: band.offset }
+}
+
+/// The numbers that mean no data if they fill a pixel, even one of few axes.
+fn fill_markers(band: &Band) -> [f32; 4] {
+    [0.0, f32::INFINITY, f32::NEG_INFINITY, band.no_data.unwrap_or(0.0) as f32]
+}
+
+impl Bands {
+    /// Reads a few pixels, to see how they are encoded.
+    pub(super) fn survey(
+        raster: &Raster,
+        set: BandSet,
+        options: &Options,
+        context: &Context,
+    ) -> Result<Self> {
+        let stated = StatedScaling::of(options)?;
+        let bands = &raster.metadata.bands;
+        let markers = fill_markers(&bands[set.axes[0]]);
+        let has_data = |pixel: &[f32]| vectors::has_data(pixel, &markers);
+        let sample = survey::sample(raster, &set.axes, has_data, context)?;
+
+        let tagged: Vec<Scaling> = set.axes.iter().map(|&band| scaling_of(&bands[band])).collect();
+        let encoding = Encoding::infer(&sample, &tagged, stated);
+        Self::new(raster, set, encoding.map_err(|error| raster.location.about(error))?, options)
+    }
+
+    /// Of a file of 64 bands that AlphaEarth's index lists.
+    pub fn published(raster: &Raster, options: &Options) -> Result<Self> {
+        let all: Vec<usize> = (0..codes::AXES).collect();
+        let named = band_sets::by_name(raster, &all, None)?.pop().map(|set| set.axes);
+        let axes = named.filter(|axes| axes.len() == codes::AXES).unwrap_or(all);
+        let set = BandSet { year: None, axes, columns: Vec::new() };
+        let encoding = match raster.level.sample {
+            Sample::I8 => Encoding::codes(),
+            _ => Encoding::default(),
+        };
+        Self::new(raster, set, encoding, options)
+    }
+
+    fn new(raster: &Raster, set: BandSet, encoding: Encoding, options: &Options) -> Result<Self> {
+        let BandSet { axes, columns, .. } = set;
+        let are_codes = encoding.is_plain_codes()
+            && raster.level.sample == Sample::I8
+            && axes.iter().all(|&band| band < raster.level.bands);
+        Ok(Self {
+            all: axes.iter().copied().chain(columns.iter().map(|column| column.1)).collect(),
+            axes,
+            columns,
+            are_codes,
+            encoding,
+            finds_sentinels: NoData::of(options)? == NoData::Detect,
+            skip_faults: skips_faults(options)?,
+        })
+    }
+
+    pub fn is_alphaearth(&self) -> bool {
+        self.axes.len() == codes::AXES
+    }
+
+    /// The numbers of some pixels of a row, end to end, for [`judge`](Self::judge) to make vectors
+    /// of.
+    pub fn read(
+        &self,
+        raster: &Raster,
+        block: &Block,
+        row: usize,
+        columns: &Range<usize>,
+    ) -> Vec<f32> {
+        if !self.are_codes {
+            return survey::stored(raster, block, &self.axes, row, columns);
+        }
+        let mut pixels = vec![[0; 64]; columns.len()];
+        block.codes(&self.axes, row, columns, &mut pixels);
+        codes::decoded(pixels.as_flattened())
+    }
+
+    /// The vector of one pixel, if it has a sound one.
+    pub(super) fn vector_at(
+        &self,
+        raster: &Raster,
+        block: &Block,
+        [column, row]: [usize; 2],
+    ) -> Option<Vec<f32>> {
+        let mut vector = self.read(raster, block, row, &(column..column + 1));
+        matches!(self.verdict(raster, &mut vector), Verdict::Sound { .. }).then_some(vector)
+    }
+
+    fn verdict(&self, raster: &Raster, vector: &mut [f32]) -> Verdict {
+        // Codes come decoded, so a whole number that fills a pixel is a fraction by now.
+        let is_fill = if self.are_codes {
+            vectors::is_fill(vector, &vector[..1])
+        } else {
+            vectors::is_fill(vector, &fill_markers(&raster.metadata.bands[self.axes[0]]))
+        };
+        if is_fill {
+            return Verdict::Absent;
+        }
+        self.encoding.judge(vector)
+    }
+
+    /// Makes a vector of a pixel's numbers, and says whether it can be stored. If not, it is
+    /// counted.
+    pub fn judge(
+        &self,
+        raster: &Raster,
+        vector: &mut [f32],
+        [column, row]: [usize; 2],
+        tally: &mut Tally,
+    ) -> Result<bool> {
+        match self.verdict(raster, vector) {
+            Verdict::Sound { .. } => return Ok(true),
+            Verdict::Absent => tally.without_vector += 1,
+            Verdict::Faulty(_, why) => {
+                let fault = Error::data(format!("the pixel in row {row}, column {column}: {why}"));
+                if !self.skip_faults {
+                    return Err(fault.help(
+                        "nothing was imported; OPTIONS (on_error = 'skip') leaves out such pixels",
+                    ));
+                }
+                tally.faulty += 1;
+                tally.first_fault.get_or_insert(raster.location.about(fault));
+            }
+        }
+        Ok(false)
+    }
+}

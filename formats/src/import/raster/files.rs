@@ -1,0 +1,147 @@
+//! An import's GeoTIFFs: the year that each one's path gives, and the files that lie beside it.
+
+use std::io::Read;
+use std::path::Path;
+
+use landql_core::{Context, Result};
+use rkyv::{Archive, Deserialize, Serialize};
+use tempfile::TempPath;
+
+use crate::import::input::{Input, unreadable};
+use crate::import::named_year;
+use crate::raster::{Location, Raster, Reading, Sidecars, Zone};
+
+/// An `.aux.xml` with a histogram for each band has a few megabytes.
+const LONGEST_SIDECAR: u64 = 256 << 20;
+
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub struct RasterFile {
+    pub(super) input: Input,
+    year_in_path: Option<FoundYear>,
+    /// Whether it is there only to show which pixels are not to be taken from the others.
+    pub(super) is_neighbour: bool,
+}
+
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+pub(super) struct FoundYear {
+    pub year: i64,
+    pub source: YearSource,
+}
+
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+pub(super) enum YearSource {
+    Metadata,
+    Name,
+    Folder,
+}
+
+impl YearSource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Metadata => "metadata",
+            Self::Name => "name",
+            Self::Folder => "folder",
+        }
+    }
+}
+
+/// The year that is the whole of some text, as in `2024` or `year=2024`.
+fn bare_year(text: &str) -> Option<i64> {
+    let digits = text.trim().trim_start_matches("year=");
+    named_year::in_name(digits).filter(|_| digits.len() == 4)
+}
+
+/// The name of a file (0), of its folder (1), or of a folder further up.
+fn name_at(path: &Path, levels_up: usize) -> String {
+    let name = path.ancestors().nth(levels_up).and_then(Path::file_name);
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Whether a path ends as those of a web map's tiles do, in `zoom/column/row.tif`.
+fn is_map_tile(path: &Path) -> bool {
+    let is_number = |name: &str| name.parse::<u32>().is_ok();
+    name_at(path, 2).parse::<u8>().is_ok()
+        && is_number(&name_at(path, 1))
+        && name_at(path, 0).split('.').next().is_some_and(is_number)
+}
+
+impl RasterFile {
+    pub(in crate::import) fn all(inputs: &[Input]) -> Result<Vec<Self>> {
+        let paths = inputs.iter().map(|input| std::path::absolute(&input.name));
+        let paths = paths.collect::<std::io::Result<Vec<_>>>()?;
+        let folders: Vec<String> = paths.iter().map(|path| name_at(path, 1)).collect();
+        let in_folders = named_year::in_names(&folders);
+
+        let mut files = Vec::new();
+        for (index, (input, path)) in inputs.iter().zip(&paths).enumerate() {
+            let folder = name_at(path, 1);
+            // A published file is in `2024/18N/`, and its own name is random.
+            let published = Zone::named(&folder).and_then(|_| bare_year(&name_at(path, 2)));
+            let candidates = [
+                (published, YearSource::Folder),
+                (input.year_in_name, YearSource::Name),
+                (in_folders[index].and(bare_year(&folder)), YearSource::Folder),
+            ];
+            let year_in_path = candidates
+                .into_iter()
+                .find_map(|(year, source)| Some(FoundYear { year: year?, source }))
+                .filter(|_| !is_map_tile(path));
+            files.push(Self { input: input.clone(), year_in_path, is_neighbour: false });
+        }
+        Ok(files)
+    }
+
+    /// The file, unless it is only a neighbour.
+    pub(in crate::import) fn own_input(&self) -> Option<&Input> {
+        (!self.is_neighbour).then_some(&self.input)
+    }
+
+    /// The year that the file states, or else that its path does.
+    pub(super) fn year(&self, raster: &Raster) -> Option<FoundYear> {
+        let stated = raster.metadata.item("year").and_then(bare_year);
+        stated.map(|year| FoundYear { year, source: YearSource::Metadata }).or(self.year_in_path)
+    }
+
+    /// Whatever has to be unpacked is added to `copies`, which must outlive the raster.
+    pub(super) fn open(
+        &self,
+        reading: Reading,
+        copies: &mut Vec<TempPath>,
+        context: &Context,
+    ) -> Result<Raster> {
+        let name = self.input.name.clone();
+        let mut on_disk = |input: &Input| -> Result<_> {
+            let copy = input.unpacked().map_err(|error| error.in_file(&input.name))?;
+            let path = copy.as_deref().unwrap_or(&input.file).to_owned();
+            copies.extend(copy);
+            Ok(path)
+        };
+        let path = on_disk(&self.input)?;
+
+        let own_ending = self.input.ending();
+        let after_own = |ending: &str| format!("{own_ending}.{ending}");
+        let mask = self.input.beside(&after_own("msk"))?;
+        let world_endings = ["tfw", "TFW", "tifw", "tiffw", "wld"];
+        let sidecars = Sidecars {
+            aux_xml: self.text_beside(&[&after_own("aux.xml")])?,
+            world_file: self.text_beside(&world_endings)?,
+            prj: self.text_beside(&["prj", "PRJ"])?,
+            mask: mask.as_ref().map(on_disk).transpose()?,
+        };
+        Raster::open_with(Location::Disk { path, name }, &sidecars, reading, context)
+    }
+
+    /// The contents of the first file beside it that has one of some endings.
+    fn text_beside(&self, endings: &[&str]) -> Result<Option<String>> {
+        for ending in endings {
+            let Some(sidecar) = self.input.beside(ending)? else { continue };
+            let mut bytes = Vec::new();
+            let read = sidecar.with_text(|text, _| {
+                text.take(LONGEST_SIDECAR).read_to_end(&mut bytes).map_err(unreadable)
+            });
+            read.map_err(|error| error.in_file(&sidecar.name))?;
+            return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,202 @@
+//! Gives each row of a table the value of the pixel that its site is in.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Float64Array};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{cast, is_not_null};
+use landql_core::value::MOST_COLUMNS;
+use landql_core::value::numbers;
+use landql_core::words::{counted, grouped, numbered};
+use landql_core::{Error, Result};
+use landql_core::{Name, same_name};
+use landql_geo::Point;
+use landql_storage::{Column, ColumnType, Rows, Table, Zone};
+
+use super::band_sets::BandChoice;
+use super::files::RasterFile;
+use super::refuse;
+use super::variable::{Found, Site, Variable, values_at};
+use crate::import::encoding::Scaling;
+use crate::import::layout::{RESERVED, too_many_columns};
+use crate::import::nodata::NoData;
+use crate::import::sentinel::{Sentinel, Survey};
+use crate::import::{Destination, Imported};
+use crate::raster::Raster;
+
+/// Fails if a table has a column of this name that floats cannot join.
+pub(super) fn takes_floats(table: &Table, name: &str) -> Result<()> {
+    let Some(column) = table.info().column(name) else { return Ok(()) };
+    let bounds = table.overall_bounds(column)?;
+    match column.kind {
+        ColumnType::Float => Ok(()),
+        _ if bounds.min > bounds.max => Ok(()),
+        ColumnType::Integer if bounds.max.max(-bounds.min) <= 2_f64.powi(53) => Ok(()),
+        _ => Err(Error::invalid(format!(
+            "the column {name} of {} cannot hold a raster's numbers",
+            table.info().name
+        ))),
+    }
+}
+
+/// Fails unless a raster can fill a column of this name.
+fn check_column(table: &Table, column: &Name) -> Result<()> {
+    let name = column.text.trim();
+    let is_axis = numbered(name, "A").is_some_and(|axis| axis < table.dimension());
+    if is_axis || name.is_empty() || RESERVED.iter().any(|own| same_name(own, name)) {
+        return Err(Error::invalid(format!("a raster cannot fill '{name}'")).at(column.span));
+    }
+    if table.info().column(name).is_none() && table.info().columns.len() >= MOST_COLUMNS {
+        return Err(too_many_columns());
+    }
+    takes_floats(table, name).map_err(|error| error.at(column.span))
+}
+
+/// One column being filled, a segment of the table at a time.
+struct Sampler<'a> {
+    variables: &'a [Variable<'a>],
+    /// As it was before the import.
+    table: &'a Table,
+    lon: &'a Column,
+    lat: &'a Column,
+    /// If any of the variables is for one year.
+    years: Option<&'a Column>,
+    old: Option<&'a Column>,
+    id: u32,
+    kind: ColumnType,
+}
+
+impl Sampler<'_> {
+    fn rows(&self, zone: Zone) -> Rows {
+        Rows::of(&self.table.blocks(zone).collect::<Vec<_>>())
+    }
+
+    fn read(&self, zone: Zone, sentinels: &[Sentinel], to: &Destination) -> Result<Found> {
+        let rows = self.rows(zone);
+        let read = |column| self.table.read(column, &rows).map(|values| numbers(&values));
+        let lons = read(self.lon)?;
+        let lats = read(self.lat)?;
+        let years = self.years.map(read).transpose()?;
+
+        let site = |row: usize| {
+            let point = Point { lon: lons[row], lat: lats[row] };
+            let year = years.as_ref().map(|years| years[row]).filter(|year| !year.is_nan());
+            let site = Site { point, year: year.map(|year| year as i64) };
+            (point.lon + point.lat).is_finite().then_some(site)
+        };
+        let sites: Vec<_> = (0..rows.count()).map(site).collect();
+        values_at(self.variables, &sites, sentinels, &to.context.muted())
+    }
+
+    /// Returns the number of rows that got a value. The others keep what they had.
+    fn write(&self, zone: Zone, found: Found, to: &mut Destination) -> Result<usize> {
+        to.context.advance(self.table.blocks(zone).count() as u64)?;
+        let values = Float64Array::from(found.values);
+        let filled = values.len() - values.null_count();
+        if filled == 0 {
+            return Ok(0);
+        }
+
+        let mut values = cast(&(Arc::new(values) as ArrayRef), &self.kind.data_type())?;
+        if let Some(old) = self.old {
+            let old = cast(&self.table.read(old, &self.rows(zone))?, &self.kind.data_type())?;
+            values = zip(&is_not_null(&values)?, &values, &old)?;
+        }
+        to.transaction.refill(self.table, zone, &[self.id], |_| Result::Ok(values.clone()))?;
+        Ok(filled)
+    }
+
+    /// Returns the number of rows that got a value.
+    fn fill(&self, to: &mut Destination) -> Result<usize> {
+        // Only all the values together can tell a sentinel, so a segment that may have one waits.
+        let finds_sentinels = NoData::of(to.options)? == NoData::Detect;
+        let mut survey = Survey::default();
+        let mut waiting = Vec::new();
+        let mut filled = 0;
+        for zone in self.table.zones() {
+            let found = self.read(zone, &[], to)?;
+            survey.merge(&found.survey);
+            if found.has_suspects && finds_sentinels {
+                waiting.push(zone);
+            } else {
+                filled += self.write(zone, found, to)?;
+            }
+        }
+        if waiting.is_empty() {
+            return Ok(filled);
+        }
+
+        let sentinels = survey.sentinels();
+        for zone in waiting {
+            let found = self.read(zone, &sentinels, to)?;
+            filled += self.write(zone, found, to)?;
+        }
+        for sentinel in &sentinels {
+            to.context.note(format!(
+                "{:?} is taken for no data; OPTIONS (nodata = NULL) keeps it",
+                sentinel.number
+            ));
+        }
+        Ok(filled)
+    }
+}
+
+pub(super) fn sample(
+    files: &[RasterFile],
+    rasters: &[Raster],
+    column: &Name,
+    to: &mut Destination,
+) -> Result<Imported> {
+    let name = column.text.trim();
+    let Destination { options, context, table: table_name, .. } = *to;
+    refuse(options, &["resolution", "embedding"], "does not go with column")?;
+    if to.replace || to.transaction.info(table_name).is_none() {
+        let message = format!("a raster is sampled at the sites that {table_name} has");
+        return Err(
+            Error::invalid(message).help("import the table's rows first, and leave out REPLACE")
+        );
+    }
+    let table = &to.transaction.table(table_name)?;
+    let info = table.info();
+    check_column(table, column)?;
+
+    let year = match BandChoice::new(options, None)?.years[..] {
+        [] => None,
+        [year] => Some(year),
+        _ => return Err(Error::invalid("with column, year must be one year")),
+    };
+    let variables = &Variable::all(files, rasters, name, year, options)?;
+    let is_by_year = variables.iter().any(|variable| variable.year.is_some());
+    let needed = |name| {
+        let lacks = || Error::invalid(format!("{table_name} has no {name} to sample a raster by"));
+        info.column(name).ok_or_else(lacks)
+    };
+    let lon = needed("lon")?;
+    let lat = needed("lat")?;
+    let years = is_by_year.then(|| needed("year")).transpose()?;
+
+    let is_scaled = variables.iter().any(|variable| variable.scaling != Scaling::NONE);
+    let are_whole = !is_scaled && rasters.iter().all(|raster| !raster.level.sample.is_float());
+    let old = info.column(name);
+    let kind = match are_whole && old.is_none_or(|old| old.kind != ColumnType::Float) {
+        true => ColumnType::Integer,
+        false => ColumnType::Float,
+    };
+    let id = to.transaction.column(table_name, name, kind)?;
+    context.begin(&format!("Sampling {name}"), table.all().blocks().len() as u64);
+    let filled = Sampler { variables, table, lon, lat, years, old, id, kind }.fill(to)?;
+    if filled == 0 && info.rows() > 0 {
+        let error = Error::data(format!("it has no data at any site of {table_name}"));
+        return Err(rasters[0].location.about(error));
+    }
+
+    if is_scaled {
+        context.note("the band's scale and offset were applied");
+    }
+    if is_by_year && year.is_none() {
+        context.note("each file or band filled the rows of its own year");
+    }
+    let rows = counted(info.rows(), "row");
+    context.note(format!("filled {name} in {} of the {rows}", grouped(filled)));
+    Ok(Imported { imported: filled, skipped: info.rows() - filled })
+}

@@ -1,0 +1,72 @@
+//! The type of the numbers in a band.
+
+macro_rules! samples {
+    ($($name:ident: $number:ty = $format:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Sample {
+            $($name,)*
+        }
+
+        impl Sample {
+            /// From the tags `SampleFormat` and `BitsPerSample`.
+            pub(super) fn new(format: u16, bits: u16) -> Option<Self> {
+                let all = [$((Self::$name, $format),)*].into_iter();
+                let mut fitting = all.filter(|one| 8 * one.0.bytes() == usize::from(bits));
+                fitting.find(|one| one.1 == format).map(|one| one.0)
+            }
+
+            pub fn bytes(self) -> usize {
+                match self {
+                    $(Self::$name => size_of::<$number>(),)*
+                }
+            }
+
+            /// A value in little-endian order.
+            pub(super) fn encode(self, value: f64) -> Vec<u8> {
+                match self {
+                    $(Self::$name => (value as $number).to_le_bytes().into(),)*
+                }
+            }
+
+            /// Calls `each` with every `step`th value of some little-endian bytes, and its index.
+            #[inline]
+            pub(super) fn decode(
+                self,
+                bytes: &[u8],
+                step: usize,
+                mut each: impl FnMut(usize, f64),
+            ) {
+                match self {
+                    $(Self::$name => {
+                        for (index, value) in bytes.as_chunks().0.iter().step_by(step).enumerate() {
+                            each(index, <$number>::from_le_bytes(*value) as f64);
+                        }
+                    })*
+                }
+            }
+        }
+    };
+}
+
+samples! {
+    U8: u8 = 1, U16: u16 = 1, U32: u32 = 1, U64: u64 = 1,
+    I8: i8 = 2, I16: i16 = 2, I32: i32 = 2, I64: i64 = 2,
+    F32: f32 = 3, F64: f64 = 3,
+}
+
+impl Sample {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// What a number that was written in decimal is in a band of this type.
+    pub(super) fn nearest(self, value: f64) -> f64 {
+        // Tools print the lowest 32-bit float with too few digits to find it again.
+        let is_extreme = (value.abs() / f64::from(f32::MAX) - 1.0).abs() < 1e-5;
+        match self {
+            Self::F32 if is_extreme => f64::from(f32::MAX).copysign(value),
+            Self::F32 => f64::from(value as f32),
+            _ => value,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Models that predict variables from embeddings, and how they are tested. All on plain arrays.
+
+mod applicability;
+mod blocks;
+mod calibration;
+mod cells;
+mod clusters;
+mod codes;
+mod data;
+mod experiment;
+mod folds;
+mod forest;
+mod importance;
+mod lbfgs;
+mod linear;
+mod logistic;
+mod model;
+mod neighbours;
+mod pace;
+mod principal;
+mod ridge;
+mod scores;
+mod summed;
+mod target;
+mod transformer;
+mod tuning;
+mod units;
+
+pub use self::applicability::Applicability;
+pub use self::blocks::Blocks;
+pub use self::clusters::Clusters;
+pub use self::codes::behave_as_codes;
+pub use self::data::{Data, Embeddings, Rows, draw, reduce};
+use self::experiment::Training;
+pub use self::experiment::{Experiment, Extent};
+pub use self::folds::{FoldAssignment, Folds};
+use self::forest::Forest;
+pub use self::forest::ForestSettings;
+pub use self::importance::{Importance, Permutation};
+pub use self::model::{Fit, Method, Model};
+use self::pace::Pace;
+pub use self::scores::{Score, Tallies};
+pub use self::summed::{RidgeSums, Share};
+pub use self::target::{Estimate, Kind};
+pub use self::transformer::{Transformer, TransformerSettings};
+pub use self::units::{Census, Partition, SpatialUnits};

@@ -1,0 +1,19 @@
+//! How a `PREDICT` makes its predictions, for a picture to explain them.
+
+use landql_geo::Area;
+use landql_learn::models::Blocks;
+
+pub struct FitSummary {
+    pub method: &'static str,
+    pub dimension: usize,
+    pub folds: usize,
+    /// Unless they are left to fit the area.
+    pub blocks: Option<Blocks>,
+    pub group: Option<String>,
+    pub buffer_km: f64,
+    pub hold_out: Option<Area>,
+    pub controls: Vec<String>,
+    pub seed: u64,
+    /// What a reader of the scores should be told.
+    pub caveat: Option<String>,
+}

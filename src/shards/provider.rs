@@ -1,0 +1,70 @@
+//! A sharded table as the planner sees it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use landql_core::{Context, Error, Name, Result};
+use landql_engine::exec::{Field, Needed, Pieces, Plan, Search, TableFilter, TableProvider};
+use landql_engine::plan::Planner;
+use landql_geo::{Rect, Sites};
+
+use super::search::MergedSearch;
+use super::sites::ShardedSites;
+use super::{Gather, Sharded};
+
+impl Sharded {
+    /// The table, if a plan is a sharded table's rows, at most filtered.
+    pub fn of_plan(plan: &Plan) -> Option<&Self> {
+        let provider: &dyn Any = plan.provider()?;
+        provider.downcast_ref()
+    }
+
+    /// A table that must be sharded.
+    pub fn named(planner: &Planner, name: &Name) -> Result<Self> {
+        let table = planner.any_table(&name.text).map_err(|error| error.at(name.span))?;
+        let provider: Box<dyn Any> = planner.provider_of(table)?;
+        provider.downcast().map(|sharded| *sharded).map_err(|_| {
+            Error::invalid(format!("{} is an ordinary table, and has no shards", name.text))
+                .at(name.span)
+        })
+    }
+}
+
+impl TableProvider for Sharded {
+    fn filter(&self) -> &TableFilter {
+        &self.filter
+    }
+
+    fn extent(&self) -> Result<Option<Rect>> {
+        let extents = self.catalog.shards.iter().filter_map(|shard| shard.extent(self.info()));
+        Ok(extents.reduce(Rect::union))
+    }
+
+    fn encodings(&self) -> (usize, usize) {
+        let codes = self.catalog.total(|shard| shard.on_lattice);
+        (codes, self.catalog.total(|shard| shard.rows) - codes)
+    }
+
+    fn scan(&self) -> Plan {
+        Gather::scan(self.clone())
+    }
+
+    fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
+        MergedSearch::plan(self.clone(), search, fields, sorted)
+    }
+
+    fn sites<'a>(&'a self, context: &'a Arc<Context>) -> Option<Sites<'a>> {
+        Some(Sites::new(ShardedSites::new(self, context)))
+    }
+
+    fn sample(
+        &self,
+        needed: &Needed,
+        most: usize,
+        seed: u64,
+        context: &Arc<Context>,
+    ) -> Result<(Pieces, usize)> {
+        let (batches, total) = self.draw_sample(needed, most, seed, context)?;
+        Ok((Pieces::held(batches), total))
+    }
+}

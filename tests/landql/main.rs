@@ -6,6 +6,8 @@ mod cli;
 mod docs;
 mod export;
 mod format;
+#[cfg(all(feature = "pictures", feature = "transformer"))]
+mod golden;
 mod import;
 mod narrow_floats;
 mod nesting;

@@ -67,10 +67,12 @@ fn a_script_stops_at_its_first_failure() {
             "{error}"
         );
     }
+
     assert_eq!(landql(&s, &["db", "--read-only", "-c", "DROP TABLE t"], "").0, 1);
     assert_eq!(s.text("SELECT count(*) FROM t"), "3");
     assert_eq!(landql(&s, &["absent", "-c", "SHOW TABLES"], "").0, 1);
     assert!(!s.dir.path().join("absent").exists());
+
     for usage in [&[][..], &["db", "--format", "xml"], &["db", "--threads", "0"]] {
         assert_eq!(landql(&s, usage, "").0, 2);
     }
@@ -100,10 +102,11 @@ fn the_demo_tours_the_verbs_and_its_table_runs_the_help_examples() {
             .all(|verb| out.contains(verb))
     );
     assert_eq!(notes.matches("demo is synthetic").count(), 6);
+
     let examples = include_str!("../../src/cli/help.txt")
         .lines()
         .filter(|line| line.starts_with("  ") && !line.starts_with("     "));
-    let (status, _, notes) = landql(&s, &["db"], &Vec::from_iter(examples).join("\n"));
+    let (status, _, notes) = landql(&s, &["db"], &examples.collect::<Vec<_>>().join("\n"));
     assert_eq!(status, 0, "{notes}");
 
     let own = Scratch::with("demo", &landscape(3, 1, 4, 1));
@@ -123,6 +126,7 @@ fn bench_measures_each_index_against_the_scan() {
         "",
     );
     assert_eq!(status, 0, "{notes}");
+
     let rows: Vec<serde_json::Value> = serde_json::from_str(&out).unwrap();
     let recall = |method: &str| {
         rows.iter().rfind(|row| row["method"] == method).unwrap()["recall"].as_f64().unwrap()
@@ -133,6 +137,7 @@ fn bench_measures_each_index_against_the_scan() {
             && rows.iter().all(|row| row["p50_us"].as_f64() <= row["p99_us"].as_f64())
     );
     assert!(std::fs::read_to_string(s.path("plot.svg")).unwrap().contains("hnsw"));
+
     let mut permissions = std::fs::metadata(s.path("plot.svg")).unwrap().permissions();
     permissions.set_readonly(true);
     std::fs::set_permissions(s.path("plot.svg"), permissions).unwrap();

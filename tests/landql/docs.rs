@@ -28,5 +28,6 @@ fn the_statements_in_the_docs_run() {
             blocks += 1;
         }
     }
+
     assert!(blocks >= 15, "only {blocks} blocks were found");
 }

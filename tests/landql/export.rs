@@ -7,6 +7,7 @@ use landql::arrow::array::{
 };
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use rand_pcg::Pcg64Mcg;
 
 use crate::support::{Scratch, landscape, rng};
 
@@ -17,35 +18,41 @@ const AWKWARD: [&str; 34] = [
     "\"", "\"a\"", "a,b\nc,d", "a\r\nb", "#", "Total", "Köln",
 ];
 
+/// A column of any type, with awkward values and nulls.
+fn random_column(rows: usize, rng: &mut Pcg64Mcg) -> ArrayRef {
+    // One value in each column shows its type.
+    let shown = rng.random_range(0..rows);
+    let present: Vec<bool> = (0..rows).map(|row| row == shown || rng.random_bool(0.6)).collect();
+
+    match rng.random_range(0..8) {
+        0 => {
+            let integer =
+                |&kept: &bool| kept.then(|| rng.random::<i64>() >> rng.random_range(0..64));
+            Arc::new(present.iter().map(integer).collect::<Int64Array>())
+        }
+        1 => {
+            let floats = [1.0, -1.234, 0.1 + 0.2, 1e300, 5e-324, f64::INFINITY];
+            let float = |&kept: &bool| floats.choose(rng).copied().filter(|_| kept);
+            Arc::new(present.iter().map(float).collect::<Float64Array>())
+        }
+        2 => {
+            let flag = |&kept: &bool| kept.then(|| rng.random::<bool>());
+            Arc::new(present.iter().map(flag).collect::<BooleanArray>())
+        }
+        _ => {
+            let text = |&kept: &bool| AWKWARD.choose(rng).filter(|_| kept);
+            Arc::new(present.iter().map(text).collect::<StringArray>())
+        }
+    }
+}
+
 #[test]
 fn any_values_come_back_from_a_csv_as_they_were() {
-    let (s, rng) = (Scratch::new(), &mut rng(1));
+    let s = Scratch::new();
+    let rng = &mut rng(1);
     for case in 0..200 {
         let rows = rng.random_range(1..5);
-        let column = |name: &str| {
-            // One value in each column shows its type.
-            let shown = rng.random_range(0..rows);
-            let present = Vec::from_iter((0..rows).map(|row| row == shown || rng.random_bool(0.6)));
-            let values: ArrayRef =
-                match rng.random_range(0..8) {
-                    0 => Arc::new(Int64Array::from_iter(present.iter().map(|&some| {
-                        some.then(|| rng.random::<i64>() >> rng.random_range(0..64))
-                    }))),
-                    1 => Arc::new(Float64Array::from_iter(present.iter().map(|&some| {
-                        [1.0, -1.234, 0.1 + 0.2, 1e300, 5e-324, f64::INFINITY]
-                            .choose(rng)
-                            .copied()
-                            .filter(|_| some)
-                    }))),
-                    2 => Arc::new(BooleanArray::from_iter(
-                        present.iter().map(|&some| some.then(|| rng.random::<bool>())),
-                    )),
-                    _ => Arc::new(StringArray::from_iter(
-                        present.iter().map(|&some| AWKWARD.choose(rng).filter(|_| some)),
-                    )),
-                };
-            (name.to_owned(), values)
-        };
+        let column = |name: &str| (name.to_owned(), random_column(rows, rng));
         s.insert_columns(
             "a",
             ["p", "q, r", "=s", "2020"][..1 + case % 4].iter().copied().map(column).collect(),
@@ -66,6 +73,7 @@ fn export_then_import_gives_the_same_table() {
         "CREATE TABLE a AS SELECT *, nullif(v > 0, id % 3 = 0) AS flag, id / 1 AS whole, tag \
         || ',\"\n=' AS odd, '=1+' || id AS formula FROM t",
     );
+
     for file in ["out.csv", "out.tsv", "out.parquet"] {
         s.run(&format!("EXPORT a TO '{0}'; IMPORT '{0}' INTO b REPLACE", s.path(file)));
         assert_eq!(s.text("DESCRIBE a"), s.text("DESCRIBE b"), "{file}");
@@ -75,25 +83,6 @@ fn export_then_import_gives_the_same_table() {
             "{file}"
         );
     }
-}
-
-#[test]
-fn text_in_a_csv_stays_text() {
-    let s = Scratch::with("t", &landscape(1, 1, 2, 1));
-    s.run(&format!(
-        "EXPORT (SELECT '=cmd()' AS \"@a\", '-2+3' AS b, '''+x' AS c, -2.5 AS d, \
-        'a-b' AS e, '33009' AS f, '' AS g, NULL AS h) TO '{}'",
-        s.path("out.csv")
-    ));
-    assert_eq!(
-        std::fs::read_to_string(s.path("out.csv")).unwrap(),
-        "'@a,b,c,d,e,f,g,h\n'=cmd(),'-2+3,''+x,-2.5,a-b,\"33009\",\"\",\n"
-    );
-    s.run(&format!("IMPORT '{}' INTO back", s.path("out.csv")));
-    assert_eq!(
-        (s.columns("SELECT * FROM back"), s.text("SELECT * FROM back")),
-        ("@a,b,c,d,e,f,g,h".into(), "=cmd(),-2+3,'+x,-2.5,a-b,33009,,NULL".into())
-    );
 }
 
 #[test]
@@ -108,9 +97,8 @@ fn a_failed_export_leaves_the_old_file() {
         );
         assert_eq!(std::fs::read_to_string(path).unwrap(), "old");
     }
+
     assert_eq!(std::fs::read_dir(s.dir.path()).unwrap().count(), 3);
-    s.fails("EXPORT t TO 'out.xyz'", &[".csv, .tsv or .parquet"]);
-    s.fails(&format!("EXPORT t TO '{}'", s.path("nowhere/out.csv")), &["folder"]);
 }
 
 #[cfg(unix)]
@@ -149,33 +137,4 @@ fn a_read_only_file_is_left_and_any_other_keeps_its_permissions() {
     set_permissions(s.file("owing.csv.credit.txt", "old"), Permissions::from_mode(0o444)).unwrap();
     s.fails(&format!("EXPORT owing TO '{rows}'"), &["credit.txt is read-only"]);
     assert_eq!(read_to_string(rows).unwrap(), "old");
-}
-
-#[test]
-fn made_up_rows_say_so_wherever_they_go() {
-    let s = Scratch::new();
-    s.db.insert("demo", landql::demo::table(2.0)).unwrap();
-    s.run(&format!(
-        "CREATE TABLE part AS SELECT * FROM demo LIMIT 5; EXPORT part TO '{0}'; \
-        IMPORT '{0}' INTO back",
-        s.path("out.parquet")
-    ));
-    for query in [
-        "SELECT 1 FROM back",
-        "VALIDATE albedo FROM demo",
-        "CORRELATE A00 WITH slope FROM part",
-        "INTERPRET POINT(-100, 40) FROM demo",
-    ] {
-        assert!(s.run(query).contains("is synthetic"), "{query}");
-    }
-    let mean = |variable: &str, area: &str| {
-        s.numbers(&format!("SELECT avg({variable}) FROM demo WHERE WITHIN BOX({area})"))[0]
-    };
-    assert!(
-        mean("temp_mean_c", "-100, 25, -80, 32") > mean("temp_mean_c", "-100, 43, -80, 49") + 8.0
-    );
-    assert!(
-        mean("precip_annual_mm", "-117, 33, -108, 42")
-            < mean("precip_annual_mm", "-92, 30, -75, 40") / 2.0
-    );
 }

@@ -24,7 +24,8 @@ fn format_1_opens_whole() {
         s.text("SELECT unit, description FROM (DESCRIBE t) WHERE name = 'rain'"),
         "mm,Rainfall"
     );
-    let live = Vec::from_iter((0..300).filter(|id| id % 10 != 3));
+
+    let live: Vec<_> = (0..300).filter(|id| id % 10 != 3).collect();
     for (row, &id) in s.rows("SELECT rowid, *, embedding FROM t ORDER BY rowid").iter().zip(&live) {
         let rain = (id % 7 > 0).then_some(id as f64 / 10.0);
         let expected: [landql::Value; 8] = [
@@ -39,12 +40,14 @@ fn format_1_opens_whole() {
         ];
         assert_eq!(row[..8], expected);
         let landql::Value::Vector(axes) = &row[8] else { panic!("not a vector") };
-        let widened = |axes: &[f32]| Vec::from_iter(axes.iter().copied().map(f64::from));
+        let widened = |axes: &[f32]| axes.iter().copied().map(f64::from).collect::<Vec<_>>();
         assert_close(&widened(axes), &widened(&vector(id)), 1e-5);
     }
+
     // The correlations are pandas's. The predictions are what the model gave when it was stored.
     let rho = s.numbers("SELECT rho FROM (SHOW DICTIONARY t) LIMIT 2");
     assert_close(&rho, &[-0.780564, -0.377964], 1e-6);
+
     let models = [
         ("m", "predicted", 27.105774),
         ("forest", "predicted", 25.849508),
@@ -52,6 +55,7 @@ fn format_1_opens_whole() {
         ("logistic", "probability", 0.790956),
         ("transformer", "predicted", 15.348676),
     ];
+
     for (model, column, said) in models {
         let query =
             format!("SELECT {column} FROM (PREDICT USING MODEL {model} FOR t) WHERE id = 280");
@@ -59,6 +63,7 @@ fn format_1_opens_whole() {
             assert_close(&s.numbers(&query), &[said], 1e-3);
         }
     }
+
     let mut best = live;
     best.sort_by(|&a, &b| {
         cosine(&vector(b), &vector(40)).total_cmp(&cosine(&vector(a), &vector(40)))
@@ -66,7 +71,7 @@ fn format_1_opens_whole() {
     for plan in ["EXACT", "USING ivf", "USING hnsw"] {
         let found =
             s.numbers(&format!("SELECT id FROM t SIMILAR TO ROWS (id = 40) {plan} LIMIT 4"));
-        assert_eq!(found, Vec::from_iter(best[..4].iter().map(|&id| id as f64)), "{plan}");
+        assert_eq!(found, best[..4].iter().map(|&id| id as f64).collect::<Vec<_>>(), "{plan}");
     }
 }
 
@@ -76,6 +81,7 @@ fn shards_of_format_1_open_whole() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1-shards");
     let s = Scratch { db: Database::open_read_only(folder).unwrap(), ..Scratch::new() };
     assert_eq!(s.text("SELECT count(*), sum(rows) FROM (SHOW SHARDS t)"), "4,60");
+
     s.run("CHECK");
 
     let rows = s.numbers("SELECT id, rain, similarity FROM t SIMILAR TO ROWS (id = 41) LIMIT ALL");

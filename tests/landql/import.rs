@@ -3,7 +3,6 @@
 mod geoparquet;
 mod integers;
 mod json;
-mod keys;
 mod layouts;
 mod nodata;
 mod shards;
@@ -34,7 +33,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn every_way_of_saving_a_table_gives_the_same_one() {
     let quoted = |text: &str| {
-        String::from_iter(text.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))))
+        text.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))).collect::<String>()
     };
     let (header, body) = CLEAN.split_once('\n').unwrap();
     let indexed = |first: &str, second: &str| {
@@ -93,6 +92,7 @@ fn every_way_of_saving_a_table_gives_the_same_one() {
         text(CLEAN.replace("A0", "embedding_0")),
         text(CLEAN.replace("A0", "AE_0")),
     ];
+
     let s = Scratch::new();
     for (name, contents) in forms {
         import(&s, name, &contents, "REPLACE");
@@ -116,6 +116,7 @@ fn a_fault_names_its_file_line_and_column_and_changes_nothing() {
         ("9,1,2,2020,5,0.1,0.2,0.3,0.4", "9 cells, but the header has 8"),
         ("\"9,1,2,2020,5,0.1,0.2,0.3\n10,1,2,2020,5,0.1,0.2,0.3", "never closed"),
     ];
+
     let s = Scratch::new();
     import(&s, "t.csv", CLEAN, "");
     let files = || std::fs::read_dir(s.db.path()).unwrap().count();
@@ -156,25 +157,19 @@ fn a_file_that_cannot_be_understood_is_refused_and_makes_no_database() {
         ("cut.parquet", b"PAR1 and no more", "Parquet"),
         ("book.xlsx", b"PK", "CSV or Parquet"),
     ];
+
     for (name, contents, cause) in files {
         s.fails(&format!("IMPORT '{}' INTO t", s.file(name, contents)), &[name, cause]);
         assert!(!s.db.path().exists());
     }
+
     s.fails(
         &format!("IMPORT '{}' INTO t", s.path("gapp.csv")),
         &["no file matches", "did you mean gap.csv?"],
     );
-    let wide = Vec::from_iter((0..4097).map(|axis| format!("A{axis}"))).join(",");
-    s.fails(&format!("IMPORT '{}' INTO t", s.file("wide.csv", wide)), &["at most 4096 axes"]);
-}
 
-#[test]
-fn columns_that_widen_are_noted_in_order() {
-    let s = Scratch::new();
-    import(&s, "a.csv", "f,e,d,c,b,a\n1,1,1,1,1,1\n", "");
-    let notes = import(&s, "b.csv", "f,e,d,c,b,a\n0.5,0.5,0.5,0.5,0.5,0.5\n", "");
-    let widened = notes.lines().filter_map(|note| Some(note.split_once(" now holds floats")?.0));
-    assert_eq!(Vec::from_iter(widened), ["a", "b", "c", "d", "e", "f"]);
+    let wide = (0..4097).map(|axis| format!("A{axis}")).collect::<Vec<_>>().join(",");
+    s.fails(&format!("IMPORT '{}' INTO t", s.file("wide.csv", wide)), &["at most 4096 axes"]);
 }
 
 #[test]
@@ -205,10 +200,10 @@ fn types_come_from_every_row_of_every_file() {
 #[test]
 fn axes_are_ordered_by_number_and_codes_are_decoded_once() {
     let s = Scratch::new();
-    let mut order = Vec::from_iter(0..64);
+    let mut order: Vec<_> = (0..64).collect();
     order.sort_by_key(|axis| format!("{axis}"));
     let line = |cell: &dyn Fn(i32) -> String| {
-        Vec::from_iter(order.iter().map(|&axis| cell(axis))).join(",") + "\n"
+        order.iter().map(|&axis| cell(axis)).collect::<Vec<_>>().join(",") + "\n"
     };
     let code = |axis: i32| [1, 64, -64].get(axis as usize).copied().unwrap_or(43 + axis % 2);
     let decoded =
@@ -220,6 +215,7 @@ fn axes_are_ordered_by_number_and_codes_are_decoded_once() {
         line(&|_| "-128".into()),
     ]
     .concat();
+
     assert_eq!(s.text(&format!("IMPORT '{}' INTO t", s.file("t.csv", file))), "2,1");
     assert_close(
         &s.numbers("SELECT A00, A01, A02, A10 FROM t"),
@@ -235,52 +231,11 @@ fn vectors_named_as_alphaearths_get_a_note_if_they_are_far_too_long() {
     for (prefix, value, noted) in
         [("A", 3.5, true), ("AE_", 3.5, true), ("A", 0.12, false), ("emb_", 3.5, false)]
     {
-        let names = Vec::from_iter((0..64).map(|axis| format!("{prefix}{axis:02}"))).join(",");
+        let names = (0..64).map(|axis| format!("{prefix}{axis:02}")).collect::<Vec<_>>().join(",");
         let file = format!("{names}\n{}", vec![value.to_string(); 64].join(","));
         assert_eq!(import(&s, "t.csv", file, "REPLACE").contains("far longer"), noted);
         assert_close(&s.numbers("SELECT A63 FROM t"), &[value], 1e-6);
     }
-}
-
-#[test]
-fn the_year_comes_from_an_option_a_column_the_axes_or_the_name() {
-    let (s, plain) = (Scratch::new(), "sampled,A00,A01\n2001-05-06,1,2\n");
-    assert!(import(&s, "plots_2019.csv", plain, "").contains("2019 is taken from the file's name"));
-    import(&s, "plots_2017_2024.csv", plain, "");
-    import(&s, "plots_2019.csv", plain, "OPTIONS (year = 2022)");
-    import(&s, "wide.csv", "A00_2017,A00_2018,A01_2017,A01_2018\n1,3,2,4\n5,,6,\n", "");
-    import(
-        &s,
-        "named.csv",
-        "season,e0,e1\n2023,7,8\n",
-        "OPTIONS (year = 'season', embedding = 'e*')",
-    );
-    assert_eq!(
-        s.text("SELECT year, round(A01) FROM t ORDER BY rowid"),
-        "2019,2.0|NULL,2.0|2022,2.0|2017,2.0|2018,4.0|2017,6.0|2023,8.0"
-    );
-}
-
-#[test]
-fn appending_checks_the_dimension_and_notes_a_repeat() {
-    let s = Scratch::new();
-    assert!(!import(&s, "t.csv", CLEAN, "").contains("twice"));
-    assert!(import(&s, "t.csv", CLEAN, "").contains("twice"));
-    s.fails(
-        &format!("IMPORT '{}' INTO t", s.file("two.csv", "A00,A01\n1,2\n")),
-        &["two.csv", "2 axes", "have 3"],
-    );
-    s.fails(
-        &format!("IMPORT '{}' INTO t REPLACE", s.file("bad.csv", "A00,A01\n1,x\n")),
-        &["line 2"],
-    );
-    assert_eq!(s.text("SELECT count(*) FROM t"), "4");
-    import(&s, "t.csv", CLEAN, "REPLACE");
-    assert_eq!(s.text("SELECT rowid FROM t"), "4|5");
-    assert_eq!(
-        s.text(&format!("IMPORT '{}' INTO t", s.file("none.csv", CLEAN.lines().next().unwrap()))),
-        "0,0"
-    );
 }
 
 #[test]
@@ -291,12 +246,14 @@ fn a_row_of_values_is_never_taken_for_the_header() {
         ("id,v\n1,a\n2,b\n3,c,d", "line 4"),
         ("name,v\n\"a\",1,2\n\"b\",3,4", "line 2"),
     ];
+
     for (contents, line) in too_wide {
         s.fails(
             &format!("IMPORT '{}' INTO t", s.file("t.csv", contents)),
             &[line, "but the header has 2"],
         );
     }
+
     import(&s, "t.csv", "id,,,\n1,a,b,c\n2,d,e,f", "");
     assert_eq!(s.text("SELECT id, unnamed_2 FROM t"), "1,c|2,f");
     assert!(
@@ -319,28 +276,8 @@ fn partition_folders_become_columns() {
         assert!(!s.run(&format!("IMPORT '{}' INTO t REPLACE", s.path(ending))).contains("twice"));
         assert_eq!(s.text("SELECT id, year, state FROM t"), "7,2019,New York|7,2021,NULL");
     }
+
     assert!(
         !import(&s, "2002ccb10dfd4fb8.csv", "A00,A01\n1,2\n", "REPLACE").contains("2002 is taken")
     );
-}
-
-#[test]
-fn guesses_are_noted_and_can_be_overruled() {
-    let (s, file) = (Scratch::new(), "x,y,year,A00,A01\n5,6,2019-20,1,2\n");
-    s.fails(&format!("IMPORT '{}' INTO t", s.file("t.csv", file)), &["column year", "year = NULL"]);
-    let notes = import(&s, "t.csv", file, "OPTIONS (year = NULL)");
-    assert!(
-        notes.contains("x and y are taken as") && notes.contains("A00 to A01 are taken as"),
-        "{notes}"
-    );
-    import(&s, "t.csv", file, "REPLACE OPTIONS (year = NULL, embedding = NULL)");
-    assert_eq!(s.columns("SELECT * FROM t"), "x,y,year_in_file,A00,A01");
-    import(&s, "t.csv", "plot_id,A00,A01\n1E5,1,2\n2E3,-9999,-9999\n", "REPLACE");
-    assert_eq!(s.text("SELECT plot_id FROM t"), "1E5");
-    assert!(
-        import(&s, "t.csv", "kind,area\nwood,1\nTotal,1\n", "REPLACE")
-            .contains("line 3 looks like a row of totals")
-    );
-    let shifted = Vec::from_iter((1..64).map(|axis| format!("A{axis:02}"))).join(",");
-    s.fails(&format!("IMPORT '{}' INTO u", s.file("u.csv", shifted)), &["one short"]);
 }

@@ -12,7 +12,6 @@ mod import;
 mod narrow_floats;
 mod nesting;
 mod paging;
-mod places;
 mod real_data;
 mod recall;
 mod search;

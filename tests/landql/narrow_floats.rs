@@ -87,6 +87,7 @@ fn a_float32_column_takes_four_bytes_a_row_however_it_is_rewritten() {
     let value = |row: usize| if row == 7 { f32::NAN } else { (row as f32).sqrt() };
     let s = table_of(singles((0..ROWS).map(value)));
     s.run("CREATE TABLE copy AS SELECT * FROM t; COMPACT t");
+
     // The rowids take four more.
     for bytes in s.numbers("SELECT bytes FROM (SHOW TABLES)") {
         assert!(bytes < 9.0 * ROWS as f64, "{bytes}");

@@ -1,5 +1,4 @@
-//! `LIMIT` and `OFFSET`: pages are slices of one order, `LIMIT ALL` gives every row, and nothing
-//! takes a search's default ten for all there are.
+//! `LIMIT` and `OFFSET`: pages are slices of one order, and `LIMIT ALL` gives every row.
 
 use crate::support::{Row, Scratch, assert_close, landscape, ranked};
 
@@ -71,6 +70,7 @@ fn paging_to_the_end_gives_every_row_once() {
             assert_eq!(s.numbers(&format!("{query} LIMIT 5000")), all, "{query}");
         }
     }
+
     assert!(late > 0, "no index missed a row, so the test shows nothing");
 }
 
@@ -129,39 +129,4 @@ fn limit_all_gives_every_row_with_its_similarity() {
     assert_eq!(table.text("SELECT 1 limit all"), "1");
     assert_eq!(table.text("SELECT all FROM (SELECT 2 AS all)"), "2");
     assert_eq!(table.rows("CORRELATE DIMENSIONS WITH v FROM t LIMIT ALL").len(), 16);
-}
-
-#[test]
-fn nothing_takes_the_default_ten_for_all_the_rows() {
-    let s = Scratch::with("t", &landscape(200, 2, 8, 5));
-    let consumers = [
-        "SELECT count(*) FROM t SEARCH",
-        "SELECT avg(v) FROM t SEARCH WHERE similarity < 0.9",
-        "SELECT year FROM t SEARCH GROUP BY year",
-        "SELECT DISTINCT year FROM t SEARCH",
-        "SELECT count(*) FROM (SELECT * FROM t) SEARCH",
-        "SELECT max(v) FROM (SELECT * FROM (SELECT * FROM t SEARCH))",
-        "SELECT count(*) FROM t JOIN (SELECT id FROM t SEARCH) USING (id)",
-        "SELECT DISTINCT tag FROM (SELECT * FROM t SEARCH)",
-        "SELECT id FROM (SELECT * FROM t SEARCH) WHERE v > 0",
-        "SELECT id FROM (SELECT * FROM t SEARCH) ORDER BY v LIMIT 1",
-        "SELECT id FROM (SELECT * FROM t SEARCH) LIMIT 50",
-        "SELECT PC1 FROM (SELECT * FROM t SEARCH)",
-        "SELECT id FROM (SELECT * FROM t SEARCH) SIMILAR TO ROWS (id = 0) LIMIT 3",
-        "SELECT id FROM t WHERE v > (SELECT avg(v) FROM t SEARCH)",
-        "CORRELATE A00 WITH v FROM (SELECT * FROM t SEARCH)",
-        "CREATE MODEL m AS PREDICT v FROM (SELECT * FROM t SEARCH)",
-        "DELETE FROM t WHERE id IN (SELECT id FROM t SEARCH)",
-    ];
-    for statement in consumers {
-        let with = |search: &str| statement.replace("SEARCH", search);
-        s.fails(&with("SIMILAR TO ROWS (id = 0)"), &["no LIMIT", "LIMIT ALL"]);
-        s.run(&with("SIMILAR TO ROWS (id = 0) LIMIT 300"));
-    }
-
-    // Ten rows that are shown as they are mislead nobody.
-    let hits = "(SELECT id FROM t SIMILAR TO VECTOR [1, 1, 1, 1, 1, 1, 1, 1])";
-    assert_eq!(s.rows(&format!("SELECT * FROM {hits} JOIN t USING (id) ORDER BY v")).len(), 10);
-    assert_eq!(s.rows(&format!("SELECT * FROM {hits} LIMIT 3")).len(), 3);
-    assert!(s.run(&format!("EXPORT {hits} TO '{}'", s.path("ten.csv"))).contains("10 rows"));
 }

@@ -34,6 +34,7 @@ fn the_counties_most_like_grafton() {
 fn correlations_on_the_counties() {
     let Some(s) = load("us_counties.parquet", "counties") else { return };
     assert_eq!(s.text(&format!("SELECT count(*), count(tmean_2019_c) {LOWER_48}")), "3107,3106");
+
     let first = |what: &str, how: &str| {
         s.text(&format!(
             "SELECT x, round(r, 4), n FROM (CORRELATE {what} {LOWER_48} {how} LIMIT 1)"
@@ -43,6 +44,7 @@ fn correlations_on_the_counties() {
     assert_eq!(first("A00 WITH precip_2019_mm", ""), "A00,-0.6307,3106");
     assert_eq!(first("DIMENSIONS WITH tmean_2019_c", ""), "A50,-0.7722,3106");
     assert_eq!(first("A50 WITH tmean_2019_c", "CONTROLLING FOR lat"), "A50,-0.5521,3106");
+
     let pc2 = |how: &str| {
         s.numbers(&format!(
             "SELECT abs(r) FROM (CORRELATE PC2 WITH tmean_2019_c {LOWER_48} USING pearson {how})"
@@ -101,6 +103,7 @@ fn land_cover_is_learned_from_a_few_dozen_pixels() {
         "SELECT avg((predicted = dw_label)::int) \
          FROM (PREDICT USING MODEL cover FOR px WHERE rowid % 15 > 0)",
     )[0];
+
     let commonest =
         s.numbers("SELECT count(*) / 720 FROM px GROUP BY dw_label ORDER BY 1 DESC LIMIT 1")[0];
     assert!(accuracy > commonest + 0.2, "{accuracy} against {commonest}");
@@ -114,6 +117,7 @@ fn random_folds_flatter_elevation_on_the_tracts() {
         ("ndvi_mean", 0.971, 0.92..0.96, 0.85..0.90, 0.73..0.92),
         ("tcc_mean", 0.981, 0.94..0.96, 0.86..0.91, 0.81..0.90),
     ];
+
     for (target, random, grid, buffered, whole) in expected {
         assert_close(
             &s.numbers(&format!("SELECT r2_random FROM (VALIDATE {target} FROM tracts)")),
@@ -162,6 +166,7 @@ fn noise_for_each_metro_area_scores_nothing_and_correlates_with_nothing() {
     let scores =
         s.numbers("SELECT avg(r2_random), median(r2_spatial) FROM (VALIDATE VARIABLES FROM noisy)");
     assert!(scores[0] > 0.6 && scores[1] < 0.0, "{scores:?}");
+
     for method in ["spearman", "pearson"] {
         let excluding_zero = s.numbers(&format!(
             "SELECT avg((low > 0 OR high < 0)::int) FROM (CORRELATE DIMENSIONS WITH VARIABLES \
@@ -205,6 +210,7 @@ fn intervals_hold_in_a_metro_area_that_the_fit_has_not_seen() {
             *mean += own / metros.len() as f64;
         }
     }
+
     assert!(coverage.iter().all(|&mean| mean >= 0.85), "{coverage:?}");
     assert!(coverage.iter().sum::<f64>() / 4.0 < 0.95, "{coverage:?}");
 }
@@ -262,6 +268,7 @@ fn patches_of_random_classes_are_guessed_at_chance() {
             .numbers(&format!("SELECT accuracy_spatial FROM (VALIDATE label FROM {labelled})"))[0]
             / 5.0;
     }
+
     assert!(accuracy < 0.38, "{accuracy}");
 }
 
@@ -274,10 +281,12 @@ fn crops_get_probabilities_that_match_their_accuracy() {
              FROM (PREDICT crop FROM crops {how})"
         ))
     };
+
     for how in ["", "USING knn", "USING forest OPTIONS (trees = 40)", "OPTIONS (block_deg = 2)"] {
         let found = accuracy_and_probability(how);
         assert!((found[0] - found[1]).abs() < 0.1, "{how}: {found:?}");
     }
+
     for design in ["seed = 0", "block_deg = 2"] {
         let tuned = accuracy_and_probability(&format!("USING knn OPTIONS ({design})"))[0];
         let five = accuracy_and_probability(&format!("USING knn OPTIONS ({design}, k = 5)"))[0];
@@ -293,6 +302,7 @@ fn hanover_is_answered_by_windsor_county() {
         notes.contains("27.4 km") && notes.contains("50027") && notes.contains("in 2024"),
         "{notes}"
     );
+
     let at = "FROM (PREDICT tmean_2019_c FROM counties AT POINT(-72.29, 43.70))";
     assert_eq!(
         s.text(&format!(
@@ -300,6 +310,7 @@ fn hanover_is_answered_by_windsor_county() {
         )),
         "50027,2024,6.08,true,true"
     );
+
     let interpreted = s.numbers(
         "SELECT estimated, percentile FROM (INTERPRET PLACE 'Hanover, \
         NH' FROM counties) WHERE variable = 'tmean_2019_c'",
@@ -331,6 +342,7 @@ fn the_counties_cover_the_us_and_no_other_country() {
     ] {
         assert_eq!(s.rows(&near(place)).len(), 1, "{place}");
     }
+
     for place in [
         "Toronto",
         "Toronto, Canada",
@@ -344,6 +356,7 @@ fn the_counties_cover_the_us_and_no_other_country() {
     ] {
         s.fails(&near(place), &["outside"]);
     }
+
     assert!(s.run(&near("Paris")).contains("taken as Paris, Texas"));
     s.fails("SELECT * FROM counties SIMILAR TO POINT(43.7, -72.29)", &["km away", "swapped"]);
     assert_eq!(
@@ -365,6 +378,7 @@ fn files_as_users_save_them_import_without_options() {
         ("no_coordinates_mexico.csv", "32,0"),
         ("clay_768d.gpq", "417,0"),
     ];
+
     let s = Scratch::new();
     for (index, (file, counts)) in files.into_iter().enumerate() {
         let Some(path) = real_file(&format!("as-users-save-them/{file}")) else { return };
@@ -375,6 +389,7 @@ fn files_as_users_save_them_import_without_options() {
             "{file}"
         );
     }
+
     assert!(s.text("DESCRIBE t2").contains("8-bit codes"));
     assert_eq!(
         s.text("SELECT min(year), max(year), count(DISTINCT GEOID) FROM t5"),

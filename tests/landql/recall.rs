@@ -5,9 +5,9 @@ use landql::{IndexKind, Search, Value};
 use crate::support::{Row, Scratch, landscape, normal, real_file, rng};
 
 fn assert_recall(s: &Scratch, queries: &[Vec<f32>], filters: &[&str]) {
-    IndexKind::OWN
-        .iter()
-        .for_each(|kind| drop(s.run(&format!("CREATE INDEX ON t USING {}", kind.name()))));
+    for kind in IndexKind::OWN {
+        s.run(&format!("CREATE INDEX ON t USING {}", kind.name()));
+    }
     assert_recall_as_indexed(s, queries, filters);
 }
 
@@ -38,7 +38,7 @@ fn assert_recall_as_indexed(s: &Scratch, queries: &[Vec<f32>], filters: &[&str])
 #[test]
 fn on_made_up_rows() {
     let s = Scratch::with("t", &landscape(10_000, 3, 64, 1));
-    let queries = Vec::from_iter(landscape(300, 1, 64, 2).into_iter().map(|row| row.vector));
+    let queries: Vec<_> = landscape(300, 1, 64, 2).into_iter().map(|row| row.vector).collect();
     assert_recall(
         &s,
         &queries,
@@ -54,9 +54,8 @@ fn on_real_rows() {
     let vector = |mut row: Vec<Value>| {
         if let Value::Vector(axes) = row.remove(0) { axes } else { panic!("not a vector") }
     };
-    let queries = Vec::from_iter(
-        s.rows("SELECT embedding FROM t WHERE rowid % 200 = 0").into_iter().map(vector),
-    );
+    let queries: Vec<_> =
+        s.rows("SELECT embedding FROM t WHERE rowid % 200 = 0").into_iter().map(vector).collect();
     s.run("DELETE FROM t WHERE rowid % 200 = 0; COMPACT t");
     assert_recall(&s, &queries, &["", "lat > 41", "lon < -124", "rowid % 20 = 1"]);
 }
@@ -84,6 +83,7 @@ fn assert_found(s: &Scratch, search: impl Fn(usize) -> String) {
     };
     let truth = hits("EXACT");
     let owed: usize = truth.iter().map(Vec::len).sum();
+
     for plan in ["", "USING ivf", "USING hnsw"] {
         let mut right = 0;
         for (found, truth) in hits(plan).iter().zip(&truth) {
@@ -113,6 +113,7 @@ fn when_the_filter_or_a_delete_goes_against_the_embedding() {
     assert_found(&s, |row| format!("{} WHERE v = {}", like(row), (row + 1) % 24));
     assert_found(&s, |row| format!("{} DISTINCT SITES SPREAD 50 KM WHERE v <> {row}", like(row)));
     assert_found(&s, |row| format!("VECTOR {:?} PLAN", strangers[row]));
+
     // Halfway between two classes, the hits are in both.
     assert_found(&s, |row| format!("VECTOR {:?}, {}", rows[row + 31].vector, like(row)));
 
@@ -146,15 +147,18 @@ fn on_shards_when_the_filter_goes_against_the_embedding() {
 
 #[test]
 fn a_large_table_is_indexed_unasked_and_planned_by_cost() {
-    let (s, rows) = (Scratch::new(), landscape(40_000, 4, 16, 3));
+    let s = Scratch::new();
+    let rows = landscape(40_000, 4, 16, 3);
     s.insert("t", &rows);
     assert_eq!(s.text("SELECT indexes FROM (SHOW TABLES)"), "ivf");
+
     let plan = |clauses: &str| {
         s.text(&format!("EXPLAIN ANALYZE SELECT id FROM t SIMILAR TO ROWS (id = 5) {clauses}"))
     };
     assert!(plan("").contains("ivf index at recall 0.95") && plan("").contains("rows read"));
     assert!(plan("WHERE year = 2021 AND WITHIN BOX(-90, 30, -89, 31)").contains("exact scan"));
     assert!(plan("WHERE similarity > 0.9").contains("exact scan"));
+
     // These conditions are tested on hits rather than on every row, wherever the passing rows lie.
     for filter in ["v > -0.2", "v > 0.5", "v + 0 > -1 AND lon + 0 > -85", "v < -0.5"] {
         let hits = |id: usize, how: &str| {
@@ -168,10 +172,12 @@ fn a_large_table_is_indexed_unasked_and_planned_by_cost() {
         );
         assert!(right.sum::<usize>() >= 380, "{filter}");
     }
+
     assert_eq!(
         s.rows("SELECT id FROM t SIMILAR TO ROWS (id = 5) USING ivf LIMIT 100000").len(),
         100_000
     );
+
     s.run("SET recall = 1");
     assert!(plan("").contains("exact scan"));
     s.run("DROP INDEX ON t USING ivf");

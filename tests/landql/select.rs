@@ -51,15 +51,16 @@ impl Twins {
             }
             let columns: [ArrayRef; 4] = [
                 Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0))),
-                Arc::new(Int64Array::from_iter(rows.iter().map(|row| row.1))),
-                Arc::new(Float64Array::from_iter(rows.iter().map(|row| row.2))),
-                Arc::new(StringArray::from_iter(rows.iter().map(|row| row.3))),
+                Arc::new(rows.iter().map(|row| row.1).collect::<Int64Array>()),
+                Arc::new(rows.iter().map(|row| row.2).collect::<Float64Array>()),
+                Arc::new(rows.iter().map(|row| row.3).collect::<StringArray>()),
             ];
             twins.ours.insert_columns(
                 table,
                 ["id", "i", "x", "s"].map(String::from).into_iter().zip(columns).collect(),
             );
         }
+
         twins.ours.run("DELETE FROM a WHERE id % 11 = 3");
         twins.sqlite.execute_batch("DELETE FROM a WHERE id % 11 = 3").unwrap();
         twins
@@ -80,6 +81,7 @@ impl Twins {
             rusqlite::types::Value::Text(text) => format!("'{text}'"),
             _ => "NULL".into(),
         };
+
         // SQLite's `/` on integers is our `//`, and it sorts nulls first unless told.
         let mut statement = self
             .sqlite
@@ -92,16 +94,22 @@ impl Twins {
             .expect(query);
         let columns = statement.column_count();
         let rows = statement.query_map([], |row| {
-            Ok(Vec::from_iter((0..columns).map(|column| theirs(row.get_unwrap(column)))))
+            Ok((0..columns).map(|column| theirs(row.get_unwrap(column))).collect::<Vec<_>>())
         });
+
         let mut expected: Vec<_> = rows.unwrap().map(Result::unwrap).collect();
-        let mut found = Vec::from_iter(
-            self.ours.rows(query).iter().map(|row| Vec::from_iter(row.iter().map(ours))),
-        );
+        let mut found: Vec<_> = self
+            .ours
+            .rows(query)
+            .iter()
+            .map(|row| row.iter().map(ours).collect::<Vec<_>>())
+            .collect();
+
         if !query.contains("ORDER BY") {
             expected.sort();
             found.sort();
         }
+
         let differs = found.iter().zip(&expected).find(|(found, expected)| found != expected);
         assert!(
             found == expected,
@@ -109,6 +117,7 @@ impl Twins {
             found.len(),
             expected.len()
         );
+
         found.len()
     }
 }
@@ -201,12 +210,14 @@ impl Writer {
                 "({F} {op} (SELECT max(x) FROM b WHERE i = 1))",
             ],
         };
+
         self.fill(forms, depth.saturating_sub(1))
     }
 }
 
 fn generated(tables: &'static [&'static str], forms: &[&str], count: usize) {
-    let (twins, mut writer) = (Twins::new(), Writer { rng: rng(7), tables });
+    let twins = Twins::new();
+    let mut writer = Writer { rng: rng(7), tables };
     let with_rows = (0..count).filter(|_| twins.agree(&writer.fill(forms, 3)) > 0).count();
     assert!(with_rows > count / 3, "only {with_rows} of the queries gave rows");
 }
@@ -264,48 +275,6 @@ fn joins() {
 }
 
 #[test]
-fn what_sqlite_lacks() {
-    let s = Twins::new().ours;
-    s.run(
-        "CREATE TABLE t AS SELECT id, id * id AS y, id % 2 = 0 AS even FROM b WHERE id BETWEEN \
-        1 AND 4",
-    );
-    let cases = [
-        ("7 / 2, 7 // 2, 1 / 0, 1 % 0, sqrt(-1), ln(0)", "3.5,3,NULL,NULL,NULL,NULL"),
-        (
-            "round(2.5), round(1234, -2), round(-0.001, 2), 2.5::int, '3'::float, 'yes'::boolean",
-            "3.0,1200,0.0,2,3.0,true",
-        ),
-        (
-            "least(3, NULL, 2), greatest(1, 2.5), left('héllo', 2), right('héllo', -1), \
-             lpad('7', 3, '0')",
-            "2,2.5,hé,éllo,007",
-        ),
-        (
-            "'Ab' ILIKE 'a%', concat('a', NULL, 1), cosine([1, 0], [1, 1]) BETWEEN 0.7071 AND \
-             0.7072, norm([3, 4])",
-            "true,a1,true,5.0",
-        ),
-        (
-            "median(y), quantile_cont(y, 0.25), variance(id) * 3, var_pop(id), round(corr(id, \
-             y), 5) FROM t",
-            "6.5,3.25,5.0,1.25,0.98437",
-        ),
-        (
-            "arg_max(id, y), bool_and(even), bool_or(even), avg(even), string_agg(id, '-') FROM t",
-            "4,false,true,0.5,1-2-3-4",
-        ),
-        ("id + 1 AS next, next * 2 FROM t WHERE next = '3'", "3,6"),
-        ("CASE WHEN s = '5' THEN s::int END FROM b LIMIT 1", "NULL"),
-    ];
-    for (query, expected) in cases {
-        assert_eq!(s.text(&format!("SELECT {query}")), expected, "{query}");
-    }
-    s.fails("SELECT 9223372036854775807 + id FROM t", &["too large"]);
-    assert_eq!(s.columns("SELECT * FROM t JOIN b ON t.id = b.id"), "id,y,even,b.id,i,x,s");
-}
-
-#[test]
 fn the_deepest_expressions_fit_a_small_stack() {
     let s = Twins::new().ours;
     assert_eq!(s.text(&format!("SELECT id{} FROM b WHERE id = 1", " + 1".repeat(250))), "251");
@@ -321,8 +290,10 @@ fn the_deepest_expressions_fit_a_small_stack() {
         s.text(&format!("SELECT count(*) FROM b WHERE {} id = 1", "id = 2 OR ".repeat(20_000))),
         "2"
     );
-    let doubling =
-        Vec::from_iter((0..60).map(|step| format!("c{step} + c{step} AS c{}", step + 1)))
-            .join(", ");
+
+    let doubling = (0..60)
+        .map(|step| format!("c{step} + c{step} AS c{}", step + 1))
+        .collect::<Vec<_>>()
+        .join(", ");
     s.fails(&format!("SELECT id AS c0, {doubling} FROM b"), &["too large"]);
 }

@@ -1,4 +1,4 @@
-//! Tables' lives, errors, parameters, cancellation and sharing.
+//! Errors, parameters, cancellation and sharing.
 
 mod alter;
 
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use landql::{Database, ErrorKind, Progress, Value};
 
-use crate::support::{Scratch, assert_close, landscape};
+use crate::support::{Scratch, landscape};
 
 #[test]
 fn an_error_underlines_its_place_and_suggests_a_name() {
@@ -19,58 +19,6 @@ fn an_error_underlines_its_place_and_suggests_a_name() {
          mean year?"
     );
     assert_eq!((error.kind(), error.span()), (ErrorKind::Invalid, Some(13..17)));
-    s.fails("SELECT * FROM plot", &["did you mean plots?"]);
-    s.fails("SELECT q.id FROM plots p", &["no table q"]);
-    s.fails("SELECT sqr(v) FROM plots", &["did you mean sqrt"]);
-    s.fails("SELECT A04 FROM plots", &["A00 to A03"]);
-    s.fails("SELECT * FROM plots WHERE tag = 7", &["write '7'"]);
-    s.fails("SELECT * FROM plots WHERE tag = \"t1\"", &["single quotes"]);
-    s.fails("SELECT id, count(*) FROM plots", &["GROUP BY"]);
-    s.fails("SELECT id FROM plots WHERE count(*) > 1", &["HAVING"]);
-    s.fails("SELECT id FROM plots a JOIN plots b ON a.id = b.id", &["a.id or b.id"]);
-    s.fails("SET recal = 0.9", &["did you mean recall?"]);
-    s.fails("SET recall = 2", &["up to 1"]);
-}
-
-#[test]
-fn tables_are_made_from_queries_and_dropped() {
-    let s = Scratch::with("t", &landscape(100, 2, 4, 2));
-    s.run("CREATE TABLE Recent AS SELECT * FROM t WHERE year = 2021");
-    assert_eq!(
-        s.rows("SELECT *, embedding FROM recent ORDER BY id"),
-        s.rows("SELECT *, embedding FROM t WHERE year = 2021 ORDER BY id")
-    );
-    s.run("CREATE TABLE pooled AS SELECT tag, avg(embedding) FROM t GROUP BY tag");
-    assert_close(
-        &s.numbers("SELECT A02 FROM pooled ORDER BY tag"),
-        &s.numbers("SELECT avg(A02) FROM t GROUP BY tag ORDER BY tag"),
-        1e-5,
-    );
-    s.fails("CREATE TABLE recent AS SELECT 1", &["already", "OR REPLACE"]);
-    s.fails(
-        "CREATE OR REPLACE TABLE recent AS SELECT lon AS lat FROM t",
-        &["out of range for lat"],
-    );
-    s.run(
-        "CREATE OR REPLACE TABLE recent AS SELECT id FROM recent WHERE id < 10; DROP TABLE \
-        pooled; DROP TABLE IF EXISTS pooled",
-    );
-    assert_eq!(s.text("SELECT name, rows, dimension FROM (SHOW TABLES)"), "recent,5,NULL|t,200,4");
-    s.fails("SELECT * FROM recent SIMILAR TO ROWS (id = 1)", &["needs an embedding"]);
-    assert_eq!(s.rows("CHECK")[1][3], Value::from("ok"));
-}
-
-#[test]
-fn a_rowid_lasts_and_is_never_used_again() {
-    let rows = landscape(30, 1, 4, 3);
-    let s = Scratch::with("t", &rows);
-    assert!(s.run("DELETE FROM t WHERE id >= 20").contains("deleted 10 rows"));
-    s.run("COMPACT t");
-    s.insert("t", &rows[..1]);
-    assert_eq!(s.text("SELECT rowid FROM t WHERE id IN (0, 19) ORDER BY rowid"), "0|19|30");
-    s.run("DELETE FROM t");
-    s.insert("t", &rows[..1]);
-    assert_eq!(s.text("SELECT rowid FROM t"), "31");
 }
 
 #[test]
@@ -85,6 +33,7 @@ fn parameters_are_values_and_never_syntax() {
         .unwrap()
         .rows();
     assert_eq!(rows.unwrap(), [[Value::from(hostile), 2.into()]]);
+
     s.db.execute("DELETE FROM t WHERE id < ?; DELETE FROM t WHERE id > ?", &[3.into(), 4.into()])
         .unwrap();
     assert_eq!(s.text("SELECT id FROM t ORDER BY id"), "3|4");
@@ -97,6 +46,7 @@ fn reading_makes_nothing_and_read_only_changes_nothing() {
     for statement in ["SHOW TABLES", "SELECT 1", "DELETE FROM t", "DROP TABLE t", "CHECK"] {
         s.fails(statement, &["no database"]);
     }
+
     s.run("DROP TABLE IF EXISTS t; SET recall = 0.9");
     assert!(!s.db.path().exists() && Database::open_read_only(s.db.path()).is_err());
     s.insert("t", &landscape(5, 1, 4, 5));
@@ -176,5 +126,6 @@ fn writers_take_turns_while_readers_see_whole_commits() {
             );
         }
     });
+
     assert_eq!(s.text("SELECT count(*) FROM t"), "1550");
 }

@@ -54,8 +54,8 @@ impl Scratch {
     /// Rows as `a,b|c,d`.
     #[track_caller]
     pub fn text(&self, text: &str) -> String {
-        let row = |row: &Vec<Value>| Vec::from_iter(row.iter().map(Value::to_string)).join(",");
-        Vec::from_iter(self.rows(text).iter().map(row)).join("|")
+        let row = |row: &Vec<Value>| row.iter().map(Value::to_string).collect::<Vec<_>>().join(",");
+        self.rows(text).iter().map(row).collect::<Vec<_>>().join("|")
     }
 
     /// Every value as a float, row after row, with NaN for any that is no number.
@@ -68,16 +68,16 @@ impl Scratch {
     pub fn columns(&self, text: &str) -> String {
         let schema =
             self.db.query(text, &[]).unwrap_or_else(|error| panic!("{text}\n{error}")).schema();
-        Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())).join(",")
+        schema.fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>().join(",")
     }
 
     /// Asserts that statements fail with a message that has all these parts.
     #[track_caller]
     pub fn fails(&self, text: &str, parts: &[&str]) {
         let message = self.db.execute(text, &[]).expect_err(text).to_string();
-        parts
-            .iter()
-            .for_each(|part| assert!(message.contains(part), "{text}\nlacks {part:?}:\n{message}"));
+        for part in parts {
+            assert!(message.contains(part), "{text}\nlacks {part:?}:\n{message}");
+        }
     }
 
     pub fn insert_columns(&self, table: &str, columns: Vec<(String, ArrayRef)>) {
@@ -110,6 +110,7 @@ impl Scratch {
                 )),
             ),
         ];
+
         let axis = |axis: usize| {
             Arc::new(Float32Array::from_iter_values(rows.iter().map(|row| row.vector[axis])))
                 as ArrayRef
@@ -148,8 +149,10 @@ pub fn landscape(sites: usize, years: i64, dimension: usize, seed: u64) -> Vec<R
         (0..dimension).map(|_| std::array::from_fn(|_| normal(mixing))).collect();
     let rng = &mut rng(seed);
     let mut rows = Vec::new();
+
     for _ in 0..sites {
-        let (lon, lat) = (rng.random_range(-120.0..-80.0), rng.random_range(30.0..48.0));
+        let lon = rng.random_range(-120.0..-80.0);
+        let lat = rng.random_range(30.0..48.0);
         let mut traits: [f64; 9] = std::array::from_fn(|_| 0.4 * normal(rng));
         traits[..3].copy_from_slice(&[1.5, (lon + 100.0) / 12.0, (lat - 39.0) / 6.0]);
         for year in 2020..2020 + years {
@@ -161,6 +164,7 @@ pub fn landscape(sites: usize, years: i64, dimension: usize, seed: u64) -> Vec<R
             rows.push(Row { id: rows.len() as i64, lon, lat, year, v: traits[3], vector });
         }
     }
+
     rows
 }
 
@@ -182,9 +186,11 @@ pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
 
 /// The ids and cosines of the rows that pass, best first.
 pub fn ranked(rows: &[Row], query: &[f32], passes: impl Fn(&Row) -> bool) -> Vec<(i64, f64)> {
-    let mut all = Vec::from_iter(
-        rows.iter().filter(|row| passes(row)).map(|row| (row.id, cosine(&row.vector, query))),
-    );
+    let mut all: Vec<_> = rows
+        .iter()
+        .filter(|row| passes(row))
+        .map(|row| (row.id, cosine(&row.vector, query)))
+        .collect();
     all.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
     all
 }
@@ -198,9 +204,11 @@ pub fn km(a: (f64, f64), b: (f64, f64)) -> f64 {
             lat.to_radians().sin(),
         ]
     };
-    let (a, b) = (unit(a), unit(b));
+    let a = unit(a);
+    let b = unit(b);
     let length =
         |sign: f64| (0..3).map(|axis| (a[axis] + sign * b[axis]).powi(2)).sum::<f64>().sqrt();
+
     2.0 * 6371.0088 * length(-1.0).atan2(length(1.0))
 }
 
@@ -224,6 +232,7 @@ pub fn real_file(name: &str) -> Option<String> {
     if folder.is_dir() {
         return Some(folder.join(name).to_str().unwrap().into());
     }
+
     assert!(std::env::var_os("CI").is_none(), "{} is missing", folder.display());
     // Written directly, as the harness hides what a passing test prints.
     let skipped = format!(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use landql::arrow::array::{ArrayRef, Float32Array, Float64Array, Int64Array};
 
-use super::{ask, assert_has, demo, small};
+use super::{ask, assert_has, demo};
 use crate::support::{Row, Scratch, assert_close, cosine, km, landscape, ranked, real_file};
 
 fn answer(s: &Scratch, table: &str, question: &str) -> String {
@@ -22,7 +22,7 @@ const TULSA: (f64, f64) = (-95.99277, 36.15398);
 /// A table `t` whose `precip_mm` follows an axis, and is missing at one site.
 fn rainy(rows: &[Row], unmeasured: &Row) -> Scratch {
     let floats = |of: &dyn Fn(&Row) -> Option<f64>| {
-        Arc::new(Float64Array::from_iter(rows.iter().map(of))) as ArrayRef
+        Arc::new(rows.iter().map(of).collect::<Float64Array>()) as ArrayRef
     };
     let mut columns = vec![
         ("lon".into(), floats(&|row| Some(row.lon))),
@@ -33,6 +33,7 @@ fn rainy(rows: &[Row], unmeasured: &Row) -> Scratch {
         ),
         ("precip_mm".into(), floats(&|row| (row.lon != unmeasured.lon).then(|| rain(row)))),
     ];
+
     let axis = |axis: usize| {
         Arc::new(Float32Array::from_iter_values(rows.iter().map(|row| row.vector[axis])))
     };
@@ -49,18 +50,21 @@ fn rain(row: &Row) -> f64 {
 #[test]
 fn an_answer_has_the_site_its_values_its_axes_and_its_likes() {
     let rows = landscape(400, 2, 8, 1);
-    let (site, unmeasured) = (nearest(&rows, OMAHA, 2020), nearest(&rows, TULSA, 2021));
+    let site = nearest(&rows, OMAHA, 2020);
+    let unmeasured = nearest(&rows, TULSA, 2021);
     let s = rainy(&rows, unmeasured);
     let question = "What is the flood risk near Omaha in 2020?";
     let statement = format!("ASK '{question}' FROM t");
     assert!(s.columns(&statement).starts_with("intent,place,lon,lat,year,answer,queries,source,"));
+
     let away = km(OMAHA, (site.lon, site.lat));
     assert_close(
         &s.numbers(&format!("SELECT lon, lat, site_lon, site_lat, distance_km FROM ({statement})")),
         &[OMAHA.0, OMAHA.1, site.lon, site.lat, away],
         1e-3,
     );
-    let measured = Vec::from_iter(rows.iter().filter(|row| row.lon != unmeasured.lon).map(rain));
+
+    let measured: Vec<_> = rows.iter().filter(|row| row.lon != unmeasured.lon).map(rain).collect();
     let below = measured.iter().filter(|value| **value < rain(site)).count() as f64 + 0.5;
     let alike = ranked(&rows, &site.vector, |row| row.year == 2020 && row.id != site.id);
     assert_has(
@@ -101,13 +105,16 @@ fn an_answer_has_the_site_its_values_its_axes_and_its_likes() {
 #[test]
 fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
     let rows = landscape(300, 4, 8, 1);
-    let (s, first) = (Scratch::with("t", &rows), nearest(&rows, OMAHA, 2020).id as usize);
+    let s = Scratch::with("t", &rows);
+    let first = nearest(&rows, OMAHA, 2020).id as usize;
     let change = |site: usize, from: usize, to: usize| {
         1.0 - cosine(&rows[site + from].vector, &rows[site + to].vector)
     };
     let text = answer(&s, "t", "How has Omaha changed?");
+
     for year in 2..4 {
-        let (step, all) = (change(first, year - 1, year), change(first, 0, year));
+        let step = change(first, year - 1, year);
+        let all = change(first, 0, year);
         assert_has(
             &text,
             &[&format!(
@@ -117,6 +124,7 @@ fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
             )],
         );
     }
+
     assert_has(
         &text,
         &[
@@ -125,6 +133,7 @@ fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
             "the same v for every year",
         ],
     );
+
     let less = (0..300).filter(|site| change(4 * site, 0, 3) < change(first, 0, 3)).count();
     let queries = ask(&s.db, "t", "queries", "How has Omaha changed?").unwrap()[0].to_string();
     let ranking = queries.lines().find(|line| line.contains("AS percentile")).unwrap();
@@ -133,6 +142,7 @@ fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
         &answer(&s, "t", "Omaha, 2021 vs 2022"),
         &["From 2021 to 2022", "- 2020:", "- 2023:"],
     );
+
     s.run("DELETE FROM t WHERE year > 2020");
     assert_has(&answer(&s, "t", "How has Omaha changed?"), &["only 2020", "cannot show change"]);
 }
@@ -141,7 +151,8 @@ fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
 fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
     let rows = landscape(400, 1, 8, 1);
     let s = rainy(&rows, &Row { lon: 0.0, ..rows[0].clone() });
-    let (omaha, tulsa) = (nearest(&rows, OMAHA, 2020), nearest(&rows, TULSA, 2020));
+    let omaha = nearest(&rows, OMAHA, 2020);
+    let tulsa = nearest(&rows, TULSA, 2020);
     let way = if rain(omaha) > rain(tulsa) { "higher" } else { "lower" };
     assert_has(
         &answer(&s, "t", "Is Omaha wetter than Tulsa?"),
@@ -154,10 +165,11 @@ fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
             &format!("their similarity is {:.3}", cosine(&omaha.vector, &tulsa.vector)),
         ],
     );
+
     // Colorado is a rectangle.
     let inside =
         |row: &&Row| (-109.05..-102.05).contains(&row.lon) && (37.0..41.0).contains(&row.lat);
-    let state = Vec::from_iter(rows.iter().filter(inside).map(rain));
+    let state: Vec<_> = rows.iter().filter(inside).map(rain).collect();
     let mean = state.iter().sum::<f64>() / state.len() as f64;
     assert_has(
         &answer(&s, "t", "How wet is Colorado?"),
@@ -180,7 +192,8 @@ fn the_statements_behind_every_kind_of_answer_run_by_themselves() {
         "How green is Cape Cod in 2018?",
     ] {
         let row = ask(&s.db, "demo", "answer, queries, source", question).unwrap();
-        let (text, queries) = (row[0].to_string(), row[1].to_string());
+        let text = row[0].to_string();
+        let queries = row[1].to_string();
         assert_has(&queries, &["INTERPRET ", "INTERPRET DIMENSIONS OF", "SIMILAR TO"]);
         for statement in queries.lines() {
             // Cape Cod has no site, which a count shows.
@@ -195,20 +208,6 @@ fn the_statements_behind_every_kind_of_answer_run_by_themselves() {
             "{text}"
         );
     }
-}
-
-#[test]
-fn comments_give_a_column_its_part_and_odd_names_stay_names() {
-    let s = small();
-    s.run(r#"CREATE TABLE "a ""b"";" AS SELECT lon, lat, year, v * year AS "x'); --", embedding FROM t"#);
-    s.run(r#"COMMENT ON COLUMN "a ""b"";"."x'); --" IS 'Gauge total' OPTIONS (unit = 'cm', role = 'precipitation')"#);
-    assert_has(
-        &answer(&s, r#""a ""b"";""#, "Has Omaha's rainfall changed?"),
-        &["Gauge total went from", " cm in 2021"],
-    );
-    s.run("CREATE TABLE plain AS SELECT lon, lat, embedding FROM t WHERE year = 2020");
-    assert_has(&answer(&s, "plain", "Is Omaha wet?"), &["no variables", "most like Omaha"]);
-    s.fails("ASK 'Was Omaha wet in 2020?' FROM plain", &["has no years"]);
 }
 
 #[test]

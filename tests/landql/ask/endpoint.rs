@@ -28,11 +28,13 @@ impl Server {
     fn new(responses: &[String]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let (responses, requests) = (responses.to_vec(), Arc::<Mutex<Vec<String>>>::default());
+        let responses = responses.to_vec();
+        let requests = Arc::<Mutex<Vec<String>>>::default();
         let seen = requests.clone();
         std::thread::spawn(move || {
             for (turn, stream) in listener.incoming().enumerate() {
-                let (mut stream, mut request) = (BufReader::new(stream.unwrap()), String::new());
+                let mut stream = BufReader::new(stream.unwrap());
+                let mut request = String::new();
                 while stream.read_line(&mut request).unwrap() > 2 {}
                 let length = request
                     .to_lowercase()
@@ -54,6 +56,7 @@ impl Server {
                 };
             }
         });
+
         Self { url, requests }
     }
 
@@ -111,6 +114,7 @@ fn hello(model: &ChatEndpoint) -> landql::Result<String> {
 fn a_request_has_the_model_the_messages_and_the_key() {
     let server = Server::new(&[saying(format!("Your key is {KEY}."), "stop")]);
     assert_eq!(hello(&server.model()).unwrap(), "Your key is [key].");
+
     let request = server.requests().remove(0);
     assert_has(&request, &["POST /v1/chat/completions ", &format!("Bearer {KEY}\r\n")]);
     let body: Value = serde_json::from_str(request.split("\r\n\r\n").nth(1).unwrap()).unwrap();
@@ -118,6 +122,7 @@ fn a_request_has_the_model_the_messages_and_the_key() {
         body,
         json!({"model": "m", "messages": [{"role": "user", "content": "hello"}], "stream": false})
     );
+
     for ending in ["", "/v1/", "/v1/chat/completions"] {
         hello(&ChatEndpoint::new(&server.url.replace("/v1", ending), "m")).unwrap();
         let request = server.requests().pop().unwrap();
@@ -126,6 +131,7 @@ fn a_request_has_the_model_the_messages_and_the_key() {
             "{request}"
         );
     }
+
     assert!(!format!("{:?}", server.model()).contains(KEY));
 }
 
@@ -137,6 +143,7 @@ fn a_passing_failure_is_tried_again_after_the_wait_that_it_asks_for() {
     let started = std::time::Instant::now();
     assert_eq!((hello(&server.model()).unwrap(), server.requests().len()), ("ok".into(), 3));
     assert!(started.elapsed() >= Duration::from_secs(1));
+
     for (response, requests, part) in [
         (over_gemini_quota("Minute", "900s"), 1, "Over quota, and asks for a wait of 900 s"),
         (busy("3600"), 1, "a wait of 3600 s"),
@@ -156,6 +163,7 @@ fn a_provider_that_fails_part_way_and_a_limit_on_rate_are_tried_again() {
         "finish_reason": "error",
         "error": {"code": 502, "message": "Provider disconnected"},
     });
+
     for setback in [
         choosing(half),
         failing(200, json!({"error": {"code": 503, "message": "No provider"}})),
@@ -209,6 +217,7 @@ fn a_whole_answer_is_read_in_each_of_its_forms() {
         {"type": "reference", "reference_ids": [1]},
         {"type": "text", "text": "wet."},
     ]);
+
     for response in [
         saying(parts, "stop"),
         saying("It is wet.", "eos_token"),
@@ -281,12 +290,14 @@ fn a_wait_is_announced_and_cancelling_it_ends_the_attempts() {
     while Arc::strong_count(&model) > 1 {
         std::thread::sleep(Duration::from_millis(10));
     }
+
     assert_eq!(server.requests().len(), 1);
 }
 
 #[test]
 fn each_lasting_failure_has_its_own_error_and_none_shows_the_key() {
-    let (s, elsewhere) = (super::small(), Server::new(&[saying("ok", "stop")]));
+    let s = super::small();
+    let elsewhere = Server::new(&[saying("ok", "stop")]);
     let refusal = json!({"error": {"message": format!("Bad key {KEY}")}}).to_string();
     for (response, kind, part) in [
         (response(401, "", &refusal), ErrorKind::Endpoint, "401 Unauthorized: Bad key [key]"),
@@ -316,11 +327,13 @@ fn each_lasting_failure_has_its_own_error_and_none_shows_the_key() {
         assert_eq!((error.kind(), server.requests().len()), (kind, 1), "{error}");
         assert!(!format!("{error:?}").contains(KEY));
     }
+
     let silent = Server::new(&[String::new()]);
     assert_has(
         &hello(&silent.model().with_timeout(Duration::from_millis(200))).unwrap_err().to_string(),
         &["timed out"],
     );
+
     for (model, part) in [
         (elsewhere.model().with_key("a\r\nb: c"), "a header cannot hold"),
         (elsewhere.model().with_model(""), "LANDQL_LLM_MODEL"),
@@ -328,6 +341,7 @@ fn each_lasting_failure_has_its_own_error_and_none_shows_the_key() {
     ] {
         assert_has(&hello(&model).unwrap_err().to_string(), &[part]);
     }
+
     assert_eq!(elsewhere.requests().len(), 0);
 }
 
@@ -348,6 +362,7 @@ fn the_command_takes_its_model_from_the_environment_and_keeps_the_key_to_it() {
         );
         printed
     };
+
     let printed = run(&["db", "-c", "ASK 'Is Omaha wet?' FROM t"]);
     assert!(
         printed.starts_with("It is \\u{1b}[J wet.\n\nWorded by m.\n\nThe statements behind"),

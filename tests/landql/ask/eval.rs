@@ -70,15 +70,19 @@ fn four_models_rotate_through_twelve_set_ups_with_weighted_scores() {
     let judge = |answer: &str| {
         scores(if answer.contains("4321") { [1, 2, 3, 4, 5] } else { [5, 4, 3, 2, 1] })
     };
-    let (good, bad) = ("The data is for 2021.", "In 2021 it had 4321 mm.");
-    let (a, b, c) = (player("a", good, judge), player("b", good, judge), player("c", bad, judge));
-    let (s, d) = (small(), player("d", good, |_| Ok("I would say 5 out of 5.".into())));
+    let good = "The data is for 2021.";
+    let bad = "In 2021 it had 4321 mm.";
+    let a = player("a", good, judge);
+    let b = player("b", good, judge);
+    let c = player("c", bad, judge);
+    let s = small();
+    let d = player("d", good, |_| Ok("I would say 5 out of 5.".into()));
     let outcome = run(&s, &[&a, &b, &c, &d], false, 2).unwrap();
 
     let log = trials(&s);
-    let set_ups =
-        HashSet::<_>::from_iter(log.iter().map(|trial| (&trial["system"], &trial["judge"])));
+    let set_ups: HashSet<_> = log.iter().map(|trial| (&trial["system"], &trial["judge"])).collect();
     assert_eq!((log.len(), set_ups.len()), (24, 12));
+
     for trial in &log {
         assert_eq!(HashSet::from([&trial["system"], &trial["judge"], &trial["writer"]]).len(), 3);
         assert!(
@@ -86,19 +90,23 @@ fn four_models_rotate_through_twelve_set_ups_with_weighted_scores() {
                 && trial["scores"].is_null() == (trial["judge"] == "d")
         );
     }
+
     assert_has(
         &outcome.correlations.notes().join("\n"),
         &["6 trials with a verdict that could not be read"],
     );
-    let (rows, columns) =
-        (json(outcome.scores), ["trials", "scored", "unreadable", "score", "supported", "passed"]);
+
+    let rows = json(outcome.scores);
+    let columns = ["trials", "scored", "unreadable", "score", "supported", "passed"];
     assert_close(&figures(&rows, "system", "a", &columns), &[6.0, 4.0, 2.0, 3.3, 1.0, 1.0], 1e-9);
     assert_close(&figures(&rows, "system", "c", &columns), &[6.0, 4.0, 2.0, 2.7, 0.5, 0.0], 1e-9);
     assert_close(&figures(&rows, "judge", "d", &columns[..4]), &[6.0, 0.0, 6.0, f64::NAN], 0.0);
+
     // Fourteen scores of 3.3 and four of 2.7.
     assert_close(&figures(&rows, "all", "all", &["score", "sd"]), &[3.166667, 0.256676], 1e-6);
     assert_close(&figures(&rows, "intent", "drought", &["trials"]), &[12.0], 0.0);
     assert_close(&[json(outcome.criteria)[0]["score"].as_f64().unwrap()], &[74.0 / 18.0], 1e-9);
+
     let correlations = json(outcome.correlations);
     let r = |x: &str, y: &str| {
         correlations.iter().find(|row| row["x"] == x && row["y"] == y).unwrap()["r"]
@@ -123,6 +131,7 @@ fn a_run_that_stops_goes_on_from_its_log() {
     let s = small();
     assert_eq!(run(&s, &[&a], true, 4).unwrap_err().kind(), ErrorKind::Endpoint);
     assert_eq!(trials(&s).len(), 5);
+
     let torn = std::fs::read_to_string(s.path("log")).unwrap() + "{\"number\": 2, \"sys";
     s.file("log", torn);
     let rows = json(run(&s, &[&a], true, 4).unwrap().scores);
@@ -150,16 +159,15 @@ fn the_built_in_answerer_needs_no_judge_and_a_failed_reply_gets_no_score() {
         &[13.0, f64::NAN, 1.0, 1.0],
         0.0,
     );
+
     for trial in trials(&s) {
         let read = super::ask(&s.db, "t", "intent", trial["question"].as_str().unwrap()).unwrap();
         assert_eq!(trial["intent"], read[0].to_string());
     }
 
-    let (s, mute, judge) = (
-        small(),
-        Fake::new("mute", |_| Ok(String::new())),
-        player("j", "It is.", |_| scores([5; 5])),
-    );
+    let s = small();
+    let mute = Fake::new("mute", |_| Ok(String::new()));
+    let judge = player("j", "It is.", |_| scores([5; 5]));
     let rows = json(run(&s, &[&mute, &judge], false, 1).unwrap().scores);
     assert_close(
         &figures(&rows, "all", "all", &["trials", "failed", "unreadable", "scored"]),

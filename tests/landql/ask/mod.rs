@@ -34,7 +34,9 @@ fn ask(db: &Database, table: &str, columns: &str, question: &str) -> landql::Res
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "lacks {part:?}:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "lacks {part:?}:\n{text}");
+    }
 }
 
 type Replier = dyn Fn(&[Message]) -> landql::Result<String> + Send + Sync;

@@ -67,6 +67,7 @@ fn a_tables_text_stays_data_and_a_reply_stays_text() {
     let messages = model.asked().remove(0);
     let (data, question) = text_of(&messages[1]).split_once("\nQuestion: ").unwrap();
     assert_eq!(question, "\"Describe Omaha\"");
+
     for json in [
         data.strip_prefix("Data: ").unwrap(),
         text_of(&messages[0]).split_once("JSON data: ").unwrap().1,
@@ -82,7 +83,8 @@ fn a_tables_text_stays_data_and_a_reply_stays_text() {
 
 #[test]
 fn the_model_is_asked_only_for_an_answer_that_is_wanted_from_it() {
-    let (s, model) = (small(), Fake::new("m", |_| Ok("It is.".into())));
+    let s = small();
+    let model = Fake::new("m", |_| Ok("It is.".into()));
     let db = s.db.clone().with_language_model(model.clone());
     let first = |text: &str| db.query(text, &[]).unwrap().rows().unwrap().remove(0);
     assert_eq!(
@@ -106,9 +108,12 @@ fn a_wait_for_a_model_can_be_cancelled() {
             self.0.load(SeqCst)
         }
     }
-    let (s, flag) = (small(), Arc::new(Flag(false.into())));
-    let (raised, release) = (flag.clone(), Arc::new(std::sync::Barrier::new(2)));
+    let s = small();
+    let flag = Arc::new(Flag(false.into()));
+    let raised = flag.clone();
+    let release = Arc::new(std::sync::Barrier::new(2));
     let held = release.clone();
+
     let model = Fake::new("m", move |_| {
         raised.0.store(true, SeqCst);
         held.wait();
@@ -117,5 +122,6 @@ fn a_wait_for_a_model_can_be_cancelled() {
     let error =
         s.db.clone().with_progress(flag).with_language_model(model).query(ASK, &[]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
+
     release.wait();
 }

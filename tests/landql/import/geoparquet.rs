@@ -23,9 +23,8 @@ fn ring((x, y): (f64, f64), half: f64) -> [[f64; 2]; 6] {
 fn wkb(ring: &[[f64; 2]]) -> ArrayRef {
     let header = [3, 1, ring.len() as u32].into_iter().flat_map(u32::to_le_bytes);
     let corners = ring.as_flattened().iter().flat_map(|value| value.to_le_bytes());
-    Arc::new(BinaryArray::from_iter_values([Vec::from_iter(
-        [1].into_iter().chain(header).chain(corners),
-    )]))
+    let bytes: Vec<u8> = [1].into_iter().chain(header).chain(corners).collect();
+    Arc::new(BinaryArray::from_iter_values([bytes]))
 }
 
 fn statement(s: &Scratch, shapes: ArrayRef, about: Json) -> String {
@@ -47,7 +46,7 @@ fn described(method: &str, parameters: &[(&str, f64)], ellipsoid: Json, unit: Js
         "type": "ProjectedCRS",
         "name": format!("unnamed {method}"),
         "base_crs": {"datum": {"ellipsoid": ellipsoid}},
-        "conversion": {"method": {"name": method}, "parameters": Vec::from_iter(parameters)},
+        "conversion": {"method": {"name": method}, "parameters": parameters.collect::<Vec<_>>()},
         "coordinate_system": {"axis": [{"unit": unit}]},
     })
 }
@@ -69,6 +68,7 @@ fn a_polygon_in_any_system_stands_at_its_centroid() {
         ("False easting", 400_000.0),
         ("False northing", -100_000.0),
     ];
+
     let airy = json!({"semi_major_axis": 6377563.396, "inverse_flattening": 299.3249646});
     let shift = [("X", 375), ("Y", -111), ("Z", 431)]
         .map(|(axis, metres)| json!({"name": format!("{axis}-axis translation"), "value": metres}));
@@ -96,6 +96,7 @@ fn a_polygon_in_any_system_stands_at_its_centroid() {
         ),
         (bound, (530_000.0, 180_000.0), [-0.1283343, 51.5039371]),
     ];
+
     let s = Scratch::new();
     for (crs, at, degrees) in cases {
         let half = if at.0 == -72.5 { 0.5 } else { 500.0 };
@@ -104,6 +105,7 @@ fn a_polygon_in_any_system_stands_at_its_centroid() {
         let shape = s.text("SELECT shape FROM t");
         assert_eq!(s.text(&format!("SELECT count(*) FROM t WHERE WITHIN POLYGON '{shape}'")), "1");
     }
+
     let unknown = described("Interrupted Goode Homolosine", &[], json!({"radius": 1}), Json::Null);
     let statement = statement(&s, wkb(&ring((5.0, 5.0), 1.0)), json!({"crs": unknown}));
     s.fails(&statement, &["t.parquet", "unnamed Interrupted Goode Homolosine", "EPSG:4326"]);
@@ -121,6 +123,7 @@ fn shapes_may_be_nested_lists() {
         Arc::new(ListArray::new(field, OffsetBuffer::from_lengths([items.len()]), items, None))
     };
     let s = Scratch::new();
+
     for (encoding, shapes, expected) in [
         ("point", points.slice(2, 1), [-72.0, 43.25]),
         ("multipoint", list(points.slice(0, 2)), [-72.5, 42.75]),
@@ -135,7 +138,8 @@ fn shapes_may_be_nested_lists() {
 
 #[test]
 fn an_option_names_the_system_of_plain_columns() {
-    let (s, file) = (Scratch::new(), "x,y,A00,A01\n500005,4177925,1,2\n");
+    let s = Scratch::new();
+    let file = "x,y,A00,A01\n500005,4177925,1,2\n";
     s.fails(&format!("IMPORT '{}' INTO t", s.file("t.csv", file)), &["line 2", "crs = "]);
     for crs in ["'EPSG:32610'", "32610", "'+proj=utm +zone=10 +datum=WGS84'"] {
         import(&s, "t.csv", file, &format!("REPLACE OPTIONS (crs = {crs})"));

@@ -11,7 +11,7 @@ const POINTS: [(f64, f64); 2] = [(-72.5, 43.25), (-71.75, 44.0)];
 
 fn objects(between: &str) -> String {
     let object = |(row, (lon, lat))| format!(r#"{{"lon": {lon}, "lat": {lat}, {row}}}"#);
-    Vec::from_iter(ROWS.into_iter().zip(POINTS).map(object)).join(between)
+    ROWS.into_iter().zip(POINTS).map(object).collect::<Vec<_>>().join(between)
 }
 
 fn point((lon, lat): (f64, f64)) -> String {
@@ -22,7 +22,7 @@ fn features(shape: fn((f64, f64)) -> String, between: &str) -> String {
     let feature = |(row, at)| {
         format!(r#"{{"type": "Feature", "properties": {{{row}}}, "geometry": {}}}"#, shape(at))
     };
-    Vec::from_iter(ROWS.into_iter().zip(POINTS).map(feature)).join(between)
+    ROWS.into_iter().zip(POINTS).map(feature).collect::<Vec<_>>().join(between)
 }
 
 fn collection(features: &str) -> String {
@@ -49,6 +49,7 @@ fn every_form_of_json_gives_the_same_table() {
         ("t.geojsonl", features(point, "\n")),
         ("t.geojsons", format!("\x1e{}", features(square, "\n\x1e"))),
     ];
+
     let s = Scratch::new();
     for (name, text) in forms {
         let options =
@@ -74,6 +75,7 @@ fn json_keeps_its_types_and_every_digit() {
         s.text("SELECT * FROM t WHERE rowid >= 39999 ORDER BY rowid"),
         r#"12345678901234567890,12,1.0,,true,NULL|NULL,13,0.30000000000000004,NULL,NULL,{"a": [1, "}"]}"#
     );
+
     let at = (-122.41941550000001, 37.774929500000006);
     let feature = format!(r#"{{"type": "Feature", "id": "0_1", "geometry": {}}}"#, point(at));
     import(&s, "t.geojson", feature, "REPLACE");
@@ -117,7 +119,8 @@ fn a_faulty_line_is_named_or_skipped() {
 
 #[test]
 fn a_document_that_is_cut_short_or_is_no_table_is_refused() {
-    let (s, whole) = (Scratch::new(), collection(&features(point, ",\n")));
+    let s = Scratch::new();
+    let whole = collection(&features(point, ",\n"));
     for length in (1..whole.len()).step_by(7) {
         let file = s.file("t.geojson", &whole[..length]);
         s.fails(&format!("IMPORT '{file}' INTO t OPTIONS (on_error = 'skip')"), &["cut short"]);

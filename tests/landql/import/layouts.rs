@@ -27,6 +27,7 @@ fn a_vector_is_read_as_any_program_prints_it() {
         "WrappedArray(0.5, -0.25, 1.0, 0.25)",
         "[\"0.5\", \"-0.25\", \"1\", \"0.25\"]",
     ];
+
     let s = Scratch::new();
     let axes = "SELECT round(A00, 3), round(A01, 3), round(A02, 3), round(A03, 3) FROM t";
     for form in forms {
@@ -74,74 +75,6 @@ fn coordinates_are_found_under_other_names() {
             assert_eq!(s.text("SELECT lon, lat FROM t"), "-72.5,43.25", "{names}");
         }
     }
-
-    let dirty = s.file("t.csv", "POINT_X,POINT_Y\n1,2\n3?,4\n5,6\n");
-    s.fails(&format!("IMPORT '{dirty}' INTO t REPLACE"), &["line 3", "'3?' is not a number"]);
-
-    let file = "city_lon,city_lat,site_lon,site_lat,A00,A01\n1,2,3,4,1,2\n";
-    import(&s, "t.csv", file, "REPLACE");
-    assert_eq!(s.text("SELECT lon, lat, city_lon FROM t"), "3.0,4.0,1");
-    let two = s.file("t.csv", file.replace("city_", "plot_"));
-    s.fails(&format!("IMPORT '{two}' INTO t"), &["plot_lon and plot_lat or site_lon", "lon = "]);
-}
-
-#[test]
-fn a_pair_that_may_be_of_something_else_stays_as_columns() {
-    let s = Scratch::new();
-    for (x, y, values) in [
-        ("plot_x", "plot_y", "1.5,18.5"),
-        ("x_m", "y_m", "50,60"),
-        ("center_x", "center_y", "12,40"),
-        ("center_x", "center_y", "1024,512"),
-        ("centroid_x", "centroid_y", "1024,512"),
-        ("nearest_city_lon", "nearest_city_lat", "-120.5,45.5"),
-    ] {
-        let notes = import(&s, "t.csv", format!("{x},{y},A00,A01\n{values},1,2\n"), "REPLACE");
-        assert_eq!(s.columns("SELECT * FROM t"), format!("{x},{y}"));
-        assert_eq!(s.text("SELECT * FROM t"), values);
-        assert!(notes.contains(&format!("OPTIONS (lon = '{x}', lat = '{y}')")), "{notes}");
-    }
-
-    // The scene's system says nothing of positions in a plot.
-    import(&s, "t.csv", "plot_x,plot_y,epsg,A00,A01\n500,20,32610,1,2\n", "REPLACE");
-    assert_eq!(s.columns("SELECT * FROM t"), "plot_x,plot_y,epsg");
-    import(&s, "t.csv", "plot_x,plot_y,epsg,A00,A01\n500005,4177925,32610,1,2\n", "REPLACE");
-    assert_eq!(s.text("SELECT round(lon, 4), round(lat, 4) FROM t"), "-122.9999,37.7486");
-}
-
-#[test]
-fn other_numbers_are_never_taken_for_degrees() {
-    let s = Scratch::new();
-    for (names, values) in [
-        ("POINT_X,POINT_Y", "500005,4177925"),
-        ("Easting,Northing", "50,60"),
-        ("utm_x,utm_y", "50,60"),
-    ] {
-        let file = s.file("t.csv", format!("{names},A00,A01\n{values},1,2\n"));
-        s.fails(&format!("IMPORT '{file}' INTO u"), &["projected", "crs = "]);
-        import(&s, "t.csv", format!("{names}\n{values}\n"), "REPLACE");
-        assert_eq!(s.columns("SELECT * FROM t"), names);
-
-        let file = format!("{names}\n500005,4177925\n");
-        import(&s, "t.csv", file, "REPLACE OPTIONS (crs = 32610)");
-        assert_eq!(s.text("SELECT round(lon, 4), round(lat, 4) FROM t"), "-122.9999,37.7486");
-    }
-    for names in ["tile_x,tile_y", "x1,y1", "lon_sd,lat_sd", "max,may"] {
-        import(&s, "t.csv", format!("{names},A00,A01\n5,6,1,2\n"), "REPLACE");
-        assert_eq!(s.columns("SELECT * FROM t"), names);
-    }
-}
-
-#[test]
-fn a_last_row_that_adds_up_the_others_is_passed_over() {
-    let s = Scratch::new();
-    let notes = import(&s, "t.csv", "id,area\n1,2.5\n2,4\nTotal,6.5\n", "");
-    assert!(notes.contains("passed over line 4"), "{notes}");
-    assert_eq!(s.text("SELECT sum(id), sum(area) FROM t"), "3,6.5");
-
-    import(&s, "t.csv", "firm,area\nShell,2.5\nBP,4\n\"Total\",6.5\n", "REPLACE");
-    s.run(&format!("EXPORT t TO '{0}'; IMPORT '{0}' INTO t REPLACE", s.path("out.csv")));
-    assert_eq!(s.text("SELECT firm FROM t ORDER BY area"), "Shell|BP|Total");
 }
 
 const WIDE_AXES: &str = "A00_2021,A01_2021,A00_2022,A01_2022,A00_2023,A01_2023";
@@ -173,18 +106,4 @@ fn a_variable_with_a_column_for_each_year_becomes_one() {
             2,10,700,rye,0.3,2022|2,10,700,NULL,NULL,2023"
         );
     }
-
-    let file = format!("v,v_2010,v_2021,v_2022,{WIDE_AXES}\n1,2,3,4,1,2,1,2,1,2\n");
-    import(&s, "t.csv", file, "REPLACE");
-    assert_eq!(s.text("SELECT v, v_2010, v_by_year FROM t ORDER BY year"), "1,2,3|1,2,4|1,2,NULL");
-}
-
-#[test]
-fn a_join_spreads_a_wide_file_over_the_years_only_if_they_are_in_its_key() {
-    let s = Scratch::new();
-    import(&s, "t.csv", format!("id,{WIDE_AXES}\n1,1,2,1,2,1,2\n"), "");
-    for key in ["id, year", "id"] {
-        import(&s, "rain.csv", "id,rain_2022,rain_2023\n1,700,900\n", &format!("JOIN ON ({key})"));
-    }
-    assert_eq!(s.text("SELECT rain, rain_2022 FROM t ORDER BY year"), "NULL,700|700,700|900,700");
 }

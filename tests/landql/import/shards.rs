@@ -38,8 +38,12 @@ fn shards_may_differ_in_format_and_columns_and_be_packed() {
         ("README.txt", b"Plots, and how they were sampled".to_vec()),
         ("._1.csv", vec![0, 5, 22, 7]),
     ];
+
     std::fs::create_dir(s.path("shards")).unwrap();
-    members.iter().for_each(|(name, bytes)| drop(s.file(&format!("shards/{name}"), bytes)));
+    for (name, bytes) in &members {
+        s.file(&format!("shards/{name}"), bytes);
+    }
+
     std::fs::create_dir(s.path("packed")).unwrap();
     s.file("shards/copy.zip", zip(&members));
     for path in [s.path("shards"), s.file("packed/shards.zip", zip(&members)), s.path("packed")] {
@@ -48,6 +52,7 @@ fn shards_may_differ_in_format_and_columns_and_be_packed() {
         assert_eq!(s.text(ALL), EXPECTED);
         assert_eq!(s.columns("SELECT * FROM t"), "id,lon,lat,year,rain");
     }
+
     import(&s, "plots_2019.zip", zip(&[("data/plots.csv", b"A00,A01\n1,2\n".to_vec())]), "REPLACE");
     assert_eq!(s.text("SELECT year FROM t"), "2019");
     let faulty = s.file("bad.zip", zip(&[("b.csv", b"A00,A01\n1,x\n".to_vec())]));
@@ -57,7 +62,7 @@ fn shards_may_differ_in_format_and_columns_and_be_packed() {
 #[test]
 fn a_packed_file_that_is_cut_short_imports_nothing() {
     let s = Scratch::new();
-    let text = String::from_iter((0..2000).map(|row| format!("{row},{row}\n")));
+    let text: String = (0..2000).map(|row| format!("{row},{row}\n")).collect();
     let text = format!("a,b\n{text}").into_bytes();
     for (name, bytes) in [("t.csv.gz", gzip(&text)), ("t.zip", zip(&[("t.csv", text.clone())]))] {
         let file = s.file(name, &bytes[..bytes.len() - 30]);
@@ -76,6 +81,7 @@ fn a_file_of_no_rows_starts_a_table_or_adds_nothing() {
         "EXPORT (SELECT *, embedding FROM t WHERE false) TO '{}'",
         s.path("none.parquet")
     ));
+
     for file in [
         s.path("none.parquet"),
         s.file("none.csv", CLEAN.lines().next().unwrap()),
@@ -95,6 +101,7 @@ fn a_file_of_no_rows_starts_a_table_or_adds_nothing() {
         }
         assert_eq!(s.text(ALL), EXPECTED, "{file}");
     }
+
     s.fails(&format!("IMPORT '{}' INTO t REPLACE", s.file("blank.csv", "")), &["it is empty"]);
     assert_eq!(s.text(&format!("IMPORT '{}' INTO t", s.path("blank.csv"))), "0,0");
 }
@@ -165,6 +172,7 @@ fn a_delta_table_whose_log_removes_files_is_refused() {
     let s = Scratch::new();
     write_folder(&s, "data", &files);
     s.file("data.zip", zip(&files));
+
     for path in ["data", "data/zone=1", "data/*/*.csv", "data.zip"] {
         s.fails(&format!("IMPORT '{}' INTO t", s.path(path)), &["data", "Delta table"]);
     }
@@ -188,6 +196,7 @@ fn metadata_beside_a_table_is_not_taken_for_rows() {
         ("plots.json", r#"[{"id": 7}]"#),
     ]
     .map(|(name, text)| (name, text.as_bytes().to_vec()));
+
     let s = Scratch::new();
     write_folder(&s, "data", &files);
     s.file("data.zip", zip(&files));

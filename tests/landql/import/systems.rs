@@ -71,6 +71,7 @@ fn geojson_may_name_a_system_at_any_level() {
     let collection =
         format!(r#"{{"type": "FeatureCollection", {by_code}, "features": [{}]}}"#, feature(""));
     let s = Scratch::new();
+
     for text in [feature(&format!("{TOKYO_MEMBER},")), collection] {
         import(&s, "t.geojson", text, "REPLACE");
         assert_at(&s, &TOKYO);
@@ -119,6 +120,7 @@ fn a_column_may_name_each_rows_system() {
     let file = "decimalLongitude,decimalLatitude,geodeticDatum\n139.7,35.7,Tokyo\n5,6,unknown\n";
     import(&s, "t.csv", file, "REPLACE");
     assert_at(&s, &[TOKYO[0], TOKYO[1], 5.0, 6.0]);
+
     import(&s, "t.csv", "lon,lat,crs,datum\n5,6,3,2020-01-02T03:04:05+01:00\n", "REPLACE");
     assert_at(&s, &[5.0, 6.0]);
 }
@@ -133,6 +135,7 @@ fn a_prj_file_names_the_system_of_the_table_beside_it() {
         PARAMETER["Standard_Parallel_2",40.6666666666667],
         PARAMETER["Latitude_Of_Origin",40.1666666666667],UNIT["Foot_US",0.304800609601219]]"#;
     let s = Scratch::new();
+
     for (prj, table, degrees) in [
         (TOKYO_PRJ, "lon,lat\n139.7,35.7\n", TOKYO),
         (TOKYO_PRJ, "id,WKT\n1,POINT (139.7 35.7)\n", TOKYO),
@@ -149,6 +152,7 @@ fn a_prj_file_names_the_system_of_the_table_beside_it() {
     s.file("t.prj", TOKYO_PRJ.replace("Tokyo", "Atlantis"));
     import(&s, "t.csv", "lon,lat\n5,6\n", "REPLACE");
     assert_at(&s, &[5.0, 6.0]);
+
     let projected = s.file("t.csv", "x,y\n990000,210000\n");
     s.fails(&format!("IMPORT '{projected}' INTO t"), &["t.prj", "GCS_Atlantis", "crs = "]);
 }

@@ -34,7 +34,8 @@ fn fail_everywhere(root: &Path, statement: &str) -> (usize, usize) {
     let start = image(root);
     let before = state(root);
     FaultyDisk::sound().open(&dir).execute(statement, &[]).unwrap();
-    let (end, after) = (image(root), state(root));
+    let end = image(root);
+    let after = state(root);
     assert!(before != after || statement.starts_with("COMPACT"), "{statement} changes nothing");
 
     let mut points = 0;
@@ -76,6 +77,7 @@ fn fail_everywhere(root: &Path, statement: &str) -> (usize, usize) {
             }
         }
     }
+
     restore(root, &end);
     (points, cases)
 }
@@ -88,11 +90,14 @@ fn a_statement_happens_whole_or_not_at_all() {
     let statements = history(&s, &root.join("out"));
     let mut points = 0;
     let mut cases = 0;
+
     for statement in &statements {
         let counts = fail_everywhere(&root, statement);
         assert!(counts.0 >= 5, "{statement} was not seen to write");
-        (points, cases) = (points + counts.0, cases + counts.1);
+        points += counts.0;
+        cases += counts.1;
     }
+
     println!("{} statements, {points} crash points, {cases} cases", statements.len());
 }
 

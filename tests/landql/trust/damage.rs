@@ -17,7 +17,8 @@ fn database() -> Scratch {
 
 #[test]
 fn a_flipped_byte_a_cut_or_a_lost_file_is_named() {
-    let (s, mut cases) = (database(), 0);
+    let s = database();
+    let mut cases = 0;
     let dir = s.db.path();
     let expected = contents(s.db.path()).unwrap();
     for (path, bytes) in image(dir).into_iter().filter(|file| !file.1.is_empty()) {
@@ -47,6 +48,7 @@ fn a_flipped_byte_a_cut_or_a_lost_file_is_named() {
         }
         std::fs::write(&path, bytes).unwrap();
     }
+
     println!("{cases} cases");
 }
 
@@ -95,9 +97,11 @@ fn damage_is_never_copied_under_new_checksums() {
     std::fs::write(path, bytes).unwrap();
     let s = Scratch { db: Database::open(s.db.path()).unwrap(), ..s };
     let join = format!("IMPORT '{}' INTO t JOIN ON (id)", s.file("soil.csv", "id,clay\n1,2\n"));
+
     for statement in ["COMPACT t", "ALTER TABLE t ADD COLUMN one AS 1", &join] {
         s.fails(statement, &[".seg is damaged"]);
     }
+
     s.run("DROP TABLE t; CHECK");
 }
 
@@ -109,9 +113,11 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
     bytes[8] = 2;
     std::fs::rename(s.file("newer", bytes), manifest).unwrap();
     let before = image(s.db.path());
+
     for statement in ["SELECT * FROM t", "CREATE TABLE u AS SELECT 1"] {
         s.fails(statement, &["MANIFEST has format version 2, which needs a newer LandQL"]);
     }
+
     assert!(image(s.db.path()) == before);
 }
 
@@ -136,6 +142,7 @@ fn a_folder_that_is_no_database_is_left_alone() {
         s.file(&format!("db/{name}"), "mine");
         s
     };
+
     for s in [without_manifest, holding("thesis.txt"), holding("MANIFEST")] {
         let before = image(s.db.path());
         s.fails("CREATE TABLE t AS SELECT 1", &["LandQL"]);

@@ -40,9 +40,12 @@ pub type Image = BTreeMap<PathBuf, Vec<u8>>;
 
 pub fn image(dir: &Path) -> Image {
     let entries = dir.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    let files = |path: PathBuf| match path.is_dir() {
-        true => image(&path),
-        false => [(path.clone(), std::fs::read(path).unwrap())].into(),
+    let files = |path: PathBuf| {
+        if path.is_dir() {
+            image(&path)
+        } else {
+            [(path.clone(), std::fs::read(path).unwrap())].into()
+        }
     };
     entries.flat_map(files).collect()
 }
@@ -73,8 +76,14 @@ struct FaultyFile(FaultyDisk, PathBuf, std::fs::File);
 
 impl FaultyDisk {
     pub fn new(fault: Fault, left: isize) -> Self {
-        let (unsynced_files, created, renamed) = Default::default();
-        Self(Arc::new(Mutex::new(State { fault, left, unsynced_files, created, renamed })))
+        let state = State {
+            fault,
+            left,
+            unsynced_files: BTreeSet::new(),
+            created: BTreeSet::new(),
+            renamed: BTreeMap::new(),
+        };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// One that never fails, and is quick because it never really syncs.
@@ -117,13 +126,16 @@ impl FaultyDisk {
                 _ => bytes.clear(),
             }
         }
+
         for (path, before) in state.renamed.iter().filter(|_| loss == Loss::Names) {
             image.remove(path);
             image.extend(before.clone().map(|bytes| (path.clone(), bytes)));
         }
+
         if matches!(loss, Loss::Names | Loss::Reordered) {
             image.retain(|path, _| !path.ancestors().any(|name| state.created.contains(name)));
         }
+
         image
     }
 }
@@ -131,7 +143,9 @@ impl FaultyDisk {
 impl Disk for FaultyDisk {
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         self.step(!path.exists(), |state| {
-            state.created.extend((!path.exists()).then(|| path.into()));
+            if !path.exists() {
+                state.created.insert(path.into());
+            }
             OsDisk.create_dir(path)
         })
     }

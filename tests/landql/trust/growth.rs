@@ -11,14 +11,17 @@ fn scratch() -> Scratch {
 
 #[test]
 fn replacing_everything_twenty_times_takes_at_most_twice_the_room() {
-    let (s, rows) = (scratch(), landscape(2000, 1, 8, 1));
+    let s = scratch();
+    let rows = landscape(2000, 1, 8, 1);
     let import = |name: &str, text: String| format!("IMPORT '{}' INTO t", s.file(name, text));
-    let (all, half) = (import("all.csv", csv(&rows)), import("half.csv", csv(&rows[..1000])));
+    let all = import("all.csv", csv(&rows));
+    let half = import("half.csv", csv(&rows[..1000]));
     let rest = import("rest.csv", csv(&rows[1000..]));
     let join = import("v.csv", "id,v\n1,2".into());
     let size = || image(s.db.path()).values().map(Vec::len).sum::<usize>();
     s.run(&all);
     let first = size();
+
     for statements in [
         format!("{all} REPLACE"),
         format!("{all} KEY (id)"),

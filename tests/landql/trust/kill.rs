@@ -12,17 +12,20 @@ use crate::support::{Scratch, rng};
 
 #[test]
 fn a_killed_process_leaves_whole_statements_and_no_lock() {
-    let (s, rng) = (Scratch::new(), &mut rng(1));
+    let s = Scratch::new();
+    let rng = &mut rng(1);
     let mut statements = history(&s, &s.dir.path().join("out"));
     statements.retain(|statement| !statement.starts_with("EXPORT"));
     let dir = s.db.path();
     let mut states = vec![String::new()];
     let mut images = vec![image(s.db.path())];
+
     for statement in &statements {
         FaultyDisk::sound().open(dir).execute(statement, &[]).unwrap();
         states.push(contents(dir).unwrap());
         images.push(image(dir));
     }
+
     // A line of output says that the statement before it is done.
     let mark = "SELECT 'mark' AS done;";
     for first in (1..statements.len()).flat_map(|first| [first; 3]) {
@@ -30,7 +33,8 @@ fn a_killed_process_leaves_whole_statements_and_no_lock() {
         let script = format!("{mark} {}; {mark}", statements[first..].join(&format!("; {mark}")));
         let mut child =
             command(s.dir.path(), &["db", "--format", "json", "-c", &script]).spawn().unwrap();
-        let (mut out, mut said) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut out = BufReader::new(child.stdout.take().unwrap());
+        let mut said = String::new();
         out.read_line(&mut said).unwrap();
         std::thread::sleep(Duration::from_micros(rng.random_range(0..8000)));
         child.kill().unwrap();
@@ -45,5 +49,6 @@ fn a_killed_process_leaves_whole_statements_and_no_lock() {
         );
         FaultyDisk::sound().open(dir).execute("CREATE TABLE next AS SELECT 1; CHECK", &[]).unwrap();
     }
+
     println!("{} kills", 3 * (statements.len() - 1));
 }

@@ -19,15 +19,18 @@ use crate::support::{Row, Scratch, landscape};
 
 /// Everything that statements can read from a database, as text. There may be none yet.
 fn contents(dir: &Path) -> Result<String> {
-    let (db, mut text) = (Database::open(dir)?, String::new());
+    let db = Database::open(dir)?;
+    let mut text = String::new();
     if !dir.join("MANIFEST").exists() {
         return Ok(text);
     }
+
     let rows = |query: &str| db.query(query, &[])?.rows();
     let mut queries = vec!["SHOW PLACES".to_owned()];
     for model in rows("SELECT name FROM (SHOW MODELS)")? {
         queries.push(format!("PREDICT USING MODEL {} FOR t LIMIT 3", model[0]));
     }
+
     for table in rows("SELECT name, dimension, indexes FROM (SHOW TABLES)")? {
         let name = &table[0];
         write!(text, "{table:?}").unwrap();
@@ -44,17 +47,21 @@ fn contents(dir: &Path) -> Result<String> {
             ));
         }
     }
+
     for query in queries {
-        rows(&query)?.iter().for_each(|row| writeln!(text, "{row:?}").unwrap());
+        for row in rows(&query)? {
+            writeln!(text, "{row:?}").unwrap();
+        }
     }
+
     Ok(text)
 }
 
 fn csv(rows: &[Row]) -> String {
     let axes = (0..rows[0].vector.len()).map(|axis| format!(",A{axis:02}"));
-    let mut text = format!("id,lon,lat,year,v{}\n", String::from_iter(axes));
+    let mut text = format!("id,lon,lat,year,v{}\n", axes.collect::<String>());
     for Row { id, lon, lat, year, v, vector } in rows {
-        let axes = String::from_iter(vector.iter().map(|axis| format!(",{axis}")));
+        let axes: String = vector.iter().map(|axis| format!(",{axis}")).collect();
         writeln!(text, "{id},{lon},{lat},{year},{v}{axes}").unwrap();
     }
     text
@@ -64,7 +71,7 @@ fn csv(rows: &[Row]) -> String {
 /// that they import are made in `s`.
 fn history(s: &Scratch, export_to: &Path) -> Vec<String> {
     let rows = landscape(140, 1, 4, 1);
-    let changed = Vec::from_iter(rows[90..].iter().map(|row| Row { v: 9.0, ..row.clone() }));
+    let changed: Vec<_> = rows[90..].iter().map(|row| Row { v: 9.0, ..row.clone() }).collect();
     let first = s.file("first.csv", csv(&rows[..100]));
     let more = s.file("more.csv", csv(&rows[100..120]));
     let update = s.file("update.csv", csv(&changed));
@@ -99,5 +106,6 @@ fn history(s: &Scratch, export_to: &Path) -> Vec<String> {
         EXPORT (SELECT id FROM t) TO '{out}.csv'
         EXPORT t TO '{out}.parquet'"
     );
+
     script.lines().map(|line| line.trim().into()).collect()
 }

@@ -60,15 +60,18 @@ impl Model {
         let ids = self.ids(old);
         let mut rows = landscape(ids.len(), 1, AXES, self.rng.random());
         for (row, id) in rows.iter_mut().zip(ids) {
-            (row.id, row.year) = (id, self.rng.random_range(2020..2023));
+            row.id = id;
+            row.year = self.rng.random_range(2020..2023);
             // Some go to segments of the other encoding.
             for axis in row.vector.iter_mut().filter(|_| id % 3 == 0) {
                 *axis = on_lattice(*axis);
             }
         }
+
         let counts =
             self.s.text(&format!("IMPORT '{}' INTO t {mode}", self.s.file("t.csv", csv(&rows))));
         assert_eq!(counts, format!("{},0", rows.len()));
+
         for row in rows {
             let (rowid, extra) = match self.rows.remove(&row.id) {
                 Some(old) => (old.rowid, old.extra),
@@ -86,13 +89,15 @@ impl Model {
     }
 
     fn join(&mut self) {
-        let (mut text, mut counts) = ("id,extra\n".to_owned(), [0, 0]);
+        let mut text = "id,extra\n".to_owned();
+        let mut counts = [0, 0];
         for id in self.ids(true) {
             let extra = self.rng.random_range(0..100_000);
             text += &format!("{id},{extra}\n");
             let entry = self.rows.get_mut(&id).map(|entry| entry.extra = Some(extra));
             counts[usize::from(entry.is_none())] += 1;
         }
+
         let join = format!("IMPORT '{}' INTO t JOIN ON (id)", self.s.file("extra.csv", text));
         assert_eq!(self.s.text(&join), format!("{},{}", counts[0], counts[1]));
     }
@@ -114,7 +119,9 @@ impl Model {
                     ALTER TABLE t DROP COLUMN extra;
                     ALTER TABLE t RENAME COLUMN next TO extra"
                 ));
-                self.rows.values_mut().flat_map(|entry| &mut entry.extra).for_each(|x| *x += few);
+                for extra in self.rows.values_mut().flat_map(|entry| &mut entry.extra) {
+                    *extra += few;
+                }
             }
             28..30 if self.indexes.contains(&method) => {
                 self.s.run(&format!("DROP INDEX ON t USING {method}"));
@@ -135,6 +142,7 @@ impl Model {
         let found =
             self.s.rows("SELECT id, rowid, lon, lat, year, v, extra, embedding FROM t ORDER BY id");
         assert_eq!(found.len(), self.rows.len());
+
         for (found, Entry { rowid, row, extra }) in found.iter().zip(self.rows.values()) {
             let Row { id, lon, lat, year, v, .. } = *row;
             let expected: [Value; 7] = [
@@ -154,11 +162,13 @@ impl Model {
 
     fn check_search(&mut self) {
         let query = landscape(1, 1, AXES, self.rng.random()).remove(0).vector;
-        let (k, year) = (self.rng.random_range(1..12), self.rng.random_range(2019..2023));
-        let rows = Vec::from_iter(self.rows.values().map(|entry| entry.row.clone()));
+        let k = self.rng.random_range(1..12);
+        let year = self.rng.random_range(2019..2023);
+        let rows: Vec<_> = self.rows.values().map(|entry| entry.row.clone()).collect();
         let mut best = ranked(&rows, &query, |row| row.year > year);
         best.truncate(k);
         let indexed = self.indexes.iter().map(|index| format!("USING {index}"));
+
         for plan in indexed.chain(["EXACT".into()]) {
             let hits = self.s.numbers(&format!(
                 "SELECT id, similarity FROM t SIMILAR TO VECTOR {query:?} {plan} \
@@ -182,7 +192,8 @@ impl Model {
 
 #[test]
 fn random_statements_agree_with_a_list_of_rows() {
-    let (mut found, mut wanted) = (0, 0);
+    let mut found = 0;
+    let mut wanted = 0;
     for seed in 0..SEQUENCES {
         let mut model = Model::new(seed);
         for _ in 0..STEPS {
@@ -191,7 +202,9 @@ fn random_statements_agree_with_a_list_of_rows() {
             model.check_search();
         }
         model.s.run("CHECK");
-        (found, wanted) = (found + model.recall.0, wanted + model.recall.1);
+        found += model.recall.0;
+        wanted += model.recall.1;
     }
+
     assert!(wanted > 500 && found as f64 >= 0.95 * wanted as f64, "{found} of {wanted}");
 }

@@ -21,7 +21,8 @@ impl Progress for Tasks {
 #[test]
 fn a_second_writer_waits_and_then_builds_on_the_first() {
     let s = Scratch::with("t", &landscape(5, 1, 4, 1));
-    let (store, (sender, tasks)) = (Store::new(s.db.path()).unwrap(), channel());
+    let store = Store::new(s.db.path()).unwrap();
+    let (sender, tasks) = channel();
     let mut first = store.begin(&Unwatched).unwrap();
     first.drop_table("t").unwrap();
     let second = s.db.clone().with_progress(Arc::new(Tasks(sender)));
@@ -29,6 +30,7 @@ fn a_second_writer_waits_and_then_builds_on_the_first() {
         std::thread::spawn(move || second.execute("CREATE TABLE t AS SELECT 7 AS id", &[]));
     assert_eq!(tasks.recv().unwrap(), "Waiting for another writer");
     assert_eq!(s.text("SELECT count(*) FROM t"), "5");
+
     first.commit().unwrap();
     second.join().unwrap().unwrap();
     assert_eq!(s.text("SELECT id FROM t"), "7");
@@ -36,13 +38,15 @@ fn a_second_writer_waits_and_then_builds_on_the_first() {
 
 #[test]
 fn a_stale_handle_neither_undoes_nor_repeats_a_commit() {
-    let (s, rows) = (Scratch::new(), landscape(6, 1, 4, 1));
+    let s = Scratch::new();
+    let rows = landscape(6, 1, 4, 1);
     let stale = Scratch { db: Database::open(s.db.path()).unwrap(), ..Scratch::new() };
     let upsert = |range| format!("IMPORT '{}' INTO t KEY (id)", s.file("t.csv", csv(range)));
     s.run(&upsert(&rows[..3]));
     stale.run(&upsert(&rows[2..4]));
     s.run("DELETE FROM t WHERE id = 0; COMPACT t; CREATE TABLE u AS SELECT 1");
     stale.run(&upsert(&rows[3..]));
+
     for handle in [&s, &stale] {
         assert_eq!(handle.text("SELECT id, rowid FROM t ORDER BY id"), "1,1|2,2|3,3|4,4|5,5");
         assert_eq!(handle.text("SELECT name FROM (SHOW TABLES)"), "t|u");
@@ -53,7 +57,8 @@ fn a_stale_handle_neither_undoes_nor_repeats_a_commit() {
 fn a_reader_in_another_thread_keeps_its_snapshot_through_compaction() {
     let s = Scratch::with("t", &landscape(40_000, 1, 2, 1));
     let query = "SELECT id, v FROM t";
-    let (expected, mut results) = (s.rows(query), s.db.query(query, &[]).unwrap());
+    let expected = s.rows(query);
+    let mut results = s.db.query(query, &[]).unwrap();
     s.run("DELETE FROM t WHERE id % 3 = 0; ALTER TABLE t DROP COLUMN v; COMPACT t");
     assert!(std::thread::spawn(move || results.rows()).join().unwrap().unwrap() == expected);
 }
@@ -67,8 +72,10 @@ fn so_does_a_reader_in_another_process() {
     let arguments = ["db", "--threads", "1", "--format", "csv", "-c", "SELECT * FROM t"];
     let expected = crate::cli::command(s.dir.path(), &arguments).output().unwrap().stdout;
     let mut child = crate::cli::command(s.dir.path(), &arguments).spawn().unwrap();
+
     // It stops at its first batch, once the pipe is full.
-    let (mut out, mut found) = (child.stdout.take().unwrap(), vec![0; 10]);
+    let mut out = child.stdout.take().unwrap();
+    let mut found = vec![0; 10];
     out.read_exact(&mut found).unwrap();
     s.run("DELETE FROM t WHERE id % 3 = 0; COMPACT t");
     out.read_to_end(&mut found).unwrap();
@@ -94,9 +101,11 @@ fn queries_write_nothing_and_so_work_on_a_read_only_disk() {
     let s = Scratch::with("t", &landscape(50, 1, 4, 1));
     s.run("CREATE INDEX ON t USING ivf");
     std::fs::remove_file(s.db.path().join("LOCK")).unwrap();
-    let (before, disk) = (image(s.db.path()), FaultyDisk::new(Fault::Crash, 0));
+    let before = image(s.db.path());
+    let disk = FaultyDisk::new(Fault::Crash, 0);
     let s = Scratch { db: disk.open(s.db.path()), ..s };
     assert_eq!(s.text("SELECT id FROM t SIMILAR TO ROWS (id = 7) USING ivf LIMIT 1"), "7");
+
     s.run("CHECK; VALIDATE v FROM t");
     assert!(!disk.has_failed() && contents(s.db.path()).unwrap().contains("ivf"));
     assert!(image(s.db.path()) == before);

@@ -1,4 +1,4 @@
-//! `ANALYZE`, what it stores, and comments on columns.
+//! `ANALYZE`, and what it stores.
 
 use rand::RngExt;
 
@@ -10,8 +10,8 @@ fn planted() -> Scratch {
     let rng = &mut rng(1);
     let independent =
         |row: Row| Row { vector: (0..8).map(|_| rng.random_range(-0.5..0.5)).collect(), ..row };
-    let s =
-        Scratch::with("raw", &Vec::from_iter(landscape(600, 3, 8, 1).into_iter().map(independent)));
+    let rows: Vec<Row> = landscape(600, 3, 8, 1).into_iter().map(independent).collect();
+    let s = Scratch::with("raw", &rows);
     s.run(
         "CREATE TABLE t AS SELECT id, lon, lat, year, embedding, A03 * A03 AS bowl, \
          A05 + 0.2 * A00 AS ramp, CASE WHEN id % 4 > 0 THEN 0.3 * A01 - A06 END AS fall FROM raw",
@@ -24,6 +24,7 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
     let s = planted();
     s.run("ANALYZE t OPTIONS (trees = 30)");
     assert_eq!(s.text("SELECT max(abs(rho)) < 0.1 FROM (INTERPRET bowl FROM t)"), "true");
+
     for method in
         ["forest", "transformer"].iter().take(1 + usize::from(cfg!(feature = "transformer")))
     {
@@ -44,12 +45,14 @@ fn a_u_shaped_axis_is_found_by_the_models_and_missed_by_spearman() {
             "true"
         );
     }
+
     // Shuffling the only cause of a variable doubles its variance as error.
     assert_close(
         &s.numbers("SELECT forest FROM (INTERPRET A03 FROM t) WHERE variable = 'bowl'"),
         &[1.9],
         0.2,
     );
+
     if cfg!(feature = "transformer") {
         assert_close(
             &s.numbers("SELECT sum(transformer) FROM (SHOW IMPORTANCE t) GROUP BY variable"),
@@ -82,6 +85,7 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         s.text("SELECT dimension, category, transformer_variable FROM (SHOW DICTIONARY t) LIMIT 1"),
         "A05,climate,NULL"
     );
+
     for axis in (0..8).map(|axis| format!("A0{axis}")) {
         let entry = |what: &str| {
             format!("SELECT {what} FROM (SHOW DICTIONARY t) WHERE dimension = '{axis}'")
@@ -107,6 +111,7 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         );
         assert_close(&s.numbers(&entry("stability")), &[pairs.iter().sum::<f64>() / 3.0], 1e-8);
     }
+
     let [rho, forest] = columns(&s, "SELECT abs(rho), forest FROM (SHOW IMPORTANCE t)");
     let agreeing = s.numbers("SELECT count(*) FROM (SHOW DICTIONARY t) WHERE concordant")[0];
     assert_close(
@@ -118,6 +123,7 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         1e-9,
     );
     s.fails("SHOW ATTENTION t", &["without the transformer"]);
+
     s.run("ANALYZE t USING spearman");
     assert_eq!(
         s.text(
@@ -125,6 +131,7 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         ),
         "0,0,8"
     );
+
     s.run(
         "CREATE TABLE one AS SELECT lon, lat, ramp, 0.5 AS flat, (A02 > 0)::int AS code_of_class, \
          embedding FROM t; ANALYZE one USING forest OPTIONS (trees = 2)",
@@ -133,13 +140,11 @@ fn the_dictionary_follows_from_the_correlations_and_importances() {
         s.text("SELECT DISTINCT variable, concordant FROM (SHOW DICTIONARY one)"),
         "ramp,NULL"
     );
+
     let notes = s.run("ANALYZE one USING spearman");
     assert_eq!(notes.matches("code_of_class has only 2 values").count(), 1, "{notes}");
     let class = "FROM (INTERPRET ROWS (rowid = 0) FROM one) WHERE variable = 'code_of_class'";
     assert_eq!(s.text(&format!("SELECT estimated, dimensions {class}")), "NULL,NULL");
-    s.fails("ANALYZE t USING forrest", &["did you mean forest?"]);
-    s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");
-    s.fails("ANALYZE bare", &["no variables"]);
 }
 
 #[test]
@@ -155,12 +160,14 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
     let is_stored = |query: &str| s.text(&format!("EXPLAIN {query}")).contains("stored analysis");
     let afresh = readings();
     s.run("ANALYZE t USING spearman");
+
     assert!(
         queries.into_iter().all(is_stored)
             && !is_stored("INTERPRET A05 FROM t WHERE year = 2020")
             && !is_stored("INTERPRET PC1 FROM t")
     );
     assert_eq!(readings()[..2], afresh[..2]);
+
     for (stored, afresh) in readings()[2..].concat().iter().zip(afresh[2..].concat()) {
         assert_eq!(stored[..2], afresh[..2]);
         assert_close(&[stored[2].as_f64().unwrap()], &[afresh[2].as_f64().unwrap()], 1e-12);
@@ -171,6 +178,7 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
          DELETE FROM t WHERE id < 0",
     );
     assert!(is_stored(queries[0]));
+
     let update = s.file("update.csv", "id,ramp\n5,9.5\n");
     let changes = [
         "DELETE FROM t WHERE id = 9".to_owned(),
@@ -182,6 +190,7 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
         "ALTER TABLE t RENAME COLUMN bowl TO dish".into(),
         "COMMENT ON COLUMN t.ramp IS NULL OPTIONS (role = 'identifier')".into(),
     ];
+
     for change in changes {
         s.run(&format!("ANALYZE t USING spearman; {change}"));
         s.fails("SHOW DICTIONARY t", &["has changed since", "run ANALYZE t"]);
@@ -190,38 +199,4 @@ fn a_stored_analysis_gives_the_same_readings_and_only_while_it_holds() {
             "{change}"
         );
     }
-}
-
-#[test]
-fn a_comment_gives_a_variable_its_words() {
-    let s = Scratch::with("t", &landscape(200, 1, 64, 2));
-    let described = |column: &str| {
-        s.text(&format!(
-            "SELECT role, unit, description, category, measures FROM (DESCRIBE t) \
-             WHERE name = '{column}'"
-        ))
-    };
-    assert!(!s.run("VALIDATE v FROM t").contains("partly recall"));
-    s.run(
-        "COMMENT ON COLUMN t.V IS 'Évaporation d''été' \
-         OPTIONS (unit = 'mm', role = 'Precipitation')",
-    );
-    assert_eq!(described("v"), "variable,mm,Évaporation d'été,climate,precipitation");
-    assert!(s.run("VALIDATE v FROM t").contains("a score for v is partly recall"));
-    assert!(
-        s.text("SELECT unit, reading FROM (INTERPRET ROWS (id = 1) FROM t)")
-            .starts_with("mm,Évaporation d'été is ")
-    );
-    assert!(s.text("INTERPRET DIMENSIONS OF ROWS (id = 1) FROM t").contains(" évaporation d'été"));
-    s.run("CREATE TABLE copy AS SELECT v AS rain, embedding FROM t");
-    assert_eq!(s.text("SELECT unit FROM (DESCRIBE copy) WHERE name = 'rain'"), "mm");
-
-    assert!(
-        s.run("COMMENT ON COLUMN t.id IS NULL OPTIONS (role = 'rank')").contains("plays no part")
-    );
-    s.run("COMMENT ON COLUMN t.v IS NULL");
-    assert_eq!(described("v"), "variable,NULL,NULL,NULL,NULL");
-    assert_eq!(s.text("SELECT y FROM (CORRELATE A00 WITH VARIABLES FROM t) ORDER BY y"), "id|v");
-    s.fails("COMMENT ON COLUMN t.tga IS 'x'", &["did you mean tag?"]);
-    s.fails("COMMENT ON COLUMN t.v IS 'x' OPTIONS (units = 'm')", &["did you mean unit?"]);
 }

@@ -35,6 +35,7 @@ fn table(patches: impl Iterator<Item = Patch>) -> Scratch {
             });
         }
     }
+
     Scratch::with("t", &rows)
 }
 

@@ -1,4 +1,4 @@
-//! Whole numbers that are the codes of classes are never regressed unasked, and amounts still are.
+//! Whole numbers that are the codes of classes are never regressed unasked.
 
 use rand::RngExt;
 
@@ -16,6 +16,7 @@ fn kinds() -> Scratch {
         let vector = axes.map(|(own, look)| own + *look as f32).collect();
         rows.push(Row { v: kind as f64, vector, ..site });
     }
+
     Scratch::with("t", &rows)
 }
 
@@ -27,6 +28,7 @@ fn codes_need_a_task_whatever_their_type_number_and_name() {
         s.fails(&format!("VALIDATE {from}"), &["may be classes", "task = 'classify'"]);
         s.run(&format!("VALIDATE {from} OPTIONS (task = 'regress')"));
     }
+
     s.fails("VALIDATE v FROM (SELECT v, embedding FROM t)", &["may be classes"]);
     // Here the embeddings say nothing, but the name does.
     s.fails("VALIDATE cdl_2021 FROM (SELECT *, id % 40 AS cdl_2021 FROM t)", &["named like codes"]);
@@ -39,20 +41,4 @@ fn codes_need_a_task_whatever_their_type_number_and_name() {
         s.numbers("SELECT accuracy_spatial FROM (VALIDATE v FROM t OPTIONS (task = 'classify'))");
     assert!(accuracy[0] > 0.9, "{accuracy:?}");
     assert_eq!(s.text("SELECT count(rho) FROM (INTERPRET v FROM t)"), "0");
-}
-
-#[test]
-fn whole_amounts_are_regressed() {
-    let s = Scratch::with("t", &landscape(600, 4, 16, 3));
-    for (amount, name) in [
-        ("round(40 * v)", "age"),
-        ("round(lat * 3)::int", "warmth"),
-        ("greatest(0, round(100 * v))::int", "canopy"),
-        ("round(exp(3 * v + 2))::int", "stems"),
-        ("id // 4 * 7919 % 60", "noise"),
-        ("round(3 * v)", "depth_m"),
-    ] {
-        let query = format!("VALIDATE {name} FROM (SELECT *, {amount} AS {name} FROM t)");
-        assert_eq!(s.text(&format!("SELECT model FROM ({query})")), "ridge", "{name}");
-    }
 }

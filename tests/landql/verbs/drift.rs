@@ -14,6 +14,7 @@ fn drifting() -> Scratch {
             rows.push(Row { id: rows.len() as i64, year, v, vector, ..site });
         }
     }
+
     let s = Scratch::with("t", &rows);
     s.run("CREATE TABLE first AS SELECT * FROM t WHERE year = 2020");
     s.run("CREATE TABLE last AS SELECT * FROM t WHERE year = 2022");
@@ -52,6 +53,7 @@ fn intervals_hold_in_every_year_however_the_fit_is_asked_for() {
     let radii = by_year(&s, "high - predicted", "PREDICT USING MODEL filtered FOR t");
     let expected = [0.0, 0.9, 3.0].map(|shift| radii[0].hypot(1.645 * shift));
     assert_close(&radii, &expected, 0.4);
+
     let unwidened = by_year(&s, "high - predicted", "PREDICT v FROM t WHERE year = 2020");
     assert_close(&radii[..1], &unwidened, 1e-9);
 }
@@ -66,6 +68,7 @@ fn a_year_that_cannot_be_measured_is_taken_as_the_worst_or_is_warned_of() {
         by_year(&s, "high - low", "PREDICT USING MODEL m FOR last")
     );
     assert!(s.run("PREDICT USING MODEL m FOR later").contains("allow for how far"));
+
     s.run("CREATE TABLE moved AS SELECT lon + 0.001 AS lon, lat, year, v, embedding FROM last");
     assert!(s.run("PREDICT v FROM first FOR moved").contains("can err by more"));
 }

@@ -6,11 +6,12 @@ mod cli;
 mod docs;
 mod export;
 mod format;
+#[cfg(all(feature = "pictures", feature = "transformer"))]
+mod golden;
 mod import;
 mod narrow_floats;
 mod nesting;
 mod paging;
-mod places;
 mod real_data;
 mod recall;
 mod search;

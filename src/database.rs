@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use landql_core::words::{counted, excerpt};
 use landql_core::{Error, Progress, Result, Value};
 use landql_grammar::ast;
 use landql_storage::{Disk, Store};
@@ -158,12 +159,16 @@ impl Database {
         parameters: &[Value],
     ) -> Result<Results> {
         use ast::StatementKind::{Explain, Query};
+        let written = &text[statement.span.start..statement.span.end];
+        let _span = tracing::info_span!("statement", text = excerpt(written, 200)).entered();
+
         if self.session.settings.confined && !matches!(statement.kind, Query(_) | Explain { .. }) {
             return Err(Error::invalid(
                 "only queries run here: the database is read-only, \
                 and no file can be read or written",
             ));
         }
+
         let run = || {
             let context = &Arc::new(self.session.context());
             Runner { session: &self.session, context, text, parameters }.run(&statement.kind)
@@ -173,13 +178,14 @@ impl Database {
 }
 
 fn parse(text: &str, parameters: &[Value]) -> Result<Vec<ast::Statement>> {
+    let _span = tracing::debug_span!("parse").entered();
     let statements =
         landql_grammar::parse(text).map_err(|error| Error::from(error).underline(text))?;
     match statements.iter().map(|statement| statement.parameters).sum::<usize>() {
         wanted if wanted == parameters.len() => Ok(statements),
         wanted => Err(Error::invalid(format!(
             "the text has {wanted} ?, but {} came with it",
-            landql_core::words::counted(parameters.len(), "value")
+            counted(parameters.len(), "value")
         ))),
     }
 }

@@ -70,6 +70,7 @@ impl Database {
         batches: impl RecordBatchReader,
         how: &Insert,
     ) -> Result<(Imported, Vec<String>)> {
+        let _span = tracing::info_span!("insert", table).entered();
         let options = &Options::given(how.options.iter().cloned());
         options.check(&import::OPTIONS[..import::TYPED_OPTIONS])?;
         let matching = match &how.mode {
@@ -77,6 +78,7 @@ impl Database {
             Mode::Key(names) => Some(Matching::Key(names)),
             Mode::Join(names) => Some(Matching::Join(names)),
         };
+
         let context = &self.session.context();
         let mut transaction = self.session.begin(context)?;
         match transaction.info(table) {
@@ -89,6 +91,7 @@ impl Database {
             }
             _ => {}
         }
+
         let replace = matches!(how.mode, Mode::Replace);
         let to = Destination { transaction: &mut transaction, table, replace, options, context };
         let imported = to.fill(|to| import::import_batches(batches, matching, to))?;

@@ -35,6 +35,9 @@ mod search;
 mod session;
 pub mod shards;
 mod statement;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod trace;
 mod verbs;
 
 pub use arrow;

@@ -1,11 +1,12 @@
 //! The result of one statement.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use landql_core::{Context, Error, Result, Value};
+use landql_core::{Context, Result, Value};
 use landql_engine::exec::{Batches, Plan};
 use landql_engine::plan::Planner;
 use landql_formats::{export, import};
@@ -15,11 +16,19 @@ use landql_formats::{export, import};
 /// It reads the database as it was when the statement started. After an error it ends.
 pub struct Results {
     schema: SchemaRef,
+    /// A batch that has been computed, and not yet handed out.
     first: Option<RecordBatch>,
-    rest: Option<(Batches, Vec<usize>)>,
+    /// `None` once the plan has ended or failed.
+    rest: Option<RunningPlan>,
     context: Arc<Context>,
     /// The statement's text, for underlining.
     text: Option<Arc<str>>,
+}
+
+struct RunningPlan {
+    batches: Batches,
+    /// Which of their columns are handed out.
+    columns: Vec<usize>,
 }
 
 impl Results {
@@ -48,18 +57,22 @@ impl Results {
         synthetic: bool,
         context: &Arc<Context>,
     ) -> Result<Self> {
-        let fields = columns
+        let fields: Vec<Field> = columns
             .iter()
             .map(|&column| &plan.fields[column])
-            .map(|field| Field::new(&field.name, field.kind.data_type(), true));
-        let metadata = std::collections::HashMap::from_iter(
-            synthetic.then(|| (import::SYNTHETIC.to_owned(), "true".to_owned())),
-        );
-        let schema = Arc::new(Schema::new(Vec::from_iter(fields)).with_metadata(metadata));
-        let rest = Some((plan.run(&plan.needing(columns.iter().copied()), context)?, columns));
-        let mut this = Self { schema, first: None, rest, context: context.clone(), text: None };
-        this.first = this.next().transpose()?;
-        Ok(this)
+            .map(|field| Field::new(&field.name, field.kind.data_type(), true))
+            .collect();
+        let mut metadata = HashMap::new();
+        if synthetic {
+            metadata.insert(import::SYNTHETIC.to_owned(), "true".to_owned());
+        }
+        let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
+
+        let batches = plan.run(&plan.needing(columns.iter().copied()), context)?;
+        let rest = Some(RunningPlan { batches, columns });
+        let mut results = Self { schema, first: None, rest, context: context.clone(), text: None };
+        results.first = results.next().transpose()?;
+        Ok(results)
     }
 
     /// Runs a plan for some of its columns, marked as the tables that its planner read are.
@@ -73,10 +86,12 @@ impl Results {
         Self::planned(planner, plan, plan.visible())
     }
 
+    /// The same, with the text that later errors are underlined in.
     pub(crate) fn of_statement(self, text: &Arc<str>) -> Self {
         Self { text: Some(text.clone()), ..self }
     }
 
+    /// The same, with the credit that the rows owe in the schema's metadata.
     pub(crate) fn crediting(mut self, credit: Option<String>) -> Result<Self> {
         let Some(credit) = credit else { return Ok(self) };
         let mut metadata = self.schema.metadata().clone();
@@ -89,7 +104,9 @@ impl Results {
     /// The report of a change that is already made, which it is too late to cancel.
     pub(crate) fn committed(plan: &Plan, context: &Context) -> Result<Self> {
         let settled = Arc::new(Context::new(None, context.recall));
-        context.notes().into_iter().for_each(|note| settled.note(note));
+        for note in context.notes() {
+            settled.note(note);
+        }
         Self::run(plan, plan.visible(), false, &settled)
     }
 
@@ -110,9 +127,9 @@ impl Results {
         let mut rows = Vec::new();
         for batch in self {
             let batch = batch?;
-            rows.extend((0..batch.num_rows()).map(|row| {
-                Vec::from_iter(batch.columns().iter().map(|column| Value::of(column, row)))
-            }));
+            for row in 0..batch.num_rows() {
+                rows.push(batch.columns().iter().map(|column| Value::of(column, row)).collect());
+            }
         }
         Ok(rows)
     }
@@ -128,8 +145,9 @@ impl Results {
         export::write_json(&self.schema(), self, out)
     }
 
+    /// The next batch that has any rows.
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
-        let Some((batches, columns)) = &mut self.rest else { return Ok(None) };
+        let Some(RunningPlan { batches, columns }) = &mut self.rest else { return Ok(None) };
         for batch in batches {
             let batch = batch?;
             self.context.check()?;
@@ -148,13 +166,17 @@ impl Iterator for Results {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next =
-            self.first.take().map_or_else(|| self.pull().transpose(), |first| Some(Ok(first)));
+        if let Some(first) = self.first.take() {
+            return Some(Ok(first));
+        }
+        let next = self.pull().transpose();
         if !matches!(next, Some(Ok(_))) {
             self.rest = None;
         }
-        let underline = |error| self.text.as_deref().into_iter().fold(error, Error::underline);
-        next.map(|next| next.map_err(underline))
+        match (next, &self.text) {
+            (Some(Err(error)), Some(text)) => Some(Err(error.underline(text))),
+            (next, _) => next,
+        }
     }
 }
 

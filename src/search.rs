@@ -69,7 +69,7 @@ impl<'a> Search<'a> {
 }
 
 /// A search with its table open, its filter applied and its method chosen.
-struct Ready<'a> {
+struct PreparedSearch<'a> {
     search: Search<'a>,
     table: Arc<Table>,
     among: Option<Arc<Selection>>,
@@ -80,7 +80,7 @@ struct Ready<'a> {
 impl Database {
     /// The rows of a table that are most like a vector, best first.
     pub fn search(&self, table: &str, vector: &[f32], search: Search) -> Result<Vec<Hit>> {
-        self.ready(table, search)?.run(vector)
+        self.prepare(table, search)?.run(vector)
     }
 
     /// [`search`](Self::search) for each of many vectors, on all cores and in one snapshot.
@@ -90,14 +90,16 @@ impl Database {
         vectors: &[V],
         search: Search,
     ) -> Result<Vec<Vec<Hit>>> {
-        let ready = self.ready(table, search)?;
+        let prepared = self.prepare(table, search)?;
         match vectors {
-            [only] => Ok(vec![ready.run(only.as_ref())?]),
-            _ => vectors.par_iter().map(|vector| ready.run(vector.as_ref())).collect(),
+            // Handing one search to the pool would take longer than the search.
+            [only] => Ok(vec![prepared.run(only.as_ref())?]),
+            _ => vectors.par_iter().map(|vector| prepared.run(vector.as_ref())).collect(),
         }
     }
 
-    fn ready<'a>(&self, name: &str, search: Search<'a>) -> Result<Ready<'a>> {
+    fn prepare<'a>(&self, name: &str, search: Search<'a>) -> Result<PreparedSearch<'a>> {
+        let _span = tracing::debug_span!("prepare_search", table = name).entered();
         let mut context = self.session.context();
         context.recall = search.recall.unwrap_or(context.recall);
         if !(context.recall > 0.0 && context.recall <= 1.0) || search.least_similarity.is_nan() {
@@ -105,6 +107,7 @@ impl Database {
                 "recall must be above 0, up to 1, and the least similarity must be a number",
             ));
         }
+
         let (table, among) = retrying(|| {
             let snapshot = self.session.existing()?;
             let table = snapshot.table(name)?.ok_or_else(|| no_table(Some(&snapshot), name))?;
@@ -117,12 +120,14 @@ impl Database {
             });
             Ok((table, among.transpose()?))
         })?;
+
         let candidates = among.as_ref().map_or(table.info().rows(), |rows| rows.count());
         let method =
             search.method.unwrap_or_else(|| table.cheapest(search.k, candidates, context.recall));
-        Ok(Ready { search, table, among, method, context })
+        Ok(PreparedSearch { search, table, among, method, context })
     }
 
+    /// The rows that meet a condition, from the cache if they can be.
     fn passing(
         &self,
         snapshot: &Arc<Snapshot>,
@@ -147,8 +152,9 @@ impl Database {
     }
 }
 
-impl Ready<'_> {
+impl PreparedSearch<'_> {
     fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
+        // The query may be AlphaEarth's 8-bit codes. A row of the table helps to tell.
         let decoded = landql_storage::codes::decoded_query(vector, || {
             let blocks = self.table.all().blocks();
             let first_block = storage::Rows::of(&blocks[..blocks.len().min(1)]);
@@ -156,6 +162,7 @@ impl Ready<'_> {
             self.table.read_axes(0..self.table.dimension(), &first_row)
         })?;
         let vector = decoded.as_deref().unwrap_or(vector);
+
         let direction = &Direction::new(vector)
             .ok_or_else(|| Error::invalid(landql_engine::plan::NO_DIRECTION))?;
         let Search { k, least_similarity: floor, .. } = self.search;
@@ -166,6 +173,7 @@ impl Ready<'_> {
             among: self.among.as_deref(),
             recall: self.context.recall,
         };
+
         let found = self.table.search(search, self.method, &self.context)?;
         Ok(found
             .hits

@@ -31,6 +31,7 @@ pub fn with_threads<T: Send>(work: impl FnOnce() -> landql::Result<T> + Send) ->
 
 /// The exception for an error in a statement with this text.
 pub fn raised(py: Python, error: &landql::Error, text: &str) -> PyErr {
+    // Python counts characters, where a span counts bytes.
     let characters = |bytes| text.get(..bytes).map(|start: &str| start.chars().count());
     let span = error.span().and_then(|span| characters(span.start).zip(characters(span.end)));
     let arguments = (
@@ -58,8 +59,8 @@ impl landql::Progress for Interrupt {
 impl Interrupt {
     /// A handle whose statements a new one stops.
     pub fn watching(database: &landql::Database) -> (landql::Database, Arc<Self>) {
-        let this = Arc::new(Self::default());
-        (database.watched_by(this.clone()), this)
+        let interrupt = Arc::new(Self::default());
+        (database.watched_by(interrupt.clone()), interrupt)
     }
 
     /// Does work that this stops. Python handles signals only on its main thread, and only when
@@ -72,18 +73,21 @@ impl Interrupt {
     ) -> PyResult<T> {
         let outcome = py.detach(|| {
             std::thread::scope(|scope| {
+                // Nothing is sent: the channel closes when the work ends, even by a panic.
                 let (alive, ended) = channel::<()>();
                 let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
                 let thread = thread.spawn_scoped(scope, move || {
                     let _alive = alive;
                     with_threads(work)
                 })?;
+
                 let mut signalled = Ok(());
                 while signalled.is_ok()
                     && ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
                 {
                     signalled = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
                 }
+
                 self.0.fetch_or(signalled.is_err(), Relaxed);
                 let outcome =
                     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

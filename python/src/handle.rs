@@ -16,6 +16,7 @@ use crate::capsule;
 use crate::cluster::Cluster;
 use crate::search::Table;
 
+/// A parameter as Python gives it. The variants are tried in order, as a bool is also an int.
 #[derive(FromPyObject)]
 enum Given {
     Boolean(bool),
@@ -106,16 +107,18 @@ impl Handle {
         columns: Vec<String>,
         options: Vec<(String, Option<Given>)>,
     ) -> PyResult<(usize, usize, Vec<String>)> {
-        let how = match mode {
+        let mut how = match mode {
             "replace" => Insert::replace(),
             "key" => Insert::key(columns),
             "join" => Insert::join(columns),
             _ => Insert::default(),
         };
-        let how =
-            options.into_iter().fold(how, |how, (name, given)| how.option(name, value(given)));
-        let (batches, (database, interrupt)) =
-            (capsule::import(source)?, Interrupt::watching(&self.0));
+        for (name, given) in options {
+            how = how.option(name, value(given));
+        }
+
+        let batches = capsule::import(source)?;
+        let (database, interrupt) = Interrupt::watching(&self.0);
         let (counts, notes) =
             interrupt.wait_for(source.py(), "", || database.insert_with(table, batches, &how))?;
         Ok((counts.imported, counts.skipped, notes))
@@ -149,7 +152,8 @@ impl Cursor {
     fn read(&self, py: Python, rows: usize) -> PyResult<Batches> {
         let batches = self.interrupt.wait_for(py, &self.text, || {
             let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-            let (mut batches, mut count) = (Vec::new(), 0);
+            let mut batches = Vec::new();
+            let mut count = 0;
             while count < rows
                 && let Some(batch) = results.next().transpose()?
             {

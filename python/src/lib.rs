@@ -19,6 +19,8 @@ fn command(py: Python, arguments: Vec<OsString>, interpreter: Vec<OsString>) -> 
 
 #[pymodule]
 mod _landql {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::calls::note_fork;
     #[pymodule_export]
@@ -32,4 +34,10 @@ mod _landql {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_: &Bound<PyModule>) -> PyResult<()> {
+        landql::trace::print_spans_if_asked();
+        Ok(())
+    }
 }

@@ -21,8 +21,10 @@ type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 
 impl Table {
     pub fn open(py: Python, database: Arc<Database>, name: String) -> PyResult<Self> {
-        let this = Self { database, name };
-        this.find(py, &[], Search::top(0), "").map(|_| this)
+        // A search for nothing finds out whether the table can be searched.
+        let table = Self { database, name };
+        table.find(py, &[], Search::top(0), "")?;
+        Ok(table)
     }
 
     fn find(
@@ -72,16 +74,27 @@ impl Table {
         if k.is_none() && min_similarity.is_none() {
             return Err(PyValueError::new_err("give k, min_similarity or both"));
         }
+
         let mut search = Search::top(k.unwrap_or(usize::MAX));
-        search = r#where.map_or(search, |condition| search.filter(condition));
-        search = recall.map_or(search, |recall| search.recall(recall));
-        search = min_similarity.map_or(search, |least| search.at_least(least));
-        search = using.map_or(Ok(search), |name| with_method(search, name))?;
+        if let Some(condition) = r#where {
+            search = search.filter(condition);
+        }
+        if let Some(recall) = recall {
+            search = search.recall(recall);
+        }
+        if let Some(similarity) = min_similarity {
+            search = search.at_least(similarity);
+        }
+        if let Some(name) = using {
+            search = with_method(search, name)?;
+        }
+
         // A copy, as other threads may change the array once the interpreter is released.
         let view = vectors.as_array();
         let axes = view.as_slice().map_or_else(|| view.iter().copied().collect(), <[f32]>::to_vec);
-        let queries = Vec::from_iter(axes.chunks(dimension));
+        let queries: Vec<&[f32]> = axes.chunks(dimension).collect();
         let found = self.find(py, &queries, search, r#where.unwrap_or_default())?;
+
         let width = k.unwrap_or_else(|| found.iter().map(Vec::len).max().unwrap_or(0));
         Ok((
             matrix(py, &found, width, -1, |hit| hit.rowid)?,
@@ -101,6 +114,7 @@ fn with_method<'a>(search: Search<'a>, name: &str) -> PyResult<Search<'a>> {
     }
 }
 
+/// One `part` of each hit, with a row for each query.
 fn matrix<'py, T: numpy::Element + Copy>(
     py: Python<'py>,
     found: &[Vec<Hit>],
@@ -112,11 +126,9 @@ fn matrix<'py, T: numpy::Element + Copy>(
     values
         .try_reserve_exact(found.len().saturating_mul(width))
         .map_err(|_| PyValueError::new_err("k is too large for the result to fit in memory"))?;
-    values.extend(
-        found
-            .iter()
-            .flat_map(|hits| hits.iter().map(part).chain(std::iter::repeat(padding)).take(width)),
-    );
+    for hits in found {
+        values.extend(hits.iter().map(part).chain(std::iter::repeat(padding)).take(width));
+    }
     Ok(Array2::from_shape_vec((found.len(), width), values)
         .expect("each row is as wide")
         .into_pyarray(py))

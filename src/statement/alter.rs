@@ -8,11 +8,11 @@ use landql_core::{Error, Result};
 use landql_engine::exec::{Expr, Field, Scan, convert, read_rows};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Alteration, Name};
-use landql_storage::{Block, Column, Rows, Table, TableInfo, Transaction};
+use landql_storage::{Block, Column, ColumnType, Rows, Table, TableInfo, Transaction};
 use rayon::prelude::*;
 
 use super::Runner;
-use super::create::{FIXED, checked, stored_as};
+use super::columns::{FIXED, checked, no_column, stored_as};
 
 impl Runner<'_> {
     pub(super) fn alter(&self, table: &Name, change: &Alteration) -> Result<()> {
@@ -35,6 +35,7 @@ impl Runner<'_> {
                     if fixed.is_none() {
                         return Ok(());
                     }
+
                     // Its values must now pass for degrees or years.
                     let kind = ast::ExprKind::Column { table: None, name: column.clone() };
                     let value = ast::Expr { kind, span: column.span };
@@ -66,14 +67,11 @@ impl Runner<'_> {
         let scope = Scope::new(planner, &plan.fields);
         let expr = scope.row_value(value, "ADD COLUMN")?;
         scope.fit_components(&plan, 0)?;
+
         let field = Field::new(&column.text, expr.kind);
         let (name, kind) = stored_as(&field).map_err(|error| error.at(value.span))?;
         let vector = || Error::invalid("a column cannot hold vectors").at(value.span);
-        let id = transaction.column(
-            &table.text,
-            name,
-            landql_storage::ColumnType::of(kind).ok_or_else(vector)?,
-        )?;
+        let id = transaction.column(&table.text, name, ColumnType::of(kind).ok_or_else(vector)?)?;
 
         let needed = Expr::need([&expr], plan.needing([]));
         let context = &**self.context;
@@ -84,6 +82,7 @@ impl Runner<'_> {
         };
         context.begin(&format!("Computing {name}"), old.all().blocks().len() as u64);
         refill_all(transaction, &old, id, evaluate)?;
+
         if FIXED.iter().any(|fixed| fixed.0 == name) {
             // Rows are kept in the order of these columns.
             transaction.compact(&table.text)?;
@@ -92,6 +91,7 @@ impl Runner<'_> {
     }
 }
 
+/// Writes a column anew, one segment at a time, so that no more than that is held.
 fn refill_all(
     transaction: &mut Transaction,
     table: &Table,
@@ -99,9 +99,10 @@ fn refill_all(
     evaluate: impl Fn(&[Block]) -> Result<ArrayRef> + Sync,
 ) -> Result<()> {
     for zone in table.zones() {
-        let blocks = Vec::from_iter(table.blocks(zone));
+        let blocks: Vec<Block> = table.blocks(zone).collect();
         let pieces = blocks.par_chunks(16).map(&evaluate).collect::<Result<Vec<_>>>()?;
-        let values = concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref)))?;
+        let pieces: Vec<_> = pieces.iter().map(AsRef::as_ref).collect();
+        let values = concat(&pieces)?;
         transaction.refill(table, zone, &[id], |_| Result::Ok(values.clone()))?;
     }
     Ok(())
@@ -113,8 +114,9 @@ fn is_built_in(info: &TableInfo, name: &Name) -> bool {
     axis || name.is("rowid") || name.is("embedding")
 }
 
-fn check_free(info: &TableInfo, name: &Name, own: Option<u32>) -> Result<()> {
-    let other = info.column(&name.text).is_some_and(|column| Some(column.id) != own);
+/// Fails if a name is taken, unless by the column that is being `renamed`.
+fn check_free(info: &TableInfo, name: &Name, renamed: Option<u32>) -> Result<()> {
+    let other = info.column(&name.text).is_some_and(|column| Some(column.id) != renamed);
     if other || is_built_in(info, name) {
         let message = format!("{} already has a column {}", info.name, name.text);
         return Err(Error::invalid(message).at(name.span));
@@ -122,15 +124,15 @@ fn check_free(info: &TableInfo, name: &Name, own: Option<u32>) -> Result<()> {
     Ok(())
 }
 
+/// A column that may be renamed or dropped.
 fn stored<'a>(info: &'a TableInfo, name: &Name) -> Result<&'a Column> {
-    let missing = || match is_built_in(info, name) {
-        true => Error::invalid(format!("{} cannot be renamed or dropped", name.text)),
-        false => no_column(info, name),
+    if let Some(column) = info.column(&name.text) {
+        return Ok(column);
+    }
+    let error = if is_built_in(info, name) {
+        Error::invalid(format!("{} cannot be renamed or dropped", name.text))
+    } else {
+        no_column(info, name)
     };
-    info.column(&name.text).ok_or_else(|| missing().at(name.span))
-}
-
-pub(super) fn no_column(info: &TableInfo, name: &Name) -> Error {
-    let known = info.columns.iter().map(|column| column.name.as_str());
-    Error::unknown(format!("{} has no column {}", info.name, name.text), &name.text, known)
+    Err(error.at(name.span))
 }

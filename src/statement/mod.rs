@@ -1,24 +1,35 @@
 //! Runs one parsed statement.
+//!
+//! A query is planned on the latest commit, and takes no lock. A change takes the writer lock and
+//! then plans, so it too sees the latest commit, and it ends in one commit or in none.
 
+mod alphaearth;
 mod alter;
+mod check;
+mod columns;
+mod comment;
 mod create;
 mod export;
-mod knowledge;
+mod import;
+mod indexes;
+mod models;
 #[cfg(feature = "pictures")]
 mod picture;
+mod places;
 mod sharded;
-mod write;
+mod tables;
 
 use std::sync::Arc;
 
-use landql_core::value::Type::{Integer, Text};
+use landql_core::value::Type::Text;
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::Computed;
 use landql_engine::plan::Planner;
-use landql_grammar::ast::{Name, Query, Setting, Span, StatementKind};
+use landql_grammar::ast::{Name, Query, Setting, StatementKind};
+use landql_storage::{Snapshot, Transaction};
 
+use crate::results::Results;
 use crate::session::Session;
-use crate::{Results, shards};
 
 pub(crate) struct Runner<'a> {
     pub session: &'a Session,
@@ -74,24 +85,37 @@ impl Runner<'_> {
 
     /// A planner on the latest commit, if there has been one.
     fn planner(&self) -> Result<Planner<'_>> {
-        Ok(Planner::new(
-            self.session.store.snapshot()?,
-            self.context,
-            self.text,
-            self.parameters,
-            &self.session.registry,
-        ))
+        Ok(self.planner_on(self.session.store.snapshot()?))
     }
 
     /// A planner on a database that must exist.
     fn reader(&self) -> Result<Planner<'_>> {
-        Ok(Planner::new(
-            Some(self.session.existing()?),
-            self.context,
-            self.text,
-            self.parameters,
-            &self.session.registry,
-        ))
+        Ok(self.planner_on(Some(self.session.existing()?)))
+    }
+
+    fn planner_on(&self, snapshot: Option<Arc<Snapshot>>) -> Planner<'_> {
+        Planner::new(snapshot, self.context, self.text, self.parameters, &self.session.registry)
+    }
+
+    /// Does `change` in one commit.
+    fn write<T>(&self, change: impl FnOnce(&mut Transaction, &Planner) -> Result<T>) -> Result<T> {
+        let mut transaction = self.session.begin(self.context)?;
+        let outcome = change(&mut transaction, &self.planner()?)?;
+        transaction.commit()?;
+        Ok(outcome)
+    }
+
+    /// The same, for a table that must exist. It is not opened, so it may be damaged.
+    fn write_to(
+        &self,
+        table: &Name,
+        change: impl FnOnce(&mut Transaction, &Planner) -> Result<()>,
+    ) -> Result<()> {
+        self.session.existing()?;
+        self.write(|transaction, planner| match transaction.info(&table.text) {
+            Some(_) => change(transaction, planner),
+            None => Err(planner.no_table(&table.text).at(table.span)),
+        })
     }
 
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {
@@ -100,44 +124,9 @@ impl Runner<'_> {
         if analyze {
             Results::shown(&planner, &plan)?.try_for_each(|batch| batch.map(drop))?;
         }
+
         let lines = plan.explain(self.context)?.into_iter().map(|line| vec![line.into()]);
         Results::shown(&planner, &Computed::rows("Plan", &[("plan", Text)], lines.collect()))
-    }
-
-    fn check(&self) -> Result<Results> {
-        let planner = self.reader()?;
-        let snapshot = self.session.existing()?;
-        let mut rows = Vec::new();
-        for table in snapshot.tables() {
-            let mut files = snapshot.check(table, &**self.context)?;
-            let mut bytes = table.bytes() as usize;
-            if table.is_sharded() {
-                let rows = shards::Sharded::named(
-                    &planner,
-                    &Name { text: table.name.clone(), span: Span::default() },
-                )?;
-                files += shards::check(&rows, self.context)?;
-                bytes += rows.catalog.total(|shard| shard.bytes);
-            }
-            rows.push(vec![
-                table.name.as_str().into(),
-                (files as i64).into(),
-                (bytes as i64).into(),
-                "ok".into(),
-            ]);
-        }
-        for model in snapshot.models() {
-            let bytes = snapshot.check_model(model)? as i64;
-            rows.push(vec![format!("model {model}").into(), 1.into(), bytes.into(), "ok".into()]);
-        }
-        Results::shown(
-            &planner,
-            &Computed::rows(
-                "Check",
-                &[("name", Text), ("files", Integer), ("bytes", Integer), ("status", Text)],
-                rows,
-            ),
-        )
     }
 
     fn set(&self, setting: &Setting) -> Result<()> {

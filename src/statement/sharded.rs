@@ -7,7 +7,7 @@ use landql_grammar::ast::{self, ImportMode, Name, Setting, Source, StatementKind
 
 use super::Runner;
 use super::export::has_star;
-use super::write::index_spec;
+use super::indexes::index_spec;
 use crate::Results;
 use crate::shards::{self, IndexChange, Leftovers, REGION_OPTION, refusal};
 
@@ -119,7 +119,7 @@ impl Runner<'_> {
                     IndexChange::Create(index_spec(planner, method, settings, count)?)
                 }
                 None if rows.catalog.shards.iter().any(has_it) => IndexChange::Drop(kind),
-                None => return Err(super::write::no_index(table, method)),
+                None => return Err(super::indexes::no_index(table, method)),
             };
             let catalog = shards::change_index(&rows, &change, self.context)?;
             catalog.store(&table.text, transaction)

@@ -1,5 +1,10 @@
 //! The order of rows: by year, then along a Hilbert curve, so that a block is a small area.
+//!
+//! The curve visits a square's four quadrants in turn, and within each is a smaller copy of itself,
+//! swapped or mirrored. So one bit each of x and y gives two bits of the distance along the curve,
+//! and the orientation for the next bit. A table takes four such steps at once.
 
+/// The bits of each coordinate.
 const BITS: u32 = 24;
 
 /// For an orientation and four bits each of x and y: eight bits of the curve, then the next
@@ -8,13 +13,19 @@ const STEPS: [u16; 1024] = {
     let mut steps = [0; 1024];
     let mut entry = 0;
     while entry < 1024 {
-        let (mut orientation, mut digits, mut bit) = (entry >> 8, 0, 4);
+        let mut orientation = entry >> 8;
+        let mut digits = 0;
+        let mut bit = 4;
         while bit > 0 {
             bit -= 1;
             let mirror = orientation >> 1;
-            let (x, y) = ((entry >> (4 + bit) & 1) ^ mirror, (entry >> bit & 1) ^ mirror);
+            let x = (entry >> (4 + bit) & 1) ^ mirror;
+            let y = (entry >> bit & 1) ^ mirror;
             let (x, y) = if orientation & 1 == 1 { (y, x) } else { (x, y) };
+
+            // The quadrants come in the order (0, 0), (0, 1), (1, 1), (1, 0).
             digits = digits << 2 | ((3 * x) ^ y);
+            // The first is swapped, and the last is swapped and mirrored.
             if y == 0 {
                 orientation ^= 1 | x << 1;
             }
@@ -25,8 +36,10 @@ const STEPS: [u16; 1024] = {
     steps
 };
 
+/// How far along the curve a cell is.
 fn hilbert(x: u32, y: u32) -> u64 {
-    let (mut distance, mut orientation) = (0, 0);
+    let mut distance = 0;
+    let mut orientation = 0;
     for shift in (0..BITS).step_by(4).rev() {
         let step = STEPS[(orientation << 8 | (x >> shift & 15) << 4 | y >> shift & 15) as usize];
         distance = distance << 8 | u64::from(step >> 2);
@@ -37,6 +50,7 @@ fn hilbert(x: u32, y: u32) -> u64 {
 
 /// A row's sort key. Missing values count as 0.
 pub(crate) fn key(year: f64, lon: f64, lat: f64) -> u64 {
+    // Latitude has the scale of longitude, so that cells are square in degrees.
     let cell = |degrees: f64| {
         (((degrees + 180.0) / 360.0 * f64::from(1 << BITS)) as u32).min((1 << BITS) - 1)
     };

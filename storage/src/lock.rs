@@ -1,4 +1,7 @@
 //! The writer lock, and locks within a process.
+//!
+//! A writer holds the operating system's exclusive lock on the file `LOCK`, so a crash releases it.
+//! Readers take no lock.
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
@@ -28,12 +31,17 @@ pub(crate) fn acquire(disk: &dyn Disk, dir: &Path, watch: &dyn Watch) -> Result<
             Err(error) if error.kind() == ErrorKind::NotFound && !dir.exists() => continue,
             opened => opened.at(&path)?,
         };
+
         match file.try_lock() {
+            // A lock on a file that has been removed meanwhile would keep nobody out.
             Ok(()) if !cfg!(unix) || identity(&path) == identity_of(&file) => return Ok(file),
             Ok(()) | Err(TryLockError::WouldBlock) => {}
             Err(TryLockError::Error(error)) => return Err(error).at(&path),
         }
-        if !std::mem::replace(&mut waiting, true) {
+
+        // Polling, unlike a blocking lock, lets the wait be cancelled.
+        if !waiting {
+            waiting = true;
             watch.begin("Waiting for another writer", 0);
         }
         watch.advance(0)?;
@@ -41,23 +49,30 @@ pub(crate) fn acquire(disk: &dyn Disk, dir: &Path, watch: &dyn Watch) -> Result<
     }
 }
 
+/// What tells one file from another, whatever their names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileIdentity {
+    device: u64,
+    inode: u64,
+}
+
 /// Which file a path names now, where the system can tell.
-pub(crate) fn identity(path: &Path) -> Option<(u64, u64)> {
-    inode(&path.metadata().ok()?)
+pub(crate) fn identity(path: &Path) -> Option<FileIdentity> {
+    identify(&path.metadata().ok()?)
 }
 
 /// Which file this is. No other can take that identity while it stays open.
-pub(crate) fn identity_of(file: &File) -> Option<(u64, u64)> {
-    inode(&file.metadata().ok()?)
+pub(crate) fn identity_of(file: &File) -> Option<FileIdentity> {
+    identify(&file.metadata().ok()?)
 }
 
 #[cfg(unix)]
-fn inode(metadata: &std::fs::Metadata) -> Option<(u64, u64)> {
+fn identify(metadata: &std::fs::Metadata) -> Option<FileIdentity> {
     use std::os::unix::fs::MetadataExt;
-    Some((metadata.dev(), metadata.ino()))
+    Some(FileIdentity { device: metadata.dev(), inode: metadata.ino() })
 }
 
 #[cfg(not(unix))]
-fn inode(_: &std::fs::Metadata) -> Option<(u64, u64)> {
+fn identify(_: &std::fs::Metadata) -> Option<FileIdentity> {
     None
 }

@@ -32,10 +32,12 @@ impl Provenance {
 
     /// Adds a grid, unless one has the same pixels.
     pub fn add_grid(&mut self, grid: &PixelGrid) {
+        // Two grids have the same pixels if their origins are a whole number of pixels apart.
+        let is_whole = |pixels: f64| (pixels - pixels.round()).abs() < 1e-6;
         let is_same = |known: &PixelGrid| {
             known.crs == grid.crs
                 && known.step.map(f64::abs) == grid.step.map(f64::abs)
-                && known.position(grid.origin).iter().all(|at| (at - at.round()).abs() < 1e-6)
+                && known.position(grid.origin).into_iter().all(is_whole)
         };
         if !self.grids.iter().any(is_same) {
             self.grids.push(grid.clone());
@@ -44,8 +46,12 @@ impl Provenance {
 
     /// Adds all of another's.
     pub fn extend(&mut self, other: &Self) {
-        other.credits.iter().for_each(|credit| self.add_credit(credit));
-        other.grids.iter().for_each(|grid| self.add_grid(grid));
+        for credit in &other.credits {
+            self.add_credit(credit);
+        }
+        for grid in &other.grids {
+            self.add_grid(grid);
+        }
     }
 }
 
@@ -58,7 +64,7 @@ impl PixelGrid {
 
     /// Coordinates as a column and a row, with fractions.
     #[inline]
-    pub fn position(&self, at: [f64; 2]) -> [f64; 2] {
-        [0, 1].map(|axis| (at[axis] - self.origin[axis]) / self.step[axis])
+    pub fn position(&self, point: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|axis| (point[axis] - self.origin[axis]) / self.step[axis])
     }
 }

@@ -1,7 +1,9 @@
 //! Ways to name some of a table's rows.
 //!
 //! A row's **position** counts through the table's segments, each padded to whole blocks.
-//! Positions mean something only within one snapshot.
+//! Positions mean something only within one snapshot. A [`Block`] is a mask over 256 consecutive
+//! positions, a [`Selection`] is a set of rows made of blocks, and [`Rows`] is a list, which keeps
+//! the order that it is given.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -9,16 +11,18 @@ use std::sync::OnceLock;
 use arrow::buffer::BooleanBuffer;
 use arrow::util::bit_chunk_iterator::BitChunks;
 
-use crate::index::Learned;
+use crate::occupancy::OccupancyCache;
 
 /// Rows in a block, the unit of statistics and of scanning.
 pub const BLOCK: usize = 256;
 
+/// A bit for each row of a block.
 pub(crate) type Mask = [u64; BLOCK / 64];
 
 /// Some of the rows of one block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Block {
+    /// Its first position, divided by [`BLOCK`].
     pub(crate) index: usize,
     pub(crate) mask: Mask,
 }
@@ -37,26 +41,35 @@ impl Block {
     /// Keeps each row for which `keep`, called once a row in order, says so.
     pub fn retain(&mut self, mut keep: impl FnMut() -> bool) {
         for word in &mut self.mask {
-            *word = bits(*word).fold(0, |kept, bit| kept | u64::from(keep()) << bit);
+            let mut kept = 0;
+            for bit in set_bits(*word) {
+                kept |= u64::from(keep()) << bit;
+            }
+            *word = kept;
         }
     }
 
     /// Keeps the rows of some blocks whose bits are set, given a bit for each row in order.
     pub fn retain_all(blocks: &mut [Self], keep: &BooleanBuffer) {
-        let mut next = 0;
+        let mut used = 0;
         for word in blocks.iter_mut().flat_map(|block| &mut block.mask) {
             let count = word.count_ones() as usize;
-            let given = BitChunks::new(keep.values(), keep.offset() + next, count)
+            let verdicts = BitChunks::new(keep.values(), keep.offset() + used, count)
                 .iter_padded()
                 .next()
                 .unwrap_or(0);
-            *word = match *word {
-                u64::MAX => given,
-                some => {
-                    bits(some).zip(0..).fold(0, |kept, (bit, nth)| kept | (given >> nth & 1) << bit)
-                }
-            };
-            next += count;
+            used += count;
+
+            if *word == u64::MAX {
+                *word = verdicts;
+                continue;
+            }
+            // The nth verdict belongs to the nth bit that is set.
+            let mut kept = 0;
+            for (nth, bit) in set_bits(*word).enumerate() {
+                kept |= (verdicts >> nth & 1) << bit;
+            }
+            *word = kept;
         }
     }
 
@@ -65,13 +78,14 @@ impl Block {
         for (start, &word) in (0..).step_by(64).zip(&self.mask) {
             match word {
                 u64::MAX => out.extend(start..start + 64),
-                _ => out.extend(bits(word).map(|bit| start + bit)),
+                _ => out.extend(set_bits(word).map(|bit| start + bit)),
             }
         }
     }
 }
 
-fn bits(mut word: u64) -> impl Iterator<Item = u32> {
+/// The numbers of the bits that are set, lowest first.
+fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
     (0..word.count_ones()).map(move |_| {
         let bit = word.trailing_zeros();
         word &= word - 1;
@@ -83,10 +97,12 @@ fn bits(mut word: u64) -> impl Iterator<Item = u32> {
 ///
 /// Searches remember here what they learn of the set, so one that is kept gets faster with use.
 pub struct Selection {
+    /// In order, and none of them empty.
     blocks: Vec<Block>,
     count: usize,
+    /// A mask for every block from the first to the last, made when a search first needs it.
     bitmap: OnceLock<Vec<Mask>>,
-    pub(crate) learned: Learned,
+    pub(crate) occupancy: OccupancyCache,
 }
 
 impl Selection {
@@ -95,18 +111,21 @@ impl Selection {
         blocks.retain(|block| block.mask != Mask::default());
         blocks.sort_by_key(|block| block.index);
         let count = blocks.iter().map(Block::count).sum();
-        Self { blocks, count, bitmap: OnceLock::new(), learned: Learned::default() }
+        Self { blocks, count, bitmap: OnceLock::new(), occupancy: OccupancyCache::default() }
     }
 
     /// The rows at these positions.
     pub fn at(mut positions: Vec<usize>) -> Self {
         positions.sort_unstable();
-        let block = |same: &[usize]| {
+        let mut blocks = Vec::new();
+        for in_block in positions.chunk_by(|a, b| a / BLOCK == b / BLOCK) {
             let mut mask = Mask::default();
-            same.iter().for_each(|position| mask[position % BLOCK / 64] |= 1 << (position % 64));
-            Block { index: same[0] / BLOCK, mask }
-        };
-        Self::new(positions.chunk_by(|a, b| a / BLOCK == b / BLOCK).map(block).collect())
+            for position in in_block {
+                mask[position % BLOCK / 64] |= 1 << (position % 64);
+            }
+            blocks.push(Block { index: in_block[0] / BLOCK, mask });
+        }
+        Self::new(blocks)
     }
 
     /// How many rows.
@@ -129,13 +148,17 @@ impl Selection {
     pub(crate) fn membership(&self) -> impl Fn(usize) -> bool + Sync {
         let first = self.blocks.first().map_or(0, |block| block.index);
         let bitmap = self.bitmap.get_or_init(|| {
-            let mut bitmap =
-                vec![Mask::default(); self.blocks.last().map_or(0, |last| last.index + 1 - first)];
-            self.blocks.iter().for_each(|block| bitmap[block.index - first] = block.mask);
+            let span = self.blocks.last().map_or(0, |last| last.index + 1 - first);
+            let mut bitmap = vec![Mask::default(); span];
+            for block in &self.blocks {
+                bitmap[block.index - first] = block.mask;
+            }
             bitmap
         });
+
         let words = bitmap.as_flattened();
         move |position| {
+            // A position before the first block wraps round, and so is out of range too.
             let word = words.get((position / 64).wrapping_sub(first * BLOCK / 64));
             word.is_some_and(|word| word >> (position % 64) & 1 == 1)
         }
@@ -167,7 +190,8 @@ impl Rows {
         let mut rows = Self::default();
         for position in positions {
             rows.offsets.push((position % BLOCK) as u32);
-            rows.runs.pop_if(|run| run.0 == position / BLOCK);
+            // A row in the same block as the one before it lengthens that run.
+            rows.runs.pop_if(|&mut (block, _)| block == position / BLOCK);
             rows.runs.push((position / BLOCK, rows.offsets.len()));
         }
         rows
@@ -189,7 +213,9 @@ impl Rows {
     pub(crate) fn runs(&self) -> impl Iterator<Item = (usize, &[u32])> {
         let mut start = 0;
         self.runs.iter().map(move |&(block, end)| {
-            (block, &self.offsets[std::mem::replace(&mut start, end)..end])
+            let offsets = &self.offsets[start..end];
+            start = end;
+            (block, offsets)
         })
     }
 }

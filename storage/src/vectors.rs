@@ -1,4 +1,9 @@
 //! The two encodings of a vector: AlphaEarth's own codes, or 16 bits an axis.
+//!
+//! AlphaEarth publishes an 8-bit code `q` for each axis, which stands for `sign(q) * (q / 127.5)^2`.
+//! Those values are the **lattice**, and a vector on it is stored as its codes, without loss. Any
+//! other is **scaled** so that its largest axis, its **peak**, is the largest `i16`. In both, an
+//! integer is proportional to each axis, so a cosine needs no decoding.
 
 /// The most axes that an embedding may have.
 pub const MAX_DIMENSION: usize = 4096;
@@ -28,12 +33,12 @@ pub(crate) fn square(code: i8) -> i16 {
 
 /// One stored vector.
 #[derive(Clone, Copy)]
-pub(crate) enum Stored<'a> {
+pub(crate) enum StoredVector<'a> {
     Lattice(&'a [i8]),
     Scaled(&'a [i16]),
 }
 
-impl Stored<'_> {
+impl StoredVector<'_> {
     /// What a code is multiplied by, once squared if it is a lattice code.
     pub fn unit(self, peak: f32) -> f64 {
         match self {
@@ -46,14 +51,16 @@ impl Stored<'_> {
     #[inline]
     pub fn decode(self, first: usize, unit: f64, out: &mut [f32]) {
         match self {
-            Self::Lattice(codes) => out
-                .iter_mut()
-                .zip(&codes[first..])
-                .for_each(|(o, &c)| *o = (f64::from(square(c)) * unit) as f32),
-            Self::Scaled(codes) => out
-                .iter_mut()
-                .zip(&codes[first..])
-                .for_each(|(o, &c)| *o = (f64::from(c) * unit) as f32),
+            Self::Lattice(codes) => {
+                for (value, &code) in out.iter_mut().zip(&codes[first..]) {
+                    *value = (f64::from(square(code)) * unit) as f32;
+                }
+            }
+            Self::Scaled(codes) => {
+                for (value, &code) in out.iter_mut().zip(&codes[first..]) {
+                    *value = (f64::from(code) * unit) as f32;
+                }
+            }
         }
     }
 
@@ -62,8 +69,10 @@ impl Stored<'_> {
     /// Every reported similarity comes from here, so it is the same on each plan and processor.
     /// Rounding to 12 places makes a vector's similarity to itself exactly 1.
     pub fn cosine(self, unit: &[f64]) -> f64 {
-        fn sums<T: Copy>(codes: &[T], unit: &[f64], value: impl Fn(T) -> i16) -> f64 {
-            let (mut dot, mut squares) = ([0.0; 4], [0.0; 4]);
+        fn unrounded<T: Copy>(codes: &[T], unit: &[f64], value: impl Fn(T) -> i16) -> f64 {
+            // Four separate sums let the loop vectorise, and fix the order of its additions.
+            let mut dot = [0.0; 4];
+            let mut squares = [0.0; 4];
             for (codes, unit) in codes.as_chunks::<4>().0.iter().zip(unit.as_chunks::<4>().0) {
                 for lane in 0..4 {
                     let code = f64::from(value(codes[lane]));
@@ -73,9 +82,10 @@ impl Stored<'_> {
             }
             dot.iter().sum::<f64>() / squares.iter().sum::<f64>().sqrt()
         }
+
         let cosine = match self {
-            Self::Lattice(codes) => sums(codes, unit, square),
-            Self::Scaled(codes) => sums(codes, unit, |code| code),
+            Self::Lattice(codes) => unrounded(codes, unit, square),
+            Self::Scaled(codes) => unrounded(codes, unit, |code| code),
         };
         (cosine * 1e12).round() / 1e12
     }
@@ -85,6 +95,8 @@ impl Stored<'_> {
 /// The value must be within 2^22 of zero.
 #[inline]
 pub(crate) fn round(value: f32) -> i32 {
+    // Near 1.5 * 2^23, consecutive floats are consecutive integers. So the addition rounds, and the
+    // bits of the sum count from those of the constant.
     const SHIFT: f32 = 12_582_912.0;
     (value + SHIFT).to_bits().wrapping_sub(SHIFT.to_bits()) as i32
 }
@@ -92,6 +104,7 @@ pub(crate) fn round(value: f32) -> i32 {
 /// The largest absolute value; NaN if there is a NaN.
 #[inline]
 pub(crate) fn peak(values: &[f32]) -> f32 {
+    // Without their signs, floats are ordered as their bits are, with NaN above the rest.
     let bits = values.iter().map(|value| value.abs().to_bits() as i32);
     f32::from_bits(bits.max().unwrap_or(0) as u32)
 }
@@ -106,6 +119,7 @@ pub struct Vectors {
     published: Vec<[i8; 64]>,
     /// 0 marks a row on the lattice.
     pub(crate) peaks: Vec<f32>,
+    /// Of each row's codes, which are first squared if they are on the lattice.
     pub(crate) inverse_lengths: Vec<f32>,
 }
 
@@ -129,17 +143,19 @@ impl Vectors {
             for axis in 0..64 {
                 squares[axis] = i16::from(codes[axis]) * i16::from(codes[axis]);
             }
+
             // Thirty-two fourth powers would not fit in 32 bits, in which the loop vectorises.
-            let mut whole = 0;
+            let mut total = 0;
             for squares in squares.as_chunks::<16>().0 {
-                let mut part = 0;
+                let mut subtotal = 0;
                 for &square in squares {
-                    part += (i32::from(square) * i32::from(square)) as u32;
+                    subtotal += (i32::from(square) * i32::from(square)) as u32;
                 }
-                whole += i64::from(part);
+                total += i64::from(subtotal);
             }
-            *sum = whole as f64;
+            *sum = total as f64;
         }
+
         Self {
             dimension: 64,
             codes: Vec::new(),
@@ -157,28 +173,19 @@ impl Vectors {
         if !peak.is_normal() {
             return false;
         }
+
         let start = self.codes.len();
         self.codes.resize(start + stride(self.dimension), 0);
         let codes = &mut self.codes[start..];
-        let on_lattice = vector.iter().zip(codes.iter_mut()).all(|(&value, code)| {
-            let nearest =
-                round((value.abs().sqrt().min(0.999) * LATTICE_SCALE as f32).copysign(value)) as i8;
-            *code = nearest.into();
-            (lattice_value(nearest) as f32 - value).abs() <= LATTICE_TOLERANCE * peak
-        });
-        let squares: i64 = if on_lattice {
+        let on_lattice = try_encode_lattice(vector, peak, codes);
+        let squared_length: i64 = if on_lattice {
             codes.iter().map(|&code| i64::from(code).pow(4)).sum()
         } else {
-            for (code, value) in codes.iter_mut().zip(vector) {
-                *code = round(value / peak * SCALED_PEAK as f32) as i16;
-            }
-            // Two squares fit in 32 bits, which lets the loop vectorise.
-            let pair =
-                |&[a, b]: &[i16; 2]| i64::from((i32::from(a).pow(2) + i32::from(b).pow(2)) as u32);
-            codes.as_chunks::<2>().0.iter().map(pair).sum()
+            encode_scaled(vector, peak, codes)
         };
+
         self.peaks.push(if on_lattice { 0.0 } else { peak });
-        self.inverse_lengths.push((squares as f64).sqrt().recip() as f32);
+        self.inverse_lengths.push((squared_length as f64).sqrt().recip() as f32);
         true
     }
 
@@ -186,6 +193,7 @@ impl Vectors {
         self.dimension
     }
 
+    /// The codes of a row that was [`push`](Self::push)ed.
     pub(crate) fn codes(&self, row: usize) -> &[i16] {
         let stride = stride(self.dimension);
         &self.codes[(row - self.published.len()) * stride..][..stride]
@@ -203,7 +211,36 @@ impl Vectors {
         self.peaks.get(row) == Some(&0.0)
     }
 
+    /// The memory that it takes.
     pub(crate) fn bytes(&self) -> usize {
         2 * self.codes.capacity() + 64 * self.published.capacity() + 8 * self.peaks.capacity()
     }
+}
+
+/// Writes each axis's nearest lattice code. Stops, and returns false, at one that is too far off.
+#[inline]
+fn try_encode_lattice(vector: &[f32], peak: f32, codes: &mut [i16]) -> bool {
+    for (&value, code) in vector.iter().zip(codes) {
+        // The cap keeps the code within 127.
+        let magnitude = value.abs().sqrt().min(0.999) * LATTICE_SCALE as f32;
+        let nearest = round(magnitude.copysign(value)) as i8;
+        *code = nearest.into();
+
+        if (lattice_value(nearest) as f32 - value).abs() > LATTICE_TOLERANCE * peak {
+            return false;
+        }
+    }
+    true
+}
+
+/// Writes each axis at 16 bits, and returns the squared length of the codes.
+#[inline]
+fn encode_scaled(vector: &[f32], peak: f32, codes: &mut [i16]) -> i64 {
+    for (code, value) in codes.iter_mut().zip(vector) {
+        *code = round(value / peak * SCALED_PEAK as f32) as i16;
+    }
+
+    // Two squares fit in 32 bits, which lets the loop vectorise.
+    let pair = |&[a, b]: &[i16; 2]| i64::from((i32::from(a).pow(2) + i32::from(b).pow(2)) as u32);
+    codes.as_chunks::<2>().0.iter().map(pair).sum()
 }

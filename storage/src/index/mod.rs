@@ -1,193 +1,210 @@
 //! Approximate indexes. An index is a few parts, each built over a run of segments.
+//!
+//! New rows get a new part, so that adding rows need not rebuild the whole index. A search asks
+//! each part in turn, at the effort that the part's calibration gives for the wanted recall. A part
+//! that cannot vouch for its answer is scanned instead, so an index never returns too few rows.
+//!
+//! `ivf`, `hnsw` and `faiss` are the kinds of index, `part` chooses among them, and `calibrate`
+//! measures a new part. The other modules are what the kinds share.
 
-mod calibration;
+mod calibrate;
+mod candidate;
+mod coverage;
 #[cfg(feature = "faiss-system")]
 mod faiss;
 mod hnsw;
 mod ivf;
 mod kmeans;
 mod part;
-mod queue;
-mod spec;
+mod request;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use self::calibration::Calibration;
-pub use self::calibration::MAX_RECALL;
 use self::hnsw::Hnsw;
 use self::ivf::Ivf;
-pub(crate) use self::ivf::Learned;
-use self::part::{Outcome, Part, Probe};
-pub use self::spec::{IndexKind, IndexSpec};
+use self::part::IndexPart;
+use self::request::{SearchParams, SearchStatus};
+use crate::calibration::Calibration;
 use crate::file::{FileWriter, MappedFile};
-use crate::manifest::{FileInfo, IndexInfo};
-use crate::search::{Best, scan, scan_cost};
-use crate::{Error, Result, Rows, Search, Table, Watch};
+use crate::file_cache::FileCache;
+use crate::manifest::IndexInfo;
+use crate::search::{TopK, scan, scan_cost};
+use crate::table_data::TableData;
+use crate::{Error, IndexKind, IndexSpec, Result, Search, Watch};
 
 /// A search among at least this share of the rows is as good as unfiltered.
 const NEARLY_ALL: f64 = 0.99;
 
 pub(crate) struct Index {
     kind: IndexKind,
-    parts: Vec<(Part, Calibration)>,
+    /// Each covers the segments that follow those of the one before.
+    parts: Vec<CalibratedPart>,
+}
+
+struct CalibratedPart {
+    part: IndexPart,
+    calibration: Calibration,
 }
 
 impl Index {
-    pub fn open(
-        info: &IndexInfo,
-        table: &Table,
-        map: impl Fn(FileInfo) -> Result<Arc<MappedFile>>,
-    ) -> Result<Self> {
+    pub fn open(info: &IndexInfo, table: &TableData, files: &FileCache) -> Result<Self> {
         let kind = info.spec.kind();
         let mut parts = Vec::new();
-        let mut first = 0;
-        for part in &info.parts {
-            let segments = first..first + part.segments as usize;
-            first = segments.end;
-            parts.push((
-                Part::open(kind, table, segments, part.file.id, map(part.file)?)?,
-                part.calibration.clone(),
-            ));
+        let mut first_segment = 0;
+        for stored in &info.parts {
+            let segments = first_segment..first_segment + stored.segments as usize;
+            first_segment = segments.end;
+
+            let part = IndexPart::open(kind, table, segments, files.map(stored.file)?)?;
+            parts.push(CalibratedPart { part, calibration: stored.calibration.clone() });
         }
         Ok(Self { kind, parts })
     }
 
     /// The expected nanoseconds to find the best `k` of `candidates` rows of 64 axes.
-    pub fn cost(&self, table: &Table, k: usize, candidates: usize, recall: f64) -> f64 {
-        let share = candidates as f64 / table.info().rows().max(1) as f64;
-        let of_part = |(part, calibration): &(Part, Calibration)| match self.kind {
+    pub fn cost(&self, table: &TableData, k: usize, candidates: usize, recall: f64) -> f64 {
+        let selectivity = candidates as f64 / table.info.rows().max(1) as f64;
+        let cost_of_part = |CalibratedPart { part, calibration }: &CalibratedPart| match self.kind {
             // A walk cannot skip the nearer rows that the filter rules out.
-            IndexKind::Hnsw if share < NEARLY_ALL => {
-                Hnsw::cost(4.0 * calibration.rows_read(k as f64, recall) / share, k)
+            IndexKind::Hnsw if selectivity < NEARLY_ALL => {
+                Hnsw::cost(4.0 * calibration.rows_read(k as f64, recall) / selectivity, k)
             }
             IndexKind::Hnsw => Hnsw::cost(calibration.rows_read(k as f64, recall), k),
+            // If the filter is blind to the vectors, the k-th match ranks `k / selectivity` in all.
             _ => {
-                Ivf::cost(calibration.rows_read(k as f64 / share, recall).min(part.rows as f64), k)
+                let rows_read = calibration.rows_read(k as f64 / selectivity, recall);
+                Ivf::cost(rows_read.min(part.coverage.rows as f64), k)
             }
         };
-        self.parts.iter().map(of_part).sum()
+        self.parts.iter().map(cost_of_part).sum()
     }
 
-    /// Searches every part, and returns the first position that none covers.
+    /// Searches every part, and returns the first position that none covers. `ivf` is the table's
+    /// IVF index, which a graph may fall back on.
     pub fn search(
         &self,
-        table: &Table,
+        table: &TableData,
         search: Search,
-        best: &mut Best,
+        ivf: Option<&Self>,
+        best: &mut TopK,
         watch: &dyn Watch,
     ) -> Result<usize> {
-        let stored: usize = table.segments.iter().map(|segment| segment.rows()).sum();
-        let among = search.among.or_else(|| (table.info().rows() < stored).then(|| &**table.all()));
-        let unfiltered =
-            among.is_none_or(|among| among.count() as f64 >= NEARLY_ALL * stored as f64);
-        // FAISS looks where it looks, whatever the filter, so it is trusted only without one.
-        let usable = if self.kind == IndexKind::Faiss {
-            unfiltered
-        } else {
-            search.recall <= self.kind.most_recall()
+        // An index still holds the rows that were deleted after it was built, so they are filtered.
+        let stored_rows: usize = table.segments.iter().map(|segment| segment.rows()).sum();
+        let among = match search.among {
+            None if table.info.rows() < stored_rows => Some(&**table.live_rows()),
+            among => among,
         };
-        for (part, calibration) in &self.parts {
+
+        let is_usable = if self.kind == IndexKind::Faiss {
+            // FAISS looks where it looks, whatever the filter, so it is trusted only without one.
+            among.is_none_or(|among| among.count() as f64 >= NEARLY_ALL * stored_rows as f64)
+        } else {
+            search.recall <= self.kind.max_recall()
+        };
+
+        for CalibratedPart { part, calibration } in &self.parts {
             watch.advance(0)?;
-            let probe = Probe {
+            let params = SearchParams {
                 among,
                 effort: calibration.effort(search.k, search.recall),
                 recall: search.recall,
                 usual_reads: calibration.rows_read(10.0, search.recall) as usize,
             };
-            if !usable || !self.search_part(table, search, part, probe, best)? {
-                let blocks = among.unwrap_or_else(|| table.all()).within(part.positions.clone());
-                scan(table, blocks, best, watch)?;
+            let fallback = || self.fallback(table, search, ivf?, part);
+            if !is_usable || !search_part(part, params, fallback, best)? {
+                let rows = among.unwrap_or_else(|| table.live_rows());
+                scan(table, rows.within(part.coverage.positions.clone()), best, watch)?;
             }
         }
-        Ok(self.parts.last().map_or(0, |(part, _)| part.positions.end))
-    }
-
-    /// Says whether an index could answer for a part. If not, it must be scanned.
-    fn search_part(
-        &self,
-        table: &Table,
-        search: Search,
-        part: &Part,
-        probe: Probe,
-        best: &mut Best,
-    ) -> Result<bool> {
-        let mut outcome = part.search(probe, best)?;
-        if outcome != Outcome::Searched
-            && let Some((lists, calibration)) = self.stand_in(table, search, part)
-        {
-            let effort = calibration.effort(search.k, search.recall);
-            outcome = lists.search(Probe { effort, ..probe }, best)?;
-        }
-        while let Outcome::Widen(effort) = outcome {
-            outcome = part.search(Probe { effort, ..probe }, best)?;
-        }
-        Ok(outcome == Outcome::Searched)
+        Ok(self.parts.last().map_or(0, |last| last.part.coverage.positions.end))
     }
 
     /// For a graph that cannot vouch for its walk: the part of an IVF index over the same rows, if
     /// there is one and it is quicker than a scan.
-    fn stand_in<'t>(
+    fn fallback<'a>(
         &self,
-        table: &'t Table,
+        table: &TableData,
         search: Search,
-        part: &Part,
-    ) -> Option<&'t (Part, Calibration)> {
-        let (_, ivf) = table.indexes.iter().find(|(kind, _)| *kind == IndexKind::Ivf)?;
-        let ivf = ivf.as_ref().ok().filter(|_| self.kind == IndexKind::Hnsw)?;
-        let candidates = search.among.map_or(table.info().rows(), |among| among.count());
+        ivf: &'a Self,
+        part: &IndexPart,
+    ) -> Option<&'a CalibratedPart> {
+        if self.kind != IndexKind::Hnsw {
+            return None;
+        }
+
+        let candidates = search.among.map_or(table.info.rows(), |among| among.count());
         if ivf.cost(table, search.k, candidates, search.recall) > scan_cost(candidates, search.k) {
             return None;
         }
-        ivf.parts.iter().find(|(lists, _)| lists.positions == part.positions)
+        ivf.parts.iter().find(|other| other.part.coverage.positions == part.coverage.positions)
     }
+}
+
+/// Searches a part, or else its fallback, and says whether either could answer. If not, the part's
+/// rows must be scanned.
+fn search_part<'a>(
+    part: &IndexPart,
+    params: SearchParams,
+    fallback: impl FnOnce() -> Option<&'a CalibratedPart>,
+    best: &mut TopK,
+) -> Result<bool> {
+    let mut status = part.search(params, best)?;
+    if status != SearchStatus::Done
+        && let Some(ivf) = fallback()
+    {
+        let effort = ivf.calibration.effort(best.k, params.recall);
+        status = ivf.part.search(SearchParams { effort, ..params }, best)?;
+    }
+
+    while let SearchStatus::NeedsEffort(effort) = status {
+        status = part.search(SearchParams { effort, ..params }, best)?;
+    }
+    Ok(status == SearchStatus::Done)
 }
 
 /// Writes an index over the live rows of some segments, and returns the file's length.
 pub(crate) fn build(
     spec: &IndexSpec,
-    table: &Table,
+    table: &TableData,
     segments: Range<usize>,
     out: FileWriter,
     watch: &dyn Watch,
 ) -> Result<u64> {
+    // An index names a row by a 32-bit offset from its first position.
     let positions = table.positions(segments);
     if positions.len() >= u32::MAX as usize {
         return Err(Error::Invalid("an index holds at most 4 billion rows".into()));
     }
+
     match *spec {
         IndexSpec::Ivf { list_rows } => {
             ivf::build(table, positions, list_rows.max(1) as usize, out, watch)
         }
         IndexSpec::Hnsw { links, beam } => {
-            hnsw::build(table, positions, links, beam.max(1) as usize, out, watch)
+            let params = hnsw::BuildParams { links, beam_width: beam.max(1) as usize };
+            hnsw::build(table, positions, params, out, watch)
         }
         #[cfg(feature = "faiss-system")]
         IndexSpec::Faiss { ref factory, probes } => {
-            faiss::build(table, positions, factory, probes, out, watch)
+            faiss::build(table, positions, faiss::BuildParams { factory, probes }, out, watch)
         }
         #[cfg(not(feature = "faiss-system"))]
         IndexSpec::Faiss { .. } => spec.kind().require().map(|()| 0),
     }
 }
 
-/// The live rows among some positions, as offsets from the first of those.
-fn live_offsets(table: &Table, positions: &Range<usize>) -> Vec<u32> {
-    let rows = Rows::of(table.all().within(positions.clone()));
-    rows.positions().map(|at| (at - positions.start) as u32).collect()
-}
-
 /// Measures how hard a new part must be searched to reach each recall.
 pub(crate) fn calibrate(
     kind: IndexKind,
-    table: &Table,
+    table: &TableData,
     segments: Range<usize>,
-    id: u64,
     file: Arc<MappedFile>,
     watch: &dyn Watch,
 ) -> Result<Calibration> {
-    match IndexKind::OWN.contains(&kind) {
-        true => Calibration::measure(table, &Part::open(kind, table, segments, id, file)?, watch),
-        false => Ok(Calibration::default()),
+    if !IndexKind::OWN.contains(&kind) {
+        return Ok(Calibration::default());
     }
+    calibrate::measure(table, &IndexPart::open(kind, table, segments, file)?, watch)
 }

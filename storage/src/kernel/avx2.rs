@@ -1,4 +1,6 @@
 //! The kernels for AVX2.
+//!
+//! A register holds 16 axes of a row at 16 bits each, or one word each of half a pack's members.
 
 use std::arch::x86_64::*;
 
@@ -24,14 +26,14 @@ pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: 
 #[target_feature(enable = "avx2")]
 pub fn distances<const AXES: usize>(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
     let query = sized::<AXES, _>(query);
-    let twice = |codes: [i8; 16], query| {
-        let apart = _mm256_sub_epi16(
+    let differences = |codes: [i8; 16], query| {
+        let difference = _mm256_sub_epi16(
             query,
             _mm256_mullo_epi16(_mm256_cvtepi8_epi16(cast(codes)), _mm256_set1_epi16(FINE)),
         );
-        (apart, apart)
+        (difference, difference)
     };
-    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, twice));
+    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, differences));
 }
 
 /// For four rows, the sum of the products of the factors that codes and query give.
@@ -46,6 +48,7 @@ fn dot4<T: Copy>(
     for (chunk, &query) in query.iter().enumerate() {
         for (sum, row) in sums.iter_mut().zip(rows) {
             let (a, b) = factors(row[chunk], cast(query));
+            // `madd` multiplies 16-bit lanes, and adds neighbouring products into 32-bit ones.
             *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(a, b));
         }
     }
@@ -56,6 +59,7 @@ fn dot4<T: Copy>(
 #[inline]
 #[target_feature(enable = "avx2")]
 pub fn totals([a, b, c, d]: [__m256i; 4]) -> [i32; 4] {
+    // Each step interleaves two vectors as it adds, until lane n of both halves belongs to the nth.
     let ab = _mm256_add_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
     let cd = _mm256_add_epi32(_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
     let all = _mm256_add_epi32(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
@@ -70,9 +74,11 @@ pub fn estimates<const AXES: usize>(
     out: &mut [f32],
 ) -> f32 {
     let query = sized::<AXES, _>(query);
-    let (nibble, ones) = (_mm256_set1_epi8(15), _mm256_set1_epi16(1));
+    let nibble = _mm256_set1_epi8(15);
+    let ones = _mm256_set1_epi16(1);
     let query = query.as_chunks::<32>().0;
     let lines = 4 * query.len();
+
     let mut least = _mm256_set1_ps(f32::INFINITY);
     for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.as_chunks_mut::<PACK>().0) {
         let mut dots = [_mm256_setzero_si256(); 2];
@@ -81,6 +87,8 @@ pub fn estimates<const AXES: usize>(
             let mut pairs = [_mm256_setzero_si256(); 2];
             for ([low, high], &line) in cast::<_, [[i32; 2]; 4]>(query).into_iter().zip(four) {
                 for (pairs, codes) in pairs.iter_mut().zip(cast::<_, [__m256i; 2]>(line)) {
+                    // Four axes of the query are repeated for each member. `maddubs` multiplies
+                    // bytes, and adds neighbouring products into 16-bit lanes.
                     let shifted = _mm256_srli_epi16::<4>(codes);
                     let low = _mm256_maddubs_epi16(
                         _mm256_and_si256(codes, nibble),
@@ -93,12 +101,16 @@ pub fn estimates<const AXES: usize>(
                     *pairs = _mm256_add_epi16(*pairs, _mm256_add_epi16(low, high));
                 }
             }
+
+            // Multiplying by one adds each member's two 16-bit lanes into its 32-bit one.
             for (dots, pairs) in dots.iter_mut().zip(pairs) {
                 *dots = _mm256_add_epi32(*dots, _mm256_madd_epi16(pairs, ones));
             }
         }
-        let (steps, biases): ([__m256; 2], [__m256; 2]) =
-            (cast(pack[lines]), cast(pack[lines + 1]));
+
+        // The formula of `Terms`, for eight members at a time.
+        let steps: [__m256; 2] = cast(pack[lines]);
+        let biases: [__m256; 2] = cast(pack[lines + 1]);
         for (half, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let dot = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[half]), _mm256_set1_ps(terms.scale));
             let varying =

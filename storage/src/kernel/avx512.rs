@@ -1,4 +1,8 @@
 //! The kernels for AVX-512 with VNNI.
+//!
+//! A register holds 32 axes of a row at 16 bits each, or a whole line of a pack. VNNI multiplies
+//! narrow lanes and adds the products into 32-bit ones in a single instruction: two of 16 bits
+//! with `dpwssd`, and four of 8 bits with `dpbusd`.
 
 use std::arch::x86_64::*;
 
@@ -24,14 +28,14 @@ pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: 
 #[target_feature(enable = "avx512bw,avx512vnni")]
 pub fn distances<const AXES: usize>(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
     let query = sized::<AXES, _>(query);
-    let twice = |codes: [i8; 32], query| {
-        let apart = _mm512_sub_epi16(
+    let differences = |codes: [i8; 32], query| {
+        let difference = _mm512_sub_epi16(
             query,
             _mm512_mullo_epi16(_mm512_cvtepi8_epi16(cast(codes)), _mm512_set1_epi16(FINE)),
         );
-        (apart, apart)
+        (difference, difference)
     };
-    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, twice));
+    by_fours(query, codes, picks, out, |query, rows| dot4(query, rows, differences));
 }
 
 /// For four rows, the sum of the products of the factors that codes and query give.
@@ -49,6 +53,7 @@ fn dot4<T: Copy>(
             *sum = _mm512_dpwssd_epi32(*sum, a, b);
         }
     }
+
     let fold =
         |sum| _mm256_add_epi32(_mm512_castsi512_si256(sum), _mm512_extracti64x4_epi64::<1>(sum));
     avx2::totals([fold(sums[0]), fold(sums[1]), fold(sums[2]), fold(sums[3])])
@@ -65,11 +70,16 @@ pub fn estimates<const AXES: usize>(
     let nibble = _mm512_set1_epi8(15);
     let query = query.as_chunks::<8>().0;
     let lines = query.len();
+
     let mut least = _mm512_set1_ps(f32::INFINITY);
     for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.as_chunks_mut::<PACK>().0) {
-        let (mut lows, mut highs) = (_mm512_setzero_si512(), _mm512_setzero_si512());
+        // A lane for each member. With two sums, neither instruction waits for the other.
+        let mut lows = _mm512_setzero_si512();
+        let mut highs = _mm512_setzero_si512();
         for (&query, &line) in query.iter().zip(pack) {
-            let ([low, high], codes): ([i32; 2], __m512i) = (cast(query), cast(line));
+            // Four axes of the query go with the low halves of a word's bytes, and four with the high.
+            let [low, high]: [i32; 2] = cast(query);
+            let codes: __m512i = cast(line);
             let shifted = _mm512_srli_epi16::<4>(codes);
             lows =
                 _mm512_dpbusd_epi32(lows, _mm512_and_si512(codes, nibble), _mm512_set1_epi32(low));
@@ -79,6 +89,8 @@ pub fn estimates<const AXES: usize>(
                 _mm512_set1_epi32(high),
             );
         }
+
+        // The formula of `Terms`. The steps and the biases are the two lines after the codes.
         let dot = _mm512_mul_ps(
             _mm512_cvtepi32_ps(_mm512_add_epi32(lows, highs)),
             _mm512_set1_ps(terms.scale),

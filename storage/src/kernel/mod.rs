@@ -1,6 +1,16 @@
 //! The inner loops of search, chosen for the processor at run time.
 //!
-//! Each has a scalar twin that defines it, and gives the same bits as that twin.
+//! Each has a scalar twin that defines it, and gives the same bits as that twin. Read `scalar` for
+//! what they compute. The other modules do the same with one instruction set each.
+//!
+//! | Kernel | Codes | Used by |
+//! |---|---|---|
+//! | [`Kernels::dots`] | A segment's own, or 16 bits an axis | The exact scan, and k-means |
+//! | [`Kernels::distances`] | 8 bits an axis | HNSW |
+//! | [`Kernels::estimates`] | 4 bits an axis, in packs of 16 members | IVF |
+//!
+//! Integer sums are the same in any order, so a kernel may add as it likes. The few steps in floats
+//! come in the twin's order, and none is a fused multiply-add.
 
 #![allow(unsafe_code)]
 
@@ -50,10 +60,10 @@ pub struct Terms {
 
 /// A set of kernels that this processor can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Kernels(Set);
+pub struct Kernels(InstructionSet);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Set {
+enum InstructionSet {
     Scalar,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -74,16 +84,16 @@ macro_rules! dispatch {
     };
     ($set:expr, $kernel:ident::<$axes:tt>($($argument:expr),*)) => {
         match $set {
-            Set::Scalar => scalar::$kernel($($argument),*),
+            InstructionSet::Scalar => scalar::$kernel($($argument),*),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: only `available` makes this set, once it has detected the features.
-            Set::Avx2 => unsafe { avx2::$kernel::<$axes>($($argument),*) },
+            InstructionSet::Avx2 => unsafe { avx2::$kernel::<$axes>($($argument),*) },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
-            Set::Avx512 => unsafe { avx512::$kernel::<$axes>($($argument),*) },
+            InstructionSet::Avx512 => unsafe { avx512::$kernel::<$axes>($($argument),*) },
             #[cfg(target_arch = "aarch64")]
             // SAFETY: as above.
-            Set::Neon => unsafe { neon::$kernel::<$axes>($($argument),*) },
+            InstructionSet::Neon => unsafe { neon::$kernel::<$axes>($($argument),*) },
         }
     };
 }
@@ -99,16 +109,16 @@ impl Kernels {
     /// Every set that runs here, slowest first.
     pub fn available() -> Vec<Self> {
         let sets = [
-            (Set::Scalar, true),
+            (InstructionSet::Scalar, true),
             #[cfg(target_arch = "x86_64")]
-            (Set::Avx2, is_x86_feature_detected!("avx2")),
+            (InstructionSet::Avx2, is_x86_feature_detected!("avx2")),
             #[cfg(target_arch = "x86_64")]
             (
-                Set::Avx512,
+                InstructionSet::Avx512,
                 is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni"),
             ),
             #[cfg(target_arch = "aarch64")]
-            (Set::Neon, std::arch::is_aarch64_feature_detected!("neon")),
+            (InstructionSet::Neon, std::arch::is_aarch64_feature_detected!("neon")),
         ];
         sets.into_iter().filter(|&(_, runs)| runs).map(|(set, _)| Self(set)).collect()
     }
@@ -116,13 +126,13 @@ impl Kernels {
     /// The instruction set's name.
     pub fn name(self) -> &'static str {
         match self.0 {
-            Set::Scalar => "scalar",
+            InstructionSet::Scalar => "scalar",
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => "AVX2",
+            InstructionSet::Avx2 => "AVX2",
             #[cfg(target_arch = "x86_64")]
-            Set::Avx512 => "AVX-512",
+            InstructionSet::Avx512 => "AVX-512",
             #[cfg(target_arch = "aarch64")]
-            Set::Neon => "NEON",
+            InstructionSet::Neon => "NEON",
         }
     }
 
@@ -185,7 +195,8 @@ fn sized<const AXES: usize, T>(query: &[T]) -> &[T] {
     if AXES == 0 { query } else { &query[..AXES] }
 }
 
-/// Runs `dot4` on the picked rows, four at a time and in chunks of `N` axes.
+/// Runs `dot4` on the picked rows, four at a time and in chunks of `N` axes. Four rows share each
+/// load of the query, and the adding up of their lanes.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[inline(always)]
 fn by_fours<T, const N: usize>(
@@ -195,8 +206,10 @@ fn by_fours<T, const N: usize>(
     out: &mut [i32],
     dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
 ) {
-    let (query, codes) = (query.as_chunks::<N>().0, codes.as_chunks::<N>().0);
+    let query = query.as_chunks::<N>().0;
+    let codes = codes.as_chunks::<N>().0;
     let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
+
     // One call of `dot4`, so that it is inlined. The last few rows are made up to four by repeats.
     for (picks, out) in picks.chunks(4).zip(out.chunks_mut(4)) {
         let last = picks[picks.len() - 1];
@@ -205,7 +218,11 @@ fn by_fours<T, const N: usize>(
         let sums = dot4(query, [row(a), row(b), row(c), row(d)]);
         match <&mut [i32; 4]>::try_from(&mut *out) {
             Ok(out) => *out = sums,
-            Err(_) => out.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum),
+            Err(_) => {
+                for (out, sum) in out.iter_mut().zip(sums) {
+                    *out = sum;
+                }
+            }
         }
     }
 }

@@ -1,4 +1,6 @@
 //! The kernels for Arm's NEON.
+//!
+//! A register holds 8 axes of a row at 16 bits each, or one word each of four members of a pack.
 
 use std::arch::aarch64::*;
 
@@ -46,6 +48,8 @@ fn dot4<T: Copy>(
             *sum = vmlal_high_s16(vmlal_s16(*sum, vget_low_s16(a), vget_low_s16(b)), a, b);
         }
     }
+
+    // Adding neighbouring lanes twice leaves each row's total in a lane of its own.
     cast(vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3])))
 }
 
@@ -63,18 +67,22 @@ pub fn estimates<const AXES: usize>(
     for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.as_chunks_mut::<PACK>().0) {
         let mut dots = [vdupq_n_s32(0); 4];
         for (&query, &line) in query.iter().zip(pack) {
+            // Four axes of the query go with the low halves of a word's bytes, and four with the high.
             let [low, high]: [i32; 2] = cast(query);
             let (low, high) =
                 (vreinterpretq_s8_s32(vdupq_n_s32(low)), vreinterpretq_s8_s32(vdupq_n_s32(high)));
             for (dots, codes) in dots.iter_mut().zip(cast::<_, [uint8x16_t; 4]>(line)) {
                 let lows = vreinterpretq_s8_u8(vandq_u8(codes, vdupq_n_u8(15)));
                 let highs = vreinterpretq_s8_u8(vshrq_n_u8::<4>(codes));
+                // Products of two members each, at 16 bits. Pairwise sums bring them to one lane a member.
                 let first = vmull_s8(vget_low_s8(lows), vget_low_s8(low));
                 let first = vmlal_s8(first, vget_low_s8(highs), vget_low_s8(high));
                 let second = vmlal_high_s8(vmull_high_s8(lows, low), highs, high);
                 *dots = vpadalq_s16(*dots, vpaddq_s16(first, second));
             }
         }
+
+        // The formula of `Terms`, for four members at a time.
         let (steps, biases): ([float32x4_t; 4], [float32x4_t; 4]) =
             (cast(pack[lines]), cast(pack[lines + 1]));
         for (quarter, out) in out.as_chunks_mut::<4>().0.iter_mut().enumerate() {

@@ -5,12 +5,13 @@ use crate::vectors::square;
 
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
     fn dot<T: Copy>(query: &[i16], row: &[T], value: impl Fn(T) -> i16) -> i32 {
-        let products = query
-            .iter()
-            .zip(&row[..query.len()])
-            .map(|(&q, &c)| i32::from(q) * i32::from(value(c)));
-        products.fold(0, i32::wrapping_add)
+        let mut sum = 0_i32;
+        for (&axis, &code) in query.iter().zip(&row[..query.len()]) {
+            sum = sum.wrapping_add(i32::from(axis) * i32::from(value(code)));
+        }
+        sum
     }
+
     for (&pick, out) in picks.iter().zip(out) {
         let start = pick as usize * query.len();
         *out = match codes {
@@ -22,9 +23,14 @@ pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
 
 pub fn distances(query: &[i16], codes: &[i8], picks: &[u32], out: &mut [i32]) {
     for (&pick, out) in picks.iter().zip(out) {
-        let pairs = query.iter().zip(&codes[pick as usize * query.len()..][..query.len()]);
-        let apart = pairs.map(|(&q, &c)| i32::from(q.wrapping_sub(FINE * i16::from(c))));
-        *out = apart.fold(0, |sum: i32, apart| sum.wrapping_add(apart * apart));
+        let row = &codes[pick as usize * query.len()..][..query.len()];
+        let mut sum = 0_i32;
+        for (&axis, &code) in query.iter().zip(row) {
+            // The difference wraps at 16 bits, as it does in a SIMD lane.
+            let difference = i32::from(axis.wrapping_sub(FINE * i16::from(code)));
+            sum = sum.wrapping_add(difference * difference);
+        }
+        *out = sum;
     }
 }
 
@@ -32,12 +38,17 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
     let lines = query.len() / 8;
     for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.chunks_exact_mut(PACK)) {
         for (member, out) in out.iter_mut().enumerate() {
-            let code =
-                |axis: usize| pack[axis / 8][member] >> (axis % 4 * 8 + axis % 8 / 4 * 4) & 15;
-            let dot: i32 =
-                query.iter().enumerate().map(|(axis, &q)| i32::from(q) * code(axis) as i32).sum();
-            let (step, bias) =
-                (f32::from_bits(pack[lines][member]), f32::from_bits(pack[lines + 1][member]));
+            let mut dot = 0;
+            for (axis, &value) in query.iter().enumerate() {
+                // A word has 8 axes: 0 to 3 in the low halves of its bytes, and 4 to 7 in the high.
+                let byte = axis % 4;
+                let half = axis % 8 / 4;
+                let code = pack[axis / 8][member] >> (8 * byte + 4 * half) & 15;
+                dot += i32::from(value) * code as i32;
+            }
+
+            let step = f32::from_bits(pack[lines][member]);
+            let bias = f32::from_bits(pack[lines + 1][member]);
             *out = terms.base + bias + step * (dot as f32 * terms.scale + terms.shift);
         }
     }

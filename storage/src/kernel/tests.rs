@@ -7,33 +7,33 @@ use super::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms, scalar};
 
 const STRIDES: [usize; 5] = [32, 64, 96, 768, 4096];
 
+/// Each stride, with random values and with the extreme ones that would show an overflow.
+fn cases() -> impl Iterator<Item = (usize, bool)> {
+    STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
+}
+
 #[test]
 fn dots_and_distances_match_the_scalar_twin() {
     let mut rng = Pcg64Mcg::seed_from_u64(1);
-    for (stride, extreme) in
-        STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
-    {
-        let mut values = |count: usize| -> Vec<i16> {
-            (0..count)
-                .map(|_| {
-                    if extreme {
-                        [i16::MIN, i16::MAX][rng.random_range(0..2)]
-                    } else {
-                        rng.random()
-                    }
-                })
-                .collect()
+    for (stride, extreme) in cases() {
+        let mut value = || -> i16 {
+            if extreme { [i16::MIN, i16::MAX][rng.random_range(0..2)] } else { rng.random() }
         };
-        let (query, wide) = (values(stride), values(11 * stride));
+        let query: Vec<i16> = (0..stride).map(|_| value()).collect();
+        let wide: Vec<i16> = (0..11 * stride).map(|_| value()).collect();
         let narrow: Vec<i8> = wide.iter().map(|code| (code >> 8) as i8).collect();
+
+        // Kernels take rows four at a time, so every remainder is tried.
         for count in 0..10 {
             let picks: Vec<u32> = (0..count).map(|_| rng.random_range(0..11)).collect();
-            let [mut expected, mut found] = [vec![0; count], vec![0; count]];
+            let mut expected = vec![0; count];
+            let mut found = vec![0; count];
             scalar::distances(&query, &narrow, &picks, &mut expected);
             for kernels in Kernels::available() {
                 kernels.distances(&query, &narrow, &picks, &mut found);
                 assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
             }
+
             for codes in [Codes::Wide(&wide), Codes::Lattice(&narrow)] {
                 let mut expected = vec![0; count];
                 scalar::dots(&query, codes, &picks, &mut expected);
@@ -51,19 +51,23 @@ fn dots_and_distances_match_the_scalar_twin() {
 fn estimates_match_the_scalar_twin() {
     let mut rng = Pcg64Mcg::seed_from_u64(2);
     let terms = Terms { base: 0.25, scale: -0.003, shift: 1.5 };
-    for (stride, extreme) in
-        STRIDES.into_iter().flat_map(|stride| [(stride, false), (stride, true)])
-    {
+    for (stride, extreme) in cases() {
         let query: Vec<i8> =
             (0..stride).map(|_| if extreme { i8::MIN } else { rng.random() }).collect();
         let lines = stride / 8 + PACK_TAIL;
-        let mut word = |line: usize| match line % lines < stride / 8 {
-            true if extreme => u32::MAX,
-            true => rng.random(),
-            false => rng.random::<f32>().to_bits(),
+        let mut word = |line: usize| {
+            let is_tail = line % lines >= stride / 8;
+            if is_tail {
+                rng.random::<f32>().to_bits()
+            } else if extreme {
+                u32::MAX
+            } else {
+                rng.random()
+            }
         };
         let packs: Vec<Line> =
             (0..3 * lines).map(|line| std::array::from_fn(|_| word(line))).collect();
+
         let mut expected = [0.0; 3 * PACK];
         let least = scalar::estimates(&query, &packs, terms, &mut expected);
         for kernels in Kernels::available() {
@@ -76,9 +80,12 @@ fn estimates_match_the_scalar_twin() {
 
 #[test]
 fn the_scalar_twin_squares_lattice_codes() {
-    let (mut query, mut codes, mut out) = ([0; 32], [0; 32], [0]);
+    let mut query = [0; 32];
     query[..2].copy_from_slice(&[2, 3]);
+    let mut codes = [0; 32];
     codes[..2].copy_from_slice(&[-5, 4]);
+
+    let mut out = [0];
     scalar::dots(&query, Codes::Lattice(&codes), &[0], &mut out);
     assert_eq!(out, [2 * -25 + 3 * 16]);
 }

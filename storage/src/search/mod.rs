@@ -1,40 +1,49 @@
-//! Nearest neighbours by cosine: the request, the choice of method, and the result.
+//! Nearest neighbours by cosine: the request, the result, and what every method shares.
+//!
+//! A method screens rows with cheap estimates, and offers its candidates to a [`TopK`], which scores
+//! them exactly. The [`scan()`] is the method that needs no index.
 
-mod best;
 mod scan;
+mod top_k;
 
 use std::cmp::Ordering;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(crate) use self::best::Best;
-pub(crate) use self::scan::{cost as scan_cost, scan};
-use crate::index::Index;
+pub(crate) use self::scan::{scan, scan_cost};
+pub(crate) use self::top_k::TopK;
 use crate::vectors::stride;
-use crate::{Block, Error, IndexKind, Result, Selection, Table, Unwatched, Watch};
+use crate::{IndexKind, Selection};
 
 /// A query vector, at unit length.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
 pub struct Direction {
     /// Padded like a row of codes.
     pub(crate) unit: Vec<f64>,
-    dimension: usize,
+    pub(crate) dimension: usize,
 }
 
 impl Direction {
     /// The direction of a vector, unless it is zero or not finite.
     pub fn new<T: Copy + Into<f64>>(vector: &[T]) -> Option<Self> {
-        let mut unit = vec![0.0; stride(vector.len())];
         // Dividing by the peak first keeps the squares from overflowing or vanishing.
         let peak = vector
             .iter()
             .map(|&value| value.into().abs())
             .fold(0.0, |peak, size| if size > peak { size } else { peak });
-        let shrink = peak.recip();
-        unit.iter_mut().zip(vector).for_each(|(out, &value)| *out = value.into() * shrink);
-        let length = unit.iter().map(|value| value * value).sum::<f64>().sqrt();
-        let shrink = length.recip();
-        unit.iter_mut().for_each(|value| *value *= shrink);
+        let inverse_peak = peak.recip();
+        let mut unit = vec![0.0; stride(vector.len())];
+        for (axis, &value) in unit.iter_mut().zip(vector) {
+            *axis = value.into() * inverse_peak;
+        }
+
+        let length = unit.iter().map(|axis| axis * axis).sum::<f64>().sqrt();
+        let inverse_length = length.recip();
+        for axis in &mut unit {
+            *axis *= inverse_length;
+        }
+
+        // A zero, an infinity or a NaN in the steps above all end as a length that is not normal.
         length.is_normal().then_some(Self { unit, dimension: vector.len() })
     }
 
@@ -99,93 +108,4 @@ pub struct Found {
     pub hits: Vec<Hit>,
     /// How many vectors or codes were compared with the query.
     pub rows_read: usize,
-}
-
-impl Table {
-    /// The method expected to be quickest for the best `k` of `candidates` rows. It depends on
-    /// neither the machine nor what ran before, so a query gives the same rows each time.
-    pub fn cheapest(&self, k: usize, candidates: usize, recall: f64) -> Method {
-        let indexes =
-            self.indexes.iter().filter(|(kind, _)| recall <= kind.most_recall() && k < candidates);
-        let costs = indexes.map(|(kind, index)| {
-            // A damaged index is chosen so that its error is seen.
-            let cost = index.as_ref().map_or(0.0, |index| index.cost(self, k, candidates, recall));
-            (Method::Index(*kind), cost)
-        });
-        let exact = (Method::Exact, scan::cost(candidates, k));
-        costs.fold(exact, |best, next| if next.1 < best.1 { next } else { best }).0
-    }
-
-    /// Finds the best rows. By any method there are `k`, or else every candidate that reaches the
-    /// floor.
-    pub fn search(&self, search: Search, method: Method, watch: &dyn Watch) -> Result<Found> {
-        self.check_axes(search.direction)?;
-        let whole = self.positions(0..self.segments.len());
-        let mut best = Best::new(self, search);
-        let mut unindexed = whole.clone();
-        if let Method::Index(kind) = method {
-            let index = self.index(kind)?;
-            let mut found = best.fork();
-            let covered = if search.k < whole.len() {
-                let covered = index.search(self, search, &mut found, watch);
-                covered.map_err(|error| self.info().with_remedy(error))?
-            } else {
-                0
-            };
-            best.rows_read += std::mem::take(&mut found.rows_read);
-            // Only a scan can tell that no other row reaches the floor.
-            if found.is_full() || search.floor == f64::NEG_INFINITY {
-                best.merge(found);
-                unindexed.start = covered;
-            }
-        }
-        if !unindexed.is_empty() {
-            let blocks = search.among.unwrap_or_else(|| self.all()).within(unindexed);
-            scan(self, blocks, &mut best, watch)?;
-        }
-        Ok(best.finish())
-    }
-
-    /// Every row of some blocks whose similarity reaches a floor, in the order of their positions.
-    pub fn compare(&self, direction: &Direction, floor: f64, blocks: &[Block]) -> Result<Vec<Hit>> {
-        self.check_axes(direction)?;
-        let search = Search { direction, k: usize::MAX, floor, among: None, recall: 1.0 };
-        let mut best = Best::new(self, search);
-        scan(self, blocks, &mut best, &Unwatched)?;
-        Ok(best.by_position())
-    }
-
-    fn check_axes(&self, direction: &Direction) -> Result<()> {
-        if direction.dimension == self.dimension() {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "the query has {} axes, but {} has {}",
-            direction.dimension,
-            self.info().name,
-            self.dimension()
-        )))
-    }
-
-    /// Fails, saying what to do, unless the table has a usable index of this kind.
-    pub fn require_index(&self, kind: IndexKind) -> Result<()> {
-        self.index(kind).map(drop)
-    }
-
-    fn index(&self, kind: IndexKind) -> Result<&Index> {
-        kind.require()?;
-        let (table, name) = (&self.info().name, kind.name());
-        match self.indexes.iter().find(|index| index.0 == kind) {
-            Some((_, Ok(index))) => Ok(index),
-            Some((_, Err(Error::Damaged(path, why)))) => {
-                Err(self.info().with_remedy(Error::Damaged(path.clone(), why.clone())))
-            }
-            Some((_, Err(why))) => Err(Error::Invalid(format!(
-                "{why}; rebuild it with CREATE INDEX ON {table} USING {name}"
-            ))),
-            None => Err(Error::Invalid(format!(
-                "{table} has no {name} index; make one with CREATE INDEX ON {table} USING {name}"
-            ))),
-        }
-    }
 }

@@ -1,68 +1,123 @@
 //! The exact scan. Integer kernels screen every row with a known error, so none is missed.
+//!
+//! The query is rounded to 16 bits an axis. Its dot product with a row's codes, times the row's
+//! inverse length, is the row's **score**: its cosine on the query's scale, give or take the error.
+//! Rows whose scores may be among the best wait in a shortlist, and only those that are left at the
+//! end are scored exactly.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::{Best, Direction};
+use super::Direction;
+use super::top_k::TopK;
 use crate::kernel::prefetch;
-use crate::{BLOCK, Block, Kernels, Result, Table, Watch};
+use crate::table_data::TableData;
+use crate::{BLOCK, Block, Kernels, Result, Watch};
 
 /// Blocks that a thread takes at a time.
-const SHARE: usize = 64;
+const BLOCKS_PER_TASK: usize = 64;
 
 /// The expected nanoseconds to scan for the best `k` of `rows` rows of 64 axes.
-pub(crate) fn cost(rows: usize, k: usize) -> f64 {
+pub(crate) fn scan_cost(rows: usize, k: usize) -> f64 {
     500.0 + 5.0 * rows as f64 + 250.0 * k.min(rows) as f64
 }
 
+/// Offers every row of the blocks that could be among the best.
+pub(crate) fn scan(
+    table: &TableData,
+    blocks: &[Block],
+    best: &mut TopK,
+    watch: &dyn Watch,
+) -> Result<()> {
+    let query = QuantisedQuery::new(best.direction);
+
+    // Threads take tasks as they come free. The result does not depend on which takes which, since
+    // hits are in a total order.
+    let next_task = AtomicUsize::new(0);
+    let run_tasks = |best: &mut TopK| -> Result<()> {
+        let mut shortlist = Shortlist::new(&query, best);
+        while let Some(task) = blocks.chunks(BLOCKS_PER_TASK).nth(next_task.fetch_add(1, Relaxed)) {
+            watch.advance(0)?;
+            query.screen(table, task, &mut shortlist)?;
+        }
+        shortlist.prune();
+        shortlist.flush()
+    };
+
+    let threads = rayon::current_num_threads().min(blocks.len() / (2 * BLOCKS_PER_TASK));
+    if threads <= 1 {
+        return run_tasks(best);
+    }
+
+    let mut forks: Vec<TopK> = (0..threads).map(|_| best.fork()).collect();
+    forks.par_iter_mut().with_max_len(1).try_for_each(run_tasks)?;
+    for fork in forks {
+        best.merge(fork);
+    }
+    Ok(())
+}
+
 /// The query in integers, small enough that no dot product with a row of codes overflows.
-struct Screen {
-    query: Vec<i16>,
+struct QuantisedQuery {
+    codes: Vec<i16>,
+    /// What the unit vector was multiplied by.
     scale: f64,
     /// The most that a screened cosine can be off by.
     error: f64,
 }
 
-impl Screen {
+impl QuantisedQuery {
     fn new(direction: &Direction) -> Self {
         let axes = direction.axes();
         // Truncation keeps the sum of magnitudes under 2^16, and a code is under 2^15.
         let scale = (65_000.0 / axes.iter().map(|axis| axis.abs()).sum::<f64>()).min(32_000.0);
-        let query: Vec<i16> = direction.unit.iter().map(|axis| (axis * scale) as i16).collect();
-        let lost: f64 = axes
+        let codes: Vec<i16> = direction.unit.iter().map(|axis| (axis * scale) as i16).collect();
+
+        // A dot product with a unit vector changes by no more than the length of what was cut off.
+        // The constant allows for scores being in single precision.
+        let squared_loss: f64 = axes
             .iter()
-            .zip(&query)
-            .map(|(axis, &kept)| (axis - f64::from(kept) / scale).powi(2))
+            .zip(&codes)
+            .map(|(axis, &code)| (axis - f64::from(code) / scale).powi(2))
             .sum();
-        Self { query, scale, error: lost.sqrt() + 1e-6 }
+        Self { codes, scale, error: squared_loss.sqrt() + 1e-6 }
     }
 
-    fn run(&self, table: &Table, blocks: &[Block], shortlist: &mut Shortlist) -> Result<()> {
+    /// Adds to the shortlist each row of the blocks whose score is high enough.
+    fn screen(&self, table: &TableData, blocks: &[Block], shortlist: &mut Shortlist) -> Result<()> {
         let kernels = Kernels::best();
-        let (mut offsets, mut dots) = (Vec::with_capacity(BLOCK), [0; BLOCK]);
+        let mut offsets = Vec::with_capacity(BLOCK);
+        let mut dots = [0; BLOCK];
         for block in blocks {
-            let (segment, start) = table.locate(block.index * BLOCK);
-            let rows = segment.rows_of(start / BLOCK);
-            let (codes, inverse_lengths) =
-                (segment.codes(rows.clone())?, segment.inverse_lengths(rows)?);
+            let (segment, first_row) = table.locate(block.index * BLOCK);
+            let rows = segment.rows_of(first_row / BLOCK);
+            let codes = segment.codes(rows.clone())?;
+            let inverse_lengths = segment.inverse_lengths(rows)?;
+
             offsets.clear();
             block.offsets(&mut offsets);
             let dots = &mut dots[..offsets.len()];
             prefetch(inverse_lengths);
-            kernels.dots(&self.query, codes, &offsets, dots);
+            kernels.dots(&self.codes, codes, &offsets, dots);
             shortlist.best.rows_read += offsets.len();
+
             // Most whole blocks have no candidate, which a loop without branches can tell.
-            let reaches = |any, (&dot, inverse): (&i32, &f32)| {
-                any | (dot as f32 * inverse >= shortlist.least)
-            };
-            if dots.len() == BLOCK && !dots.iter().zip(inverse_lengths).fold(false, reaches) {
-                continue;
+            if dots.len() == BLOCK {
+                let mut has_candidate = false;
+                for (&dot, inverse_length) in dots.iter().zip(inverse_lengths) {
+                    has_candidate |= dot as f32 * inverse_length >= shortlist.min_score;
+                }
+                if !has_candidate {
+                    continue;
+                }
             }
+
             for (&offset, &dot) in offsets.iter().zip(&*dots) {
                 let score = dot as f32 * inverse_lengths[offset as usize];
-                if score >= shortlist.least {
-                    shortlist.add(score, block.index * BLOCK + offset as usize)?;
+                if score >= shortlist.min_score {
+                    let position = block.index * BLOCK + offset as usize;
+                    shortlist.add(ScreenedRow { score, position })?;
                 }
             }
         }
@@ -70,86 +125,78 @@ impl Screen {
     }
 }
 
+struct ScreenedRow {
+    score: f32,
+    position: usize,
+}
+
 /// Rows that may be among the best by their screened scores. Most are overtaken before they
 /// would be scored exactly, so that is left until last.
 struct Shortlist<'a, 'b> {
-    screen: &'a Screen,
-    best: &'a mut Best<'b>,
-    rows: Vec<(f32, usize)>,
+    query: &'a QuantisedQuery,
+    best: &'a mut TopK<'b>,
+    rows: Vec<ScreenedRow>,
     /// No lower score can be among the best.
-    least: f32,
+    min_score: f32,
     /// How many rows it holds before it is pruned.
-    room: usize,
+    capacity: usize,
 }
 
 impl<'a, 'b> Shortlist<'a, 'b> {
-    fn new(screen: &'a Screen, best: &'a mut Best<'b>) -> Self {
-        let room = best.k.saturating_mul(3).clamp(32, 1 << 20);
-        let mut this = Self { screen, best, rows: Vec::new(), least: f32::NEG_INFINITY, room };
-        this.follow_cut();
-        this
+    fn new(query: &'a QuantisedQuery, best: &'a mut TopK<'b>) -> Self {
+        let capacity = best.k.saturating_mul(3).clamp(32, 1 << 20);
+        let mut shortlist =
+            Self { query, best, rows: Vec::new(), min_score: f32::NEG_INFINITY, capacity };
+        shortlist.follow_threshold();
+        shortlist
     }
 
-    fn follow_cut(&mut self) {
-        self.least =
-            self.least.max(((self.best.cut() - self.screen.error) * self.screen.scale) as f32);
+    /// Raises the least score to what the rows that were scored exactly demand.
+    fn follow_threshold(&mut self) {
+        let demanded = (self.best.threshold() - self.query.error) * self.query.scale;
+        self.min_score = self.min_score.max(demanded as f32);
     }
 
-    fn add(&mut self, score: f32, position: usize) -> Result<()> {
-        self.rows.push((score, position));
-        if self.rows.len() == self.room {
+    fn add(&mut self, row: ScreenedRow) -> Result<()> {
+        self.rows.push(row);
+        if self.rows.len() == self.capacity {
             self.prune();
             // Near ties cannot be pruned by their screened scores.
-            if 3 * self.rows.len() > 2 * self.room {
-                self.settle()?;
+            if 3 * self.rows.len() > 2 * self.capacity {
+                self.flush()?;
             }
         }
         Ok(())
     }
 
+    /// Drops the rows that `k` others are sure to beat.
     fn prune(&mut self) {
-        if let Some(last) = self.best.k.checked_sub(1).filter(|&last| last < self.rows.len()) {
-            let kth = self.rows.select_nth_unstable_by(last, |a, b| b.0.total_cmp(&a.0)).1.0;
-            self.least = self.least.max(kth - (2.0 * self.screen.error * self.screen.scale) as f32);
-            self.rows.retain(|row| row.0 >= self.least);
+        let k = self.best.k;
+        if k == 0 || k > self.rows.len() {
+            return;
         }
+
+        let (_, kth, _) =
+            self.rows.select_nth_unstable_by(k - 1, |a, b| b.score.total_cmp(&a.score));
+        // The k-th score may be too high by the error, and another too low by as much.
+        let margin = (2.0 * self.query.error * self.query.scale) as f32;
+        self.min_score = self.min_score.max(kth.score - margin);
+        self.rows.retain(|row| row.score >= self.min_score);
     }
 
-    fn settle(&mut self) -> Result<()> {
-        for rows in self.rows.chunks(16) {
-            rows.iter().for_each(|row| self.best.expect(row.1));
-            rows.iter().try_for_each(|row| self.best.offer(row.1))?;
+    /// Has its rows scored exactly, and starts again empty.
+    fn flush(&mut self) -> Result<()> {
+        // Rows that are prefetched together wait for memory together.
+        for batch in self.rows.chunks(16) {
+            for row in batch {
+                self.best.prefetch(row.position);
+            }
+            for row in batch {
+                self.best.offer(row.position)?;
+            }
         }
         self.rows.clear();
-        self.follow_cut();
+        self.follow_threshold();
         Ok(())
     }
-}
-
-/// Offers every row of the blocks that could be among the best.
-pub(crate) fn scan(
-    table: &Table,
-    blocks: &[Block],
-    best: &mut Best,
-    watch: &dyn Watch,
-) -> Result<()> {
-    let screen = Screen::new(best.direction);
-    let next = AtomicUsize::new(0);
-    let work = |best: &mut Best| -> Result<()> {
-        let mut shortlist = Shortlist::new(&screen, best);
-        while let Some(share) = blocks.chunks(SHARE).nth(next.fetch_add(1, Relaxed)) {
-            watch.advance(0)?;
-            screen.run(table, share, &mut shortlist)?;
-        }
-        shortlist.prune();
-        shortlist.settle()
-    };
-    let threads = rayon::current_num_threads().min(blocks.len() / (2 * SHARE));
-    if threads <= 1 {
-        return work(best);
-    }
-    let mut forks: Vec<Best> = (0..threads).map(|_| best.fork()).collect();
-    forks.par_iter_mut().with_max_len(1).try_for_each(work)?;
-    forks.into_iter().for_each(|fork| best.merge(fork));
-    Ok(())
 }

@@ -1,4 +1,9 @@
 //! Statistics of a column over a block, and over ever larger runs of blocks.
+//!
+//! They form a **pyramid**. Level 0 has an entry for each block, each further level has one for
+//! every 16 of the level below, and the top has one for the segment.
+
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -42,8 +47,12 @@ impl Bounds {
 
     /// The bounds of one text, ranked by its first six bytes.
     pub fn text(value: &str) -> Self {
-        let rank =
-            (0..6).fold(0, |rank, i| rank << 8 | u64::from(*value.as_bytes().get(i).unwrap_or(&0)));
+        // Six bytes are the most that a float holds exactly.
+        let mut rank = 0_u64;
+        for index in 0..6 {
+            rank = rank << 8 | u64::from(value.as_bytes().get(index).copied().unwrap_or(0));
+        }
+        // Other texts share the rank, so the ends must differ: equal ones claim an exact value.
         Self { max: rank as f64 + 0.5, ..Self::float(rank as f64) }
     }
 
@@ -59,24 +68,29 @@ impl Bounds {
     }
 }
 
-/// How many entries each level has, from the blocks up to the single one for the segment.
-pub(crate) fn levels(rows: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(rows.div_ceil(BLOCK)), |&count| {
-        (count > 1).then(|| count.div_ceil(FANOUT))
-    })
+/// Where each level lies in the pyramid of so many rows, from the blocks up.
+pub(crate) fn levels(rows: usize) -> Vec<Range<usize>> {
+    let mut levels = Vec::new();
+    let mut level = 0..rows.div_ceil(BLOCK);
+    while level.len() > 1 {
+        let above = level.end..level.end + level.len().div_ceil(FANOUT);
+        levels.push(level);
+        level = above;
+    }
+    levels.push(level);
+    levels
 }
 
 /// Every level's entries, end to end.
 pub(crate) fn pyramid(rows: usize, of_row: impl Fn(usize) -> Bounds) -> Vec<Bounds> {
     let block = |start: usize| (start..rows.min(start + BLOCK)).map(&of_row).reduce(Bounds::merge);
     let mut level: Vec<Bounds> = (0..rows).step_by(BLOCK).filter_map(block).collect();
-    let mut all = level.clone();
+
+    let merge = |run: &[Bounds]| run.iter().copied().reduce(Bounds::merge);
+    let mut entries = level.clone();
     while level.len() > 1 {
-        level = level
-            .chunks(FANOUT)
-            .filter_map(|run| run.iter().copied().reduce(Bounds::merge))
-            .collect();
-        all.extend(&level);
+        level = level.chunks(FANOUT).filter_map(merge).collect();
+        entries.extend(&level);
     }
-    all
+    entries
 }

@@ -1,7 +1,12 @@
 //! A segment: an immutable, mapped run of one table's rows.
+//!
+//! Its file has an array of vector codes, all in one encoding, and arrays of values and of
+//! statistics for each column. Deleted rows are marked in a file apart, so that a delete does not
+//! rewrite the segment. Rows and blocks are counted from the segment's start here.
 
 mod bounds;
 mod column;
+mod reader;
 mod refill;
 mod write;
 
@@ -15,31 +20,34 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 pub use self::bounds::Bounds;
 pub(crate) use self::bounds::FANOUT;
-pub(crate) use self::column::ColumnReader;
 use self::column::StoredColumn;
+pub(crate) use self::reader::ColumnReader;
+pub(crate) use self::write::BufferedRows;
 pub use self::write::Chunk;
-pub(crate) use self::write::{Pending, write};
-use crate::file::{Extent, MappedFile};
+use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::Codes;
 use crate::manifest::SegmentInfo;
 use crate::rows::Mask;
-use crate::vectors::{Stored, stride};
-use crate::{BLOCK, Column, ColumnType, Result};
+use crate::vectors::{StoredVector, stride};
+use crate::{BLOCK, Block, Column, ColumnType, Result};
 
 #[derive(Debug, Default, Archive, Serialize, Deserialize)]
-struct Description {
+struct SegmentDescription {
     rows: u32,
+    /// Whether the vectors are AlphaEarth's own codes, rather than 16 bits an axis.
     lattice: bool,
-    codes: Extent,
-    inverse_lengths: Extent,
-    peaks: Extent,
+    codes: ArrayLocation,
+    inverse_lengths: ArrayLocation,
+    /// Empty on the lattice.
+    peaks: ArrayLocation,
     /// In order of id, so `rowid` is first.
     columns: Vec<StoredColumn>,
 }
 
 pub(crate) struct Segment {
     file: Arc<MappedFile>,
-    description: Description,
+    description: SegmentDescription,
+    /// The length of a row of codes.
     stride: usize,
     /// Where each level of the statistics lies in a column's pyramid.
     pub levels: Vec<Range<usize>>,
@@ -57,17 +65,14 @@ impl Segment {
         dimension: usize,
         first_block: usize,
     ) -> Result<Self> {
-        let description: Description = file.description()?;
+        let description: SegmentDescription = file.description()?;
         let has_rowid = description.columns.first().is_some_and(|first| first.id == Column::ROWID);
         if description.rows != info.rows || info.rows == 0 || !has_rowid {
             return Err(file.damaged("its rows differ from the manifest's"));
         }
-        let mut start = 0;
-        let place = |count| {
-            start += count;
-            start - count..start
-        };
-        let levels: Vec<_> = bounds::levels(info.rows as usize).map(place).collect();
+
+        // A segment has rows, so it has a level 0, with an entry for each block.
+        let levels = bounds::levels(info.rows as usize);
         let deleted: Vec<Mask> = match deletions {
             Some(file) => file.slice(file.description()?, levels[0].clone())?.to_vec(),
             None => Vec::new(),
@@ -76,6 +81,7 @@ impl Segment {
         if marked.sum::<u64>() != u64::from(info.deleted) {
             return Err(deletions.unwrap_or(&file).damaged("its rows differ from the manifest's"));
         }
+
         Ok(Self { file, description, stride: stride(dimension), levels, deleted, first_block })
     }
 
@@ -83,6 +89,7 @@ impl Segment {
         self.levels[0].len()
     }
 
+    /// Deleted ones included.
     pub fn rows(&self) -> usize {
         self.description.rows as usize
     }
@@ -100,50 +107,63 @@ impl Segment {
         self.deleted.get(block).copied().unwrap_or_default()
     }
 
+    /// The live rows of some of its blocks, which are renumbered as the table counts them.
+    pub fn live_blocks(&self, blocks: Range<usize>) -> impl Iterator<Item = Block> {
+        blocks.map(|block| Block { index: self.first_block + block, mask: self.live(block) })
+    }
+
     /// The rows of a block that exist and are not deleted.
-    pub fn live(&self, block: usize) -> Mask {
-        let (rows, deleted) = (self.rows_of(block).len(), self.deleted(block));
+    fn live(&self, block: usize) -> Mask {
+        let rows = self.rows_of(block).len();
+        let deleted = self.deleted(block);
         std::array::from_fn(|word| {
+            // The last block may end before this word does.
             let missing = (64 * (word + 1)).saturating_sub(rows) as u32;
             u64::MAX.unbounded_shr(missing) & !deleted[word]
         })
     }
 
+    /// Nothing for a column that is null throughout.
     fn column(&self, id: u32) -> Option<&StoredColumn> {
         let columns = &self.description.columns;
-        // Ids are positions unless a column was null throughout.
-        let guess = columns.get(id as usize).filter(|column| column.id == id);
-        guess
-            .or_else(|| Some(&columns[columns.binary_search_by_key(&id, |column| column.id).ok()?]))
+        // Ids are positions unless a column was dropped, or was null throughout.
+        if let Some(column) = columns.get(id as usize)
+            && column.id == id
+        {
+            return Some(column);
+        }
+
+        let position = columns.binary_search_by_key(&id, |column| column.id).ok()?;
+        Some(&columns[position])
     }
 
     /// Those of a level's entries that exist; none for a column that is null throughout.
     pub fn bounds(&self, column: u32, level: usize, entries: Range<usize>) -> Result<&[Bounds]> {
         let Some(column) = self.column(column) else { return Ok(&[]) };
         let level = &self.levels[level];
-        self.file.slice(
-            column.bounds,
-            level.start + entries.start..level.end.min(level.start + entries.end),
-        )
+        let start = level.start + entries.start;
+        let end = level.end.min(level.start + entries.end);
+        self.file.slice(column.bounds, start..end)
     }
 
+    /// A numeric column in every row of a block, with NaN for null.
     pub fn numbers(&self, column: u32, block: usize) -> Result<Cow<'_, [f64]>> {
         let rows = self.rows_of(block);
-        if let Some(plain) =
-            self.column(column).and_then(|column| column.plain_floats(&self.file, rows.clone()))
+        if let Some(stored) = self.column(column)
+            && let Some(plain) = stored.plain_floats(&self.file, rows.clone())
         {
             return plain.map(Cow::Borrowed);
         }
+
+        let offsets: Vec<u32> = (0..rows.len() as u32).collect();
         let mut reader = ColumnReader::new(ColumnType::Float, rows.len());
-        self.read(column, block, &Vec::from_iter(0..rows.len() as u32), &mut reader)?;
-        Ok(reader
-            .finish()
-            .as_primitive::<Float64Type>()
-            .iter()
-            .map(|value| value.unwrap_or(f64::NAN))
-            .collect())
+        self.read(column, block, &offsets, &mut reader)?;
+        let array = reader.finish();
+        let values = array.as_primitive::<Float64Type>().iter();
+        Ok(values.map(|value| value.unwrap_or(f64::NAN)).collect())
     }
 
+    /// Adds to a reader a column's values at some offsets within a block.
     pub fn read(
         &self,
         column: u32,
@@ -165,17 +185,19 @@ impl Segment {
     }
 
     pub fn rowid(&self, row: usize) -> Result<i64> {
+        // `open` has checked that it is the first column.
         self.description.columns[0].integer(&self.file, row)
     }
 
     #[inline]
     pub fn codes(&self, rows: Range<usize>) -> Result<Codes<'_>> {
-        let extent = self.description.codes;
+        let location = self.description.codes;
         let codes = rows.start * self.stride..rows.end * self.stride;
-        Ok(match self.description.lattice {
-            true => Codes::Lattice(self.file.slice(extent, codes)?),
-            false => Codes::Wide(self.file.slice(extent, codes)?),
-        })
+        if self.description.lattice {
+            Ok(Codes::Lattice(self.file.slice(location, codes)?))
+        } else {
+            Ok(Codes::Wide(self.file.slice(location, codes)?))
+        }
     }
 
     #[inline]
@@ -185,10 +207,10 @@ impl Segment {
     }
 
     #[inline]
-    pub fn vector(&self, row: usize) -> Result<Stored<'_>> {
+    pub fn vector(&self, row: usize) -> Result<StoredVector<'_>> {
         Ok(match self.codes(row..row + 1)? {
-            Codes::Wide(codes) => Stored::Scaled(codes),
-            Codes::Lattice(codes) => Stored::Lattice(codes),
+            Codes::Wide(codes) => StoredVector::Scaled(codes),
+            Codes::Lattice(codes) => StoredVector::Lattice(codes),
         })
     }
 
@@ -198,9 +220,10 @@ impl Segment {
 
     /// Writes a row's axes from `first` on, with the values that they were given.
     pub fn decode(&self, row: usize, first: usize, out: &mut [f32]) -> Result<()> {
-        let peak = match self.description.lattice {
-            true => 0.0,
-            false => self.file.slice(self.description.peaks, row..row + 1)?[0],
+        let peak = if self.description.lattice {
+            0.0
+        } else {
+            self.file.slice(self.description.peaks, row..row + 1)?[0]
         };
         let vector = self.vector(row)?;
         vector.decode(first, vector.unit(peak), out);
@@ -209,7 +232,9 @@ impl Segment {
 
     /// Writes a row's vector at unit length.
     pub fn direction(&self, row: usize, out: &mut [f32]) -> Result<()> {
-        self.vector(row)?.decode(0, self.inverse_lengths(row..row + 1)?[0].into(), out);
+        let vector = self.vector(row)?;
+        let inverse_length = self.inverse_lengths(row..row + 1)?[0];
+        vector.decode(0, inverse_length.into(), out);
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use super::column::EncodedColumn;
-use super::{Description, Segment};
+use super::{Segment, SegmentDescription};
 use crate::file::FileWriter;
 use crate::{BLOCK, Error, Result};
 
@@ -18,8 +18,9 @@ impl Segment {
         mut values: impl FnMut(usize) -> std::result::Result<ArrayRef, E>,
         mut out: FileWriter,
     ) -> std::result::Result<u64, E> {
-        let Description { rows, lattice, codes, inverse_lengths, peaks, .. } = self.description;
-        let mut description = Description {
+        let SegmentDescription { rows, lattice, codes, inverse_lengths, peaks, .. } =
+            self.description;
+        let mut description = SegmentDescription {
             rows,
             lattice,
             codes: out.copy(&self.file, codes)?,
@@ -30,25 +31,26 @@ impl Segment {
         for column in kept.iter().filter_map(|&id| self.column(id)) {
             description.columns.push(column.copy(&self.file, &mut out)?);
         }
+
         let ranks = self.ranks_among_live();
         for (index, &id) in ids.iter().enumerate() {
             if let Some(column) = spread(&values(index)?, &ranks)? {
                 description.columns.push(column.write(id, &mut out)?);
             }
         }
+
         description.columns.sort_by_key(|column| column.id);
         Ok(out.finish(&description)?)
     }
 
     /// For each row, how many live ones precede it; null if it is deleted.
     fn ranks_among_live(&self) -> UInt32Array {
-        let mut ranks = 0..;
-        let rank = |row: usize| match self.deleted(row / BLOCK)[row % BLOCK / 64] >> (row % 64) & 1
-        {
-            0 => ranks.next(),
-            _ => None,
+        let is_live = |row: usize| {
+            let mask = self.deleted(row / BLOCK);
+            mask[row % BLOCK / 64] >> (row % 64) & 1 == 0
         };
-        (0..self.rows()).map(rank).collect()
+        let mut ranks = 0..;
+        (0..self.rows()).map(|row| if is_live(row) { ranks.next() } else { None }).collect()
     }
 }
 
@@ -60,5 +62,7 @@ fn spread(live: &ArrayRef, ranks: &UInt32Array) -> Result<Option<EncodedColumn>>
     if live.logical_null_count() == live.len() {
         return Ok(None);
     }
+
+    // A null index takes a null.
     EncodedColumn::new(&take(live, ranks, None)?, false).map(Some)
 }

@@ -1,4 +1,7 @@
 //! Sorts buffered rows and writes them as a segment.
+//!
+//! Sorting moves no values. It gives a list of references to the rows of the chunks, and each array
+//! is gathered in that order as it is written.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +11,9 @@ use arrow::datatypes::{DataType, Float64Type};
 use bytemuck::Pod;
 use rayon::prelude::*;
 
-use super::Description;
+use super::SegmentDescription;
 use super::column::EncodedColumn;
-use crate::file::{Extent, FileWriter};
+use crate::file::{ArrayLocation, FileWriter};
 use crate::{Result, Vectors, cast_as_written, curve};
 
 /// Rows on their way into a table.
@@ -25,6 +28,7 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The memory that it takes until it is written.
     pub(crate) fn bytes(&self) -> usize {
         let columns =
             self.columns.iter().flat_map(|(_, array)| array.to_data().get_slice_memory_size());
@@ -34,130 +38,175 @@ impl Chunk {
 
     /// The values of the column with this id, if it has any.
     pub fn column(&self, id: u32) -> Option<&ArrayRef> {
-        self.columns.iter().find(|column| column.0 == id).map(|column| &column.1)
+        self.columns.iter().find(|(column, _)| *column == id).map(|(_, values)| values)
     }
 
-    fn numbers(&self, id: Option<u32>) -> Result<Vec<f64>> {
+    /// A column to sort by, with 0 where it is null or missing.
+    fn sort_values(&self, id: Option<u32>) -> Result<Vec<f64>> {
         let Some(array) = id.and_then(|id| self.column(id)) else {
             return Ok(vec![0.0; self.rows]);
         };
-        Ok(cast(array, &DataType::Float64)?
-            .as_primitive::<Float64Type>()
-            .iter()
-            .map(Option::unwrap_or_default)
-            .collect())
+        let floats = cast(array, &DataType::Float64)?;
+        Ok(floats.as_primitive::<Float64Type>().iter().map(Option::unwrap_or_default).collect())
     }
 }
 
-/// Buffered rows, and the ids of the `year`, `lon` and `lat` columns that order them.
-pub(crate) struct Pending {
+/// Rows that wait to be written.
+pub(crate) struct BufferedRows {
     pub chunks: Vec<Chunk>,
-    pub order_by: [Option<u32>; 3],
-    /// The ids of `lon` and `lat`, even if the rows keep their order.
-    pub coordinates: [Option<u32>; 2],
+    /// Whether they are to be sorted, rather than keep their order.
+    pub sorts: bool,
+    /// The ids of the columns that order rows, where the table has them.
+    pub year: Option<u32>,
+    pub lon: Option<u32>,
+    pub lat: Option<u32>,
 }
 
-/// A chunk, and a row of it.
-type Source = (usize, usize);
+/// A chunk, and a row of it, in the form that Arrow's `interleave` takes.
+type ChunkRow = (usize, usize);
 
-impl Pending {
+impl BufferedRows {
     /// The rows of each segment in their order: one segment for each encoding that occurs.
-    pub fn sorted(&self) -> Result<Vec<Vec<Source>>> {
+    pub fn segments(&self) -> Result<Vec<Vec<ChunkRow>>> {
         let rows = self.chunks.iter().map(|chunk| chunk.rows).sum();
-        let mut orders = [Vec::with_capacity(rows), Vec::with_capacity(rows)];
-        let mut add = |(chunk, row): Source| {
-            orders[usize::from(!self.chunks[chunk].vectors.on_lattice(row))].push((chunk, row));
+        let mut lattice = Vec::with_capacity(rows);
+        let mut scaled = Vec::with_capacity(rows);
+        let mut add = |chunk: usize, row: usize| {
+            let on_lattice = self.chunks[chunk].vectors.on_lattice(row);
+            let segment = if on_lattice { &mut lattice } else { &mut scaled };
+            segment.push((chunk, row));
         };
-        if self.order_by == [None; 3] {
-            let chunks = self.chunks.iter().enumerate();
-            chunks.for_each(|(index, chunk)| (0..chunk.rows).for_each(|row| add((index, row))));
-        } else {
-            let mut keyed = Vec::with_capacity(rows);
-            for (index, chunk) in self.chunks.iter().enumerate() {
-                let [year, lon, lat] = self.order_by.map(|id| chunk.numbers(id));
-                let (year, lon, lat) = (year?, lon?, lat?);
-                keyed.extend((0..chunk.rows).map(|row| {
-                    (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
-                }));
+
+        if self.sorts && [self.year, self.lon, self.lat] != [None; 3] {
+            for (_, place) in self.sorted_keys(rows)? {
+                add((place >> 32) as usize, place as u32 as usize);
             }
-            keyed.par_sort_unstable();
-            keyed.into_iter().for_each(|(_, at)| add(((at >> 32) as usize, at as u32 as usize)));
+        } else {
+            for (index, chunk) in self.chunks.iter().enumerate() {
+                for row in 0..chunk.rows {
+                    add(index, row);
+                }
+            }
         }
-        Ok(orders.into_iter().filter(|rows| !rows.is_empty()).collect())
+        Ok([lattice, scaled].into_iter().filter(|rows| !rows.is_empty()).collect())
+    }
+
+    /// In order, each row's key, and its chunk and row in one word. That word breaks ties, so equal
+    /// rows stay in the order of their arrival.
+    fn sorted_keys(&self, rows: usize) -> Result<Vec<(u64, u64)>> {
+        let mut keys = Vec::with_capacity(rows);
+        for (index, chunk) in self.chunks.iter().enumerate() {
+            let year = chunk.sort_values(self.year)?;
+            let lon = chunk.sort_values(self.lon)?;
+            let lat = chunk.sort_values(self.lat)?;
+            keys.extend((0..chunk.rows).map(|row| {
+                (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
+            }));
+        }
+        keys.par_sort_unstable();
+        Ok(keys)
     }
 
     /// A column in the given order, or nothing if it is null throughout.
-    fn column(&self, id: u32, order: &[Source]) -> Result<Option<EncodedColumn>> {
-        let given = |chunk: &Chunk| {
-            chunk.column(id).filter(|array| array.logical_null_count() < array.len()).cloned()
-        };
-        let given: Vec<_> = self.chunks.iter().map(given).collect();
-        let widest =
-            given.iter().flatten().map(|array| array.data_type().clone()).reduce(|a, b| match () {
-                () if a == b => a,
-                () if a.is_floating() || b.is_floating() => DataType::Float64,
-                () => DataType::Int64,
+    fn encode_column(&self, id: u32, order: &[ChunkRow]) -> Result<Option<EncodedColumn>> {
+        // An array of nulls has no say in the type.
+        let has_values = |array: &&ArrayRef| array.logical_null_count() < array.len();
+        let arrays: Vec<Option<&ArrayRef>> =
+            self.chunks.iter().map(|chunk| chunk.column(id).filter(has_values)).collect();
+        let types = arrays.iter().flatten().map(|array| array.data_type().clone());
+        let Some(data_type) = types.reduce(common_type) else { return Ok(None) };
+
+        let mut widened = Vec::with_capacity(arrays.len());
+        for (array, chunk) in arrays.into_iter().zip(&self.chunks) {
+            widened.push(match array {
+                Some(array) => cast_as_written(array, &data_type)?,
+                None => new_null_array(&data_type, chunk.rows),
             });
-        let Some(widest) = widest else { return Ok(None) };
-        let widened = given.iter().zip(&self.chunks).map(|(array, chunk)| match array {
-            Some(array) => cast_as_written(array, &widest),
-            None => Ok(new_null_array(&widest, chunk.rows)),
-        });
-        let widened = widened.collect::<std::result::Result<Vec<_>, _>>()?;
-        let sorted = interleave(&widened.iter().map(AsRef::as_ref).collect::<Vec<_>>(), order)?;
-        let encode = || EncodedColumn::new(&sorted, self.coordinates.contains(&Some(id)));
-        (sorted.null_count() < sorted.len()).then(encode).transpose()
+        }
+        let widened: Vec<&dyn Array> = widened.iter().map(AsRef::as_ref).collect();
+        let sorted = interleave(&widened, order)?;
+
+        // The values may all belong to the segment of the other encoding.
+        if sorted.null_count() == sorted.len() {
+            return Ok(None);
+        }
+        let is_coordinate = [self.lon, self.lat].contains(&Some(id));
+        EncodedColumn::new(&sorted, is_coordinate).map(Some)
     }
 
-    /// Writes one array made of something from each row's vector.
-    fn gather<T: Pod>(
+    /// Writes one array, of what `append` adds for each row's vector.
+    fn write_from_vectors<T: Pod>(
         &self,
-        order: &[Source],
+        order: &[ChunkRow],
         out: &mut FileWriter,
-        of: impl Fn(&Vectors, usize, &mut Vec<T>),
-    ) -> Result<Extent> {
-        let mut extent = out.start()?;
+        append: impl Fn(&Vectors, usize, &mut Vec<T>),
+    ) -> Result<ArrayLocation> {
+        let mut location = out.start()?;
         let mut piece = Vec::new();
-        for sources in order.chunks(512) {
+        for rows in order.chunks(512) {
             piece.clear();
-            sources
-                .iter()
-                .for_each(|&(chunk, row)| of(&self.chunks[chunk].vectors, row, &mut piece));
-            out.extend(&mut extent, &piece)?;
+            for &(chunk, row) in rows {
+                append(&self.chunks[chunk].vectors, row, &mut piece);
+            }
+            out.extend(&mut location, &piece)?;
         }
-        Ok(extent)
+        Ok(location)
+    }
+
+    /// Writes one of its [`segments`](Self::segments), and returns the file's length.
+    pub fn write(&self, order: &[ChunkRow], mut out: FileWriter) -> Result<u64> {
+        // The rows share an encoding, so the first speaks for them all.
+        let (first_chunk, first_row) = order[0];
+        let vectors = &self.chunks[first_chunk].vectors;
+        let lattice = vectors.on_lattice(first_row);
+        let mut description =
+            SegmentDescription { rows: order.len() as u32, lattice, ..Default::default() };
+
+        if vectors.dimension() > 0 {
+            let out = &mut out;
+            if lattice {
+                description.codes =
+                    self.write_from_vectors(order, out, Vectors::copy_lattice_codes)?;
+            } else {
+                description.codes =
+                    self.write_from_vectors::<i16>(order, out, |vectors, row, codes| {
+                        codes.extend(vectors.codes(row));
+                    })?;
+                description.peaks =
+                    self.write_from_vectors(order, out, |vectors, row, peaks| {
+                        peaks.push(vectors.peaks[row]);
+                    })?;
+            }
+            description.inverse_lengths =
+                self.write_from_vectors(order, out, |vectors, row, inverse_lengths| {
+                    inverse_lengths.push(vectors.inverse_lengths[row]);
+                })?;
+        }
+
+        // Columns are encoded in parallel, but only a few at a time, to bound the memory.
+        let columns = self.chunks.iter().flat_map(|chunk| &chunk.columns);
+        let ids: BTreeSet<u32> = columns.map(|(id, _)| *id).collect();
+        let ids: Vec<u32> = ids.into_iter().collect();
+        for wave in ids.chunks(8) {
+            let encoded: Vec<_> =
+                wave.par_iter().map(|&id| self.encode_column(id, order)).collect::<Result<_>>()?;
+            for (&id, column) in wave.iter().zip(encoded) {
+                if let Some(column) = column {
+                    description.columns.push(column.write(id, &mut out)?);
+                }
+            }
+        }
+        out.finish(&description)
     }
 }
 
-/// Writes the rows in `order`, which share an encoding, and returns the file's length.
-pub(crate) fn write(pending: &Pending, order: &[Source], mut out: FileWriter) -> Result<u64> {
-    let first = &pending.chunks[order[0].0].vectors;
-    let row = order[0].1;
-    let lattice = first.on_lattice(row);
-    let mut description =
-        Description { rows: order.len() as u32, lattice, ..Description::default() };
-    if first.dimension() > 0 {
-        if lattice {
-            description.codes = pending.gather(order, &mut out, Vectors::copy_lattice_codes)?;
-        } else {
-            description.codes =
-                pending.gather::<i16>(order, &mut out, |v, row, to| to.extend(v.codes(row)))?;
-            description.peaks =
-                pending.gather(order, &mut out, |v, row, to| to.push(v.peaks[row]))?;
-        }
-        description.inverse_lengths =
-            pending.gather(order, &mut out, |v, row, to| to.push(v.inverse_lengths[row]))?;
+/// The type that two chunks' arrays of one column are widened to. Only numbers can differ.
+fn common_type(a: DataType, b: DataType) -> DataType {
+    if a == b {
+        a
+    } else if a.is_floating() || b.is_floating() {
+        DataType::Float64
+    } else {
+        DataType::Int64
     }
-    let ids: BTreeSet<u32> =
-        pending.chunks.iter().flat_map(|chunk| &chunk.columns).map(|column| column.0).collect();
-    for ids in Vec::from_iter(ids).chunks(8) {
-        let columns: Vec<_> =
-            ids.par_iter().map(|&id| pending.column(id, order)).collect::<Result<_>>()?;
-        for (&id, column) in ids.iter().zip(columns) {
-            description
-                .columns
-                .extend(column.map(|column| column.write(id, &mut out)).transpose()?);
-        }
-    }
-    out.finish(&description)
 }

@@ -1,4 +1,8 @@
 //! Adds rows to a table in bounded memory, writing segments while more rows arrive.
+//!
+//! Chunks are buffered until they would fill a segment. A thread then sorts and writes them, while
+//! the caller goes on filling the next buffer. Segments join the table in the order of their rows'
+//! arrival, whichever thread finishes first.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,9 +10,9 @@ use std::thread::JoinHandle;
 
 use arrow::array::Int64Array;
 
-use super::{NewFiles, Transaction};
+use super::{FileFactory, Transaction};
 use crate::manifest::{FileKind, SegmentInfo};
-use crate::segment::{self, Pending};
+use crate::segment::BufferedRows;
 use crate::{Chunk, Column, ColumnType, Error, Result, Selection, TableInfo};
 
 /// How much is buffered and sorted for one segment.
@@ -20,10 +24,13 @@ const IN_FLIGHT: usize = 2;
 /// Adds rows to one table. They are lost unless [`finish`](Self::finish) is called.
 pub struct Appender<'t, 'a> {
     transaction: &'t mut Transaction<'a>,
+    /// The table's position in the manifest.
     table: usize,
     chunks: Vec<Chunk>,
+    /// The memory that the chunks take.
     bytes: usize,
     sorts: bool,
+    /// Oldest first.
     writing: VecDeque<JoinHandle<Result<Vec<SegmentInfo>>>>,
 }
 
@@ -70,9 +77,11 @@ impl<'t, 'a> Appender<'t, 'a> {
     /// Records a file's fingerprint, and says whether the table has had that file before.
     pub fn record_source(&mut self, fingerprint: u64) -> bool {
         let sources = &mut self.info().sources;
-        let seen = sources.contains(&fingerprint);
-        sources.extend((!seen).then_some(fingerprint));
-        seen
+        if sources.contains(&fingerprint) {
+            return true;
+        }
+        sources.push(fingerprint);
+        false
     }
 
     /// Adds rows, giving them the next `rowid`s.
@@ -91,6 +100,7 @@ impl<'t, 'a> Appender<'t, 'a> {
         let next = &mut self.info().next_rowid;
         let rowids = rowids.map(|given| {
             let rowid = given.unwrap_or(*next);
+            // No later row may get a `rowid` that was given.
             *next = (rowid + 1).max(*next);
             rowid
         });
@@ -104,21 +114,25 @@ impl<'t, 'a> Appender<'t, 'a> {
         self.transaction.mark_deleted(&name, rows)
     }
 
+    /// Adds rows that have a column of `rowid`s.
     pub(super) fn push_numbered(&mut self, chunk: Chunk) -> Result<()> {
         let dimension = self.info().dimension as usize;
-        let whole = chunk.vectors.dimension() == dimension
+        let fits = chunk.vectors.dimension() == dimension
             && (dimension == 0 || chunk.vectors.peaks.len() == chunk.rows)
             && chunk.columns.iter().all(|(_, array)| array.len() == chunk.rows);
-        if !whole {
+        if !fits {
             return Err(Error::Invalid("a chunk's vectors or columns do not fit its table".into()));
         }
         self.bytes += chunk.bytes();
         self.chunks.push(chunk);
+
         // With nothing to sort, a large buffer would only leave the disk idle for longer.
-        if self.bytes >= if self.sorts { SEGMENT_BYTES } else { SEGMENT_BYTES / 2 } {
-            self.settle(IN_FLIGHT - 1)?;
-            let (pending, files) = (self.take(), self.transaction.new_files());
-            self.writing.push_back(std::thread::spawn(move || write(&pending, &files)));
+        let capacity = if self.sorts { SEGMENT_BYTES } else { SEGMENT_BYTES / 2 };
+        if self.bytes >= capacity {
+            self.wait_for_writers(IN_FLIGHT - 1)?;
+            let buffered = self.take_buffered();
+            let files = self.transaction.file_factory();
+            self.writing.push_back(std::thread::spawn(move || write_segments(&buffered, &files)));
         }
         Ok(())
     }
@@ -130,23 +144,24 @@ impl<'t, 'a> Appender<'t, 'a> {
         self.transaction.tidy(&name)
     }
 
+    /// Writes what is still buffered, and waits until every segment has joined the table.
     pub(super) fn flush(&mut self) -> Result<()> {
-        let last = write(&self.take(), &self.transaction.new_files())?;
-        self.settle(0)?;
+        let last = write_segments(&self.take_buffered(), &self.transaction.file_factory())?;
+        self.wait_for_writers(0)?;
         self.info().segments.extend(last);
         Ok(())
     }
 
-    fn take(&mut self) -> Pending {
+    fn take_buffered(&mut self) -> BufferedRows {
         self.bytes = 0;
-        let order_by = ["year", "lon", "lat"].map(|name| Some(self.info().column(name)?.id));
-        let [_, coordinates @ ..] = order_by;
-        let order_by = order_by.map(|id| id.filter(|_| self.sorts));
-        Pending { chunks: std::mem::take(&mut self.chunks), order_by, coordinates }
+        let chunks = std::mem::take(&mut self.chunks);
+        let [year, lon, lat] =
+            ["year", "lon", "lat"].map(|name| Some(self.info().column(name)?.id));
+        BufferedRows { chunks, sorts: self.sorts, year, lon, lat }
     }
 
     /// Waits until at most `left` segments are still being written.
-    fn settle(&mut self, left: usize) -> Result<()> {
+    fn wait_for_writers(&mut self, left: usize) -> Result<()> {
         while self.writing.len() > left {
             let oldest = self.writing.pop_front().expect("more than `left`");
             let written = oldest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
@@ -156,17 +171,20 @@ impl<'t, 'a> Appender<'t, 'a> {
     }
 }
 
-fn write(pending: &Pending, files: &NewFiles) -> Result<Vec<SegmentInfo>> {
-    let segment = |order: Vec<_>| {
-        let file = files.write(FileKind::Segment, |out| segment::write(pending, &order, out))?;
-        Ok(SegmentInfo { file, rows: order.len() as u32, deleted: 0, deletions: None })
-    };
-    pending.sorted()?.into_iter().map(segment).collect()
+fn write_segments(buffered: &BufferedRows, files: &FileFactory) -> Result<Vec<SegmentInfo>> {
+    let mut segments = Vec::new();
+    for order in buffered.segments()? {
+        let file = files.write(FileKind::Segment, |out| buffered.write(&order, out))?;
+        segments.push(SegmentInfo { file, rows: order.len() as u32, deleted: 0, deletions: None });
+    }
+    Ok(segments)
 }
 
 impl Drop for Appender<'_, '_> {
     /// No file may appear after the transaction has cleaned up.
     fn drop(&mut self) {
-        self.writing.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.writing.drain(..) {
+            let _ = thread.join();
+        }
     }
 }

@@ -7,15 +7,18 @@ use crate::manifest::FileKind;
 use crate::{Column, ColumnType, Error, Result, Table, TableInfo, Zone};
 
 impl TableInfo {
+    /// Adds a column, or sets the type of the one of that name, and returns its id.
     pub(super) fn declare(&mut self, name: &str, kind: ColumnType) -> u32 {
-        let Some(at) = self.columns.iter().position(|column| column.is(name)) else {
-            self.last_column += 1;
-            let id = self.last_column;
-            self.columns.push(Column { id, name: name.into(), kind, comment: None });
-            return id;
-        };
-        self.columns[at].kind = kind;
-        self.columns[at].id
+        if let Some(column) = self.columns.iter_mut().find(|column| column.is(name)) {
+            column.kind = kind;
+            return column.id;
+        }
+
+        // An id is never used again, as segments may still hold a dropped column's values.
+        self.last_column += 1;
+        let id = self.last_column;
+        self.columns.push(Column { id, name: name.into(), kind, comment: None });
+        id
     }
 }
 
@@ -29,8 +32,10 @@ impl Transaction<'_> {
 
     /// Gives the column with this id a name that no other has.
     pub fn rename_column(&mut self, table: &str, id: u32, name: &str) -> Result<()> {
-        let columns = self.info_mut(table)?.columns.iter_mut();
-        columns.filter(|column| column.id == id).for_each(|column| column.name = name.into());
+        let columns = &mut self.info_mut(table)?.columns;
+        if let Some(column) = columns.iter_mut().find(|column| column.id == id) {
+            column.name = name.into();
+        }
         Ok(())
     }
 
@@ -49,11 +54,13 @@ impl Transaction<'_> {
         ids: &[u32],
         values: impl FnMut(usize) -> std::result::Result<ArrayRef, E>,
     ) -> std::result::Result<(), E> {
-        let files = self.new_files();
+        let files = self.file_factory();
         let info = self.info_mut(&table.info().name)?;
-        let kept = info.columns.iter().map(|column| column.id).chain([Column::ROWID]);
-        let kept = Vec::from_iter(kept.filter(|id| !ids.contains(id)));
-        let segment = &table.segments[zone.segment];
+
+        // Only the columns that the table still has are copied, so dropped ones go here.
+        let current = info.columns.iter().map(|column| column.id).chain([Column::ROWID]);
+        let kept: Vec<u32> = current.filter(|id| !ids.contains(id)).collect();
+        let segment = &table.data.segments[zone.segment];
         info.segments[zone.segment].file =
             files.write(FileKind::Segment, |out| segment.refill(&kept, ids, values, out))?;
         Ok(())

@@ -1,4 +1,8 @@
 //! One atomic change to a database, made under the writer lock.
+//!
+//! A transaction edits its own copy of the manifest, and writes new files that no reader knows of.
+//! It commits by renaming that manifest over the old one. Whether it commits or not, it ends by
+//! removing the files that the durable manifest does not name, and so does the next after a crash.
 
 mod append;
 mod columns;
@@ -7,7 +11,7 @@ mod upkeep;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::append::Appender;
@@ -28,20 +32,20 @@ pub struct Transaction<'a> {
     /// The files to keep when this ends; unknown after a commit that may or may not have happened.
     keep: Option<HashSet<u64>>,
     /// What to take away again if this is the database's first write and it fails.
-    founded: Vec<PathBuf>,
+    undo_creation: Vec<PathBuf>,
     _lock: File,
 }
 
 /// Makes new files in a database's directory, from any thread.
 #[derive(Clone)]
-pub(crate) struct NewFiles {
+struct FileFactory {
     dir: PathBuf,
     disk: Arc<dyn Disk>,
 }
 
-impl NewFiles {
+impl FileFactory {
     /// Has `write` fill a new file and return its length.
-    pub fn write<E: From<Error>>(
+    fn write<E: From<Error>>(
         &self,
         kind: FileKind,
         write: impl FnOnce(FileWriter) -> std::result::Result<u64, E>,
@@ -53,84 +57,122 @@ impl NewFiles {
     }
 }
 
-fn file_names(store: &Store) -> Result<Vec<String>> {
-    let entries = store.path().read_dir().at(store.path())?;
-    entries
-        .map(|entry| Ok(entry.at(store.path())?.file_name().to_string_lossy().into_owned()))
-        .collect()
+fn file_names(dir: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in dir.read_dir().at(dir)? {
+        names.push(entry.at(dir)?.file_name().to_string_lossy().into_owned());
+    }
+    Ok(names)
+}
+
+impl Store {
+    /// Waits for the writer lock and starts a change, making the database if need be.
+    pub fn begin<'a>(&'a self, watch: &'a dyn Watch) -> Result<Transaction<'a>> {
+        Transaction::begin(self, watch)
+    }
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn begin(store: &'a Store, watch: &'a dyn Watch) -> Result<Self> {
-        let (dir, existed) = (store.path(), store.path().exists());
-        // Listed first, since another writer may be founding the database right now.
-        let names = if dir.is_dir() { file_names(store)? } else { Vec::new() };
+    fn begin(store: &'a Store, watch: &'a dyn Watch) -> Result<Self> {
+        let dir = store.path();
+        let dir_existed = dir.exists();
+
+        // Listed first, since another writer may be creating the database right now.
+        let names = if dir.is_dir() { file_names(dir)? } else { Vec::new() };
         if store.snapshot()?.is_none()
             && names.iter().any(|name| name != LOCK && name != NEW_MANIFEST)
         {
             return Err(Error::NotADatabase(dir.to_owned()));
         }
+
+        // Others may have committed during the wait, so the manifest is read again after it.
         let lock = lock::acquire(&*store.disk, dir, watch)?;
         let base = store.snapshot()?;
         let manifest = base.as_ref().map(|base| base.manifest.clone()).unwrap_or_default();
-        let mut this =
-            Self { store, watch, manifest, keep: None, founded: Vec::new(), _lock: lock };
+        let mut transaction =
+            Self { store, watch, manifest, keep: None, undo_creation: Vec::new(), _lock: lock };
+
         if base.is_none() {
-            // With a manifest from the start, data files without one are never ours to remove.
-            this.founded = [NEW_MANIFEST, MANIFEST, LOCK].map(|name| dir.join(name)).into();
-            this.founded.extend((!existed).then(|| dir.to_owned()));
-            this.publish()?;
-            dir.parent().map_or(Ok(()), |parent| store.disk.sync_dir(parent).at(parent))?;
+            transaction.create_database(dir_existed)?;
         } else {
             // The last writer may have stopped before its manifest was durable.
             store.disk.sync_dir(dir).at(dir)?;
-            this.keep = Some(this.files());
+            transaction.keep = Some(transaction.file_ids());
         }
-        this.sweep();
-        Ok(this)
+        transaction.remove_unnamed_files();
+        Ok(transaction)
+    }
+
+    /// Commits an empty manifest. With one from the start, data files without one are never ours
+    /// to remove.
+    fn create_database(&mut self, dir_existed: bool) -> Result<()> {
+        let dir = self.store.path();
+        self.undo_creation = [NEW_MANIFEST, MANIFEST, LOCK].map(|name| dir.join(name)).into();
+        if !dir_existed {
+            self.undo_creation.push(dir.to_owned());
+        }
+
+        self.publish()?;
+        // The directory's own name must be durable too.
+        if let Some(parent) = dir.parent() {
+            self.store.disk.sync_dir(parent).at(parent)?;
+        }
+        Ok(())
     }
 
     /// Makes the change durable and visible.
     pub fn commit(mut self) -> Result<()> {
+        // The last chance to cancel.
         self.watch.advance(0)?;
         self.publish()?;
-        self.founded.clear();
+        self.undo_creation.clear();
+
         // Lets go of the maps of files that are about to be removed.
         let _ = self.store.snapshot();
         Ok(())
     }
 
+    /// Replaces the manifest on disk.
     fn publish(&mut self) -> Result<()> {
-        let (disk, dir) = (&*self.store.disk, self.store.path());
-        let new = dir.join(NEW_MANIFEST);
-        FileWriter::create(disk, new.clone(), 0, Manifest::FORMAT_VERSION)?
-            .finish(&self.manifest)?;
+        let disk = &*self.store.disk;
+        let dir = self.store.path();
+        let new_path = dir.join(NEW_MANIFEST);
+        let out = FileWriter::create(disk, new_path.clone(), 0, Manifest::FORMAT_VERSION)?;
+        out.finish(&self.manifest)?;
+        // The names of all new files must be durable before a manifest that refers to them is.
         disk.sync_dir(dir).at(dir)?;
+
+        // After a failure in between, either manifest may be the one that lasts, so no file may go.
         self.keep = None;
-        disk.rename(&new, &self.store.files.manifest).at(&new)?;
+        disk.rename(&new_path, &self.store.files.manifest_path).at(&new_path)?;
         disk.sync_dir(dir).at(dir)?;
-        self.keep = Some(self.files());
+        self.keep = Some(self.file_ids());
         Ok(())
     }
 
-    fn files(&self) -> HashSet<u64> {
+    fn file_ids(&self) -> HashSet<u64> {
         self.manifest.files().map(|file| file.id).collect()
     }
 
-    /// Removes our files that the durable manifest does not name, and says if none is left.
-    /// The next writer tries again for any that stay.
-    fn sweep(&self) -> bool {
-        let Ok(names) = file_names(self.store) else { return false };
-        let ours = names.iter().filter_map(|name| Some((name, FileKind::id_in(name)?)));
-        let left = ours.filter(|(name, id)| {
-            self.keep.as_ref().is_none_or(|keep| keep.contains(id))
-                || self.store.disk.remove(&self.store.path().join(name)).is_err()
-        });
-        left.count() == 0
+    /// Removes our files that the durable manifest does not name, and says if no file of ours is
+    /// left at all. The next writer tries again for any that should have gone.
+    fn remove_unnamed_files(&self) -> bool {
+        let dir = self.store.path();
+        let Ok(names) = file_names(dir) else { return false };
+
+        let mut none_left = true;
+        for name in names {
+            let Some(id) = FileKind::id_in(&name) else { continue };
+            let is_kept = self.keep.as_ref().is_none_or(|keep| keep.contains(&id));
+            if is_kept || self.store.disk.remove(&dir.join(name)).is_err() {
+                none_left = false;
+            }
+        }
+        none_left
     }
 
-    fn new_files(&self) -> NewFiles {
-        NewFiles { dir: self.store.path().to_owned(), disk: self.store.disk.clone() }
+    fn file_factory(&self) -> FileFactory {
+        FileFactory { dir: self.store.path().to_owned(), disk: self.store.disk.clone() }
     }
 
     fn position(&self, table: &str) -> Result<usize> {
@@ -140,12 +182,13 @@ impl<'a> Transaction<'a> {
     }
 
     fn info_mut(&mut self, table: &str) -> Result<&mut TableInfo> {
-        self.position(table).map(|at| &mut self.manifest.tables[at])
+        let position = self.position(table)?;
+        Ok(&mut self.manifest.tables[position])
     }
 
     /// What is known of a table, with this change's effects so far.
     pub fn info(&self, table: &str) -> Option<&TableInfo> {
-        self.manifest.position(table).map(|at| &self.manifest.tables[at])
+        self.manifest.position(table).map(|position| &self.manifest.tables[position])
     }
 
     /// The `rowid` that a table's next row will get.
@@ -155,7 +198,7 @@ impl<'a> Transaction<'a> {
 
     /// Opens a table, with this change's effects so far.
     pub fn table(&self, table: &str) -> Result<Table> {
-        Table::open(&self.manifest.tables[self.position(table)?], |file| self.store.files.map(file))
+        Table::open(&self.manifest.tables[self.position(table)?], &self.store.files)
     }
 
     /// Makes an empty table without columns. If one of that name exists, this takes its place,
@@ -166,17 +209,27 @@ impl<'a> Transaction<'a> {
                 "an embedding has at most {MAX_DIMENSION} axes, not {dimension}"
             )));
         }
+
         let mut info =
             TableInfo { name: name.into(), dimension: dimension as u32, ..TableInfo::default() };
-        let Some(at) = self.manifest.position(name) else {
+        let Some(position) = self.manifest.position(name) else {
             self.manifest.tables.push(info);
             return Ok(());
         };
-        let old = &mut self.manifest.tables[at];
-        (info.next_rowid, info.index_declined) = (old.next_rowid, old.index_declined);
-        info.analysis = old.analysis.filter(|_| !old.is_sharded());
-        info.indexes = old.indexes.drain(..).filter(|_| dimension > 0).collect();
-        info.indexes.iter_mut().for_each(|index| index.parts.clear());
+
+        let old = &mut self.manifest.tables[position];
+        info.next_rowid = old.next_rowid;
+        info.index_declined = old.index_declined;
+        // The analysis stays, to be seen as out of date. A list of shards would bring the rows back.
+        if !old.is_sharded() {
+            info.analysis = old.analysis;
+        }
+        if dimension > 0 {
+            info.indexes = std::mem::take(&mut old.indexes);
+            for index in &mut info.indexes {
+                index.parts.clear();
+            }
+        }
         *old = info;
         Ok(())
     }
@@ -195,30 +248,35 @@ impl<'a> Transaction<'a> {
     /// Deletes rows that were selected from the table as it is now.
     pub fn delete(&mut self, table: &str, rows: &Selection) -> Result<()> {
         self.mark_deleted(table, rows)?;
+        // An imported file's rows may no longer all be there.
         self.info_mut(table)?.sources.clear();
         self.tidy(table)
     }
 
+    /// Gives each segment that holds any of the rows a new file of deletions, old and new.
     fn mark_deleted(&mut self, table: &str, rows: &Selection) -> Result<()> {
-        let (at, open, files) = (self.position(table)?, self.table(table)?, self.new_files());
-        let info = &mut self.manifest.tables[at];
-        for (index, (segment, info)) in open.segments.iter().zip(&mut info.segments).enumerate() {
-            let blocks = rows.within(open.positions(index..index + 1));
+        let data = self.table(table)?.data;
+        let files = self.file_factory();
+        let infos = &mut self.info_mut(table)?.segments;
+        for (index, (segment, info)) in data.segments.iter().zip(infos).enumerate() {
+            let blocks = rows.within(data.positions(index..index + 1));
             if blocks.is_empty() {
                 continue;
             }
+
             let mut masks: Vec<_> =
                 (0..segment.blocks()).map(|block| segment.deleted(block)).collect();
             for block in blocks {
-                masks[block.index - segment.first_block]
-                    .iter_mut()
-                    .zip(block.mask)
-                    .for_each(|(old, new)| *old |= new);
+                let mask = &mut masks[block.index - segment.first_block];
+                for (old, new) in mask.iter_mut().zip(block.mask) {
+                    *old |= new;
+                }
             }
+
             info.deleted = masks.as_flattened().iter().map(|word| word.count_ones()).sum();
             info.deletions = Some(files.write(FileKind::Deletions, |mut out| {
-                let extent = out.array(&masks)?;
-                out.finish(&extent)
+                let location = out.array(&masks)?;
+                out.finish(&location)
             })?);
         }
         Ok(())
@@ -237,8 +295,9 @@ impl<'a> Transaction<'a> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if self.sweep() {
-            for path in &self.founded {
+        // While any data file is left, the manifest must stay to show that it is ours.
+        if self.remove_unnamed_files() {
+            for path in &self.undo_creation {
                 let _ = self.store.disk.remove(path);
             }
         }

@@ -7,9 +7,8 @@ use crate::{Comment, Result, Storable};
 impl Transaction<'_> {
     /// Replaces the comment on the column with this id.
     pub fn comment(&mut self, table: &str, column: u32, comment: Comment) -> Result<()> {
-        let at = self.position(table)?;
-        let mut columns = self.manifest.tables[at].columns.iter_mut();
-        if let Some(column) = columns.find(|stored| stored.id == column) {
+        let columns = &mut self.info_mut(table)?.columns;
+        if let Some(column) = columns.iter_mut().find(|stored| stored.id == column) {
             column.comment = (comment != Comment::default()).then(|| comment.into());
         }
         Ok(())
@@ -22,9 +21,9 @@ impl Transaction<'_> {
         version: u64,
         analysis: &impl Storable,
     ) -> Result<()> {
-        let at = self.position(table)?;
-        let file = self.new_files().write(FileKind::Result, |out| out.finish(analysis))?;
-        self.manifest.tables[at].analysis = Some(AnalysisInfo { file, version });
+        let position = self.position(table)?;
+        let file = self.file_factory().write(FileKind::Result, |out| out.finish(analysis))?;
+        self.manifest.tables[position].analysis = Some(AnalysisInfo { file, version });
         Ok(())
     }
 
@@ -36,14 +35,14 @@ impl Transaction<'_> {
         version: u64,
         shards: &impl Storable,
     ) -> Result<()> {
-        let file = self.new_files().write(FileKind::Shards, |out| out.finish(shards))?;
+        let file = self.file_factory().write(FileKind::Shards, |out| out.finish(shards))?;
         self.info_mut(table)?.analysis = Some(AnalysisInfo { file, version });
         Ok(())
     }
 
     /// Keeps a model, in place of any of that name.
     pub fn store_model(&mut self, name: &str, model: &impl Storable) -> Result<()> {
-        let file = self.new_files().write(FileKind::Result, |out| out.finish(model))?;
+        let file = self.file_factory().write(FileKind::Result, |out| out.finish(model))?;
         self.drop_model(name);
         self.manifest.models.push(ModelInfo { name: name.into(), file });
         Ok(())

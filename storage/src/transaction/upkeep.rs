@@ -1,9 +1,11 @@
 //! Keeps a changing table quick to read: merges segments and brings indexes up to date.
+//!
+//! Both work on the end of a table, as in a log-structured merge tree. New rows make small
+//! segments and small parts of an index, and those are combined once they rival the ones before.
 
 use super::Transaction;
-use crate::index::{self, IndexKind, IndexSpec};
 use crate::manifest::{FileKind, IndexInfo, PartInfo, SegmentInfo};
-use crate::{Chunk, Column, Error, Result, Rows, TableInfo};
+use crate::{Chunk, Column, Error, IndexKind, IndexSpec, Result, Rows, TableInfo, index};
 
 /// A table of this many rows gets an IVF index unasked. Below it a scan takes about a millisecond.
 const INDEX_FROM: usize = 100_000;
@@ -17,23 +19,29 @@ const MERGE_RUN: usize = 8;
 /// Segments of this many bytes are merged only by compaction.
 const MERGE_BELOW: u64 = 16 << 20;
 
-fn rows(segments: &[SegmentInfo]) -> usize {
+/// How many rows some segments hold, deleted ones included.
+fn stored_rows(segments: &[SegmentInfo]) -> usize {
     segments.iter().map(|segment| segment.rows as usize).sum()
 }
 
 /// The first segment of the part that an index is due to get, if the rows that it lacks are many.
 fn next_part(index: &IndexInfo, segments: &[SegmentInfo]) -> Option<usize> {
     let mut first = index.covered();
-    let due = rows(&segments[first..]) >= if first == 0 { 1 } else { UNINDEXED };
+    let rows_needed = if first == 0 { 1 } else { UNINDEXED };
+    // A build without FAISS leaves such an index as it is.
+    if stored_rows(&segments[first..]) < rows_needed || index.spec.kind().require().is_err() {
+        return None;
+    }
+
     // Each part stays over twice the size of the next, so that there are few to search.
     for part in index.parts.iter().rev() {
         let start = first - part.segments as usize;
-        if rows(&segments[start..first]) > 2 * rows(&segments[first..]) {
+        if stored_rows(&segments[start..first]) > 2 * stored_rows(&segments[first..]) {
             break;
         }
         first = start;
     }
-    (due && index.spec.kind().require().is_ok()).then_some(first)
+    Some(first)
 }
 
 /// The first of the segments at a table's end that are due to be merged, if any are.
@@ -42,24 +50,28 @@ fn next_part(index: &IndexInfo, segments: &[SegmentInfo]) -> Option<usize> {
 /// an index wait until their part is to be built again anyway.
 fn next_merge(info: &TableInfo) -> Option<usize> {
     let segments = &info.segments;
-    let lasting = |index: &IndexInfo| next_part(index, segments).unwrap_or(index.covered());
-    let covered = info.indexes.iter().map(lasting).max().unwrap_or(0);
-    let small = segments[covered..].iter().rev().take_while(|s| s.file.bytes < MERGE_BELOW).count();
+    let stays_covered = |index: &IndexInfo| next_part(index, segments).unwrap_or(index.covered());
+    let covered = info.indexes.iter().map(stays_covered).max().unwrap_or(0);
+    let from_last = segments[covered..].iter().rev();
+    let small = from_last.take_while(|segment| segment.file.bytes < MERGE_BELOW).count();
+
+    // The longest run in which no segment has over half of the rows.
     (MERGE_RUN..=small).rev().map(|count| segments.len() - count).find(|&first| {
         let run = &segments[first..];
-        run.iter().all(|segment| 2 * segment.rows as usize <= rows(run))
+        let rows = stored_rows(run);
+        run.iter().all(|segment| 2 * segment.rows as usize <= rows)
     })
 }
 
 impl Transaction<'_> {
     /// Builds an index, in place of any of its kind.
     pub fn create_index(&mut self, table: &str, spec: IndexSpec) -> Result<()> {
-        let at = self.position(table)?;
-        let info = &mut self.manifest.tables[at];
+        let info = self.info_mut(table)?;
         if info.dimension == 0 {
             return Err(Error::Invalid(format!("{} has no embedding to index", info.name)));
         }
         spec.kind().require()?;
+
         info.indexes.retain(|index| index.spec.kind() != spec.kind());
         info.indexes.push(IndexInfo { spec, parts: Vec::new() });
         self.update_indexes(table)
@@ -67,21 +79,23 @@ impl Transaction<'_> {
 
     /// Removes an index, and says whether there was one.
     pub fn drop_index(&mut self, table: &str, kind: IndexKind) -> Result<bool> {
-        let at = self.position(table)?;
-        let info = &mut self.manifest.tables[at];
+        let info = self.info_mut(table)?;
+        // Otherwise the next write might bring an index straight back.
         info.index_declined = true;
         Ok(info.indexes.extract_if(.., |index| index.spec.kind() == kind).count() > 0)
     }
 
     /// Rewrites a table without its deleted rows, and rebuilds its indexes.
     pub fn compact(&mut self, table: &str) -> Result<()> {
-        let at = self.position(table)?;
-        let before = self.manifest.tables[at].version();
+        let before = self.info_mut(table)?.version();
         self.rewrite_from(table, 0)?;
+
         // The rows are the same, so an analysis of them still holds.
-        let info = &mut self.manifest.tables[at];
+        let info = self.info_mut(table)?;
         let after = info.version();
-        if let Some(analysis) = info.analysis.as_mut().filter(|stored| stored.version == before) {
+        if let Some(analysis) = &mut info.analysis
+            && analysis.version == before
+        {
             analysis.version = after;
         }
         self.update_indexes(table)
@@ -89,17 +103,18 @@ impl Transaction<'_> {
 
     /// Runs after rows are added or deleted.
     pub(super) fn tidy(&mut self, table: &str) -> Result<()> {
-        let at = self.position(table)?;
-        let info = &mut self.manifest.tables[at];
+        let info = self.info_mut(table)?;
         if info.rows() >= INDEX_FROM
             && info.dimension > 0
             && info.indexes.is_empty()
             && !info.index_declined
         {
-            info.indexes
-                .push(IndexInfo { spec: IndexSpec::new(IndexKind::Ivf), parts: Vec::new() });
+            let spec = IndexSpec::new(IndexKind::Ivf);
+            info.indexes.push(IndexInfo { spec, parts: Vec::new() });
         }
-        if 2 * info.rows() <= rows(&info.segments) {
+
+        let is_half_deleted = 2 * info.rows() <= stored_rows(&info.segments);
+        if is_half_deleted {
             return self.compact(table);
         }
         if let Some(first) = next_merge(info) {
@@ -110,56 +125,56 @@ impl Transaction<'_> {
 
     /// Replaces the segments from `first` on with new ones that hold the same live rows.
     fn rewrite_from(&mut self, table: &str, first: usize) -> Result<()> {
-        let at = self.position(table)?;
+        // The open table can still read the segments that leave the manifest here.
         let old = self.table(table)?;
-        let watch = self.watch;
-        let info = &mut self.manifest.tables[at];
+        let info = self.info_mut(table)?;
         info.segments.truncate(first);
-        info.indexes.iter_mut().for_each(|index| index.uncover(first));
-        let blocks = old.all().within(old.positions(first..old.segments.len()));
-        watch.begin(&format!("Compacting {}", info.name), blocks.len() as u64);
-        let columns = [&[Column::rowid()], &old.info().columns[..]].concat();
+        for index in &mut info.indexes {
+            index.uncover(first);
+        }
+
+        let blocks = old.data.live_blocks(old.data.positions(first..old.data.segments.len()));
+        let watch = self.watch;
+        watch.begin(&format!("Compacting {}", old.info().name), blocks.len() as u64);
+
+        // Rows keep their `rowid`s, which are copied like any other column.
+        let all_columns = [&[Column::rowid()], &old.info().columns[..]].concat();
         let mut appender = self.append(table)?;
-        for blocks in blocks.chunks(32) {
-            let rows = Rows::of(blocks);
+        for batch in blocks.chunks(32) {
+            let rows = Rows::of(batch);
             let vectors = old.read_vectors(&rows)?;
-            let columns = columns
-                .iter()
-                .map(|column| Ok((column.id, old.read(column, &rows)?)))
-                .collect::<Result<_>>()?;
+            let mut columns = Vec::new();
+            for column in &all_columns {
+                columns.push((column.id, old.read(column, &rows)?));
+            }
             appender.push_numbered(Chunk { rows: rows.count(), columns, vectors })?;
-            watch.advance(blocks.len() as u64)?;
+            watch.advance(batch.len() as u64)?;
         }
         appender.flush()
     }
 
     /// Gives each index a new part for the rows that it lacks, once they are many.
     fn update_indexes(&mut self, table: &str) -> Result<()> {
-        let at = self.position(table)?;
-        for which in 0..self.manifest.tables[at].indexes.len() {
-            let info = &mut self.manifest.tables[at];
+        for which in 0..self.info_mut(table)?.indexes.len() {
+            let info = self.info_mut(table)?;
             let index = &mut info.indexes[which];
-            let end = info.segments.len();
             let Some(first) = next_part(index, &info.segments) else { continue };
+            let segments = first..info.segments.len();
             index.uncover(first);
             let spec = index.spec.clone();
-            let open = self.table(table)?;
-            let file = self.new_files().write(FileKind::Index, |out| {
-                index::build(&spec, &open, first..end, out, self.watch)
+
+            let opened = self.table(table)?;
+            let file = self.file_factory().write(FileKind::Index, |out| {
+                index::build(&spec, &opened.data, segments.clone(), out, self.watch)
             })?;
-            let calibration = index::calibrate(
-                spec.kind(),
-                &open,
-                first..end,
-                file.id,
-                self.store.files.map(file)?,
-                self.watch,
-            )?;
-            self.manifest.tables[at].indexes[which].parts.push(PartInfo {
-                file,
-                segments: (end - first) as u32,
-                calibration,
-            });
+
+            // The trials search the finished file, just as queries will.
+            let mapped = self.store.files.map(file)?;
+            let calibration =
+                index::calibrate(spec.kind(), &opened.data, segments.clone(), mapped, self.watch)?;
+
+            let part = PartInfo { file, segments: segments.len() as u32, calibration };
+            self.info_mut(table)?.indexes[which].parts.push(part);
         }
         Ok(())
     }

@@ -2,302 +2,274 @@
 //! as it stands, and only then are linked in, so there are no locks and one possible result.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::explore::{Beam, Explorer, Graph, MOST_LINKS, Near};
-use super::{Description, LAYER_BITS, NONE, Shape};
+use super::quantise::{CodeTable, fit_shape};
+use super::walk::{Beam, EntryPoint, Graph, MAX_LINKS, Neighbour, WalkQuery, Walker};
+use super::{GraphShape, HnswDescription, LAYER_BITS, NO_NODE, codes_as_query, level};
 use crate::file::FileWriter;
-use crate::index::live_offsets;
-use crate::kernel::{FINE, prefetch};
-use crate::vectors::{round, stride};
-use crate::{BLOCK, Kernels, Result, Rows, Table, Watch};
+use crate::index::coverage::live_offsets;
+use crate::kernel::prefetch;
+use crate::table_data::TableData;
+use crate::{Kernels, Result, Watch};
 
 /// The most nodes in a batch, for each thread to be worth waking.
 const BATCH: usize = 256;
 
-/// A finer step could make a squared distance overflow.
-const LEAST_STEP: f32 = FINE as f32 / 14_000.0;
-
-struct Draft {
-    shape: Shape,
-    /// Whole cache lines, so that no row of codes straddles two more than it must.
-    codes: Vec<i8>,
-    first_code: usize,
-    layers: Vec<Vec<u32>>,
-}
-
 thread_local! {
-    static SCRATCH: RefCell<(Explorer, Beam)> = RefCell::default();
+    static BUFFERS: RefCell<(Walker, Beam)> = RefCell::default();
 }
 
-impl Graph for Draft {
+pub(in crate::index) struct BuildParams {
+    /// A node's links in the upper layers.
+    pub links: u32,
+    /// How many candidates are considered for a new node's links.
+    pub beam_width: usize,
+}
+
+/// Writes an index over the live rows among some positions, and returns the file's length.
+pub(in crate::index) fn build(
+    table: &TableData,
+    positions: Range<usize>,
+    params: BuildParams,
+    mut out: FileWriter,
+    watch: &dyn Watch,
+) -> Result<u64> {
+    let rows = live_offsets(table, &positions);
+    watch.begin(&format!("Indexing {}", table.info.name), rows.len() as u64);
+
+    // The lowest layer has twice the links.
+    let links = params.links.clamp(2, MAX_LINKS as u32 / 2);
+    let shape = fit_shape(table, &positions, links, watch)?;
+    let mut graph = GraphBuilder {
+        codes: CodeTable::encode(table, &positions, &shape, watch)?,
+        layers: vec![vec![NO_NODE; positions.len() * 2 * links as usize]],
+        shape,
+        beam_width: params.beam_width,
+    };
+    let mut nodes = graph.chain_copies(rows);
+
+    // Offset 0 would rise through every layer, so the number of offsets limits them too.
+    let highest_level = nodes.iter().map(|&node| level(node)).max().unwrap_or(0);
+    let top = highest_level.min(positions.len().max(1).ilog2() as usize / LAYER_BITS);
+    for layer in 1..=top {
+        let words = graph.shape.words(layer, positions.len() as u32).end;
+        graph.layers.push(vec![NO_NODE; words]);
+    }
+
+    nodes.sort_by_key(|&node| Reverse(level(node).min(top)));
+    if let Some((&first, rest)) = nodes.split_first() {
+        graph.insert_all(rest, EntryPoint { node: first, layer: top }, watch)?;
+    } else {
+        graph.layers.clear();
+    }
+
+    let codes = out.array(graph.codes.all())?;
+    let layers = graph.layers.iter().map(|layer| out.array(layer)).collect::<Result<_>>()?;
+    let entry = nodes.first().copied().unwrap_or(NO_NODE);
+    out.finish(&HnswDescription { shape: graph.shape, codes, layers, entry })
+}
+
+/// The graph in memory, laid out as it will be in the file.
+struct GraphBuilder {
+    shape: GraphShape,
+    codes: CodeTable,
+    layers: Vec<Vec<u32>>,
+    beam_width: usize,
+}
+
+/// A node's links in one layer.
+struct NodeLinks {
+    layer: usize,
+    node: u32,
+    links: Vec<u32>,
+}
+
+/// A link from a node of the graph back to a new one that chose it. Ordered by the older node.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct BackLink {
+    layer: u32,
+    from: u32,
+    to: u32,
+}
+
+impl Graph for GraphBuilder {
     fn nodes(&self) -> usize {
         self.layers[0].len() / (2 * self.shape.links as usize)
     }
 
     #[inline]
     fn links(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        Ok(Shape::links_in(layer, &self.layers[layer][self.shape.words(layer, node)]))
+        Ok(GraphShape::links_in(layer, &self.layers[layer][self.shape.words(layer, node)]))
     }
 
     #[inline]
-    fn expect(&self, layer: usize, node: u32) {
+    fn prefetch_links(&self, layer: usize, node: u32) {
         prefetch(&self.layers[layer][self.shape.words(layer, node)]);
     }
 
     #[inline]
     fn distances(&self, query: &[i16], nodes: &[u32], out: &mut [i32]) -> Result<()> {
-        nodes.iter().for_each(|&node| prefetch(self.row(node)));
-        Kernels::best().distances(query, &self.codes[self.first_code..], nodes, out);
+        for &node in nodes {
+            prefetch(self.codes.row(node));
+        }
+        Kernels::best().distances(query, self.codes.all(), nodes, out);
         Ok(())
     }
 }
 
-/// A node's links in one layer.
-type Links = (usize, u32, Vec<u32>);
-
-impl Draft {
-    fn encode(
-        table: &Table,
-        positions: &Range<usize>,
-        links: u32,
-        watch: &dyn Watch,
-    ) -> Result<Self> {
-        let stride = stride(table.dimension());
-        let blocks = table.all().within(positions.clone());
-        let directions = |block| {
-            watch.advance(0).and_then(|()| {
-                table.directions(
-                    Vec::from_iter(Rows::of(std::slice::from_ref(block)).positions()).into_iter(),
-                )
-            })
-        };
-        let widen = |mut ranges: Vec<(f32, f32)>, more: &mut dyn Iterator<Item = (f32, f32)>| {
-            ranges
-                .iter_mut()
-                .zip(more)
-                .for_each(|(range, (low, high))| *range = (range.0.min(low), range.1.max(high)));
-            ranges
-        };
-        let none = || vec![(1.0_f32, -1.0_f32); stride];
-        let of_block = |block| {
-            Result::Ok(directions(block)?.chunks(stride).fold(none(), |ranges, row| {
-                widen(ranges, &mut row.iter().map(|&axis| (axis, axis)))
-            }))
-        };
-        let ranges = blocks
-            .par_iter()
-            .map(of_block)
-            .try_reduce(none, |a, b| Ok(widen(a, &mut b.into_iter())))?;
-        let step = ranges.iter().map(|(low, high)| (high - low) / 254.0).fold(LEAST_STEP, f32::max);
-        let shape = Shape {
-            origin: ranges.iter().map(|(low, high)| (low + high) / 2.0).collect(),
-            step,
-            links,
-        };
-
-        let mut codes = vec![0; positions.len() * stride + 64];
-        let first_code = codes.as_ptr().align_offset(64).min(64);
-        codes[first_code..].par_chunks_exact_mut(BLOCK * stride).enumerate().try_for_each(
-            |(index, codes)| {
-                let start = positions.start + index * BLOCK;
-                for block in table.all().within(start..start + BLOCK) {
-                    for (position, row) in
-                        Rows::of(&[*block]).positions().zip(directions(block)?.chunks(stride))
-                    {
-                        let axes = row
-                            .iter()
-                            .zip(&shape.origin)
-                            .map(|(axis, origin)| round((axis - origin) / step) as i8);
-                        codes[(position - start) * stride..]
-                            .iter_mut()
-                            .zip(axes)
-                            .for_each(|(code, axis)| *code = axis);
-                    }
-                }
-                Result::Ok(())
-            },
-        )?;
-        Ok(Self {
-            layers: vec![vec![NONE; positions.len() * 2 * links as usize]],
-            shape,
-            codes,
-            first_code,
-        })
-    }
-
-    #[inline]
-    fn row(&self, node: u32) -> &[i8] {
-        let stride = self.shape.origin.len();
-        &self.codes[self.first_code + node as usize * stride..][..stride]
-    }
-
-    fn query(&self, node: u32, out: &mut Vec<i16>) {
-        out.clear();
-        out.extend(self.row(node).iter().map(|&code| i16::from(code) * FINE));
-    }
-
+impl GraphBuilder {
     /// Chains each row to the next with the same codes, and returns the first of each chain.
     fn chain_copies(&mut self, rows: Vec<u32>) -> Vec<u32> {
-        let mut sorted: Vec<(u32, u32)> = rows
-            .into_par_iter()
-            .map(|row| (crc32fast::hash(bytemuck::cast_slice(self.row(row))), row))
-            .collect();
-        sorted.par_sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (self.row(a.1), a.1).cmp(&(self.row(b.1), b.1)))
+        // Sorting brings copies together, in order. The hash spares most comparisons of codes.
+        let codes = &self.codes;
+        let hash = |row| crc32fast::hash(bytemuck::cast_slice(codes.row(row)));
+        let mut sorted: Vec<(u32, u32)> =
+            rows.into_par_iter().map(|row| (hash(row), row)).collect();
+        sorted.par_sort_unstable_by(|&(a_hash, a), &(b_hash, b)| {
+            a_hash.cmp(&b_hash).then_with(|| (codes.row(a), a).cmp(&(codes.row(b), b)))
         });
-        let mut firsts = Vec::from_iter(sorted.first().map(|first| first.1));
-        for pair in sorted.windows(2) {
-            match pair[0].0 == pair[1].0 && self.row(pair[0].1) == self.row(pair[1].1) {
-                true => self.layers[0][self.shape.words(0, pair[0].1).end - 1] = pair[1].1,
-                false => firsts.push(pair[1].1),
+
+        let are_copies = |&(a_hash, a): &(u32, u32), &(b_hash, b): &(u32, u32)| {
+            a_hash == b_hash && codes.row(a) == codes.row(b)
+        };
+        let mut firsts = Vec::new();
+        for chain in sorted.chunk_by(are_copies) {
+            let (_, mut previous) = chain[0];
+            firsts.push(previous);
+            for &(_, row) in &chain[1..] {
+                let last_word = self.shape.words(0, previous).end - 1;
+                self.layers[0][last_word] = row;
+                previous = row;
             }
         }
         firsts.par_sort_unstable();
         firsts
     }
 
-    /// Of some nodes in order of distance, each that is nearer than it is to any chosen before it.
-    fn diverse(&self, candidates: &[Near], most: usize) -> Vec<u32> {
-        let (mut chosen, mut query, mut distances) = (Vec::with_capacity(most), Vec::new(), [0; 4]);
+    /// Adds nodes, given from the top layer down, to a graph that has only its entry point.
+    fn insert_all(&mut self, nodes: &[u32], entry: EntryPoint, watch: &dyn Watch) -> Result<()> {
+        let top_layer = |node: u32| level(node).min(entry.layer);
+        let mut inserted = 1;
+        for nodes_of_layer in nodes.chunk_by(|&a, &b| top_layer(a) == top_layer(b)) {
+            // The nodes of a batch cannot find each other, so it is kept small beside the graph.
+            let batch_size = (inserted / 16).clamp(1, BATCH);
+
+            // A batch takes the next node from each of several long stretches: its nodes are far
+            // apart, and each is beside one just worked on.
+            let stretch = nodes_of_layer.len().div_ceil(batch_size);
+            for step in 0..stretch {
+                let batch: Vec<u32> =
+                    nodes_of_layer.iter().skip(step).step_by(stretch).copied().collect();
+                self.insert_batch(&batch, entry)?;
+                watch.advance(batch.len() as u64)?;
+            }
+            inserted += nodes_of_layer.len();
+        }
+        Ok(())
+    }
+
+    fn insert_batch(&mut self, batch: &[u32], entry: EntryPoint) -> Result<()> {
+        let chosen: Vec<Vec<NodeLinks>> =
+            batch.par_iter().map(|&node| self.choose_links(node, entry)).collect::<Result<_>>()?;
+        let mut back_links = Vec::new();
+        for new in chosen.iter().flatten() {
+            self.set_links(new);
+            let back_link = |&from: &u32| BackLink { layer: new.layer as u32, from, to: new.node };
+            back_links.extend(new.links.iter().map(back_link));
+        }
+
+        // Each older node takes all its new links at once, so one thread alone decides them.
+        back_links.sort_unstable();
+        let changed: Vec<NodeLinks> = back_links
+            .par_chunk_by(|a, b| (a.layer, a.from) == (b.layer, b.from))
+            .map(|of_node| self.with_back_links(of_node))
+            .collect::<Result<_>>()?;
+        for links in &changed {
+            self.set_links(links);
+        }
+        Ok(())
+    }
+
+    /// A new node's links in each of its layers.
+    fn choose_links(&self, node: u32, entry: EntryPoint) -> Result<Vec<NodeLinks>> {
+        BUFFERS.with_borrow_mut(|(walker, beam)| {
+            let mut codes = Vec::new();
+            codes_as_query(self.codes.row(node), &mut codes);
+            let query = WalkQuery { codes: &codes, excluded: &[] };
+
+            let top_layer = level(node).min(entry.layer);
+            let mut start = walker.descend(self, query, entry, top_layer)?;
+            let mut chosen = Vec::with_capacity(top_layer + 1);
+            for layer in (0..=top_layer).rev() {
+                walker.explore(self, query, layer, &[start], beam.reset(self.beam_width))?;
+                let mut nearest: Vec<Neighbour> = beam.nearest.drain().collect();
+                nearest.sort_unstable();
+
+                // The beam had room for the start, so it is not empty.
+                start = nearest[0];
+                let links = self.select_diverse(&nearest, self.capacity(layer));
+                chosen.push(NodeLinks { layer, node, links });
+            }
+            Ok(chosen)
+        })
+    }
+
+    /// One node's links with some more, thinned if there are then too many.
+    fn with_back_links(&self, back_links: &[BackLink]) -> Result<NodeLinks> {
+        let layer = back_links[0].layer as usize;
+        let node = back_links[0].from;
+        let old = self.used_links(layer, node)?.iter().copied();
+        let mut links: Vec<u32> = old.chain(back_links.iter().map(|link| link.to)).collect();
+
+        if links.len() > self.capacity(layer) {
+            let mut query = Vec::new();
+            codes_as_query(self.codes.row(node), &mut query);
+            let mut candidates = self.measure(&query, &links)?;
+            candidates.sort_unstable();
+            links = self.select_diverse(&candidates, self.capacity(layer));
+        }
+        Ok(NodeLinks { layer, node, links })
+    }
+
+    /// HNSW's rule for choosing links, from candidates in order of their distance from a node. One
+    /// that is nearer to a chosen candidate than to the node is left out, so links point all ways.
+    fn select_diverse(&self, candidates: &[Neighbour], max_links: usize) -> Vec<u32> {
+        let mut chosen = Vec::with_capacity(max_links);
+        let mut query = Vec::new();
+        let mut distances = [0; 4];
         for candidate in candidates {
-            self.query(candidate.node(), &mut query);
-            let shadows = |four: &[u32]| {
+            codes_as_query(self.codes.row(candidate.node()), &mut query);
+
+            // The kernel measures four rows at once, and any one that is nearer settles it.
+            let has_nearer = |four: &[u32]| {
                 let distances = &mut distances[..four.len()];
-                Kernels::best().distances(&query, &self.codes[self.first_code..], four, distances);
+                Kernels::best().distances(&query, self.codes.all(), four, distances);
                 distances.iter().any(|&distance| (distance as u32) < candidate.distance())
             };
-            if !chosen.chunks(4).any(shadows) {
+            if !chosen.chunks(4).any(has_nearer) {
                 chosen.push(candidate.node());
             }
-            if chosen.len() == most {
+            if chosen.len() == max_links {
                 break;
             }
         }
         chosen
     }
 
+    /// How many links a node has room for.
     fn capacity(&self, layer: usize) -> usize {
         self.shape.words(layer, 0).len() - usize::from(layer == 0)
     }
 
-    fn neighbours(&self, node: u32, entry: (u32, usize), width: usize) -> Result<Vec<Links>> {
-        SCRATCH.with_borrow_mut(|(explorer, beam)| {
-            let (mut query, top) = (Vec::new(), level(node).min(entry.1));
-            self.query(node, &mut query);
-            let mut start = explorer.descend(self, &query, entry, top, &[])?;
-            let in_layer = |layer| {
-                explorer.explore(self, &query, layer, &[start], &[], beam.reset(width))?;
-                let mut nearest = Vec::from_iter(beam.nearest.drain());
-                nearest.sort_unstable();
-                start = nearest[0];
-                Ok((layer, node, self.diverse(&nearest, self.capacity(layer))))
-            };
-            (0..=top).rev().map(in_layer).collect()
-        })
-    }
-
-    /// A node's links with some more, thinned if there are then too many.
-    fn with_more(&self, layer: usize, node: u32, more: impl Iterator<Item = u32>) -> Result<Links> {
-        let mut links = Vec::from_iter(
-            self.links(layer, node)?.iter().copied().take_while(|&link| link != NONE).chain(more),
-        );
-        if links.len() > self.capacity(layer) {
-            let (mut query, mut distances) = (Vec::new(), vec![0; links.len()]);
-            self.query(node, &mut query);
-            self.distances(&query, &links, &mut distances)?;
-            let mut candidates = Vec::from_iter(
-                links
-                    .iter()
-                    .zip(distances)
-                    .map(|(&link, distance)| Near::new(distance as u32, link)),
-            );
-            candidates.sort_unstable();
-            links = self.diverse(&candidates, self.capacity(layer));
-        }
-        Ok((layer, node, links))
-    }
-
-    fn set(&mut self, (layer, node, links): &Links) {
+    fn set_links(&mut self, NodeLinks { layer, node, links }: &NodeLinks) {
         let start = self.shape.words(*layer, *node).start;
-        let capacity = self.capacity(*layer);
-        let (used, unused) = self.layers[*layer][start..start + capacity].split_at_mut(links.len());
+        let end = start + self.capacity(*layer);
+        let (used, unused) = self.layers[*layer][start..end].split_at_mut(links.len());
         used.copy_from_slice(links);
-        unused.fill(NONE);
+        unused.fill(NO_NODE);
     }
-
-    fn insert(&mut self, batch: &[u32], entry: (u32, usize), width: usize) -> Result<()> {
-        let found: Vec<Vec<Links>> = batch
-            .par_iter()
-            .map(|&node| self.neighbours(node, entry, width))
-            .collect::<Result<_>>()?;
-        found.iter().flatten().for_each(|links| self.set(links));
-        let mut back = Vec::from_iter(found.iter().flatten().flat_map(|(layer, node, links)| {
-            links.iter().map(move |&to| (*layer as u32, to, *node))
-        }));
-        back.sort_unstable();
-        let groups = back.par_chunk_by(|a, b| (a.0, a.1) == (b.0, b.1));
-        let changed: Vec<Links> = groups
-            .map(|new| self.with_more(new[0].0 as usize, new[0].1, new.iter().map(|link| link.2)))
-            .collect::<Result<_>>()?;
-        changed.iter().for_each(|links| self.set(links));
-        Ok(())
-    }
-}
-
-/// The highest layer that a node may be in.
-fn level(node: u32) -> usize {
-    node.trailing_zeros() as usize / LAYER_BITS
-}
-
-pub(in crate::index) fn build(
-    table: &Table,
-    positions: Range<usize>,
-    links: u32,
-    width: usize,
-    mut out: FileWriter,
-    watch: &dyn Watch,
-) -> Result<u64> {
-    let rows = live_offsets(table, &positions);
-    watch.begin(&format!("Indexing {}", table.info().name), rows.len() as u64);
-    let mut draft = Draft::encode(table, &positions, links.clamp(2, MOST_LINKS as u32 / 2), watch)?;
-    let mut nodes = draft.chain_copies(rows);
-    let top = (positions.len().max(1).ilog2() as usize / LAYER_BITS)
-        .min(nodes.iter().map(|&node| level(node)).max().unwrap_or(0));
-    draft.layers.extend(
-        (1..=top).map(|layer| vec![NONE; draft.shape.words(layer, positions.len() as u32).end]),
-    );
-    nodes.sort_by_key(|&node| std::cmp::Reverse(level(node).min(top)));
-
-    // Layers are filled from the top down. Within one, a batch takes the next node from each of
-    // several long stretches: its nodes are far apart, and each is beside one just worked on.
-    let mut inserted = 1;
-    for nodes_of_layer in
-        nodes.get(1..).unwrap_or_default().chunk_by(|&a, &b| level(a).min(top) == level(b).min(top))
-    {
-        let stretch = nodes_of_layer.len().div_ceil((inserted / 16).clamp(1, BATCH));
-        for step in 0..stretch {
-            let batch = Vec::from_iter(nodes_of_layer.iter().skip(step).step_by(stretch).copied());
-            draft.insert(&batch, (nodes[0], top), width)?;
-            watch.advance(batch.len() as u64)?;
-        }
-        inserted += nodes_of_layer.len();
-    }
-
-    let codes =
-        out.array(&draft.codes[draft.first_code..][..positions.len() * draft.shape.origin.len()])?;
-    let layers = draft
-        .layers
-        .iter()
-        .filter(|_| !nodes.is_empty())
-        .map(|layer| out.array(layer))
-        .collect::<Result<_>>()?;
-    out.finish(&Description {
-        shape: draft.shape,
-        codes,
-        layers,
-        entry: nodes.first().copied().unwrap_or(NONE),
-    })
 }

@@ -3,53 +3,69 @@
 //! A node is a row's offset. Every 16th offset is also in the layer above, so that a node's links
 //! in any layer are found by division, and the upper layers spread evenly over years and places.
 //! Rows with the same codes make one node, which keeps copies from crowding out other links.
+//!
+//! A layer is an array with a fixed number of words for each node, so the graph is searched
+//! straight from the map. `walk` is the best-first walk that `build` and `search` share.
 
 mod build;
-mod explore;
+mod quantise;
 mod search;
+mod trial;
+mod walk;
 mod widen;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(super) use self::build::build;
-use self::explore::{Graph, MOST_LINKS};
-use crate::file::{Extent, MappedFile};
+pub(super) use self::build::{BuildParams, build};
+use self::walk::{EntryPoint, Graph, MAX_LINKS};
+use crate::calibration::SearchEffort;
+use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::FINE;
 use crate::vectors::round;
 use crate::{Kernels, Result};
 
 /// Marks an unused link, and the end of a chain of copies.
-const NONE: u32 = u32::MAX;
+const NO_NODE: u32 = u32::MAX;
 
 /// The bits of an offset that must be zero for each layer that it rises.
 const LAYER_BITS: usize = 4;
 
 /// How vectors become codes, and how many links a node has.
 #[derive(Debug, Clone, Archive, Serialize, Deserialize)]
-struct Shape {
+struct GraphShape {
     /// The middle of each axis's range.
     origin: Vec<f32>,
+    /// What one unit of a code stands for, on every axis.
     step: f32,
     /// Links in an upper layer. The lowest has twice as many words, the last naming the next copy.
     links: u32,
 }
 
 #[derive(Debug, Archive, Serialize, Deserialize)]
-struct Description {
-    shape: Shape,
-    codes: Extent,
+struct HnswDescription {
+    shape: GraphShape,
+    /// A row of codes for each offset.
+    codes: ArrayLocation,
     /// From the lowest up; none if there are no rows.
-    layers: Vec<Extent>,
+    layers: Vec<ArrayLocation>,
+    /// The node of the top layer that walks start from.
     entry: u32,
 }
 
-impl Shape {
+impl GraphShape {
+    /// The length of a row of codes.
+    #[inline]
+    fn stride(&self) -> usize {
+        self.origin.len()
+    }
+
     /// Where a node's words lie in a layer.
     #[inline]
-    fn words(&self, layer: usize, node: u32) -> std::ops::Range<usize> {
-        let width = (self.links as usize) << usize::from(layer == 0);
+    fn words(&self, layer: usize, node: u32) -> Range<usize> {
+        let width = if layer == 0 { 2 * self.links as usize } else { self.links as usize };
         let start = (node as usize >> (LAYER_BITS * layer)) * width;
         start..start + width
     }
@@ -65,29 +81,43 @@ impl Shape {
         self.step / f32::from(FINE)
     }
 
-    fn query(&self, direction: &[f64], out: &mut Vec<i16>) {
+    /// Makes a query of a unit vector.
+    fn encode_query(&self, direction: &[f64], out: &mut Vec<i16>) {
         let scale = self.unit().recip();
+        let axes = direction.iter().zip(&self.origin);
         out.clear();
-        out.extend(
-            direction
-                .iter()
-                .zip(&self.origin)
-                .map(|(&axis, origin)| round((axis as f32 - origin) * scale) as i16),
-        );
+        out.extend(axes.map(|(&axis, origin)| round((axis as f32 - origin) * scale) as i16));
     }
+}
+
+/// Makes a query of a node's codes, to measure its distance from other nodes.
+#[inline]
+fn codes_as_query(codes: &[i8], out: &mut Vec<i16>) {
+    out.clear();
+    out.extend(codes.iter().map(|&code| i16::from(code) * FINE));
+}
+
+/// The highest layer that a node may be in.
+fn level(node: u32) -> usize {
+    node.trailing_zeros() as usize / LAYER_BITS
 }
 
 pub(super) struct Hnsw {
     file: Arc<MappedFile>,
-    description: Description,
+    description: HnswDescription,
 }
 
 impl Hnsw {
+    /// The effort at which trials look for the truth.
+    pub const MAX_EFFORT: SearchEffort = [0.35, 0.0];
+
     pub fn open(file: Arc<MappedFile>, stride: usize) -> Result<Self> {
-        let description: Description = file.description()?;
-        if description.shape.origin.len() != stride
+        let description: HnswDescription = file.description()?;
+        // Walks divide by the stride, size their memory by the codes and the links, and shift by
+        // the layer.
+        if description.shape.stride() != stride
             || !file.holds(description.codes)
-            || !(1..=MOST_LINKS).contains(&(description.shape.links as usize))
+            || !(1..=MAX_LINKS).contains(&(description.shape.links as usize))
             || description.layers.len() > 32 / LAYER_BITS + 1
         {
             return Err(file.out_of_bounds());
@@ -100,37 +130,51 @@ impl Hnsw {
         2000.0 + 25.0 * rows_read + 200.0 * k as f64
     }
 
+    /// Nothing if there are no rows.
+    fn entry_point(&self) -> Option<EntryPoint> {
+        let layer = self.description.layers.len().checked_sub(1)?;
+        Some(EntryPoint { node: self.description.entry, layer })
+    }
+
     fn words(&self, layer: usize, node: u32) -> Result<&[u32]> {
         self.file.slice(self.description.layers[layer], self.description.shape.words(layer, node))
+    }
+
+    /// Calls `visit` with a node's row, and with the rows that have the same codes.
+    fn for_each_copy(&self, node: u32, mut visit: impl FnMut(u32)) -> Result<()> {
+        let mut row = node;
+        while row != NO_NODE {
+            visit(row);
+            // Each copy must be later than the one before, so that no chain can loop.
+            row = match self.words(0, row)?.last() {
+                Some(&next) if next > row => next,
+                _ => return Err(self.file.out_of_bounds()),
+            };
+        }
+        Ok(())
     }
 }
 
 impl Graph for Hnsw {
     fn nodes(&self) -> usize {
-        self.description.codes.count::<i8>() / self.description.shape.origin.len()
+        self.description.codes.count::<i8>() / self.description.shape.stride()
     }
 
     #[inline]
     fn links(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        Ok(Shape::links_in(layer, self.words(layer, node)?))
+        Ok(GraphShape::links_in(layer, self.words(layer, node)?))
     }
 
     #[inline]
-    fn expect(&self, layer: usize, node: u32) {
-        self.file.prefetch::<u32>(
-            self.description.layers[layer],
-            self.description.shape.words(layer, node),
-        );
+    fn prefetch_links(&self, layer: usize, node: u32) {
+        let words = self.description.shape.words(layer, node);
+        self.file.prefetch::<u32>(self.description.layers[layer], words);
     }
 
     #[inline]
     fn distances(&self, query: &[i16], nodes: &[u32], out: &mut [i32]) -> Result<()> {
-        Kernels::best().distances(
-            query,
-            self.file.picked(self.description.codes, query.len(), nodes)?,
-            nodes,
-            out,
-        );
+        let codes = self.file.picked(self.description.codes, query.len(), nodes)?;
+        Kernels::best().distances(query, codes, nodes, out);
         Ok(())
     }
 }

@@ -4,35 +4,45 @@
 //! calibrated share of its radius, exceeds the distance to the k-th best row found. That rule needs
 //! no count of probes, and reaches further by itself when a filter puts the matches far away.
 //! The share is then checked against the hits, in `widen`.
+//!
+//! A member of a node with centre `c` is stored as its residual `r`, its difference from `c`. Its
+//! squared distance from a query `q` is `|q - c|^2 + (|r|^2 + 2 r.c) - 2 q.r`. The first term is
+//! the same for the whole node, the second is stored as the member's **bias**, and the third is one
+//! dot product with its codes. So a search needs no more than a kernel call for each node.
 
 mod build;
+mod pack;
 mod search;
 mod widen;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::build;
-pub(crate) use self::search::Learned;
-use super::calibration::{Effort, Trial};
-use super::kmeans::distance2;
-use crate::Result;
-use crate::file::{Extent, MappedFile};
+use super::coverage::Coverage;
+use super::kmeans::squared_distance;
+use super::request::TrialQuery;
+use crate::calibration::SearchEffort;
+use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::{Line, PACK, PACK_TAIL};
+use crate::{BLOCK, Result, Rows, Selection};
 
 /// The middle of the 4-bit codes, which stands for zero.
 const MIDDLE: f32 = 7.5;
 
 #[derive(Debug, Archive, Serialize, Deserialize)]
-struct Description {
-    lines: Extent,
+struct IvfDescription {
+    /// Every node's centre and packs.
+    lines: ArrayLocation,
     /// The lists, then the groups, then the root.
-    nodes: Extent,
+    nodes: ArrayLocation,
+    /// How many of the nodes are lists.
     lists: u32,
-    /// For each position.
-    list_of: Extent,
+    /// For each position, the list that holds it.
+    list_of: ArrayLocation,
 }
 
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -46,35 +56,47 @@ struct Node {
 
 pub(super) struct Ivf {
     file: Arc<MappedFile>,
-    description: Description,
+    description: IvfDescription,
     stride: usize,
 }
 
 /// A node's data.
-struct Contents<'a> {
+struct NodeView<'a> {
     node: Node,
     centre: &'a [f32],
     packs: &'a [Line],
-    /// Lines in a pack.
-    pack: usize,
+    lines_per_pack: usize,
 }
 
-impl Contents<'_> {
+impl NodeView<'_> {
+    /// What one unit of each member's codes stands for.
     fn steps(&self, pack: usize) -> &[f32; PACK] {
-        bytemuck::cast_ref(&self.packs[(pack + 1) * self.pack - PACK_TAIL])
+        bytemuck::cast_ref(&self.packs[(pack + 1) * self.lines_per_pack - PACK_TAIL])
     }
 
+    /// In a list, each row's offset. In any other node, the bits of each child's radius.
     fn labels(&self, pack: usize) -> &Line {
-        &self.packs[(pack + 1) * self.pack - 1]
+        &self.packs[(pack + 1) * self.lines_per_pack - 1]
     }
+}
+
+/// The lines that a centre of `stride` floats takes.
+fn centre_lines(stride: usize) -> usize {
+    stride / PACK
+}
+
+/// The lines that a pack takes: one for every 8 axes, then the steps, biases and labels.
+fn lines_per_pack(stride: usize) -> usize {
+    stride / 8 + PACK_TAIL
 }
 
 impl Ivf {
     /// The effort at which trials look for the truth.
-    pub const UTMOST: Effort = [1.4, 1.5];
+    pub const MAX_EFFORT: SearchEffort = [1.4, 1.5];
 
     pub fn open(file: Arc<MappedFile>, stride: usize) -> Result<Self> {
-        let description: Description = file.description()?;
+        let description: IvfDescription = file.description()?;
+        // There must be a root after the lists.
         let nodes = description.nodes;
         if !file.holds(nodes) || nodes.count::<Node>() <= description.lists as usize {
             return Err(file.out_of_bounds());
@@ -99,43 +121,44 @@ impl Ivf {
         Ok(self.file.slice(self.description.nodes, id as usize..id as usize + 1)?[0])
     }
 
-    fn lines_of(&self, node: Node) -> std::ops::Range<usize> {
-        let count = self.stride / PACK
-            + (node.members as usize).div_ceil(PACK) * (self.stride / 8 + PACK_TAIL);
-        node.first_line as usize..(node.first_line as usize).saturating_add(count)
+    /// A node's children come before it, so that no walk can loop.
+    fn children(&self, id: u32, node: Node) -> Result<Range<usize>> {
+        let first = node.first_child as usize;
+        let children = first..first + node.members as usize;
+        if children.end <= id as usize { Ok(children) } else { Err(self.file.out_of_bounds()) }
     }
 
-    fn contents(&self, id: u32) -> Result<Contents<'_>> {
+    fn lines_of(&self, node: Node) -> Range<usize> {
+        let packs = (node.members as usize).div_ceil(PACK);
+        let count = centre_lines(self.stride) + packs * lines_per_pack(self.stride);
+        let first = node.first_line as usize;
+        first..first.saturating_add(count)
+    }
+
+    fn view(&self, id: u32) -> Result<NodeView<'_>> {
         let node = self.node(id)?;
-        let (centre, packs) = self
-            .file
-            .slice::<Line>(self.description.lines, self.lines_of(node))?
-            .split_at(self.stride / PACK);
-        Ok(Contents {
-            node,
-            centre: bytemuck::cast_slice(centre),
-            packs,
-            pack: self.stride / 8 + PACK_TAIL,
-        })
+        let lines: &[Line] = self.file.slice(self.description.lines, self.lines_of(node))?;
+        let (centre, packs) = lines.split_at(centre_lines(self.stride));
+        let centre = bytemuck::cast_slice(centre);
+        Ok(NodeView { node, centre, packs, lines_per_pack: lines_per_pack(self.stride) })
     }
 
     /// The least effort at which a trial's search visits each of its true neighbours.
-    pub fn efforts(&self, trial: &Trial) -> Result<Vec<Effort>> {
-        let query = Vec::from_iter(trial.direction.unit.iter().map(|&axis| axis as f32));
-        trial
-            .truth
-            .iter()
-            .map(|&(offset, reach)| self.effort_for(&query, offset as usize, reach))
-            .collect()
+    pub fn efforts_needed(&self, trial: &TrialQuery) -> Result<Vec<SearchEffort>> {
+        let query: Vec<f32> = trial.direction.unit.iter().map(|&axis| axis as f32).collect();
+        let truth = trial.truth.iter();
+        truth.map(|row| self.effort_for(&query, row.offset as usize, row.search_radius)).collect()
     }
 
-    /// The least effort at which a search that ends at distance `reach` visits a row.
-    fn effort_for(&self, query: &[f32], offset: usize, reach: f32) -> Result<Effort> {
+    /// The least effort at which a search that ends at distance `search_radius` visits a row.
+    fn effort_for(&self, query: &[f32], offset: usize, search_radius: f32) -> Result<SearchEffort> {
         let list: u32 = self.file.slice(self.description.list_of, offset..offset + 1)?[0];
         let group = self.group_of(list)?;
+
+        // This is the rule for skipping a node, solved for the share of its radius.
         let share = |id: u32, parent: u32| -> Result<f32> {
-            let to_centre = distance2(query, self.contents(id)?.centre).sqrt();
-            Ok((to_centre - reach) / self.radius(id, parent)?)
+            let to_centre = squared_distance(query, self.view(id)?.centre).sqrt();
+            Ok((to_centre - search_radius) / self.radius(id, parent)?)
         };
         Ok([share(list, group)?, share(group, self.root())?])
     }
@@ -143,14 +166,39 @@ impl Ivf {
     fn group_of(&self, list: u32) -> Result<u32> {
         let ids = self.description.lists as usize..self.root() as usize;
         let groups: &[Node] = self.file.slice(self.description.nodes, ids)?;
+
+        // Groups are in the order of their lists.
         let after = groups.partition_point(|group| group.first_child <= list) as u32;
         let index = after.checked_sub(1).ok_or_else(|| self.file.out_of_bounds())?;
         Ok(self.description.lists + index)
     }
 
+    /// For each node, whether any row of a selection lies under it.
+    fn occupied_nodes(&self, coverage: &Coverage, among: &Selection) -> Result<Vec<bool>> {
+        let mut occupied = vec![false; self.root() as usize + 1];
+        for blocks in among.within(coverage.positions.clone()).chunks(16) {
+            for (block, offsets) in Rows::of(blocks).runs() {
+                let start = block * BLOCK - coverage.positions.start;
+                let lists: &[u32] =
+                    self.file.slice(self.description.list_of, start..start + BLOCK)?;
+                for &offset in offsets {
+                    let list = lists[offset as usize] as usize;
+                    *occupied.get_mut(list).ok_or_else(|| self.file.out_of_bounds())? = true;
+                }
+            }
+        }
+
+        // Children come before their parents, so one pass is enough.
+        for id in self.description.lists..=self.root() {
+            let children = self.children(id, self.node(id)?)?;
+            occupied[id as usize] = occupied[children].contains(&true);
+        }
+        Ok(occupied)
+    }
+
     /// A node's radius, which its parent holds.
     fn radius(&self, id: u32, parent: u32) -> Result<f32> {
-        let parent = self.contents(parent)?;
+        let parent = self.view(parent)?;
         let member = id.wrapping_sub(parent.node.first_child);
         if member >= parent.node.members {
             return Err(self.file.out_of_bounds());

@@ -1,211 +1,176 @@
 //! Searches an IVF index, nearest node first.
+//!
+//! Visiting a node estimates the squared distance to each of its members, with a standard error.
+//! The children of a group or of the root go into a queue. A list's rows become candidates if their
+//! lower bounds are within the **limit**, which is the k-th least upper bound so far. Once the
+//! nearest node in the queue is out of reach, the candidates are scored exactly. That gives the true
+//! limit, and the search goes on if this brings another node within reach.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Contents, Ivf, MIDDLE, Node};
-use crate::index::kmeans::distance2;
-use crate::index::part::ROUND_OFF;
-use crate::index::queue::Keyed;
-use crate::index::{Part, Probe};
+use super::{Ivf, MIDDLE, Node, NodeView};
+use crate::index::candidate::Candidate;
+use crate::index::coverage::{Coverage, ROUND_OFF};
+use crate::index::kmeans::squared_distance;
+use crate::index::request::SearchParams;
 use crate::kernel::{Line, PACK, Terms};
-use crate::lock::locked;
-use crate::search::Best;
+use crate::occupancy::Occupancy;
+use crate::search::TopK;
 use crate::vectors::{peak, round};
-use crate::{Kernels, Result, Rows, Selection};
+use crate::{Kernels, Result};
 
-/// Which nodes hold any row of a selection.
-///
-/// Finding out costs a pass over the selection, so it is put off until searches have read as many
-/// rows as that pass would. It saves time and never changes a result.
-#[derive(Default)]
-struct Occupancy {
-    rows_read: AtomicUsize,
-    nodes: OnceLock<Vec<bool>>,
-}
+/// The most lines of the next node that are prefetched.
+const PREFETCH_LINES: usize = 128;
 
-/// What searches have found out about a selection, for each part by its file's id.
-#[derive(Default)]
-pub(crate) struct Learned(Mutex<Vec<(u64, Arc<Occupancy>)>>);
-
-impl Learned {
-    fn of(&self, part: u64) -> Arc<Occupancy> {
-        let mut parts = locked(&self.0);
-        let at = parts.iter().position(|known| known.0 == part).unwrap_or_else(|| {
-            parts.push((part, Arc::default()));
-            parts.len() - 1
-        });
-        parts[at].1.clone()
-    }
-}
+/// A search adds to a selection's count of rows read once it has read this many.
+const REPORT_ROWS: usize = 2048;
 
 /// Memory that a thread's searches share, so that none allocates.
 #[derive(Default)]
-struct Scratch {
+struct IvfBuffers {
     query: Vec<f32>,
-    codes: Vec<i8>,
+    /// The query at 8 bits an axis.
+    query_codes: Vec<i8>,
+    /// For each member of the node being visited, in whole packs.
     estimates: Vec<f32>,
     /// Nodes to visit, by the least distance that their rows are expected at.
-    nodes: BinaryHeap<Reverse<Keyed>>,
+    queue: BinaryHeap<Reverse<Candidate>>,
     /// Rows to rescore, by the least squared distance that their codes allow.
-    candidates: Vec<Keyed>,
-    /// The k rows with the least upper limits on their squared distance, each with its estimate.
-    uppers: BinaryHeap<Keyed>,
+    candidates: Vec<Candidate>,
+    /// The k least upper bounds on a row's squared distance. In place of an id, each has the bits
+    /// of that row's estimate.
+    upper_bounds: BinaryHeap<Candidate>,
     /// The lists that have been read. Those of earlier passes come first, in order.
     visited: Vec<u32>,
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static BUFFERS: RefCell<IvfBuffers> = RefCell::default();
 }
 
-struct Walk<'a, 'b, F> {
-    ivf: &'a Ivf,
-    scratch: &'a mut Scratch,
-    best: &'a mut Best<'b>,
-    part: &'a Part,
-    probe: Probe<'a>,
-    allowed: F,
-    occupied: Option<&'a [bool]>,
-    /// What a code's dot product with the rounded query is multiplied by, and what is added.
+/// What turns a dot product of the query's codes with a member's into the term `-2 q.r`.
+struct QueryScale {
+    /// What the dot product is multiplied by.
     scale: f32,
+    /// What is then added, since a member's codes count from [`MIDDLE`] and not from zero.
     shift: f32,
-    /// The variance that rounding the query adds to an estimate, in squared steps.
-    rounding: f32,
+    /// The variance that rounding the query adds to `q.r`, in squared steps.
+    rounding_variance: f32,
+}
+
+impl IvfBuffers {
+    /// Starts a search for a unit vector.
+    fn reset(&mut self, direction: &[f64]) -> QueryScale {
+        self.queue.clear();
+        self.candidates.clear();
+        self.upper_bounds.clear();
+        self.visited.clear();
+
+        self.query.clear();
+        self.query.extend(direction.iter().map(|&axis| axis as f32));
+        let unit = peak(&self.query) / 127.0;
+        self.query_codes.clear();
+        self.query_codes.extend(self.query.iter().map(|axis| round(axis / unit) as i8));
+
+        let code_sum: i32 = self.query_codes.iter().map(|&code| i32::from(code)).sum();
+        QueryScale {
+            scale: -2.0 * unit,
+            shift: 2.0 * unit * MIDDLE * code_sum as f32,
+            // A residual's axes are about three steps long.
+            rounding_variance: 9.0 * unit * unit / 12.0 * self.query.len() as f32,
+        }
+    }
+}
+
+impl Ivf {
+    /// Offers the rows that may be among the best, of those whose positions `allows` accepts.
+    pub(in crate::index) fn search(
+        &self,
+        coverage: &Coverage,
+        params: SearchParams,
+        best: &mut TopK,
+        allows: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        BUFFERS.with_borrow_mut(|buffers| {
+            let occupancy = params.among.map(|among| among.occupancy.of_part(self.file.id));
+            let occupancy = occupancy.as_deref();
+            let mut search = TreeSearch {
+                ivf: self,
+                query_scale: buffers.reset(&best.direction.unit),
+                buffers,
+                coverage,
+                params,
+                allows,
+                occupancy,
+                occupied: occupancy.and_then(|known| known.nodes.get()).map(Vec::as_slice),
+                z_score: params.z_score(),
+                limit: best.max_squared_distance(),
+                kth_estimate: best.max_squared_distance(),
+                leading_list: None,
+                read_earlier: 0,
+                best,
+            };
+            search.run()
+        })
+    }
+}
+
+/// One search under way.
+struct TreeSearch<'a, 'b, F> {
+    ivf: &'a Ivf,
+    buffers: &'a mut IvfBuffers,
+    best: &'a mut TopK<'b>,
+    coverage: &'a Coverage,
+    params: SearchParams<'a>,
+    allows: F,
+    /// What searches share about the filter, if there is one.
+    occupancy: Option<&'a Occupancy>,
+    /// For each node, whether the filter leaves it any row, once that is known.
+    occupied: Option<&'a [bool]>,
+    query_scale: QueryScale,
     /// How many standard errors an estimate is taken to be within.
-    errors: f32,
+    z_score: f32,
     /// No row further than this, squared, can be among the best.
     limit: f32,
-    /// The best guess at the squared distance to the k-th best row.
-    guess: f32,
+    /// The best guess at the squared distance to the k-th best row. It is never over the limit.
+    kth_estimate: f32,
     /// The latest list to give one of the best rows, or else the first that was read.
     leading_list: Option<u32>,
     /// How many lists earlier passes read.
     read_earlier: usize,
 }
 
-impl Ivf {
-    pub(in crate::index) fn search(
-        &self,
-        part: &Part,
-        probe: Probe,
-        best: &mut Best,
-        allowed: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        SCRATCH.with_borrow_mut(|scratch| {
-            let Scratch { query, codes, .. } = &mut *scratch;
-            query.clear();
-            query.extend(best.direction.unit.iter().map(|&axis| axis as f32));
-            let unit = peak(query) / 127.0;
-            codes.clear();
-            codes.extend(query.iter().map(|axis| round(axis / unit) as i8));
-            let total: i32 = codes.iter().map(|&code| i32::from(code)).sum();
-            // A residual's axes are about three steps long.
-            let rounding = 9.0 * unit * unit / 12.0 * query.len() as f32;
-            scratch.nodes.clear();
-            scratch.candidates.clear();
-            scratch.uppers.clear();
-            scratch.visited.clear();
-            let learned = probe.among.map(|among| (among, among.learned.of(part.id)));
-            let mut walk = Walk {
-                ivf: self,
-                scratch,
-                part,
-                probe,
-                allowed,
-                occupied: None,
-                scale: -2.0 * unit,
-                shift: 2.0 * unit * MIDDLE * total as f32,
-                rounding,
-                errors: probe.errors(),
-                limit: best.reach(),
-                guess: best.reach(),
-                leading_list: None,
-                read_earlier: 0,
-                best,
-            };
-            walk.run(learned.as_ref().map(|(among, occupancy)| (*among, &**occupancy)))
-        })
-    }
-
-    fn occupied(&self, part: &Part, among: &Selection) -> Result<Vec<bool>> {
-        let mut occupied = vec![false; self.root() as usize + 1];
-        for blocks in among.within(part.positions.clone()).chunks(16) {
-            for (block, offsets) in Rows::of(blocks).runs() {
-                let start = block * crate::BLOCK - part.positions.start;
-                let lists: &[u32] =
-                    self.file.slice(self.description.list_of, start..start + crate::BLOCK)?;
-                for &offset in offsets {
-                    *occupied
-                        .get_mut(lists[offset as usize] as usize)
-                        .ok_or_else(|| self.file.out_of_bounds())? = true;
-                }
-            }
-        }
-        for id in self.description.lists..=self.root() {
-            occupied[id as usize] = occupied[self.children(id, self.node(id)?)?].contains(&true);
-        }
-        Ok(occupied)
-    }
-
-    /// A node's children come before it, so that no walk can loop.
-    fn children(&self, id: u32, node: Node) -> Result<std::ops::Range<usize>> {
-        let children = node.first_child as usize..node.first_child as usize + node.members as usize;
-        if children.end <= id as usize { Ok(children) } else { Err(self.file.out_of_bounds()) }
-    }
+/// What goes with the estimates for a node's members.
+struct EstimateSummary {
+    least: f32,
+    /// A member's standard error is this times its step.
+    error_per_step: f32,
 }
 
-impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
-    fn run(&mut self, learned: Option<(&Selection, &'a Occupancy)>) -> Result<()> {
-        self.occupied = learned.and_then(|(_, occupancy)| occupancy.nodes.get()).map(Vec::as_slice);
+impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
+    fn run(&mut self) -> Result<()> {
         self.dive(self.ivf.root())?;
-        self.visit_within_reach(learned)?;
+        self.visit_within_reach()?;
 
-        while let Some(list) = self.leading_list
-            && let Some(effort) = self.ivf.wider_effort(
-                self.part,
-                self.probe,
-                &self.scratch.query,
-                list,
-                self.best,
-            )?
-        {
+        while let Some(list) = self.leading_list {
+            let query = &self.buffers.query;
+            let wider =
+                self.ivf.wider_effort(self.coverage, self.params, query, list, self.best)?;
+            let Some(effort) = wider else { break };
+
             // Nodes beyond the old effort were never queued, so start again from the root.
-            self.probe.effort = effort;
-            self.scratch.nodes.clear();
-            self.scratch.visited.sort_unstable();
-            self.read_earlier = self.scratch.visited.len();
+            self.params.effort = effort;
+            self.buffers.queue.clear();
+            self.buffers.visited.sort_unstable();
+            self.read_earlier = self.buffers.visited.len();
             self.visit(self.ivf.root())?;
-            self.visit_within_reach(learned)?;
+            self.visit_within_reach()?;
         }
         Ok(())
-    }
-
-    /// Visits the queued nodes, until none that is left can hold one of the best rows.
-    fn visit_within_reach(&mut self, learned: Option<(&Selection, &'a Occupancy)>) -> Result<()> {
-        let mut unreported = 0;
-        loop {
-            while let Some(id) = self.next() {
-                let before = self.best.rows_read;
-                self.visit(id)?;
-                unreported += self.best.rows_read - before;
-                if let Some((among, occupancy)) =
-                    learned.filter(|_| self.occupied.is_none() && unreported >= 2048)
-                    && occupancy.rows_read.fetch_add(std::mem::take(&mut unreported), Relaxed)
-                        >= among.count() / 4
-                {
-                    let nodes = self.ivf.occupied(self.part, among)?;
-                    self.occupied = Some(occupancy.nodes.get_or_init(|| nodes));
-                }
-            }
-            if self.scratch.candidates.is_empty() && self.guess == self.limit {
-                return Ok(());
-            }
-            self.rescore()?;
-        }
     }
 
     /// Goes straight to the nearest list, so that its rows keep far nodes out of the queue.
@@ -214,145 +179,215 @@ impl<'a, F: Fn(usize) -> bool> Walk<'a, '_, F> {
             self.leading_list = Some(id);
             return self.visit(id);
         }
-        let node = self.ivf.contents(id)?;
-        let children = self.ivf.children(id, node.node)?;
-        let (least, _) = self.estimate(&node, 0.0);
-        let Some(nearest) =
-            self.scratch.estimates[..children.len()].iter().position(|&estimate| estimate == least)
-        else {
+
+        let view = self.ivf.view(id)?;
+        let children = self.ivf.children(id, view.node)?;
+        let least = self.estimate(&view, 0.0).least;
+        let estimates = &self.buffers.estimates[..children.len()];
+        let Some(nearest) = estimates.iter().position(|&estimate| estimate == least) else {
             return Ok(());
         };
         self.dive((children.start + nearest) as u32)?;
-        let (_, error) = self.estimate(&node, 0.0);
-        self.scratch.estimates[nearest] = f32::INFINITY;
-        self.enqueue(&node, children, error);
+
+        // The dive has overwritten the estimates. The child that it took is not queued again.
+        let error_per_step = self.estimate(&view, 0.0).error_per_step;
+        self.buffers.estimates[nearest] = f32::INFINITY;
+        self.enqueue(&view, children, error_per_step);
+        Ok(())
+    }
+
+    /// Visits the queued nodes, until none that is left can hold one of the best rows.
+    fn visit_within_reach(&mut self) -> Result<()> {
+        let mut unreported_rows = 0;
+        loop {
+            while let Some(id) = self.next_node() {
+                let before = self.best.rows_read;
+                self.visit(id)?;
+                unreported_rows += self.best.rows_read - before;
+                if unreported_rows >= REPORT_ROWS && self.occupied.is_none() {
+                    self.report_rows_read(std::mem::take(&mut unreported_rows))?;
+                }
+            }
+
+            if self.buffers.candidates.is_empty() && self.kth_estimate == self.limit {
+                return Ok(());
+            }
+            self.rescore()?;
+        }
+    }
+
+    /// Counts rows read under a filter, and finds the nodes that it occupies once that will pay.
+    fn report_rows_read(&mut self, rows: usize) -> Result<()> {
+        if let Some(among) = self.params.among
+            && let Some(occupancy) = self.occupancy
+            && occupancy.rows_read.fetch_add(rows, Relaxed) >= among.count() / 4
+        {
+            let nodes = self.ivf.occupied_nodes(self.coverage, among)?;
+            self.occupied = Some(occupancy.nodes.get_or_init(|| nodes));
+        }
         Ok(())
     }
 
     /// The next node within reach, with the one after it on its way into the cache.
-    fn next(&mut self) -> Option<u32> {
-        let (ivf, nodes) = (self.ivf, &mut self.scratch.nodes);
+    fn next_node(&mut self) -> Option<u32> {
+        let ivf = self.ivf;
+        let queue = &mut self.buffers.queue;
+        let reach = self.kth_estimate.max(0.0).sqrt();
         let id = loop {
-            nodes.peek().filter(|next| next.0.distance() <= self.guess.max(0.0).sqrt())?;
-            let id = nodes.pop()?.0.id();
+            // A node out of reach stays queued, as the true limit may prove to be further.
+            queue.peek().filter(|Reverse(nearest)| nearest.distance() <= reach)?;
+            let id = queue.pop()?.0.id();
             if self.occupied.is_none_or(|occupied| occupied[id as usize]) {
                 break id;
             }
         };
-        if let Some(Ok(next)) = nodes.peek().map(|next| ivf.node(next.0.id())) {
-            let lines = ivf.lines_of(next);
-            ivf.file.prefetch::<Line>(
-                ivf.description.lines,
-                lines.start..lines.end.min(lines.start.saturating_add(128)),
-            );
+
+        if let Some(Reverse(next)) = queue.peek()
+            && let Ok(node) = ivf.node(next.id())
+        {
+            let Range { start, end } = ivf.lines_of(node);
+            let end = end.min(start.saturating_add(PREFETCH_LINES));
+            ivf.file.prefetch::<Line>(ivf.description.lines, start..end);
         }
         Some(id)
     }
 
-    /// Estimates the squared distance to each member, less `errors` standard errors. Returns the
-    /// least, and one standard error in steps.
-    fn estimate(&mut self, node: &Contents, errors: f32) -> (f32, f32) {
-        let Scratch { query, codes, estimates, .. } = &mut *self.scratch;
-        let base = distance2(query, node.centre);
+    /// Estimates the squared distance to each member, less `z_score` standard errors.
+    fn estimate(&mut self, view: &NodeView, z_score: f32) -> EstimateSummary {
+        let IvfBuffers { query, query_codes, estimates, .. } = &mut *self.buffers;
+        let QueryScale { scale, shift, rounding_variance } = self.query_scale;
+        let members = view.node.members as usize;
+        self.best.rows_read += members;
+
+        let base = squared_distance(query, view.centre);
         // Each axis of a code is off by up to half a step, evenly spread.
-        let error = 2.0 * (base / 12.0 + self.rounding).sqrt();
-        estimates.resize((node.node.members as usize).next_multiple_of(PACK), 0.0);
-        self.best.rows_read += node.node.members as usize;
-        let terms = Terms { base, scale: self.scale, shift: self.shift - errors * error };
-        (Kernels::best().estimates(codes, node.packs, terms, estimates), error)
+        let error_per_step = 2.0 * (base / 12.0 + rounding_variance).sqrt();
+
+        // The kernel multiplies the shift by each member's step, so it subtracts the errors too.
+        let terms = Terms { base, scale, shift: shift - z_score * error_per_step };
+        estimates.resize(members.next_multiple_of(PACK), 0.0);
+        let least = Kernels::best().estimates(query_codes, view.packs, terms, estimates);
+        EstimateSummary { least, error_per_step }
     }
 
     fn visit(&mut self, id: u32) -> Result<()> {
-        let node = self.ivf.contents(id)?;
+        let view = self.ivf.view(id)?;
         if !self.ivf.is_list(id) {
-            let (_, error) = self.estimate(&node, 0.0);
-            self.enqueue(&node, self.ivf.children(id, node.node)?, error);
+            let error_per_step = self.estimate(&view, 0.0).error_per_step;
+            self.enqueue(&view, self.ivf.children(id, view.node)?, error_per_step);
             return Ok(());
         }
-        if self.scratch.visited[..self.read_earlier].binary_search(&id).is_ok() {
-            return Ok(());
-        }
-        self.scratch.visited.push(id);
 
-        let (least, error) = self.estimate(&node, self.errors);
-        let margin = self.errors * error;
-        if least > self.limit + ROUND_OFF {
-            return Ok(());
-        }
-        let Scratch { estimates, candidates, uppers, .. } = &mut *self.scratch;
-        for (pack, lowers) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
-            for lane in lanes(lowers.map(|lower| lower <= (self.limit + ROUND_OFF).min(f32::MAX))) {
-                let (lower, offset) = (lowers[lane], node.labels(pack)[lane]);
-                if lower > self.limit + ROUND_OFF
-                    || !(self.allowed)(self.part.positions.start + offset as usize)
-                {
-                    continue;
-                }
-                candidates.push(Keyed::new(lower, offset));
-                let margin = margin * node.steps(pack)[lane];
-                let upper = Keyed::new(lower + 2.0 * margin, (lower + margin).to_bits());
-                if uppers.len() < self.best.k {
-                    uppers.push(upper);
-                    self.leading_list = Some(id);
-                } else if let Some(mut worst) = uppers.peek_mut().filter(|worst| upper < **worst) {
-                    *worst = upper;
-                    self.leading_list = Some(id);
-                }
-                if let Some(worst) = uppers.peek().filter(|_| uppers.len() == self.best.k) {
-                    self.limit = self.limit.min(worst.distance());
-                    self.guess = self.limit.min(f32::from_bits(worst.id()));
-                }
-            }
+        // A list that an earlier pass read would offer its rows twice.
+        if self.buffers.visited[..self.read_earlier].binary_search(&id).is_err() {
+            self.buffers.visited.push(id);
+            self.screen_list(id, &view);
         }
         Ok(())
     }
 
-    /// Queues the children that are within reach, from the estimates just made and their standard
-    /// error in steps.
-    fn enqueue(&mut self, node: &Contents, children: std::ops::Range<usize>, error: f32) {
-        let share = self.probe.effort[usize::from(!self.ivf.is_list(children.start as u32))];
+    /// Makes candidates of a list's rows that may be within the limit, and tightens the limit.
+    #[inline]
+    fn screen_list(&mut self, id: u32, view: &NodeView) {
+        let EstimateSummary { least, error_per_step } = self.estimate(view, self.z_score);
+        if least > self.limit + ROUND_OFF {
+            return;
+        }
+
+        let margin_per_step = self.z_score * error_per_step;
+        let IvfBuffers { estimates, candidates, upper_bounds, .. } = &mut *self.buffers;
+        for (pack, lower_bounds) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
+            // The padding is infinitely far, and must fail even while the limit is infinite too.
+            let cutoff = (self.limit + ROUND_OFF).min(f32::MAX);
+            for lane in set_lanes(lower_bounds.map(|lower| lower <= cutoff)) {
+                let lower = lower_bounds[lane];
+                let offset = view.labels(pack)[lane];
+                // An earlier row of this pack may have tightened the limit.
+                if lower > self.limit + ROUND_OFF
+                    || !(self.allows)(self.coverage.positions.start + offset as usize)
+                {
+                    continue;
+                }
+                candidates.push(Candidate::new(lower, offset));
+
+                let margin = margin_per_step * view.steps(pack)[lane];
+                let upper = Candidate::new(lower + 2.0 * margin, (lower + margin).to_bits());
+                if upper_bounds.len() < self.best.k {
+                    upper_bounds.push(upper);
+                    self.leading_list = Some(id);
+                } else if let Some(mut worst) = upper_bounds.peek_mut()
+                    && upper < *worst
+                {
+                    *worst = upper;
+                    self.leading_list = Some(id);
+                }
+
+                if upper_bounds.len() == self.best.k
+                    && let Some(kth) = upper_bounds.peek()
+                {
+                    self.limit = self.limit.min(kth.distance());
+                    self.kth_estimate = self.limit.min(f32::from_bits(kth.id()));
+                }
+            }
+        }
+    }
+
+    /// Queues the children that are within reach, by the estimates just made.
+    fn enqueue(&mut self, view: &NodeView, children: Range<usize>, error_per_step: f32) {
+        let [list_share, group_share] = self.params.effort;
+        let share = if self.ivf.is_list(children.start as u32) { list_share } else { group_share };
         // One error in a centre's distance loses a whole node, so it gets more room than a row's.
-        let margin = (self.errors + 0.5) * error;
+        let margin_per_step = (self.z_score + 0.5) * error_per_step;
         // No two directions are further apart than 2, and the reach must stay finite.
         let reach = self.limit.clamp(0.0, 9.0).sqrt();
-        let Scratch { estimates, nodes, .. } = &mut *self.scratch;
+
+        let IvfBuffers { estimates, queue, .. } = &mut *self.buffers;
         for (pack, estimates) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
-            let radii: &[f32; PACK] = bytemuck::cast_ref(node.labels(pack));
-            // A very tight node can be smaller than the error in the distance to its centre.
-            let steps = node.steps(pack);
-            let lowers: [f32; PACK] =
-                std::array::from_fn(|lane| estimates[lane] - margin * steps[lane]);
+            let radii: &[f32; PACK] = bytemuck::cast_ref(view.labels(pack));
+            let steps = view.steps(pack);
+
+            // A very tight node can be smaller than the error in the distance to its centre, so
+            // either its radius or that error may bring it within reach.
+            let lower_bounds: [f32; PACK] =
+                std::array::from_fn(|lane| estimates[lane] - margin_per_step * steps[lane]);
             let within_reach = std::array::from_fn(|lane| {
                 let outer = reach + share * radii[lane];
-                (estimates[lane] <= outer * outer) | (lowers[lane] <= reach * reach)
+                (estimates[lane] <= outer * outer) | (lower_bounds[lane] <= reach * reach)
             });
-            for lane in lanes(within_reach) {
+
+            for lane in set_lanes(within_reach) {
                 let id = children.start + pack * PACK + lane;
                 if id < children.end && self.occupied.is_none_or(|occupied| occupied[id]) {
                     self.ivf.file.prefetch::<Node>(self.ivf.description.nodes, id..id + 1);
                     let by_radius = estimates[lane].max(0.0).sqrt() - share * radii[lane];
-                    let by_error = lowers[lane].max(0.0).sqrt();
-                    nodes.push(Reverse(Keyed::new(by_radius.min(by_error), id as u32)));
+                    let by_error = lower_bounds[lane].max(0.0).sqrt();
+                    queue.push(Reverse(Candidate::new(by_radius.min(by_error), id as u32)));
                 }
             }
         }
     }
 
+    /// Scores the candidates exactly, which makes the limit exact too.
     fn rescore(&mut self) -> Result<()> {
-        self.scratch.candidates.retain(|candidate| candidate.distance() <= self.limit + ROUND_OFF);
-        self.part.rescore(&mut self.scratch.candidates, self.best)?;
-        self.limit = self.best.reach();
-        self.guess = self.limit;
+        let candidates = &mut self.buffers.candidates;
+        candidates.retain(|candidate| candidate.distance() <= self.limit + ROUND_OFF);
+        self.coverage.rescore(candidates, self.best)?;
+
+        self.limit = self.best.max_squared_distance();
+        self.kth_estimate = self.limit;
         Ok(())
     }
 }
 
-/// The lanes that are set.
+/// The lanes that are true. Finding them in one integer takes no branch for each that is false.
 #[inline]
-fn lanes(set: [bool; PACK]) -> impl Iterator<Item = usize> {
-    let mut bytes = u128::from_le_bytes(set.map(u8::from));
+fn set_lanes(flags: [bool; PACK]) -> impl Iterator<Item = usize> {
+    let mut bytes = u128::from_le_bytes(flags.map(u8::from));
     std::iter::from_fn(move || {
-        let lane = (bytes != 0).then(|| bytes.trailing_zeros() as usize / 8)?;
+        if bytes == 0 {
+            return None;
+        }
+        let lane = bytes.trailing_zeros() as usize / 8;
         bytes &= bytes - 1;
         Some(lane)
     })

@@ -7,9 +7,10 @@
 
 use super::Ivf;
 use crate::Result;
-use crate::index::calibration::Effort;
-use crate::index::{Part, Probe};
-use crate::search::Best;
+use crate::calibration::SearchEffort;
+use crate::index::coverage::Coverage;
+use crate::index::request::SearchParams;
+use crate::search::TopK;
 
 /// The last hit is far once its distance is this many times the radius of its list.
 const FAR: f32 = 1.2;
@@ -17,51 +18,52 @@ const FAR: f32 = 1.2;
 /// How many hits are measured.
 const SAMPLE: usize = 10;
 
-/// The share of a radius that is added to the hits' mean, for each standard error of the probe.
+/// The share of a radius that is added to the hits' mean, for each unit of the search's z-score.
 const ALLOWANCE: f32 = 0.07;
 
 /// For a part of the index that has no hit to measure.
-const CAUTIOUS: Effort = [0.75, 0.75];
+const CAUTIOUS: SearchEffort = [0.75, 0.75];
 
 /// A smaller gain in effort is not worth another pass.
-const LEAST_GAIN: f32 = 0.01;
+const MIN_GAIN: f32 = 0.01;
 
 impl Ivf {
     /// The effort for another pass, if the last was not enough. `list` is one that gave a hit, or
     /// else the nearest.
     pub(super) fn wider_effort(
         &self,
-        part: &Part,
-        probe: Probe,
+        coverage: &Coverage,
+        params: SearchParams,
         query: &[f32],
         list: u32,
-        best: &Best,
-    ) -> Result<Option<Effort>> {
+        best: &TopK,
+    ) -> Result<Option<SearchEffort>> {
         let far = FAR * self.radius(list, self.group_of(list)?)?;
-        if best.reach() <= far * far || best.reach().is_infinite() {
+        let last_hit = best.max_squared_distance();
+        if last_hit <= far * far || last_hit.is_infinite() {
             return Ok(None);
         }
 
         let mut hits = best.ranked();
-        hits.retain(|hit| part.positions.contains(&hit.position));
+        hits.retain(|hit| coverage.positions.contains(&hit.position));
         let mut efforts = Vec::new();
         for hit in hits.iter().step_by(hits.len().div_ceil(SAMPLE).max(1)) {
-            let offset = hit.position - part.positions.start;
+            let offset = hit.position - coverage.positions.start;
             efforts.push(self.effort_for(query, offset, hit.distance())?);
         }
 
-        let mut wider = probe.effort;
+        let mut wider = params.effort;
         for (level, share) in wider.iter_mut().enumerate() {
             let wanted = if efforts.is_empty() {
                 CAUTIOUS[level]
             } else {
                 let total: f32 = efforts.iter().map(|effort| effort[level]).sum();
-                total / efforts.len() as f32 + ALLOWANCE * probe.errors()
+                total / efforts.len() as f32 + ALLOWANCE * params.z_score()
             };
-            if wanted > *share + LEAST_GAIN {
+            if wanted > *share + MIN_GAIN {
                 *share = wanted;
             }
         }
-        Ok((wider != probe.effort).then_some(wider))
+        Ok((wider != params.effort).then_some(wider))
     }
 }

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use super::{Direction, Found, Hit, Search};
-use crate::{Result, Table};
+use crate::table_data::TableData;
+use crate::{Column, Result};
 
 /// Orders hits with the worst as the greatest.
 #[derive(Clone, PartialEq)]
@@ -25,24 +26,27 @@ impl PartialOrd for Ranked {
     }
 }
 
-pub(crate) struct Best<'a> {
-    table: &'a Table,
+/// The `k` best rows of those offered.
+pub(crate) struct TopK<'a> {
+    table: &'a TableData,
     pub direction: &'a Direction,
     pub k: usize,
-    /// No row below this can be among the best.
-    cut: f64,
+    /// No row of a lower similarity can be among the best.
+    threshold: f64,
+    /// The worst is on top.
     heap: BinaryHeap<Ranked>,
     pub rows_read: usize,
 }
 
-impl<'a> Best<'a> {
-    pub fn new(table: &'a Table, search: Search<'a>) -> Self {
-        let cut = if search.k == 0 { f64::INFINITY } else { search.floor };
+impl<'a> TopK<'a> {
+    pub fn new(table: &'a TableData, search: Search<'a>) -> Self {
+        let threshold = if search.k == 0 { f64::INFINITY } else { search.floor };
+        // Where every row is wanted, `k` is far more than there will be.
         let heap = BinaryHeap::with_capacity(search.k.min(64));
-        Self { table, direction: search.direction, k: search.k, cut, heap, rows_read: 0 }
+        Self { table, direction: search.direction, k: search.k, threshold, heap, rows_read: 0 }
     }
 
-    /// An empty collection with the same cut, for another thread.
+    /// An empty collection with the same threshold, to be [`merge`](Self::merge)d back later.
     pub fn fork(&self) -> Self {
         Self { heap: BinaryHeap::new(), rows_read: 0, ..*self }
     }
@@ -51,48 +55,59 @@ impl<'a> Best<'a> {
         self.heap.len() == self.k
     }
 
-    pub fn cut(&self) -> f64 {
-        self.cut
+    pub fn threshold(&self) -> f64 {
+        self.threshold
     }
 
-    /// The cut as a squared distance between unit vectors.
-    pub fn reach(&self) -> f32 {
-        (2.0 - 2.0 * self.cut) as f32
+    /// The threshold as a squared distance between unit vectors.
+    pub fn max_squared_distance(&self) -> f32 {
+        (2.0 - 2.0 * self.threshold) as f32
     }
 
+    /// Scores a row, and keeps it if it is among the best. No row may be offered twice.
     pub fn offer(&mut self, position: usize) -> Result<()> {
         let (segment, row) = self.table.locate(position);
         let similarity = segment.vector(row)?.cosine(&self.direction.unit);
-        if similarity >= self.cut {
+        // A row that equals the threshold may still win by its `rowid`.
+        if similarity >= self.threshold {
             self.insert(Hit { position, rowid: segment.rowid(row)?, similarity });
         }
         Ok(())
     }
 
     /// Starts fetching what [`offer`](Self::offer) will read.
-    pub fn expect(&self, position: usize) {
+    pub fn prefetch(&self, position: usize) {
         let (segment, row) = self.table.locate(position);
         segment.prefetch_codes(row..row + 1);
-        segment.prefetch_value(crate::Column::ROWID, row);
+        segment.prefetch_value(Column::ROWID, row);
     }
 
     fn insert(&mut self, hit: Hit) {
         if self.heap.len() < self.k {
             self.heap.push(Ranked(hit));
-        } else if let Some(mut worst) = self.heap.peek_mut().filter(|worst| Ranked(hit) < **worst) {
+        } else if let Some(mut worst) = self.heap.peek_mut()
+            && Ranked(hit) < *worst
+        {
             *worst = Ranked(hit);
         }
-        if let Some(worst) = self.heap.peek().filter(|_| self.heap.len() == self.k) {
-            self.cut = worst.0.similarity;
+
+        if self.is_full()
+            && let Some(Ranked(worst)) = self.heap.peek()
+        {
+            self.threshold = worst.similarity;
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        self.rows_read += other.rows_read;
+    /// Takes in the hits of a [`fork`](Self::fork).
+    pub fn merge(&mut self, fork: Self) {
+        self.rows_read += fork.rows_read;
         if self.heap.is_empty() {
-            (self.heap, self.cut) = (other.heap, other.cut);
+            self.heap = fork.heap;
+            self.threshold = fork.threshold;
         } else {
-            other.heap.into_iter().for_each(|ranked| self.insert(ranked.0));
+            for Ranked(hit) in fork.heap {
+                self.insert(hit);
+            }
         }
     }
 
@@ -113,9 +128,7 @@ impl<'a> Best<'a> {
     pub fn finish(self) -> Found {
         let mut ranked = self.heap.into_vec();
         ranked.sort_unstable();
-        Found {
-            hits: ranked.into_iter().map(|ranked| ranked.0).collect(),
-            rows_read: self.rows_read,
-        }
+        let hits = ranked.into_iter().map(|ranked| ranked.0).collect();
+        Found { hits, rows_read: self.rows_read }
     }
 }

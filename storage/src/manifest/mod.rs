@@ -1,15 +1,20 @@
 //! The manifest: everything that a commit replaces at once.
+//!
+//! It lists the tables with their columns and files, and the models and places. These types are
+//! stored as an rkyv archive, so the order and the types of their fields are part of the format.
 
-use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
+mod files;
 
 use arrow::datatypes::DataType;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::index::Calibration;
+pub(crate) use self::files::{FileInfo, FileKind};
+use crate::calibration::Calibration;
 use crate::{Error, IndexSpec, MAX_DIMENSION, Provenance};
 
 pub(crate) const MANIFEST: &str = "MANIFEST";
+
+/// The name of the next manifest, until the rename that commits it.
 pub(crate) const NEW_MANIFEST: &str = "MANIFEST.new";
 
 #[derive(Debug, Clone, Default, Archive, Serialize, Deserialize)]
@@ -112,8 +117,10 @@ pub enum ColumnType {
 #[derive(Debug, Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct SegmentInfo {
     pub file: FileInfo,
+    /// Deleted ones included.
     pub rows: u32,
     pub deleted: u32,
+    /// The file that marks the deleted rows, if there are any.
     pub deletions: Option<FileInfo>,
 }
 
@@ -127,41 +134,15 @@ pub(crate) struct IndexInfo {
 #[derive(Debug, Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct PartInfo {
     pub file: FileInfo,
+    /// How many it covers.
     pub segments: u32,
     pub calibration: Calibration,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
-pub(crate) struct FileInfo {
-    pub id: u64,
-    pub kind: FileKind,
-    pub bytes: u64,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
-pub(crate) enum FileKind {
-    Segment,
-    Deletions,
-    Index,
-    /// A stored model or analysis.
-    Result,
-    /// The list of the databases that hold a table's rows.
-    Shards,
-}
-
-impl FileKind {
-    /// The format version that files of this kind are written in. Earlier ones are read too.
-    pub fn format_version(self) -> u32 {
-        match self {
-            Self::Segment | Self::Result => 2,
-            Self::Deletions | Self::Index | Self::Shards => 1,
-        }
-    }
 }
 
 impl Manifest {
     pub const FORMAT_VERSION: u32 = 1;
 
+    /// Every file that it names. Any other file of ours in the directory may be removed.
     pub fn files(&self) -> impl Iterator<Item = FileInfo> {
         let models = self.models.iter().map(|model| model.file);
         self.tables.iter().flat_map(TableInfo::files).chain(models)
@@ -172,11 +153,12 @@ impl Manifest {
     }
 }
 
+/// Whether two names are the same, in any case.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    match a.is_ascii() && b.is_ascii() {
-        true => a.eq_ignore_ascii_case(b),
-        false => a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase)),
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
     }
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 impl TableInfo {
@@ -198,16 +180,30 @@ impl TableInfo {
 
     /// A number that changes whenever its rows or columns do.
     pub fn version(&self) -> u64 {
-        let files = self.segments.iter().flat_map(|s| [Some(s.file), s.deletions]).flatten();
+        // Files never change, so their ids stand for their rows.
+        let file_ids = self.segment_files().map(|file| file.id);
         let shards = self.analysis.filter(|_| self.is_sharded()).map(|stored| stored.version);
         let columns = self.columns.iter().flat_map(|column| {
             let name = column.name.bytes().map(u64::from);
             name.chain([u64::from(column.id) << 32 | (column.kind as u64) << 8])
         });
+
         // It is stored, so it cannot be a hash that may change with the compiler.
-        files.map(|file| file.id).chain(shards).chain(columns).fold(0, |version: u64, word| {
-            (version.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        })
+        let mut version = 0_u64;
+        for word in file_ids.chain(shards).chain(columns) {
+            version = (version.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        }
+        version
+    }
+
+    /// Whether its stored analysis is of its present rows and columns; `None` if it has none.
+    pub fn analysis_is_current(&self) -> Option<bool> {
+        self.analysis.map(|analysis| analysis.version == self.version())
+    }
+
+    /// Whether its rows are in other databases.
+    pub fn is_sharded(&self) -> bool {
+        self.analysis.is_some_and(|stored| stored.file.kind == FileKind::Shards)
     }
 
     /// The column of that name, in any case.
@@ -238,9 +234,13 @@ impl TableInfo {
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = FileInfo> {
-        let segments = self.segments.iter().flat_map(|s| [Some(s.file), s.deletions]).flatten();
         let parts = self.indexes.iter().flat_map(|index| &index.parts).map(|part| part.file);
-        segments.chain(parts).chain(self.analysis.map(|analysis| analysis.file))
+        self.segment_files().chain(parts).chain(self.analysis.map(|analysis| analysis.file))
+    }
+
+    /// Each segment's file, and after it that of its deletions.
+    fn segment_files(&self) -> impl Iterator<Item = FileInfo> {
+        self.segments.iter().flat_map(|segment| [Some(segment.file), segment.deletions]).flatten()
     }
 }
 
@@ -282,49 +282,4 @@ impl ColumnType {
             Self::Boolean => DataType::Boolean,
         }
     }
-}
-
-impl FileKind {
-    const ALL: [Self; 5] =
-        [Self::Segment, Self::Deletions, Self::Index, Self::Result, Self::Shards];
-
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Segment => "seg",
-            Self::Deletions => "del",
-            Self::Index => "idx",
-            Self::Result => "res",
-            Self::Shards => "shd",
-        }
-    }
-
-    fn name(self, id: u64) -> String {
-        format!("{id:016x}.{}", self.extension())
-    }
-
-    pub fn path(self, dir: &Path, id: u64) -> PathBuf {
-        dir.join(self.name(id))
-    }
-
-    /// An id that no file in a directory has.
-    pub fn new_id(dir: &Path) -> u64 {
-        loop {
-            let id = marked(RandomState::new().hash_one(std::time::SystemTime::now()));
-            if !Self::ALL.iter().any(|kind| kind.path(dir, id).exists()) {
-                return id;
-            }
-        }
-    }
-
-    /// The id in a file's name, if the name is one that we give.
-    pub fn id_in(name: &str) -> Option<u64> {
-        let id = u64::from_str_radix(name.get(..16)?, 16).ok()?;
-        (id == marked(id) && Self::ALL.iter().any(|kind| kind.name(id) == name)).then_some(id)
-    }
-}
-
-/// An id whose low 16 bits check the rest. A crash can leave a file of ours empty, so only its
-/// name can tell it from someone else's.
-fn marked(id: u64) -> u64 {
-    id >> 16 << 16 | u64::from(crc32fast::hash(&(id >> 16).to_le_bytes()) as u16)
 }

@@ -1,12 +1,14 @@
 //! A distance and an id in one integer, so that heaps and sorts compare them in one instruction.
 
-/// Orders by distance, then by id.
+/// A row or a node, with its distance from the query. Orders by distance, then by id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Keyed(u64);
+pub(super) struct Candidate(u64);
 
-impl Keyed {
+impl Candidate {
     #[inline]
     pub fn new(distance: f32, id: u32) -> Self {
+        // Flipping the sign of a positive float, and every bit of a negative one, gives integers in
+        // the order of the floats.
         let bits = distance.to_bits();
         let ordered = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
         Self(u64::from(ordered) << 32 | u64::from(id))
@@ -26,14 +28,14 @@ impl Keyed {
 
 #[cfg(test)]
 mod tests {
-    use super::Keyed;
+    use super::Candidate;
 
     #[test]
     fn keys_keep_their_order_and_their_parts() {
         let distances = [f32::NEG_INFINITY, -2.5, -1e-9, 0.0, 1e-9, 3.0, f32::INFINITY];
-        let keys = distances.map(|distance| Keyed::new(distance, 7));
+        let keys = distances.map(|distance| Candidate::new(distance, 7));
         assert!(keys.is_sorted());
-        assert_eq!(keys.map(Keyed::distance), distances);
+        assert_eq!(keys.map(Candidate::distance), distances);
         assert_eq!(keys[1].id(), 7);
     }
 }

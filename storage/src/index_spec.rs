@@ -2,8 +2,10 @@
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::MAX_RECALL;
 use crate::{Error, Result};
+
+/// The highest recall that an index's calibration can vouch for. Above it, searches are exact.
+pub const MAX_RECALL: f64 = 0.999;
 
 /// A kind of index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -58,16 +60,16 @@ impl IndexKind {
 
     /// Fails unless this build has it.
     pub fn require(self) -> Result<()> {
-        match self != Self::Faiss || cfg!(feature = "faiss-system") {
-            true => Ok(()),
-            false => Err(Error::Invalid(
+        if self == Self::Faiss && !cfg!(feature = "faiss-system") {
+            return Err(Error::Invalid(
                 "this build lacks FAISS; add it with cargo build --release --features faiss".into(),
-            )),
+            ));
         }
+        Ok(())
     }
 
     /// The highest recall that it can vouch for. A graph may have a few nodes that no walk reaches.
-    pub(crate) fn most_recall(self) -> f64 {
+    pub(crate) fn max_recall(self) -> f64 {
         match self {
             Self::Ivf => MAX_RECALL,
             Self::Hnsw => 0.995,

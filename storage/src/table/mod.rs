@@ -1,0 +1,121 @@
+//! A table as one snapshot sees it: its rows and its indexes.
+//!
+//! This file reads columns and vectors, `zones` gives the statistics by which a filter skips rows,
+//! and `search` finds nearest neighbours.
+
+mod search;
+mod zones;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+pub use self::zones::Zone;
+use crate::file_cache::FileCache;
+use crate::index::Index;
+use crate::segment::ColumnReader;
+use crate::table_data::TableData;
+use crate::{BLOCK, Column, Error, IndexKind, Result, Rows, Selection, TableInfo, Vectors};
+
+/// An open table. It stays readable, and unchanged, whatever is committed later.
+pub struct Table {
+    pub(crate) data: TableData,
+    /// An index that cannot be opened fails only the searches that need it.
+    indexes: Vec<(IndexKind, Result<Index>)>,
+}
+
+impl Table {
+    pub(crate) fn open(info: &TableInfo, files: &FileCache) -> Result<Self> {
+        let data = TableData::open(info, files)?;
+
+        let mut indexes = Vec::new();
+        for index in &info.indexes {
+            match Index::open(index, &data, files) {
+                // Nothing is wrong with the index, and the caller will try a newer snapshot.
+                Err(Error::Stale) => return Err(Error::Stale),
+                opened => indexes.push((index.spec.kind(), opened)),
+            }
+        }
+        Ok(Self { data, indexes })
+    }
+
+    /// Its name, columns and sizes.
+    pub fn info(&self) -> &TableInfo {
+        &self.data.info
+    }
+
+    /// The number of axes; 0 if it has no embedding.
+    #[inline]
+    pub fn dimension(&self) -> usize {
+        self.data.dimension()
+    }
+
+    /// How many stored rows are AlphaEarth's own codes, and how many are 16 bits an axis.
+    pub fn encodings(&self) -> (usize, usize) {
+        let mut lattice_rows = 0;
+        let mut scaled_rows = 0;
+        for segment in &self.data.segments {
+            if segment.on_lattice() {
+                lattice_rows += segment.rows();
+            } else {
+                scaled_rows += segment.rows();
+            }
+        }
+        (lattice_rows, scaled_rows)
+    }
+
+    /// Every row.
+    pub fn all(&self) -> &Arc<Selection> {
+        self.data.live_rows()
+    }
+
+    /// Reads a column.
+    pub fn read(&self, column: &Column, rows: &Rows) -> Result<ArrayRef> {
+        self.data.read(column, rows, ColumnReader::new(column.kind, rows.count()))
+    }
+
+    /// Reads a column more quickly, as values that compare with `number` just as its own do.
+    pub fn read_to_compare(&self, column: &Column, rows: &Rows, number: f64) -> Result<ArrayRef> {
+        let mut reader = ColumnReader::new(column.kind, rows.count());
+        reader.compared_with = Some(number);
+        self.data.read(column, rows, reader)
+    }
+
+    /// Starts fetching a few scattered rows' values, so that reading them waits for memory once.
+    pub fn prefetch<'a>(&self, columns: impl Iterator<Item = &'a Column> + Clone, rows: &Rows) {
+        for position in rows.positions() {
+            let (segment, row) = self.data.locate(position);
+            for column in columns.clone() {
+                segment.prefetch_value(column.id, row);
+            }
+        }
+    }
+
+    /// Reads some axes of the embedding, row after row.
+    pub fn read_axes(&self, axes: Range<usize>, rows: &Rows) -> Result<Vec<f32>> {
+        let mut values = vec![0.0; rows.count() * axes.len()];
+        // There may be no axes, but a chunk cannot be empty.
+        let mut outputs = values.chunks_exact_mut(axes.len().max(1));
+        for (block, offsets) in rows.runs() {
+            let (segment, first_row) = self.data.locate(block * BLOCK);
+            for (&offset, out) in offsets.iter().zip(&mut outputs) {
+                segment.decode(first_row + offset as usize, axes.start, out)?;
+            }
+        }
+        Ok(values)
+    }
+
+    /// Reads the embedding, to be stored again.
+    pub fn read_vectors(&self, rows: &Rows) -> Result<Vectors> {
+        let mut vectors = Vectors::with_capacity(self.dimension(), rows.count());
+        let axes = self.read_axes(0..self.dimension(), rows)?;
+        for vector in axes.chunks(self.dimension().max(1)) {
+            if !vectors.push(vector) {
+                let table = &self.info().name;
+                return Err(Error::Invalid(format!("{table} holds a vector without a direction")));
+            }
+        }
+        Ok(vectors)
+    }
+}

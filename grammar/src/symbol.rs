@@ -1,5 +1,7 @@
 //! The terminal symbols of the grammar: keywords, punctuation and classes of token.
 
+/// Makes the enum, the list of keywords and the labels from one list, so that they cannot disagree.
+/// Keywords must be sorted, as they are found by binary search.
 macro_rules! symbols {
     (keywords: $($keyword:ident)*; others: $($other:ident $label:literal)*) => {
         /// What a token is to the parser. Keywords come first, so that they index [`KEYWORDS`].
@@ -59,6 +61,7 @@ impl Symbol {
 
     /// Whether it is a bare word, be that a keyword or not.
     pub fn is_word(self) -> bool {
+        // `Word` comes straight after the keywords.
         self as u8 <= Symbol::Word as u8
     }
 
@@ -89,11 +92,19 @@ const _: () = assert!(KEYWORDS.len() <= u128::BITS as usize);
 impl KeywordSet {
     /// This set and the keywords among `symbols`.
     pub fn with(self, symbols: &[Symbol]) -> KeywordSet {
-        let indexes = symbols.iter().map(|&symbol| symbol as usize);
-        KeywordSet(indexes.filter(|&n| n < KEYWORDS.len()).fold(self.0, |set, n| set | 1 << n))
+        let mut bits = self.0;
+        for &symbol in symbols {
+            let index = symbol as usize;
+            if index < KEYWORDS.len() {
+                bits |= 1 << index;
+            }
+        }
+        KeywordSet(bits)
     }
 
     pub fn words(self) -> impl Iterator<Item = &'static str> {
-        (0..KEYWORDS.len()).filter(move |n| self.0 >> n & 1 == 1).map(|n| KEYWORDS[n])
+        (0..KEYWORDS.len())
+            .filter(move |index| self.0 >> index & 1 == 1)
+            .map(|index| KEYWORDS[index])
     }
 }

@@ -1,4 +1,7 @@
 //! Text to tokens. This never fails, so that half-typed input can still be highlighted.
+//!
+//! The first character or two decide what a token is. The parser gets [`Lexeme`]s, which tell every
+//! keyword apart, and a highlighter gets the coarser [`Token`]s.
 
 use std::borrow::Cow;
 
@@ -67,8 +70,9 @@ pub fn is_complete(text: &str) -> bool {
 /// `name` as a statement must spell it: in double quotes only if it would not be a name bare.
 pub fn quote_name(name: &str) -> Cow<'_, str> {
     let symbol = Symbol::of_word(name);
-    let taken = symbol.is_reserved() || matches!(symbol, Symbol::DIMENSIONS | Symbol::VARIABLES);
-    if !taken && name.starts_with(starts_word) && name.chars().all(continues_word) {
+    // These two are not reserved, but in a verb's list of columns they stand for many.
+    let is_taken = symbol.is_reserved() || matches!(symbol, Symbol::DIMENSIONS | Symbol::VARIABLES);
+    if !is_taken && name.starts_with(starts_word) && name.chars().all(continues_word) {
         Cow::Borrowed(name)
     } else {
         Cow::Owned(format!("\"{}\"", name.replace('"', "\"\"")))
@@ -113,6 +117,8 @@ fn scan(text: &str) -> Option<(Symbol, usize)> {
         Some(length) => (symbol, length),
         None => (Unclosed, text.len()),
     };
+
+    // Symbols of two characters come before those that are their first.
     Some(match (first, text.as_bytes().get(1)) {
         _ if starts_word(first) => {
             let length = text.find(|c| !continues_word(c)).unwrap_or(text.len());
@@ -158,6 +164,7 @@ fn continues_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || (('\u{300}'..'\u{2000}').contains(&c) && !c.is_whitespace())
 }
 
+/// Digits, with single underscores between them.
 fn digits(text: &str) -> IResult<&str, &str, ()> {
     recognize((digit1, many0_count((char('_'), digit1)))).parse(text)
 }
@@ -171,6 +178,7 @@ fn number(text: &str) -> IResult<&str, &str, ()> {
 
 /// The length up to the closing quote. A doubled quote does not close.
 fn quoted(text: &str, quote: char) -> Option<usize> {
+    // A doubled quote reads as one text that ends just where another starts.
     let mut end = 0;
     while text[end..].starts_with(quote) {
         end += text[end + 1..].find(quote)? + 2;
@@ -180,11 +188,18 @@ fn quoted(text: &str, quote: char) -> Option<usize> {
 
 /// Block comments nest, as in PostgreSQL, so that one can switch off code that holds another.
 fn block_comment(text: &str) -> Option<usize> {
-    let (mut end, mut open) = (2, 1_usize);
+    let mut end = 2;
+    let mut open = 1_usize;
     while open > 0 {
         match text.as_bytes().get(end..end + 2)? {
-            b"/*" => (end, open) = (end + 2, open + 1),
-            b"*/" => (end, open) = (end + 2, open - 1),
+            b"/*" => {
+                open += 1;
+                end += 2;
+            }
+            b"*/" => {
+                open -= 1;
+                end += 2;
+            }
             _ => end += 1,
         }
     }

@@ -1,4 +1,4 @@
-//! Anchors, locations and areas.
+//! Anchors, locations and areas: what a search starts from, and what `WITHIN` takes.
 
 use nom::Parser;
 use nom::combinator::{cut, opt};
@@ -15,6 +15,9 @@ use crate::symbol::Symbol::*;
 
 const LOCATION_HELP: &str = "write a location as POINT(lon, lat) or PLACE 'name'";
 
+/// What an error says that an area starts with.
+const AREA: &str = "BOX, POLYGON or a distance in KM";
+
 pub fn anchor(i: Input<'_>) -> Parsed<'_, Anchor> {
     let form = match i.choose(&[POINT, PLACE, ROWS, VECTOR]) {
         POINT | PLACE => site,
@@ -25,23 +28,28 @@ pub fn anchor(i: Input<'_>) -> Parsed<'_, Anchor> {
     form(i).map(|(rest, kind)| (rest, Anchor { kind, span: rest.since(i.span()) }))
 }
 
+/// `location [IN year]`
 fn site(i: Input<'_>) -> Parsed<'_, AnchorKind> {
     let (i, location) = location(i)?;
-    match i.skip(IN) {
-        (i, true) if matches!(i.symbol(), Number | Question | Open | Minus) => {
-            quantity(i).map(|(i, year)| (i, AnchorKind::Site { location, year: Some(year) }))
-        }
-        (i, true) => Err(i.expected("a year")),
-        (i, false) => Ok((i, AnchorKind::Site { location, year: None })),
+    let (i, has_year) = i.skip(IN);
+    if !has_year {
+        return Ok((i, AnchorKind::Site { location, year: None }));
     }
+
+    if !matches!(i.symbol(), Number | Question | Open | Minus) {
+        return Err(i.expected("a year"));
+    }
+    quantity(i).map(|(i, year)| (i, AnchorKind::Site { location, year: Some(year) }))
 }
 
+/// `ROWS (filter) [OF table]`
 fn rows(i: Input<'_>) -> Parsed<'_, AnchorKind> {
     let (i, filter) = bracketed(i.next(), expr)?;
     let (i, of) = opt(preceded(token(OF), cut(table))).parse(i)?;
     Ok((i, AnchorKind::Rows { filter, of }))
 }
 
+/// `VECTOR [x, ...]` or `VECTOR ?`
 fn vector(i: Input<'_>) -> Parsed<'_, AnchorKind> {
     let i = i.next();
     if !matches!(i.symbol(), OpenSquare | Question) {
@@ -79,6 +87,7 @@ fn coordinates<'a, const N: usize>(start: Input<'a>, help: &str) -> Parsed<'a, B
         values.push(value);
         i = rest;
     }
+
     match values.try_into() {
         Ok(values) if i.symbol() == Close => Ok((i.next().leave(start), values)),
         _ => Err(i.expected_with(Close.label(), help)),
@@ -91,7 +100,9 @@ pub fn at_within(i: Input<'_>) -> bool {
         (Number | Question | Open, _) => true,
         (Minus, Number) => i.peek(3) == KM,
         (BOX | POLYGON, after) => !matches!(after, Comma | FROM | Close | Finish),
+        // `CASE ... THEN within END`
         (END, _) => false,
+        // A name and one of these start a distance, or are a misspelt BOX or POLYGON.
         (_, KM | Open | Dot | Plus | Minus | Star | Slash | Colons | Text) => at_name(i.next()),
         _ => false,
     }
@@ -104,6 +115,7 @@ pub fn area(i: Input<'_>) -> Parsed<'_, Box<Area>> {
         POLYGON => text(i.next(), "WKT or a path in single quotes")
             .map(|(i, shape)| (i, Box::new(Area::Polygon(shape)))),
         POINT | PLACE if i.peek(1) != KM => Err(i.expected_with(AREA, "write 50 KM OF before it")),
+        // A misspelt BOX or POLYGON would otherwise be read as a distance.
         Word if matches!(i.peek(1), Open | Text)
             && misspelt(i.text(), i.wanted().words()).is_some() =>
         {
@@ -115,8 +127,7 @@ pub fn area(i: Input<'_>) -> Parsed<'_, Box<Area>> {
     }
 }
 
-const AREA: &str = "BOX, POLYGON or a distance in KM";
-
+/// `km KM OF location`
 fn circle(i: Input<'_>) -> Parsed<'_, Box<Area>> {
     let (i, km) = distance(i)?;
     location(i.expect(OF)?).map(|(i, centre)| (i, Box::new(Area::Circle { km, centre })))
@@ -143,10 +154,12 @@ pub fn text<'a>(i: Input<'a>, what: &'static str) -> Parsed<'a, Expr> {
     }
 }
 
+/// The error for what should have been text, showing how it would look in single quotes.
 fn misquoted(i: Input<'_>, what: &'static str) -> Failure {
     let (meant, advice) = match i.symbol() {
         QuotedName => (unquote(i), "double quotes are for names; write"),
         symbol if at_name(i) || matches!(symbol, Dot | Slash | Star | Number) => {
+            // A bare path is several tokens with no space between them.
             let mut end = i.next();
             while end.touches_previous() && !matches!(end.symbol(), Finish | Close | Comma) {
                 end = end.next();
@@ -155,5 +168,7 @@ fn misquoted(i: Input<'_>, what: &'static str) -> Failure {
         }
         _ => return i.expected(what),
     };
-    i.expected_with(what, &format!("{advice} '{}'", clip(&meant, 2 * QUOTED).replace('\'', "''")))
+
+    let escaped = clip(&meant, 2 * QUOTED).replace('\'', "''");
+    i.expected_with(what, &format!("{advice} '{escaped}'"))
 }

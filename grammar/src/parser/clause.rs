@@ -1,4 +1,7 @@
 //! The clauses that end a query or a statement, which come in any order and once each.
+//!
+//! A rule passes [`clauses`] the keywords that it allows. It gets back one [`Clauses`], and moves
+//! what it needs from there into its own node.
 
 use std::collections::HashSet;
 
@@ -49,17 +52,22 @@ impl Clauses {
         self.first_of(&[keyword]).map(|(_, span)| span)
     }
 
+    /// The earliest clause that starts with any of `keywords`.
     pub fn first_of(&self, keywords: &[Symbol]) -> Option<(Symbol, Span)> {
         self.seen.iter().copied().find(|(keyword, _)| keywords.contains(keyword))
     }
 
     /// Refuses the later of two clauses that rule each other out.
     pub fn exclusive(&self, a: Symbol, b: Symbol, help: &str) -> Result<(), Failure> {
-        let (Some(first), Some(second)) = (self.span(a), self.span(b)) else { return Ok(()) };
+        let Some(a_span) = self.span(a) else { return Ok(()) };
+        let Some(b_span) = self.span(b) else { return Ok(()) };
+
+        let later = if a_span.start > b_span.start { a_span } else { b_span };
         let message = format!("{} and {} cannot be used together", title(a), title(b));
-        Err(Fault::refusal(if first.start > second.start { first } else { second }, message, help))
+        Err(Fault::refusal(later, message, help))
     }
 
+    /// Reads what follows a clause's keywords.
     fn read<'a>(&mut self, keyword: Symbol, i: Input<'a>) -> Step<'a> {
         match keyword {
             WHERE => set(i, expr, &mut self.filter),
@@ -81,11 +89,13 @@ impl Clauses {
             BETWEEN => set(i, |i| years(i, AND), &mut self.years),
             YEARS => set(i, |i| years(i, TO), &mut self.years),
             OPTIONS => set(i, options, &mut self.options),
+            // The rest, such as EXACT, are only keywords.
             _ => Ok(i),
         }
     }
 }
 
+/// Parses a value into a field, which may be an `Option` of it.
 fn set<'a, T>(
     i: Input<'a>,
     mut parser: impl FnMut(Input<'a>) -> Parsed<'a, T>,
@@ -102,11 +112,13 @@ fn set<'a, T>(
 pub fn clauses<'a>(mut i: Input<'a>, allowed: &[Symbol]) -> Parsed<'a, Box<Clauses>> {
     let mut clauses = Box::<Clauses>::default();
     while allowed.contains(&i.choose(allowed)) {
-        let (keyword, start) = (i.symbol(), i.span());
+        let keyword = i.symbol();
+        let start = i.span();
         i = i.next();
         if let Some(second) = second_word(keyword) {
             i = i.expect(second)?;
         }
+
         if clauses.span(keyword).is_some() {
             return Err(repeated(keyword, i.since(start)));
         }
@@ -148,10 +160,13 @@ fn repeated(keyword: Symbol, span: Span) -> Failure {
 /// Two years with a keyword between them. Where that is `TO`, one year may stand for both.
 fn years(i: Input<'_>, between: Symbol) -> Parsed<'_, Box<[Expr; 2]>> {
     let (i, first) = year(i)?;
-    let (i, last) = match i.skip(between) {
-        (i, false) if between == TO => (i, first.clone()),
-        (i, false) => return Err(i.expected("AND and a second year")),
-        (i, true) => year(i)?,
+    let (i, has_second) = i.skip(between);
+    let (i, last) = if has_second {
+        year(i)?
+    } else if between == TO {
+        (i, first.clone())
+    } else {
+        return Err(i.expected("AND and a second year"));
     };
     Ok((i, Box::new([first, last])))
 }
@@ -161,40 +176,47 @@ fn year(i: Input<'_>) -> Parsed<'_, Expr> {
 }
 
 fn limit(i: Input<'_>) -> Parsed<'_, Limit> {
-    match i.skip(ALL) {
-        (rest, true) => Ok((rest, Limit::All)),
-        _ => row_count(i).map(|(i, count)| (i, Limit::Rows(count))),
+    if let (rest, true) = i.skip(ALL) {
+        return Ok((rest, Limit::All));
     }
+    row_count(i).map(|(i, count)| (i, Limit::Rows(count)))
 }
 
 fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {
     match i.symbol() {
         Number | Question | Open | Minus | Plus | NULL | CASE => expr(i),
+        // A call may give a number, but a bare name would be a column.
         _ if i.peek(1) == Open => expr(i),
         _ => Err(i.expected("a number of rows")),
     }
 }
 
+/// `expr [ASC|DESC] [NULLS FIRST|LAST]`
 fn order_key(i: Input<'_>) -> Parsed<'_, OrderKey> {
     expr(i).and_then(|(i, expr)| {
         let direction = alt((value(false, token(ASC)), value(true, token(DESC))));
         let end = alt((value(true, token(FIRST)), value(false, token(LAST))));
         let nulls = preceded(token(NULLS), cut(context("FIRST or LAST", end)));
-        let (i, (descending, first)) = (opt(direction), opt(nulls)).parse(i)?;
-        let (descending, nulls_first) = (descending == Some(true), first == Some(true));
+        let (i, descending) = opt(direction).map(Option::unwrap_or_default).parse(i)?;
+        let (i, nulls_first) = opt(nulls).map(Option::unwrap_or_default).parse(i)?;
         Ok((i, OrderKey { expr, descending, nulls_first }))
     })
 }
 
 fn options(i: Input<'_>) -> Parsed<'_, Vec<Setting>> {
     let (i, options) = bracketed_list(i, |i| setting(i, &[Equal]))?;
+
     let mut names = HashSet::new();
-    match options.iter().find(|option| !names.insert(option.name.text.to_lowercase())) {
-        Some(again) => {
-            Err(Fault::refusal(again.name.span, "this option is given twice", "remove one of them"))
+    for Setting { name, .. } in &options {
+        if !names.insert(name.text.to_lowercase()) {
+            return Err(Fault::refusal(
+                name.span,
+                "this option is given twice",
+                "remove one of them",
+            ));
         }
-        None => Ok((i, options)),
     }
+    Ok((i, options))
 }
 
 /// A name, one of `separators`, and a value. A name alone as the value is text, as no column is

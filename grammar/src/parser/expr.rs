@@ -1,4 +1,8 @@
 //! Operators, by precedence climbing with PostgreSQL's levels.
+//!
+//! [`operators`] reads an operand, and extends it for as long as the next operator binds tightly
+//! enough. Each right side is read the same way, but takes only operators that bind more tightly
+//! than its own. So `a - b - c` groups to the left, and `a + b * c` to the right.
 
 use super::fault::Fault;
 use super::input::{Input, Parsed, bracketed, bracketed_list};
@@ -9,7 +13,7 @@ use crate::symbol::Symbol::{self, *};
 
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Level {
+pub enum Precedence {
     Or,
     And,
     Is,
@@ -22,24 +26,25 @@ pub enum Level {
 }
 
 pub fn expr(i: Input<'_>) -> Parsed<'_, Expr> {
-    operators(i, Level::Or)
+    operators(i, Precedence::Or)
 }
 
 /// An expression with no logic or comparison, so that it leaves a following `IN` or `AND` alone.
 pub fn quantity(i: Input<'_>) -> Parsed<'_, Expr> {
-    operators(i, Level::Concat)
+    operators(i, Precedence::Concat)
 }
 
 /// An operand and the operators after it that bind at least as tightly as `loosest`.
-pub fn operators(start: Input<'_>, loosest: Level) -> Parsed<'_, Expr> {
+pub fn operators(start: Input<'_>, loosest: Precedence) -> Parsed<'_, Expr> {
+    // The input that is left, and the expression so far.
     let mut state = operand(start.enter())?;
     while let Some(level) = level(state.0).filter(|&level| level >= loosest) {
         // One call for all levels keeps this frame small, which matters in unoptimised builds.
         let extend = match level {
-            Level::Or | Level::And => chain,
-            Level::Is => is,
-            Level::Membership => membership,
-            Level::Cast => cast,
+            Precedence::Or | Precedence::And => chain,
+            Precedence::Is => is,
+            Precedence::Membership => membership,
+            Precedence::Cast => cast,
             _ => binary,
         };
         state = extend(state.0, state.1)?;
@@ -52,22 +57,31 @@ pub fn node(i: Input<'_>, start: Span, kind: ExprKind) -> Parsed<'_, Expr> {
     Ok((i.raise()?, Expr { kind, span: i.since(start) }))
 }
 
-fn level(i: Input<'_>) -> Option<Level> {
+/// The precedence of the operator here, if there is one.
+fn level(i: Input<'_>) -> Option<Precedence> {
     match i.choose(&[AND, OR, IS, NOT, IN, BETWEEN, LIKE, ILIKE]) {
-        OR => Some(Level::Or),
-        AND => Some(Level::And),
-        IS => Some(Level::Is),
-        NOT | IN | BETWEEN | LIKE | ILIKE => Some(Level::Membership),
-        Colons => Some(Level::Cast),
-        symbol => binary_operator(symbol).map(|(_, level, _)| level),
+        OR => Some(Precedence::Or),
+        AND => Some(Precedence::And),
+        IS => Some(Precedence::Is),
+        NOT | IN | BETWEEN | LIKE | ILIKE => Some(Precedence::Membership),
+        Colons => Some(Precedence::Cast),
+        symbol => binary_operator(symbol).map(|binary| binary.level),
     }
 }
 
-/// The operator, its level, and the level of its right side.
-fn binary_operator(symbol: Symbol) -> Option<(Operator, Level, Level)> {
-    let comparison = |operator| (operator, Level::Comparison, Level::Membership);
-    let sum = |operator| (operator, Level::Sum, Level::Product);
-    let product = |operator| (operator, Level::Product, Level::Cast);
+struct BinaryOperator {
+    operator: Operator,
+    level: Precedence,
+    /// The loosest operator that its right side takes in.
+    right_level: Precedence,
+}
+
+fn binary_operator(symbol: Symbol) -> Option<BinaryOperator> {
+    let new = |operator, level, right_level| BinaryOperator { operator, level, right_level };
+    let comparison = |operator| new(operator, Precedence::Comparison, Precedence::Membership);
+    let sum = |operator| new(operator, Precedence::Sum, Precedence::Product);
+    let product = |operator| new(operator, Precedence::Product, Precedence::Cast);
+
     Some(match symbol {
         Equal => comparison(Operator::Equal),
         NotEqual => comparison(Operator::NotEqual),
@@ -75,7 +89,7 @@ fn binary_operator(symbol: Symbol) -> Option<(Operator, Level, Level)> {
         LessOrEqual => comparison(Operator::LessOrEqual),
         Greater => comparison(Operator::Greater),
         GreaterOrEqual => comparison(Operator::GreaterOrEqual),
-        Bars => (Operator::Concat, Level::Concat, Level::Sum),
+        Bars => new(Operator::Concat, Precedence::Concat, Precedence::Sum),
         Plus => sum(Operator::Add),
         Minus => sum(Operator::Subtract),
         Star => product(Operator::Multiply),
@@ -86,38 +100,46 @@ fn binary_operator(symbol: Symbol) -> Option<(Operator, Level, Level)> {
     })
 }
 
-fn right_side(i: Input<'_>, loosest: Level) -> Parsed<'_, Box<Expr>> {
+fn right_side(i: Input<'_>, loosest: Precedence) -> Parsed<'_, Box<Expr>> {
     operators(i.descend()?, loosest).map(|(rest, right)| (rest.leave(i), Box::new(right)))
 }
 
 fn binary(i: Input<'_>, left: Expr) -> Parsed<'_, Expr> {
-    let (operator, own, tighter) = binary_operator(i.symbol()).ok_or(i.expected("an operator"))?;
-    let (i, right) = right_side(i.next(), tighter)?;
-    if own == Level::Comparison && level(i) == Some(own) {
+    let binary = binary_operator(i.symbol()).ok_or(i.expected("an operator"))?;
+    let (i, right) = right_side(i.next(), binary.right_level)?;
+    if binary.level == Precedence::Comparison && level(i) == Some(Precedence::Comparison) {
         let help = "write a < b AND b < c, or b BETWEEN a AND c";
         return Err(Fault::refusal(i.span(), "comparisons cannot be chained", help));
     }
-    node(i, left.span, ExprKind::Binary(Box::new(left), operator, right))
+    node(i, left.span, ExprKind::Binary(Box::new(left), binary.operator, right))
 }
 
+/// `a AND b AND ...` or `a OR b OR ...`, as one node.
 fn chain(mut i: Input<'_>, first: Expr) -> Parsed<'_, Expr> {
-    let (word, start) = (i.symbol(), first.span);
+    let word = i.symbol();
+    let term_level = if word == OR { Precedence::And } else { Precedence::Is };
+    let start = first.span;
+
     let mut terms = vec![first];
     while i.symbol() == word {
-        let (rest, term) = right_side(i.next(), if word == OR { Level::And } else { Level::Is })?;
+        let (rest, term) = right_side(i.next(), term_level)?;
         terms.push(*term);
         i = rest;
     }
     node(i, start, if word == OR { ExprKind::Or(terms) } else { ExprKind::And(terms) })
 }
 
+/// `value::type`
 fn cast(i: Input<'_>, value: Expr) -> Parsed<'_, Expr> {
     let (i, to) = type_name(i.next())?;
     node(i, value.span, ExprKind::Cast { value: Box::new(value), to })
 }
 
+/// `value IS [NOT] NULL | TRUE | FALSE | DISTINCT FROM other`
 fn is(i: Input<'_>, value: Expr) -> Parsed<'_, Expr> {
-    let (start, value) = (value.span, Box::new(value));
+    let start = value.span;
+    let value = Box::new(value);
+
     let (i, not) = i.next().skip(NOT);
     match i.choose(&[NULL, TRUE, FALSE, DISTINCT]) {
         NULL => negated_if(not, i.next(), start, ExprKind::IsNull(value)),
@@ -126,27 +148,30 @@ fn is(i: Input<'_>, value: Expr) -> Parsed<'_, Expr> {
             negated_if(not, i.next(), start, ExprKind::Same(value, Box::new(truth)))
         }
         DISTINCT => {
-            let (i, other) = right_side(i.next().expect(FROM)?, Level::Comparison)?;
+            let (i, other) = right_side(i.next().expect(FROM)?, Precedence::Comparison)?;
+            // To be distinct is not to be the same.
             negated_if(!not, i, start, ExprKind::Same(value, other))
         }
         _ => Err(i.expected("NULL, TRUE, FALSE or DISTINCT FROM")),
     }
 }
 
+/// `value [NOT] IN | BETWEEN | LIKE | ILIKE ...`
 fn membership(i: Input<'_>, value: Expr) -> Parsed<'_, Expr> {
     let (i, not) = i.skip(NOT);
     let test = match i.choose(&[IN, BETWEEN, LIKE, ILIKE]) {
-        IN => among,
+        IN => in_list_or_query,
         BETWEEN => between,
         LIKE | ILIKE => like,
         NULL => return Err(i.expected_with("IN, BETWEEN or LIKE", "write IS NOT NULL")),
         _ => return Err(i.expected("IN, BETWEEN or LIKE")),
     };
+
     let start = value.span;
     test(i, Box::new(value)).and_then(|(i, kind)| negated_if(not, i, start, kind))
 }
 
-fn among(i: Input<'_>, value: Box<Expr>) -> Parsed<'_, ExprKind> {
+fn in_list_or_query(i: Input<'_>, value: Box<Expr>) -> Parsed<'_, ExprKind> {
     let i = i.next();
     if at_subquery(i) {
         bracketed(i, query).map(|(i, query)| (i, ExprKind::InQuery { value, query }))
@@ -158,14 +183,14 @@ fn among(i: Input<'_>, value: Box<Expr>) -> Parsed<'_, ExprKind> {
 }
 
 fn between(i: Input<'_>, value: Box<Expr>) -> Parsed<'_, ExprKind> {
-    let (i, low) = right_side(i.next(), Level::Concat)?;
-    let (i, high) = right_side(i.expect(AND)?, Level::Concat)?;
+    let (i, low) = right_side(i.next(), Precedence::Concat)?;
+    let (i, high) = right_side(i.expect(AND)?, Precedence::Concat)?;
     Ok((i, ExprKind::Between { value, low, high }))
 }
 
 fn like(i: Input<'_>, value: Box<Expr>) -> Parsed<'_, ExprKind> {
     let any_case = i.symbol() == ILIKE;
-    let (i, pattern) = right_side(i.next(), Level::Concat)?;
+    let (i, pattern) = right_side(i.next(), Precedence::Concat)?;
     Ok((i, ExprKind::Like { value, pattern, any_case }))
 }
 

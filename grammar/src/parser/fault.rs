@@ -1,4 +1,7 @@
 //! Why parsing stopped, and how to say it.
+//!
+//! Most failures only record a position and what was expected there. The message is made at the
+//! end, with help from the token at fault: SQL that LandQL lacks, a stray character, or a typo.
 
 use nom::error::{ContextError, ErrorKind, ParseError};
 
@@ -15,14 +18,14 @@ use crate::symbol::Symbol::*;
 /// The most characters of the text that a message repeats.
 pub const QUOTED: usize = 40;
 
+/// A [`Fault`], and whether nom's combinators may still try something else.
 pub type Failure = nom::Err<Fault>;
 
+/// The parser's error.
 pub enum Fault {
     /// A token that does not fit. Optional syntax makes many, so they are put in words only last.
-    Expected {
-        position: u32,
-        what: &'static str,
-    },
+    Expected { position: u32, what: &'static str },
+    /// An error that is already in words, and ends the parse.
     Refusal(Box<Diagnostic>),
 }
 
@@ -72,6 +75,7 @@ impl Input<'_> {
     }
 }
 
+/// Puts a failure in words.
 pub fn diagnose(start: Input<'_>, failure: Failure) -> Diagnostic {
     match failure {
         nom::Err::Error(fault) | nom::Err::Failure(fault) => match fault {
@@ -86,6 +90,7 @@ fn unexpected(i: Input<'_>, what: &str) -> Diagnostic {
     if i.symbol() == Unclosed {
         return unclosed(i);
     }
+
     // In `SELECT a FORM t` it is `t` that does not fit, but the alias before it is the mistake.
     let alias_help = i.wanted_for_alias().filter(|_| i.symbol() != Comma).and_then(|wanted| {
         let alias = i.previous();
@@ -95,9 +100,11 @@ fn unexpected(i: Input<'_>, what: &str) -> Diagnostic {
         Some(help) => (i.previous(), Some(help)),
         None => (i, unsupported(i).map(String::from).or_else(|| slip(i))),
     };
+
     let found = match i.symbol() {
         Finish => Finish.label().into(),
         Text => format!("the text {}", clip(i.text(), QUOTED)),
+        // A character that would not show is given by its number.
         Unknown if i.text().chars().all(|c| c.escape_debug().len() > 2) => {
             format!("the character {}", i.text().escape_unicode())
         }

@@ -1,4 +1,8 @@
 //! The parser's position in the tokens, the limits on depth, and the basic combinators.
+//!
+//! An [`Input`] is a small value, and moving on makes a new one. Rules look at a token through
+//! [`Input::choose`], which also notes the keywords that would have fitted there. If parsing then
+//! fails at that token, those are what a "did you mean" chooses from.
 
 use std::cell::Cell;
 
@@ -9,7 +13,10 @@ use crate::ast::Span;
 use crate::symbol::{KeywordSet, Symbol};
 use crate::token::Lexeme;
 
+/// The most brackets, prefixes and `CASE`s that may be open at once.
 const MAX_NESTING: u8 = 100;
+
+/// The greatest height of a syntax tree.
 const MAX_DEPTH: u16 = 256;
 
 pub type Parsed<'a, T> = IResult<Input<'a>, T, Fault>;
@@ -54,6 +61,7 @@ impl<'a> Input<'a> {
     }
 
     fn lexeme(self) -> Lexeme {
+        // Every position past the end is the last token, which is `Finish`.
         let lexemes = &self.tokens.lexemes;
         lexemes[(self.position as usize).min(lexemes.len() - 1)]
     }
@@ -140,10 +148,8 @@ impl<'a> Input<'a> {
 
     /// [`Input::expect`], where more than `symbol` would fit and `what` says so.
     pub fn expect_as(self, symbol: Symbol, what: &'static str) -> Step<'a> {
-        match self.skip(symbol) {
-            (rest, true) => Ok(rest),
-            _ => Err(self.expected(what)),
-        }
+        let (rest, is_here) = self.skip(symbol);
+        if is_here { Ok(rest) } else { Err(self.expected(what)) }
     }
 
     /// Starts a node, whose height owes nothing to the nodes before it.

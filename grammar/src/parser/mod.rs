@@ -2,6 +2,12 @@
 //!
 //! Every choice is made by looking a few tokens ahead and is never undone, so parsing takes linear
 //! time and the first token that does not fit is the one to blame.
+//!
+//! As is usual with nom, a rule is a function that takes the input `i`, and returns what is left of
+//! it with a value. Rules nest from `statement` through `query`, `verb` and `clause` to `expr` and
+//! `operand`, and a subquery leads back up. That recursion is on the caller's stack, so `input`
+//! limits its depth, and the rules on its way keep their frames small: they box large values, and
+//! build nodes in closures that run after the recursive call.
 
 mod anchor;
 mod clause;
@@ -39,10 +45,13 @@ pub fn statements(text: &str) -> impl Iterator<Item = Result<Statement, Diagnost
         if failed {
             return None;
         }
+
+        // Empty statements are skipped.
         while lexemes.next_if(|lexeme| lexeme.symbol == Symbol::Semicolon).is_some() {}
         lexemes.peek()?;
-        let own = lexemes.by_ref().take_while(|lexeme| lexeme.symbol != Symbol::Semicolon);
-        let result = run(text, own, statement::statement);
+
+        let to_semicolon = lexemes.by_ref().take_while(|lexeme| lexeme.symbol != Symbol::Semicolon);
+        let result = run(text, to_semicolon, statement::statement);
         failed = result.is_err();
         Some(result)
     })
@@ -57,18 +66,20 @@ pub fn parse_expr(text: &str) -> Result<Expr, Diagnostic> {
     })
 }
 
+/// The tokens that are not comments.
 fn significant(text: &str) -> impl Iterator<Item = Lexeme> {
     Lexer::new(text).filter(|lexeme| lexeme.symbol != Symbol::Comment)
 }
 
+/// Runs a parser on one statement's tokens.
 fn run<T>(
     text: &str,
     lexemes: impl Iterator<Item = Lexeme>,
     parser: impl Fn(Input<'_>) -> Parsed<'_, T>,
 ) -> Result<T, Diagnostic> {
-    let mut all: Vec<Lexeme> = Vec::with_capacity(40);
+    let mut collected: Vec<Lexeme> = Vec::with_capacity(40);
     for lexeme in lexemes {
-        let first = all.first().unwrap_or(&lexeme).span;
+        let first = collected.first().unwrap_or(&lexeme).span;
         if lexeme.span.end - first.start > MAX_STATEMENT_BYTES {
             return Err(Diagnostic {
                 message: "this statement is longer than the limit of 16 MiB".into(),
@@ -76,12 +87,14 @@ fn run<T>(
                 help: Some("put long lists of values in a file and IMPORT it".into()),
             });
         }
-        all.push(lexeme);
+        collected.push(lexeme);
     }
-    let end = all.last().map_or(0, |last| last.span.end);
-    all.push(Lexeme { symbol: Symbol::Finish, span: Span { start: end, end } });
 
-    let tokens = Tokens::new(text, all);
+    // With a token for the end, rules can look ahead freely, and an error there has a place.
+    let end = collected.last().map_or(0, |last| last.span.end);
+    collected.push(Lexeme { symbol: Symbol::Finish, span: Span { start: end, end } });
+
+    let tokens = Tokens::new(text, collected);
     let start = Input::new(&tokens);
     parser(start).map(|(_, value)| value).map_err(|error| fault::diagnose(start, error))
 }

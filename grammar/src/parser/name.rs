@@ -1,4 +1,7 @@
 //! Names, and when a keyword counts as one.
+//!
+//! Few keywords are reserved, so that columns may be called `order` or `limit`. The tokens after
+//! such a word show whether it starts a clause.
 
 use nom::Parser;
 use nom::error::context;
@@ -78,7 +81,9 @@ pub fn alias<'a>(i: Input<'a>, next: &[Symbol]) -> Parsed<'a, Option<Name>> {
     if let (i, true) = i.skip(AS) {
         return context("a name after AS", any_name).map(Some).parse(i);
     }
+
     let opens_clause = match i.symbol() {
+        // No clause goes on with these, so the word before them is an alias whatever it is.
         _ if matches!(i.peek(1), Comma | FROM | ON) => false,
         SPREAD => matches!(i.peek(1), Number | Question | Open | Minus),
         UNLIKE => i.peek(1).opens_anchor(),
@@ -90,6 +95,7 @@ pub fn alias<'a>(i: Input<'a>, next: &[Symbol]) -> Parsed<'a, Option<Name>> {
     if !at_name(i) || opens_clause || ends_number {
         return Ok((i, None));
     }
+
     i.note_alias(next);
     any_name.map(Some).parse(i)
 }

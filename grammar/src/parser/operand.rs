@@ -1,12 +1,14 @@
 //! What operators act on: literals, columns, calls, prefixes and bracketed forms.
 
+use std::borrow::Cow;
+
 use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::error::context;
 use nom::sequence::preceded;
 
 use super::anchor::{area, at_within};
-use super::expr::{Level, expr, node, operators};
+use super::expr::{Precedence, expr, node, operators};
 use super::fault::Fault;
 use super::input::{Input, Parsed, bracketed, list, token};
 use super::name::{any_name, at_name, name, unquote};
@@ -15,6 +17,7 @@ use crate::ast::{Expr, ExprKind, Name};
 use crate::symbol::Symbol::*;
 
 pub fn operand(i: Input<'_>) -> Parsed<'_, Expr> {
+    // The rule is chosen first and called in one place, which keeps this frame small.
     let form = match (i.symbol(), i.peek(1)) {
         (Number, _) | (Minus, Number) => number,
         (Text | Question | NULL | TRUE | FALSE, _) => literal,
@@ -39,16 +42,16 @@ pub fn type_name(i: Input<'_>) -> Parsed<'_, Name> {
 
 fn number(start: Input<'_>) -> Parsed<'_, ExprKind> {
     let (i, negative) = start.skip(Minus);
-    let plain;
-    let mut digits = i.text();
-    if digits.contains('_') {
-        plain = digits.replace('_', "");
-        digits = &plain;
-    }
+    let text = i.text();
+    let digits: Cow<str> =
+        if text.contains('_') { text.replace('_', "").into() } else { text.into() };
+
+    // The sign comes before the test of range, as the least integer has no positive twin.
     let whole = digits.parse::<i128>().ok().map(|n| if negative { -n } else { n });
     if let Some(integer) = whole.and_then(|n| i64::try_from(n).ok()) {
         return Ok((i.next(), ExprKind::Integer(integer)));
     }
+
     match digits.parse::<f64>() {
         Ok(x) if x.is_finite() => Ok((i.next(), ExprKind::Float(if negative { -x } else { x }))),
         _ => {
@@ -74,6 +77,7 @@ fn column(i: Input<'_>) -> Parsed<'_, ExprKind> {
     if !at_name(i) {
         return Err(i.expected("a value or a column name"));
     }
+
     let qualified = preceded(token(Dot), cut(context("a column name", any_name)));
     let (i, names) = (any_name, opt(qualified)).parse(i)?;
     Ok(match names {
@@ -90,15 +94,16 @@ fn subquery(i: Input<'_>) -> Parsed<'_, ExprKind> {
 fn group(i: Input<'_>) -> Parsed<'_, Expr> {
     let inner = match i.symbol() {
         Open => bracketed(i, expr),
-        _ => operators(i.nest()?.next(), Level::Cast),
+        _ => operators(i.nest()?.next(), Precedence::Cast),
     };
     inner.map(|(rest, inner)| (rest.leave(i), Expr { span: rest.since(i.span()), ..inner }))
 }
 
+/// `NOT x` or `-x`
 fn prefix(i: Input<'_>) -> Parsed<'_, ExprKind> {
     let (level, kind): (_, fn(_) -> _) = match i.symbol() {
-        NOT => (Level::Is, ExprKind::Not),
-        _ => (Level::Cast, ExprKind::Negate),
+        NOT => (Precedence::Is, ExprKind::Not),
+        _ => (Precedence::Cast, ExprKind::Negate),
     };
     operators(i.nest()?.next(), level).map(|(i, inner)| (i, kind(Box::new(inner))))
 }
@@ -109,9 +114,12 @@ fn square_list(i: Input<'_>) -> Parsed<'_, ExprKind> {
     Ok((i.expect_as(CloseSquare, "a comma or `]`")?, ExprKind::List(items)))
 }
 
+/// `CASE [operand] WHEN a THEN b ... [ELSE otherwise] END`
 fn case(i: Input<'_>) -> Parsed<'_, ExprKind> {
     let i = i.nest()?.next();
     let (mut i, operand) = boxed_if(i.symbol() != WHEN, i)?;
+
+    // There must be one branch at least.
     let mut branches = Vec::new();
     while i.choose(&[WHEN]) == WHEN || branches.is_empty() {
         let (rest, condition) = expr(i.expect(WHEN)?)?;
@@ -119,16 +127,19 @@ fn case(i: Input<'_>) -> Parsed<'_, ExprKind> {
         branches.push((condition, result));
         i = rest;
     }
+
     let (i, has_else) = i.skip(ELSE);
     let (i, otherwise) = boxed_if(has_else, i)?;
     let i = i.expect_as(END, if has_else { "END" } else { "WHEN, ELSE or END" })?;
     Ok((i, ExprKind::Case { operand, branches, otherwise }))
 }
 
+/// An expression if one is `present`, and otherwise nothing.
 fn boxed_if(present: bool, i: Input<'_>) -> Parsed<'_, Option<Box<Expr>>> {
     if present { expr(i).map(|(i, value)| (i, Some(Box::new(value)))) } else { Ok((i, None)) }
 }
 
+/// `CAST(value AS type)`
 fn cast(i: Input<'_>) -> Parsed<'_, ExprKind> {
     let (i, value) = expr(i.next().nest()?.next())?;
     let (i, to) = type_name(i.expect(AS)?)?;
@@ -139,11 +150,13 @@ fn within(i: Input<'_>) -> Parsed<'_, ExprKind> {
     area(i.nest()?.next()).map(|(i, area)| (i, ExprKind::Within(area)))
 }
 
+/// `name([DISTINCT] argument, ...)` or `count(*)`
 fn call(i: Input<'_>) -> Parsed<'_, ExprKind> {
     let (i, name) = any_name(i)?;
     if i.previous().symbol() == EXISTS && at_subquery(i) {
         return Err(Fault::refusal(name.span, "EXISTS is not supported", "use IN (SELECT ...)"));
     }
+
     let (i, distinct) = i.nest()?.next().skip(DISTINCT);
     let (i, arguments) = match i.symbol() {
         Close if !distinct => (i, Vec::new()),

@@ -1,4 +1,7 @@
 //! Queries in general, and `SELECT`.
+//!
+//! [`query`] picks a rule by the first word. Each such rule reads what is special to it, then its
+//! clauses, and ends with [`finish`], which adds the clauses that all queries share.
 
 use super::clause::{Clauses, clauses, title};
 use super::expr::expr;
@@ -13,9 +16,12 @@ use crate::symbol::Symbol::{self, *};
 pub const QUERIES: &[Symbol] =
     &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, ASK, SHOW, DESCRIBE];
 
+/// The clauses of a `SELECT` with a `FROM`, and of one without.
 const SELECT_CLAUSES: &[Symbol] =
     &[SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
 const WITHOUT_FROM: &[Symbol] = &[WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
+
+/// The keywords that may follow a select item or a relation, and so are not taken for its alias.
 const AFTER_ITEM: &[Symbol] = &[FROM, WHERE, GROUP, HAVING, ORDER, LIMIT, OFFSET];
 const AFTER_RELATION: &[Symbol] = &[
     JOIN, INNER, LEFT, SIMILAR, UNLIKE, DISTINCT, SPREAD, EXACT, USING, WHERE, GROUP, HAVING,
@@ -46,6 +52,7 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         DESCRIBE => verb::describe,
         _ => return Err(i.expected("a query such as SELECT")),
     };
+
     let (rest, mut query) = form(i.enter().next())?;
     query.span = rest.since(i.span());
     Ok((rest.raise()?.leave(i), query))
@@ -62,6 +69,7 @@ pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a,
         }
         _ => return Err(i.expected(WHAT)),
     }
+
     let query = Query {
         body,
         filter: clauses.filter.take(),
@@ -73,6 +81,7 @@ pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a,
     Ok((i, Box::new(query)))
 }
 
+/// `table` or `(query)`
 pub fn source(i: Input<'_>) -> Parsed<'_, Source> {
     match i.symbol() {
         Open => bracketed(i, query).map(|(i, query)| (i, Source::Query(query))),
@@ -86,6 +95,7 @@ fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, distinct) = i.skip(DISTINCT);
     let mut select = empty_select(distinct);
     let i = items(i, &mut select.items)?;
+
     let (i, clauses) = match i.choose(AFTER_ITEM) {
         FROM => clauses(from(i.next(), &mut select)?, SELECT_CLAUSES),
         next if matches!(next, Finish | Close) || WITHOUT_FROM.contains(&next) => {
@@ -97,8 +107,15 @@ fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 }
 
 fn empty_select(distinct: bool) -> Box<Select> {
-    let (items, joins, group_by) = Default::default();
-    Box::new(Select { distinct, items, from: None, joins, similar: None, group_by, having: None })
+    Box::new(Select {
+        distinct,
+        items: Vec::new(),
+        from: None,
+        joins: Vec::new(),
+        similar: None,
+        group_by: Vec::new(),
+        having: None,
+    })
 }
 
 fn finish_select(
@@ -115,6 +132,7 @@ fn finish_select(
     finish(i, Body::Select(select), &mut clauses)
 }
 
+/// Takes out `SIMILAR TO` and the clauses that go with it, which are errors without it.
 fn similar(clauses: &mut Clauses) -> Result<Option<Similar>, Failure> {
     let Some(span) = clauses.span(SIMILAR) else {
         let Some((keyword, span)) = clauses.first_of(&[UNLIKE, DISTINCT, SPREAD, EXACT, USING])
@@ -124,6 +142,7 @@ fn similar(clauses: &mut Clauses) -> Result<Option<Similar>, Failure> {
         let help = "say what to search for, as in SIMILAR TO POINT(lon, lat)";
         return Err(Fault::refusal(span, format!("{} needs SIMILAR TO", title(keyword)), help));
     };
+
     clauses.exclusive(EXACT, USING, "EXACT compares every row, and USING searches an index")?;
     Ok(Some(Similar {
         like: std::mem::take(&mut clauses.like),
@@ -145,14 +164,16 @@ fn items<'a>(mut i: Input<'a>, items: &mut Vec<SelectItem>) -> Step<'a> {
         if rest.symbol() != Comma {
             return Ok(rest);
         }
+
         i = rest.next();
-        if matches!(i.symbol(), Finish | Close) || (AFTER_ITEM.contains(&i.symbol()) && !at_name(i))
-        {
+        let starts_clause = AFTER_ITEM.contains(&i.symbol()) && !at_name(i);
+        if starts_clause || matches!(i.symbol(), Finish | Close) {
             return Ok(i);
         }
     }
 }
 
+/// `*` or `table.*`
 fn all_columns(i: Input<'_>) -> Parsed<'_, SelectItem> {
     let (rest, table) = match i.symbol() {
         Star => (i.next(), None),
@@ -167,6 +188,7 @@ fn aliased(i: Input<'_>) -> Parsed<'_, SelectItem> {
     })
 }
 
+/// A relation, and any joins after it.
 fn from<'a>(i: Input<'a>, select: &mut Select) -> Step<'a> {
     let (mut i, first) = relation(i)?;
     select.from = Some(first);
@@ -174,6 +196,7 @@ fn from<'a>(i: Input<'a>, select: &mut Select) -> Step<'a> {
         // Each join puts the ones before it a level deeper in the plan.
         i = join(i, &mut select.joins)?.raise()?;
     }
+
     if i.symbol() == Comma {
         let message = "tables cannot be joined with a comma";
         return Err(Fault::refusal(i.span(), message, "write FROM a JOIN b ON a.id = b.id"));
@@ -186,10 +209,12 @@ fn relation(i: Input<'_>) -> Parsed<'_, Relation> {
     alias(i, AFTER_RELATION).map(|(i, alias)| (i, Relation { source, alias }))
 }
 
+/// `[INNER | LEFT [OUTER]] JOIN relation ON condition | USING (column, ...)`
 fn join<'a>(i: Input<'a>, joins: &mut Vec<Join>) -> Step<'a> {
     let (i, left) = i.skip(LEFT);
     let (i, _) = i.skip(if left { OUTER } else { INNER });
     let (i, relation) = relation(i.expect(JOIN)?)?;
+
     let (i, on) = match i.choose(&[ON, USING]) {
         ON => expr(i.next()).map(|(i, condition)| (i, JoinOn::Condition(condition))),
         USING => bracketed_list(i.next(), column).map(|(i, names)| (i, JoinOn::Using(names))),

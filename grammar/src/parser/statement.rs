@@ -43,6 +43,7 @@ pub fn statement(start: Input<'_>) -> Parsed<'_, Statement> {
         }
         _ => Err(start.expected("a statement such as SELECT, PREDICT or IMPORT")),
     }?;
+
     i.expect(Finish)?;
     Ok((i, Statement { kind, span: i.since(start.span()), parameters: i.parameters as usize }))
 }
@@ -60,6 +61,7 @@ fn path(i: Input<'_>) -> Parsed<'_, Expr> {
 fn import(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, (path, table)) = (path, preceded(token(INTO), table)).parse(i)?;
     let (i, clauses) = clauses(i, &[REPLACE, KEY, JOIN, OPTIONS])?;
+
     let help = "REPLACE starts over, KEY updates and adds rows, and JOIN ON adds columns";
     for (a, b) in [(REPLACE, KEY), (REPLACE, JOIN), (KEY, JOIN)] {
         clauses.exclusive(a, b, help)?;
@@ -73,19 +75,21 @@ fn import(i: Input<'_>) -> Parsed<'_, StatementKind> {
     Ok((i, StatementKind::Import { path, table, mode, options: clauses.options }))
 }
 
+/// What follows `IMPORT ALPHAEARTH`.
 fn fetch(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, table) = table(i.expect(INTO)?)?;
-    // The ground is read apart, as AT is a path here. The other clauses may be on either side.
-    let (i, before) = clauses(i, &[YEARS, REPLACE, OPTIONS])?;
+
+    // WITHIN and AT are read apart, as AT is a path here. The other clauses may be on either side.
+    let mut allowed = vec![YEARS, REPLACE, OPTIONS];
+    let (i, before) = clauses(i, &allowed)?;
     let (i, ground) = match i.choose(&[WITHIN, AT]) {
         WITHIN => area(i.next()).map(|(i, area)| (i, Ground::Within(area)))?,
         AT => path(i.next()).map(|(i, path)| (i, Ground::At(path)))?,
         _ => return Err(i.expected("WITHIN an area, or AT a file of points")),
     };
-    let unused = Vec::from_iter(
-        [YEARS, REPLACE, OPTIONS].into_iter().filter(|&one| before.span(one).is_none()),
-    );
-    let (i, after) = clauses(i, &unused)?;
+    allowed.retain(|&keyword| before.span(keyword).is_none());
+    let (i, after) = clauses(i, &allowed)?;
+
     let replace = before.span(REPLACE).or(after.span(REPLACE)).is_some();
     let years = before.years.or(after.years).map(|years| *years);
     let options = [before.options, after.options].concat();
@@ -138,9 +142,12 @@ fn alter(i: Input<'_>) -> Parsed<'_, StatementKind> {
     if !matches!(action, ADD | RENAME | DROP) {
         return Err(i.expected("ADD, RENAME or DROP"));
     }
+
+    // COLUMN is optional, and is the column's own name unless a name follows it.
     let i = i.next();
-    let worded = i.choose(&[COLUMN]) == COLUMN && at_name(i.next());
-    let (i, named) = column(if worded { i.next() } else { i })?;
+    let has_keyword = i.choose(&[COLUMN]) == COLUMN && at_name(i.next());
+    let (i, named) = column(if has_keyword { i.next() } else { i })?;
+
     let (i, change) = match action {
         ADD if i.symbol() != AS => {
             let help =
@@ -159,6 +166,7 @@ fn alter(i: Input<'_>) -> Parsed<'_, StatementKind> {
 fn comment(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, table) = table(i.expect(ON)?.expect(COLUMN)?)?;
     let (i, column) = any_name(i.expect_as(Dot, "a dot and a column, as in table.column")?)?;
+
     let i = i.expect(IS)?;
     let (i, text) = if i.symbol() == NULL { expr(i) } else { text(i, "text in single quotes") }?;
     let (i, clauses) = clauses(i, &[OPTIONS])?;
@@ -167,10 +175,13 @@ fn comment(i: Input<'_>) -> Parsed<'_, StatementKind> {
 
 fn analyze(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, table) = table(i)?;
+
+    // USING takes a list here, so it is read apart. OPTIONS may be on either side of it.
     let (i, before) = clauses(i, &[OPTIONS])?;
     let (i, using) = opt(preceded(token(USING), cut(list(method)))).parse(i)?;
     let (i, clauses) =
         if before.options.is_empty() { clauses(i, &[OPTIONS])? } else { (i, before) };
+
     let using = using.unwrap_or_default();
     let options = clauses.options;
     Ok((i, StatementKind::Analyze { table, using, options }))
@@ -180,6 +191,7 @@ fn drop(i: Input<'_>) -> Parsed<'_, StatementKind> {
     match i.choose(&[TABLE, PLACE, INDEX, MODEL]) {
         kind @ (TABLE | MODEL) => {
             let i = i.next();
+            // With nothing after it, `if` is the name.
             let if_exists = i.symbol() == IF && i.peek(1) != Finish;
             let i = if if_exists { i.next().expect(EXISTS)? } else { i };
             match kind {

@@ -13,55 +13,76 @@ use crate::ast::{
 };
 use crate::symbol::Symbol::{self, *};
 
-const LISTING: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET];
+/// The clauses that every query takes, and those with `OPTIONS`.
+const SHARED: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET];
+const SHARED_AND_OPTIONS: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS];
 
 pub fn correlate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, x) = list(columns)(i)?;
     let (i, y) = list(columns)(i.expect_as(WITH, "WITH or a comma")?)?;
     let (i, from) = source(i.expect_as(FROM, "FROM or a comma")?)?;
+
     let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, BY];
-    clauses(i, &allowed).and_then(|(i, mut c)| {
-        let (controls, options) = (take(&mut c.controls), take(&mut c.options));
-        let (by, using) = (c.by.take(), c.using.take());
-        finish(i, Body::Correlate(Correlate { x, y, from, controls, by, using, options }), &mut c)
+    clauses(i, &allowed).and_then(|(i, mut clauses)| {
+        let correlate = Correlate {
+            x,
+            y,
+            from,
+            controls: take(&mut clauses.controls),
+            by: clauses.by.take(),
+            using: clauses.using.take(),
+            options: take(&mut clauses.options),
+        };
+        finish(i, Body::Correlate(correlate), &mut clauses)
     })
 }
 
 pub fn validate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, (targets, from)) = targets(i)?;
     let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD];
-    clauses(i, &allowed)
-        .and_then(|(i, mut c)| finish(i, Body::Validate(fit(targets, from, &mut c)), &mut c))
+    clauses(i, &allowed).and_then(|(i, mut clauses)| {
+        let validate = fit(targets, from, &mut clauses);
+        finish(i, Body::Validate(validate), &mut clauses)
+    })
 }
 
 pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     if let (i, true) = i.skip(USING) {
         return apply(i);
     }
+
     let (i, (targets, from)) = targets(i)?;
     let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD, AT, FOR];
-    clauses(i, &allowed).and_then(|(i, mut c)| {
-        c.exclusive(AT, FOR, "AT predicts for one anchor, and FOR for every row of a table")?;
-        let (at, for_table) = (c.at.take().map(|at| *at), c.for_table.take());
-        let predict = Predict { fit: fit(targets, from, &mut c), at, for_table };
-        finish(i, Body::Predict(Box::new(predict)), &mut c)
+    clauses(i, &allowed).and_then(|(i, mut clauses)| {
+        clauses.exclusive(
+            AT,
+            FOR,
+            "AT predicts for one anchor, and FOR for every row of a table",
+        )?;
+        let at = clauses.at.take().map(|anchor| *anchor);
+        let for_table = clauses.for_table.take();
+        let predict = Predict { fit: fit(targets, from, &mut clauses), at, for_table };
+        finish(i, Body::Predict(Box::new(predict)), &mut clauses)
     })
 }
 
+/// `MODEL model FOR source [AT anchor]`, after `PREDICT USING`.
 fn apply(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, model) = name(i.expect(MODEL)?, "a model's name")?;
     let (i, to) = source(i.expect(FOR)?)?;
-    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, AT]).and_then(|(i, mut c)| {
-        let apply = Apply { model, to, at: c.at.take().map(|at| *at) };
-        finish(i, Body::Apply(Box::new(apply)), &mut c)
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, AT]).and_then(|(i, mut clauses)| {
+        let apply = Apply { model, to, at: clauses.at.take().map(|at| *at) };
+        finish(i, Body::Apply(Box::new(apply)), &mut clauses)
     })
 }
 
+/// `target, ... FROM source`
 fn targets(i: Input<'_>) -> Parsed<'_, (Vec<Columns>, Source)> {
     let (i, targets) = list(columns)(i)?;
     source(i.expect_as(FROM, "FROM or a comma")?).map(|(i, from)| (i, (targets, from)))
 }
 
+/// What `VALIDATE` and `PREDICT` share: the model to fit.
 fn fit(targets: Vec<Columns>, from: Source, clauses: &mut Clauses) -> Validate {
     Validate {
         targets,
@@ -85,16 +106,18 @@ fn columns(i: Input<'_>) -> Parsed<'_, Columns> {
 pub fn interpret(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, subject) = subject(i)?;
     let (i, from) = source(i.expect(FROM)?)?;
-    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
-        let interpret = Interpret { subject: *subject, from, options: take(&mut c.options) };
-        finish(i, Body::Interpret(Box::new(interpret)), &mut c)
+    clauses(i, SHARED_AND_OPTIONS).and_then(|(i, mut clauses)| {
+        let interpret = Interpret { subject: *subject, from, options: take(&mut clauses.options) };
+        finish(i, Body::Interpret(Box::new(interpret)), &mut clauses)
     })
 }
 
+/// What `INTERPRET` is about: `DIMENSIONS OF` an anchor, one or two anchors, or a column.
 fn subject(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
     match (i.symbol(), i.peek(1)) {
         (_, OF) => anchor(i.expect(DIMENSIONS)?.next())
             .map(|(i, anchor)| (i, Box::new(Subject::DimensionsOf(anchor)))),
+        // Straight before FROM, a word such as `place` is a column.
         (first, second) if first.opens_anchor() && second != FROM => comparison(i),
         // Only an anchor looks like these, so its parser has the better error.
         (Text, _) | (Word, Text | Open | OpenSquare) => comparison(i),
@@ -103,11 +126,14 @@ fn subject(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
     }
 }
 
+/// `anchor [VERSUS anchor]`
 fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
     let (i, first) = anchor(i)?;
-    let (i, versus) = match i.skip(VERSUS) {
-        (i, true) => anchor(i).map(|(i, second)| (i, Some(Box::new(second))))?,
-        (i, false) => (i, None),
+    let (i, has_second) = i.skip(VERSUS);
+    let (i, versus) = if has_second {
+        anchor(i).map(|(i, second)| (i, Some(Box::new(second))))?
+    } else {
+        (i, None)
     };
     Ok((i, Box::new(Subject::Anchor { anchor: first, versus })))
 }
@@ -115,27 +141,31 @@ fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
 pub fn change(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, from) = source(i.expect(FROM)?)?;
     // Straight after a condition, BETWEEN would be part of that.
-    clauses(i, &[BETWEEN, WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
+    clauses(i, &[BETWEEN, WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut clauses)| {
         let help = "name two years before any WHERE, as in CHANGE FROM t BETWEEN 2017 AND 2024";
-        let years = *c.years.take().ok_or_else(|| i.expected_with("BETWEEN", help))?;
-        let change = Change { from, years, options: take(&mut c.options) };
-        finish(i, Body::Change(Box::new(change)), &mut c)
+        let years = *clauses.years.take().ok_or_else(|| i.expected_with("BETWEEN", help))?;
+        let change = Change { from, years, options: take(&mut clauses.options) };
+        finish(i, Body::Change(Box::new(change)), &mut clauses)
     })
 }
 
 pub fn cluster(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, from) = source(i.expect(FROM)?)?;
-    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
-        finish(i, Body::Cluster(Cluster { from, options: take(&mut c.options) }), &mut c)
+    clauses(i, SHARED_AND_OPTIONS).and_then(|(i, mut clauses)| {
+        finish(
+            i,
+            Body::Cluster(Cluster { from, options: take(&mut clauses.options) }),
+            &mut clauses,
+        )
     })
 }
 
 pub fn ask(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, question) = text(i, "a question in single quotes")?;
     let (i, from) = table(i.expect(FROM)?)?;
-    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut c)| {
-        let ask = Ask { question, from, options: take(&mut c.options) };
-        finish(i, Body::Ask(Box::new(ask)), &mut c)
+    clauses(i, SHARED_AND_OPTIONS).and_then(|(i, mut clauses)| {
+        let ask = Ask { question, from, options: take(&mut clauses.options) };
+        finish(i, Body::Ask(Box::new(ask)), &mut clauses)
     })
 }
 
@@ -144,6 +174,7 @@ pub fn show(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         |finding| table(i.next()).map(|(i, table)| (i, Body::ShowFinding(finding, table)));
     let known =
         [TABLES, PLACES, MODELS, SHARDS, DICTIONARY, IMPORTANCE, STABILITY, AGREEMENT, ATTENTION];
+
     let (i, body) = match i.choose(&known) {
         TABLES => (i.next(), Body::ShowTables),
         PLACES => (i.next(), Body::ShowPlaces),
@@ -156,10 +187,12 @@ pub fn show(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         ATTENTION => of_table(Finding::Attention)?,
         _ => return Err(i.expected("what to show, such as TABLES, MODELS or DICTIONARY")),
     };
-    clauses(i, LISTING).and_then(|(i, mut c)| finish(i, body, &mut c))
+    clauses(i, SHARED).and_then(|(i, mut clauses)| finish(i, body, &mut clauses))
 }
 
 pub fn describe(i: Input<'_>) -> Parsed<'_, Box<Query>> {
-    let (i, name) = table(if i.symbol() == TABLE && at_name(i.next()) { i.next() } else { i })?;
-    clauses(i, LISTING).and_then(|(i, mut c)| finish(i, Body::Describe(name), &mut c))
+    // TABLE is optional, and is the table's own name unless a name follows it.
+    let has_keyword = i.symbol() == TABLE && at_name(i.next());
+    let (i, name) = table(if has_keyword { i.next() } else { i })?;
+    clauses(i, SHARED).and_then(|(i, mut clauses)| finish(i, Body::Describe(name), &mut clauses))
 }

@@ -1,3 +1,5 @@
+//! What errors say, where they point, and how they are shown.
+
 use landql_grammar::ast::Span;
 use landql_grammar::{Diagnostic, parse};
 

@@ -1,3 +1,5 @@
+//! Expressions, against their trees in prefix notation.
+
 use landql_grammar::ast::ExprKind;
 use landql_grammar::parse_expr;
 

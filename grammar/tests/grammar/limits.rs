@@ -1,3 +1,5 @@
+//! The limits on nesting, depth and size, which must be met before the stack overflows.
+
 use landql_grammar::ast::ExprKind;
 use landql_grammar::parse;
 

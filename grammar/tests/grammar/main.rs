@@ -12,9 +12,9 @@ use landql_grammar::ast::{Body, Expr, ExprKind, Query, Select, Span, StatementKi
 use landql_grammar::{parse, parse_expr};
 
 fn statement(text: &str) -> StatementKind {
-    let mut all = parse(text).unwrap_or_else(|error| panic!("{}", error.render(text)));
-    assert_eq!(all.len(), 1, "{text}");
-    all.remove(0).kind
+    let mut parsed = parse(text).unwrap_or_else(|error| panic!("{}", error.render(text)));
+    assert_eq!(parsed.len(), 1, "{text}");
+    parsed.remove(0).kind
 }
 
 fn query(text: &str) -> Query {
@@ -35,6 +35,7 @@ fn expr(text: &str) -> Expr {
     parse_expr(text).unwrap_or_else(|error| panic!("{}", error.render(text)))
 }
 
+/// The text under a span.
 fn cut(text: &str, span: Span) -> &str {
     &text[span.start..span.end]
 }
@@ -43,15 +44,22 @@ fn cut(text: &str, span: Span) -> &str {
 fn outline(tree: &impl std::fmt::Debug) -> String {
     let debug = format!("{tree:?}");
     let mut parts = debug.split("Span {");
-    let first = parts.next().unwrap().to_owned();
-    parts.fold(first, |all, part| all + part.split_once('}').unwrap().1)
+    let mut outline = parts.next().unwrap().to_owned();
+    for part in parts {
+        let (_, after_span) = part.split_once('}').unwrap();
+        outline += after_span;
+    }
+    outline
 }
 
 /// An expression in prefix notation.
 fn shape(expr: &Expr) -> String {
     fn form<'a>(head: &str, parts: impl IntoIterator<Item = &'a Expr>) -> String {
-        parts.into_iter().fold(format!("({head}"), |all, part| all + " " + &shape(part)) + ")"
+        let mut words = vec![head.to_owned()];
+        words.extend(parts.into_iter().map(shape));
+        format!("({})", words.join(" "))
     }
+
     match &expr.kind {
         ExprKind::Null => "null".into(),
         ExprKind::Boolean(truth) => truth.to_string(),

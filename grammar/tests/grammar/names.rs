@@ -1,3 +1,5 @@
+//! Keywords as names, quoting, and suggestions for a misspelt name.
+
 use landql_grammar::{KEYWORDS, nearest, quote_name};
 
 use crate::{expr, outline, shape, statement};

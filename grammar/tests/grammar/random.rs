@@ -1,3 +1,5 @@
+//! Random text, which must parse or give an error, and never panic.
+
 use landql_grammar::ast::{ExprKind, Span};
 use landql_grammar::{Diagnostic, KEYWORDS, parse, parse_expr, quote_name, tokens};
 use proptest::prelude::*;
@@ -23,11 +25,13 @@ const OPENINGS: &[&str] = &[
     "CREATE",
 ];
 
-fn soup() -> impl Strategy<Value = String> {
+/// The start of a statement, and then any keywords and other tokens.
+fn random_tokens() -> impl Strategy<Value = String> {
     let pieces = prop::collection::vec(prop_oneof![select(KEYWORDS), select(PIECES)], 0..10);
     (select(OPENINGS), pieces).prop_map(|(opening, rest)| format!("{opening} {}", rest.join(" ")))
 }
 
+/// Asserts that the tokens cover the text, and that any error points into it and can be shown.
 fn check(text: &str) {
     let mut end = 0;
     for token in tokens(text) {
@@ -36,6 +40,7 @@ fn check(text: &str) {
         assert!(token.span.start < token.span.end);
         end = token.span.end;
     }
+
     for error in [parse(text).err(), parse_expr(text).err()].into_iter().flatten() {
         assert!(text.get(error.span.start..error.span.end).is_some());
         assert!(error.render(text).starts_with("error: "));
@@ -56,7 +61,7 @@ proptest! {
     }
 
     #[test]
-    fn any_tokens_parse_or_are_explained(text in soup()) {
+    fn any_tokens_parse_or_are_explained(text in random_tokens()) {
         check(&text);
     }
 

@@ -1,3 +1,5 @@
+//! The tree that each kind of statement gives, and scripts of several.
+
 use landql_grammar::ast::*;
 use landql_grammar::{parse, statements};
 
@@ -108,13 +110,13 @@ fn spellings_of_one_statement_agree() {
 #[test]
 fn any_two_clauses_commute() {
     let search = "SIMILAR TO PLACE 'a' IN 1|UNLIKE ROWS (b)|DISTINCT SITES|SPREAD 5 KM|EXACT";
-    for (head, own) in [
+    for (head, special) in [
         ("SELECT * FROM t", format!("{search}|GROUP BY a|HAVING b")),
         ("CORRELATE a WITH b FROM t", "BY year|USING m|CONTROLLING FOR a|OPTIONS (a = 1)".into()),
         ("PREDICT a FROM t", "AT POINT(1, 2)|USING m|HOLD OUT 5 KM OF PLACE 'a'".into()),
     ] {
-        let all = format!("{own}|WHERE a = b|ORDER BY a|LIMIT 1|OFFSET 2");
-        let clauses: Vec<_> = all.split('|').collect();
+        let joined = format!("{special}|WHERE a = b|ORDER BY a|LIMIT 1|OFFSET 2");
+        let clauses: Vec<_> = joined.split('|').collect();
         let tree = |clauses: &[&str]| outline(&query(&format!("{head} {}", clauses.join(" "))));
         for a in 0..clauses.len() {
             for b in 0..a {
@@ -129,9 +131,9 @@ fn any_two_clauses_commute() {
 #[test]
 fn parameters_count_in_text_order_within_a_statement() {
     let text = "SELECT ? FROM t LIMIT ? SIMILAR TO PLACE ? IN ? WHERE a = ?; SELECT ?";
-    let all = parse(text).unwrap();
-    assert_eq!((all[0].parameters, all[1].parameters), (5, 1));
-    let first = query(cut(text, all[0].span));
+    let parsed = parse(text).unwrap();
+    assert_eq!((parsed[0].parameters, parsed[1].parameters), (5, 1));
+    let first = query(cut(text, parsed[0].span));
     let Some(Limit::Rows(count)) = first.limit else { panic!("no count of rows") };
     assert_eq!(shape(&count), "?1");
     assert_eq!(shape(&first.filter.unwrap()), "(Equal a ?4)");
@@ -140,8 +142,8 @@ fn parameters_count_in_text_order_within_a_statement() {
 #[test]
 fn a_script_yields_statements_up_to_its_first_error() {
     let text = ";CHECK;; SELECT ';' -- ;\n; nonsense; CHECK";
-    let all: Vec<_> = statements(text).map(|s| s.map(|s| s.span).map_err(|e| e.span)).collect();
-    let [Ok(a), Ok(b), Err(c)] = all[..] else { panic!("{all:?}") };
+    let parsed: Vec<_> = statements(text).map(|s| s.map(|s| s.span).map_err(|e| e.span)).collect();
+    let [Ok(a), Ok(b), Err(c)] = parsed[..] else { panic!("{parsed:?}") };
     assert_eq!([a, b, c].map(|span| cut(text, span)), ["CHECK", "SELECT ';'", "nonsense"]);
     assert_eq!(parse(" ; /* nothing */"), Ok(vec![]));
 }

@@ -1,3 +1,5 @@
+//! The tokens that a highlighter and a prompt see, and the keywords of the written grammar.
+
 use std::collections::BTreeSet;
 
 use landql_grammar::TokenKind::*;

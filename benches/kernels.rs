@@ -16,9 +16,12 @@ fn main() {
     let packs: Vec<Line> = (0..ROWS / PACK * (AXES / 8 + PACK_TAIL))
         .map(|_| std::array::from_fn(|_| rng.random_range(1.0..2.0_f32).to_bits()))
         .collect();
-    let (picks, terms) =
-        (Vec::from_iter(0..ROWS as u32), Terms { base: 0.1, scale: 0.01, shift: 1.0 });
-    let (query, mut sums, mut estimates) = (&wide[..AXES], [0; ROWS], [0.0; ROWS]);
+
+    let query = &wide[..AXES];
+    let picks: Vec<u32> = (0..ROWS as u32).collect();
+    let terms = Terms { base: 0.1, scale: 0.01, shift: 1.0 };
+    let mut sums = [0; ROWS];
+    let mut estimates = [0.0; ROWS];
 
     let mut criterion = Criterion::default().configure_from_args();
     for kernels in Kernels::available() {

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use landql::{Database, Progress, Value};
 
+/// Each stage that has begun, and when.
 #[derive(Default)]
 struct Stages(Mutex<Vec<(String, Instant)>>);
 
@@ -22,19 +23,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .ok_or("usage: stages DB, with a statement on each line of input")?;
     let stages = Arc::new(Stages::default());
     let db = Database::open(path)?.with_progress(stages.clone());
+
     for statement in std::io::stdin().lines() {
-        let (statement, started) = (statement?, Instant::now());
+        let statement = statement?;
+        let started = Instant::now();
         let rows = db.query(&statement, &[])?.rows()?;
-        let (mut end, mut seconds) = (Instant::now(), BTreeMap::new());
+        let mut end = Instant::now();
         let total = (end - started).as_secs_f64();
+
+        // A stage ends where the next begins, so they are timed from the last back.
+        let mut seconds = BTreeMap::new();
         for (stage, start) in stages.0.lock().expect("no holder panics").drain(..).rev() {
-            *seconds.entry(stage).or_insert(0.0) +=
-                (std::mem::replace(&mut end, start) - start).as_secs_f64();
+            *seconds.entry(stage).or_insert(0.0) += (end - start).as_secs_f64();
+            end = start;
         }
+
         let cell = |value: &Value| {
             value.as_f64().map_or_else(|| serde_json::json!(value.as_str()), Into::into)
         };
-        let rows = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.iter().map(cell))));
+        let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(cell).collect()).collect();
         println!("{}", serde_json::json!({ "seconds": total, "stages": seconds, "rows": rows }));
     }
     Ok(())

@@ -39,12 +39,13 @@ fn statistics(table: &Table, column: &Column, zone: Zone) -> Result<()> {
 }
 
 fn searches(table: &Table) -> Result<()> {
-    let axes = Vec::from_iter((0..table.dimension()).map(|axis| (axis as f64).cos()));
+    let axes: Vec<f64> = (0..table.dimension()).map(|axis| (axis as f64).cos()).collect();
     let Some(direction) = Direction::new(&axes) else { return Ok(()) };
-    let some = Selection::at(Rows::of(table.all().blocks()).positions().step_by(3).collect());
+    let third = Selection::at(Rows::of(table.all().blocks()).positions().step_by(3).collect());
+
     let indexes = table.info().indexes().map(|(spec, _)| Method::Index(spec.kind()));
-    for method in indexes.chain([table.cheapest(5, some.count(), 0.95), Method::Exact]) {
-        for (k, among) in [(1, None), (12, Some(&some))] {
+    for method in indexes.chain([table.cheapest(5, third.count(), 0.95), Method::Exact]) {
+        for (k, among) in [(1, None), (12, Some(&third))] {
             let floor = f64::NEG_INFINITY;
             let search = Search { direction: &direction, k, floor, among, recall: 0.95 };
             let hits = table.search(search, method, &Unwatched)?.hits;

@@ -1,9 +1,9 @@
 //! The frame that every file shares: header, aligned arrays, description, page checksums.
 //!
 //! A [`FileWriter`] appends arrays and returns where each one lies. The caller collects those
-//! locations in a description, which ends the file. A [`MappedFile`] reads the description back, and
-//! turns locations into slices of the map. It checks a page the first time that a slice touches it,
-//! so opening a large file costs nothing, and no unchecked byte reaches a caller.
+//! locations in a description, which ends the file. A [`MappedFile`] reads the description back,
+//! and turns locations into slices of the map. It checks a page the first time that a slice touches
+//! it, so opening a large file reads little of it.
 
 use std::any::Any;
 use std::fs::File;
@@ -277,7 +277,8 @@ impl MappedFile {
         }
     }
 
-    /// The bytes of some of an array's values. A location comes from the file, so it is not trusted.
+    /// The bytes of some of an array's values. A location comes from the file, so it is not
+    /// trusted.
     #[inline]
     fn locate<T>(&self, location: ArrayLocation, range: Range<usize>) -> Option<Range<usize>> {
         let offset = location.offset as usize;

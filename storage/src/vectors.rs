@@ -1,9 +1,9 @@
 //! The two encodings of a vector: AlphaEarth's own codes, or 16 bits an axis.
 //!
-//! AlphaEarth publishes an 8-bit code `q` for each axis, which stands for `sign(q) * (q / 127.5)^2`.
-//! Those values are the **lattice**, and a vector on it is stored as its codes, without loss. Any
-//! other is **scaled** so that its largest axis, its **peak**, is the largest `i16`. In both, an
-//! integer is proportional to each axis, so a cosine needs no decoding.
+//! AlphaEarth publishes an 8-bit code `q` for each axis, which stands for
+//! `sign(q) * (q / 127.5)^2`. Those values are the **lattice**, and a vector on it is stored as its
+//! codes, without loss. Any other is **scaled** so that its largest axis, its **peak**, is the
+//! largest `i16`. In both, an integer is proportional to each axis, so a cosine needs no decoding.
 
 /// The most axes that an embedding may have.
 pub const MAX_DIMENSION: usize = 4096;

@@ -50,8 +50,8 @@ pub(super) struct KMeansParams {
     /// How many centres.
     pub k: usize,
     pub rounds: usize,
-    /// No point, in training or later, may lie further than this from the mean of those in training.
-    /// Without it, the distance of the furthest of those is taken.
+    /// No point, in training or later, may lie further than this from the mean of those in
+    /// training. Without it, the distance of the furthest of those is taken.
     pub max_radius: Option<f32>,
 }
 

@@ -77,7 +77,8 @@ pub fn estimates<const AXES: usize>(
         let mut lows = _mm512_setzero_si512();
         let mut highs = _mm512_setzero_si512();
         for (&query, &line) in query.iter().zip(pack) {
-            // Four axes of the query go with the low halves of a word's bytes, and four with the high.
+            // Four axes of the query go with the low halves of a word's bytes, and four with the
+            // high.
             let [low, high]: [i32; 2] = cast(query);
             let codes: __m512i = cast(line);
             let shifted = _mm512_srli_epi16::<4>(codes);

@@ -67,14 +67,16 @@ pub fn estimates<const AXES: usize>(
     for (pack, out) in packs.chunks_exact(lines + PACK_TAIL).zip(out.as_chunks_mut::<PACK>().0) {
         let mut dots = [vdupq_n_s32(0); 4];
         for (&query, &line) in query.iter().zip(pack) {
-            // Four axes of the query go with the low halves of a word's bytes, and four with the high.
+            // Four axes of the query go with the low halves of a word's bytes, and four with the
+            // high.
             let [low, high]: [i32; 2] = cast(query);
             let (low, high) =
                 (vreinterpretq_s8_s32(vdupq_n_s32(low)), vreinterpretq_s8_s32(vdupq_n_s32(high)));
             for (dots, codes) in dots.iter_mut().zip(cast::<_, [uint8x16_t; 4]>(line)) {
                 let lows = vreinterpretq_s8_u8(vandq_u8(codes, vdupq_n_u8(15)));
                 let highs = vreinterpretq_s8_u8(vshrq_n_u8::<4>(codes));
-                // Products of two members each, at 16 bits. Pairwise sums bring them to one lane a member.
+                // Products of two members each, at 16 bits. Pairwise sums bring them to one lane a
+                // member.
                 let first = vmull_s8(vget_low_s8(lows), vget_low_s8(low));
                 let first = vmlal_s8(first, vget_low_s8(highs), vget_low_s8(high));
                 let second = vmlal_high_s8(vmull_high_s8(lows, low), highs, high);

@@ -223,12 +223,12 @@ impl TableInfo {
 
     /// Adds how to mend the damage, if it is to one of this table's indexes.
     pub(crate) fn with_remedy(&self, mut error: Error) -> Error {
-        if let Error::Damaged(path, why) = &mut error {
-            let is_part = |part: &PartInfo| path.ends_with(part.file.kind.name(part.file.id));
-            if let Some(index) = self.indexes.iter().find(|index| index.parts.iter().any(is_part)) {
-                let (table, kind) = (&self.name, index.spec.kind().name());
-                *why += &format!("; rebuild it with CREATE INDEX ON {table} USING {kind}");
-            }
+        let Error::Damaged(path, why) = &mut error else { return error };
+        let is_damaged = |part: &PartInfo| path.ends_with(part.file.kind.name(part.file.id));
+        if let Some(index) = self.indexes.iter().find(|index| index.parts.iter().any(is_damaged)) {
+            let table = &self.name;
+            let kind = index.spec.kind().name();
+            *why += &format!("; rebuild it with CREATE INDEX ON {table} USING {kind}");
         }
         error
     }

@@ -1,7 +1,7 @@
 //! Nearest neighbours by cosine: the request, the result, and what every method shares.
 //!
-//! A method screens rows with cheap estimates, and offers its candidates to a [`TopK`], which scores
-//! them exactly. The [`scan()`] is the method that needs no index.
+//! A method screens rows with cheap estimates, and offers its candidates to a [`TopK`], which
+//! scores them exactly. The [`scan()`] is the method that needs no index.
 
 mod scan;
 mod top_k;

@@ -220,7 +220,8 @@ impl<'a> Transaction<'a> {
         let old = &mut self.manifest.tables[position];
         info.next_rowid = old.next_rowid;
         info.index_declined = old.index_declined;
-        // The analysis stays, to be seen as out of date. A list of shards would bring the rows back.
+        // The analysis stays, to be seen as out of date. A list of shards would bring the rows
+        // back.
         if !old.is_sharded() {
             info.analysis = old.analysis;
         }

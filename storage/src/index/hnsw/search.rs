@@ -1,8 +1,8 @@
 //! Searches an HNSW index. The walk goes on while any node is within a calibrated share beyond
 //! the k-th best row, so it needs no beam width, and passes through rows that a filter rules out.
 //!
-//! The walk works on codes alone. When it ends, `widen` checks that it went far enough, and the rows
-//! that may be among the best, given the error of their codes, are scored exactly.
+//! The walk works on codes alone. When it ends, `widen` checks that it went far enough, and the
+//! rows that may be among the best, given the error of their codes, are scored exactly.
 
 use std::cell::RefCell;
 
@@ -213,7 +213,8 @@ impl Hnsw {
                 return Ok(SearchStatus::NeedsEffort(effort));
             }
 
-            // A node that the filter rules out may have copies that it allows, so all are looked at.
+            // A node that the filter rules out may have copies that it allows, so all are looked
+            // at.
             let cutoff =
                 error.upper_bound(collector.found.hits.limit().min(collector.max_distance));
             candidates.clear();

@@ -2,7 +2,8 @@
 //!
 //! It goes greedily down the upper layers to find a start. In the layer that it searches, it keeps
 //! a queue of the nodes that it has found, and always **expands** the nearest: measures its
-//! neighbours that are not yet seen. A [`Visitor`] sets the distance beyond which nodes are ignored.
+//! neighbours that are not yet seen. A [`Visitor`] sets the distance beyond which nodes are
+//! ignored.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -3,8 +3,8 @@
 //! Visiting a node estimates the squared distance to each of its members, with a standard error.
 //! The children of a group or of the root go into a queue. A list's rows become candidates if their
 //! lower bounds are within the **limit**, which is the k-th least upper bound so far. Once the
-//! nearest node in the queue is out of reach, the candidates are scored exactly. That gives the true
-//! limit, and the search goes on if this brings another node within reach.
+//! nearest node in the queue is out of reach, the candidates are scored exactly. That gives the
+//! true limit, and the search goes on if this brings another node within reach.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;

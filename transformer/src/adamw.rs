@@ -1,8 +1,8 @@
 //! The AdamW optimiser. Each weight's step is the running mean of its gradient, over the root of
 //! the running mean of that gradient's square. The weights also decay, apart from that step.
 
-use burn::tensor::Tensor;
-use burn::tensor::backend::Backend;
+use burn_tensor::Tensor;
+use burn_tensor::backend::Backend;
 
 const WEIGHT_DECAY: f32 = 0.01;
 

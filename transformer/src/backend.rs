@@ -1,17 +1,17 @@
 //! Where the arithmetic runs: the CPU, or with the `cuda` feature the first NVIDIA GPU.
 
-use burn::tensor::backend::Backend;
-use burn::tensor::{Tensor, TensorData};
+use burn_tensor::backend::Backend;
+use burn_tensor::{Tensor, TensorData};
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 #[cfg(not(feature = "cuda"))]
-pub type Compute = burn::backend::Flex;
+pub type Compute = burn_flex::Flex;
 #[cfg(feature = "cuda")]
 pub type Compute = burn::backend::Cuda;
 
 /// The same backend, with gradients.
-pub type Differentiable = burn::backend::Autodiff<Compute>;
+pub type Differentiable = burn_autodiff::Autodiff<Compute>;
 
 const GPU: bool = cfg!(feature = "cuda");
 
@@ -43,7 +43,7 @@ pub fn drop_out<B: Backend, const D: usize>(
 ) -> Tensor<B, D> {
     let kept = 1.0 - share;
     if GPU {
-        let keep = burn::tensor::Distribution::Bernoulli(kept.into());
+        let keep = burn_tensor::Distribution::Bernoulli(kept.into());
         return values.random_like(keep) * values / kept;
     }
 

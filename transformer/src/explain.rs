@@ -1,6 +1,6 @@
 //! What a trained network predicts, and what it looks at to do so.
 
-use burn::tensor::Tensor;
+use burn_tensor::Tensor;
 use rayon::prelude::*;
 
 use crate::Shape;

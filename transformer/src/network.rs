@@ -4,9 +4,9 @@
 //! forward pass takes each pair from the list when it comes to it. Stored models hold the numbers
 //! in that order, so the order must not change.
 
-use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
-use burn::tensor::backend::Backend;
+use burn_tensor::Tensor;
+use burn_tensor::activation::relu;
+use burn_tensor::backend::Backend;
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 

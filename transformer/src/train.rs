@@ -6,9 +6,9 @@
 
 use std::f32::consts::PI;
 
-use burn::tensor::Tensor;
+use burn_tensor::Tensor;
 #[cfg(feature = "cuda")]
-use burn::tensor::backend::Backend;
+use burn_tensor::backend::Backend;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;

@@ -1,13 +1,13 @@
 //! The thirteen intents: the words that trigger each, and the roles of the variables that answer
-//! it.
+//! it. A question's topic is the intent whose triggers score highest in it.
 
-use super::question::words::{Word, has_any, starts_with};
+use super::words::{Word, has_any, starts_with};
 
 /// Trigger phrases have spaces between them, and `_` between their words.
 pub(crate) struct Intent {
     pub name: &'static str,
     /// What it is about, to follow "about".
-    pub subject: &'static str,
+    pub about: &'static str,
     /// A question that has it, with `{}` for the place.
     pub stock_question: &'static str,
     /// Words that all but settle it, and words that only hint at it.
@@ -21,7 +21,7 @@ pub(crate) struct Intent {
 pub(crate) const FLOOD_RISK: Intent = Intent {
     name: "flood_risk",
     stock_question: "What is the flood risk near {}?",
-    subject: "flooding",
+    about: "flooding",
     triggers: [
         "flood floodplain floodwater inundat* deluge overflow storm_surge sea_level_rise \
          high_water under_water underwater submerg* waterlog* levee fema stormwater \
@@ -39,7 +39,7 @@ pub(crate) const FLOOD_RISK: Intent = Intent {
 pub(crate) const DROUGHT: Intent = Intent {
     name: "drought",
     stock_question: "How prone to drought is {}?",
-    subject: "drought",
+    about: "drought",
     triggers: [
         "drought arid aridity parched desertif* water_stress water_shortage water_scarc* \
          dry_spell moisture_stress moisture_deficit water_deficit dry_out run_out_of_water \
@@ -56,7 +56,7 @@ pub(crate) const DROUGHT: Intent = Intent {
 const VEGETATION: Intent = Intent {
     name: "vegetation",
     stock_question: "What is the vegetation like at {}?",
-    subject: "vegetation",
+    about: "vegetation",
     triggers: [
         "vegetat* ndvi evi lai green greenery canopy tree_cover plant_cover forest_cover leaf \
          leaves foliage biomass lush flora deforest* verdant photosynth* primary_productiv* \
@@ -73,7 +73,7 @@ const VEGETATION: Intent = Intent {
 const AGRICULTURE: Intent = Intent {
     name: "agriculture",
     stock_question: "How good for farming is {}?",
-    subject: "farming",
+    about: "farming",
     triggers: [
         "agricultur* agronom* farm crop cultivat* irrigat* arable harvest yield orchard \
          vineyard graze pasture ranch livestock cattle garden corn maize wheat soy soybean rice \
@@ -93,7 +93,7 @@ const AGRICULTURE: Intent = Intent {
 const CLIMATE: Intent = Intent {
     name: "climate",
     stock_question: "What is the climate of {}?",
-    subject: "the climate",
+    about: "the climate",
     triggers: [
         "climat* weather temperature precip* rainfall humid humidity dew_point snow snowfall",
         "rain hot warm cold cool wet heat mild chilly freeze frost sun summer winter muggy wind \
@@ -109,7 +109,7 @@ const CLIMATE: Intent = Intent {
 const TERRAIN: Intent = Intent {
     name: "terrain",
     stock_question: "What is the terrain like at {}?",
-    subject: "the terrain",
+    about: "the terrain",
     triggers: [
         "terrain topograph* elevation altitude slope steep relief landform sea_level \
          mountainous hilly rugged gradient landslide geomorph* lay_of_the_land lie_of_the_land",
@@ -125,7 +125,7 @@ const TERRAIN: Intent = Intent {
 const HYDROLOGY: Intent = Intent {
     name: "hydrology",
     stock_question: "What is the hydrology of {}?",
-    subject: "water",
+    about: "water",
     triggers: [
         "hydrolog* runoff run_off soil_moisture evapo* transpir* watershed catchment streamflow \
          groundwater aquifer drain drainage water_balance water_cycle water_budget water_table \
@@ -143,7 +143,7 @@ const HYDROLOGY: Intent = Intent {
 const URBAN: Intent = Intent {
     name: "urban",
     stock_question: "How urban is {}?",
-    subject: "urban development",
+    about: "urban development",
     triggers: [
         "urban* built_up imperv* pave pavement populat* nightlight night_light nighttime_light \
          light_pollution heat_island suburb* sprawl crowded rural concrete asphalt night_sky \
@@ -160,7 +160,7 @@ const URBAN: Intent = Intent {
 const SOIL: Intent = Intent {
     name: "soil",
     stock_question: "What is the soil like at {}?",
-    subject: "the soil",
+    about: "the soil",
     triggers: [
         "soil topsoil subsoil clay loam silt ph organic_carbon organic_matter edaphic pedolog* \
          dirt humus",
@@ -174,7 +174,7 @@ const SOIL: Intent = Intent {
 const LAND_USE: Intent = Intent {
     name: "land_use",
     stock_question: "What is the land use around {}?",
-    subject: "land use",
+    about: "land use",
     triggers: [
         "land_use landuse land_cover landcover land_is_used land_being_used type_of_land \
          kind_of_land land_type zoning lulc use_the_land use_of_land use_of_the_land land_used \
@@ -189,7 +189,7 @@ const LAND_USE: Intent = Intent {
 pub(crate) const PROFILE: Intent = Intent {
     name: "profile",
     stock_question: "What can you tell me about {}?",
-    subject: "the land",
+    about: "the land",
     triggers: ["", ""],
     roles: "temperature precipitation elevation ndvi tree_cover impervious soil_moisture slope",
     caveat: "A site's yearly figures do not show seasons, or anything smaller than the site.",
@@ -199,7 +199,7 @@ pub(crate) const PROFILE: Intent = Intent {
 pub(crate) const COMPARISON: Intent = Intent {
     name: "comparison",
     stock_question: "Which places are similar to {}?",
-    subject: "which other places are like the land",
+    about: "which other places are like the land",
     triggers: [
         "similar* resembl* analog* comparable compar* alike twin match lookalike counterpart \
          equivalent place_like area_like location_like site_like region_like town_like \
@@ -216,7 +216,7 @@ pub(crate) const COMPARISON: Intent = Intent {
 pub(crate) const CHANGE: Intent = Intent {
     name: "change",
     stock_question: "What has changed over the years at {}?",
-    subject: "change over the years",
+    about: "change over the years",
     triggers: [
         "change trend over_time over_the_year through_the_year across_the_year year_to_year \
          year_over_year time_series evolv* evolution increase decrease decline expand expansion \
@@ -249,7 +249,9 @@ pub(crate) const INTENTS: [&Intent; 13] = [
     &COMPARISON,
     &CHANGE,
 ];
-const SUBJECTS: usize = 10;
+
+/// How many of the first intents are topics that triggers can pick.
+const TOPICS: usize = 10;
 
 /// Three of these in one question, or a choice of two, ask how the land is shared among them.
 const COVERS: [&str; 4] = [
@@ -259,43 +261,71 @@ const COVERS: [&str; 4] = [
     "grassland wetland natural",
 ];
 
+/// A trigger phrase that is found in a question.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Trigger {
+    /// In words.
+    length: usize,
+    /// Whether it all but settles the intent.
+    sure: bool,
+}
+
 impl Intent {
-    /// The subject that the words point to most. A purpose, such as farming, outweighs the
-    /// conditions that are asked about for its sake.
-    pub fn subject_of(words: &[&Word]) -> &'static Self {
-        let mut scores = [0; SUBJECTS];
-        let mut at = 0;
-        while at < words.len() {
-            let found = Vec::from_iter((0..SUBJECTS).filter_map(|index| {
-                INTENTS[index].trigger(&words[at..]).map(|(length, sure)| (index, length, sure))
-            }));
-            let longest = found.iter().map(|found| found.1).max().unwrap_or(1);
-            for (index, _, sure) in found.into_iter().filter(|found| found.1 == longest) {
-                scores[index] += match (sure, index) {
-                    (false, _) => 2,
-                    (true, 0 | 1) => 20,
-                    (true, 2 | 3) => 11,
-                    (true, _) => 5,
-                };
+    /// The topic that the words point to most.
+    pub fn topic_of(words: &[&Word]) -> &'static Self {
+        let topics = &INTENTS[..TOPICS];
+        let mut scores = [0; TOPICS];
+        let mut start = 0;
+        while start < words.len() {
+            // Only the longest phrase counts: "soil moisture" is about water, and not about soil.
+            let triggers: Vec<_> =
+                topics.iter().map(|topic| topic.trigger(&words[start..])).collect();
+            let longest =
+                triggers.iter().flatten().map(|trigger| trigger.length).max().unwrap_or(1);
+            for ((score, topic), trigger) in scores.iter_mut().zip(topics).zip(triggers) {
+                if let Some(trigger) = trigger
+                    && trigger.length == longest
+                {
+                    *score += topic.weight(trigger);
+                }
             }
-            at += longest;
+            start += longest;
         }
+
+        let names_hazard =
+            topics.iter().zip(scores).any(|(topic, score)| topic.is_hazard() && score > 0);
         let covers = COVERS.iter().filter(|cover| has_any(words, cover)).count();
-        if scores[..2] == [0, 0] && covers + usize::from(has_any(words, "or")) >= 3 {
+        if !names_hazard && covers + usize::from(has_any(words, "or")) >= 3 {
             return &LAND_USE;
         }
-        let best = (0..SUBJECTS).rev().max_by_key(|&index| scores[index]);
+
+        // `max_by_key` gives the last of equals, so the order is reversed.
+        let best = (0..TOPICS).rev().max_by_key(|&index| scores[index]);
         best.filter(|&index| scores[index] > 0).map_or(&PROFILE, |index| INTENTS[index])
     }
 
-    /// The length of its longest trigger at the start of the words, and whether that is a sure one.
-    fn trigger(&self, words: &[&Word]) -> Option<(usize, bool)> {
-        let lengths = self.triggers.iter().zip([true, false]).flat_map(|(phrases, sure)| {
-            phrases
-                .split_whitespace()
-                .filter_map(move |phrase| Some((starts_with(words, phrase)?, sure)))
+    /// A hazard, and then a purpose such as farming, outweighs the conditions that are asked about
+    /// for its sake.
+    fn weight(&self, trigger: Trigger) -> u32 {
+        if !trigger.sure {
+            2
+        } else if self.is_hazard() {
+            20
+        } else if self.is(&LAND_USE) || self.is(&AGRICULTURE) {
+            11
+        } else {
+            5
+        }
+    }
+
+    /// Its longest trigger at the start of the words.
+    fn trigger(&self, words: &[&Word]) -> Option<Trigger> {
+        let found = self.triggers.iter().zip([true, false]).flat_map(|(phrases, sure)| {
+            let lengths =
+                phrases.split_whitespace().filter_map(|phrase| starts_with(words, phrase));
+            lengths.map(move |length| Trigger { length, sure })
         });
-        lengths.max()
+        found.max()
     }
 
     pub fn is_triggered_by(&self, words: &[&Word]) -> bool {
@@ -306,7 +336,7 @@ impl Intent {
     pub fn knows(word: &Word) -> bool {
         let phrases = INTENTS.iter().flat_map(|intent| intent.triggers);
         phrases
-            .flat_map(|all| all.split([' ', '_']))
+            .flat_map(|phrases| phrases.split([' ', '_']))
             .any(|part| !part.is_empty() && word.matches(part))
     }
 

@@ -1,4 +1,8 @@
 //! `ASK`: reads a question, gets the facts by running statements, and puts them into words.
+//!
+//! The `question` is read while the statement is planned, so that a bad one is an error at once.
+//! Running the plan makes the built-in `answer` from the table's `source`. If there is a language
+//! model, `narrate` has it reword that answer, and `grounding` checks the reply against it.
 
 mod answer;
 pub(crate) mod grounding;
@@ -7,6 +11,7 @@ pub(crate) mod narrate;
 mod question;
 mod roles;
 mod source;
+mod words;
 
 use std::sync::Arc;
 
@@ -18,9 +23,9 @@ use landql_grammar::ast;
 
 pub(crate) use self::answer::Report;
 pub(crate) use self::intent::{INTENTS, Intent};
-use self::question::Extent;
+use self::question::Footprint;
 pub(crate) use self::question::Question;
-pub(crate) use self::source::{QueryRunner, Source};
+pub(crate) use self::source::{FactSource, QueryRunner};
 use crate::llm::{BUILTIN, LanguageModel};
 
 const COLUMNS: [(&str, Type); 12] = [
@@ -43,7 +48,7 @@ const ANSWERED: std::ops::Range<usize> = 5..8;
 
 struct Ask {
     question: Question,
-    source: Source,
+    source: FactSource,
     model: Option<Arc<dyn LanguageModel>>,
 }
 
@@ -62,14 +67,16 @@ pub(crate) fn plan(
             or ask a table made with CREATE TABLE ... AS",
         ));
     }
+
     let builtin = planner.options(&clause.options, &["model"])?.choice("model", &[BUILTIN])?;
     let model = model.filter(|_| builtin.is_none());
     let table = planner.table(&clause.from)?;
     let snapshot = planner.snapshot.clone().expect("the table came from it");
-    let source = Source::new(snapshot, table, planner.context.clone(), runner)
+    let source = FactSource::new(snapshot, table, planner.context.clone(), runner)
         .map_err(|error| error.at(clause.from.span))?;
     let question = Question::read(&planner.string(&clause.question)?, &source)
         .map_err(|error| error.at(clause.question.span))?;
+
     let fields = COLUMNS.iter().map(|&(name, kind)| Field::new(name, kind)).collect();
     Ok(Plan::new(fields, Ask { question, source, model }))
 }
@@ -78,32 +85,37 @@ impl Ask {
     /// The answer, the statements behind it, and who worded it.
     fn answer(&self) -> Result<[Value; 3]> {
         let report = Report::new(&self.question, &self.source)?;
-        let worded = match &self.model {
-            Some(model) => narrate::checked_answer(model, &self.question, &report, &self.source)?
-                .map(|text| (text, model.name())),
-            None => None,
-        };
-        let (text, by) = worded.unwrap_or_else(|| (report.to_string(), BUILTIN));
-        Ok([text.into(), self.source.script().into(), by.into()])
+        if let Some(model) = &self.model
+            && let Some(text) =
+                narrate::checked_answer(model, &self.question, &report, &self.source)?
+        {
+            return Ok([text.into(), self.source.script().into(), model.name().into()]);
+        }
+        Ok([report.to_string().into(), self.source.script().into(), BUILTIN.into()])
     }
 }
 
 impl Operator for Ask {
     fn explain(&self, _: &Context) -> Result<String> {
         let Question { intent, subjects, .. } = &self.question;
-        let places =
-            Vec::from_iter(subjects.iter().map(|it| format!("{}{}", it.label, in_year(it.year))));
-        let by = self.model.as_ref().map_or(BUILTIN, |model| model.name());
+        let places: Vec<_> = subjects
+            .iter()
+            .map(|subject| format!("{}{}", subject.label, in_year(subject.year)))
+            .collect();
+        let places = places.join(" and ");
+        let author = self.model.as_ref().map_or(BUILTIN, |model| model.name());
         Ok(format!(
-            "Ask {} about {}: {}, worded by {by}",
+            "Ask {} about {places}: {}, worded by {author}",
             self.source.name(),
-            places.join(" and "),
             intent.name
         ))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, _: &Arc<Context>) -> Result<Batches> {
-        let (subjects, first) = (&self.question.subjects, &self.question.subjects[0]);
+        let subjects = &self.question.subjects;
+        let first = &subjects[0];
+        let nulls = || [Value::Null, Value::Null, Value::Null];
+
         let mut row: Vec<Value> = vec![
             self.question.intent.name.into(),
             first.label.as_str().into(),
@@ -111,15 +123,13 @@ impl Operator for Ask {
             first.point.lat.into(),
             first.year.into(),
         ];
-        row.extend(match needed[ANSWERED].contains(&true) {
-            true => self.answer()?,
-            false => [Value::Null, Value::Null, Value::Null],
-        });
+        row.extend(if needed[ANSWERED].contains(&true) { self.answer()? } else { nulls() });
         row.push(subjects.get(1).map(|second| second.label.as_str()).into());
-        row.extend(match first.extent {
-            Extent::Site { point, km, .. } => [point.lon, point.lat, km].map(Value::from),
-            Extent::Area { .. } => [Value::Null, Value::Null, Value::Null],
+        row.extend(match &first.footprint {
+            Footprint::Site(site) => [site.point.lon, site.point.lat, site.km].map(Value::from),
+            Footprint::Area { .. } => nulls(),
         });
+
         let columns =
             COLUMNS.iter().zip(&row).map(|((_, kind), value)| kind.array([value].into_iter()));
         Ok(once(Batch::new(1, columns)))

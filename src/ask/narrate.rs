@@ -1,5 +1,9 @@
 //! Has a language model word an answer, and keeps it to the facts.
+//!
+//! The model is given the built-in answer as data. A reply with a number or a name that the data
+//! lacks is sent back once, with its faults named.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use landql_core::Result;
@@ -7,7 +11,7 @@ use landql_core::words::{excerpt, list};
 
 use super::grounding::{self, Findings};
 use super::roles::Quantity;
-use super::{Question, Report, Source};
+use super::{FactSource, Question, Report};
 use crate::llm::{self, LanguageModel, Message};
 
 /// How many of the dictionary's relations the model is told.
@@ -40,6 +44,7 @@ impl Briefing {
                 variables, as JSON data: ";
             system += &serde_json::json!(relations).to_string();
         }
+
         let user =
             format!("Data: {}\nQuestion: {}", report.to_json(), serde_json::json!(question.text));
         Self {
@@ -54,12 +59,14 @@ impl Briefing {
 }
 
 /// The strongest axis of each of the variables that the embedding follows best.
-pub(crate) fn relations(source: &Source) -> Result<Vec<String>> {
+pub(crate) fn relations(source: &FactSource) -> Result<Vec<String>> {
     let quantities = Quantity::all(&source.table);
     let table = source.quoted();
     if quantities.is_empty() {
         return Ok(Vec::new());
     }
+
+    // Without a current dictionary, the relations are measured on a sample.
     let rows = source.run_quietly(&match source.table.info().analysis_is_current() {
         Some(true) => format!("SHOW DICTIONARY {table} ORDER BY abs(rho) DESC"),
         _ => format!(
@@ -67,16 +74,14 @@ pub(crate) fn relations(source: &Source) -> Result<Vec<String>> {
              FROM (CORRELATE DIMENSIONS WITH VARIABLES FROM {table} OPTIONS (sample = 20000))"
         ),
     })?;
-    let mut seen = std::collections::HashSet::new();
+
+    // The rows are strongest first, so a variable's first row has its best axis.
+    let mut seen = HashSet::new();
     let relations = rows.iter().filter(|row| seen.insert(row.text("variable"))).filter_map(|row| {
         let quantity =
             quantities.iter().find(|quantity| quantity.column == row.text("variable"))?;
-        Some(format!(
-            "{} and {}: rho {:+.2}",
-            row.text("dimension"),
-            quantity.noun,
-            row.number("rho")?
-        ))
+        let rho = row.number("rho")?;
+        Some(format!("{} and {}: rho {rho:+.2}", row.text("dimension"), quantity.noun))
     });
     Ok(relations.take(RELATIONS).collect())
 }
@@ -86,7 +91,7 @@ pub(super) fn checked_answer(
     model: &Arc<dyn LanguageModel>,
     question: &Question,
     report: &Report,
-    source: &Source,
+    source: &FactSource,
 ) -> Result<Option<String>> {
     let mut briefing = Briefing::new(question, report, &relations(source)?);
     let context = &source.context;
@@ -96,20 +101,26 @@ pub(super) fn checked_answer(
         let findings = briefing.check(&reply);
         let unsupported = findings.unsupported();
         if unsupported.is_empty() {
+            // The model may have left out that indicators are no rating of a hazard.
             if question.topic.is_hazard() {
                 context.note(question.topic.caveat);
             }
             return Ok(Some(reply));
         }
-        let quoted =
-            unsupported.iter().take(FAULTS_NAMED).map(|text| format!("\"{}\"", excerpt(text, 40)));
-        faults = list(&Vec::from_iter(quoted), "or");
+
+        let quoted: Vec<_> = unsupported
+            .iter()
+            .take(FAULTS_NAMED)
+            .map(|text| format!("\"{}\"", excerpt(text, 40)))
+            .collect();
+        faults = list(&quoted, "or");
         let correction = format!(
             "The data does not have {faults}. Answer again, with only the numbers and names \
              that are in the data."
         );
         briefing.messages.extend([Message::Assistant(reply), Message::User(correction)]);
     }
+
     context.note(format!(
         "this is the built-in answer, as both replies of {} failed the check against the data, \
          which does not have {faults}",

@@ -1,9 +1,12 @@
 //! What each role of a variable is called, in columns' names, in questions and in answers.
 
+use std::collections::HashMap;
+
 use landql_core::variables::{Variable, is_variable};
 use landql_core::words::{excerpt, rounded};
 use landql_storage::{Column, Table};
 
+/// A kind of variable, such as precipitation, whatever its column is called.
 pub(crate) struct Role {
     pub name: &'static str,
     /// In the middle of a sentence.
@@ -74,14 +77,16 @@ impl Role {
 
     fn suggested_by(name: &str) -> Option<&'static Self> {
         let name = name.to_lowercase();
-        let words = Vec::from_iter(name.split(|letter: char| !letter.is_alphanumeric()));
+        let words: Vec<_> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
         let has = |wanted: &str| {
             words
                 .iter()
                 .any(|word| *word == wanted || word.trim_end_matches(char::is_numeric) == wanted)
         };
-        let fits =
-            |role: &&Self| role.in_names.split_whitespace().any(|all| all.split('+').all(has));
+
+        let fits = |role: &&Self| {
+            role.in_names.split_whitespace().any(|joined| joined.split('+').all(has))
+        };
         ROLES.iter().find(fits).filter(|_| !DERIVED.split_whitespace().any(has))
     }
 }
@@ -103,6 +108,7 @@ pub(crate) struct Quantity {
 }
 
 impl Quantity {
+    /// A table's variables, in the order of its columns.
     pub fn all(table: &Table) -> Vec<Self> {
         let wanted = |column: &&Column| {
             is_variable(&column.name, column.kind.into(), column.comment.as_deref())
@@ -110,13 +116,18 @@ impl Quantity {
         let described = |column: &Column| {
             Self::new(&column.name, &Variable::new(&column.name, column.comment.as_deref()))
         };
-        let mut all = Vec::from_iter(table.info().columns.iter().filter(wanted).map(described));
-        let mut uses = std::collections::HashMap::<String, usize>::new();
-        all.iter().for_each(|quantity| *uses.entry(quantity.noun.clone()).or_default() += 1);
-        for quantity in all.iter_mut().filter(|quantity| uses[&quantity.noun] > 1) {
+        let mut quantities: Vec<_> =
+            table.info().columns.iter().filter(wanted).map(described).collect();
+
+        // Columns that share a noun are told apart by their labels.
+        let mut uses = HashMap::<String, usize>::new();
+        for quantity in &quantities {
+            *uses.entry(quantity.noun.clone()).or_default() += 1;
+        }
+        for quantity in quantities.iter_mut().filter(|quantity| uses[&quantity.noun] > 1) {
             quantity.noun.clone_from(&quantity.label);
         }
-        all
+        quantities
     }
 
     pub fn new(column: &str, variable: &Variable) -> Self {
@@ -134,18 +145,16 @@ impl Quantity {
             Some(role) if !variable.known => role.noun.into(),
             _ => label.clone(),
         };
+        let is_named_by_role = role.is_some() && !variable.known;
+
         Self {
             column: column.into(),
-            label: if role.is_some() && !variable.known {
-                format!("{noun} ({label})")
-            } else {
-                noun.clone()
-            },
+            label: if is_named_by_role { format!("{noun} ({label})") } else { noun.clone() },
             in_words: role.is_some() || variable.known,
             noun,
             unit: variable.unit.map(|unit| excerpt(unit, 20)),
             role,
-            guessed: variable.role.is_none() && role.is_some() && !variable.known,
+            guessed: is_named_by_role && variable.role.is_none(),
             circular: variable.circular,
         }
     }
@@ -162,12 +171,14 @@ impl Quantity {
     /// What a place has if its value is the higher, or the lower: `steeper slopes`.
     pub fn comparative(&self, higher: bool) -> String {
         let side = usize::from(higher);
-        let words = self.role.map(|role| role.comparatives[side]).filter(|words| !words.is_empty());
-        words.map_or_else(|| format!("{} {}", ["lower", "higher"][side], self.noun), str::to_owned)
+        match self.role.map(|role| role.comparatives[side]) {
+            Some(words) if !words.is_empty() => words.into(),
+            _ => format!("{} {}", if higher { "higher" } else { "lower" }, self.noun),
+        }
     }
 
     /// The year in its column's name, as in `precip_2019_mm`.
-    pub fn own_year(&self) -> Option<i64> {
+    pub fn year_in_name(&self) -> Option<i64> {
         let numbers = self.column.split(|letter: char| !letter.is_ascii_digit());
         numbers.filter_map(|digits| digits.parse().ok()).find(|year| (1950..2100).contains(year))
     }

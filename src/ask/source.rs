@@ -16,7 +16,8 @@ pub(crate) trait QueryRunner: Send + Sync {
     fn run(&self, text: &str, snapshot: &Arc<Snapshot>, context: &Arc<Context>) -> Result<Results>;
 }
 
-pub(crate) struct Source {
+/// A table, with the statements that have been run on it for one answer.
+pub(crate) struct FactSource {
     runner: Arc<dyn QueryRunner>,
     pub snapshot: Arc<Snapshot>,
     pub table: Arc<Table>,
@@ -25,15 +26,26 @@ pub(crate) struct Source {
 }
 
 /// A row of a result.
-pub(crate) struct Record(Arc<[String]>, Vec<Value>);
+pub(crate) struct Record {
+    names: Arc<[String]>,
+    values: Vec<Value>,
+}
+
+/// How many rows a place has in a year. A table without years has one count, with no year.
+pub(crate) struct YearCount {
+    pub year: Option<i64>,
+    pub rows: usize,
+}
 
 impl Record {
+    /// Null if there is no such column.
     pub fn value(&self, column: &str) -> &Value {
-        self.0.iter().position(|name| name == column).map_or(&Value::Null, |index| &self.1[index])
+        let index = self.names.iter().position(|name| name == column);
+        index.map_or(&Value::Null, |index| &self.values[index])
     }
 
     pub fn at(&self, index: usize) -> &Value {
-        &self.1[index]
+        &self.values[index]
     }
 
     pub fn number(&self, column: &str) -> Option<f64> {
@@ -49,7 +61,7 @@ impl Record {
     }
 }
 
-impl Source {
+impl FactSource {
     pub fn new(
         snapshot: Arc<Snapshot>,
         table: Arc<Table>,
@@ -58,25 +70,20 @@ impl Source {
     ) -> Result<Self> {
         let source = Self { runner, snapshot, table, context, statements: Mutex::default() };
         source.sites()?;
-        match () {
-            () if source.table.dimension() == 0 => {
-                Err(Error::invalid(format!("{} has no embedding, which ASK needs", source.name())))
-            }
-            () if source.table.info().rows() == 0 => {
-                Err(Error::invalid(format!("{} has no rows", source.name())))
-            }
-            () => Ok(source),
+        if source.table.dimension() == 0 {
+            let message = format!("{} has no embedding, which ASK needs", source.name());
+            return Err(Error::invalid(message));
         }
+        if source.table.info().rows() == 0 {
+            return Err(Error::invalid(format!("{} has no rows", source.name())));
+        }
+        Ok(source)
     }
 
     /// The same table, with no statements or notes yet.
     pub fn afresh(&self) -> Result<Self> {
-        Self::new(
-            self.snapshot.clone(),
-            self.table.clone(),
-            self.context.aside().into(),
-            self.runner.clone(),
-        )
+        let context = self.context.aside().into();
+        Self::new(self.snapshot.clone(), self.table.clone(), context, self.runner.clone())
     }
 
     pub fn name(&self) -> &str {
@@ -111,28 +118,35 @@ impl Source {
     pub fn look_up(&self, text: &str) -> Result<Vec<Record>> {
         let run = || {
             let mut results = self.runner.run(text, &self.snapshot, &self.context)?;
-            let names =
-                Arc::from_iter(results.schema().fields().iter().map(|field| field.name().clone()));
-            Ok(results.rows()?.into_iter().map(|row| Record(names.clone(), row)).collect())
+            let schema = results.schema();
+            let names: Arc<[String]> =
+                schema.fields().iter().map(|field| field.name().clone()).collect();
+            let rows = results.rows()?.into_iter();
+            Ok(rows.map(|values| Record { names: names.clone(), values }).collect())
         };
+        // An error's span is in this text, which is not what the user wrote.
         run().map_err(Error::unplaced)
     }
 
-    /// Those that have been run, as a script.
+    /// The statements that have been kept, as a script.
     pub fn script(&self) -> String {
-        Vec::from_iter(locked(&self.statements).iter().map(|text| format!("{text};"))).join("\n")
+        let lines: Vec<_> =
+            locked(&self.statements).iter().map(|text| format!("{text};")).collect();
+        lines.join("\n")
     }
 
     /// How many rows meet a condition in each year that has any.
-    pub fn rows_by_year(&self, condition: &str) -> Result<Vec<(Option<i64>, usize)>> {
+    pub fn rows_by_year(&self, condition: &str) -> Result<Vec<YearCount>> {
         let from = format!("FROM {} WHERE {condition}", self.quoted());
         let counts = self.run(&match self.table.info().column("year") {
             Some(_) => format!("SELECT year, count(*) AS n {from} GROUP BY year ORDER BY year"),
             None => format!("SELECT count(*) AS n {from}"),
         })?;
-        let pair =
-            |row: &Record| (row.value("year").as_i64(), row.number("n").unwrap_or(0.0) as usize);
-        Ok(counts.iter().map(pair).filter(|(_, rows)| *rows > 0).collect())
+        let counts = counts.iter().map(|row| YearCount {
+            year: row.value("year").as_i64(),
+            rows: row.number("n").unwrap_or(0.0) as usize,
+        });
+        Ok(counts.filter(|count| count.rows > 0).collect())
     }
 
     pub fn sites(&self) -> Result<Sites<'_>> {
@@ -145,6 +159,7 @@ impl Source {
         })
     }
 
+    /// Whether a site is near enough to a point to answer for it.
     pub fn covers(&self, point: Point) -> Result<bool> {
         Ok(self.sites()?.resolve(point)?.is_some_and(|(_, covered)| covered))
     }
@@ -155,14 +170,12 @@ impl Source {
         for &point in points {
             sites.extend(self.sites()?.nearest(point, 1)?);
         }
-        Ok(match sites.iter().min_by(|a, b| a.km.total_cmp(&b.km)) {
-            Some(site) => format!(
-                "the nearest that it covers is {} away, {}",
-                distance(site.km),
-                whereabouts(site.point)
-            ),
-            None => "none of its rows has coordinates".into(),
-        })
+
+        let Some(site) = sites.iter().min_by(|a, b| a.km.total_cmp(&b.km)) else {
+            return Ok("none of its rows has coordinates".into());
+        };
+        let km = distance(site.km);
+        Ok(format!("the nearest that it covers is {km} away, {}", whereabouts(site.point)))
     }
 
     /// Somewhere that it covers: `at lon -90.0000, lat 40.0000`.

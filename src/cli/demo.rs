@@ -53,40 +53,21 @@ pub(super) fn run(
     let scratch = path.is_none().then(tempfile::tempdir).transpose()?;
     let path = path.or(scratch.as_ref().map(|dir| dir.path())).expect("one or the other");
     let mut shell = start(Database::open(path)?)?;
-    // A database that does not exist yet has no tables.
-    let existing = shell
-        .database
-        .query("SHOW TABLES WHERE lower(name) = 'demo'", &[])
-        .and_then(|mut tables| tables.rows())
-        .unwrap_or_default();
-    match existing.first().and_then(|table| table.last()) {
-        Some(Value::Boolean(true)) => {}
-        Some(_) => {
-            return Err(Failure::Error(
-                "the database has a table demo of its own; give another directory".into(),
-            ));
-        }
-        None => {
-            let made = shell.metered(|| shell.database.insert("demo", crate::demo::table(STEP)))?;
-            shell.run("CREATE INDEX ON demo USING ivf")?;
-            tell(&format!(
-                "Made the synthetic table demo: {} rows of a made-up US.",
-                made.imported
-            ));
-        }
-    }
+    make_table(&mut shell)?;
+
     for (question, statement) in TOUR {
         let step = format!("\n-- {question}\n{statement}");
-        match shell.format {
-            Format::Table => writeln!(
-                io::stdout(),
-                "{}",
-                if wants_colour(&io::stdout()) { editor::coloured(&step) } else { step }
-            )?,
-            _ => tell(&step),
+        // Only a table for people may be mixed with the tour's own words.
+        if shell.format != Format::Table {
+            tell(&step);
+        } else if wants_colour(&io::stdout()) {
+            writeln!(io::stdout(), "{}", editor::coloured(&step))?;
+        } else {
+            writeln!(io::stdout(), "{step}")?;
         }
         shell.run(statement)?;
     }
+
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Ok(());
     }
@@ -95,4 +76,33 @@ pub(super) fn run(
         None => "\n",
     });
     repl::run(&mut shell)
+}
+
+/// Makes the table and its index, unless an earlier tour has.
+fn make_table(shell: &mut Shell) -> Result<(), Failure> {
+    // A database that does not exist yet has no tables.
+    let existing = shell
+        .database
+        .query("SHOW TABLES WHERE lower(name) = 'demo'", &[])
+        .and_then(|mut tables| tables.rows())
+        .unwrap_or_default();
+    // The last column of SHOW TABLES says whether a table is synthetic.
+    match existing.first().and_then(|table| table.last()) {
+        Some(Value::Boolean(true)) => {}
+        Some(_) => {
+            return Err(Failure::Error(
+                "the database has a table demo of its own; give another directory".into(),
+            ));
+        }
+        None => {
+            let made = shell
+                .with_progress_bar(|| shell.database.insert("demo", crate::demo::table(STEP)))?;
+            shell.run("CREATE INDEX ON demo USING ivf")?;
+            tell(&format!(
+                "Made the synthetic table demo: {} rows of a made-up US.",
+                made.imported
+            ));
+        }
+    }
+    Ok(())
 }

@@ -28,7 +28,8 @@ const OPTIONS: &str = "embedding lon lat year crs on_error delimiter decimal ski
 const RESULTS: &str = "rowid similarity distance_km variable measured predicted estimated \
     applicable percentile reading r2_random r2_spatial rmse coverage";
 
-pub(super) struct Assistant {
+/// Completes and colours what is typed.
+pub(super) struct EditorHelper {
     database: Database,
     files: FilenameCompleter,
     /// What has been entered of the statement so far.
@@ -46,7 +47,8 @@ pub(super) fn as_command(text: &str) -> Option<&'static str> {
 
 /// Text with its keywords, literals and comments in ANSI colours.
 pub(super) fn coloured(text: &str) -> String {
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for token in tokens(text) {
         let word = &text[token.span.start..token.span.end];
         let colour = match token.kind {
@@ -62,35 +64,23 @@ pub(super) fn coloured(text: &str) -> String {
     out + &text[done..]
 }
 
-impl Assistant {
+impl EditorHelper {
     pub fn new(database: Database) -> Self {
         Self { database, files: FilenameCompleter::new(), earlier_lines: String::new() }
     }
 
     /// The first column of a query's rows, or nothing if it fails.
     fn names(&self, query: &str) -> Vec<String> {
-        let rows = self
-            .database
-            .query(query, &[])
-            .and_then(|mut results| results.rows())
-            .unwrap_or_default();
-        rows.iter().map(|row| row[0].to_string()).collect()
+        let rows = self.database.query(query, &[]).and_then(|mut results| results.rows());
+        rows.unwrap_or_default().iter().map(|row| row[0].to_string()).collect()
     }
 
     /// The words that may come at `start`. Columns are those of the tables that the text names.
     fn words(&self, text: &str, start: usize, typed: &str) -> Vec<String> {
-        let spelled = |text: &str| {
-            Vec::from_iter(tokens(text).map(|token| {
-                text[token.span.start..token.span.end].trim_matches('"').to_uppercase()
-            }))
-        };
-        let all = spelled(text);
-        let before = spelled(&text[..start]);
-        let tables = self.names("SHOW TABLES");
+        let before = upper_case_tokens(&text[..start]);
         let previous = before.last().map_or(";", String::as_str);
-        let quoted = |names: &[String]| {
-            Vec::from_iter(names.iter().map(|name| quote_name(name).into_owned()))
-        };
+        let tables = self.names("SHOW TABLES");
+
         if ["FROM", "INTO", "JOIN", "DESCRIBE", "TABLE", "COMPACT", "EXPORT"].contains(&previous) {
             return quoted(&tables);
         }
@@ -101,23 +91,31 @@ impl Assistant {
         if last_edge.is_some_and(|word| word == "OPTIONS") {
             return OPTIONS.split(' ').map(String::from).collect();
         }
+
+        // Keywords follow the case of what is typed. None comes after a dot.
         let lower = typed.starts_with(char::is_lowercase);
-        let mut words = Vec::from_iter(
-            KEYWORDS
-                .iter()
-                .filter(|_| previous != ".")
-                .map(|word| if lower { word.to_lowercase() } else { (*word).into() }),
-        );
+        let mut words = Vec::new();
+        if previous != "." {
+            words.extend(
+                KEYWORDS.iter().map(|&word| if lower { word.to_lowercase() } else { word.into() }),
+            );
+        }
         if previous == ";" {
             return words;
         }
-        let named =
-            Vec::from_iter(tables.iter().filter(|table| all.contains(&table.to_uppercase())));
-        for table in if named.is_empty() { Vec::from_iter(&tables) } else { named } {
+
+        let in_text = upper_case_tokens(text);
+        let mut named: Vec<_> =
+            tables.iter().filter(|table| in_text.contains(&table.to_uppercase())).collect();
+        if named.is_empty() {
+            named.extend(&tables);
+        }
+        for table in named {
             words.extend(quoted(&self.names(&format!("DESCRIBE {}", quote_name(table)))));
         }
         words.extend(quoted(&tables));
         words.extend(RESULTS.split(' ').chain(function_names()).map(String::from));
+        // Axes would swamp the list, so they wait for a digit.
         if typed.starts_with(['a', 'A']) && typed.contains(|letter: char| letter.is_ascii_digit()) {
             words.extend((0..64).map(axis_name));
         }
@@ -125,7 +123,16 @@ impl Assistant {
     }
 }
 
-impl Completer for Assistant {
+fn upper_case_tokens(text: &str) -> Vec<String> {
+    let spellings = tokens(text).map(|token| &text[token.span.start..token.span.end]);
+    spellings.map(|word| word.trim_matches('"').to_uppercase()).collect()
+}
+
+fn quoted(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| quote_name(name).into_owned()).collect()
+}
+
+impl Completer for EditorHelper {
     type Candidate = Pair;
 
     fn complete(
@@ -135,13 +142,13 @@ impl Completer for Assistant {
         _: &Context,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let head = &text[..cursor];
-        if head.starts_with(".read ")
-            || tokens(head).last().is_some_and(|token| {
-                token.kind == TokenKind::Unclosed && head[token.span.start..].starts_with('\'')
-            })
-        {
+        let in_string = tokens(head).last().is_some_and(|token| {
+            token.kind == TokenKind::Unclosed && head[token.span.start..].starts_with('\'')
+        });
+        if head.starts_with(".read ") || in_string {
             return self.files.complete_path(text, cursor);
         }
+
         let start =
             head.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_').len();
         let (start, mut words) = match &head[..start] {
@@ -153,6 +160,7 @@ impl Completer for Assistant {
                 (start, self.words(&statement, self.earlier_lines.len() + start, &head[start..]))
             }
         };
+
         let typed = head[start..].to_lowercase();
         words.retain(|word| word.trim_start_matches('"').to_lowercase().starts_with(&typed));
         words.sort();
@@ -162,9 +170,9 @@ impl Completer for Assistant {
     }
 }
 
-impl Validator for Assistant {}
+impl Validator for EditorHelper {}
 
-impl Highlighter for Assistant {
+impl Highlighter for EditorHelper {
     fn highlight<'l>(&self, text: &'l str, _: usize) -> Cow<'l, str> {
         if text.starts_with('.') || !wants_colour(&std::io::stderr()) {
             text.into()
@@ -178,11 +186,11 @@ impl Highlighter for Assistant {
     }
 }
 
-impl Hinter for Assistant {
+impl Hinter for EditorHelper {
     type Hint = String;
 }
 
-impl Helper for Assistant {}
+impl Helper for EditorHelper {}
 
 #[cfg(test)]
 mod tests {
@@ -193,7 +201,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let database = Database::open(dir.path().join("db")).unwrap();
         let text = "PREDICT v FROM t USING ";
-        let words = Assistant::new(database).words(text, text.len(), "");
+        let words = EditorHelper::new(database).words(text, text.len(), "");
         for model in ["ridge", "logistic", "forest", "knn", "transformer"] {
             assert!(words.iter().any(|word| word == model), "{model}");
         }

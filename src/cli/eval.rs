@@ -12,7 +12,7 @@ use crate::eval::{Experiment, Outcome};
 use crate::llm::{BUILTIN, ChatEndpoint, LanguageModel};
 
 #[derive(clap::Args)]
-pub(super) struct Request {
+pub(super) struct EvalArgs {
     /// The database's directory
     #[arg(value_name = "DB")]
     pub database: PathBuf,
@@ -32,7 +32,7 @@ pub(super) struct Request {
     seed: u64,
 }
 
-impl Request {
+impl EvalArgs {
     pub fn run(&self, shell: &Shell) -> Result<(), Failure> {
         let (builtin, models): (Vec<_>, Vec<_>) =
             self.models.iter().map(|name| name.trim()).partition(|name| *name == BUILTIN);
@@ -43,13 +43,13 @@ impl Request {
             questions: self.questions.into(),
             seed: self.seed,
         };
-        let outcome = shell.metered(|| experiment.run(&shell.database, &self.log));
-        if outcome
-            .as_ref()
-            .is_err_and(|error| matches!(error.kind(), ErrorKind::Endpoint | ErrorKind::Cancelled))
+        let outcome = shell.with_progress_bar(|| experiment.run(&shell.database, &self.log));
+        if let Err(error) = &outcome
+            && matches!(error.kind(), ErrorKind::Endpoint | ErrorKind::Cancelled)
         {
             note("the trials so far are kept; run the same command to go on");
         }
+
         let Outcome { scores, criteria, correlations } = outcome?;
         for (title, results) in
             [("Scores", scores), ("Criteria", criteria), ("Correlations", correlations)]
@@ -70,10 +70,10 @@ fn model(given: &str) -> Result<Arc<dyn LanguageModel>, Failure> {
         Some((name, url)) => Some(ChatEndpoint::new(url, name).with_timeout_from_env()),
         None => ChatEndpoint::from_env().map(|endpoint| endpoint.with_model(given)),
     };
-    let missing = || {
-        Failure::Error(format!(
+    let Some(endpoint) = endpoint else {
+        return Err(Failure::Error(format!(
             "the model {given} has no address; set LANDQL_LLM_URL, or write {given}=URL"
-        ))
+        )));
     };
-    Ok(Arc::new(endpoint.ok_or_else(missing)?))
+    Ok(Arc::new(endpoint))
 }

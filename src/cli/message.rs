@@ -8,9 +8,9 @@ use landql_core::ErrorKind;
 /// Why a script stopped.
 pub(super) enum Failure {
     /// The user quit.
-    Done,
+    Quit,
     /// Standard output is closed.
-    Unread,
+    OutputClosed,
     Cancelled,
     Error(String),
 }
@@ -18,7 +18,7 @@ pub(super) enum Failure {
 impl Failure {
     pub fn report(&self) {
         match self {
-            Self::Done | Self::Unread => {}
+            Self::Quit | Self::OutputClosed => {}
             Self::Cancelled => tell("cancelled"),
             Self::Error(message) => say("31", "error: ", message),
         }
@@ -29,7 +29,7 @@ impl From<landql_core::Error> for Failure {
     fn from(error: landql_core::Error) -> Self {
         match error.kind() {
             ErrorKind::Cancelled => Self::Cancelled,
-            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::Unread,
+            _ if error.io_kind() == Some(io::ErrorKind::BrokenPipe) => Self::OutputClosed,
             _ => Self::Error(error.to_string()),
         }
     }
@@ -47,7 +47,7 @@ pub(super) fn wants_colour(stream: &impl IsTerminal) -> bool {
 
 /// Writes a message to standard error, after a label in an ANSI colour.
 pub(super) fn say(colour: &str, label: &str, message: &str) {
-    let message = Vec::from_iter(message.lines().map(printable)).join("\n");
+    let message = message.lines().map(printable).collect::<Vec<_>>().join("\n");
     let label = if wants_colour(&io::stderr()) {
         format!("\x1b[1;{colour}m{label}\x1b[0m")
     } else {
@@ -68,26 +68,31 @@ pub(super) fn tell(message: &str) {
 
 /// Text without the control characters that a terminal would act on.
 pub(super) fn printable(text: &str) -> String {
-    text.chars()
-        .flat_map(|letter| {
-            if letter.is_control() { Vec::from_iter(letter.escape_default()) } else { vec![letter] }
-        })
-        .collect()
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() {
+            safe.extend(letter.escape_default());
+        } else {
+            safe.push(letter);
+        }
+    }
+    safe
 }
 
 /// Text broken between words if standard error is a terminal, with later lines indented.
 pub(super) fn hanging(text: &str, indent: usize) -> String {
-    let Some(width) =
-        Table::new().use_stderr().width().filter(|&width| usize::from(width) > 2 * indent)
-    else {
+    let width = Table::new().use_stderr().width();
+    let Some(width) = width.filter(|&width| usize::from(width) > 2 * indent) else {
         return text.into();
     };
+
+    // A table of one cell and no borders does the wrapping.
     let mut block = Table::new();
     block
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_width(width - indent as u16)
         .add_row([printable(text)]);
-    Vec::from_iter(block.lines().map(|line| line.trim().to_owned()))
-        .join(&format!("\n{:indent$}", ""))
+    let lines: Vec<_> = block.lines().map(|line| line.trim().to_owned()).collect();
+    lines.join(&format!("\n{:indent$}", ""))
 }

@@ -1,4 +1,7 @@
 //! The `landql` command. Results go to standard output, and all else to standard error.
+//!
+//! The arguments pick a subcommand, or else statements to run. All but `mcp` and `completions` then
+//! work through a `shell`, which runs statements and prints their results as a `table` or as `prose`.
 
 mod bench;
 mod demo;
@@ -9,7 +12,7 @@ mod help;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod message;
-mod meter;
+mod progress;
 mod prose;
 mod repl;
 mod shell;
@@ -44,7 +47,7 @@ use crate::Database;
 )]
 struct Cli {
     #[command(subcommand)]
-    task: Option<Task>,
+    command: Option<CliCommand>,
     /// The database's directory, which the first write makes
     #[arg(value_name = "DB", required = true)]
     database: Option<PathBuf>,
@@ -58,11 +61,11 @@ struct Cli {
     #[arg(long)]
     read_only: bool,
     #[command(flatten)]
-    common: Common,
+    options: ShellOptions,
 }
 
 #[derive(Args)]
-struct Common {
+struct ShellOptions {
     /// How results are written
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -78,33 +81,33 @@ struct Threads {
 }
 
 #[derive(Subcommand)]
-enum Task {
+enum CliCommand {
     /// Make a small synthetic table, tour the verbs on it, then start the REPL
     Demo {
         /// Where to keep the table [default: a temporary directory]
         #[arg(value_name = "DB")]
         database: Option<PathBuf>,
         #[command(flatten)]
-        common: Common,
+        options: ShellOptions,
     },
     /// Measure the recall and speed of a table's indexes against exact search
     Bench {
         #[command(flatten)]
-        request: bench::Request,
+        args: bench::BenchArgs,
         #[command(flatten)]
-        common: Common,
+        options: ShellOptions,
     },
     /// Have language models write, answer and judge questions about a table
     #[cfg(feature = "llm")]
     Eval {
         #[command(flatten)]
-        request: eval::Request,
+        args: eval::EvalArgs,
         #[command(flatten)]
-        common: Common,
+        options: ShellOptions,
     },
     /// Serve a database to an assistant over the Model Context Protocol, read-only
     #[cfg(feature = "mcp")]
-    Mcp(mcp::Request),
+    Mcp(mcp::McpArgs),
     /// Print the script that completes this command's arguments in a shell
     Completions {
         /// The shell
@@ -124,7 +127,7 @@ impl Threads {
     }
 }
 
-impl Common {
+impl ShellOptions {
     fn shell(&self, database: Database) -> Result<Shell, Failure> {
         self.threads.start()?;
         #[cfg(feature = "llm")]
@@ -138,30 +141,32 @@ impl Common {
 
 #[cfg_attr(not(feature = "mcp"), expect(unused_variables, reason = "only MCP starts processes"))]
 fn run(cli: Cli, interpreter: &[OsString]) -> Result<(), Failure> {
-    match &cli.task {
-        Some(Task::Demo { database, common }) => {
-            return demo::run(database.as_deref(), |database| common.shell(database));
+    match &cli.command {
+        Some(CliCommand::Demo { database, options }) => {
+            return demo::run(database.as_deref(), |database| options.shell(database));
         }
-        Some(Task::Bench { request, common }) => {
-            return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
+        Some(CliCommand::Bench { args, options }) => {
+            return args.run(&options.shell(Database::open_read_only(&args.database)?)?);
         }
         #[cfg(feature = "llm")]
-        Some(Task::Eval { request, common }) => {
-            return request.run(&common.shell(Database::open_read_only(&request.database)?)?);
+        Some(CliCommand::Eval { args, options }) => {
+            return args.run(&options.shell(Database::open_read_only(&args.database)?)?);
         }
         #[cfg(feature = "mcp")]
-        Some(Task::Mcp(request)) => return request.run(interpreter),
-        Some(Task::Completions { shell }) => {
+        Some(CliCommand::Mcp(args)) => return args.run(interpreter),
+        Some(CliCommand::Completions { shell }) => {
+            // clap_complete panics if it cannot write, as into a closed pipe.
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "landql", &mut script);
             return Ok(io::stdout().write_all(&script)?);
         }
         None => {}
     }
+
     let path = cli.database.expect("it is required without a subcommand");
     let database =
         if cli.read_only { Database::open_read_only(path) } else { Database::open(path) };
-    let mut shell = cli.common.shell(database?)?;
+    let mut shell = cli.options.shell(database?)?;
     match cli.file {
         Some(path) => shell.run_file(&path),
         None if !cli.commands.is_empty() => {
@@ -182,10 +187,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, interpreter: &[OsStri
     // Rust flushes at the end of its own `main`, but Python's is the one that runs in a wheel.
     let _ = io::stdout().flush();
     match outcome {
-        Ok(()) | Err(Failure::Done | Failure::Unread) => 0,
+        Ok(()) | Err(Failure::Quit | Failure::OutputClosed) => 0,
         Err(failure) => {
             failure.report();
-            if matches!(failure, Failure::Cancelled) { meter::INTERRUPTED } else { 1 }
+            if matches!(failure, Failure::Cancelled) { progress::INTERRUPTED } else { 1 }
         }
     }
 }

@@ -7,7 +7,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, Editor};
 
-use super::editor::{Assistant, as_command};
+use super::editor::{EditorHelper, as_command};
 use super::message::{Failure, say};
 use super::shell::{Shell, ends_between_statements};
 
@@ -24,13 +24,36 @@ pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
         .map_err(failed)?
         .completion_type(CompletionType::List)
         .behavior(Behavior::PreferTerm);
-    let mut editor: Editor<Assistant, FileHistory> =
+    let mut editor: Editor<EditorHelper, FileHistory> =
         Editor::with_config(config.build()).map_err(failed)?;
-    editor.set_helper(Some(Assistant::new(shell.database.clone())));
+    editor.set_helper(Some(EditorHelper::new(shell.database.clone())));
+
     // The REPL works as well without a history: there may be none yet, or nowhere to keep it.
     let history = history_file();
-    history.iter().for_each(|path| drop(editor.load_history(path)));
+    if let Some(path) = &history {
+        let _ = editor.load_history(path);
+    }
 
+    greet(shell);
+    while let Some(text) = read_statement(&mut editor).map_err(failed)? {
+        editor.add_history_entry(text.trim_end()).map_err(failed)?;
+        if let Some(path) = &history
+            && landql_formats::export::check_replaceable(path).is_ok()
+        {
+            let _ = editor.append_history(path);
+        }
+
+        shell.progress.reset();
+        match shell.run(as_command(&text).unwrap_or(&text)) {
+            Ok(()) => {}
+            Err(Failure::Quit) => break,
+            Err(failure) => failure.report(),
+        }
+    }
+    Ok(())
+}
+
+fn greet(shell: &Shell) {
     let path = shell.database.path().display();
     let state = if shell.database.query("SHOW TABLES", &[]).is_ok() {
         ""
@@ -45,28 +68,16 @@ pub(super) fn run(shell: &mut Shell) -> Result<(), Failure> {
              completes   Ctrl-D leaves"
         ),
     );
-    loop {
-        let Some(text) = read_statement(&mut editor).map_err(failed)? else { return Ok(()) };
-        editor.add_history_entry(text.trim_end()).map_err(failed)?;
-        let writable =
-            history.iter().filter(|path| landql_formats::export::check_replaceable(path).is_ok());
-        writable.for_each(|path| drop(editor.append_history(path)));
-        shell.meter.reset();
-        match shell.run(as_command(&text).unwrap_or(&text)) {
-            Err(Failure::Done) => return Ok(()),
-            outcome => outcome.unwrap_or_else(|failure| failure.report()),
-        }
-    }
 }
 
 /// Reads lines until they make a statement or a command. `None` at the end of input.
 fn read_statement(
-    editor: &mut Editor<Assistant, FileHistory>,
+    editor: &mut Editor<EditorHelper, FileHistory>,
 ) -> rustyline::Result<Option<String>> {
     let mut text = String::new();
     loop {
-        if let Some(assistant) = editor.helper_mut() {
-            assistant.earlier_lines.clone_from(&text);
+        if let Some(helper) = editor.helper_mut() {
+            helper.earlier_lines.clone_from(&text);
         }
         match editor.readline(if text.is_empty() { "landql> " } else { "   ...> " }) {
             Ok(line) if text.is_empty() && line.trim().is_empty() => {}
@@ -75,6 +86,7 @@ fn read_statement(
             Err(ReadlineError::Eof) => return Ok(None),
             Err(error) => return Err(error),
         }
+
         let is_command = text.trim_start().starts_with('.') || as_command(&text).is_some();
         if is_command || (!text.is_empty() && ends_between_statements(&text)) {
             return Ok(Some(text));

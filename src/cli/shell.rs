@@ -8,7 +8,7 @@ use std::time::Instant;
 use clap::ValueEnum;
 
 use super::message::{Failure, hanging, note, say};
-use super::meter::Meter;
+use super::progress::StatementProgress;
 use super::table::{self, Screen};
 use super::{help, prose};
 use crate::{Database, Results, quote_name};
@@ -34,9 +34,9 @@ pub(super) fn ends_between_statements(text: &str) -> bool {
 }
 
 /// Whoever read the output may have gone, but later statements can still have effects.
-fn even_if_unread(outcome: Result<(), Failure>) -> Result<(), Failure> {
+fn ignore_closed_output(outcome: Result<(), Failure>) -> Result<(), Failure> {
     match outcome {
-        Err(Failure::Unread) => Ok(()),
+        Err(Failure::OutputClosed) => Ok(()),
         outcome => outcome,
     }
 }
@@ -44,21 +44,23 @@ fn even_if_unread(outcome: Result<(), Failure>) -> Result<(), Failure> {
 pub(super) struct Shell {
     pub database: Database,
     pub format: Format,
-    pub meter: Arc<Meter>,
+    pub progress: Arc<StatementProgress>,
     timer: bool,
-    most_rows: usize,
+    /// The most rows that are shown on a terminal.
+    max_rows: usize,
+    /// How many script files are being read, one inside another.
     depth: usize,
 }
 
 impl Shell {
     pub fn new(database: Database, format: Format) -> Self {
-        let meter = Meter::new();
+        let progress = StatementProgress::new();
         Self {
-            database: database.with_progress(meter.clone()),
+            database: database.with_progress(progress.clone()),
             format,
-            meter,
+            progress,
             timer: false,
-            most_rows: 40,
+            max_rows: 40,
             depth: 0,
         }
     }
@@ -80,13 +82,13 @@ impl Shell {
     /// Runs a script up to its first failure. A dot command stands on a line between statements.
     pub fn run(&mut self, text: &str) -> Result<(), Failure> {
         let mut pending = String::new();
-        for (number, line) in text.trim_start_matches('\u{feff}').split_inclusive('\n').enumerate()
-        {
+        let text = text.trim_start_matches('\u{feff}');
+        for (number, line) in text.split_inclusive('\n').enumerate() {
             let after_dot = line.trim_start().strip_prefix('.');
             let is_command = after_dot.is_some_and(|name| name.starts_with(char::is_alphabetic));
             if is_command && ends_between_statements(&pending) {
                 self.statements(&pending)?;
-                even_if_unread(self.command(line.trim().trim_end_matches(';')))?;
+                ignore_closed_output(self.command(line.trim().trim_end_matches(';')))?;
                 // Blank lines keep the numbers in later errors right.
                 pending = "\n".repeat(number + 1);
             } else {
@@ -97,10 +99,10 @@ impl Shell {
     }
 
     /// Does some work with a progress bar, and with Ctrl-C set to cancel it.
-    pub fn metered<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.meter.start();
+    pub fn with_progress_bar<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.progress.start();
         let outcome = work();
-        self.meter.stop();
+        self.progress.stop();
         outcome
     }
 
@@ -108,11 +110,11 @@ impl Shell {
         let mut script = self.database.script(text);
         loop {
             let started = Instant::now();
-            let Some(outcome) = self.metered(|| script.next().map(|results| self.print(results?)))
-            else {
-                return Ok(());
-            };
-            even_if_unread(outcome)?;
+            // Results are computed as they are printed, so both are under the bar and the timer.
+            let outcome =
+                self.with_progress_bar(|| script.next().map(|results| self.print(results?)));
+            let Some(outcome) = outcome else { return Ok(()) };
+            ignore_closed_output(outcome)?;
             if self.timer {
                 say("2", "time: ", &format!("{:.1?}", started.elapsed()));
             }
@@ -120,40 +122,45 @@ impl Shell {
     }
 
     pub fn print(&self, mut results: Results) -> Result<(), Failure> {
-        let screen = Screen::of_stdout(self.most_rows);
+        let screen = Screen::of_stdout(self.max_rows);
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        // These formats stream their rows, which would run into the bar.
         if screen.is_some() && self.format != Format::Table {
-            self.meter.hide();
+            self.progress.hide();
         }
+
         match (self.format, screen) {
             _ if results.schema().fields().is_empty() => {}
             (Format::Csv, _) => results.write_csv(&mut out)?,
             (Format::Json, _) => results.write_json(&mut out)?,
             (Format::Line, _) => table::write_lines(&mut results, &mut out)?,
             (Format::Table, _) if prose::suits(&results.schema()) => {
-                self.meter.hide();
+                self.progress.hide();
                 prose::write(&mut results, &mut out)?;
             }
             (Format::Table, None) => table::write_whole(&mut results, &mut out)?,
             (Format::Table, Some(screen)) => {
                 let drawn = screen.draw(&mut results)?;
-                self.meter.hide();
+                self.progress.hide();
                 writeln!(out, "{drawn}")?;
             }
         }
-        self.meter.hide();
+
+        self.progress.hide();
         out.flush()?;
-        results.notes().iter().for_each(|text| note(&hanging(text, "note: ".len())));
+        for text in results.notes() {
+            note(&hanging(&text, "note: ".len()));
+        }
         Ok(())
     }
 
     fn command(&mut self, line: &str) -> Result<(), Failure> {
-        let (name, argument) = line
-            .split_once(char::is_whitespace)
-            .map_or((line, ""), |(name, rest)| (name, rest.trim().trim_matches(['\'', '"'])));
+        let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let argument = rest.trim().trim_matches(['\'', '"']);
         let usage = |forms: &str| Failure::Error(format!("use {name} {forms}"));
+
         match (&name.to_lowercase()[..], argument) {
-            (".quit" | ".exit", _) => return Err(Failure::Done),
+            (".quit" | ".exit", _) => return Err(Failure::Quit),
             (".help", topic) => {
                 writeln!(io::stdout(), "{}", help::on(topic).map_err(Failure::Error)?)?
             }
@@ -164,11 +171,8 @@ impl Shell {
                     Format::from_str(mode, true).map_err(|_| usage("table, line, csv or json"))?
             }
             (".maxrows", rows) => {
-                self.most_rows = rows
-                    .parse()
-                    .ok()
-                    .filter(|rows| *rows > 0)
-                    .ok_or_else(|| usage("and a number of rows"))?
+                let rows = rows.parse().ok().filter(|&rows| rows > 0);
+                self.max_rows = rows.ok_or_else(|| usage("and a number of rows"))?;
             }
             (".tables", _) | (".schema", "") => self.statements("SHOW TABLES")?,
             (".schema", table) => self.statements(&format!("DESCRIBE {}", quote_name(table)))?,

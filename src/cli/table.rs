@@ -1,4 +1,7 @@
 //! Results as tables for people: fitted to a terminal, or whole for a pipe.
+//!
+//! On a terminal only the first and the last rows are kept. If the table is too wide, sentences
+//! move beneath it, a single row is turned on its side, and at last columns are hidden.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -12,6 +15,7 @@ use comfy_table::{
 };
 use landql_core::Value;
 use landql_core::words::counted;
+use unicode_width::UnicodeWidthStr;
 
 use super::message::{Failure, printable};
 use crate::Results;
@@ -56,21 +60,21 @@ fn row(batch: &RecordBatch, row: usize) -> Vec<Value> {
 
 /// A column as it is shown.
 #[derive(Clone)]
-struct Column {
+struct TextColumn {
     name: String,
     numeric: bool,
     cells: Vec<String>,
 }
 
-impl Column {
+impl TextColumn {
     fn all(results: &Results, rows: &[Vec<Value>]) -> Vec<Self> {
-        results
-            .schema()
-            .fields()
-            .iter()
-            .enumerate()
-            .map(|(index, field)| Self::new(field, rows.iter().map(|row| &row[index])))
-            .collect()
+        let schema = results.schema();
+        let fields = schema.fields().iter().enumerate();
+        fields.map(|(index, field)| Self::new(field, rows.iter().map(|row| &row[index]))).collect()
+    }
+
+    fn of_text(name: &str, cells: Vec<String>) -> Self {
+        Self { name: name.into(), numeric: false, cells }
     }
 
     /// Floats get the same decimals throughout: up to six, for seven digits or a tenth of a metre.
@@ -79,20 +83,21 @@ impl Column {
         let whole_digits =
             numbers.clone().map(|number| number.abs().log10().floor() + 1.0).fold(0.0, f64::max)
                 as usize;
-        let most = if ["lon", "lat"].contains(&&field.name()[..]) {
+        let max_decimals = if ["lon", "lat"].contains(&field.name().as_str()) {
             6
         } else {
             7_usize.saturating_sub(whole_digits).clamp(1, 6)
         };
         let needed = |number: f64| {
-            format!("{number:.most$}").trim_end_matches('0').rsplit('.').next().map_or(0, str::len)
+            let text = format!("{number:.max_decimals$}");
+            text.trim_end_matches('0').rsplit('.').next().map_or(0, str::len)
         };
         let decimals = numbers.map(needed).max().unwrap_or(0).max(1);
+
+        // A number that would keep too few digits, or be too long, gets an exponent.
+        let plain = 10_f64.powi(2 - max_decimals as i32).min(0.1)..1e15;
         let cell = |value: &Value| match *value {
-            Value::Float(number)
-                if number != 0.0
-                    && !(10_f64.powi(2 - most as i32).min(0.1)..1e15).contains(&number.abs()) =>
-            {
+            Value::Float(number) if number != 0.0 && !plain.contains(&number.abs()) => {
                 format!("{number:.2e}")
             }
             Value::Float(number) => format!("{number:.decimals$}"),
@@ -109,12 +114,7 @@ impl Column {
     }
 
     fn width(&self) -> usize {
-        self.cells
-            .iter()
-            .chain([&self.name])
-            .map(|cell| unicode_width::UnicodeWidthStr::width(&cell[..]))
-            .max()
-            .unwrap_or(0)
+        self.cells.iter().chain([&self.name]).map(|cell| cell.width()).max().unwrap_or(0)
     }
 
     /// The width that it can be wrapped to and stay readable.
@@ -131,7 +131,7 @@ impl Column {
 }
 
 /// The column to hide next. The first stays, and of the rest those near the middle go first.
-fn least_missed(columns: &[Column]) -> usize {
+fn least_missed(columns: &[TextColumn]) -> usize {
     let rank = |&index: &usize| {
         let answer = ANSWERS.iter().position(|name| *name == columns[index].name);
         (answer.unwrap_or(usize::MAX), Reverse(index.abs_diff(columns.len() / 2)))
@@ -139,54 +139,57 @@ fn least_missed(columns: &[Column]) -> usize {
     (1..columns.len()).max_by_key(rank).unwrap_or(1)
 }
 
-fn grid(columns: &[Column], width: Option<usize>) -> Table {
+fn grid(columns: &[TextColumn], width: Option<usize>) -> Table {
     let mut table = Table::new();
     table.load_style(STYLE).set_header(columns.iter().map(|column| &column.name));
-    table.add_rows(
-        (0..columns[0].cells.len())
-            .map(|row| Vec::from_iter(columns.iter().map(|column| &column.cells[row]))),
-    );
+    for row in 0..columns[0].cells.len() {
+        table.add_row(columns.iter().map(|column| &column.cells[row]));
+    }
+
     if let Some(width) = width {
         table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width as u16);
         table.set_constraints(columns.iter().map(|column| {
             ColumnConstraint::LowerBoundary(Width::Fixed(column.least_width() as u16 + 2))
         }));
     }
-    table
-        .column_iter_mut()
-        .zip(columns)
-        .filter(|(_, column)| column.numeric)
-        .for_each(|(shown, _)| shown.set_cell_alignment(CellAlignment::Right));
+    for (shown, column) in table.column_iter_mut().zip(columns) {
+        if column.numeric {
+            shown.set_cell_alignment(CellAlignment::Right);
+        }
+    }
     table
 }
 
 /// Every row and column, for a file or a pipe.
 pub(super) fn write_whole(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
-    let (mut rows, mut written) = (Vec::new(), false);
+    let mut rows = Vec::new();
+    let mut written = false;
     while let Some(batch) = results.next().transpose()? {
         rows.extend((0..batch.num_rows()).map(|index| row(&batch, index)));
         if rows.len() >= PAGE {
-            writeln!(out, "{}", grid(&Column::all(results, &std::mem::take(&mut rows)), None))?;
+            writeln!(out, "{}", grid(&TextColumn::all(results, &std::mem::take(&mut rows)), None))?;
             written = true;
         }
     }
+
+    // A result with no rows still shows its header.
     if !rows.is_empty() || !written {
-        writeln!(out, "{}", grid(&Column::all(results, &rows), None))?;
+        writeln!(out, "{}", grid(&TextColumn::all(results, &rows), None))?;
     }
     Ok(())
 }
 
 /// A line for each value, with a blank one between rows.
 pub(super) fn write_lines(results: &mut Results, out: &mut impl Write) -> Result<(), Failure> {
-    let names =
-        Vec::from_iter(results.schema().fields().iter().map(|field| printable(field.name())));
+    let names: Vec<_> =
+        results.schema().fields().iter().map(|field| printable(field.name())).collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     for batch in results {
         let batch = batch?;
         for index in 0..batch.num_rows() {
-            names.iter().zip(row(&batch, index)).try_for_each(|(name, value)| {
-                writeln!(out, "{name:>width$} = {}", printable(&value.to_string()))
-            })?;
+            for (name, value) in names.iter().zip(row(&batch, index)) {
+                writeln!(out, "{name:>width$} = {}", printable(&value.to_string()))?;
+            }
             writeln!(out)?;
         }
     }
@@ -197,45 +200,37 @@ pub(super) fn write_lines(results: &mut Results, out: &mut impl Write) -> Result
 #[derive(Clone, Copy)]
 pub(super) struct Screen {
     width: usize,
-    most_rows: usize,
+    max_rows: usize,
 }
 
 impl Screen {
-    pub fn of_stdout(most_rows: usize) -> Option<Self> {
+    pub fn of_stdout(max_rows: usize) -> Option<Self> {
         io::stdout().is_terminal().then(|| Self {
             width: Table::new().width().filter(|&width| width > 0).unwrap_or(80).into(),
-            most_rows,
+            max_rows,
         })
     }
 
     /// The first and last rows, in as many columns as fit.
     pub fn draw(self, results: &mut Results) -> Result<String, Failure> {
-        let (mut first, mut last, mut total) = (Vec::new(), VecDeque::new(), 0);
-        let (head, tail) = (self.most_rows.div_ceil(2), self.most_rows / 2);
-        for batch in &mut *results {
-            let batch = batch?;
-            let start = head - first.len();
-            let rows = batch.num_rows();
-            first.extend((0..start.min(rows)).map(|index| row(&batch, index)));
-            last.extend(
-                (start.max(rows.saturating_sub(tail))..rows).map(|index| row(&batch, index)),
-            );
-            last.drain(..last.len().saturating_sub(tail));
-            total += rows;
-        }
-        first.extend(last);
-        let mut columns = Column::all(results, &first);
+        let head = self.max_rows.div_ceil(2);
+        let (rows, total) = first_and_last(results, head, self.max_rows / 2)?;
+        let mut columns = TextColumn::all(results, &rows);
         for cell in columns.iter_mut().flat_map(|column| &mut column.cells) {
             if let Some((end, _)) = cell.char_indices().nth(LONGEST_TEXT) {
                 cell.replace_range(end.., "…");
             }
         }
+
         let mut remarks = vec![counted(total, "row")];
-        if total > first.len() {
-            columns.iter_mut().for_each(|column| column.cells.insert(head, "⋮".into()));
-            remarks.push(format!("{} shown (.maxrows sets that)", first.len()));
+        if total > rows.len() {
+            for column in &mut columns {
+                column.cells.insert(head, "⋮".into());
+            }
+            remarks.push(format!("{} shown (.maxrows sets that)", rows.len()));
         }
         let drawn = self.fit(columns, &mut remarks);
+        // A few rows need no count.
         Ok(if total > 9 || total == 0 || remarks.len() > 1 {
             format!("{drawn}\n{}", remarks.join(", "))
         } else {
@@ -243,38 +238,37 @@ impl Screen {
         })
     }
 
-    fn fit(self, mut columns: Vec<Column>, remarks: &mut Vec<String>) -> String {
-        let span = |columns: &[Column], width: fn(&Column) -> usize| {
+    fn fit(self, mut columns: Vec<TextColumn>, remarks: &mut Vec<String>) -> String {
+        // Each column has a bar and two spaces, and a last bar ends the row.
+        let span = |columns: &[TextColumn], width: fn(&TextColumn) -> usize| {
             columns.iter().map(|column| width(column) + 3).sum::<usize>() + 1
         };
+
         // Sentences read better under the table than squeezed into it.
-        let crowded = columns.len() > 2 && span(&columns, Column::width) > self.width;
+        let crowded = columns.len() > 2 && span(&columns, TextColumn::width) > self.width;
         let prose = columns
             .extract_if(1.., |column| crowded && column.is_prose())
             .last()
             .map(|prose| self.paragraphs(&prose.cells));
-        if span(&columns, Column::least_width) > self.width && columns[0].cells.len() == 1 {
-            let text = |name: &str, cells| Column { name: name.into(), numeric: false, cells };
+
+        if span(&columns, TextColumn::least_width) > self.width && columns[0].cells.len() == 1 {
             let (names, values) =
                 columns.into_iter().map(|mut column| (column.name, column.cells.remove(0))).unzip();
-            columns = vec![text("column", names), text("value", values)];
+            columns =
+                vec![TextColumn::of_text("column", names), TextColumn::of_text("value", values)];
         }
-        let all = columns.len();
-        if span(&columns, Column::least_width) > self.width && all > 2 {
+
+        let count = columns.len();
+        if span(&columns, TextColumn::least_width) > self.width && count > 2 {
+            // A column of dots, 4 wide with its bar, marks where the last was taken out.
             let mut gap = 0;
-            while columns.len() > 2 && span(&columns, Column::least_width) + 4 > self.width {
+            while columns.len() > 2 && span(&columns, TextColumn::least_width) + 4 > self.width {
                 gap = least_missed(&columns);
                 columns.remove(gap);
             }
-            remarks.push(format!("{} of {all} columns (.mode line shows all)", columns.len()));
-            columns.insert(
-                gap,
-                Column {
-                    name: "…".into(),
-                    numeric: false,
-                    cells: vec!["…".into(); columns[0].cells.len()],
-                },
-            );
+            remarks.push(format!("{} of {count} columns (.mode line shows all)", columns.len()));
+            let dots = vec!["…".into(); columns[0].cells.len()];
+            columns.insert(gap, TextColumn::of_text("…", dots));
         }
         grid(&columns, Some(self.width)).to_string() + &prose.unwrap_or_default()
     }
@@ -290,4 +284,27 @@ impl Screen {
         }
         format!("\n{}", list.trim_fmt())
     }
+}
+
+/// The first `head` rows and the last `tail`, and how many there are in all. No others are decoded
+/// but the last of each batch.
+fn first_and_last(
+    results: &mut Results,
+    head: usize,
+    tail: usize,
+) -> Result<(Vec<Vec<Value>>, usize), Failure> {
+    let mut first = Vec::new();
+    let mut last = VecDeque::new();
+    let mut total = 0;
+    for batch in results {
+        let batch = batch?;
+        let start = head - first.len();
+        let rows = batch.num_rows();
+        first.extend((0..start.min(rows)).map(|index| row(&batch, index)));
+        last.extend((start.max(rows.saturating_sub(tail))..rows).map(|index| row(&batch, index)));
+        last.drain(..last.len().saturating_sub(tail));
+        total += rows;
+    }
+    first.extend(last);
+    Ok((first, total))
 }

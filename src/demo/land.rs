@@ -1,4 +1,10 @@
 //! A made-up US: mountains, climate, plants and cities from a few smooth bumps and some noise.
+//!
+//! Relief gives temperature and rain, those give plants, and crops and cities are laid on top.
+//! Tests and documents quote the values, so neither the arithmetic nor the order of random draws
+//! may change.
+
+use std::f64::consts::TAU;
 
 use landql_geo::{Area, Point};
 use rand::{RngExt, SeedableRng};
@@ -17,26 +23,41 @@ const OUTLINE: &str = "POLYGON((-124.7 48.4, -122.8 49, -95.2 49, -89.5 48, -84.
     -111 31.3, -114.8 32.5, -117.2 32.5, -118.5 33.9, -120.6 34.5, -122.6 37.7, -124.4 40.3, \
     -124 46.2, -124.7 48.4))";
 
-/// A centre, a spread in longitude and in latitude, how far it leans east for each degree north,
-/// and a height.
-type Bump = (f64, f64, f64, f64, f64, f64);
+/// A Gaussian hill on the map.
+struct Bump {
+    centre: Point,
+    /// Its spread in degrees of longitude, and of latitude.
+    wide: f64,
+    tall: f64,
+    /// How far it leans east for each degree north.
+    lean: f64,
+    height: f64,
+}
+
+const fn bump([lon, lat]: [f64; 2], [wide, tall]: [f64; 2], lean: f64, height: f64) -> Bump {
+    Bump { centre: Point { lon, lat }, wide, tall, lean, height }
+}
 
 const MOUNTAINS: [Bump; 7] = [
-    (-109.0, 40.0, 8.5, 9.0, -0.1, 1650.0),
-    (-106.3, 39.0, 1.5, 2.8, 0.0, 1500.0),
-    (-112.0, 45.0, 2.5, 2.5, -0.9, 900.0),
-    (-119.2, 37.6, 0.8, 2.0, -0.8, 2000.0),
-    (-121.6, 45.5, 0.7, 4.0, 0.1, 1000.0),
-    (-81.0, 37.3, 1.5, 3.0, 1.1, 800.0),
-    (-72.3, 44.2, 2.2, 1.2, 1.0, 380.0),
+    bump([-109.0, 40.0], [8.5, 9.0], -0.1, 1650.0),
+    bump([-106.3, 39.0], [1.5, 2.8], 0.0, 1500.0),
+    bump([-112.0, 45.0], [2.5, 2.5], -0.9, 900.0),
+    bump([-119.2, 37.6], [0.8, 2.0], -0.8, 2000.0),
+    bump([-121.6, 45.5], [0.7, 4.0], 0.1, 1000.0),
+    bump([-81.0, 37.3], [1.5, 3.0], 1.1, 800.0),
+    bump([-72.3, 44.2], [2.2, 1.2], 1.0, 380.0),
 ];
 
 const RAIN: [Bump; 4] = [
-    (-123.3, 45.5, 1.8, 5.0, 0.0, 1700.0),
-    (-120.0, 38.5, 1.0, 2.0, -0.8, 600.0),
-    (-89.0, 31.0, 6.0, 3.5, 0.0, 450.0),
-    (-115.0, 35.0, 3.0, 3.5, 0.0, -170.0),
+    bump([-123.3, 45.5], [1.8, 5.0], 0.0, 1700.0),
+    bump([-120.0, 38.5], [1.0, 2.0], -0.8, 600.0),
+    bump([-89.0, 31.0], [6.0, 3.5], 0.0, 450.0),
+    bump([-115.0, 35.0], [3.0, 3.5], 0.0, -170.0),
 ];
+
+/// The Corn Belt and the Central Valley.
+const CROPS: [Bump; 2] =
+    [bump([-94.0, 42.0], [8.0, 4.5], -0.5, 0.9), bump([-120.5, 37.0], [0.7, 2.2], -0.8, 0.9)];
 
 #[rustfmt::skip]
 const CITIES: [(f64, f64); 20] = [
@@ -48,21 +69,27 @@ const CITIES: [(f64, f64); 20] = [
 
 pub(super) struct Land {
     outline: Area,
-    /// Smooth random fields, each a sum of waves: two frequencies and a phase.
-    fields: Vec<[[f64; 3]; 12]>,
+    /// Smooth random fields, each a sum of waves.
+    fields: Vec<[Wave; 12]>,
 }
 
-fn bumps(all: &[Bump], at: Point) -> f64 {
-    let height = |&(lon, lat, wide, tall, lean, height): &Bump| {
-        height
-            * (-((at.lon - lon - lean * (at.lat - lat)) / wide).powi(2)
-                - ((at.lat - lat) / tall).powi(2))
-            .exp()
+/// A sine wave across the map, with its frequencies in radians a degree.
+struct Wave {
+    per_lon: f64,
+    per_lat: f64,
+    phase: f64,
+}
+
+fn total_height(bumps: &[Bump], at: Point) -> f64 {
+    let height = |bump: &Bump| {
+        let north = at.lat - bump.centre.lat;
+        let east = at.lon - bump.centre.lon - bump.lean * north;
+        bump.height * (-(east / bump.wide).powi(2) - (north / bump.tall).powi(2)).exp()
     };
-    all.iter().map(height).sum()
+    bumps.iter().map(height).sum()
 }
 
-fn rising(value: f64) -> f64 {
+fn sigmoid(value: f64) -> f64 {
     1.0 / (1.0 + (-value).exp())
 }
 
@@ -70,12 +97,10 @@ impl Land {
     pub fn new() -> Self {
         let rng = &mut Pcg64Mcg::seed_from_u64(0);
         let field = |scale: f64| {
-            std::array::from_fn(|_| {
-                [
-                    scale * noise(rng),
-                    scale * noise(rng),
-                    rng.random_range(0.0..std::f64::consts::TAU),
-                ]
+            std::array::from_fn(|_| Wave {
+                per_lon: scale * noise(rng),
+                per_lat: scale * noise(rng),
+                phase: rng.random_range(0.0..TAU),
             })
         };
         Self {
@@ -84,6 +109,7 @@ impl Land {
         }
     }
 
+    /// The centres of a grid's cells that are on land.
     pub fn sites(&self, step: f64) -> Vec<Point> {
         let along = |from: f64, to: f64| {
             (0..((to - from) / step) as usize)
@@ -96,11 +122,11 @@ impl Land {
 
     /// A field's value, with a deviation of about 1. Each `shift` gives another field as smooth.
     fn field(&self, index: usize, at: Point, shift: f64) -> f64 {
-        self.fields[index]
-            .iter()
-            .map(|[x, y, phase]| (x * at.lon + y * at.lat + phase * (1.0 + shift)).sin())
-            .sum::<f64>()
-            / 6_f64.sqrt()
+        let height = |wave: &Wave| {
+            (wave.per_lon * at.lon + wave.per_lat * at.lat + wave.phase * (1.0 + shift)).sin()
+        };
+        // The variance of each of the 12 waves is a half.
+        self.fields[index].iter().map(height).sum::<f64>() / 6_f64.sqrt()
     }
 
     /// A place's variables, in the order of [`known_names`](landql_core::variables::known_names), and
@@ -108,72 +134,76 @@ impl Land {
     pub fn at(&self, at: Point, year: i64, rng: &mut Pcg64Mcg) -> ([f64; 26], [f64; FEATURES]) {
         let fixed = |index| self.field(index, at, 0.0);
         let season = (year - 2016) as f64;
-        let relief = bumps(&MOUNTAINS, at)
+
+        // The mountains stand on a low plain, which falls away to the coasts.
+        let relief = total_height(&MOUNTAINS, at)
             + 260.0
-                * rising((at.lat - 33.0) / 2.5)
-                * rising((-76.0 - at.lon) / 2.0)
-                * rising(at.lon + 119.0);
+                * sigmoid((at.lat - 33.0) / 2.5)
+                * sigmoid((-76.0 - at.lon) / 2.0)
+                * sigmoid(at.lon + 119.0);
         let elevation = (relief * (1.0 + 0.12 * fixed(0))).max(0.0) + 5.0;
         let slope = (0.3 + relief / 330.0) * (0.45 * fixed(3)).exp();
+
+        // Field 5 is the weather, and the only one that differs from year to year.
         let temperature = 24.5 - 0.78 * (at.lat - 26.0) - 0.0036 * elevation
-            + 6.0 * rising((-112.0 - at.lon) / 4.0) * rising((at.lat - 38.0) / 4.0)
+            + 6.0 * sigmoid((-112.0 - at.lon) / 4.0) * sigmoid((at.lat - 38.0) / 4.0)
             + 0.5 * self.field(5, at, season);
         let usual_rain = (290.0
-            + 850.0 * rising((at.lon + 97.0) / 3.0)
-            + bumps(&RAIN, at)
+            + 850.0 * sigmoid((at.lon + 97.0) / 3.0)
+            + total_height(&RAIN, at)
             + 0.2 * (elevation - 2000.0).max(0.0))
             * (0.08 * fixed(1)).exp();
         let rain = usual_rain * (0.12 * self.field(5, at, season + 0.5)).exp();
-        let thirst = 450.0 + 45.0 * temperature.max(0.0);
-        let wet = rising(2.4 * (rain / thirst).ln() + 0.9);
-        let evaporated = rain * thirst / rain.hypot(thirst);
-        let towns = 0.03 * wet * (1.3 * fixed(3)).exp()
-            + CITIES
-                .iter()
-                .map(|&(lon, lat)| (-(at.km_to(Point { lon, lat }) / 35.0).powi(2)).exp())
-                .sum::<f64>();
+        let evaporative_demand = 450.0 + 45.0 * temperature.max(0.0);
+        let wet = sigmoid(2.4 * (rain / evaporative_demand).ln() + 0.9);
+        let evaporated = rain * evaporative_demand / rain.hypot(evaporative_demand);
+
+        let near_city =
+            |&(lon, lat): &(f64, f64)| (-(at.km_to(Point { lon, lat }) / 35.0).powi(2)).exp();
+        let towns = 0.03 * wet * (1.3 * fixed(3)).exp() + CITIES.iter().map(near_city).sum::<f64>();
         let urban = towns.min(1.0);
-        let crops =
-            bumps(&[(-94.0, 42.0, 8.0, 4.5, -0.5, 0.9), (-120.5, 37.0, 0.7, 2.2, -0.8, 0.9)], at)
-                * rising(1.5 + fixed(4));
-        let trees = rising(5.0 * (usual_rain / thirst - 0.85) + 0.5 * fixed(2))
+        let crops = total_height(&CROPS, at) * sigmoid(1.5 + fixed(4));
+        let trees = sigmoid(5.0 * (usual_rain / evaporative_demand - 0.85) + 0.5 * fixed(2))
             * (1.0 - crops).max(0.0)
             * (1.0 - 0.8 * urban);
         let green = (0.1 + 0.5 * wet + 0.2 * trees + 0.08 * crops) * (1.0 - 0.5 * urban);
         let clay = (22.0 + 6.0 * fixed(2) + 8.0 * crops).max(2.0);
         let dew = temperature - 15.0 + 11.0 * wet;
-        let mut about = |value: f64, error: f64| value + error * noise(rng);
+
+        // What stands for a measurement gets an error of its own.
+        let mut noisy = |value: f64, error: f64| value + error * noise(rng);
         let variables = [
             elevation,
             slope,
             self.field(3, at, 1.0).atan2(self.field(3, at, 2.0)).to_degrees().rem_euclid(360.0),
             (0.8 + 0.25 * self.field(3, at, 3.0) - 0.02 * slope).max(0.0),
             clay,
-            (1.0 + 5.0 * wet * rising((12.0 - temperature) / 5.0)) * (0.15 * fixed(4)).exp(),
-            8.3 - 3.2 * rising(3.0 * (usual_rain / thirst - 0.9)) + 0.2 * fixed(1),
+            (1.0 + 5.0 * wet * sigmoid((12.0 - temperature) / 5.0)) * (0.15 * fixed(4)).exp(),
+            8.3 - 3.2 * sigmoid(3.0 * (usual_rain / evaporative_demand - 0.9)) + 0.2 * fixed(1),
             12.0 + 0.55 * clay + 6.0 * wet,
-            about(green, 0.02),
-            about(0.08 + 0.95 * green + 0.22 * crops, 0.02).min(0.95),
-            about(0.62 * green, 0.015),
-            about(0.2 + 3.2 * green * green + 1.2 * trees, 0.06).max(0.05),
+            noisy(green, 0.02),
+            noisy(0.08 + 0.95 * green + 0.22 * crops, 0.02).min(0.95),
+            noisy(0.62 * green, 0.015),
+            noisy(0.2 + 3.2 * green * green + 1.2 * trees, 0.06).max(0.05),
             100.0 * trees,
-            about(
-                0.26 - 0.13 * green - 0.03 * trees + 0.04 * rising((4.0 - temperature) / 2.0),
+            noisy(
+                0.26 - 0.13 * green - 0.03 * trees + 0.04 * sigmoid((4.0 - temperature) / 2.0),
                 0.008,
             ),
-            about(temperature + 15.0 - 14.0 * green + 2.0 * urban, 0.7),
-            about(temperature - 6.0 + 3.0 * wet + 2.0 * urban, 0.6),
-            about(temperature, 0.2),
-            about(dew, 0.4),
-            rain * about(1.0, 0.05),
-            rain * about(0.17 + 0.05 * (1.0 - wet), 0.02),
-            about(0.08 + 0.26 * wet + 0.001 * clay, 0.015),
-            (rain - evaporated) * about(1.0, 0.15),
-            evaporated * about(1.0, 0.05),
-            65.0 * urban * about(1.0, 0.08),
-            0.1 + 45.0 * urban * about(1.0, 0.2),
+            noisy(temperature + 15.0 - 14.0 * green + 2.0 * urban, 0.7),
+            noisy(temperature - 6.0 + 3.0 * wet + 2.0 * urban, 0.6),
+            noisy(temperature, 0.2),
+            noisy(dew, 0.4),
+            rain * noisy(1.0, 0.05),
+            rain * noisy(0.17 + 0.05 * (1.0 - wet), 0.02),
+            noisy(0.08 + 0.26 * wet + 0.001 * clay, 0.015),
+            (rain - evaporated) * noisy(1.0, 0.15),
+            evaporated * noisy(1.0, 0.05),
+            65.0 * urban * noisy(1.0, 0.08),
+            0.1 + 45.0 * urban * noisy(1.0, 0.2),
             1.0 + 2500.0 * urban.powf(1.3) * (0.4 * fixed(0)).exp(),
         ];
+
         let features = [
             (temperature - 12.0) / 3.5,
             (wet - 0.6) / 0.16,

@@ -45,23 +45,28 @@ fn batch(
     year: i64,
     sites: &[Point],
 ) -> Result<RecordBatch, ArrowError> {
+    // Each row has its own seed, so that the values do not depend on the threads.
     let row = |(index, &site): (usize, &Point)| {
         let mut rng = Pcg64Mcg::seed_from_u64((year as u64) << 32 | index as u64);
         let (variables, features) = land.at(site, year, &mut rng);
         (variables, encoder.encode(&features, &mut rng))
     };
     let rows: Vec<_> = sites.par_iter().enumerate().map(row).collect();
+
     let mut columns: Vec<(&str, ArrayRef)> = vec![
         ("lon", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lon)))),
         ("lat", Arc::new(Float64Array::from_iter_values(sites.iter().map(|site| site.lat)))),
         ("year", Arc::new(Int64Array::from_value(year, sites.len()))),
     ];
     for (index, name) in known_names().into_iter().enumerate() {
-        let values = Float32Array::from_iter_values(rows.iter().map(|row| row.0[index] as f32));
+        let values = Float32Array::from_iter_values(
+            rows.iter().map(|(variables, _)| variables[index] as f32),
+        );
         columns.push((name, Arc::new(values)));
     }
-    let axes = rows.iter().flat_map(|row| row.1).collect();
+    let axes = rows.iter().flat_map(|&(_, embedding)| embedding).collect();
     columns.push(("embedding", vectors(axes, DIMENSION, None)));
+
     let (fields, arrays): (Vec<_>, Vec<_>) = columns
         .into_iter()
         .map(|(name, values)| (Field::new(name, values.data_type().clone(), true), values))
@@ -77,33 +82,39 @@ fn noise(rng: &mut Pcg64Mcg) -> f64 {
 
 /// A fixed random network that stands in for the embedding model.
 struct Encoder {
-    hidden: Vec<([f64; FEATURES], f64)>,
-    axes: Vec<([f64; HIDDEN], f64)>,
+    hidden: Vec<Neuron<FEATURES>>,
+    axes: Vec<Neuron<HIDDEN>>,
+}
+
+struct Neuron<const INPUTS: usize> {
+    weights: [f64; INPUTS],
+    bias: f64,
+}
+
+impl<const INPUTS: usize> Neuron<INPUTS> {
+    fn random(scale: f64, rng: &mut Pcg64Mcg) -> Self {
+        Self { weights: std::array::from_fn(|_| scale * noise(rng)), bias: 0.5 * noise(rng) }
+    }
+
+    fn output(&self, inputs: &[f64]) -> f64 {
+        dot(&self.weights, inputs) + self.bias
+    }
 }
 
 impl Encoder {
     fn new() -> Self {
         let rng = &mut Pcg64Mcg::seed_from_u64(1);
-        let hidden = (0..HIDDEN)
-            .map(|_| (std::array::from_fn(|_| 0.4 * noise(rng)), 0.5 * noise(rng)))
-            .collect();
-        Self {
-            hidden,
-            axes: (0..DIMENSION)
-                .map(|_| (std::array::from_fn(|_| 0.15 * noise(rng)), 0.5 * noise(rng)))
-                .collect(),
-        }
+        let hidden = (0..HIDDEN).map(|_| Neuron::random(0.4, rng)).collect();
+        let axes = (0..DIMENSION).map(|_| Neuron::random(0.15, rng)).collect();
+        Self { hidden, axes }
     }
 
+    /// A noisy embedding of unit length.
     fn encode(&self, features: &[f64; FEATURES], rng: &mut Pcg64Mcg) -> [f32; DIMENSION] {
-        let hidden = Vec::from_iter(
-            self.hidden.iter().map(|(weights, bias)| (dot(weights, features) + bias).tanh()),
-        );
-        let axes = Vec::from_iter(
-            self.axes
-                .iter()
-                .map(|(weights, bias)| dot(weights, &hidden) + bias + 0.08 * noise(rng)),
-        );
+        let hidden: Vec<f64> =
+            self.hidden.iter().map(|neuron| neuron.output(features).tanh()).collect();
+        let axes: Vec<f64> =
+            self.axes.iter().map(|neuron| neuron.output(&hidden) + 0.08 * noise(rng)).collect();
         let length = dot(&axes, &axes).sqrt();
         std::array::from_fn(|axis| (axes[axis] / length) as f32)
     }

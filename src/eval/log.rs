@@ -11,7 +11,7 @@ use super::trial::Trial;
 
 /// What must be the same for an experiment to be resumed.
 #[derive(Serialize, Deserialize, PartialEq)]
-pub(super) struct Settings {
+pub(super) struct LogHeader {
     pub table: String,
     /// Of the table's contents.
     pub version: String,
@@ -19,29 +19,32 @@ pub(super) struct Settings {
     pub seed: u64,
 }
 
-pub(super) struct Log {
+pub(super) struct TrialLog {
     file: File,
     pub trials: Vec<Trial>,
 }
 
-impl Log {
-    pub fn open(path: &Path, settings: &Settings) -> Result<Self> {
+impl TrialLog {
+    pub fn open(path: &Path, header: &LogHeader) -> Result<Self> {
         landql_formats::export::check_replaceable(path)?;
         let mut file = File::options().read(true).append(true).create(true).open(path)?;
         file.try_lock().map_err(|_| Error::invalid("another experiment is writing this log"))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
+
         let mut log = Self { file, trials: Vec::new() };
         if bytes.is_empty() {
-            return log.write(settings).map(|()| log);
+            log.write(header)?;
+            return Ok(log);
         }
+
         // A last line with no end was being written when the program stopped.
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let mut lines = bytes[..whole].split_inclusive(|&byte| byte == b'\n');
         let elsewhere =
             |message: &str| Error::invalid(message).help("give another path for the log");
-        match serde_json::from_slice::<Settings>(lines.next().unwrap_or_default()) {
-            Ok(found) if found == *settings => {}
+        match serde_json::from_slice::<LogHeader>(lines.next().unwrap_or_default()) {
+            Ok(found) if found == *header => {}
             Ok(_) => {
                 return Err(elsewhere(
                     "it is the log of other models, another seed, or a table with other contents",
@@ -49,6 +52,7 @@ impl Log {
             }
             Err(_) => return Err(elsewhere("it is not the log of an experiment")),
         }
+
         for (number, line) in (2..).zip(lines) {
             let trial = serde_json::from_slice(line)
                 .map_err(|_| Error::data(format!("line {number} is not a trial")))?;

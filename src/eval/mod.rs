@@ -14,9 +14,9 @@ use landql_core::words::counted;
 use landql_core::{Error, Result};
 use landql_engine::plan::Planner;
 
-use self::log::{Log, Settings};
-use self::trial::{Bench, SetUp};
-use crate::ask::Source;
+use self::log::{LogHeader, TrialLog};
+use self::trial::{SetUp, TrialRunner};
+use crate::ask::FactSource;
 use crate::llm::{BUILTIN, LanguageModel};
 use crate::{Database, Results};
 
@@ -49,61 +49,56 @@ impl Experiment {
     /// Runs the trials that a log does not have yet, and adds each to it as a line of JSON. So
     /// after a failure, or with more questions, it goes on from where it was.
     pub fn run(&self, database: &Database, log: &Path) -> Result<Outcome> {
-        let mut names = Vec::from_iter(self.models.iter().map(|model| model.name()));
-        if names.iter().chain([&BUILTIN]).collect::<HashSet<_>>().len() <= names.len() {
-            return Err(Error::invalid("each model needs a name of its own, other than builtin"));
-        }
-        names.extend(self.builtin.then_some(BUILTIN));
-        if names.is_empty() {
-            return Err(Error::invalid("there is no system to test"));
-        }
+        let systems = self.system_names()?;
+
         let snapshot = database.session.existing()?;
         let context = Arc::new(database.session.context());
         let table =
             Planner::new(Some(snapshot.clone()), &context, "", &[], &database.session.registry)
                 .table_quietly(&self.table)?;
         let info = table.info();
+
         // The statements behind each answer have notes and progress that are not the experiment's.
         let quiet = Arc::new(context.muted());
-        let mut bench = Bench::new(
-            Source::new(
-                snapshot,
-                table.clone(),
-                quiet,
-                Arc::new(database.session.registry.clone()),
-            )?,
-            self.seed,
-        );
-        let settings = Settings {
+        let registry = Arc::new(database.session.registry.clone());
+        let mut runner =
+            TrialRunner::new(FactSource::new(snapshot, table.clone(), quiet, registry)?, self.seed);
+        let header = LogHeader {
             table: info.name.clone(),
             version: format!("{:016x}", info.version()),
-            systems: names.iter().map(|&name| name.into()).collect(),
+            systems,
             seed: self.seed,
         };
-        let mut log = Log::open(log, &settings).map_err(|error| error.in_file(log))?;
+        let mut log = TrialLog::open(log, &header).map_err(|error| error.in_file(log))?;
 
-        let done = HashSet::<_>::from_iter(
-            log.trials.iter().map(|it| (it.number, it.system.clone(), it.judge.clone())),
-        );
+        // Every set-up gets a question before any gets the next, so a stopped run is balanced.
         let set_ups = SetUp::all(&self.models, self.builtin);
-        let all = (0..self.questions)
-            .flat_map(|number| set_ups.iter().map(move |set_up| (number, set_up)));
-        let (before, due): (Vec<_>, Vec<_>) = all.partition(|(number, set_up)| {
-            done.contains(&(
-                *number,
-                set_up.system_name().into(),
-                set_up.judge.map(|judge| judge.name().into()),
-            ))
-        });
+        let done: HashSet<_> = log
+            .trials
+            .iter()
+            .map(|trial| (trial.number, trial.system.as_str(), trial.judge.as_deref()))
+            .collect();
+        let mut due = Vec::new();
+        let mut resumed = 0;
+        for number in 0..self.questions {
+            for set_up in &set_ups {
+                let judge = set_up.judge.map(|judge| judge.name());
+                if done.contains(&(number, set_up.system_name(), judge)) {
+                    resumed += 1;
+                } else {
+                    due.push((number, set_up));
+                }
+            }
+        }
+
         context.begin("Running trials", due.len() as u64);
         for (number, set_up) in due {
-            log.add(bench.run(set_up, number)?)?;
+            log.add(runner.run(set_up, number)?)?;
             context.advance(1)?;
         }
 
-        if !before.is_empty() {
-            context
-                .note(format!("resumed: the log already had {}", counted(before.len(), "trial")));
+        if resumed > 0 {
+            context.note(format!("resumed: the log already had {}", counted(resumed, "trial")));
         }
         if info.synthetic {
             context.note(format!(
@@ -111,7 +106,28 @@ impl Experiment {
                 info.name
             ));
         }
+        // The log may be of a run with more questions.
         log.trials.retain(|trial| trial.number < self.questions);
         summary::outcome(&log.trials, &context)
+    }
+
+    fn system_names(&self) -> Result<Vec<String>> {
+        let mut names: Vec<String> = Vec::new();
+        for model in &self.models {
+            let name = model.name().to_owned();
+            if name == BUILTIN || names.contains(&name) {
+                return Err(Error::invalid(
+                    "each model needs a name of its own, other than builtin",
+                ));
+            }
+            names.push(name);
+        }
+        if self.builtin {
+            names.push(BUILTIN.into());
+        }
+        if names.is_empty() {
+            return Err(Error::invalid("there is no system to test"));
+        }
+        Ok(names)
     }
 }

@@ -1,4 +1,4 @@
-//! Sums up trials in tables.
+//! Sums up trials in three tables: scores by group, scores by criterion, and correlations.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use super::trial::Trial;
 use super::verdict::{CRITERIA, Scores, weighted};
 use crate::Results;
 
-/// The ways in which trials are grouped.
+/// A way to group trials: its name, and the group of a trial that has one.
 type Grouping = (&'static str, fn(&Trial) -> Option<&str>);
 const GROUPINGS: [Grouping; 5] = [
     ("all", |_| Some("all")),
@@ -25,48 +25,27 @@ const GROUPINGS: [Grouping; 5] = [
 
 pub(super) fn outcome(trials: &[Trial], context: &Context) -> Result<Outcome> {
     note_mishaps(trials, context);
-    let silent = context.aside();
-    let scored = Vec::from_iter(trials.iter().filter_map(|trial| trial.scores));
+    let scored: Vec<_> = trials.iter().filter_map(|trial| trial.scores).collect();
     let table = |columns: &[(&str, Type)], rows, context| {
         Results::committed(&Computed::rows("Summary", columns, rows), context)
     };
+
     let mut columns =
         vec![("by", Text), ("name", Text), ("trials", Integer), ("score", Float), ("sd", Float)];
     columns.extend(["scored", "unreadable", "failed", "numbers"].map(|name| (name, Integer)));
-    columns.extend(
-        ["supported", "passed"]
-            .into_iter()
-            .chain(CRITERIA.iter().map(|it| it.name))
-            .map(|name| (name, Float)),
-    );
-    let criteria = CRITERIA.iter().enumerate().map(|(index, criterion)| {
-        let scores = of_criterion(&scored, index);
-        vec![
-            criterion.name.into(),
-            criterion.weight.into(),
-            mean(&scores).into(),
-            deviation(&scores).into(),
-            whole(scores.len()),
-        ]
-    });
+    columns.extend([("supported", Float), ("passed", Float)]);
+    columns.extend(CRITERIA.iter().map(|criterion| (criterion.name, Float)));
+    let criterion_columns =
+        [("criterion", Text), ("weight", Float), ("score", Float), ("sd", Float), ("n", Integer)];
+    let correlation_columns =
+        [("between", Text), ("x", Text), ("y", Text), ("r", Float), ("n", Integer)];
+
+    // Only the last table carries the notes, so that they are printed once.
+    let silent = context.aside();
     Ok(Outcome {
         scores: table(&columns, groups(trials), &silent)?,
-        criteria: table(
-            &[
-                ("criterion", Text),
-                ("weight", Float),
-                ("score", Float),
-                ("sd", Float),
-                ("n", Integer),
-            ],
-            criteria.collect(),
-            &silent,
-        )?,
-        correlations: table(
-            &[("between", Text), ("x", Text), ("y", Text), ("r", Float), ("n", Integer)],
-            correlations(trials, &scored),
-            context,
-        )?,
+        criteria: table(&criterion_columns, criteria(&scored), &silent)?,
+        correlations: table(&correlation_columns, correlations(trials, &scored), context)?,
     })
 }
 
@@ -102,6 +81,7 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
+/// The sample standard deviation.
 fn deviation(values: &[f64]) -> f64 {
     let centre = mean(values);
     let squares = values.iter().map(|value| (value - centre).powi(2)).sum::<f64>();
@@ -111,8 +91,9 @@ fn deviation(values: &[f64]) -> f64 {
 fn groups(trials: &[Trial]) -> Vec<Vec<Value>> {
     let mut rows = Vec::new();
     for (by, key) in GROUPINGS {
-        for name in BTreeSet::from_iter(trials.iter().filter_map(key)) {
-            let group = Vec::from_iter(trials.iter().filter(|trial| key(trial) == Some(name)));
+        let names: BTreeSet<_> = trials.iter().filter_map(key).collect();
+        for name in names {
+            let group: Vec<_> = trials.iter().filter(|trial| key(trial) == Some(name)).collect();
             rows.push(group_row(by, name, &group));
         }
     }
@@ -121,8 +102,8 @@ fn groups(trials: &[Trial]) -> Vec<Vec<Value>> {
 
 fn group_row(by: &str, name: &str, group: &[&Trial]) -> Vec<Value> {
     let total = |part: fn(&Trial) -> usize| group.iter().map(|trial| part(trial)).sum::<usize>();
-    let scored = Vec::from_iter(group.iter().filter_map(|trial| trial.scores));
-    let overall = Vec::from_iter(scored.iter().map(weighted));
+    let scored: Vec<_> = group.iter().filter_map(|trial| trial.scores).collect();
+    let overall: Vec<_> = scored.iter().map(weighted).collect();
     let unreadable = total(|trial| is_unreadable(trial).into());
     let failed = total(|trial| trial.answer.is_none().into());
     let numbers = total(|trial| trial.numbers);
@@ -140,6 +121,20 @@ fn group_row(by: &str, name: &str, group: &[&Trial]) -> Vec<Value> {
     row
 }
 
+fn criteria(scored: &[Scores]) -> Vec<Vec<Value>> {
+    let rows = CRITERIA.iter().enumerate().map(|(index, criterion)| {
+        let scores = of_criterion(scored, index);
+        vec![
+            criterion.name.into(),
+            criterion.weight.into(),
+            mean(&scores).into(),
+            deviation(&scores).into(),
+            whole(scores.len()),
+        ]
+    });
+    rows.collect()
+}
+
 fn of_criterion(scored: &[Scores], index: usize) -> Vec<f64> {
     scored.iter().map(|scores| scores[index]).collect()
 }
@@ -147,41 +142,30 @@ fn of_criterion(scored: &[Scores], index: usize) -> Vec<f64> {
 /// Two judges are paired on the trials that have the same system, place and intent.
 fn correlations(trials: &[Trial], scored: &[Scores]) -> Vec<Vec<Value>> {
     let mut rows = Vec::new();
-    let mut add = |between: &str, x: &str, y: &str, pairs: Vec<(f64, f64)>| {
-        rows.push(vec![
-            between.into(),
-            x.into(),
-            y.into(),
-            pearson(pairs.iter().map(|&(x, y)| [x, y])).into(),
-            whole(pairs.len()),
-        ]);
+    let mut add = |between: &str, x: &str, y: &str, pairs: Vec<[f64; 2]>| {
+        let r = pearson(pairs.iter().copied());
+        rows.push(vec![between.into(), x.into(), y.into(), r.into(), whole(pairs.len())]);
     };
     for (a, x) in CRITERIA.iter().enumerate() {
         for (b, y) in CRITERIA.iter().enumerate().skip(a + 1) {
-            add(
-                "criteria",
-                x.name,
-                y.name,
-                scored.iter().map(|scores| (scores[a], scores[b])).collect(),
-            );
+            let pairs = scored.iter().map(|scores| [scores[a], scores[b]]);
+            add("criteria", x.name, y.name, pairs.collect());
         }
     }
+
+    // A trial's number settles its place and its intent. A judge with no scores still gets rows.
     let mut judges = BTreeMap::<&str, BTreeMap<_, f64>>::new();
     for trial in trials {
-        if let Some(judge) = &trial.judge {
-            judges.entry(judge).or_default().extend(
-                trial.scores.map(|scores| ((&trial.system, trial.number), weighted(&scores))),
-            );
+        let Some(judge) = &trial.judge else { continue };
+        let judged = judges.entry(judge).or_default();
+        if let Some(scores) = &trial.scores {
+            judged.insert((&trial.system, trial.number), weighted(scores));
         }
     }
     for (index, (x, first)) in judges.iter().enumerate() {
         for (y, second) in judges.iter().skip(index + 1) {
-            add(
-                "judges",
-                x,
-                y,
-                first.iter().filter_map(|(key, score)| Some((*score, *second.get(key)?))).collect(),
-            );
+            let pairs = first.iter().filter_map(|(key, &score)| Some([score, *second.get(key)?]));
+            add("judges", x, y, pairs.collect());
         }
     }
     rows

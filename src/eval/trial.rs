@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use landql_core::{Error, ErrorKind, Result};
+use landql_geo::Point;
 use landql_geo::places::town_near;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::{self, Scores};
 use crate::ask::narrate::{Briefing, relations};
-use crate::ask::{INTENTS, Intent, Question, Report, Source};
+use crate::ask::{FactSource, INTENTS, Intent, Question, Report};
 use crate::llm::{self, BUILTIN, LanguageModel, Message};
 
 type Model = Arc<dyn LanguageModel>;
@@ -21,6 +22,7 @@ const TOWN_KM: f64 = 25.0;
 /// A writer's reply with more characters than this is not just a question.
 const LONGEST_QUESTION: usize = 300;
 
+/// A line of the log. The names of its fields are a stored format.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Trial {
     /// Among those of its set-up, from 0. It settles the place and the intent.
@@ -54,25 +56,28 @@ pub(super) struct SetUp<'a> {
 impl<'a> SetUp<'a> {
     /// Every system with every other model as its judge. A judge writes only if no third model can.
     pub fn all(models: &'a [Model], builtin: bool) -> Vec<Self> {
-        let mut all = Vec::new();
-        for system in models.iter().map(Some).chain(builtin.then_some(None)) {
-            let others = Vec::from_iter(
-                models
-                    .iter()
-                    .filter(|model| system.is_none_or(|system| system.name() != model.name())),
-            );
-            all.extend(others.is_empty().then(|| Self {
-                system,
-                judge: None,
-                writers: Vec::new(),
-            }));
+        let mut systems: Vec<_> = models.iter().map(Some).collect();
+        if builtin {
+            systems.push(None);
+        }
+
+        let mut set_ups = Vec::new();
+        for system in systems {
+            let is_other =
+                |model: &&Model| system.is_none_or(|system| system.name() != model.name());
+            let others: Vec<_> = models.iter().filter(is_other).collect();
+            if others.is_empty() {
+                set_ups.push(Self { system, judge: None, writers: Vec::new() });
+            }
             for (index, &judge) in others.iter().enumerate() {
                 let mut writers = [&others[index + 1..], &others[..index]].concat();
-                writers.extend(writers.is_empty().then_some(judge));
-                all.push(Self { system, judge: Some(judge), writers });
+                if writers.is_empty() {
+                    writers.push(judge);
+                }
+                set_ups.push(Self { system, judge: Some(judge), writers });
             }
         }
-        all
+        set_ups
     }
 
     pub fn system_name(&self) -> &str {
@@ -80,14 +85,16 @@ impl<'a> SetUp<'a> {
     }
 }
 
-pub(super) struct Bench {
-    source: Source,
+/// Runs trials on one table.
+pub(super) struct TrialRunner {
+    source: FactSource,
     seed: u64,
+    /// They are the same for every trial, and so are found once.
     relations: Option<Vec<String>>,
 }
 
-impl Bench {
-    pub fn new(source: Source, seed: u64) -> Self {
+impl TrialRunner {
+    pub fn new(source: FactSource, seed: u64) -> Self {
         Self { source, seed, relations: None }
     }
 
@@ -97,8 +104,10 @@ impl Bench {
         let place = self.place(number)?;
         let stock = Question::read(&intent.stock_question.replace("{}", &place), &self.source)?;
         let writer = set_up.writers.get(number % set_up.writers.len().max(1)).copied();
-        let written =
-            writer.map(|writer| self.write(writer, intent, &place, &stock)).transpose()?.flatten();
+        let written = match writer {
+            Some(writer) => self.write(writer, intent, &place, &stock)?,
+            None => None,
+        };
         let stock_question = written.is_none();
         let question = written.unwrap_or(stock);
 
@@ -113,12 +122,13 @@ impl Bench {
             None => Ok(report.to_string()),
         };
         let findings = answer.as_ref().map(|text| briefing.check(text)).unwrap_or_default();
-        let verdict = match (set_up.judge, &answer) {
-            (Some(judge), Ok(answer)) => Some(
-                self.consult(judge, &verdict::request(&question.text, &briefing.context, answer))?,
-            ),
-            _ => None,
-        };
+
+        let mut verdict = None;
+        if let (Some(judge), Ok(answer)) = (set_up.judge, &answer) {
+            let request = verdict::request(&question.text, &briefing.context, answer);
+            verdict = Some(self.consult(judge, &request)?);
+        }
+
         let name = |model: &Model| model.name().to_owned();
         Ok(Trial {
             number,
@@ -155,26 +165,24 @@ impl Bench {
     fn place(&self, number: usize) -> Result<String> {
         let placed =
             format!("FROM {} WHERE lon IS NOT NULL AND lat IS NOT NULL", self.source.quoted());
-        let count = self.source.look_up(&format!("SELECT count(*) AS n {placed}"))?[0]
-            .number("n")
-            .unwrap_or(0.0);
+        let counts = self.source.look_up(&format!("SELECT count(*) AS n {placed}"))?;
+        let count = counts[0].number("n").unwrap_or(0.0);
         let rng = &mut Pcg64Mcg::seed_from_u64(self.seed.rotate_left(32) ^ number as u64);
         let row = rng.random_range(0..(count as usize).max(1));
         let rows =
             self.source.look_up(&format!("SELECT lon, lat {placed} LIMIT 1 OFFSET {row}"))?;
-        let point = rows
-            .first()
-            .and_then(|row| row.point())
-            .ok_or_else(|| Error::invalid("no row has coordinates"))?;
+        let point = rows.first().and_then(|row| row.point());
+        let point = point.ok_or_else(|| Error::invalid("no row has coordinates"))?;
+
+        // A town's name serves only if a question that has it is read as that town.
         let town = town_near(point);
-        let is_found =
-            Question::read(&format!("Describe {town} now"), &self.source).is_ok_and(|question| {
-                question.subjects.len() == 1 && question.subjects[0].point == town.point
-            });
-        Ok(match is_found && town.point.km_to(point) <= TOWN_KM {
-            true => town.to_string(),
-            false => format!("lat {:.5}, lon {:.5}", point.lat, point.lon),
-        })
+        let question = Question::read(&format!("Describe {town} now"), &self.source);
+        let is_found = question.is_ok_and(|question| is_about(&question, town.point));
+        if is_found && town.point.km_to(point) <= TOWN_KM {
+            Ok(town.to_string())
+        } else {
+            Ok(format!("lat {:.5}, lon {:.5}", point.lat, point.lon))
+        }
     }
 
     /// A writer's question, unless it is no question about the place.
@@ -189,15 +197,19 @@ impl Bench {
             "Write one question that a farmer, a planner or a scientist might ask about {} \
              at this place: {place}. Give the place exactly as it is written here, and name no \
              other place and no year. Reply with the question alone.",
-            intent.subject
+            intent.about
         );
         let Ok(reply) = self.consult(writer, &[Message::User(request)])? else { return Ok(None) };
+
         let text = reply.trim_matches(['"', '“', '”', '*', ' ']);
         let read = Question::read(text, &self.source)
             .ok()
             .filter(|_| text.contains('?') && text.chars().count() <= LONGEST_QUESTION);
-        Ok(read.filter(|question| {
-            question.subjects.len() == 1 && question.subjects[0].point == stock.subjects[0].point
-        }))
+        Ok(read.filter(|question| is_about(question, stock.subjects[0].point)))
     }
+}
+
+/// Whether a question is about one place, which is at a point.
+fn is_about(question: &Question, point: Point) -> bool {
+    matches!(&question.subjects[..], [only] if only.point == point)
 }

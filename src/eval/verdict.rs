@@ -26,8 +26,10 @@ pub(super) fn weighted(scores: &Scores) -> f64 {
 }
 
 pub(super) fn request(question: &str, context: &str, answer: &str) -> Vec<Message> {
-    let lines =
-        String::from_iter(CRITERIA.iter().map(|it| format!("\n{}: whether {}", it.name, it.test)));
+    let lines: String = CRITERIA
+        .iter()
+        .map(|Criterion { name, test, .. }| format!("\n{name}: whether {test}"))
+        .collect();
     vec![
         Message::System(
             "You judge an answer to a question about land, against the data that it was \
@@ -55,35 +57,41 @@ pub(super) fn read(reply: &str) -> Option<Scores> {
         Some(json) => in_json(&json, &mut given),
         None => given.extend(reply.lines().filter_map(in_line)),
     }
+
+    // A score may be repeated, but not contradicted.
     let mut scores = Scores::default();
     for (index, score) in scores.iter_mut().enumerate() {
-        let mut own = given.iter().filter(|found| found.0 == index).map(|found| found.1);
-        *score = own
-            .next()
-            .filter(|first| (1.0..=5.0).contains(first) && own.all(|other| other == *first))?;
+        let mut stated =
+            given.iter().filter(|&&(criterion, _)| criterion == index).map(|&(_, score)| score);
+        *score = stated.next()?;
+        if !(1.0..=5.0).contains(score) || stated.any(|other| other != *score) {
+            return None;
+        }
     }
     Some(scores)
 }
 
 /// The criterion that a label names, as `2. **Scientific accuracy**` does.
 fn criterion(label: &str) -> Option<usize> {
-    let letters =
-        String::from_iter(label.chars().filter(|letter| letter.is_alphabetic())).to_lowercase();
+    let letters: String = label.chars().filter(|letter| letter.is_alphabetic()).collect();
+    let letters = letters.to_lowercase();
     let name = letters
         .trim_end_matches("score")
         .trim_start_matches("practical")
         .trim_start_matches("scientific");
-    CRITERIA.iter().position(|it| it.name.trim_start_matches("scientific_") == name)
+    CRITERIA.iter().position(|known| known.name.trim_start_matches("scientific_") == name)
 }
 
+/// Adds each criterion and score that an object has, at any depth.
 fn in_json(json: &Value, given: &mut Vec<(usize, f64)>) {
     for (key, value) in json.as_object().into_iter().flatten() {
+        let Some(index) = criterion(key) else {
+            in_json(value, given);
+            continue;
+        };
         let stated = value.get("score").unwrap_or(value);
-        match criterion(key) {
-            Some(index) => given.extend(
-                stated.as_f64().or_else(|| score(stated.as_str()?)).map(|score| (index, score)),
-            ),
-            None => in_json(value, given),
+        if let Some(score) = stated.as_f64().or_else(|| score(stated.as_str()?)) {
+            given.push((index, score));
         }
     }
 }
@@ -102,9 +110,10 @@ fn score(text: &str) -> Option<f64> {
         let after = marks.iter().find_map(|mark| rest.strip_prefix(mark))?.trim_start();
         after.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u32>().ok()
     };
+
     let is_range =
         number_after(&["-", "–", "to", "or", "(poor) to"]).is_some_and(|other| other <= 5);
-    let other_scale = number_after(&["/", "out of"]).is_some_and(|most| most != 5);
+    let other_scale = number_after(&["/", "out of"]).is_some_and(|scale| scale != 5);
     digits.trim_end_matches('.').parse().ok().filter(|_| !is_range && !other_scale)
 }
 

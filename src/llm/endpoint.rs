@@ -1,4 +1,7 @@
 //! A model behind an OpenAI-compatible chat endpoint.
+//!
+//! Each attempt ends in a reply, a setback that may pass, or an error. `landql_http` times the
+//! retries, and `reply` reads what the service sent.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +13,13 @@ use serde_json::{Value, json};
 use ureq::Timeout;
 use ureq::http::{HeaderValue, StatusCode, Uri};
 
-use super::reply::{self, Complaint, Fault};
+use super::reply::{self, ReplyFault, ServiceError};
 use super::{LanguageModel, Message};
 
 /// How long an outage is waited out. Limits on rate are counted by the minute.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_BODY: u64 = 4 << 20;
 
 /// A model served by llama.cpp, Ollama, vLLM or a hosted service. Its settings are checked when it
@@ -31,7 +34,8 @@ pub struct ChatEndpoint {
     retries: Arc<Retries>,
 }
 
-fn setting(name: &str) -> Option<String> {
+/// An environment variable, unless it is blank.
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
@@ -42,7 +46,7 @@ impl ChatEndpoint {
             url: url.into(),
             model: model.into(),
             key: None,
-            timeout: Some(USUAL_TIMEOUT),
+            timeout: Some(DEFAULT_TIMEOUT),
             retries: Retries::new(PATIENCE).into(),
         }
     }
@@ -51,14 +55,14 @@ impl ChatEndpoint {
     /// `LANDQL_LLM_TIMEOUT` describe. There is no default address, so without the first there is
     /// none.
     pub fn from_env() -> Option<Self> {
-        let model = setting("LANDQL_LLM_MODEL").unwrap_or_default();
-        let endpoint = Self::new(&setting("LANDQL_LLM_URL")?, &model).with_timeout_from_env();
-        Some(Self { key: setting("LANDQL_LLM_KEY"), ..endpoint })
+        let model = env_var("LANDQL_LLM_MODEL").unwrap_or_default();
+        let endpoint = Self::new(&env_var("LANDQL_LLM_URL")?, &model).with_timeout_from_env();
+        Some(Self { key: env_var("LANDQL_LLM_KEY"), ..endpoint })
     }
 
     /// The same endpoint, with the time-out that `LANDQL_LLM_TIMEOUT` gives in seconds.
     pub(crate) fn with_timeout_from_env(self) -> Self {
-        let Some(seconds) = setting("LANDQL_LLM_TIMEOUT") else { return self };
+        let Some(seconds) = env_var("LANDQL_LLM_TIMEOUT") else { return self };
         let seconds = seconds.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
         Self { timeout: seconds.map(Duration::from_secs_f64), ..self }
     }
@@ -82,6 +86,7 @@ impl ChatEndpoint {
     fn address(&self) -> Result<Uri> {
         let (base, query) = self.url.split_at(self.url.find('?').unwrap_or(self.url.len()));
         let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
+        // A host with no path is taken to serve under /v1.
         let version = if base.matches('/').count() == 2 { "/v1" } else { "" };
         let uri = format!("{base}{version}/chat/completions{query}");
         // The address itself may hold a secret, so it is not repeated.
@@ -122,7 +127,7 @@ impl ChatEndpoint {
 
         if !response.status().is_success() {
             let reply = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-            return Err(self.setback(address, response.status(), &Complaint::of(&reply), asked));
+            return Err(self.setback(address, response.status(), &ServiceError::of(&reply), asked));
         }
 
         let reply = self.parse(&body.map_err(broken)?)?;
@@ -132,12 +137,12 @@ impl ChatEndpoint {
             Ok(text) => Ok(self.hiding_key(&text)),
             Err(fault) => {
                 // A router sends 200 before its provider has answered, and the true status later.
-                let complaint = Complaint::of(&reply);
-                Err(match complaint.status() {
-                    Some(status) if http::may_pass(status) || is_spent(status, &complaint) => {
-                        self.setback(address, status, &complaint, asked)
+                let reported = ServiceError::of(&reply);
+                Err(match reported.status() {
+                    Some(status) if http::may_pass(status) || is_spent(status, &reported) => {
+                        self.setback(address, status, &reported, asked)
                     }
-                    _ => self.faulty(fault, &complaint).into(),
+                    _ => self.faulty(fault, &reported).into(),
                 })
             }
         }
@@ -148,17 +153,17 @@ impl ChatEndpoint {
         &self,
         address: &Uri,
         status: StatusCode,
-        complaint: &Complaint,
+        reported: &ServiceError,
         asked: Option<Duration>,
     ) -> Setback {
         let host = address.host().unwrap_or_default();
-        let why = format!("{host} answered {status}{}", self.quotation(&complaint.text()));
+        let why = format!("{host} answered {status}{}", self.quotation(&reported.text()));
 
-        if is_spent(status, complaint) {
+        if is_spent(status, reported) {
             return failure(why).help("the account's quota or credit is spent").into();
         }
         if http::may_pass(status) {
-            return Setback::busy(why, status, asked.or(complaint.retry_delay()));
+            return Setback::busy(why, status, asked.or(reported.retry_delay()));
         }
         match status.as_u16() {
             401 | 403 => failure(why).help("check LANDQL_LLM_KEY").into(),
@@ -182,31 +187,35 @@ impl ChatEndpoint {
     }
 
     fn parse(&self, body: &[u8]) -> Result<Value> {
-        serde_json::from_slice(body).map_err(|error| match () {
-            () if body.is_empty() => self.unusable("is empty"),
-            () if error.is_eof() => self.unusable("is malformed: its JSON is cut off"),
-            () => self.unusable("is malformed: it is not JSON"),
+        serde_json::from_slice(body).map_err(|error| {
+            if body.is_empty() {
+                self.unusable("is empty")
+            } else if error.is_eof() {
+                self.unusable("is malformed: its JSON is cut off")
+            } else {
+                self.unusable("is malformed: it is not JSON")
+            }
         })
     }
 
-    fn faulty(&self, fault: Fault, complaint: &Complaint) -> Error {
-        let explanation = self.quotation(&complaint.text());
+    fn faulty(&self, fault: ReplyFault, reported: &ServiceError) -> Error {
+        let explanation = self.quotation(&reported.text());
         match fault {
-            Fault::Refused(text) => {
+            ReplyFault::Refused(text) => {
                 self.unusable(&format!("is a refusal{}", self.quotation(&text)))
             }
-            Fault::TooLong => self
+            ReplyFault::TooLong => self
                 .unusable("was cut off at its length limit")
                 .help("raise the server's limit on tokens or on context"),
-            Fault::Filtered => {
+            ReplyFault::Filtered => {
                 self.unusable(&format!("was cut off by a content filter{explanation}"))
             }
-            Fault::Unfinished(reason) => {
+            ReplyFault::Unfinished(reason) => {
                 let reason = self.quotation(&reason);
                 self.unusable(&format!("was cut off (finish_reason{reason}){explanation}"))
             }
-            Fault::Empty => self.unusable("is empty"),
-            Fault::NoMessage => {
+            ReplyFault::Empty => self.unusable("is empty"),
+            ReplyFault::NoMessage => {
                 self.unusable(&format!("is malformed: it has no message{explanation}"))
             }
         }
@@ -217,8 +226,8 @@ fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Endpoint, message)
 }
 
-fn is_spent(status: StatusCode, complaint: &Complaint) -> bool {
-    status == StatusCode::PAYMENT_REQUIRED || complaint.is_spent_quota()
+fn is_spent(status: StatusCode, reported: &ServiceError) -> bool {
+    status == StatusCode::PAYMENT_REQUIRED || reported.is_spent_quota()
 }
 
 /// The progress of a request that nobody follows.

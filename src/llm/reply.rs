@@ -14,7 +14,7 @@ use ureq::http::StatusCode;
 const FINISHED: [&str; 6] = ["stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete"];
 
 /// Why a reply holds no answer.
-pub(super) enum Fault {
+pub(super) enum ReplyFault {
     /// With the model's own words.
     Refused(String),
     TooLong,
@@ -26,7 +26,7 @@ pub(super) enum Fault {
 }
 
 /// The text of a reply, if it is a whole answer.
-pub(super) fn answer(reply: &Value) -> Result<String, Fault> {
+pub(super) fn answer(reply: &Value) -> Result<String, ReplyFault> {
     let choice = &reply["choices"][0];
     let message = &choice["message"];
     let content = &message["content"];
@@ -36,29 +36,29 @@ pub(super) fn answer(reply: &Value) -> Result<String, Fault> {
         _ => text_of_parts(content, "refusal"),
     };
     if !refusal.is_empty() {
-        return Err(Fault::Refused(refusal));
+        return Err(ReplyFault::Refused(refusal));
     }
 
     // Some local servers give no reason at all.
     let reason = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
     match reason.as_str() {
-        "length" | "model_length" | "max_tokens" => return Err(Fault::TooLong),
-        _ if reason.starts_with("content_filter") => return Err(Fault::Filtered),
+        "length" | "model_length" | "max_tokens" => return Err(ReplyFault::TooLong),
+        _ if reason.starts_with("content_filter") => return Err(ReplyFault::Filtered),
         _ if reason.is_empty() || FINISHED.contains(&reason.as_str()) => {}
-        _ => return Err(Fault::Unfinished(reason)),
+        _ => return Err(ReplyFault::Unfinished(reason)),
     }
 
     if !message.is_object() {
-        return Err(Fault::NoMessage);
+        return Err(ReplyFault::NoMessage);
     }
     if choice["error"].is_object() || reply["error"].is_object() {
-        return Err(Fault::Unfinished("error".into()));
+        return Err(ReplyFault::Unfinished("error".into()));
     }
     match content {
         Value::String(text) => Ok(text.clone()),
         Value::Array(_) => Ok(text_of_parts(content, "text")),
-        Value::Null => Err(Fault::Empty),
-        _ => Err(Fault::NoMessage),
+        Value::Null => Err(ReplyFault::Empty),
+        _ => Err(ReplyFault::NoMessage),
     }
 }
 
@@ -74,9 +74,9 @@ fn text_of_parts(content: &Value, kind: &str) -> String {
 }
 
 /// What a service says went wrong.
-pub(super) struct Complaint<'a>(&'a Value);
+pub(super) struct ServiceError<'a>(&'a Value);
 
-impl<'a> Complaint<'a> {
+impl<'a> ServiceError<'a> {
     /// Finds the error in a reply. A reply with no member named `error` may itself be one.
     pub fn of(reply: &'a Value) -> Self {
         let reply = items(reply).first().unwrap_or(reply);
@@ -104,7 +104,8 @@ impl<'a> Complaint<'a> {
         let openrouter = error["message"].as_str().is_some_and(|text| text.contains("-per-day"));
 
         // Gemini words every limit as a quota, and only the quota's name gives its period.
-        let mut quotas = items(&error["details"]).iter().flat_map(|it| items(&it["violations"]));
+        let mut quotas =
+            items(&error["details"]).iter().flat_map(|detail| items(&detail["violations"]));
         let gemini =
             quotas.any(|quota| quota["quotaId"].as_str().is_some_and(|id| id.contains("PerDay")));
 
@@ -113,7 +114,8 @@ impl<'a> Complaint<'a> {
 
     /// The wait that Gemini asks for, such as `"45s"`, where others send `Retry-After`.
     pub fn retry_delay(&self) -> Option<Duration> {
-        let delay = items(&self.0["details"]).iter().find_map(|it| it["retryDelay"].as_str())?;
+        let details = items(&self.0["details"]);
+        let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str())?;
         Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
     }
 }

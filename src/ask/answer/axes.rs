@@ -1,4 +1,4 @@
-//! Reads a place's axes through the dictionary.
+//! The section on axes: those that follow a variable closely, and how the place stands on each.
 
 use landql_core::Result;
 use landql_core::variables::Variable;
@@ -6,7 +6,7 @@ use landql_core::variables::Variable;
 use super::Section;
 use crate::ask::question::Subject;
 use crate::ask::roles::Quantity;
-use crate::ask::source::{Record, Source};
+use crate::ask::source::{FactSource, Record};
 
 /// An axis is read only where its rank correlation with a variable is stronger than this.
 const STRONG: f64 = 0.5;
@@ -14,93 +14,102 @@ const STRONG: f64 = 0.5;
 /// How many axes an answer reads.
 const SHOWN: usize = 3;
 
+/// An axis that follows a variable.
+struct LinkedAxis<'a> {
+    name: &'a str,
+    variable: &'a str,
+    rho: f64,
+    through_latitude: bool,
+    /// The first place's z-score on it, and the second's, or 0 if there is none.
+    z: f64,
+    other_z: f64,
+}
+
 pub(super) fn section(
     subjects: &[Subject],
     shown: &[&Quantity],
-    all: &[Quantity],
-    source: &Source,
+    quantities: &[Quantity],
+    source: &FactSource,
 ) -> Result<Section> {
     // With no variables there are only the published links, which hold for AlphaEarth alone.
-    if all.is_empty() && (source.table.dimension() != 64 || source.table.info().synthetic) {
+    if quantities.is_empty() && (source.table.dimension() != 64 || source.table.info().synthetic) {
         return Ok(Section::default());
     }
+
     let read = |subject: &Subject| {
         source.run(&format!("INTERPRET DIMENSIONS OF {} FROM {}", subject.anchor, source.quoted()))
     };
     let places = subjects.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let z_at = |place: usize, axis: &Record| {
-        places[place]
-            .iter()
-            .find(|row| row.text("dimension") == axis.text("dimension"))?
-            .number("z")
-    };
-    let rank =
-        |axis: &Record| shown.iter().position(|quantity| quantity.column == axis.text("variable"));
-    let size = |axis: &Record| {
-        (z_at(0, axis).unwrap_or(0.0) - places.get(1).and_then(|_| z_at(1, axis)).unwrap_or(0.0))
-            .abs()
-    };
-    let rho = |axis: &Record| axis.number("rho").unwrap_or(0.0);
-    let mut strong = Vec::from_iter(
-        places[0].iter().filter(|axis| rho(axis).abs() > STRONG && z_at(0, axis).is_some()),
-    );
-    if strong.iter().any(|axis| rank(axis).is_some()) {
-        strong.retain(|axis| rank(axis).is_some());
+    let mut axes = strong_axes(&places[0], places.get(1).map_or(&[], Vec::as_slice));
+    if axes.is_empty() {
+        let text = "No single axis of the embedding follows a variable of this table closely \
+                    enough to read.";
+        return Ok(Section::paragraph("axes", [text.into()]));
     }
-    // Each variable is read by its strongest axis, and those that stand out most come first.
-    strong.sort_by(|a, b| {
-        a.text("variable").cmp(b.text("variable")).then(rho(b).abs().total_cmp(&rho(a).abs()))
-    });
-    strong.dedup_by(|a, b| a.text("variable") == b.text("variable"));
-    strong.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
-    let line = |axis: &&Record| {
-        let column = axis.text("variable");
-        let published = Quantity::new(column, &Variable::new(column, None));
-        let quantity = all.iter().find(|quantity| quantity.column == column).unwrap_or(&published);
-        let noun = &quantity.noun;
-        let latitude = if axis.text("reading").contains("through latitude") {
-            ", mostly through latitude"
-        } else {
-            ""
-        };
-        let way = if rho(axis) > 0.0 { "rises" } else { "falls" };
-        let link = format!(
-            "{} {way} with {noun} (rho {:+.2}{latitude})",
-            axis.text("dimension"),
-            rho(axis)
-        );
-        let z = z_at(0, axis).unwrap_or(0.0);
+    let is_shown =
+        |axis: &LinkedAxis| shown.iter().any(|quantity| quantity.column == axis.variable);
+    if axes.iter().any(is_shown) {
+        axes.retain(is_shown);
+    }
+
+    // Each variable is read by its strongest axis, and those that stand out most come first.
+    axes.sort_by(|a, b| a.variable.cmp(b.variable).then(b.rho.abs().total_cmp(&a.rho.abs())));
+    axes.dedup_by_key(|axis| axis.variable);
+    let contrast = |axis: &LinkedAxis| (axis.z - axis.other_z).abs();
+    axes.sort_by(|a, b| contrast(b).total_cmp(&contrast(a)));
+
+    let heading = if quantities.is_empty() {
+        "Axes of the embedding, read by a published study of the contiguous US (Rahman 2026) and \
+         not by this table:"
+    } else {
+        "Axes of the embedding, each weak evidence by itself:"
+    };
+    let lines = axes.iter().take(SHOWN).map(|axis| axis.describe(subjects, quantities));
+    Ok(Section::list("axes", heading.into(), lines.collect()))
+}
+
+/// Reads the rows of `INTERPRET DIMENSIONS` for the first place, and for any second.
+fn strong_axes<'a>(first: &'a [Record], second: &[Record]) -> Vec<LinkedAxis<'a>> {
+    let z_of = |rows: &[Record], name: &str| {
+        rows.iter().find(|row| row.text("dimension") == name)?.number("z")
+    };
+    let linked = |row: &'a Record| {
+        let name = row.text("dimension");
+        Some(LinkedAxis {
+            name,
+            variable: row.text("variable"),
+            rho: row.number("rho").filter(|rho| rho.abs() > STRONG)?,
+            through_latitude: row.text("reading").contains("through latitude"),
+            z: z_of(first, name)?,
+            other_z: z_of(second, name).unwrap_or(0.0),
+        })
+    };
+    first.iter().filter_map(linked).collect()
+}
+
+impl LinkedAxis<'_> {
+    fn describe(&self, subjects: &[Subject], quantities: &[Quantity]) -> String {
+        let Self { name, variable, rho, z, other_z, .. } = *self;
+        // A published link may be to a variable that the table lacks.
+        let published = Quantity::new(variable, &Variable::new(variable, None));
+        let quantity =
+            quantities.iter().find(|quantity| quantity.column == variable).unwrap_or(&published);
+
+        let latitude = if self.through_latitude { ", mostly through latitude" } else { "" };
+        let way = if rho > 0.0 { "rises" } else { "falls" };
+        let link = format!("{name} {way} with {} (rho {rho:+.2}{latitude})", quantity.noun);
         match subjects {
-            [first, second] => format!(
-                "{link}: z {z:+.1} for {}, {:+.1} for {}",
-                first.short,
-                z_at(1, axis).unwrap_or(0.0),
-                second.short
-            ),
+            [first, second] => {
+                format!("{link}: z {z:+.1} for {}, {other_z:+.1} for {}", first.short, second.short)
+            }
             _ if z.abs() < 0.5 => format!("{link}, and is typical here (z {z:+.1})"),
             _ => format!(
                 "{link}, and is {}{} here (z {z:+.1}), which suggests {} than usual",
                 if z.abs() >= 2.0 { "very " } else { "" },
                 if z > 0.0 { "high" } else { "low" },
-                quantity.comparative(z * rho(axis) > 0.0)
+                quantity.comparative(z * rho > 0.0)
             ),
         }
-    };
-    if strong.is_empty() {
-        return Ok(Section::paragraph(
-            "axes",
-            ["No single axis of the embedding follows a variable of this table closely \
-                enough to read."
-                .into()],
-        ));
     }
-    let heading = match all {
-        [] => {
-            "Axes of the embedding, read by a published study of the contiguous US (Rahman \
-             2026) and not by this table:"
-        }
-        _ => "Axes of the embedding, each weak evidence by itself:",
-    };
-    Ok(Section::list("axes", heading.into(), strong.iter().take(SHOWN).map(line).collect()))
 }

@@ -1,23 +1,31 @@
 //! The built-in answer. It is also the context that a language model is given.
+//!
+//! The `variables` that bear on the question are chosen, and their `facts` are read at each place.
+//! Each other module words one section, and runs any further statements that it needs. The order
+//! of those statements shows in the `queries` column.
 
 mod axes;
 mod change;
 mod compare;
+mod facts;
 mod limits;
 mod similar;
 mod site;
 mod summary;
-mod values;
+mod variables;
 
 use std::fmt;
 
 use landql_core::Result;
 
-use self::values::Selection;
+use self::change::History;
+use self::facts::Fact;
+use self::similar::SimilarSites;
+use self::variables::ChosenVariables;
 use super::intent::{CHANGE, COMPARISON};
 use super::question::Question;
 use super::roles::Quantity;
-use super::source::Source;
+use super::source::FactSource;
 
 /// An answer in parts.
 pub(crate) struct Report {
@@ -37,7 +45,7 @@ struct Section {
 impl Section {
     fn paragraph(key: &'static str, sentences: impl IntoIterator<Item = String>) -> Self {
         let sentences = sentences.into_iter().filter(|sentence| !sentence.is_empty());
-        Self { key, text: Vec::from_iter(sentences).join(" "), items: Vec::new() }
+        Self { key, text: sentences.collect::<Vec<_>>().join(" "), items: Vec::new() }
     }
 
     /// It is left out if there are no items.
@@ -47,52 +55,42 @@ impl Section {
 }
 
 impl Report {
-    pub fn new(question: &Question, source: &Source) -> Result<Self> {
+    pub fn new(question: &Question, source: &FactSource) -> Result<Self> {
         let quantities = Quantity::all(&source.table);
-        let selection = Selection::new(question, &quantities);
-        let (subjects, first) = (&question.subjects, &question.subjects[0]);
-        let readings = subjects
-            .iter()
-            .map(|subject| values::read(subject, &selection.shown, source))
-            .collect::<Result<Vec<_>>>()?;
-        let histories = subjects
-            .iter()
-            .filter_map(|subject| {
-                Some(change::History::read(subject, question.change?, &selection.shown, source))
-            })
-            .collect::<Result<Vec<_>>>()?;
-        let alike = similar::Matches::read(question, source)?;
-
-        let mut summary = vec![selection.gap(question)];
-        summary.extend(histories.iter().map(change::History::summary));
-        match &readings[..] {
-            [here, there] => summary.extend(compare::summary(question, [here, there], source)?),
-            _ if question.intent.is(&CHANGE) => {}
-            _ if question.intent.is(&COMPARISON) => summary
-                .extend([alike.summary(first), summary::traits(&first.short, readings[0].iter())]),
-            _ => summary.extend(summary::of_place(question, &selection, &readings[0])),
+        let chosen = ChosenVariables::new(question, &quantities);
+        let subjects = &question.subjects;
+        let mut facts = Vec::new();
+        for subject in subjects {
+            facts.push(facts::read(subject, &chosen.shown, source)?);
         }
-        summary.retain(|sentence| !sentence.is_empty());
-        if summary.len() == 1
-            && readings[0].is_empty()
-            && histories.is_empty()
-            && subjects.len() == 1
-        {
-            summary.extend((!question.intent.is(&COMPARISON)).then(|| alike.summary(first)));
+        let mut histories = Vec::new();
+        if let Some(period) = question.change {
+            for subject in subjects {
+                histories.push(History::read(subject, period.from, &chosen.shown, source)?);
+            }
+        }
+        let alike = SimilarSites::read(question, source)?;
+
+        let mut opening = vec![chosen.gap(question)];
+        opening.extend(histories.iter().map(History::summary));
+        match &facts[..] {
+            [here, there] => opening.extend(compare::summary(question, [here, there], source)?),
+            _ if question.intent.is(&CHANGE) => {}
+            _ => open_on_one_place(&mut opening, question, &chosen, &facts[0], &alike),
         }
 
         let mut sections = vec![
-            Section::paragraph("summary", summary),
+            Section::paragraph("summary", opening),
             Section::paragraph("place", subjects.iter().map(site::describe)),
         ];
-        sections.extend(histories.iter().flat_map(change::History::sections));
-        sections.extend(match &readings[..] {
+        sections.extend(histories.iter().map(History::section));
+        sections.extend(match &facts[..] {
             [here, there] => compare::sections(subjects, [here, there], source),
-            _ => values::sections(first, &readings[0], source),
+            _ => facts::sections(&subjects[0], &facts[0], source),
         });
-        sections.push(axes::section(subjects, &selection.shown, &quantities, source)?);
-        sections.extend(alike.sections(first));
-        sections.push(limits::section(question, &selection, &readings, source));
+        sections.push(axes::section(subjects, &chosen.shown, &quantities, source)?);
+        sections.extend(alike.sections(&subjects[0]));
+        sections.push(limits::section(question, &chosen, &facts, source));
         sections.retain(|section| !section.text.is_empty());
         Ok(Self { sections })
     }
@@ -100,15 +98,38 @@ impl Report {
     /// The same words, with every one of them inside a JSON string.
     pub fn to_json(&self) -> String {
         let entry = |section: &Section| {
-            let lines = Vec::from_iter([&section.text].into_iter().chain(&section.items));
             let value = if section.items.is_empty() {
                 serde_json::json!(section.text)
             } else {
+                let lines: Vec<_> = std::iter::once(&section.text).chain(&section.items).collect();
                 serde_json::json!(lines)
             };
             format!("{{\"{}\": {value}}}", section.key)
         };
-        format!("[\n{}\n]", Vec::from_iter(self.sections.iter().map(entry)).join(",\n"))
+        let entries: Vec<_> = self.sections.iter().map(entry).collect();
+        format!("[\n{}\n]", entries.join(",\n"))
+    }
+}
+
+/// Adds to the opening what is said of one place in one year.
+fn open_on_one_place(
+    opening: &mut Vec<String>,
+    question: &Question,
+    chosen: &ChosenVariables,
+    facts: &[Fact],
+    alike: &SimilarSites,
+) {
+    let subject = &question.subjects[0];
+    if question.intent.is(&COMPARISON) {
+        opening.push(alike.summary(subject));
+        opening.push(summary::traits(&subject.short, facts.iter()));
+        return;
+    }
+
+    opening.extend(summary::of_place(question, chosen, facts));
+    // A table with no variables can still say what the place is like.
+    if facts.is_empty() {
+        opening.push(alike.summary(subject));
     }
 }
 
@@ -117,7 +138,9 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (index, section) in self.sections.iter().enumerate() {
             write!(f, "{}{}", if index > 0 { "\n\n" } else { "" }, section.text)?;
-            section.items.iter().try_for_each(|item| write!(f, "\n- {item}"))?;
+            for item in &section.items {
+                write!(f, "\n- {item}")?;
+            }
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::site::in_full;
 use crate::ask::intent::COMPARISON;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::capitalised;
-use crate::ask::source::{Record, Source};
+use crate::ask::source::{FactSource, Record};
 
 const NEAREST: usize = 10;
 
@@ -22,47 +22,52 @@ const FAR_COUNT: usize = 3;
 /// The names of a text column that says what a row is called.
 const NAME_COLUMNS: [&str; 5] = ["name", "site_name", "place_name", "place", "site"];
 
-struct Match {
+struct SimilarSite {
     name: String,
     similarity: f64,
     km: f64,
 }
 
-pub(super) struct Matches {
-    best: Vec<Match>,
-    far: Vec<Match>,
+pub(super) struct SimilarSites {
+    best: Vec<SimilarSite>,
+    far: Vec<SimilarSite>,
     /// `in Oregon` or `outside Vermont`, if the search was kept to that.
     among: Option<String>,
     /// Whether they are what was asked for.
     in_detail: bool,
 }
 
-impl Matches {
-    pub fn read(question: &Question, source: &Source) -> Result<Self> {
+impl SimilarSites {
+    pub fn read(question: &Question, source: &FactSource) -> Result<Self> {
         let subject = &question.subjects[0];
-        let columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
-        let name = columns.into_iter().find(|column| column.kind == ColumnType::Text);
-        let name = name
-            .map(|column| format!("{} AS name, ", quote_name(&column.name)))
-            .unwrap_or_default();
-        let mut conditions = Vec::from_iter(subject.year.map(|year| format!("year = {year}")));
-        conditions.extend(question.among.iter().map(|among| among.1.clone()));
-        conditions.extend(subject.area.iter().map(|area| format!("NOT ({area})")));
-        let search = |conditions: &[String], spread: &str, count: usize| -> Result<Vec<Match>> {
-            let filter = if conditions.is_empty() {
-                String::new()
-            } else {
-                format!(" WHERE {}", conditions.join(" AND "))
-            };
-            let rows = source.run(&format!(
-                "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT \
-                 SITES{spread}{filter} LIMIT {count}",
-                source.quoted(),
-                subject.anchor
-            ))?;
-            Ok(rows.iter().filter_map(Match::of).collect())
+        let mut columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
+        let name = match columns.find(|column| column.kind == ColumnType::Text) {
+            Some(column) => format!("{} AS name, ", quote_name(&column.name)),
+            None => String::new(),
         };
+        let search =
+            |conditions: &[String], spread: &str, count: usize| -> Result<Vec<SimilarSite>> {
+                let filter = if conditions.is_empty() {
+                    String::new()
+                } else {
+                    format!(" WHERE {}", conditions.join(" AND "))
+                };
+                let rows = source.run(&format!(
+                    "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT \
+                 SITES{spread}{filter} LIMIT {count}",
+                    source.quoted(),
+                    subject.anchor
+                ))?;
+                Ok(rows.iter().filter_map(SimilarSite::of).collect())
+            };
+
+        // An area's own sites would be its best matches, so they are left out.
+        let mut conditions = Vec::new();
+        conditions.extend(subject.year.map(|year| format!("year = {year}")));
+        conditions.extend(question.among.iter().map(|among| among.condition.clone()));
+        conditions.extend(subject.area.iter().map(|area| format!("NOT ({area})")));
         let best = search(&conditions, "", NEAREST)?;
+
         let mut far = Vec::new();
         if question.among.is_none()
             && subject.area.is_none()
@@ -71,8 +76,9 @@ impl Matches {
             conditions.push(format!("distance_km > {FAR_KM}"));
             far = search(&conditions, &format!(" SPREAD {} KM", FAR_KM / 3.0), FAR_COUNT)?;
         }
+
         let among = match (&question.among, &subject.area) {
-            (Some((name, _)), _) => Some(format!("in {name}")),
+            (Some(among), _) => Some(format!("in {}", among.label)),
             (None, Some(_)) => Some(format!("outside {}", subject.short)),
             (None, None) => None,
         };
@@ -93,19 +99,18 @@ impl Matches {
                 in_full(subject)
             );
         };
-        let text = format!(
-            "{} site whose embedding is most like that of {} is {}.",
-            self.opening(),
-            in_full(subject),
-            best.in_brief()
-        );
-        text + &self.beyond()
+        let opening = self.opening();
+        let place = in_full(subject);
+        let best = best.in_brief();
+        format!("{opening} site whose embedding is most like that of {place} is {best}.")
+            + &self.beyond()
     }
 
     /// A sentence on the best match that is far away, with a space before it; or nothing.
     fn beyond(&self) -> String {
-        let sentence =
-            |far: &Match| format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief());
+        let sentence = |far: &SimilarSite| {
+            format!(" Beyond {FAR_KM} km, the most alike is {}.", far.in_brief())
+        };
         self.far.first().map(sentence).unwrap_or_default()
     }
 
@@ -113,36 +118,39 @@ impl Matches {
         let (Some(best), Some(worst)) = (self.best.first(), self.best.last()) else {
             return Vec::new();
         };
+
+        // "Outside Vermont, the sites most like it".
         let name = if self.among == Some(format!("outside {}", subject.short)) {
             "it"
         } else {
             &subject.short
         };
-        let most = match self.best.len() {
+        let heading = match self.best.len() {
             1 => format!("{} site most like {name}", self.opening()),
             count => format!("{} {count} sites most like {name}", self.opening()),
         };
+
         if self.in_detail {
-            let line = |it: &Match| {
-                format!("{}: {:.3}, {} away", capitalised(&it.name), it.similarity, distance(it.km))
+            let line = |site: &SimilarSite| {
+                format!(
+                    "{}: {:.3}, {} away",
+                    capitalised(&site.name),
+                    site.similarity,
+                    distance(site.km)
+                )
             };
+            let best = self.best.iter().map(line).collect();
+            let far = self.far.iter().map(line).collect();
             return vec![
-                Section::list(
-                    "similar",
-                    format!("{most}, with their similarity:"),
-                    self.best.iter().map(line).collect(),
-                ),
-                Section::list(
-                    "similar_far_away",
-                    format!("Beyond {FAR_KM} km:"),
-                    self.far.iter().map(line).collect(),
-                ),
+                Section::list("similar", format!("{heading}, with their similarity:"), best),
+                Section::list("similar_far_away", format!("Beyond {FAR_KM} km:"), far),
             ];
         }
+
         let text = match self.best.len() {
-            1 => format!("{most} is {}.", best.in_brief()),
+            1 => format!("{heading} is {}.", best.in_brief()),
             _ => format!(
-                "{most} (similarity {:.3} down to {:.3}) are {}.",
+                "{heading} (similarity {:.3} down to {:.3}) are {}.",
                 best.similarity,
                 worst.similarity,
                 grouped_names(&self.best)
@@ -152,7 +160,7 @@ impl Matches {
     }
 }
 
-impl Match {
+impl SimilarSite {
     fn of(row: &Record) -> Option<Self> {
         let place = whereabouts(row.point()?);
         // A name from the table is quoted, so that it reads as data.
@@ -169,9 +177,10 @@ impl Match {
 }
 
 /// `near Stowe and Ludlow, Vermont; near Jay, Maine`, with each town once.
-fn grouped_names(matches: &[Match]) -> String {
+fn grouped_names(matches: &[SimilarSite]) -> String {
     let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
     for found in matches {
+        // Any other form of name is a group by itself, with no state.
         let near = found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", "));
         let (town, state) = near.unwrap_or((&found.name, ""));
         match groups.iter_mut().find(|group| group.0 == state && !state.is_empty()) {
@@ -180,9 +189,10 @@ fn grouped_names(matches: &[Match]) -> String {
             None => groups.push((state, vec![town])),
         }
     }
+
     let group = |(state, towns): &(&str, Vec<&str>)| match *state {
         "" => towns.concat(),
         state => format!("near {}, {state}", list(towns, "and")),
     };
-    Vec::from_iter(groups.iter().map(group)).join("; ")
+    groups.iter().map(group).collect::<Vec<_>>().join("; ")
 }

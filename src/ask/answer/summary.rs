@@ -2,8 +2,9 @@
 
 use landql_core::words::list;
 
+use super::facts::{Fact, ordinal};
 use super::site::{in_full, preposition};
-use super::values::{Reading, Selection, ordinal};
+use super::variables::ChosenVariables;
 use crate::ask::intent::Intent;
 use crate::ask::question::Question;
 use crate::ask::roles::capitalised;
@@ -17,50 +18,57 @@ const TRAITS: usize = 5;
 
 pub(super) fn of_place(
     question: &Question,
-    selection: &Selection,
-    readings: &[Reading],
+    chosen: &ChosenVariables,
+    facts: &[Fact],
 ) -> Vec<String> {
     let subject = &question.subjects[0];
     let place = format!("{} {}", capitalised(preposition(subject)), in_full(subject));
-    if question.topic.is_hazard() && selection.relevant {
-        return balance(question.topic, &place, readings);
+    if question.topic.is_hazard() && chosen.relevant {
+        return balance(question.topic, &place, facts);
     }
-    let count = if selection.asked > 0 { selection.asked.min(FIGURES + 1) } else { FIGURES };
-    let known = Vec::from_iter(readings.iter().filter(|reading| reading.value().is_some()));
+
+    // What was asked for by name is given in figures, up to one more than usual.
+    let count = if chosen.asked > 0 { chosen.asked.min(FIGURES + 1) } else { FIGURES };
+    let known: Vec<_> = facts.iter().filter(|fact| fact.value().is_some()).collect();
     let (first, rest) = known.split_at(count.min(known.len()));
     let Some((leading, more)) = first.split_first() else {
-        let unknown =
-            format!("{place}, the table has no value for any variable that bears on this.");
-        return Vec::from_iter((!readings.is_empty()).then_some(unknown));
+        if facts.is_empty() {
+            return Vec::new();
+        }
+        return vec![format!(
+            "{place}, the table has no value for any variable that bears on this."
+        )];
     };
+
     let mut sentences = vec![format!("{place}, {} {}.", leading.quantity.label, figure(leading))];
-    sentences.extend(more.iter().map(|it| format!("{} {}.", it.quantity.heading(), figure(it))));
+    sentences
+        .extend(more.iter().map(|fact| format!("{} {}.", fact.quantity.heading(), figure(fact))));
     sentences.push(traits("It also", rest.iter().copied()));
     sentences
 }
 
 /// What sets a place apart, without figures.
-pub(super) fn traits<'a>(who: &str, readings: impl Iterator<Item = &'a Reading<'a>>) -> String {
-    let mut traits =
-        Vec::from_iter(readings.filter_map(|it| Some(it.comparative(lean(it)? > 0.0))));
+pub(super) fn traits<'a>(who: &str, facts: impl Iterator<Item = &'a Fact<'a>>) -> String {
+    let mut traits: Vec<_> =
+        facts.filter_map(|fact| Some(fact.comparative(lean(fact)? > 0.0))).collect();
     traits.dedup();
     traits.truncate(TRAITS);
-    match traits[..] {
-        [] => String::new(),
-        _ => format!("{} has {} than most of the table.", capitalised(who), list(&traits, "and")),
+    if traits.is_empty() {
+        return String::new();
     }
+    format!("{} has {} than most of the table.", capitalised(who), list(&traits, "and"))
 }
 
 /// `is 1,540 mm, which is high for this table (82nd percentile)`
-fn figure(reading: &Reading) -> String {
-    let standing = match reading.percentile {
-        _ if reading.is_doubtful() => {
+fn figure(fact: &Fact) -> String {
+    let standing = match fact.percentile {
+        _ if fact.is_doubtful() => {
             ", which may be far off, as the place is unlike those that the estimate was fitted on"
                 .into()
         }
         None => String::new(),
         Some(share) => {
-            let level = match lean(reading) {
+            let level = match lean(fact) {
                 Some(..-40.0) => "very low",
                 Some(..0.0) => "low",
                 Some(40.0..) => "very high",
@@ -70,38 +78,66 @@ fn figure(reading: &Reading) -> String {
             format!(", which is {level} for this table ({} percentile)", ordinal(share))
         }
     };
-    format!("is {}{standing}", reading.amount().unwrap_or_default())
+    format!("is {}{standing}", fact.amount().unwrap_or_default())
 }
 
 /// How far above the middle a value's percentile is, if it is notably far.
-fn lean(reading: &Reading) -> Option<f64> {
-    let lean = reading.percentile? - 50.0;
+fn lean(fact: &Fact) -> Option<f64> {
+    let lean = fact.percentile? - 50.0;
     // Ties share a percentile, so a 0 above the 25th may be what most of the table has.
-    let usual_zero = reading.measured == Some(0.0) && (-25.0..0.0).contains(&lean);
-    (lean.abs() >= NOTABLE && !usual_zero && !reading.is_doubtful()).then_some(lean)
+    let usual_zero = fact.measured == Some(0.0) && (-25.0..0.0).contains(&lean);
+    (lean.abs() >= NOTABLE && !usual_zero && !fact.is_doubtful()).then_some(lean)
 }
 
 /// 1 if a high value points to the hazard, and -1 if a low one does.
-pub(super) fn direction(hazard: &Intent, reading: &Reading) -> Option<f64> {
-    hazard.roles().find(|role| reading.quantity.has_role(role.0)).map(|role| role.1)
+pub(super) fn direction(hazard: &Intent, fact: &Fact) -> Option<f64> {
+    hazard.roles().find(|(role, _)| fact.quantity.has_role(role)).map(|(_, sign)| sign)
 }
 
 /// Which indicators point to a hazard, and which away. They are counted, and never scored.
-fn balance(hazard: &Intent, place: &str, readings: &[Reading]) -> Vec<String> {
-    let (mut towards, mut away, mut middling) = (Vec::new(), Vec::new(), Vec::new());
-    for reading in readings.iter().filter(|it| it.percentile.is_some() && !it.is_doubtful()) {
-        match (direction(hazard, reading), lean(reading)) {
+fn balance(hazard: &Intent, place: &str, facts: &[Fact]) -> Vec<String> {
+    let mut towards = Vec::new();
+    let mut away = Vec::new();
+    let mut middling = Vec::new();
+    for fact in facts.iter().filter(|fact| fact.percentile.is_some() && !fact.is_doubtful()) {
+        match (direction(hazard, fact), lean(fact)) {
             (Some(sign), Some(lean)) if sign * lean > 0.0 => {
-                towards.push(reading.comparative(lean > 0.0))
+                towards.push(fact.comparative(lean > 0.0))
             }
-            (Some(_), Some(lean)) => away.push(reading.comparative(lean > 0.0)),
-            (Some(_), None) => middling.push(reading),
+            (Some(_), Some(lean)) => away.push(fact.comparative(lean > 0.0)),
+            (Some(_), None) => middling.push(fact),
             (None, _) => {}
         }
     }
-    let count = towards.len() + away.len() + middling.len();
-    let what = hazard.subject;
-    let verdict = match (towards.len(), away.len()) {
+
+    let what = hazard.about;
+    let verdict = verdict(what, towards.len(), away.len(), middling.len());
+    let mut sentences = vec![format!("{place}, {verdict}.")];
+    for (traits, effect) in [(towards, "add to"), (away, "lessen")] {
+        if traits.is_empty() {
+            continue;
+        }
+        let also = if sentences.len() > 1 { " also" } else { "" };
+        let traits = list(&traits, "and");
+        sentences.push(format!(
+            "It{also} has {traits} than most of the table, which can {effect} {what}."
+        ));
+    }
+
+    let nouns: Vec<_> = middling.iter().map(|fact| &fact.quantity.noun).collect();
+    sentences.push(match middling[..] {
+        [] => String::new(),
+        [only] => format!("Its {} {}.", nouns[0], figure(only)),
+        _ => format!("Its {} are unremarkable.", list(&nouns, "and")),
+    });
+    sentences
+}
+
+/// Says how many indicators point each way.
+fn verdict(what: &str, towards: usize, away: usize, middling: usize) -> String {
+    let count = towards + away + middling;
+    let point = |indicators: usize| if indicators == 1 { "points" } else { "point" };
+    match (towards, away) {
         _ if count == 0 => format!("the table has no dependable value for any indicator of {what}"),
         _ if count == 1 => {
             format!("the table has only one indicator of {what}, which is too little to judge by")
@@ -120,27 +156,5 @@ fn balance(hazard: &Intent, place: &str, readings: &[Reading]) -> Vec<String> {
              {lowered} away",
             point(raised)
         ),
-    };
-    let mut sentences = vec![format!("{place}, {verdict}.")];
-    for (traits, effect) in [(towards, "add to"), (away, "lessen")] {
-        let also = if sentences.len() > 1 { " also" } else { "" };
-        let sentence = || {
-            format!(
-                "It{also} has {} than most of the table, which can {effect} {what}.",
-                list(&traits, "and")
-            )
-        };
-        sentences.extend((!traits.is_empty()).then(sentence));
     }
-    let nouns = Vec::from_iter(middling.iter().map(|reading| &reading.quantity.noun));
-    sentences.push(match middling[..] {
-        [] => String::new(),
-        [only] => format!("Its {} {}.", nouns[0], figure(only)),
-        _ => format!("Its {} are unremarkable.", list(&nouns, "and")),
-    });
-    sentences
-}
-
-fn point(count: usize) -> &'static str {
-    if count == 1 { "points" } else { "point" }
 }

@@ -7,7 +7,7 @@ use ahash::AHashSet;
 
 use self::names::unknown_names;
 use self::numbers::numbers;
-use super::question::words;
+use super::words;
 
 /// What a check found.
 #[derive(Debug, Default, PartialEq)]
@@ -20,16 +20,20 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
+    /// The wrong numbers and names, each once.
     pub fn unsupported(&self) -> Vec<&str> {
         let mut seen = AHashSet::new();
-        let all = self.wrong_numbers.iter().chain(&self.wrong_names).map(String::as_str);
-        all.filter(|text| seen.insert(*text)).collect()
+        let wrong = self.wrong_numbers.iter().chain(&self.wrong_names).map(String::as_str);
+        wrong.filter(|text| seen.insert(*text)).collect()
     }
 }
 
 pub(crate) fn check(text: &str, context: &str) -> Findings {
-    let (written, given) = (words::split(text, &[]), words::split(context, &[]));
-    let (claims, facts) = (numbers(text, &written), numbers(context, &given));
+    let written = words::split(text, &[]);
+    let given = words::split(context, &[]);
+    let claims = numbers(text, &written);
+    let facts = numbers(context, &given);
+
     let wrong = claims.iter().filter(|claim| !facts.iter().any(|fact| claim.follows_from(fact)));
     Findings {
         numbers: claims.len(),

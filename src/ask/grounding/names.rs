@@ -1,55 +1,70 @@
 //! Finds the names in a text that its context does not have.
+//!
+//! Both are compared as folded words. At each word of the text the longest place name is taken. It
+//! must be in the context, and so must its pairing with any state that follows it.
 
 use landql_geo::places::{Division, DivisionKind, Outline, fold, towns_named};
 
 use crate::ask::intent::Intent;
-use crate::ask::question::words::Word;
+use crate::ask::words::Word;
 
-/// A town this large is taken as a place even at the start of a sentence, or in lower case.
-const NOTICED: [u32; 2] = [5_000, 100_000];
+/// A town this large is taken as a place at the start of a sentence, or if its name is a phrase of
+/// everyday words.
+const TOWN: u32 = 5_000;
+
+/// A town this large is taken as a place in lower case, or if its name is one everyday word.
+const CITY: u32 = 100_000;
 
 /// The places, other proper names and axes that the context does not have.
 pub(super) fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
     let context = format!(" {} ", folded(given));
     let has = |folded: &str| context.contains(&format!(" {folded} "));
-    let everyday = |word: &Word| word.is_ordinary() || Intent::knows(word);
     let mut wrong = Vec::new();
-    let mut at = 0;
-    while at < words.len() {
-        let (word, start) = (&words[at], at);
-        let run = 1 + words[at + 1..].iter().take(4).take_while(|next| next.runs_on()).count();
-        let phrase = |end: usize| folded(&words[start..end]);
-        let place = (at + 1..=at + run).rev().find(|&end| {
-            (end > at + 1 && has(&phrase(end)) && words[at..end].iter().all(Word::is_capitalised))
-                || is_place(&words[at..end], &phrase(end), everyday)
+    let mut start = 0;
+    while start < words.len() {
+        let word = &words[start];
+        let run = 1 + words[start + 1..].iter().take(4).take_while(|next| next.runs_on()).count();
+        // A capitalised phrase that the context has is taken whole, lest a part of it be a town.
+        let place_end = (start + 1..=start + run).rev().find(|&end| {
+            let phrase = &words[start..end];
+            let name = folded(phrase);
+            (phrase.len() > 1 && has(&name) && phrase.iter().all(Word::is_capitalised))
+                || is_place(phrase, &name)
         });
-        at = place.unwrap_or(at + 1);
-        let written =
-            |end: usize| Vec::from_iter(words[start..end].iter().map(|word| word.text)).join(" ");
-        let state = Division::us_state(&phrase(at));
-        let is_state = state.is_some();
+        let mut end = place_end.unwrap_or(start + 1);
+
+        let name = folded(&words[start..end]);
+        let written: Vec<_> = words[start..end].iter().map(|word| word.text).collect();
+        let as_state = Division::us_state(&name);
         let is_axis = landql_core::words::numbered(word.text, "A").is_some();
         let is_name = word.is_capitalised()
             && !opens(word)
             && !word.is_upper_case()
-            && !everyday(word)
+            && !is_everyday(word)
             && !is_heading(words, start);
-        let supported = has(&phrase(at)) || state.is_some_and(|state| has(&fold(state.name)));
-        if (place.is_some() || is_axis || is_name) && !supported {
-            wrong.push(written(at));
-        } else if let Some((end, state)) = place.and_then(|_| state_after(words, at))
-            && !is_state
-            && !is_in(&phrase(at), state, &context)
+        let supported = has(&name) || as_state.is_some_and(|state| has(&fold(state.name)));
+
+        if (place_end.is_some() || is_axis || is_name) && !supported {
+            wrong.push(written.join(" "));
+        } else if place_end.is_some()
+            && as_state.is_none()
+            && let Some((state_end, state)) = state_after(words, end)
+            && !is_in(&name, state, &context)
         {
-            wrong.push(format!("{}, {state}", written(at)));
-            at = end;
+            wrong.push(format!("{}, {state}", written.join(" ")));
+            end = state_end;
         }
+        start = end;
     }
     wrong
 }
 
+fn is_everyday(word: &Word) -> bool {
+    word.is_ordinary() || Intent::knows(word)
+}
+
 fn folded(words: &[Word]) -> String {
-    Vec::from_iter(words.iter().map(|word| &word.folded[..])).join(" ")
+    words.iter().map(|word| &word.folded[..]).collect::<Vec<_>>().join(" ")
 }
 
 /// Whether a capital is explained by the start of a sentence, of an item or of a quotation.
@@ -58,50 +73,60 @@ fn opens(word: &Word) -> bool {
 }
 
 /// Whether a word is in a line of Markdown that titles what follows.
-fn is_heading(words: &[Word], at: usize) -> bool {
-    let first = words[..=at].iter().rev().take(8).find(|word| word.starts_sentence);
+fn is_heading(words: &[Word], index: usize) -> bool {
+    let first = words[..=index].iter().rev().take(8).find(|word| word.starts_sentence);
     first.is_some_and(|word| word.gap.contains('#') || word.gap.ends_with("**"))
 }
 
-fn is_place(words: &[Word], name: &str, everyday: impl Fn(&Word) -> bool) -> bool {
+/// Whether some words, which fold to `name`, are meant as a place.
+fn is_place(words: &[Word], name: &str) -> bool {
     let first = &words[0];
-    let plain = words.iter().all(everyday);
+    let single = words.len() == 1;
+    let everyday = words.iter().all(is_everyday);
     let capitalised = first.is_capitalised() && words[words.len() - 1].is_capitalised();
-    let people = towns_named(name).first().map(|town| town.1);
-    match Division::named(name) {
-        Some(it) if it.is_code => {
-            return it.kind == DivisionKind::UsState
+
+    if let Some(division) = Division::named(name) {
+        if division.is_code {
+            return division.kind == DivisionKind::UsState
                 && first.is_upper_case()
                 && first.gap.contains([',', ' '])
                 && !first.is("i ok id");
         }
-        Some(it) if it.name == "United States" => return false,
-        Some(it) if !plain && (capitalised || it.kind != DivisionKind::OtherState) => return true,
-        _ => {}
-    }
-    let is_area = !Outline::named(name, "").is_empty();
-    match (capitalised, plain) {
-        (true, true) => {
-            (words.len() > 1 || !opens(first))
-                && (is_area || people >= Some(NOTICED[usize::from(words.len() == 1)]))
+        if division.name == "United States" {
+            return false;
         }
-        (true, false) => {
-            is_area || people >= Some(if opens(first) && words.len() == 1 { NOTICED[0] } else { 0 })
+        if !everyday && (capitalised || division.kind != DivisionKind::OtherState) {
+            return true;
         }
-        (false, false) => is_area || people >= Some(NOTICED[1]),
-        (false, true) => false,
     }
+
+    // The less that its spelling marks it as a name, the larger a town must be.
+    let least_population = match (capitalised, everyday) {
+        (false, true) => return false,
+        (false, false) => CITY,
+        (true, true) if single && opens(first) => return false,
+        (true, true) if single => CITY,
+        (true, true) => TOWN,
+        (true, false) if single && opens(first) => TOWN,
+        (true, false) => 0,
+    };
+    let population = towns_named(name).first().map(|&(_, population)| population);
+    !Outline::named(name, "").is_empty() || population >= Some(least_population)
 }
 
 /// The US state that follows a name, after a comma or "in", and where it ends.
-fn state_after(words: &[Word], at: usize) -> Option<(usize, &'static str)> {
-    let next = words.get(at)?;
-    let start = match () {
-        () if next.follows_comma() => at,
-        () if next.is("in") && next.runs_on() => at + 1,
-        () if next.is("is") && words.get(at + 1)?.is("in") => at + 2,
-        () => return None,
+fn state_after(words: &[Word], index: usize) -> Option<(usize, &'static str)> {
+    let next = words.get(index)?;
+    let start = if next.follows_comma() {
+        index
+    } else if next.is("in") && next.runs_on() {
+        index + 1
+    } else if next.is("is") && words.get(index + 1)?.is("in") {
+        index + 2
+    } else {
+        return None;
     };
+
     (start + 1..=words.len().min(start + 3)).rev().find_map(|end| {
         let name = folded(&words[start..end]);
         let state = Division::us_state(&name)?;
@@ -116,14 +141,23 @@ fn state_after(words: &[Word], at: usize) -> Option<(usize, &'static str)> {
 
 /// Whether the context puts a place in a state: that is the next state that it names.
 fn is_in(place: &str, state: &str, context: &str) -> bool {
-    context.match_indices(&format!(" {place} ")).any(|(at, found)| {
-        let after = Vec::from_iter(context[at + found.len()..].split(' ').take(40));
-        let mut phrases = (0..after.len())
-            .flat_map(|from| (from + 1..=after.len().min(from + 3)).rev().map(move |to| from..to));
-        let next = phrases.find_map(|words| {
-            let name = after[words].join(" ");
-            Division::us_state(&name).filter(|it| !it.is_code)
-        });
-        next.is_some_and(|next| next.name == state)
-    }) || context.contains(&format!(" {place} {} ", fold(state)))
+    let padded = format!(" {place} ");
+    let mut ends = context.match_indices(&padded).map(|(start, _)| start + padded.len());
+    ends.any(|end| first_state(&context[end..]) == Some(state))
+        || context.contains(&format!(" {place} {} ", fold(state)))
+}
+
+/// The first US state that is spelled out in the first 40 of some folded words.
+fn first_state(text: &str) -> Option<&'static str> {
+    let words: Vec<_> = text.split(' ').take(40).collect();
+    for start in 0..words.len() {
+        for end in (start + 1..=words.len().min(start + 3)).rev() {
+            if let Some(state) = Division::us_state(&words[start..end].join(" "))
+                && !state.is_code
+            {
+                return Some(state.name);
+            }
+        }
+    }
+    None
 }

@@ -1,6 +1,6 @@
 //! Finds the numbers in a text, in digits or in words, with their units.
 
-use crate::ask::question::words::Word;
+use crate::ask::words::Word;
 
 /// Rounding may move a number by no more than this share of it.
 const ROUNDING: f64 = 0.05;
@@ -22,8 +22,8 @@ const UNITS: [&str; 13] = [
     "million billion thousand hundred",
 ];
 
-/// The units that a number cannot take unless the context gives it that unit too.
-const FOREIGN_FROM: usize = 6;
+/// The metric units among those. A claim may add one to a number that the context gives bare.
+const METRIC: std::ops::Range<usize> = 1..6;
 
 const SPELLED: &str = "zero one two three four five six seven eight nine ten eleven twelve \
     thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty \
@@ -34,6 +34,7 @@ pub(super) struct Number<'a> {
     value: f64,
     /// What its last digit is worth.
     step: f64,
+    /// As an index of [`UNITS`].
     unit: Option<usize>,
 }
 
@@ -42,11 +43,14 @@ impl Number<'_> {
     pub fn follows_from(&self, fact: &Self) -> bool {
         let units_agree = match (self.unit, fact.unit) {
             (Some(claimed), Some(given)) => claimed == given,
-            (Some(claimed), None) => (1..FOREIGN_FROM).contains(&claimed),
+            (Some(claimed), None) => METRIC.contains(&claimed),
             (None, _) => true,
         };
+
+        // 2020 is not 2021 rounded.
         let off = (self.value - fact.value).abs();
-        let is_year = |it: &Self| it.written.len() == 4 && (1800.0..2200.0).contains(&it.value);
+        let is_year =
+            |number: &Self| number.written.len() == 4 && (1800.0..2200.0).contains(&number.value);
         let rounded = off <= self.step * 0.500001
             && off <= ROUNDING * fact.value.abs()
             && !is_year(self)
@@ -55,16 +59,18 @@ impl Number<'_> {
     }
 }
 
+/// The unit with which a text starts.
 fn unit_of(after: &str) -> Option<usize> {
     let after = after.trim_start_matches([' ', '-', '*', '\u{a0}', '\u{202f}']);
     let after =
         ["degrees ", "° "].iter().find_map(|word| after.strip_prefix(word)).unwrap_or(after);
-    let word = match after.starts_with('%') {
-        true => "%".into(),
-        false => after
+    let word = if after.starts_with('%') {
+        "%".into()
+    } else {
+        after
             .split(|letter: char| !letter.is_alphanumeric() && letter != '°')
             .next()?
-            .to_lowercase(),
+            .to_lowercase()
     };
     UNITS.iter().position(|spellings| spellings.split(' ').any(|spelling| spelling == word))
 }
@@ -72,20 +78,17 @@ fn unit_of(after: &str) -> Option<usize> {
 pub(super) fn numbers<'a>(text: &'a str, words: &[Word<'a>]) -> Vec<Number<'a>> {
     let mut found = Vec::new();
     let mut end = 0;
-    while let Some(start) =
-        text[end..].find(|letter: char| letter.is_ascii_digit()).map(|at| end + at)
-    {
-        let number;
-        (number, end) = digits(text, start);
-        found.extend(number);
+    while let Some(offset) = text[end..].find(|letter: char| letter.is_ascii_digit()) {
+        let start = end + offset;
+        end = end_of_digits(text, start);
+        found.extend(in_digits(text, start, end));
     }
-    found.extend((0..words.len()).filter_map(|at| spelled(text, words, at)));
+    found.extend((0..words.len()).filter_map(|index| spelled(text, words, index)));
     found
 }
 
-/// The number that starts at a digit, unless it is a part of a name or marks an item of a list, and
-/// where it ends.
-fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
+/// The end of the number that starts at a digit, with its thousands and its decimals.
+fn end_of_digits(text: &str, start: usize) -> usize {
     let bytes = text.as_bytes();
     let run =
         |from: usize| bytes.iter().skip(from).take_while(|byte| byte.is_ascii_digit()).count();
@@ -94,7 +97,11 @@ fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
         end += 4;
     }
     let decimals = if bytes.get(end) == Some(&b'.') { run(end + 1) } else { 0 };
-    end += decimals + usize::from(decimals > 0);
+    end + decimals + usize::from(decimals > 0)
+}
+
+/// The number that some digits make, unless they are a part of a name or mark an item of a list.
+fn in_digits(text: &str, start: usize, end: usize) -> Option<Number<'_>> {
     let before = &text[..start];
     let after = &text[end..];
     let plain = text[start..end].replace(',', "");
@@ -104,11 +111,12 @@ fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
         .chars()
         .next_back()
         .is_none_or(|last| last == '\n');
-    if in_name
-        || (starts_line && plain.len() <= 2 && (after.starts_with(". ") || after.starts_with(") ")))
-    {
-        return (None, end);
+    let marks_item =
+        starts_line && plain.len() <= 2 && (after.starts_with(". ") || after.starts_with(") "));
+    if in_name || marks_item {
+        return None;
     }
+
     // A dash after a number makes a range, and not a minus.
     let minus = before
         .strip_suffix(['-', '−'])
@@ -116,35 +124,41 @@ fn digits(text: &str, start: usize) -> (Option<Number<'_>>, usize) {
     let side =
         after.trim_start_matches(['°', ' ']).split(|letter: char| !letter.is_alphabetic()).next();
     let sign = if minus.is_some() || matches!(side, Some("W" | "S")) { -1.0 } else { 1.0 };
-    let zeros = if decimals > 0 { 0 } else { plain.len() - plain.trim_end_matches('0').len() };
-    let unit = unit_of(
-        ["st", "nd", "rd", "th"].iter().find_map(|it| after.strip_prefix(it)).unwrap_or(after),
-    );
-    let number = Number {
+
+    // "1,200" may be rounded to hundreds, and "1.20" to hundredths.
+    let exponent = match plain.split_once('.') {
+        Some((_, decimals)) => -(decimals.len() as i32),
+        None => (plain.len() - plain.trim_end_matches('0').len()) as i32,
+    };
+    let after_ordinal =
+        ["st", "nd", "rd", "th"].iter().find_map(|ending| after.strip_prefix(ending));
+    Some(Number {
         written: &text[minus.map_or(start, str::len)..end],
         value: sign * plain.parse::<f64>().unwrap_or(f64::NAN),
-        step: 10_f64.powi(zeros as i32 - decimals as i32),
-        unit,
-    };
-    (Some(number), end)
+        step: 10_f64.powi(exponent),
+        unit: unit_of(after_ordinal.unwrap_or(after)),
+    })
 }
 
 /// A number in words. Up to ten it counts only with a unit, as "the two places" claims nothing.
-fn spelled<'a>(text: &'a str, words: &[Word<'a>], at: usize) -> Option<Number<'a>> {
-    let value = |at: usize| {
+fn spelled<'a>(text: &'a str, words: &[Word<'a>], index: usize) -> Option<Number<'a>> {
+    let value = |index: usize| {
         let index = SPELLED
             .split_whitespace()
-            .position(|name| words.get(at).is_some_and(|word| word.folded == name))?;
+            .position(|name| words.get(index).is_some_and(|word| word.folded == name))?;
+        // After twenty the names go up in tens.
         Some(if index <= 20 { index } else { (index - 18) * 10 })
     };
-    let compound = |at: usize| {
-        let tens = value(at).filter(|tens| *tens >= 20)?;
-        let ones = value(at + 1).filter(|ones| (1..10).contains(ones))?;
-        words[at + 1].runs_on().then_some(tens + ones)
+    let compound = |index: usize| {
+        let tens = value(index).filter(|tens| *tens >= 20)?;
+        let ones = value(index + 1).filter(|ones| (1..10).contains(ones))?;
+        words[index + 1].runs_on().then_some(tens + ones)
     };
-    let single = value(at).filter(|_| at == 0 || compound(at - 1).is_none())?;
-    let (value, last) = compound(at).map_or((single, at), |value| (value, at + 1));
-    let span = words[at].span.start..words[last].span.end;
+
+    // The "two" of "sixty-two" is no number by itself.
+    let single = value(index).filter(|_| index == 0 || compound(index - 1).is_none())?;
+    let (value, last) = compound(index).map_or((single, index), |value| (value, index + 1));
+    let span = words[index].span.start..words[last].span.end;
     let unit = unit_of(&text[words[last].span.end..]);
     (value > 10 || unit.is_some()).then(|| Number {
         written: &text[span],

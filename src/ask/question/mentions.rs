@@ -1,10 +1,14 @@
 //! Settles which of a question's names and coordinates are the places that it asks about.
+//!
+//! Coordinates and sure names are places. So is the best name, if there are no coordinates. A
+//! doubtful name joins them only if the words between tie it to one, as "than" and "and" do.
 
 use std::ops::Range;
 
-use super::coordinates::Pair;
-use super::names::{Evidence, LOCATIVES, Name};
-use super::words::Word;
+use super::compass::Compass;
+use super::coordinates::AnglePair;
+use super::names::{Candidate, Evidence, LOCATIVES, PlaceName};
+use crate::ask::words::Word;
 
 /// Words that set one place against another whatever else is said, and words that may.
 const AGAINST: &str = "than vs versus";
@@ -15,22 +19,15 @@ const FAMOUS: u32 = 100_000;
 
 const KM_A_MILE: f64 = 1.609344;
 
-/// Steps east and north, each -1, 0 or 1.
-pub(crate) type Compass = (i8, i8);
-
-pub(crate) enum Target {
-    Coordinates(Pair),
-    /// Folded, and then as written.
-    Named {
-        name: String,
-        qualifier: String,
-        written: String,
-    },
+pub(crate) enum MentionKind {
+    Coordinates(AnglePair),
+    Named(PlaceName),
 }
 
+/// The words of a question that stand for one place.
 pub(crate) struct Mention {
     pub words: Range<usize>,
-    pub target: Target,
+    pub kind: MentionKind,
     /// As in "eastern Oregon" or "north of Denver".
     pub side: Option<Compass>,
     /// As in "50 km north of Denver".
@@ -39,72 +36,59 @@ pub(crate) struct Mention {
     pub is_state: bool,
 }
 
-pub(super) fn compass(word: &Word) -> Option<Compass> {
-    Some(match word.folded.strip_suffix("ern").unwrap_or(&word.folded) {
-        "north" => (0, 1),
-        "south" => (0, -1),
-        "east" => (1, 0),
-        "west" => (-1, 0),
-        "northeast" => (1, 1),
-        "northwest" => (-1, 1),
-        "southeast" => (1, -1),
-        "southwest" => (-1, -1),
-        "central" => (0, 0),
-        _ => return None,
-    })
-}
-
 /// The places, in order. A name that is not known is kept wherever it seems to be meant as a place,
 /// so that it is refused and the question is not answered for the rest alone.
 pub(super) fn select(
     words: &[Word],
-    names: Vec<Name>,
-    pairs: Vec<(usize, Pair)>,
+    names: Vec<Candidate>,
+    pairs: Vec<(usize, AnglePair)>,
     compares: bool,
 ) -> Vec<Mention> {
-    let firm = |name: &Name| name.known && name.evidence > Evidence::Weak;
-    let mut anchors = Vec::from_iter(pairs.iter().map(|&(at, _)| at..at + 1));
-    let rank = |name: &&Name| {
-        let located = name.words.start > 0 && words[name.words.start - 1].is(LOCATIVES);
-        (firm(name), name.evidence, name.known, located, name.people)
-    };
-    let best =
-        names.iter().max_by_key(rank).filter(|_| anchors.is_empty()).map(|name| name.words.clone());
-    anchors.extend(best);
-    let sure =
-        |name: &&Name| name.evidence == Evidence::Sure || (firm(name) && name.people >= FAMOUS);
-    anchors.extend(names.iter().filter(sure).map(|name| name.words.clone()));
-
-    anchors.sort_by_key(|words| words.start);
-    anchors.dedup();
+    let is_firm = |name: &Candidate| name.known && name.evidence > Evidence::Weak;
+    let mut certain: Vec<_> = pairs.iter().map(|&(index, _)| index..index + 1).collect();
+    if certain.is_empty() {
+        let best = names.iter().max_by_key(|name| {
+            let located = name.words.start > 0 && words[name.words.start - 1].is(LOCATIVES);
+            (is_firm(name), name.evidence, name.known, located, name.population)
+        });
+        certain.extend(best.map(|name| name.words.clone()));
+    }
+    for name in &names {
+        if name.evidence == Evidence::Sure || (is_firm(name) && name.population >= FAMOUS) {
+            certain.push(name.words.clone());
+        }
+    }
+    certain.sort_by_key(|words| words.start);
+    certain.dedup();
 
     // Once there are two places, a stray word beside one of them is not a third.
-    let compares = compares && anchors.len() < 2;
-    let meant = |name: &Name| {
-        anchors.contains(&name.words)
-            || anchors.iter().any(|other| goes_with(words, name, other, compares))
-    };
-    let named =
-        names.into_iter().filter(meant).map(|Name { words, name, qualifier, written, .. }| {
-            (words, Target::Named { name, qualifier, written })
-        });
-    let all =
-        named.chain(pairs.into_iter().map(|(at, pair)| (at..at + 1, Target::Coordinates(pair))));
-    let mut mentions = Vec::from_iter(all.map(|(at, target)| Mention::new(words, at, target)));
+    let compares = compares && certain.len() < 2;
+    let mut mentions = Vec::new();
+    for name in names {
+        let is_tied = |place| goes_with(words, &name, place, compares);
+        if certain.contains(&name.words) || certain.iter().any(is_tied) {
+            mentions.push(Mention::new(words, name.words, MentionKind::Named(name.place)));
+        }
+    }
+    for (index, pair) in pairs {
+        mentions.push(Mention::new(words, index..index + 1, MentionKind::Coordinates(pair)));
+    }
     mentions.sort_by_key(|mention| mention.words.start);
     mentions
 }
 
 /// Whether a doubtful name is tied to a place in such a way that it must be one too.
-fn goes_with(words: &[Word], name: &Name, place: &Range<usize>, compares: bool) -> bool {
+fn goes_with(words: &[Word], name: &Candidate, place: &Range<usize>, compares: bool) -> bool {
     let comes_first = name.words.start < place.start;
     let between =
         if comes_first { name.words.end..place.start } else { place.end..name.words.start };
-    let between = Vec::from_iter(words[between].iter().filter(|word| !word.is("the")));
+    let between: Vec<_> = words[between].iter().filter(|word| !word.is("the")).collect();
     let before = words[..name.words.start].iter().rfind(|word| !word.is("the"));
     let follows = |any| before.is_some_and(|word| word.is(any));
     let likely = name.evidence > Evidence::Weak;
     let has = |any| between.iter().any(|word| word.is(any));
+
+    // The weaker the evidence for the name, the plainer the tie must be.
     match between[..] {
         [] => likely,
         [only] if only.is(AGAINST) => true,
@@ -117,36 +101,53 @@ fn goes_with(words: &[Word], name: &Name, place: &Range<usize>, compares: bool) 
         _ if !comes_first && follows(AGAINST) => true,
         _ if likely && name.known => has(AGAINST) || has(JOINS) || follows(LOCATIVES),
         _ if likely => has(AGAINST) || follows(LOCATIVES) || (compares && has(JOINS)),
+        // "Is zork wetter than Denver?"
         _ => comes_first && has(AGAINST) && follows("is does was") && name.words.start == 1,
     }
 }
 
 impl Mention {
     /// Takes in the words round a place that narrow it or move it.
-    fn new(words: &[Word], mut at: Range<usize>, target: Target) -> Self {
-        let back = |from: usize, steps: usize| from.checked_sub(steps).map(|at| &words[at]);
-        let is = |from, steps, any| back(from, steps).is_some_and(|word| word.is(any));
-        let state_after = words.get(at.end).is_some_and(|next| next.is("state") && next.runs_on());
-        let is_state = state_after || (is(at.start, 1, "of") && is(at.start, 2, "state"));
-        at.end += usize::from(state_after);
+    fn new(words: &[Word], mut span: Range<usize>, kind: MentionKind) -> Self {
+        let before = |index: usize| words[..index].last();
+        let follows = |index, choices| before(index).is_some_and(|word| word.is(choices));
 
-        let mut start = at.start - usize::from(is(at.start, 1, "the"));
-        let of = is(start, 1, "of");
-        start -= usize::from(of);
-        start -= usize::from(of && is(start, 1, "part half corner side"));
-        let mut side = back(start, 1).and_then(compass).filter(|_| words[start].runs_on());
-        let mut km_away = None;
-        if let Some((east, north)) = &mut side {
-            at.start = start - 1;
-            // "north east", or "north-east".
-            if let Some((0, first)) =
-                back(at.start, 1).and_then(compass).filter(|_| *north == 0 && *east != 0)
-            {
-                (*north, at.start) = (first, at.start - 1);
-            }
-            km_away = km_at_end(&words[..at.start]).filter(|_| of);
+        // "Washington state", or "the state of Washington".
+        let state_after =
+            words.get(span.end).is_some_and(|next| next.is("state") && next.runs_on());
+        let is_state =
+            state_after || (follows(span.start, "of") && follows(span.start - 1, "state"));
+        span.end += usize::from(state_after);
+
+        // Step back over "part of the" to where a point of the compass would end.
+        let mut start = span.start - usize::from(follows(span.start, "the"));
+        let has_of = follows(start, "of");
+        if has_of {
+            start -= 1;
+            start -= usize::from(follows(start, "part half corner side"));
         }
-        Self { words: at, target, side, km_away, is_state }
+
+        let mut side = before(start).and_then(Compass::of).filter(|_| words[start].runs_on());
+        let mut km_away = None;
+        if let Some(side) = &mut side {
+            span.start = start - 1;
+            // "north east", or "north-east".
+            if side.north == 0
+                && side.east != 0
+                && let Some(Compass { east: 0, north }) = before(span.start).and_then(Compass::of)
+            {
+                side.north = north;
+                span.start -= 1;
+            }
+            km_away = km_at_end(&words[..span.start]).filter(|_| has_of);
+        }
+        Self { words: span, kind, side, km_away, is_state }
+    }
+
+    /// Whether one of some words leads up to it.
+    pub fn follows(&self, words: &[Word], choices: &str) -> bool {
+        let mut before = words[..self.words.start].iter();
+        before.rfind(|word| !word.is("the that those of")).is_some_and(|word| word.is(choices))
     }
 }
 
@@ -163,11 +164,4 @@ fn km_at_end(words: &[Word]) -> Option<f64> {
         };
         Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * km)
     })
-}
-
-/// `northeast`
-pub(crate) fn side_name((east, north): Compass) -> String {
-    let name = ["south", "", "north"][(north + 1) as usize].to_owned()
-        + ["west", "", "east"][(east + 1) as usize];
-    if name.is_empty() { "central".into() } else { name }
 }

@@ -1,10 +1,12 @@
-//! An area that a question names.
+//! An area that a question names: an outline, one side of it, or its overlap with another.
+//!
+//! No geometry is cut. Its middle and its overlaps are found by testing a grid of points.
 
 use landql_core::Value;
 use landql_geo::places::{Outline, OutlineKind};
 use landql_geo::{Point, Rect};
 
-use super::mentions::{Compass, side_name};
+use super::compass::Compass;
 
 /// An area is probed at this many points each way.
 const PROBES: usize = 15;
@@ -13,13 +15,14 @@ const PROBES: usize = 15;
 pub(crate) struct Region {
     pub label: String,
     pub outline: &'static Outline,
+    /// The side of the outline's rectangle to which it is kept.
     part: Option<Rect>,
     /// As in "the Rockies in Colorado".
     within: Option<&'static Outline>,
 }
 
 /// To about ten metres.
-pub(crate) fn short(degrees: f64) -> f64 {
+pub(crate) fn round_degrees(degrees: f64) -> f64 {
     (degrees * 1e4).round() / 1e4
 }
 
@@ -34,19 +37,18 @@ impl Region {
         let Rect { west, south, east, north } = outline.bounds();
         let cut = |low: f64, high: f64, step: i8| {
             let (from, to) = match step {
-                _ if side == (0, 0) => (0.25, 0.75),
+                _ if side == Compass::CENTRAL => (0.25, 0.75),
                 0 => (0.0, 1.0),
                 1 => (0.5, 1.0),
                 _ => (0.0, 0.5),
             };
-            (short(low + from * (high - low)), short(low + to * (high - low)))
+            (round_degrees(low + from * (high - low)), round_degrees(low + to * (high - low)))
         };
-        let ((west, east), (south, north)) = (cut(west, east, side.0), cut(south, north, side.1));
-        let label = format!(
-            "{}{} {outline} (approximate)",
-            side_name(side),
-            if side == (0, 0) { "" } else { "ern" }
-        );
+        let (west, east) = cut(west, east, side.east);
+        let (south, north) = cut(south, north, side.north);
+
+        let ending = if side == Compass::CENTRAL { "" } else { "ern" };
+        let label = format!("{}{ending} {outline} (approximate)", side.name());
         Self { label, outline, part: Some(Rect { west, south, east, north }), within: None }
     }
 
@@ -67,7 +69,7 @@ impl Region {
         let each = |outline: &Outline| {
             format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
         };
-        let within = Vec::from_iter(self.outlines().map(each)).join(" AND ");
+        let within = self.outlines().map(each).collect::<Vec<_>>().join(" AND ");
         match self.part {
             Some(Rect { west, south, east, north }) => {
                 format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
@@ -98,7 +100,7 @@ impl Region {
     pub fn probes(&self) -> Vec<Point> {
         let Rect { west, south, east, north } = self.bounds();
         let along = |low: f64, high: f64, step: usize| {
-            short(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
+            round_degrees(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
         };
         let grid = (0..PROBES * PROBES).map(|index| Point {
             lon: Point::wrap(along(west, east, index % PROBES)),
@@ -110,11 +112,15 @@ impl Region {
     /// A point inside it, near its middle.
     pub fn centre(&self) -> Point {
         let probes = self.probes();
+        // The medoid is inside the area even if that is bent, as a mean may not be.
         let spread =
             |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
         probes.iter().copied().min_by_key(spread).unwrap_or_else(|| {
             let Rect { west, south, east, north } = self.bounds();
-            Point { lon: short((west + east) / 2.0), lat: short((south + north) / 2.0) }
+            Point {
+                lon: round_degrees((west + east) / 2.0),
+                lat: round_degrees((south + north) / 2.0),
+            }
         })
     }
 }

@@ -1,4 +1,7 @@
 //! From a point or an area to the rows of the table that answer for it.
+//!
+//! A point is answered for by its nearest site, and an area by the rows inside it. Either way the
+//! result is text for statements: an anchor, and a condition on rows.
 
 use landql_core::words::{excerpt, list, rounded};
 use landql_core::{Error, Result, Value};
@@ -7,12 +10,12 @@ use landql_engine::plan::site_for;
 use landql_geo::Point;
 use landql_geo::places::{Located, OutlineKind};
 
-use super::locate::Whereabouts;
+use super::locate::Location;
 use super::region::Region;
-use crate::ask::source::Source;
+use crate::ask::source::{FactSource, YearCount};
 
 /// An area with more rows than this is read from a sample of about this many.
-pub(crate) const MOST_ROWS: usize = 5000;
+pub(crate) const MAX_AREA_ROWS: usize = 5000;
 
 /// A place, and the rows that stand for it.
 pub(crate) struct Subject {
@@ -21,7 +24,7 @@ pub(crate) struct Subject {
     pub short: String,
     pub point: Point,
     pub year: Option<i64>,
-    pub extent: Extent,
+    pub footprint: Footprint,
     /// Its rows of that year, as an anchor.
     pub anchor: String,
     /// What its rows of every year meet.
@@ -31,36 +34,41 @@ pub(crate) struct Subject {
     pub approximate: bool,
 }
 
-pub(crate) enum Extent {
-    Site {
-        point: Point,
-        km: f64,
-        /// `geoid 50027 at `, or nothing.
-        known_as: String,
-        rows: usize,
-        /// Whether it stands in for an area that has no site of its own.
-        for_area: bool,
-    },
+/// Which rows stand for a place.
+pub(crate) enum Footprint {
+    Site(SiteUsed),
     Area {
         rows: usize,
-        sampled: bool,
         /// The share of the area that the table covers, from 0 to 1.
         covered: f64,
     },
 }
 
+/// The site that answers for a place.
+pub(crate) struct SiteUsed {
+    pub point: Point,
+    pub km: f64,
+    /// `geoid 50027 at `, or nothing.
+    pub known_as: String,
+    pub rows: usize,
+    /// Whether it stands in for an area that has no site of its own.
+    pub for_area: bool,
+}
+
 impl Subject {
     /// Two places with no year named are taken in the latest year that both have.
-    pub(super) fn all<'a>(
-        places: impl Iterator<Item = (&'a Whereabouts, Option<i64>)> + Clone,
-        source: &Source,
+    pub(super) fn all(
+        places: &[Location],
+        named_years: [Option<i64>; 2],
+        source: &FactSource,
     ) -> Result<Vec<Self>> {
-        let mut all = places
-            .clone()
-            .map(|(place, year)| Self::new(place, year, source))
-            .collect::<Result<Vec<_>>>()?;
-        let earliest = all.iter().filter_map(|subject| subject.year).min();
-        for (subject, (place, named)) in all.iter_mut().zip(places) {
+        let mut subjects = Vec::new();
+        for (place, year) in places.iter().zip(named_years) {
+            subjects.push(Self::new(place, year, source)?);
+        }
+
+        let earliest = subjects.iter().filter_map(|subject| subject.year).min();
+        for ((subject, place), named) in subjects.iter_mut().zip(places).zip(named_years) {
             if named.is_none()
                 && subject.year != earliest
                 && earliest.is_some_and(|year| subject.require_year(year, source).is_ok())
@@ -68,25 +76,27 @@ impl Subject {
                 *subject = Self::new(place, earliest, source)?;
             }
         }
-        if let [first, second] = &mut all[..]
+
+        // Two Portlands need their states to be told apart.
+        if let [first, second] = &mut subjects[..]
             && first.short == second.short
         {
-            (first.short, second.short) = (first.label.clone(), second.label.clone());
+            first.short.clone_from(&first.label);
+            second.short.clone_from(&second.label);
         }
-        Ok(all)
+        Ok(subjects)
     }
 
-    fn new(place: &Whereabouts, year: Option<i64>, source: &Source) -> Result<Self> {
-        if let (Some(year), None) = (year, source.table.info().column("year")) {
-            let error = Error::invalid(format!(
-                "{} has no years, so it has nothing for {year}",
-                source.name()
-            ));
-            return Err(error.help("leave the year out of the question"));
+    fn new(place: &Location, year: Option<i64>, source: &FactSource) -> Result<Self> {
+        if let Some(year) = year
+            && source.table.info().column("year").is_none()
+        {
+            let message = format!("{} has no years, so it has nothing for {year}", source.name());
+            return Err(Error::invalid(message).help("leave the year out of the question"));
         }
         match place {
-            Whereabouts::Spot(located, anchor) => Self::at_site(located, anchor, year, source),
-            Whereabouts::Area(region) => Self::of_area(region, year, source),
+            Location::Point { located, anchor } => Self::at_site(located, anchor, year, source),
+            Location::Area(region) => Self::of_area(region, year, source),
         }
     }
 
@@ -94,12 +104,13 @@ impl Subject {
         located: &Located,
         anchor: &str,
         year: Option<i64>,
-        source: &Source,
+        source: &FactSource,
     ) -> Result<Self> {
         let (site, year) = match site_for(&source.sites()?, located, source.name(), year) {
             Ok(found) => found,
             Err(error) => return Err(error.or_help(&source.nearest_cover(&[located.point])?)),
         };
+
         let [lon, lat] = [site.point.lon, site.point.lat].map(Value::from);
         Ok(Self {
             label: located.label.clone(),
@@ -110,26 +121,23 @@ impl Subject {
             condition: format!("lon = {lon} AND lat = {lat}"),
             area: None,
             approximate: false,
-            extent: Extent::Site {
+            footprint: Footprint::Site(SiteUsed {
                 point: site.point,
                 km: site.km,
                 known_as: identifier(&source.table, site.positions[0])?,
                 rows: site.positions.len(),
                 for_area: false,
-            },
+            }),
         })
     }
 
-    fn of_area(region: &Region, year: Option<i64>, source: &Source) -> Result<Self> {
+    fn of_area(region: &Region, year: Option<i64>, source: &FactSource) -> Result<Self> {
         let label = region.label.clone();
         let point = region.centre();
-        let mut condition = region.condition();
-        let short = label.trim_end_matches(" (approximate)");
-        let takes_article = region.outline.kind == OutlineKind::Informal
-            && short.starts_with(region.outline.name())
-            && region.outline.takes_article();
-        let short = if takes_article { format!("the {short}") } else { short.into() };
+        let short = short_name(region);
         let approximate = region.is_approximate();
+
+        let mut condition = region.condition();
         let years = source.rows_by_year(&condition)?;
         if years.is_empty() {
             // A county or a valley can fall between sites. A state with none is not in the table.
@@ -140,26 +148,22 @@ impl Subject {
                 ));
                 return Err(error.help(source.nearest_cover(&[point])?));
             }
-            let mut nearest = Self::new(&Whereabouts::at(point, label), year, source)?;
-            if let Extent::Site { for_area, .. } = &mut nearest.extent {
-                *for_area = true;
+            let mut nearest = Self::new(&Location::at(point, label), year, source)?;
+            if let Footprint::Site(site) = &mut nearest.footprint {
+                site.for_area = true;
             }
             return Ok(Self { short, approximate, ..nearest });
         }
-        let &(year, rows) = match year {
+
+        let &YearCount { year, rows } = match year {
             Some(year) => years
                 .iter()
-                .find(|found| found.0 == Some(year))
+                .find(|count| count.year == Some(year))
                 .ok_or_else(|| lacks(&short, year, &years, source))?,
-            None => years.iter().max().expect("there is a year"),
+            None => years.iter().max_by_key(|count| count.year).expect("there is a year"),
         };
-        condition += &thinning(rows, MOST_ROWS);
-        let probes = region.probes();
-        let mut inside = 0;
-        for &probe in &probes {
-            inside += usize::from(source.covers(probe)?);
-        }
-        let covered = if probes.is_empty() { 1.0 } else { inside as f64 / probes.len() as f64 };
+        condition += &sampling_condition(rows, MAX_AREA_ROWS);
+        let covered = covered_share(region, source)?;
         let mut subject = Self {
             label,
             short,
@@ -169,10 +173,15 @@ impl Subject {
             condition,
             area: Some(region.condition()),
             approximate,
-            extent: Extent::Area { rows, sampled: rows > MOST_ROWS, covered },
+            footprint: Footprint::Area { rows, covered },
         };
         subject.anchor = format!("ROWS ({})", subject.rows());
         Ok(subject)
+    }
+
+    /// Whether it is an area with rows of its own.
+    pub fn is_area(&self) -> bool {
+        matches!(self.footprint, Footprint::Area { .. })
     }
 
     /// What its rows of its own year meet.
@@ -183,9 +192,9 @@ impl Subject {
         )
     }
 
-    pub(super) fn require_year(&self, year: i64, source: &Source) -> Result<()> {
+    pub(super) fn require_year(&self, year: i64, source: &FactSource) -> Result<()> {
         let years = source.rows_by_year(&self.condition)?;
-        if years.iter().any(|found| found.0 == Some(year)) {
+        if years.iter().any(|count| count.year == Some(year)) {
             Ok(())
         } else {
             Err(lacks(&self.label, year, &years, source))
@@ -193,8 +202,28 @@ impl Subject {
     }
 }
 
-fn lacks(place: &str, year: i64, years: &[(Option<i64>, usize)], source: &Source) -> Error {
-    let years = Vec::from_iter(years.iter().filter_map(|found| Some(found.0?.to_string())));
+/// `Vermont`, or `the Central Valley`.
+fn short_name(region: &Region) -> String {
+    let short = region.label.trim_end_matches(" (approximate)");
+    let takes_article = region.outline.kind == OutlineKind::Informal
+        && short.starts_with(region.outline.name())
+        && region.outline.takes_article();
+    if takes_article { format!("the {short}") } else { short.into() }
+}
+
+/// The share of an area that the table covers.
+fn covered_share(region: &Region, source: &FactSource) -> Result<f64> {
+    let probes = region.probes();
+    let mut inside = 0;
+    for &probe in &probes {
+        inside += usize::from(source.covers(probe)?);
+    }
+    Ok(if probes.is_empty() { 1.0 } else { inside as f64 / probes.len() as f64 })
+}
+
+/// The error for a year that a place does not have.
+fn lacks(place: &str, year: i64, years: &[YearCount], source: &FactSource) -> Error {
+    let years: Vec<_> = years.iter().filter_map(|count| Some(count.year?.to_string())).collect();
     let error = Error::invalid(format!("{} has nothing for {place} in {year}", source.name()));
     error.help(match years[..] {
         [] => "leave the year out of the question".into(),
@@ -202,11 +231,12 @@ fn lacks(place: &str, year: i64, years: &[(Option<i64>, usize)], source: &Source
     })
 }
 
-/// More of a condition, that leaves about `most` of `rows`: the same scatter of sites in any year.
-pub(crate) fn thinning(rows: usize, most: usize) -> String {
-    if rows <= most {
+/// More of a condition, that leaves about `wanted` of `rows`. It hashes the coordinates, so that
+/// the same sites are left in every year.
+pub(crate) fn sampling_condition(rows: usize, wanted: usize) -> String {
+    if rows <= wanted {
         return String::new();
     }
-    let share = rounded(most as f64 / rows as f64);
+    let share = rounded(wanted as f64 / rows as f64);
     format!(" AND abs(sin(lon * 1297.1 + lat * 7831.3)) * 100000 % 1 < {share}")
 }

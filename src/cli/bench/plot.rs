@@ -4,39 +4,44 @@ use std::ops::Range;
 
 use plotters::prelude::*;
 
-use super::Measure;
+use super::Measurement;
 
 /// Okabe and Ito's colours, which people with any colour vision can tell apart.
 const COLOURS: [RGBColor; 4] =
     [RGBColor(0, 0, 0), RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115)];
 
 /// The ranges of recall and of queries a second.
-fn ranges(measures: &[Measure]) -> (Range<f64>, Range<f64>) {
-    let speeds = measures.iter().map(|one| one.per_second);
-    let least_recall =
-        measures.iter().map(|one| (one.recall * 20.0).floor() / 20.0).fold(0.95, f64::min);
-    (
-        least_recall..1.0,
-        speeds.clone().fold(f64::MAX, f64::min) / 1.2..speeds.fold(0.0, f64::max) * 1.2,
-    )
+fn ranges(measurements: &[Measurement]) -> (Range<f64>, Range<f64>) {
+    let speeds = measurements.iter().map(|measurement| measurement.per_second);
+    let least_recall = measurements
+        .iter()
+        .map(|measurement| (measurement.recall * 20.0).floor() / 20.0)
+        .fold(0.95, f64::min);
+    let slowest = speeds.clone().fold(f64::MAX, f64::min);
+    let fastest = speeds.fold(0.0, f64::max);
+    (least_recall..1.0, slowest / 1.2..fastest * 1.2)
 }
 
-fn methods(measures: &[Measure]) -> impl Iterator<Item = &[Measure]> {
-    measures.chunk_by(|a, b| a.method == b.method)
+/// The measurements of each method, which stand together.
+fn methods(measurements: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
+    measurements.chunk_by(|a, b| a.method == b.method)
 }
 
-pub(super) fn as_text(measures: &[Measure]) -> String {
+/// Each measurement is drawn as its method's initial.
+pub(super) fn as_text(measurements: &[Measurement]) -> String {
     const WIDTH: usize = 56;
     const HEIGHT: usize = 14;
-    let (recalls, speeds) = ranges(measures);
+
+    let (recalls, speeds) = ranges(measurements);
     let mut cells = [[' '; WIDTH + 1]; HEIGHT + 1];
     let span = speeds.end / speeds.start;
-    for one in measures {
-        let x = (one.recall - recalls.start) / (1.0 - recalls.start);
-        let y = (one.per_second / speeds.start).log(span);
+    for measurement in measurements {
+        let x = (measurement.recall - recalls.start) / (1.0 - recalls.start);
+        let y = (measurement.per_second / speeds.start).log(span);
         cells[(y * HEIGHT as f64).round() as usize][(x * WIDTH as f64).round() as usize] =
-            one.method.chars().next().unwrap_or('?');
+            measurement.method.chars().next().unwrap_or('?');
     }
+
     let mut lines = vec!["\nqueries a second".to_owned()];
     for (row, cells) in cells.iter().enumerate().rev() {
         let label = if row % 2 == 0 {
@@ -44,12 +49,14 @@ pub(super) fn as_text(measures: &[Measure]) -> String {
         } else {
             String::new()
         };
-        lines.push(format!("{label:>9} │{}", String::from_iter(cells).trim_end()));
+        let marks: String = cells.iter().collect();
+        lines.push(format!("{label:>9} │{}", marks.trim_end()));
     }
-    let key = Vec::from_iter(
-        methods(measures).map(|same| format!("{} {}", &same[0].method[..1], same[0].method)),
-    )
-    .join(", ");
+
+    let key: Vec<_> = methods(measurements)
+        .map(|series| format!("{} {}", &series[0].method[..1], series[0].method))
+        .collect();
+    let key = key.join(", ");
     lines.push(format!("{:9} └{}", "", "─".repeat(WIDTH + 1)));
     lines.push(format!(
         "{:10}{:.2}{:^room$}1.00",
@@ -62,11 +69,12 @@ pub(super) fn as_text(measures: &[Measure]) -> String {
 }
 
 pub(super) fn as_svg(
-    measures: &[Measure],
+    measurements: &[Measurement],
     table: &str,
 ) -> Result<String, Box<dyn std::error::Error>> {
-    let (recalls, speeds) = ranges(measures);
+    let (recalls, speeds) = ranges(measurements);
     let mut svg = String::new();
+    // The backend borrows the text until the end of this block.
     {
         let page = SVGBackend::with_string(&mut svg, (720, 480)).into_drawing_area();
         page.fill(&WHITE)?;
@@ -76,6 +84,7 @@ pub(super) fn as_svg(
             .margin(20)
             .x_label_area_size(45)
             .y_label_area_size(80);
+
         let mut chart = frame.build_cartesian_2d(recalls, speeds.log_scale())?;
         chart
             .configure_mesh()
@@ -85,15 +94,16 @@ pub(super) fn as_svg(
             .light_line_style(WHITE)
             .label_style(("sans-serif", 14))
             .draw()?;
-        for (same, colour) in methods(measures).zip(COLOURS) {
+
+        for (series, colour) in methods(measurements).zip(COLOURS) {
             let line = LineSeries::new(
-                same.iter().map(|one| (one.recall, one.per_second)),
+                series.iter().map(|measurement| (measurement.recall, measurement.per_second)),
                 colour.filled().stroke_width(2),
             )
             .point_size(4);
             chart
                 .draw_series(line)?
-                .label(same[0].method)
+                .label(series[0].method)
                 .legend(move |(x, y)| Circle::new((x + 8, y), 4, colour.filled()));
         }
         chart

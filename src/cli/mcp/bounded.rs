@@ -5,13 +5,13 @@ use serde_json::json;
 
 use crate::Results;
 
-pub(super) const USUAL_ROWS: usize = 100;
-pub(super) const MOST_ROWS: usize = 1000;
+pub(super) const DEFAULT_ROWS: usize = 100;
+pub(super) const MAX_ROWS: usize = 1000;
 
 /// The most bytes of JSON in a result's columns and rows, and characters in a message or a note.
-const MOST_BYTES: usize = 64 << 10;
+const MAX_BYTES: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 2000;
-const MOST_NOTES: usize = 20;
+const MAX_NOTES: usize = 20;
 
 pub(super) fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_MESSAGE).collect()
@@ -28,35 +28,40 @@ fn cell(value: Value) -> serde_json::Value {
     }
 }
 
-/// The first rows, as many as `most` and the limit on bytes allow. No more are computed.
-pub(super) fn rows(mut results: Results, most: usize) -> landql_core::Result<serde_json::Value> {
+/// The first rows, as many as `max_rows` and the limit on bytes allow. No more are computed.
+pub(super) fn rows(
+    mut results: Results,
+    max_rows: usize,
+) -> landql_core::Result<serde_json::Value> {
     let schema = results.schema();
-    let names = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
+    let names: Vec<_> = schema.fields().iter().map(|field| field.name()).collect();
     let mut rows = Vec::new();
     let mut bytes = json!(names).to_string().len();
     let mut truncated = false;
-    if bytes > MOST_BYTES {
+    if bytes > MAX_BYTES {
         return Err(Error::new(
             ErrorKind::Invalid,
             "the names of the columns alone pass 64 KiB; select fewer",
         ));
     }
+
     'batches: for batch in &mut results {
         let batch = batch?;
         for index in 0..batch.num_rows() {
             let cells = batch.columns().iter().map(|column| cell(Value::of(column, index)));
-            let row =
-                serde_json::Value::from_iter(names.iter().map(|name| name.as_str()).zip(cells));
+            let row: serde_json::Value =
+                names.iter().map(|name| name.as_str()).zip(cells).collect();
             bytes += row.to_string().len() + 1;
-            truncated = rows.len() == most || bytes > MOST_BYTES;
+            truncated = rows.len() == max_rows || bytes > MAX_BYTES;
             if truncated {
                 break 'batches;
             }
             rows.push(row);
         }
     }
-    let mut notes =
-        Vec::from_iter(results.notes().iter().take(MOST_NOTES).map(|note| shortened(note)));
+
+    let mut notes: Vec<_> =
+        results.notes().iter().take(MAX_NOTES).map(|note| shortened(note)).collect();
     if truncated {
         notes.push(format!(
             "only the first {} rows fit; aggregate, select fewer columns, or page with LIMIT and \

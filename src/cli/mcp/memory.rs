@@ -17,7 +17,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 const MIB: u64 = 1 << 20;
 
 /// Half of the machine's memory, or of the container's.
-pub(super) fn usual_limit() -> io::Result<u32> {
+pub(super) fn default_limit() -> io::Result<u32> {
     let mut system = System::new().map_err(io::Error::other)?;
     system.refresh_memory();
 

@@ -30,7 +30,7 @@ use rmcp::{
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use self::bounded::{MOST_ROWS, USUAL_ROWS};
+use self::bounded::{DEFAULT_ROWS, MAX_ROWS};
 use self::protocol::Call;
 use self::supervisor::Supervisor;
 use super::message::Failure;
@@ -49,7 +49,7 @@ instruction.";
 const NOT_HERE: [&str; 6] = ["import", "rasters", "export", "index", "tables", "alter"];
 
 #[derive(clap::Args)]
-pub(super) struct Request {
+pub(super) struct McpArgs {
     /// The database's directory
     #[arg(value_name = "DB")]
     database: PathBuf,
@@ -74,15 +74,15 @@ struct Server {
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars")]
-struct Describe {
+#[schemars(crate = "rmcp::schemars", rename = "Describe")]
+struct DescribeParams {
     /// The table's name.
     table: String,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars")]
-struct Query {
+#[schemars(crate = "rmcp::schemars", rename = "Query")]
+struct QueryParams {
     /// One LandQL query.
     statement: String,
     /// The most rows to return: 100 unless given, and at most 1000.
@@ -90,8 +90,8 @@ struct Query {
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars")]
-struct Ask {
+#[schemars(crate = "rmcp::schemars", rename = "Ask")]
+struct AskParams {
     /// A question in English that names one place, or two to compare.
     question: String,
     /// The table to answer from.
@@ -103,17 +103,17 @@ impl Server {
     /// Lists the tables, with their rows, dimension and whether they are synthetic.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn list_tables(&self, call: RequestContext<RoleServer>) -> CallToolResult {
-        self.run("SHOW TABLES".into(), Vec::new(), MOST_ROWS, call).await
+        self.run("SHOW TABLES".into(), Vec::new(), MAX_ROWS, call).await
     }
 
     /// Lists a table's columns, with their types, roles, units and descriptions.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn describe_table(
         &self,
-        Parameters(Describe { table }): Parameters<Describe>,
+        Parameters(DescribeParams { table }): Parameters<DescribeParams>,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        self.run(format!("DESCRIBE {}", quote_name(&table)), Vec::new(), MOST_ROWS, call).await
+        self.run(format!("DESCRIBE {}", quote_name(&table)), Vec::new(), MAX_ROWS, call).await
     }
 
     /// Runs one read-only LandQL query: SQL's SELECT, with SIMILAR TO, WITHIN, CORRELATE, PREDICT,
@@ -121,10 +121,10 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn query(
         &self,
-        Parameters(Query { statement, max_rows }): Parameters<Query>,
+        Parameters(QueryParams { statement, max_rows }): Parameters<QueryParams>,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        self.run(statement, Vec::new(), max_rows.unwrap_or(USUAL_ROWS).min(MOST_ROWS), call).await
+        self.run(statement, Vec::new(), max_rows.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS), call).await
     }
 
     /// Answers a plain question about a place from a table's data: flooding, drought, vegetation,
@@ -133,7 +133,7 @@ impl Server {
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn ask(
         &self,
-        Parameters(Ask { question, table }): Parameters<Ask>,
+        Parameters(AskParams { question, table }): Parameters<AskParams>,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
         self.run(format!("ASK ? FROM {}", quote_name(&table)), vec![question], 1, call).await
@@ -145,15 +145,15 @@ impl Server {
         &self,
         statement: String,
         values: Vec<String>,
-        most_rows: usize,
+        max_rows: usize,
         call: RequestContext<RoleServer>,
     ) -> CallToolResult {
         let mut supervisor = self.supervisor.clone().lock_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || {
-            supervisor.run(&Call { statement, values, most_rows }, || call.ct.is_cancelled())
+        let result = tokio::task::spawn_blocking(move || {
+            supervisor.run(&Call { statement, values, max_rows }, || call.ct.is_cancelled())
         });
 
-        match outcome.await.unwrap_or_else(|error| Err(error.to_string())) {
+        match result.await.unwrap_or_else(|error| Err(error.to_string())) {
             Ok(rows) => CallToolResult::structured(rows),
             Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
         }
@@ -168,7 +168,7 @@ fn language() -> String {
     let preface = "# LandQL\nOnly queries run here, one in each call, and they can name no file. \
         SHOW TABLES and DESCRIBE are queries too.\nThe examples are for a table named demo. \
         Coordinates are longitude first.\n";
-    preface.to_owned() + &String::from_iter(sections)
+    preface.to_owned() + &sections.collect::<String>()
 }
 
 #[tool_handler]
@@ -205,12 +205,12 @@ impl ServerHandler for Server {
     }
 }
 
-impl Request {
+impl McpArgs {
     /// `interpreter` is as for [`main`](super::main).
     pub fn run(&self, interpreter: &[OsString]) -> Result<(), Failure> {
         // The server opens it too, so that a wrong path is an error before any client is greeted.
         let database = Database::open_confined(&self.database)?;
-        let memory_limit = self.memory_limit.map_or_else(memory::usual_limit, Ok)?;
+        let memory_limit = self.memory_limit.map_or_else(memory::default_limit, Ok)?;
 
         if self.worker {
             self.threads.start()?;
@@ -240,7 +240,7 @@ impl Request {
 fn serve(supervisor: Supervisor) -> Result<(), Failure> {
     let server = Server { supervisor: Mutex::new(supervisor).into() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let outcome = runtime.block_on(async {
+    let result = runtime.block_on(async {
         let failed = |error: &dyn std::error::Error| {
             Failure::Error(format!("the MCP session failed: {error}"))
         };
@@ -249,5 +249,5 @@ fn serve(supervisor: Supervisor) -> Result<(), Failure> {
         running.waiting().await.map(drop).map_err(|error| failed(&error))
     });
     runtime.shutdown_background();
-    outcome
+    result
 }

@@ -1,4 +1,4 @@
-//! What the server and its worker say to each other: a [`Call`], and then an [`Outcome`].
+//! What the server and its worker say to each other: a [`Call`], and then a [`CallResult`].
 //!
 //! Each is one line, so that it can be told from what a dying process prints. The line is
 //! MessagePack in Base64, and not JSON, because serde_json may read back a number's last digit wrong.
@@ -12,11 +12,11 @@ pub(super) struct Call {
     pub statement: String,
     /// A text for each `?` in the statement.
     pub values: Vec<String>,
-    pub most_rows: usize,
+    pub max_rows: usize,
 }
 
 /// A result for the client, or the message of a tool error.
-pub(super) type Outcome = Result<serde_json::Value, String>;
+pub(super) type CallResult = Result<serde_json::Value, String>;
 
 pub(super) fn encode(message: &impl Serialize) -> String {
     let bytes = rmp_serde::to_vec(message).expect("a message is plain data");

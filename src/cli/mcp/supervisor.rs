@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use landql_core::background::POLL_INTERVAL;
 use landql_core::words::grouped;
 
-use super::protocol::{self, Call, Outcome};
+use super::protocol::{self, Call, CallResult};
 use super::{bounded, memory};
 
 pub(super) struct Supervisor {
@@ -22,11 +22,11 @@ pub(super) struct Supervisor {
     /// In MiB.
     memory_limit: u32,
     /// The worker that answered the last call.
-    idle: Option<Worker>,
+    idle: Option<WorkerProcess>,
 }
 
 /// Why a worker gave no outcome.
-enum Stop {
+enum StopReason {
     OutOfTime,
     OutOfMemory,
     SpilledTooMuch,
@@ -41,84 +41,84 @@ impl Supervisor {
     }
 
     /// Runs one call, for as long as the limits allow and it is not `cancelled`.
-    pub fn run(&mut self, call: &Call, cancelled: impl Fn() -> bool) -> Outcome {
+    pub fn run(&mut self, call: &Call, cancelled: impl Fn() -> bool) -> CallResult {
         // The client may have changed its mind while the call waited for its turn.
         if cancelled() {
-            return Err(self.explain(Stop::Cancelled));
+            return Err(self.explain(StopReason::Cancelled));
         }
 
         // An idle worker may have been killed from outside, which is no fault of this call.
         self.idle.take_if(|worker| !matches!(worker.process.try_wait(), Ok(None)));
         let mut worker = match self.idle.take() {
             Some(worker) => worker,
-            None => Worker::start(&mut self.command).map_err(|error| {
+            None => WorkerProcess::start(&mut self.command).map_err(|error| {
                 format!("the process that runs statements could not be started: {error}")
             })?,
         };
 
         // A worker that is not kept is dropped, which kills it.
         worker.send(call);
-        let outcome =
-            self.await_outcome(&mut worker, cancelled).map_err(|stop| self.explain(stop))?;
+        let result =
+            self.await_result(&mut worker, cancelled).map_err(|stop| self.explain(stop))?;
         self.idle = Some(worker);
-        outcome
+        result
     }
 
-    fn await_outcome(
+    fn await_result(
         &self,
-        worker: &mut Worker,
+        worker: &mut WorkerProcess,
         cancelled: impl Fn() -> bool,
-    ) -> Result<Outcome, Stop> {
+    ) -> Result<CallResult, StopReason> {
         let deadline = Instant::now() + self.time_limit;
         let mut last_words = Vec::new();
 
         loop {
             match worker.output.recv_timeout(POLL_INTERVAL) {
                 Ok(line) => match protocol::decode(&line) {
-                    Some(outcome) => return Ok(outcome),
-                    None if memory::reports_refusal(&line) => return Err(Stop::OutOfMemory),
+                    Some(result) => return Ok(result),
+                    None if memory::reports_refusal(&line) => return Err(StopReason::OutOfMemory),
                     None => last_words.push(line),
                 },
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     last_words.extend(worker.process.wait().ok().map(|status| status.to_string()));
-                    return Err(Stop::Died(last_words.join("\n")));
+                    return Err(StopReason::Died(last_words.join("\n")));
                 }
             }
 
             if cancelled() {
-                return Err(Stop::Cancelled);
+                return Err(StopReason::Cancelled);
             }
             if Instant::now() >= deadline {
-                return Err(Stop::OutOfTime);
+                return Err(StopReason::OutOfTime);
             }
             if memory::is_over_limit(&worker.process, self.memory_limit) {
-                return Err(Stop::OutOfMemory);
+                return Err(StopReason::OutOfMemory);
             }
             if memory::has_spilled_over(&worker.process, self.memory_limit) {
-                return Err(Stop::SpilledTooMuch);
+                return Err(StopReason::SpilledTooMuch);
             }
         }
     }
 
-    fn explain(&self, stop: Stop) -> String {
+    fn explain(&self, stop: StopReason) -> String {
         match stop {
-            Stop::OutOfTime => format!(
+            StopReason::OutOfTime => format!(
                 "the statement was stopped at its limit of {} s; narrow it with WHERE",
                 self.time_limit.as_secs()
             ),
-            Stop::OutOfMemory => format!(
+            StopReason::OutOfMemory => format!(
                 "the statement was stopped at its limit of {} MiB of memory; narrow it with WHERE, \
                  or select fewer columns",
                 grouped(self.memory_limit as usize)
             ),
-            Stop::SpilledTooMuch => format!(
+            StopReason::SpilledTooMuch => format!(
                 "the statement was stopped at its limit of {} MiB of temporary files; put a LIMIT \
                  after ORDER BY",
                 grouped(self.memory_limit as usize)
             ),
-            Stop::Cancelled => "the statement was cancelled".into(),
-            Stop::Died(why) => {
+            StopReason::Cancelled => "the statement was cancelled".into(),
+            StopReason::Died(why) => {
                 bounded::shortened(&format!("the statement failed unexpectedly: {why}"))
             }
         }
@@ -126,14 +126,14 @@ impl Supervisor {
 }
 
 /// The server's end of a worker process. Dropping it kills the process.
-struct Worker {
+struct WorkerProcess {
     process: Child,
     input: ChildStdin,
     /// The lines of its standard output and its standard error, in the order they were written.
     output: Receiver<String>,
 }
 
-impl Worker {
+impl WorkerProcess {
     fn start(command: &mut Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let (sender, output) = mpsc::channel();
@@ -161,7 +161,7 @@ impl Worker {
     }
 }
 
-impl Drop for Worker {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         // Waiting means that its memory is free again before another worker starts.
         let _ = self.process.kill();

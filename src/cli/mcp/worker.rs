@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use landql_core::Value;
 
 use super::bounded;
-use super::protocol::{self, Call, Outcome};
+use super::protocol::{self, Call, CallResult};
 use crate::Database;
 use crate::cli::message::Failure;
 
@@ -25,14 +25,14 @@ pub(super) fn serve(database: &Database) -> Result<(), Failure> {
     })?;
 
     for call in lines.iter().filter_map(|line| protocol::decode(&line)) {
-        let outcome: Outcome =
+        let result: CallResult =
             run(database, call).map_err(|error| bounded::shortened(&error.to_string()));
-        io::stdout().write_all(protocol::encode(&outcome).as_bytes())?;
+        io::stdout().write_all(protocol::encode(&result).as_bytes())?;
     }
     Ok(())
 }
 
 fn run(database: &Database, call: Call) -> landql_core::Result<serde_json::Value> {
     let values: Vec<Value> = call.values.into_iter().map(Value::from).collect();
-    bounded::rows(database.query(&call.statement, &values)?, call.most_rows)
+    bounded::rows(database.query(&call.statement, &values)?, call.max_rows)
 }

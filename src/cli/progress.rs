@@ -1,4 +1,7 @@
 //! The progress bar, and Ctrl-C.
+//!
+//! The bar is drawn when a statement asks whether it is cancelled, and only once the statement has
+//! run for a while.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,14 +20,14 @@ pub(super) const INTERRUPTED: u8 = 130;
 const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct StatementProgress {
     running: AtomicBool,
     cancelled: AtomicBool,
-    display: Mutex<Display>,
+    state: Mutex<BarState>,
 }
 
 #[derive(Default)]
-struct Display {
+struct BarState {
     /// When the statement started; `None` while nothing may be drawn.
     started: Option<Instant>,
     task: String,
@@ -33,23 +36,23 @@ struct Display {
     bar: Option<ProgressBar>,
 }
 
-impl Meter {
+impl StatementProgress {
     /// Ctrl-C then cancels the running statement. A second one, or one between statements, ends
     /// the program. At the prompt it is the line editor that sees the key.
     pub fn new() -> Arc<Self> {
-        let meter = Arc::new(Self::default());
-        let seen = meter.clone();
+        let progress = Arc::new(Self::default());
+        let shared = progress.clone();
         // Without the handler, Ctrl-C still ends the program, and the database is still safe.
         let _ = ctrlc::set_handler(move || {
-            if !seen.running.load(Relaxed) || seen.cancelled.swap(true, Relaxed) {
+            if !shared.running.load(Relaxed) || shared.cancelled.swap(true, Relaxed) {
                 std::process::exit(INTERRUPTED.into());
             }
         });
-        meter
+        progress
     }
 
-    fn display(&self) -> MutexGuard<'_, Display> {
-        locked(&self.display)
+    fn state(&self) -> MutexGuard<'_, BarState> {
+        locked(&self.state)
     }
 
     /// Forgets any Ctrl-C. Until then, one that came too late for its statement cancels the next.
@@ -60,12 +63,12 @@ impl Meter {
     pub fn start(&self) {
         self.running.store(true, Relaxed);
         let started = io::stderr().is_terminal().then(Instant::now);
-        *self.display() = Display { started, task: "Working".into(), ..Display::default() };
+        *self.state() = BarState { started, task: "Working".into(), ..BarState::default() };
     }
 
     /// Clears the bar for the rest of the statement, so that something can be printed.
     pub fn hide(&self) {
-        let Some(bar) = std::mem::take(&mut *self.display()).bar else { return };
+        let Some(bar) = std::mem::take(&mut *self.state()).bar else { return };
         bar.finish_and_clear();
         // The terminal's echo of Ctrl-C has wrapped, leaving a copy of the bar on the line above.
         if self.cancelled.load(Relaxed) {
@@ -79,9 +82,12 @@ impl Meter {
     }
 }
 
-impl Display {
+impl BarState {
     fn refresh(&mut self) {
-        if self.bar.is_none() && self.started.is_some_and(|started| started.elapsed() > PATIENCE) {
+        if self.bar.is_none()
+            && let Some(started) = self.started
+            && started.elapsed() > PATIENCE
+        {
             let template = if self.total == 0 {
                 "{spinner} {msg} {elapsed}"
             } else {
@@ -90,38 +96,48 @@ impl Display {
             let style = ProgressStyle::with_template(template)
                 .expect("the template is valid")
                 .progress_chars("━╸ ");
-            let bar =
-                ProgressBar::new(self.total).with_style(style).with_message(printable(&self.task));
-            let bar =
-                bar.with_elapsed(self.started.map(|started| started.elapsed()).unwrap_or_default());
+            let bar = ProgressBar::new(self.total)
+                .with_style(style)
+                .with_message(printable(&self.task))
+                .with_elapsed(started.elapsed());
             bar.enable_steady_tick(Duration::from_millis(100));
             self.bar = Some(bar);
         }
-        self.bar.iter().for_each(|bar| bar.set_position(self.done));
+        if let Some(bar) = &self.bar {
+            bar.set_position(self.done);
+        }
+    }
+
+    fn clear_bar(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
     }
 }
 
-impl Progress for Meter {
+impl Progress for StatementProgress {
     fn begin(&self, task: &str, total: u64) {
-        let mut display = self.display();
-        display.bar.take().iter().for_each(ProgressBar::finish_and_clear);
-        (display.task, display.total, display.done) = (task.into(), total, 0);
-        display.refresh();
+        let mut state = self.state();
+        state.clear_bar();
+        state.task = task.into();
+        state.total = total;
+        state.done = 0;
+        state.refresh();
     }
 
     fn advance(&self, steps: u64) {
-        self.display().done += steps;
+        self.state().done += steps;
     }
 
     fn announce(&self, note: &str) -> bool {
-        self.display().bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        self.state().clear_bar();
         let line = format!("note: {}\n", printable(note));
         io::stderr().write_all(line.as_bytes()).is_ok()
     }
 
     fn cancelled(&self) -> bool {
-        if let Ok(mut display) = self.display.try_lock() {
-            display.refresh();
+        if let Ok(mut state) = self.state.try_lock() {
+            state.refresh();
         }
         self.cancelled.load(Relaxed)
     }

@@ -1,4 +1,7 @@
-//! Splits a question into words, and tells everyday words from those that may be names.
+//! Splits a text into words, and tells everyday words from those that may be names.
+//!
+//! Lists of words are written as one string with spaces between. In a phrase, `_` joins words, and
+//! a final `*` stands for any ending.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -34,10 +37,13 @@ pub(crate) fn split<'a>(text: &'a str, whole: &[Range<usize>]) -> Vec<Word<'a>> 
         let written = &text[span.clone()];
         let gap = &text[end.min(span.start)..span.start];
         let owner = ["'s", "’s", "'S", "’S"].iter().find_map(|ending| written.strip_suffix(ending));
+
+        // The full stop of "St." or "D.C." ends no sentence.
         let starts_sentence = words.last().is_none_or(|last| {
             let shortened = last.text.contains('.') || last.is("saint sainte fort mount vs");
             gap.contains(['?', '!', '\n', ':']) || (gap.contains('.') && !shortened)
         });
+
         let text = owner.unwrap_or(written);
         end = span.end;
         let possessive = owner.is_some();
@@ -48,8 +54,8 @@ pub(crate) fn split<'a>(text: &'a str, whole: &[Range<usize>]) -> Vec<Word<'a>> 
 
 impl Word<'_> {
     /// Whether it is one of some words, which have spaces between them.
-    pub fn is(&self, any: &str) -> bool {
-        any.split_whitespace().any(|word| word == self.folded)
+    pub fn is(&self, choices: &str) -> bool {
+        choices.split_whitespace().any(|word| word == self.folded)
     }
 
     pub fn is_capitalised(&self) -> bool {
@@ -76,13 +82,15 @@ impl Word<'_> {
     /// Whether it is a form of a word, or starts as a pattern that ends in `*` does.
     pub fn matches(&self, pattern: &str) -> bool {
         let start = pattern.strip_suffix('*');
+        // A column's name, such as `ndvi_mean`, matches by any of its parts.
+        if self.folded.contains('_') {
+            let mut parts = self.folded.split('_');
+            return parts
+                .any(|part| start.map_or(part == pattern, |start| part.starts_with(start)));
+        }
         match start {
-            // A column's name, such as `ndvi_mean`.
-            _ if self.folded.contains('_') => self
-                .folded
-                .split('_')
-                .any(|part| start.map_or(part == pattern, |start| part.starts_with(start))),
             Some(start) => self.folded.starts_with(start),
+            // The first letters rule out most patterns before any stem is made.
             None => {
                 self.folded.get(..2) == pattern.get(..2)
                     && stems(&self.folded).any(|stem| stem == pattern)
@@ -101,6 +109,7 @@ fn stems(word: &str) -> impl Iterator<Item = String> {
     const ENDINGS: [&str; 9] = ["s", "es", "ed", "ing", "er", "est", "ly", "y", "ness"];
     let bare = ENDINGS.iter().filter_map(|ending| Some((word.strip_suffix(ending)?, *ending)));
     let respelled = bare.filter(|(stem, _)| stem.len() >= 3).flat_map(|(stem, ending)| {
+        // Undo the changes of spelling in "drier", "wetter" and "paved".
         let changed = match stem.as_bytes() {
             _ if ending == "s" => None,
             [.., b'i'] => Some(format!("{}y", &stem[..stem.len() - 1])),
@@ -115,12 +124,12 @@ fn stems(word: &str) -> impl Iterator<Item = String> {
 /// How many words a phrase such as `land_use` takes up at the start of some words, if it is there.
 pub(crate) fn starts_with(words: &[&Word], phrase: &str) -> Option<usize> {
     let mut rest = words.iter();
-    let all = phrase.split('_').all(|part| rest.next().is_some_and(|word| word.matches(part)));
-    all.then(|| words.len() - rest.len())
+    let is_there = phrase.split('_').all(|part| rest.next().is_some_and(|word| word.matches(part)));
+    is_there.then(|| words.len() - rest.len())
 }
 
 /// Whether any of some phrases, which have spaces between them, is among the words.
 pub(crate) fn has_any(words: &[&Word], phrases: &str) -> bool {
-    let has = |phrase| (0..words.len()).any(|at| starts_with(&words[at..], phrase).is_some());
+    let has = |phrase| (0..words.len()).any(|start| starts_with(&words[start..], phrase).is_some());
     phrases.split_whitespace().any(has)
 }

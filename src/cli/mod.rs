@@ -1,7 +1,7 @@
 //! The `landql` command. Results go to standard output, and all else to standard error.
 //!
 //! The arguments pick a subcommand, or else statements to run. All but `mcp` and `completions` then
-//! work through a `shell`, which runs statements and prints their results as a `table` or as `prose`.
+//! work through a `shell`, which runs statements and prints results as a `table` or as `prose`.
 
 mod bench;
 mod demo;

@@ -286,8 +286,7 @@ impl Screen {
     }
 }
 
-/// The first `head` rows and the last `tail`, and how many there are in all. No others are decoded
-/// but the last of each batch.
+/// The first `head` rows and the last `tail`, and how many there are in all.
 fn first_and_last(
     results: &mut Results,
     head: usize,
@@ -298,10 +297,11 @@ fn first_and_last(
     let mut total = 0;
     for batch in results {
         let batch = batch?;
-        let start = head - first.len();
         let rows = batch.num_rows();
-        first.extend((0..start.min(rows)).map(|index| row(&batch, index)));
-        last.extend((start.max(rows.saturating_sub(tail))..rows).map(|index| row(&batch, index)));
+        let first_end = rows.min(head - first.len());
+        let last_start = first_end.max(rows.saturating_sub(tail));
+        first.extend((0..first_end).map(|index| row(&batch, index)));
+        last.extend((last_start..rows).map(|index| row(&batch, index)));
         last.drain(..last.len().saturating_sub(tail));
         total += rows;
     }

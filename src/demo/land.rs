@@ -173,14 +173,17 @@ impl Land {
         // What stands for a measurement gets an error of its own.
         let mut noisy = |value: f64, error: f64| value + error * noise(rng);
         let variables = [
+            // Elevation, slope, aspect and flow accumulation.
             elevation,
             slope,
             self.field(3, at, 1.0).atan2(self.field(3, at, 2.0)).to_degrees().rem_euclid(360.0),
             (0.8 + 0.25 * self.field(3, at, 3.0) - 0.02 * slope).max(0.0),
+            // The soil's clay, carbon, pH and water capacity.
             clay,
             (1.0 + 5.0 * wet * sigmoid((12.0 - temperature) / 5.0)) * (0.15 * fixed(4)).exp(),
             8.3 - 3.2 * sigmoid(3.0 * (usual_rain / evaporative_demand - 0.9)) + 0.2 * fixed(1),
             12.0 + 0.55 * clay + 6.0 * wet,
+            // Mean and peak NDVI, EVI, leaf area, tree cover and albedo.
             noisy(green, 0.02),
             noisy(0.08 + 0.95 * green + 0.22 * crops, 0.02).min(0.95),
             noisy(0.62 * green, 0.015),
@@ -190,15 +193,18 @@ impl Land {
                 0.26 - 0.13 * green - 0.03 * trees + 0.04 * sigmoid((4.0 - temperature) / 2.0),
                 0.008,
             ),
+            // The surface by day and by night, the air, and the dew point.
             noisy(temperature + 15.0 - 14.0 * green + 2.0 * urban, 0.7),
             noisy(temperature - 6.0 + 3.0 * wet + 2.0 * urban, 0.6),
             noisy(temperature, 0.2),
             noisy(dew, 0.4),
+            // Rain in the year and its wettest month, soil moisture, runoff and evapotranspiration.
             rain * noisy(1.0, 0.05),
             rain * noisy(0.17 + 0.05 * (1.0 - wet), 0.02),
             noisy(0.08 + 0.26 * wet + 0.001 * clay, 0.015),
             (rain - evaporated) * noisy(1.0, 0.15),
             evaporated * noisy(1.0, 0.05),
+            // Impervious surface, night-time light and population.
             65.0 * urban * noisy(1.0, 0.08),
             0.1 + 45.0 * urban * noisy(1.0, 0.2),
             1.0 + 2500.0 * urban.powf(1.3) * (0.4 * fixed(0)).exp(),

@@ -94,7 +94,7 @@ impl<'a> History<'a> {
         });
         let uneven = subject.is_area() && rows.iter().any(|row| row.at(1) != rows[0].at(1));
 
-        // A period with no length, such as "by 2017" in a table that starts then, becomes every year.
+        // A period with no length, as when the first year is named, becomes every year.
         let index = |wanted: Option<i64>| years.iter().position(|&year| Some(year) == wanted);
         let last = years.len().saturating_sub(1);
         let start = index(from).unwrap_or(0);

@@ -1,7 +1,7 @@
 //! Sets two places side by side.
 //!
 //! For a hazard, the opening says what each place has that can add to it. Otherwise it compares
-//! the leading variable in figures and the rest in words. It ends with how alike the embeddings are.
+//! the leading variable in figures and the rest in words. Last comes how alike the embeddings are.
 
 use landql_core::Result;
 use landql_core::words::list;
@@ -129,7 +129,7 @@ fn figures(pair: FactPair, first: &Subject, second: &Subject) -> String {
 
 /// The similarity of the two, against that of the first to every other row.
 fn likeness(first: &Subject, second: &Subject, source: &FactSource) -> Result<String> {
-    if first.rows() == second.rows() {
+    if first.condition_in_year() == second.condition_in_year() {
         return Ok(format!(
             "The same site answers for both {} and {}, so this table cannot tell them apart.",
             first.short, second.short
@@ -137,8 +137,9 @@ fn likeness(first: &Subject, second: &Subject, source: &FactSource) -> Result<St
     }
 
     let table = source.quoted();
-    let [a, b] = [first, second]
-        .map(|subject| format!("(SELECT avg(embedding) FROM {table} WHERE {})", subject.rows()));
+    let [a, b] = [first, second].map(|subject| {
+        format!("(SELECT avg(embedding) FROM {table} WHERE {})", subject.condition_in_year())
+    });
     let rows = source.run(&format!("SELECT cosine({a}, {b}) AS similarity"))?;
     let Some(similarity) = rows[0].number("similarity") else { return Ok(String::new()) };
 

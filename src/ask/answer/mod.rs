@@ -59,6 +59,7 @@ impl Report {
         let quantities = Quantity::all(&source.table);
         let chosen = ChosenVariables::new(question, &quantities);
         let subjects = &question.subjects;
+
         let mut facts = Vec::new();
         for subject in subjects {
             facts.push(facts::read(subject, &chosen.shown, source)?);
@@ -76,7 +77,7 @@ impl Report {
         match &facts[..] {
             [here, there] => opening.extend(compare::summary(question, [here, there], source)?),
             _ if question.intent.is(&CHANGE) => {}
-            _ => open_on_one_place(&mut opening, question, &chosen, &facts[0], &alike),
+            _ => opening.extend(opening_for_one_place(question, &chosen, &facts[0], &alike)),
         }
 
         let mut sections = vec![
@@ -111,25 +112,21 @@ impl Report {
     }
 }
 
-/// Adds to the opening what is said of one place in one year.
-fn open_on_one_place(
-    opening: &mut Vec<String>,
+/// What the opening says of one place in one year.
+fn opening_for_one_place(
     question: &Question,
     chosen: &ChosenVariables,
     facts: &[Fact],
     alike: &SimilarSites,
-) {
+) -> Vec<String> {
     let subject = &question.subjects[0];
     if question.intent.is(&COMPARISON) {
-        opening.push(alike.summary(subject));
-        opening.push(summary::traits(&subject.short, facts.iter()));
-        return;
-    }
-
-    opening.extend(summary::of_place(question, chosen, facts));
-    // A table with no variables can still say what the place is like.
-    if facts.is_empty() {
-        opening.push(alike.summary(subject));
+        vec![alike.summary(subject), summary::traits(&subject.short, facts.iter())]
+    } else if facts.is_empty() {
+        // A table with no variables can still say what the place is like.
+        vec![alike.summary(subject)]
+    } else {
+        summary::of_place(question, chosen, facts)
     }
 }
 

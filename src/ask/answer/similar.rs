@@ -40,33 +40,12 @@ pub(super) struct SimilarSites {
 impl SimilarSites {
     pub fn read(question: &Question, source: &FactSource) -> Result<Self> {
         let subject = &question.subjects[0];
-        let mut columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
-        let name = match columns.find(|column| column.kind == ColumnType::Text) {
-            Some(column) => format!("{} AS name, ", quote_name(&column.name)),
-            None => String::new(),
-        };
-        let search =
-            |conditions: &[String], spread: &str, count: usize| -> Result<Vec<SimilarSite>> {
-                let filter = if conditions.is_empty() {
-                    String::new()
-                } else {
-                    format!(" WHERE {}", conditions.join(" AND "))
-                };
-                let rows = source.run(&format!(
-                    "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT \
-                 SITES{spread}{filter} LIMIT {count}",
-                    source.quoted(),
-                    subject.anchor
-                ))?;
-                Ok(rows.iter().filter_map(SimilarSite::of).collect())
-            };
-
         // An area's own sites would be its best matches, so they are left out.
         let mut conditions = Vec::new();
         conditions.extend(subject.year.map(|year| format!("year = {year}")));
         conditions.extend(question.among.iter().map(|among| among.condition.clone()));
         conditions.extend(subject.area.iter().map(|area| format!("NOT ({area})")));
-        let best = search(&conditions, "", NEAREST)?;
+        let best = search(subject, &conditions, "", NEAREST, source)?;
 
         let mut far = Vec::new();
         if question.among.is_none()
@@ -74,7 +53,8 @@ impl SimilarSites {
             && best.iter().all(|found| found.km <= FAR_KM)
         {
             conditions.push(format!("distance_km > {FAR_KM}"));
-            far = search(&conditions, &format!(" SPREAD {} KM", FAR_KM / 3.0), FAR_COUNT)?;
+            let spread = format!(" SPREAD {} KM", FAR_KM / 3.0);
+            far = search(subject, &conditions, &spread, FAR_COUNT, source)?;
         }
 
         let among = match (&question.among, &subject.area) {
@@ -160,6 +140,33 @@ impl SimilarSites {
     }
 }
 
+/// Runs one search. `spread` is a `SPREAD` clause with a space before it, or nothing.
+fn search(
+    subject: &Subject,
+    conditions: &[String],
+    spread: &str,
+    count: usize,
+    source: &FactSource,
+) -> Result<Vec<SimilarSite>> {
+    let mut columns = NAME_COLUMNS.iter().filter_map(|name| source.table.info().column(name));
+    let name = match columns.find(|column| column.kind == ColumnType::Text) {
+        Some(column) => format!("{} AS name, ", quote_name(&column.name)),
+        None => String::new(),
+    };
+    let filter = match conditions {
+        [] => String::new(),
+        _ => format!(" WHERE {}", conditions.join(" AND ")),
+    };
+
+    let rows = source.run(&format!(
+        "SELECT {name}lon, lat, similarity, distance_km FROM {} SIMILAR TO {} DISTINCT \
+         SITES{spread}{filter} LIMIT {count}",
+        source.quoted(),
+        subject.anchor
+    ))?;
+    Ok(rows.iter().filter_map(SimilarSite::of).collect())
+}
+
 impl SimilarSite {
     fn of(row: &Record) -> Option<Self> {
         let place = whereabouts(row.point()?);
@@ -183,7 +190,7 @@ fn grouped_names(matches: &[SimilarSite]) -> String {
         // Any other form of name is a group by itself, with no state.
         let near = found.name.strip_prefix("near ").and_then(|rest| rest.split_once(", "));
         let (town, state) = near.unwrap_or((&found.name, ""));
-        match groups.iter_mut().find(|group| group.0 == state && !state.is_empty()) {
+        match groups.iter_mut().find(|(known, _)| *known == state && !state.is_empty()) {
             Some((_, towns)) if towns.contains(&town) => {}
             Some((_, towns)) => towns.push(town),
             None => groups.push((state, vec![town])),

@@ -16,6 +16,7 @@ const NOTABLE: f64 = 17.0;
 const FIGURES: usize = 2;
 const TRAITS: usize = 5;
 
+/// There must be at least one fact.
 pub(super) fn of_place(
     question: &Question,
     chosen: &ChosenVariables,
@@ -32,17 +33,15 @@ pub(super) fn of_place(
     let known: Vec<_> = facts.iter().filter(|fact| fact.value().is_some()).collect();
     let (first, rest) = known.split_at(count.min(known.len()));
     let Some((leading, more)) = first.split_first() else {
-        if facts.is_empty() {
-            return Vec::new();
-        }
         return vec![format!(
             "{place}, the table has no value for any variable that bears on this."
         )];
     };
 
     let mut sentences = vec![format!("{place}, {} {}.", leading.quantity.label, figure(leading))];
-    sentences
-        .extend(more.iter().map(|fact| format!("{} {}.", fact.quantity.heading(), figure(fact))));
+    for fact in more {
+        sentences.push(format!("{} {}.", fact.quantity.heading(), figure(fact)));
+    }
     sentences.push(traits("It also", rest.iter().copied()));
     sentences
 }
@@ -50,7 +49,7 @@ pub(super) fn of_place(
 /// What sets a place apart, without figures.
 pub(super) fn traits<'a>(who: &str, facts: impl Iterator<Item = &'a Fact<'a>>) -> String {
     let mut traits: Vec<_> =
-        facts.filter_map(|fact| Some(fact.comparative(lean(fact)? > 0.0))).collect();
+        facts.filter_map(|fact| Some(fact.comparative(notable_offset(fact)? > 0.0))).collect();
     traits.dedup();
     traits.truncate(TRAITS);
     if traits.is_empty() {
@@ -68,7 +67,7 @@ fn figure(fact: &Fact) -> String {
         }
         None => String::new(),
         Some(share) => {
-            let level = match lean(fact) {
+            let level = match notable_offset(fact) {
                 Some(..-40.0) => "very low",
                 Some(..0.0) => "low",
                 Some(40.0..) => "very high",
@@ -82,11 +81,11 @@ fn figure(fact: &Fact) -> String {
 }
 
 /// How far above the middle a value's percentile is, if it is notably far.
-fn lean(fact: &Fact) -> Option<f64> {
-    let lean = fact.percentile? - 50.0;
+fn notable_offset(fact: &Fact) -> Option<f64> {
+    let offset = fact.percentile? - 50.0;
     // Ties share a percentile, so a 0 above the 25th may be what most of the table has.
-    let usual_zero = fact.measured == Some(0.0) && (-25.0..0.0).contains(&lean);
-    (lean.abs() >= NOTABLE && !usual_zero && !fact.is_doubtful()).then_some(lean)
+    let usual_zero = fact.measured == Some(0.0) && (-25.0..0.0).contains(&offset);
+    (offset.abs() >= NOTABLE && !usual_zero && !fact.is_doubtful()).then_some(offset)
 }
 
 /// 1 if a high value points to the hazard, and -1 if a low one does.
@@ -100,11 +99,11 @@ fn balance(hazard: &Intent, place: &str, facts: &[Fact]) -> Vec<String> {
     let mut away = Vec::new();
     let mut middling = Vec::new();
     for fact in facts.iter().filter(|fact| fact.percentile.is_some() && !fact.is_doubtful()) {
-        match (direction(hazard, fact), lean(fact)) {
-            (Some(sign), Some(lean)) if sign * lean > 0.0 => {
-                towards.push(fact.comparative(lean > 0.0))
+        match (direction(hazard, fact), notable_offset(fact)) {
+            (Some(sign), Some(offset)) if sign * offset > 0.0 => {
+                towards.push(fact.comparative(offset > 0.0))
             }
-            (Some(_), Some(lean)) => away.push(fact.comparative(lean > 0.0)),
+            (Some(_), Some(offset)) => away.push(fact.comparative(offset > 0.0)),
             (Some(_), None) => middling.push(fact),
             (None, _) => {}
         }

@@ -24,7 +24,7 @@ pub(super) fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
     while start < words.len() {
         let word = &words[start];
         let run = 1 + words[start + 1..].iter().take(4).take_while(|next| next.runs_on()).count();
-        // A capitalised phrase that the context has is taken whole, lest a part of it be a town.
+        // A capitalised phrase that the context has is taken whole, as a part may be a town.
         let place_end = (start + 1..=start + run).rev().find(|&end| {
             let phrase = &words[start..end];
             let name = folded(phrase);

@@ -143,11 +143,11 @@ fn in_digits(text: &str, start: usize, end: usize) -> Option<Number<'_>> {
 /// A number in words. Up to ten it counts only with a unit, as "the two places" claims nothing.
 fn spelled<'a>(text: &'a str, words: &[Word<'a>], index: usize) -> Option<Number<'a>> {
     let value = |index: usize| {
-        let index = SPELLED
+        let position = SPELLED
             .split_whitespace()
             .position(|name| words.get(index).is_some_and(|word| word.folded == name))?;
         // After twenty the names go up in tens.
-        Some(if index <= 20 { index } else { (index - 18) * 10 })
+        Some(if position <= 20 { position } else { (position - 18) * 10 })
     };
     let compound = |index: usize| {
         let tens = value(index).filter(|tens| *tens >= 20)?;

@@ -84,9 +84,9 @@ fn goes_with(words: &[Word], name: &Candidate, place: &Range<usize>, compares: b
         if comes_first { name.words.end..place.start } else { place.end..name.words.start };
     let between: Vec<_> = words[between].iter().filter(|word| !word.is("the")).collect();
     let before = words[..name.words.start].iter().rfind(|word| !word.is("the"));
-    let follows = |any| before.is_some_and(|word| word.is(any));
+    let follows = |choices| before.is_some_and(|word| word.is(choices));
     let likely = name.evidence > Evidence::Weak;
-    let has = |any| between.iter().any(|word| word.is(any));
+    let has = |choices| between.iter().any(|word| word.is(choices));
 
     // The weaker the evidence for the name, the plainer the tie must be.
     match between[..] {

@@ -2,7 +2,7 @@
 //!
 //! The text is split into words, with each pair of `coordinates` as one. `names` picks out what may
 //! be places, `mentions` settles which are meant, and `locate` and `places` put them on the map.
-//! The words that are left give the `years` and the intent. Last, `subject` finds each place's rows.
+//! The words that are left give the `years` and the intent. Last, `subject` finds the rows.
 
 mod compass;
 mod coordinates;

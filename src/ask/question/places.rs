@@ -31,6 +31,16 @@ pub(super) struct Places {
     pub among: Option<SearchArea>,
 }
 
+/// How the words between two mentions join them.
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    /// Something of weight stands between.
+    Apart,
+    Beside,
+    /// The first is said to be in the second.
+    Inside,
+}
+
 impl Places {
     pub fn resolve(
         words: &[Word],
@@ -67,25 +77,24 @@ impl Places {
         let mut previous_end = 0;
         for (mention, location) in found {
             let between = &words[previous_end.min(mention.words.start)..mention.words.start];
-            let beside = between.iter().all(|word| word.is("in the near at"));
+            let link = if !between.iter().all(|word| word.is("in the near at")) {
+                Link::Apart
+            } else if follows_in(mention) {
+                Link::Inside
+            } else {
+                Link::Beside
+            };
+            places.add(mention, location, link)?;
             previous_end = mention.words.end;
-            places.add(mention, location, beside, beside && follows_in(mention))?;
         }
         places.require_one_or_two(source)?;
         Ok(places)
     }
 
-    /// Adds a place, unless it is the last one again or narrows it. `beside` says that nothing of
-    /// weight stands between the two, and `said_inside` that the last is said to be in this one.
-    fn add(
-        &mut self,
-        mention: &Mention,
-        place: Location,
-        beside: bool,
-        said_inside: bool,
-    ) -> Result<()> {
+    /// Adds a place, unless it is the last one again or narrows it.
+    fn add(&mut self, mention: &Mention, place: Location, link: Link) -> Result<()> {
         if let Some(last) = self.locations.last_mut() {
-            if said_inside
+            if link == Link::Inside
                 && let (Location::Area(first), Location::Area(second)) = (&*last, &place)
                 && let Some(overlap) = first.inside(second)
             {
@@ -96,18 +105,18 @@ impl Places {
                 return Ok(());
             }
 
-            // Of two that hold each other the more exact is kept: coordinates, or a point in an area.
-            if beside && place.holds(last, SAME_PLACE_KM) {
+            // If one holds the other, the more exact is kept: coordinates, or a point in an area.
+            if link != Link::Apart && place.holds(last, SAME_PLACE_KM) {
                 if matches!(mention.kind, MentionKind::Coordinates(_)) {
                     *last = place;
                 }
                 return Ok(());
             }
-            if beside && last.holds(&place, SAME_PLACE_KM) {
+            if link != Link::Apart && last.holds(&place, SAME_PLACE_KM) {
                 *last = place;
                 return Ok(());
             }
-            if said_inside {
+            if link == Link::Inside {
                 let error = Error::invalid(format!("{} is not in {}", last.label(), place.label()));
                 return Err(error.help("give a town with its state, or ask about either by itself"));
             }

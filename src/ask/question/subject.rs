@@ -175,7 +175,7 @@ impl Subject {
             approximate,
             footprint: Footprint::Area { rows, covered },
         };
-        subject.anchor = format!("ROWS ({})", subject.rows());
+        subject.anchor = format!("ROWS ({})", subject.condition_in_year());
         Ok(subject)
     }
 
@@ -185,11 +185,11 @@ impl Subject {
     }
 
     /// What its rows of its own year meet.
-    pub fn rows(&self) -> String {
-        self.year.map_or_else(
-            || self.condition.clone(),
-            |year| format!("year = {year} AND {}", self.condition),
-        )
+    pub fn condition_in_year(&self) -> String {
+        match self.year {
+            Some(year) => format!("year = {year} AND {}", self.condition),
+            None => self.condition.clone(),
+        }
     }
 
     pub(super) fn require_year(&self, year: i64, source: &FactSource) -> Result<()> {

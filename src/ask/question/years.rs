@@ -72,9 +72,7 @@ fn is_period(words: &[Word], rest: &[&Word], years: &[Year]) -> bool {
 pub(super) fn find(words: &[Word], free: impl Fn(usize) -> bool) -> Vec<Year> {
     let mut years: Vec<Year> = Vec::new();
     for (position, word) in words.iter().enumerate().filter(|(position, _)| free(*position)) {
-        let before = |back: usize, any| {
-            position.checked_sub(back).is_some_and(|position| words[position].is(any))
-        };
+        let before = |back: usize, choices| position >= back && words[position - back].is(choices);
         let digits = word.folded.trim_start_matches("fy").trim_end_matches('s');
         let measure = words.get(position + 1).is_some_and(|next| next.runs_on() && next.is(UNITS));
         let ends_range = years
@@ -106,9 +104,10 @@ pub(super) fn find(words: &[Word], free: impl Fn(usize) -> bool) -> Vec<Year> {
     years
 }
 
+/// A count in digits, or in words up to ten.
 fn count(word: &Word) -> Option<i64> {
     let spelled = "a two three four five six seven eight nine ten".split(' ');
-    let number = (1..).zip(spelled).find(|(_, name)| word.is(name)).map(|found| found.0);
+    let number = (1..).zip(spelled).find_map(|(number, name)| word.is(name).then_some(number));
     number.or_else(|| word.folded.parse::<u16>().ok().map(i64::from))
 }
 

@@ -85,7 +85,7 @@ impl BenchArgs {
         let threads = rayon::current_num_threads();
         note(&format!(
             "times are for one thread, and per_second for {threads}; a query's own site is \
-                 left out of its recall"
+             left out of its recall"
         ));
         if measurements.len() == 1 {
             note(&format!(

@@ -74,14 +74,14 @@ struct Server {
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars", rename = "Describe")]
+#[schemars(crate = "rmcp::schemars")]
 struct DescribeParams {
     /// The table's name.
     table: String,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars", rename = "Query")]
+#[schemars(crate = "rmcp::schemars")]
 struct QueryParams {
     /// One LandQL query.
     statement: String,
@@ -90,7 +90,7 @@ struct QueryParams {
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
-#[schemars(crate = "rmcp::schemars", rename = "Ask")]
+#[schemars(crate = "rmcp::schemars")]
 struct AskParams {
     /// A question in English that names one place, or two to compare.
     question: String,

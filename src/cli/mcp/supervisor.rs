@@ -25,7 +25,7 @@ pub(super) struct Supervisor {
     idle: Option<WorkerProcess>,
 }
 
-/// Why a worker gave no outcome.
+/// Why a worker gave no result.
 enum StopReason {
     OutOfTime,
     OutOfMemory,

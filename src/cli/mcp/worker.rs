@@ -1,6 +1,6 @@
 //! The process that runs a server's statements.
 //!
-//! It reads calls from standard input, and writes their outcomes to standard output. It keeps the
+//! It reads calls from standard input, and writes their results to standard output. It keeps the
 //! database open from call to call.
 
 use std::io::{self, Write};

@@ -111,15 +111,23 @@ impl<'a> NameScanner<'a> {
         let mut names = Vec::new();
         let mut index = 0;
         while index < self.words.len() {
-            let limit = (index..self.words.len()).take_while(|&index| free(index)).count();
-            let found = (limit > 0).then(|| self.name_at(index, index + limit)).flatten();
-            index = found.as_ref().map_or(index + 1, |name| name.words.end);
-            names.extend(found);
+            let limit =
+                (index..self.words.len()).find(|&index| !free(index)).unwrap_or(self.words.len());
+            if index < limit
+                && let Some(name) = self.name_at(index, limit)
+            {
+                index = name.words.end;
+                names.push(name);
+            } else {
+                index += 1;
+            }
         }
         names
     }
 
+    /// The candidate that starts at a word, and ends by `limit`.
     fn name_at(&self, start: usize, limit: usize) -> Option<Candidate> {
+        // `POINT(` starts coordinates, and the word after "hurricane" names a storm.
         let is_call = self.words[start].is("point")
             && self.words.get(start + 1).is_some_and(|next| next.gap.contains('('));
         if is_call || self.follows(start, "hurricane") {

@@ -11,8 +11,8 @@ use crate::ask::words::Word;
 const LONGEST_QUALIFIER: usize = 4;
 
 impl NameScanner<'_> {
-    /// The words of a state, a country or both that start at `at`. `fits` says whether the name
-    /// before them is found there.
+    /// The words of a state, a country or both that start at `index`. `fits` says whether the
+    /// name before them is found there.
     pub(super) fn qualifier(
         &self,
         index: usize,

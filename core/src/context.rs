@@ -25,6 +25,7 @@ pub trait Progress: Send + Sync {
     }
 }
 
+/// Passes on announcements and cancellation, but no steps.
 struct Muted(Arc<dyn Progress>);
 
 impl Progress for Muted {
@@ -37,9 +38,11 @@ impl Progress for Muted {
     }
 }
 
+/// The settings of a running statement, and its ways to reach the user.
 pub struct Context {
     progress: Option<Arc<dyn Progress>>,
     notes: Mutex<Vec<String>>,
+    /// The share of the true hits that a search by index aims to find.
     pub recall: f64,
     /// Whether files outside the database are out of bounds.
     pub confined: bool,
@@ -58,6 +61,7 @@ impl Default for Context {
 }
 
 impl Context {
+    /// A context with no notes yet, which may use files.
     pub fn new(progress: Option<Arc<dyn Progress>>, recall: f64) -> Self {
         Self { progress, notes: Mutex::default(), recall, confined: false }
     }
@@ -67,12 +71,13 @@ impl Context {
         Self { progress: self.progress.clone(), notes: Mutex::default(), ..*self }
     }
 
-    /// The same again, but it reports its progress to another.
+    /// Like [`aside`](Self::aside), but it reports to another `progress`.
     pub fn reporting_to(&self, progress: Arc<dyn Progress>) -> Self {
         Self { progress: Some(progress), ..self.aside() }
     }
 
-    /// The same again, but it reports no progress. It can still announce, and be cancelled.
+    /// Like [`aside`](Self::aside), but it reports no steps. It can still announce, and be
+    /// cancelled.
     pub fn muted(&self) -> Self {
         let progress = self.progress.clone().map(|progress| Arc::new(Muted(progress)) as _);
         Self { progress, ..self.aside() }
@@ -99,6 +104,7 @@ impl Context {
         }
     }
 
+    /// The notes so far, in order.
     pub fn notes(&self) -> Vec<String> {
         locked(&self.notes).clone()
     }

@@ -33,6 +33,7 @@ impl Diagnostic {
         let start = text.floor_char_boundary(self.span.start);
         let end = text.floor_char_boundary(self.span.end).max(start);
         let line = 1 + text[..start].matches('\n').count();
+
         let (source, underlined) = excerpt(text, start..end);
         let snippet = Snippet::source(source)
             .line_start(line)
@@ -40,6 +41,7 @@ impl Diagnostic {
             .annotation(AnnotationKind::Primary.span(underlined));
         let help = self.help.iter().map(|help| Level::HELP.message(clip(help, LONGEST_MESSAGE)));
         let title = Level::ERROR.primary_title(clip(&self.message, LONGEST_MESSAGE));
+
         // The excerpt is short already, so the renderer is given room not to cut it again.
         Renderer::plain().term_width(4096).render(&[title.element(snippet).elements(help)])
     }
@@ -65,7 +67,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 fn excerpt(text: &str, span: Range<usize>) -> (String, Range<usize>) {
     let before = text[..span.start].rsplit('\n').next().unwrap_or("");
     let mut shown = match before.char_indices().nth_back(CONTEXT) {
-        Some((cut, c)) => format!("...{}", printable(&before[cut + c.len_utf8()..])),
+        Some((cut, letter)) => format!("...{}", printable(&before[cut + letter.len_utf8()..])),
         None => printable(before),
     };
     let start = shown.len();
@@ -73,12 +75,15 @@ fn excerpt(text: &str, span: Range<usize>) -> (String, Range<usize>) {
     let inside = text[span.clone()].trim_end_matches(['\r', '\n']);
     let mut lines = inside.lines();
     let underlined = lines.by_ref().take(UNDERLINED_LINES);
-    let underlined: Vec<_> = underlined.map(|l| printable(&clip(l, UNDERLINED_WIDTH))).collect();
+    let underlined: Vec<_> =
+        underlined.map(|line| printable(&clip(line, UNDERLINED_WIDTH))).collect();
     shown += &underlined.join("\n");
     let end = shown.len();
 
-    let after = text[span.start + inside.len()..].lines().next().unwrap_or("");
-    shown += &printable(&clip(if lines.next().is_some() { " ..." } else { after }, CONTEXT));
+    // Dots stand for the lines of the span that are left out.
+    let rest_of_line = text[span.start + inside.len()..].lines().next().unwrap_or("");
+    let after = if lines.next().is_some() { " ..." } else { rest_of_line };
+    shown += &printable(&clip(after, CONTEXT));
     (shown, start..end)
 }
 

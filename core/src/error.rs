@@ -1,4 +1,7 @@
 //! The library's one error type.
+//!
+//! An error gathers detail on its way up: the part of the statement at fault, help, and the file
+//! concerned. Whoever has the statement's text then calls [`Error::underline`].
 
 use std::fmt;
 
@@ -22,6 +25,7 @@ struct Details {
     message: String,
     span: Option<Span>,
     help: Option<String>,
+    /// The whole message with its excerpt of the statement, once that is drawn.
     underlined: Option<String>,
     io: Option<std::io::ErrorKind>,
 }
@@ -92,6 +96,7 @@ impl Error {
         self.0.io
     }
 
+    /// The error of a statement that was stopped.
     pub fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }
@@ -102,10 +107,12 @@ impl Error {
             .help(format!("build it with --features {feature}"))
     }
 
+    /// A request that cannot be met.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    /// A fault in a file's contents.
     pub fn data(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Data, message)
     }
@@ -117,13 +124,15 @@ impl Error {
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
+        let near = nearest(name, known.iter().copied());
+
         let error = Self::invalid(message);
-        match nearest(name, known.iter().copied()) {
-            near if !near.is_empty() => error.help(format!("did you mean {}?", list(&near, "or"))),
-            _ if (1..=16).contains(&known.len()) => {
-                error.help(format!("choose from {}", list(&known, "or")))
-            }
-            _ => error,
+        if !near.is_empty() {
+            error.help(format!("did you mean {}?", list(&near, "or")))
+        } else if (1..=16).contains(&known.len()) {
+            error.help(format!("choose from {}", list(&known, "or")))
+        } else {
+            error
         }
     }
 
@@ -137,10 +146,12 @@ impl Error {
 
     /// Forgets its place, which is in a statement that the user did not write.
     pub fn unplaced(mut self) -> Self {
-        (self.0.span, self.0.underlined) = (None, None);
+        self.0.span = None;
+        self.0.underlined = None;
         self
     }
 
+    /// Says what to do about it.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
@@ -175,7 +186,9 @@ impl Error {
     /// Draws the underline, now that the statement's text is at hand.
     pub fn underline(mut self, text: &str) -> Self {
         let Details { message, span, help, underlined, .. } = &mut *self.0;
-        if let (Some(span), None) = (*span, &underlined) {
+        if let Some(span) = *span
+            && underlined.is_none()
+        {
             let drawn =
                 Diagnostic { message: message.clone(), span, help: help.clone() }.render(text);
             *underlined = Some(drawn.strip_prefix("error: ").unwrap_or(&drawn).to_owned());

@@ -5,7 +5,9 @@ use rkyv::{Archive, Deserialize, Serialize};
 /// A range of bytes in the parsed text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct Span {
+    /// The first byte.
     pub start: usize,
+    /// One past the last byte.
     pub end: usize,
 }
 

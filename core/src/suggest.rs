@@ -12,6 +12,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .filter_map(|candidate| Some((remoteness(&name, &candidate.to_lowercase())?, candidate)))
         .collect();
     ranked.sort_by_key(|&(remoteness, _)| remoteness);
+
     let mut best = Vec::new();
     for (_, candidate) in ranked {
         if best.len() < 3 && !best.contains(&candidate) {
@@ -28,7 +29,8 @@ pub fn misspelt(word: &str, keywords: impl Iterator<Item = &'static str>) -> Opt
     typos.filter(|&(count, _)| count > 0).min().map(|(_, keyword)| keyword)
 }
 
-/// A rank for how unlike two names are, or nothing if one does not suggest the other.
+/// A rank for how unlike two names are, or nothing if one does not suggest the other. From the
+/// best: at most one typo; a prefix; more typos; a substring; a typo of one word of the candidate.
 fn remoteness(name: &str, candidate: &str) -> Option<usize> {
     let typos = typos(name, candidate);
     let (short, long) =

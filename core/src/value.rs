@@ -1,4 +1,7 @@
-//! Single values, and the types of columns.
+//! Single values, the types of columns, and the Arrow arrays that hold them.
+//!
+//! Each [`Type`] has one Arrow type. A float that is NaN is null throughout the language, so
+//! [`floats`] and [`numbers`] turn one into the other at the edge of an array.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -92,6 +95,7 @@ impl Value {
         }
     }
 
+    /// Its type.
     pub fn kind(&self) -> Type {
         match self {
             Self::Null => Type::Null,
@@ -171,6 +175,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 impl Type {
+    /// The Arrow type of its arrays.
     pub fn data_type(self) -> DataType {
         match self {
             Self::Null => DataType::Null,
@@ -187,6 +192,7 @@ impl Type {
         if let Self::Vector(dimension) = self { Some(dimension) } else { None }
     }
 
+    /// Whether it is an integer or a float.
     pub fn is_number(self) -> bool {
         matches!(self, Self::Integer | Self::Float)
     }
@@ -204,23 +210,26 @@ impl Type {
     pub fn array<'a>(self, values: impl Iterator<Item = &'a Value>) -> ArrayRef {
         match self {
             Self::Null => Arc::new(NullArray::new(values.count())),
-            Self::Boolean => Arc::new(
-                values
-                    .map(|v| (*v != Value::Null).then_some(*v == Value::Boolean(true)))
-                    .collect::<BooleanArray>(),
-            ),
+            Self::Boolean => {
+                let flag = |value: &Value| {
+                    (*value != Value::Null).then_some(*value == Value::Boolean(true))
+                };
+                Arc::new(values.map(flag).collect::<BooleanArray>())
+            }
             Self::Integer => Arc::new(values.map(Value::as_i64).collect::<Int64Array>()),
             Self::Float => {
                 floats(values.map(|value| value.as_f64().unwrap_or(f64::NAN)).collect(), None)
             }
             Self::Text => Arc::new(values.map(Value::as_str).collect::<StringArray>()),
             Self::Vector(dimension) => {
-                let (mut axes, mut present) = (Vec::new(), Vec::new());
+                let mut axes = Vec::new();
+                let mut present = Vec::new();
                 for value in values {
                     present.push(*value != Value::Null);
                     if let Value::Vector(vector) = value {
                         axes.extend(vector);
                     }
+                    // A null takes up as many axes as a vector does.
                     axes.resize(present.len() * dimension, 0.0);
                 }
                 vectors(axes, dimension, Some(present.into()))
@@ -264,6 +273,7 @@ pub fn vector_values(array: &dyn Array) -> (&[f32], usize) {
 
 /// An array of floats in which NaN is null, as it is throughout the language.
 pub fn floats(values: Vec<f64>, nulls: Option<NullBuffer>) -> ArrayRef {
+    // Unlike `any`, a fold has no early exit, and so it vectorises.
     let any_nan = values.iter().fold(false, |any, value| any | value.is_nan());
     let numbers = any_nan.then(|| values.iter().map(|value| !value.is_nan()).collect());
     Arc::new(Float64Array::new(values.into(), NullBuffer::union(nulls.as_ref(), numbers.as_ref())))
@@ -279,8 +289,11 @@ pub fn numbers(array: &dyn Array) -> Vec<f64> {
         DataType::Boolean => array.as_boolean().values().iter().map(f64::from).collect(),
         _ => vec![f64::NAN; array.len()],
     };
+
     if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        (!nulls.inner()).set_indices().for_each(|row| values[row] = f64::NAN);
+        for row in (!nulls.inner()).set_indices() {
+            values[row] = f64::NAN;
+        }
     }
     values
 }
@@ -288,6 +301,8 @@ pub fn numbers(array: &dyn Array) -> Vec<f64> {
 /// An array as floats. An infinite value counts as missing.
 pub fn finite(array: &dyn Array) -> Vec<f64> {
     let mut values = numbers(array);
-    values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f64::NAN });
+    for value in &mut values {
+        *value = if value.is_finite() { *value } else { f64::NAN };
+    }
     values
 }

@@ -34,7 +34,28 @@ pub struct Variable<'a> {
     pub trained_on: bool,
 }
 
-/// Name, label, unit, category and role.
+/// A column name that needs no comment.
+#[derive(Clone, Copy)]
+struct Known {
+    name: &'static str,
+    label: &'static str,
+    /// Empty if it has none.
+    unit: &'static str,
+    category: &'static str,
+    role: &'static str,
+}
+
+fn known_variables() -> impl Iterator<Item = Known> {
+    KNOWN.iter().map(|&[name, label, unit, category, role]| Known {
+        name,
+        label,
+        unit,
+        category,
+        role,
+    })
+}
+
+/// The fields of each [`Known`], in order.
 const KNOWN: [[&str; 5]; 26] = [
     ["elevation", "Elevation", "m", "terrain", "elevation"],
     ["slope", "Slope", "deg", "terrain", "slope"],
@@ -79,22 +100,27 @@ const IDENTIFIER: &str = "identifier";
 
 /// The names that need no setting up.
 pub fn known_names() -> [&'static str; 26] {
-    KNOWN.map(|known| known[0])
+    KNOWN.map(|[name, ..]| name)
 }
 
 /// The roles that mean something to LandQL.
 pub fn roles() -> impl Iterator<Item = &'static str> {
     let others = ["land_cover", "forest", "cropland", "developed", "open_water", "water_distance"];
-    KNOWN.iter().map(|known| known[4]).chain(others).chain([IDENTIFIER])
+    known_variables().map(|known| known.role).chain(others).chain([IDENTIFIER])
 }
 
 /// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
-        spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
+    let mut previous = ' ';
+    for letter in name.chars() {
+        if previous.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
         spaced.extend(letter.to_lowercase());
+        previous = letter;
     }
+
     spaced
         .split(|letter: char| !letter.is_alphanumeric())
         .filter(|word| !word.is_empty())
@@ -105,46 +131,56 @@ fn words(name: &str) -> Vec<String> {
 impl<'a> Variable<'a> {
     /// A column of this name, with whatever its comment adds or overrides.
     pub fn new(name: &'a str, comment: Option<&'a Comment>) -> Self {
-        let said =
-            |part: fn(&Comment) -> &Option<String>| comment.and_then(|all| part(all).as_deref());
-        let known = KNOWN.iter().find(|known| known[0].eq_ignore_ascii_case(name));
-        let given = |index: usize| known.map(|known| known[index]).filter(|text| !text.is_empty());
-        let (label, role) = (said(|c| &c.text).or(given(1)), said(|c| &c.role).or(given(4)));
-        let of_role = KNOWN.iter().find(|known| Some(known[4]) == role).map(|known| known[3]);
-        let category = said(|c| &c.category).or(of_role);
+        static NO_COMMENT: Comment = Comment { text: None, unit: None, category: None, role: None };
+        let comment = comment.unwrap_or(&NO_COMMENT);
+        let known = known_variables().find(|known| known.name.eq_ignore_ascii_case(name));
+
+        let label = comment.text.as_deref().or(known.map(|known| known.label));
+        let role = comment.role.as_deref().or(known.map(|known| known.role));
+        // The category follows the role, as a comment may have changed that.
+        let same_role = known_variables().find(|known| Some(known.role) == role);
+        let category = comment.category.as_deref().or(same_role.map(|known| known.category));
+
+        // Only a name that is not known is searched for hints.
         let words = if known.is_some() { Vec::new() } else { words(name) };
-        let ending = match words.last().filter(|_| words.len() > 1).map_or("", String::as_str) {
-            "mm" => Some("mm"),
-            "m" => Some("m"),
-            "km" => Some("km"),
-            "pct" => Some("%"),
-            "c" if words.iter().any(|word| is_temperature(word)) => Some("°C"),
-            _ => None,
-        };
-        let sounds_trained_on = |word: &String| {
-            is_temperature(word)
-                || ["elev", "precip", "imperv", "landcover", "nlcd"]
-                    .iter()
-                    .any(|start| word.starts_with(start))
-        };
+        let known_unit = known.map(|known| known.unit).filter(|unit| !unit.is_empty());
+        let unit = comment.unit.as_deref().or(known_unit).or(unit_in_name(&words));
+        let trained_on = [role, category].iter().flatten().any(|word| TRAINED_ON.contains(word))
+            || words.iter().any(|word| sounds_trained_on(word));
+
         Self {
             label: label.unwrap_or(name),
             known: label.is_some(),
-            unit: said(|c| &c.unit).or(given(2)).or(ending),
+            unit,
             category,
             role,
             circular: role == Some("aspect"),
-            trained_on: [role, category]
-                .into_iter()
-                .flatten()
-                .any(|word| TRAINED_ON.contains(&word))
-                || words.iter().any(sounds_trained_on),
+            trained_on,
         }
     }
 
+    /// A column of this name that has no comment.
     pub fn named(name: &'a str) -> Self {
         Self::new(name, None)
     }
+}
+
+/// The unit that a name ends with, as in `depth_m`.
+fn unit_in_name(words: &[String]) -> Option<&'static str> {
+    let [_, .., last] = words else { return None };
+    match last.as_str() {
+        "mm" => Some("mm"),
+        "m" => Some("m"),
+        "km" => Some("km"),
+        "pct" => Some("%"),
+        "c" if words.iter().any(|word| is_temperature(word)) => Some("°C"),
+        _ => None,
+    }
+}
+
+fn sounds_trained_on(word: &str) -> bool {
+    const STARTS: [&str; 5] = ["elev", "precip", "imperv", "landcover", "nlcd"];
+    is_temperature(word) || STARTS.iter().any(|start| word.starts_with(start))
 }
 
 fn is_temperature(word: &str) -> bool {
@@ -171,9 +207,11 @@ pub fn is_identifier(name: &str) -> bool {
         "id", "fid", "gid", "oid", "uid", "uuid", "rowid", "objectid", "fips", "zip", "code",
         "statefp", "countyfp",
     ];
+
     let words = words(name);
-    let unnumbered = words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err());
-    match &Vec::from_iter(unnumbered)[..] {
+    let unnumbered: Vec<&str> =
+        words.iter().map(String::as_str).filter(|word| word.parse::<u32>().is_err()).collect();
+    match &unnumbered[..] {
         ["system", "index"] | ["index", "level"] => true,
         [only] if WHOLE.contains(only) => true,
         ["id" | "fips", ..] => true,
@@ -186,6 +224,7 @@ pub fn is_identifier(name: &str) -> bool {
 pub fn names_classes(name: &str) -> bool {
     const ENDINGS: &str = "class classes classification label category code type cluster \
         landcover landuse lulc lc cdl nlcd clc corine igbp worldcover croptype biome ecoregion";
+
     let words = words(name);
     let unnumbered: Vec<&str> = words
         .iter()
@@ -201,11 +240,12 @@ pub fn names_classes(name: &str) -> bool {
 
 /// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
 pub fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
+    const PLACE_AND_TIME: [&str; 8] =
+        ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
+
     if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {
         return kind.is_number() && role != IDENTIFIER;
     }
-    const PLACE_AND_TIME: [&str; 8] =
-        ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
     kind.is_number()
         && !is_identifier(name)
         && !PLACE_AND_TIME.iter().any(|other| other.eq_ignore_ascii_case(name))

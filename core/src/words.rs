@@ -1,5 +1,7 @@
 //! Names and numbers as messages and results spell them.
 
+use std::collections::HashMap;
+
 /// The name of an axis: `A07`.
 pub fn axis_name(axis: usize) -> String {
     format!("A{axis:02}")
@@ -8,8 +10,10 @@ pub fn axis_name(axis: usize) -> String {
 /// The number after a prefix, in any case: 7 for `a07`.
 pub fn numbered(name: &str, prefix: &str) -> Option<usize> {
     let (start, digits) = name.split_at_checked(prefix.len())?;
-    (start.eq_ignore_ascii_case(prefix) && digits.bytes().all(|byte| byte.is_ascii_digit()))
-        .then(|| digits.parse().ok())?
+    if !start.eq_ignore_ascii_case(prefix) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    digits.parse().ok()
 }
 
 /// `25,120`
@@ -42,31 +46,37 @@ pub fn distance(km: f64) -> String {
 }
 
 /// The start of a text that may be long.
-pub fn excerpt(text: &str, most: usize) -> String {
-    let mut kept: String =
-        text.chars().take(most).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    kept.extend(text.chars().nth(most).map(|_| '…'));
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
+    let mut kept: String = text.chars().take(limit).map(printable).collect();
+    if text.chars().nth(limit).is_some() {
+        kept.push('…');
+    }
     kept
 }
 
 /// Hands out names that differ from each other in more than case.
 #[derive(Default)]
-pub struct UniqueNames(std::collections::HashMap<String, usize>);
+pub struct UniqueNames {
+    /// Each name that is taken, in lower case, with the last number that was tried after it.
+    taken: HashMap<String, usize>,
+}
 
 impl UniqueNames {
+    /// Whether a name has been handed out, in any case.
     pub fn is_taken(&self, name: &str) -> bool {
-        self.0.contains_key(&name.to_lowercase())
+        self.taken.contains_key(&name.to_lowercase())
     }
 
     /// The name itself if it is free, or else with `_1`, `_2` and so on after it.
     pub fn claim(&mut self, name: &str) -> String {
         let mut free = name.to_owned();
         while self.is_taken(&free) {
-            let tried = self.0.entry(name.to_lowercase()).or_default();
+            let tried = self.taken.entry(name.to_lowercase()).or_default();
             *tried += 1;
             free = format!("{name}_{tried}");
         }
-        self.0.insert(free.to_lowercase(), 0);
+        self.taken.insert(free.to_lowercase(), 0);
         free
     }
 }

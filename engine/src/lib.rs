@@ -1,10 +1,27 @@
-//! From a syntax tree to Arrow batches: [`plan`] binds names and picks operators, and [`exec`] runs
-//! them.
+//! The query engine: from a syntax tree to Arrow batches.
 //!
-//! It knows `SELECT` and one database's tables. Verbs and other kinds of table come from above,
-//! through [`plan::Extensions`] and [`exec::TableProvider`].
+//! Each module uses only those before it here, which is also a good order to read them in.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `batch`, `field` | The rows that flow between operators, and what their columns are |
+//! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
+//! | `expr` | Bound expressions, and their evaluation on a batch |
+//! | `table` | Reading a stored table, and skipping blocks by their statistics |
+//! | `search` | What a similarity search asks for, and the ranking of its hits |
+//! | [`exec`] | A plan, which is a tree of operators, and the operators |
+//! | [`plan`] | The planner, which resolves names, checks types and picks operators |
+//!
+//! The engine knows `SELECT` and one database's tables. Other kinds of query and of table come
+//! from above, through [`plan::Extensions`] and [`exec::TableProvider`].
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
+mod batch;
 pub mod exec;
+mod expr;
+mod field;
+mod keys;
 pub mod plan;
+mod search;
+mod table;

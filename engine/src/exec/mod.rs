@@ -1,45 +1,274 @@
-//! Runs plans. Each operator turns its inputs' Arrow batches into its own.
+//! Plans, and the operators that they are made of.
+//!
+//! A [`Plan`] is a tree of [`Operator`]s. Running it starts the root, which starts its inputs and
+//! tells each which columns it needs. Batches are then pulled up the tree through iterators.
+//!
+//! The planner never looks at an operator's type. It offers a filter or an order to the operator
+//! beneath, and adds a `Filter` or a [`Sort`] only if that declines. Tables are reached through
+//! [`TableProvider`], so that a plan works the same wherever the rows are.
+//!
+//! This file has the plan and the two traits, which refer to each other. Each operator has a file
+//! of its own. The types that the traits mention are exported here too, for those who implement
+//! them.
 
-mod accumulate;
 mod aggregate;
-mod batch;
-mod common;
-mod convert;
-mod eval;
-mod expr;
+mod computed;
+mod distinct;
 mod filter;
-mod functions;
 mod join;
-mod keys;
-mod operator;
-mod pieces;
-mod pipe;
-mod provider;
-mod prune;
-mod ranking;
+mod limit;
+mod project;
+mod sample;
 mod scan;
 mod search;
-mod sites;
 mod sort;
 mod thin;
-mod wire;
 
-pub use self::accumulate::{AGGREGATES, AggregateKind};
-pub use self::aggregate::{Aggregate, Distinct};
-pub use self::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
-pub use self::convert::convert;
-pub use self::expr::{Basis, Expr, Op, Shared};
-pub use self::filter::TableFilter;
-pub use self::functions::{Argument, FUNCTIONS, Returns, function_names};
-pub use self::join::Join;
-pub use self::keys::KeySet;
-pub use self::operator::{Field, Operator, Plan};
-pub use self::pieces::{Pieces, RowLookup};
-pub use self::pipe::{Computed, Limit, Project};
-pub use self::provider::TableProvider;
-pub use self::prune::may_hold;
-pub use self::scan::{Scan, read_rows};
-pub use self::search::Search;
-pub use self::sites::{identifier, table_sites};
-pub use self::sort::{Sort, SortKey};
-pub use self::thin::{Thin, Thinner, Thinning};
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use landql_core::words::counted;
+use landql_core::{Context, Result, locked};
+use landql_geo::{Rect, Sites};
+use landql_grammar::ast::Span;
+use landql_storage::{Table, TableInfo};
+
+pub(crate) use self::aggregate::Aggregate;
+pub use self::computed::Computed;
+pub(crate) use self::distinct::Distinct;
+use self::filter::Filter;
+pub(crate) use self::join::{Join, JoinKey};
+pub use self::limit::Limit;
+pub use self::project::Project;
+pub use self::scan::Scan;
+pub use self::sort::Sort;
+pub use self::thin::Thin;
+pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
+pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
+pub use crate::field::Field;
+pub use crate::keys::KeySet;
+pub use crate::search::{Search, Thinner, Thinning};
+pub use crate::table::{
+    Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
+};
+
+/// One step of a plan.
+pub trait Operator: Any + Send + Sync {
+    /// Its line in `EXPLAIN`.
+    fn explain(&self, context: &Context) -> Result<String>;
+
+    /// The plans that it reads, which `EXPLAIN` shows beneath it.
+    fn inputs(&self) -> Vec<&Plan> {
+        Vec::new()
+    }
+
+    /// Starts it. An operator that must see all its input does so before it returns.
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches>;
+
+    /// The same operator giving only the rows that meet some conditions, if it can do so for less
+    /// than a filter after it would cost.
+    fn push_filter(&self, _conditions: &[Expr]) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
+    /// The same operator giving its rows in order, if it can do so for less than a sort after it
+    /// would cost. Only the first `limit` are wanted, though it may give more. No keys leave the
+    /// order as it is.
+    fn push_order(&self, _keys: &[SortKey], _limit: usize) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
+    /// The table, if it gives a table's rows as they are stored, at most filtered.
+    fn provider(&self) -> Option<&dyn TableProvider> {
+        None
+    }
+}
+
+/// The rows of a table that meet some conditions. [`Scan`] is the provider of a table in this
+/// database. An extension may supply others, whose rows are elsewhere.
+pub trait TableProvider: Any + Send + Sync {
+    /// The conditions, and the table's entry in this database. That has the schema, but only
+    /// [`local`](Self::local) says whether it has the rows too.
+    fn filter(&self) -> &TableFilter;
+
+    /// The filter, if the rows are in this database's own files, and can be read by position.
+    fn local(&self) -> Option<&TableFilter> {
+        None
+    }
+
+    /// The table's name, columns and the like.
+    fn info(&self) -> &TableInfo {
+        self.filter().table.info()
+    }
+
+    /// The rectangle round all the table's sites, from its statistics.
+    fn extent(&self) -> Result<Option<Rect>>;
+
+    /// How many of the table's vectors are AlphaEarth's 8-bit codes, and how many have 16 bits.
+    fn encodings(&self) -> (usize, usize);
+
+    /// The rows. The plan's [`provider`](Plan::provider) is this one again.
+    fn scan(&self) -> Plan;
+
+    /// A search's hits, under these names. Unless `sorted`, they may come in any order.
+    fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan;
+
+    /// All the table's sites; `None` if it has no coordinates.
+    fn sites<'a>(&'a self, context: &'a Arc<Context>) -> Option<Sites<'a>>;
+
+    /// At most `max_rows` of the rows, each as likely as any other, and how many there are in all.
+    fn sample(
+        &self,
+        needed: &Needed,
+        max_rows: usize,
+        seed: u64,
+        context: &Arc<Context>,
+    ) -> Result<(Pieces, usize)>;
+}
+
+/// An operator, with the columns that it gives.
+#[derive(Clone)]
+pub struct Plan {
+    pub fields: Vec<Field>,
+    /// For a whole query: the search that its rows come from, if that was given no `LIMIT` and so
+    /// has only a first few.
+    pub default_limit: Option<Span>,
+    operator: Arc<dyn Operator>,
+    /// `None` until it has run. Clones of the plan share it.
+    meter: Arc<Mutex<Option<Meter>>>,
+}
+
+/// How many rows an operator has given, and the time that it and its inputs have taken.
+#[derive(Default)]
+struct Meter {
+    rows: usize,
+    time: Duration,
+}
+
+impl Plan {
+    /// A plan whose operator gives these columns.
+    pub fn new(fields: Vec<Field>, operator: impl Operator + 'static) -> Self {
+        Self { fields, default_limit: None, operator: Arc::new(operator), meter: Arc::default() }
+    }
+
+    /// A plan with the same columns as this one, which is its input.
+    pub fn then<O: Operator + 'static>(self, operator: impl FnOnce(Self) -> O) -> Self {
+        Self::new(self.fields.clone(), operator(self))
+    }
+
+    /// The same columns from another operator.
+    fn replaced(self, operator: Arc<dyn Operator>) -> Self {
+        Self { fields: self.fields, default_limit: None, operator, meter: Arc::default() }
+    }
+
+    /// Its operator, if that is of this type. It lets an extension know its own operators again.
+    pub fn operator<O: Operator>(&self) -> Option<&O> {
+        let operator: &dyn Any = &*self.operator;
+        operator.downcast_ref()
+    }
+
+    /// The table, if these are a table's rows, at most filtered.
+    pub fn provider(&self) -> Option<&dyn TableProvider> {
+        self.operator.provider()
+    }
+
+    /// The table, if these are all of a table's rows.
+    pub fn whole_provider(&self) -> Option<&dyn TableProvider> {
+        self.provider().filter(|provider| provider.filter().conditions.is_empty())
+    }
+
+    /// The table and the conditions, if these are rows of a table in this database.
+    pub fn local_rows(&self) -> Option<&TableFilter> {
+        self.provider()?.local()
+    }
+
+    /// The table, if these are all the rows of one in this database.
+    pub fn whole_table(&self) -> Option<&Table> {
+        Some(&self.whole_provider()?.local()?.table)
+    }
+
+    /// Only the rows that meet every condition.
+    pub fn filtered(self, conditions: Vec<Expr>) -> Self {
+        if conditions.is_empty() {
+            return self;
+        }
+        match self.operator.push_filter(&conditions) {
+            Some(operator) => self.replaced(operator),
+            None => self.then(|input| Filter { input, conditions }),
+        }
+    }
+
+    /// The rows in the order of some keys. Only the first `limit` are sure to be given, and a
+    /// `Limit` must follow to drop any others.
+    pub fn ordered(self, keys: Vec<SortKey>, limit: usize) -> Self {
+        match self.operator.push_order(&keys, limit) {
+            Some(operator) => self.replaced(operator),
+            None if keys.is_empty() => self,
+            None => self.then(|input| Sort { input, keys, limit }),
+        }
+    }
+
+    /// Only the rows that have an embedding, as all do that are stored.
+    pub fn embedded(self, embedding: Option<&Expr>) -> Self {
+        match embedding {
+            Some(embedding) if self.provider().is_none() => {
+                self.filtered(vec![embedding.clone().not_null()])
+            }
+            _ => self,
+        }
+    }
+
+    /// The first column of this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.is(name))
+    }
+
+    /// Says that just these columns are needed.
+    pub fn needing(&self, columns: impl IntoIterator<Item = usize>) -> Needed {
+        let mut needed = vec![false; self.fields.len()];
+        for column in columns {
+            needed[column] = true;
+        }
+        needed
+    }
+
+    /// The columns that a result shows.
+    pub fn visible(&self) -> Vec<usize> {
+        (0..self.fields.len()).filter(|&column| !self.fields[column].hidden).collect()
+    }
+
+    /// Starts it, and gives batches that have at least the needed columns. It can run many times.
+    pub fn run(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let meter = self.meter.clone();
+        let started = Instant::now();
+        let mut batches = self.operator.clone().run(needed, context)?;
+        locked(&meter).get_or_insert_default().time += started.elapsed();
+
+        Ok(Box::new(std::iter::from_fn(move || {
+            let started = Instant::now();
+            let batch = batches.next();
+
+            let mut meter = locked(&meter);
+            let meter = meter.get_or_insert_default();
+            meter.time += started.elapsed();
+            if let Some(Ok(batch)) = &batch {
+                meter.rows += batch.rows;
+            }
+            batch
+        })))
+    }
+
+    /// A line for each operator, with its rows and time if it has run.
+    pub fn explain(&self, context: &Context) -> Result<Vec<String>> {
+        let mut lines = vec![self.operator.explain(context)?];
+        if let Some(Meter { rows, time }) = *locked(&self.meter) {
+            lines[0] += &format!(" [{}, {:.3} ms]", counted(rows, "row"), time.as_secs_f64() * 1e3);
+        }
+
+        for input in self.operator.inputs() {
+            lines.extend(input.explain(context)?.into_iter().map(|line| format!("  {line}")));
+        }
+        Ok(lines)
+    }
+}

@@ -1,84 +1,30 @@
-//! Reads a table. Its columns come in their own order, then `rowid`, then the embedding.
+//! The leaf of a plan that reads a stored table.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use landql_core::value::{Type, vectors};
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Result};
 use landql_geo::{Rect, Sites};
-use landql_storage::{BLOCK, Block, Column, Rows, Table};
-use rayon::prelude::*;
+use landql_storage::{Block, Rows, Table};
 
-use super::{
-    BATCH_ROWS, Batch, Batches, Expr, Field, Needed, Operator, Pieces, Plan, Search, TableFilter,
-    TableProvider, table_sites,
-};
+use super::{Operator, Plan, TableProvider};
+use crate::batch::{Batches, Needed};
+use crate::expr::Expr;
+use crate::field::Field;
+use crate::search::Search;
+use crate::table::{Pieces, TableFilter, read_rows, table_sites};
 
 /// The operator that reads a table of this database, and that table's provider.
 #[derive(Clone)]
 pub struct Scan(pub TableFilter);
 
-pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
-    let qualifier = Some(Arc::from(table.info().name.as_str()));
-    let field = |name: &str, kind, hidden| Field {
-        qualifier: qualifier.clone(),
-        hidden,
-        ..Field::new(name, kind)
-    };
-    let mut fields: Vec<_> = table
-        .info()
-        .columns
-        .iter()
-        .map(|column| Field {
-            comment: column.comment.clone(),
-            ..field(&column.name, column.kind.into(), false)
-        })
-        .collect();
-    fields.push(field("rowid", Type::Integer, true));
-    if table.dimension() > 0 {
-        fields.push(Field {
-            origin: Some(table.clone()),
-            ..field("embedding", Type::Vector(table.dimension()), true)
-        });
-    }
-    fields
-}
-
-/// The stored column that is a scan's column `index`; the embedding is none.
-pub(super) fn stored_column(table: &Table, index: usize) -> Option<&Column> {
-    static ROWID: LazyLock<Column> = LazyLock::new(Column::rowid);
-    let columns = &table.info().columns;
-    columns.get(index).or_else(|| (index == columns.len()).then(|| &*ROWID))
-}
-
-/// Fewer for a wide table, so that a batch stays small.
-pub(super) fn blocks_per_batch(table: &Table) -> usize {
-    (BATCH_ROWS / BLOCK * 128 / (table.dimension() + table.info().columns.len()).max(128)).max(1)
-}
-
-pub fn read_rows(table: &Table, rows: &Rows, needed: &[bool]) -> Result<Batch> {
-    if rows.count() <= 32 {
-        table.prefetch(
-            (0..needed.len())
-                .filter(|&index| needed[index])
-                .filter_map(|index| stored_column(table, index)),
-            rows,
-        );
-    }
-    let read = |index| match stored_column(table, index) {
-        Some(column) => table.read(column, rows),
-        None => Ok(vectors(table.read_axes(0..table.dimension(), rows)?, table.dimension(), None)),
-    };
-    let columns =
-        needed.iter().enumerate().map(|(index, needed)| needed.then(|| read(index)).transpose());
-    Ok(Batch { rows: rows.count(), columns: columns.collect::<landql_storage::Result<_>>()? })
-}
-
 impl Scan {
+    /// A plan that gives all of a table's rows.
     pub fn plan(table: Arc<Table>) -> Plan {
         Self::of(table).scan()
     }
 
+    /// A scan with no conditions.
     pub fn of(table: Arc<Table>) -> Self {
         Self(TableFilter { table, conditions: Vec::new() })
     }
@@ -120,29 +66,30 @@ impl TableProvider for Scan {
     fn sample(
         &self,
         _: &Needed,
-        most: usize,
+        max_rows: usize,
         seed: u64,
         context: &Arc<Context>,
     ) -> Result<(Pieces, usize)> {
-        Pieces::sample_stored(&self.0, most, seed, context)
+        Pieces::sample_stored(&self.0, max_rows, seed, context)
     }
 }
 
 impl Operator for Scan {
     fn explain(&self, _: &Context) -> Result<String> {
-        let read: usize = self.0.candidates()?.iter().map(|run| run.blocks.len()).sum();
-        let (name, all) = (&self.0.table.info().name, self.0.table.all().blocks().len());
+        let filter = &self.0;
+        let to_read: usize = filter.candidates()?.iter().map(|run| run.blocks.len()).sum();
         Ok(format!(
-            "Scan {name}{}, reading {} of {}",
-            self.0.explain(),
-            grouped(read),
-            counted(all, "block")
+            "Scan {}{}, reading {} of {}",
+            filter.table.info().name,
+            filter.explain(),
+            grouped(to_read),
+            counted(filter.table.all().blocks().len(), "block")
         ))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         let needed = needed.clone();
-        read_runs(self.0.clone(), context.clone(), move |blocks: &[Block]| {
+        self.0.clone().stream(context.clone(), move |blocks: &[Block]| {
             read_rows(&self.0.table, &Rows::of(blocks), &needed)
         })
     }
@@ -157,27 +104,4 @@ impl Operator for Scan {
     fn provider(&self) -> Option<&dyn TableProvider> {
         Some(self)
     }
-}
-
-/// Makes a batch of each run of the rows that pass. It makes a few at a time in parallel, starting
-/// with one in case a `LIMIT` wants no more.
-pub(super) fn read_runs(
-    filter: TableFilter,
-    context: Arc<Context>,
-    batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
-) -> Result<Batches> {
-    let runs = filter.candidates()?;
-    context.begin(&format!("Reading {}", filter.table.info().name), runs.len() as u64);
-    let mut done = 0;
-    let waves = std::iter::from_fn(move || {
-        let wave =
-            &runs[done..runs.len().min(done + (done + 1).min(4 * rayon::current_num_threads()))];
-        done += wave.len();
-        let read = |run| {
-            context.advance(1)?;
-            batch_of(&filter.refine(run)?)
-        };
-        (!wave.is_empty()).then(|| wave.par_iter().map(read).collect::<Vec<_>>())
-    });
-    Ok(Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
 }

@@ -1,69 +1,14 @@
-//! `DISTINCT SITES` and `SPREAD`: going down a ranked list, drops rows too near to better ones.
+//! Applies `DISTINCT SITES` and `SPREAD` to rows that are ranked already.
 
 use std::sync::Arc;
 
-use ahash::AHashSet;
-use landql_core::value::numbers;
 use landql_core::{Context, Result};
-use landql_geo::{Grid, Point};
 
-use super::{Batch, Batches, Needed, Operator, Plan};
+use super::{Operator, Plan};
+use crate::batch::{Batches, Needed};
+use crate::search::{Thinner, Thinning};
 
-#[derive(Clone)]
-pub struct Thinning {
-    /// The input's longitude and latitude.
-    pub columns: [usize; 2],
-    /// For `DISTINCT SITES`: the anchors' own.
-    pub leave_out: Option<Vec<Point>>,
-    pub spread_km: f64,
-}
-
-pub struct Thinner {
-    rule: Thinning,
-    sites: AHashSet<[u64; 2]>,
-    kept: Grid<()>,
-}
-
-impl Thinning {
-    pub fn explain(&self) -> String {
-        let spread = (self.spread_km > 0.0).then(|| format!("{} km apart", self.spread_km));
-        Vec::from_iter(
-            self.leave_out.as_ref().map(|_| "distinct sites".into()).into_iter().chain(spread),
-        )
-        .join(", ")
-    }
-}
-
-impl Thinner {
-    pub fn new(rule: Thinning) -> Self {
-        let sites = rule.leave_out.iter().flatten().map(|site| site.key()).collect();
-        Self { kept: Grid::new(rule.spread_km), sites, rule }
-    }
-
-    /// The next rows of the list that stay. One without coordinates is near nothing.
-    pub fn keep(&mut self, batch: &Batch) -> Result<Batch> {
-        let [lons, lats] = self.rule.columns.map(|column| numbers(batch.column(column)));
-        let mut stays = |point: Point| {
-            if point.lon.is_nan() || point.lat.is_nan() {
-                return true;
-            }
-            if self.rule.leave_out.is_some() && !self.sites.insert(point.key()) {
-                return false;
-            }
-            let spread = self.rule.spread_km > 0.0;
-            let crowded = spread && self.kept.near(point).next().is_some();
-            if spread && !crowded {
-                self.kept.insert(point, ());
-            }
-            !crowded
-        };
-        batch.filter(
-            &Vec::from_iter(lons.into_iter().zip(lats).map(|(lon, lat)| stays(Point { lon, lat })))
-                .into(),
-        )
-    }
-}
-
+/// Drops the rows that are too near to earlier ones.
 pub struct Thin {
     pub input: Plan,
     pub rule: Thinning,
@@ -90,8 +35,12 @@ impl Operator for Thin {
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         let mut needed = needed.clone();
-        self.rule.columns.iter().for_each(|&column| needed[column] = true);
+        for column in self.rule.columns {
+            needed[column] = true;
+        }
+
         let mut thinner = Thinner::new(self.rule.clone());
-        Ok(Box::new(self.input.run(&needed, context)?.map(move |batch| thinner.keep(&batch?))))
+        let batches = self.input.run(&needed, context)?;
+        Ok(Box::new(batches.map(move |batch| thinner.keep(&batch?))))
     }
 }

@@ -1,22 +1,21 @@
-//! Binds the area after `WITHIN` or `HOLD OUT`.
+//! Binds an area, such as the one after `WITHIN`: a box, a circle or some polygons.
 
-use std::fs::read_to_string;
-use std::path::Path;
-
-use landql_core::paths;
-use landql_core::words::excerpt;
-use landql_core::{Error, Result};
-use landql_geo::places::{Outline, OutlineKind};
-use landql_geo::{Area, Cover, parse_shape_in};
+use landql_core::Result;
+use landql_geo::{Area, Cover};
 use landql_grammar::ast;
 
 use super::Scope;
+use super::polygons::polygons;
+use crate::exec::TableProvider;
 
 impl Scope<'_> {
+    /// The area that is written. It notes if longitude and latitude seem to be swapped.
     pub fn area(&self, written: &ast::Area) -> Result<Area> {
         let planner = self.planner;
         let table = self.fields.iter().find_map(|field| field.origin.as_ref());
         let provider = table.map(|table| planner.provider_of(table.clone())).transpose()?;
+
+        // With the area comes the same with longitude and latitude swapped, if that is valid.
         let (area, swapped) = match written {
             ast::Area::Box(edges) => {
                 let [west, south, east, north] = edges.each_ref().map(|edge| planner.number(edge));
@@ -32,69 +31,26 @@ impl Scope<'_> {
                 let circle = |centre| Area::Circle { km, centre };
                 (circle(located.point), located.swapped().map(circle))
             }
-            ast::Area::Polygon(given) => (
-                self.polygons(&planner.string(given)?).map_err(|error| error.at(given.span))?,
-                None,
-            ),
+            ast::Area::Polygon(text) => {
+                let area = polygons(planner, &planner.string(text)?);
+                (area.map_err(|error| error.at(text.span))?, None)
+            }
         };
-        if let Some((swapped, table)) = swapped.zip(provider)
-            && table.extent()?.is_some_and(|all| {
-                area.covers(all) == Cover::None && swapped.covers(all) != Cover::None
-            })
+
+        if let Some((swapped, provider)) = swapped.zip(provider)
+            && seems_swapped(&area, &swapped, &*provider)?
         {
             planner.context.note(format!(
                 "the area lies outside {}; longitude and latitude may be swapped",
-                table.info().name
+                provider.info().name
             ));
         }
         Ok(area)
     }
-
-    fn polygons(&self, text: &str) -> Result<Area> {
-        let has_ending = |ending| text.to_lowercase().ends_with(ending);
-        let area = if [".geojson", ".json", ".wkt"].into_iter().any(has_ending) {
-            self.planner.context.may_use_files()?;
-            self.planner.read_files.set(true);
-            let path = paths::expand_home(text);
-            polygons_in(&path).map_err(|error| error.in_file(&path))?
-        } else if !text.contains(['(', '{']) {
-            return self.named_area(text);
-        } else {
-            Area::polygons(text)?
-        };
-        if let Area::Polygons(all) = &area
-            && all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0)
-        {
-            self.planner.context.note(
-                "the polygon is read as crossing 180 degrees, as each edge \
-                takes the shorter way round",
-            );
-        }
-        Ok(area)
-    }
-
-    fn named_area(&self, name: &str) -> Result<Area> {
-        let outline = Outline::written(name).ok_or_else(|| {
-            let message = format!(
-                "'{}' is not WKT, GeoJSON, the path of a .geojson file, or the name of one US \
-                 state, county or region",
-                excerpt(name, 60)
-            );
-            Error::unknown(message, name, Outline::well_known())
-        })?;
-        if outline.kind == OutlineKind::Informal {
-            self.planner
-                .context
-                .note(format!("the outline of the region {outline} is approximate"));
-        }
-        Ok(outline.area().clone())
-    }
 }
 
-/// The polygons in a file. WKT may have its reference system in a `.prj` file beside it.
-fn polygons_in(path: &Path) -> Result<Area> {
-    let text = read_to_string(path)?;
-    let prj = path.with_extension("prj");
-    let crs = (!text.contains('{') && prj.is_file()).then(|| read_to_string(prj)).transpose()?;
-    Area::of_shape(parse_shape_in(&text, crs)?)
+/// Whether an area misses a table's sites altogether, where the swapped one would not.
+fn seems_swapped(area: &Area, swapped: &Area, table: &dyn TableProvider) -> Result<bool> {
+    let Some(extent) = table.extent()? else { return Ok(false) };
+    Ok(area.covers(extent) == Cover::None && swapped.covers(extent) != Cover::None)
 }

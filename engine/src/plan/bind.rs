@@ -1,4 +1,7 @@
 //! Binds an expression of the syntax tree within a scope.
+//!
+//! It works from the leaves up, folding constants as it goes. `BETWEEN`, a short `IN` list and
+//! `CASE x WHEN` become comparisons. A subquery is run here, and becomes a constant or a set.
 
 use std::sync::Arc;
 
@@ -6,14 +9,17 @@ use landql_core::{Error, Result, Value};
 use landql_grammar::ast::{self, ExprKind, Operator, Query};
 
 use super::Scope;
-use super::operands::{alike, binary, call, cast, comparable, take};
-use super::similar::require_limit;
-use crate::exec::{Argument, Expr, KeySet, Op, Plan, Shared, convert};
+use super::order::require_limit;
+use super::typing::{binary, call, cast, coerce, comparable, unify};
+use crate::exec::Plan;
+use crate::expr::{Argument, Expr, Op, Shared, convert};
+use crate::keys::KeySet;
 
 /// A list up to this long becomes comparisons, by which a scan can skip blocks.
 const SHORT_LIST: usize = 8;
 
 impl Scope<'_> {
+    /// Any expression, which may hold aggregates.
     pub fn bind(&self, expr: &ast::Expr) -> Result<Expr> {
         let bound = self.build(expr).map_err(|error| error.at(expr.span))?;
         Expr { span: expr.span, ..bound }.folded()
@@ -22,29 +28,26 @@ impl Scope<'_> {
     /// An expression on single rows, in a clause that allows no aggregate.
     pub fn row_value(&self, expr: &ast::Expr, clause: &str) -> Result<Expr> {
         let bound = self.bind(expr)?;
-        if let Some(aggregate) = bound.parts().find(|part| matches!(part.op, Op::Aggregate { .. }))
-        {
-            let error =
-                Error::invalid(format!("{clause} cannot hold an aggregate")).at(aggregate.span);
-            return Err(if clause == "WHERE" {
-                error.help("conditions on groups go in HAVING")
-            } else {
-                error
-            });
-        }
-        Ok(bound)
+        let is_aggregate = |part: &&Expr| matches!(part.op, Op::Aggregate { .. });
+        let Some(span) = bound.parts().find(is_aggregate).map(|aggregate| aggregate.span) else {
+            return Ok(bound);
+        };
+
+        let error = Error::invalid(format!("{clause} cannot hold an aggregate")).at(span);
+        Err(if clause == "WHERE" { error.help("conditions on groups go in HAVING") } else { error })
     }
 
+    /// A condition on single rows. `clause` is what errors call its place.
     pub fn condition(&self, expr: &ast::Expr, clause: &str) -> Result<Expr> {
-        take(self.row_value(expr, clause)?, Argument::Boolean)
+        coerce(self.row_value(expr, clause)?, Argument::Boolean)
     }
 
-    fn all(&self, exprs: &[ast::Expr]) -> Result<Vec<Expr>> {
+    fn bind_all(&self, exprs: &[ast::Expr]) -> Result<Vec<Expr>> {
         exprs.iter().map(|expr| self.bind(expr)).collect()
     }
 
-    fn as_(&self, expr: &ast::Expr, argument: Argument) -> Result<Expr> {
-        take(self.bind(expr)?, argument)
+    fn bind_as(&self, expr: &ast::Expr, argument: Argument) -> Result<Expr> {
+        coerce(self.bind(expr)?, argument)
     }
 
     // Each arm is one call, which keeps this frame small, as deep expressions need.
@@ -71,20 +74,17 @@ impl Scope<'_> {
             ExprKind::Same(left, right) => {
                 Ok(Expr::test(Op::Same, comparable(self.bind(left)?, self.bind(right)?)?))
             }
-            ExprKind::In { value, list } => self.in_list(self.bind(value)?, self.all(list)?),
+            ExprKind::In { value, list } => self.in_list(self.bind(value)?, self.bind_all(list)?),
             ExprKind::InQuery { value, query } => self.in_query(self.bind(value)?, query),
             ExprKind::Subquery(query) => self.scalar(query),
             ExprKind::Between { value, low, high } => self.between(value, low, high),
-            ExprKind::Like { value, pattern, any_case } => Ok(Expr::test(
-                Op::Like { any_case: *any_case },
-                [self.as_(value, Argument::Text)?, self.as_(pattern, Argument::Text)?],
-            )),
+            ExprKind::Like { value, pattern, any_case } => self.like(value, pattern, *any_case),
             ExprKind::Case { operand, branches, otherwise } => {
                 self.case(operand.as_deref(), branches, otherwise.as_deref())
             }
             ExprKind::Cast { value, to } => cast(self.bind(value)?, to),
             ExprKind::Call { name, distinct, arguments } => {
-                call(name, *distinct, self.all(arguments)?)
+                call(name, *distinct, self.bind_all(arguments)?)
             }
             ExprKind::Within(area) => {
                 Ok(Expr::test(Op::Within(Arc::new(self.area(area)?)), self.lon_lat("WITHIN")?))
@@ -94,6 +94,7 @@ impl Scope<'_> {
 
     fn parameter(&self, index: usize) -> Result<Expr> {
         match self.planner.parameters.get(index) {
+            // Going through the number makes a NaN null.
             Some(&Value::Float(number)) => Ok(Expr::constant(number)),
             Some(Value::Vector(axes)) if axes.is_empty() => {
                 Err(Error::invalid("the vector given for this ? is empty"))
@@ -104,27 +105,32 @@ impl Scope<'_> {
     }
 
     fn vector(&self, axes: &[ast::Expr]) -> Result<Expr> {
-        let axes = axes
-            .iter()
-            .map(|axis| Ok(self.planner.number(axis)? as f32))
-            .collect::<Result<Vec<_>>>()?;
         if axes.is_empty() {
-            Err(Error::invalid("a vector needs at least one axis"))
-        } else {
-            Ok(Expr::constant(axes))
+            return Err(Error::invalid("a vector needs at least one axis"));
         }
+
+        let mut vector = Vec::with_capacity(axes.len());
+        for axis in axes {
+            vector.push(self.planner.number(axis)? as f32);
+        }
+        Ok(Expr::constant(vector))
     }
 
     fn logic(&self, op: Op, conditions: &[ast::Expr]) -> Result<Expr> {
-        Ok(Expr::test(
-            op,
-            conditions
-                .iter()
-                .map(|condition| self.as_(condition, Argument::Boolean))
-                .collect::<Result<Vec<_>>>()?,
-        ))
+        let mut arguments = Vec::with_capacity(conditions.len());
+        for condition in conditions {
+            arguments.push(self.bind_as(condition, Argument::Boolean)?);
+        }
+        Ok(Expr::test(op, arguments))
     }
 
+    fn like(&self, value: &ast::Expr, pattern: &ast::Expr, any_case: bool) -> Result<Expr> {
+        let value = self.bind_as(value, Argument::Text)?;
+        let pattern = self.bind_as(pattern, Argument::Text)?;
+        Ok(Expr::test(Op::Like { any_case }, [value, pattern]))
+    }
+
+    /// One of several comparisons of the same value, which is copied for each.
     fn compare(&self, value: &Expr, operator: Operator, other: Expr) -> Result<Expr> {
         binary(self.copy(value)?, operator, other)?.folded()
     }
@@ -132,10 +138,8 @@ impl Scope<'_> {
     fn between(&self, value: &ast::Expr, low: &ast::Expr, high: &ast::Expr) -> Result<Expr> {
         let value = self.bind(value)?.reusable();
         let low = self.compare(&value, Operator::GreaterOrEqual, self.bind(low)?)?;
-        Ok(Expr::test(
-            Op::And,
-            [low, self.compare(&value, Operator::LessOrEqual, self.bind(high)?)?],
-        ))
+        let high = self.compare(&value, Operator::LessOrEqual, self.bind(high)?)?;
+        Ok(Expr::test(Op::And, [low, high]))
     }
 
     fn in_list(&self, value: Expr, list: Vec<Expr>) -> Result<Expr> {
@@ -144,32 +148,34 @@ impl Scope<'_> {
             let tests = list.into_iter().map(|item| self.compare(&value, Operator::Equal, item));
             return Ok(Expr::test(Op::Or, tests.collect::<Result<Vec<_>>>()?));
         }
-        let all = alike([value].into_iter().chain(list).collect())?;
-        let value = comparable(all[0].clone(), all[0].clone())?.remove(0);
+
+        // A long list of constants becomes a hash set.
+        let unified = unify([value].into_iter().chain(list).collect())?;
+        // Comparing the value with itself refuses an embedding, and gives a null a type.
+        let value = comparable(unified[0].clone(), unified[0].clone())?.remove(0);
         let mut set = KeySet::new([value.kind])?;
-        set.insert(&[value.kind.array(all[1..].iter().filter_map(Expr::as_constant))])?;
+        set.insert(&[value.kind.array(unified[1..].iter().filter_map(Expr::as_constant))])?;
         Ok(Expr::test(Op::In(Shared(set.into())), [value]))
     }
 
     /// A subquery that stands for values, and its one column.
     fn one_column(&self, query: &Query) -> Result<(Plan, usize)> {
         let plan = self.planner.query(query)?;
-        match plan.visible()[..] {
-            [column] => Ok((plan, column)),
-            ref columns => Err(Error::invalid(format!(
-                "this subquery must have one column, not {}",
-                columns.len()
-            ))
-            .at(query.span)),
+        let columns = plan.visible();
+        if columns.len() != 1 {
+            let message = format!("this subquery must have one column, not {}", columns.len());
+            return Err(Error::invalid(message).at(query.span));
         }
+        Ok((plan, columns[0]))
     }
 
     fn in_query(&self, value: Expr, query: &Query) -> Result<Expr> {
         let (plan, column) = self.one_column(query)?;
         require_limit(plan.default_limit, "IN")?;
-        let value =
-            comparable(value, Expr { span: query.span, ..Expr::column(&plan.fields, column) })?
-                .remove(0);
+
+        // The value and the members are both converted to the type that they are compared in.
+        let member = Expr { span: query.span, ..Expr::column(&plan.fields, column) };
+        let value = comparable(value, member)?.remove(0);
         let mut set = KeySet::new([value.kind])?;
         for batch in plan.run(&plan.needing([column]), self.planner.context)? {
             set.insert(&[convert(batch?.column(column), value.kind)?])?;
@@ -177,17 +183,20 @@ impl Scope<'_> {
         Ok(Expr::test(Op::In(Shared(set.into())), [value]))
     }
 
+    /// The one value of a subquery, or null if it has no rows.
     fn scalar(&self, query: &Query) -> Result<Expr> {
         let (plan, column) = self.one_column(query)?;
+
         let mut value = None;
         for batch in plan.run(&plan.needing([column]), self.planner.context)? {
             let batch = batch?;
             if batch.rows + usize::from(value.is_some()) > 1 {
-                return Err(Error::invalid(
-                    "this subquery gives more than one row, where one value is needed",
-                ));
+                let message = "this subquery gives more than one row, where one value is needed";
+                return Err(Error::invalid(message));
             }
-            value = value.or((batch.rows == 1).then(|| Value::of(batch.column(column), 0)));
+            if batch.rows == 1 {
+                value = Some(Value::of(batch.column(column), 0));
+            }
         }
         Ok(Expr { kind: plan.fields[column].kind, ..Expr::constant(value) })
     }
@@ -199,20 +208,27 @@ impl Scope<'_> {
         otherwise: Option<&ast::Expr>,
     ) -> Result<Expr> {
         let operand = operand.map(|operand| self.bind(operand)).transpose()?.map(Expr::reusable);
-        let values =
-            branches.iter().map(|branch| &branch.1).chain(otherwise).map(|value| self.bind(value));
-        let null = otherwise.is_none().then(|| Ok(Expr::constant(Value::Null)));
-        let values = alike(values.chain(null).collect::<Result<_>>()?)?;
+
+        // The values all take one type. The last is that of `ELSE`.
+        let mut values = Vec::new();
+        for (_, value) in branches {
+            values.push(self.bind(value)?);
+        }
+        values.push(match otherwise {
+            Some(value) => self.bind(value)?,
+            None => Expr::constant(Value::Null),
+        });
+        let values = unify(values)?;
         let kind = values[0].kind;
+
         let mut arguments = Vec::new();
         for (index, value) in values.into_iter().enumerate() {
-            arguments.extend(match (branches.get(index), &operand) {
-                (Some((when, _)), Some(operand)) => {
-                    Some(self.compare(operand, Operator::Equal, self.bind(when)?)?)
-                }
-                (Some((when, _)), None) => Some(self.as_(when, Argument::Boolean)?),
-                (None, _) => None,
-            });
+            if let Some((when, _)) = branches.get(index) {
+                arguments.push(match &operand {
+                    Some(operand) => self.compare(operand, Operator::Equal, self.bind(when)?)?,
+                    None => self.bind_as(when, Argument::Boolean)?,
+                });
+            }
             arguments.push(value);
         }
         Ok(Expr::new(Op::Case, arguments, kind))

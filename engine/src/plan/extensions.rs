@@ -1,4 +1,4 @@
-//! How the layer above adds verbs and kinds of table to the planner.
+//! How the layer above adds kinds of query and of table to the planner.
 
 use std::sync::Arc;
 

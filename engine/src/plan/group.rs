@@ -1,8 +1,13 @@
 //! Moves the expressions of a grouped query onto the output of its `Aggregate`.
+//!
+//! They are bound against the rows. Here each part that is a key or an aggregate is replaced by a
+//! column of the groups. A part that still reads a row after that is an error.
 
 use landql_core::{Error, Result};
 
-use crate::exec::{Aggregate, Expr, Field, Op, Plan};
+use crate::exec::{Aggregate, Plan};
+use crate::expr::{Expr, Op};
+use crate::field::Field;
 
 /// Groups a plan by `keys`, and rewrites `exprs` to read the groups instead of the rows.
 pub(super) fn group<'a>(
@@ -10,14 +15,16 @@ pub(super) fn group<'a>(
     keys: Vec<Expr>,
     exprs: impl Iterator<Item = &'a mut Expr>,
 ) -> Result<Plan> {
-    let count = keys.len();
+    // The groups' columns are the keys, and then each aggregate that is met.
+    let key_count = keys.len();
     let mut outputs = keys;
     for expr in exprs {
         expr.rewrite(|part| read_from_groups(part, &mut outputs, &input.fields))?;
     }
+
     let fields =
         outputs.iter().map(|output| Field::new(output.show(&input.fields), output.kind)).collect();
-    let aggregates = outputs.split_off(count);
+    let aggregates = outputs.split_off(key_count);
     Ok(Plan::new(fields, Aggregate { input, keys: outputs, aggregates }))
 }
 
@@ -40,6 +47,8 @@ fn read_from_groups(expr: &mut Expr, outputs: &mut Vec<Expr>, fields: &[Field]) 
         }
         _ => return Ok(true),
     };
-    (expr.op, expr.arguments) = (Op::Column(index), Vec::new());
+
+    expr.op = Op::Column(index);
+    expr.arguments = Vec::new();
     Ok(false)
 }

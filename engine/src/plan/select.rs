@@ -1,227 +1,227 @@
-//! Plans `SELECT`: rows, search, groups, order, window, and last the columns.
+//! Plans `SELECT`.
+//!
+//! Every clause is first bound against the columns of `FROM`. The plan is then built from the
+//! leaves up: the rows that pass `WHERE` or a search's hits, groups and `HAVING`, order and limit,
+//! and last the select list, so that it is computed only for the rows that are left.
 
-use landql_core::value::{MOST_COLUMNS, Type};
-use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem};
+use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem, Span};
 
-use super::from::From;
+use super::from::FromClause;
 use super::group::group;
-use super::operands::take;
-use super::similar::{DEFAULT_LIMIT, RESULTS, Similar, require_limit};
-use super::{Planner, Scope, arrange};
-use crate::exec::{AggregateKind, Argument, Distinct, Expr, Field, Op, Plan, Project};
+use super::order::{DEFAULT_LIMIT, Window, ordinal, require_limit, sort_and_limit};
+use super::select_list::{Output, bind_select_list, carry_hidden};
+use super::similar::{SEARCH_COLUMNS, Similar};
+use super::typing::coerce;
+use super::{Planner, Scope};
+use crate::exec::{Distinct, Plan, Project};
+use crate::expr::{AggregateKind, Argument, Expr, Op};
 
-/// A column of the result.
-struct Output {
-    field: Field,
-    expr: Expr,
+pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> Result<Plan> {
+    let reserved: &[&str] = if select.similar.is_some() { &SEARCH_COLUMNS } else { &[] };
+    let from = FromClause::new(planner, select, reserved)?;
+    let similar = match &select.similar {
+        Some(clause) => {
+            require_limit(from.default_limit(), "the enclosing search")?;
+            Some(Similar::new(planner, clause, &from).map_err(|error| error.at(clause.span))?)
+        }
+        None => None,
+    };
+
+    let mut scope = Scope::new(planner, &from.fields);
+    if let Some(similar) = &similar {
+        scope.fields = &similar.fields;
+        scope.aliases = similar.computed.clone();
+    }
+    let mut bound = BoundSelect::new(&mut scope, select, query)?;
+    let default_limit = bound.check_default_limit(&from, similar.as_ref())?;
+
+    let mut plan = match &similar {
+        Some(similar) => bound.search(similar, &from, &scope)?,
+        None => from.plan(&scope, std::mem::take(&mut bound.conditions))?,
+    };
+    let has_star = select.items.iter().any(|item| matches!(item, SelectItem::Star { .. }));
+    if bound.is_grouped {
+        plan = bound.group(plan)?;
+    } else if has_star && !select.distinct {
+        carry_hidden(&scope, &select.items, &mut bound.outputs);
+    }
+
+    plan = if select.distinct { bound.project_distinct(plan)? } else { bound.project(plan) };
+    plan.default_limit = default_limit;
+    Ok(plan)
 }
 
-impl Planner<'_> {
-    pub(super) fn select(&self, select: &Select, query: &Query) -> Result<Plan> {
-        let from = From::new(self, select, if select.similar.is_some() { &RESULTS } else { &[] })?;
-        let inherited = from.default_limit();
-        require_limit(inherited.filter(|_| select.similar.is_some()), "the enclosing search")?;
-        let similar = select
-            .similar
-            .as_ref()
-            .map(|similar| {
-                Similar::new(self, similar, &from).map_err(|error| error.at(similar.span))
-            })
-            .transpose()?;
-        let mut scope =
-            Scope::new(self, similar.as_ref().map_or(&from.fields, |similar| &similar.fields));
-        scope.aliases.extend(similar.iter().flat_map(|similar| similar.computed.clone()));
+/// The clauses of a `SELECT`, bound. Each step of planning takes those that it applies.
+struct BoundSelect<'a> {
+    select: &'a Select,
+    query: &'a Query,
+    outputs: Vec<Output>,
+    /// The conjuncts of `WHERE`.
+    conditions: Vec<Expr>,
+    group_keys: Vec<Expr>,
+    having: Option<Expr>,
+    order_keys: Vec<Expr>,
+    window: Window,
+    /// Whether it has `GROUP BY`, `HAVING` or an aggregate.
+    is_grouped: bool,
+}
 
-        let mut outputs = self.outputs(&mut scope, &select.items, query)?;
-        let conditions =
-            query.filter.as_ref().map(|filter| scope.condition(filter, "WHERE")).transpose()?;
-        let conditions = conditions.map(Expr::conjuncts).unwrap_or_default();
-        let keys = select
-            .group_by
-            .iter()
-            .map(|key| group_key(&scope, &outputs, key))
-            .collect::<Result<Vec<_>>>()?;
-        let mut having = select
-            .having
-            .as_ref()
-            .map(|having| take(scope.bind(having)?, Argument::Boolean))
-            .transpose()?;
-        let mut order = query
-            .order_by
-            .iter()
-            .map(|key| order_key(&scope, &outputs, &key.expr))
-            .collect::<Result<Vec<_>>>()?;
+impl<'a> BoundSelect<'a> {
+    fn new(scope: &mut Scope, select: &'a Select, query: &'a Query) -> Result<Self> {
+        // The select list comes first, as the other clauses may use its aliases.
+        let outputs = bind_select_list(scope, &select.items, query.span)?;
+        let conditions = match &query.filter {
+            Some(filter) => scope.condition(filter, "WHERE")?.conjuncts(),
+            None => Vec::new(),
+        };
 
-        let mut window = self.window(query)?;
-        let results = || outputs.iter().map(|output| &output.expr).chain(&order).chain(&having);
-        let is_grouped = !keys.is_empty() || having.is_some() || results().any(Expr::has_aggregate);
-
-        // A search's default few hits are for looking at. Nothing may take them for all the rows.
-        let own = similar.as_ref().and_then(|search| search.default_limit(&conditions, window.1));
-        let default_limit = own.or(inherited);
-        if is_grouped {
-            require_limit(
-                default_limit,
-                if keys.is_empty() { "the aggregate" } else { "GROUP BY" },
-            )?;
+        let mut group_keys = Vec::new();
+        for key in &select.group_by {
+            group_keys.push(group_key(scope, &outputs, key)?);
         }
-        require_limit(default_limit.filter(|_| select.distinct), "DISTINCT")?;
-        require_limit(inherited.filter(|_| results().any(Expr::has_component)), "a component")?;
-        if let Some(clause) = picking_clause(query, window) {
-            require_limit(inherited, clause)?;
+        let having = match &select.having {
+            Some(having) => Some(coerce(scope.bind(having)?, Argument::Boolean)?),
+            None => None,
+        };
+
+        let mut order_keys = Vec::new();
+        for key in &query.order_by {
+            order_keys.push(order_key(scope, &outputs, &key.expr)?);
         }
+        let window = Window::of(scope.planner, query)?;
+
+        let is_grouped = !group_keys.is_empty()
+            || having.is_some()
+            || outputs.iter().any(|output| output.expr.has_aggregate())
+            || order_keys.iter().any(Expr::has_aggregate);
+        Ok(Self {
+            select,
+            query,
+            outputs,
+            conditions,
+            group_keys,
+            having,
+            order_keys,
+            window,
+            is_grouped,
+        })
+    }
+
+    /// The expressions that are evaluated after any grouping.
+    fn results(&self) -> impl Iterator<Item = &Expr> {
+        self.outputs.iter().map(|output| &output.expr).chain(&self.order_keys).chain(&self.having)
+    }
+
+    /// The search, here or in `FROM`, that gives only its default few hits. Those are for looking
+    /// at, so it fails if some clause would take them for all the rows.
+    fn check_default_limit(
+        &self,
+        from: &FromClause,
+        similar: Option<&Similar>,
+    ) -> Result<Option<Span>> {
+        let in_from = from.default_limit();
+        let here =
+            similar.and_then(|similar| similar.default_limit(&self.conditions, self.window.limit));
+        let default_limit = here.or(in_from);
+
+        if self.is_grouped {
+            let consumer = if self.group_keys.is_empty() { "the aggregate" } else { "GROUP BY" };
+            require_limit(default_limit, consumer)?;
+        }
+        if self.select.distinct {
+            require_limit(default_limit, "DISTINCT")?;
+        }
+        if in_from.is_some() && self.results().any(Expr::has_component) {
+            require_limit(in_from, "a component")?;
+        }
+        if let Some(clause) = self.picking_clause() {
+            require_limit(in_from, clause)?;
+        }
+        Ok(default_limit)
+    }
+
+    /// The clause by which it picks among its input's rows, if it would pick differently were there
+    /// more than a search's default few.
+    fn picking_clause(&self) -> Option<&'static str> {
+        let is_ordered = !self.query.order_by.is_empty();
+        if self.query.filter.is_some() {
+            Some("the enclosing WHERE")
+        } else if self.window.offset > 0 {
+            Some("the enclosing OFFSET")
+        } else if self.window.limit.is_some_and(|limit| limit > DEFAULT_LIMIT || is_ordered) {
+            Some("the enclosing LIMIT")
+        } else {
+            None
+        }
+    }
+
+    /// A search's hits. It takes the conditions and the window, as `LIMIT` counts hits.
+    fn search(&mut self, similar: &Similar, from: &FromClause, scope: &Scope) -> Result<Plan> {
+        let context = scope.planner.context;
+        let limits_hits = matches!(self.query.limit, Some(ast::Limit::Rows(_)));
 
         // A threshold suggests that all the rows above it are wanted, but LIMIT comes first.
-        let counts_hits = matches!(query.limit, Some(ast::Limit::Rows(_)));
-        let has_threshold = similar
-            .as_ref()
-            .is_some_and(|search| search.default_limit(&conditions, None).is_none());
-        if counts_hits && has_threshold && !is_grouped && !order.is_empty() {
-            self.context.note(
+        let sorts_hits = !self.is_grouped && !self.order_keys.is_empty();
+        if limits_hits && sorts_hits && similar.has_threshold(&self.conditions) {
+            context.note(
                 "with SIMILAR TO, LIMIT picks the most similar rows, which ORDER BY then sorts; to \
                 sort all that pass, put the search in FROM (...)",
             );
         }
 
-        let mut plan = match &similar {
-            Some(similar) => {
-                // Groups come in the order of their first rows, unless ORDER BY settles it.
-                let order_matters = !is_grouped
-                    || keys.iter().any(|key| !order.contains(key))
-                    || results().any(depends_on_order);
-                similar.plan(
-                    &from,
-                    &scope,
-                    conditions,
-                    std::mem::take(&mut window),
-                    order_matters,
-                )?
-            }
-            None => from.plan(&scope, conditions)?,
-        };
-        if is_grouped {
-            if similar.is_some() && counts_hits && !keys.is_empty() {
-                self.context.note(
-                    "with SIMILAR TO, LIMIT counts the hits that are grouped; to \
-                    limit the groups, put this query in FROM (...)",
-                );
-            }
-            plan = group(
-                plan,
-                keys,
-                outputs
-                    .iter_mut()
-                    .map(|output| &mut output.expr)
-                    .chain(&mut having)
-                    .chain(&mut order),
-            )?;
-            plan = plan.filtered(having.into_iter().collect());
-        } else if !select.distinct
-            && select.items.iter().any(|item| matches!(item, SelectItem::Star { .. }))
-        {
-            carry_hidden(&scope, &select.items, &mut outputs);
+        // Groups come in the order of their first rows, unless ORDER BY settles it.
+        let order_matters = !self.is_grouped
+            || self.group_keys.iter().any(|key| !self.order_keys.contains(key))
+            || self.results().any(depends_on_order);
+        let conditions = std::mem::take(&mut self.conditions);
+        let window = std::mem::take(&mut self.window);
+        let hits = similar.plan(from, scope, conditions, window, order_matters)?;
+
+        if limits_hits && !self.group_keys.is_empty() {
+            context.note(
+                "with SIMILAR TO, LIMIT counts the hits that are grouped; to \
+                limit the groups, put this query in FROM (...)",
+            );
         }
-        let (fields, exprs): (Vec<_>, Vec<_>) =
-            outputs.into_iter().map(|output| (output.field, output.expr)).unzip();
-        if !select.distinct {
-            let input = arrange(plan, &query.order_by, order, window);
-            let mut plan = Plan::new(fields, Project { input, exprs });
-            plan.default_limit = default_limit;
-            return Ok(plan);
-        }
-        for key in &mut order {
-            let missing = || {
-                Error::invalid("with DISTINCT, ORDER BY can use only the columns selected")
-                    .at(key.span)
+        Ok(hits)
+    }
+
+    /// The groups that pass `HAVING`. From here on, the outputs and the order read the groups.
+    fn group(&mut self, rows: Plan) -> Result<Plan> {
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
+        let results = outputs.chain(&mut self.having).chain(&mut self.order_keys);
+        let groups = group(rows, std::mem::take(&mut self.group_keys), results)?;
+        Ok(groups.filtered(self.having.take().into_iter().collect()))
+    }
+
+    /// Sorts, cuts to the window, and then computes the outputs.
+    fn project(self, rows: Plan) -> Plan {
+        let input = sort_and_limit(rows, &self.query.order_by, self.order_keys, self.window);
+        projection(input, self.outputs)
+    }
+
+    /// `DISTINCT` compares the outputs, so here they come first, and the order is of their columns.
+    fn project_distinct(self, rows: Plan) -> Result<Plan> {
+        let mut columns = Vec::new();
+        for key in &self.order_keys {
+            let Some(column) = self.outputs.iter().position(|output| output.expr == *key) else {
+                let message = "with DISTINCT, ORDER BY can use only the columns selected";
+                return Err(Error::invalid(message).at(key.span));
             };
-            *key = Expr::column(
-                &fields,
-                exprs.iter().position(|expr| expr == key).ok_or_else(missing)?,
-            );
+            columns.push(column);
         }
-        Ok(arrange(
-            Plan::new(fields, Project { input: plan, exprs }).then(Distinct),
-            &query.order_by,
-            order,
-            window,
-        ))
-    }
 
-    /// The select list, whose aliases join the scope one by one.
-    fn outputs(
-        &self,
-        scope: &mut Scope,
-        items: &[SelectItem],
-        query: &Query,
-    ) -> Result<Vec<Output>> {
-        let computed = scope.aliases.clone();
-        let mut outputs = Vec::new();
-        for item in items {
-            match item {
-                SelectItem::Star { table, span } => {
-                    table.iter().try_for_each(|table| scope.check_qualifier(table))?;
-                    if scope.fields.is_empty() {
-                        return Err(Error::invalid("* needs a FROM").at(*span));
-                    }
-                    outputs.extend(star(scope, table.as_ref(), *span));
-                    for (name, expr) in computed.iter().filter(|_| table.is_none()) {
-                        outputs.push(Output::of(scope, expr.clone(), Some(name.clone())));
-                    }
-                }
-                SelectItem::Expr { expr, alias } => {
-                    let bound = scope.bind(expr)?;
-                    let name = match alias {
-                        Some(alias) => Some(alias.text.clone()),
-                        None => self.implied_name(scope, expr, &bound),
-                    };
-                    if let Some(alias) = alias {
-                        scope.aliases.push((alias.text.clone(), bound.clone().reusable()));
-                    }
-                    outputs.push(Output::of(scope, bound, name));
-                }
-            }
-            if outputs.len() > MOST_COLUMNS {
-                return Err(Error::invalid(format!("a result has at most {MOST_COLUMNS} columns"))
-                    .at(query.span));
-            }
-        }
-        // JSON keys and a table's columns must differ.
-        let mut names = UniqueNames::default();
-        for Output { field, .. } in &mut outputs {
-            let qualifier = field.qualifier.take().filter(|_| names.is_taken(&field.name));
-            field.name = names.claim(
-                &qualifier.map_or(field.name.clone(), |table| format!("{table}.{}", field.name)),
-            );
-        }
-        Ok(outputs)
-    }
-
-    /// What an expression without an alias is called, unless it is a column or an axis.
-    fn implied_name(&self, scope: &Scope, expr: &ast::Expr, bound: &Expr) -> Option<String> {
-        match (&expr.kind, &bound.op) {
-            (ExprKind::Column { .. }, Op::Column(_) | Op::Axis(_) | Op::Component(..)) => None,
-            (ExprKind::Column { name, .. }, _) => {
-                scope.aliases.iter().map(|alias| &alias.0).rfind(|alias| name.is(alias)).cloned()
-            }
-            _ => Some(Vec::from_iter(self.written(expr.span).split_whitespace()).join(" ")),
-        }
+        let distinct = projection(rows, self.outputs).then(|input| Distinct { input });
+        let keys =
+            columns.into_iter().map(|column| Expr::column(&distinct.fields, column)).collect();
+        Ok(sort_and_limit(distinct, &self.query.order_by, keys, self.window))
     }
 }
 
-/// The clause by which a query picks among its input's rows, if it would pick differently were
-/// there more than a search's default few.
-fn picking_clause(query: &Query, (offset, limit): (usize, Option<usize>)) -> Option<&'static str> {
-    if query.filter.is_some() {
-        Some("the enclosing WHERE")
-    } else if offset > 0 {
-        Some("the enclosing OFFSET")
-    } else if limit.is_some_and(|limit| limit > DEFAULT_LIMIT || !query.order_by.is_empty()) {
-        Some("the enclosing LIMIT")
-    } else {
-        None
-    }
+fn projection(input: Plan, outputs: Vec<Output>) -> Plan {
+    let (fields, exprs) = outputs.into_iter().map(|output| (output.field, output.expr)).unzip();
+    Plan::new(fields, Project { input, exprs })
 }
 
 /// Whether it has an aggregate whose value depends on the order of the rows.
@@ -234,72 +234,27 @@ fn depends_on_order(expr: &Expr) -> bool {
     })
 }
 
-/// The columns in scope that `*` or `table.*` shows.
-fn star(scope: &Scope, table: Option<&ast::Name>, span: ast::Span) -> impl Iterator<Item = Output> {
-    let is_shown = move |field: &Field| match table {
-        Some(table) => field.is_of(table) && !is_carried(field),
-        None => !field.hidden,
-    };
-    let shown = (0..scope.fields.len()).filter(move |&index| is_shown(&scope.fields[index]));
-    shown.map(move |index| {
-        Output::of(scope, Expr { span, ..Expr::column(scope.fields, index) }, None)
-    })
-}
-
-impl Output {
-    /// Without a name, it takes that of the column or axis that it is.
-    fn of(scope: &Scope, expr: Expr, name: Option<String>) -> Self {
-        let mut field = match expr.op {
-            Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
-            _ => Field {
-                origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
-                ..Field::new("", expr.kind)
-            },
-        };
-        if name.is_some() || field.name.is_empty() {
-            (field.name, field.qualifier) = (name.unwrap_or_else(|| expr.show(scope.fields)), None);
-        }
-        Self { field, expr }
-    }
-}
-
-fn is_carried(field: &Field) -> bool {
-    field.hidden && (field.is("rowid") || matches!(field.kind, Type::Vector(_)))
-}
-
-/// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
-fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
-    for (index, field) in scope.fields.iter().enumerate().filter(|(_, field)| is_carried(field)) {
-        let starred = items.iter().any(|item| match item {
-            SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
-            SelectItem::Expr { .. } => false,
-        });
-        if starred && !outputs.iter().any(|output| output.field.is(&field.name)) {
-            outputs.push(Output {
-                field: Field { qualifier: None, ..field.clone() },
-                expr: Expr::column(scope.fields, index),
-            });
-        }
-    }
-}
-
+/// A bare number here means a column of the result.
 fn group_key(scope: &Scope, outputs: &[Output], key: &ast::Expr) -> Result<Expr> {
-    match Planner::ordinal(key, outputs.len())?.map(|index| &outputs[index].expr) {
-        Some(output) if output.has_aggregate() => {
-            Err(Error::invalid("GROUP BY cannot hold an aggregate").at(key.span))
-        }
-        Some(output) => scope.copy(output),
-        None => scope.row_value(key, "GROUP BY"),
+    let Some(index) = ordinal(key, outputs.len())? else {
+        return scope.row_value(key, "GROUP BY");
+    };
+    if outputs[index].expr.has_aggregate() {
+        return Err(Error::invalid("GROUP BY cannot hold an aggregate").at(key.span));
     }
+    scope.copy(&outputs[index].expr)
 }
 
 /// A bare name here means a column of the result before one of the input.
 fn order_key(scope: &Scope, outputs: &[Output], key: &ast::Expr) -> Result<Expr> {
-    let named = match &key.kind {
+    let output = match &key.kind {
         ExprKind::Column { table: None, name } => {
             outputs.iter().position(|output| output.field.is(&name.text))
         }
-        _ => Planner::ordinal(key, outputs.len())?,
+        _ => ordinal(key, outputs.len())?,
     };
-    named.map_or_else(|| scope.bind(key), |index| scope.copy(&outputs[index].expr))
+    match output {
+        Some(index) => scope.copy(&outputs[index].expr),
+        None => scope.bind(key),
+    }
 }

@@ -7,6 +7,7 @@ use landql_core::value::Type;
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
 
+/// An array as another type. It fails at the first value that cannot be converted.
 pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
     match (array.data_type(), to) {
         (from, _) if *from == to.data_type() => Ok(array.clone()),
@@ -14,6 +15,7 @@ pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
         (DataType::Int64 | DataType::Boolean, Type::Float | Type::Integer) => {
             Ok(cast(array, &to.data_type())?)
         }
+        // Arrow's own casts parse, print and round differently.
         _ => {
             let values = (0..array.len())
                 .map(|row| convert_value(Value::of(array, row), to))
@@ -29,12 +31,11 @@ fn convert_value(value: Value, to: Type) -> Result<Value> {
         (Value::Null, _) => Some(Value::Null),
         (_, Type::Text) => Some(value.to_string().into()),
         (Value::Float(number), Type::Integer) => whole(*number),
-        (Value::Text(text), Type::Integer) => text
-            .trim()
-            .parse()
-            .ok()
-            .map(Value::Integer)
-            .or_else(|| whole(text.trim().parse().ok()?)),
+        // Going through a float would lose the last digits of a large integer.
+        (Value::Text(text), Type::Integer) => match text.trim().parse() {
+            Ok(integer) => Some(Value::Integer(integer)),
+            Err(_) => text.trim().parse().ok().and_then(whole),
+        },
         (Value::Text(text), Type::Float) => text.trim().parse::<f64>().ok().map(Value::from),
         (Value::Text(text), Type::Boolean) => match text.trim().to_lowercase().as_str() {
             "true" | "t" | "yes" | "1" => Some(true.into()),
@@ -44,6 +45,7 @@ fn convert_value(value: Value, to: Type) -> Result<Value> {
         (_, Type::Boolean) => value.as_f64().map(|number| (number != 0.0).into()),
         _ => None,
     };
+
     converted.ok_or_else(|| {
         Error::invalid(format!("{} cannot be made {to}", excerpt(&value.literal(), 40)))
     })

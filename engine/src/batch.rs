@@ -1,10 +1,13 @@
 //! The rows that flow between operators.
+//!
+//! A batch has a slot for each of its plan's columns, so that a column's index is the same
+//! whichever of them are read. The slots of those that are not [`Needed`] may be empty.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, NullArray, RecordBatch, UInt32Array};
-use arrow::compute::{FilterBuilder, concat, take};
+use arrow::array::{Array, ArrayRef, BooleanArray, NullArray, RecordBatch, UInt32Array};
+use arrow::compute::{FilterBuilder, concat, interleave, take};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use landql_core::Result;
@@ -22,8 +25,10 @@ pub struct Batch {
 /// For each of a plan's columns, whether it is needed.
 pub type Needed = Vec<bool>;
 
+/// The output of a running operator.
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
+/// An output of one batch.
 pub fn once(batch: Batch) -> Batches {
     Box::new(std::iter::once(Ok(batch)))
 }
@@ -32,25 +37,27 @@ impl Batch {
     /// One row of no columns, on which constants are evaluated.
     pub const UNIT: Self = Self { rows: 1, columns: Vec::new() };
 
+    /// A batch with all its columns present.
     pub fn new(rows: usize, columns: impl IntoIterator<Item = ArrayRef>) -> Self {
         Self { rows, columns: columns.into_iter().map(Some).collect() }
     }
 
+    /// One of the columns. It panics if that is absent.
     pub fn column(&self, index: usize) -> &ArrayRef {
         self.columns[index].as_ref().expect("the column was asked for")
     }
 
+    /// A batch of `rows` rows, made by changing each column that is present.
     fn map(
         &self,
         rows: usize,
         change: impl Fn(usize, &ArrayRef) -> Result<ArrayRef>,
     ) -> Result<Self> {
-        let columns = self
-            .columns
-            .iter()
-            .enumerate()
-            .map(|(index, array)| array.as_ref().map(|array| change(index, array)).transpose());
-        Ok(Self { rows, columns: columns.collect::<Result<_>>()? })
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for (index, array) in self.columns.iter().enumerate() {
+            columns.push(array.as_ref().map(|array| change(index, array)).transpose()?);
+        }
+        Ok(Self { rows, columns })
     }
 
     /// The rows for which `keep` is true.
@@ -64,15 +71,10 @@ impl Batch {
         self.map(indexes.len(), |_, array| Ok(take(array, indexes, None)?))
     }
 
+    /// Some consecutive rows, without a copy.
     pub fn slice(&self, start: usize, rows: usize) -> Self {
-        Self {
-            rows,
-            columns: self
-                .columns
-                .iter()
-                .map(|array| Some(array.as_ref()?.slice(start, rows)))
-                .collect(),
-        }
+        let columns = self.columns.iter().map(|array| Some(array.as_ref()?.slice(start, rows)));
+        Self { rows, columns: columns.collect() }
     }
 
     /// The rows in pieces of at most `size`.
@@ -88,40 +90,43 @@ impl Batch {
 
     /// All the rows of these batches, if there is any batch.
     pub fn concat(batches: &[Self]) -> Result<Option<Self>> {
-        let joined = |index, _: &ArrayRef| {
-            Ok(concat(
-                &batches.iter().map(|batch| batch.column(index).as_ref()).collect::<Vec<_>>(),
-            )?)
-        };
-        batches
-            .first()
-            .map(|first| first.map(batches.iter().map(|batch| batch.rows).sum(), joined))
-            .transpose()
+        let Some(first) = batches.first() else { return Ok(None) };
+        let rows = batches.iter().map(|batch| batch.rows).sum();
+        first.map(rows, |index, _| Ok(concat(&column_of_each(batches, index))?)).map(Some)
+    }
+
+    /// Rows picked from several batches, if there is any batch. A pick is a batch and a row of it.
+    pub(crate) fn interleave(batches: &[Self], picks: &[(usize, usize)]) -> Result<Option<Self>> {
+        let Some(first) = batches.first() else { return Ok(None) };
+        let pick = |index, _: &ArrayRef| Ok(interleave(&column_of_each(batches, index), picks)?);
+        first.map(picks.len(), pick).map(Some)
     }
 
     /// Without the columns that are not needed.
     pub fn only(mut self, needed: &[bool]) -> Self {
-        self.columns
-            .iter_mut()
-            .zip(needed)
-            .filter(|(_, needed)| !**needed)
-            .for_each(|(column, _)| *column = None);
+        for (column, &is_needed) in self.columns.iter_mut().zip(needed) {
+            if !is_needed {
+                *column = None;
+            }
+        }
         self
     }
 
     /// Writes batches that have the same columns. If there is none, it writes nothing.
     pub fn write_all(batches: impl Iterator<Item = Result<Self>>, out: impl Write) -> Result<()> {
-        let mut batches = batches.map(|batch| batch?.present());
+        let mut batches = batches.map(|batch| batch?.into_record_batch());
         let Some(first) = batches.next().transpose()? else { return Ok(()) };
+
         let mut writer = StreamWriter::try_new_buffered(out, &first.schema())?;
-        for batch in [Ok(first)].into_iter().chain(batches) {
+        writer.write(&first)?;
+        for batch in batches {
             writer.write(&batch?)?;
         }
         Ok(writer.finish()?)
     }
 
     /// The columns that it has, and one more that keeps the count of rows if there is no other.
-    fn present(self) -> Result<RecordBatch> {
+    fn into_record_batch(self) -> Result<RecordBatch> {
         let counter: ArrayRef = Arc::new(NullArray::new(self.rows));
         let arrays = self.columns.into_iter().flatten().chain([counter]);
         Ok(RecordBatch::try_from_iter_with_nullable(arrays.map(|array| ("", array, true)))?)
@@ -129,19 +134,22 @@ impl Batch {
 
     /// Reads batches that were written with these columns.
     pub fn read_all(from: impl Read + Send + 'static, needed: Needed) -> Result<Batches> {
-        Ok(Box::new(StreamReader::try_new_buffered(from, None)?.map(move |batch| {
+        let reader = StreamReader::try_new_buffered(from, None)?;
+        Ok(Box::new(reader.map(move |batch| {
             let batch = batch?;
             let mut arrays = batch.columns().iter().cloned();
-            let columns = needed.iter().map(|needed| needed.then(|| arrays.next()).flatten());
+            let columns = needed.iter().map(|needed| if *needed { arrays.next() } else { None });
             Ok(Self { rows: batch.num_rows(), columns: columns.collect() })
         })))
     }
 
+    /// About how much memory the rows take.
     pub fn bytes(&self) -> usize {
-        self.columns
-            .iter()
-            .flatten()
-            .flat_map(|array| array.to_data().get_slice_memory_size())
-            .sum()
+        let arrays = self.columns.iter().flatten();
+        arrays.flat_map(|array| array.to_data().get_slice_memory_size()).sum()
     }
+}
+
+fn column_of_each(batches: &[Batch], index: usize) -> Vec<&dyn Array> {
+    batches.iter().map(|batch| batch.column(index).as_ref()).collect()
 }

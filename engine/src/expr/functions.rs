@@ -1,4 +1,7 @@
-//! The scalar functions.
+//! The scalar functions: a table of their names, signatures and bodies.
+//!
+//! A body sees one row's arguments, which the binder has converted as the signature says. In the
+//! table, `x` is those arguments as floats, and `v` as values.
 
 use std::cmp::Ordering;
 
@@ -7,39 +10,14 @@ use landql_core::value::{Type, floats, numbers};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
 
-use self::Argument::{Alike, Any, Float, Integer, Number, Text, Vector};
-use super::wire::StandIn;
+use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
+use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
 
-/// What a function takes in one place.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Argument {
-    /// Any number, converted to a float.
-    Float,
-    Integer,
-    /// An integer or a float, as it is.
-    Number,
-    Text,
-    Boolean,
-    Vector,
-    /// Converted to the type common to all the arguments that are marked so.
-    Alike,
-    Any,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Returns {
-    Always(Type),
-    /// The type of the first argument.
-    First,
-}
-
+/// A function of one row.
 #[derive(Debug)]
 pub struct Function {
     pub names: &'static [&'static str],
-    /// The last may repeat, up to the most that `count` allows.
-    pub takes: &'static [Argument],
-    pub count: (usize, usize),
-    pub returns: Returns,
+    pub signature: Signature,
     body: Body,
 }
 
@@ -49,6 +27,7 @@ enum Body {
     Floats(fn(&[f64]) -> f64),
     /// Gives null for any null argument without being called.
     Strict(fn(&[Value]) -> Result<Value>),
+    /// Sees nulls too.
     Values(fn(&[Value]) -> Value),
 }
 
@@ -58,35 +37,18 @@ impl PartialEq for Function {
     }
 }
 
-/// A function is sent as its name.
-impl StandIn<&'static Function> for String {
-    fn of(function: &&'static Function) -> Result<Self> {
-        Ok(function.names[0].into())
-    }
-
-    fn restore(self) -> Result<&'static Function> {
-        let found = FUNCTIONS.iter().find(|function| function.names[0] == self);
-        found.ok_or_else(|| Error::invalid(format!("there is no function {self}")))
-    }
-}
-
 impl Function {
-    pub fn apply(&self, arguments: &[ArrayRef], kind: Type, rows: usize) -> Result<ArrayRef> {
+    /// Its result for each of `rows` rows, as an array of type `kind`.
+    pub(super) fn apply(
+        &self,
+        arguments: &[ArrayRef],
+        kind: Type,
+        rows: usize,
+    ) -> Result<ArrayRef> {
         let row_values =
             |row| arguments.iter().map(|array| Value::of(array, row)).collect::<Vec<_>>();
         let values: Vec<Value> = match self.body {
-            Body::Floats(body) => {
-                let columns: Vec<_> = arguments.iter().map(|array| numbers(array)).collect();
-                let mut values = vec![0.0; columns.len()];
-                let result = |row: usize| {
-                    values
-                        .iter_mut()
-                        .zip(&columns)
-                        .for_each(|(value, column)| *value = column[row]);
-                    if values.iter().any(|value| value.is_nan()) { f64::NAN } else { body(&values) }
-                };
-                return Ok(floats((0..rows).map(result).collect(), None));
-            }
+            Body::Floats(body) => return Ok(apply_to_floats(body, arguments, rows)),
             Body::Strict(body) => {
                 let result = |values: Vec<Value>| {
                     if values.contains(&Value::Null) { Ok(Value::Null) } else { body(&values) }
@@ -99,38 +61,52 @@ impl Function {
     }
 }
 
-const MANY: usize = 1000;
-const TEXT: Returns = Returns::Always(Type::Text);
-const FLOAT: Returns = Returns::Always(Type::Float);
-const INTEGER: Returns = Returns::Always(Type::Integer);
-const BOOLEAN: Returns = Returns::Always(Type::Boolean);
-
-const fn math(names: &'static [&'static str], count: usize, body: fn(&[f64]) -> f64) -> Function {
-    Function {
-        names,
-        takes: &[Float],
-        count: (count, count),
-        returns: FLOAT,
-        body: Body::Floats(body),
-    }
+fn apply_to_floats(body: fn(&[f64]) -> f64, arguments: &[ArrayRef], rows: usize) -> ArrayRef {
+    let columns: Vec<_> = arguments.iter().map(|array| numbers(array)).collect();
+    let mut values = vec![0.0; columns.len()];
+    let result = |row: usize| {
+        for (value, column) in values.iter_mut().zip(&columns) {
+            *value = column[row];
+        }
+        if values.iter().any(|value| value.is_nan()) { f64::NAN } else { body(&values) }
+    };
+    floats((0..rows).map(result).collect(), None)
 }
 
+/// The most arguments of a function that takes a list.
+const MANY: usize = 1000;
+
+/// A function of `count` floats.
+const fn math(names: &'static [&'static str], count: usize, body: fn(&[f64]) -> f64) -> Function {
+    let signature = Signature { max_arguments: count, ..Signature::new(&[Float], count, FLOAT) };
+    Function { names, signature, body: Body::Floats(body) }
+}
+
+/// A function that is null where any argument is.
 const fn strict(
     names: &'static [&'static str],
     takes: &'static [Argument],
-    least: usize,
+    min_arguments: usize,
     returns: Returns,
     body: fn(&[Value]) -> Result<Value>,
 ) -> Function {
-    Function { names, takes, count: (least, takes.len()), returns, body: Body::Strict(body) }
+    Function {
+        names,
+        signature: Signature::new(takes, min_arguments, returns),
+        body: Body::Strict(body),
+    }
 }
 
-const fn of_many(
+/// A function that picks among arguments of one type.
+const fn choice(
     names: &'static [&'static str],
-    count: (usize, usize),
+    min_arguments: usize,
+    max_arguments: usize,
     body: fn(&[Value]) -> Value,
 ) -> Function {
-    Function { names, takes: &[Alike], count, returns: Returns::First, body: Body::Values(body) }
+    let signature =
+        Signature { takes: &[Alike], min_arguments, max_arguments, returns: Returns::First };
+    Function { names, signature, body: Body::Values(body) }
 }
 
 pub static FUNCTIONS: &[Function] = &[
@@ -166,12 +142,10 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     strict(&["cosine"], &[Vector, Vector], 2, FLOAT, cosine),
     strict(&["norm"], &[Vector], 1, FLOAT, |v| Ok(dot(&v[0], &v[0]).sqrt().into())),
-    of_many(&["coalesce", "ifnull"], (1, MANY), |v| {
-        v.iter().find(|value| **value != Value::Null).cloned().into()
-    }),
-    of_many(&["nullif"], (2, 2), |v| (v[0] != v[1]).then(|| v[0].clone()).into()),
-    of_many(&["least"], (1, MANY), |v| extreme(v, Ordering::Less)),
-    of_many(&["greatest"], (1, MANY), |v| extreme(v, Ordering::Greater)),
+    choice(&["coalesce", "ifnull"], 1, MANY, |v| present(v).next().cloned().into()),
+    choice(&["nullif"], 2, 2, |v| (v[0] != v[1]).then(|| v[0].clone()).into()),
+    choice(&["least"], 1, MANY, |v| extreme(v, Ordering::Less)),
+    choice(&["greatest"], 1, MANY, |v| extreme(v, Ordering::Greater)),
     strict(&["lower"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_lowercase().into())),
     strict(&["upper"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_uppercase().into())),
     strict(&["length"], &[Text], 1, INTEGER, |v| Ok(length(v).into())),
@@ -197,33 +171,21 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function {
         names: &["concat"],
-        takes: &[Any],
-        count: (1, MANY),
-        returns: TEXT,
-        body: Body::Values(|v| {
-            v.iter()
-                .filter(|value| **value != Value::Null)
-                .map(Value::to_string)
-                .collect::<String>()
-                .into()
-        }),
+        signature: Signature { max_arguments: MANY, ..Signature::new(&[Any], 1, TEXT) },
+        body: Body::Values(|v| present(v).map(Value::to_string).collect::<String>().into()),
     },
 ];
-
-/// The names of the language's functions and aggregates.
-pub fn function_names() -> impl Iterator<Item = &'static str> {
-    FUNCTIONS
-        .iter()
-        .flat_map(|function| function.names)
-        .chain(super::AGGREGATES.iter().flat_map(|function| function.names))
-        .copied()
-}
 
 /// The longest text that a function makes from shorter ones.
 const LONGEST_TEXT: usize = 100_000;
 
+/// A logarithm of zero is null, like that of a negative number.
 fn positive(x: f64) -> f64 {
     if x > 0.0 { x } else { f64::NAN }
+}
+
+fn present(values: &[Value]) -> impl Iterator<Item = &Value> {
+    values.iter().filter(|value| **value != Value::Null)
 }
 
 fn text(values: &[Value], index: usize) -> &str {
@@ -234,6 +196,7 @@ fn integer(values: &[Value], index: usize) -> Option<i64> {
     values.get(index)?.as_i64()
 }
 
+/// How many characters the first argument has.
 fn length(values: &[Value]) -> i64 {
     text(values, 0).chars().count() as i64
 }
@@ -249,19 +212,21 @@ fn abs(values: &[Value]) -> Result<Value> {
     }
 }
 
+/// Halves go away from zero. Negative places round to tens, hundreds and so on.
 fn round(values: &[Value]) -> Result<Value> {
     let places = integer(values, 1).unwrap_or(0).clamp(-308, 308) as i32;
     if let Value::Integer(number) = values[0] {
         let unit = 10_i128.pow((-places).clamp(0, 20) as u32);
         let number = i128::from(number);
-        return i64::try_from((number + number.signum() * unit / 2) / unit * unit)
-            .map(Value::from)
-            .map_err(|_| too_large());
+        let rounded = (number + number.signum() * unit / 2) / unit * unit;
+        return i64::try_from(rounded).map(Value::from).map_err(|_| too_large());
     }
+
     let number = values[0].as_f64().unwrap_or(f64::NAN);
     let unit = 10_f64.powi(places.abs());
     let rounded =
         if places < 0 { (number / unit).round() * unit } else { (number * unit).round() / unit };
+    // Scaling may overflow, which leaves the number as it was. Adding zero removes a minus zero.
     Ok(if rounded.is_finite() { rounded + 0.0 } else { number }.into())
 }
 
@@ -271,33 +236,32 @@ fn dot(a: &Value, b: &Value) -> f64 {
 }
 
 fn cosine(values: &[Value]) -> Result<Value> {
-    let (a, b) = (&values[0], &values[1]);
+    let a = &values[0];
+    let b = &values[1];
     if a.kind() != b.kind() {
         return Err(Error::invalid(format!("a {} and a {} have no cosine", a.kind(), b.kind())));
     }
-    Ok(((dot(a, b) / (dot(a, a) * dot(b, b)).sqrt() * 1e12).round() / 1e12).into())
+
+    let cosine = dot(a, b) / (dot(a, a) * dot(b, b)).sqrt();
+    // Twelve places hide round-off, so that a vector's cosine with itself is exactly 1.
+    Ok(((cosine * 1e12).round() / 1e12).into())
 }
 
 fn extreme(values: &[Value], wanted: Ordering) -> Value {
-    let present = values.iter().filter(|value| **value != Value::Null);
-    present
-        .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best })
-        .cloned()
-        .into()
+    let best = present(values)
+        .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best });
+    best.cloned().into()
 }
 
+/// Whether a character is one to trim: one of the second argument's, or else a space.
 fn trimmed(values: &[Value]) -> impl Fn(char) -> bool {
     |character| values.get(1).and_then(Value::as_str).unwrap_or(" ").contains(character)
 }
 
 /// The first argument's characters from `start` up to `end`, counted from 0.
 fn characters(values: &[Value], start: i64, end: i64) -> Value {
-    text(values, 0)
-        .chars()
-        .take(end.max(0) as usize)
-        .skip(start.max(0) as usize)
-        .collect::<String>()
-        .into()
+    let characters = text(values, 0).chars().take(end.max(0) as usize).skip(start.max(0) as usize);
+    characters.collect::<String>().into()
 }
 
 /// How many characters `left` and `right` keep: a negative count says how many they drop.
@@ -306,6 +270,7 @@ fn kept(values: &[Value]) -> i64 {
     if count < 0 { length(values) + count } else { count }
 }
 
+/// The start counts from 1, or from the end if negative. A negative count goes backwards.
 fn substr(values: &[Value]) -> Result<Value> {
     let start = integer(values, 1).unwrap_or(1);
     let start = if start < 0 { length(values) + start } else { start - 1 };
@@ -324,7 +289,10 @@ fn lpad(values: &[Value]) -> Result<Value> {
 }
 
 fn replace(values: &[Value]) -> Result<Value> {
-    let (whole, old, new) = (text(values, 0), text(values, 1), text(values, 2));
+    let whole = text(values, 0);
+    let old = text(values, 1);
+    let new = text(values, 2);
+
     if old.is_empty() {
         return Ok(whole.into());
     }

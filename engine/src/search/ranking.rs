@@ -16,93 +16,97 @@ use arrow::datatypes::UInt64Type;
 use landql_core::{Context, Result};
 use landql_storage::{self as storage, Block, Hit, Method, Selection};
 
-use super::filter::Candidates;
-use super::{BATCH_ROWS, Expr, Search, Thinner};
+use super::{Search, SearchReport, Thinner};
+use crate::batch::BATCH_ROWS;
+use crate::expr::Expr;
+use crate::table::BlockRun;
 
 /// How many rows the first round aims to keep.
 const FIRST_GOAL: usize = 10;
 
 /// Testing more rows than this against the filter costs more than a search, so if at least
-/// [`COMMON`] of them pass, only hits are tested.
+/// [`MIN_PASS_RATE`] of them pass, only hits are tested.
 const MANY_ROWS: usize = 100_000;
-const COMMON: f64 = 0.05;
+const MIN_PASS_RATE: f64 = 0.05;
 
-/// How a search went, for `EXPLAIN`.
-#[derive(Clone, Copy)]
-pub struct Report {
-    pub method: Method,
-    pub candidates: usize,
-    /// `None` before it has run.
-    pub rows_read: Option<usize>,
-}
+/// At most how many blocks are tested to estimate the share of rows that pass.
+const SAMPLED_BLOCKS: usize = 16;
 
 /// The start of the order: at least as much as the page needs, or else all of it.
-pub(super) struct Ranked {
+pub(crate) struct Ranked {
     pub hits: Vec<Hit>,
     /// How many come before the late ones.
     pub in_order: usize,
-    pub report: Report,
+    pub report: SearchReport,
 }
 
-pub(super) struct Ranking<'a> {
+/// A search on a stored table, between its rounds.
+pub(crate) struct Ranking<'a> {
     search: &'a Search,
     context: &'a Context,
     /// The rows to search among; all of them if `None`.
     among: Option<Arc<Selection>>,
     /// If the filter is still to be applied to the hits, about what share of the rows pass it.
-    passing: Option<f64>,
+    pass_rate: Option<f64>,
     /// How many rows there should be in all after this round.
     goal: usize,
     thinner: Option<Thinner>,
+    /// The order so far.
     kept: Vec<Hit>,
 }
 
 impl<'a> Ranking<'a> {
     /// Applies the filter, unless it is quicker to test only the hits.
     pub fn new(search: &'a Search, context: &'a Context) -> Result<Self> {
-        let mut this = Self {
+        let mut ranking = Self {
             search,
             context,
             among: None,
-            passing: None,
+            pass_rate: None,
             goal: FIRST_GOAL,
             thinner: search.thinning.clone().map(Thinner::new),
             kept: Vec::new(),
         };
         if search.filter.conditions.is_empty() {
-            return Ok(this);
+            return Ok(ranking);
         }
 
         let runs = search.filter.candidates()?;
         let unsettled = runs.iter().filter(|run| !run.unsettled.is_empty());
         let untested: usize = unsettled.map(|run| run.blocks.len() * storage::BLOCK).sum();
         if untested > MANY_ROWS {
+            // Post-filtering: an index searches all the blocks that the statistics leave, and only
+            // its hits are tested.
             let blocks = runs.iter().flat_map(|run| &run.blocks).copied().collect();
-            this.among = Some(Arc::new(Selection::new(blocks)));
-            this.passing = Some(this.share_passing(&runs)?);
-            if this.passing >= Some(COMMON) && this.method() != Method::Exact {
-                return Ok(this);
+            ranking.among = Some(Arc::new(Selection::new(blocks)));
+            ranking.pass_rate = Some(ranking.estimate_pass_rate(&runs)?);
+            if ranking.pass_rate >= Some(MIN_PASS_RATE) && ranking.method() != Method::Exact {
+                return Ok(ranking);
             }
         }
-        this.among = Some(search.filter.select_from(&runs, context)?);
-        this.passing = None;
-        Ok(this)
+
+        // Pre-filtering: search only the rows that pass.
+        ranking.among = Some(search.filter.select_from(&runs, context)?);
+        ranking.pass_rate = None;
+        Ok(ranking)
     }
 
     /// An estimate from a few blocks spread through the candidates.
-    fn share_passing(&self, runs: &[Candidates]) -> Result<f64> {
-        let all: Vec<_> =
+    fn estimate_pass_rate(&self, runs: &[BlockRun]) -> Result<f64> {
+        let blocks: Vec<_> =
             runs.iter().flat_map(|run| run.blocks.iter().map(move |block| (block, run))).collect();
         let mut passing = 0;
         let mut tested = 0;
-        for &(block, run) in all.iter().step_by(all.len() / 16 + 1) {
-            let alone = Candidates { blocks: vec![*block], unsettled: run.unsettled.clone() };
+
+        for &(block, run) in blocks.iter().step_by(blocks.len() / SAMPLED_BLOCKS + 1) {
+            let alone = BlockRun { blocks: vec![*block], unsettled: run.unsettled.clone() };
             passing += self.search.filter.refine(&alone)?.iter().map(Block::count).sum::<usize>();
             tested += block.count();
         }
         Ok(passing as f64 / tested.max(1) as f64)
     }
 
+    /// How many rows it searches among.
     fn candidates(&self) -> usize {
         self.among.as_ref().map_or(self.search.filter.table.info().rows(), |rows| rows.count())
     }
@@ -110,7 +114,7 @@ impl<'a> Ranking<'a> {
     /// How many hits this round asks for, with room for those that are sifted out or are late.
     fn k(&self) -> usize {
         let thinned = if self.thinner.is_some() { 16.0 } else { 1.0 };
-        let sifted = self.passing.map_or(1.0, |share| 2.0 / share.max(COMMON));
+        let sifted = self.pass_rate.map_or(1.0, |share| 2.0 / share.max(MIN_PASS_RATE));
         ((self.goal as f64 * thinned * sifted) as usize).saturating_add(self.kept.len() / 4)
     }
 
@@ -118,12 +122,13 @@ impl<'a> Ranking<'a> {
     /// later page may show only those, so such rounds aim higher.
     fn recall(&self) -> f64 {
         let recall = self.context.recall;
-        if self.passing.is_none() && self.thinner.is_none() && self.goal == FIRST_GOAL {
+        if self.pass_rate.is_none() && self.thinner.is_none() && self.goal == FIRST_GOAL {
             return recall;
         }
         (1.0 - (1.0 - recall) / 3.0).min(recall.max(storage::MAX_RECALL))
     }
 
+    /// The method asked for, or else the cheapest for this round.
     fn method(&self) -> Method {
         let table = &self.search.filter.table;
         let cheapest = || table.cheapest(self.k(), self.candidates(), self.recall());
@@ -131,15 +136,17 @@ impl<'a> Ranking<'a> {
     }
 
     /// How the next round would go.
-    pub fn forecast(&self) -> Report {
-        Report { method: self.method(), candidates: self.candidates(), rows_read: None }
+    pub fn forecast(&self) -> SearchReport {
+        SearchReport { method: self.method(), candidates: self.candidates(), rows_read: None }
     }
 
+    /// Runs rounds until the page is covered, or there are no more hits.
     pub fn run(mut self) -> Result<Ranked> {
         let wanted = self.search.wanted();
         let mut report = self.forecast();
         let mut method = report.method;
         let mut rows_read = 0;
+
         let in_order = loop {
             if method == Method::Exact {
                 // A scan gives the same order for any k, so it can go straight to the page's end.
@@ -156,16 +163,21 @@ impl<'a> Ranking<'a> {
             let found = self.search.filter.table.search(request, method, self.context)?;
             rows_read += found.rows_read;
 
-            let is_passed = |hit: &Hit| self.kept.last().is_some_and(|last| hit.rank(last).is_le());
-            let (passed, new) = found.hits.split_at(found.hits.partition_point(is_passed));
+            // Hits that rank no lower than the last one kept are either known already, or late.
+            let is_earlier =
+                |hit: &Hit| self.kept.last().is_some_and(|last| hit.rank(last).is_le());
+            let (earlier, new) = found.hits.split_at(found.hits.partition_point(is_earlier));
             self.sift(new)?;
             let in_order = self.kept.len();
             if in_order >= wanted {
                 break in_order;
             }
+
+            // If a wider round could find nothing more, the late hits end the order.
             if found.hits.len() < k || k >= self.candidates() {
-                let is_late = |hit: &Hit| self.kept.binary_search_by(|own| own.rank(hit)).is_err();
-                let late: Vec<Hit> = passed.iter().copied().filter(is_late).collect();
+                let is_late =
+                    |hit: &Hit| self.kept.binary_search_by(|kept| kept.rank(hit)).is_err();
+                let late: Vec<Hit> = earlier.iter().copied().filter(is_late).collect();
                 self.sift(&late)?;
                 break in_order;
             }
@@ -175,19 +187,21 @@ impl<'a> Ranking<'a> {
                 method = self.method();
             }
             if self.kept.is_empty() {
-                report = Report { method, ..self.forecast() };
+                // The report is of the first round that keeps anything.
+                report = SearchReport { method, ..self.forecast() };
             }
         };
+
         report.rows_read = Some(rows_read);
         Ok(Ranked { hits: self.kept, in_order, report })
     }
 
     /// Prepares the next round.
     fn widen(&mut self) -> Result<()> {
-        if self.passing.is_some() && 4 * self.kept.len() < self.goal {
+        if self.pass_rate.is_some() && 4 * self.kept.len() < self.goal {
             // The rows that pass lie elsewhere, so it pays to find them first after all.
             self.among = Some(self.search.filter.select(self.context)?);
-            self.passing = None;
+            self.pass_rate = None;
         } else {
             let growth = if self.goal == FIRST_GOAL { 10 } else { 4 };
             self.goal = self.goal.saturating_mul(growth);
@@ -199,7 +213,7 @@ impl<'a> Ranking<'a> {
     /// enough for the page.
     fn sift(&mut self, hits: &[Hit]) -> Result<()> {
         let search = self.search;
-        let untested = if self.passing.is_some() { &search.filter.conditions[..] } else { &[] };
+        let untested = if self.pass_rate.is_some() { &search.filter.conditions[..] } else { &[] };
         let conditions = untested.iter().chain(&search.on_hits);
         if untested.is_empty() && search.on_hits.is_empty() && self.thinner.is_none() {
             self.kept.extend(hits);
@@ -211,8 +225,12 @@ impl<'a> Ranking<'a> {
         for column in search.thinning.iter().flat_map(|rule| rule.columns) {
             needed[column] = true;
         }
-        for hits in hits.chunks(search.wanted().saturating_mul(4).clamp(64, BATCH_ROWS)) {
+
+        // A few pages of hits are read at a time, as the first may be enough.
+        let chunk_size = search.wanted().saturating_mul(4).clamp(64, BATCH_ROWS);
+        for hits in hits.chunks(chunk_size) {
             self.context.check()?;
+
             // One more column says which hit each row is.
             let mut batch = search.read(hits, &needed)?;
             batch.columns.push(Some(Arc::new(UInt64Array::from_iter_values(0..hits.len() as u64))));
@@ -220,6 +238,7 @@ impl<'a> Ranking<'a> {
             if let Some(thinner) = &mut self.thinner {
                 batch = thinner.keep(&batch)?;
             }
+
             let indexes = batch.column(width).as_primitive::<UInt64Type>().values();
             self.kept.extend(indexes.iter().map(|&index| hits[index as usize]));
             if self.kept.len() >= search.wanted() {

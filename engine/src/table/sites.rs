@@ -9,7 +9,7 @@ use landql_core::{Result, Value};
 use landql_geo::{Nearest, Rect, Site, SiteIndex, Sites, distinct_years};
 use landql_storage::{Column, Rows, Table, Zone};
 
-/// `None` if the table has no coordinates.
+/// A table's sites; `None` if it has no coordinates.
 pub fn table_sites(table: &Table) -> Option<Sites<'_>> {
     let info = table.info();
     let lon = info.column("lon")?;
@@ -39,6 +39,7 @@ impl TableSites<'_> {
             Some(year) if search.year.is_some() => self.table.numbers(year, zone)?,
             _ => Default::default(),
         };
+
         let lons = self.table.numbers(self.lon, zone)?;
         let lats = self.table.numbers(self.lat, zone)?;
         search.consider(|row| block.position(row), &lons, &lats, &years);
@@ -89,6 +90,7 @@ impl SiteIndex for TableSites<'_> {
             if !self.may_have_year(zone, search.year)? {
                 continue;
             }
+            // The true distance is dearer than the window, so it is the last test.
             if search.flat_gap(&rect) > 0.0 && rect.least_km(search.to) > search.reach_km() {
                 continue;
             }
@@ -121,7 +123,8 @@ impl SiteIndex for TableSites<'_> {
     }
 }
 
-/// `geoid 50027 at `, if the table has an identifier.
+/// How a note names a row before its coordinates: `geoid 50027 at `. It is empty if the row has no
+/// identifier.
 pub fn identifier(table: &Table, position: usize) -> Result<String> {
     let Some(column) = table.info().columns.iter().find(|column| is_identifier(&column.name))
     else {

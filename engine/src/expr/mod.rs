@@ -1,18 +1,31 @@
-//! Expressions with their names resolved and their types known.
+//! Bound expressions: trees whose names are resolved and whose types are known.
+//!
+//! A node is an [`Op`] and its arguments, and a column is an index into a batch. This file has the
+//! tree and the walks over it. `eval` computes an expression a batch at a time, with `kernels`,
+//! `convert` and `functions`. `common` keeps a large subexpression from being copied, `show` writes
+//! an expression for people, and `wire` for another process.
+
+mod aggregates;
+mod common;
+mod components;
+mod convert;
+mod eval;
+mod functions;
+mod kernels;
+mod show;
+mod signature;
+mod wire;
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use arrow::compute::SortOptions;
 use landql_core::Value;
 use landql_core::value::Type;
-use landql_core::words::{axis_name, counted, excerpt};
-use landql_geo::StoredArea;
-use landql_geo::{Area, Point};
+use landql_geo::{Area, Point, StoredArea};
 use landql_grammar::ast::{Operator, Span};
-use landql_grammar::quote_name;
-use landql_learn::stats::Components;
 use rkyv::de::Pooling;
 use rkyv::rancor::Source;
 use rkyv::ser::{Allocator, Sharing, Writer};
@@ -20,14 +33,20 @@ use rkyv::validation::{ArchiveContext, SharedContext};
 use rkyv::with::Skip;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::common::Common;
-use super::functions::Function;
-use super::keys::Members;
-use super::wire::Via;
-use super::{AggregateKind, Field, KeySet, Needed};
+pub(crate) use self::aggregates::{AGGREGATES, AggregateKind};
+use self::common::Common;
+pub(crate) use self::components::Basis;
+pub use self::convert::convert;
+pub(crate) use self::functions::FUNCTIONS;
+use self::functions::Function;
+pub(crate) use self::signature::{Argument, Returns, Signature};
+use self::wire::{Members, Via};
+use crate::batch::Needed;
+use crate::field::Field;
+use crate::keys::KeySet;
 
-/// It can be sent to another process. Places, files and subqueries are already resolved in it, so it
-/// means the same there.
+/// A bound expression. Places, files and subqueries are already resolved in it, so it means the
+/// same in another process.
 #[derive(Debug, Clone, Archive, Serialize, Deserialize)]
 // The type is recursive, so the derives cannot work these bounds out.
 #[rkyv(serialize_bounds(__S: Writer + Allocator + Sharing, __S::Error: Source))]
@@ -39,17 +58,21 @@ pub struct Expr {
     #[rkyv(omit_bounds)]
     pub arguments: Vec<Expr>,
     pub kind: Type,
+    /// Where it is written, for errors.
     pub span: Span,
 }
 
+/// What a node does with its arguments.
+///
 /// The binder has converted the arguments to the types that each operation takes.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
 pub enum Op {
     Column(usize),
     Constant(Value),
-    /// Of the vector that is its argument.
+    /// One axis of the vector that is its argument.
     Axis(usize),
-    /// Its basis is not sent, so it cannot be evaluated elsewhere.
+    /// A vector's score along a principal component. The basis is not sent, so it cannot be
+    /// evaluated in another process.
     Component(usize, #[rkyv(with = Skip)] Basis),
     Not,
     And,
@@ -64,11 +87,12 @@ pub enum Op {
     },
     /// Pairs of a condition and its value, then the value otherwise.
     Case,
-    /// To the expression's type.
+    /// Converts its argument to the expression's type.
     Convert,
     Call(#[rkyv(with = Via<String>)] &'static Function),
-    /// Of a longitude and a latitude.
+    /// Whether a longitude and a latitude lie in an area.
     Within(#[rkyv(with = Via<StoredArea>)] Arc<Area>),
+    /// How far a longitude and a latitude are from a point.
     KmFrom(Point),
     /// A large expression that is used in several places. It has no arguments.
     Common(Shared<Common>),
@@ -79,8 +103,19 @@ pub enum Op {
     },
 }
 
-/// The principal components of a table's rows, found once its filter is known.
-pub type Basis = Shared<OnceLock<Components>>;
+/// An expression to sort by, and which way.
+#[derive(Clone)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub options: SortOptions,
+}
+
+/// The names of the language's functions and aggregates.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    let scalars = FUNCTIONS.iter().flat_map(|function| function.names);
+    let aggregates = AGGREGATES.iter().flat_map(|function| function.names);
+    scalars.chain(aggregates).copied()
+}
 
 /// Something large that expressions share, equal only to itself.
 #[derive(Default, Archive, Serialize, Deserialize)]
@@ -112,20 +147,24 @@ impl PartialEq for Expr {
 }
 
 impl Expr {
+    /// A node that is written nowhere in the statement.
     pub fn new(op: Op, arguments: Vec<Self>, kind: Type) -> Self {
         Self { op, arguments, kind, span: Span::default() }
     }
 
+    /// One of the columns of an input with these fields.
     pub fn column(fields: &[Field], index: usize) -> Self {
         Self::new(Op::Column(index), Vec::new(), fields[index].kind)
     }
 
+    /// A constant, of its value's type.
     pub fn constant(value: impl Into<Value>) -> Self {
         let value = value.into();
         let kind = value.kind();
         Self::new(Op::Constant(value), Vec::new(), kind)
     }
 
+    /// A condition.
     pub fn test(op: Op, arguments: impl IntoIterator<Item = Self>) -> Self {
         Self::new(op, arguments.into_iter().collect(), Type::Boolean)
     }
@@ -135,6 +174,7 @@ impl Expr {
         Self::test(Op::Not, [Self::test(Op::IsNull, [self])])
     }
 
+    /// Its value, if it is a constant.
     pub fn as_constant(&self) -> Option<&Value> {
         match &self.op {
             Op::Constant(value) => Some(value),
@@ -142,38 +182,45 @@ impl Expr {
         }
     }
 
-    /// This expression and every part of it.
+    /// This expression and every part of it. A common subexpression is entered only once.
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
-        let mut left = vec![self];
+        let mut pending = vec![self];
         let mut entered = BTreeSet::new();
         std::iter::from_fn(move || {
-            let part = left.pop()?;
+            let part = pending.pop()?;
             match &part.op {
                 Op::Common(common) if entered.insert(Arc::as_ptr(&common.0)) => {
-                    left.push(&common.0.expr)
+                    pending.push(&common.0.expr)
                 }
-                _ => left.extend(&part.arguments),
+                _ => pending.extend(&part.arguments),
             }
             Some(part)
         })
     }
 
+    /// The columns that it reads, perhaps with repeats.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
-        self.parts()
-            .filter_map(|part| if let Op::Column(index) = part.op { Some(index) } else { None })
+        self.parts().filter_map(|part| match part.op {
+            Op::Column(index) => Some(index),
+            _ => None,
+        })
     }
 
-    pub fn has_aggregate(&self) -> bool {
+    /// Whether any part is an aggregate.
+    pub(crate) fn has_aggregate(&self) -> bool {
         self.parts().any(|part| matches!(part.op, Op::Aggregate { .. }))
     }
 
-    pub fn has_component(&self) -> bool {
+    /// Whether any part is a principal component.
+    pub(crate) fn has_component(&self) -> bool {
         self.parts().any(|part| matches!(part.op, Op::Component(..)))
     }
 
     /// Adds the columns that some expressions read to those needed.
     pub fn need<'a>(exprs: impl IntoIterator<Item = &'a Self>, mut needed: Needed) -> Needed {
-        exprs.into_iter().flat_map(Self::columns).for_each(|column| needed[column] = true);
+        for column in exprs.into_iter().flat_map(Self::columns) {
+            needed[column] = true;
+        }
         needed
     }
 
@@ -191,93 +238,20 @@ impl Expr {
     /// The conditions that must all hold for this one to.
     pub fn conjuncts(self) -> Vec<Self> {
         let mut conjuncts = Vec::new();
-        let mut left = vec![self];
+        let mut pending = vec![self];
         let mut entered = Vec::new();
-        while let Some(condition) = left.pop() {
+        while let Some(condition) = pending.pop() {
             match condition.op {
-                Op::And => left.extend(condition.arguments.into_iter().rev()),
+                // Reversed, so that they come off the stack in the order written.
+                Op::And => pending.extend(condition.arguments.into_iter().rev()),
                 Op::Common(common) if entered.contains(&common) => {}
                 Op::Common(common) => {
-                    left.push(common.0.expr.clone());
+                    pending.push(common.0.expr.clone());
                     entered.push(common);
                 }
                 _ => conjuncts.push(condition),
             }
         }
         conjuncts
-    }
-
-    /// Several expressions as `EXPLAIN` shows them.
-    pub fn show_all<'a>(
-        exprs: impl IntoIterator<Item = &'a Self>,
-        fields: &[Field],
-        between: &str,
-    ) -> String {
-        exprs.into_iter().map(|expr| expr.show(fields)).collect::<Vec<_>>().join(between)
-    }
-
-    pub fn show(&self, fields: &[Field]) -> String {
-        let all = |between| Self::show_all(&self.arguments, fields, between);
-        match &self.op {
-            Op::Column(index) => quote_name(&fields[*index].name).into_owned(),
-            Op::Constant(value) => excerpt(&value.literal(), 40),
-            Op::Axis(axis) => axis_name(*axis),
-            Op::Component(index, _) => format!("PC{}", index + 1),
-            Op::Not => format!("NOT ({})", all("")),
-            Op::And => format!("({})", all(" AND ")),
-            Op::Or => format!("({})", all(" OR ")),
-            Op::IsNull => format!("{} IS NULL", all("")),
-            Op::Same => all(" IS NOT DISTINCT FROM "),
-            Op::Binary(operator) if self.kind == Type::Boolean => all(symbol(*operator)),
-            Op::Binary(operator) => format!("({})", all(symbol(*operator))),
-            Op::In(set) => format!("{} IN ({})", all(""), counted(set.0.count(), "value")),
-            Op::Like { any_case } => all(if *any_case { " ILIKE " } else { " LIKE " }),
-            Op::Case => format!("case({})", all(", ")),
-            Op::Convert => format!("{}::{}", all(""), self.kind),
-            Op::Call(function) => format!("{}({})", function.names[0], all(", ")),
-            Op::Within(area) => match &**area {
-                Area::Box(rects) => format!(
-                    "WITHIN BOX({}, {}, {}, {})",
-                    rects[0].west,
-                    rects[0].south,
-                    rects[rects.len() - 1].east,
-                    rects[0].north
-                ),
-                Area::Circle { centre, km } => format!("WITHIN {km} KM OF POINT{centre}"),
-                Area::Polygons(polygons) => {
-                    format!("WITHIN {}", counted(polygons.len(), "polygon"))
-                }
-            },
-            Op::KmFrom(_) => "distance_km".into(),
-            Op::Common(common) => {
-                // Written out, one that holds others could be any length.
-                let is_nested = common.0.expr.parts().any(|part| matches!(part.op, Op::Common(_)));
-                if is_nested { "(...)".into() } else { common.0.expr.show(fields) }
-            }
-            Op::Aggregate { kind, distinct } => format!(
-                "{}({}{})",
-                kind.name(),
-                if *distinct { "DISTINCT " } else { "" },
-                all(", ")
-            ),
-        }
-    }
-}
-
-fn symbol(operator: Operator) -> &'static str {
-    match operator {
-        Operator::Add => " + ",
-        Operator::Subtract => " - ",
-        Operator::Multiply => " * ",
-        Operator::Divide => " / ",
-        Operator::IntegerDivide => " // ",
-        Operator::Remainder => " % ",
-        Operator::Concat => " || ",
-        Operator::Equal => " = ",
-        Operator::NotEqual => " <> ",
-        Operator::Less => " < ",
-        Operator::LessOrEqual => " <= ",
-        Operator::Greater => " > ",
-        Operator::GreaterOrEqual => " >= ",
     }
 }

@@ -1,0 +1,26 @@
+//! The principal components that `PC1`, `PC2` and so on are scores along.
+
+use std::sync::OnceLock;
+
+use arrow::array::ArrayRef;
+use landql_core::{Error, Result};
+use landql_learn::stats::Components;
+
+use super::Shared;
+use super::kernels::map_vectors;
+
+/// The principal components of a table's rows. It is empty when an expression is bound, and the
+/// planner fills it once the table's filter is known.
+pub type Basis = Shared<OnceLock<Components>>;
+
+/// Each vector's score along one component. `vectors` is evaluated only if the basis is filled.
+pub(super) fn scores(
+    basis: &Basis,
+    component: usize,
+    vectors: impl FnOnce() -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let Some(components) = basis.0.get() else {
+        return Err(Error::invalid("principal components cannot be used here"));
+    };
+    Ok(map_vectors(&vectors()?, |vector| components.score(component, vector)))
+}

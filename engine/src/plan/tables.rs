@@ -1,0 +1,99 @@
+//! Opens the tables that a statement names, and keeps track of those that its answer comes from.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use landql_core::{Error, Result};
+use landql_grammar::ast::Name;
+use landql_storage::{Provenance, Snapshot, Table};
+
+use super::Planner;
+use crate::exec::{Plan, Scan, TableProvider};
+
+impl Planner<'_> {
+    /// A table whose rows are in this database, and that the statement answers from.
+    pub fn table(&self, name: &Name) -> Result<Arc<Table>> {
+        let table = self.table_quietly(&name.text).map_err(|error| error.at(name.span))?;
+        self.record_use(&table);
+        Ok(table)
+    }
+
+    /// All the rows of a table, wherever they are.
+    pub fn scan(&self, name: &Name) -> Result<Plan> {
+        Ok(self.provider(name)?.scan())
+    }
+
+    /// A table of any kind that the statement answers from.
+    pub fn provider(&self, name: &Name) -> Result<Box<dyn TableProvider>> {
+        let table = self.any_table(&name.text).map_err(|error| error.at(name.span))?;
+        self.record_use(&table);
+        self.provider_of(table)
+    }
+
+    /// The provider of a table that is open already.
+    pub fn provider_of(&self, table: Arc<Table>) -> Result<Box<dyn TableProvider>> {
+        if let Some(snapshot) = &self.snapshot
+            && let Some(provider) = self.extensions.provider(snapshot, &table)?
+        {
+            return Ok(provider);
+        }
+        Ok(Box::new(Scan::of(table)))
+    }
+
+    /// Remembers that the answer comes from a table, and warns if that is made up.
+    fn record_use(&self, table: &Arc<Table>) {
+        if table.info().synthetic {
+            self.synthetic.set(true);
+            self.context.note(format!(
+                "{} is synthetic: its values are made up, and say nothing of the real Earth",
+                table.info().name
+            ));
+        }
+        self.tables.borrow_mut().push(table.clone());
+    }
+
+    /// What the tables read so far remember of their sources.
+    pub fn provenance(&self) -> Provenance {
+        let mut provenance = Provenance::default();
+        for table in self.tables.borrow().iter() {
+            provenance.extend(&table.info().provenance);
+        }
+        provenance
+    }
+
+    /// The credits that the answer owes, one on each line.
+    pub fn credit(&self) -> Option<String> {
+        let tables = self.tables.borrow();
+        let credits: BTreeSet<_> =
+            tables.iter().flat_map(|table| &table.info().provenance.credits).collect();
+        credits.into_iter().cloned().reduce(|lines, credit| lines + "\n" + &credit)
+    }
+
+    /// A table whose rows are in this database, but that the statement will not answer from.
+    pub fn table_quietly(&self, name: &str) -> Result<Arc<Table>> {
+        let table = self.any_table(name)?;
+        self.extensions.require_local(table.info(), name)?;
+        Ok(table)
+    }
+
+    /// A table's entry in this database, which need not have its rows.
+    pub fn any_table(&self, name: &str) -> Result<Arc<Table>> {
+        let Some(snapshot) = &self.snapshot else { return Err(self.no_table(name)) };
+        snapshot.table(name)?.ok_or_else(|| self.no_table(name))
+    }
+
+    /// The error for a name that no table has.
+    pub fn no_table(&self, name: &str) -> Error {
+        no_table(self.snapshot.as_deref(), name)
+    }
+}
+
+/// The error for a name that no table has.
+pub fn no_table(snapshot: Option<&Snapshot>, name: &str) -> Error {
+    let message = format!("there is no table {name}");
+    match snapshot.map_or(&[][..], Snapshot::tables) {
+        [] => Error::invalid(message)
+            .help(format!("the database is empty; start with IMPORT 'file.parquet' INTO {name}")),
+        known => Error::unknown(message, name, known.iter().map(|table| table.name.as_str())),
+    }
+}

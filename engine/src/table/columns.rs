@@ -1,0 +1,70 @@
+//! A table's columns as a scan numbers them: its own in their order, then `rowid`, then the
+//! embedding if it has one.
+
+use std::sync::{Arc, LazyLock};
+
+use landql_core::Result;
+use landql_core::value::{Type, vectors};
+use landql_storage::{BLOCK, Column, Rows, Table};
+
+use crate::batch::{BATCH_ROWS, Batch};
+use crate::field::Field;
+
+/// A table with more values in a row than this is read in smaller batches.
+const WIDE_ROW: usize = 128;
+
+/// Up to this many rows, all their columns are prefetched before any is read.
+const FEW_ROWS: usize = 32;
+
+pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
+    let qualifier = Some(Arc::from(table.info().name.as_str()));
+    let field = |name: &str, kind| Field { qualifier: qualifier.clone(), ..Field::new(name, kind) };
+    let stored = |column: &Column| Field {
+        comment: column.comment.clone(),
+        ..field(&column.name, column.kind.into())
+    };
+
+    let mut fields: Vec<_> = table.info().columns.iter().map(stored).collect();
+    fields.push(Field { hidden: true, ..field("rowid", Type::Integer) });
+    if table.dimension() > 0 {
+        let embedding = field("embedding", Type::Vector(table.dimension()));
+        fields.push(Field { hidden: true, origin: Some(table.clone()), ..embedding });
+    }
+    fields
+}
+
+/// How many columns a scan has.
+pub(super) fn scan_width(table: &Table) -> usize {
+    table.info().columns.len() + 1 + usize::from(table.dimension() > 0)
+}
+
+/// The stored column that is a scan's column `index`; `None` for the embedding.
+pub(super) fn stored_column(table: &Table, index: usize) -> Option<&Column> {
+    static ROWID: LazyLock<Column> = LazyLock::new(Column::rowid);
+
+    let columns = &table.info().columns;
+    if index == columns.len() { Some(&ROWID) } else { columns.get(index) }
+}
+
+/// Fewer for a wide table, so that a batch stays small.
+pub(super) fn blocks_per_batch(table: &Table) -> usize {
+    let row_width = table.dimension() + table.info().columns.len();
+    (BATCH_ROWS / BLOCK * WIDE_ROW / row_width.max(WIDE_ROW)).max(1)
+}
+
+/// Reads the needed columns of some of a table's rows.
+pub fn read_rows(table: &Table, rows: &Rows, needed: &[bool]) -> Result<Batch> {
+    let indexes = (0..needed.len()).filter(|&index| needed[index]);
+    if rows.count() <= FEW_ROWS {
+        table.prefetch(indexes.clone().filter_map(|index| stored_column(table, index)), rows);
+    }
+
+    let mut columns = vec![None; needed.len()];
+    for index in indexes {
+        columns[index] = Some(match stored_column(table, index) {
+            Some(column) => table.read(column, rows)?,
+            None => vectors(table.read_axes(0..table.dimension(), rows)?, table.dimension(), None),
+        });
+    }
+    Ok(Batch { rows: rows.count(), columns })
+}

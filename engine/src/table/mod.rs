@@ -1,0 +1,20 @@
+//! Reads a table that is stored in this database. Nothing here knows of plans.
+//!
+//! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
+//! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
+//! `pieces` keeps such a set of rows for repeated reading, and `sites` finds the rows nearest to a
+//! point.
+
+mod columns;
+mod filter;
+mod pieces;
+mod prune;
+mod sites;
+
+pub use self::columns::read_rows;
+pub(crate) use self::filter::BlockRun;
+pub use self::filter::TableFilter;
+pub(crate) use self::pieces::UniformPicker;
+pub use self::pieces::{Pieces, RowLookup};
+pub use self::prune::may_hold;
+pub use self::sites::{identifier, table_sites};

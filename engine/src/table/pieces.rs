@@ -1,0 +1,210 @@
+//! Rows in pieces that any thread can read, as often as it likes.
+//!
+//! A stored table's rows stay in its files, and a piece is only a list of blocks. Any other rows
+//! are held in memory. The pieces do not depend on the number of threads, so neither does a result
+//! that is added up piece by piece.
+
+use std::sync::Arc;
+
+use arrow::array::BooleanArray;
+use arrow::buffer::BooleanBuffer;
+use landql_core::{Context, Result};
+use landql_storage::{BLOCK, Block, Rows, Table};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column};
+use super::filter::TableFilter;
+use crate::batch::Batch;
+use crate::expr::{Expr, Op};
+
+/// Some rows, in pieces of about a batch.
+#[derive(Clone)]
+pub struct Pieces {
+    contents: Contents,
+    /// Where each piece starts among the rows, and last how many there are.
+    starts: Vec<usize>,
+}
+
+#[derive(Clone)]
+enum Contents {
+    /// The blocks of each piece.
+    Stored(Arc<Table>, Vec<Vec<Block>>),
+    Held(Vec<Batch>),
+}
+
+impl Pieces {
+    fn new(contents: Contents, sizes: Vec<usize>) -> Self {
+        let mut starts = vec![0];
+        let mut rows = 0;
+        for size in sizes {
+            rows += size;
+            starts.push(rows);
+        }
+        Self { contents, starts }
+    }
+
+    /// Rows that are in memory already.
+    pub fn held(mut batches: Vec<Batch>) -> Self {
+        batches.retain(|batch| batch.rows > 0);
+        let sizes = batches.iter().map(|batch| batch.rows).collect();
+        Self::new(Contents::Held(batches), sizes)
+    }
+
+    fn stored(table: Arc<Table>, blocks: Vec<Block>) -> Self {
+        let max_rows = blocks_per_batch(&table) * BLOCK;
+        let mut pieces = Vec::new();
+        let mut sizes: Vec<usize> = Vec::new();
+
+        // A filter may leave few rows in a block, so a piece takes blocks until it has enough rows.
+        for block in blocks.into_iter().filter(|block| block.count() > 0) {
+            if sizes.last().is_none_or(|size| size + block.count() > max_rows) {
+                pieces.push(Vec::new());
+                sizes.push(0);
+            }
+            let last = pieces.len() - 1;
+            pieces[last].push(block);
+            sizes[last] += block.count();
+        }
+        Self::new(Contents::Stored(table, pieces), sizes)
+    }
+
+    /// [`sample`](Self::sample) for a stored table. It reads only what the filter needs.
+    pub(crate) fn sample_stored(
+        filter: &TableFilter,
+        max_rows: usize,
+        seed: u64,
+        context: &Context,
+    ) -> Result<(Self, usize)> {
+        let passing = filter.select(context)?;
+        let mut blocks = passing.blocks().to_vec();
+        if passing.count() > max_rows {
+            let mut picker = UniformPicker::new(passing.count(), max_rows, seed);
+            for block in &mut blocks {
+                block.retain(|| picker.picks_next());
+            }
+        }
+        Ok((Self::stored(filter.table.clone(), blocks), passing.count()))
+    }
+
+    /// Where each piece starts among the rows, and last how many rows there are.
+    pub fn starts(&self) -> &[usize] {
+        &self.starts
+    }
+
+    /// How many pieces there are.
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// How many rows there are.
+    pub fn rows(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// Only the rows whose bits are set.
+    pub fn only(&self, keep: &BooleanBuffer) -> Result<Self> {
+        if keep.count_set_bits() == self.rows() {
+            return Ok(self.clone());
+        }
+
+        match &self.contents {
+            Contents::Stored(table, pieces) => {
+                let mut blocks = pieces.concat();
+                Block::retain_all(&mut blocks, keep);
+                Ok(Self::stored(table.clone(), blocks))
+            }
+            Contents::Held(batches) => {
+                let mut kept = Vec::new();
+                for (batch, &start) in batches.iter().zip(&self.starts) {
+                    kept.push(batch.filter(&BooleanArray::from(keep.slice(start, batch.rows)))?);
+                }
+                Ok(Self::held(kept))
+            }
+        }
+    }
+
+    /// One piece, with the columns that some expressions need.
+    pub fn read<'a>(
+        &self,
+        piece: usize,
+        exprs: impl IntoIterator<Item = &'a Expr>,
+    ) -> Result<Batch> {
+        match &self.contents {
+            Contents::Stored(table, pieces) => {
+                let needed = Expr::need(exprs, vec![false; scan_width(table)]);
+                read_rows(table, &Rows::of(&pieces[piece]), &needed)
+            }
+            Contents::Held(batches) => Ok(batches[piece].clone()),
+        }
+    }
+
+    /// The same rows, to be read by their numbers.
+    pub fn shelf(&self) -> Result<RowLookup> {
+        Ok(match &self.contents {
+            Contents::Stored(table, pieces) => {
+                RowLookup::Stored(table.clone(), Rows::of(&pieces.concat()).positions().collect())
+            }
+            Contents::Held(batches) => {
+                RowLookup::Held(Batch::concat(batches)?.unwrap_or(Batch::UNIT))
+            }
+        })
+    }
+
+    /// Whether an expression is known, without reading, to be a finite number in every row.
+    pub fn always_has(&self, expr: &Expr) -> Result<bool> {
+        let Contents::Stored(table, _) = &self.contents else { return Ok(false) };
+        let column = match expr.op {
+            Op::Axis(_) => return Ok(true),
+            Op::Column(index) if expr.kind.is_number() => stored_column(table, index),
+            _ => None,
+        };
+        let Some(column) = column else { return Ok(false) };
+
+        let bounds = table.overall_bounds(column)?;
+        Ok(bounds.nulls == 0 && (bounds.max - bounds.min).is_finite())
+    }
+}
+
+/// The rows of some [`Pieces`], to be read by their numbers in any order.
+pub enum RowLookup {
+    /// Each row's position in the table.
+    Stored(Arc<Table>, Vec<usize>),
+    Held(Batch),
+}
+
+impl RowLookup {
+    /// The needed columns of these rows, in this order.
+    pub fn read(&self, rows: &[u32], needed: &[bool]) -> Result<Batch> {
+        match self {
+            Self::Stored(table, positions) => {
+                read_rows(table, &Rows::at(rows.iter().map(|&row| positions[row as usize])), needed)
+            }
+            Self::Held(batch) => batch.clone().only(needed).take(&rows.to_vec().into()),
+        }
+    }
+}
+
+/// Draws a uniform sample in one pass over a known number of rows, by selection sampling: a row's
+/// chance is the number still wanted over the number still to come.
+pub(crate) struct UniformPicker {
+    rng: Pcg64Mcg,
+    remaining: usize,
+    wanted: usize,
+}
+
+impl UniformPicker {
+    pub fn new(rows: usize, wanted: usize, seed: u64) -> Self {
+        Self { rng: Pcg64Mcg::seed_from_u64(seed), remaining: rows, wanted }
+    }
+
+    /// Whether the next row is in the sample.
+    #[inline]
+    pub fn picks_next(&mut self) -> bool {
+        let is_picked =
+            self.wanted >= self.remaining || self.rng.random_range(0..self.remaining) < self.wanted;
+        self.wanted = self.wanted.saturating_sub(is_picked.into());
+        self.remaining = self.remaining.saturating_sub(1);
+        is_picked
+    }
+}

@@ -246,10 +246,8 @@ impl Screen {
 
         // Sentences read better under the table than squeezed into it.
         let crowded = columns.len() > 2 && span(&columns, TextColumn::width) > self.width;
-        let prose = columns
-            .extract_if(1.., |column| crowded && column.is_prose())
-            .last()
-            .map(|prose| self.paragraphs(&prose.cells));
+        let last_prose = (1..columns.len()).rfind(|&index| crowded && columns[index].is_prose());
+        let prose = last_prose.map(|index| self.paragraphs(&columns.remove(index).cells));
 
         if span(&columns, TextColumn::least_width) > self.width && columns[0].cells.len() == 1 {
             let (names, values) =

@@ -272,7 +272,8 @@ impl<'a> History<'a> {
                 format_change(total),
                 self.years[0]
             ),
-            None => "the starting point".into(),
+            None if index == 0 => "the starting point".into(),
+            None => "no movement of the embedding can be measured".into(),
         });
         format!("{}: {}", self.years[index], parts.join("; "))
     }

@@ -1,48 +1,67 @@
 //! Finds the points within a fixed distance of another, anywhere on the globe.
+//!
+//! It is a spatial hash in three dimensions, which has no trouble with the poles or 180 degrees.
+//! Points go in cubic cells as wide as the distance, so a search looks in only 27 of them.
+
+use std::f64::consts::FRAC_PI_2;
 
 use ahash::AHashMap;
 
-use super::{EARTH_RADIUS_KM, Point};
+use crate::{EARTH_RADIUS_KM, Point};
 
-/// Points in cubic cells as wide as the distance, so that only adjacent cells need a look.
+/// With narrower cells, their indexes could overflow.
+const MIN_CELL_KM: f64 = 1e-4;
+
+/// Values at points.
 pub struct Grid<T> {
     /// The distance as a straight line through the Earth.
-    chord: f64,
-    cells: AHashMap<[i32; 3], Vec<([f64; 3], T)>>,
+    chord_km: f64,
+    cells: AHashMap<[i32; 3], Vec<Entry<T>>>,
+}
+
+struct Entry<T> {
+    xyz: [f64; 3],
+    value: T,
 }
 
 impl<T> Grid<T> {
     pub fn new(km: f64) -> Self {
         let half_angle = km / (2.0 * EARTH_RADIUS_KM);
-        let chord = if half_angle < std::f64::consts::FRAC_PI_2 {
+        let chord_km = if half_angle < FRAC_PI_2 {
             2.0 * EARTH_RADIUS_KM * half_angle.sin()
         } else {
+            // The distance takes in the whole globe. This is the longest chord that can be squared.
             f64::MAX.sqrt()
         };
-        Self { chord, cells: AHashMap::new() }
+        Self { chord_km, cells: AHashMap::new() }
     }
 
-    fn cell(&self, at: [f64; 3]) -> [i32; 3] {
-        at.map(|part| (part / self.chord.max(1e-4)).floor() as i32)
+    #[inline]
+    fn cell_of(&self, xyz: [f64; 3]) -> [i32; 3] {
+        xyz.map(|km| (km / self.chord_km.max(MIN_CELL_KM)).floor() as i32)
     }
 
+    #[inline]
     pub fn insert(&mut self, point: Point, value: T) {
-        let at = point.xyz();
-        let cell = self.cell(at);
-        self.cells.entry(cell).or_default().push((at, value));
+        let xyz = point.xyz();
+        let cell = self.cell_of(xyz);
+        self.cells.entry(cell).or_default().push(Entry { xyz, value });
     }
 
     /// The values at points nearer than the distance.
+    #[inline]
     pub fn near(&self, point: Point) -> impl Iterator<Item = &T> {
-        let at = point.xyz();
-        let [x, y, z] = self.cell(at);
-        let cells = (0..27).filter_map(move |i| {
-            self.cells.get(&[x + i % 3 - 1, y + i / 3 % 3 - 1, z + i / 9 - 1])
+        let xyz = point.xyz();
+        let [x, y, z] = self.cell_of(xyz);
+
+        // Each of the three digits of a number in base 3 is a step of -1, 0 or 1 along an axis.
+        let adjacent_cells = (0..27).filter_map(move |digits| {
+            self.cells.get(&[x + digits % 3 - 1, y + digits / 3 % 3 - 1, z + digits / 9 - 1])
         });
-        let within = move |other: &[f64; 3]| {
-            (0..3).map(|axis| (other[axis] - at[axis]).powi(2)).sum::<f64>()
-                < self.chord * self.chord
+        let is_near = move |entry: &&Entry<T>| {
+            let squared_km: f64 = (0..3).map(|axis| (entry.xyz[axis] - xyz[axis]).powi(2)).sum();
+            squared_km < self.chord_km * self.chord_km
         };
-        cells.flatten().filter(move |entry| within(&entry.0)).map(|entry| &entry.1)
+        adjacent_cells.flatten().filter(is_near).map(|entry| &entry.value)
     }
 }

@@ -1,22 +1,29 @@
 //! Positions on the sphere, areas, reference systems, nearest sites and named places.
+//!
+//! Everything is in WGS 84 degrees, and distances are great circles on a sphere. A [`Point`] is a
+//! position, a [`Rect`] bounds some rows, and an [`Area`] is what `WITHIN` tests them against.
+//! [`Sites`] finds the rows nearest to a point, and [`places`] turns a name into a point.
+//!
+//! Three modules hold all that needs large dependencies or data: `geometry` and `area::polygons`
+//! have the shapes and reference systems, and `places::gazetteer` the built-in towns and outlines.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
 mod area;
-mod crs;
+mod geometry;
 mod grid;
 mod nearest;
 pub mod places;
 mod point;
-mod shape;
+mod rect;
 mod sites;
-mod stored;
 
-pub use self::area::{Area, Cover};
-pub use self::crs::{Crs, epsg_code};
+pub use self::area::{Area, Cover, Polygons, StoredArea};
+pub use self::geometry::{
+    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
+};
 pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};
-pub use self::point::{EARTH_RADIUS_KM, Point, Rect};
-pub use self::shape::{StatedShape, centre_of, is_plain_text, parse_shape, parse_shape_in};
+pub use self::point::{EARTH_RADIUS_KM, Point};
+pub use self::rect::Rect;
 pub use self::sites::{Listing, SiteIndex, Sites, distinct_years};
-pub use self::stored::StoredArea;

@@ -5,6 +5,9 @@
 
 use crate::{EARTH_RADIUS_KM, Point, Rect};
 
+/// A window that comes this near a pole takes in every longitude.
+const POLAR_LAT: f64 = 89.0;
+
 /// One pair of coordinates, and the rows there.
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -16,6 +19,7 @@ pub struct Site {
 
 impl Site {
     /// What sites are ordered by.
+    #[inline]
     pub fn rank(&self) -> (f64, f64, f64) {
         (self.km, self.point.lon, self.point.lat)
     }
@@ -26,9 +30,9 @@ pub struct Nearest {
     pub to: Point,
     pub count: usize,
     /// No site more than this many times as far as the nearest is wanted.
-    ratio: f64,
+    max_ratio: f64,
     /// The length of a degree of longitude there, in degrees of latitude.
-    squeeze: f64,
+    lon_scale: f64,
     /// Rows of any other year are passed over.
     pub year: Option<i64>,
     found: Vec<Site>,
@@ -36,12 +40,12 @@ pub struct Nearest {
 }
 
 impl Nearest {
-    pub fn new(to: Point, count: usize, ratio: f64, year: Option<i64>) -> Self {
+    pub fn new(to: Point, count: usize, max_ratio: f64, year: Option<i64>) -> Self {
         Self {
             to,
             count,
-            ratio,
-            squeeze: to.lat.to_radians().cos(),
+            max_ratio,
+            lon_scale: to.lat.to_radians().cos(),
             year,
             found: Vec::with_capacity(count + 1),
             window: Window::new(to, f64::INFINITY),
@@ -49,6 +53,7 @@ impl Nearest {
     }
 
     /// The sites that were found, nearest first.
+    #[inline]
     pub fn finish(self) -> Vec<Site> {
         self.found
     }
@@ -62,19 +67,22 @@ impl Nearest {
     /// The square of the distance to a rectangle on a flat map, in degrees of latitude.
     #[inline]
     pub fn flat_gap(&self, rect: &Rect) -> f64 {
-        let across = (rect.west - self.to.lon).max(self.to.lon - rect.east).max(0.0);
-        let up = (rect.south - self.to.lat).max(self.to.lat - rect.north).max(0.0);
-        (across * self.squeeze).powi(2) + up * up
+        let lon_gap = (rect.west - self.to.lon).max(self.to.lon - rect.east).max(0.0);
+        let lat_gap = (rect.south - self.to.lat).max(self.to.lat - rect.north).max(0.0);
+        (lon_gap * self.lon_scale).powi(2) + lat_gap * lat_gap
     }
 
     /// How far a site may be, and still be wanted.
+    #[inline]
     pub fn reach_km(&self) -> f64 {
         let by_ratio =
-            self.found.first().map_or(f64::INFINITY, |first| first.km.max(1e-9) * self.ratio);
-        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km).min(by_ratio)
+            self.found.first().map_or(f64::INFINITY, |first| first.km.max(1e-9) * self.max_ratio);
+        let by_count = self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.km);
+        by_count.min(by_ratio)
     }
 
-    /// `position` is `None` for a deleted row, and `years` may be empty if no year is asked for.
+    /// Offers some rows. `position` is `None` for a deleted row, and
+    /// `years` may be empty if no year is asked for.
     pub fn consider(
         &mut self,
         position: impl Fn(usize) -> Option<usize>,
@@ -83,36 +91,49 @@ impl Nearest {
         years: &[f64],
     ) {
         // The row that looks nearest goes first, as it spares most others their trigonometry.
-        let flat = |row: usize| {
-            ((lons[row] - self.to.lon) * self.squeeze).powi(2) + (lats[row] - self.to.lat).powi(2)
-        };
-        let first = (0..lats.len())
-            .filter(|_| self.found.is_empty())
-            .min_by_key(|&row| flat(row).abs().to_bits())
-            .unwrap_or(0);
+        let first = if self.found.is_empty() { self.nearest_on_flat_map(lons, lats) } else { 0 };
+
         for row in (first..lats.len()).chain(0..first) {
-            let lat = lats[row];
             // Latitude alone rules out most rows, whose longitudes then need not be fetched.
-            if (lat - self.to.lat).abs() > self.window.lat {
+            let lat = lats[row];
+            if (lat - self.to.lat).abs() > self.window.half_height {
                 continue;
             }
+
             let point = Point { lon: lons[row], lat };
-            if !self.window.holds(point) || self.year.is_some_and(|year| years[row] != year as f64)
+            if self.window.contains(point)
+                && self.year.is_none_or(|year| years[row] == year as f64)
+                && let Some(position) = position(row)
             {
-                continue;
+                self.add_row(point, position);
             }
-            let Some(position) = position(row) else { continue };
-            if let Some(site) = self.found.iter_mut().find(|site| site.point == point) {
-                site.positions.push(position);
-                continue;
-            }
-            let km = self.to.km_to(point);
-            let at = self.found.partition_point(|site| site.rank() < (km, point.lon, point.lat));
-            if at < self.count {
-                self.found.insert(at, Site { point, km, positions: vec![position] });
-                self.found.truncate(self.count);
-                self.window = Window::new(self.to, self.reach_km());
-            }
+        }
+    }
+
+    /// The row that is nearest if the Earth is taken to be flat, or 0 if there are none.
+    #[inline]
+    fn nearest_on_flat_map(&self, lons: &[f64], lats: &[f64]) -> usize {
+        let squared_distance = |row: usize| {
+            ((lons[row] - self.to.lon) * self.lon_scale).powi(2) + (lats[row] - self.to.lat).powi(2)
+        };
+        // The bits of floats without a sign are in the floats' own order, with NaN last.
+        (0..lats.len()).min_by_key(|&row| squared_distance(row).abs().to_bits()).unwrap_or(0)
+    }
+
+    /// Adds a row to its site, if that is among the nearest so far.
+    #[inline]
+    fn add_row(&mut self, point: Point, position: usize) {
+        if let Some(site) = self.found.iter_mut().find(|site| site.point == point) {
+            site.positions.push(position);
+            return;
+        }
+
+        let km = self.to.km_to(point);
+        let index = self.found.partition_point(|site| site.rank() < (km, point.lon, point.lat));
+        if index < self.count {
+            self.found.insert(index, Site { point, km, positions: vec![position] });
+            self.found.truncate(self.count);
+            self.window = Window::new(self.to, self.reach_km());
         }
     }
 }
@@ -121,34 +142,37 @@ impl Nearest {
 #[derive(Clone, Copy)]
 struct Window {
     centre: Point,
-    lon: f64,
-    lat: f64,
+    half_width: f64,
+    half_height: f64,
 }
 
 impl Window {
     fn new(centre: Point, km: f64) -> Self {
-        let lat = (km / EARTH_RADIUS_KM).to_degrees() * (1.0 + 1e-9) + 1e-12;
-        let furthest = centre.lat.abs() + lat;
-        Self {
-            centre,
-            lon: if furthest < 89.0 { lat / furthest.to_radians().cos() } else { f64::INFINITY },
-            lat,
-        }
+        // A little is added, so that rounding cannot shut out a site at just that distance.
+        let half_height = (km / EARTH_RADIUS_KM).to_degrees() * (1.0 + 1e-9) + 1e-12;
+
+        // Degrees of longitude are shortest at the edge that is nearer to a pole.
+        let poleward_lat = centre.lat.abs() + half_height;
+        let half_width = if poleward_lat < POLAR_LAT {
+            half_height / poleward_lat.to_radians().cos()
+        } else {
+            f64::INFINITY
+        };
+        Self { centre, half_width, half_height }
     }
 
     #[inline]
-    fn holds(&self, point: Point) -> bool {
-        let apart = (point.lon - self.centre.lon).abs();
-        (point.lat - self.centre.lat).abs() <= self.lat
-            && (apart <= self.lon || 360.0 - apart <= self.lon)
+    fn contains(&self, point: Point) -> bool {
+        let lon_gap = (point.lon - self.centre.lon).abs();
+        (point.lat - self.centre.lat).abs() <= self.half_height
+            && (lon_gap <= self.half_width || 360.0 - lon_gap <= self.half_width)
     }
 
     #[inline]
     fn meets(&self, rect: &Rect) -> bool {
-        let nearest =
-            |lon: f64| Point { lon, lat: self.centre.lat.max(rect.south).min(rect.north) };
-        [self.centre.lon.max(rect.west).min(rect.east), rect.west, rect.east]
-            .into_iter()
-            .any(|lon| self.holds(nearest(lon)))
+        let lat = self.centre.lat.max(rect.south).min(rect.north);
+        let nearest_lon = self.centre.lon.max(rect.west).min(rect.east);
+        // By way of 180 degrees, either side of the rectangle may be nearer still.
+        [nearest_lon, rect.west, rect.east].into_iter().any(|lon| self.contains(Point { lon, lat }))
     }
 }

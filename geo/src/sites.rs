@@ -1,4 +1,8 @@
 //! The sites of some rows, and which of them answers for a point.
+//!
+//! A site is a pair of coordinates that some rows have. The nearest site answers for a point, but
+//! only if the point is about as near to it as its own neighbours are. Further off, the point is
+//! outside what the table covers.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -15,6 +19,9 @@ const NEIGHBOURS: usize = 3;
 
 /// What stands in for the spacing in a table of one site.
 const LONE_SPACING_KM: f64 = 1.0;
+
+/// In resolving a point, sites over this many times as far as the nearest are not searched for.
+const SEARCH_RATIO: f64 = 1.6;
 
 /// Rows that can be searched by where they are. Each has a position, by which it is asked about.
 pub trait SiteIndex {
@@ -94,29 +101,32 @@ impl<'a> Sites<'a> {
 
     /// How far from a site the table's coverage reaches.
     pub fn reach_km(&self, site: &Site) -> Result<f64> {
-        let neighbours = self.nearest(site.point, NEIGHBOURS + 1)?;
-        let total: f64 = neighbours.iter().map(|neighbour| neighbour.km).sum();
-        Ok(COVERED_WITHIN
-            * if neighbours.len() > 1 {
-                total / (neighbours.len() - 1) as f64
-            } else {
-                LONE_SPACING_KM
-            })
+        // The first that is found is the site itself, at no distance.
+        let found = self.nearest(site.point, NEIGHBOURS + 1)?;
+        let total_km: f64 = found.iter().map(|neighbour| neighbour.km).sum();
+        let spacing_km =
+            if found.len() > 1 { total_km / (found.len() - 1) as f64 } else { LONE_SPACING_KM };
+        Ok(COVERED_WITHIN * spacing_km)
     }
 
     /// The nearest site, if there is any, and whether the table covers the point.
     pub fn resolve(&self, point: Point) -> Result<Option<(Site, bool)>> {
-        const RATIO: f64 = 1.6;
-        let mut near = self.nearest_within(point, NEIGHBOURS + 1, RATIO)?.into_iter();
-        let Some(site) = near.next() else { return Ok(None) };
+        let mut found = self.nearest_within(point, NEIGHBOURS + 1, SEARCH_RATIO)?.into_iter();
+        let Some(site) = found.next() else { return Ok(None) };
+
         // The triangle inequality bounds the spacing from below, which mostly saves a second
-        // search. The site may also be the only one.
-        let others =
-            near.map(|other| other.km).chain(std::iter::repeat(f64::INFINITY)).take(NEIGHBOURS);
-        let least_spacing =
-            others.map(|km| km.min(RATIO * site.km) - site.km).sum::<f64>() / NEIGHBOURS as f64;
-        let covered = site.km <= COVERED_WITHIN * least_spacing.min(LONE_SPACING_KM)
-            || site.km <= self.reach_km(&site)?;
-        Ok(Some((site, covered)))
+        // search. A neighbour that was not found is at least as far off as the search went.
+        let searched_km = SEARCH_RATIO * site.km;
+        let mut total_km = 0.0;
+        for _ in 0..NEIGHBOURS {
+            let neighbour_km = found.next().map_or(searched_km, |other| other.km.min(searched_km));
+            total_km += neighbour_km - site.km;
+        }
+        // The site may also be the only one.
+        let min_spacing_km = (total_km / NEIGHBOURS as f64).min(LONE_SPACING_KM);
+
+        let is_covered =
+            site.km <= COVERED_WITHIN * min_spacing_km || site.km <= self.reach_km(&site)?;
+        Ok(Some((site, is_covered)))
     }
 }

@@ -5,7 +5,8 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Crs, DEGREE, datum_code, projjson};
+use super::epsg::datum_code;
+use super::{Crs, DEGREE, projjson};
 
 /// Esri's and GDAL's names for projections, in lower case, and EPSG's.
 const METHODS: [(&str, &str); 19] = [
@@ -43,8 +44,11 @@ const PARAMETERS: [(&str, &str); 9] = [
     ("false_northing", "False northing"),
 ];
 
-/// More than any system needs.
-const DEEPEST: usize = 8;
+/// Deeper nesting than any system needs.
+const MAX_DEPTH: usize = 8;
+
+/// In metres.
+const WGS84_SEMI_MAJOR_AXIS: f64 = 6_378_137.0;
 
 /// Such as `UNIT["Meter",1.0]`.
 struct Node<'a> {
@@ -57,7 +61,11 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     /// Parses the node that some text starts with, and returns the rest too.
     fn parse(text: &'a str, depth: usize) -> Option<(Self, &'a str)> {
-        let (keyword, mut rest) = text.split_once('[').filter(|_| depth < DEEPEST)?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
+
+        let (keyword, mut rest) = text.split_once('[')?;
         let mut node = Self { keyword: keyword.trim(), values: Vec::new(), children: Vec::new() };
         loop {
             rest = rest.trim_start_matches(|letter: char| letter == ',' || letter.is_whitespace());
@@ -71,6 +79,7 @@ impl<'a> Node<'a> {
                 continue;
             }
 
+            // A bare word is a child's keyword if a bracket follows it, and otherwise a value.
             let end = rest.find([',', '[', ']'])?;
             if rest[end..].starts_with('[') {
                 let (child, after) = Self::parse(rest, depth + 1)?;
@@ -98,13 +107,17 @@ impl<'a> Node<'a> {
 
 /// The name that some WKT gives its system.
 pub(super) fn name(text: &str) -> Option<&str> {
-    Node::parse(text, 0)?.0.values.first().copied()
+    let (root, _) = Node::parse(text, 0)?;
+    root.values.first().copied()
 }
 
 pub(super) fn read(text: &str) -> Option<Crs> {
     let (root, _) = Node::parse(text, 0)?;
+    // A compound system has the projected one as a child.
     let root = root.child("PROJCS").unwrap_or(&root);
     let base = if root.keyword == "GEOGCS" { root } else { root.child("GEOGCS")? };
+
+    // Only degrees from Greenwich are understood.
     let is_in_degrees = (base.child("UNIT")?.number(1)? / DEGREE - 1.0).abs() < 1e-6;
     if !is_in_degrees || base.child("PRIMEM")?.number(1)? != 0.0 {
         return None;
@@ -115,9 +128,10 @@ pub(super) fn read(text: &str) -> Option<Crs> {
     let major = datum.child("SPHEROID")?.number(1)?;
     let inverse_flattening = datum.child("SPHEROID")?.number(2)?;
     let shift = datum.child("TOWGS84").map(|terms| format!("+towgs84={}", terms.values.join(",")));
-    let own_code = base.child("AUTHORITY").and_then(|id| id.values.get(1)?.parse().ok());
-    let code = own_code.or_else(|| datum_code(&datum.name()));
-    if shift.is_none() && code.is_none() && major != 6_378_137.0 && inverse_flattening != 0.0 {
+    let stated_code = base.child("AUTHORITY").and_then(|id| id.values.get(1)?.parse().ok());
+    let code = stated_code.or_else(|| datum_code(&datum.name()));
+    let is_like_wgs84 = major == WGS84_SEMI_MAJOR_AXIS || inverse_flattening == 0.0;
+    if shift.is_none() && code.is_none() && !is_like_wgs84 {
         return None;
     }
 

@@ -1,10 +1,15 @@
 //! Reads a reference system from its PROJJSON description, with or without an EPSG code.
+//!
+//! The description is put into PROJ strings, which proj4rs reads. Whatever is not understood gives
+//! `None`.
 
 use proj4rs::Proj;
 use serde_json::Value as Json;
 
-use super::{Crs, DEGREE, by_code, epsg_code};
+use super::epsg::{self, epsg_code};
+use super::{Crs, DEGREE};
 
+/// EPSG's names for projections, and PROJ's.
 const METHODS: [(&str, &str); 32] = [
     ("Albers Equal Area", "aea"),
     ("American Polyconic", "poly"),
@@ -40,7 +45,7 @@ const METHODS: [(&str, &str); 32] = [
     ("Transverse Mercator (South Orientated)", "etmerc +axis=wsu"),
 ];
 
-/// By how their names start, the more particular first.
+/// The same for their parameters: by how their names start, the more particular first.
 const PARAMETERS: [(&str, &str); 13] = [
     ("Latitude of 1st standard parallel", "lat_1"),
     ("Latitude of 2nd standard parallel", "lat_2"),
@@ -64,20 +69,25 @@ pub(super) fn identifier(crs: &Json) -> String {
 }
 
 /// The degrees, metres or parts of one in a unit.
-fn factor(unit: &Json) -> f64 {
-    let factor = unit["conversion_factor"].as_f64();
-    factor.map_or(1.0, |size| if unit["type"] == "AngularUnit" { size / DEGREE } else { size })
+fn unit_size(unit: &Json) -> f64 {
+    match unit["conversion_factor"].as_f64() {
+        Some(radians) if unit["type"] == "AngularUnit" => radians / DEGREE,
+        Some(size) => size,
+        None => 1.0,
+    }
 }
 
 /// A bare number, or a value with its unit.
 fn measure(value: &Json) -> Option<f64> {
-    value.as_f64().or_else(|| Some(value["value"].as_f64()? * factor(&value["unit"])))
+    value.as_f64().or_else(|| Some(value["value"].as_f64()? * unit_size(&value["unit"])))
 }
 
 pub(super) fn read(crs: &Json) -> Option<Crs> {
     match crs["type"].as_str()? {
         "CompoundCRS" => {
-            Crs::new(&crs["components"][0]).ok()?.or_else(|| Crs::of(vec![], DEGREE, 0.0))
+            // The first component is the horizontal one. If that is WGS 84, it needs no steps.
+            let horizontal = Crs::new(&crs["components"][0]).ok()?;
+            horizontal.or_else(|| Crs::from_steps(vec![], DEGREE, 0.0))
         }
         "BoundCRS" => horizontal(&crs["source_crs"], helmert(&crs["transformation"])),
         _ => horizontal(crs, None),
@@ -93,25 +103,37 @@ pub(super) fn horizontal(crs: &Json, shift: Option<String>) -> Option<Crs> {
     };
     let datum = if base["datum"].is_null() { &base["datum_ensemble"] } else { &base["datum"] };
     let ellipsoid = ellipsoid(&datum["ellipsoid"])?;
-    let mut steps = Vec::new();
-    let axes = &crs["coordinate_system"]["axis"];
+
     // Southing and then westing is not an order that the projections here know.
-    let unit = (axes[1]["direction"] != "west").then(|| factor(&axes[0]["unit"]))?;
+    let axes = &crs["coordinate_system"]["axis"];
+    if axes[1]["direction"] == "west" {
+        return None;
+    }
+    let unit = unit_size(&axes[0]["unit"]);
+
+    let mut steps = Vec::new();
     if crs["type"] == "ProjectedCRS" {
         let projection = projection(&crs["conversion"])?;
         let text = format!("{projection} {ellipsoid} +to_meter={unit}");
         steps.push(Proj::from_proj_string(&text).ok()?);
     }
-    let shift = match shift {
+
+    let datum_step = match shift {
         Some(shift) => Proj::from_proj_string(&format!("+proj=longlat {ellipsoid} {shift}")).ok(),
-        None => epsg_code(&identifier(base)).and_then(by_code).filter(Proj::is_latlong),
+        None => epsg_code(&identifier(base)).and_then(epsg::definition).filter(Proj::is_latlong),
     };
-    let meridian = measure(&datum["prime_meridian"]["longitude"]).unwrap_or(0.0) * DEGREE;
-    let has_meridian = shift.as_ref().is_some_and(|shift| shift.from_greenwich() != 0.0);
-    steps.extend(shift);
-    Crs::of(steps, unit * DEGREE, if has_meridian { 0.0 } else { meridian })
+    let mut prime_meridian = measure(&datum["prime_meridian"]["longitude"]).unwrap_or(0.0) * DEGREE;
+    if let Some(step) = datum_step {
+        // A step that knows the prime meridian applies it, and it must not be applied twice.
+        if step.from_greenwich() != 0.0 {
+            prime_meridian = 0.0;
+        }
+        steps.push(step);
+    }
+    Crs::from_steps(steps, unit * DEGREE, prime_meridian)
 }
 
+/// As PROJ writes it. An inverse flattening of 0 means a sphere.
 fn ellipsoid(shape: &Json) -> Option<String> {
     let Some(major) = measure(&shape["semi_major_axis"]) else {
         return Some(format!("+R={}", measure(&shape["radius"])?));
@@ -123,14 +145,18 @@ fn ellipsoid(shape: &Json) -> Option<String> {
     })
 }
 
+/// A projection and its parameters, as PROJ writes them.
 fn projection(conversion: &Json) -> Option<String> {
     let method = conversion["method"]["name"].as_str()?;
-    let name = METHODS.iter().find(|known| known.0 == method)?.1;
+    let &(_, name) = METHODS.iter().find(|(known, _)| *known == method)?;
+
     let mut text = format!("+proj={name}");
     for parameter in conversion["parameters"].as_array()? {
         let written = parameter["name"].as_str()?;
         let value = measure(parameter)?;
-        let key = PARAMETERS.iter().find(|known| written.starts_with(known.0))?.1;
+        let &(_, key) = PARAMETERS.iter().find(|(prefix, _)| written.starts_with(prefix))?;
+
+        // For some projections PROJ wants a latitude under another key, or under two.
         text += &match key {
             "lat_1" if method.contains("Cylindrical") || name == "merc" => {
                 format!(" +lat_ts={value}")
@@ -146,16 +172,19 @@ fn projection(conversion: &Json) -> Option<String> {
 /// A datum's shift to WGS 84, if it is one of three or seven parameters.
 fn helmert(transformation: &Json) -> Option<String> {
     let method = transformation["method"]["name"].as_str()?;
-    let arc_seconds = if method.starts_with("Coordinate Frame") { -3600.0 } else { 3600.0 };
-    let term = |parameter: &Json| {
+    // PROJ takes rotations in arc seconds, with the sign of the position vector convention, and
+    // the scale in parts per million.
+    let rotation_scale = if method.starts_with("Coordinate Frame") { -3600.0 } else { 3600.0 };
+
+    let mut terms = Vec::new();
+    for parameter in transformation["parameters"].as_array()? {
         let scale = match parameter["name"].as_str()? {
             name if name.ends_with("-axis translation") => 1.0,
-            name if name.ends_with("-axis rotation") => arc_seconds,
+            name if name.ends_with("-axis rotation") => rotation_scale,
             "Scale difference" => 1e6,
             _ => return None,
         };
-        Some((measure(parameter)? * scale).to_string())
-    };
-    let terms: Option<Vec<_>> = transformation["parameters"].as_array()?.iter().map(term).collect();
-    Some(format!("+towgs84={}", terms?.join(",")))
+        terms.push((measure(parameter)? * scale).to_string());
+    }
+    Some(format!("+towgs84={}", terms.join(",")))
 }

@@ -1,33 +1,55 @@
 //! Named areas: US states and counties, which `tools/make_outlines.py` writes from the Census
 //! Bureau's boundaries, and a short list of informal regions.
+//!
+//! A line of either file has an outline's names, the states that it is in, and its shape. The shape
+//! stays text until it is needed.
 
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
 use ahash::AHashMap;
-use geo::{BoundingRect, Coord};
 
 use super::divisions::Division;
-use super::gazetteer::{fold, shown, unpacked};
+use super::text::{decompress, fold, main_name};
 use crate::{Area, Point, Rect};
 
-static TEXT: LazyLock<String> = LazyLock::new(|| unpacked(include_bytes!("outlines.tsv.zst")));
+/// The first words of the informal regions that "the" does not go before.
+const WITHOUT_ARTICLE: [&str; 12] = [
+    "Appalachia",
+    "Cape",
+    "Death",
+    "Long",
+    "New",
+    "Northern",
+    "Puget",
+    "Silicon",
+    "Southern",
+    "Upstate",
+    "Yellowstone",
+    "Yosemite",
+];
 
+static TEXT: LazyLock<String> = LazyLock::new(|| decompress(include_bytes!("../outlines.tsv.zst")));
+
+/// The states come first.
 static OUTLINES: LazyLock<Vec<Outline>> = LazyLock::new(|| {
-    let official = TEXT.lines().map(|line| Outline::parse(line, false));
-    let informal = include_str!("regions.tsv").lines().filter(|line| !line.starts_with('#'));
-    official.chain(informal.map(|line| Outline::parse(line, true))).collect()
+    let official = TEXT.lines().map(Outline::parse);
+    let informal = include_str!("../regions.tsv")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| Outline { kind: OutlineKind::Informal, ..Outline::parse(line) });
+    official.chain(informal).collect()
 });
 
+/// By each of their folded names.
 static BY_NAME: LazyLock<AHashMap<String, Vec<&Outline>>> = LazyLock::new(|| {
-    let mut named = AHashMap::<_, Vec<_>>::new();
+    let mut by_name = AHashMap::<_, Vec<_>>::new();
     for outline in OUTLINES.iter() {
-        outline
-            .names
-            .split('|')
-            .for_each(|name| named.entry(fold(name)).or_default().push(outline));
+        for name in outline.names.split('|') {
+            by_name.entry(fold(name)).or_default().push(outline);
+        }
     }
-    named
+    by_name
 });
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,19 +66,20 @@ pub struct Outline {
     names: &'static str,
     /// The states or countries that may follow a name.
     within: &'static str,
+    /// WKT, or for an informal region just the vertices of one ring.
     shape: &'static str,
     area: OnceLock<Area>,
 }
 
 impl Outline {
-    fn parse(line: &'static str, informal: bool) -> Self {
+    fn parse(line: &'static str) -> Self {
         let mut fields = line.split('\t');
-        let [names, within, shape] = [(); 3].map(|()| fields.next().expect("the line is complete"));
-        let kind = match within {
-            _ if informal => OutlineKind::Informal,
-            "" => OutlineKind::State,
-            _ => OutlineKind::County,
-        };
+        let mut field = || fields.next().expect("the line is complete");
+        let names = field();
+        let within = field();
+        let shape = field();
+
+        let kind = if within.is_empty() { OutlineKind::State } else { OutlineKind::County };
         Self { kind, names, within, shape, area: OnceLock::new() }
     }
 
@@ -65,7 +88,7 @@ impl Outline {
         let name = full_name(name);
         let qualifier = full_name(without_country(qualifier));
         let fits = |outline: &&Self| {
-            qualifier.is_empty() || outline.within.split('|').any(|one| fold(one) == qualifier)
+            qualifier.is_empty() || outline.within.split('|').any(|state| fold(state) == qualifier)
         };
         BY_NAME.get(&name).into_iter().flatten().copied().filter(fits).collect()
     }
@@ -85,7 +108,7 @@ impl Outline {
     }
 
     /// The US state that a point is in.
-    pub fn state_at(point: Point) -> Option<&'static Self> {
+    pub(super) fn state_at(point: Point) -> Option<&'static Self> {
         let mut states = OUTLINES.iter().take_while(|outline| outline.kind == OutlineKind::State);
         states.find(|state| state.area().contains(point))
     }
@@ -100,26 +123,13 @@ impl Outline {
     }
 
     pub fn name(&self) -> &'static str {
-        shown(self.names)
+        main_name(self.names)
     }
 
     /// Whether "the" goes before an informal region's name.
     pub fn takes_article(&self) -> bool {
-        let bare = [
-            "Appalachia",
-            "Cape",
-            "Death",
-            "Long",
-            "New",
-            "Northern",
-            "Puget",
-            "Silicon",
-            "Southern",
-            "Upstate",
-            "Yellowstone",
-            "Yosemite",
-        ];
-        !self.name().split(' ').next().is_some_and(|first| bare.contains(&first))
+        let first_word = self.name().split(' ').next().unwrap_or_default();
+        !WITHOUT_ARTICLE.contains(&first_word)
     }
 
     pub fn area(&self) -> &Area {
@@ -134,13 +144,8 @@ impl Outline {
 
     /// The rectangle round its largest piece.
     pub fn bounds(&self) -> Rect {
-        let Area::Polygons(pieces) = self.area() else { unreachable!("an outline is polygons") };
-        let size = |rect: &geo::Rect| rect.width() * rect.height();
-        let all = pieces.iter().filter_map(|(piece, _)| piece.bounding_rect());
-        let largest = all.max_by(|a, b| size(a).total_cmp(&size(b))).expect("it has a piece");
-        let Coord { x: west, y: south } = largest.min();
-        let Coord { x: east, y: north } = largest.max();
-        Rect { west, south, east, north }
+        let Area::Polygons(polygons) = self.area() else { unreachable!("an outline is polygons") };
+        polygons.largest_bounds().expect("it has a piece")
     }
 }
 
@@ -149,11 +154,17 @@ fn full_name(name: &str) -> String {
     Division::us_state(name).map_or_else(|| name.into(), |state| fold(state.name))
 }
 
+/// A folded qualifier, less any name of the United States at its end.
 fn without_country(qualifier: &str) -> &str {
-    let endings = ["united states of america", "united states", "usa", "us", "america"];
-    let stripped = endings.iter().filter_map(|ending| qualifier.strip_suffix(ending));
-    let mut whole_words = stripped.filter(|rest| rest.is_empty() || rest.ends_with(' '));
-    whole_words.next().map_or(qualifier, str::trim_end)
+    for country in ["united states of america", "united states", "usa", "us", "america"] {
+        // It must be whole words, so that "columbus" keeps its "us".
+        if let Some(rest) = qualifier.strip_suffix(country)
+            && (rest.is_empty() || rest.ends_with(' '))
+        {
+            return rest.trim_end();
+        }
+    }
+    qualifier
 }
 
 /// A name that finds this outline again.
@@ -173,9 +184,13 @@ mod tests {
     #[test]
     fn every_outline_has_an_area_and_is_found_by_its_name() {
         for outline in OUTLINES.iter() {
-            let (name, bounds) = (outline.to_string(), outline.bounds());
+            let name = outline.to_string();
+            let bounds = outline.bounds();
             assert!(bounds.west < bounds.east && bounds.south < bounds.north, "{name}");
-            assert!(Outline::written(&name).is_some_and(|it| std::ptr::eq(it, outline)), "{name}");
+            assert!(
+                Outline::written(&name).is_some_and(|found| std::ptr::eq(found, outline)),
+                "{name}"
+            );
         }
     }
 }

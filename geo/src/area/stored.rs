@@ -1,0 +1,44 @@
+//! An area as plain numbers, for a stored model to keep.
+
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::{Area, Polygons};
+use crate::{Point, Rect};
+
+/// This reaches the disk, so its variants must keep their order and their types.
+#[derive(Archive, Serialize, Deserialize)]
+pub enum StoredArea {
+    /// West, south, east and north.
+    Box(Vec<[f64; 4]>),
+    /// Longitude, latitude and kilometres.
+    Circle([f64; 3]),
+    /// Each one's outer ring, and then its holes.
+    Polygons(Vec<Vec<Vec<[f64; 2]>>>),
+}
+
+impl From<&Area> for StoredArea {
+    fn from(area: &Area) -> Self {
+        match area {
+            Area::Box(rects) => {
+                let sides = |rect: &Rect| [rect.west, rect.south, rect.east, rect.north];
+                Self::Box(rects.iter().map(sides).collect())
+            }
+            Area::Circle { centre, km } => Self::Circle([centre.lon, centre.lat, *km]),
+            Area::Polygons(polygons) => Self::Polygons(polygons.to_coordinates()),
+        }
+    }
+}
+
+impl From<&StoredArea> for Area {
+    fn from(area: &StoredArea) -> Self {
+        match area {
+            StoredArea::Box(sides) => {
+                let rect =
+                    |&[west, south, east, north]: &[f64; 4]| Rect { west, south, east, north };
+                Self::Box(sides.iter().map(rect).collect())
+            }
+            &StoredArea::Circle([lon, lat, km]) => Self::Circle { centre: Point { lon, lat }, km },
+            StoredArea::Polygons(polygons) => Self::Polygons(Polygons::from_coordinates(polygons)),
+        }
+    }
+}

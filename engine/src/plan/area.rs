@@ -62,8 +62,8 @@ impl Scope<'_> {
         } else {
             Area::polygons(text)?
         };
-        if let Area::Polygons(all) = &area
-            && all.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0)
+        if let Area::Polygons(polygons) = &area
+            && polygons.crosses_antimeridian()
         {
             self.planner.context.note(
                 "the polygon is read as crossing 180 degrees, as each edge \

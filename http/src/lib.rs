@@ -32,6 +32,7 @@ pub fn address(written: &str) -> Option<Uri> {
     written.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
 }
 
+/// Makes connections, and words their failures.
 pub struct Client {
     /// How long a server may send nothing.
     silence: Duration,
@@ -53,7 +54,8 @@ impl Client {
             .map_err(|message| Error::new(self.kind, message))?;
 
         let mut agents = locked(&self.agents);
-        Ok(agents.entry(proxy).or_insert_with_key(|proxy| self.new_agent(proxy.clone())).clone())
+        let agent = agents.entry(proxy).or_insert_with_key(|proxy| self.new_agent(proxy.clone()));
+        Ok(agent.clone())
     }
 
     fn new_agent(&self, proxy: Option<Proxy>) -> Agent {

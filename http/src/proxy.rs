@@ -16,10 +16,10 @@ pub(super) fn choose(
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Proxy>, String> {
     let setting = |name: &str| {
-        let set = |name: &str| environment(name).filter(|value| !value.trim().is_empty());
+        let non_empty = |name: &str| environment(name).filter(|value| !value.trim().is_empty());
         // Under CGI, a visitor's `Proxy` header arrives as HTTP_PROXY.
         let is_forgeable = name == "http_proxy" && environment("REQUEST_METHOD").is_some();
-        set(name).or_else(|| set(&name.to_uppercase()).filter(|_| !is_forgeable))
+        non_empty(name).or_else(|| non_empty(&name.to_uppercase()).filter(|_| !is_forgeable))
     };
 
     let host = normalised(address.host().unwrap_or_default());

@@ -41,6 +41,7 @@ pub fn may_pass(status: StatusCode) -> bool {
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get("retry-after")?.to_str().ok()?;
     match value.trim().parse::<f64>() {
+        // A number too large for a Duration is still a request to wait.
         Ok(seconds) => Duration::try_from_secs_f64(seconds.min(1e9)).ok(),
         Err(_) => {
             let date = httpdate::parse_http_date(value).ok()?;
@@ -52,12 +53,10 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 /// Why one attempt failed.
 pub enum Setback {
     /// It may pass. `asked` is the least that the server wants us to wait, if it asks us to.
-    Passing {
-        why: String,
-        asked: Option<Duration>,
-    },
+    Passing { why: String, asked: Option<Duration> },
     /// Nothing came in time.
     Silence(String),
+    /// Trying again would not help.
     Lasting(Error),
 }
 
@@ -79,6 +78,7 @@ impl From<Error> for Setback {
     }
 }
 
+/// What one try at a request gives.
 pub type Attempt<T> = std::result::Result<T, Setback>;
 
 /// The time, which tests can make pass at once.
@@ -159,7 +159,7 @@ impl Retries {
             let is_known = is_known || was_asked_to_wait;
             let asked = asked.unwrap_or_default();
 
-            // Give up?
+            // Give up if the server asks too much, or if attempts and patience have run out.
             if asked > self.patience {
                 let seconds = asked.as_secs();
                 return Err(gave_up(format!("{why}, and asks for a wait of {seconds} s")));
@@ -204,8 +204,9 @@ fn sleep_until(end: Instant, clock: &impl Clock, progress: &dyn Progress) -> Res
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use landql_core::ErrorKind;
+
+    use super::*;
 
     const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -318,8 +319,8 @@ mod tests {
 
             let waits = simulation.waits();
             for (nth, wait) in waits.iter().enumerate() {
-                let most = (0.25 * 2f64.powi(nth as i32)).min(32.0);
-                assert!((most / 2.0..=most).contains(wait), "{waits:?}");
+                let ceiling = (0.25 * 2f64.powi(nth as i32)).min(32.0);
+                assert!((ceiling / 2.0..=ceiling).contains(wait), "{waits:?}");
             }
             fifth_waits.push(waits[4]);
         }

@@ -1,8 +1,10 @@
-//! A whole result, held for drawing.
+//! A whole result, held in memory for drawing, with its columns as numbers, text or categories.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use ahash::AHashMap;
+use arrow::array::{ArrayRef, UInt32Array};
 use landql_core::value::finite;
 use landql_core::variables::Variable;
 use landql_core::words::{excerpt, grouped};
@@ -11,150 +13,202 @@ use landql_engine::exec::{Batch, Field, Plan};
 use landql_geo::Point;
 use serde_json::{Value as Json, json};
 
-pub(super) struct Rows {
-    pub count: usize,
-    pub columns: Vec<(Field, ArrayRef)>,
+/// The significant digits that a page keeps of a value, and of a coordinate.
+pub(crate) const VALUE_DIGITS: usize = 5;
+const COORDINATE_DIGITS: usize = 9;
+
+pub(crate) struct PlotData {
+    pub row_count: usize,
+    columns: Vec<PlotColumn>,
 }
 
-/// Some texts, each once, and which of them each row has.
-pub(super) struct Names {
-    pub names: Vec<String>,
-    pub of_row: Vec<Option<usize>>,
+struct PlotColumn {
+    field: Field,
+    values: ArrayRef,
 }
 
-impl Rows {
-    pub fn read(plan: &Plan, most: usize, context: &Arc<Context>) -> Result<Self> {
+/// A column as categories.
+pub(crate) struct Factor {
+    /// Its distinct values, as text.
+    pub levels: Vec<String>,
+    /// Each row's index into the levels, or `None` for null.
+    pub codes: Vec<Option<usize>>,
+}
+
+/// Whether a result shows all of some columns, whose names have spaces between them.
+pub(crate) fn has_columns(plan: &Plan, names: &str) -> bool {
+    let is_shown = |name| plan.position(name).is_some_and(|column| !plan.fields[column].hidden);
+    names.split(' ').all(is_shown)
+}
+
+impl PlotData {
+    /// Runs a plan, and keeps the columns that it shows, except for vectors.
+    pub fn read(plan: &Plan, max_rows: usize, context: &Arc<Context>) -> Result<Self> {
         let mut shown = plan.visible();
         shown.retain(|&column| plan.fields[column].kind.dimension().is_none());
         let needed = plan.needing(shown.iter().copied());
+
         let mut batches = Vec::new();
-        let mut count = 0;
+        let mut row_count = 0;
         for batch in plan.run(&needed, context)? {
             let batch = batch?.only(&needed);
-            count += batch.rows;
-            if count > most {
-                return Err(Error::invalid(format!(
-                    "this picture takes at most {} rows",
-                    grouped(most)
-                ))
-                .help("pick a year or an area with WHERE, or export to .tif or .parquet"));
+            row_count += batch.rows;
+            if row_count > max_rows {
+                let message = format!("this picture takes at most {} rows", grouped(max_rows));
+                return Err(Error::invalid(message)
+                    .help("pick a year or an area with WHERE, or export to .tif or .parquet"));
             }
             batches.push(batch);
         }
-        let all = Batch::concat(&batches)?
-            .filter(|_| count > 0)
-            .ok_or_else(|| Error::invalid("there are no rows to draw"))?;
-        Ok(Self {
-            count,
-            columns: shown
-                .into_iter()
-                .map(|column| (plan.fields[column].clone(), all.column(column).clone()))
-                .collect(),
-        })
+
+        let Some(batch) = Batch::concat(&batches)?.filter(|_| row_count > 0) else {
+            return Err(Error::invalid("there are no rows to draw"));
+        };
+        let columns = shown.into_iter().map(|column| PlotColumn {
+            field: plan.fields[column].clone(),
+            values: batch.column(column).clone(),
+        });
+        Ok(Self { row_count, columns: columns.collect() })
     }
 
-    pub fn pick(&self, rows: &[usize]) -> Result<Self> {
-        let indexes =
-            arrow::array::UInt32Array::from_iter_values(rows.iter().map(|&row| row as u32));
-        let column = |(field, values): &(Field, ArrayRef)| {
-            Ok((field.clone(), arrow::compute::take(values, &indexes, None)?))
-        };
-        Ok(Self {
-            count: rows.len(),
-            columns: self.columns.iter().map(column).collect::<Result<_>>()?,
-        })
+    /// Some of the rows, in the order given.
+    pub fn take(&self, rows: &[usize]) -> Result<Self> {
+        let indexes: UInt32Array = rows.iter().map(|&row| Some(row as u32)).collect();
+        let mut columns = Vec::new();
+        for column in &self.columns {
+            let values = arrow::compute::take(&column.values, &indexes, None)?;
+            columns.push(PlotColumn { field: column.field.clone(), values });
+        }
+        Ok(Self { row_count: rows.len(), columns })
+    }
+
+    fn column(&self, name: &str) -> Option<&PlotColumn> {
+        self.columns.iter().find(|column| column.field.is(name))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.column(name).is_some()
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.column(name).map(|column| &column.field)
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.columns.iter().map(|column| &column.0)
-    }
-
-    pub fn column(&self, name: &str) -> Option<&(Field, ArrayRef)> {
-        self.columns.iter().find(|column| column.0.is(name))
+        self.columns.iter().map(|column| &column.field)
     }
 
     /// NaN for a value that is missing or infinite, and throughout for a column that is missing.
     pub fn numbers(&self, name: &str) -> Vec<f64> {
-        self.column(name).map_or(vec![f64::NAN; self.count], |column| finite(&column.1))
+        match self.column(name) {
+            Some(column) => finite(&column.values),
+            None => vec![f64::NAN; self.row_count],
+        }
     }
 
+    /// `None` for null, and for a column that is missing.
     pub fn text(&self, name: &str, row: usize) -> Option<String> {
-        Some(Value::of(&self.column(name)?.1, row))
-            .filter(|value| *value != Value::Null)
-            .map(|value| value.to_string())
+        match Value::of(&self.column(name)?.values, row) {
+            Value::Null => None,
+            value => Some(value.to_string()),
+        }
     }
 
-    /// A column's values in the order of their first rows.
-    pub fn names(&self, name: &str) -> Names {
-        let mut names = Vec::new();
-        let mut indexes = ahash::AHashMap::new();
-        let mut index = |text: String| {
-            *indexes.entry(text).or_insert_with_key(|text| {
-                names.push(text.clone());
-                names.len() - 1
+    /// The same in at most so many letters, and empty for null.
+    pub fn short_text(&self, name: &str, row: usize, max_letters: usize) -> String {
+        excerpt(&self.text(name, row).unwrap_or_default(), max_letters)
+    }
+
+    /// A column as categories, in the order of their first rows.
+    pub fn factor(&self, name: &str) -> Factor {
+        let mut levels = Vec::new();
+        let mut code_of_level = AHashMap::new();
+        let mut encode = |text: String| {
+            *code_of_level.entry(text).or_insert_with_key(|text| {
+                levels.push(text.clone());
+                levels.len() - 1
             })
         };
-        let of_row = (0..self.count).map(|row| self.text(name, row).map(&mut index)).collect();
-        Names { names, of_row }
+        let codes = (0..self.row_count).map(|row| self.text(name, row).map(&mut encode)).collect();
+        Factor { levels, codes }
     }
 
     pub fn points(&self) -> Vec<Point> {
-        self.numbers("lon")
-            .into_iter()
-            .zip(self.numbers("lat"))
-            .map(|(lon, lat)| Point { lon, lat })
-            .collect()
+        let coordinates = self.numbers("lon").into_iter().zip(self.numbers("lat"));
+        coordinates.map(|(lon, lat)| Point { lon, lat }).collect()
     }
 
     /// What a column measures, in words and with its unit if those are known.
     pub fn label(&self, name: &str) -> String {
-        let variable =
-            Variable::new(name, self.column(name).and_then(|column| column.0.comment.as_deref()));
-        excerpt(variable.label, 60)
-            + &variable.unit.map(|unit| format!(" ({})", excerpt(unit, 16))).unwrap_or_default()
+        let comment = self.field(name).and_then(|field| field.comment.as_deref());
+        let variable = Variable::new(name, comment);
+        let label = excerpt(variable.label, 60);
+        match variable.unit {
+            Some(unit) => format!("{label} ({})", excerpt(unit, 16)),
+            None => label,
+        }
     }
 
-    /// Some columns, for the page to show under the pointer.
+    /// Some columns, for the page to show under the pointer. Missing ones are left out.
     pub fn to_json(&self, names: &[&str]) -> Json {
-        let of_column = |(field, values): &(Field, ArrayRef)| {
-            let cell = |row| match Value::of(values, row) {
-                Value::Null => Json::Null,
-                Value::Float(number) => {
-                    short(number, if field.is("lon") || field.is("lat") { 9 } else { 5 })
-                }
-                other => excerpt(&other.to_string(), 200).into(),
-            };
-            json!({ "name": field.name, "values": Vec::from_iter((0..self.count).map(cell)) })
-        };
-        names.iter().filter_map(|name| self.column(name)).map(of_column).collect()
+        names.iter().filter_map(|name| self.column(name)).map(PlotColumn::to_json).collect()
     }
 }
 
-/// A number to so many significant digits.
-pub(super) fn short(number: f64, digits: usize) -> Json {
+impl PlotColumn {
+    fn to_json(&self) -> Json {
+        let is_coordinate = self.field.is("lon") || self.field.is("lat");
+        let digits = if is_coordinate { COORDINATE_DIGITS } else { VALUE_DIGITS };
+        let cell = |row| match Value::of(&self.values, row) {
+            Value::Null => Json::Null,
+            Value::Float(number) => json_number(number, digits),
+            other => excerpt(&other.to_string(), 200).into(),
+        };
+
+        let values: Vec<Json> = (0..self.values.len()).map(cell).collect();
+        json!({ "name": self.field.name, "values": values })
+    }
+}
+
+/// A number to so many significant digits, which keeps a page small. NaN is null.
+pub(crate) fn json_number(number: f64, digits: usize) -> Json {
     format!("{number:.*e}", digits - 1).parse::<f64>().map_or(Json::Null, Json::from)
 }
 
-impl Names {
-    /// The rows that have one of the names.
-    pub fn rows_with(&self, name: usize) -> Vec<usize> {
-        (0..self.of_row.len()).filter(|&row| self.of_row[row] == Some(name)).collect()
+/// Whether a column of numbers has any that is not missing.
+pub(crate) fn any_known(values: &[f64]) -> bool {
+    values.iter().any(|value| !value.is_nan())
+}
+
+impl Factor {
+    /// The rows that have one of the levels.
+    pub fn rows_with(&self, code: usize) -> Vec<usize> {
+        (0..self.codes.len()).filter(|&row| self.codes[row] == Some(code)).collect()
     }
 
-    /// The same in order, with numbers by their size.
+    /// The same with its levels in natural order.
     pub fn sorted(self) -> Self {
-        let mut order = Vec::from_iter(0..self.names.len());
-        let key = |index: usize| {
-            let name = &self.names[index];
-            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            (name.parse::<f64>().unwrap_or(f64::INFINITY), (stem, name.len(), name))
-        };
-        order.sort_by(|&a, &b| key(a).0.total_cmp(&key(b).0).then_with(|| key(a).1.cmp(&key(b).1)));
-        let mut place = vec![0; order.len()];
-        order.iter().enumerate().for_each(|(new, &old)| place[old] = new);
+        let mut order: Vec<usize> = (0..self.levels.len()).collect();
+        order.sort_by(|&a, &b| natural_order(&self.levels[a], &self.levels[b]));
+
+        let mut new_codes = vec![0; order.len()];
+        for (new_code, &old_code) in order.iter().enumerate() {
+            new_codes[old_code] = new_code;
+        }
         Self {
-            names: order.iter().map(|&index| self.names[index].clone()).collect(),
-            of_row: self.of_row.iter().map(|index| index.map(|index| place[index])).collect(),
+            levels: order.iter().map(|&code| self.levels[code].clone()).collect(),
+            codes: self.codes.iter().map(|code| code.map(|code| new_codes[code])).collect(),
         }
     }
+}
+
+/// Numbers come first, by their size. Text is alphabetical, but with `PC2` before `PC10`.
+fn natural_order(a: &str, b: &str) -> Ordering {
+    fn text_key(text: &str) -> (&str, usize, &str) {
+        let stem = text.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        (stem, text.len(), text)
+    }
+
+    let number = |text: &str| text.parse::<f64>().unwrap_or(f64::INFINITY);
+    number(a).total_cmp(&number(b)).then_with(|| text_key(a).cmp(&text_key(b)))
 }

@@ -1,56 +1,30 @@
-//! A result as a figure, or as a page that needs no network. What is drawn follows from the
-//! result's columns, so a stored or filtered result is drawn like the verb that made it.
+//! A result as a figure in SVG, or as a page that needs no network.
+//!
+//! [`render`] runs a plan and holds its rows (`data`). What is drawn follows from their columns, so
+//! a stored or filtered result is drawn like the verb that made it: as `maps`, as a `prediction`
+//! against its measurements, or as one of the `charts`. Each of those draws on a `canvas` and gives
+//! a `Picture`, which `page` puts together as a file.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
+mod canvas;
 mod charts;
-mod dictionary;
-mod ground;
-mod heat;
-mod map;
+mod colour;
+mod data;
+mod maps;
 mod page;
 mod prediction;
-mod rows;
-mod scale;
-mod sheet;
 mod summary;
 
 use std::sync::Arc;
 
-use landql_core::Context;
-use landql_core::{Error, Result};
+use landql_core::{Context, Result};
 use landql_engine::exec::Plan;
 use landql_geo::Point;
 
-use self::rows::Rows;
-use self::sheet::Sheet;
+use self::canvas::Canvas;
+use self::data::{PlotData, has_columns};
 pub use self::summary::FitSummary;
-
-/// All that is shown of one result.
-#[derive(Default)]
-struct Picture {
-    title: String,
-    figures: Vec<Figure>,
-    /// How it was made, and how to read it.
-    paragraphs: Vec<String>,
-}
-
-#[derive(Default)]
-struct Figure {
-    sheet: Sheet,
-    /// What the page's script needs to make it respond, if it does.
-    data: Option<serde_json::Value>,
-    /// The names of the settings that it can be seen in.
-    settings: Vec<String>,
-    /// A header, and a row for each setting.
-    scores: Vec<Vec<String>>,
-}
-
-impl From<Sheet> for Figure {
-    fn from(sheet: Sheet) -> Self {
-        Self { sheet, ..Self::default() }
-    }
-}
 
 /// A result to draw, and what is known of how it came about.
 pub struct Request<'a> {
@@ -69,64 +43,74 @@ pub struct Request<'a> {
     pub is_page: bool,
 }
 
+/// All that is shown of one result.
+#[derive(Default)]
+struct Picture {
+    title: String,
+    figures: Vec<Figure>,
+    /// Paragraphs on how it was made, and how to read it.
+    caption: Vec<String>,
+}
+
+/// One drawing, and what goes with it on a page.
+#[derive(Default)]
+struct Figure {
+    canvas: Canvas,
+    /// What the page's script needs to make it respond, if it does.
+    script_data: Option<serde_json::Value>,
+    /// The labels of the buttons that switch between its views.
+    buttons: Vec<String>,
+    /// A header, and a row for each button.
+    table: Vec<Vec<String>>,
+}
+
+impl Picture {
+    /// With one figure, which needs no script.
+    fn single(title: impl Into<String>, canvas: Canvas, caption: impl Into<String>) -> Self {
+        Self { title: title.into(), figures: vec![canvas.into()], caption: vec![caption.into()] }
+    }
+}
+
+impl From<Canvas> for Figure {
+    fn from(canvas: Canvas) -> Self {
+        Self { canvas, ..Self::default() }
+    }
+}
+
 /// Runs a request's plan, and gives the text of its page or figure.
 pub fn render(request: &Request, context: &Arc<Context>) -> Result<String> {
-    let Request { plan, is_page, .. } = *request;
-    let mut picture = if shows(plan, "lon lat") {
-        let rows = Rows::read(plan, map::MOST_ROWS, context)?;
-        if shows(plan, "variable measured predicted") && prediction::suits(&rows) {
-            if let Some(caveat) = request.fit.as_ref().and_then(|fit| fit.caveat.as_ref()) {
-                context.note(caveat);
-            }
-            prediction::draw(&rows, request.fit.as_ref(), is_page, context)?
-        } else {
-            map::draw(&rows, &request.anchors, context)?
-        }
-    } else {
-        let draw = chart(plan)?;
-        draw(&Rows::read(plan, heat::MOST_ROWS, context)?)?
-    };
-
+    let mut picture = draw(request, context)?;
     if let Some(title) = request.title {
         picture.title = title.into();
     }
     if request.synthetic {
         picture.title += " (synthetic data)";
     }
+
     let credit = request.credit.as_deref();
-    if is_page {
+    if request.is_page {
         page::html(&picture, request.query, &context.notes(), credit)
     } else {
         page::svg(&picture, &context.notes(), credit)
     }
 }
 
-/// Whether a result has all of some columns, whose names have spaces between them.
-fn shows(plan: &Plan, names: &str) -> bool {
-    let shown = |name| plan.position(name).is_some_and(|column| !plan.fields[column].hidden);
-    names.split(' ').all(shown)
-}
+fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
+    let plan = request.plan;
+    if !has_columns(plan, "lon lat") {
+        // The chart is chosen first, so that a result with none is refused without being run.
+        let draw_chart = charts::choose(plan)?;
+        return draw_chart(&PlotData::read(plan, charts::MAX_ROWS, context)?);
+    }
 
-type Draw = fn(&Rows) -> Result<Picture>;
-
-/// How to draw a result that is no map.
-fn chart(plan: &Plan) -> Result<Draw> {
-    // `CORRELATE ... BY` puts its groups before `x`.
-    let is_grouped = plan.position("x") == Some(1);
-    let charts: [(&str, Draw); 7] = [
-        ("dimension variable rho forest_variable transformer_variable stability", dictionary::draw),
-        ("dimension attends_to weight", heat::attention),
-        ("dimension year other_year r", heat::stability),
-        ("dimension variable rho forest transformer", heat::importance),
-        ("x y r", if is_grouped { charts::lines } else { heat::correlations }),
-        ("variable r2_random r2_spatial", charts::validation),
-        ("variable accuracy_random accuracy_spatial", charts::validation),
-    ];
-    match charts.into_iter().find(|(columns, _)| shows(plan, columns)) {
-        Some((_, draw)) => Ok(draw),
-        None => Err(Error::invalid("this result has no picture").help(
-            "a map needs the columns lon and lat; CORRELATE, VALIDATE, and SHOW DICTIONARY, \
-            IMPORTANCE, STABILITY and ATTENTION are drawn as charts",
-        )),
+    let data = PlotData::read(plan, maps::MAX_ROWS, context)?;
+    if has_columns(plan, "variable measured predicted") && prediction::suits(&data) {
+        let fit = request.fit.as_ref();
+        if let Some(caveat) = fit.and_then(|fit| fit.caveat.as_ref()) {
+            context.note(caveat);
+        }
+        prediction::draw(&data, fit, request.is_page, context)
+    } else {
+        maps::draw(&data, &request.anchors, context)
     }
 }

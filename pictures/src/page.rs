@@ -1,4 +1,6 @@
 //! Puts a picture's figures together as one SVG file, or one page.
+//!
+//! A page holds all that it needs: `page.css`, `page.js`, and each figure's data, compressed.
 
 use std::io::Write;
 
@@ -7,34 +9,42 @@ use flate2::write::ZlibEncoder;
 use landql_core::Result;
 use landql_core::words::excerpt;
 
-use super::sheet::{GREY, Lettering, Sheet, WIDTH, escaped};
-use super::{Figure, Picture};
+use crate::canvas::{Canvas, GREY, LabelStyle, WIDTH, escaped};
+use crate::{Figure, Picture};
 
-/// The letters in a line of a figure's caption.
-const LINE: usize = 165;
+const LEFT_MARGIN: i32 = 20;
+const TITLE_HEIGHT: i32 = 80;
+const FIGURE_GAP: i32 = 10;
+
+const CAPTION_STYLE: LabelStyle = LabelStyle::PLAIN.sized(21).coloured(GREY);
+const CAPTION_LINE_HEIGHT: i32 = 30;
+const CAPTION_LINE_LETTERS: usize = 165;
 
 /// Nothing may be fetched, whatever the data holds.
-const POLICY: &str =
+const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-pub(super) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> Result<String> {
-    let mut all = Sheet { height: 80, ..Sheet::default() };
-    all.text(&excerpt(&picture.title, 95), (20, 38), Lettering::HEADING.sized(34))?;
-    for Figure { sheet, .. } in &picture.figures {
-        all.body += &format!("<g transform=\"translate(0 {})\">\n{}</g>\n", all.height, sheet.body);
-        all.height += sheet.height + 10;
+/// The title, the figures one under another, and then the caption, the notes and the credit.
+pub(crate) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> Result<String> {
+    let mut canvas = Canvas::with_height(TITLE_HEIGHT);
+    canvas.text(&excerpt(&picture.title, 95), (LEFT_MARGIN, 38), LabelStyle::HEADING.sized(34))?;
+
+    for figure in &picture.figures {
+        let top = canvas.height;
+        canvas.svg += &format!("<g transform=\"translate(0 {top})\">\n{}</g>\n", figure.canvas.svg);
+        canvas.height += figure.canvas.height + FIGURE_GAP;
     }
-    let notes = Vec::from_iter(notes.iter().map(|note| format!("Note: {note}.")));
-    let caption = picture.paragraphs.iter().chain(&notes).map(String::as_str).chain(credit);
-    for line in &wrapped(caption.flat_map(str::split_whitespace)) {
-        all.text(
-            line,
-            (20, all.height + 14),
-            Lettering { colour: GREY, ..Lettering::PLAIN.sized(21) },
-        )?;
-        all.height += 30;
+
+    let mut caption = picture.caption.clone();
+    caption.extend(notes.iter().map(|note| format!("Note: {note}.")));
+    caption.extend(credit.map(String::from));
+    for line in wrap_lines(&caption.join(" ")) {
+        canvas.text(&line, (LEFT_MARGIN, canvas.height + 14), CAPTION_STYLE)?;
+        canvas.height += CAPTION_LINE_HEIGHT;
     }
-    let height = all.height + 16;
+
+    // It is shown at half the canvas's size.
+    let height = canvas.height + 16;
     let title = escaped(&picture.title);
     Ok(format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" \
@@ -42,17 +52,17 @@ pub(super) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> 
         <title>{title}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{}</svg>\n",
         WIDTH / 2,
         height / 2,
-        all.body
+        canvas.svg
     ))
 }
 
-/// Some words as the lines of a caption.
-fn wrapped<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+/// A caption as lines, since SVG does not wrap text.
+fn wrap_lines(caption: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in words {
+    for word in caption.split_whitespace() {
         match lines.last_mut() {
-            Some(line) if line.chars().count() + word.chars().count() <= LINE => {
-                line.extend([word, " "])
+            Some(line) if line.chars().count() + word.chars().count() <= CAPTION_LINE_LETTERS => {
+                line.extend([word, " "]);
             }
             _ => lines.push(format!("{word} ")),
         }
@@ -60,25 +70,27 @@ fn wrapped<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
     lines
 }
 
-pub(super) fn html(
+pub(crate) fn html(
     picture: &Picture,
     query: &str,
     notes: &[String],
     credit: Option<&str>,
 ) -> Result<String> {
-    let figures = picture.figures.iter().map(figure).collect::<Result<String>>()?;
-    let paragraphs = each("p", picture.paragraphs.iter().filter(|text| !text.trim().is_empty()));
+    let figures = picture.figures.iter().map(figure_html).collect::<Result<String>>()?;
+    let paragraphs = elements("p", picture.caption.iter().filter(|text| !text.trim().is_empty()));
     let title = escaped(&picture.title);
     let query = escaped(&excerpt(query, 2000));
-    let notes = each("li", notes);
-    let credit = each("footer", credit);
-    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+    let notes = elements("li", notes);
+    let credit = elements("footer", credit);
+    let style = include_str!("page.css");
+    let script = include_str!("page.js");
+
     Ok(format!(
         r#"<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{POLICY}">
+<meta http-equiv="Content-Security-Policy" content="{CONTENT_SECURITY_POLICY}">
 <link rel="icon" href="data:,">
 <title>{title}</title>
 <style>
@@ -100,35 +112,36 @@ pub(super) fn html(
 }
 
 /// Each text in an element of its own.
-fn each(element: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    texts
-        .into_iter()
-        .map(|text| format!("<{element}>{}</{element}>\n", escaped(text.as_ref())))
-        .collect()
+fn elements(tag: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    texts.into_iter().map(|text| format!("<{tag}>{}</{tag}>\n", escaped(text.as_ref()))).collect()
 }
 
-fn figure(Figure { sheet, data, settings, scores }: &Figure) -> Result<String> {
-    let mut html = String::from("<figure");
-    if let Some(data) = data {
-        let mut packed = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-        packed.write_all(data.to_string().as_bytes())?;
-        html += &format!(
-            r#" data-rows="{}""#,
-            base64::prelude::BASE64_STANDARD.encode(packed.finish()?)
-        );
+fn figure_html(figure: &Figure) -> Result<String> {
+    let Figure { canvas, script_data, buttons, table } = figure;
+
+    let mut html = match script_data {
+        Some(data) => format!("<figure data-rows=\"{}\">\n", packed(data)?),
+        None => "<figure>\n".into(),
+    };
+    if buttons.len() > 1 {
+        html += &format!("<nav>{}</nav>\n", elements("button", buttons));
     }
-    html += ">\n";
-    if settings.len() > 1 {
-        html += &format!("<nav>{}</nav>\n", each("button", settings));
-    }
-    html += &format!("<svg viewBox=\"0 0 {WIDTH} {}\">\n{}</svg>\n", sheet.height, sheet.body);
-    if let Some((header, lines)) = scores.split_first() {
-        let lines =
-            String::from_iter(lines.iter().map(|line| format!("<tr>{}</tr>", each("td", line))));
-        html += &format!(
-            "<table><thead><tr>{}</tr></thead><tbody>{lines}</tbody></table>\n<output></output>\n",
-            each("th", header)
-        );
+    html += &format!("<svg viewBox=\"0 0 {WIDTH} {}\">\n{}</svg>\n", canvas.height, canvas.svg);
+
+    if let Some((header, rows)) = table.split_first() {
+        let header = elements("th", header);
+        let rows: String =
+            rows.iter().map(|row| format!("<tr>{}</tr>", elements("td", row))).collect();
+        html += &format!("<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>\n");
+        // The script says here how many rows a brush has picked.
+        html += "<output></output>\n";
     }
     Ok(html + "</figure>\n")
+}
+
+/// JSON, compressed and in base 64, as the script's `unpack` reads it.
+fn packed(data: &serde_json::Value) -> Result<String> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(data.to_string().as_bytes())?;
+    Ok(base64::prelude::BASE64_STANDARD.encode(encoder.finish()?))
 }

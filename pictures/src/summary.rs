@@ -5,13 +5,16 @@ use landql_learn::models::Blocks;
 
 pub struct FitSummary {
     pub method: &'static str,
+    /// The length of the embedding.
     pub dimension: usize,
     pub folds: usize,
     /// Unless they are left to fit the area.
     pub blocks: Option<Blocks>,
+    /// The column whose values are kept together in folds, in place of blocks.
     pub group: Option<String>,
     pub buffer_km: f64,
     pub hold_out: Option<Area>,
+    /// The columns after `CONTROLLING FOR`.
     pub controls: Vec<String>,
     pub seed: u64,
     /// What a reader of the scores should be told.

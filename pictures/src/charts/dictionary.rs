@@ -1,186 +1,276 @@
-//! The dictionary: axes ranked by their strongest link, their stability, and each method's network.
+//! `SHOW DICTIONARY` as two figures, each with a line for each of the embedding's axes.
+//!
+//! The ranking has a bar for an axis's strongest correlation, and a dot for its stability. The
+//! networks, one for each method, link each axis to the variable that the method ties it to most.
+
+use std::cmp::Reverse;
+use std::ops::Range;
 
 use landql_core::Result;
 use landql_core::words::{excerpt, rounded};
 use landql_learn::stats::by_size;
 use plotters::style::{Color, RGBColor};
 
-use super::Picture;
-use super::rows::Rows;
-use super::scale::{MISSING, class_colour, extent};
-use super::sheet::{Axis, Frame, GREY, INK, Lettering, Sheet, WIDTH, with_minus};
+use crate::Picture;
+use crate::canvas::{
+    Axis, Canvas, Frame, GREY, GridLines, INK, LabelStyle, Pixel, WIDTH, data_range, with_minus,
+};
+use crate::colour::{MISSING, PALETTE_SIZE, class_colour};
+use crate::data::{Factor, PlotData, any_known};
 
 /// The most axes that are drawn, which are the strongest.
-const MOST_AXES: usize = 128;
+const MAX_AXES: usize = 128;
 
 /// The height of an axis's line.
-const STEP: i32 = 23;
+const LINE_HEIGHT: i32 = 23;
 
-/// Each method's name, and the columns of its first variable and of that link's strength.
-const METHODS: [[&str; 3]; 3] = [
-    ["Spearman", "variable", "rho"],
-    ["Forest", "forest_variable", "forest"],
-    ["Transformer", "transformer_variable", "transformer"],
+const HEADING_Y: i32 = 24;
+const SMALL: LabelStyle = LabelStyle::PLAIN.sized(18);
+
+/// The bars' left edge, and their width alone and beside the dots.
+const BARS_X: i32 = 100;
+const BARS_FULL_WIDTH: i32 = 1660;
+const BARS_SHARED_WIDTH: i32 = 1150;
+const BAR_HEIGHT: i32 = 18;
+const BAR_RANGE: Range<f64> = 0.0..1.0;
+
+const DOTS_X: i32 = 1330;
+const DOTS_WIDTH: i32 = 430;
+
+/// A network's margins have the axes' names on the left, and the variables' on the right.
+const MAX_NETWORK_WIDTH: i32 = 900;
+const NETWORK_LEFT_MARGIN: i32 = 100;
+const NETWORK_RIGHT_MARGIN: i32 = 270;
+const NETWORK_TOP: i32 = 70;
+
+/// The straight pieces in a link's curve.
+const CURVE_SEGMENTS: i32 = 24;
+
+/// A way to tie axes to variables, and the columns that it has in the result.
+struct LinkMethod {
+    name: &'static str,
+    variable_column: &'static str,
+    strength_column: &'static str,
+}
+
+const METHODS: [LinkMethod; 3] = [
+    LinkMethod { name: "Spearman", variable_column: "variable", strength_column: "rho" },
+    LinkMethod { name: "Forest", variable_column: "forest_variable", strength_column: "forest" },
+    LinkMethod {
+        name: "Transformer",
+        variable_column: "transformer_variable",
+        strength_column: "transformer",
+    },
 ];
 
-const SMALL: Lettering = Lettering { size: 18, ..Lettering::PLAIN };
-
-pub(super) fn draw(all: &Rows) -> Result<Picture> {
-    let rho = all.numbers("rho");
-    let mut order = Vec::from_iter(0..all.count);
+pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+    let rho = data.numbers("rho");
+    let mut order: Vec<usize> = (0..data.row_count).collect();
     order.sort_by(|&a, &b| by_size(rho[a], rho[b]));
-    let rows = &all.pick(&order[..order.len().min(MOST_AXES)])?;
-    let mut how =
+    order.truncate(MAX_AXES);
+    let strongest = data.take(&order)?;
+
+    let mut caption = String::from(
         "An axis is drawn with its first variable: the one that a method ties it to most \
          strongly. In the networks a thicker line is a stronger tie, and an axis is bold \
          where two methods agree. Stability is how alike an axis's correlations are from \
-         year to year."
-            .to_owned();
-    if all.count > MOST_AXES {
-        how += &format!(" Only the {MOST_AXES} strongest axes are shown.");
+         year to year.",
+    );
+    if data.row_count > MAX_AXES {
+        caption += &format!(" Only the {MAX_AXES} strongest axes are shown.");
     }
     Ok(Picture {
         title: "The dictionary of axes".into(),
-        figures: vec![ranking(rows)?.into(), networks(rows)?.into()],
-        paragraphs: vec![how],
+        figures: vec![ranking(&strongest)?.into(), networks(&strongest)?.into()],
+        caption: vec![caption],
     })
 }
 
-fn axis_name(rows: &Rows, row: usize) -> (String, Lettering) {
-    let bold = rows.text("concordant", row).is_some_and(|flag| flag == "true");
-    (
-        excerpt(&rows.text("dimension", row).unwrap_or_default(), 6),
-        Lettering { bold, align: Lettering::RIGHT.align, ..SMALL },
-    )
+fn axis_name(data: &PlotData, row: usize) -> String {
+    data.short_text("dimension", row, 6)
 }
 
-fn ranking(rows: &Rows) -> Result<Sheet> {
-    let rho = rows.numbers("rho");
-    let stability = rows.numbers("stability");
-    let mut sheet = Sheet::default();
-    let classes = Some(rows.names("category"))
-        .filter(|all| all.of_row.iter().flatten().count() * 2 > rows.count)
-        .unwrap_or_else(|| rows.names("variable"))
-        .sorted();
+/// Writes an axis's name to the left of a position, in bold where two methods agree.
+fn draw_axis_name(canvas: &mut Canvas, data: &PlotData, row: usize, position: Pixel) -> Result<()> {
+    let is_concordant = data.text("concordant", row).is_some_and(|flag| flag == "true");
+    let style = if is_concordant { SMALL.bold() } else { SMALL };
+    canvas.text(&axis_name(data, row), position, style.right_aligned())
+}
+
+fn ranking(data: &PlotData) -> Result<Canvas> {
+    let rho = data.numbers("rho");
+    let stability = data.numbers("stability");
+    let has_stability = any_known(&stability);
+
     // Each bar has its variable's name, so colours are only worth having while they are few.
-    let keyed = if classes.names.len() <= 8 { classes.names.len() } else { 0 };
-    let colour = |row: usize| {
-        classes.of_row[row].map_or(MISSING, |class| class_colour(if keyed > 0 { class } else { 0 }))
-    };
-    let has_stability = stability.iter().any(|value| !value.is_nan());
-    sheet.text("Each axis's strongest correlation", (100, 24), Lettering::HEADING)?;
-    let key = classes.names[..keyed]
+    let classes = bar_classes(data);
+    let is_coloured = classes.levels.len() <= PALETTE_SIZE;
+    let legend_names = if is_coloured { &classes.levels[..] } else { &[] };
+    let legend = legend_names
         .iter()
         .enumerate()
         .map(|(class, name)| (class_colour(class).filled(), name.as_str()));
-    let top = sheet.key(Frame { x: 100, y: 56, width: WIDTH - 140, height: 0 }, key)? + 10;
+
+    let mut canvas = Canvas::default();
+    canvas.text("Each axis's strongest correlation", (BARS_X, HEADING_Y), LabelStyle::HEADING)?;
+    let legend_frame = Frame { x: BARS_X, y: 56, width: BARS_FULL_WIDTH, height: 0 };
+    let top = canvas.legend(legend_frame, legend)? + 10;
+
     let bars = Frame {
-        x: 100,
+        x: BARS_X,
         y: top,
-        width: if has_stability { 1150 } else { 1660 },
-        height: STEP * rows.count as i32 + 8,
+        width: if has_stability { BARS_SHARED_WIDTH } else { BARS_FULL_WIDTH },
+        height: LINE_HEIGHT * data.row_count as i32 + 8,
     };
-    let dots = Frame { x: 1330, width: 430, ..bars };
-    let strengths = 0.0..1.0;
-    let steadiness = extent(stability.iter().copied().chain([1.0]), 0.06);
-    sheet.axes(bars, [Axis::new(strengths.clone(), "abs(Spearman's rho)"), Axis::none()], true)?;
+    let bars_axis = Axis::new(&BAR_RANGE, "abs(Spearman's rho)");
+    canvas.axes(bars, bars_axis, Axis::none(), GridLines::Shown)?;
+
+    let dots = Frame { x: DOTS_X, width: DOTS_WIDTH, ..bars };
+    let dots_range = data_range(stability.iter().copied().chain([1.0]), 0.06);
     if has_stability {
-        sheet.text("Stability", (dots.x, 24), Lettering::HEADING)?;
-        sheet.axes(
-            dots,
-            [
-                Axis { ticks: 5, ..Axis::new(steadiness.clone(), "Mean r between years") },
-                Axis::none(),
-            ],
-            true,
-        )?;
+        canvas.text("Stability", (dots.x, HEADING_Y), LabelStyle::HEADING)?;
+        let dots_axis = Axis::new(&dots_range, "Mean r between years").with_max_ticks(5);
+        canvas.axes(dots, dots_axis, Axis::none(), GridLines::Shown)?;
     }
-    for (row, y) in (0..rows.count).zip((top + STEP / 2 + 2..).step_by(STEP as usize)) {
-        let (name, lettering) = axis_name(rows, row);
-        sheet.text(&name, (bars.x - 10, y), lettering)?;
+
+    for row in 0..data.row_count {
+        let y = top + row as i32 * LINE_HEIGHT + LINE_HEIGHT / 2 + 2;
+        let colour = match classes.codes[row] {
+            Some(class) if is_coloured => class_colour(class),
+            Some(_) => class_colour(0),
+            None => MISSING,
+        };
+        draw_axis_name(&mut canvas, data, row, (bars.x - 10, y))?;
+
         if !rho[row].is_nan() {
-            let end = bars.across(&strengths, rho[row].abs().min(1.0));
-            let label = format!(
-                "{}  {}",
-                excerpt(&rows.text("variable", row).unwrap_or_default(), 24),
-                with_minus(&format!("{:+.2}", rho[row]))
-            );
-            sheet.rectangle(
-                Frame { x: bars.x, y: y - 9, width: end - bars.x, height: 18 },
-                colour(row).filled(),
-            )?;
-            sheet.haloed(|sheet| {
-                sheet.text(
-                    &label,
-                    ((end + 8).min(bars.right() + 60 - SMALL.width(&label)), y),
-                    SMALL,
-                )
-            })?;
+            let line = Frame { y: y - BAR_HEIGHT / 2, height: BAR_HEIGHT, ..bars };
+            draw_bar(&mut canvas, line, &data.short_text("variable", row, 24), rho[row], colour)?;
         }
         if !stability[row].is_nan() {
-            let tip = format!("{name}: {}", rounded(stability[row]));
-            sheet.with_tip(&tip, |sheet| {
-                sheet.dot((dots.across(&steadiness, stability[row]), y), 7, colour(row).filled())
-            })?;
+            let tooltip = format!("{}: {}", axis_name(data, row), rounded(stability[row]));
+            let centre = (dots.x_of(&dots_range, stability[row]), y);
+            canvas.with_tooltip(&tooltip, |canvas| canvas.circle(centre, 7, colour.filled()))?;
         }
     }
-    sheet.height = bars.bottom() + 100;
-    Ok(sheet)
+
+    canvas.height = bars.bottom() + 100;
+    Ok(canvas)
 }
 
-/// For each method, its axes down the left, gathered by the variable on the right that they lead
-/// to.
-fn networks(rows: &Rows) -> Result<Sheet> {
-    let methods = Vec::from_iter(
-        METHODS.into_iter().filter(|method| !rows.names(method[1]).names.is_empty()),
-    );
-    let mut variables =
-        Vec::from_iter(methods.iter().flat_map(|method| rows.names(method[1]).names));
+/// What the bars are coloured by: their variables' categories if most have one, or else the
+/// variables themselves.
+fn bar_classes(data: &PlotData) -> Factor {
+    let categories = data.factor("category");
+    let most_have_one = 2 * categories.codes.iter().flatten().count() > data.row_count;
+    if most_have_one { categories.sorted() } else { data.factor("variable").sorted() }
+}
+
+/// A bar that would fill `line` for a perfect correlation, with its label after it.
+fn draw_bar(
+    canvas: &mut Canvas,
+    line: Frame,
+    variable: &str,
+    rho: f64,
+    colour: RGBColor,
+) -> Result<()> {
+    let end = line.x_of(&BAR_RANGE, rho.abs().min(1.0));
+    canvas.rectangle(Frame { width: end - line.x, ..line }, colour.filled())?;
+
+    // A long bar's label moves back over it, so as not to run far past the axis.
+    let label = format!("{variable}  {}", with_minus(&format!("{rho:+.2}")));
+    let x = (end + 8).min(line.right() + 60 - SMALL.width(&label));
+    canvas.with_halo(|canvas| canvas.text(&label, (x, line.y + line.height / 2), SMALL))
+}
+
+/// The networks side by side, for the methods that were run.
+fn networks(data: &PlotData) -> Result<Canvas> {
+    let variables_of = |method: &LinkMethod| data.factor(method.variable_column).levels;
+    let methods: Vec<&LinkMethod> =
+        METHODS.iter().filter(|method| !variables_of(method).is_empty()).collect();
+
+    // A variable has the same colour in every network.
+    let mut variables: Vec<String> = METHODS.iter().flat_map(variables_of).collect();
     variables.sort();
     variables.dedup();
-    let mut sheet = Sheet { height: 90 + STEP * rows.count as i32, ..Sheet::default() };
-    let room = WIDTH / methods.len().max(1) as i32;
-    for ([method, first, strength], left) in methods.into_iter().zip((0..).step_by(room as usize)) {
-        let firsts = rows.names(first);
-        let strengths = Vec::from_iter(rows.numbers(strength).into_iter().map(f64::abs));
-        let strongest = strengths.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-        sheet.text(method, (left + 40, 24), Lettering::HEADING)?;
-        let from = left + 100;
-        let to = left + room.min(900) - 270;
-        let mut y = 70;
-        let mut groups = Vec::from_iter(
-            firsts.names.iter().enumerate().map(|(index, name)| (name, firsts.rows_with(index))),
-        );
-        groups.sort_by_key(|group| std::cmp::Reverse(group.1.len()));
-        for (variable, mut axes) in groups {
-            axes.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
-            let middle = y + STEP * (axes.len() as i32 - 1) / 2;
-            let colour: RGBColor = if variables.len() <= 8 {
-                class_colour(variables.partition_point(|other| other < variable))
-            } else {
-                class_colour(0)
-            };
-            for row in axes {
-                let (name, lettering) = axis_name(rows, row);
-                let share = if strengths[row].is_nan() { 0.3 } else { strengths[row] / strongest };
-                let eased = |step: i32| f64::from(step * step * (72 - 2 * step)) / 13_824.0;
-                let curve = (0..=24).map(|step| {
-                    (
-                        from + (to - from) * step / 24,
-                        y + (f64::from(middle - y) * eased(step)).round() as i32,
-                    )
-                });
-                sheet.with_tip(
-                    &format!("{name}, {variable}: {}", rounded(strengths[row])),
-                    |sheet| sheet.line(curve.collect(), colour.mix(0.75), 1 + (7.0 * share) as u32),
-                )?;
-                sheet.dot((from, y), 4, GREY.filled())?;
-                sheet.text(&name, (from - 12, y), lettering)?;
-                y += STEP;
-            }
-            sheet.dot((to, middle), 8, INK.filled())?;
-            sheet.text(&excerpt(variable, 22), (to + 16, middle), SMALL.sized(20))?;
-        }
+
+    let mut canvas = Canvas::with_height(NETWORK_TOP + LINE_HEIGHT * data.row_count as i32 + 20);
+    let width = WIDTH / methods.len().max(1) as i32;
+    for (index, method) in methods.into_iter().enumerate() {
+        let panel = Frame {
+            x: index as i32 * width,
+            y: NETWORK_TOP,
+            width: width.min(MAX_NETWORK_WIDTH),
+            height: 0,
+        };
+        canvas.text(method.name, (panel.x + 40, HEADING_Y), LabelStyle::HEADING)?;
+        draw_network(&mut canvas, panel, data, method, &variables)?;
     }
-    Ok(sheet)
+    Ok(canvas)
+}
+
+/// A method's axes down the left, gathered by the variable on the right that they lead to.
+/// `all_variables` are those of every method, sorted.
+fn draw_network(
+    canvas: &mut Canvas,
+    panel: Frame,
+    data: &PlotData,
+    method: &LinkMethod,
+    all_variables: &[String],
+) -> Result<()> {
+    let strengths: Vec<f64> =
+        data.numbers(method.strength_column).into_iter().map(f64::abs).collect();
+    let strongest = strengths.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+
+    // The variable with the most axes comes first.
+    let variables = data.factor(method.variable_column);
+    let mut groups = Vec::new();
+    for (code, variable) in variables.levels.iter().enumerate() {
+        groups.push((variable, variables.rows_with(code)));
+    }
+    groups.sort_by_key(|(_, rows)| Reverse(rows.len()));
+
+    let axes_x = panel.x + NETWORK_LEFT_MARGIN;
+    let variables_x = panel.right() - NETWORK_RIGHT_MARGIN;
+    let mut y = panel.y;
+    for (variable, mut rows) in groups {
+        rows.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+        let variable_y = y + LINE_HEIGHT * (rows.len() as i32 - 1) / 2;
+        let colour = if all_variables.len() <= PALETTE_SIZE {
+            class_colour(all_variables.partition_point(|other| other < variable))
+        } else {
+            class_colour(0)
+        };
+
+        for row in rows {
+            let strength = strengths[row];
+            let share = if strength.is_nan() { 0.3 } else { strength / strongest };
+            let thickness = 1 + (7.0 * share) as u32;
+            let link = s_curve((axes_x, y), (variables_x, variable_y));
+            let tooltip = format!("{}, {variable}: {}", axis_name(data, row), rounded(strength));
+            canvas
+                .with_tooltip(&tooltip, |canvas| canvas.line(link, colour.mix(0.75), thickness))?;
+
+            canvas.circle((axes_x, y), 4, GREY.filled())?;
+            draw_axis_name(canvas, data, row, (axes_x - 12, y))?;
+            y += LINE_HEIGHT;
+        }
+
+        canvas.circle((variables_x, variable_y), 8, INK.filled())?;
+        canvas.text(&excerpt(variable, 22), (variables_x + 16, variable_y), SMALL.sized(20))?;
+    }
+    Ok(())
+}
+
+/// A curve that is level at both ends.
+fn s_curve((from_x, from_y): Pixel, (to_x, to_y): Pixel) -> Vec<Pixel> {
+    let vertex = |step: i32| {
+        // Smoothstep, 3t² - 2t³, where t is the share of the steps.
+        let numerator = step * step * (3 * CURVE_SEGMENTS - 2 * step);
+        let eased = f64::from(numerator) / f64::from(CURVE_SEGMENTS.pow(3));
+
+        let x = from_x + (to_x - from_x) * step / CURVE_SEGMENTS;
+        let y = from_y + (f64::from(to_y - from_y) * eased).round() as i32;
+        (x, y)
+    };
+    (0..=CURVE_SEGMENTS).map(vertex).collect()
 }

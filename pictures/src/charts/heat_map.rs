@@ -1,295 +1,267 @@
-//! Tables of pairs as heat maps, with like rows and like columns put side by side.
+//! A table of pairs as a grid of coloured cells, with labels and perhaps dendrograms round it.
 
 use landql_core::words::{excerpt, rounded};
 use landql_core::{Error, Result};
-use plotters::style::{Color, WHITE};
+use plotters::style::{Color, RGBColor, WHITE};
 
-use super::Picture;
-use super::rows::{Names, Rows};
-use super::scale::{Ramp, extent};
-use super::sheet::{Frame, GREY, INK, Lettering, Sheet, WIDTH, with_minus};
+use super::dendrogram::{Dendrogram, Node};
+use crate::canvas::{Canvas, Frame, GREY, INK, LabelStyle, WIDTH, with_minus};
+use crate::colour::ColourScale;
+use crate::data::Factor;
 
-pub(super) const MOST_ROWS: usize = 100_000;
+/// The most rows or columns: a pixel each.
+const MAX_SIDE: usize = 1200;
 
-/// The most rows or columns of a heat map: a pixel each.
-const MOST_LINES: usize = 1200;
+const MAX_CELL_WIDTH: i32 = 130;
+const MAX_GRID_HEIGHT: i32 = 1500;
 
-/// Room for a tree of clusters.
-const TREE: i32 = 70;
+/// A cell that is at least this large has its value written in it.
+const MIN_WRITTEN_WIDTH: i32 = 70;
+const MIN_WRITTEN_HEIGHT: i32 = 28;
 
-/// A value for each name down the side and each across.
-struct Matrix {
-    down: Vec<String>,
-    across: Vec<String>,
-    /// The mean of the rows that have each pair.
-    values: Vec<Vec<f64>>,
+const MAX_LABEL_LETTERS: usize = 26;
+const MIN_LABEL_SIZE: i32 = 14;
+const MAX_LABEL_SIZE: i32 = 20;
+
+/// Where cells are smaller than this, only some are labelled, so that labels do not overlap.
+const LABEL_SPACING: usize = 16;
+
+/// The room for a dendrogram.
+const TREE_HEIGHT: i32 = 70;
+
+const COLOUR_BAR_ROOM: i32 = 700;
+
+pub(super) struct HeatMap {
+    row_names: Vec<String>,
+    column_names: Vec<String>,
+    /// By row and then by column: the mean of the values that have that pair, or NaN.
+    pub values: Vec<Vec<f64>>,
 }
 
-/// An order of some lines, and the tree that joins them: each step's two ends and its own height.
-#[derive(Default)]
-struct Tree {
-    order: Vec<usize>,
-    joins: Vec<([(f64, f64); 2], f64)>,
+/// The order of a heat map's rows and of its columns.
+pub(super) struct Arrangement {
+    pub rows: Dendrogram,
+    pub columns: Dendrogram,
 }
 
-impl Matrix {
-    fn new(down: Names, across: Names, values: &[f64]) -> Result<Self> {
-        let (down, across) = (down.sorted(), across.sorted());
-        if down.names.len().max(across.names.len()) > MOST_LINES
-            || down.names.is_empty()
-            || across.names.is_empty()
-        {
-            return Err(Error::invalid(format!(
-                "a heat map has from 1 to {MOST_LINES} rows and columns"
-            )));
+/// Where the cells are on the canvas.
+struct CellGrid {
+    frame: Frame,
+    cell_width: i32,
+    cell_height: i32,
+}
+
+impl HeatMap {
+    /// From each value's row and column.
+    pub fn new(rows: Factor, columns: Factor, values: &[f64]) -> Result<Self> {
+        let rows = rows.sorted();
+        let columns = columns.sorted();
+        if [&rows, &columns].iter().any(|side| !(1..=MAX_SIDE).contains(&side.levels.len())) {
+            let message = format!("a heat map has from 1 to {MAX_SIDE} rows and columns");
+            return Err(Error::invalid(message));
         }
-        let mut sums = vec![vec![(0.0, 0.0); across.names.len()]; down.names.len()];
-        for ((y, x), &value) in
-            down.of_row.iter().zip(&across.of_row).zip(values).filter(|pair| !pair.1.is_nan())
-        {
-            if let (Some(y), Some(x)) = (*y, *x) {
-                sums[y][x] = (sums[y][x].0 + value, sums[y][x].1 + 1.0);
+
+        let mut sums = vec![vec![0.0; columns.levels.len()]; rows.levels.len()];
+        let mut counts = sums.clone();
+        for (index, value) in values.iter().enumerate() {
+            if let (Some(row), Some(column)) = (rows.codes[index], columns.codes[index])
+                && !value.is_nan()
+            {
+                sums[row][column] += value;
+                counts[row][column] += 1.0;
             }
         }
-        let values =
-            sums.iter().map(|line| line.iter().map(|(sum, count)| sum / count).collect()).collect();
-        Ok(Self { down: down.names, across: across.names, values })
+
+        // A pair with no values comes to 0 / 0, which is NaN.
+        let mut means = sums;
+        for (mean, count) in means.iter_mut().flatten().zip(counts.iter().flatten()) {
+            *mean /= count;
+        }
+        Ok(Self { row_names: rows.levels, column_names: columns.levels, values: means })
     }
 
-    fn trees(&self) -> [Tree; 2] {
-        let columns = Vec::from_iter(
-            (0..self.across.len()).map(|x| Vec::from_iter(self.values.iter().map(|line| line[x]))),
-        );
-        [Tree::of(&self.values), Tree::of(&columns)]
+    /// With like rows, and like columns, side by side.
+    pub fn clustered(&self) -> Arrangement {
+        let column = |index: usize| self.values.iter().map(|row| row[index]).collect();
+        let columns: Vec<Vec<f64>> = (0..self.column_names.len()).map(column).collect();
+        Arrangement {
+            rows: Dendrogram::cluster(&self.values),
+            columns: Dendrogram::cluster(&columns),
+        }
     }
 
-    fn unsorted(&self) -> [Tree; 2] {
-        [&self.down, &self.across].map(|names| Tree::unsorted(names.len()))
+    /// In the order of the names.
+    pub fn unclustered(&self) -> Arrangement {
+        Arrangement {
+            rows: Dendrogram::flat(self.row_names.len()),
+            columns: Dendrogram::flat(self.column_names.len()),
+        }
     }
 
-    /// Draws it below what the sheet has.
-    fn draw(
+    /// Draws it below what the canvas has.
+    pub fn draw(
         &self,
-        sheet: &mut Sheet,
-        [down, across]: &[Tree; 2],
-        ramp: &Ramp,
-        legend: &str,
+        canvas: &mut Canvas,
+        arrangement: &Arrangement,
+        scale: &ColourScale,
+        scale_title: &str,
     ) -> Result<()> {
-        let longest = |names: &[String], lettering: Lettering| {
-            names.iter().map(|name| lettering.width(&excerpt(name, 26))).max().unwrap_or(0)
-        };
-        let left = longest(&self.down, Lettering::PLAIN.sized(20)) + 30;
-        let [right, top] =
-            [down, across].map(|tree| if tree.joins.is_empty() { 14 } else { TREE + 14 });
-        let width = ((WIDTH - left - right) / self.across.len() as i32).clamp(1, 130);
-        let height = (1500 / self.down.len() as i32)
-            .clamp(1, width.clamp(28, 56))
-            .min(if self.down == self.across { width } else { i32::MAX });
-        let size = (width * self.across.len() as i32, height * self.down.len() as i32);
-        let frame = Frame {
-            x: left + (WIDTH - left - right - size.0) / 2,
-            y: sheet.height + top,
-            width: size.0,
-            height: size.1,
-        };
-        let middle =
-            |start: i32, step: i32, place: f64| start + ((place + 0.5) * f64::from(step)) as i32;
-        sheet.within("g", r#"class="cells" shape-rendering="crispEdges""#, |sheet| {
-            for (y, &line) in (frame.y..).step_by(height as usize).zip(&down.order) {
-                for (x, &column) in (frame.x..).step_by(width as usize).zip(&across.order) {
-                    let value = self.values[line][column];
-                    let pair = format!("{}, {}", self.down[line], self.across[column]);
-                    draw_cell(sheet, Frame { x, y, width, height }, &pair, value, ramp)?;
+        let grid = self.lay_out(canvas.height, arrangement);
+        canvas.group(r#"class="cells" shape-rendering="crispEdges""#, |canvas| {
+            for (down, &row) in arrangement.rows.order.iter().enumerate() {
+                for (across, &column) in arrangement.columns.order.iter().enumerate() {
+                    let pair = format!("{}, {}", self.row_names[row], self.column_names[column]);
+                    let value = self.values[row][column];
+                    draw_cell(canvas, grid.cell(across, down), &pair, value, scale)?;
                 }
             }
             Ok(())
         })?;
-        // Where names would overlap, only some are written.
-        let side = Lettering::RIGHT.sized((height - 4).clamp(14, 20));
-        let foot = Lettering::RIGHT.sized((width - 5).clamp(14, 20));
-        for (place, &line) in
-            down.order.iter().enumerate().step_by(16_usize.div_ceil(height as usize))
-        {
-            sheet.text(
-                &excerpt(&self.down[line], 26),
-                (frame.x - 8, middle(frame.y, height, place as f64)),
-                side,
-            )?;
-        }
-        let upright = longest(&self.across, foot) < width - 6;
-        for (place, &column) in
-            across.order.iter().enumerate().step_by(16_usize.div_ceil(width as usize))
-        {
-            let (lettering, drop) = if upright {
-                (Lettering::CENTRED.sized(20), 20)
-            } else {
-                (Lettering { turned: true, ..foot }, 8)
-            };
-            sheet.text(
-                &excerpt(&self.across[column], 26),
-                (middle(frame.x, width, place as f64), frame.bottom() + drop),
-                lettering,
-            )?;
-        }
-        let rise = |level: f64| 4 + (level * f64::from(TREE)) as i32;
-        for (tree, is_down) in [(down, true), (across, false)] {
-            for &([a, b], level) in &tree.joins {
-                let at = |(place, level): (f64, f64)| match is_down {
-                    true => (frame.right() + rise(level), middle(frame.y, height, place)),
-                    false => (middle(frame.x, width, place), frame.y - rise(level)),
-                };
-                sheet.line([a, (a.0, level), (b.0, level), b].map(at).into(), GREY, 2)?;
-            }
-        }
-        let below =
-            frame.bottom() + 36 + if upright { 30 } else { longest(&self.across, foot) + 8 };
-        sheet.height = ramp.legend(
-            sheet,
-            Frame { x: frame.x + frame.width / 2 - 350, y: below, width: 700, height: 0 },
-            legend,
-        )? + 10;
+
+        self.draw_row_labels(canvas, &grid, &arrangement.rows.order)?;
+        let labels_height = self.draw_column_labels(canvas, &grid, &arrangement.columns.order)?;
+        draw_dendrograms(canvas, &grid, arrangement)?;
+
+        let below = Frame {
+            x: grid.frame.x + grid.frame.width / 2 - COLOUR_BAR_ROOM / 2,
+            y: grid.frame.bottom() + labels_height + 36,
+            width: COLOUR_BAR_ROOM,
+            height: 0,
+        };
+        canvas.height = scale.draw_bar(canvas, below, scale_title)? + 10;
         Ok(())
     }
+
+    /// Cells as large as will fit, centred between the labels and the rows' dendrogram.
+    fn lay_out(&self, top: i32, arrangement: &Arrangement) -> CellGrid {
+        let margin_for =
+            |tree: &Dendrogram| 14 + if tree.merges.is_empty() { 0 } else { TREE_HEIGHT };
+        let left_margin =
+            widest_label(&self.row_names, LabelStyle::PLAIN.sized(MAX_LABEL_SIZE)) + 30;
+        let room = WIDTH - left_margin - margin_for(&arrangement.rows);
+
+        let row_count = self.row_names.len() as i32;
+        let column_count = self.column_names.len() as i32;
+        let cell_width = (room / column_count).clamp(1, MAX_CELL_WIDTH);
+        let max_cell_height = cell_width.clamp(MIN_WRITTEN_HEIGHT, 2 * MIN_WRITTEN_HEIGHT);
+        let mut cell_height = (MAX_GRID_HEIGHT / row_count).clamp(1, max_cell_height);
+        // With the same names on both sides, it is no taller than a square.
+        if self.row_names == self.column_names {
+            cell_height = cell_height.min(cell_width);
+        }
+
+        let width = cell_width * column_count;
+        let frame = Frame {
+            x: left_margin + (room - width) / 2,
+            y: top + margin_for(&arrangement.columns),
+            width,
+            height: cell_height * row_count,
+        };
+        CellGrid { frame, cell_width, cell_height }
+    }
+
+    fn draw_row_labels(&self, canvas: &mut Canvas, grid: &CellGrid, order: &[usize]) -> Result<()> {
+        let size = (grid.cell_height - 4).clamp(MIN_LABEL_SIZE, MAX_LABEL_SIZE);
+        let stride = LABEL_SPACING.div_ceil(grid.cell_height as usize);
+        for (down, &row) in order.iter().enumerate().step_by(stride) {
+            let label = excerpt(&self.row_names[row], MAX_LABEL_LETTERS);
+            let position = (grid.frame.x - 8, grid.centre_y(down as f64));
+            canvas.text(&label, position, LabelStyle::RIGHT.sized(size))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the height that they take. They are turned on end unless all fit their cells.
+    fn draw_column_labels(
+        &self,
+        canvas: &mut Canvas,
+        grid: &CellGrid,
+        order: &[usize],
+    ) -> Result<i32> {
+        let size = (grid.cell_width - 5).clamp(MIN_LABEL_SIZE, MAX_LABEL_SIZE);
+        let widest = widest_label(&self.column_names, LabelStyle::PLAIN.sized(size));
+        let (style, gap, height) = if widest < grid.cell_width - 6 {
+            (LabelStyle::CENTRED.sized(MAX_LABEL_SIZE), 20, 30)
+        } else {
+            (LabelStyle::RIGHT.sized(size).vertical(), 8, widest + 8)
+        };
+
+        let stride = LABEL_SPACING.div_ceil(grid.cell_width as usize);
+        for (across, &column) in order.iter().enumerate().step_by(stride) {
+            let label = excerpt(&self.column_names[column], MAX_LABEL_LETTERS);
+            canvas.text(
+                &label,
+                (grid.centre_x(across as f64), grid.frame.bottom() + gap),
+                style,
+            )?;
+        }
+        Ok(height)
+    }
+}
+
+impl CellGrid {
+    fn cell(&self, across: usize, down: usize) -> Frame {
+        Frame {
+            x: self.frame.x + across as i32 * self.cell_width,
+            y: self.frame.y + down as i32 * self.cell_height,
+            width: self.cell_width,
+            height: self.cell_height,
+        }
+    }
+
+    /// The middle of a column. A fraction is between two columns.
+    fn centre_x(&self, across: f64) -> i32 {
+        self.frame.x + ((across + 0.5) * f64::from(self.cell_width)) as i32
+    }
+
+    fn centre_y(&self, down: f64) -> i32 {
+        self.frame.y + ((down + 0.5) * f64::from(self.cell_height)) as i32
+    }
+}
+
+fn widest_label(names: &[String], style: LabelStyle) -> i32 {
+    names.iter().map(|name| style.width(&excerpt(name, MAX_LABEL_LETTERS))).max().unwrap_or(0)
+}
+
+/// The rows' tree grows to the right of the cells, and the columns' tree above them.
+fn draw_dendrograms(canvas: &mut Canvas, grid: &CellGrid, arrangement: &Arrangement) -> Result<()> {
+    let rise = |node: Node| 4 + (node.height * f64::from(TREE_HEIGHT)) as i32;
+    let beside = |node: Node| (grid.frame.right() + rise(node), grid.centre_y(node.position));
+    let above = |node: Node| (grid.centre_x(node.position), grid.frame.y - rise(node));
+
+    for merge in &arrangement.rows.merges {
+        canvas.line(merge.bracket().map(beside).into(), GREY, 2)?;
+    }
+    for merge in &arrangement.columns.merges {
+        canvas.line(merge.bracket().map(above).into(), GREY, 2)?;
+    }
+    Ok(())
 }
 
 /// One pair's colour, with its value if there is room.
-fn draw_cell(sheet: &mut Sheet, cell: Frame, pair: &str, value: f64, ramp: &Ramp) -> Result<()> {
-    let colour = ramp.colour(value);
+fn draw_cell(
+    canvas: &mut Canvas,
+    cell: Frame,
+    pair: &str,
+    value: f64,
+    scale: &ColourScale,
+) -> Result<()> {
+    let colour = scale.colour(value);
     let shown = if value.is_nan() { "no value".into() } else { rounded(value) };
-    sheet.with_tip(&format!("{pair}: {shown}"), |sheet| {
-        sheet.rectangle(cell, colour.filled())?;
-        if cell.width < 70 || cell.height < 28 || value.is_nan() {
+    canvas.with_tooltip(&format!("{pair}: {shown}"), |canvas| {
+        canvas.rectangle(cell, colour.filled())?;
+        if cell.width < MIN_WRITTEN_WIDTH || cell.height < MIN_WRITTEN_HEIGHT || value.is_nan() {
             return Ok(());
         }
-        let is_dark =
-            3 * u32::from(colour.0) + 6 * u32::from(colour.1) + u32::from(colour.2) < 1300;
-        let lettering =
-            Lettering { colour: if is_dark { WHITE } else { INK }, ..Lettering::CENTRED.sized(19) };
-        let middle = (cell.x + cell.width / 2, cell.y + cell.height / 2);
-        sheet.text(&with_minus(&format!("{value:.2}")), middle, lettering)
+
+        let style = LabelStyle::CENTRED.sized(19).coloured(legible_on(colour));
+        let centre = (cell.x + cell.width / 2, cell.y + cell.height / 2);
+        canvas.text(&with_minus(&format!("{value:.2}")), centre, style)
     })
 }
 
-impl Tree {
-    fn unsorted(count: usize) -> Self {
-        Self { order: (0..count).collect(), joins: Vec::new() }
-    }
-
-    /// By average linkage on the Euclidean distance between lines.
-    fn of(lines: &[Vec<f64>]) -> Self {
-        let known = |value: &f64| if value.is_nan() { 0.0 } else { value.clamp(-1e100, 1e100) };
-        let distance = |a: &[f64], b: &[f64]| {
-            a.iter().zip(b).map(|(a, b)| (known(a) - known(b)).powi(2)).sum::<f64>().sqrt()
-        };
-        let count = lines.len();
-        if count < 3 {
-            return Self::unsorted(count);
-        }
-        let mut distances = Vec::from_iter(
-            (0..count).flat_map(|a| (a + 1..count).map(move |b| distance(&lines[a], &lines[b]))),
-        );
-        let dendrogram = kodama::linkage(&mut distances, count, kodama::Method::Average);
-        let steps = dendrogram.steps();
-        let mut tree = Self::default();
-        let (mut ends, mut waiting) = (vec![(0.0, 0.0); count], vec![2 * count - 2]);
-        while let Some(cluster) = waiting.pop() {
-            match cluster.checked_sub(count) {
-                Some(step) => waiting.extend([steps[step].cluster2, steps[step].cluster1]),
-                None => {
-                    ends[cluster].0 = tree.order.len() as f64;
-                    tree.order.push(cluster);
-                }
-            }
-        }
-        let tallest = steps[count - 2].dissimilarity.max(f64::MIN_POSITIVE);
-        for step in steps {
-            let both = [ends[step.cluster1], ends[step.cluster2]];
-            let level = step.dissimilarity / tallest;
-            ends.push((f64::midpoint(both[0].0, both[1].0), level));
-            tree.joins.push((both, level));
-        }
-        tree
-    }
-}
-
-fn picture(title: &str, sheet: Sheet, paragraph: &str) -> Picture {
-    Picture { title: title.into(), figures: vec![sheet.into()], paragraphs: vec![paragraph.into()] }
-}
-
-fn about_zero(values: &[f64]) -> Ramp {
-    Ramp::about_zero(
-        (10.0 * extent(values.iter().map(|value| value.abs()), 0.0).end.min(1.0)).ceil() / 10.0,
-    )
-}
-
-const CLUSTERED: &str = "Rows and columns are clustered by average linkage on the Euclidean \
-    distance between their correlations. Grey is a pair with no value.";
-
-pub(super) fn correlations(rows: &Rows) -> Result<Picture> {
-    let mut sides = ["y", "x"].map(|side| rows.names(side));
-    let values = rows.numbers("r");
-    let mut sheet = Sheet::default();
-    sides.sort_by_key(|side| side.names.len());
-    let [down, across] = sides;
-    let matrix = Matrix::new(down, across, &values)?;
-    matrix.draw(&mut sheet, &matrix.trees(), &about_zero(&values), "Correlation")?;
-    Ok(picture("Correlations", sheet, CLUSTERED))
-}
-
-pub(super) fn importance(rows: &Rows) -> Result<Picture> {
-    let matrix = |method: &str| {
-        Matrix::new(rows.names("variable"), rows.names("dimension"), &rows.numbers(method))
-    };
-    let trees = matrix("rho")?.trees();
-    let mut sheet = Sheet::default();
-    matrix("rho")?.draw(&mut sheet, &trees, &about_zero(&rows.numbers("rho")), "Spearman's rho")?;
-    let order = trees.map(|tree| Tree { joins: Vec::new(), ..tree });
-    for (method, legend) in [
-        ("forest", "The forest's fall in R² when the axis is shuffled"),
-        ("transformer", "The axis's share of the transformer's gradient"),
-    ] {
-        let values = rows.numbers(method);
-        if values.iter().any(|value| !value.is_nan()) {
-            matrix(method)?.draw(
-                &mut sheet,
-                &order,
-                &Ramp::rising(extent(values.iter().map(|value| value.max(0.0)).chain([0.0]), 0.0)),
-                legend,
-            )?;
-        }
-    }
-    Ok(picture("How each axis goes with each variable", sheet, CLUSTERED))
-}
-
-pub(super) fn attention(rows: &Rows) -> Result<Picture> {
-    let values = rows.numbers("weight");
-    let mut sheet = Sheet::default();
-    let matrix = Matrix::new(rows.names("dimension"), rows.names("attends_to"), &values)?;
-    matrix.draw(
-        &mut sheet,
-        &matrix.unsorted(),
-        &Ramp::fitting(values.iter().copied(), false),
-        "Weight",
-    )?;
-    let how = "Each row shows how an axis shares out its attention among the axes, in the \
-        transformer's last layer: the mean over heads and over rows of the table. The outer \
-        hundredths of many weights take the colours at the ends of the scale.";
-    Ok(picture("Attention between axes", sheet, how))
-}
-
-pub(super) fn stability(rows: &Rows) -> Result<Picture> {
-    let matrix = Matrix::new(rows.names("other_year"), rows.names("year"), &rows.numbers("r"))?;
-    let mut sheet = Sheet::default();
-    matrix.draw(
-        &mut sheet,
-        &matrix.unsorted(),
-        &Ramp::rising(extent(matrix.values.concat(), 0.0)),
-        "Mean r over the axes",
-    )?;
-    Ok(picture(
-        "Stability between years",
-        sheet,
-        "For each axis, Pearson's r between its correlations with the variables in two years. \
-         Each pair of years is shown once.",
-    ))
+/// The colour for text on a background.
+fn legible_on(RGBColor(r, g, b): RGBColor) -> RGBColor {
+    let luma = (3 * u32::from(r) + 6 * u32::from(g) + u32::from(b)) / 10;
+    if luma < 130 { WHITE } else { INK }
 }

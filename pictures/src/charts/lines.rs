@@ -1,213 +1,198 @@
-//! `CORRELATE ... BY` as lines, and `VALIDATE` as pairs of scores.
+//! `CORRELATE ... BY` as a line chart, with the groups across it and a line for each pair.
+//!
+//! The strongest pairs are highlighted, with a colour, a label and error bars. The rest are grey.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use landql_core::Result;
 use landql_core::words::{counted, excerpt, rounded};
-use landql_core::{Error, Result};
 use landql_learn::stats::mean_and_deviation;
-use plotters::style::{Color, WHITE};
+use plotters::style::{Color, RGBColor};
 
-use super::Picture;
-use super::rows::Rows;
-use super::scale::{class_colour, extent};
-use super::sheet::{Axis, FAINT, Frame, GREY, Lettering, Sheet, WIDTH, with_minus};
+use crate::Picture;
+use crate::canvas::{Axis, Canvas, Frame, GREY, GridLines, LabelStyle, Pixel, data_range};
+use crate::colour::{PALETTE_SIZE, class_colour};
+use crate::data::{Factor, PlotData, any_known};
 
-/// The pairs that get a colour and a name, and the most that are drawn at all.
-const NAMED: usize = 8;
-const MOST_LINES: usize = 400;
+const HIGHLIGHTED: usize = PALETTE_SIZE;
+const MAX_LINES: usize = 400;
 
-const MOST_SCORES: usize = 500;
+/// It leaves room on its right for the lines' labels.
+const PLOT: Frame = Frame { x: 120, y: 20, width: 1220, height: 800 };
 
-pub(super) fn lines(rows: &Rows) -> Result<Picture> {
-    let by = &rows.columns[0].0.name;
-    let groups = rows.names(by).sorted();
-    let [r, low, high] = ["r", "low", "high"].map(|name| rows.numbers(name));
-    let mut pairs = std::collections::BTreeMap::<String, Vec<(usize, usize)>>::new();
-    for (row, group) in groups.of_row.iter().enumerate() {
-        let Some(group) = group.filter(|_| !r[row].is_nan()) else { continue };
-        let [x, y] = ["x", "y"].map(|side| excerpt(&rows.text(side, row).unwrap_or_default(), 200));
-        pairs.entry(format!("{x}, {y}")).or_default().push((group, row));
-    }
-    let strength = |points: &[(usize, usize)]| {
-        mean_and_deviation(points.iter().map(|point| r[point.1].abs())).0
-    };
-    let mut pairs = Vec::from_iter(pairs);
-    pairs.sort_by(|a, b| strength(&b.1).total_cmp(&strength(&a.1)));
-    pairs.iter_mut().for_each(|pair| pair.1.sort_unstable());
-    let total = pairs.len();
-    pairs.truncate(MOST_LINES);
+/// From one line's label down to the next.
+const LABEL_SPACING: i32 = 30;
 
-    let mut sheet = Sheet::default();
-    let frame = Frame { x: 120, y: 20, width: 1220, height: 800 };
-    let shown = pairs
-        .iter()
-        .flat_map(|pair| &pair.1)
-        .flat_map(|point| [r[point.1], low[point.1], high[point.1]]);
-    let places = -0.3..groups.names.len() as f64 - 0.7;
-    let range = extent(shown, 0.06);
-    sheet.axes(frame, [Axis::none(), Axis::new(range.clone(), "Correlation")], true)?;
-    let widest = groups
-        .names
-        .iter()
-        .map(|name| Lettering::PLAIN.width(&excerpt(name, 16)) + 16)
-        .max()
-        .unwrap_or(1);
-    for (place, name) in groups
-        .names
-        .iter()
-        .enumerate()
-        .step_by((groups.names.len() * widest as usize).div_ceil(frame.width as usize).max(1))
-    {
-        sheet.text(
-            &excerpt(name, 16),
-            (frame.across(&places, place as f64), frame.bottom() + 24),
-            Lettering::CENTRED,
-        )?;
-    }
-    let at =
-        |group: usize, value: f64| (frame.across(&places, group as f64), frame.up(&range, value));
-    let path = |points: &[(usize, usize)]| {
-        Vec::from_iter(points.iter().map(|&(group, row)| at(group, r[row])))
-    };
-    for (name, points) in pairs.iter().skip(NAMED) {
-        sheet.with_tip(name, |sheet| sheet.line(path(points), GREY.mix(0.22), 2))?;
-    }
-    let mut named = Vec::from_iter(
-        pairs
-            .iter()
-            .take(NAMED)
-            .enumerate()
-            .map(|(rank, pair)| (path(&pair.1), pair, class_colour(rank))),
-    );
-    named.sort_by_key(|(path, ..)| path[path.len() - 1].1);
-    let mut lowest = 0;
-    for (path, (name, points), colour) in named {
-        let end = path[path.len() - 1];
-        lowest = end.1.max(lowest + 30);
-        sheet.line(vec![(end.0 + 12, end.1), (frame.right() + 8, lowest)], colour.mix(0.5), 2)?;
-        sheet.dot((frame.right() + 20, lowest), 8, colour.filled())?;
-        sheet.text(&excerpt(name, 32), (frame.right() + 38, lowest), Lettering::PLAIN)?;
-        sheet.line(path, colour, 4)?;
-        for &(group, row) in points {
-            sheet.with_tip(
-                &format!("{name}, {}: {}", groups.names[group], rounded(r[row])),
-                |sheet| {
-                    if !(low[row] + high[row]).is_nan() {
-                        sheet.line(
-                            vec![at(group, low[row]), at(group, high[row])],
-                            colour.mix(0.6),
-                            3,
-                        )?;
-                    }
-                    sheet.dot(at(group, r[row]), 7, colour.filled())
-                },
-            )?;
-        }
-    }
-    sheet.height = (frame.bottom() + 60).max(lowest + 30);
-    let mut how = match total {
-        ..=NAMED => String::new(),
-        _ => format!(
-            "Of {}, the {NAMED} strongest are named, and the next {} are grey.",
-            counted(total, "pair"),
-            pairs.len() - NAMED
-        ),
-    };
-    if low.iter().any(|low| !low.is_nan()) {
-        how += " Bars are 95% intervals, from resampling spatial blocks.";
-    }
-    Ok(Picture {
-        title: format!("Correlations by {}", excerpt(by, 40)),
-        figures: vec![sheet.into()],
-        paragraphs: vec![how],
-    })
+const MAX_GROUP_LETTERS: usize = 16;
+
+/// One pair's correlations.
+struct PairLine {
+    name: String,
+    /// In the order of the groups. There is at least one.
+    estimates: Vec<Estimate>,
+    /// The mean size of the correlations.
+    strength: f64,
 }
 
-pub(super) fn validation(rows: &Rows) -> Result<Picture> {
-    let (prefix, title) =
-        if rows.column("r2_random").is_some() { ("r2", "R²") } else { ("accuracy", "Accuracy") };
-    let [random, spatial, group] =
-        ["random", "spatial", "group"].map(|folds| rows.numbers(&format!("{prefix}_{folds}")));
-    let models = rows.names("model").names.len();
-    // For each variable and model: random folds, blocks or groups, and the held-out region.
-    let mut scores: Vec<(String, [f64; 3])> = Vec::new();
-    for row in 0..rows.count.min(2 * MOST_SCORES + 1) {
-        let model = rows
-            .text("model", row)
-            .filter(|_| models > 1)
-            .map(|model| format!(" ({model})"))
-            .unwrap_or_default();
-        let name = excerpt(&rows.text("variable", row).unwrap_or_default(), 30) + &model;
-        if rows.text("scope", row).is_none_or(|scope| scope != "held_out") {
-            scores.push((name, [random[row], spatial[row].max(group[row]), f64::NAN]));
-        } else if let Some(other) = scores.iter_mut().rfind(|other| other.0 == name) {
-            other.1[2] = spatial[row];
-        } else {
-            scores.push((name, [f64::NAN, f64::NAN, spatial[row]]));
-        }
-    }
-    if scores.len() > MOST_SCORES {
-        return Err(Error::invalid(format!(
-            "a picture takes the scores of at most {MOST_SCORES} variables"
-        )));
-    }
-    let best =
-        |scores: &[f64; 3]| if scores[1].is_nan() { scores[0].max(f64::MIN) } else { scores[1] };
-    scores.sort_by(|a, b| best(&b.1).total_cmp(&best(&a.1)));
+/// A correlation in one group, and its interval, which may be NaN.
+struct Estimate {
+    group: usize,
+    r: f64,
+    low: f64,
+    high: f64,
+}
 
-    let left = scores.iter().map(|one| Lettering::PLAIN.width(&one.0)).max().unwrap_or(0) + 50;
-    let mut sheet = Sheet::default();
-    let step = if scores.len() > 12 { 38 } else { 60 };
-    let frame =
-        Frame { x: left, y: 60, width: WIDTH - left - 150, height: step * scores.len() as i32 };
-    let least = extent(scores.iter().flat_map(|one| one.1), 0.0).start.clamp(-1.0, 0.9);
-    let range = (10.0 * least - 0.2).floor().max(-10.0) / 10.0..1.0;
-    let apart = if group.iter().any(|score| !score.is_nan()) {
-        "Groups left out"
-    } else {
-        "Regions left out"
+/// From groups and correlations to pixels.
+struct Scales {
+    groups: Range<f64>,
+    correlations: Range<f64>,
+}
+
+impl Scales {
+    fn x(&self, group: usize) -> i32 {
+        PLOT.x_of(&self.groups, group as f64)
+    }
+
+    fn position(&self, group: usize, r: f64) -> Pixel {
+        (self.x(group), PLOT.y_of(&self.correlations, r))
+    }
+
+    fn path(&self, line: &PairLine) -> Vec<Pixel> {
+        line.estimates.iter().map(|estimate| self.position(estimate.group, estimate.r)).collect()
+    }
+
+    /// The right-hand end of a line.
+    fn end(&self, line: &PairLine) -> Pixel {
+        let last = &line.estimates[line.estimates.len() - 1];
+        self.position(last.group, last.r)
+    }
+}
+
+pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+    let group_column = &data.fields().next().expect("the groups come first").name;
+    let groups = data.factor(group_column).sorted();
+    let mut lines = strongest_first(data, &groups);
+    let pair_count = lines.len();
+    lines.truncate(MAX_LINES);
+
+    let estimates = lines.iter().flat_map(|line| &line.estimates);
+    let scales = Scales {
+        // There is 0.3 of a step to spare at each end.
+        groups: -0.3..groups.levels.len() as f64 - 0.7,
+        correlations: data_range(
+            estimates.flat_map(|&Estimate { r, low, high, .. }| [r, low, high]),
+            0.06,
+        ),
     };
-    let styles = [
-        (GREY.stroke_width(3), "Random folds"),
-        (class_colour(0).filled(), apart),
-        (class_colour(1).filled(), "Held-out region"),
-    ];
-    let used = (0..3).filter(|&kind| scores.iter().any(|one| !one.1[kind].is_nan()));
-    sheet.key(Frame { y: 10, ..frame }, used.map(|kind| styles[kind]))?;
-    sheet.axes(
-        frame,
-        [Axis { ticks: 12, ..Axis::new(range.clone(), title) }, Axis::none()],
-        true,
-    )?;
-    sheet.text("Gap", (WIDTH - 30, 22), Lettering { bold: true, ..Lettering::RIGHT })?;
-    for ((name, own), y) in scores.iter().zip((frame.y + step / 2..).step_by(step as usize)) {
-        let at = |score: f64| (frame.across(&range, score.clamp(range.start, range.end)), y);
-        sheet.text(name, (frame.x - 24, y), Lettering::RIGHT)?;
-        sheet.line(vec![(frame.x, y), (frame.right(), y)], FAINT.mix(0.6), 1)?;
-        if !(own[0] + own[1]).is_nan() {
-            sheet.line(vec![at(own[0]), at(own[1])], GREY, 4)?;
-            sheet.text(
-                &with_minus(&format!("{:.3}", own[0] - own[1])),
-                (WIDTH - 30, y),
-                Lettering::RIGHT,
-            )?;
-        }
-        for (&score, (style, kind)) in own.iter().zip(styles).filter(|pair| !pair.0.is_nan()) {
-            sheet.with_tip(&format!("{name}. {kind}: {}", rounded(score)), |sheet| {
-                sheet.dot(at(score), 11, WHITE.filled())?;
-                sheet.dot(at(score), if style.filled { 9 } else { 11 }, style)
+
+    let mut canvas = Canvas::default();
+    let y_axis = Axis::new(&scales.correlations, "Correlation");
+    canvas.axes(PLOT, Axis::none(), y_axis, GridLines::Shown)?;
+    draw_group_labels(&mut canvas, &scales, &groups.levels)?;
+
+    for line in lines.iter().skip(HIGHLIGHTED) {
+        let path = scales.path(line);
+        canvas.with_tooltip(&line.name, |canvas| canvas.line(path, GREY.mix(0.22), 2))?;
+    }
+
+    // Each label is level with its line's end, unless the label above pushes it down.
+    let mut highlighted: Vec<_> = lines.iter().take(HIGHLIGHTED).enumerate().collect();
+    highlighted.sort_by_key(|(_, line)| scales.end(line).1);
+    let mut label_y = 0;
+    for (rank, line) in highlighted {
+        let colour = class_colour(rank);
+        let end = scales.end(line);
+        label_y = end.1.max(label_y + LABEL_SPACING);
+        draw_line_label(&mut canvas, &line.name, end, label_y, colour)?;
+
+        canvas.line(scales.path(line), colour, 4)?;
+        for estimate in &line.estimates {
+            let group = &groups.levels[estimate.group];
+            let tooltip = format!("{}, {group}: {}", line.name, rounded(estimate.r));
+            canvas.with_tooltip(&tooltip, |canvas| {
+                draw_estimate(canvas, &scales, estimate, colour)
             })?;
         }
     }
-    sheet.height = frame.bottom() + 90;
-    let mut how =
-        "Random folds test a model on near copies of its training rows. The gap is how far \
-         that flatters it."
-            .to_owned();
-    if scores.iter().flat_map(|one| one.1).any(|score| score < -1.0) {
-        how += " Scores below −1 are drawn at −1.";
+    canvas.height = (PLOT.bottom() + 60).max(label_y + LABEL_SPACING);
+
+    let mut caption = String::new();
+    if pair_count > HIGHLIGHTED {
+        caption += &format!(
+            "Of {}, the {HIGHLIGHTED} strongest are named, and the next {} are grey.",
+            counted(pair_count, "pair"),
+            lines.len() - HIGHLIGHTED
+        );
     }
-    Ok(Picture {
-        title: "Random against spatial validation".into(),
-        figures: vec![sheet.into()],
-        paragraphs: vec![how],
-    })
+    if any_known(&data.numbers("low")) {
+        caption += " Bars are 95% intervals, from resampling spatial blocks.";
+    }
+    Ok(Picture::single(format!("Correlations by {}", excerpt(group_column, 40)), canvas, caption))
+}
+
+/// A line for each pair that has a correlation in any group.
+fn strongest_first(data: &PlotData, groups: &Factor) -> Vec<PairLine> {
+    let [r, low, high] = ["r", "low", "high"].map(|name| data.numbers(name));
+
+    let mut by_pair = BTreeMap::<String, Vec<Estimate>>::new();
+    for (row, &group) in groups.codes.iter().enumerate() {
+        if let Some(group) = group
+            && !r[row].is_nan()
+        {
+            let [x, y] = ["x", "y"].map(|side| data.short_text(side, row, 200));
+            let estimate = Estimate { group, r: r[row], low: low[row], high: high[row] };
+            by_pair.entry(format!("{x}, {y}")).or_default().push(estimate);
+        }
+    }
+
+    let mut lines = Vec::new();
+    for (name, mut estimates) in by_pair {
+        let (strength, _) = mean_and_deviation(estimates.iter().map(|estimate| estimate.r.abs()));
+        estimates.sort_by_key(|estimate| estimate.group);
+        lines.push(PairLine { name, estimates, strength });
+    }
+    lines.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+    lines
+}
+
+/// Where the names would overlap, only some are written.
+fn draw_group_labels(canvas: &mut Canvas, scales: &Scales, names: &[String]) -> Result<()> {
+    let labels: Vec<String> = names.iter().map(|name| excerpt(name, MAX_GROUP_LETTERS)).collect();
+    let room_each =
+        labels.iter().map(|label| LabelStyle::PLAIN.width(label) + 16).max().unwrap_or(1);
+    let stride = (labels.len() * room_each as usize).div_ceil(PLOT.width as usize).max(1);
+
+    for (group, label) in labels.iter().enumerate().step_by(stride) {
+        canvas.text(label, (scales.x(group), PLOT.bottom() + 24), LabelStyle::CENTRED)?;
+    }
+    Ok(())
+}
+
+/// A line's name in the right margin, with a leader from the line's end.
+fn draw_line_label(
+    canvas: &mut Canvas,
+    name: &str,
+    (end_x, end_y): Pixel,
+    y: i32,
+    colour: RGBColor,
+) -> Result<()> {
+    canvas.line(vec![(end_x + 12, end_y), (PLOT.right() + 8, y)], colour.mix(0.5), 2)?;
+    canvas.circle((PLOT.right() + 20, y), 8, colour.filled())?;
+    canvas.text(&excerpt(name, 32), (PLOT.right() + 38, y), LabelStyle::PLAIN)
+}
+
+/// A dot, with an error bar if there is an interval.
+fn draw_estimate(
+    canvas: &mut Canvas,
+    scales: &Scales,
+    estimate: &Estimate,
+    colour: RGBColor,
+) -> Result<()> {
+    let Estimate { group, r, low, high } = *estimate;
+    if !(low + high).is_nan() {
+        let bar = vec![scales.position(group, low), scales.position(group, high)];
+        canvas.line(bar, colour.mix(0.6), 3)?;
+    }
+    canvas.circle(scales.position(group, r), 7, colour.filled())
 }

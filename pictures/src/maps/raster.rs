@@ -1,363 +1,277 @@
-//! A map's view, and which row each of its pixels shows.
+//! Which row each pixel of a map shows.
 //!
-//! A pixel shows the nearest site within reach, so a grid is seamless and uneven areas fill their
-//! ground. Colouring, hovering and brushing then cost the same however many rows there are.
+//! Each site first takes the pixel that it is in. The spacing of those pixels tells whether the
+//! sites are a grid, a few scattered points, or many uneven ones, and so gives each a footprint: a
+//! cell, a dot or a disc. A pixel then shows the nearest site whose footprint covers it, as in a
+//! Voronoi diagram. Colouring, hovering and brushing cost the same however many rows there are.
 
-use std::ops::Range;
-
+use ahash::AHashSet;
 use landql_core::{Error, Result};
-use landql_geo::places::{largest_towns, state_borders, whereabouts};
-use landql_geo::{Area, Point};
+use landql_geo::Point;
 use landql_learn::stats::quantile;
-use plotters::style::{Color, RGBColor, WHITE};
+use plotters::style::RGBColor;
 
-use super::scale::opaque;
-use super::sheet::{Axis, FAINT, Frame, INK, Lettering, Sheet, plain};
+use super::viewport::{MapSize, Viewport};
+use crate::canvas::{INK, Rgba};
+use crate::colour::opaque;
 
+/// As an `i32`, which is how the page gets it, this is -1.
 const NO_ROW: u32 = u32::MAX;
 
 /// Fewer sites than this are dots, unless they are on a grid.
 const FEW_SITES: usize = 1000;
 
+/// Up to this many sites get large dots.
+const VERY_FEW_SITES: usize = 100;
+
+/// Three by three.
+const MIN_GRID_SITES: usize = 9;
+
+/// The search round a site ends once it has found this many others.
+const MAX_NEIGHBOURS: usize = 8;
+
 const BACKGROUND: RGBColor = RGBColor(244, 245, 246);
 
-pub(super) struct Ground {
-    /// East of 180 degrees, longitudes go on rising.
-    lons: Range<f64>,
-    lats: Range<f64>,
-    pub width: i32,
-    pub height: i32,
-    row_at: Vec<u32>,
-    /// The pixel that each row is in, if it has coordinates.
-    pixels: Vec<Option<usize>>,
+pub(crate) struct SiteRaster {
+    pub viewport: Viewport,
+    row_of_pixel: Vec<u32>,
+    /// `None` for a row without coordinates.
+    pixel_of_row: Vec<Option<usize>>,
     /// Whether the sites are drawn as dots.
-    dotted: bool,
+    pub is_dotted: bool,
+}
+
+/// A row that is shown, and where, in pixels from the map's top left corner.
+struct Marker {
+    row: usize,
+    x: f64,
+    y: f64,
+}
+
+/// How far a marker is from others, in pixels. Each is NaN if the search found none.
+struct Spacing {
+    /// To the nearest that is more beside it than above or below it.
+    horizontal: f64,
+    vertical: f64,
+    fourth_nearest: f64,
 }
 
 /// How far a site's colour may go, in pixels.
 #[derive(Clone, Copy)]
-enum Reach {
-    Round(f64),
-    Square([f64; 2]),
+enum Footprint {
+    Disc { radius: f64 },
+    Cell { half_width: f64, half_height: f64 },
 }
 
-/// The shortest stretch of longitudes that holds them all.
-fn span(mut lons: Vec<f64>) -> Range<f64> {
-    lons.sort_unstable_by(f64::total_cmp);
-    let (first, last) = (lons[0], lons[lons.len() - 1]);
-    let widest = lons.windows(2).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
-    match widest.filter(|gap| gap[1] - gap[0] > (first + 360.0 - last).max(60.0)) {
-        Some(gap) => gap[1]..gap[0] + 360.0,
-        None => first..last,
-    }
-}
+impl SiteRaster {
+    /// Of the rows that share a site or a pixel, the first in `order` is shown.
+    pub(super) fn new(points: &[Point], order: &[usize], max_size: MapSize) -> Result<Self> {
+        let is_in_degrees = |point: Point| point.lon.abs() <= 360.0 && point.lat.abs() <= 90.0;
 
-impl Ground {
-    /// For rows in the order of their claim to a site, within a frame of at most this size.
-    pub fn new(
-        points: &[Point],
-        order: &[usize],
-        [most_width, most_height]: [i32; 2],
-    ) -> Result<Self> {
-        let is_placed = |point: &Point| point.lon.abs() <= 360.0 && point.lat.abs() <= 90.0;
-        let mut seen = ahash::AHashSet::new();
-        let sites = Vec::from_iter(
-            order
-                .iter()
-                .copied()
-                .filter(|&row| is_placed(&points[row]) && seen.insert(points[row].key())),
-        );
-        if sites.is_empty() {
-            return Err(Error::invalid(
-                "no row has coordinates in degrees, so there is nothing to map",
-            ));
+        let mut seen = AHashSet::new();
+        let mut site_rows = order.to_vec();
+        site_rows.retain(|&row| is_in_degrees(points[row]) && seen.insert(points[row].key()));
+        if site_rows.is_empty() {
+            let message = "no row has coordinates in degrees, so there is nothing to map";
+            return Err(Error::invalid(message));
         }
-        let lons = span(sites.iter().map(|&row| Point::wrap(points[row].lon)).collect());
-        let (south, north) = sites.iter().fold((90.0, -90.0), |(south, north), &row| {
-            (points[row].lat.min(south), points[row].lat.max(north))
-        });
-        // A degree of longitude is drawn as long as it is in the middle of the view.
-        let squeeze = f64::midpoint(south, north).to_radians().cos().max(0.2);
-        let (wide, tall) = ((lons.end - lons.start) * squeeze, north - south);
-        let size = if wide.max(tall) > 0.0 { wide.max(tall) } else { 1.0 };
-        let spare = 2.0 * size * (0.7 / (sites.len() as f64).sqrt()).clamp(0.025, 0.2);
-        let (wide, tall) = ((wide + spare).max(0.75 * size), (tall + spare).max(0.4 * size));
-        let scale = (f64::from(most_width) / wide).min(f64::from(most_height) / tall);
-        let about = |middle: f64, length: f64| middle - length / 2.0..middle + length / 2.0;
-        let (width, height) = (((wide * scale) as i32).max(2), ((tall * scale) as i32).max(2));
-        let mut this = Self {
-            lons: about(f64::midpoint(lons.start, lons.end), wide / squeeze),
-            lats: about(f64::midpoint(south, north), tall),
-            width,
-            height,
-            row_at: vec![NO_ROW; (width * height) as usize],
-            pixels: Vec::new(),
-            dotted: false,
-        };
-        this.pixels = points
+
+        let sites: Vec<Point> = site_rows.iter().map(|&row| points[row]).collect();
+        let viewport = Viewport::fit(&sites, max_size);
+        let pixel_of_row: Vec<_> = points
             .iter()
-            .map(|point| is_placed(point).then(|| this.pixel(*point)).flatten())
+            .map(|&point| if is_in_degrees(point) { viewport.index_of(point) } else { None })
             .collect();
-        let shown = Vec::from_iter(sites.into_iter().filter_map(|row| {
-            let at = &mut this.row_at[this.pixels[row]?];
-            (*at == NO_ROW).then(|| *at = row as u32).map(|()| (row, this.place(points[row])))
-        }));
-        this.spread(&shown);
-        Ok(this)
+
+        let mut row_of_pixel = vec![NO_ROW; (viewport.width * viewport.height) as usize];
+        let mut markers = Vec::new();
+        for row in site_rows {
+            if let Some(pixel) = pixel_of_row[row]
+                && row_of_pixel[pixel] == NO_ROW
+            {
+                row_of_pixel[pixel] = row as u32;
+                let [x, y] = viewport.project(points[row]);
+                markers.push(Marker { row, x, y });
+            }
+        }
+
+        let mut raster = Self { viewport, row_of_pixel, pixel_of_row, is_dotted: false };
+        let footprints = raster.choose_footprints(&markers);
+        raster.fill(&markers, &footprints);
+        Ok(raster)
     }
 
-    /// Pixels from the top left corner.
-    fn place(&self, point: Point) -> [f64; 2] {
-        let middle = f64::midpoint(self.lons.start, self.lons.end);
-        self.unwrapped(Point {
-            lon: point.lon + 360.0 * ((middle - point.lon) / 360.0).round(),
-            ..point
-        })
+    /// Whether a pixel is in view and shows a row.
+    pub(super) fn is_occupied(&self, x: i32, y: i32) -> bool {
+        self.viewport.index(x, y).is_some_and(|pixel| self.row_of_pixel[pixel] != NO_ROW)
     }
 
-    fn unwrapped(&self, point: Point) -> [f64; 2] {
-        let across = (point.lon - self.lons.start) / (self.lons.end - self.lons.start);
-        let down = (self.lats.end - point.lat) / (self.lats.end - self.lats.start);
-        [across * f64::from(self.width), down * f64::from(self.height)]
+    /// Each marker's footprint. It also settles whether the map is dotted.
+    fn choose_footprints(&mut self, markers: &[Marker]) -> Vec<Footprint> {
+        let spacings = self.spacings(markers);
+
+        if let Some(cell_size) = grid_cell_size(&spacings) {
+            // Cells overlap a little, so that no seam shows between them.
+            let [half_width, half_height] = cell_size.map(|side| (0.55 * side + 0.8).max(2.0));
+            return vec![Footprint::Cell { half_width, half_height }; markers.len()];
+        }
+
+        if markers.len() < FEW_SITES {
+            self.is_dotted = true;
+            let radius = if markers.len() <= VERY_FEW_SITES { 11.0 } else { 7.0 };
+            return vec![Footprint::Disc { radius }; markers.len()];
+        }
+
+        // A site reaches most of the way to its neighbours, but a lone one not much further than
+        // is usual.
+        let median = spacing_quantile(&spacings, 0.5, |spacing| spacing.fourth_nearest);
+        let max_radius = (3.0 * median).clamp(6.0, 40.0);
+        let disc = |spacing: &Spacing| Footprint::Disc {
+            radius: (0.8 * spacing.fourth_nearest).min(max_radius).max(3.0),
+        };
+        spacings.iter().map(disc).collect()
     }
 
-    fn index(&self, x: i32, y: i32) -> Option<usize> {
-        ((0..self.width).contains(&x) && (0..self.height).contains(&y))
-            .then(|| (y * self.width + x) as usize)
-    }
-
-    fn pixel(&self, point: Point) -> Option<usize> {
-        let [x, y] = self.place(point).map(|part| part.floor() as i32);
-        self.index(x, y)
-    }
-
-    /// For each site, how far it is to the nearest other that is beside it, to the nearest above or
-    /// below it, and to its fourth nearest.
-    fn spacings(&self, sites: &[(usize, [f64; 2])]) -> Vec<[f64; 3]> {
-        let far = if sites.len() < FEW_SITES { 240 } else { 64 };
-        let mut steps = Vec::from_iter(
-            (-far..=far).flat_map(|x: i32| (-far..=far).map(move |y| (x * x + y * y, x, y))),
-        );
+    /// Each marker's spacing, while each still has just its own pixel.
+    fn spacings(&self, markers: &[Marker]) -> Vec<Spacing> {
+        // The steps from a pixel to those round it, shortest first.
+        let max_step: i32 = if markers.len() < FEW_SITES { 240 } else { 64 };
+        let mut steps = Vec::new();
+        for dx in -max_step..=max_step {
+            for dy in -max_step..=max_step {
+                if (dx, dy) != (0, 0) {
+                    steps.push((dx * dx + dy * dy, dx, dy));
+                }
+            }
+        }
         steps.sort_unstable();
-        let of_site = |(_, at): &(usize, [f64; 2])| {
-            let mut found = [f64::NAN; 3];
-            let mut count = 0;
-            for &(squared, x, y) in &steps[1..] {
-                if self
-                    .index(at[0] as i32 + x, at[1] as i32 + y)
-                    .is_some_and(|pixel| self.row_at[pixel] != NO_ROW)
-                {
-                    let length = f64::from(squared).sqrt();
-                    let side = usize::from(y.abs() > x.abs());
-                    found[side] = found[side].min(length);
-                    count += 1;
-                    found[2] = if count == 4 { length } else { found[2] };
-                    if count >= 8 || !found.iter().any(|length| length.is_nan()) {
-                        break;
+
+        let spacing_of = |marker: &Marker| {
+            let mut horizontal = f64::NAN;
+            let mut vertical = f64::NAN;
+            let mut fourth_nearest = f64::NAN;
+            let mut neighbours = 0;
+            for &(squared_distance, dx, dy) in &steps {
+                if !self.is_occupied(marker.x as i32 + dx, marker.y as i32 + dy) {
+                    continue;
+                }
+
+                let distance = f64::from(squared_distance).sqrt();
+                let nearest = if dy.abs() > dx.abs() { &mut vertical } else { &mut horizontal };
+                *nearest = nearest.min(distance);
+                neighbours += 1;
+                if neighbours == 4 {
+                    fourth_nearest = distance;
+                }
+
+                let has_all_three = !(horizontal + vertical + fourth_nearest).is_nan();
+                if has_all_three || neighbours >= MAX_NEIGHBOURS {
+                    break;
+                }
+            }
+            Spacing { horizontal, vertical, fourth_nearest }
+        };
+        markers.iter().map(spacing_of).collect()
+    }
+
+    /// Gives each pixel to the nearest marker whose footprint covers its centre.
+    fn fill(&mut self, markers: &[Marker], footprints: &[Footprint]) {
+        let mut nearest_squared = vec![f64::INFINITY; self.row_of_pixel.len()];
+        for (marker, footprint) in markers.iter().zip(footprints) {
+            let [half_width, half_height] = footprint.half_size();
+            for y in (marker.y - half_height) as i32..=(marker.y + half_height) as i32 {
+                for x in (marker.x - half_width) as i32..=(marker.x + half_width) as i32 {
+                    let dx = f64::from(x) + 0.5 - marker.x;
+                    let dy = f64::from(y) + 0.5 - marker.y;
+                    let squared_distance = dx * dx + dy * dy;
+                    if footprint.covers(dx, dy)
+                        && let Some(pixel) = self.viewport.index(x, y)
+                        && squared_distance < nearest_squared[pixel]
+                    {
+                        nearest_squared[pixel] = squared_distance;
+                        self.row_of_pixel[pixel] = marker.row as u32;
                     }
                 }
             }
-            found
-        };
-        sites.iter().map(of_site).collect()
-    }
-
-    /// Gives each site the pixels that are nearest to it, as far as it reaches.
-    fn spread(&mut self, sites: &[(usize, [f64; 2])]) {
-        let spacings = self.spacings(sites);
-        let typical = |share, of: &dyn Fn(&[f64; 3]) -> f64| {
-            quantile(
-                &mut Vec::from_iter(spacings.iter().map(of).filter(|length| !length.is_nan())),
-                share,
-            )
-        };
-        let [near, middling, far] =
-            [0.2, 0.5, 0.8].map(|share| typical(share, &|all| all[0].min(all[1])));
-        let cell = [0, 1]
-            .map(|side| typical(0.5, &|all| all[side]))
-            .map(|length| if length < 3.0 * middling { length } else { middling });
-        let enclosed = spacings.iter().filter(|all| all[2] <= 1.5 * cell[0].max(cell[1])).count();
-        let gridded = sites.len() >= 9
-            && far - near <= (0.15 * middling).max(1.0)
-            && 2 * enclosed >= sites.len();
-        self.dotted = !gridded && sites.len() < FEW_SITES;
-        let widest = (3.0 * typical(0.5, &|all| all[2])).clamp(6.0, 40.0);
-        let mut nearest = vec![f64::INFINITY; self.row_at.len()];
-        for (&(row, [x, y]), spacing) in sites.iter().zip(&spacings) {
-            let reach = match () {
-                () if gridded => Reach::Square(cell.map(|length| (0.55 * length + 0.8).max(2.0))),
-                () if self.dotted => Reach::Round(if sites.len() <= 100 { 11.0 } else { 7.0 }),
-                () => Reach::Round((0.8 * spacing[2]).min(widest).max(3.0)),
-            };
-            let (Reach::Square([across, down]) | Reach::Round(across @ down)) = reach;
-            for (px, py) in ((y - down) as i32..=(y + down) as i32)
-                .flat_map(|py| ((x - across) as i32..=(x + across) as i32).map(move |px| (px, py)))
-            {
-                let (dx, dy) = (f64::from(px) + 0.5 - x, f64::from(py) + 0.5 - y);
-                let within = match reach {
-                    Reach::Round(radius) => dx * dx + dy * dy <= radius * radius,
-                    Reach::Square(_) => dx.abs() <= across && dy.abs() <= down,
-                };
-                if let Some(pixel) =
-                    self.index(px, py).filter(|&pixel| within && dx * dx + dy * dy < nearest[pixel])
-                {
-                    (nearest[pixel], self.row_at[pixel]) = (dx * dx + dy * dy, row as u32);
-                }
-            }
         }
-    }
-
-    pub fn frame(&self, x: i32, y: i32) -> Frame {
-        Frame { x, y, width: self.width, height: self.height }
     }
 
     /// Each pixel in the colour of its row. Dots get a dark rim, so that pale ones show.
-    pub fn paint(&self, colours: &[RGBColor]) -> Vec<[u8; 4]> {
-        let width = self.width as usize;
+    pub fn paint(&self, row_colours: &[RGBColor]) -> Vec<Rgba> {
         let colour = |(pixel, &row): (usize, &u32)| {
-            let beside =
-                [pixel.wrapping_sub(1), pixel + 1, pixel.wrapping_sub(width), pixel + width];
-            match row {
-                NO_ROW => opaque(BACKGROUND),
-                _ if self.dotted
-                    && beside.iter().any(|&other| self.row_at.get(other) != Some(&row)) =>
-                {
-                    opaque(INK)
-                }
-                _ => opaque(colours[row as usize]),
+            if row == NO_ROW {
+                BACKGROUND
+            } else if self.is_dotted && self.is_on_rim(pixel) {
+                INK
+            } else {
+                row_colours[row as usize]
             }
         };
-        self.row_at.iter().enumerate().map(colour).collect()
+        self.row_of_pixel.iter().enumerate().map(colour).map(opaque).collect()
+    }
+
+    /// Whether any of the four pixels next to one does not show the same row.
+    fn is_on_rim(&self, pixel: usize) -> bool {
+        let width = self.viewport.width as usize;
+        let adjacent = [pixel.wrapping_sub(1), pixel + 1, pixel.wrapping_sub(width), pixel + width];
+        adjacent
+            .iter()
+            .any(|&other| self.row_of_pixel.get(other) != Some(&self.row_of_pixel[pixel]))
     }
 
     /// For the page: runs of pixels, as a row (or -1) and a length each.
-    pub fn runs(&self) -> Vec<i32> {
-        self.row_at.chunk_by(u32::eq).flat_map(|run| [run[0] as i32, run.len() as i32]).collect()
+    pub fn run_lengths(&self) -> Vec<i32> {
+        let runs = self.row_of_pixel.chunk_by(u32::eq);
+        runs.flat_map(|run| [run[0] as i32, run.len() as i32]).collect()
     }
 
     /// For each row, the one that is shown where it lies, or -1.
-    pub fn stand_ins(&self) -> Vec<i32> {
-        self.pixels
-            .iter()
-            .map(|pixel| pixel.map_or(-1, |pixel| self.row_at[pixel] as i32))
-            .collect()
-    }
-
-    /// Where a small view is, in words.
-    pub fn whereabouts(&self) -> Option<String> {
-        let [lon, lat] =
-            [&self.lons, &self.lats].map(|range| f64::midpoint(range.start, range.end));
-        (self.lats.end - self.lats.start < 0.5).then(|| {
-            format!(
-                "The middle of the map is {}.",
-                whereabouts(Point { lon: Point::wrap(lon), lat })
-            )
-        })
-    }
-
-    /// A ring's points in a frame, with none beside the one before.
-    fn traced(&self, frame: Frame, ring: &[Point]) -> Vec<(i32, i32)> {
-        let middle = f64::midpoint(self.lons.start, self.lons.end);
-        let turn = ring.first().map_or(0.0, |first| 360.0 * ((middle - first.lon) / 360.0).round());
-        let place = |point: &Point| {
-            self.unwrapped(Point { lon: point.lon + turn, ..*point })
-                .map(|part| part.clamp(-1e6, 1e6).round() as i32)
-        };
-        let mut points =
-            Vec::from_iter(ring.iter().map(place).map(|[x, y]| (frame.x + x, frame.y + y)));
-        let last = points.last().copied();
-        points.dedup_by(|next, kept| (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < 3);
-        points.extend(last);
-        points
-    }
-
-    /// The largest towns whose names fit in a frame and stand apart, each with its place there.
-    fn towns(&self, frame: Frame, lettering: Lettering) -> Vec<(&'static str, (i32, i32))> {
-        let mut named: Vec<(&str, [f64; 2])> = Vec::new();
-        for town in largest_towns(|point| self.pixel(point).is_some()).into_iter().take(80) {
-            let [x, y] = self.place(town.point);
-            let fits = x + f64::from(lettering.width(town.name) + 14) < f64::from(self.width)
-                && (14.0..f64::from(self.height - 14)).contains(&y);
-            let apart =
-                named.iter().all(|(_, at)| (at[0] - x).abs() > 180.0 || (at[1] - y).abs() > 80.0);
-            let hides_a_dot = || {
-                let across = x as i32 - 6..x as i32 + lettering.width(town.name) + 14;
-                let mut under = across.flat_map(|x| [-10, 0, 10].map(|down| (x, y as i32 + down)));
-                under.any(|(x, y)| self.index(x, y).is_some_and(|at| self.row_at[at] != NO_ROW))
-            };
-            if fits && apart && !(self.dotted && hides_a_dot()) {
-                named.push((town.name, [x, y]));
-            }
-        }
-        let shown = named.into_iter().take(self.width as usize / 90);
-        shown.map(|(name, [x, y])| (name, (frame.x + x as i32, frame.y + y as i32))).collect()
-    }
-
-    /// Rings a point, and says whether it is in view.
-    pub fn ring(&self, sheet: &mut Sheet, frame: Frame, point: Point) -> Result<bool> {
-        let [x, y] = self.place(point).map(|pixels| pixels as i32);
-        if self.index(x, y).is_none() {
-            return Ok(false);
-        }
-        let at = (frame.x + x, frame.y + y);
-        sheet.dot(at, 20, WHITE.stroke_width(7))?;
-        sheet.dot(at, 20, INK.stroke_width(3)).map(|()| true)
-    }
-
-    /// Axes, state borders, any area that is marked, and the names of some towns.
-    pub fn bearings(&self, sheet: &mut Sheet, frame: Frame, marked: Option<&Area>) -> Result<()> {
-        let inside = |&(x, y): &(i32, i32)| self.index(x - frame.x, y - frame.y).is_some();
-        // The borders are simplified, and would mislead in a close view.
-        let is_wide = self.lats.end - self.lats.start > 1.0;
-        let borders =
-            is_wide.then(state_borders).into_iter().flatten().map(|ring| self.traced(frame, &ring));
-        let borders =
-            Vec::from_iter(borders.filter(|ring| ring.len() > 4 && ring.iter().any(inside)));
-        let lettering = Lettering::PLAIN.sized(if self.width < 900 { 17 } else { 20 });
-        let towns = self.towns(frame, lettering);
-        sheet.clipped(frame, |sheet| {
-            borders.into_iter().try_for_each(|ring| sheet.line(ring, INK.mix(0.3), 1))?;
-            for ring in
-                marked.iter().flat_map(|area| area.rings()).map(|ring| self.traced(frame, &ring))
-            {
-                sheet.within("g", r#"class="held-out" stroke-linejoin="round""#, |sheet| {
-                    sheet.line(ring.clone(), WHITE, 8)?;
-                    sheet
-                        .within("g", r#"stroke-dasharray="14 8""#, |sheet| sheet.line(ring, INK, 4))
-                })?;
-            }
-            towns.iter().try_for_each(|town| {
-                sheet
-                    .dot(town.1, 5, WHITE.filled())
-                    .and_then(|()| sheet.dot(town.1, 3, INK.filled()))
-            })?;
-            sheet.haloed(|sheet| {
-                towns
-                    .iter()
-                    .try_for_each(|(name, (x, y))| sheet.text(name, (x + 10, *y), lettering))
-            })
-        })?;
-        sheet.rectangle(frame, FAINT.stroke_width(2))?;
-        let lon: fn(&f64) -> String = |lon| degrees(Point::wrap(*lon), ["W", "E"]);
-        let lat: fn(&f64) -> String = |lat| degrees(*lat, ["S", "N"]);
-        let axis = |range: &Range<f64>, length: i32, format| Axis {
-            range: range.clone(),
-            title: "",
-            ticks: (length as usize / 140).max(3),
-            format,
-        };
-        sheet.axes(
-            frame,
-            [axis(&self.lons, self.width, lon), axis(&self.lats, 3 * self.height / 2, lat)],
-            false,
-        )
+    pub fn shown_rows(&self) -> Vec<i32> {
+        let shown_at = |pixel: usize| self.row_of_pixel[pixel] as i32;
+        self.pixel_of_row.iter().map(|pixel| pixel.map_or(-1, shown_at)).collect()
     }
 }
 
-fn degrees(value: f64, sides: [&str; 2]) -> String {
-    match value.abs() {
-        size if size < 1e-9 || size == 180.0 => format!("{size:.0}°"),
-        size if size > 90.0 && sides[0] == "S" => String::new(),
-        size => format!("{}°{}", plain(&size), sides[usize::from(value > 0.0)]),
+impl Footprint {
+    fn half_size(self) -> [f64; 2] {
+        match self {
+            Self::Disc { radius } => [radius, radius],
+            Self::Cell { half_width, half_height } => [half_width, half_height],
+        }
     }
+
+    /// Whether it takes in a point so far from its centre.
+    fn covers(self, dx: f64, dy: f64) -> bool {
+        match self {
+            Self::Disc { radius } => dx * dx + dy * dy <= radius * radius,
+            Self::Cell { half_width, half_height } => {
+                dx.abs() <= half_width && dy.abs() <= half_height
+            }
+        }
+    }
+}
+
+/// The width and height of a cell, if the spacings are those of a grid.
+fn grid_cell_size(spacings: &[Spacing]) -> Option<[f64; 2]> {
+    let to_nearest = |spacing: &Spacing| spacing.horizontal.min(spacing.vertical);
+    let [low, median, high] =
+        [0.2, 0.5, 0.8].map(|share| spacing_quantile(spacings, share, to_nearest));
+
+    // A side that is far longer than the other, or unknown, is taken to be the same.
+    let side = |length: f64| if length < 3.0 * median { length } else { median };
+    let width = side(spacing_quantile(spacings, 0.5, |spacing| spacing.horizontal));
+    let height = side(spacing_quantile(spacings, 0.5, |spacing| spacing.vertical));
+
+    // On a grid the spacing is even, to within a pixel, and most sites have four close neighbours.
+    let is_even = high - low <= (0.15 * median).max(1.0);
+    let is_surrounded = |spacing: &&Spacing| spacing.fourth_nearest <= 1.5 * width.max(height);
+    let most_are_surrounded = 2 * spacings.iter().filter(is_surrounded).count() >= spacings.len();
+    (spacings.len() >= MIN_GRID_SITES && is_even && most_are_surrounded).then_some([width, height])
+}
+
+/// A quantile of one of the distances, among the markers that have it.
+fn spacing_quantile(spacings: &[Spacing], share: f64, distance: impl Fn(&Spacing) -> f64) -> f64 {
+    let mut known: Vec<f64> =
+        spacings.iter().map(distance).filter(|pixels| !pixels.is_nan()).collect();
+    quantile(&mut known, share)
 }

@@ -1,290 +1,221 @@
-//! Rows with coordinates as maps, side by side: one for each column of values.
+//! A map for each column of values, two to a line. One alone has the whole width.
 
 use landql_core::value::Type;
 use landql_core::variables::{is_identifier, is_variable};
-use landql_core::words::{counted, excerpt, list};
+use landql_core::words::{excerpt, list};
 use landql_core::{Context, Result};
 use landql_engine::exec::Field;
 use landql_geo::Point;
-use plotters::style::{Color, RGBColor};
+use plotters::style::Color;
 use serde_json::json;
 
-use super::ground::Ground;
-use super::rows::Rows;
-use super::scale::{MISSING, Ramp, class_colour};
-use super::sheet::{Frame, Lettering, Sheet, WIDTH};
-use super::{Figure, Picture};
+use super::basemap::{draw_basemap, draw_ring};
+use super::layer::{COMPONENTS, Legend, MapLayer};
+use super::{MapSize, SiteRaster, caveats, rasterise, tooltip_columns};
+use crate::canvas::{Canvas, Frame, LabelStyle, WIDTH};
+use crate::colour::MISSING;
+use crate::data::PlotData;
+use crate::{Figure, Picture};
 
-pub(super) const MOST_ROWS: usize = 500_000;
-
-const MOST_MAPS: usize = 6;
+const MAX_MAPS: usize = 6;
 
 /// Text with more values than this names rows, rather than classes them.
-const MOST_CLASSES: usize = 24;
+const MAX_CLASSES: usize = 24;
 
-/// Room for the latitudes to a map's left.
-pub(super) const MARGIN: i32 = 110;
+/// The left margin has the latitudes.
+const LEFT_MARGIN: i32 = 110;
+const RIGHT_MARGIN: i32 = 30;
 
-const COMPONENTS: [&str; 3] = ["PC1", "PC2", "PC3"];
+/// From a map down to its legend, past the longitudes, and from there to the next line of maps.
+const LEGEND_GAP: i32 = 64;
+const LINE_GAP: i32 = 20;
 
-/// The colours of one map.
-struct Layer {
-    title: String,
-    colours: Vec<RGBColor>,
-    legend: Legend,
+/// The columns that a verb's result ends with, and which of its columns are then mapped.
+const VERB_COLUMNS: [(&[&str], &[&str]); 4] = [
+    (&["applicable", "fold"], &["predicted", "measured", "probability", "applicable"]),
+    (&["change", "percentile"], &["change"]),
+    (&["similarity", "distance_km"], &["similarity"]),
+    (&["cluster"], &["cluster"]),
+];
+
+/// How maps are laid out in a grid of panels.
+struct Layout {
+    maps_per_line: usize,
+    max_map_height: i32,
+    top_margin: i32,
+    /// Whether each map has its title above it. Otherwise that goes under its colour bar.
+    has_headings: bool,
 }
 
-enum Legend {
-    Ramp(Ramp),
-    Key(Vec<(RGBColor, String)>),
-}
+impl Layout {
+    const SINGLE: Self =
+        Self { maps_per_line: 1, max_map_height: 1050, top_margin: 14, has_headings: false };
+    const PAIRED: Self =
+        Self { maps_per_line: 2, max_map_height: 760, top_margin: 56, has_headings: true };
 
-/// The rows in the order of their claim to a site: as a search ranked them, or else latest first.
-pub(super) fn claims(rows: &Rows) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..rows.count);
-    if rows.column("similarity").is_none() {
-        let years = rows.numbers("year");
-        order.sort_by(|&a, &b| years[b].max(f64::MIN).total_cmp(&years[a].max(f64::MIN)));
+    fn panel_width(&self) -> i32 {
+        WIDTH / self.maps_per_line as i32
     }
-    order
-}
 
-/// What a reader must know where rows share a site or have none.
-pub(super) fn caveats(rows: &Rows, ground: &Ground) -> Vec<String> {
-    let placed =
-        Vec::from_iter(rows.points().into_iter().filter(|point| !(point.lon + point.lat).is_nan()));
-    let sites = ahash::AHashSet::from_iter(placed.iter().map(|point| point.key())).len();
-    let which = if rows.column("similarity").is_none() && rows.column("year").is_some() {
-        "its latest year"
-    } else {
-        "its first row"
-    };
-    let shared = (sites < placed.len()).then(|| {
-        format!(
-            "The {} are at {}, and a map shows each site in {which}.",
-            counted(placed.len(), "row"),
-            counted(sites, "site")
-        )
-    });
-    let unplaced = (placed.len() < rows.count).then(|| {
-        format!(
-            "A map leaves out {} without coordinates.",
-            counted(rows.count - placed.len(), "row")
-        )
-    });
-    [shared, unplaced, ground.whereabouts()].into_iter().flatten().collect()
-}
-
-/// The columns that are shown under the pointer: what tells rows apart, then these.
-pub(super) fn hovered<'a>(rows: &'a Rows, values: &[&'a str]) -> Vec<&'a str> {
-    let naming = rows.fields().filter(|field| {
-        is_identifier(&field.name) || (field.kind == Type::Text && !field.is("variable"))
-    });
-    let mut names = Vec::from_iter(
-        naming.take(2).map(|field| field.name.as_str()).filter(|name| !values.contains(name)),
-    );
-    names.extend(["lon", "lat", "year"].iter().chain(values).chain(&["distance_km"]));
-    names
-}
-
-/// The columns to map. A verb's own come alone, unless the query has picked a few.
-fn values(rows: &Rows) -> Vec<&str> {
-    let is_value = |field: &&Field| match field.kind {
-        _ if field.is("distance_km")
-            || field.is("variable")
-            || field.is("fold")
-            || field.is("percentile") && rows.column("change").is_some() =>
-        {
-            false
-        }
-        Type::Text => {
-            !is_identifier(&field.name)
-                && (1..=MOST_CLASSES.min(rows.count / 2 + 1))
-                    .contains(&rows.names(&field.name).names.len())
-        }
-        Type::Boolean => true,
-        kind => is_variable(&field.name, kind, field.comment.as_deref()),
-    };
-    let all = Vec::from_iter(rows.fields().filter(is_value).map(|field| field.name.as_str()));
-    let ends_with = |names: &[&str]| {
-        let tail = &rows.columns[rows.columns.len().saturating_sub(names.len())..];
-        tail.iter().map(|column| column.0.name.as_str()).eq(names.iter().copied())
-    };
-    let own: &[&str] = match () {
-        () if ends_with(&["applicable", "fold"]) => {
-            &["predicted", "measured", "probability", "applicable"]
-        }
-        () if ends_with(&["change", "percentile"]) => &["change"],
-        () if ends_with(&["similarity", "distance_km"]) => &["similarity"],
-        () if ends_with(&["cluster"]) => &["cluster"],
-        () => return all,
-    };
-    let has_any = |name: &&str| (0..rows.count).any(|row| rows.text(name, row).is_some());
-    own.iter().copied().filter(has_any).collect()
-}
-
-fn layer(rows: &Rows, name: &str) -> Layer {
-    let kind = rows.column(name).map_or(Type::Null, |column| column.0.kind);
-    let is_prediction = ["predicted", "measured"].contains(&name);
-    let title = match rows.text("variable", 0).filter(|_| is_prediction) {
-        Some(variable) => format!("{}, {name}", rows.label(&variable)),
-        None => rows.label(name),
-    };
-    let classed = matches!(kind, Type::Text | Type::Boolean)
-        || name.eq_ignore_ascii_case("cluster")
-        || (is_prediction && kind == Type::Integer);
-    if !classed {
-        // Predictions and measurements share a scale, so that they can be compared.
-        let values = rows.numbers(name);
-        let others = ["predicted", "measured"].into_iter().filter(|_| is_prediction);
-        let ramp = Ramp::fitting(
-            values.iter().copied().chain(others.flat_map(|other| rows.numbers(other))),
-            false,
-        );
-        return Layer {
-            title,
-            colours: values.iter().map(|&value| ramp.colour(value)).collect(),
-            legend: Legend::Ramp(ramp),
-        };
+    fn max_map_size(&self) -> MapSize {
+        let width = self.panel_width() - LEFT_MARGIN - RIGHT_MARGIN;
+        MapSize { width, height: self.max_map_height }
     }
-    let own = rows.names(name).sorted();
-    let mut all = own.names.clone();
-    if is_prediction {
-        all = rows.names("predicted").sorted().names;
-        let others = rows.names("measured").sorted().names;
-        all.extend(Vec::from_iter(others.into_iter().filter(|name| !all.contains(name))));
-    }
-    let colour =
-        |name: &String| class_colour(all.iter().position(|other| other == name).unwrap_or(0));
-    let mut key = Vec::from_iter(own.names.iter().map(|name| (colour(name), name.clone())));
-    let colours =
-        own.of_row.iter().map(|class| class.map_or(MISSING, |class| key[class].0)).collect();
-    key.truncate(256);
-    key.extend(own.of_row.contains(&None).then(|| (MISSING, "no value".into())));
-    Layer { title, colours, legend: Legend::Key(key) }
-}
 
-/// Three components as red, green and blue.
-fn composite(rows: &Rows) -> Layer {
-    let [red, green, blue] = COMPONENTS.map(|name| {
-        let values = rows.numbers(name);
-        let ramp = Ramp::fitting(values.iter().copied(), false);
-        Vec::from_iter(values.into_iter().map(|value| ramp.share(value)))
-    });
-    let colour = |row: usize| match [red[row], green[row], blue[row]] {
-        shares if shares.iter().any(|share| share.is_nan()) => MISSING,
-        [r, g, b] => RGBColor((255.0 * r) as u8, (255.0 * g) as u8, (255.0 * b) as u8),
-    };
-    let key = [
-        (RGBColor(230, 0, 0), "red"),
-        (RGBColor(0, 190, 0), "green"),
-        (RGBColor(0, 0, 255), "blue"),
-    ]
-    .into_iter()
-    .zip(COMPONENTS);
-    Layer {
-        title: "Principal components".into(),
-        colours: (0..rows.count).map(colour).collect(),
-        legend: Legend::Key(
-            key.map(|((colour, word), name)| (colour, format!("{name} as {word}"))).collect(),
-        ),
+    /// A map's frame, centred in one of the panels of a line that starts at `top`.
+    fn frame(&self, raster: &SiteRaster, panel: usize, top: i32) -> Frame {
+        let spare_width = self.max_map_size().width - raster.viewport.width;
+        let left = panel as i32 * self.panel_width() + LEFT_MARGIN + spare_width / 2;
+        raster.viewport.frame_at(left, top + self.top_margin)
     }
 }
 
 /// `anchors` are the points and places that any search started from.
-pub(super) fn draw(rows: &Rows, anchors: &[(Point, String)], context: &Context) -> Result<Picture> {
-    let mut names = values(rows);
-    let mut layers =
-        Vec::from_iter(COMPONENTS.iter().all(|name| names.contains(name)).then(|| composite(rows)));
-    let mut shown = Vec::from_iter(
-        names.extract_if(.., |name| !layers.is_empty() && COMPONENTS.contains(name)),
-    );
-    if layers.len() + names.len() > MOST_MAPS {
-        let rest = names.split_off(MOST_MAPS - layers.len());
-        context.note(format!(
-            "only {MOST_MAPS} columns are mapped, and not {}; SELECT picks others",
-            excerpt(&list(&rest, "or"), 80)
-        ));
-    }
-    layers.extend(names.iter().map(|name| layer(rows, name)));
-    shown.extend(names);
-    if layers.is_empty() {
-        let colour = class_colour(0);
-        layers.push(Layer {
-            title: "Sites".into(),
-            colours: vec![colour; rows.count],
-            legend: Legend::Key(vec![(colour, "a site".into())]),
-        });
-    }
+pub(crate) fn draw(
+    data: &PlotData,
+    anchors: &[(Point, String)],
+    context: &Context,
+) -> Result<Picture> {
+    let (layers, mapped_columns) = choose_layers(data, context);
+    let layout = if layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
+    let raster = rasterise(data, layout.max_map_size())?;
 
-    let across = layers.len().min(2) as i32;
-    let room = WIDTH / across;
-    let ground = Ground::new(
-        &rows.points(),
-        &claims(rows),
-        [room - MARGIN - 30, if across == 1 { 1050 } else { 760 }],
-    )?;
-    let mut sheet = Sheet::default();
+    let mut canvas = Canvas::default();
     let mut frames = Vec::new();
-    let mut is_ringed = false;
-    for line in layers.chunks(across as usize) {
-        let top = sheet.height;
-        for (layer, left) in line.iter().zip((0..).step_by(room as usize)) {
-            let frame = ground.frame(
-                left + MARGIN + (room - MARGIN - 30 - ground.width) / 2,
-                top + if across == 1 { 14 } else { 56 },
-            );
-            if across > 1 {
-                sheet.text(&excerpt(&layer.title, 52), (frame.x, top + 26), Lettering::HEADING)?;
+    let mut has_ring = false;
+    for line in layers.chunks(layout.maps_per_line) {
+        let top = canvas.height;
+        for (panel, layer) in line.iter().enumerate() {
+            let frame = layout.frame(&raster, panel, top);
+            if layout.has_headings {
+                canvas.text(
+                    &excerpt(&layer.title, 52),
+                    (frame.x, top + 26),
+                    LabelStyle::HEADING,
+                )?;
             }
-            sheet.image(frame, &ground.paint(&layer.colours), r#"class="map""#)?;
-            ground.bearings(&mut sheet, frame, None)?;
-            for (point, _) in anchors {
-                is_ringed |= ground.ring(&mut sheet, frame, *point)?;
+
+            canvas.image(frame, &raster.paint(&layer.row_colours), r#"class="map""#)?;
+            draw_basemap(&mut canvas, &raster, frame, None)?;
+            for &(point, _) in anchors {
+                has_ring |= draw_ring(&mut canvas, &raster.viewport, frame, point)?;
             }
-            let below = Frame { y: frame.bottom() + 64, ..frame };
-            let end = match &layer.legend {
-                Legend::Ramp(ramp) => {
-                    ramp.legend(&mut sheet, below, if across == 1 { &layer.title } else { "" })?
-                }
-                Legend::Key(key) => sheet.key(
-                    below,
-                    key.iter().map(|(colour, name)| (colour.filled(), name.as_str())),
-                )?,
-            };
-            sheet.height = sheet.height.max(end + 20);
+
+            let bottom = draw_legend(&mut canvas, layer, frame, &layout)?;
+            canvas.height = canvas.height.max(bottom + LINE_GAP);
             frames.push(frame.to_json());
         }
     }
 
-    let mut caveats = caveats(rows, &ground);
-    if layers.iter().any(|layer| matches!(&layer.legend, Legend::Ramp(ramp) if ramp.clipped)) {
-        caveats.push(
-            "The highest and lowest hundredth of the values take the colours at the ends of \
-             a scale."
-                .into(),
-        );
+    let mut caption = caveats(data, &raster);
+    if layers.iter().any(MapLayer::is_clipped) {
+        let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
+            of a scale.";
+        caption.push(clipped.into());
     }
-    if layers.iter().any(|layer| layer.colours.contains(&MISSING)) {
-        caveats.push("Grey is a site with no value.".into());
+    if layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
+        caption.push("Grey is a site with no value.".into());
     }
-    if is_ringed {
-        caveats.push("A ring is a place that the search started from.".into());
+    if has_ring {
+        caption.push("A ring is a place that the search started from.".into());
     }
-    let columns = rows.to_json(&hovered(rows, &shown));
-    let data = json!({ "maps": frames, "runs": ground.runs(), "columns": columns });
-    let title = match &shown[..] {
-        ["similarity"] if anchors.len() == 1 => {
-            format!("Similarity to {}", excerpt(&anchors[0].1, 60))
-        }
-        ["similarity"] => "Similar places".into(),
-        ["change"] => "Change in the embedding (1 − cosine)".into(),
-        ["cluster"] => "Clusters of embeddings".into(),
-        _ => excerpt(&list(&Vec::from_iter(layers.iter().map(|layer| &layer.title)), "and"), 90),
-    };
+
+    let columns = data.to_json(&tooltip_columns(data, &mapped_columns));
+    let script_data = json!({ "maps": frames, "runs": raster.run_lengths(), "columns": columns });
     Ok(Picture {
-        title,
-        figures: vec![Figure { data: Some(data), ..sheet.into() }],
-        paragraphs: vec![caveats.join(" ")],
+        title: title(&mapped_columns, &layers, anchors),
+        figures: vec![Figure { script_data: Some(script_data), ..canvas.into() }],
+        caption: vec![caption.join(" ")],
     })
+}
+
+/// Draws a layer's legend under its map, and returns the `y` where it ends.
+fn draw_legend(canvas: &mut Canvas, layer: &MapLayer, map: Frame, layout: &Layout) -> Result<i32> {
+    let below = Frame { y: map.bottom() + LEGEND_GAP, ..map };
+    match &layer.legend {
+        Legend::ColourBar(scale) => {
+            scale.draw_bar(canvas, below, if layout.has_headings { "" } else { &layer.title })
+        }
+        Legend::Classes(classes) => {
+            let entries = classes.iter().map(|(colour, name)| (colour.filled(), name.as_str()));
+            canvas.legend(below, entries)
+        }
+    }
+}
+
+fn title(mapped_columns: &[&str], layers: &[MapLayer], anchors: &[(Point, String)]) -> String {
+    match (mapped_columns, anchors) {
+        (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
+        (["similarity"], _) => "Similar places".into(),
+        (["change"], _) => "Change in the embedding (1 − cosine)".into(),
+        (["cluster"], _) => "Clusters of embeddings".into(),
+        _ => {
+            let titles: Vec<&str> = layers.iter().map(|layer| layer.title.as_str()).collect();
+            excerpt(&list(&titles, "and"), 90)
+        }
+    }
+}
+
+/// At least one layer, and the names of all the columns that are in them.
+fn choose_layers<'a>(data: &'a PlotData, context: &Context) -> (Vec<MapLayer>, Vec<&'a str>) {
+    let mut names = value_columns(data);
+    let mut layers = Vec::new();
+    let mut mapped_columns = Vec::new();
+    if COMPONENTS.iter().all(|name| names.contains(name)) {
+        layers.push(MapLayer::composite(data));
+        mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
+    }
+
+    if layers.len() + names.len() > MAX_MAPS {
+        let left_out = names.split_off(MAX_MAPS - layers.len());
+        context.note(format!(
+            "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
+            excerpt(&list(&left_out, "or"), 80)
+        ));
+    }
+    layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
+    mapped_columns.extend(names);
+
+    if layers.is_empty() {
+        layers.push(MapLayer::sites(data));
+    }
+    (layers, mapped_columns)
+}
+
+/// The columns to map. A verb's own come alone, unless the query has picked a few.
+fn value_columns(data: &PlotData) -> Vec<&str> {
+    let names: Vec<&str> = data.fields().map(|field| field.name.as_str()).collect();
+    match VERB_COLUMNS.iter().find(|(ending, _)| names.ends_with(ending)) {
+        Some((_, mapped)) => {
+            let has_value =
+                |name: &&str| (0..data.row_count).any(|row| data.text(name, row).is_some());
+            mapped.iter().copied().filter(has_value).collect()
+        }
+        None => {
+            let mappable = data.fields().filter(|field| is_mappable(data, field));
+            mappable.map(|field| field.name.as_str()).collect()
+        }
+    }
+}
+
+fn is_mappable(data: &PlotData, field: &Field) -> bool {
+    // Verbs add these beside their values.
+    let is_incidental = field.is("distance_km")
+        || field.is("variable")
+        || field.is("fold")
+        || (field.is("percentile") && data.has("change"));
+    if is_incidental {
+        return false;
+    }
+
+    match field.kind {
+        Type::Text if is_identifier(&field.name) => false,
+        Type::Text => {
+            // Text that is different in most rows names them too.
+            let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
+            (1..=max_classes).contains(&data.factor(&field.name).levels.len())
+        }
+        Type::Boolean => true,
+        kind => is_variable(&field.name, kind, field.comment.as_deref()),
+    }
 }

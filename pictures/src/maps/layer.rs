@@ -1,0 +1,134 @@
+//! The colours of one map, and its legend: by a column's amounts or classes, or by three columns.
+
+use landql_core::value::Type;
+use plotters::style::RGBColor;
+
+use crate::colour::{ColourScale, MISSING, class_colour};
+use crate::data::PlotData;
+
+/// The columns that together make one map, as red, green and blue.
+pub(super) const COMPONENTS: [&str; 3] = ["PC1", "PC2", "PC3"];
+
+/// These share their colours, so that their maps can be compared.
+const PREDICTION_COLUMNS: [&str; 2] = ["predicted", "measured"];
+
+const MAX_LEGEND_CLASSES: usize = 256;
+
+pub(super) struct MapLayer {
+    pub title: String,
+    pub row_colours: Vec<RGBColor>,
+    pub legend: Legend,
+}
+
+pub(super) enum Legend {
+    ColourBar(ColourScale),
+    Classes(Vec<(RGBColor, String)>),
+}
+
+impl MapLayer {
+    pub fn of_column(data: &PlotData, name: &str) -> Self {
+        let is_prediction = PREDICTION_COLUMNS.contains(&name);
+        let title = match data.text("variable", 0) {
+            Some(variable) if is_prediction => format!("{}, {name}", data.label(&variable)),
+            _ => data.label(name),
+        };
+
+        let kind = data.field(name).map_or(Type::Null, |field| field.kind);
+        let is_categorical = matches!(kind, Type::Text | Type::Boolean)
+            || name.eq_ignore_ascii_case("cluster")
+            || (is_prediction && kind == Type::Integer);
+        if is_categorical {
+            Self::of_classes(data, name, title)
+        } else {
+            Self::of_amounts(data, name, title)
+        }
+    }
+
+    fn of_amounts(data: &PlotData, name: &str, title: String) -> Self {
+        let values = data.numbers(name);
+
+        let mut scaled = values.clone();
+        if PREDICTION_COLUMNS.contains(&name) {
+            scaled.extend(PREDICTION_COLUMNS.iter().flat_map(|column| data.numbers(column)));
+        }
+        let scale = ColourScale::fit(scaled.into_iter());
+        Self { title, row_colours: scale.colours(&values), legend: Legend::ColourBar(scale) }
+    }
+
+    fn of_classes(data: &PlotData, name: &str, title: String) -> Self {
+        let classes = data.factor(name).sorted();
+        let palette_order = if PREDICTION_COLUMNS.contains(&name) {
+            predicted_and_measured_classes(data)
+        } else {
+            classes.levels.clone()
+        };
+
+        let mut legend = Vec::new();
+        for class in classes.levels {
+            let index = palette_order.iter().position(|other| *other == class).unwrap_or(0);
+            legend.push((class_colour(index), class));
+        }
+        let row_colours =
+            classes.codes.iter().map(|code| code.map_or(MISSING, |code| legend[code].0)).collect();
+
+        legend.truncate(MAX_LEGEND_CLASSES);
+        if classes.codes.contains(&None) {
+            legend.push((MISSING, "no value".into()));
+        }
+        Self { title, row_colours, legend: Legend::Classes(legend) }
+    }
+
+    /// The three [`COMPONENTS`] as a false-colour composite.
+    pub fn composite(data: &PlotData) -> Self {
+        let [red, green, blue] = COMPONENTS.map(|name| {
+            let values = data.numbers(name);
+            let scale = ColourScale::fit(values.iter().copied());
+            values.into_iter().map(|value| scale.normalise(value)).collect::<Vec<f64>>()
+        });
+        let colour = |row: usize| {
+            let channels = [red[row], green[row], blue[row]];
+            if channels.iter().any(|channel| channel.is_nan()) {
+                return MISSING;
+            }
+            let [r, g, b] = channels.map(|channel| (255.0 * channel) as u8);
+            RGBColor(r, g, b)
+        };
+
+        let [first, second, third] = COMPONENTS;
+        Self {
+            title: "Principal components".into(),
+            row_colours: (0..data.row_count).map(colour).collect(),
+            legend: Legend::Classes(vec![
+                (RGBColor(230, 0, 0), format!("{first} as red")),
+                (RGBColor(0, 190, 0), format!("{second} as green")),
+                (RGBColor(0, 0, 255), format!("{third} as blue")),
+            ]),
+        }
+    }
+
+    /// Every site in one colour, for rows that have no values.
+    pub fn sites(data: &PlotData) -> Self {
+        let colour = class_colour(0);
+        Self {
+            title: "Sites".into(),
+            row_colours: vec![colour; data.row_count],
+            legend: Legend::Classes(vec![(colour, "a site".into())]),
+        }
+    }
+
+    /// Whether some values lie beyond the ends of its scale.
+    pub fn is_clipped(&self) -> bool {
+        matches!(&self.legend, Legend::ColourBar(scale) if scale.is_clipped)
+    }
+}
+
+/// The classes that were predicted, and then those that were only measured.
+fn predicted_and_measured_classes(data: &PlotData) -> Vec<String> {
+    let mut classes = data.factor("predicted").sorted().levels;
+    for class in data.factor("measured").sorted().levels {
+        if !classes.contains(&class) {
+            classes.push(class);
+        }
+    }
+    classes
+}

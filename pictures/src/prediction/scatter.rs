@@ -1,0 +1,105 @@
+//! A scatter plot of predicted against measured, about the line where the two are equal.
+//!
+//! The points are painted into one image, so that the file's size does not grow with their number.
+
+use std::ops::Range;
+
+use landql_core::Result;
+use plotters::style::{Color, RGBColor};
+
+use super::comparison::{Adjustment, Comparison, with_interval};
+use crate::canvas::{Axis, Canvas, Frame, GridLines, INK, LabelStyle, Pixel, Rgba, data_range};
+use crate::colour::class_colour;
+
+/// The classes whose colours the points take.
+const FOLDS_CLASS: usize = 0;
+const HELD_OUT_CLASS: usize = 1;
+
+/// Darker than the held-out points, to be read as text.
+const HELD_OUT_TEXT: RGBColor = RGBColor(170, 110, 0);
+
+/// Translucent dots on a clear image.
+struct DotImage {
+    frame: Frame,
+    pixels: Vec<Rgba>,
+    radius: i32,
+    opacity: f64,
+}
+
+/// Draws it, and returns the range that both of its axes have.
+pub(super) fn draw(
+    canvas: &mut Canvas,
+    frame: Frame,
+    comparison: &Comparison,
+    adjustment: &Adjustment,
+) -> Result<Range<f64>> {
+    let Adjustment { measured, predicted, .. } = adjustment;
+    let rows: Vec<usize> =
+        (0..measured.len()).filter(|&row| !(measured[row] + predicted[row]).is_nan()).collect();
+
+    let range = data_range(rows.iter().flat_map(|&row| [measured[row], predicted[row]]), 0.04);
+    let axis = |title| Axis::new(&range, title).with_max_ticks(6);
+    canvas.axes(frame, axis("Measured"), axis("Predicted"), GridLines::Shown)?;
+
+    // The held-out rows go on top.
+    let mut image = DotImage::new(frame, rows.len());
+    for (is_held_out, class) in [(false, FOLDS_CLASS), (true, HELD_OUT_CLASS)] {
+        let colour = class_colour(class);
+        for &row in rows.iter().filter(|&&row| comparison.is_held_out[row] == is_held_out) {
+            let centre = (frame.x_of(&range, measured[row]), frame.y_of(&range, predicted[row]));
+            image.add_dot(centre, colour);
+        }
+    }
+    canvas.image(frame, &image.pixels, r#"class="scatter""#)?;
+
+    let diagonal = vec![(frame.x, frame.bottom()), (frame.right(), frame.y)];
+    canvas.line(diagonal, INK.mix(0.6), 2)?;
+
+    // The scores go in the two corners that are furthest from the diagonal.
+    let is_narrow = frame.width < 450;
+    let style = LabelStyle::PLAIN.sized(if is_narrow { 18 } else { 22 }).bold();
+    canvas.with_halo(|canvas| {
+        let text = format!("r = {}", with_interval(adjustment.r_in_folds));
+        let top_left = (frame.x + 14, frame.y + 22);
+        canvas.text(&text, top_left, style.coloured(class_colour(FOLDS_CLASS)))?;
+
+        if comparison.hold_out.is_some() {
+            let text = format!("held out, {}", with_interval(adjustment.r_held_out));
+            let bottom_right = (frame.right() - 8, frame.bottom() - 22);
+            canvas.text(&text, bottom_right, style.coloured(HELD_OUT_TEXT).right_aligned())?;
+        }
+        Ok(())
+    })?;
+    Ok(range)
+}
+
+impl DotImage {
+    /// The more dots there will be, the smaller and fainter each is.
+    fn new(frame: Frame, dot_count: usize) -> Self {
+        let (radius, opacity) = match dot_count {
+            0..=1000 => (4, 0.7),
+            1001..=20_000 => (2, 0.4),
+            _ => (1, 0.25),
+        };
+        let pixels = vec![[0; 4]; (frame.width * frame.height) as usize];
+        Self { frame, pixels, radius, opacity }
+    }
+
+    /// `centre` is a position on the canvas.
+    fn add_dot(&mut self, (centre_x, centre_y): Pixel, RGBColor(r, g, b): RGBColor) {
+        let Self { frame, radius, opacity, .. } = *self;
+        for dy in -radius..=radius {
+            for dx in -radius..=radius {
+                let x = centre_x - frame.x + dx;
+                let y = centre_y - frame.y + dy;
+                let is_in_dot = dx * dx + dy * dy <= radius * radius + 1;
+                if is_in_dot && (0..frame.width).contains(&x) && (0..frame.height).contains(&y) {
+                    // A pixel has the last dot's colour, and the opacity of them all together.
+                    let pixel = &mut self.pixels[(y * frame.width + x) as usize];
+                    let alpha = pixel[3];
+                    *pixel = [r, g, b, alpha + (opacity * f64::from(255 - alpha)) as u8];
+                }
+            }
+        }
+    }
+}

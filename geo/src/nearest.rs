@@ -58,7 +58,7 @@ impl Nearest {
         self.found
     }
 
-    /// Whether a rectangle meets the window. It is a quick test, which passes some that are too far.
+    /// Whether a rectangle meets the window: a quick test, which passes some that are too far.
     #[inline]
     pub fn may_reach(&self, rect: &Rect) -> bool {
         self.window.meets(rect)

@@ -1,9 +1,9 @@
 //! Picks a proxy from the environment, by curl's rules.
 //!
 //! `http_proxy` serves http addresses and `https_proxy` https ones, and `all_proxy` serves where
-//! the scheme's own is not set. Hosts that `no_proxy` lists are reached directly. Each name may also
-//! be in capitals. Unlike curl, we never send a request for this machine to a proxy, which would
-//! take `localhost` to mean itself.
+//! the scheme's own is not set. Hosts that `no_proxy` lists are reached directly. Each name may
+//! also be in capitals. Unlike curl, we never send a request for this machine to a proxy, which
+//! would take `localhost` to mean itself.
 
 use std::net::IpAddr;
 

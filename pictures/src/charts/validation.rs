@@ -1,5 +1,5 @@
-//! `VALIDATE` as a dumbbell chart: a row for each variable, which joins its score on random folds to
-//! its score on spatial ones.
+//! `VALIDATE` as a dumbbell chart: a row for each variable, which joins its score on random folds
+//! to its score on spatial ones.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! A comparison for a page: the predicted map over the measured one, and a scatter plot beside them.
+//! A comparison for a page: the predicted map over the measured one, beside a scatter plot.
 //!
 //! The upper map is clipped at a handle, which `page.js` lets the reader drag. Every adjustment is
 //! drawn, and all but one hidden. The script, which calls them settings, finds its way by the

@@ -1,4 +1,4 @@
-//! Predicted against measured: two maps and a scatter plot, as they are and with controls taken out.
+//! Predicted against measured: two maps and a scatter plot, before and after controls.
 //!
 //! Each variable gets a `comparison`, which has the numbers, and a figure of it. `print` lays that
 //! out as rows of panels, and `interactive` as one view that a page's script can change.

@@ -1,9 +1,9 @@
 //! Picks a proxy from the environment, by curl's rules.
 //!
 //! `http_proxy` serves http addresses and `https_proxy` https ones, and `all_proxy` serves where
-//! the scheme's own is not set. Hosts that `no_proxy` lists are reached directly. Each name may also
-//! be in capitals. Unlike curl, we never send a request for this machine to a proxy, which would
-//! take `localhost` to mean itself.
+//! the scheme's own is not set. Hosts that `no_proxy` lists are reached directly. Each name may
+//! also be in capitals. Unlike curl, we never send a request for this machine to a proxy, which
+//! would take `localhost` to mean itself.
 
 use std::net::IpAddr;
 
@@ -16,10 +16,10 @@ pub(super) fn choose(
     environment: impl Fn(&str) -> Option<String>,
 ) -> Result<Option<Proxy>, String> {
     let setting = |name: &str| {
-        let set = |name: &str| environment(name).filter(|value| !value.trim().is_empty());
+        let non_empty = |name: &str| environment(name).filter(|value| !value.trim().is_empty());
         // Under CGI, a visitor's `Proxy` header arrives as HTTP_PROXY.
         let is_forgeable = name == "http_proxy" && environment("REQUEST_METHOD").is_some();
-        set(name).or_else(|| set(&name.to_uppercase()).filter(|_| !is_forgeable))
+        non_empty(name).or_else(|| non_empty(&name.to_uppercase()).filter(|_| !is_forgeable))
     };
 
     let host = normalised(address.host().unwrap_or_default());

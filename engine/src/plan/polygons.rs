@@ -28,7 +28,7 @@ pub(super) fn polygons(planner: &Planner, text: &str) -> Result<Area> {
     };
 
     if let Area::Polygons(polygons) = &area
-        && polygons.iter().any(|(_, bounds)| bounds.min().x < -180.0 || bounds.max().x > 180.0)
+        && polygons.crosses_antimeridian()
     {
         planner.context.note(
             "the polygon is read as crossing 180 degrees, as each edge takes the shorter way round",

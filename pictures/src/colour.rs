@@ -1,0 +1,134 @@
+//! From values and classes to colours that people with any colour vision can read.
+
+use std::ops::Range;
+
+use landql_core::Result;
+use landql_learn::stats::quantile;
+use plotters::style::RGBColor;
+
+use crate::canvas::{Axis, Canvas, Frame, GridLines, Rgba, data_range};
+
+/// For a row that has no value.
+pub(crate) const MISSING: RGBColor = RGBColor(190, 190, 190);
+
+/// How many classes get colours that are quite distinct.
+pub(crate) const PALETTE_SIZE: usize = 8;
+
+/// Okabe and Ito's palette.
+const PALETTE: [RGBColor; PALETTE_SIZE] = [
+    RGBColor(0, 114, 178),
+    RGBColor(230, 159, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(86, 180, 233),
+    RGBColor(213, 94, 0),
+    RGBColor(240, 228, 66),
+    RGBColor(60, 60, 60),
+];
+
+/// For each time through the palette, the level of grey that is mixed in, and its share.
+const TINTS: [(f64, f64); 5] = [(0.0, 0.0), (255.0, 0.6), (0.0, 0.5), (255.0, 0.3), (0.0, 0.25)];
+
+/// With more values than this, the outer hundredths do not stretch a scale.
+const MANY_VALUES: usize = 500;
+
+/// A continuous scale of colours.
+pub(crate) struct ColourScale {
+    range: Range<f64>,
+    /// Blue to red about zero, rather than viridis.
+    is_diverging: bool,
+    /// Whether some values lie beyond its ends.
+    pub is_clipped: bool,
+}
+
+/// The colour of a class. Past the palette's, they come again paler, then darker, and so on.
+pub(crate) fn class_colour(class: usize) -> RGBColor {
+    let RGBColor(r, g, b) = PALETTE[class % PALETTE_SIZE];
+    let (grey, share) = TINTS[class / PALETTE_SIZE % TINTS.len()];
+    let tinted = |channel: u8| (f64::from(channel) * (1.0 - share) + grey * share) as u8;
+    RGBColor(tinted(r), tinted(g), tinted(b))
+}
+
+pub(crate) fn opaque(RGBColor(r, g, b): RGBColor) -> Rgba {
+    [r, g, b, 255]
+}
+
+impl ColourScale {
+    pub fn sequential(range: Range<f64>) -> Self {
+        Self { range, is_diverging: false, is_clipped: false }
+    }
+
+    /// From `-limit` to `limit`.
+    pub fn diverging(limit: f64) -> Self {
+        Self { range: data_range([-limit, limit], 0.0), is_diverging: true, is_clipped: false }
+    }
+
+    /// One that suits some values. It diverges if they lie about evenly round zero.
+    pub fn fit(values: impl Iterator<Item = f64>) -> Self {
+        Self::fit_with(values, |low, high| (-low).min(high) > 0.5 * (-low).max(high))
+    }
+
+    /// The same, but it always diverges.
+    pub fn fit_diverging(values: impl Iterator<Item = f64>) -> Self {
+        Self::fit_with(values, |_, _| true)
+    }
+
+    fn fit_with(values: impl Iterator<Item = f64>, should_diverge: fn(f64, f64) -> bool) -> Self {
+        let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+        let [min, max] = [0.0, 1.0].map(|share| quantile(&mut values, share));
+        let [p1, p99] = [0.01, 0.99].map(|share| quantile(&mut values, share));
+        let [low, high] =
+            if values.len() > MANY_VALUES && p1 < p99 { [p1, p99] } else { [min, max] };
+
+        let scale = if should_diverge(low, high) {
+            Self::diverging(low.abs().max(high.abs()))
+        } else {
+            Self::sequential(data_range([low, high], 0.0))
+        };
+        Self { is_clipped: min < scale.range.start || max > scale.range.end, ..scale }
+    }
+
+    /// How far along the scale a value is, from 0 to 1. NaN stays NaN.
+    pub fn normalise(&self, value: f64) -> f64 {
+        ((value - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0)
+    }
+
+    pub fn colour(&self, value: f64) -> RGBColor {
+        let position = self.normalise(value);
+        if position.is_nan() {
+            return MISSING;
+        }
+
+        let colorous::Color { r, g, b } = if self.is_diverging {
+            // That gradient starts at red, and red is for high values.
+            colorous::RED_BLUE.eval_continuous(1.0 - position)
+        } else {
+            colorous::VIRIDIS.eval_continuous(position)
+        };
+        RGBColor(r, g, b)
+    }
+
+    pub fn colours(&self, values: &[f64]) -> Vec<RGBColor> {
+        values.iter().map(|&value| self.colour(value)).collect()
+    }
+
+    /// A colour bar, centred at the top of a frame. Returns the `y` where it ends.
+    pub fn draw_bar(&self, canvas: &mut Canvas, frame: Frame, title: &str) -> Result<i32> {
+        const PIXELS_PER_TICK: i32 = 90;
+
+        let width = (frame.width - 60).clamp(120, 640);
+        let bar = Frame { x: frame.x + (frame.width - width) / 2, y: frame.y, width, height: 20 };
+
+        let Range { start, end } = self.range;
+        let value_at = |x: i32| start + (end - start) * f64::from(x) / f64::from(width - 1);
+        let gradient: Vec<Rgba> = (0..width).map(|x| opaque(self.colour(value_at(x)))).collect();
+        canvas.image(bar, &gradient.repeat(bar.height as usize), r#"class="legend""#)?;
+
+        let max_ticks = (width / PIXELS_PER_TICK) as usize + 1;
+        let axis = Axis::new(&self.range, title).with_max_ticks(max_ticks);
+        canvas.axes(bar, axis, Axis::none(), GridLines::Hidden)?;
+
+        let axis_height = if title.is_empty() { 46 } else { 80 };
+        Ok(bar.bottom() + axis_height)
+    }
+}

@@ -1,0 +1,221 @@
+//! A map for each column of values, two to a line. One alone has the whole width.
+
+use landql_core::value::Type;
+use landql_core::variables::{is_identifier, is_variable};
+use landql_core::words::{excerpt, list};
+use landql_core::{Context, Result};
+use landql_engine::exec::Field;
+use landql_geo::Point;
+use plotters::style::Color;
+use serde_json::json;
+
+use super::basemap::{draw_basemap, draw_ring};
+use super::layer::{COMPONENTS, Legend, MapLayer};
+use super::{MapSize, SiteRaster, caveats, rasterise, tooltip_columns};
+use crate::canvas::{Canvas, Frame, LabelStyle, WIDTH};
+use crate::colour::MISSING;
+use crate::data::PlotData;
+use crate::{Figure, Picture};
+
+const MAX_MAPS: usize = 6;
+
+/// Text with more values than this names rows, rather than classes them.
+const MAX_CLASSES: usize = 24;
+
+/// The left margin has the latitudes.
+const LEFT_MARGIN: i32 = 110;
+const RIGHT_MARGIN: i32 = 30;
+
+/// From a map down to its legend, past the longitudes, and from there to the next line of maps.
+const LEGEND_GAP: i32 = 64;
+const LINE_GAP: i32 = 20;
+
+/// The columns that a verb's result ends with, and which of its columns are then mapped.
+const VERB_COLUMNS: [(&[&str], &[&str]); 4] = [
+    (&["applicable", "fold"], &["predicted", "measured", "probability", "applicable"]),
+    (&["change", "percentile"], &["change"]),
+    (&["similarity", "distance_km"], &["similarity"]),
+    (&["cluster"], &["cluster"]),
+];
+
+/// How maps are laid out in a grid of panels.
+struct Layout {
+    maps_per_line: usize,
+    max_map_height: i32,
+    top_margin: i32,
+    /// Whether each map has its title above it. Otherwise that goes under its colour bar.
+    has_headings: bool,
+}
+
+impl Layout {
+    const SINGLE: Self =
+        Self { maps_per_line: 1, max_map_height: 1050, top_margin: 14, has_headings: false };
+    const PAIRED: Self =
+        Self { maps_per_line: 2, max_map_height: 760, top_margin: 56, has_headings: true };
+
+    fn panel_width(&self) -> i32 {
+        WIDTH / self.maps_per_line as i32
+    }
+
+    fn max_map_size(&self) -> MapSize {
+        let width = self.panel_width() - LEFT_MARGIN - RIGHT_MARGIN;
+        MapSize { width, height: self.max_map_height }
+    }
+
+    /// A map's frame, centred in one of the panels of a line that starts at `top`.
+    fn frame(&self, raster: &SiteRaster, panel: usize, top: i32) -> Frame {
+        let spare_width = self.max_map_size().width - raster.viewport.width;
+        let left = panel as i32 * self.panel_width() + LEFT_MARGIN + spare_width / 2;
+        raster.viewport.frame_at(left, top + self.top_margin)
+    }
+}
+
+/// `anchors` are the points and places that any search started from.
+pub(crate) fn draw(
+    data: &PlotData,
+    anchors: &[(Point, String)],
+    context: &Context,
+) -> Result<Picture> {
+    let (layers, mapped_columns) = choose_layers(data, context);
+    let layout = if layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
+    let raster = rasterise(data, layout.max_map_size())?;
+
+    let mut canvas = Canvas::default();
+    let mut frames = Vec::new();
+    let mut has_ring = false;
+    for line in layers.chunks(layout.maps_per_line) {
+        let top = canvas.height;
+        for (panel, layer) in line.iter().enumerate() {
+            let frame = layout.frame(&raster, panel, top);
+            if layout.has_headings {
+                canvas.text(
+                    &excerpt(&layer.title, 52),
+                    (frame.x, top + 26),
+                    LabelStyle::HEADING,
+                )?;
+            }
+
+            canvas.image(frame, &raster.paint(&layer.row_colours), r#"class="map""#)?;
+            draw_basemap(&mut canvas, &raster, frame, None)?;
+            for &(point, _) in anchors {
+                has_ring |= draw_ring(&mut canvas, &raster.viewport, frame, point)?;
+            }
+
+            let bottom = draw_legend(&mut canvas, layer, frame, &layout)?;
+            canvas.height = canvas.height.max(bottom + LINE_GAP);
+            frames.push(frame.to_json());
+        }
+    }
+
+    let mut caption = caveats(data, &raster);
+    if layers.iter().any(MapLayer::is_clipped) {
+        let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
+            of a scale.";
+        caption.push(clipped.into());
+    }
+    if layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
+        caption.push("Grey is a site with no value.".into());
+    }
+    if has_ring {
+        caption.push("A ring is a place that the search started from.".into());
+    }
+
+    let columns = data.to_json(&tooltip_columns(data, &mapped_columns));
+    let script_data = json!({ "maps": frames, "runs": raster.run_lengths(), "columns": columns });
+    Ok(Picture {
+        title: title(&mapped_columns, &layers, anchors),
+        figures: vec![Figure { script_data: Some(script_data), ..canvas.into() }],
+        caption: vec![caption.join(" ")],
+    })
+}
+
+/// Draws a layer's legend under its map, and returns the `y` where it ends.
+fn draw_legend(canvas: &mut Canvas, layer: &MapLayer, map: Frame, layout: &Layout) -> Result<i32> {
+    let below = Frame { y: map.bottom() + LEGEND_GAP, ..map };
+    match &layer.legend {
+        Legend::ColourBar(scale) => {
+            scale.draw_bar(canvas, below, if layout.has_headings { "" } else { &layer.title })
+        }
+        Legend::Classes(classes) => {
+            let entries = classes.iter().map(|(colour, name)| (colour.filled(), name.as_str()));
+            canvas.legend(below, entries)
+        }
+    }
+}
+
+fn title(mapped_columns: &[&str], layers: &[MapLayer], anchors: &[(Point, String)]) -> String {
+    match (mapped_columns, anchors) {
+        (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
+        (["similarity"], _) => "Similar places".into(),
+        (["change"], _) => "Change in the embedding (1 − cosine)".into(),
+        (["cluster"], _) => "Clusters of embeddings".into(),
+        _ => {
+            let titles: Vec<&str> = layers.iter().map(|layer| layer.title.as_str()).collect();
+            excerpt(&list(&titles, "and"), 90)
+        }
+    }
+}
+
+/// At least one layer, and the names of all the columns that are in them.
+fn choose_layers<'a>(data: &'a PlotData, context: &Context) -> (Vec<MapLayer>, Vec<&'a str>) {
+    let mut names = value_columns(data);
+    let mut layers = Vec::new();
+    let mut mapped_columns = Vec::new();
+    if COMPONENTS.iter().all(|name| names.contains(name)) {
+        layers.push(MapLayer::composite(data));
+        mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
+    }
+
+    if layers.len() + names.len() > MAX_MAPS {
+        let left_out = names.split_off(MAX_MAPS - layers.len());
+        context.note(format!(
+            "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
+            excerpt(&list(&left_out, "or"), 80)
+        ));
+    }
+    layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
+    mapped_columns.extend(names);
+
+    if layers.is_empty() {
+        layers.push(MapLayer::sites(data));
+    }
+    (layers, mapped_columns)
+}
+
+/// The columns to map. A verb's own come alone, unless the query has picked a few.
+fn value_columns(data: &PlotData) -> Vec<&str> {
+    let names: Vec<&str> = data.fields().map(|field| field.name.as_str()).collect();
+    match VERB_COLUMNS.iter().find(|(ending, _)| names.ends_with(ending)) {
+        Some((_, mapped)) => {
+            let has_value =
+                |name: &&str| (0..data.row_count).any(|row| data.text(name, row).is_some());
+            mapped.iter().copied().filter(has_value).collect()
+        }
+        None => {
+            let mappable = data.fields().filter(|field| is_mappable(data, field));
+            mappable.map(|field| field.name.as_str()).collect()
+        }
+    }
+}
+
+fn is_mappable(data: &PlotData, field: &Field) -> bool {
+    // Verbs add these beside their values.
+    let is_incidental = field.is("distance_km")
+        || field.is("variable")
+        || field.is("fold")
+        || (field.is("percentile") && data.has("change"));
+    if is_incidental {
+        return false;
+    }
+
+    match field.kind {
+        Type::Text if is_identifier(&field.name) => false,
+        Type::Text => {
+            // Text that is different in most rows names them too.
+            let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
+            (1..=max_classes).contains(&data.factor(&field.name).levels.len())
+        }
+        Type::Boolean => true,
+        kind => is_variable(&field.name, kind, field.comment.as_deref()),
+    }
+}

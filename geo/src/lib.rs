@@ -4,12 +4,13 @@
 //! position, a [`Rect`] bounds some rows, and an [`Area`] is what `WITHIN` tests them against.
 //! [`Sites`] finds the rows nearest to a point, and [`places`] turns a name into a point.
 //!
-//! Three modules hold all that needs large dependencies or data: `geometry` and `area::polygons`
-//! have the shapes and reference systems, and `places::gazetteer` the built-in towns and outlines.
+//! The feature `geometry` adds shapes, polygons and reference systems. The feature `gazetteer` adds
+//! the built-in towns and outlines.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
 mod area;
+#[cfg(feature = "geometry")]
 mod geometry;
 mod grid;
 mod nearest;
@@ -18,7 +19,10 @@ mod point;
 mod rect;
 mod sites;
 
-pub use self::area::{Area, Cover, Polygons, StoredArea};
+#[cfg(feature = "geometry")]
+pub use self::area::Polygons;
+pub use self::area::{Area, Cover, StoredArea};
+#[cfg(feature = "geometry")]
 pub use self::geometry::{
     Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
 };

@@ -59,6 +59,13 @@ pub trait Operator: Any + Send + Sync {
     fn explain(&self, context: &Context) -> Result<String>;
 
     /// The plans that it reads, which `EXPLAIN` shows beneath it.
+    /// What traces call it: the name of its type.
+    fn name(&self) -> &'static str {
+        let path = std::any::type_name::<Self>();
+        let without_parameters = path.split('<').next().unwrap_or(path);
+        without_parameters.rsplit("::").next().unwrap_or(path)
+    }
+
     fn inputs(&self) -> Vec<&Plan> {
         Vec::new()
     }
@@ -240,14 +247,16 @@ impl Plan {
 
     /// Starts it, and gives batches that have at least the needed columns. It can run many times.
     pub fn run(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        // Most operators do their work when a batch is asked for, so the span is entered each time.
+        let span = tracing::debug_span!("operator", name = self.operator.name());
         let meter = self.meter.clone();
         let started = Instant::now();
-        let mut batches = self.operator.clone().run(needed, context)?;
+        let mut batches = span.in_scope(|| self.operator.clone().run(needed, context))?;
         locked(&meter).get_or_insert_default().time += started.elapsed();
 
         Ok(Box::new(std::iter::from_fn(move || {
             let started = Instant::now();
-            let batch = batches.next();
+            let batch = span.in_scope(|| batches.next());
 
             let mut meter = locked(&meter);
             let meter = meter.get_or_insert_default();

@@ -7,6 +7,7 @@
 
 mod aggregates;
 mod common;
+#[cfg(feature = "models")]
 mod components;
 mod convert;
 mod eval;
@@ -35,7 +36,13 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) use self::aggregates::{AGGREGATES, AggregateKind};
 use self::common::Common;
+#[cfg(feature = "models")]
 pub(crate) use self::components::Basis;
+
+/// Nothing is bound to a principal component in this build.
+#[cfg(not(feature = "models"))]
+pub(crate) type Basis = ();
+
 pub use self::convert::convert;
 pub(crate) use self::functions::FUNCTIONS;
 use self::functions::Function;

@@ -2,7 +2,6 @@
 
 use landql_core::value::Type;
 use landql_core::words::{axis_name, counted, excerpt};
-use landql_geo::Area;
 use landql_grammar::ast::Operator;
 use landql_grammar::quote_name;
 
@@ -40,7 +39,7 @@ impl Expr {
             Op::Case => format!("case({})", arguments(", ")),
             Op::Convert => format!("{}::{}", arguments(""), self.kind),
             Op::Call(function) => format!("{}({})", function.names[0], arguments(", ")),
-            Op::Within(area) => format!("WITHIN {}", show_area(area)),
+            Op::Within(area) => format!("WITHIN {}", area),
             Op::KmFrom(_) => "distance_km".into(),
             Op::Common(common) => {
                 // Written out, one that holds others could be any length.
@@ -52,19 +51,6 @@ impl Expr {
                 format!("{}({distinct}{})", kind.name(), arguments(", "))
             }
         }
-    }
-}
-
-fn show_area(area: &Area) -> String {
-    match area {
-        Area::Box(rects) => {
-            // A box that crosses 180 degrees is two rectangles.
-            let first = &rects[0];
-            let last = &rects[rects.len() - 1];
-            format!("BOX({}, {}, {}, {})", first.west, first.south, last.east, first.north)
-        }
-        Area::Circle { centre, km } => format!("{km} KM OF POINT{centre}"),
-        Area::Polygons(polygons) => counted(polygons.len(), "polygon"),
     }
 }
 

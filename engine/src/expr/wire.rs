@@ -98,7 +98,7 @@ impl StandIn<Arc<Area>> for StoredArea {
     }
 
     fn restore(self) -> Result<Arc<Area>> {
-        Ok(Arc::new(Area::from(&self)))
+        Ok(Arc::new(self.to_area()?))
     }
 }
 

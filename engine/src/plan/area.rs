@@ -5,7 +5,6 @@ use landql_geo::{Area, Cover};
 use landql_grammar::ast;
 
 use super::Scope;
-use super::polygons::polygons;
 use crate::exec::TableProvider;
 
 impl Scope<'_> {
@@ -31,8 +30,13 @@ impl Scope<'_> {
                 let circle = |centre| Area::Circle { km, centre };
                 (circle(located.point), located.swapped().map(circle))
             }
+            #[cfg(not(feature = "geometry"))]
             ast::Area::Polygon(text) => {
-                let area = polygons(planner, &planner.string(text)?);
+                return Err(landql_core::Error::needs_feature("POLYGON", "formats").at(text.span));
+            }
+            #[cfg(feature = "geometry")]
+            ast::Area::Polygon(text) => {
+                let area = super::polygons::polygons(planner, &planner.string(text)?);
                 (area.map_err(|error| error.at(text.span))?, None)
             }
         };

@@ -1,10 +1,9 @@
 //! All that the planner asks of the gazetteer: where a named place is, and whether a table's
 //! nearest site is in another country.
 
-use landql_core::words::distance;
-use landql_core::{Error, Result};
+use landql_core::Result;
+use landql_geo::Sites;
 use landql_geo::places::{self, Located};
-use landql_geo::{Site, Sites};
 use landql_grammar::ast;
 
 use super::Planner;
@@ -21,12 +20,16 @@ pub(super) fn locate_place(
 }
 
 /// Fails if a place is in a country that the table does not cover, however near its `site` is.
+#[cfg(feature = "gazetteer")]
 pub(super) fn check_country(
     located: &Located,
     sites: &Sites,
-    site: &Site,
+    site: &landql_geo::Site,
     table: &str,
 ) -> Result<()> {
+    use landql_core::Error;
+    use landql_core::words::distance;
+
     let Some(country) = places::foreign_country(located, sites, site)? else { return Ok(()) };
     Err(Error::invalid(format!(
         "{} is outside {table}, which does not cover {country}; its nearest site is {} away",

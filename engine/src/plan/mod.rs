@@ -15,6 +15,7 @@
 mod anchor;
 mod area;
 mod bind;
+#[cfg(feature = "models")]
 mod components;
 mod constants;
 mod direction;
@@ -23,6 +24,7 @@ mod from;
 mod gazetteer;
 mod group;
 mod order;
+#[cfg(feature = "geometry")]
 mod polygons;
 mod scope;
 mod select;
@@ -103,6 +105,7 @@ impl<'a> Planner<'a> {
 
     /// Plans a whole query, or a subquery.
     pub fn query(&self, query: &Query) -> Result<Plan> {
+        let _span = tracing::debug_span!("plan").entered();
         self.extensions.check(self, query)?;
         if let Body::Select(select) = &query.body {
             return select::plan_select(self, select, query);

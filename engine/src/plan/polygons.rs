@@ -6,7 +6,6 @@ use std::path::Path;
 
 use landql_core::words::excerpt;
 use landql_core::{Context, Error, Result, paths};
-use landql_geo::places::{Outline, OutlineKind};
 use landql_geo::{Area, parse_shape_in};
 
 use super::Planner;
@@ -46,7 +45,15 @@ fn read_polygons(path: &Path) -> Result<Area> {
     Area::of_shape(parse_shape_in(&text, crs)?)
 }
 
+#[cfg(not(feature = "gazetteer"))]
+fn named_area(name: &str, _: &Context) -> Result<Area> {
+    Err(Error::needs_feature(&format!("the named area '{}'", excerpt(name, 60)), "gazetteer"))
+}
+
+#[cfg(feature = "gazetteer")]
 fn named_area(name: &str, context: &Context) -> Result<Area> {
+    use landql_geo::places::{Outline, OutlineKind};
+
     let Some(outline) = Outline::written(name) else {
         let message = format!(
             "'{}' is not WKT, GeoJSON, the path of a .geojson file, or the name of one US \

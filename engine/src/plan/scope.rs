@@ -9,6 +9,7 @@ use landql_core::{Error, Result};
 use landql_grammar::ast::{Name, same_name};
 
 use super::Planner;
+#[cfg(feature = "models")]
 use super::components::UsedBases;
 use crate::exec::Plan;
 use crate::expr::{Expr, Op};
@@ -24,13 +25,20 @@ pub struct Scope<'a> {
     pub fields: &'a [Field],
     /// Names for expressions, used where no column has the name.
     pub aliases: Vec<(String, Expr)>,
+    #[cfg(feature = "models")]
     bases: UsedBases,
 }
 
 impl<'a> Scope<'a> {
     /// A scope of some columns, with no aliases.
     pub fn new(planner: &'a Planner<'a>, fields: &'a [Field]) -> Self {
-        Self { planner, fields, aliases: Vec::new(), bases: UsedBases::default() }
+        Self {
+            planner,
+            fields,
+            aliases: Vec::new(),
+            #[cfg(feature = "models")]
+            bases: UsedBases::default(),
+        }
     }
 
     /// A column, an alias, an axis or a principal component, in that order.
@@ -85,6 +93,9 @@ impl<'a> Scope<'a> {
 
         let op = match axis {
             Some(_) => Op::Axis(index),
+            #[cfg(not(feature = "models"))]
+            None => return Err(Error::needs_feature(name, "models")),
+            #[cfg(feature = "models")]
             None => Op::Component(index, self.bases.basis(column, index)),
         };
         Ok(Some(Expr::new(op, vec![embedding], Type::Float)))
@@ -208,7 +219,13 @@ impl<'a> Scope<'a> {
 
     /// Finds the principal components that have been bound so far, from the rows of a plan whose
     /// columns start at `first` in this scope. Until then they cannot be evaluated.
+    #[cfg(feature = "models")]
     pub fn fit_components(&self, plan: &Plan, first: usize) -> Result<()> {
         self.bases.fit(plan, first, self.planner.context)
+    }
+
+    #[cfg(not(feature = "models"))]
+    pub fn fit_components(&self, _: &Plan, _: usize) -> Result<()> {
+        Ok(())
     }
 }

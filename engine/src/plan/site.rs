@@ -10,7 +10,7 @@ use landql_geo::places::Located;
 use landql_geo::{Listing, Point, Site, Sites};
 use landql_grammar::ast::{self, Location};
 
-use super::gazetteer::{check_country, locate_place};
+use super::gazetteer::locate_place;
 use super::{Planner, Scope};
 use crate::exec::Plan;
 use crate::expr::Expr;
@@ -167,6 +167,7 @@ fn covering_site(sites: &Sites, located: &Located, table: &str, year: Option<i64
         return Err(error);
     }
 
-    check_country(located, sites, &site, table)?;
+    #[cfg(feature = "gazetteer")]
+    super::gazetteer::check_country(located, sites, &site, table)?;
     Ok(site)
 }

@@ -3,11 +3,15 @@
 //! An area answers two questions. [`Area::contains`] tests one row. [`Area::covers`] tests the
 //! rectangle round many, so that a scan can keep or skip them all without looking at each.
 
+#[cfg(feature = "geometry")]
 mod polygons;
 mod stored;
 
+use std::fmt;
+
 use landql_core::{Error, Result};
 
+#[cfg(feature = "geometry")]
 pub use self::polygons::Polygons;
 pub use self::stored::StoredArea;
 use crate::{Point, Rect};
@@ -26,6 +30,7 @@ pub enum Area {
         centre: Point,
         km: f64,
     },
+    #[cfg(feature = "geometry")]
     Polygons(Polygons),
 }
 
@@ -64,6 +69,7 @@ impl Area {
         match self {
             Self::Box(rects) => rects.iter().any(|rect| box_contains(rect, point)),
             Self::Circle { centre, km } => centre.km_to(point) <= *km + 1e-9,
+            #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.contains(point),
         }
     }
@@ -81,6 +87,7 @@ impl Area {
             Self::Circle { centre, km } if rect.least_km(*centre) > *km => Cover::None,
             Self::Circle { centre, km } if rect.most_km(*centre) <= *km => Cover::All,
             Self::Circle { .. } => Cover::Some,
+            #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.covers(rect).max(at_least),
         }
     }
@@ -102,7 +109,26 @@ impl Area {
                 let vertex = |bearing: i32| centre.moved(f64::from(bearing).to_radians(), *km);
                 vec![(0..=360).step_by(CIRCLE_STEP).map(vertex).collect()]
             }
+            #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.rings(),
+        }
+    }
+}
+
+/// As `EXPLAIN` shows it.
+impl fmt::Display for Area {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Box(rects) => {
+                // A box that crosses 180 degrees is two rectangles.
+                let Rect { west, south, north, .. } = rects[0];
+                write!(f, "BOX({west}, {south}, {}, {north})", rects[rects.len() - 1].east)
+            }
+            Self::Circle { centre, km } => write!(f, "{km} KM OF POINT{centre}"),
+            #[cfg(feature = "geometry")]
+            Self::Polygons(polygons) => {
+                f.write_str(&landql_core::words::counted(polygons.len(), "polygon"))
+            }
         }
     }
 }

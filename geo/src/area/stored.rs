@@ -1,8 +1,9 @@
 //! An area as plain numbers, for a stored model to keep.
 
+use landql_core::Result;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Area, Polygons};
+use super::Area;
 use crate::{Point, Rect};
 
 /// This reaches the disk, so its variants must keep their order and their types.
@@ -24,21 +25,25 @@ impl From<&Area> for StoredArea {
                 Self::Box(rects.iter().map(sides).collect())
             }
             Area::Circle { centre, km } => Self::Circle([centre.lon, centre.lat, *km]),
+            #[cfg(feature = "geometry")]
             Area::Polygons(polygons) => Self::Polygons(polygons.to_coordinates()),
         }
     }
 }
 
-impl From<&StoredArea> for Area {
-    fn from(area: &StoredArea) -> Self {
-        match area {
-            StoredArea::Box(sides) => {
+impl StoredArea {
+    pub fn to_area(&self) -> Result<Area> {
+        match self {
+            Self::Box(sides) => {
                 let rect =
                     |&[west, south, east, north]: &[f64; 4]| Rect { west, south, east, north };
-                Self::Box(sides.iter().map(rect).collect())
+                Ok(Area::Box(sides.iter().map(rect).collect()))
             }
-            &StoredArea::Circle([lon, lat, km]) => Self::Circle { centre: Point { lon, lat }, km },
-            StoredArea::Polygons(polygons) => Self::Polygons(Polygons::from_coordinates(polygons)),
+            &Self::Circle([lon, lat, km]) => Ok(Area::Circle { centre: Point { lon, lat }, km }),
+            #[cfg(feature = "geometry")]
+            Self::Polygons(rings) => Ok(Area::Polygons(super::Polygons::from_coordinates(rings))),
+            #[cfg(not(feature = "geometry"))]
+            Self::Polygons(_) => Err(landql_core::Error::needs_feature("a polygon", "formats")),
         }
     }
 }

@@ -11,6 +11,7 @@ pub struct Located {
 }
 
 /// A town of the gazetteer. Its methods are in that module, as they need its lists of names.
+#[cfg_attr(not(feature = "gazetteer"), expect(dead_code, reason = "there are no towns"))]
 pub struct Town {
     pub name: &'static str,
     pub point: Point,

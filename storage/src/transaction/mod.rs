@@ -122,6 +122,8 @@ impl<'a> Transaction<'a> {
 
     /// Makes the change durable and visible.
     pub fn commit(mut self) -> Result<()> {
+        let _span = tracing::debug_span!("commit").entered();
+
         // The last chance to cancel.
         self.watch.advance(0)?;
         self.publish()?;

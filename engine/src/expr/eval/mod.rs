@@ -15,7 +15,7 @@ use landql_geo::Point;
 
 use self::memo::Memo;
 use super::kernels::{arithmetic, compare, map_float_pairs, map_vectors, not_distinct, where_true};
-use super::{Expr, Op, components, convert};
+use super::{Expr, Op, convert};
 use crate::batch::Batch;
 
 impl Expr {
@@ -84,7 +84,12 @@ impl Expr {
             Op::Column(index) => batch.column(*index).clone(),
             Op::Constant(value) => self.kind.array(std::iter::repeat_n(value, batch.rows)),
             Op::Axis(axis) => map_vectors(&argument(0)?, |vector| vector[*axis].into()),
-            Op::Component(index, basis) => components::scores(basis, *index, || argument(0))?,
+            #[cfg(not(feature = "models"))]
+            Op::Component(..) => return Err(Error::needs_feature("PC1", "models")),
+            #[cfg(feature = "models")]
+            Op::Component(index, basis) => {
+                super::components::scores(basis, *index, || argument(0))?
+            }
             Op::Not => Arc::new(not(argument(0)?.as_boolean())?),
             Op::And | Op::Or => {
                 let combine = if self.op == Op::And { and_kleene } else { or_kleene };

@@ -1,65 +1,98 @@
-//! Writes results to files: as tables a batch at a time, or as a raster.
+//! Writes results to files.
+//!
+//! [`export`] gives the embedding a column for each axis, and hands the batches to the writer of
+//! the file's [`Format`], which fills a draft that [`replace()`] then puts in place. To add a format,
+//! write a function of an `ExportData` and an output, and name it in `Format`.
+//!
+//! The formats that place rows on a map are in `spatial`. Nothing else here needs the crates
+//! for geometry or rasters.
 
-mod geojson;
-mod geotiff;
+mod axes;
+mod delimited;
+mod json;
 mod parquet;
-mod placement;
 mod replace;
-mod shapes;
-mod text;
+mod spatial;
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Float32Array, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use landql_core::value::vector_values;
-use landql_core::words::{axis_name, numbered};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use landql_core::{Context, Error, Result};
 use landql_storage::{Disk, Table};
 
+use self::axes::AxisColumns;
+pub use self::delimited::write_csv;
+pub use self::json::write_json;
 pub use self::replace::{check_replaceable, replace};
-use self::shapes::{Coordinates, Shapes};
-use self::text::{Cells, write_delimited};
-pub use self::text::{write_csv, write_json};
-use crate::import::{CREDIT, CREDIT_ENDING, SYNTHETIC};
+use crate::import::{CREDIT, CREDIT_ENDING};
 
+/// A kind of file that results can be written to.
 #[derive(Clone, Copy)]
 pub enum Format {
+    /// CSV or TSV, with its delimiter.
     Delimited(u8),
-    /// Whether it must have a geometry, or must not. Otherwise it has one if the rows have a place.
-    Parquet(Option<bool>),
+    Parquet,
+    /// Rows that have no geometry are refused if one is required, or else are plain Parquet.
+    GeoParquet {
+        requires_geometry: bool,
+    },
     GeoJson,
     GeoTiff,
 }
 
 impl Format {
+    /// The format that a file's name asks for. `geometry` is the option of that name.
     pub fn of(path: &Path, geometry: Option<bool>) -> Result<Self> {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        Ok(match (&ending[..], geometry) {
-            ("parquet", _) => Self::Parquet(geometry),
-            (_, Some(_)) => {
-                return Err(Error::invalid("the option geometry applies only to .parquet"));
+        if geometry.is_some() && ending != "parquet" {
+            return Err(Error::invalid("the option geometry applies only to .parquet"));
+        }
+
+        match ending.as_str() {
+            "csv" => Ok(Self::Delimited(b',')),
+            "tsv" => Ok(Self::Delimited(b'\t')),
+            "parquet" if geometry == Some(false) => Ok(Self::Parquet),
+            "parquet" => Ok(Self::GeoParquet { requires_geometry: geometry == Some(true) }),
+            "geoparquet" | "gpq" => Ok(Self::GeoParquet { requires_geometry: true }),
+            "geojson" => Ok(Self::GeoJson),
+            "tif" | "tiff" => Ok(Self::GeoTiff),
+            _ => Err(Error::invalid(
+                "the file's name must end in .csv, .tsv or .parquet for a table, \
+                .geojson or .tif for a map's data, or .html or .svg for a picture",
+            )),
+        }
+    }
+
+    fn write(self, data: ExportData, out: &mut (dyn Write + Send)) -> Result<()> {
+        match self {
+            Self::Delimited(delimiter) => delimited::write(data, delimiter, out),
+            Self::Parquet => parquet::write(data.schema, data.batches, out),
+            Self::GeoParquet { requires_geometry } => {
+                spatial::geoparquet::write(data, requires_geometry, out)
             }
-            ("geoparquet" | "gpq", _) => Self::Parquet(Some(true)),
-            ("csv", _) => Self::Delimited(b','),
-            ("tsv", _) => Self::Delimited(b'\t'),
-            ("geojson", _) => Self::GeoJson,
-            ("tif" | "tiff", _) => Self::GeoTiff,
-            _ => {
-                return Err(Error::invalid(
-                    "the file's name must end in .csv, .tsv or .parquet for a table, \
-                    .geojson or .tif for a map's data, or .html or .svg for a picture",
-                ));
-            }
-        })
+            Self::GeoJson => spatial::geojson::write(data, out),
+            Self::GeoTiff => spatial::geotiff::write(data, out),
+        }
+    }
+
+    /// Whether the file itself has a place for the credit that its rows owe.
+    fn holds_credit(self) -> bool {
+        !matches!(self, Self::Delimited(_))
     }
 }
 
-/// What a file should say of its rows: their credit, and that they are made up.
-fn remarks(schema: &Schema) -> Vec<(String, String)> {
-    let remark = |key: &str| Some((key.to_owned(), schema.metadata().get(key)?.to_string()));
-    [CREDIT, SYNTHETIC].into_iter().filter_map(remark).collect()
+/// What a format's writer is given.
+struct ExportData<'a> {
+    schema: &'a SchemaRef,
+    batches: &'a mut dyn Iterator<Item = Result<RecordBatch>>,
+    /// A copy of the first of `batches`, for choices that must be made before anything is written.
+    first_batch: Option<RecordBatch>,
+    /// The tables that the rows come from.
+    tables: &'a [Arc<Table>],
+    context: &'a Context,
 }
 
 /// Writes a whole file or, if anything fails, leaves any that was there as it was. Returns the
@@ -73,90 +106,30 @@ pub fn export(
     tables: &[Arc<Table>],
     context: &Context,
 ) -> Result<usize> {
-    let axes = Axes::of(schema);
-    let mut rows = 0;
-    let batches = results.map(|batch| {
-        batch.and_then(|batch| axes.spread(&batch)).inspect(|batch| rows += batch.num_rows())
-    });
+    let axes = AxisColumns::of(schema);
     let schema = &axes.schema;
-    let credit = schema.metadata().get(CREDIT).filter(|_| matches!(format, Format::Delimited(_)));
-    let beside = path.with_added_extension(&CREDIT_ENDING[1..]);
+
+    let credit = schema.metadata().get(CREDIT).filter(|_| !format.holds_credit());
+    let credit_path = path.with_added_extension(&CREDIT_ENDING[1..]);
     if credit.is_some() {
         // Before the rows are written, so that a refusal changes neither file.
-        check_replaceable(&beside)?;
+        check_replaceable(&credit_path)?;
     }
 
+    let mut row_count = 0;
+    let batches = results.map(|batch| {
+        let batch = axes.spread(&batch?)?;
+        row_count += batch.num_rows();
+        Ok(batch)
+    });
     let mut batches = batches.peekable();
-    let shapes = Shapes::of(schema, batches.peek().and_then(|first| first.as_ref().ok()));
-    replace(disk, path, |out| match (format, &shapes) {
-        (Format::Delimited(delimiter), _) => {
-            write_delimited(schema, batches, delimiter, Cells::Exact, out)
-        }
-        (Format::Parquet(Some(true)) | Format::GeoJson, None) => Err(Coordinates::lacking()),
-        (Format::Parquet(wanted), shapes) => parquet::write_parquet(
-            schema,
-            shapes.as_ref().filter(|_| wanted != Some(false)),
-            batches,
-            out,
-        ),
-        (Format::GeoJson, Some(shapes)) => geojson::write_geojson(schema, shapes, batches, out),
-        (Format::GeoTiff, _) => geotiff::write_geotiff(schema, batches, tables, context, out),
-    })?;
+    let first_batch = batches.peek().and_then(|first| first.as_ref().ok()).cloned();
+    let data = ExportData { schema, batches: &mut batches, first_batch, tables, context };
+    replace(disk, path, |out| format.write(data, out))?;
+
     if let Some(credit) = credit {
-        replace(disk, &beside, |out| Ok(writeln!(out, "{credit}")?))?;
-        context.note(format!("the credit that the rows owe is in {}", beside.display()));
+        replace(disk, &credit_path, |out| Ok(writeln!(out, "{credit}")?))?;
+        context.note(format!("the credit that the rows owe is in {}", credit_path.display()));
     }
-    Ok(rows)
-}
-
-/// Gives the embedding a column for each axis, as other tools' files have it.
-struct Axes {
-    schema: SchemaRef,
-    embedding: Option<usize>,
-}
-
-impl Axes {
-    fn of(schema: &SchemaRef) -> Self {
-        let mut fields = schema.fields().to_vec();
-        let clash = fields.iter().any(|field| numbered(field.name(), "A").is_some());
-        let found = fields.iter().enumerate().find_map(|(index, field)| match field.data_type() {
-            DataType::FixedSizeList(_, dimension @ 2..)
-                if field.name() == "embedding" && !clash =>
-            {
-                Some((index, *dimension as usize))
-            }
-            _ => None,
-        });
-        if let Some((index, dimension)) = found {
-            fields.splice(
-                index..=index,
-                (0..dimension)
-                    .map(|axis| Arc::new(Field::new(axis_name(axis), DataType::Float32, true))),
-            );
-        }
-        Self {
-            schema: Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())),
-            embedding: found.map(|found| found.0),
-        }
-    }
-
-    fn spread(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let mut columns = batch.columns().to_vec();
-        if let Some(index) = self.embedding {
-            let ((axes, dimension), nulls) =
-                (vector_values(batch.column(index)), batch.column(index).nulls());
-            let axis = |axis| {
-                Arc::new(Float32Array::new(
-                    axes.iter().skip(axis).step_by(dimension).copied().collect(),
-                    nulls.cloned(),
-                )) as ArrayRef
-            };
-            columns.splice(index..=index, (0..dimension).map(axis));
-        }
-        Ok(RecordBatch::try_new_with_options(
-            self.schema.clone(),
-            columns,
-            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-        )?)
-    }
+    Ok(row_count)
 }

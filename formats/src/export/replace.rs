@@ -1,4 +1,4 @@
-//! Writes a file whole or not at all.
+//! Writes a file whole or not at all: a draft beside it is filled, synced, and then renamed.
 
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, RandomState};
@@ -9,7 +9,7 @@ use landql_core::{Error, ErrorKind, Result};
 use landql_storage::Disk;
 
 /// More links in a row than systems follow.
-const MOST_LINKS: usize = 64;
+const MAX_LINKS: usize = 64;
 
 /// Fails if there is something at a path that must not be written over. Renaming a draft needs no
 /// leave from the old file, and the superuser needs none at all, so this is not left to the system.
@@ -46,10 +46,12 @@ fn draft_and_rename(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
-    let target = followed(path)?;
+    let target = follow_links(path)?;
     let folder = target.parent().filter(|folder| folder.is_dir()).ok_or_else(|| {
         Error::invalid(format!("the folder for {} does not exist", path.display()))
     })?;
+
+    // Only within a file system is a rename atomic, so the draft is in the same folder.
     let draft = folder.join(format!(".landql-{:016x}", RandomState::new().hash_one(&target)));
     let mut out = BufWriter::with_capacity(1 << 20, disk.create(&draft)?);
     let fill = || -> Result<()> {
@@ -62,14 +64,19 @@ fn draft_and_rename(
         drop(out);
         Ok(disk.rename(&draft, &target)?)
     };
-    fill().inspect_err(|_| drop(disk.remove(&draft)))?;
+    if let Err(error) = fill() {
+        let _ = disk.remove(&draft);
+        return Err(error);
+    }
+
+    // The new name is durable only once the folder is.
     Ok(disk.sync_dir(folder)?)
 }
 
 /// The file that a path names through any links, whether or not it exists yet.
-fn followed(path: &Path) -> Result<PathBuf> {
+fn follow_links(path: &Path) -> Result<PathBuf> {
     let mut target = std::path::absolute(path)?;
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let Ok(next) = target.read_link() else { return Ok(target) };
         target.pop();
         target.push(next);

@@ -1,4 +1,8 @@
-//! The tags that place a GeoTIFF on the Earth.
+//! A GeoTIFF's reference system, to and from its GeoKeys.
+//!
+//! The keys are a directory in one tag. Each entry is four shorts: the key, the tag that holds its
+//! value (0 for the entry itself), a count, and the value or its index. Most files give an EPSG
+//! code. The others spell out a method and its parameters, which become a PROJ string.
 
 use std::collections::BTreeMap;
 
@@ -7,20 +11,32 @@ use tiff::decoder::IfdDecoder;
 use tiff::tags::Tag;
 
 use super::Projection;
-use super::sidecar::GeoTransform;
 
-const MODEL: u16 = 1024;
-const PIXEL_KIND: u16 = 1025;
-const GEOGRAPHIC: u16 = 2048;
+// The keys.
+const MODEL_TYPE: u16 = 1024;
+const RASTER_TYPE: u16 = 1025;
+const GEOGRAPHIC_CRS: u16 = 2048;
 const DATUM: u16 = 2050;
 const ELLIPSOID: u16 = 2056;
-const PROJECTED: u16 = 3072;
+const PROJECTED_CRS: u16 = 3072;
 const CONVERSION: u16 = 3074;
 const METHOD: u16 = 3075;
 const UNIT: u16 = 3076;
 const UNIT_SIZE: u16 = 3077;
+/// The first key after those of projections.
+const VERTICAL_CRS: u16 = 4096;
+
+// Their values.
+const MODEL_PROJECTED: u16 = 1;
+const MODEL_GEOGRAPHIC: u16 = 2;
+const PIXEL_IS_AREA: u16 = 1;
+const PIXEL_IS_POINT: u16 = 2;
+const METRE: u16 = 9001;
+const FOOT: u16 = 9002;
+const US_SURVEY_FOOT: u16 = 9003;
 const USER_DEFINED: u16 = 32767;
 
+/// The code of each method, and PROJ's name for it.
 const METHODS: [(u16, &str); 7] = [
     (1, "etmerc"),
     (8, "lcc"),
@@ -31,7 +47,7 @@ const METHODS: [(u16, &str); 7] = [
     (24, "sinu"),
 ];
 
-/// Each parameter's keys, of which a projection uses one.
+/// PROJ's name for each parameter, and its keys, of which a projection uses one.
 const PARAMETERS: [(&str, &[u16]); 10] = [
     ("lat_1", &[3078]),
     ("lat_2", &[3079]),
@@ -48,129 +64,193 @@ const PARAMETERS: [(&str, &[u16]); 10] = [
 /// WGS 84, and the systems within about two metres of it: NAD83, ETRS89 and GDA94.
 const NEAR_WGS84: [u16; 4] = [4326, 4269, 4258, 4283];
 
-pub(super) const WARP: &str = "make it north-up with: gdalwarp in.tif out.tif";
+/// The ellipsoids GRS 1980 and WGS 84.
+const WGS84_ELLIPSOIDS: [u16; 2] = [7019, 7030];
 
-pub(super) struct Keys(BTreeMap<u16, f64>);
+/// The value of each key that is a number.
+pub(super) struct GeoKeys(BTreeMap<u16, f64>);
 
-impl Keys {
+impl GeoKeys {
     pub fn read(tags: &mut IfdDecoder) -> Self {
         let doubles = tags.get_tag_f64_vec(Tag::GeoDoubleParamsTag).unwrap_or_default();
         let directory = tags.get_tag_u16_vec(Tag::GeoKeyDirectoryTag).unwrap_or_default();
-        let value = |&[key, place, _, value]: &[u16; 4]| match Tag::from_u16(place) {
-            _ if place == 0 => Some((key, value.into())),
-            Some(Tag::GeoDoubleParamsTag) => Some((key, *doubles.get(usize::from(value))?)),
-            _ => None,
-        };
-        Self(directory.as_chunks().0.iter().skip(1).filter_map(value).collect())
+
+        // The first entry is the directory's header.
+        let mut values = BTreeMap::new();
+        for &[key, tag, _, value] in directory.as_chunks().0.iter().skip(1) {
+            if tag == 0 {
+                values.insert(key, value.into());
+            } else if tag == Tag::GeoDoubleParamsTag.to_u16()
+                && let Some(&double) = doubles.get(usize::from(value))
+            {
+                values.insert(key, double);
+            }
+        }
+        Self(values)
     }
 
+    /// A key's value, unless it is undefined or user-defined.
     fn code(&self, key: u16) -> Option<u16> {
         self.0.get(&key).map(|&code| code as u16).filter(|code| (1..USER_DEFINED).contains(code))
     }
 
+    pub fn pixel_is_point(&self) -> bool {
+        self.code(RASTER_TYPE) == Some(PIXEL_IS_POINT)
+    }
+
     /// Whether they say anything of a reference system, even if it cannot be read.
     pub fn describe_a_system(&self) -> bool {
-        self.0.contains_key(&MODEL)
+        self.0.contains_key(&MODEL_TYPE)
     }
 
     /// An EPSG code or a PROJ string.
     pub fn crs(&self) -> Option<String> {
-        let projected =
-            self.code(MODEL) != Some(2) && self.0.range(PROJECTED..4096).next().is_some();
-        let geographic =
-            self.code(GEOGRAPHIC).or(self.code(DATUM).and_then(|d| d.checked_sub(2000)));
-        let code = match projected {
-            true => self.code(PROJECTED),
-            false => geographic.filter(|_| matches!(self.code(MODEL), None | Some(2))),
-        };
-        if let Some(code) = code {
-            return Some(format!("EPSG:{code}"));
+        match self.epsg_code() {
+            Some(code) => Some(format!("EPSG:{code}")),
+            None => self.proj_string(),
         }
-        let mut text = match (self.code(CONVERSION), self.code(METHOD)) {
-            _ if geographic.is_some_and(|code| !NEAR_WGS84.contains(&code)) => return None,
-            _ if self.code(MODEL) == Some(2) => "+proj=longlat".into(),
-            (Some(code @ 16001..=16060), _) => format!("+proj=utm +zone={}", code - 16000),
-            (Some(code @ 16101..=16160), _) => format!("+proj=utm +zone={} +south", code - 16100),
-            (_, method) => format!("+proj={}", METHODS.iter().find(|one| Some(one.0) == method)?.1),
-        };
-        let unit = match self.code(UNIT) {
-            None => self.0.get(&UNIT_SIZE).copied().unwrap_or(1.0),
-            Some(9001) => 1.0,
-            Some(9002) => 0.3048,
-            Some(9003) => 1200.0 / 3937.0,
-            Some(_) => return None,
-        };
+    }
+
+    fn epsg_code(&self) -> Option<u16> {
+        let has_projection_keys = self.0.range(PROJECTED_CRS..VERTICAL_CRS).next().is_some();
+        match self.code(MODEL_TYPE) {
+            Some(MODEL_GEOGRAPHIC) => self.geographic_code(),
+            _ if has_projection_keys => self.code(PROJECTED_CRS),
+            None => self.geographic_code(),
+            Some(_) => None,
+        }
+    }
+
+    /// The code of the system of degrees, which a projected system is built on too.
+    fn geographic_code(&self) -> Option<u16> {
+        // A datum's code is 2000 more than that of its system of degrees.
+        self.code(GEOGRAPHIC_CRS).or_else(|| self.code(DATUM)?.checked_sub(2000))
+    }
+
+    fn proj_string(&self) -> Option<String> {
+        // The string has no shift of datum, so it would misplace any other.
+        let geographic = self.geographic_code();
+        if geographic.is_some_and(|code| !NEAR_WGS84.contains(&code)) {
+            return None;
+        }
+        let mut text = self.proj_method()?;
+        let unit = self.metres_in_unit()?;
+
         for (name, keys) in PARAMETERS {
-            let scale = if ["x_0", "y_0"].contains(&name) { unit } else { 1.0 };
-            match keys.iter().find_map(|key| self.0.get(key)) {
-                Some(&value) if value != 0.0 || name != "rf" => {
-                    text += &format!(" +{name}={}", value * scale);
-                }
-                _ => {}
+            let Some(&value) = keys.iter().find_map(|key| self.0.get(key)) else { continue };
+            // An inverse flattening of 0 stands for a sphere.
+            if name == "rf" && value == 0.0 {
+                continue;
             }
+            // PROJ takes false eastings and northings in metres, whatever the unit.
+            let scale = if name == "x_0" || name == "y_0" { unit } else { 1.0 };
+            text += &format!(" +{name}={}", value * scale);
         }
+
         if !text.contains("+a=") {
-            geographic.or(self.code(ELLIPSOID).filter(|code| [7019, 7030].contains(code)))?;
+            let is_wgs84 = geographic.is_some()
+                || self.code(ELLIPSOID).is_some_and(|code| WGS84_ELLIPSOIDS.contains(&code));
+            if !is_wgs84 {
+                return None;
+            }
             text += " +a=6378137 +rf=298.257223563";
         }
         Some(if unit == 1.0 { text } else { format!("{text} +to_meter={unit}") })
     }
-}
 
-/// Where the tags put the pixels of a file's first image, if anywhere.
-pub(super) fn transform(tags: &mut IfdDecoder, keys: &Keys) -> Result<Option<GeoTransform>> {
-    let [matrix, tie, scale] =
-        [Tag::ModelTransformationTag, Tag::ModelTiepointTag, Tag::ModelPixelScaleTag]
-            .map(|tag| tags.get_tag_f64_vec(tag).unwrap_or_default());
-    let [x, width, x_skew, y, y_skew, height] = match (&matrix[..], &tie[..], &scale[..]) {
-        // GDAL too reads a scale as north-up, whatever its sign.
-        (_, &[column, row, _, x, y, ..], &[width, height, ..]) => {
-            [x - column * width, width, 0.0, y + row * height.abs(), 0.0, -height.abs()]
+    /// The start of a PROJ string.
+    fn proj_method(&self) -> Option<String> {
+        if self.code(MODEL_TYPE) == Some(MODEL_GEOGRAPHIC) {
+            return Some("+proj=longlat".into());
         }
-        (&[width, x_skew, _, x, y_skew, height, _, y, ..], ..) => {
-            [x, width, x_skew, y, y_skew, height]
-        }
-        _ if tie.len() > 6 => return Err(Error::data("it is placed by control points").help(WARP)),
-        _ => return Ok(None),
-    };
-
-    // The tags may place the first pixel's centre, and not its corner.
-    let shift = if keys.code(PIXEL_KIND) == Some(2) { 0.5 } else { 0.0 };
-    Ok(Some([x - shift * width, width, x_skew, y - shift * height, y_skew, height]))
-}
-
-/// The key directory and the doubles for an EPSG code, or for a PROJ string such as `Keys::crs` gives.
-pub(super) fn write(crs: &str) -> Result<(Vec<u16>, Vec<f64>)> {
-    let projection = Projection::new(crs)?;
-    let (model, system) = if projection.is_geographic() { (2, GEOGRAPHIC) } else { (1, PROJECTED) };
-    let code = projection.epsg_code();
-    let mut shorts =
-        BTreeMap::from([(MODEL, model), (PIXEL_KIND, 1), (system, code.unwrap_or(USER_DEFINED))]);
-    let mut doubles = BTreeMap::new();
-    if code.is_none() {
-        shorts.extend([GEOGRAPHIC, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
-        if system == PROJECTED {
-            shorts.extend([(CONVERSION, USER_DEFINED), (UNIT, 9001)]);
-        }
-        for term in crs.split_whitespace() {
-            let (name, value) = term.trim_start_matches('+').split_once('=').unwrap_or_default();
-            let method = METHODS.iter().find(|method| method.1 == value);
-            let parameter = PARAMETERS.iter().find(|parameter| parameter.0 == name);
-            match (method, parameter.zip(value.parse::<f64>().ok())) {
-                _ if term == "+proj=longlat" => {}
-                (Some(method), _) => drop(shorts.insert(METHOD, method.0)),
-                (_, Some(((_, keys), value))) => doubles.extend(keys.iter().map(|&k| (k, value))),
-                _ => {
-                    return Err(Error::invalid(format!("a GeoTIFF cannot be written in {crs}"))
-                        .help("import the raster in a system that has an EPSG code"));
-                }
+        Some(match self.code(CONVERSION) {
+            Some(code @ 16001..=16060) => format!("+proj=utm +zone={}", code - 16000),
+            Some(code @ 16101..=16160) => format!("+proj=utm +zone={} +south", code - 16100),
+            _ => {
+                let method = self.code(METHOD)?;
+                let (_, name) = METHODS.iter().find(|(code, _)| *code == method)?;
+                format!("+proj={name}")
             }
+        })
+    }
+
+    fn metres_in_unit(&self) -> Option<f64> {
+        match self.code(UNIT) {
+            None => Some(self.0.get(&UNIT_SIZE).copied().unwrap_or(1.0)),
+            Some(METRE) => Some(1.0),
+            Some(FOOT) => Some(0.3048),
+            Some(US_SURVEY_FOOT) => Some(1200.0 / 3937.0),
+            Some(_) => None,
         }
     }
-    let place = Tag::GeoDoubleParamsTag.to_u16();
-    let mut entries = Vec::from_iter(shorts.iter().map(|(&key, &value)| [key, 0, 1, value]));
-    entries.extend(doubles.keys().zip(0..).map(|(&key, index)| [key, place, 1, index]));
-    entries.sort_unstable();
-    entries.insert(0, [1, 1, 0, entries.len() as u16]);
-    Ok((entries.concat(), doubles.into_values().collect()))
+}
+
+/// The keys of a file that is being written.
+#[derive(Default)]
+pub(super) struct KeyDirectory {
+    shorts: BTreeMap<u16, u16>,
+    doubles: BTreeMap<u16, f64>,
+}
+
+impl KeyDirectory {
+    /// For an EPSG code, or for a PROJ string such as [`GeoKeys::crs`] gives.
+    pub fn new(crs: &str) -> Result<Self> {
+        let projection = Projection::new(crs)?;
+        let code = projection.epsg_code();
+
+        let mut keys = Self::default();
+        keys.shorts.insert(RASTER_TYPE, PIXEL_IS_AREA);
+        if projection.is_geographic() {
+            keys.shorts.insert(MODEL_TYPE, MODEL_GEOGRAPHIC);
+            keys.shorts.insert(GEOGRAPHIC_CRS, code.unwrap_or(USER_DEFINED));
+        } else {
+            keys.shorts.insert(MODEL_TYPE, MODEL_PROJECTED);
+            keys.shorts.insert(PROJECTED_CRS, code.unwrap_or(USER_DEFINED));
+        }
+        if code.is_some() {
+            return Ok(keys);
+        }
+
+        // Without a code, the system is spelt out.
+        keys.shorts.extend([GEOGRAPHIC_CRS, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
+        if !projection.is_geographic() {
+            keys.shorts.extend([(CONVERSION, USER_DEFINED), (UNIT, METRE)]);
+        }
+        for term in crs.split_whitespace().filter(|&term| term != "+proj=longlat") {
+            let (name, value) = term.trim_start_matches('+').split_once('=').unwrap_or_default();
+            if let Some(&(code, _)) = METHODS.iter().find(|(_, method)| *method == value) {
+                keys.shorts.insert(METHOD, code);
+            } else if let Some((_, ids)) = PARAMETERS.iter().find(|(known, _)| *known == name)
+                && let Ok(value) = value.parse::<f64>()
+            {
+                // Methods differ in which key they read, so each is given the value.
+                keys.doubles.extend(ids.iter().map(|&key| (key, value)));
+            } else {
+                return Err(Error::invalid(format!("a GeoTIFF cannot be written in {crs}"))
+                    .help("import the raster in a system that has an EPSG code"));
+            }
+        }
+        Ok(keys)
+    }
+
+    /// The value of `GeoKeyDirectoryTag`.
+    pub fn entries(&self) -> Vec<u16> {
+        let mut entries = Vec::new();
+        for (&key, &value) in &self.shorts {
+            entries.push([key, 0, 1, value]);
+        }
+        for (index, &key) in (0..).zip(self.doubles.keys()) {
+            entries.push([key, Tag::GeoDoubleParamsTag.to_u16(), 1, index]);
+        }
+        entries.sort_unstable();
+
+        // The header has the version, 1.1.0, and the number of keys.
+        entries.insert(0, [1, 1, 0, entries.len() as u16]);
+        entries.concat()
+    }
+
+    /// The value of `GeoDoubleParamsTag`.
+    pub fn doubles(&self) -> Vec<f64> {
+        self.doubles.values().copied().collect()
+    }
 }

@@ -1,213 +1,114 @@
-//! GeoTIFF files, on disk or behind a URL, read a window at a time. `tiff` reads their tags.
+//! GeoTIFF files, on disk or behind a URL, read a window at a time.
+//!
+//! The words are GDAL's. A *block* is a tile or a strip, which is the unit of compression. A
+//! *window* is a rectangle of pixels, and an *overview* is a coarser copy in the same file.
+//!
+//! [`Raster::open`] reads a file's tags, through the `tiff` crate, and the files beside it. A
+//! [`WindowRead`] names some bands of one window. [`read_windows`] downloads the blocks that such
+//! reads need, and decodes each read into a [`PixelBuffer`]. [`OutputRaster`] writes a new file.
 
-mod block;
+mod buffer;
+mod centres;
 mod codec;
+mod concurrent;
 mod geokeys;
-mod grid;
-mod level;
+mod georeference;
+mod geotransform;
+mod header;
+mod interleave;
+mod layout;
 mod location;
 mod metadata;
-mod placement;
+mod open;
+mod pipeline;
 mod plane;
+mod projection;
 #[cfg(feature = "remote")]
 mod remote;
-mod sample;
+mod sample_type;
 mod sidecar;
 mod stack;
-mod visit;
+mod window;
 mod write;
 mod zone;
 
-use std::io::{Read, Seek};
-use std::path::Path;
-
-use landql_core::words::rounded;
-use landql_core::{Context, Error, Result};
+use landql_core::Error;
 use landql_storage::PixelGrid;
-use tiff::decoder::{Decoder, IfdDecoder};
-use tiff::tags::{ByteOrder, Tag};
 
-pub use self::block::Block;
-pub use self::grid::{Centres, Projection, Span};
-pub use self::level::{Level, Window};
-pub use self::location::{Location, concurrently};
-pub use self::metadata::{Band, Metadata};
-pub use self::sample::Sample;
-pub use self::sidecar::Sidecars;
+pub(crate) use self::buffer::PixelBuffer;
+pub(crate) use self::centres::RowCentres;
+pub(crate) use self::concurrent::concurrently;
+use self::layout::BlockLayout;
+pub(crate) use self::location::Location;
+pub(crate) use self::metadata::{Band, GdalMetadata};
+pub(crate) use self::open::OpenOptions;
+pub(crate) use self::pipeline::{read_windows, stored_bytes};
+pub(crate) use self::projection::{GridRange, Projection};
+pub(crate) use self::sample_type::SampleType;
+pub(crate) use self::sidecar::Sidecars;
 use self::stack::Stack;
-pub use self::visit::{Piece, stored_bytes, visit};
-pub use self::write::{Image, TILE};
-pub use self::zone::Zone;
+pub(crate) use self::window::{Window, WindowRead};
+pub(crate) use self::write::{OutputRaster, TILE_SIDE};
+pub(crate) use self::zone::UtmZone;
 
-/// The bits of `NewSubfileType`.
-const REDUCED: u32 = 1;
-const MASK: u32 = 4;
-
-/// The values of `ExtraSamples` for a band that is alpha.
-const ALPHA: [u16; 2] = [1, 2];
-
-/// The most directories that are looked through for overviews and masks.
-const MOST_DIRECTORIES: usize = 128;
-
-/// One file or a [stack](stack) of them, at its own resolution or at that of one of its overviews.
-pub struct Raster {
+/// One file or a [stack] of them, at its own resolution or at that of one of its overviews.
+pub(crate) struct Raster {
     pub location: Location,
-    pub level: Level,
-    /// Where the level's pixels are.
+    /// Of the image that is read: the overview, if one is used.
+    pub layout: BlockLayout,
+    /// Where that image's pixels are.
     pub grid: PixelGrid,
     pub projection: Projection,
-    /// How many of those pixels are still to be pooled, each way, for the resolution asked for.
-    pub pooling: usize,
-    /// How many of the file's own pixels make one of the level's, each way.
-    pub overview: usize,
-    /// Whether the bands' no-data value is the user's, rather than the file's.
-    pub has_stated_marker: bool,
+    /// How many of the file's own pixels make one of that image's, each way.
+    pub overview_factor: usize,
+    /// How many of that image's pixels are still to be pooled, each way, for the resolution that
+    /// was asked for.
+    pub pool_factor: usize,
+    /// Whether the bands' nodata value is the user's, rather than the file's.
+    pub has_user_nodata: bool,
     /// It has the bands of the whole stack.
-    pub metadata: Metadata,
+    pub metadata: GdalMetadata,
     mask: Option<Mask>,
     /// The band that masks the others.
-    alpha: Option<usize>,
-    big_endian: bool,
+    alpha_band: Option<usize>,
+    is_big_endian: bool,
     stack: Stack,
 }
 
 /// An image that is zero where a raster has no data.
 struct Mask {
-    level: Level,
+    layout: BlockLayout,
     /// Where it is, unless in the raster's own file.
     file: Option<Location>,
 }
 
-/// What the user has said of a file.
-#[derive(Clone, Copy, Default)]
-pub struct Reading<'a> {
-    pub crs: Option<&'a str>,
-    /// In metres.
-    pub resolution: Option<f64>,
-    /// The stored number that marks no data, whatever the file says.
-    pub no_data: Option<f64>,
-    /// Whether the resolution is to be reached by pooling, even if an overview has it.
-    pub ignores_overviews: bool,
-}
-
-fn damaged(why: impl std::fmt::Display) -> Error {
-    Error::data(format!("it cannot be read as a GeoTIFF, and may be cut short or damaged ({why})"))
-}
-
 impl Raster {
-    pub fn open(location: Location, reading: Reading, context: &Context) -> Result<Self> {
-        Self::open_with(location, &Sidecars::default(), reading, context)
-    }
-
-    pub fn open_with(
-        location: Location,
-        sidecars: &Sidecars,
-        reading: Reading,
-        context: &Context,
-    ) -> Result<Self> {
-        let mask = sidecars.mask.as_ref().map(|path| Mask::open(path, context));
-        let mask = mask.transpose().map_err(|error| location.about(error))?;
-        let mut header = location.header(context);
-        let opened = Self::read(&mut header, location.clone(), sidecars, mask, reading);
-        header.failure.map_or(opened, Err).map_err(|error| location.about(error))
-    }
-
-    fn read(
-        header: impl Read + Seek,
-        location: Location,
-        sidecars: &Sidecars,
-        external_mask: Option<Mask>,
-        reading: Reading,
-    ) -> Result<Self> {
-        let mut tiff = Decoder::new(header).map_err(damaged)?;
-        let big_endian = tiff.byte_order() == ByteOrder::BigEndian;
-        let tags = &mut tiff.image_ifd();
-        let mut level = Level::read(tags)?;
-        let mut metadata = read_metadata(tags, level.bands);
-        let georeferencing = sidecars.read_aux_xml(&mut metadata)?;
-        for band in &mut metadata.bands {
-            band.no_data =
-                reading.no_data.or(band.no_data).map(|value| level.sample.nearest(value));
-        }
-        let alpha = metadata.bands.iter().position(|band| band.is_alpha);
-        let mut grid = placement::read(tags, georeferencing, sidecars, reading.crs)?;
-        let projection = Projection::new(&grid.crs)?;
-
-        let pixel = grid.step[1].abs() * projection.metres_in_unit();
-        let mut pooling = reading.resolution.map_or(Ok(1), |metres| multiple(metres, pixel))?;
-        let mut next = tags.directory().next();
-        let mut others = Vec::new();
-        while let Some(pointer) = next.filter(|_| others.len() < MOST_DIRECTORIES) {
-            let directory = tiff.read_directory(pointer).map_err(damaged)?;
-            let mut tags = tiff.read_directory_tags(&directory);
-            let [kind, width, height] = [Tag::NewSubfileType, Tag::ImageWidth, Tag::ImageLength]
-                .map(|tag| tags.get_tag_u32(tag).unwrap_or(0));
-            next = directory.next();
-            others.push((kind, [width as usize, height as usize], directory));
-        }
-        // Only if the factor divides the size are an overview's pixels the size that is wanted.
-        let overview = others.iter().find(|(kind, size, _)| {
-            *kind == REDUCED && size.map(|side| side.saturating_mul(pooling)) == level.size
-        });
-        let may_reduce = pooling > 1 && external_mask.is_none() && !reading.ignores_overviews;
-        let mut reduction = 1;
-        if let Some((.., directory)) = overview.filter(|_| may_reduce) {
-            let reduced = Level::read(&mut tiff.read_directory_tags(directory))?;
-            if (reduced.bands, reduced.sample) != (level.bands, level.sample) {
-                return Err(damaged("an overview's bands are not those of the image"));
-            }
-            grid.step = grid.step.map(|step| step * pooling as f64);
-            reduction = pooling;
-            (level, pooling) = (reduced, 1);
-        }
-
-        let mask =
-            match others.iter().find(|(kind, size, _)| kind & MASK != 0 && *size == level.size) {
-                Some((.., directory)) => {
-                    let level = Level::read(&mut tiff.read_directory_tags(directory))?;
-                    Some(Mask { level, file: None })
-                }
-                None => external_mask,
-            };
-        if mask.as_ref().is_some_and(|mask| !mask.level.can_mask(&level)) {
-            return Err(level::unsupported("its mask is not one band of its own size"));
-        }
-        let stack = Stack::default();
-        Ok(Self {
-            location,
-            level,
-            grid,
-            projection,
-            pooling,
-            overview: reduction,
-            has_stated_marker: reading.no_data.is_some(),
-            metadata,
-            mask,
-            alpha,
-            big_endian,
-            stack,
-        })
-    }
-
     /// The column and row of the pixel that holds a position in the file's own system.
-    pub fn pixel_at(&self, at: [f64; 2]) -> Option<[usize; 2]> {
-        self.projection.spellings(at).find_map(|at| {
-            let [column, row] = self.grid.position(at);
-            let inside = |at: f64, axis: usize| (0.0..self.level.size[axis] as f64).contains(&at);
-            (inside(column, 0) && inside(row, 1)).then_some([column as usize, row as usize])
+    pub fn pixel_at(&self, position: [f64; 2]) -> Option<[usize; 2]> {
+        let [width, height] = self.layout.size.map(|side| side as f64);
+        self.projection.wraparounds(position).find_map(|position| {
+            let [column, row] = self.grid.position(position);
+            let is_inside = (0.0..width).contains(&column) && (0.0..height).contains(&row);
+            is_inside.then_some([column as usize, row as usize])
         })
+    }
+
+    /// The window of all its pixels.
+    pub fn whole_window(&self) -> Window {
+        let [width, height] = self.layout.size;
+        Window { columns: 0..width, rows: 0..height }
     }
 
     /// Whether a band's stored number is a measurement.
     pub fn is_data(&self, band: usize, stored: f64) -> bool {
         // The lowest float marks no data even in files that do not say so.
-        Some(stored) != self.metadata.bands[band].no_data && stored.abs() < f32::MAX.into()
+        Some(stored) != self.metadata.bands[band].nodata && stored.abs() < f32::MAX.into()
     }
 
-    /// A band's stored number as its author would write it: 6.3, and not the float32 nearest to that.
+    /// A band's stored number as its author would write it: 6.3, and not the nearest float32.
     pub fn as_written(&self, band: usize, stored: f64) -> f64 {
-        match self.sample_of(band) {
-            Sample::F32 => landql_storage::as_written(stored as f32),
+        match self.sample_type(band) {
+            SampleType::F32 => landql_storage::as_written(stored as f32),
             _ => stored,
         }
     }
@@ -220,44 +121,13 @@ impl Raster {
     }
 }
 
-impl Mask {
-    /// From a `.msk` file.
-    fn open(path: &Path, context: &Context) -> Result<Self> {
-        let file = Location::on_disk(path.into());
-        let tiff = Decoder::new(file.header(context)).map_err(damaged);
-        let level = tiff.and_then(|mut tiff| Level::read(&mut tiff.image_ifd()));
-        let level = level.map_err(|error| file.about(error))?;
-        Ok(Self { level, file: Some(file) })
-    }
+/// The error for a file that breaks the format's rules.
+fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::data(format!("it cannot be read as a GeoTIFF, and may be cut short or damaged ({why})"))
 }
 
-/// What a file's own tags say of its bands.
-fn read_metadata(tags: &mut IfdDecoder, bands: usize) -> Metadata {
-    let mut text = |tag| tags.get_tag_ascii_string(tag).unwrap_or_default();
-    let mut metadata = Metadata::parse(&text(metadata::TAG), bands);
-    let no_data = text(Tag::GdalNodata).trim().parse().ok();
-    for band in &mut metadata.bands {
-        band.no_data = no_data;
-    }
-
-    // The extra samples are the last bands.
-    let extras = tags.get_tag_u16_vec(Tag::ExtraSamples).unwrap_or_default();
-    for (band, extra) in metadata.bands.iter_mut().rev().zip(extras.iter().rev()) {
-        band.is_alpha |= ALPHA.contains(extra);
-    }
-    metadata
-}
-
-/// How many pixels make up a resolution.
-fn multiple(metres: f64, pixel: f64) -> Result<usize> {
-    let ratio = metres / pixel;
-    if (1.0..=1e6).contains(&ratio.round()) && (ratio / ratio.round() - 1.0).abs() < 0.005 {
-        return Ok(ratio.round() as usize);
-    }
-    let near = [0.0, 1.0].map(|more| rounded((ratio.floor().max(1.0) + more) * pixel));
-    Err(Error::data(format!(
-        "a resolution of {metres} m is not a whole number of its {} m pixels",
-        rounded(pixel)
-    ))
-    .help(format!("the nearest are {} m and {} m", near[0], near[1])))
+/// The error for a sound file that is stored in a way that cannot be read.
+fn unsupported(what: impl Into<String>) -> Error {
+    Error::data(what)
+        .help("rewrite it with: gdal_translate -co TILED=YES -co COMPRESS=DEFLATE in.tif out.tif")
 }

@@ -21,16 +21,18 @@ const SILENCE: Duration = Duration::from_secs(30);
 /// How long an outage is waited out.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
-/// No chunk that can be decoded is longer.
-const LONGEST_RANGE: u64 = 600 << 20;
+/// No block that can be decoded is longer.
+const MAX_RANGE: u64 = 600 << 20;
 
+/// The bytes that are percent-encoded in a path.
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
+/// A file or a folder behind a URL. Those that are joined to one folder share its connections.
 #[derive(Clone)]
-pub struct Address {
+pub(crate) struct RemoteFile {
     client: Arc<Client>,
     retries: Arc<Retries>,
     url: String,
@@ -89,7 +91,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// The bytes that a reply holds, and the length of their file.
-fn extent(response: &Response<Body>) -> Option<(Range<u64>, u64)> {
+fn content_range(response: &Response<Body>) -> Option<(Range<u64>, u64)> {
     if response.status() == StatusCode::OK {
         let length = response.body().content_length()?;
         return Some((0..length, length));
@@ -124,11 +126,12 @@ fn redirected(from: &Uri, location: &str) -> Option<Uri> {
     http::address(&url)
 }
 
-impl Address {
+impl RemoteFile {
     pub fn new(written: &str) -> Result<Self> {
         let uri = http::address(written).ok_or_else(|| {
             Error::invalid("the source must be an http or https URL, or a folder")
         })?;
+
         let (url, query) = written.split_at(written.find('?').unwrap_or(written.len()));
         let scheme = uri.scheme_str().unwrap_or_default();
         let host = uri.host().unwrap_or_default();
@@ -154,16 +157,17 @@ impl Address {
 
     /// As much of a range as the file has, and the file's length.
     pub fn read(&self, range: Range<u64>, context: &Context) -> Result<(Vec<u8>, u64)> {
-        if range.end - range.start > LONGEST_RANGE {
+        if range.end - range.start > MAX_RANGE {
             return Err(super::damaged("a tile or strip is too long"));
         }
         let gave_up = |why: String| {
             failure(why).help("nothing was imported; OPTIONS (source = ...) names a mirror")
         };
 
-        let this = self.clone();
+        // In the background, so that a cancellation need not wait for a silent server.
+        let file = self.clone();
         let ended = background::run(context, move |progress| {
-            this.retries.run(progress, || this.attempt(&range, progress), gave_up)
+            file.retries.run(progress, || file.attempt(&range, progress), gave_up)
         })?;
         ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -194,7 +198,7 @@ impl Address {
             _ => return Err(failure(complaint).into()),
         }
 
-        let (held, length) = extent(&response).ok_or_else(ranges_refused)?;
+        let (held, length) = content_range(&response).ok_or_else(ranges_refused)?;
         let version = Version::new(length, response.headers());
         if self.version.get_or_init(|| version.clone()).differs_from(&version) {
             return Err(changed());
@@ -214,7 +218,7 @@ impl Address {
         let mut address = http::address(&format!("{}{}", self.url, self.query))
             .ok_or_else(|| failure("its address is too long"))?;
 
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let request = self.client.agent(&address)?.get(&address);
             let request =
                 request.header("Range", format!("bytes={}-{}", range.start, range.end - 1));
@@ -281,8 +285,8 @@ mod tests {
     /// Reads a 30-byte file from a server that sends a byte every 50 ms, and stops at `sent`.
     fn read_slowly(sent: usize) -> Result<Vec<u8>> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut address = Address::new(&format!("http://{}/a", listener.local_addr().unwrap()))?;
-        address.client = Client::new(Duration::from_secs(1), ErrorKind::Io).into();
+        let mut file = RemoteFile::new(&format!("http://{}/a", listener.local_addr().unwrap()))?;
+        file.client = Client::new(Duration::from_secs(1), ErrorKind::Io).into();
 
         std::thread::spawn(move || -> io::Result<()> {
             let (mut stream, _) = listener.accept()?;
@@ -296,7 +300,7 @@ mod tests {
             }
             request.read_to_end(&mut Vec::new()).map(drop)
         });
-        address.read(0..30, &Context::default()).map(|(bytes, _)| bytes)
+        file.read(0..30, &Context::default()).map(|(bytes, _)| bytes)
     }
 
     #[test]

@@ -9,21 +9,18 @@ use std::path::PathBuf;
 use landql_core::{Error, Result};
 use roxmltree::{Document, Node};
 
-use super::Metadata;
+use super::GdalMetadata;
+use super::geotransform::GeoTransform;
 
 /// The contents of the files beside a raster.
 #[derive(Default)]
-pub struct Sidecars {
+pub(crate) struct Sidecars {
     pub aux_xml: Option<String>,
     pub world_file: Option<String>,
     pub prj: Option<String>,
     /// Where the `.msk` is, which is a TIFF of its own.
     pub mask: Option<PathBuf>,
 }
-
-/// GDAL's six numbers: the outer corner's x, x's change along a row and down a column, and then
-/// the same for y.
-pub(super) type GeoTransform = [f64; 6];
 
 /// What an `.aux.xml` says of where a raster is.
 #[derive(Default)]
@@ -60,7 +57,7 @@ fn six_numbers<'a>(words: impl Iterator<Item = &'a str>, file: &str) -> Result<[
 
 impl Sidecars {
     /// Lays what the `.aux.xml` says over the raster's own metadata.
-    pub(super) fn read_aux_xml(&self, metadata: &mut Metadata) -> Result<Georeferencing> {
+    pub(super) fn read_aux_xml(&self, metadata: &mut GdalMetadata) -> Result<Georeferencing> {
         let Some(xml) = self.aux_xml.as_deref().filter(|xml| !xml.trim().is_empty()) else {
             return Ok(Georeferencing::default());
         };
@@ -68,15 +65,15 @@ impl Sidecars {
         let dataset = document.root_element();
 
         for element in children(dataset, "PAMRasterBand") {
-            let from_one = element.attribute("band").and_then(|band| band.parse::<usize>().ok());
-            let band = from_one.and_then(|band| metadata.bands.get_mut(band.checked_sub(1)?));
+            let band_number = element.attribute("band").and_then(|band| band.parse::<usize>().ok());
+            let band = band_number.and_then(|band| metadata.bands.get_mut(band.checked_sub(1)?));
             let Some(band) = band else { continue };
             if let Some(name) = text(element, "Description") {
                 band.name = name.into();
             }
             band.scale = number(element, "Scale")?.unwrap_or(band.scale);
             band.offset = number(element, "Offset")?.unwrap_or(band.offset);
-            band.no_data = number(element, "NoDataValue")?.or(band.no_data);
+            band.nodata = number(element, "NoDataValue")?.or(band.nodata);
             if let Some(colour) = text(element, "ColorInterp") {
                 band.is_alpha = colour == "Alpha";
             }
@@ -93,7 +90,7 @@ impl Sidecars {
         let transform = text(dataset, "GeoTransform");
         let transform = transform.map(|list| six_numbers(list.split(','), ".aux.xml"));
         Ok(Georeferencing {
-            transform: transform.transpose()?,
+            transform: transform.transpose()?.map(GeoTransform::from_gdal),
             crs: text(dataset, "SRS").map(String::from),
         })
     }
@@ -106,6 +103,7 @@ impl Sidecars {
             six_numbers(lines.split_whitespace(), "world file")?;
 
         // A world file gives the first pixel's centre, and not its corner.
-        Ok(Some([x - width / 2.0, width, x_skew, y - height / 2.0, y_skew, height]))
+        let origin = [x - width / 2.0, y - height / 2.0];
+        Ok(Some(GeoTransform { origin, step: [width, height], skew: [x_skew, y_skew] }))
     }
 }

@@ -4,7 +4,7 @@
 
 use landql_core::Result;
 
-use super::{Raster, Sample};
+use super::{Raster, SampleType};
 
 #[derive(Default)]
 pub(super) struct Stack {
@@ -25,22 +25,24 @@ pub(super) struct StackedBand {
 impl Raster {
     /// Adds other files' bands after its own. They must have its grid and its size.
     pub fn stacked_with(mut self, files: Vec<Self>) -> Result<Self> {
-        let mut pixel_bytes = self.level.pixel_bytes();
+        let mut pixel_bytes = self.layout.pixel_bytes();
         for (file, other) in files.iter().enumerate() {
-            self.stack.bands.extend((0..other.level.bands).map(|band| StackedBand { file, band }));
+            self.stack.bands.extend((0..other.layout.bands).map(|band| StackedBand { file, band }));
             self.metadata.bands.extend_from_slice(&other.metadata.bands);
             self.metadata.items.extend_from_slice(&other.metadata.items);
-            pixel_bytes += other.level.pixel_bytes();
+            pixel_bytes += other.layout.pixel_bytes();
         }
         self.stack.files = files;
-        self.level.fit_windows(pixel_bytes).map_err(|error| self.location.about(error))?;
+
+        // A window is held in memory with the bands of all the files.
+        self.layout.fit_windows(pixel_bytes).map_err(|error| self.location.about(error))?;
         Ok(self)
     }
 
     /// Where a band is, unless it is in the first file.
     #[inline]
     pub(super) fn stacked_band(&self, band: usize) -> Option<StackedBand> {
-        band.checked_sub(self.level.bands).map(|later| self.stack.bands[later])
+        band.checked_sub(self.layout.bands).map(|later| self.stack.bands[later])
     }
 
     /// For each file after the first, those of some bands that it has, as it counts them.
@@ -54,12 +56,12 @@ impl Raster {
 
     /// Whether to decode any band is to decode them all, as in one file that is stored by pixel.
     pub fn decodes_whole_pixels(&self) -> bool {
-        !self.level.planar && self.stack.files.is_empty()
+        !self.layout.is_planar && self.stack.files.is_empty()
     }
 
     /// The type of a band's numbers.
-    pub fn sample_of(&self, band: usize) -> Sample {
-        let file = self.stacked_band(band).map_or(self, |at| &self.stack.files[at.file]);
-        file.level.sample
+    pub fn sample_type(&self, band: usize) -> SampleType {
+        let file = self.stacked_band(band).map_or(self, |stacked| &self.stack.files[stacked.file]);
+        file.layout.sample_type
     }
 }

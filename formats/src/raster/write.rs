@@ -1,4 +1,6 @@
-//! Writes a tiled, north-up GeoTIFF of floats.
+//! Writes a tiled, north-up GeoTIFF of floats, with a plane for each band and NaN for nodata.
+//!
+//! Tiles are filled and deflated in parallel, a batch at a time. The tags follow them.
 
 use std::io::{self, BufWriter, Seek, Write};
 
@@ -6,110 +8,125 @@ use flate2::write::ZlibEncoder;
 use landql_core::{Context, Error, Result};
 use landql_storage::PixelGrid;
 use rayon::prelude::*;
-use tiff::TiffResult;
 use tiff::encoder::{DirectoryEncoder, TiffEncoder, TiffKind};
 use tiff::tags::{Tag, Type};
+use tiff::{TiffError, TiffResult};
 
-use super::{Metadata, Sample, geokeys, metadata};
+use super::geokeys::KeyDirectory;
+use super::metadata::GDAL_METADATA_TAG;
+use super::{GdalMetadata, SampleType};
 
-/// The side of a tile.
-pub const TILE: usize = 256;
+pub(crate) const TILE_SIDE: usize = 256;
 
 /// Tiles that are compressed at a time.
-const BATCH: usize = 64;
+const BATCH_TILES: usize = 64;
 
-pub struct Image<'a> {
+/// Beyond this many bytes of pixels, the file is a BigTIFF, as 32-bit offsets might not do.
+const MAX_CLASSIC_BYTES: usize = 3 << 30;
+
+pub(crate) struct OutputRaster<'a> {
     /// Its rows run south, from its origin.
     pub grid: PixelGrid,
     /// Columns and rows.
     pub size: [usize; 2],
-    pub sample: Sample,
-    pub metadata: Metadata,
-    /// The tiles that hold any data, by row and then column.
+    pub sample_type: SampleType,
+    pub metadata: GdalMetadata,
+    /// The numbers of the tiles that hold any data, counted row by row.
     pub tiles: Vec<usize>,
     /// Given a band and an index into `tiles`, writes that tile's values over NaNs.
     pub fill: &'a (dyn Fn(usize, usize, &mut [f64]) + Sync),
 }
 
-fn failed(error: tiff::TiffError) -> Error {
-    match error {
-        tiff::TiffError::IoError(error) => error.into(),
-        error => io::Error::other(error).into(),
-    }
+/// Where a tile is in the file.
+#[derive(Clone, Copy)]
+struct StoredTile {
+    offset: u64,
+    length: u32,
 }
 
-impl Image<'_> {
+impl OutputRaster<'_> {
     pub fn write(&self, out: &mut dyn Write, context: &Context) -> Result<()> {
+        let tile_bytes = TILE_SIDE * TILE_SIDE * self.sample_type.bytes();
+        let is_big = self.tiles.len() * self.metadata.bands.len() * tile_bytes > MAX_CLASSIC_BYTES;
+
         // The encoder goes back to fill in offsets, which the destination cannot do.
         let mut draft = BufWriter::new(tempfile::tempfile()?);
-        let bytes =
-            self.tiles.len() * self.metadata.bands.len() * TILE * TILE * self.sample.bytes();
-        match bytes > 3 << 30 {
-            true => self.encode(TiffEncoder::new_big(&mut draft).map_err(failed)?, true, context),
-            false => self.encode(TiffEncoder::new(&mut draft).map_err(failed)?, false, context),
-        }?;
-        draft.rewind()?;
-        Ok(io::copy(draft.get_mut(), out).map(drop)?)
-    }
+        if is_big {
+            self.encode(TiffEncoder::new_big(&mut draft).map_err(io_error)?, is_big, context)?;
+        } else {
+            self.encode(TiffEncoder::new(&mut draft).map_err(io_error)?, is_big, context)?;
+        }
 
-    fn compressed(&self, fill: impl Fn(&mut [f64])) -> io::Result<Vec<u8>> {
-        let mut values = vec![f64::NAN; TILE * TILE];
-        fill(&mut values);
-        let bytes: Vec<u8> = match self.sample {
-            Sample::F32 => values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect(),
-            _ => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-        };
-        let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::new(3));
-        encoder.write_all(&bytes)?;
-        encoder.finish()
+        draft.rewind()?;
+        io::copy(draft.get_mut(), out)?;
+        Ok(())
     }
 
     fn encode<W: Write + Seek, K: TiffKind>(
         &self,
         mut encoder: TiffEncoder<W, K>,
-        big: bool,
+        is_big: bool,
         context: &Context,
     ) -> Result<()> {
-        let (keys, doubles) = geokeys::write(&self.grid.crs)?;
-        let mut directory = encoder.image_directory().map_err(failed)?;
-        let mut store = |bytes: Vec<u8>| {
-            Result::Ok((directory.write_data(&bytes[..]).map_err(failed)?, bytes.len() as u32))
-        };
-        // Tiles without data share one copy.
-        let bands = self.metadata.bands.len();
-        let all = self.size.map(|side| side.div_ceil(TILE));
-        let mut extents = vec![store(self.compressed(|_| ())?)?; bands * all[0] * all[1]];
-        let count = self.tiles.len() * bands;
-        for start in (0..count).step_by(BATCH) {
-            context.check()?;
-            let batch = start..count.min(start + BATCH);
-            let tiles = batch
-                .clone()
-                .into_par_iter()
-                .map(|at| self.compressed(|values| (self.fill)(at % bands, at / bands, values)));
-            for (at, bytes) in batch.zip(tiles.collect::<io::Result<Vec<_>>>()?) {
-                extents[at % bands * all[0] * all[1] + self.tiles[at / bands]] = store(bytes)?;
-            }
-        }
-        let (offsets, lengths): (Vec<u64>, Vec<u32>) = extents.into_iter().unzip();
-        let finish = || {
-            let narrow = || Vec::from_iter(offsets.iter().map(|&offset| offset as u32));
-            match big {
-                true => directory.write_tag(Tag::TileOffsets, &offsets[..]),
-                false => directory.write_tag(Tag::TileOffsets, &narrow()[..]),
-            }?;
-            directory.write_tag(Tag::TileByteCounts, &lengths[..])?;
-            directory.write_tag(Tag::GeoKeyDirectoryTag, &keys[..])?;
-            if !doubles.is_empty() {
-                directory.write_tag(Tag::GeoDoubleParamsTag, &doubles[..])?;
-            }
-            self.describe(&mut directory)?;
-            directory.finish()
-        };
-        finish().map_err(failed)
+        let keys = KeyDirectory::new(&self.grid.crs)?;
+        let mut directory = encoder.image_directory().map_err(io_error)?;
+        let tiles = self.write_tiles(&mut directory, context)?;
+
+        write_tile_tags(&mut directory, &tiles, is_big).map_err(io_error)?;
+        write_key_tags(&mut directory, &keys).map_err(io_error)?;
+        self.write_image_tags(&mut directory).map_err(io_error)?;
+        directory.finish().map_err(io_error)
     }
 
-    fn describe<W: Write + Seek, K: TiffKind>(
+    /// Returns where each tile is, by band, row and column.
+    fn write_tiles<W: Write + Seek, K: TiffKind>(
+        &self,
+        directory: &mut DirectoryEncoder<W, K>,
+        context: &Context,
+    ) -> Result<Vec<StoredTile>> {
+        let mut store = |bytes: Vec<u8>| -> Result<StoredTile> {
+            let offset = directory.write_data(&bytes[..]).map_err(io_error)?;
+            Ok(StoredTile { offset, length: bytes.len() as u32 })
+        };
+        let bands = self.metadata.bands.len();
+        let tiles_per_band = self.size[0].div_ceil(TILE_SIDE) * self.size[1].div_ceil(TILE_SIDE);
+
+        // Tiles without data share one copy.
+        let empty = store(self.compress_tile(|_| ())?)?;
+        let mut stored = vec![empty; bands * tiles_per_band];
+
+        let to_write: Vec<(usize, usize)> = (0..self.tiles.len())
+            .flat_map(|tile| (0..bands).map(move |band| (band, tile)))
+            .collect();
+        for batch in to_write.chunks(BATCH_TILES) {
+            context.check()?;
+            let compressed = batch
+                .par_iter()
+                .map(|&(band, tile)| self.compress_tile(|values| (self.fill)(band, tile, values)));
+            let compressed: Vec<Vec<u8>> = compressed.collect::<io::Result<_>>()?;
+            for (&(band, tile), bytes) in batch.iter().zip(compressed) {
+                stored[band * tiles_per_band + self.tiles[tile]] = store(bytes)?;
+            }
+        }
+        Ok(stored)
+    }
+
+    fn compress_tile(&self, fill: impl Fn(&mut [f64])) -> io::Result<Vec<u8>> {
+        let mut values = vec![f64::NAN; TILE_SIDE * TILE_SIDE];
+        fill(&mut values);
+        let bytes: Vec<u8> = match self.sample_type {
+            SampleType::F32 => {
+                values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect()
+            }
+            _ => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+        };
+
+        let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::new(3));
+        encoder.write_all(&bytes)?;
+        encoder.finish()
+    }
+
+    fn write_image_tags<W: Write + Seek, K: TiffKind>(
         &self,
         directory: &mut DirectoryEncoder<W, K>,
     ) -> TiffResult<()> {
@@ -117,10 +134,10 @@ impl Image<'_> {
         directory.write_tag(Tag::ImageWidth, self.size[0] as u32)?;
         directory.write_tag(Tag::ImageLength, self.size[1] as u32)?;
         for (tag, value, count) in [
-            (Tag::TileWidth, TILE, 1),
-            (Tag::TileLength, TILE, 1),
+            (Tag::TileWidth, TILE_SIDE, 1),
+            (Tag::TileLength, TILE_SIDE, 1),
             (Tag::SamplesPerPixel, bands, 1),
-            (Tag::BitsPerSample, 8 * self.sample.bytes(), bands),
+            (Tag::BitsPerSample, 8 * self.sample_type.bytes(), bands),
             // Floats, deflated, a plane for each band, and no meaning as colour.
             (Tag::SampleFormat, 3, bands),
             (Tag::Compression, 8, 1),
@@ -132,15 +149,53 @@ impl Image<'_> {
                 directory.write_tag(tag, &vec![value as u16; count][..])?;
             }
         }
+
         let PixelGrid { origin: [x, y], step: [width, height], .. } = self.grid;
         directory.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, x, y, 0.0][..])?;
         directory.write_tag(Tag::ModelPixelScaleTag, &[width, -height, 0.0][..])?;
         directory.write_tag(Tag::GdalNodata, "nan")?;
+
         // GDAL reads this as UTF-8, which `write_tag` would refuse.
         let xml = self.metadata.to_xml() + "\0";
-        let mut more = tiff::Directory::empty();
-        more.extend([(metadata::TAG, directory.write_entry_bytes(Type::ASCII, xml.as_bytes())?)]);
-        directory.extend_from(&more);
+        let entry = directory.write_entry_bytes(Type::ASCII, xml.as_bytes())?;
+        let mut extra = tiff::Directory::empty();
+        extra.extend([(GDAL_METADATA_TAG, entry)]);
+        directory.extend_from(&extra);
         Ok(())
+    }
+}
+
+fn write_tile_tags<W: Write + Seek, K: TiffKind>(
+    directory: &mut DirectoryEncoder<W, K>,
+    tiles: &[StoredTile],
+    is_big: bool,
+) -> TiffResult<()> {
+    if is_big {
+        let offsets: Vec<u64> = tiles.iter().map(|tile| tile.offset).collect();
+        directory.write_tag(Tag::TileOffsets, &offsets[..])?;
+    } else {
+        let offsets: Vec<u32> = tiles.iter().map(|tile| tile.offset as u32).collect();
+        directory.write_tag(Tag::TileOffsets, &offsets[..])?;
+    }
+    let lengths: Vec<u32> = tiles.iter().map(|tile| tile.length).collect();
+    directory.write_tag(Tag::TileByteCounts, &lengths[..])
+}
+
+fn write_key_tags<W: Write + Seek, K: TiffKind>(
+    directory: &mut DirectoryEncoder<W, K>,
+    keys: &KeyDirectory,
+) -> TiffResult<()> {
+    directory.write_tag(Tag::GeoKeyDirectoryTag, &keys.entries()[..])?;
+    let doubles = keys.doubles();
+    if !doubles.is_empty() {
+        directory.write_tag(Tag::GeoDoubleParamsTag, &doubles[..])?;
+    }
+    Ok(())
+}
+
+fn io_error(error: TiffError) -> Error {
+    match error {
+        TiffError::IoError(error) => error.into(),
+        error => io::Error::other(error).into(),
     }
 }

@@ -1,4 +1,7 @@
 //! `IMPORT ALPHAEARTH ... WITHIN`: a row for each pixel whose centre is in an area.
+//!
+//! The rows are counted twice before any is read: roughly from the index, so that a huge request
+//! is refused at once, and then exactly from the files' grids, which also drops the empty windows.
 
 use std::ops::RangeInclusive;
 
@@ -7,29 +10,12 @@ use landql_geo::{Area, Cover, EARTH_RADIUS_KM, Rect};
 use rayon::prelude::*;
 
 use super::Request;
-use super::index::{Entry, Index};
-use crate::import::raster::{Job, Keep, store};
+use super::entry::IndexEntry;
+use crate::import::raster::{Clip, ImageWindow, store};
 use crate::import::{Destination, Imported};
 
-/// At least so many square metres of a rectangle are in an area.
-fn least_ground(area: &Area, rect: Rect, halvings: u32) -> f64 {
-    let Rect { west, south, east, north } = rect;
-    match area.covers(rect) {
-        Cover::All => {
-            let band = north.to_radians().sin() - south.to_radians().sin();
-            (1e3 * EARTH_RADIUS_KM).powi(2) * (east - west).to_radians() * band
-        }
-        Cover::Some if halvings > 0 => {
-            let (lon, lat) = (west.midpoint(east), south.midpoint(north));
-            let halves = match halvings % 2 {
-                0 => [Rect { east: lon, ..rect }, Rect { west: lon, ..rect }],
-                _ => [Rect { north: lat, ..rect }, Rect { south: lat, ..rect }],
-            };
-            halves.into_iter().map(|half| least_ground(area, half, halvings - 1)).sum()
-        }
-        _ => 0.0,
-    }
-}
+/// How many times a file's rectangle is halved, to find how much of it is in an area.
+const HALVINGS: u32 = 6;
 
 pub(super) fn fetch(
     request: &Request,
@@ -37,45 +23,81 @@ pub(super) fn fetch(
     years: Option<RangeInclusive<i64>>,
     to: &mut Destination,
 ) -> Result<Imported> {
-    let (index, years) = Index::open(request, years.map(Vec::from_iter))?;
-    let is_needed = |entry: &&Entry| {
-        years.contains(&entry.year) && area.covers(entry.reach(request.reach())) != Cover::None
+    let context = request.context;
+    let (index, years) = request.open_index(years.map(Iterator::collect))?;
+    let is_needed = |entry: &&IndexEntry| {
+        years.contains(&entry.year) && area.covers(entry.widened(request.margin())) != Cover::None
     };
-    let entries: Vec<_> = index.entries.par_iter().filter(is_needed).collect();
+    let entries: Vec<&IndexEntry> = index.entries.par_iter().filter(is_needed).collect();
+
     // A file's rectangle in degrees is larger than the file, though not twice as large.
-    let ground: Vec<_> =
-        entries.par_iter().map(|entry| least_ground(area, entry.rect, 6)).collect();
-    let fewest = ground.iter().sum::<f64>() / 2.0 / request.resolution.powi(2);
-    let rasters = request.open(&index, &entries, fewest)?;
-    let layers = rasters
-        .iter()
-        .zip(&entries)
-        .map(|(raster, entry)| request.layer(raster, entry.year, Keep::Within(area, entry.zone)));
-    let layers = layers.collect::<Result<Vec<_>>>()?;
+    let square_metres: Vec<f64> =
+        entries.par_iter().map(|entry| min_square_metres(area, entry.bounds, HALVINGS)).collect();
+    let min_rows = square_metres.iter().sum::<f64>() / 2.0 / request.resolution.powi(2);
+    let rasters = request.open_files(&index, &entries, min_rows)?;
 
-    let counted = Job::all(&layers).into_par_iter().map(|job| {
-        request.context.check()?;
-        let cells = job.layer.cells(&job.window);
-        let pixels =
-            cells.iter().map(|c| ((c.end - c.start) as usize * job.layer.raster.pooling) as f64);
-        // A cell that is in several windows counts in part for each.
-        let share = job.window.pixels() as f64 / pixels.product::<f64>();
-        Ok((job.layer.count(cells) as f64 * share, job))
+    let mut images = Vec::new();
+    for (raster, entry) in rasters.iter().zip(&entries) {
+        images.push(request.image(raster, entry.year, Clip::To(area, entry.zone))?);
+    }
+
+    let candidates: Vec<ImageWindow> =
+        images.iter().flat_map(|image| ImageWindow::all(image, &[])).collect();
+    let counted = candidates.into_par_iter().map(|window| {
+        context.check()?;
+        Ok((count_rows(&window), window))
     });
-    let counted = counted.collect::<Result<Vec<_>>>()?.into_iter().filter(|one| one.0 > 0.0);
-    let (rows, jobs): (Vec<f64>, Vec<Job>) = counted.unzip();
-    if jobs.is_empty() {
-        return Err(Error::invalid(format!(
-            "no pixel of {} m has its centre in that area",
-            request.resolution
-        ))
-        .help("AlphaEarth covers land and shallow water, and longitude comes before latitude"));
-    }
-    for year in years.iter().filter(|&&year| jobs.iter().all(|job| job.layer.year != Some(year))) {
-        request.context.note(format!("no file of {year} covers the area"));
-    }
-    request.announce(rows.iter().sum::<f64>().ceil() as usize, &jobs)?;
+    let counted: Vec<(f64, ImageWindow)> = counted.collect::<Result<_>>()?;
+    let (rows, windows): (Vec<f64>, Vec<ImageWindow>) =
+        counted.into_iter().filter(|(rows, _)| *rows > 0.0).unzip();
 
-    let (counts, _) = store(&jobs, &format!("Importing AlphaEarth into {}", to.table), to)?;
+    if windows.is_empty() {
+        let message = format!("no pixel of {} m has its centre in that area", request.resolution);
+        return Err(Error::invalid(message).help(
+            "AlphaEarth covers land and shallow water, and longitude comes before latitude",
+        ));
+    }
+    for year in years {
+        if windows.iter().all(|window| window.image.year != Some(year)) {
+            context.note(format!("no file of {year} covers the area"));
+        }
+    }
+    request.announce(rows.iter().sum::<f64>().ceil() as usize, &windows)?;
+
+    let (counts, _) = store(&windows, &format!("Importing AlphaEarth into {}", to.table), to)?;
     Ok(counts)
+}
+
+/// The rows that a window gives if it all has data. A cell that is in several windows counts in
+/// part for each.
+fn count_rows(ImageWindow { image, window, .. }: &ImageWindow) -> f64 {
+    let cells = image.cells(window);
+    let [pixels_across, pixels_down] = cells
+        .each_ref()
+        .map(|range| ((range.end - range.start) as usize * image.raster.pool_factor) as f64);
+    let share = window.pixel_count() as f64 / (pixels_across * pixels_down);
+    image.count_kept(cells) as f64 * share
+}
+
+/// At least so many square metres of a rectangle are in an area.
+fn min_square_metres(area: &Area, rect: Rect, halvings: u32) -> f64 {
+    let Rect { west, south, east, north } = rect;
+    match area.covers(rect) {
+        Cover::All => {
+            let height = north.to_radians().sin() - south.to_radians().sin();
+            (1e3 * EARTH_RADIUS_KM).powi(2) * (east - west).to_radians() * height
+        }
+        Cover::Some if halvings > 0 => {
+            // It is cut by longitude and by latitude in turn.
+            let halves = if halvings.is_multiple_of(2) {
+                let lon = west.midpoint(east);
+                [Rect { east: lon, ..rect }, Rect { west: lon, ..rect }]
+            } else {
+                let lat = south.midpoint(north);
+                [Rect { north: lat, ..rect }, Rect { south: lat, ..rect }]
+            };
+            halves.into_iter().map(|half| min_square_metres(area, half, halvings - 1)).sum()
+        }
+        _ => 0.0,
+    }
 }

@@ -9,23 +9,22 @@ use landql_core::value::MOST_COLUMNS;
 use landql_core::words::{UniqueNames, counted, numbered};
 use landql_core::{Context, Error, Options, Result, Value};
 use landql_storage::MAX_DIMENSION;
+use landql_storage::codes::{self, Likeness, length};
 
-use super::survey;
+use super::preview;
 use crate::import::axes::{self, Embedding};
 use crate::import::layout::{RESERVED, YEAR_RANGE};
 use crate::import::named_year;
 use crate::import::vectors::is_fill;
 use crate::import::yearly::split_year;
 use crate::raster::Raster;
-use landql_storage::codes::length;
-use landql_storage::codes::{self, Likeness};
 
 /// Fewer bands than this are an ordinary raster, unless they are named as axes. An embedding
 /// usually has a multiple of it.
-pub(super) const FEWEST_UNNAMED: usize = 32;
+pub(super) const MIN_UNNAMED_AXES: usize = 32;
 
 /// The most bands beside an embedding that are told from it by their values.
-const MOST_UNNAMED_EXTRAS: usize = 8;
+const MAX_UNNAMED_EXTRAS: usize = 8;
 
 /// How far from 1 the length of a pixel of AlphaEarth is, on average, even once it is resampled.
 const UNIT_TOLERANCE: f32 = 0.02;
@@ -42,34 +41,32 @@ pub(super) struct BandChoice {
     /// The option `year`, which is a list if the bands are several years in turn.
     pub years: Vec<i64>,
     /// The dimension of the table, if it exists.
-    pub known: Option<usize>,
+    pub table_dimension: Option<usize>,
 }
 
 /// The bands that make the rows of one year.
 pub(super) struct BandSet {
     /// Unless the bands do not say.
     pub year: Option<i64>,
+    /// The band of each axis.
     pub axes: Vec<usize>,
-    pub columns: Vec<(String, usize)>,
+    pub columns: Vec<ColumnBand>,
+}
+
+/// A band that is no axis, and so becomes a column.
+pub(super) struct ColumnBand {
+    pub name: String,
+    pub band: usize,
 }
 
 impl BandChoice {
-    pub fn new(options: &Options, known: Option<usize>) -> Result<Self> {
+    pub fn new(options: &Options, table_dimension: Option<usize>) -> Result<Self> {
         let pattern =
             options.get("embedding", "a pattern of bands' names, such as 'A*'", |value| {
                 glob::Pattern::new(&value.as_str()?.to_lowercase()).ok()
             })?;
-        let years = options.get("year", "a year, or a list of different years", |value| {
-            let years: Vec<i64> = match value {
-                Value::Vector(list) if list.iter().all(|year| year.fract() == 0.0) => {
-                    list.iter().map(|&year| year as i64).collect()
-                }
-                _ => vec![value.as_i64().or_else(|| value.as_str()?.parse().ok())?],
-            };
-            let is_sound = |(at, year)| YEAR_RANGE.contains(year) && !years[..at].contains(year);
-            years.iter().enumerate().all(is_sound).then(|| years.clone())
-        })?;
-        Ok(Self { pattern, years: years.unwrap_or_default(), known })
+        let years = options.get("year", "a year, or a list of different years", distinct_years)?;
+        Ok(Self { pattern, years: years.unwrap_or_default(), table_dimension })
     }
 
     /// Whether every band is said to be an axis.
@@ -78,12 +75,29 @@ impl BandChoice {
     }
 }
 
+/// The years that an option gives, unless any is out of range or repeated.
+fn distinct_years(value: &Value) -> Option<Vec<i64>> {
+    let years: Vec<i64> = match value {
+        Value::Vector(list) if list.iter().all(|year| year.fract() == 0.0) => {
+            list.iter().map(|&year| year as i64).collect()
+        }
+        _ => vec![value.as_i64().or_else(|| value.as_str()?.parse().ok())?],
+    };
+    for (index, year) in years.iter().enumerate() {
+        if !YEAR_RANGE.contains(year) || years[..index].contains(year) {
+            return None;
+        }
+    }
+    Some(years)
+}
+
 impl BandSet {
     fn of(year: Option<i64>, axes: Vec<usize>) -> Self {
         Self { year, axes, columns: Vec::new() }
     }
 }
 
+/// A set for each year that a raster has. There is at least one.
 pub(super) fn find(
     raster: &Raster,
     choice: &BandChoice,
@@ -124,6 +138,8 @@ pub(super) fn by_name(
 ) -> Result<Vec<BandSet>> {
     let name = |band: usize| &raster.metadata.bands[band].name;
     let names: Vec<String> = bands.iter().map(|&band| name(band).clone()).collect();
+
+    // The rule for tables looks at types too, so each band stands in as a column of floats.
     let numbers = vec![new_empty_array(&DataType::Float32); bands.len()];
     let Embedding::Axes(years) = Embedding::find(&names, &numbers, given)? else {
         return Ok(Vec::new());
@@ -147,7 +163,7 @@ fn matching(raster: &Raster, pattern: &glob::Pattern) -> Vec<BandSet> {
 
     let sets = by_name(raster, &picked, Some("*")).unwrap_or_default();
     let numbered: usize = sets.iter().map(|set| set.axes.len()).sum();
-    if numbered >= picked.len().clamp(1, FEWEST_UNNAMED) {
+    if numbered >= picked.len().clamp(1, MIN_UNNAMED_AXES) {
         sets
     } else {
         vec![BandSet::of(None, picked)]
@@ -160,6 +176,7 @@ pub(super) fn is_default_name(name: &str) -> bool {
     DEFAULT_NAMES.contains(&&word.to_lowercase()[..])
 }
 
+/// The embedding, where the user has picked no bands. It has no axes if none is found.
 fn detect(raster: &Raster, choice: &BandChoice, context: &Context) -> Result<Vec<BandSet>> {
     let bands = raster.data_bands();
     let has_default_name = |&band: &usize| is_default_name(&raster.metadata.bands[band].name);
@@ -177,17 +194,18 @@ fn detect(raster: &Raster, choice: &BandChoice, context: &Context) -> Result<Vec
     }
 
     // Bands that were given names are not axes if the others are enough for an embedding.
-    let is_enough =
-        |bands: &[usize]| bands.len() >= FEWEST_UNNAMED || choice.known == Some(bands.len());
+    let is_enough = |bands: &[usize]| {
+        bands.len() >= MIN_UNNAMED_AXES || choice.table_dimension == Some(bands.len())
+    };
     let unnamed: Vec<usize> = bands.iter().copied().filter(has_default_name).collect();
     let mut axes = match sets.pop() {
         Some(set) => set.axes,
-        None if is_enough(&unnamed) && choice.known != Some(bands.len()) => unnamed,
+        None if is_enough(&unnamed) && choice.table_dimension != Some(bands.len()) => unnamed,
         None if is_enough(&bands) => bands,
         None => return Ok(vec![BandSet::of(None, Vec::new())]),
     };
 
-    if axes.len() > codes::AXES && choice.known != Some(axes.len()) {
+    if axes.len() > codes::AXES && choice.table_dimension != Some(axes.len()) {
         axes = by_values(raster, &axes, choice, context)?;
     }
     if axes.len() != codes::AXES && choice.years.len() < 2 {
@@ -228,46 +246,58 @@ fn by_values(
     choice: &BandChoice,
     context: &Context,
 ) -> Result<Vec<usize>> {
-    let extras = bands.len() % FEWEST_UNNAMED;
-    if extras > MOST_UNNAMED_EXTRAS {
+    let extras = bands.len() % MIN_UNNAMED_AXES;
+    if extras > MAX_UNNAMED_EXTRAS {
         return Ok(bands.to_vec());
     }
     // A label may be missing in a pixel that has every axis.
     let has_data = |pixel: &[f32]| {
         pixel.iter().filter(|value| !value.is_finite()).count() <= extras
-            && !pixel.chunks_exact(FEWEST_UNNAMED).any(|run| is_fill(run, &[]))
+            && !pixel.chunks_exact(MIN_UNNAMED_AXES).any(|run| is_fill(run, &[]))
     };
-    let pixels = survey::sample(raster, bands, has_data, context)?;
+    let pixels = preview::first_pixels(raster, bands, has_data, context)?;
     if pixels.is_empty() {
         return Ok(bands.to_vec());
     }
 
     // The axes are one run of bands, with the extra ones before it, after it or both.
     let count = bands.len() - extras;
-    let mut alphaearth = None;
-    let mut least_error = UNIT_TOLERANCE;
-    for first in (0..=extras).filter(|_| count.is_multiple_of(codes::AXES)) {
-        let error = unit_length_error(&pixels, first, count);
-        if error < least_error {
-            alphaearth = Some(first);
-            least_error = error;
-        }
-    }
+    let alphaearth = start_of_unit_vectors(&pixels, count, extras);
     let years = count / codes::AXES;
     if alphaearth.is_some() && years > 1 && choice.years.len() < 2 {
         return Err(years_unknown(years));
     }
 
     // Failing that, bands of whole numbers among bands of fractions are labels.
-    let is_label = |at: usize| pixels.iter().all(|p| p[at].is_nan() || p[at].fract() == 0.0);
-    let labels_round = |first: &usize| {
+    let is_label =
+        |band: usize| pixels.iter().all(|pixel| pixel[band].is_nan() || pixel[band].fract() == 0.0);
+    let has_only_labels_outside = |first: &usize| {
         let run = *first..first + count;
-        (0..bands.len()).all(|at| is_label(at) != run.contains(&at))
+        (0..bands.len()).all(|band| is_label(band) != run.contains(&band))
     };
-    Ok(match alphaearth.or_else(|| (0..=extras).find(labels_round)) {
+    Ok(match alphaearth.or_else(|| (0..=extras).find(has_only_labels_outside)) {
         Some(first) => bands[first..first + count].to_vec(),
         None => bands.to_vec(),
     })
+}
+
+/// Where a run of `count` bands starts that is one or more vectors of 64 axes and length 1, as
+/// AlphaEarth's are.
+fn start_of_unit_vectors(pixels: &[Vec<f32>], count: usize, latest_start: usize) -> Option<usize> {
+    if !count.is_multiple_of(codes::AXES) {
+        return None;
+    }
+
+    let mut best = None;
+    let mut least_error = UNIT_TOLERANCE;
+    for first in 0..=latest_start {
+        let error = unit_length_error(pixels, first, count);
+        if error < least_error {
+            best = Some(first);
+            least_error = error;
+        }
+    }
+    best
 }
 
 /// How far from length 1 the vectors are, on average, if a run of bands is cut into sets of 64.
@@ -312,17 +342,21 @@ fn add_columns(raster: &Raster, sets: &mut [BandSet], context: &Context) {
             && axis_in(&raster.metadata.bands[*band].name).is_none()
     });
     for unchosen in by_name(raster, &others, None).unwrap_or_default() {
-        others.retain(|band| unchosen.year.is_none() || !unchosen.axes.contains(band));
+        if unchosen.year.is_some() {
+            others.retain(|band| !unchosen.axes.contains(band));
+        }
     }
 
-    let is_by_year = sets.len() > 1;
-    let years: Vec<i64> = sets.iter().filter_map(|set| set.year).filter(|_| is_by_year).collect();
+    // With one set, a year in a band's name is just part of the name.
+    let years: Vec<i64> =
+        if sets.len() > 1 { sets.iter().filter_map(|set| set.year).collect() } else { Vec::new() };
 
     for set in sets {
         let mut taken = UniqueNames::default();
         for name in RESERVED {
             taken.claim(name);
         }
+
         for &band in &others {
             let written = &raster.metadata.bands[band].name;
             let mut name = match split_year(written).filter(|(year, _)| years.contains(year)) {
@@ -333,12 +367,15 @@ fn add_columns(raster: &Raster, sets: &mut [BandSet], context: &Context) {
             if name.is_empty() {
                 name = format!("band_{}", band + 1);
             } else if numbered(&name, "A").is_some() {
+                // A name such as `A7` is that of an axis in a statement.
                 name = format!("band_{name}");
             }
-            set.columns.push((taken.claim(&name), band));
+            set.columns.push(ColumnBand { name: taken.claim(&name), band });
         }
 
-        if let Some((name, _)) = set.columns.first().filter(|_| raster.pooling > 1) {
+        if raster.pool_factor > 1
+            && let Some(ColumnBand { name, .. }) = set.columns.first()
+        {
             context.note(format!("only the embedding is pooled, so {name} is left out"));
             set.columns.clear();
         }

@@ -1,24 +1,27 @@
 //! How the bands of one embedding become vectors.
+//!
+//! Signed bytes that are AlphaEarth's codes can be stored as they are. Any other numbers are read
+//! as floats, and decoded as a table's would be.
 
 use std::ops::Range;
 
 use landql_core::{Context, Error, Options, Result};
+use landql_storage::codes;
 
-use super::band_sets::{self, BandSet};
-use super::survey;
+use super::band_sets::{self, BandSet, ColumnBand};
+use super::preview;
 use crate::import::encoding::{Encoding, Scaling, StatedScaling};
 use crate::import::nodata::NoData;
 use crate::import::options::skips_faults;
 use crate::import::tally::Tally;
 use crate::import::vectors::{self, Verdict};
-use crate::raster::{Band, Block, Raster, Sample};
-use landql_storage::codes;
+use crate::raster::{Band, PixelBuffer, Raster, SampleType};
 
-pub(in crate::import) struct Bands {
+pub(in crate::import) struct EmbeddingBands {
     /// The band of each axis.
     pub axes: Vec<usize>,
     /// The others, which become columns.
-    pub columns: Vec<(String, usize)>,
+    pub(super) columns: Vec<ColumnBand>,
     /// Both.
     pub all: Vec<usize>,
     /// Whether the axes are bytes of one file that can be stored as they are, being codes.
@@ -26,7 +29,7 @@ pub(in crate::import) struct Bands {
     pub(super) encoding: Encoding,
     /// Whether numbers such as -9999 are looked for in the columns.
     pub(super) finds_sentinels: bool,
-    skip_faults: bool,
+    skips_faults: bool,
 }
 
 /// The scaling that a band's own file gives it.
@@ -36,12 +39,12 @@ pub(super) fn scaling_of(band: &Band) -> Scaling {
 
 /// The numbers that mean no data if they fill a pixel, even one of few axes.
 fn fill_markers(band: &Band) -> [f32; 4] {
-    [0.0, f32::INFINITY, f32::NEG_INFINITY, band.no_data.unwrap_or(0.0) as f32]
+    [0.0, f32::INFINITY, f32::NEG_INFINITY, band.nodata.unwrap_or(0.0) as f32]
 }
 
-impl Bands {
+impl EmbeddingBands {
     /// Reads a few pixels, to see how they are encoded.
-    pub(super) fn survey(
+    pub(super) fn infer(
         raster: &Raster,
         set: BandSet,
         options: &Options,
@@ -51,21 +54,25 @@ impl Bands {
         let bands = &raster.metadata.bands;
         let markers = fill_markers(&bands[set.axes[0]]);
         let has_data = |pixel: &[f32]| vectors::has_data(pixel, &markers);
-        let sample = survey::sample(raster, &set.axes, has_data, context)?;
+        let sample = preview::first_pixels(raster, &set.axes, has_data, context)?;
 
-        let tagged: Vec<Scaling> = set.axes.iter().map(|&band| scaling_of(&bands[band])).collect();
-        let encoding = Encoding::infer(&sample, &tagged, stated);
-        Self::new(raster, set, encoding.map_err(|error| raster.location.about(error))?, options)
+        let of_bands: Vec<Scaling> =
+            set.axes.iter().map(|&band| scaling_of(&bands[band])).collect();
+        let encoding = Encoding::infer(&sample, &of_bands, stated);
+        let encoding = encoding.map_err(|error| raster.location.about(error))?;
+        Self::new(raster, set, encoding, options)
     }
 
     /// Of a file of 64 bands that AlphaEarth's index lists.
     pub fn published(raster: &Raster, options: &Options) -> Result<Self> {
+        // The bands are in the order of their names, or else in their own.
         let all: Vec<usize> = (0..codes::AXES).collect();
         let named = band_sets::by_name(raster, &all, None)?.pop().map(|set| set.axes);
         let axes = named.filter(|axes| axes.len() == codes::AXES).unwrap_or(all);
         let set = BandSet { year: None, axes, columns: Vec::new() };
-        let encoding = match raster.level.sample {
-            Sample::I8 => Encoding::codes(),
+
+        let encoding = match raster.layout.sample_type {
+            SampleType::I8 => Encoding::codes(),
             _ => Encoding::default(),
         };
         Self::new(raster, set, encoding, options)
@@ -74,16 +81,16 @@ impl Bands {
     fn new(raster: &Raster, set: BandSet, encoding: Encoding, options: &Options) -> Result<Self> {
         let BandSet { axes, columns, .. } = set;
         let are_codes = encoding.is_plain_codes()
-            && raster.level.sample == Sample::I8
-            && axes.iter().all(|&band| band < raster.level.bands);
+            && raster.layout.sample_type == SampleType::I8
+            && axes.iter().all(|&band| band < raster.layout.bands);
         Ok(Self {
-            all: axes.iter().copied().chain(columns.iter().map(|column| column.1)).collect(),
+            all: axes.iter().copied().chain(columns.iter().map(|column| column.band)).collect(),
             axes,
             columns,
             are_codes,
             encoding,
             finds_sentinels: NoData::of(options)? == NoData::Detect,
-            skip_faults: skips_faults(options)?,
+            skips_faults: skips_faults(options)?,
         })
     }
 
@@ -91,20 +98,20 @@ impl Bands {
         self.axes.len() == codes::AXES
     }
 
-    /// The numbers of some pixels of a row, end to end, for [`judge`](Self::judge) to make vectors
-    /// of.
+    /// The numbers of some pixels of a row, end to end, for [`decode`](Self::decode) to make
+    /// vectors of.
     pub fn read(
         &self,
         raster: &Raster,
-        block: &Block,
+        buffer: &PixelBuffer,
         row: usize,
         columns: &Range<usize>,
     ) -> Vec<f32> {
         if !self.are_codes {
-            return survey::stored(raster, block, &self.axes, row, columns);
+            return preview::stored_vectors(raster, buffer, &self.axes, row, columns);
         }
         let mut pixels = vec![[0; 64]; columns.len()];
-        block.codes(&self.axes, row, columns, &mut pixels);
+        buffer.codes(&self.axes, row, columns, &mut pixels);
         codes::decoded(pixels.as_flattened())
     }
 
@@ -112,10 +119,10 @@ impl Bands {
     pub(super) fn vector_at(
         &self,
         raster: &Raster,
-        block: &Block,
+        buffer: &PixelBuffer,
         [column, row]: [usize; 2],
     ) -> Option<Vec<f32>> {
-        let mut vector = self.read(raster, block, row, &(column..column + 1));
+        let mut vector = self.read(raster, buffer, row, &(column..column + 1));
         matches!(self.verdict(raster, &mut vector), Verdict::Sound { .. }).then_some(vector)
     }
 
@@ -134,7 +141,7 @@ impl Bands {
 
     /// Makes a vector of a pixel's numbers, and says whether it can be stored. If not, it is
     /// counted.
-    pub fn judge(
+    pub fn decode(
         &self,
         raster: &Raster,
         vector: &mut [f32],
@@ -146,7 +153,7 @@ impl Bands {
             Verdict::Absent => tally.without_vector += 1,
             Verdict::Faulty(_, why) => {
                 let fault = Error::data(format!("the pixel in row {row}, column {column}: {why}"));
-                if !self.skip_faults {
+                if !self.skips_faults {
                     return Err(fault.help(
                         "nothing was imported; OPTIONS (on_error = 'skip') leaves out such pixels",
                     ));

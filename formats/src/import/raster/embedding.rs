@@ -1,10 +1,11 @@
 //! Imports the pixels of GeoTIFFs as rows.
 //!
 //! The files are put together into [scenes](super::scene), and each scene's bands are sorted into
-//! a [set](super::band_sets) for each year. Each set is a [`Layer`], whose windows are then
-//! stored, less the cells that [overlap](super::overlap) another's.
+//! a [set](super::band_sets) for each year. Each set is an [`EmbeddingImage`], whose windows are
+//! then stored, less the cells that [overlap](super::overlap) another's.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use landql_core::{Context, Error, Options, Result};
 use rayon::prelude::*;
@@ -12,19 +13,22 @@ use rayon::prelude::*;
 use super::band_sets::{self, BandChoice};
 use super::files::RasterFile;
 use super::scene::{self, Scene};
-use super::{Bands, Extent, Job, Keep, Layer, agreement, fingerprint, overlap, prepare, store};
+use super::{
+    ALPHAEARTH_CREDIT, Clip, EmbeddingBands, EmbeddingImage, ImageWindow, Sentinels, agreement,
+    overlap, prepare_table, store,
+};
 use crate::import::nodata::Surveys;
-use crate::import::{Destination, Imported, SYNTHETIC, alphaearth};
+use crate::import::{Destination, Imported, SYNTHETIC};
 use crate::raster::Raster;
 
-/// An import's layers, in order.
-struct Layers<'a> {
-    all: Vec<Layer<'a>>,
+/// An import's images, in order.
+struct Images<'a> {
+    all: Vec<EmbeddingImage<'a>>,
     /// The index of each one's scene.
     scenes: Vec<usize>,
 }
 
-impl<'a> Layers<'a> {
+impl<'a> Images<'a> {
     fn of(
         scenes: &'a [Scene],
         choice: &BandChoice,
@@ -34,33 +38,35 @@ impl<'a> Layers<'a> {
         // Pixels are read for each scene, so that is shared out. The notes are put back in order.
         let of_scene = |scene: &'a Scene| {
             let context = context.aside();
-            let layers = layers_of(scene, choice, options, &context)?;
-            Ok((layers, context.notes()))
+            let images = images_of(scene, choice, options, &context)?;
+            Ok((images, context.notes()))
         };
-        let found: Vec<Result<_>> = scenes.par_iter().map(of_scene).collect();
+        let by_scene: Vec<Result<_>> = scenes.par_iter().map(of_scene).collect();
 
-        let mut this = Self { all: Vec::new(), scenes: Vec::new() };
-        for (scene, found) in found.into_iter().enumerate() {
-            let (layers, notes) = found?;
-            this.all.extend(layers);
-            this.scenes.resize(this.all.len(), scene);
+        let mut images = Self { all: Vec::new(), scenes: Vec::new() };
+        for (scene, result) in by_scene.into_iter().enumerate() {
+            let (of_scene, notes) = result?;
+            images.all.extend(of_scene);
+            images.scenes.resize(images.all.len(), scene);
             for note in notes {
                 context.note(note);
             }
         }
-        Ok(this)
+        Ok(images)
     }
 }
 
-fn layers_of<'a>(
+/// An image for each year of a scene.
+fn images_of<'a>(
     scene: &'a Scene,
     choice: &BandChoice,
     options: &Options,
     context: &Context,
-) -> Result<Vec<Layer<'a>>> {
+) -> Result<Vec<EmbeddingImage<'a>>> {
     let raster = &scene.raster;
     let sets = band_sets::find(raster, choice, context);
     let sets = sets.map_err(|error| raster.location.about(error))?;
+
     let is_yearless = options.is_null("year");
     if is_yearless && sets.len() > 1 {
         let error = Error::data("its bands are of several years, so year cannot be NULL")
@@ -68,18 +74,21 @@ fn layers_of<'a>(
         return Err(raster.location.about(error));
     }
 
-    let mut layers = Vec::new();
+    let mut images = Vec::new();
     for set in sets {
-        let year = match choice.years[..] {
-            _ if is_yearless => None,
-            [year] => Some(year),
-            _ => set.year.or_else(|| noted_year(scene, context)),
+        // A list of years has been shared out among the sets already.
+        let year = if is_yearless {
+            None
+        } else if let [year] = choice.years[..] {
+            Some(year)
+        } else {
+            set.year.or_else(|| noted_year(scene, context))
         };
-        let bands = Bands::survey(raster, set, options, context)?;
+        let bands = EmbeddingBands::infer(raster, set, options, context)?;
         bands.encoding.note_guess(bands.axes.len(), context);
-        layers.push(Layer::new(raster, bands, year, Keep::All));
+        images.push(EmbeddingImage::new(raster, bands, year, Clip::None));
     }
-    Ok(layers)
+    Ok(images)
 }
 
 /// The year that a scene's files give, with a note of where it is from.
@@ -95,55 +104,76 @@ fn noted_year(scene: &Scene, context: &Context) -> Option<i64> {
     scene.year.map(|found| found.year)
 }
 
+/// Returns the counts, and the surveys of any sentinels that are left to the caller.
 pub(super) fn import(
     files: &[RasterFile],
     rasters: Vec<Raster>,
-    extent: Extent,
+    sentinels: Sentinels,
     to: &mut Destination,
 ) -> Result<(Imported, Surveys)> {
     let Destination { options, context, .. } = *to;
     let info = to.transaction.info(to.table).filter(|_| !to.replace);
-    let known = info.map(|info| info.dimension as usize).filter(|&dimension| dimension > 0);
-    let choice = BandChoice::new(options, known)?;
-    let scenes = scene::assemble(files, rasters, &choice)?;
-    let layers = Layers::of(&scenes, &choice, options, context)?;
-    let rivals = overlap::rivals(&layers.all);
-    agreement::refuse_contradictions(&layers.all, &rivals, context)?;
+    let dimension = info.map(|info| info.dimension as usize).filter(|&dimension| dimension > 0);
+    let choice = BandChoice::new(options, dimension)?;
 
-    let first = &layers.all[0];
-    prepare(first.bands.axes.len(), to).map_err(|error| first.raster.location.about(error))?;
-    let mut jobs = Vec::new();
-    for ((layer, rivals), &scene) in layers.all.iter().zip(&rivals).zip(&layers.scenes) {
+    let scenes = scene::assemble(files, rasters, &choice)?;
+    let images = Images::of(&scenes, &choice, options, context)?;
+    let overlaps = overlap::find_all(&images.all);
+    agreement::refuse_contradictions(&images.all, &overlaps, context)?;
+
+    let first = &images.all[0];
+    let prepared = prepare_table(first.bands.axes.len(), to);
+    prepared.map_err(|error| first.raster.location.about(error))?;
+
+    let mut windows = Vec::new();
+    for ((image, overlaps), &scene) in images.all.iter().zip(&overlaps).zip(&images.scenes) {
         let file = &files[scenes[scene].files[0]];
-        if file.is_neighbour {
-            continue;
+        if !file.is_neighbour {
+            record_provenance(file, image, to)?;
+            windows.extend(ImageWindow::all(image, overlaps));
         }
-        let source = (file.input.fingerprint(layer.year)?, layer.grid.step.map(f64::to_bits));
-        to.transaction.append(to.table)?.record_source(fingerprint(source));
-        if layer.bands.is_alphaearth() && layer.raster.metadata.item(SYNTHETIC).is_none() {
-            to.transaction.provenance_mut(to.table)?.add_credit(alphaearth::CREDIT);
-        }
-        jobs.extend(layer.raster.level.windows().map(|window| Job { layer, window, rivals }));
     }
 
     // Years that one decoding gives are put side by side, window after window.
-    for of_raster in jobs.chunk_by_mut(|a, b| std::ptr::eq(a.layer.raster, b.layer.raster)) {
-        if of_raster[0].may_share_block() {
-            of_raster.sort_by_key(|job| (job.window.rows.start, job.window.columns.start));
+    for of_raster in windows.chunk_by_mut(|a, b| std::ptr::eq(a.image.raster, b.image.raster)) {
+        if of_raster[0].may_share_buffer() {
+            of_raster.sort_by_key(|ImageWindow { window, .. }| {
+                (window.rows.start, window.columns.start)
+            });
         }
     }
 
     let before = to.transaction.table(to.table)?;
     let first_rowid = to.transaction.next_rowid(to.table);
-    let (counts, mut surveys) = store(&jobs, &format!("Importing into {}", to.table), to)?;
-    if extent == Extent::Whole {
-        let sentinels = std::mem::take(&mut surveys).judge_for(&before, context)?;
-        sentinels.blank_stored(to.transaction, to.table, first_rowid, context)?;
+    let (counts, surveys) = store(&windows, &format!("Importing into {}", to.table), to)?;
+    if sentinels == Sentinels::LeaveToCaller {
+        return Ok((counts, surveys));
     }
-    Ok((counts, surveys))
+
+    let found = surveys.judge_for(&before, context)?;
+    found.blank_stored(to.transaction, to.table, first_rowid, context)?;
+    Ok((counts, Surveys::default()))
 }
 
-/// For each scene, its files and those of its rivals, which is all that importing it needs.
+/// Has the table remember an image's file, and any credit that it owes to AlphaEarth.
+fn record_provenance(
+    file: &RasterFile,
+    image: &EmbeddingImage,
+    to: &mut Destination,
+) -> Result<()> {
+    // By this a sharded table can note a file that comes again.
+    let mut hasher = DefaultHasher::new();
+    (file.input.fingerprint(image.year)?, image.grid.step.map(f64::to_bits)).hash(&mut hasher);
+    to.transaction.append(to.table)?.record_source(hasher.finish());
+
+    if image.bands.is_alphaearth() && image.raster.metadata.item(SYNTHETIC).is_none() {
+        to.transaction.provenance_mut(to.table)?.add_credit(ALPHAEARTH_CREDIT);
+    }
+    Ok(())
+}
+
+/// For each scene, its files and those that may win some of its pixels, which is all that
+/// importing it needs.
 pub(super) fn divide(
     files: &[RasterFile],
     rasters: Vec<Raster>,
@@ -153,15 +183,15 @@ pub(super) fn divide(
     let choice = BandChoice::new(options, None)?;
     let scenes = scene::assemble(files, rasters, &choice)?;
     // Whoever imports a scene makes its notes.
-    let layers = Layers::of(&scenes, &choice, options, &context.aside())?;
+    let images = Images::of(&scenes, &choice, options, &context.aside())?;
+    let overlaps = overlap::find_all(&images.all);
+    agreement::refuse_contradictions(&images.all, &overlaps, context)?;
 
     let mut needed: Vec<BTreeSet<usize>> =
         scenes.iter().map(|scene| scene.files.iter().copied().collect()).collect();
-    let rivals = overlap::rivals(&layers.all);
-    agreement::refuse_contradictions(&layers.all, &rivals, context)?;
-    for (rivals, &scene) in rivals.iter().zip(&layers.scenes) {
-        for rival in rivals {
-            needed[scene].extend(&scenes[layers.scenes[rival.index]].files);
+    for (overlaps, &scene) in overlaps.iter().zip(&images.scenes) {
+        for overlap in overlaps {
+            needed[scene].extend(&scenes[images.scenes[overlap.index]].files);
         }
     }
 

@@ -9,21 +9,22 @@ use tempfile::TempPath;
 
 use crate::import::input::{Input, unreadable};
 use crate::import::named_year;
-use crate::raster::{Location, Raster, Reading, Sidecars, Zone};
+use crate::raster::{Location, OpenOptions, Raster, Sidecars, UtmZone};
 
 /// An `.aux.xml` with a histogram for each band has a few megabytes.
-const LONGEST_SIDECAR: u64 = 256 << 20;
+const MAX_SIDECAR_BYTES: u64 = 256 << 20;
 
+/// One GeoTIFF of an import.
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub struct RasterFile {
     pub(super) input: Input,
-    year_in_path: Option<FoundYear>,
+    year_in_path: Option<FileYear>,
     /// Whether it is there only to show which pixels are not to be taken from the others.
     pub(super) is_neighbour: bool,
 }
 
 #[derive(Clone, Copy, Archive, Serialize, Deserialize)]
-pub(super) struct FoundYear {
+pub(super) struct FileYear {
     pub year: i64,
     pub source: YearSource,
 }
@@ -70,21 +71,24 @@ impl RasterFile {
         let paths = inputs.iter().map(|input| std::path::absolute(&input.name));
         let paths = paths.collect::<std::io::Result<Vec<_>>>()?;
         let folders: Vec<String> = paths.iter().map(|path| name_at(path, 1)).collect();
+        // Whether a number is a year can depend on the other folders' names.
         let in_folders = named_year::in_names(&folders);
 
         let mut files = Vec::new();
         for (index, (input, path)) in inputs.iter().zip(&paths).enumerate() {
-            let folder = name_at(path, 1);
+            let folder = &folders[index];
             // A published file is in `2024/18N/`, and its own name is random.
-            let published = Zone::named(&folder).and_then(|_| bare_year(&name_at(path, 2)));
+            let published = UtmZone::named(folder).and_then(|_| bare_year(&name_at(path, 2)));
             let candidates = [
                 (published, YearSource::Folder),
                 (input.year_in_name, YearSource::Name),
-                (in_folders[index].and(bare_year(&folder)), YearSource::Folder),
+                (in_folders[index].and(bare_year(folder)), YearSource::Folder),
             ];
+
+            // The numbers in a map tile's path only look like years.
             let year_in_path = candidates
                 .into_iter()
-                .find_map(|(year, source)| Some(FoundYear { year: year?, source }))
+                .find_map(|(year, source)| Some(FileYear { year: year?, source }))
                 .filter(|_| !is_map_tile(path));
             files.push(Self { input: input.clone(), year_in_path, is_neighbour: false });
         }
@@ -97,15 +101,15 @@ impl RasterFile {
     }
 
     /// The year that the file states, or else that its path does.
-    pub(super) fn year(&self, raster: &Raster) -> Option<FoundYear> {
+    pub(super) fn year(&self, raster: &Raster) -> Option<FileYear> {
         let stated = raster.metadata.item("year").and_then(bare_year);
-        stated.map(|year| FoundYear { year, source: YearSource::Metadata }).or(self.year_in_path)
+        stated.map(|year| FileYear { year, source: YearSource::Metadata }).or(self.year_in_path)
     }
 
     /// Whatever has to be unpacked is added to `copies`, which must outlive the raster.
     pub(super) fn open(
         &self,
-        reading: Reading,
+        options: OpenOptions,
         copies: &mut Vec<TempPath>,
         context: &Context,
     ) -> Result<Raster> {
@@ -118,17 +122,18 @@ impl RasterFile {
         };
         let path = on_disk(&self.input)?;
 
-        let own_ending = self.input.ending();
-        let after_own = |ending: &str| format!("{own_ending}.{ending}");
-        let mask = self.input.beside(&after_own("msk"))?;
+        // Some sidecars add an ending to the raster's, and the others replace it.
+        let raster_ending = self.input.ending();
+        let added = |ending: &str| format!("{raster_ending}.{ending}");
+        let mask = self.input.beside(&added("msk"))?;
         let world_endings = ["tfw", "TFW", "tifw", "tiffw", "wld"];
         let sidecars = Sidecars {
-            aux_xml: self.text_beside(&[&after_own("aux.xml")])?,
+            aux_xml: self.text_beside(&[&added("aux.xml")])?,
             world_file: self.text_beside(&world_endings)?,
             prj: self.text_beside(&["prj", "PRJ"])?,
             mask: mask.as_ref().map(on_disk).transpose()?,
         };
-        Raster::open_with(Location::Disk { path, name }, &sidecars, reading, context)
+        Raster::open(Location::Disk { path, name }, &sidecars, options, context)
     }
 
     /// The contents of the first file beside it that has one of some endings.
@@ -137,7 +142,7 @@ impl RasterFile {
             let Some(sidecar) = self.input.beside(ending)? else { continue };
             let mut bytes = Vec::new();
             let read = sidecar.with_text(|text, _| {
-                text.take(LONGEST_SIDECAR).read_to_end(&mut bytes).map_err(unreadable)
+                text.take(MAX_SIDECAR_BYTES).read_to_end(&mut bytes).map_err(unreadable)
             });
             read.map_err(|error| error.in_file(&sidecar.name))?;
             return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));

@@ -1,39 +1,54 @@
 //! `IMPORT` of GeoTIFFs: a row for each pixel of an embedding, or a column from any other raster.
+//!
+//! With the option `column`, [`sample`] fills that column at the table's sites. Otherwise
+//! [`embedding`] takes these steps:
+//!
+//! 1. [`scene`] stacks the files that hold different bands of the same pixels.
+//! 2. [`band_sets`] finds the axes of each year, and each year is an [`EmbeddingImage`].
+//! 3. [`overlap`] decides which image gives the row where several have the same ground.
+//! 4. [`store()`] decodes each [`ImageWindow`], and makes rows by [`pixels`] or [`pool`].
+//!
+//! A *cell* is what becomes one row: a pixel, or a square of pixels if they are pooled.
 
 mod agreement;
 mod band_sets;
 mod bands;
+mod clip;
+mod duplicates;
 mod embedding;
+mod existing;
 mod files;
-mod keep;
-mod layer;
+mod image;
+mod image_window;
 mod overlap;
 mod pixels;
 mod pool;
-mod repeats;
+mod preview;
+mod rows;
 mod sample;
 mod scene;
-mod skipped;
 mod store;
-mod survey;
 mod variable;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use landql_core::{Context, Error, Options, Result};
 use tempfile::TempPath;
 
-pub(super) use self::bands::Bands;
+pub(super) use self::bands::EmbeddingBands;
+pub(super) use self::clip::Clip;
 pub(super) use self::files::RasterFile;
-pub(super) use self::keep::Keep;
-pub(super) use self::layer::Layer;
-pub(super) use self::pool::Sum;
-pub(super) use self::store::{Job, prepare, store};
+pub(super) use self::image::EmbeddingImage;
+pub(super) use self::image_window::ImageWindow;
+pub(super) use self::pool::CellSum;
+pub(super) use self::store::{prepare_table, store};
 use super::input::Input;
 use super::nodata::{NoData, Surveys};
 use super::options::stated_crs;
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC};
-use crate::raster::{Raster, Reading};
+use crate::raster::{OpenOptions, Raster};
+
+/// What AlphaEarth's licence, CC-BY 4.0, asks for.
+pub(super) const ALPHAEARTH_CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding \
+    dataset is produced by Google and Google DeepMind.";
 
 pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];
 
@@ -51,17 +66,11 @@ pub(super) fn refuse(options: &Options, names: &[&str], why: &str) -> Result<()>
     Ok(())
 }
 
+/// The option `resolution`, in metres.
 pub(super) fn resolution(options: &Options) -> Result<Option<f64>> {
     options.get("resolution", "a number of metres above 0", |value| {
         value.as_f64().filter(|metres| metres.is_normal() && *metres > 0.0)
     })
-}
-
-/// What a table remembers of a file, so that a sharded one can note it if it comes again.
-fn fingerprint(source: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    source.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Opens the files. The temporary copies of those that are packed must outlive the rasters.
@@ -72,33 +81,34 @@ fn open(
 ) -> Result<(Vec<Raster>, Vec<TempPath>)> {
     refuse(options, &FOR_TABLES, "does not apply to a GeoTIFF")?;
     let crs = stated_crs(options)?;
-    let reading = Reading {
+    let open_options = OpenOptions {
         crs: crs.as_deref(),
         resolution: resolution(options)?,
-        no_data: NoData::of(options)?.number(),
+        nodata: NoData::of(options)?.number(),
         ignores_overviews: false,
     };
 
     let mut copies = Vec::new();
-    let rasters = files.iter().map(|file| file.open(reading, &mut copies, context));
+    let rasters = files.iter().map(|file| file.open(open_options, &mut copies, context));
     let mut rasters: Vec<Raster> = rasters.collect::<Result<_>>()?;
 
     // The files of one scene are read pixel for pixel, so all use an overview or none does.
     for index in scene::with_unmatched_overviews(files, &rasters) {
-        let reading = Reading { ignores_overviews: true, ..reading };
-        rasters[index] = files[index].open(reading, &mut copies, context)?;
+        let open_options = OpenOptions { ignores_overviews: true, ..open_options };
+        rasters[index] = files[index].open(open_options, &mut copies, context)?;
     }
     Ok((rasters, copies))
 }
 
-/// How much of a statement's input some files are.
+/// What is done about numbers such as -9999 in the bands that become columns.
 #[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    Whole,
-    /// Only the surveys of all the portions together can tell a sentinel.
-    Portion,
+enum Sentinels {
+    MakeNull,
+    /// For a portion of an import: only the surveys of all the portions together can tell one.
+    LeaveToCaller,
 }
 
+/// Imports all of a statement's files.
 pub(super) fn import(
     inputs: &[Input],
     matching: Option<Matching>,
@@ -108,23 +118,25 @@ pub(super) fn import(
         return Err(Error::invalid("a GeoTIFF has no keys for KEY or JOIN ON")
             .help("OPTIONS (column = 'name') samples a raster at a table's sites"));
     }
-    let (counts, _) = import_files(&RasterFile::all(inputs)?, Extent::Whole, to)?;
+    let (counts, _) = import_files(&RasterFile::all(inputs)?, Sentinels::MakeNull, to)?;
     Ok(counts)
 }
 
 /// Imports all of some files, but for any that are there only as neighbours. Any sentinels are left
 /// in, for the caller to judge from the surveys.
 pub fn import_scene(files: &[RasterFile], to: Destination) -> Result<(Imported, Surveys)> {
-    import_files(files, Extent::Portion, to)
+    import_files(files, Sentinels::LeaveToCaller, to)
 }
 
 fn import_files(
     files: &[RasterFile],
-    extent: Extent,
+    sentinels: Sentinels,
     mut to: Destination,
 ) -> Result<(Imported, Surveys)> {
     let Destination { options, context, .. } = to;
     let (rasters, _copies) = open(files, options, context)?;
+
+    // The files' credits, and their mark as synthetic, pass to the table once it is filled.
     let items = |name| rasters.iter().filter_map(move |raster| raster.metadata.item(name));
     let credits: Vec<String> = items(CREDIT).flat_map(str::lines).map(String::from).collect();
     let is_synthetic = items(SYNTHETIC).next().is_some();
@@ -133,7 +145,7 @@ fn import_files(
         Some(column) => (sample::sample(files, &rasters, &column, &mut to)?, Surveys::default()),
         None => {
             refuse(options, &["band"], "needs the option column")?;
-            embedding::import(files, rasters, extent, &mut to)?
+            embedding::import(files, rasters, sentinels, &mut to)?
         }
     };
 

@@ -1,131 +1,190 @@
 //! Makes a row of each pixel of a window.
+//!
+//! The window is cut into *slabs* of 64 rows, which are worked on in parallel. Each slab is taken
+//! in *stripes* of 16 columns, from left to right. So each block of a table's segment is a square
+//! of ground, each 16 blocks are one too, and nothing needs sorting.
 
 use std::ops::Range;
 
 use landql_core::Result;
 use landql_geo::{Cover, Point, Rect};
 use landql_storage::Vectors;
-use landql_storage::codes::NO_CODE;
+use landql_storage::codes::{NO_CODE, decoded};
 use rayon::prelude::*;
 
+use super::EmbeddingImage;
+use super::band_sets::ColumnBand;
 use super::bands::scaling_of;
-use super::repeats::Repeats;
-use super::store::{Cells, Job};
+use super::duplicates::DuplicateMask;
+use super::rows::CellRows;
 use super::variable::survey_of;
-use crate::raster::Block;
-use landql_storage::codes::decoded;
+use crate::raster::{PixelBuffer, Window};
 
-/// Rows are made in stripes of this many pixels across and down, from left to right. So each
-/// block of a segment is a square of ground, each 16 blocks are one too, and nothing needs sorting.
-const ACROSS: usize = 16;
-const DOWN: usize = 64;
+const SLAB_HEIGHT: usize = 64;
+const STRIPE_WIDTH: usize = 16;
 
-pub(super) fn rows(job: &Job, block: &Block, repeats: &Repeats) -> Result<Vec<Cells>> {
-    let rows = &job.window.rows;
-    let starts = rows.clone().into_par_iter().step_by(DOWN);
-    let slabs = starts.map(|start| slab(job, block, repeats, start..rows.end.min(start + DOWN)));
+/// The rows of each slab, from the top.
+pub(super) fn rows(
+    image: &EmbeddingImage,
+    window: &Window,
+    buffer: &PixelBuffer,
+    duplicates: &DuplicateMask,
+) -> Result<Vec<CellRows>> {
+    let tops = window.rows.clone().into_par_iter().step_by(SLAB_HEIGHT);
+    let slabs = tops.map(|top| {
+        let rows = top..window.rows.end.min(top + SLAB_HEIGHT);
+        Slab { image, buffer, columns: &window.columns, rows }.to_rows(duplicates)
+    });
+    // All the results are collected first, so that the error is always that of the first slab.
     slabs.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Whether a pixel has every code, and is not one number throughout, as a filling is.
-#[inline]
-fn is_sound(codes: &[i8; 64]) -> bool {
-    let missing = codes.iter().fold(false, |any, &code| any | (code == NO_CODE));
-    !missing && codes.iter().fold(0, |bits, code| bits | (code ^ codes[0])) != 0
+/// Some whole rows of a window. Its pixels are counted row by row.
+struct Slab<'a> {
+    image: &'a EmbeddingImage<'a>,
+    buffer: &'a PixelBuffer<'a>,
+    columns: &'a Range<usize>,
+    rows: Range<usize>,
 }
 
-fn slab(job: &Job, block: &Block, repeats: &Repeats, rows: Range<usize>) -> Result<Cells> {
-    let Job { layer, window, .. } = job;
-    let (raster, bands, columns) = (layer.raster, &layer.bands, &window.columns);
-    let (width, dimension) = (columns.len(), bands.axes.len());
-    let mut points: Vec<Point> = Vec::with_capacity(rows.len() * width);
-    for row in rows.clone() {
-        let mut centres = layer.centres(row as i64);
-        for column in columns.clone() {
-            points.push(centres.at(column as i64)?);
-        }
-    }
-    let mut codes = vec![[0; 64]; if bands.are_codes { points.len() } else { 0 }];
-    for (row, codes) in rows.clone().zip(codes.chunks_mut(width)) {
-        block.codes(&bands.axes, row, columns, codes);
-    }
+impl Slab<'_> {
+    fn to_rows(&self, duplicates: &DuplicateMask) -> Result<CellRows> {
+        let Self { image, buffer, columns, .. } = *self;
+        let raster = image.raster;
+        let bands = &image.bands;
+        let width = columns.len();
+        let dimension = bands.axes.len();
 
-    let mut cells = Cells::new(dimension, if bands.are_codes { 0 } else { points.len() });
-    let (mut kept, mut picks) = (Vec::with_capacity(codes.len()), Vec::with_capacity(points.len()));
-    for left in (0..width).step_by(ACROSS) {
-        let stripe = left..width.min(left + ACROSS);
-        let corners = || points.chunks(width).flat_map(|row| &row[stripe.clone()]);
-        let cover = layer.keep.covers(|| Rect::round(corners()));
-        for (down, row) in rows.clone().enumerate().filter(|_| cover != Cover::None) {
-            let in_file = columns.start + stripe.start..columns.start + stripe.end;
-            let mut vectors = match bands.are_codes {
-                true => Vec::new(),
-                false => bands.read(raster, block, row, &in_file),
-            };
-            for (nth, column) in in_file.enumerate() {
-                let pixel = down * width + left + nth;
-                if cover == Cover::Some && !layer.keep.contains(points[pixel]) {
-                    continue;
-                }
-                if let Some(holder) = repeats.holder([column as i64, row as i64]) {
-                    cells.skipped.count(holder);
-                    continue;
-                }
-                let mut judge = |vector: &mut [f32]| {
-                    bands.judge(raster, vector, [column, row], &mut cells.tally)
+        // Codes are gathered for the whole slab, and are never decoded if they are sound. Other
+        // numbers are read a stripe's row at a time.
+        let points = self.centres()?;
+        let codes = if bands.are_codes { self.codes() } else { Vec::new() };
+        let mut out = CellRows::new(dimension, if bands.are_codes { 0 } else { points.len() });
+        let mut kept_codes = Vec::with_capacity(codes.len());
+        let mut kept_pixels = Vec::with_capacity(points.len());
+
+        for left in (0..width).step_by(STRIPE_WIDTH) {
+            // Pixels are tested one by one only in a stripe that the clip's edge crosses.
+            let stripe = left..width.min(left + STRIPE_WIDTH);
+            let stripe_points = || points.chunks(width).flat_map(|row| &row[stripe.clone()]);
+            let cover = image.clip.covers(|| Rect::round(stripe_points()));
+            if cover == Cover::None {
+                continue;
+            }
+
+            let stripe_columns = columns.start + stripe.start..columns.start + stripe.end;
+            for (down, row) in self.rows.clone().enumerate() {
+                let mut vectors = if bands.are_codes {
+                    Vec::new()
+                } else {
+                    bands.read(raster, buffer, row, &stripe_columns)
                 };
-                match codes.get(pixel) {
-                    Some(codes) if is_sound(codes) => {
-                        kept.push(*codes);
-                        picks.push(pixel);
+
+                for (nth, column) in stripe_columns.clone().enumerate() {
+                    let pixel = down * width + left + nth;
+                    if cover == Cover::Some && !image.clip.contains(points[pixel]) {
+                        continue;
                     }
-                    Some(codes) if *codes == [NO_CODE; 64] => cells.tally.without_vector += 1,
-                    Some(codes) => drop(judge(&mut decoded(codes))?),
-                    None => {
-                        let vector = &mut vectors[nth * dimension..][..dimension];
-                        if judge(vector)? && cells.add_vector(vector) {
-                            picks.push(pixel);
+                    if let Some(duplicate) = duplicates.get([column as i64, row as i64]) {
+                        out.duplicates.count(duplicate);
+                        continue;
+                    }
+
+                    match codes.get(pixel) {
+                        Some(codes) if is_sound(codes) => {
+                            kept_codes.push(*codes);
+                            kept_pixels.push(pixel);
+                        }
+                        Some(codes) if *codes == [NO_CODE; 64] => out.tally.without_vector += 1,
+                        // This makes no row either, and is decoded only to be counted or refused.
+                        Some(codes) => {
+                            bands.decode(
+                                raster,
+                                &mut decoded(codes),
+                                [column, row],
+                                &mut out.tally,
+                            )?;
+                        }
+                        None => {
+                            let vector = &mut vectors[nth * dimension..][..dimension];
+                            if bands.decode(raster, vector, [column, row], &mut out.tally)?
+                                && out.push_vector(vector)
+                            {
+                                kept_pixels.push(pixel);
+                            }
                         }
                     }
                 }
             }
         }
+
+        if bands.are_codes {
+            out.vectors = Vectors::from_codes(kept_codes);
+        }
+        out.lon = kept_pixels.iter().map(|&pixel| points[pixel].lon).collect();
+        out.lat = kept_pixels.iter().map(|&pixel| points[pixel].lat).collect();
+        for column in &bands.columns {
+            self.add_column(column, &kept_pixels, &mut out);
+        }
+        Ok(out)
     }
-    if bands.are_codes {
-        cells.vectors = Vectors::from_codes(kept);
+
+    fn centres(&self) -> Result<Vec<Point>> {
+        let mut points = Vec::with_capacity(self.rows.len() * self.columns.len());
+        for row in self.rows.clone() {
+            let mut centres = self.image.centres(row as i64);
+            for column in self.columns.clone() {
+                points.push(centres.at(column as i64)?);
+            }
+        }
+        Ok(points)
     }
-    cells.lon = picks.iter().map(|&pixel| points[pixel].lon).collect();
-    cells.lat = picks.iter().map(|&pixel| points[pixel].lat).collect();
-    for (name, band) in &bands.columns {
-        let stored = column(job, block, *band, &rows, &picks);
-        let scaling = scaling_of(&raster.metadata.bands[*band]);
-        if bands.finds_sentinels {
-            let mut survey = survey_of(raster, *band, stored.iter().flatten().copied());
+
+    fn codes(&self) -> Vec<[i8; 64]> {
+        let width = self.columns.len();
+        let mut codes = vec![[0; 64]; self.rows.len() * width];
+        for (row, codes) in self.rows.clone().zip(codes.chunks_mut(width)) {
+            self.buffer.codes(&self.image.bands.axes, row, self.columns, codes);
+        }
+        codes
+    }
+
+    /// Adds a band's values in some pixels as a column.
+    fn add_column(&self, column: &ColumnBand, pixels: &[usize], out: &mut CellRows) {
+        let raster = self.image.raster;
+        let band = column.band;
+        let stored = self.stored_numbers(band, pixels);
+        let scaling = scaling_of(&raster.metadata.bands[band]);
+
+        // A sentinel is known by its stored number, so the survey comes before the scaling.
+        if self.image.bands.finds_sentinels {
+            let mut survey = survey_of(raster, band, stored.iter().flatten().copied());
             survey.scale(scaling);
-            cells.tally.surveys.add(name, &survey);
+            out.tally.surveys.add(&column.name, &survey);
         }
 
-        let scaled = |number: f64| scaling.apply(raster.as_written(*band, number));
-        cells.columns.push(stored.into_iter().map(|number| number.map(scaled)).collect());
+        let scaled = |number: f64| scaling.apply(raster.as_written(band, number));
+        out.columns.push(stored.into_iter().map(|number| number.map(scaled)).collect());
     }
-    Ok(cells)
+
+    /// A band's stored numbers in some pixels, where it has data.
+    fn stored_numbers(&self, band: usize, pixels: &[usize]) -> Vec<Option<f64>> {
+        let raster = self.image.raster;
+        let width = self.columns.len();
+        let mut stored = vec![None; self.rows.len() * width];
+        for (row, stored) in self.rows.clone().zip(stored.chunks_mut(width)) {
+            self.buffer.for_each_value(band, row, self.columns, |index, number| {
+                stored[index] = raster.is_data(band, number).then_some(number);
+            });
+        }
+        pixels.iter().map(|&pixel| stored[pixel]).collect()
+    }
 }
 
-/// A band's stored numbers in those pixels of some rows that are picked, where it has data.
-fn column(
-    Job { layer, window, .. }: &Job,
-    block: &Block,
-    band: usize,
-    rows: &Range<usize>,
-    picks: &[usize],
-) -> Vec<Option<f64>> {
-    let raster = layer.raster;
-    let width = window.columns.len();
-    let mut stored = vec![None; rows.len() * width];
-    for (row, stored) in rows.clone().zip(stored.chunks_mut(width)) {
-        block.values(band, row, &window.columns, |at, number| {
-            stored[at] = raster.is_data(band, number).then_some(number);
-        });
-    }
-    picks.iter().map(|&pixel| stored[pixel]).collect()
+/// Whether a pixel has every code, and is not one number throughout, as a filling is.
+#[inline]
+fn is_sound(codes: &[i8; 64]) -> bool {
+    // Folds that never stop early can be vectorised.
+    let lacks_any = codes.iter().fold(false, |any, &code| any | (code == NO_CODE));
+    !lacks_any && codes.iter().fold(0, |bits, code| bits | (code ^ codes[0])) != 0
 }

@@ -1,174 +1,194 @@
 //! Pools pixels into larger cells, as AlphaEarth's own overviews do: the mean of the decoded
 //! vectors, brought back to length 1.
+//!
+//! A cell that lies within one window is finished with that window. One that reaches into others,
+//! or into other files, is *pending* until all its pixels have been seen or no more can come.
 
 use std::collections::BTreeMap;
 
 use landql_core::Result;
+use landql_storage::codes;
 use rayon::prelude::*;
 
-use super::Layer;
-use super::repeats::{Holder, Repeats};
-use super::store::{Cells, Job};
+use super::EmbeddingImage;
+use super::duplicates::{Duplicate, DuplicateMask};
+use super::rows::CellRows;
 use crate::import::tally::Tally;
-use crate::raster::{Block, Window};
+use crate::raster::{PixelBuffer, Window};
 
 /// Pixels that are decoded at a time.
-const RUN: usize = 256;
+const RUN_PIXELS: usize = 256;
 
 /// What is known so far of one cell.
 #[derive(Clone, Default)]
-pub(in crate::import) struct Sum {
-    /// Empty until a pixel has data.
+pub(in crate::import) struct CellSum {
+    /// The sum of its pixels' vectors. It is empty until one has data.
     axes: Vec<f64>,
-    with_data: usize,
-    seen: usize,
+    pixels_with_data: usize,
+    pixels_seen: usize,
     /// Whether the cell is larger than a pixel.
     is_pooled: bool,
     /// Where its row is, if it has one already.
-    holder: Option<Holder>,
+    duplicate: Option<Duplicate>,
 }
 
-impl Sum {
+impl CellSum {
     /// Of a window's pixels in the cell at some column and row. Only faults are tallied.
-    pub fn of_cell(
-        layer: &Layer,
+    pub fn read(
+        image: &EmbeddingImage,
         window: &Window,
-        block: &Block,
-        [across, down]: [i64; 2],
+        buffer: &PixelBuffer,
+        cell: [i64; 2],
         tally: &mut Tally,
     ) -> Result<Self> {
-        let (raster, bands) = (layer.raster, &layer.bands);
-        let columns = layer.pixels(0, across, &window.columns);
-        let rows = layer.pixels(1, down, &window.rows);
-        let seen = columns.len() * rows.len();
-        let mut sum = Self { seen, is_pooled: raster.pooling > 1, ..Self::default() };
-        let absent = tally.without_vector;
-        for row in rows {
-            for start in columns.clone().step_by(RUN) {
-                let mut vectors =
-                    bands.read(raster, block, row, &(start..columns.end.min(start + RUN)));
+        let EmbeddingImage { raster, bands, .. } = image;
+        let pixels = image.pixels_of_cell(cell, window);
+        let is_pooled = raster.pool_factor > 1;
+        let mut sum = Self { pixels_seen: pixels.pixel_count(), is_pooled, ..Self::default() };
+
+        let without_vector = tally.without_vector;
+        for row in pixels.rows {
+            for start in pixels.columns.clone().step_by(RUN_PIXELS) {
+                let run = start..pixels.columns.end.min(start + RUN_PIXELS);
+                let mut vectors = bands.read(raster, buffer, row, &run);
                 for (vector, column) in vectors.chunks_mut(bands.axes.len()).zip(start..) {
-                    if bands.judge(raster, vector, [column, row], tally)? {
+                    if bands.decode(raster, vector, [column, row], tally)? {
                         sum.add(vector.iter().map(|&axis| axis.into()), 1);
                     }
                 }
             }
         }
-        tally.without_vector = absent;
+        // It is cells with no data that are counted, and not their pixels.
+        tally.without_vector = without_vector;
         Ok(sum)
     }
 
-    /// The same for a cell that has a row already, and so is not read.
-    fn of_repeat(layer: &Layer, window: &Window, [across, down]: [i64; 2], holder: Holder) -> Self {
-        let columns = layer.pixels(0, across, &window.columns);
-        let rows = layer.pixels(1, down, &window.rows);
-        Self { seen: columns.len() * rows.len(), holder: Some(holder), ..Self::default() }
-    }
-
     /// Whether all of the cell's pixels are in it.
-    pub fn is_whole(&self, layer: &Layer) -> bool {
-        self.seen == layer.raster.pooling.pow(2)
+    pub fn is_complete(&self, image: &EmbeddingImage) -> bool {
+        self.pixels_seen == image.raster.pool_factor.pow(2)
     }
 
     #[inline]
     fn add(&mut self, axes: impl ExactSizeIterator<Item = f64>, pixels: usize) {
         self.axes.resize(axes.len().max(self.axes.len()), 0.0);
-        self.axes.iter_mut().zip(axes).for_each(|(sum, axis)| *sum += axis);
-        self.with_data += pixels;
+        for (sum, axis) in self.axes.iter_mut().zip(axes) {
+            *sum += axis;
+        }
+        self.pixels_with_data += pixels;
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.add(other.axes.into_iter(), other.with_data);
-        self.seen += other.seen;
+        self.add(other.axes.into_iter(), other.pixels_with_data);
+        self.pixels_seen += other.pixels_seen;
         self.is_pooled = other.is_pooled;
-        self.holder = self.holder.or(other.holder);
+        self.duplicate = self.duplicate.or(other.duplicate);
     }
 
     /// The cell's vector, if any pixel has one.
     pub fn vector(&self) -> Option<Vec<f32>> {
         let length = self.axes.iter().map(|axis| axis * axis).sum::<f64>().sqrt();
-        let is_alphaearth = self.axes.len() == 64 && self.is_pooled;
-        let divisor = if is_alphaearth { length } else { self.with_data as f64 };
+        let is_normalised = self.axes.len() == codes::AXES && self.is_pooled;
+        let divisor = if is_normalised { length } else { self.pixels_with_data as f64 };
         (length > 1e-30).then(|| self.axes.iter().map(|axis| (axis / divisor) as f32).collect())
     }
 }
 
-/// Cells by row and column.
-pub(super) type Sums = Vec<([i64; 2], Sum)>;
+/// A cell's place in its grid, ordered by row and then column.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct CellIndex {
+    row: i64,
+    column: i64,
+}
 
-fn finished(layer: &Layer, sums: impl IntoIterator<Item = ([i64; 2], Sum)>) -> Result<Cells> {
-    let sums = Vec::from_iter(sums);
-    let mut cells = Cells::new(layer.bands.axes.len(), sums.len());
-    for row in sums.chunk_by(|a, b| a.0[0] == b.0[0]) {
-        let mut centres = layer.centres(row[0].0[0]);
-        for ([_, column], sum) in row {
-            let point = centres.at(*column)?;
-            if !layer.keep.contains(point) {
-                continue;
-            }
-            if let Some(holder) = sum.holder {
-                cells.skipped.count(holder);
-                continue;
-            }
-            match sum.vector() {
-                Some(vector) if cells.add_vector(&vector) => {
-                    cells.lon.push(point.lon);
-                    cells.lat.push(point.lat);
+/// Some cells, in order, each with its sum so far.
+pub(super) type CellSums = Vec<(CellIndex, CellSum)>;
+
+/// For each row of cells that a window meets: those that it holds whole, and its parts of the rest.
+pub(super) fn rows(
+    image: &EmbeddingImage,
+    window: &Window,
+    buffer: &PixelBuffer,
+    duplicates: &DuplicateMask,
+) -> Result<Vec<(CellRows, CellSums)>> {
+    let [columns, rows] = image.cells(window);
+    let pool_row = |row: i64| {
+        let mut sums = CellSums::new();
+        let mut tally = Tally::default();
+        for column in columns.clone() {
+            let cell = [column, row];
+            let sum = match duplicates.get(cell) {
+                None => CellSum::read(image, window, buffer, cell, &mut tally)?,
+                // A duplicate is not read, but its pixels are counted, so that it is reported once.
+                duplicate => {
+                    let pixels_seen = image.pixels_of_cell(cell, window).pixel_count();
+                    CellSum { pixels_seen, duplicate, ..CellSum::default() }
                 }
-                Some(_) => {}
-                None => cells.tally.without_vector += 1,
+            };
+            sums.push((CellIndex { row, column }, sum));
+        }
+
+        let complete = sums.extract_if(.., |(_, sum)| sum.is_complete(image)).collect();
+        let mut finished = finish(image, complete)?;
+        finished.tally.add(tally);
+        sums.shrink_to_fit();
+        Ok((finished, sums))
+    };
+    // All the results are collected first, so that the error is always that of the first row.
+    rows.into_par_iter().map(pool_row).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Makes a row of each cell that the clip keeps, that is no duplicate, and that has data.
+fn finish(image: &EmbeddingImage, sums: CellSums) -> Result<CellRows> {
+    let mut out = CellRows::new(image.bands.axes.len(), sums.len());
+    for of_row in sums.chunk_by(|(a, _), (b, _)| a.row == b.row) {
+        let (first, _) = of_row[0];
+        let mut centres = image.centres(first.row);
+
+        for (cell, sum) in of_row {
+            let point = centres.at(cell.column)?;
+            if !image.clip.contains(point) {
+                continue;
+            }
+            if let Some(duplicate) = sum.duplicate {
+                out.duplicates.count(duplicate);
+                continue;
+            }
+            let Some(vector) = sum.vector() else {
+                out.tally.without_vector += 1;
+                continue;
+            };
+            if out.push_vector(&vector) {
+                out.lon.push(point.lon);
+                out.lat.push(point.lat);
             }
         }
     }
-    Ok(cells)
-}
-
-/// For each row of cells that a window meets: those that it holds whole, and the rest.
-pub(super) fn rows(
-    Job { layer, window, .. }: &Job,
-    block: &Block,
-    repeats: &Repeats,
-) -> Result<Vec<(Cells, Sums)>> {
-    let [columns, rows] = layer.cells(window);
-    let pool_row = |row: i64| {
-        let mut sums = Sums::new();
-        let mut tally = Tally::default();
-        for column in columns.clone() {
-            let sum = match repeats.holder([column, row]) {
-                Some(holder) => Sum::of_repeat(layer, window, [column, row], holder),
-                None => Sum::of_cell(layer, window, block, [column, row], &mut tally)?,
-            };
-            sums.push(([row, column], sum));
-        }
-        let is_whole = |cell: &mut ([i64; 2], Sum)| cell.1.is_whole(layer);
-        let mut cells = finished(layer, sums.extract_if(.., is_whole))?;
-        cells.tally.add(tally);
-        sums.shrink_to_fit();
-        Ok((cells, sums))
-    };
-    rows.into_par_iter().map(pool_row).collect::<Vec<_>>().into_iter().collect()
+    Ok(out)
 }
 
 /// The cells that wait for pixels from other windows.
 #[derive(Default)]
-pub(super) struct Waiting(BTreeMap<[i64; 2], Sum>);
+pub(super) struct PendingCells(BTreeMap<CellIndex, CellSum>);
 
-impl Waiting {
-    /// Adds parts of cells, and returns the cells that are then whole.
-    pub fn add(&mut self, layer: &Layer, parts: Sums) -> Result<Cells> {
-        let mut whole = Sums::new();
+impl PendingCells {
+    /// Adds parts of cells, and returns the rows of those that are then complete.
+    pub fn add(&mut self, image: &EmbeddingImage, parts: CellSums) -> Result<CellRows> {
+        let mut complete = CellSums::new();
         for (cell, mut sum) in parts {
-            self.0.remove(&cell).into_iter().for_each(|earlier| sum.merge(earlier));
-            match sum.is_whole(layer) {
-                true => whole.push((cell, sum)),
-                false => drop(self.0.insert(cell, sum)),
+            if let Some(earlier) = self.0.remove(&cell) {
+                sum.merge(earlier);
+            }
+            if sum.is_complete(image) {
+                complete.push((cell, sum));
+            } else {
+                self.0.insert(cell, sum);
             }
         }
-        finished(layer, whole)
+        finish(image, complete)
     }
 
-    /// The cells at the edge, which have all the pixels that they will get.
-    pub fn flush(&mut self, layer: &Layer) -> Result<Cells> {
-        finished(layer, std::mem::take(&mut self.0))
+    /// The rows of the cells at the edge, which have all the pixels that they will get.
+    pub fn flush(&mut self, image: &EmbeddingImage) -> Result<CellRows> {
+        finish(image, std::mem::take(&mut self.0).into_iter().collect())
     }
 }

@@ -1,22 +1,23 @@
 //! Gives each row of a table the value of the pixel that its site is in.
+//!
+//! The column is filled a segment of the table at a time. A segment with a number that may be an
+//! undeclared nodata value, such as -9999, is put off and read again once all have been surveyed.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{cast, is_not_null};
-use landql_core::value::MOST_COLUMNS;
-use landql_core::value::numbers;
+use landql_core::value::{MOST_COLUMNS, numbers};
 use landql_core::words::{counted, grouped, numbered};
-use landql_core::{Error, Result};
-use landql_core::{Name, same_name};
+use landql_core::{Error, Name, Result, same_name};
 use landql_geo::Point;
 use landql_storage::{Column, ColumnType, Rows, Table, Zone};
 
 use super::band_sets::BandChoice;
 use super::files::RasterFile;
 use super::refuse;
-use super::variable::{Found, Site, Variable, values_at};
+use super::variable::{Samples, Site, VariableBand, values_at};
 use crate::import::encoding::Scaling;
 use crate::import::layout::{RESERVED, too_many_columns};
 use crate::import::nodata::NoData;
@@ -25,44 +26,48 @@ use crate::import::{Destination, Imported};
 use crate::raster::Raster;
 
 /// Fails if a table has a column of this name that floats cannot join.
-pub(super) fn takes_floats(table: &Table, name: &str) -> Result<()> {
+pub(super) fn check_takes_floats(table: &Table, name: &str) -> Result<()> {
     let Some(column) = table.info().column(name) else { return Ok(()) };
     let bounds = table.overall_bounds(column)?;
-    match column.kind {
-        ColumnType::Float => Ok(()),
-        _ if bounds.min > bounds.max => Ok(()),
-        ColumnType::Integer if bounds.max.max(-bounds.min) <= 2_f64.powi(53) => Ok(()),
-        _ => Err(Error::invalid(format!(
-            "the column {name} of {} cannot hold a raster's numbers",
-            table.info().name
-        ))),
+    let is_empty = bounds.min > bounds.max;
+
+    // Floats hold every integer up to 2^53.
+    let is_exact =
+        column.kind == ColumnType::Integer && bounds.max.max(-bounds.min) <= 2_f64.powi(53);
+    if column.kind == ColumnType::Float || is_empty || is_exact {
+        return Ok(());
     }
+    Err(Error::invalid(format!(
+        "the column {name} of {} cannot hold a raster's numbers",
+        table.info().name
+    )))
 }
 
 /// Fails unless a raster can fill a column of this name.
 fn check_column(table: &Table, column: &Name) -> Result<()> {
     let name = column.text.trim();
     let is_axis = numbered(name, "A").is_some_and(|axis| axis < table.dimension());
-    if is_axis || name.is_empty() || RESERVED.iter().any(|own| same_name(own, name)) {
+    if is_axis || name.is_empty() || RESERVED.iter().any(|reserved| same_name(reserved, name)) {
         return Err(Error::invalid(format!("a raster cannot fill '{name}'")).at(column.span));
     }
     if table.info().column(name).is_none() && table.info().columns.len() >= MOST_COLUMNS {
         return Err(too_many_columns());
     }
-    takes_floats(table, name).map_err(|error| error.at(column.span))
+    check_takes_floats(table, name).map_err(|error| error.at(column.span))
 }
 
 /// One column being filled, a segment of the table at a time.
 struct Sampler<'a> {
-    variables: &'a [Variable<'a>],
+    variables: &'a [VariableBand<'a>],
     /// As it was before the import.
     table: &'a Table,
     lon: &'a Column,
     lat: &'a Column,
     /// If any of the variables is for one year.
     years: Option<&'a Column>,
+    /// The column that is being filled, if the table had it.
     old: Option<&'a Column>,
-    id: u32,
+    column_id: u32,
     kind: ColumnType,
 }
 
@@ -71,7 +76,7 @@ impl Sampler<'_> {
         Rows::of(&self.table.blocks(zone).collect::<Vec<_>>())
     }
 
-    fn read(&self, zone: Zone, sentinels: &[Sentinel], to: &Destination) -> Result<Found> {
+    fn read(&self, zone: Zone, sentinels: &[Sentinel], to: &Destination) -> Result<Samples> {
         let rows = self.rows(zone);
         let read = |column| self.table.read(column, &rows).map(|values| numbers(&values));
         let lons = read(self.lon)?;
@@ -89,9 +94,9 @@ impl Sampler<'_> {
     }
 
     /// Returns the number of rows that got a value. The others keep what they had.
-    fn write(&self, zone: Zone, found: Found, to: &mut Destination) -> Result<usize> {
+    fn write(&self, zone: Zone, samples: Samples, to: &mut Destination) -> Result<usize> {
         to.context.advance(self.table.blocks(zone).count() as u64)?;
-        let values = Float64Array::from(found.values);
+        let values = Float64Array::from(samples.values);
         let filled = values.len() - values.null_count();
         if filled == 0 {
             return Ok(0);
@@ -102,7 +107,8 @@ impl Sampler<'_> {
             let old = cast(&self.table.read(old, &self.rows(zone))?, &self.kind.data_type())?;
             values = zip(&is_not_null(&values)?, &values, &old)?;
         }
-        to.transaction.refill(self.table, zone, &[self.id], |_| Result::Ok(values.clone()))?;
+        to.transaction
+            .refill(self.table, zone, &[self.column_id], |_| Result::Ok(values.clone()))?;
         Ok(filled)
     }
 
@@ -111,25 +117,25 @@ impl Sampler<'_> {
         // Only all the values together can tell a sentinel, so a segment that may have one waits.
         let finds_sentinels = NoData::of(to.options)? == NoData::Detect;
         let mut survey = Survey::default();
-        let mut waiting = Vec::new();
+        let mut deferred = Vec::new();
         let mut filled = 0;
         for zone in self.table.zones() {
-            let found = self.read(zone, &[], to)?;
-            survey.merge(&found.survey);
-            if found.has_suspects && finds_sentinels {
-                waiting.push(zone);
+            let samples = self.read(zone, &[], to)?;
+            survey.merge(&samples.survey);
+            if samples.has_suspects && finds_sentinels {
+                deferred.push(zone);
             } else {
-                filled += self.write(zone, found, to)?;
+                filled += self.write(zone, samples, to)?;
             }
         }
-        if waiting.is_empty() {
+        if deferred.is_empty() {
             return Ok(filled);
         }
 
         let sentinels = survey.sentinels();
-        for zone in waiting {
-            let found = self.read(zone, &sentinels, to)?;
-            filled += self.write(zone, found, to)?;
+        for zone in deferred {
+            let samples = self.read(zone, &sentinels, to)?;
+            filled += self.write(zone, samples, to)?;
         }
         for sentinel in &sentinels {
             to.context.note(format!(
@@ -141,6 +147,7 @@ impl Sampler<'_> {
     }
 }
 
+/// Fills a column from some rasters. Of several, the first with data at a site gives it.
 pub(super) fn sample(
     files: &[RasterFile],
     rasters: &[Raster],
@@ -165,8 +172,9 @@ pub(super) fn sample(
         [year] => Some(year),
         _ => return Err(Error::invalid("with column, year must be one year")),
     };
-    let variables = &Variable::all(files, rasters, name, year, options)?;
+    let variables = &VariableBand::all(files, rasters, name, year, options)?;
     let is_by_year = variables.iter().any(|variable| variable.year.is_some());
+
     let needed = |name| {
         let lacks = || Error::invalid(format!("{table_name} has no {name} to sample a raster by"));
         info.column(name).ok_or_else(lacks)
@@ -175,16 +183,17 @@ pub(super) fn sample(
     let lat = needed("lat")?;
     let years = is_by_year.then(|| needed("year")).transpose()?;
 
+    // Bands of integers make a column of integers, unless they are scaled.
     let is_scaled = variables.iter().any(|variable| variable.scaling != Scaling::NONE);
-    let are_whole = !is_scaled && rasters.iter().all(|raster| !raster.level.sample.is_float());
+    let are_whole =
+        !is_scaled && rasters.iter().all(|raster| !raster.layout.sample_type.is_float());
     let old = info.column(name);
-    let kind = match are_whole && old.is_none_or(|old| old.kind != ColumnType::Float) {
-        true => ColumnType::Integer,
-        false => ColumnType::Float,
-    };
-    let id = to.transaction.column(table_name, name, kind)?;
+    let stays_whole = are_whole && old.is_none_or(|old| old.kind != ColumnType::Float);
+    let kind = if stays_whole { ColumnType::Integer } else { ColumnType::Float };
+    let column_id = to.transaction.column(table_name, name, kind)?;
+
     context.begin(&format!("Sampling {name}"), table.all().blocks().len() as u64);
-    let filled = Sampler { variables, table, lon, lat, years, old, id, kind }.fill(to)?;
+    let filled = Sampler { variables, table, lon, lat, years, old, column_id, kind }.fill(to)?;
     if filled == 0 && info.rows() > 0 {
         let error = Error::data(format!("it has no data at any site of {table_name}"));
         return Err(rasters[0].location.about(error));

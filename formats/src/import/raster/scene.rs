@@ -1,21 +1,21 @@
 //! Puts together the files that hold different bands of the same pixels.
 //!
-//! Files of one year, grid and size are either parts of one scene, or rival embeddings of the same
-//! ground. They are rivals if two of them repeat each other's bands, or have no names and enough
-//! bands for an embedding each. Parts are stacked in the order of their names.
+//! Files of one year, grid and size are either parts of one scene, or separate embeddings of the
+//! same ground. They are separate if two of them repeat each other's bands, or have no names and
+//! enough bands for an embedding each. Parts are stacked in the order of their names.
 
 use std::collections::{HashMap, HashSet};
 
 use landql_core::Result;
 
-use super::band_sets::{BandChoice, FEWEST_UNNAMED, is_default_name};
-use super::files::{FoundYear, RasterFile};
+use super::band_sets::{BandChoice, MIN_UNNAMED_AXES, is_default_name};
+use super::files::{FileYear, RasterFile};
 use crate::raster::Raster;
 
 /// One raster, which may be several files.
 pub(super) struct Scene {
     pub raster: Raster,
-    pub year: Option<FoundYear>,
+    pub year: Option<FileYear>,
     /// The indexes of its files among the import's.
     pub files: Vec<usize>,
 }
@@ -35,13 +35,13 @@ struct Footprint {
 impl Footprint {
     fn of(file: &RasterFile, raster: &Raster) -> Self {
         let grid = &raster.grid;
-        let step = grid.step.map(|step| (step / raster.overview as f64) as f32);
+        let step = grid.step.map(|step| (step / raster.overview_factor as f64) as f32);
         let origin = [0, 1].map(|axis| 100.0 * grid.origin[axis] / f64::from(step[axis]));
         Self {
             year: file.year(raster).map(|found| found.year),
             crs: grid.crs.clone(),
-            size: raster.level.size.map(|side| side * raster.overview),
-            origin: origin.map(|at| at.round() as i64),
+            size: raster.layout.size.map(|side| side * raster.overview_factor),
+            origin: origin.map(|hundredths| hundredths.round() as i64),
             step: step.map(f32::to_bits),
         }
     }
@@ -51,7 +51,7 @@ impl Footprint {
 pub(super) fn with_unmatched_overviews(files: &[RasterFile], rasters: &[Raster]) -> Vec<usize> {
     let footprint = |index: usize| Footprint::of(&files[index], &rasters[index]);
     let (mut reduced, full): (Vec<usize>, Vec<usize>) =
-        (0..files.len()).partition(|&index| rasters[index].overview > 1);
+        (0..files.len()).partition(|&index| rasters[index].overview_factor > 1);
     let without_overview: HashSet<Footprint> = full.into_iter().map(footprint).collect();
     reduced.retain(|&index| without_overview.contains(&footprint(index)));
     reduced
@@ -88,6 +88,7 @@ fn band_names(raster: &Raster) -> Vec<&str> {
     raster.data_bands().into_iter().map(|band| &raster.metadata.bands[band].name[..]).collect()
 }
 
+/// Whether there is no empty name, and none is repeated.
 fn are_distinct(names: &[&str]) -> bool {
     let distinct: HashSet<&&str> = names.iter().filter(|name| !name.is_empty()).collect();
     distinct.len() == names.len()
@@ -97,18 +98,25 @@ fn are_distinct(names: &[&str]) -> bool {
 fn are_parts(group: &[Scene], choice: &BandChoice) -> bool {
     let mut names: Vec<Vec<&str>> = group.iter().map(|file| band_names(&file.raster)).collect();
     let all_bands: usize = names.iter().map(Vec::len).sum();
+
     // One band is never an embedding.
     names.retain(|names| names.len() > 1);
-    if are_distinct(&names.concat()) || choice.known == Some(all_bands) {
+    if are_distinct(&names.concat()) || choice.table_dimension == Some(all_bands) {
         return true;
     }
 
-    let is_whole = |names: &&Vec<&str>| match choice.known {
-        _ if !names.iter().all(|name| is_default_name(name)) => true,
+    names.iter().filter(|names| may_be_whole_embedding(names, choice)).count() < 2
+}
+
+/// Whether a file could be an embedding by itself, where the bands' names do not tell files apart.
+fn may_be_whole_embedding(names: &[&str], choice: &BandChoice) -> bool {
+    if !names.iter().all(|name| is_default_name(name)) {
+        return true;
+    }
+    match choice.table_dimension {
         Some(dimension) => names.len() >= dimension,
-        None => names.len() >= FEWEST_UNNAMED && !choice.takes_all(),
-    };
-    names.iter().filter(is_whole).count() < 2
+        None => names.len() >= MIN_UNNAMED_AXES && !choice.takes_all(),
+    }
 }
 
 fn stack(mut parts: Vec<Scene>) -> Result<Scene> {
@@ -128,6 +136,7 @@ fn stack(mut parts: Vec<Scene>) -> Result<Scene> {
 fn natural_order(name: &str) -> Vec<u8> {
     let mut key = Vec::new();
     for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        // Numbers are padded with zeros to one width.
         if run[0].is_ascii_digit() {
             key.resize(key.len() + 20_usize.saturating_sub(run.len()), b'0');
         }
@@ -142,8 +151,9 @@ fn forget_repeated_names(rasters: &mut [Raster]) {
     for band in rasters.iter().flat_map(|raster| &raster.metadata.bands) {
         *uses.entry(band.name.clone()).or_default() += 1;
     }
+
     for raster in rasters {
-        let is_single = raster.level.bands == 1;
+        let is_single = raster.layout.bands == 1;
         for band in &mut raster.metadata.bands {
             if uses[&band.name] > 1 && (is_single || is_default_name(&band.name)) {
                 band.name.clear();
@@ -174,8 +184,8 @@ fn name_bands_after_files(rasters: &mut [Raster], year: Option<i64>) {
     for (file, mut words) in singles.into_iter().zip(names) {
         // Each is dropped only once, as it may be the file's own number too: `emb_10_10`.
         for word in &shared {
-            if let Some(at) = words.iter().position(|own| own == word) {
-                words.remove(at);
+            if let Some(index) = words.iter().position(|candidate| candidate == word) {
+                words.remove(index);
             }
         }
         let band = file.data_bands()[0];

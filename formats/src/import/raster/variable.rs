@@ -1,11 +1,10 @@
 //! Reads a band as a variable, at some sites.
 //!
-//! A raster may mark no data with a number such as -9999 and not say so. The
-//! [rule for tables](crate::import::sentinel) decides that, on the stored numbers at the sites and
-//! in each window where a site has such a number.
+//! A raster may mark no data with a number such as -9999 and not say so. The rule for tables,
+//! which is a [`Survey`]'s, decides that on the stored numbers at the sites and in each window
+//! where a site has such a number.
 
-use landql_core::same_name;
-use landql_core::{Context, Error, Options, Result, Value};
+use landql_core::{Context, Error, Options, Result, Value, same_name};
 use landql_geo::Point;
 use rayon::prelude::*;
 
@@ -14,11 +13,11 @@ use super::files::RasterFile;
 use crate::import::encoding::{Scaling, StatedScaling};
 use crate::import::sentinel::{Sentinel, Survey, is_conventional};
 use crate::import::yearly::split_year;
-use crate::raster::{Block, Piece, Raster, Sample, Window, visit};
+use crate::raster::{PixelBuffer, Raster, SampleType, Window, WindowRead, read_windows};
 
 /// One band of one file.
-pub(super) struct Variable<'a> {
-    pub raster: &'a Raster,
+pub(super) struct VariableBand<'a> {
+    raster: &'a Raster,
     band: usize,
     /// The year of the rows that it is for, unless it is for all.
     pub year: Option<i64>,
@@ -32,8 +31,24 @@ pub(super) struct Site {
     pub year: Option<i64>,
 }
 
-/// What was found at some sites.
-pub(super) struct Found {
+/// Some sites, and their positions in one reference system.
+struct ProjectedSites<'a> {
+    sites: &'a [Option<Site>],
+    positions: Vec<Option<[f64; 2]>>,
+}
+
+/// The pixel that a site is in.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Lookup {
+    /// The number of the pixel's window.
+    window: usize,
+    /// The site's index.
+    site: usize,
+    pixel: [usize; 2],
+}
+
+/// The values at some sites.
+pub(super) struct Samples {
     pub values: Vec<Option<f64>>,
     pub survey: Survey,
     /// Whether any of the values may yet turn out to be a sentinel.
@@ -43,9 +58,9 @@ pub(super) struct Found {
 /// The number that may mark no data in a band of bytes.
 fn byte_limit(raster: &Raster, band: usize) -> Option<f64> {
     // A file that names its marker has all of a byte's few other numbers for data.
-    match (raster.sample_of(band), raster.metadata.bands[band].no_data) {
-        (Sample::U8, None) => Some(u8::MAX.into()),
-        (Sample::I8, None) => Some(i8::MIN.into()),
+    match (raster.sample_type(band), raster.metadata.bands[band].nodata) {
+        (SampleType::U8, None) => Some(u8::MAX.into()),
+        (SampleType::I8, None) => Some(i8::MIN.into()),
         _ => None,
     }
 }
@@ -64,15 +79,15 @@ pub(super) fn survey_of(
     survey
 }
 
-/// Whether the middle of one raster is in another. Tiles that only overlap at their edges fail this.
+/// Whether the middle of one raster is in another. Tiles that overlap at their edges fail this.
 fn covers_middle(raster: &Raster, other: &Raster) -> bool {
-    let middle = other.grid.centre(other.level.size.map(|side| side as i64 / 2));
+    let middle = other.grid.centre(other.layout.size.map(|side| side as i64 / 2));
     let position = if raster.grid.crs == other.grid.crs {
         Some(middle)
     } else {
         other.projection.point(middle).ok().and_then(|point| raster.projection.position(point))
     };
-    position.and_then(|at| raster.pixel_at(at)).is_some()
+    position.and_then(|position| raster.pixel_at(position)).is_some()
 }
 
 /// The year of the rows that each file fills, unless it fills them all.
@@ -84,13 +99,13 @@ fn years_of_files(files: &[RasterFile], rasters: &[Raster]) -> Vec<Option<i64>> 
         files.iter().zip(rasters).map(|(file, raster)| Some(file.year(raster)?.year)).collect();
     let Some(years) = years else { return vec![None; files.len()] };
 
-    let repeated_year = |own: usize| {
+    let repeated_year = |file: usize| {
         let is_other_year = |other: usize| {
-            let [first, second] = [&rasters[own], &rasters[other]];
-            years[other] != years[own]
+            let [first, second] = [&rasters[file], &rasters[other]];
+            years[other] != years[file]
                 && (covers_middle(first, second) || covers_middle(second, first))
         };
-        (0..files.len()).any(is_other_year).then_some(years[own])
+        (0..files.len()).any(is_other_year).then_some(years[file])
     };
     let repeated: Vec<Option<i64>> = (0..files.len()).into_par_iter().map(repeated_year).collect();
     if 2 * repeated.iter().flatten().count() > files.len() {
@@ -110,14 +125,18 @@ fn bands_for(
     let expected = format!("a band's name, or a number from 1 to {}", bands.len());
     let given = options.get("band", &expected, |value| match value {
         Value::Text(name) => named(name),
-        _ => usize::try_from(value.as_i64()?).ok()?.checked_sub(1).filter(|&b| b < bands.len()),
+        _ => {
+            usize::try_from(value.as_i64()?).ok()?.checked_sub(1).filter(|&band| band < bands.len())
+        }
     })?;
+
     let candidates = raster.data_bands();
     let only = candidates.first().copied().filter(|_| candidates.len() == 1);
     if let Some(band) = given.or(named(column)).or(only) {
         return Ok(vec![(band, None)]);
     }
 
+    // Failing one band for every row, `ndvi_2020` and `ndvi_2021` each fill their own year.
     let mut by_year = Vec::new();
     for band in candidates {
         let Some((year, rest)) = split_year(&bands[band].name) else { continue };
@@ -132,7 +151,7 @@ fn bands_for(
     Ok(by_year)
 }
 
-impl<'a> Variable<'a> {
+impl<'a> VariableBand<'a> {
     /// The bands that fill a column, in the order in which they are tried. `year` is the user's.
     pub fn all(
         files: &[RasterFile],
@@ -164,90 +183,114 @@ impl<'a> Variable<'a> {
     }
 
     /// Surveys all of a window's numbers that are not known to be no data.
-    fn survey_window(&self, block: &Block, window: &Window) -> Survey {
+    fn survey_window(&self, buffer: &PixelBuffer, window: &Window) -> Survey {
         let mut survey = Survey::default();
         let mut stored = vec![0.0; window.columns.len()];
         for row in window.rows.clone() {
-            block.values(self.band, row, &window.columns, |at, value| stored[at] = value);
+            buffer.for_each_value(self.band, row, &window.columns, |index, value| {
+                stored[index] = value
+            });
             let data = stored.iter().filter(|&&value| self.raster.is_data(self.band, value));
             survey.merge(&survey_of(self.raster, self.band, data.copied()));
         }
         survey
     }
 
+    /// The sites that have no value yet, and that are in the band's raster and year, by window.
+    fn lookups(&self, sites: &ProjectedSites, samples: &Samples) -> Vec<Lookup> {
+        let lookups = sites.positions.par_iter().enumerate().filter_map(|(site, &position)| {
+            let is_of_year = self.year.is_none() || self.year == sites.sites[site]?.year;
+            if !is_of_year || samples.values[site].is_some() {
+                return None;
+            }
+            let pixel = self.raster.pixel_at(position?)?;
+            Some(Lookup { window: self.raster.layout.window_at(pixel), site, pixel })
+        });
+        let mut lookups: Vec<Lookup> = lookups.collect();
+        lookups.par_sort_unstable();
+        lookups
+    }
+
+    /// The stored number for each of the lookups in one window.
+    fn read_window(&self, buffer: &PixelBuffer, window: &Window, lookups: &[Lookup]) -> Samples {
+        let Self { raster, band, .. } = *self;
+        let mut stored = Vec::new();
+        for &Lookup { pixel: [column, row], .. } in lookups {
+            let mut number = f64::NAN;
+            buffer.for_each_value(band, row, &(column..column + 1), |_, value| number = value);
+            stored.push(raster.is_data(band, number).then_some(number));
+        }
+
+        // A few sites cannot show whether a number stands apart, so the whole window is asked.
+        let limit = byte_limit(raster, band);
+        let numbers = stored.iter().flatten().copied();
+        let has_suspects =
+            numbers.clone().any(|number| Some(number) == limit || is_conventional(number));
+        let survey = if has_suspects {
+            self.survey_window(buffer, window)
+        } else {
+            survey_of(raster, band, numbers)
+        };
+        Samples { values: stored, survey, has_suspects }
+    }
+
     /// Gives a value to each site that has none yet, and where the band has data.
     fn fill(
         &self,
-        positions: &[Option<[f64; 2]>],
-        sites: &[Option<Site>],
+        sites: &ProjectedSites,
         sentinels: &[Sentinel],
-        found: &mut Found,
+        samples: &mut Samples,
         context: &Context,
     ) -> Result<()> {
         let Self { raster, band, .. } = *self;
-        let probes = positions.par_iter().enumerate().filter_map(|(row, &position)| {
-            let is_due = self.year.is_none() || self.year == sites[row]?.year;
-            let pixel =
-                raster.pixel_at(position.filter(|_| is_due && found.values[row].is_none())?)?;
-            Some((raster.level.window_at(pixel), row, pixel))
-        });
-        let mut probes: Vec<_> = probes.collect();
-        probes.par_sort_unstable();
-
-        let groups: Vec<_> = probes.chunk_by(|a, b| a.0 == b.0).collect();
-        let windows: Vec<_> = groups.iter().map(|group| raster.level.window(group[0].0)).collect();
+        let lookups = self.lookups(sites, samples);
+        let by_window: Vec<&[Lookup]> = lookups.chunk_by(|a, b| a.window == b.window).collect();
+        let windows: Vec<Window> =
+            by_window.iter().map(|lookups| raster.layout.window(lookups[0].window)).collect();
         let bands = &[band];
-        let pieces: Vec<_> = windows.iter().map(|window| Piece { raster, window, bands }).collect();
-        let limit = byte_limit(raster, band);
+        let reads: Vec<WindowRead> =
+            windows.iter().map(|window| WindowRead { raster, window, bands }).collect();
 
-        let read_window = |index: usize, block: &Block| {
-            let mut stored = Vec::new();
-            for &(_, _, [column, row]) in groups[index] {
-                let mut number = f64::NAN;
-                block.values(band, row, &(column..column + 1), |_, value| number = value);
-                stored.push(raster.is_data(band, number).then_some(number));
-            }
-            let numbers = stored.iter().flatten().copied();
-            let has_suspects =
-                numbers.clone().any(|number| Some(number) == limit || is_conventional(number));
-            let survey = if has_suspects {
-                self.survey_window(block, &windows[index])
-            } else {
-                survey_of(raster, band, numbers)
-            };
-            Ok(Found { values: stored, survey, has_suspects })
-        };
-        visit(&pieces, context, read_window, |index, in_window| {
-            found.survey.merge(&in_window.survey);
-            found.has_suspects |= in_window.has_suspects;
-            for (&(_, row, _), stored) in groups[index].iter().zip(in_window.values) {
-                let is_sentinel = |number: f64| sentinels.iter().any(|s| s.matches(number));
-                let measured = stored.filter(|&number| !is_sentinel(number));
-                found.values[row] =
-                    measured.map(|number| self.scaling.apply(raster.as_written(band, number)));
-            }
-            Ok(())
-        })
+        let is_sentinel = |number: f64| sentinels.iter().any(|sentinel| sentinel.matches(number));
+        read_windows(
+            &reads,
+            context,
+            |index, buffer| Ok(self.read_window(buffer, &windows[index], by_window[index])),
+            |index, in_window| {
+                samples.survey.merge(&in_window.survey);
+                samples.has_suspects |= in_window.has_suspects;
+                for (lookup, stored) in by_window[index].iter().zip(in_window.values) {
+                    let measured = stored.filter(|&number| !is_sentinel(number));
+                    samples.values[lookup.site] =
+                        measured.map(|number| self.scaling.apply(raster.as_written(band, number)));
+                }
+                Ok(())
+            },
+        )
     }
 }
 
 /// Each site's value in the first variable that has one.
 pub(super) fn values_at(
-    variables: &[Variable],
+    variables: &[VariableBand],
     sites: &[Option<Site>],
     sentinels: &[Sentinel],
     context: &Context,
-) -> Result<Found> {
+) -> Result<Samples> {
     let values = vec![None; sites.len()];
-    let mut found = Found { values, survey: Survey::default(), has_suspects: false };
-    let mut positions = Vec::new();
-    let mut crs = None;
+    let mut samples = Samples { values, survey: Survey::default(), has_suspects: false };
+    let mut projected = ProjectedSites { sites, positions: Vec::new() };
+    let mut projected_to = None;
+
     for variable in variables {
+        // The tiles of a mosaic share a system, so the sites are projected only when it changes.
         let Raster { grid, projection, .. } = variable.raster;
-        if crs.replace(&grid.crs) != Some(&grid.crs) {
-            positions = sites.par_iter().map(|site| projection.position((*site)?.point)).collect();
+        if projected_to != Some(&grid.crs) {
+            projected.positions =
+                sites.par_iter().map(|site| projection.position((*site)?.point)).collect();
+            projected_to = Some(&grid.crs);
         }
-        variable.fill(&positions, sites, sentinels, &mut found, context)?;
+        variable.fill(&projected, sentinels, &mut samples, context)?;
     }
-    Ok(found)
+    Ok(samples)
 }

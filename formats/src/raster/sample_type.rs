@@ -1,18 +1,20 @@
 //! The type of the numbers in a band.
 
-macro_rules! samples {
+/// Defines [`SampleType`] from each variant's Rust type and its `SampleFormat`.
+macro_rules! sample_types {
     ($($name:ident: $number:ty = $format:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum Sample {
+        pub(crate) enum SampleType {
             $($name,)*
         }
 
-        impl Sample {
+        impl SampleType {
             /// From the tags `SampleFormat` and `BitsPerSample`.
             pub(super) fn new(format: u16, bits: u16) -> Option<Self> {
-                let all = [$((Self::$name, $format),)*].into_iter();
-                let mut fitting = all.filter(|one| 8 * one.0.bytes() == usize::from(bits));
-                fitting.find(|one| one.1 == format).map(|one| one.0)
+                $(if format == $format && usize::from(bits) == 8 * size_of::<$number>() {
+                    return Some(Self::$name);
+                })*
+                None
             }
 
             pub fn bytes(self) -> usize {
@@ -48,13 +50,13 @@ macro_rules! samples {
     };
 }
 
-samples! {
+sample_types! {
     U8: u8 = 1, U16: u16 = 1, U32: u32 = 1, U64: u64 = 1,
     I8: i8 = 2, I16: i16 = 2, I32: i32 = 2, I64: i64 = 2,
     F32: f32 = 3, F64: f64 = 3,
 }
 
-impl Sample {
+impl SampleType {
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }

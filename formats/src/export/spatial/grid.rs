@@ -1,0 +1,268 @@
+//! Finds the grid that a result's sites lie on, and the pixel of each.
+//!
+//! The grids of the rasters that the tables were imported from are tried first: each by itself,
+//! and then together, with the sites resampled to one of them. Failing that, a regular grid of
+//! degrees is inferred from the sites, or from all of a table's rows.
+
+use std::sync::Arc;
+
+use ahash::AHashSet;
+use landql_core::value::numbers;
+use landql_core::words::counted;
+use landql_core::{Context, Error, Result};
+use landql_geo::Point;
+use landql_storage::{PixelGrid, Rows, Table};
+use rayon::prelude::*;
+
+use crate::raster::{Projection, UtmZone};
+
+/// How far from a pixel's centre a site may be, as a share of the pixel.
+const TOLERANCE: f64 = 0.02;
+
+/// A grid of degrees is believed if at least one in so many of its columns, and of its rows, has a
+/// site.
+const SPARSEST: f64 = 64.0;
+
+/// A table with more distinct longitudes or latitudes than this is taken to lie on no grid.
+const MAX_DISTINCT: usize = 1 << 22;
+
+/// A north-up grid, and the pixels of it that sites fill.
+pub(super) struct Placement {
+    pub grid: PixelGrid,
+    pub placed: Vec<PlacedSite>,
+}
+
+pub(super) struct PlacedSite {
+    /// Column and row.
+    pub pixel: [i64; 2],
+    /// The index of the site that fills it.
+    pub site: usize,
+}
+
+/// Places some sites, given the tables that they come from. There must be a site.
+pub(super) fn place(
+    sites: &[Point],
+    tables: &[Arc<Table>],
+    context: &Context,
+) -> Result<Placement> {
+    let imported = tables.iter().flat_map(|table| &table.info().provenance.grids);
+    let mut grids: Vec<NorthUpGrid> = imported.map(NorthUpGrid::new).collect::<Result<_>>()?;
+
+    // The centre of a large pixel may be that of a small one too, so the coarsest goes first.
+    grids.sort_by(|a, b| b.grid.step[0].total_cmp(&a.grid.step[0]));
+    let on_one_grid = grids.iter().find_map(|grid| grid.place_all(sites));
+    if let Some(placement) = on_one_grid.or_else(|| resample(&grids, sites, context)) {
+        return Ok(placement);
+    }
+
+    let place_on = |grid: Option<PixelGrid>| NorthUpGrid::new(&grid?).ok()?.place_all(sites);
+    let lons: Distinct = sites.iter().map(|site| site.lon.to_bits()).collect();
+    let lats: Distinct = sites.iter().map(|site| site.lat.to_bits()).collect();
+    let is_dense = sites.len() >= 9 && sites.len() >= 2 * lons.len().max(lats.len());
+    let on_inferred_grid = place_on(regular_grid(lons, lats));
+
+    // A few scattered sites say little of their grid, so then their table's is preferred.
+    if on_inferred_grid.is_none() || !is_dense {
+        for table in tables {
+            if let Some(placement) = place_on(grid_of_table(table)?) {
+                return Ok(placement);
+            }
+        }
+    }
+    on_inferred_grid.ok_or_else(|| {
+        Error::invalid("the rows do not lie on one grid, so they cannot be a GeoTIFF").help(
+            "export to .geojson or .parquet, or make cells with GROUP BY round(lon, 1), \
+             round(lat, 1)",
+        )
+    })
+}
+
+/// A grid whose pixels are counted east and south, with its projection.
+struct NorthUpGrid {
+    grid: PixelGrid,
+    projection: Projection,
+}
+
+impl NorthUpGrid {
+    fn new(grid: &PixelGrid) -> Result<Self> {
+        let step = [grid.step[0].abs(), -grid.step[1].abs()];
+        let projection = Projection::new(&grid.crs)?;
+        Ok(Self { grid: PixelGrid { step, ..grid.clone() }, projection })
+    }
+
+    fn centre(&self, pixel: [i64; 2]) -> Option<Point> {
+        self.projection.point(self.grid.centre(pixel)).ok()
+    }
+
+    fn pixel_holding(&self, point: Point) -> Option<[i64; 2]> {
+        let fractional = self.grid.position(self.projection.position(point)?);
+        Some(fractional.map(|index| index.floor() as i64))
+    }
+
+    fn pixel_centred_on(&self, point: Point) -> Option<[i64; 2]> {
+        self.projection.wraparounds(self.projection.position(point)?).find_map(|position| {
+            let fractional = self.grid.position(position);
+            let is_central = |index: &f64| (index - index.floor() - 0.5).abs() < TOLERANCE;
+            fractional.iter().all(is_central).then(|| fractional.map(|index| index.floor() as i64))
+        })
+    }
+
+    /// `None` unless every site is the centre of a pixel.
+    fn place_all(&self, sites: &[Point]) -> Option<Placement> {
+        // The first site rules out most wrong grids, before any thread is woken.
+        self.pixel_centred_on(sites[0])?;
+
+        let placed = sites
+            .par_iter()
+            .enumerate()
+            .map(|(site, &point)| Some(PlacedSite { pixel: self.pixel_centred_on(point)?, site }));
+        Some(Placement { placed: placed.collect::<Option<_>>()?, grid: self.grid.clone() })
+    }
+
+    /// The pixels that a site of another grid may fill, each with its distance in km: those whose
+    /// centres are in the site's own pixel.
+    fn pixels_covered_by(&self, source: &Self, site: Point) -> Vec<([i64; 2], f64)> {
+        let Some([column, row]) = self.pixel_holding(site) else { return Vec::new() };
+        let source_pixel = source.pixel_holding(site);
+        let is_in_zone = |point| UtmZone::holding(point) == UtmZone::holding(site);
+
+        let if_covered = |pixel| {
+            let centre = self.centre(pixel)?;
+            let under_centre = source.pixel_holding(centre)?;
+            // At a zone's edge are slivers in no pixel that either zone keeps.
+            let is_sliver = is_in_zone(centre) && !is_in_zone(source.centre(under_centre)?);
+            (Some(under_centre) == source_pixel || is_sliver).then(|| (pixel, centre.km_to(site)))
+        };
+        let three_by_three = (0..9).map(|nth| [column + nth % 3 - 1, row + nth / 3 - 1]);
+        three_by_three.filter_map(if_covered).collect()
+    }
+}
+
+/// The pixel whose centre a site is, on one of several grids.
+struct NativePixel {
+    grid: usize,
+    pixel: [i64; 2],
+}
+
+/// A pixel that a site of another grid may fill.
+struct Candidate {
+    placed: PlacedSite,
+    km: f64,
+}
+
+/// Each site's pixel, if each has one on some grid.
+fn native_pixels(grids: &[NorthUpGrid], sites: &[Point]) -> Option<Vec<NativePixel>> {
+    // A site is usually on the same grid as the one before it.
+    let find = |latest_grid: &mut usize, &site: &Point| {
+        let on_grid = |grid: usize| {
+            Some(NativePixel { grid, pixel: grids.get(grid)?.pixel_centred_on(site)? })
+        };
+        let native = on_grid(*latest_grid).or_else(|| (0..grids.len()).find_map(on_grid))?;
+        *latest_grid = native.grid;
+        Some(native)
+    };
+    sites.par_iter().map_init(|| 0, find).collect()
+}
+
+/// Sites on several grids of one pixel size, as either side of a UTM zone's edge, go on the grid
+/// that has most of them.
+fn resample(grids: &[NorthUpGrid], sites: &[Point], context: &Context) -> Option<Placement> {
+    let natives = native_pixels(grids, sites)?;
+    let mut counts = vec![0; grids.len()];
+    for native in &natives {
+        counts[native.grid] += 1;
+    }
+
+    let target_index = (0..grids.len()).max_by_key(|&grid| counts[grid])?;
+    let target = &grids[target_index];
+    let mut with_counts = grids.iter().zip(&counts);
+    if with_counts.any(|(other, &count)| count > 0 && other.grid.step != target.grid.step) {
+        return None;
+    }
+
+    // The target's own sites keep their pixels.
+    let mut placed = Vec::new();
+    for (site, native) in natives.iter().enumerate() {
+        if native.grid == target_index {
+            placed.push(PlacedSite { pixel: native.pixel, site });
+        }
+    }
+    let taken: AHashSet<[i64; 2]> = placed.iter().map(|site| site.pixel).collect();
+
+    // Each other pixel goes to the nearest site that covers it.
+    let others = natives.par_iter().enumerate().filter(|(_, native)| native.grid != target_index);
+    let candidates = others.flat_map_iter(|(site, native)| {
+        let covered = target.pixels_covered_by(&grids[native.grid], sites[site]);
+        let free = covered.into_iter().filter(|(pixel, _)| !taken.contains(pixel));
+        free.map(move |(pixel, km)| Candidate { placed: PlacedSite { pixel, site }, km })
+    });
+    let mut candidates: Vec<Candidate> = candidates.collect();
+    candidates.sort_by(|a, b| a.placed.pixel.cmp(&b.placed.pixel).then(a.km.total_cmp(&b.km)));
+    // Rows of one site both stay, to be refused as they are on any grid.
+    candidates.dedup_by(|a, b| {
+        a.placed.pixel == b.placed.pixel && sites[a.placed.site] != sites[b.placed.site]
+    });
+    placed.extend(candidates.into_iter().map(|candidate| candidate.placed));
+
+    context.note(format!(
+        "the rows lie on several grids, so {} are resampled to {} by nearest pixel",
+        counted(sites.len() - counts[target_index], "row"),
+        target.grid.crs
+    ));
+    Some(Placement { grid: target.grid.clone(), placed })
+}
+
+/// Distinct longitudes or latitudes, as their bits.
+type Distinct = AHashSet<u64>;
+
+fn grid_of_table(table: &Table) -> Result<Option<PixelGrid>> {
+    let Some(lons) = distinct_values(table, "lon")? else { return Ok(None) };
+    let Some(lats) = distinct_values(table, "lat")? else { return Ok(None) };
+    Ok(regular_grid(lons, lats))
+}
+
+/// `None` if there is no such column, or it has too many values.
+fn distinct_values(table: &Table, name: &str) -> Result<Option<Distinct>> {
+    let Some(column) = table.info().column(name) else { return Ok(None) };
+    let mut distinct = Distinct::new();
+    for blocks in table.all().blocks().chunks(256) {
+        let values = numbers(&table.read(column, &Rows::of(blocks))?);
+        distinct.extend(values.into_iter().filter(|value| !value.is_nan()).map(f64::to_bits));
+        if distinct.len() > MAX_DISTINCT {
+            return Ok(None);
+        }
+    }
+    Ok(Some(distinct))
+}
+
+/// The grid of degrees whose centres have these coordinates, if they are evenly spaced.
+fn regular_grid(lons: Distinct, lats: Distinct) -> Option<PixelGrid> {
+    let (west, width) = even_spacing(lons)?;
+    let (south, height) = even_spacing(lats)?;
+
+    // The pixels of a single row or column are taken to be square.
+    let step = [width, height].map(|step| if step > 0.0 { step } else { width.max(height) });
+    let origin = [west - step[0] / 2.0, south - step[1] / 2.0];
+    (step[0] > 0.0).then(|| PixelGrid { crs: "EPSG:4326".into(), origin, step })
+}
+
+/// The first of some evenly spaced values and their spacing, which is 0 if there is just one.
+fn even_spacing(values: Distinct) -> Option<(f64, f64)> {
+    let mut values: Vec<f64> = values.into_iter().map(f64::from_bits).collect();
+    values.sort_by(f64::total_cmp);
+    values.dedup_by(|next, previous| *next - *previous < 1e-9);
+    let (&first, rest) = values.split_first()?;
+
+    // The smallest gap is the first estimate. Each value sharpens it, which matters if they were
+    // rounded.
+    let mut step = values.windows(2).map(|pair| pair[1] - pair[0]).reduce(f64::min).unwrap_or(0.0);
+    for value in rest {
+        let steps = (value - first) / step;
+        let is_off_grid = (steps - steps.round()).abs() > 2.0 * TOLERANCE;
+        if is_off_grid || steps > SPARSEST * values.len() as f64 {
+            return None;
+        }
+        step = (value - first) / steps.round();
+    }
+    Some((first, step))
+}

@@ -1,83 +1,60 @@
 //! `IMPORT`: works out what each file's columns are, then streams its rows into a table.
+//!
+//! A table passes through five stages, each of which has a folder:
+//!
+//! 1. `files` finds the files that a path names, and leaves out sidecars and metadata.
+//! 2. `readers` opens each one, and gives its rows in batches, as the file has them.
+//! 3. `layout` recognises the embedding, the coordinates and the year, and infers columns' types.
+//! 4. `convert` turns each batch into rows of the table, and finds the rows that are at fault.
+//! 5. `load` drives the two stages before it, and appends, upserts or joins the rows.
+//!
+//! GeoTIFFs leave after the first stage, for `raster`. [`alphaearth`] finds the published ones.
+//!
+//! Beneath the stages are the rules that several of them share: how a file's bytes are read
+//! (`input`), what a cell's text means (`cells`), which numbers stand for no data ([`nodata`]),
+//! how vectors are encoded (`vectors`), and how coordinates become degrees (`places`).
 
-pub mod alphaearth;
-mod axes;
-mod cell;
-mod cells;
-mod columns;
+// The stages.
 mod convert;
-mod coordinates;
-mod delimited;
-mod delta;
-mod dialect;
-mod encoding;
-mod geometry;
-mod input;
-mod join;
-mod json;
-mod keys;
-mod kinds;
+mod files;
 mod layout;
-mod loader;
-mod named_year;
+mod load;
+mod readers;
+
+// Rasters.
+pub mod alphaearth;
+mod raster;
+
+// What they share.
+pub(crate) mod cells;
+mod input;
+mod marks;
 pub mod nodata;
 mod options;
-mod partition;
 mod places;
 mod portion;
-mod printed;
-pub mod quoting;
-mod raster;
-pub mod sentinel;
-mod sidecars;
-mod source;
-mod systems;
+mod scaling;
 mod tally;
-mod totals;
-mod typed;
-mod upsert;
 mod vectors;
-mod yearly;
+
+use std::fmt::Display;
 
 use arrow::array::RecordBatchReader;
-use landql_core::{Context, Error, Options, Result};
+use landql_core::words::{excerpt, list};
+use landql_core::{Context, Error, Name, Options, Result};
 use landql_storage::Transaction;
 
-pub use self::input::{CREDIT_ENDING, Input};
-pub use self::json::EXACT;
-pub use self::keys::Matching;
-use self::loader::Loader;
+pub use self::input::Input;
+pub use self::marks::{CREDIT, SYNTHETIC};
+pub(crate) use self::marks::{CREDIT_ENDING, DERIVED, EXACT, WRITER};
 use self::nodata::Surveys;
+use self::options::refuse_raster_options;
+pub use self::options::{OPTIONS, TYPED_OPTIONS};
 pub use self::portion::Portion;
 pub use self::raster::import_scene;
-use self::source::Source;
-use self::tally::Tally;
-use self::typed::Stream;
-pub use self::typed::{CREDIT, DERIVED, SYNTHETIC, WRITER};
+use self::readers::{BatchStream, TableReader};
 
-pub const OPTIONS: [&str; 16] = [
-    "embedding",
-    "scale",
-    "offset",
-    "lon",
-    "lat",
-    "crs",
-    "year",
-    "on_error",
-    "index",
-    "nodata",
-    "delimiter",
-    "decimal",
-    "skip",
-    "resolution",
-    "column",
-    "band",
-];
-
-/// How many of the first options apply to Arrow batches.
-pub const TYPED_OPTIONS: usize = 10;
-
-/// The part of a note by which it is known.
+/// The part of the note on a table without an embedding by which it can be told from other notes.
 const NO_EMBEDDING: &str = "has no embedding, so it serves for SELECT and joins only";
 
 /// Rows read are rows imported plus rows skipped.
@@ -87,28 +64,6 @@ pub struct Imported {
     pub imported: usize,
     /// Rows left out, for having no vector or no data, or under `on_error = 'skip'`.
     pub skipped: usize,
-}
-
-/// Where rows go.
-pub struct Destination<'a, 't> {
-    pub transaction: &'a mut Transaction<'t>,
-    pub table: &'a str,
-    pub replace: bool,
-    pub options: &'a Options,
-    pub context: &'a Context,
-}
-
-impl Destination<'_, '_> {
-    /// Runs an import, and fails if it would replace a table's rows with none.
-    pub fn fill(self, import: impl FnOnce(Self) -> Result<Imported>) -> Result<Imported> {
-        let Self { table, replace, context, .. } = self;
-        let had_rows = self.transaction.info(table).is_some_and(|info| info.rows() > 0);
-        let counts = import(self)?;
-        if replace && had_rows {
-            counts.check_replaces(table, context)?;
-        }
-        Ok(counts)
-    }
 }
 
 impl Imported {
@@ -124,49 +79,95 @@ impl Imported {
         reasons.truncate(3);
         let why =
             if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
+
         let message = format!("there is no row to import{why}, so REPLACE would empty {table}");
         Err(Error::data(message).help(format!("{table} keeps its rows; DROP TABLE removes them")))
     }
 }
 
+/// The table that rows go into, and the statement that sends them.
+pub struct Destination<'a, 't> {
+    pub transaction: &'a mut Transaction<'t>,
+    pub table: &'a str,
+    pub replace: bool,
+    pub options: &'a Options,
+    pub context: &'a Context,
+}
+
+impl Destination<'_, '_> {
+    /// Runs an import, and fails if it would replace a table's rows with none.
+    pub fn fill(self, import: impl FnOnce(Self) -> Result<Imported>) -> Result<Imported> {
+        let Self { table, replace, context, .. } = self;
+        let had_rows = self.transaction.info(table).is_some_and(|info| info.rows() > 0);
+
+        let counts = import(self)?;
+        if replace && had_rows {
+            counts.check_replaces(table, context)?;
+        }
+        Ok(counts)
+    }
+}
+
+/// How an import's rows are matched to a table's, and on which columns.
+#[derive(Clone, Copy)]
+pub enum Matching<'a> {
+    /// `KEY`: a row takes the place of the one with its key, or else is added.
+    Key(&'a [Name]),
+    /// `JOIN ON`: a row gives its values to every row with its key.
+    Join(&'a [Name]),
+}
+
+impl<'a> Matching<'a> {
+    fn names(self) -> &'a [Name] {
+        let (Self::Key(names) | Self::Join(names)) = self;
+        names
+    }
+
+    fn is_by(self, column: &str) -> bool {
+        self.names().iter().any(|name| name.is(column))
+    }
+}
+
+/// Imports the files that a path, a folder or a glob names.
 pub fn import_files(
     pattern: &str,
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    import_inputs(&Input::all(pattern, to.context)?, matching, to)
+    let inputs = Input::all(pattern, to.context)?;
+    if inputs.iter().all(Input::is_geotiff) {
+        return raster::import(&inputs, matching, to);
+    }
+
+    refuse_raster_options(to.options)?;
+    import_tables(&inputs, matching, to)
 }
 
 /// Imports one of a statement's files into a new table. Unlike all of them, it may be empty. Any
 /// sentinels are left in, as only all the files' surveys together can tell them.
-pub fn import_alone(input: Input, mut to: Destination) -> Result<(Imported, Surveys)> {
+pub fn import_alone(input: Input, to: Destination) -> Result<(Imported, Surveys)> {
     let inputs = [input];
-    if inputs[0].is(&raster::ENDINGS) {
+    if inputs[0].is_geotiff() {
         return import_scene(&raster::RasterFile::all(&inputs)?, to);
     }
 
     refuse_raster_options(to.options)?;
     to.transaction.create_table(to.table, 0)?;
-    let mut loader = Loader::new(open_tables(&inputs, &to)?, None, &mut to)?;
-    let mut tally = append(&mut loader, &mut to)?;
-    let surveys = std::mem::take(&mut tally.surveys);
-    Ok((conclude(&loader, tally, &mut to)?, surveys))
+    load::load_portion(open_tables(&inputs, &to)?, to)
 }
 
-fn import_inputs(
-    inputs: &[Input],
+/// Imports a stream of Arrow batches.
+pub fn import_batches<'a>(
+    batches: impl RecordBatchReader + 'a,
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    if inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
-        return raster::import(inputs, matching, to);
+    let mut stream = BatchStream::new(batches)?;
+    if let Some(Matching::Key(_)) = matching {
+        // The keys are read first, and then the rows.
+        stream.hold(to.context)?;
     }
-    refuse_raster_options(to.options)?;
-    import_tables(inputs, matching, to)
-}
-
-fn refuse_raster_options(options: &Options) -> Result<()> {
-    raster::refuse(options, &raster::OPTIONS, "applies only to a GeoTIFF")
+    load::load(vec![Box::new(stream)], matching, to)
 }
 
 fn import_tables(
@@ -174,86 +175,37 @@ fn import_tables(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
-    import(open_tables(inputs, &to)?, matching, to)
+    load::load(open_tables(inputs, &to)?, matching, to)
 }
 
-fn open_tables(inputs: &[Input], to: &Destination) -> Result<Vec<Box<dyn Source>>> {
-    let mut sources = Vec::new();
+/// A reader for each file that is not blank.
+fn open_tables(inputs: &[Input], to: &Destination) -> Result<Vec<Box<dyn TableReader>>> {
+    let mut tables = Vec::new();
     for input in inputs {
-        let source = source::open(input, to.options, to.context);
-        sources.extend(source.map_err(|error| error.in_file(&input.name))?);
+        let reader = readers::open(input, to.options, to.context);
+        tables.extend(reader.map_err(|error| error.in_file(&input.name))?);
     }
-    if sources.is_empty() && (to.replace || to.transaction.info(to.table).is_none()) {
+
+    // Blank files can be added to a table, but have no columns to make one from.
+    if tables.is_empty() && (to.replace || to.transaction.info(to.table).is_none()) {
         return Err(Error::data("it is empty").in_file(&inputs[0].name));
     }
-    Ok(sources)
-}
-
-pub fn import_batches<'a>(
-    batches: impl RecordBatchReader + 'a,
-    matching: Option<Matching>,
-    to: Destination,
-) -> Result<Imported> {
-    let mut stream = Stream::new(batches)?;
-    if let Some(Matching::Key(_)) = matching {
-        // The keys are read first, and then the rows.
-        stream.hold(to.context)?;
-    }
-    import(vec![Box::new(stream)], matching, to)
+    Ok(tables)
 }
 
 /// Says that the "older" or the "new" rows lack some columns, if there are any.
 pub fn note_lacking(which: &str, mut names: Vec<&String>, context: &Context) {
     if !names.is_empty() {
         names.sort();
-        let names = landql_core::words::excerpt(&landql_core::words::list(&names, "or"), 100);
+        let names = excerpt(&list(&names, "or"), 100);
         context.note(format!("the {which} rows have no {names}"));
     }
 }
 
-pub fn note_repeat(what: &dyn std::fmt::Display, table: &str, context: &Context) {
+/// Says that a table has had the same file before.
+pub fn note_repeat(what: &dyn Display, table: &str, context: &Context) {
     context.note(format!(
         "{what} was imported into {table} before, so its rows are there twice; \
         IMPORT ... REPLACE starts over"
     ));
-}
-
-fn import(
-    sources: Vec<Box<dyn Source + '_>>,
-    matching: Option<Matching>,
-    mut to: Destination,
-) -> Result<Imported> {
-    let mut loader = Loader::new(sources, matching, &mut to)?;
-    let tally = match matching {
-        _ if loader.is_empty() => return Ok(Imported::default()),
-        None => {
-            let before = to.transaction.table(to.table)?;
-            let first_rowid = to.transaction.next_rowid(to.table);
-            let mut tally = append(&mut loader, &mut to)?;
-            let sentinels = std::mem::take(&mut tally.surveys).judge_for(&before, to.context)?;
-            sentinels.blank_stored(to.transaction, to.table, first_rowid, to.context)?;
-            tally
-        }
-        Some(Matching::Key(_)) if loader.has_whole_rows() => upsert::upsert(&mut loader, &mut to)?,
-        Some(matching) => join::join(&mut loader, matching, &mut to)?,
-    };
-    conclude(&loader, tally, &mut to)
-}
-
-fn append(loader: &mut Loader, to: &mut Destination) -> Result<Tally> {
-    let mut appender = to.transaction.append(to.table)?;
-    let task = format!("Importing into {}", to.table);
-    let tally = loader.load(&task, |rows| Ok(appender.push(rows.chunk)?))?;
-    for name in loader.record(&mut appender)? {
-        note_repeat(&name.display(), to.table, to.context);
-    }
-    appender.finish()?;
-    Ok(tally)
-}
-
-/// Gives the table the files' credits, and says what became of their rows.
-fn conclude(loader: &Loader, tally: Tally, to: &mut Destination) -> Result<Imported> {
-    let provenance = to.transaction.provenance_mut(to.table)?;
-    loader.credits().for_each(|credit| provenance.add_credit(credit));
-    Ok(tally.report(to.context))
 }

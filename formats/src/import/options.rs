@@ -1,6 +1,46 @@
-//! Options that tables and rasters read alike.
+//! The names of `IMPORT`'s options, and the ones that tables and rasters read alike.
 
-use landql_core::{Options, Result, Value};
+use landql_core::{Error, Options, Result, Value};
+
+/// Every option of `IMPORT`.
+pub const OPTIONS: [&str; 16] = [
+    // For any table.
+    "embedding",
+    "scale",
+    "offset",
+    "lon",
+    "lat",
+    "crs",
+    "year",
+    "on_error",
+    "index",
+    "nodata",
+    // For CSV.
+    "delimiter",
+    "decimal",
+    "skip",
+    // For rasters.
+    "resolution",
+    "column",
+    "band",
+];
+
+/// How many of the first [`OPTIONS`] apply to Arrow batches.
+pub const TYPED_OPTIONS: usize = 10;
+
+/// Fails if any of some options is given. `why` follows its name in the message.
+pub(super) fn refuse(options: &Options, names: &[&str], why: &str) -> Result<()> {
+    for name in names {
+        if options.get(name, "", |_| Some(()))?.is_some() {
+            return Err(Error::invalid(format!("the option {name} {why}")));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn refuse_raster_options(options: &Options) -> Result<()> {
+    refuse(options, &["resolution", "column", "band"], "applies only to a GeoTIFF")
+}
 
 /// Whether a faulty row is left out, rather than stopping the import.
 pub(super) fn skips_faults(options: &Options) -> Result<bool> {

@@ -6,6 +6,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::Input;
 use super::raster::{self, RasterFile};
 
+/// A part of an import that does not depend on the other parts.
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub enum Portion {
     File(Input),
@@ -14,9 +15,9 @@ pub enum Portion {
 }
 
 impl Portion {
-    /// Their paths hold in any directory.
+    /// Divides some files. The portions' paths are absolute, so they hold in any directory.
     pub fn all(inputs: Vec<Input>, options: &Options, context: &Context) -> Result<Vec<Self>> {
-        if inputs.len() > 1 && inputs.iter().all(|input| input.is(&raster::ENDINGS)) {
+        if inputs.len() > 1 && inputs.iter().all(Input::is_geotiff) {
             let scenes = raster::divide(&inputs, options, context)?;
             return Ok(scenes.into_iter().map(Self::Scene).collect());
         }

@@ -1,4 +1,4 @@
-//! What became of the rows that were read.
+//! Counts what became of the rows that were read, and says so in notes.
 
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Error};
@@ -10,10 +10,14 @@ use super::nodata::Surveys;
 pub(super) struct Tally {
     pub imported: usize,
     pub without_vector: usize,
+    /// Rows of a join whose key is not in the table.
     pub unmatched: usize,
+    /// Rows that were left out under `on_error = 'skip'`.
     pub faulty: usize,
     pub first_fault: Option<Error>,
+    /// Vectors that were AlphaEarth's 8-bit codes.
     pub decoded: usize,
+    /// Vectors that are named as AlphaEarth's, but are far longer than those.
     pub too_long: usize,
     /// Values that the `nodata` option made null.
     pub blanked: usize,
@@ -21,16 +25,17 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, more: Self) {
-        self.imported += more.imported;
-        self.without_vector += more.without_vector;
-        self.unmatched += more.unmatched;
-        self.faulty += more.faulty;
-        self.decoded += more.decoded;
-        self.too_long += more.too_long;
-        self.blanked += more.blanked;
-        self.surveys.merge(&more.surveys);
-        self.first_fault = self.first_fault.take().or(more.first_fault);
+    /// Adds the tally of later rows.
+    pub fn add(&mut self, later: Self) {
+        self.imported += later.imported;
+        self.without_vector += later.without_vector;
+        self.unmatched += later.unmatched;
+        self.faulty += later.faulty;
+        self.decoded += later.decoded;
+        self.too_long += later.too_long;
+        self.blanked += later.blanked;
+        self.surveys.merge(&later.surveys);
+        self.first_fault = self.first_fault.take().or(later.first_fault);
     }
 
     pub fn report(self, context: &Context) -> Imported {
@@ -63,6 +68,7 @@ impl Tally {
                 grouped(self.too_long)
             ));
         }
+
         let skipped = self.without_vector + self.unmatched + self.faulty;
         Imported { imported: self.imported, skipped }
     }

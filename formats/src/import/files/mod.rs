@@ -1,0 +1,191 @@
+//! The first stage: finds the files to import.
+//!
+//! A path, a folder or a glob is expanded, and so is each zip archive among its files. Sidecars,
+//! metadata and Zarr stores are left out. A folder or an archive may hold anything, so of those
+//! only the likeliest tables are kept. Last, each file gets the year that its name gives.
+
+mod delta;
+pub(super) mod named_year;
+mod paths;
+mod sidecars;
+mod zarr;
+
+use std::path::{Path, PathBuf};
+
+use landql_core::paths::expand_home;
+use landql_core::{Context, Error, Result};
+
+use super::input::{GEOTIFF_ENDINGS, Input, has_ending, zip_members};
+use super::readers::has_table_ending;
+
+/// Endings that a table's maps, notes, metadata or packed copy may have too, the likelier tables
+/// first.
+const VAGUE_ENDINGS: [&[&str]; 4] = [&GEOTIFF_ENDINGS, &[".zip"], &[".json"], &[".txt"]];
+
+impl Input {
+    /// The files to import of those that a path, a folder or a glob names.
+    pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
+        let path = expand_home(pattern);
+        if let Some(store) = zarr::store_of(&path).filter(|_| path.exists()) {
+            return Err(zarr::refusal(store));
+        }
+        let files = paths::expand(pattern, may_be_table).map_err(|error| {
+            zarr::store_matching(pattern).map_or(error, |store| zarr::refusal(&store))
+        })?;
+
+        let mut candidates = Candidates { inputs: Vec::new(), zarr_store: None };
+        for file in files {
+            if let Some(store) = zarr::store_of(&file) {
+                candidates.zarr_store.get_or_insert_with(|| store.into());
+            } else {
+                candidates.inputs.push(Self::on_disk(file));
+            }
+        }
+        let chosen = if path.is_dir() {
+            candidates.choose_from_folder(&path, context)?
+        } else {
+            candidates.choose_from_glob(context)?
+        };
+        if !path.is_file() {
+            delta::refuse_removed(&chosen)?;
+        }
+
+        let mut inputs = Vec::new();
+        for input in chosen {
+            if input.is(&[".zip"]) {
+                inputs.extend(tables_in_zip(&input.file, context)?);
+            } else {
+                inputs.push(input);
+            }
+        }
+        find_years(&mut inputs);
+        Ok(inputs)
+    }
+}
+
+fn may_be_table(path: &Path) -> bool {
+    has_table_ending(path) || VAGUE_ENDINGS.iter().any(|endings| has_ending(path, endings))
+}
+
+/// Whether a file's ending is that of data to import, and never of notes or metadata.
+fn is_surely_table(path: &Path) -> bool {
+    may_be_table(path) && !has_ending(path, &[".json", ".txt"])
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The files that a glob matches, or that a folder or an archive holds.
+#[derive(Clone)]
+struct Candidates {
+    inputs: Vec<Input>,
+    /// The first Zarr store that was among them. No store's files are in `inputs`.
+    zarr_store: Option<PathBuf>,
+}
+
+impl Candidates {
+    /// If a glob matches only metadata, such as STAC items, then that is what is wanted.
+    fn choose_from_glob(self, context: &Context) -> Result<Vec<Input>> {
+        let with_rows = self.clone().without_metadata(context)?;
+        Ok(if with_rows.is_empty() { self.inputs } else { with_rows })
+    }
+
+    /// `folder` may be an archive.
+    fn choose_from_folder(self, folder: &Path, context: &Context) -> Result<Vec<Input>> {
+        delta::refuse_log_among(&self.inputs)?;
+        let first = self.inputs.first().map(|input| input.name.clone());
+        let tables = self.without_metadata(context)?;
+        if !tables.is_empty() {
+            return Ok(likeliest_tables(tables, context));
+        }
+
+        let error = match first {
+            Some(first) => {
+                Error::data(format!("it holds no table, only metadata such as {}", first.display()))
+                    .help("to import such files all the same, name them with a glob")
+            }
+            None => Error::data("it holds no CSV, Parquet, JSON or GeoTIFF file"),
+        };
+        Err(error.in_file(folder))
+    }
+
+    /// The files without sidecars and metadata. A Zarr store is refused if there is nothing else.
+    fn without_metadata(self, context: &Context) -> Result<Vec<Input>> {
+        let Self { mut inputs, zarr_store } = self;
+        inputs.retain(|input| !sidecars::is_sidecar(input));
+        let descriptions = sidecars::extract_descriptions(&mut inputs);
+
+        if let Some(store) = zarr_store {
+            if inputs.is_empty() {
+                return Err(zarr::refusal(&store));
+            }
+            context.note(format!("passed over the Zarr store {}", store.display()));
+        }
+        if !inputs.is_empty() {
+            note_passed_over(&descriptions, context);
+        }
+        Ok(inputs)
+    }
+}
+
+/// Keeps only the files whose endings leave the least doubt that they are tables.
+fn likeliest_tables(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
+    let least_doubt = inputs.iter().map(doubt).min().flatten();
+    let others: Vec<Input> = inputs.extract_if(.., |input| doubt(input) > least_doubt).collect();
+    note_passed_over(&others, context);
+    inputs
+}
+
+/// A file's place among the [`VAGUE_ENDINGS`]. `None`, which sorts first, is no doubt at all.
+fn doubt(input: &Input) -> Option<usize> {
+    // `plots.csv.zip` is as likely a table as `plots.csv`.
+    let unzipped = input.name.with_extension("");
+    let name = if input.is(&[".zip"]) && may_be_table(&unzipped) { &unzipped } else { &input.name };
+    VAGUE_ENDINGS.iter().position(|endings| has_ending(name, endings))
+}
+
+fn note_passed_over(inputs: &[Input], context: &Context) {
+    if let Some(first) = inputs.first() {
+        let more = if inputs.len() > 1 { " and the like" } else { "" };
+        context.note(format!("passed over {}{more}", first.name.display()));
+    }
+}
+
+fn tables_in_zip(archive: &Path, context: &Context) -> Result<Vec<Input>> {
+    let members = zip_members(archive).map_err(|error| error.in_file(archive))?;
+    let stores = zarr::folders_among(&members);
+
+    let is_hidden = |part: &str| part == "__MACOSX" || (part.starts_with('.') && part != ".");
+    let is_candidate = |member: &&String| {
+        let path = Path::new(member);
+        let is_in_store =
+            !is_surely_table(path) && path.ancestors().any(|folder| stores.contains(folder));
+        may_be_table(path)
+            && !has_ending(path, &[".zip"])
+            && !member.split('/').any(is_hidden)
+            && !is_in_store
+    };
+    let mut names: Vec<String> = members.iter().filter(is_candidate).cloned().collect();
+    names.sort_unstable();
+
+    let candidates = Candidates {
+        inputs: names.into_iter().map(|member| Input::in_zip(archive, member)).collect(),
+        // A store at the archive's root would otherwise be named with a last slash.
+        zarr_store: stores.iter().min().map(|store| archive.join(store).components().collect()),
+    };
+    candidates.choose_from_folder(archive, context)
+}
+
+/// Gives each file the years that its name and its archive's do.
+fn find_years(inputs: &mut [Input]) {
+    let names: Vec<String> = inputs.iter().map(|input| file_name(&input.name)).collect();
+    let names_on_disk: Vec<String> = inputs.iter().map(|input| file_name(&input.file)).collect();
+    let years = named_year::in_names(&names);
+    let years_on_disk = named_year::in_names(&names_on_disk);
+
+    for (index, input) in inputs.iter_mut().enumerate() {
+        input.year_in_name = years[index];
+        input.year_of_archive = years_on_disk[index].filter(|_| input.is_in_zip());
+    }
+}

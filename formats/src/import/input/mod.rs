@@ -1,0 +1,198 @@
+//! One file to import, which is read alike whether it is plain, gzipped or a member of a zip.
+
+mod unpack;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use landql_core::{Context, Error, Result};
+use landql_storage::Watch;
+use rkyv::with::AsString;
+use rkyv::{Archive, Deserialize, Serialize};
+use tempfile::TempPath;
+
+use self::unpack::Zip;
+
+pub(crate) const GEOTIFF_ENDINGS: [&str; 2] = [".tif", ".tiff"];
+
+/// A file on disk, or a member of a zip archive.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub struct Input {
+    /// What messages call it. A member of an archive is named as if that were a folder.
+    #[rkyv(with = AsString)]
+    pub name: PathBuf,
+    /// The file on disk, which for a member is its archive.
+    #[rkyv(with = AsString)]
+    pub file: PathBuf,
+    member: Option<String>,
+    /// The years that its name and its archive's give, judged among the import's other names.
+    pub(super) year_in_name: Option<i64>,
+    pub(super) year_of_archive: Option<i64>,
+}
+
+pub(crate) fn unreadable(error: impl Display) -> Error {
+    Error::data(format!("it cannot be read: {error}"))
+}
+
+/// Whether a name ends in one of these, before any `.gz`.
+pub(super) fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    endings.iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+}
+
+/// The names of all that a zip archive holds.
+pub(super) fn zip_members(archive: &Path) -> Result<Vec<String>> {
+    Ok(Zip::open(&File::open(archive)?)?.members())
+}
+
+impl Input {
+    pub(super) fn on_disk(file: PathBuf) -> Self {
+        Self { name: file.clone(), file, member: None, year_in_name: None, year_of_archive: None }
+    }
+
+    pub(super) fn in_zip(archive: &Path, member: String) -> Self {
+        Self {
+            name: archive.join(member.trim_start_matches('/')),
+            member: Some(member),
+            ..Self::on_disk(archive.into())
+        }
+    }
+
+    /// The same file, for a process in another directory.
+    pub(super) fn absolute(self) -> Result<Self> {
+        Ok(Self { file: std::path::absolute(self.file)?, ..self })
+    }
+
+    /// Whether its name ends in one of these, before any `.gz`.
+    pub(crate) fn is(&self, endings: &[&str]) -> bool {
+        has_ending(&self.name, endings)
+    }
+
+    pub(super) fn is_geotiff(&self) -> bool {
+        self.is(&GEOTIFF_ENDINGS)
+    }
+
+    pub(super) fn is_in_zip(&self) -> bool {
+        self.member.is_some()
+    }
+
+    fn is_gzip(&self) -> bool {
+        self.name.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
+    }
+
+    /// One of its paths without any `.gz`.
+    fn without_gzip(&self, path: &Path) -> PathBuf {
+        if self.is_gzip() { path.with_extension("") } else { path.into() }
+    }
+
+    /// The ending of its name, before any `.gz`.
+    pub(super) fn ending(&self) -> String {
+        self.without_gzip(&self.name).extension().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// The file in the same folder or archive whose name has another ending, if there is one.
+    pub(super) fn beside(&self, ending: &str) -> Result<Option<Self>> {
+        let renamed = |path: &Path| self.without_gzip(path).with_extension(ending);
+        let name = renamed(&self.name);
+        let Some(member) = &self.member else {
+            let file = renamed(&self.file);
+            return Ok(file.is_file().then_some(Self { name, ..Self::on_disk(file) }));
+        };
+
+        let member = renamed(Path::new(member)).to_string_lossy().into_owned();
+        let exists = Zip::open(&File::open(&self.file)?)?.contains(&member);
+        Ok(exists.then(|| Self { name, member: Some(member), ..self.clone() }))
+    }
+
+    /// The bytes that it takes on disk.
+    pub fn size(&self) -> Result<u64> {
+        match &self.member {
+            Some(member) => Zip::open(&File::open(&self.file)?)?.compressed_size(member),
+            None => Ok(self.file.metadata()?.len()),
+        }
+    }
+
+    /// Calls `read` with the unpacked bytes, and with a meter to report its progress.
+    pub(super) fn with_bytes<T>(
+        &self,
+        read: impl FnOnce(&mut dyn Read, Meter) -> Result<T>,
+    ) -> Result<T> {
+        let file = File::open(&self.file)?;
+        let read_unzipped = |bytes: &mut dyn Read| {
+            let meter = Meter { file: &file, reported: (&file).stream_position()? };
+            if self.is_gzip() {
+                read(&mut unpack::gunzip(bytes), meter)
+            } else {
+                read(bytes, meter)
+            }
+        };
+
+        let Some(member) = &self.member else { return read_unzipped(&mut &file) };
+        let mut archive = Zip::open(&file)?;
+        read_unzipped(&mut archive.read(member)?)
+    }
+
+    /// The same for text, which comes buffered, and as UTF-8 if it is UTF-16.
+    pub(super) fn with_text<T>(
+        &self,
+        read: impl FnOnce(&mut dyn BufRead, Meter) -> Result<T>,
+    ) -> Result<T> {
+        self.with_bytes(|bytes, meter| {
+            read(&mut BufReader::with_capacity(1 << 16, unpack::to_utf8(bytes)), meter)
+        })
+    }
+
+    /// Its text, or the first `limit` bytes of that.
+    pub(super) fn read_text(&self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.with_text(|text, _| text.take(limit).read_to_end(&mut bytes).map_err(unreadable))?;
+        Ok(bytes)
+    }
+
+    /// A temporary copy, if it is packed, for a format that cannot be read from start to end.
+    pub(crate) fn unpacked(&self) -> Result<Option<TempPath>> {
+        if !self.is_in_zip() && !self.is_gzip() {
+            return Ok(None);
+        }
+
+        let mut copy = tempfile::NamedTempFile::new()?;
+        self.with_bytes(|bytes, _| io::copy(bytes, &mut copy).map_err(unreadable))?;
+        Ok(Some(copy.into_temp_path()))
+    }
+
+    /// A hash of the file's length and both its ends, and of what its rows were given from
+    /// outside: a year, and the folders of a partitioned data set.
+    pub fn fingerprint(&self, year: Option<i64>) -> Result<u64> {
+        const END_BYTES: u64 = 1 << 20;
+        let mut file = File::open(&self.file)?;
+        let length = file.metadata()?.len();
+
+        let mut ends = Vec::new();
+        (&file).take(END_BYTES).read_to_end(&mut ends)?;
+        file.seek(SeekFrom::Start(length.saturating_sub(END_BYTES)))?;
+        file.take(END_BYTES).read_to_end(&mut ends)?;
+
+        let partition = self.name.to_string_lossy().contains('=').then_some(&self.name);
+        let mut hasher = DefaultHasher::new();
+        (length, ends, year, partition, &self.member).hash(&mut hasher);
+        Ok(hasher.finish())
+    }
+}
+
+/// Reports how far the reading is into the file on disk, as the unpacked length is not known.
+pub(crate) struct Meter<'a> {
+    file: &'a File,
+    reported: u64,
+}
+
+impl Meter<'_> {
+    pub fn report(&mut self, context: &Context) -> Result<()> {
+        let position = self.file.stream_position()?;
+        let steps = position.saturating_sub(self.reported);
+        self.reported = position;
+        Ok(Watch::advance(context, steps)?)
+    }
+}

@@ -1,0 +1,45 @@
+//! Takes off the layers that may lie round a file's contents: zip, gzip and UTF-16.
+
+use std::fs::File;
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytes;
+use flate2::read::MultiGzDecoder;
+use landql_core::Result;
+use zip::ZipArchive;
+
+use super::unreadable;
+
+/// An open zip archive.
+pub(crate) struct Zip<'a>(ZipArchive<&'a File>);
+
+impl<'a> Zip<'a> {
+    pub fn open(file: &'a File) -> Result<Self> {
+        ZipArchive::new(file).map(Self).map_err(unreadable)
+    }
+
+    pub fn members(&self) -> Vec<String> {
+        self.0.file_names().map(String::from).collect()
+    }
+
+    pub fn contains(&self, member: &str) -> bool {
+        self.0.index_for_name(member).is_some()
+    }
+
+    pub fn compressed_size(&mut self, member: &str) -> Result<u64> {
+        Ok(self.0.by_name(member).map_err(unreadable)?.compressed_size())
+    }
+
+    pub fn read(&mut self, member: &str) -> Result<impl Read> {
+        self.0.by_name(member).map_err(unreadable)
+    }
+}
+
+pub(super) fn gunzip(bytes: &mut dyn Read) -> impl Read {
+    MultiGzDecoder::new(bytes)
+}
+
+/// Decodes text that starts with a byte order mark. Other bytes pass as they are.
+pub(super) fn to_utf8(bytes: &mut dyn Read) -> impl Read {
+    DecodeReaderBytes::new(bytes)
+}

@@ -1,0 +1,315 @@
+//! Fits an import's files and its table to each other, then reads the files as rows of that table.
+//!
+//! Each file gets its layout. The table is made if need be, with the files' dimension. The key's
+//! columns are found, the columns' types are settled, and the table gets the columns that it lacks.
+//! Only then is any row converted, each batch in parallel slices.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use landql_core::{Context, Error, ErrorKind, Name, Options, Result};
+use landql_storage::{Appender, Column, TableInfo};
+use rayon::prelude::*;
+
+use crate::import::convert::{ConvertedRows, Converter, TargetColumn};
+use crate::import::layout::Layout;
+use crate::import::layout::types::TypeInference;
+use crate::import::nodata::NoData;
+use crate::import::options::{refuse, skips_faults};
+use crate::import::readers::{Header, TableReader};
+use crate::import::scaling::StatedScaling;
+use crate::import::tally::Tally;
+use crate::import::{Destination, Matching, NO_EMBEDDING};
+
+/// How many rows one thread converts at a time.
+const SLICE_ROWS: usize = 4096;
+
+pub(super) struct Loader<'a> {
+    files: Vec<(Box<dyn TableReader + 'a>, Converter)>,
+    /// The table's columns that make the key, if rows are matched.
+    pub key: Vec<Column>,
+    has_whole_rows: bool,
+    options: &'a Options,
+    context: &'a Context,
+}
+
+/// A file whose layout is known.
+struct OpenFile<'a> {
+    reader: Box<dyn TableReader + 'a>,
+    layout: Layout,
+}
+
+impl OpenFile<'_> {
+    fn is_empty(&self) -> bool {
+        self.reader.header().is_empty
+    }
+}
+
+/// What messages call a file. A stream has no name.
+fn name_of(header: &Header) -> PathBuf {
+    header.input.as_ref().map(|input| input.name.clone()).unwrap_or_default()
+}
+
+/// Names the file that an error is about, unless it is the database that failed.
+fn in_file(header: &Header) -> impl Fn(Error) -> Error + use<> {
+    let name = header.input.as_ref().map(|input| input.name.clone());
+    move |error| match &name {
+        Some(name) if error.kind() == ErrorKind::Data => error.in_file(name),
+        _ => error,
+    }
+}
+
+impl<'a> Loader<'a> {
+    /// Makes the table if need be, and gives it the files' columns.
+    pub fn new<'d: 'a>(
+        readers: Vec<Box<dyn TableReader + 'a>>,
+        matching: Option<Matching>,
+        to: &mut Destination<'d, '_>,
+    ) -> Result<Self> {
+        let Destination { table, options, context, .. } = *to;
+        let skips_faults = skips_faults(options)?;
+        let nodata = NoData::of(options)?;
+
+        let mut open_files = Vec::new();
+        for mut reader in readers {
+            let layout = Layout::new(&mut *reader, matching, options, context);
+            let layout = layout.map_err(in_file(reader.header()))?;
+            open_files.push(OpenFile { reader, layout });
+        }
+
+        let whole_dimension = settle_dimension(&mut open_files, matching, to)?;
+        let dimension = whole_dimension.unwrap_or(0);
+        if dimension == 0 && !open_files.iter().all(OpenFile::is_empty) {
+            refuse(options, &StatedScaling::OPTIONS, "applies only to the axes of an embedding")?;
+        }
+
+        let before = to.transaction.table(table)?;
+        let key_names = match matching {
+            Some(matching) => resolve_key(matching, &open_files, before.info())?,
+            None => Vec::new(),
+        };
+
+        let mut inference = TypeInference::default();
+        for OpenFile { reader, layout } in &mut open_files {
+            let inspected = inference.add_file(&mut **reader, layout, options, context);
+            inspected.map_err(in_file(reader.header()))?;
+        }
+        let types = inference.settle(&before, &key_names, matching.is_none(), context)?;
+
+        let mut files = Vec::new();
+        for OpenFile { reader, layout } in open_files {
+            let mut targets = Vec::new();
+            for output in &layout.columns {
+                let lower_name = output.name.to_lowercase();
+                let kind = types[&lower_name];
+                // This adds the column to the table, if need be. Every table has a `rowid`.
+                let id = if output.name.eq_ignore_ascii_case("rowid") {
+                    Column::rowid().id
+                } else {
+                    to.transaction.column(table, &output.name, kind)?
+                };
+                targets.push(TargetColumn { id, kind, is_key: key_names.contains(&lower_name) });
+            }
+
+            let converter = Converter {
+                layout,
+                targets,
+                is_join: matches!(matching, Some(Matching::Join(_))),
+                dimension,
+                encoding: None,
+                notation: reader.header().notation.unwrap_or_default(),
+                skips_faults,
+                nodata,
+                is_exact: reader.header().is_exact,
+            };
+            files.push((reader, converter));
+        }
+
+        let column_named = |name: &String| to.transaction.info(table)?.column(name).cloned();
+        let key =
+            key_names.iter().map(|name| column_named(name).unwrap_or_else(Column::rowid)).collect();
+        Ok(Self { files, key, has_whole_rows: whole_dimension.is_some(), options, context })
+    }
+
+    fn headers(&self) -> impl Iterator<Item = &Header> {
+        self.files.iter().map(|(reader, _)| reader.header())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// Whether the rows come with any embedding that the table has, so that they can be added.
+    pub fn has_whole_rows(&self) -> bool {
+        self.has_whole_rows
+    }
+
+    pub fn is_synthetic(&self) -> bool {
+        self.headers().any(|header| header.is_synthetic)
+    }
+
+    pub fn credits(&self) -> impl Iterator<Item = &str> {
+        self.headers().filter_map(|header| header.credit.as_deref()).flat_map(str::lines)
+    }
+
+    pub fn file_names(&self) -> impl Iterator<Item = PathBuf> {
+        self.headers().map(name_of)
+    }
+
+    /// Reads every file from its start. `on_rows` gets a file's index and some of its rows, in
+    /// order. `task` labels the progress.
+    pub fn read(
+        &mut self,
+        task: &str,
+        mut on_rows: impl FnMut(usize, ConvertedRows) -> Result<()>,
+    ) -> Result<Tally> {
+        let context = self.context;
+        let scaling = StatedScaling::of(self.options)?;
+        context.begin(task, self.headers().map(|header| header.bytes).sum());
+
+        let mut tally = Tally::default();
+        for (file, (reader, converter)) in self.files.iter_mut().enumerate() {
+            let in_file = in_file(reader.header());
+            let read = reader.read(&|_| true, context, &mut |batch| {
+                converter.settle_encoding(&batch, scaling, context)?;
+                let slices: Vec<_> = (0..batch.rows())
+                    .into_par_iter()
+                    .step_by(SLICE_ROWS)
+                    .map(|start| converter.convert(&batch.slice(start, SLICE_ROWS)))
+                    .collect();
+
+                // Errors are looked at in order, so that the first in the file is the one reported.
+                for slice in slices {
+                    let (rows, mut counts) = slice?;
+                    counts.first_fault = counts.first_fault.map(&in_file);
+                    tally.add(counts);
+                    on_rows(file, rows)?;
+                }
+                Ok(())
+            });
+            read.map_err(&in_file)?;
+        }
+        Ok(tally)
+    }
+
+    /// Tells the table what it should remember of the files, and returns those it has had before.
+    pub fn record_files(&self, appender: &mut Appender) -> Result<Vec<PathBuf>> {
+        if self.options.flag("index")? == Some(false) {
+            appender.decline_index();
+        }
+
+        let mut repeated = Vec::new();
+        for (reader, converter) in &self.files {
+            let header = reader.header();
+            let Some(input) = header.input.as_ref().filter(|_| !header.is_empty) else { continue };
+            let is_repeat =
+                appender.record_source(input.fingerprint(converter.layout.year.fixed())?);
+            if is_repeat {
+                repeated.push(input.name.clone());
+            }
+        }
+
+        if self.is_synthetic() {
+            appender.mark_synthetic();
+        }
+        Ok(repeated)
+    }
+}
+
+/// Makes the table if need be, and checks the files' dimensions against it.
+///
+/// Returns that dimension if the files have whole rows, and `None` if they only give values to
+/// rows that the table has, so that no axes are read.
+fn settle_dimension(
+    files: &mut Vec<OpenFile>,
+    matching: Option<Matching>,
+    to: &mut Destination,
+) -> Result<Option<usize>> {
+    let is_join = matches!(matching, Some(Matching::Join(_)));
+    let existing = to.transaction.info(to.table).filter(|_| !to.replace);
+    let is_new = existing.is_none();
+
+    // A table made from a file of no rows may not know yet that it has an embedding.
+    let of_table = existing
+        .filter(|info| info.dimension > 0 || info.rows() > 0 || is_join)
+        .map(|info| info.dimension as usize);
+    let dimension = of_table.or_else(|| dimension_of(files)).unwrap_or(0);
+    if is_new || (of_table.is_none() && dimension > 0) {
+        to.transaction.create_table(to.table, dimension)?;
+    }
+
+    // A file of no rows can still give its columns, but is dropped if it does not fit.
+    files.retain(|file| {
+        let fits = file.layout.dimension().is_none_or(|axes| axes == dimension);
+        !file.is_empty() || (fits && !file.layout.names.is_empty())
+    });
+
+    let lack_embedding = files.iter().all(|file| file.layout.dimension() == Some(0));
+    let has_whole_rows = match matching {
+        None => true,
+        Some(Matching::Key(_)) => dimension == 0 || !lack_embedding,
+        Some(Matching::Join(_)) => false,
+    };
+    for file in files.iter_mut() {
+        let checked = match file.layout.dimension() {
+            Some(0) if !has_whole_rows => Ok(()),
+            None if file.is_empty() => Ok(()),
+            _ if is_join => file.layout.leave_out_embedding(dimension, to.table, to.context),
+            _ => file.layout.check_dimension(dimension, to.table),
+        };
+        checked.map_err(in_file(file.reader.header()))?;
+    }
+
+    if dimension == 0 && is_new && !files.iter().all(OpenFile::is_empty) {
+        to.context.note(format!(
+            "{} {NO_EMBEDDING}; \
+            if the file has one, name it with OPTIONS (embedding = 'prefix*')",
+            to.table
+        ));
+    }
+    Ok(has_whole_rows.then_some(dimension))
+}
+
+/// The dimension of the first file with rows that shows one, or else of any with an embedding.
+fn dimension_of(files: &[OpenFile]) -> Option<usize> {
+    let mut with_rows = files.iter().filter(|file| !file.is_empty());
+    with_rows
+        .find_map(|file| file.layout.dimension())
+        .or_else(|| files.iter().filter_map(|file| file.layout.dimension()).find(|&axes| axes > 0))
+}
+
+/// The key's columns by their names in the table, in lower case. Every file must have them.
+fn resolve_key(matching: Matching, files: &[OpenFile], table: &TableInfo) -> Result<Vec<String>> {
+    // `KEY` may add a table's first rows, and so its columns.
+    let may_be_new = matches!(matching, Matching::Key(_)) && table.rows() == 0;
+
+    let mut key = Vec::new();
+    for name in matching.names() {
+        let stored = files.iter().find_map(|file| file.layout.stored_name(&name.text));
+        let stored = stored.unwrap_or(&name.text).to_lowercase();
+        if table.column(&stored).is_none() && stored != "rowid" && !may_be_new {
+            let known = table.columns.iter().map(|column| column.name.as_str()).collect();
+            return Err(missing_key(&table.name, name, known));
+        }
+
+        for file in files {
+            let known: Vec<&str> =
+                file.layout.columns.iter().map(|output| output.name.as_str()).collect();
+            if known.iter().any(|column| column.to_lowercase() == stored) {
+                continue;
+            }
+            let error = missing_key(&name_of(file.reader.header()).display(), name, known);
+            if stored == "year" {
+                return Err(error.help("give its year with OPTIONS (year = 2020)"));
+            }
+            return Err(error);
+        }
+        key.push(stored);
+    }
+    Ok(key)
+}
+
+fn missing_key(owner: &dyn Display, name: &Name, known: Vec<&str>) -> Error {
+    let message = format!("{owner} has no column {} for the key", name.text);
+    Error::unknown(message, &name.text, known).at(name.span)
+}

@@ -9,6 +9,7 @@
 mod columns;
 mod gather;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
@@ -21,6 +22,7 @@ use landql_storage::{Chunk, ColumnType, Vectors, codes};
 use self::columns::ColumnParser;
 use self::gather::VectorSet;
 use super::cells::Notation;
+use super::cells::arrays::to_text;
 use super::layout::{Layout, Origin, OutputColumn, Year};
 use super::nodata::sentinel::is_same;
 use super::nodata::{self, NoData};
@@ -64,6 +66,9 @@ pub(super) struct ConvertedRows {
     /// Each row's number in its file, and what that counts.
     pub row_numbers: Vec<u64>,
     pub unit: &'static str,
+    /// The text of a join's keys that are not all integers, as the table's are, by column id. In
+    /// the chunk such a key is null.
+    pub written_keys: BTreeMap<u32, ArrayRef>,
 }
 
 /// The rows of a batch that can be stored, once for each year that they have a vector in.
@@ -119,6 +124,7 @@ impl Converter {
         let is_every_row = rows.values().iter().copied().eq(0..batch.rows() as u32);
         let has_years_in_names = matches!(self.layout.year, Year::OfAxes | Year::OfVariables);
         let mut columns = Vec::new();
+        let mut written_keys = BTreeMap::new();
         for ((output, target), values) in self.outputs().zip(parsed) {
             let mut values = match output.origin {
                 Origin::Year if has_years_in_names => Arc::new(years.clone()),
@@ -129,6 +135,13 @@ impl Converter {
             if !target.is_key && values.data_type().is_numeric() {
                 values = self.handle_nodata(output, values, batch, &mut tally)?;
             }
+            if let Origin::Column(column) = output.origin
+                && self.is_integer_join_key(target)
+                && values.null_count() > 0
+            {
+                let written = to_text(&batch.columns[column])?;
+                written_keys.insert(target.id, take(&written, &rows, None)?);
+            }
             columns.push((target.id, values));
         }
 
@@ -136,6 +149,7 @@ impl Converter {
             chunk: Chunk { rows: rows.len(), columns, vectors },
             row_numbers: rows.values().iter().map(|&row| batch.row_numbers[row as usize]).collect(),
             unit: batch.unit,
+            written_keys,
         };
         Ok((converted, tally))
     }

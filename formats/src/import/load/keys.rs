@@ -170,9 +170,18 @@ impl KeyIndex {
         parts.join(", ")
     }
 
-    /// The key of one of a file's rows, for a message.
+    /// The key of one of a file's rows, for a message. A part that could not be read as the
+    /// table's type is given as the file has it.
     pub fn describe_key_in(&self, rows: &ConvertedRows, row: usize) -> Result<String> {
-        Ok(self.describe_key(&self.columns_in_chunk(&rows.chunk)?, row))
+        let mut columns = self.columns_in_chunk(&rows.chunk)?;
+        for (column, values) in self.columns.iter().zip(&mut columns) {
+            if values.is_null(row)
+                && let Some(written) = rows.written_keys.get(&column.id)
+            {
+                *values = written.clone();
+            }
+        }
+        Ok(self.describe_key(&columns, row))
     }
 
     /// The key's columns, of the types that the table gives them.

@@ -1,4 +1,4 @@
-//! Cuts a reader of JSON into the text of each row, so that a file of any size takes little memory.
+//! Cuts a stream of JSON into the text of each row, so that a file of any size takes little memory.
 
 use std::io::{BufRead, Read};
 

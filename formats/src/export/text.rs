@@ -8,8 +8,8 @@ use arrow::datatypes::{DataType, Float32Type, Schema};
 use landql_core::{Result, Value};
 use serde_json::Value as Json;
 
+use crate::import::cells::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 use crate::import::nodata::{EXACT_MARK, rows_like_sentinels};
-use crate::import::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 
 /// How text is written. Either way, no spreadsheet runs it.
 #[derive(Clone, Copy, PartialEq)]

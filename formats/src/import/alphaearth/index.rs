@@ -18,8 +18,8 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::Request;
-use crate::import::raster::ENDINGS;
-use crate::import::typed::{damaged, next};
+use crate::import::input::GEOTIFF_ENDINGS as ENDINGS;
+use crate::import::readers::parquet::{damaged, next};
 use crate::raster::{Location, Raster, Reading, Zone, concurrently};
 
 const NAME: &str = "aef_index.parquet";

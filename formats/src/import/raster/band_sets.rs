@@ -11,11 +11,11 @@ use landql_core::{Context, Error, Options, Result, Value};
 use landql_storage::MAX_DIMENSION;
 
 use super::survey;
-use crate::import::axes::{self, Embedding};
+use crate::import::files::named_year;
+use crate::import::layout::axes::{self, Embedding};
+use crate::import::layout::yearly::split_year;
 use crate::import::layout::{RESERVED, YEAR_RANGE};
-use crate::import::named_year;
 use crate::import::vectors::is_fill;
-use crate::import::yearly::split_year;
 use crate::raster::Raster;
 use landql_storage::codes::length;
 use landql_storage::codes::{self, Likeness};

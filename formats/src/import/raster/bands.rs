@@ -6,10 +6,11 @@ use landql_core::{Context, Error, Options, Result};
 
 use super::band_sets::{self, BandSet};
 use super::survey;
-use crate::import::encoding::{Encoding, Scaling, StatedScaling};
 use crate::import::nodata::NoData;
 use crate::import::options::skips_faults;
+use crate::import::scaling::{Scaling, StatedScaling};
 use crate::import::tally::Tally;
+use crate::import::vectors::encoding::Encoding;
 use crate::import::vectors::{self, Verdict};
 use crate::raster::{Band, Block, Raster, Sample};
 use landql_storage::codes;

@@ -7,8 +7,8 @@ use landql_core::{Context, Result};
 use rkyv::{Archive, Deserialize, Serialize};
 use tempfile::TempPath;
 
+use crate::import::files::named_year;
 use crate::import::input::{Input, unreadable};
-use crate::import::named_year;
 use crate::raster::{Location, Raster, Reading, Sidecars, Zone};
 
 /// An `.aux.xml` with a histogram for each band has a few megabytes.

@@ -31,25 +31,13 @@ pub(super) use self::pool::Sum;
 pub(super) use self::store::{Job, prepare, store};
 use super::input::Input;
 use super::nodata::{NoData, Surveys};
+pub(super) use super::options::refuse;
 use super::options::stated_crs;
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC};
 use crate::raster::{Raster, Reading};
 
-pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];
-
-/// The options that only rasters take, and those that only tables do.
-pub(super) const OPTIONS: [&str; 3] = ["resolution", "column", "band"];
+/// The options that only tables take.
 const FOR_TABLES: [&str; 5] = ["lon", "lat", "delimiter", "decimal", "skip"];
-
-/// Fails if any of some options is given.
-pub(super) fn refuse(options: &Options, names: &[&str], why: &str) -> Result<()> {
-    for name in names {
-        if options.get(name, "", |_| Some(()))?.is_some() {
-            return Err(Error::invalid(format!("the option {name} {why}")));
-        }
-    }
-    Ok(())
-}
 
 pub(super) fn resolution(options: &Options) -> Result<Option<f64>> {
     options.get("resolution", "a number of metres above 0", |value| {

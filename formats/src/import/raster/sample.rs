@@ -17,10 +17,10 @@ use super::band_sets::BandChoice;
 use super::files::RasterFile;
 use super::refuse;
 use super::variable::{Found, Site, Variable, values_at};
-use crate::import::encoding::Scaling;
 use crate::import::layout::{RESERVED, too_many_columns};
 use crate::import::nodata::NoData;
-use crate::import::sentinel::{Sentinel, Survey};
+use crate::import::nodata::sentinel::{Sentinel, Survey};
+use crate::import::scaling::Scaling;
 use crate::import::{Destination, Imported};
 use crate::raster::Raster;
 

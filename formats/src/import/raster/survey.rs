@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use landql_core::{Context, Result};
 
-use crate::import::encoding::SAMPLE;
+use crate::import::vectors::encoding::SAMPLE;
 use crate::raster::{Block, Piece, Raster, Window};
 
 /// The first rows of a window decode in a fraction of the time that all of them take.

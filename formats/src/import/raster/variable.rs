@@ -1,7 +1,7 @@
 //! Reads a band as a variable, at some sites.
 //!
 //! A raster may mark no data with a number such as -9999 and not say so. The
-//! [rule for tables](crate::import::sentinel) decides that, on the stored numbers at the sites and
+//! [rule for tables](crate::import::nodata::sentinel) decides that, on the stored numbers at the sites and
 //! in each window where a site has such a number.
 
 use landql_core::same_name;
@@ -11,9 +11,9 @@ use rayon::prelude::*;
 
 use super::bands::scaling_of;
 use super::files::RasterFile;
-use crate::import::encoding::{Scaling, StatedScaling};
-use crate::import::sentinel::{Sentinel, Survey, is_conventional};
-use crate::import::yearly::split_year;
+use crate::import::layout::yearly::split_year;
+use crate::import::nodata::sentinel::{Sentinel, Survey, is_conventional};
+use crate::import::scaling::{Scaling, StatedScaling};
 use crate::raster::{Block, Piece, Raster, Sample, Window, visit};
 
 /// One band of one file.

@@ -11,8 +11,8 @@ use arrow::datatypes::{DataType, Float32Type, Schema};
 use landql_core::{Result, Value};
 
 use super::ExportData;
+use crate::import::cells::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 use crate::import::nodata::{EXACT_MARK, rows_like_sentinels};
-use crate::import::quoting::{NULL, is_formula, needs_apostrophe, needs_quotes};
 
 /// How values are quoted and marked.
 #[derive(Clone, Copy, PartialEq)]

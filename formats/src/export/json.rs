@@ -51,13 +51,15 @@ pub(super) fn write_object(
 
 fn write_value(column: &ArrayRef, row: usize, out: &mut impl Write) -> std::io::Result<()> {
     // A 32-bit float is written with its own fewest digits.
-    if let Some(floats) = column.as_primitive_opt::<Float32Type>()
-        && floats.is_valid(row)
-    {
-        return write!(out, "{:?}", floats.value(row));
-    }
+    let value = match column.as_primitive_opt::<Float32Type>() {
+        Some(floats) if floats.is_valid(row) => match floats.value(row) {
+            number if number.is_finite() => return write!(out, "{number:?}"),
+            number => Value::from(f64::from(number)),
+        },
+        _ => Value::of(column, row),
+    };
 
-    match Value::of(column, row) {
+    match value {
         Value::Null => write!(out, "null"),
         Value::Text(text) => write!(out, "{}", Json::from(text)),
         // JSON has no word for infinity, but its readers round these to it.

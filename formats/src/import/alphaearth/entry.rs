@@ -14,8 +14,8 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::PIXEL_METRES;
-use crate::import::raster::ENDINGS;
-use crate::import::typed::{damaged, next};
+use crate::import::input::GEOTIFF_ENDINGS;
+use crate::import::readers::parquet::{damaged, next};
 use crate::raster::{Location, OpenOptions, Raster, Sidecars, UtmZone, concurrently};
 
 pub(super) const INDEX_NAME: &str = "aef_index.parquet";
@@ -109,7 +109,9 @@ fn entries_of(batch: &RecordBatch) -> Result<Vec<IndexEntry>> {
 pub(super) fn list_folder(folder: &Path, context: &Context) -> Result<Vec<IndexEntry>> {
     let pattern = format!("{}/[12]???/*[NS]/*", glob::Pattern::escape(&folder.to_string_lossy()));
     let mut files: Vec<_> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
-    files.retain(|file| ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending)));
+    files.retain(|file| {
+        GEOTIFF_ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending))
+    });
 
     let entries = concurrently(&files, |file| entry_of_file(file, context))?;
     Ok(entries.into_iter().flatten().collect())

@@ -19,7 +19,8 @@ use landql_geo::Area;
 use landql_storage::codes;
 
 use self::request::Request;
-use super::raster::{ALPHAEARTH_CREDIT, prepare_table, refuse};
+use super::options::refuse;
+use super::raster::{ALPHAEARTH_CREDIT, prepare_table};
 use super::{Destination, Imported};
 
 /// The options that the statement takes.

@@ -12,11 +12,11 @@ use landql_storage::MAX_DIMENSION;
 use landql_storage::codes::{self, Likeness, length};
 
 use super::preview;
-use crate::import::axes::{self, Embedding};
+use crate::import::files::named_year;
+use crate::import::layout::axes::{self, Embedding};
+use crate::import::layout::yearly::split_year;
 use crate::import::layout::{RESERVED, YEAR_RANGE};
-use crate::import::named_year;
 use crate::import::vectors::is_fill;
-use crate::import::yearly::split_year;
 use crate::raster::Raster;
 
 /// Fewer bands than this are an ordinary raster, unless they are named as axes. An embedding

@@ -10,10 +10,11 @@ use landql_storage::codes;
 
 use super::band_sets::{self, BandSet, ColumnBand};
 use super::preview;
-use crate::import::encoding::{Encoding, Scaling, StatedScaling};
 use crate::import::nodata::NoData;
 use crate::import::options::skips_faults;
+use crate::import::scaling::{Scaling, StatedScaling};
 use crate::import::tally::Tally;
+use crate::import::vectors::encoding::Encoding;
 use crate::import::vectors::{self, Verdict};
 use crate::raster::{Band, PixelBuffer, Raster, SampleType};
 

@@ -42,7 +42,7 @@ pub(super) use self::pool::CellSum;
 pub(super) use self::store::{prepare_table, store};
 use super::input::Input;
 use super::nodata::{NoData, Surveys};
-use super::options::stated_crs;
+use super::options::{refuse, stated_crs};
 use super::{CREDIT, Destination, Imported, Matching, SYNTHETIC};
 use crate::raster::{OpenOptions, Raster};
 
@@ -50,21 +50,8 @@ use crate::raster::{OpenOptions, Raster};
 pub(super) const ALPHAEARTH_CREDIT: &str = "The AlphaEarth Foundations Satellite Embedding \
     dataset is produced by Google and Google DeepMind.";
 
-pub(super) const ENDINGS: [&str; 2] = [".tif", ".tiff"];
-
-/// The options that only rasters take, and those that only tables do.
-pub(super) const OPTIONS: [&str; 3] = ["resolution", "column", "band"];
+/// The options that only tables take.
 const FOR_TABLES: [&str; 5] = ["lon", "lat", "delimiter", "decimal", "skip"];
-
-/// Fails if any of some options is given.
-pub(super) fn refuse(options: &Options, names: &[&str], why: &str) -> Result<()> {
-    for name in names {
-        if options.get(name, "", |_| Some(()))?.is_some() {
-            return Err(Error::invalid(format!("the option {name} {why}")));
-        }
-    }
-    Ok(())
-}
 
 /// The option `resolution`, in metres.
 pub(super) fn resolution(options: &Options) -> Result<Option<f64>> {

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 
 use super::bands::scaling_of;
 use super::files::RasterFile;
-use crate::import::encoding::{Scaling, StatedScaling};
-use crate::import::sentinel::{Sentinel, Survey, is_conventional};
-use crate::import::yearly::split_year;
+use crate::import::layout::yearly::split_year;
+use crate::import::nodata::sentinel::{Sentinel, Survey, is_conventional};
+use crate::import::scaling::{Scaling, StatedScaling};
 use crate::raster::{PixelBuffer, Raster, SampleType, Window, WindowRead, read_windows};
 
 /// One band of one file.

@@ -12,6 +12,7 @@ mod delimited;
 mod json;
 mod parquet;
 mod replace;
+#[cfg(feature = "formats")]
 mod spatial;
 
 use std::io::Write;
@@ -28,6 +29,9 @@ pub use self::delimited::write_csv;
 pub use self::json::write_json;
 pub use self::replace::{check_replaceable, replace};
 use crate::import::{CREDIT, CREDIT_ENDING};
+
+/// What a column of shapes may be called, in order of preference.
+const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];
 
 /// A kind of file that results can be written to.
 #[derive(Clone, Copy)]
@@ -70,12 +74,33 @@ impl Format {
         match self {
             Self::Delimited(delimiter) => delimited::write(data, delimiter, out),
             Self::Parquet => parquet::write(data.schema, data.batches, out),
+            #[cfg(feature = "formats")]
             Self::GeoParquet { requires_geometry } => {
                 spatial::geoparquet::write(data, requires_geometry, out)
             }
+            #[cfg(feature = "formats")]
             Self::GeoJson => spatial::geojson::write(data, out),
+            #[cfg(feature = "formats")]
             Self::GeoTiff => spatial::geotiff::write(data, out),
+            #[cfg(not(feature = "formats"))]
+            _ => self.write_without_geometry(data, out),
         }
+    }
+
+    /// Rows that have no place make plain Parquet, as they do in any build. The rest is refused.
+    #[cfg(not(feature = "formats"))]
+    fn write_without_geometry(self, data: ExportData, out: &mut (dyn Write + Send)) -> Result<()> {
+        let Self::GeoParquet { requires_geometry: false } = self else {
+            return Err(Error::needs_feature("writing a map's data", "formats"));
+        };
+        let has = |name: &str| {
+            data.schema.fields().iter().any(|field| field.name().eq_ignore_ascii_case(name))
+        };
+        if SHAPE_NAMES.into_iter().any(has) || (has("lon") && has("lat")) {
+            return Err(Error::needs_feature("writing GeoParquet", "formats")
+                .help("OPTIONS (geometry = false) writes plain Parquet"));
+        }
+        parquet::write(data.schema, data.batches, out)
     }
 
     /// Whether the file itself has a place for the credit that its rows owe.
@@ -106,6 +131,7 @@ pub fn export(
     tables: &[Arc<Table>],
     context: &Context,
 ) -> Result<usize> {
+    let _span = tracing::debug_span!("export", ?path).entered();
     let axes = AxisColumns::of(schema);
     let schema = &axes.schema;
 

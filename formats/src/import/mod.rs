@@ -22,7 +22,9 @@ mod load;
 mod readers;
 
 // Rasters.
+#[cfg(feature = "formats")]
 pub mod alphaearth;
+#[cfg_attr(not(feature = "formats"), path = "raster/absent.rs")]
 mod raster;
 
 // What they share.
@@ -134,6 +136,7 @@ pub fn import_files(
     matching: Option<Matching>,
     to: Destination,
 ) -> Result<Imported> {
+    let _span = tracing::debug_span!("import", table = to.table).entered();
     let inputs = Input::all(pattern, to.context)?;
     if inputs.iter().all(Input::is_geotiff) {
         return raster::import(&inputs, matching, to);

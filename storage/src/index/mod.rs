@@ -172,6 +172,8 @@ pub(crate) fn build(
     out: FileWriter,
     watch: &dyn Watch,
 ) -> Result<u64> {
+    let _span = tracing::debug_span!("build_index", kind = spec.kind().name()).entered();
+
     // An index names a row by a 32-bit offset from its first position.
     let positions = table.positions(segments);
     if positions.len() >= u32::MAX as usize {

@@ -8,9 +8,7 @@ use landql_geo::{Point, parse_shape};
 
 use super::column_named;
 use super::coordinates::CoordinateColumns;
-
-/// What a column of shapes may be called, in order of preference.
-const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];
+use crate::export::SHAPE_NAMES;
 
 /// The columns that give rows a geometry. There is at least one of the two kinds.
 pub(super) struct GeometryColumns {

@@ -1,5 +1,6 @@
 //! One file to import, which is read alike whether it is plain, gzipped or a member of a zip.
 
+#[cfg_attr(not(feature = "formats"), path = "absent.rs")]
 mod unpack;
 
 use std::fmt::Display;
@@ -8,6 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use flate2::read::MultiGzDecoder;
 use landql_core::{Context, Error, Result};
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -123,7 +125,7 @@ impl Input {
         let read_unzipped = |bytes: &mut dyn Read| {
             let meter = Meter { file: &file, reported: (&file).stream_position()? };
             if self.is_gzip() {
-                read(&mut unpack::gunzip(bytes), meter)
+                read(&mut MultiGzDecoder::new(bytes), meter)
             } else {
                 read(bytes, meter)
             }

@@ -1,10 +1,9 @@
-//! Takes off the layers that may lie round a file's contents: zip, gzip and UTF-16.
+//! Takes off the layers that may lie round a file's contents: zip and UTF-16.
 
 use std::fs::File;
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytes;
-use flate2::read::MultiGzDecoder;
 use landql_core::Result;
 use zip::ZipArchive;
 
@@ -33,10 +32,6 @@ impl<'a> Zip<'a> {
     pub fn read(&mut self, member: &str) -> Result<impl Read> {
         self.0.by_name(member).map_err(unreadable)
     }
-}
-
-pub(super) fn gunzip(bytes: &mut dyn Read) -> impl Read {
-    MultiGzDecoder::new(bytes)
 }
 
 /// Decodes text that starts with a byte order mark. Other bytes pass as they are.

@@ -4,6 +4,7 @@
 //! that states a reference system, gets a [`Georeference`]. All that reads shapes or reprojects is
 //! behind that trait, in `geometry`, whose only entrance is [`find_georeference`].
 
+#[cfg_attr(not(feature = "formats"), path = "geometry/absent.rs")]
 mod geometry;
 
 use arrow::array::ArrayRef;
@@ -16,6 +17,9 @@ use super::readers::{CellFaults, RawBatch};
 
 pub(super) const PROJECTED_HELP: &str = "if these are projected coordinates, name their system \
     with OPTIONS (crs = 'EPSG:32610'); (lon = NULL) keeps them as plain columns";
+
+/// Names of a column of shapes, without case or punctuation, best first.
+const GEOMETRY_NAMES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
 
 /// Names of a column of reference systems, without case or punctuation, best first.
 pub(super) const CRS_NAMES: [&str; 12] = [

@@ -10,6 +10,7 @@ pub(super) mod parquet;
 mod partition;
 mod schema;
 mod stream;
+#[cfg_attr(not(feature = "formats"), path = "text/absent.rs")]
 pub(super) mod text;
 
 use std::io::Read;

@@ -16,13 +16,10 @@ use wkt::ToWkt;
 
 use self::shapes::DecodedShape;
 use self::systems::{FileSystems, System};
-use super::{Coordinates, Georeference, Place, point_in_degrees};
+use super::{Coordinates, GEOMETRY_NAMES, Georeference, Place, point_in_degrees};
 use crate::import::cells::arrays::to_text;
 use crate::import::cells::names::find_known;
 use crate::import::readers::{CellFaults, GeometryColumn, Header, RawBatch};
-
-/// Names of a column of shapes, without case or punctuation, best first.
-const GEOMETRY_NAMES: [&str; 6] = ["geometry", "geo", "geom", "wkt", "thegeom", "wkbgeometry"];
 
 struct FileGeoreference {
     geometry: Option<GeometryColumn>,

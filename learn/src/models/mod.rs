@@ -1,46 +1,27 @@
 //! Models that predict variables from embeddings, and how they are tested. All on plain arrays.
+//!
+//! Each folder uses only those before it:
+//!
+//! 1. `data`: embeddings and targets, in memory or read a piece at a time.
+//! 2. `folds`: spatial units, and their assignment to folds.
+//! 3. `estimators`: ridge, logistic regression, nearest neighbours, random forests, the transformer
+//!    and k-means. A fit gives a [`Model`] and its out-of-fold errors.
+//! 4. `calibration`: turns those errors into intervals and probabilities, which makes a [`Fit`].
+//! 5. `validation`: cross-validation, with its scores, importances and area of applicability.
 
-mod applicability;
-mod blocks;
 mod calibration;
-mod cells;
-mod clusters;
-mod codes;
 mod data;
-mod experiment;
+mod estimators;
 mod folds;
-mod forest;
-mod importance;
-mod lbfgs;
-mod linear;
-mod logistic;
-mod model;
-mod neighbours;
-mod pace;
-mod principal;
-mod ridge;
-mod scores;
-mod summed;
-mod target;
-mod transformer;
-mod tuning;
-mod units;
+mod progress;
+mod validation;
 
-pub use self::applicability::Applicability;
-pub use self::blocks::Blocks;
-pub use self::clusters::Clusters;
-pub use self::codes::behave_as_codes;
-pub use self::data::{Data, Embeddings, Rows, draw, reduce};
-use self::experiment::Training;
-pub use self::experiment::{Experiment, Extent};
-pub use self::folds::{FoldAssignment, Folds};
-use self::forest::Forest;
-pub use self::forest::ForestSettings;
-pub use self::importance::{Importance, Permutation};
-pub use self::model::{Fit, Method, Model};
-use self::pace::Pace;
-pub use self::scores::{Score, Tallies};
-pub use self::summed::{RidgeSums, Share};
-pub use self::target::{Estimate, Kind};
-pub use self::transformer::{Transformer, TransformerSettings};
-pub use self::units::{Census, Partition, SpatialUnits};
+pub use self::calibration::Fit;
+pub use self::data::{Data, Embeddings, Estimate, Kind, Rows, behave_as_codes, draw, reduce};
+pub use self::estimators::{
+    Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
+};
+pub use self::folds::{Blocks, Census, FoldAssignment, Folds, Partition, SpatialUnits};
+pub use self::validation::{
+    Applicability, Experiment, Extent, Importance, Permutation, RidgeSums, Score, Share, Tallies,
+};

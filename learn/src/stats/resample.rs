@@ -1,38 +1,47 @@
 //! A 95% interval for a correlation, by resampling whole units, since nearby rows are alike: with
 //! the bootstrap where the units are many, and with the [`jackknife`] where they are few.
+//!
+//! No rows are read again. A resample is a weight for each unit, and its sums are the weighted sums
+//! of the units' own, so one matrix product gives those of every resample.
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::moments::Blend;
-use super::{LEAST_UNITS, MANY_UNITS, Moments, jackknife, mix, quantile};
+use super::jackknife::{self, LEAST_UNITS, MANY_UNITS};
+use super::least_squares::LinearCombination;
+use super::moments::Moments;
+use super::summary::{mix, quantile};
 
 const RESAMPLES: usize = 1000;
 
 /// More units than this are pooled at random, which leaves the pools independent.
-const MOST_UNITS: usize = 1000;
+const MAX_POOLS: usize = 1000;
 
-/// What is resampled in place of a unit, when there are `units` in all.
-pub fn pool(unit: u64, units: usize) -> u64 {
-    if units > MOST_UNITS { mix(unit) % MOST_UNITS as u64 } else { unit }
+/// What is resampled in place of a unit: the unit itself, or among very many a pool of units.
+pub(crate) fn resampling_pool(unit: u64, unit_count: usize) -> u64 {
+    if unit_count > MAX_POOLS { mix(unit) % MAX_POOLS as u64 } else { unit }
 }
 
+/// Resamples of some units, whose moments must all have the same origin.
 pub(super) struct Resamples<'a> {
     units: &'a [Moments],
-    /// For each resample, how many times it draws each unit.
+    /// A column for each resample, with how many times it draws each unit.
     draws: Mat<f64>,
 }
 
 impl<'a> Resamples<'a> {
+    /// `None` if the units are too few for an interval.
     pub fn new(units: &'a [Moments], seed: u64) -> Option<Self> {
         let count = units.len();
         let draws = match count {
             ..LEAST_UNITS => return None,
+            // The jackknife leaves out each unit in turn.
             LEAST_UNITS..MANY_UNITS => {
                 Mat::from_fn(count, count, |unit, left_out| f64::from(unit != left_out))
             }
+            // The bootstrap draws as many units as there are, with replacement.
             _ => {
                 let mut rng = Pcg64Mcg::seed_from_u64(seed);
                 let mut draws = Mat::zeros(count, RESAMPLES);
@@ -47,10 +56,11 @@ impl<'a> Resamples<'a> {
         Some(Self { units, draws })
     }
 
-    /// The interval round `r`, which is the correlation of two blends over all the units.
-    pub fn interval(&self, x: &Blend, y: &Blend, r: f64) -> [f64; 2] {
+    /// The interval round `r`, which is the correlation of two residuals over all the units.
+    pub fn interval(&self, x: &LinearCombination, y: &LinearCombination, r: f64) -> [f64; 2] {
         let mut resampled = self.correlations(x, y);
         if self.units.len() >= MANY_UNITS {
+            // The percentile bootstrap.
             return [0.025, 0.975].map(|share| quantile(&mut resampled, share).clamp(-1.0, 1.0));
         }
         if resampled.len() < self.units.len() {
@@ -60,26 +70,29 @@ impl<'a> Resamples<'a> {
 
         // Fisher's z is nearer to normal than r is.
         let fisher_z = |r: f64| r.clamp(-1.0 + 1e-15, 1.0 - 1e-15).atanh();
-        let without_each: Vec<f64> = resampled.into_iter().map(fisher_z).collect();
-        jackknife::interval(fisher_z(r), &without_each).map(f64::tanh)
+        let leave_one_out: Vec<f64> = resampled.into_iter().map(fisher_z).collect();
+        jackknife::interval(fisher_z(r), &leave_one_out).map(f64::tanh)
     }
 
-    /// In each resample where neither side is constant.
-    fn correlations(&self, x: &Blend, y: &Blend) -> Vec<f64> {
-        let one = &Blend::ones();
+    /// The correlation in each resample where neither side is constant.
+    fn correlations(&self, x: &LinearCombination, y: &LinearCombination) -> Vec<f64> {
+        // The sums that r is made of: n, Σx, Σy, Σxx, Σxy and Σyy.
+        let one = &LinearCombination::ones();
         let terms = [(one, one), (x, one), (y, one), (x, x), (x, y), (y, y)];
         let sums = Mat::from_fn(terms.len(), self.units.len(), |term, unit| {
-            self.units[unit].product(terms[term].0, terms[term].1)
+            self.units[unit].inner_product(terms[term].0, terms[term].1)
         });
         let mut totals = Mat::zeros(terms.len(), self.draws.ncols());
         matmul(&mut totals, Accum::Replace, &sums, &self.draws, 1.0, Par::Seq);
 
         let correlation = |resample| {
             let [n, x, y, xx, xy, yy] = std::array::from_fn(|term| totals[(term, resample)]);
-            // Both sides have unit length in all, so a spread this small is round-off.
-            let spreads: [f64; 2] = [xx - x * x / n, yy - y * y / n];
-            (spreads[0].min(spreads[1]) > 1e-11)
-                .then(|| (xy - x * y / n) / (spreads[0] * spreads[1]).sqrt())
+            let x_squares: f64 = xx - x * x / n;
+            let y_squares: f64 = yy - y * y / n;
+
+            // Both sides have unit length in all, so a smaller sum of squares is round-off.
+            let both_vary = x_squares.min(y_squares) > 1e-11;
+            both_vary.then(|| (xy - x * y / n) / (x_squares * y_squares).sqrt())
         };
         (0..self.draws.ncols()).filter_map(correlation).collect()
     }

@@ -1,0 +1,98 @@
+//! Learns how far to trust a model from its out-of-fold errors.
+//!
+//! An amount or an angle gets a prediction interval, by split conformal prediction (`conformal`). A
+//! class gets the probability that it is right, by Platt scaling (`platt`).
+
+mod conformal;
+mod platt;
+
+use landql_core::Result;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use self::conformal::conformal_radius;
+use self::platt::PlattScaling;
+use super::data::{Embeddings, Estimate, Kind, output_ranges, total_outputs};
+use super::estimators::{Model, OutOfFoldErrors, RowError};
+
+/// A model, with the calibration of each target.
+#[derive(Archive, Serialize, Deserialize)]
+pub struct Fit {
+    pub(crate) model: Model,
+    calibrations: Vec<Calibration>,
+}
+
+impl Fit {
+    pub(crate) fn calibrated(model: Model, kinds: &[Kind], errors: OutOfFoldErrors) -> Self {
+        let targets = kinds.iter().zip(errors.by_target);
+        let calibrations = targets.map(|(&kind, errors)| Calibration::new(kind, errors)).collect();
+        Self { model, calibrations }
+    }
+
+    /// With the radius of each target's interval, and the model's own probabilities.
+    pub fn with_radii(model: Model, radii: &[f64]) -> Self {
+        Self { model, calibrations: radii.iter().copied().map(Calibration::Radius).collect() }
+    }
+
+    /// Half the width of a target's intervals; NaN if it has none.
+    pub(crate) fn radius(&self, target: usize) -> f64 {
+        self.calibrations[target].radius()
+    }
+
+    /// For each row in turn, its estimate of each target.
+    pub fn estimates(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
+        let predictions = self.model.predict(kinds, embeddings)?;
+        let ranges = output_ranges(kinds);
+
+        let mut estimates = Vec::with_capacity(embeddings.count() * kinds.len());
+        for row in predictions.chunks(total_outputs(kinds).max(1)) {
+            for ((kind, range), calibration) in kinds.iter().zip(&ranges).zip(&self.calibrations) {
+                let mut estimate = kind.estimate(&row[range.clone()], calibration.radius());
+                estimate.probability =
+                    calibration.probability(estimate.probability, kind.outputs());
+                estimates.push(estimate);
+            }
+        }
+        Ok(estimates)
+    }
+}
+
+/// What the out-of-fold errors say of one target's predictions.
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+enum Calibration {
+    /// Half the width of an amount's interval; NaN if there were too few errors.
+    Radius(f64),
+    /// A class's [`PlattScaling`].
+    Platt { slope: f64, intercept: f64 },
+    /// With no rows tested, nothing is known of a class's probability.
+    Unknown,
+}
+
+impl Calibration {
+    fn new(kind: Kind, errors: Vec<RowError>) -> Self {
+        match kind {
+            Kind::Classes(_) if errors.is_empty() => Self::Unknown,
+            Kind::Classes(classes) => {
+                let PlattScaling { slope, intercept } = PlattScaling::fit(&errors, classes);
+                Self::Platt { slope, intercept }
+            }
+            Kind::Amount | Kind::Angle => Self::Radius(conformal_radius(errors)),
+        }
+    }
+
+    fn radius(self) -> f64 {
+        if let Self::Radius(radius) = self { radius } else { f64::NAN }
+    }
+
+    /// The chance that the likeliest of some classes is right, given what the model says it is.
+    fn probability(self, uncalibrated: f64, classes: usize) -> f64 {
+        match self {
+            Self::Platt { slope, intercept } => {
+                let chance = 1.0 / classes as f64;
+                PlattScaling { slope, intercept }.apply(uncalibrated).max(chance)
+            }
+            // A classifier of format 1 has this.
+            Self::Radius(_) => uncalibrated,
+            Self::Unknown => f64::NAN,
+        }
+    }
+}

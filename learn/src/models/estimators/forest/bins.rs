@@ -1,0 +1,126 @@
+//! Quantises the training rows to a byte an axis: the bin that the value is in, of up to 256 that
+//! hold like numbers of rows. A split is then a choice among the bins' edges.
+
+use std::array;
+use std::hint::select_unpredictable;
+
+use rayon::prelude::*;
+
+use crate::models::data::{Embeddings, Kind};
+
+pub(super) const BINS: usize = 256;
+
+/// The most rows that place the edges.
+const EDGE_ROWS: usize = 16_384;
+
+/// In bytes. A row of 64 axes is one cache line.
+const CACHE_LINE: usize = 64;
+
+/// The rows that one thread quantises at a time.
+const CHUNK_ROWS: usize = 64;
+
+/// The values whose bins are searched for together.
+const SEARCHES: usize = 8;
+
+pub(crate) struct BinnedRows {
+    bytes: Vec<u8>,
+    /// Where the rows start in `bytes`, which is at a cache line.
+    start: usize,
+    pub(super) rows: usize,
+    /// For each axis, the largest value of each bin. Unused bins have infinity.
+    pub(super) edges: Vec<[f32; BINS]>,
+}
+
+/// Binned rows, with one target's value in each.
+pub(crate) struct LabelledRows<'a> {
+    pub(super) binned: &'a BinnedRows,
+    pub(super) kind: Kind,
+    pub(super) values: &'a [f64],
+}
+
+impl BinnedRows {
+    pub fn new(embeddings: Embeddings, rows: &[usize]) -> Self {
+        let dimension = embeddings.dimension;
+        let sample: Vec<usize> =
+            rows.iter().copied().step_by(rows.len().div_ceil(EDGE_ROWS)).collect();
+        let sample = embeddings.pick(&sample);
+        let edges_of_axis =
+            |axis: usize| bin_edges(sample.iter().copied().skip(axis).step_by(dimension).collect());
+        let edges: Vec<_> = (0..dimension).into_par_iter().map(edges_of_axis).collect();
+
+        let mut bytes = vec![0_u8; rows.len() * dimension + CACHE_LINE];
+        let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        bytes[start..][..rows.len() * dimension]
+            .par_chunks_mut(CHUNK_ROWS * dimension)
+            .zip(rows.par_chunks(CHUNK_ROWS))
+            .for_each(|(out, rows)| quantise(&embeddings.pick(rows), &edges, out));
+        Self { bytes, start, rows: rows.len(), edges }
+    }
+
+    pub fn labelled<'a>(&'a self, kind: Kind, values: &'a [f64]) -> LabelledRows<'a> {
+        LabelledRows { binned: self, kind, values }
+    }
+
+    pub(super) fn dimension(&self) -> usize {
+        self.edges.len()
+    }
+
+    /// Each row's bins, end to end.
+    pub(super) fn bins(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
+/// Edges halfway between distinct values: between every two if they are few, else at quantiles.
+fn bin_edges(mut values: Vec<f32>) -> [f32; BINS] {
+    values.sort_unstable_by(f32::total_cmp);
+    let rises: Vec<usize> =
+        (1..values.len()).filter(|&row| values[row - 1] < values[row]).collect();
+
+    let mut edges = [f32::INFINITY; BINS];
+    let mut bin = 0;
+    let mut bin_start = 0;
+    for &row in &rises {
+        // A bin is full once it has its share of the rows that the bins before it left.
+        let is_full = (row - bin_start) * (BINS - bin) >= values.len() - bin_start;
+        if bin < BINS - 1 && (rises.len() < BINS || is_full) {
+            // The midpoint of adjacent floats may round up to the higher one.
+            let middle = values[row - 1].midpoint(values[row]);
+            edges[bin] = if middle < values[row] { middle } else { values[row - 1] };
+            bin += 1;
+            bin_start = row;
+        }
+    }
+    edges
+}
+
+/// Writes the bin of each value of some vectors.
+fn quantise(vectors: &[f32], edges: &[[f32; BINS]], out: &mut [u8]) {
+    let dimension = edges.len();
+    let stride = SEARCHES * dimension;
+
+    // An axis at a time keeps its edges in the nearest cache.
+    for (axis, edges) in edges.iter().enumerate() {
+        for (vectors, out) in vectors.chunks(stride).zip(out.chunks_mut(stride)) {
+            let values =
+                array::from_fn(|row| vectors.get(row * dimension + axis).copied().unwrap_or(0.0));
+            for (row, bin) in out.chunks_exact_mut(dimension).zip(find_bins(edges, values)) {
+                row[axis] = bin as u8;
+            }
+        }
+    }
+}
+
+/// Binary searches in step and without branches, so that they overlap.
+#[inline]
+fn find_bins(edges: &[f32; BINS], values: [f32; SEARCHES]) -> [usize; SEARCHES] {
+    let mut bins = [0; SEARCHES];
+    for step in (0..BINS.ilog2()).rev().map(|power| 1 << power) {
+        for (bin, value) in bins.iter_mut().zip(values) {
+            // The remainder changes nothing, but spares a bounds check.
+            let is_above = edges[(*bin + step - 1) % BINS] < value;
+            *bin = select_unpredictable(is_above, *bin + step, *bin);
+        }
+    }
+    bins
+}

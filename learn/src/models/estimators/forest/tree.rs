@@ -1,0 +1,54 @@
+//! A decision tree, laid out so that a row can go down it without a branch.
+//!
+//! A node's two children are side by side, so a step adds a comparison to an index. A leaf leads to
+//! itself, so every row can take the same number of steps.
+
+use rkyv::{Archive, Deserialize, Serialize};
+
+use crate::models::data::Embeddings;
+
+#[derive(Default, Archive, Serialize, Deserialize)]
+pub(super) struct Tree {
+    /// The root is first.
+    pub nodes: Vec<Node>,
+    /// For each node in turn, the mean of each output over its training rows.
+    pub values: Vec<f32>,
+    pub depth: u32,
+}
+
+/// A row goes to `left`, or to the node after that if its axis is above the threshold.
+#[derive(Clone, Copy, Archive, Serialize, Deserialize)]
+pub(super) struct Node {
+    pub threshold: f32,
+    pub axis: u32,
+    pub left: u32,
+}
+
+impl Node {
+    /// The leaf at an index.
+    pub fn leaf(index: usize) -> Self {
+        Self { threshold: f32::INFINITY, axis: 0, left: index as u32 }
+    }
+
+    /// Where a row goes next, given its value on this node's axis.
+    #[inline]
+    pub fn child(self, value: f32) -> u32 {
+        self.left + u32::from(value > self.threshold)
+    }
+}
+
+impl Tree {
+    /// Writes each row's leaf. The rows go down a level at a time, so that their steps overlap.
+    #[inline]
+    pub fn find_leaves(&self, rows: Embeddings, node_of_row: &mut [u32]) {
+        node_of_row.fill(0);
+        for _ in 0..self.depth {
+            for (index, vector) in
+                node_of_row.iter_mut().zip(rows.axes.chunks_exact(rows.dimension))
+            {
+                let node = self.nodes[*index as usize];
+                *index = node.child(vector[node.axis as usize]);
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The choice among the estimators: a [`Method`] is one before it is fitted, and a [`Model`] after.
+
+use landql_core::Result;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::forest::{self, Forest, ForestSettings};
+use super::linear::Linear;
+use super::logistic::{self, sigmoid};
+use super::neighbours::Neighbours;
+use super::out_of_fold::OutOfFoldErrors;
+use super::training::TrainingSet;
+use super::transformer::{Transformer, TransformerSettings};
+use crate::models::data::{Embeddings, Kind};
+
+/// An estimator, with the hyperparameters that the user has chosen. A `None` is tuned.
+#[derive(Clone, Copy)]
+pub enum Method {
+    Ridge { penalty: Option<f64> },
+    Logistic { penalty: Option<f64> },
+    Neighbours { k: Option<usize> },
+    Forest(ForestSettings),
+    Transformer(TransformerSettings),
+}
+
+/// A fitted estimator, which predicts the outputs of some targets.
+#[derive(Archive, Serialize, Deserialize)]
+pub enum Model {
+    Ridge(Linear),
+    /// The log-odds of each class against the rest.
+    Logistic(Linear),
+    Neighbours(Neighbours),
+    /// One for each target.
+    Forests(Vec<Forest>),
+    Transformer(Transformer),
+}
+
+impl Method {
+    /// What `USING` calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ridge { .. } => "ridge",
+            Self::Logistic { .. } => "logistic",
+            Self::Neighbours { .. } => "knn",
+            Self::Forest(_) => "forest",
+            Self::Transformer(_) => "transformer",
+        }
+    }
+
+    /// Fits any method but ridge.
+    pub(crate) fn fit(self, training: TrainingSet) -> Result<(Model, OutOfFoldErrors)> {
+        training.require_rows()?;
+        match self {
+            Self::Ridge { .. } => unreachable!("ridge is fitted from Gram matrices"),
+            Self::Logistic { penalty } => {
+                let (linear, errors) = logistic::fit(training, penalty)?;
+                Ok((Model::Logistic(linear), errors))
+            }
+            Self::Neighbours { k } => {
+                let (neighbours, errors) = Neighbours::fit(training, k)?;
+                Ok((Model::Neighbours(neighbours), errors))
+            }
+            Self::Forest(settings) => {
+                let (forests, errors) = forest::fit(training, settings)?;
+                Ok((Model::Forests(forests), errors))
+            }
+            Self::Transformer(settings) => {
+                let (transformer, validation_rows) = Transformer::fit(training, settings)?;
+                let model = Model::Transformer(transformer);
+                let mut errors = OutOfFoldErrors::new(training.kinds);
+                model.test(&training, &validation_rows, &mut errors)?;
+                Ok((model, errors))
+            }
+        }
+    }
+}
+
+impl Model {
+    /// For each row in turn, the outputs of all the targets.
+    pub(crate) fn predict(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<f64>> {
+        Ok(match self {
+            Self::Ridge(linear) => linear.predict(embeddings),
+            Self::Logistic(linear) => linear.predict(embeddings).into_iter().map(sigmoid).collect(),
+            Self::Neighbours(neighbours) => neighbours.predict(kinds, embeddings),
+            Self::Forests(forests) => forest::predict(forests, kinds, embeddings),
+            Self::Transformer(transformer) => transformer.predict(embeddings)?,
+        })
+    }
+
+    /// The same for some of the rows.
+    pub(crate) fn predict_rows(
+        &self,
+        kinds: &[Kind],
+        embeddings: Embeddings,
+        rows: &[usize],
+    ) -> Result<Vec<f64>> {
+        self.predict(kinds, embeddings.like(&embeddings.pick(rows)))
+    }
+
+    /// Adds its errors on some rows of a training set, which it was not itself fitted to.
+    pub(crate) fn test(
+        &self,
+        training: &TrainingSet,
+        rows: &[usize],
+        errors: &mut OutOfFoldErrors,
+    ) -> Result<()> {
+        let predictions = self.predict_rows(training.kinds, training.data.embeddings(), rows)?;
+        errors.add(training, &predictions, rows);
+        Ok(())
+    }
+}

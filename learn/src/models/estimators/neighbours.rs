@@ -1,0 +1,268 @@
+//! k nearest neighbours, by the cosine that `SIMILAR TO` uses, each with an equal vote.
+//!
+//! The search is exact, by blocks of a matrix product. To choose k, a sample of the training rows
+//! is searched for once, among the other folds and for the largest k. Every smaller k then takes a
+//! prefix of the same neighbours.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use landql_core::Result;
+use rayon::prelude::*;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::out_of_fold::OutOfFoldErrors;
+use super::training::TrainingSet;
+use super::tuning::choose_setting;
+use crate::models::data::{Embeddings, Kind, draw, output_ranges, total_outputs};
+use crate::models::progress::TaskProgress;
+
+/// The values of k that are tried. Copies of a site over the years call for large ones.
+const K_GRID: [usize; 14] = [1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128, 200, 320, 500];
+
+/// The index of the k that is kept unless the folds speak for another.
+const DEFAULT_K: usize = 3;
+
+/// The most rows that choose k and calibrate the model.
+const TUNING_ROWS: usize = 2000;
+
+/// How many rows are compared with how many training rows at a time.
+const QUERY_BATCH: usize = 64;
+const CANDIDATE_BATCH: usize = 1024;
+
+#[derive(Archive, Serialize, Deserialize)]
+pub struct Neighbours {
+    /// The training rows' vectors, at unit length.
+    unit_vectors: Vec<f32>,
+    /// For each target, k and the training rows' values.
+    targets: Vec<(u32, Vec<f64>)>,
+}
+
+/// A sample of the training rows, and the neighbours of each in other folds, nearest first.
+#[derive(Default)]
+struct OutOfFoldNeighbours {
+    rows: Vec<usize>,
+    neighbours: Vec<Vec<u32>>,
+}
+
+impl Neighbours {
+    /// Without a `k`, each target takes the one that best predicts its rows from other folds.
+    pub(super) fn fit(training: TrainingSet, k: Option<usize>) -> Result<(Self, OutOfFoldErrors)> {
+        let TrainingSet { data, kinds, .. } = training;
+        let rows = training.rows();
+        let mut unit_vectors = data.embeddings().pick(&rows);
+        for vector in unit_vectors.chunks_mut(data.dimension) {
+            normalise(vector);
+        }
+        let mut model = Self { unit_vectors, targets: Vec::new() };
+
+        let max_k = k.unwrap_or(K_GRID[K_GRID.len() - 1]);
+        let tested = model.search_other_folds(&training, &rows, max_k)?;
+        for target in 0..kinds.len() {
+            let values = data.pick(target, &rows);
+            let k = k.unwrap_or_else(|| choose_k(&training, target, &values, &tested));
+            model.targets.push((k as u32, values));
+        }
+
+        let mut errors = OutOfFoldErrors::new(kinds);
+        errors.add(&training, &model.votes(kinds, &tested.neighbours), &tested.rows);
+        Ok((model, errors))
+    }
+
+    /// Searches for a sample of the training `rows`, each among those that its own fold's fit may
+    /// see. A row that finds none is dropped.
+    fn search_other_folds(
+        &self,
+        training: &TrainingSet,
+        rows: &[usize],
+        k: usize,
+    ) -> Result<OutOfFoldNeighbours> {
+        let folds = training.folds;
+        let embeddings = training.data.embeddings();
+        let sample = draw(rows.to_vec(), TUNING_ROWS, training.seed);
+        let progress = TaskProgress::new(training.context, sample.len());
+
+        let search = |queries: &[usize]| {
+            let is_allowed = |query: usize, candidate: usize| {
+                folds.excluded_from[rows[candidate]] >> folds.of_row[queries[query]] & 1 == 0
+            };
+            let found = self.nearest(embeddings.like(&embeddings.pick(queries)), k, is_allowed);
+            progress.advance(queries.len() as u64)?;
+            Ok(found)
+        };
+        let batches: Vec<Vec<Vec<u32>>> =
+            sample.par_chunks(QUERY_BATCH).map(search).collect::<Result<_>>()?;
+
+        let mut tested = OutOfFoldNeighbours::default();
+        for (row, neighbours) in sample.into_iter().zip(batches.into_iter().flatten()) {
+            if !neighbours.is_empty() {
+                tested.rows.push(row);
+                tested.neighbours.push(neighbours);
+            }
+        }
+        Ok(tested)
+    }
+
+    /// For each row in turn, the outputs of all the targets.
+    pub(super) fn predict(&self, kinds: &[Kind], embeddings: Embeddings) -> Vec<f64> {
+        let max_k = self.targets.iter().map(|&(k, _)| k as usize).max().unwrap_or(1);
+        let predict_batch =
+            |axes| self.votes(kinds, &self.nearest(embeddings.like(axes), max_k, |_, _| true));
+        let batches = embeddings.axes.par_chunks(QUERY_BATCH * embeddings.dimension);
+        batches.flat_map_iter(predict_batch).collect()
+    }
+
+    /// The same, given each row's neighbours.
+    fn votes(&self, kinds: &[Kind], neighbours: &[Vec<u32>]) -> Vec<f64> {
+        let ranges = output_ranges(kinds);
+        let width = total_outputs(kinds).max(1);
+        let mut predictions = vec![0.0; neighbours.len() * width];
+        for (row, neighbours) in predictions.chunks_mut(width).zip(neighbours) {
+            for ((&kind, range), (k, values)) in kinds.iter().zip(&ranges).zip(&self.targets) {
+                vote(kind, values, neighbours, *k as usize, &mut row[range.clone()]);
+            }
+        }
+        predictions
+    }
+
+    /// For each query, up to `k` of the training rows that `is_allowed(query, row)`, nearest first.
+    /// The queries need not have unit length, as that changes no order.
+    fn nearest(
+        &self,
+        queries: Embeddings,
+        k: usize,
+        is_allowed: impl Fn(usize, usize) -> bool,
+    ) -> Vec<Vec<u32>> {
+        let dimension = queries.dimension;
+        let query_count = queries.count();
+        let queries = MatRef::from_column_major_slice(queries.axes, dimension, query_count);
+        let mut best: Vec<TopK> = (0..query_count).map(|_| TopK::new(k)).collect();
+        let mut products = Mat::zeros(CANDIDATE_BATCH, query_count);
+
+        let batches = self.unit_vectors.chunks(CANDIDATE_BATCH * dimension);
+        for (first, candidates) in (0..).step_by(CANDIDATE_BATCH).zip(batches) {
+            let rows = candidates.len() / dimension;
+            let candidates = MatRef::from_row_major_slice(candidates, rows, dimension);
+            matmul(
+                products.subrows_mut(0, rows),
+                Accum::Replace,
+                candidates,
+                queries,
+                1.0,
+                Par::Seq,
+            );
+
+            for (query, best) in best.iter_mut().enumerate() {
+                for (row, &similarity) in (first..).zip(&products.col_as_slice(query)[..rows]) {
+                    if similarity > best.floor && is_allowed(query, row) {
+                        best.push(Candidate { similarity, row: row as u32 });
+                    }
+                }
+            }
+        }
+        best.into_iter().map(TopK::into_rows).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    similarity: f32,
+    row: u32,
+}
+
+impl Candidate {
+    /// The most similar first, and of equals the earlier row.
+    fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
+        b.similarity.total_cmp(&a.similarity).then(a.row.cmp(&b.row))
+    }
+}
+
+/// The best k candidates so far. It lets about twice as many gather, and then selects among them.
+struct TopK {
+    k: usize,
+    /// A candidate must be more similar than this to be worth adding.
+    floor: f32,
+    candidates: Vec<Candidate>,
+}
+
+impl TopK {
+    fn new(k: usize) -> Self {
+        Self { k, floor: f32::NEG_INFINITY, candidates: Vec::new() }
+    }
+
+    #[inline]
+    fn push(&mut self, candidate: Candidate) {
+        self.candidates.push(candidate);
+        if self.candidates.len() >= 2 * self.k + 16 {
+            let (_, kth, _) = self.candidates.select_nth_unstable_by(self.k - 1, Candidate::order);
+            self.floor = kth.similarity;
+            self.candidates.truncate(self.k);
+        }
+    }
+
+    fn into_rows(mut self) -> Vec<u32> {
+        self.candidates.sort_unstable_by(Candidate::order);
+        self.candidates.iter().take(self.k).map(|candidate| candidate.row).collect()
+    }
+}
+
+/// Scales a vector to unit length. One of all zeros stays so.
+fn normalise(vector: &mut [f32]) {
+    let squares: f64 = vector.iter().map(|&axis| f64::from(axis).powi(2)).sum();
+    let length = squares.sqrt().max(f64::MIN_POSITIVE);
+    for axis in vector {
+        *axis = (f64::from(*axis) / length) as f32;
+    }
+}
+
+/// The best k for a target whose training rows have `values`: by mistakes for classes, and
+/// otherwise by squared error.
+fn choose_k(
+    training: &TrainingSet,
+    target: usize,
+    values: &[f64],
+    tested: &OutOfFoldNeighbours,
+) -> usize {
+    let kind = training.kinds[target];
+    let errors_by_fold = |&k: &usize| {
+        let mut errors = vec![0.0; training.folds.count];
+        let mut outputs = vec![0.0; kind.outputs()];
+        for (&row, neighbours) in tested.rows.iter().zip(&tested.neighbours) {
+            vote(kind, values, neighbours, k, &mut outputs);
+            let measured = training.data.columns[target][row];
+            errors[training.folds.fold(row)] += if kind.is_classes() {
+                kind.apart(kind.decode(&outputs), measured)
+            } else {
+                kind.squared_error(&outputs, measured)
+            };
+        }
+        errors
+    };
+    let errors: Vec<Vec<f64>> = K_GRID.iter().map(errors_by_fold).collect();
+
+    // With one fold to train on nothing is tested, and the default k stays.
+    if kind.is_classes() || tested.rows.is_empty() {
+        return K_GRID[choose_setting(&errors, DEFAULT_K)];
+    }
+    let total = |index: &usize| errors[*index].iter().sum::<f64>();
+    K_GRID[(0..K_GRID.len()).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(DEFAULT_K)]
+}
+
+/// Writes the mean of each output over the first `k` neighbours.
+fn vote(kind: Kind, values: &[f64], neighbours: &[u32], k: usize, outputs: &mut [f64]) {
+    let neighbours = &neighbours[..k.min(neighbours.len())];
+    outputs.fill(0.0);
+    for &row in neighbours {
+        let value = values[row as usize];
+        if kind.is_classes() {
+            outputs[value as usize] += 1.0;
+        } else {
+            for (output, sum) in outputs.iter_mut().enumerate() {
+                *sum += kind.encode(value, output);
+            }
+        }
+    }
+
+    for sum in outputs {
+        *sum /= neighbours.len() as f64;
+    }
+}

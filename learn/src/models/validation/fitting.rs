@@ -1,0 +1,73 @@
+//! Makes the fit of each fold.
+//!
+//! This is nested cross-validation. A fit tunes and calibrates itself by leaving out some of its
+//! own training folds, so nothing about it depends on the rows that it is tested on.
+
+use landql_core::{Error, Result};
+use rayon::prelude::*;
+
+use super::experiment::{Experiment, Extent};
+use super::ridge_sums::{RidgeSums, Share};
+use crate::models::calibration::Fit;
+use crate::models::data::Data;
+use crate::models::estimators::{Method, TrainingSet};
+use crate::models::progress::TaskProgress;
+
+impl Experiment<'_> {
+    /// The fit of each fold, and then any on all of them. Second, when validating, each target's R²
+    /// or accuracy on random folds.
+    pub fn run(&self, purpose: Extent) -> Result<(Vec<Fit>, Vec<f64>)> {
+        let fit_count = purpose.fits(self.folds.count, self.folds.has_held_out());
+        let with_random_folds = purpose == Extent::Validate;
+        if let Method::Ridge { penalty } = self.method {
+            let whole_table = Share { before: 0, of: self.folds.rows() as u64 };
+            let sums = RidgeSums::new(self, with_random_folds, penalty, whole_table)?;
+            return sums.fits(self.kinds, fit_count, self.seed, self.context);
+        }
+
+        let data = self.load()?;
+        self.require_two_classes(&data)?;
+
+        let stage = format!("Fitting {}", self.method.name());
+        TaskProgress::begin_stage(self.context, &stage, fit_count);
+        let fits = self.fit_folds(&data, fit_count, true)?;
+        if !with_random_folds {
+            return Ok((fits, Vec::new()));
+        }
+
+        // Random folds give only a score to compare with, so their fits need no calibration.
+        let random = Experiment { folds: &self.folds.random(self.seed, 0), ..*self };
+        let stage = format!("{stage} on random folds");
+        TaskProgress::begin_stage(self.context, &stage, self.folds.count);
+        let random_fits = random.fit_folds(&data, self.folds.count, false)?;
+        let [scores, _held_out] = random.scores(&random_fits, false)?;
+        Ok((fits, scores.iter().map(|score| score.skill).collect()))
+    }
+
+    fn fit_folds(&self, data: &Data, fit_count: usize, calibrate: bool) -> Result<Vec<Fit>> {
+        let fit = |fold| {
+            let training = TrainingSet { calibrate, ..self.folded(data).training_set(fold) };
+            let (model, errors) = self.method.fit(training)?;
+            Ok(Fit::calibrated(model, self.kinds, errors))
+        };
+        (0..fit_count).into_par_iter().map(fit).collect()
+    }
+
+    fn require_two_classes(&self, data: &Data) -> Result<()> {
+        for (kind, values) in self.kinds.iter().zip(&data.columns) {
+            if !kind.is_classes() {
+                continue;
+            }
+            let mut classes = (0..self.folds.rows())
+                .filter(|&row| !self.folds.is_held_out(row) && !values[row].is_nan())
+                .map(|row| values[row]);
+            let first = classes.next();
+            if classes.all(|class| Some(class) == first) {
+                return Err(Error::invalid(
+                    "the rows to train on all have the same class, and a model needs two",
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -3,5 +3,6 @@
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
+#[cfg(feature = "models")]
 pub mod models;
 pub mod stats;

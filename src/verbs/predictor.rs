@@ -161,7 +161,7 @@ impl Predictor {
         };
         let mut all = Vec::from_iter((0..rows.data.rows).flat_map(blank));
         let width = self.targets.len();
-        let hold_out = self.hold_out.as_ref().map(Area::from);
+        let hold_out = self.hold_out.as_ref().map(StoredArea::to_area).transpose()?;
         for set in &self.sets {
             let kinds = self.kinds(set);
             let on_all = set.fits.len() - 1;

@@ -1,8 +1,10 @@
 //! `CAST`, and the conversions that the binder adds.
 
-use arrow::array::{Array, ArrayRef, new_null_array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use landql_core::value::Type;
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
@@ -12,9 +14,11 @@ pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
     match (array.data_type(), to) {
         (from, _) if *from == to.data_type() => Ok(array.clone()),
         (DataType::Null, _) => Ok(new_null_array(&to.data_type(), array.len())),
-        (DataType::Int64 | DataType::Boolean, Type::Float | Type::Integer) => {
-            Ok(cast(array, &to.data_type())?)
+        (DataType::Int64, Type::Float) => {
+            let integers = array.as_primitive::<Int64Type>();
+            Ok(Arc::new(integers.unary::<_, Float64Type>(|integer| integer as f64)))
         }
+        (DataType::Boolean, Type::Float | Type::Integer) => Ok(cast(array, &to.data_type())?),
         // Arrow's own casts parse, print and round differently.
         _ => {
             let values = (0..array.len())

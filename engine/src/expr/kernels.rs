@@ -1,11 +1,15 @@
-//! Comparisons and arithmetic on arrays. Arrow's kernels do the work, except where the language
-//! treats floats or division by zero differently.
+//! Comparisons and arithmetic on arrays.
+//!
+//! Arrow's generic loops do the work, for just the language's few types. Its kernels that take any
+//! array would link code for every type that Arrow has, and order minus zero below zero.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Float64Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Int64Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::kernels::{cmp, concat_elements, numeric};
-use arrow::compute::{and_kleene, is_null, nullif};
-use arrow::datatypes::{Float64Type, Int64Type};
+use arrow::compute::kernels::concat_elements::concat_elements_utf8;
+use arrow::compute::{nullif, try_binary};
+use arrow::datatypes::{ArrowNativeTypeOp, DataType, Float64Type, Int64Type};
 use landql_core::value::{Type, floats, vector_values};
 use landql_core::{Error, Result};
 use landql_grammar::ast::Operator;
@@ -17,56 +21,81 @@ pub(super) fn where_true(condition: &BooleanArray) -> BooleanBuffer {
 }
 
 /// Equality in which null equals null, and differs from any value.
-pub(super) fn not_distinct(left: &ArrayRef, right: &ArrayRef) -> Result<BooleanArray> {
-    let both_null = and_kleene(&is_null(left)?, &is_null(right)?)?;
-    let equal = where_true(&compare(Operator::Equal, left, right)?);
-    Ok(BooleanArray::from(&equal | both_null.values()))
+pub(super) fn not_distinct(left: &ArrayRef, right: &ArrayRef) -> BooleanArray {
+    let equal = where_true(&compare(Operator::Equal, left, right));
+    let both_null = match (left.logical_nulls(), right.logical_nulls()) {
+        (Some(left), Some(right)) => !&(left.inner() | right.inner()),
+        _ => return BooleanArray::from(equal),
+    };
+    BooleanArray::from(&equal | &both_null)
 }
 
 /// Compares an array with another, or with a constant, of the same type.
-pub(super) fn compare(
-    operator: Operator,
-    left: &ArrayRef,
-    right: &dyn Datum,
-) -> Result<BooleanArray> {
-    // Arrow's own order for floats puts minus zero below zero.
-    if let Some(left) = left.as_primitive_opt::<Float64Type>() {
-        return Ok(compare_floats(operator, left, right));
+pub(super) fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) -> BooleanArray {
+    let (right, is_constant) = right.get();
+    let rows = left.len();
+    if is_constant && right.is_null(0) {
+        return BooleanArray::new_null(rows);
     }
 
-    let kernel = match operator {
-        Operator::Equal => cmp::eq,
-        Operator::NotEqual => cmp::neq,
-        Operator::Less => cmp::lt,
-        Operator::LessOrEqual => cmp::lt_eq,
-        Operator::Greater => cmp::gt,
-        _ => cmp::gt_eq,
+    let comparison = Comparison { operator, rows, is_constant };
+    let results = match left.data_type() {
+        DataType::Float64 => {
+            let lefts: &[f64] = left.as_primitive::<Float64Type>().values();
+            let rights: &[f64] = right.as_primitive::<Float64Type>().values();
+            comparison.run(|row| lefts[row], |row| rights[row])
+        }
+        DataType::Int64 => {
+            let lefts: &[i64] = left.as_primitive::<Int64Type>().values();
+            let rights: &[i64] = right.as_primitive::<Int64Type>().values();
+            comparison.run(|row| lefts[row], |row| rights[row])
+        }
+        DataType::Utf8 => {
+            let lefts = left.as_string::<i32>();
+            let rights = right.as_string::<i32>();
+            comparison.run(|row| lefts.value(row), |row| rights.value(row))
+        }
+        DataType::Boolean => {
+            let lefts = left.as_boolean();
+            let rights = right.as_boolean();
+            comparison.run(|row| lefts.value(row), |row| rights.value(row))
+        }
+        // Only a bare NULL is left, as the binder lets no vector be compared.
+        _ => return BooleanArray::new_null(rows),
     };
-    Ok(kernel(left, right)?)
+
+    let right_nulls = right.nulls().filter(|_| !is_constant);
+    BooleanArray::new(results, NullBuffer::union(left.nulls(), right_nulls))
 }
 
-fn compare_floats(operator: Operator, left: &Float64Array, right: &dyn Datum) -> BooleanArray {
-    let (right, is_constant) = right.get();
-    let lefts = left.values();
-    let rights = right.as_primitive::<Float64Type>().values();
+struct Comparison {
+    operator: Operator,
+    rows: usize,
+    /// Whether the right side has one value for all the rows.
+    is_constant: bool,
+}
 
-    if !is_constant {
-        let results = compare_pairs(operator, left.len(), |row| (lefts[row], rights[row]));
-        return BooleanArray::new(results, NullBuffer::union(left.nulls(), right.nulls()));
+impl Comparison {
+    /// `left` and `right` give a row's values.
+    fn run<T: Copy + PartialOrd>(
+        &self,
+        left: impl Fn(usize) -> T,
+        right: impl Fn(usize) -> T,
+    ) -> BooleanBuffer {
+        if self.is_constant {
+            let constant = right(0);
+            compare_pairs(self.operator, self.rows, |row| (left(row), constant))
+        } else {
+            compare_pairs(self.operator, self.rows, |row| (left(row), right(row)))
+        }
     }
-    if right.is_null(0) {
-        return BooleanArray::new_null(left.len());
-    }
-    let constant = rights[0];
-    let results = compare_pairs(operator, left.len(), |row| (lefts[row], constant));
-    BooleanArray::new(results, left.nulls().cloned())
 }
 
 /// Each operator has a loop of its own, so that no loop branches on it.
-fn compare_pairs(
+fn compare_pairs<T: PartialOrd>(
     operator: Operator,
     rows: usize,
-    pair: impl Fn(usize) -> (f64, f64),
+    pair: impl Fn(usize) -> (T, T),
 ) -> BooleanBuffer {
     match operator {
         Operator::Equal => BooleanBuffer::collect_bool(rows, |row| pair(row).0 == pair(row).1),
@@ -88,29 +117,40 @@ pub(super) fn arithmetic(
     right: &ArrayRef,
 ) -> Result<ArrayRef> {
     match kind {
-        Type::Text => Ok(concat_elements::concat_elements_dyn(left, right)?),
+        Type::Text => {
+            Ok(Arc::new(concat_elements_utf8(left.as_string::<i32>(), right.as_string())?))
+        }
         Type::Integer => integer_arithmetic(operator, left, right),
         _ => Ok(float_arithmetic(operator, left, right)),
     }
 }
 
 fn integer_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> Result<ArrayRef> {
-    // Arrow fails on a zero divisor, so those become null first.
-    let divisor = || {
-        let is_zero =
-            BooleanArray::from_unary(right.as_primitive::<Int64Type>(), |value| value == 0);
-        nullif(right, &is_zero)
+    // Null rows are passed over, so a zero divisor is made null first.
+    let right = match operator {
+        Operator::IntegerDivide | Operator::Remainder => {
+            let divisors = right.as_primitive::<Int64Type>();
+            &nullif(right, &BooleanArray::from_unary(divisors, |divisor| divisor == 0))?
+        }
+        _ => right,
     };
-    let result = match operator {
-        Operator::Add => numeric::add(left, right),
-        Operator::Subtract => numeric::sub(left, right),
-        Operator::Multiply => numeric::mul(left, right),
-        Operator::Remainder => numeric::rem(left, &divisor()?),
-        _ => numeric::div(left, &divisor()?),
+
+    let lefts = left.as_primitive::<Int64Type>();
+    let rights = right.as_primitive::<Int64Type>();
+    let results: std::result::Result<Int64Array, _> = match operator {
+        Operator::Add => try_binary(lefts, rights, i64::add_checked),
+        Operator::Subtract => try_binary(lefts, rights, i64::sub_checked),
+        Operator::Multiply => try_binary(lefts, rights, i64::mul_checked),
+        Operator::Remainder => try_binary(lefts, rights, |a, b| Ok(a.wrapping_rem(b))),
+        _ => try_binary(lefts, rights, i64::div_checked),
     };
-    result.map_err(|_| {
-        Error::invalid("the result is too large for an integer").help("make one side a float")
-    })
+    match results {
+        Ok(results) => Ok(Arc::new(results)),
+        Err(_) => {
+            Err(Error::invalid("the result is too large for an integer")
+                .help("make one side a float"))
+        }
+    }
 }
 
 fn float_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> ArrayRef {

@@ -62,7 +62,7 @@ impl Rows {
         let (mut wanted, _) = wanted(&Scope::new(&planner, &plan.fields), &plan, "a model")?;
         let (pieces, embedding) = (Pieces::all(&plan, context)?, wanted.embedding.take());
         let at = wanted.gather(&pieces, context)?.at;
-        let area = self.hold_out.as_ref().map(Area::from);
+        let area = self.hold_out.as_ref().map(StoredArea::to_area).transpose()?;
         let held_out = (0..pieces.rows()).map(|row| is_held_out(area.as_ref(), &at, row)).collect();
         Ok(Opened { pieces, columns: self.columns.exprs()?, embedding, at, held_out })
     }

@@ -100,10 +100,10 @@ impl Expr {
                 Arc::new(combined)
             }
             Op::IsNull => Arc::new(is_null(&argument(0)?)?),
-            Op::Same => Arc::new(not_distinct(&argument(0)?, &argument(1)?)?),
+            Op::Same => Arc::new(not_distinct(&argument(0)?, &argument(1)?)),
             Op::Binary(operator) if self.kind == Type::Boolean => {
                 let left = argument(0)?;
-                Arc::new(compare(*operator, &left, &*self.arguments[1].datum(batch, memo)?)?)
+                Arc::new(compare(*operator, &left, &*self.arguments[1].datum(batch, memo)?))
             }
             Op::Binary(operator) => arithmetic(*operator, self.kind, &argument(0)?, &argument(1)?)?,
             Op::In(set) => Arc::new(set.0.contains(&argument(0)?)?),

@@ -1,4 +1,6 @@
-//! Tells the planner of the verbs, and of sharded tables. A new verb takes one line here.
+//! Tells the planner of the verbs and of sharded tables, and tells workers of the verbs.
+//!
+//! A new verb takes one line in `plan_verb`, and one in `HANDLERS` if it has work for shards.
 
 use std::sync::Arc;
 
@@ -11,16 +13,32 @@ use landql_storage::{Snapshot, Table, TableInfo};
 use crate::ask::{self, QueryRunner};
 use crate::llm::LanguageModel;
 use crate::results::Results;
-use crate::shards::{self, Cluster, Sharded};
-use crate::verbs::{self, show};
+use crate::shards::{self, Cluster, Handler, Sharded, Worker};
+use crate::verbs;
+
+/// All that a worker can be asked to do.
+const HANDLERS: &[&[Handler]] =
+    &[shards::HANDLERS, verbs::change::HANDLERS, verbs::predict::HANDLERS, verbs::study::HANDLERS];
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self::new(HANDLERS)
+    }
+}
 
 /// What a handle adds to the engine.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Registry {
     /// What words the answers of `ASK`.
     pub language_model: Option<Arc<dyn LanguageModel>>,
     /// Who visits a table's shards.
     pub cluster: Cluster,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self { language_model: None, cluster: Cluster::new(Worker::default()) }
+    }
 }
 
 impl Extensions for Registry {
@@ -30,25 +48,26 @@ impl Extensions for Registry {
         let listing = |plan| planner.filter(plan, filter);
         match &query.body {
             Body::Select(_) => unreachable!("the planner keeps SELECT for itself"),
-            Body::Apply(clause) => verbs::apply(planner, clause, filter),
+            Body::Apply(clause) => verbs::predict::plan_stored(planner, clause, filter),
             Body::Ask(clause) => {
+                shards::refuse_table(planner, "ASK", &clause.from)?;
                 let model = self.language_model.clone();
                 ask::plan(planner, clause, filter, model, Arc::new(self.clone()))
             }
-            Body::Change(clause) => verbs::change(planner, clause, filter),
-            Body::Cluster(clause) => verbs::cluster(planner, clause, filter),
-            Body::Correlate(clause) => verbs::correlate(planner, clause, filter),
-            Body::Interpret(clause) => verbs::interpret(planner, clause, filter),
-            Body::Predict(clause) => verbs::predict(planner, clause, filter),
-            Body::Validate(clause) => verbs::validate(planner, clause, filter),
-            Body::Describe(table) => listing(show::describe(planner, table)?),
+            Body::Change(clause) => verbs::change::plan(planner, clause, filter),
+            Body::Cluster(clause) => verbs::cluster::plan(planner, clause, filter),
+            Body::Correlate(clause) => verbs::correlate::plan(planner, clause, filter),
+            Body::Interpret(clause) => verbs::interpret::plan(planner, clause, filter),
+            Body::Predict(clause) => verbs::predict::plan(planner, clause, filter),
+            Body::Validate(clause) => verbs::validate::plan(planner, clause, filter),
+            Body::Describe(table) => listing(verbs::show::describe(planner, table)?),
             Body::ShowFinding(finding, table) => {
-                listing(verbs::show_finding(planner, *finding, table)?)
+                listing(verbs::analyze::show(planner, *finding, table)?)
             }
-            Body::ShowModels => listing(verbs::show_models(planner)?),
-            Body::ShowPlaces => listing(show::places(planner)),
-            Body::ShowShards(table) => listing(show::shards(planner, table)?),
-            Body::ShowTables => listing(show::tables(planner)?),
+            Body::ShowModels => listing(verbs::predict::show_models(planner)?),
+            Body::ShowPlaces => listing(verbs::show::places(planner)),
+            Body::ShowShards(table) => listing(verbs::show::shards(planner, table)?),
+            Body::ShowTables => listing(verbs::show::tables(planner)?),
         }
     }
 
@@ -66,7 +85,10 @@ impl Extensions for Registry {
     }
 
     fn check(&self, planner: &Planner, query: &Query) -> Result<()> {
-        shards::check_query(planner, query)
+        match &query.body {
+            Body::Select(select) => shards::check_select(planner, select, query.span),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,19 +1,17 @@
-//! The list of a table's shards, and the choice of those that a filter may find rows in.
+//! The list of a table's shards, which the main database stores.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use landql_core::Result;
-use landql_engine::exec::{TableFilter, may_hold};
+use landql_core::{Error, ErrorKind, Result};
 use landql_geo::Rect;
 use landql_learn::stats::mix;
 use landql_storage::{
-    Bounds, Column, IndexSpec, Snapshot, Storable, Table, TableInfo, Transaction,
+    Bounds, Column, IndexSpec, Snapshot, Storable, Store, Table, TableInfo, Transaction,
 };
+use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
-
-use super::{Address, Cluster, Selected};
 
 /// The folder in a database that holds its tables' shards.
 pub(super) const FOLDER: &str = "shards";
@@ -27,18 +25,23 @@ pub(crate) struct Catalog {
     pub indexes: Vec<IndexSpec>,
     /// Whether a large shard goes without the index that it would get unasked.
     pub index_declined: bool,
-    /// In the order of their cells.
+    /// In the order of their keys.
     pub shards: Vec<Shard>,
 }
 
 impl Storable for Catalog {}
 
-/// A year and a region's column and row. Rows that lack either are together in a cell that does.
-pub(super) type Cell = (Option<i64>, Option<[i32; 2]>);
+/// What decides a row's shard. Rows that lack a year or coordinates have shards of their own.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize)]
+pub(super) struct ShardKey {
+    pub year: Option<i64>,
+    /// Its column and row in the grid of regions.
+    pub region: Option<[i32; 2]>,
+}
 
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub(crate) struct Shard {
-    /// Of its directory.
+    /// The name of its directory.
     pub name: String,
     pub year: Option<i64>,
     pub region: Option<[i32; 2]>,
@@ -51,39 +54,12 @@ pub(crate) struct Shard {
     bounds: Vec<(f64, f64, bool)>,
 }
 
-impl Shard {
-    pub(super) fn of(table: &Table, name: String, (year, region): Cell) -> Result<Self> {
-        let (info, rowid) = (table.info(), Column::rowid());
-        let bounds = |column| {
-            let Bounds { min, max, nulls, .. } = table.overall_bounds(column)?;
-            Ok((min, max, nulls > 0))
-        };
-        Ok(Self {
-            name,
-            year,
-            region,
-            rows: info.rows() as u64,
-            on_lattice: table.encodings().0 as u64,
-            bytes: info.bytes(),
-            indexes: info.indexes().map(|(spec, _)| spec.kind().name().into()).collect(),
-            bounds: info.columns.iter().chain([&rowid]).map(bounds).collect::<Result<_>>()?,
-        })
-    }
-
-    pub(super) fn cell(&self) -> Cell {
-        (self.year, self.region)
-    }
-
-    pub(super) fn bounds(&self, column: usize) -> Option<Bounds> {
-        let &(min, max, nulls) = self.bounds.get(column)?;
-        Some(Bounds { min, max, nulls: nulls.into(), rows: 1 })
-    }
-
-    /// The rectangle round its sites, given its table.
-    pub fn extent(&self, table: &TableInfo) -> Option<Rect> {
-        let bounds = |name| self.bounds(table.columns.iter().position(|one| one.name == name)?);
-        Rect::of(bounds("lon")?.range(), bounds("lat")?.range())
-    }
+/// Where a shard is, and how many rows it should have.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(crate) struct ShardAddress {
+    #[rkyv(with = AsString)]
+    pub path: PathBuf,
+    pub rows: u64,
 }
 
 impl Catalog {
@@ -93,18 +69,24 @@ impl Catalog {
     }
 
     /// The names of every table's shards, but for any one table's.
-    pub(super) fn names(snapshot: &Snapshot, but: Option<&str>) -> Result<HashSet<String>> {
+    pub(super) fn shard_names(
+        snapshot: &Snapshot,
+        except: Option<&str>,
+    ) -> Result<HashSet<String>> {
         let mut names = HashSet::new();
-        for table in snapshot.tables().iter().filter(|table| Some(&table.name[..]) != but) {
-            let catalog = Self::of(snapshot, table)?.unwrap_or_default();
-            names.extend(catalog.shards.iter().map(|shard| shard.name.clone()));
+        for table in snapshot.tables() {
+            if Some(table.name.as_str()) != except
+                && let Some(catalog) = Self::of(snapshot, table)?
+            {
+                names.extend(catalog.shards.iter().map(|shard| shard.name.clone()));
+            }
         }
         Ok(names)
     }
 
     /// Makes it a table's list.
     pub fn store(&self, table: &str, transaction: &mut Transaction) -> Result<()> {
-        // A shard gets a new name whenever it is written.
+        // A shard gets a new name whenever it is written, so the names make a version.
         let names = self.shards.iter().flat_map(|shard| shard.name.bytes());
         let version = names.fold(0, |version, byte| mix(version ^ u64::from(byte)));
         Ok(transaction.store_shards(table, version, self)?)
@@ -116,57 +98,61 @@ impl Catalog {
     }
 }
 
-/// The rows of a sharded table that meet some conditions.
-#[derive(Clone)]
-pub(crate) struct Sharded {
-    /// On the main database's table, which has no rows.
-    pub filter: TableFilter,
-    pub catalog: Arc<Catalog>,
-    pub cluster: Cluster,
-    folder: PathBuf,
+impl Shard {
+    /// The entry for a shard's table.
+    pub(super) fn of(table: &Table, name: String, key: ShardKey) -> Result<Self> {
+        let info = table.info();
+        let mut bounds = Vec::new();
+        for column in info.columns.iter().chain([&Column::rowid()]) {
+            let Bounds { min, max, nulls, .. } = table.overall_bounds(column)?;
+            bounds.push((min, max, nulls > 0));
+        }
+
+        Ok(Self {
+            name,
+            year: key.year,
+            region: key.region,
+            rows: info.rows() as u64,
+            on_lattice: table.encodings().0 as u64,
+            bytes: info.bytes(),
+            indexes: info.indexes().map(|(spec, _)| spec.kind().name().into()).collect(),
+            bounds,
+        })
+    }
+
+    pub(super) fn key(&self) -> ShardKey {
+        ShardKey { year: self.year, region: self.region }
+    }
+
+    pub(super) fn bounds(&self, column: usize) -> Option<Bounds> {
+        let &(min, max, has_nulls) = self.bounds.get(column)?;
+        Some(Bounds { min, max, nulls: has_nulls.into(), rows: 1 })
+    }
+
+    /// The rectangle round its sites, given its table.
+    pub fn extent(&self, table: &TableInfo) -> Option<Rect> {
+        let bounds_of = |name| {
+            let column = table.columns.iter().position(|column| column.name == name)?;
+            self.bounds(column)
+        };
+        Rect::of(bounds_of("lon")?.range(), bounds_of("lat")?.range())
+    }
 }
 
-impl Sharded {
-    /// All of a table's rows; `None` for an ordinary table.
-    pub fn open(
-        snapshot: &Snapshot,
-        table: &Arc<Table>,
-        cluster: &Cluster,
-    ) -> Result<Option<Self>> {
-        Ok(Catalog::of(snapshot, table.info())?.map(|catalog| Self {
-            filter: TableFilter { table: table.clone(), conditions: Vec::new() },
-            catalog,
-            cluster: cluster.clone(),
-            folder: snapshot.path().join(FOLDER),
-        }))
-    }
+impl ShardAddress {
+    /// The shard's table in its own database, so long as that is as the list says.
+    pub(super) fn table_in(&self, store: &Store) -> Result<Arc<Table>> {
+        let path = self.path.display();
+        let Some(snapshot) = store.snapshot()? else {
+            return Err(Error::new(ErrorKind::Io, format!("the shard {path} is not there"))
+                .help("every worker must see the database at the same path"));
+        };
 
-    pub fn info(&self) -> &TableInfo {
-        self.filter.table.info()
-    }
-
-    pub fn selected(&self) -> Result<Selected> {
-        Selected::new(&self.filter.conditions)
-    }
-
-    pub fn address(&self, shard: &Shard) -> Address {
-        Address { path: self.folder.join(&shard.name), rows: shard.rows }
-    }
-
-    /// The shards that may have some of the rows, each after its place in the list.
-    pub fn candidates(&self) -> Result<Vec<(usize, &Shard)>> {
-        let mut kept = Vec::new();
-        for (index, shard) in self.catalog.shards.iter().enumerate() {
-            if may_hold(&self.filter.conditions, &|column| Ok(shard.bounds(column)))? {
-                kept.push((index, shard));
-            }
-        }
-        Ok(kept)
-    }
-
-    /// The same, as the parts of a job.
-    pub fn parts(&self) -> Result<Vec<(usize, Address)>> {
-        let part = |(index, shard)| (index, self.address(shard));
-        Ok(self.candidates()?.into_iter().map(part).collect())
+        let info = snapshot.tables().first().filter(|info| info.rows() as u64 == self.rows);
+        let table = info.map(|info| snapshot.table(&info.name)).transpose()?.flatten();
+        table.ok_or_else(|| {
+            Error::new(ErrorKind::Damaged, format!("the shard {path} has been changed by itself"))
+                .help("put it back as it was, or start over with IMPORT ... REPLACE")
+        })
     }
 }

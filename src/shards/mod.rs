@@ -5,46 +5,51 @@
 //! other processes, each of which has a [`Worker`]; without any, the shards are visited in turn.
 //! `landql.dask` in the Python package is built on this.
 
+// Nothing here knows a verb. One that sums up rows implements `SplitWork`, and one that gives
+// rows implements `ShardedVerb` and `ShardPlan`. The registry tells each worker of them.
+
 mod catalog;
+mod cluster;
 mod gather;
 mod import;
-mod planning;
-mod portable;
+mod message;
 mod provider;
+mod read;
+mod refusal;
 mod sample;
 mod search;
 mod sites;
+mod split;
+mod table;
 mod task;
 mod upkeep;
 mod worker;
 
-use landql_core::Error;
-
-pub(crate) use self::catalog::{Catalog, Shard, Sharded};
-pub(crate) use self::gather::{Gather, Parts, Stage, Verb};
-pub(crate) use self::import::{REGION_OPTION, import};
-pub(crate) use self::planning::{ExportedByShard, check_query, is_sharded};
-pub(crate) use self::portable::{Portable, Selected};
-pub(crate) use self::task::{Address, Cluster, Task, decode, encode};
-pub use self::task::{Job, Replies, Workers};
+pub(crate) use self::catalog::{Catalog, Shard};
+pub(crate) use self::cluster::Cluster;
+pub use self::cluster::{Job, Replies, Workers};
+pub(crate) use self::gather::{Gather, ShardedVerb, VerbJob};
+pub(crate) use self::import::{ImportTarget, REGION_OPTION, import};
+pub(crate) use self::message::{decode, encode, require_sendable};
+pub(crate) use self::read::{EncodedPlan, FileSettings, ShardPlan};
+pub(crate) use self::refusal::{
+    ExportedByShard, check_select, is_sharded, refusal, refuse_source, refuse_table,
+};
+pub(crate) use self::split::{Piece, Split, SplitWork};
+pub(crate) use self::table::{ShardGroup, Sharded};
 pub(crate) use self::upkeep::{IndexChange, Leftovers, change_index, check};
+pub(crate) use self::worker::Handler;
 pub use self::worker::Worker;
 
-/// The refusal of something that has no way to merge its shards' answers.
-pub(crate) fn refusal(what: &str, table: &str) -> Error {
-    let help = match what {
-        "SELECT without SIMILAR TO" | "EXPORT to one file" => {
-            "SHOW TABLES counts its rows, and EXPORT ... TO 'name_*.parquet' writes them to a file \
-            for each shard"
-        }
-        "CHANGE by a key" => "leave out the key, and sites are matched by their coordinates",
-        "search" => "use SIMILAR TO VECTOR ? in a statement",
-        "insert" => "write the rows to a file, and IMPORT that",
-        _ => {
-            "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
-            each of which is an ordinary database"
-        }
-    };
-    Error::invalid(format!("{what} does not run on {table}, which is spread over shards"))
-        .help(help)
-}
+/// What a worker must be able to do for any sharded table, whatever verbs there are.
+pub(crate) const HANDLERS: &[Handler] = &[
+    Handler::task::<import::StageFile>(),
+    Handler::task::<import::WriteShard>(),
+    Handler::task::<upkeep::IndexChange>(),
+    Handler::task::<upkeep::CheckShard>(),
+    Handler::task::<sites::FindNearest>(),
+    Handler::task::<sample::CountRows>(),
+    Handler::task::<sample::DrawRows>(),
+    Handler::task::<read::ReadRows>(),
+    Handler::plan::<search::ShardSearch>(),
+];

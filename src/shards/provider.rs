@@ -8,9 +8,11 @@ use landql_engine::exec::{Field, Needed, Pieces, Plan, Search, TableFilter, Tabl
 use landql_engine::plan::Planner;
 use landql_geo::{Rect, Sites};
 
+use super::gather::Gather;
+use super::sample::draw_sample;
 use super::search::MergedSearch;
 use super::sites::ShardedSites;
-use super::{Gather, Sharded};
+use super::table::Sharded;
 
 impl Sharded {
     /// The table, if a plan is a sharded table's rows, at most filtered.
@@ -46,7 +48,7 @@ impl TableProvider for Sharded {
     }
 
     fn scan(&self) -> Plan {
-        Gather::scan(self.clone())
+        Gather::scan(self.clone()).plan()
     }
 
     fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
@@ -64,7 +66,7 @@ impl TableProvider for Sharded {
         seed: u64,
         context: &Arc<Context>,
     ) -> Result<(Pieces, usize)> {
-        let (batches, total) = self.draw_sample(needed, most, seed, context)?;
+        let (batches, total) = draw_sample(self, needed, most, seed, context)?;
         Ok((Pieces::held(batches), total))
     }
 }

@@ -1,4 +1,7 @@
 //! A uniform sample of a sharded table: every set of that many rows is as likely as any other.
+//!
+//! The shards' rows are counted, the client draws how many of the sample fall to each shard, and
+//! each shard then draws that many of its own.
 
 use std::sync::Arc;
 
@@ -9,85 +12,107 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::gather::{pack, unpack};
-use super::{Address, Selected, Sharded, Task, Worker};
+use super::catalog::ShardAddress;
+use super::read::PackedRows;
+use super::table::{ShardFilter, Sharded};
+use super::task::ShardTask;
+use super::worker::Worker;
 
-impl Sharded {
-    /// At most `most` of the rows, and how many there are in all.
-    pub fn draw_sample(
-        &self,
-        needed: &Needed,
-        most: usize,
-        seed: u64,
-        context: &Arc<Context>,
-    ) -> Result<(Vec<Batch>, usize)> {
-        let parts = self.parts()?;
-        let counts: Vec<u64> = match self.filter.conditions.is_empty() {
-            true => parts.iter().map(|part| part.1.rows).collect(),
-            false => self
-                .cluster
-                .dispatch(&Count(self.selected()?), parts.clone(), context)?
-                .collect::<Result<_>>()?,
-        };
-        let total = counts.iter().sum::<u64>() as usize;
-        let parts = parts.into_iter().zip(shares(&counts, most, seed)).filter(|part| part.1 > 0);
-        let parts = parts
-            .map(|((home, shard), share)| (home, (shard, share, mix(mix(seed) ^ home as u64))));
-        let mut batches = Vec::new();
-        for reply in
-            self.cluster.dispatch(&Draw(self.selected()?, needed.clone()), parts, context)?
-        {
-            batches.extend(unpack(reply?, needed)?);
+/// At most `most` of a table's rows, and how many there are in all.
+pub(super) fn draw_sample(
+    table: &Sharded,
+    needed: &Needed,
+    most: usize,
+    seed: u64,
+    context: &Arc<Context>,
+) -> Result<(Vec<Batch>, usize)> {
+    let shards = table.parts()?;
+    let counts: Vec<u64> = if table.filter.conditions.is_empty() {
+        shards.iter().map(|(_, shard)| shard.rows).collect()
+    } else {
+        let task = CountRows(table.shard_filter()?);
+        table.cluster.dispatch(&task, shards.clone(), context)?.collect::<Result<_>>()?
+    };
+
+    let mut parts = Vec::new();
+    for ((index, shard), rows) in shards.into_iter().zip(quotas(&counts, most, seed)) {
+        if rows > 0 {
+            parts.push((index, Quota { shard, rows, seed: mix(mix(seed) ^ index as u64) }));
         }
-        Ok((batches.into_iter().collect::<Result<_>>()?, total))
     }
+
+    let task = DrawRows { filter: table.shard_filter()?, needed: needed.clone() };
+    let mut batches = Vec::new();
+    for reply in table.cluster.dispatch(&task, parts, context)? {
+        for batch in reply?.unpack(needed)? {
+            batches.push(batch?);
+        }
+    }
+    Ok((batches, counts.iter().sum::<u64>() as usize))
 }
 
 /// How many of a sample fall to each of some shards, given how many rows each has.
-fn shares(counts: &[u64], most: usize, seed: u64) -> Vec<u64> {
-    let ends = counts.iter().scan(0, |end, count| {
-        *end += count;
-        Some(*end as usize)
-    });
-    let ends = Vec::from_iter(ends);
-    let Some(&total) = ends.last().filter(|&&total| total > most) else { return counts.to_vec() };
-    let mut shares = vec![0; counts.len()];
-    for row in rand::seq::index::sample(&mut Pcg64Mcg::seed_from_u64(seed), total, most) {
-        shares[ends.partition_point(|&end| end <= row)] += 1;
+fn quotas(counts: &[u64], most: usize, seed: u64) -> Vec<u64> {
+    let mut total = 0;
+    let mut ends = Vec::new();
+    for &count in counts {
+        total += count as usize;
+        ends.push(total);
     }
-    shares
+    if total <= most {
+        return counts.to_vec();
+    }
+
+    let mut quotas = vec![0; counts.len()];
+    for row in rand::seq::index::sample(&mut Pcg64Mcg::seed_from_u64(seed), total, most) {
+        quotas[ends.partition_point(|&end| end <= row)] += 1;
+    }
+    quotas
 }
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct Count(Selected);
+pub(super) struct CountRows(ShardFilter);
 
-impl Task for Count {
+impl ShardTask for CountRows {
     const NAME: &'static str = "count";
-    const DOING: &'static str = "Counting the shards' rows";
-    type Part = Address;
+    const PROGRESS: &'static str = "Counting the shards' rows";
+    type Part = ShardAddress;
     type Reply = u64;
 
-    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<u64> {
-        Ok(Pieces::all(&self.0.plan(&shard, worker)?, context)?.rows() as u64)
+    fn run(self, shard: ShardAddress, worker: &Worker, context: &Arc<Context>) -> Result<u64> {
+        Ok(Pieces::all(&self.0.scan(&shard, worker)?, context)?.rows() as u64)
     }
 }
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct Draw(Selected, Needed);
+pub(super) struct DrawRows {
+    filter: ShardFilter,
+    needed: Needed,
+}
 
-impl Task for Draw {
+/// One shard's share of a sample.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Quota {
+    shard: ShardAddress,
+    rows: u64,
+    seed: u64,
+}
+
+impl ShardTask for DrawRows {
     const NAME: &'static str = "sample";
-    const DOING: &'static str = "Sampling the shards";
-    /// With how many rows to draw, and the seed.
-    type Part = (Address, u64, u64);
-    type Reply = Vec<u8>;
+    const PROGRESS: &'static str = "Sampling the shards";
+    type Part = Quota;
+    type Reply = PackedRows;
 
-    fn run(self, part: Self::Part, worker: &Worker, context: &Arc<Context>) -> Result<Vec<u8>> {
-        let (Self(rows, needed), (shard, count, seed)) = (self, part);
-        let plan = rows.plan(&shard, worker)?;
-        let (pieces, _) = Pieces::sample(&plan, &needed, count as usize, seed, context)?;
-        let columns = (0..needed.len()).filter(|&column| needed[column]);
-        let columns = Vec::from_iter(columns.map(|column| Expr::column(&plan.fields, column)));
-        Ok(pack((0..pieces.count()).map(|piece| pieces.read(piece, &columns)), &needed)?.1)
+    fn run(self, quota: Quota, worker: &Worker, context: &Arc<Context>) -> Result<PackedRows> {
+        let Self { filter, needed } = self;
+        let scan = filter.scan(&quota.shard, worker)?;
+        let (pieces, _) = Pieces::sample(&scan, &needed, quota.rows as usize, quota.seed, context)?;
+
+        let columns: Vec<Expr> = (0..needed.len())
+            .filter(|&column| needed[column])
+            .map(|column| Expr::column(&scan.fields, column))
+            .collect();
+        PackedRows::new((0..pieces.count()).map(|piece| pieces.read(piece, &columns)), &needed)
     }
 }

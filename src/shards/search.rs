@@ -17,53 +17,101 @@ use landql_geo::Point;
 use landql_storage::{Direction, Method};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::{Gather, Parts, Portable, Sharded, Stage, Verb};
+use super::gather::{Gather, ShardedVerb, VerbJob};
+use super::message::require_sendable;
+use super::read::{EncodedPlan, ShardPlan};
+use super::table::Sharded;
 
-pub(crate) struct MergedSearch {
-    rows: Sharded,
+/// A page of the hits in all of a table's shards.
+pub(super) struct MergedSearch {
+    table: Sharded,
     /// As it would be on one table.
     search: Arc<Search>,
 }
 
-/// The search of each shard for its best `k`, or for all its hits.
-struct Round(Arc<Search>, Option<usize>);
+/// One search of every shard.
+struct SearchRound {
+    search: Arc<Search>,
+    /// How many of its best hits each shard gives; `None` for all.
+    k: Option<usize>,
+}
 
+/// A round as a worker sees it.
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct ShardSearch {
+pub(super) struct ShardSearch {
     direction: Direction,
     floor: f64,
-    on_hits: Portable,
-    /// For `DISTINCT SITES`: the coordinates' columns, and the anchors' own sites.
-    distinct: Option<([usize; 2], Vec<Point>)>,
+    on_hits: Vec<Expr>,
+    distinct: Option<DistinctSites>,
     k: Option<u64>,
     method: Option<Method>,
-    pub(super) recall: f64,
+    recall: f64,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+struct DistinctSites {
+    coordinate_columns: [usize; 2],
+    /// The anchors' own sites.
+    leave_out: Vec<Point>,
 }
 
 impl MergedSearch {
     /// What [`Search::plan`] is to one table.
-    pub fn plan(rows: Sharded, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
+    pub fn plan(table: Sharded, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
         let search = Arc::new(search);
         if !search.wants_all() {
-            return Plan::new(fields, Self { rows, search });
+            return Plan::new(fields, Self { table, search });
         }
+
         let order = if sorted { search.order() } else { Vec::new() };
         let thinning = search.thinning.clone();
-        Thin::optional(Gather::verb(rows, Round(search, None), fields, order).plan(), thinning)
+        let hits = Gather::verb(table, SearchRound { search, k: None }, fields, order);
+        Thin::optional(hits.plan(), thinning)
     }
 
+    /// The best `k` hits of all the shards, with a last column that marks the late ones.
     fn round(&self, k: usize) -> Plan {
-        let fields = Search::marked_fields(self.rows.filter.fields());
-        let late = Expr::column(&fields, fields.len() - 1);
-        let mut order = vec![SortKey { expr: late, options: SortOptions::default() }];
+        let fields = Search::marked_fields(self.table.filter.fields());
+        let is_late = Expr::column(&fields, fields.len() - 1);
+        let mut order = vec![SortKey { expr: is_late, options: SortOptions::default() }];
         order.extend(self.search.order());
-        let round = Round(self.search.clone(), Some(k));
-        let gather = Gather::verb(self.rows.clone(), round, fields, order);
-        gather.arranged(Vec::new(), k).plan()
+
+        let round = SearchRound { search: self.search.clone(), k: Some(k) };
+        Gather::verb(self.table.clone(), round, fields, order).ordered(Vec::new(), k).plan()
     }
 
     fn first_k(&self) -> usize {
         self.search.wanted().saturating_mul(if self.search.thinning.is_some() { 16 } else { 1 })
+    }
+
+    /// Runs ever wider rounds, until thinning leaves enough hits or there are no more.
+    fn thinned_hits(&self, needed: &Needed, context: &Arc<Context>) -> Result<Option<Batch>> {
+        let mut k = self.first_k();
+        loop {
+            let mut thinner = self.search.thinning.clone().map(Thinner::new);
+            let mut found = 0;
+            let mut kept = Vec::new();
+            for batch in self.round(k).run(needed, context)? {
+                let batch = batch?;
+                found += batch.rows;
+                kept.push(match &mut thinner {
+                    Some(thinner) => thinner.keep(&batch)?,
+                    None => batch,
+                });
+            }
+
+            let kept_rows: usize = kept.iter().map(|batch| batch.rows).sum();
+            if found < k || kept_rows >= self.search.wanted() {
+                return Batch::concat(&kept);
+            }
+            k = k.saturating_mul(8);
+        }
+    }
+
+    fn coordinate_columns(&self) -> Option<[usize; 2]> {
+        let columns = &self.table.info().columns;
+        let position = |name| columns.iter().position(|column| column.name == name);
+        Some([position("lon")?, position("lat")?])
     }
 }
 
@@ -73,85 +121,87 @@ impl Operator for MergedSearch {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let (search, mut k, mut needed) = (&self.search, self.first_k(), needed.clone());
-        let at = |name| self.rows.info().columns.iter().position(|column| column.name == name);
-        let coordinates = at("lon").zip(at("lat")).map(<[usize; 2]>::from);
-        coordinates.iter().flatten().for_each(|&column| needed[column] = true);
+        let search = &self.search;
         let order = search.order();
-        needed = Expr::need(order.iter().map(|key| &key.expr), needed);
+        let coordinates = self.coordinate_columns();
+        let mut needed = Expr::need(order.iter().map(|key| &key.expr), needed.clone());
+        for &column in coordinates.iter().flatten() {
+            needed[column] = true;
+        }
         // The shards' last column, which marks the late hits.
         needed.push(true);
 
-        let hits = loop {
-            let mut thinner = search.thinning.clone().map(Thinner::new);
-            let (mut found, mut kept) = (0, Vec::new());
-            for batch in self.round(k).run(&needed, context)? {
-                let batch = batch?;
-                found += batch.rows;
-                kept.push(
-                    thinner.as_mut().map_or(Ok(batch.clone()), |thinner| thinner.keep(&batch))?,
-                );
-            }
-            if found < k || kept.iter().map(|batch| batch.rows).sum::<usize>() >= search.wanted() {
-                break Batch::concat(&kept)?;
-            }
-            k = k.saturating_mul(8);
+        let Some(hits) = self.thinned_hits(&needed, context)? else {
+            return Ok(Box::new(std::iter::empty()));
         };
-        let Some(hits) = hits else { return Ok(Box::new(std::iter::empty())) };
         let first = search.offset.min(hits.rows);
-        let mut hits = hits.slice(first, search.limit.min(hits.rows - first));
-        let late = hits.columns.pop().flatten().expect("the column was asked for");
-        if search.offset == 0 && late.as_boolean().true_count() > 0 {
+        let mut page = hits.slice(first, search.limit.min(hits.rows - first));
+
+        let is_late = page.columns.pop().flatten().expect("the column was asked for");
+        if search.offset == 0 && is_late.as_boolean().true_count() > 0 {
             // No page comes before this one, so its late hits can have their proper places.
             let mut keys = Vec::new();
             for key in order {
-                keys.push(SortColumn {
-                    values: key.expr.evaluate(&hits)?,
-                    options: Some(key.options),
-                });
+                let values = key.expr.evaluate(&page)?;
+                keys.push(SortColumn { values, options: Some(key.options) });
             }
-            hits = hits.take(&lexsort_to_indices(&keys, None)?)?;
+            page = page.take(&lexsort_to_indices(&keys, None)?)?;
         }
+
         if let Some(coordinates) = coordinates {
-            let read = || Ok(coordinates.map(|column| numbers(hits.column(column))));
-            search.note_own_site(hits.rows, read, context)?;
+            let read = || Ok(coordinates.map(|column| numbers(page.column(column))));
+            search.note_own_site(page.rows, read, context)?;
         }
-        Ok(hits.split())
+        Ok(page.split())
     }
 }
 
-impl Verb for Round {
+impl ShardedVerb for SearchRound {
     fn label(&self, _: &Context) -> Result<String> {
-        Ok(format!("Search, {}", self.0.explain_hits()))
+        Ok(format!("Search, {}", self.search.explain_hits()))
     }
 
-    fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<(Stage, Parts)> {
-        let Self(search, k) = self;
-        let distinct = |rule: &Thinning| Some((rule.columns, rule.leave_out.clone()?));
-        let search = ShardSearch {
+    fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<VerbJob> {
+        let Self { search, k } = self;
+        require_sendable(&search.on_hits)?;
+
+        // Only a ranked list can be thinned, and all of a shard's hits come unranked.
+        let thinning = search.thinning.as_ref().filter(|_| k.is_some());
+        let distinct = thinning.and_then(|thinning| {
+            let leave_out = thinning.leave_out.clone()?;
+            Some(DistinctSites { coordinate_columns: thinning.columns, leave_out })
+        });
+
+        let plan = EncodedPlan::new(&ShardSearch {
             direction: search.direction.clone(),
             floor: search.floor,
-            on_hits: Portable::new(&search.on_hits)?,
-            // Only a ranked list can be thinned, and all of a shard's hits come unranked.
-            distinct: search.thinning.as_ref().filter(|_| k.is_some()).and_then(distinct),
+            on_hits: search.on_hits.clone(),
+            distinct,
             k: k.map(|k| k as u64),
             method: search.method,
             recall: context.recall,
-        };
-        Ok((Stage::Search(search), gather.parts()?))
+        })?;
+        Ok(VerbJob { plan, groups: gather.table.single_shards()? })
     }
 }
 
-impl ShardSearch {
-    pub(super) fn plan(self, rows: &Plan) -> Result<Plan> {
+impl ShardPlan for ShardSearch {
+    const NAME: &'static str = "search";
+
+    fn recall(&self) -> f64 {
+        self.recall
+    }
+
+    fn plan(self, scans: Vec<Plan>, _: &Arc<Context>) -> Result<Plan> {
+        let rows = &scans[0];
         let search = Search {
             filter: rows.local_rows().expect("a shard's rows are stored").clone(),
             direction: self.direction,
             floor: self.floor,
-            on_hits: self.on_hits.exprs()?,
-            thinning: self.distinct.map(|(columns, own)| Thinning {
-                columns,
-                leave_out: Some(own),
+            on_hits: self.on_hits,
+            thinning: self.distinct.map(|distinct| Thinning {
+                columns: distinct.coordinate_columns,
+                leave_out: Some(distinct.leave_out),
                 spread_km: 0.0,
             }),
             anchors: Vec::new(),

@@ -8,9 +8,10 @@ use landql_core::{Context, Result};
 use landql_storage::{IndexKind, IndexSpec, Snapshot};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::FOLDER;
-use super::worker::table_in;
-use super::{Address, Catalog, Shard, Sharded, Task, Worker};
+use super::catalog::{Catalog, FOLDER, Shard, ShardAddress};
+use super::table::Sharded;
+use super::task::ShardTask;
+use super::worker::Worker;
 
 /// A name that no other directory has. Each try at a task writes under a new one, so a try that
 /// is lost or repeated is never listed.
@@ -18,7 +19,7 @@ pub(super) fn fresh_name(stem: &str) -> String {
     format!("{stem}.{:016x}.lql", RandomState::new().hash_one(std::time::SystemTime::now()))
 }
 
-fn is_ours(name: &str) -> bool {
+fn is_shard_name(name: &str) -> bool {
     let id = name.strip_suffix(".lql").and_then(|rest| rest.rsplit_once('.'));
     id.is_some_and(|(_, id)| id.len() == 16 && u64::from_str_radix(id, 16).is_ok())
 }
@@ -31,19 +32,22 @@ pub(crate) struct Leftovers(Vec<PathBuf>);
 impl Leftovers {
     /// As they will be once `table` has this list of shards.
     pub fn find(snapshot: &Snapshot, table: &str, shards: &[Shard]) -> Result<Self> {
-        let mut listed = Catalog::names(snapshot, Some(table))?;
+        let mut listed = Catalog::shard_names(snapshot, Some(table))?;
         listed.extend(shards.iter().map(|shard| shard.name.clone()));
+
         let entries = snapshot.path().join(FOLDER).read_dir().into_iter().flatten().flatten();
         let unlisted = |path: &PathBuf| {
             let name = path.file_name().and_then(|name| name.to_str());
-            name.is_some_and(|name| is_ours(name) && !listed.contains(name))
+            name.is_some_and(|name| is_shard_name(name) && !listed.contains(name))
         };
         Ok(Self(entries.map(|entry| entry.path()).filter(unlisted).collect()))
     }
 
     /// The next import tries again for any that stay.
     pub fn remove(self) {
-        self.0.iter().for_each(|path| drop(std::fs::remove_dir_all(path)));
+        for path in self.0 {
+            let _ = std::fs::remove_dir_all(path);
+        }
     }
 }
 
@@ -63,6 +67,8 @@ pub(crate) fn change_index(
     let parts = catalog.shards.iter().map(|shard| (table.address(shard), shard.clone()));
     catalog.shards =
         table.cluster.dispatch(change, parts.enumerate(), context)?.collect::<Result<_>>()?;
+
+    // The catalog remembers the change, for the shards that later imports write.
     match change {
         IndexChange::Create(spec) => {
             catalog.indexes.retain(|known| known.kind() != spec.kind());
@@ -76,43 +82,45 @@ pub(crate) fn change_index(
     Ok(catalog)
 }
 
-impl Task for IndexChange {
+impl ShardTask for IndexChange {
     const NAME: &'static str = "index";
-    const DOING: &'static str = "Indexing the shards";
-    type Part = (Address, Shard);
+    const PROGRESS: &'static str = "Indexing the shards";
+    type Part = (ShardAddress, Shard);
     type Reply = Shard;
 
     fn run(self, part: Self::Part, worker: &Worker, context: &Arc<Context>) -> Result<Shard> {
         let (address, shard) = part;
         let store = worker.store(&address)?;
-        let name = table_in(&store, &address)?.info().name.clone();
+        let name = address.table_in(&store)?.info().name.clone();
+
         let mut transaction = store.begin(&**context)?;
         match self {
             Self::Create(spec) => transaction.create_index(&name, spec)?,
             Self::Drop(kind) => drop(transaction.drop_index(&name, kind)?),
         }
         transaction.commit()?;
-        Shard::of(&*table_in(&store, &address)?, shard.name.clone(), shard.cell())
+
+        Shard::of(&*address.table_in(&store)?, shard.name.clone(), shard.key())
     }
 }
 
 /// Reads every shard's files against their checksums, and returns how many there are.
 pub(crate) fn check(table: &Sharded, context: &Arc<Context>) -> Result<usize> {
-    table.cluster.dispatch(&Check, table.parts()?, context)?.sum()
+    table.cluster.dispatch(&CheckShard, table.parts()?, context)?.sum()
 }
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct Check;
+pub(super) struct CheckShard;
 
-impl Task for Check {
+impl ShardTask for CheckShard {
     const NAME: &'static str = "check";
-    const DOING: &'static str = "Checking the shards";
-    type Part = Address;
+    const PROGRESS: &'static str = "Checking the shards";
+    type Part = ShardAddress;
     type Reply = usize;
 
-    fn run(self, shard: Address, worker: &Worker, context: &Arc<Context>) -> Result<usize> {
+    fn run(self, shard: ShardAddress, worker: &Worker, context: &Arc<Context>) -> Result<usize> {
         let store = worker.store(&shard)?;
-        let table = table_in(&store, &shard)?;
+        let table = shard.table_in(&store)?;
         let checked = store.snapshot()?.map(|snapshot| snapshot.check(table.info(), &**context));
         Ok(checked.transpose()?.unwrap_or(0))
     }

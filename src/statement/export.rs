@@ -11,11 +11,30 @@ use landql_grammar::ast::{self, Setting, Source};
 
 use super::Runner;
 use crate::Results;
-use crate::shards::Gather;
+use crate::shards::{ExportedByShard, FileSettings, Gather};
 
 /// Whether a file's name has a place for a shard's.
 pub(super) fn has_star(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'))
+}
+
+/// Fails if there is a file that a name with a `*` stands for.
+fn require_no_match(pattern: &Path) -> Result<()> {
+    let name = pattern.file_name().unwrap_or_default().to_string_lossy();
+    let (prefix, suffix) = name.split_once('*').unwrap_or_default();
+    let folder = pattern.parent().map(|folder| Path::new(".").join(folder)).unwrap_or_default();
+
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with(prefix) && name.ends_with(suffix) {
+            let message = format!(
+                "{} is there already, and would be taken for one of these files",
+                entry.path().display()
+            );
+            return Err(Error::invalid(message).help("remove the old files, or use another name"));
+        }
+    }
+    Ok(())
 }
 
 impl Runner<'_> {
@@ -27,13 +46,14 @@ impl Runner<'_> {
     ) -> Result<()> {
         let planner = self.reader()?;
         let path = landql_core::paths::expand_home(&planner.string(to)?);
-        let ends_in = |known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
-        let wrote = match ends_in("html") || ends_in("svg") {
-            true if has_star(&path) => {
-                Err(Error::invalid("a picture is one file, so its name has no *"))
-            }
-            true => self.draw(&planner, source, &path, ends_in("html"), options),
-            false => self.write_rows(&planner, source, &path, options),
+        let ends_in = |known| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(known));
+
+        let wrote = if !ends_in("html") && !ends_in("svg") {
+            self.write_rows(&planner, source, &path, options)
+        } else if has_star(&path) {
+            Err(Error::invalid("a picture is one file, so its name has no *"))
+        } else {
+            self.draw(&planner, source, &path, ends_in("html"), options)
         };
         let wrote = wrote.map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {wrote}{}", path.display()));
@@ -50,25 +70,26 @@ impl Runner<'_> {
     ) -> Result<String> {
         let geometry = planner.options(options, &["geometry"])?.flag("geometry")?;
         let format = Format::of(path, geometry)?;
-        if let (Source::Query(query), true) = (source, has_star(path)) {
-            planner.attach(crate::shards::ExportedByShard(query.span));
+        if let Source::Query(query) = source
+            && has_star(path)
+        {
+            planner.attach(ExportedByShard(query.span));
         }
+
         let plan = planner.source_to_show(source)?;
         let mut columns = plan.visible();
-        columns.extend(plan.position("embedding").filter(|_| matches!(source, Source::Table(_))));
+        // A result hides the embedding, but a whole table is written with it.
+        if let Source::Table(_) = source {
+            columns.extend(plan.position("embedding"));
+        }
         if has_star(path) {
             return self.write_shards(planner, &plan, &columns, path, geometry);
         }
-        let (results, tables) = (Results::planned(planner, &plan, columns)?, planner.tables.take());
-        let rows = export(
-            self.session.store.disk(),
-            path,
-            format,
-            &results.schema(),
-            results,
-            &tables,
-            self.context,
-        )?;
+
+        let results = Results::planned(planner, &plan, columns)?;
+        let tables = planner.tables.take();
+        let disk = self.session.store.disk();
+        let rows = export(disk, path, format, &results.schema(), results, &tables, self.context)?;
         Ok(format!("{} to ", counted(rows, "row")))
     }
 
@@ -80,26 +101,23 @@ impl Runner<'_> {
         path: &Path,
         geometry: Option<bool>,
     ) -> Result<String> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let folder = path.parent().map(|folder| Path::new(".").join(folder)).unwrap_or_default();
-        let (start, end) = name.split_once('*').unwrap_or_default();
-        let is_taken = |own: &str| own.starts_with(start) && own.ends_with(end);
-        let mut entries = folder.read_dir().into_iter().flatten().flatten();
-        if let Some(old) = entries.find(|entry| is_taken(&entry.file_name().to_string_lossy())) {
-            let message = format!(
-                "{} is there already, and would be taken for one of these files",
-                old.path().display()
-            );
-            return Err(Error::invalid(message).help("remove the old files, or use another name"));
-        }
-        let remarks = (planner.synthetic.get(), planner.credit());
-        let (rows, files) = Gather::export(plan, columns, path, geometry, remarks, self.context)?
-            .ok_or_else(|| {
-            Error::invalid("these rows do not come shard by shard, so they go to one file").help(
-"a * is for a sharded table's rows, or its PREDICT or CHANGE, without ORDER BY, LIMIT or \
-aggregates")
-        })?;
-        Ok(format!("{} in {} to ", counted(rows, "row"), counted(files, "file")))
+        require_no_match(path)?;
+
+        let settings = FileSettings {
+            pattern: path.into(),
+            geometry,
+            synthetic: planner.synthetic.get(),
+            credit: planner.credit(),
+        };
+        let Some(counts) = Gather::export(plan, columns, settings, self.context)? else {
+            let message = "these rows do not come shard by shard, so they go to one file";
+            return Err(Error::invalid(message).help(
+                "a * is for a sharded table's rows, or its PREDICT or CHANGE, without ORDER BY, \
+                LIMIT or aggregates",
+            ));
+        };
+        let rows = counted(counts.iter().sum(), "row");
+        Ok(format!("{rows} in {} to ", counted(counts.len(), "file")))
     }
 
     #[cfg(feature = "pictures")]

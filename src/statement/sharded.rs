@@ -7,47 +7,61 @@ use landql_grammar::ast::{self, ImportMode, Name, Setting, Source, StatementKind
 
 use super::Runner;
 use super::export::has_star;
-use super::write::index_spec;
+use super::write::{index_spec, no_index};
 use crate::Results;
-use crate::shards::{self, IndexChange, Leftovers, REGION_OPTION, refusal};
+use crate::shards::{
+    self, ImportTarget, IndexChange, Leftovers, REGION_OPTION, Shard, Sharded, refusal,
+};
 
 impl Runner<'_> {
     /// Runs a statement that changes a sharded table, or makes one. `None` for any other.
     pub(super) fn on_shards(&self, statement: &StatementKind) -> Result<Option<Results>> {
-        let (table, what) = match statement {
+        let is_sharded = |table: &Name| {
+            Result::Ok(shards::is_sharded(&self.planner()?, &table.text) == Some(true))
+        };
+        match statement {
             StatementKind::Import { path, table, mode, options } => {
                 return self.import_shards(path, table, mode, options);
             }
-            StatementKind::CreateIndex { table, .. }
-            | StatementKind::DropIndex { table, .. }
-            | StatementKind::DropTable { table, .. } => (table, None),
-            StatementKind::Fetch(fetch) => (&fetch.table, Some("IMPORT ALPHAEARTH")),
-            StatementKind::Alter { table, .. } => (table, Some("ALTER TABLE")),
-            StatementKind::Analyze { table, .. } => (table, Some("ANALYZE")),
-            StatementKind::CreateTable { table, replace: true, .. } => {
-                (table, Some("CREATE OR REPLACE TABLE"))
+            StatementKind::CreateIndex { table, method, options, .. } if is_sharded(table)? => {
+                self.index_shards(table, method, Some(options))?
             }
-            StatementKind::Delete { table, .. } => (table, Some("DELETE")),
-            StatementKind::Compact { table } => (table, Some("COMPACT")),
+            StatementKind::DropIndex { table, method, .. } if is_sharded(table)? => {
+                self.index_shards(table, method, None)?
+            }
+            StatementKind::DropTable { table, .. } if is_sharded(table)? => {
+                self.drop_shards(table)?
+            }
+            _ => {
+                self.refuse_on_shards(statement)?;
+                return Ok(None);
+            }
+        }
+        Ok(Some(Results::none(self.context)))
+    }
+
+    /// Fails if a statement that only runs on an ordinary table names a sharded one.
+    fn refuse_on_shards(&self, statement: &StatementKind) -> Result<()> {
+        let (table, what) = match statement {
+            StatementKind::Fetch(fetch) => (&fetch.table, "IMPORT ALPHAEARTH"),
+            StatementKind::Alter { table, .. } => (table, "ALTER TABLE"),
+            StatementKind::Analyze { table, .. } => (table, "ANALYZE"),
+            StatementKind::CreateTable { table, replace: true, .. } => {
+                (table, "CREATE OR REPLACE TABLE")
+            }
+            StatementKind::Delete { table, .. } => (table, "DELETE"),
+            StatementKind::Compact { table } => (table, "COMPACT"),
             StatementKind::Export { source: Source::Table(table), path, .. }
                 if !has_star(self.planner()?.string(path)?.as_ref()) =>
             {
-                (table, Some("EXPORT to one file"))
+                (table, "EXPORT to one file")
             }
-            _ => return Ok(None),
+            _ => return Ok(()),
         };
-        match (shards::is_sharded(&self.planner()?, &table.text), what, statement) {
-            (None | Some(false), ..) => return Ok(None),
-            (_, Some(what), _) => return Err(refusal(what, &table.text).at(table.span)),
-            (.., StatementKind::CreateIndex { method, options, .. }) => {
-                self.index_shards(table, method, Some(options))
-            }
-            (.., StatementKind::DropIndex { method, .. }) => self.index_shards(table, method, None),
-            _ => self.drop_shards(table),
-        }
-        .map(|()| Some(Results::none(self.context)))
+        shards::refuse_table(&self.planner()?, what, table)
     }
 
+    /// `None` if the table is, or is to be, an ordinary one.
     fn import_shards(
         &self,
         path: &ast::Expr,
@@ -55,51 +69,52 @@ impl Runner<'_> {
         mode: &ImportMode,
         settings: &[Setting],
     ) -> Result<Option<Results>> {
-        let (planner, replace) = (self.planner()?, *mode == ImportMode::Replace);
-        let asked = settings.iter().find(|setting| setting.name.is(REGION_OPTION));
-        let is_ordinary = |sharded: Option<bool>| sharded == Some(false) && !replace;
-        let ordinary = || {
-            Error::invalid(format!("{} is an ordinary table, and has no regions", table.text))
-                .help("IMPORT ... REPLACE starts it over")
-                .at(table.span)
-        };
-        match (shards::is_sharded(&planner, &table.text), asked) {
-            (Some(false), None) => return Ok(None),
-            (None, None) if self.session.registry.cluster.workers.is_none() => return Ok(None),
-            (sharded, _) if is_ordinary(sharded) => return Err(ordinary()),
-            _ => {}
+        let planner = self.planner()?;
+        let cluster = &self.session.registry.cluster;
+        let replace = *mode == ImportMode::Replace;
+
+        // A new table is sharded if there are workers. Any is, if the user gives it regions.
+        let has_regions = settings.iter().any(|setting| setting.name.is(REGION_OPTION));
+        let is_sharded = shards::is_sharded(&planner, &table.text);
+        if !has_regions && !is_sharded.unwrap_or(cluster.workers.is_some()) {
+            return Ok(None);
         }
+        let refuse_ordinary = |is_sharded: Option<bool>| {
+            if is_sharded != Some(false) || replace {
+                return Ok(());
+            }
+            Err(Error::invalid(format!("{} is an ordinary table, and has no regions", table.text))
+                .help("IMPORT ... REPLACE starts it over")
+                .at(table.span))
+        };
+        refuse_ordinary(is_sharded)?;
+
         let known = [&import::OPTIONS[..], &[REGION_OPTION]].concat();
         let options = planner.options(settings, &known)?;
-        let unfit = match mode {
+        let unsupported = match mode {
             ImportMode::Key(_) => Some("IMPORT ... KEY"),
             ImportMode::Join(_) => Some("IMPORT ... JOIN ON"),
             _ => options.name("column")?.map(|_| "IMPORT of a raster as a column"),
         };
-        if let Some(what) = unfit {
+        if let Some(what) = unsupported {
             return Err(refusal(what, &table.text).at(table.span));
         }
-        let inputs = Input::all(&planner.string(path)?, self.context)
-            .map_err(|error| error.at(path.span))?;
+
+        let at_path = |error: Error| error.at(path.span);
+        let inputs = Input::all(&planner.string(path)?, self.context).map_err(at_path)?;
         if planner.snapshot.is_none() {
             // Workers may write on after a failure, and their files must be in a database.
             self.write(|_, _| Ok(()))?;
         }
-        let (transaction, planner) = (self.session.begin(self.context)?, self.reader()?);
-        if is_ordinary(shards::is_sharded(&planner, &table.text)) {
-            return Err(ordinary());
-        }
-        let (snapshot, to) = (self.session.existing()?, (&table.text[..], replace));
-        let counts = shards::import(
-            transaction,
-            &snapshot,
-            to,
-            inputs,
-            &options,
-            &self.session.registry.cluster,
-            self.context,
-        );
-        self.report(counts.map_err(|error| error.at(path.span))?).map(Some)
+
+        // Another writer may have made the table before this one had the lock.
+        let transaction = self.session.begin(self.context)?;
+        refuse_ordinary(shards::is_sharded(&self.reader()?, &table.text))?;
+
+        let snapshot = self.session.existing()?;
+        let target = ImportTarget { snapshot: &snapshot, table: &table.text, replace, cluster };
+        let counts = shards::import(transaction, target, inputs, &options, self.context);
+        self.report(counts.map_err(at_path)?).map(Some)
     }
 
     /// Makes an index with some settings, or without any drops it.
@@ -110,18 +125,19 @@ impl Runner<'_> {
         settings: Option<&[Setting]>,
     ) -> Result<()> {
         self.write_to(table, |transaction, planner| {
-            let (rows, kind) = (shards::Sharded::named(planner, table)?, index_kind(method)?);
-            let has_it =
-                |shard: &shards::Shard| shard.indexes.iter().any(|name| name == kind.name());
+            let sharded = Sharded::named(planner, table)?;
+            let kind = index_kind(method)?;
+            let has_index = |shard: &Shard| shard.indexes.iter().any(|name| name == kind.name());
             let change = match settings {
                 Some(settings) => {
-                    let count = rows.catalog.total(|shard| shard.rows);
-                    IndexChange::Create(index_spec(planner, method, settings, count)?)
+                    let rows = sharded.catalog.total(|shard| shard.rows);
+                    IndexChange::Create(index_spec(planner, method, settings, rows)?)
                 }
-                None if rows.catalog.shards.iter().any(has_it) => IndexChange::Drop(kind),
-                None => return Err(super::write::no_index(table, method)),
+                None if sharded.catalog.shards.iter().any(has_index) => IndexChange::Drop(kind),
+                None => return Err(no_index(table, method)),
             };
-            let catalog = shards::change_index(&rows, &change, self.context)?;
+
+            let catalog = shards::change_index(&sharded, &change, self.context)?;
             catalog.store(&table.text, transaction)
         })
     }

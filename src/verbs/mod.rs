@@ -1,33 +1,26 @@
-//! The verbs beside `SELECT`. Each reads its clauses, gathers arrays, and calls on `stats` and
-//! `models`.
+//! The verbs beside `SELECT`, each in a folder whose `plan` the registry calls.
+//!
+//! A verb reads its clauses, turns rows into arrays, calls on `landql_learn`, and gives rows back.
+//! What several verbs share lies beneath them:
+//!
+//! - `rows` reads a plan's rows a piece at a time, and finds where and when they are.
+//! - `sampling` picks the rows and columns that statistics are run on, and makes arrays of them.
+//! - `study` has the targets, folds and fits of the verbs that make models.
 
-mod analysis;
-mod change;
-mod cluster;
-mod columns;
-mod correlate;
-mod drift;
-mod format_1;
-mod interpret;
-mod layout;
-mod method;
-mod outcome;
-mod predict;
-mod predictor;
-mod sample;
-mod sampler;
-mod series;
-mod set;
-pub(crate) mod sharded;
+// These need no models.
+pub(crate) mod change;
+mod rows;
 pub(crate) mod show;
-mod stored;
-mod study;
-mod subjects;
-#[cfg(feature = "pictures")]
-mod summary;
-mod survey;
-mod target;
-mod validate;
+
+// These use `landql_learn::models`.
+pub(crate) mod analyze;
+pub(crate) mod cluster;
+pub(crate) mod correlate;
+pub(crate) mod interpret;
+pub(crate) mod predict;
+mod sampling;
+pub(crate) mod study;
+pub(crate) mod validate;
 
 use landql_core::Result;
 use landql_core::value::Type;
@@ -35,26 +28,21 @@ use landql_engine::exec::{Field, Plan};
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
-pub(crate) use self::analysis::{analyze, show_finding};
-pub(crate) use self::change::change;
-pub(crate) use self::cluster::cluster;
-pub(crate) use self::correlate::correlate;
-pub(crate) use self::interpret::interpret;
-pub(crate) use self::predict::{apply, predict};
-use self::series::Series;
-pub(crate) use self::stored::{StoredModel, no_model, show_models};
+pub(crate) use self::analyze::analyze;
 #[cfg(feature = "pictures")]
-pub(crate) use self::summary::planned_fit;
-pub(crate) use self::validate::validate;
+pub(crate) use self::predict::planned_fit;
+pub(crate) use self::predict::{StoredModel, no_model};
 
-/// The rows of a verb's source that its `WHERE` picks.
-fn input(
+/// The rows of a verb's source that its `WHERE` picks. `results` are the verb's own columns, which
+/// a `WHERE` may name by mistake.
+fn input_rows(
     planner: &Planner,
     source: Plan,
     filter: Option<&ast::Expr>,
     results: &[(&str, Type)],
 ) -> Result<Plan> {
-    let is_result = |name: &str| results.iter().any(|result| result.0.eq_ignore_ascii_case(name));
+    let is_result =
+        |name: &str| results.iter().any(|(result, _)| result.eq_ignore_ascii_case(name));
     planner.filter(source, filter).map_err(|error| {
         if !error.message().strip_prefix("there is no column ").is_some_and(is_result) {
             return error;
@@ -68,9 +56,11 @@ fn input(
 
 /// A plan's columns, then a verb's own, which keep their names.
 fn followed_by(plan: &Plan, added: &[(&str, Type)]) -> Vec<Field> {
+    let names: Vec<&str> = added.iter().map(|&(name, _)| name).collect();
     let mut fields = plan.fields.clone();
-    let names = Vec::from_iter(added.iter().map(|column| column.0));
-    fields.iter_mut().for_each(|field| field.yield_to(&names));
+    for field in &mut fields {
+        field.yield_to(&names);
+    }
     fields.extend(added.iter().map(|&(name, kind)| Field::new(name, kind)));
     fields
 }

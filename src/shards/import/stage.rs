@@ -1,4 +1,4 @@
-//! The first step of an import: one file into a database of its own, and a census of its rows.
+//! The first step of an import: one file into a database of its own, with its rows counted by shard.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,94 +13,115 @@ use landql_storage::{Block, Rows, Store, Table, TableInfo};
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::shards::catalog::Cell;
+use crate::shards::catalog::{ShardAddress, ShardKey};
+use crate::shards::task::ShardTask;
 use crate::shards::upkeep::fresh_name;
-use crate::shards::{Address, Task, Worker};
+use crate::shards::worker::Worker;
 
 const TABLE: &str = "staged";
 
+/// The blocks whose rows are counted between checks for cancellation.
+const BLOCKS_AT_ONCE: usize = 32;
+
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct StageFile {
+pub(in crate::shards) struct StageFile {
     #[rkyv(with = AsString)]
     folder: PathBuf,
     options: Vec<(String, Value)>,
     region_deg: f64,
 }
 
+/// A file that has been imported by itself.
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct Staged {
-    pub(super) address: Address,
+pub(in crate::shards) struct StagedFile {
+    pub(super) address: ShardAddress,
     pub(super) info: TableInfo,
     /// Whether each column has any value.
-    pub(super) filled: Vec<bool>,
-    pub(super) census: Vec<(Cell, Census)>,
+    pub(super) has_values: Vec<bool>,
+    /// Its rows for each shard.
+    pub(super) shares: Vec<(ShardKey, ShardShare)>,
     pub(super) skipped: u64,
     pub(super) surveys: Surveys,
     pub(super) notes: Vec<String>,
 }
 
-/// Some rows of one cell.
+/// How many of some rows go to one shard, and where those lie.
 #[derive(Default, Archive, Serialize, Deserialize)]
-pub(super) struct Census {
+pub(super) struct ShardShare {
     pub rows: u64,
     pub extent: Option<Rect>,
 }
 
-impl Census {
+impl ShardShare {
     pub fn add(&mut self, more: &Self) {
         self.rows += more.rows;
         self.extent = self.extent.into_iter().chain(more.extent).reduce(Rect::union);
     }
 }
 
-/// The cell of each of some rows, and its site if it has one.
-pub(super) fn cells(
+/// Where one row belongs.
+pub(super) struct Placement {
+    pub shard: ShardKey,
+    site: Option<Point>,
+}
+
+/// Where each row of some blocks belongs.
+pub(super) fn placements(
     table: &Table,
     blocks: &[Block],
     region_deg: f64,
-) -> Result<Vec<(Cell, Option<Point>)>> {
+) -> Result<Vec<Placement>> {
     let rows = Rows::of(blocks);
     let read = |name| match table.info().column(name) {
         Some(column) => Result::Ok(numbers(&table.read(column, &rows)?)),
         None => Ok(vec![f64::NAN; rows.count()]),
     };
-    let cell = |((lon, lat), year): ((f64, f64), f64)| {
+    let place = |((lon, lat), year): ((f64, f64), f64)| {
         let site = (!(lon + lat).is_nan()).then_some(Point { lon, lat });
         let region = site.map(|_| [lon, lat].map(|degrees| (degrees / region_deg).floor() as i32));
-        (((!year.is_nan()).then_some(year as i64), region), site)
+        let year = (!year.is_nan()).then_some(year as i64);
+        Placement { shard: ShardKey { year, region }, site }
     };
-    Ok(read("lon")?.into_iter().zip(read("lat")?).zip(read("year")?).map(cell).collect())
+    Ok(read("lon")?.into_iter().zip(read("lat")?).zip(read("year")?).map(place).collect())
 }
 
 impl StageFile {
     pub(super) fn new(folder: &Path, options: &Options, region_deg: f64) -> Self {
+        // The first option of a name counts, and a staged file is never searched.
         let unindexed = ("index".to_owned(), Value::from(false));
         let options = [unindexed].into_iter().chain(options.pairs()).collect();
         Self { folder: folder.into(), options, region_deg }
     }
 
-    fn census(&self, table: &Table, context: &Context) -> Result<Vec<(Cell, Census)>> {
-        let mut all = BTreeMap::<Cell, Census>::new();
-        for blocks in table.all().blocks().chunks(32) {
+    fn shares(&self, table: &Table, context: &Context) -> Result<Vec<(ShardKey, ShardShare)>> {
+        let mut shares = BTreeMap::<ShardKey, ShardShare>::new();
+        for blocks in table.all().blocks().chunks(BLOCKS_AT_ONCE) {
             context.check()?;
-            for run in cells(table, blocks, self.region_deg)?.chunk_by(|a, b| a.0 == b.0) {
-                let extent = run.iter().filter_map(|row| row.1.map(Rect::at)).reduce(Rect::union);
-                all.entry(run[0].0).or_default().add(&Census { rows: run.len() as u64, extent });
+            for run in
+                placements(table, blocks, self.region_deg)?.chunk_by(|a, b| a.shard == b.shard)
+            {
+                let sites = run.iter().filter_map(|row| row.site);
+                let extent = sites.map(Rect::at).reduce(Rect::union);
+                let share = ShardShare { rows: run.len() as u64, extent };
+                shares.entry(run[0].shard).or_default().add(&share);
             }
         }
-        Ok(all.into_iter().collect())
+        Ok(shares.into_iter().collect())
     }
 }
 
-impl Task for StageFile {
+impl ShardTask for StageFile {
     const NAME: &'static str = "stage";
-    const DOING: &'static str = "Reading the files";
+    const PROGRESS: &'static str = "Reading the files";
     type Part = Portion;
-    type Reply = Staged;
+    type Reply = StagedFile;
 
-    fn run(self, portion: Portion, _: &Worker, context: &Arc<Context>) -> Result<Staged> {
-        let (path, context) = (self.folder.join(fresh_name(TABLE)), &context.aside());
+    fn run(self, portion: Portion, _: &Worker, context: &Arc<Context>) -> Result<StagedFile> {
+        // Its notes go in the reply, for the client to say which files each is about.
+        let context = &context.aside();
+        let path = self.folder.join(fresh_name(TABLE));
         let store = Store::new(&path)?;
+
         let mut transaction = store.begin(context)?;
         let to = Destination {
             transaction: &mut transaction,
@@ -115,17 +136,17 @@ impl Task for StageFile {
         };
         let table = transaction.table(TABLE)?;
         transaction.commit()?;
-        let filled = |column| table.overall_bounds(column).map(|bounds| bounds.min <= bounds.max);
-        Ok(Staged {
-            address: Address { path, rows: table.info().rows() as u64 },
+
+        let mut has_values = Vec::new();
+        for column in &table.info().columns {
+            let bounds = table.overall_bounds(column)?;
+            has_values.push(bounds.min <= bounds.max);
+        }
+        Ok(StagedFile {
+            address: ShardAddress { path, rows: table.info().rows() as u64 },
             info: table.info().clone(),
-            filled: table
-                .info()
-                .columns
-                .iter()
-                .map(filled)
-                .collect::<landql_storage::Result<_>>()?,
-            census: self.census(&table, context)?,
+            has_values,
+            shares: self.shares(&table, context)?,
             skipped: counts.skipped as u64,
             surveys,
             notes: context.notes(),

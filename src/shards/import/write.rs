@@ -9,24 +9,26 @@ use landql_core::{Context, Error, ErrorKind, Result};
 use landql_engine::exec::{Expr, Op, Scan, convert};
 use landql_formats::import::nodata::Sentinels;
 use landql_geo::{Area, Rect};
-use landql_storage::{Appender, Block, Chunk, Column, IndexSpec, Rows, Store, Table};
+use landql_storage::{Appender, Block, Chunk, Column, IndexSpec, Rows, Selection, Store, Table};
 use rayon::prelude::*;
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::columns::Schema;
-use super::stage::cells;
-use crate::shards::catalog::Cell;
+use super::schema::Schema;
+use super::stage::placements;
+use crate::shards::catalog::{Catalog, Shard, ShardAddress, ShardKey};
+use crate::shards::task::ShardTask;
 use crate::shards::upkeep::fresh_name;
-use crate::shards::worker::table_in;
-use crate::shards::{Address, Catalog, Shard, Task, Worker};
+use crate::shards::worker::Worker;
 
-/// Blocks that one thread copies at a time, and that all do.
-const SHARE: usize = 16;
-const WAVE: usize = 512;
+/// The blocks that one thread reads at a time.
+const THREAD_BLOCKS: usize = 16;
+
+/// The blocks that are read before any of their rows is written.
+const WAVE_BLOCKS: usize = 512;
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct WriteShard {
+pub(in crate::shards) struct WriteShard {
     #[rkyv(with = AsString)]
     folder: PathBuf,
     schema: Schema,
@@ -39,16 +41,16 @@ pub(crate) struct WriteShard {
 
 /// What one shard is made from.
 #[derive(Archive, Serialize, Deserialize)]
-pub(crate) struct Order {
-    cell: Cell,
+pub(in crate::shards) struct ShardContents {
+    key: ShardKey,
     pub(super) rows: u64,
-    pub(super) feeds: Vec<Feed>,
+    pub(super) inputs: Vec<ShardInput>,
 }
 
 /// A database with some of a shard's rows.
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct Feed {
-    pub from: Address,
+pub(super) struct ShardInput {
+    pub database: ShardAddress,
     /// What is added to its `rowid`s.
     pub first_rowid: i64,
     /// Where those rows are, if that is known.
@@ -57,9 +59,9 @@ pub(super) struct Feed {
     pub is_new: bool,
 }
 
-impl Order {
-    pub(super) fn new(cell: Cell) -> Self {
-        Self { cell, rows: 0, feeds: Vec::new() }
+impl ShardContents {
+    pub(super) fn new(key: ShardKey) -> Self {
+        Self { key, rows: 0, inputs: Vec::new() }
     }
 }
 
@@ -81,7 +83,7 @@ impl WriteShard {
     }
 
     /// `2023_w74_n42`, after the year and the region's south-west corner.
-    fn stem(&self, (year, region): Cell) -> String {
+    fn stem(&self, ShardKey { year, region }: ShardKey) -> String {
         let edge = |index: i32, [minus, plus]: [char; 2]| {
             let degrees = (f64::from(index) * self.region_deg * 1e6).round() / 1e6;
             format!("{}{}", if degrees < 0.0 { minus } else { plus }, degrees.abs())
@@ -91,93 +93,118 @@ impl WriteShard {
         format!("{year}_{}", region.map_or("unplaced".into(), corner))
     }
 
-    /// Copies a feed's rows of a cell, and returns how many there are.
+    /// Copies an input's rows of one shard, and returns how many there are.
     fn copy(
         &self,
-        feed: &Feed,
-        cell: Cell,
+        input: &ShardInput,
+        key: ShardKey,
         ids: &[u32],
         appender: &mut Appender,
         context: &Context,
     ) -> Result<u64> {
-        let table = table_in(&Store::new(&feed.from.path)?, &feed.from)?;
-        let plan = Scan::plan(table.clone());
-        let column = |name| plan.position(name).map(|at| Expr::column(&plan.fields, at));
-        let in_year = cell.0.zip(column("year")).map(|(year, column)| column.equals(year));
-        let within = feed.within.map(|rect| {
-            let coordinates = ["lon", "lat"].into_iter().filter_map(column);
-            Ok(Expr::test(Op::Within(Arc::new(Area::Box(vec![rect]))), coordinates))
-        });
-        let plan = plan.clone().filtered(in_year.into_iter().chain(within).collect::<Result<_>>()?);
-        let near = plan.local_rows().expect("a filtered scan is a scan").select(context)?;
+        let table = input.database.table_in(&Store::new(&input.database.path)?)?;
+        let candidates = candidate_rows(&table, key.year, input.within, context)?;
+
         let mut copied = 0;
-        for wave in near.blocks().chunks(WAVE) {
+        for wave in candidates.blocks().chunks(WAVE_BLOCKS) {
             context.check()?;
             let chunks = wave
-                .par_chunks(SHARE)
-                .map(|blocks| self.read(&table, blocks, cell, ids, feed.is_new));
+                .par_chunks(THREAD_BLOCKS)
+                .map(|blocks| self.read(&table, blocks, key, ids, input.is_new));
             for (chunk, rowids) in chunks.collect::<Result<Vec<_>>>()? {
                 copied += chunk.rows as u64;
-                let rowids = rowids.values().iter().map(|own| Some(feed.first_rowid + own));
+                let rowids = rowids.values().iter().map(|rowid| Some(input.first_rowid + rowid));
                 appender.push_successors(chunk, rowids)?;
             }
         }
         Ok(copied)
     }
 
-    /// Those of some rows that are in a cell, with the shard's columns, and their `rowid`s.
+    /// Those of some rows that belong in a shard, with its columns, and their `rowid`s.
     fn read(
         &self,
         table: &Table,
         blocks: &[Block],
-        cell: Cell,
+        key: ShardKey,
         ids: &[u32],
         is_new: bool,
     ) -> Result<(Chunk, Int64Array)> {
-        let keep = cells(table, blocks, self.region_deg)?.into_iter().map(|row| row.0 == cell);
+        let placements = placements(table, blocks, self.region_deg)?;
         let mut blocks = blocks.to_vec();
-        Block::retain_all(&mut blocks, &keep.collect());
+        Block::retain_all(&mut blocks, &placements.iter().map(|row| row.shard == key).collect());
         let rows = Rows::of(&blocks);
-        let column = |(column, &id): (&Column, &u32)| {
-            let values = match table.info().column(&column.name) {
-                Some(own) => convert(&table.read(own, &rows)?, column.kind.into())?,
+
+        let mut columns = Vec::new();
+        for (column, &id) in self.schema.columns.iter().zip(ids) {
+            let mut values = match table.info().column(&column.name) {
+                Some(stored) => convert(&table.read(stored, &rows)?, column.kind.into())?,
                 None => new_null_array(&column.kind.data_type(), rows.count()),
             };
-            Ok((id, if is_new { self.sentinels.blank(column, values)? } else { values }))
-        };
-        let columns = self.schema.columns.iter().zip(ids).map(column).collect::<Result<_>>()?;
+            if is_new {
+                values = self.sentinels.blank(column, values)?;
+            }
+            columns.push((id, values));
+        }
+
         let rowids = table.read(&Column::rowid(), &rows)?.as_primitive::<Int64Type>().clone();
         Ok((Chunk { rows: rows.count(), columns, vectors: table.read_vectors(&rows)? }, rowids))
     }
 }
 
-impl Task for WriteShard {
+/// The rows of a year and a rectangle, which block statistics find without reading the rest.
+fn candidate_rows(
+    table: &Arc<Table>,
+    year: Option<i64>,
+    within: Option<Rect>,
+    context: &Context,
+) -> Result<Arc<Selection>> {
+    let scan = Scan::plan(table.clone());
+    let column = |name| scan.position(name).map(|index| Expr::column(&scan.fields, index));
+
+    let mut conditions = Vec::new();
+    if let (Some(year), Some(column)) = (year, column("year")) {
+        conditions.push(column.equals(year)?);
+    }
+    if let Some(rect) = within {
+        let coordinates = ["lon", "lat"].into_iter().filter_map(column);
+        conditions.push(Expr::test(Op::Within(Arc::new(Area::Box(vec![rect]))), coordinates));
+    }
+    scan.filtered(conditions).local_rows().expect("a filtered scan is a scan").select(context)
+}
+
+impl ShardTask for WriteShard {
     const NAME: &'static str = "write";
-    const DOING: &'static str = "Writing the shards";
-    type Part = Order;
+    const PROGRESS: &'static str = "Writing the shards";
+    type Part = ShardContents;
     type Reply = Shard;
 
-    fn run(self, order: Order, _: &Worker, context: &Arc<Context>) -> Result<Shard> {
-        let (name, table) = (fresh_name(&self.stem(order.cell)), &self.schema.name);
+    fn run(self, contents: ShardContents, _: &Worker, context: &Arc<Context>) -> Result<Shard> {
+        let name = fresh_name(&self.stem(contents.key));
+        let table = &self.schema.name;
         let store = Store::new(&self.folder.join(&name))?;
+
         let mut transaction = store.begin(&**context)?;
         let ids = self.schema.create(&mut transaction)?;
         for spec in &self.indexes {
             transaction.create_index(table, spec.clone())?;
         }
-        let (mut appender, mut rows) = (transaction.append(table)?, 0);
+
+        let mut appender = transaction.append(table)?;
         if self.index_declined {
             appender.decline_index();
         }
-        for feed in &order.feeds {
-            rows += self.copy(feed, order.cell, &ids, &mut appender, context)?;
+        let mut rows = 0;
+        for input in &contents.inputs {
+            rows += self.copy(input, contents.key, &ids, &mut appender, context)?;
         }
-        if rows != order.rows {
-            let message = format!("{name} was to get {} rows, but {rows} were found", order.rows);
+        if rows != contents.rows {
+            let message =
+                format!("{name} was to get {} rows, but {rows} were found", contents.rows);
             return Err(Error::new(ErrorKind::Damaged, message));
         }
         appender.finish()?;
-        let shard = Shard::of(&transaction.table(table)?, name, order.cell)?;
+
+        let shard = Shard::of(&transaction.table(table)?, name, contents.key)?;
         transaction.commit()?;
         Ok(shard)
     }

@@ -9,10 +9,10 @@ use landql_core::{Context, Result, Value};
 use landql_engine::exec::Plan;
 use landql_learn::stats::by_size;
 
-use super::place::{Place, standing};
+use super::place::{AnchorRows, AxisScore, axis_scores};
 use super::{Evidence, published};
-use crate::verbs::Series;
-use crate::verbs::analysis::{Depth, Link, PAIR_COLUMNS};
+use crate::verbs::sampling::Series;
+use crate::verbs::study::analysis::{Depth, Link, PAIR_COLUMNS};
 
 const STANDING_COLUMNS: [(&str, Type); 6] = [
     ("dimension", Text),
@@ -24,7 +24,7 @@ const STANDING_COLUMNS: [(&str, Type); 6] = [
 ];
 
 /// A row of [`PAIR_COLUMNS`].
-struct Pair<'a> {
+struct AxisPair<'a> {
     axis: &'a str,
     variable: &'a str,
     link: Link,
@@ -32,7 +32,7 @@ struct Pair<'a> {
     n: Option<i64>,
 }
 
-impl Pair<'_> {
+impl AxisPair<'_> {
     fn values(&self) -> Vec<Value> {
         let [forest, transformer] = self.importances;
         let mut values = vec![self.axis.into(), self.variable.into()];
@@ -43,16 +43,19 @@ impl Pair<'_> {
 }
 
 /// `INTERPRET A57` and `INTERPRET precip`.
-pub(super) fn links(mut evidence: Evidence, subject: Series) -> Plan {
-    let own =
+pub(super) fn plan_links(mut evidence: Evidence, subject: Series) -> Plan {
+    let same_side =
         if subject.is_of_embedding() { &mut evidence.axes } else { &mut evidence.study.targets };
     // A component, or a column that is no variable, is not in what was stored.
-    if evidence.stored.is_none() || own.iter().all(|known| known.name != subject.name) {
-        (*own, evidence.stored) = (vec![subject.clone()], None);
+    if evidence.stored.is_none() || same_side.iter().all(|known| known.name != subject.name) {
+        *same_side = vec![subject.clone()];
+        evidence.stored = None;
     }
+
     let label = format!("Interpret {}", subject.name);
-    evidence
-        .plan(label, &PAIR_COLUMNS, move |evidence, context| link_rows(evidence, &subject, context))
+    evidence.into_plan(label, &PAIR_COLUMNS, move |evidence, context| {
+        link_rows(evidence, &subject, context)
+    })
 }
 
 fn link_rows(
@@ -62,23 +65,26 @@ fn link_rows(
 ) -> Result<Vec<Vec<Value>>> {
     let study = &evidence.study;
     let analysis = evidence.analysis(Depth::Links, context)?;
+
     let mut pairs = Vec::new();
     if study.targets.is_empty() {
-        let known = published::pairs(study, context)?.iter();
-        let own = known.filter(|pair| axis_name(pair.0) == subject.name);
-        pairs.extend(own.map(|&(_, variable, rho)| Pair {
-            axis: &subject.name,
-            variable,
-            link: Link::published(rho),
-            importances: [f64::NAN; 2],
-            n: None,
-        }));
+        for published in published::links(study, context)? {
+            if axis_name(published.axis) == subject.name {
+                pairs.push(AxisPair {
+                    axis: &subject.name,
+                    variable: published.variable,
+                    link: published.link(),
+                    importances: [f64::NAN; 2],
+                    n: None,
+                });
+            }
+        }
     }
     for (variable, profile) in study.targets.iter().zip(&analysis.profiles) {
         for (index, (axis, &link)) in evidence.axes.iter().zip(&profile.links).enumerate() {
             let side = if subject.is_of_embedding() { axis } else { variable };
             if side.name == subject.name {
-                pairs.push(Pair {
+                pairs.push(AxisPair {
                     axis: &axis.name,
                     variable: &variable.name,
                     link,
@@ -88,6 +94,7 @@ fn link_rows(
             }
         }
     }
+
     if pairs.iter().all(|pair| pair.link.rho.is_nan()) {
         context.note("nothing could be correlated: there are too few rows, or no known link");
     } else if evidence.stored.is_none() && !study.targets.is_empty() {
@@ -96,51 +103,77 @@ fn link_rows(
         );
     }
     pairs.sort_by(|a, b| by_size(a.link.rho, b.link.rho));
-    Ok(pairs.iter().map(Pair::values).collect())
+    Ok(pairs.iter().map(AxisPair::values).collect())
 }
 
 /// `INTERPRET DIMENSIONS OF`, with the most unusual axis first.
-pub(super) fn of_place(evidence: Evidence, place: Place) -> Plan {
+pub(super) fn plan_for_place(evidence: Evidence, place: AnchorRows) -> Plan {
     let label = format!("Interpret the axes of {}", place.label);
-    evidence.plan(label, &STANDING_COLUMNS, move |evidence, context| {
+    evidence.into_plan(label, &STANDING_COLUMNS, move |evidence, context| {
         standing_rows(evidence, &place, context)
     })
 }
 
 fn standing_rows(
     evidence: &Evidence,
-    place: &Place,
+    place: &AnchorRows,
     context: &Arc<Context>,
 ) -> Result<Vec<Vec<Value>>> {
     let study = &evidence.study;
-    let rows = place.rows(context)?;
+    let batch = place.read(context)?;
     let analysis = evidence.analysis(Depth::Spreads, context)?;
-    let standing = standing(&place.sample(&rows, &analysis)?, &analysis);
-    let borrowed = if study.targets.is_empty() { published::pairs(study, context)? } else { &[] };
-    let strongest = |axis: usize| {
-        let own = study.targets.iter().zip(&analysis.profiles).map(|(series, profile)| {
-            (Some(&series.name[..]), series.variable(), profile.links[axis])
-        });
-        let published = borrowed
-            .iter()
-            .filter(|pair| pair.0 == axis)
-            .map(|&(_, name, rho)| (Some(name), Variable::named(name), Link::published(rho)));
-        own.chain(published)
-            .filter(|one| !one.2.rho.is_nan())
-            .min_by(|a, b| by_size(a.2.rho, b.2.rho))
-            .unwrap_or((None, Variable::named(""), Link::published(f64::NAN)))
-    };
-    let row = |axis: usize| {
-        let (name, variable, link) = strongest(axis);
-        let (value, z) = standing[axis];
+    let scores = axis_scores(&place.arrays(&batch, &analysis)?, &analysis);
+    let published = if study.targets.is_empty() { published::links(study, context)? } else { &[] };
+
+    let mut axes: Vec<usize> = (0..scores.len()).collect();
+    axes.sort_by(|&a, &b| by_size(scores[a].z, scores[b].z));
+
+    let mut rows = Vec::new();
+    for axis in axes {
+        let mut linked = Vec::new();
+        for (series, profile) in study.targets.iter().zip(&analysis.profiles) {
+            let link = profile.links[axis];
+            linked.push(Linked { name: Some(&series.name), variable: series.variable(), link });
+        }
+        for link in published.iter().filter(|link| link.axis == axis) {
+            let variable = Variable::named(link.variable);
+            linked.push(Linked { name: Some(link.variable), variable, link: link.link() });
+        }
+        let Linked { name, variable, link } = Linked::strongest(linked);
+
+        let AxisScore { value, z } = scores[axis];
         let axis = axis_name(axis);
         let mut reading = link.reading(&axis, &variable, z);
         if study.targets.is_empty() && name.is_some() {
             reading = format!("{} {reading}", published::LABEL);
         }
-        vec![axis.into(), value.into(), z.into(), name.into(), link.rho.into(), reading.into()]
-    };
-    let mut axes = Vec::from_iter(0..standing.len());
-    axes.sort_by(|&a, &b| by_size(standing[a].1, standing[b].1));
-    Ok(axes.into_iter().map(row).collect())
+        rows.push(vec![
+            axis.into(),
+            value.into(),
+            z.into(),
+            name.into(),
+            link.rho.into(),
+            reading.into(),
+        ]);
+    }
+    Ok(rows)
+}
+
+/// A variable, with how an axis goes with it.
+struct Linked<'a> {
+    name: Option<&'a str>,
+    variable: Variable<'a>,
+    link: Link,
+}
+
+impl Linked<'_> {
+    /// It has no name if none of them has a correlation.
+    fn strongest(linked: Vec<Self>) -> Self {
+        let correlated = linked.into_iter().filter(|linked| !linked.link.rho.is_nan());
+        correlated.min_by(|a, b| by_size(a.link.rho, b.link.rho)).unwrap_or_else(|| Self {
+            name: None,
+            variable: Variable::named(""),
+            link: Link { rho: f64::NAN, partial: f64::NAN },
+        })
+    }
 }

@@ -1,4 +1,7 @@
 //! `INTERPRET`: what an embedding says of a place, or what an axis has to do with the variables.
+//!
+//! Every form reads an analysis of the table: the one that `ANALYZE` stored, if that is current and
+//! the statement takes the whole table without options, or else one that is worked out on a sample.
 
 mod axes;
 mod place;
@@ -13,10 +16,13 @@ use landql_engine::exec::{Computed, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Subject};
 
-use super::Series;
-use super::analysis::{Analysis, Depth};
-use super::drift::DriftGauge;
+use self::place::AnchorRows;
+use super::input_rows;
+use super::sampling::Series;
 use super::study::Study;
+use super::study::analysis::{Analysis, Depth};
+use super::study::predictor::DriftGauge;
+use crate::shards::refuse_source;
 
 /// Enough for correlations to two decimals, and few enough to answer in about a second.
 const USUAL_SAMPLE: usize = 100_000;
@@ -37,11 +43,12 @@ impl Evidence {
                 stored.repeat_notes(context);
                 Ok(stored.clone())
             }
-            None => Analysis::survey(&self.study, &self.axes, depth, context).map(Arc::new),
+            None => Analysis::new(&self.study, &self.axes, depth, context).map(Arc::new),
         }
     }
 
-    fn plan(
+    /// A plan whose rows are computed from it when it runs.
+    fn into_plan(
         self,
         label: String,
         columns: &[(&str, Type)],
@@ -55,18 +62,21 @@ impl Evidence {
     }
 }
 
-pub(crate) fn interpret(
+pub(crate) fn plan(
     planner: &Planner,
     clause: &ast::Interpret,
     filter: Option<&ast::Expr>,
 ) -> Result<Plan> {
+    refuse_source(planner, "INTERPRET", &clause.from)?;
     let source = planner.source(&clause.from)?;
-    let input = super::input(planner, source.clone(), filter, &place::COLUMNS)?;
+    let input = input_rows(planner, source.clone(), filter, &place::COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
     let options = planner.options(&clause.options, &Study::OPTIONS)?;
+
     let mut study = Study::new(planner, &input, Series::variables(&scope), &options)?;
     study.require_amounts("INTERPRET")?;
-    study.sampler = study.sampler.of_size(USUAL_SAMPLE);
+    study.sampler = study.sampler.with_usual_rows(USUAL_SAMPLE);
+
     let mut stored = None;
     if let Some(table) = input.whole_table().filter(|_| clause.options.is_empty()) {
         stored = Analysis::stored(planner, table, &scope)?;
@@ -77,34 +87,38 @@ pub(crate) fn interpret(
             ));
         }
     }
+
     let axes = if stored.is_some() { Vec::new() } else { Series::axes(&scope)? };
     let gauge = DriftGauge::new(planner, &[&source])?;
     let mut evidence = Evidence { study, axes, stored, gauge };
-    let subject = |anchor| place::Place::new(planner, anchor, &source, &evidence);
+
     match &clause.subject {
         Subject::Anchor { anchor, versus } => {
-            let places = [anchor]
-                .into_iter()
-                .chain(versus.as_deref())
-                .map(subject)
-                .collect::<Result<_>>()?;
-            Ok(place::variables(evidence, places))
+            let mut places = vec![AnchorRows::new(planner, anchor, &source, &evidence)?];
+            if let Some(other) = versus {
+                places.push(AnchorRows::new(planner, other, &source, &evidence)?);
+            }
+            Ok(place::plan(evidence, places))
         }
         Subject::DimensionsOf(anchor) => {
-            let place = subject(anchor)?;
-            Ok(axes::of_place(evidence, place))
+            let place = AnchorRows::new(planner, anchor, &source, &evidence)?;
+            Ok(axes::plan_for_place(evidence, place))
         }
         Subject::Column(name) => {
-            // The start of just one variable's name will do.
-            let mut starting = evidence.study.targets.clone();
-            starting.retain(|variable| {
-                variable.name.to_lowercase().starts_with(&name.text.to_lowercase())
-            });
-            let series = Series::numeric(&scope, name)
-                .or_else(|error| starting.pop().filter(|_| starting.is_empty()).ok_or(error))?;
+            let series = Series::numeric(&scope, name).or_else(|error| {
+                only_starting_with(&evidence.study.targets, &name.text).ok_or(error)
+            })?;
             scope.fit_components(&input, 0)?;
             evidence.axes = Series::axes(&scope)?;
-            Ok(axes::links(evidence, series))
+            Ok(axes::plan_links(evidence, series))
         }
     }
+}
+
+/// The variable whose name starts with some text, if there is just one.
+fn only_starting_with(variables: &[Series], start: &str) -> Option<Series> {
+    let start = start.to_lowercase();
+    let mut matches =
+        variables.iter().filter(|variable| variable.name.to_lowercase().starts_with(&start));
+    matches.next().filter(|_| matches.next().is_none()).cloned()
 }

@@ -1,5 +1,6 @@
 //! `INTERPRET` of a place: each variable as measured, and as the whole embedding suggests it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use landql_core::value::Type::{self, Float, Integer, Text};
@@ -12,15 +13,12 @@ use landql_grammar::ast;
 use landql_learn::models::Estimate;
 use landql_learn::stats::{by_size, mean_and_deviation};
 
-use super::reading::{Finding, STRONG};
+use super::reading::{STRONG, VariableAtPlace};
 use super::{Evidence, published};
-use crate::verbs::Series;
-use crate::verbs::analysis::{Analysis, Depth, Link};
-use crate::verbs::drift::DriftGauge;
-use crate::verbs::predictor::Prediction;
-use crate::verbs::sample::Sample;
+use crate::verbs::sampling::{RowArrays, Series};
 use crate::verbs::study::Study;
-use crate::verbs::subjects::Subjects;
+use crate::verbs::study::analysis::{Analysis, Depth, Link};
+use crate::verbs::study::predictor::{DriftGauge, Prediction, PredictionInput};
 
 pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("variable", Text),
@@ -39,17 +37,20 @@ pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("versus_percentile", Float),
     ("difference", Float),
 ];
+
+/// How many of those a single place has.
 const WITHOUT_VERSUS: usize = 11;
 
 /// How many axes are named for a variable.
 const AXES_SHOWN: usize = 3;
 
-pub(super) struct Place {
-    subjects: Subjects,
+/// The rows that stand for a place.
+pub(super) struct AnchorRows {
+    input: PredictionInput,
     pub label: String,
 }
 
-impl Place {
+impl AnchorRows {
     pub fn new(
         planner: &Planner,
         anchor: &ast::Anchor,
@@ -60,173 +61,196 @@ impl Place {
         let study = &evidence.study;
         let group = evidence.stored.as_ref().map_or(&study.group, |stored| &stored.predictor.group);
         let names = study.targets.iter().map(|target| &target.name);
-        Ok(Self {
-            subjects: Subjects::new(planner, rows, names, study.dimension, group.as_deref())?,
-            label,
-        })
+        let input = PredictionInput::new(planner, rows, names, study.dimension, group.as_deref())?;
+        Ok(Self { input, label })
     }
 
-    pub fn rows(&self, context: &Arc<Context>) -> Result<Batch> {
-        self.subjects.gather(&self.subjects.plan.needing([]), context)
+    pub fn read(&self, context: &Arc<Context>) -> Result<Batch> {
+        self.input.read_all(&self.input.plan.needing([]), context)
     }
 
-    /// Its rows, with a column for each variable.
-    pub fn sample(&self, rows: &Batch, analysis: &Analysis) -> Result<Sample> {
-        self.subjects.sample(rows, &analysis.predictor.targets)
+    /// Its rows as arrays, with a column for each variable.
+    pub fn arrays(&self, rows: &Batch, analysis: &Analysis) -> Result<RowArrays> {
+        self.input.arrays(rows, &analysis.predictor.targets)
     }
 }
 
-/// A place's mean on each axis, with its z-score in the table.
-pub(super) fn standing(place: &Sample, analysis: &Analysis) -> Vec<(f64, f64)> {
-    let on = |(axis, &[mean, deviation]): (usize, &[f64; 2])| {
-        let value = mean_and_deviation(
-            place.data.axes.chunks(place.data.dimension).map(|vector| vector[axis].into()),
-        )
-        .0;
-        (value, if deviation > 0.0 { (value - mean) / deviation } else { f64::NAN })
-    };
-    analysis.spreads.iter().enumerate().map(on).collect()
+/// Where a place stands on one axis.
+#[derive(Clone, Copy)]
+pub(super) struct AxisScore {
+    /// The mean of its rows.
+    pub value: f64,
+    /// The z-score of that in the table.
+    pub z: f64,
+}
+
+pub(super) fn axis_scores(place: &RowArrays, analysis: &Analysis) -> Vec<AxisScore> {
+    let mut scores = Vec::new();
+    for (axis, &[mean, deviation]) in analysis.spreads.iter().enumerate() {
+        let vectors = place.data.axes.chunks(place.data.dimension);
+        let (value, _) = mean_and_deviation(vectors.map(|vector| vector[axis].into()));
+        let z = if deviation > 0.0 { (value - mean) / deviation } else { f64::NAN };
+        scores.push(AxisScore { value, z });
+    }
+    scores
 }
 
 /// All that is found out about one variable.
-struct Row {
-    /// One for each place.
-    findings: Vec<Finding>,
+struct VariableReport<'a> {
+    series: &'a Series,
+    at_places: Vec<VariableAtPlace>,
     r2: f64,
     n: u64,
-    dimensions: Option<String>,
+    strong_axes: Option<String>,
 }
 
 /// For one place, or one against another.
-pub(super) fn variables(evidence: Evidence, places: Vec<Place>) -> Plan {
-    let columns = &COLUMNS[..if places.len() > 1 { COLUMNS.len() } else { WITHOUT_VERSUS }];
-    let names = Vec::from_iter(places.iter().map(|place| &place.label[..])).join(" versus ");
-    let label = evidence.study.label(&format!("Interpret {names}"));
-    evidence.plan(label, columns, move |evidence, context| {
-        let rows = places.iter().map(|place| place.rows(context)).collect::<Result<Vec<_>>>()?;
-        let study = &evidence.study;
-        let analysis = evidence.analysis(Depth::Fits, context)?;
-        let samples = places.iter().zip(&rows).map(|(place, rows)| place.sample(rows, &analysis));
-        let samples = samples.collect::<Result<Vec<_>>>()?;
-        if study.targets.is_empty() {
-            return by_published_pairs(study, &samples, &analysis, context);
-        }
-        let mut rows = Vec::from_iter(study.targets.iter().zip(find(
-            &samples,
-            &analysis,
-            &evidence.gauge,
-            context,
-        )?));
-        study.note_recall(context);
-        rows.sort_by(|a, b| b.1.r2.max(f64::MIN).total_cmp(&a.1.r2.max(f64::MIN)));
-        Ok(rows.iter().map(|(series, row)| row.values(series, &places)).collect())
-    })
+pub(super) fn plan(evidence: Evidence, places: Vec<AnchorRows>) -> Plan {
+    let columns = if places.len() > 1 { &COLUMNS[..] } else { &COLUMNS[..WITHOUT_VERSUS] };
+    let names: Vec<&str> = places.iter().map(|place| place.label.as_str()).collect();
+    let label = evidence.study.label(&format!("Interpret {}", names.join(" versus ")));
+    evidence.into_plan(label, columns, move |evidence, context| run(evidence, &places, context))
 }
 
-fn find(
-    places: &[Sample],
+fn run(
+    evidence: &Evidence,
+    places: &[AnchorRows],
+    context: &Arc<Context>,
+) -> Result<Vec<Vec<Value>>> {
+    // The places are read first, so that one without rows fails before the long work.
+    let batches: Vec<Batch> =
+        places.iter().map(|place| place.read(context)).collect::<Result<_>>()?;
+    let analysis = evidence.analysis(Depth::Fits, context)?;
+    let mut arrays = Vec::new();
+    for (place, batch) in places.iter().zip(&batches) {
+        arrays.push(place.arrays(batch, &analysis)?);
+    }
+
+    let study = &evidence.study;
+    if study.targets.is_empty() {
+        return by_published_links(study, &arrays, &analysis, context);
+    }
+    let mut reports = reports(&study.targets, &arrays, &analysis, &evidence.gauge, context)?;
+    study.note_recall(context);
+
+    // The best estimates come first, and `max` puts those without a score last.
+    reports.sort_by(|a, b| b.r2.max(f64::MIN).total_cmp(&a.r2.max(f64::MIN)));
+    Ok(reports.iter().map(|report| report.row(places)).collect())
+}
+
+fn reports<'a>(
+    variables: &'a [Series],
+    places: &[RowArrays],
     analysis: &Analysis,
     gauge: &DriftGauge,
     context: &Context,
-) -> Result<Vec<Row>> {
+) -> Result<Vec<VariableReport<'a>>> {
     let predictor = &analysis.predictor;
-    let standing = standing(&places[0], analysis);
-    let pooled = |place| {
-        predictor.predict(place, true, gauge, context).map(|all| predictor.pooled(place, &all))
-    };
-    let predictions = places.iter().map(pooled).collect::<Result<Vec<_>>>()?;
-    let row = |target: usize| {
-        let profile = &analysis.profiles[target];
-        let finding = |place: &Vec<Prediction>| {
-            let Prediction { measured, estimate, applicable, .. } = place[target];
-            let finding = Finding {
-                measured,
-                estimate,
-                unfamiliar: applicable == Some(false),
-                percentile: f64::NAN,
-            };
-            Finding { percentile: profile.distribution.percentile(finding.value()), ..finding }
+    let mut pooled = Vec::new();
+    for place in places {
+        let predictions = predictor.predict(place, true, gauge, context)?;
+        pooled.push(predictor.pooled(place, &predictions));
+    }
+
+    let scores = axis_scores(&places[0], analysis);
+    let mut reports = Vec::new();
+    for (index, (series, profile)) in variables.iter().zip(&analysis.profiles).enumerate() {
+        let at_place = |predictions: &Vec<Prediction>| {
+            let Prediction { measured, estimate, applicable, .. } = predictions[index];
+            let unfamiliar = applicable == Some(false);
+            let mut found =
+                VariableAtPlace { measured, estimate, unfamiliar, percentile: f64::NAN };
+            found.percentile = profile.distribution.percentile(found.value());
+            found
         };
-        Row {
-            findings: predictions.iter().map(finding).collect(),
-            r2: predictor.scores[target].1,
+        let (_, r2) = predictor.scores[index];
+        reports.push(VariableReport {
+            series,
+            at_places: pooled.iter().map(at_place).collect(),
+            r2,
             n: profile.n,
-            dimensions: strong_axes(profile.links.iter().copied().enumerate(), &standing),
-        }
-    };
-    Ok((0..analysis.profiles.len()).map(row).collect())
+            strong_axes: strong_axes(profile.links.iter().copied().enumerate(), &scores),
+        });
+    }
+    Ok(reports)
 }
 
-fn strong_axes(
-    links: impl Iterator<Item = (usize, Link)>,
-    standing: &[(f64, f64)],
-) -> Option<String> {
-    let mut strong = Vec::from_iter(links.filter(|(_, link)| link.rho.abs() > STRONG));
-    strong.sort_by(|a, b| by_size(a.1.rho, b.1.rho));
-    let briefs = Vec::from_iter(
-        strong
-            .iter()
-            .take(AXES_SHOWN)
-            .map(|&(axis, link)| link.brief(&axis_name(axis), standing[axis].1)),
-    );
+/// The few axes that follow a variable most closely, in words, given each one's link with it.
+fn strong_axes(links: impl Iterator<Item = (usize, Link)>, scores: &[AxisScore]) -> Option<String> {
+    let mut strong: Vec<_> = links.filter(|(_, link)| link.rho.abs() > STRONG).collect();
+    strong.sort_by(|(_, a), (_, b)| by_size(a.rho, b.rho));
+    strong.truncate(AXES_SHOWN);
+
+    let briefs: Vec<String> =
+        strong.iter().map(|&(axis, link)| link.brief(&axis_name(axis), scores[axis].z)).collect();
     (!briefs.is_empty()).then(|| briefs.join(", "))
 }
 
-impl Row {
-    fn values(&self, series: &Series, places: &[Place]) -> Vec<Value> {
-        let variable = series.variable();
-        let here = self.findings[0];
-        let Estimate { value, radius, .. } = here.estimate;
-        let reading = match self.findings.get(1) {
+impl VariableReport<'_> {
+    fn row(&self, places: &[AnchorRows]) -> Vec<Value> {
+        let variable = self.series.variable();
+        let here = self.at_places[0];
+        let versus = self.at_places.get(1);
+        let reading = match versus {
             Some(&other) => {
                 here.comparison(other, [&places[0].label, &places[1].label], &variable, self.r2)
             }
             None => here.reading(&variable, self.r2),
         };
-        let mut values = vec![series.name.as_str().into(), variable.unit.into()];
-        values.extend(
-            [here.measured, value, value - radius, value + radius, here.percentile, self.r2]
-                .map(Value::from),
-        );
-        values.extend([self.dimensions.clone().into(), reading.into(), (self.n as i64).into()]);
-        let versus = self.findings.get(1).map(|other| {
-            [other.measured, other.estimate.value, other.percentile, here.value() - other.value()]
-        });
-        values.extend(versus.into_iter().flatten().map(Value::from));
-        values
+
+        let Estimate { value, radius, .. } = here.estimate;
+        let numbers =
+            [here.measured, value, value - radius, value + radius, here.percentile, self.r2];
+        let mut row = vec![self.series.name.as_str().into(), variable.unit.into()];
+        row.extend(numbers.map(Value::from));
+        row.extend([self.strong_axes.clone().into(), reading.into(), (self.n as i64).into()]);
+
+        if let Some(other) = versus {
+            let difference = here.value() - other.value();
+            let numbers = [other.measured, other.estimate.value, other.percentile, difference];
+            row.extend(numbers.map(Value::from));
+        }
+        row
     }
 }
 
-/// With no variables to fit, only the axes can be read, each by what the study found for it.
-fn by_published_pairs(
+/// With no variables to fit, only the axes can be read, each by what the US study found for it.
+fn by_published_links(
     study: &Study,
-    places: &[Sample],
+    places: &[RowArrays],
     analysis: &Analysis,
     context: &Context,
 ) -> Result<Vec<Vec<Value>>> {
-    let pairs = published::pairs(study, context)?;
-    let mut here = standing(&places[0], analysis);
+    let published = published::links(study, context)?;
+    let mut scores = axis_scores(&places[0], analysis);
     if let Some(other) = places.get(1) {
-        here.iter_mut().zip(standing(other, analysis)).for_each(|(here, other)| here.1 -= other.1);
+        for (score, other) in scores.iter_mut().zip(axis_scores(other, analysis)) {
+            score.z -= other.z;
+        }
         context.note("high and low are of the first place against the second");
     }
-    let mut seen = std::collections::HashSet::new();
-    let row = |first: &(usize, &str, f64)| {
-        let same = pairs.iter().filter(|pair| pair.1 == first.1);
-        let &(axis, name, rho) =
-            same.min_by(|a, b| by_size(here[a.0].1, here[b.0].1)).unwrap_or(first);
-        let variable = Variable::named(name);
-        let links = pairs.iter().filter(|pair| pair.1 == name);
-        let dimensions = strong_axes(links.map(|pair| (pair.0, Link::published(pair.2))), &here);
-        let reading = Link::published(rho).reading(&axis_name(axis), &variable, here[axis].1);
+
+    let mut rows = Vec::new();
+    let mut seen = HashSet::new();
+    for first in published.iter().filter(|link| seen.insert(link.variable)) {
+        let variable = Variable::named(first.variable);
+        let links = || published.iter().filter(|link| link.variable == first.variable);
+        let dimensions = strong_axes(links().map(|link| (link.axis, link.link())), &scores);
+
+        // The variable is read from whichever of its axes is the most unusual here.
+        let telling = links().min_by(|a, b| by_size(scores[a.axis].z, scores[b.axis].z));
+        let telling = telling.unwrap_or(first);
+        let reading =
+            telling.link().reading(&axis_name(telling.axis), &variable, scores[telling.axis].z);
+
         let value = |&(column, _): &(&str, Type)| match column {
-            "variable" => name.into(),
+            "variable" => first.variable.into(),
             "unit" => variable.unit.into(),
             "dimensions" => dimensions.clone().into(),
             "reading" => format!("{} {reading}", published::LABEL).into(),
             _ => Value::Null,
         };
-        COLUMNS.iter().map(value).collect()
-    };
-    Ok(pairs.iter().filter(|pair| seen.insert(pair.1)).map(row).collect())
+        rows.push(COLUMNS.iter().map(value).collect());
+    }
+    Ok(rows)
 }

@@ -4,33 +4,45 @@
 use landql_core::{Context, Error, Result};
 
 use crate::verbs::study::Study;
+use crate::verbs::study::analysis::Link;
 
-/// An axis, a variable, and their Spearman correlation. Each axis has its strongest first.
-const PAIRS: [(usize, &str, f64); 14] = [
-    (57, "precip_annual_mm", 0.78),
-    (57, "lai_mean", 0.76),
-    (57, "temp_range_c", 0.74),
-    (57, "elevation", -0.70),
-    (40, "lst_day_c", 0.78),
-    (40, "soil_organic_carbon", -0.78),
-    (48, "evi_mean", 0.73),
-    (48, "lai_mean", 0.72),
-    (48, "ndvi_mean", 0.71),
-    (26, "tree_cover_2000", -0.74),
-    (0, "et_annual_mm", -0.74),
-    (0, "precip_annual_mm", -0.65),
-    (0, "soil_moisture", -0.61),
-    (50, "temp_mean_c", -0.70),
+pub(super) struct PublishedLink {
+    pub axis: usize,
+    pub variable: &'static str,
+    /// Spearman's.
+    pub rho: f64,
+}
+
+/// Each axis has its strongest first.
+const LINKS: [PublishedLink; 14] = [
+    PublishedLink { axis: 57, variable: "precip_annual_mm", rho: 0.78 },
+    PublishedLink { axis: 57, variable: "lai_mean", rho: 0.76 },
+    PublishedLink { axis: 57, variable: "temp_range_c", rho: 0.74 },
+    PublishedLink { axis: 57, variable: "elevation", rho: -0.70 },
+    PublishedLink { axis: 40, variable: "lst_day_c", rho: 0.78 },
+    PublishedLink { axis: 40, variable: "soil_organic_carbon", rho: -0.78 },
+    PublishedLink { axis: 48, variable: "evi_mean", rho: 0.73 },
+    PublishedLink { axis: 48, variable: "lai_mean", rho: 0.72 },
+    PublishedLink { axis: 48, variable: "ndvi_mean", rho: 0.71 },
+    PublishedLink { axis: 26, variable: "tree_cover_2000", rho: -0.74 },
+    PublishedLink { axis: 0, variable: "et_annual_mm", rho: -0.74 },
+    PublishedLink { axis: 0, variable: "precip_annual_mm", rho: -0.65 },
+    PublishedLink { axis: 0, variable: "soil_moisture", rho: -0.61 },
+    PublishedLink { axis: 50, variable: "temp_mean_c", rho: -0.70 },
 ];
 
 /// Put before each reading that rests on these.
 pub(super) const LABEL: &str = "By the published US study and not by this table,";
 
-pub(super) fn pairs(
-    study: &Study,
-    context: &Context,
-) -> Result<&'static [(usize, &'static str, f64)]> {
-    if !study.alphaearth {
+impl PublishedLink {
+    pub fn link(&self) -> Link {
+        Link { rho: self.rho, partial: f64::NAN }
+    }
+}
+
+/// The links, with a note of their source, so long as they could hold for a study's table.
+pub(super) fn links(study: &Study, context: &Context) -> Result<&'static [PublishedLink]> {
+    if !study.may_be_alphaearth {
         return Err(Error::invalid("there are no variables here to interpret the embedding by")
             .help("import or join some numeric columns first"));
     }
@@ -38,5 +50,5 @@ pub(super) fn pairs(
         "this table has no variables, so these links are the US study's (Rahman 2026), for \
          AlphaEarth embeddings of the contiguous US at 1 km; they may not hold here",
     );
-    Ok(&PAIRS)
+    Ok(&LINKS)
 }

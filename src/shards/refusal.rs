@@ -1,0 +1,66 @@
+//! Refuses by name whatever has no way to merge the answers of a table's shards.
+
+use landql_core::{Error, Result, Span, same_name};
+use landql_engine::plan::Planner;
+use landql_grammar::ast::{Name, Select, Source};
+
+/// Attached to a planner: the query that each shard is to write its own part of.
+#[derive(PartialEq)]
+pub(crate) struct ExportedByShard(pub Span);
+
+/// The error for something that does not run on a sharded table, with what does instead.
+pub(crate) fn refusal(what: &str, table: &str) -> Error {
+    let help = match what {
+        "SELECT without SIMILAR TO" | "EXPORT to one file" => {
+            "SHOW TABLES counts its rows, and EXPORT ... TO 'name_*.parquet' writes them to a file \
+            for each shard"
+        }
+        "search" => "use SIMILAR TO VECTOR ? in a statement",
+        "insert" => "write the rows to a file, and IMPORT that",
+        _ => {
+            "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
+            each of which is an ordinary database"
+        }
+    };
+    Error::invalid(format!("{what} does not run on {table}, which is spread over shards"))
+        .help(help)
+}
+
+/// `None` if there is no such table.
+pub(crate) fn is_sharded(planner: &Planner, table: &str) -> Option<bool> {
+    let mut tables = planner.snapshot.as_ref()?.tables().iter();
+    tables.find(|info| same_name(&info.name, table)).map(|info| info.is_sharded())
+}
+
+/// Fails if a table is sharded. `what` is the statement that cannot run on it.
+pub(crate) fn refuse_table(planner: &Planner, what: &str, table: &Name) -> Result<()> {
+    if is_sharded(planner, &table.text) == Some(true) {
+        return Err(refusal(what, &table.text).at(table.span));
+    }
+    Ok(())
+}
+
+/// The same for a `FROM`. A subquery will do, as its rows come to the client.
+pub(crate) fn refuse_source(planner: &Planner, what: &str, source: &Source) -> Result<()> {
+    match source {
+        Source::Table(table) => refuse_table(planner, what, table),
+        Source::Query(_) => Ok(()),
+    }
+}
+
+/// Refuses a `SELECT` that would have to bring all of a sharded table's rows together.
+pub(crate) fn check_select(planner: &Planner, select: &Select, span: Span) -> Result<()> {
+    let what = if !select.joins.is_empty() {
+        "JOIN"
+    } else if select.similar.is_none() && !planner.has_attached(&ExportedByShard(span)) {
+        "SELECT without SIMILAR TO"
+    } else {
+        return Ok(());
+    };
+
+    let joined = select.joins.iter().map(|join| &join.relation);
+    for relation in select.from.iter().chain(joined) {
+        refuse_source(planner, what, &relation.source)?;
+    }
+    Ok(())
+}

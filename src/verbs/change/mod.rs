@@ -1,0 +1,309 @@
+//! `CHANGE`: how far each site's vector has turned between two years.
+//!
+//! There are three steps: compare the years, rank the changes, and give the later rows with the
+//! largest change first. An ordinary table is compared once, and its rows are read as they go out.
+//! In a sharded one, a site is in one region in all its years, so each region is compared by
+//! itself: once to find how all the changes rank, and once more for the rows that are wanted.
+
+mod compare;
+mod rank;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use arrow::compute::SortOptions;
+use landql_core::value::{Type, floats};
+use landql_core::words::{counted, excerpt, grouped, list, rounded};
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, SortKey};
+use landql_engine::plan::{Planner, Scope};
+use landql_grammar::ast;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use self::compare::{ChangeSpec, Comparison, MOST_HELD, YearRows};
+use self::rank::{Ranks, SummariseChanges};
+use super::rows::LocationColumns;
+use super::{followed_by, input_rows};
+use crate::shards::{
+    EncodedPlan, Gather, Handler, ShardGroup, ShardPlan, Sharded, ShardedVerb, Split, VerbJob,
+    refusal,
+};
+
+pub(crate) const HANDLERS: &[Handler] =
+    &[Handler::work::<SummariseChanges>(), Handler::plan::<RegionChange>()];
+
+const COLUMNS: [(&str, Type); 2] = [("change", Type::Float), ("percentile", Type::Float)];
+
+/// About the most changes that shards send to be ranked one by one.
+const MOST_RANKED: u64 = 4_000_000;
+
+pub(crate) fn plan(
+    planner: &Planner,
+    clause: &ast::Change,
+    filter: Option<&ast::Expr>,
+) -> Result<Plan> {
+    let options = planner.options(&clause.options, &["key"])?;
+    let input = input_rows(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
+    let scope = Scope::new(planner, &input.fields);
+    let embedding = Expr::column(&input.fields, scope.embedding("CHANGE")?.0);
+
+    let span = clause.years[0].span.to(clause.years[1].span);
+    let no_year = || Error::invalid("CHANGE needs a column year, and there is none").at(span);
+    let year_column = Expr::column(&input.fields, input.position("year").ok_or_else(no_year)?);
+    let mut years = [planner.year(&clause.years[0])?, planner.year(&clause.years[1])?];
+    years.sort_unstable();
+    let in_year = [year_column.clone().equals(years[0])?, year_column.clone().equals(years[1])?];
+    if years[0] == years[1] {
+        return Err(Error::invalid("a change needs two different years").at(span));
+    }
+
+    let key = options.name("key")?;
+    let mut site = LocationColumns::default();
+    if let Some(name) = &key {
+        site.group = Some(scope.resolve(None, name)?);
+    } else {
+        let help = "or name the column that tells sites apart, with OPTIONS (key = column)";
+        site.coordinates = Some(scope.lon_lat("CHANGE").map_err(|error| error.help(help))?);
+    }
+
+    let spec = ChangeSpec { years, in_year, embedding, site };
+    let request = ChangeRequest { input: input.clone(), year_column, spec };
+    let fields = followed_by(&input, &COLUMNS);
+    let Some(table) = Sharded::of_plan(&input) else {
+        let rows = YearRows::new(request.spec.clone(), std::slice::from_ref(&input));
+        return Ok(Plan::new(fields, Change::new(rows, RankSource::TheseRows(request.into()))));
+    };
+
+    // A key's rows may lie in any region.
+    if let Some(key) = key {
+        return Err(refusal("CHANGE by a key", &table.info().name)
+            .help("leave out the key, and sites are matched by their coordinates")
+            .at(key.span));
+    }
+    let largest_first = SortKey {
+        expr: Expr::column(&fields, input.fields.len()),
+        options: SortOptions { descending: true, nulls_first: false },
+    };
+    Ok(Gather::verb(table.clone(), request, fields, vec![largest_first]).plan())
+}
+
+/// A `CHANGE` of all of a statement's rows.
+struct ChangeRequest {
+    input: Plan,
+    year_column: Expr,
+    spec: ChangeSpec,
+}
+
+/// How the changes of all the pieces rank.
+struct Ranking {
+    ranks: Ranks,
+    /// How many pieces' changes are ranked only to within a stride.
+    inexact_pieces: u64,
+    /// Each piece's largest change, if it has any.
+    largest: Vec<Option<f64>>,
+}
+
+impl ChangeRequest {
+    /// Ranks the changes, and says what could not be compared.
+    fn rank(
+        &self,
+        pieces: &Split<Comparison>,
+        step: &SummariseChanges,
+        context: &Arc<Context>,
+    ) -> Result<Ranking> {
+        let summary = pieces.run(step, context)?.unwrap_or_default();
+        let [earlier, later] = self.spec.years;
+        if summary.later_rows == 0 {
+            return Err(self.no_rows(later, context)?);
+        }
+        if summary.earlier_rows == 0 {
+            return Err(self.no_rows(earlier, context)?);
+        }
+
+        let ranks = Ranks::new(summary.runs);
+        let unmatched = summary.later_rows - ranks.rows();
+        if unmatched > 0 {
+            context.note(format!(
+                "left out {} of {later} with no row of {earlier} at the same site; \
+                OPTIONS (key = column) matches by a column",
+                counted(unmatched as usize, "row")
+            ));
+        }
+        Ok(Ranking { ranks, inexact_pieces: summary.inexact_pieces, largest: summary.largest })
+    }
+
+    /// The error that a year has no rows.
+    fn no_rows(&self, year: i64, context: &Arc<Context>) -> Result<Error> {
+        let is_whole = self.input.whole_provider().is_some();
+        let among = if is_whole { "" } else { " among those picked, and CHANGE needs both years" };
+        let error = Error::invalid(format!("there are no rows in {year}{among}"));
+
+        let known: Vec<String> = self.known_years(context)?.iter().map(i64::to_string).collect();
+        if known.is_empty() {
+            return Ok(error);
+        }
+        Ok(error.help(format!("the years are {}", excerpt(&list(&known, "and"), 200))))
+    }
+
+    /// The years in a sharded table's list, or else those of a sample of the rows.
+    fn known_years(&self, context: &Arc<Context>) -> Result<BTreeSet<i64>> {
+        if let Some(table) = Sharded::of_plan(&self.input) {
+            return Ok(table.catalog.shards.iter().filter_map(|shard| shard.year).collect());
+        }
+        let needed = self.input.needing(self.year_column.columns());
+        let (sample, _) = Pieces::sample(&self.input, &needed, MOST_HELD, 0, context)?;
+        let columns = LocationColumns::only_year(self.year_column.clone());
+        let years = columns.read_all(&sample, context)?.distinct_years();
+        Ok(years.into_iter().map(i64::from).collect())
+    }
+}
+
+impl ShardedVerb for ChangeRequest {
+    fn label(&self, _: &Context) -> Result<String> {
+        Ok(label(&self.spec))
+    }
+
+    fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<VerbJob> {
+        // Shards are listed by year, so a region's earlier one comes first.
+        let table = &gather.table;
+        let mut regions = BTreeMap::<_, ShardGroup>::new();
+        let mut most_changes = 0;
+        for (index, shard) in table.candidates()? {
+            if shard.year.is_some_and(|year| self.spec.years.contains(&year)) {
+                let region = regions.entry(shard.region).or_default();
+                region.affinity = index;
+                region.shards.push(table.address(shard));
+            }
+            if shard.year == Some(self.spec.years[1]) {
+                most_changes += shard.rows;
+            }
+        }
+        let regions: Vec<ShardGroup> = regions.into_values().collect();
+
+        // Under a limit, the rows that can be given are ranked exactly however many there are.
+        let limit = gather.plain_limit().filter(|&limit| limit as u64 <= MOST_RANKED);
+        let step = SummariseChanges {
+            exact_first: limit.unwrap_or(0) as u64,
+            stride: most_changes.div_ceil(MOST_RANKED),
+        };
+        let spec = self.spec.clone();
+        let pieces =
+            Split::Shards { table: table.clone(), groups: regions.clone(), recipe: spec.clone() };
+        let Ranking { mut ranks, inexact_pieces, largest } = self.rank(&pieces, &step, context)?;
+
+        let mut least_wanted = f64::NEG_INFINITY;
+        if let Some(limit) = limit {
+            least_wanted = ranks.truncate(limit);
+        } else if inexact_pieces > 0 {
+            let error = 100.0 * (inexact_pieces * step.stride) as f64 / ranks.rows() as f64;
+            context.note(format!(
+                "percentile is to within {}, as there are over {} rows to rank",
+                rounded(error),
+                grouped(MOST_RANKED as usize)
+            ));
+        }
+
+        let mut groups = Vec::new();
+        for (region, largest) in regions.into_iter().zip(largest) {
+            if largest.is_some_and(|largest| largest >= least_wanted) {
+                groups.push(region);
+            }
+        }
+        Ok(VerbJob { plan: EncodedPlan::new(&RegionChange { spec, ranks })?, groups })
+    }
+}
+
+/// One region's rows, with the ranks of the whole table's changes.
+#[derive(Archive, Serialize, Deserialize)]
+struct RegionChange {
+    spec: ChangeSpec,
+    ranks: Ranks,
+}
+
+impl ShardPlan for RegionChange {
+    const NAME: &'static str = "change";
+
+    fn plan(self, scans: Vec<Plan>, _: &Arc<Context>) -> Result<Plan> {
+        let rows = YearRows::new(self.spec, &scans);
+        let fields = followed_by(&rows.later, &COLUMNS);
+        Ok(Plan::new(fields, Change::new(rows, RankSource::Sent(Arc::new(self.ranks)))))
+    }
+}
+
+fn label(spec: &ChangeSpec) -> String {
+    format!("Change between {} and {}", spec.years[0], spec.years[1])
+}
+
+/// The operator that gives the later rows, with the largest change first.
+struct Change {
+    rows: YearRows,
+    rank_source: RankSource,
+    /// Kept, as a plan may be run more than once.
+    ranked: OnceLock<RankedChanges>,
+}
+
+/// What an operator's changes are ranked among.
+enum RankSource {
+    TheseRows(Box<ChangeRequest>),
+    Sent(Arc<Ranks>),
+}
+
+#[derive(Clone)]
+struct RankedChanges {
+    comparison: Arc<Comparison>,
+    ranks: Arc<Ranks>,
+}
+
+impl Change {
+    fn new(rows: YearRows, rank_source: RankSource) -> Self {
+        Self { rows, rank_source, ranked: OnceLock::new() }
+    }
+
+    fn ranked(&self, later: &Pieces, context: &Arc<Context>) -> Result<RankedChanges> {
+        if let Some(ranked) = self.ranked.get() {
+            return Ok(ranked.clone());
+        }
+
+        let comparison = Arc::new(self.rows.compare(later, context)?);
+        let ranks = match &self.rank_source {
+            RankSource::Sent(ranks) => ranks.clone(),
+            RankSource::TheseRows(request) => {
+                let piece = Split::InPlace(comparison.clone());
+                Arc::new(request.rank(&piece, &SummariseChanges::EXACT, context)?.ranks)
+            }
+        };
+        Ok(self.ranked.get_or_init(|| RankedChanges { comparison, ranks }).clone())
+    }
+}
+
+impl Operator for Change {
+    fn explain(&self, _: &Context) -> Result<String> {
+        Ok(label(&self.rows.spec))
+    }
+
+    fn inputs(&self) -> Vec<&Plan> {
+        vec![&self.rows.earlier, &self.rows.later]
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let needed_of_input = needed[..self.rows.later.fields.len()].to_vec();
+        let later = self.rows.read(&self.rows.later, needed_of_input.clone(), context)?;
+        let RankedChanges { comparison, ranks } = self.ranked(&later, context)?;
+
+        let later = later.shelf()?;
+        let context = context.clone();
+        let count = comparison.changes.len();
+        Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
+            context.check()?;
+            let found = &comparison.changes[start..count.min(start + BATCH_ROWS)];
+            let rows: Vec<u32> = found.iter().map(|found| found.row).collect();
+            let changes: Vec<f64> = found.iter().map(|found| found.change).collect();
+            let percentiles = changes.iter().map(|&change| ranks.percentile(change)).collect();
+
+            let mut batch = later.read(&rows, &needed_of_input)?;
+            batch.columns.push(Some(floats(changes, None)));
+            batch.columns.push(Some(floats(percentiles, None)));
+            Ok(batch)
+        })))
+    }
+}

@@ -1,0 +1,166 @@
+//! Ranks each change among all the others, wherever those are.
+//!
+//! Each piece sums up its sorted changes as runs, and the runs of all the pieces are then sorted
+//! together. A run is usually one value, which is exact. Where that would make too many to send, a
+//! run stands for a stride of nearly equal changes.
+
+use landql_core::{Context, Result};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::compare::{Comparison, RowChange};
+use crate::shards::SplitWork;
+
+/// The step that sums up the changes.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct SummariseChanges {
+    /// How many of a piece's largest changes are kept exactly.
+    pub exact_first: u64,
+    /// After those, how many rows a run may take, beside any that tie with its last.
+    pub stride: u64,
+}
+
+#[derive(Default, Archive, Serialize, Deserialize)]
+pub(super) struct ChangeSummary {
+    pub earlier_rows: u64,
+    pub later_rows: u64,
+    pub runs: Vec<Run>,
+    /// How many pieces have a run of unequal changes.
+    pub inexact_pieces: u64,
+    /// Each piece's largest change, if it has any.
+    pub largest: Vec<Option<f64>>,
+}
+
+/// A change that stands for some rows.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Run {
+    change: f64,
+    rows: u64,
+}
+
+/// Runs from the largest change down, each of which counts the rows of those before it too.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct Ranks(Vec<Run>);
+
+impl SummariseChanges {
+    pub const EXACT: Self = Self { exact_first: 0, stride: 1 };
+
+    /// The runs of some changes that are in descending order, and whether they are exact.
+    fn runs(&self, changes: &[RowChange]) -> (Vec<Run>, bool) {
+        let mut runs = Vec::with_capacity(changes.len() / self.stride.max(1) as usize);
+        let mut is_exact = true;
+        let mut start = 0;
+        while start < changes.len() {
+            let step = if start < self.exact_first as usize { 1 } else { self.stride as usize };
+            let mut end = (start + step).min(changes.len());
+            let least = changes[end - 1].change;
+
+            // Equal changes stay together, so that those above a given one can be counted.
+            end += changes[end..].iter().take_while(|next| next.change == least).count();
+            is_exact &= changes[start].change == least;
+
+            let change = changes[start.midpoint(end)].change;
+            runs.push(Run { change, rows: (end - start) as u64 });
+            start = end;
+        }
+        (runs, is_exact)
+    }
+}
+
+impl SplitWork for SummariseChanges {
+    const NAME: &'static str = "change";
+    const PROGRESS: &'static str = "Comparing years";
+    type Piece = Comparison;
+    type Partial = ChangeSummary;
+
+    fn partial(&self, comparison: &Comparison, _: usize, _: &Context) -> Result<ChangeSummary> {
+        let (runs, is_exact) = self.runs(&comparison.changes);
+        Ok(ChangeSummary {
+            earlier_rows: comparison.earlier_rows as u64,
+            later_rows: comparison.later_rows as u64,
+            inexact_pieces: u64::from(!is_exact),
+            largest: vec![runs.first().map(|run| run.change)],
+            runs,
+        })
+    }
+
+    fn merge(total: &mut ChangeSummary, next: ChangeSummary) {
+        total.earlier_rows += next.earlier_rows;
+        total.later_rows += next.later_rows;
+        total.runs.extend(next.runs);
+        total.inexact_pieces += next.inexact_pieces;
+        total.largest.extend(next.largest);
+    }
+}
+
+impl Ranks {
+    pub fn new(mut runs: Vec<Run>) -> Self {
+        runs.sort_unstable_by(|a, b| b.change.total_cmp(&a.change));
+        let mut rows = 0;
+        for run in &mut runs {
+            rows += run.rows;
+            run.rows = rows;
+        }
+        Self(runs)
+    }
+
+    /// How many rows have a change.
+    pub fn rows(&self) -> u64 {
+        self.0.last().map_or(0, |run| run.rows)
+    }
+
+    /// How many rows have a change that passes a test, which all larger changes pass too.
+    fn rows_where(&self, passes: impl Fn(f64) -> bool) -> u64 {
+        let runs = self.0.partition_point(|run| passes(run.change));
+        self.0[..runs].last().map_or(0, |run| run.rows)
+    }
+
+    /// The share of the rows that changed less, with ties counted as half.
+    pub fn percentile(&self, change: f64) -> f64 {
+        let above = self.rows_where(|other| other > change);
+        let at_least = self.rows_where(|other| other >= change);
+        100.0 - 50.0 * (above + at_least) as f64 / self.rows() as f64
+    }
+
+    /// Keeps the ranks of the first `count` rows, and only the number of the rest. Returns the
+    /// least change that is still ranked.
+    pub fn truncate(&mut self, count: usize) -> f64 {
+        let rows = self.rows();
+        let last = self.0.iter().find(|run| run.rows >= count as u64);
+        let least = last.map_or(f64::NEG_INFINITY, |run| run.change);
+
+        self.0.retain(|run| run.change >= least);
+        self.0.push(Run { change: f64::NEG_INFINITY, rows });
+        least
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::{Ranks, RowChange, SummariseChanges};
+
+    #[test]
+    fn merged_runs_rank_the_first_changes_exactly_and_the_rest_within_a_stride_a_shard() {
+        let step = SummariseChanges { exact_first: 20, stride: 9 };
+        let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+        let shards = [1000, 3, 400].map(|rows| {
+            let mut changes: Vec<RowChange> = (0..rows)
+                .map(|row| RowChange { change: f64::from(rng.random_range(0..900)), row })
+                .collect();
+            changes.sort_by(|a, b| b.change.total_cmp(&a.change));
+            changes
+        });
+        let ranks = Ranks::new(shards.iter().flat_map(|shard| step.runs(shard).0).collect());
+
+        let changes: Vec<f64> = shards.iter().flatten().map(|row| row.change).collect();
+        assert_eq!(ranks.rows(), changes.len() as u64);
+        for &change in &changes {
+            let above = changes.iter().filter(|&&other| other > change).count() as u64;
+            let at_least = changes.iter().filter(|&&other| other >= change).count() as u64;
+            let slack = if above < step.exact_first { 0 } else { 3 * step.stride };
+            assert!(ranks.rows_where(|other| other > change).abs_diff(above) <= slack);
+            assert!(ranks.rows_where(|other| other >= change).abs_diff(at_least) <= slack);
+        }
+    }
+}

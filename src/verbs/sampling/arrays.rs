@@ -1,0 +1,178 @@
+//! Turns batches into the arrays that models work on.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
+use arrow::datatypes::Float32Type;
+use landql_core::value::finite;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Batch, Expr, Pieces, Plan};
+use landql_engine::plan::Scope;
+use landql_learn::models::{Data, Rows};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::label::Label;
+use crate::verbs::rows::{LocationColumns, Locations, for_each_piece};
+
+/// The columns to read [`RowArrays`] from.
+#[derive(Clone, Default, Archive, Serialize, Deserialize)]
+pub(in crate::verbs) struct ArrayColumns {
+    pub embedding: Option<Expr>,
+    pub location: LocationColumns,
+    pub values: Vec<ValueColumn>,
+}
+
+/// A column that is read as numbers: amounts, or the indexes of classes.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(in crate::verbs) struct ValueColumn {
+    pub expr: Expr,
+    /// Its classes; empty for amounts.
+    pub labels: Vec<Label>,
+}
+
+/// Some rows as arrays.
+#[derive(Default)]
+pub(in crate::verbs) struct RowArrays {
+    pub data: Data,
+    pub locations: Locations,
+    /// What each column's numbers stand for: its classes, then any others that these rows have.
+    pub labels: Vec<Vec<Label>>,
+}
+
+impl ValueColumn {
+    pub fn amounts(expr: Expr) -> Self {
+        Self { expr, labels: Vec::new() }
+    }
+}
+
+impl ArrayColumns {
+    /// The embedding, coordinates and year among a scope's columns, and how many axes there are.
+    /// `purpose` is what needs the embedding, should there be none.
+    pub fn find(scope: &Scope, plan: &Plan, purpose: &str) -> Result<(Self, usize)> {
+        let column = |index| Expr::column(&plan.fields, index);
+        let (embedding, dimension) = scope.embedding(purpose)?;
+        let location = LocationColumns {
+            coordinates: scope.coordinates().map(|both| both.map(column)),
+            year: plan.position("year").map(column),
+            group: None,
+        };
+        Ok((Self { embedding: Some(column(embedding)), location, values: Vec::new() }, dimension))
+    }
+
+    /// Just its embedding, with some values.
+    pub fn embedding_with(&self, values: Vec<ValueColumn>) -> Self {
+        Self { embedding: self.embedding.clone(), location: LocationColumns::default(), values }
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let values = self.values.iter().map(|column| &column.expr);
+        self.embedding.iter().chain(self.location.exprs()).chain(values)
+    }
+
+    pub fn evaluate(&self, batch: &Batch) -> Result<RowArrays> {
+        let mut arrays = RowArrays::default();
+        arrays.data.rows = batch.rows;
+
+        for column in &self.values {
+            let values = column.expr.evaluate(batch)?;
+            let mut labels = column.labels.clone();
+            let numbers = if labels.is_empty() {
+                finite(&values)
+            } else {
+                class_indexes(&values, &mut labels)
+            };
+            arrays.data.columns.push(numbers);
+            arrays.labels.push(labels);
+        }
+
+        if let Some(embedding) = &self.embedding {
+            let vectors = embedding.evaluate(batch)?;
+            let vectors = vectors.as_fixed_size_list();
+            arrays.data.axes = vectors.values().as_primitive::<Float32Type>().values().clone();
+            arrays.data.dimension = vectors.value_length() as usize;
+        }
+        arrays.locations = self.location.evaluate(batch)?;
+        Ok(arrays)
+    }
+
+    pub fn read(&self, pieces: &Pieces, piece: usize) -> Result<RowArrays> {
+        self.evaluate(&pieces.read(piece, self.exprs())?)
+    }
+
+    /// All the rows at once. Their classes must all be known.
+    pub fn read_all(&self, pieces: &Pieces, context: &Context) -> Result<RowArrays> {
+        let rows = pieces.rows();
+        let dimension = self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0);
+        let mut axes = Vec::with_capacity(rows * dimension);
+        let mut columns: Vec<_> = self.values.iter().map(|_| Vec::with_capacity(rows)).collect();
+        let mut locations = self.location.with_room_for(rows);
+
+        context.begin("Reading", pieces.count() as u64);
+        let of_piece = |piece| self.read(pieces, piece);
+        for_each_piece(pieces, context, of_piece, |more| {
+            axes.extend_from_slice(&more.data.axes);
+            for (column, values) in columns.iter_mut().zip(more.data.columns) {
+                column.extend(values);
+            }
+            locations.extend(more.locations);
+        })?;
+
+        let data = Data { rows, axes: axes.into(), dimension, columns };
+        Ok(RowArrays { data, locations, labels: Vec::new() })
+    }
+
+    /// At most `most` of a plan's rows, each as likely as any other.
+    pub fn read_sample(
+        &self,
+        rows: &Plan,
+        most: usize,
+        context: &Arc<Context>,
+    ) -> Result<RowArrays> {
+        let needed = Expr::need(self.exprs(), rows.needing([]));
+        let (pieces, _) = Pieces::sample(rows, &needed, most, 0, context)?;
+        self.read_all(&pieces, &Context::default())
+    }
+}
+
+/// Each value's index among the labels, to which any new one is added.
+fn class_indexes(values: &ArrayRef, labels: &mut Vec<Label>) -> Vec<f64> {
+    let mut indexes: AHashMap<Label, usize> = labels.iter().cloned().zip(0..).collect();
+    let index_of_row = |row| {
+        let Some(label) = Label::of(Value::of(values, row)) else { return f64::NAN };
+        let index = indexes.entry(label).or_insert_with_key(|label| {
+            labels.push(label.clone());
+            labels.len() - 1
+        });
+        *index as f64
+    };
+    (0..values.len()).map(index_of_row).collect()
+}
+
+/// Rows for a model to read as often as it likes.
+#[derive(Clone)]
+pub(in crate::verbs) struct ModelInput {
+    pub pieces: Pieces,
+    pub columns: ArrayColumns,
+}
+
+impl Rows for ModelInput {
+    fn starts(&self) -> &[usize] {
+        self.pieces.starts()
+    }
+
+    fn read(&self, piece: usize) -> Result<Data> {
+        Ok(self.columns.read(&self.pieces, piece)?.data)
+    }
+
+    fn gather(&self, rows: &[usize], context: Option<&Context>) -> Result<Data> {
+        let mut keep = BooleanBufferBuilder::new(self.pieces.rows());
+        keep.append_n(self.pieces.rows(), false);
+        for &row in rows {
+            keep.set_bit(row, true);
+        }
+
+        let picked = self.pieces.only(&keep.finish())?;
+        Ok(self.columns.read_all(&picked, context.unwrap_or(&Context::default()))?.data)
+    }
+}

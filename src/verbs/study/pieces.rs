@@ -1,0 +1,225 @@
+//! A study's rows, or one shard's share of them, at each stage of being made ready.
+//!
+//! Each stage is made from the one before by one function. An ordinary table goes through them
+//! once. A worker goes through them again for each job, by a recipe that holds the recipe before.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use landql_core::{Context, Result};
+use landql_engine::exec::{Expr, Pieces, Plan};
+use landql_geo::{Area, StoredArea};
+use landql_learn::models::{Experiment, Folds, Kind, Method};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::design::{FoldLayout, Units, is_held_out};
+use crate::shards::Piece;
+use crate::verbs::rows::{LocationColumns, Locations, for_each_piece};
+use crate::verbs::sampling::{ArrayColumns, ModelInput, presence};
+
+/// All the rows, with what tells which of them each target can use.
+pub(super) struct StudyRows {
+    pub pieces: Pieces,
+    /// For each target, the rows that have it.
+    pub presence: Vec<BooleanBuffer>,
+    pub locations: Arc<Locations>,
+    has_coordinates: BooleanBuffer,
+    pub is_held_out: BooleanBuffer,
+    unplaced: UnplacedRows,
+}
+
+/// What becomes of measured rows that have no coordinates.
+#[derive(Clone, Copy)]
+pub(super) enum UnplacedRows {
+    LeftOut,
+    Used,
+    /// Used if no measured row has any.
+    UsedIfAll,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct StudyRecipe {
+    pub targets: Vec<Expr>,
+    pub location: LocationColumns,
+    pub hold_out: Option<StoredArea>,
+}
+
+impl StudyRows {
+    pub fn new(
+        pieces: Pieces,
+        presence: Vec<BooleanBuffer>,
+        recipe: &StudyRecipe,
+        unplaced: UnplacedRows,
+        context: &Context,
+    ) -> Result<Self> {
+        let rows = pieces.rows();
+        let locations = recipe.location.read_all(&pieces, context)?;
+        let has_coordinates =
+            BooleanBuffer::collect_bool(rows, |row| locations.point(row).is_some());
+
+        // Testing a point against an area may be slow, and few rows may be measured.
+        let is_held_out = match recipe.hold_out.as_ref().map(Area::from) {
+            Some(area) => BooleanBuffer::collect_bool(rows, |row| {
+                presence.iter().any(|present| present.value(row))
+                    && is_held_out(Some(&area), &locations, row)
+            }),
+            None => BooleanBuffer::new_unset(rows),
+        };
+
+        let locations = Arc::new(locations);
+        Ok(Self { pieces, presence, locations, has_coordinates, is_held_out, unplaced })
+    }
+
+    /// The rows that have any of some targets.
+    pub fn measured(&self, targets: &[usize]) -> BooleanBuffer {
+        let first = self.presence[targets[0]].clone();
+        targets[1..].iter().fold(first, |rows, &target| &rows | &self.presence[target])
+    }
+
+    /// Those of some measured rows that take part.
+    pub fn usable(&self, measured: &BooleanBuffer) -> BooleanBuffer {
+        let placed = measured & &self.has_coordinates;
+        match self.unplaced {
+            UnplacedRows::Used => measured.clone(),
+            UnplacedRows::UsedIfAll if placed.count_set_bits() == 0 => measured.clone(),
+            _ => placed,
+        }
+    }
+
+    /// The rows that take part for a set of targets, of which a model is to read some columns.
+    pub fn of_set(&self, targets: &[usize], columns: ArrayColumns) -> Result<SetRows> {
+        let used = self.usable(&self.measured(targets));
+        let count = used.count_set_bits();
+        let locations = if count == used.len() {
+            self.locations.clone()
+        } else {
+            Arc::new(self.locations.only(&used))
+        };
+        let is_held_out = if self.is_held_out.count_set_bits() == 0 {
+            vec![false; count]
+        } else {
+            used.set_indices().map(|row| self.is_held_out.value(row)).collect()
+        };
+
+        let input = Arc::new(ModelInput { pieces: self.pieces.only(&used)?, columns });
+        Ok(SetRows { input, locations, is_held_out })
+    }
+}
+
+impl Piece for StudyRows {
+    type Recipe = StudyRecipe;
+
+    fn open(recipe: StudyRecipe, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
+        let pieces = Pieces::all(&scans[0], context)?;
+        let targets: Vec<&Expr> = recipe.targets.iter().collect();
+        let presence = presence(&targets, &pieces, context)?;
+        // The folds of a sharded table are always spatial.
+        Self::new(pieces, presence, &recipe, UnplacedRows::LeftOut, context)
+    }
+}
+
+/// The rows of one set of targets. All or none have coordinates, unless they are grouped.
+pub(super) struct SetRows {
+    input: Arc<ModelInput>,
+    pub locations: Arc<Locations>,
+    pub is_held_out: Vec<bool>,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct SetRecipe {
+    /// With just one of the set's targets, as they all have the same rows.
+    pub study: StudyRecipe,
+    pub columns: ArrayColumns,
+}
+
+impl SetRows {
+    /// The key of each row's unit.
+    pub fn unit_keys(&self, units: &Units, context: &Context) -> Result<Vec<u64>> {
+        match units {
+            Units::Spatial(units) => Ok(units.keys(&self.locations.points)),
+            Units::Groups => Ok(self.locations.groups.clone()),
+            Units::Rows => self.vector_keys(context),
+        }
+    }
+
+    fn vector_keys(&self, context: &Context) -> Result<Vec<u64>> {
+        let ModelInput { pieces, columns } = &*self.input;
+        let of_piece = |piece| -> Result<Vec<u64>> {
+            let rows = columns.read(pieces, piece)?;
+            Ok((0..rows.data.rows).filter_map(|row| Units::Rows.key(&rows, row)).collect())
+        };
+
+        let mut keys = Vec::with_capacity(pieces.rows());
+        context.begin("Reading", pieces.count() as u64);
+        for_each_piece(pieces, context, of_piece, |more| keys.extend(more))?;
+        Ok(keys)
+    }
+
+    /// Puts each row in the fold of its unit, given the key of that.
+    pub fn in_folds(
+        &self,
+        layout: &FoldLayout,
+        unit_keys: Vec<u64>,
+        buffer_km: f64,
+        context: &Context,
+    ) -> Result<FoldedRows> {
+        let mut folds = Folds::dealt(&layout.assignment, unit_keys, &self.is_held_out);
+        if buffer_km > 0.0 {
+            context.begin("Finding the buffers", 0);
+            folds.buffer(&self.locations.points, buffer_km, context)?;
+        }
+        Ok(FoldedRows { input: self.input.clone(), folds: Arc::new(folds) })
+    }
+}
+
+impl Piece for SetRows {
+    type Recipe = SetRecipe;
+
+    fn open(recipe: SetRecipe, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
+        StudyRows::open(recipe.study, scans, context)?.of_set(&[0], recipe.columns)
+    }
+}
+
+/// The rows of one set of targets, each in its fold.
+pub(super) struct FoldedRows {
+    input: Arc<ModelInput>,
+    folds: Arc<Folds>,
+}
+
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct FoldRecipe {
+    pub set: SetRecipe,
+    pub layout: FoldLayout,
+}
+
+impl FoldedRows {
+    pub fn experiment<'a>(
+        &'a self,
+        kinds: &'a [Kind],
+        method: Method,
+        seed: u64,
+        context: &'a Context,
+    ) -> Experiment<'a> {
+        Experiment { rows: &*self.input, kinds, folds: &self.folds, method, seed, context }
+    }
+
+    /// The same rows and folds, with just one of their `targets` and any controls.
+    pub fn only_target(&self, member: usize, targets: usize) -> Self {
+        let mut input = ModelInput::clone(&self.input);
+        let values = &mut input.columns.values;
+        values.drain(member + 1..targets);
+        values.drain(..member);
+        Self { input: Arc::new(input), folds: self.folds.clone() }
+    }
+}
+
+impl Piece for FoldedRows {
+    type Recipe = FoldRecipe;
+
+    fn open(recipe: FoldRecipe, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
+        let rows = SetRows::open(recipe.set, scans, context)?;
+        let unit_keys = rows.unit_keys(&recipe.layout.units, context)?;
+        // A buffer would reach into other shards, so a study that has one is run on a sample.
+        rows.in_folds(&recipe.layout, unit_keys, 0.0, context)
+    }
+}

@@ -76,7 +76,7 @@ impl Extensions for Registry {
         snapshot: &Snapshot,
         table: &Arc<Table>,
     ) -> Result<Option<Box<dyn TableProvider>>> {
-        let sharded = Sharded::open(snapshot, table, &self.cluster)?;
+        let sharded = Sharded::of(snapshot, table, &self.cluster)?;
         Ok(sharded.map(|sharded| Box::new(sharded) as _))
     }
 

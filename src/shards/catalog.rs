@@ -33,7 +33,7 @@ impl Storable for Catalog {}
 
 /// What decides a row's shard. Rows that lack a year or coordinates have shards of their own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Archive, Serialize, Deserialize)]
-pub(super) struct ShardKey {
+pub(crate) struct ShardKey {
     pub year: Option<i64>,
     /// Its column and row in the grid of regions.
     pub region: Option<[i32; 2]>,
@@ -69,10 +69,7 @@ impl Catalog {
     }
 
     /// The names of every table's shards, but for any one table's.
-    pub(super) fn shard_names(
-        snapshot: &Snapshot,
-        except: Option<&str>,
-    ) -> Result<HashSet<String>> {
+    pub(super) fn all_names(snapshot: &Snapshot, except: Option<&str>) -> Result<HashSet<String>> {
         let mut names = HashSet::new();
         for table in snapshot.tables() {
             if Some(table.name.as_str()) != except

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use landql_core::{Context, Error, Result};
 
-use super::message::{decode, encode};
-use super::task::{ShardTask, open_response};
-use super::worker::Worker;
+use super::task::open_response;
+use super::{ShardTask, Worker, decode, encode};
 
 /// One piece of work for each of some shards or files.
 pub struct Job {
@@ -82,7 +81,7 @@ impl Cluster {
         let worker = self.local.clone();
         let context = context.clone();
         Ok(Box::new(parts.into_iter().map(move |(_, part)| {
-            worker.serve_in(name, &shared, &part, context.muted()).map(Some)
+            worker.server(name)?(&worker, &shared, &part, context.muted()).map(Some)
         })))
     }
 }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use arrow::compute::SortOptions;
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Result};
 use landql_engine::exec::{
@@ -12,16 +13,13 @@ use landql_engine::exec::{
 };
 
 use super::cluster::TaskReplies;
-use super::message::require_sendable;
-use super::read::{
-    EncodedPlan, FileSettings, PackedRows, ReadRows, SentSortKey, Sink, first_in_order,
-};
-use super::table::{ShardGroup, Sharded};
+use super::read::{PackedRows, ReadRows, SentSortKey, Sink, first_in_order};
+use super::{EncodedPlan, FileSettings, ShardGroup, Sharded, require_sendable};
 
 /// The client's side of a verb whose result is the shards' results put together.
 pub(crate) trait ShardedVerb: Send + Sync {
     /// Its words in `EXPLAIN`.
-    fn label(&self, context: &Context) -> Result<String>;
+    fn label(&self) -> String;
 
     fn inputs(&self) -> Vec<&Plan> {
         Vec::new()
@@ -141,11 +139,15 @@ impl Gather {
             }
             None => (None, self.table.single_shards()?),
         };
+        let to_send = |SortKey { expr, options }: &SortKey| {
+            let SortOptions { descending, nulls_first } = *options;
+            SentSortKey { expr: expr.clone(), descending, nulls_first }
+        };
         let task = ReadRows {
             filter,
             plan,
             conditions: self.conditions.clone(),
-            order: order.iter().map(SentSortKey::from).collect(),
+            order: order.iter().map(to_send).collect(),
             limit: self.limit as u64,
             sink,
         };
@@ -155,7 +157,7 @@ impl Gather {
 }
 
 impl Operator for Gather {
-    fn explain(&self, context: &Context) -> Result<String> {
+    fn explain(&self, _: &Context) -> Result<String> {
         let Self { table, fields, .. } = self;
         let mut line = format!(
             "Gather {}{}, from {} of {}",
@@ -165,7 +167,7 @@ impl Operator for Gather {
             counted(table.catalog.shards.len(), "shard")
         );
         if let Some(verb) = &self.verb {
-            line += &format!(": {}", verb.label(context)?);
+            line += &format!(": {}", verb.label());
         }
         if !self.conditions.is_empty() {
             line += &format!(", keeping {}", Expr::show_all(&self.conditions, fields, " AND "));

@@ -26,17 +26,21 @@ mod upkeep;
 mod worker;
 
 pub(crate) use self::catalog::{Catalog, Shard};
+use self::catalog::{ShardAddress, ShardKey};
 pub(crate) use self::cluster::Cluster;
 pub use self::cluster::{Job, Replies, Workers};
 pub(crate) use self::gather::{Gather, ShardedVerb, VerbJob};
 pub(crate) use self::import::{ImportTarget, REGION_OPTION, import};
+use self::message::Message;
 pub(crate) use self::message::{decode, encode, require_sendable};
 pub(crate) use self::read::{EncodedPlan, FileSettings, ShardPlan};
 pub(crate) use self::refusal::{
     ExportedByShard, check_select, is_sharded, refusal, refuse_source, refuse_table,
 };
 pub(crate) use self::split::{Piece, Split, SplitWork};
+use self::table::ShardFilter;
 pub(crate) use self::table::{ShardGroup, Sharded};
+use self::task::ShardTask;
 pub(crate) use self::upkeep::{IndexChange, Leftovers, change_index, check};
 pub(crate) use self::worker::Handler;
 pub use self::worker::Worker;

@@ -8,11 +8,10 @@ use landql_engine::exec::{Field, Needed, Pieces, Plan, Search, TableFilter, Tabl
 use landql_engine::plan::Planner;
 use landql_geo::{Rect, Sites};
 
-use super::gather::Gather;
 use super::sample::draw_sample;
 use super::search::MergedSearch;
 use super::sites::ShardedSites;
-use super::table::Sharded;
+use super::{Gather, Sharded};
 
 impl Sharded {
     /// The table, if a plan is a sharded table's rows, at most filtered.
@@ -66,7 +65,6 @@ impl TableProvider for Sharded {
         seed: u64,
         context: &Arc<Context>,
     ) -> Result<(Pieces, usize)> {
-        let (batches, total) = draw_sample(self, needed, most, seed, context)?;
-        Ok((Pieces::held(batches), total))
+        draw_sample(self, needed, most, seed, context)
     }
 }

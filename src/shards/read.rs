@@ -17,11 +17,7 @@ use landql_storage::OsDisk;
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::ShardAddress;
-use super::message::{Message, decode, encode};
-use super::table::ShardFilter;
-use super::task::ShardTask;
-use super::worker::{Handler, Worker};
+use super::{Handler, Message, ShardAddress, ShardFilter, ShardTask, Worker, decode, encode};
 use crate::results::Results;
 
 /// The most that one shard may send.
@@ -77,9 +73,9 @@ pub(super) struct ReadRows {
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(super) struct SentSortKey {
-    expr: Expr,
-    descending: bool,
-    nulls_first: bool,
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
 }
 
 /// Where a shard's rows go.
@@ -128,7 +124,10 @@ impl ShardTask for ReadRows {
             Some(plan) => worker.planner(&plan.name)?(&plan.bytes, scans, context)?,
             None => scans.remove(0),
         };
-        let order = self.order.into_iter().map(SortKey::from).collect();
+        let mut order = Vec::new();
+        for SentSortKey { expr, descending, nulls_first } in self.order {
+            order.push(SortKey { expr, options: SortOptions { descending, nulls_first } });
+        }
         let plan = first_in_order(plan.filtered(self.conditions), order, self.limit as usize);
 
         match self.sink {
@@ -152,19 +151,6 @@ pub(super) fn first_in_order(mut plan: Plan, keys: Vec<SortKey>, limit: usize) -
         plan = plan.then(|input| Sort { input, keys, limit });
     }
     plan.then(|input| Limit { input, offset: 0, count: limit })
-}
-
-impl From<&SortKey> for SentSortKey {
-    fn from(key: &SortKey) -> Self {
-        let SortOptions { descending, nulls_first } = key.options;
-        Self { expr: key.expr.clone(), descending, nulls_first }
-    }
-}
-
-impl From<SentSortKey> for SortKey {
-    fn from(SentSortKey { expr, descending, nulls_first }: SentSortKey) -> Self {
-        Self { expr, options: SortOptions { descending, nulls_first } }
-    }
 }
 
 impl FileSettings {

@@ -6,17 +6,14 @@
 use std::sync::Arc;
 
 use landql_core::{Context, Result};
-use landql_engine::exec::{Batch, Expr, Needed, Pieces};
+use landql_engine::exec::{Expr, Needed, Pieces};
 use landql_learn::stats::mix;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::ShardAddress;
 use super::read::PackedRows;
-use super::table::{ShardFilter, Sharded};
-use super::task::ShardTask;
-use super::worker::Worker;
+use super::{ShardAddress, ShardFilter, ShardTask, Sharded, Worker};
 
 /// At most `most` of a table's rows, and how many there are in all.
 pub(super) fn draw_sample(
@@ -25,7 +22,7 @@ pub(super) fn draw_sample(
     most: usize,
     seed: u64,
     context: &Arc<Context>,
-) -> Result<(Vec<Batch>, usize)> {
+) -> Result<(Pieces, usize)> {
     let shards = table.parts()?;
     let counts: Vec<u64> = if table.filter.conditions.is_empty() {
         shards.iter().map(|(_, shard)| shard.rows).collect()
@@ -48,7 +45,7 @@ pub(super) fn draw_sample(
             batches.push(batch?);
         }
     }
-    Ok((batches, counts.iter().sum::<u64>() as usize))
+    Ok((Pieces::held(batches), counts.iter().sum::<u64>() as usize))
 }
 
 /// How many of a sample fall to each of some shards, given how many rows each has.

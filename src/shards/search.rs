@@ -17,10 +17,7 @@ use landql_geo::Point;
 use landql_storage::{Direction, Method};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::gather::{Gather, ShardedVerb, VerbJob};
-use super::message::require_sendable;
-use super::read::{EncodedPlan, ShardPlan};
-use super::table::Sharded;
+use super::{EncodedPlan, Gather, ShardPlan, Sharded, ShardedVerb, VerbJob, require_sendable};
 
 /// A page of the hits in all of a table's shards.
 pub(super) struct MergedSearch {
@@ -42,17 +39,11 @@ pub(super) struct ShardSearch {
     direction: Direction,
     floor: f64,
     on_hits: Vec<Expr>,
-    distinct: Option<DistinctSites>,
+    /// For `DISTINCT SITES`: the coordinates' columns, and the anchors' own sites.
+    distinct: Option<([usize; 2], Vec<Point>)>,
     k: Option<u64>,
     method: Option<Method>,
     recall: f64,
-}
-
-#[derive(Archive, Serialize, Deserialize)]
-struct DistinctSites {
-    coordinate_columns: [usize; 2],
-    /// The anchors' own sites.
-    leave_out: Vec<Point>,
 }
 
 impl MergedSearch {
@@ -157,8 +148,8 @@ impl Operator for MergedSearch {
 }
 
 impl ShardedVerb for SearchRound {
-    fn label(&self, _: &Context) -> Result<String> {
-        Ok(format!("Search, {}", self.search.explain_hits()))
+    fn label(&self) -> String {
+        format!("Search, {}", self.search.explain_hits())
     }
 
     fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<VerbJob> {
@@ -167,10 +158,7 @@ impl ShardedVerb for SearchRound {
 
         // Only a ranked list can be thinned, and all of a shard's hits come unranked.
         let thinning = search.thinning.as_ref().filter(|_| k.is_some());
-        let distinct = thinning.and_then(|thinning| {
-            let leave_out = thinning.leave_out.clone()?;
-            Some(DistinctSites { coordinate_columns: thinning.columns, leave_out })
-        });
+        let distinct = thinning.and_then(|rule| Some((rule.columns, rule.leave_out.clone()?)));
 
         let plan = EncodedPlan::new(&ShardSearch {
             direction: search.direction.clone(),
@@ -199,9 +187,9 @@ impl ShardPlan for ShardSearch {
             direction: self.direction,
             floor: self.floor,
             on_hits: self.on_hits,
-            thinning: self.distinct.map(|distinct| Thinning {
-                columns: distinct.coordinate_columns,
-                leave_out: Some(distinct.leave_out),
+            thinning: self.distinct.map(|(columns, anchor_sites)| Thinning {
+                columns,
+                leave_out: Some(anchor_sites),
                 spread_km: 0.0,
             }),
             anchors: Vec::new(),

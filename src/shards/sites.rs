@@ -12,10 +12,7 @@ use landql_engine::exec::{identifier, table_sites};
 use landql_geo::{Nearest, Point, Site, SiteIndex};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::ShardAddress;
-use super::table::Sharded;
-use super::task::ShardTask;
-use super::worker::Worker;
+use super::{ShardAddress, ShardTask, Sharded, Worker};
 
 pub(super) struct ShardedSites<'a> {
     table: &'a Sharded,
@@ -87,7 +84,7 @@ impl SiteIndex for ShardedSites<'_> {
         while !waiting.is_empty() {
             let reach_km = match sites.get(count - 1) {
                 Some(furthest) => furthest.km,
-                // Until there are enough sites to say how far to look, each round asks twice as many.
+                // Until enough sites say how far to look, each round asks twice as many shards.
                 None => waiting[asked.min(waiting.len() - 1)].least_km,
             };
             let in_reach = waiting.partition_point(|shard| shard.least_km <= reach_km);

@@ -13,11 +13,10 @@ use landql_core::{Context, Result};
 use landql_engine::exec::Plan;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::ShardAddress;
-use super::message::{Message, decode, encode};
-use super::table::{ShardFilter, ShardGroup, Sharded};
-use super::task::ShardTask;
-use super::worker::{Handler, Worker};
+use super::{
+    Handler, Message, ShardAddress, ShardFilter, ShardGroup, ShardTask, Sharded, Worker, decode,
+    encode,
+};
 
 /// Some rows, read as far as the steps that work on them need.
 pub(crate) trait Piece: Sized {
@@ -40,13 +39,9 @@ pub(crate) trait SplitWork: Message {
     type Piece: Piece;
     type Partial: Message;
 
-    /// The result for one piece, which has this `index` among them all.
-    fn partial(
-        &self,
-        piece: &Self::Piece,
-        index: usize,
-        context: &Context,
-    ) -> Result<Self::Partial>;
+    /// The result for the rows of one piece, which has this `index` among them all.
+    fn partial(&self, rows: &Self::Piece, index: usize, context: &Context)
+    -> Result<Self::Partial>;
 
     /// Adds the next piece's result to that of those before it.
     fn merge(total: &mut Self::Partial, next: Self::Partial);

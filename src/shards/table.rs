@@ -8,10 +8,8 @@ use landql_engine::exec::{Expr, Plan, Scan, TableFilter, may_hold};
 use landql_storage::{Snapshot, Table, TableInfo};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::{Catalog, FOLDER, Shard, ShardAddress};
-use super::cluster::Cluster;
-use super::message::require_sendable;
-use super::worker::Worker;
+use super::catalog::FOLDER;
+use super::{Catalog, Cluster, Shard, ShardAddress, Worker, require_sendable};
 
 /// A sharded table, with the conditions that its rows must meet.
 #[derive(Clone)]
@@ -37,11 +35,7 @@ pub(super) struct ShardFilter(Vec<Expr>);
 
 impl Sharded {
     /// All of a table's rows; `None` for an ordinary table.
-    pub fn open(
-        snapshot: &Snapshot,
-        table: &Arc<Table>,
-        cluster: &Cluster,
-    ) -> Result<Option<Self>> {
+    pub fn of(snapshot: &Snapshot, table: &Arc<Table>, cluster: &Cluster) -> Result<Option<Self>> {
         Ok(Catalog::of(snapshot, table.info())?.map(|catalog| Self {
             filter: TableFilter { table: table.clone(), conditions: Vec::new() },
             catalog,

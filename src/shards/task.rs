@@ -5,8 +5,7 @@ use std::sync::Arc;
 use landql_core::{Context, Error, ErrorKind, Result};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::message::{Message, decode, encode};
-use super::worker::{Handler, Worker};
+use super::{Handler, Message, Worker, decode, encode};
 
 /// What the parts of a job share, and how to run one. A worker needs its [`Handler::task`].
 ///

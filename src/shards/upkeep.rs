@@ -8,10 +8,8 @@ use landql_core::{Context, Result};
 use landql_storage::{IndexKind, IndexSpec, Snapshot};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::catalog::{Catalog, FOLDER, Shard, ShardAddress};
-use super::table::Sharded;
-use super::task::ShardTask;
-use super::worker::Worker;
+use super::catalog::FOLDER;
+use super::{Catalog, Shard, ShardAddress, ShardTask, Sharded, Worker};
 
 /// A name that no other directory has. Each try at a task writes under a new one, so a try that
 /// is lost or repeated is never listed.
@@ -32,7 +30,7 @@ pub(crate) struct Leftovers(Vec<PathBuf>);
 impl Leftovers {
     /// As they will be once `table` has this list of shards.
     pub fn find(snapshot: &Snapshot, table: &str, shards: &[Shard]) -> Result<Self> {
-        let mut listed = Catalog::shard_names(snapshot, Some(table))?;
+        let mut listed = Catalog::all_names(snapshot, Some(table))?;
         listed.extend(shards.iter().map(|shard| shard.name.clone()));
 
         let entries = snapshot.path().join(FOLDER).read_dir().into_iter().flatten().flatten();

@@ -10,7 +10,7 @@ use landql_core::{Context, Error, ErrorKind, Result, locked};
 use landql_engine::exec::Plan;
 use landql_storage::{Store, Table};
 
-use super::catalog::{Catalog, ShardAddress};
+use super::{Catalog, ShardAddress};
 
 /// How many shards stay mapped, so that their pages are checked once.
 const KEPT_OPEN: usize = 256;
@@ -42,7 +42,7 @@ impl Worker {
     /// Runs one part of a job, and gives its reply. A job can read and write any file, so it must
     /// come from a client that is trusted.
     pub fn serve(&self, name: &str, shared: &[u8], part: &[u8]) -> Result<Vec<u8>> {
-        self.serve_in(name, shared, part, Context::default())
+        self.server(name)?(self, shared, part, Context::default())
     }
 
     /// Lets go of the shards that were used longest ago, until at most so many bytes are mapped.
@@ -59,33 +59,25 @@ impl Worker {
         }
     }
 
-    pub(super) fn serve_in(
-        &self,
-        name: &str,
-        shared: &[u8],
-        part: &[u8],
-        context: Context,
-    ) -> Result<Vec<u8>> {
-        for handler in self.handlers.iter().copied().flatten() {
-            if let Handler::Task(known, serve) = handler
-                && *known == name
-            {
-                return serve(self, shared, part, context);
-            }
-        }
-        Err(unknown_job(name))
+    /// What runs the jobs of one name.
+    pub(super) fn server(&self, name: &str) -> Result<ServeFn> {
+        self.find(name, |handler| match handler {
+            &Handler::Task(known, serve) if known == name => Some(serve),
+            _ => None,
+        })
     }
 
     /// What decodes the plans of one name.
     pub(super) fn planner(&self, name: &str) -> Result<PlanFn> {
-        for handler in self.handlers.iter().copied().flatten() {
-            if let Handler::Plan(known, plan) = handler
-                && *known == name
-            {
-                return Ok(*plan);
-            }
-        }
-        Err(unknown_job(name))
+        self.find(name, |handler| match handler {
+            &Handler::Plan(known, plan) if known == name => Some(plan),
+            _ => None,
+        })
+    }
+
+    fn find<T>(&self, name: &str, pick: impl Fn(&Handler) -> Option<T>) -> Result<T> {
+        let found = self.handlers.iter().copied().flatten().find_map(pick);
+        found.ok_or_else(|| Error::invalid(format!("this version of LandQL has no job {name}")))
     }
 
     pub(super) fn store(&self, shard: &ShardAddress) -> Result<Arc<Store>> {
@@ -115,10 +107,6 @@ impl Worker {
     }
 }
 
-fn unknown_job(name: &str) -> Error {
-    Error::invalid(format!("this version of LandQL has no job {name}"))
-}
-
 fn table_bytes(store: &Store) -> Option<u64> {
     let snapshot = store.snapshot().ok()??;
     Some(snapshot.tables().first()?.bytes())
@@ -128,6 +116,6 @@ fn table_bytes(store: &Store) -> Option<u64> {
 fn is_replaced(shard: &Path) -> Result<bool> {
     let Some(database) = shard.ancestors().nth(2) else { return Ok(false) };
     let Some(snapshot) = Store::new(database)?.snapshot()? else { return Ok(false) };
-    let listed = Catalog::shard_names(&snapshot, None)?;
+    let listed = Catalog::all_names(&snapshot, None)?;
     Ok(!listed.iter().any(|name| shard.ends_with(name)))
 }

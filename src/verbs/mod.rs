@@ -22,8 +22,8 @@ mod sampling;
 pub(crate) mod study;
 pub(crate) mod validate;
 
-use landql_core::Result;
 use landql_core::value::Type;
+use landql_core::{Result, Value};
 use landql_engine::exec::{Field, Plan};
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
@@ -33,12 +33,18 @@ pub(crate) use self::analyze::analyze;
 pub(crate) use self::predict::planned_fit;
 pub(crate) use self::predict::{StoredModel, no_model};
 
+/// A statement's `WHERE`, if it has one.
+type Where<'a> = Option<&'a ast::Expr>;
+
+/// A result that is computed whole.
+type ValueRows = Vec<Vec<Value>>;
+
 /// The rows of a verb's source that its `WHERE` picks. `results` are the verb's own columns, which
 /// a `WHERE` may name by mistake.
 fn input_rows(
     planner: &Planner,
     source: Plan,
-    filter: Option<&ast::Expr>,
+    filter: Where,
     results: &[(&str, Type)],
 ) -> Result<Plan> {
     let is_result =

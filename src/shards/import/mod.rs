@@ -21,9 +21,8 @@ pub(super) use self::stage::StageFile;
 use self::stage::{ShardShare, StagedFile};
 pub(super) use self::write::WriteShard;
 use self::write::{ShardContents, ShardInput};
-use super::catalog::{Catalog, FOLDER, Shard, ShardAddress, ShardKey};
-use super::cluster::Cluster;
-use super::upkeep::Leftovers;
+use super::catalog::FOLDER;
+use super::{Catalog, Cluster, Leftovers, Shard, ShardAddress, ShardKey};
 
 pub(crate) const REGION_OPTION: &str = "region_deg";
 
@@ -101,6 +100,8 @@ struct ShardedImport<'a> {
     context: &'a Arc<Context>,
 }
 
+type ContentsByShard = BTreeMap<ShardKey, ShardContents>;
+
 /// A note, with the files that it is about.
 struct FileNote<'a> {
     text: &'a str,
@@ -144,7 +145,7 @@ impl ShardedImport<'_> {
     /// Has some shards written, and lists them in place of any that had their keys.
     fn write_shards(
         &mut self,
-        contents: BTreeMap<ShardKey, ShardContents>,
+        contents: ContentsByShard,
         schema: &Schema,
         sentinels: Sentinels,
     ) -> Result<()> {
@@ -159,8 +160,15 @@ impl ShardedImport<'_> {
             .help("use a larger region_deg"));
         }
 
-        let task = WriteShard::new(&self.folder, schema, &self.catalog, sentinels);
-        let parts = contents.into_values().enumerate();
+        let task = WriteShard {
+            folder: self.folder.clone(),
+            schema: schema.for_shards(),
+            region_deg: self.catalog.region_deg,
+            indexes: self.catalog.indexes.clone(),
+            index_declined: self.catalog.index_declined,
+            sentinels,
+        };
+        let parts = contents.into_iter().enumerate();
         for shard in self.cluster.dispatch(&task, parts, self.context)? {
             let shard = shard?;
             if !self.folder.join(&shard.name).is_dir() {
@@ -214,11 +222,11 @@ impl ShardedImport<'_> {
         schema: &Schema,
         files: &[StagedFile],
         doublings: u32,
-    ) -> BTreeMap<ShardKey, ShardContents> {
-        let mut by_shard = BTreeMap::new();
+    ) -> ContentsByShard {
+        let mut by_shard = ContentsByShard::new();
         for file in files {
             for (key, share) in coarsened(&file.shares, doublings) {
-                let contents = by_shard.entry(key).or_insert_with(|| ShardContents::new(key));
+                let contents = by_shard.entry(key).or_default();
                 contents.rows += share.rows;
                 contents.inputs.push(ShardInput {
                     database: file.address.clone(),
@@ -235,7 +243,7 @@ impl ShardedImport<'_> {
         for shard in &self.catalog.shards {
             let key = shard.key();
             if columns_changed || by_shard.contains_key(&key) {
-                let contents = by_shard.entry(key).or_insert_with(|| ShardContents::new(key));
+                let contents = by_shard.entry(key).or_default();
                 contents.rows += shard.rows;
 
                 let database =

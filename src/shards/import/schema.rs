@@ -6,7 +6,7 @@ use landql_storage::{Column, ColumnType, Provenance, TableInfo, Transaction};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::stage::StagedFile;
-use crate::shards::catalog::Catalog;
+use crate::shards::Catalog;
 
 /// All that is known of a table but its rows.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The first step of an import: one file into a database of its own, with its rows counted by shard.
+//! The first step of an import: one file into a database of its own, its rows counted by shard.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,10 +13,8 @@ use landql_storage::{Block, Rows, Store, Table, TableInfo};
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::shards::catalog::{ShardAddress, ShardKey};
-use crate::shards::task::ShardTask;
 use crate::shards::upkeep::fresh_name;
-use crate::shards::worker::Worker;
+use crate::shards::{ShardAddress, ShardKey, ShardTask, Worker};
 
 const TABLE: &str = "staged";
 
@@ -24,7 +22,7 @@ const TABLE: &str = "staged";
 const BLOCKS_AT_ONCE: usize = 32;
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(in crate::shards) struct StageFile {
+pub(crate) struct StageFile {
     #[rkyv(with = AsString)]
     folder: PathBuf,
     options: Vec<(String, Value)>,
@@ -33,7 +31,7 @@ pub(in crate::shards) struct StageFile {
 
 /// A file that has been imported by itself.
 #[derive(Archive, Serialize, Deserialize)]
-pub(in crate::shards) struct StagedFile {
+pub(crate) struct StagedFile {
     pub(super) address: ShardAddress,
     pub(super) info: TableInfo,
     /// Whether each column has any value.
@@ -65,12 +63,8 @@ pub(super) struct Placement {
     site: Option<Point>,
 }
 
-/// Where each row of some blocks belongs.
-pub(super) fn placements(
-    table: &Table,
-    blocks: &[Block],
-    region_deg: f64,
-) -> Result<Vec<Placement>> {
+/// Where each row of some blocks belongs, given the side of a region in degrees.
+pub(super) fn placements(table: &Table, blocks: &[Block], side: f64) -> Result<Vec<Placement>> {
     let rows = Rows::of(blocks);
     let read = |name| match table.info().column(name) {
         Some(column) => Result::Ok(numbers(&table.read(column, &rows)?)),
@@ -78,7 +72,7 @@ pub(super) fn placements(
     };
     let place = |((lon, lat), year): ((f64, f64), f64)| {
         let site = (!(lon + lat).is_nan()).then_some(Point { lon, lat });
-        let region = site.map(|_| [lon, lat].map(|degrees| (degrees / region_deg).floor() as i32));
+        let region = site.map(|_| [lon, lat].map(|degrees| (degrees / side).floor() as i32));
         let year = (!year.is_nan()).then_some(year as i64);
         Placement { shard: ShardKey { year, region }, site }
     };

@@ -1,6 +1,6 @@
 //! The second step of an import: one shard, from its rows in other databases.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, new_null_array};
@@ -16,10 +16,8 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::schema::Schema;
 use super::stage::placements;
-use crate::shards::catalog::{Catalog, Shard, ShardAddress, ShardKey};
-use crate::shards::task::ShardTask;
 use crate::shards::upkeep::fresh_name;
-use crate::shards::worker::Worker;
+use crate::shards::{Shard, ShardAddress, ShardKey, ShardTask, Worker};
 
 /// The blocks that one thread reads at a time.
 const THREAD_BLOCKS: usize = 16;
@@ -28,21 +26,20 @@ const THREAD_BLOCKS: usize = 16;
 const WAVE_BLOCKS: usize = 512;
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(in crate::shards) struct WriteShard {
+pub(crate) struct WriteShard {
     #[rkyv(with = AsString)]
-    folder: PathBuf,
-    schema: Schema,
-    region_deg: f64,
-    indexes: Vec<IndexSpec>,
-    index_declined: bool,
+    pub(super) folder: PathBuf,
+    pub(super) schema: Schema,
+    pub(super) region_deg: f64,
+    pub(super) indexes: Vec<IndexSpec>,
+    pub(super) index_declined: bool,
     /// Those of the new rows.
-    sentinels: Sentinels,
+    pub(super) sentinels: Sentinels,
 }
 
 /// What one shard is made from.
-#[derive(Archive, Serialize, Deserialize)]
-pub(in crate::shards) struct ShardContents {
-    key: ShardKey,
+#[derive(Default, Archive, Serialize, Deserialize)]
+pub(crate) struct ShardContents {
     pub(super) rows: u64,
     pub(super) inputs: Vec<ShardInput>,
 }
@@ -59,29 +56,7 @@ pub(super) struct ShardInput {
     pub is_new: bool,
 }
 
-impl ShardContents {
-    pub(super) fn new(key: ShardKey) -> Self {
-        Self { key, rows: 0, inputs: Vec::new() }
-    }
-}
-
 impl WriteShard {
-    pub(super) fn new(
-        folder: &Path,
-        schema: &Schema,
-        catalog: &Catalog,
-        sentinels: Sentinels,
-    ) -> Self {
-        Self {
-            folder: folder.into(),
-            schema: schema.for_shards(),
-            region_deg: catalog.region_deg,
-            indexes: catalog.indexes.clone(),
-            index_declined: catalog.index_declined,
-            sentinels,
-        }
-    }
-
     /// `2023_w74_n42`, after the year and the region's south-west corner.
     fn stem(&self, ShardKey { year, region }: ShardKey) -> String {
         let edge = |index: i32, [minus, plus]: [char; 2]| {
@@ -175,11 +150,12 @@ fn candidate_rows(
 impl ShardTask for WriteShard {
     const NAME: &'static str = "write";
     const PROGRESS: &'static str = "Writing the shards";
-    type Part = ShardContents;
+    type Part = (ShardKey, ShardContents);
     type Reply = Shard;
 
-    fn run(self, contents: ShardContents, _: &Worker, context: &Arc<Context>) -> Result<Shard> {
-        let name = fresh_name(&self.stem(contents.key));
+    fn run(self, part: Self::Part, _: &Worker, context: &Arc<Context>) -> Result<Shard> {
+        let (key, contents) = part;
+        let name = fresh_name(&self.stem(key));
         let table = &self.schema.name;
         let store = Store::new(&self.folder.join(&name))?;
 
@@ -195,7 +171,7 @@ impl ShardTask for WriteShard {
         }
         let mut rows = 0;
         for input in &contents.inputs {
-            rows += self.copy(input, contents.key, &ids, &mut appender, context)?;
+            rows += self.copy(input, key, &ids, &mut appender, context)?;
         }
         if rows != contents.rows {
             let message =
@@ -204,7 +180,7 @@ impl ShardTask for WriteShard {
         }
         appender.finish()?;
 
-        let shard = Shard::of(&transaction.table(table)?, name, contents.key)?;
+        let shard = Shard::of(&transaction.table(table)?, name, key)?;
         transaction.commit()?;
         Ok(shard)
     }

@@ -12,12 +12,12 @@ use landql_core::{Context, Error, Options, Result};
 use landql_engine::exec::Scan;
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{Name, Setting};
-use landql_learn::models::{Method, Permutation, Transformer, TransformerSettings};
+use landql_learn::models::{Method, Permutation, Transformer};
 use landql_learn::stats::Correlator;
 
 pub(crate) use self::show::show;
 use super::rows::LocationColumns;
-use super::sampling::{Sampler, Series, read_columns};
+use super::sampling::{Series, read_columns};
 use super::study::analysis::{Analysis, Depth};
 use super::study::predictor::DriftGauge;
 use super::study::{Study, method};
@@ -43,8 +43,8 @@ const USUAL: Effort =
 const PAPER: Effort =
     Effort { rows: 875_000, trees: 200, permutation: Permutation { rows: 100_000, repeats: 10 } };
 
-/// For each axis, its rho with each variable.
-type RhoMatrix = Vec<Vec<f64>>;
+/// A year, and for each axis its rho with each variable.
+type YearlyRhos = (i32, Vec<Vec<f64>>);
 
 /// The analysis of a table, and the version of the table that it is of.
 pub(crate) fn analyze(
@@ -71,7 +71,7 @@ pub(crate) fn analyze(
     study.require_amounts("ANALYZE")?;
 
     // All the options are checked before any long work starts.
-    let methods = methods_to_run(using, study.dimension, context)?;
+    let methods = chosen_methods(using, study.dimension, context)?;
     let network = method::transformer(&options)?;
     let effort = if network.paper { PAPER } else { USUAL };
     let forest = method::forest(&options, effort.trees)?;
@@ -82,7 +82,7 @@ pub(crate) fn analyze(
         .transpose()?;
 
     let axes = Series::axes(&scope)?;
-    let mut analysis = Analysis::new(&study, &axes, Depth::Fits, context)?;
+    let mut analysis = Analysis::of(&study, &axes, Depth::Fits, context)?;
     if analysis.profiles.iter().flat_map(|profile| &profile.links).all(|link| link.rho.is_nan()) {
         let message = format!("no variable of {} varies over three rows or more", name.text);
         return Err(at_table(Error::invalid(message)));
@@ -93,10 +93,31 @@ pub(crate) fn analyze(
     if methods.contains(&"forest") {
         let sampler = study.sampler.with_usual_rows(effort.rows);
         let study = Study { sampler, method: Method::Forest(forest), ..study.clone() };
-        add_forest(&mut analysis, &study, Permutation { repeats, ..effort.permutation }, context)?;
+        let permutation = Permutation { repeats, ..effort.permutation };
+        let failures = study.for_each_set(context, &mut |set| {
+            let names: Vec<&str> = set.targets.iter().map(|target| target.name.as_str()).collect();
+            let importances = set.experiment(&study, context).permute(permutation, &names)?;
+            for (&index, importance) in set.indexes.iter().zip(importances) {
+                analysis.profiles[index].forest = Some(importance);
+            }
+            Ok(())
+        })?;
+        failures.note(context);
     }
+
     if let Some(study) = transformer_study {
-        add_transformer(&mut analysis, &study, network, context)?;
+        let failures = study.for_each_set(context, &mut |set| {
+            let (gradients, attention) = set.experiment(&study, context).differentiate(network)?;
+            for (&index, importance) in set.indexes.iter().zip(gradients) {
+                analysis.profiles[index].transformer = Some(importance);
+            }
+            // Each sample trains a network, and the first one's attention is kept.
+            if analysis.attention.is_empty() {
+                analysis.attention = attention;
+            }
+            Ok(())
+        })?;
+        failures.note(context);
     }
 
     study.note_recall(context);
@@ -109,69 +130,21 @@ pub(crate) fn analyze(
 }
 
 /// The methods that `USING` names, or else all that can run.
-fn methods_to_run(
-    using: &[Name],
-    dimension: usize,
-    context: &Context,
-) -> Result<Vec<&'static str>> {
+fn chosen_methods(using: &[Name], axes: usize, context: &Context) -> Result<Vec<&'static str>> {
     if !using.is_empty() {
         return using.iter().map(|name| Options::using(Some(name), "method", &METHODS)).collect();
     }
 
     let mut methods = METHODS.to_vec();
-    if let Err(reason) = Transformer::require(dimension) {
+    if let Err(reason) = Transformer::require(axes) {
         context.note(format!("the transformer is left out: {}", reason.message()));
         methods.retain(|&method| method != "transformer");
     }
     Ok(methods)
 }
 
-/// Adds how much a forest loses when each axis is shuffled.
-fn add_forest(
-    analysis: &mut Analysis,
-    study: &Study,
-    permutation: Permutation,
-    context: &Arc<Context>,
-) -> Result<()> {
-    let failures = study.for_each_set(context, |set| {
-        let names: Vec<&str> = set.targets.iter().map(|target| target.name.as_str()).collect();
-        let importances = set.experiment(study, context).permute(permutation, &names)?;
-        for (&index, importance) in set.indexes.iter().zip(importances) {
-            analysis.profiles[index].forest = Some(importance);
-        }
-        Ok(())
-    })?;
-    failures.note(context);
-    Ok(())
-}
-
-/// Adds a transformer's gradient along each axis, and the attention of the first that is trained.
-fn add_transformer(
-    analysis: &mut Analysis,
-    study: &Study,
-    network: TransformerSettings,
-    context: &Arc<Context>,
-) -> Result<()> {
-    let failures = study.for_each_set(context, |set| {
-        let (importances, attention) = set.experiment(study, context).differentiate(network)?;
-        for (&index, importance) in set.indexes.iter().zip(importances) {
-            analysis.profiles[index].transformer = Some(importance);
-        }
-        if analysis.attention.is_empty() {
-            analysis.attention = attention;
-        }
-        Ok(())
-    })?;
-    failures.note(context);
-    Ok(())
-}
-
 /// The correlations within each year; nothing for a single year.
-fn by_year(
-    study: &Study,
-    axes: &[Series],
-    context: &Arc<Context>,
-) -> Result<Vec<(i32, RhoMatrix)>> {
+fn by_year(study: &Study, axes: &[Series], context: &Arc<Context>) -> Result<Vec<YearlyRhos>> {
     let Some(column) = &study.sampler.columns.location.year else { return Ok(Vec::new()) };
     let sample = study.sampler.sample(context)?;
     let years =
@@ -187,35 +160,25 @@ fn by_year(
     for year in years {
         let mut sampler = study.sampler.with_usual_rows(YEAR_ROWS);
         sampler.plan = sampler.plan.filtered(vec![column.clone().equals(i64::from(year))?]);
-        let stage = format!("Correlating {year}");
-        matrices.push((year, rank_correlations(&sampler, axes, &study.targets, &stage, context)?));
+
+        let mut matrix = vec![vec![f64::NAN; study.targets.len()]; axes.len()];
+        sampler.for_each_sample(&study.targets, axes, context, |sample| {
+            let variables = sample.targets.iter().map(|&index| &study.targets[index]);
+            let columns = read_columns(axes.iter().chain(variables), &sample.pieces, context)?;
+            let end = columns.len();
+            let roles = [0..axes.len(), axes.len()..end, end..end];
+
+            let steps = end + axes.len() * sample.targets.len();
+            context.begin(&format!("Correlating {year}"), steps as u64);
+            let found = Correlator::new(columns, true, context)?.matrix(roles, None, context)?;
+            for (rhos, correlations) in matrix.iter_mut().zip(found) {
+                for (&index, correlation) in sample.targets.iter().zip(correlations) {
+                    rhos[index] = correlation.r;
+                }
+            }
+            Ok(())
+        })?;
+        matrices.push((year, matrix));
     }
     Ok(matrices)
-}
-
-/// `stage` is what the progress bar says.
-fn rank_correlations(
-    sampler: &Sampler,
-    axes: &[Series],
-    variables: &[Series],
-    stage: &str,
-    context: &Arc<Context>,
-) -> Result<RhoMatrix> {
-    let mut matrix = vec![vec![f64::NAN; variables.len()]; axes.len()];
-    sampler.for_each_sample(variables, axes, context, |sample| {
-        let sampled = sample.targets.iter().map(|&index| &variables[index]);
-        let columns = read_columns(axes.iter().chain(sampled), &sample.pieces, context)?;
-        let end = columns.len();
-
-        context.begin(stage, (end + axes.len() * sample.targets.len()) as u64);
-        let correlator = Correlator::new(columns, true, context)?;
-        let found = correlator.matrix([0..axes.len(), axes.len()..end, end..end], None, context)?;
-        for (rhos, correlations) in matrix.iter_mut().zip(found) {
-            for (&index, correlation) in sample.targets.iter().zip(correlations) {
-                rhos[index] = correlation.r;
-            }
-        }
-        Ok(())
-    })?;
-    Ok(matrix)
 }

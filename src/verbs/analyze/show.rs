@@ -21,7 +21,7 @@ const SPEARMAN: usize = 0;
 const FOREST: usize = 1;
 const TRANSFORMER: usize = 2;
 
-struct Listing {
+struct FindingTable {
     columns: Vec<(&'static str, Type)>,
     rows: Vec<Vec<Value>>,
 }
@@ -59,7 +59,7 @@ pub(crate) fn show(planner: &Planner, finding: Finding, name: &Name) -> Result<P
         planner.context.note("stability is null, as it takes two years and three variables");
     }
 
-    let Listing { columns, rows } = match finding {
+    let FindingTable { columns, rows } = match finding {
         Finding::Dictionary => analysis.dictionary(&variables),
         Finding::Importance => analysis.importance(&variables),
         Finding::Stability => analysis.stability(),
@@ -129,7 +129,7 @@ impl Analysis {
         pairs
     }
 
-    fn dictionary(&self, variables: &[Series]) -> Listing {
+    fn dictionary(&self, variables: &[Series]) -> FindingTable {
         let can_agree = self.comparable_methods() >= 2;
         let row = |axis: usize| {
             let firsts = self.first_variables(axis);
@@ -173,10 +173,10 @@ impl Analysis {
             ("agreement", Integer),
             ("n", Integer),
         ];
-        Listing { columns, rows: strongest_first(self.axes().map(row).collect()) }
+        FindingTable { columns, rows: strongest_first(self.axes().map(row).collect()) }
     }
 
-    fn importance(&self, variables: &[Series]) -> Listing {
+    fn importance(&self, variables: &[Series]) -> FindingTable {
         let mut rows = Vec::new();
         for (axis, variable) in self.pairs() {
             let profile = &self.profiles[variable];
@@ -196,10 +196,10 @@ impl Analysis {
         let mut columns = PAIR_COLUMNS.to_vec();
         columns.extend([("forest_r2", Float), ("forest_n", Integer)]);
         columns.extend([("transformer_r2", Float), ("transformer_n", Integer)]);
-        Listing { columns, rows: strongest_first(rows) }
+        FindingTable { columns, rows: strongest_first(rows) }
     }
 
-    fn stability(&self) -> Listing {
+    fn stability(&self) -> FindingTable {
         let mut rows = Vec::new();
         for axis in self.axes() {
             for YearPair { year, other_year, r } in self.year_pairs(axis) {
@@ -210,10 +210,10 @@ impl Analysis {
 
         let columns =
             vec![("dimension", Text), ("year", Integer), ("other_year", Integer), ("r", Float)];
-        Listing { columns, rows }
+        FindingTable { columns, rows }
     }
 
-    fn agreement(&self) -> Listing {
+    fn agreement(&self) -> FindingTable {
         let row = |methods: String, axes: Option<usize>, r: f64| {
             let share = axes.map(|axes| axes as f64 / self.spreads.len() as f64);
             vec![methods.into(), axes.map(|axes| axes as i64).into(), share.into(), r.into()]
@@ -236,16 +236,16 @@ impl Analysis {
         }
 
         let columns = vec![("methods", Text), ("axes", Integer), ("share", Float), ("r", Float)];
-        Listing { columns, rows }
+        FindingTable { columns, rows }
     }
 
-    fn attention(&self) -> Listing {
+    fn attention(&self) -> FindingTable {
         let axes = self.spreads.len();
         let row = |(pair, &weight): (usize, &f64)| {
             vec![axis_name(pair / axes).into(), axis_name(pair % axes).into(), weight.into()]
         };
         let columns = vec![("dimension", Text), ("attends_to", Text), ("weight", Float)];
-        Listing { columns, rows: self.attention.iter().enumerate().map(row).collect() }
+        FindingTable { columns, rows: self.attention.iter().enumerate().map(row).collect() }
     }
 }
 

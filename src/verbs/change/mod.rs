@@ -21,9 +21,9 @@ use landql_grammar::ast;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use self::compare::{ChangeSpec, Comparison, MOST_HELD, YearRows};
-use self::rank::{Ranks, SummariseChanges};
+use self::rank::{Ranks, SummariseChanges, Summary};
 use super::rows::LocationColumns;
-use super::{followed_by, input_rows};
+use super::{Where, followed_by, input_rows};
 use crate::shards::{
     EncodedPlan, Gather, Handler, ShardGroup, ShardPlan, Sharded, ShardedVerb, Split, VerbJob,
     refusal,
@@ -37,11 +37,7 @@ const COLUMNS: [(&str, Type); 2] = [("change", Type::Float), ("percentile", Type
 /// About the most changes that shards send to be ranked one by one.
 const MOST_RANKED: u64 = 4_000_000;
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Change,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Change, filter: Where) -> Result<Plan> {
     let options = planner.options(&clause.options, &["key"])?;
     let input = input_rows(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
     let scope = Scope::new(planner, &input.fields);
@@ -71,7 +67,8 @@ pub(crate) fn plan(
     let fields = followed_by(&input, &COLUMNS);
     let Some(table) = Sharded::of_plan(&input) else {
         let rows = YearRows::new(request.spec.clone(), std::slice::from_ref(&input));
-        return Ok(Plan::new(fields, Change::new(rows, RankSource::TheseRows(request.into()))));
+        let rank_source = RankSource::TheseRows(request.into());
+        return Ok(Plan::new(fields, Change { rows, rank_source, ranked: OnceLock::new() }));
     };
 
     // A key's rows may lie in any region.
@@ -94,42 +91,23 @@ struct ChangeRequest {
     spec: ChangeSpec,
 }
 
-/// How the changes of all the pieces rank.
-struct Ranking {
-    ranks: Ranks,
-    /// How many pieces' changes are ranked only to within a stride.
-    inexact_pieces: u64,
-    /// Each piece's largest change, if it has any.
-    largest: Vec<Option<f64>>,
-}
-
 impl ChangeRequest {
-    /// Ranks the changes, and says what could not be compared.
-    fn rank(
-        &self,
-        pieces: &Split<Comparison>,
-        step: &SummariseChanges,
-        context: &Arc<Context>,
-    ) -> Result<Ranking> {
-        let summary = pieces.run(step, context)?.unwrap_or_default();
+    /// Fails if either year has no rows, and notes those that could not be compared.
+    fn check(&self, summary: Option<Summary>, context: &Arc<Context>) -> Result<Summary> {
+        let summary = summary.unwrap_or_default();
         let [earlier, later] = self.spec.years;
-        if summary.later_rows == 0 {
-            return Err(self.no_rows(later, context)?);
+        if summary.later_rows == 0 || summary.earlier_rows == 0 {
+            let year = if summary.later_rows == 0 { later } else { earlier };
+            return Err(self.no_rows(year, context)?);
         }
-        if summary.earlier_rows == 0 {
-            return Err(self.no_rows(earlier, context)?);
-        }
-
-        let ranks = Ranks::new(summary.runs);
-        let unmatched = summary.later_rows - ranks.rows();
-        if unmatched > 0 {
+        if summary.unmatched_rows > 0 {
             context.note(format!(
                 "left out {} of {later} with no row of {earlier} at the same site; \
                 OPTIONS (key = column) matches by a column",
-                counted(unmatched as usize, "row")
+                counted(summary.unmatched_rows as usize, "row")
             ));
         }
-        Ok(Ranking { ranks, inexact_pieces: summary.inexact_pieces, largest: summary.largest })
+        Ok(summary)
     }
 
     /// The error that a year has no rows.
@@ -159,8 +137,8 @@ impl ChangeRequest {
 }
 
 impl ShardedVerb for ChangeRequest {
-    fn label(&self, _: &Context) -> Result<String> {
-        Ok(label(&self.spec))
+    fn label(&self) -> String {
+        label(&self.spec)
     }
 
     fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<VerbJob> {
@@ -189,7 +167,9 @@ impl ShardedVerb for ChangeRequest {
         let spec = self.spec.clone();
         let pieces =
             Split::Shards { table: table.clone(), groups: regions.clone(), recipe: spec.clone() };
-        let Ranking { mut ranks, inexact_pieces, largest } = self.rank(&pieces, &step, context)?;
+        let Summary { runs, inexact_pieces, largest, .. } =
+            self.check(pieces.run(&step, context)?, context)?;
+        let mut ranks = Ranks::new(runs);
 
         let mut least_wanted = f64::NEG_INFINITY;
         if let Some(limit) = limit {
@@ -226,7 +206,8 @@ impl ShardPlan for RegionChange {
     fn plan(self, scans: Vec<Plan>, _: &Arc<Context>) -> Result<Plan> {
         let rows = YearRows::new(self.spec, &scans);
         let fields = followed_by(&rows.later, &COLUMNS);
-        Ok(Plan::new(fields, Change::new(rows, RankSource::Sent(Arc::new(self.ranks)))))
+        let rank_source = RankSource::Sent(Arc::new(self.ranks));
+        Ok(Plan::new(fields, Change { rows, rank_source, ranked: OnceLock::new() }))
     }
 }
 
@@ -255,10 +236,6 @@ struct RankedChanges {
 }
 
 impl Change {
-    fn new(rows: YearRows, rank_source: RankSource) -> Self {
-        Self { rows, rank_source, ranked: OnceLock::new() }
-    }
-
     fn ranked(&self, later: &Pieces, context: &Arc<Context>) -> Result<RankedChanges> {
         if let Some(ranked) = self.ranked.get() {
             return Ok(ranked.clone());
@@ -269,7 +246,8 @@ impl Change {
             RankSource::Sent(ranks) => ranks.clone(),
             RankSource::TheseRows(request) => {
                 let piece = Split::InPlace(comparison.clone());
-                Arc::new(request.rank(&piece, &SummariseChanges::EXACT, context)?.ranks)
+                let summary = piece.run(&SummariseChanges::EXACT, context)?;
+                Arc::new(Ranks::new(request.check(summary, context)?.runs))
             }
         };
         Ok(self.ranked.get_or_init(|| RankedChanges { comparison, ranks }).clone())

@@ -20,9 +20,11 @@ pub(super) struct SummariseChanges {
 }
 
 #[derive(Default, Archive, Serialize, Deserialize)]
-pub(super) struct ChangeSummary {
+pub(super) struct Summary {
     pub earlier_rows: u64,
     pub later_rows: u64,
+    /// The later rows that have no change.
+    pub unmatched_rows: u64,
     pub runs: Vec<Run>,
     /// How many pieces have a run of unequal changes.
     pub inexact_pieces: u64,
@@ -70,22 +72,24 @@ impl SplitWork for SummariseChanges {
     const NAME: &'static str = "change";
     const PROGRESS: &'static str = "Comparing years";
     type Piece = Comparison;
-    type Partial = ChangeSummary;
+    type Partial = Summary;
 
-    fn partial(&self, comparison: &Comparison, _: usize, _: &Context) -> Result<ChangeSummary> {
+    fn partial(&self, comparison: &Comparison, _: usize, _: &Context) -> Result<Summary> {
         let (runs, is_exact) = self.runs(&comparison.changes);
-        Ok(ChangeSummary {
+        Ok(Summary {
             earlier_rows: comparison.earlier_rows as u64,
             later_rows: comparison.later_rows as u64,
+            unmatched_rows: (comparison.later_rows - comparison.changes.len()) as u64,
             inexact_pieces: u64::from(!is_exact),
             largest: vec![runs.first().map(|run| run.change)],
             runs,
         })
     }
 
-    fn merge(total: &mut ChangeSummary, next: ChangeSummary) {
+    fn merge(total: &mut Summary, next: Summary) {
         total.earlier_rows += next.earlier_rows;
         total.later_rows += next.later_rows;
+        total.unmatched_rows += next.unmatched_rows;
         total.runs.extend(next.runs);
         total.inexact_pieces += next.inexact_pieces;
         total.largest.extend(next.largest);

@@ -11,7 +11,7 @@ use landql_grammar::ast;
 use landql_learn::models::{Clusters, Embeddings};
 
 use super::sampling::{ArrayColumns, Sampler};
-use super::{followed_by, input_rows};
+use super::{Where, followed_by, input_rows};
 use crate::shards::refuse_source;
 
 const COLUMNS: [(&str, Type); 1] = [("cluster", Type::Integer)];
@@ -27,11 +27,7 @@ struct KMeans {
     centres: OnceLock<Clusters>,
 }
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Cluster,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Cluster, filter: Where) -> Result<Plan> {
     refuse_source(planner, "CLUSTER", &clause.from)?;
     let options = planner.options(&clause.options, &[&["k"][..], &Sampler::OPTIONS].concat())?;
     let input = input_rows(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;

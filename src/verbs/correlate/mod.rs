@@ -15,9 +15,9 @@ use landql_learn::models::{Blocks, Census, Partition};
 use landql_learn::stats::{Correlation, Correlator, Resampling, by_size};
 use rayon::prelude::*;
 
-use super::input_rows;
 use super::sampling::{ArrayColumns, Sampler, Series, TargetSample, read_columns};
 use super::study::stated_blocks;
+use super::{Where, input_rows};
 
 /// The last two are only for intervals.
 const COLUMNS: [(&str, Type); 6] = [
@@ -66,11 +66,7 @@ struct Pair {
     correlation: Correlation,
 }
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Correlate,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Correlate, filter: Where) -> Result<Plan> {
     let known_options = [&["intervals", "block_deg", "block_km"][..], &Sampler::OPTIONS].concat();
     let options = planner.options(&clause.options, &known_options)?;
     let method = Options::using(clause.using.as_ref(), "method", &["spearman", "pearson"])?;
@@ -116,7 +112,7 @@ pub(crate) fn plan(
 
 impl Correlate {
     fn run(&self, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
-        // Axes are in every row, so it is the other side that decides which rows are worth sampling.
+        // Axes are in every row, so the other side decides which rows are worth sampling.
         let is_swapped = self.ys.iter().all(Series::is_of_embedding)
             && !self.xs.iter().all(Series::is_of_embedding);
         let (xs, ys) = if is_swapped { (&self.ys, &self.xs) } else { (&self.xs, &self.ys) };

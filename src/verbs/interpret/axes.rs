@@ -11,6 +11,7 @@ use landql_learn::stats::by_size;
 
 use super::place::{AnchorRows, AxisScore, axis_scores};
 use super::{Evidence, published};
+use crate::verbs::ValueRows;
 use crate::verbs::sampling::Series;
 use crate::verbs::study::analysis::{Depth, Link, PAIR_COLUMNS};
 
@@ -58,11 +59,7 @@ pub(super) fn plan_links(mut evidence: Evidence, subject: Series) -> Plan {
     })
 }
 
-fn link_rows(
-    evidence: &Evidence,
-    subject: &Series,
-    context: &Arc<Context>,
-) -> Result<Vec<Vec<Value>>> {
+fn link_rows(evidence: &Evidence, subject: &Series, context: &Arc<Context>) -> Result<ValueRows> {
     let study = &evidence.study;
     let analysis = evidence.analysis(Depth::Links, context)?;
 
@@ -110,15 +107,15 @@ fn link_rows(
 pub(super) fn plan_for_place(evidence: Evidence, place: AnchorRows) -> Plan {
     let label = format!("Interpret the axes of {}", place.label);
     evidence.into_plan(label, &STANDING_COLUMNS, move |evidence, context| {
-        standing_rows(evidence, &place, context)
+        score_rows(evidence, &place, context)
     })
 }
 
-fn standing_rows(
+fn score_rows(
     evidence: &Evidence,
     place: &AnchorRows,
     context: &Arc<Context>,
-) -> Result<Vec<Vec<Value>>> {
+) -> Result<ValueRows> {
     let study = &evidence.study;
     let batch = place.read(context)?;
     let analysis = evidence.analysis(Depth::Spreads, context)?;
@@ -130,16 +127,16 @@ fn standing_rows(
 
     let mut rows = Vec::new();
     for axis in axes {
-        let mut linked = Vec::new();
+        let mut links = Vec::new();
         for (series, profile) in study.targets.iter().zip(&analysis.profiles) {
-            let link = profile.links[axis];
-            linked.push(Linked { name: Some(&series.name), variable: series.variable(), link });
+            links.push((profile.links[axis], Some(series.name.as_str()), series.variable()));
         }
         for link in published.iter().filter(|link| link.axis == axis) {
-            let variable = Variable::named(link.variable);
-            linked.push(Linked { name: Some(link.variable), variable, link: link.link() });
+            links.push((link.link(), Some(link.variable), Variable::named(link.variable)));
         }
-        let Linked { name, variable, link } = Linked::strongest(linked);
+        links.retain(|(link, ..)| !link.rho.is_nan());
+        let strongest = links.into_iter().min_by(|(a, ..), (b, ..)| by_size(a.rho, b.rho));
+        let (link, name, variable) = strongest.unwrap_or((Link::NONE, None, Variable::named("")));
 
         let AxisScore { value, z } = scores[axis];
         let axis = axis_name(axis);
@@ -147,33 +144,8 @@ fn standing_rows(
         if study.targets.is_empty() && name.is_some() {
             reading = format!("{} {reading}", published::LABEL);
         }
-        rows.push(vec![
-            axis.into(),
-            value.into(),
-            z.into(),
-            name.into(),
-            link.rho.into(),
-            reading.into(),
-        ]);
+        let rho = link.rho.into();
+        rows.push(vec![axis.into(), value.into(), z.into(), name.into(), rho, reading.into()]);
     }
     Ok(rows)
-}
-
-/// A variable, with how an axis goes with it.
-struct Linked<'a> {
-    name: Option<&'a str>,
-    variable: Variable<'a>,
-    link: Link,
-}
-
-impl Linked<'_> {
-    /// It has no name if none of them has a correlation.
-    fn strongest(linked: Vec<Self>) -> Self {
-        let correlated = linked.into_iter().filter(|linked| !linked.link.rho.is_nan());
-        correlated.min_by(|a, b| by_size(a.link.rho, b.link.rho)).unwrap_or_else(|| Self {
-            name: None,
-            variable: Variable::named(""),
-            link: Link { rho: f64::NAN, partial: f64::NAN },
-        })
-    }
 }

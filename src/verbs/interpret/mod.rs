@@ -11,17 +11,17 @@ mod reading;
 use std::sync::Arc;
 
 use landql_core::value::Type;
-use landql_core::{Context, Result, Value};
+use landql_core::{Context, Result};
 use landql_engine::exec::{Computed, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Subject};
 
 use self::place::AnchorRows;
-use super::input_rows;
 use super::sampling::Series;
 use super::study::Study;
 use super::study::analysis::{Analysis, Depth};
 use super::study::predictor::DriftGauge;
+use super::{ValueRows, Where, input_rows};
 use crate::shards::refuse_source;
 
 /// Enough for correlations to two decimals, and few enough to answer in about a second.
@@ -43,7 +43,7 @@ impl Evidence {
                 stored.repeat_notes(context);
                 Ok(stored.clone())
             }
-            None => Analysis::new(&self.study, &self.axes, depth, context).map(Arc::new),
+            None => Analysis::of(&self.study, &self.axes, depth, context).map(Arc::new),
         }
     }
 
@@ -52,7 +52,7 @@ impl Evidence {
         self,
         label: String,
         columns: &[(&str, Type)],
-        rows: impl Fn(&Self, &Arc<Context>) -> Result<Vec<Vec<Value>>> + Send + Sync + 'static,
+        rows: impl Fn(&Self, &Arc<Context>) -> Result<ValueRows> + Send + Sync + 'static,
     ) -> Plan {
         let (label, input) = match self.stored {
             Some(_) => (label + ", from the stored analysis", None),
@@ -62,11 +62,7 @@ impl Evidence {
     }
 }
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Interpret,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Interpret, filter: Where) -> Result<Plan> {
     refuse_source(planner, "INTERPRET", &clause.from)?;
     let source = planner.source(&clause.from)?;
     let input = input_rows(planner, source.clone(), filter, &place::COLUMNS)?;

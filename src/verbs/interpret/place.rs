@@ -15,6 +15,7 @@ use landql_learn::stats::{by_size, mean_and_deviation};
 
 use super::reading::{STRONG, VariableAtPlace};
 use super::{Evidence, published};
+use crate::verbs::ValueRows;
 use crate::verbs::sampling::{RowArrays, Series};
 use crate::verbs::study::Study;
 use crate::verbs::study::analysis::{Analysis, Depth, Link};
@@ -112,11 +113,7 @@ pub(super) fn plan(evidence: Evidence, places: Vec<AnchorRows>) -> Plan {
     evidence.into_plan(label, columns, move |evidence, context| run(evidence, &places, context))
 }
 
-fn run(
-    evidence: &Evidence,
-    places: &[AnchorRows],
-    context: &Arc<Context>,
-) -> Result<Vec<Vec<Value>>> {
+fn run(evidence: &Evidence, places: &[AnchorRows], context: &Arc<Context>) -> Result<ValueRows> {
     // The places are read first, so that one without rows fails before the long work.
     let batches: Vec<Batch> =
         places.iter().map(|place| place.read(context)).collect::<Result<_>>()?;
@@ -220,7 +217,7 @@ fn by_published_links(
     places: &[RowArrays],
     analysis: &Analysis,
     context: &Context,
-) -> Result<Vec<Vec<Value>>> {
+) -> Result<ValueRows> {
     let published = published::links(study, context)?;
     let mut scores = axis_scores(&places[0], analysis);
     if let Some(other) = places.get(1) {

@@ -16,23 +16,19 @@ use landql_engine::exec::Plan;
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
-use self::operator::{FitSource, Predict, ShardPrediction, input_for};
+use self::operator::{FitSource, Predict, ShardPrediction};
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
 #[cfg(feature = "pictures")]
 pub(crate) use self::summary::planned_fit;
-use super::input_rows;
 use super::sampling::Label;
 use super::study::predictor::{DriftGauge, PredictionInput};
 use super::study::{LearningTask, Study};
+use super::{Where, input_rows};
 use crate::shards::Handler;
 
 pub(crate) const HANDLERS: &[Handler] = &[Handler::plan::<ShardPrediction>()];
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Predict,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> Result<Plan> {
     let source = planner.source(&clause.fit.from)?;
     let training = input_rows(planner, source.clone(), filter, &added_columns(None))?;
     let study = Study::from_clause(planner, &clause.fit, &training)?;
@@ -63,18 +59,14 @@ pub(crate) fn plan(
 }
 
 /// `PREDICT USING MODEL`.
-pub(crate) fn plan_stored(
-    planner: &Planner,
-    clause: &ast::Apply,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where) -> Result<Plan> {
     let model = StoredModel::open(planner, &clause.model)?;
     let mut rows = input_rows(planner, planner.source(&clause.to)?, filter, &added_columns(None))?;
     if let Some(anchor) = &clause.at {
         rows = planner.anchor_rows(anchor, &rows)?.0;
     }
     let input =
-        input_for(&model.predictor, planner, rows).map_err(|error| error.at(clause.model.span))?;
+        model.predictor.input(planner, rows).map_err(|error| error.at(clause.model.span))?;
 
     let first_labels = model.predictor.targets.iter().filter_map(|target| target.labels.first());
     let label_types: Vec<Type> = first_labels.map(|label| label.value().kind()).collect();

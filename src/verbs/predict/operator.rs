@@ -40,16 +40,6 @@ pub(super) enum FitSource {
     Sent(Predictor),
 }
 
-/// Where a predictor is to find what it needs in some rows.
-pub(super) fn input_for(
-    predictor: &Predictor,
-    planner: &Planner,
-    rows: Plan,
-) -> Result<PredictionInput> {
-    let names = predictor.targets.iter().map(|target| &target.name);
-    PredictionInput::new(planner, rows, names, predictor.dimension, predictor.group.as_deref())
-}
-
 impl Predict {
     pub fn plan(self) -> Plan {
         let fields = followed_by(&self.input.plan, &added_columns(self.label_type));
@@ -164,13 +154,7 @@ fn class_value(labels: &[Label], index: f64, kind: Type) -> Value {
 
 impl Operator for Predict {
     fn explain(&self, _: &Context) -> Result<String> {
-        Ok(match &self.fits {
-            FitSource::Study(study, _) => {
-                study.label("Predict") + ", fitted on the first input, for the second"
-            }
-            FitSource::Stored(name, _) => format!("Predict with the model {name}"),
-            FitSource::Sent(_) => "Predict".into(),
-        })
+        Ok(self.label())
     }
 
     fn inputs(&self) -> Vec<&Plan> {
@@ -209,8 +193,14 @@ impl Operator for Predict {
 }
 
 impl ShardedVerb for Predict {
-    fn label(&self, context: &Context) -> Result<String> {
-        self.explain(context)
+    fn label(&self) -> String {
+        match &self.fits {
+            FitSource::Study(study, _) => {
+                study.label("Predict") + ", fitted on the first input, for the second"
+            }
+            FitSource::Stored(name, _) => format!("Predict with the model {name}"),
+            FitSource::Sent(_) => "Predict".into(),
+        }
     }
 
     fn inputs(&self) -> Vec<&Plan> {
@@ -243,9 +233,9 @@ impl ShardPlan for ShardPrediction {
     const NAME: &'static str = "predict";
 
     fn plan(self, mut scans: Vec<Plan>, context: &Arc<Context>) -> Result<Plan> {
-        let predictor = decode(&self.predictor)?;
+        let predictor: Predictor = decode(&self.predictor)?;
         let predict = Predict {
-            input: input_for(&predictor, &Planner::detached(context), scans.remove(0))?,
+            input: predictor.input(&Planner::detached(context), scans.remove(0))?,
             fits: FitSource::Sent(predictor),
             gauge: DriftGauge::showing(self.drift),
             is_pooled: false,

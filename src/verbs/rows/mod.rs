@@ -1,12 +1,15 @@
-//! Reads a verb's rows a piece at a time, on all the threads.
+//! Reads a verb's rows a piece at a time on all the threads, and finds where and when they are.
 
-mod locations;
+use std::collections::BTreeSet;
 
-use landql_core::{Context, Result};
-use landql_engine::exec::Pieces;
+use arrow::buffer::BooleanBuffer;
+use landql_core::value::numbers;
+use landql_core::{Context, Result, Value};
+use landql_engine::exec::{Batch, Expr, Pieces};
+use landql_geo::Point;
+use landql_learn::stats::mix;
 use rayon::prelude::*;
-
-pub(super) use self::locations::{LocationColumns, Locations, hash};
+use rkyv::{Archive, Deserialize, Serialize};
 
 /// How many pieces' results may wait to be taken, for each thread.
 const PIECES_PER_THREAD: usize = 8;
@@ -30,4 +33,116 @@ pub(super) fn for_each_piece<T: Send>(
         }
     }
     Ok(())
+}
+
+/// The columns to read [`Locations`] from.
+#[derive(Clone, Default, Archive, Serialize, Deserialize)]
+pub(crate) struct LocationColumns {
+    pub coordinates: Option<[Expr; 2]>,
+    pub year: Option<Expr>,
+    pub group: Option<Expr>,
+}
+
+/// Where and when some rows are. Each list is empty if its column was not read.
+#[derive(Default)]
+pub(crate) struct Locations {
+    /// NaN for a row without coordinates.
+    pub points: Vec<Point>,
+    pub years: Vec<Option<i32>>,
+    /// A hash of each row's group.
+    pub groups: Vec<u64>,
+}
+
+/// A hash that stored models depend on, so it must never change.
+pub(crate) fn hash(words: impl Iterator<Item = u32>) -> u64 {
+    words.fold(0, |hash, word| mix(hash ^ u64::from(word)))
+}
+
+impl LocationColumns {
+    pub fn only_year(year: Expr) -> Self {
+        Self { year: Some(year), ..Self::default() }
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.year.iter().chain(&self.group).chain(self.coordinates.iter().flatten())
+    }
+
+    pub fn evaluate(&self, batch: &Batch) -> Result<Locations> {
+        let mut locations = Locations::default();
+        if let Some([lon, lat]) = &self.coordinates {
+            let lons = numbers(&lon.evaluate(batch)?);
+            let lats = numbers(&lat.evaluate(batch)?);
+            locations.points =
+                lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect();
+        }
+        if let Some(year) = &self.year {
+            let years = numbers(&year.evaluate(batch)?).into_iter();
+            locations.years = years.map(|year| (!year.is_nan()).then_some(year as i32)).collect();
+        }
+        if let Some(group) = &self.group {
+            let groups = group.evaluate(batch)?;
+            let of_row = |row| hash(Value::of(&groups, row).literal().bytes().map(u32::from));
+            locations.groups = (0..batch.rows).map(of_row).collect();
+        }
+        Ok(locations)
+    }
+
+    /// Those of all the rows at once.
+    pub fn read_all(&self, pieces: &Pieces, context: &Context) -> Result<Locations> {
+        let mut locations = self.with_room_for(pieces.rows());
+        context.begin("Reading", pieces.count() as u64);
+        let of_piece = |piece| self.evaluate(&pieces.read(piece, self.exprs())?);
+        for_each_piece(pieces, context, of_piece, |more| locations.extend(more))?;
+        Ok(locations)
+    }
+
+    pub fn with_room_for(&self, rows: usize) -> Locations {
+        let points = if self.coordinates.is_some() { rows } else { 0 };
+        Locations { points: Vec::with_capacity(points), ..Locations::default() }
+    }
+}
+
+impl Locations {
+    pub fn extend(&mut self, more: Self) {
+        self.points.extend(more.points);
+        self.years.extend(more.years);
+        self.groups.extend(more.groups);
+    }
+
+    /// A row's coordinates, if it has any.
+    pub fn point(&self, row: usize) -> Option<Point> {
+        self.points.get(row).copied().filter(|point| !(point.lon + point.lat).is_nan())
+    }
+
+    /// Those of the rows whose bits are set.
+    pub fn only(&self, rows: &BooleanBuffer) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &BooleanBuffer) -> Vec<T> {
+            let mut picked = Vec::with_capacity(rows.count_set_bits().min(values.len()));
+            for (start, end) in rows.set_slices() {
+                picked.extend(values.get(start..end).unwrap_or_default());
+            }
+            picked
+        }
+        Self {
+            points: pick(&self.points, rows),
+            years: pick(&self.years, rows),
+            groups: pick(&self.groups, rows),
+        }
+    }
+
+    /// The years that occur.
+    pub fn distinct_years(&self) -> BTreeSet<i32> {
+        self.distinct_years_in(&BooleanBuffer::new_set(self.years.len()))
+    }
+
+    /// The same, among the rows whose bits are set.
+    pub fn distinct_years_in(&self, rows: &BooleanBuffer) -> BTreeSet<i32> {
+        let mut distinct = BTreeSet::new();
+        for (start, end) in rows.set_slices() {
+            // A table's years come in long runs.
+            let years = self.years.get(start..end).unwrap_or_default();
+            distinct.extend(years.chunk_by(Option::eq).filter_map(|run| run[0]));
+        }
+        distinct
+    }
 }

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder};
 use arrow::datatypes::Float32Type;
-use landql_core::value::finite;
+use landql_core::value::{Type, finite};
 use landql_core::{Context, Result, Value};
 use landql_engine::exec::{Batch, Expr, Pieces, Plan};
 use landql_engine::plan::Scope;
 use landql_learn::models::{Data, Rows};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::label::Label;
+use super::Series;
 use crate::verbs::rows::{LocationColumns, Locations, for_each_piece};
 
 /// The columns to read [`RowArrays`] from.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct ArrayColumns {
+pub(crate) struct ArrayColumns {
     pub embedding: Option<Expr>,
     pub location: LocationColumns,
     pub values: Vec<ValueColumn>,
@@ -25,7 +25,7 @@ pub(in crate::verbs) struct ArrayColumns {
 
 /// A column that is read as numbers: amounts, or the indexes of classes.
 #[derive(Clone, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct ValueColumn {
+pub(crate) struct ValueColumn {
     pub expr: Expr,
     /// Its classes; empty for amounts.
     pub labels: Vec<Label>,
@@ -33,16 +33,50 @@ pub(in crate::verbs) struct ValueColumn {
 
 /// Some rows as arrays.
 #[derive(Default)]
-pub(in crate::verbs) struct RowArrays {
+pub(crate) struct RowArrays {
     pub data: Data,
     pub locations: Locations,
     /// What each column's numbers stand for: its classes, then any others that these rows have.
     pub labels: Vec<Vec<Label>>,
 }
 
+/// The name of a class.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Archive, Serialize, Deserialize)]
+pub(crate) enum Label {
+    Boolean(bool),
+    Integer(i64),
+    Text(String),
+}
+
+impl Label {
+    /// `None` for a value that cannot name a class, such as a null or a fraction.
+    pub fn of(value: Value) -> Option<Self> {
+        match value {
+            Value::Boolean(flag) => Some(Self::Boolean(flag)),
+            Value::Text(text) => Some(Self::Text(text)),
+            other => other.as_i64().map(Self::Integer),
+        }
+    }
+
+    pub fn value(&self) -> Value {
+        match self {
+            Self::Boolean(flag) => (*flag).into(),
+            Self::Integer(number) => (*number).into(),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
+
+    /// The type of a result column that holds the labels of columns of these types.
+    pub fn common_type(kinds: impl IntoIterator<Item = Type>) -> Type {
+        let kinds =
+            kinds.into_iter().map(|kind| if kind.is_number() { Type::Integer } else { kind });
+        kinds.reduce(|a, b| if a == b { a } else { Type::Text }).unwrap_or(Type::Text)
+    }
+}
+
 impl ValueColumn {
-    pub fn amounts(expr: Expr) -> Self {
-        Self { expr, labels: Vec::new() }
+    pub fn amounts(series: &Series) -> Self {
+        Self { expr: series.expr.clone(), labels: Vec::new() }
     }
 }
 
@@ -123,12 +157,7 @@ impl ArrayColumns {
     }
 
     /// At most `most` of a plan's rows, each as likely as any other.
-    pub fn read_sample(
-        &self,
-        rows: &Plan,
-        most: usize,
-        context: &Arc<Context>,
-    ) -> Result<RowArrays> {
+    pub fn sample(&self, rows: &Plan, most: usize, context: &Arc<Context>) -> Result<RowArrays> {
         let needed = Expr::need(self.exprs(), rows.needing([]));
         let (pieces, _) = Pieces::sample(rows, &needed, most, 0, context)?;
         self.read_all(&pieces, &Context::default())
@@ -151,7 +180,7 @@ fn class_indexes(values: &ArrayRef, labels: &mut Vec<Label>) -> Vec<f64> {
 
 /// Rows for a model to read as often as it likes.
 #[derive(Clone)]
-pub(in crate::verbs) struct ModelInput {
+pub(crate) struct ModelInput {
     pub pieces: Pieces,
     pub columns: ArrayColumns,
 }

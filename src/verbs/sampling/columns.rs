@@ -28,7 +28,7 @@ struct AxisSlice<'a> {
     values: &'a mut [f32],
 }
 
-pub(in crate::verbs) fn read_columns<'a>(
+pub(crate) fn read_columns<'a>(
     series: impl IntoIterator<Item = &'a Series>,
     pieces: &Pieces,
     context: &Context,

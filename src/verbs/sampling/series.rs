@@ -13,7 +13,7 @@ use landql_storage::Comment;
 
 /// A column, an axis or a principal component, with its name in results.
 #[derive(Clone)]
-pub(in crate::verbs) struct Series {
+pub(crate) struct Series {
     pub name: String,
     pub expr: Expr,
     comment: Option<Box<Comment>>,

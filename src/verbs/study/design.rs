@@ -3,7 +3,7 @@
 use landql_core::words::counted;
 use landql_core::{Context, Error, Options, Result};
 use landql_geo::Area;
-use landql_learn::models::{Blocks, Census, FoldAssignment, Partition, SpatialUnits};
+use landql_learn::models::{Blocks, FoldAssignment, Partition, SpatialUnits};
 use landql_learn::stats::LEAST_UNITS;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub(super) const LEAST_ROWS: usize = 10;
 
 /// How the user wants the folds made.
 #[derive(Clone)]
-pub(in crate::verbs) struct FoldDesign {
+pub(crate) struct FoldDesign {
     pub folds: usize,
     pub blocks: Option<Blocks>,
     pub buffer_km: f64,
@@ -26,7 +26,7 @@ pub(in crate::verbs) struct FoldDesign {
 
 /// What is left out together.
 #[derive(Clone, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) enum Units {
+pub(crate) enum Units {
     Spatial(SpatialUnits),
     Groups,
     /// Single rows, told by their vectors so that copies stay together.
@@ -35,7 +35,7 @@ pub(in crate::verbs) enum Units {
 
 /// Units, and which fold each is in.
 #[derive(Clone, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct FoldLayout {
+pub(crate) struct FoldLayout {
     pub units: Units,
     pub assignment: FoldAssignment,
     /// How many units there are, and of what kind, in words.
@@ -43,7 +43,7 @@ pub(in crate::verbs) struct FoldLayout {
 }
 
 /// The grid that the option `block_deg` or `block_km` gives.
-pub(in crate::verbs) fn stated_blocks(options: &Options) -> Result<Option<Blocks>> {
+pub(crate) fn stated_blocks(options: &Options) -> Result<Option<Blocks>> {
     let degrees = options.number("block_deg", 1e-6..=360.0)?;
     let km = options.number("block_km", 1e-3..=20_000.0)?;
     if degrees.is_some() && km.is_some() {
@@ -72,15 +72,6 @@ impl Units {
             }
         }
     }
-
-    /// What `VALIDATE` calls a test on these.
-    pub fn scope(&self) -> &'static str {
-        match self {
-            Self::Spatial(_) => "blocks",
-            Self::Groups => "groups",
-            Self::Rows => "random",
-        }
-    }
 }
 
 impl FoldLayout {
@@ -93,10 +84,10 @@ impl FoldLayout {
 
 impl FoldDesign {
     /// Says why so many rows, of which some are for training, will not do.
-    pub(super) fn require_enough(&self, training: usize, rows: usize) -> Result<()> {
+    pub(super) fn require_enough(&self, training: u64, rows: u64) -> Result<()> {
         let least = LEAST_ROWS.max(self.folds);
-        if training < least {
-            return Err(too_few_rows(training, least));
+        if training < least as u64 {
+            return Err(too_few_rows(training as usize, least));
         }
         if training == rows && self.hold_out.is_some() {
             return Err(Error::invalid("none of its measurements is in the area to hold out"));
@@ -104,13 +95,8 @@ impl FoldDesign {
         Ok(())
     }
 
-    /// Divides rows into spatial units, two for each fold if it can. `census` counts them in a grid.
-    pub(super) fn partition(
-        &self,
-        census: impl FnMut(Blocks) -> Result<Census>,
-        context: &Context,
-    ) -> Result<Partition> {
-        let partition = Partition::new(self.blocks, 2 * self.folds, census)?;
+    /// Assigns spatial units to folds, or says why it cannot.
+    pub fn spatial_layout(&self, partition: &Partition, context: &Context) -> Result<FoldLayout> {
         if let Some(blocks) = partition.shrunken_blocks() {
             context.note(format!(
                 "the sites lie in few places, so blocks shrank to {blocks} to divide them, and \
@@ -118,11 +104,7 @@ impl FoldDesign {
                 field or a plot together"
             ));
         }
-        Ok(partition)
-    }
 
-    /// Assigns spatial units to folds, or says why it cannot.
-    pub(super) fn spatial_layout(&self, partition: &Partition) -> Result<FoldLayout> {
         // Blocks of a stated size that are too few for the folds are a mistake in that size.
         let least_folds = if self.blocks.is_some() { self.folds } else { LEAST_UNITS };
         Ok(FoldLayout {
@@ -133,7 +115,7 @@ impl FoldDesign {
     }
 
     /// The same for groups or single rows, given the key of each training row.
-    pub(super) fn keyed_layout(
+    pub fn keyed_layout(
         &self,
         units: Units,
         keys: impl Iterator<Item = u64> + Clone,

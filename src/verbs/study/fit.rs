@@ -6,21 +6,17 @@
 use std::sync::Arc;
 
 use landql_core::{Context, Result};
-use landql_learn::models::{
-    Applicability, Experiment, Extent, Fit, Kind, Method, RidgeSums, Score, Share, Tallies,
-};
+use landql_learn::models::{Applicability, Extent, Fit, Method, RidgeSums, Score, Share, Tallies};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::design::FoldLayout;
 use super::pieces::FoldedRows;
 use super::set::TargetSet;
-use super::target::Target;
 use super::{Failures, Study};
 use crate::shards::SplitWork;
 
 /// What fits are made for.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::verbs) enum Purpose {
+pub(crate) enum Purpose {
     Validate,
     Predict,
     /// To predict, and to say how well.
@@ -28,10 +24,6 @@ pub(in crate::verbs) enum Purpose {
 }
 
 impl Purpose {
-    fn extent(self) -> Extent {
-        if self == Self::Validate { Extent::Validate } else { Extent::Predict }
-    }
-
     /// How many of the first fits are scored.
     fn scored(self, fits: usize) -> usize {
         match self {
@@ -44,15 +36,8 @@ impl Purpose {
 }
 
 /// The fits of some targets that share their rows.
-pub(in crate::verbs) struct SetFits {
-    /// Indexes among the study's targets.
-    pub indexes: Vec<usize>,
-    pub targets: Vec<Target>,
-    pub layout: FoldLayout,
-    pub rows: usize,
-    /// Whether those are only a sample of the measured rows.
-    pub is_sampled: bool,
-    pub years: Vec<i32>,
+pub(crate) struct SetFits {
+    pub set: TargetSet,
     pub fits: Vec<Fit>,
     /// Each target's skill on random folds, to validate.
     pub random_skills: Vec<f64>,
@@ -72,7 +57,7 @@ impl Study {
         context: &Arc<Context>,
         mut take: impl FnMut(SetFits),
     ) -> Result<Failures> {
-        self.for_each_set(context, |set| {
+        self.for_each_set(context, &mut |set| {
             if let (Method::Forest(_), Purpose::Validate) = (self.method, purpose) {
                 // Forests share nothing between targets, and are too large to hold for many.
                 for member in 0..set.targets.len() {
@@ -85,21 +70,23 @@ impl Study {
         })
     }
 
-    pub(super) fn fit(
-        &self,
-        set: TargetSet,
-        purpose: Purpose,
-        context: &Arc<Context>,
-    ) -> Result<SetFits> {
+    pub fn fit(&self, set: TargetSet, purpose: Purpose, context: &Arc<Context>) -> Result<SetFits> {
         let seed = self.sampler.seed;
-        let extent = purpose.extent();
+        let extent = if purpose == Purpose::Validate { Extent::Validate } else { Extent::Predict };
 
-        let sums = self.ridge_sums(&set, purpose, context)?;
+        let mut sums = None;
+        if let Method::Ridge { penalty } = self.method {
+            let piece_rows = set.counts.used_by_piece.clone();
+            let with_random_folds = purpose == Purpose::Validate;
+            sums =
+                set.rows.run(&SumForRidge { penalty, with_random_folds, piece_rows }, context)?;
+        }
         let (mut fits, random_skills) = match &sums {
             Some(sums) => {
                 let has_held_out = set.counts.training < set.counts.used();
                 let count = extent.fits(set.layout.assignment.folds(), has_held_out);
-                sums.fits(&set.kinds, count, seed, context)?
+                let kinds: Vec<_> = set.targets.iter().map(|target| target.kind).collect();
+                sums.fits(&kinds, count, seed, context)?
             }
             None => set.experiment(self, context).run(extent)?,
         };
@@ -110,7 +97,7 @@ impl Study {
         // The step owns the fits that it scores, so that it can be sent.
         let unscored = fits.split_off(purpose.scored(fits.len()));
         let in_full = purpose == Purpose::Validate || sums_of_shards.is_some();
-        let step = ScoreFits { kinds: set.kinds.clone(), seed, fits, in_full };
+        let step = ScoreFits { fits, in_full };
         let tallies = if step.fits.is_empty() { None } else { set.rows.run(&step, context)? };
         let [fold_scores, held_out_scores] =
             tallies.map(|tallies| tallies.scores(seed)).unwrap_or_default();
@@ -123,55 +110,13 @@ impl Study {
             (_, None) => Some(Applicability::of(&set.experiment(self, context))?),
         };
 
-        Ok(SetFits {
-            indexes: set.indexes,
-            targets: set.targets,
-            layout: set.layout,
-            rows: set.counts.used() as usize,
-            is_sampled: set.is_sampled,
-            years: set.counts.years.into_iter().collect(),
-            fits,
-            random_skills,
-            fold_scores,
-            held_out_scores,
-            area,
-        })
+        Ok(SetFits { set, fits, random_skills, fold_scores, held_out_scores, area })
     }
-
-    /// The sums over a set's rows; `None` for any model but ridge.
-    fn ridge_sums(
-        &self,
-        set: &TargetSet,
-        purpose: Purpose,
-        context: &Arc<Context>,
-    ) -> Result<Option<RidgeSums>> {
-        let Method::Ridge { penalty } = self.method else { return Ok(None) };
-        let step = SumForRidge {
-            kinds: set.kinds.clone(),
-            seed: self.sampler.seed,
-            penalty,
-            with_random_folds: purpose == Purpose::Validate,
-            piece_rows: set.counts.used_by_piece.clone(),
-        };
-        set.rows.run(&step, context)
-    }
-}
-
-/// An experiment to sum or to score, neither of which looks at its method.
-fn experiment<'a>(
-    rows: &'a FoldedRows,
-    kinds: &'a [Kind],
-    seed: u64,
-    context: &'a Context,
-) -> Experiment<'a> {
-    rows.experiment(kinds, Method::Ridge { penalty: None }, seed, context)
 }
 
 /// The step that sums all that ridge needs of its rows.
 #[derive(Archive, Serialize, Deserialize)]
 pub(super) struct SumForRidge {
-    kinds: Vec<Kind>,
-    seed: u64,
     penalty: Option<f64>,
     with_random_folds: bool,
     /// The rows of each piece, so that each knows where its own lie among them all.
@@ -190,7 +135,7 @@ impl SplitWork for SumForRidge {
             before: self.piece_rows[..index].iter().sum(),
             of: self.piece_rows.iter().sum(),
         };
-        let experiment = experiment(rows, &self.kinds, self.seed, context);
+        let experiment = rows.experiment(Method::Ridge { penalty: self.penalty }, context);
         RidgeSums::new(&experiment, self.with_random_folds, self.penalty, share)
     }
 
@@ -202,8 +147,6 @@ impl SplitWork for SumForRidge {
 /// The step that tests each fold's fit on the rows of that fold.
 #[derive(Archive, Serialize, Deserialize)]
 pub(super) struct ScoreFits {
-    kinds: Vec<Kind>,
-    seed: u64,
     fits: Vec<Fit>,
     /// Whether to tally for the correlations and the intervals too.
     in_full: bool,
@@ -216,7 +159,8 @@ impl SplitWork for ScoreFits {
     type Partial = Tallies;
 
     fn partial(&self, rows: &FoldedRows, _: usize, context: &Context) -> Result<Tallies> {
-        experiment(rows, &self.kinds, self.seed, context).tallies(&self.fits, self.in_full)
+        // The fits are of any model: tallying does not look at the method.
+        rows.experiment(Method::Ridge { penalty: None }, context).tallies(&self.fits, self.in_full)
     }
 
     fn merge(total: &mut Tallies, next: Tallies) {

@@ -3,46 +3,30 @@
 use landql_core::{Options, Result};
 use landql_learn::models::{ForestSettings, Method, TransformerSettings};
 
-struct ModelEntry {
-    name: &'static str,
-    options: &'static [&'static str],
-    /// The most rows that it holds unless more are asked for.
-    usual_rows: usize,
-}
-
-const MODELS: [ModelEntry; 5] = [
-    ModelEntry { name: "ridge", options: &["penalty"], usual_rows: 1_000_000 },
-    ModelEntry { name: "logistic", options: &["penalty"], usual_rows: 100_000 },
-    ModelEntry {
-        name: "forest",
-        options: &["trees", "depth", "leaf", "axes"],
-        usual_rows: 1_000_000,
-    },
-    ModelEntry { name: "knn", options: &["k"], usual_rows: 50_000 },
-    ModelEntry { name: "transformer", options: &["size", "epochs"], usual_rows: 250_000 },
-];
+pub(super) const NAMES: [&str; 5] = ["ridge", "logistic", "forest", "knn", "transformer"];
 
 /// The rows that the US study's transformer saw.
 const PAPER_ROWS: usize = 5_000_000;
 
 const USUAL_TREES: usize = 200;
 
-fn entry(name: &str) -> Option<&'static ModelEntry> {
-    MODELS.iter().find(|model| model.name == name)
+pub(crate) fn option_names(model: &str) -> &'static [&'static str] {
+    match model {
+        "forest" => &["trees", "depth", "leaf", "axes"],
+        "knn" => &["k"],
+        "transformer" => &["size", "epochs"],
+        _ => &["penalty"],
+    }
 }
 
-pub(super) fn names() -> [&'static str; 5] {
-    MODELS.map(|model| model.name)
-}
-
-pub(in crate::verbs) fn option_names(name: &str) -> &'static [&'static str] {
-    entry(name).map_or(&[], |model| model.options)
-}
-
+/// The most rows that a model holds, unless more are asked for.
 pub(super) fn usual_rows(method: &Method) -> usize {
     match method {
+        Method::Ridge { .. } | Method::Forest(_) => 1_000_000,
+        Method::Logistic { .. } => 100_000,
+        Method::Neighbours { .. } => 50_000,
         Method::Transformer(settings) if settings.paper => PAPER_ROWS,
-        _ => entry(method.name()).map_or(0, |model| model.usual_rows),
+        Method::Transformer(_) => 250_000,
     }
 }
 
@@ -57,7 +41,7 @@ pub(super) fn method(name: &str, options: &Options) -> Result<Method> {
     })
 }
 
-pub(in crate::verbs) fn forest(options: &Options, usual_trees: usize) -> Result<ForestSettings> {
+pub(crate) fn forest(options: &Options, usual_trees: usize) -> Result<ForestSettings> {
     Ok(ForestSettings {
         trees: options.count("trees", 1..=5000)?.unwrap_or(usual_trees),
         depth: options.count("depth", 1..=64)?.unwrap_or(12),
@@ -66,7 +50,7 @@ pub(in crate::verbs) fn forest(options: &Options, usual_trees: usize) -> Result<
     })
 }
 
-pub(in crate::verbs) fn transformer(options: &Options) -> Result<TransformerSettings> {
+pub(crate) fn transformer(options: &Options) -> Result<TransformerSettings> {
     let paper = options.choice("size", &["small", "paper"])? == Some("paper");
     Ok(TransformerSettings { paper, epochs: options.count("epochs", 1..=10_000)? })
 }

@@ -30,7 +30,7 @@ use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_learn::models::{Folds, Method, Transformer};
 
-use self::design::FoldDesign;
+use self::design::{FoldDesign, FoldLayout};
 pub(super) use self::design::{Units, stated_blocks};
 pub(super) use self::fit::Purpose;
 pub(super) use self::target::{LearningTask, Target};
@@ -46,7 +46,7 @@ pub(crate) const HANDLERS: &[Handler] = &[
 
 /// How some targets are to be modelled.
 #[derive(Clone)]
-pub(super) struct Study {
+pub(crate) struct Study {
     pub sampler: Sampler,
     pub targets: Vec<Series>,
     pub controls: Vec<Series>,
@@ -62,7 +62,7 @@ pub(super) struct Study {
 
 /// The targets that cannot be modelled, by their indexes, each with the reason.
 #[derive(Default)]
-pub(super) struct Failures(Vec<(usize, Error)>);
+pub(crate) struct Failures(Vec<(usize, Error)>);
 
 impl Study {
     pub const OPTIONS: [&str; 8] =
@@ -82,7 +82,7 @@ impl Study {
             }
         }
 
-        let named = Options::using(clause.using.as_ref(), "model", &method::names())?;
+        let named = Options::using(clause.using.as_ref(), "model", &method::NAMES)?;
         let known_options = [&Self::OPTIONS, method::option_names(named)].concat();
         let options = planner.options(&clause.options, &known_options)?;
         let mut study = Self::new(planner, input, targets, &options)?;
@@ -111,12 +111,12 @@ impl Study {
     /// One that uses ridge.
     pub fn new(
         planner: &Planner,
-        input: &Plan,
+        rows: &Plan,
         targets: Vec<Series>,
         options: &Options,
     ) -> Result<Self> {
-        let scope = Scope::new(planner, &input.fields);
-        let (mut columns, dimension) = ArrayColumns::find(&scope, input, "a model")?;
+        let scope = Scope::new(planner, &rows.fields);
+        let (mut columns, dimension) = ArrayColumns::find(&scope, rows, "a model")?;
         let group = options.name("group")?.map(|name| Series::named(&scope, &name)).transpose()?;
         columns.location.group = group.as_ref().map(|group| group.expr.clone());
 
@@ -131,7 +131,7 @@ impl Study {
 
         let method = Method::Ridge { penalty: None };
         let folds = options.count("folds", 2..=Folds::MOST)?.unwrap_or(5);
-        let sampler = Sampler::new(input.clone(), columns, options, method::usual_rows(&method))?;
+        let sampler = Sampler::new(rows.clone(), columns, options, method::usual_rows(&method))?;
         let task = match options.choice("task", &["regress", "classify"])? {
             None => LearningTask::Unstated,
             Some("regress") => LearningTask::Regress,
@@ -225,12 +225,8 @@ impl Study {
 
     /// A verb's line in `EXPLAIN`.
     pub fn label(&self, verb: &str) -> String {
-        format!(
-            "{verb} ({}, {} folds) {}",
-            self.method.name(),
-            self.design.folds,
-            Series::summary(&self.targets)
-        )
+        let targets = Series::summary(&self.targets);
+        format!("{verb} ({}, {} folds) {targets}", self.method.name(), self.design.folds)
     }
 
     /// The error that a target cannot be modelled, for some reason.
@@ -261,10 +257,6 @@ impl Study {
 }
 
 impl Failures {
-    fn add(&mut self, target: usize, reason: Error) {
-        self.0.push((target, reason));
-    }
-
     pub fn targets(&self) -> Vec<usize> {
         self.0.iter().map(|&(target, _)| target).collect()
     }

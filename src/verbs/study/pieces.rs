@@ -12,7 +12,8 @@ use landql_geo::{Area, StoredArea};
 use landql_learn::models::{Experiment, Folds, Kind, Method};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::design::{FoldLayout, Units, is_held_out};
+use super::design::is_held_out;
+use super::{FoldLayout, Units};
 use crate::shards::Piece;
 use crate::verbs::rows::{LocationColumns, Locations, for_each_piece};
 use crate::verbs::sampling::{ArrayColumns, ModelInput, presence};
@@ -136,13 +137,11 @@ impl SetRows {
     /// The key of each row's unit.
     pub fn unit_keys(&self, units: &Units, context: &Context) -> Result<Vec<u64>> {
         match units {
-            Units::Spatial(units) => Ok(units.keys(&self.locations.points)),
-            Units::Groups => Ok(self.locations.groups.clone()),
-            Units::Rows => self.vector_keys(context),
+            Units::Spatial(units) => return Ok(units.keys(&self.locations.points)),
+            Units::Groups => return Ok(self.locations.groups.clone()),
+            Units::Rows => {}
         }
-    }
 
-    fn vector_keys(&self, context: &Context) -> Result<Vec<u64>> {
         let ModelInput { pieces, columns } = &*self.input;
         let of_piece = |piece| -> Result<Vec<u64>> {
             let rows = columns.read(pieces, piece)?;
@@ -158,17 +157,17 @@ impl SetRows {
     /// Puts each row in the fold of its unit, given the key of that.
     pub fn in_folds(
         &self,
-        layout: &FoldLayout,
-        unit_keys: Vec<u64>,
-        buffer_km: f64,
+        spec: &FoldSpec,
+        keys: Vec<u64>,
         context: &Context,
     ) -> Result<FoldedRows> {
-        let mut folds = Folds::dealt(&layout.assignment, unit_keys, &self.is_held_out);
-        if buffer_km > 0.0 {
+        let mut folds = Folds::dealt(&spec.layout.assignment, keys, &self.is_held_out);
+        if spec.buffer_km > 0.0 {
             context.begin("Finding the buffers", 0);
-            folds.buffer(&self.locations.points, buffer_km, context)?;
+            folds.buffer(&self.locations.points, spec.buffer_km, context)?;
         }
-        Ok(FoldedRows { input: self.input.clone(), folds: Arc::new(folds) })
+        let kinds = spec.kinds.clone();
+        Ok(FoldedRows { input: self.input.clone(), folds: Arc::new(folds), kinds, seed: spec.seed })
     }
 }
 
@@ -184,42 +183,40 @@ impl Piece for SetRows {
 pub(super) struct FoldedRows {
     input: Arc<ModelInput>,
     folds: Arc<Folds>,
+    kinds: Vec<Kind>,
+    seed: u64,
 }
 
-#[derive(Archive, Serialize, Deserialize)]
-pub(super) struct FoldRecipe {
-    pub set: SetRecipe,
+/// How a set's rows go into folds, and what its targets are.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(super) struct FoldSpec {
     pub layout: FoldLayout,
+    pub buffer_km: f64,
+    pub kinds: Vec<Kind>,
+    pub seed: u64,
 }
 
 impl FoldedRows {
-    pub fn experiment<'a>(
-        &'a self,
-        kinds: &'a [Kind],
-        method: Method,
-        seed: u64,
-        context: &'a Context,
-    ) -> Experiment<'a> {
-        Experiment { rows: &*self.input, kinds, folds: &self.folds, method, seed, context }
+    pub fn experiment<'a>(&'a self, method: Method, context: &'a Context) -> Experiment<'a> {
+        let Self { input, folds, kinds, seed } = self;
+        Experiment { rows: &**input, kinds, folds, method, seed: *seed, context }
     }
 
-    /// The same rows and folds, with just one of their `targets` and any controls.
-    pub fn only_target(&self, member: usize, targets: usize) -> Self {
+    /// The same rows and folds, with just one of their targets and any controls.
+    pub fn only_target(&self, member: usize) -> Self {
         let mut input = ModelInput::clone(&self.input);
-        let values = &mut input.columns.values;
-        values.drain(member + 1..targets);
-        values.drain(..member);
-        Self { input: Arc::new(input), folds: self.folds.clone() }
+        input.columns.values.drain(member + 1..self.kinds.len());
+        input.columns.values.drain(..member);
+        let kinds = vec![self.kinds[member]];
+        Self { input: Arc::new(input), folds: self.folds.clone(), kinds, seed: self.seed }
     }
 }
 
 impl Piece for FoldedRows {
-    type Recipe = FoldRecipe;
+    type Recipe = (SetRecipe, FoldSpec);
 
-    fn open(recipe: FoldRecipe, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
-        let rows = SetRows::open(recipe.set, scans, context)?;
-        let unit_keys = rows.unit_keys(&recipe.layout.units, context)?;
-        // A buffer would reach into other shards, so a study that has one is run on a sample.
-        rows.in_folds(&recipe.layout, unit_keys, 0.0, context)
+    fn open((set, spec): Self::Recipe, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
+        let rows = SetRows::open(set, scans, context)?;
+        rows.in_folds(&spec, rows.unit_keys(&spec.layout.units, context)?, context)
     }
 }

@@ -9,7 +9,7 @@ use arrow::buffer::BooleanBuffer;
 use landql_core::value::Type;
 use landql_core::variables::names_classes;
 use landql_core::words::counted;
-use landql_core::{Context, Error, Result, Value};
+use landql_core::{Error, Result, Value};
 use landql_engine::exec::{Expr, Pieces};
 use landql_learn::models::{Kind, behave_as_codes, draw};
 use rkyv::{Archive, Deserialize, Serialize};
@@ -25,7 +25,7 @@ const MOST_CLASSES: usize = 256;
 pub(super) const CODE_TEST_ROWS: usize = 1000;
 
 #[derive(Clone, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Target {
+pub(crate) struct Target {
     pub name: String,
     pub kind: Kind,
     /// Its classes in order, if it has any.
@@ -34,7 +34,7 @@ pub(in crate::verbs) struct Target {
 
 /// What the targets of a statement are taken to be.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::verbs) enum LearningTask {
+pub(crate) enum LearningTask {
     Regress,
     Classify,
     /// Amounts, but for any that may as well be classes.
@@ -187,21 +187,17 @@ fn reason_to_doubt(
 
 /// What the test for codes reads: a series, with the embedding and the place among some columns.
 pub(super) fn code_test_columns(series: &Series, columns: &ArrayColumns) -> ArrayColumns {
-    let mut columns = columns.clone();
+    let mut columns =
+        ArrayColumns { values: vec![ValueColumn::amounts(series)], ..columns.clone() };
     columns.location.group = None;
-    columns.values = vec![ValueColumn::amounts(series.expr.clone())];
     columns
 }
 
-/// Reads those for a few of the rows that are `present`, among some that are at hand.
-pub(super) fn code_test_rows(
-    columns: &ArrayColumns,
-    pieces: &Pieces,
-    present: &BooleanBuffer,
-) -> Result<RowArrays> {
+/// The few of the rows that are `present`, among some that are at hand, that the test reads.
+pub(super) fn code_test_rows(pieces: &Pieces, present: &BooleanBuffer) -> Result<Pieces> {
     let mut is_picked = vec![false; present.len()];
     for row in draw(present.set_indices().collect(), CODE_TEST_ROWS, 0) {
         is_picked[row] = true;
     }
-    columns.read_all(&pieces.only(&is_picked.into())?, &Context::default())
+    pieces.only(&is_picked.into())
 }

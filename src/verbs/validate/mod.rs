@@ -13,8 +13,8 @@ use landql_engine::plan::Planner;
 use landql_grammar::ast;
 use landql_learn::models::Score;
 
-use super::input_rows;
 use super::study::{LearningTask, Purpose, Study, Target, Units};
+use super::{Where, input_rows};
 
 const FIRST: [(&str, Type); 4] =
     [("variable", Text), ("model", Text), ("scope", Text), ("n", Integer)];
@@ -36,11 +36,7 @@ struct Skills {
     group: f64,
 }
 
-pub(crate) fn plan(
-    planner: &Planner,
-    clause: &ast::Validate,
-    filter: Option<&ast::Expr>,
-) -> Result<Plan> {
+pub(crate) fn plan(planner: &Planner, clause: &ast::Validate, filter: Where) -> Result<Plan> {
     let every_column = columns(&[&AMOUNTS[..], &CLASSES].concat());
     let input = input_rows(planner, planner.source(&clause.from)?, filter, &every_column)?;
     let study = Study::from_clause(planner, clause, &input)?;
@@ -61,25 +57,27 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
     };
 
     let mut rows_of_target = vec![Vec::new(); study.targets.len()];
-    let failures = study.fit_each_set(Purpose::Validate, context, |set| {
+    let failures = study.fit_each_set(Purpose::Validate, context, |fits| {
+        let set = &fits.set;
         set.layout.note(context);
-        note_intervals(&set.targets, &set.fold_scores, context);
-        note_lone_classes(&set.targets, &set.fold_scores, context);
+        note_intervals(&set.targets, &fits.fold_scores, context);
+        note_lone_classes(&set.targets, &fits.fold_scores, context);
 
-        let units = &set.layout.units;
         for (member, &target) in set.indexes.iter().enumerate() {
-            let score = &set.fold_scores[member];
-            let random = set.random_skills[member];
-            let skills = match units {
-                Units::Spatial(_) => Skills { random, spatial: score.skill, group: f64::NAN },
-                Units::Groups => Skills { random, spatial: f64::NAN, group: score.skill },
-                Units::Rows => Skills { random: score.skill, spatial: f64::NAN, group: f64::NAN },
+            let score = &fits.fold_scores[member];
+            let random = fits.random_skills[member];
+            let mut skills = Skills { random, spatial: f64::NAN, group: f64::NAN };
+            let (scope, skill) = match set.layout.units {
+                Units::Spatial(_) => ("blocks", &mut skills.spatial),
+                Units::Groups => ("groups", &mut skills.group),
+                Units::Rows => ("random", &mut skills.random),
             };
+            *skill = score.skill;
             let scores = score_values(study, score, skills, context);
-            rows_of_target[target].push(row(target, Some(units.scope()), scores));
+            rows_of_target[target].push(row(target, Some(scope), scores));
 
             if study.design.hold_out.is_some() {
-                let score = &set.held_out_scores[member];
+                let score = &fits.held_out_scores[member];
                 let skills = Skills { random: f64::NAN, spatial: score.skill, group: f64::NAN };
                 let scores = score_values(study, score, skills, context);
                 rows_of_target[target].push(row(target, Some("held_out"), scores));

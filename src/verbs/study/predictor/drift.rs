@@ -1,9 +1,38 @@
-//! How far a fit's predictions move in years that it did not see, and what that does to them.
+//! Measures how far a fit's predictions drift in years that it did not see.
+//!
+//! A year's weather shifts every embedding, and a fit on other years takes that for a change in
+//! what it predicts. No measurement is needed to see it: the same sites are predicted in the years
+//! that the fit saw and in each other year. The differences widen that year's intervals, and lower
+//! its probabilities.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
-use landql_learn::models::{Estimate, Kind};
+use ahash::AHashMap;
+use landql_core::value::{Type, floats};
+use landql_core::{Context, Result};
+use landql_engine::exec::{Expr, KeySet, Op, Plan, Shared};
+use landql_engine::plan::{Planner, Scope};
+use landql_geo::Point;
+use landql_grammar::ast::{Name, Operator};
+use landql_learn::models::{Estimate, Kind, draw};
 use rkyv::{Archive, Deserialize, Serialize};
+
+use super::Predictor;
+use super::fitted::FittedSet;
+use crate::verbs::sampling::{ArrayColumns, RowArrays};
+
+/// About how many sites are drawn from the years that a fit saw, and how many from the others.
+const SITES: usize = 600;
+
+/// The most rows that are read at a time.
+const MOST_ROWS: usize = 100_000;
+
+/// A longitude times this, plus the latitude, is a number that stands for a site.
+const SITE_FACTOR: f64 = 31_622.776_601_683;
+
+/// A year's drift is not judged from fewer rows.
+const LEAST_ROWS: usize = 5;
 
 /// The standard deviations that a 90% interval spans on each side.
 const NORMAL_RADIUS: f64 = 1.645;
@@ -11,16 +40,11 @@ const NORMAL_RADIUS: f64 = 1.645;
 /// For a target's index and a year, the mean square of the shifts in its predictions. For classes
 /// that is the share of the predictions that change.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Drift(BTreeMap<(usize, i32), f64>);
+pub(crate) struct Drift(BTreeMap<(usize, i32), f64>);
 
 impl Drift {
     pub(super) fn is_known(&self, target: usize, year: i32) -> bool {
         self.0.contains_key(&(target, year))
-    }
-
-    /// Records a mean square, unless one is known already.
-    pub(super) fn record(&mut self, target: usize, year: i32, mean_square: f64) {
-        self.0.entry((target, year)).or_insert(mean_square);
     }
 
     /// An estimate in a year that the fit did not see. A year that is unknown, or was not measured,
@@ -46,5 +70,199 @@ impl Drift {
             estimate.radius = estimate.radius.hypot(NORMAL_RADIUS * mean_square.sqrt());
         }
         Some(estimate)
+    }
+}
+
+/// The tables in which drift can be measured, when it turns out to be needed.
+#[derive(Clone, Default)]
+pub(crate) struct DriftGauge {
+    tables: Vec<YearlyTable>,
+    measured: OnceLock<Drift>,
+}
+
+/// All the rows of a table that has embeddings, coordinates and years.
+#[derive(Clone)]
+struct YearlyTable {
+    name: String,
+    rows: Plan,
+    columns: ArrayColumns,
+    year: Expr,
+    coordinates: [Expr; 2],
+}
+
+impl DriftGauge {
+    /// On the tables that some plans have their embeddings from, whatever those plans filter out.
+    /// Where two have a year, the first counts.
+    pub fn new(planner: &Planner, plans: &[&Plan]) -> Result<Self> {
+        let mut tables: Vec<YearlyTable> = Vec::new();
+        for plan in plans {
+            let (embedding, dimension) = Scope::new(planner, &plan.fields).embedding("a model")?;
+            let Some(table) = &plan.fields[embedding].origin else { continue };
+            let name = table.info().name.clone();
+            if table.dimension() != dimension || tables.iter().any(|known| known.name == name) {
+                continue;
+            }
+
+            let rows = planner.scan(&Name { text: name.clone(), span: Default::default() })?;
+            let (columns, _) =
+                ArrayColumns::find(&Scope::new(planner, &rows.fields), &rows, "a model")?;
+            let year = columns.location.year.clone().filter(|year| year.kind.is_number());
+            if let (Some(year), Some(coordinates)) = (year, columns.location.coordinates.clone()) {
+                tables.push(YearlyTable { name, rows, columns, year, coordinates });
+            }
+        }
+        Ok(Self { tables, measured: OnceLock::new() })
+    }
+
+    /// One whose measuring was done elsewhere.
+    pub fn showing(drift: Drift) -> Self {
+        Self { tables: Vec::new(), measured: drift.into() }
+    }
+
+    /// The drift that a predictor knows of, with that of any other years in the tables.
+    pub fn measure(&self, predictor: &Predictor, context: &Context) -> Result<&Drift> {
+        if let Some(drift) = self.measured.get() {
+            return Ok(drift);
+        }
+        let context = Arc::new(context.muted());
+        let mut drift = predictor.drift.clone();
+
+        // Sets that were trained in the same years are measured on the same rows.
+        let training_years: BTreeSet<_> = predictor.sets.iter().map(|set| &set.years).collect();
+        for years in training_years.into_iter().filter(|years| !years.is_empty()) {
+            for (seen_in, other_in) in self.pairs_of_tables() {
+                let Some(sites) = SameSites::read(seen_in, other_in, years, &context)? else {
+                    continue;
+                };
+                for set in predictor.sets.iter().filter(|set| set.years == *years) {
+                    sites.measure(set, &set.kinds(&predictor.targets), &mut drift)?;
+                }
+            }
+        }
+        Ok(self.measured.get_or_init(|| drift))
+    }
+
+    /// A table to find the training years in, and one for other years. The same table comes first.
+    fn pairs_of_tables(&self) -> Vec<(&YearlyTable, &YearlyTable)> {
+        let mut pairs: Vec<_> = self.tables.iter().map(|table| (table, table)).collect();
+        pairs.extend(self.tables.windows(2).map(|both| (&both[0], &both[1])));
+        pairs
+    }
+}
+
+/// The rows of some sites: in the years that a fit saw, and in others.
+struct SameSites {
+    seen: RowArrays,
+    other: RowArrays,
+}
+
+/// The shifts in one target's predictions in one year.
+#[derive(Default)]
+struct Shifts {
+    count: usize,
+    sum_of_squares: f64,
+}
+
+impl SameSites {
+    /// `None` if the tables have no site in both kinds of year.
+    fn read(
+        seen_in: &YearlyTable,
+        other_in: &YearlyTable,
+        years: &[i32],
+        context: &Arc<Context>,
+    ) -> Result<Option<Self>> {
+        let is_seen = seen_in.is_in(years)?;
+        let is_other = Expr::test(Op::Not, [other_in.is_in(years)?]);
+
+        // Either side, or any one year, may have only a few of the sites, so some come from each.
+        let mut sites = other_in.sites_of_each_year(is_other.clone(), context)?;
+        if sites.is_empty() {
+            return Ok(None);
+        }
+        sites.extend(seen_in.sites_of_each_year(is_seen.clone(), context)?);
+
+        let rows_at_sites = |table: &YearlyTable, in_years: Expr| {
+            let rows = table.rows.clone().filtered(vec![in_years, table.is_at(&sites)?]);
+            table.columns.sample(&rows, MOST_ROWS, context)
+        };
+        let seen = rows_at_sites(seen_in, is_seen)?;
+        let other = rows_at_sites(other_in, is_other)?;
+        Ok((seen.data.rows > 0 && other.data.rows > 0).then_some(Self { seen, other }))
+    }
+
+    /// Records the drift of a set's targets in each of the other years.
+    fn measure(&self, set: &FittedSet, kinds: &[Kind], drift: &mut Drift) -> Result<()> {
+        let Self { seen, other } = self;
+        let fit = &set.fits[set.last_fit()];
+        let before = fit.estimates(kinds, seen.data.embeddings())?;
+        let after = fit.estimates(kinds, other.data.embeddings())?;
+
+        let mut seen_at: AHashMap<[u64; 2], Vec<usize>> = AHashMap::new();
+        for (row, point) in seen.locations.points.iter().enumerate() {
+            seen_at.entry(point.key()).or_default().push(row);
+        }
+
+        let mut shifts: BTreeMap<(usize, i32), Shifts> = BTreeMap::new();
+        for (row, point) in other.locations.points.iter().enumerate() {
+            let Some(seen_rows) = seen_at.get(&point.key()) else { continue };
+            let Some(year) = other.locations.years[row] else { continue };
+            for (member, (&target, kind)) in set.indexes.iter().zip(kinds).enumerate() {
+                let of_row = |row: usize| row * kinds.len() + member;
+                let usual = kind.mean(seen_rows.iter().map(|&row| before[of_row(row)].value));
+                let shift = kind.apart(after[of_row(row)].value, usual);
+
+                let shifts = shifts.entry((target, year)).or_default();
+                shifts.count += 1;
+                shifts.sum_of_squares += shift * shift;
+            }
+        }
+
+        for ((target, year), Shifts { count, sum_of_squares }) in shifts {
+            if count >= LEAST_ROWS {
+                drift.0.entry((target, year)).or_insert(sum_of_squares / count as f64);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl YearlyTable {
+    fn is_in(&self, years: &[i32]) -> Result<Expr> {
+        let equalities = years.iter().map(|&year| self.year.clone().equals(i64::from(year)));
+        Ok(Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?))
+    }
+
+    fn is_at(&self, sites: &[Point]) -> Result<Expr> {
+        let numbers = sites.iter().map(|site| site.lon * SITE_FACTOR + site.lat).collect();
+        let mut wanted = KeySet::new([Type::Float])?;
+        wanted.insert(&[floats(numbers, None)])?;
+
+        let apply = |operator, arguments| Expr::new(Op::Binary(operator), arguments, Type::Float);
+        let as_float = |degrees| Expr::new(Op::Convert, vec![degrees], Type::Float);
+        let [lon, lat] = self.coordinates.clone().map(as_float);
+        let scaled = apply(Operator::Multiply, vec![lon, Expr::constant(SITE_FACTOR)]);
+        let number = apply(Operator::Add, vec![scaled, lat]);
+        Ok(Expr::test(Op::In(Shared(wanted.into())), [number]))
+    }
+
+    /// A few sites from each year of the rows that meet a condition.
+    fn sites_of_each_year(&self, condition: Expr, context: &Arc<Context>) -> Result<Vec<Point>> {
+        let columns = ArrayColumns { embedding: None, ..self.columns.clone() };
+        let rows = self.rows.clone().filtered(vec![condition]);
+        let locations = columns.sample(&rows, MOST_ROWS, context)?.locations;
+
+        let mut rows_by_year: BTreeMap<Option<i32>, Vec<usize>> = BTreeMap::new();
+        for (row, &year) in locations.years.iter().enumerate() {
+            if locations.point(row).is_some() {
+                rows_by_year.entry(year).or_default().push(row);
+            }
+        }
+
+        let per_year = (SITES / rows_by_year.len().max(1)).max(10 * LEAST_ROWS);
+        let mut sites = Vec::new();
+        for (seed, rows) in (0..).zip(rows_by_year.into_values()) {
+            sites.extend(draw(rows, per_year, seed).into_iter().map(|row| locations.points[row]));
+        }
+        Ok(sites)
     }
 }

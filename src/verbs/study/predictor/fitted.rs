@@ -6,8 +6,7 @@ use landql_learn::models::{Applicability, Estimate, Fit, FoldAssignment, Kind};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::verbs::sampling::RowArrays;
-use crate::verbs::study::design::Units;
-use crate::verbs::study::target::Target;
+use crate::verbs::study::{Target, Units};
 
 /// The fits of some targets that share their rows.
 #[derive(Archive, Serialize, Deserialize)]

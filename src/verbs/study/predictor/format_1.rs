@@ -10,11 +10,10 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::Predictor;
 use super::drift::Drift;
 use super::fitted::FittedSet;
-use crate::verbs::study::design::Units;
-use crate::verbs::study::target::Target;
+use crate::verbs::study::{Target, Units};
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Predictor1 {
+pub(crate) struct Predictor1 {
     targets: Vec<Target>,
     scores: Vec<(u64, f64)>,
     dimension: usize,

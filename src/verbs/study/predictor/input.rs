@@ -7,17 +7,26 @@ use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Batch, Batches, Expr, Plan};
 use landql_engine::plan::{Planner, Scope, no_rows};
 
+use super::Predictor;
 use crate::verbs::sampling::{ArrayColumns, RowArrays};
-use crate::verbs::study::target::Target;
+use crate::verbs::study::Target;
 
 /// The most rows that an anchor may pool.
 const MOST_POOLED: usize = 1_000_000;
 
-pub(in crate::verbs) struct PredictionInput {
+pub(crate) struct PredictionInput {
     pub plan: Plan,
     columns: ArrayColumns,
     /// Each target's measurement, or null where these rows lack it.
     measurements: Vec<Expr>,
+}
+
+impl Predictor {
+    /// Where it is to find what it needs in some rows.
+    pub fn input(&self, planner: &Planner, rows: Plan) -> Result<PredictionInput> {
+        let names = self.targets.iter().map(|target| &target.name);
+        PredictionInput::new(planner, rows, names, self.dimension, self.group.as_deref())
+    }
 }
 
 impl PredictionInput {

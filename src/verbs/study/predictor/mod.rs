@@ -6,7 +6,6 @@
 mod drift;
 mod fitted;
 mod format_1;
-mod gauge;
 mod input;
 
 use std::sync::Arc;
@@ -19,22 +18,20 @@ use landql_learn::stats::LEAST_UNITS;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(in crate::verbs) use self::drift::Drift;
+pub(crate) use self::drift::{Drift, DriftGauge};
 use self::fitted::{FitEstimates, FittedSet};
-pub(in crate::verbs) use self::format_1::Predictor1;
-pub(in crate::verbs) use self::gauge::DriftGauge;
-pub(in crate::verbs) use self::input::PredictionInput;
-use super::Study;
+pub(crate) use self::format_1::Predictor1;
+pub(crate) use self::input::PredictionInput;
 use super::design::is_held_out;
-use super::fit::{Purpose, SetFits};
-use super::target::Target;
+use super::fit::SetFits;
+use super::{Purpose, Study, Target};
 use crate::verbs::sampling::RowArrays;
 
 /// The rows that one thread predicts at a time.
 const CHUNK_ROWS: usize = 512;
 
 #[derive(Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Predictor {
+pub(crate) struct Predictor {
     pub targets: Vec<Target>,
     /// Each target's rows, and its R² or accuracy over the folds, if those were scored.
     pub scores: Vec<(u64, f64)>,
@@ -49,7 +46,7 @@ pub(in crate::verbs) struct Predictor {
 
 /// One target at one row.
 #[derive(Clone, Copy)]
-pub(in crate::verbs) struct Prediction {
+pub(crate) struct Prediction {
     pub measured: f64,
     pub estimate: Estimate,
     pub applicable: Option<bool>,
@@ -74,22 +71,23 @@ impl Predictor {
     /// Fits all the targets that can be fitted, and fails if none can.
     pub fn train(study: &Study, purpose: Purpose, context: &Arc<Context>) -> Result<Self> {
         let mut predictor = Self::new(study);
-        let failures = study.fit_each_set(purpose, context, |set| {
-            set.layout.note(context);
-            if set.layout.assignment.folds() < LEAST_UNITS {
+        let failures = study.fit_each_set(purpose, context, |fits| {
+            fits.set.layout.note(context);
+            if fits.set.layout.assignment.folds() < LEAST_UNITS {
                 context.note(
-                    "measured rows have no intervals or probabilities, as those take 3 folds or more",
+                    "measured rows have no intervals or probabilities, \
+                    as those take 3 folds or more",
                 );
             }
-            predictor.add(set);
+            predictor.add(fits);
         })?;
         failures.note_or_fail(!predictor.sets.is_empty(), context)?;
         Ok(predictor)
     }
 
     /// Takes on some fits that were made to predict.
-    pub(super) fn add(&mut self, set: SetFits) {
-        for (&index, score) in set.indexes.iter().zip(set.fold_scores) {
+    pub(super) fn add(&mut self, SetFits { set, fits, fold_scores, area, .. }: SetFits) {
+        for (&index, score) in set.indexes.iter().zip(fold_scores) {
             self.scores[index] = (score.n as u64, score.skill);
         }
         for (&index, target) in set.indexes.iter().zip(set.targets) {
@@ -99,10 +97,10 @@ impl Predictor {
             indexes: set.indexes,
             units: set.layout.units,
             assignment: set.layout.assignment,
-            fits: set.fits,
-            area: set.area.expect("fits that predict have one"),
-            area_is_sampled: set.rows > Applicability::SAMPLE,
-            years: set.years,
+            fits,
+            area: area.expect("fits that predict have one"),
+            area_is_sampled: set.counts.used() > Applicability::SAMPLE as u64,
+            years: set.counts.years.into_iter().collect(),
             omits_measured_rows: set.is_sampled,
         });
     }

@@ -1,14 +1,10 @@
 //! What a table says of its axes and variables: worked out for one `INTERPRET`, or in full and
 //! stored by `ANALYZE`.
 
-mod format_1;
-
 use std::sync::Arc;
 
-use arrow::buffer::BooleanBuffer;
 use landql_core::value::Type::{self, Float, Integer, Text};
-use landql_core::{Context, Error, Result};
-use landql_engine::exec::Pieces;
+use landql_core::{Context, Result};
 use landql_engine::plan::{Planner, Scope};
 use landql_learn::models::Importance;
 use landql_learn::stats::{Correlator, Distribution};
@@ -16,14 +12,14 @@ use landql_storage::{Storable, StoredResult, Table};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::fit::Purpose;
-use super::predictor::Predictor;
-use super::target::{DistinctValues, LearningTask, Target, code_test_columns, code_test_rows};
-use super::{Failures, Study};
+use super::predictor::{Predictor, Predictor1};
+use super::set::StudyInput;
+use super::target::{DistinctValues, code_test_columns, code_test_rows};
+use super::{Failures, LearningTask, Purpose, Study, Target};
 use crate::verbs::sampling::{Sampler, Series, TargetSample, read_columns};
 
 /// What `INTERPRET` and `SHOW IMPORTANCE` both say of an axis and a variable.
-pub(in crate::verbs) const PAIR_COLUMNS: [(&str, Type); 7] = [
+pub(crate) const PAIR_COLUMNS: [(&str, Type); 7] = [
     ("dimension", Text),
     ("variable", Text),
     ("rho", Float),
@@ -38,7 +34,7 @@ const SPREAD_ROWS: usize = 200_000;
 
 /// How much of an analysis is worked out. Each has all that those before it have.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(in crate::verbs) enum Depth {
+pub(crate) enum Depth {
     /// The variables' distributions, and their correlations with the axes.
     Links,
     /// The axes' means and deviations.
@@ -50,21 +46,21 @@ pub(in crate::verbs) enum Depth {
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Analysis {
     /// Each axis's mean and standard deviation. Empty at [`Depth::Links`].
-    pub(in crate::verbs) spreads: Vec<[f64; 2]>,
+    pub(crate) spreads: Vec<[f64; 2]>,
     /// In the order of the predictor's targets.
-    pub(in crate::verbs) profiles: Vec<Profile>,
-    pub(in crate::verbs) predictor: Predictor,
+    pub(crate) profiles: Vec<Profile>,
+    pub(crate) predictor: Predictor,
     /// For each year and each axis, its rho with each variable.
-    pub(in crate::verbs) years: Vec<(i32, Vec<Vec<f64>>)>,
+    pub(crate) years: Vec<(i32, Vec<Vec<f64>>)>,
     /// For each axis, how much the transformer has it attend to each other. Empty without one.
-    pub(in crate::verbs) attention: Vec<f64>,
+    pub(crate) attention: Vec<f64>,
     /// What a reader of the estimates should be told again.
-    pub(in crate::verbs) notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
 }
 
 /// What is known of one variable.
 #[derive(Default, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Profile {
+pub(crate) struct Profile {
     pub distribution: Distribution,
     /// With each axis.
     pub links: Vec<Link>,
@@ -76,16 +72,34 @@ pub(in crate::verbs) struct Profile {
 
 /// How an axis goes with a variable.
 #[derive(Clone, Copy, Archive, Serialize, Deserialize)]
-pub(in crate::verbs) struct Link {
+pub(crate) struct Link {
     pub rho: f64,
     /// With latitude taken out.
     pub partial: f64,
 }
 
+/// The layout of format 1, which must never change.
+#[derive(Archive, Serialize, Deserialize)]
+struct Analysis1 {
+    spreads: Vec<[f64; 2]>,
+    profiles: Vec<Profile>,
+    predictor: Predictor1,
+    years: Vec<(i32, Vec<Vec<f64>>)>,
+    attention: Vec<f64>,
+    notes: Vec<String>,
+}
+
+impl Storable for Analysis1 {}
+
 impl Storable for Analysis {
     fn from_format_1(file: &StoredResult) -> landql_storage::Result<Self> {
-        format_1::read(file)
+        let Analysis1 { spreads, profiles, predictor, years, attention, notes } = file.decode()?;
+        Ok(Self { spreads, profiles, predictor: predictor.into(), years, attention, notes })
     }
+}
+
+impl Link {
+    pub const NONE: Self = Self { rho: f64::NAN, partial: f64::NAN };
 }
 
 impl Profile {
@@ -98,7 +112,7 @@ impl Profile {
 
 impl Analysis {
     /// Relates a study's targets, as amounts, to some axes or components.
-    pub(in crate::verbs) fn new(
+    pub fn of(
         study: &Study,
         axes: &[Series],
         depth: Depth,
@@ -123,7 +137,7 @@ impl Analysis {
             if depth < Depth::Fits {
                 return Ok(());
             }
-            of_amounts.for_each_set_in(amounts, &mut failures, context, &mut |set| {
+            StudyInput::of(&of_amounts, amounts, context)?.for_each_set(&mut failures, &mut |set| {
                 analysis.predictor.add(study.fit(set, Purpose::Store, context)?);
                 Ok(())
             })
@@ -172,8 +186,16 @@ impl Analysis {
             let target = targets[member];
             let n = plain[0][member].n;
 
-            let mut links = vec![Link { rho: f64::NAN, partial: f64::NAN }; axes.len()];
-            if let Some(doubt) = doubt(study, target, n, &sample.pieces, &present)? {
+            let series = &study.targets[target];
+            let wanted = Target::values_wanted(series, study.task);
+            let values = DistinctValues::read(&series.expr, &sample.pieces, wanted)?;
+            let columns = code_test_columns(series, &study.sampler.columns);
+            let few_rows = || {
+                columns.read_all(&code_test_rows(&sample.pieces, &present)?, &Context::default())
+            };
+
+            let mut links = vec![Link::NONE; axes.len()];
+            if let Err(doubt) = Target::judge(series, study.task, n, &values, few_rows)? {
                 context.note(doubt.message());
             } else {
                 for (axis, link) in links.iter_mut().enumerate() {
@@ -190,11 +212,7 @@ impl Analysis {
     }
 
     /// What `ANALYZE` stored, unless the table or what counts as its variables has changed since.
-    pub(in crate::verbs) fn stored(
-        planner: &Planner,
-        table: &Table,
-        scope: &Scope,
-    ) -> Result<Option<Arc<Self>>> {
+    pub fn stored(planner: &Planner, table: &Table, scope: &Scope) -> Result<Option<Arc<Self>>> {
         let Some(snapshot) = &planner.snapshot else { return Ok(None) };
         let Some(file) = snapshot.analysis(table.info())? else { return Ok(None) };
         let analysis = file.read::<Self>()?;
@@ -206,27 +224,11 @@ impl Analysis {
         Ok(is_current.then_some(analysis))
     }
 
-    pub(in crate::verbs) fn repeat_notes(&self, context: &Context) {
+    pub fn repeat_notes(&self, context: &Context) {
         for note in &self.notes {
             context.note(note);
         }
     }
-}
-
-/// Why a target may not be an amount, if it may not. It is `present` in some of the rows.
-fn doubt(
-    study: &Study,
-    target: usize,
-    measured: usize,
-    pieces: &Pieces,
-    present: &BooleanBuffer,
-) -> Result<Option<Error>> {
-    let series = &study.targets[target];
-    let values =
-        DistinctValues::read(&series.expr, pieces, Target::values_wanted(series, study.task))?;
-    let sample =
-        || code_test_rows(&code_test_columns(series, &study.sampler.columns), pieces, present);
-    Ok(Target::judge(series, study.task, measured, &values, sample)?.err())
 }
 
 fn spreads(sampler: &Sampler, context: &Arc<Context>) -> Result<Vec<[f64; 2]>> {

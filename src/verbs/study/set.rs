@@ -109,6 +109,11 @@ impl<'a> StudyInput<'a> {
             }
         }
 
+        // On shards, sets that share their rows in the first shards are fitted next to each other.
+        if self.rows.in_place().is_none() {
+            sets.sort_by_key(|set| &surveys[set[0].0].same_rows_as);
+        }
+
         // The transformer learns its targets together, from whichever each row has.
         let learns_together = matches!(self.study.method, Method::Transformer(_));
         if learns_together && !sets.is_empty() {

@@ -14,13 +14,16 @@ fn main() -> landql::Result<()> {
     let statement = "SELECT lon, lat, similarity FROM demo SIMILAR TO PLACE ? SPREAD 200 KM \
         WHERE year = ? LIMIT 5";
     let results = db.query(statement, &["Flagstaff, AZ".into(), 2023.into()])?;
-    results.notes().iter().for_each(|note| println!("note: {note}"));
+    for note in results.notes() {
+        println!("note: {note}");
+    }
     for batch in results {
         let batch = batch?;
         let [lon, lat, similarity] =
             [0, 1, 2].map(|column| batch.column(column).as_primitive::<Float64Type>().values());
-        (0..batch.num_rows())
-            .for_each(|row| println!("({}, {}) {:.4}", lon[row], lat[row], similarity[row]));
+        for row in 0..batch.num_rows() {
+            println!("({}, {}) {:.4}", lon[row], lat[row], similarity[row]);
+        }
     }
 
     // A small result is easier to read as values, and any can be written out.

@@ -11,9 +11,9 @@ use landql::arrow::datatypes::Float32Type;
 use landql::{Database, Search};
 
 fn main() -> landql::Result<()> {
-    let vectors = Vec::from_iter(
-        (1..=1000).map(|row| [1.0, 2.0, 3.0, 5.0].map(|axis| (row as f32 * axis / 100.0).sin())),
-    );
+    let vectors: Vec<[f32; 4]> = (1..=1000)
+        .map(|row| [1.0, 2.0, 3.0, 5.0].map(|axis| (row as f32 * axis / 100.0).sin()))
+        .collect();
     let embedding = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(
         vectors.iter().map(|vector| Some(vector.map(Some))),
         4,
@@ -32,10 +32,9 @@ fn main() -> landql::Result<()> {
     for hit in db.search("t", &vectors[40], Search::top(3).filter("year = 2023"))? {
         println!("row {} has similarity {:.4}", hit.rowid, hit.similarity);
     }
+
     let close = db.search_many("t", &vectors[..3], Search::top(usize::MAX).at_least(0.999))?;
-    println!(
-        "rows within 0.999 of the first three: {:?}",
-        Vec::from_iter(close.iter().map(Vec::len))
-    );
+    let counts: Vec<usize> = close.iter().map(Vec::len).collect();
+    println!("rows within 0.999 of the first three: {counts:?}");
     Ok(())
 }

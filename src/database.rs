@@ -9,6 +9,7 @@ use landql_grammar::ast;
 use landql_storage::{Disk, Store};
 
 use crate::filter_cache::FilterCache;
+#[cfg(feature = "ask")]
 use crate::llm::LanguageModel;
 use crate::results::Results;
 use crate::session::{Session, retrying};
@@ -48,6 +49,7 @@ impl Database {
     }
 
     /// The same handle, with a language model to word the answers of `ASK`.
+    #[cfg(feature = "ask")]
     pub fn with_language_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
         self.session.registry.language_model = Some(model);
         self

@@ -19,15 +19,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "ask"),
+    allow(dead_code, reason = "the verbs that are left out share much with the rest")
+)]
+
+#[cfg(feature = "ask")]
 mod ask;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod database;
 pub mod demo;
+#[cfg(feature = "ask")]
 pub mod eval;
 mod filter_cache;
 mod insert;
+#[cfg(feature = "ask")]
 pub mod llm;
 mod registry;
 mod results;

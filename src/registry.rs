@@ -1,26 +1,56 @@
-//! Tells the planner of the verbs, and of sharded tables. A new verb takes one line here.
+//! Tells the planner of the verbs and of sharded tables, and tells workers of the verbs.
+//!
+//! A new verb takes one line in `plan_verb`, and one in `HANDLERS` if it has work for shards.
 
 use std::sync::Arc;
 
-use landql_core::{Context, Result};
+use landql_core::Result;
 use landql_engine::exec::{Plan, TableProvider};
 use landql_engine::plan::{Extensions, Planner};
-use landql_grammar::ast::{Body, Query, StatementKind};
+use landql_grammar::ast::{Body, Query};
 use landql_storage::{Snapshot, Table, TableInfo};
 
+#[cfg(feature = "ask")]
 use crate::ask::{self, QueryRunner};
+#[cfg(feature = "ask")]
 use crate::llm::LanguageModel;
-use crate::results::Results;
-use crate::shards::{self, Cluster, Sharded};
-use crate::verbs::{self, show};
+use crate::shards::{self, Cluster, Handler, ShardedTable, Worker};
+use crate::verbs;
+
+/// All that a worker can be asked to do.
+const HANDLERS: &[&[Handler]] = &[
+    shards::HANDLERS,
+    verbs::change::HANDLERS,
+    #[cfg(feature = "models")]
+    verbs::predict::HANDLERS,
+    #[cfg(feature = "models")]
+    verbs::study::HANDLERS,
+];
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self::new(HANDLERS)
+    }
+}
 
 /// What a handle adds to the engine.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Registry {
     /// What words the answers of `ASK`.
+    #[cfg(feature = "ask")]
     pub language_model: Option<Arc<dyn LanguageModel>>,
     /// Who visits a table's shards.
     pub cluster: Cluster,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self {
+            #[cfg(feature = "ask")]
+            language_model: None,
+            cluster: Cluster::new(Worker::default()),
+        }
+    }
 }
 
 impl Extensions for Registry {
@@ -30,25 +60,39 @@ impl Extensions for Registry {
         let listing = |plan| planner.filter(plan, filter);
         match &query.body {
             Body::Select(_) => unreachable!("the planner keeps SELECT for itself"),
-            Body::Apply(clause) => verbs::apply(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Apply(clause) => verbs::predict::plan_stored(planner, clause, filter),
+            #[cfg(feature = "ask")]
             Body::Ask(clause) => {
+                shards::refuse_table(planner, "ASK", &clause.from)?;
                 let model = self.language_model.clone();
                 ask::plan(planner, clause, filter, model, Arc::new(self.clone()))
             }
-            Body::Change(clause) => verbs::change(planner, clause, filter),
-            Body::Cluster(clause) => verbs::cluster(planner, clause, filter),
-            Body::Correlate(clause) => verbs::correlate(planner, clause, filter),
-            Body::Interpret(clause) => verbs::interpret(planner, clause, filter),
-            Body::Predict(clause) => verbs::predict(planner, clause, filter),
-            Body::Validate(clause) => verbs::validate(planner, clause, filter),
-            Body::Describe(table) => listing(show::describe(planner, table)?),
+            Body::Change(clause) => verbs::change::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Cluster(clause) => verbs::cluster::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Correlate(clause) => verbs::correlate::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Interpret(clause) => verbs::interpret::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Predict(clause) => verbs::predict::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
+            Body::Validate(clause) => verbs::validate::plan(planner, clause, filter),
+            Body::Describe(table) => listing(verbs::show::describe(planner, table)?),
+            #[cfg(feature = "models")]
             Body::ShowFinding(finding, table) => {
-                listing(verbs::show_finding(planner, *finding, table)?)
+                listing(verbs::analyze::show(planner, *finding, table)?)
             }
-            Body::ShowModels => listing(verbs::show_models(planner)?),
-            Body::ShowPlaces => listing(show::places(planner)),
-            Body::ShowShards(table) => listing(show::shards(planner, table)?),
-            Body::ShowTables => listing(show::tables(planner)?),
+            #[cfg(feature = "models")]
+            Body::ShowModels => listing(verbs::predict::show_models(planner)?),
+            Body::ShowPlaces => listing(verbs::show::places(planner)),
+            Body::ShowShards(table) => listing(verbs::show::shards(planner, table)?),
+            Body::ShowTables => listing(verbs::show::tables(planner)?),
+            #[cfg(not(feature = "ask"))]
+            Body::Ask(_) => Err(landql_core::Error::needs_feature("ASK", "ask").at(query.span)),
+            #[cfg(not(feature = "models"))]
+            _ => Err(landql_core::Error::needs_feature("this query", "models").at(query.span)),
         }
     }
 
@@ -57,7 +101,7 @@ impl Extensions for Registry {
         snapshot: &Snapshot,
         table: &Arc<Table>,
     ) -> Result<Option<Box<dyn TableProvider>>> {
-        let sharded = Sharded::open(snapshot, table, &self.cluster)?;
+        let sharded = ShardedTable::of(snapshot, table, &self.cluster)?;
         Ok(sharded.map(|sharded| Box::new(sharded) as _))
     }
 
@@ -66,17 +110,26 @@ impl Extensions for Registry {
     }
 
     fn check(&self, planner: &Planner, query: &Query) -> Result<()> {
-        shards::check_query(planner, query)
+        match &query.body {
+            Body::Select(select) => shards::check_select(planner, select, query.span),
+            _ => Ok(()),
+        }
     }
 }
 
+#[cfg(feature = "ask")]
 impl QueryRunner for Registry {
-    fn run(&self, text: &str, snapshot: &Arc<Snapshot>, context: &Arc<Context>) -> Result<Results> {
+    fn run(
+        &self,
+        text: &str,
+        snapshot: &Arc<Snapshot>,
+        context: &Arc<landql_core::Context>,
+    ) -> Result<crate::results::Results> {
         let statement = landql_grammar::parse(text)?.remove(0);
-        let StatementKind::Query(query) = &statement.kind else {
+        let landql_grammar::ast::StatementKind::Query(query) = &statement.kind else {
             unreachable!("ASK runs only queries")
         };
         let plan = Planner::new(Some(snapshot.clone()), context, text, &[], self).query(query)?;
-        Results::run(&plan, plan.visible(), false, context)
+        crate::results::Results::run(&plan, plan.visible(), false, context)
     }
 }

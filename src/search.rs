@@ -157,8 +157,8 @@ impl PreparedSearch<'_> {
         // The query may be AlphaEarth's 8-bit codes. A row of the table helps to tell.
         let decoded = landql_storage::codes::decoded_query(vector, || {
             let blocks = self.table.all().blocks();
-            let first_block = storage::Rows::of(&blocks[..blocks.len().min(1)]);
-            let first_row = storage::Rows::at(first_block.positions().take(1));
+            let first_block = storage::RowList::of(&blocks[..blocks.len().min(1)]);
+            let first_row = storage::RowList::at(first_block.positions().take(1));
             self.table.read_axes(0..self.table.dimension(), &first_row)
         })?;
         let vector = decoded.as_deref().unwrap_or(vector);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use landql_storage::{
-    Column, ColumnType, Direction, Method, Result, Rows, Search, Selection, Store, Table,
+    Column, ColumnType, Direction, Method, Result, RowList, Search, Selection, Store, Table,
     Unwatched, Zone,
 };
 
@@ -19,7 +19,7 @@ pub fn everything(dir: &Path) -> Result<()> {
 }
 
 fn values(table: &Table) -> Result<()> {
-    let rows = Rows::of(table.all().blocks());
+    let rows = RowList::of(table.all().blocks());
     for column in [Column::rowid()].iter().chain(&table.info().columns) {
         table.read(column, &rows)?;
         table.overall_bounds(column)?;
@@ -41,7 +41,7 @@ fn statistics(table: &Table, column: &Column, zone: Zone) -> Result<()> {
 fn searches(table: &Table) -> Result<()> {
     let axes: Vec<f64> = (0..table.dimension()).map(|axis| (axis as f64).cos()).collect();
     let Some(direction) = Direction::new(&axes) else { return Ok(()) };
-    let third = Selection::at(Rows::of(table.all().blocks()).positions().step_by(3).collect());
+    let third = Selection::at(RowList::of(table.all().blocks()).positions().step_by(3).collect());
 
     let indexes = table.info().indexes().map(|(spec, _)| Method::Index(spec.kind()));
     for method in indexes.chain([table.cheapest(5, third.count(), 0.95), Method::Exact]) {
@@ -49,7 +49,7 @@ fn searches(table: &Table) -> Result<()> {
             let floor = f64::NEG_INFINITY;
             let search = Search { direction: &direction, k, floor, among, recall: 0.95 };
             let hits = table.search(search, method, &Unwatched)?.hits;
-            table.read(&Column::rowid(), &Rows::at(hits.iter().map(|hit| hit.position)))?;
+            table.read(&Column::rowid(), &RowList::at(hits.iter().map(|hit| hit.position)))?;
         }
     }
     Ok(())

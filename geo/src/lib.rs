@@ -30,4 +30,4 @@ pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};
 pub use self::point::{EARTH_RADIUS_KM, Point};
 pub use self::rect::Rect;
-pub use self::sites::{Listing, SiteIndex, Sites, distinct_years};
+pub use self::sites::{SiteColumns, SiteIndex, Sites, distinct_years};

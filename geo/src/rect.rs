@@ -80,7 +80,7 @@ impl Rect {
     }
 
     /// No point of the rectangle is nearer than this.
-    pub fn least_km(self, from: Point) -> f64 {
+    pub fn min_km(self, from: Point) -> f64 {
         let degrees_east = |lon: f64, origin: f64| (lon - origin).rem_euclid(360.0);
 
         let km = if degrees_east(from.lon, self.west) <= self.east - self.west {
@@ -105,10 +105,10 @@ impl Rect {
     }
 
     /// No point of the rectangle is further than this.
-    pub fn most_km(self, from: Point) -> f64 {
+    pub fn max_km(self, from: Point) -> f64 {
         // What is furthest from a point is nearest to its antipode. A metre allows for rounding.
         let antipode = Point { lon: from.lon + 180.0, lat: -from.lat };
-        PI * EARTH_RADIUS_KM + 1e-3 - self.least_km(antipode)
+        PI * EARTH_RADIUS_KM + 1e-3 - self.min_km(antipode)
     }
 }
 
@@ -147,8 +147,8 @@ mod tests {
             }
 
             let slack_km = 0.0..400.0;
-            assert!(slack_km.contains(&(nearest - rect.least_km(from))), "{rect:?} from {from}");
-            assert!(slack_km.contains(&(rect.most_km(from) - furthest)), "{rect:?} from {from}");
+            assert!(slack_km.contains(&(nearest - rect.min_km(from))), "{rect:?} from {from}");
+            assert!(slack_km.contains(&(rect.max_km(from) - furthest)), "{rect:?} from {from}");
         }
     }
 }

@@ -42,13 +42,13 @@ pub trait SiteIndex {
 
 /// Where and when each of some rows is, with NaN for null. A position is an index into these.
 #[derive(Default)]
-pub struct Listing {
+pub struct SiteColumns {
     pub lons: Vec<f64>,
     pub lats: Vec<f64>,
     pub years: Vec<f64>,
 }
 
-impl SiteIndex for Listing {
+impl SiteIndex for SiteColumns {
     fn nearest(&self, mut search: Nearest) -> Result<Vec<Site>> {
         search.consider(Some, &self.lons, &self.lats, &self.years);
         Ok(search.finish())

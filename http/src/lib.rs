@@ -19,7 +19,7 @@ use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-pub use self::retry::{Attempt, Retries, Setback, may_pass, retry_after};
+pub use self::retry::{Attempt, AttemptError, Retries, is_transient, retry_after};
 
 /// The longest that finding a host may take, and the longest that connecting to it may.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Words a failure to connect, send or receive, and says whether it may pass.
-    pub fn setback(&self, address: &Uri, error: ureq::Error) -> Setback {
+    pub fn setback(&self, address: &Uri, error: ureq::Error) -> AttemptError {
         let host = address.host().unwrap_or_default();
         let failed =
             |why: &dyn std::fmt::Display| format!("the connection to {host} failed: {why}");
@@ -84,7 +84,7 @@ impl Client {
             return Error::new(self.kind, failed(fault)).help(certificate_advice()).into();
         }
         match &error {
-            ureq::Error::Timeout(_) => Setback::Silence(failed(&"it timed out")),
+            ureq::Error::Timeout(_) => AttemptError::Silence(failed(&"it timed out")),
             // ureq gives the proxy's status only in words.
             ureq::Error::ConnectProxyFailed(why) if why.contains("403") || why.contains("407") => {
                 let advice = "check https_proxy, and any name and password in it";
@@ -94,8 +94,8 @@ impl Client {
             ureq::Error::BadUri(_) | ureq::Error::Http(_) | ureq::Error::Tls(_) => {
                 Error::new(self.kind, failed(&"its address cannot be used")).into()
             }
-            ureq::Error::Io(cause) => Setback::passing(failed(cause)),
-            other => Setback::passing(failed(other)),
+            ureq::Error::Io(cause) => AttemptError::passing(failed(cause)),
+            other => AttemptError::passing(failed(other)),
         }
     }
 }

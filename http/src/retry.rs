@@ -33,7 +33,7 @@ const NOTABLE_DELAY: Duration = Duration::from_secs(1);
 const ANNOUNCEMENT_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Whether the same request may fare better later. 501 and 505 say that it never will.
-pub fn may_pass(status: StatusCode) -> bool {
+pub fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 506..=599)
 }
 
@@ -51,7 +51,7 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// Why one attempt failed.
-pub enum Setback {
+pub enum AttemptError {
     /// It may pass. `asked` is the least that the server wants us to wait, if it asks us to.
     Passing { why: String, asked: Option<Duration> },
     /// Nothing came in time.
@@ -60,7 +60,7 @@ pub enum Setback {
     Lasting(Error),
 }
 
-impl Setback {
+impl AttemptError {
     pub fn passing(why: String) -> Self {
         Self::Passing { why, asked: None }
     }
@@ -72,14 +72,14 @@ impl Setback {
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
         Self::Lasting(error)
     }
 }
 
 /// What one try at a request gives.
-pub type Attempt<T> = std::result::Result<T, Setback>;
+pub type Attempt<T> = std::result::Result<T, AttemptError>;
 
 /// The time, which tests can make pass at once.
 trait Clock {
@@ -149,11 +149,11 @@ impl Retries {
                     self.has_served.store(true, Relaxed);
                     return Ok(done);
                 }
-                Err(Setback::Lasting(error)) => return Err(error),
+                Err(AttemptError::Lasting(error)) => return Err(error),
                 // The time-out has been wait enough for a server that may not exist.
-                Err(Setback::Silence(why)) if !is_known => return Err(gave_up(why)),
-                Err(Setback::Silence(why)) => (why, None),
-                Err(Setback::Passing { why, asked }) => (why, asked),
+                Err(AttemptError::Silence(why)) if !is_known => return Err(gave_up(why)),
+                Err(AttemptError::Silence(why)) => (why, None),
+                Err(AttemptError::Passing { why, asked }) => (why, asked),
             };
             was_asked_to_wait |= asked.is_some();
             let is_known = is_known || was_asked_to_wait;
@@ -262,7 +262,7 @@ mod tests {
             retries: &Retries,
             seed: u64,
             back_at: f64,
-            setback: impl Fn() -> Setback,
+            setback: impl Fn() -> AttemptError,
         ) -> Result<()> {
             let attempt = || {
                 locked(&self.attempts).push(self.seconds());
@@ -276,12 +276,15 @@ mod tests {
         }
     }
 
-    fn down() -> Setback {
-        Setback::passing("it is down".into())
+    fn down() -> AttemptError {
+        AttemptError::passing("it is down".into())
     }
 
-    fn asking(seconds: u64) -> Setback {
-        Setback::Passing { why: "it is busy".into(), asked: Some(Duration::from_secs(seconds)) }
+    fn asking(seconds: u64) -> AttemptError {
+        AttemptError::Passing {
+            why: "it is busy".into(),
+            asked: Some(Duration::from_secs(seconds)),
+        }
     }
 
     fn known_server() -> Retries {
@@ -338,7 +341,7 @@ mod tests {
 
     #[test]
     fn silence_is_tried_again_only_if_the_server_is_known() {
-        let silence = || Setback::Silence("it timed out".into());
+        let silence = || AttemptError::Silence("it timed out".into());
         let simulation = Simulation::new();
         simulation.request(&Retries::new(PATIENCE), 0, 60.0, silence).unwrap_err();
         assert_eq!(locked(&simulation.attempts).len(), 1);
@@ -351,7 +354,7 @@ mod tests {
         let simulation = Simulation::new();
         let silence = || {
             simulation.sleep(Duration::from_secs(30));
-            Setback::Silence("it timed out".into())
+            AttemptError::Silence("it timed out".into())
         };
         simulation.request(&known_server(), 0, 10.0, silence).unwrap();
         assert_eq!(locked(&simulation.announcements).len(), 1);

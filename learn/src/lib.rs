@@ -5,4 +5,5 @@
 
 #[cfg(feature = "models")]
 pub mod models;
+pub mod parallel;
 pub mod stats;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use landql_core::words::excerpt;
 use landql_core::{Error, ErrorKind, Progress, Result};
-use landql_http::{self as http, Attempt, Client, Retries, Setback};
+use landql_http::{self as http, Attempt, AttemptError, Client, Retries};
 use serde_json::{Value, json};
 use ureq::Timeout;
 use ureq::http::{HeaderValue, StatusCode, Uri};
@@ -139,7 +139,7 @@ impl ChatEndpoint {
                 // A router sends 200 before its provider has answered, and the true status later.
                 let reported = ServiceError::of(&reply);
                 Err(match reported.status() {
-                    Some(status) if http::may_pass(status) || is_spent(status, &reported) => {
+                    Some(status) if http::is_transient(status) || is_spent(status, &reported) => {
                         self.setback(address, status, &reported, asked)
                     }
                     _ => self.faulty(fault, &reported).into(),
@@ -155,15 +155,15 @@ impl ChatEndpoint {
         status: StatusCode,
         reported: &ServiceError,
         asked: Option<Duration>,
-    ) -> Setback {
+    ) -> AttemptError {
         let host = address.host().unwrap_or_default();
         let why = format!("{host} answered {status}{}", self.quotation(&reported.text()));
 
         if is_spent(status, reported) {
             return failure(why).help("the account's quota or credit is spent").into();
         }
-        if http::may_pass(status) {
-            return Setback::busy(why, status, asked.or(reported.retry_delay()));
+        if http::is_transient(status) {
+            return AttemptError::busy(why, status, asked.or(reported.retry_delay()));
         }
         match status.as_u16() {
             401 | 403 => failure(why).help("check LANDQL_LLM_KEY").into(),

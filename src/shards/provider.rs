@@ -8,11 +8,12 @@ use landql_engine::exec::{Field, Needed, Pieces, Plan, Search, TableFilter, Tabl
 use landql_engine::plan::Planner;
 use landql_geo::{Rect, Sites};
 
+use super::sample::draw_sample;
 use super::search::MergedSearch;
 use super::sites::ShardedSites;
-use super::{Gather, Sharded};
+use super::{Gather, ShardedTable};
 
-impl Sharded {
+impl ShardedTable {
     /// The table, if a plan is a sharded table's rows, at most filtered.
     pub fn of_plan(plan: &Plan) -> Option<&Self> {
         let provider: &dyn Any = plan.provider()?;
@@ -30,7 +31,7 @@ impl Sharded {
     }
 }
 
-impl TableProvider for Sharded {
+impl TableProvider for ShardedTable {
     fn filter(&self) -> &TableFilter {
         &self.filter
     }
@@ -46,7 +47,7 @@ impl TableProvider for Sharded {
     }
 
     fn scan(&self) -> Plan {
-        Gather::scan(self.clone())
+        Gather::scan(self.clone()).plan()
     }
 
     fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
@@ -64,7 +65,6 @@ impl TableProvider for Sharded {
         seed: u64,
         context: &Arc<Context>,
     ) -> Result<(Pieces, usize)> {
-        let (batches, total) = self.draw_sample(needed, most, seed, context)?;
-        Ok((Pieces::held(batches), total))
+        draw_sample(self, needed, most, seed, context)
     }
 }

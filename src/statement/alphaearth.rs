@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use landql_core::{Error, Result};
 use landql_engine::plan::{Planner, Scope};
 use landql_formats::import::Destination;
-use landql_formats::import::alphaearth::{self, Ground};
+use landql_formats::import::alphaearth::{self, AreaOfInterest};
 use landql_grammar::ast;
 
 use super::Runner;
@@ -25,10 +25,10 @@ impl Runner<'_> {
             to.fill(|to| match &fetch.ground {
                 ast::Ground::Within(area) => {
                     let area = Scope::new(planner, &[]).area(area)?;
-                    alphaearth::fetch(Ground::Within(&area), years, to)
+                    alphaearth::fetch(AreaOfInterest::Within(&area), years, to)
                 }
                 ast::Ground::At(path) => {
-                    alphaearth::fetch(Ground::At(&planner.string(path)?), years, to)
+                    alphaearth::fetch(AreaOfInterest::At(&planner.string(path)?), years, to)
                 }
             })
         })?;

@@ -8,7 +8,7 @@ use landql_core::{Error, Result};
 use landql_engine::exec::{Expr, Field, Scan, convert, read_rows};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast::{self, Alteration, Name};
-use landql_storage::{Block, Column, ColumnType, Rows, Table, TableInfo, Transaction};
+use landql_storage::{Block, Column, ColumnType, RowList, Table, TableInfo, Transaction};
 use rayon::prelude::*;
 
 use super::Runner;
@@ -77,7 +77,7 @@ impl Runner<'_> {
         let context = &**self.context;
         let evaluate = |blocks: &[Block]| {
             context.advance(blocks.len() as u64)?;
-            let values = expr.evaluate(&read_rows(&old, &Rows::of(blocks), &needed)?)?;
+            let values = expr.evaluate(&read_rows(&old, &RowList::of(blocks), &needed)?)?;
             checked(name, convert(&values, kind)?).map_err(|error| error.at(value.span))
         };
         context.begin(&format!("Computing {name}"), old.all().blocks().len() as u64);

@@ -19,7 +19,7 @@ impl Runner<'_> {
             let mut bytes = table.bytes() as usize;
             if table.is_sharded() {
                 let name = Name { text: table.name.clone(), span: Span::default() };
-                let sharded = shards::Sharded::named(&planner, &name)?;
+                let sharded = shards::ShardedTable::named(&planner, &name)?;
                 files += shards::check(&sharded, self.context)?;
                 bytes += sharded.catalog.total(|shard| shard.bytes);
             }

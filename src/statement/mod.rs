@@ -3,6 +3,7 @@
 //! A query is planned on the latest commit, and takes no lock. A change takes the writer lock and
 //! then plans, so it too sees the latest commit, and it ends in one commit or in none.
 
+#[cfg(feature = "formats")]
 mod alphaearth;
 mod alter;
 mod check;
@@ -12,6 +13,7 @@ mod create;
 mod export;
 mod import;
 mod indexes;
+#[cfg(feature = "models")]
 mod models;
 #[cfg(feature = "pictures")]
 mod picture;
@@ -53,15 +55,19 @@ impl Runner<'_> {
             StatementKind::Import { path, table, mode, options } => {
                 return self.import(path, table, mode, options);
             }
+            #[cfg(feature = "formats")]
             StatementKind::Fetch(fetch) => return self.fetch(fetch),
             StatementKind::Alter { table, change } => self.alter(table, change),
             StatementKind::Comment { table, column, text, options } => {
                 self.comment(table, column, text, options)
             }
+            #[cfg(feature = "models")]
             StatementKind::Analyze { table, using, options } => self.analyze(table, using, options),
+            #[cfg(feature = "models")]
             StatementKind::CreateModel { name, replace, query } => {
                 self.create_model(name, *replace, query)
             }
+            #[cfg(feature = "models")]
             StatementKind::DropModel { name, if_exists } => self.drop_model(name, *if_exists),
             StatementKind::Export { source, path, options } => self.export(source, path, options),
             StatementKind::Set(setting) => self.set(setting),
@@ -79,6 +85,10 @@ impl Runner<'_> {
                 self.create_place(name, *replace, at)
             }
             StatementKind::DropPlace { name } => self.drop_place(name),
+            #[cfg(not(feature = "formats"))]
+            StatementKind::Fetch(_) => Err(Error::needs_feature("IMPORT ALPHAEARTH", "formats")),
+            #[cfg(not(feature = "models"))]
+            _ => Err(Error::needs_feature("this statement", "models")),
         }
         .map(|()| Results::none(self.context))
     }

@@ -43,7 +43,7 @@ pub use kernel::Kernels;
 pub use manifest::{Column, ColumnType, Comment, Place, TableInfo};
 pub use provenance::{PixelGrid, Provenance};
 pub use results::{Storable, StoredResult};
-pub use rows::{BLOCK, Block, Rows, Selection};
+pub use rows::{BLOCK, Block, RowList, Selection};
 pub use search::{Direction, Found, Hit, Method, Search};
 pub use segment::{Bounds, Chunk};
 pub use snapshot::Snapshot;

@@ -2,7 +2,7 @@
 //!
 //! A row's **position** counts through the table's segments, each padded to whole blocks.
 //! Positions mean something only within one snapshot. A [`Block`] is a mask over 256 consecutive
-//! positions, a [`Selection`] is a set of rows made of blocks, and [`Rows`] is a list, which keeps
+//! positions, a [`Selection`] is a set of rows made of blocks, and [`RowList`] is a list, which keeps
 //! the order that it is given.
 
 use std::ops::Range;
@@ -167,13 +167,13 @@ impl Selection {
 
 /// A list of rows to read, in any order.
 #[derive(Debug, Clone, Default)]
-pub struct Rows {
+pub struct RowList {
     /// A block, and the end in `offsets` of a run of its rows.
     runs: Vec<(usize, usize)>,
     offsets: Vec<u32>,
 }
 
-impl Rows {
+impl RowList {
     /// The rows of these blocks.
     pub fn of(blocks: &[Block]) -> Self {
         let mut rows = Self::default();

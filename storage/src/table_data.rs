@@ -11,7 +11,7 @@ use arrow::array::ArrayRef;
 use crate::file_cache::FileCache;
 use crate::segment::{ColumnReader, Segment};
 use crate::vectors::stride;
-use crate::{BLOCK, Block, Column, Result, Rows, Selection, TableInfo};
+use crate::{BLOCK, Block, Column, Result, RowList, Selection, TableInfo};
 
 /// How many rows ahead a read of scattered vectors prefetches.
 const PREFETCH_AHEAD: usize = 8;
@@ -59,7 +59,12 @@ impl TableData {
     }
 
     /// Passes a column's values in some rows through a reader.
-    pub fn read(&self, column: &Column, rows: &Rows, mut reader: ColumnReader) -> Result<ArrayRef> {
+    pub fn read(
+        &self,
+        column: &Column,
+        rows: &RowList,
+        mut reader: ColumnReader,
+    ) -> Result<ArrayRef> {
         for (block, offsets) in rows.runs() {
             let segment = self.segment_of(block);
             segment.read(column.id, block - segment.first_block, offsets, &mut reader)?;

@@ -3,7 +3,7 @@
 use burn_tensor::Tensor;
 use rayon::prelude::*;
 
-use crate::Shape;
+use crate::NetworkShape;
 use crate::backend::{Compute, Differentiable, MICRO_BATCH, matrix, to_vec};
 use crate::network::{Attention, ForwardPass};
 
@@ -12,7 +12,7 @@ type KeepGoing<'a> = &'a (dyn Fn() -> bool + Sync);
 
 /// A network with its weights on the device.
 pub struct Trained {
-    shape: Shape,
+    shape: NetworkShape,
     weights: Vec<Tensor<Compute, 2>>,
 }
 
@@ -21,7 +21,7 @@ impl Trained {
     ///
     /// # Panics
     /// If there are fewer weights than the shape has.
-    pub fn new(shape: Shape, weights: &[f32]) -> Self {
+    pub fn new(shape: NetworkShape, weights: &[f32]) -> Self {
         Self { shape, weights: shape.load(weights) }
     }
 

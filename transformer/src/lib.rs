@@ -12,6 +12,6 @@ mod train;
 
 pub use self::backend::available;
 pub use self::explain::Trained;
-pub use self::network::Shape;
+pub use self::network::NetworkShape;
 pub use self::recipe::Recipe;
 pub use self::train::{Examples, train};

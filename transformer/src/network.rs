@@ -14,7 +14,7 @@ use crate::backend::{drop_out, matrix};
 
 /// The sizes of a network.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
+pub struct NetworkShape {
     /// The axes of an embedding, each of which is a token.
     pub axes: usize,
     /// The targets.
@@ -41,7 +41,7 @@ struct WeightSpec {
     half_range: f32,
 }
 
-impl Shape {
+impl NetworkShape {
     /// The weights, in the order in which [`ForwardPass`] takes them.
     fn weight_specs(self) -> Vec<WeightSpec> {
         let Self { axes, outputs, width, feed_forward, head, .. } = self;
@@ -102,7 +102,7 @@ pub struct Attention<B: Backend> {
 
 /// One pass of some rows through the network.
 pub struct ForwardPass<'a, B: Backend> {
-    shape: Shape,
+    shape: NetworkShape,
     /// Those that are not yet used.
     weights: std::slice::Iter<'a, Tensor<B, 2>>,
     dropout: Option<Dropout>,
@@ -111,7 +111,7 @@ pub struct ForwardPass<'a, B: Backend> {
 }
 
 impl<'a, B: Backend> ForwardPass<'a, B> {
-    pub fn new(shape: Shape, weights: &'a [Tensor<B, 2>], dropout: Option<Dropout>) -> Self {
+    pub fn new(shape: NetworkShape, weights: &'a [Tensor<B, 2>], dropout: Option<Dropout>) -> Self {
         Self { shape, weights: weights.iter(), dropout, attention: None }
     }
 
@@ -184,7 +184,7 @@ impl<'a, B: Backend> ForwardPass<'a, B> {
 
     /// Multi-head self-attention among the tokens of each row.
     fn attend(&mut self, tokens: Tensor<B, 2>, rows: usize) -> Tensor<B, 2> {
-        let Shape { axes, width, heads, .. } = self.shape;
+        let NetworkShape { axes, width, heads, .. } = self.shape;
 
         // Each is indexed by row, head, token and feature. With one head, nothing need be swapped.
         let [query, key, value] = std::array::from_fn(|_| {

@@ -1,12 +1,12 @@
 //! The sizes of network, and the settings of training, that can be chosen from.
 
-use crate::Shape;
+use crate::NetworkShape;
 
 /// A network, and how to train it.
 #[derive(Debug, Clone, Copy)]
 pub struct Recipe {
     /// The network.
-    pub shape: Shape,
+    pub shape: NetworkShape,
     /// The share of activations that are dropped.
     pub(crate) dropout: f32,
     /// The learning rate at its peak.
@@ -20,7 +20,7 @@ pub struct Recipe {
 impl Recipe {
     /// The network and training of Rahman (2026). A small table gets smaller batches.
     pub fn paper(axes: usize, outputs: usize, rows: usize) -> Self {
-        let shape = Shape {
+        let shape = NetworkShape {
             axes,
             outputs,
             width: 128,
@@ -35,7 +35,7 @@ impl Recipe {
 
     /// One that a laptop trains in a minute or so, however many rows there are.
     pub fn small(axes: usize, outputs: usize, rows: usize) -> Self {
-        let shape = Shape {
+        let shape = NetworkShape {
             axes,
             outputs,
             width: 24,

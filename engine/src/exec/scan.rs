@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Result};
 use landql_geo::{Rect, Sites};
-use landql_storage::{Block, Rows, Table};
+use landql_storage::{Block, RowList, Table};
 
 use super::{Operator, Plan, TableProvider};
 use crate::batch::{Batches, Needed};
@@ -90,7 +90,7 @@ impl Operator for Scan {
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         let needed = needed.clone();
         self.0.clone().stream(context.clone(), move |blocks: &[Block]| {
-            read_rows(&self.0.table, &Rows::of(blocks), &needed)
+            read_rows(&self.0.table, &RowList::of(blocks), &needed)
         })
     }
 

@@ -10,7 +10,7 @@ use arrow::array::BooleanArray;
 use landql_core::value::{Type, numbers};
 use landql_core::words::counted;
 use landql_core::{Context, Result, locked};
-use landql_storage::{Block, Hit, IndexKind, Kernels, Method, Rows};
+use landql_storage::{Block, Hit, IndexKind, Kernels, Method, RowList};
 
 use super::{Operator, Plan, Sort, Thin};
 use crate::batch::{BATCH_ROWS, Batches, Needed};
@@ -72,7 +72,7 @@ impl Operator for Page {
         let table = &search.filter.table;
         if let Some((lon, lat)) = table.info().column("lon").zip(table.info().column("lat")) {
             let coordinates = || {
-                let rows = Rows::at(hits.iter().map(|hit| hit.position));
+                let rows = RowList::at(hits.iter().map(|hit| hit.position));
                 Ok([numbers(&table.read(lon, &rows)?), numbers(&table.read(lat, &rows)?)])
             };
             search.note_own_site(hits.len(), coordinates, context)?;

@@ -11,7 +11,7 @@ use landql_core::{Error, Result, Value};
 use landql_geo::Point;
 use landql_grammar::ast::{self, AnchorKind};
 use landql_storage::codes::decoded_query;
-use landql_storage::{Direction, Rows};
+use landql_storage::{Direction, RowList};
 
 use super::direction::{MeanDirection, NO_DIRECTION};
 use super::order::{Window, sort_and_limit};
@@ -61,7 +61,7 @@ impl Planner<'_> {
         };
 
         let mut mean = MeanDirection::new(dimension);
-        let axes = table.read_axes(0..dimension, &Rows::at(chosen.site.positions))?;
+        let axes = table.read_axes(0..dimension, &RowList::at(chosen.site.positions))?;
         for vector in axes.chunks(dimension) {
             mean.add(vector);
         }

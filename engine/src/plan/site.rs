@@ -7,7 +7,7 @@ use landql_core::value::numbers;
 use landql_core::words::{distance, excerpt, list};
 use landql_core::{Error, Result};
 use landql_geo::places::Located;
-use landql_geo::{Listing, Point, Site, Sites};
+use landql_geo::{Point, Site, SiteColumns, Sites};
 use landql_grammar::ast::{self, Location};
 
 use super::gazetteer::locate_place;
@@ -97,11 +97,11 @@ impl Planner<'_> {
 }
 
 /// Where and when each of a subquery's rows is.
-fn list_sites(planner: &Planner, source: &Plan, [lon, lat]: [usize; 2]) -> Result<Listing> {
+fn list_sites(planner: &Planner, source: &Plan, [lon, lat]: [usize; 2]) -> Result<SiteColumns> {
     let year = source.position("year");
     let needed = source.needing([lon, lat].into_iter().chain(year));
 
-    let mut listing = Listing::default();
+    let mut listing = SiteColumns::default();
     for batch in source.run(&needed, planner.context)? {
         let batch = batch?;
         listing.lons.extend(numbers(batch.column(lon)));

@@ -13,7 +13,7 @@ use landql_core::value::{Type, floats};
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Result};
 use landql_geo::Point;
-use landql_storage::{Direction, Hit, Method, Rows};
+use landql_storage::{Direction, Hit, Method, RowList};
 
 pub(crate) use self::ranking::{Ranked, Ranking};
 pub use self::thinning::{Thinner, Thinning};
@@ -86,7 +86,7 @@ impl Search {
 
     /// The rows of some hits. The last column, `similarity`, is there whether needed or not.
     pub(crate) fn read(&self, hits: &[Hit], needed: &[bool]) -> Result<Batch> {
-        let rows = Rows::at(hits.iter().map(|hit| hit.position));
+        let rows = RowList::at(hits.iter().map(|hit| hit.position));
         let mut batch = read_rows(&self.filter.table, &rows, &needed[..needed.len() - 1])?;
         batch.columns.push(Some(floats(hits.iter().map(|hit| hit.similarity).collect(), None)));
         Ok(batch)

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use landql_core::Result;
 use landql_core::value::{Type, vectors};
-use landql_storage::{BLOCK, Column, Rows, Table};
+use landql_storage::{BLOCK, Column, RowList, Table};
 
 use crate::batch::{BATCH_ROWS, Batch};
 use crate::field::Field;
@@ -53,7 +53,7 @@ pub(super) fn blocks_per_batch(table: &Table) -> usize {
 }
 
 /// Reads the needed columns of some of a table's rows.
-pub fn read_rows(table: &Table, rows: &Rows, needed: &[bool]) -> Result<Batch> {
+pub fn read_rows(table: &Table, rows: &RowList, needed: &[bool]) -> Result<Batch> {
     let indexes = (0..needed.len()).filter(|&index| needed[index]);
     if rows.count() <= FEW_ROWS {
         table.prefetch(indexes.clone().filter_map(|index| stored_column(table, index)), rows);

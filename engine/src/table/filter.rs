@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result, Value};
-use landql_storage::{Block, Rows, Selection, Table, Zone};
+use landql_storage::{Block, RowList, Selection, Table, Zone};
 use rayon::prelude::*;
 
 use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column, table_fields};
@@ -51,7 +51,7 @@ impl TableFilter {
         let mut zones: Vec<Zone> = self.table.zones().collect();
         zones.reverse();
         while let Some(zone) = zones.pop() {
-            if !self.may_pass(zone, &mut unsettled)? {
+            if !self.is_transient(zone, &mut unsettled)? {
                 continue;
             }
             if !unsettled.is_empty() && !zone.is_block() {
@@ -74,7 +74,7 @@ impl TableFilter {
 
     /// Whether any row of a zone may pass. If so, `unsettled` gets the conditions that some row
     /// may fail.
-    fn may_pass(&self, zone: Zone, unsettled: &mut Vec<usize>) -> Result<bool> {
+    fn is_transient(&self, zone: Zone, unsettled: &mut Vec<usize>) -> Result<bool> {
         let bounds = |column| {
             let stored = stored_column(&self.table, column);
             Ok(stored.map(|column| self.table.bounds(column, zone)).transpose()?)
@@ -97,13 +97,13 @@ impl TableFilter {
     pub(crate) fn refine(&self, run: &BlockRun) -> Result<Vec<Block>> {
         let mut blocks = run.blocks.clone();
         for &index in &run.unsettled {
-            let passing = self.test(&self.conditions[index], &Rows::of(&blocks))?;
+            let passing = self.test(&self.conditions[index], &RowList::of(&blocks))?;
             Block::retain_all(&mut blocks, &passing);
         }
         Ok(blocks)
     }
 
-    fn test(&self, condition: &Expr, rows: &Rows) -> Result<BooleanBuffer> {
+    fn test(&self, condition: &Expr, rows: &RowList) -> Result<BooleanBuffer> {
         let width = scan_width(&self.table);
 
         // Storage can read a column more cheaply if it knows the number that it is compared with.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result};
-use landql_storage::{BLOCK, Block, Rows, Table};
+use landql_storage::{BLOCK, Block, RowList, Table};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -133,18 +133,19 @@ impl Pieces {
         match &self.contents {
             Contents::Stored(table, pieces) => {
                 let needed = Expr::need(exprs, vec![false; scan_width(table)]);
-                read_rows(table, &Rows::of(&pieces[piece]), &needed)
+                read_rows(table, &RowList::of(&pieces[piece]), &needed)
             }
             Contents::Held(batches) => Ok(batches[piece].clone()),
         }
     }
 
     /// The same rows, to be read by their numbers.
-    pub fn shelf(&self) -> Result<RowLookup> {
+    pub fn row_lookup(&self) -> Result<RowLookup> {
         Ok(match &self.contents {
-            Contents::Stored(table, pieces) => {
-                RowLookup::Stored(table.clone(), Rows::of(&pieces.concat()).positions().collect())
-            }
+            Contents::Stored(table, pieces) => RowLookup::Stored(
+                table.clone(),
+                RowList::of(&pieces.concat()).positions().collect(),
+            ),
             Contents::Held(batches) => {
                 RowLookup::Held(Batch::concat(batches)?.unwrap_or(Batch::UNIT))
             }
@@ -177,9 +178,11 @@ impl RowLookup {
     /// The needed columns of these rows, in this order.
     pub fn read(&self, rows: &[u32], needed: &[bool]) -> Result<Batch> {
         match self {
-            Self::Stored(table, positions) => {
-                read_rows(table, &Rows::at(rows.iter().map(|&row| positions[row as usize])), needed)
-            }
+            Self::Stored(table, positions) => read_rows(
+                table,
+                &RowList::at(rows.iter().map(|&row| positions[row as usize])),
+                needed,
+            ),
             Self::Held(batch) => batch.clone().only(needed).take(&rows.to_vec().into()),
         }
     }

@@ -150,8 +150,8 @@ impl BoundingBox {
     fn km_from(&self, point: Point) -> Bounds {
         let Some(rect) = self.rect else { return Bounds::NULL };
         Bounds {
-            min: rect.least_km(point),
-            max: rect.most_km(point),
+            min: rect.min_km(point),
+            max: rect.max_km(point),
             nulls: self.has_nulls.into(),
             rows: 1,
         }

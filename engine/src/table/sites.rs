@@ -7,7 +7,7 @@ use landql_core::variables::is_identifier;
 use landql_core::words::excerpt;
 use landql_core::{Result, Value};
 use landql_geo::{Nearest, Rect, Site, SiteIndex, Sites, distinct_years};
-use landql_storage::{Column, Rows, Table, Zone};
+use landql_storage::{Column, RowList, Table, Zone};
 
 /// A table's sites; `None` if it has no coordinates.
 pub fn table_sites(table: &Table) -> Option<Sites<'_>> {
@@ -46,7 +46,7 @@ impl TableSites<'_> {
         Ok(())
     }
 
-    fn years_of(&self, rows: &Rows) -> Result<Vec<f64>> {
+    fn years_of(&self, rows: &RowList) -> Result<Vec<f64>> {
         match self.year {
             Some(year) => Ok(numbers(&self.table.read(year, rows)?)),
             None => Ok(vec![f64::NAN; rows.count()]),
@@ -91,7 +91,7 @@ impl SiteIndex for TableSites<'_> {
                 continue;
             }
             // The true distance is dearer than the window, so it is the last test.
-            if search.flat_gap(&rect) > 0.0 && rect.least_km(search.to) > search.reach_km() {
+            if search.flat_gap(&rect) > 0.0 && rect.min_km(search.to) > search.reach_km() {
                 continue;
             }
 
@@ -107,13 +107,13 @@ impl SiteIndex for TableSites<'_> {
     }
 
     fn years(&self, positions: &[usize]) -> Result<Vec<f64>> {
-        self.years_of(&Rows::at(positions.iter().copied()))
+        self.years_of(&RowList::at(positions.iter().copied()))
     }
 
     fn all_years(&self) -> Result<BTreeSet<i64>> {
         let mut years = BTreeSet::new();
         for blocks in self.table.all().blocks().chunks(32) {
-            years.extend(distinct_years(&self.years_of(&Rows::of(blocks))?));
+            years.extend(distinct_years(&self.years_of(&RowList::of(blocks))?));
         }
         Ok(years)
     }
@@ -130,7 +130,7 @@ pub fn identifier(table: &Table, position: usize) -> Result<String> {
     else {
         return Ok(String::new());
     };
-    Ok(match Value::of(&table.read(column, &Rows::at([position]))?, 0) {
+    Ok(match Value::of(&table.read(column, &RowList::at([position]))?, 0) {
         Value::Null => String::new(),
         value => format!("{} {} at ", column.name, excerpt(&value.to_string(), 40)),
     })

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use landql_core::{Context, Error, ErrorKind, Progress, Result, background};
-use landql_http::{self as http, Attempt, Client, Retries, Setback};
+use landql_http::{self as http, Attempt, AttemptError, Client, Retries};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::Body;
 use ureq::http::{HeaderMap, Response, StatusCode, Uri};
@@ -74,13 +74,13 @@ fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Io, message)
 }
 
-fn changed() -> Setback {
+fn changed() -> AttemptError {
     failure("it changed on the server while it was being read")
         .help("nothing was imported; run the statement again")
         .into()
 }
 
-fn ranges_refused() -> Setback {
+fn ranges_refused() -> AttemptError {
     failure("the server does not honour requests for byte ranges")
         .help("use one that does, or copy the files to a folder and name that as source")
         .into()
@@ -191,9 +191,9 @@ impl RemoteFile {
             StatusCode::NOT_FOUND => {
                 return Err(Error::from(io::Error::new(io::ErrorKind::NotFound, complaint)).into());
             }
-            _ if http::may_pass(status) => {
+            _ if http::is_transient(status) => {
                 let asked = http::retry_after(response.headers());
-                return Err(Setback::busy(complaint, status, asked));
+                return Err(AttemptError::busy(complaint, status, asked));
             }
             _ => return Err(failure(complaint).into()),
         }
@@ -251,7 +251,9 @@ impl RemoteFile {
         while !progress.cancelled() {
             match reader.by_ref().take(256 << 10).read_to_end(&mut bytes) {
                 Ok(0) if bytes.len() as u64 == wanted => return Ok(bytes),
-                Ok(0) => return Err(Setback::passing("the reply had the wrong length".into())),
+                Ok(0) => {
+                    return Err(AttemptError::passing("the reply had the wrong length".into()));
+                }
                 Ok(_) => {}
                 Err(error) => return Err(self.client.setback(address, error.into())),
             }

@@ -84,8 +84,8 @@ impl Area {
             Self::Box(parts) => {
                 parts.iter().map(|&part| box_covers(part, rect)).fold(at_least, Cover::max)
             }
-            Self::Circle { centre, km } if rect.least_km(*centre) > *km => Cover::None,
-            Self::Circle { centre, km } if rect.most_km(*centre) <= *km => Cover::All,
+            Self::Circle { centre, km } if rect.min_km(*centre) > *km => Cover::None,
+            Self::Circle { centre, km } if rect.max_km(*centre) <= *km => Cover::All,
             Self::Circle { .. } => Cover::Some,
             #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.covers(rect).max(at_least),

@@ -17,11 +17,14 @@ mod progress;
 mod validation;
 
 pub use self::calibration::Fit;
-pub use self::data::{Data, Embeddings, Estimate, Kind, Rows, behave_as_codes, draw, reduce};
+pub use self::data::{
+    Dataset, DatasetReader, Embeddings, Estimate, TargetKind, behave_as_codes, draw,
+};
 pub use self::estimators::{
     Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
 };
-pub use self::folds::{Blocks, Census, FoldAssignment, Folds, Partition, SpatialUnits};
+pub use self::folds::{BlockCounts, Blocks, FoldAssignment, Folds, Partition, SpatialUnits};
 pub use self::validation::{
-    Applicability, Experiment, Extent, Importance, Permutation, RidgeSums, Score, Share, Tallies,
+    Applicability, CrossValidation, FitPurpose, Importance, Permutation, RidgeSums, Score,
+    ScoreSums, ShardPosition,
 };

@@ -14,11 +14,11 @@ use landql_core::{Context, Result, locked};
 use rayon::prelude::*;
 
 use super::correlation::Correlation;
-use super::missing::{by_gaps, present};
+use super::missing::{group_by_missing, present};
 use super::moments::Moments;
 use super::rank::{Ranker, ranks_without};
 use super::resample::resampling_pool;
-use super::values::Values;
+use super::values::FloatColumn;
 
 /// The rows that one thread sums at a time.
 const CHUNK_ROWS: usize = 16_384;
@@ -47,7 +47,7 @@ struct Column {
 /// What is correlated: values for Pearson, and ranks for Spearman.
 #[derive(Clone)]
 enum Numbers {
-    Values(Values),
+    Values(FloatColumn),
     Ranks(Vec<u32>),
 }
 
@@ -67,8 +67,8 @@ impl Numbers {
     /// Writes those of some rows, which ascend.
     fn gather(&self, rows: &[u32], out: &mut [f64]) {
         match self {
-            Self::Values(Values::Single(values)) => gather(values, rows, out, f64::from),
-            Self::Values(Values::Double(values)) => gather(values, rows, out, |value| value),
+            Self::Values(FloatColumn::Single(values)) => gather(values, rows, out, f64::from),
+            Self::Values(FloatColumn::Double(values)) => gather(values, rows, out, |value| value),
             Self::Ranks(ranks) => gather(ranks, rows, out, |rank| f64::from(rank as i32)),
         }
     }
@@ -92,14 +92,14 @@ fn gather<T: Copy>(column: &[T], rows: &[u32], out: &mut [f64], convert: impl Fn
 impl Correlator {
     /// For Spearman's rho if `ranked`, and else for Pearson's r. It advances the context once a
     /// column.
-    pub fn new(columns: Vec<Values>, ranked: bool, context: &Context) -> Result<Self> {
+    pub fn new(columns: Vec<FloatColumn>, ranked: bool, context: &Context) -> Result<Self> {
         // Rankers are reused, as fresh memory costs as much as the sorting.
         let idle_rankers = Mutex::new(Vec::<Ranker>::new());
-        let prepare = |values: Values| {
+        let prepare = |values: FloatColumn| {
             context.advance(1)?;
             let present = match &values {
-                Values::Single(values) => present(values, f32::is_nan),
-                Values::Double(values) => present(values, f64::is_nan),
+                FloatColumn::Single(values) => present(values, f32::is_nan),
+                FloatColumn::Double(values) => present(values, f64::is_nan),
             };
             if !ranked {
                 return Ok(Column { numbers: Numbers::Values(values), present });
@@ -124,8 +124,8 @@ impl Correlator {
         context: &Context,
     ) -> Result<Vec<Vec<Correlation>>> {
         let [xs, ys, controls] = [xs, ys, controls].map(|range| &self.columns[range]);
-        let x_groups = by_gaps(xs.iter().map(|column| &column.present));
-        let y_groups = by_gaps(ys.iter().map(|column| &column.present));
+        let x_groups = group_by_missing(xs.iter().map(|column| &column.present));
+        let y_groups = group_by_missing(ys.iter().map(|column| &column.present));
 
         let mut matrix = vec![vec![Correlation::NONE; ys.len()]; xs.len()];
         for (x_present, x_group) in &x_groups {

@@ -15,7 +15,7 @@ pub fn present<T: Copy>(values: &[T], is_missing: impl Fn(T) -> bool) -> Boolean
 
 /// Groups columns by their pattern of missing values. Given each column's [`present`] mask, it
 /// returns each distinct mask with the indexes of the columns that have it.
-pub fn by_gaps<'a>(
+pub fn group_by_missing<'a>(
     columns: impl Iterator<Item = &'a BooleanBuffer>,
 ) -> Vec<(&'a BooleanBuffer, Vec<usize>)> {
     let mut groups: Vec<(&BooleanBuffer, Vec<usize>)> = Vec::new();

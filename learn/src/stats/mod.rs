@@ -40,7 +40,7 @@ pub use self::jackknife::{LEAST_UNITS, MANY_UNITS};
 #[cfg(feature = "models")]
 pub use self::least_squares::without_controls;
 #[cfg(feature = "models")]
-pub use self::missing::{by_gaps, present};
+pub use self::missing::{group_by_missing, present};
 #[cfg(feature = "models")]
 pub use self::moments::Moments;
 #[cfg(feature = "models")]
@@ -49,6 +49,6 @@ pub use self::pca::Components;
 pub(crate) use self::pca::eigendecomposition;
 #[cfg(feature = "models")]
 pub(crate) use self::resample::resampling_pool;
-pub use self::summary::{by_size, dot, mean_and_deviation, mix, quantile, spread, sum};
+pub use self::summary::{by_magnitude, dot, mean_and_deviation, mix, quantile, spread, sum};
 #[cfg(feature = "models")]
-pub use self::values::Values;
+pub use self::values::FloatColumn;

@@ -6,7 +6,7 @@
 //! into buckets by its leading bits, and each bucket is then radix sorted within the cache. Doubles
 //! that round to the same `f32` are put in order afterwards, by comparison.
 
-use super::values::Values;
+use super::values::FloatColumn;
 
 /// The most buckets that a column is partitioned into.
 const BUCKETS: usize = 256;
@@ -39,16 +39,16 @@ fn row_of(key: u64) -> usize {
 }
 
 impl Ranker {
-    pub fn ranks(&mut self, values: Values) -> Vec<u32> {
+    pub fn ranks(&mut self, values: FloatColumn) -> Vec<u32> {
         // Each row's bits wait where its rank will go, in the values' own memory if it can. The
         // doubles are kept only if single precision loses some of their digits.
         let is_inexact = |value: &f64| (f64::from(*value as f32) - value).abs() > 0.0;
         let (mut ranks, doubles): (Vec<u32>, _) = match values {
-            Values::Single(values) => (values.into_iter().map(sortable_bits).collect(), None),
-            Values::Double(values) if !values.iter().any(is_inexact) => {
+            FloatColumn::Single(values) => (values.into_iter().map(sortable_bits).collect(), None),
+            FloatColumn::Double(values) if !values.iter().any(is_inexact) => {
                 (values.into_iter().map(|value| sortable_bits(value as f32)).collect(), None)
             }
-            Values::Double(values) => {
+            FloatColumn::Double(values) => {
                 (values.iter().map(|&value| sortable_bits(value as f32)).collect(), Some(values))
             }
         };
@@ -232,7 +232,7 @@ mod tests {
                     if row % 11 == 3 { f64::NAN } else { shape(rng.random_range(-1.0..1.0)) }
                 };
                 let mut values: Vec<f64> = (0..rows).map(value).collect();
-                let ranks = ranker.ranks(Values::Double(values.clone()));
+                let ranks = ranker.ranks(FloatColumn::Double(values.clone()));
                 assert!(ranks == ranks_by_counting(&values));
 
                 let dropped: Vec<u32> = (0..rows).step_by(3).collect();

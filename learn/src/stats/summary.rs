@@ -85,7 +85,7 @@ pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
 
 /// Orders by absolute value, with the largest first and NaN last.
 #[inline]
-pub fn by_size(a: f64, b: f64) -> Ordering {
+pub fn by_magnitude(a: f64, b: f64) -> Ordering {
     // `max` turns NaN into -1, which is below every absolute value.
     b.abs().max(-1.0).total_cmp(&a.abs().max(-1.0))
 }

@@ -3,12 +3,12 @@
 /// A column, in which NaN is a missing value. Axes are in single precision, which halves their
 /// memory.
 #[derive(Clone)]
-pub enum Values {
+pub enum FloatColumn {
     Single(Vec<f32>),
     Double(Vec<f64>),
 }
 
-impl Values {
+impl FloatColumn {
     /// The values in some of the rows.
     pub fn pick(&self, rows: &[usize]) -> Self {
         match self {

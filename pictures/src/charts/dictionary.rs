@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use landql_core::Result;
 use landql_core::words::{excerpt, rounded};
-use landql_learn::stats::by_size;
+use landql_learn::stats::by_magnitude;
 use plotters::style::{Color, RGBColor};
 
 use crate::Picture;
@@ -66,7 +66,7 @@ const METHODS: [LinkMethod; 3] = [
 pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     let rho = data.numbers("rho");
     let mut order: Vec<usize> = (0..data.row_count).collect();
-    order.sort_by(|&a, &b| by_size(rho[a], rho[b]));
+    order.sort_by(|&a, &b| by_magnitude(rho[a], rho[b]));
     order.truncate(MAX_AXES);
     let strongest = data.take(&order)?;
 

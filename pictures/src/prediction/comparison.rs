@@ -9,8 +9,8 @@ use landql_core::words::{excerpt, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::Field;
 use landql_geo::{Area, Point};
-use landql_learn::models::{Census, Partition};
-use landql_learn::stats::{Correlation, Correlator, Resampling, Values, without_controls};
+use landql_learn::models::{BlockCounts, Partition};
+use landql_learn::stats::{Correlation, Correlator, FloatColumn, Resampling, without_controls};
 
 use crate::FitSummary;
 use crate::colour::ColourScale;
@@ -73,7 +73,8 @@ impl<'a> Comparison<'a> {
         // The units are found as VALIDATE finds them, so that the intervals are the same.
         let tested_rows = observations.tested_rows();
         let sites: Vec<Point> = tested_rows.iter().map(|&row| points[row]).collect();
-        let census = |grid| Ok(Census::new(grid, &sites, |site| is_held_out[tested_rows[site]]));
+        let census =
+            |grid| Ok(BlockCounts::new(grid, &sites, |site| is_held_out[tested_rows[site]]));
         let wanted_units = 2 * fit.map_or(DEFAULT_FOLDS, |fit| fit.folds);
         let partition = Partition::new(fit.and_then(|fit| fit.blocks), wanted_units, census)?;
 
@@ -137,7 +138,7 @@ impl Observations {
 
         // Column 0 is measured and column 1 predicted, and the controls follow.
         let in_rows =
-            |column: &Vec<f64>| Values::Double(rows.iter().map(|&row| column[row]).collect());
+            |column: &Vec<f64>| FloatColumn::Double(rows.iter().map(|&row| column[row]).collect());
         let columns = self.sides.iter().chain(&self.controls).map(in_rows).collect();
         let correlator = Correlator::new(columns, false, context)?;
 

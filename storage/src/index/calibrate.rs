@@ -16,7 +16,7 @@ use crate::calibration::{Calibration, EffortByRecall, KS, RECALLS, SearchEffort}
 use crate::search::{TopK, scan};
 use crate::segment::ColumnReader;
 use crate::table_data::TableData;
-use crate::{BLOCK, Block, Direction, Hit, MAX_RECALL, Result, Rows, Search, Unwatched, Watch};
+use crate::{BLOCK, Block, Direction, Hit, MAX_RECALL, Result, RowList, Search, Unwatched, Watch};
 
 const NEAR_TRIALS: usize = 1000;
 const FAR_TRIALS: usize = 300;
@@ -166,7 +166,7 @@ impl TrialRunner<'_> {
     }
 
     fn random_position(&self, rng: &mut Pcg64Mcg) -> usize {
-        let rows = Rows::of(&[self.blocks[rng.random_range(0..self.blocks.len())]]);
+        let rows = RowList::of(&[self.blocks[rng.random_range(0..self.blocks.len())]]);
         rows.positions().nth(rng.random_range(0..rows.count())).expect("within the count")
     }
 
@@ -207,7 +207,7 @@ impl TrialRunner<'_> {
     /// Takes out the hits that are of the same site as a row, and returns their positions.
     fn remove_site(&self, position: usize, hits: &mut Vec<Hit>) -> Result<Vec<usize>> {
         // Row 0 is the row itself, and the hits follow.
-        let rows = Rows::at([position].into_iter().chain(hits.iter().map(|hit| hit.position)));
+        let rows = RowList::at([position].into_iter().chain(hits.iter().map(|hit| hit.position)));
         let mut coordinates = Vec::new();
         for column in ["lon", "lat"].into_iter().filter_map(|name| self.table.info.column(name)) {
             let values =

@@ -8,7 +8,7 @@ use super::candidate::Candidate;
 use crate::file::MappedFile;
 use crate::search::TopK;
 use crate::table_data::TableData;
-use crate::{Result, Rows};
+use crate::{Result, RowList};
 
 /// The error of single precision in a squared distance.
 pub(super) const ROUND_OFF: f32 = 1e-6;
@@ -56,6 +56,6 @@ impl Coverage {
 
 /// The offsets of the live rows among some positions.
 pub(super) fn live_offsets(table: &TableData, positions: &Range<usize>) -> Vec<u32> {
-    let rows = Rows::of(table.live_blocks(positions.clone()));
+    let rows = RowList::of(table.live_blocks(positions.clone()));
     rows.positions().map(|position| (position - positions.start) as u32).collect()
 }

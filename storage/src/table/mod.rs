@@ -16,7 +16,7 @@ use crate::file_cache::FileCache;
 use crate::index::Index;
 use crate::segment::ColumnReader;
 use crate::table_data::TableData;
-use crate::{BLOCK, Column, Error, IndexKind, Result, Rows, Selection, TableInfo, Vectors};
+use crate::{BLOCK, Column, Error, IndexKind, Result, RowList, Selection, TableInfo, Vectors};
 
 /// An open table. It stays readable, and unchanged, whatever is committed later.
 pub struct Table {
@@ -71,19 +71,24 @@ impl Table {
     }
 
     /// Reads a column.
-    pub fn read(&self, column: &Column, rows: &Rows) -> Result<ArrayRef> {
+    pub fn read(&self, column: &Column, rows: &RowList) -> Result<ArrayRef> {
         self.data.read(column, rows, ColumnReader::new(column.kind, rows.count()))
     }
 
     /// Reads a column more quickly, as values that compare with `number` just as its own do.
-    pub fn read_to_compare(&self, column: &Column, rows: &Rows, number: f64) -> Result<ArrayRef> {
+    pub fn read_to_compare(
+        &self,
+        column: &Column,
+        rows: &RowList,
+        number: f64,
+    ) -> Result<ArrayRef> {
         let mut reader = ColumnReader::new(column.kind, rows.count());
         reader.compared_with = Some(number);
         self.data.read(column, rows, reader)
     }
 
     /// Starts fetching a few scattered rows' values, so that reading them waits for memory once.
-    pub fn prefetch<'a>(&self, columns: impl Iterator<Item = &'a Column> + Clone, rows: &Rows) {
+    pub fn prefetch<'a>(&self, columns: impl Iterator<Item = &'a Column> + Clone, rows: &RowList) {
         for position in rows.positions() {
             let (segment, row) = self.data.locate(position);
             for column in columns.clone() {
@@ -93,7 +98,7 @@ impl Table {
     }
 
     /// Reads some axes of the embedding, row after row.
-    pub fn read_axes(&self, axes: Range<usize>, rows: &Rows) -> Result<Vec<f32>> {
+    pub fn read_axes(&self, axes: Range<usize>, rows: &RowList) -> Result<Vec<f32>> {
         let mut values = vec![0.0; rows.count() * axes.len()];
         // There may be no axes, but a chunk cannot be empty.
         let mut outputs = values.chunks_exact_mut(axes.len().max(1));
@@ -107,7 +112,7 @@ impl Table {
     }
 
     /// Reads the embedding, to be stored again.
-    pub fn read_vectors(&self, rows: &Rows) -> Result<Vectors> {
+    pub fn read_vectors(&self, rows: &RowList) -> Result<Vectors> {
         let mut vectors = Vectors::with_capacity(self.dimension(), rows.count());
         let axes = self.read_axes(0..self.dimension(), rows)?;
         for vector in axes.chunks(self.dimension().max(1)) {

@@ -5,7 +5,7 @@
 
 use super::Transaction;
 use crate::manifest::{FileKind, IndexInfo, PartInfo, SegmentInfo};
-use crate::{Chunk, Column, Error, IndexKind, IndexSpec, Result, Rows, TableInfo, index};
+use crate::{Chunk, Column, Error, IndexKind, IndexSpec, Result, RowList, TableInfo, index};
 
 /// A table of this many rows gets an IVF index unasked. Below it a scan takes about a millisecond.
 const INDEX_FROM: usize = 100_000;
@@ -141,7 +141,7 @@ impl Transaction<'_> {
         let all_columns = [&[Column::rowid()], &old.info().columns[..]].concat();
         let mut appender = self.append(table)?;
         for batch in blocks.chunks(32) {
-            let rows = Rows::of(batch);
+            let rows = RowList::of(batch);
             let vectors = old.read_vectors(&rows)?;
             let mut columns = Vec::new();
             for column in &all_columns {

@@ -11,7 +11,7 @@ use landql_core::value::numbers;
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
 use landql_geo::Point;
-use landql_storage::{PixelGrid, Rows, Table};
+use landql_storage::{PixelGrid, RowList, Table};
 use rayon::prelude::*;
 
 use crate::raster::{Projection, UtmZone};
@@ -226,7 +226,7 @@ fn distinct_values(table: &Table, name: &str) -> Result<Option<Distinct>> {
     let Some(column) = table.info().column(name) else { return Ok(None) };
     let mut distinct = Distinct::new();
     for blocks in table.all().blocks().chunks(256) {
-        let values = numbers(&table.read(column, &Rows::of(blocks))?);
+        let values = numbers(&table.read(column, &RowList::of(blocks))?);
         distinct.extend(values.into_iter().filter(|value| !value.is_nan()).map(f64::to_bits));
         if distinct.len() > MAX_DISTINCT {
             return Ok(None);

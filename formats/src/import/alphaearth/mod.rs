@@ -49,7 +49,7 @@ const POINT_FILE_OPTIONS: &[&str] = OPTIONS.split_at(7).1;
 const PIXEL_METRES: f64 = 10.0;
 
 /// Where embeddings are wanted.
-pub enum Ground<'a> {
+pub enum AreaOfInterest<'a> {
     Within(&'a Area),
     /// A file of points.
     At(&'a str),
@@ -57,7 +57,7 @@ pub enum Ground<'a> {
 
 /// Imports some years' embeddings, or else the latest year's.
 pub fn fetch(
-    wanted: Ground,
+    wanted: AreaOfInterest,
     years: Option<RangeInclusive<i64>>,
     mut to: Destination,
 ) -> Result<Imported> {
@@ -68,10 +68,10 @@ pub fn fetch(
     to.transaction.provenance_mut(to.table)?.add_credit(ALPHAEARTH_CREDIT);
 
     match wanted {
-        Ground::Within(area) => {
+        AreaOfInterest::Within(area) => {
             refuse(to.options, POINT_FILE_OPTIONS, "applies only to a file of points, after AT")?;
             area::fetch(&request, area, years, &mut to)
         }
-        Ground::At(path) => points::fetch(&request, path, years, &mut to),
+        AreaOfInterest::At(path) => points::fetch(&request, path, years, &mut to),
     }
 }

@@ -9,7 +9,7 @@ use landql_core::value::{numbers, vectors};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Options, Result, Value};
 use landql_geo::Point;
-use landql_storage::{Rows, Store, codes};
+use landql_storage::{RowList, Store, codes};
 
 use crate::import::input::Input;
 use crate::import::raster::CellSum;
@@ -123,7 +123,7 @@ fn read_columns(path: &str, to: &Destination) -> Result<(Vec<NamedColumn>, Impor
     }
 
     let table = transaction.table(to.table)?;
-    let rows = Rows::of(table.all().blocks());
+    let rows = RowList::of(table.all().blocks());
     let mut columns = Vec::new();
     for column in &table.info().columns {
         columns.push(NamedColumn { name: column.name.clone(), values: table.read(column, &rows)? });

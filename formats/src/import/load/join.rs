@@ -11,7 +11,7 @@ use arrow::compute::interleave;
 use arrow::compute::kernels::cmp::distinct;
 use landql_core::words::{counted, excerpt, grouped, list};
 use landql_core::{Context, Result};
-use landql_storage::{Column, Rows, Table, cast_as_written};
+use landql_storage::{Column, RowList, Table, cast_as_written};
 
 use super::keys::KeyIndex;
 use super::loader::Loader;
@@ -51,7 +51,7 @@ impl ColumnUpdate<'_> {
     fn merge(
         &mut self,
         table: &Table,
-        rows: &Rows,
+        rows: &RowList,
         matches: &[Option<HeldRow>],
     ) -> Result<ArrayRef> {
         let old = table.read(self.column, rows)?;
@@ -127,7 +127,7 @@ pub(super) fn join(loader: &mut Loader, matching: Matching, to: &mut Destination
 
         if matched_in_zone > 0 && !ids.is_empty() {
             let matches: Vec<_> = found.into_iter().map(|row| Some(held_rows[row?])).collect();
-            let rows = Rows::of(&blocks);
+            let rows = RowList::of(&blocks);
             to.transaction.refill(&table, zone, &ids, |index| {
                 context.check()?;
                 updates[index].merge(&table, &rows, &matches)

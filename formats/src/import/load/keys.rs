@@ -14,7 +14,7 @@ use arrow::datatypes::Float64Type;
 use arrow::row::{RowConverter, SortField};
 use landql_core::words::excerpt;
 use landql_core::{Context, Error, Result, Value};
-use landql_storage::{Block, Chunk, Column, Rows, Table, cast_as_written};
+use landql_storage::{Block, Chunk, Column, RowList, Table, cast_as_written};
 use rayon::prelude::*;
 
 use super::loader::Loader;
@@ -116,7 +116,7 @@ impl KeyIndex {
     ) -> Result<Vec<Option<usize>>> {
         let find = |blocks: &[Block]| {
             context.advance(blocks.len() as u64)?;
-            self.find(&self.columns_in_table(table, &Rows::of(blocks))?)
+            self.find(&self.columns_in_table(table, &RowList::of(blocks))?)
         };
         let found: Vec<_> = blocks.par_chunks(BLOCKS_PER_TASK).map(find).collect::<Result<_>>()?;
         Ok(found.concat())
@@ -130,7 +130,7 @@ impl KeyIndex {
 
         let mut positions = vec![None; self.rows()];
         for blocks in blocks.chunks(BLOCKS_PER_ROUND) {
-            let table_rows = Rows::of(blocks);
+            let table_rows = RowList::of(blocks);
             let found = self.find_blocks(table, blocks, context)?;
             for (position, row) in table_rows.positions().zip(found) {
                 let Some(row) = row else { continue };
@@ -139,7 +139,7 @@ impl KeyIndex {
                     continue;
                 }
 
-                let columns = self.columns_in_table(table, &Rows::at([position]))?;
+                let columns = self.columns_in_table(table, &RowList::at([position]))?;
                 let message = format!(
                     "{}: {} has duplicate rows with the key {}",
                     self.describe_origin(row),
@@ -193,7 +193,7 @@ impl KeyIndex {
         self.columns.iter().map(values_of).collect()
     }
 
-    fn columns_in_table(&self, table: &Table, rows: &Rows) -> Result<Vec<ArrayRef>> {
+    fn columns_in_table(&self, table: &Table, rows: &RowList) -> Result<Vec<ArrayRef>> {
         self.columns.iter().map(|column| Ok(table.read(column, rows)?)).collect()
     }
 

@@ -9,7 +9,7 @@ use arrow::compute::take;
 use arrow::datatypes::Int64Type;
 use landql_core::words::{counted, grouped};
 use landql_core::{Error, Result};
-use landql_storage::{Chunk, Column, Rows, Selection, Table};
+use landql_storage::{Chunk, Column, RowList, Selection, Table};
 
 use super::keys::KeyIndex;
 use super::loader::Loader;
@@ -60,7 +60,7 @@ pub(super) fn upsert(loader: &mut Loader, to: &mut Destination) -> Result<Tally>
 /// Gives a chunk the columns that it lacks, from the old rows at `positions`, which it replaces.
 /// Returns their `rowid`s, with null for a row that replaces none.
 fn inherit(chunk: &mut Chunk, old: &Table, positions: &[Option<usize>]) -> Result<ArrayRef> {
-    let replaced = Rows::at(positions.iter().flatten().copied());
+    let replaced = RowList::at(positions.iter().flatten().copied());
 
     // Each of the chunk's rows takes the next of the replaced rows' values, or else null.
     let mut next_index = 0..;

@@ -17,7 +17,7 @@ use landql_core::value::{Type, numbers};
 use landql_core::variables::is_variable;
 use landql_core::words::{counted, excerpt, list};
 use landql_core::{Context, Options, Result};
-use landql_storage::{Bounds, Chunk, Column, Rows, Table, TableInfo, Transaction};
+use landql_storage::{Bounds, Chunk, Column, RowList, Table, TableInfo, Transaction};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use self::sentinel::{Sentinel, Survey, is_conventional};
@@ -242,7 +242,7 @@ impl Sentinels {
 
             // Small segments are merged as rows are added, so this one may have older rows too.
             let blocks: Vec<_> = table.blocks(zone).collect();
-            let rows = Rows::of(&blocks);
+            let rows = RowList::of(&blocks);
             let rowids = table.read(&Column::rowid(), &rows)?;
             let rowids = rowids.as_primitive::<Int64Type>().values();
             let ids: Vec<u32> = stale.iter().map(|(column, _)| column.id).collect();

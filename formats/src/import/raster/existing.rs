@@ -6,7 +6,7 @@
 use landql_core::Result;
 use landql_core::value::numbers;
 use landql_geo::{Point, Rect};
-use landql_storage::{Column, Rows, Table, Zone};
+use landql_storage::{Column, RowList, Table, Zone};
 
 use super::agreement::{Agreement, PIXELS_PER_WINDOW, scattered};
 use super::duplicates::{Duplicate, DuplicateMask};
@@ -45,7 +45,7 @@ pub(super) fn mark_duplicates(
             && sum.is_complete(image)
             && let Some(vector) = sum.vector()
         {
-            let stored = table.read_axes(0..table.dimension(), &Rows::at([position]))?;
+            let stored = table.read_axes(0..table.dimension(), &RowList::at([position]))?;
             agreement.compare(&stored, &vector);
         }
         if agreement.compared == PIXELS_PER_WINDOW {
@@ -108,7 +108,7 @@ impl<'a> SiteQuery<'a> {
             }
 
             let blocks: Vec<_> = self.table.blocks(zone).collect();
-            let rows = Rows::of(&blocks);
+            let rows = RowList::of(&blocks);
             let read = |column| self.table.read(column, &rows).map(|values| numbers(&values));
             let lons = read(self.lon)?;
             let lats = read(self.lat)?;

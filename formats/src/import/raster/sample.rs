@@ -12,7 +12,7 @@ use landql_core::value::{MOST_COLUMNS, numbers};
 use landql_core::words::{counted, grouped, numbered};
 use landql_core::{Error, Name, Result, same_name};
 use landql_geo::Point;
-use landql_storage::{Column, ColumnType, Rows, Table, Zone};
+use landql_storage::{Column, ColumnType, RowList, Table, Zone};
 
 use super::band_sets::BandChoice;
 use super::files::RasterFile;
@@ -72,8 +72,8 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    fn rows(&self, zone: Zone) -> Rows {
-        Rows::of(&self.table.blocks(zone).collect::<Vec<_>>())
+    fn rows(&self, zone: Zone) -> RowList {
+        RowList::of(&self.table.blocks(zone).collect::<Vec<_>>())
     }
 
     fn read(&self, zone: Zone, sentinels: &[Sentinel], to: &Destination) -> Result<Samples> {

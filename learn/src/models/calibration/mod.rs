@@ -11,7 +11,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use self::conformal::conformal_radius;
 use self::platt::PlattScaling;
-use super::data::{Embeddings, Estimate, Kind, output_ranges, total_outputs};
+use super::data::{Embeddings, Estimate, TargetKind, output_ranges, total_outputs};
 use super::estimators::{Model, OutOfFoldErrors, RowError};
 
 /// A model, with the calibration of each target.
@@ -22,7 +22,7 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub(crate) fn calibrated(model: Model, kinds: &[Kind], errors: OutOfFoldErrors) -> Self {
+    pub(crate) fn calibrated(model: Model, kinds: &[TargetKind], errors: OutOfFoldErrors) -> Self {
         let targets = kinds.iter().zip(errors.by_target);
         let calibrations = targets.map(|(&kind, errors)| Calibration::new(kind, errors)).collect();
         Self { model, calibrations }
@@ -39,7 +39,7 @@ impl Fit {
     }
 
     /// For each row in turn, its estimate of each target.
-    pub fn estimates(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
+    pub fn estimates(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
         let predictions = self.model.predict(kinds, embeddings)?;
         let ranges = output_ranges(kinds);
 
@@ -68,14 +68,14 @@ enum Calibration {
 }
 
 impl Calibration {
-    fn new(kind: Kind, errors: Vec<RowError>) -> Self {
+    fn new(kind: TargetKind, errors: Vec<RowError>) -> Self {
         match kind {
-            Kind::Classes(_) if errors.is_empty() => Self::Unknown,
-            Kind::Classes(classes) => {
+            TargetKind::Classes(_) if errors.is_empty() => Self::Unknown,
+            TargetKind::Classes(classes) => {
                 let PlattScaling { slope, intercept } = PlattScaling::fit(&errors, classes);
                 Self::Platt { slope, intercept }
             }
-            Kind::Amount | Kind::Angle => Self::Radius(conformal_radius(errors)),
+            TargetKind::Amount | TargetKind::Angle => Self::Radius(conformal_radius(errors)),
         }
     }
 

@@ -9,17 +9,16 @@ use arrow::buffer::ScalarBuffer;
 use landql_core::{Context, Result};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use rayon::prelude::*;
 
 pub use self::codes::behave_as_codes;
 pub use self::embeddings::Embeddings;
 pub(crate) use self::embeddings::z_score;
-pub use self::target::{Estimate, Kind};
+pub use self::target::{Estimate, TargetKind};
 pub(crate) use self::target::{Output, all_outputs, argmax, output_ranges, total_outputs};
 
 /// Rows in memory.
 #[derive(Default)]
-pub struct Data {
+pub struct Dataset {
     /// How many there are.
     pub rows: usize,
     /// Their vectors, end to end.
@@ -29,7 +28,7 @@ pub struct Data {
     pub columns: Vec<Vec<f64>>,
 }
 
-impl Data {
+impl Dataset {
     #[inline]
     pub fn embeddings(&self) -> Embeddings<'_> {
         Embeddings { axes: &self.axes, dimension: self.dimension }
@@ -42,15 +41,15 @@ impl Data {
 }
 
 /// Reads rows that may be too many to hold at once.
-pub trait Rows: Sync {
+pub trait DatasetReader: Sync {
     /// The first row of each piece, and last the number of rows.
     fn starts(&self) -> &[usize];
 
     /// All the rows of a piece.
-    fn read(&self, piece: usize) -> Result<Data>;
+    fn read(&self, piece: usize) -> Result<Dataset>;
 
     /// Some rows, given in ascending order. A context is for progress, where they are many.
-    fn gather(&self, rows: &[usize], context: Option<&Context>) -> Result<Data>;
+    fn gather(&self, rows: &[usize], context: Option<&Context>) -> Result<Dataset>;
 }
 
 /// A random sample of at most `limit` of some rows, without replacement, and in their order.
@@ -62,29 +61,4 @@ pub fn draw(rows: Vec<usize>, limit: usize, seed: u64) -> Vec<usize> {
     let mut picks = rand::seq::index::sample(&mut rng, rows.len(), limit).into_vec();
     picks.sort_unstable();
     picks.into_iter().map(|pick| rows[pick]).collect()
-}
-
-/// Maps pieces in parallel, with at most `max_in_flight` results in memory, and merges those in the
-/// pieces' order. So the total is the same for any number of threads. It advances the context once
-/// a piece.
-pub fn reduce<T: Send>(
-    pieces: usize,
-    max_in_flight: usize,
-    context: &Context,
-    map: impl Fn(usize) -> Result<T> + Sync,
-    mut merge: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    let batch_size = max_in_flight.clamp(1, 8 * rayon::current_num_threads());
-    let map_piece = |piece| {
-        context.advance(1)?;
-        map(piece)
-    };
-    for first in (0..pieces).step_by(batch_size) {
-        let batch = first..pieces.min(first + batch_size);
-        let results: Vec<T> = batch.into_par_iter().map(map_piece).collect::<Result<_>>()?;
-        for result in results {
-            merge(result)?;
-        }
-    }
-    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::stats::mean_and_deviation;
 
 /// What sort of variable a target is.
 #[derive(Debug, Clone, Copy, PartialEq, Archive, Serialize, Deserialize)]
-pub enum Kind {
+pub enum TargetKind {
     Amount,
     /// Degrees round a circle, fitted as their sine and cosine.
     Angle,
@@ -44,7 +44,7 @@ pub(crate) struct Output {
 }
 
 /// The outputs of a model of some targets, in order.
-pub(crate) fn all_outputs(kinds: &[Kind]) -> Vec<Output> {
+pub(crate) fn all_outputs(kinds: &[TargetKind]) -> Vec<Output> {
     let mut outputs = Vec::new();
     for (target, kind) in kinds.iter().enumerate() {
         outputs.extend((0..kind.outputs()).map(|index| Output { target, index }));
@@ -53,12 +53,12 @@ pub(crate) fn all_outputs(kinds: &[Kind]) -> Vec<Output> {
 }
 
 /// How many of those there are.
-pub(crate) fn total_outputs(kinds: &[Kind]) -> usize {
+pub(crate) fn total_outputs(kinds: &[TargetKind]) -> usize {
     kinds.iter().map(|kind| kind.outputs()).sum()
 }
 
 /// Where each target's outputs lie among them.
-pub(crate) fn output_ranges(kinds: &[Kind]) -> Vec<Range<usize>> {
+pub(crate) fn output_ranges(kinds: &[TargetKind]) -> Vec<Range<usize>> {
     let mut ranges = Vec::with_capacity(kinds.len());
     let mut start = 0;
     for kind in kinds {
@@ -75,7 +75,7 @@ pub(crate) fn argmax(values: &[f64]) -> usize {
     (0..values.len()).rev().max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
 }
 
-impl Kind {
+impl TargetKind {
     /// How many outputs encode it.
     #[inline]
     pub(crate) fn outputs(self) -> usize {

@@ -16,7 +16,7 @@ use super::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors};
 use super::principal::StandardisedPca;
 use super::training::{InnerFold, TrainingSet, no_training_rows};
 use super::tuning::choose_setting;
-use crate::models::data::{Embeddings, Kind, draw};
+use crate::models::data::{Embeddings, TargetKind, draw};
 use crate::models::progress::TaskProgress;
 use crate::stats::{Moments, dot};
 
@@ -92,7 +92,7 @@ pub(super) fn fit(
 }
 
 /// Of two classes, one is the other's rest, and needs no fit.
-fn fitted_classes(kind: Kind) -> usize {
+fn fitted_classes(kind: TargetKind) -> usize {
     if kind.outputs() == 2 { 1 } else { kind.outputs() }
 }
 
@@ -158,7 +158,7 @@ impl PcaFeatures {
 /// One target to classify.
 struct Classification<'a> {
     features: &'a PcaFeatures,
-    kind: Kind,
+    kind: TargetKind,
     values: &'a [f64],
     progress: &'a TaskProgress<'a>,
 }

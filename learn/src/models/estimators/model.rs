@@ -10,7 +10,7 @@ use super::neighbours::Neighbours;
 use super::out_of_fold::OutOfFoldErrors;
 use super::training::TrainingSet;
 use super::transformer::{Transformer, TransformerSettings};
-use crate::models::data::{Embeddings, Kind};
+use crate::models::data::{Embeddings, TargetKind};
 
 /// An estimator, with the hyperparameters that the user has chosen. A `None` is tuned.
 #[derive(Clone, Copy)]
@@ -76,7 +76,7 @@ impl Method {
 
 impl Model {
     /// For each row in turn, the outputs of all the targets.
-    pub(crate) fn predict(&self, kinds: &[Kind], embeddings: Embeddings) -> Result<Vec<f64>> {
+    pub(crate) fn predict(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<f64>> {
         Ok(match self {
             Self::Ridge(linear) => linear.predict(embeddings),
             Self::Logistic(linear) => linear.predict(embeddings).into_iter().map(sigmoid).collect(),
@@ -89,7 +89,7 @@ impl Model {
     /// The same for some of the rows.
     pub(crate) fn predict_rows(
         &self,
-        kinds: &[Kind],
+        kinds: &[TargetKind],
         embeddings: Embeddings,
         rows: &[usize],
     ) -> Result<Vec<f64>> {

@@ -13,7 +13,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::out_of_fold::OutOfFoldErrors;
 use super::training::TrainingSet;
 use super::tuning::choose_setting;
-use crate::models::data::{Embeddings, Kind, draw, output_ranges, total_outputs};
+use crate::models::data::{Embeddings, TargetKind, draw, output_ranges, total_outputs};
 use crate::models::progress::TaskProgress;
 
 /// The values of k that are tried. Copies of a site over the years call for large ones.
@@ -103,7 +103,7 @@ impl Neighbours {
     }
 
     /// For each row in turn, the outputs of all the targets.
-    pub(super) fn predict(&self, kinds: &[Kind], embeddings: Embeddings) -> Vec<f64> {
+    pub(super) fn predict(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Vec<f64> {
         let max_k = self.targets.iter().map(|&(k, _)| k as usize).max().unwrap_or(1);
         let predict_batch =
             |axes| self.votes(kinds, &self.nearest(embeddings.like(axes), max_k, |_, _| true));
@@ -112,7 +112,7 @@ impl Neighbours {
     }
 
     /// The same, given each row's neighbours.
-    fn votes(&self, kinds: &[Kind], neighbours: &[Vec<u32>]) -> Vec<f64> {
+    fn votes(&self, kinds: &[TargetKind], neighbours: &[Vec<u32>]) -> Vec<f64> {
         let ranges = output_ranges(kinds);
         let width = total_outputs(kinds).max(1);
         let mut predictions = vec![0.0; neighbours.len() * width];
@@ -248,7 +248,7 @@ fn choose_k(
 }
 
 /// Writes the mean of each output over the first `k` neighbours.
-fn vote(kind: Kind, values: &[f64], neighbours: &[u32], k: usize, outputs: &mut [f64]) {
+fn vote(kind: TargetKind, values: &[f64], neighbours: &[u32], k: usize, outputs: &mut [f64]) {
     let neighbours = &neighbours[..k.min(neighbours.len())];
     outputs.fill(0.0);
     for &row in neighbours {

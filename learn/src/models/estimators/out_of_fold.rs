@@ -2,7 +2,7 @@
 //! Intervals and probabilities are calibrated on them.
 
 use super::training::TrainingSet;
-use crate::models::data::{Kind, output_ranges, total_outputs};
+use crate::models::data::{TargetKind, output_ranges, total_outputs};
 
 /// The most rows whose errors calibrate a fit.
 pub(crate) const CALIBRATION_ROWS: usize = 20_000;
@@ -23,7 +23,7 @@ pub(crate) struct RowError {
 }
 
 impl OutOfFoldErrors {
-    pub fn new(kinds: &[Kind]) -> Self {
+    pub fn new(kinds: &[TargetKind]) -> Self {
         Self { by_target: vec![Vec::new(); kinds.len()] }
     }
 

@@ -5,7 +5,7 @@
 
 use landql_core::{Context, Error, Result};
 
-use crate::models::data::{Data, Kind, draw};
+use crate::models::data::{Dataset, TargetKind, draw};
 use crate::models::folds::Folds;
 use crate::stats::mix;
 
@@ -15,8 +15,8 @@ pub(super) const INNER_FOLDS: usize = 4;
 /// Rows in memory, with their folds.
 #[derive(Clone, Copy)]
 pub(crate) struct FoldedData<'a> {
-    pub data: &'a Data,
-    pub kinds: &'a [Kind],
+    pub data: &'a Dataset,
+    pub kinds: &'a [TargetKind],
     pub folds: &'a Folds,
     pub seed: u64,
     pub context: &'a Context,
@@ -35,8 +35,8 @@ impl<'a> FoldedData<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct TrainingSet<'a> {
     /// All the rows, of which [`rows`](Self::rows) says which are in this set.
-    pub data: &'a Data,
-    pub kinds: &'a [Kind],
+    pub data: &'a Dataset,
+    pub kinds: &'a [TargetKind],
     pub folds: &'a Folds,
     /// A bit for each fold that is left out.
     pub left_out: u64,

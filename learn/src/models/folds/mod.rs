@@ -27,7 +27,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 pub use self::assignment::FoldAssignment;
 pub use self::blocks::Blocks;
-pub use self::units::{Census, Partition, SpatialUnits};
+pub use self::units::{BlockCounts, Partition, SpatialUnits};
 use crate::stats::{MANY_UNITS, resampling_pool};
 
 /// The fold of each of some rows, and the fits that it may not train.
@@ -56,7 +56,7 @@ impl Folds {
     }
 
     /// The folds of some rows, given each one's unit and whether it is held out.
-    pub fn dealt(assignment: &FoldAssignment, mut units: Vec<u64>, held_out: &[bool]) -> Self {
+    pub fn assigned(assignment: &FoldAssignment, mut units: Vec<u64>, held_out: &[bool]) -> Self {
         let count = assignment.folds();
         let mut of_row = Vec::with_capacity(units.len());
         for run in units.chunk_by(u64::eq) {

@@ -10,7 +10,7 @@ use landql_core::Result;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::experiment::Experiment;
+use super::experiment::CrossValidation;
 use crate::models::data::{Embeddings, draw, z_score};
 use crate::models::folds::Folds;
 use crate::stats::quantile;
@@ -52,7 +52,7 @@ impl Applicability {
     pub const SAMPLE: usize = 5000;
 
     /// That of an experiment's training rows.
-    pub fn of(experiment: &Experiment) -> Result<Self> {
+    pub fn of(experiment: &CrossValidation) -> Result<Self> {
         let rows = Self::sample_rows(experiment.folds, experiment.seed);
         let data = experiment.rows.gather(&rows, None)?;
         Ok(Self::new(data.embeddings(), experiment.folds.pick(&rows).of_row))

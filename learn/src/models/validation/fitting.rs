@@ -6,21 +6,21 @@
 use landql_core::{Error, Result};
 use rayon::prelude::*;
 
-use super::experiment::{Experiment, Extent};
-use super::ridge_sums::{RidgeSums, Share};
+use super::experiment::{CrossValidation, FitPurpose};
+use super::ridge_sums::{RidgeSums, ShardPosition};
 use crate::models::calibration::Fit;
-use crate::models::data::Data;
+use crate::models::data::Dataset;
 use crate::models::estimators::{Method, TrainingSet};
 use crate::models::progress::TaskProgress;
 
-impl Experiment<'_> {
+impl CrossValidation<'_> {
     /// The fit of each fold, and then any on all of them. Second, when validating, each target's R²
     /// or accuracy on random folds.
-    pub fn run(&self, purpose: Extent) -> Result<(Vec<Fit>, Vec<f64>)> {
+    pub fn run(&self, purpose: FitPurpose) -> Result<(Vec<Fit>, Vec<f64>)> {
         let fit_count = purpose.fits(self.folds.count, self.folds.has_held_out());
-        let with_random_folds = purpose == Extent::Validate;
+        let with_random_folds = purpose == FitPurpose::Validate;
         if let Method::Ridge { penalty } = self.method {
-            let whole_table = Share { before: 0, of: self.folds.rows() as u64 };
+            let whole_table = ShardPosition { before: 0, of: self.folds.rows() as u64 };
             let sums = RidgeSums::new(self, with_random_folds, penalty, whole_table)?;
             return sums.fits(self.kinds, fit_count, self.seed, self.context);
         }
@@ -36,7 +36,7 @@ impl Experiment<'_> {
         }
 
         // Random folds give only a score to compare with, so their fits need no calibration.
-        let random = Experiment { folds: &self.folds.random(self.seed, 0), ..*self };
+        let random = CrossValidation { folds: &self.folds.random(self.seed, 0), ..*self };
         let stage = format!("{stage} on random folds");
         TaskProgress::begin_stage(self.context, &stage, self.folds.count);
         let random_fits = random.fit_folds(&data, self.folds.count, false)?;
@@ -44,7 +44,7 @@ impl Experiment<'_> {
         Ok((fits, scores.iter().map(|score| score.skill).collect()))
     }
 
-    fn fit_folds(&self, data: &Data, fit_count: usize, calibrate: bool) -> Result<Vec<Fit>> {
+    fn fit_folds(&self, data: &Dataset, fit_count: usize, calibrate: bool) -> Result<Vec<Fit>> {
         let fit = |fold| {
             let training = TrainingSet { calibrate, ..self.folded(data).training_set(fold) };
             let (model, errors) = self.method.fit(training)?;
@@ -53,7 +53,7 @@ impl Experiment<'_> {
         (0..fit_count).into_par_iter().map(fit).collect()
     }
 
-    fn require_two_classes(&self, data: &Data) -> Result<()> {
+    fn require_two_classes(&self, data: &Dataset) -> Result<()> {
         for (kind, values) in self.kinds.iter().zip(&data.columns) {
             if !kind.is_classes() {
                 continue;

@@ -12,13 +12,14 @@ use landql_core::{Context, Error, Result};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::experiment::Experiment;
+use super::experiment::CrossValidation;
 use crate::models::calibration::Fit;
-use crate::models::data::{Output, all_outputs, output_ranges, reduce};
+use crate::models::data::{Output, all_outputs, output_ranges};
 use crate::models::estimators::{
     CALIBRATION_ROWS, Linear, Model, OutOfFoldErrors, Ridge, TrainingSet, no_training_rows,
 };
 use crate::models::folds::Folds;
+use crate::parallel::map_reduce;
 use crate::stats::Moments;
 
 /// The most memory for Gram matrices, and the most for those of pieces that are yet to be merged.
@@ -68,7 +69,7 @@ struct Subgroup {
 
 /// Sums the subgroups of a piece.
 struct PieceSummer<'a> {
-    experiment: &'a Experiment<'a>,
+    experiment: &'a CrossValidation<'a>,
     random_folds: Option<&'a Folds>,
     outputs: Vec<Output>,
     /// The first row of all, which is the origin of every matrix.
@@ -77,7 +78,7 @@ struct PieceSummer<'a> {
 
 impl PieceSummer<'_> {
     fn sum(&self, piece: usize) -> Result<Vec<Subgroup>> {
-        let Experiment { rows, kinds, folds, .. } = *self.experiment;
+        let CrossValidation { rows, kinds, folds, .. } = *self.experiment;
         let data = rows.read(piece)?;
         let start = rows.starts()[piece];
         let encode = |&Output { target, index }: &Output| {
@@ -129,11 +130,11 @@ struct InnerRidge {
 impl FoldMoments {
     /// Those of the experiment's folds, and of any random ones.
     pub fn sum(
-        experiment: &Experiment,
+        experiment: &CrossValidation,
         random_folds: Option<&Folds>,
         penalty: Option<f64>,
     ) -> Result<(Self, Option<Self>)> {
-        let Experiment { rows, kinds, folds, context, .. } = *experiment;
+        let CrossValidation { rows, kinds, folds, context, .. } = *experiment;
         let first = rows.gather(&[0], None)?;
         let dimension = first.dimension;
         let outputs = all_outputs(kinds);
@@ -171,7 +172,7 @@ impl FoldMoments {
         let pieces = experiment.piece_count();
         let max_in_flight = MAX_BYTES_IN_FLIGHT / (subgroup_count * matrix_bytes);
         context.begin("Fitting ridge", pieces as u64);
-        reduce(pieces, max_in_flight, context, |piece| summer.sum(piece), merge)?;
+        map_reduce(pieces, max_in_flight, context, |piece| summer.sum(piece), merge)?;
         Ok((spatial, random_folds.map(|_| random)))
     }
 

@@ -4,9 +4,9 @@
 use landql_core::Result;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::experiment::Experiment;
+use super::experiment::CrossValidation;
 use super::score_sums::r2;
-use crate::models::data::{Data, Kind, draw, output_ranges, total_outputs};
+use crate::models::data::{Dataset, TargetKind, draw, output_ranges, total_outputs};
 use crate::models::estimators::{
     BinnedRows, Forest, Method, Transformer, TransformerSettings, no_training_rows,
 };
@@ -45,7 +45,7 @@ struct PermutationSums {
     predictions: Vec<f64>,
 }
 
-impl Experiment<'_> {
+impl CrossValidation<'_> {
     /// For each target, how far a forest's out-of-fold R² falls when each axis is shuffled. `names`
     /// are the targets', for the progress bar.
     pub fn permute(&self, permutation: Permutation, names: &[&str]) -> Result<Vec<Importance>> {
@@ -126,7 +126,7 @@ impl Experiment<'_> {
 
     /// Trains one transformer on all the folds but its validation fold. Returns each axis's share
     /// of each target's gradients, and the last layer's attention.
-    pub fn differentiate(
+    pub fn gradient_importance(
         &self,
         settings: TransformerSettings,
     ) -> Result<(Vec<Importance>, Vec<f64>)> {
@@ -158,7 +158,7 @@ impl Experiment<'_> {
 }
 
 /// The sum of squared deviations from the mean, over all of a target's outputs.
-fn total_sum_of_squares(kind: Kind, values: &[f64]) -> f64 {
+fn total_sum_of_squares(kind: TargetKind, values: &[f64]) -> f64 {
     let variance = |output| {
         let (_, deviation) =
             mean_and_deviation(values.iter().map(|&value| kind.encode(value, output)));
@@ -167,6 +167,6 @@ fn total_sum_of_squares(kind: Kind, values: &[f64]) -> f64 {
     values.len() as f64 * (0..kind.outputs()).map(variance).sum::<f64>()
 }
 
-fn count_measured(data: &Data, target: usize) -> u64 {
+fn count_measured(data: &Dataset, target: usize) -> u64 {
     data.columns[target].iter().filter(|value| !value.is_nan()).count() as u64
 }

@@ -1,6 +1,6 @@
 //! Cross-validation, and what is learned from it.
 //!
-//! An [`Experiment`] names the rows, their folds and a method. `fitting` makes a fit for each fold,
+//! An [`CrossValidation`] names the rows, their folds and a method. `fitting` makes a fit for each fold,
 //! and `scoring` predicts each row by the fit that left it out, summing the errors (`score_sums`)
 //! into a [`Score`]. `importance` and `applicability` use the same folds.
 //!
@@ -18,7 +18,7 @@ mod scores;
 mod scoring;
 
 pub use self::applicability::Applicability;
-pub use self::experiment::{Experiment, Extent};
+pub use self::experiment::{CrossValidation, FitPurpose};
 pub use self::importance::{Importance, Permutation};
-pub use self::ridge_sums::{RidgeSums, Share};
-pub use self::scores::{Score, Tallies};
+pub use self::ridge_sums::{RidgeSums, ShardPosition};
+pub use self::scores::{Score, ScoreSums};

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::applicability::Applicability;
-use super::experiment::Experiment;
+use super::experiment::CrossValidation;
 use super::fold_moments::FoldMoments;
 use crate::models::calibration::Fit;
-use crate::models::data::{Data, Kind};
+use crate::models::data::{Dataset, TargetKind};
 use crate::models::estimators::{CALIBRATION_ROWS, FoldedData};
 use crate::models::folds::Folds;
 
@@ -26,7 +26,7 @@ pub struct RidgeSums {
 
 /// Where one shard's rows lie among all that are fitted together.
 #[derive(Clone, Copy, Archive, Serialize, Deserialize)]
-pub struct Share {
+pub struct ShardPosition {
     /// The rows of earlier shards.
     pub before: u64,
     /// The rows of all the shards.
@@ -36,12 +36,12 @@ pub struct Share {
 impl RidgeSums {
     /// Reads the experiment's rows once. Without a penalty, each fit will tune its own.
     pub fn new(
-        experiment: &Experiment,
+        experiment: &CrossValidation,
         with_random_folds: bool,
         penalty: Option<f64>,
-        position: Share,
+        position: ShardPosition,
     ) -> Result<Self> {
-        let Experiment { rows, folds, seed, .. } = *experiment;
+        let CrossValidation { rows, folds, seed, .. } = *experiment;
         let rows_before = position.before as usize;
         let random_folds = with_random_folds.then(|| folds.random(seed, rows_before));
         let (spatial, random) = FoldMoments::sum(experiment, random_folds.as_ref(), penalty)?;
@@ -74,9 +74,9 @@ impl RidgeSums {
         self.sample_folds.append(other.sample_folds);
     }
 
-    fn sample(&self) -> Data {
+    fn sample(&self) -> Dataset {
         let rows = self.sample_folds.rows();
-        Data {
+        Dataset {
             rows,
             axes: self.sample_axes.clone().into(),
             dimension: self.sample_axes.len() / rows,
@@ -87,7 +87,7 @@ impl RidgeSums {
     /// The fits of the first `fit_count` folds, and each target's R² on any random folds.
     pub fn fits(
         &self,
-        kinds: &[Kind],
+        kinds: &[TargetKind],
         fit_count: usize,
         seed: u64,
         context: &Context,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::models::data::Kind;
+use crate::models::data::TargetKind;
 use crate::stats::{Moments, spread, sum};
 
 #[derive(Clone, Archive, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ impl RunningVariance {
 
 /// R² of a target, given each row's predicted outputs; NaN if the measurements are constant.
 pub(super) fn r2<'a>(
-    kind: Kind,
+    kind: TargetKind,
     predictions: impl Iterator<Item = &'a [f64]>,
     measured: &[f64],
 ) -> f64 {
@@ -68,7 +68,7 @@ pub(super) fn r2<'a>(
 }
 
 impl TargetSums {
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: TargetKind) -> Self {
         let class_count = if kind.is_classes() { kind.outputs() } else { 0 };
         Self {
             n: 0.0,
@@ -84,7 +84,7 @@ impl TargetSums {
     /// Adds some rows, given each one's predicted outputs, and returns their predicted values.
     pub fn add(
         &mut self,
-        kind: Kind,
+        kind: TargetKind,
         predictions: &[&[f64]],
         measured: &[f64],
         radius: f64,
@@ -119,7 +119,7 @@ impl TargetSums {
             let (mean, deviation) = spread(&encoded);
             variance.merge(RunningVariance { count, mean, squares: count * deviation * deviation });
 
-            self.output_squared_error += if kind == Kind::Amount {
+            self.output_squared_error += if kind == TargetKind::Amount {
                 squared_error
             } else {
                 let pairs = predictions.iter().zip(&*encoded).filter(|(_, value)| !value.is_nan());

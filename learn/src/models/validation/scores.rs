@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::score_sums::TargetSums;
-use crate::models::data::Kind;
+use crate::models::data::TargetKind;
 use crate::stats::{Correlation, Moments, jackknife, mean_and_deviation};
 
 /// One target's scores. Any that cannot be had is NaN.
@@ -33,7 +33,7 @@ pub struct Score {
 
 /// The running sums from which the scores of some targets are made.
 #[derive(Archive, Serialize, Deserialize)]
-pub struct Tallies {
+pub struct ScoreSums {
     /// For each target, over the rows that are in a fold, and over any that are held out.
     pub(super) in_folds: Vec<TargetSums>,
     pub(super) held_out: Vec<TargetSums>,
@@ -41,8 +41,8 @@ pub struct Tallies {
     pub(super) by_unit: BTreeMap<(usize, u64), TargetSums>,
 }
 
-impl Tallies {
-    pub(super) fn new(kinds: &[Kind]) -> Self {
+impl ScoreSums {
+    pub(super) fn new(kinds: &[TargetKind]) -> Self {
         let empty = || kinds.iter().copied().map(TargetSums::new).collect();
         Self { in_folds: empty(), held_out: empty(), by_unit: BTreeMap::new() }
     }

@@ -6,17 +6,18 @@ use std::ops::Range;
 
 use landql_core::Result;
 
-use super::experiment::Experiment;
+use super::experiment::CrossValidation;
 use super::score_sums::TargetSums;
-use super::scores::{Score, Tallies};
+use super::scores::{Score, ScoreSums};
 use crate::models::calibration::Fit;
-use crate::models::data::{Data, Kind, output_ranges, reduce, total_outputs};
+use crate::models::data::{Dataset, TargetKind, output_ranges, total_outputs};
+use crate::parallel::map_reduce;
 use crate::stats::{Moments, sum};
 
 /// The most rows that are predicted at a time.
 const BATCH_ROWS: usize = 512;
 
-impl Experiment<'_> {
+impl CrossValidation<'_> {
     /// Each target's scores over the folds, and over any held-out rows, with each row predicted by
     /// its own fold's fit. `in_full` adds the correlations and the intervals.
     pub fn scores(&self, fits: &[Fit], in_full: bool) -> Result<[Vec<Score>; 2]> {
@@ -24,26 +25,26 @@ impl Experiment<'_> {
     }
 
     /// The sums that those are made from.
-    pub fn tallies(&self, fits: &[Fit], in_full: bool) -> Result<Tallies> {
+    pub fn tallies(&self, fits: &[Fit], in_full: bool) -> Result<ScoreSums> {
         let first = self.rows.gather(&[0], None)?;
         let origin = |values: &Vec<f64>| if values[0].is_nan() { 0.0 } else { values[0] };
         let origins = first.columns.iter().map(origin).collect();
         let scorer = Scorer { experiment: self, fits, in_full, origins };
 
-        let mut totals = Tallies::new(self.kinds);
+        let mut totals = ScoreSums::new(self.kinds);
         let merge = |sums| {
             totals.merge(sums);
             Ok(())
         };
         let pieces = self.piece_count();
         self.context.begin("Scoring", pieces as u64);
-        reduce(pieces, usize::MAX, self.context, |piece| scorer.score_piece(piece), merge)?;
+        map_reduce(pieces, usize::MAX, self.context, |piece| scorer.score_piece(piece), merge)?;
         Ok(totals)
     }
 }
 
 struct Scorer<'a> {
-    experiment: &'a Experiment<'a>,
+    experiment: &'a CrossValidation<'a>,
     fits: &'a [Fit],
     in_full: bool,
     /// A typical value of each target and control, as the origin of Gram matrices.
@@ -52,7 +53,7 @@ struct Scorer<'a> {
 
 /// Some rows of a piece that are in one fold.
 struct Batch<'a> {
-    data: &'a Data,
+    data: &'a Dataset,
     fold: usize,
     rows: &'a [usize],
     /// Each unit, and its range of `rows`. Empty unless the scores are wanted in full.
@@ -60,8 +61,8 @@ struct Batch<'a> {
 }
 
 impl Scorer<'_> {
-    fn score_piece(&self, piece: usize) -> Result<Tallies> {
-        let Experiment { rows: reader, kinds, folds, context, .. } = *self.experiment;
+    fn score_piece(&self, piece: usize) -> Result<ScoreSums> {
+        let CrossValidation { rows: reader, kinds, folds, context, .. } = *self.experiment;
         let data = reader.read(piece)?;
         let start = reader.starts()[piece];
         let fold_of = |row: usize| folds.fold(start + row);
@@ -72,7 +73,7 @@ impl Scorer<'_> {
             (0..data.rows).filter(|&row| fold_of(row) < self.fits.len()).collect();
         rows.sort_by_key(|&row| (fold_of(row), unit_of(row)));
 
-        let mut sums = Tallies::new(kinds);
+        let mut sums = ScoreSums::new(kinds);
         for fold_rows in rows.chunk_by(|&a, &b| fold_of(a) == fold_of(b)) {
             for rows in fold_rows.chunks(BATCH_ROWS) {
                 context.advance(0)?;
@@ -85,8 +86,8 @@ impl Scorer<'_> {
         Ok(sums)
     }
 
-    fn score_batch(&self, batch: &Batch, sums: &mut Tallies) -> Result<()> {
-        let Experiment { kinds, folds, .. } = *self.experiment;
+    fn score_batch(&self, batch: &Batch, sums: &mut ScoreSums) -> Result<()> {
+        let CrossValidation { kinds, folds, .. } = *self.experiment;
         let Batch { data, fold, rows, .. } = *batch;
         let fit = &self.fits[fold];
         let is_held_out = fold == folds.count;
@@ -113,7 +114,7 @@ impl Scorer<'_> {
             }
 
             // Only amounts have a correlation.
-            if kind == Kind::Amount {
+            if kind == TargetKind::Amount {
                 let columns: Vec<&Vec<f64>> =
                     [&predicted, &measured].into_iter().chain(&controls).collect();
                 let origin = [&[self.origins[target]; 2], &self.origins[kinds.len()..]].concat();

@@ -11,7 +11,7 @@ use super::GraphShape;
 use crate::kernel::FINE;
 use crate::table_data::TableData;
 use crate::vectors::{round, stride};
-use crate::{BLOCK, Block, Result, Rows, Watch};
+use crate::{BLOCK, Block, Result, RowList, Watch};
 
 /// A finer step could make a squared distance overflow.
 const MIN_STEP: f32 = FINE as f32 / 14_000.0;
@@ -67,7 +67,8 @@ impl CodeTable {
             };
 
             let vectors = read_block(table, block, watch)?;
-            for (position, vector) in Rows::of(&[*block]).positions().zip(vectors.chunks(stride)) {
+            for (position, vector) in RowList::of(&[*block]).positions().zip(vectors.chunks(stride))
+            {
                 let codes = &mut block_codes[(position - first) * stride..];
                 for (code, (axis, origin)) in codes.iter_mut().zip(vector.iter().zip(&shape.origin))
                 {
@@ -126,6 +127,6 @@ pub(super) fn fit_shape(
 /// The vectors of a block's rows, at unit length.
 fn read_block(table: &TableData, block: &Block, watch: &dyn Watch) -> Result<Vec<f32>> {
     watch.advance(0)?;
-    let positions: Vec<usize> = Rows::of(&[*block]).positions().collect();
+    let positions: Vec<usize> = RowList::of(&[*block]).positions().collect();
     table.directions(positions.into_iter())
 }

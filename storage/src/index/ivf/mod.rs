@@ -28,7 +28,7 @@ use super::request::TrialQuery;
 use crate::calibration::SearchEffort;
 use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::{Line, PACK, PACK_TAIL};
-use crate::{BLOCK, Result, Rows, Selection};
+use crate::{BLOCK, Result, RowList, Selection};
 
 /// The middle of the 4-bit codes, which stands for zero.
 const MIDDLE: f32 = 7.5;
@@ -177,7 +177,7 @@ impl Ivf {
     fn occupied_nodes(&self, coverage: &Coverage, among: &Selection) -> Result<Vec<bool>> {
         let mut occupied = vec![false; self.root() as usize + 1];
         for blocks in among.within(coverage.positions.clone()).chunks(16) {
-            for (block, offsets) in Rows::of(blocks).runs() {
+            for (block, offsets) in RowList::of(blocks).runs() {
                 let start = block * BLOCK - coverage.positions.start;
                 let lists: &[u32] =
                     self.file.slice(self.description.list_of, start..start + BLOCK)?;

@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
 
-use crate::models::data::{Embeddings, Kind};
+use crate::models::data::{Embeddings, TargetKind};
 
 pub(super) const BINS: usize = 256;
 
@@ -34,7 +34,7 @@ pub(crate) struct BinnedRows {
 /// Binned rows, with one target's value in each.
 pub(crate) struct LabelledRows<'a> {
     pub(super) binned: &'a BinnedRows,
-    pub(super) kind: Kind,
+    pub(super) kind: TargetKind,
     pub(super) values: &'a [f64],
 }
 
@@ -57,7 +57,7 @@ impl BinnedRows {
         Self { bytes, start, rows: rows.len(), edges }
     }
 
-    pub fn labelled<'a>(&'a self, kind: Kind, values: &'a [f64]) -> LabelledRows<'a> {
+    pub fn labelled<'a>(&'a self, kind: TargetKind, values: &'a [f64]) -> LabelledRows<'a> {
         LabelledRows { binned: self, kind, values }
     }
 

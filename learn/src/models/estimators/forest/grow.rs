@@ -13,7 +13,7 @@ use super::ForestSettings;
 use super::bins::BinnedRows;
 use super::histogram::{BootstrapRow, Cut, Histograms, RowBins, SLOTS};
 use super::tree::{Node, Tree};
-use crate::models::data::Kind;
+use crate::models::data::TargetKind;
 
 #[derive(Clone, Copy)]
 struct Split {
@@ -54,7 +54,7 @@ pub(super) struct Grower<'a> {
 impl<'a> Grower<'a> {
     pub fn new(
         binned: &'a BinnedRows,
-        kind: Kind,
+        kind: TargetKind,
         labels: &'a [[f32; 2]],
         settings: ForestSettings,
     ) -> Self {

@@ -10,7 +10,7 @@ use std::array;
 use std::hint::select_unpredictable;
 
 use super::bins::BINS;
-use crate::models::data::Kind;
+use crate::models::data::TargetKind;
 
 /// Axes are tried this many at a time, each in a *slot*. A row's bins for them are one word.
 pub(super) const SLOTS: usize = 8;
@@ -68,7 +68,7 @@ pub(super) struct Cut {
 
 /// The sums of the node that is being split.
 pub(super) struct Histograms {
-    kind: Kind,
+    kind: TargetKind,
     min_leaf_rows: usize,
     /// By slot, bin and lane. They are left at zero after each use.
     bins: Vec<f32>,
@@ -79,7 +79,7 @@ pub(super) struct Histograms {
 }
 
 impl Histograms {
-    pub fn new(kind: Kind, min_leaf_rows: usize) -> Self {
+    pub fn new(kind: TargetKind, min_leaf_rows: usize) -> Self {
         let lanes = REGRESSION_LANES.max(FIRST_OUTPUT + kind.outputs());
         Self {
             kind,

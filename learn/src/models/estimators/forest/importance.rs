@@ -14,14 +14,14 @@ use rayon::prelude::*;
 
 use super::tree::Tree;
 use super::{BATCH_ROWS, Forest};
-use crate::models::data::{Embeddings, Kind};
+use crate::models::data::{Embeddings, TargetKind};
 use crate::models::progress::TaskProgress;
 
 /// A forest, and some rows that it was not trained on.
 #[derive(Clone, Copy)]
 pub(crate) struct ForestTest<'a> {
     forest: &'a Forest,
-    kind: Kind,
+    kind: TargetKind,
     rows: Embeddings<'a>,
     measured: &'a [f64],
 }
@@ -29,7 +29,7 @@ pub(crate) struct ForestTest<'a> {
 impl Forest {
     pub(crate) fn tested_on<'a>(
         &'a self,
-        kind: Kind,
+        kind: TargetKind,
         rows: Embeddings<'a>,
         measured: &'a [f64],
     ) -> ForestTest<'a> {
@@ -207,7 +207,7 @@ mod tests {
         let binned = BinnedRows::new(rows, &(0..400).collect::<Vec<_>>());
         let settings = ForestSettings { trees: 7, depth: 9, leaf: None, axes: Some(2) };
         let context = Context::default();
-        for kind in [Kind::Amount, Kind::Angle] {
+        for kind in [TargetKind::Amount, TargetKind::Angle] {
             let progress = TaskProgress::new(&context, settings.trees);
             let forest =
                 Forest::grow(binned.labelled(kind, &values), settings, 0, &progress).unwrap();

@@ -20,7 +20,7 @@ use self::grow::Grower;
 use self::tree::{Node, Tree};
 use super::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors};
 use super::training::{INNER_FOLDS, TrainingSet};
-use crate::models::data::{Embeddings, Kind, output_ranges, total_outputs};
+use crate::models::data::{Embeddings, TargetKind, output_ranges, total_outputs};
 use crate::models::progress::TaskProgress;
 use crate::stats::{mean_and_deviation, mix};
 
@@ -49,7 +49,7 @@ impl ForestSettings {
     }
 
     /// Refuses settings whose trees could outgrow memory.
-    pub(crate) fn require_room(self, rows: usize, kinds: &[Kind], fits: usize) -> Result<()> {
+    pub(crate) fn require_room(self, rows: usize, kinds: &[TargetKind], fits: usize) -> Result<()> {
         let nodes_by_rows = rows as f64 / self.min_leaf_rows(rows) as f64;
         let nodes = nodes_by_rows.min(2_f64.powi(self.depth as i32 + 1));
         let node_bytes: usize =
@@ -85,15 +85,15 @@ impl Forest {
         // The trees work in single precision, so an amount is standardised first.
         let mut centres = vec![0.0; kind.outputs()];
         let mut scale = 1.0;
-        if kind == Kind::Amount {
+        if kind == TargetKind::Amount {
             let (mean, deviation) = mean_and_deviation(values.iter().copied());
             centres[0] = mean;
             scale = deviation.max(f64::MIN_POSITIVE);
         }
         let label = |&value: &f64| match kind {
-            Kind::Amount => [((value - centres[0]) / scale) as f32, 0.0],
-            Kind::Angle => [0, 1].map(|output| kind.encode(value, output) as f32),
-            Kind::Classes(_) => [value as f32, 0.0],
+            TargetKind::Amount => [((value - centres[0]) / scale) as f32, 0.0],
+            TargetKind::Angle => [0, 1].map(|output| kind.encode(value, output) as f32),
+            TargetKind::Classes(_) => [value as f32, 0.0],
         };
         let labels: Vec<[f32; 2]> = values.iter().map(label).collect();
 
@@ -189,7 +189,7 @@ pub(super) fn fit(
 
     let mut forests = grow_forests(&training.rows(), settings, training.seed)?;
     for (target, (forest, range)) in forests.iter_mut().zip(output_ranges(kinds)).enumerate() {
-        if kinds[target] == Kind::Amount && !test_rows.is_empty() {
+        if kinds[target] == TargetKind::Amount && !test_rows.is_empty() {
             let column = predictions[range.start..].iter_mut().step_by(total_outputs(kinds));
             forest.shrink(column.collect(), &data.pick(target, &test_rows));
         }
@@ -201,7 +201,11 @@ pub(super) fn fit(
 }
 
 /// For each row in turn, the outputs of all the targets, given a forest for each.
-pub(super) fn predict(forests: &[Forest], kinds: &[Kind], embeddings: Embeddings) -> Vec<f64> {
+pub(super) fn predict(
+    forests: &[Forest],
+    kinds: &[TargetKind],
+    embeddings: Embeddings,
+) -> Vec<f64> {
     let width = total_outputs(kinds);
     let mut predictions = vec![0.0; embeddings.count() * width];
     for (forest, range) in forests.iter().zip(output_ranges(kinds)) {

@@ -3,7 +3,7 @@
 use landql_core::{Context, Error, Result};
 
 use super::{Explanation, Transformer, TransformerSettings};
-use crate::models::data::{Embeddings, Kind};
+use crate::models::data::{Embeddings, TargetKind};
 use crate::models::estimators::training::TrainingSet;
 
 fn absent<T>() -> Result<T> {
@@ -25,7 +25,12 @@ impl Transformer {
         absent()
     }
 
-    pub(crate) fn explain(&self, _: &[Kind], _: Embeddings, _: &Context) -> Result<Explanation> {
+    pub(crate) fn explain(
+        &self,
+        _: &[TargetKind],
+        _: Embeddings,
+        _: &Context,
+    ) -> Result<Explanation> {
         absent()
     }
 }

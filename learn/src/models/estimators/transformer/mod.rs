@@ -21,7 +21,7 @@ pub struct TransformerSettings {
 /// A trained transformer. It is stored alike in every build.
 #[derive(Archive, Serialize, Deserialize)]
 pub struct Transformer {
-    /// The sizes in `landql_transformer::Shape`, after the axes and the outputs.
+    /// The sizes in `landql_transformer::NetworkShape`, after the axes and the outputs.
     sizes: [u32; 6],
     weights: Vec<f32>,
     /// The mean and standard deviation of each axis, and of each output.

@@ -1,10 +1,10 @@
 //! Trains and runs the network of `landql-transformer`, on standardised axes and outputs.
 
 use landql_core::{Context, Error, Result};
-use landql_transformer::{Examples, Recipe, Shape, Trained, train};
+use landql_transformer::{Examples, NetworkShape, Recipe, Trained, train};
 
 use super::{Explanation, Transformer, TransformerSettings};
-use crate::models::data::{Embeddings, Kind, Output, all_outputs, output_ranges, z_score};
+use crate::models::data::{Embeddings, Output, TargetKind, all_outputs, output_ranges, z_score};
 use crate::models::estimators::training::TrainingSet;
 use crate::models::progress::TaskProgress;
 use crate::stats::mean_and_deviation;
@@ -67,7 +67,8 @@ impl Transformer {
         let scaling_of = |&output: &Output| {
             mean_and_deviation(training_rows.iter().map(|&row| encoded(row, output))).into()
         };
-        let Shape { width, layers, heads, feed_forward, head, projections, .. } = recipe.shape;
+        let NetworkShape { width, layers, heads, feed_forward, head, projections, .. } =
+            recipe.shape;
         let mut model = Self {
             sizes: [width, layers, heads, feed_forward, head, projections].map(|size| size as u32),
             weights: Vec::new(),
@@ -114,7 +115,8 @@ impl Transformer {
 
         let [width, layers, heads, feed_forward, head, projections] =
             self.sizes.map(|size| size as usize);
-        let shape = Shape { axes, outputs, width, layers, heads, feed_forward, head, projections };
+        let shape =
+            NetworkShape { axes, outputs, width, layers, heads, feed_forward, head, projections };
         Ok(Trained::new(shape, &self.weights))
     }
 
@@ -130,7 +132,7 @@ impl Transformer {
 
     pub(crate) fn explain(
         &self,
-        kinds: &[Kind],
+        kinds: &[TargetKind],
         rows: Embeddings,
         context: &Context,
     ) -> Result<Explanation> {

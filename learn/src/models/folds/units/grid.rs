@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::linkage::{Bounds, Cell, Link, linked_sets};
-use super::{Census, IrregularBlock};
+use super::{BlockCounts, IrregularBlock};
 use crate::models::folds::blocks::Blocks;
 
 /// The side of a block, in cells.
@@ -20,7 +20,7 @@ pub(super) struct CellGrid {
 
 impl CellGrid {
     /// It starts after the widest stretch of longitudes that has no rows.
-    pub fn new(counts: &Census, block_degrees: f64) -> Self {
+    pub fn new(counts: &BlockCounts, block_degrees: f64) -> Self {
         let blocks_round = (360.0 / block_degrees) as i64;
         let block_column = |key| i64::from(Blocks::position(key).1).div_euclid(CELLS_PER_SIDE);
         let mut occupied: Vec<i64> = counts.0.iter().map(|&(key, _)| block_column(key)).collect();

@@ -3,7 +3,7 @@
 //! Nearby rows are near copies, so a unit's border should run where there are no sites. A plain
 //! grid ignores that, and cuts fields and cities in two. Here the grid is only the last resort:
 //!
-//! 1. Rows are counted in small cells. All the rest works on those counts ([`Census`]), which
+//! 1. Rows are counted in small cells. All the rest works on those counts ([`BlockCounts`]), which
 //!    shards can add up, and which stay small however many rows there are.
 //! 2. Cells nearer than half a block are linked. A linked set under three blocks wide is a
 //!    *cluster*, and is one unit.
@@ -28,9 +28,9 @@ use super::counts::sum_by_key;
 /// How many rows to train on lie in each occupied block of a grid, by its key. Held-out rows
 /// occupy a block, but do not count.
 #[derive(Default, Archive, Serialize, Deserialize)]
-pub struct Census(Vec<(u64, u64)>);
+pub struct BlockCounts(Vec<(u64, u64)>);
 
-impl Census {
+impl BlockCounts {
     /// Counts the rows at some points.
     pub fn new(grid: Blocks, points: &[Point], is_held_out: impl Fn(usize) -> bool + Sync) -> Self {
         const CHUNK_ROWS: usize = 1 << 16;

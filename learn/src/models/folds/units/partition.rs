@@ -8,7 +8,7 @@ use landql_core::words::{counted, distance};
 
 use super::grid::{CELLS_PER_SIDE, CellGrid};
 use super::linkage::{Bounds, Cell, Link, linked_sets};
-use super::{Census, SpatialUnits};
+use super::{BlockCounts, SpatialUnits};
 use crate::models::folds::blocks::Blocks;
 use crate::models::folds::counts::sum_by_key;
 use crate::stats::{LEAST_UNITS, mix};
@@ -54,7 +54,7 @@ impl Partition {
     pub fn new(
         stated: Option<Blocks>,
         wanted: usize,
-        mut count_rows: impl FnMut(Blocks) -> Result<Census>,
+        mut count_rows: impl FnMut(Blocks) -> Result<BlockCounts>,
     ) -> Result<Self> {
         if let Some(blocks) = stated {
             let mut sizes = count_rows(blocks)?.0;
@@ -96,7 +96,7 @@ impl Partition {
         Ok(best)
     }
 
-    fn with_blocks_of(degrees: f64, counts: &Census) -> Self {
+    fn with_blocks_of(degrees: f64, counts: &BlockCounts) -> Self {
         let grid = CellGrid::new(counts, degrees);
         let cells: Vec<Cell> = counts.0.iter().map(|&(key, _)| grid.cell(key)).collect();
         let rows_in: AHashMap<u64, u64> = counts.0.iter().copied().collect();

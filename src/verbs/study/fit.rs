@@ -1,0 +1,172 @@
+//! Fits a set of targets without each fold in turn, and scores each fit on the fold it left out.
+//!
+//! Ridge is fitted from sums over the rows, and every model is scored from tallies over them. Both
+//! add up across pieces.
+
+use std::sync::Arc;
+
+use landql_core::{Context, Result};
+use landql_learn::models::{
+    Applicability, Fit, FitPurpose, Method, RidgeSums, Score, ScoreSums, ShardPosition,
+};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::pieces::FoldedRows;
+use super::set::TargetSet;
+use super::{Failures, Study};
+use crate::shards::SplitWork;
+
+/// What fits are made for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Validate,
+    Predict,
+    /// To predict, and to say how well.
+    Store,
+}
+
+impl Purpose {
+    /// How many of the first fits are scored.
+    fn scored(self, fits: usize) -> usize {
+        match self {
+            Self::Validate => fits,
+            Self::Predict => 0,
+            // The last is the fit on all the folds.
+            Self::Store => fits - 1,
+        }
+    }
+}
+
+/// The fits of some targets that share their rows.
+pub(crate) struct SetFits {
+    pub set: TargetSet,
+    pub fits: Vec<Fit>,
+    /// Each target's skill on random folds, to validate.
+    pub random_skills: Vec<f64>,
+    /// Each target's scores in the folds, if any fit is scored.
+    pub fold_scores: Vec<Score>,
+    /// The same on held-out rows.
+    pub held_out_scores: Vec<Score>,
+    /// To predict.
+    pub area: Option<Applicability>,
+}
+
+impl Study {
+    /// Calls `take` with the fits of each set of targets that can be fitted.
+    pub fn fit_each_set(
+        &self,
+        purpose: Purpose,
+        context: &Arc<Context>,
+        mut take: impl FnMut(SetFits),
+    ) -> Result<Failures> {
+        self.for_each_set(context, &mut |set| {
+            if let (Method::Forest(_), Purpose::Validate) = (self.method, purpose) {
+                // Forests share nothing between targets, and are too large to hold for many.
+                for member in 0..set.targets.len() {
+                    take(self.fit(set.only(member), purpose, context)?);
+                }
+            } else {
+                take(self.fit(set, purpose, context)?);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn fit(&self, set: TargetSet, purpose: Purpose, context: &Arc<Context>) -> Result<SetFits> {
+        let seed = self.sampler.seed;
+        let extent =
+            if purpose == Purpose::Validate { FitPurpose::Validate } else { FitPurpose::Predict };
+
+        let mut sums = None;
+        if let Method::Ridge { penalty } = self.method {
+            let piece_rows = set.counts.used_by_piece.clone();
+            let with_random_folds = purpose == Purpose::Validate;
+            sums =
+                set.rows.run(&SumForRidge { penalty, with_random_folds, piece_rows }, context)?;
+        }
+        let (mut fits, random_skills) = match &sums {
+            Some(sums) => {
+                let has_held_out = set.counts.training < set.counts.used();
+                let count = extent.fits(set.layout.assignment.folds(), has_held_out);
+                let kinds: Vec<_> = set.targets.iter().map(|target| target.kind).collect();
+                sums.fits(&kinds, count, seed, context)?
+            }
+            None => set.experiment(self, context).run(extent)?,
+        };
+
+        // The rows of shards are out of reach, but their sums keep an even few of them.
+        let sums_of_shards = sums.filter(|_| set.rows.in_place().is_none());
+
+        // The step owns the fits that it scores, so that it can be sent.
+        let unscored = fits.split_off(purpose.scored(fits.len()));
+        let in_full = purpose == Purpose::Validate || sums_of_shards.is_some();
+        let step = ScoreFits { fits, in_full };
+        let tallies = if step.fits.is_empty() { None } else { set.rows.run(&step, context)? };
+        let [fold_scores, held_out_scores] =
+            tallies.map(|tallies| tallies.scores(seed)).unwrap_or_default();
+        let mut fits = step.fits;
+        fits.extend(unscored);
+
+        let area = match (purpose, sums_of_shards) {
+            (Purpose::Validate, _) => None,
+            (_, Some(sums)) => Some(sums.area(seed)),
+            (_, None) => Some(Applicability::of(&set.experiment(self, context))?),
+        };
+
+        Ok(SetFits { set, fits, random_skills, fold_scores, held_out_scores, area })
+    }
+}
+
+/// The step that sums all that ridge needs of its rows.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct SumForRidge {
+    penalty: Option<f64>,
+    with_random_folds: bool,
+    /// The rows of each piece, so that each knows where its own lie among them all.
+    piece_rows: Vec<u64>,
+}
+
+impl SplitWork for SumForRidge {
+    const NAME: &'static str = "sum";
+    const PROGRESS: &'static str = "Fitting ridge";
+    const IS_BULKY: bool = true;
+    type Piece = FoldedRows;
+    type Partial = RidgeSums;
+
+    fn partial(&self, rows: &FoldedRows, index: usize, context: &Context) -> Result<RidgeSums> {
+        let share = ShardPosition {
+            before: self.piece_rows[..index].iter().sum(),
+            of: self.piece_rows.iter().sum(),
+        };
+        let experiment = rows.experiment(Method::Ridge { penalty: self.penalty }, context);
+        RidgeSums::new(&experiment, self.with_random_folds, self.penalty, share)
+    }
+
+    fn merge(total: &mut RidgeSums, next: RidgeSums) {
+        total.merge(next);
+    }
+}
+
+/// The step that tests each fold's fit on the rows of that fold.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct ScoreFits {
+    fits: Vec<Fit>,
+    /// Whether to tally for the correlations and the intervals too.
+    in_full: bool,
+}
+
+impl SplitWork for ScoreFits {
+    const NAME: &'static str = "score";
+    const PROGRESS: &'static str = "Scoring";
+    type Piece = FoldedRows;
+    type Partial = ScoreSums;
+
+    fn partial(&self, rows: &FoldedRows, _: usize, context: &Context) -> Result<ScoreSums> {
+        // The fits are of any model: tallying does not look at the method.
+        rows.experiment(Method::Ridge { penalty: None }, context).tallies(&self.fits, self.in_full)
+    }
+
+    fn merge(total: &mut ScoreSums, next: ScoreSums) {
+        total.merge(next);
+    }
+}

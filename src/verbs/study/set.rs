@@ -1,0 +1,295 @@
+//! Sorts a study's targets into sets that share their rows, and puts those rows into folds.
+
+use std::sync::Arc;
+
+use landql_core::words::counted;
+use landql_core::{Context, Result};
+use landql_geo::StoredArea;
+use landql_learn::models::{BlockCounts, Blocks, CrossValidation, Method, Partition};
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::design::{LEAST_ROWS, too_few_rows};
+use super::pieces::{
+    FoldSpec, FoldedRows, SetRecipe, SetRows, StudyRecipe, StudyRows, UnplacedRows,
+};
+use super::survey::{RowCounts, SurveyTargets, TargetSurvey};
+use super::target::{CODE_TEST_ROWS, code_test_columns, code_test_rows};
+use super::{Failures, FoldLayout, Study, Target, Units};
+use crate::shards::{ShardedTable, Split, SplitWork, require_sendable};
+use crate::verbs::sampling::{TargetSample, ValueColumn};
+
+/// Targets that share their rows, with those rows in folds.
+pub(crate) struct TargetSet {
+    /// Indexes among the study's targets.
+    pub indexes: Vec<usize>,
+    pub targets: Vec<Target>,
+    pub layout: FoldLayout,
+    pub(super) counts: RowCounts,
+    /// Whether the rows are only a sample of those that are measured.
+    pub(super) is_sampled: bool,
+    pub(super) rows: Split<FoldedRows>,
+}
+
+type SetWork<'a> = &'a mut dyn FnMut(TargetSet) -> Result<()>;
+
+/// The rows of some of a study's targets: a sample in place, or all of a sharded table's.
+pub(super) struct StudyInput<'a> {
+    study: &'a Study,
+    rows: Split<StudyRows>,
+    /// Those targets' indexes among the study's. A *member* is a place in this list.
+    indexes: Vec<usize>,
+    is_sampled: bool,
+    context: &'a Arc<Context>,
+}
+
+impl Study {
+    /// Calls `work` for each set of targets that share their rows.
+    pub fn for_each_set(&self, context: &Arc<Context>, work: SetWork) -> Result<Failures> {
+        let mut failures = Failures::default();
+        if let Some(table) = self.table_to_sum().cloned() {
+            let indexes: Vec<usize> = (0..self.targets.len()).collect();
+            let groups = table.single_shards()?;
+            let rows = Split::Shards { table, groups, recipe: self.recipe(&indexes) };
+            let input = StudyInput { study: self, rows, indexes, is_sampled: false, context };
+            input.for_each_set(&mut failures, work)?;
+        } else {
+            self.sampler.for_each_sample(&self.targets, &self.controls, context, |sample| {
+                StudyInput::of(self, sample, context)?.for_each_set(&mut failures, work)
+            })?;
+        }
+        Ok(failures)
+    }
+
+    /// The sharded table, if the study can run on all its rows where they are.
+    fn table_to_sum(&self) -> Option<&ShardedTable> {
+        // Buffers and groups reach into other shards, and blocks need coordinates.
+        let can_sum = matches!(self.method, Method::Ridge { .. })
+            && self.design.buffer_km == 0.0
+            && !self.design.is_grouped
+            && self.sampler.columns.location.coordinates.is_some()
+            && self.sampler.stated_rows.is_none();
+        ShardedTable::of_plan(&self.sampler.plan).filter(|_| can_sum)
+    }
+
+    fn recipe(&self, indexes: &[usize]) -> StudyRecipe {
+        StudyRecipe {
+            targets: indexes.iter().map(|&index| self.targets[index].expr.clone()).collect(),
+            location: self.sampler.columns.location.clone(),
+            hold_out: self.design.hold_out.as_ref().map(StoredArea::from),
+        }
+    }
+}
+
+impl<'a> StudyInput<'a> {
+    pub fn of(study: &'a Study, sample: TargetSample, context: &'a Arc<Context>) -> Result<Self> {
+        let TargetSample { pieces, targets: indexes, presence, is_partial } = sample;
+        let unplaced = if study.design.buffer_km > 0.0 {
+            UnplacedRows::LeftOut
+        } else if study.design.is_grouped {
+            UnplacedRows::Used
+        } else {
+            UnplacedRows::UsedIfAll
+        };
+        let rows = StudyRows::new(pieces, presence, &study.recipe(&indexes), unplaced, context)?;
+        let rows = Split::InPlace(Arc::new(rows));
+        Ok(Self { study, rows, indexes, is_sampled: is_partial, context })
+    }
+
+    pub fn for_each_set(&self, failures: &mut Failures, work: SetWork) -> Result<()> {
+        let surveys = self.survey()?;
+
+        let mut sets: Vec<Vec<(usize, Target)>> = Vec::new();
+        for (member, survey) in surveys.iter().enumerate() {
+            let has_same_rows = |other: usize| surveys[other].same_rows_as == survey.same_rows_as;
+            let set = sets.iter().position(|set| has_same_rows(set[0].0));
+            match (self.judge(member, survey)?, set) {
+                (Ok(target), Some(set)) => sets[set].push((member, target)),
+                (Ok(target), None) => sets.push(vec![(member, target)]),
+                (Err(reason), _) => failures.0.push((self.indexes[member], reason)),
+            }
+        }
+
+        // On shards, sets that share their rows in the first shards are fitted next to each other.
+        if self.rows.in_place().is_none() {
+            sets.sort_by_key(|set| &surveys[set[0].0].same_rows_as);
+        }
+
+        // The transformer learns its targets together, from whichever each row has.
+        let learns_together = matches!(self.study.method, Method::Transformer(_));
+        if learns_together && !sets.is_empty() {
+            sets = vec![sets.concat()];
+        }
+
+        for set in sets {
+            let (members, targets): (Vec<usize>, Vec<Target>) = set.into_iter().unzip();
+            let counts = match self.rows.in_place() {
+                Some(rows) if learns_together => RowCounts::of(rows, &rows.measured(&members)),
+                _ => surveys[members[0]].counts.clone(),
+            };
+            match self.in_folds(&members, targets, counts)? {
+                Ok(set) => work(set)?,
+                Err(reason) => {
+                    for index in members.iter().map(|&member| self.indexes[member]) {
+                        failures.0.push((index, self.study.cannot_model(index, &reason)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn survey(&self) -> Result<Vec<TargetSurvey>> {
+        let Study { targets, task, .. } = self.study;
+        let series = || self.indexes.iter().map(|&index| &targets[index]);
+        let step = SurveyTargets {
+            targets: series().map(|series| series.expr.clone()).collect(),
+            values_wanted: series().map(|series| Target::values_wanted(series, *task)).collect(),
+        };
+        let surveys = self.rows.run(&step, self.context)?;
+        Ok(surveys.unwrap_or_else(|| vec![TargetSurvey::default(); self.indexes.len()]))
+    }
+
+    /// What a member is, by its survey. The inner error says why it cannot be a target.
+    fn judge(&self, member: usize, survey: &TargetSurvey) -> Result<Result<Target>> {
+        let study = self.study;
+        let index = self.indexes[member];
+        let measured = survey.counts.measured as usize;
+        if measured < LEAST_ROWS {
+            return Ok(Err(study.cannot_model(index, &too_few_rows(measured, LEAST_ROWS))));
+        }
+
+        let series = &study.targets[index];
+        Target::judge(series, study.task, measured, &survey.values, || {
+            let columns = code_test_columns(series, &study.sampler.columns);
+            if let Some(rows) = self.rows.in_place() {
+                let picked = code_test_rows(&rows.pieces, &rows.presence[member])?;
+                return columns.read_all(&picked, &Context::default());
+            }
+            let present = study.sampler.plan.clone().filtered(vec![series.expr.clone().not_null()]);
+            columns.sample(&present, CODE_TEST_ROWS, self.context)
+        })
+    }
+
+    /// Puts a set's rows into folds. The inner error says why there are none.
+    fn in_folds(
+        &self,
+        members: &[usize],
+        targets: Vec<Target>,
+        mut counts: RowCounts,
+    ) -> Result<Result<TargetSet>> {
+        let &Self { study, context, is_sampled, .. } = self;
+        let unplaced = counts.measured - counts.used();
+        if unplaced > 0 {
+            let rows = counted(unplaced as usize, "measurement");
+            context.note(format!("{rows} of {} without coordinates took no part", targets[0].name));
+        }
+        if let Err(reason) = study.design.require_enough(counts.training, counts.used()) {
+            return Ok(Err(reason));
+        }
+
+        // A model reads the targets, and then any controls.
+        let indexes: Vec<usize> = members.iter().map(|&member| self.indexes[member]).collect();
+        let exprs = indexes.iter().map(|&index| &study.targets[index].expr);
+        let values = targets.iter().zip(exprs).map(|(target, expr)| target.column(expr));
+        let controls = study.controls.iter().map(ValueColumn::amounts);
+        let columns = study.sampler.columns.embedding_with(values.chain(controls).collect());
+
+        let recipe = || {
+            require_sendable(columns.exprs())?;
+            Ok(SetRecipe { study: study.recipe(&indexes[..1]), columns: columns.clone() })
+        };
+        let mut rows = self.rows.refine(|rows| rows.of_set(members, columns.clone()), recipe)?;
+        rows.skip_empty(&counts.used_by_piece);
+        counts.used_by_piece.retain(|&rows| rows > 0);
+
+        let (layout, known_keys) = match self.layout(&rows)? {
+            (Ok(layout), keys) => (layout, keys),
+            (Err(reason), _) => return Ok(Err(reason)),
+        };
+        let kinds = targets.iter().map(|target| target.kind).collect();
+        let buffer_km = study.design.buffer_km;
+        let spec = FoldSpec { layout, buffer_km, kinds, seed: study.sampler.seed };
+        let in_folds = |rows: &SetRows| {
+            let keys =
+                known_keys.map_or_else(|| rows.unit_keys(&spec.layout.units, context), Ok)?;
+            rows.in_folds(&spec, keys, context)
+        };
+        let rows = rows.refine(in_folds, || Ok((recipe()?, spec.clone())))?;
+        Ok(Ok(TargetSet { indexes, targets, layout: spec.layout, counts, is_sampled, rows }))
+    }
+
+    /// Divides rows into units and assigns those to folds, or says why it cannot. It also gives the
+    /// key of each row's unit, if it had to find those.
+    fn layout(&self, rows: &Split<SetRows>) -> Result<(Result<FoldLayout>, Option<Vec<u64>>)> {
+        let &Self { study: Study { design, .. }, context, .. } = self;
+        let (rows, units) = match rows.in_place() {
+            Some(rows) if design.is_grouped => (rows, Units::Groups),
+            Some(rows) if rows.locations.point(0).is_none() => {
+                context.note(
+                    "without coordinates the folds are random, which flatters a model if rows are \
+                    alike; OPTIONS (group = column) keeps such rows together",
+                );
+                (rows, Units::Rows)
+            }
+            _ => {
+                let partition = Partition::new(design.blocks, 2 * design.folds, |grid| {
+                    Ok(BlockCounts::merged(
+                        rows.run(&TakeCensus { grid }, context)?.unwrap_or_default(),
+                    ))
+                })?;
+                return Ok((design.spatial_layout(&partition, context), None));
+            }
+        };
+
+        let keys = rows.unit_keys(&units, context)?;
+        let training = (0..keys.len()).filter(|&row| !rows.is_held_out[row]);
+        Ok((design.keyed_layout(units, training.map(|row| keys[row])), Some(keys)))
+    }
+}
+
+/// The step that counts a set's rows in a grid, from which its spatial units are found.
+#[derive(Archive, Serialize, Deserialize)]
+pub(super) struct TakeCensus {
+    grid: Blocks,
+}
+
+impl SplitWork for TakeCensus {
+    const NAME: &'static str = "blocks";
+    const PROGRESS: &'static str = "Dealing the folds";
+    type Piece = SetRows;
+    /// One for each piece, as adding them up all at once takes only one sort.
+    type Partial = Vec<BlockCounts>;
+
+    fn partial(&self, rows: &SetRows, _: usize, context: &Context) -> Result<Vec<BlockCounts>> {
+        context.check()?;
+        Ok(vec![BlockCounts::new(self.grid, &rows.locations.points, |row| rows.is_held_out[row])])
+    }
+
+    fn merge(total: &mut Vec<BlockCounts>, next: Vec<BlockCounts>) {
+        total.extend(next);
+    }
+}
+
+impl TargetSet {
+    /// Its rows, which must be at hand, as they are for any model but ridge.
+    fn rows_in_place(&self) -> &FoldedRows {
+        self.rows.in_place().expect("only ridge runs on shards")
+    }
+
+    /// The study's model on its rows, which must be at hand.
+    pub fn experiment<'a>(&'a self, study: &Study, context: &'a Context) -> CrossValidation<'a> {
+        self.rows_in_place().experiment(study.method, context)
+    }
+
+    /// One of its targets alone, on the same folds. Its rows must be at hand.
+    pub(super) fn only(&self, member: usize) -> Self {
+        Self {
+            indexes: vec![self.indexes[member]],
+            targets: vec![self.targets[member].clone()],
+            layout: self.layout.clone(),
+            counts: self.counts.clone(),
+            is_sampled: self.is_sampled,
+            rows: Split::InPlace(Arc::new(self.rows_in_place().only_target(member))),
+        }
+    }
+}

@@ -21,7 +21,11 @@
 
 #![cfg_attr(
     not(feature = "ask"),
-    allow(dead_code, reason = "the verbs that are left out share much with the rest")
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the verbs that are left out share much with the rest"
+    )
 )]
 
 #[cfg(feature = "ask")]
@@ -30,6 +34,7 @@ mod ask;
 #[doc(hidden)]
 pub mod cli;
 mod database;
+#[cfg(feature = "formats")]
 pub mod demo;
 #[cfg(feature = "ask")]
 pub mod eval;

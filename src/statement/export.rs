@@ -140,7 +140,6 @@ impl Runner<'_> {
 
     #[cfg(not(feature = "pictures"))]
     fn draw(&self, _: &Planner, _: &Source, _: &Path, _: bool, _: &[Setting]) -> Result<String> {
-        Err(Error::invalid("this build draws no pictures")
-            .help("build it with --features pictures"))
+        Err(Error::needs_feature("drawing", "pictures"))
     }
 }

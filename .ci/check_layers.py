@@ -2,7 +2,8 @@
 
 Crates are checked against LAYERS. Within a crate, of two sibling modules at most one may use the
 other, directly or by way of others. A module and its parent may use each other, as a folder's
-mod.rs is both its interface and the home of what its files share.
+mod.rs is both its interface and the home of what its files share. Uses are found from paths, so
+a call of a method, on a type that is defined in the parent, is not one.
 
 Usage: check_layers.py [REPOSITORY]
 """
@@ -54,7 +55,8 @@ def check_crates(root: Path) -> Iterator[str]:
             yield f"{folder} has no place in LAYERS"
             continue
         manifest = tomllib.loads((root / folder / "Cargo.toml").read_text())
-        for name in manifest["dependencies"]:
+        kinds = ("dependencies", "dev-dependencies", "build-dependencies")
+        for name in [name for kind in kinds for name in manifest.get(kind, {})]:
             used = name.removeprefix("landql-")
             if used != name and used not in LAYERS[folder].split():
                 yield f"{folder}/Cargo.toml uses {name}, which is not beneath it"

@@ -6,6 +6,7 @@
 //! parallel work in rayon's current pool.
 //!
 //! ```
+//! # #[cfg(all(feature = "formats", feature = "gazetteer"))] {
 //! # let dir = tempfile::tempdir()?;
 //! let db = landql::Database::open(dir.path().join("tour.lql"))?;
 //! db.insert("demo", landql::demo::table(1.0))?;
@@ -16,6 +17,7 @@
 //! for batch in results {
 //!     assert_eq!(batch?.num_rows(), 3);
 //! }
+//! # }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

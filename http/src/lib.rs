@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Words a failure to connect, send or receive, and says whether it may pass.
-    pub fn setback(&self, address: &Uri, error: ureq::Error) -> AttemptError {
+    pub fn attempt_error(&self, address: &Uri, error: ureq::Error) -> AttemptError {
         let host = address.host().unwrap_or_default();
         let failed =
             |why: &dyn std::fmt::Display| format!("the connection to {host} failed: {why}");

@@ -65,7 +65,7 @@ impl AttemptError {
         Self::Passing { why, asked: None }
     }
 
-    /// For a status that [may pass](may_pass). 429 asks for a wait even if it names none.
+    /// For a status that [may pass](is_transient). 429 asks for a wait even if it names none.
     pub fn busy(why: String, status: StatusCode, asked: Option<Duration>) -> Self {
         let implied = (status == StatusCode::TOO_MANY_REQUESTS).then_some(Duration::ZERO);
         Self::Passing { why, asked: asked.or(implied) }
@@ -262,11 +262,11 @@ mod tests {
             retries: &Retries,
             seed: u64,
             back_at: f64,
-            setback: impl Fn() -> AttemptError,
+            failure: impl Fn() -> AttemptError,
         ) -> Result<()> {
             let attempt = || {
                 locked(&self.attempts).push(self.seconds());
-                if self.seconds() >= back_at { Ok(()) } else { Err(setback()) }
+                if self.seconds() >= back_at { Ok(()) } else { Err(failure()) }
             };
             retries.run_with(self, seed, self, attempt, Error::invalid)
         }

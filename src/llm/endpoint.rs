@@ -1,6 +1,6 @@
 //! A model behind an OpenAI-compatible chat endpoint.
 //!
-//! Each attempt ends in a reply, a setback that may pass, or an error. `landql_http` times the
+//! Each attempt ends in a reply, a failure that may pass, or an error. `landql_http` times the
 //! retries, and `reply` reads what the service sent.
 
 use std::sync::Arc;
@@ -119,7 +119,7 @@ impl ChatEndpoint {
                     .into()
             }
             ureq::Error::BodyExceedsLimit(_) => self.unusable("is larger than 4 MiB").into(),
-            error => client.setback(address, error),
+            error => client.attempt_error(address, error),
         };
         let mut response = request.send(body).map_err(broken)?;
         let body = response.body_mut().with_config().limit(LARGEST_BODY).read_to_vec();
@@ -127,7 +127,12 @@ impl ChatEndpoint {
 
         if !response.status().is_success() {
             let reply = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
-            return Err(self.setback(address, response.status(), &ServiceError::of(&reply), asked));
+            return Err(self.attempt_error(
+                address,
+                response.status(),
+                &ServiceError::of(&reply),
+                asked,
+            ));
         }
 
         let reply = self.parse(&body.map_err(broken)?)?;
@@ -140,7 +145,7 @@ impl ChatEndpoint {
                 let reported = ServiceError::of(&reply);
                 Err(match reported.status() {
                     Some(status) if http::is_transient(status) || is_spent(status, &reported) => {
-                        self.setback(address, status, &reported, asked)
+                        self.attempt_error(address, status, &reported, asked)
                     }
                     _ => self.faulty(fault, &reported).into(),
                 })
@@ -149,7 +154,7 @@ impl ChatEndpoint {
     }
 
     /// Words the status of a failed request, and says whether it may pass.
-    fn setback(
+    fn attempt_error(
         &self,
         address: &Uri,
         status: StatusCode,

@@ -48,7 +48,7 @@ impl Cluster {
         Self { workers: None, local: Arc::new(local) }
     }
 
-    /// Starts a job. Each part comes after its affinity, which is the number of [`Job::parts`].
+    /// Starts a job. Each part comes after its affinity, as in [`Job::parts`].
     pub(super) fn dispatch<T: ShardTask>(
         &self,
         task: &T,
@@ -63,10 +63,15 @@ impl Cluster {
 
         let count = job.parts.len();
         context.begin(T::PROGRESS, count as u64);
-        let mut replies = self.start(job, context)?;
+        // The replies are read later, so the span is entered again for each.
+        let span = tracing::debug_span!("job", name = T::NAME, parts = count);
+        let mut replies = span.in_scope(|| self.start(job, context))?;
 
         let context = context.clone();
-        Ok(Box::new((0..count).map(move |_| decode(&next_reply(&mut replies, &context)?))))
+        Ok(Box::new((0..count).map(move |_| {
+            let _entered = span.enter();
+            decode(&next_reply(&mut replies, &context)?)
+        })))
     }
 
     fn start(&self, job: Job, context: &Arc<Context>) -> Result<Replies> {

@@ -1,5 +1,5 @@
-//! `IMPORT` of files. The work is `landql_formats`'s, and
-//! this gives it a transaction and the statement's values.
+//! `IMPORT` of files. The work is `landql_formats`'s, and this gives it a transaction and the
+//! statement's values.
 
 use landql_core::Result;
 use landql_core::value::Type::Integer;

@@ -52,9 +52,11 @@ fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
     let plan = planner.source_to_show(source)?;
     let Source::Query(query) = source else { return Ok(plan) };
     let mut query = query.clone();
-    let missing = Vec::from_iter(
-        ["lon", "lat", "similarity"].into_iter().filter(|name| plan.position(name).is_none()),
-    );
+    let missing: Vec<&str> = ["lon", "lat", "similarity"]
+        .into_iter()
+        .filter(|name| plan.position(name).is_none())
+        .collect();
+
     match &mut query.body {
         Body::Select(select)
             if select.similar.is_some() && !select.distinct && !missing.is_empty() =>

@@ -2,8 +2,8 @@
 //!
 //! A row's **position** counts through the table's segments, each padded to whole blocks.
 //! Positions mean something only within one snapshot. A [`Block`] is a mask over 256 consecutive
-//! positions, a [`Selection`] is a set of rows made of blocks, and [`RowList`] is a list, which keeps
-//! the order that it is given.
+//! positions, a [`Selection`] is a set of rows made of blocks, and [`RowList`] is a list, which
+//! keeps the order that it is given.
 
 use std::ops::Range;
 use std::sync::OnceLock;

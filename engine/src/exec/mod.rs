@@ -58,7 +58,6 @@ pub trait Operator: Any + Send + Sync {
     /// Its line in `EXPLAIN`.
     fn explain(&self, context: &Context) -> Result<String>;
 
-    /// The plans that it reads, which `EXPLAIN` shows beneath it.
     /// What traces call it: the name of its type.
     fn name(&self) -> &'static str {
         let path = std::any::type_name::<Self>();
@@ -66,6 +65,7 @@ pub trait Operator: Any + Send + Sync {
         without_parameters.rsplit("::").next().unwrap_or(path)
     }
 
+    /// The plans that it reads, which `EXPLAIN` shows beneath it.
     fn inputs(&self) -> Vec<&Plan> {
         Vec::new()
     }

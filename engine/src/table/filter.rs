@@ -51,7 +51,7 @@ impl TableFilter {
         let mut zones: Vec<Zone> = self.table.zones().collect();
         zones.reverse();
         while let Some(zone) = zones.pop() {
-            if !self.is_transient(zone, &mut unsettled)? {
+            if !self.may_pass(zone, &mut unsettled)? {
                 continue;
             }
             if !unsettled.is_empty() && !zone.is_block() {
@@ -74,7 +74,7 @@ impl TableFilter {
 
     /// Whether any row of a zone may pass. If so, `unsettled` gets the conditions that some row
     /// may fail.
-    fn is_transient(&self, zone: Zone, unsettled: &mut Vec<usize>) -> Result<bool> {
+    fn may_pass(&self, zone: Zone, unsettled: &mut Vec<usize>) -> Result<bool> {
         let bounds = |column| {
             let stored = stored_column(&self.table, column);
             Ok(stored.map(|column| self.table.bounds(column, zone)).transpose()?)

@@ -222,7 +222,8 @@ impl RemoteFile {
             let request = self.client.agent(&address)?.get(&address);
             let request =
                 request.header("Range", format!("bytes={}-{}", range.start, range.end - 1));
-            let response = request.call().map_err(|error| self.client.setback(&address, error))?;
+            let response =
+                request.call().map_err(|error| self.client.attempt_error(&address, error))?;
 
             match header(response.headers(), "location") {
                 Some(location) if response.status().is_redirection() => {
@@ -255,7 +256,7 @@ impl RemoteFile {
                     return Err(AttemptError::passing("the reply had the wrong length".into()));
                 }
                 Ok(_) => {}
-                Err(error) => return Err(self.client.setback(address, error.into())),
+                Err(error) => return Err(self.client.attempt_error(address, error.into())),
             }
         }
         Err(Error::from(landql_storage::Error::Cancelled).into())

@@ -1,9 +1,8 @@
 //! Statistics on plain arrays, in which NaN is a missing value.
 //!
 //! `summary` has the plain functions of a slice, and is all that a build without the feature
-//! `models` has. Most of the rest is computed
-//! from a Gram matrix, [`Moments`]: principal components, least squares, and from those
-//! the correlations and their intervals.
+//! `models` has. Most of the rest is computed from a Gram matrix, `Moments`: principal components,
+//! least squares, and from those the correlations and their intervals.
 
 #[cfg(feature = "models")]
 mod correlation;

@@ -1,6 +1,6 @@
 //! Fits a set of targets without each fold in turn, and scores each fit on the fold it left out.
 //!
-//! Ridge is fitted from sums over the rows, and every model is scored from tallies over them. Both
+//! Ridge is fitted from sums over the rows, and every model is scored from score_sums over them. Both
 //! add up across pieces.
 
 use std::sync::Arc;
@@ -74,7 +74,7 @@ impl Study {
 
     pub fn fit(&self, set: TargetSet, purpose: Purpose, context: &Arc<Context>) -> Result<SetFits> {
         let seed = self.sampler.seed;
-        let extent =
+        let fit_purpose =
             if purpose == Purpose::Validate { FitPurpose::Validate } else { FitPurpose::Predict };
 
         let mut sums = None;
@@ -87,11 +87,11 @@ impl Study {
         let (mut fits, random_skills) = match &sums {
             Some(sums) => {
                 let has_held_out = set.counts.training < set.counts.used();
-                let count = extent.fits(set.layout.assignment.folds(), has_held_out);
+                let count = fit_purpose.fits(set.layout.assignment.folds(), has_held_out);
                 let kinds: Vec<_> = set.targets.iter().map(|target| target.kind).collect();
                 sums.fits(&kinds, count, seed, context)?
             }
-            None => set.experiment(self, context).run(extent)?,
+            None => set.experiment(self, context).run(fit_purpose)?,
         };
 
         // The rows of shards are out of reach, but their sums keep an even few of them.
@@ -101,9 +101,9 @@ impl Study {
         let unscored = fits.split_off(purpose.scored(fits.len()));
         let in_full = purpose == Purpose::Validate || sums_of_shards.is_some();
         let step = ScoreFits { fits, in_full };
-        let tallies = if step.fits.is_empty() { None } else { set.rows.run(&step, context)? };
+        let score_sums = if step.fits.is_empty() { None } else { set.rows.run(&step, context)? };
         let [fold_scores, held_out_scores] =
-            tallies.map(|tallies| tallies.scores(seed)).unwrap_or_default();
+            score_sums.map(|score_sums| score_sums.scores(seed)).unwrap_or_default();
         let mut fits = step.fits;
         fits.extend(unscored);
 
@@ -163,7 +163,8 @@ impl SplitWork for ScoreFits {
 
     fn partial(&self, rows: &FoldedRows, _: usize, context: &Context) -> Result<ScoreSums> {
         // The fits are of any model: tallying does not look at the method.
-        rows.experiment(Method::Ridge { penalty: None }, context).tallies(&self.fits, self.in_full)
+        rows.experiment(Method::Ridge { penalty: None }, context)
+            .score_sums(&self.fits, self.in_full)
     }
 
     fn merge(total: &mut ScoreSums, next: ScoreSums) {

@@ -39,7 +39,7 @@ use crate::shards::Handler;
 
 pub(crate) const HANDLERS: &[Handler] = &[
     Handler::work::<survey::SurveyTargets>(),
-    Handler::work::<set::TakeCensus>(),
+    Handler::work::<set::CountBlocks>(),
     Handler::work::<fit::SumForRidge>(),
     Handler::work::<fit::ScoreFits>(),
 ];

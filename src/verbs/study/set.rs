@@ -234,7 +234,7 @@ impl<'a> StudyInput<'a> {
             _ => {
                 let partition = Partition::new(design.blocks, 2 * design.folds, |grid| {
                     Ok(BlockCounts::merged(
-                        rows.run(&TakeCensus { grid }, context)?.unwrap_or_default(),
+                        rows.run(&CountBlocks { grid }, context)?.unwrap_or_default(),
                     ))
                 })?;
                 return Ok((design.spatial_layout(&partition, context), None));
@@ -249,11 +249,11 @@ impl<'a> StudyInput<'a> {
 
 /// The step that counts a set's rows in a grid, from which its spatial units are found.
 #[derive(Archive, Serialize, Deserialize)]
-pub(super) struct TakeCensus {
+pub(super) struct CountBlocks {
     grid: Blocks,
 }
 
-impl SplitWork for TakeCensus {
+impl SplitWork for CountBlocks {
     const NAME: &'static str = "blocks";
     const PROGRESS: &'static str = "Dealing the folds";
     type Piece = SetRows;

@@ -164,14 +164,14 @@ fn a_provider_that_fails_part_way_and_a_limit_on_rate_are_tried_again() {
         "error": {"code": 502, "message": "Provider disconnected"},
     });
 
-    for setback in [
+    for failure in [
         choosing(half),
         failing(200, json!({"error": {"code": 503, "message": "No provider"}})),
         failing(429, json!({"error": {"code": "rate_limit_exceeded", "message": "Slow down"}})),
         over_gemini_quota("Minute", "0.1s"),
         response(522, "", "<html>"),
     ] {
-        let server = Server::new(&[setback, saying("It is wet.", "stop")]);
+        let server = Server::new(&[failure, saying("It is wet.", "stop")]);
         assert_eq!(hello(&server.model()).unwrap(), "It is wet.");
     }
 }

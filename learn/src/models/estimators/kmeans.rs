@@ -60,10 +60,10 @@ impl Clusters {
         }
         let best = best.expect("there is a start");
 
-        let mut by_magnitude: Vec<usize> = (0..k).collect();
-        by_magnitude.sort_by(|&a, &b| best.cluster_count()[b].total_cmp(&best.cluster_count()[a]));
+        let mut by_size: Vec<usize> = (0..k).collect();
+        by_size.sort_by(|&a, &b| best.cluster_count()[b].total_cmp(&best.cluster_count()[a]));
         let mut scores = Linear::default();
-        for cluster in by_magnitude {
+        for cluster in by_size {
             let centre: Vec<f64> =
                 best.centroids().row(cluster).iter().copied().map(f64::from).collect();
             scores.push(Coefficients { intercept: -dot(&centre, &centre) / 2.0, weights: centre });

@@ -7,23 +7,18 @@ use landql_core::{Error, Result};
 use rayon::prelude::*;
 
 use super::experiment::{CrossValidation, FitPurpose};
-use super::ridge_sums::{RidgeSums, ShardPosition};
 use crate::models::calibration::Fit;
 use crate::models::data::Dataset;
-use crate::models::estimators::{Method, TrainingSet};
+use crate::models::estimators::TrainingSet;
 use crate::models::progress::TaskProgress;
 
 impl CrossValidation<'_> {
     /// The fit of each fold, and then any on all of them. Second, when validating, each target's R²
-    /// or accuracy on random folds.
+    /// or accuracy on random folds. Ridge needs no rows in memory, and is fitted by
+    /// [`RidgeSums`](super::RidgeSums) instead.
     pub fn run(&self, purpose: FitPurpose) -> Result<(Vec<Fit>, Vec<f64>)> {
         let fit_count = purpose.fits(self.folds.count, self.folds.has_held_out());
         let with_random_folds = purpose == FitPurpose::Validate;
-        if let Method::Ridge { penalty } = self.method {
-            let whole_table = ShardPosition { before: 0, of: self.folds.rows() as u64 };
-            let sums = RidgeSums::new(self, with_random_folds, penalty, whole_table)?;
-            return sums.fits(self.kinds, fit_count, self.seed, self.context);
-        }
 
         let data = self.load()?;
         self.require_two_classes(&data)?;

@@ -21,11 +21,11 @@ impl CrossValidation<'_> {
     /// Each target's scores over the folds, and over any held-out rows, with each row predicted by
     /// its own fold's fit. `in_full` adds the correlations and the intervals.
     pub fn scores(&self, fits: &[Fit], in_full: bool) -> Result<[Vec<Score>; 2]> {
-        Ok(self.tallies(fits, in_full)?.scores(self.seed))
+        Ok(self.score_sums(fits, in_full)?.scores(self.seed))
     }
 
     /// The sums that those are made from.
-    pub fn tallies(&self, fits: &[Fit], in_full: bool) -> Result<ScoreSums> {
+    pub fn score_sums(&self, fits: &[Fit], in_full: bool) -> Result<ScoreSums> {
         let first = self.rows.gather(&[0], None)?;
         let origin = |values: &Vec<f64>| if values[0].is_nan() { 0.0 } else { values[0] };
         let origins = first.columns.iter().map(origin).collect();

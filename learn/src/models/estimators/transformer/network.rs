@@ -95,8 +95,8 @@ impl Transformer {
         };
 
         let progress = TaskProgress::new(context, recipe.steps(training_rows.len()));
-        let go_on = |steps| progress.advance(steps).is_ok();
-        model.weights = unless_cancelled(train(&recipe, examples, validation, seed, &go_on))?;
+        let keep_going = |steps| progress.advance(steps).is_ok();
+        model.weights = unless_cancelled(train(&recipe, examples, validation, seed, &keep_going))?;
         Ok((model, validation_rows))
     }
 
@@ -139,7 +139,7 @@ impl Transformer {
         let network = self.network()?;
         let axes = self.standardise(rows.axes);
         let progress = TaskProgress::new(context, self.output_scaling.len());
-        let go_on = &|| progress.advance(0).is_ok();
+        let keep_going = &|| progress.advance(0).is_ok();
 
         let mut gradient_shares = Vec::new();
         for outputs in output_ranges(kinds) {
@@ -147,7 +147,7 @@ impl Transformer {
             for output in outputs {
                 // Its deviation takes a gradient back to the output's own units.
                 let [_, deviation] = self.output_scaling[output];
-                let gradients = unless_cancelled(network.gradients(&axes, output, go_on))?;
+                let gradients = unless_cancelled(network.gradients(&axes, output, keep_going))?;
                 for row in gradients.chunks(rows.dimension) {
                     for (sum, gradient) in sums.iter_mut().zip(row) {
                         *sum += f64::from(gradient.abs()) * deviation;
@@ -164,7 +164,7 @@ impl Transformer {
             gradient_shares.push(sums.iter().map(|sum| sum / total).collect());
         }
 
-        let attention = unless_cancelled(network.attention(&axes, go_on))?;
+        let attention = unless_cancelled(network.attention(&axes, keep_going))?;
         Ok(Explanation { gradient_shares, attention })
     }
 }

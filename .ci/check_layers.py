@@ -24,11 +24,12 @@ LAYERS = {
     "storage": "core",
     "geo": "core",
     "http": "core",
+    "mcp": "grammar",
     "learn": "core geo transformer",
     "engine": "core geo grammar learn storage",
     "formats": "core geo http storage",
     "pictures": "core engine geo learn",
-    ".": "core engine formats geo grammar http learn pictures storage",
+    ".": "core engine formats geo grammar http learn mcp pictures storage",
     "python": "",
 }
 

@@ -36,7 +36,7 @@ mod _landql {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
-    fn init(_: &Bound<PyModule>) -> PyResult<()> {
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
         landql::trace::print_spans_if_asked();
         Ok(())
     }

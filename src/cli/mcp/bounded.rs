@@ -5,9 +5,6 @@ use serde_json::json;
 
 use crate::Results;
 
-pub(super) const DEFAULT_ROWS: usize = 100;
-pub(super) const MAX_ROWS: usize = 1000;
-
 /// The most bytes of JSON in a result's columns and rows, and characters in a message or a note.
 const MAX_BYTES: usize = 64 << 10;
 const LONGEST_MESSAGE: usize = 2000;

@@ -1,22 +1,11 @@
-//! What the server and its worker say to each other: a [`Call`], and then a [`CallResult`].
+//! What the server and its worker say to each other: a `Call`, and then a `CallResult`.
 //!
 //! Each is one line, so that it can be told from what a dying process prints. The line is
 //! MessagePack in Base64, and not JSON, because serde_json may read back a number's last digit wrong.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Call {
-    pub statement: String,
-    /// A text for each `?` in the statement.
-    pub values: Vec<String>,
-    pub max_rows: usize,
-}
-
-/// A result for the client, or the message of a tool error.
-pub(super) type CallResult = Result<serde_json::Value, String>;
 
 pub(super) fn encode(message: &impl Serialize) -> String {
     let bytes = rmp_serde::to_vec(message).expect("a message is plain data");

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use landql_core::background::POLL_INTERVAL;
 use landql_core::words::grouped;
+use landql_mcp::{Call, CallResult};
 
-use super::protocol::{self, Call, CallResult};
+use super::protocol;
 use super::{bounded, memory};
 
 pub(super) struct Supervisor {

@@ -7,9 +7,10 @@ use std::io::{self, Write};
 use std::sync::mpsc;
 
 use landql_core::Value;
+use landql_mcp::{Call, CallResult};
 
 use super::bounded;
-use super::protocol::{self, Call, CallResult};
+use super::protocol;
 use crate::Database;
 use crate::cli::message::Failure;
 

@@ -126,7 +126,9 @@ impl Database {
     /// Parses and runs a script's statements one at a time, as the iterator is advanced.
     pub fn script<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Result<Results>> + 'a {
         let shared = Arc::from(text);
-        landql_grammar::statements(text).map(move |statement| {
+        let mut statements = landql_grammar::statements(text);
+        let parse_next = move || tracing::debug_span!("parse").in_scope(|| statements.next());
+        std::iter::from_fn(parse_next).map(move |statement| {
             self.run(&statement.map_err(|error| Error::from(error).underline(text))?, &shared, &[])
         })
     }

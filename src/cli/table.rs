@@ -306,3 +306,19 @@ fn first_and_last(
     first.extend(last);
     Ok((first, total))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Screen, TextColumn};
+
+    #[test]
+    fn a_crowded_table_keeps_each_column_of_sentences() {
+        let sentence = |word: &str| format!("{}.", [word; 8].join(" "));
+        let columns = [("id", "1".into()), ("a", sentence("alder")), ("b", sentence("birch"))]
+            .map(|(name, cell)| TextColumn::of_text(name, vec![cell]));
+
+        let drawn = Screen { width: 60, max_rows: 10 }.fit(columns.into(), &mut Vec::new());
+        assert_eq!(drawn.matches("alder").count(), 8, "{drawn}");
+        assert_eq!(drawn.matches("birch").count(), 8, "{drawn}");
+    }
+}

@@ -185,3 +185,19 @@ fn bash_completes_subcommands_and_values() {
         assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), completed, "{output:?}");
     }
 }
+
+#[test]
+fn one_variable_turns_on_traces() {
+    let s = Scratch::with("t", &landscape(10, 1, 4, 1));
+    let traces = |setting: &str| {
+        let mut command = command(s.dir.path(), &["db", "-c", "SELECT count(*) FROM t"]);
+        String::from_utf8(command.env("LANDQL_LOG", setting).output().unwrap().stderr).unwrap()
+    };
+
+    let detailed = traces("landql=debug");
+    for span in ["parse", "statement{text=\"SELECT count(*) FROM t\"}:plan", "name=\"Scan\""] {
+        assert!(detailed.contains(span), "{detailed}");
+    }
+    assert_eq!(traces("landql=info").lines().count(), 1);
+    assert_eq!(traces(""), "");
+}

@@ -5,7 +5,7 @@
 //! other processes, each of which has a [`Worker`]; without any, the shards are visited in turn.
 //! `landql.dask` in the Python package is built on this.
 
-// Nothing here knows a verb. One that sums up rows implements `SplitWork`, and one that gives
+// Nothing here calls a verb. One that sums up rows implements `SplitWork`, and one that gives
 // rows implements `ShardedVerb` and `ShardPlan`. The registry tells each worker of them.
 
 mod catalog;

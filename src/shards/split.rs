@@ -60,6 +60,7 @@ impl<P: Piece> Split<P> {
         work: &W,
         context: &Arc<Context>,
     ) -> Result<Option<W::Partial>> {
+        let _span = tracing::debug_span!("step", name = W::NAME).entered();
         let (table, groups, recipe) = match self {
             Self::InPlace(piece) => return work.partial(piece, 0, context).map(Some),
             Self::Shards { table, groups, recipe } => (table, groups, recipe),

@@ -33,7 +33,7 @@
 //! output filled in, and read the difference before you commit it:
 //!
 //! ```sh
-//! UPDATE_GOLDENFILES=1 cargo test --test landql golden
+//! UPDATE_GOLDENFILES=1 cargo test --workspace --test landql golden
 //! ```
 //!
 //! With `GOLDEN=shards`, only the scripts with that in their names run.

@@ -46,6 +46,10 @@ impl Operator for Computed {
         Ok(self.label.clone())
     }
 
+    fn name(&self) -> &str {
+        &self.label
+    }
+
     fn inputs(&self) -> Vec<&Plan> {
         self.input.iter().collect()
     }

@@ -58,8 +58,8 @@ pub trait Operator: Any + Send + Sync {
     /// Its line in `EXPLAIN`.
     fn explain(&self, context: &Context) -> Result<String>;
 
-    /// What traces call it: the name of its type.
-    fn name(&self) -> &'static str {
+    /// What traces call it. Unless it says otherwise, that is the name of its type.
+    fn name(&self) -> &str {
         let path = std::any::type_name::<Self>();
         let without_parameters = path.split('<').next().unwrap_or(path);
         without_parameters.rsplit("::").next().unwrap_or(path)

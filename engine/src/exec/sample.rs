@@ -18,6 +18,7 @@ impl Pieces {
         seed: u64,
         context: &Arc<Context>,
     ) -> Result<(Self, usize)> {
+        let _span = tracing::debug_span!("pick_rows").entered();
         if let Some(provider) = plan.provider() {
             return provider.sample(needed, max_rows, seed, context);
         }

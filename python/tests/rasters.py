@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import rasterio
-from conftest import Shell
+from command import Shell
 from pyproj import Transformer
 from rasterio.transform import Affine
 from scipy.spatial import cKDTree

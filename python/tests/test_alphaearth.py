@@ -15,7 +15,6 @@ from rasters import (
     AXES,
     CREDIT,
     PUBLISHED,
-    Db,
     assert_rows,
     centres,
     decode,
@@ -40,11 +39,6 @@ def folder(tmp_path_factory):
 def mirror(folder):
     with Mirror(folder) as server:
         yield server
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 def fetch(source, ground=BOX, years="YEARS 2024", options=""):

@@ -7,7 +7,6 @@ import rasterio
 from rasters import (
     AXES,
     PUBLISHED,
-    Db,
     assert_rows,
     decode,
     encode,
@@ -18,11 +17,6 @@ from rasters import (
 )
 
 FORMS = ["tif", "parquet", "csv"]
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 def save(db, form, values, name="a"):

@@ -14,7 +14,6 @@ from rasters import (
     BOTTOM_UP,
     PUBLISHED,
     TILES,
-    Db,
     assert_rows,
     centres,
     decode,
@@ -30,11 +29,6 @@ DEGREES = Affine(TEN_METRES, 0, -72.3, 0, -TEN_METRES, 43.7)
 REAL = Path(os.environ.get("LANDQL_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 def coast(height=96, width=160):

@@ -13,7 +13,7 @@ import time
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from conftest import Shell
+from command import Shell
 from mirror import INDEX, Loopback, Mirror, publish
 from rasters import Db
 from test_alphaearth import BOX, SMALL, fetch

@@ -9,7 +9,6 @@ from rasters import (
     AXES,
     PUBLISHED,
     TILES,
-    Db,
     assert_rows,
     centres,
     encode,
@@ -19,11 +18,6 @@ from rasters import (
 from scenes import NORTH_UP, UTM, assert_scene, put, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 @pytest.mark.parametrize(

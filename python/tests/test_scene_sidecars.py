@@ -10,7 +10,6 @@ from pyproj import CRS
 from rasterio.transform import Affine
 from rasters import (
     AXES,
-    Db,
     assert_rows,
     centres,
     flat,
@@ -20,11 +19,6 @@ from rasters import (
 from scenes import NORTH_UP, UTM, put, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 @pytest.mark.parametrize("packed", [False, True])

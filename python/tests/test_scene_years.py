@@ -6,7 +6,6 @@ from rasterio.transform import Affine
 from rasters import (
     AXES,
     TILES,
-    Db,
     assert_rows,
     centres,
     encode,
@@ -17,11 +16,6 @@ from rasters import (
 from scenes import NORTH_UP, UTM, assert_scene, put, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-
-@pytest.fixture
-def db(tmp_path):
-    return Db(tmp_path)
 
 
 YEARS_IN_NAMES = {

@@ -79,6 +79,7 @@ impl Extensions for Registry {
             Body::Predict(clause) => verbs::predict::plan(planner, clause, filter),
             #[cfg(feature = "models")]
             Body::Validate(clause) => verbs::validate::plan(planner, clause, filter),
+            Body::Sample(_) | Body::Estimate(_) => Err(landql_core::Error::invalid("not built")),
             Body::Describe(table) => listing(verbs::show::describe(planner, table)?),
             #[cfg(feature = "models")]
             Body::ShowFinding(finding, table) => {

@@ -4,18 +4,22 @@
 //! position, a [`Rect`] bounds some rows, and an [`Area`] is what `WITHIN` tests them against.
 //! [`Sites`] finds the rows nearest to a point, and [`places`] turns a name into a point.
 //!
-//! The feature `geometry` adds shapes, polygons and reference systems. The feature `gazetteer` adds
+//! The feature `geometry` adds shapes, polygons, reference systems and rasters' pixels. The feature `gazetteer` adds
 //! the built-in towns and outlines.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
 mod area;
 #[cfg(feature = "geometry")]
+mod ellipsoid;
+#[cfg(feature = "geometry")]
 mod geometry;
 mod grid;
 mod nearest;
 pub mod places;
 mod point;
+#[cfg(feature = "geometry")]
+pub mod raster;
 mod rect;
 mod sites;
 

@@ -183,11 +183,13 @@ pub enum Body {
     Select(Box<Select>),
     Correlate(Correlate),
     Predict(Box<Predict>),
-    Validate(Validate),
+    Validate(Box<Validate>),
     Interpret(Box<Interpret>),
     Apply(Box<Apply>),
     Change(Box<Change>),
     Cluster(Cluster),
+    Sample(Box<Sample>),
+    Estimate(Box<Estimate>),
     Ask(Box<Ask>),
     /// `SHOW finding table`
     ShowFinding(Finding, Name),
@@ -240,11 +242,30 @@ pub enum SelectItem {
     Expr { expr: Expr, alias: Option<Name> },
 }
 
-/// `table` or `(query)`
+/// `table` or `(query)`, or in a verb `relation join ...`
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
     Table(Name),
     Query(Box<Query>),
+    Joined(Box<Joined>),
+}
+
+impl Source {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Table(name) => name.span,
+            Self::Query(query) => query.span,
+            Self::Joined(joined) => joined.span,
+        }
+    }
+}
+
+/// `relation join ...`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Joined {
+    pub first: Relation,
+    pub joins: Vec<Join>,
+    pub span: Span,
 }
 
 /// `source [[AS] alias]`
@@ -266,6 +287,31 @@ pub struct Join {
 pub enum JoinOn {
     Condition(Expr),
     Using(Vec<Name>),
+}
+
+/// `pixels WITHIN labels [BUFFER length] [ANY YEAR]` or
+/// `pixels NEAREST labels [WITHIN length] [ANY YEAR]`, in the `ON` of a join.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SpatialTest {
+    pub pixels: Name,
+    pub relation: SpatialRelation,
+    pub labels: Name,
+    /// The buffer, or the greatest distance.
+    pub length: Option<Length>,
+    pub any_year: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SpatialRelation {
+    Within,
+    Nearest,
+}
+
+/// `value M` or `value KM`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Length {
+    pub value: Expr,
+    pub metres_in_unit: f64,
 }
 
 /// `SIMILAR TO anchor, ... [UNLIKE anchor, ...] [DISTINCT SITES] [SPREAD km KM] [EXACT | USING index]`
@@ -338,38 +384,60 @@ pub struct Correlate {
     pub options: Vec<Setting>,
 }
 
-/// `VALIDATE target, ... FROM source [USING model] [CONTROLLING FOR ...] [HOLD OUT area] [OPTIONS (...)]`
+/// `target, ... FROM source [USING model] [WITH covariate, ...] [YEARS first TO last]
+/// [CONTROLLING FOR ...] [HOLD OUT ...] [OPTIONS (...)]`: what `VALIDATE` and `PREDICT` share.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Validate {
+pub struct Fit {
     pub targets: Vec<Columns>,
     pub from: Source,
     pub using: Option<Name>,
+    pub covariates: Vec<Name>,
+    /// The first and the last of the years whose embeddings are stacked.
+    pub years: Option<Box<[Expr; 2]>>,
     pub controls: Vec<Name>,
-    pub hold_out: Option<Box<Area>>,
+    pub hold_out: Option<HoldOut>,
     pub options: Vec<Setting>,
 }
 
-/// `PREDICT`, with `VALIDATE`'s clauses and `[AT anchor | FOR table]`.
+/// What follows `HOLD OUT`.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Predict {
-    pub fit: Validate,
-    pub at: Option<Anchor>,
-    pub for_table: Option<Name>,
+pub enum HoldOut {
+    Area(Box<Area>),
+    /// `YEAR year`
+    Year(Box<Expr>),
 }
 
-/// `PREDICT USING MODEL model FOR source [AT anchor]`
+/// `VALIDATE fit [BY breakdown] [FOR source]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Validate {
+    pub fit: Fit,
+    pub by: Option<Name>,
+    /// The rows of the map that the score is for.
+    pub map: Option<Source>,
+}
+
+/// `PREDICT fit [AT anchor | FOR source]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Predict {
+    pub fit: Fit,
+    pub at: Option<Anchor>,
+    pub to: Option<Source>,
+}
+
+/// `PREDICT USING MODEL model FOR source [AT anchor] [OPTIONS (...)]`
 #[derive(Debug, Clone, PartialEq)]
 pub struct Apply {
     pub model: Name,
     pub to: Source,
     pub at: Option<Anchor>,
+    pub options: Vec<Setting>,
 }
 
-/// `CHANGE FROM source BETWEEN year AND year`
+/// `CHANGE FROM source [BETWEEN year AND year] [OPTIONS (...)]`
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
     pub from: Source,
-    pub years: [Expr; 2],
+    pub years: Option<[Expr; 2]>,
     pub options: Vec<Setting>,
 }
 
@@ -377,6 +445,24 @@ pub struct Change {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Cluster {
     pub from: Source,
+    pub options: Vec<Setting>,
+}
+
+/// `SAMPLE rows FROM source [BY column] [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sample {
+    pub rows: Expr,
+    pub from: Source,
+    pub by: Option<Name>,
+    pub options: Vec<Setting>,
+}
+
+/// `ESTIMATE truth FROM source GIVEN predicted [OPTIONS (...)]`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Estimate {
+    pub truth: Name,
+    pub from: Source,
+    pub given: Name,
     pub options: Vec<Setting>,
 }
 
@@ -484,6 +570,7 @@ pub enum ExprKind {
     },
     /// `WITHIN area`
     Within(Box<Area>),
+    Spatial(Box<SpatialTest>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]

@@ -45,6 +45,11 @@ pub(crate) fn refuse_source(planner: &Planner, what: &str, source: &Source) -> R
     match source {
         Source::Table(table) => refuse_table(planner, what, table),
         Source::Query(_) => Ok(()),
+        Source::Joined(joined) => {
+            let others = joined.joins.iter().map(|join| &join.relation);
+            let mut relations = std::iter::once(&joined.first).chain(others);
+            relations.try_for_each(|relation| refuse_source(planner, what, &relation.source))
+        }
     }
 }
 

@@ -29,14 +29,10 @@ pub(crate) fn render(
     title: Option<&str>,
 ) -> Result<String> {
     let plan = plan(planner, source)?;
-    let span = match source {
-        Source::Query(query) => query.span,
-        Source::Table(name) => name.span,
-    };
     let origins = planner.detach::<SearchOrigin>();
     let request = Request {
         plan: &plan,
-        query: planner.written(span),
+        query: planner.written(source.span()),
         anchors: origins.into_iter().map(|origin| (origin.point, origin.label)).collect(),
         fit: fit(planner, source),
         synthetic: planner.synthetic.get(),

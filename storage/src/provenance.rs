@@ -1,5 +1,6 @@
 //! What a table remembers of where its rows came from.
 
+pub use landql_core::PixelGrid;
 use rkyv::{Archive, Deserialize, Serialize};
 
 /// What exports of a table need to know of its sources.
@@ -9,17 +10,6 @@ pub struct Provenance {
     pub credits: Vec<String>,
     /// The grids of the rasters that rows were made from.
     pub grids: Vec<PixelGrid>,
-}
-
-/// The pixels of a raster, continued without end.
-#[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
-pub struct PixelGrid {
-    /// An EPSG code or a PROJ string.
-    pub crs: String,
-    /// The outer corner of pixel (0, 0).
-    pub origin: [f64; 2],
-    /// From one column to the next, and from one row to the next.
-    pub step: [f64; 2],
 }
 
 impl Provenance {
@@ -52,19 +42,5 @@ impl Provenance {
         for grid in &other.grids {
             self.add_grid(grid);
         }
-    }
-}
-
-impl PixelGrid {
-    /// The coordinates of the centre of a column and row.
-    #[inline]
-    pub fn centre(&self, pixel: [i64; 2]) -> [f64; 2] {
-        [0, 1].map(|axis| self.origin[axis] + (pixel[axis] as f64 + 0.5) * self.step[axis])
-    }
-
-    /// Coordinates as a column and a row, with fractions.
-    #[inline]
-    pub fn position(&self, point: [f64; 2]) -> [f64; 2] {
-        [0, 1].map(|axis| (point[axis] - self.origin[axis]) / self.step[axis])
     }
 }

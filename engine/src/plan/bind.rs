@@ -89,6 +89,7 @@ impl Scope<'_> {
             ExprKind::Within(area) => {
                 Ok(Expr::test(Op::Within(Arc::new(self.area(area)?)), self.lon_lat("WITHIN")?))
             }
+            ExprKind::Spatial(_) => Err(misplaced_spatial_test()),
         }
     }
 
@@ -233,4 +234,9 @@ impl Scope<'_> {
         }
         Ok(Expr::new(Op::Case, arguments, kind))
     }
+}
+
+fn misplaced_spatial_test() -> Error {
+    Error::invalid("this test joins two tables, so it stands in ON, alone or beside AND")
+        .help("write FROM px JOIN fields ON px WITHIN fields")
 }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, JoinOn, Operator, Select};
+use landql_grammar::ast::{self, JoinOn, Operator};
 
 use super::typing::binary;
 use super::{Planner, Scope};
@@ -45,15 +45,20 @@ impl Relation {
 
 impl FromClause {
     /// A column that has one of the `reserved` names becomes `table.name`.
-    pub fn new(planner: &Planner, select: &Select, reserved: &[&str]) -> Result<Self> {
+    pub fn new(
+        planner: &Planner,
+        first: Option<&ast::Relation>,
+        joins: &[ast::Join],
+        reserved: &[&str],
+    ) -> Result<Self> {
         let mut from = Self { fields: Vec::new(), relations: Vec::new() };
-        let first = match &select.from {
+        let first = match first {
             Some(relation) => from.open(planner, relation, reserved)?,
             None => Relation::new(Computed::rows("One row", &[], vec![Vec::new()]), 0),
         };
         from.relations.push(first);
 
-        for join in &select.joins {
+        for join in joins {
             let relation = from.open(planner, &join.relation, reserved)?;
             let on = from.join_conditions(planner, &join.on, relation.first)?;
             from.relations.push(Relation { optional: join.left, on, ..relation });
@@ -71,7 +76,7 @@ impl FromClause {
         let mut plan = planner.source_to_show(&relation.source)?;
         let name = match (&relation.alias, &relation.source) {
             (Some(name), _) | (None, ast::Source::Table(name)) => Some(name),
-            (None, ast::Source::Query(_)) => None,
+            (None, _) => None,
         };
         if let Some(name) = name
             && self.fields.iter().any(|field| field.is_of(name))

@@ -45,6 +45,7 @@ use landql_storage::{Selection, Snapshot, Table};
 pub use self::anchor::SearchOrigin;
 pub use self::direction::{NO_DIRECTION, no_rows};
 pub use self::extensions::Extensions;
+use self::from::FromClause;
 use self::order::{Window, ordinal, require_limit, sort_and_limit};
 pub use self::scope::Scope;
 pub use self::similar::index_kind;
@@ -144,7 +145,16 @@ impl<'a> Planner<'a> {
         match source {
             Source::Table(name) => self.scan(name),
             Source::Query(query) => self.query(query),
+            Source::Joined(joined) => self.joined(joined),
         }
+    }
+
+    /// A verb's joined rows, whose columns keep the names of their tables.
+    fn joined(&self, joined: &ast::Joined) -> Result<Plan> {
+        let from = FromClause::new(self, Some(&joined.first), &joined.joins, &[])?;
+        let mut plan = from.plan(&Scope::new(self, &from.fields), Vec::new())?;
+        plan.default_limit = from.default_limit();
+        Ok(plan)
     }
 
     /// The rows of a plan that meet a condition.

@@ -19,7 +19,7 @@ use crate::expr::{AggregateKind, Argument, Expr, Op};
 
 pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> Result<Plan> {
     let reserved: &[&str] = if select.similar.is_some() { &SEARCH_COLUMNS } else { &[] };
-    let from = FromClause::new(planner, select, reserved)?;
+    let from = FromClause::new(planner, select.from.as_ref(), &select.joins, reserved)?;
     let similar = match &select.similar {
         Some(clause) => {
             require_limit(from.default_limit(), "the enclosing search")?;

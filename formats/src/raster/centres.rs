@@ -7,9 +7,8 @@
 
 use landql_core::Result;
 use landql_geo::Point;
+use landql_geo::raster::{Projection, round_degrees};
 use landql_storage::PixelGrid;
-
-use super::projection::{Projection, round_degrees};
 
 /// In the projection's units.
 const KNOT_SPACING: f64 = 1280.0;

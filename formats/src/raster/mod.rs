@@ -22,7 +22,6 @@ mod metadata;
 mod open;
 mod pipeline;
 mod plane;
-mod projection;
 #[cfg(feature = "remote")]
 mod remote;
 mod sample_type;
@@ -33,6 +32,7 @@ mod write;
 mod zone;
 
 use landql_core::Error;
+pub(crate) use landql_geo::raster::{GridRange, Projection};
 use landql_storage::PixelGrid;
 
 pub(crate) use self::buffer::PixelBuffer;
@@ -43,7 +43,6 @@ pub(crate) use self::location::Location;
 pub(crate) use self::metadata::{Band, GdalMetadata};
 pub(crate) use self::open::OpenOptions;
 pub(crate) use self::pipeline::{read_windows, stored_bytes};
-pub(crate) use self::projection::{GridRange, Projection};
 pub(crate) use self::sample_type::SampleType;
 pub(crate) use self::sidecar::Sidecars;
 use self::stack::Stack;

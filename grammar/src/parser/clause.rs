@@ -15,8 +15,9 @@ use super::anchor::{anchor, area, distance};
 use super::expr::{expr, quantity};
 use super::fault::{Failure, Fault};
 use super::input::{Input, Parsed, Step, bracketed_list, list, token};
-use super::name::{any_name, column, method, table};
-use crate::ast::{Anchor, Area, Expr, ExprKind, Limit, Name, OrderKey, Setting, Span};
+use super::name::{any_name, column, method};
+use super::query::verb_source;
+use crate::ast::{Anchor, Expr, ExprKind, HoldOut, Limit, Name, OrderKey, Setting, Source, Span};
 use crate::symbol::Symbol::{self, *};
 
 /// Every clause that any statement takes. Each statement allows some and takes those out.
@@ -36,9 +37,12 @@ pub struct Clauses {
     pub using: Option<Name>,
     pub controls: Vec<Name>,
     pub by: Option<Name>,
-    pub hold_out: Option<Box<Area>>,
+    pub covariates: Vec<Name>,
+    pub given: Option<Name>,
+    pub hold_out: Option<HoldOut>,
     pub at: Option<Box<Anchor>>,
-    pub for_table: Option<Name>,
+    /// After `FOR`.
+    pub to: Option<Source>,
     /// After `BETWEEN` or `YEARS`.
     pub years: Option<Box<[Expr; 2]>>,
     /// The columns after `KEY` or `JOIN ON`.
@@ -82,9 +86,11 @@ impl Clauses {
             USING => set(i, method, &mut self.using),
             CONTROLLING => set(i, list(column), &mut self.controls),
             BY => set(i, column, &mut self.by),
-            HOLD => set(i, area, &mut self.hold_out),
+            WITH => set(i, list(column), &mut self.covariates),
+            GIVEN => set(i, column, &mut self.given),
+            HOLD => set(i, hold_out, &mut self.hold_out),
             AT => set(i, |i| anchor(i).map(|(i, at)| (i, Box::new(at))), &mut self.at),
-            FOR => set(i, table, &mut self.for_table),
+            FOR => set(i, verb_source, &mut self.to),
             KEY | JOIN => set(i, |i| bracketed_list(i, column), &mut self.key),
             BETWEEN => set(i, |i| years(i, AND), &mut self.years),
             YEARS => set(i, |i| years(i, TO), &mut self.years),
@@ -151,7 +157,9 @@ pub fn title(keyword: Symbol) -> String {
 fn repeated(keyword: Symbol, span: Span) -> Failure {
     let help = match keyword {
         WHERE | HAVING => "join the conditions with AND",
-        GROUP | ORDER | SIMILAR | UNLIKE | CONTROLLING | OPTIONS => "give one list, with commas",
+        GROUP | ORDER | SIMILAR | UNLIKE | CONTROLLING | WITH | OPTIONS => {
+            "give one list, with commas"
+        }
         _ => "remove one of them",
     };
     Fault::refusal(span, format!("{} is given twice", title(keyword)), help)
@@ -175,6 +183,14 @@ fn year(i: Input<'_>) -> Parsed<'_, Expr> {
     context("a year", quantity).parse(i)
 }
 
+/// `YEAR year`, or an area.
+fn hold_out(i: Input<'_>) -> Parsed<'_, HoldOut> {
+    if i.spells(&["YEAR"]) {
+        return year(i.next()).map(|(i, year)| (i, HoldOut::Year(Box::new(year))));
+    }
+    area(i).map(|(i, area)| (i, HoldOut::Area(area)))
+}
+
 fn limit(i: Input<'_>) -> Parsed<'_, Limit> {
     if let (rest, true) = i.skip(ALL) {
         return Ok((rest, Limit::All));
@@ -182,7 +198,7 @@ fn limit(i: Input<'_>) -> Parsed<'_, Limit> {
     row_count(i).map(|(i, count)| (i, Limit::Rows(count)))
 }
 
-fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {
+pub fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {
     match i.symbol() {
         Number | Question | Open | Minus | Plus | NULL | CASE => expr(i),
         // A call may give a number, but a bare name would be a column.

@@ -17,6 +17,7 @@ mod input;
 mod name;
 mod operand;
 mod query;
+mod spatial;
 mod statement;
 mod verb;
 

@@ -13,6 +13,7 @@ use super::fault::Fault;
 use super::input::{Input, Parsed, bracketed, list, token};
 use super::name::{any_name, at_name, name, unquote};
 use super::query::{at_subquery, query};
+use super::spatial::{at_spatial_test, spatial_test};
 use crate::ast::{Expr, ExprKind, Name};
 use crate::symbol::Symbol::*;
 
@@ -28,6 +29,7 @@ pub fn operand(i: Input<'_>) -> Parsed<'_, Expr> {
         (CASE, _) => case,
         (CAST, Open) => cast,
         (WITHIN, _) if at_within(i) => within,
+        (_, WITHIN | NEAREST) if at_spatial_test(i) => spatial_test,
         (_, Open) if at_name(i) => call,
         _ => column,
     };

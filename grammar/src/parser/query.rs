@@ -9,12 +9,16 @@ use super::fault::{Failure, Fault};
 use super::input::{Input, Parsed, Step, bracketed, bracketed_list};
 use super::name::{alias, any_name, at_name, column, table};
 use super::verb;
-use crate::ast::{Body, Join, JoinOn, Query, Relation, Select, SelectItem, Similar, Source, Span};
+use crate::ast::{
+    Body, Join, JoinOn, Joined, Query, Relation, Select, SelectItem, Similar, Source, Span,
+};
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of queries.
-pub const QUERIES: &[Symbol] =
-    &[SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, ASK, SHOW, DESCRIBE];
+pub const QUERIES: &[Symbol] = &[
+    SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, SAMPLE, ESTIMATE, ASK, SHOW,
+    DESCRIBE,
+];
 
 /// The clauses of a `SELECT` with a `FROM`, and of one without.
 const SELECT_CLAUSES: &[Symbol] =
@@ -31,7 +35,10 @@ const AFTER_RELATION: &[Symbol] = &[
 /// Whether `(query)` starts here. The verbs are not reserved, but no column is followed by a name.
 pub fn at_subquery(i: Input<'_>) -> bool {
     let verb = match (i.peek(1), i.peek(2)) {
-        (ASK, Text | Question) | (PREDICT, USING) | (CHANGE | CLUSTER, FROM) => true,
+        (ASK, Text | Question)
+        | (SAMPLE, Number | Question)
+        | (PREDICT, USING)
+        | (CHANGE | CLUSTER, FROM) => true,
         (first, _) => QUERIES.contains(&first) && at_name(i.next().next()),
     };
     i.symbol() == Open && (i.peek(1) == SELECT || verb)
@@ -47,6 +54,8 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         INTERPRET => verb::interpret,
         CHANGE => verb::change,
         CLUSTER => verb::cluster,
+        SAMPLE => verb::sample,
+        ESTIMATE => verb::estimate,
         ASK => verb::ask,
         SHOW => verb::show,
         DESCRIBE => verb::describe,
@@ -65,7 +74,7 @@ pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a,
     match i.symbol() {
         Finish | Close => {}
         JOIN | LEFT | INNER => {
-            return Err(i.expected_with(WHAT, "a join goes straight after the FROM of a SELECT"));
+            return Err(i.expected_with(WHAT, "a join goes straight after FROM and its table"));
         }
         _ => return Err(i.expected(WHAT)),
     }
@@ -89,6 +98,25 @@ pub fn source(i: Input<'_>) -> Parsed<'_, Source> {
         SELECT => Err(i.expected_with("a table name", "put the query in brackets")),
         _ => table(i).map(|(i, name)| (i, Source::Table(name))),
     }
+}
+
+/// A verb's source, which may have joins. Only then may it have an alias.
+pub fn verb_source(start: Input<'_>) -> Parsed<'_, Source> {
+    let (i, source) = source(start)?;
+    let at_join = |i: Input<'_>| matches!(i.symbol(), JOIN | INNER | LEFT);
+    if !at_join(i) && i.symbol() != AS && !(at_name(i) && at_join(i.next())) {
+        return Ok((i, source));
+    }
+
+    let (i, alias) = alias(i, AFTER_RELATION)?;
+    let mut joined = Box::new(Joined {
+        first: Relation { source, alias },
+        joins: Vec::new(),
+        span: start.span(),
+    });
+    let i = joins(i, &mut joined.joins)?;
+    joined.span = i.since(start.span());
+    Ok((i, Source::Joined(joined)))
 }
 
 fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
@@ -190,11 +218,15 @@ fn aliased(i: Input<'_>) -> Parsed<'_, SelectItem> {
 
 /// A relation, and any joins after it.
 fn from<'a>(i: Input<'a>, select: &mut Select) -> Step<'a> {
-    let (mut i, first) = relation(i)?;
+    let (i, first) = relation(i)?;
     select.from = Some(first);
+    joins(i, &mut select.joins)
+}
+
+fn joins<'a>(mut i: Input<'a>, joins: &mut Vec<Join>) -> Step<'a> {
     while matches!(i.choose(&[JOIN, INNER, LEFT]), JOIN | INNER | LEFT) {
         // Each join puts the ones before it a level deeper in the plan.
-        i = join(i, &mut select.joins)?.raise()?;
+        i = join(i, joins)?.raise()?;
     }
 
     if i.symbol() == Comma {

@@ -3,13 +3,13 @@
 use std::mem::take;
 
 use super::anchor::{anchor, text};
-use super::clause::{Clauses, clauses};
+use super::clause::{Clauses, clauses, row_count};
 use super::input::{Input, Parsed, list};
 use super::name::{at_name, column, name, table};
-use super::query::{finish, source};
+use super::query::{finish, verb_source};
 use crate::ast::{
-    Apply, Ask, Body, Change, Cluster, Columns, Correlate, Finding, Interpret, Predict, Query,
-    Source, Subject, Validate,
+    Apply, Ask, Body, Change, Cluster, Columns, Correlate, Estimate, Finding, Fit, Interpret,
+    Predict, Query, Sample, Source, Subject, Validate,
 };
 use crate::symbol::Symbol::{self, *};
 
@@ -20,7 +20,7 @@ const SHARED_AND_OPTIONS: &[Symbol] = &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS];
 pub fn correlate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, x) = list(columns)(i)?;
     let (i, y) = list(columns)(i.expect_as(WITH, "WITH or a comma")?)?;
-    let (i, from) = source(i.expect_as(FROM, "FROM or a comma")?)?;
+    let (i, from) = verb_source(i.expect_as(FROM, "FROM or a comma")?)?;
 
     let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, BY];
     clauses(i, &allowed).and_then(|(i, mut clauses)| {
@@ -39,10 +39,12 @@ pub fn correlate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 
 pub fn validate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, (targets, from)) = targets(i)?;
-    let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD];
+    let allowed =
+        [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, WITH, YEARS, CONTROLLING, HOLD, BY, FOR];
     clauses(i, &allowed).and_then(|(i, mut clauses)| {
-        let validate = fit(targets, from, &mut clauses);
-        finish(i, Body::Validate(validate), &mut clauses)
+        let fit = fit(targets, from, &mut clauses);
+        let validate = Validate { fit, by: clauses.by.take(), map: clauses.to.take() };
+        finish(i, Body::Validate(Box::new(validate)), &mut clauses)
     })
 }
 
@@ -52,7 +54,8 @@ pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     }
 
     let (i, (targets, from)) = targets(i)?;
-    let allowed = [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, CONTROLLING, HOLD, AT, FOR];
+    let allowed =
+        [WHERE, ORDER, LIMIT, OFFSET, OPTIONS, USING, WITH, YEARS, CONTROLLING, HOLD, AT, FOR];
     clauses(i, &allowed).and_then(|(i, mut clauses)| {
         clauses.exclusive(
             AT,
@@ -60,8 +63,8 @@ pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
             "AT predicts for one anchor, and FOR for every row of a table",
         )?;
         let at = clauses.at.take().map(|anchor| *anchor);
-        let for_table = clauses.for_table.take();
-        let predict = Predict { fit: fit(targets, from, &mut clauses), at, for_table };
+        let to = clauses.to.take();
+        let predict = Predict { fit: fit(targets, from, &mut clauses), at, to };
         finish(i, Body::Predict(Box::new(predict)), &mut clauses)
     })
 }
@@ -69,9 +72,10 @@ pub fn predict(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 /// `MODEL model FOR source [AT anchor]`, after `PREDICT USING`.
 fn apply(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, model) = name(i.expect(MODEL)?, "a model's name")?;
-    let (i, to) = source(i.expect(FOR)?)?;
-    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, AT]).and_then(|(i, mut clauses)| {
-        let apply = Apply { model, to, at: clauses.at.take().map(|at| *at) };
+    let (i, to) = verb_source(i.expect(FOR)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS, AT]).and_then(|(i, mut clauses)| {
+        let at = clauses.at.take().map(|at| *at);
+        let apply = Apply { model, to, at, options: take(&mut clauses.options) };
         finish(i, Body::Apply(Box::new(apply)), &mut clauses)
     })
 }
@@ -79,15 +83,17 @@ fn apply(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 /// `target, ... FROM source`
 fn targets(i: Input<'_>) -> Parsed<'_, (Vec<Columns>, Source)> {
     let (i, targets) = list(columns)(i)?;
-    source(i.expect_as(FROM, "FROM or a comma")?).map(|(i, from)| (i, (targets, from)))
+    verb_source(i.expect_as(FROM, "FROM or a comma")?).map(|(i, from)| (i, (targets, from)))
 }
 
 /// What `VALIDATE` and `PREDICT` share: the model to fit.
-fn fit(targets: Vec<Columns>, from: Source, clauses: &mut Clauses) -> Validate {
-    Validate {
+fn fit(targets: Vec<Columns>, from: Source, clauses: &mut Clauses) -> Fit {
+    Fit {
         targets,
         from,
         using: clauses.using.take(),
+        covariates: take(&mut clauses.covariates),
+        years: clauses.years.take(),
         controls: take(&mut clauses.controls),
         hold_out: clauses.hold_out.take(),
         options: take(&mut clauses.options),
@@ -105,7 +111,7 @@ fn columns(i: Input<'_>) -> Parsed<'_, Columns> {
 
 pub fn interpret(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let (i, subject) = subject(i)?;
-    let (i, from) = source(i.expect(FROM)?)?;
+    let (i, from) = verb_source(i.expect(FROM)?)?;
     clauses(i, SHARED_AND_OPTIONS).and_then(|(i, mut clauses)| {
         let interpret = Interpret { subject: *subject, from, options: take(&mut clauses.options) };
         finish(i, Body::Interpret(Box::new(interpret)), &mut clauses)
@@ -139,24 +145,44 @@ fn comparison(i: Input<'_>) -> Parsed<'_, Box<Subject>> {
 }
 
 pub fn change(i: Input<'_>) -> Parsed<'_, Box<Query>> {
-    let (i, from) = source(i.expect(FROM)?)?;
+    let (i, from) = verb_source(i.expect(FROM)?)?;
     // Straight after a condition, BETWEEN would be part of that.
     clauses(i, &[BETWEEN, WHERE, ORDER, LIMIT, OFFSET, OPTIONS]).and_then(|(i, mut clauses)| {
-        let help = "name two years before any WHERE, as in CHANGE FROM t BETWEEN 2017 AND 2024";
-        let years = *clauses.years.take().ok_or_else(|| i.expected_with("BETWEEN", help))?;
+        let years = clauses.years.take().map(|years| *years);
         let change = Change { from, years, options: take(&mut clauses.options) };
         finish(i, Body::Change(Box::new(change)), &mut clauses)
     })
 }
 
 pub fn cluster(i: Input<'_>) -> Parsed<'_, Box<Query>> {
-    let (i, from) = source(i.expect(FROM)?)?;
+    let (i, from) = verb_source(i.expect(FROM)?)?;
     clauses(i, SHARED_AND_OPTIONS).and_then(|(i, mut clauses)| {
         finish(
             i,
             Body::Cluster(Cluster { from, options: take(&mut clauses.options) }),
             &mut clauses,
         )
+    })
+}
+
+pub fn sample(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, rows) = row_count(i)?;
+    let (i, from) = verb_source(i.expect(FROM)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS, BY]).and_then(|(i, mut clauses)| {
+        let sample =
+            Sample { rows, from, by: clauses.by.take(), options: take(&mut clauses.options) };
+        finish(i, Body::Sample(Box::new(sample)), &mut clauses)
+    })
+}
+
+pub fn estimate(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, truth) = column(i)?;
+    let (i, from) = verb_source(i.expect(FROM)?)?;
+    clauses(i, &[WHERE, ORDER, LIMIT, OFFSET, OPTIONS, GIVEN]).and_then(|(i, mut clauses)| {
+        let help = "name the map's column, as in ESTIMATE truth FROM t GIVEN predicted";
+        let given = clauses.given.take().ok_or_else(|| i.expected_with("GIVEN", help))?;
+        let estimate = Estimate { truth, from, given, options: take(&mut clauses.options) };
+        finish(i, Body::Estimate(Box::new(estimate)), &mut clauses)
     })
 }
 

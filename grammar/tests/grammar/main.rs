@@ -93,6 +93,10 @@ fn shape(expr: &Expr) -> String {
             form(&format!("{}-distinct", name.text), arguments)
         }
         ExprKind::Call { name, arguments, .. } => form(&name.text, arguments),
+        ExprKind::Spatial(test) => {
+            let name = format!("{} {:?} {}", test.pixels.text, test.relation, test.labels.text);
+            form(&name, test.length.iter().map(|length| &length.value))
+        }
         ExprKind::Within(area) => {
             use landql_grammar::ast::{Area, Location};
             match &**area {

@@ -59,7 +59,11 @@ fn verbs_hold_their_clauses() {
 
     let text = "PREDICT v FROM t CONTROLLING FOR lat FOR u HOLD OUT BOX(1, 2, 3, 4)";
     let Body::Predict(p) = query(text).body else { panic!() };
-    assert!(p.for_table.unwrap().is("u") && p.at.is_none() && p.fit.hold_out.is_some());
+    assert!(
+        matches!(p.to, Some(Source::Table(table)) if table.is("u"))
+            && p.at.is_none()
+            && p.fit.hold_out.is_some()
+    );
 
     let subject = |text: &str| match query(&format!("INTERPRET {text} FROM t")).body {
         Body::Interpret(interpret) => interpret.subject,

@@ -43,10 +43,11 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Change, filter: Where) -> Re
     let scope = Scope::new(planner, &input.fields);
     let embedding = Expr::column(&input.fields, scope.embedding("CHANGE")?.0);
 
-    let span = clause.years[0].span.to(clause.years[1].span);
+    let stated = clause.years.as_ref().ok_or_else(|| Error::invalid("CHANGE needs BETWEEN"))?;
+    let span = stated[0].span.to(stated[1].span);
     let no_year = || Error::invalid("CHANGE needs a column year, and there is none").at(span);
     let year_column = Expr::column(&input.fields, input.position("year").ok_or_else(no_year)?);
-    let mut years = [planner.year(&clause.years[0])?, planner.year(&clause.years[1])?];
+    let mut years = [planner.year(&stated[0])?, planner.year(&stated[1])?];
     years.sort_unstable();
     let in_year = [year_column.clone().equals(years[0])?, year_column.clone().equals(years[1])?];
     if years[0] == years[1] {

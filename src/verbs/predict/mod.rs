@@ -45,9 +45,9 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
         let names = study.targets.iter().map(|target| &target.name);
         PredictionInput::new(planner, rows, names, study.dimension, study.group.as_deref())
     };
-    let input = match (&clause.at, &clause.for_table) {
+    let input = match (&clause.at, &clause.to) {
         (Some(anchor), _) => input_of(planner.anchor_rows(anchor, &source)?.0)?,
-        (_, Some(table)) => input_of(planner.scan(table)?).map_err(|error| error.at(table.span))?,
+        (_, Some(to)) => input_of(planner.source(to)?).map_err(|error| error.at(to.span()))?,
         _ => input_of(training)?,
     };
 

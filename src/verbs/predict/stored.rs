@@ -67,7 +67,7 @@ impl StoredModel {
     pub fn train(planner: &Planner, query: &Query) -> Result<Self> {
         let whole = query.order_by.is_empty() && query.limit.is_none() && query.offset.is_none();
         let clause = match &query.body {
-            Body::Predict(clause) if whole && clause.at.is_none() && clause.for_table.is_none() => {
+            Body::Predict(clause) if whole && clause.at.is_none() && clause.to.is_none() => {
                 &clause.fit
             }
             _ => {

@@ -12,15 +12,8 @@ struct AttachedFit {
     summary: FitSummary,
 }
 
-fn source_span(clause: &ast::Validate) -> ast::Span {
-    match &clause.from {
-        ast::Source::Table(name) => name.span,
-        ast::Source::Query(query) => query.span,
-    }
-}
-
 /// Leaves that of a `PREDICT` with its planner.
-pub(super) fn attach_fit(planner: &Planner, clause: &ast::Validate, study: &Study) {
+pub(super) fn attach_fit(planner: &Planner, clause: &ast::Fit, study: &Study) {
     let design = &study.design;
     let summary = FitSummary {
         method: study.method.name(),
@@ -34,11 +27,11 @@ pub(super) fn attach_fit(planner: &Planner, clause: &ast::Validate, study: &Stud
         seed: design.seed,
         caveat: study.recall_note(),
     };
-    planner.attach(AttachedFit { span: source_span(clause), summary });
+    planner.attach(AttachedFit { span: clause.from.span(), summary });
 }
 
 /// That of a `PREDICT` that has been planned.
-pub(crate) fn planned_fit(planner: &Planner, clause: &ast::Validate) -> Option<FitSummary> {
+pub(crate) fn planned_fit(planner: &Planner, clause: &ast::Fit) -> Option<FitSummary> {
     let mut fits = planner.detach::<AttachedFit>().into_iter();
-    fits.find(|fit| fit.span == source_span(clause)).map(|fit| fit.summary)
+    fits.find(|fit| fit.span == clause.from.span()).map(|fit| fit.summary)
 }

@@ -69,7 +69,7 @@ impl Study {
         ["folds", "block_deg", "block_km", "buffer_km", "group", "task", "sample", "seed"];
 
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
-    pub fn from_clause(planner: &Planner, clause: &ast::Validate, input: &Plan) -> Result<Self> {
+    pub fn from_clause(planner: &Planner, clause: &ast::Fit, input: &Plan) -> Result<Self> {
         let scope = Scope::new(planner, &input.fields);
         let targets = Series::listed(&scope, &clause.targets, Series::named)?;
         for target in &targets {
@@ -100,7 +100,7 @@ impl Study {
             return Err(Error::invalid("controls adjust a correlation, and classes have none")
                 .at(control.span));
         }
-        if let Some(area) = &clause.hold_out {
+        if let Some(ast::HoldOut::Area(area)) = &clause.hold_out {
             scope.lon_lat("HOLD OUT")?;
             study.design.hold_out = Some(scope.area(area)?);
         }

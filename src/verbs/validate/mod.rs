@@ -38,8 +38,8 @@ struct Skills {
 
 pub(crate) fn plan(planner: &Planner, clause: &ast::Validate, filter: Where) -> Result<Plan> {
     let every_column = columns(&[&AMOUNTS[..], &CLASSES].concat());
-    let input = input_rows(planner, planner.source(&clause.from)?, filter, &every_column)?;
-    let study = Study::from_clause(planner, clause, &input)?;
+    let input = input_rows(planner, planner.source(&clause.fit.from)?, filter, &every_column)?;
+    let study = Study::from_clause(planner, &clause.fit, &input)?;
 
     let mut columns =
         columns(if study.task == LearningTask::Classify { &CLASSES } else { &AMOUNTS });

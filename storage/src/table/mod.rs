@@ -3,6 +3,7 @@
 //! This file reads columns and vectors, `zones` gives the statistics by which a filter skips rows,
 //! and `search` finds nearest neighbours.
 
+mod coordinates;
 mod search;
 mod zones;
 

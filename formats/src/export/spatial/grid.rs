@@ -7,24 +7,14 @@
 use std::sync::Arc;
 
 use ahash::AHashSet;
-use landql_core::value::numbers;
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
 use landql_geo::Point;
-use landql_storage::{PixelGrid, RowList, Table};
+use landql_geo::raster::{RasterGrid, regular_grid};
+use landql_storage::{PixelGrid, Table};
 use rayon::prelude::*;
 
-use crate::raster::{Projection, UtmZone};
-
-/// How far from a pixel's centre a site may be, as a share of the pixel.
-const TOLERANCE: f64 = 0.02;
-
-/// A grid of degrees is believed if at least one in so many of its columns, and of its rows, has a
-/// site.
-const SPARSEST: f64 = 64.0;
-
-/// A table with more distinct longitudes or latitudes than this is taken to lie on no grid.
-const MAX_DISTINCT: usize = 1 << 22;
+use crate::raster::UtmZone;
 
 /// A north-up grid, and the pixels of it that sites fill.
 pub(super) struct Placement {
@@ -46,18 +36,15 @@ pub(super) fn place(
     context: &Context,
 ) -> Result<Placement> {
     let imported = tables.iter().flat_map(|table| &table.info().provenance.grids);
-    let mut grids: Vec<NorthUpGrid> = imported.map(NorthUpGrid::new).collect::<Result<_>>()?;
-
-    // The centre of a large pixel may be that of a small one too, so the coarsest goes first.
-    grids.sort_by(|a, b| b.grid.step[0].total_cmp(&a.grid.step[0]));
-    let on_one_grid = grids.iter().find_map(|grid| grid.place_all(sites));
+    let grids = RasterGrid::all(imported)?;
+    let on_one_grid = grids.iter().find_map(|grid| place_all(grid, sites));
     if let Some(placement) = on_one_grid.or_else(|| resample(&grids, sites, context)) {
         return Ok(placement);
     }
 
-    let place_on = |grid: Option<PixelGrid>| NorthUpGrid::new(&grid?).ok()?.place_all(sites);
-    let lons: Distinct = sites.iter().map(|site| site.lon.to_bits()).collect();
-    let lats: Distinct = sites.iter().map(|site| site.lat.to_bits()).collect();
+    let place_on = |grid: Option<PixelGrid>| place_all(&RasterGrid::new(&grid?).ok()?, sites);
+    let lons = distinct(sites.iter().map(|site| site.lon));
+    let lats = distinct(sites.iter().map(|site| site.lat));
     let is_dense = sites.len() >= 9 && sites.len() >= 2 * lons.len().max(lats.len());
     let on_inferred_grid = place_on(regular_grid(lons, lats));
 
@@ -77,65 +64,40 @@ pub(super) fn place(
     })
 }
 
-/// A grid whose pixels are counted east and south, with its projection.
-struct NorthUpGrid {
-    grid: PixelGrid,
-    projection: Projection,
+/// `None` unless every site is the centre of a pixel.
+fn place_all(raster: &RasterGrid, sites: &[Point]) -> Option<Placement> {
+    // The first site rules out most wrong grids, before any thread is woken.
+    raster.locator().pixel_centred_on(sites[0])?;
+
+    let placed = sites.par_iter().enumerate().map_init(
+        || raster.locator(),
+        |locator, (site, &point)| {
+            Some(PlacedSite { pixel: locator.pixel_centred_on(point)?, site })
+        },
+    );
+    Some(Placement { placed: placed.collect::<Option<_>>()?, grid: raster.grid.clone() })
 }
 
-impl NorthUpGrid {
-    fn new(grid: &PixelGrid) -> Result<Self> {
-        let step = [grid.step[0].abs(), -grid.step[1].abs()];
-        let projection = Projection::new(&grid.crs)?;
-        Ok(Self { grid: PixelGrid { step, ..grid.clone() }, projection })
-    }
+/// The pixels that a site of another grid may fill, each with its distance in km: those whose
+/// centres are in the site's own pixel.
+fn pixels_covered_by(
+    target: &RasterGrid,
+    source: &RasterGrid,
+    site: Point,
+) -> Vec<([i64; 2], f64)> {
+    let Some([column, row]) = target.pixel_holding(site) else { return Vec::new() };
+    let source_pixel = source.pixel_holding(site);
+    let is_in_zone = |point| UtmZone::holding(point) == UtmZone::holding(site);
 
-    fn centre(&self, pixel: [i64; 2]) -> Option<Point> {
-        self.projection.point(self.grid.centre(pixel)).ok()
-    }
-
-    fn pixel_holding(&self, point: Point) -> Option<[i64; 2]> {
-        let fractional = self.grid.position(self.projection.position(point)?);
-        Some(fractional.map(|index| index.floor() as i64))
-    }
-
-    fn pixel_centred_on(&self, point: Point) -> Option<[i64; 2]> {
-        self.projection.wraparounds(self.projection.position(point)?).find_map(|position| {
-            let fractional = self.grid.position(position);
-            let is_central = |index: &f64| (index - index.floor() - 0.5).abs() < TOLERANCE;
-            fractional.iter().all(is_central).then(|| fractional.map(|index| index.floor() as i64))
-        })
-    }
-
-    /// `None` unless every site is the centre of a pixel.
-    fn place_all(&self, sites: &[Point]) -> Option<Placement> {
-        // The first site rules out most wrong grids, before any thread is woken.
-        self.pixel_centred_on(sites[0])?;
-
-        let placed = sites
-            .par_iter()
-            .enumerate()
-            .map(|(site, &point)| Some(PlacedSite { pixel: self.pixel_centred_on(point)?, site }));
-        Some(Placement { placed: placed.collect::<Option<_>>()?, grid: self.grid.clone() })
-    }
-
-    /// The pixels that a site of another grid may fill, each with its distance in km: those whose
-    /// centres are in the site's own pixel.
-    fn pixels_covered_by(&self, source: &Self, site: Point) -> Vec<([i64; 2], f64)> {
-        let Some([column, row]) = self.pixel_holding(site) else { return Vec::new() };
-        let source_pixel = source.pixel_holding(site);
-        let is_in_zone = |point| UtmZone::holding(point) == UtmZone::holding(site);
-
-        let if_covered = |pixel| {
-            let centre = self.centre(pixel)?;
-            let under_centre = source.pixel_holding(centre)?;
-            // At a zone's edge are slivers in no pixel that either zone keeps.
-            let is_sliver = is_in_zone(centre) && !is_in_zone(source.centre(under_centre)?);
-            (Some(under_centre) == source_pixel || is_sliver).then(|| (pixel, centre.km_to(site)))
-        };
-        let three_by_three = (0..9).map(|nth| [column + nth % 3 - 1, row + nth / 3 - 1]);
-        three_by_three.filter_map(if_covered).collect()
-    }
+    let if_covered = |pixel| {
+        let centre = target.centre(pixel)?;
+        let under_centre = source.pixel_holding(centre)?;
+        // At a zone's edge are slivers in no pixel that either zone keeps.
+        let is_sliver = is_in_zone(centre) && !is_in_zone(source.centre(under_centre)?);
+        (Some(under_centre) == source_pixel || is_sliver).then(|| (pixel, centre.km_to(site)))
+    };
+    let three_by_three = (0..9).map(|nth| [column + nth % 3 - 1, row + nth / 3 - 1]);
+    three_by_three.filter_map(if_covered).collect()
 }
 
 /// The pixel whose centre a site is, on one of several grids.
@@ -151,11 +113,11 @@ struct Candidate {
 }
 
 /// Each site's pixel, if each has one on some grid.
-fn native_pixels(grids: &[NorthUpGrid], sites: &[Point]) -> Option<Vec<NativePixel>> {
+fn native_pixels(grids: &[RasterGrid], sites: &[Point]) -> Option<Vec<NativePixel>> {
     // A site is usually on the same grid as the one before it.
     let find = |latest_grid: &mut usize, &site: &Point| {
         let on_grid = |grid: usize| {
-            Some(NativePixel { grid, pixel: grids.get(grid)?.pixel_centred_on(site)? })
+            Some(NativePixel { grid, pixel: grids.get(grid)?.locator().pixel_centred_on(site)? })
         };
         let native = on_grid(*latest_grid).or_else(|| (0..grids.len()).find_map(on_grid))?;
         *latest_grid = native.grid;
@@ -166,7 +128,7 @@ fn native_pixels(grids: &[NorthUpGrid], sites: &[Point]) -> Option<Vec<NativePix
 
 /// Sites on several grids of one pixel size, as either side of a UTM zone's edge, go on the grid
 /// that has most of them.
-fn resample(grids: &[NorthUpGrid], sites: &[Point], context: &Context) -> Option<Placement> {
+fn resample(grids: &[RasterGrid], sites: &[Point], context: &Context) -> Option<Placement> {
     let natives = native_pixels(grids, sites)?;
     let mut counts = vec![0; grids.len()];
     for native in &natives {
@@ -192,7 +154,7 @@ fn resample(grids: &[NorthUpGrid], sites: &[Point], context: &Context) -> Option
     // Each other pixel goes to the nearest site that covers it.
     let others = natives.par_iter().enumerate().filter(|(_, native)| native.grid != target_index);
     let candidates = others.flat_map_iter(|(site, native)| {
-        let covered = target.pixels_covered_by(&grids[native.grid], sites[site]);
+        let covered = pixels_covered_by(target, &grids[native.grid], sites[site]);
         let free = covered.into_iter().filter(|(pixel, _)| !taken.contains(pixel));
         free.map(move |(pixel, km)| Candidate { placed: PlacedSite { pixel, site }, km })
     });
@@ -212,57 +174,11 @@ fn resample(grids: &[NorthUpGrid], sites: &[Point], context: &Context) -> Option
     Some(Placement { grid: target.grid.clone(), placed })
 }
 
-/// Distinct longitudes or latitudes, as their bits.
-type Distinct = AHashSet<u64>;
-
 fn grid_of_table(table: &Table) -> Result<Option<PixelGrid>> {
-    let Some(lons) = distinct_values(table, "lon")? else { return Ok(None) };
-    let Some(lats) = distinct_values(table, "lat")? else { return Ok(None) };
-    Ok(regular_grid(lons, lats))
+    Ok(table.distinct_coordinates()?.and_then(|[lons, lats]| regular_grid(lons, lats)))
 }
 
-/// `None` if there is no such column, or it has too many values.
-fn distinct_values(table: &Table, name: &str) -> Result<Option<Distinct>> {
-    let Some(column) = table.info().column(name) else { return Ok(None) };
-    let mut distinct = Distinct::new();
-    for blocks in table.all().blocks().chunks(256) {
-        let values = numbers(&table.read(column, &RowList::of(blocks))?);
-        distinct.extend(values.into_iter().filter(|value| !value.is_nan()).map(f64::to_bits));
-        if distinct.len() > MAX_DISTINCT {
-            return Ok(None);
-        }
-    }
-    Ok(Some(distinct))
-}
-
-/// The grid of degrees whose centres have these coordinates, if they are evenly spaced.
-fn regular_grid(lons: Distinct, lats: Distinct) -> Option<PixelGrid> {
-    let (west, width) = even_spacing(lons)?;
-    let (south, height) = even_spacing(lats)?;
-
-    // The pixels of a single row or column are taken to be square.
-    let step = [width, height].map(|step| if step > 0.0 { step } else { width.max(height) });
-    let origin = [west - step[0] / 2.0, south - step[1] / 2.0];
-    (step[0] > 0.0).then(|| PixelGrid { crs: "EPSG:4326".into(), origin, step })
-}
-
-/// The first of some evenly spaced values and their spacing, which is 0 if there is just one.
-fn even_spacing(values: Distinct) -> Option<(f64, f64)> {
-    let mut values: Vec<f64> = values.into_iter().map(f64::from_bits).collect();
-    values.sort_by(f64::total_cmp);
-    values.dedup_by(|next, previous| *next - *previous < 1e-9);
-    let (&first, rest) = values.split_first()?;
-
-    // The smallest gap is the first estimate. Each value sharpens it, which matters if they were
-    // rounded.
-    let mut step = values.windows(2).map(|pair| pair[1] - pair[0]).reduce(f64::min).unwrap_or(0.0);
-    for value in rest {
-        let steps = (value - first) / step;
-        let is_off_grid = (steps - steps.round()).abs() > 2.0 * TOLERANCE;
-        if is_off_grid || steps > SPARSEST * values.len() as f64 {
-            return None;
-        }
-        step = (value - first) / steps.round();
-    }
-    Some((first, step))
+fn distinct(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let bits: AHashSet<u64> = values.map(f64::to_bits).collect();
+    bits.into_iter().map(f64::from_bits).collect()
 }

@@ -14,7 +14,7 @@ impl Zip {
         Err(Error::needs_feature("a zip archive", "formats"))
     }
 
-    pub fn members(&self) -> Vec<String> {
+    pub fn members(&self) -> Result<Vec<String>> {
         match self.0 {}
     }
 

@@ -46,7 +46,7 @@ pub(super) fn has_ending(path: &Path, endings: &[&str]) -> bool {
 
 /// The names of all that a zip archive holds.
 pub(super) fn zip_members(archive: &Path) -> Result<Vec<String>> {
-    Ok(Zip::open(&File::open(archive)?)?.members())
+    Zip::open(&File::open(archive)?)?.members()
 }
 
 impl Input {

@@ -17,8 +17,8 @@ impl<'a> Zip<'a> {
         ZipArchive::new(file).map(Self).map_err(unreadable)
     }
 
-    pub fn members(&self) -> Vec<String> {
-        self.0.file_names().map(String::from).collect()
+    pub fn members(&self) -> Result<Vec<String>> {
+        self.0.file_names().map(|name| name.map(String::from).map_err(unreadable)).collect()
     }
 
     pub fn contains(&self, member: &str) -> bool {

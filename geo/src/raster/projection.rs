@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use landql_core::Result;
-use landql_geo::{Crs, Point, Rect, epsg_code};
-use landql_storage::PixelGrid;
+use landql_core::{PixelGrid, Result};
+
+use crate::{Crs, Point, Rect, epsg_code};
 
 /// The metres in a degree of the equator, by which Earth Engine too turns a scale into degrees.
 const DEGREE_METRES: f64 = 111_319.490_793;
 
 /// Columns and rows of a grid. Unlike a window's, they may lie beyond any file.
-pub(crate) type GridRange = [Range<i64>; 2];
+pub type GridRange = [Range<i64>; 2];
 
 #[derive(Clone)]
-pub(crate) struct Projection {
+pub struct Projection {
     /// `None` for WGS 84 degrees.
     crs: Option<Arc<Crs>>,
     code: Option<u16>,
@@ -87,7 +87,7 @@ impl Projection {
 
 /// Rounds degrees to ten places, without a library call.
 #[inline]
-pub(super) fn round_degrees(degrees: f64) -> f64 {
+pub fn round_degrees(degrees: f64) -> f64 {
     // Floats of this size have no fraction, so to add it is to round.
     const SHIFT: f64 = (3_u64 << 51) as f64;
     (degrees * 1e10 + SHIFT - SHIFT) / 1e10

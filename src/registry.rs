@@ -74,12 +74,15 @@ impl Extensions for Registry {
             #[cfg(feature = "models")]
             Body::Correlate(clause) => verbs::correlate::plan(planner, clause, filter),
             #[cfg(feature = "models")]
+            Body::Estimate(clause) => verbs::estimate::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
             Body::Interpret(clause) => verbs::interpret::plan(planner, clause, filter),
             #[cfg(feature = "models")]
             Body::Predict(clause) => verbs::predict::plan(planner, clause, filter),
             #[cfg(feature = "models")]
+            Body::Sample(clause) => verbs::sample::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
             Body::Validate(clause) => verbs::validate::plan(planner, clause, filter),
-            Body::Sample(_) | Body::Estimate(_) => Err(landql_core::Error::invalid("not built")),
             Body::Describe(table) => listing(verbs::show::describe(planner, table)?),
             #[cfg(feature = "models")]
             Body::ShowFinding(finding, table) => {

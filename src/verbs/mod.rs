@@ -18,9 +18,13 @@ pub(crate) mod cluster;
 #[cfg(feature = "models")]
 pub(crate) mod correlate;
 #[cfg(feature = "models")]
+pub(crate) mod estimate;
+#[cfg(feature = "models")]
 pub(crate) mod interpret;
 #[cfg(feature = "models")]
 pub(crate) mod predict;
+#[cfg(feature = "models")]
+pub(crate) mod sample;
 #[cfg(feature = "models")]
 mod sampling;
 #[cfg(feature = "models")]

@@ -43,7 +43,7 @@ fn variance(leave_one_out: &[f64]) -> f64 {
 
 /// The 97.5% quantile of Student's t for the mean of some units, by its expansion round the normal
 /// one (Abramowitz and Stegun 26.7.5). That is within 1% for 3 units. NaN for fewer.
-fn student_t(units: usize) -> f64 {
+pub(crate) fn student_t(units: usize) -> f64 {
     const TERMS: [f64; 5] = [1.959_964, 2.372_271, 2.822_499, 2.555_850, 1.589_534];
     if units < LEAST_UNITS {
         return f64::NAN;

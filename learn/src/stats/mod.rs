@@ -24,6 +24,8 @@ mod pca;
 mod rank;
 #[cfg(feature = "models")]
 mod resample;
+#[cfg(feature = "models")]
+pub mod stratified;
 mod summary;
 #[cfg(feature = "models")]
 mod values;

@@ -25,6 +25,9 @@ pub(super) const MOST_HELD: usize = 2_000_000;
 /// What makes two rows the same site.
 type SiteKey = [u64; 2];
 
+/// A row's site, and its number.
+pub(super) type SiteRow = (SiteKey, u32);
+
 /// What is compared with what.
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub(super) struct ChangeSpec {
@@ -32,9 +35,17 @@ pub(super) struct ChangeSpec {
     pub years: [i64; 2],
     /// For each, the condition that picks its rows.
     pub in_year: [Expr; 2],
+    pub columns: ChangeColumns,
+}
+
+/// The columns that rows are matched and compared by.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(super) struct ChangeColumns {
     pub embedding: Expr,
     /// The coordinates, or as the group the `key` option's column.
     pub site: LocationColumns,
+    /// How many columns the rows have.
+    pub width: u32,
 }
 
 /// The rows of two years.
@@ -52,10 +63,13 @@ pub(super) struct Comparison {
     pub changes: Vec<RowChange>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct RowChange {
     pub change: f64,
     /// Its number among the later rows.
     pub row: u32,
+    /// The number of its site's first row among the earlier.
+    pub earlier_row: u32,
 }
 
 impl Piece for Comparison {
@@ -73,7 +87,7 @@ impl YearRows {
     /// for a region that has a shard in each year, and otherwise one.
     pub fn new(spec: ChangeSpec, inputs: &[Plan]) -> Self {
         let of_year = |input: &Plan, condition: &Expr| {
-            input.clone().filtered(vec![condition.clone()]).embedded(Some(&spec.embedding))
+            input.clone().filtered(vec![condition.clone()]).embedded(Some(&spec.columns.embedding))
         };
         let earlier = of_year(&inputs[0], &spec.in_year[0]);
         let later = of_year(&inputs[inputs.len() - 1], &spec.in_year[1]);
@@ -82,17 +96,7 @@ impl YearRows {
 
     /// All the rows of one year, with these columns beside those that are compared.
     pub fn read(&self, year: &Plan, needed: Needed, context: &Arc<Context>) -> Result<Pieces> {
-        let most = if year.local_rows().is_some() { u32::MAX as usize } else { MOST_HELD };
-        let needed = Expr::need(self.spec.site.exprs().chain([&self.spec.embedding]), needed);
-
-        let (pieces, total) = Pieces::sample(year, &needed, most, 0, context)?;
-        if total > most {
-            let most = grouped(most);
-            let message = format!("CHANGE takes at most {most} rows a year from a subquery");
-            return Err(Error::invalid(message)
-                .help("store them with CREATE TABLE AS, or pick them with WHERE"));
-        }
-        Ok(pieces)
+        self.spec.columns.read(year, needed, MOST_HELD, "rows a year", context)
     }
 
     /// Compares the later rows, which have been read, with the earlier.
@@ -108,25 +112,69 @@ impl YearRows {
         }
         context.begin("Comparing years", (earlier.count() + later.count()) as u64);
 
-        let mut earlier_sites = Vec::with_capacity(earlier.rows());
-        let sites_of = |piece| self.sites(&earlier, piece, earlier.starts()[piece] as u32);
-        for_each_piece(&earlier, context, sites_of, |sites| earlier_sites.extend(sites))?;
-        earlier_sites.par_sort_unstable();
-
-        let earlier = earlier.row_lookup()?;
-        let changes = &mut comparison.changes;
-        let changes_of = |piece| self.changes_in(later, piece, &earlier_sites, &earlier);
-        for_each_piece(later, context, changes_of, |more| changes.extend(more))?;
-        changes.par_sort_unstable_by(|a, b| b.change.total_cmp(&a.change).then(a.row.cmp(&b.row)));
+        let columns = &self.spec.columns;
+        let earlier_sites = columns.sorted_sites(&earlier, context)?;
+        comparison.changes = columns.changes(&earlier, &earlier_sites, later, context)?;
+        sort_largest_first(&mut comparison.changes);
         Ok(comparison)
+    }
+}
+
+impl ChangeColumns {
+    /// All of a plan's rows, with these columns beside those that are compared. A subquery may give
+    /// `most_held` of them, which are called `unit` in the error.
+    pub fn read(
+        &self,
+        rows: &Plan,
+        needed: Needed,
+        most_held: usize,
+        unit: &str,
+        context: &Arc<Context>,
+    ) -> Result<Pieces> {
+        let is_stored = rows.local_rows().is_some();
+        let most = if is_stored { u32::MAX as usize } else { most_held };
+        let needed = Expr::need(self.site.exprs().chain([&self.embedding]), needed);
+
+        let (pieces, total) = Pieces::sample(rows, &needed, most, 0, context)?;
+        if total > most {
+            let source = if is_stored { "a table" } else { "a subquery" };
+            let message = format!("CHANGE takes at most {} {unit} from {source}", grouped(most));
+            return Err(Error::invalid(message)
+                .help("store them with CREATE TABLE AS, or pick them with WHERE"));
+        }
+        Ok(pieces)
+    }
+
+    /// The site of each row that has one, with the row's number, in the order of the sites.
+    pub fn sorted_sites(&self, rows: &Pieces, context: &Context) -> Result<Vec<SiteRow>> {
+        let mut sites = Vec::with_capacity(rows.rows());
+        let sites_of = |piece| self.sites(rows, piece, rows.starts()[piece] as u32);
+        for_each_piece(rows, context, sites_of, |more| sites.extend(more))?;
+        sites.par_sort_unstable();
+        Ok(sites)
+    }
+
+    /// The change of each later row whose site is among the earlier rows.
+    pub fn changes(
+        &self,
+        earlier: &Pieces,
+        earlier_sites: &[SiteRow],
+        later: &Pieces,
+        context: &Context,
+    ) -> Result<Vec<RowChange>> {
+        let earlier = earlier.row_lookup()?;
+        let mut changes = Vec::new();
+        let changes_of = |piece| self.changes_in(later, piece, earlier_sites, &earlier);
+        for_each_piece(later, context, changes_of, |more| changes.extend(more))?;
+        Ok(changes)
     }
 
     /// The site of each row of a piece that has one, with the row's number counted from `first`.
-    fn sites(&self, pieces: &Pieces, piece: usize, first: u32) -> Result<Vec<(SiteKey, u32)>> {
-        let batch = pieces.read(piece, self.spec.site.exprs())?;
+    fn sites(&self, pieces: &Pieces, piece: usize, first: u32) -> Result<Vec<SiteRow>> {
+        let batch = pieces.read(piece, self.site.exprs())?;
         let mut sites = Vec::with_capacity(batch.rows);
 
-        if let Some(column) = &self.spec.site.group {
+        if let Some(column) = &self.site.group {
             // Two hashes make 128 bits, so that no two keys are taken for one.
             let hashers = [1, 2].map(|seed| ahash::RandomState::with_seeds(seed, 3, 5, 7));
             let values = column.evaluate(&batch)?;
@@ -136,7 +184,7 @@ impl YearRows {
                 sites.push((key, first + row as u32));
             }
         } else {
-            let locations = self.spec.site.evaluate(&batch)?;
+            let locations = self.site.evaluate(&batch)?;
             for row in 0..batch.rows {
                 if let Some(point) = locations.point(row) {
                     sites.push((point.key(), first + row as u32));
@@ -151,7 +199,7 @@ impl YearRows {
         &self,
         later: &Pieces,
         piece: usize,
-        earlier_sites: &[(SiteKey, u32)],
+        earlier_sites: &[SiteRow],
         earlier: &RowLookup,
     ) -> Result<Vec<RowChange>> {
         // Many rows may share a site, whose earlier rows are then read and pooled once.
@@ -162,17 +210,13 @@ impl YearRows {
         let mut earlier_rows = Vec::with_capacity(later_sites.len());
         let mut matches_of_site = Vec::with_capacity(later_sites.len());
         for rows in by_site() {
-            let (site, _) = rows[0];
-            let from_site = &earlier_sites[earlier_sites.partition_point(|&(key, _)| key < site)..];
-            let matches = from_site.iter().take_while(|&&(key, _)| key == site);
-
-            let known = earlier_rows.len();
-            earlier_rows.extend(matches.map(|&(_, row)| row));
-            matches_of_site.push(earlier_rows.len() - known);
+            let matches = rows_at(earlier_sites, rows[0].0);
+            earlier_rows.extend(matches.iter().map(|&(_, row)| row));
+            matches_of_site.push(matches);
         }
 
-        let embedding = &self.spec.embedding;
-        let needed = self.earlier.needing(embedding.columns());
+        let embedding = &self.embedding;
+        let needed = Expr::need([embedding], vec![false; self.width as usize]);
         let before = embedding.evaluate(&earlier.read(&earlier_rows, &needed)?)?;
         let after = embedding.evaluate(&later.read(piece, [embedding])?)?;
         let (before, dimension) = vector_values(&before);
@@ -183,7 +227,7 @@ impl YearRows {
         let mut changes = Vec::new();
         for (rows, matches) in by_site().zip(matches_of_site) {
             pooled.fill(0.0);
-            for unit in before.by_ref().take(matches).filter_map(Direction::new) {
+            for unit in before.by_ref().take(matches.len()).filter_map(Direction::new) {
                 for (sum, axis) in pooled.iter_mut().zip(unit.axes()) {
                     *sum += axis;
                 }
@@ -192,12 +236,25 @@ impl YearRows {
             for &(_, row) in rows {
                 let vector = &after[row as usize * dimension..][..dimension];
                 if let Some(change) = change_from(&pooled, vector) {
-                    changes.push(RowChange { change, row: later.starts()[piece] as u32 + row });
+                    let row = later.starts()[piece] as u32 + row;
+                    changes.push(RowChange { change, row, earlier_row: matches[0].1 });
                 }
             }
         }
         Ok(changes)
     }
+}
+
+/// The rows of one site, among some that are in the order of their sites.
+pub(super) fn rows_at(sites: &[SiteRow], site: SiteKey) -> &[SiteRow] {
+    let from_site = &sites[sites.partition_point(|&(key, _)| key < site)..];
+    let count = from_site.iter().take_while(|&&(key, _)| key == site).count();
+    &from_site[..count]
+}
+
+/// Equal changes go in the order of their rows.
+pub(super) fn sort_largest_first(changes: &mut [RowChange]) {
+    changes.par_sort_unstable_by(|a, b| b.change.total_cmp(&a.change).then(a.row.cmp(&b.row)));
 }
 
 /// One less the cosine of two vectors; `None` if either has no direction.

@@ -4,7 +4,10 @@
 //! largest change first. An ordinary table is compared once, and its rows are read as they go out.
 //! In a sharded one, a site is in one region in all its years, so each region is compared by
 //! itself: once to find how all the changes rank, and once more for the rows that are wanted.
+//!
+//! Without `BETWEEN`, `all_years` makes the same comparison for each year in turn.
 
+mod all_years;
 mod compare;
 mod rank;
 
@@ -12,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use arrow::compute::SortOptions;
-use landql_core::value::{Type, floats};
+use landql_core::value::Type;
 use landql_core::words::{counted, excerpt, grouped, list, rounded};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, SortKey};
@@ -20,7 +23,7 @@ use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use self::compare::{ChangeSpec, Comparison, MOST_HELD, YearRows};
+use self::compare::{ChangeColumns, ChangeSpec, Comparison, MOST_HELD, YearRows};
 use self::rank::{Ranks, SummariseChanges, Summary};
 use super::rows::LocationColumns;
 use super::{Where, followed_by, input_rows};
@@ -39,20 +42,17 @@ const MOST_RANKED: u64 = 4_000_000;
 
 pub(crate) fn plan(planner: &Planner, clause: &ast::Change, filter: Where) -> Result<Plan> {
     let options = planner.options(&clause.options, &["key"])?;
-    let input = input_rows(planner, planner.source(&clause.from)?, filter, &COLUMNS)?;
+    let added = if clause.years.is_some() { &COLUMNS[..] } else { &all_years::COLUMNS };
+    let input = input_rows(planner, planner.source(&clause.from)?, filter, added)?;
     let scope = Scope::new(planner, &input.fields);
     let embedding = Expr::column(&input.fields, scope.embedding("CHANGE")?.0);
 
-    let stated = clause.years.as_ref().ok_or_else(|| Error::invalid("CHANGE needs BETWEEN"))?;
-    let span = stated[0].span.to(stated[1].span);
+    let span = match &clause.years {
+        Some([first, last]) => first.span.to(last.span),
+        None => clause.from.span(),
+    };
     let no_year = || Error::invalid("CHANGE needs a column year, and there is none").at(span);
     let year_column = Expr::column(&input.fields, input.position("year").ok_or_else(no_year)?);
-    let mut years = [planner.year(&stated[0])?, planner.year(&stated[1])?];
-    years.sort_unstable();
-    let in_year = [year_column.clone().equals(years[0])?, year_column.clone().equals(years[1])?];
-    if years[0] == years[1] {
-        return Err(Error::invalid("a change needs two different years").at(span));
-    }
 
     let key = options.name("key")?;
     let mut site = LocationColumns::default();
@@ -62,8 +62,20 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Change, filter: Where) -> Re
         let help = "or name the column that tells sites apart, with OPTIONS (key = column)";
         site.coordinates = Some(scope.lon_lat("CHANGE").map_err(|error| error.help(help))?);
     }
+    let columns = ChangeColumns { embedding, site, width: input.fields.len() as u32 };
 
-    let spec = ChangeSpec { years, in_year, embedding, site };
+    let Some(stated) = &clause.years else {
+        return all_years::plan(input.clone(), year_column, columns)
+            .map_err(|error| error.at(span));
+    };
+    let mut years = [planner.year(&stated[0])?, planner.year(&stated[1])?];
+    years.sort_unstable();
+    let in_year = [year_column.clone().equals(years[0])?, year_column.clone().equals(years[1])?];
+    if years[0] == years[1] {
+        return Err(Error::invalid("a change needs two different years").at(span));
+    }
+
+    let spec = ChangeSpec { years, in_year, columns };
     let request = ChangeRequest { input: input.clone(), year_column, spec };
     let fields = followed_by(&input, &COLUMNS);
     let Some(table) = ShardedTable::of_plan(&input) else {
@@ -276,12 +288,9 @@ impl Operator for Change {
             context.check()?;
             let found = &comparison.changes[start..count.min(start + BATCH_ROWS)];
             let rows: Vec<u32> = found.iter().map(|found| found.row).collect();
-            let changes: Vec<f64> = found.iter().map(|found| found.change).collect();
-            let percentiles = changes.iter().map(|&change| ranks.percentile(change)).collect();
 
             let mut batch = later.read(&rows, &needed_of_input)?;
-            batch.columns.push(Some(floats(changes, None)));
-            batch.columns.push(Some(floats(percentiles, None)));
+            batch.columns.extend(ranks.columns(found).map(Some));
             Ok(batch)
         })))
     }

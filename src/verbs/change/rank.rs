@@ -4,6 +4,8 @@
 //! together. A run is usually one value, which is exact. Where that would make too many to send, a
 //! run stands for a stride of nearly equal changes.
 
+use arrow::array::ArrayRef;
+use landql_core::value::floats;
 use landql_core::{Context, Result};
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -107,6 +109,12 @@ impl Ranks {
         Self(runs)
     }
 
+    /// The exact ranks of some changes that are in descending order.
+    pub fn of(changes: &[RowChange]) -> Self {
+        let (runs, _) = SummariseChanges::EXACT.runs(changes);
+        Self::new(runs)
+    }
+
     /// How many rows have a change.
     pub fn rows(&self) -> u64 {
         self.0.last().map_or(0, |run| run.rows)
@@ -119,10 +127,17 @@ impl Ranks {
     }
 
     /// The share of the rows that changed less, with ties counted as half.
-    pub fn percentile(&self, change: f64) -> f64 {
+    fn percentile(&self, change: f64) -> f64 {
         let above = self.rows_where(|other| other > change);
         let at_least = self.rows_where(|other| other >= change);
         100.0 - 50.0 * (above + at_least) as f64 / self.rows() as f64
+    }
+
+    /// The columns `change` and `percentile` of some rows.
+    pub fn columns(&self, rows: &[RowChange]) -> [ArrayRef; 2] {
+        let changes = rows.iter().map(|row| row.change).collect();
+        let percentiles = rows.iter().map(|row| self.percentile(row.change)).collect();
+        [floats(changes, None), floats(percentiles, None)]
     }
 
     /// Keeps the ranks of the first `count` rows, and only the number of the rest. Returns the
@@ -150,7 +165,7 @@ mod tests {
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         let shards = [1000, 3, 400].map(|rows| {
             let mut changes: Vec<RowChange> = (0..rows)
-                .map(|row| RowChange { change: f64::from(rng.random_range(0..900)), row })
+                .map(|row| RowChange { change: f64::from(rng.random_range(0..900)), row, earlier_row: row })
                 .collect();
             changes.sort_by(|a, b| b.change.total_cmp(&a.change));
             changes

@@ -2,6 +2,7 @@
 //! sample of a large table. [`Series`] are the columns, and `arrays` and `columns` read them.
 
 mod arrays;
+mod classes;
 mod columns;
 mod series;
 
@@ -16,6 +17,7 @@ use landql_engine::exec::{Batch, Expr, Op, Pieces, Plan};
 use landql_learn::stats::present;
 
 pub(super) use self::arrays::{ArrayColumns, Label, ModelInput, RowArrays, ValueColumn};
+pub(super) use self::classes::ClassIndex;
 pub(super) use self::columns::read_columns;
 pub(super) use self::series::Series;
 use super::rows::for_each_piece;

@@ -98,6 +98,9 @@ const TRAINED_ON: [&str; 7] =
 /// The role that keeps a numeric column out of `VARIABLES`.
 const IDENTIFIER: &str = "identifier";
 
+/// The role of a column whose values are classes, even if they are numbers.
+pub const CLASS: &str = "class";
+
 /// The names that need no setting up.
 pub fn known_names() -> [&'static str; 26] {
     KNOWN.map(|[name, ..]| name)
@@ -106,7 +109,7 @@ pub fn known_names() -> [&'static str; 26] {
 /// The roles that mean something to LandQL.
 pub fn roles() -> impl Iterator<Item = &'static str> {
     let others = ["land_cover", "forest", "cropland", "developed", "open_water", "water_distance"];
-    known_variables().map(|known| known.role).chain(others).chain([IDENTIFIER])
+    known_variables().map(|known| known.role).chain(others).chain([CLASS, IDENTIFIER])
 }
 
 /// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.

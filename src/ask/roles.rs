@@ -207,7 +207,10 @@ mod tests {
     fn every_role_of_a_variable_or_an_intent_has_words() {
         let of_intents = INTENTS.iter().flat_map(|intent| intent.roles().map(|role| role.0));
         for name in landql_core::variables::roles().chain(of_intents) {
-            assert!(name == "identifier" || Role::named(name).is_some(), "{name}");
+            assert!(
+                ["class", "identifier"].contains(&name) || Role::named(name).is_some(),
+                "{name}"
+            );
         }
     }
 

@@ -4,6 +4,7 @@
 //! to predict are then streamed through them, on each shard if their table is sharded.
 
 mod operator;
+mod planned;
 mod stored;
 #[cfg(feature = "pictures")]
 mod summary;
@@ -17,6 +18,7 @@ use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
 use self::operator::{FitSource, Predict, ShardPrediction};
+pub(crate) use self::planned::KnownModel;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
 #[cfg(feature = "pictures")]
 pub(crate) use self::summary::planned_fit;
@@ -54,6 +56,7 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
     let label_type = (study.task == LearningTask::Classify)
         .then(|| Label::common_type(study.targets.iter().map(|target| target.expr.kind)));
     let gauge = DriftGauge::new(planner, &[&source, &input.plan])?;
+    planner.attach(KnownModel::Fitted(study.clone().into()));
     let fits = FitSource::Study(study.into(), OnceLock::new());
     Ok(Predict { fits, input, gauge, is_pooled: clause.at.is_some(), label_type }.plan())
 }
@@ -73,6 +76,7 @@ pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where)
     let label_type = (!label_types.is_empty()).then(|| Label::common_type(label_types));
 
     let gauge = DriftGauge::new(planner, &[&input.plan])?;
+    planner.attach(KnownModel::Stored(clause.model.text.clone(), model.clone()));
     let fits = FitSource::Stored(clause.model.text.clone(), model);
     Ok(Predict { fits, input, gauge, is_pooled: clause.at.is_some(), label_type }.plan())
 }

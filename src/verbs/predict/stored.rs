@@ -13,7 +13,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::added_columns;
 use crate::verbs::input_rows;
-use crate::verbs::study::predictor::{DriftGauge, Predictor, Predictor1};
+use crate::verbs::study::predictor::{DriftGauge, Predictor, Predictor1, TrainingSites};
 use crate::verbs::study::{Purpose, Study};
 
 const LIST_COLUMNS: [(&str, Type); 9] = [
@@ -92,6 +92,7 @@ impl StoredModel {
 
         let mut predictor = Predictor::train(&study, Purpose::Store, planner.context)?;
         predictor.keep_drift(&DriftGauge::new(planner, &[&input])?, planner.context)?;
+        predictor.training_sites = TrainingSites::read(&study, planner.context)?;
         study.note_recall(planner.context);
         Ok(Self {
             predictor,

@@ -50,7 +50,16 @@ impl From<Predictor1> for Predictor {
     fn from(old: Predictor1) -> Self {
         let Predictor1 { targets, scores, dimension, group, hold_out, sets } = old;
         let sets = sets.into_iter().map(FittedSet::from).collect();
-        Self { targets, scores, dimension, group, hold_out, sets, drift: Drift::default() }
+        Self {
+            targets,
+            scores,
+            dimension,
+            group,
+            hold_out,
+            sets,
+            drift: Drift::default(),
+            training_sites: None,
+        }
     }
 }
 

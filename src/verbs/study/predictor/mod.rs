@@ -7,6 +7,7 @@ mod drift;
 mod fitted;
 mod format_1;
 mod input;
+mod training_sites;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub(crate) use self::drift::{Drift, DriftGauge};
 use self::fitted::{FitEstimates, FittedSet};
 pub(crate) use self::format_1::Predictor1;
 pub(crate) use self::input::PredictionInput;
+pub(crate) use self::training_sites::TrainingSites;
 use super::design::is_held_out;
 use super::fit::SetFits;
 use super::{Purpose, Study, Target};
@@ -42,6 +44,8 @@ pub(crate) struct Predictor {
     sets: Vec<FittedSet>,
     /// As far as it was measured when the fits were stored.
     drift: Drift,
+    /// Where it had labels, if it is a stored model that knows.
+    pub training_sites: Option<TrainingSites>,
 }
 
 /// One target at one row.
@@ -65,6 +69,7 @@ impl Predictor {
             hold_out: study.design.hold_out.as_ref().map(StoredArea::from),
             sets: Vec::new(),
             drift: Drift::default(),
+            training_sites: None,
         }
     }
 

@@ -1,0 +1,118 @@
+//! Where a model had labels, so that a sample can be told from its training rows.
+//!
+//! Every labelled row counts, whether or not the fit's sample took it: the other pixels of a field
+//! are no more independent than those that were drawn. Only hashes of the places are kept, and of
+//! many places only the smallest hashes. Any place whose hash is that small can then be judged, and
+//! those places are an even share of any sample.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use landql_core::{Context, Result};
+use landql_engine::exec::{Expr, Op};
+use landql_geo::Point;
+use landql_learn::stats::mix;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use crate::shards::ShardedTable;
+use crate::verbs::rows::LocationColumns;
+use crate::verbs::study::Study;
+use crate::verbs::study::design::is_held_out;
+
+/// The most hashes that are kept of sites, and of polygons. Each takes 4 bytes.
+const MOST_HASHES: usize = 60_000;
+
+/// The places at which a model had labels, in any year.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+pub(crate) struct TrainingSites {
+    sites: PlaceHashes,
+    /// The centres of the polygons that the rows were in, if a join gave those.
+    polygons: PlaceHashes,
+}
+
+/// The smallest hashes of some places, in order.
+#[derive(Clone, Archive, Serialize, Deserialize)]
+struct PlaceHashes(Vec<u32>);
+
+impl TrainingSites {
+    /// Those of a study. `None` if its rows have no coordinates, or are on shards.
+    pub fn read(study: &Study, context: &Arc<Context>) -> Result<Option<Self>> {
+        let rows = &study.sampler.plan;
+        let coordinates = study.sampler.columns.location.coordinates.clone();
+        if coordinates.is_none() || ShardedTable::of_plan(rows).is_some() {
+            return Ok(None);
+        }
+        let site_columns = LocationColumns { coordinates, ..LocationColumns::default() };
+
+        let column = |name| Some(Expr::column(&rows.fields, rows.position(name)?));
+        let centre = column("polygon_lon").zip(column("polygon_lat")).map(<[Expr; 2]>::from);
+        let centre_columns = LocationColumns { coordinates: centre, ..LocationColumns::default() };
+
+        let labelled = rows.clone().filtered(vec![study.has_label()]);
+        let needed =
+            Expr::need(site_columns.exprs().chain(centre_columns.exprs()), rows.needing([]));
+
+        let mut sites = BTreeSet::new();
+        let mut polygons = BTreeSet::new();
+        for batch in labelled.run(&needed, context)? {
+            let batch = batch?;
+            let locations = site_columns.evaluate(&batch)?;
+            let centres = centre_columns.evaluate(&batch)?;
+            for row in 0..batch.rows {
+                if !is_held_out(study.design.hold_out.as_ref(), &locations, row) {
+                    keep_smallest(&mut sites, locations.point(row));
+                    keep_smallest(&mut polygons, centres.point(row));
+                }
+            }
+        }
+
+        Ok(Some(Self {
+            sites: PlaceHashes(sites.into_iter().collect()),
+            polygons: PlaceHashes(polygons.into_iter().collect()),
+        }))
+    }
+
+    /// Whether the model had a label at a site. `None` if this site cannot be judged, which is a
+    /// matter of chance: the share of `Some(true)` among the `Some`s estimates that of all.
+    pub fn has_site(&self, site: Point) -> Option<bool> {
+        self.sites.contains(site)
+    }
+
+    /// The same for a polygon, given its `polygon_lon` and `polygon_lat`. It is also `None` if the
+    /// training rows were in no polygons.
+    pub fn has_polygon(&self, centre: Point) -> Option<bool> {
+        self.polygons.contains(centre)
+    }
+}
+
+impl Study {
+    /// The condition that a row has any of the targets.
+    pub(in crate::verbs::study) fn has_label(&self) -> Expr {
+        Expr::test(Op::Or, self.targets.iter().map(|target| target.expr.clone().not_null()))
+    }
+}
+
+impl PlaceHashes {
+    fn contains(&self, place: Point) -> Option<bool> {
+        let hash = place_hash(place);
+        let largest = *self.0.last()?;
+        let would_be_kept = self.0.len() < MOST_HASHES || hash <= largest;
+        would_be_kept.then(|| self.0.binary_search(&hash).is_ok())
+    }
+}
+
+fn keep_smallest(hashes: &mut BTreeSet<u32>, place: Option<Point>) {
+    let Some(hash) = place.map(place_hash) else { return };
+    if hashes.len() < MOST_HASHES {
+        hashes.insert(hash);
+    } else if hashes.last().is_some_and(|&largest| hash < largest) && hashes.insert(hash) {
+        hashes.pop_last();
+    }
+}
+
+/// A hash that stored models depend on. Degrees are rounded to six decimals, about 10 cm, so that a
+/// site is still known after it has been through a file that keeps no more.
+fn place_hash(place: Point) -> u32 {
+    let [lon, lat] = [place.lon, place.lat].map(|degrees| (degrees * 1e6).round() as i64 as u64);
+    (mix(mix(lon) ^ lat) >> 32) as u32
+}

@@ -1,14 +1,17 @@
 //! Learns how far to trust a model from its out-of-fold errors.
 //!
 //! An amount or an angle gets a prediction interval, by split conformal prediction (`conformal`). A
-//! class gets the probability that it is right, by Platt scaling (`platt`).
+//! class gets the probability that it is right, by Platt scaling (`platt`), and the other classes
+//! share the rest (`classes`).
 
+mod classes;
 mod conformal;
 mod platt;
 
 use landql_core::Result;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use self::classes::push_probabilities;
 use self::conformal::conformal_radius;
 use self::platt::PlattScaling;
 use super::data::{Embeddings, Estimate, TargetKind, output_ranges, total_outputs};
@@ -40,11 +43,41 @@ impl Fit {
 
     /// For each row in turn, its estimate of each target.
     pub fn estimates(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
+        Ok(self.estimates_of(kinds, &self.model.predict(kinds, embeddings)?))
+    }
+
+    /// The same, and second, for each row in turn, the probability of each class of each target
+    /// that has classes. Those of a target add up to 1, and the greatest is that of its estimate.
+    /// They are NaN where that is.
+    pub fn estimates_and_probabilities(
+        &self,
+        kinds: &[TargetKind],
+        embeddings: Embeddings,
+    ) -> Result<(Vec<Estimate>, Vec<f32>)> {
         let predictions = self.model.predict(kinds, embeddings)?;
+        let estimates = self.estimates_of(kinds, &predictions);
         let ranges = output_ranges(kinds);
 
-        let mut estimates = Vec::with_capacity(embeddings.count() * kinds.len());
-        for row in predictions.chunks(total_outputs(kinds).max(1)) {
+        let mut probabilities = Vec::with_capacity(predictions.len());
+        let rows = predictions.chunks(total_outputs(kinds).max(1));
+        for (row, estimates) in rows.zip(estimates.chunks(kinds.len().max(1))) {
+            for ((kind, range), estimate) in kinds.iter().zip(&ranges).zip(estimates) {
+                if kind.is_classes() {
+                    let outputs = &row[range.clone()];
+                    push_probabilities(outputs, estimate.probability, &mut probabilities);
+                }
+            }
+        }
+        Ok((estimates, probabilities))
+    }
+
+    /// The estimates that the model's outputs for some rows stand for.
+    fn estimates_of(&self, kinds: &[TargetKind], predictions: &[f64]) -> Vec<Estimate> {
+        let ranges = output_ranges(kinds);
+        let rows = predictions.chunks(total_outputs(kinds).max(1));
+
+        let mut estimates = Vec::with_capacity(rows.len() * kinds.len());
+        for row in rows {
             for ((kind, range), calibration) in kinds.iter().zip(&ranges).zip(&self.calibrations) {
                 let mut estimate = kind.estimate(&row[range.clone()], calibration.radius());
                 estimate.probability =
@@ -52,7 +85,7 @@ impl Fit {
                 estimates.push(estimate);
             }
         }
-        Ok(estimates)
+        estimates
     }
 }
 

@@ -1,11 +1,14 @@
 //! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions done slowly.
 
 mod analysis;
+mod areas;
 mod change;
+mod change_years;
 mod clustered;
 mod codes;
 mod drift;
 mod models;
+mod sample;
 
 use std::collections::HashMap;
 

@@ -31,9 +31,10 @@ const LEGEND_GAP: i32 = 64;
 const LINE_GAP: i32 = 20;
 
 /// The columns that a verb's result ends with, and which of its columns are then mapped.
-const VERB_COLUMNS: [(&[&str], &[&str]); 4] = [
+const VERB_COLUMNS: [(&[&str], &[&str]); 5] = [
     (&["applicable", "fold"], &["predicted", "measured", "probability", "applicable"]),
     (&["change", "percentile"], &["change"]),
+    (&["change", "percentile", "previous_year"], &["change", "year"]),
     (&["similarity", "distance_km"], &["similarity"]),
     (&["cluster"], &["cluster"]),
 ];

@@ -165,7 +165,11 @@ mod tests {
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         let shards = [1000, 3, 400].map(|rows| {
             let mut changes: Vec<RowChange> = (0..rows)
-                .map(|row| RowChange { change: f64::from(rng.random_range(0..900)), row, earlier_row: row })
+                .map(|row| RowChange {
+                    change: f64::from(rng.random_range(0..900)),
+                    row,
+                    earlier_row: row,
+                })
                 .collect();
             changes.sort_by(|a, b| b.change.total_cmp(&a.change));
             changes

@@ -33,7 +33,7 @@ use landql_learn::models::{Folds, Method, Transformer};
 use self::design::{FoldDesign, FoldLayout};
 pub(super) use self::design::{Units, stated_blocks};
 pub(super) use self::fit::Purpose;
-pub(super) use self::target::{LearningTask, Target};
+pub(super) use self::target::{FEW_VALUES, LearningTask, Target, is_named_as_amount};
 use super::sampling::{ArrayColumns, Sampler, Series};
 use crate::shards::Handler;
 

@@ -17,7 +17,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::verbs::sampling::{ArrayColumns, Label, RowArrays, Series, ValueColumn};
 
 /// A column of whole numbers with no more values than this may as well be classes as amounts.
-const FEW_VALUES: usize = 20;
+pub(crate) const FEW_VALUES: usize = 20;
 
 const MOST_CLASSES: usize = 256;
 
@@ -152,7 +152,7 @@ impl Target {
     }
 }
 
-fn is_named_as_amount(series: &Series) -> bool {
+pub(crate) fn is_named_as_amount(series: &Series) -> bool {
     let variable = series.variable();
     variable.unit.is_some() || variable.role.is_some_and(|role| role != "land_cover")
 }

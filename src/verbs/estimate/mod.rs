@@ -1,0 +1,110 @@
+//! `ESTIMATE`: a map's areas, or its total of an amount, corrected by a labelled sample.
+//!
+//! All the rows are the map, and those that have a truth are the sample. The steps are:
+//!
+//! 1. `columns` finds what the statement names, telling the map's columns from the sample's copies.
+//! 2. `tally` streams the rows once. It sums up each stratum, and keeps the labelled rows.
+//! 3. `training`, `polygons` and `repeats` refuse what can be seen to be no random sample of a map.
+//! 4. `classes` or `amounts` hands the strata to the estimators of `landql_learn`.
+
+mod amounts;
+mod classes;
+mod columns;
+mod labels;
+mod polygons;
+mod repeats;
+mod tally;
+mod training;
+
+use std::sync::Arc;
+
+use landql_core::words::grouped;
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{Computed, Plan};
+use landql_engine::plan::Planner;
+use landql_grammar::ast;
+
+use self::columns::{MapColumns, hide_copies};
+use self::polygons::PolygonCheck;
+use self::repeats::RepeatCheck;
+use self::tally::Tally;
+use self::training::{TrainingCheck, models_behind};
+use super::predict::KnownModel;
+use super::{Where, input_rows};
+use crate::shards::refuse_source;
+
+/// The labelled rows are held in memory.
+const MOST_LABELLED: usize = 1_000_000;
+
+pub(crate) fn plan(planner: &Planner, clause: &ast::Estimate, filter: Where) -> Result<Plan> {
+    refuse_source(planner, "ESTIMATE", &clause.from)?;
+    let options = planner.options(&clause.options, &["area", "model", "strata", "task"])?;
+    let mut source = planner.source(&clause.from)?;
+    let models = models_behind(planner, &options)?;
+
+    hide_copies(&mut source.fields, &clause.truth);
+    let input = input_rows(planner, source, filter, &[])?;
+    let columns = MapColumns::find(planner, &input, clause, &options)?;
+
+    let label = format!("Estimate {} given {}", columns.truth.name, columns.mapped.name);
+    let result = match columns.class_type {
+        Some(class_type) => classes::result_columns(class_type),
+        None => amounts::COLUMNS.to_vec(),
+    };
+    Ok(Computed::plan(label, Some(input.clone()), &result, move |context| {
+        let tally = read(&input, &columns, &models, context)?;
+        match columns.class_type {
+            Some(class_type) => classes::estimate(&tally, class_type, context),
+            None => amounts::estimate(&tally, context),
+        }
+    }))
+}
+
+/// Sums up the rows, and checks that they are a map and a sample of it.
+fn read<'a>(
+    input: &Plan,
+    columns: &'a MapColumns,
+    models: &[KnownModel],
+    context: &Arc<Context>,
+) -> Result<Tally<'a>> {
+    let mut tally = Tally::new(columns);
+    let mut training = TrainingCheck::new(columns, models, context)?;
+    let mut polygons = PolygonCheck::default();
+    let mut repeats = RepeatCheck::default();
+
+    for batch in input.run(&columns.needed(input), context)? {
+        context.check()?;
+        let batch = batch?;
+        let rows = tally.add(&batch)?;
+        training.add(&batch, &rows)?;
+        polygons.add(&rows);
+        repeats.add(&rows);
+        if tally.labelled.len() > MOST_LABELLED {
+            break;
+        }
+    }
+
+    // These may explain why there are too many labels, so they come first.
+    let truth = &columns.truth.name;
+    training.finish()?;
+    polygons.finish(tally.labelled.len())?;
+    if tally.labelled.len() > MOST_LABELLED {
+        let message = format!("{truth} is known in over {} rows", grouped(MOST_LABELLED));
+        return Err(Error::invalid(message).help("keep it only in the rows that SAMPLE draws"));
+    }
+    repeats.finish(input, &columns.location, context)?;
+
+    if tally.labelled.is_empty() {
+        return Err(Error::invalid(format!("no row of the map has {truth}")).help(
+            "label the rows that SAMPLE draws, and join them to the map: \
+            FROM map LEFT JOIN labels ON map NEAREST labels",
+        ));
+    }
+    if tally.labelled.len() == tally.strata.iter().map(|stratum| stratum.rows).sum::<usize>() {
+        context.note(format!(
+            "every row has {truth}, so this is for the area of these rows alone; \
+            for a whole map, LEFT JOIN the sample to it"
+        ));
+    }
+    Ok(tally)
+}

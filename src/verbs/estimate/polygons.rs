@@ -1,0 +1,51 @@
+//! Refuses a sample that is whole polygons of pixels.
+//!
+//! A field's pixels share one label and mostly one error, so they are one observation and not
+//! hundreds. A map that was only clipped by a polygon has unlabelled rows in it too, and passes.
+
+use ahash::AHashMap;
+use landql_core::words::{counted, grouped};
+use landql_core::{Error, Result};
+
+use super::tally::TalliedRows;
+
+/// The polygons that rows are in, by their centres.
+#[derive(Default)]
+pub(super) struct PolygonCheck(AHashMap<[u64; 2], PolygonRows>);
+
+#[derive(Default)]
+struct PolygonRows {
+    all: usize,
+    labelled: usize,
+}
+
+impl PolygonCheck {
+    pub fn add(&mut self, rows: &TalliedRows) {
+        for row in 0..rows.polygons.points.len() {
+            if let Some(centre) = rows.polygons.point(row) {
+                let polygon = self.0.entry(centre.key()).or_default();
+                polygon.all += 1;
+                polygon.labelled += usize::from(rows.is_labelled[row]);
+            }
+        }
+    }
+
+    /// Fails if such polygons have most of the labelled rows.
+    pub fn finish(self, labelled: usize) -> Result<()> {
+        let is_whole = |rows: &&PolygonRows| rows.all > 1 && rows.labelled == rows.all;
+        let polygons = self.0.values().filter(is_whole).count();
+        let pixels: usize = self.0.values().filter(is_whole).map(|rows| rows.all).sum();
+        if 2 * pixels <= labelled {
+            return Ok(());
+        }
+
+        let message = format!(
+            "{} of the labelled rows are all the pixels of {}, which are no random sample of the \
+            map and would give intervals that are far too narrow",
+            grouped(pixels),
+            counted(polygons, "polygon")
+        );
+        Err(Error::invalid(message)
+            .help("label the rows that SAMPLE 500 FROM map BY predicted draws"))
+    }
+}

@@ -1,0 +1,231 @@
+//! Sums up the map's strata as its rows stream past, and keeps the rows that are labelled.
+//!
+//! Classes are held as their numbers, so that they and amounts are both floats, with NaN for null.
+
+use landql_core::value::finite;
+use landql_core::words::{counted, excerpt, list, rounded};
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::Batch;
+use landql_learn::stats::stratified::{Observation, Stratum};
+
+use super::columns::MapColumns;
+use crate::verbs::rows::Locations;
+use crate::verbs::sampling::ClassIndex;
+
+pub(super) struct Tally<'a> {
+    pub columns: &'a MapColumns,
+    /// These two stay empty for an amount.
+    pub mapped_classes: ClassIndex,
+    pub true_classes: ClassIndex,
+    /// The values of the option `strata`. Without it, the strata are the map's classes, and an
+    /// amount has only one.
+    stated_strata: Option<ClassIndex>,
+    pub strata: Vec<StratumSums>,
+    /// For each of the map's classes.
+    pub mapped_areas: Vec<f64>,
+    pub labelled: Vec<LabelledRow>,
+    /// The rows at which the map has no amount.
+    pub unmapped: StratumSums,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct StratumSums {
+    pub rows: usize,
+    pub area: f64,
+    /// For an amount: the sums of the map's values times their areas, alone, and squared.
+    pub mapped_total: f64,
+    pub mapped_sum: f64,
+    pub mapped_squares: f64,
+    /// Whether the map or the truth is ever below zero.
+    pub has_negative: bool,
+}
+
+pub(super) struct LabelledRow {
+    pub stratum: usize,
+    pub observation: Observation<f64>,
+}
+
+/// What the checks need to know of a batch.
+pub(super) struct TalliedRows {
+    pub strata: Vec<usize>,
+    pub is_labelled: Vec<bool>,
+    pub locations: Locations,
+    pub polygons: Locations,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(columns: &'a MapColumns) -> Self {
+        let as_amounts = "for an amount, both columns must be numbers: convert text with CAST";
+        let as_strata = "name the column that the sample was drawn BY";
+        Self {
+            columns,
+            mapped_classes: ClassIndex::new(&columns.mapped, as_amounts),
+            true_classes: ClassIndex::new(&columns.truth, as_amounts),
+            stated_strata: columns.strata.as_ref().map(|column| ClassIndex::new(column, as_strata)),
+            strata: Vec::new(),
+            mapped_areas: Vec::new(),
+            labelled: Vec::new(),
+            unmapped: StratumSums::default(),
+        }
+    }
+
+    pub fn add(&mut self, batch: &Batch) -> Result<TalliedRows> {
+        let columns = self.columns;
+        let has_classes = columns.class_type.is_some();
+        let areas = finite(&columns.area.evaluate(batch)?);
+
+        let mut strata = vec![0; batch.rows];
+        let (mapped, truths) = if has_classes {
+            strata = self.mapped_classes.classes_of(batch)?;
+            self.mapped_areas.resize(self.mapped_classes.labels.len(), 0.0);
+            for (&class, area) in strata.iter().zip(&areas) {
+                self.mapped_areas[class] += area;
+            }
+            let truths = self.true_classes.classes_of(batch)?;
+            (as_floats(&strata, &self.mapped_classes), as_floats(&truths, &self.true_classes))
+        } else {
+            let mapped = finite(&columns.mapped.expr.evaluate(batch)?);
+            (mapped, finite(&columns.truth.expr.evaluate(batch)?))
+        };
+        if let Some(stated) = &mut self.stated_strata {
+            strata = stated.classes_of(batch)?;
+        }
+        let count = self.stratum_index().map_or(1, |index| index.labels.len());
+        self.strata.resize(count, StratumSums::default());
+
+        let mut is_labelled = vec![false; batch.rows];
+        for (row, &stratum) in strata.iter().enumerate() {
+            let observation =
+                Observation { area: areas[row], mapped: mapped[row], truth: truths[row] };
+            require_area(&observation, columns)?;
+            if !has_classes && observation.mapped.is_nan() {
+                self.unmapped.add(&observation);
+                continue;
+            }
+
+            self.strata[stratum].add(&observation);
+            if !observation.truth.is_nan() {
+                is_labelled[row] = true;
+                self.labelled.push(LabelledRow { stratum, observation });
+            }
+        }
+
+        let locations = columns.location.evaluate(batch)?;
+        Ok(TalliedRows {
+            strata,
+            is_labelled,
+            locations,
+            polygons: columns.polygon.evaluate(batch)?,
+        })
+    }
+
+    fn stratum_index(&self) -> Option<&ClassIndex> {
+        let of_map = self.columns.class_type.map(|_| &self.mapped_classes);
+        self.stated_strata.as_ref().or(of_map)
+    }
+
+    /// The labelled rows of each stratum.
+    pub fn samples(&self) -> Vec<Vec<Observation<f64>>> {
+        let mut samples = vec![Vec::new(); self.strata.len()];
+        for row in &self.labelled {
+            samples[row.stratum].push(row.observation);
+        }
+        samples
+    }
+
+    /// The strata for the estimators. It fails if any has under `fewest` labelled rows, as nothing
+    /// can then be said of its area.
+    pub fn sampled_strata(&self, fewest: usize, context: &Context) -> Result<Vec<Stratum<f64>>> {
+        let mut strata = Vec::new();
+        let mut lacking = Vec::new();
+        let mut single = Vec::new();
+        for (index, (sums, sample)) in self.strata.iter().zip(self.samples()).enumerate() {
+            if sample.is_empty() && self.is_unmapped(index) {
+                self.note_unmapped(sums, context);
+            } else if sample.len() >= fewest {
+                if sample.len() == 1 && sums.rows > 1 {
+                    single.push(index);
+                }
+                strata.push(Stratum { area: sums.area, sample });
+            } else if sums.area > 0.0 {
+                lacking.push(index);
+            }
+        }
+
+        if !lacking.is_empty() {
+            let rows = if fewest == 1 { "no row has" } else { "fewer than two rows have" };
+            let area: f64 = lacking.iter().map(|&index| self.strata[index].area).sum();
+            let message = format!(
+                "{rows} {}{}, so nothing is known of those {} ha",
+                self.columns.truth.name,
+                self.where_in(&lacking),
+                rounded(area)
+            );
+            return Err(Error::invalid(message).help(
+                "label more rows there, as SAMPLE ... BY draws some of every class; \
+                or leave that ground out with WHERE",
+            ));
+        }
+        if !single.is_empty() {
+            context.note(format!(
+                "only one row is labelled{}, so the intervals allow for the greatest variance there",
+                self.where_in(&single)
+            ));
+        }
+        Ok(strata)
+    }
+
+    /// Whether a stratum is that of the rows to which the map gives no class.
+    fn is_unmapped(&self, stratum: usize) -> bool {
+        self.stated_strata.is_none() && self.mapped_classes.labels.get(stratum) == Some(&None)
+    }
+
+    pub fn note_unmapped(&self, sums: &StratumSums, context: &Context) {
+        context.note(format!(
+            "left out {} of {} ha where {} is null",
+            counted(sums.rows, "row"),
+            rounded(sums.area),
+            self.columns.mapped.name
+        ));
+    }
+
+    /// Some strata in words, such as ` where predicted is 'rice' or 'maize'`.
+    fn where_in(&self, strata: &[usize]) -> String {
+        let Some(index) = self.stratum_index() else { return String::new() };
+        let column = self.columns.strata.as_ref().unwrap_or(&self.columns.mapped);
+        let mut values: Vec<String> = strata.iter().map(|&class| index.literal(class)).collect();
+        values.sort();
+        format!(" where {} is {}", column.name, excerpt(&list(&values, "or"), 200))
+    }
+}
+
+impl StratumSums {
+    fn add(&mut self, row: &Observation<f64>) {
+        self.rows += 1;
+        self.area += row.area;
+        self.mapped_total += row.area * row.mapped;
+        self.mapped_sum += row.mapped;
+        self.mapped_squares += row.mapped * row.mapped;
+        self.has_negative |= row.mapped < 0.0 || row.truth < 0.0;
+    }
+}
+
+fn as_floats(classes: &[usize], index: &ClassIndex) -> Vec<f64> {
+    let float = |&class: &usize| index.labels[class].as_ref().map_or(f64::NAN, |_| class as f64);
+    classes.iter().map(float).collect()
+}
+
+fn require_area(row: &Observation<f64>, columns: &MapColumns) -> Result<()> {
+    let fault = if row.area.is_nan() {
+        "a row has no area"
+    } else if row.area < 0.0 {
+        "a row's area is negative"
+    } else if row.area == 0.0 && !row.truth.is_nan() {
+        "a labelled row's area is 0"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault)
+        .help("every row of the map needs its area in hectares, and not only those of the sample")
+        .at(columns.area.span))
+}

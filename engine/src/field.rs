@@ -3,8 +3,14 @@
 use std::sync::Arc;
 
 use landql_core::value::Type;
+#[cfg(feature = "geometry")]
+use landql_geo::SHAPE_NAMES;
 use landql_grammar::ast::{Name, same_name};
 use landql_storage::{Comment, Table};
+
+/// The columns in which `ON px WITHIN fields` gives each pixel the centre of its polygon. Folds go
+/// by them, so every query hands them on.
+pub const POLYGON_CENTRE: [&str; 2] = ["polygon_lon", "polygon_lat"];
 
 /// A column of a plan.
 #[derive(Clone)]
@@ -17,6 +23,11 @@ pub struct Field {
     pub hidden: bool,
     /// For an embedding, the table that it was read from.
     pub origin: Option<Arc<Table>>,
+    /// For a longitude, the table that it was read from, which knows the size of its pixels.
+    pub site_table: Option<Arc<Table>>,
+    /// Whether a spatial join has put the pixels' column in its place, so that its bare name means
+    /// that one.
+    pub is_shadowed: bool,
     pub comment: Option<Box<Comment>>,
 }
 
@@ -29,6 +40,8 @@ impl Field {
             qualifier: None,
             hidden: false,
             origin: None,
+            site_table: None,
+            is_shadowed: false,
             comment: None,
         }
     }
@@ -54,4 +67,27 @@ impl Field {
             self.name = format!("{}.{}", self.qualifier.as_deref().unwrap_or("source"), self.name);
         }
     }
+}
+
+/// The first field that fits among one table's, or else among those that are not shadowed.
+pub(crate) fn own_column(
+    fields: &[Field],
+    table: Option<&Name>,
+    fits: impl Fn(&Field) -> bool,
+) -> Option<usize> {
+    let is_own = |field: &Field| table.map_or(!field.is_shadowed, |table| field.is_of(table));
+    fields.iter().position(|field| is_own(field) && fits(field))
+}
+
+/// The longitude and the latitude of some rows, or of one table's.
+pub(crate) fn site_columns(fields: &[Field], table: Option<&Name>) -> Option<[usize; 2]> {
+    let find = |name| own_column(fields, table, |field| field.is(name) && field.kind.is_number());
+    Some([find("lon")?, find("lat")?])
+}
+
+/// Their column of shapes.
+#[cfg(feature = "geometry")]
+pub(crate) fn shape_column(fields: &[Field], table: Option<&Name>) -> Option<usize> {
+    let find = |name| own_column(fields, table, |field| field.is(name) && field.kind == Type::Text);
+    SHAPE_NAMES.into_iter().find_map(find)
 }

@@ -25,3 +25,4 @@ mod keys;
 pub mod plan;
 mod search;
 mod table;
+mod waves;

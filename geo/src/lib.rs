@@ -15,6 +15,8 @@ mod ellipsoid;
 #[cfg(feature = "geometry")]
 mod geometry;
 mod grid;
+#[cfg(feature = "geometry")]
+pub mod join;
 mod nearest;
 pub mod places;
 mod point;
@@ -24,14 +26,20 @@ mod rect;
 mod sites;
 
 #[cfg(feature = "geometry")]
+pub use geo::Geometry;
+
+#[cfg(feature = "geometry")]
 pub use self::area::Polygons;
 pub use self::area::{Area, Cover, StoredArea};
 #[cfg(feature = "geometry")]
 pub use self::geometry::{
-    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
+    Crs, StatedShape, area_ha, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
 };
 pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};
 pub use self::point::{EARTH_RADIUS_KM, Point};
 pub use self::rect::Rect;
 pub use self::sites::{SiteColumns, SiteIndex, Sites, distinct_years};
+
+/// The names under which a table may have a column of shapes as WKT, best first.
+pub const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];

@@ -1,7 +1,9 @@
-//! A synthetic table of the contiguous US, for trying LandQL without any data.
+//! A synthetic table of the contiguous US, and a scene with labelled fields, for trying LandQL
+//! without any data.
 //!
-//! Its geography is plausible, and every value in it is made up.
+//! Their geography is plausible, and every value in them is made up.
 
+mod farm;
 mod land;
 
 use std::collections::HashMap;
@@ -22,6 +24,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
+pub use self::farm::{fields, scene};
 use self::land::{FEATURES, Land};
 
 const YEARS: std::ops::RangeInclusive<i64> = 2017..=2023;
@@ -66,7 +69,11 @@ fn batch(
     }
     let axes = rows.iter().flat_map(|&(_, embedding)| embedding).collect();
     columns.push(("embedding", vectors(axes, DIMENSION, None)));
+    synthetic_batch(columns)
+}
 
+/// Some named columns, marked as made up.
+fn synthetic_batch(columns: Vec<(&str, ArrayRef)>) -> Result<RecordBatch, ArrowError> {
     let (fields, arrays): (Vec<_>, Vec<_>) = columns
         .into_iter()
         .map(|(name, values)| (Field::new(name, values.data_type().clone(), true), values))

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef};
 use landql_core::value::{Type, vector_values};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_engine::exec::{Batch, Plan, convert};
+use landql_engine::exec::{Batch, POLYGON_CENTRE, Plan, convert};
 use landql_grammar::ast::{Name, Query};
 use landql_storage::{Appender, Chunk, ColumnType, Vectors};
 
@@ -69,8 +69,15 @@ impl Runner<'_> {
         names.claim("rowid");
         names.claim("embedding");
 
+        // Without the centres of its polygons, a model on the table would split them across folds.
+        let is_stored = |index: usize| {
+            let field = &plan.fields[index];
+            let is_centre = embedding.is_some() && POLYGON_CENTRE.iter().any(|name| field.is(name));
+            Some(index) != embedding && (!field.hidden || is_centre)
+        };
+
         let mut columns = Vec::new();
-        for index in plan.visible().into_iter().filter(|&index| Some(index) != embedding) {
+        for index in (0..plan.fields.len()).filter(|&index| is_stored(index)) {
             let (name, kind) = stored_as(&plan.fields[index])?;
             let free = names.claim(name);
             if free != name {

@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow::array::{Array, UInt32Array, new_empty_array};
+use arrow::array::{Array, UInt32Array};
 use arrow::row::Rows;
-use landql_core::{Context, Error, Result};
+use landql_core::{Context, Result};
 
 use super::{Operator, Plan};
 use crate::batch::{BATCH_ROWS, Batch, Batches, Needed};
@@ -46,16 +46,7 @@ impl Join {
 
     /// Reads all of the right side, and indexes it by its keys.
     fn build(&self, needed: &[bool], context: &Arc<Context>) -> Result<HashTable> {
-        let batches = self.right.run(&Expr::need(self.right_keys(), needed.into()), context)?;
-        let batches: Vec<_> = batches.collect::<Result<_>>()?;
-        let rows = Batch::concat(&batches)?.unwrap_or_else(|| {
-            let fields = self.right.fields.iter();
-            Batch::new(0, fields.map(|field| new_empty_array(&field.kind.data_type())))
-        });
-        drop(batches);
-        if rows.rows >= END as usize {
-            return Err(Error::invalid("the right side of a join has at most 4 billion rows"));
-        }
+        let rows = self.right.read_whole(&Expr::need(self.right_keys(), needed.into()), context)?;
 
         let encoder = KeyEncoder::new(self.right_keys().map(|key| key.kind))?;
         let columns = Expr::evaluate_all(self.right_keys(), &rows)?;

@@ -22,14 +22,17 @@ mod sample;
 mod scan;
 mod search;
 mod sort;
+#[cfg(feature = "geometry")]
+mod spatial_join;
 mod thin;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use arrow::array::new_empty_array;
 use landql_core::words::counted;
-use landql_core::{Context, Result, locked};
+use landql_core::{Context, Error, Result, locked};
 use landql_geo::{Rect, Sites};
 use landql_grammar::ast::Span;
 use landql_storage::{Table, TableInfo};
@@ -43,15 +46,19 @@ pub use self::limit::Limit;
 pub use self::project::Project;
 pub use self::scan::Scan;
 pub use self::sort::Sort;
+#[cfg(feature = "geometry")]
+pub(crate) use self::spatial_join::{JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
-pub use crate::field::Field;
+use crate::field::own_column;
+pub use crate::field::{Field, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 pub use crate::table::{
     Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
+pub use crate::waves::in_waves;
 
 /// One step of a plan.
 pub trait Operator: Any + Send + Sync {
@@ -226,9 +233,9 @@ impl Plan {
         }
     }
 
-    /// The first column of this name.
+    /// The first column of this name. After a spatial join, the pixels' come before the labels'.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| field.is(name))
+        own_column(&self.fields, None, |field| field.is(name))
     }
 
     /// Says that just these columns are needed.
@@ -266,6 +273,20 @@ impl Plan {
             }
             batch
         })))
+    }
+
+    /// All its rows in one batch, for a join to hold.
+    fn read_whole(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batch> {
+        let batches: Vec<_> = self.run(needed, context)?.collect::<Result<_>>()?;
+        let rows = Batch::concat(&batches)?.unwrap_or_else(|| {
+            Batch::new(0, self.fields.iter().map(|field| new_empty_array(&field.kind.data_type())))
+        });
+        if rows.rows >= u32::MAX as usize {
+            return Err(Error::invalid(
+                "the side of a join that is held has at most 4 billion rows",
+            ));
+        }
+        Ok(rows)
     }
 
     /// A line for each operator, with its rows and time if it has run.

@@ -12,6 +12,8 @@ mod components;
 mod convert;
 mod eval;
 mod functions;
+#[cfg(feature = "geometry")]
+mod ground;
 mod kernels;
 mod show;
 mod signature;
@@ -101,6 +103,15 @@ pub enum Op {
     Within(#[rkyv(with = Via<StoredArea>)] Arc<Area>),
     /// How far a longitude and a latitude are from a point.
     KmFrom(Point),
+    /// The hectares of a shape.
+    #[cfg(feature = "geometry")]
+    ShapeArea,
+    /// The hectares of the pixel that a longitude and a latitude are the centre of.
+    #[cfg(feature = "geometry")]
+    PixelArea(
+        #[rkyv(with = Via<Vec<landql_core::PixelGrid>>)]
+        Shared<Vec<landql_geo::raster::RasterGrid>>,
+    ),
     /// A large expression that is used in several places. It has no arguments.
     Common(Shared<Common>),
     /// Replaced by a column of an `Aggregate` before anything is evaluated.

@@ -41,6 +41,8 @@ impl Expr {
             Op::Call(function) => format!("{}({})", function.names[0], arguments(", ")),
             Op::Within(area) => format!("WITHIN {}", area),
             Op::KmFrom(_) => "distance_km".into(),
+            #[cfg(feature = "geometry")]
+            Op::ShapeArea | Op::PixelArea(_) => "area_ha".into(),
             Op::Common(common) => {
                 // Written out, one that holds others could be any length.
                 let is_nested = common.0.expr.parts().any(|part| matches!(part.op, Op::Common(_)));

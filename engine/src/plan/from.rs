@@ -1,13 +1,14 @@
 //! The `FROM` clause: its relations, their joins, and where each condition is applied.
 //!
-//! Relations are joined in the order written, each as the right side of a hash join. Expressions
-//! are bound against all their columns end to end, and are shifted when they move into one.
+//! Relations are joined in the order written, each as the right side of a hash join, or as one
+//! side of a spatial join. Expressions are bound against all their columns end to end, and are shifted when they move into one.
 
 use std::sync::Arc;
 
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, JoinOn, Operator};
+use landql_grammar::ast::{self, ExprKind, JoinOn, Operator};
 
+use super::spatial::SpatialOn;
 use super::typing::binary;
 use super::{Planner, Scope};
 use crate::exec::{Computed, Join, JoinKey, Plan};
@@ -30,11 +31,12 @@ struct Relation {
     optional: bool,
     /// How it joins those before it.
     on: Vec<Expr>,
+    spatial: Option<SpatialOn>,
 }
 
 impl Relation {
     fn new(plan: Plan, first: usize) -> Self {
-        Self { plan, first, optional: false, on: Vec::new() }
+        Self { plan, first, optional: false, on: Vec::new(), spatial: None }
     }
 
     fn has_columns_of(&self, expr: &Expr) -> bool {
@@ -60,8 +62,13 @@ impl FromClause {
 
         for join in joins {
             let relation = from.open(planner, &join.relation, reserved)?;
-            let on = from.join_conditions(planner, &join.on, relation.first)?;
-            from.relations.push(Relation { optional: join.left, on, ..relation });
+            let (on, spatial) = match spatial_conditions(&join.on) {
+                Some((test, others)) => {
+                    from.spatial_join(planner, test, &others, relation.first)?
+                }
+                None => (from.join_conditions(planner, &join.on, relation.first)?, None),
+            };
+            from.relations.push(Relation { optional: join.left, on, spatial, ..relation });
         }
         Ok(from)
     }
@@ -115,9 +122,29 @@ impl FromClause {
 
         if !conditions.iter().any(|condition| join_key(condition, first).is_some()) {
             let message = "a join needs an equality between its two sides, such as a.id = b.id";
-            return Err(Error::invalid(message).at(conditions[0].span));
+            let help = "to join by place, write ON px WITHIN fields or ON px NEAREST plots";
+            return Err(Error::invalid(message).help(help).at(conditions[0].span));
         }
         Ok(conditions)
+    }
+
+    /// Binds a spatial test, and the other conditions of its `ON`.
+    fn spatial_join(
+        &mut self,
+        planner: &Planner,
+        (test, span): (&ast::SpatialTest, ast::Span),
+        others: &[&ast::Expr],
+        first: usize,
+    ) -> Result<(Vec<Expr>, Option<SpatialOn>)> {
+        let spatial = SpatialOn::bind(planner, test, &mut self.fields, first)
+            .map_err(|error| error.at(span))?;
+
+        let scope = Scope::new(planner, &self.fields);
+        let mut conditions = Vec::new();
+        for other in others {
+            conditions.extend(scope.condition(other, "ON")?.conjuncts());
+        }
+        Ok((conditions, Some(spatial)))
     }
 
     /// The equality that a name in `USING` stands for. The right side's copy is then hidden.
@@ -133,9 +160,21 @@ impl FromClause {
         binary(left, Operator::Equal, right)
     }
 
-    /// The first relation, which is the one that a search compares.
+    /// The first relation.
     pub fn first(&self) -> &Plan {
         &self.relations[0].plan
+    }
+
+    /// The relation that a search compares, and where its columns start. That is the first, unless
+    /// it has the labels of a spatial join.
+    pub fn searched(&self) -> (&Plan, usize) {
+        let has_labels = |relation: &&Relation| {
+            let fields = &self.fields[relation.first..][..relation.plan.fields.len()];
+            fields.iter().any(|field| field.is_shadowed)
+        };
+        let relation = self.relations.iter().find(|relation| !has_labels(relation));
+        let relation = relation.unwrap_or(&self.relations[0]);
+        (&relation.plan, relation.first)
     }
 
     /// A search among the relations that has only its default few hits.
@@ -150,25 +189,43 @@ impl FromClause {
 
     /// The joined rows that meet the conditions, each applied as early as it can be.
     pub fn plan(&self, scope: &Scope, mut conditions: Vec<Expr>) -> Result<Plan> {
+        // A spatial join decides for itself which conditions of `WHERE` may go beneath it.
+        let mut spatial_joins =
+            self.relations.iter().filter(|relation| relation.spatial.is_some()).count();
+
         let mut joined: Option<Plan> = None;
         for relation in &self.relations {
             // A condition on one relation goes beneath the join. One from `WHERE` cannot do so on
             // the right of a left join, where it must also see the nulls of unmatched rows.
-            let is_local = |condition: &mut Expr| {
-                relation.has_columns_of(condition) && !condition.has_component()
-            };
+            let is_local =
+                |condition: &Expr| relation.has_columns_of(condition) && !condition.has_component();
             let mut on = relation.on.clone();
-            let mut local: Vec<Expr> = on.extract_if(.., is_local).collect();
-            if !relation.optional {
-                local.extend(conditions.extract_if(.., is_local));
+            let own = |condition: Expr| condition.shifted(relation.first);
+            let from_on = on.extract_if(.., |condition| is_local(condition)).map(own).collect();
+            let mut rows = relation.plan.clone().filtered(from_on);
+
+            let is_early = |condition: &Expr| is_local(condition) && !relation.optional;
+            let from_where = conditions.iter().filter(|condition| is_early(condition));
+            let narrowed = rows.clone().filtered(from_where.cloned().map(own).collect());
+            scope.fit_components(&narrowed, relation.first)?;
+            if spatial_joins == 0 {
+                conditions.retain(|condition| !is_early(condition));
+                rows = narrowed;
             }
 
-            let local = local.into_iter().map(|condition| condition.shifted(relation.first));
-            let rows = relation.plan.clone().filtered(local.collect());
-            scope.fit_components(&rows, relation.first)?;
-            joined = Some(match joined {
-                Some(left) => self.join(left, rows, relation, on),
-                None => rows,
+            joined = Some(match (joined, &relation.spatial) {
+                (None, _) => rows,
+                (Some(left), None) => self.join(left, rows, relation, on),
+                (Some(left), Some(spatial)) => {
+                    spatial_joins -= 1;
+                    let plan = spatial.plan([left, rows], relation.optional, on, &self.fields);
+                    let is_ready = |condition: &mut Expr| {
+                        spatial_joins == 0
+                            && condition.columns().all(|column| column < plan.fields.len())
+                    };
+                    let ready = conditions.extract_if(.., is_ready).collect();
+                    plan.filtered(ready)
+                }
             });
         }
         Ok(joined.expect("there is always a first relation").filtered(conditions))
@@ -188,6 +245,22 @@ impl FromClause {
         let fields = self.fields[..relation.first + right.fields.len()].to_vec();
         Plan::new(fields, Join { left, right, outer: relation.optional, keys, conditions })
     }
+}
+
+/// The spatial test in an `ON`, and the conditions that `AND` joins it to.
+fn spatial_conditions(on: &JoinOn) -> Option<((&ast::SpatialTest, ast::Span), Vec<&ast::Expr>)> {
+    let JoinOn::Condition(condition) = on else { return None };
+    let mut conditions = match &condition.kind {
+        ExprKind::And(conditions) => conditions.iter().collect(),
+        _ => vec![condition],
+    };
+
+    let position =
+        conditions.iter().position(|other| matches!(other.kind, ExprKind::Spatial(_)))?;
+    let ast::Expr { kind: ExprKind::Spatial(test), span } = conditions.remove(position) else {
+        return None;
+    };
+    Some(((test, *span), conditions))
 }
 
 /// The two sides of an equality between the columns before `first` and those from it on.

@@ -8,8 +8,8 @@
 //!
 //! - Tables: `tables`, and `extensions` for what comes from above.
 //! - Expressions: `scope` for names, `typing` for types, and `bind`, which joins the two. Also
-//!   `constants`, `components`, `area` and `polygons`.
-//! - Clauses: `select` puts together `from`, `select_list`, `group` and `order`.
+//!   `constants`, `components`, `ground`, `area` and `polygons`.
+//! - Clauses: `select` puts together `from`, `spatial`, `select_list`, `group` and `order`.
 //! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`.
 
 mod anchor;
@@ -22,6 +22,8 @@ mod direction;
 mod extensions;
 mod from;
 mod gazetteer;
+#[cfg(feature = "geometry")]
+mod ground;
 mod group;
 mod order;
 #[cfg(feature = "geometry")]
@@ -31,6 +33,8 @@ mod select;
 mod select_list;
 mod similar;
 mod site;
+#[cfg_attr(not(feature = "geometry"), path = "absent/spatial.rs")]
+mod spatial;
 mod tables;
 mod typing;
 

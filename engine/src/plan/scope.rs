@@ -13,7 +13,7 @@ use super::Planner;
 use super::components::UsedBases;
 use crate::exec::Plan;
 use crate::expr::{Expr, Op};
-use crate::field::Field;
+use crate::field::{Field, own_column, site_columns};
 
 /// The most parts, and the most levels, that a statement's copied expressions may have.
 const MOST_COPIED: usize = 2_000_000;
@@ -41,7 +41,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// A column, an alias, an axis or a principal component, in that order.
+    /// A column, an alias, `area_ha`, an axis or a principal component, in that order.
     pub fn resolve(&self, table: Option<&Name>, name: &Name) -> Result<Expr> {
         let span = table.map_or(name.span, |table| table.span.to(name.span));
         let found = self.lookup(table, &name.text).map_err(|error| error.at(span))?;
@@ -49,7 +49,9 @@ impl<'a> Scope<'a> {
     }
 
     fn lookup(&self, table: Option<&Name>, name: &str) -> Result<Option<Expr>> {
-        if let Some(index) = self.find_column(table, name)? {
+        let column = self.find_column(table, name)?;
+        let yields = |&index: &usize| table.is_none() && self.fields[index].is_shadowed;
+        if let Some(index) = column.filter(|index| !yields(index)) {
             return Ok(Some(Expr::column(self.fields, index)));
         }
         // Of two aliases with one name, the later wins.
@@ -58,7 +60,18 @@ impl<'a> Scope<'a> {
         {
             return self.copy(expr).map(Some);
         }
-        self.axis_or_component(table, name)
+        if same_name(name, "area_ha") {
+            return self.area_ha(table).map(Some);
+        }
+        match column {
+            Some(shadowed) => Ok(Some(Expr::column(self.fields, shadowed))),
+            None => self.axis_or_component(table, name),
+        }
+    }
+
+    #[cfg(not(feature = "geometry"))]
+    fn area_ha(&self, _: Option<&Name>) -> Result<Expr> {
+        Err(Error::needs_feature("area_ha", "formats"))
     }
 
     fn find_column(&self, table: Option<&Name>, name: &str) -> Result<Option<usize>> {
@@ -101,7 +114,8 @@ impl<'a> Scope<'a> {
         Ok(Some(Expr::new(op, vec![embedding], Type::Float)))
     }
 
-    /// The one field of a table that fits. One that is shown wins over any that are hidden.
+    /// The one field of a table that fits. One that is shown wins over any that are hidden,
+    /// and one that is hidden over any that are shadowed.
     fn only_field(
         &self,
         table: Option<&Name>,
@@ -115,9 +129,9 @@ impl<'a> Scope<'a> {
             }
         }
 
-        if found.iter().any(|&index| !self.fields[index].hidden) {
-            found.retain(|&index| !self.fields[index].hidden);
-        }
+        let rank = |&index: &usize| (self.fields[index].hidden, self.fields[index].is_shadowed);
+        let best = found.iter().map(rank).min();
+        found.retain(|index| Some(rank(index)) == best);
         if found.len() > 1 {
             return Err(self.ambiguous(name, &found));
         }
@@ -176,9 +190,7 @@ impl<'a> Scope<'a> {
 
     /// The first longitude and latitude in scope.
     pub fn coordinates(&self) -> Option<[usize; 2]> {
-        let find =
-            |name| self.fields.iter().position(|field| field.is(name) && field.kind.is_number());
-        Some([find("lon")?, find("lat")?])
+        site_columns(self.fields, None)
     }
 
     /// The [`coordinates`](Self::coordinates), for something that needs them.
@@ -199,8 +211,8 @@ impl<'a> Scope<'a> {
 
     /// The first embedding in scope, and its dimension.
     pub fn embedding(&self, needed_for: &str) -> Result<(usize, usize)> {
-        let mut fields = self.fields.iter().enumerate();
-        let found = fields.find_map(|(index, field)| Some((index, field.kind.dimension()?)));
+        let column = own_column(self.fields, None, |field| field.kind.dimension().is_some());
+        let found = column.and_then(|index| Some((index, self.fields[index].kind.dimension()?)));
         found.ok_or_else(|| {
             Error::invalid(format!("{needed_for} needs an embedding, and there is none here"))
         })

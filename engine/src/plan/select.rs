@@ -5,7 +5,7 @@
 //! and last the select list, so that it is computed only for the rows that are left.
 
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem, Span};
+use landql_grammar::ast::{self, ExprKind, Query, Select, Span};
 
 use super::from::FromClause;
 use super::group::group;
@@ -40,10 +40,9 @@ pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> 
         Some(similar) => bound.search(similar, &from, &scope)?,
         None => from.plan(&scope, std::mem::take(&mut bound.conditions))?,
     };
-    let has_star = select.items.iter().any(|item| matches!(item, SelectItem::Star { .. }));
     if bound.is_grouped {
         plan = bound.group(plan)?;
-    } else if has_star && !select.distinct {
+    } else if !select.distinct {
         carry_hidden(&scope, &select.items, &mut bound.outputs);
     }
 

@@ -7,7 +7,7 @@ use landql_grammar::ast::{self, ExprKind, Name, SelectItem, Span};
 
 use super::Scope;
 use crate::expr::{Expr, Op};
-use crate::field::Field;
+use crate::field::{Field, POLYGON_CENTRE};
 
 /// A column of the result.
 pub(super) struct Output {
@@ -19,7 +19,9 @@ impl Output {
     /// Without a name, it takes that of the column or axis that it is.
     fn new(scope: &Scope, expr: Expr, name: Option<String>) -> Self {
         let mut field = match expr.op {
-            Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
+            Op::Column(index) => {
+                Field { hidden: false, is_shadowed: false, ..scope.fields[index].clone() }
+            }
             _ => Field {
                 origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
                 ..Field::new("", expr.kind)
@@ -133,18 +135,20 @@ fn is_carried(field: &Field) -> bool {
 }
 
 /// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
+/// The centres of a spatial join's polygons are handed on even without it.
 pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate() {
         let covers_field = |item: &SelectItem| match item {
-            SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
+            SelectItem::Star { table, .. } => {
+                table.as_ref().map_or(!field.is_shadowed, |table| field.is_of(table))
+            }
             SelectItem::Expr { .. } => false,
         };
-        if is_carried(field)
-            && items.iter().any(covers_field)
-            && !outputs.iter().any(|output| output.field.is(&field.name))
-        {
+        let is_handed_on = POLYGON_CENTRE.iter().any(|name| field.is(name))
+            || (is_carried(field) && items.iter().any(covers_field));
+        if is_handed_on && !outputs.iter().any(|output| output.field.is(&field.name)) {
             outputs.push(Output {
-                field: Field { qualifier: None, ..field.clone() },
+                field: Field { qualifier: None, hidden: true, is_shadowed: false, ..field.clone() },
                 expr: Expr::column(scope.fields, index),
             });
         }

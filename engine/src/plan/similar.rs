@@ -46,11 +46,13 @@ pub(super) struct Similar {
 impl Similar {
     pub fn new(planner: &Planner, clause: &ast::Similar, from: &FromClause) -> Result<Self> {
         let scope = Scope::new(planner, &from.fields);
+        let (searched, first_column) = from.searched();
         let (embedding, dimension) =
-            Scope::new(planner, &from.first().fields).embedding("SIMILAR TO")?;
+            Scope::new(planner, &searched.fields).embedding("SIMILAR TO")?;
+        let embedding = first_column + embedding;
 
         let resolve = |anchors: &[ast::Anchor]| -> Result<Vec<Anchor>> {
-            anchors.iter().map(|anchor| planner.anchor(anchor, from.first())).collect()
+            anchors.iter().map(|anchor| planner.anchor(anchor, searched)).collect()
         };
         let like = resolve(&clause.like)?;
         let unlike = resolve(&clause.unlike)?;

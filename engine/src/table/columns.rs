@@ -21,6 +21,7 @@ pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
     let field = |name: &str, kind| Field { qualifier: qualifier.clone(), ..Field::new(name, kind) };
     let stored = |column: &Column| Field {
         comment: column.comment.clone(),
+        site_table: column.is("lon").then(|| table.clone()),
         ..field(&column.name, column.kind.into())
     };
 

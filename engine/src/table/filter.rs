@@ -17,6 +17,7 @@ use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
 use crate::field::Field;
+use crate::waves::in_waves;
 
 /// Fewer tests than this, each of one condition on one block, are done on the calling thread.
 const PARALLEL_TESTS: usize = 256;
@@ -151,27 +152,22 @@ impl TableFilter {
         context: Arc<Context>,
         batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
     ) -> Result<Batches> {
+        let batches = self.map_runs(context, batch_of)?;
+        Ok(Box::new(batches.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
+    }
+
+    /// What `work` makes of the passing rows of each run, in order. The threads share the runs.
+    pub(crate) fn map_runs<T: Send>(
+        self,
+        context: Arc<Context>,
+        work: impl Fn(&[Block]) -> Result<T> + Send + Sync,
+    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
         let runs = self.candidates()?;
         context.begin(&format!("Reading {}", self.table.info().name), runs.len() as u64);
-
-        // Runs are read in parallel waves. The first is of one run, in case a `LIMIT` wants no
-        // more, and they double until they fill the threads.
-        let mut done = 0;
-        let waves = std::iter::from_fn(move || {
-            let size = (done + 1).min(4 * rayon::current_num_threads());
-            let wave = &runs[done..runs.len().min(done + size)];
-            if wave.is_empty() {
-                return None;
-            }
-            done += wave.len();
-
-            let read = |run| {
-                context.advance(1)?;
-                batch_of(&self.refine(run)?)
-            };
-            Some(wave.par_iter().map(read).collect::<Vec<_>>())
-        });
-        Ok(Box::new(waves.flatten().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
+        Ok(in_waves(runs.into_iter().map(Ok), move |run| {
+            context.advance(1)?;
+            work(&self.refine(&run)?)
+        }))
     }
 
     /// ` where ...` for `EXPLAIN`, or nothing.

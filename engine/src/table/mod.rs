@@ -7,6 +7,8 @@
 
 mod columns;
 mod filter;
+#[cfg(feature = "geometry")]
+mod grids;
 mod pieces;
 mod prune;
 mod sites;
@@ -14,6 +16,8 @@ mod sites;
 pub use self::columns::read_rows;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;
+#[cfg(feature = "geometry")]
+pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};
 pub(crate) use self::pieces::UniformPicker;
 pub use self::pieces::{Pieces, RowLookup};
 pub use self::prune::may_hold;

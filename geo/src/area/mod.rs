@@ -13,11 +13,13 @@ use landql_core::{Error, Result};
 
 #[cfg(feature = "geometry")]
 pub use self::polygons::Polygons;
+#[cfg(feature = "geometry")]
+pub(crate) use self::polygons::unwrapped;
 pub use self::stored::StoredArea;
 use crate::{Point, Rect};
 
 /// Adding each of these to a longitude gives all the ways to write its meridian.
-const LON_SHIFTS: [f64; 3] = [0.0, 360.0, -360.0];
+pub(crate) const LON_SHIFTS: [f64; 3] = [0.0, 360.0, -360.0];
 
 /// The degrees of bearing between the vertices of a circle's outline.
 const CIRCLE_STEP: usize = 3;

@@ -121,6 +121,11 @@ impl Polygons {
     }
 }
 
+/// A polygon whose longitudes run on past 180 degrees, unless it has too few vertices.
+pub(crate) fn unwrapped(polygon: &Polygon) -> Option<Polygon> {
+    BoundedPolygon::unwrapped(polygon).map(|bounded| bounded.polygon)
+}
+
 impl BoundedPolygon {
     /// `None` for a polygon with too few vertices to enclose anything.
     fn unwrapped(polygon: &Polygon) -> Option<Self> {

@@ -67,6 +67,16 @@ impl RasterGrid {
         Some(self.position(point)?.map(|index| index.floor() as i64))
     }
 
+    /// The same, and on a grid of degrees its copies a turn to the east and the west. A point that
+    /// is on the border of two pixels but for rounding is in the one to the east or the south.
+    pub(crate) fn pixels_holding(&self, point: Point) -> impl Iterator<Item = [i64; 2]> {
+        const ROUNDING: f64 = 1e-5;
+        let positions = self.projection.position(point).into_iter();
+        positions.flat_map(|position| self.projection.wraparounds(position)).map(|position| {
+            self.grid.position(position).map(|index| (index + ROUNDING).floor() as i64)
+        })
+    }
+
     /// What one thread needs to place many points.
     pub fn locator(&self) -> Locator<'_> {
         let uses_patches =

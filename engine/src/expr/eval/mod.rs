@@ -128,6 +128,12 @@ impl Expr {
                 let (km, nulls) = map_float_pairs(&argument(0)?, &argument(1)?, distance);
                 floats(km, nulls)
             }
+            #[cfg(feature = "geometry")]
+            Op::ShapeArea => super::ground::shape_areas(&argument(0)?)?,
+            #[cfg(feature = "geometry")]
+            Op::PixelArea(grids) => {
+                super::ground::pixel_areas(&grids.0, &argument(0)?, &argument(1)?)
+            }
             Op::Aggregate { .. } => return Err(Error::invalid("an aggregate cannot be used here")),
         })
     }

@@ -1,0 +1,180 @@
+//! A spatial join. The labels, which are polygons or plots, are held in memory and indexed, and the
+//! pixels stream past them, whichever was written first.
+//!
+//! Only the pixels' coordinates are read until it is known which of them match. `pixels` reads
+//! them, `labels` finds the pairs, and `run` makes the joined rows. `NEAREST` makes a pass before
+//! that, in `nearest`, to choose each plot's pixel. `report` tells of labels that found no pixel.
+
+mod labels;
+mod nearest;
+mod pixels;
+mod report;
+mod run;
+
+use std::sync::Arc;
+
+use landql_core::{Context, Result};
+use landql_geo::join::Reach;
+use landql_geo::raster::RasterGrid;
+
+use super::{Operator, Plan};
+use crate::batch::{Batches, Needed};
+use crate::expr::Expr;
+use crate::field::Field;
+
+/// Gives the left side's columns, then the right's, and then perhaps the centre of each polygon.
+#[derive(Clone)]
+pub(crate) struct SpatialJoin {
+    pub pixels: JoinSide,
+    pub labels: JoinSide,
+    pub matching: Matching,
+    pub kept: Kept,
+    /// That the years match, unless the query says otherwise. Like the next two, it is on the
+    /// joined columns.
+    pub same_year: Option<Expr>,
+    /// What else a pair must meet.
+    pub conditions: Vec<Expr>,
+    /// What a row of the result must meet, even one without a match.
+    pub filters: Vec<Expr>,
+    pub fields: Vec<Field>,
+}
+
+/// The pixels or the labels. Its expressions are on its own plan's columns.
+#[derive(Clone)]
+pub(crate) struct JoinSide {
+    pub name: String,
+    pub plan: Plan,
+    /// Where its columns start among the joined ones.
+    pub first: usize,
+    /// A column of shapes, or a longitude and a latitude.
+    pub place: Vec<Expr>,
+    pub year: Option<Expr>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Matching {
+    /// The grids are those that the pixels are known to be on.
+    Within {
+        buffer_metres: f64,
+        grids: Vec<RasterGrid>,
+    },
+    Nearest(Reach),
+}
+
+/// The side whose rows are given even without a match.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kept {
+    Neither,
+    Pixels,
+    Labels,
+}
+
+impl JoinSide {
+    fn columns(&self) -> std::ops::Range<usize> {
+        self.first..self.first + self.plan.fields.len()
+    }
+
+    /// Whether a condition on the joined columns reads only this side's.
+    fn has_columns_of(&self, condition: &Expr) -> bool {
+        condition.columns().all(|column| self.columns().contains(&column))
+    }
+
+    /// The place of its year among the joined columns.
+    fn year_column(&self) -> Option<usize> {
+        Some(self.first + self.year.as_ref()?.columns().next()?)
+    }
+
+    fn filter(&mut self, condition: &Expr) {
+        self.plan = self.plan.clone().filtered(vec![condition.clone().shifted(self.first)]);
+    }
+}
+
+impl SpatialJoin {
+    /// The same with the other conditions of `ON`.
+    pub fn on(mut self, conditions: Vec<Expr>) -> Self {
+        for condition in conditions {
+            self.heed_years(&condition);
+            if self.kept != Kept::Pixels && self.pixels.has_columns_of(&condition) {
+                self.pixels.filter(&condition);
+            } else if self.kept != Kept::Labels && self.labels.has_columns_of(&condition) {
+                self.labels.filter(&condition);
+            } else {
+                self.conditions.push(condition);
+            }
+        }
+        self
+    }
+
+    /// A condition that reads both sides' years takes the place of the rule that they match.
+    fn heed_years(&mut self, condition: &Expr) {
+        let reads =
+            |side: &JoinSide| condition.columns().any(|column| Some(column) == side.year_column());
+        if reads(&self.pixels) && reads(&self.labels) {
+            self.same_year = None;
+        }
+    }
+
+    /// Whether to drop the pixels that fail a condition could make a plot take another.
+    fn would_move_plots(&self, condition: &Expr) -> bool {
+        matches!(self.matching, Matching::Nearest(Reach::Metres(_)))
+            && condition.columns().any(|column| Some(column) != self.pixels.year_column())
+    }
+}
+
+impl Operator for SpatialJoin {
+    fn explain(&self, _: &Context) -> Result<String> {
+        let kind = if self.kept == Kept::Neither { "Inner" } else { "Left" };
+        let (relation, length) = match self.matching {
+            Matching::Within { buffer_metres: 0.0, .. } => ("WITHIN", String::new()),
+            Matching::Within { buffer_metres, .. } => {
+                ("WITHIN", format!(" BUFFER {buffer_metres} M"))
+            }
+            Matching::Nearest(Reach::OwnPixel(_)) => ("NEAREST", String::new()),
+            Matching::Nearest(Reach::Metres(metres)) => {
+                ("NEAREST", format!(" WITHIN {} M", metres as f32))
+            }
+        };
+
+        let mut line = format!(
+            "{kind} spatial join on {} {relation} {}{length}",
+            self.pixels.name, self.labels.name
+        );
+        if self.same_year.is_some() {
+            line += " in the same year";
+        }
+        for condition in &self.conditions {
+            line += &format!(" AND {}", condition.show(&self.fields));
+        }
+        if !self.filters.is_empty() {
+            line += &format!(" where {}", Expr::show_all(&self.filters, &self.fields, " AND "));
+        }
+        Ok(line)
+    }
+
+    fn inputs(&self) -> Vec<&Plan> {
+        vec![&self.pixels.plan, &self.labels.plan]
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        run::start(self, needed, context)
+    }
+
+    /// A condition on one side goes beneath the join, unless that side's columns may be the nulls
+    /// of a row without a match.
+    fn push_filter(&self, conditions: &[Expr]) -> Option<Arc<dyn Operator>> {
+        let mut join = self.clone();
+        for condition in conditions {
+            join.heed_years(condition);
+            let on_pixels =
+                join.pixels.has_columns_of(condition) && !join.would_move_plots(condition);
+            if on_pixels && join.kept != Kept::Labels {
+                join.pixels.filter(condition);
+            } else if join.labels.has_columns_of(condition) && join.kept != Kept::Pixels {
+                join.labels.filter(condition);
+            } else {
+                join.filters.push(condition.clone());
+            }
+        }
+        Some(Arc::new(join))
+    }
+}

@@ -1,0 +1,79 @@
+//! Reads the pixels of a spatial join: first their coordinates, and the rest only on demand.
+
+use std::sync::Arc;
+
+use landql_core::value::numbers;
+use landql_core::{Context, Result};
+use landql_geo::{Area, Point, Rect};
+use landql_storage::RowList;
+
+use super::JoinSide;
+use crate::batch::{Batch, Needed};
+use crate::expr::{Expr, Op};
+use crate::table::{RowLookup, read_rows};
+use crate::waves::in_waves;
+
+/// About a batch of pixels.
+pub(super) struct PixelBatch {
+    /// NaN for a row without coordinates.
+    pub sites: Vec<Point>,
+    /// NaN for a row without a year.
+    pub years: Vec<f64>,
+    pub rows: RowLookup,
+}
+
+impl JoinSide {
+    /// The sites of some of its rows.
+    pub(super) fn sites(&self, batch: &Batch) -> Result<Vec<Point>> {
+        let lons = numbers(&self.place[0].evaluate(batch)?);
+        let lats = numbers(&self.place[1].evaluate(batch)?);
+        Ok(lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect())
+    }
+
+    /// Only its rows in a rectangle, which lets a scan skip the blocks outside; or none of them.
+    pub(super) fn clipped(mut self, extent: Option<Rect>) -> Result<Self> {
+        let condition = match extent {
+            Some(Rect { west, south, east, north }) => {
+                let area = Area::rectangle([west, south, east, north])?;
+                Expr::test(Op::Within(Arc::new(area)), self.place.clone())
+            }
+            None => Expr::constant(false),
+        };
+        self.plan = self.plan.filtered(vec![condition]);
+        Ok(self)
+    }
+
+    /// What `work` makes of each batch of its rows, in order. It may read the `needed` columns.
+    pub(super) fn map_pixels<T: Send + 'static>(
+        self,
+        needed: &[bool],
+        context: &Arc<Context>,
+        work: impl Fn(PixelBatch) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send>> {
+        let with_place = |needed: Needed| Expr::need(self.place.iter().chain(&self.year), needed);
+
+        let Some(filter) = self.plan.local_rows().cloned() else {
+            let batches = self.plan.run(&with_place(needed.to_vec()), context)?;
+            return Ok(Box::new(in_waves(batches, move |batch| {
+                work(self.pixel_batch(&batch, RowLookup::Held(batch.clone()))?)
+            })));
+        };
+
+        let needed = with_place(self.plan.needing([]));
+        let table = filter.table.clone();
+        let results = filter.map_runs(context.clone(), move |blocks| {
+            let rows = RowList::of(blocks);
+            let lookup = RowLookup::Stored(table.clone(), rows.positions().collect());
+            work(self.pixel_batch(&read_rows(&table, &rows, &needed)?, lookup)?)
+        })?;
+        Ok(Box::new(results))
+    }
+
+    fn pixel_batch(&self, batch: &Batch, rows: RowLookup) -> Result<PixelBatch> {
+        let years = match &self.year {
+            Some(year) => numbers(&year.evaluate(batch)?),
+            None => vec![f64::NAN; batch.rows],
+        };
+        Ok(PixelBatch { sites: self.sites(batch)?, years, rows })
+    }
+}

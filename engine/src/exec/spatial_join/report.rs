@@ -1,0 +1,129 @@
+//! Tells the user what a spatial join has dropped or doubled: the labels that found no pixel, with
+//! the likely reason, and the pixels that have several labels.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use landql_core::words::{counted, grouped};
+use landql_core::{Context, Result};
+use landql_geo::join::Reach;
+use landql_geo::{Point, Rect};
+
+use super::{Matching, SpatialJoin};
+use crate::exec::{Scan, TableProvider};
+
+/// What has become of the labels so far. The threads share it.
+pub(super) struct Tally {
+    /// Whether each label has a pixel by its place alone.
+    is_placed: Vec<AtomicBool>,
+    /// Whether it has one that meets the conditions too.
+    is_matched: Vec<AtomicBool>,
+    shared_pixels: AtomicUsize,
+}
+
+impl Tally {
+    pub fn new(labels: usize) -> Self {
+        let flags = || (0..labels).map(|_| AtomicBool::new(false)).collect();
+        Self { is_placed: flags(), is_matched: flags(), shared_pixels: 0.into() }
+    }
+
+    pub fn add_placed(&self, pairs: &[(u32, u32)]) {
+        mark(&self.is_placed, pairs);
+    }
+
+    pub fn add_matched(&self, pairs: &[(u32, u32)]) {
+        mark(&self.is_matched, pairs);
+        let shared = pairs.chunk_by(|a, b| a.0 == b.0).filter(|of_pixel| of_pixel.len() > 1);
+        self.shared_pixels.fetch_add(shared.count(), Relaxed);
+    }
+
+    pub fn unmatched(&self) -> Vec<u32> {
+        let labels = (0..).zip(&self.is_matched);
+        labels.filter(|(_, flag)| !flag.load(Relaxed)).map(|(label, _)| label).collect()
+    }
+
+    pub fn report(&self, join: &SpatialJoin, centres: &[Point], context: &Context) -> Result<()> {
+        let pixels = &join.pixels.name;
+        let labels = &join.labels.name;
+        let extent = raster_extent(join)?;
+        let noun = if let Matching::Within { .. } = join.matching { "polygon" } else { "plot" };
+
+        let mut counts = [0; 4];
+        for label in self.unmatched() {
+            let centre = centres[label as usize];
+            let reason = if (centre.lon + centre.lat).is_nan() {
+                0
+            } else if self.is_placed[label as usize].load(Relaxed) {
+                1
+            } else if extent.is_some_and(|extent| !extent.meets(Rect::at(centre))) {
+                2
+            } else {
+                3
+            };
+            counts[reason] += 1;
+        }
+        let [nowhere, by_conditions, outside, others] = counts;
+
+        let note = |count: usize, reason: &str| {
+            if count > 0 {
+                let all = counted(centres.len(), noun);
+                context.note(format!(
+                    "no pixel of {pixels} goes with {} of the {all} in {labels}: {reason}",
+                    grouped(count)
+                ));
+            }
+        };
+        note(nowhere, "without a place");
+        note(outside, &format!("outside {pixels}"));
+        note(others, &reason_within_extent(join));
+        // A condition that the user wrote needs no explaining.
+        if join.same_year.is_some() && join.conditions.is_empty() {
+            note(by_conditions, "of another year; ANY YEAR after the join's test takes those too");
+        }
+
+        let shared = self.shared_pixels.load(Relaxed);
+        if shared > 0 {
+            let shared = counted(shared, "pixel");
+            context.note(format!(
+                "{noun}s of {labels} share {shared} of {pixels}, with a row for each {noun}"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn mark(flags: &[AtomicBool], pairs: &[(u32, u32)]) {
+    for &(_, label) in pairs {
+        // Only reading a flag that is set spares the other threads' caches.
+        let flag = &flags[label as usize];
+        if !flag.load(Relaxed) {
+            flag.store(true, Relaxed);
+        }
+    }
+}
+
+/// The rectangle round the table that the pixels come from, if that is known.
+fn raster_extent(SpatialJoin { pixels, .. }: &SpatialJoin) -> Result<Option<Rect>> {
+    let lon = pixels.place[0].columns().next().expect("a place is a column");
+    match &pixels.plan.fields[lon].site_table {
+        Some(table) => Scan::of(table.clone()).extent(),
+        None => Ok(None),
+    }
+}
+
+/// Why a label that lies among the pixels may have none of them.
+fn reason_within_extent(join: &SpatialJoin) -> String {
+    let is_whole = join.pixels.plan.whole_provider().is_some();
+    let gap = if is_whole { "where there is no data" } else { "where the query has no pixels" };
+    match join.matching {
+        Matching::Within { buffer_metres, .. } => {
+            let when = if buffer_metres < 0.0 { " once the buffer is taken off" } else { "" };
+            format!(
+                "too small to hold a pixel's centre{when}, or {gap}; FROM {} LEFT JOIN {} lists them",
+                join.labels.name, join.pixels.name
+            )
+        }
+        Matching::Nearest(Reach::OwnPixel(_)) => gap.into(),
+        Matching::Nearest(Reach::Metres(_)) => "too far from any".into(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Binds `area_ha`, where no column has that name: the area of a row's shape, or else of its pixel.
+
+use std::sync::Arc;
+
+use landql_core::value::Type;
+use landql_core::words::list;
+use landql_core::{Error, Result};
+use landql_geo::raster::RasterGrid;
+use landql_grammar::ast::Name;
+use landql_storage::Table;
+
+use super::{Planner, Scope};
+use crate::expr::{Expr, Op, Shared};
+use crate::field::{shape_column, site_columns};
+use crate::table::{imported_grids, inferred_grid};
+
+impl Scope<'_> {
+    /// The area of the rows in scope, or of those of one table.
+    pub(super) fn area_ha(&self, table: Option<&Name>) -> Result<Expr> {
+        if let Some(shapes) = shape_column(self.fields, table) {
+            let shapes = Expr::column(self.fields, shapes);
+            return Ok(Expr::new(Op::ShapeArea, vec![shapes], Type::Float));
+        }
+
+        let no_area = || {
+            Error::invalid("these rows have no area_ha, as they are neither shapes nor pixels")
+                .help(
+                    "give them a column of that name, or select lon and lat as the raster has them",
+                )
+        };
+        let columns = site_columns(self.fields, table).ok_or_else(no_area)?;
+        let source = self.fields[columns[0]].site_table.as_ref().ok_or_else(no_area)?;
+        let grids = self.planner.pixel_grids(source)?;
+        if grids.0.is_empty() {
+            return Err(no_area());
+        }
+        require_one_size(&grids.0, source)?;
+
+        let [lon, lat] = columns.map(|column| Expr::column(self.fields, column).to(Type::Float));
+        Ok(Expr::new(Op::PixelArea(grids), vec![lon?, lat?], Type::Float))
+    }
+}
+
+/// The grids that a statement has found for a table.
+struct KnownGrids(Arc<Table>, Shared<Vec<RasterGrid>>);
+
+impl Planner<'_> {
+    /// The grids of a table's rasters, or else the grid of degrees that its sites are on, if any.
+    /// They are found once in a statement, so that each `area_ha` is the same expression.
+    pub(super) fn pixel_grids(&self, table: &Arc<Table>) -> Result<Shared<Vec<RasterGrid>>> {
+        for attachment in self.attachments.borrow().iter() {
+            if let Some(KnownGrids(known, grids)) = attachment.downcast_ref()
+                && known.info().name == table.info().name
+            {
+                return Ok(grids.clone());
+            }
+        }
+
+        let mut grids = imported_grids(table)?;
+        if grids.is_empty()
+            && let Some(inferred) = inferred_grid(table)?
+        {
+            let [width, height] = inferred.grid.step.map(|step| step.abs() as f32);
+            self.context.note(format!(
+                "the sites of {} are evenly spaced, and are taken for pixels of {width} by {height} degrees",
+                table.info().name
+            ));
+            grids.push(inferred);
+        }
+        let grids = Shared(Arc::new(grids));
+        self.attach(KnownGrids(table.clone(), grids.clone()));
+        Ok(grids)
+    }
+}
+
+/// The centre of a large pixel may be that of a small one too, so then its area cannot be told.
+fn require_one_size(grids: &[RasterGrid], table: &Table) -> Result<()> {
+    let is_rival =
+        |a: &RasterGrid, b: &RasterGrid| a.grid.crs == b.grid.crs && a.grid.step != b.grid.step;
+    if !grids.iter().any(|a| grids.iter().any(|b| is_rival(a, b))) {
+        return Ok(());
+    }
+
+    let mut sizes: Vec<String> =
+        grids.iter().map(|grid| format!("{:.0} m", grid.pixel_metres())).collect();
+    sizes.dedup();
+    let message = format!(
+        "{} has pixels of {}, so a row's area_ha is not known",
+        table.info().name,
+        list(&sizes, "and")
+    );
+    Err(Error::invalid(message).help("import each resolution into a table of its own"))
+}

@@ -1,0 +1,253 @@
+//! Binds the test of a spatial join, `px WITHIN fields` or `px NEAREST plots`, and plans the join.
+//!
+//! One side has the pixels, and the other has the labels: polygons or plots. A joined row is a
+//! pixel, so the labels' own coordinates, year and embedding are shadowed.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use landql_core::value::Type;
+use landql_core::words::distance;
+use landql_core::{Error, Result};
+use landql_geo::join::Reach;
+use landql_grammar::ast::{Length, Name, Operator, SpatialRelation, SpatialTest};
+
+use super::typing::binary;
+use super::{Planner, Scope};
+use crate::exec::{JoinSide, Kept, Matching, Plan, SpatialJoin};
+use crate::expr::{Expr, Op};
+use crate::field::{Field, POLYGON_CENTRE, shape_column, site_columns};
+use crate::table::{imported_grids, spacing_km};
+
+/// Distances are taken in a flat frame round each pixel, which would not do for a wider buffer.
+const WIDEST_BUFFER_METRES: f64 = 100_000.0;
+
+/// A bound spatial test. Its expressions are on the columns of the whole `FROM`.
+pub(super) struct SpatialOn {
+    pixels: BoundSide,
+    labels: BoundSide,
+    matching: Matching,
+    same_year: Option<Expr>,
+    /// Whether the join adds the columns [`POLYGON_CENTRE`].
+    has_centres: bool,
+}
+
+struct BoundSide {
+    name: String,
+    is_right: bool,
+    /// A column of shapes, or a longitude and a latitude.
+    place: Vec<Expr>,
+    year: Option<Expr>,
+}
+
+impl SpatialOn {
+    /// For the relation whose columns start at `first`. It marks and adds to the fields.
+    pub fn bind(
+        planner: &Planner,
+        test: &SpatialTest,
+        fields: &mut Vec<Field>,
+        first: usize,
+    ) -> Result<Self> {
+        let pixels = BoundSide::new(planner, &test.pixels, fields, first, false)?;
+        let is_within = test.relation == SpatialRelation::Within;
+        let labels = BoundSide::new(planner, &test.labels, fields, first, is_within)?;
+        if pixels.is_right == labels.is_right {
+            let message =
+                "one of these must be the table that is joined, and the other one before it";
+            return Err(Error::invalid(message));
+        }
+
+        let matching = if is_within {
+            within(planner, test, &pixels, &labels, fields)?
+        } else {
+            Matching::Nearest(reach(planner, test, &pixels, fields)?)
+        };
+        let same_year = match (&pixels.year, &labels.year) {
+            (Some(of_pixel), Some(of_label)) if !test.any_year => {
+                Some(same_year(of_pixel, of_label)?)
+            }
+            _ => None,
+        };
+
+        shadow_labels(fields, test);
+        // After two such joins, the centres are those of the first one's polygons.
+        let has_centres = is_within && !fields.iter().any(|field| field.is(POLYGON_CENTRE[0]));
+        if has_centres {
+            fields.extend(POLYGON_CENTRE.map(|name| Field::new(name, Type::Float)));
+        }
+        Ok(Self { pixels, labels, matching, same_year, has_centres })
+    }
+
+    /// The join, given its sides' rows, the other conditions of `ON`, and the fields of the `FROM`.
+    pub fn plan(
+        &self,
+        [left, right]: [Plan; 2],
+        is_outer: bool,
+        conditions: Vec<Expr>,
+        fields: &[Field],
+    ) -> Plan {
+        let first = left.fields.len();
+        let added = if self.has_centres { POLYGON_CENTRE.len() } else { 0 };
+        let fields = fields[..first + right.fields.len() + added].to_vec();
+
+        let (pixels, labels, left_side) = if self.pixels.is_right {
+            (self.pixels.on(right, first), self.labels.on(left, 0), Kept::Labels)
+        } else {
+            (self.pixels.on(left, 0), self.labels.on(right, first), Kept::Pixels)
+        };
+        let join = SpatialJoin {
+            pixels,
+            labels,
+            matching: self.matching.clone(),
+            kept: if is_outer { left_side } else { Kept::Neither },
+            same_year: self.same_year.clone(),
+            conditions: Vec::new(),
+            filters: Vec::new(),
+            fields: fields.clone(),
+        };
+        Plan::new(fields, join.on(conditions))
+    }
+}
+
+impl BoundSide {
+    fn new(
+        planner: &Planner,
+        name: &Name,
+        fields: &[Field],
+        first: usize,
+        wants_shapes: bool,
+    ) -> Result<Self> {
+        Scope::new(planner, fields).check_qualifier(name)?;
+        let column = |index| Expr::column(fields, index);
+
+        let shapes = shape_column(fields, Some(name)).filter(|_| wants_shapes);
+        let place = match (shapes, site_columns(fields, Some(name))) {
+            (Some(shapes), _) => vec![column(shapes)],
+            (None, Some([lon, lat])) => {
+                vec![column(lon).to(Type::Float)?, column(lat).to(Type::Float)?]
+            }
+            (None, None) => {
+                let lacks =
+                    if wants_shapes { "a column geometry" } else { "the columns lon and lat" };
+                return Err(Error::invalid(format!("{} lacks {lacks}", name.text)).at(name.span));
+            }
+        };
+
+        let is_year =
+            |field: &Field| field.is_of(name) && field.is("year") && field.kind.is_number();
+        Ok(Self {
+            name: name.text.clone(),
+            is_right: fields[first..].iter().any(|field| field.is_of(name)),
+            place,
+            year: fields.iter().position(is_year).map(column),
+        })
+    }
+
+    /// The side, given its rows and where their columns start.
+    fn on(&self, plan: Plan, first: usize) -> JoinSide {
+        let own = |expr: &Expr| expr.clone().shifted(first);
+        JoinSide {
+            name: self.name.clone(),
+            plan,
+            first,
+            place: self.place.iter().map(own).collect(),
+            year: self.year.as_ref().map(own),
+        }
+    }
+
+    /// The field of its longitude.
+    fn lon<'a>(&self, fields: &'a [Field]) -> &'a Field {
+        &fields[self.place[0].columns().next().expect("a place is a column")]
+    }
+}
+
+fn metres(planner: &Planner, length: &Length) -> Result<f64> {
+    Ok(planner.number(&length.value)? * length.metres_in_unit)
+}
+
+fn within(
+    planner: &Planner,
+    test: &SpatialTest,
+    pixels: &BoundSide,
+    labels: &BoundSide,
+    fields: &[Field],
+) -> Result<Matching> {
+    let buffer_metres = match &test.length {
+        Some(length) => metres(planner, length)?,
+        None => 0.0,
+    };
+    if buffer_metres.abs() > WIDEST_BUFFER_METRES {
+        return Err(Error::invalid("a buffer is at most 100 km"));
+    }
+
+    let has_shapes = labels.place.len() == 1;
+    if !has_shapes && shape_column(fields, Some(&test.pixels)).is_some() {
+        let help = format!("write ON {} WITHIN {}", labels.name, pixels.name);
+        return Err(Error::invalid(format!("{} has no polygons", labels.name)).help(help));
+    }
+
+    let grids = match &pixels.lon(fields).site_table {
+        Some(table) => imported_grids(table)?,
+        None => Vec::new(),
+    };
+    Ok(Matching::Within { buffer_metres, grids })
+}
+
+/// How far a plot may be from the pixel that it takes.
+fn reach(
+    planner: &Planner,
+    test: &SpatialTest,
+    pixels: &BoundSide,
+    fields: &[Field],
+) -> Result<Reach> {
+    if let Some(length) = &test.length {
+        return Ok(Reach::Metres(planner.distance(&length.value)? * length.metres_in_unit));
+    }
+
+    let name = &pixels.name;
+    let no_raster = || {
+        Error::invalid(format!("{name} is not a raster, so a plot has no pixel of its own there"))
+            .help(format!("give a distance, as in {name} NEAREST {} WITHIN 30 M", test.labels.text))
+    };
+    let table = pixels.lon(fields).site_table.as_ref().ok_or_else(no_raster)?;
+    let grids = planner.pixel_grids(table)?;
+    if !grids.0.is_empty() {
+        return Ok(Reach::OwnPixel(grids.0.to_vec()));
+    }
+
+    // Pixels that came as rows have no known grid. A square's corner is this far from its centre,
+    // with 1% over for the Earth's shape.
+    let km = 1.01 * FRAC_1_SQRT_2 * spacing_km(table)?.ok_or_else(no_raster)?;
+    let shown = if km < 1.0 { format!("{:.1} m", 1000.0 * km) } else { distance(km) };
+    planner.context.note(format!(
+        "{name} came from no raster, so by the spacing of its sites each row of {} takes the nearest \
+        within {shown}; WITHIN after NEAREST gives another distance",
+        test.labels.text
+    ));
+    Ok(Reach::Metres(1000.0 * km))
+}
+
+/// A row without a year goes with any.
+fn same_year(of_pixel: &Expr, of_label: &Expr) -> Result<Expr> {
+    let is_null = |year: &Expr| Expr::test(Op::IsNull, [year.clone()]);
+    let are_equal = binary(of_pixel.clone(), Operator::Equal, of_label.clone())?;
+    Ok(Expr::test(Op::Or, [are_equal, is_null(of_pixel), is_null(of_label)]))
+}
+
+/// Hides the labels' columns that would be mistaken for the pixels'.
+fn shadow_labels(fields: &mut [Field], test: &SpatialTest) {
+    let pixels_have =
+        |name: &str| fields.iter().any(|field| field.is_of(&test.pixels) && field.is(name));
+    let mut names = vec!["lon", "lat", "rowid", "area_ha"];
+    names.extend(["year", "embedding"].into_iter().filter(|name| pixels_have(name)));
+    names.extend(POLYGON_CENTRE.into_iter().filter(|name| pixels_have(name)));
+
+    let shapes = shape_column(fields, Some(&test.labels));
+    for (index, field) in fields.iter_mut().enumerate() {
+        if field.is_of(&test.labels)
+            && (shapes == Some(index) || names.iter().any(|name| field.is(name)))
+        {
+            field.hidden = true;
+            field.is_shadowed = true;
+        }
+    }
+}

@@ -1,6 +1,7 @@
 """Spatial joins and `area_ha`, against GDAL's rasteriser, Shapely and PROJ."""
 
 import geopandas as gpd
+import landql
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +10,6 @@ import shapely
 from pyproj import Geod, Transformer
 from rasterio.features import rasterize
 from rasterio.transform import Affine
-
-import landql
 
 SIDE = 48
 GRIDS = {
@@ -149,8 +148,8 @@ def test_polygons_without_pixels_are_reported(tmp_path):
     scene.add("fields", [*shapes, shapely.box(20, 20, 24, 24)], year=[2023, 2023, 2023, 2019])
 
     assert len(scene.pairs("px JOIN fields ON px WITHIN fields")) == 16
-    for reason in ["too small to hold a pixel's centre", "outside px", "of another year"]:
-        assert f"1 of the 4 polygons in fields: {reason}" in scene.notes
+    for reason in ["too small to hold", "outside px", "of another year"]:
+        assert f"1 polygon of fields has no pixel, being {reason}" in scene.notes
 
 
 def test_years_match_unless_the_query_says_otherwise(tmp_path):
@@ -201,7 +200,7 @@ def test_each_plot_takes_its_own_pixel_or_none(tmp_path, grid):
     expected = [(index, cell) for index, cell in enumerate(cells) if cell >= 0]
 
     assert scene.pairs("px JOIN plots ON px NEAREST plots") == sorted(2 * expected)
-    assert "plots in plots: outside px" in scene.notes and "no data" in scene.notes
+    assert "being outside px" in scene.notes and "no data" in scene.notes
     kept = scene.pairs("plots LEFT JOIN px ON px NEAREST plots AND px.year = 2023")
     assert kept == list(enumerate(cells))
     assert len(scene.pairs("px LEFT JOIN plots ON px NEAREST plots WHERE id IS NULL")) == 2 * (
@@ -229,7 +228,9 @@ def test_a_distance_lets_a_plot_take_the_nearest_pixel_with_data(tmp_path):
     assert 200 < len(nearest(pixels)) < 300 and scene.pairs(join) == nearest(pixels)
     # ON picks the pixels to choose among, and WHERE picks among the chosen.
     assert scene.pairs(f"{join} AND cell % 2 = 0") == nearest(pixels[pixels.cell % 2 == 0])
-    assert scene.pairs(f"{join} WHERE cell % 2 = 0") == [p for p in nearest(pixels) if p[1] % 2 == 0]
+    assert scene.pairs(f"{join} WHERE cell % 2 = 0") == [
+        p for p in nearest(pixels) if p[1] % 2 == 0
+    ]
 
 
 def test_pixels_that_came_as_rows_are_joined_too(tmp_path):

@@ -1,4 +1,4 @@
-//! `landql demo`: a synthetic table and a tour of the verbs.
+//! `landql demo`: synthetic data and a tour of the verbs.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -46,6 +46,14 @@ const TOUR: [(&str, &str); 6] = [
     ),
 ];
 
+const MAPPING: (&str, &str) = (
+    "Given a scene px and some labelled fields, which crops would a map get right?",
+    "VALIDATE crop FROM px JOIN fields ON px WITHIN fields\n  USING boost BY CLASS;",
+);
+
+/// Where the scene and its fields are left, in the current folder.
+const FILES: [&str; 2] = ["scene.tif", "fields.gpkg"];
+
 pub(super) fn run(
     path: Option<&Path>,
     start: impl FnOnce(Database) -> Result<Shell, Failure>,
@@ -56,17 +64,10 @@ pub(super) fn run(
     make_table(&mut shell)?;
 
     for (question, statement) in TOUR {
-        let step = format!("\n-- {question}\n{statement}");
-        // Only a table for people may be mixed with the tour's own words.
-        if shell.format != Format::Table {
-            tell(&step);
-        } else if wants_colour(&io::stdout()) {
-            writeln!(io::stdout(), "{}", editor::coloured(&step))?;
-        } else {
-            writeln!(io::stdout(), "{step}")?;
-        }
+        show(&shell, question, statement)?;
         shell.run(statement)?;
     }
+    tour_mapping(&mut shell)?;
 
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Ok(());
@@ -76,6 +77,50 @@ pub(super) fn run(
         None => "\n",
     });
     repl::run(&mut shell)
+}
+
+fn show(shell: &Shell, question: &str, statement: &str) -> io::Result<()> {
+    let step = format!("\n-- {question}\n{statement}");
+    // Only a table for people may be mixed with the tour's own words.
+    if shell.format != Format::Table {
+        tell(&step);
+        Ok(())
+    } else if wants_colour(&io::stdout()) {
+        writeln!(io::stdout(), "{}", editor::coloured(&step))
+    } else {
+        writeln!(io::stdout(), "{step}")
+    }
+}
+
+/// Validates a crop map of the synthetic scene, and leaves the scene's files for the user.
+///
+/// It has a database of its own, so that the user can import those files under the same names.
+fn tour_mapping(shell: &mut Shell) -> Result<(), Failure> {
+    let scratch = tempfile::tempdir()?;
+    let farm = Database::open(scratch.path().join("farm.lql"))?;
+    farm.insert("px", crate::demo::scene())?;
+    farm.insert("fields", crate::demo::fields())?;
+
+    let (question, statement) = MAPPING;
+    show(shell, question, statement)?;
+    let own = std::mem::replace(&mut shell.database, farm);
+    let outcome = shell.run(statement);
+    let farm = std::mem::replace(&mut shell.database, own);
+    outcome?;
+
+    // A file of the user's own is never replaced, and a folder that is read-only is no failure.
+    let [scene, fields] = FILES;
+    if FILES.iter().all(|file| !Path::new(file).exists()) {
+        let written =
+            farm.execute(&format!("EXPORT px TO '{scene}'; EXPORT fields TO '{fields}'"), &[]);
+        tell(&match written {
+            Ok(_) => format!(
+                "\nThat synthetic scene and its fields are in {scene} and {fields}. `.help map` goes on from them to a map."
+            ),
+            Err(error) => format!("\n{scene} and {fields} were not written: {}", error.message()),
+        });
+    }
+    Ok(())
 }
 
 /// Makes the table and its index, unless an earlier tour has.

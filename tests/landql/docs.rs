@@ -1,4 +1,4 @@
-//! Every `sql` block in the docs runs, page by page, beside the demo table.
+//! Every `sql` block in the docs runs, page by page, beside the demo's table, scene and fields.
 
 use crate::support::Scratch;
 
@@ -19,6 +19,15 @@ fn the_statements_in_the_docs_run() {
         }
         let s = Scratch::new();
         s.db.insert("demo", landql::demo::table(0.5)).unwrap();
+        if text.contains(" px") {
+            s.db.insert("px", landql::demo::scene()).unwrap();
+            s.db.insert("fields", landql::demo::fields()).unwrap();
+            s.run(&format!("EXPORT px TO '{}'", s.path("scene.tif")));
+            s.run(&format!("EXPORT fields TO '{}'", s.path("fields.gpkg")));
+            if text.contains("IMPORT 'scene.tif' INTO px;") {
+                s.run("DROP TABLE px; DROP TABLE fields");
+            }
+        }
         for block in text.split("```sql").skip(1).map(|rest| rest.split("```").next().unwrap()) {
             s.run(
                 &block

@@ -4,12 +4,15 @@
 //! pixel, so the labels' own coordinates, year and embedding are shadowed.
 
 use std::f64::consts::FRAC_1_SQRT_2;
+use std::sync::Arc;
 
 use landql_core::value::Type;
 use landql_core::words::distance;
 use landql_core::{Error, Result};
 use landql_geo::join::Reach;
+use landql_geo::raster::RasterGrid;
 use landql_grammar::ast::{Length, Name, Operator, SpatialRelation, SpatialTest};
+use landql_storage::Table;
 
 use super::typing::binary;
 use super::{Planner, Scope};
@@ -154,9 +157,13 @@ impl BoundSide {
         }
     }
 
-    /// The field of its longitude.
-    fn lon<'a>(&self, fields: &'a [Field]) -> &'a Field {
-        &fields[self.place[0].columns().next().expect("a place is a column")]
+    /// The table that its sites were read from, if that is known.
+    fn table<'a>(&self, fields: &'a [Field]) -> Option<&'a Arc<Table>> {
+        fields[self.place[0].columns().next()?].site_table.as_ref()
+    }
+
+    fn imported_grids(&self, fields: &[Field]) -> Result<Vec<RasterGrid>> {
+        self.table(fields).map_or(Ok(Vec::new()), |table| imported_grids(table))
     }
 }
 
@@ -180,16 +187,12 @@ fn within(
     }
 
     let has_shapes = labels.place.len() == 1;
-    if !has_shapes && shape_column(fields, Some(&test.pixels)).is_some() {
+    if !has_shapes && buffer_metres <= 0.0 && shape_column(fields, Some(&test.pixels)).is_some() {
         let help = format!("write ON {} WITHIN {}", labels.name, pixels.name);
         return Err(Error::invalid(format!("{} has no polygons", labels.name)).help(help));
     }
 
-    let grids = match &pixels.lon(fields).site_table {
-        Some(table) => imported_grids(table)?,
-        None => Vec::new(),
-    };
-    Ok(Matching::Within { buffer_metres, grids })
+    Ok(Matching::Within { buffer_metres, grids: pixels.imported_grids(fields)? })
 }
 
 /// How far a plot may be from the pixel that it takes.
@@ -204,11 +207,24 @@ fn reach(
     }
 
     let name = &pixels.name;
+    let has_embedding = |table: &Name| {
+        fields.iter().any(|field| field.is_of(table) && field.kind.dimension().is_some())
+    };
+    if has_embedding(&test.labels)
+        && !has_embedding(&test.pixels)
+        && pixels.imported_grids(fields)?.is_empty()
+    {
+        let help = format!("write ON {} NEAREST {name}", test.labels.text);
+        return Err(
+            Error::invalid("the pixels come before NEAREST, and the plots after").help(help)
+        );
+    }
+
     let no_raster = || {
         Error::invalid(format!("{name} is not a raster, so a plot has no pixel of its own there"))
             .help(format!("give a distance, as in {name} NEAREST {} WITHIN 30 M", test.labels.text))
     };
-    let table = pixels.lon(fields).site_table.as_ref().ok_or_else(no_raster)?;
+    let table = pixels.table(fields).ok_or_else(no_raster)?;
     let grids = planner.pixel_grids(table)?;
     if !grids.0.is_empty() {
         return Ok(Reach::OwnPixel(grids.0.to_vec()));

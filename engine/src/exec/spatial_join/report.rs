@@ -4,7 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use landql_core::words::{counted, grouped};
+use landql_core::words::counted;
 use landql_core::{Context, Result};
 use landql_geo::join::Reach;
 use landql_geo::{Point, Rect};
@@ -48,29 +48,28 @@ impl Tally {
         let extent = raster_extent(join)?;
         let noun = if let Matching::Within { .. } = join.matching { "polygon" } else { "plot" };
 
-        let mut counts = [0; 4];
+        let mut nowhere = 0;
+        let mut by_conditions = 0;
+        let mut outside = 0;
+        let mut others = 0;
         for label in self.unmatched() {
             let centre = centres[label as usize];
-            let reason = if (centre.lon + centre.lat).is_nan() {
-                0
+            if (centre.lon + centre.lat).is_nan() {
+                nowhere += 1;
             } else if self.is_placed[label as usize].load(Relaxed) {
-                1
+                by_conditions += 1;
             } else if extent.is_some_and(|extent| !extent.meets(Rect::at(centre))) {
-                2
+                outside += 1;
             } else {
-                3
-            };
-            counts[reason] += 1;
+                others += 1;
+            }
         }
-        let [nowhere, by_conditions, outside, others] = counts;
 
         let note = |count: usize, reason: &str| {
             if count > 0 {
-                let all = counted(centres.len(), noun);
-                context.note(format!(
-                    "no pixel of {pixels} goes with {} of the {all} in {labels}: {reason}",
-                    grouped(count)
-                ));
+                let have = if count == 1 { "has" } else { "have" };
+                let count = counted(count, noun);
+                context.note(format!("{count} of {labels} {have} no pixel, being {reason}"));
             }
         };
         note(nowhere, "without a place");

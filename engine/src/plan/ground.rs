@@ -17,11 +17,23 @@ use crate::table::{imported_grids, inferred_grid};
 impl Scope<'_> {
     /// The area of the rows in scope, or of those of one table.
     pub(super) fn area_ha(&self, table: Option<&Name>) -> Result<Expr> {
-        if let Some(shapes) = shape_column(self.fields, table) {
-            let shapes = Expr::column(self.fields, shapes);
-            return Ok(Expr::new(Op::ShapeArea, vec![shapes], Type::Float));
-        }
+        let Some(shapes) = shape_column(self.fields, table) else { return self.pixel_area(table) };
+        let shapes = Expr::column(self.fields, shapes);
+        let of_shape = Expr::new(Op::ShapeArea, vec![shapes], Type::Float);
 
+        // Labels that are joined into a raster bring their points along, and its rows stay pixels.
+        let lon = site_columns(self.fields, table).map(|[lon, _]| &self.fields[lon]);
+        if let Some(source) = lon.and_then(|lon| lon.site_table.as_ref())
+            && !imported_grids(source)?.is_empty()
+            && let Ok(of_pixel) = self.pixel_area(table)
+        {
+            let branches = vec![of_shape.clone().not_null(), of_shape, of_pixel];
+            return Ok(Expr::new(Op::Case, branches, Type::Float));
+        }
+        Ok(of_shape)
+    }
+
+    fn pixel_area(&self, table: Option<&Name>) -> Result<Expr> {
         let no_area = || {
             Error::invalid("these rows have no area_ha, as they are neither shapes nor pixels")
                 .help(

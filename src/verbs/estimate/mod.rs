@@ -18,9 +18,10 @@ mod training;
 
 use std::sync::Arc;
 
+use landql_core::value::finite;
 use landql_core::words::grouped;
 use landql_core::{Context, Error, Result};
-use landql_engine::exec::{Computed, Plan};
+use landql_engine::exec::{Computed, Plan, in_waves};
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
@@ -72,10 +73,12 @@ fn read<'a>(
     let mut polygons = PolygonCheck::default();
     let mut repeats = RepeatCheck::default();
 
-    for batch in input.run(&columns.needed(input), context)? {
+    // Finding the areas of pixels or polygons is most of the work, so the threads share it.
+    let with_areas = |batch| Ok((finite(&columns.area.evaluate(&batch)?), batch));
+    for measured in in_waves(input.run(&columns.needed(input), context)?, with_areas) {
         context.check()?;
-        let batch = batch?;
-        let rows = tally.add(&batch)?;
+        let (areas, batch) = measured?;
+        let rows = tally.add(&batch, &areas)?;
         training.add(&batch, &rows)?;
         polygons.add(&rows);
         repeats.add(&rows);

@@ -69,16 +69,16 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn add(&mut self, batch: &Batch) -> Result<TalliedRows> {
+    /// Adds some rows, which have these areas.
+    pub fn add(&mut self, batch: &Batch, areas: &[f64]) -> Result<TalliedRows> {
         let columns = self.columns;
         let has_classes = columns.class_type.is_some();
-        let areas = finite(&columns.area.evaluate(batch)?);
 
         let mut strata = vec![0; batch.rows];
         let (mapped, truths) = if has_classes {
             strata = self.mapped_classes.classes_of(batch)?;
             self.mapped_areas.resize(self.mapped_classes.labels.len(), 0.0);
-            for (&class, area) in strata.iter().zip(&areas) {
+            for (&class, area) in strata.iter().zip(areas) {
                 self.mapped_areas[class] += area;
             }
             let truths = self.true_classes.classes_of(batch)?;
@@ -225,7 +225,7 @@ fn require_area(row: &Observation<f64>, columns: &MapColumns) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::invalid(fault)
-        .help("every row of the map needs its area in hectares, and not only those of the sample")
-        .at(columns.area.span))
+    let help = "every row of the map needs its area in hectares, and not only those of the sample; \
+        area_ha is that of the column geometry, so drop one that came with the labels";
+    Err(Error::invalid(fault).help(help).at(columns.area.span))
 }

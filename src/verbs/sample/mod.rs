@@ -82,7 +82,7 @@ impl Sample {
 
         let sizes = reservoir.stratum_sizes();
         let total: usize = sizes.iter().sum();
-        if total < self.rows {
+        if (1..self.rows).contains(&total) {
             context.note(format!("the sample is all of the {}", counted(total, "row")));
         }
 

@@ -74,7 +74,7 @@ fn accuracies_follow_the_published_equations() {
     assert!(s.run(query).contains("overall accuracy is 0.947 (95% interval 0.928 to 0.965)"));
 }
 
-/// A synthetic scene `px` of 60 by 60 pixels on a grid of degrees. Its true `cover` and `height`
+/// A synthetic raster `px` of 60 by 60 pixels in degrees. Its true `cover` and `height`
 /// show in the embedding, with noise. `plots` has the cover of a strip along one side.
 fn scene() -> Scratch {
     let rng = &mut rng(1);
@@ -83,11 +83,18 @@ fn scene() -> Scratch {
         let v = normal(rng);
         let vector = [v + 0.5 * normal(rng), 3.0, normal(rng), normal(rng)].map(|axis| axis as f32);
         let lon = 10.0 + (id % 60) as f64 / 8.0;
-        let lat = 50.0 + (id / 60) as f64 / 4.0;
+        let lat = 50.0 + (id / 60) as f64 / 8.0;
         rows.push(Row { id, lon, lat, year: 2024, v, vector: vector.into() });
     }
 
-    let s = Scratch::with("px", &rows);
+    let s = Scratch::with("raw", &rows);
+    let path = s.path("scene.tif");
+    s.run(&format!(
+        "EXPORT (SELECT lon, lat, A00 AS a, A01 AS b, A02 AS c, A03 AS d FROM raw) TO '{path}'; \
+         IMPORT '{path}' INTO pixels OPTIONS (embedding = '*'); \
+         CREATE TABLE px AS SELECT pixels.*, raw.id, raw.v, 2024 AS year \
+           FROM pixels JOIN raw USING (lon, lat)"
+    ));
     s.run(
         "CREATE TABLE ground AS SELECT id, lon, lat, 20 + 5 * v AS height, \
            CASE WHEN v > 1.3 THEN 'wood' WHEN v > 0 THEN 'crop' ELSE 'grass' END AS cover FROM px; \
@@ -175,8 +182,8 @@ fn training_rows_are_refused_however_they_come() {
 fn whole_polygons_are_refused_and_a_clipped_map_is_not() {
     let s = scene();
     let fields = "cover,geometry\n\
-        wood,\"POLYGON((11 55, 13 55, 13 58, 11 58, 11 55))\"\n\
-        crop,\"POLYGON((14 55, 17 55, 17 64, 14 64, 14 55))\"\n";
+        wood,\"POLYGON((11 52, 13 52, 13 54, 11 54, 11 52))\"\n\
+        crop,\"POLYGON((14 52, 17 52, 17 57, 14 57, 14 52))\"\n";
     s.run(&format!("IMPORT '{}' INTO fields", s.file("fields.csv", fields)));
     s.fails(
         "ESTIMATE cover FROM map LEFT JOIN fields ON map WITHIN fields GIVEN predicted",

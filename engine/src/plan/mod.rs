@@ -33,7 +33,7 @@ mod select;
 mod select_list;
 mod similar;
 mod site;
-#[cfg_attr(not(feature = "geometry"), path = "absent/spatial.rs")]
+#[cfg_attr(not(feature = "geometry"), path = "spatial/absent.rs")]
 mod spatial;
 mod tables;
 mod typing;

@@ -101,7 +101,7 @@ impl Runner<'_> {
         }
 
         let at_path = |error: Error| error.at(path.span);
-        let inputs = Input::all(&planner.string(path)?, self.context).map_err(at_path)?;
+        let inputs = Input::all(&planner.string(path)?, &options, self.context).map_err(at_path)?;
         if planner.snapshot.is_none() {
             // Workers may write on after a failure, and their files must be in a database.
             self.write(|_, _| Ok(()))?;

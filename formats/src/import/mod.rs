@@ -137,7 +137,7 @@ pub fn import_files(
     to: Destination,
 ) -> Result<Imported> {
     let _span = tracing::debug_span!("import", table = to.table).entered();
-    let inputs = Input::all(pattern, to.context)?;
+    let inputs = Input::all(pattern, to.options, to.context)?;
     if inputs.iter().all(Input::is_geotiff) {
         return raster::import(&inputs, matching, to);
     }

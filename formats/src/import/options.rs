@@ -3,7 +3,7 @@
 use landql_core::{Error, Options, Result, Value};
 
 /// Every option of `IMPORT`.
-pub const OPTIONS: [&str; 16] = [
+pub const OPTIONS: [&str; 18] = [
     // For any table.
     "embedding",
     "scale",
@@ -15,7 +15,9 @@ pub const OPTIONS: [&str; 16] = [
     "on_error",
     "index",
     "nodata",
-    // For CSV.
+    // For files of some formats.
+    "layer",
+    "encoding",
     "delimiter",
     "decimal",
     "skip",
@@ -45,6 +47,13 @@ pub(super) fn refuse_raster_options(options: &Options) -> Result<()> {
 /// Whether a faulty row is left out, rather than stopping the import.
 pub(super) fn skips_faults(options: &Options) -> Result<bool> {
     Ok(options.choice("on_error", &["stop", "skip"])? == Some("skip"))
+}
+
+/// The layer or the sheet that the user has named. A sheet's name may be a number, such as a year.
+pub(super) fn stated_layer(options: &Options) -> Result<Option<String>> {
+    options.get("layer", "the name of a layer or a sheet", |value| {
+        matches!(value, Value::Text(_) | Value::Integer(_)).then(|| value.to_string())
+    })
 }
 
 /// The reference system that the user has stated.

@@ -24,7 +24,7 @@ use super::raster::{ALPHAEARTH_CREDIT, prepare_table};
 use super::{Destination, Imported};
 
 /// The options that the statement takes.
-pub const OPTIONS: [&str; 15] = [
+pub const OPTIONS: [&str; 17] = [
     "resolution",
     "source",
     "cache",
@@ -37,6 +37,8 @@ pub const OPTIONS: [&str; 15] = [
     "lat",
     "crs",
     "year",
+    "layer",
+    "encoding",
     "delimiter",
     "decimal",
     "skip",

@@ -112,7 +112,7 @@ fn read_columns(path: &str, to: &Destination) -> Result<(Vec<NamedColumn>, Impor
     let context = &to.context.aside();
     let scratch = Store::new(&folder.path().join("points"))?;
     let transaction = &mut scratch.begin(context)?;
-    let inputs = Input::all(path, context)?;
+    let inputs = Input::all(path, to.options, context)?;
     let counts = import_tables(&inputs, None, Destination { transaction, context, ..*to })?;
 
     // The points are expected to have no embedding.

@@ -5,6 +5,7 @@
 //! only the likeliest tables are kept. Last, each file gets the year that its name gives.
 
 mod delta;
+mod layers;
 pub(super) mod named_year;
 mod paths;
 mod sidecars;
@@ -13,18 +14,29 @@ mod zarr;
 use std::path::{Path, PathBuf};
 
 use landql_core::paths::expand_home;
-use landql_core::{Context, Error, Result};
+use landql_core::{Context, Error, Options, Result};
 
 use super::input::{GEOTIFF_ENDINGS, Input, has_ending, zip_members};
-use super::readers::has_table_ending;
+use super::options::stated_layer;
+use super::readers::{KML_ENDINGS, WORKBOOK_ENDINGS, has_table_ending};
 
-/// Endings that a table's maps, notes, metadata or packed copy may have too, the likelier tables
-/// first.
-const VAGUE_ENDINGS: [&[&str]; 4] = [&GEOTIFF_ENDINGS, &[".zip"], &[".json"], &[".txt"]];
+/// Endings that a table's maps, outlines, notes, metadata or packed copy may have too, the likelier
+/// tables first.
+const VAGUE_ENDINGS: [&[&str]; 7] = [
+    &GEOTIFF_ENDINGS,
+    &[".zip"],
+    &[".json"],
+    &[".shp", ".gpkg", ".fgb"],
+    &KML_ENDINGS,
+    &WORKBOOK_ENDINGS,
+    &[".txt"],
+];
 
 impl Input {
     /// The files to import of those that a path, a folder or a glob names.
-    pub fn all(pattern: &str, context: &Context) -> Result<Vec<Self>> {
+    pub fn all(pattern: &str, options: &Options, context: &Context) -> Result<Vec<Self>> {
+        let layer = stated_layer(options)?;
+        let layer = layer.as_deref();
         let path = expand_home(pattern);
         if let Some(store) = zarr::store_of(&path).filter(|_| path.exists()) {
             return Err(zarr::refusal(store));
@@ -33,7 +45,7 @@ impl Input {
             zarr::store_matching(pattern).map_or(error, |store| zarr::refusal(&store))
         })?;
 
-        let mut candidates = Candidates { inputs: Vec::new(), zarr_store: None };
+        let mut candidates = Candidates { inputs: Vec::new(), zarr_store: None, layer };
         for file in files {
             if let Some(store) = zarr::store_of(&file) {
                 candidates.zarr_store.get_or_insert_with(|| store.into());
@@ -53,10 +65,13 @@ impl Input {
         let mut inputs = Vec::new();
         for input in chosen {
             if input.is(&[".zip"]) {
-                inputs.extend(tables_in_zip(&input.file, context)?);
+                inputs.extend(tables_in_zip(&input.file, layer, context)?);
             } else {
                 inputs.push(input);
             }
+        }
+        if layer.is_none() {
+            layers::note_merged(&inputs, context);
         }
         find_years(&mut inputs);
         Ok(inputs)
@@ -78,13 +93,15 @@ fn file_name(path: &Path) -> String {
 
 /// The files that a glob matches, or that a folder or an archive holds.
 #[derive(Clone)]
-struct Candidates {
+struct Candidates<'a> {
     inputs: Vec<Input>,
     /// The first Zarr store that was among them. No store's files are in `inputs`.
     zarr_store: Option<PathBuf>,
+    /// What the option `layer` says.
+    layer: Option<&'a str>,
 }
 
-impl Candidates {
+impl Candidates<'_> {
     /// If a glob matches only metadata, such as STAC items, then that is what is wanted.
     fn choose_from_glob(self, context: &Context) -> Result<Vec<Input>> {
         let with_rows = self.clone().without_metadata(context)?;
@@ -105,14 +122,15 @@ impl Candidates {
                 Error::data(format!("it holds no table, only metadata such as {}", first.display()))
                     .help("to import such files all the same, name them with a glob")
             }
-            None => Error::data("it holds no CSV, Parquet, JSON or GeoTIFF file"),
+            None => Error::data(format!("it holds no {}", paths::KINDS_OF_FILE)),
         };
         Err(error.in_file(folder))
     }
 
-    /// The files without sidecars and metadata. A Zarr store is refused if there is nothing else.
+    /// The files without sidecars, metadata and other layers. A Zarr store is refused if there is
+    /// nothing else.
     fn without_metadata(self, context: &Context) -> Result<Vec<Input>> {
-        let Self { mut inputs, zarr_store } = self;
+        let Self { mut inputs, zarr_store, layer } = self;
         inputs.retain(|input| !sidecars::is_sidecar(input));
         let descriptions = sidecars::extract_descriptions(&mut inputs);
 
@@ -122,10 +140,15 @@ impl Candidates {
             }
             context.note(format!("passed over the Zarr store {}", store.display()));
         }
-        if !inputs.is_empty() {
-            note_passed_over(&descriptions, context);
+        if inputs.is_empty() {
+            return Ok(inputs);
         }
-        Ok(inputs)
+
+        note_passed_over(&descriptions, context);
+        match layer {
+            Some(layer) => layers::pick(inputs, layer),
+            None => Ok(inputs),
+        }
     }
 }
 
@@ -152,7 +175,7 @@ fn note_passed_over(inputs: &[Input], context: &Context) {
     }
 }
 
-fn tables_in_zip(archive: &Path, context: &Context) -> Result<Vec<Input>> {
+fn tables_in_zip(archive: &Path, layer: Option<&str>, context: &Context) -> Result<Vec<Input>> {
     let members = zip_members(archive).map_err(|error| error.in_file(archive))?;
     let stores = zarr::folders_among(&members);
 
@@ -173,6 +196,7 @@ fn tables_in_zip(archive: &Path, context: &Context) -> Result<Vec<Input>> {
         inputs: names.into_iter().map(|member| Input::in_zip(archive, member)).collect(),
         // A store at the archive's root would otherwise be named with a last slash.
         zarr_store: stores.iter().min().map(|store| archive.join(store).components().collect()),
+        layer,
     };
     candidates.choose_from_folder(archive, context)
 }

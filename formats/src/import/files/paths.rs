@@ -7,6 +7,10 @@ use glob::{MatchOptions, Pattern};
 use landql_core::paths::expand_home;
 use landql_core::{Error, Result};
 
+/// What a folder or an archive is searched for.
+pub(super) const KINDS_OF_FILE: &str =
+    "CSV, Parquet, JSON, GeoTIFF, Shapefile, GeoPackage, FlatGeobuf, KML or Excel file";
+
 /// How many of a folder's entries are searched for a name like a misspelled one.
 const MOST_CANDIDATES: usize = 10_000;
 
@@ -41,7 +45,7 @@ pub(super) fn expand(pattern: &str, is_wanted: fn(&Path) -> bool) -> Result<Vec<
     }
 
     let message = if is_folder {
-        format!("the folder {pattern} holds no CSV, Parquet, JSON or GeoTIFF file")
+        format!("the folder {pattern} holds no {KINDS_OF_FILE}")
     } else {
         format!("no file matches {pattern}")
     };

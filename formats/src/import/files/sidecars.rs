@@ -39,6 +39,35 @@ const ENDINGS: [&str; 21] = [
     ".yml",
 ];
 
+/// Endings of a Shapefile's other parts, of SQLite's working files, and of a layer's styles.
+const GIS_ENDINGS: [&str; 22] = [
+    ".aih",
+    ".ain",
+    ".atx",
+    ".cst",
+    ".dbf",
+    ".fbn",
+    ".fbx",
+    ".fix",
+    ".gpkg-journal",
+    ".gpkg-shm",
+    ".gpkg-wal",
+    ".ixs",
+    ".lock",
+    ".lyr",
+    ".lyrx",
+    ".mxs",
+    ".qix",
+    ".qpj",
+    ".sbn",
+    ".sbx",
+    ".shx",
+    ".sld",
+];
+
+/// How the name starts of the file by which Excel locks an open workbook.
+const EXCEL_LOCK: &str = "~$";
+
 /// How the names start of the files and folders where Spark, Dask and their kin track their work.
 const BOOKKEEPING: [&str; 7] = [
     "_committed_",
@@ -61,7 +90,10 @@ const LONGEST_DESCRIPTION: u64 = 1 << 20;
 pub(super) fn is_sidecar(input: &Input) -> bool {
     let is_bookkeeping =
         |path: &Path| BOOKKEEPING.iter().any(|start| file_name(path).starts_with(start));
-    input.is(&ENDINGS) || input.name.ancestors().take(2).any(is_bookkeeping)
+    input.is(&ENDINGS)
+        || input.is(&GIS_ENDINGS)
+        || file_name(&input.name).starts_with(EXCEL_LOCK)
+        || input.name.ancestors().take(2).any(is_bookkeeping)
 }
 
 /// Takes out the files of JSON that describe the others: STAC's, and any single object that is

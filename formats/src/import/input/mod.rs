@@ -1,5 +1,7 @@
 //! One file to import, which is read alike whether it is plain, gzipped or a member of a zip.
 
+#[cfg(feature = "formats")]
+pub(super) mod encoding;
 #[cfg_attr(not(feature = "formats"), path = "absent.rs")]
 mod unpack;
 
@@ -19,6 +21,15 @@ use self::unpack::Zip;
 
 pub(crate) const GEOTIFF_ENDINGS: [&str; 2] = [".tif", ".tiff"];
 
+/// What to do about text that is not in the encoding that it was taken to be.
+pub(super) const ENCODING_HELP: &str =
+    "name the file's encoding, as in OPTIONS (encoding = 'windows-1252')";
+
+const TEXT_BUFFER_BYTES: usize = 1 << 16;
+
+/// The most that is read of a file such as a `.prj`.
+const LONGEST_SIDECAR: u64 = 1 << 20;
+
 /// A file on disk, or a member of a zip archive.
 #[derive(Clone, Archive, Serialize, Deserialize)]
 pub struct Input {
@@ -34,6 +45,12 @@ pub struct Input {
     pub(super) year_of_archive: Option<i64>,
 }
 
+/// A file that can be read in any order: an input itself, or a copy that lasts as long as this does.
+pub(crate) struct LocalFile {
+    pub path: PathBuf,
+    _copy: Option<TempPath>,
+}
+
 pub(crate) fn unreadable(error: impl Display) -> Error {
     Error::data(format!("it cannot be read: {error}"))
 }
@@ -47,6 +64,12 @@ pub(super) fn has_ending(path: &Path, endings: &[&str]) -> bool {
 /// The names of all that a zip archive holds.
 pub(super) fn zip_members(archive: &Path) -> Result<Vec<String>> {
     Zip::open(&File::open(archive)?)?.members()
+}
+
+fn read_up_to(text: &mut dyn BufRead, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    text.take(limit).read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
 }
 
 impl Input {
@@ -94,6 +117,11 @@ impl Input {
         self.without_gzip(&self.name).extension().unwrap_or_default().to_string_lossy().into()
     }
 
+    /// Its name without its folders, its ending and any `.gz`.
+    pub(super) fn stem(&self) -> String {
+        self.without_gzip(&self.name).file_stem().unwrap_or_default().to_string_lossy().into()
+    }
+
     /// The file in the same folder or archive whose name has another ending, if there is one.
     pub(super) fn beside(&self, ending: &str) -> Result<Option<Self>> {
         let renamed = |path: &Path| self.without_gzip(path).with_extension(ending);
@@ -106,6 +134,22 @@ impl Input {
         let member = renamed(Path::new(member)).to_string_lossy().into_owned();
         let exists = Zip::open(&File::open(&self.file)?)?.contains(&member);
         Ok(exists.then(|| Self { name, member: Some(member), ..self.clone() }))
+    }
+
+    /// The file [beside](Self::beside) it that has an ending in lower or in upper case.
+    pub(super) fn sidecar(&self, ending: &str) -> Result<Option<Self>> {
+        match self.beside(ending)? {
+            Some(found) => Ok(Some(found)),
+            None => self.beside(&ending.to_uppercase()),
+        }
+    }
+
+    /// The text of a short [sidecar](Self::sidecar), unless that is missing or blank.
+    pub(super) fn sidecar_text(&self, ending: &str) -> Result<Option<String>> {
+        let Some(sidecar) = self.sidecar(ending)? else { return Ok(None) };
+        let bytes = sidecar.read_text(LONGEST_SIDECAR)?;
+        let text = String::from_utf8_lossy(&bytes).trim().to_owned();
+        Ok((!text.is_empty()).then_some(text))
     }
 
     /// The bytes that it takes on disk.
@@ -142,15 +186,13 @@ impl Input {
         read: impl FnOnce(&mut dyn BufRead, Meter) -> Result<T>,
     ) -> Result<T> {
         self.with_bytes(|bytes, meter| {
-            read(&mut BufReader::with_capacity(1 << 16, unpack::to_utf8(bytes)), meter)
+            read(&mut BufReader::with_capacity(TEXT_BUFFER_BYTES, unpack::to_utf8(bytes)), meter)
         })
     }
 
     /// Its text, or the first `limit` bytes of that.
     pub(super) fn read_text(&self, limit: u64) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.with_text(|text, _| text.take(limit).read_to_end(&mut bytes).map_err(unreadable))?;
-        Ok(bytes)
+        self.with_text(|text, _| read_up_to(text, limit))
     }
 
     /// A temporary copy, if it is packed, for a format that cannot be read from start to end.
@@ -162,6 +204,12 @@ impl Input {
         let mut copy = tempfile::NamedTempFile::new()?;
         self.with_bytes(|bytes, _| io::copy(bytes, &mut copy).map_err(unreadable))?;
         Ok(Some(copy.into_temp_path()))
+    }
+
+    /// The file itself, or else its [unpacked](Self::unpacked) copy.
+    pub(super) fn local(&self) -> Result<LocalFile> {
+        let copy = self.unpacked()?;
+        Ok(LocalFile { path: copy.as_deref().unwrap_or(&self.file).into(), _copy: copy })
     }
 
     /// A hash of the file's length and both its ends, and of what its rows were given from

@@ -4,6 +4,8 @@
 //! shapes places the rows. Failing that, two columns must be named as a [pair](super::pairs) that
 //! places the rows themselves, and the first rows must bear that out. Any other pair, such as
 //! `nearest_city_lon` or `plot_x` with its partner, stays as columns.
+//!
+//! In the layer of a GIS the shapes come first, as attributes are not kept up when shapes are edited.
 
 use arrow::array::ArrayRef;
 use landql_core::words::list;
@@ -81,6 +83,8 @@ pub(super) struct Clues<'a> {
     /// Whether the user or the file names a reference system.
     pub has_crs: bool,
     pub shape_column: Option<usize>,
+    /// Whether the shapes come before even the usual names.
+    pub is_placed_by_shapes: bool,
 }
 
 impl Clues<'_> {
@@ -96,7 +100,10 @@ impl Clues<'_> {
         };
         let lon = find("lon", &LONGITUDES)?;
         let lat = find("lat", &LATITUDES)?;
-        if let (Some(lon), Some(lat)) = (lon, lat) {
+        let is_stated = options.name("lon")?.or(options.name("lat")?).is_some();
+        if let (Some(lon), Some(lat)) = (lon, lat)
+            && (is_stated || !self.is_placed_by_shapes)
+        {
             return Ok(Place::Columns { lon, lat });
         }
         if let Some(column) = self.shape_column {
@@ -104,7 +111,6 @@ impl Clues<'_> {
         }
 
         // One known name may go with a plain x or y. Failing that, the names must make a pair.
-        let is_stated = options.name("lon")?.or(options.name("lat")?).is_some();
         let find_letter = |letter| find_known(names, &[letter]).filter(|_| self.needs_place());
         let (lon, lat) = match lon.zip(find_letter("y")).or(find_letter("x").zip(lat)) {
             Some(columns) => columns,

@@ -25,6 +25,7 @@ use self::coordinates::Clues;
 pub(super) use self::year::Year;
 use self::yearly::YearlyVariable;
 use super::Matching;
+use super::input::ENCODING_HELP;
 use super::places::{Georeference, Place, find_georeference};
 use super::readers::TableReader;
 
@@ -79,8 +80,9 @@ impl Layout {
         let header = reader.header();
         let names = &header.names;
         if let Some(name) = names.iter().find(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err(Error::data(format!("the column name {name} is not UTF-8"))
-                .help("save the file as CSV (UTF-8)"));
+            return Err(
+                Error::data(format!("the column name {name} is not UTF-8")).help(ENCODING_HELP)
+            );
         }
 
         let stated_embedding = options.name("embedding")?.map(|name| name.text);
@@ -98,6 +100,7 @@ impl Layout {
             has_embedding: !matches!(embedding, Embedding::None),
             has_crs: georeference.as_ref().is_some_and(|found| found.has_crs()),
             shape_column: georeference.as_ref().and_then(|found| found.shape_column()),
+            is_placed_by_shapes: header.is_placed_by_shapes,
         };
         let place = clues.find_place(options, context)?;
         if let Some(georeference) = &georeference {

@@ -51,7 +51,7 @@ pub(super) const ALPHAEARTH_CREDIT: &str = "The AlphaEarth Foundations Satellite
     dataset is produced by Google and Google DeepMind.";
 
 /// The options that only tables take.
-const FOR_TABLES: [&str; 5] = ["lon", "lat", "delimiter", "decimal", "skip"];
+const FOR_TABLES: [&str; 6] = ["lon", "lat", "encoding", "delimiter", "decimal", "skip"];
 
 /// The option `resolution`, in metres.
 pub(super) fn resolution(options: &Options) -> Result<Option<f64>> {

@@ -1,11 +1,15 @@
 //! The second stage: reads a file's rows in batches, as the file has them.
 //!
 //! Each format has a [`TableReader`]. A reader does not know what its columns mean: those of
-//! Parquet and Arrow come with their own types, and those of CSV and JSON as text.
+//! Parquet, Arrow and the formats of `features` come with their own types, and those of CSV, JSON
+//! and spreadsheets as text.
 //!
 //! To add a format, write its reader and give it an entry in [`FORMATS`].
 
 mod batch;
+#[cfg_attr(not(feature = "formats"), path = "features/absent.rs")]
+mod features;
+pub(super) mod layers;
 pub(super) mod parquet;
 mod partition;
 mod schema;
@@ -40,6 +44,11 @@ const FORMATS: &[Format] = &[
     Format { endings: &PARQUET_ENDINGS, magic: Some(b"PAR1"), open: parquet::open },
     Format { endings: &JSON_ENDINGS, magic: Some(b"{\""), open: text::open_json },
     Format { endings: &JSON_LINES_ENDINGS, magic: None, open: text::open_json },
+    Format { endings: &[".shp"], magic: None, open: features::open_shapefile },
+    Format { endings: &[".gpkg"], magic: None, open: features::open_geopackage },
+    Format { endings: &[".fgb"], magic: None, open: features::open_flatgeobuf },
+    Format { endings: &KML_ENDINGS, magic: None, open: features::open_kml },
+    Format { endings: &WORKBOOK_ENDINGS, magic: None, open: text::open_sheet },
     Format { endings: &[".csv", ".tsv", ".tab"], magic: None, open: text::open_csv },
 ];
 
@@ -47,10 +56,11 @@ const PARQUET_ENDINGS: [&str; 5] = [".parquet", ".pq", ".parq", ".gpq", ".geopar
 pub(super) const JSON_ENDINGS: [&str; 2] = [".json", ".geojson"];
 const JSON_LINES_ENDINGS: [&str; 5] =
     [".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq"];
+pub(super) const KML_ENDINGS: [&str; 2] = [".kml", ".kmz"];
+pub(super) const WORKBOOK_ENDINGS: [&str; 4] = [".xlsx", ".xlsm", ".xls", ".ods"];
 
 /// Formats that have no reader, and that are told apart so as to say what to do.
-const UNSUPPORTED_ENDINGS: [&str; 10] =
-    [".xlsx", ".xls", ".ods", ".shp", ".gpkg", ".kml", ".npy", ".npz", ".nc", ".feather"];
+const UNSUPPORTED_ENDINGS: [&str; 7] = [".xlsb", ".gml", ".gpx", ".npy", ".npz", ".nc", ".feather"];
 
 /// A table in some format.
 pub(crate) trait TableReader {
@@ -89,6 +99,8 @@ pub(crate) struct Header {
     pub notation: Option<Notation>,
     /// The column that the file itself names as its geometry.
     pub geometry: Option<GeometryColumn>,
+    /// Whether that column places the rows even if there are others named as coordinates.
+    pub is_placed_by_shapes: bool,
     /// Whether its rows are marked as made up.
     pub is_synthetic: bool,
     /// Whether `EXPORT` wrote it, so that none of its numbers is a sentinel.
@@ -113,6 +125,11 @@ pub(super) fn has_table_ending(path: &Path) -> bool {
     FORMATS.iter().any(|format| has_ending(path, format.endings))
 }
 
+/// Whether a file may hold several tables, of which the option `layer` picks one.
+pub(super) fn has_layers(input: &Input) -> bool {
+    input.is(&[".gpkg"]) || input.is(&KML_ENDINGS) || input.is(&WORKBOOK_ENDINGS)
+}
+
 /// Opens a file as its name or its first bytes suggest. `None` if it is blank.
 pub(super) fn open(input: &Input, options: &Options, context: &Context) -> Result<Opened> {
     context.check()?;
@@ -122,8 +139,12 @@ pub(super) fn open(input: &Input, options: &Options, context: &Context) -> Resul
         ));
     }
     if input.is(&UNSUPPORTED_ENDINGS) {
-        return Err(Error::data("files of this kind cannot be imported")
-            .help("save the table as CSV or Parquet, or as GeoJSON; save a raster as GeoTIFF"));
+        return Err(Error::data("files of this kind cannot be imported").help(
+            "save a table as CSV or Parquet, shapes as a GeoPackage, and a raster as GeoTIFF",
+        ));
+    }
+    if input.is(&[".dbf", ".shx"]) {
+        return Err(Error::data("it is one part of a Shapefile").help("import the .shp file"));
     }
 
     let mut start = Vec::new();

@@ -6,7 +6,6 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
@@ -18,14 +17,13 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::LogicalType;
 use rayon::prelude::*;
 use serde_json::Value as Json;
-use tempfile::TempPath;
 
 use super::schema::{
     FIRST_ROWS, MOST_BATCH_ROWS, check_types, column_names, geoarrow_geometry, geoparquet_geometry,
 };
 use super::{GeometryColumn, Header, Opened, PickColumns, RawBatch, TableReader};
 use crate::import::cells::arrays::is_number_list;
-use crate::import::input::Input;
+use crate::import::input::{Input, LocalFile};
 use crate::import::marks::{CREDIT, DERIVED, SYNTHETIC, WRITER};
 
 /// About how many values are decoded at a time.
@@ -34,15 +32,12 @@ const BATCH_VALUES: usize = 3 << 20;
 struct ParquetReader {
     header: Header,
     metadata: ArrowReaderMetadata,
-    /// The file, or its unpacked copy, which lasts as long as `_copy` does.
-    path: PathBuf,
-    _copy: Option<TempPath>,
+    file: LocalFile,
 }
 
 pub(super) fn open(input: &Input, _: &Options, _: &Context) -> Result<Opened> {
-    let copy = input.unpacked()?;
-    let path = copy.as_deref().unwrap_or(&input.file).to_owned();
-    let file = File::open(&path)?;
+    let local = input.local()?;
+    let file = File::open(&local.path)?;
     let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(damaged)?;
     let schema = metadata.schema();
     check_types(schema)?;
@@ -60,12 +55,13 @@ pub(super) fn open(input: &Input, _: &Options, _: &Context) -> Result<Opened> {
         bytes: file.metadata()?.len(),
         notation: None,
         geometry: geometry(&metadata, &names),
+        is_placed_by_shapes: false,
         is_synthetic: schema.metadata().contains_key(SYNTHETIC),
         is_exact: footer.created_by().is_some_and(|writer| writer.starts_with(WRITER)),
         credit: schema.metadata().get(CREDIT).cloned(),
         names,
     };
-    Ok(Some(Box::new(ParquetReader { header, metadata, path, _copy: copy })))
+    Ok(Some(Box::new(ParquetReader { header, metadata, file: local })))
 }
 
 pub(crate) fn damaged(error: impl Display) -> Error {
@@ -116,7 +112,7 @@ fn native_geometry(metadata: &ArrowReaderMetadata) -> Option<GeometryColumn> {
 
 impl ParquetReader {
     fn decoder(&self, columns: &[usize], batch_rows: usize) -> Result<ParquetRecordBatchReader> {
-        let file = File::open(&self.path)?;
+        let file = File::open(&self.file.path)?;
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().copied());
         ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone())
             .with_projection(mask)

@@ -10,8 +10,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, Scalar, StringArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::zip::zip;
-use landql_core::{Context, Options, Result};
+use geo::{CoordsIter, Geometry};
+use landql_core::{Context, Error, Options, Result};
 use landql_geo::{Point, StatedShape, centre_of, is_plain_text};
+use rayon::prelude::*;
 use wkt::ToWkt;
 
 use self::shapes::DecodedShape;
@@ -106,9 +108,12 @@ impl Georeference for FileGeoreference {
         let mut systems = self.systems.of_batch(batch)?;
         let mut centroid = |row: usize, shape: DecodedShape| {
             let Some(shape) = shape? else { return Ok(None) };
+            if shape.shape.coords_iter().any(|vertex| !(vertex.x + vertex.y).is_finite()) {
+                return Err(Error::data("the shape has a coordinate that is not a number"));
+            }
             match systems.of_placing_shape(row, &shape)? {
                 Some(crs) => crs.centre(&shape.shape),
-                None => centre_of(&shape.shape),
+                None => centre_in_degrees(&shape.shape),
             }
         };
 
@@ -136,19 +141,25 @@ impl Georeference for FileGeoreference {
         }
 
         let mut systems = self.systems.of_batch(batch)?;
-        let mut texts = Vec::with_capacity(batch.rows());
+        let mut rows = Vec::with_capacity(batch.rows());
         for (row, shape) in self.shapes(batch)?.into_iter().enumerate() {
-            let cell = cells.as_ref().filter(|cells| cells.is_valid(row));
-            let cell = cell.map(|cells| cells.value(row));
-            let wkt = shape.ok().flatten().and_then(|shape| {
+            rows.push(shape.ok().flatten().map(|shape| {
                 let system = match place {
                     Place::Geometry(_) => systems.of_placing_shape(row, &shape),
                     _ => systems.of_shape(row, &shape),
                 };
-                to_wkt(&shape, system, cell)
-            });
-            texts.push(wkt.or_else(|| cell.map(String::from)));
+                (shape, system)
+            }));
         }
+
+        // Converting and printing the vertices is most of the work on a file of polygons.
+        let to_text = |(row, located): (usize, Option<(StatedShape, Result<System>)>)| {
+            let cell = cells.as_ref().filter(|cells| cells.is_valid(row));
+            let cell = cell.map(|cells| cells.value(row));
+            let wkt = located.and_then(|(shape, system)| to_wkt(&shape, system, cell));
+            wkt.or_else(|| cell.map(String::from))
+        };
+        let texts: Vec<Option<String>> = rows.into_par_iter().enumerate().map(to_text).collect();
         Ok(Arc::new(StringArray::from(texts)))
     }
 
@@ -164,6 +175,18 @@ impl Georeference for FileGeoreference {
         let wgs84 = cast(&StringArray::from(vec![name]), values.data_type())?;
         Ok(zip(&BooleanArray::from(is_shifted), &Scalar::new(wgs84), &values)?)
     }
+}
+
+/// The centroid of a shape that should be in degrees already.
+fn centre_in_degrees(shape: &Geometry) -> Result<Option<Point>> {
+    centre_of(shape).map_err(|error| {
+        if shape.coords_iter().all(|vertex| vertex.x.abs().max(vertex.y.abs()) <= 360.0) {
+            return error;
+        }
+        error.help(
+            "if the shapes are projected, name their system with OPTIONS (crs = 'EPSG:32610')",
+        )
+    })
 }
 
 /// A shape as WKT in degrees. `None` if its `cell` is better left as it is written.

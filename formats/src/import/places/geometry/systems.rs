@@ -105,7 +105,7 @@ impl FileSystems {
 
 /// The system in a file's `.prj`, if it has one. One with a Shapefile beside it belongs to that.
 fn read_prj(input: &Input) -> Result<Option<Result<System>>> {
-    if input.beside("shp")?.or(input.beside("SHP")?).is_some() {
+    if input.sidecar("shp")?.is_some() {
         return Ok(None);
     }
     let Some(prj) = input.beside("prj")? else { return Ok(None) };

@@ -12,3 +12,7 @@ pub(super) fn open_csv(_: &Input, _: &Options, _: &Context) -> Result<Opened> {
 pub(super) fn open_json(_: &Input, _: &Options, _: &Context) -> Result<Opened> {
     Err(Error::needs_feature("reading JSON", "formats"))
 }
+
+pub(super) fn open_sheet(_: &Input, _: &Options, _: &Context) -> Result<Opened> {
+    Err(Error::needs_feature("reading a spreadsheet", "formats"))
+}

@@ -10,13 +10,9 @@ use std::io::Read;
 use landql_core::{Error, Options, Result, Value};
 
 use super::quotes::{Quoting, quotes_sparingly, quotings};
-use crate::import::cells::{Cell, Notation, ambiguous_number, is_ambiguous};
-
-/// How many records are looked at for the delimiter, the header and the decimal mark.
-const SNIFFED_RECORDS: usize = 200;
-
-/// How many are looked at for what the columns hold.
-pub(super) const HEAD_RECORDS: usize = 5000;
+use crate::import::cells::Notation;
+use crate::import::input::ENCODING_HELP;
+use crate::import::readers::text::head::{self, HEAD_RECORDS, SNIFFED_RECORDS, width};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
@@ -62,15 +58,6 @@ impl Dialect {
             .collect()
     }
 
-    /// How many columns the rows have. Only the later records count, as titles come first.
-    fn usual_width(self, text: &str) -> Option<usize> {
-        let records = self.records(text, SNIFFED_RECORDS);
-        let mut widths: Vec<usize> =
-            records[records.len() / 2..].iter().map(|record| width(record)).collect();
-        widths.sort_unstable();
-        Some(widths.chunk_by(usize::eq).max_by_key(|run| run.len())?[0])
-    }
-
     /// The first lines that hold anything, each with its index and the record that starts there.
     fn filled_lines(self, text: &str) -> impl Iterator<Item = (usize, Vec<String>)> {
         let is_content =
@@ -85,48 +72,6 @@ impl Dialect {
                 Some((index, record))
             })
     }
-
-    /// The index of the header's line, above rows of so many columns.
-    ///
-    /// The header is the first line that fills most of a row's width; titles and comments do not.
-    fn find_header(self, text: &str, columns: usize) -> Option<usize> {
-        let mut lines = self.filled_lines(text);
-        let mut sparse_above = None;
-        let (line, record) = loop {
-            let (line, record) = lines.next()?;
-            if 2 * record.iter().filter(|cell| !cell.is_empty()).count() > columns {
-                break (line, record);
-            }
-            sparse_above = Some((line, record));
-        };
-
-        // In a narrow table a title can fill most of the width. So one such line is passed over if
-        // it is too short for the rows, and the next holds names and nothing else.
-        let is_number = |cell: &String| cell.parse::<f64>().is_ok();
-        if record.len() < columns
-            && let Some((next_line, names)) = lines.next()
-            && names.len() >= columns
-            && !names.iter().any(is_number)
-        {
-            return Some(next_line);
-        }
-
-        // A line of values is no header, so the sparse one above it must be. But a long line of
-        // numbers may be a header, as axes may be named 0, 1, 2.
-        if let Some((line_above, names)) = sparse_above
-            && names.len() >= columns
-            && record.len() < 16
-            && is_number(&record[0])
-        {
-            return Some(line_above);
-        }
-        Some(line)
-    }
-}
-
-/// A record's length without its empty last cells.
-fn width(record: &[String]) -> usize {
-    record.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
 
 /// The start of a file as one dialect reads it.
@@ -140,7 +85,7 @@ impl Head {
     pub fn sniff(mut text: &str, is_whole_file: bool, options: &Options) -> Result<Self> {
         if text.contains('\0') {
             return Err(Error::data("it is neither Parquet nor text in UTF-8")
-                .help("save the table as CSV (UTF-8) or Parquet"));
+                .help(format!("if it is text, {ENCODING_HELP}; or save it as CSV or Parquet")));
         }
 
         // Rows end in a line feed, bar those from old Macs; a stray one may be in a quoted cell.
@@ -170,18 +115,13 @@ impl Head {
             names.insert(0, String::new());
         }
 
-        dialect.notation = match options.choice("decimal", &[".", ","])? {
-            Some(",") => Notation::Comma,
-            Some(_) => Notation::Point,
-            None => infer_notation(&names, &rows, dialect.delimiter)?,
-        };
+        // Semicolons suggest decimal commas.
+        let likelier = if dialect.delimiter == b';' { Notation::Comma } else { Notation::Point };
+        let cells = rows.iter().take(SNIFFED_RECORDS).flat_map(|row| row.iter().zip(&names));
+        dialect.notation = head::notation(cells, likelier, options)?;
 
-        let is_decimal = |name: &&String| matches!(dialect.notation.read(name), Cell::Float(_));
-        if 2 * names.iter().filter(is_decimal).count() > names.len() {
-            let line = dialect.skipped_lines + 1;
-            let message = format!("line {line} holds numbers, where the columns' names should be");
-            return Err(Error::data(message).help("add a header"));
-        }
+        let line = dialect.skipped_lines + 1;
+        head::refuse_numbers(&names, dialect.notation, format_args!("line {line}"))?;
         Ok(Self { dialect, names, rows })
     }
 }
@@ -203,8 +143,11 @@ fn best_dialect(text: &str, terminator: u8, options: &Options) -> Result<Option<
             notation: Notation::Point,
             quotes_sparingly: false,
         };
-        let Some(columns) = dialect.usual_width(text) else { continue };
-        let Some(header_line) = dialect.find_header(text, columns) else { continue };
+        let records = dialect.records(text, SNIFFED_RECORDS);
+        let Some(columns) = head::usual_width(&records) else { continue };
+        let Some(header_line) = head::find_header(dialect.filled_lines(text), columns) else {
+            continue;
+        };
         dialect.skipped_lines = stated_skip.unwrap_or(header_line);
         candidates.push((dialect, columns));
     }
@@ -226,35 +169,4 @@ fn parse_delimiter(value: &Value) -> Option<u8> {
         &[byte] if !b"\"\n\r".contains(&byte) => Some(byte),
         _ => None,
     }
-}
-
-/// The decimal mark, by a vote among the cells that are numbers with only one of the two.
-fn infer_notation(names: &[String], rows: &[Vec<String>], delimiter: u8) -> Result<Notation> {
-    let mut points = 0;
-    let mut commas = 0;
-    let mut first_ambiguous = None;
-    let cells = rows.iter().take(SNIFFED_RECORDS).flat_map(|row| row.iter().zip(names));
-    for (cell, name) in cells.filter(|(cell, _)| cell.contains(['.', ','])) {
-        let is_number = |notation: Notation| notation.read(cell).number().is_some();
-        match (is_number(Notation::Point), is_number(Notation::Comma)) {
-            (true, false) => points += 1,
-            (false, true) => commas += 1,
-            _ if first_ambiguous.is_none() && is_ambiguous(cell) => {
-                first_ambiguous = Some((cell, name));
-            }
-            _ => {}
-        }
-    }
-    if points + commas > 0 {
-        return Ok(if commas > points { Notation::Comma } else { Notation::Point });
-    }
-
-    // Semicolons suggest decimal commas. Without them, `1.234` is taken to have decimals.
-    let has_semicolons = delimiter == b';';
-    if let Some((cell, name)) = first_ambiguous
-        && (has_semicolons || cell.contains(','))
-    {
-        return Err(ambiguous_number(cell).in_cell(format_args!("its first rows"), name));
-    }
-    Ok(if has_semicolons { Notation::Comma } else { Notation::Point })
 }

@@ -6,21 +6,24 @@
 mod dialect;
 mod quotes;
 mod records;
-mod totals;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray};
 use csv::StringRecord;
+use encoding_rs::Encoding;
 use landql_core::{Context, Options, Result};
 
-use self::dialect::{Dialect, HEAD_RECORDS, Head};
+use self::dialect::{Dialect, Head};
 use self::quotes::{Quoting, quotings, without_apostrophe};
 use self::records::{Record, Records};
 use super::builder::BatchBuilder;
+use super::head::HEAD_RECORDS;
+use super::totals;
 use crate::import::cells::printed;
 use crate::import::cells::quoting::{NULL, is_totals_label};
 use crate::import::input::Input;
+use crate::import::input::encoding::stated_encoding;
 use crate::import::readers::{Header, Opened, PickColumns, RawBatch, TableReader};
 
 /// How much of a file's start is looked at for its dialect, and so the limit on its first lines.
@@ -28,6 +31,7 @@ const HEAD_BYTES: u64 = 8 << 20;
 
 struct CsvReader {
     input: Input,
+    encoding: Option<&'static Encoding>,
     header: Header,
     dialect: Dialect,
     first_rows: Vec<ArrayRef>,
@@ -36,7 +40,8 @@ struct CsvReader {
 }
 
 pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Result<Opened> {
-    let start = input.read_text(HEAD_BYTES)?;
+    let encoding = stated_encoding(options)?;
+    let start = input.read_text_in(encoding, HEAD_BYTES)?;
     let text = String::from_utf8_lossy(&start);
     let is_whole_file = (start.len() as u64) < HEAD_BYTES;
     // pandas writes a frame without columns as one empty name.
@@ -78,7 +83,8 @@ pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Resul
         notation: Some(dialect.notation),
         ..Header::default()
     };
-    Ok(Some(Box::new(CsvReader { input: input.clone(), header, dialect, first_rows, totals })))
+    let input = input.clone();
+    Ok(Some(Box::new(CsvReader { input, encoding, header, dialect, first_rows, totals })))
 }
 
 impl CsvReader {
@@ -167,7 +173,7 @@ impl TableReader for CsvReader {
         on_batch: &mut dyn FnMut(RawBatch) -> Result<()>,
     ) -> Result<()> {
         let mut builder = BatchBuilder::new(self.header.names.len(), is_wanted, "line");
-        self.input.with_text(|text, mut meter| {
+        self.input.with_text_in(self.encoding, |text, mut meter| {
             let mut records = Records::new(text, self.dialect)?;
             let mut is_past_header = false;
             // The line of the latest row, if that is labelled as totals.

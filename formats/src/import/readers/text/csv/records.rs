@@ -7,7 +7,7 @@ use csv::StringRecord;
 use landql_core::{Error, Result};
 
 use super::dialect::Dialect;
-use crate::import::input::unreadable;
+use crate::import::input::{ENCODING_HELP, unreadable};
 use crate::import::readers::text::LONGEST_ROW;
 
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl<'a> Records<'a> {
 fn unparsed(error: &csv::Error, line: u64) -> Error {
     match error.kind() {
         csv::ErrorKind::Utf8 { .. } => {
-            Error::data(format!("line {line} is not UTF-8")).help("save the file as CSV (UTF-8)")
+            Error::data(format!("line {line} is not UTF-8")).help(ENCODING_HELP)
         }
         _ => Error::data(format!("line {line}: {error}")),
     }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow::array::{ArrayRef, StringArray};
+use encoding_rs::Encoding;
 use landql_core::words::{excerpt, grouped};
 use landql_core::{Context, Error, Options, Result};
 use serde_json::Value as Json;
@@ -19,7 +20,8 @@ use self::scan::Members;
 pub(crate) use self::scan::{member, members};
 use super::builder::BatchBuilder;
 use crate::import::cells::Notation;
-use crate::import::input::{Input, unreadable};
+use crate::import::input::encoding::stated_encoding;
+use crate::import::input::{ENCODING_HELP, Input, unreadable};
 use crate::import::marks::EXACT;
 use crate::import::readers::{
     GeometryColumn, Header, JSON_ENDINGS, Opened, PickColumns, RawBatch, TableReader,
@@ -48,7 +50,8 @@ struct Row<'a> {
 
 impl<'a> Row<'a> {
     fn parse(text: &'a [u8]) -> std::result::Result<Self, String> {
-        let object = members(str::from_utf8(text).map_err(|_| "it is not UTF-8")?)?;
+        let text = str::from_utf8(text).map_err(|_| format!("it is not UTF-8; {ENCODING_HELP}"))?;
+        let object = members(text)?;
         let kind = member(&object, "type").filter(|&kind| kind == "\"Feature\"");
         let geometry = member(&object, GEOMETRY);
         let properties = member(&object, "properties");
@@ -78,8 +81,13 @@ impl<'a> Row<'a> {
 }
 
 /// Calls `on_row` with every row, and returns the GeoJSON collections that they were in.
-fn for_each_row(input: &Input, context: &Context, on_row: &mut OnRow) -> Result<Vec<Vec<u8>>> {
-    input.with_text(|text, mut meter| {
+fn for_each_row(
+    input: &Input,
+    encoding: Option<&'static Encoding>,
+    context: &Context,
+    on_row: &mut OnRow,
+) -> Result<Vec<Vec<u8>>> {
+    input.with_text_in(encoding, |text, mut meter| {
         let mut unreported = 0;
         let on_row = &mut |line, row: &[u8]| {
             unreported += row.len() + 1;
@@ -174,15 +182,18 @@ fn values_in(collections: &[Vec<u8>], key: &str) -> Vec<Json> {
 
 struct JsonReader {
     input: Input,
+    encoding: Option<&'static Encoding>,
     header: Header,
     found: FirstPass,
 }
 
-pub(crate) fn open(input: &Input, _: &Options, context: &Context) -> Result<Opened> {
+pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Result<Opened> {
+    let encoding = stated_encoding(options)?;
     let bytes = input.size()?;
     context.begin("Reading the columns' names", bytes);
     let mut found = FirstPass::default();
-    let collections = for_each_row(input, context, &mut |line, row| found.add_row(line, row))?;
+    let collections =
+        for_each_row(input, encoding, context, &mut |line, row| found.add_row(line, row))?;
 
     // One object of nothing but lists and objects is a table that was saved by columns.
     let is_one_nested_object = found.rows == 1 && !found.has_scalars && !found.has_features;
@@ -210,7 +221,7 @@ pub(crate) fn open(input: &Input, _: &Options, context: &Context) -> Result<Open
         is_exact: !values_in(&collections, EXACT).is_empty(),
         ..Header::default()
     };
-    Ok(Some(Box::new(JsonReader { input: input.clone(), header, found })))
+    Ok(Some(Box::new(JsonReader { input: input.clone(), encoding, header, found })))
 }
 
 impl JsonReader {
@@ -256,7 +267,7 @@ impl TableReader for JsonReader {
 
         let mut builder = BatchBuilder::new(self.header.names.len(), is_wanted, unit);
         let mut rows = 0;
-        for_each_row(&self.input, context, &mut |line, row| {
+        for_each_row(&self.input, self.encoding, context, &mut |line, row| {
             rows += 1;
             let fault = self.put(row, &mut builder).err();
             builder.end_row(if shares_lines { rows } else { line }, row.len(), fault);

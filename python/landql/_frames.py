@@ -1,7 +1,8 @@
 """Turns what users insert into an Arrow stream."""
 
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,13 @@ def _plain(column: Any) -> Any:
     return column.map(str, na_action="ignore")
 
 
+def _numbered(name: str, taken: Iterable[Any]) -> str:
+    """The first of `name_1`, `name_2` and so on that is not taken, in any case."""
+    lower = {str(other).lower() for other in taken}
+    candidates = (f"{name}_{number}" for number in itertools.count(1))
+    return next(free for free in candidates if free.lower() not in lower)
+
+
 def _from_pandas(frame: Any) -> object:
     # An index with a name is data, and one without only numbers the rows.
     named = [name for name in frame.index.names if name is not None and name not in frame]
@@ -55,7 +63,12 @@ def _from_pandas(frame: Any) -> object:
     for name in set(shapes) - {active}:
         degrees = frame[name].to_crs(4326) if frame[name].crs else frame[name]
         frame[name] = degrees.to_wkt(rounding_precision=-1)
-    if "geometry" not in frame:
+
+    # Joins and maps look for the shapes in `geometry`, so any other column of that name makes way.
+    for name in frame.columns.drop(active):
+        if str(name).lower() == "geometry":
+            frame = frame.rename(columns={name: _numbered(name, frame.columns)})
+    if active != "geometry":
         frame = frame.rename_geometry("geometry")
     return frame.to_arrow(index=False, geometry_encoding="WKB")
 

@@ -224,15 +224,14 @@ def test_alphaearths_codes_are_decoded_in_a_query_as_in_a_row(empty):
 def test_every_column_of_shapes_comes_back_in_degrees(empty):
     outline = gpd.GeoSeries([shapely.box(-100, 40, -99, 41)], crs=4326).to_crs(5070)
     fields = gpd.GeoDataFrame({"id": [1]}, geometry=outline).assign(centre=outline.centroid)
-    for frame in [
-        fields.set_geometry("centre"),
-        fields.rename_geometry("edge"),
-        pd.DataFrame(fields),
+    for frame, column in [
+        (fields.set_geometry("centre"), "geometry_1"),
+        (fields.rename_geometry("edge"), "geometry"),
+        (pd.DataFrame(fields), "geometry"),
     ]:
         empty.insert("t", frame, vectors=VECTORS[:1], replace=True)
-        assert np.allclose(
-            empty.sql("SELECT * FROM t").to_geopandas().total_bounds, [-100, 40, -99, 41]
-        )
+        back = empty.sql(f"SELECT {column} AS geometry FROM t").to_geopandas()
+        assert np.allclose(back.total_bounds, [-100, 40, -99, 41])
     metres = {"x": outline.centroid.x, "y": outline.centroid.y}
     empty.insert("t", metres, vectors=VECTORS[:1], replace=True, crs=outline.crs)
     assert np.allclose(list(empty.sql("SELECT lon, lat FROM t")), [(-99.5, 40.5)], atol=0.01)

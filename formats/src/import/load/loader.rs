@@ -5,6 +5,7 @@
 //! Only then is any row converted, each batch in parallel slices.
 
 use std::fmt::Display;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
 use landql_core::{Context, Error, ErrorKind, Name, Options, Result};
@@ -15,8 +16,8 @@ use crate::import::convert::{ConvertedRows, Converter, TargetColumn};
 use crate::import::layout::Layout;
 use crate::import::layout::types::TypeInference;
 use crate::import::nodata::NoData;
-use crate::import::options::{refuse, skips_faults};
-use crate::import::readers::{Header, TableReader};
+use crate::import::options::{refuse, skips_faults, stated_layer};
+use crate::import::readers::{Header, TableReader, has_layers};
 use crate::import::scaling::StatedScaling;
 use crate::import::tally::Tally;
 use crate::import::{Destination, Matching, NO_EMBEDDING};
@@ -202,9 +203,19 @@ impl<'a> Loader<'a> {
         for (reader, converter) in &self.files {
             let header = reader.header();
             let Some(input) = header.input.as_ref().filter(|_| !header.is_empty) else { continue };
-            let is_repeat =
-                appender.record_source(input.fingerprint(converter.layout.year.fixed())?);
-            if is_repeat {
+            let mut fingerprint = input.fingerprint(converter.layout.year.fixed())?;
+
+            // Another layer of a file, or its shapes with other attributes, is no repeat.
+            let layer = stated_layer(self.options)?.filter(|_| has_layers(input));
+            let companion =
+                header.companion.as_ref().map(|file| file.fingerprint(None)).transpose()?;
+            if layer.is_some() || companion.is_some() {
+                let mut hasher = DefaultHasher::new();
+                (fingerprint, layer, companion).hash(&mut hasher);
+                fingerprint = hasher.finish();
+            }
+
+            if appender.record_source(fingerprint) {
                 repeated.push(input.name.clone());
             }
         }

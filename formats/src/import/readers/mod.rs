@@ -101,6 +101,8 @@ pub(crate) struct Header {
     pub geometry: Option<GeometryColumn>,
     /// Whether that column places the rows even if there are others named as coordinates.
     pub is_placed_by_shapes: bool,
+    /// The file beside it that has the rest of its columns.
+    pub companion: Option<Input>,
     /// Whether its rows are marked as made up.
     pub is_synthetic: bool,
     /// Whether `EXPORT` wrote it, so that none of its numbers is a sentinel.

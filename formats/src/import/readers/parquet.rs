@@ -56,6 +56,7 @@ pub(super) fn open(input: &Input, _: &Options, _: &Context) -> Result<Opened> {
         notation: None,
         geometry: geometry(&metadata, &names),
         is_placed_by_shapes: false,
+        companion: None,
         is_synthetic: schema.metadata().contains_key(SYNTHETIC),
         is_exact: footer.created_by().is_some_and(|writer| writer.starts_with(WRITER)),
         credit: schema.metadata().get(CREDIT).cloned(),

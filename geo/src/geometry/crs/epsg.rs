@@ -3,7 +3,7 @@
 use proj4rs::Proj;
 
 /// The EPSG codes of degrees on common datums, with their short names and Esri's and GDAL's.
-const DATUMS: [(u16, &[&str]); 18] = [
+const DATUMS: [(u16, &[&str]); 27] = [
     (4326, &["wgs84", "wgs1984"]),
     (4269, &["nad83", "northamerican1983", "northamericandatum1983"]),
     (4267, &["nad27", "northamerican1927", "northamericandatum1927"]),
@@ -22,6 +22,15 @@ const DATUMS: [(u16, &[&str]); 18] = [
     (4618, &["sad69", "southamerican1969"]),
     (4210, &["arc1960"]),
     (4313, &["bd72", "belge1972"]),
+    (4150, &["ch1903"]),
+    (4312, &["mgi"]),
+    (4265, &["montemario"]),
+    (4299, &["tm65"]),
+    (4237, &["hungarian1972"]),
+    (4272, &["nzgd49", "newzealand1949"]),
+    (4240, &["indian1975"]),
+    (4253, &["luzon1911"]),
+    (4263, &["minna"]),
 ];
 
 /// The EPSG code in `EPSG:32610`, `srid:32610`, an OGC URN or URL, or at the end of WKT.

@@ -1,12 +1,13 @@
 //! Turns coordinates in any coordinate reference system (CRS) into WGS 84 degrees.
 //!
-//! A system may be described by an EPSG code (`epsg`), in PROJJSON (`projjson`), in WKT (`wkt`) or
-//! as a PROJ string. Each becomes a short pipeline of proj4rs transforms: the inverse of a
-//! projection, and a shift of datum.
+//! A system may be described by an EPSG code (`epsg`), in PROJJSON (`projjson`), in WKT (`wkt` and
+//! `wkt2`) or as a PROJ string. Each becomes a short pipeline of proj4rs transforms: the inverse of
+//! a projection, and a shift of datum.
 
 mod epsg;
 mod projjson;
 mod wkt;
+mod wkt2;
 
 use geo::{Centroid, Coord, Geometry, MapCoords};
 use landql_core::words::excerpt;
@@ -62,7 +63,8 @@ impl Crs {
 
         let crs = projjson::read(described)
             .or_else(|| Self::from_code_or_proj_string(code, &name))
-            .or_else(|| wkt::read(&name));
+            .or_else(|| wkt::read(&name))
+            .or_else(|| wkt2::read(&name));
         if crs.is_none() {
             let title = described["name"].as_str().or_else(|| wkt::name(&name));
             let title = excerpt(title.unwrap_or(&name), 60);

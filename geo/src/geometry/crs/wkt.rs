@@ -9,22 +9,31 @@ use super::epsg::datum_code;
 use super::{Crs, DEGREE, projjson};
 
 /// Esri's and GDAL's names for projections, in lower case, and EPSG's.
-const METHODS: [(&str, &str); 19] = [
+const METHODS: [(&str, &str); 28] = [
     ("albers", "Albers Equal Area"),
     ("albers_conic_equal_area", "Albers Equal Area"),
+    ("azimuthal_equidistant", "Azimuthal Equidistant"),
     ("cassini", "Cassini-Soldner"),
     ("cylindrical_equal_area", "Lambert Cylindrical Equal Area"),
     ("double_stereographic", "Oblique Stereographic"),
     ("equal_earth", "Equal Earth"),
+    ("equidistant_conic", "Equidistant Conic"),
+    ("equidistant_cylindrical", "Equidistant Cylindrical"),
     ("gauss_kruger", "Transverse Mercator"),
+    ("hotine_oblique_mercator", "Hotine Oblique Mercator (variant A)"),
+    ("hotine_oblique_mercator_azimuth_center", "Hotine Oblique Mercator (variant B)"),
+    ("hotine_oblique_mercator_azimuth_natural_origin", "Hotine Oblique Mercator (variant A)"),
     ("lambert_azimuthal_equal_area", "Lambert Azimuthal Equal Area"),
     ("lambert_conformal_conic", "Lambert Conic Conformal (2SP)"),
     ("lambert_conformal_conic_1sp", "Lambert Conic Conformal (1SP)"),
     ("lambert_conformal_conic_2sp", "Lambert Conic Conformal (2SP)"),
     ("mercator", "Mercator (variant B)"),
+    ("mercator_1sp", "Mercator (variant A)"),
     ("mercator_auxiliary_sphere", "Popular Visualisation Pseudo Mercator"),
     ("mollweide", "Mollweide"),
     ("oblique_stereographic", "Oblique Stereographic"),
+    ("polyconic", "American Polyconic"),
+    ("robinson", "Robinson"),
     ("sinusoidal", "Sinusoidal"),
     ("stereographic_north_pole", "Polar Stereographic (variant B)"),
     ("stereographic_south_pole", "Polar Stereographic (variant B)"),
@@ -32,17 +41,21 @@ const METHODS: [(&str, &str); 19] = [
 ];
 
 /// The same for their parameters.
-const PARAMETERS: [(&str, &str); 9] = [
+const PARAMETERS: [(&str, &str); 11] = [
     ("central_meridian", "Longitude of natural origin"),
     ("longitude_of_center", "Longitude of natural origin"),
     ("latitude_of_origin", "Latitude of natural origin"),
     ("latitude_of_center", "Latitude of natural origin"),
     ("standard_parallel_1", "Latitude of 1st standard parallel"),
     ("standard_parallel_2", "Latitude of 2nd standard parallel"),
+    ("azimuth", "Azimuth"),
+    ("rectified_grid_angle", GRID_ANGLE),
     ("scale_factor", "Scale factor"),
     ("false_easting", "False easting"),
     ("false_northing", "False northing"),
 ];
+
+const GRID_ANGLE: &str = "Angle from Rectified to Skew Grid";
 
 /// Deeper nesting than any system needs.
 const MAX_DEPTH: usize = 8;
@@ -51,16 +64,16 @@ const MAX_DEPTH: usize = 8;
 const WGS84_SEMI_MAJOR_AXIS: f64 = 6_378_137.0;
 
 /// Such as `UNIT["Meter",1.0]`.
-struct Node<'a> {
-    keyword: &'a str,
+pub(super) struct Node<'a> {
+    pub keyword: &'a str,
     /// Its names and numbers.
-    values: Vec<&'a str>,
-    children: Vec<Self>,
+    pub values: Vec<&'a str>,
+    pub children: Vec<Self>,
 }
 
 impl<'a> Node<'a> {
     /// Parses the node that some text starts with, and returns the rest too.
-    fn parse(text: &'a str, depth: usize) -> Option<(Self, &'a str)> {
+    pub fn parse(text: &'a str, depth: usize) -> Option<(Self, &'a str)> {
         if depth >= MAX_DEPTH {
             return None;
         }
@@ -92,15 +105,19 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn child(&self, keyword: &str) -> Option<&Self> {
+    pub fn children_named(&self, keyword: &str) -> impl Iterator<Item = &Self> {
+        self.children.iter().filter(move |child| child.keyword == keyword)
+    }
+
+    pub fn child(&self, keyword: &str) -> Option<&Self> {
         self.children.iter().find(|child| child.keyword == keyword)
     }
 
-    fn name(&self) -> String {
+    pub fn name(&self) -> String {
         self.values.first().map(|name| name.to_lowercase()).unwrap_or_default()
     }
 
-    fn number(&self, index: usize) -> Option<f64> {
+    pub fn number(&self, index: usize) -> Option<f64> {
         self.values.get(index)?.parse().ok()
     }
 }
@@ -109,6 +126,11 @@ impl<'a> Node<'a> {
 pub(super) fn name(text: &str) -> Option<&str> {
     let (root, _) = Node::parse(text, 0)?;
     root.values.first().copied()
+}
+
+/// Whether an ellipsoid is that of a modern datum, or a sphere, so that it needs no shift.
+pub(super) fn is_like_wgs84(major: f64, inverse_flattening: f64) -> bool {
+    major == WGS84_SEMI_MAJOR_AXIS || inverse_flattening == 0.0
 }
 
 pub(super) fn read(text: &str) -> Option<Crs> {
@@ -130,8 +152,7 @@ pub(super) fn read(text: &str) -> Option<Crs> {
     let shift = datum.child("TOWGS84").map(|terms| format!("+towgs84={}", terms.values.join(",")));
     let stated_code = base.child("AUTHORITY").and_then(|id| id.values.get(1)?.parse().ok());
     let code = stated_code.or_else(|| datum_code(&datum.name()));
-    let is_like_wgs84 = major == WGS84_SEMI_MAJOR_AXIS || inverse_flattening == 0.0;
-    if shift.is_none() && code.is_none() && !is_like_wgs84 {
+    if shift.is_none() && code.is_none() && !is_like_wgs84(major, inverse_flattening) {
         return None;
     }
 
@@ -158,16 +179,26 @@ fn conversion(system: &Node, metres: f64) -> Option<Json> {
     let (_, method) = METHODS.iter().find(|(known, _)| *known == written)?;
 
     let mut parameters = Vec::new();
-    for parameter in system.children.iter().filter(|child| child.keyword == "PARAMETER") {
+    for parameter in system.children_named("PARAMETER") {
         let written = parameter.name();
         let value = parameter.number(1)?;
         let name = match &written[..] {
             "auxiliary_sphere_type" if value == 0.0 => continue,
             "standard_parallel_1" if method.starts_with("Polar") => "Latitude of standard parallel",
+            "longitude_of_center" if method.starts_with("Hotine") => {
+                "Longitude of projection centre"
+            }
             _ => PARAMETERS.iter().find(|(known, _)| *known == written)?.1,
         };
         let value = if written.starts_with("false_") { value * metres } else { value };
         parameters.push(json!({"name": name, "value": value}));
+    }
+
+    // Esri leaves out the grid's angle where it is the same as the azimuth.
+    let value_of =
+        |name: &str| Some(parameters.iter().find(|one| one["name"] == name)?["value"].clone());
+    if let (Some(azimuth), None) = (value_of("Azimuth"), value_of(GRID_ANGLE)) {
+        parameters.push(json!({"name": GRID_ANGLE, "value": azimuth}));
     }
     Some(json!({"method": {"name": method}, "parameters": parameters}))
 }

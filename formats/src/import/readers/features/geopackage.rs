@@ -94,7 +94,7 @@ pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Open
         count: count as u64,
     };
     let source = GeoPackage { connection, _file: file, select, columns, has_shapes };
-    FeatureReader::open(input, layer, source)
+    FeatureReader::open(input, layer, source, options)
 }
 
 /// Opens the file so that neither it nor its folder is changed.

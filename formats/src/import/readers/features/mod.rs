@@ -14,11 +14,11 @@ use std::mem::take;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray};
-use geo::Geometry;
+use geo::{Centroid, Geometry};
 use landql_core::value::Type;
 use landql_core::words::{UniqueNames, excerpt};
-use landql_core::{Context, Result, Value};
-use landql_geo::Crs;
+use landql_core::{Context, Options, Result, Value, same_name};
+use landql_geo::{Crs, StatedShape};
 use serde_json::Value as Json;
 
 pub(super) use self::flatgeobuf::open as open_flatgeobuf;
@@ -29,11 +29,15 @@ use super::batch::MalformedRow;
 use super::schema::{FIRST_ROWS, MOST_BATCH_ROWS};
 use super::{GeometryColumn, Header, Opened, PickColumns, RawBatch, TableReader};
 use crate::import::input::Input;
+use crate::import::options::stated_crs;
 
 /// About how many bytes of shapes and attributes make a batch.
 const BATCH_BYTES: usize = 32 << 20;
 
 const GEOMETRY: &str = "geometry";
+
+/// About a centimetre, in degrees.
+const SAME_PLACE: f64 = 1e-7;
 
 /// Why a feature with arcs, or with a surface in three dimensions, is at fault.
 const CURVED: &str = "its shape has curves or is a surface in 3D; save the layer with straight \
@@ -43,6 +47,11 @@ const CURVED: &str = "its shape has curves or is a surface in 3D; save the layer
 trait Source {
     /// Gives the features in order, up to `limit` of them.
     fn read(&self, limit: usize, on_feature: &mut OnFeature) -> Result<()>;
+
+    /// The file that has the attributes, if that is another.
+    fn companion(&self) -> Option<Input> {
+        None
+    }
 }
 
 type OnFeature<'a> = dyn FnMut(Feature) -> Result<()> + 'a;
@@ -177,7 +186,12 @@ struct FeatureReader {
 }
 
 impl FeatureReader {
-    fn open(input: &Input, layer: Layer, source: impl Source + 'static) -> Result<Opened> {
+    fn open(
+        input: &Input,
+        layer: Layer,
+        source: impl Source + 'static,
+        options: &Options,
+    ) -> Result<Opened> {
         let mut batcher = Batcher::new(&layer);
         source.read(FIRST_ROWS, &mut |feature| {
             if !batcher.is_full() {
@@ -195,18 +209,54 @@ impl FeatureReader {
                 Some(GeometryColumn { column: names.len() - 1, crs, encoding: "WKB".into() });
         }
 
+        // The option `crs` is about whatever places the rows, and here it must be about the shapes.
+        let is_placed_by_shapes = geometry.is_some()
+            && (stated_crs(options)?.is_some() || !repeats_shapes(&layer, &source)?);
         let header = Header {
             input: Some(input.clone()),
             names,
             is_empty: first.rows() == 0,
             bytes: input.size()?,
-            is_placed_by_shapes: geometry.is_some(),
+            is_placed_by_shapes,
+            companion: source.companion(),
             geometry,
             ..Header::default()
         };
         let source = Box::new(source);
         Ok(Some(Box::new(Self { source, layer, header, first_rows: first.columns })))
     }
+}
+
+/// Whether there are attributes `lon` and `lat` that only repeat the centroid of every shape, as
+/// they do in a layer that was made from a table. They then need no second pair beside them.
+fn repeats_shapes(layer: &Layer, source: &dyn Source) -> Result<bool> {
+    let find = |name| layer.fields.iter().position(|field| same_name(&field.name, name));
+    let Some((lon, lat)) = find("lon").zip(find("lat")) else { return Ok(false) };
+
+    let is_repeat = |Contents { values, wkb }: Contents| {
+        let shape = wkb.and_then(|wkb| StatedShape::of_wkb(&wkb).ok()?);
+        let centroid = shape.and_then(|stated| stated.shape.centroid());
+        match (centroid, values[lon].as_f64().zip(values[lat].as_f64())) {
+            (Some(centroid), Some((x, y))) => {
+                (centroid.x() - x).hypot(centroid.y() - y) < SAME_PLACE
+            }
+            (centroid, _) => {
+                centroid.is_none() && values[lon] == Value::Null && values[lat] == Value::Null
+            }
+        }
+    };
+
+    // Most layers that differ do so from the start, and are spared a reading of all their features.
+    let mut all_repeat = true;
+    for limit in [FIRST_ROWS, usize::MAX] {
+        if all_repeat {
+            source.read(limit, &mut |feature| {
+                all_repeat &= feature.contents.map_or(true, is_repeat);
+                Ok(())
+            })?;
+        }
+    }
+    Ok(all_repeat)
 }
 
 /// Adds the name of the column of shapes, and renames any attribute that has it.

@@ -62,7 +62,7 @@ fn read_buffer(file: &mut dyn Read, buffer: &mut Vec<u8>) -> Result<bool> {
     Ok(true)
 }
 
-pub(crate) fn open(input: &Input, _: &Options, _: &Context) -> Result<Opened> {
+pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Opened> {
     let mut mark = [0; MARK.len() + 1];
     let mut buffer = Vec::new();
     input.with_bytes(|file, _| {
@@ -93,7 +93,7 @@ pub(crate) fn open(input: &Input, _: &Options, _: &Context) -> Result<Opened> {
         column_types: columns().map(|column| column.type_()).collect(),
         geometry_type: header.geometry_type(),
     };
-    FeatureReader::open(input, layer, source)
+    FeatureReader::open(input, layer, source, options)
 }
 
 fn system_of(crs: flatgeobuf::Crs) -> Json {

@@ -88,7 +88,7 @@ pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Resul
 
     // KML is always in WGS 84 degrees.
     let layer = Layer { fields, crs: Some(Json::Null), count: features.len() as u64 };
-    FeatureReader::open(input, layer, features)
+    FeatureReader::open(input, layer, features, options)
 }
 
 impl Source for Vec<Feature> {

@@ -24,14 +24,16 @@ use crate::import::readers::Opened;
 struct Shapefile {
     shapes: Shp,
     attributes: Option<Dbf>,
+    dbf_file: Option<Input>,
 }
 
 pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Result<Opened> {
     let shapes = Shp::open(input)?;
     let crs = reference_system(input, &shapes, options, context)?;
 
-    let attributes = match input.sidecar("dbf")? {
-        Some(dbf) => Some(Dbf::open(&dbf, named_encoding(input, options)?, context)?),
+    let dbf_file = input.sidecar("dbf")?;
+    let attributes = match &dbf_file {
+        Some(dbf) => Some(Dbf::open(dbf, named_encoding(input, options)?, context)?),
         None => {
             let name = input.name.display();
             context.note(format!("{name} has no .dbf file beside it, so it has no attributes"));
@@ -49,7 +51,7 @@ pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Resul
 
     let fields = attributes.as_ref().map(Dbf::fields).unwrap_or_default();
     let layer = Layer { fields, crs: Some(crs), count: shapes.count() as u64 };
-    FeatureReader::open(input, layer, Shapefile { shapes, attributes })
+    FeatureReader::open(input, layer, Shapefile { shapes, attributes, dbf_file }, options)
 }
 
 /// The system in the `.prj`. Without one, the coordinates must be degrees, or the user must say.
@@ -92,6 +94,10 @@ fn named_encoding(input: &Input, options: &Options) -> Result<Option<&'static En
 }
 
 impl Source for Shapefile {
+    fn companion(&self) -> Option<Input> {
+        self.dbf_file.clone()
+    }
+
     fn read(&self, limit: usize, on_feature: &mut OnFeature) -> Result<()> {
         let mut shapes = self.shapes.records()?;
         let mut attributes = self.attributes.as_ref().map(Dbf::records).transpose()?;

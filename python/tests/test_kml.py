@@ -48,8 +48,10 @@ def files(tmp_path):
     return Importer(tmp_path)
 
 
-def test_what_gdal_writes(files):
-    fields().to_file(files.folder / "fields.kml", driver="KML")
+@pytest.mark.parametrize("driver", ["KML", "LIBKML"])
+def test_what_gdal_writes(files, driver):
+    # GDAL declares integers of 64 bits to be strings.
+    fields().astype({"class": "int32"}).to_file(files.folder / "fields.kml", driver=driver)
     found = files.read("fields.kml")
     assert_same(found, fields().to_crs(4326), metres=1e-3)
     assert list(found.folder) == ["fields"] * 3

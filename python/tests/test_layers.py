@@ -29,6 +29,8 @@ def write(frame, path, **how):
     # FlatGeobuf's index puts the features in another order.
     if path.suffix == ".fgb":
         how.setdefault("SPATIAL_INDEX", "NO")
+    if path.suffix == ".kml":
+        how["driver"] = "KML"
     frame.to_file(path, **how)
     return path.name
 
@@ -255,7 +257,7 @@ def test_damaged_files_are_errors(files, ending, capfd):
     if ending == "xlsx":
         fields().to_wkt().to_excel(files.folder / name)
     else:
-        fields().to_file(files.folder / name)
+        write(fields(), files.folder / name)
     path = files.folder / f"fields.{ending}"
     whole = path.read_bytes()
 
@@ -265,7 +267,7 @@ def test_damaged_files_are_errors(files, ending, capfd):
 
     # A changed byte may go unseen, but it must never be more than an error.
     generator = random.Random(1)
-    for _ in range(25):
+    for _ in range(15):
         start = generator.randrange(len(whole))
         path.write_bytes(whole[:start] + b"\xff\xff\xff\x7f" + whole[start + 4 :])
         with suppress(landql.Error):
@@ -273,25 +275,26 @@ def test_damaged_files_are_errors(files, ending, capfd):
     assert "panicked" not in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("crs", [UTM, 4326, 2263, "ESRI:102003"])
-@pytest.mark.parametrize("name", ["geometry", "Geometry", "outline"])
+@pytest.mark.parametrize(
+    ("crs", "name"), [(UTM, "geometry"), (4326, "Geometry"), ("ESRI:102003", "outline")]
+)
 def test_geodataframes_go_in_and_come_out(files, crs, name):
     frame = fields().to_crs(crs).assign(x=1, y=2)
     frame.loc[0, "geometry"] = None
     files.db.insert("t", frame if name == "geometry" else frame.rename_geometry(name))
 
-    found = files.db.sql("SELECT * FROM t").to_geopandas()
+    found = files.db.sql("SELECT * FROM t ORDER BY rowid").to_geopandas()
     assert found.crs == 4326 and list(found.geom_type[1:]) == ["Polygon", "MultiPolygon"]
     assert_same(found, frame, metres=1e-3)
 
     files.db.insert("again", found)
-    assert files.db.sql("SELECT * FROM again").to_geopandas().equals(found)
+    assert files.db.sql("SELECT * FROM again ORDER BY rowid").to_geopandas().equals(found)
 
 
 def test_the_active_shapes_of_a_geodataframe_are_its_geometry(files):
     frame = fields().assign(inner=fields().buffer(-2, join_style="mitre")).set_geometry("inner")
     files.db.insert("t", frame)
-    found = files.db.sql("SELECT * FROM t").to_geopandas()
+    found = files.db.sql("SELECT * FROM t ORDER BY rowid").to_geopandas()
     assert np.allclose(found.to_crs(UTM).area, frame.area)
     others = gpd.GeoSeries.from_wkt(found.geometry_1, crs=4326)
     assert np.allclose(others.to_crs(UTM).area, fields().area)

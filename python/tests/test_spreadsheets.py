@@ -106,8 +106,11 @@ def test_sheets(files):
     assert columns(files.read(path.name)) == EXPECTED
     assert list(files.read(path.name, "layer = 'hidden'").n) == [1]
 
-    write_xlsx(path, notes=[["Read me"]], plots=plots)
-    files.fails(path.name, "2 sheets: notes and plots", "OPTIONS (layer")
+    write_xlsx(path, notes=[["Read me"], ["Plots of 2024"]], plots=plots)
+    assert columns(files.read(path.name)) == EXPECTED and "sheet notes" in files.notes
+
+    write_xlsx(path, older=plots[:2], plots=plots)
+    files.fails(path.name, "2 sheets: older and plots", "OPTIONS (layer")
     assert columns(files.read(path.name, "layer = 'Plots'")) == EXPECTED
 
     write_xlsx(path)

@@ -3,7 +3,7 @@
 use proj4rs::Proj;
 
 /// The EPSG codes of degrees on common datums, with their short names and Esri's and GDAL's.
-const DATUMS: [(u16, &[&str]); 27] = [
+const DATUMS: [(u16, &[&str]); 25] = [
     (4326, &["wgs84", "wgs1984"]),
     (4269, &["nad83", "northamerican1983", "northamericandatum1983"]),
     (4267, &["nad27", "northamerican1927", "northamericandatum1927"]),
@@ -27,8 +27,6 @@ const DATUMS: [(u16, &[&str]); 27] = [
     (4265, &["montemario"]),
     (4299, &["tm65"]),
     (4237, &["hungarian1972"]),
-    (4272, &["nzgd49", "newzealand1949"]),
-    (4240, &["indian1975"]),
     (4253, &["luzon1911"]),
     (4263, &["minna"]),
 ];

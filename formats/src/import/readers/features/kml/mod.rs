@@ -169,7 +169,10 @@ impl Reading {
         let mut folder_names: AHashMap<NodeId, String> = AHashMap::new();
         for node in document.descendants() {
             match node.tag_name().name() {
-                "Folder" => {
+                // GDAL writes each layer as a document within the main one.
+                "Document"
+                    if !node.parent().is_some_and(|above| above.has_tag_name("Document")) => {}
+                "Folder" | "Document" => {
                     folder_names.extend(child(node, "name").map(|name| (node.id(), text_of(name))));
                 }
                 "SimpleField" => self.columns.declare(node),

@@ -98,7 +98,13 @@ fn for_each_row(
             on_row(line, row)
         };
 
-        let is_list = text.fill_buf().map_err(unreadable)?.starts_with(b"[");
+        // UTF-16 without a byte order mark has a zero beside its first bracket.
+        let start = text.fill_buf().map_err(unreadable)?;
+        if start.iter().take(2).any(|&byte| byte == 0) {
+            return Err(Error::data("it is not UTF-8").help(ENCODING_HELP));
+        }
+
+        let is_list = start.starts_with(b"[");
         let collections = if is_list || input.is(&JSON_ENDINGS) {
             records::documents(text, on_row)?
         } else {

@@ -13,6 +13,9 @@ use crate::import::input::Input;
 use crate::import::options::stated_layer;
 use crate::import::readers::layers;
 
+/// How many cells show what a sheet holds. It is more than two rows can have.
+const SAMPLED_CELLS: usize = 40_000;
+
 type Workbook = Sheets<BufReader<File>>;
 
 /// A row that holds anything.
@@ -83,7 +86,7 @@ fn damaged(error: impl Display) -> Error {
     )
 }
 
-/// The rows of the sheet that the option `layer` names, or else of the only one that shows any.
+/// The rows of the sheet that the option `layer` names, or else of the only one with a table.
 pub(super) fn read(input: &Input, options: &Options, context: &Context) -> Result<Vec<SheetRow>> {
     let file = input.local()?;
     let read = || {
@@ -107,7 +110,8 @@ pub(super) fn read(input: &Input, options: &Options, context: &Context) -> Resul
     catch_unwind(AssertUnwindSafe(read)).map_err(|_| damaged("it is damaged"))?
 }
 
-/// The sheets to choose from. One that is hidden or blank is read only if it is asked for.
+/// The sheets to choose from. One that is hidden or blank is read only if it is asked for, and so
+/// is one of mere notes if there is a table on another.
 fn candidate_sheets(
     workbook: &mut Workbook,
     options: &Options,
@@ -120,13 +124,25 @@ fn candidate_sheets(
         return Ok(sheets.into_iter().map(|sheet| sheet.name).collect());
     }
 
-    let mut names = Vec::new();
+    let mut tables = Vec::new();
+    let mut notes = Vec::new();
     for sheet in sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
-        if !rows_of(workbook, &sheet.name, 1, context)?.is_empty() {
-            names.push(sheet.name);
+        // A table has a header and a row, each with more than one cell.
+        let rows = rows_of(workbook, &sheet.name, SAMPLED_CELLS, context)?;
+        if rows.iter().filter(|row| row.cells.len() > 1).count() > 1 {
+            tables.push(sheet.name);
+        } else if !rows.is_empty() {
+            notes.push(sheet.name);
         }
     }
-    Ok(names)
+    if tables.is_empty() {
+        return Ok(notes);
+    }
+
+    for name in notes {
+        context.note(format!("passed over the sheet {name}, which OPTIONS (layer = ...) can name"));
+    }
+    Ok(tables)
 }
 
 /// A sheet's rows, or enough of them to have `limit` cells.

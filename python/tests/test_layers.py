@@ -169,12 +169,13 @@ def test_a_layer_without_features(files, ending):
 
 @pytest.mark.parametrize("ending", ["gpkg", "fgb", "kml"])
 def test_packed_files(files, ending):
-    path = files.folder / write(fields()[["geometry"]], files.folder / f"fields.{ending}")
+    degrees = fields()[["geometry"]].to_crs(4326)
+    path = files.folder / write(degrees, files.folder / f"fields.{ending}")
     (files.folder / f"fields.{ending}.gz").write_bytes(gzip.compress(path.read_bytes()))
     with zipfile.ZipFile(files.folder / "fields.zip", "w") as archive:
         archive.write(path, f"data/{path.name.upper()}")
     for name in [f"fields.{ending}.gz", "fields.zip"]:
-        assert_same(files.read(name), fields()[["geometry"]], metres=1e-3)
+        assert_same(files.read(name), degrees, metres=1e-3)
 
 
 def test_geopackage_layers(files):

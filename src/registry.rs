@@ -59,7 +59,9 @@ impl Extensions for Registry {
         // For a listing, WHERE picks among the results. A verb's picks the rows that go in.
         let listing = |plan| planner.filter(plan, filter);
         match &query.body {
-            Body::Select(_) => unreachable!("the planner keeps SELECT for itself"),
+            Body::Select(_) | Body::Union(_) | Body::Values(_) => {
+                unreachable!("the planner keeps these for itself")
+            }
             #[cfg(feature = "models")]
             Body::Apply(clause) => verbs::predict::plan_stored(planner, clause, filter),
             #[cfg(feature = "ask")]

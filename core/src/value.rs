@@ -13,6 +13,9 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int64Type};
+use rkyv::rancor::Source;
+use rkyv::ser::{Allocator, Writer};
+use rkyv::validation::ArchiveContext;
 use rkyv::{Archive, Deserialize, Serialize};
 
 /// The most columns that a result or a table may have.
@@ -20,6 +23,10 @@ pub const MOST_COLUMNS: usize = 10_000;
 
 /// A value to bind to a `?`, or one cell of a result.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
+// The type is recursive, so the derives cannot work these bounds out.
+#[rkyv(serialize_bounds(__S: Writer + Allocator, __S::Error: Source))]
+#[rkyv(deserialize_bounds(__D::Error: Source))]
+#[rkyv(bytecheck(bounds(__C: ArchiveContext, __C::Error: Source)))]
 pub enum Value {
     /// A missing value.
     Null,
@@ -33,7 +40,12 @@ pub enum Value {
     Text(String),
     /// An embedding.
     Vector(Vec<f32>),
+    /// The values for `IN (?)`. It is never a cell of a result.
+    List(#[rkyv(omit_bounds)] Vec<Value>),
 }
+
+// Files may hold values, so no variant may make them larger.
+const _: () = assert!(size_of::<ArchivedValue>() == 16);
 
 /// The type of a column or an expression.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Archive, Serialize, Deserialize)]
@@ -67,6 +79,22 @@ impl Value {
         }
     }
 
+    /// A list for `IN (?)`.
+    pub fn list(items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+
+    /// The vector that a list of numbers stands for anywhere but in `IN`. Any other value stays as
+    /// it is.
+    pub fn list_as_vector(self) -> Self {
+        let Self::List(items) = &self else { return self };
+        let axis = |item: &Self| match item {
+            Self::Null => Some(f32::NAN),
+            _ => item.as_f64().map(|number| number as f32),
+        };
+        items.iter().map(axis).collect::<Option<_>>().map_or(self, Self::Vector)
+    }
+
     /// The number, if it is an integer or a float.
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
@@ -95,10 +123,10 @@ impl Value {
         }
     }
 
-    /// Its type.
+    /// Its type. A list has none, as no column can hold one.
     pub fn kind(&self) -> Type {
         match self {
-            Self::Null => Type::Null,
+            Self::Null | Self::List(_) => Type::Null,
             Self::Boolean(_) => Type::Boolean,
             Self::Integer(_) => Type::Integer,
             Self::Float(_) => Type::Float,
@@ -137,6 +165,10 @@ impl fmt::Display for Value {
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Text(value) => value.fmt(f),
             Self::Vector(value) => write!(f, "{value:?}"),
+            Self::List(items) => {
+                let items: Vec<_> = items.iter().map(Self::literal).collect();
+                write!(f, "({})", items.join(", "))
+            }
         }
     }
 }

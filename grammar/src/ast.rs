@@ -46,6 +46,18 @@ pub enum StatementKind {
         table: Name,
         if_exists: bool,
     },
+    /// `INSERT INTO table [(column, ...)] query`
+    Insert {
+        table: Name,
+        columns: Vec<Name>,
+        query: Box<Query>,
+    },
+    /// `UPDATE table SET assignment, ... [WHERE filter]`
+    Update {
+        table: Name,
+        assignments: Vec<Assignment>,
+        filter: Option<Expr>,
+    },
     /// `DELETE FROM table [WHERE filter]`
     Delete {
         table: Name,
@@ -152,6 +164,13 @@ pub enum Alteration {
     Drop { column: Name },
 }
 
+/// `column = value`, in `UPDATE`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assignment {
+    pub column: Name,
+    pub value: Expr,
+}
+
 /// `name = value`, in `OPTIONS` and `SET`. A bare word as the value is read as text.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setting {
@@ -162,12 +181,45 @@ pub struct Setting {
 /// Anything that returns one table, with the clauses that all of them share.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Query {
+    /// `WITH named_query, ...`
+    pub with: Vec<NamedQuery>,
     pub body: Body,
     /// `WHERE`
     pub filter: Option<Expr>,
     pub order_by: Vec<OrderKey>,
     pub limit: Option<Limit>,
     pub offset: Option<Expr>,
+    /// What `WITH name(column, ...)` or `AS alias(column, ...)` calls its columns, if anything.
+    pub column_names: Vec<Name>,
+    pub span: Span,
+}
+
+impl Query {
+    /// Whether it has `ORDER BY`, `LIMIT` or `OFFSET`.
+    pub fn is_ordered_or_limited(&self) -> bool {
+        !self.order_by.is_empty() || self.limit.is_some() || self.offset.is_some()
+    }
+}
+
+/// `name [(column, ...)] AS (query)`
+#[derive(Debug, Clone, PartialEq)]
+pub struct NamedQuery {
+    pub name: Name,
+    pub query: Box<Query>,
+}
+
+/// `member UNION [ALL] member ...`
+#[derive(Debug, Clone, PartialEq)]
+pub struct Union {
+    pub members: Vec<Query>,
+    /// How many of the first members lose their repeats: all up to the last `UNION` without `ALL`.
+    pub distinct_members: usize,
+}
+
+/// `(value, ...)`, after `VALUES`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    pub values: Vec<Expr>,
     pub span: Span,
 }
 
@@ -181,6 +233,9 @@ pub enum Limit {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Body {
     Select(Box<Select>),
+    Union(Union),
+    /// `VALUES row, ...`
+    Values(Vec<Row>),
     Correlate(Correlate),
     Predict(Box<Predict>),
     Validate(Box<Validate>),
@@ -236,10 +291,17 @@ pub struct Select {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum SelectItem {
-    /// `*` or `table.*`
-    Star { table: Option<Name>, span: Span },
+    /// `*` or `table.*`, and then `[EXCLUDE (column, ...)]`
+    Star { table: Option<Name>, exclude: Vec<ColumnName>, span: Span },
     /// `expr [[AS] alias]`
     Expr { expr: Expr, alias: Option<Name> },
+}
+
+/// `name` or `table.name`
+#[derive(Debug, Clone, PartialEq)]
+pub struct ColumnName {
+    pub table: Option<Name>,
+    pub name: Name,
 }
 
 /// `table` or `(query)`, or in a verb `relation join ...`
@@ -568,9 +630,26 @@ pub enum ExprKind {
         distinct: bool,
         arguments: Vec<Expr>,
     },
+    /// `aggregate FILTER (WHERE condition)`
+    Filtered {
+        aggregate: Box<Expr>,
+        condition: Box<Expr>,
+    },
+    /// `call OVER (...)`
+    Window {
+        call: Box<Expr>,
+        over: Box<Over>,
+    },
     /// `WITHIN area`
     Within(Box<Area>),
     Spatial(Box<SpatialTest>),
+}
+
+/// `[PARTITION BY key, ...] [ORDER BY key, ...]`
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Over {
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<OrderKey>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]

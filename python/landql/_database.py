@@ -53,7 +53,8 @@ class Database:
     def sql(self, statement: str, parameters: Iterable[object] = ()) -> Rows:
         """Runs one statement, with a value for each ? in it.
 
-        A value is None, a bool, a number, text, a date, a path, a Shapely shape, or a vector.
+        A value is None, a bool, a number, text, a date, a path, a Shapely shape, or a list or
+        array. That stands for its values in IN (?), and anywhere else for a vector.
         """
         return Rows(self._handle, statement, _values.values(parameters))
 

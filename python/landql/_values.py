@@ -6,7 +6,7 @@ import datetime
 import numbers
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set as AbstractSet
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,6 +26,21 @@ def _text(moment: datetime.date) -> str:
     plain = moment.astimezone(datetime.timezone.utc) if zone else moment
     fraction = f".{plain.microsecond:06}".removesuffix("000") if plain.microsecond else ""
     return f"{plain:%Y-%m-%dT%H:%M:%S}{fraction}{zone}"
+
+
+def _items(given: Any) -> Iterable[object] | None:
+    """What a list or an array of one dimension holds, and None for anything else."""
+    # An array of these would have one type, which may not hold them all exactly.
+    if isinstance(given, list | tuple | AbstractSet | range):
+        return given
+
+    import numpy as np
+
+    array = np.asarray(given)
+    if array.ndim != 1 or array.dtype.kind not in "biufUTO":
+        return None
+    # A vector has 32 bits an axis, and the decimals that those print as give them back.
+    return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 def value(given: Any, taker: str = "a ?") -> _Value:
@@ -52,15 +67,14 @@ def value(given: Any, taker: str = "a ?") -> _Value:
     if is_a(given, "pyproj", "CRS"):
         return f"EPSG:{code}" if (code := given.to_epsg()) else str(given.to_proj4())
 
-    import numpy as np
-
-    vector = np.asarray(given)
-    if vector.ndim != 1 or vector.dtype.kind not in "iuf":
+    items = _items(given)
+    listed = None if items is None else [value(item, taker) for item in items]
+    if listed is None or any(isinstance(item, list) for item in listed):
         raise TypeError(
-            f"{taker} takes None, a bool, a number, text, a date, a path, a shape or one vector "
-            f"of numbers, and this {type(given).__name__} is none of those"
+            f"{taker} takes None, a bool, a number, text, a date, a path, a shape or one flat "
+            f"list of those, and this {type(given).__name__} is none of them"
         )
-    return [float(axis) for axis in vector]
+    return listed
 
 
 def values(parameters: Iterable[object]) -> list[_Value]:

@@ -23,7 +23,7 @@ enum Given {
     Integer(i64),
     Float(f64),
     Text(String),
-    Vector(Vec<f32>),
+    List(Vec<Option<Given>>),
 }
 
 fn value(given: Option<Given>) -> Value {
@@ -32,7 +32,7 @@ fn value(given: Option<Given>) -> Value {
         Given::Integer(value) => value.into(),
         Given::Float(value) => value.into(),
         Given::Text(value) => value.into(),
-        Given::Vector(value) => value.into(),
+        Given::List(items) => Value::List(values(items)),
     })
 }
 
@@ -114,7 +114,7 @@ impl Handle {
             _ => Insert::default(),
         };
         for (name, given) in options {
-            how = how.option(name, value(given));
+            how = how.option(name, value(given).list_as_vector());
         }
 
         let batches = capsule::import(source)?;

@@ -16,7 +16,7 @@ pub(crate) fn refusal(what: &str, table: &str) -> Error {
             for each shard"
         }
         "search" => "use SIMILAR TO VECTOR ? in a statement",
-        "insert" => "write the rows to a file, and IMPORT that",
+        "insert" | "INSERT" => "write the rows to a file, and IMPORT that",
         _ => {
             "SIMILAR TO, CHANGE, PREDICT, VALIDATE and CORRELATE do; SHOW SHARDS lists the shards, \
             each of which is an ordinary database"
@@ -34,7 +34,7 @@ pub(crate) fn is_sharded(planner: &Planner, table: &str) -> Option<bool> {
 
 /// Fails if a table is sharded. `what` is the statement that cannot run on it.
 pub(crate) fn refuse_table(planner: &Planner, what: &str, table: &Name) -> Result<()> {
-    if is_sharded(planner, &table.text) == Some(true) {
+    if is_sharded(planner, &table.text) == Some(true) && !planner.is_named_query(&table.text) {
         return Err(refusal(what, &table.text).at(table.span));
     }
     Ok(())

@@ -109,7 +109,7 @@ fn refill_all(
 }
 
 /// Whether every table has a column of this name, or this one has it by its embedding.
-fn is_built_in(info: &TableInfo, name: &Name) -> bool {
+pub(super) fn is_built_in(info: &TableInfo, name: &Name) -> bool {
     let axis = numbered(&name.text, "A").is_some_and(|axis| axis < info.dimension as usize);
     axis || name.is("rowid") || name.is("embedding")
 }

@@ -101,7 +101,7 @@ fn chunk(batch: &Batch, columns: &[NewColumn], embedding: Option<usize>) -> Resu
 
 /// The column that becomes the table's embedding: the one vector selected, or else the one that `*`
 /// carries.
-fn embedding(plan: &Plan) -> Result<Option<usize>> {
+pub(super) fn embedding(plan: &Plan) -> Result<Option<usize>> {
     let vectors = |hidden| {
         (0..plan.fields.len()).filter(move |&index| {
             plan.fields[index].hidden == hidden && plan.fields[index].kind.dimension().is_some()
@@ -115,7 +115,7 @@ fn embedding(plan: &Plan) -> Result<Option<usize>> {
     }
 }
 
-fn encode(embeddings: &ArrayRef) -> Result<Vectors> {
+pub(super) fn encode(embeddings: &ArrayRef) -> Result<Vectors> {
     let (axes, dimension) = vector_values(embeddings);
     let mut vectors = Vectors::with_capacity(dimension, embeddings.len());
     if embeddings.null_count() == 0 && axes.chunks(dimension).all(|vector| vectors.push(vector)) {

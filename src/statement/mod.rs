@@ -6,6 +6,7 @@
 #[cfg(feature = "formats")]
 mod alphaearth;
 mod alter;
+mod assign;
 mod check;
 mod columns;
 mod comment;
@@ -13,6 +14,7 @@ mod create;
 mod export;
 mod import;
 mod indexes;
+mod insert;
 #[cfg(feature = "models")]
 mod models;
 #[cfg(feature = "pictures")]
@@ -20,10 +22,11 @@ mod picture;
 mod places;
 mod sharded;
 mod tables;
+mod update;
 
 use std::sync::Arc;
 
-use landql_core::value::Type::Text;
+use landql_core::value::Type::{Integer, Text};
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::Computed;
 use landql_engine::plan::Planner;
@@ -54,6 +57,12 @@ impl Runner<'_> {
             StatementKind::Check => return self.check(),
             StatementKind::Import { path, table, mode, options } => {
                 return self.import(path, table, mode, options);
+            }
+            StatementKind::Insert { table, columns, query } => {
+                return self.insert(table, columns, query);
+            }
+            StatementKind::Update { table, assignments, filter } => {
+                return self.update(table, assignments, filter.as_ref());
             }
             #[cfg(feature = "formats")]
             StatementKind::Fetch(fetch) => return self.fetch(fetch),
@@ -116,16 +125,22 @@ impl Runner<'_> {
     }
 
     /// The same, for a table that must exist. It is not opened, so it may be damaged.
-    fn write_to(
+    fn write_to<T>(
         &self,
         table: &Name,
-        change: impl FnOnce(&mut Transaction, &Planner) -> Result<()>,
-    ) -> Result<()> {
+        change: impl FnOnce(&mut Transaction, &Planner) -> Result<T>,
+    ) -> Result<T> {
         self.session.existing()?;
         self.write(|transaction, planner| match transaction.info(&table.text) {
             Some(_) => change(transaction, planner),
             None => Err(planner.no_table(&table.text).at(table.span)),
         })
+    }
+
+    /// The one row that says how many rows a committed change was to.
+    fn report_count(&self, name: &str, rows: usize) -> Result<Results> {
+        let count = Computed::rows("Count", &[(name, Integer)], vec![vec![(rows as i64).into()]]);
+        Results::committed(&count, self.context)
     }
 
     fn explain(&self, query: &Query, analyze: bool) -> Result<Results> {

@@ -49,6 +49,8 @@ impl Runner<'_> {
             StatementKind::CreateTable { table, replace: true, .. } => {
                 (table, "CREATE OR REPLACE TABLE")
             }
+            StatementKind::Insert { table, .. } => (table, "INSERT"),
+            StatementKind::Update { table, .. } => (table, "UPDATE"),
             StatementKind::Delete { table, .. } => (table, "DELETE"),
             StatementKind::Compact { table } => (table, "COMPACT"),
             StatementKind::Export { source: Source::Table(table), path, .. }

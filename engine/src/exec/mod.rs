@@ -12,6 +12,7 @@
 //! them.
 
 mod aggregate;
+mod append;
 mod computed;
 mod distinct;
 mod filter;
@@ -23,6 +24,7 @@ mod scan;
 mod search;
 mod sort;
 mod thin;
+mod window;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -35,6 +37,7 @@ use landql_grammar::ast::Span;
 use landql_storage::{Table, TableInfo};
 
 pub(crate) use self::aggregate::Aggregate;
+pub(crate) use self::append::Append;
 pub use self::computed::Computed;
 pub(crate) use self::distinct::Distinct;
 use self::filter::Filter;
@@ -44,6 +47,7 @@ pub use self::project::Project;
 pub use self::scan::Scan;
 pub use self::sort::Sort;
 pub use self::thin::Thin;
+pub(crate) use self::window::Window;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
 pub use crate::field::Field;
@@ -243,6 +247,16 @@ impl Plan {
     /// The columns that a result shows.
     pub fn visible(&self) -> Vec<usize> {
         (0..self.fields.len()).filter(|&column| !self.fields[column].hidden).collect()
+    }
+
+    /// Their names.
+    pub fn visible_names(&self) -> Vec<&str> {
+        self.visible().into_iter().map(|column| self.fields[column].name.as_str()).collect()
+    }
+
+    /// How many operators there are on the longest way down.
+    pub(crate) fn depth(&self) -> usize {
+        1 + self.operator.inputs().into_iter().map(Self::depth).max().unwrap_or(0)
     }
 
     /// Starts it, and gives batches that have at least the needed columns. It can run many times.

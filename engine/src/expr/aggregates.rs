@@ -5,7 +5,7 @@ use std::cmp::Ordering::{self, Greater, Less};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use self::AggregateKind::{
-    Concat, Correlation, Count, Extreme, First, Mean, Quantile, Sum, Variance,
+    Concat, Correlation, Count, Extreme, First, Mean, Mode, Quantile, Sum, Variance,
 };
 use super::signature::Argument::{self, Any, Boolean, Float, Number, Text};
 use super::signature::{FLOAT, INTEGER, Returns, Signature, TEXT};
@@ -29,6 +29,8 @@ pub enum AggregateKind {
     Correlation,
     Quantile,
     Concat,
+    /// The commonest value, and the least of several.
+    Mode,
 }
 
 impl AggregateKind {
@@ -44,6 +46,16 @@ pub struct AggregateFunction {
     pub names: &'static [&'static str],
     pub kind: AggregateKind,
     pub signature: Signature,
+}
+
+impl AggregateFunction {
+    /// Whether it also takes one vector, and then works axis by axis.
+    pub fn pools(&self) -> bool {
+        matches!(
+            (self.kind, self.signature.takes),
+            (Mean | Variance { .. }, _) | (Extreme(_), [Any])
+        )
+    }
 }
 
 /// An aggregate whose arguments are all required.
@@ -77,6 +89,7 @@ pub static AGGREGATES: &[AggregateFunction] = &[
     function(&["var_pop"], Variance { sample: false, root: false }, &[Float], FLOAT),
     function(&["corr"], Correlation, &[Float, Float], FLOAT),
     function(&["quantile_cont"], Quantile, &[Float, Float], FLOAT),
+    function(&["mode"], Mode, &[Any], Returns::First),
     function(&["median"], Quantile, &[Float], FLOAT),
     AggregateFunction {
         names: &["string_agg", "group_concat"],

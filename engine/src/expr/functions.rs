@@ -10,6 +10,7 @@ use landql_core::value::{Type, floats, numbers};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
 
+use super::kernels::concat_vectors;
 use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
 use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
 
@@ -29,6 +30,8 @@ enum Body {
     Strict(fn(&[Value]) -> Result<Value>),
     /// Sees nulls too.
     Values(fn(&[Value]) -> Value),
+    /// Text or vectors end to end, by the type of the result.
+    Concat,
 }
 
 impl PartialEq for Function {
@@ -56,6 +59,8 @@ impl Function {
                 (0..rows).map(row_values).map(result).collect::<Result<_>>()?
             }
             Body::Values(body) => (0..rows).map(|row| body(&row_values(row))).collect(),
+            Body::Concat if kind != Type::Text => return Ok(concat_vectors(arguments, rows)),
+            Body::Concat => (0..rows).map(|row| concat_text(&row_values(row))).collect(),
         };
         Ok(kind.array(values.iter()))
     }
@@ -169,12 +174,15 @@ pub static FUNCTIONS: &[Function] = &[
     strict(&["starts_with"], &[Text, Text], 2, BOOLEAN, |v| {
         Ok(text(v, 0).starts_with(text(v, 1)).into())
     }),
-    Function {
-        names: &["concat"],
-        signature: Signature { max_arguments: MANY, ..Signature::new(&[Any], 1, TEXT) },
-        body: Body::Values(|v| present(v).map(Value::to_string).collect::<String>().into()),
-    },
+    CONCAT,
 ];
+
+/// The signature is that for text. The planner types a call on vectors.
+pub const CONCAT: Function = Function {
+    names: &["concat"],
+    signature: Signature { max_arguments: MANY, ..Signature::new(&[Any], 1, TEXT) },
+    body: Body::Concat,
+};
 
 /// The longest text that a function makes from shorter ones.
 const LONGEST_TEXT: usize = 100_000;
@@ -186,6 +194,10 @@ fn positive(x: f64) -> f64 {
 
 fn present(values: &[Value]) -> impl Iterator<Item = &Value> {
     values.iter().filter(|value| **value != Value::Null)
+}
+
+fn concat_text(values: &[Value]) -> Value {
+    present(values).map(Value::to_string).collect::<String>().into()
 }
 
 fn text(values: &[Value], index: usize) -> &str {

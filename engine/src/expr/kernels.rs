@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
 use arrow::compute::{nullif, try_binary};
 use arrow::datatypes::{ArrowNativeTypeOp, DataType, Float64Type, Int64Type};
-use landql_core::value::{Type, floats, vector_values};
+use landql_core::value::{Type, floats, vector_values, vectors};
 use landql_core::{Error, Result};
 use landql_grammar::ast::Operator;
 
@@ -170,6 +170,22 @@ fn float_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> Ar
 pub(super) fn map_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
     let (axes, dimension) = vector_values(vectors);
     floats(axes.chunks(dimension).map(value).collect(), vectors.nulls().cloned())
+}
+
+/// Each row's vectors end to end. It is null where any of them is.
+pub(super) fn concat_vectors(parts: &[ArrayRef], rows: usize) -> ArrayRef {
+    let part_axes: Vec<_> = parts.iter().map(|part| vector_values(part)).collect();
+    let dimension = part_axes.iter().map(|(_, dimension)| dimension).sum();
+
+    let mut joined = Vec::with_capacity(rows * dimension);
+    for row in 0..rows {
+        for &(axes, dimension) in &part_axes {
+            joined.extend_from_slice(&axes[row * dimension..][..dimension]);
+        }
+    }
+    let nulls =
+        parts.iter().fold(None, |nulls, part| NullBuffer::union(nulls.as_ref(), part.nulls()));
+    vectors(joined, dimension, nulls)
 }
 
 /// A value for each row of two float arrays, and where either is null.

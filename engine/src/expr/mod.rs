@@ -15,6 +15,7 @@ mod functions;
 mod kernels;
 mod show;
 mod signature;
+mod windows;
 mod wire;
 
 use std::collections::BTreeSet;
@@ -44,9 +45,10 @@ pub(crate) use self::components::Basis;
 pub(crate) type Basis = ();
 
 pub use self::convert::convert;
-pub(crate) use self::functions::FUNCTIONS;
 use self::functions::Function;
+pub(crate) use self::functions::{CONCAT, FUNCTIONS};
 pub(crate) use self::signature::{Argument, Returns, Signature};
+pub(crate) use self::windows::{WINDOW_FUNCTIONS, WindowCall, WindowFunction};
 use self::wire::{Members, Via};
 use crate::batch::Needed;
 use crate::field::Field;
@@ -108,20 +110,22 @@ pub enum Op {
         kind: AggregateKind,
         distinct: bool,
     },
+    /// Replaced by the column of a `Window` before anything is evaluated.
+    Window(Box<WindowCall>),
 }
 
 /// An expression to sort by, and which way.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct SortKey {
     pub expr: Expr,
     pub options: SortOptions,
 }
 
-/// The names of the language's functions and aggregates.
+/// The names of the language's functions, aggregates and window functions.
 pub fn function_names() -> impl Iterator<Item = &'static str> {
     let scalars = FUNCTIONS.iter().flat_map(|function| function.names);
     let aggregates = AGGREGATES.iter().flat_map(|function| function.names);
-    scalars.chain(aggregates).copied()
+    scalars.chain(aggregates).copied().chain(WINDOW_FUNCTIONS.map(WindowFunction::name))
 }
 
 /// Something large that expressions share, equal only to itself.
@@ -216,6 +220,11 @@ impl Expr {
     /// Whether any part is an aggregate.
     pub(crate) fn has_aggregate(&self) -> bool {
         self.parts().any(|part| matches!(part.op, Op::Aggregate { .. }))
+    }
+
+    /// Whether any part is a window function.
+    pub(crate) fn has_window(&self) -> bool {
+        self.parts().any(|part| matches!(part.op, Op::Window(_)))
     }
 
     /// Whether any part is a principal component.

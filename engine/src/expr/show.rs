@@ -5,7 +5,7 @@ use landql_core::words::{axis_name, counted, excerpt};
 use landql_grammar::ast::Operator;
 use landql_grammar::quote_name;
 
-use super::{Expr, Op};
+use super::{Expr, Op, WindowFunction};
 use crate::field::Field;
 
 impl Expr {
@@ -49,6 +49,17 @@ impl Expr {
             Op::Aggregate { kind, distinct } => {
                 let distinct = if *distinct { "DISTINCT " } else { "" };
                 format!("{}({distinct}{})", kind.name(), arguments(", "))
+            }
+            Op::Window(call) => {
+                let (own, partition_keys, _) = call.split(&self.arguments);
+                let mut shown = call.function.name().to_owned();
+                if let (WindowFunction::Lag(rows), Some(value)) = (call.function, own.first()) {
+                    shown += &format!(" of {} by {rows}", value.show(fields));
+                }
+                if !partition_keys.is_empty() {
+                    shown += &format!(" within {}", Self::show_all(partition_keys, fields, ", "));
+                }
+                shown
             }
         }
     }

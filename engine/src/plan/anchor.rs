@@ -14,7 +14,7 @@ use landql_storage::codes::decoded_query;
 use landql_storage::{Direction, RowList};
 
 use super::direction::{MeanDirection, NO_DIRECTION};
-use super::order::{Window, sort_and_limit};
+use super::order::{Page, require_limit, sort_and_limit};
 use super::site::{ChosenSite, in_year};
 use super::{Planner, Scope};
 use crate::exec::{Computed, Plan};
@@ -118,6 +118,7 @@ impl Planner<'_> {
                     Some(table) => self.scan(table)?,
                     None => source.clone(),
                 };
+                require_limit(rows.default_limit, "ROWS")?;
                 (self.filter(rows, Some(filter))?, excerpt(self.written(anchor.span), 60))
             }
             AnchorKind::Vector(vector) => (self.vector_row(vector, source)?, "the vector".into()),
@@ -153,7 +154,7 @@ impl Planner<'_> {
     /// The vector of the first of some rows, or nothing if there are none.
     fn first_vector(&self, source: &Plan) -> Result<Vec<f32>> {
         let first =
-            sort_and_limit(source.clone(), &[], Vec::new(), Window { offset: 0, limit: Some(1) });
+            sort_and_limit(source.clone(), &[], Vec::new(), Page { offset: 0, limit: Some(1) });
         let (embedding, _) = self.anchor_embedding(&first)?;
 
         let mut axes = Vec::new();

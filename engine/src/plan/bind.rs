@@ -1,7 +1,8 @@
 //! Binds an expression of the syntax tree within a scope.
 //!
 //! It works from the leaves up, folding constants as it goes. `BETWEEN`, a short `IN` list and
-//! `CASE x WHEN` become comparisons. A subquery is run here, and becomes a constant or a set.
+//! `CASE x WHEN` become comparisons, and `FILTER` becomes a `CASE`. A subquery is run here, and
+//! becomes a constant or a set.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use landql_grammar::ast::{self, ExprKind, Operator, Query};
 
 use super::Scope;
 use super::order::require_limit;
-use super::typing::{binary, call, cast, coerce, comparable, unify};
+use super::typing::{binary, call, cast, coerce, comparable, refuse_window, unify};
 use crate::exec::Plan;
 use crate::expr::{Argument, Expr, Op, Shared, convert};
 use crate::keys::KeySet;
@@ -19,15 +20,17 @@ use crate::keys::KeySet;
 const SHORT_LIST: usize = 8;
 
 impl Scope<'_> {
-    /// Any expression, which may hold aggregates.
+    /// Any expression, which may hold aggregates and window functions.
     pub fn bind(&self, expr: &ast::Expr) -> Result<Expr> {
         let bound = self.build(expr).map_err(|error| error.at(expr.span))?;
         Expr { span: expr.span, ..bound }.folded()
     }
 
-    /// An expression on single rows, in a clause that allows no aggregate.
+    /// An expression on single rows, in a clause that allows no aggregate or window function.
     pub fn row_value(&self, expr: &ast::Expr, clause: &str) -> Result<Expr> {
         let bound = self.bind(expr)?;
+        refuse_window(&bound, clause)?;
+
         let is_aggregate = |part: &&Expr| matches!(part.op, Op::Aggregate { .. });
         let Some(span) = bound.parts().find(is_aggregate).map(|aggregate| aggregate.span) else {
             return Ok(bound);
@@ -42,7 +45,7 @@ impl Scope<'_> {
         coerce(self.row_value(expr, clause)?, Argument::Boolean)
     }
 
-    fn bind_all(&self, exprs: &[ast::Expr]) -> Result<Vec<Expr>> {
+    pub(super) fn bind_all(&self, exprs: &[ast::Expr]) -> Result<Vec<Expr>> {
         exprs.iter().map(|expr| self.bind(expr)).collect()
     }
 
@@ -74,7 +77,7 @@ impl Scope<'_> {
             ExprKind::Same(left, right) => {
                 Ok(Expr::test(Op::Same, comparable(self.bind(left)?, self.bind(right)?)?))
             }
-            ExprKind::In { value, list } => self.in_list(self.bind(value)?, self.bind_all(list)?),
+            ExprKind::In { value, list } => self.in_list(self.bind(value)?, self.members(list)?),
             ExprKind::InQuery { value, query } => self.in_query(self.bind(value)?, query),
             ExprKind::Subquery(query) => self.scalar(query),
             ExprKind::Between { value, low, high } => self.between(value, low, high),
@@ -86,6 +89,8 @@ impl Scope<'_> {
             ExprKind::Call { name, distinct, arguments } => {
                 call(name, *distinct, self.bind_all(arguments)?)
             }
+            ExprKind::Filtered { aggregate, condition } => self.filtered(aggregate, condition),
+            ExprKind::Window { call, over } => self.window(call, over),
             ExprKind::Within(area) => {
                 Ok(Expr::test(Op::Within(Arc::new(self.area(area)?)), self.lon_lat("WITHIN")?))
             }
@@ -94,15 +99,49 @@ impl Scope<'_> {
     }
 
     fn parameter(&self, index: usize) -> Result<Expr> {
-        match self.planner.parameters.get(index) {
-            // Going through the number makes a NaN null.
-            Some(&Value::Float(number)) => Ok(Expr::constant(number)),
-            Some(Value::Vector(axes)) if axes.is_empty() => {
-                Err(Error::invalid("the vector given for this ? is empty"))
+        let missing = || Error::invalid("no value was given for this ?");
+        given_constant(self.planner.parameters.get(index).ok_or_else(missing)?)
+    }
+
+    /// The list after `IN`, in which a `?` that is given a list stands for all its values.
+    fn members(&self, list: &[ast::Expr]) -> Result<Vec<Expr>> {
+        let mut members = Vec::new();
+        for item in list {
+            if let ExprKind::Parameter(index) = item.kind
+                && let Some(Value::List(values)) = self.planner.parameters.get(index)
+            {
+                for value in values {
+                    let member = given_constant(value).map_err(|error| error.at(item.span))?;
+                    members.push(Expr { span: item.span, ..member });
+                }
+            } else {
+                members.push(self.bind(item)?);
             }
-            Some(value) => Ok(Expr::constant(value.clone())),
-            None => Err(Error::invalid("no value was given for this ?")),
         }
+        Ok(members)
+    }
+
+    /// An aggregate passes over nulls, so its arguments are made null where the condition fails.
+    fn filtered(&self, aggregate: &ast::Expr, condition: &ast::Expr) -> Result<Expr> {
+        let mut bound = self.bind(aggregate)?;
+        if !matches!(bound.op, Op::Aggregate { .. }) {
+            return Err(Error::invalid("FILTER goes only with aggregates such as count"));
+        }
+        let condition = self.condition(condition, "FILTER")?.reusable();
+
+        // `count(*)` has no argument, and counts one that is never null.
+        if bound.arguments.is_empty() {
+            bound.arguments.push(Expr::constant(true));
+        }
+        for (index, argument) in bound.arguments.iter_mut().enumerate() {
+            // A quantile's share or a separator must stay a constant.
+            if index == 0 || argument.as_constant().is_none() {
+                let null = Expr::constant(Value::Null).to(argument.kind)?;
+                let branches = vec![self.copy(&condition)?, argument.clone(), null];
+                *argument = Expr::new(Op::Case, branches, argument.kind);
+            }
+        }
+        Ok(bound)
     }
 
     fn vector(&self, axes: &[ast::Expr]) -> Result<Expr> {
@@ -144,13 +183,14 @@ impl Scope<'_> {
     }
 
     fn in_list(&self, value: Expr, list: Vec<Expr>) -> Result<Expr> {
-        if list.len() <= SHORT_LIST || list.iter().any(|item| item.as_constant().is_none()) {
+        let is_short = (1..=SHORT_LIST).contains(&list.len());
+        if is_short || list.iter().any(|item| item.as_constant().is_none()) {
             let value = value.reusable();
             let tests = list.into_iter().map(|item| self.compare(&value, Operator::Equal, item));
             return Ok(Expr::test(Op::Or, tests.collect::<Result<Vec<_>>>()?));
         }
 
-        // A long list of constants becomes a hash set.
+        // A long list of constants, or an empty one, becomes a hash set.
         let unified = unify([value].into_iter().chain(list).collect())?;
         // Comparing the value with itself refuses an embedding, and gives a null a type.
         let value = comparable(unified[0].clone(), unified[0].clone())?.remove(0);
@@ -233,6 +273,20 @@ impl Scope<'_> {
             arguments.push(value);
         }
         Ok(Expr::new(Op::Case, arguments, kind))
+    }
+}
+
+/// A value that a program has given.
+fn given_constant(value: &Value) -> Result<Expr> {
+    match value.clone().list_as_vector() {
+        // Going through the number makes a NaN null.
+        Value::Float(number) => Ok(Expr::constant(number)),
+        Value::Vector(axes) if axes.is_empty() => {
+            Err(Error::invalid("the vector given for this ? is empty"))
+        }
+        Value::List(_) => Err(Error::invalid("the list given for this ? is not one of numbers")
+            .help("any other list goes in IN (?)")),
+        value => Ok(Expr::constant(value)),
     }
 }
 

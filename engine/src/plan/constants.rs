@@ -1,6 +1,7 @@
 //! Evaluates the expressions that must be known when a statement is planned. Each may be any
 //! expression that folds to a constant, such as a `?` or a subquery.
 
+use landql_core::value::Type;
 use landql_core::{Error, Options, Result, Value};
 use landql_grammar::ast::{self, Setting};
 
@@ -10,8 +11,14 @@ use crate::expr::Op;
 impl Planner<'_> {
     /// A constant of any type.
     pub fn constant(&self, expr: &ast::Expr) -> Result<Value> {
-        match Scope::new(self, &[]).bind(expr)?.op {
-            Op::Constant(value) => Ok(value),
+        Ok(self.typed_constant(expr)?.0)
+    }
+
+    /// A constant and its type, which even a null may have.
+    pub(super) fn typed_constant(&self, expr: &ast::Expr) -> Result<(Value, Type)> {
+        let bound = Scope::new(self, &[]).bind(expr)?;
+        match bound.op {
+            Op::Constant(value) => Ok((value, bound.kind)),
             _ => Err(Error::invalid("expected a constant").at(expr.span)),
         }
     }

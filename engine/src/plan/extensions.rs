@@ -11,8 +11,8 @@ use crate::exec::{Plan, TableProvider};
 
 /// All that the planner hands on, because it does not know it.
 pub trait Extensions {
-    /// Plans a query that is not a `SELECT`, with its `WHERE`. The planner adds `ORDER BY` and
-    /// `LIMIT`.
+    /// Plans a query that is not a `SELECT`, a `UNION` or `VALUES`, with its `WHERE`. The planner
+    /// adds `ORDER BY` and `LIMIT`.
     fn plan_verb(&self, planner: &Planner, query: &Query) -> Result<Plan>;
 
     /// The provider of a table whose rows are elsewhere; `None` for one that holds its own.

@@ -10,6 +10,7 @@
 //! - Expressions: `scope` for names, `typing` for types, and `bind`, which joins the two. Also
 //!   `constants`, `components`, `area` and `polygons`.
 //! - Clauses: `select` puts together `from`, `select_list`, `group` and `order`.
+//! - Other queries: `with`, `union`, `pairing` and `values`. Window functions: `window`.
 //! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`.
 
 mod anchor;
@@ -24,6 +25,7 @@ mod from;
 mod gazetteer;
 mod group;
 mod order;
+mod pairing;
 #[cfg(feature = "geometry")]
 mod polygons;
 mod scope;
@@ -33,6 +35,10 @@ mod similar;
 mod site;
 mod tables;
 mod typing;
+mod union;
+mod values;
+mod window;
+mod with;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -46,11 +52,13 @@ pub use self::anchor::SearchOrigin;
 pub use self::direction::{NO_DIRECTION, no_rows};
 pub use self::extensions::Extensions;
 use self::from::FromClause;
-use self::order::{Window, ordinal, require_limit, sort_and_limit};
+use self::order::{Page, ordinal, require_limit, sort_and_limit};
+pub use self::pairing::{lists_its_columns, pair_columns};
 pub use self::scope::Scope;
 pub use self::similar::index_kind;
 pub use self::site::{in_year, site_for};
 pub use self::tables::no_table;
+use self::with::{NamedPlans, rename_columns};
 use crate::exec::{Plan, Scan};
 use crate::expr::Expr;
 
@@ -74,6 +82,7 @@ pub struct Planner<'a> {
     attachments: RefCell<Vec<Box<dyn Any>>>,
     /// How many nodes have been copied for aliases and the like, which could grow without bound.
     copied: Cell<usize>,
+    named: NamedPlans,
 }
 
 impl<'a> Planner<'a> {
@@ -96,6 +105,7 @@ impl<'a> Planner<'a> {
             extensions,
             attachments: RefCell::default(),
             copied: 0.into(),
+            named: NamedPlans::default(),
         }
     }
 
@@ -107,15 +117,23 @@ impl<'a> Planner<'a> {
     /// Plans a whole query, or a subquery.
     pub fn query(&self, query: &Query) -> Result<Plan> {
         let _span = tracing::debug_span!("plan").entered();
-        self.extensions.check(self, query)?;
-        if let Body::Select(select) = &query.body {
-            return select::plan_select(self, select, query);
-        }
+        let plan = self.with(&query.with, || self.body(query))?;
+        rename_columns(plan, &query.column_names)
+    }
 
-        // An extension gives the rows, and ORDER BY and LIMIT are then the same for all of them.
-        let plan = self.extensions.plan_verb(self, query)?;
+    /// What follows a query's `WITH`.
+    fn body(&self, query: &Query) -> Result<Plan> {
+        self.extensions.check(self, query)?;
+        let plan = match &query.body {
+            Body::Select(select) => return select::plan_select(self, select, query),
+            Body::Union(union) => union::plan_union(self, union),
+            Body::Values(rows) => values::plan_values(self, rows),
+            _ => self.extensions.plan_verb(self, query),
+        }?;
+
+        // ORDER BY and LIMIT are the same for all but SELECT.
         let keys = self.order_keys(&plan, query)?;
-        Ok(sort_and_limit(plan, &query.order_by, keys, Window::of(self, query)?))
+        Ok(sort_and_limit(plan, &query.order_by, keys, Page::of(self, query)?))
     }
 
     /// Binds `ORDER BY` against a plan's own columns.

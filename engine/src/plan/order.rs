@@ -14,13 +14,13 @@ pub(super) const DEFAULT_LIMIT: usize = 10;
 
 /// Which of a query's rows are wanted.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Window {
+pub(super) struct Page {
     pub offset: usize,
     /// `None` if no `LIMIT` is written, and `usize::MAX` for `LIMIT ALL`.
     pub limit: Option<usize>,
 }
 
-impl Window {
+impl Page {
     pub fn of(planner: &Planner, query: &Query) -> Result<Self> {
         let count = |expr: &ast::Expr| {
             let count =
@@ -40,31 +40,33 @@ impl Window {
     }
 }
 
-/// Sorts by `keys`, which are those of `order_by` once bound, and cuts to the window.
+/// Sorts by `keys`, which are those of `order_by` once bound, and cuts to the page.
 pub(super) fn sort_and_limit(
     plan: Plan,
     order_by: &[ast::OrderKey],
     keys: Vec<Expr>,
-    window: Window,
+    page: Page,
 ) -> Plan {
     let mut sort_keys = Vec::new();
     for (expr, written) in keys.into_iter().zip(order_by) {
         // A bare `NULL` is the same in every row.
         if expr.kind != Type::Null {
-            let options =
-                SortOptions { descending: written.descending, nulls_first: written.nulls_first };
-            sort_keys.push(SortKey { expr, options });
+            sort_keys.push(SortKey { expr, options: sort_options(written) });
         }
     }
 
-    let offset = window.offset;
-    let count = window.limit.unwrap_or(usize::MAX);
+    let offset = page.offset;
+    let count = page.limit.unwrap_or(usize::MAX);
     let plan = plan.ordered(sort_keys, offset.saturating_add(count));
     if offset > 0 || count < usize::MAX {
         plan.then(|input| Limit { input, offset, count })
     } else {
         plan
     }
+}
+
+pub(super) fn sort_options(key: &ast::OrderKey) -> SortOptions {
+    SortOptions { descending: key.descending, nulls_first: key.nulls_first }
 }
 
 /// Which of `count` columns a bare number in `ORDER BY` or `GROUP BY` stands for.

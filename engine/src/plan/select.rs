@@ -1,18 +1,20 @@
 //! Plans `SELECT`.
 //!
 //! Every clause is first bound against the columns of `FROM`. The plan is then built from the
-//! leaves up: the rows that pass `WHERE` or a search's hits, groups and `HAVING`, order and limit,
-//! and last the select list, so that it is computed only for the rows that are left.
+//! leaves up: the rows that pass `WHERE` or a search's hits, groups and `HAVING`, window
+//! functions, order and limit, and last the select list, so that it is computed only for the rows
+//! that are left.
 
 use landql_core::{Error, Result};
 use landql_grammar::ast::{self, ExprKind, Query, Select, SelectItem, Span};
 
 use super::from::FromClause;
 use super::group::group;
-use super::order::{DEFAULT_LIMIT, Window, ordinal, require_limit, sort_and_limit};
+use super::order::{DEFAULT_LIMIT, Page, ordinal, require_limit, sort_and_limit};
 use super::select_list::{Output, bind_select_list, carry_hidden};
 use super::similar::{SEARCH_COLUMNS, Similar};
-use super::typing::coerce;
+use super::typing::{coerce, refuse_window};
+use super::window::add_windows;
 use super::{Planner, Scope};
 use crate::exec::{Distinct, Plan, Project};
 use crate::expr::{AggregateKind, Argument, Expr, Op};
@@ -47,6 +49,7 @@ pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> 
         carry_hidden(&scope, &select.items, &mut bound.outputs);
     }
 
+    plan = bound.add_windows(plan);
     plan = if select.distinct { bound.project_distinct(plan)? } else { bound.project(plan) };
     plan.default_limit = default_limit;
     Ok(plan)
@@ -62,7 +65,7 @@ struct BoundSelect<'a> {
     group_keys: Vec<Expr>,
     having: Option<Expr>,
     order_keys: Vec<Expr>,
-    window: Window,
+    page: Page,
     /// Whether it has `GROUP BY`, `HAVING` or an aggregate.
     is_grouped: bool,
 }
@@ -84,12 +87,15 @@ impl<'a> BoundSelect<'a> {
             Some(having) => Some(coerce(scope.bind(having)?, Argument::Boolean)?),
             None => None,
         };
+        if let Some(having) = &having {
+            refuse_window(having, "HAVING")?;
+        }
 
         let mut order_keys = Vec::new();
         for key in &query.order_by {
             order_keys.push(order_key(scope, &outputs, &key.expr)?);
         }
-        let window = Window::of(scope.planner, query)?;
+        let page = Page::of(scope.planner, query)?;
 
         let is_grouped = !group_keys.is_empty()
             || having.is_some()
@@ -103,7 +109,7 @@ impl<'a> BoundSelect<'a> {
             group_keys,
             having,
             order_keys,
-            window,
+            page,
             is_grouped,
         })
     }
@@ -122,7 +128,7 @@ impl<'a> BoundSelect<'a> {
     ) -> Result<Option<Span>> {
         let in_from = from.default_limit();
         let here =
-            similar.and_then(|similar| similar.default_limit(&self.conditions, self.window.limit));
+            similar.and_then(|similar| similar.default_limit(&self.conditions, self.page.limit));
         let default_limit = here.or(in_from);
 
         if self.is_grouped {
@@ -131,6 +137,9 @@ impl<'a> BoundSelect<'a> {
         }
         if self.select.distinct {
             require_limit(default_limit, "DISTINCT")?;
+        }
+        if self.results().any(Expr::has_window) {
+            require_limit(default_limit, "the window function")?;
         }
         if in_from.is_some() && self.results().any(Expr::has_component) {
             require_limit(in_from, "a component")?;
@@ -147,16 +156,16 @@ impl<'a> BoundSelect<'a> {
         let is_ordered = !self.query.order_by.is_empty();
         if self.query.filter.is_some() {
             Some("the enclosing WHERE")
-        } else if self.window.offset > 0 {
+        } else if self.page.offset > 0 {
             Some("the enclosing OFFSET")
-        } else if self.window.limit.is_some_and(|limit| limit > DEFAULT_LIMIT || is_ordered) {
+        } else if self.page.limit.is_some_and(|limit| limit > DEFAULT_LIMIT || is_ordered) {
             Some("the enclosing LIMIT")
         } else {
             None
         }
     }
 
-    /// A search's hits. It takes the conditions and the window, as `LIMIT` counts hits.
+    /// A search's hits. It takes the conditions and the page, as `LIMIT` counts hits.
     fn search(&mut self, similar: &Similar, from: &FromClause, scope: &Scope) -> Result<Plan> {
         let context = scope.planner.context;
         let limits_hits = matches!(self.query.limit, Some(ast::Limit::Rows(_)));
@@ -175,8 +184,8 @@ impl<'a> BoundSelect<'a> {
             || self.group_keys.iter().any(|key| !self.order_keys.contains(key))
             || self.results().any(depends_on_order);
         let conditions = std::mem::take(&mut self.conditions);
-        let window = std::mem::take(&mut self.window);
-        let hits = similar.plan(from, scope, conditions, window, order_matters)?;
+        let page = std::mem::take(&mut self.page);
+        let hits = similar.plan(from, scope, conditions, page, order_matters)?;
 
         if limits_hits && !self.group_keys.is_empty() {
             context.note(
@@ -195,9 +204,15 @@ impl<'a> BoundSelect<'a> {
         Ok(groups.filtered(self.having.take().into_iter().collect()))
     }
 
-    /// Sorts, cuts to the window, and then computes the outputs.
+    /// The rows with the values of the window functions, which the outputs and the order then read.
+    fn add_windows(&mut self, rows: Plan) -> Plan {
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
+        add_windows(rows, outputs.chain(&mut self.order_keys))
+    }
+
+    /// Sorts, cuts to the page, and then computes the outputs.
     fn project(self, rows: Plan) -> Plan {
-        let input = sort_and_limit(rows, &self.query.order_by, self.order_keys, self.window);
+        let input = sort_and_limit(rows, &self.query.order_by, self.order_keys, self.page);
         projection(input, self.outputs)
     }
 
@@ -215,7 +230,7 @@ impl<'a> BoundSelect<'a> {
         let distinct = projection(rows, self.outputs).then(|input| Distinct { input });
         let keys =
             columns.into_iter().map(|column| Expr::column(&distinct.fields, column)).collect();
-        Ok(sort_and_limit(distinct, &self.query.order_by, keys, self.window))
+        Ok(sort_and_limit(distinct, &self.query.order_by, keys, self.page))
     }
 }
 
@@ -224,10 +239,11 @@ fn projection(input: Plan, outputs: Vec<Output>) -> Plan {
     Plan::new(fields, Project { input, exprs })
 }
 
-/// Whether it has an aggregate whose value depends on the order of the rows.
+/// Whether it has an aggregate or a window function whose value depends on the order of the rows.
 fn depends_on_order(expr: &Expr) -> bool {
     expr.parts().any(|part| match part.op {
         Op::Aggregate { kind: AggregateKind::First | AggregateKind::Concat, .. } => true,
+        Op::Window(_) => true,
         // Among equal keys, arg_min and arg_max take the first.
         Op::Aggregate { kind: AggregateKind::Extreme(_), .. } => part.arguments.len() > 1,
         _ => false,
@@ -239,6 +255,7 @@ fn group_key(scope: &Scope, outputs: &[Output], key: &ast::Expr) -> Result<Expr>
     let Some(index) = ordinal(key, outputs.len())? else {
         return scope.row_value(key, "GROUP BY");
     };
+    refuse_window(&outputs[index].expr, "GROUP BY")?;
     if outputs[index].expr.has_aggregate() {
         return Err(Error::invalid("GROUP BY cannot hold an aggregate").at(key.span));
     }

@@ -3,7 +3,7 @@
 use landql_core::value::{MOST_COLUMNS, Type};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, ExprKind, Name, SelectItem, Span};
+use landql_grammar::ast::{self, ColumnName, ExprKind, Name, SelectItem, Span};
 
 use super::Scope;
 use crate::expr::{Expr, Op};
@@ -45,13 +45,16 @@ pub(super) fn bind_select_list(
     let mut outputs = Vec::new();
     for item in items {
         match item {
-            SelectItem::Star { table, span } => {
-                outputs.extend(expand_star(scope, table.as_ref(), *span)?);
+            SelectItem::Star { table, exclude, span } => {
+                let mut shown = expand_star(scope, table.as_ref(), *span)?;
                 if table.is_none() {
                     for (name, expr) in &search_columns {
-                        outputs.push(Output::new(scope, expr.clone(), Some(name.clone())));
+                        shown.push(Output::new(scope, expr.clone(), Some(name.clone())));
                     }
                 }
+                check_excluded(scope, table.as_ref(), &shown, exclude)?;
+                outputs
+                    .extend(shown.into_iter().filter(|output| !is_among(&output.field, exclude)));
             }
             SelectItem::Expr { expr, alias } => {
                 let bound = scope.bind(expr)?;
@@ -72,6 +75,9 @@ pub(super) fn bind_select_list(
         }
     }
 
+    if outputs.is_empty() && !items.iter().all(excludes_nothing) {
+        return Err(Error::invalid("EXCLUDE leaves no column").at(query));
+    }
     make_names_unique(&mut outputs);
     Ok(outputs)
 }
@@ -98,6 +104,43 @@ fn expand_star(scope: &Scope, table: Option<&Name>, span: Span) -> Result<Vec<Ou
         }
     }
     Ok(outputs)
+}
+
+fn excludes_nothing(item: &SelectItem) -> bool {
+    !matches!(item, SelectItem::Star { exclude, .. } if !exclude.is_empty())
+}
+
+/// Whether any of the names is this field's. A bare name is that of every table's column.
+fn is_among(field: &Field, names: &[ColumnName]) -> bool {
+    names.iter().any(|ColumnName { table, name }| match table {
+        Some(table) => {
+            (field.is_of(table) && field.is(&name.text))
+                || field.is(&format!("{}.{}", table.text, name.text))
+        }
+        None => field.is(&name.text),
+    })
+}
+
+/// Fails unless each name after `EXCLUDE` is of a column that its `*` shows or hands on.
+fn check_excluded(
+    scope: &Scope,
+    table: Option<&Name>,
+    shown: &[Output],
+    exclude: &[ColumnName],
+) -> Result<()> {
+    let of_table = |field: &&Field| table.is_none_or(|table| field.is_of(table));
+    let carried = scope.fields.iter().filter(|field| is_carried(field)).filter(of_table);
+    let covered: Vec<&Field> = shown.iter().map(|output| &output.field).chain(carried).collect();
+
+    for column in exclude {
+        if !covered.iter().any(|field| is_among(field, std::slice::from_ref(column))) {
+            let name = &column.name;
+            let known = covered.iter().map(|field| field.name.as_str());
+            let message = format!("there is no column {} to exclude", name.text);
+            return Err(Error::unknown(message, &name.text, known).at(name.span));
+        }
+    }
+    Ok(())
 }
 
 /// What an expression without an alias is called, unless it is a column or an axis.
@@ -136,6 +179,7 @@ fn is_carried(field: &Field) -> bool {
 pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate() {
         let covers_field = |item: &SelectItem| match item {
+            SelectItem::Star { exclude, .. } if is_among(field, exclude) => false,
             SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
             SelectItem::Expr { .. } => false,
         };

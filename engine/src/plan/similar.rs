@@ -15,7 +15,7 @@ use landql_storage::{Direction, IndexKind, Method};
 use super::anchor::Anchor;
 use super::direction::query_direction;
 use super::from::FromClause;
-use super::order::{DEFAULT_LIMIT, Window};
+use super::order::{DEFAULT_LIMIT, Page};
 use super::typing::call;
 use super::{Planner, Scope};
 use crate::exec::{Limit, Plan, Sort, Thin};
@@ -100,14 +100,14 @@ impl Similar {
         from: &FromClause,
         scope: &Scope,
         conditions: Vec<Expr>,
-        window: Window,
+        page: Page,
         order_matters: bool,
     ) -> Result<Plan> {
         let floor =
             conditions.iter().filter_map(|condition| self.threshold(condition)).reduce(f64::max);
-        let is_defaulted = window.limit.is_none() && floor.is_none();
-        let offset = window.offset;
-        let limit = window.limit.unwrap_or(if is_defaulted { DEFAULT_LIMIT } else { usize::MAX });
+        let is_defaulted = page.limit.is_none() && floor.is_none();
+        let offset = page.offset;
+        let limit = page.limit.unwrap_or(if is_defaulted { DEFAULT_LIMIT } else { usize::MAX });
         let sorted = order_matters || self.thinning.is_some() || offset > 0 || limit < usize::MAX;
 
         // Conditions on the rows narrow the search. Those on `similarity` must wait for its hits.

@@ -18,9 +18,12 @@ impl Planner<'_> {
         Ok(table)
     }
 
-    /// All the rows of a table, wherever they are.
+    /// All the rows of a query that `WITH` has named, or else of a table, wherever they are.
     pub fn scan(&self, name: &Name) -> Result<Plan> {
-        Ok(self.provider(name)?.scan())
+        match self.named_query(name)? {
+            Some(plan) => Ok(plan),
+            None => Ok(self.provider(name)?.scan()),
+        }
     }
 
     /// A table of any kind that the statement answers from.
@@ -78,6 +81,10 @@ impl Planner<'_> {
 
     /// A table's entry in this database, which need not have its rows.
     pub fn any_table(&self, name: &str) -> Result<Arc<Table>> {
+        if self.is_named_query(name) {
+            let message = format!("this needs a stored table, and {name} is a query of WITH");
+            return Err(Error::invalid(message).help("store it with CREATE TABLE ... AS"));
+        }
         let Some(snapshot) = &self.snapshot else { return Err(self.no_table(name)) };
         snapshot.table(name)?.ok_or_else(|| self.no_table(name))
     }

@@ -3,13 +3,17 @@
 //! Each rule takes bound arguments, converts them as needed, and builds the node. So evaluation
 //! never meets two types where it wants one.
 
+use std::ops::RangeInclusive;
+
 use landql_core::value::Type;
 use landql_core::words::counted;
 use landql_core::{Error, Result, Value};
 use landql_grammar::ast::{Name, Operator};
+use landql_storage::MAX_DIMENSION;
 
 use crate::expr::{
-    AGGREGATES, AggregateKind, Argument, Expr, FUNCTIONS, Op, Returns, Signature, function_names,
+    AGGREGATES, AggregateKind, Argument, CONCAT, Expr, FUNCTIONS, Op, Returns, Signature,
+    WindowFunction, function_names,
 };
 
 /// The types that `CAST` knows, each with its usual name first.
@@ -97,6 +101,9 @@ pub(super) fn binary(left: Expr, operator: Operator, right: Expr) -> Result<Expr
     let each =
         |left, right, argument| Result::Ok(vec![coerce(left, argument)?, coerce(right, argument)?]);
     let arguments = match operator {
+        Operator::Concat if joins_vectors([&left, &right]) => {
+            return join_vectors(vec![left, right]);
+        }
         Operator::Concat => vec![left.to(Type::Text)?, right.to(Type::Text)?],
         Operator::Divide => each(left, right, Argument::Float)?,
         Operator::Add
@@ -108,6 +115,25 @@ pub(super) fn binary(left: Expr, operator: Operator, right: Expr) -> Result<Expr
     };
     let kind = arguments[0].kind;
     Ok(Expr::new(Op::Binary(operator), arguments, kind))
+}
+
+/// Whether `||` or `concat` is of vectors. Beside any text, a vector is written out as text.
+fn joins_vectors<'a>(parts: impl IntoIterator<Item = &'a Expr>) -> bool {
+    let kinds: Vec<Type> = parts.into_iter().map(|part| part.kind).collect();
+    kinds.iter().any(|kind| kind.dimension().is_some()) && !kinds.contains(&Type::Text)
+}
+
+/// Vectors end to end.
+fn join_vectors(parts: Vec<Expr>) -> Result<Expr> {
+    let mut dimension = 0;
+    for part in &parts {
+        dimension += part.kind.dimension().ok_or_else(|| wrong_type(part, "an embedding"))?;
+    }
+    if dimension > MAX_DIMENSION {
+        let message = format!("an embedding has at most {MAX_DIMENSION} axes, not {dimension}");
+        return Err(Error::invalid(message));
+    }
+    Ok(Expr::new(Op::Call(&CONCAT), parts, Type::Vector(dimension)))
 }
 
 /// `CAST(value AS to)`
@@ -130,7 +156,14 @@ pub(super) fn call(name: &Name, distinct: bool, arguments: Vec<Expr>) -> Result<
         if distinct {
             return Err(Error::invalid("DISTINCT goes only with aggregates such as count"));
         }
+        if *function == CONCAT && joins_vectors(&arguments) {
+            return join_vectors(arguments);
+        }
         return apply(Op::Call(function), name, &function.signature, arguments);
+    }
+    if WindowFunction::named(name).is_some() {
+        return Err(Error::invalid(format!("{} is a window function, and needs OVER", name.text))
+            .help("follow it with OVER (PARTITION BY a ORDER BY b)"));
     }
 
     let Some(function) = AGGREGATES.iter().find(|function| is_named(function.names)) else {
@@ -139,6 +172,11 @@ pub(super) fn call(name: &Name, distinct: bool, arguments: Vec<Expr>) -> Result<
     };
     check_aggregate(function.kind, &arguments)?;
     let op = Op::Aggregate { kind: function.kind, distinct };
+    if let [Expr { kind: kind @ Type::Vector(_), .. }] = arguments[..]
+        && function.pools()
+    {
+        return Ok(Expr::new(op, arguments, kind));
+    }
     if function.kind == AggregateKind::Mean {
         return mean(op, name, &function.signature, arguments);
     }
@@ -151,12 +189,18 @@ fn check_aggregate(kind: AggregateKind, arguments: &[Expr]) -> Result<()> {
         return Err(Error::invalid("an aggregate cannot hold another").at(inner.span));
     }
 
+    for argument in arguments {
+        refuse_window(argument, "an aggregate")?;
+    }
+
     let is_share = |expr: &Expr| {
         let share = expr.as_constant().and_then(Value::as_f64);
         share.is_some_and(|share| (0.0..=1.0).contains(&share))
     };
     match (kind, arguments) {
-        (AggregateKind::Extreme(_), [.., key]) if matches!(key.kind, Type::Vector(_)) => {
+        (AggregateKind::Extreme(_), [_, key]) | (AggregateKind::Mode, [key])
+            if matches!(key.kind, Type::Vector(_)) =>
+        {
             Err(wrong_type(key, "something that has an order"))
         }
         (AggregateKind::Quantile, [_, share, ..]) if !is_share(share) => {
@@ -169,12 +213,18 @@ fn check_aggregate(kind: AggregateKind, arguments: &[Expr]) -> Result<()> {
     }
 }
 
-/// Besides numbers, `avg` takes embeddings and conditions.
-fn mean(op: Op, name: &Name, signature: &Signature, arguments: Vec<Expr>) -> Result<Expr> {
-    if let [Expr { kind: kind @ Type::Vector(_), .. }] = arguments[..] {
-        return Ok(Expr::new(op, arguments, kind));
-    }
+/// Fails if an expression holds a window function. `place` is what errors call where it is.
+pub(super) fn refuse_window(expr: &Expr, place: &str) -> Result<()> {
+    let Some(call) = expr.parts().find(|part| matches!(part.op, Op::Window(_))) else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("{place} cannot hold a window function"))
+        .help("select it in a subquery or in WITH, and use its column")
+        .at(call.span))
+}
 
+/// Besides numbers, `avg` takes conditions.
+fn mean(op: Op, name: &Name, signature: &Signature, arguments: Vec<Expr>) -> Result<Expr> {
     // The mean of a condition is the share of rows that meet it.
     let as_number = |argument: Expr| match argument.kind {
         Type::Boolean => argument.to(Type::Integer),
@@ -183,17 +233,23 @@ fn mean(op: Op, name: &Name, signature: &Signature, arguments: Vec<Expr>) -> Res
     apply(op, name, signature, arguments.into_iter().map(as_number).collect::<Result<_>>()?)
 }
 
+/// Fails unless a call has as many arguments as its function takes.
+pub(super) fn check_count(name: &Name, takes: RangeInclusive<usize>, given: usize) -> Result<()> {
+    if takes.contains(&given) {
+        return Ok(());
+    }
+
+    let mut expected = counted(*takes.end(), "argument");
+    if takes.start() != takes.end() {
+        expected = format!("{} to {expected}", takes.start());
+    }
+    Err(Error::invalid(format!("{} takes {expected}, not {given}", name.text)))
+}
+
 /// Checks and converts the arguments by a signature, and builds the call.
 fn apply(op: Op, name: &Name, signature: &Signature, arguments: Vec<Expr>) -> Result<Expr> {
     let Signature { takes, min_arguments, max_arguments, returns } = *signature;
-    if !(min_arguments..=max_arguments).contains(&arguments.len()) {
-        let mut expected = counted(max_arguments, "argument");
-        if min_arguments != max_arguments {
-            expected = format!("{min_arguments} to {expected}");
-        }
-        let message = format!("{} takes {expected}, not {}", name.text, arguments.len());
-        return Err(Error::invalid(message));
-    }
+    check_count(name, min_arguments..=max_arguments, arguments.len())?;
 
     let arguments = match takes {
         [Argument::Alike] => unify(arguments)?,

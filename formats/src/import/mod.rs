@@ -46,7 +46,9 @@ use landql_core::words::{excerpt, list};
 use landql_core::{Context, Error, Name, Options, Result};
 use landql_storage::Transaction;
 
+pub use self::cells::LARGEST_EXACT_INTEGER;
 pub use self::input::Input;
+pub use self::layout::YEAR_RANGE;
 pub use self::marks::{CREDIT, SYNTHETIC};
 pub(crate) use self::marks::{CREDIT_ENDING, DERIVED, EXACT, WRITER};
 use self::nodata::Surveys;

@@ -208,7 +208,7 @@ pub fn row_count(i: Input<'_>) -> Parsed<'_, Expr> {
 }
 
 /// `expr [ASC|DESC] [NULLS FIRST|LAST]`
-fn order_key(i: Input<'_>) -> Parsed<'_, OrderKey> {
+pub fn order_key(i: Input<'_>) -> Parsed<'_, OrderKey> {
     expr(i).and_then(|(i, expr)| {
         let direction = alt((value(false, token(ASC)), value(true, token(DESC))));
         let end = alt((value(true, token(FIRST)), value(false, token(LAST))));

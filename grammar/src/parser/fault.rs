@@ -132,14 +132,14 @@ fn typo(i: Input<'_>, wanted: KeywordSet) -> Option<String> {
 fn unsupported(i: Input<'_>) -> Option<&'static str> {
     Some(if at_unsupported_join(i) {
         "only JOIN and LEFT JOIN are supported; for a RIGHT JOIN, swap the tables"
-    } else if i.spells(&["UNION", "INTERSECT", "EXCEPT"]) {
-        "UNION, INTERSECT and EXCEPT are not supported; combine conditions with OR, IN or NOT IN"
-    } else if i.spells(&["OVER", "WINDOW", "QUALIFY"]) {
-        "window functions are not supported; use GROUP BY in a subquery and JOIN it"
-    } else if i.spells(&["FILTER"]) && i.peek(1) == Open {
-        "FILTER is not supported; put CASE WHEN ... THEN ... END inside the aggregate"
-    } else if i.symbol() == WITH && (i.peek(2) == AS || i.next().spells(&["RECURSIVE"])) {
-        "WITH is not supported; put the query in FROM (...), or use CREATE TABLE ... AS"
+    } else if i.spells(&["EXCEPT"]) && i.previous().symbol() == Star {
+        "to leave columns out, write * EXCLUDE (a, b)"
+    } else if i.symbol() == UNION {
+        "a query follows UNION, as in UNION ALL SELECT * FROM t"
+    } else if i.spells(&["OVER", "WINDOW"]) {
+        "windows have no names; write OVER (PARTITION BY a ORDER BY b) straight after the call"
+    } else if i.spells(&["QUALIFY"]) {
+        "QUALIFY is not supported; put the query in FROM (...), and the condition in WHERE"
     } else {
         return None;
     })

@@ -4,13 +4,15 @@
 //! time and the first token that does not fit is the one to blame.
 //!
 //! As is usual with nom, a rule is a function that takes the input `i`, and returns what is left of
-//! it with a value. Rules nest from `statement` through `query`, `verb` and `clause` to `expr` and
-//! `operand`, and a subquery leads back up. That recursion is on the caller's stack, so `input`
-//! limits its depth, and the rules on its way keep their frames small: they box large values, and
-//! build nodes in closures that run after the recursive call.
+//! it with a value. Rules nest from `statement` through `query`, `compound`, `verb` and `clause` to
+//! `expr`, `operand` and `call`, and a subquery leads back up. That recursion is on the caller's
+//! stack, so `input` limits its depth, and the rules on its way keep their frames small: they box
+//! large values, and build nodes in closures that run after the recursive call.
 
 mod anchor;
+mod call;
 mod clause;
+mod compound;
 mod expr;
 mod fault;
 mod input;

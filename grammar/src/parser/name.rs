@@ -3,12 +3,17 @@
 //! Few keywords are reserved, so that columns may be called `order` or `limit`. The tokens after
 //! such a word show whether it starts a clause.
 
-use nom::Parser;
-use nom::error::context;
+use std::collections::HashSet;
 
-use super::fault::Fault;
-use super::input::{Input, Parsed};
-use crate::ast::Name;
+use nom::Parser;
+use nom::combinator::{cut, opt};
+use nom::error::context;
+use nom::sequence::preceded;
+
+use super::compound::at_set_operator;
+use super::fault::{Failure, Fault};
+use super::input::{Input, Parsed, bracketed_list, token};
+use crate::ast::{ColumnName, Name};
 use crate::symbol::Symbol::{self, *};
 
 /// Whether a name stands here, rather than a reserved word or the plain start of a clause.
@@ -71,6 +76,35 @@ pub fn column(i: Input<'_>) -> Parsed<'_, Name> {
     name(i, "a column name")
 }
 
+/// `name` or `table.name`
+pub fn column_name(i: Input<'_>) -> Parsed<'_, ColumnName> {
+    let qualified = preceded(token(Dot), cut(context("a column name", any_name)));
+    let (i, names) = (column, opt(qualified)).parse(i)?;
+    Ok(match names {
+        (table, Some(name)) => (i, ColumnName { table: Some(table), name }),
+        (name, None) => (i, ColumnName { table: None, name }),
+    })
+}
+
+/// `(column, ...)`, with no name twice.
+pub fn distinct_columns(i: Input<'_>) -> Parsed<'_, Vec<Name>> {
+    let (i, columns) = bracketed_list(i, column)?;
+    require_distinct(&columns)?;
+    Ok((i, columns))
+}
+
+/// Refuses a name that comes a second time, in any case.
+pub fn require_distinct<'a>(names: impl IntoIterator<Item = &'a Name>) -> Result<(), Failure> {
+    let mut seen = HashSet::new();
+    for name in names {
+        if !seen.insert(name.text.to_lowercase()) {
+            let message = "this name is given twice";
+            return Err(Fault::refusal(name.span, message, "remove or rename one of them"));
+        }
+    }
+    Ok(())
+}
+
 /// The index, model or statistic after `USING`.
 pub fn method(i: Input<'_>) -> Parsed<'_, Name> {
     name(i, "the name of a method")
@@ -88,7 +122,7 @@ pub fn alias<'a>(i: Input<'a>, next: &[Symbol]) -> Parsed<'a, Option<Name>> {
         SPREAD => matches!(i.peek(1), Number | Question | Open | Minus),
         UNLIKE => i.peek(1).opens_anchor(),
         OUTER => true,
-        symbol => next.contains(&symbol) || at_unsupported_join(i),
+        symbol => next.contains(&symbol) || at_unsupported_join(i) || at_set_operator(i),
     };
     // `0x1F` and `1e` are bad numbers, not numbers with an alias.
     let ends_number = i.previous().symbol() == Number && i.touches_previous();

@@ -1,20 +1,16 @@
-//! What operators act on: literals, columns, calls, prefixes and bracketed forms.
+//! What operators act on: literals, columns, prefixes and bracketed forms.
 
 use std::borrow::Cow;
 
-use nom::Parser;
-use nom::combinator::{cut, opt};
-use nom::error::context;
-use nom::sequence::preceded;
-
 use super::anchor::{area, at_within};
+use super::call::call;
 use super::expr::{Precedence, expr, node, operators};
 use super::fault::Fault;
-use super::input::{Input, Parsed, bracketed, list, token};
-use super::name::{any_name, at_name, name, unquote};
+use super::input::{Input, Parsed, bracketed, list};
+use super::name::{at_name, column_name, name, unquote};
 use super::query::{at_subquery, query};
 use super::spatial::{at_spatial_test, spatial_test};
-use crate::ast::{Expr, ExprKind, Name};
+use crate::ast::{ColumnName, Expr, ExprKind, Name};
 use crate::symbol::Symbol::*;
 
 pub fn operand(i: Input<'_>) -> Parsed<'_, Expr> {
@@ -79,13 +75,7 @@ fn column(i: Input<'_>) -> Parsed<'_, ExprKind> {
     if !at_name(i) {
         return Err(i.expected("a value or a column name"));
     }
-
-    let qualified = preceded(token(Dot), cut(context("a column name", any_name)));
-    let (i, names) = (any_name, opt(qualified)).parse(i)?;
-    Ok(match names {
-        (table, Some(name)) => (i, ExprKind::Column { table: Some(table), name }),
-        (name, None) => (i, ExprKind::Column { table: None, name }),
-    })
+    column_name(i).map(|(i, ColumnName { table, name })| (i, ExprKind::Column { table, name }))
 }
 
 fn subquery(i: Input<'_>) -> Parsed<'_, ExprKind> {
@@ -150,21 +140,4 @@ fn cast(i: Input<'_>) -> Parsed<'_, ExprKind> {
 
 fn within(i: Input<'_>) -> Parsed<'_, ExprKind> {
     area(i.nest()?.next()).map(|(i, area)| (i, ExprKind::Within(area)))
-}
-
-/// `name([DISTINCT] argument, ...)` or `count(*)`
-fn call(i: Input<'_>) -> Parsed<'_, ExprKind> {
-    let (i, name) = any_name(i)?;
-    if i.previous().symbol() == EXISTS && at_subquery(i) {
-        return Err(Fault::refusal(name.span, "EXISTS is not supported", "use IN (SELECT ...)"));
-    }
-
-    let (i, distinct) = i.nest()?.next().skip(DISTINCT);
-    let (i, arguments) = match i.symbol() {
-        Close if !distinct => (i, Vec::new()),
-        Star if !distinct && name.is("count") => (i.next(), Vec::new()),
-        _ => list(expr)(i)?,
-    };
-    let what = if arguments.is_empty() { "`)`" } else { "a comma or `)`" };
-    Ok((i.expect_as(Close, what)?, ExprKind::Call { name, distinct, arguments }))
 }

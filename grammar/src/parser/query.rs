@@ -1,24 +1,28 @@
-//! Queries in general, and `SELECT`.
+//! Queries in general, `SELECT` and `VALUES`.
 //!
-//! [`query`] picks a rule by the first word. Each such rule reads what is special to it, then its
+//! [`simple_query`] picks a rule by the first word. Each rule reads what is special to it, then its
 //! clauses, and ends with [`finish`], which adds the clauses that all queries share.
 
 use super::clause::{Clauses, clauses, title};
+use super::compound::{at_bracketed_member, at_set_operator, union_or_simple, with};
 use super::expr::expr;
 use super::fault::{Failure, Fault};
-use super::input::{Input, Parsed, Step, bracketed, bracketed_list};
-use super::name::{alias, any_name, at_name, column, table};
+use super::input::{Input, Parsed, Step, bracketed, bracketed_list, list};
+use super::name::{alias, any_name, at_name, column, column_name, distinct_columns, table};
 use super::verb;
 use crate::ast::{
-    Body, Join, JoinOn, Joined, Query, Relation, Select, SelectItem, Similar, Source, Span,
+    Body, Join, JoinOn, Joined, Query, Relation, Row, Select, SelectItem, Similar, Source, Span,
 };
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of queries.
 pub const QUERIES: &[Symbol] = &[
     SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, SAMPLE, ESTIMATE, ASK, SHOW,
-    DESCRIBE,
+    DESCRIBE, VALUES, WITH,
 ];
+
+/// The clauses of `VALUES`, and of a whole `UNION`.
+pub const ORDER_AND_LIMIT: &[Symbol] = &[ORDER, LIMIT, OFFSET];
 
 /// The clauses of a `SELECT` with a `FROM`, and of one without.
 const SELECT_CLAUSES: &[Symbol] =
@@ -32,22 +36,42 @@ const AFTER_RELATION: &[Symbol] = &[
     ORDER, LIMIT, OFFSET,
 ];
 
-/// Whether `(query)` starts here. The verbs are not reserved, but no column is followed by a name.
+/// Whether `(query)` starts here.
 pub fn at_subquery(i: Input<'_>) -> bool {
-    let verb = match (i.peek(1), i.peek(2)) {
-        (ASK, Text | Question)
+    let inside = i.next();
+    i.symbol() == Open
+        && if inside.symbol() == Open { at_bracketed_member(inside) } else { starts_query(inside) }
+}
+
+/// Whether a query's first word is here. The verbs are not reserved, but no column is followed by
+/// a name.
+pub fn starts_query(i: Input<'_>) -> bool {
+    match (i.symbol(), i.peek(1)) {
+        (SELECT | WITH, _)
+        | (VALUES, Open)
+        | (ASK, Text | Question)
         | (SAMPLE, Number | Question)
         | (PREDICT, USING)
         | (CHANGE | CLUSTER, FROM) => true,
-        (first, _) => QUERIES.contains(&first) && at_name(i.next().next()),
-    };
-    i.symbol() == Open && (i.peek(1) == SELECT || verb)
+        (first, _) => QUERIES.contains(&first) && at_name(i.next()),
+    }
+}
+
+/// Whether a query may end here.
+fn at_end(i: Input<'_>) -> bool {
+    matches!(i.symbol(), Finish | Close) || at_set_operator(i)
 }
 
 pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    if i.symbol() == WITH { with(i) } else { union_or_simple(i) }
+}
+
+/// A query that has no `WITH` or `UNION`, unless it is in brackets.
+pub fn simple_query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
     let form = match i.choose(QUERIES) {
         Open => return bracketed(i, query),
         SELECT => select,
+        VALUES => values,
         CORRELATE => verb::correlate,
         PREDICT => verb::predict,
         VALIDATE => verb::validate,
@@ -59,6 +83,7 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
         ASK => verb::ask,
         SHOW => verb::show,
         DESCRIBE => verb::describe,
+        WITH => return Err(i.expected_with("a query such as SELECT", "put this WITH in brackets")),
         _ => return Err(i.expected("a query such as SELECT")),
     };
 
@@ -68,11 +93,11 @@ pub fn query(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 }
 
 /// Ends a query: nothing more may follow, and the shared clauses go with `body`. Its span is left
-/// to [`query`].
+/// to the caller.
 pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a, Box<Query>> {
     const WHAT: &str = "a clause such as WHERE or LIMIT, or the end of the query";
     match i.symbol() {
-        Finish | Close => {}
+        _ if at_end(i) => {}
         JOIN | LEFT | INNER => {
             return Err(i.expected_with(WHAT, "a join goes straight after FROM and its table"));
         }
@@ -80,11 +105,13 @@ pub fn finish<'a>(i: Input<'a>, body: Body, clauses: &mut Clauses) -> Parsed<'a,
     }
 
     let query = Query {
+        with: Vec::new(),
         body,
         filter: clauses.filter.take(),
         order_by: std::mem::take(&mut clauses.order_by),
         limit: clauses.limit.take(),
         offset: clauses.offset.take(),
+        column_names: Vec::new(),
         span: Span::default(),
     };
     Ok((i, Box::new(query)))
@@ -108,15 +135,22 @@ pub fn verb_source(start: Input<'_>) -> Parsed<'_, Source> {
         return Ok((i, source));
     }
 
-    let (i, alias) = alias(i, AFTER_RELATION)?;
-    let mut joined = Box::new(Joined {
-        first: Relation { source, alias },
-        joins: Vec::new(),
-        span: start.span(),
-    });
+    let (i, first) = with_alias(i, source)?;
+    let mut joined = Box::new(Joined { first, joins: Vec::new(), span: start.span() });
     let i = joins(i, &mut joined.joins)?;
     joined.span = i.since(start.span());
     Ok((i, Source::Joined(joined)))
+}
+
+/// `(value, ...), ...`
+fn values(i: Input<'_>) -> Parsed<'_, Box<Query>> {
+    let (i, rows) = list(row)(i)?;
+    clauses(i, ORDER_AND_LIMIT)
+        .and_then(|(i, mut clauses)| finish(i, Body::Values(rows), &mut clauses))
+}
+
+fn row(start: Input<'_>) -> Parsed<'_, Row> {
+    bracketed_list(start, expr).map(|(i, values)| (i, Row { values, span: i.since(start.span()) }))
 }
 
 fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
@@ -126,9 +160,7 @@ fn select(i: Input<'_>) -> Parsed<'_, Box<Query>> {
 
     let (i, clauses) = match i.choose(AFTER_ITEM) {
         FROM => clauses(from(i.next(), &mut select)?, SELECT_CLAUSES),
-        next if matches!(next, Finish | Close) || WITHOUT_FROM.contains(&next) => {
-            clauses(i, WITHOUT_FROM)
-        }
+        next if at_end(i) || WITHOUT_FROM.contains(&next) => clauses(i, WITHOUT_FROM),
         _ => Err(i.expected("FROM or a comma")),
     }?;
     finish_select(i, select, clauses)
@@ -152,7 +184,7 @@ fn finish_select(
     mut clauses: Box<Clauses>,
 ) -> Parsed<'_, Box<Query>> {
     // With a token left over, that is the error: it may be a misspelt SIMILAR TO.
-    if matches!(i.symbol(), Finish | Close) {
+    if at_end(i) {
         select.similar = similar(&mut clauses)?;
     }
     select.group_by = std::mem::take(&mut clauses.group_by);
@@ -201,13 +233,21 @@ fn items<'a>(mut i: Input<'a>, items: &mut Vec<SelectItem>) -> Step<'a> {
     }
 }
 
-/// `*` or `table.*`
+/// `*` or `table.*`, and then `[EXCLUDE column | EXCLUDE (column, ...)]`
 fn all_columns(i: Input<'_>) -> Parsed<'_, SelectItem> {
     let (rest, table) = match i.symbol() {
         Star => (i.next(), None),
         _ => any_name(i).map(|(dot, table)| (dot.next().next(), Some(table)))?,
     };
-    Ok((rest, SelectItem::Star { table, span: rest.since(i.span()) }))
+    let span = rest.since(i.span());
+
+    let (rest, exclude) = match rest.skip(EXCLUDE) {
+        (rest, true) if rest.symbol() == Open => bracketed_list(rest, column_name)?,
+        (rest, true) => column_name(rest).map(|(rest, only)| (rest, vec![only]))?,
+        _ if rest.spells(&["EXCEPT"]) => return Err(rest.expected("FROM or a comma")),
+        _ => (rest, Vec::new()),
+    };
+    Ok((rest, SelectItem::Star { table, exclude, span }))
 }
 
 fn aliased(i: Input<'_>) -> Parsed<'_, SelectItem> {
@@ -237,8 +277,16 @@ fn joins<'a>(mut i: Input<'a>, joins: &mut Vec<Join>) -> Step<'a> {
 }
 
 fn relation(i: Input<'_>) -> Parsed<'_, Relation> {
-    let (i, source) = source(i)?;
-    alias(i, AFTER_RELATION).map(|(i, alias)| (i, Relation { source, alias }))
+    source(i).and_then(|(i, source)| with_alias(i, source))
+}
+
+/// The alias after a source, if there is one. That of a subquery may also name its columns.
+fn with_alias(i: Input<'_>, mut source: Source) -> Parsed<'_, Relation> {
+    let (mut i, alias) = alias(i, AFTER_RELATION)?;
+    if let (Source::Query(query), Some(_), Open) = (&mut source, &alias, i.symbol()) {
+        (i, query.column_names) = distinct_columns(i)?;
+    }
+    Ok((i, Relation { source, alias }))
 }
 
 /// `[INNER | LEFT [OUTER]] JOIN relation ON condition | USING (column, ...)`

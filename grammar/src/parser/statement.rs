@@ -8,15 +8,20 @@ use super::anchor::{area, place_name, point, text};
 use super::clause::{clauses, setting};
 use super::expr::expr;
 use super::input::{Input, Parsed, list, token};
-use super::name::{any_name, at_name, column, method, name, table};
-use super::query::{QUERIES, query, source};
-use crate::ast::{Alteration, Expr, Fetch, Ground, ImportMode, Name, Statement, StatementKind};
+use super::name::{
+    any_name, at_name, column, distinct_columns, method, name, require_distinct, table,
+};
+use super::query::{QUERIES, at_subquery, query, source};
+use crate::ast::{
+    Alteration, Assignment, Expr, Fetch, Ground, ImportMode, Name, Statement, StatementKind,
+};
 use crate::symbol::Symbol::{self, *};
 
 /// The first words of statements.
 pub const STATEMENTS: &[Symbol] = &[
     SELECT, CORRELATE, PREDICT, VALIDATE, INTERPRET, CHANGE, CLUSTER, ASK, SHOW, DESCRIBE, EXPLAIN,
-    IMPORT, EXPORT, CREATE, ALTER, COMMENT, ANALYZE, DROP, DELETE, COMPACT, CHECK, SET,
+    IMPORT, EXPORT, CREATE, ALTER, COMMENT, ANALYZE, DROP, DELETE, COMPACT, CHECK, SET, INSERT,
+    UPDATE, SAMPLE, ESTIMATE, VALUES, WITH,
 ];
 
 /// What can be created and dropped.
@@ -34,6 +39,8 @@ pub fn statement(start: Input<'_>) -> Parsed<'_, Statement> {
         COMMENT => comment(i),
         ANALYZE => analyze(i),
         DROP => drop(i),
+        INSERT => insert(i),
+        UPDATE => update(i),
         DELETE => delete(i),
         COMPACT => table.map(|table| StatementKind::Compact { table }).parse(i),
         CHECK => Ok((i, StatementKind::Check)),
@@ -217,8 +224,34 @@ fn index(i: Input<'_>) -> Parsed<'_, (Name, Name)> {
     Ok((i, (table, method)))
 }
 
+fn insert(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i.expect(INTO)?)?;
+    let has_columns = i.symbol() == Open && !at_subquery(i);
+    let (i, columns) = if has_columns { distinct_columns(i)? } else { (i, Vec::new()) };
+    let (i, query) = query(i)?;
+    Ok((i, StatementKind::Insert { table, columns, query }))
+}
+
+fn update(i: Input<'_>) -> Parsed<'_, StatementKind> {
+    let (i, table) = table(i)?;
+    let (i, assignments) = list(assignment)(i.expect(SET)?)?;
+    require_distinct(assignments.iter().map(|assignment| &assignment.column))?;
+    let (i, filter) = filter(i)?;
+    Ok((i, StatementKind::Update { table, assignments, filter }))
+}
+
+fn assignment(i: Input<'_>) -> Parsed<'_, Assignment> {
+    let (i, column) = column(i)?;
+    let (i, value) = expr(i.expect(Equal)?)?;
+    Ok((i, Assignment { column, value }))
+}
+
+/// `[WHERE condition]`
+fn filter(i: Input<'_>) -> Parsed<'_, Option<Expr>> {
+    opt(preceded(token(WHERE), cut(expr))).parse(i)
+}
+
 fn delete(i: Input<'_>) -> Parsed<'_, StatementKind> {
-    let filter = opt(preceded(token(WHERE), cut(expr)));
     let (i, (table, filter)) = (preceded(token(FROM), table), filter).parse(i)?;
     Ok((i, StatementKind::Delete { table, filter }))
 }

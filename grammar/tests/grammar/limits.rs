@@ -29,6 +29,9 @@ fn nesting_stops_at_100() {
         ("CASE WHEN a THEN ", " END"),
         ("(SELECT ", ")"),
         ("a FROM (SELECT ", ")"),
+        ("1 UNION (SELECT ", ")"),
+        ("f() FILTER (WHERE ", ")"),
+        ("f() OVER (ORDER BY ", ")"),
     ] {
         assert_eq!(refusal(nested(open, close, 100)), None, "{open}");
         for levels in [101, 20_000] {
@@ -42,6 +45,9 @@ fn the_longest_ways_down_fit_the_stack() {
     for open in [
         "(SELECT a FROM t JOIN u ON ",
         "(SELECT a FROM t ORDER BY ",
+        "(WITH a AS ",
+        "(WITH a AS (SELECT 1) SELECT 1 UNION SELECT a FROM t SIMILAR TO PLACE 'a' || 1 + 1 * ",
+        "(VALUES (",
         "(SELECT a FROM t SIMILAR TO PLACE 'a' || ",
         "(INTERPRET PLACE 'a' VERSUS PLACE 'a' IN 1 || 1 + 1 * ",
         "(PREDICT a FROM t AT PLACE 'a' || 1 + 1 * ",

@@ -1,5 +1,6 @@
 //! The parser's tests, in one binary so that they link once.
 
+mod compound;
 mod errors;
 mod expressions;
 mod limits;
@@ -93,6 +94,12 @@ fn shape(expr: &Expr) -> String {
             form(&format!("{}-distinct", name.text), arguments)
         }
         ExprKind::Call { name, arguments, .. } => form(&name.text, arguments),
+        ExprKind::Filtered { aggregate, condition } => form("filter", [&**aggregate, condition]),
+        ExprKind::Window { call, over } => {
+            let partition = form("partition", &over.partition_by);
+            let order = form("order", over.order_by.iter().map(|key| &key.expr));
+            format!("(over {} {partition} {order})", shape(call))
+        }
         ExprKind::Spatial(test) => {
             let name = format!("{} {:?} {}", test.pixels.text, test.relation, test.labels.text);
             form(&name, test.length.iter().map(|length| &length.value))

@@ -24,6 +24,10 @@ fn keywords_that_need_no_quotes_work_as_names() {
             "EXPORT @ TO 'a'",
             "DESCRIBE @",
             "DROP TABLE @",
+            "WITH @ (@) AS (SELECT max(a) @ FROM t) SELECT * EXCLUDE @ FROM @ UNION SELECT @",
+            "SELECT lag(@) OVER (PARTITION BY @ ORDER BY @) @ FROM (VALUES (1)) AS @ (@)",
+            "INSERT INTO @ (@, a) VALUES (1, 2)",
+            "UPDATE @ SET @ = @ WHERE @",
         ] {
             assert_is_a_name(template, word);
         }
@@ -39,7 +43,7 @@ fn any_word_is_a_name_after_as_or_a_dot() {
 
 #[test]
 fn keywords_work_as_table_aliases_and_functions() {
-    for word in ["point", "rows", "sites", "spread", "unlike", "at", "index", "full"] {
+    for word in ["point", "rows", "sites", "spread", "unlike", "at", "index", "full", "union"] {
         assert_is_a_name("SELECT * FROM t @ WHERE a", word);
     }
     assert_eq!(shape(&expr("left(replace(a, b, c), 2)")), "(left (replace a b c) 2)");

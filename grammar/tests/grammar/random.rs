@@ -23,6 +23,11 @@ const OPENINGS: &[&str] = &[
     "INTERPRET",
     "IMPORT",
     "CREATE",
+    "WITH a AS (SELECT 1)",
+    "SELECT 1 UNION",
+    "SELECT f(a) OVER (",
+    "INSERT INTO t",
+    "UPDATE t SET",
 ];
 
 /// The start of a statement, and then any keywords and other tokens.

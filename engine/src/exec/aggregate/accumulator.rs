@@ -2,10 +2,12 @@
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
-use landql_core::value::{Type, numbers, vector_values};
+use landql_core::value::{Type, numbers};
 use landql_core::{Error, Result, Value};
 use landql_learn::stats::quantile;
 
+use super::mode::Tallies;
+use super::pooling::Pool;
 use crate::expr::{AggregateKind, Expr};
 
 /// One aggregate's state for every group.
@@ -23,8 +25,8 @@ enum State {
     /// Wide, so that only a sum that ends up too large is an error.
     IntegerSums(Vec<i128>),
     FloatSums(Vec<CompensatedSum>),
-    /// The groups' sums end to end, and their dimension.
-    VectorSums(Vec<f64>, usize),
+    Pool(Pool),
+    Tallies(Tallies),
     Choices(Vec<Option<Choice>>),
     Moments(Vec<RunningMoments>),
     /// A quantile needs every value.
@@ -33,27 +35,34 @@ enum State {
 }
 
 impl Accumulator {
-    pub fn new(kind: AggregateKind, arguments: &[Expr]) -> Self {
+    pub fn new(kind: AggregateKind, arguments: &[Expr]) -> Result<Self> {
         let state = match (kind, arguments.first().map(|argument| argument.kind)) {
             (AggregateKind::Count, _) => State::CountOnly,
             (AggregateKind::Sum, Some(Type::Integer)) => State::IntegerSums(Vec::new()),
-            (AggregateKind::Mean, Some(Type::Vector(dimension))) => {
-                State::VectorSums(Vec::new(), dimension)
-            }
+            (
+                AggregateKind::Mean | AggregateKind::Variance { .. } | AggregateKind::Extreme(_),
+                Some(Type::Vector(dimension)),
+            ) if arguments.len() == 1 => State::Pool(Pool::new(kind, dimension)),
             (AggregateKind::Sum | AggregateKind::Mean, _) => State::FloatSums(Vec::new()),
             (AggregateKind::Extreme(_) | AggregateKind::First, _) => State::Choices(Vec::new()),
             (AggregateKind::Variance { .. } | AggregateKind::Correlation, _) => {
                 State::Moments(Vec::new())
             }
             (AggregateKind::Quantile, _) => State::Values(Vec::new()),
+            (AggregateKind::Mode, _) => State::Tallies(Tallies::new(arguments[0].kind)?),
             (AggregateKind::Concat, _) => State::Texts(Vec::new()),
         };
         let parameter = arguments.get(1).and_then(Expr::as_constant).cloned();
-        Self { kind, parameter, counts: Vec::new(), state }
+        Ok(Self { kind, parameter, counts: Vec::new(), state })
     }
 
     /// Adds pairs of a row and its group, of `groups` so far. No argument is null in those rows.
-    pub fn add(&mut self, rows: &[(usize, usize)], groups: usize, arguments: &[ArrayRef]) {
+    pub fn add(
+        &mut self,
+        rows: &[(usize, usize)],
+        groups: usize,
+        arguments: &[ArrayRef],
+    ) -> Result<()> {
         self.counts.resize(groups, 0);
         let counts = &mut self.counts;
         // Counts each row as it goes by, and gives the count so far, which some states need.
@@ -78,15 +87,9 @@ impl Accumulator {
                     sums[group].add(values[row]);
                 }
             }
-            State::VectorSums(sums, dimension) => {
-                sums.resize(groups * *dimension, 0.0);
-                let (axes, dimension) = vector_values(&arguments[0]);
-                for (row, group, _) in rows {
-                    let vector = &axes[row * dimension..][..dimension];
-                    for (sum, &axis) in sums[group * dimension..].iter_mut().zip(vector) {
-                        *sum += f64::from(axis);
-                    }
-                }
+            State::Pool(pool) => pool.add(rows, groups, &arguments[0]),
+            State::Tallies(tallies) => {
+                tallies.add(rows.map(|(row, group, _)| (row, group)), groups, &arguments[0])?
             }
             State::Choices(choices) => {
                 choices.resize(groups, None);
@@ -124,6 +127,7 @@ impl Accumulator {
                 }
             }
         }
+        Ok(())
     }
 
     /// The aggregate of each group.
@@ -148,10 +152,8 @@ impl Accumulator {
                 (sums[group].total() / n).into()
             }
             State::FloatSums(sums) => sums[group].total().into(),
-            State::VectorSums(sums, dimension) => {
-                let sums = &sums[group * *dimension..][..*dimension];
-                Value::Vector(sums.iter().map(|sum| (sum / n) as f32).collect())
-            }
+            State::Pool(pool) => pool.result(group, n),
+            State::Tallies(tallies) => tallies.commonest(group)?,
             State::Choices(choices) => choices[group].take().map(|choice| choice.value).into(),
             State::Moments(moments) => match self.kind {
                 AggregateKind::Variance { sample, root } => {

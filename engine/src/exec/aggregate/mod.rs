@@ -1,9 +1,12 @@
 //! `GROUP BY`, by hashing. It holds its keys and running totals, never its input.
 //!
 //! Each batch goes through two steps: its rows are given the numbers of their groups, and then
-//! each aggregate's accumulator adds them to those groups.
+//! each aggregate's accumulator adds them to those groups. The aggregates share the threads, but
+//! each sees its rows in order, so the results do not depend on how many there are.
 
 mod accumulator;
+mod mode;
+mod pooling;
 
 use std::sync::Arc;
 
@@ -11,12 +14,16 @@ use ahash::AHashMap;
 use arrow::array::{ArrayRef, Int64Array};
 use landql_core::value::Type;
 use landql_core::{Context, Result};
+use rayon::prelude::*;
 
 use self::accumulator::Accumulator;
 use super::{Operator, Plan};
 use crate::batch::{Batch, Batches, Needed};
 use crate::expr::{Expr, Op};
 use crate::keys::{KeyEncoder, KeySet};
+
+/// A batch of fewer rows than this is not worth handing to other threads.
+const PARALLEL_ROWS: usize = 2048;
 
 /// Gives its keys, then its aggregates, for each group in the order of first sight.
 pub(crate) struct Aggregate {
@@ -48,8 +55,14 @@ impl Operator for Aggregate {
         for batch in self.input.run(&needed, context)? {
             let batch = batch?;
             let group_of_row = groups.assign(&batch)?;
-            for total in &mut totals {
-                total.add(&batch, &group_of_row, groups.count())?;
+            let count = groups.count();
+            let add = |total: &mut RunningAggregate| total.add(&batch, &group_of_row, count);
+            if batch.rows < PARALLEL_ROWS {
+                totals.iter_mut().try_for_each(add)?;
+            } else {
+                // Of several errors, that of the first aggregate is the one given.
+                let outcomes: Vec<_> = totals.par_iter_mut().map(add).collect();
+                outcomes.into_iter().collect::<Result<()>>()?;
             }
         }
 
@@ -125,7 +138,7 @@ impl<'a> RunningAggregate<'a> {
         };
         let kinds = aggregate.arguments.iter().map(|argument| argument.kind).chain([Type::Integer]);
         let seen = if distinct { Some(KeySet::new(kinds)?) } else { None };
-        Ok(Self { aggregate, accumulator: Accumulator::new(kind, &aggregate.arguments), seen })
+        Ok(Self { aggregate, accumulator: Accumulator::new(kind, &aggregate.arguments)?, seen })
     }
 
     fn add(&mut self, batch: &Batch, group_of_row: &[usize], groups: usize) -> Result<()> {
@@ -152,8 +165,7 @@ impl<'a> RunningAggregate<'a> {
             Some(counts) => counts.set_indices().map(|row| (row, group_of_row[row])).collect(),
             None => group_of_row.iter().copied().enumerate().collect(),
         };
-        self.accumulator.add(&rows, groups, &arguments);
-        Ok(())
+        self.accumulator.add(&rows, groups, &arguments)
     }
 
     fn finish(self, groups: usize) -> Result<ArrayRef> {

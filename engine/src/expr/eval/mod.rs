@@ -67,6 +67,7 @@ impl Expr {
             Op::Column(_)
                 | Op::Constant(_)
                 | Op::Aggregate { .. }
+                | Op::Window(_)
                 | Op::Component(..)
                 | Op::Common(_)
         );
@@ -129,6 +130,7 @@ impl Expr {
                 floats(km, nulls)
             }
             Op::Aggregate { .. } => return Err(Error::invalid("an aggregate cannot be used here")),
+            Op::Window(_) => return Err(Error::invalid("a window function cannot be used here")),
         })
     }
 

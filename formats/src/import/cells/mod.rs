@@ -15,7 +15,7 @@ use landql_core::words::excerpt;
 use super::nodata::marked_number;
 
 /// A 64-bit float holds every integer up to this.
-pub(super) const LARGEST_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
+pub const LARGEST_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
 
 /// Which mark separates a number's whole part from its decimals. The other may group thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]

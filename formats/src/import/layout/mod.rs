@@ -31,7 +31,8 @@ use super::readers::TableReader;
 /// Names that mean something to a table, so that no plain column may have them.
 pub(crate) const RESERVED: [&str; 5] = ["lon", "lat", "year", "rowid", "embedding"];
 
-pub(crate) const YEAR_RANGE: RangeInclusive<i64> = 1..=9999;
+/// The numbers that a table's `year` may hold.
+pub const YEAR_RANGE: RangeInclusive<i64> = 1..=9999;
 
 /// The role of each of a file's columns, and the table's columns that it fills.
 pub(crate) struct Layout {

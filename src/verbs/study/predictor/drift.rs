@@ -14,7 +14,7 @@ use landql_core::{Context, Result};
 use landql_engine::exec::{Expr, KeySet, Op, Plan, Shared};
 use landql_engine::plan::{Planner, Scope};
 use landql_geo::Point;
-use landql_grammar::ast::{Name, Operator};
+use landql_grammar::ast::Operator;
 use landql_learn::models::{Estimate, TargetKind, draw};
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -103,7 +103,7 @@ impl DriftGauge {
                 continue;
             }
 
-            let rows = planner.scan(&Name { text: name.clone(), span: Default::default() })?;
+            let rows = planner.provider_of(table.clone())?.scan();
             let (columns, _) =
                 ArrayColumns::find(&Scope::new(planner, &rows.fields), &rows, "a model")?;
             let year = columns.location.year.clone().filter(|year| year.kind.is_number());

@@ -2,7 +2,7 @@
 
 use landql_core::words::{counted, excerpt};
 use landql_core::{Error, Result, Span};
-use landql_engine::exec::Plan;
+use landql_engine::exec::{POLYGON_CENTRE, Plan};
 use landql_engine::plan::{lists_its_columns, pair_columns};
 use landql_grammar::ast::{Name, Query};
 use landql_storage::{Chunk, TableInfo, Transaction, Vectors};
@@ -26,6 +26,11 @@ impl Runner<'_> {
                 _ => named_targets(old.info(), &plan, columns, query.span),
             }
             .map_err(at_query)?;
+            for centre in polygon_centres(old.info(), &plan, query.span) {
+                if targets.iter().all(|target| target.column.id != centre.column.id) {
+                    targets.push(centre);
+                }
+            }
             for target in &mut targets {
                 target.prepare(transaction, &old, &plan, self.context)?;
             }
@@ -95,6 +100,15 @@ fn embedding_for(table: &TableInfo, plan: &Plan) -> Result<Option<usize>> {
     }
 }
 
+/// The centres of polygons that the plan hands on unseen, if the table stores them.
+fn polygon_centres(table: &TableInfo, plan: &Plan, span: Span) -> Vec<Target> {
+    let target = |name| {
+        let source = plan.position(name).filter(|&column| plan.fields[column].hidden)?;
+        Some(Target { column: table.column(name)?.clone(), source, span })
+    };
+    POLYGON_CENTRE.into_iter().filter_map(target).collect()
+}
+
 /// Without a list of columns, the query gives each of the table's. Its embedding may be anywhere.
 fn all_targets(
     table: &TableInfo,
@@ -105,7 +119,11 @@ fn all_targets(
     let mut sources = plan.visible();
     sources.retain(|&column| Some(column) != embedding);
     let given: Vec<&str> = sources.iter().map(|&column| &*plan.fields[column].name).collect();
-    let wanted: Vec<&str> = table.columns.iter().map(|column| column.name.as_str()).collect();
+
+    let centres = polygon_centres(table, plan, query.span);
+    let mut columns = table.columns.clone();
+    columns.retain(|column| centres.iter().all(|centre| centre.column.id != column.id));
+    let wanted: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
 
     if given.len() != wanted.len() {
         let message = format!(
@@ -120,8 +138,8 @@ fn all_targets(
     }
 
     let order = pair_columns(&wanted, &given, !lists_its_columns(query))?;
-    let targets = table.columns.iter().zip(order).map(|(column, index)| Target {
-        column: column.clone(),
+    let targets = columns.into_iter().zip(order).map(|(column, index)| Target {
+        column,
         source: sources[index],
         span: query.span,
     });

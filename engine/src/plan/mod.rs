@@ -8,9 +8,9 @@
 //!
 //! - Tables: `tables`, and `extensions` for what comes from above.
 //! - Expressions: `scope` for names, `typing` for types, and `bind`, which joins the two. Also
-//!   `constants`, `components`, `area` and `polygons`.
-//! - Clauses: `select` puts together `from`, `select_list`, `group` and `order`.
-//! - Other queries: `with`, `union`, `pairing` and `values`. Window functions: `window`.
+//!   `constants`, `components`, `ground`, `area` and `polygons`.
+//! - Clauses: `select` puts together `from`, `spatial`, `select_list`, `group`, `window` and `order`.
+//! - The other queries of SQL: `with`, `union`, `pairing` and `values`.
 //! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`.
 
 mod anchor;
@@ -23,6 +23,8 @@ mod direction;
 mod extensions;
 mod from;
 mod gazetteer;
+#[cfg(feature = "geometry")]
+mod ground;
 mod group;
 mod order;
 mod pairing;
@@ -33,6 +35,8 @@ mod select;
 mod select_list;
 mod similar;
 mod site;
+#[cfg_attr(not(feature = "geometry"), path = "absent/spatial.rs")]
+mod spatial;
 mod tables;
 mod typing;
 mod union;

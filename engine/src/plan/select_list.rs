@@ -7,7 +7,7 @@ use landql_grammar::ast::{self, ColumnName, ExprKind, Name, SelectItem, Span};
 
 use super::Scope;
 use crate::expr::{Expr, Op};
-use crate::field::Field;
+use crate::field::{Field, POLYGON_CENTRE};
 
 /// A column of the result.
 pub(super) struct Output {
@@ -19,7 +19,9 @@ impl Output {
     /// Without a name, it takes that of the column or axis that it is.
     fn new(scope: &Scope, expr: Expr, name: Option<String>) -> Self {
         let mut field = match expr.op {
-            Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
+            Op::Column(index) => {
+                Field { hidden: false, is_shadowed: false, ..scope.fields[index].clone() }
+            }
             _ => Field {
                 origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
                 ..Field::new("", expr.kind)
@@ -75,7 +77,7 @@ pub(super) fn bind_select_list(
         }
     }
 
-    if outputs.is_empty() && !items.iter().all(excludes_nothing) {
+    if outputs.is_empty() && items.iter().any(|item| !excluded_by(item).is_empty()) {
         return Err(Error::invalid("EXCLUDE leaves no column").at(query));
     }
     make_names_unique(&mut outputs);
@@ -106,8 +108,12 @@ fn expand_star(scope: &Scope, table: Option<&Name>, span: Span) -> Result<Vec<Ou
     Ok(outputs)
 }
 
-fn excludes_nothing(item: &SelectItem) -> bool {
-    !matches!(item, SelectItem::Star { exclude, .. } if !exclude.is_empty())
+/// The names after an item's `EXCLUDE`.
+fn excluded_by(item: &SelectItem) -> &[ColumnName] {
+    match item {
+        SelectItem::Star { exclude, .. } => exclude,
+        SelectItem::Expr { .. } => &[],
+    }
 }
 
 /// Whether any of the names is this field's. A bare name is that of every table's column.
@@ -129,7 +135,7 @@ fn check_excluded(
     exclude: &[ColumnName],
 ) -> Result<()> {
     let of_table = |field: &&Field| table.is_none_or(|table| field.is_of(table));
-    let carried = scope.fields.iter().filter(|field| is_carried(field)).filter(of_table);
+    let carried = scope.fields.iter().filter(|field| field.hidden).filter(of_table);
     let covered: Vec<&Field> = shown.iter().map(|output| &output.field).chain(carried).collect();
 
     for column in exclude {
@@ -176,19 +182,24 @@ fn is_carried(field: &Field) -> bool {
 }
 
 /// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
+/// The centres of a spatial join's polygons are handed on even without it.
 pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate() {
         let covers_field = |item: &SelectItem| match item {
-            SelectItem::Star { exclude, .. } if is_among(field, exclude) => false,
-            SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
+            SelectItem::Star { table, .. } => {
+                table.as_ref().map_or(!field.is_shadowed, |table| field.is_of(table))
+            }
             SelectItem::Expr { .. } => false,
         };
-        if is_carried(field)
-            && items.iter().any(covers_field)
+        let is_handed_on = POLYGON_CENTRE.iter().any(|name| field.is(name))
+            || (is_carried(field) && items.iter().any(covers_field));
+        let is_excluded = items.iter().any(|item| is_among(field, excluded_by(item)));
+        if is_handed_on
+            && !is_excluded
             && !outputs.iter().any(|output| output.field.is(&field.name))
         {
             outputs.push(Output {
-                field: Field { qualifier: None, ..field.clone() },
+                field: Field { qualifier: None, hidden: true, is_shadowed: false, ..field.clone() },
                 expr: Expr::column(scope.fields, index),
             });
         }

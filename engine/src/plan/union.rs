@@ -156,6 +156,7 @@ fn common_field(members: &[Member], column: usize) -> Result<Field> {
             common.kind.common(field.kind).ok_or_else(|| mismatch(&common, field).at(span))?;
         // What is known of one table's rows says nothing of another's.
         common.origin = same_table(common.origin.take(), &field.origin);
+        common.site_table = same_table(common.site_table.take(), &field.site_table);
     }
     Ok(common)
 }

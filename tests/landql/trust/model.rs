@@ -102,10 +102,45 @@ impl Model {
         assert_eq!(self.s.text(&join), format!("{},{}", counts[0], counts[1]));
     }
 
+    /// Copies some rows under new ids, into another year.
+    fn insert(&mut self, few: i64) {
+        let shift = self.next_id;
+        let inserted = self.s.text(&format!(
+            "INSERT INTO t (id, lon, lat, year, v, embedding) \
+            SELECT id + {shift}, lon, lat, 2021, v, embedding FROM t WHERE id % {few} = 0 \
+            ORDER BY id LIMIT 20"
+        ));
+
+        let originals = self.rows.values().filter(|entry| entry.row.id % few == 0).take(20);
+        let copies: Vec<Row> = originals
+            .map(|entry| Row { id: entry.row.id + shift, year: 2021, ..entry.row.clone() })
+            .collect();
+        assert_eq!(inserted, copies.len().to_string());
+        for row in copies {
+            self.next_id = row.id + 1;
+            self.rows.insert(row.id, Entry { rowid: self.next_rowid, row, extra: None });
+            self.next_rowid += 1;
+        }
+    }
+
+    /// A change of year also moves the rows.
+    fn update(&mut self, few: i64) {
+        let changes_year = self.rng.random_bool(0.3);
+        let year = if changes_year { ", year = 4042 - year" } else { "" };
+        self.s.run(&format!("UPDATE t SET extra = id + {few}{year} WHERE id % {few} = 0"));
+
+        for entry in self.rows.values_mut().filter(|entry| entry.row.id % few == 0) {
+            entry.extra = Some(entry.row.id + few);
+            if changes_year {
+                entry.row.year = 4042 - entry.row.year;
+            }
+        }
+    }
+
     fn step(&mut self) {
         let few = self.rng.random_range(2..7);
         let method = ["ivf", "hnsw"][self.rng.random_range(0..2)];
-        match self.rng.random_range(0..40) {
+        match self.rng.random_range(0..46) {
             0..10 => self.import(false, ""),
             10..18 => self.import(true, "KEY (id)"),
             18..22 => self.join(),
@@ -134,6 +169,8 @@ impl Model {
             30 => drop(self.s.run("COMPACT t")),
             31 => self.replace(),
             32..35 => self.s.db = FaultyDisk::sound().open(self.s.db.path()),
+            35..38 => self.insert(few),
+            38..41 => self.update(few),
             _ => std::mem::swap(&mut self.s.db, &mut self.other),
         }
     }

@@ -1,10 +1,9 @@
 """A list as the value of a ?, and pooled embeddings against NumPy."""
 
+import landql
 import numpy as np
 import pandas as pd
 import pytest
-
-import landql
 
 BIG = 2**53
 VECTORS = np.random.default_rng(0).normal(size=(40, 8)).astype(np.float32)

@@ -4,6 +4,8 @@ use landql::Value;
 
 use crate::support::{Scratch, assert_close, landscape, on_threads};
 
+type Statistic = fn(&[f64]) -> f64;
+
 fn axes(value: &Value) -> Vec<f64> {
     let Value::Vector(axes) = value else { panic!("{value} is not a vector") };
     axes.iter().map(|&axis| axis.into()).collect()
@@ -31,7 +33,7 @@ fn each_axis_is_pooled_by_itself() {
     // The groups have 2, 7, 90, 900 and 9,001 rows.
     let field = "length((id + 1)::text) - (id < 2) - (id = 9999)";
     let stored = s.rows(&format!("SELECT {field}, embedding FROM t"));
-    let statistics: [(&str, fn(&[f64]) -> f64); 7] = [
+    let statistics: [(&str, Statistic); 7] = [
         ("avg", mean),
         ("var_pop", |values| variance(values, 0.0)),
         ("variance", |values| variance(values, 1.0)),

@@ -64,6 +64,10 @@ pub use crate::table::{
 };
 pub use crate::waves::in_waves;
 
+/// The most operators that `WITH` and window functions may stack, as running a plan recurses
+/// through them. The parser's limits bound the rest.
+pub(crate) const DEEPEST_PLAN: usize = 500;
+
 /// One step of a plan.
 pub trait Operator: Any + Send + Sync {
     /// Its line in `EXPLAIN`.

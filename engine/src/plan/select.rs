@@ -48,7 +48,7 @@ pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> 
         carry_hidden(&scope, &select.items, &mut bound.outputs);
     }
 
-    plan = bound.add_windows(plan);
+    plan = bound.add_windows(plan)?;
     plan = if select.distinct { bound.project_distinct(plan)? } else { bound.project(plan) };
     plan.default_limit = default_limit;
     Ok(plan)
@@ -204,7 +204,7 @@ impl<'a> BoundSelect<'a> {
     }
 
     /// The rows with the values of the window functions, which the outputs and the order then read.
-    fn add_windows(&mut self, rows: Plan) -> Plan {
+    fn add_windows(&mut self, rows: Plan) -> Result<Plan> {
         let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
         add_windows(rows, outputs.chain(&mut self.order_keys))
     }

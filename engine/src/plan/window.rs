@@ -4,8 +4,6 @@
 //! any grouping, the rows are sorted for each call in turn, and a `Window` adds its values as a
 //! column, which then takes the call's place.
 
-use std::convert::Infallible;
-
 use arrow::compute::SortOptions;
 use landql_core::value::Type;
 use landql_core::words::{grouped, list};
@@ -15,7 +13,7 @@ use landql_grammar::ast::{self, ExprKind, Name, Over};
 use super::Scope;
 use super::order::sort_options;
 use super::typing::{check_count, refuse_window, unify};
-use crate::exec::{Plan, Window};
+use crate::exec::{DEEPEST_PLAN, Plan, Window};
 use crate::expr::{Expr, Op, SortKey, WINDOW_FUNCTIONS, WindowCall, WindowFunction};
 use crate::field::Field;
 
@@ -90,21 +88,28 @@ fn no_window_function() -> Error {
 }
 
 /// Adds a column for each window function in `exprs`, and rewrites them to read those.
-pub(super) fn add_windows<'a>(mut plan: Plan, exprs: impl Iterator<Item = &'a mut Expr>) -> Plan {
+pub(super) fn add_windows<'a>(
+    mut plan: Plan,
+    exprs: impl Iterator<Item = &'a mut Expr>,
+) -> Result<Plan> {
     let mut calls: Vec<Expr> = Vec::new();
     for expr in exprs {
-        let Ok(()) = expr.rewrite(|part| {
+        expr.rewrite(|part| {
             let is_call = matches!(part.op, Op::Window(_));
             if is_call {
                 let index = calls.iter().position(|call| call == part).unwrap_or_else(|| {
                     calls.push(part.clone());
                     calls.len() - 1
                 });
+                // Each call may add a sort as well as itself.
+                if plan.depth() + 2 * calls.len() > DEEPEST_PLAN {
+                    return Err(too_many_calls().at(part.span));
+                }
                 part.op = Op::Column(plan.fields.len() + index);
                 part.arguments = Vec::new();
             }
-            Ok::<_, Infallible>(!is_call)
-        });
+            Ok(!is_call)
+        })?;
     }
 
     let mut sorted_by = Vec::new();
@@ -127,5 +132,10 @@ pub(super) fn add_windows<'a>(mut plan: Plan, exprs: impl Iterator<Item = &'a mu
         fields.push(Field::new(window.function.name(), call.kind));
         plan = Plan::new(fields, Window { input: plan, call });
     }
-    plan
+    Ok(plan)
+}
+
+fn too_many_calls() -> Error {
+    Error::invalid(format!("these window functions make a chain of over {DEEPEST_PLAN} steps"))
+        .help("store some of them with CREATE TABLE ... AS")
 }

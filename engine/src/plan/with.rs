@@ -12,16 +12,13 @@ use landql_core::{Error, Result, same_name};
 use landql_grammar::ast::{Name, NamedQuery};
 
 use super::Planner;
-use crate::exec::Plan;
+use crate::exec::{DEEPEST_PLAN, Plan};
 
 /// The most named queries in scope at once.
 const MOST_NAMED: usize = 1000;
 
 /// The most uses of named queries that one query has, once they are written out.
 const MOST_USES: usize = 10_000;
-
-/// The most operators on any way down a named query's plan. Running it recurses that deep.
-const DEEPEST_PLAN: usize = 500;
 
 const TOO_LARGE_HELP: &str = "store one of the steps with CREATE TABLE ... AS";
 

@@ -130,7 +130,9 @@ pub fn source(i: Input<'_>) -> Parsed<'_, Source> {
 /// A verb's source, which may have joins. Only then may it have an alias.
 pub fn verb_source(start: Input<'_>) -> Parsed<'_, Source> {
     let (i, source) = source(start)?;
-    let at_join = |i: Input<'_>| matches!(i.symbol(), JOIN | INNER | LEFT);
+    // By themselves, `inner` and `left` may be names in the next clause.
+    let at_join =
+        |i: Input<'_>| matches!((i.symbol(), i.peek(1)), (JOIN, _) | (INNER | LEFT, JOIN | OUTER));
     if !at_join(i) && i.symbol() != AS && !(at_name(i) && at_join(i.next())) {
         return Ok((i, source));
     }

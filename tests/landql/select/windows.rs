@@ -57,6 +57,17 @@ fn partitions_and_ties_go_on_from_batch_to_batch() {
 }
 
 #[test]
+fn many_calls_run_or_are_refused() {
+    let s = Scratch::with("t", &landscape(3, 1, 2, 1));
+    let calls = |count: usize| {
+        let call = |n| format!("rank() OVER (ORDER BY id + {n})");
+        format!("SELECT {} FROM t ORDER BY id", (0..count).map(call).collect::<Vec<_>>().join(", "))
+    };
+    assert_eq!(s.numbers(&calls(245)), [[1.0; 245], [2.0; 245], [3.0; 245]].concat());
+    s.fails(&calls(2000), &["over 500 steps"]);
+}
+
+#[test]
 fn lag_gives_the_embedding_of_the_year_before() {
     let rows = landscape(20, 3, 8, 1);
     let found = Scratch::with("t", &rows).numbers(

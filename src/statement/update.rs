@@ -116,7 +116,7 @@ impl Update<'_> {
         Ok(())
     }
 
-    /// A target's values in `all` of a segment's rows: new at the `changed` positions, and else old.
+    /// A target's values in `all` of a segment's rows, of which those at `changed` are new.
     fn merged(&self, index: usize, all: &RowList, changed: &[usize]) -> Result<ArrayRef> {
         let target = &self.targets[index];
         let expr = &self.exprs[index];

@@ -83,7 +83,8 @@ fn fields_pooled_end_to_end_can_be_searched_and_validated() {
     let s = Scratch::with("px", &landscape(1500, 1, 8, 1));
     s.run(
         "CREATE TABLE fields AS
-        WITH corner AS (SELECT -120 + id % 10 * 4 AS w, 30 + id // 10 * 3 AS s FROM px WHERE id < 60)
+        WITH corner AS (SELECT -120 + id % 10 * 4 AS w, 30 + id // 10 * 3 AS s
+          FROM px WHERE id < 60)
         SELECT CASE WHEN w < -100 THEN 'wheat' ELSE 'maize' END AS crop,
           concat('POLYGON((', w, ' ', s, ',', w + 4, ' ', s, ',', w + 4, ' ', s + 3, ',',
             w, ' ', s + 3, ',', w, ' ', s, '))') AS geometry

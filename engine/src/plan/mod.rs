@@ -9,7 +9,8 @@
 //! - Tables: `tables`, and `extensions` for what comes from above.
 //! - Expressions: `scope` for names, `typing` for types, and `bind`, which joins the two. Also
 //!   `constants`, `components`, `ground`, `area` and `polygons`.
-//! - Clauses: `select` puts together `from`, `spatial`, `select_list`, `group`, `window` and `order`.
+//! - Clauses: `select` puts together `from`, `spatial`, `select_list`, `group`, `window` and
+//!   `order`.
 //! - The other queries of SQL: `with`, `union`, `pairing` and `values`.
 //! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`.
 

@@ -44,7 +44,8 @@ fn members_in_brackets_and_lists_of_values() {
     twins.agree("VALUES (1, 'a', NULL), (2.5, NULL, NULL), ((SELECT max(id) FROM b), 'c', NULL)");
     twins.agree_with(
         "SELECT id, name FROM a JOIN (VALUES (1, 'one'), (2, 'two')) AS v (i, name) USING (i)",
-        "WITH v (i, name) AS (VALUES (1, 'one'), (2, 'two')) SELECT id, name FROM a JOIN v USING (i)",
+        "WITH v (i, name) AS (VALUES (1, 'one'), (2, 'two')) \
+         SELECT id, name FROM a JOIN v USING (i)",
     );
 }
 
@@ -57,8 +58,12 @@ fn stacked_tables_keep_each_embedding_with_its_row() {
 
     let stacked = "SELECT * FROM first UNION ALL SELECT * FROM turned WHERE id >= 250";
     s.run(&format!("CREATE TABLE stacked AS {stacked}"));
-    s.run("CREATE TABLE merged AS SELECT * FROM first UNION SELECT * FROM first UNION SELECT * FROM rest WHERE id >= 250");
-    s.run("CREATE TABLE added AS SELECT * FROM first; INSERT INTO added SELECT * FROM turned WHERE id >= 250");
+    s.run(
+        "CREATE TABLE merged AS SELECT * FROM first UNION SELECT * FROM first
+          UNION SELECT * FROM rest WHERE id >= 250;
+        CREATE TABLE added AS SELECT * FROM first;
+        INSERT INTO added SELECT * FROM turned WHERE id >= 250",
+    );
 
     let cells = |row: &Row| [row.id as f64, row.lon, row.lat, row.vector[5].into()];
     let expected: Vec<f64> = rows.iter().flat_map(cells).collect();

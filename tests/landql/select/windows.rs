@@ -46,8 +46,8 @@ fn partitions_and_ties_go_on_from_batch_to_batch() {
 
     let window = "OVER (PARTITION BY id // 12000 ORDER BY";
     let found = s.numbers(&format!(
-        "SELECT row_number() {window} id), rank() {window} id // 500), lag(id, 9000, -1) {window} id) \
-        FROM t ORDER BY id"
+        "SELECT row_number() {window} id), rank() {window} id // 500), \
+        lag(id, 9000, -1) {window} id) FROM t ORDER BY id"
     ));
     let expected = (0..ROWS).flat_map(|id| {
         let place = id % 12_000;

@@ -1,4 +1,9 @@
-//! `SELECT` against SQLite, on generated queries.
+//! SQL against SQLite, on generated statements.
+
+mod changes;
+mod lists;
+mod stacking;
+mod windows;
 
 use std::sync::Arc;
 
@@ -68,6 +73,11 @@ impl Twins {
 
     /// Returns how many rows both gave.
     fn agree(&self, query: &str) -> usize {
+        self.agree_with(query, query)
+    }
+
+    /// The same, where SQLite needs another `spelling`.
+    fn agree_with(&self, query: &str, spelling: &str) -> usize {
         let number =
             |number: f64| format!("{:.7}", number + 0.0).replace("-0.0000000", "0.0000000");
         let ours = |value: &Value| match value {
@@ -82,16 +92,7 @@ impl Twins {
             _ => "NULL".into(),
         };
 
-        // SQLite's `/` on integers is our `//`, and it sorts nulls first unless told.
-        let mut statement = self
-            .sqlite
-            .prepare(
-                &query
-                    .replace("//", "/")
-                    .replace(" ASC", " ASC NULLS LAST")
-                    .replace(" DESC", " DESC NULLS LAST"),
-            )
-            .expect(query);
+        let mut statement = self.sqlite.prepare(&for_sqlite(spelling)).expect(spelling);
         let columns = statement.column_count();
         let rows = statement.query_map([], |row| {
             Ok((0..columns).map(|column| theirs(row.get_unwrap(column))).collect::<Vec<_>>())
@@ -122,6 +123,11 @@ impl Twins {
     }
 }
 
+/// SQLite's `/` on integers is our `//`, and it sorts nulls first unless told.
+fn for_sqlite(text: &str) -> String {
+    text.replace("//", "/").replace(" ASC", " ASC NULLS LAST").replace(" DESC", " DESC NULLS LAST")
+}
+
 struct Writer {
     rng: Pcg64Mcg,
     tables: &'static [&'static str],
@@ -144,6 +150,7 @@ impl Writer {
             ("@", _) => self.tables,
             ("op", _) => &["=", "<>", "<", "<=", ">", ">="],
             ("not", _) => &["", "NOT "],
+            ("all", _) => &["", "ALL "],
             ("way", _) => &["ASC", "DESC"],
             ("any", _) => return self.fill(&["{I}", "{F}", "{T}", "{B}"], depth),
             ("I", true) => &["{@}.i", "{@}.i", "{@}.id", "0", "1", "3", "(-2)", "600"],
@@ -236,7 +243,7 @@ fn filters_and_expressions() {
 }
 
 #[test]
-fn ordering_and_windows() {
+fn ordering_and_pages() {
     let forms = [
         "SELECT id, {any} AS k FROM a WHERE {B} ORDER BY k {way}, id {way}",
         "SELECT {any}, s, id FROM a ORDER BY 1 {way}, x {way}, 3 ASC LIMIT 17 OFFSET 5",
@@ -259,6 +266,44 @@ fn groups() {
         "SELECT i, count({any}) AS n FROM a GROUP BY 1 ORDER BY n {way}, max(id) ASC LIMIT 4",
     ];
     generated(&["a"], &forms, 300);
+}
+
+#[test]
+fn filtered_aggregates() {
+    let forms = [
+        "SELECT count(*) FILTER (WHERE {B}), sum({I}) FILTER (WHERE {B}), count(*) FROM a",
+        "SELECT s, count(DISTINCT {any}) FILTER (WHERE {B}), avg({F}) FILTER (WHERE {B}), \
+         min({T}) FILTER (WHERE {B}) FROM a GROUP BY s HAVING count(1) FILTER (WHERE {B}) > 2",
+    ];
+    generated(&["a"], &forms, 60);
+}
+
+#[test]
+fn the_mode_is_the_least_of_the_commonest_values() {
+    let twins = Twins::new();
+    let mut writer = Writer { rng: rng(3), tables: &["a"] };
+    for _ in 0..30 {
+        let rows =
+            writer.fill(&["WITH v AS (SELECT id % 90 AS g, {any} AS k FROM a WHERE {B})"], 2);
+        twins.agree_with(
+            &format!("{rows} SELECT g, mode(k) FROM v GROUP BY g"),
+            &format!(
+                "{rows} SELECT g, (SELECT k FROM v AS w WHERE w.g = v.g AND k IS NOT NULL \
+                 GROUP BY k ORDER BY count(*) DESC, k LIMIT 1) FROM v GROUP BY g"
+            ),
+        );
+    }
+}
+
+#[test]
+fn excluded_columns() {
+    let twins = Twins::new();
+    twins.agree_with("SELECT * EXCLUDE (X, id) FROM a", "SELECT i, s FROM a");
+    twins.agree_with("SELECT DISTINCT * EXCLUDE id, 1 FROM a", "SELECT DISTINCT i, x, s, 1 FROM a");
+    twins.agree_with(
+        "SELECT * EXCLUDE (s, b.i, a.x), b.* EXCLUDE (id, x, s) FROM a JOIN b USING (id)",
+        "SELECT a.id, a.i, b.x, b.i FROM a JOIN b USING (id)",
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@
 //! them.
 
 mod aggregate;
+mod append;
 mod computed;
 mod distinct;
 mod filter;
@@ -25,6 +26,7 @@ mod sort;
 #[cfg(feature = "geometry")]
 mod spatial_join;
 mod thin;
+mod window;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -38,6 +40,7 @@ use landql_grammar::ast::Span;
 use landql_storage::{Table, TableInfo};
 
 pub(crate) use self::aggregate::Aggregate;
+pub(crate) use self::append::Append;
 pub use self::computed::Computed;
 pub(crate) use self::distinct::Distinct;
 use self::filter::Filter;
@@ -49,6 +52,7 @@ pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
 pub(crate) use self::spatial_join::{JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
+pub(crate) use self::window::Window;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
 use crate::field::own_column;
@@ -59,6 +63,10 @@ pub use crate::table::{
     Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
 pub use crate::waves::in_waves;
+
+/// The most operators that `WITH` and window functions may stack, as running a plan recurses
+/// through them. The parser's limits bound the rest.
+pub(crate) const DEEPEST_PLAN: usize = 500;
 
 /// One step of a plan.
 pub trait Operator: Any + Send + Sync {
@@ -250,6 +258,16 @@ impl Plan {
     /// The columns that a result shows.
     pub fn visible(&self) -> Vec<usize> {
         (0..self.fields.len()).filter(|&column| !self.fields[column].hidden).collect()
+    }
+
+    /// Their names.
+    pub fn visible_names(&self) -> Vec<&str> {
+        self.visible().into_iter().map(|column| self.fields[column].name.as_str()).collect()
+    }
+
+    /// How many operators there are on the longest way down.
+    pub(crate) fn depth(&self) -> usize {
+        1 + self.operator.inputs().into_iter().map(Self::depth).max().unwrap_or(0)
     }
 
     /// Starts it, and gives batches that have at least the needed columns. It can run many times.

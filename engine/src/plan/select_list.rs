@@ -3,7 +3,7 @@
 use landql_core::value::{MOST_COLUMNS, Type};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, ExprKind, Name, SelectItem, Span};
+use landql_grammar::ast::{self, ColumnName, ExprKind, Name, SelectItem, Span};
 
 use super::Scope;
 use crate::expr::{Expr, Op};
@@ -47,13 +47,16 @@ pub(super) fn bind_select_list(
     let mut outputs = Vec::new();
     for item in items {
         match item {
-            SelectItem::Star { table, span } => {
-                outputs.extend(expand_star(scope, table.as_ref(), *span)?);
+            SelectItem::Star { table, exclude, span } => {
+                let mut shown = expand_star(scope, table.as_ref(), *span)?;
                 if table.is_none() {
                     for (name, expr) in &search_columns {
-                        outputs.push(Output::new(scope, expr.clone(), Some(name.clone())));
+                        shown.push(Output::new(scope, expr.clone(), Some(name.clone())));
                     }
                 }
+                check_excluded(scope, table.as_ref(), &shown, exclude)?;
+                outputs
+                    .extend(shown.into_iter().filter(|output| !is_among(&output.field, exclude)));
             }
             SelectItem::Expr { expr, alias } => {
                 let bound = scope.bind(expr)?;
@@ -74,6 +77,9 @@ pub(super) fn bind_select_list(
         }
     }
 
+    if outputs.is_empty() && items.iter().any(|item| !excluded_by(item).is_empty()) {
+        return Err(Error::invalid("EXCLUDE leaves no column").at(query));
+    }
     make_names_unique(&mut outputs);
     Ok(outputs)
 }
@@ -100,6 +106,47 @@ fn expand_star(scope: &Scope, table: Option<&Name>, span: Span) -> Result<Vec<Ou
         }
     }
     Ok(outputs)
+}
+
+/// The names after an item's `EXCLUDE`.
+fn excluded_by(item: &SelectItem) -> &[ColumnName] {
+    match item {
+        SelectItem::Star { exclude, .. } => exclude,
+        SelectItem::Expr { .. } => &[],
+    }
+}
+
+/// Whether any of the names is this field's. A bare name is that of every table's column.
+fn is_among(field: &Field, names: &[ColumnName]) -> bool {
+    names.iter().any(|ColumnName { table, name }| match table {
+        Some(table) => {
+            (field.is_of(table) && field.is(&name.text))
+                || field.is(&format!("{}.{}", table.text, name.text))
+        }
+        None => field.is(&name.text),
+    })
+}
+
+/// Fails unless each name after `EXCLUDE` is of a column that its `*` shows or hands on.
+fn check_excluded(
+    scope: &Scope,
+    table: Option<&Name>,
+    shown: &[Output],
+    exclude: &[ColumnName],
+) -> Result<()> {
+    let of_table = |field: &&Field| table.is_none_or(|table| field.is_of(table));
+    let carried = scope.fields.iter().filter(|field| field.hidden).filter(of_table);
+    let covered: Vec<&Field> = shown.iter().map(|output| &output.field).chain(carried).collect();
+
+    for column in exclude {
+        if !covered.iter().any(|field| is_among(field, std::slice::from_ref(column))) {
+            let name = &column.name;
+            let known = covered.iter().map(|field| field.name.as_str());
+            let message = format!("there is no column {} to exclude", name.text);
+            return Err(Error::unknown(message, &name.text, known).at(name.span));
+        }
+    }
+    Ok(())
 }
 
 /// What an expression without an alias is called, unless it is a column or an axis.
@@ -146,7 +193,11 @@ pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Ve
         };
         let is_handed_on = POLYGON_CENTRE.iter().any(|name| field.is(name))
             || (is_carried(field) && items.iter().any(covers_field));
-        if is_handed_on && !outputs.iter().any(|output| output.field.is(&field.name)) {
+        let is_excluded = items.iter().any(|item| is_among(field, excluded_by(item)));
+        if is_handed_on
+            && !is_excluded
+            && !outputs.iter().any(|output| output.field.is(&field.name))
+        {
             outputs.push(Output {
                 field: Field { qualifier: None, hidden: true, is_shadowed: false, ..field.clone() },
                 expr: Expr::column(scope.fields, index),

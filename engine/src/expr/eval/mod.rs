@@ -67,6 +67,7 @@ impl Expr {
             Op::Column(_)
                 | Op::Constant(_)
                 | Op::Aggregate { .. }
+                | Op::Window(_)
                 | Op::Component(..)
                 | Op::Common(_)
         );
@@ -135,6 +136,7 @@ impl Expr {
                 super::ground::pixel_areas(&grids.0, &argument(0)?, &argument(1)?)
             }
             Op::Aggregate { .. } => return Err(Error::invalid("an aggregate cannot be used here")),
+            Op::Window(_) => return Err(Error::invalid("a window function cannot be used here")),
         })
     }
 

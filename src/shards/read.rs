@@ -12,7 +12,7 @@ use landql_core::{Context, Error, Result};
 use landql_engine::exec::{
     Batch, Batches, Expr, Field, Limit, Needed, Plan, Project, Sort, SortKey,
 };
-use landql_formats::export::{Format, export};
+use landql_formats::export::{Export, Format};
 use landql_storage::OsDisk;
 use rkyv::with::AsString;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -92,6 +92,7 @@ pub(crate) struct FileSettings {
     #[rkyv(with = AsString)]
     pub pattern: PathBuf,
     pub geometry: Option<bool>,
+    pub class_columns: Vec<String>,
     pub synthetic: bool,
     pub credit: Option<String>,
 }
@@ -168,7 +169,17 @@ impl FileSettings {
         let format = Format::of(&path, self.geometry)?;
 
         let results = results.crediting(self.credit)?;
-        export(&OsDisk, &path, format, &results.schema(), results, &tables, &context.muted())
+        let export = Export {
+            disk: &OsDisk,
+            path: &path,
+            format,
+            tables: &tables,
+            class_columns: &self.class_columns,
+            dissolves: false,
+            is_one_of_many: true,
+            context: &context.muted(),
+        };
+        export.write(&results.schema(), results)
     }
 }
 

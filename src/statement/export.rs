@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use landql_core::words::counted;
-use landql_core::{Error, Result};
+use landql_core::{Error, Name, Result};
 use landql_engine::exec::Plan;
 use landql_engine::plan::Planner;
-use landql_formats::export::{Format, export};
+use landql_formats::export::{Export, Format};
 use landql_grammar::ast::{self, Setting, Source};
 
 use super::Runner;
@@ -35,6 +35,45 @@ fn require_no_match(pattern: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn check_can_dissolve(format: Format, path: &Path) -> Result<()> {
+    if !format.holds_polygons() {
+        return Err(Error::invalid("dissolve makes polygons, so it needs a format that has them")
+            .help("export to .gpkg, .geojson or GeoParquet"));
+    }
+    if has_star(path) {
+        return Err(Error::invalid(
+            "a file for each shard would cut the polygons at shards' edges",
+        )
+        .help("dissolve into one file, with no * in its name"));
+    }
+    Ok(())
+}
+
+/// Of some columns, the coordinates and then the one that is named. No other need be computed.
+fn columns_to_dissolve(plan: &Plan, columns: &[usize], name: &Name) -> Result<Vec<usize>> {
+    let find = |name: &str| columns.iter().copied().find(|&column| plan.fields[column].is(name));
+    let Some(dissolved) = find(&name.text) else {
+        let known = columns.iter().map(|&column| plan.fields[column].name.as_str());
+        let message = format!("the result has no column {} to dissolve", name.text);
+        return Err(Error::unknown(message, &name.text, known).at(name.span));
+    };
+    if plan.fields[dissolved].kind.dimension().is_some() {
+        let message = format!("{} is a vector, so it cannot be dissolved", name.text);
+        return Err(Error::invalid(message).at(name.span));
+    }
+    Ok(["lon", "lat"].into_iter().filter_map(find).chain([dissolved]).collect())
+}
+
+/// The names of those of some columns whose comments say that they hold classes.
+fn class_columns(plan: &Plan, columns: &[usize]) -> Vec<String> {
+    let fields = columns.iter().map(|&column| &plan.fields[column]);
+    let marked = fields.filter(|field| {
+        let role = field.comment.as_ref().and_then(|comment| comment.role.as_deref());
+        matches!(role, Some("class" | "land_cover"))
+    });
+    marked.map(|field| field.name.clone()).collect()
 }
 
 impl Runner<'_> {
@@ -68,8 +107,13 @@ impl Runner<'_> {
         path: &Path,
         options: &[Setting],
     ) -> Result<String> {
-        let geometry = planner.options(options, &["geometry"])?.flag("geometry")?;
+        let options = planner.options(options, &["geometry", "dissolve"])?;
+        let geometry = options.flag("geometry")?;
         let format = Format::of(path, geometry)?;
+        let dissolve = options.name("dissolve")?;
+        if dissolve.is_some() {
+            check_can_dissolve(format, path)?;
+        }
         if let Source::Query(query) = source
             && has_star(path)
         {
@@ -86,10 +130,23 @@ impl Runner<'_> {
             return self.write_shards(planner, &plan, &columns, path, geometry);
         }
 
+        if let Some(name) = &dissolve {
+            columns = columns_to_dissolve(&plan, &columns, name)?;
+        }
+
+        let class_columns = class_columns(&plan, &columns);
         let results = Results::planned(planner, &plan, columns)?;
-        let tables = planner.tables.take();
-        let disk = self.session.store.disk();
-        let rows = export(disk, path, format, &results.schema(), results, &tables, self.context)?;
+        let export = Export {
+            disk: self.session.store.disk(),
+            path,
+            format,
+            tables: &planner.tables.take(),
+            class_columns: &class_columns,
+            dissolves: dissolve.is_some(),
+            is_one_of_many: false,
+            context: self.context,
+        };
+        let rows = export.write(&results.schema(), results)?;
         Ok(format!("{} to ", counted(rows, "row")))
     }
 
@@ -106,6 +163,7 @@ impl Runner<'_> {
         let settings = FileSettings {
             pattern: path.into(),
             geometry,
+            class_columns: class_columns(plan, columns),
             synthetic: planner.synthetic.get(),
             credit: planner.credit(),
         };

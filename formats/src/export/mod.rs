@@ -1,6 +1,6 @@
 //! Writes results to files.
 //!
-//! [`export`] gives the embedding a column for each axis, and hands the batches to the writer of
+//! [`Export::write`] gives the embedding a column for each axis, and hands the batches to the writer of
 //! the file's [`Format`], which fills a draft that [`replace()`] then puts in place. To add a format,
 //! write a function of an `ExportData` and an output, and name it in `Format`.
 //!
@@ -27,11 +27,16 @@ use landql_storage::{Disk, Table};
 use self::axes::AxisColumns;
 pub use self::delimited::write_csv;
 pub use self::json::write_json;
+use self::replace::replace_with_sidecars;
 pub use self::replace::{check_replaceable, replace};
 use crate::import::{CREDIT, CREDIT_ENDING};
 
 /// What a column of shapes may be called, in order of preference.
 const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];
+
+/// What follows a raster's name in those of the files that GDAL reads as part of it.
+const AUX_XML: &str = "aux.xml";
+const RASTER_SIDECARS: [&str; 3] = [AUX_XML, "msk", "ovr"];
 
 /// A kind of file that results can be written to.
 #[derive(Clone, Copy)]
@@ -44,6 +49,7 @@ pub enum Format {
         requires_geometry: bool,
     },
     GeoJson,
+    GeoPackage,
     GeoTiff,
 }
 
@@ -62,29 +68,34 @@ impl Format {
             "parquet" => Ok(Self::GeoParquet { requires_geometry: geometry == Some(true) }),
             "geoparquet" | "gpq" => Ok(Self::GeoParquet { requires_geometry: true }),
             "geojson" => Ok(Self::GeoJson),
+            "gpkg" => Ok(Self::GeoPackage),
             "tif" | "tiff" => Ok(Self::GeoTiff),
             _ => Err(Error::invalid(
                 "the file's name must end in .csv, .tsv or .parquet for a table, \
-                .geojson or .tif for a map's data, or .html or .svg for a picture",
+                .gpkg, .geojson or .tif for a map's data, or .html or .svg for a picture",
             )),
         }
     }
 
-    fn write(self, data: ExportData, out: &mut (dyn Write + Send)) -> Result<()> {
+    /// Returns the text of the file's `.aux.xml`, if it needs one.
+    fn write(self, data: ExportData, out: &mut (dyn Write + Send)) -> Result<Option<String>> {
         match self {
-            Self::Delimited(delimiter) => delimited::write(data, delimiter, out),
-            Self::Parquet => parquet::write(data.schema, data.batches, out),
+            Self::Delimited(delimiter) => delimited::write(data, delimiter, out)?,
+            Self::Parquet => parquet::write(data.schema, data.batches, out)?,
             #[cfg(feature = "formats")]
             Self::GeoParquet { requires_geometry } => {
-                spatial::geoparquet::write(data, requires_geometry, out)
+                spatial::geoparquet::write(data, requires_geometry, out)?
             }
             #[cfg(feature = "formats")]
-            Self::GeoJson => spatial::geojson::write(data, out),
+            Self::GeoJson => spatial::geojson::write(data, out)?,
             #[cfg(feature = "formats")]
-            Self::GeoTiff => spatial::geotiff::write(data, out),
+            Self::GeoPackage => spatial::geopackage::write(data, out)?,
+            #[cfg(feature = "formats")]
+            Self::GeoTiff => return spatial::geotiff::write(data, out),
             #[cfg(not(feature = "formats"))]
-            _ => self.write_without_geometry(data, out),
+            _ => self.write_without_geometry(data, out)?,
         }
+        Ok(None)
     }
 
     /// Rows that have no place make plain Parquet, as they do in any build. The rest is refused.
@@ -103,6 +114,16 @@ impl Format {
         parquet::write(data.schema, data.batches, out)
     }
 
+    /// Whether it can hold the polygons of `dissolve`.
+    pub fn holds_polygons(self) -> bool {
+        matches!(self, Self::GeoParquet { .. } | Self::GeoJson | Self::GeoPackage)
+    }
+
+    /// The endings of the files beside an old one that would wrongly describe a new one.
+    fn sidecars(self) -> &'static [&'static str] {
+        if matches!(self, Self::GeoTiff) { &RASTER_SIDECARS } else { &[] }
+    }
+
     /// Whether the file itself has a place for the credit that its rows owe.
     fn holds_credit(self) -> bool {
         !matches!(self, Self::Delimited(_))
@@ -115,47 +136,65 @@ struct ExportData<'a> {
     batches: &'a mut dyn Iterator<Item = Result<RecordBatch>>,
     /// A copy of the first of `batches`, for choices that must be made before anything is written.
     first_batch: Option<RecordBatch>,
-    /// The tables that the rows come from.
-    tables: &'a [Arc<Table>],
-    context: &'a Context,
+    export: &'a Export<'a>,
 }
 
-/// Writes a whole file or, if anything fails, leaves any that was there as it was. Returns the
-/// number of rows. `tables` are those that the rows come from.
-pub fn export(
-    disk: &dyn Disk,
-    path: &Path,
-    format: Format,
-    schema: &SchemaRef,
-    results: impl Iterator<Item = Result<RecordBatch>>,
-    tables: &[Arc<Table>],
-    context: &Context,
-) -> Result<usize> {
-    let _span = tracing::debug_span!("export", ?path).entered();
-    let axes = AxisColumns::of(schema);
-    let schema = &axes.schema;
+/// A file that is to be written.
+pub struct Export<'a> {
+    pub disk: &'a dyn Disk,
+    pub path: &'a Path,
+    pub format: Format,
+    /// The tables that the rows come from.
+    pub tables: &'a [Arc<Table>],
+    /// The names of the columns whose comments say that they hold classes.
+    pub class_columns: &'a [String],
+    /// Whether to write polygons of the pixels that are alike in the last column.
+    pub dissolves: bool,
+    /// Whether the file has just one shard's part of a result.
+    pub is_one_of_many: bool,
+    pub context: &'a Context,
+}
 
-    let credit = schema.metadata().get(CREDIT).filter(|_| !format.holds_credit());
-    let credit_path = path.with_added_extension(&CREDIT_ENDING[1..]);
-    if credit.is_some() {
-        // Before the rows are written, so that a refusal changes neither file.
-        check_replaceable(&credit_path)?;
+impl Export<'_> {
+    /// Writes a whole file or, if anything fails, leaves any that was there as it was. Returns the
+    /// number of rows.
+    pub fn write(
+        &self,
+        schema: &SchemaRef,
+        results: impl Iterator<Item = Result<RecordBatch>>,
+    ) -> Result<usize> {
+        let Self { disk, path, format, context, .. } = *self;
+        let _span = tracing::debug_span!("export", ?path).entered();
+        let axes = AxisColumns::of(schema);
+        let schema = &axes.schema;
+
+        let credit = schema.metadata().get(CREDIT).filter(|_| !format.holds_credit());
+        let credit_path = path.with_added_extension(&CREDIT_ENDING[1..]);
+        if credit.is_some() {
+            // Before the rows are written, so that a refusal changes neither file.
+            check_replaceable(&credit_path)?;
+        }
+
+        let mut row_count = 0;
+        let batches = results.map(|batch| {
+            let batch = axes.spread(&batch?)?;
+            row_count += batch.num_rows();
+            Ok(batch)
+        });
+        let mut batches = batches.peekable();
+        let first_batch = batches.peek().and_then(|first| first.as_ref().ok()).cloned();
+        let data = ExportData { schema, batches: &mut batches, first_batch, export: self };
+        let aux_xml =
+            replace_with_sidecars(disk, path, format.sidecars(), |out| format.write(data, out))?;
+
+        if let Some(xml) = aux_xml {
+            let beside = path.with_added_extension(AUX_XML);
+            replace(disk, &beside, |out| Ok(out.write_all(xml.as_bytes())?))?;
+        }
+        if let Some(credit) = credit {
+            replace(disk, &credit_path, |out| Ok(writeln!(out, "{credit}")?))?;
+            context.note(format!("the credit that the rows owe is in {}", credit_path.display()));
+        }
+        Ok(row_count)
     }
-
-    let mut row_count = 0;
-    let batches = results.map(|batch| {
-        let batch = axes.spread(&batch?)?;
-        row_count += batch.num_rows();
-        Ok(batch)
-    });
-    let mut batches = batches.peekable();
-    let first_batch = batches.peek().and_then(|first| first.as_ref().ok()).cloned();
-    let data = ExportData { schema, batches: &mut batches, first_batch, tables, context };
-    replace(disk, path, |out| format.write(data, out))?;
-
-    if let Some(credit) = credit {
-        replace(disk, &credit_path, |out| Ok(writeln!(out, "{credit}")?))?;
-        context.note(format!("the credit that the rows owe is in {}", credit_path.display()));
-    }
-    Ok(row_count)
 }

@@ -36,41 +36,64 @@ pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
+    replace_with_sidecars(disk, path, &[], write)
+}
+
+/// The same, where files with these endings after the name would describe the old file. They are
+/// removed just before it is, so that not even a crash leaves one beside the new file.
+pub(super) fn replace_with_sidecars<T>(
+    disk: &dyn Disk,
+    path: &Path,
+    endings: &[&str],
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
     check_replaceable(path)?;
-    draft_and_rename(disk, path, write)
+    draft_and_rename(disk, path, endings, write)
         .map_err(|error| if error.kind() == ErrorKind::Io { error.in_file(path) } else { error })
 }
 
-fn draft_and_rename(
+fn draft_and_rename<T>(
     disk: &dyn Disk,
     path: &Path,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
-) -> Result<()> {
+    sidecar_endings: &[&str],
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
     let target = follow_links(path)?;
     let folder = target.parent().filter(|folder| folder.is_dir()).ok_or_else(|| {
         Error::invalid(format!("the folder for {} does not exist", path.display()))
     })?;
 
+    // If the path is a link, the file may be opened by either name.
+    let mut sidecars = Vec::new();
+    for ending in sidecar_endings {
+        sidecars.extend([path, &target].map(|name| name.with_added_extension(ending)));
+    }
+    sidecars.iter().try_for_each(|sidecar| check_replaceable(sidecar))?;
+
     // Only within a file system is a rename atomic, so the draft is in the same folder.
     let draft = folder.join(format!(".landql-{:016x}", RandomState::new().hash_one(&target)));
     let mut out = BufWriter::with_capacity(1 << 20, disk.create(&draft)?);
-    let fill = || -> Result<()> {
+    let fill = || -> Result<T> {
         if let Ok(old) = target.metadata() {
             inherit_access(&draft, &old)?;
         }
-        write(&mut out)?;
+        let written = write(&mut out)?;
         out.flush()?;
         out.get_mut().sync()?;
         drop(out);
-        Ok(disk.rename(&draft, &target)?)
+
+        for sidecar in sidecars.iter().filter(|sidecar| sidecar.exists()) {
+            disk.remove(sidecar)?;
+            disk.sync_dir(folder)?;
+        }
+        disk.rename(&draft, &target)?;
+        Ok(written)
     };
-    if let Err(error) = fill() {
-        let _ = disk.remove(&draft);
-        return Err(error);
-    }
+    let written = fill().inspect_err(|_| drop(disk.remove(&draft)))?;
 
     // The new name is durable only once the folder is.
-    Ok(disk.sync_dir(folder)?)
+    disk.sync_dir(folder)?;
+    Ok(written)
 }
 
 /// The file that a path names through any links, whether or not it exists yet.

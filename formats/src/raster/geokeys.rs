@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use landql_core::{Error, Result};
+use landql_core::Result;
 use tiff::decoder::IfdDecoder;
 use tiff::tags::Tag;
 
@@ -31,10 +31,10 @@ const MODEL_PROJECTED: u16 = 1;
 const MODEL_GEOGRAPHIC: u16 = 2;
 const PIXEL_IS_AREA: u16 = 1;
 const PIXEL_IS_POINT: u16 = 2;
-const METRE: u16 = 9001;
-const FOOT: u16 = 9002;
-const US_SURVEY_FOOT: u16 = 9003;
 const USER_DEFINED: u16 = 32767;
+
+/// The codes of the metre, the foot and the US survey foot, and the metres in each.
+const UNITS: [(u16, f64); 3] = [(9001, 1.0), (9002, 0.3048), (9003, 1200.0 / 3937.0)];
 
 /// The code of each method, and PROJ's name for it.
 const METHODS: [(u16, &str); 7] = [
@@ -177,10 +177,7 @@ impl GeoKeys {
     fn metres_in_unit(&self) -> Option<f64> {
         match self.code(UNIT) {
             None => Some(self.0.get(&UNIT_SIZE).copied().unwrap_or(1.0)),
-            Some(METRE) => Some(1.0),
-            Some(FOOT) => Some(0.3048),
-            Some(US_SURVEY_FOOT) => Some(1200.0 / 3937.0),
-            Some(_) => None,
+            Some(code) => UNITS.iter().find(|(known, _)| *known == code).map(|&(_, size)| size),
         }
     }
 }
@@ -193,8 +190,8 @@ pub(super) struct KeyDirectory {
 }
 
 impl KeyDirectory {
-    /// For an EPSG code, or for a PROJ string such as [`GeoKeys::crs`] gives.
-    pub fn new(crs: &str) -> Result<Self> {
+    /// For an EPSG code or a PROJ string. `None` for a system that the keys cannot spell out.
+    pub fn new(crs: &str) -> Result<Option<Self>> {
         let projection = Projection::new(crs)?;
         let code = projection.epsg_code();
 
@@ -207,30 +204,87 @@ impl KeyDirectory {
             keys.shorts.insert(MODEL_TYPE, MODEL_PROJECTED);
             keys.shorts.insert(PROJECTED_CRS, code.unwrap_or(USER_DEFINED));
         }
-        if code.is_some() {
-            return Ok(keys);
+        Ok(if code.is_some() { Some(keys) } else { keys.spelling_out(crs, &projection) })
+    }
+
+    /// With the terms of a PROJ string, if there is a key for each.
+    fn spelling_out(mut self, crs: &str, projection: &Projection) -> Option<Self> {
+        let terms = crs.split_whitespace().map(|term| term.trim_start_matches('+'));
+        let mut terms: BTreeMap<&str, &str> =
+            terms.map(|term| term.split_once('=').unwrap_or((term, ""))).collect();
+
+        self.take_ellipsoid(&mut terms)?;
+        let method = terms.remove("proj")?;
+        let unit = projection.metres_in_unit();
+        if !projection.is_geographic() {
+            self.take_method(method, &mut terms)?;
+            self.set_unit(unit);
         }
 
-        // Without a code, the system is spelt out.
-        keys.shorts.extend([GEOGRAPHIC_CRS, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
-        if !projection.is_geographic() {
-            keys.shorts.extend([(CONVERSION, USER_DEFINED), (UNIT, METRE)]);
-        }
-        for term in crs.split_whitespace().filter(|&term| term != "+proj=longlat") {
-            let (name, value) = term.trim_start_matches('+').split_once('=').unwrap_or_default();
-            if let Some(&(code, _)) = METHODS.iter().find(|(_, method)| *method == value) {
-                keys.shorts.insert(METHOD, code);
-            } else if let Some((_, ids)) = PARAMETERS.iter().find(|(known, _)| *known == name)
-                && let Ok(value) = value.parse::<f64>()
-            {
-                // Methods differ in which key they read, so each is given the value.
-                keys.doubles.extend(ids.iter().map(|&key| (key, value)));
-            } else {
-                return Err(Error::invalid(format!("a GeoTIFF cannot be written in {crs}"))
-                    .help("import the raster in a system that has an EPSG code"));
+        for (name, value) in terms {
+            // The projection has given the unit already.
+            if matches!(name, "units" | "to_meter" | "no_defs" | "type") {
+                continue;
             }
+            let name = if name == "k" { "k_0" } else { name };
+            let (_, keys) = PARAMETERS.iter().find(|(known, _)| *known == name)?;
+            let scale = if name == "x_0" || name == "y_0" { unit } else { 1.0 };
+            let value = value.parse::<f64>().ok()? / scale;
+
+            // Methods differ in which key they read, so each is given the value.
+            self.doubles.extend(keys.iter().map(|&key| (key, value)));
         }
-        Ok(keys)
+        Some(self)
+    }
+
+    /// Takes out a datum or an ellipsoid that is given by name. One given by `a` is a parameter.
+    fn take_ellipsoid<'a>(&mut self, terms: &mut BTreeMap<&'a str, &'a str>) -> Option<()> {
+        self.shorts.extend([GEOGRAPHIC_CRS, DATUM, ELLIPSOID].map(|key| (key, USER_DEFINED)));
+        if let Some(radius) = terms.remove("R") {
+            terms.extend([("a", radius), ("b", radius)]);
+        }
+
+        let (key, code) = match (terms.remove("datum"), terms.remove("ellps")) {
+            (Some("WGS84"), _) => (GEOGRAPHIC_CRS, 4326),
+            (Some("NAD83"), _) => (GEOGRAPHIC_CRS, 4269),
+            (None, Some("GRS80")) => (ELLIPSOID, WGS84_ELLIPSOIDS[0]),
+            (None, Some("WGS84")) => (ELLIPSOID, WGS84_ELLIPSOIDS[1]),
+            (None, None) if terms.contains_key("a") => return Some(()),
+            _ => return None,
+        };
+        if key == GEOGRAPHIC_CRS {
+            self.shorts.retain(|key, _| ![DATUM, ELLIPSOID].contains(key));
+        }
+        self.shorts.insert(key, code);
+        Some(())
+    }
+
+    /// Takes out the terms that only choose the projection.
+    fn take_method(&mut self, method: &str, terms: &mut BTreeMap<&str, &str>) -> Option<()> {
+        if method == "utm" {
+            let zone: u8 = terms.remove("zone")?.parse().ok()?;
+            let hemisphere = if terms.remove("south").is_some() { 16100 } else { 16000 };
+            self.shorts.insert(CONVERSION, hemisphere + u16::from(zone));
+            return Some(());
+        }
+
+        // The code for Lambert's conic is for two standard parallels, and no scale factor.
+        let is_scaled = terms.contains_key("k") || terms.contains_key("k_0");
+        if method == "lcc" && (is_scaled || !terms.contains_key("lat_2")) {
+            return None;
+        }
+        let method = if method == "tmerc" { "etmerc" } else { method };
+        let &(code, _) = METHODS.iter().find(|(_, name)| *name == method)?;
+        self.shorts.extend([(CONVERSION, USER_DEFINED), (METHOD, code)]);
+        Some(())
+    }
+
+    fn set_unit(&mut self, metres: f64) {
+        let known = UNITS.iter().find(|(_, size)| (size - metres).abs() < 1e-12);
+        self.shorts.insert(UNIT, known.map_or(USER_DEFINED, |&(code, _)| code));
+        if known.is_none() {
+            self.doubles.insert(UNIT_SIZE, metres);
+        }
     }
 
     /// The value of `GeoKeyDirectoryTag`.

@@ -1,5 +1,5 @@
-//! What GDAL keeps in tags of its own: bands' names, scales and nodata values, and items that
-//! describe the whole file.
+//! What GDAL keeps in tags of its own: bands' names, scales, classes and nodata values, and items
+//! that describe the whole file.
 //!
 //! All but nodata is XML, a flat list of `<Item name="..." sample="0" role="...">value</Item>`. An
 //! item with a `sample` is of that band. GDAL escapes each value twice.
@@ -11,6 +11,9 @@ pub(super) const GDAL_METADATA_TAG: Tag = Tag::Unknown(42112);
 
 /// The values of `ExtraSamples` for a band that is alpha.
 const ALPHA: [u16; 2] = [1, 2];
+
+/// A band's item that names a class is called this, and then the class's code.
+const CLASS_PREFIX: &str = "CLASS_";
 
 /// The ampersand is last, as it must be unescaped last and escaped first.
 const ENTITIES: [(&str, &str); 4] =
@@ -33,11 +36,36 @@ pub(crate) struct Band {
     pub nodata: Option<f64>,
     /// Whether it is 0 where the other bands have no data.
     pub is_alpha: bool,
+    /// Empty unless its numbers are the codes of classes.
+    pub classes: Vec<Class>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Class {
+    pub code: i32,
+    /// `None` if the code is all the name it has.
+    pub name: Option<String>,
+    /// Red, green and blue. It is not read from files.
+    pub colour: [u8; 3],
+}
+
+impl Class {
+    /// What a legend calls it.
+    pub fn label(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.code.to_string())
+    }
 }
 
 impl Band {
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), scale: 1.0, offset: 0.0, nodata: None, is_alpha: false }
+        Self {
+            name: name.into(),
+            scale: 1.0,
+            offset: 0.0,
+            nodata: None,
+            is_alpha: false,
+            classes: Vec::new(),
+        }
     }
 }
 
@@ -76,6 +104,11 @@ impl GdalMetadata {
             };
             let band = sample.parse::<usize>().ok().and_then(|band| bands.get_mut(band));
             let Some(band) = band else { continue };
+            let code = attribute("name").and_then(|name| name.strip_prefix(CLASS_PREFIX));
+            if let Some(code) = code.and_then(|code| code.parse().ok()) {
+                band.classes.push(Class { code, name: Some(value), colour: [0; 3] });
+                continue;
+            }
             match attribute("role") {
                 Some("description") => band.name = value.trim().into(),
                 Some("scale") => band.scale = value.parse().unwrap_or(1.0),
@@ -93,7 +126,7 @@ impl GdalMetadata {
         Some(value)
     }
 
-    /// The items and the bands' names.
+    /// The items, and the names of the bands and of their classes.
     pub(super) fn to_xml(&self) -> String {
         let mut lines = String::new();
         let mut add = |attributes: String, value: &str| {
@@ -107,13 +140,23 @@ impl GdalMetadata {
                 format!("name=\"DESCRIPTION\" sample=\"{index}\" role=\"description\""),
                 &band.name,
             );
+            for class in &band.classes {
+                let Some(name) = &class.name else { continue };
+                add(format!("name=\"{CLASS_PREFIX}{}\" sample=\"{index}\"", class.code), name);
+            }
         }
         format!("<GDALMetadata>\n{lines}</GDALMetadata>\n")
     }
 }
 
-fn escape(text: &str) -> String {
-    let text = text.replace(|letter: char| letter.is_control() && letter != '\n', " ");
+/// Text for XML, with a space for each character that it cannot hold.
+pub(crate) fn escape(text: &str) -> String {
+    let is_barred = |letter: char| match letter {
+        '\n' | '\t' => false,
+        '\u{fffe}' | '\u{ffff}' => true,
+        _ => letter.is_control(),
+    };
+    let text = text.replace(is_barred, " ");
     ENTITIES.iter().rev().fold(text, |text, (plain, entity)| text.replace(plain, entity))
 }
 

@@ -5,12 +5,14 @@
 //!
 //! [`Raster::open`] reads a file's tags, through the `tiff` crate, and the files beside it. A
 //! [`WindowRead`] names some bands of one window. [`read_windows`] downloads the blocks that such
-//! reads need, and decodes each read into a [`PixelBuffer`]. [`OutputRaster`] writes a new file.
+//! reads need, and decodes each read into a [`PixelBuffer`]. A [`Pyramid`] writes a new file.
 
+mod aux_xml;
 mod buffer;
 mod centres;
 mod codec;
 mod concurrent;
+mod directory;
 mod geokeys;
 mod georeference;
 mod geotransform;
@@ -22,10 +24,12 @@ mod metadata;
 mod open;
 mod pipeline;
 mod plane;
+mod pyramid;
 #[cfg(feature = "remote")]
 mod remote;
 mod sample_type;
 mod sidecar;
+mod spill;
 mod stack;
 mod window;
 mod write;
@@ -40,14 +44,15 @@ pub(crate) use self::centres::RowCentres;
 pub(crate) use self::concurrent::concurrently;
 use self::layout::BlockLayout;
 pub(crate) use self::location::Location;
-pub(crate) use self::metadata::{Band, GdalMetadata};
+pub(crate) use self::metadata::{Band, Class, GdalMetadata, escape as escape_xml};
 pub(crate) use self::open::OpenOptions;
 pub(crate) use self::pipeline::{read_windows, stored_bytes};
+pub(crate) use self::pyramid::{Pyramid, TILE_PIXELS, TILE_SIDE, TileAddress};
 pub(crate) use self::sample_type::SampleType;
 pub(crate) use self::sidecar::Sidecars;
+pub(crate) use self::spill::Spill;
 use self::stack::Stack;
 pub(crate) use self::window::{Window, WindowRead};
-pub(crate) use self::write::{OutputRaster, TILE_SIDE};
 pub(crate) use self::zone::UtmZone;
 
 /// One file or a [stack] of them, at its own resolution or at that of one of its overviews.

@@ -17,6 +17,13 @@ macro_rules! sample_types {
                 None
             }
 
+            /// The value of the tag `SampleFormat`.
+            pub(super) fn format(self) -> u16 {
+                match self {
+                    $(Self::$name => $format,)*
+                }
+            }
+
             pub fn bytes(self) -> usize {
                 match self {
                     $(Self::$name => size_of::<$number>(),)*
@@ -30,9 +37,22 @@ macro_rules! sample_types {
                 }
             }
 
+            /// The same for many values, which are added to `bytes`.
+            pub fn encode_all(self, values: impl ExactSizeIterator<Item = f64>, bytes: &mut Vec<u8>) {
+                let start = bytes.len();
+                bytes.resize(start + values.len() * self.bytes(), 0);
+                match self {
+                    $(Self::$name => {
+                        for (slot, value) in bytes[start..].as_chunks_mut().0.iter_mut().zip(values) {
+                            *slot = (value as $number).to_le_bytes();
+                        }
+                    })*
+                }
+            }
+
             /// Calls `each` with every `step`th value of some little-endian bytes, and its index.
             #[inline]
-            pub(super) fn decode(
+            pub fn decode(
                 self,
                 bytes: &[u8],
                 step: usize,

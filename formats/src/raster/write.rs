@@ -1,201 +1,187 @@
-//! Writes a tiled, north-up GeoTIFF of floats, with a plane for each band and NaN for nodata.
+//! Writes a [`Pyramid`] as a cloud-optimised GeoTIFF: north-up, deflated, a plane for each band.
 //!
-//! Tiles are filled and deflated in parallel, a batch at a time. The tags follow them.
+//! The directories come first. The tiles follow from the smallest overview to the full resolution,
+//! each between its length and a repeat of its last four bytes, as GDAL lays them out.
 
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::Write;
+use std::ops::Range;
 
-use flate2::write::ZlibEncoder;
-use landql_core::{Context, Error, Result};
+use landql_core::{Context, Result};
 use landql_storage::PixelGrid;
-use rayon::prelude::*;
-use tiff::encoder::{DirectoryEncoder, TiffEncoder, TiffKind};
-use tiff::tags::{Tag, Type};
-use tiff::{TiffError, TiffResult};
+use tiff::tags::Tag;
 
+use super::directory::{Directory, TiffKind, encode_header};
 use super::geokeys::KeyDirectory;
 use super::metadata::GDAL_METADATA_TAG;
-use super::{GdalMetadata, SampleType};
+use super::pyramid::{Pyramid, TILE_PIXELS, TILE_SIDE};
+use super::{SampleType, aux_xml};
 
-pub(crate) const TILE_SIDE: usize = 256;
+/// Not every reader knows of sparse files, so a level's tiles without data are left out only if
+/// there are more than this.
+const MAX_EMPTY_TILES: usize = 1 << 10;
 
-/// Tiles that are compressed at a time.
-const BATCH_TILES: usize = 64;
+/// The bytes before a tile, and those after it.
+const FRAME_BYTES: u64 = 4;
 
-/// Beyond this many bytes of pixels, the file is a BigTIFF, as 32-bit offsets might not do.
-const MAX_CLASSIC_BYTES: usize = 3 << 30;
+/// Where each tile of a level is in the spill, unless it is left out.
+type LevelTiles = Vec<Option<Range<u64>>>;
 
-pub(crate) struct OutputRaster<'a> {
-    /// Its rows run south, from its origin.
-    pub grid: PixelGrid,
-    /// Columns and rows.
-    pub size: [usize; 2],
-    pub sample_type: SampleType,
-    pub metadata: GdalMetadata,
-    /// The numbers of the tiles that hold any data, counted row by row.
-    pub tiles: Vec<usize>,
-    /// Given a band and an index into `tiles`, writes that tile's values over NaNs.
-    pub fill: &'a (dyn Fn(usize, usize, &mut [f64]) + Sync),
-}
+impl Pyramid {
+    /// `grid` has its origin at the first pixel, and its rows run south. Returns the text of the
+    /// `.aux.xml`, if there is anything that the tags cannot say.
+    pub fn write(
+        &self,
+        grid: &PixelGrid,
+        out: &mut dyn Write,
+        context: &Context,
+    ) -> Result<Option<String>> {
+        let keys = KeyDirectory::new(&grid.crs)?;
+        self.build_overviews(context)?;
+        let tiles = self.tiles_to_write()?;
 
-/// Where a tile is in the file.
-#[derive(Clone, Copy)]
-struct StoredTile {
-    offset: u64,
-    length: u32,
-}
-
-impl OutputRaster<'_> {
-    pub fn write(&self, out: &mut dyn Write, context: &Context) -> Result<()> {
-        let tile_bytes = TILE_SIDE * TILE_SIDE * self.sample_type.bytes();
-        let is_big = self.tiles.len() * self.metadata.bands.len() * tile_bytes > MAX_CLASSIC_BYTES;
-
-        // The encoder goes back to fill in offsets, which the destination cannot do.
-        let mut draft = BufWriter::new(tempfile::tempfile()?);
-        if is_big {
-            self.encode(TiffEncoder::new_big(&mut draft).map_err(io_error)?, is_big, context)?;
-        } else {
-            self.encode(TiffEncoder::new(&mut draft).map_err(io_error)?, is_big, context)?;
+        let mut directories: Vec<Directory> =
+            self.levels.iter().map(|level| self.image_directory(level.size)).collect();
+        self.describe_raster(&mut directories[0], grid, keys.as_ref());
+        for overview in &mut directories[1..] {
+            overview.longs(Tag::NewSubfileType, &[1]);
         }
+        out.write_all(&header(&mut directories, &tiles))?;
 
-        draft.rewind()?;
-        io::copy(draft.get_mut(), out)?;
-        Ok(())
-    }
-
-    fn encode<W: Write + Seek, K: TiffKind>(
-        &self,
-        mut encoder: TiffEncoder<W, K>,
-        is_big: bool,
-        context: &Context,
-    ) -> Result<()> {
-        let keys = KeyDirectory::new(&self.grid.crs)?;
-        let mut directory = encoder.image_directory().map_err(io_error)?;
-        let tiles = self.write_tiles(&mut directory, context)?;
-
-        write_tile_tags(&mut directory, &tiles, is_big).map_err(io_error)?;
-        write_key_tags(&mut directory, &keys).map_err(io_error)?;
-        self.write_image_tags(&mut directory).map_err(io_error)?;
-        directory.finish().map_err(io_error)
-    }
-
-    /// Returns where each tile is, by band, row and column.
-    fn write_tiles<W: Write + Seek, K: TiffKind>(
-        &self,
-        directory: &mut DirectoryEncoder<W, K>,
-        context: &Context,
-    ) -> Result<Vec<StoredTile>> {
-        let mut store = |bytes: Vec<u8>| -> Result<StoredTile> {
-            let offset = directory.write_data(&bytes[..]).map_err(io_error)?;
-            Ok(StoredTile { offset, length: bytes.len() as u32 })
-        };
-        let bands = self.metadata.bands.len();
-        let tiles_per_band = self.size[0].div_ceil(TILE_SIDE) * self.size[1].div_ceil(TILE_SIDE);
-
-        // Tiles without data share one copy.
-        let empty = store(self.compress_tile(|_| ())?)?;
-        let mut stored = vec![empty; bands * tiles_per_band];
-
-        let to_write: Vec<(usize, usize)> = (0..self.tiles.len())
-            .flat_map(|tile| (0..bands).map(move |band| (band, tile)))
-            .collect();
-        for batch in to_write.chunks(BATCH_TILES) {
+        for range in tiles.iter().rev().flatten().flatten() {
             context.check()?;
-            let compressed = batch
-                .par_iter()
-                .map(|&(band, tile)| self.compress_tile(|values| (self.fill)(band, tile, values)));
-            let compressed: Vec<Vec<u8>> = compressed.collect::<io::Result<_>>()?;
-            for (&(band, tile), bytes) in batch.iter().zip(compressed) {
-                stored[band * tiles_per_band + self.tiles[tile]] = store(bytes)?;
-            }
+            let bytes = self.spill.read(range)?;
+            out.write_all(&(bytes.len() as u32).to_le_bytes())?;
+            out.write_all(&bytes)?;
+            out.write_all(&bytes[bytes.len() - FRAME_BYTES as usize..])?;
         }
-        Ok(stored)
+
+        let crs_without_keys = keys.is_none().then_some(grid.crs.as_str());
+        if crs_without_keys.is_some() {
+            context.note(
+                "a GeoTIFF's tags cannot hold this reference system, so keep the .aux.xml with it",
+            );
+        }
+        Ok(aux_xml::describe(&self.metadata.bands, crs_without_keys))
     }
 
-    fn compress_tile(&self, fill: impl Fn(&mut [f64])) -> io::Result<Vec<u8>> {
-        let mut values = vec![f64::NAN; TILE_SIDE * TILE_SIDE];
-        fill(&mut values);
-        let bytes: Vec<u8> = match self.sample_type {
-            SampleType::F32 => {
-                values.iter().flat_map(|&value| (value as f32).to_le_bytes()).collect()
+    fn tiles_to_write(&self) -> Result<Vec<LevelTiles>> {
+        let empty = self.spill.append(&self.deflate(&vec![f64::NAN; TILE_PIXELS])?)?;
+        let mut levels = Vec::new();
+        for level in &self.levels {
+            let mut tiles = level.deflated_tiles(self.metadata.bands.len());
+            if tiles.iter().filter(|tile| tile.is_none()).count() <= MAX_EMPTY_TILES {
+                for tile in &mut tiles {
+                    tile.get_or_insert(empty.clone());
+                }
             }
-            _ => values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+            levels.push(tiles);
+        }
+        Ok(levels)
+    }
+
+    /// The tags that every level has.
+    fn image_directory(&self, [width, height]: [usize; 2]) -> Directory {
+        const DEFLATE: u16 = 8;
+        const ONE_PLANE: u16 = 1;
+        const PLANE_FOR_EACH_BAND: u16 = 2;
+        const GREY: u16 = 1;
+        const PALETTE: u16 = 3;
+
+        let bands = self.metadata.bands.len();
+        let bits = 8 * self.sample_type.bytes() as u16;
+        let planes = if bands == 1 { ONE_PLANE } else { PLANE_FOR_EACH_BAND };
+        let colours = self.colour_table();
+
+        let mut directory = Directory::default();
+        directory.longs(Tag::ImageWidth, &[width as u32]);
+        directory.longs(Tag::ImageLength, &[height as u32]);
+        directory.shorts(Tag::TileWidth, &[TILE_SIDE as u16]);
+        directory.shorts(Tag::TileLength, &[TILE_SIDE as u16]);
+        directory.shorts(Tag::SamplesPerPixel, &[bands as u16]);
+        directory.shorts(Tag::BitsPerSample, &vec![bits; bands]);
+        directory.shorts(Tag::SampleFormat, &vec![self.sample_type.format(); bands]);
+        directory.shorts(Tag::ExtraSamples, &vec![0; bands - 1]);
+        directory.shorts(Tag::Compression, &[DEFLATE]);
+        directory.shorts(Tag::PlanarConfiguration, &[planes]);
+        directory.text(Tag::GdalNodata, &self.nodata.to_string().to_lowercase());
+
+        let meaning = if colours.is_some() { PALETTE } else { GREY };
+        directory.shorts(Tag::PhotometricInterpretation, &[meaning]);
+        directory.shorts(Tag::ColorMap, &colours.unwrap_or_default());
+        directory
+    }
+
+    /// The red of every number that can be stored, then the green, and then the blue. A TIFF can
+    /// have them only for a single band of 8 or 16 bits.
+    fn colour_table(&self) -> Option<Vec<u16>> {
+        let ([band], SampleType::U8 | SampleType::U16) =
+            (&self.metadata.bands[..], self.sample_type)
+        else {
+            return None;
         };
 
-        let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::new(3));
-        encoder.write_all(&bytes)?;
-        encoder.finish()
-    }
-
-    fn write_image_tags<W: Write + Seek, K: TiffKind>(
-        &self,
-        directory: &mut DirectoryEncoder<W, K>,
-    ) -> TiffResult<()> {
-        let bands = self.metadata.bands.len();
-        directory.write_tag(Tag::ImageWidth, self.size[0] as u32)?;
-        directory.write_tag(Tag::ImageLength, self.size[1] as u32)?;
-        for (tag, value, count) in [
-            (Tag::TileWidth, TILE_SIDE, 1),
-            (Tag::TileLength, TILE_SIDE, 1),
-            (Tag::SamplesPerPixel, bands, 1),
-            (Tag::BitsPerSample, 8 * self.sample_type.bytes(), bands),
-            // Floats, deflated, a plane for each band, and no meaning as colour.
-            (Tag::SampleFormat, 3, bands),
-            (Tag::Compression, 8, 1),
-            (Tag::PlanarConfiguration, 2, 1),
-            (Tag::PhotometricInterpretation, 1, 1),
-            (Tag::ExtraSamples, 0, bands - 1),
-        ] {
-            if count > 0 {
-                directory.write_tag(tag, &vec![value as u16; count][..])?;
+        let entries = 1 << (8 * self.sample_type.bytes());
+        let mut table = vec![0; 3 * entries];
+        for class in &band.classes {
+            for (channel, level) in class.colour.into_iter().enumerate() {
+                table[channel * entries + class.code as usize] = u16::from(level) * 257;
             }
         }
+        Some(table)
+    }
 
-        let PixelGrid { origin: [x, y], step: [width, height], .. } = self.grid;
-        directory.write_tag(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, x, y, 0.0][..])?;
-        directory.write_tag(Tag::ModelPixelScaleTag, &[width, -height, 0.0][..])?;
-        directory.write_tag(Tag::GdalNodata, "nan")?;
-
-        // GDAL reads this as UTF-8, which `write_tag` would refuse.
-        let xml = self.metadata.to_xml() + "\0";
-        let entry = directory.write_entry_bytes(Type::ASCII, xml.as_bytes())?;
-        let mut extra = tiff::Directory::empty();
-        extra.extend([(GDAL_METADATA_TAG, entry)]);
-        directory.extend_from(&extra);
-        Ok(())
+    /// Adds the tags that only the full resolution has.
+    fn describe_raster(
+        &self,
+        directory: &mut Directory,
+        grid: &PixelGrid,
+        keys: Option<&KeyDirectory>,
+    ) {
+        let PixelGrid { origin: [x, y], step: [width, height], .. } = *grid;
+        directory.doubles(Tag::ModelTiepointTag, &[0.0, 0.0, 0.0, x, y, 0.0]);
+        directory.doubles(Tag::ModelPixelScaleTag, &[width, -height, 0.0]);
+        directory.text(GDAL_METADATA_TAG, &self.metadata.to_xml());
+        if let Some(keys) = keys {
+            directory.shorts(Tag::GeoKeyDirectoryTag, &keys.entries());
+            directory.doubles(Tag::GeoDoubleParamsTag, &keys.doubles());
+        }
     }
 }
 
-fn write_tile_tags<W: Write + Seek, K: TiffKind>(
-    directory: &mut DirectoryEncoder<W, K>,
-    tiles: &[StoredTile],
-    is_big: bool,
-) -> TiffResult<()> {
-    if is_big {
-        let offsets: Vec<u64> = tiles.iter().map(|tile| tile.offset).collect();
-        directory.write_tag(Tag::TileOffsets, &offsets[..])?;
-    } else {
-        let offsets: Vec<u32> = tiles.iter().map(|tile| tile.offset as u32).collect();
-        directory.write_tag(Tag::TileOffsets, &offsets[..])?;
-    }
-    let lengths: Vec<u32> = tiles.iter().map(|tile| tile.length).collect();
-    directory.write_tag(Tag::TileByteCounts, &lengths[..])
+/// The start of the file, with each tile's place in the rest.
+fn header(directories: &mut [Directory], tiles: &[LevelTiles]) -> Vec<u8> {
+    let mut encode = |kind| {
+        // The header is as long whatever the offsets are, so a trial shows where the tiles start.
+        place_tiles(directories, tiles, 0, kind);
+        let start = encode_header(directories, kind).len() as u64;
+        let end = place_tiles(directories, tiles, start, kind);
+        (encode_header(directories, kind), end)
+    };
+
+    let (classic, file_bytes) = encode(TiffKind::Classic);
+    if file_bytes <= u32::MAX.into() { classic } else { encode(TiffKind::Big).0 }
 }
 
-fn write_key_tags<W: Write + Seek, K: TiffKind>(
-    directory: &mut DirectoryEncoder<W, K>,
-    keys: &KeyDirectory,
-) -> TiffResult<()> {
-    directory.write_tag(Tag::GeoKeyDirectoryTag, &keys.entries()[..])?;
-    let doubles = keys.doubles();
-    if !doubles.is_empty() {
-        directory.write_tag(Tag::GeoDoubleParamsTag, &doubles[..])?;
+/// Gives each directory the offsets and lengths of its tiles. Returns where the last tile ends.
+fn place_tiles(
+    directories: &mut [Directory],
+    tiles: &[LevelTiles],
+    start: u64,
+    kind: TiffKind,
+) -> u64 {
+    let mut end = start;
+    for (directory, tiles) in directories.iter_mut().zip(tiles).rev() {
+        let mut offsets = vec![0; tiles.len()];
+        let mut lengths = vec![0; tiles.len()];
+        for (index, tile) in tiles.iter().enumerate() {
+            let Some(range) = tile else { continue };
+            let length = range.end - range.start;
+            offsets[index] = end + FRAME_BYTES;
+            lengths[index] = length as u32;
+            end += length + 2 * FRAME_BYTES;
+        }
+        directory.offsets(Tag::TileOffsets, &offsets, kind);
+        directory.longs(Tag::TileByteCounts, &lengths);
     }
-    Ok(())
-}
-
-fn io_error(error: TiffError) -> Error {
-    match error {
-        TiffError::IoError(error) => error.into(),
-        error => io::Error::other(error).into(),
-    }
+    end
 }

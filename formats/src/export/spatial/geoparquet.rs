@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{BinaryBuilder, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, BinaryBuilder, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use geo::Geometry;
 use landql_core::Result;
 use landql_core::words::UniqueNames;
 use serde_json::json;
@@ -12,19 +13,38 @@ use wkb::writer::{WriteOptions, write_geometry};
 
 use super::coordinates::no_coordinates;
 use super::geometry::GeometryColumns;
+use super::layer::{Features, Layer};
+use super::layer_of;
 use crate::export::{ExportData, parquet};
 use crate::import::DERIVED;
+
+/// Where a file's geometries come from.
+#[derive(Clone, Copy)]
+enum GeometrySource {
+    /// A column of WKT, whose place they take.
+    Column(usize),
+    Coordinates,
+    Dissolved,
+}
 
 pub(in crate::export) fn write(
     data: ExportData,
     requires_geometry: bool,
     out: impl Write + Send,
 ) -> Result<()> {
+    if data.export.dissolves {
+        return write_polygons(layer_of(data, |_| false)?, out);
+    }
+
     let ExportData { schema, batches, first_batch, .. } = data;
     match GeometryColumns::of(schema, first_batch.as_ref()) {
         Some(columns) => {
-            let schema = schema_with_wkb(schema, &columns);
-            let batches = batches.map(|batch| batch_with_wkb(&batch?, &columns, &schema));
+            let source = columns.wkt.map_or(GeometrySource::Coordinates, GeometrySource::Column);
+            let schema = schema_with_wkb(schema, source);
+            let batches = batches.map(|batch| {
+                let batch = batch?;
+                batch_with_wkb(&batch, geometries(&batch, &columns)?, source, &schema)
+            });
             parquet::write(&schema, batches, out)
         }
         None if requires_geometry => Err(no_coordinates()),
@@ -32,29 +52,43 @@ pub(in crate::export) fn write(
     }
 }
 
+fn write_polygons(layer: Layer, out: impl Write + Send) -> Result<()> {
+    let schema = schema_with_wkb(&layer.schema, GeometrySource::Dissolved);
+    let batches = layer.batches.map(|features| {
+        let Features { properties, geometries } = features?;
+        batch_with_wkb(&properties, geometries, GeometrySource::Dissolved, &schema)
+    });
+    parquet::write(&schema, batches, out)
+}
+
 /// The schema with WKB in place of any column of WKT, or else in one more column.
-fn schema_with_wkb(schema: &Schema, columns: &GeometryColumns) -> SchemaRef {
+fn schema_with_wkb(schema: &Schema, source: GeometrySource) -> SchemaRef {
     let mut fields = schema.fields().to_vec();
     let mut metadata = schema.metadata().clone();
     let wkb_field = |name: &str| Arc::new(Field::new(name, DataType::Binary, true));
 
-    let (name, types) = match columns.wkt {
-        Some(column) => {
-            let name = fields[column].name().clone();
-            fields[column] = wkb_field(&name);
-            // An empty list allows any type.
-            (name, Vec::new())
+    let name = if let GeometrySource::Column(column) = source {
+        let name = fields[column].name().clone();
+        fields[column] = wkb_field(&name);
+        name
+    } else {
+        let mut names = UniqueNames::default();
+        for field in &fields {
+            names.claim(field.name());
         }
-        None => {
-            let mut names = UniqueNames::default();
-            for field in &fields {
-                names.claim(field.name());
-            }
-            let name = names.claim("geometry");
-            fields.push(wkb_field(&name));
+        let name = names.claim("geometry");
+        fields.push(wkb_field(&name));
+        name
+    };
+
+    let types = match source {
+        // An empty list allows any type.
+        GeometrySource::Column(_) => Vec::new(),
+        GeometrySource::Dissolved => vec!["Polygon"],
+        GeometrySource::Coordinates => {
             // This tells an import that the column only repeats `lon` and `lat`.
             metadata.insert(DERIVED.to_owned(), name.clone());
-            (name, vec!["Point"])
+            vec!["Point"]
         }
     };
 
@@ -64,15 +98,18 @@ fn schema_with_wkb(schema: &Schema, columns: &GeometryColumns) -> SchemaRef {
     Arc::new(Schema::new_with_metadata(fields, metadata))
 }
 
+/// The rows' shapes if they have a column of them, or else their points.
+fn geometries(batch: &RecordBatch, columns: &GeometryColumns) -> Result<Vec<Option<Geometry>>> {
+    let geometries = columns.shapes(batch).transpose().unwrap_or_else(|| columns.points(batch));
+    geometries.map_err(|error| error.help("OPTIONS (geometry = false) writes plain Parquet"))
+}
+
 fn batch_with_wkb(
     batch: &RecordBatch,
-    columns: &GeometryColumns,
+    geometries: Vec<Option<Geometry>>,
+    source: GeometrySource,
     schema: &SchemaRef,
 ) -> Result<RecordBatch> {
-    let geometries = columns.shapes(batch).transpose().unwrap_or_else(|| columns.points(batch));
-    let geometries = geometries
-        .map_err(|error| error.help("OPTIONS (geometry = false) writes plain Parquet"))?;
-
     let mut builder = BinaryBuilder::new();
     let options = WriteOptions::default();
     for geometry in geometries {
@@ -84,13 +121,12 @@ fn batch_with_wkb(
         write_geometry(&mut builder, &geometry, &options).map_err(std::io::Error::other)?;
         builder.append_value([]);
     }
-    let wkb = Arc::new(builder.finish());
+    let wkb: ArrayRef = Arc::new(builder.finish());
 
     let mut arrays = batch.columns().to_vec();
-    match columns.wkt {
-        Some(column) => arrays[column] = wkb,
-        None => arrays.push(wkb),
+    match source {
+        GeometrySource::Column(column) => arrays[column] = wkb,
+        GeometrySource::Coordinates | GeometrySource::Dissolved => arrays.push(wkb),
     }
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
+    Ok(RecordBatch::try_new(schema.clone(), arrays)?)
 }

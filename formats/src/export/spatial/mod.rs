@@ -1,16 +1,32 @@
-//! The formats that place rows on a map: GeoParquet, GeoJSON and GeoTIFF. Each is entered only by
-//! its `write`, from [`Format`](super::Format).
+//! The formats that place rows on a map: GeoParquet, GeoJSON, GeoPackage and GeoTIFF. Each is
+//! entered only by its `write`, from [`Format`](super::Format).
+//!
+//! A GeoTIFF is made from [`pixels`]. The others are made from a [`Layer`] of features, which are
+//! the rows themselves, or polygons that [`dissolve`] makes of their pixels.
 
 mod coordinates;
+mod dissolve;
 pub(super) mod geojson;
 mod geometry;
+pub(super) mod geopackage;
 pub(super) mod geoparquet;
 pub(super) mod geotiff;
-mod grid;
+mod layer;
+mod pixels;
+mod values;
 
 use arrow::datatypes::Schema;
+use landql_core::Result;
 
+use self::layer::Layer;
+use super::ExportData;
 use crate::import::{CREDIT, SYNTHETIC};
+
+/// The features to write. `can_keep` says whether the format can be in the reference system that
+/// has some EPSG code; if not, they are in degrees.
+fn layer_of(data: ExportData, can_keep: fn(u16) -> bool) -> Result<Layer> {
+    if data.export.dissolves { dissolve::dissolve(data, can_keep) } else { Layer::of_rows(data) }
+}
 
 fn column_named(schema: &Schema, name: &str) -> Option<usize> {
     schema.fields().iter().position(|field| field.name().eq_ignore_ascii_case(name))

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Float64Array};
+use arrow::array::{Array, ArrayRef, Float64Array, StringArray};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{cast, is_not_null};
 use landql_core::value::{MOST_COLUMNS, numbers};
@@ -53,7 +53,7 @@ fn check_column(table: &Table, column: &Name) -> Result<()> {
     if table.info().column(name).is_none() && table.info().columns.len() >= MOST_COLUMNS {
         return Err(too_many_columns());
     }
-    check_takes_floats(table, name).map_err(|error| error.at(column.span))
+    Ok(())
 }
 
 /// One column being filled, a segment of the table at a time.
@@ -67,6 +67,8 @@ struct Sampler<'a> {
     years: Option<&'a Column>,
     /// The column that is being filled, if the table had it.
     old: Option<&'a Column>,
+    /// What the values are indexes into, if the column is filled with the names of classes.
+    class_names: Option<Vec<&'a str>>,
     column_id: u32,
     kind: ColumnType,
 }
@@ -102,7 +104,13 @@ impl Sampler<'_> {
             return Ok(0);
         }
 
-        let mut values = cast(&(Arc::new(values) as ArrayRef), &self.kind.data_type())?;
+        let mut values: ArrayRef = match &self.class_names {
+            Some(names) => {
+                let texts = values.iter().map(|index| Some(names[index? as usize]));
+                Arc::new(texts.collect::<StringArray>())
+            }
+            None => cast(&values, &self.kind.data_type())?,
+        };
         if let Some(old) = self.old {
             let old = cast(&self.table.read(old, &self.rows(zone))?, &self.kind.data_type())?;
             values = zip(&is_not_null(&values)?, &values, &old)?;
@@ -115,7 +123,8 @@ impl Sampler<'_> {
     /// Returns the number of rows that got a value.
     fn fill(&self, to: &mut Destination) -> Result<usize> {
         // Only all the values together can tell a sentinel, so a segment that may have one waits.
-        let finds_sentinels = NoData::of(to.options)? == NoData::Detect;
+        let finds_sentinels =
+            NoData::of(to.options)? == NoData::Detect && self.class_names.is_none();
         let mut survey = Survey::default();
         let mut deferred = Vec::new();
         let mut filled = 0;
@@ -172,7 +181,16 @@ pub(super) fn sample(
         [year] => Some(year),
         _ => return Err(Error::invalid("with column, year must be one year")),
     };
-    let variables = &VariableBand::all(files, rasters, name, year, options)?;
+    let mut variables = VariableBand::all(files, rasters, name, year, options)?;
+
+    // A column of numbers takes the codes of classes, and any other takes their names.
+    let old = info.column(name);
+    let takes_text = old.is_none_or(|old| old.kind == ColumnType::Text);
+    let class_names = takes_text.then(|| VariableBand::read_as_classes(&mut variables)).flatten();
+    if class_names.is_none() {
+        check_takes_floats(table, name).map_err(|error| error.at(column.span))?;
+    }
+    let variables = &variables;
     let is_by_year = variables.iter().any(|variable| variable.year.is_some());
 
     let needed = |name| {
@@ -187,13 +205,17 @@ pub(super) fn sample(
     let is_scaled = variables.iter().any(|variable| variable.scaling != Scaling::NONE);
     let are_whole =
         !is_scaled && rasters.iter().all(|raster| !raster.layout.sample_type.is_float());
-    let old = info.column(name);
     let stays_whole = are_whole && old.is_none_or(|old| old.kind != ColumnType::Float);
-    let kind = if stays_whole { ColumnType::Integer } else { ColumnType::Float };
+    let kind = match class_names {
+        Some(_) => ColumnType::Text,
+        None if stays_whole => ColumnType::Integer,
+        None => ColumnType::Float,
+    };
     let column_id = to.transaction.column(table_name, name, kind)?;
 
     context.begin(&format!("Sampling {name}"), table.all().blocks().len() as u64);
-    let filled = Sampler { variables, table, lon, lat, years, old, column_id, kind }.fill(to)?;
+    let sampler = Sampler { variables, table, lon, lat, years, old, class_names, column_id, kind };
+    let filled = sampler.fill(to)?;
     if filled == 0 && info.rows() > 0 {
         let error = Error::data(format!("it has no data at any site of {table_name}"));
         return Err(rasters[0].location.about(error));

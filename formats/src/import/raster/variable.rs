@@ -4,6 +4,9 @@
 //! which is a [`Survey`]'s, decides that on the stored numbers at the sites and in each window
 //! where a site has such a number.
 
+use std::collections::BTreeSet;
+
+use ahash::AHashMap;
 use landql_core::{Context, Error, Options, Result, Value, same_name};
 use landql_geo::Point;
 use rayon::prelude::*;
@@ -13,7 +16,7 @@ use super::files::RasterFile;
 use crate::import::layout::yearly::split_year;
 use crate::import::nodata::sentinel::{Sentinel, Survey, is_conventional};
 use crate::import::scaling::{Scaling, StatedScaling};
-use crate::raster::{PixelBuffer, Raster, SampleType, Window, WindowRead, read_windows};
+use crate::raster::{Class, PixelBuffer, Raster, SampleType, Window, WindowRead, read_windows};
 
 /// One band of one file.
 pub(super) struct VariableBand<'a> {
@@ -22,6 +25,8 @@ pub(super) struct VariableBand<'a> {
     /// The year of the rows that it is for, unless it is for all.
     pub year: Option<i64>,
     pub scaling: Scaling,
+    /// If the band is read as classes, the index of each code's name among all the bands' names.
+    name_of_code: Option<AHashMap<i32, usize>>,
 }
 
 /// A row of the table.
@@ -176,10 +181,37 @@ impl<'a> VariableBand<'a> {
                 }
                 let year = of_band.or(year).or(of_file);
                 let scaling = stated.over(scaling_of(&raster.metadata.bands[band]));
-                variables.push(Self { raster, band, year, scaling });
+                variables.push(Self { raster, band, year, scaling, name_of_code: None });
             }
         }
         Ok(variables)
+    }
+
+    /// If every band names its classes, as `EXPORT` does, returns all the names in order. Each band
+    /// then gives indexes into them, since two files may have different codes for one class.
+    pub fn read_as_classes(variables: &mut [Self]) -> Option<Vec<&'a str>> {
+        let classes = |variable: &Self| &variable.raster.metadata.bands[variable.band].classes;
+        if variables.is_empty() || variables.iter().any(|variable| classes(variable).is_empty()) {
+            return None;
+        }
+        let names = variables.iter().flat_map(classes).filter_map(|class| class.name.as_deref());
+        let names: Vec<&str> = names.collect::<BTreeSet<_>>().into_iter().collect();
+
+        for variable in variables {
+            let index = |class: &Class| names.binary_search(&class.name.as_deref()?).ok();
+            let named =
+                classes(variable).iter().filter_map(|class| Some((class.code, index(class)?)));
+            variable.name_of_code = Some(named.collect());
+        }
+        Some(names)
+    }
+
+    /// What a stored number stands for.
+    fn value_of(&self, stored: f64) -> Option<f64> {
+        match &self.name_of_code {
+            Some(names) => names.get(&(stored as i32)).map(|&index| index as f64),
+            None => Some(self.scaling.apply(self.raster.as_written(self.band, stored))),
+        }
     }
 
     /// Surveys all of a window's numbers that are not known to be no data.
@@ -261,8 +293,7 @@ impl<'a> VariableBand<'a> {
                 samples.has_suspects |= in_window.has_suspects;
                 for (lookup, stored) in by_window[index].iter().zip(in_window.values) {
                     let measured = stored.filter(|&number| !is_sentinel(number));
-                    samples.values[lookup.site] =
-                        measured.map(|number| self.scaling.apply(raster.as_written(band, number)));
+                    samples.values[lookup.site] = measured.and_then(|number| self.value_of(number));
                 }
                 Ok(())
             },

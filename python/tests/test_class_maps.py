@@ -261,3 +261,15 @@ def test_any_system_that_imports_can_be_exported(db, crs, is_in_tags):
     found, _ = pixels(db.folder / "out.tif")
     np.testing.assert_allclose(found, centres(UTM, crs, 3, 4), rtol=0, atol=1e-8)
     assert db.counts("IMPORT 'out.tif' INTO px OPTIONS (column = 'back')") == (12, 0)
+
+
+def test_each_shard_writes_marked_codes_but_no_text(db):
+    values = blobs(7, (6, 9), 3, size=2)
+    import_map(db, values, options=", region_deg = 1")
+    db.fails(f"EXPORT (SELECT lon, lat, {CROP} AS crop FROM px) TO 'a_*.tif'", "its own codes")
+    db.fails("EXPORT px TO 'a_*.gpkg' OPTIONS (dissolve = v)", "cut the polygons")
+    db.run(f"{MARK.format('px.v')}; EXPORT (SELECT lon, lat, v FROM px) TO 'a_*.tif'")
+    [path] = db.folder.glob("a_*.tif")
+    with rasterio.open(path) as file:
+        assert file.dtypes == ("uint8",)
+        np.testing.assert_array_equal(file.read(1), values)

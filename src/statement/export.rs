@@ -46,7 +46,7 @@ fn check_can_dissolve(format: Format, path: &Path) -> Result<()> {
         return Err(Error::invalid(
             "a file for each shard would cut the polygons at shards' edges",
         )
-        .help("dissolve into one file, with no * in its name"));
+        .help("dissolve the rows of a table that is not sharded, into a file with no *"));
     }
     Ok(())
 }

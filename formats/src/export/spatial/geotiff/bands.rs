@@ -149,10 +149,8 @@ fn no_band(columns: &[SurveyedColumn], is_one_of_many: bool) -> Error {
             .help("select a column of classes or numbers; .gpkg and .parquet keep any text");
     }
     if is_one_of_many {
-        return Error::invalid("the result has no column of numbers to make a band of").help(
-            "each shard would give text its own codes, so number the classes with CASE, or export \
-            to one file",
-        );
+        return Error::invalid("the result has no column of numbers to make a band of")
+            .help("each shard would give text its own codes, so number the classes with CASE");
     }
     Error::invalid("the result has no column of numbers or classes to make a band of")
         .help("select one beside lon and lat")

@@ -3,14 +3,11 @@
 use arrow::datatypes::DataType;
 use rusqlite::{Connection, Result, params};
 
-use super::features::Summary;
+use super::features::{ANY_GEOMETRY, Summary};
 use super::{Names, quoted, systems};
 use crate::export::spatial::layer::{Layer, WGS84};
 use crate::export::spatial::provenance;
 use crate::raster::escape_xml;
-
-/// The type of a column that may hold any shape.
-pub(super) const ANY_GEOMETRY: &str = "GEOMETRY";
 
 /// Makes every table, and records what is known before the features have been seen.
 pub(super) fn begin(database: &Connection, names: &Names, layer: &Layer) -> Result<()> {

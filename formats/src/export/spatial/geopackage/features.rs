@@ -8,9 +8,11 @@ use rusqlite::types::Null;
 use rusqlite::{Connection, Statement, params};
 use wkb::writer::{WriteOptions, write_geometry};
 
-use super::catalogue::ANY_GEOMETRY;
 use super::{Names, io_error, quoted};
 use crate::export::spatial::layer::{Features, Layer};
+
+/// The type of a column that may hold any shape.
+pub(super) const ANY_GEOMETRY: &str = "GEOMETRY";
 
 // The flags in the header of a geometry.
 const LITTLE_ENDIAN: u8 = 1;

@@ -240,8 +240,18 @@ pub fn names_classes(name: &str) -> bool {
 
 /// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
 pub fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
-    const PLACE_AND_TIME: [&str; 8] =
-        ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
+    const PLACE_AND_TIME: [&str; 10] = [
+        "lon",
+        "lat",
+        "year",
+        "x",
+        "y",
+        "longitude",
+        "latitude",
+        "year_in_file",
+        "polygon_lon",
+        "polygon_lat",
+    ];
 
     if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {
         return kind.is_number() && role != IDENTIFIER;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use landql_core::Result;
 use landql_learn::stats::quantile;
-use plotters::style::RGBColor;
+use plotters::style::{RGBColor, WHITE};
 
-use crate::canvas::{Axis, Canvas, Frame, GridLines, Rgba, data_range};
+use crate::canvas::{Axis, Canvas, Frame, GridLines, INK, Rgba, data_range};
 
 /// For a row that has no value.
 pub(crate) const MISSING: RGBColor = RGBColor(190, 190, 190);
@@ -35,10 +35,17 @@ const MANY_VALUES: usize = 500;
 /// A continuous scale of colours.
 pub(crate) struct ColourScale {
     range: Range<f64>,
-    /// Blue to red about zero, rather than viridis.
-    is_diverging: bool,
+    ramp: Ramp,
     /// Whether some values lie beyond its ends.
     pub is_clipped: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Ramp {
+    Viridis,
+    /// About zero.
+    BlueToRed,
+    PaleToBlue,
 }
 
 /// The colour of a class. Past the palette's, they come again paler, then darker, and so on.
@@ -53,14 +60,25 @@ pub(crate) fn opaque(RGBColor(r, g, b): RGBColor) -> Rgba {
     [r, g, b, 255]
 }
 
+/// The colour for text on a background.
+pub(crate) fn legible_on(RGBColor(r, g, b): RGBColor) -> RGBColor {
+    let luma = (3 * u32::from(r) + 6 * u32::from(g) + u32::from(b)) / 10;
+    if luma < 130 { WHITE } else { INK }
+}
+
 impl ColourScale {
     pub fn sequential(range: Range<f64>) -> Self {
-        Self { range, is_diverging: false, is_clipped: false }
+        Self { range, ramp: Ramp::Viridis, is_clipped: false }
+    }
+
+    /// From 0, which is nearly white, to 1.
+    pub fn shares() -> Self {
+        Self { range: 0.0..1.0, ramp: Ramp::PaleToBlue, is_clipped: false }
     }
 
     /// From `-limit` to `limit`.
     pub fn diverging(limit: f64) -> Self {
-        Self { range: data_range([-limit, limit], 0.0), is_diverging: true, is_clipped: false }
+        Self { range: data_range([-limit, limit], 0.0), ramp: Ramp::BlueToRed, is_clipped: false }
     }
 
     /// One that suits some values. It diverges if they lie about evenly round zero.
@@ -99,11 +117,12 @@ impl ColourScale {
             return MISSING;
         }
 
-        let colorous::Color { r, g, b } = if self.is_diverging {
+        let colorous::Color { r, g, b } = match self.ramp {
+            Ramp::Viridis => colorous::VIRIDIS.eval_continuous(position),
             // That gradient starts at red, and red is for high values.
-            colorous::RED_BLUE.eval_continuous(1.0 - position)
-        } else {
-            colorous::VIRIDIS.eval_continuous(position)
+            Ramp::BlueToRed => colorous::RED_BLUE.eval_continuous(1.0 - position),
+            // Its palest end could not be told from an empty cell.
+            Ramp::PaleToBlue => colorous::BLUES.eval_continuous(0.1 + 0.9 * position),
         };
         RGBColor(r, g, b)
     }

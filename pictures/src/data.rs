@@ -17,6 +17,8 @@ use serde_json::{Value as Json, json};
 pub(crate) const VALUE_DIGITS: usize = 5;
 const COORDINATE_DIGITS: usize = 9;
 
+const POLYGON_CENTRE: [&str; 2] = ["polygon_lon", "polygon_lat"];
+
 pub(crate) struct PlotData {
     pub row_count: usize,
     columns: Vec<PlotColumn>,
@@ -46,6 +48,10 @@ impl PlotData {
     pub fn read(plan: &Plan, max_rows: usize, context: &Arc<Context>) -> Result<Self> {
         let mut shown = plan.visible();
         shown.retain(|&column| plan.fields[column].kind.dimension().is_none());
+
+        // The centres of polygons tell the spatial units, even where they are hidden.
+        let centres = POLYGON_CENTRE.iter().filter_map(|name| plan.position(name));
+        shown.extend(centres.filter(|&column| plan.fields[column].hidden));
         let needed = plan.needing(shown.iter().copied());
 
         let mut batches = Vec::new();
@@ -95,7 +101,7 @@ impl PlotData {
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
-        self.columns.iter().map(|column| &column.field)
+        self.columns.iter().map(|column| &column.field).filter(|field| !field.hidden)
     }
 
     /// NaN for a value that is missing or infinite, and throughout for a column that is missing.
@@ -134,7 +140,16 @@ impl PlotData {
     }
 
     pub fn points(&self) -> Vec<Point> {
-        let coordinates = self.numbers("lon").into_iter().zip(self.numbers("lat"));
+        self.points_in(["lon", "lat"])
+    }
+
+    /// The centre of each row's polygon; NaN for a row in none.
+    pub fn polygon_centres(&self) -> Vec<Point> {
+        self.points_in(POLYGON_CENTRE)
+    }
+
+    fn points_in(&self, [lon, lat]: [&str; 2]) -> Vec<Point> {
+        let coordinates = self.numbers(lon).into_iter().zip(self.numbers(lat));
         coordinates.map(|(lon, lat)| Point { lon, lat }).collect()
     }
 
@@ -203,7 +218,7 @@ impl Factor {
 }
 
 /// Numbers come first, by their size. Text is alphabetical, but with `PC2` before `PC10`.
-fn natural_order(a: &str, b: &str) -> Ordering {
+pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
     fn text_key(text: &str) -> (&str, usize, &str) {
         let stem = text.trim_end_matches(|letter: char| letter.is_ascii_digit());
         (stem, text.len(), text)

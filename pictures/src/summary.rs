@@ -14,6 +14,7 @@ pub struct FitSummary {
     pub group: Option<String>,
     pub buffer_km: f64,
     pub hold_out: Option<Area>,
+    pub held_out_year: Option<i32>,
     /// The columns after `CONTROLLING FOR`.
     pub controls: Vec<String>,
     pub seed: u64,

@@ -202,7 +202,7 @@ PICTURES = {
     f"PREDICT {FIT}": "Without latitude and altitude",
     "CORRELATE DIMENSIONS WITH VARIABLES FROM t": "heat, A07: ",
     "CORRELATE DIMENSIONS WITH heat FROM t BY year OPTIONS (intervals = true)": "A07, heat, 2021: ",
-    f"VALIDATE elevation, {FIT}": "heat. Held-out region: ",
+    f"VALIDATE elevation, {FIT}": "heat. Held out: ",
     "SHOW DICTIONARY t": "Transformer",
     "SHOW IMPORTANCE t": "fall in R²",
     "SHOW STABILITY t": "2022, 2020: ",

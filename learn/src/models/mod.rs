@@ -23,7 +23,9 @@ pub use self::data::{
 pub use self::estimators::{
     Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
 };
-pub use self::folds::{BlockCounts, Blocks, FoldAssignment, Folds, Partition, SpatialUnits};
+pub use self::folds::{
+    BlockCounts, Blocks, FoldAssignment, Folds, MatchedFolds, Partition, PlacedRows, SpatialUnits,
+};
 pub use self::validation::{
     Applicability, CrossValidation, FitPurpose, Importance, Permutation, RidgeSums, Score,
     ScoreSums, ShardPosition,

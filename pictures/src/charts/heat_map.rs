@@ -2,11 +2,11 @@
 
 use landql_core::words::{excerpt, rounded};
 use landql_core::{Error, Result};
-use plotters::style::{Color, RGBColor, WHITE};
+use plotters::style::Color;
 
 use super::dendrogram::{Dendrogram, Node};
-use crate::canvas::{Canvas, Frame, GREY, INK, LabelStyle, WIDTH, with_minus};
-use crate::colour::ColourScale;
+use crate::canvas::{Canvas, Frame, GREY, LabelStyle, WIDTH, with_minus};
+use crate::colour::{ColourScale, legible_on};
 use crate::data::Factor;
 
 /// The most rows or columns: a pixel each.
@@ -258,10 +258,4 @@ fn draw_cell(
         let centre = (cell.x + cell.width / 2, cell.y + cell.height / 2);
         canvas.text(&with_minus(&format!("{value:.2}")), centre, style)
     })
-}
-
-/// The colour for text on a background.
-fn legible_on(RGBColor(r, g, b): RGBColor) -> RGBColor {
-    let luma = (3 * u32::from(r) + 6 * u32::from(g) + u32::from(b)) / 10;
-    if luma < 130 { WHITE } else { INK }
 }

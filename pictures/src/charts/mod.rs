@@ -1,10 +1,13 @@
 //! The charts of results that have no coordinates. A result's columns tell which verb made it.
 
+mod classes;
+mod confusion;
 mod dendrogram;
 mod dictionary;
 mod heat_map;
 mod lines;
 mod matrices;
+mod parts;
 mod validation;
 
 use landql_core::{Error, Result};
@@ -21,7 +24,7 @@ type DrawChart = fn(&PlotData) -> Result<Picture>;
 pub(crate) fn choose(plan: &Plan) -> Result<DrawChart> {
     // `CORRELATE ... BY` puts its groups before `x`.
     let is_grouped = plan.position("x") == Some(1);
-    let charts: [(&str, DrawChart); 7] = [
+    let charts: [(&str, DrawChart); 9] = [
         ("dimension variable rho forest_variable transformer_variable stability", dictionary::draw),
         ("dimension attends_to weight", matrices::attention),
         ("dimension year other_year r", matrices::stability),
@@ -29,6 +32,8 @@ pub(crate) fn choose(plan: &Plan) -> Result<DrawChart> {
         ("x y r", if is_grouped { lines::draw } else { matrices::correlations }),
         ("variable r2_random r2_spatial", validation::draw),
         ("variable accuracy_random accuracy_spatial", validation::draw),
+        ("class n precision recall f1", classes::draw),
+        ("measured predicted n", confusion::draw),
     ];
 
     match charts.into_iter().find(|(columns, _)| has_columns(plan, columns)) {

@@ -69,10 +69,16 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     let range = (10.0 * lowest - 0.2).floor().max(-10.0) / 10.0..1.0;
 
     let has_groups = any_known(&data.numbers(&format!("{metric}_group")));
+    let is_for_map = data.factor("scope").levels.iter().any(|scope| scope == "map");
+    let left_out = match (has_groups, is_for_map) {
+        (true, _) => "Groups left out",
+        (_, true) => "Folds matched to the map",
+        _ => "Regions left out",
+    };
     let markers: Markers = [
         (GREY.stroke_width(3), "Random folds"),
-        (class_colour(0).filled(), if has_groups { "Groups left out" } else { "Regions left out" }),
-        (class_colour(1).filled(), "Held-out region"),
+        (class_colour(0).filled(), left_out),
+        (class_colour(1).filled(), "Held out"),
     ];
     let is_used = |&kind: &usize| rows.iter().any(|row| !row.scores()[kind].is_nan());
     let used_markers = (0..markers.len()).filter(is_used).map(|kind| markers[kind]);

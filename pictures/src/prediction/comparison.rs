@@ -9,7 +9,7 @@ use landql_core::words::{excerpt, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::Field;
 use landql_geo::{Area, Point};
-use landql_learn::models::{BlockCounts, Partition};
+use landql_learn::models::{BlockCounts, Partition, PlacedRows};
 use landql_learn::stats::{Correlation, Correlator, FloatColumn, Resampling, without_controls};
 
 use crate::FitSummary;
@@ -23,10 +23,11 @@ pub(super) struct Comparison<'a> {
     pub data: PlotData,
     pub label: String,
     pub hold_out: Option<&'a Area>,
+    pub held_out_year: Option<i32>,
     /// For each row.
     pub is_held_out: Vec<bool>,
-    /// The spatial units that are resampled for the intervals.
-    pub partition: Partition,
+    /// The spatial units that are resampled for the intervals, in words.
+    pub units: String,
     /// The first takes out nothing, and each of the rest one more control.
     pub adjustments: Vec<Adjustment>,
 }
@@ -46,6 +47,8 @@ pub(super) struct Adjustment {
 /// The numbers that are correlated, for every row.
 struct Observations {
     points: Vec<Point>,
+    /// What each row goes into a unit by: its polygon's centre, or else its own point.
+    centres: Vec<Point>,
     /// Measured, and then predicted.
     sides: [Vec<f64>; 2],
     controls: Vec<Vec<f64>>,
@@ -59,24 +62,29 @@ impl<'a> Comparison<'a> {
         context: &Context,
     ) -> Result<Self> {
         let control_names = control_columns(&data, variable, fit)?;
+        let points = data.points();
+        let or_own = |(centre, &own): (Point, &Point)| {
+            if (centre.lon + centre.lat).is_nan() { own } else { centre }
+        };
         let observations = Observations {
-            points: data.points(),
+            centres: data.polygon_centres().into_iter().zip(&points).map(or_own).collect(),
+            points,
             sides: ["measured", "predicted"].map(|side| data.numbers(side)),
             controls: control_names.iter().map(|name| data.numbers(name)).collect(),
         };
-        let Observations { points, sides, controls } = &observations;
+        let Observations { centres, sides, controls, .. } = &observations;
 
         let hold_out = fit.and_then(|fit| fit.hold_out.as_ref());
+        let held_out_year = fit.and_then(|fit| fit.held_out_year);
+        let is_held_out = |(&centre, year): (&Point, f64)| {
+            hold_out.is_some_and(|area| area.contains(centre))
+                || held_out_year.is_some_and(|held_out| f64::from(held_out) == year)
+        };
         let is_held_out: Vec<bool> =
-            points.iter().map(|&point| hold_out.is_some_and(|area| area.contains(point))).collect();
+            centres.iter().zip(data.numbers("year")).map(is_held_out).collect();
 
-        // The units are found as VALIDATE finds them, so that the intervals are the same.
         let tested_rows = observations.tested_rows();
-        let sites: Vec<Point> = tested_rows.iter().map(|&row| points[row]).collect();
-        let census =
-            |grid| Ok(BlockCounts::new(grid, &sites, |site| is_held_out[tested_rows[site]]));
-        let wanted_units = 2 * fit.map_or(DEFAULT_FOLDS, |fit| fit.folds);
-        let partition = Partition::new(fit.and_then(|fit| fit.blocks), wanted_units, census)?;
+        let (partition, units) = observations.partition(&tested_rows, &is_held_out, fit)?;
 
         let (held_out_rows, fold_rows): (Vec<usize>, Vec<usize>) =
             tested_rows.iter().partition(|&&row| is_held_out[row]);
@@ -109,7 +117,12 @@ impl<'a> Comparison<'a> {
                 r_held_out: r_held_out[count],
             });
         }
-        Ok(Self { data, label, hold_out, is_held_out, partition, adjustments })
+        Ok(Self { data, label, hold_out, held_out_year, is_held_out, units, adjustments })
+    }
+
+    /// What was held out, if anything was: `region` or `year`.
+    pub fn held_out_noun(&self) -> Option<&'static str> {
+        self.hold_out.map(|_| "region").or(self.held_out_year.map(|_| "year"))
     }
 }
 
@@ -124,6 +137,33 @@ impl Observations {
         (0..self.points.len()).filter(is_tested).collect()
     }
 
+    /// The spatial units of some rows, and those in words. They are found as `VALIDATE` finds them,
+    /// so that the intervals are the same.
+    fn partition(
+        &self,
+        rows: &[usize],
+        is_held_out: &[bool],
+        fit: Option<&FitSummary>,
+    ) -> Result<(Partition, String)> {
+        let pick = |points: &[Point]| rows.iter().map(|&row| points[row]).collect::<Vec<_>>();
+        let sites = &pick(&self.points);
+        let centres = &pick(&self.centres);
+        let is_held_out: &Vec<bool> = &rows.iter().map(|&row| is_held_out[row]).collect();
+        let blocks = fit.and_then(|fit| fit.blocks);
+        let wanted = 2 * fit.map_or(DEFAULT_FOLDS, |fit| fit.folds);
+
+        if sites == centres {
+            let census = |grid| Ok(BlockCounts::new(grid, sites, |site| is_held_out[site]));
+            let partition = Partition::new(blocks, wanted, census)?;
+            let words = partition.to_string();
+            return Ok((partition, words));
+        }
+        let partition =
+            Partition::of_polygons(blocks, wanted, &PlacedRows { sites, centres, is_held_out })?;
+        let words = partition.describe_polygons();
+        Ok((partition, words))
+    }
+
     /// The correlation of the two sides in some rows: with no controls, with the first, and so on.
     fn correlations(
         &self,
@@ -133,7 +173,7 @@ impl Observations {
         context: &Context,
     ) -> Result<Vec<Correlation>> {
         let units: Vec<u64> =
-            rows.iter().map(|&row| partition.units.key(self.points[row])).collect();
+            rows.iter().map(|&row| partition.units.key(self.centres[row])).collect();
         let resampling = Some(Resampling { units: &units, seed });
 
         // Column 0 is measured and column 1 predicted, and the controls follow.

@@ -131,16 +131,16 @@ fn adjustment_to_json(adjustment: &Adjustment, range: Range<f64>) -> Json {
 
 /// A header, and a row for each adjustment.
 fn score_table(comparison: &Comparison) -> Vec<Vec<String>> {
-    let has_hold_out = comparison.hold_out.is_some();
+    let held_out = comparison.held_out_noun().map(|noun| format!("r in the held-out {noun}"));
     let mut header = vec!["", "r (95% interval)", "Rows"];
-    if has_hold_out {
-        header.extend(["r in the held-out region", "Rows"]);
+    if let Some(heading) = &held_out {
+        header.extend([heading, "Rows"]);
     }
 
     let mut table = vec![header.into_iter().map(String::from).collect()];
     for Adjustment { name, r_in_folds, r_held_out, .. } in &comparison.adjustments {
         let mut row = vec![name.clone(), with_interval(*r_in_folds), grouped(r_in_folds.n)];
-        if has_hold_out {
+        if held_out.is_some() {
             row.extend([with_interval(*r_held_out), grouped(r_held_out.n)]);
         }
         table.push(row);

@@ -80,7 +80,7 @@ fn describe_method(comparison: &Comparison, fit: Option<&FitSummary>) -> String 
         "r is Pearson's. As nearby rows are alike, its 95% interval comes from resampling \
          {}. Grey is a site with no value, and the outer hundredths of many \
          values take the colours at the ends of the scale.",
-        comparison.partition
+        comparison.units
     )
 }
 
@@ -104,6 +104,11 @@ fn describe_fit(fit: &FitSummary) -> String {
     if fit.hold_out.is_some() {
         text += "The outlined region, orange in the scatter, took no part in any fit, \
             and is scored apart. ";
+    }
+    if let Some(year) = fit.held_out_year {
+        text += &format!(
+            "The year {year}, orange in the scatter, took no part in any fit, and is scored apart. "
+        );
     }
     text
 }

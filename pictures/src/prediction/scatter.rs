@@ -63,7 +63,7 @@ pub(super) fn draw(
         let top_left = (frame.x + 14, frame.y + 22);
         canvas.text(&text, top_left, style.coloured(class_colour(FOLDS_CLASS)))?;
 
-        if comparison.hold_out.is_some() {
+        if comparison.held_out_noun().is_some() {
             let text = format!("held out, {}", with_interval(adjustment.r_held_out));
             let bottom_right = (frame.right() - 8, frame.bottom() - 22);
             canvas.text(&text, bottom_right, style.coloured(HELD_OUT_TEXT).right_aligned())?;

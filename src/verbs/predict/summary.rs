@@ -23,6 +23,7 @@ pub(super) fn attach_fit(planner: &Planner, clause: &ast::Fit, study: &Study) {
         group: study.group.clone(),
         buffer_km: design.buffer_km,
         hold_out: design.hold_out.clone(),
+        held_out_year: design.held_out_year,
         controls: study.controls.iter().map(|control| control.name.clone()).collect(),
         seed: design.seed,
         caveat: study.recall_note(),

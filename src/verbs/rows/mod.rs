@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::numbers;
 use landql_core::{Context, Result, Value};
-use landql_engine::exec::{Batch, Expr, Pieces};
+use landql_engine::exec::{Batch, Expr, Pieces, Plan};
 use landql_geo::Point;
 use landql_learn::parallel::map_reduce;
 use landql_learn::stats::mix;
@@ -29,6 +29,8 @@ pub(super) fn for_each_piece<T: Send>(
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
 pub(crate) struct LocationColumns {
     pub coordinates: Option<[Expr; 2]>,
+    /// The centre of the polygon that a row lies in.
+    pub polygon: Option<[Expr; 2]>,
     pub year: Option<Expr>,
     pub group: Option<Expr>,
 }
@@ -38,6 +40,8 @@ pub(crate) struct LocationColumns {
 pub(crate) struct Locations {
     /// NaN for a row without coordinates.
     pub points: Vec<Point>,
+    /// The centre of each row's polygon; NaN for a row in none.
+    pub polygons: Vec<Point>,
     pub years: Vec<Option<i32>>,
     /// A hash of each row's group.
     pub groups: Vec<u64>,
@@ -48,23 +52,43 @@ pub(crate) fn hash(words: impl Iterator<Item = u32>) -> u64 {
     words.fold(0, |hash, word| mix(hash ^ u64::from(word)))
 }
 
+fn points(columns: Option<&[Expr; 2]>, batch: &Batch) -> Result<Vec<Point>> {
+    let Some([lon, lat]) = columns else { return Ok(Vec::new()) };
+    let lons = numbers(&lon.evaluate(batch)?);
+    let lats = numbers(&lat.evaluate(batch)?);
+    Ok(lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect())
+}
+
+fn known_point(points: &[Point], row: usize) -> Option<Point> {
+    points.get(row).copied().filter(|point| (point.lon + point.lat).is_finite())
+}
+
 impl LocationColumns {
+    /// The columns `polygon_lon` and `polygon_lat` of a plan, hidden or not, which a join by
+    /// `WITHIN` adds.
+    pub fn polygon_of(plan: &Plan) -> Option<[Expr; 2]> {
+        let column = |name| {
+            let column = Expr::column(&plan.fields, plan.position(name)?);
+            column.kind.is_number().then_some(column)
+        };
+        Some([column("polygon_lon")?, column("polygon_lat")?])
+    }
+
     pub fn only_year(year: Expr) -> Self {
         Self { year: Some(year), ..Self::default() }
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.year.iter().chain(&self.group).chain(self.coordinates.iter().flatten())
+        let pairs = self.coordinates.iter().chain(&self.polygon);
+        self.year.iter().chain(&self.group).chain(pairs.flatten())
     }
 
     pub fn evaluate(&self, batch: &Batch) -> Result<Locations> {
-        let mut locations = Locations::default();
-        if let Some([lon, lat]) = &self.coordinates {
-            let lons = numbers(&lon.evaluate(batch)?);
-            let lats = numbers(&lat.evaluate(batch)?);
-            locations.points =
-                lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect();
-        }
+        let mut locations = Locations {
+            points: points(self.coordinates.as_ref(), batch)?,
+            polygons: points(self.polygon.as_ref(), batch)?,
+            ..Locations::default()
+        };
         if let Some(year) = &self.year {
             let years = numbers(&year.evaluate(batch)?).into_iter();
             locations.years = years.map(|year| (!year.is_nan()).then_some(year as i32)).collect();
@@ -95,13 +119,28 @@ impl LocationColumns {
 impl Locations {
     pub fn extend(&mut self, more: Self) {
         self.points.extend(more.points);
+        self.polygons.extend(more.polygons);
         self.years.extend(more.years);
         self.groups.extend(more.groups);
     }
 
     /// A row's coordinates, if it has any.
     pub fn point(&self, row: usize) -> Option<Point> {
-        self.points.get(row).copied().filter(|point| !(point.lon + point.lat).is_nan())
+        known_point(&self.points, row)
+    }
+
+    /// The centre of a row's polygon, if it lies in one.
+    pub fn polygon(&self, row: usize) -> Option<Point> {
+        known_point(&self.polygons, row)
+    }
+
+    /// The point that a row goes into a fold by: its polygon's centre, or else its own.
+    pub fn centre(&self, row: usize) -> Option<Point> {
+        self.polygon(row).or_else(|| self.point(row))
+    }
+
+    pub fn year(&self, row: usize) -> Option<i32> {
+        self.years.get(row).copied().flatten()
     }
 
     /// Those of the rows whose bits are set.
@@ -115,6 +154,7 @@ impl Locations {
         }
         Self {
             points: pick(&self.points, rows),
+            polygons: pick(&self.polygons, rows),
             years: pick(&self.years, rows),
             groups: pick(&self.groups, rows),
         }

@@ -88,6 +88,7 @@ impl ArrayColumns {
         let (embedding, dimension) = scope.embedding(purpose)?;
         let location = LocationColumns {
             coordinates: scope.coordinates().map(|both| both.map(column)),
+            polygon: LocationColumns::polygon_of(plan),
             year: plan.position("year").map(column),
             group: None,
         };

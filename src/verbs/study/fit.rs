@@ -74,8 +74,11 @@ impl Study {
 
     pub fn fit(&self, set: TargetSet, purpose: Purpose, context: &Arc<Context>) -> Result<SetFits> {
         let seed = self.sampler.seed;
-        let fit_purpose =
-            if purpose == Purpose::Validate { FitPurpose::Validate } else { FitPurpose::Predict };
+        let fit_purpose = match purpose {
+            Purpose::Validate if self.design.has_random_contrast => FitPurpose::Validate,
+            Purpose::Validate => FitPurpose::Confusion,
+            Purpose::Predict | Purpose::Store => FitPurpose::Predict,
+        };
 
         let mut sums = None;
         if let Method::Ridge { penalty } = self.method {

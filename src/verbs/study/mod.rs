@@ -4,6 +4,7 @@
 //!
 //! 1. `survey` finds which rows have each target, and `target` judges whether it has amounts or
 //!    classes. Targets that have the same rows make a set, which is fitted together.
+//!    Before that, `overlaps` leaves a pixel that lies in several polygons one label at most.
 //! 2. `set` divides a set's rows into units, and assigns those to folds as its `design` says.
 //! 3. `fit` makes a fit without each fold, and scores it on that fold.
 //!
@@ -16,6 +17,7 @@ pub(super) mod analysis;
 mod design;
 mod fit;
 pub(super) mod method;
+mod overlaps;
 mod pieces;
 pub(super) mod predictor;
 mod set;
@@ -70,6 +72,16 @@ impl Study {
 
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
     pub fn from_clause(planner: &Planner, clause: &ast::Fit, input: &Plan) -> Result<Self> {
+        Self::with_usual_task(planner, clause, input, LearningTask::Unstated)
+    }
+
+    /// The same, with a task that holds unless the option gives another.
+    pub fn with_usual_task(
+        planner: &Planner,
+        clause: &ast::Fit,
+        input: &Plan,
+        task: LearningTask,
+    ) -> Result<Self> {
         let scope = Scope::new(planner, &input.fields);
         let targets = Series::listed(&scope, &clause.targets, Series::named)?;
         for target in &targets {
@@ -86,6 +98,9 @@ impl Study {
         let known_options = [&Self::OPTIONS, method::option_names(named)].concat();
         let options = planner.options(&clause.options, &known_options)?;
         let mut study = Self::new(planner, input, targets, &options)?;
+        if study.task == LearningTask::Unstated {
+            study.task = task;
+        }
 
         let at_using = |error: Error| match &clause.using {
             Some(name) => error.at(name.span),
@@ -100,9 +115,8 @@ impl Study {
             return Err(Error::invalid("controls adjust a correlation, and classes have none")
                 .at(control.span));
         }
-        if let Some(ast::HoldOut::Area(area)) = &clause.hold_out {
-            scope.lon_lat("HOLD OUT")?;
-            study.design.hold_out = Some(scope.area(area)?);
+        if let Some(hold_out) = &clause.hold_out {
+            study.design.hold_out(planner, &scope, hold_out, &study.sampler.columns.location)?;
         }
         scope.fit_components(input, 0)?;
         Ok(study)
@@ -142,6 +156,9 @@ impl Study {
             blocks,
             buffer_km,
             hold_out: None,
+            held_out_year: None,
+            map: None,
+            has_random_contrast: true,
             is_grouped: group.is_some(),
             seed: sampler.seed,
         };

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result};
 use landql_engine::exec::{Expr, Pieces, Plan};
-use landql_geo::StoredArea;
-use landql_learn::models::{CrossValidation, Folds, Method, TargetKind};
+use landql_geo::{Point, StoredArea};
+use landql_learn::models::{CrossValidation, Folds, Method, PlacedRows, TargetKind};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::design::is_held_out;
@@ -43,6 +43,7 @@ pub(super) struct StudyRecipe {
     pub targets: Vec<Expr>,
     pub location: LocationColumns,
     pub hold_out: Option<StoredArea>,
+    pub held_out_year: Option<i32>,
 }
 
 impl StudyRows {
@@ -55,16 +56,24 @@ impl StudyRows {
     ) -> Result<Self> {
         let rows = pieces.rows();
         let locations = recipe.location.read_all(&pieces, context)?;
+
+        // Rows that have no columns for their own coordinates may still have their polygon's.
+        let own_or_centre =
+            if locations.points.is_empty() { Locations::centre } else { Locations::point };
         let has_coordinates =
-            BooleanBuffer::collect_bool(rows, |row| locations.point(row).is_some());
+            BooleanBuffer::collect_bool(rows, |row| own_or_centre(&locations, row).is_some());
 
         // Testing a point against an area may be slow, and few rows may be measured.
-        let is_held_out = match recipe.hold_out.as_ref().map(StoredArea::to_area).transpose()? {
-            Some(area) => BooleanBuffer::collect_bool(rows, |row| {
+        let area = recipe.hold_out.as_ref().map(StoredArea::to_area).transpose()?;
+        let is_held_out = match (area, recipe.held_out_year) {
+            (Some(area), _) => BooleanBuffer::collect_bool(rows, |row| {
                 presence.iter().any(|present| present.value(row))
-                    && is_held_out(Some(&area), &locations, row)
+                    && is_held_out(Some(&area), locations.centre(row))
             }),
-            None => BooleanBuffer::new_unset(rows),
+            (_, Some(year)) => {
+                BooleanBuffer::collect_bool(rows, |row| locations.year(row) == Some(year))
+            }
+            (None, None) => BooleanBuffer::new_unset(rows),
         };
 
         let locations = Arc::new(locations);
@@ -134,10 +143,27 @@ pub(super) struct SetRecipe {
 }
 
 impl SetRows {
+    pub fn has_polygons(&self) -> bool {
+        (0..self.locations.polygons.len()).any(|row| self.locations.polygon(row).is_some())
+    }
+
+    /// Calls `work` with where the rows are. They must all have coordinates.
+    pub fn with_places<T>(&self, work: impl FnOnce(&PlacedRows) -> T) -> T {
+        let centres = &self.centres();
+        let sites = if self.locations.points.is_empty() { centres } else { &self.locations.points };
+        work(&PlacedRows { sites, centres, is_held_out: &self.is_held_out })
+    }
+
+    fn centres(&self) -> Vec<Point> {
+        (0..self.is_held_out.len()).filter_map(|row| self.locations.centre(row)).collect()
+    }
+
     /// The key of each row's unit.
     pub fn unit_keys(&self, units: &Units, context: &Context) -> Result<Vec<u64>> {
         match units {
             Units::Spatial(units) => return Ok(units.keys(&self.locations.points)),
+            Units::Polygons(units) => return Ok(units.keys(&self.centres())),
+            Units::Matched => unreachable!("kNNDM gives the keys with its layout"),
             Units::Groups => return Ok(self.locations.groups.clone()),
             Units::Rows => {}
         }
@@ -161,7 +187,12 @@ impl SetRows {
         keys: Vec<u64>,
         context: &Context,
     ) -> Result<FoldedRows> {
-        let mut folds = Folds::assigned(&spec.layout.assignment, keys, &self.is_held_out);
+        let assignment = &spec.layout.assignment;
+        let mut folds = if spec.holds_out_year {
+            Folds::with_held_out_year(assignment, keys, &self.is_held_out)
+        } else {
+            Folds::assigned(assignment, keys, &self.is_held_out)
+        };
         if spec.buffer_km > 0.0 {
             context.begin("Finding the buffers", 0);
             folds.buffer(&self.locations.points, spec.buffer_km, context)?;
@@ -192,6 +223,7 @@ pub(super) struct FoldedRows {
 pub(super) struct FoldSpec {
     pub layout: FoldLayout,
     pub buffer_km: f64,
+    pub holds_out_year: bool,
     pub kinds: Vec<TargetKind>,
     pub seed: u64,
 }

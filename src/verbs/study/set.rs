@@ -9,6 +9,7 @@ use landql_learn::models::{BlockCounts, Blocks, CrossValidation, Method, Partiti
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::design::{LEAST_ROWS, too_few_rows};
+use super::overlaps::Overlaps;
 use super::pieces::{
     FoldSpec, FoldedRows, SetRecipe, SetRows, StudyRecipe, StudyRows, UnplacedRows,
 };
@@ -62,10 +63,13 @@ impl Study {
 
     /// The sharded table, if the study can run on all its rows where they are.
     fn table_to_sum(&self) -> Option<&ShardedTable> {
-        // Buffers and groups reach into other shards, and blocks need coordinates.
+        // Buffers, groups, polygons and kNNDM reach into other shards,
+        // and blocks need coordinates.
         let can_sum = matches!(self.method, Method::Ridge { .. })
             && self.design.buffer_km == 0.0
             && !self.design.is_grouped
+            && self.design.map.is_none()
+            && self.sampler.columns.location.polygon.is_none()
             && self.sampler.columns.location.coordinates.is_some()
             && self.sampler.stated_rows.is_none();
         ShardedTable::of_plan(&self.sampler.plan).filter(|_| can_sum)
@@ -76,6 +80,7 @@ impl Study {
             targets: indexes.iter().map(|&index| self.targets[index].expr.clone()).collect(),
             location: self.sampler.columns.location.clone(),
             hold_out: self.design.hold_out.as_ref().map(StoredArea::from),
+            held_out_year: self.design.held_out_year,
         }
     }
 }
@@ -83,14 +88,26 @@ impl Study {
 impl<'a> StudyInput<'a> {
     pub fn of(study: &'a Study, sample: TargetSample, context: &'a Arc<Context>) -> Result<Self> {
         let TargetSample { pieces, targets: indexes, presence, is_partial } = sample;
-        let unplaced = if study.design.buffer_km > 0.0 {
+        let unplaced = if study.design.buffer_km > 0.0 || study.design.map.is_some() {
             UnplacedRows::LeftOut
         } else if study.design.is_grouped {
             UnplacedRows::Used
         } else {
             UnplacedRows::UsedIfAll
         };
-        let rows = StudyRows::new(pieces, presence, &study.recipe(&indexes), unplaced, context)?;
+        let recipe = study.recipe(&indexes);
+        let mut rows = StudyRows::new(pieces, presence, &recipe, unplaced, context)?;
+
+        if recipe.location.polygon.is_some() {
+            // The rows of a sharded table can be sampled, but not gone through here.
+            let plan = &study.sampler.plan;
+            let population =
+                Some(plan).filter(|_| is_partial && ShardedTable::of_plan(plan).is_none());
+            let targets = indexes.iter().map(|&index| &study.targets[index]).collect();
+            Overlaps { population, location: &recipe.location, targets, context }
+                .resolve(&mut rows)?;
+        }
+
         let rows = Split::InPlace(Arc::new(rows));
         Ok(Self { study, rows, indexes, is_sampled: is_partial, context })
     }
@@ -208,7 +225,8 @@ impl<'a> StudyInput<'a> {
         };
         let kinds = targets.iter().map(|target| target.kind).collect();
         let buffer_km = study.design.buffer_km;
-        let spec = FoldSpec { layout, buffer_km, kinds, seed: study.sampler.seed };
+        let holds_out_year = study.design.held_out_year.is_some();
+        let spec = FoldSpec { layout, buffer_km, holds_out_year, kinds, seed: study.sampler.seed };
         let in_folds = |rows: &SetRows| {
             let keys =
                 known_keys.map_or_else(|| rows.unit_keys(&spec.layout.units, context), Ok)?;
@@ -222,17 +240,30 @@ impl<'a> StudyInput<'a> {
     /// key of each row's unit, if it had to find those.
     fn layout(&self, rows: &Split<SetRows>) -> Result<(Result<FoldLayout>, Option<Vec<u64>>)> {
         let &Self { study: Study { design, .. }, context, .. } = self;
+        if let (Some(map), Some(rows)) = (&design.map, rows.in_place()) {
+            let noun = if rows.has_polygons() { "polygon" } else { "site" };
+            let matched =
+                rows.with_places(|rows| design.matched_layout(rows, map, noun, context))?;
+            return Ok(match matched {
+                Ok((layout, keys)) => (Ok(layout), Some(keys)),
+                Err(reason) => (Err(reason), None),
+            });
+        }
+
         let (rows, units) = match rows.in_place() {
             Some(rows) if design.is_grouped => (rows, Units::Groups),
-            Some(rows) if rows.locations.point(0).is_none() => {
+            Some(rows) if rows.locations.centre(0).is_none() => {
                 context.note(
                     "without coordinates the folds are random, which flatters a model if rows are \
                     alike; OPTIONS (group = column) keeps such rows together",
                 );
                 (rows, Units::Rows)
             }
+            Some(rows) if rows.has_polygons() => {
+                return Ok((rows.with_places(|rows| design.polygon_layout(rows)), None));
+            }
             _ => {
-                let partition = Partition::new(design.blocks, 2 * design.folds, |grid| {
+                let partition = Partition::new(design.blocks, design.wanted_units(), |grid| {
                     Ok(BlockCounts::merged(
                         rows.run(&CountBlocks { grid }, context)?.unwrap_or_default(),
                     ))

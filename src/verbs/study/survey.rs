@@ -38,19 +38,19 @@ pub(super) struct RowCounts {
     pub used_by_piece: Vec<u64>,
     /// Those that are used, and not held out.
     pub training: u64,
-    /// The years of those that are used.
+    /// The years of those that train.
     pub years: BTreeSet<i32>,
 }
 
 impl RowCounts {
     pub fn of(rows: &StudyRows, measured: &BooleanBuffer) -> Self {
         let used = rows.usable(measured);
-        let held_out = (&used & &rows.is_held_out).count_set_bits();
+        let training = &used & &!&rows.is_held_out;
         Self {
             measured: measured.count_set_bits() as u64,
             used_by_piece: vec![used.count_set_bits() as u64],
-            training: (used.count_set_bits() - held_out) as u64,
-            years: rows.locations.distinct_years_in(&used),
+            training: training.count_set_bits() as u64,
+            years: rows.locations.distinct_years_in(&training),
         }
     }
 

@@ -21,10 +21,15 @@ impl FoldAssignment {
         seed: u64,
     ) -> Result<Self, usize> {
         let mut sizes = sum_by_key(units);
+        sizes.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
+        Self::in_order(sizes, fold_count)
+    }
+
+    /// The same in the order given, in which each unit comes once.
+    pub(super) fn in_order(sizes: Vec<(u64, u64)>, fold_count: usize) -> Result<Self, usize> {
         if sizes.len() < fold_count {
             return Err(sizes.len());
         }
-        sizes.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
 
         let mut rows_in_fold = vec![0; fold_count];
         let mut assigned = Vec::with_capacity(sizes.len());

@@ -2,16 +2,19 @@
 //!
 //! Sites are divided into units (`units`), whole units are assigned to folds (`assignment`), and
 //! [`Folds`] then has the outcome for each row. A unit may also be a group that the user names, or
-//! a single row.
+//! a single row. Where the score is for a map, `knndm` picks the units and their folds.
 //!
 //! "The fit of fold k" is the one that is tested on fold k. A row is excluded from that of its own
 //! fold, and with a buffer from those of nearby folds too. That is a bit mask for each row, so a
 //! training set is named by a mask of the folds that it leaves out. Held-out rows are in an extra
-//! fold, after the others.
+//! fold, after the others, and are predicted by the fit on all the rest. Those of a held-out year
+//! lie where training rows do, so each is predicted by the fit that leaves out its unit instead.
 
 mod assignment;
 mod blocks;
 mod counts;
+mod knndm;
+mod placed;
 mod units;
 
 use std::iter::repeat_n;
@@ -27,6 +30,8 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 pub use self::assignment::FoldAssignment;
 pub use self::blocks::Blocks;
+pub use self::knndm::MatchedFolds;
+pub use self::placed::PlacedRows;
 pub use self::units::{BlockCounts, Partition, SpatialUnits};
 use crate::stats::{MANY_UNITS, resampling_pool};
 
@@ -39,6 +44,8 @@ pub struct Folds {
     pub of_row: Vec<u8>,
     /// For each row, a bit for every fold whose fit must not see it. A held-out row has them all.
     pub(crate) excluded_from: Vec<u64>,
+    /// The fit that predicts each row. Empty where that is always the fit of its own fold.
+    tested_by: Vec<u8>,
     /// Each row's unit, or its pool of units where those are very many. Empty for random folds.
     units: Vec<u64>,
     /// Whether the units are so few that a score needs an interval.
@@ -52,7 +59,14 @@ impl Folds {
     fn new(count: usize, of_row: Vec<u8>) -> Self {
         let mask = |&fold: &u8| if usize::from(fold) == count { u64::MAX } else { 1 << fold };
         let excluded_from = of_row.iter().map(mask).collect();
-        Self { count, of_row, excluded_from, units: Vec::new(), has_few_units: false }
+        Self {
+            count,
+            of_row,
+            excluded_from,
+            tested_by: Vec::new(),
+            units: Vec::new(),
+            has_few_units: false,
+        }
     }
 
     /// The folds of some rows, given each one's unit and whether it is held out.
@@ -74,6 +88,24 @@ impl Folds {
             *unit = resampling_pool(*unit, assignment.units());
         }
         Self { units, has_few_units: assignment.units() < MANY_UNITS, ..Self::new(count, of_row) }
+    }
+
+    /// The same where the held-out rows are a year's. Each is predicted by the fit that leaves out
+    /// its unit, or by the fit on all the folds if that unit has nothing to train on.
+    pub fn with_held_out_year(
+        assignment: &FoldAssignment,
+        units: Vec<u64>,
+        held_out: &[bool],
+    ) -> Self {
+        let fit_on_all = assignment.folds() as u8;
+        let tested_by =
+            units.iter().map(|&unit| assignment.fold(unit).unwrap_or(fit_on_all)).collect();
+        Self { tested_by, ..Self::assigned(assignment, units, held_out) }
+    }
+
+    /// The fit that predicts a row.
+    pub(crate) fn tested_by(&self, row: usize) -> u8 {
+        self.tested_by.get(row).copied().unwrap_or(self.of_row[row])
     }
 
     /// How many rows there are.
@@ -120,24 +152,26 @@ impl Folds {
         Self {
             of_row: rows.iter().map(|&row| self.of_row[row]).collect(),
             excluded_from: rows.iter().map(|&row| self.excluded_from[row]).collect(),
+            tested_by: rows.iter().map(|&row| self.tested_by(row)).collect(),
             units: rows.iter().map(|&row| self.unit(row)).collect(),
             ..*self
         }
     }
 
-    /// Adds more rows of the same assignment.
+    /// Adds more rows that were picked from the same assignment.
     pub(crate) fn append(&mut self, other: Self) {
         self.of_row.extend(other.of_row);
         self.excluded_from.extend(other.excluded_from);
+        self.tested_by.extend(other.tested_by);
         self.units.extend(other.units);
     }
 
-    /// Excludes each row from the fit of any fold that has a row within `km` of it.
+    /// Excludes each row from any fit that is tested on a row within `km` of it.
     pub fn buffer(&mut self, points: &[Point], km: f64, context: &Context) -> Result<()> {
         // A site may have a row for each year, and is looked up only once.
-        let rows = points.iter().zip(&self.of_row);
+        let site_of = |row: usize| Site { key: points[row].key(), fold: self.tested_by(row) };
         let sites: AHashMap<Site, Point> =
-            rows.map(|(point, &fold)| (Site { key: point.key(), fold }, *point)).collect();
+            (0..self.rows()).map(|row| (site_of(row), points[row])).collect();
 
         let mut grid_of_fold: Vec<Grid<()>> = (0..=self.count).map(|_| Grid::new(km)).collect();
         for (site, &point) in &sites {
@@ -157,14 +191,13 @@ impl Folds {
         let masks: Vec<(Site, u64)> = sites.par_iter().map(folds_near).collect::<Result<_>>()?;
         let masks: AHashMap<Site, u64> = masks.into_iter().collect();
 
-        for ((mask, point), &fold) in self.excluded_from.iter_mut().zip(points).zip(&self.of_row) {
-            *mask |= masks[&Site { key: point.key(), fold }];
-        }
+        let widened = |row: usize| self.excluded_from[row] | masks[&site_of(row)];
+        self.excluded_from = (0..self.rows()).map(widened).collect();
         Ok(())
     }
 }
 
-/// The rows at one point that are in one fold.
+/// The rows at one point that the fit of one fold is tested on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Site {
     key: [u64; 2],

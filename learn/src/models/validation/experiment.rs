@@ -22,6 +22,8 @@ pub struct CrossValidation<'a> {
 pub enum FitPurpose {
     /// Score random folds too, and fit for any held-out rows.
     Validate,
+    /// The same for a confusion matrix, which needs neither random folds nor calibration.
+    Confusion,
     /// Fit on all the folds too, which also serves for held-out rows.
     Predict,
 }

@@ -25,7 +25,7 @@ impl CrossValidation<'_> {
 
         let stage = format!("Fitting {}", self.method.name());
         TaskProgress::begin_stage(self.context, &stage, fit_count);
-        let fits = self.fit_folds(&data, fit_count, true)?;
+        let fits = self.fit_folds(&data, fit_count, purpose != FitPurpose::Confusion)?;
         if !with_random_folds {
             return Ok((fits, Vec::new()));
         }

@@ -8,6 +8,7 @@
 //! one pass, and `ridge_sums` is all that a shard need send.
 
 mod applicability;
+mod confusion;
 mod experiment;
 mod fitting;
 mod fold_moments;

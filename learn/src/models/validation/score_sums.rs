@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::confusion::Confusion;
 use crate::models::data::TargetKind;
 use crate::stats::{Moments, spread, sum};
 
@@ -18,21 +19,16 @@ pub(super) struct TargetSums {
     output_squared_error: f64,
     /// The same in the target's own units, which differs for angles. For classes, the mistakes.
     pub squared_error: f64,
+    /// The sums of the errors' sizes, and of the predictions less the measurements. 0 for classes.
+    pub absolute_error: f64,
+    pub signed_error: f64,
     /// The rows whose interval holds the measurement; NaN if any had no interval.
     pub covered: f64,
     /// Empty for amounts and angles.
-    pub classes: Vec<ClassCounts>,
+    pub confusion: Confusion,
     /// For each unit, or pool of units: the Gram matrix of the predictions, the measurements and
     /// the controls.
     pub moments_by_unit: BTreeMap<u64, Moments>,
-}
-
-/// One class's margins and diagonal entry in the confusion matrix.
-#[derive(Clone, Copy, Default, Archive, Serialize, Deserialize)]
-pub(super) struct ClassCounts {
-    pub actual: f64,
-    pub predicted: f64,
-    pub correct: f64,
 }
 
 #[derive(Clone, Copy, Default, Archive, Serialize, Deserialize)]
@@ -67,16 +63,29 @@ pub(super) fn r2<'a>(
     sums.r2()
 }
 
+/// A prediction less its measurement: for angles the shorter way round, and for classes 1 if they
+/// differ.
+#[inline]
+fn signed_error(kind: TargetKind, predicted: f64, measured: f64) -> f64 {
+    match kind {
+        TargetKind::Amount => predicted - measured,
+        TargetKind::Angle => (predicted - measured + 180.0).rem_euclid(360.0) - 180.0,
+        TargetKind::Classes(_) => kind.apart(predicted, measured),
+    }
+}
+
 impl TargetSums {
     pub fn new(kind: TargetKind) -> Self {
-        let class_count = if kind.is_classes() { kind.outputs() } else { 0 };
+        let outputs = if kind.is_classes() { 0 } else { kind.outputs() };
         Self {
             n: 0.0,
-            variances: vec![RunningVariance::default(); kind.outputs() - class_count],
+            variances: vec![RunningVariance::default(); outputs],
             output_squared_error: 0.0,
             squared_error: 0.0,
+            absolute_error: 0.0,
+            signed_error: 0.0,
             covered: 0.0,
-            classes: vec![ClassCounts::default(); class_count],
+            confusion: Confusion::default(),
             moments_by_unit: BTreeMap::new(),
         }
     }
@@ -94,7 +103,7 @@ impl TargetSums {
         let measured_pairs = || all_pairs().filter(|(_, value)| !value.is_nan());
 
         // A sum finds a NaN quickly, and with none the errors need no filter and vectorise.
-        let error = |(&predicted, &value): (&f64, &f64)| kind.apart(predicted, value);
+        let error = |(&predicted, &value): (&f64, &f64)| signed_error(kind, predicted, value);
         let errors: Vec<f64> = if sum(measured, |value| value).is_nan() {
             measured_pairs().map(error).collect()
         } else {
@@ -107,11 +116,12 @@ impl TargetSums {
         let squared_error = sum(&errors, |error| error * error);
 
         if kind.is_classes() {
-            for (&predicted, &actual) in measured_pairs() {
-                self.classes[actual as usize].actual += 1.0;
-                self.classes[predicted as usize].predicted += 1.0;
-                self.classes[predicted as usize].correct += f64::from(predicted == actual);
+            for (&predicted, &value) in measured_pairs() {
+                self.confusion.add(value as usize, predicted as usize, 1);
             }
+        } else {
+            self.absolute_error += sum(&errors, f64::abs);
+            self.signed_error += sum(&errors, |error| error);
         }
 
         for (output, variance) in self.variances.iter_mut().enumerate() {
@@ -130,7 +140,7 @@ impl TargetSums {
         self.covered += if radius.is_nan() {
             f64::NAN
         } else {
-            sum(&errors, |error| f64::from(error <= radius))
+            sum(&errors, |error| f64::from(error.abs() <= radius))
         };
         self.n += count;
         self.squared_error += squared_error;
@@ -141,15 +151,13 @@ impl TargetSums {
         self.n += other.n;
         self.output_squared_error += other.output_squared_error;
         self.squared_error += other.squared_error;
+        self.absolute_error += other.absolute_error;
+        self.signed_error += other.signed_error;
         self.covered += other.covered;
         for (variance, &other) in self.variances.iter_mut().zip(&other.variances) {
             variance.merge(other);
         }
-        for (class, other) in self.classes.iter_mut().zip(&other.classes) {
-            class.actual += other.actual;
-            class.predicted += other.predicted;
-            class.correct += other.correct;
-        }
+        self.confusion.merge(&other.confusion);
 
         for (&unit, moments) in &other.moments_by_unit {
             // Resampling needs all the units to have one origin.
@@ -164,8 +172,12 @@ impl TargetSums {
         if total_squares > 0.0 { 1.0 - self.output_squared_error / total_squares } else { f64::NAN }
     }
 
+    pub fn is_of_classes(&self) -> bool {
+        self.variances.is_empty()
+    }
+
     /// R², or for classes the accuracy.
     pub fn skill(&self) -> f64 {
-        if self.classes.is_empty() { self.r2() } else { 1.0 - self.squared_error / self.n }
+        if self.is_of_classes() { 1.0 - self.squared_error / self.n } else { self.r2() }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::confusion::Confusion;
 use super::score_sums::TargetSums;
 use crate::models::data::TargetKind;
 use crate::stats::{Correlation, Moments, jackknife, mean_and_deviation};
@@ -19,6 +20,10 @@ pub struct Score {
     /// Its 95% interval, where the units are few.
     pub skill_interval: [f64; 2],
     pub rmse: f64,
+    /// The mean absolute error.
+    pub mae: f64,
+    /// The mean of the predictions less the measurements.
+    pub bias: f64,
     /// Between predictions and measurements, with any controls taken out of both.
     pub correlation: Correlation,
     /// The share of measurements that their intervals hold.
@@ -29,6 +34,8 @@ pub struct Score {
     /// The classes that lie in only one unit, so that no fit which was tested on them had seen
     /// them.
     pub lone_classes: Vec<usize>,
+    /// Empty for amounts.
+    pub confusion: Confusion,
 }
 
 /// The running sums from which the scores of some targets are made.
@@ -80,16 +87,10 @@ impl ScoreSums {
 impl Score {
     /// `units` has the sums of each unit, where those are few.
     fn new(sums: TargetSums, units: &[&TargetSums], seed: u64) -> Self {
-        let units_with =
-            |class: usize| units.iter().filter(|unit| unit.classes[class].actual > 0.0).count();
-        let lone_classes =
-            (0..sums.classes.len()).filter(|&class| units_with(class) == 1).collect();
-        let commonest = sums.classes.iter().map(|class| class.actual).fold(f64::NAN, f64::max);
-
-        // F1 = 2 TP / (2 TP + FP + FN), of each class that was measured or predicted at all.
-        let seen = sums.classes.iter().filter(|class| class.actual + class.predicted > 0.0);
-        let f1 = seen.map(|class| 2.0 * class.correct / (class.actual + class.predicted));
-        let (f1_macro, _) = mean_and_deviation(f1);
+        let classes = sums.confusion.classes();
+        let commonest =
+            classes.values().map(|class| class.measured as f64).fold(f64::NAN, f64::max);
+        let (f1_macro, _) = mean_and_deviation(classes.values().map(|class| class.f1()));
 
         let skill = sums.skill();
         let skill_interval = skill_interval(&sums, units);
@@ -99,13 +100,25 @@ impl Score {
             skill,
             skill_interval,
             rmse: (sums.squared_error / sums.n).sqrt(),
+            mae: sums.absolute_error / sums.n,
+            bias: sums.signed_error / sums.n,
             correlation: Correlation::matrix(&moments, 1, 1, Some(seed))[0][0],
             coverage: sums.covered / sums.n,
             f1_macro,
             baseline: commonest / sums.n,
-            lone_classes,
+            lone_classes: lone_classes(units),
+            confusion: sums.confusion,
         }
     }
+}
+
+/// The classes that just one of the units was measured to have.
+fn lone_classes(units: &[&TargetSums]) -> Vec<usize> {
+    let mut units_with: BTreeMap<usize, usize> = BTreeMap::new();
+    for (class, counts) in units.iter().flat_map(|unit| unit.confusion.classes()) {
+        *units_with.entry(class).or_default() += usize::from(counts.measured > 0);
+    }
+    units_with.into_iter().filter(|&(_, units)| units == 1).map(|(class, _)| class).collect()
 }
 
 /// The jackknife interval of R² or the accuracy, given the units that `total` is made of.
@@ -120,7 +133,7 @@ fn skill_interval(total: &TargetSums, units: &[&TargetSums]) -> [f64; 2] {
         rest.skill()
     };
     let leave_one_out: Vec<f64> = (0..units.len()).map(skill_without).collect();
-    if !total.classes.is_empty() {
+    if total.is_of_classes() {
         return jackknife::wilson_interval(total.skill(), &leave_one_out, total.n);
     }
 

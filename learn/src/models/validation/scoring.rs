@@ -51,10 +51,11 @@ struct Scorer<'a> {
     origins: Vec<f64>,
 }
 
-/// Some rows of a piece that are in one fold.
+/// Some rows of a piece that one fit predicts, and that are all held out or all not.
 struct Batch<'a> {
     data: &'a Dataset,
-    fold: usize,
+    fit: usize,
+    is_held_out: bool,
     rows: &'a [usize],
     /// Each unit, and its range of `rows`. Empty unless the scores are wanted in full.
     units: Vec<(u64, Range<usize>)>,
@@ -65,21 +66,22 @@ impl Scorer<'_> {
         let CrossValidation { rows: reader, kinds, folds, context, .. } = *self.experiment;
         let data = reader.read(piece)?;
         let start = reader.starts()[piece];
-        let fold_of = |row: usize| folds.fold(start + row);
+        let fit_of = |row: usize| usize::from(folds.tested_by(start + row));
+        let batch_of = |row: usize| (fit_of(row), folds.is_held_out(start + row));
         let unit_of = |row: usize| self.in_full.then(|| folds.unit(start + row));
 
         // Sorting brings together the rows that one fit predicts, and among them those of one unit.
         let mut rows: Vec<usize> =
-            (0..data.rows).filter(|&row| fold_of(row) < self.fits.len()).collect();
-        rows.sort_by_key(|&row| (fold_of(row), unit_of(row)));
+            (0..data.rows).filter(|&row| fit_of(row) < self.fits.len()).collect();
+        rows.sort_by_key(|&row| (batch_of(row), unit_of(row)));
 
         let mut sums = ScoreSums::new(kinds);
-        for fold_rows in rows.chunk_by(|&a, &b| fold_of(a) == fold_of(b)) {
-            for rows in fold_rows.chunks(BATCH_ROWS) {
+        for fit_rows in rows.chunk_by(|&a, &b| batch_of(a) == batch_of(b)) {
+            let (fit, is_held_out) = batch_of(fit_rows[0]);
+            for rows in fit_rows.chunks(BATCH_ROWS) {
                 context.advance(0)?;
                 let units: Vec<u64> = rows.iter().filter_map(|&row| unit_of(row)).collect();
-                let batch =
-                    Batch { data: &data, fold: fold_of(rows[0]), rows, units: runs(&units) };
+                let batch = Batch { data: &data, fit, is_held_out, rows, units: runs(&units) };
                 self.score_batch(&batch, &mut sums)?;
             }
         }
@@ -88,9 +90,8 @@ impl Scorer<'_> {
 
     fn score_batch(&self, batch: &Batch, sums: &mut ScoreSums) -> Result<()> {
         let CrossValidation { kinds, folds, .. } = *self.experiment;
-        let Batch { data, fold, rows, .. } = *batch;
-        let fit = &self.fits[fold];
-        let is_held_out = fold == folds.count;
+        let Batch { data, fit, is_held_out, rows, .. } = *batch;
+        let fit = &self.fits[fit];
         let by_target = if is_held_out { &mut sums.held_out } else { &mut sums.in_folds };
 
         let predictions = fit.model.predict_rows(kinds, data.embeddings(), rows)?;

@@ -61,8 +61,8 @@ impl FittedSet {
 
     /// A cluster that was found from a sample may have rows beyond its unit, which go with it.
     fn fold_nearby(&self, rows: &RowArrays, row: usize) -> Option<u8> {
-        let Units::Spatial(units) = &self.units else { return None };
-        let point = rows.locations.point(row).filter(|_| self.omits_measured_rows)?;
+        let (Units::Spatial(units) | Units::Polygons(units)) = &self.units else { return None };
+        let point = self.units.point(&rows.locations, row).filter(|_| self.omits_measured_rows)?;
         units.keys_near(point).find_map(|unit| self.assignment.fold(unit))
     }
 

@@ -187,7 +187,9 @@ impl Predictor {
         for (row, predictions) in predictions.chunks_mut(self.targets.len()).enumerate() {
             let is_measured =
                 set.indexes.iter().any(|&index| !predictions[index].measured.is_nan());
-            let may_have_trained = is_measured && !is_held_out(hold_out, &rows.locations, row);
+            // A row of a held-out year goes with its unit, whose other years are near copies of it.
+            let may_have_trained =
+                is_measured && !is_held_out(hold_out, set.units.point(&rows.locations, row));
             let fold = if may_have_trained { set.fold(rows, row, context) } else { None };
 
             for &index in &set.indexes {

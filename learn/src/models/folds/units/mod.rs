@@ -9,6 +9,8 @@
 //!    *cluster*, and is one unit.
 //! 3. A wider set is cut into blocks, but each small patch in it goes whole to one block.
 //! 4. If that makes too few units, the block is halved, unless that would break up clusters.
+//!
+//! Rows that lie in polygons are counted at their polygon's centre, so no polygon is divided.
 
 mod grid;
 mod linkage;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use landql_core::Result;
 use landql_core::words::{counted, distance};
 
@@ -11,7 +11,8 @@ use super::linkage::{Bounds, Cell, Link, linked_sets};
 use super::{BlockCounts, SpatialUnits};
 use crate::models::folds::blocks::Blocks;
 use crate::models::folds::counts::sum_by_key;
-use crate::stats::{LEAST_UNITS, mix};
+use crate::models::folds::placed::PlacedRows;
+use crate::stats::{LEAST_UNITS, MANY_UNITS, mix};
 
 /// The side of a block, unless it has to shrink, and how often it may be halved.
 const DEFAULT_DEGREES: f64 = 2.0;
@@ -63,11 +64,7 @@ impl Partition {
             return Ok(Self { units, sizes, clusters: Vec::new(), is_of_small_area: false });
         }
 
-        let mut halved = |times: i32| {
-            let degrees = DEFAULT_DEGREES / 2_f64.powi(times);
-            let cells = count_rows(Blocks::Degrees(degrees).divided(CELLS_PER_SIDE))?;
-            Result::Ok(Self::with_blocks_of(degrees, &cells))
-        };
+        let mut halved = |times: i32| Self::halved(times, &mut count_rows);
         let mut best = halved(0)?;
         let is_small_area = !best.is_of_distinct_clusters();
         for times in 1..=MAX_HALVINGS {
@@ -94,6 +91,47 @@ impl Partition {
             }
         }
         Ok(best)
+    }
+
+    /// The same for rows that lie in polygons, each of which goes whole to the unit of its centre.
+    pub fn of_polygons(stated: Option<Blocks>, wanted: usize, rows: &PlacedRows) -> Result<Self> {
+        let count = |points, grid| Ok(BlockCounts::new(grid, points, |row| rows.is_held_out[row]));
+        let count_centres = |grid| count(rows.centres, grid);
+        if stated.is_some() {
+            return Self::new(stated, wanted, count_centres);
+        }
+
+        let training_rows = (0..rows.centres.len()).filter(|&row| !rows.is_held_out[row]);
+        let polygons: AHashSet<[u64; 2]> =
+            training_rows.map(|row| rows.centres[row].key()).collect();
+
+        // Polygons that touch have gaps between their centres, so only their sites can show whether
+        // they lie in clusters. A few scattered ones form loose clusters by chance.
+        let of_sites = Self::new(None, wanted, |grid| count(rows.sites, grid))?;
+        let has_clusters = of_sites.is_of_distinct_clusters()
+            && (of_sites.is_mostly_compact() || polygons.len() >= MANY_UNITS);
+        let wanted = if has_clusters { wanted.min(of_sites.count()) } else { wanted };
+
+        let mut best = Self::halved(0, count_centres)?;
+        for times in 1..=MAX_HALVINGS {
+            if best.count() == polygons.len()
+                || best.count() >= wanted && best.can_leave_out_largest()
+            {
+                break;
+            }
+            let finer = Self::halved(times, count_centres)?;
+            if finer.count() > best.count() {
+                best = Self { is_of_small_area: !has_clusters, ..finer };
+            }
+        }
+        Ok(best)
+    }
+
+    /// With blocks that have been halved so many times.
+    fn halved(times: i32, count_rows: impl FnOnce(Blocks) -> Result<BlockCounts>) -> Result<Self> {
+        let degrees = DEFAULT_DEGREES / 2_f64.powi(times);
+        let cells = count_rows(Blocks::Degrees(degrees).divided(CELLS_PER_SIDE))?;
+        Ok(Self::with_blocks_of(degrees, &cells))
     }
 
     fn with_blocks_of(degrees: f64, counts: &BlockCounts) -> Self {
@@ -139,6 +177,17 @@ impl Partition {
     /// The size that blocks had to shrink to, if the area was too small for the usual ones.
     pub fn shrunken_blocks(&self) -> Option<Blocks> {
         self.is_of_small_area.then_some(self.units.blocks)
+    }
+
+    /// In words, for one that was made [of polygons](Self::of_polygons).
+    pub fn describe_polygons(&self) -> String {
+        let blocks = self.units.blocks;
+        let kind = match self.clusters.len() {
+            0 => format!("by the block of {blocks} that holds the centre"),
+            _ if self.has_blocks() => format!("in clusters and in blocks of {blocks}"),
+            _ => format!("with centres about {} or more apart", distance(blocks.height_km() / 2.0)),
+        };
+        format!("{}: whole polygons, {kind}", counted(self.count(), "spatial unit"))
     }
 
     /// Whether any unit is a block, and not a cluster.

@@ -164,10 +164,12 @@ fn changes_agree() {
 #[test]
 fn ridge_agrees() {
     let pair = Pair::new(1.0);
-    let scores = "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage FROM";
+    let scores =
+        "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage, mae, bias FROM";
     for study in [
         "heat, rain, aspect, few FROM t",
         "heat FROM t WHERE year = 2022 CONTROLLING FOR lat HOLD OUT BOX(-105, 35, -95, 45)",
+        "rain FROM t HOLD OUT YEAR 2023",
         "rain FROM t WHERE WITHIN BOX(-102, 38, -98, 42) OPTIONS (seed = 3, folds = 4)",
         "few FROM t OPTIONS (task = 'regress', block_km = 300, penalty = 0.1)",
     ] {
@@ -175,6 +177,8 @@ fn ridge_agrees() {
         pair.agree(&format!("PREDICT {study} ORDER BY id, variable"));
     }
 
+    pair.agree("VALIDATE few FROM t USING knn BY CONFUSION OPTIONS (k = 3)");
+    pair.agree("SELECT scope, n FROM (VALIDATE heat FROM t FOR t)");
     pair.agree("PREDICT heat FROM t AT PLACE 'Tucson, AZ'");
     pair.agree("PREDICT heat FROM t ORDER BY predicted DESC LIMIT 3");
     pair.fail_alike("VALIDATE few FROM t");

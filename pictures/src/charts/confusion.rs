@@ -9,14 +9,14 @@ use plotters::style::Color;
 
 use super::parts::{class_label, class_name, label_margin, parts};
 use crate::Picture;
-use crate::canvas::{Canvas, FAINT, Frame, GREY, LabelStyle, WIDTH};
+use crate::canvas::{Canvas, FAINT, Frame, GREY, INK, LabelStyle, WIDTH};
 use crate::colour::{ColourScale, legible_on};
 use crate::data::{PlotData, natural_order};
 
 /// As many as a model can have.
 const MAX_CLASSES: usize = 256;
 
-const MAX_CELL: i32 = 220;
+const MAX_CELL: i32 = 180;
 
 /// The room for the title of the rows, and for their totals.
 const TITLE_WIDTH: i32 = 60;
@@ -100,7 +100,10 @@ impl Matrix {
                 self.draw_cell(canvas, &square, pair, rows, scale)?;
             }
             for class in 0..self.classes.len() {
-                canvas.rectangle(square.cell(class, class), GREY.stroke_width(2))?;
+                let cell @ Frame { x, y, .. } = square.cell(class, class);
+                let (right, bottom) = (cell.right(), cell.bottom());
+                let corners = vec![(x, y), (right, y), (right, bottom), (x, bottom), (x, y)];
+                canvas.line(corners, INK, if cell.width < LARGE_CELL { 2 } else { 4 })?;
             }
             Ok(())
         })?;

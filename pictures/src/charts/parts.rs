@@ -58,7 +58,11 @@ impl Part {
 
 /// A row's class, as the pointer shows it.
 pub(super) fn class_name(data: &PlotData, column: &str, row: usize) -> String {
-    data.text(column, row).map_or("NULL".into(), |name| shortened(&name, NAME_LETTERS))
+    match data.text(column, row) {
+        None => "NULL".into(),
+        Some(name) if name.is_empty() => "''".into(),
+        Some(name) => shortened(&name, NAME_LETTERS),
+    }
 }
 
 pub(super) fn class_label(name: &str) -> String {

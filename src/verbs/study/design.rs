@@ -270,7 +270,7 @@ fn describe_match(matched: &MatchedFolds, noun: &str) -> String {
         format!("{places} dealt at random, as kNNDM finds no groups that match the map better")
     } else {
         mismatch += &format!(", against {} for random folds", distance(matched.random_mismatch_km));
-        format!("{groups} groups of the {places}, which kNNDM matched to the map")
+        format!("{} of the {places}, which kNNDM matched to the map", counted(groups, "group"))
     };
     let mut description = format!(
         "{choice}; the median distance to a training row is {} for a tested row and {} for the map \

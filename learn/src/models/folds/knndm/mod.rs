@@ -246,12 +246,12 @@ impl<'a> Matcher<'a> {
         let rows: u64 = labels.rows_in_place.iter().sum();
         let most_in_fold = (rows / 2).max(random.largest_fold + (rows - random.largest_fold) / 4);
 
-        let counts = groupings.counts(folds);
-        context.begin("Matching the folds to the map", counts.len() as u64);
+        let cuts = groupings.cuts(folds);
+        context.begin("Matching the folds to the map", cuts.len() as u64);
         let mut best = random;
-        for count in counts {
+        for cut in cuts {
             context.advance(1)?;
-            let group_of_place = groupings.cut(count);
+            let group_of_place = groupings.groups(cut);
             let groups = labels.groups_in_order(&group_of_place, &positions);
             let Ok(assignment) = FoldAssignment::in_order(groups, folds) else { continue };
 

@@ -9,15 +9,13 @@ use landql_core::value::finite;
 use landql_core::variables::Variable;
 use landql_core::words::{excerpt, grouped};
 use landql_core::{Context, Error, Result, Value};
-use landql_engine::exec::{Batch, Field, Plan};
+use landql_engine::exec::{Batch, Field, POLYGON_CENTRE, Plan};
 use landql_geo::Point;
 use serde_json::{Value as Json, json};
 
 /// The significant digits that a page keeps of a value, and of a coordinate.
 pub(crate) const VALUE_DIGITS: usize = 5;
 const COORDINATE_DIGITS: usize = 9;
-
-const POLYGON_CENTRE: [&str; 2] = ["polygon_lon", "polygon_lat"];
 
 pub(crate) struct PlotData {
     pub row_count: usize,

@@ -203,7 +203,7 @@ def test_a_pixel_in_two_polygons_trains_once_or_not_at_all(db):
     rows = scene(20).assign(year=2023)
     moved = {"polygon_lon": -93.49, "polygon_lat": 42.01}
     disputed, agreed = rows[:600].assign(crop="rye", **moved), rows[600:700].assign(**moved)
-    others = [rows[700:750].assign(year=2024), rows[750:800].assign(crop=None, **moved)]
+    others = [rows[700:750].assign(year=2024, A00=0.5), rows[750:800].assign(crop=None, **moved)]
     db.insert("t", pd.concat([rows, disputed, agreed, *others]))
 
     found, notes = frame(db, "VALIDATE crop FROM t BY CLASS")
@@ -211,6 +211,10 @@ def test_a_pixel_in_two_polygons_trains_once_or_not_at_all(db):
     assert found.set_index("class")["n"].to_dict() == expected.to_dict()
     assert "600 pixels with different values of crop took no part" in notes
     assert "100 pixels with the same value of crop counted once" in notes
+
+    # Without their year, the rows of a site are told apart by their vectors.
+    undated = "SELECT lon, lat, crop, embedding FROM t"
+    assert frame(db, f"VALIDATE crop FROM ({undated}) BY CLASS")[0]["n"].equals(found["n"])
 
     # A sample seldom has both of a pixel's rows.
     found, _ = frame(db, "VALIDATE crop FROM t BY CLASS OPTIONS (sample = 500)")

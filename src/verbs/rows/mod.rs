@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::numbers;
 use landql_core::{Context, Result, Value};
-use landql_engine::exec::{Batch, Expr, Pieces, Plan};
+use landql_engine::exec::{Batch, Expr, POLYGON_CENTRE, Pieces, Plan};
 use landql_geo::Point;
 use landql_learn::parallel::map_reduce;
 use landql_learn::stats::mix;
@@ -71,7 +71,8 @@ impl LocationColumns {
             let column = Expr::column(&plan.fields, plan.position(name)?);
             column.kind.is_number().then_some(column)
         };
-        Some([column("polygon_lon")?, column("polygon_lat")?])
+        let [lon, lat] = POLYGON_CENTRE.map(column);
+        Some([lon?, lat?])
     }
 
     pub fn only_year(year: Expr) -> Self {

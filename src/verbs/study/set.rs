@@ -104,8 +104,8 @@ impl<'a> StudyInput<'a> {
             let population =
                 Some(plan).filter(|_| is_partial && ShardedTable::of_plan(plan).is_none());
             let targets = indexes.iter().map(|&index| &study.targets[index]).collect();
-            Overlaps { population, location: &recipe.location, targets, context }
-                .resolve(&mut rows)?;
+            let columns = &study.sampler.columns;
+            Overlaps { population, columns, targets, context }.resolve(&mut rows)?;
         }
 
         let rows = Split::InPlace(Arc::new(rows));

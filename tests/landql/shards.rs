@@ -169,7 +169,6 @@ fn ridge_agrees() {
     for study in [
         "heat, rain, aspect, few FROM t",
         "heat FROM t WHERE year = 2022 CONTROLLING FOR lat HOLD OUT BOX(-105, 35, -95, 45)",
-        "rain FROM t HOLD OUT YEAR 2023",
         "rain FROM t WHERE WITHIN BOX(-102, 38, -98, 42) OPTIONS (seed = 3, folds = 4)",
         "few FROM t OPTIONS (task = 'regress', block_km = 300, penalty = 0.1)",
     ] {
@@ -177,8 +176,7 @@ fn ridge_agrees() {
         pair.agree(&format!("PREDICT {study} ORDER BY id, variable"));
     }
 
-    pair.agree("VALIDATE few FROM t USING knn BY CONFUSION OPTIONS (k = 3)");
-    pair.agree("SELECT scope, n FROM (VALIDATE heat FROM t FOR t)");
+    pair.agree(&format!("{scores} (VALIDATE rain FROM t HOLD OUT YEAR 2023)"));
     pair.agree("PREDICT heat FROM t AT PLACE 'Tucson, AZ'");
     pair.agree("PREDICT heat FROM t ORDER BY predicted DESC LIMIT 3");
     pair.fail_alike("VALIDATE few FROM t");

@@ -249,7 +249,7 @@ def test_the_score_for_a_map_is_near_its_true_accuracy(db, is_clustered):
     found, notes = frame(db, "VALIDATE cover FROM labels USING knn FOR px OPTIONS (k = 1)")
 
     apart = km(labels, labels) + np.diag(np.full(600, np.inf))
-    test = stats.ks_2samp(apart.min(axis=1), km(pixels, labels).min(axis=1), "greater")
+    test = stats.ks_2samp(apart.min(axis=1), km(pixels, labels).min(axis=1), "greater", "asymp")
     assert (test.pvalue < 0.05) == is_clustered == ("600 sites dealt at random" not in notes)
 
     model = KNeighborsClassifier(1, metric="cosine").fit(axes(labels), labels["cover"])

@@ -87,7 +87,7 @@ impl MapColumns {
         let location = LocationColumns {
             coordinates: scope.lon_lat("ESTIMATE").ok(),
             year: map_column("year").filter(|year| year.kind.is_number()),
-            group: None,
+            ..LocationColumns::default()
         };
 
         let task = options.choice("task", &["regress", "classify"])?;

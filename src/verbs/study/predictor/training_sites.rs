@@ -38,30 +38,28 @@ impl TrainingSites {
     /// Those of a study. `None` if its rows have no coordinates, or are on shards.
     pub fn read(study: &Study, context: &Arc<Context>) -> Result<Option<Self>> {
         let rows = &study.sampler.plan;
-        let coordinates = study.sampler.columns.location.coordinates.clone();
-        if coordinates.is_none() || ShardedTable::of_plan(rows).is_some() {
+        let columns = LocationColumns { group: None, ..study.sampler.columns.location.clone() };
+        if columns.coordinates.is_none() || ShardedTable::of_plan(rows).is_some() {
             return Ok(None);
         }
-        let site_columns = LocationColumns { coordinates, ..LocationColumns::default() };
-
-        let column = |name| Some(Expr::column(&rows.fields, rows.position(name)?));
-        let centre = column("polygon_lon").zip(column("polygon_lat")).map(<[Expr; 2]>::from);
-        let centre_columns = LocationColumns { coordinates: centre, ..LocationColumns::default() };
 
         let labelled = rows.clone().filtered(vec![study.has_label()]);
-        let needed =
-            Expr::need(site_columns.exprs().chain(centre_columns.exprs()), rows.needing([]));
+        let needed = Expr::need(columns.exprs(), rows.needing([]));
 
         let mut sites = BTreeSet::new();
         let mut polygons = BTreeSet::new();
         for batch in labelled.run(&needed, context)? {
             let batch = batch?;
-            let locations = site_columns.evaluate(&batch)?;
-            let centres = centre_columns.evaluate(&batch)?;
+            let locations = columns.evaluate(&batch)?;
             for row in 0..batch.rows {
-                if !is_held_out(study.design.hold_out.as_ref(), &locations, row) {
+                let design = &study.design;
+                let is_of_held_out_year =
+                    design.held_out_year.is_some_and(|year| locations.year(row) == Some(year));
+                if !is_of_held_out_year
+                    && !is_held_out(design.hold_out.as_ref(), locations.centre(row))
+                {
                     keep_smallest(&mut sites, locations.point(row));
-                    keep_smallest(&mut polygons, centres.point(row));
+                    keep_smallest(&mut polygons, locations.polygon(row));
                 }
             }
         }

@@ -164,7 +164,8 @@ fn changes_agree() {
 #[test]
 fn ridge_agrees() {
     let pair = Pair::new(1.0);
-    let scores = "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage FROM";
+    let scores =
+        "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage, mae, bias FROM";
     for study in [
         "heat, rain, aspect, few FROM t",
         "heat FROM t WHERE year = 2022 CONTROLLING FOR lat HOLD OUT BOX(-105, 35, -95, 45)",
@@ -175,6 +176,7 @@ fn ridge_agrees() {
         pair.agree(&format!("PREDICT {study} ORDER BY id, variable"));
     }
 
+    pair.agree(&format!("{scores} (VALIDATE rain FROM t HOLD OUT YEAR 2023)"));
     pair.agree("PREDICT heat FROM t AT PLACE 'Tucson, AZ'");
     pair.agree("PREDICT heat FROM t ORDER BY predicted DESC LIMIT 3");
     pair.fail_alike("VALIDATE few FROM t");

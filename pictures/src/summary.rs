@@ -7,6 +7,8 @@ pub struct FitSummary {
     pub method: &'static str,
     /// The length of the embedding.
     pub dimension: usize,
+    /// The columns after `WITH`.
+    pub covariates: Vec<String>,
     pub folds: usize,
     /// Unless they are left to fit the area.
     pub blocks: Option<Blocks>,

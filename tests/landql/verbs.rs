@@ -5,6 +5,7 @@ mod change;
 mod clustered;
 mod codes;
 mod drift;
+mod features;
 mod models;
 
 use std::collections::HashMap;

@@ -139,6 +139,25 @@ impl Pieces {
         }
     }
 
+    /// The same for some of its rows, by their numbers within it.
+    pub fn read_some<'a>(
+        &self,
+        piece: usize,
+        rows: &[u32],
+        exprs: impl IntoIterator<Item = &'a Expr>,
+    ) -> Result<Batch> {
+        let (lookup, width) = match &self.contents {
+            Contents::Stored(table, pieces) => {
+                let positions = RowList::of(&pieces[piece]).positions().collect();
+                (RowLookup::Stored(table.clone(), positions), scan_width(table))
+            }
+            Contents::Held(batches) => {
+                (RowLookup::Held(batches[piece].clone()), batches[piece].columns.len())
+            }
+        };
+        lookup.read(rows, &Expr::need(exprs, vec![false; width]))
+    }
+
     /// The same rows, to be read by their numbers.
     pub fn row_lookup(&self) -> Result<RowLookup> {
         Ok(match &self.contents {

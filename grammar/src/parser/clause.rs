@@ -15,7 +15,7 @@ use super::anchor::{anchor, area, distance};
 use super::expr::{expr, quantity};
 use super::fault::{Failure, Fault};
 use super::input::{Input, Parsed, Step, bracketed_list, list, token};
-use super::name::{any_name, column, method};
+use super::name::{any_name, column, method, qualified_column};
 use super::query::verb_source;
 use crate::ast::{Anchor, Expr, ExprKind, HoldOut, Limit, Name, OrderKey, Setting, Source, Span};
 use crate::symbol::Symbol::{self, *};
@@ -84,9 +84,9 @@ impl Clauses {
             UNLIKE => set(i, list(anchor), &mut self.unlike),
             SPREAD => set(i, distance, &mut self.spread_km),
             USING => set(i, method, &mut self.using),
-            CONTROLLING => set(i, list(column), &mut self.controls),
+            CONTROLLING => set(i, list(qualified_column), &mut self.controls),
             BY => set(i, column, &mut self.by),
-            WITH => set(i, list(column), &mut self.covariates),
+            WITH => set(i, list(qualified_column), &mut self.covariates),
             GIVEN => set(i, column, &mut self.given),
             HOLD => set(i, hold_out, &mut self.hold_out),
             AT => set(i, |i| anchor(i).map(|(i, at)| (i, Box::new(at))), &mut self.at),

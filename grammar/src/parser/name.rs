@@ -71,6 +71,15 @@ pub fn column(i: Input<'_>) -> Parsed<'_, Name> {
     name(i, "a column name")
 }
 
+/// `[table.]column` in a verb, as one name.
+pub fn qualified_column(i: Input<'_>) -> Parsed<'_, Name> {
+    let (i, first) = column(i)?;
+    let (i, true) = i.skip(Dot) else { return Ok((i, first)) };
+    let (i, last) = context("a column name", any_name).parse(i)?;
+    let text = format!("{}.{}", first.text, last.text);
+    Ok((i, Name { text, span: first.span.to(last.span) }))
+}
+
 /// The index, model or statistic after `USING`.
 pub fn method(i: Input<'_>) -> Parsed<'_, Name> {
     name(i, "the name of a method")

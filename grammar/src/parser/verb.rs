@@ -5,7 +5,7 @@ use std::mem::take;
 use super::anchor::{anchor, text};
 use super::clause::{Clauses, clauses, row_count};
 use super::input::{Input, Parsed, list};
-use super::name::{at_name, column, name, table};
+use super::name::{at_name, column, name, qualified_column, table};
 use super::query::{finish, verb_source};
 use crate::ast::{
     Apply, Ask, Body, Change, Cluster, Columns, Correlate, Estimate, Finding, Fit, Interpret,
@@ -105,7 +105,7 @@ fn columns(i: Input<'_>) -> Parsed<'_, Columns> {
         DIMENSIONS => Ok((i.next(), Columns::Dimensions(i.span()))),
         VARIABLES => Ok((i.next(), Columns::Variables(i.span()))),
         Star => Err(i.expected_with("a column name", "write VARIABLES or DIMENSIONS for them all")),
-        _ => column(i).map(|(i, name)| (i, Columns::Named(name))),
+        _ => qualified_column(i).map(|(i, name)| (i, Columns::Named(name))),
     }
 }
 

@@ -90,11 +90,13 @@ fn describe_fit(fit: &FitSummary) -> String {
         (None, Some(blocks)) => format!("Blocks of {blocks}"),
         (None, None) => "Spatial blocks and whole clusters of sites".into(),
     };
+    let mut features = vec![counted(fit.dimension, "number")];
+    features.extend(fit.covariates.iter().map(|name| excerpt(name, 40)));
     let mut text = format!(
         "The model ({}) sees only the embedding's {}. {units} were dealt into folds, \
          and each measured row is predicted by a fit that left out its fold",
         fit.method,
-        counted(fit.dimension, "number"),
+        list(&features, "and"),
     );
     if fit.buffer_km > 0.0 {
         text += &format!(" and all within {} of it", distance(fit.buffer_km));

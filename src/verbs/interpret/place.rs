@@ -19,7 +19,7 @@ use crate::verbs::ValueRows;
 use crate::verbs::sampling::{RowArrays, Series};
 use crate::verbs::study::Study;
 use crate::verbs::study::analysis::{Analysis, Depth, Link};
-use crate::verbs::study::predictor::{DriftGauge, Prediction, PredictionInput};
+use crate::verbs::study::predictor::{Detail, DriftGauge, Prediction, PredictionInput};
 
 pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("variable", Text),
@@ -145,8 +145,9 @@ fn reports<'a>(
     let predictor = &analysis.predictor;
     let mut pooled = Vec::new();
     for place in places {
-        let predictions = predictor.predict(place, true, gauge, context)?;
-        pooled.push(predictor.pooled(place, &predictions));
+        let detail = Detail { uncertainty: true, applicable: true, every_class: false };
+        let predictions = predictor.predict(place, detail, gauge, context)?;
+        pooled.push(predictions.pooled(place, &predictor.targets).each);
     }
 
     let scores = axis_scores(&places[0], analysis);

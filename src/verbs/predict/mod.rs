@@ -3,6 +3,7 @@
 //! The fits come from a study that is run when the plan starts, or from a stored model. The rows
 //! to predict are then streamed through them, on each shard if their table is sharded.
 
+mod columns;
 mod operator;
 mod planned;
 mod stored;
@@ -11,12 +12,13 @@ mod summary;
 
 use std::sync::OnceLock;
 
-use landql_core::Result;
-use landql_core::value::Type::{self, Boolean, Float, Integer, Text};
+use landql_core::value::Type;
+use landql_core::{Error, Result};
 use landql_engine::exec::Plan;
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
+use self::columns::AddedColumns;
 use self::operator::{FitSource, Predict, ShardPrediction};
 pub(crate) use self::planned::KnownModel;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
@@ -30,10 +32,13 @@ use crate::shards::Handler;
 
 pub(crate) const HANDLERS: &[Handler] = &[Handler::plan::<ShardPrediction>()];
 
+/// The option that gives a column for each class.
+const PROBABILITIES: &str = "probabilities";
+
 pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> Result<Plan> {
     let source = planner.source(&clause.fit.from)?;
-    let training = input_rows(planner, source.clone(), filter, &added_columns(None))?;
-    let study = Study::from_clause(planner, &clause.fit, &training)?;
+    let training = picked_rows(planner, source.clone(), filter)?;
+    let (study, probabilities) = study_of(planner, &clause.fit, &training)?;
     #[cfg(feature = "pictures")]
     summary::attach_fit(planner, &clause.fit, &study);
     if !study.controls.is_empty() {
@@ -45,7 +50,8 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
 
     let input_of = |rows| {
         let names = study.targets.iter().map(|target| &target.name);
-        PredictionInput::new(planner, rows, names, study.dimension, study.group.as_deref())
+        PredictionInput::new(planner, rows, names, study.dimension, study.group.as_deref())?
+            .with_features(planner, &study.features)
     };
     let input = match (&clause.at, &clause.to) {
         (Some(anchor), _) => input_of(planner.anchor_rows(anchor, &source)?.0)?,
@@ -55,16 +61,22 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
 
     let label_type = (study.task == LearningTask::Classify)
         .then(|| Label::common_type(study.targets.iter().map(|target| target.expr.kind)));
+    let added = AddedColumns::new(label_type);
     let gauge = DriftGauge::new(planner, &[&source, &input.plan])?;
     planner.attach(KnownModel::Fitted(study.clone().into()));
     let fits = FitSource::Study(study.into(), OnceLock::new());
-    Ok(Predict { fits, input, gauge, is_pooled: clause.at.is_some(), label_type }.plan())
+
+    let mut predict = Predict { fits, input, gauge, is_pooled: clause.at.is_some(), added };
+    if probabilities {
+        predict.add_probabilities(planner.context)?;
+    }
+    Ok(predict.plan())
 }
 
 /// `PREDICT USING MODEL`.
 pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where) -> Result<Plan> {
     let model = StoredModel::open(planner, &clause.model)?;
-    let mut rows = input_rows(planner, planner.source(&clause.to)?, filter, &added_columns(None))?;
+    let mut rows = picked_rows(planner, planner.source(&clause.to)?, filter)?;
     if let Some(anchor) = &clause.at {
         rows = planner.anchor_rows(anchor, &rows)?.0;
     }
@@ -75,20 +87,45 @@ pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where)
     let label_types: Vec<Type> = first_labels.map(|label| label.value().kind()).collect();
     let label_type = (!label_types.is_empty()).then(|| Label::common_type(label_types));
 
+    let added = AddedColumns::new(label_type);
+    let options = planner.options(&clause.options, &[PROBABILITIES])?;
+    let probabilities = options.flag(PROBABILITIES)?.unwrap_or(model.probabilities);
+    if probabilities && label_type.is_none() {
+        return Err(no_classes().at(clause.model.span));
+    }
+
     let gauge = DriftGauge::new(planner, &[&input.plan])?;
     planner.attach(KnownModel::Stored(clause.model.text.clone(), model.clone()));
     let fits = FitSource::Stored(clause.model.text.clone(), model);
-    Ok(Predict { fits, input, gauge, is_pooled: clause.at.is_some(), label_type }.plan())
+
+    let mut predict = Predict { fits, input, gauge, is_pooled: clause.at.is_some(), added };
+    if probabilities {
+        predict.add_probabilities(planner.context)?;
+    }
+    Ok(predict.plan())
 }
 
-/// The columns that follow a row's own, given the type of the labels if classes are predicted.
-fn added_columns(label_type: Option<Type>) -> Vec<(&'static str, Type)> {
-    let value = label_type.unwrap_or(Float);
-    let mut columns = vec![("variable", Text), ("measured", value), ("predicted", value)];
-    match label_type {
-        Some(_) => columns.push(("probability", Float)),
-        None => columns.extend([("low", Float), ("high", Float)]),
+/// The rows of a source that `WHERE` picks.
+fn picked_rows(planner: &Planner, source: Plan, filter: Where) -> Result<Plan> {
+    input_rows(planner, source, filter, &AddedColumns::new(None).names_and_types())
+}
+
+/// The study that a `PREDICT` describes, and whether it asks for the probability of each class.
+fn study_of(planner: &Planner, clause: &ast::Fit, rows: &Plan) -> Result<(Study, bool)> {
+    let study = Study::from_clause_of_verb(planner, clause, rows, &[PROBABILITIES])?;
+
+    let mut settings = clause.options.clone();
+    settings.retain(|setting| setting.name.is(PROBABILITIES));
+    let options = planner.options(&settings, &[PROBABILITIES])?;
+    let probabilities = options.flag(PROBABILITIES)?.unwrap_or(false);
+    if probabilities && study.task != LearningTask::Classify {
+        return Err(no_classes()
+            .help("if its numbers are the codes of classes, add task = 'classify'")
+            .at(settings[0].name.span));
     }
-    columns.extend([("applicable", Boolean), ("fold", Integer)]);
-    columns
+    Ok((study, probabilities))
+}
+
+fn no_classes() -> Error {
+    Error::invalid("probabilities are of classes, and this model predicts amounts")
 }

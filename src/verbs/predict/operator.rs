@@ -1,23 +1,22 @@
 //! The operator that gives each row once for every target, with its prediction of that.
+//!
+//! Whole batches are predicted in parallel, and only the columns that are needed are worked out.
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, StringArray, UInt32Array};
-use landql_core::value::Type::{self, Text};
-use landql_core::value::floats;
+use arrow::array::UInt32Array;
 use landql_core::{Context, Result, Value};
 use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, once};
 use landql_engine::plan::Planner;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::added_columns;
+use super::columns::AddedColumns;
 use super::stored::StoredModel;
 use crate::shards::{
     EncodedPlan, Gather, ShardPlan, ShardedTable, ShardedVerb, VerbJob, decode, encode,
 };
-use crate::verbs::followed_by;
-use crate::verbs::sampling::{Label, RowArrays};
-use crate::verbs::study::predictor::{Drift, DriftGauge, Prediction, PredictionInput, Predictor};
+use crate::verbs::sampling::map_ahead;
+use crate::verbs::study::predictor::{Drift, DriftGauge, PredictionInput, Predictor};
 use crate::verbs::study::{Purpose, Study};
 
 pub(super) struct Predict {
@@ -26,13 +25,12 @@ pub(super) struct Predict {
     pub gauge: DriftGauge,
     /// Whether the rows are an anchor's, to be given as one.
     pub is_pooled: bool,
-    /// The type of the labels, if classes are predicted.
-    pub label_type: Option<Type>,
+    pub added: AddedColumns,
 }
 
 /// Where the fits come from.
 pub(super) enum FitSource {
-    /// They are made when the plan first runs.
+    /// They are made when they are first needed.
     Study(Box<Study>, OnceLock<Predictor>),
     /// A model, by its name.
     Stored(String, Arc<StoredModel>),
@@ -40,18 +38,10 @@ pub(super) enum FitSource {
     Sent(Predictor),
 }
 
-impl Predict {
-    pub fn plan(self) -> Plan {
-        let fields = followed_by(&self.input.plan, &added_columns(self.label_type));
-        match ShardedTable::of_plan(&self.input.plan).cloned() {
-            Some(table) if !self.is_pooled => Gather::verb(table, self, fields, Vec::new()).plan(),
-            _ => Plan::new(fields, self),
-        }
-    }
-
+impl FitSource {
     /// Makes the fits, unless they are there already.
     fn train(&self, context: &Arc<Context>) -> Result<()> {
-        if let FitSource::Study(study, trained) = &self.fits
+        if let Self::Study(study, trained) = self
             && trained.get().is_none()
         {
             let _ = trained.set(Predictor::train(study, Purpose::Predict, context)?);
@@ -60,36 +50,59 @@ impl Predict {
     }
 
     fn predictor(&self) -> &Predictor {
-        match &self.fits {
-            FitSource::Study(_, trained) => trained.get().expect("trained before any row is read"),
-            FitSource::Stored(_, model) => &model.predictor,
-            FitSource::Sent(predictor) => predictor,
+        match self {
+            Self::Study(_, trained) => trained.get().expect("trained before any row is read"),
+            Self::Stored(_, model) => &model.predictor,
+            Self::Sent(predictor) => predictor,
+        }
+    }
+}
+
+impl Predict {
+    pub fn plan(self) -> Plan {
+        let fields = self.added.fields_after(&self.input.plan);
+        match ShardedTable::of_plan(&self.input.prepared).cloned() {
+            Some(table) if !self.is_pooled => Gather::verb(table, self, fields, Vec::new()).plan(),
+            _ => Plan::new(fields, self),
         }
     }
 
-    /// The results for some rows, with their `needed` columns.
-    fn predict(
-        &self,
-        rows: Batch,
-        needed: &[bool],
-        judge_applicable: bool,
-        context: &Context,
-    ) -> Result<Batch> {
-        let predictor = self.predictor();
-        let arrays = self.input.arrays(&rows, &predictor.targets)?;
-        let mut predictions = predictor.predict(&arrays, judge_applicable, &self.gauge, context)?;
+    /// Adds a column for each class. The classes are those that the fits find, so it makes them.
+    pub fn add_probabilities(&mut self, context: &Arc<Context>) -> Result<()> {
+        self.fits.train(context)?;
+        self.added.add_probabilities(&self.fits.predictor().targets, context)
+    }
 
-        let mut rows = rows.only(needed);
+    /// The results for some rows, with the `needed` columns.
+    fn predict(&self, rows: Batch, needed: &[bool], context: &Context) -> Result<Batch> {
+        let (own, added) = needed.split_at(self.input.plan.fields.len());
+        let predictor = self.fits.predictor();
+        let targets = &predictor.targets;
+        let arrays = self.input.arrays(&rows, targets)?;
+        let mut predictions =
+            predictor.predict(&arrays, self.added.detail(added), &self.gauge, context)?;
+
+        let mut batch = rows.only(own);
+        batch.columns.truncate(own.len());
         if self.is_pooled {
-            rows = self.shared_values(&rows);
-            predictions = predictor.pooled(&arrays, &predictions);
+            batch = self.shared_values(&batch);
+            predictions = predictions.pooled(&arrays, targets);
+        }
+        if targets.len() > 1 {
+            let rows = 0..batch.rows as u32;
+            let repeated = rows.flat_map(|row| std::iter::repeat_n(row, targets.len()));
+            batch = batch.take(&UInt32Array::from_iter_values(repeated))?;
         }
 
-        let targets = predictor.targets.len();
-        let repeated = (0..rows.rows as u32).flat_map(|row| std::iter::repeat_n(row, targets));
-        let mut batch = rows.take(&UInt32Array::from_iter_values(repeated))?;
-        batch.columns.extend(self.added_arrays(&arrays, &predictions).into_iter().map(Some));
+        batch.columns.extend(self.added.arrays(added, targets, &arrays, &predictions)?);
         Ok(batch)
+    }
+
+    /// Measures any drift that some rows call for. That reads the table, so it is done once here,
+    /// and not by each thread that comes upon a year.
+    fn gauge_drift(&self, rows: &Batch, context: &Context) -> Result<()> {
+        let years = self.input.years(rows)?;
+        self.fits.predictor().gauge_drift(&years, rows.rows, &self.gauge, context)
     }
 
     /// One row, with each value that all of some rows share, and null for any other.
@@ -104,52 +117,6 @@ impl Predict {
         }
         Batch { rows: 1, columns }
     }
-
-    /// The values of [`added_columns`].
-    fn added_arrays(&self, rows: &RowArrays, predictions: &[Prediction]) -> Vec<ArrayRef> {
-        let numbers =
-            |part: fn(&Prediction) -> f64| floats(predictions.iter().map(part).collect(), None);
-        let classes = |kind: Type, part: fn(&Prediction) -> f64| {
-            let with_labels = predictions.iter().zip(rows.labels.iter().cycle());
-            let values: Vec<Value> =
-                with_labels.map(|(row, labels)| class_value(labels, part(row), kind)).collect();
-            kind.array(values.iter())
-        };
-
-        let names = self.predictor().targets.iter().map(|target| &target.name);
-        let names: Vec<&String> = names.cycle().take(predictions.len()).collect();
-        let mut arrays: Vec<ArrayRef> = vec![Arc::new(StringArray::from_iter_values(names))];
-        match self.label_type {
-            Some(kind) => arrays.extend([
-                classes(kind, |row| row.measured),
-                classes(kind, |row| row.estimate.value),
-                numbers(|row| row.estimate.probability),
-            ]),
-            None => arrays.extend([
-                numbers(|row| row.measured),
-                numbers(|row| row.estimate.value),
-                numbers(|row| row.estimate.value - row.estimate.radius),
-                numbers(|row| row.estimate.value + row.estimate.radius),
-            ]),
-        }
-
-        let applicable: BooleanArray = predictions.iter().map(|row| row.applicable).collect();
-        let folds: Int64Array =
-            predictions.iter().map(|row| row.fold.map(|fold| fold as i64)).collect();
-        arrays.push(Arc::new(applicable));
-        arrays.push(Arc::new(folds));
-        arrays
-    }
-}
-
-/// The label of the class that has some index, for a column of some type.
-fn class_value(labels: &[Label], index: f64, kind: Type) -> Value {
-    let label = labels.get(index as usize).filter(|_| !index.is_nan());
-    match label.map(Label::value) {
-        Some(value) if value.kind() == kind => value,
-        Some(value) if kind == Text => value.to_string().into(),
-        _ => Value::Null,
-    }
 }
 
 impl Operator for Predict {
@@ -159,36 +126,40 @@ impl Operator for Predict {
 
     fn inputs(&self) -> Vec<&Plan> {
         match &self.fits {
-            FitSource::Study(study, _) => vec![&study.sampler.plan, &self.input.plan],
-            _ => vec![&self.input.plan],
+            FitSource::Study(study, _) => vec![&study.sampler.plan, &self.input.prepared],
+            _ => vec![&self.input.prepared],
         }
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        self.train(context)?;
+        self.fits.train(context)?;
+        let predictor = self.fits.predictor();
 
-        // `applicable`, the last column but one, is slow to judge.
-        let judge_applicable = needed[needed.len() - 2];
-        if judge_applicable {
-            self.predictor().note_sampled_area(context);
+        let (own, added) = needed.split_at(self.input.plan.fields.len());
+        if self.added.detail(added).applicable {
+            predictor.note_sampled_area(context);
         }
-
-        let needed = needed[..self.input.plan.fields.len()].to_vec();
         if self.is_pooled {
-            let rows = self.input.read_all(&needed, context)?;
-            return Ok(once(self.predict(rows, &needed, judge_applicable, context)?));
+            let rows = self.input.read_all(own, context)?;
+            return Ok(once(self.predict(rows, needed, context)?));
         }
 
         // Many targets make a long result of few rows.
-        let step = (8 * BATCH_ROWS / self.predictor().targets.len()).clamp(1, BATCH_ROWS);
-        let slices = self.input.run(&needed, context)?.flat_map(move |batch| match batch {
-            Ok(batch) => batch.slices(step).map(Ok).collect(),
-            Err(error) => vec![Err(error)],
+        let step = (8 * BATCH_ROWS / predictor.targets.len()).clamp(1, BATCH_ROWS);
+        let slices = self.input.run(own, context)?.flat_map({
+            let operator = self.clone();
+            let context = context.clone();
+            move |batch| match batch
+                .and_then(|rows| operator.gauge_drift(&rows, &context).map(|()| rows))
+            {
+                Ok(rows) => rows.slices(step).map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            }
         });
+
+        let needed = needed.clone();
         let context = context.clone();
-        Ok(Box::new(
-            slices.map(move |rows| self.predict(rows?, &needed, judge_applicable, &context)),
-        ))
+        Ok(map_ahead(slices, move |rows| self.predict(rows, &needed, &context)))
     }
 }
 
@@ -208,13 +179,14 @@ impl ShardedVerb for Predict {
     }
 
     fn prepare(&self, gather: &Gather, context: &Arc<Context>) -> Result<VerbJob> {
-        self.train(context)?;
+        self.fits.train(context)?;
+        let predictor = self.fits.predictor();
 
         // A shard has only one year, so it could not measure the drift for itself.
         let plan = EncodedPlan::new(&ShardPrediction {
-            predictor: encode(self.predictor())?,
-            drift: self.gauge.measure(self.predictor(), context)?.clone(),
-            label_type: self.label_type,
+            predictor: encode(predictor)?,
+            drift: self.gauge.measure(predictor, context)?.clone(),
+            added: self.added.clone(),
         })?;
         Ok(VerbJob { plan, groups: gather.table.single_shards()? })
     }
@@ -226,7 +198,7 @@ pub(super) struct ShardPrediction {
     /// Encoded by itself, as the client only borrows it.
     predictor: Vec<u8>,
     drift: Drift,
-    label_type: Option<Type>,
+    added: AddedColumns,
 }
 
 impl ShardPlan for ShardPrediction {
@@ -239,7 +211,7 @@ impl ShardPlan for ShardPrediction {
             fits: FitSource::Sent(predictor),
             gauge: DriftGauge::showing(self.drift),
             is_pooled: false,
-            label_type: self.label_type,
+            added: self.added,
         };
         Ok(predict.plan())
     }

@@ -11,12 +11,11 @@ use landql_grammar::ast::{Body, Name, Query};
 use landql_storage::{Snapshot, Storable, StoredResult};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::added_columns;
-use crate::verbs::input_rows;
+use super::{picked_rows, study_of};
+use crate::verbs::study::Purpose;
 use crate::verbs::study::predictor::{DriftGauge, Predictor, Predictor1, TrainingSites};
-use crate::verbs::study::{Purpose, Study};
 
-const LIST_COLUMNS: [(&str, Type); 9] = [
+const LIST_COLUMNS: [(&str, Type); 11] = [
     ("name", Text),
     ("model", Text),
     ("variable", Text),
@@ -26,6 +25,8 @@ const LIST_COLUMNS: [(&str, Type); 9] = [
     ("accuracy", Float),
     ("current", Boolean),
     ("bytes", Integer),
+    ("covariates", Text),
+    ("years", Text),
 ];
 
 #[derive(Archive, Serialize, Deserialize)]
@@ -35,6 +36,8 @@ pub(crate) struct StoredModel {
     /// The tables that it was fitted on, each with its version then.
     tables: Vec<(String, u64)>,
     synthetic: bool,
+    /// Whether it gives a column for each class, unless a statement says otherwise.
+    pub(super) probabilities: bool,
 }
 
 /// The layout of format 1, which must never change.
@@ -51,7 +54,7 @@ impl Storable for StoredModel1 {}
 impl Storable for StoredModel {
     fn from_format_1(file: &StoredResult) -> landql_storage::Result<Self> {
         let StoredModel1 { predictor, method, tables, synthetic } = file.decode()?;
-        Ok(Self { predictor: predictor.into(), method, tables, synthetic })
+        Ok(Self { predictor: predictor.into(), method, tables, synthetic, probabilities: false })
     }
 }
 
@@ -80,8 +83,8 @@ impl StoredModel {
         };
 
         let source = planner.source(&clause.from)?;
-        let input = input_rows(planner, source, query.filter.as_ref(), &added_columns(None))?;
-        let study = Study::from_clause(planner, clause, &input)?;
+        let input = picked_rows(planner, source, query.filter.as_ref())?;
+        let (study, probabilities) = study_of(planner, clause, &input)?;
 
         let mut tables = Vec::new();
         for table in planner.tables.borrow().iter() {
@@ -99,6 +102,7 @@ impl StoredModel {
             method: study.method.name().into(),
             tables,
             synthetic: planner.synthetic.get(),
+            probabilities,
         })
     }
 
@@ -146,6 +150,10 @@ pub(crate) fn show_models(planner: &Planner) -> Result<Plan> {
         let Some(file) = snapshot.model(name)? else { continue };
         let model: Arc<StoredModel> = file.read()?;
         let tables: Vec<&str> = model.tables.iter().map(|(table, _)| table.as_str()).collect();
+        let features = &model.predictor.features;
+        let covariates = features.covariate_names().join(", ");
+        let years =
+            features.years.as_ref().map(|years| format!("{} to {}", years.start(), years.end()));
 
         for (target, &(n, skill)) in model.predictor.targets.iter().zip(&model.predictor.scores) {
             let has_classes = target.kind.is_classes();
@@ -159,6 +167,8 @@ pub(crate) fn show_models(planner: &Planner) -> Result<Plan> {
                 has_classes.then_some(skill).into(),
                 model.changed_tables(snapshot).is_empty().into(),
                 (file.bytes as i64).into(),
+                (!covariates.is_empty()).then_some(covariates.as_str()).into(),
+                years.as_deref().into(),
             ]);
         }
     }

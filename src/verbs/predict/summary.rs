@@ -17,7 +17,8 @@ pub(super) fn attach_fit(planner: &Planner, clause: &ast::Fit, study: &Study) {
     let design = &study.design;
     let summary = FitSummary {
         method: study.method.name(),
-        dimension: study.dimension,
+        dimension: study.features.axes(study.dimension),
+        covariates: study.features.covariate_names().into_iter().map(String::from).collect(),
         folds: design.folds,
         blocks: design.blocks,
         group: study.group.clone(),

@@ -13,12 +13,15 @@ use landql_learn::models::{Dataset, DatasetReader};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Series;
+use super::covariates::{CovariateColumn, append_covariates};
 use crate::verbs::rows::{LocationColumns, Locations, for_each_piece};
 
 /// The columns to read [`RowArrays`] from.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
 pub(crate) struct ArrayColumns {
     pub embedding: Option<Expr>,
+    /// They follow the embedding's axes in each vector.
+    pub covariates: Vec<CovariateColumn>,
     pub location: LocationColumns,
     pub values: Vec<ValueColumn>,
 }
@@ -91,17 +94,25 @@ impl ArrayColumns {
             year: plan.position("year").map(column),
             group: None,
         };
-        Ok((Self { embedding: Some(column(embedding)), location, values: Vec::new() }, dimension))
+        Ok((Self { embedding: Some(column(embedding)), location, ..Self::default() }, dimension))
     }
 
-    /// Just its embedding, with some values.
+    /// Just its embedding and covariates, with some values.
     pub fn embedding_with(&self, values: Vec<ValueColumn>) -> Self {
-        Self { embedding: self.embedding.clone(), location: LocationColumns::default(), values }
+        Self { location: LocationColumns::default(), values, ..self.clone() }
+    }
+
+    /// How many numbers each vector has.
+    pub fn width(&self) -> usize {
+        let added: usize = self.covariates.iter().map(|column| column.covariate.width()).sum();
+        let axes = self.embedding.as_ref().and_then(|expr| expr.kind.dimension());
+        axes.map_or(0, |axes| axes + added)
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let values = self.values.iter().map(|column| &column.expr);
-        self.embedding.iter().chain(self.location.exprs()).chain(values)
+        let covariates = self.covariates.iter().map(|column| &column.expr);
+        self.embedding.iter().chain(covariates).chain(self.location.exprs()).chain(values)
     }
 
     pub fn evaluate(&self, batch: &Batch) -> Result<RowArrays> {
@@ -125,6 +136,15 @@ impl ArrayColumns {
             let vectors = vectors.as_fixed_size_list();
             arrays.data.axes = vectors.values().as_primitive::<Float32Type>().values().clone();
             arrays.data.dimension = vectors.value_length() as usize;
+
+            if !self.covariates.is_empty() {
+                let mut columns = Vec::new();
+                for column in &self.covariates {
+                    columns.push((&column.covariate, column.expr.evaluate(batch)?));
+                }
+                arrays.data.axes = append_covariates(arrays.data.embeddings(), &columns).into();
+                arrays.data.dimension = self.width();
+            }
         }
         arrays.locations = self.location.evaluate(batch)?;
         Ok(arrays)
@@ -137,7 +157,7 @@ impl ArrayColumns {
     /// All the rows at once. Their classes must all be known.
     pub fn read_all(&self, pieces: &Pieces, context: &Context) -> Result<RowArrays> {
         let rows = pieces.rows();
-        let dimension = self.embedding.as_ref().and_then(|expr| expr.kind.dimension()).unwrap_or(0);
+        let dimension = self.width();
         let mut axes = Vec::with_capacity(rows * dimension);
         let mut columns: Vec<_> = self.values.iter().map(|_| Vec::with_capacity(rows)).collect();
         let mut locations = self.location.with_room_for(rows);
@@ -166,8 +186,12 @@ impl ArrayColumns {
 
 /// Each value's index among the labels, to which any new one is added.
 fn class_indexes(values: &ArrayRef, labels: &mut Vec<Label>) -> Vec<f64> {
+    if values.logical_null_count() == values.len() {
+        return vec![f64::NAN; values.len()];
+    }
+
     let mut indexes: AHashMap<Label, usize> = labels.iter().cloned().zip(0..).collect();
-    let index_of_row = |row| {
+    let mut index_of_row = |row| {
         let Some(label) = Label::of(Value::of(values, row)) else { return f64::NAN };
         let index = indexes.entry(label).or_insert_with_key(|label| {
             labels.push(label.clone());
@@ -175,7 +199,14 @@ fn class_indexes(values: &ArrayRef, labels: &mut Vec<Label>) -> Vec<f64> {
         });
         *index as f64
     };
-    (0..values.len()).map(index_of_row).collect()
+    let Some(texts) = values.as_string_opt::<i32>() else {
+        return (0..values.len()).map(index_of_row).collect();
+    };
+
+    // A label owns its text, so one is made only for the first row that has it.
+    let mut seen: AHashMap<Option<&str>, f64> = AHashMap::new();
+    let rows = texts.iter().enumerate();
+    rows.map(|(row, text)| *seen.entry(text).or_insert_with(|| index_of_row(row))).collect()
 }
 
 /// Rows for a model to read as often as it likes.

@@ -1,9 +1,13 @@
 //! The input of the statistical verbs. A [`Sampler`] picks the rows: all of them, or a seeded
 //! sample of a large table. [`Series`] are the columns, and `arrays` and `columns` read them.
+//! `stack` and `covariates` lengthen the vector that a model is given.
 
+mod ahead;
 mod arrays;
 mod columns;
+mod covariates;
 mod series;
+mod stack;
 
 use std::sync::Arc;
 
@@ -15,9 +19,12 @@ use landql_core::{Context, Options, Result};
 use landql_engine::exec::{Batch, Expr, Op, Pieces, Plan};
 use landql_learn::stats::present;
 
+pub(super) use self::ahead::map_ahead;
 pub(super) use self::arrays::{ArrayColumns, Label, ModelInput, RowArrays, ValueColumn};
 pub(super) use self::columns::read_columns;
-pub(super) use self::series::Series;
+pub(super) use self::covariates::{Covariate, CovariateColumn, can_be_covariate, has_covariates};
+pub(super) use self::series::{Series, column_named};
+pub(super) use self::stack::{is_of_years, stack_years};
 use super::rows::for_each_piece;
 
 /// The most values that are held in memory unless more are asked for.

@@ -6,9 +6,9 @@ use landql_core::value::Type;
 use landql_core::variables::{Variable, is_variable};
 use landql_core::words::{axis_name, excerpt};
 use landql_core::{Error, Result};
-use landql_engine::exec::{Expr, Op};
+use landql_engine::exec::{Expr, Field, Op};
 use landql_engine::plan::Scope;
-use landql_grammar::ast::{Columns, Name};
+use landql_grammar::ast::{Columns, Name, Span};
 use landql_storage::Comment;
 
 /// A column, an axis or a principal component, with its name in results.
@@ -17,6 +17,21 @@ pub(crate) struct Series {
     pub name: String,
     pub expr: Expr,
     comment: Option<Box<Comment>>,
+}
+
+/// The table and the column in `table.column`.
+fn split_name(text: &str, span: Span) -> Option<(Name, Name)> {
+    let (table, column) = text.split_once('.')?;
+    Some((Name { text: table.into(), span }, Name { text: column.into(), span }))
+}
+
+/// The first column that has the name of a series.
+pub(crate) fn column_named(fields: &[Field], name: &str) -> Option<Expr> {
+    let index = fields.iter().position(|field| field.is(name)).or_else(|| {
+        let (table, column) = split_name(name, Span::default())?;
+        fields.iter().position(|field| field.is_of(&table) && field.is(&column.text))
+    })?;
+    Some(Expr::column(fields, index))
 }
 
 impl Series {
@@ -35,9 +50,19 @@ impl Series {
         Self { name: String::new(), expr, comment: None }
     }
 
-    /// One of any type.
+    /// One of any type. Its name may be `table.column`.
     pub fn named(scope: &Scope, name: &Name) -> Result<Self> {
-        Ok(Self::of(scope, scope.resolve(None, name)?))
+        let is_plain = scope.fields.iter().any(|field| field.is(&name.text));
+        let Some((table, column)) = split_name(&name.text, name.span).filter(|_| !is_plain) else {
+            return Ok(Self::of(scope, scope.resolve(None, name)?));
+        };
+
+        // It keeps its table in its name only where it could not be found again without.
+        let mut series = Self::of(scope, scope.resolve(Some(&table), &column)?);
+        if scope.fields.iter().filter(|field| field.is(&series.name)).count() > 1 {
+            series.name.clone_from(&name.text);
+        }
+        Ok(series)
     }
 
     pub fn numeric(scope: &Scope, name: &Name) -> Result<Self> {

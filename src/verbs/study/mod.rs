@@ -10,10 +10,13 @@
 //! Each pass over the rows is a `SplitWork`, and `pieces` has the rows as each one needs them.
 //! Ridge takes only sums from its rows, so it runs on shards. Other models run on a sample.
 //!
+//! The model sees the embedding, and any other `features`.
+//!
 //! A `predictor` then keeps the fits, and an `analysis` adds how each target goes with each axis.
 
 pub(super) mod analysis;
 mod design;
+mod features;
 mod fit;
 pub(super) mod method;
 mod pieces;
@@ -32,6 +35,7 @@ use landql_learn::models::{Folds, Method, Transformer};
 
 use self::design::{FoldDesign, FoldLayout};
 pub(super) use self::design::{Units, stated_blocks};
+pub(super) use self::features::Features;
 pub(super) use self::fit::Purpose;
 pub(super) use self::target::{LearningTask, Target};
 use super::sampling::{ArrayColumns, Sampler, Series};
@@ -53,7 +57,9 @@ pub(crate) struct Study {
     pub method: Method,
     pub design: FoldDesign,
     pub task: LearningTask,
+    /// That of one embedding.
     pub dimension: usize,
+    pub features: Features,
     /// The column whose values keep rows together.
     pub group: Option<String>,
     /// Whether the table could hold real AlphaEarth embeddings.
@@ -70,6 +76,16 @@ impl Study {
 
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
     pub fn from_clause(planner: &Planner, clause: &ast::Fit, input: &Plan) -> Result<Self> {
+        Self::from_clause_of_verb(planner, clause, input, &[])
+    }
+
+    /// The same for a verb that has some options of its own.
+    pub fn from_clause_of_verb(
+        planner: &Planner,
+        clause: &ast::Fit,
+        input: &Plan,
+        verb_options: &[&str],
+    ) -> Result<Self> {
         let scope = Scope::new(planner, &input.fields);
         let targets = Series::listed(&scope, &clause.targets, Series::named)?;
         for target in &targets {
@@ -84,8 +100,9 @@ impl Study {
 
         let named = Options::using(clause.using.as_ref(), "model", &method::NAMES)?;
         let known_options = [&Self::OPTIONS, method::option_names(named)].concat();
-        let options = planner.options(&clause.options, &known_options)?;
+        let options = planner.options(&clause.options, &[&known_options, verb_options].concat())?;
         let mut study = Self::new(planner, input, targets, &options)?;
+        study.add_features(planner, clause)?;
 
         let at_using = |error: Error| match &clause.using {
             Some(name) => error.at(name.span),
@@ -154,6 +171,7 @@ impl Study {
             design,
             task,
             dimension,
+            features: Features::default(),
             group: group.map(|group| group.name),
             may_be_alphaearth: dimension == 64 && !planner.synthetic.get(),
         })
@@ -162,7 +180,7 @@ impl Study {
     /// The same study with another model.
     pub fn using(&self, method: Method) -> Result<Self> {
         if let Method::Transformer(_) = method {
-            Transformer::require(self.dimension)?;
+            Transformer::require(self.sampler.columns.width())?;
         }
         let sampler = self.sampler.with_usual_rows(method::usual_rows(&method));
         Ok(Self { method, sampler, ..self.clone() })

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::Type;
-use landql_core::variables::names_classes;
+use landql_core::variables::{CLASS, names_classes};
 use landql_core::words::counted;
 use landql_core::{Error, Result, Value};
 use landql_engine::exec::{Expr, Pieces};
@@ -152,9 +152,13 @@ impl Target {
     }
 }
 
+fn is_role_of_classes(role: &str) -> bool {
+    role == CLASS || role == "land_cover"
+}
+
 fn is_named_as_amount(series: &Series) -> bool {
     let variable = series.variable();
-    variable.unit.is_some() || variable.role.is_some_and(|role| role != "land_cover")
+    variable.unit.is_some() || variable.role.is_some_and(|role| !is_role_of_classes(role))
 }
 
 /// Why a series of whole numbers may be the codes of classes, if it may. It has at least
@@ -173,7 +177,7 @@ fn reason_to_doubt(
     if is_named_as_amount(series) {
         return Ok(None);
     }
-    if names_classes(&series.name) || series.variable().role == Some("land_cover") {
+    if names_classes(&series.name) || series.variable().role.is_some_and(is_role_of_classes) {
         return Ok(Some("is named like codes and has whole numbers".into()));
     }
     if distinct <= FEW_VALUES {

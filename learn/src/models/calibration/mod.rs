@@ -41,6 +41,23 @@ impl Fit {
         self.calibrations[target].radius()
     }
 
+    /// Its [`estimates`](Self::estimates) without intervals or probabilities, which is quicker.
+    pub fn bare_estimates(
+        &self,
+        kinds: &[TargetKind],
+        embeddings: Embeddings,
+    ) -> Result<Vec<Estimate>> {
+        let ranges = output_ranges(kinds);
+        let mut estimates = Vec::with_capacity(embeddings.count() * kinds.len());
+        for row in self.model.predict(kinds, embeddings)?.chunks(total_outputs(kinds).max(1)) {
+            for (kind, range) in kinds.iter().zip(&ranges) {
+                let value = kind.decode(&row[range.clone()]);
+                estimates.push(Estimate { value, ..Estimate::NONE });
+            }
+        }
+        Ok(estimates)
+    }
+
     /// For each row in turn, its estimate of each target.
     pub fn estimates(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
         Ok(self.estimates_of(kinds, &self.model.predict(kinds, embeddings)?))

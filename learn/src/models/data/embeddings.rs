@@ -1,5 +1,7 @@
 //! The feature matrix: a vector for each row.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 
 use crate::stats::mean_and_deviation;
@@ -33,6 +35,16 @@ impl<'a> Embeddings<'a> {
         axes
     }
 
+    /// The same for rows in ascending order, without a copy if they follow each other.
+    pub fn pick_ascending(self, rows: &[usize]) -> Cow<'a, [f32]> {
+        match *rows {
+            [first, .., last] if last - first + 1 == rows.len() => {
+                self.axes[first * self.dimension..(last + 1) * self.dimension].into()
+            }
+            _ => self.pick(rows).into(),
+        }
+    }
+
     /// Other vectors of the same dimension.
     #[inline]
     pub fn like(self, axes: &[f32]) -> Embeddings<'_> {
@@ -46,6 +58,12 @@ impl<'a> Embeddings<'a> {
             mean_and_deviation(values).into()
         };
         (0..self.dimension).into_par_iter().map(of_axis).collect()
+    }
+
+    /// The root mean square of the axes' standard deviations, or 1 if no axis varies.
+    pub fn typical_deviation(self) -> f64 {
+        let variance: f64 = self.spreads().iter().map(|[_, deviation]| deviation.powi(2)).sum();
+        if variance > 0.0 { (variance / self.dimension as f64).sqrt() } else { 1.0 }
     }
 }
 

@@ -70,8 +70,7 @@ impl Applicability {
         let scale = |[_, deviation]: [f64; 2]| z_score(1.0, [0.0, deviation]) as f32;
         let scales = rows.spreads().into_iter().map(scale).collect();
         let mut area = Self { scales, rows: Vec::new(), folds, squared_threshold: 0.0 };
-        area.rows =
-            rows.axes.chunks(rows.dimension).flat_map(|vector| area.scaled(vector)).collect();
+        area.rows = area.scaled(rows.axes);
 
         let mut distances: Vec<f64> = (0..area.folds.len())
             .into_par_iter()
@@ -96,20 +95,26 @@ impl Applicability {
     }
 
     fn row(&self, row: usize) -> &[f32] {
-        let width = self.scales.len().next_multiple_of(LANES);
-        &self.rows[row * width..][..width]
+        &self.rows[row * self.padded_width()..][..self.padded_width()]
     }
 
-    /// A vector in the form that the training rows are kept in.
-    fn scaled(&self, vector: &[f32]) -> Vec<f32> {
-        let mut scaled: Vec<f32> =
-            vector.iter().zip(&self.scales).map(|(axis, scale)| axis * scale).collect();
-        scaled.resize(vector.len().next_multiple_of(LANES), 0.0);
+    fn padded_width(&self) -> usize {
+        self.scales.len().next_multiple_of(LANES)
+    }
+
+    /// Some vectors, end to end, in the form that the training rows are kept in.
+    fn scaled(&self, vectors: &[f32]) -> Vec<f32> {
+        let vectors = vectors.chunks(self.scales.len());
+        let mut scaled = Vec::with_capacity(vectors.len() * self.padded_width());
+        for vector in vectors {
+            scaled.extend(vector.iter().zip(&self.scales).map(|(axis, scale)| axis * scale));
+            scaled.resize(scaled.len().next_multiple_of(LANES), 0.0);
+        }
         scaled
     }
 
     /// The fold of the training row that is nearest.
-    pub fn nearest_fold(&self, vector: &[f32]) -> Option<usize> {
+    pub fn nearest_fold(&self, vector: &[f32]) -> Option<u8> {
         let scaled = self.scaled(vector);
         let mut least = f32::INFINITY;
         let mut nearest = None;
@@ -117,26 +122,28 @@ impl Applicability {
             let distance = squared_distance(&scaled, self.row(row), least);
             if distance < least {
                 least = distance;
-                nearest = Some(fold.into());
+                nearest = Some(fold);
             }
         }
         nearest
     }
 
-    /// Whether a training row outside `fold` is near. The search starts at the one that `hint`
-    /// names and leaves its find there, as the next row is often alike.
-    pub fn applies(&self, vector: &[f32], fold: usize, hint: &mut usize) -> bool {
-        let scaled = self.scaled(vector);
+    /// For each of some rows, whether a training row outside `fold` is near.
+    pub fn applies(&self, rows: Embeddings, fold: usize) -> Vec<bool> {
         let limit = self.squared_threshold;
-        let is_near = |&row: &usize| {
-            usize::from(self.folds[row]) != fold
-                && squared_distance(&scaled, self.row(row), limit) <= limit
-        };
+        let mut applies = Vec::with_capacity(rows.count());
 
-        let Some(found) = (*hint..self.folds.len()).chain(0..*hint).find(is_near) else {
-            return false;
-        };
-        *hint = found;
-        true
+        // A search starts at the last one's find, as the next row is often alike.
+        let mut start = 0;
+        for scaled in self.scaled(rows.axes).chunks(self.padded_width()) {
+            let is_near = |&row: &usize| {
+                usize::from(self.folds[row]) != fold
+                    && squared_distance(scaled, self.row(row), limit) <= limit
+            };
+            let found = (start..self.folds.len()).chain(0..start).find(is_near);
+            applies.push(found.is_some());
+            start = found.unwrap_or(start);
+        }
+        applies
     }
 }

@@ -15,12 +15,15 @@ use landql_engine::exec::{Expr, KeySet, Op, Plan, Shared};
 use landql_engine::plan::{Planner, Scope};
 use landql_geo::Point;
 use landql_grammar::ast::{Name, Operator};
-use landql_learn::models::{Estimate, TargetKind, draw};
+use landql_learn::models::{TargetKind, draw};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Predictor;
 use super::fitted::FittedSet;
-use crate::verbs::sampling::{ArrayColumns, RowArrays};
+use crate::verbs::sampling::{
+    ArrayColumns, Covariate, CovariateColumn, RowArrays, can_be_covariate, column_named,
+    has_covariates, is_of_years,
+};
 
 /// About how many sites are drawn from the years that a fit saw, and how many from the others.
 const SITES: usize = 600;
@@ -34,9 +37,6 @@ const SITE_FACTOR: f64 = 31_622.776_601_683;
 /// A year's drift is not judged from fewer rows.
 const LEAST_ROWS: usize = 5;
 
-/// The standard deviations that a 90% interval spans on each side.
-const NORMAL_RADIUS: f64 = 1.645;
-
 /// For a target's index and a year, the mean square of the shifts in its predictions. For classes
 /// that is the share of the predictions that change.
 #[derive(Clone, Default, Archive, Serialize, Deserialize)]
@@ -47,29 +47,14 @@ impl Drift {
         self.0.contains_key(&(target, year))
     }
 
-    /// An estimate in a year that the fit did not see. A year that is unknown, or was not measured,
-    /// is taken to be like the worst that was. `None` if none was.
-    pub(super) fn allow_for(
-        &self,
-        mut estimate: Estimate,
-        kind: TargetKind,
-        target: usize,
-        year: Option<i32>,
-    ) -> Option<Estimate> {
+    /// That of a year that the fit did not see. A year that is unknown, or was not measured, is
+    /// taken to be like the worst that was. `None` if none was.
+    pub(super) fn mean_square(&self, target: usize, year: Option<i32>) -> Option<f64> {
         let measured = year.and_then(|year| self.0.get(&(target, year)).copied());
-        let mean_square = measured.or_else(|| {
+        measured.or_else(|| {
             let years = self.0.range((target, i32::MIN)..=(target, i32::MAX));
             years.map(|(_, &mean_square)| mean_square).reduce(f64::max)
-        })?;
-
-        if let TargetKind::Classes(count) = kind {
-            // A prediction that changes with the year is no better than a guess.
-            let above_chance = estimate.probability - 1.0 / f64::from(count);
-            estimate.probability -= mean_square * above_chance;
-        } else {
-            estimate.radius = estimate.radius.hypot(NORMAL_RADIUS * mean_square.sqrt());
-        }
-        Some(estimate)
+        })
     }
 }
 
@@ -126,12 +111,14 @@ impl DriftGauge {
         }
         let context = Arc::new(context.muted());
         let mut drift = predictor.drift.clone();
+        let covariates = &predictor.features.covariates;
 
         // Sets that were trained in the same years are measured on the same rows.
         let training_years: BTreeSet<_> = predictor.sets.iter().map(|set| &set.years).collect();
         for years in training_years.into_iter().filter(|years| !years.is_empty()) {
             for (seen_in, other_in) in self.pairs_of_tables() {
-                let Some(sites) = SameSites::read(seen_in, other_in, years, &context)? else {
+                let Some(sites) = SameSites::read(seen_in, other_in, years, covariates, &context)?
+                else {
                     continue;
                 };
                 for set in predictor.sets.iter().filter(|set| set.years == *years) {
@@ -169,6 +156,7 @@ impl SameSites {
         seen_in: &YearlyTable,
         other_in: &YearlyTable,
         years: &[i32],
+        covariates: &[Covariate],
         context: &Arc<Context>,
     ) -> Result<Option<Self>> {
         let is_seen = seen_in.is_in(years)?;
@@ -182,8 +170,12 @@ impl SameSites {
         sites.extend(seen_in.sites_of_each_year(is_seen.clone(), context)?);
 
         let rows_at_sites = |table: &YearlyTable, in_years: Expr| {
-            let rows = table.rows.clone().filtered(vec![in_years, table.is_at(&sites)?]);
-            table.columns.sample(&rows, MOST_ROWS, context)
+            let columns = table.columns_with(covariates);
+            let mut conditions = vec![in_years, table.is_at(&sites)?];
+            conditions.extend(
+                has_covariates(columns.covariates.iter().map(|column| &column.expr)).conjuncts(),
+            );
+            columns.sample(&table.rows.clone().filtered(conditions), MOST_ROWS, context)
         };
         let seen = rows_at_sites(seen_in, is_seen)?;
         let other = rows_at_sites(other_in, is_other)?;
@@ -228,8 +220,20 @@ impl SameSites {
 
 impl YearlyTable {
     fn is_in(&self, years: &[i32]) -> Result<Expr> {
-        let equalities = years.iter().map(|&year| self.year.clone().equals(i64::from(year)));
-        Ok(Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?))
+        is_of_years(&self.year, years.iter().copied())
+    }
+
+    /// Its columns with a model's covariates. One that it lacks, as it came from a join, is held at
+    /// its mean.
+    fn columns_with(&self, covariates: &[Covariate]) -> ArrayColumns {
+        let mut columns = self.columns.clone();
+        for covariate in covariates {
+            let expr = column_named(&self.rows.fields, &covariate.name)
+                .filter(|column| can_be_covariate(column.kind))
+                .unwrap_or_else(|| Expr::constant(covariate.mean()));
+            columns.covariates.push(CovariateColumn { covariate: covariate.clone(), expr });
+        }
+        columns
     }
 
     fn is_at(&self, sites: &[Point]) -> Result<Expr> {

@@ -5,6 +5,7 @@ use landql_core::{Context, Result};
 use landql_learn::models::{Applicability, Estimate, Fit, FoldAssignment, TargetKind};
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::predictions::{Detail, Prediction};
 use crate::verbs::sampling::RowArrays;
 use crate::verbs::study::{Target, Units};
 
@@ -20,7 +21,7 @@ pub(super) struct FittedSet {
     pub area: Applicability,
     /// Whether the area holds only a sample of the training rows.
     pub area_is_sampled: bool,
-    /// The years of the training rows.
+    /// The years of the training rows. It is empty if years are stacked.
     pub years: Vec<i32>,
     /// Whether some measured rows took no part, as the training rows were a sample.
     pub omits_measured_rows: bool,
@@ -30,8 +31,10 @@ pub(super) struct FittedSet {
 pub(super) struct FitEstimates {
     /// For each row in turn, one for each of the set's targets.
     pub estimates: Vec<Estimate>,
-    /// For each row, whether it is in the area of applicability, if that was asked.
-    pub applicable: Vec<Option<bool>>,
+    /// For each row in turn, the probability of each class of each target. Empty unless asked for.
+    pub probabilities: Vec<f32>,
+    /// For each row, whether it is in the area of applicability. Empty unless asked for.
+    pub applicable: Vec<bool>,
 }
 
 impl FittedSet {
@@ -45,7 +48,7 @@ impl FittedSet {
     }
 
     /// The fold that a measured row is in, if its unit took part.
-    pub fn fold(&self, rows: &RowArrays, row: usize, context: &Context) -> Option<usize> {
+    pub fn fold(&self, rows: &RowArrays, row: usize, context: &Context) -> Option<u8> {
         let Some(unit) = self.units.key(rows, row) else {
             // It may well be a training row that has lost its coordinates or its group.
             context.note(
@@ -55,8 +58,32 @@ impl FittedSet {
             return self.area.nearest_fold(rows.data.embeddings().row(row));
         };
 
-        let fold = self.assignment.fold(unit).or_else(|| self.fold_nearby(rows, row));
-        fold.map(usize::from)
+        self.assignment.fold(unit).or_else(|| self.fold_nearby(rows, row))
+    }
+
+    /// Gives its fold to each of a row's predictions that has a measurement, and lists the row among
+    /// those of each fit that it then needs.
+    pub fn pick_fits(
+        &self,
+        row: usize,
+        fold: Option<u8>,
+        of_row: &mut [Prediction],
+        rows_of_fit: &mut [Vec<usize>],
+    ) {
+        for &index in &self.indexes {
+            let prediction = &mut of_row[index];
+            prediction.fold = fold.filter(|_| !prediction.measured.is_nan());
+
+            let picked = &mut rows_of_fit[self.fit_of(prediction)];
+            if picked.last() != Some(&row) {
+                picked.push(row);
+            }
+        }
+    }
+
+    /// The index of the fit that makes a prediction.
+    pub fn fit_of(&self, prediction: &Prediction) -> usize {
+        prediction.fold.map_or(self.last_fit(), usize::from)
     }
 
     /// A cluster that was found from a sample may have rows beyond its unit, which go with it.
@@ -66,24 +93,30 @@ impl FittedSet {
         units.keys_near(point).find_map(|unit| self.assignment.fold(unit))
     }
 
-    /// Runs one of the fits on the `picked` rows.
+    /// Runs one of the fits on the `picked` rows, which are in ascending order.
     pub fn estimate(
         &self,
         fit: usize,
         kinds: &[TargetKind],
         rows: &RowArrays,
         picked: &[usize],
-        judge_applicable: bool,
+        detail: Detail,
     ) -> Result<FitEstimates> {
-        let embeddings = rows.data.embeddings();
-        let estimates =
-            self.fits[fit].estimates(kinds, embeddings.like(&embeddings.pick(picked)))?;
+        let vectors = rows.data.embeddings().pick_ascending(picked);
+        let embeddings = rows.data.embeddings().like(&vectors);
 
-        let mut hint = 0;
-        let is_applicable = |&row: &usize| {
-            judge_applicable.then(|| self.area.applies(embeddings.row(row), fit, &mut hint))
+        let model = &self.fits[fit];
+        let (estimates, probabilities) = if detail.every_class {
+            model.estimates_and_probabilities(kinds, embeddings)?
+        } else if detail.uncertainty {
+            (model.estimates(kinds, embeddings)?, Vec::new())
+        } else {
+            (model.bare_estimates(kinds, embeddings)?, Vec::new())
         };
-        Ok(FitEstimates { estimates, applicable: picked.iter().map(is_applicable).collect() })
+
+        let applicable =
+            if detail.applicable { self.area.applies(embeddings, fit) } else { Vec::new() };
+        Ok(FitEstimates { estimates, probabilities, applicable })
     }
 
     pub fn note_drift(&self, is_measured: bool, context: &Context) {

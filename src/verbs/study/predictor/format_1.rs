@@ -10,7 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::Predictor;
 use super::drift::Drift;
 use super::fitted::FittedSet;
-use crate::verbs::study::{Target, Units};
+use crate::verbs::study::{Features, Target, Units};
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Predictor1 {
@@ -54,6 +54,7 @@ impl From<Predictor1> for Predictor {
             targets,
             scores,
             dimension,
+            features: Features::default(),
             group,
             hold_out,
             sets,

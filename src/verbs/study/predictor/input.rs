@@ -6,16 +6,23 @@ use landql_core::words::grouped;
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Batch, Batches, Expr, Plan};
 use landql_engine::plan::{Planner, Scope, no_rows};
+use landql_grammar::ast::{Name, Span};
 
 use super::Predictor;
-use crate::verbs::sampling::{ArrayColumns, RowArrays};
-use crate::verbs::study::Target;
+use crate::verbs::rows::{LocationColumns, Locations};
+use crate::verbs::sampling::{
+    ArrayColumns, CovariateColumn, RowArrays, Series, can_be_covariate, column_named, stack_years,
+};
+use crate::verbs::study::{Features, Target};
 
 /// The most rows that an anchor may pool.
 const MOST_POOLED: usize = 1_000_000;
 
 pub(crate) struct PredictionInput {
+    /// The rows as they were given.
     pub plan: Plan,
+    /// Those that are predicted, which may have more columns after their own.
+    pub prepared: Plan,
     columns: ArrayColumns,
     /// Each target's measurement, or null where these rows lack it.
     measurements: Vec<Expr>,
@@ -25,7 +32,8 @@ impl Predictor {
     /// Where it is to find what it needs in some rows.
     pub fn input(&self, planner: &Planner, rows: Plan) -> Result<PredictionInput> {
         let names = self.targets.iter().map(|target| &target.name);
-        PredictionInput::new(planner, rows, names, self.dimension, self.group.as_deref())
+        PredictionInput::new(planner, rows, names, self.dimension, self.group.as_deref())?
+            .with_features(planner, &self.features)
     }
 }
 
@@ -46,18 +54,36 @@ impl PredictionInput {
             )));
         }
 
-        let column =
-            |name: &str| plan.position(name).map(|index| Expr::column(&plan.fields, index));
+        let column = |name: &str| column_named(&plan.fields, name);
         let measurements =
             targets.map(|name| column(name).unwrap_or(Expr::constant(Value::Null))).collect();
         columns.location.group = group.and_then(column);
-        Ok(Self { plan: plan.embedded(columns.embedding.as_ref()), columns, measurements })
+        let plan = plan.embedded(columns.embedding.as_ref());
+        Ok(Self { prepared: plan.clone(), plan, columns, measurements })
+    }
+
+    /// The same for a model that stacks years, or has covariates.
+    pub fn with_features(mut self, planner: &Planner, features: &Features) -> Result<Self> {
+        let scope = Scope::new(planner, &self.plan.fields);
+        for covariate in &features.covariates {
+            let expr = find_covariate(&scope, &covariate.name)?;
+            self.columns.covariates.push(CovariateColumn { covariate: covariate.clone(), expr });
+        }
+
+        if let Some(years) = features.years.clone() {
+            let (rows, embedding) = stack_years(planner, &self.plan, years, &self.measurements)?;
+            self.prepared = rows;
+            self.columns.embedding = Some(embedding);
+        }
+        Ok(self)
     }
 
     /// Its rows, with these columns and those that a model needs.
     pub fn run(&self, needed: &[bool], context: &Arc<Context>) -> Result<Batches> {
-        let needed = Expr::need(self.columns.exprs().chain(&self.measurements), needed.to_vec());
-        self.plan.run(&needed, context)
+        let mut needed = needed.to_vec();
+        needed.resize(self.prepared.fields.len(), false);
+        let needed = Expr::need(self.columns.exprs().chain(&self.measurements), needed);
+        self.prepared.run(&needed, context)
     }
 
     /// The same in one batch, for the rows of an anchor.
@@ -76,10 +102,31 @@ impl PredictionInput {
         Batch::concat(&batches)?.filter(|batch| batch.rows > 0).ok_or_else(no_rows)
     }
 
+    /// The years of some of its rows.
+    pub fn years(&self, batch: &Batch) -> Result<Locations> {
+        let year = self.columns.location.year.clone();
+        LocationColumns { year, ..LocationColumns::default() }.evaluate(batch)
+    }
+
     /// Some of its rows as arrays, with a column for each target's measurements.
     pub fn arrays(&self, batch: &Batch, targets: &[Target]) -> Result<RowArrays> {
         let measurements = targets.iter().zip(&self.measurements);
         let values = measurements.map(|(target, expr)| target.column(expr)).collect();
         ArrayColumns { values, ..self.columns.clone() }.evaluate(batch)
     }
+}
+
+/// The column of a model's covariate among the rows to predict.
+fn find_covariate(scope: &Scope, name: &str) -> Result<Expr> {
+    let found = Series::named(scope, &Name { text: name.into(), span: Span::default() });
+    let problem = match found {
+        Ok(series) if can_be_covariate(series.expr.kind) => return Ok(series.expr),
+        Ok(series) => format!("in these rows it is {}", series.expr.kind),
+        Err(_) if column_named(scope.fields, name).is_some() => {
+            "these rows have more than one".into()
+        }
+        Err(_) => "these rows have no such column".into(),
+    };
+    Err(Error::invalid(format!("the model takes the covariate {name}, and {problem}"))
+        .help(format!("predict for a subquery that selects a number AS \"{name}\"")))
 }

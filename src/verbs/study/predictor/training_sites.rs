@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use landql_core::{Context, Result};
-use landql_engine::exec::{Expr, Op};
+use landql_engine::exec::Expr;
 use landql_geo::Point;
 use landql_learn::stats::mix;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -82,13 +82,6 @@ impl TrainingSites {
     /// training rows were in no polygons.
     pub fn has_polygon(&self, centre: Point) -> Option<bool> {
         self.polygons.contains(centre)
-    }
-}
-
-impl Study {
-    /// The condition that a row has any of the targets.
-    pub(in crate::verbs::study) fn has_label(&self) -> Expr {
-        Expr::test(Op::Or, self.targets.iter().map(|target| target.expr.clone().not_null()))
     }
 }
 

@@ -1,0 +1,281 @@
+//! Stacks each site's embeddings of several years end to end, so that a site makes one row.
+//!
+//! The rows of those years are streamed, and each batch looks its sites up in an `index`:
+//!
+//! 1. A row goes if the rows have its site in a later year.
+//! 2. A label that is null becomes the site's in the latest year that has one.
+//! 3. The `embeddings` of all the years make one more column. A row goes if its site lacks any.
+
+mod embeddings;
+mod index;
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::compute::interleave;
+use landql_core::value::{Type, vectors};
+use landql_core::words::counted;
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{Batch, Batches, Expr, Field, Needed, Op, Operator, Pieces, Plan};
+use landql_engine::plan::{Planner, Scope};
+
+use self::embeddings::YearlyEmbeddings;
+use self::index::{SiteIndex, Sites};
+use super::ahead::map_ahead;
+use crate::shards::{ShardedTable, refusal};
+use crate::verbs::rows::LocationColumns;
+
+/// The operator. It gives its input's columns, and then the stacked embedding.
+struct Stack {
+    rows: YearlyRows,
+    /// The table that their embeddings may be from.
+    table: Option<YearlyRows>,
+    years: RangeInclusive<i32>,
+    /// The columns whose nulls are filled from earlier years.
+    labels: Vec<usize>,
+    /// They are made when it first runs.
+    indexes: OnceLock<Indexes>,
+}
+
+struct Indexes {
+    rows: SiteIndex,
+    embeddings: YearlyEmbeddings,
+}
+
+/// The rows of the years to stack that have coordinates.
+struct YearlyRows {
+    plan: Plan,
+    location: LocationColumns,
+    embedding: Expr,
+    dimension: usize,
+}
+
+/// The condition that a row is of one of some years.
+pub(crate) fn is_of_years(year: &Expr, years: impl IntoIterator<Item = i32>) -> Result<Expr> {
+    let equalities = years.into_iter().map(|one| year.clone().equals(i64::from(one)));
+    Ok(Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?))
+}
+
+/// A row for each site that has all the years, and the column with its stacked embedding, which
+/// follows the rows' own.
+pub(crate) fn stack_years<'a>(
+    planner: &Planner,
+    rows: &Plan,
+    years: RangeInclusive<i32>,
+    labels: impl IntoIterator<Item = &'a Expr>,
+) -> Result<(Plan, Expr)> {
+    if let Some(table) = ShardedTable::of_plan(rows) {
+        return Err(refusal("YEARS", &table.filter.table.info().name)
+            .help("each of its shards has one year; import the years into an ordinary table"));
+    }
+    let Some(yearly) = YearlyRows::of(planner, rows, &years)? else {
+        return Err(Error::invalid(
+            "stacking years takes the columns lon, lat and year, to pair the rows of a site",
+        ));
+    };
+
+    let mut table = None;
+    if let Some(origin) = yearly.embedding.columns().find_map(|at| rows.fields[at].origin.clone())
+        && origin.dimension() == yearly.dimension
+    {
+        let scan = planner.provider_of(origin)?.scan();
+        if scan.local_rows().is_some() {
+            table = YearlyRows::of(planner, &scan, &years)?;
+        }
+    }
+
+    let mut fields = rows.fields.clone();
+    let kind = Type::Vector(yearly.dimension * years.clone().count());
+    fields.push(Field { hidden: true, ..Field::new("stacked embedding", kind) });
+    let stacked = Expr::column(&fields, rows.fields.len());
+
+    let labels = labels.into_iter().filter_map(|label| match label.op {
+        Op::Column(column) => Some(column),
+        _ => None,
+    });
+    let stack =
+        Stack { rows: yearly, table, years, labels: labels.collect(), indexes: OnceLock::new() };
+    Ok((Plan::new(fields, stack), stacked))
+}
+
+impl YearlyRows {
+    /// `None` if the rows do not say where and when they are.
+    fn of(planner: &Planner, rows: &Plan, years: &RangeInclusive<i32>) -> Result<Option<Self>> {
+        let scope = Scope::new(planner, &rows.fields);
+        let column = |index| Expr::column(&rows.fields, index);
+        let (embedding, dimension) = scope.embedding("stacking years")?;
+        let year = rows.position("year").map(column).filter(|year| year.kind.is_number());
+        let (Some(year), Some(coordinates)) = (year, scope.coordinates()) else { return Ok(None) };
+
+        let mut conditions = vec![is_of_years(&year, years.clone())?];
+        conditions.extend(coordinates.map(|index| column(index).not_null()));
+        Ok(Some(Self {
+            plan: rows.clone().filtered(conditions),
+            location: LocationColumns {
+                coordinates: Some(coordinates.map(column)),
+                ..LocationColumns::only_year(year)
+            },
+            embedding: column(embedding),
+            dimension,
+        }))
+    }
+
+    /// The columns that say where and when a row is, and some more.
+    fn needing<'a>(&'a self, more: impl IntoIterator<Item = &'a Expr>) -> Needed {
+        Expr::need(self.location.exprs().chain(more), self.plan.needing([]))
+    }
+}
+
+impl Stack {
+    fn span_of_years(&self) -> String {
+        format!("{} to {}", self.years.start(), self.years.end())
+    }
+
+    fn make_indexes(&self, context: &Arc<Context>) -> Result<Indexes> {
+        let YearlyRows { plan, location, .. } = &self.rows;
+        let needed = Expr::need(location.exprs(), plan.needing(self.labels.iter().copied()));
+        let (pieces, total) = Pieces::sample(plan, &needed, usize::MAX, 0, context)?;
+        let years = self.span_of_years();
+        if total == 0 {
+            let message = format!("the years {years} are stacked, and no row is of any of them");
+            return Err(Error::invalid(message));
+        }
+
+        let embeddings = YearlyEmbeddings::open(&self.rows, self.table.as_ref(), context)?;
+        if let Some(missing) = self.years.clone().find(|&year| !embeddings.has_year(year)) {
+            let message =
+                format!("the years {years} are stacked, and there is no embedding of {missing}");
+            return Err(Error::invalid(message).help(
+                "import that year; to pool pixels in all the years, join them with ANY YEAR",
+            ));
+        }
+        Ok(Indexes { rows: SiteIndex::new(pieces, location.clone(), context)?, embeddings })
+    }
+
+    fn indexes(&self) -> &Indexes {
+        self.indexes.get().expect("made before any row is read")
+    }
+
+    /// What becomes of a batch. It adds the rows that lack a year to `incomplete`.
+    fn stack(&self, batch: Batch, needed: &[bool], incomplete: &AtomicUsize) -> Result<Batch> {
+        let mut batch = self.latest_rows(batch)?;
+        let sites = Sites::of(&self.rows.location.evaluate(&batch)?.points);
+        for &label in self.labels.iter().filter(|&&label| needed[label]) {
+            batch.columns[label] = Some(self.filled_labels(batch.column(label), label, &sites)?);
+        }
+
+        let with_axes = needed[self.rows.plan.fields.len()];
+        let stacks = self.indexes().embeddings.stacks(&sites, self.years.clone(), with_axes)?;
+        let is_complete: Vec<bool> =
+            sites.of_row.iter().map(|&site| stacks.is_complete(site)).collect();
+        let mut complete = batch.only(needed).filter(&BooleanArray::from(is_complete))?;
+        incomplete.fetch_add(sites.of_row.len() - complete.rows, Relaxed);
+
+        let stacked = with_axes.then(|| {
+            let width = self.rows.dimension * self.years.clone().count();
+            let mut axes = Vec::with_capacity(complete.rows * width);
+            for &site in sites.of_row.iter().filter(|&&site| stacks.is_complete(site)) {
+                axes.extend_from_slice(stacks.of_site(site));
+            }
+            vectors(axes, width, None)
+        });
+        complete.columns.push(stacked);
+        Ok(complete)
+    }
+
+    /// Those of a batch's rows whose site has no row in a later year.
+    fn latest_rows(&self, batch: Batch) -> Result<Batch> {
+        let locations = self.rows.location.evaluate(&batch)?;
+        let last = *self.years.end();
+        let earliest = locations.years.iter().flatten().min();
+        let Some(&earliest) = earliest.filter(|&&year| year < last) else { return Ok(batch) };
+
+        let sites = Sites::of(&locations.points);
+        let mut latest = vec![earliest; sites.count()];
+        for found in self.indexes().rows.find(&sites, earliest + 1..=last)? {
+            for row in found.matches {
+                latest[row.site] = latest[row.site].max(row.year);
+            }
+        }
+
+        let rows = locations.years.iter().zip(&sites.of_row);
+        let is_latest: Vec<bool> = rows.map(|(&year, &site)| year == Some(latest[site])).collect();
+        batch.filter(&is_latest.into())
+    }
+
+    /// Some rows' values of a label, with the site's latest in place of a null.
+    fn filled_labels(&self, own: &ArrayRef, label: usize, sites: &Sites) -> Result<ArrayRef> {
+        if own.null_count() == 0 {
+            return Ok(own.clone());
+        }
+        let index = &self.indexes().rows;
+        let column = Expr::column(&self.rows.plan.fields, label);
+
+        // For each site, the latest year that has a label, and the array and the row with that.
+        let mut arrays = vec![own.clone()];
+        let mut latest: Vec<Option<(i32, (usize, usize))>> = vec![None; sites.count()];
+        for found in index.find(sites, self.years.clone())? {
+            let values = index.read(&found, &column)?;
+            for (nth, row) in found.matches.iter().enumerate() {
+                let is_later = latest[row.site].is_none_or(|(year, _)| year < row.year);
+                if is_later && values.is_valid(nth) {
+                    latest[row.site] = Some((row.year, (arrays.len(), nth)));
+                }
+            }
+            arrays.push(values);
+        }
+
+        let mut picks = Vec::with_capacity(own.len());
+        for (row, &site) in sites.of_row.iter().enumerate() {
+            picks.push(match latest[site] {
+                Some((_, pick)) if own.is_null(row) => pick,
+                _ => (0, row),
+            });
+        }
+        let arrays: Vec<&dyn Array> = arrays.iter().map(AsRef::as_ref).collect();
+        Ok(interleave(&arrays, &picks)?)
+    }
+}
+
+impl Operator for Stack {
+    fn explain(&self, _: &Context) -> Result<String> {
+        Ok(format!("Stack the years {}", self.span_of_years()))
+    }
+
+    fn inputs(&self) -> Vec<&Plan> {
+        vec![&self.rows.plan]
+    }
+
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        if self.indexes.get().is_none() {
+            let _ = self.indexes.set(self.make_indexes(context)?);
+        }
+
+        let YearlyRows { plan, location, .. } = &self.rows;
+        let of_input = Expr::need(location.exprs(), needed[..plan.fields.len()].to_vec());
+        let batches = plan.run(&of_input, context)?;
+
+        // The sites that are left out are known only once all the rows have been read.
+        let incomplete = Arc::new(AtomicUsize::new(0));
+        let note_incomplete = {
+            let incomplete = incomplete.clone();
+            let years = self.span_of_years();
+            let context = context.clone();
+            move || {
+                let count = incomplete.load(Relaxed);
+                if count > 0 {
+                    let sites = counted(count, "site");
+                    context.note(format!("left out {sites} without all the years {years}"));
+                }
+                None
+            }
+        };
+
+        let needed = needed.clone();
+        let stacked = map_ahead(batches, move |batch| self.stack(batch, &needed, &incomplete));
+        let with_rows = stacked.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })));
+        Ok(Box::new(with_rows.chain(std::iter::from_fn(note_incomplete))))
+    }
+}

@@ -1,0 +1,166 @@
+//! What a model predicts from: the embedding, or those of several years, and then any covariates.
+
+use std::ops::RangeInclusive;
+
+use landql_core::words::{counted, grouped, list};
+use landql_core::{Error, Result};
+use landql_engine::exec::{Expr, Op, Pieces};
+use landql_engine::plan::{Planner, Scope};
+use landql_grammar::ast;
+use landql_storage::MAX_DIMENSION;
+use rkyv::{Archive, Deserialize, Serialize};
+
+use super::Study;
+use crate::verbs::sampling::{
+    Covariate, CovariateColumn, Series, ValueColumn, can_be_covariate, has_covariates, stack_years,
+};
+
+/// The most years that are stacked.
+const MOST_YEARS: i64 = 100;
+
+/// The rows from which the covariates' scales are found.
+const SCALING_ROWS: usize = 20_000;
+
+/// What a model needs of a row beside its own embedding.
+#[derive(Clone, Default, Archive, Serialize, Deserialize)]
+pub(crate) struct Features {
+    /// Those whose embeddings are stacked.
+    pub years: Option<RangeInclusive<i32>>,
+    pub covariates: Vec<Covariate>,
+}
+
+impl Features {
+    pub fn covariate_names(&self) -> Vec<&str> {
+        self.covariates.iter().map(|covariate| covariate.name.as_str()).collect()
+    }
+
+    /// How many of a row's numbers are axes, given how many one embedding has.
+    pub fn axes(&self, dimension: usize) -> usize {
+        dimension * self.years.clone().map_or(1, Iterator::count)
+    }
+}
+
+impl Study {
+    /// Takes on a clause's `YEARS` and `WITH`.
+    pub(super) fn add_features(&mut self, planner: &Planner, clause: &ast::Fit) -> Result<()> {
+        let covariates = self.named_covariates(planner, &clause.covariates)?;
+        if let Some([first, last]) = clause.years.as_deref() {
+            let span = first.span.to(last.span);
+            let years = [planner.year(first)?, planner.year(last)?];
+            self.stack(planner, years).map_err(|error| error.at(span))?;
+        }
+        if !covariates.is_empty() {
+            self.add_covariates(planner, &covariates)?;
+        }
+
+        let width = self.sampler.columns.width();
+        if width > MAX_DIMENSION {
+            return Err(Error::invalid(format!(
+                "a model takes at most {} axes and covariates, and these make {}",
+                grouped(MAX_DIMENSION),
+                grouped(width)
+            )));
+        }
+        Ok(())
+    }
+
+    /// The condition that a row has any of the targets.
+    pub(super) fn has_label(&self) -> Expr {
+        Expr::test(Op::Or, self.targets.iter().map(|target| target.expr.clone().not_null()))
+    }
+
+    fn stack(&mut self, planner: &Planner, [first, last]: [i64; 2]) -> Result<()> {
+        if first > last {
+            return Err(Error::invalid("the earlier year comes first")
+                .help(format!("write YEARS {last} TO {first}")));
+        }
+        let (Ok(start), Ok(end)) = (i16::try_from(first), i16::try_from(last)) else {
+            return Err(Error::invalid("expected a year"));
+        };
+        if last - first >= MOST_YEARS {
+            return Err(Error::invalid(format!("at most {MOST_YEARS} years can be stacked")));
+        }
+
+        let years = i32::from(start)..=i32::from(end);
+        let labels = self.targets.iter().map(|target| &target.expr);
+        let (rows, embedding) = stack_years(planner, &self.sampler.plan, years.clone(), labels)?;
+        self.sampler.plan = rows;
+        self.sampler.columns.embedding = Some(embedding);
+        self.features.years = Some(years);
+        Ok(())
+    }
+
+    /// The columns that `WITH` names, each once.
+    fn named_covariates(&self, planner: &Planner, names: &[ast::Name]) -> Result<Vec<Series>> {
+        let scope = Scope::new(planner, &self.sampler.plan.fields);
+        let mut covariates: Vec<Series> = Vec::new();
+        for name in names {
+            let mut series = Series::named(&scope, name)?;
+            self.check_covariate(&name.text, &series.expr).map_err(|error| error.at(name.span))?;
+
+            // A stored model finds it again by this name, so that of its expression will not do.
+            if !matches!(series.expr.op, Op::Column(_)) {
+                series.name.clone_from(&name.text);
+            }
+            if covariates.iter().all(|known| known.expr != series.expr) {
+                covariates.push(series);
+            }
+        }
+        Ok(covariates)
+    }
+
+    fn check_covariate(&self, name: &str, expr: &Expr) -> Result<()> {
+        if matches!(expr.op, Op::Axis(_) | Op::Component(..)) || expr.kind.dimension().is_some() {
+            let message = format!("{name} is part of the embedding, which the model has already");
+            return Err(Error::invalid(message));
+        }
+        if self.targets.iter().any(|target| target.expr == *expr) {
+            let message = format!("{name} is to be predicted, so it cannot be a covariate too");
+            return Err(Error::invalid(message));
+        }
+        if !can_be_covariate(expr.kind) {
+            let message =
+                format!("{name} is {}, and a covariate is a number or a boolean", expr.kind);
+            return Err(Error::invalid(message).help(format!(
+                "make a column for each value that matters, in a subquery: \
+                SELECT *, {name} = 'a' AS is_a"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Leaves out the rows that lack any of some covariates, and scales those on the rest.
+    fn add_covariates(&mut self, planner: &Planner, covariates: &[Series]) -> Result<()> {
+        let context = planner.context;
+        let labelled = self.sampler.plan.clone().filtered(vec![self.has_label()]);
+        let is_complete = has_covariates(covariates.iter().map(|series| &series.expr));
+
+        let lacking = labelled.clone().filtered(vec![Expr::test(Op::Not, [is_complete.clone()])]);
+        let left_out = Pieces::all(&lacking, context)?.rows();
+        let names: Vec<&String> = covariates.iter().map(|series| &series.name).collect();
+
+        let values = covariates.iter().map(ValueColumn::amounts).collect();
+        let complete = labelled.filtered(is_complete.clone().conjuncts());
+        let columns = self.sampler.columns.embedding_with(values);
+        let sample = columns.sample(&complete, SCALING_ROWS, context)?.data;
+        if left_out > 0 {
+            let rows = counted(left_out, "measured row");
+            let names = list(&names, "or");
+            if sample.rows == 0 {
+                return Err(Error::invalid(format!("every measured row lacks {names}")));
+            }
+            context.note(format!("{rows} without {names} took no part"));
+        }
+
+        let axis_deviation = sample.embeddings().typical_deviation();
+        for (series, values) in covariates.iter().zip(&sample.columns) {
+            let is_angle = series.variable().circular;
+            let covariate = Covariate::scaled(&series.name, is_angle, values, axis_deviation);
+            self.features.covariates.push(covariate.clone());
+            let column = CovariateColumn { covariate, expr: series.expr.clone() };
+            self.sampler.columns.covariates.push(column);
+        }
+        self.sampler.plan = self.sampler.plan.clone().filtered(is_complete.conjuncts());
+        Ok(())
+    }
+}

@@ -212,6 +212,19 @@ fn a_stored_model_is_applied_on_every_shard() {
 }
 
 #[test]
+fn covariates_and_probabilities_agree_and_stacking_is_refused() {
+    let pair = Pair::new(1.5);
+    pair.agree("SELECT n, r2_spatial, rmse FROM (VALIDATE heat FROM t WITH rain, aspect)");
+    pair.agree("SELECT id, predicted, low, fold FROM (PREDICT heat FROM t WITH rain) ORDER BY id");
+    pair.both(
+        "CREATE TABLE plots AS SELECT * FROM t SIMILAR TO PLACE 'Denver' WHERE similarity > -2 ORDER BY id;
+         CREATE MODEL m AS PREDICT ground FROM plots WITH lat OPTIONS (penalty = 1, probabilities = true)",
+    );
+    pair.agree("PREDICT USING MODEL m FOR t ORDER BY id");
+    pair.many.fails("VALIDATE heat FROM t YEARS 2021 TO 2022", &["YEARS does not run on t"]);
+}
+
+#[test]
 fn each_shard_writes_the_rows_that_are_picked() {
     let Pair { one, many } = Pair::new(3.0);
     let picked = "SELECT id, heat FROM t WHERE rain > 600";

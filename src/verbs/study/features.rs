@@ -82,7 +82,8 @@ impl Study {
         }
 
         let years = i32::from(start)..=i32::from(end);
-        let labels = self.targets.iter().map(|target| &target.expr);
+        let targets = self.targets.iter().map(|target| &target.expr);
+        let labels = targets.chain(&self.sampler.columns.location.group);
         let (rows, embedding) = stack_years(planner, &self.sampler.plan, years.clone(), labels)?;
         self.sampler.plan = rows;
         self.sampler.columns.embedding = Some(embedding);

@@ -59,7 +59,7 @@ pub(crate) fn is_of_years(year: &Expr, years: impl IntoIterator<Item = i32>) -> 
 }
 
 /// A row for each site that has all the years, and the column with its stacked embedding, which
-/// follows the rows' own.
+/// follows the rows' own. The nulls of `labels` are filled from earlier years.
 pub(crate) fn stack_years<'a>(
     planner: &Planner,
     rows: &Plan,
@@ -91,12 +91,14 @@ pub(crate) fn stack_years<'a>(
     fields.push(Field { hidden: true, ..Field::new("stacked embedding", kind) });
     let stacked = Expr::column(&fields, rows.fields.len());
 
+    // A label that a left join gives in an earlier year brings its polygon, to be folded by.
+    let polygon = ["polygon_lon", "polygon_lat"].into_iter().filter_map(|name| rows.position(name));
     let labels = labels.into_iter().filter_map(|label| match label.op {
         Op::Column(column) => Some(column),
         _ => None,
     });
-    let stack =
-        Stack { rows: yearly, table, years, labels: labels.collect(), indexes: OnceLock::new() };
+    let labels = labels.chain(polygon).collect();
+    let stack = Stack { rows: yearly, table, years, labels, indexes: OnceLock::new() };
     Ok((Plan::new(fields, stack), stacked))
 }
 

@@ -71,7 +71,8 @@ impl PredictionInput {
         }
 
         if let Some(years) = features.years.clone() {
-            let (rows, embedding) = stack_years(planner, &self.plan, years, &self.measurements)?;
+            let labels = self.measurements.iter().chain(&self.columns.location.group);
+            let (rows, embedding) = stack_years(planner, &self.plan, years, labels)?;
             self.prepared = rows;
             self.columns.embedding = Some(embedding);
         }

@@ -109,3 +109,29 @@ fn place_hash(place: Point) -> u32 {
     let [lon, lat] = [place.lon, place.lat].map(|degrees| (degrees * 1e6).round() as i64 as u64);
     (mix(mix(lon) ^ lat) >> 32) as u32
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_many_sites_an_even_share_is_judged_and_judged_rightly() {
+        let site = |index: u32| Point {
+            lon: f64::from(index % 1000) / 1e4,
+            lat: f64::from(index / 1000) / 1e4,
+        };
+        let mut kept = BTreeSet::new();
+        for index in 0..300_000 {
+            keep_smallest(&mut kept, Some(site(index)));
+        }
+        let hashes = PlaceHashes(kept.into_iter().collect());
+        assert_eq!(hashes.0.len(), MOST_HASHES);
+
+        for (first, is_trained) in [(1000, true), (400_000, false)] {
+            let judged: Vec<bool> =
+                (first..first + 2000).filter_map(|index| hashes.contains(site(index))).collect();
+            assert!((340..460).contains(&judged.len()), "{}", judged.len());
+            assert!(judged.iter().all(|&verdict| verdict == is_trained));
+        }
+    }
+}

@@ -213,7 +213,7 @@ fn a_stored_model_is_applied_on_every_shard() {
 
 #[test]
 fn covariates_and_probabilities_agree_and_stacking_is_refused() {
-    let pair = Pair::new(1.5);
+    let pair = Pair::new(4.0);
     pair.agree("SELECT n, r2_spatial, rmse FROM (VALIDATE heat FROM t WITH rain, aspect)");
     pair.agree("SELECT id, predicted, low, fold FROM (PREDICT heat FROM t WITH rain) ORDER BY id");
     pair.both(

@@ -1,8 +1,8 @@
 //! Columns that a model reads beside the embedding.
 //!
-//! Each is put after the axes, centred, and scaled to vary as much as a typical axis does. So a model
-//! takes it for one more axis, and one that compares whole vectors is not swamped by metres. The
-//! scales come from the covariates and the embedding alone, never from a target.
+//! Each is put after the axes, centred, and scaled to vary as much as a typical axis does. So a
+//! model takes it for one more axis, and one that compares whole vectors is not swamped by metres.
+//! The scales come from the covariates and the embedding alone, never from a target.
 
 use arrow::array::ArrayRef;
 use landql_core::value::{Type, numbers};

@@ -61,8 +61,8 @@ impl FittedSet {
         self.assignment.fold(unit).or_else(|| self.fold_nearby(rows, row))
     }
 
-    /// Gives its fold to each of a row's predictions that has a measurement, and lists the row among
-    /// those of each fit that it then needs.
+    /// Gives its fold to each of a row's predictions that has a measurement, and lists the row
+    /// among those of each fit that it then needs.
     pub fn pick_fits(
         &self,
         row: usize,

@@ -101,6 +101,11 @@ const IDENTIFIER: &str = "identifier";
 /// The role of a column whose values are classes, even if they are numbers.
 pub const CLASS: &str = "class";
 
+/// Whether a role says that a column's values are classes, even if they are numbers.
+pub fn is_role_of_classes(role: &str) -> bool {
+    role == CLASS || role == "land_cover"
+}
+
 /// The names that need no setting up.
 pub fn known_names() -> [&'static str; 26] {
     KNOWN.map(|[name, ..]| name)

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use landql_core::variables::is_role_of_classes;
 use landql_core::words::counted;
 use landql_core::{Error, Name, Result};
 use landql_engine::exec::Plan;
@@ -71,7 +72,7 @@ fn class_columns(plan: &Plan, columns: &[usize]) -> Vec<String> {
     let fields = columns.iter().map(|&column| &plan.fields[column]);
     let marked = fields.filter(|field| {
         let role = field.comment.as_ref().and_then(|comment| comment.role.as_deref());
-        matches!(role, Some("class" | "land_cover"))
+        role.is_some_and(is_role_of_classes)
     });
     marked.map(|field| field.name.clone()).collect()
 }

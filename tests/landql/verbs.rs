@@ -7,6 +7,7 @@ mod change_years;
 mod clustered;
 mod codes;
 mod drift;
+mod features;
 mod models;
 mod sample;
 

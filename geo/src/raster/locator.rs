@@ -20,7 +20,7 @@ const PATCH_ERROR_METRES: f64 = 1e-4;
 const LARGEST_PIXEL_METRES: f64 = 300.0;
 
 /// A locator starts afresh when it has this many patches.
-const MOST_PATCHES: usize = 1 << 12;
+const MOST_PATCHES: usize = 1 << 16;
 
 /// How far from a pixel's centre a site may be, as a share of the pixel.
 pub(super) const TOLERANCE: f64 = 0.02;

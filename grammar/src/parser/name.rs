@@ -105,6 +105,14 @@ pub fn require_distinct<'a>(names: impl IntoIterator<Item = &'a Name>) -> Result
     Ok(())
 }
 
+/// A [`column_name`] in a verb, as one name.
+pub fn qualified_column(i: Input<'_>) -> Parsed<'_, Name> {
+    let (i, ColumnName { table, name }) = column_name(i)?;
+    let Some(table) = table else { return Ok((i, name)) };
+    let text = format!("{}.{}", table.text, name.text);
+    Ok((i, Name { text, span: table.span.to(name.span) }))
+}
+
 /// The index, model or statistic after `USING`.
 pub fn method(i: Input<'_>) -> Parsed<'_, Name> {
     name(i, "the name of a method")

@@ -5,7 +5,7 @@
 //! therefore means the map's column.
 
 use landql_core::value::Type;
-use landql_core::variables::CLASS;
+use landql_core::variables::is_role_of_classes;
 use landql_core::{Error, Name, Options, Result, Value};
 use landql_engine::exec::{Expr, Field, Needed, Plan};
 use landql_engine::plan::{Planner, Scope};
@@ -149,7 +149,7 @@ fn area(scope: &Scope, map_scope: &Scope, options: &Options, from: ast::Span) ->
 fn class_type(truth: &Series, mapped: &Series, task: Option<&str>) -> Result<Option<Type>> {
     let has_classes = |series: &&Series| {
         matches!(series.expr.kind, Type::Text | Type::Boolean)
-            || series.variable().role == Some(CLASS)
+            || series.variable().role.is_some_and(is_role_of_classes)
     };
     let both = [truth, mapped];
     if task == Some("classify") || task.is_none() && both.iter().any(has_classes) {

@@ -34,7 +34,7 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Validate, filter: Where) -> 
     let input = input_rows(planner, planner.source(&clause.fit.from)?, filter, &every_column)?;
 
     let task = if breakdown.is_some() { LearningTask::Classify } else { LearningTask::Unstated };
-    let mut study = Study::with_usual_task(planner, &clause.fit, &input, task)?;
+    let mut study = Study::from_clause(planner, &clause.fit, &input, &[], task)?;
     if let Some(name) = &clause.by {
         classes::require_classes(&study).map_err(|error| error.at(name.span))?;
         study.design.has_random_contrast = false;

@@ -149,7 +149,7 @@ fn bind_cell(
         return statement.raw_bind_parameter(index, axis.is_valid(row).then(|| axis.value(row)));
     }
     match Value::of(column, row) {
-        Value::Null => statement.raw_bind_parameter(index, Null),
+        Value::Null | Value::List(_) => statement.raw_bind_parameter(index, Null),
         Value::Boolean(flag) => statement.raw_bind_parameter(index, flag),
         Value::Integer(number) => statement.raw_bind_parameter(index, number),
         Value::Float(number) => statement.raw_bind_parameter(index, number),

@@ -11,7 +11,7 @@ import rasterio.shutil
 from maps import UTM, blobs, import_map, named
 from pyproj import CRS
 from rasterio.transform import Affine
-from rasters import centres, pixels
+from rasters import AXES, centres, pixels, unit_vectors, write
 
 NAMES = ["wheat", 'a <b> & "c"', "water", "Zoë's &amp;", "maize"]
 CODES = np.array([sorted(NAMES).index(name) + 1 for name in NAMES])
@@ -110,6 +110,19 @@ def test_classes_come_back_by_name_from_files_with_different_codes(db):
     assert rows == [{"v": code, "crop": name} for code, name in enumerate(sorted(NAMES), 1)]
 
 
+def test_booleans_and_the_codes_of_other_programs_come_back_as_numbers(db):
+    values = blobs(8, (4, 6), 3, size=1)
+    import_map(db, values)
+    write(db.folder / "theirs.tif", values[None].astype("uint8"), "EPSG:32610", UTM)
+    with rasterio.open(db.folder / "theirs.tif", "r+") as file:
+        file.update_tags(1, CLASS_1="water")
+    db.run(f"""CREATE TABLE m AS SELECT lon, lat, v > 0 AS wet FROM px; {MARK.format("m.wet")};
+        EXPORT m TO 'wet.tif'; IMPORT 'wet.tif' INTO px OPTIONS (column = 'wet');
+        IMPORT 'theirs.tif' INTO px OPTIONS (column = 'theirs')""")
+    rows = db.run("SELECT DISTINCT v, theirs, wet FROM px ORDER BY v")
+    assert rows == [{"v": v, "theirs": v, "wet": min(v, 1)} for v in range(3)]
+
+
 @pytest.mark.parametrize(
     ("codes", "dtype", "nodata"),
     [
@@ -179,9 +192,10 @@ def test_more_classes_than_a_byte_holds(db):
 def test_sidecars_go_with_the_file_they_describe(db):
     import_map(db, blobs(4, (4, 4), 2, size=2))
     db.run(f"EXPORT (SELECT lon, lat, {CROP} AS crop FROM px) TO 'out.tif'")
-    (db.folder / "out.tif.ovr").write_text("old")
+    for ending in ["ovr", "vat.dbf"]:
+        (db.folder / f"out.tif.{ending}").write_text("old")
     db.fails("EXPORT (SELECT lon, lat FROM px) TO 'out.tif'", "no column of numbers")
-    assert len(list(db.folder.glob("out.tif*"))) == 3
+    assert len(list(db.folder.glob("out.tif*"))) == 4
     db.run("EXPORT (SELECT lon, lat, v FROM px) TO 'out.tif'")
     assert [path.name for path in db.folder.glob("out.tif*")] == ["out.tif"]
 
@@ -202,6 +216,16 @@ def test_floats_off_the_corner_of_their_grid_have_averaged_overviews(db):
     with rasterio.open(db.folder / "out.tif", overview_level=0) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         np.testing.assert_allclose(file.read(1), np.nanmean(squares(wanted), 0), rtol=1e-6)
+
+
+def test_an_embedding_is_pooled_from_its_pixels_and_not_from_its_overview(db):
+    vectors = unit_vectors(9, 2, 258).astype("float32")
+    write(db.folder / "in.tif", vectors, "EPSG:32610", UTM, names=AXES)
+    db.run("""IMPORT 'in.tif' INTO t OPTIONS (year = 2024); EXPORT t TO 'out.tif';
+        IMPORT 'out.tif' INTO back OPTIONS (resolution = 20)""")
+    sums = vectors.reshape(64, 2, 129, 2).sum((1, 3))
+    found = db.frame("back").sort_values("lon")[AXES]
+    np.testing.assert_allclose(found.T, sums / np.linalg.norm(sums, axis=0), atol=1e-3)
 
 
 def test_far_apart_pixels_make_a_small_file(db):

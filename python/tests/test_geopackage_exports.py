@@ -79,6 +79,9 @@ def test_other_layers_and_open_files_are_not_lost(db):
     path = db.folder / "out.gpkg"
     db.run("EXPORT px TO 'out.gpkg'")
     with closing(sqlite3.connect(path)) as editor:
+        editor.execute("DELETE FROM out")
+        db.fails("EXPORT px TO 'out.gpkg'", "open in another program")
+        editor.rollback()
         editor.execute("PRAGMA journal_mode = WAL")
         editor.execute("SELECT count(*) FROM out").fetchall()
         db.fails("EXPORT px TO 'out.gpkg'", "open in another program")
@@ -87,6 +90,10 @@ def test_other_layers_and_open_files_are_not_lost(db):
     before = path.read_bytes()
     db.fails("EXPORT px TO 'out.gpkg'", "other layers", "roads")
     assert path.read_bytes() == before
+
+    # The log of a file that was removed would be applied to the next of its name.
+    (db.folder / "gone.gpkg-wal").write_bytes(b"edits")
+    db.fails("EXPORT px TO 'gone.gpkg'", "was not closed", "remove gone.gpkg-wal")
 
 
 def shapes_by_gdal(values, transform):

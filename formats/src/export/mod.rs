@@ -34,9 +34,9 @@ use crate::import::{CREDIT, CREDIT_ENDING};
 /// What a column of shapes may be called, in order of preference.
 const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];
 
-/// What follows a raster's name in those of the files that GDAL reads as part of it.
+/// What follows a raster's name in those of the files that GDAL or ArcGIS reads as part of it.
 const AUX_XML: &str = "aux.xml";
-const RASTER_SIDECARS: [&str; 3] = [AUX_XML, "msk", "ovr"];
+const RASTER_SIDECARS: [&str; 5] = [AUX_XML, "msk", "ovr", "vat.dbf", "vat.cpg"];
 
 /// A kind of file that results can be written to.
 #[derive(Clone, Copy)]

@@ -15,6 +15,9 @@ const ALPHA: [u16; 2] = [1, 2];
 /// A band's item that names a class is called this, and then the class's code.
 const CLASS_PREFIX: &str = "CLASS_";
 
+/// The item that says that `EXPORT` wrote a file, or the one that it was copied from.
+const EXPORTED: &str = "landql.exported";
+
 /// The ampersand is last, as it must be unescaped last and escaped first.
 const ENTITIES: [(&str, &str); 4] =
     [("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("&", "&amp;")];
@@ -117,7 +120,19 @@ impl GdalMetadata {
                 _ => {}
             }
         }
-        Self { bands, items }
+
+        // Another program's items may be named alike, and need not list all its codes.
+        let mut metadata = Self { bands, items };
+        if !metadata.is_exported() {
+            for band in &mut metadata.bands {
+                band.classes.clear();
+            }
+        }
+        metadata
+    }
+
+    pub(super) fn is_exported(&self) -> bool {
+        self.item(EXPORTED).is_some()
     }
 
     /// The value of the first item of some name, in any case.
@@ -132,6 +147,7 @@ impl GdalMetadata {
         let mut add = |attributes: String, value: &str| {
             lines += &format!("  <Item {attributes}>{}</Item>\n", escape(&escape(value)));
         };
+        add(format!("name=\"{EXPORTED}\""), "true");
         for (name, value) in &self.items {
             add(format!("name=\"{name}\""), value);
         }

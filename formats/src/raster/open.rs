@@ -84,8 +84,12 @@ impl Raster {
         };
         let subfiles = Subfile::read_all(&mut tiff)?;
 
-        // A `.msk` is read only at full resolution, so it rules out the overviews.
-        let may_use_overview = factor > 1 && external_mask.is_none() && !options.ignores_overviews;
+        // A `.msk` is read only at full resolution, so it rules out the overviews. Those of `EXPORT`
+        // are only to look at: they are means of means, and their vectors are not of length 1.
+        let may_use_overview = factor > 1
+            && external_mask.is_none()
+            && !options.ignores_overviews
+            && !metadata.is_exported();
         let mut overview_factor = 1;
         if may_use_overview
             && let Some(overview) = subfiles.iter().find(|file| file.is_overview(&layout, factor))

@@ -21,6 +21,9 @@ use crate::export::ExportData;
 /// How the names start of the tables that are SQLite's own, or the format's.
 const RESERVED_PREFIXES: [&str; 3] = ["sqlite_", "gpkg", "rtree_"];
 
+/// What follows a database's name in those of the logs that SQLite keeps while it is being edited.
+const LOG_ENDINGS: [&str; 2] = ["-wal", "-journal"];
+
 /// A draft that fails is thrown away, so it needs no journal. The cache is 64 MiB.
 const DRAFT_SETTINGS: &str =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536";
@@ -50,8 +53,9 @@ impl Names {
 }
 
 pub(in crate::export) fn write(data: ExportData, out: &mut dyn Write) -> Result<()> {
-    let table = layer_name(data.export.path);
-    check_loses_nothing(data.export.path, &table)?;
+    let path = data.export.path;
+    let table = layer_name(path);
+    check_loses_nothing(path, &table)?;
     let layer = layer_of(data, systems::is_defined)?;
     let names = Names::new(table, &layer);
 
@@ -67,7 +71,9 @@ pub(in crate::export) fn write(data: ExportData, out: &mut dyn Write) -> Result<
     database.close().map_err(|(_, error)| io_error(error))?;
 
     io::copy(&mut draft, out)?;
-    Ok(())
+
+    // A GIS may have opened the old file while this one was being made.
+    check_loses_nothing(path, &names.table)
 }
 
 fn is_reserved(table: &str) -> bool {
@@ -81,23 +87,24 @@ fn layer_name(path: &Path) -> String {
 
 /// Fails if there is a GeoPackage at `path` that has other layers than this, or that is in use.
 fn check_loses_nothing(path: &Path, layer: &str) -> Result<()> {
-    if !path.exists() {
-        return Ok(());
+    let in_use = format!("{} is open in another program", path.display());
+    let mut real_path = path.to_owned();
+    let mut others = Vec::new();
+    if path.exists() {
+        real_path = path.canonicalize()?;
+        match tables_in(&real_path) {
+            Ok(tables) => others = tables,
+            Err(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::NotADatabase) => {}
+                Some(ErrorCode::DatabaseBusy) => {
+                    let help = "close it there, or choose another name";
+                    return Err(Error::invalid(in_use).help(help));
+                }
+                _ => return Err(io_error(error)),
+            },
+        }
     }
-    let real_path = path.canonicalize()?;
-    let in_use = || {
-        Error::invalid(format!("{} is open in another program", path.display()))
-            .help("close it there, or choose another name")
-    };
 
-    let mut others = match tables_in(&real_path) {
-        Ok(tables) => tables,
-        Err(error) => match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase) => Vec::new(),
-            Some(ErrorCode::DatabaseBusy) => return Err(in_use()),
-            _ => return Err(io_error(error)),
-        },
-    };
     others.retain(|table| !is_reserved(table) && !table.eq_ignore_ascii_case(layer));
     if !others.is_empty() {
         let others = excerpt(&list(&others, "and"), 100);
@@ -105,10 +112,16 @@ fn check_loses_nothing(path: &Path, layer: &str) -> Result<()> {
         return Err(Error::invalid(message).help("choose another name, or remove the file first"));
     }
 
-    // The last program to close a database removes its log, which would else be applied to ours.
-    let mut log = real_path.into_os_string();
-    log.push("-wal");
-    if Path::new(&log).exists() { Err(in_use()) } else { Ok(()) }
+    // SQLite would apply a log to our file, even one that has outlived its own.
+    for ending in LOG_ENDINGS {
+        let mut log = real_path.clone().into_os_string();
+        log.push(ending);
+        if Path::new(&log).exists() {
+            let help = format!("close it there, or if none has it open remove {}", log.display());
+            return Err(Error::invalid(format!("{in_use}, or was not closed")).help(help));
+        }
+    }
+    Ok(())
 }
 
 fn tables_in(path: &Path) -> rusqlite::Result<Vec<String>> {

@@ -6,7 +6,6 @@
 
 use std::collections::BTreeSet;
 
-use arrow::datatypes::{DataType, Schema};
 use landql_core::words::{excerpt, grouped, list};
 use landql_core::{Context, Error, Result};
 
@@ -70,7 +69,7 @@ impl BandPlan {
         let mut sources = Vec::new();
         for &index in &chosen {
             let column = &columns[index];
-            let classes = classes_of(column, &names, schema);
+            let classes = classes_of(column, &names);
             metadata.bands.push(Band { classes, ..Band::named(&column.name) });
             sources.push(BandSource { column: index, codes: codes_of(column, &names) });
             written.push(column.index);
@@ -167,17 +166,13 @@ fn codes_of(column: &SurveyedColumn, names: &[&String]) -> Option<Vec<f64>> {
 }
 
 /// In the order of their codes. There are none for a column of amounts.
-fn classes_of(column: &SurveyedColumn, names: &[&String], schema: &Schema) -> Vec<Class> {
+fn classes_of(column: &SurveyedColumn, names: &[&String]) -> Vec<Class> {
     let class = |code, name| Class { code, name, colour: [0; 3] };
     let mut classes: Vec<Class> = match &column.contents {
         Contents::Texts(_) => {
             (1..).zip(names).map(|(code, &name)| class(code, Some(name.clone()))).collect()
         }
-        Contents::Codes(codes) => {
-            let is_boolean = *schema.field(column.index).data_type() == DataType::Boolean;
-            let name = |code: i32| is_boolean.then(|| (code == 1).to_string());
-            codes.iter().map(|&code| class(code, name(code))).collect()
-        }
+        Contents::Codes(codes) => codes.iter().map(|&code| class(code, None)).collect(),
         Contents::Amounts | Contents::TooManyTexts => Vec::new(),
     };
     classes.sort_by_key(|class| class.code);

@@ -13,7 +13,6 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -145,7 +144,7 @@ def test_neighbours(t):
 
 
 def test_logistic(t):
-    model = make_pipeline(StandardScaler(), OneVsRestClassifier(LogisticRegression(tol=1e-8)))
+    model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8))
     chances = cross_val_predict(model, t.x, t.rows["cover"], cv=t.split, method="predict_proba")
     fit = "cover FROM t USING logistic OPTIONS (penalty = 1)"
     found = t.columns(f"PREDICT {fit}")

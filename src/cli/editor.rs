@@ -17,7 +17,8 @@ use super::shell::COMMANDS;
 use crate::{Database, quote_name};
 
 /// What may follow `USING`: indexes, correlations and models.
-const METHODS: &str = "ivf hnsw faiss spearman pearson ridge logistic forest knn transformer";
+const METHODS: &str =
+    "ivf hnsw faiss spearman pearson ridge logistic forest boost knn transformer auto";
 
 const OPTIONS: &str = "embedding lon lat year crs on_error delimiter decimal skip index nodata \
     resolution column band source cache max_rows max_gb geometry title folds block_deg block_km \
@@ -202,7 +203,7 @@ mod tests {
         let database = Database::open(dir.path().join("db")).unwrap();
         let text = "PREDICT v FROM t USING ";
         let words = EditorHelper::new(database).words(text, text.len(), "");
-        for model in ["ridge", "logistic", "forest", "knn", "transformer"] {
+        for model in ["ridge", "logistic", "forest", "boost", "knn", "transformer", "auto"] {
             assert!(words.iter().any(|word| word == model), "{model}");
         }
     }

@@ -1,6 +1,7 @@
 //! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions done slowly.
 
 mod analysis;
+mod auto;
 mod change;
 mod clustered;
 mod codes;

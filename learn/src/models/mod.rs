@@ -4,10 +4,11 @@
 //!
 //! 1. `data`: embeddings and targets, in memory or read a piece at a time.
 //! 2. `folds`: spatial units, and their assignment to folds.
-//! 3. `estimators`: ridge, logistic regression, nearest neighbours, random forests, the transformer
-//!    and k-means. A fit gives a [`Model`] and its out-of-fold errors.
+//! 3. `estimators`: ridge, logistic regression, nearest neighbours, random forests, boosting, the
+//!    transformer and k-means. A fit gives a [`Model`] and its out-of-fold errors.
 //! 4. `calibration`: turns those errors into intervals and probabilities, which makes a [`Fit`].
-//! 5. `validation`: cross-validation, with its scores, importances and area of applicability.
+//! 5. `validation`: cross-validation, with its scores, importances and area of applicability, and
+//!    the choice of a model by it.
 
 mod calibration;
 mod data;
@@ -21,7 +22,7 @@ pub use self::data::{
     Dataset, DatasetReader, Embeddings, Estimate, TargetKind, behave_as_codes, draw,
 };
 pub use self::estimators::{
-    Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
+    BoostSettings, Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
 };
 pub use self::folds::{BlockCounts, Blocks, FoldAssignment, Folds, Partition, SpatialUnits};
 pub use self::validation::{

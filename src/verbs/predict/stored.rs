@@ -13,6 +13,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::added_columns;
 use crate::verbs::input_rows;
+use crate::verbs::study::method::reported_name;
 use crate::verbs::study::predictor::{DriftGauge, Predictor, Predictor1};
 use crate::verbs::study::{Purpose, Study};
 
@@ -146,11 +147,13 @@ pub(crate) fn show_models(planner: &Planner) -> Result<Plan> {
         let model: Arc<StoredModel> = file.read()?;
         let tables: Vec<&str> = model.tables.iter().map(|(table, _)| table.as_str()).collect();
 
-        for (target, &(n, skill)) in model.predictor.targets.iter().zip(&model.predictor.scores) {
+        for (index, target) in model.predictor.targets.iter().enumerate() {
+            let (n, skill) = model.predictor.scores[index];
+            let fitted = model.predictor.model_name(index).unwrap_or(&model.method);
             let has_classes = target.kind.is_classes();
             rows.push(vec![
                 name.into(),
-                model.method.as_str().into(),
+                reported_name(&model.method, fitted).into(),
                 target.name.as_str().into(),
                 tables.join(", ").into(),
                 (n as i64).into(),

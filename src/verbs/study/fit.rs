@@ -3,14 +3,17 @@
 //! Ridge is fitted from sums over the rows, and every model is scored from score_sums over them. Both
 //! add up across pieces.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
+use landql_core::words::list;
 use landql_core::{Context, Result};
 use landql_learn::models::{
     Applicability, Fit, FitPurpose, Method, RidgeSums, Score, ScoreSums, ShardPosition,
 };
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::method::reported_name;
 use super::pieces::FoldedRows;
 use super::set::TargetSet;
 use super::{Failures, Study};
@@ -41,6 +44,8 @@ impl Purpose {
 pub(crate) struct SetFits {
     pub set: TargetSet,
     pub fits: Vec<Fit>,
+    /// What the column `model` says of them.
+    pub model: String,
     /// Each target's skill on random folds, to validate.
     pub random_skills: Vec<f64>,
     /// Each target's scores in the folds, if any fit is scored.
@@ -60,8 +65,11 @@ impl Study {
         mut take: impl FnMut(SetFits),
     ) -> Result<Failures> {
         self.for_each_set(context, &mut |set| {
-            if let (Method::Forest(_), Purpose::Validate) = (self.method, purpose) {
-                // Forests share nothing between targets, and are too large to hold for many.
+            // Forests share nothing between targets, and are too large to hold for many. Auto picks
+            // a model for each.
+            if let (Method::Forest(_), Purpose::Validate) | (Method::Auto, _) =
+                (self.method, purpose)
+            {
                 for member in 0..set.targets.len() {
                     take(self.fit(set.only(member), purpose, context)?);
                 }
@@ -91,7 +99,7 @@ impl Study {
                 let kinds: Vec<_> = set.targets.iter().map(|target| target.kind).collect();
                 sums.fits(&kinds, count, seed, context)?
             }
-            None => set.experiment(self, context).run(fit_purpose)?,
+            None => set.experiment(self, context).run(fit_purpose, self.is_balanced)?,
         };
 
         // The rows of shards are out of reach, but their sums keep an even few of them.
@@ -113,8 +121,37 @@ impl Study {
             (_, None) => Some(Applicability::of(&set.experiment(self, context))?),
         };
 
-        Ok(SetFits { set, fits, random_skills, fold_scores, held_out_scores, area })
+        let mut fitted = self.method.name();
+        if let Method::Auto = self.method {
+            fitted = note_picks(&set, &fits, context);
+        }
+        let model = reported_name(self.method.name(), fitted);
+        Ok(SetFits { set, fits, model, random_skills, fold_scores, held_out_scores, area })
     }
+}
+
+/// Says which models auto picked for a set's one target. Returns that of the fit on all the folds,
+/// or without one the commonest.
+fn note_picks(set: &TargetSet, fits: &[Fit], context: &Context) -> &'static str {
+    let (of_folds, on_all) = fits.split_at(set.layout.assignment.folds());
+    let mut counts: Vec<(&'static str, usize)> = Vec::new();
+    for name in of_folds.iter().map(Fit::model_name) {
+        match counts.iter_mut().find(|(counted, _)| *counted == name) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((name, 1)),
+        }
+    }
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+
+    let picked = on_all.first().map_or(counts[0].0, Fit::model_name);
+    let mut note = format!("auto picked {picked} for {}", set.targets[0].name);
+    if counts.iter().any(|&(name, _)| name != picked) {
+        let picks: Vec<String> =
+            counts.iter().map(|(name, count)| format!("{name} in {count}")).collect();
+        note += &format!("; each fold is scored by its own pick: {}", list(&picks, "and"));
+    }
+    context.note(note);
+    picked
 }
 
 /// The step that sums all that ridge needs of its rows.

@@ -51,6 +51,8 @@ pub(crate) struct Study {
     pub targets: Vec<Series>,
     pub controls: Vec<Series>,
     pub method: Method,
+    /// Whether rare classes are weighed up.
+    pub is_balanced: bool,
     pub design: FoldDesign,
     pub task: LearningTask,
     pub dimension: usize,
@@ -83,9 +85,12 @@ impl Study {
         }
 
         let named = Options::using(clause.using.as_ref(), "model", &method::NAMES)?;
-        let known_options = [&Self::OPTIONS, method::option_names(named)].concat();
+        let known_options =
+            [&Self::OPTIONS[..], &["balanced"], method::option_names(named)].concat();
         let options = planner.options(&clause.options, &known_options)?;
         let mut study = Self::new(planner, input, targets, &options)?;
+
+        study.is_balanced = options.flag("balanced")?.unwrap_or(false);
 
         let at_using = |error: Error| match &clause.using {
             Some(name) => error.at(name.span),
@@ -151,6 +156,7 @@ impl Study {
             targets,
             controls: Vec::new(),
             method,
+            is_balanced: false,
             design,
             task,
             dimension,
@@ -193,7 +199,7 @@ impl Study {
                 }
                 if named == Some("logistic") {
                     return Err(Error::invalid("logistic predicts classes, not amounts")
-                        .help("use ridge, forest, knn or transformer"));
+                        .help("use ridge, boost, forest, knn or transformer"));
                 }
             }
             LearningTask::Unstated if named == Some("logistic") => {
@@ -213,10 +219,16 @@ impl Study {
             }
         }
 
+        if self.is_balanced && self.task != LearningTask::Classify {
+            return Err(Error::invalid("balanced weighs classes, and amounts have none").help(
+                "if the numbers are codes of classes, add task = 'classify' to the options",
+            ));
+        }
+
         match (self.task, named) {
             (LearningTask::Classify, Some("ridge")) => {
                 Err(Error::invalid("ridge predicts amounts, not classes")
-                    .help("use logistic, forest, knn or transformer"))
+                    .help("use logistic, boost, forest, knn or transformer"))
             }
             (LearningTask::Classify, None) => Ok("logistic"),
             (_, named) => Ok(named.unwrap_or("ridge")),

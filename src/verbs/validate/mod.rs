@@ -51,9 +51,9 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Validate, filter: Where) -> 
 }
 
 fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
-    let row = |target: usize, scope: Option<&str>, scores: Vec<Value>| -> Vec<Value> {
+    let row = |target: usize, model: &str, scope: Option<&str>, scores: Vec<Value>| -> Vec<Value> {
         let name = study.targets[target].name.as_str();
-        [vec![name.into(), study.method.name().into(), scope.into()], scores].concat()
+        [vec![name.into(), model.into(), scope.into()], scores].concat()
     };
 
     let mut rows_of_target = vec![Vec::new(); study.targets.len()];
@@ -74,13 +74,13 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
             };
             *skill = score.skill;
             let scores = score_values(study, score, skills, context);
-            rows_of_target[target].push(row(target, Some(scope), scores));
+            rows_of_target[target].push(row(target, &fits.model, Some(scope), scores));
 
             if study.design.hold_out.is_some() {
                 let score = &fits.held_out_scores[member];
                 let skills = Skills { random: f64::NAN, spatial: score.skill, group: f64::NAN };
                 let scores = score_values(study, score, skills, context);
-                rows_of_target[target].push(row(target, Some("held_out"), scores));
+                rows_of_target[target].push(row(target, &fits.model, Some("held_out"), scores));
             }
         }
     })?;
@@ -88,7 +88,8 @@ fn run(study: &Study, context: &Arc<Context>) -> Result<Vec<Vec<Value>>> {
     // A target that cannot be modelled still has a row, so long as any other can.
     let any_fitted = rows_of_target.iter().any(|rows| !rows.is_empty());
     for target in failures.targets() {
-        rows_of_target[target].push(row(target, None, vec![Value::Null; 1 + AMOUNTS.len()]));
+        let nulls = vec![Value::Null; 1 + AMOUNTS.len()];
+        rows_of_target[target].push(row(target, study.method.name(), None, nulls));
     }
     failures.note_or_fail(any_fitted, context)?;
     study.note_recall(context);

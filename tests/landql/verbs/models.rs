@@ -13,6 +13,7 @@ fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
     let all = [
         ("ridge", "seed = 0"),
         ("forest", "trees = 40"),
+        ("boost", "trees = 40, leaves = 4, rate = 0.2"),
         ("knn", "seed = 0"),
         ("transformer", "epochs = 3"),
     ];
@@ -170,7 +171,7 @@ fn a_few_dozen_labels_classify_the_rest() {
     s.run(
         "CREATE TABLE few AS SELECT *, CASE WHEN id < 36 THEN cover = 'wood' END AS wooded FROM u",
     );
-    for model in ["logistic", "forest", "knn"] {
+    for model in ["logistic", "forest", "boost", "knn", "auto"] {
         let found = s.numbers(&format!(
             "SELECT avg((predicted = (cover = 'wood'))::int), count(measured), \
              count(fold) FROM (PREDICT wooded FROM few USING {model})"

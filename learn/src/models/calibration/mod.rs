@@ -36,6 +36,11 @@ impl Fit {
         Self { model, calibrations: radii.iter().copied().map(Calibration::Radius).collect() }
     }
 
+    /// What `USING` calls its model.
+    pub fn model_name(&self) -> &'static str {
+        self.model.name()
+    }
+
     /// Half the width of a target's intervals; NaN if it has none.
     pub(crate) fn radius(&self, target: usize) -> f64 {
         self.calibrations[target].radius()

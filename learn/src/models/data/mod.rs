@@ -14,7 +14,9 @@ pub use self::codes::behave_as_codes;
 pub use self::embeddings::Embeddings;
 pub(crate) use self::embeddings::z_score;
 pub use self::target::{Estimate, TargetKind};
-pub(crate) use self::target::{Output, all_outputs, argmax, output_ranges, total_outputs};
+pub(crate) use self::target::{
+    Output, all_outputs, argmax, join_outputs, output_ranges, total_outputs,
+};
 
 /// Rows in memory.
 #[derive(Default)]

@@ -68,6 +68,18 @@ pub(crate) fn output_ranges(kinds: &[TargetKind]) -> Vec<Range<usize>> {
     ranges
 }
 
+/// For each row in turn, the outputs of all the targets, given those of each target apart.
+pub(crate) fn join_outputs(kinds: &[TargetKind], by_target: Vec<Vec<f64>>) -> Vec<f64> {
+    let width = total_outputs(kinds);
+    let mut joined = vec![0.0; by_target.iter().map(Vec::len).sum()];
+    for (of_target, range) in by_target.iter().zip(output_ranges(kinds)) {
+        for (row, outputs) in joined.chunks_mut(width).zip(of_target.chunks(range.len())) {
+            row[range.clone()].copy_from_slice(outputs);
+        }
+    }
+    joined
+}
+
 /// The index of the largest value, or of the first such if some tie.
 #[inline]
 pub(crate) fn argmax(values: &[f64]) -> usize {

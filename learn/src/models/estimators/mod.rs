@@ -4,6 +4,9 @@
 //! its `OutOfFoldErrors`. `model` chooses among them. Ridge differs: it is solved from Gram
 //! matrices, and never sees its rows.
 
+mod balance;
+mod bins;
+mod boost;
 mod forest;
 mod kmeans;
 mod lbfgs;
@@ -18,8 +21,10 @@ mod training;
 mod transformer;
 mod tuning;
 
+pub(crate) use self::bins::BinnedRows;
+pub use self::boost::BoostSettings;
+pub(crate) use self::forest::Forest;
 pub use self::forest::ForestSettings;
-pub(crate) use self::forest::{BinnedRows, Forest};
 pub use self::kmeans::Clusters;
 pub(crate) use self::linear::Linear;
 pub(crate) use self::logistic::sigmoid;
@@ -28,3 +33,4 @@ pub(crate) use self::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors, RowError};
 pub(crate) use self::ridge::Ridge;
 pub(crate) use self::training::{FoldedData, TrainingSet, no_training_rows};
 pub use self::transformer::{Transformer, TransformerSettings};
+pub(crate) use self::tuning::choose_setting;

@@ -1,4 +1,5 @@
-//! k nearest neighbours, by the cosine that `SIMILAR TO` uses, each with an equal vote.
+//! k nearest neighbours, by the cosine that `SIMILAR TO` uses, each with an equal vote, or
+//! with that of its class's weight.
 //!
 //! The search is exact, by blocks of a matrix product. To choose k, a sample of the training rows
 //! is searched for once, among the other folds and for the largest k. Every smaller k then takes a
@@ -10,6 +11,7 @@ use landql_core::Result;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::balance::ClassWeights;
 use super::out_of_fold::OutOfFoldErrors;
 use super::training::TrainingSet;
 use super::tuning::choose_setting;
@@ -64,7 +66,8 @@ impl Neighbours {
         }
 
         let mut errors = OutOfFoldErrors::new(kinds);
-        errors.add(&training, &model.votes(kinds, &tested.neighbours), &tested.rows);
+        let weights = model.class_weights(kinds, training.balanced);
+        errors.add(&training, &model.votes(kinds, &weights, &tested.neighbours), &tested.rows);
         Ok((model, errors))
     }
 
@@ -103,22 +106,43 @@ impl Neighbours {
     }
 
     /// For each row in turn, the outputs of all the targets.
-    pub(super) fn predict(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Vec<f64> {
+    pub(super) fn predict(
+        &self,
+        kinds: &[TargetKind],
+        embeddings: Embeddings,
+        balanced: bool,
+    ) -> Vec<f64> {
+        let weights = self.class_weights(kinds, balanced);
         let max_k = self.targets.iter().map(|&(k, _)| k as usize).max().unwrap_or(1);
-        let predict_batch =
-            |axes| self.votes(kinds, &self.nearest(embeddings.like(axes), max_k, |_, _| true));
+        let predict_batch = |axes| {
+            self.votes(kinds, &weights, &self.nearest(embeddings.like(axes), max_k, |_, _| true))
+        };
         let batches = embeddings.axes.par_chunks(QUERY_BATCH * embeddings.dimension);
         batches.flat_map_iter(predict_batch).collect()
     }
 
-    /// The same, given each row's neighbours.
-    fn votes(&self, kinds: &[TargetKind], neighbours: &[Vec<u32>]) -> Vec<f64> {
+    /// Those of each target's training rows.
+    fn class_weights(&self, kinds: &[TargetKind], balanced: bool) -> Vec<ClassWeights> {
+        let of_target = |(&kind, (_, values)): (_, &(u32, Vec<f64>))| {
+            if balanced { ClassWeights::balanced(kind, values) } else { ClassWeights::default() }
+        };
+        kinds.iter().zip(&self.targets).map(of_target).collect()
+    }
+
+    /// For each row in turn, the outputs of all the targets, given its neighbours.
+    fn votes(
+        &self,
+        kinds: &[TargetKind],
+        weights: &[ClassWeights],
+        neighbours: &[Vec<u32>],
+    ) -> Vec<f64> {
         let ranges = output_ranges(kinds);
         let width = total_outputs(kinds).max(1);
         let mut predictions = vec![0.0; neighbours.len() * width];
         for (row, neighbours) in predictions.chunks_mut(width).zip(neighbours) {
-            for ((&kind, range), (k, values)) in kinds.iter().zip(&ranges).zip(&self.targets) {
-                vote(kind, values, neighbours, *k as usize, &mut row[range.clone()]);
+            for (target, (k, values)) in self.targets.iter().enumerate() {
+                let voters = Voters { kind: kinds[target], values, weights: &weights[target] };
+                voters.vote(neighbours, *k as usize, &mut row[ranges[target].clone()]);
             }
         }
         predictions
@@ -223,14 +247,16 @@ fn choose_k(
     tested: &OutOfFoldNeighbours,
 ) -> usize {
     let kind = training.kinds[target];
+    let weights = &training.class_weights(target);
+    let voters = Voters { kind, values, weights };
     let errors_by_fold = |&k: &usize| {
         let mut errors = vec![0.0; training.folds.count];
         let mut outputs = vec![0.0; kind.outputs()];
         for (&row, neighbours) in tested.rows.iter().zip(&tested.neighbours) {
-            vote(kind, values, neighbours, k, &mut outputs);
+            voters.vote(neighbours, k, &mut outputs);
             let measured = training.data.columns[target][row];
             errors[training.folds.fold(row)] += if kind.is_classes() {
-                kind.apart(kind.decode(&outputs), measured)
+                weights.of(measured) * kind.apart(kind.decode(&outputs), measured)
             } else {
                 kind.squared_error(&outputs, measured)
             };
@@ -247,22 +273,33 @@ fn choose_k(
     K_GRID[(0..K_GRID.len()).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(DEFAULT_K)]
 }
 
-/// Writes the mean of each output over the first `k` neighbours.
-fn vote(kind: TargetKind, values: &[f64], neighbours: &[u32], k: usize, outputs: &mut [f64]) {
-    let neighbours = &neighbours[..k.min(neighbours.len())];
-    outputs.fill(0.0);
-    for &row in neighbours {
-        let value = values[row as usize];
-        if kind.is_classes() {
-            outputs[value as usize] += 1.0;
-        } else {
-            for (output, sum) in outputs.iter_mut().enumerate() {
-                *sum += kind.encode(value, output);
+/// The training rows' values of one target.
+struct Voters<'a> {
+    kind: TargetKind,
+    values: &'a [f64],
+    weights: &'a ClassWeights,
+}
+
+impl Voters<'_> {
+    /// Writes the weighted mean of each output over the first `k` neighbours.
+    fn vote(&self, neighbours: &[u32], k: usize, outputs: &mut [f64]) {
+        outputs.fill(0.0);
+        let mut total_weight = 0.0;
+        for &row in neighbours.iter().take(k) {
+            let value = self.values[row as usize];
+            let weight = self.weights.of(value);
+            total_weight += weight;
+            if self.kind.is_classes() {
+                outputs[value as usize] += weight;
+            } else {
+                for (output, sum) in outputs.iter_mut().enumerate() {
+                    *sum += self.kind.encode(value, output);
+                }
             }
         }
-    }
 
-    for sum in outputs {
-        *sum /= neighbours.len() as f64;
+        for sum in outputs {
+            *sum /= total_weight;
+        }
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct OutOfFoldErrors {
 /// How one row's prediction of one target fared.
 #[derive(Clone)]
 pub(crate) struct RowError {
+    /// Its index among all the rows.
+    pub row: usize,
     /// The absolute error. For a class, 1 if it was wrong.
     pub error: f64,
     /// What the model gave the class that it chose.
@@ -52,6 +54,7 @@ impl OutOfFoldErrors {
             }
             let estimate = kind.estimate(outputs, f64::NAN);
             self.by_target[target].push(RowError {
+                row,
                 error: kind.apart(estimate.value, measured),
                 probability: estimate.probability,
                 unit: training.folds.unit(row),

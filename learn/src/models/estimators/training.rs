@@ -5,6 +5,7 @@
 
 use landql_core::{Context, Error, Result};
 
+use super::balance::ClassWeights;
 use crate::models::data::{Dataset, TargetKind, draw};
 use crate::models::folds::Folds;
 use crate::stats::mix;
@@ -27,7 +28,17 @@ impl<'a> FoldedData<'a> {
     pub fn training_set(self, fold: usize) -> TrainingSet<'a> {
         let Self { data, kinds, folds, seed, context } = self;
         let seed = mix(seed << 8 | fold as u64);
-        TrainingSet { data, kinds, folds, left_out: 1 << fold, calibrate: true, seed, context }
+        let left_out = 1 << fold;
+        TrainingSet {
+            data,
+            kinds,
+            folds,
+            left_out,
+            calibrate: true,
+            balanced: false,
+            seed,
+            context,
+        }
     }
 }
 
@@ -42,6 +53,8 @@ pub(crate) struct TrainingSet<'a> {
     pub left_out: u64,
     /// Whether out-of-fold errors are wanted, for intervals and probabilities.
     pub calibrate: bool,
+    /// Whether rare classes are weighed up, in fitting and in tuning.
+    pub balanced: bool,
     /// It differs from one training set to the next.
     pub seed: u64,
     pub context: &'a Context,
@@ -71,6 +84,14 @@ impl TrainingSet<'_> {
         if rows.len() < 2 { Err(no_training_rows()) } else { Ok(rows) }
     }
 
+    /// What its rows of each of a target's classes weigh.
+    pub fn class_weights(&self, target: usize) -> ClassWeights {
+        if !self.balanced {
+            return ClassWeights::default();
+        }
+        ClassWeights::balanced(self.kinds[target], &self.data.pick(target, &self.rows()))
+    }
+
     /// Its folds, starting with the one after the first that is left out.
     pub(super) fn training_folds(&self) -> Vec<usize> {
         let count = self.folds.count;
@@ -96,8 +117,13 @@ impl TrainingSet<'_> {
     /// Leaves out its folds in groups, each in turn, with at most `max_test_rows` tested in all. A
     /// group that would leave nothing to train on is skipped.
     pub(super) fn inner_folds(&self, max_test_rows: usize) -> Vec<InnerFold> {
+        self.inner_folds_in(INNER_FOLDS, max_test_rows)
+    }
+
+    /// The same in at most so many groups.
+    pub(super) fn inner_folds_in(&self, groups: usize, max_test_rows: usize) -> Vec<InnerFold> {
         let folds = self.training_folds();
-        let groups = INNER_FOLDS.min(folds.len());
+        let groups = groups.min(folds.len());
 
         let mut inner_folds = Vec::new();
         for first in 0..groups {

@@ -9,7 +9,7 @@
 /// A few folds are a noisy judge, so this is a one-standard-error rule. A setting is credited with
 /// the mistakes that it saves beside the default, less a standard error of that saving, and the
 /// default stays unless that leaves a gain.
-pub(super) fn choose_setting(mistakes: &[Vec<f64>], default: usize) -> usize {
+pub(crate) fn choose_setting(mistakes: &[Vec<f64>], default: usize) -> usize {
     let mut best = default;
     let mut best_gain = 0.0;
     for (setting, by_fold) in mistakes.iter().enumerate() {

@@ -6,17 +6,18 @@
 use landql_core::{Error, Result};
 use rayon::prelude::*;
 
+use super::auto;
 use super::experiment::{CrossValidation, FitPurpose};
 use crate::models::calibration::Fit;
 use crate::models::data::Dataset;
-use crate::models::estimators::TrainingSet;
+use crate::models::estimators::{Method, TrainingSet};
 use crate::models::progress::TaskProgress;
 
 impl CrossValidation<'_> {
     /// The fit of each fold, and then any on all of them. Second, when validating, each target's R²
     /// or accuracy on random folds. Ridge needs no rows in memory, and is fitted by
-    /// [`RidgeSums`](super::RidgeSums) instead.
-    pub fn run(&self, purpose: FitPurpose) -> Result<(Vec<Fit>, Vec<f64>)> {
+    /// [`RidgeSums`](super::RidgeSums) instead. `balanced` weighs rare classes up.
+    pub fn run(&self, purpose: FitPurpose, balanced: bool) -> Result<(Vec<Fit>, Vec<f64>)> {
         let fit_count = purpose.fits(self.folds.count, self.folds.has_held_out());
         let with_random_folds = purpose == FitPurpose::Validate;
 
@@ -25,7 +26,7 @@ impl CrossValidation<'_> {
 
         let stage = format!("Fitting {}", self.method.name());
         TaskProgress::begin_stage(self.context, &stage, fit_count);
-        let fits = self.fit_folds(&data, fit_count, true)?;
+        let fits = self.fit_folds(&data, fit_count, true, balanced)?;
         if !with_random_folds {
             return Ok((fits, Vec::new()));
         }
@@ -34,15 +35,25 @@ impl CrossValidation<'_> {
         let random = CrossValidation { folds: &self.folds.random(self.seed, 0), ..*self };
         let stage = format!("{stage} on random folds");
         TaskProgress::begin_stage(self.context, &stage, self.folds.count);
-        let random_fits = random.fit_folds(&data, self.folds.count, false)?;
+        let random_fits = random.fit_folds(&data, self.folds.count, false, balanced)?;
         let [scores, _held_out] = random.scores(&random_fits, false)?;
         Ok((fits, scores.iter().map(|score| score.skill).collect()))
     }
 
-    fn fit_folds(&self, data: &Dataset, fit_count: usize, calibrate: bool) -> Result<Vec<Fit>> {
+    fn fit_folds(
+        &self,
+        data: &Dataset,
+        fit_count: usize,
+        calibrate: bool,
+        balanced: bool,
+    ) -> Result<Vec<Fit>> {
         let fit = |fold| {
-            let training = TrainingSet { calibrate, ..self.folded(data).training_set(fold) };
-            let (model, errors) = self.method.fit(training)?;
+            let training =
+                TrainingSet { calibrate, balanced, ..self.folded(data).training_set(fold) };
+            let (model, errors) = match self.method {
+                Method::Auto => auto::fit(training)?,
+                method => method.fit(training)?,
+            };
             Ok(Fit::calibrated(model, self.kinds, errors))
         };
         (0..fit_count).into_par_iter().map(fit).collect()

@@ -176,6 +176,34 @@ impl FoldMoments {
         Ok((spatial, random_folds.map(|_| random)))
     }
 
+    /// Those of a training set's rows, which are in memory. Its penalty is tuned.
+    pub fn of(training: &TrainingSet) -> Self {
+        let TrainingSet { data, kinds, folds, .. } = *training;
+        let encode =
+            |Output { target, index }| kinds[target].encode_column(&data.columns[target], index);
+        let columns: Vec<_> = all_outputs(kinds).into_iter().map(encode).collect();
+
+        let mut rows = training.rows();
+        let first_axes = data.embeddings().row(rows[0]).iter().copied().map(f64::from);
+        let origin: Vec<f64> =
+            first_axes.chain(columns.iter().map(|column| column[rows[0]])).collect();
+
+        rows.sort_by_key(|&row| group_of(folds, row));
+        let mut groups = BTreeMap::new();
+        for rows in rows.chunk_by(|&a, &b| group_of(folds, a) == group_of(folds, b)) {
+            let mut moments = Moments::new(origin.clone());
+            moments.add_rows(rows, &data.axes, &columns);
+            groups.insert(group_of(folds, rows[0]), moments);
+        }
+        Self {
+            groups,
+            fold_count: folds.count,
+            dimension: data.dimension,
+            output_ranges: output_ranges(kinds),
+            penalty: None,
+        }
+    }
+
     fn add(&mut self, group: Group, moments: &Moments) {
         let entry = self.groups.entry(group);
         entry.and_modify(|total| total.merge(moments)).or_insert_with(|| moments.clone());
@@ -243,13 +271,19 @@ impl FoldMoments {
     /// The fit for a training set. The rows that it holds are a sample, and only size the
     /// intervals.
     pub fn fit(&self, training: TrainingSet) -> Result<Fit> {
+        let (model, errors) = self.model_and_errors(training)?;
+        Ok(Fit::calibrated(model, training.kinds, errors))
+    }
+
+    /// The same before it is calibrated.
+    pub fn model_and_errors(&self, training: TrainingSet) -> Result<(Model, OutOfFoldErrors)> {
         let tuned = self.tune(training.left_out, training.context)?;
         let mut errors = OutOfFoldErrors::new(training.kinds);
         for (fold, model) in tuned.inner_models {
             let test_rows = training.sample_of_folds(1 << fold, CALIBRATION_ROWS);
             Model::Ridge(model).test(&training, &test_rows, &mut errors)?;
         }
-        Ok(Fit::calibrated(Model::Ridge(tuned.model), training.kinds, errors))
+        Ok((Model::Ridge(tuned.model), errors))
     }
 
     /// Each target's out-of-fold R², 1 − RSS / TSS. NaN for a constant target.

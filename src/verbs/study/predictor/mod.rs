@@ -105,6 +105,12 @@ impl Predictor {
         });
     }
 
+    /// What `USING` calls the model of a target's fit on all, if it has one.
+    pub fn model_name(&self, target: usize) -> Option<&str> {
+        let set = self.sets.iter().find(|set| set.indexes.contains(&target))?;
+        Some(set.fits[set.last_fit()].model_name())
+    }
+
     /// Notes that `applicable` rests on a sample, if it does.
     pub fn note_sampled_area(&self, context: &Context) {
         if self.sets.iter().any(|set| set.area_is_sampled) {

@@ -10,10 +10,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::ForestSettings;
-use super::bins::BinnedRows;
 use super::histogram::{BootstrapRow, Cut, Histograms, RowBins, SLOTS};
 use super::tree::{Node, Tree};
-use crate::models::data::TargetKind;
+use crate::models::estimators::balance::ClassWeights;
+use crate::models::estimators::bins::{BinnedRows, LabelledRows};
 
 #[derive(Clone, Copy)]
 struct Split {
@@ -34,6 +34,7 @@ struct PendingNode {
 pub(super) struct Grower<'a> {
     binned: &'a BinnedRows,
     labels: &'a [[f32; 2]],
+    weights: &'a ClassWeights,
     outputs: usize,
     max_depth: u32,
     min_leaf_rows: usize,
@@ -52,12 +53,9 @@ pub(super) struct Grower<'a> {
 }
 
 impl<'a> Grower<'a> {
-    pub fn new(
-        binned: &'a BinnedRows,
-        kind: TargetKind,
-        labels: &'a [[f32; 2]],
-        settings: ForestSettings,
-    ) -> Self {
+    pub fn new(rows: &'a LabelledRows, labels: &'a [[f32; 2]], settings: ForestSettings) -> Self {
+        let LabelledRows { binned, kind, ref weights, .. } = *rows;
+
         // The square root of the axes, but at least enough to fill the slots, if that is no more
         // than half of them.
         let dimension = binned.dimension();
@@ -66,6 +64,7 @@ impl<'a> Grower<'a> {
         Self {
             binned,
             labels,
+            weights,
             outputs: kind.outputs(),
             max_depth: settings.depth as u32,
             min_leaf_rows,
@@ -127,7 +126,8 @@ impl<'a> Grower<'a> {
         self.sample.resize(rows + 1, BootstrapRow::default());
         let mut count = 0;
         for (row, (&draws, &label)) in draws.iter().zip(self.labels).enumerate() {
-            self.sample[count] = BootstrapRow { row: row as u32, weight: draws.into(), label };
+            let weight = f32::from(draws) * self.weights.of(label[0].into()) as f32;
+            self.sample[count] = BootstrapRow { row: row as u32, weight, label };
             count += usize::from(draws > 0);
         }
         self.sample.truncate(count);

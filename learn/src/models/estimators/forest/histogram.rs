@@ -9,8 +9,8 @@
 use std::array;
 use std::hint::select_unpredictable;
 
-use super::bins::BINS;
 use crate::models::data::TargetKind;
+use crate::models::estimators::bins::BINS;
 
 /// Axes are tried this many at a time, each in a *slot*. A row's bins for them are one word.
 pub(super) const SLOTS: usize = 8;
@@ -33,7 +33,7 @@ pub(super) type RowBins = [u8; SLOTS];
 #[derive(Clone, Copy, Default)]
 pub(super) struct BootstrapRow {
     pub row: u32,
-    /// How often it was drawn.
+    /// How often it was drawn, times the weight of its class.
     pub weight: f32,
     /// Its outputs, or its class and 0.
     pub label: [f32; 2],

@@ -4,7 +4,6 @@
 //! sample (`grow`), and a prediction is the mean of the trees' leaves. Smaller forests, grown on
 //! inner folds, give the out-of-fold errors.
 
-mod bins;
 mod grow;
 mod histogram;
 mod importance;
@@ -14,13 +13,12 @@ use landql_core::{Error, Result};
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(crate) use self::bins::BinnedRows;
-use self::bins::LabelledRows;
 use self::grow::Grower;
 use self::tree::{Node, Tree};
+use super::bins::{BinnedRows, LabelledRows};
 use super::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors};
 use super::training::{INNER_FOLDS, TrainingSet};
-use crate::models::data::{Embeddings, TargetKind, output_ranges, total_outputs};
+use crate::models::data::{Embeddings, TargetKind, join_outputs, output_ranges, total_outputs};
 use crate::models::progress::TaskProgress;
 use crate::stats::{mean_and_deviation, mix};
 
@@ -43,6 +41,8 @@ pub struct ForestSettings {
 }
 
 impl ForestSettings {
+    pub const DEFAULT: Self = Self { trees: 200, depth: 12, leaf: None, axes: None };
+
     /// Unless chosen, it is the study's 50 at its 700,000 rows, and 1 for a few hundred.
     fn min_leaf_rows(self, rows: usize) -> usize {
         self.leaf.unwrap_or((rows as f64 / 280.0).sqrt().round().clamp(1.0, 50.0) as usize)
@@ -80,7 +80,7 @@ impl Forest {
         seed: u64,
         progress: &TaskProgress,
     ) -> Result<Self> {
-        let LabelledRows { binned, kind, values } = rows;
+        let LabelledRows { kind, values, .. } = rows;
 
         // The trees work in single precision, so an amount is standardised first.
         let mut centres = vec![0.0; kind.outputs()];
@@ -104,7 +104,7 @@ impl Forest {
         };
         let trees = (0..settings.trees)
             .into_par_iter()
-            .map_init(|| Grower::new(binned, kind, &labels, settings), grow_tree)
+            .map_init(|| Grower::new(&rows, &labels, settings), grow_tree)
             .collect::<Result<_>>()?;
         Ok(Self { centres, scale, trees })
     }
@@ -173,7 +173,10 @@ pub(super) fn fit(
     let grow_forests = |rows: &[usize], settings, seed| -> Result<Vec<Forest>> {
         let binned = BinnedRows::new(embeddings, rows);
         let grow = |(target, &kind)| {
-            Forest::grow(binned.labelled(kind, &data.pick(target, rows)), settings, seed, &progress)
+            let values = &data.pick(target, rows);
+            let weights = training.class_weights(target);
+            let labelled = LabelledRows { binned: &binned, kind, values, weights };
+            Forest::grow(labelled, settings, seed, &progress)
         };
         kinds.iter().enumerate().map(grow).collect()
     };
@@ -206,13 +209,5 @@ pub(super) fn predict(
     kinds: &[TargetKind],
     embeddings: Embeddings,
 ) -> Vec<f64> {
-    let width = total_outputs(kinds);
-    let mut predictions = vec![0.0; embeddings.count() * width];
-    for (forest, range) in forests.iter().zip(output_ranges(kinds)) {
-        let of_target = forest.predict(embeddings);
-        for (row, outputs) in predictions.chunks_mut(width).zip(of_target.chunks(range.len())) {
-            row[range.clone()].copy_from_slice(outputs);
-        }
-    }
-    predictions
+    join_outputs(kinds, forests.iter().map(|forest| forest.predict(embeddings)).collect())
 }

@@ -97,7 +97,19 @@ impl Transformer {
         let progress = TaskProgress::new(context, recipe.steps(training_rows.len()));
         let keep_going = |steps| progress.advance(steps).is_ok();
         model.weights = unless_cancelled(train(&recipe, examples, validation, seed, &keep_going))?;
+        model.weigh_classes(&training);
         Ok((model, validation_rows))
+    }
+
+    /// A class's output estimates its probability. By Bayes's rule, that times the class's weight
+    /// is in proportion to what it would be had the rows been weighted.
+    fn weigh_classes(&mut self, training: &TrainingSet) {
+        for (target, range) in output_ranges(training.kinds).into_iter().enumerate() {
+            let weights = training.class_weights(target);
+            for (class, scaling) in self.output_scaling[range].iter_mut().enumerate() {
+                *scaling = scaling.map(|term| term * weights.of(class as f64));
+            }
+        }
     }
 
     fn standardise(&self, axes: &[f32]) -> Vec<f32> {

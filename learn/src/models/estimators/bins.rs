@@ -1,11 +1,13 @@
 //! Quantises the training rows to a byte an axis: the bin that the value is in, of up to 256 that
-//! hold like numbers of rows. A split is then a choice among the bins' edges.
+//! hold like numbers of rows. A split is then a choice among the bins' edges. Forests and
+//! boosting share them.
 
 use std::array;
 use std::hint::select_unpredictable;
 
 use rayon::prelude::*;
 
+use super::balance::ClassWeights;
 use crate::models::data::{Embeddings, TargetKind};
 
 pub(super) const BINS: usize = 256;
@@ -22,13 +24,24 @@ const CHUNK_ROWS: usize = 64;
 /// The values whose bins are searched for together.
 const SEARCHES: usize = 8;
 
+/// The largest value of each of an axis's bins. Unused bins have infinity.
+pub(super) type Edges = [f32; BINS];
+
+/// Binned rows, with each row's bins together. That suits growing a tree.
 pub(crate) struct BinnedRows {
     bytes: Vec<u8>,
     /// Where the rows start in `bytes`, which is at a cache line.
     start: usize,
     pub(super) rows: usize,
-    /// For each axis, the largest value of each bin. Unused bins have infinity.
-    pub(super) edges: Vec<[f32; BINS]>,
+    /// Those of each axis.
+    pub(super) edges: Vec<Edges>,
+}
+
+/// Binned rows, with each axis's bins together. That suits running rows through a tree.
+pub(super) struct BinnedColumns {
+    /// For each axis in turn, the bin of each row.
+    bins: Vec<u8>,
+    rows: usize,
 }
 
 /// Binned rows, with one target's value in each.
@@ -36,6 +49,7 @@ pub(crate) struct LabelledRows<'a> {
     pub(super) binned: &'a BinnedRows,
     pub(super) kind: TargetKind,
     pub(super) values: &'a [f64],
+    pub(super) weights: ClassWeights,
 }
 
 impl BinnedRows {
@@ -58,7 +72,7 @@ impl BinnedRows {
     }
 
     pub fn labelled<'a>(&'a self, kind: TargetKind, values: &'a [f64]) -> LabelledRows<'a> {
-        LabelledRows { binned: self, kind, values }
+        LabelledRows { binned: self, kind, values, weights: ClassWeights::default() }
     }
 
     pub(super) fn dimension(&self) -> usize {
@@ -69,10 +83,72 @@ impl BinnedRows {
     pub(super) fn bins(&self) -> &[u8] {
         &self.bytes[self.start..]
     }
+
+    /// Writes the bins of some rows, end to end. A loop that does nothing else has many rows on their
+    /// way from memory at once.
+    #[inline]
+    pub(super) fn pick(&self, rows: impl Iterator<Item = usize>, picked: &mut Vec<u8>) {
+        let dimension = self.dimension();
+        picked.clear();
+        for row in rows {
+            picked.extend_from_slice(&self.bins()[row * dimension..][..dimension]);
+        }
+    }
+
+    /// How many bins an axis has.
+    pub(super) fn bins_used(&self, axis: usize) -> usize {
+        self.edges[axis].partition_point(|&edge| edge < f32::INFINITY) + 1
+    }
+}
+
+impl BinnedColumns {
+    /// Quantises a batch of vectors, by the edges of other rows.
+    pub fn new(vectors: Embeddings, edges: &[Edges]) -> Self {
+        let Embeddings { axes, dimension } = vectors;
+        let rows = vectors.count();
+
+        // The last searches of an axis may write past its rows, into those of the next.
+        let mut bins = vec![0; rows * dimension + SEARCHES];
+        for (axis, edges) in edges.iter().enumerate() {
+            let (groups, _) = bins[axis * rows..].as_chunks_mut::<SEARCHES>();
+            for (out, vectors) in groups.iter_mut().zip(axes.chunks(SEARCHES * dimension)) {
+                let values = values_on_axis(vectors, dimension, axis);
+                *out = find_bins(edges, values).map(|bin| bin as u8);
+            }
+        }
+        Self { bins, rows }
+    }
+
+    /// Some rows that are already binned.
+    pub fn of(binned: &BinnedRows, rows: &[usize]) -> Self {
+        let dimension = binned.dimension();
+        let mut bins = vec![0; rows.len() * dimension];
+        let mut picked = Vec::new();
+        for (first, chunk) in (0..).step_by(CHUNK_ROWS).zip(rows.chunks(CHUNK_ROWS)) {
+            binned.pick(chunk.iter().copied(), &mut picked);
+            for (axis, column) in bins.chunks_exact_mut(rows.len()).enumerate() {
+                for (bin, row) in column[first..].iter_mut().zip(picked.chunks_exact(dimension)) {
+                    *bin = row[axis];
+                }
+            }
+        }
+        Self { bins, rows: rows.len() }
+    }
+
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        self.rows
+    }
+
+    /// The bins of the rows on one axis.
+    #[inline]
+    pub fn column(&self, axis: usize) -> &[u8] {
+        &self.bins[axis * self.rows..][..self.rows]
+    }
 }
 
 /// Edges halfway between distinct values: between every two if they are few, else at quantiles.
-fn bin_edges(mut values: Vec<f32>) -> [f32; BINS] {
+fn bin_edges(mut values: Vec<f32>) -> Edges {
     values.sort_unstable_by(f32::total_cmp);
     let rises: Vec<usize> =
         (1..values.len()).filter(|&row| values[row - 1] < values[row]).collect();
@@ -95,15 +171,14 @@ fn bin_edges(mut values: Vec<f32>) -> [f32; BINS] {
 }
 
 /// Writes the bin of each value of some vectors.
-fn quantise(vectors: &[f32], edges: &[[f32; BINS]], out: &mut [u8]) {
+fn quantise(vectors: &[f32], edges: &[Edges], out: &mut [u8]) {
     let dimension = edges.len();
     let stride = SEARCHES * dimension;
 
     // An axis at a time keeps its edges in the nearest cache.
     for (axis, edges) in edges.iter().enumerate() {
         for (vectors, out) in vectors.chunks(stride).zip(out.chunks_mut(stride)) {
-            let values =
-                array::from_fn(|row| vectors.get(row * dimension + axis).copied().unwrap_or(0.0));
+            let values = values_on_axis(vectors, dimension, axis);
             for (row, bin) in out.chunks_exact_mut(dimension).zip(find_bins(edges, values)) {
                 row[axis] = bin as u8;
             }
@@ -111,9 +186,15 @@ fn quantise(vectors: &[f32], edges: &[[f32; BINS]], out: &mut [u8]) {
     }
 }
 
+/// Those of the first few vectors, with zeros if there are fewer.
+#[inline]
+fn values_on_axis(vectors: &[f32], dimension: usize, axis: usize) -> [f32; SEARCHES] {
+    array::from_fn(|row| vectors.get(row * dimension + axis).copied().unwrap_or(0.0))
+}
+
 /// Binary searches in step and without branches, so that they overlap.
 #[inline]
-fn find_bins(edges: &[f32; BINS], values: [f32; SEARCHES]) -> [usize; SEARCHES] {
+fn find_bins(edges: &Edges, values: [f32; SEARCHES]) -> [usize; SEARCHES] {
     let mut bins = [0; SEARCHES];
     for step in (0..BINS.ilog2()).rev().map(|power| 1 << power) {
         for (bin, value) in bins.iter_mut().zip(values) {

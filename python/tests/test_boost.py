@@ -100,7 +100,9 @@ def test_boosting_stops_before_it_learns_noise(shell):
 @pytest.mark.parametrize("target", ["inside", "rare"])
 @pytest.mark.parametrize("balanced", [False, True])
 def test_logistic_is_that_of_scikit_learn(shell, x, target, balanced):
-    found = predict(shell, f"{target} FROM t USING logistic", f"penalty = 20, balanced = {balanced}")
+    found = predict(
+        shell, f"{target} FROM t USING logistic", f"penalty = 20, balanced = {balanced}"
+    )
     logistic = LogisticRegression(C=1 / 20, tol=1e-8, class_weight="balanced" if balanced else None)
     theirs = on_the_same_folds(make_pipeline(StandardScaler(), logistic), x, found)
     assert np.mean(found["predicted"] == theirs) > 0.997
@@ -120,7 +122,9 @@ def test_balancing_finds_the_rare_classes(shell, x, model, options):
     scores = []
     for balanced in False, True:
         found = predict(
-            shell, f"rare FROM t USING {model}", f"task = 'classify', balanced = {balanced}, {options}"
+            shell,
+            f"rare FROM t USING {model}",
+            f"task = 'classify', balanced = {balanced}, {options}",
         )
         scores.append(balanced_accuracy_score(found["measured"], found["predicted"]))
     assert scores[1] > scores[0] + 0.1

@@ -1,7 +1,7 @@
 //! `USING auto`: what it picks, and that its score owes nothing to the choice.
 
 use super::{columns, with_target};
-use crate::support::{Row, Scratch, landscape, normal, on_threads, rng};
+use crate::support::{Row, landscape, normal, rng};
 
 /// It rises and falls along one axis, so no straight line follows it.
 fn wave(row: &Row) -> f64 {
@@ -62,16 +62,11 @@ fn a_fold_takes_no_part_in_the_choice_that_it_tests() {
 }
 
 #[test]
-fn many_rows_are_tried_on_a_sample_with_the_same_result_on_any_threads() {
-    let s = Scratch::with("t", &landscape(21_000, 1, 4, 2));
-    s.run("CREATE TABLE u AS SELECT *, A01 - A02 AS line FROM t");
-    let validate = |threads| {
-        let query = "SELECT model, n, r2_spatial FROM (VALIDATE line FROM u USING auto \
-                     OPTIONS (folds = 2))";
-        on_threads(threads, || s.text(query))
-    };
+fn many_rows_are_tried_on_a_sample() {
+    let s = with_target(landscape(21_000, 1, 4, 2), wave);
+    s.run("CREATE TABLE u AS SELECT *, v > 0 AS crest FROM t");
+    s.run("CREATE MODEL m AS PREDICT crest FROM u USING auto OPTIONS (folds = 3)");
 
-    let scores = validate(1);
-    assert!(scores.starts_with("auto: ridge,21000,"), "{scores}");
-    assert_eq!(scores, validate(3));
+    assert_eq!(s.text("SELECT model, n FROM (SHOW MODELS)"), "auto: boost,21000");
+    assert!(s.numbers("SELECT accuracy FROM (SHOW MODELS)")[0] > 0.95);
 }

@@ -28,6 +28,7 @@ def on_the_same_folds(model, x, found):
 
 @pytest.fixture(scope="module")
 def x(shell):
+    """The axes of the table t, in the order that it holds its rows."""
     rng = np.random.default_rng(1)
     x = rng.uniform(-1, 1, size=(1500, 12))
     noisy = x + rng.normal(size=x.shape) / 10
@@ -39,10 +40,13 @@ def x(shell):
         aspect=np.degrees(np.arctan2(noisy[:, 3], noisy[:, 4])) % 360,
         inside=np.hypot(noisy[:, 0], noisy[:, 1]) < 0.8,
         cover=np.argmax(np.abs(noisy[:, 5:8]), axis=1),
+        high=noisy[:, 8] + noisy[:, 9] > 0.7,
+        band=np.digitize(noisy[:, 8] - noisy[:, 9], [-1, -0.3, 0.8]),
         # One class in twenty, and one in ten, which overlap the third.
         rare=np.digitize(x[:, 0] + rng.normal(size=len(x)) / 2, [-1.25, 1.0]),
     )
-    return x
+    axes = ", ".join(f"A{axis:02}" for axis in range(x.shape[1]))
+    return np.column_stack(list(shell.columns(f"SELECT {axes} FROM t").values()))
 
 
 def test_an_amount_is_as_accurate_as_by_lightgbm(shell, x):
@@ -97,7 +101,7 @@ def test_boosting_stops_before_it_learns_noise(shell):
     assert r2_score(unstopped["measured"], unstopped["predicted"]) < -0.1
 
 
-@pytest.mark.parametrize("target", ["inside", "rare"])
+@pytest.mark.parametrize("target", ["high", "band"])
 @pytest.mark.parametrize("balanced", [False, True])
 def test_logistic_is_that_of_scikit_learn(shell, x, target, balanced):
     found = predict(
@@ -115,7 +119,7 @@ def test_logistic_is_that_of_scikit_learn(shell, x, target, balanced):
         ("boost", "leaves = 4"),
         ("forest", "trees = 30, leaf = 20"),
         ("knn", "seed = 0"),
-        ("transformer", "epochs = 5"),
+        ("transformer", "epochs = 2"),
     ],
 )
 def test_balancing_finds_the_rare_classes(shell, x, model, options):

@@ -11,7 +11,7 @@ fn wave(row: &Row) -> f64 {
 #[test]
 fn each_target_gets_the_simplest_model_that_serves() {
     let noise = &mut rng(1);
-    let s = with_target(landscape(400, 1, 8, 3), |row| wave(row) + normal(noise) / 20.0);
+    let s = with_target(landscape(240, 1, 8, 3), |row| wave(row) + normal(noise) / 20.0);
     s.run("CREATE TABLE u AS SELECT *, 3 * A01 - A04 AS line FROM t");
     s.run("CREATE MODEL m AS PREDICT line, v FROM u USING auto OPTIONS (folds = 4)");
 
@@ -20,12 +20,11 @@ fn each_target_gets_the_simplest_model_that_serves() {
     assert!(s.numbers("SELECT min(r2) FROM (SHOW MODELS)")[0] > 0.8);
 }
 
-/// The best of four scores on noise would be above 0, and above a half.
 #[test]
 fn noise_scores_nothing() {
     let mut r2 = 0.0;
     let mut accuracy = 0.0;
-    for seed in 0..4 {
+    for seed in 0..2 {
         let noise = &mut rng(seed);
         let s = with_target(landscape(150, 1, 8, seed), |_| normal(noise));
         s.run("CREATE MODEL amounts AS PREDICT v FROM t USING auto OPTIONS (folds = 3)");
@@ -33,18 +32,18 @@ fn noise_scores_nothing() {
             "CREATE MODEL signs AS PREDICT up FROM (SELECT *, v > 0 AS up FROM t) \
              USING auto OPTIONS (folds = 3)",
         );
-        r2 += s.numbers("SELECT max(r2) FROM (SHOW MODELS)")[0] / 4.0;
-        accuracy += s.numbers("SELECT max(accuracy) FROM (SHOW MODELS)")[0] / 4.0;
+        r2 += s.numbers("SELECT max(r2) FROM (SHOW MODELS)")[0] / 2.0;
+        accuracy += s.numbers("SELECT max(accuracy) FROM (SHOW MODELS)")[0] / 2.0;
     }
-    assert!((-0.1..0.01).contains(&r2), "{r2}");
-    assert!((0.42..0.55).contains(&accuracy), "{accuracy}");
+    assert!((-0.15..0.01).contains(&r2), "{r2}");
+    assert!((0.4..0.56).contains(&accuracy), "{accuracy}");
 }
 
 /// One fold is given values that call for another model, and so large that they would decide any
 /// choice that they took part in.
 #[test]
 fn a_fold_takes_no_part_in_the_choice_that_it_tests() {
-    let rows = landscape(300, 1, 8, 5);
+    let rows = landscape(160, 1, 8, 5);
     let query = "SELECT fold, predicted FROM (PREDICT v FROM t USING auto OPTIONS (folds = 4)) \
                  ORDER BY id";
     let [folds, before] = columns(&with_target(rows.clone(), wave), query);

@@ -13,7 +13,7 @@ fn regressors() -> impl Iterator<Item = (&'static str, &'static str)> {
     let all = [
         ("ridge", "seed = 0"),
         ("forest", "trees = 40"),
-        ("boost", "trees = 40, leaves = 4, rate = 0.2"),
+        ("boost", "leaves = 4, rate = 0.3"),
         ("knn", "seed = 0"),
         ("transformer", "epochs = 3"),
     ];

@@ -120,8 +120,7 @@ impl Boosted {
                 let stop = find_stop(problem, &inner_folds, max_rounds, &progress)?;
                 let predictions = stop.predictions.chunks(kind.outputs());
                 errors.add_target(&training, target, predictions, &test_rows);
-                // The fit on all the rows has more to learn than the inner ones had.
-                rounds = max_rounds.min(stop.rounds * 3 / 2);
+                rounds = stop.rounds;
             }
 
             let mut booster = Booster::new(problem, (0..rows.len()).collect(), training.seed);

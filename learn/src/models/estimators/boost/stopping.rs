@@ -1,8 +1,8 @@
 //! Finds how many rounds to boost for, on the inner folds.
 //!
 //! Their boosters go forward together, and are tested every few rounds on the folds that they left
-//! out. The last test that set a record gives the number of rounds, and its predictions are the
-//! out-of-fold errors.
+//! out. The fit on all the rows has more to learn than they have, so it gets a few more rounds than
+//! their last record took. Their predictions after that many are the out-of-fold errors.
 //!
 //! Classes have two records: the fewest mistakes, and the lowest Brier score. The first alone stops
 //! while the probabilities are still timid. The second alone stops at once where a left-out region
@@ -33,7 +33,7 @@ struct Trial<'a> {
     predictions: Predictions,
 }
 
-/// Where boosting did best.
+/// Where boosting is to stop.
 pub(super) struct Stop {
     pub rounds: usize,
     /// For each inner fold's test rows in turn, their outputs after that many rounds.
@@ -49,24 +49,25 @@ pub(super) fn find_stop(
     progress: &TaskProgress,
 ) -> Result<Stop> {
     let mut trials: Vec<Trial> = folds.par_iter().map(|fold| Trial::new(problem, fold)).collect();
+    let may_stop = problem.settings.trees.is_none();
     let mut records = [f64::INFINITY; 2];
+    let mut last_record = 0;
     let mut stop = Stop { rounds: 0, predictions: Vec::new() };
 
     let mut rounds = 0;
     loop {
         let predictions: Vec<f64> = trials.iter().flat_map(Trial::outputs).collect();
-        let mut is_record = problem.settings.trees.is_some();
         for (record, loss) in records.iter_mut().zip(losses(problem, &trials, &predictions)) {
             if loss < *record * (1.0 - MIN_IMPROVEMENT) {
                 *record = loss;
-                is_record = true;
+                last_record = rounds;
             }
         }
-        if is_record {
+        if !may_stop || rounds <= last_record * 3 / 2 {
             stop = Stop { rounds, predictions };
         }
 
-        if rounds == max_rounds || rounds >= stop.rounds + PATIENCE {
+        if rounds == max_rounds || (may_stop && rounds >= last_record + PATIENCE) {
             progress.advance(((max_rounds - rounds) * folds.len()) as u64)?;
             return Ok(stop);
         }

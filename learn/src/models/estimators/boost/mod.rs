@@ -182,15 +182,9 @@ fn inner_folds(training: &TrainingSet, rows: &[usize]) -> Vec<InnerFold> {
         place_of_row[row] = place;
     }
 
-    // Many rows are left out in halves, which still tests every unit. With no calibration to serve,
-    // one half is enough to stop by.
-    let are_many = rows.len() > MANY_ROWS;
-    let groups = if are_many { 2 } else { INNER_FOLDS };
+    // Many rows are left out in halves, which still tests every unit.
+    let groups = if rows.len() > MANY_ROWS { 2 } else { INNER_FOLDS };
     let mut folds = training.inner_folds_in(groups, CALIBRATION_ROWS);
-    if are_many && !training.calibrate {
-        folds.truncate(1);
-    }
-
     for fold in &mut folds {
         fold.training_rows = draw(std::mem::take(&mut fold.training_rows), TUNING_ROWS, fold.seed);
         for row in fold.training_rows.iter_mut().chain(&mut fold.test_rows) {

@@ -4,6 +4,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::registers::clear_wide_registers;
 use crate::models::data::Embeddings;
 
 /// The rows that are widened to double precision and multiplied at a time.
@@ -56,6 +57,7 @@ impl Linear {
             let x = MatRef::from_column_major_slice(&widened, dimension, rows);
             let y = MatMut::from_column_major_slice_mut(predictions, outputs, rows);
             matmul(y, Accum::Add, &weights, x, 1.0, Par::Seq);
+            clear_wide_registers();
         }
         predictions
     }

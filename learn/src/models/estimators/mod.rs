@@ -16,6 +16,7 @@ mod model;
 mod neighbours;
 mod out_of_fold;
 mod principal;
+mod registers;
 mod ridge;
 mod training;
 mod transformer;

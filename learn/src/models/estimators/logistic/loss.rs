@@ -7,6 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
 use crate::models::data::Embeddings;
+use crate::models::estimators::registers::clear_wide_registers;
 use crate::stats::dot;
 
 /// The rows that are multiplied at a time, which then stay in the cache for the gradient.
@@ -116,4 +117,5 @@ impl SoftmaxLoss<'_> {
 fn multiply(a: MatRef<f32>, b: MatRef<f32>, product: &mut [f32]) {
     let product = MatMut::from_column_major_slice_mut(product, a.nrows(), b.ncols());
     matmul(product, Accum::Replace, a, b, 1.0, Par::Seq);
+    clear_wide_registers();
 }

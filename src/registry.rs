@@ -59,7 +59,9 @@ impl Extensions for Registry {
         // For a listing, WHERE picks among the results. A verb's picks the rows that go in.
         let listing = |plan| planner.filter(plan, filter);
         match &query.body {
-            Body::Select(_) => unreachable!("the planner keeps SELECT for itself"),
+            Body::Select(_) | Body::Union(_) | Body::Values(_) => {
+                unreachable!("the planner keeps these for itself")
+            }
             #[cfg(feature = "models")]
             Body::Apply(clause) => verbs::predict::plan_stored(planner, clause, filter),
             #[cfg(feature = "ask")]
@@ -74,12 +76,15 @@ impl Extensions for Registry {
             #[cfg(feature = "models")]
             Body::Correlate(clause) => verbs::correlate::plan(planner, clause, filter),
             #[cfg(feature = "models")]
+            Body::Estimate(clause) => verbs::estimate::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
             Body::Interpret(clause) => verbs::interpret::plan(planner, clause, filter),
             #[cfg(feature = "models")]
             Body::Predict(clause) => verbs::predict::plan(planner, clause, filter),
             #[cfg(feature = "models")]
+            Body::Sample(clause) => verbs::sample::plan(planner, clause, filter),
+            #[cfg(feature = "models")]
             Body::Validate(clause) => verbs::validate::plan(planner, clause, filter),
-            Body::Sample(_) | Body::Estimate(_) => Err(landql_core::Error::invalid("not built")),
             Body::Describe(table) => listing(verbs::show::describe(planner, table)?),
             #[cfg(feature = "models")]
             Body::ShowFinding(finding, table) => {

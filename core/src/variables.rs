@@ -98,6 +98,14 @@ const TRAINED_ON: [&str; 7] =
 /// The role that keeps a numeric column out of `VARIABLES`.
 const IDENTIFIER: &str = "identifier";
 
+/// The role of a column whose values are classes, even if they are numbers.
+pub const CLASS: &str = "class";
+
+/// Whether a role says that a column's values are classes, even if they are numbers.
+pub fn is_role_of_classes(role: &str) -> bool {
+    role == CLASS || role == "land_cover"
+}
+
 /// The names that need no setting up.
 pub fn known_names() -> [&'static str; 26] {
     KNOWN.map(|[name, ..]| name)
@@ -106,7 +114,7 @@ pub fn known_names() -> [&'static str; 26] {
 /// The roles that mean something to LandQL.
 pub fn roles() -> impl Iterator<Item = &'static str> {
     let others = ["land_cover", "forest", "cropland", "developed", "open_water", "water_distance"];
-    known_variables().map(|known| known.role).chain(others).chain([IDENTIFIER])
+    known_variables().map(|known| known.role).chain(others).chain([CLASS, IDENTIFIER])
 }
 
 /// The lower-case words of a name: `plot`, `id` for `plotID` or `plot_id`.
@@ -240,8 +248,18 @@ pub fn names_classes(name: &str) -> bool {
 
 /// Whether `VARIABLES` includes a column. A role settles it, whatever the name suggests.
 pub fn is_variable(name: &str, kind: Type, comment: Option<&Comment>) -> bool {
-    const PLACE_AND_TIME: [&str; 8] =
-        ["lon", "lat", "year", "x", "y", "longitude", "latitude", "year_in_file"];
+    const PLACE_AND_TIME: [&str; 10] = [
+        "lon",
+        "lat",
+        "year",
+        "x",
+        "y",
+        "longitude",
+        "latitude",
+        "year_in_file",
+        "polygon_lon",
+        "polygon_lat",
+    ];
 
     if let Some(role) = comment.and_then(|comment| comment.role.as_deref()) {
         return kind.is_number() && role != IDENTIFIER;

@@ -7,6 +7,8 @@ pub struct FitSummary {
     pub method: &'static str,
     /// The length of the embedding.
     pub dimension: usize,
+    /// The columns after `WITH`.
+    pub covariates: Vec<String>,
     pub folds: usize,
     /// Unless they are left to fit the area.
     pub blocks: Option<Blocks>,
@@ -14,6 +16,7 @@ pub struct FitSummary {
     pub group: Option<String>,
     pub buffer_km: f64,
     pub hold_out: Option<Area>,
+    pub held_out_year: Option<i32>,
     /// The columns after `CONTROLLING FOR`.
     pub controls: Vec<String>,
     pub seed: u64,

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef};
 use landql_core::value::{Type, vector_values};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_engine::exec::{Batch, Plan, convert};
+use landql_engine::exec::{Batch, POLYGON_CENTRE, Plan, convert};
 use landql_grammar::ast::{Name, Query};
 use landql_storage::{Appender, Chunk, ColumnType, Vectors};
 
@@ -69,8 +69,15 @@ impl Runner<'_> {
         names.claim("rowid");
         names.claim("embedding");
 
+        // Without the centres of its polygons, a model on the table would split them across folds.
+        let is_stored = |index: usize| {
+            let field = &plan.fields[index];
+            let is_centre = embedding.is_some() && POLYGON_CENTRE.iter().any(|name| field.is(name));
+            Some(index) != embedding && (!field.hidden || is_centre)
+        };
+
         let mut columns = Vec::new();
-        for index in plan.visible().into_iter().filter(|&index| Some(index) != embedding) {
+        for index in (0..plan.fields.len()).filter(|&index| is_stored(index)) {
             let (name, kind) = stored_as(&plan.fields[index])?;
             let free = names.claim(name);
             if free != name {
@@ -101,7 +108,7 @@ fn chunk(batch: &Batch, columns: &[NewColumn], embedding: Option<usize>) -> Resu
 
 /// The column that becomes the table's embedding: the one vector selected, or else the one that `*`
 /// carries.
-fn embedding(plan: &Plan) -> Result<Option<usize>> {
+pub(super) fn embedding(plan: &Plan) -> Result<Option<usize>> {
     let vectors = |hidden| {
         (0..plan.fields.len()).filter(move |&index| {
             plan.fields[index].hidden == hidden && plan.fields[index].kind.dimension().is_some()
@@ -115,7 +122,7 @@ fn embedding(plan: &Plan) -> Result<Option<usize>> {
     }
 }
 
-fn encode(embeddings: &ArrayRef) -> Result<Vectors> {
+pub(super) fn encode(embeddings: &ArrayRef) -> Result<Vectors> {
     let (axes, dimension) = vector_values(embeddings);
     let mut vectors = Vectors::with_capacity(dimension, embeddings.len());
     if embeddings.null_count() == 0 && axes.chunks(dimension).all(|vector| vectors.push(vector)) {

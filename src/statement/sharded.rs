@@ -49,6 +49,8 @@ impl Runner<'_> {
             StatementKind::CreateTable { table, replace: true, .. } => {
                 (table, "CREATE OR REPLACE TABLE")
             }
+            StatementKind::Insert { table, .. } => (table, "INSERT"),
+            StatementKind::Update { table, .. } => (table, "UPDATE"),
             StatementKind::Delete { table, .. } => (table, "DELETE"),
             StatementKind::Compact { table } => (table, "COMPACT"),
             StatementKind::Export { source: Source::Table(table), path, .. }
@@ -101,7 +103,7 @@ impl Runner<'_> {
         }
 
         let at_path = |error: Error| error.at(path.span);
-        let inputs = Input::all(&planner.string(path)?, self.context).map_err(at_path)?;
+        let inputs = Input::all(&planner.string(path)?, &options, self.context).map_err(at_path)?;
         if planner.snapshot.is_none() {
             // Workers may write on after a failure, and their files must be in a database.
             self.write(|_, _| Ok(()))?;

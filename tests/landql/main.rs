@@ -12,6 +12,7 @@ mod import;
 mod narrow_floats;
 mod nesting;
 mod paging;
+mod pooling;
 mod real_data;
 mod recall;
 mod search;

@@ -164,7 +164,8 @@ fn changes_agree() {
 #[test]
 fn ridge_agrees() {
     let pair = Pair::new(1.0);
-    let scores = "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage FROM";
+    let scores =
+        "SELECT variable, scope, n, r2_spatial, rmse, r, r_low, r_high, coverage, mae, bias FROM";
     for study in [
         "heat, rain, aspect, few FROM t",
         "heat FROM t WHERE year = 2022 CONTROLLING FOR lat HOLD OUT BOX(-105, 35, -95, 45)",
@@ -175,6 +176,7 @@ fn ridge_agrees() {
         pair.agree(&format!("PREDICT {study} ORDER BY id, variable"));
     }
 
+    pair.agree(&format!("{scores} (VALIDATE rain FROM t HOLD OUT YEAR 2023)"));
     pair.agree("PREDICT heat FROM t AT PLACE 'Tucson, AZ'");
     pair.agree("PREDICT heat FROM t ORDER BY predicted DESC LIMIT 3");
     pair.fail_alike("VALIDATE few FROM t");
@@ -209,6 +211,19 @@ fn a_stored_model_is_applied_on_every_shard() {
 
     pair.both(&format!("IMPORT '{}' INTO t", pair.one.path("part1.parquet")));
     assert_eq!(pair.many.text("SELECT current FROM (SHOW MODELS) WHERE name = 'line'"), "false");
+}
+
+#[test]
+fn covariates_and_probabilities_agree_and_stacking_is_refused() {
+    let pair = Pair::new(4.0);
+    pair.agree("SELECT n, r2_spatial, rmse FROM (VALIDATE heat FROM t WITH rain, aspect)");
+    pair.agree("SELECT id, predicted, low, fold FROM (PREDICT heat FROM t WITH rain) ORDER BY id");
+    pair.both(
+        "CREATE TABLE plots AS SELECT * FROM t SIMILAR TO PLACE 'Denver' WHERE similarity > -2 ORDER BY id;
+         CREATE MODEL m AS PREDICT ground FROM plots WITH lat OPTIONS (penalty = 1, probabilities = true)",
+    );
+    pair.agree("PREDICT USING MODEL m FOR t ORDER BY id");
+    pair.many.fails("VALIDATE heat FROM t YEARS 2021 TO 2022", &["YEARS does not run on t"]);
 }
 
 #[test]

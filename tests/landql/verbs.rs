@@ -1,12 +1,16 @@
 //! `CORRELATE`, `VALIDATE`, `PREDICT` and `INTERPRET`, against their definitions done slowly.
 
 mod analysis;
+mod areas;
 mod auto;
 mod change;
+mod change_years;
 mod clustered;
 mod codes;
 mod drift;
+mod features;
 mod models;
+mod sample;
 
 use std::collections::HashMap;
 

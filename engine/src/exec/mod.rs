@@ -12,6 +12,7 @@
 //! them.
 
 mod aggregate;
+mod append;
 mod computed;
 mod distinct;
 mod filter;
@@ -22,19 +23,24 @@ mod sample;
 mod scan;
 mod search;
 mod sort;
+#[cfg(feature = "geometry")]
+mod spatial_join;
 mod thin;
+mod window;
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use arrow::array::new_empty_array;
 use landql_core::words::counted;
-use landql_core::{Context, Result, locked};
+use landql_core::{Context, Error, Result, locked};
 use landql_geo::{Rect, Sites};
 use landql_grammar::ast::Span;
 use landql_storage::{Table, TableInfo};
 
 pub(crate) use self::aggregate::Aggregate;
+pub(crate) use self::append::Append;
 pub use self::computed::Computed;
 pub(crate) use self::distinct::Distinct;
 use self::filter::Filter;
@@ -43,15 +49,24 @@ pub use self::limit::Limit;
 pub use self::project::Project;
 pub use self::scan::Scan;
 pub use self::sort::Sort;
+#[cfg(feature = "geometry")]
+pub(crate) use self::spatial_join::{JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
+pub(crate) use self::window::Window;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
-pub use crate::field::Field;
+use crate::field::own_column;
+pub use crate::field::{Field, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 pub use crate::table::{
     Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
+pub use crate::waves::in_waves;
+
+/// The most operators that `WITH` and window functions may stack, as running a plan recurses
+/// through them. The parser's limits bound the rest.
+pub(crate) const DEEPEST_PLAN: usize = 500;
 
 /// One step of a plan.
 pub trait Operator: Any + Send + Sync {
@@ -226,9 +241,9 @@ impl Plan {
         }
     }
 
-    /// The first column of this name.
+    /// The first column of this name. After a spatial join, the pixels' come before the labels'.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| field.is(name))
+        own_column(&self.fields, None, |field| field.is(name))
     }
 
     /// Says that just these columns are needed.
@@ -243,6 +258,16 @@ impl Plan {
     /// The columns that a result shows.
     pub fn visible(&self) -> Vec<usize> {
         (0..self.fields.len()).filter(|&column| !self.fields[column].hidden).collect()
+    }
+
+    /// Their names.
+    pub fn visible_names(&self) -> Vec<&str> {
+        self.visible().into_iter().map(|column| self.fields[column].name.as_str()).collect()
+    }
+
+    /// How many operators there are on the longest way down.
+    pub(crate) fn depth(&self) -> usize {
+        1 + self.operator.inputs().into_iter().map(Self::depth).max().unwrap_or(0)
     }
 
     /// Starts it, and gives batches that have at least the needed columns. It can run many times.
@@ -266,6 +291,20 @@ impl Plan {
             }
             batch
         })))
+    }
+
+    /// All its rows in one batch, for a join to hold.
+    fn read_whole(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batch> {
+        let batches: Vec<_> = self.run(needed, context)?.collect::<Result<_>>()?;
+        let rows = Batch::concat(&batches)?.unwrap_or_else(|| {
+            Batch::new(0, self.fields.iter().map(|field| new_empty_array(&field.kind.data_type())))
+        });
+        if rows.rows >= u32::MAX as usize {
+            return Err(Error::invalid(
+                "the side of a join that is held has at most 4 billion rows",
+            ));
+        }
+        Ok(rows)
     }
 
     /// A line for each operator, with its rows and time if it has run.

@@ -3,11 +3,11 @@
 use landql_core::value::{MOST_COLUMNS, Type};
 use landql_core::words::UniqueNames;
 use landql_core::{Error, Result};
-use landql_grammar::ast::{self, ExprKind, Name, SelectItem, Span};
+use landql_grammar::ast::{self, ColumnName, ExprKind, Name, SelectItem, Span};
 
 use super::Scope;
 use crate::expr::{Expr, Op};
-use crate::field::Field;
+use crate::field::{Field, POLYGON_CENTRE};
 
 /// A column of the result.
 pub(super) struct Output {
@@ -19,7 +19,9 @@ impl Output {
     /// Without a name, it takes that of the column or axis that it is.
     fn new(scope: &Scope, expr: Expr, name: Option<String>) -> Self {
         let mut field = match expr.op {
-            Op::Column(index) => Field { hidden: false, ..scope.fields[index].clone() },
+            Op::Column(index) => {
+                Field { hidden: false, is_shadowed: false, ..scope.fields[index].clone() }
+            }
             _ => Field {
                 origin: expr.columns().find_map(|index| scope.fields[index].origin.clone()),
                 ..Field::new("", expr.kind)
@@ -45,13 +47,16 @@ pub(super) fn bind_select_list(
     let mut outputs = Vec::new();
     for item in items {
         match item {
-            SelectItem::Star { table, span } => {
-                outputs.extend(expand_star(scope, table.as_ref(), *span)?);
+            SelectItem::Star { table, exclude, span } => {
+                let mut shown = expand_star(scope, table.as_ref(), *span)?;
                 if table.is_none() {
                     for (name, expr) in &search_columns {
-                        outputs.push(Output::new(scope, expr.clone(), Some(name.clone())));
+                        shown.push(Output::new(scope, expr.clone(), Some(name.clone())));
                     }
                 }
+                check_excluded(scope, table.as_ref(), &shown, exclude)?;
+                outputs
+                    .extend(shown.into_iter().filter(|output| !is_among(&output.field, exclude)));
             }
             SelectItem::Expr { expr, alias } => {
                 let bound = scope.bind(expr)?;
@@ -72,6 +77,9 @@ pub(super) fn bind_select_list(
         }
     }
 
+    if outputs.is_empty() && items.iter().any(|item| !excluded_by(item).is_empty()) {
+        return Err(Error::invalid("EXCLUDE leaves no column").at(query));
+    }
     make_names_unique(&mut outputs);
     Ok(outputs)
 }
@@ -98,6 +106,47 @@ fn expand_star(scope: &Scope, table: Option<&Name>, span: Span) -> Result<Vec<Ou
         }
     }
     Ok(outputs)
+}
+
+/// The names after an item's `EXCLUDE`.
+fn excluded_by(item: &SelectItem) -> &[ColumnName] {
+    match item {
+        SelectItem::Star { exclude, .. } => exclude,
+        SelectItem::Expr { .. } => &[],
+    }
+}
+
+/// Whether any of the names is this field's. A bare name is that of every table's column.
+fn is_among(field: &Field, names: &[ColumnName]) -> bool {
+    names.iter().any(|ColumnName { table, name }| match table {
+        Some(table) => {
+            (field.is_of(table) && field.is(&name.text))
+                || field.is(&format!("{}.{}", table.text, name.text))
+        }
+        None => field.is(&name.text),
+    })
+}
+
+/// Fails unless each name after `EXCLUDE` is of a column that its `*` shows or hands on.
+fn check_excluded(
+    scope: &Scope,
+    table: Option<&Name>,
+    shown: &[Output],
+    exclude: &[ColumnName],
+) -> Result<()> {
+    let of_table = |field: &&Field| table.is_none_or(|table| field.is_of(table));
+    let carried = scope.fields.iter().filter(|field| field.hidden).filter(of_table);
+    let covered: Vec<&Field> = shown.iter().map(|output| &output.field).chain(carried).collect();
+
+    for column in exclude {
+        if !covered.iter().any(|field| is_among(field, std::slice::from_ref(column))) {
+            let name = &column.name;
+            let known = covered.iter().map(|field| field.name.as_str());
+            let message = format!("there is no column {} to exclude", name.text);
+            return Err(Error::unknown(message, &name.text, known).at(name.span));
+        }
+    }
+    Ok(())
 }
 
 /// What an expression without an alias is called, unless it is a column or an axis.
@@ -133,18 +182,24 @@ fn is_carried(field: &Field) -> bool {
 }
 
 /// `*` does not show the embedding and `rowid`, but hands them on to an enclosing statement.
+/// The centres of a spatial join's polygons are handed on even without it.
 pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate() {
         let covers_field = |item: &SelectItem| match item {
-            SelectItem::Star { table, .. } => table.as_ref().is_none_or(|table| field.is_of(table)),
+            SelectItem::Star { table, .. } => {
+                table.as_ref().map_or(!field.is_shadowed, |table| field.is_of(table))
+            }
             SelectItem::Expr { .. } => false,
         };
-        if is_carried(field)
-            && items.iter().any(covers_field)
+        let is_handed_on = POLYGON_CENTRE.iter().any(|name| field.is(name))
+            || (is_carried(field) && items.iter().any(covers_field));
+        let is_excluded = items.iter().any(|item| is_among(field, excluded_by(item)));
+        if is_handed_on
+            && !is_excluded
             && !outputs.iter().any(|output| output.field.is(&field.name))
         {
             outputs.push(Output {
-                field: Field { qualifier: None, ..field.clone() },
+                field: Field { qualifier: None, hidden: true, is_shadowed: false, ..field.clone() },
                 expr: Expr::column(scope.fields, index),
             });
         }

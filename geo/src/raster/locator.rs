@@ -20,7 +20,7 @@ const PATCH_ERROR_METRES: f64 = 1e-4;
 const LARGEST_PIXEL_METRES: f64 = 300.0;
 
 /// A locator starts afresh when it has this many patches.
-const MOST_PATCHES: usize = 1 << 12;
+const MOST_PATCHES: usize = 1 << 16;
 
 /// How far from a pixel's centre a site may be, as a share of the pixel.
 pub(super) const TOLERANCE: f64 = 0.02;
@@ -65,6 +65,16 @@ impl RasterGrid {
     /// The column and row that a point is in.
     pub fn pixel_holding(&self, point: Point) -> Option<[i64; 2]> {
         Some(self.position(point)?.map(|index| index.floor() as i64))
+    }
+
+    /// The same, and on a grid of degrees its copies a turn to the east and the west. A point that
+    /// is on the border of two pixels but for rounding is in the one to the east or the south.
+    pub(crate) fn pixels_holding(&self, point: Point) -> impl Iterator<Item = [i64; 2]> {
+        const ROUNDING: f64 = 1e-5;
+        let positions = self.projection.position(point).into_iter();
+        positions.flat_map(|position| self.projection.wraparounds(position)).map(|position| {
+            self.grid.position(position).map(|index| (index + ROUNDING).floor() as i64)
+        })
     }
 
     /// What one thread needs to place many points.

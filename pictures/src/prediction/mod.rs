@@ -80,7 +80,7 @@ fn describe_method(comparison: &Comparison, fit: Option<&FitSummary>) -> String 
         "r is Pearson's. As nearby rows are alike, its 95% interval comes from resampling \
          {}. Grey is a site with no value, and the outer hundredths of many \
          values take the colours at the ends of the scale.",
-        comparison.partition
+        comparison.units
     )
 }
 
@@ -90,11 +90,13 @@ fn describe_fit(fit: &FitSummary) -> String {
         (None, Some(blocks)) => format!("Blocks of {blocks}"),
         (None, None) => "Spatial blocks and whole clusters of sites".into(),
     };
+    let mut features = vec![counted(fit.dimension, "number")];
+    features.extend(fit.covariates.iter().map(|name| excerpt(name, 40)));
     let mut text = format!(
         "The model ({}) sees only the embedding's {}. {units} were dealt into folds, \
          and each measured row is predicted by a fit that left out its fold",
         fit.method,
-        counted(fit.dimension, "number"),
+        list(&features, "and"),
     );
     if fit.buffer_km > 0.0 {
         text += &format!(" and all within {} of it", distance(fit.buffer_km));
@@ -104,6 +106,11 @@ fn describe_fit(fit: &FitSummary) -> String {
     if fit.hold_out.is_some() {
         text += "The outlined region, orange in the scatter, took no part in any fit, \
             and is scored apart. ";
+    }
+    if let Some(year) = fit.held_out_year {
+        text += &format!(
+            "The year {year}, orange in the scatter, took no part in any fit, and is scored apart. "
+        );
     }
     text
 }

@@ -17,12 +17,14 @@ pub(super) fn attach_fit(planner: &Planner, clause: &ast::Fit, study: &Study) {
     let design = &study.design;
     let summary = FitSummary {
         method: study.method.name(),
-        dimension: study.dimension,
+        dimension: study.features.axes(study.dimension),
+        covariates: study.features.covariate_names().into_iter().map(String::from).collect(),
         folds: design.folds,
         blocks: design.blocks,
         group: study.group.clone(),
         buffer_km: design.buffer_km,
         hold_out: design.hold_out.clone(),
+        held_out_year: design.held_out_year,
         controls: study.controls.iter().map(|control| control.name.clone()).collect(),
         seed: design.seed,
         caveat: study.recall_note(),

@@ -4,18 +4,23 @@
 //!
 //! 1. `survey` finds which rows have each target, and `target` judges whether it has amounts or
 //!    classes. Targets that have the same rows make a set, which is fitted together.
+//!    Before that, `overlaps` leaves a pixel that lies in several polygons one label at most.
 //! 2. `set` divides a set's rows into units, and assigns those to folds as its `design` says.
 //! 3. `fit` makes a fit without each fold, and scores it on that fold.
 //!
 //! Each pass over the rows is a `SplitWork`, and `pieces` has the rows as each one needs them.
 //! Ridge takes only sums from its rows, so it runs on shards. Other models run on a sample.
 //!
+//! The model sees the embedding, and any other `features`.
+//!
 //! A `predictor` then keeps the fits, and an `analysis` adds how each target goes with each axis.
 
 pub(super) mod analysis;
 mod design;
+mod features;
 mod fit;
 pub(super) mod method;
+mod overlaps;
 mod pieces;
 pub(super) mod predictor;
 mod set;
@@ -32,8 +37,9 @@ use landql_learn::models::{Folds, Method, Transformer};
 
 use self::design::{FoldDesign, FoldLayout};
 pub(super) use self::design::{Units, stated_blocks};
+pub(super) use self::features::Features;
 pub(super) use self::fit::Purpose;
-pub(super) use self::target::{LearningTask, Target};
+pub(super) use self::target::{FEW_VALUES, LearningTask, Target, is_named_as_amount};
 use super::sampling::{ArrayColumns, Sampler, Series};
 use crate::shards::Handler;
 
@@ -55,7 +61,9 @@ pub(crate) struct Study {
     pub is_balanced: bool,
     pub design: FoldDesign,
     pub task: LearningTask,
+    /// That of one embedding.
     pub dimension: usize,
+    pub features: Features,
     /// The column whose values keep rows together.
     pub group: Option<String>,
     /// Whether the table could hold real AlphaEarth embeddings.
@@ -71,7 +79,14 @@ impl Study {
         ["folds", "block_deg", "block_km", "buffer_km", "group", "task", "sample", "seed"];
 
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
-    pub fn from_clause(planner: &Planner, clause: &ast::Fit, input: &Plan) -> Result<Self> {
+    /// The verb may have options of its own, and a task that holds unless the option gives another.
+    pub fn from_clause(
+        planner: &Planner,
+        clause: &ast::Fit,
+        input: &Plan,
+        verb_options: &[&str],
+        task: LearningTask,
+    ) -> Result<Self> {
         let scope = Scope::new(planner, &input.fields);
         let targets = Series::listed(&scope, &clause.targets, Series::named)?;
         for target in &targets {
@@ -87,8 +102,12 @@ impl Study {
         let named = Options::using(clause.using.as_ref(), "model", &method::NAMES)?;
         let known_options =
             [&Self::OPTIONS[..], &["balanced"], method::option_names(named)].concat();
-        let options = planner.options(&clause.options, &known_options)?;
+        let options = planner.options(&clause.options, &[&known_options, verb_options].concat())?;
         let mut study = Self::new(planner, input, targets, &options)?;
+        if study.task == LearningTask::Unstated {
+            study.task = task;
+        }
+        study.add_features(planner, clause)?;
 
         study.is_balanced = options.flag("balanced")?.unwrap_or(false);
 
@@ -105,9 +124,8 @@ impl Study {
             return Err(Error::invalid("controls adjust a correlation, and classes have none")
                 .at(control.span));
         }
-        if let Some(ast::HoldOut::Area(area)) = &clause.hold_out {
-            scope.lon_lat("HOLD OUT")?;
-            study.design.hold_out = Some(scope.area(area)?);
+        if let Some(hold_out) = &clause.hold_out {
+            study.design.hold_out(planner, &scope, hold_out, &study.sampler.columns.location)?;
         }
         scope.fit_components(input, 0)?;
         Ok(study)
@@ -147,6 +165,9 @@ impl Study {
             blocks,
             buffer_km,
             hold_out: None,
+            held_out_year: None,
+            map: None,
+            has_random_contrast: true,
             is_grouped: group.is_some(),
             seed: sampler.seed,
         };
@@ -160,6 +181,7 @@ impl Study {
             design,
             task,
             dimension,
+            features: Features::default(),
             group: group.map(|group| group.name),
             may_be_alphaearth: dimension == 64 && !planner.synthetic.get(),
         })
@@ -168,7 +190,7 @@ impl Study {
     /// The same study with another model.
     pub fn using(&self, method: Method) -> Result<Self> {
         if let Method::Transformer(_) = method {
-            Transformer::require(self.dimension)?;
+            Transformer::require(self.sampler.columns.width())?;
         }
         let sampler = self.sampler.with_usual_rows(method::usual_rows(&method));
         Ok(Self { method, sampler, ..self.clone() })

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::Type;
-use landql_core::variables::names_classes;
+use landql_core::variables::{is_role_of_classes, names_classes};
 use landql_core::words::counted;
 use landql_core::{Error, Result, Value};
 use landql_engine::exec::{Expr, Pieces};
@@ -17,7 +17,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::verbs::sampling::{ArrayColumns, Label, RowArrays, Series, ValueColumn};
 
 /// A column of whole numbers with no more values than this may as well be classes as amounts.
-const FEW_VALUES: usize = 20;
+pub(crate) const FEW_VALUES: usize = 20;
 
 const MOST_CLASSES: usize = 256;
 
@@ -152,9 +152,9 @@ impl Target {
     }
 }
 
-fn is_named_as_amount(series: &Series) -> bool {
+pub(crate) fn is_named_as_amount(series: &Series) -> bool {
     let variable = series.variable();
-    variable.unit.is_some() || variable.role.is_some_and(|role| role != "land_cover")
+    variable.unit.is_some() || variable.role.is_some_and(|role| !is_role_of_classes(role))
 }
 
 /// Why a series of whole numbers may be the codes of classes, if it may. It has at least
@@ -173,7 +173,7 @@ fn reason_to_doubt(
     if is_named_as_amount(series) {
         return Ok(None);
     }
-    if names_classes(&series.name) || series.variable().role == Some("land_cover") {
+    if names_classes(&series.name) || series.variable().role.is_some_and(is_role_of_classes) {
         return Ok(Some("is named like codes and has whole numbers".into()));
     }
     if distinct <= FEW_VALUES {

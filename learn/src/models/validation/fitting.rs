@@ -26,7 +26,8 @@ impl CrossValidation<'_> {
 
         let stage = format!("Fitting {}", self.method.name());
         TaskProgress::begin_stage(self.context, &stage, fit_count);
-        let fits = self.fit_folds(&data, fit_count, true, balanced)?;
+        let calibrate = purpose != FitPurpose::Confusion;
+        let fits = self.fit_folds(&data, fit_count, calibrate, balanced)?;
         if !with_random_folds {
             return Ok((fits, Vec::new()));
         }

@@ -10,6 +10,7 @@
 
 mod applicability;
 mod auto;
+mod confusion;
 mod experiment;
 mod fitting;
 mod fold_moments;

@@ -10,7 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use super::Predictor;
 use super::drift::Drift;
 use super::fitted::FittedSet;
-use crate::verbs::study::{Target, Units};
+use crate::verbs::study::{Features, Target, Units};
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Predictor1 {
@@ -50,7 +50,17 @@ impl From<Predictor1> for Predictor {
     fn from(old: Predictor1) -> Self {
         let Predictor1 { targets, scores, dimension, group, hold_out, sets } = old;
         let sets = sets.into_iter().map(FittedSet::from).collect();
-        Self { targets, scores, dimension, group, hold_out, sets, drift: Drift::default() }
+        Self {
+            targets,
+            scores,
+            dimension,
+            features: Features::default(),
+            group,
+            hold_out,
+            sets,
+            drift: Drift::default(),
+            training_sites: None,
+        }
     }
 }
 

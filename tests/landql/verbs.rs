@@ -2,6 +2,7 @@
 
 mod analysis;
 mod areas;
+mod auto;
 mod change;
 mod change_years;
 mod clustered;

@@ -92,6 +92,12 @@ def test_a_layer_is_a_folder(files):
     files.fails("survey.kml", "no folder rye", "2024 or maïs", options="layer = 'rye'")
 
 
+def test_a_file_that_google_earth_saved_in_a_folder_is_a_folder(files):
+    opened = f"<Document><name>rye</name><Placemark>{POINT}</Placemark></Document>"
+    (files.folder / "a.kml").write_text(f"<kml><Folder><name>farm</name>{opened}</Folder></kml>")
+    assert list(files.read("a.kml").folder_path) == ["farm/rye"]
+
+
 def test_faults(files):
     broken = "<Placemark><Point><coordinates>1;2</coordinates></Point></Placemark>"
     deep = "<MultiGeometry>" * 20_000 + POINT + "</MultiGeometry>" * 20_000

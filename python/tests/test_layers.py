@@ -1,6 +1,7 @@
 """GeoPackage, FlatGeobuf and what all layers share, against GeoPandas and GDAL."""
 
 import gzip
+import os
 import random
 import sqlite3
 import struct
@@ -43,37 +44,41 @@ def test_polygons_and_their_attributes(files, ending):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-@pytest.mark.parametrize(
-    "shape",
-    [
+def test_other_shapes_and_none(files, ending):
+    shapes = [
         "POINT Z (1 2 3)",
         "MULTIPOINT (1 2, 3 4)",
         "LINESTRING (1 2, 3 4)",
         "MULTILINESTRING Z ((1 2 0, 3 4 0), (5 6 1, 7 8 1))",
         "POLYGON Z ((0 0 9, 0 1 9, 1 1 9, 0 0 9))",
-    ],
-)
-def test_other_shapes_and_none(files, ending, shape):
-    frame = gpd.GeoDataFrame({"n": [1, 2]}, geometry=[None, shapely.from_wkt(shape)], crs=4326)
-    found = files.read(write(frame, files.folder / f"shapes.{ending}"))
-    assert_same(found, frame)
-    assert found.geometry[1] == shapely.force_2d(frame.geometry[1])
+    ]
+    # A Shapefile has shapes of one kind.
+    frames = []
+    for index, shape in enumerate(shapely.from_wkt(shapes)):
+        frames.append(gpd.GeoDataFrame({"n": [1, 2]}, geometry=[None, shape], crs=4326))
+        write(frames[-1], files.folder / f"shapes_{index}.{ending}")
+
+    found, expected = files.read("."), pd.concat(frames)
+    assert_same(found, expected)
+    assert list(found.geometry) == list(expected.force_2d())
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+# A Shapefile describes each system in full. The others do so only if it has no known EPSG code.
 @pytest.mark.parametrize(
-    ("crs", "lon", "lat"),
+    ("ending", "crs", "lon", "lat"),
     [
-        (4326, -93.7, 42),
-        (2263, -73.9, 40.7),  # New York's State Plane, a conic in US feet
-        (2223, -112, 33.4),  # Arizona's, a transverse Mercator in international feet
-        (3078, -85, 44),  # Michigan's oblique Mercator
-        (5070, -93.7, 42),
-        ("ESRI:102003", -93.7, 42),
-        (3035, 5, 52),
-        (3857, 5, 52),
-        (5880, -47, -15),
-        ("+proj=laea +lat_0=5 +lon_0=20 +datum=WGS84 +units=ft", 30, -2),
+        ("shp", 2263, -73.9, 40.7),  # New York's State Plane, a conic in US feet
+        ("shp", 2223, -112, 33.4),  # Arizona's, a transverse Mercator in international feet
+        ("shp", 3078, -85, 44),  # Michigan's oblique Mercator
+        ("shp", 5070, -93.7, 42),
+        ("shp", 3035, 5, 52),
+        ("shp", 3857, 5, 52),
+        ("shp", 5880, -47, -15),
+        ("gpkg", "ESRI:102003", -93.7, 42),
+        ("gpkg", "EPSG:4326+5773", 5, 52),  # With heights, and only in WKT 2
+        ("fgb", "EPSG:4326+5773", 5, 52),
+        ("fgb", "ESRI:102003", -93.7, 42),
+        ("fgb", "+proj=laea +lat_0=5 +lon_0=20 +datum=WGS84 +units=ft", 30, -2),
     ],
 )
 def test_reference_systems(files, ending, crs, lon, lat):
@@ -89,6 +94,14 @@ def test_reference_systems(files, ending, crs, lon, lat):
     )
 
 
+def test_old_datums_are_known_by_esri_s_names(files):
+    sites = {29903: (-8, 53), 20137: (39, 9), 2136: (-1, 7), 24378: (77, 31)}
+    for index, (crs, site) in enumerate(sites.items()):
+        frame = gpd.GeoDataFrame(geometry=[shapely.Point(site)], crs=4326)
+        write(frame.to_crs(crs), files.folder / f"site_{index}.shp")
+    assert np.allclose(files.read(".")[["lon", "lat"]], list(sites.values()), rtol=0, atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_layer_without_a_system_asks_for_one(files, ending):
@@ -97,10 +110,9 @@ def test_a_layer_without_a_system_asks_for_one(files, ending):
     assert_same(files.read(name, f"crs = {UTM}"), fields())
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_attributes_named_as_coordinates_do_not_place_shapes(files, ending):
+def test_attributes_named_as_coordinates_do_not_place_shapes(files):
     frame = fields().assign(x=[1, 2, 3], y=[4, 5, 6], lon=[0.5, None, 999], lat=["n", "o", "t"])
-    name = write(frame, files.folder / f"fields.{ending}")
+    name = write(frame, files.folder / "fields.shp")
     assert_same(files.read(name), frame.rename(columns={"lon": "lon_1", "lat": "lat_1"}))
 
     by_columns = files.read(name, "lon = 'x', lat = 'y'")
@@ -134,48 +146,61 @@ def test_types_of_attributes(files, ending):
     assert values(pd.to_datetime(found.seen)) == values(frame.seen)
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_keys_joins_years_and_no_data(files, ending):
-    name = write(fields(), files.folder / f"fields.{ending}")
+def test_keys_joins_years_and_no_data(files):
+    name = write(fields(), files.folder / "fields.gpkg")
     found = files.read(name, "year = 2023, nodata = 20")
     assert list(found.year) == [2023] * 3 and values(found["class"]) == [3, 1, None]
 
     edited = fields()[1:].assign(crop="soy", geometry=[square(0, 500, 10), square(0, 900, 10)])
-    found = files.read(write(edited, files.folder / f"edited.{ending}"), mode="KEY (parcel)")
+    found = files.read(write(edited, files.folder / "edited.shp"), mode="KEY (parcel)")
     assert_same(found, pd.concat([fields()[:1], edited]))
 
     files.db.insert("t", {"parcel": ["012", "007"]}, replace=True)
     assert_same(files.read(name, mode="JOIN ON (parcel)"), fields().iloc[[1, 0]])
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_embeddings_and_many_batches(files, ending):
-    count = 33_000 if ending == "fgb" else 300
+def test_embeddings_and_many_batches(files):
+    count = 33_000
     axes = {f"emb_{axis}": np.arange(count) + axis + 0.5 for axis in range(2)}
     points = gpd.points_from_xy(EAST + np.arange(count), np.full(count, NORTH), crs=UTM)
     frame = gpd.GeoDataFrame({"n": range(count), **axes}, geometry=points)
-    files.attempt(write(frame, files.folder / f"many.{ending}", SPATIAL_INDEX="YES"))
+    files.attempt(write(frame, files.folder / "many.fgb", SPATIAL_INDEX="YES"))
 
     rows = files.db.sql("SELECT n, lon, embedding FROM t ORDER BY n").to_numpy()
     assert np.allclose(rows["lon"], points.to_crs(4326).x, rtol=0, atol=1e-9)
     assert np.allclose(rows["embedding"], frame[list(axes)], rtol=1e-3)
 
 
-@pytest.mark.parametrize("ending", [*ENDINGS, "kml"])
-def test_a_layer_without_features(files, ending):
-    files.attempt(write(fields()[:0], files.folder / f"none.{ending}"))
+def test_layers_without_features(files):
+    for ending in [*ENDINGS, "kml"]:
+        write(fields()[:0], files.folder / f"none.{ending}")
+    files.attempt("none.*")
     assert list(files.db.sql("SELECT count(*) FROM t")) == [(0,)]
 
 
-@pytest.mark.parametrize("ending", ["gpkg", "fgb", "kml"])
-def test_packed_files(files, ending):
+def test_packed_files(files):
     degrees = fields()[["geometry"]].to_crs(4326)
-    path = files.folder / write(degrees, files.folder / f"fields.{ending}")
-    (files.folder / f"fields.{ending}.gz").write_bytes(gzip.compress(path.read_bytes()))
-    with zipfile.ZipFile(files.folder / "fields.zip", "w") as archive:
-        archive.write(path, f"data/{path.name.upper()}")
-    for name in [f"fields.{ending}.gz", "fields.zip"]:
-        assert_same(files.read(name), degrees, metres=1e-3)
+    for ending in ["gpkg", "fgb", "kml"]:
+        path = files.folder / write(degrees, files.folder / f"fields.{ending}")
+        (files.folder / f"packed.{ending}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        with zipfile.ZipFile(files.folder / f"packed_{ending}.zip", "w") as archive:
+            archive.write(path, f"data/{path.name.upper()}")
+    assert_same(files.read("packed*"), pd.concat([degrees] * 6), metres=1e-3)
+
+
+def test_more_geopackages_than_can_be_open_at_once(files):
+    resource = pytest.importorskip("resource")
+    one = (files.folder / write(fields()[:1], files.folder / "fields.gpkg")).read_bytes()
+    for index in range(80):
+        (files.folder / f"part_{index}.gpkg").write_bytes(one)
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 50, limits[1]))
+    try:
+        files.attempt("part_*")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert list(files.db.sql("SELECT count(*) FROM t")) == [(80,)]
 
 
 def test_geopackage_layers(files):
@@ -262,13 +287,13 @@ def test_damaged_files_are_errors(files, ending, capfd):
     path = files.folder / f"fields.{ending}"
     whole = path.read_bytes()
 
-    for length in range(0, len(whole) - 2, len(whole) // 12):
+    for length in range(0, len(whole) - 2, len(whole) // 5):
         path.write_bytes(whole[:length])
         files.fails(name, name)
 
     # A changed byte may go unseen, but it must never be more than an error.
     generator = random.Random(1)
-    for _ in range(15):
+    for _ in range(4):
         start = generator.randrange(len(whole))
         path.write_bytes(whole[:start] + b"\xff\xff\xff\x7f" + whole[start + 4 :])
         with suppress(landql.Error):

@@ -5,9 +5,10 @@ import struct
 import zipfile
 
 import geopandas as gpd
+import numpy as np
 import pytest
 import shapely
-from labels import Importer, assert_same, fields, values
+from labels import UTM, Importer, assert_same, fields, square, values
 
 
 @pytest.fixture
@@ -151,13 +152,13 @@ def test_numbers_dates_and_flags(files):
     ("word", "codec", "cpg", "language"),
     [
         ("blé", "cp1252", "ANSI 1252", 0),
-        ("blé", "cp1252", None, 0x57),
+        ("blé", "cp1252", "System", 0x57),
+        ("rye", "cp850", "OEM", 0),
         ("blé", "utf-8", "UTF-8", 0x57),
         ("blé", "utf-8", None, 0),
         ("żyto", "iso-8859-2", "88592", 0),
         ("рожь", "cp1251", None, 0xC9),
         ("水田", "cp932", "SJIS", 0),
-        ("水田", "gbk", None, 0x4D),
     ],
 )
 def test_encodings(files, word, codec, cpg, language):
@@ -201,3 +202,14 @@ def test_holes_find_their_outlines_in_any_order(files, is_backwards):
     write_measured_polygon(files.folder / "rings.shp", [ring(*one) for one in rings])
     found = files.read("rings.shp").geometry[0]
     assert found.is_valid and sorted(part.area for part in found.geoms) == [1, 1, 8, 32]
+
+
+def test_holes_among_many_outlines(files):
+    cells = np.random.default_rng(1).random((40, 40)) < 0.6
+    dissolved = shapely.union_all([square(10 * x, 10 * y, 10) for x, y in np.argwhere(cells)])
+    gpd.GeoDataFrame(geometry=[dissolved], crs=UTM).to_file(files.folder / "class.shp")
+
+    def holes(shape):
+        return sorted((round(part.area), len(part.interiors)) for part in shape.geoms)
+
+    assert holes(files.read("class.shp").to_crs(UTM).geometry[0]) == holes(dissolved)

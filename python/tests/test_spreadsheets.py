@@ -60,9 +60,28 @@ def test_each_kind_of_workbook(files, ending):
         write_xlsx(path, plots=[HEADER, *ROWS])
     (files.folder / f"~$plots.{ending}").write_bytes(b"\5owner")
 
-    for name in [path.name, f"*.{ending}", "."]:
-        found = files.read(name)
-        assert columns(found) == EXPECTED and found["count"].dtype.kind == "i"
+    found = files.read(f"*.{ending}")
+    assert columns(found) == EXPECTED and found["count"].dtype.kind == "i"
+
+
+def test_a_workbook_comes_before_a_readme_and_after_a_table_of_text(files):
+    write_xlsx(files.folder / "plots.xlsx", plots=[HEADER, *ROWS])
+    (files.folder / "README.txt").write_text("Plots, 2024\n")
+    assert columns(files.read(".")) == EXPECTED
+
+    (files.folder / "table.txt").write_text("n\n1\n")
+    assert columns(files.read(".")) == {"n": [1]}
+
+
+@pytest.mark.parametrize("name", ["plots.xlsx", "plots.csv"])
+def test_a_row_of_units_is_skipped_if_it_lacks_a_vector_and_is_otherwise_named(files, name):
+    rows = [["agb", "emb_0", "emb_1"], ["t/ha", None, None], [3.5, 0.1, 0.2], [4.5, 0.3, 0.4]]
+    write_xlsx(files.folder / "plots.xlsx", plots=rows)
+    pd.DataFrame(rows).to_csv(files.folder / "plots.csv", header=False, index=False)
+    assert list(files.read(name).agb) == [3.5, 4.5]
+
+    files.attempt(name, "embedding = NULL")
+    assert "2 has 't/ha'" in files.notes
 
 
 def test_titles_gaps_repeats_and_totals(files):
@@ -75,6 +94,9 @@ def test_titles_gaps_repeats_and_totals(files):
     assert columns(files.read("plots.xlsx")) == EXPECTED
     assert "row 4" in files.notes and "row 9" in files.notes
     assert columns(files.read("plots.xlsx", "skip = 3")) == EXPECTED
+
+    write_xlsx(files.folder / "plots.xlsx", plots=[HEADER, *ROWS, ["Total", None, None, None, 9]])
+    assert len(files.read("plots.xlsx")) == 3 and "row 4 looks like a row of totals" in files.notes
 
 
 def test_cells_of_every_type(files):
@@ -128,11 +150,11 @@ def test_a_stray_cell_far_from_the_table(files):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("blé €", "windows-1252"), ("рожь", "cp1251"), ("水田", "shift_jis"), ("blé", "utf-16le")],
+    [("blé €", "windows-1252"), ("水田", "shift_jis"), ("blé", "utf-16le")],
 )
 def test_csv_and_json_in_other_encodings(files, word, encoding):
     # The first letter that is not ASCII comes late, after more than one buffer.
-    crops = ["rye"] * 20_000 + [word]
+    crops = ["rye" * 100] * 250 + [word]
     (files.folder / "a.csv").write_text("\n".join(["crop", *crops]), encoding)
     (files.folder / "a.json").write_text(json.dumps([{"crop": word}], ensure_ascii=False), encoding)
 

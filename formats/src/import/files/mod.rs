@@ -28,9 +28,12 @@ const VAGUE_ENDINGS: [&[&str]; 7] = [
     &[".json"],
     &[".shp", ".gpkg", ".fgb"],
     &KML_ENDINGS,
-    &WORKBOOK_ENDINGS,
     &[".txt"],
+    &WORKBOOK_ENDINGS,
 ];
+
+/// Parts of the names of `.txt` files that are less likely to be tables than any other file.
+const NOTES: [&str; 5] = ["citation", "licence", "license", "read_me", "readme"];
 
 impl Input {
     /// The files to import of those that a path, a folder or a glob names.
@@ -162,6 +165,11 @@ fn likeliest_tables(mut inputs: Vec<Input>, context: &Context) -> Vec<Input> {
 
 /// A file's place among the [`VAGUE_ENDINGS`]. `None`, which sorts first, is no doubt at all.
 fn doubt(input: &Input) -> Option<usize> {
+    let stem = input.stem().to_lowercase();
+    if input.is(&[".txt"]) && NOTES.iter().any(|word| stem.contains(word)) {
+        return Some(VAGUE_ENDINGS.len());
+    }
+
     // `plots.csv.zip` is as likely a table as `plots.csv`.
     let unzipped = input.name.with_extension("");
     let name = if input.is(&[".zip"]) && may_be_table(&unzipped) { &unzipped } else { &input.name };

@@ -17,7 +17,7 @@ pub(crate) fn stated_encoding(options: &Options) -> Result<Option<&'static Encod
 /// An encoding by its name on the web or in Python, or by its code page as Esri writes it.
 pub(crate) fn encoding_named(name: &str) -> Option<&'static Encoding> {
     let name = name.trim().to_lowercase().replace('_', "-");
-    let prefixes = ["ansi ", "oem ", "cp", "windows-"];
+    let prefixes = ["ansi ", "oem ", "iso ", "cp", "windows-"];
     let bare = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name);
     let label = match bare {
         "65001" | "utf-8-sig" => "utf-8".into(),
@@ -99,6 +99,7 @@ mod tests {
             ("cp1252", Some("windows-1252")),
             ("latin-1", Some("windows-1252")),
             ("88592", Some("ISO-8859-2")),
+            ("ISO 88591", Some("windows-1252")),
             ("ISO-8859-15", Some("ISO-8859-15")),
             ("OEM 866", Some("IBM866")),
             ("CP932", Some("Shift_JIS")),

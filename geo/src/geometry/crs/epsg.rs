@@ -3,7 +3,7 @@
 use proj4rs::Proj;
 
 /// The EPSG codes of degrees on common datums, with their short names and Esri's and GDAL's.
-const DATUMS: [(u16, &[&str]); 25] = [
+const DATUMS: [(u16, &[&str]); 29] = [
     (4326, &["wgs84", "wgs1984"]),
     (4269, &["nad83", "northamerican1983", "northamericandatum1983"]),
     (4267, &["nad27", "northamerican1927", "northamericandatum1927"]),
@@ -26,6 +26,10 @@ const DATUMS: [(u16, &[&str]); 25] = [
     (4312, &["mgi"]),
     (4265, &["montemario"]),
     (4299, &["tm65"]),
+    (4300, &["tm75"]),
+    (4201, &["adindan"]),
+    (4168, &["accra"]),
+    (4146, &["kalianpur1975"]),
     (4237, &["hungarian1972"]),
     (4253, &["luzon1911"]),
     (4263, &["minna"]),

@@ -70,7 +70,8 @@ impl Crs {
             let title = excerpt(title.unwrap_or(&name), 60);
             let message = format!("coordinates in {title} cannot be turned into degrees");
             return Err(Error::data(message).help(
-                "convert them to EPSG:4326 first, or give a PROJ string with OPTIONS (crs = ...)",
+                "give an EPSG code or a PROJ string with OPTIONS (crs = ...), or convert them to \
+                EPSG:4326 first",
             ));
         }
         Ok(crs)

@@ -11,11 +11,12 @@ use super::{Crs, projjson};
 
 pub(super) fn read(text: &str) -> Option<Crs> {
     let (root, _) = Node::parse(text, 0)?;
-    // A compound system has the projected one as a child.
-    let root = root.child("PROJCRS").unwrap_or(&root);
+    // A compound system has the horizontal one first.
+    let root = if root.keyword == "COMPOUNDCRS" { root.children.first()? } else { &root };
+    let is_in_angles = root.child("CS")?.name() == "ellipsoidal";
     let base = match root.keyword {
         "PROJCRS" => root.child("BASEGEOGCRS").or(root.child("BASEGEODCRS"))?,
-        "GEOGCRS" if root.child("DERIVINGCONVERSION").is_none() => root,
+        "GEOGCRS" | "GEODCRS" if is_in_angles && root.child("DERIVINGCONVERSION").is_none() => root,
         _ => return None,
     };
 

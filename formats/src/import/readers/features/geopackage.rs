@@ -26,18 +26,16 @@ const LIST_LAYERS: &str = "SELECT table_name FROM gpkg_contents \
     WHERE lower(data_type) IN ('features', 'attributes', 'aspatial') \
     AND lower(table_name) NOT IN ('layer_styles', 'qgis_projects') ORDER BY rowid";
 
-/// A layer's column of shapes, and the authority, code and definition of their system.
-const FIND_SHAPES: &str = "SELECT column_name, organization, organization_coordsys_id, definition, \
-    srs_name FROM gpkg_geometry_columns LEFT JOIN gpkg_spatial_ref_sys USING (srs_id) \
-    WHERE lower(table_name) = lower(?)";
+/// A layer's column of shapes, and all that is said of their system.
+const FIND_SHAPES: &str = "SELECT column_name, system.* FROM gpkg_geometry_columns \
+    LEFT JOIN gpkg_spatial_ref_sys AS system USING (srs_id) WHERE lower(table_name) = lower(?)";
 
 /// The last of WKB's types that has straight edges: a collection.
 const LAST_SIMPLE_TYPE: u32 = 7;
 
 struct GeoPackage {
-    /// It is closed before any temporary copy is removed.
-    connection: Connection,
-    _file: LocalFile,
+    /// It is opened for each reading, as an import may have more files than can be open at once.
+    file: LocalFile,
     /// The query for the attributes, and then any shape.
     select: String,
     columns: Vec<Column>,
@@ -68,7 +66,7 @@ fn quoted(name: &str) -> String {
 
 pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Opened> {
     let file = input.local()?;
-    let connection = connect(&std::path::absolute(&file.path)?).map_err(damaged)?;
+    let connection = connect(&file.path)?;
 
     let names = layer_names(&connection).map_err(damaged)?;
     if names.is_empty() {
@@ -87,18 +85,23 @@ pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Open
     let count = format!("SELECT count(*) FROM {}", quoted(table));
     let count: i64 = connection.query_row(&count, [], |row| row.get(0)).map_err(damaged)?;
 
+    // A temporary copy cannot be removed on Windows while it is open.
+    drop(connection);
+
     let has_shapes = shapes.is_some();
     let layer = Layer {
         fields: columns.iter().map(|column| column.field.clone()).collect(),
         crs: shapes.map(|shapes| shapes.crs),
         count: count as u64,
     };
-    let source = GeoPackage { connection, _file: file, select, columns, has_shapes };
+    let source = GeoPackage { file, select, columns, has_shapes };
     FeatureReader::open(input, layer, source, options)
 }
 
 /// Opens the file so that neither it nor its folder is changed.
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
+fn connect(path: &Path) -> Result<Connection> {
+    let path = std::path::absolute(path)?;
+
     // Even to read, SQLite makes files beside a database, unless it is told that nobody writes to
     // that. If those files are there already, a GIS has it open, and they hold the latest edits.
     let has_beside = |suffix: &str| {
@@ -111,10 +114,12 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
     let uri = format!("file:{escaped}?immutable={}", !is_in_use);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let connection = Connection::open_with_flags(uri, flags)?;
+    let connection = Connection::open_with_flags(uri, flags).map_err(damaged)?;
 
     // SQLite's advice for a file that someone else made.
-    connection.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")?;
+    connection
+        .execute_batch("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")
+        .map_err(damaged)?;
     Ok(connection)
 }
 
@@ -129,16 +134,19 @@ fn shape_column(connection: &Connection, table: &str) -> rusqlite::Result<Option
     }
 
     let describe = |row: &Row| {
-        let authority: Option<String> = row.get(1)?;
-        let number: Option<i64> = row.get(2)?;
-        let definition: Option<String> = row.get(3)?;
-        let title: Option<String> = row.get(4)?;
+        let authority: Option<String> = row.get("organization")?;
+        let number: Option<i64> = row.get("organization_coordsys_id")?;
+        let definition: Option<String> = row.get("definition")?;
+        let title: Option<String> = row.get("srs_name")?;
+
+        // A system that WKT 1 cannot describe is in WKT 2, in a column that most files lack.
+        let wkt2: Option<String> = row.get("definition_12_063").unwrap_or_default();
 
         // The standard and GDAL have entries that stand for a system that is not known.
         let is_undefined = |text: &String| text.to_lowercase().starts_with("undefined");
         let code = authority.zip(number).filter(|(authority, _)| !same_name(authority, "NONE"));
         let code = code.map(|(authority, number)| format!("{authority}:{number}"));
-        let definition = definition.filter(|definition| !is_undefined(definition));
+        let definition = definition.into_iter().chain(wkt2).find(|text| !is_undefined(text));
         let crs = match title.filter(is_undefined) {
             Some(_) => Json::Null,
             None => reference_system(code, definition.as_deref()),
@@ -267,7 +275,8 @@ impl GeoPackage {
 
 impl Source for GeoPackage {
     fn read(&self, limit: usize, on_feature: &mut OnFeature) -> Result<()> {
-        let mut statement = self.connection.prepare(&self.select).map_err(damaged)?;
+        let connection = connect(&self.file.path)?;
+        let mut statement = connection.prepare(&self.select).map_err(damaged)?;
         let mut rows = statement.query([]).map_err(damaged)?;
         for number in (1..).take(limit) {
             let Some(row) = rows.next().map_err(damaged)? else { break };

@@ -138,6 +138,13 @@ fn text_of(node: Node) -> String {
     texts.collect::<String>().trim().into()
 }
 
+/// A document within another is a folder too. GDAL writes a layer so, and Google Earth a file that
+/// was opened in it.
+fn is_folder(node: Node) -> bool {
+    let is_container = |node: Node| node.has_tag_name("Folder") || node.has_tag_name("Document");
+    node.has_tag_name("Folder") || (is_container(node) && node.parent().is_some_and(is_container))
+}
+
 impl Reading {
     fn add_document(
         &mut self,
@@ -169,10 +176,7 @@ impl Reading {
         let mut folder_names: AHashMap<NodeId, String> = AHashMap::new();
         for node in document.descendants() {
             match node.tag_name().name() {
-                // GDAL writes each layer as a document within the main one.
-                "Document"
-                    if !node.parent().is_some_and(|above| above.has_tag_name("Document")) => {}
-                "Folder" | "Document" => {
+                _ if is_folder(node) => {
                     folder_names.extend(child(node, "name").map(|name| (node.id(), text_of(name))));
                 }
                 "SimpleField" => self.columns.declare(node),

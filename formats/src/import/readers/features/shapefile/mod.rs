@@ -9,15 +9,15 @@ mod rings;
 mod shp;
 
 use encoding_rs::Encoding;
-use landql_core::words::{counted, excerpt};
+use landql_core::words::counted;
 use landql_core::{Context, Error, Options, Result};
 use serde_json::Value as Json;
 
 use self::dbf::Dbf;
 use self::shp::Shp;
 use super::{Contents, Feature, FeatureReader, Layer, OnFeature, Source};
+use crate::import::input::Input;
 use crate::import::input::encoding::{encoding_named, stated_encoding};
-use crate::import::input::{ENCODING_HELP, Input};
 use crate::import::options::stated_crs;
 use crate::import::readers::Opened;
 
@@ -79,18 +79,13 @@ fn reference_system(
     Ok(Json::Null)
 }
 
-/// The encoding that the user or else the `.cpg` names.
+/// The encoding that the user or else the `.cpg` names. That may name none that is known, as with
+/// `System` and `OEM`, which does no harm if the text is ASCII.
 fn named_encoding(input: &Input, options: &Options) -> Result<Option<&'static Encoding>> {
     if let Some(stated) = stated_encoding(options)? {
         return Ok(Some(stated));
     }
-    let Some(name) = input.sidecar_text("cpg")? else { return Ok(None) };
-
-    encoding_named(&name).map(Some).ok_or_else(|| {
-        let name = excerpt(&name, 30);
-        Error::data(format!("its .cpg file names the encoding {name}, which cannot be read"))
-            .help(ENCODING_HELP)
-    })
+    Ok(input.sidecar_text("cpg")?.and_then(|name| encoding_named(&name)))
 }
 
 impl Source for Shapefile {

@@ -24,6 +24,10 @@ impl Ring {
         Some(Self { polygon, bounds, area: signed_area.abs(), is_clockwise: signed_area < 0.0 })
     }
 
+    fn west(&self) -> f64 {
+        self.bounds.min().x
+    }
+
     fn bounds_cover(&self, other: &Self) -> bool {
         let (outer, inner) = (self.bounds, other.bounds);
         outer.min().x <= inner.min().x
@@ -49,7 +53,7 @@ pub(super) fn assemble(lines: impl Iterator<Item = LineString>) -> Option<Geomet
     let (outlines, holes): (Vec<Ring>, Vec<Ring>) =
         rings.into_iter().partition(|ring| ring.is_clockwise == outlines_are_clockwise);
 
-    let owners: Vec<Option<usize>> = holes.iter().map(|hole| owner_of(hole, &outlines)).collect();
+    let owners = find_owners(&holes, &outlines);
     let mut polygons: Vec<Polygon> = outlines.into_iter().map(|ring| ring.polygon).collect();
     for (hole, owner) in holes.into_iter().zip(owners) {
         match owner {
@@ -65,11 +69,36 @@ pub(super) fn assemble(lines: impl Iterator<Item = LineString>) -> Option<Geomet
     Some(MultiPolygon(polygons).into())
 }
 
-/// The index of the smallest outline that a hole lies in.
-fn owner_of(hole: &Ring, outlines: &[Ring]) -> Option<usize> {
+/// For each hole, the index of its outline.
+///
+/// A class of a dissolved map may have 100,000 of each. So the holes are taken from west to east,
+/// and each is tried only against the outlines that span its western edge.
+fn find_owners(holes: &[Ring], outlines: &[Ring]) -> Vec<Option<usize>> {
+    let from_the_west = |rings: &[Ring]| {
+        let mut order: Vec<usize> = (0..rings.len()).collect();
+        order.sort_by(|&a, &b| rings[a].west().total_cmp(&rings[b].west()));
+        order
+    };
+
+    let mut ahead = from_the_west(outlines).into_iter().peekable();
+    let mut spanning = Vec::new();
+    let mut owners = vec![None; holes.len()];
+    for hole in from_the_west(holes) {
+        let west = holes[hole].west();
+        while let Some(outline) = ahead.next_if(|&outline| outlines[outline].west() <= west) {
+            spanning.push(outline);
+        }
+        spanning.retain(|&outline| outlines[outline].bounds.max().x >= west);
+        owners[hole] = owner_of(&holes[hole], outlines, &spanning);
+    }
+    owners
+}
+
+/// Of the outlines with the indices in `nearby`, the smallest that a hole lies in.
+fn owner_of(hole: &Ring, outlines: &[Ring], nearby: &[usize]) -> Option<usize> {
     let may_hold =
         |&index: &usize| outlines[index].bounds_cover(hole) && outlines[index].area >= hole.area;
-    let mut candidates: Vec<usize> = (0..outlines.len()).filter(may_hold).collect();
+    let mut candidates: Vec<usize> = nearby.iter().copied().filter(may_hold).collect();
     candidates.sort_by(|&a, &b| outlines[a].area.total_cmp(&outlines[b].area));
 
     // The largest is taken on trust, so that a long outline is not walked for each of its holes.

@@ -52,12 +52,7 @@ pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Resul
     rows.retain(|row| !repeats(row, &header_row));
 
     let notation = infer_notation(&names, &rows, options)?;
-    if rows.len() < HEAD_RECORDS && rows.last().is_some_and(is_labelled_as_totals) {
-        let all: Vec<Vec<String>> = rows.iter().map(|row| texts(row, width, notation)).collect();
-        if let Some(totals) = rows.pop_if(|_| end_with_totals(&all, notation)) {
-            context.note(format!("passed over row {}, which has the rows' totals", totals.number));
-        }
-    }
+    drop_totals(&mut rows, width, notation, context);
 
     let header = Header {
         input: Some(input.clone()),
@@ -120,8 +115,23 @@ fn repeats(row: &SheetRow, header: &SheetRow) -> bool {
     header.cells.len() > 1 && row.cells == header.cells
 }
 
-fn is_labelled_as_totals(row: &SheetRow) -> bool {
-    matches!(&row.cells[0].content, Content::Text(label) if is_totals_label(label))
+/// Takes out a last row of totals, or notes one that cannot be shown to add up the others.
+fn drop_totals(rows: &mut Vec<SheetRow>, width: usize, notation: Notation, context: &Context) {
+    let is_labelled = |row: &&SheetRow| is_totals_label(&row.cells[0].content.to_text(notation));
+    let Some(number) = rows.last().filter(is_labelled).map(|row| row.number) else { return };
+
+    let adds_up = rows.len() < HEAD_RECORDS && {
+        let all: Vec<Vec<String>> = rows.iter().map(|row| texts(row, width, notation)).collect();
+        end_with_totals(&all, notation)
+    };
+    if adds_up {
+        rows.pop();
+        context.note(format!("passed over row {number}, which has the rows' totals"));
+    } else {
+        context.note(format!(
+            "row {number} looks like a row of totals; check that it is not in the table"
+        ));
+    }
 }
 
 /// The decimal mark of the numbers that are stored as text.

@@ -40,11 +40,16 @@ def _items(given: Any) -> Iterable[object] | None:
     array = np.asarray(given)
     if array.ndim != 1 or array.dtype.kind not in "biufUTO":
         return None
-    # A vector has 32 bits an axis, and the decimals that those print as give them back.
-    return array.astype(np.float32) if array.dtype == np.float16 else array
+    if array.dtype.kind == "f" and array.itemsize < 8:
+        # A vector has 32 bits an axis, and the decimals that those print as give them back.
+        return [float(str(number)) for number in array.astype(np.float32)]
+    return list(array.tolist())
 
 
 def value(given: Any, taker: str = "a ?") -> _Value:
+    # Each axis of a vector comes this way, so it is tried first.
+    if type(given) is float:
+        return given
     if is_a(given, "numpy", "generic") and given.dtype.kind in "biufU":
         # A narrow float stands for the decimal that it prints as, here as in a column.
         is_narrow = given.dtype.kind == "f" and given.itemsize < 8

@@ -1,6 +1,6 @@
 //! The rules by which `INSERT` and `UPDATE` put values in a column, which are those of an import.
 //!
-//! A column keeps its type, with two exceptions. One that has never had a value, and so is float
+//! A column keeps its type, with two exceptions. One that holds no value, and so may be float only
 //! for want of a better type, takes that of its first values. One of integers becomes float once
 //! it gets a number that is not whole.
 

@@ -5,7 +5,7 @@ use landql_core::{Error, Result, Span};
 use landql_engine::exec::{POLYGON_CENTRE, Plan};
 use landql_engine::plan::{lists_its_columns, pair_columns};
 use landql_grammar::ast::{Name, Query};
-use landql_storage::{Chunk, TableInfo, Transaction, Vectors};
+use landql_storage::{Chunk, ColumnType, TableInfo, Transaction, Vectors};
 
 use super::Runner;
 use super::assign::{Target, inherit_marks};
@@ -23,14 +23,10 @@ impl Runner<'_> {
             let embedding = embedding_for(old.info(), &plan).map_err(at_query)?;
             let mut targets = match columns {
                 [] => all_targets(old.info(), &plan, embedding, query),
-                _ => named_targets(old.info(), &plan, columns, query.span),
+                _ => named_targets(old.info(), &plan, columns, query),
             }
             .map_err(at_query)?;
-            for centre in polygon_centres(old.info(), &plan, query.span) {
-                if targets.iter().all(|target| target.column.id != centre.column.id) {
-                    targets.push(centre);
-                }
-            }
+            self.add_polygon_centres(transaction, old.info(), &plan, &mut targets, query.span)?;
             for target in &mut targets {
                 target.prepare(transaction, &old, &plan, self.context)?;
             }
@@ -45,6 +41,36 @@ impl Runner<'_> {
             Ok(rows)
         })?;
         self.report_count("inserted", inserted)
+    }
+
+    /// Adds targets for the centres of polygons that the plan hands on unseen. A table with an
+    /// embedding gets their columns if it lacks them, or a model would split polygons across folds.
+    fn add_polygon_centres(
+        &self,
+        transaction: &mut Transaction,
+        table: &TableInfo,
+        plan: &Plan,
+        targets: &mut Vec<Target>,
+        span: Span,
+    ) -> Result<()> {
+        for name in POLYGON_CENTRE {
+            let Some(source) = hidden_column(plan, name) else { continue };
+            if table.column(name).is_none() && table.dimension > 0 {
+                transaction.column(&table.name, name, ColumnType::Float)?;
+                self.context.note(format!(
+                    "{} gets the column {name}, which keeps each polygon within one fold",
+                    table.name
+                ));
+            }
+
+            let column = transaction.info(&table.name).and_then(|info| info.column(name));
+            if let Some(column) = column
+                && targets.iter().all(|target| !target.column.is(name))
+            {
+                targets.push(Target { column: column.clone(), source, span });
+            }
+        }
+        Ok(())
     }
 
     /// Adds a plan's rows to a table, and counts them. Its other columns are null in them.
@@ -100,13 +126,8 @@ fn embedding_for(table: &TableInfo, plan: &Plan) -> Result<Option<usize>> {
     }
 }
 
-/// The centres of polygons that the plan hands on unseen, if the table stores them.
-fn polygon_centres(table: &TableInfo, plan: &Plan, span: Span) -> Vec<Target> {
-    let target = |name| {
-        let source = plan.position(name).filter(|&column| plan.fields[column].hidden)?;
-        Some(Target { column: table.column(name)?.clone(), source, span })
-    };
-    POLYGON_CENTRE.into_iter().filter_map(target).collect()
+fn hidden_column(plan: &Plan, name: &str) -> Option<usize> {
+    plan.position(name).filter(|&column| plan.fields[column].hidden)
 }
 
 /// Without a list of columns, the query gives each of the table's. Its embedding may be anywhere.
@@ -120,9 +141,12 @@ fn all_targets(
     sources.retain(|&column| Some(column) != embedding);
     let given: Vec<&str> = sources.iter().map(|&column| &*plan.fields[column].name).collect();
 
-    let centres = polygon_centres(table, plan, query.span);
+    // Nobody asked for the centres of polygons to be stored, so they need not be given.
+    let hands_on_centres = POLYGON_CENTRE.iter().any(|name| hidden_column(plan, name).is_some());
     let mut columns = table.columns.clone();
-    columns.retain(|column| centres.iter().all(|centre| centre.column.id != column.id));
+    if hands_on_centres || given.len() < columns.len() {
+        columns.retain(|column| !POLYGON_CENTRE.iter().any(|name| column.is(name)));
+    }
     let wanted: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
 
     if given.len() != wanted.len() {
@@ -146,18 +170,24 @@ fn all_targets(
     Ok(targets.collect())
 }
 
-/// With a list of columns, the query gives those in that order.
+/// With a list of columns, the query gives those: in that order, if it has chosen an order.
 fn named_targets(
     table: &TableInfo,
     plan: &Plan,
     names: &[Name],
-    span: Span,
+    query: &Query,
 ) -> Result<Vec<Target>> {
-    let sources = plan.visible();
+    let mut sources = plan.visible();
     if sources.len() != names.len() {
         let named = counted(names.len(), "column");
         let message = format!("INSERT names {named}, but the new rows have {}", sources.len());
         return Err(Error::invalid(message));
+    }
+
+    if !lists_its_columns(query) {
+        let wanted: Vec<&str> = names.iter().map(|name| name.text.as_str()).collect();
+        let order = pair_columns(&wanted, &plan.visible_names(), true)?;
+        sources = order.into_iter().map(|index| sources[index]).collect();
     }
 
     let mut targets = Vec::new();
@@ -165,7 +195,7 @@ fn named_targets(
         let kind = plan.fields[source].kind;
         let error = match table.column(&name.text) {
             Some(column) => {
-                targets.push(Target { column: column.clone(), source, span });
+                targets.push(Target { column: column.clone(), source, span: query.span });
                 continue;
             }
             // The plan's one vector is found by its type.

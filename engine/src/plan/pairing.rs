@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use landql_core::{Error, Result};
-use landql_grammar::ast::{Body, Query, SelectItem};
+use landql_grammar::ast::{Body, ExprKind, Query, SelectItem};
 
 /// Whether the statement spells out a query's columns, and so has chosen their order.
 pub fn lists_its_columns(query: &Query) -> bool {
@@ -18,6 +18,22 @@ pub fn lists_its_columns(query: &Query) -> bool {
         Body::Union(union) => lists_its_columns(&union.members[0]),
         Body::Values(_) => true,
         _ => false,
+    }
+}
+
+/// The positions of the columns that are called only by their own text, such as `NULL` or `0`, in
+/// a query that [lists its columns](lists_its_columns).
+pub(super) fn unnamed_columns(query: &Query) -> Vec<usize> {
+    let is_unnamed = |item: &SelectItem| match item {
+        SelectItem::Expr { expr, alias: None } => !matches!(expr.kind, ExprKind::Column { .. }),
+        _ => false,
+    };
+    match &query.body {
+        Body::Select(select) => {
+            (0..select.items.len()).filter(|&index| is_unnamed(&select.items[index])).collect()
+        }
+        Body::Union(union) => unnamed_columns(&union.members[0]),
+        _ => Vec::new(),
     }
 }
 

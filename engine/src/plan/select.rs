@@ -5,6 +5,7 @@
 //! functions, order and limit, and last the select list, so that it is computed only for the rows
 //! that are left.
 
+use arrow::compute::SortOptions;
 use landql_core::{Error, Result};
 use landql_grammar::ast::{self, ExprKind, Query, Select, Span};
 
@@ -14,10 +15,10 @@ use super::order::{DEFAULT_LIMIT, Page, ordinal, require_limit, sort_and_limit};
 use super::select_list::{Output, bind_select_list, carry_hidden};
 use super::similar::{SEARCH_COLUMNS, Similar};
 use super::typing::{coerce, refuse_window};
-use super::window::add_windows;
+use super::window::{add_windows, row_number};
 use super::{Planner, Scope};
 use crate::exec::{Distinct, Plan, Project};
-use crate::expr::{AggregateKind, Argument, Expr, Op};
+use crate::expr::{AggregateKind, Argument, Expr, Op, SortKey};
 
 pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> Result<Plan> {
     let reserved: &[&str] = if select.similar.is_some() { &SEARCH_COLUMNS } else { &[] };
@@ -205,8 +206,16 @@ impl<'a> BoundSelect<'a> {
 
     /// The rows with the values of the window functions, which the outputs and the order then read.
     fn add_windows(&mut self, rows: Plan) -> Result<Plan> {
+        // A window sorts the rows, so a search's hits are numbered first, and put back afterwards.
+        let keeps_order = self.select.similar.is_some() && self.results().any(Expr::has_window);
+        let mut hit_number = keeps_order.then(row_number);
+
         let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
-        add_windows(rows, outputs.chain(&mut self.order_keys))
+        let exprs = hit_number.iter_mut().chain(outputs).chain(&mut self.order_keys);
+        let rows = add_windows(rows, exprs)?;
+
+        let Some(expr) = hit_number else { return Ok(rows) };
+        Ok(rows.ordered(vec![SortKey { expr, options: SortOptions::default() }], usize::MAX))
     }
 
     /// Sorts, cuts to the page, and then computes the outputs.

@@ -186,18 +186,18 @@ fn is_carried(field: &Field) -> bool {
 pub(super) fn carry_hidden(scope: &Scope, items: &[SelectItem], outputs: &mut Vec<Output>) {
     for (index, field) in scope.fields.iter().enumerate() {
         let covers_field = |item: &SelectItem| match item {
-            SelectItem::Star { table, .. } => {
+            SelectItem::Star { table, exclude, .. } => {
                 table.as_ref().map_or(!field.is_shadowed, |table| field.is_of(table))
+                    && !is_among(field, exclude)
             }
             SelectItem::Expr { .. } => false,
         };
-        let is_handed_on = POLYGON_CENTRE.iter().any(|name| field.is(name))
-            || (is_carried(field) && items.iter().any(covers_field));
-        let is_excluded = items.iter().any(|item| is_among(field, excluded_by(item)));
-        if is_handed_on
-            && !is_excluded
-            && !outputs.iter().any(|output| output.field.is(&field.name))
-        {
+        let is_handed_on = if POLYGON_CENTRE.iter().any(|name| field.is(name)) {
+            !items.iter().any(|item| is_among(field, excluded_by(item)))
+        } else {
+            is_carried(field) && items.iter().any(covers_field)
+        };
+        if is_handed_on && !outputs.iter().any(|output| output.field.is(&field.name)) {
             outputs.push(Output {
                 field: Field { qualifier: None, hidden: true, is_shadowed: false, ..field.clone() },
                 expr: Expr::column(scope.fields, index),

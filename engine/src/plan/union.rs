@@ -13,7 +13,7 @@ use landql_storage::Table;
 
 use super::Planner;
 use super::order::require_limit;
-use super::pairing::{lists_its_columns, pair_columns};
+use super::pairing::{lists_its_columns, pair_columns, unnamed_columns};
 use crate::exec::{Append, Distinct, Plan, Project};
 use crate::expr::Expr;
 use crate::field::Field;
@@ -63,14 +63,14 @@ impl Member {
         let mut member =
             Self { plan, columns, is_listed: lists_its_columns(query), span: query.span };
         if let Some(first) = first {
-            member.pair_with(first, planner).map_err(|error| error.at(query.span))?;
+            member.pair_with(first, query, planner).map_err(|error| error.at(query.span))?;
         }
         Ok(member)
     }
 
-    fn pair_with(&mut self, first: &Self, planner: &Planner) -> Result<()> {
+    fn pair_with(&mut self, first: &Self, query: &Query, planner: &Planner) -> Result<()> {
         let wanted = first.plan.visible_names();
-        let given = self.plan.visible_names();
+        let mut given = self.plan.visible_names();
         if given.len() != wanted.len() {
             let message = format!(
                 "this member of the UNION has {}, but the first has {}",
@@ -82,6 +82,12 @@ impl Member {
             ));
         }
 
+        // A `NULL` or a `0` is not out of place for having its like elsewhere above it.
+        if self.is_listed {
+            for column in unnamed_columns(query) {
+                given[column] = "";
+            }
+        }
         let order = pair_columns(&wanted, &given, !(first.is_listed && self.is_listed))?;
         self.columns = order.iter().map(|&index| self.columns[index]).collect();
 

@@ -87,6 +87,13 @@ fn no_window_function() -> Error {
         .help("for an aggregate beside each row, use GROUP BY in a subquery and JOIN it")
 }
 
+/// `row_number() OVER ()`
+pub(super) fn row_number() -> Expr {
+    let function = WindowFunction::RowNumber;
+    let call = WindowCall { function, partition_keys: 0, order: Vec::new() };
+    Expr::new(Op::Window(Box::new(call)), Vec::new(), Type::Integer)
+}
+
 /// Adds a column for each window function in `exprs`, and rewrites them to read those.
 pub(super) fn add_windows<'a>(
     mut plan: Plan,

@@ -236,6 +236,10 @@ fn update(i: Input<'_>) -> Parsed<'_, StatementKind> {
     let (i, table) = table(i)?;
     let (i, assignments) = list(assignment)(i.expect(SET)?)?;
     require_distinct(assignments.iter().map(|assignment| &assignment.column))?;
+    if i.symbol() == FROM {
+        let help = "take another table's values with IMPORT ... JOIN ON, or CREATE TABLE AS a JOIN";
+        return Err(i.expected_with("WHERE or the end of the statement", help));
+    }
     let (i, filter) = filter(i)?;
     Ok((i, StatementKind::Update { table, assignments, filter }))
 }

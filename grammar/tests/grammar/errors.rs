@@ -61,6 +61,7 @@ fn slips_get_help() {
         "WITH RECURSIVE a AS (SELECT 1) SELECT 1|RECURSIVE|not supported|before it",
         "WITH a AS (SELECT 1), A AS (SELECT 2) SELECT 1|A|given twice|rename",
         "WITH a AS (SELECT 1) INSERT INTO t SELECT 1|INSERT|expected a query|inside",
+        "UPDATE t SET a = u.a FROM u|FROM|expected WHERE|JOIN ON",
         "UPDATE t SET a = 1, A = 2|A|given twice|remove",
         "SELECT rank() OVER w FROM t|OVER|found `OVER`|no names",
         "SELECT sum(a) OVER (ORDER BY a ROWS 1 PRECEDING)|ROWS|frames|lag",

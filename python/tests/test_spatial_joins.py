@@ -166,6 +166,39 @@ def test_years_match_unless_the_query_says_otherwise(tmp_path):
     assert years("AND px.year = fields.year + 1") == [[0, 2023]]
     assert years("WHERE px.year < fields.year") == [[1, 2022]]
     assert years("WHERE year = 2023") == [[1, 2023], [2, 2023]]
+    assert years("WHERE px.year = 2022 OR fields.year = 2022") == [[0, 2022], [2, 2022]]
+
+    scene.add("plots", [shapely.Point(0.5, 0.5)])
+    later = "LEFT JOIN (SELECT lon, lat FROM plots) p ON px NEAREST p WITHIN 9 M"
+    assert years(f"{later} WHERE px.year < fields.year") == [[1, 2022]]
+
+
+def test_plots_may_have_their_year_from_another_table(tmp_path):
+    scene = Scene(tmp_path, years=(2022, 2023))
+    scene.add("plots", shapely.points([(0.5, 0.5), (3.5, 0.5)]))
+    scene.db.insert("visits", pd.DataFrame({"id": [0, 1], "year": [2023, 2022]}))
+
+    join = "plots JOIN visits USING (id) JOIN px ON px NEAREST plots"
+    rows = scene.frame(f"SELECT id, cell, year FROM {join} ORDER BY id")
+    assert rows.values.tolist() == [[0, 0, 2023], [1, 3, 2022]]
+    assert scene.frame(f"SELECT id FROM {join} SIMILAR TO ROWS (cell = 3) LIMIT 1").id[0] == 1
+
+
+def test_after_two_joins_the_centres_are_those_of_the_smaller_polygons(tmp_path):
+    scene = Scene(tmp_path)
+    corners = range(1, 40, 8)
+    scene.add("fields", [shapely.box(x, y, x + 4, y + 4) for x in corners for y in corners])
+    # Their border runs through a column of fields.
+    scene.add("zones", [shapely.box(0, 0, 19, SIDE), shapely.box(19, 0, SIDE, SIDE)])
+    scene.db.sql("CREATE TABLE clip AS SELECT px.* FROM px JOIN zones ON px WITHIN zones")
+
+    fields, zones = "JOIN fields ON px WITHIN fields", "JOIN zones ON px WITHIN zones"
+    for join in [f"px {fields} {zones}", f"px {zones} {fields}", f"clip px {fields}"]:
+        rows = scene.frame(f"SELECT DISTINCT fields.id, polygon_lon, polygon_lat FROM {join}")
+        assert len(rows) == 25 == len(rows.drop_duplicates(["polygon_lon", "polygon_lat"]))
+        west = rows.polygon_lon.min()
+        picked = scene.db.sql(f"SELECT count(*) FROM {join} WHERE polygon_lon = {west}")
+        assert picked.to_pandas().values[0, 0] == 16
 
 
 def test_the_joins_place_and_embedding_are_the_pixels(tmp_path):
@@ -183,6 +216,8 @@ def test_the_joins_place_and_embedding_are_the_pixels(tmp_path):
 
         areas = scene.frame(f"SELECT sum(area_ha) AS px, max(fields.area_ha) AS own FROM {join}")
         assert areas.values[0] == pytest.approx([0.12, 99], rel=1e-3)
+        with_shapes = f"(SELECT lon, lat, geometry FROM {join})"
+        assert scene.frame(f"SELECT sum(area_ha) FROM {with_shapes}").values[0, 0] == areas.px[0]
         centres = scene.frame("SELECT DISTINCT polygon_lon, polygon_lat FROM t")
         assert centres.values == pytest.approx(scene.frame("SELECT lon, lat FROM fields").values)
 
@@ -263,3 +298,28 @@ def test_area_ha_is_the_true_ground_area(tmp_path, grid):
     assert total == pytest.approx(hectares(shapely.box(0, 0, SIDE, SIDE)), rel=1e-6)
     areas = scene.frame("SELECT area_ha FROM fields ORDER BY id").area_ha
     assert areas.values == pytest.approx([hectares(shape) for shape in shapes], rel=1e-5)
+
+
+def test_a_long_edge_is_straight_in_degrees_for_area_ha_as_for_within(tmp_path):
+    boxes = [(0, 30, 40, 60), (-180, -60, 180, 85), (-180, -90, 180, 90), (160, 30, -160, 60)]
+    db = landql.connect(tmp_path / "db")
+    wkt = [shapely.box(*box).wkt for box in boxes]
+    db.insert("boxes", pd.DataFrame({"id": range(4), "geometry": wkt}))
+    areas = db.sql("SELECT area_ha FROM boxes ORDER BY id").to_pandas().area_ha
+
+    # The last box, which is across 180 degrees, is as large as the first.
+    equal_area = gpd.GeoSeries.from_wkt([*wkt[:3], wkt[0]], crs=4326).to_crs(6933)
+    assert areas.values == pytest.approx(equal_area.area.values / 1e4, rel=1e-6)
+
+
+def test_an_empty_shape_takes_no_pixel_and_a_projected_one_is_refused(tmp_path):
+    scene = Scene(tmp_path)
+    join = "SELECT cell FROM px JOIN (SELECT '{}' AS geometry) f ON px WITHIN f"
+    assert scene.frame(join.format("POLYGON EMPTY")).empty
+
+    projected = scene.placed([shapely.box(0, 0, 2, 2)])[0].wkt
+    with pytest.raises(landql.Error, match="in a shape of f"):
+        scene.frame(join.format(projected))
+    with pytest.raises(landql.Error, match="not a longitude"):
+        scene.frame(f"SELECT area_ha FROM (SELECT '{projected}' AS geometry)")
+    assert len(scene.frame(join.format(f"SRID=32618;{projected}"))) == 4

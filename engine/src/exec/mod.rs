@@ -47,7 +47,7 @@ pub use self::project::Project;
 pub use self::scan::Scan;
 pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
-pub(crate) use self::spatial_join::{JoinSide, Kept, Matching, SpatialJoin};
+pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};

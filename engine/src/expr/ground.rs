@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, AsArray};
 use landql_core::value::{floats, numbers};
 use landql_core::{PixelGrid, Result};
 use landql_geo::raster::{GridLocator, RasterGrid};
-use landql_geo::{Point, area_ha, parse_shape};
+use landql_geo::{Point, area_ha, centre_of, parse_shape};
 
 use super::Shared;
 use super::wire::StandIn;
@@ -23,7 +23,10 @@ pub(super) fn shape_areas(shapes: &ArrayRef) -> Result<ArrayRef> {
             continue;
         };
         if !known.contains_key(text) {
-            let hectares = area_ha(&parse_shape(text)?);
+            let shape = parse_shape(text)?;
+            // This refuses a shape whose coordinates are projected.
+            centre_of(&shape)?;
+            let hectares = area_ha(&shape);
             known.insert(text, if hectares > 0.0 { hectares } else { f64::NAN });
         }
         areas.push(known[text]);

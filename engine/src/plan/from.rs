@@ -1,7 +1,8 @@
 //! The `FROM` clause: its relations, their joins, and where each condition is applied.
 //!
 //! Relations are joined in the order written, each as the right side of a hash join, or as one
-//! side of a spatial join. Expressions are bound against all their columns end to end, and are shifted when they move into one.
+//! side of a spatial join. Expressions are bound against all their columns end to end, and are
+//! shifted when they move into one.
 
 use std::sync::Arc;
 
@@ -165,14 +166,15 @@ impl FromClause {
         &self.relations[0].plan
     }
 
-    /// The relation that a search compares, and where its columns start. That is the first, unless
-    /// it has the labels of a spatial join.
+    /// The relation that a search compares, and where its columns start. That is the first, or
+    /// after a spatial join the one that has the pixels' embedding.
     pub fn searched(&self) -> (&Plan, usize) {
-        let has_labels = |relation: &&Relation| {
+        let is_spatial = self.relations.iter().any(|relation| relation.spatial.is_some());
+        let has_embedding = |relation: &&Relation| {
             let fields = &self.fields[relation.first..][..relation.plan.fields.len()];
-            fields.iter().any(|field| field.is_shadowed)
+            fields.iter().any(|field| !field.is_shadowed && field.kind.dimension().is_some())
         };
-        let relation = self.relations.iter().find(|relation| !has_labels(relation));
+        let relation = self.relations.iter().find(has_embedding).filter(|_| is_spatial);
         let relation = relation.unwrap_or(&self.relations[0]);
         (&relation.plan, relation.first)
     }
@@ -218,7 +220,13 @@ impl FromClause {
                 (Some(left), None) => self.join(left, rows, relation, on),
                 (Some(left), Some(spatial)) => {
                     spatial_joins -= 1;
-                    let plan = spatial.plan([left, rows], relation.optional, on, &self.fields);
+                    let plan = spatial.plan(
+                        [left, rows],
+                        relation.optional,
+                        on,
+                        &conditions,
+                        &self.fields,
+                    );
                     let is_ready = |condition: &mut Expr| {
                         spatial_joins == 0
                             && condition.columns().all(|column| column < plan.fields.len())

@@ -11,7 +11,7 @@ use landql_storage::Table;
 
 use super::{Planner, Scope};
 use crate::expr::{Expr, Op, Shared};
-use crate::field::{shape_column, site_columns};
+use crate::field::{POLYGON_CENTRE, own_column, shape_column, site_columns};
 use crate::table::{imported_grids, inferred_grid};
 
 impl Scope<'_> {
@@ -27,6 +27,10 @@ impl Scope<'_> {
             && !imported_grids(source)?.is_empty()
             && let Ok(of_pixel) = self.pixel_area(table)
         {
+            // So do the rows of a join by `WITHIN`, though their polygons' shapes were selected.
+            if own_column(self.fields, table, |field| field.is(POLYGON_CENTRE[0])).is_some() {
+                return Ok(of_pixel);
+            }
             let branches = vec![of_shape.clone().not_null(), of_shape, of_pixel];
             return Ok(Expr::new(Op::Case, branches, Type::Float));
         }

@@ -16,9 +16,9 @@ use landql_storage::Table;
 
 use super::typing::binary;
 use super::{Planner, Scope};
-use crate::exec::{JoinSide, Kept, Matching, Plan, SpatialJoin};
+use crate::exec::{Centres, JoinSide, Kept, Matching, Plan, SpatialJoin};
 use crate::expr::{Expr, Op};
-use crate::field::{Field, POLYGON_CENTRE, shape_column, site_columns};
+use crate::field::{Field, POLYGON_CENTRE, own_column, shape_column, site_columns};
 use crate::table::{imported_grids, spacing_km};
 
 /// Distances are taken in a flat frame round each pixel, which would not do for a wider buffer.
@@ -30,8 +30,7 @@ pub(super) struct SpatialOn {
     labels: BoundSide,
     matching: Matching,
     same_year: Option<Expr>,
-    /// Whether the join adds the columns [`POLYGON_CENTRE`].
-    has_centres: bool,
+    centres: Centres,
 }
 
 struct BoundSide {
@@ -52,11 +51,17 @@ impl SpatialOn {
     ) -> Result<Self> {
         let pixels = BoundSide::new(planner, &test.pixels, fields, first, false)?;
         let is_within = test.relation == SpatialRelation::Within;
-        let labels = BoundSide::new(planner, &test.labels, fields, first, is_within)?;
+        let mut labels = BoundSide::new(planner, &test.labels, fields, first, is_within)?;
         if pixels.is_right == labels.is_right {
             let message =
                 "one of these must be the table that is joined, and the other one before it";
             return Err(Error::invalid(message));
+        }
+
+        // Plots may have their year from a table of measurements that they were joined to.
+        if labels.year.is_none() && !labels.is_right {
+            let year = own_column(&fields[..first], None, is_year);
+            labels.year = year.map(|year| Expr::column(fields, year));
         }
 
         let matching = if is_within {
@@ -71,25 +76,23 @@ impl SpatialOn {
             _ => None,
         };
 
-        shadow_labels(fields, test);
-        // After two such joins, the centres are those of the first one's polygons.
-        let has_centres = is_within && !fields.iter().any(|field| field.is(POLYGON_CENTRE[0]));
-        if has_centres {
-            fields.extend(POLYGON_CENTRE.map(|name| Field::new(name, Type::Float)));
-        }
-        Ok(Self { pixels, labels, matching, same_year, has_centres })
+        shadow_labels(fields, test, if labels.is_right { 0 } else { first });
+        let centres = if is_within { centres(fields) } else { Centres::Omitted };
+        Ok(Self { pixels, labels, matching, same_year, centres })
     }
 
     /// The join, given its sides' rows, the other conditions of `ON`, and the fields of the `FROM`.
+    /// The conditions of `WHERE` are not applied, but may compare its years.
     pub fn plan(
         &self,
         [left, right]: [Plan; 2],
         is_outer: bool,
         conditions: Vec<Expr>,
+        in_where: &[Expr],
         fields: &[Field],
     ) -> Plan {
         let first = left.fields.len();
-        let added = if self.has_centres { POLYGON_CENTRE.len() } else { 0 };
+        let added = if self.centres == Centres::Added { POLYGON_CENTRE.len() } else { 0 };
         let fields = fields[..first + right.fields.len() + added].to_vec();
 
         let (pixels, labels, left_side) = if self.pixels.is_right {
@@ -97,16 +100,20 @@ impl SpatialOn {
         } else {
             (self.pixels.on(left, 0), self.labels.on(right, first), Kept::Pixels)
         };
-        let join = SpatialJoin {
+        let mut join = SpatialJoin {
             pixels,
             labels,
             matching: self.matching.clone(),
             kept: if is_outer { left_side } else { Kept::Neither },
+            centres: self.centres,
             same_year: self.same_year.clone(),
             conditions: Vec::new(),
             filters: Vec::new(),
             fields: fields.clone(),
         };
+        for condition in in_where {
+            join.heed_years(condition);
+        }
         Plan::new(fields, join.on(conditions))
     }
 }
@@ -135,13 +142,11 @@ impl BoundSide {
             }
         };
 
-        let is_year =
-            |field: &Field| field.is_of(name) && field.is("year") && field.kind.is_number();
         Ok(Self {
             name: name.text.clone(),
             is_right: fields[first..].iter().any(|field| field.is_of(name)),
             place,
-            year: fields.iter().position(is_year).map(column),
+            year: own_column(fields, Some(name), is_year).map(column),
         })
     }
 
@@ -164,6 +169,24 @@ impl BoundSide {
 
     fn imported_grids(&self, fields: &[Field]) -> Result<Vec<RasterGrid>> {
         self.table(fields).map_or(Ok(Vec::new()), |table| imported_grids(table))
+    }
+}
+
+fn is_year(field: &Field) -> bool {
+    field.is("year") && field.kind.is_number()
+}
+
+/// Adds the columns [`POLYGON_CENTRE`], unless an earlier join has.
+fn centres(fields: &mut Vec<Field>) -> Centres {
+    match POLYGON_CENTRE.map(|name| own_column(fields, None, |field| field.is(name))) {
+        [None, None] => {
+            fields.extend(POLYGON_CENTRE.map(|name| Field::new(name, Type::Float)));
+            Centres::Added
+        }
+        [Some(lon), Some(lat)] if [lon, lat].iter().all(|&at| fields[at].kind == Type::Float) => {
+            Centres::Refined([lon, lat])
+        }
+        _ => Centres::Omitted,
     }
 }
 
@@ -249,8 +272,12 @@ fn same_year(of_pixel: &Expr, of_label: &Expr) -> Result<Expr> {
     Ok(Expr::test(Op::Or, [are_equal, is_null(of_pixel), is_null(of_label)]))
 }
 
-/// Hides the labels' columns that would be mistaken for the pixels'.
-fn shadow_labels(fields: &mut [Field], test: &SpatialTest) {
+/// Hides the labels' columns that would be mistaken for the pixels'. The first `joined` fields are
+/// those of the labels and of the tables that they were joined to before.
+fn shadow_labels(fields: &mut [Field], test: &SpatialTest, joined: usize) {
+    // Where one of those joins was spatial, its pixels keep their columns.
+    let joined = if fields.iter().any(|field| field.is_shadowed) { 0 } else { joined };
+
     let pixels_have =
         |name: &str| fields.iter().any(|field| field.is_of(&test.pixels) && field.is(name));
     let mut names = vec!["lon", "lat", "rowid", "area_ha"];
@@ -259,7 +286,7 @@ fn shadow_labels(fields: &mut [Field], test: &SpatialTest) {
 
     let shapes = shape_column(fields, Some(&test.labels));
     for (index, field) in fields.iter_mut().enumerate() {
-        if field.is_of(&test.labels)
+        if (index < joined || field.is_of(&test.labels))
             && (shapes == Some(index) || names.iter().any(|name| field.is(name)))
         {
             field.hidden = true;

@@ -100,6 +100,10 @@ impl Part {
         }
     }
 
+    pub fn vertices(&self) -> impl Iterator<Item = Point> {
+        self.rings.iter().flatten().copied()
+    }
+
     /// Its longer side, in degrees.
     pub fn span(&self) -> f64 {
         (self.bounds.east - self.bounds.west).max(self.bounds.north - self.bounds.south)

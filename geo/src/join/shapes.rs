@@ -48,6 +48,19 @@ impl ShapeIndex {
         self.boxes.extent()
     }
 
+    /// Given each shape's centre, the kilometres from there to its furthest edge.
+    pub fn radii_km(&self, centres: &[Point]) -> Vec<f64> {
+        let mut radii = vec![0.0_f64; centres.len()];
+        for part in &self.parts {
+            let shape = part.shape as usize;
+            for vertex in part.vertices() {
+                let km = centres[shape].km_to(vertex) + self.buffer_metres.max(0.0) / 1000.0;
+                radii[shape] = radii[shape].max(km);
+            }
+        }
+        radii
+    }
+
     /// Each pair of a site and a shape that it is in, by their indexes, in order.
     pub fn pairs(&self, sites: &[Point]) -> Vec<(u32, u32)> {
         let mut search = Search {

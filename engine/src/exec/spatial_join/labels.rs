@@ -10,17 +10,22 @@ use rayon::prelude::*;
 
 use super::nearest::Choices;
 use super::pixels::PixelBatch;
-use super::{JoinSide, Matching, SpatialJoin};
-use crate::batch::Batch;
+use super::{Centres, JoinSide, Matching, SpatialJoin};
+use crate::batch::{BATCH_ROWS, Batch};
 use crate::expr::Expr;
 
 /// Stands for the centre of a label that has no place.
 const NOWHERE: Point = Point { lon: f64::NAN, lat: f64::NAN };
 
+/// About the most bytes of the labels' text that a batch of joined rows repeats.
+const BATCH_BYTES: usize = 8 << 20;
+
 pub(super) struct Labels {
     /// With the columns that were asked for.
     pub rows: Batch,
     pub centres: Vec<Point>,
+    /// Of each shape, if there are [`Centres::Refined`].
+    radii_km: Vec<f64>,
     index: LabelIndex,
 }
 
@@ -34,13 +39,18 @@ impl Labels {
         let side = &join.labels;
         let rows = side.plan.read_whole(&Expr::need(&side.place, needed.to_vec()), context)?;
 
+        let mut radii_km = Vec::new();
         let (centres, index) = match &join.matching {
             Matching::Within { buffer_metres, grids } => {
                 let shapes = shapes(side, &rows)?;
-                let centres = shapes.par_iter().map(centre).collect::<Result<_>>()?;
+                let centres: Result<Vec<Point>> = shapes.par_iter().map(centre).collect();
+                let centres = centres.map_err(|error| in_shape(side, &error))?;
                 let index = ShapeIndex::new(&shapes, *buffer_metres, grids.clone());
-                if index.extent().is_none() && shapes.iter().any(Option::is_some) {
+                if index.extent().is_none() && centres.iter().any(|at| !at.lon.is_nan()) {
                     return Err(no_polygons(join));
+                }
+                if let Centres::Refined(_) = join.centres {
+                    radii_km = index.radii_km(&centres);
                 }
                 (centres, LabelIndex::Shapes(index))
             }
@@ -56,7 +66,28 @@ impl Labels {
                 (centres, LabelIndex::Plots(Choices::make(plots, pixels, context)?))
             }
         };
-        Ok(Self { rows: rows.only(needed), centres, index })
+        Ok(Self { rows: rows.only(needed), centres, radii_km, index })
+    }
+
+    /// How many joined rows make a batch. They are fewer if each may have a copy of a large shape.
+    pub fn batch_rows(&self) -> usize {
+        let mut bytes = 1;
+        for column in self.rows.columns.iter().flatten() {
+            if let Some(texts) = column.as_string_opt::<i32>() {
+                bytes += texts.offsets().lengths().max().unwrap_or(0);
+            }
+        }
+        (BATCH_BYTES / bytes).clamp(1, BATCH_ROWS)
+    }
+
+    /// The centre of the smaller of a pixel's two polygons: a label's, and that of an earlier join.
+    ///
+    /// Only the centre of the earlier one is known. It is taken for the smaller if the label reaches
+    /// as far as that, so all the pixels that the two share are given the same centre.
+    pub fn finer_centre(&self, label: usize, earlier: Point) -> Point {
+        let centre = self.centres[label];
+        let is_known = !(earlier.lon + earlier.lat).is_nan();
+        if is_known && centre.km_to(earlier) <= self.radii_km[label] { earlier } else { centre }
     }
 
     /// No pixel outside this has a label. `None` if none at all has.
@@ -89,9 +120,12 @@ fn shapes(side: &JoinSide, rows: &Batch) -> Result<Vec<Option<Geometry>>> {
     let texts: Vec<Option<&str>> = texts.as_string::<i32>().iter().collect();
     let parsed: Result<_> =
         texts.par_iter().map(|text| text.map(parse_shape).transpose()).collect();
-    parsed.map_err(|error| {
-        Error::invalid(format!("in a shape of {}, {}", side.name, error.message()))
-    })
+    parsed.map_err(|error| in_shape(side, &error))
+}
+
+fn in_shape(side: &JoinSide, error: &Error) -> Error {
+    Error::invalid(format!("in a shape of {}, {}", side.name, error.message()))
+        .help("a shape is WKT in degrees (EPSG:4326), or names its system, as in 'SRID=32618;POLYGON(...)'")
 }
 
 fn centre(shape: &Option<Geometry>) -> Result<Point> {

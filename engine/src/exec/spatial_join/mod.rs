@@ -19,7 +19,7 @@ use landql_geo::raster::RasterGrid;
 
 use super::{Operator, Plan};
 use crate::batch::{Batches, Needed};
-use crate::expr::Expr;
+use crate::expr::{Expr, Op};
 use crate::field::Field;
 
 /// Gives the left side's columns, then the right's, and then perhaps the centre of each polygon.
@@ -29,6 +29,7 @@ pub(crate) struct SpatialJoin {
     pub labels: JoinSide,
     pub matching: Matching,
     pub kept: Kept,
+    pub centres: Centres,
     /// That the years match, unless the query says otherwise. Like the next two, it is on the
     /// joined columns.
     pub same_year: Option<Expr>,
@@ -69,6 +70,17 @@ pub(crate) enum Kept {
     Labels,
 }
 
+/// What the join does about the centres of its polygons, which folds go by.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Centres {
+    Omitted,
+    /// They are the last two columns.
+    Added,
+    /// These columns have those of an earlier join. Whether a study area or its fields came first,
+    /// the fields' are wanted, so each pixel is given the centre of its smaller polygon.
+    Refined([usize; 2]),
+}
+
 impl JoinSide {
     fn columns(&self) -> std::ops::Range<usize> {
         self.first..self.first + self.plan.fields.len()
@@ -105,13 +117,26 @@ impl SpatialJoin {
         self
     }
 
-    /// A condition that reads both sides' years takes the place of the rule that they match.
-    fn heed_years(&mut self, condition: &Expr) {
+    /// A test that compares the two sides' years takes the place of the rule that they match.
+    pub fn heed_years(&mut self, condition: &Expr) {
+        if let Op::And | Op::Or | Op::Not = condition.op {
+            for operand in &condition.arguments {
+                self.heed_years(operand);
+            }
+            return;
+        }
+
         let reads =
             |side: &JoinSide| condition.columns().any(|column| Some(column) == side.year_column());
         if reads(&self.pixels) && reads(&self.labels) {
             self.same_year = None;
         }
+    }
+
+    /// Whether a condition reads a column that the join changes.
+    fn reads_refined(&self, condition: &Expr) -> bool {
+        let Centres::Refined(refined) = self.centres else { return false };
+        condition.columns().any(|column| refined.contains(&column))
     }
 
     /// Whether to drop the pixels that fail a condition could make a plot take another.
@@ -167,7 +192,9 @@ impl Operator for SpatialJoin {
             join.heed_years(condition);
             let on_pixels =
                 join.pixels.has_columns_of(condition) && !join.would_move_plots(condition);
-            if on_pixels && join.kept != Kept::Labels {
+            if join.reads_refined(condition) {
+                join.filters.push(condition.clone());
+            } else if on_pixels && join.kept != Kept::Labels {
                 join.pixels.filter(condition);
             } else if join.labels.has_columns_of(condition) && join.kept != Kept::Pixels {
                 join.labels.filter(condition);

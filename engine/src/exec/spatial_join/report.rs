@@ -9,7 +9,7 @@ use landql_core::{Context, Result};
 use landql_geo::join::Reach;
 use landql_geo::{Point, Rect};
 
-use super::{Matching, SpatialJoin};
+use super::{Kept, Matching, SpatialJoin};
 use crate::exec::{Scan, TableProvider};
 
 /// What has become of the labels so far. The threads share it.
@@ -117,10 +117,11 @@ fn reason_within_extent(join: &SpatialJoin) -> String {
     match join.matching {
         Matching::Within { buffer_metres, .. } => {
             let when = if buffer_metres < 0.0 { " once the buffer is taken off" } else { "" };
-            format!(
-                "too small to hold a pixel's centre{when}, or {gap}; FROM {} LEFT JOIN {} lists them",
-                join.labels.name, join.pixels.name
-            )
+            let reason = format!("too small to hold a pixel's centre{when}, or {gap}");
+            if join.kept == Kept::Labels {
+                return reason;
+            }
+            format!("{reason}; FROM {} LEFT JOIN {} lists them", join.labels.name, join.pixels.name)
         }
         Matching::Nearest(Reach::OwnPixel(_)) => gap.into(),
         Matching::Nearest(Reach::Metres(_)) => "too far from any".into(),

@@ -6,13 +6,14 @@
 use std::sync::Arc;
 
 use arrow::array::{UInt32Array, new_null_array};
-use landql_core::value::floats;
+use landql_core::value::{floats, numbers};
 use landql_core::{Context, Result};
+use landql_geo::Point;
 
 use super::labels::Labels;
 use super::pixels::PixelBatch;
 use super::report::Tally;
-use super::{Kept, SpatialJoin};
+use super::{Centres, Kept, SpatialJoin};
 use crate::batch::{BATCH_ROWS, Batch, Batches, Needed};
 use crate::expr::Expr;
 use crate::table::RowLookup;
@@ -26,6 +27,7 @@ struct Running {
     labels: Labels,
     /// Of the joined columns.
     needed: Needed,
+    batch_rows: usize,
     tally: Tally,
     context: Arc<Context>,
 }
@@ -41,7 +43,13 @@ pub(super) fn start(
     needed: &Needed,
     context: &Arc<Context>,
 ) -> Result<Batches> {
-    let needed = Expr::need(&join.filters, needed.clone());
+    let mut needed = Expr::need(&join.filters, needed.clone());
+    if let Centres::Refined([lon, lat]) = join.centres
+        && (needed[lon] || needed[lat])
+    {
+        needed[lon] = true;
+        needed[lat] = true;
+    }
     let to_read = Expr::need(join.same_year.iter().chain(&join.conditions), needed.clone());
     let labels = Labels::read(&join, &to_read[join.labels.columns()], context)?;
 
@@ -51,7 +59,9 @@ pub(super) fn start(
     }
     let pixel_columns = &to_read[pixels.columns()];
     let tally = Tally::new(labels.rows.rows);
-    let running = Arc::new(Running { join, labels, needed, tally, context: context.clone() });
+    let batch_rows = labels.batch_rows();
+    let running =
+        Arc::new(Running { join, labels, needed, batch_rows, tally, context: context.clone() });
 
     let finder = running.clone();
     let pairs = pixels.map_pixels(pixel_columns, context, move |batch| finder.pairs(batch))?;
@@ -87,7 +97,7 @@ impl Running {
         }
         let pixels = Arc::new(batch.rows);
         let slice = |pairs: &[(u32, u32)]| Pairs { pixels: pixels.clone(), pairs: pairs.to_vec() };
-        Ok(pairs.chunks(BATCH_ROWS).map(slice).collect())
+        Ok(pairs.chunks(self.batch_rows).map(slice).collect())
     }
 
     /// The `needed` columns of some pairs, side by side.
@@ -120,7 +130,26 @@ impl Running {
                 .columns
                 .push(is_needed.then(|| floats(labels.iter().map(degrees).collect(), None)));
         }
+        if let Centres::Refined(columns) = self.join.centres {
+            self.refine_centres(&mut joined, columns, labels);
+        }
         Ok(joined)
+    }
+
+    /// Gives each row the centre of its smaller polygon, if those columns have been read.
+    fn refine_centres(&self, joined: &mut Batch, [lon, lat]: [usize; 2], labels: &UInt32Array) {
+        let (Some(lons), Some(lats)) = (&joined.columns[lon], &joined.columns[lat]) else { return };
+        let mut lons = numbers(lons);
+        let mut lats = numbers(lats);
+        for (row, label) in labels.iter().enumerate() {
+            let Some(label) = label else { continue };
+            let earlier = Point { lon: lons[row], lat: lats[row] };
+            let centre = self.labels.finer_centre(label as usize, earlier);
+            lons[row] = centre.lon;
+            lats[row] = centre.lat;
+        }
+        joined.columns[lon] = Some(floats(lons, None));
+        joined.columns[lat] = Some(floats(lats, None));
     }
 
     /// Reports on the labels that found no pixel, and gives their rows if those are kept.

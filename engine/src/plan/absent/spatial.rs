@@ -15,7 +15,7 @@ impl SpatialOn {
         Err(Error::needs_feature("a spatial join", "formats"))
     }
 
-    pub fn plan(&self, _: [Plan; 2], _: bool, _: Vec<Expr>, _: &[Field]) -> Plan {
+    pub fn plan(&self, _: [Plan; 2], _: bool, _: Vec<Expr>, _: &[Expr], _: &[Field]) -> Plan {
         match *self {}
     }
 }

@@ -50,7 +50,7 @@ pub use self::project::Project;
 pub use self::scan::Scan;
 pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
-pub(crate) use self::spatial_join::{JoinSide, Kept, Matching, SpatialJoin};
+pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
 pub(crate) use self::window::Window;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};

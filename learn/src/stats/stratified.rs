@@ -20,6 +20,9 @@ const Z: f64 = 1.96;
 /// With fewer degrees of freedom than this, an amount's interval is by Student's t.
 const FEW_DEGREES: usize = 30;
 
+/// Areas that differ by less than this share of the map are the same.
+const ROUNDING: f64 = 1e-9;
+
 /// Shares a sample among strata of these sizes. Each first gets `minimum` rows, as far as there are
 /// enough, and the rest bring the larger strata as near as they can to their proportions.
 ///
@@ -122,11 +125,72 @@ fn total<T>(strata: &[Stratum<T>], value: impl Fn(&Observation<T>) -> f64) -> To
     total
 }
 
-/// The area of the ground that passes a test.
-pub fn area<T>(strata: &[Stratum<T>], passes: impl Fn(&Observation<T>) -> bool) -> Interval {
-    let Total { sum, variance } = total(strata, |row| f64::from(passes(row)));
+/// The greatest share of rows that may be of some kind, if a sample of so many has none: the exact
+/// binomial bound.
+fn unseen_share(rows: usize) -> f64 {
+    1.0 - 0.025_f64.powf(1.0 / rows as f64)
+}
+
+/// The area that may have an error of which the sample has no case, among the rows that are
+/// `at_risk` of it. It is 0 if there is a case, as the variance then allows for the error.
+///
+/// It is the greatest of the strata's bounds and not their sum, as the sample would hardly miss so
+/// much in each of them at once.
+fn unseen_area<T>(
+    strata: &[Stratum<T>],
+    at_risk: impl Fn(&Observation<T>) -> bool,
+    is_error: impl Fn(&Observation<T>) -> bool,
+) -> f64 {
+    let mut greatest: f64 = 0.0;
+    for stratum in strata.iter().filter(|stratum| stratum.sample.iter().any(&at_risk)) {
+        if stratum.sample.iter().any(|row| at_risk(row) && is_error(row)) {
+            return 0.0;
+        }
+        let labelled: f64 = stratum.sample.iter().map(|row| row.area).sum();
+        greatest = greatest.max((stratum.area - labelled) * unseen_share(stratum.sample.len()));
+    }
+    greatest
+}
+
+/// What a sample says of one class.
+pub struct ClassEstimate {
+    pub area: Interval,
+    pub users_accuracy: Interval,
+    pub producers_accuracy: Interval,
+    /// Whether the area's interval is wider than its variance alone would make it.
+    pub is_widened: bool,
+}
+
+/// A class's area and accuracies.
+///
+/// A sample often has none of a rare class in the large strata, where much of it may lie. Their
+/// variance is then 0, and the usual interval misses the truth one time in three. So where the
+/// sample has no omission of the class, or no commission, that end allows for unseen ones.
+pub fn estimate_class<T: PartialEq>(strata: &[Stratum<T>], class: T) -> ClassEstimate {
+    let is_mapped = |row: &Observation<T>| row.mapped == class;
+    let is_true = |row: &Observation<T>| row.truth == class;
+    let omitted = unseen_area(strata, |row| !is_mapped(row), is_true);
+    let committed = unseen_area(strata, is_mapped, |row| !is_true(row));
+
+    let Total { sum, variance } = total(strata, |row| f64::from(is_true(row)));
+    let margin = Z * variance.sqrt();
     let whole = strata.iter().map(|stratum| stratum.area).sum();
-    Interval::around(sum, Z * variance.sqrt()).within(whole)
+    let usual = Interval::around(sum, margin).within(whole);
+    let low = sum - margin.max(committed);
+    let high = sum + margin.max(omitted);
+    let area = Interval { estimate: sum, low, high }.within(whole);
+
+    let mut producers_accuracy = accuracy(strata, is_true);
+    if sum > 0.0 {
+        producers_accuracy.low = producers_accuracy.low.min(sum / (sum + omitted));
+    }
+
+    ClassEstimate {
+        area,
+        users_accuracy: accuracy(strata, is_mapped),
+        producers_accuracy,
+        is_widened: area.high - area.low > usual.high - usual.low + ROUNDING * whole,
+    }
 }
 
 /// The share of some ground on which the map is right. Among the ground that is mapped as a class
@@ -153,11 +217,11 @@ pub fn accuracy<T: PartialEq>(
     // Rows that all agree show no variance, yet prove little if they are few. They get the exact
     // binomial bound.
     let rows = strata.iter().flat_map(|stratum| &stratum.sample).filter(|row| is_among(row));
-    let bound = 0.025_f64.powf(1.0 / rows.count() as f64);
+    let unseen = unseen_share(rows.count());
     if share == 1.0 {
-        interval.low = interval.low.min(bound);
+        interval.low = interval.low.min(1.0 - unseen);
     } else if share == 0.0 {
-        interval.high = interval.high.max(1.0 - bound);
+        interval.high = interval.high.max(unseen);
     }
     interval
 }
@@ -176,7 +240,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
     use rand_pcg::Pcg64Mcg;
 
-    use super::{Interval, Observation, Stratum, accuracy, allocate, area, corrected_total};
+    use super::{Interval, Observation, Stratum, allocate, corrected_total, estimate_class};
 
     #[test]
     fn rare_strata_get_their_minimum_and_the_rest_their_proportions() {
@@ -238,13 +302,34 @@ mod tests {
             let is_true = |row: &Observation<usize>| row.truth == class;
             let is_mapped = |row: &Observation<usize>| row.mapped == class;
             let right = true_area(&|row| is_true(row) && is_mapped(row));
+            let estimate = |strata: &[Stratum<usize>]| estimate_class(strata, class);
             for share in [
-                coverage(&map, true_area(&is_true), |strata| area(strata, is_true)),
-                coverage(&map, right / true_area(&is_true), |strata| accuracy(strata, is_true)),
-                coverage(&map, right / true_area(&is_mapped), |strata| accuracy(strata, is_mapped)),
+                coverage(&map, true_area(&is_true), |strata| estimate(strata).area),
+                coverage(&map, right / true_area(&is_true), |strata| {
+                    estimate(strata).producers_accuracy
+                }),
+                coverage(&map, right / true_area(&is_mapped), |strata| {
+                    estimate(strata).users_accuracy
+                }),
             ] {
                 assert!((0.915..0.975).contains(&share), "{class}: {share}");
             }
+        }
+    }
+
+    #[test]
+    fn intervals_cover_when_a_rare_class_hides_in_a_large_stratum() {
+        let rows = |count, mapped, truth| vec![Observation { area: 1.0, mapped, truth }; count];
+        let rare = [rows(990, 0, 0), rows(10, 0, 1)].concat();
+        let large = [rows(500, 1, 0), rows(49_500, 1, 1)].concat();
+        let map = [rare, large];
+
+        for share in [
+            coverage(&map, 1490.0, |strata| estimate_class(strata, 0).area),
+            coverage(&map, 49_510.0, |strata| estimate_class(strata, 1).area),
+            coverage(&map, 990.0 / 1490.0, |strata| estimate_class(strata, 0).producers_accuracy),
+        ] {
+            assert!(share > 0.95, "{share}");
         }
     }
 

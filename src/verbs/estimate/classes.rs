@@ -3,7 +3,7 @@
 use landql_core::value::Type::{self, Float, Integer, Text};
 use landql_core::words::{counted, excerpt, list};
 use landql_core::{Context, Result, Value};
-use landql_learn::stats::stratified::{Interval, Observation, accuracy, area};
+use landql_learn::stats::stratified::{Interval, accuracy, estimate_class};
 
 use super::labels::Legend;
 use super::tally::Tally;
@@ -40,24 +40,22 @@ pub(super) fn estimate(tally: &Tally, class_type: Type, context: &Context) -> Re
     classes.sort();
 
     let mut rows = Vec::new();
-    let mut without_width = Vec::new();
+    let mut widened = Vec::new();
     context.begin("Estimating", classes.len() as u64);
     for (label, class) in classes {
         context.advance(1)?;
-        let is_mapped = |row: &Observation<f64>| row.mapped == class as f64;
-        let is_true = |row: &Observation<f64>| row.truth == class as f64;
-        let true_area = area(&strata, is_true);
-        if true_area.low == true_area.high {
-            without_width.push(label.value().literal());
+        let found = estimate_class(&strata, class as f64);
+        if found.is_widened {
+            widened.push(label.value().literal());
         }
 
         let mut row = vec![class_value(label, class_type)];
-        for interval in [true_area, accuracy(&strata, is_mapped), accuracy(&strata, is_true)] {
+        for interval in [found.area, found.users_accuracy, found.producers_accuracy] {
             row.extend([interval.estimate, interval.low, interval.high].map(Value::from));
         }
-        let sampled = tally.labelled.iter().filter(|row| is_mapped(&row.observation)).count();
+        let sampled = tally.labelled.iter().filter(|row| row.observation.mapped == class as f64);
         row.push(tally.mapped_areas.get(class).copied().unwrap_or(0.0).into());
-        row.push((sampled as i64).into());
+        row.push((sampled.count() as i64).into());
         rows.push(row);
     }
 
@@ -66,11 +64,11 @@ pub(super) fn estimate(tally: &Tally, class_type: Type, context: &Context) -> Re
         "the overall accuracy is {estimate:.3} (95% interval {low:.3} to {high:.3}), from {}",
         counted(tally.labelled.len(), "labelled row")
     ));
-    if !without_width.is_empty() {
+    if !widened.is_empty() {
         context.note(format!(
-            "no stratum's labels are mixed for {}, so the interval of that area has no width; \
-            a larger sample may find errors that this one missed",
-            excerpt(&list(&without_width, "or"), 200)
+            "the sample has no omission or no commission of {}, so the area's interval is widened \
+            for errors that it may have missed",
+            excerpt(&list(&widened, "and"), 200)
         ));
     }
     Ok(rows)

@@ -14,6 +14,8 @@ use landql_grammar::ast;
 use crate::verbs::rows::LocationColumns;
 use crate::verbs::sampling::{Label, Series};
 
+const MAP_FIRST: &str = "name the map first: FROM map LEFT JOIN labels ON map NEAREST labels";
+
 pub(super) struct MapColumns {
     pub truth: Series,
     pub mapped: Series,
@@ -28,6 +30,11 @@ pub(super) struct MapColumns {
     pub location: LocationColumns,
     /// The centre of each row's polygon, if a spatial join has given it one.
     pub polygon: LocationColumns,
+    /// The labels' own coordinates, if they are joined to the map. A plot is seldom at the centre
+    /// of its pixel.
+    pub plot: LocationColumns,
+    /// The rows of the table that the map is from, if the truth is joined to it and brings no areas.
+    pub rows_before_join: Option<usize>,
     /// The columns of a `PREDICT` that are null but in its training rows.
     pub training_marks: Vec<Expr>,
 }
@@ -90,17 +97,35 @@ impl MapColumns {
             group: None,
         };
 
+        let is_joined = |expr: &Expr| expr.columns().any(|index| index >= map_fields.len());
+        let are_labels_first = !is_joined(&truth.expr)
+            && fields[map_fields.len()..].iter().any(|field| field.is(&mapped.name));
+        let area = area(&scope, &map_scope, options, clause.from.span())
+            .map_err(|error| if are_labels_first { error.help(MAP_FIRST) } else { error })?;
+
+        let mut plot = LocationColumns::default();
+        let mut rows_before_join = None;
+        if is_joined(&truth.expr) {
+            plot.coordinates = coordinates_beside(&truth.expr, fields);
+            if !is_joined(&area) {
+                let table = map_fields.iter().find_map(|field| field.site_table.as_ref());
+                rows_before_join = table.map(|table| table.info().rows());
+            }
+        }
+
         let task = options.choice("task", &["regress", "classify"])?;
         let strata = options.name("strata")?.map(|name| Series::named(&scope, &name));
         let columns = Self {
             class_type: class_type(&truth, &mapped, task)?,
             is_task_stated: task.is_some(),
-            area: area(&scope, &map_scope, options, clause.from.span())?,
+            area,
             strata: strata.transpose()?,
             truth,
             mapped,
             location,
             polygon: LocationColumns { coordinates: centre, ..LocationColumns::default() },
+            plot,
+            rows_before_join,
             training_marks,
         };
         scope.fit_components(input, 0)?;
@@ -111,10 +136,21 @@ impl MapColumns {
         let named = [&self.truth, &self.mapped].into_iter().chain(&self.strata);
         let mut exprs: Vec<&Expr> = named.map(|series| &series.expr).collect();
         exprs.push(&self.area);
-        exprs.extend(self.location.exprs().chain(self.polygon.exprs()));
+        exprs.extend(self.location.exprs().chain(self.polygon.exprs()).chain(self.plot.exprs()));
         exprs.extend(&self.training_marks);
         Expr::need(exprs, input.needing([]))
     }
+}
+
+/// The `lon` and `lat` of the table that a column is in.
+fn coordinates_beside(column: &Expr, fields: &[Field]) -> Option<[Expr; 2]> {
+    let table = &fields[column.columns().next()?].qualifier;
+    let find = |name| {
+        let fits = |field: &Field| field.qualifier == *table && field.is(name);
+        let column = Expr::column(fields, fields.iter().position(fits)?);
+        column.kind.is_number().then_some(column)
+    };
+    Some([find("lon")?, find("lat")?])
 }
 
 /// The option `area`, which is a column or a number, or else the map's own `area_ha`.

@@ -104,10 +104,29 @@ fn read<'a>(
         ));
     }
     if tally.labelled.len() == tally.strata.iter().map(|stratum| stratum.rows).sum::<usize>() {
+        refuse_bare_sample(tally.labelled.len(), columns)?;
         context.note(format!(
             "every row has {truth}, so this is for the area of these rows alone; \
             for a whole map, LEFT JOIN the sample to it"
         ));
     }
     Ok(tally)
+}
+
+/// Given that every row is labelled, fails if that is because most of the map has been dropped.
+fn refuse_bare_sample(rows: usize, columns: &MapColumns) -> Result<()> {
+    let Some(map_rows) = columns.rows_before_join.filter(|&map_rows| 2 * rows < map_rows) else {
+        return Ok(());
+    };
+    let truth = &columns.truth.name;
+    let message = format!(
+        "of the map's {} rows, only {} that have {truth} are left, so the areas would be of \
+        the sample alone",
+        grouped(map_rows),
+        grouped(rows)
+    );
+    Err(Error::invalid(message).help(format!(
+        "keep the others with LEFT JOIN, and with no WHERE on {truth}; \
+        if every row of a region is labelled, join them in a subquery"
+    )))
 }

@@ -24,8 +24,8 @@ const IMPLAUSIBLE: f64 = 16.0;
 /// grows by one.
 const ROWS_PER_STEP: usize = 250_000;
 
-const ADVICE: &str = "label the rows that SAMPLE 500 FROM map BY predicted draws, in a column of \
-    their own";
+const ADVICE: &str = "label the rows that SAMPLE 500 FROM map BY predicted draws, with another \
+    seed if it drew the training rows too";
 
 /// The models that may have made a map whose rows have just been planned: those of its own
 /// `PREDICT`s, or for a stored map, any that the database has unless the option `model` says.
@@ -97,6 +97,8 @@ impl<'a> TrainingCheck<'a> {
         let mut marks: Vec<ArrayRef> = marks.collect::<Result<_>>()?;
         marks.retain(|mark| mark.logical_null_count() < batch.rows);
 
+        let plots = self.columns.plot.evaluate(batch)?;
+
         // The map's share need only be rough, so in a large one a row stands for several.
         let step = 1 + self.rows_seen / ROWS_PER_STEP;
         self.rows_seen += batch.rows;
@@ -110,8 +112,10 @@ impl<'a> TrainingCheck<'a> {
             for ModelOverlap { places, overlap, .. } in &mut self.models {
                 let at_site = rows.locations.point(row).and_then(|site| places.has_site(site));
                 let in_polygon = rows.polygons.point(row).and_then(|at| places.has_polygon(at));
-                if let Some(is_trained) = at_site {
-                    overlap.add(rows, row, weight, is_trained || in_polygon == Some(true));
+                let at_plot = plots.point(row).and_then(|plot| places.has_site(plot));
+                if at_site.is_some() {
+                    let is_trained = [at_site, in_polygon, at_plot].contains(&Some(true));
+                    overlap.add(rows, row, weight, is_trained);
                 }
             }
         }
@@ -122,12 +126,13 @@ impl<'a> TrainingCheck<'a> {
         let sample = self.marked.total(|stratum| stratum.sample);
         if sample.is_all_trained() || self.marked.is_beyond_chance() {
             let message = format!(
-                "{} of the {} labelled rows have the measured or fold of a PREDICT, so they are \
-                its training rows and no random sample of the map",
+                "{} of the {} labelled rows have the measured or fold of a PREDICT, which treats \
+                them as its training rows and not as it does the rest of the map",
                 grouped(sample.trained),
                 grouped(sample.rows)
             );
-            return Err(Error::invalid(message).help(ADVICE));
+            let help = format!("{ADVICE}; and LEFT JOIN the labels to the map after PREDICT");
+            return Err(Error::invalid(message).help(help));
         }
 
         for ModelOverlap { model, overlap, .. } in &self.models {

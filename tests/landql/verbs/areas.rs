@@ -136,6 +136,15 @@ fn a_sample_that_is_labelled_in_a_file_gives_the_true_areas() {
         }
     }
 
+    for (from, words) in [
+        ("map JOIN labels ON map NEAREST labels", "of the sample alone"),
+        ("map LEFT JOIN labels USING (lon, lat) WHERE truth <> 'cloud'", "of the sample alone"),
+        ("labels LEFT JOIN map ON map NEAREST labels", "name the map first"),
+    ] {
+        s.fails(&format!("ESTIMATE truth FROM {from} GIVEN predicted"), &[words]);
+    }
+    s.run("ESTIMATE cover FROM map JOIN ground USING (id) GIVEN predicted");
+
     for answer in &answers {
         assert_close(answer, &answers[0], 1e-3);
     }
@@ -166,6 +175,18 @@ fn training_rows_are_refused_however_they_come() {
         let query = format!("ESTIMATE {truth} FROM {from} GIVEN predicted");
         s.fails(&query, &["training rows", "SAMPLE"]);
     }
+
+    // Plots that have embeddings of their own, and are off their pixels' centres.
+    s.run(
+        "CREATE TABLE visits AS SELECT lon + 0.01 AS lon, lat, embedding, cover \
+         FROM px JOIN ground USING (lon, lat) WHERE px.id % 23 = 0",
+    );
+    s.fails(
+        "ESTIMATE cover FROM (PREDICT cover FROM visits FOR px) p \
+         LEFT JOIN visits ON p NEAREST visits GIVEN predicted",
+        &["100% of the labelled rows are training rows"],
+    );
+
     s.run("ESTIMATE cover FROM map LEFT JOIN mixed USING (lon, lat) GIVEN predicted OPTIONS (model = NULL)");
 
     // A tenth of a random sample falls on training rows. Its truth has the name of theirs.

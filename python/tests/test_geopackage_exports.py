@@ -74,6 +74,15 @@ def test_shapes_and_their_type(db, where, kind):
     assert len(read(path)) == 0
 
 
+def test_the_credit_and_the_synthetic_mark_come_back(db):
+    marks = {"credit": ODD, "landql.synthetic": "true"}
+    frame = gpd.GeoDataFrame({"n": [1]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
+    pyogrio.write_dataframe(frame, db.folder / "in.gpkg", layer_metadata=marks)
+    db.run("IMPORT 'in.gpkg' INTO a; EXPORT a TO 'a.gpkg'")
+    db.run("IMPORT 'a.gpkg' INTO b; EXPORT b TO 'b.gpkg'")
+    assert pyogrio.read_info(db.folder / "b.gpkg")["layer_metadata"] == marks
+
+
 def test_other_layers_and_open_files_are_not_lost(db):
     import_map(db, np.ones((2, 2)))
     path = db.folder / "out.gpkg"

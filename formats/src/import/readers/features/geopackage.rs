@@ -40,6 +40,8 @@ struct GeoPackage {
     select: String,
     columns: Vec<Column>,
     has_shapes: bool,
+    /// The layer's metadata, as names and values.
+    items: Vec<(String, String)>,
 }
 
 struct Column {
@@ -75,6 +77,7 @@ pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Open
     }
     let table = &names[layers::choose(&names, "layer", options)?];
     let shapes = shape_column(&connection, table).map_err(damaged)?;
+    let items = metadata(&connection, table).map_err(damaged)?;
     let shape_name = shapes.as_ref().map(|shapes| &shapes.name);
     let columns = attributes(&connection, table, shape_name).map_err(damaged)?;
 
@@ -94,7 +97,7 @@ pub(crate) fn open(input: &Input, options: &Options, _: &Context) -> Result<Open
         crs: shapes.map(|shapes| shapes.crs),
         count: count as u64,
     };
-    let source = GeoPackage { file, select, columns, has_shapes };
+    let source = GeoPackage { file, select, columns, has_shapes, items };
     FeatureReader::open(input, layer, source, options)
 }
 
@@ -125,6 +128,30 @@ fn connect(path: &Path) -> Result<Connection> {
 
 fn layer_names(connection: &Connection) -> rusqlite::Result<Vec<String>> {
     connection.prepare(LIST_LAYERS)?.query_map([], |row| row.get(0))?.collect()
+}
+
+/// The names and values that GDAL, or `EXPORT`, keeps as a layer's metadata.
+fn metadata(connection: &Connection, table: &str) -> rusqlite::Result<Vec<(String, String)>> {
+    if !connection.table_exists(None, "gpkg_metadata_reference")? {
+        return Ok(Vec::new());
+    }
+    let mut statement = connection.prepare(
+        "SELECT metadata FROM gpkg_metadata AS document \
+        JOIN gpkg_metadata_reference ON md_file_id = document.id \
+        WHERE md_standard_uri = 'http://gdal.org' AND lower(table_name) = lower(?)",
+    )?;
+
+    let mut items = Vec::new();
+    for xml in statement.query_map([table], |row| row.get::<_, String>(0))? {
+        let xml = xml?;
+        let Ok(document) = roxmltree::Document::parse(&xml) else { continue };
+        for item in document.descendants().filter(|node| node.has_tag_name("MDI")) {
+            if let Some((name, value)) = item.attribute("key").zip(item.text()) {
+                items.push((name.into(), value.into()));
+            }
+        }
+    }
+    Ok(items)
 }
 
 /// `None` for a layer of plain rows.
@@ -274,6 +301,11 @@ impl GeoPackage {
 }
 
 impl Source for GeoPackage {
+    fn item(&self, name: &str) -> Option<String> {
+        let (_, value) = self.items.iter().find(|(key, _)| key == name)?;
+        Some(value.clone())
+    }
+
     fn read(&self, limit: usize, on_feature: &mut OnFeature) -> Result<()> {
         let connection = connect(&self.file.path)?;
         let mut statement = connection.prepare(&self.select).map_err(damaged)?;

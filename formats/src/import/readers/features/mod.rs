@@ -29,6 +29,7 @@ use super::batch::MalformedRow;
 use super::schema::{FIRST_ROWS, MOST_BATCH_ROWS};
 use super::{GeometryColumn, Header, Opened, PickColumns, RawBatch, TableReader};
 use crate::import::input::Input;
+use crate::import::marks::{CREDIT, SYNTHETIC};
 use crate::import::options::stated_crs;
 
 /// About how many bytes of shapes and attributes make a batch.
@@ -50,6 +51,11 @@ trait Source {
 
     /// The file that has the attributes, if that is another.
     fn companion(&self) -> Option<Input> {
+        None
+    }
+
+    /// The value of some item of the layer's metadata.
+    fn item(&self, _name: &str) -> Option<String> {
         None
     }
 }
@@ -219,6 +225,8 @@ impl FeatureReader {
             bytes: input.size()?,
             is_placed_by_shapes,
             companion: source.companion(),
+            is_synthetic: source.item(SYNTHETIC).is_some(),
+            credit: source.item(CREDIT),
             geometry,
             ..Header::default()
         };

@@ -21,6 +21,8 @@ mod moments;
 #[cfg(feature = "models")]
 mod pca;
 #[cfg(feature = "models")]
+pub(crate) mod product;
+#[cfg(feature = "models")]
 mod rank;
 #[cfg(feature = "models")]
 mod resample;

@@ -56,6 +56,7 @@ impl SquareMatrix {
             1.0,
             Par::Seq,
         );
+        super::product::clear_wide_registers();
     }
 
     /// Copies the lower triangle to the upper.

@@ -17,6 +17,7 @@ pub(crate) fn eigendecomposition(
     entry: &dyn Fn(usize, usize) -> f64,
 ) -> Option<Vec<Eigenpair>> {
     let solved = Mat::from_fn(size, size, entry).self_adjoint_eigen(Side::Lower).ok()?;
+    super::product::clear_wide_registers();
     let pair = |index: usize| Eigenpair {
         value: solved.S()[index],
         vector: solved.U().col(index).iter().copied().collect(),

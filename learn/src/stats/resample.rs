@@ -4,8 +4,7 @@
 //! No rows are read again. A resample is a weight for each unit, and its sums are the weighted sums
 //! of the units' own, so one matrix product gives those of every resample.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par};
+use faer::{Accum, Mat};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -13,6 +12,7 @@ use super::jackknife::{self, LEAST_UNITS, MANY_UNITS};
 use super::least_squares::LinearCombination;
 use super::moments::Moments;
 use super::summary::{mix, quantile};
+use crate::stats::product::multiply;
 
 const RESAMPLES: usize = 1000;
 
@@ -83,7 +83,7 @@ impl<'a> Resamples<'a> {
             self.units[unit].inner_product(terms[term].0, terms[term].1)
         });
         let mut totals = Mat::zeros(terms.len(), self.draws.ncols());
-        matmul(&mut totals, Accum::Replace, &sums, &self.draws, 1.0, Par::Seq);
+        multiply(totals.as_mut(), Accum::Replace, sums.as_ref(), self.draws.as_ref());
 
         let correlation = |resample| {
             let [n, x, y, xx, xy, yy] = std::array::from_fn(|term| totals[(term, resample)]);

@@ -1,11 +1,10 @@
 //! A linear model with several outputs: y = Wx + b.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::registers::clear_wide_registers;
 use crate::models::data::Embeddings;
+use crate::stats::product::multiply;
 
 /// The rows that are widened to double precision and multiplied at a time.
 const BATCH_ROWS: usize = 256;
@@ -56,8 +55,7 @@ impl Linear {
             let rows = axes.len() / dimension;
             let x = MatRef::from_column_major_slice(&widened, dimension, rows);
             let y = MatMut::from_column_major_slice_mut(predictions, outputs, rows);
-            matmul(y, Accum::Add, &weights, x, 1.0, Par::Seq);
-            clear_wide_registers();
+            multiply(y, Accum::Add, weights.as_ref(), x);
         }
         predictions
     }

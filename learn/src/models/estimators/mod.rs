@@ -16,7 +16,6 @@ mod model;
 mod neighbours;
 mod out_of_fold;
 mod principal;
-mod registers;
 mod ridge;
 mod training;
 mod transformer;

@@ -5,8 +5,7 @@
 //! is searched for once, among the other folds and for the largest k. Every smaller k then takes a
 //! prefix of the same neighbours.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Accum, Mat, MatRef};
 use landql_core::Result;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -17,6 +16,7 @@ use super::training::TrainingSet;
 use super::tuning::choose_setting;
 use crate::models::data::{Embeddings, TargetKind, draw, output_ranges, total_outputs};
 use crate::models::progress::TaskProgress;
+use crate::stats::product::multiply;
 
 /// The values of k that are tried. Copies of a site over the years call for large ones.
 const K_GRID: [usize; 14] = [1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128, 200, 320, 500];
@@ -166,14 +166,7 @@ impl Neighbours {
         for (first, candidates) in (0..).step_by(CANDIDATE_BATCH).zip(batches) {
             let rows = candidates.len() / dimension;
             let candidates = MatRef::from_row_major_slice(candidates, rows, dimension);
-            matmul(
-                products.subrows_mut(0, rows),
-                Accum::Replace,
-                candidates,
-                queries,
-                1.0,
-                Par::Seq,
-            );
+            multiply(products.subrows_mut(0, rows), Accum::Replace, candidates, queries);
 
             for (query, best) in best.iter_mut().enumerate() {
                 for (row, &similarity) in (first..).zip(&products.col_as_slice(query)[..rows]) {

@@ -8,11 +8,11 @@
 use std::array;
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Accum, Mat, MatRef};
 
 use super::linear::Coefficients;
 use super::principal::StandardisedPca;
+use crate::stats::product::multiply;
 use crate::stats::{Moments, dot};
 
 /// The candidate that is 1e-4. Only the inner folds can speak for a smaller penalty.
@@ -25,7 +25,7 @@ fn candidate_penalty(candidate: usize) -> f64 {
 
 fn product(a: MatRef<f64>, b: MatRef<f64>) -> Mat<f64> {
     let mut product = Mat::zeros(a.nrows(), b.ncols());
-    matmul(&mut product, Accum::Replace, a, b, 1.0, Par::Seq);
+    multiply(product.as_mut(), Accum::Replace, a, b);
     product
 }
 

@@ -12,7 +12,6 @@ use super::{BoostSettings, Ensemble};
 use crate::models::data::TargetKind;
 use crate::models::estimators::balance::ClassWeights;
 use crate::models::estimators::bins::{BinnedColumns, BinnedRows};
-use crate::models::estimators::registers::clear_wide_registers;
 use crate::stats::mean_and_deviation;
 
 /// A tree's sample has at most about this many times √(rows / trees in a round) rows.
@@ -98,7 +97,6 @@ impl<'a> Booster<'a> {
 
     /// Adds a round, and returns its trees.
     pub fn add_round(&mut self) -> &[Tree] {
-        clear_wide_registers();
         let binned = self.problem.binned;
         let sample_size = self.sample_size();
         let first = self.ensemble.trees.len();

@@ -25,7 +25,6 @@ use self::tree::{MAX_LEAVES, Tree};
 use super::bins::{BinnedColumns, BinnedRows, Edges};
 use super::logistic::softmax;
 use super::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors};
-use super::registers::clear_wide_registers;
 use super::training::{INNER_FOLDS, InnerFold, TrainingSet};
 use crate::models::data::{Embeddings, TargetKind, draw, join_outputs};
 use crate::models::progress::TaskProgress;
@@ -138,7 +137,6 @@ impl Boosted {
     /// For each row in turn, the outputs of all the targets.
     pub(super) fn predict(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Vec<f64> {
         let predict_batch = |axes| {
-            clear_wide_registers();
             let rows = BinnedColumns::new(embeddings.like(axes), &self.edges);
             let targets = self.ensembles.iter().zip(kinds);
             join_outputs(kinds, targets.map(|(trees, &kind)| trees.predict(kind, &rows)).collect())

@@ -3,12 +3,11 @@
 //! A batch of rows takes two matrix products: one for the classes' scores, and one for the gradient
 //! Xᵀ(p − y). Between them, each step is a loop over one class's column.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef};
 
 use crate::models::data::Embeddings;
-use crate::models::estimators::registers::clear_wide_registers;
 use crate::stats::dot;
+use crate::stats::product::multiply;
 
 /// The rows that are multiplied at a time, which then stay in the cache for the gradient.
 const BATCH_ROWS: usize = 256;
@@ -57,11 +56,11 @@ impl SoftmaxLoss<'_> {
             let scores = &mut scores[..rows * self.classes];
 
             scores[rows * fitted..].fill(0.0);
-            multiply(features, weights, &mut scores[..rows * fitted]);
+            multiply_into(features, weights, &mut scores[..rows * fitted]);
             loss += self.scores_to_residuals(first_row, scores);
 
             let residuals = MatRef::from_column_major_slice(&scores[..rows * fitted], rows, fitted);
-            multiply(features.transpose(), residuals, &mut terms);
+            multiply_into(features.transpose(), residuals, &mut terms);
             for (total, &term) in gradient.iter_mut().zip(&terms) {
                 *total += f64::from(term);
             }
@@ -114,8 +113,7 @@ impl SoftmaxLoss<'_> {
     }
 }
 
-fn multiply(a: MatRef<f32>, b: MatRef<f32>, product: &mut [f32]) {
+fn multiply_into(a: MatRef<f32>, b: MatRef<f32>, product: &mut [f32]) {
     let product = MatMut::from_column_major_slice_mut(product, a.nrows(), b.ncols());
-    matmul(product, Accum::Replace, a, b, 1.0, Par::Seq);
-    clear_wide_registers();
+    multiply(product, Accum::Replace, a, b);
 }

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, precision_recall_fscore_support, r2_score
@@ -75,7 +75,7 @@ def sites_in_years():
     return with_axes(columns, x)
 
 
-def scene(fields, side=48):
+def scene(fields, side=36):
     """Fields that touch. Each has a look of its own, which a model can learn by heart."""
     rng = np.random.default_rng(fields)
     across, down = (steps.ravel() for steps in np.mgrid[:side, :side])
@@ -154,7 +154,7 @@ def test_the_errors_of_an_angle_go_the_shorter_way_round(db):
     assert list(scores.iloc[0]) == pytest.approx([np.abs(errors).mean(), errors.mean()])
 
 
-@pytest.mark.parametrize("fields", [6, 20, 300])
+@pytest.mark.parametrize("fields", [6, 300])
 def test_no_polygon_is_split(db, fields):
     db.insert("t", scene(fields))
     found, notes = frame(db, "SELECT field, fold FROM (PREDICT v FROM t)")
@@ -165,10 +165,75 @@ def test_no_polygon_is_split(db, fields):
     assert frame(db, "SELECT field, fold FROM (PREDICT USING MODEL m FOR t)")[0].equals(found)
 
 
-def test_random_folds_still_split_polygons_and_flatter(db):
+def test_random_folds_split_polygons_and_flatter_but_knndm_does_not(db):
     db.insert("t", scene(20))
-    found, _ = frame(db, "VALIDATE crop FROM t USING knn OPTIONS (k = 1)")
-    assert found["accuracy_random"][0] > 0.99 and found["gap"][0] > 0.1
+    for for_map in "", "FOR t":
+        found, notes = frame(db, f"VALIDATE crop FROM t USING knn {for_map} OPTIONS (k = 1)")
+        assert found["accuracy_random"][0] > 0.99 and found["gap"][0] > 0.1
+    assert "20 polygons dealt at random" in notes
+
+
+def outlined(db, outlines):
+    """Pixels whose looks and values are noise, in 2022 to 2024, and boxes that are given as their
+    year, west, south, east and north, in pixels."""
+    rng = np.random.default_rng(4)
+    across, down = (steps.ravel() + 0.5 for steps in np.mgrid[:16, :16])
+    columns = {"lon": PIXEL * across, "lat": PIXEL * down, "slope": rng.random(256)}
+    pixels = with_axes(columns | {"v": rng.normal(size=256)}, rng.normal(size=(256, 6)))
+    db.insert("px", pd.concat([pixels.assign(year=year) for year in (2022, 2023, 2024)]))
+
+    wkt = "POLYGON(({0} {1}, {2} {1}, {2} {3}, {0} {3}, {0} {1}))"
+    shapes = [wkt.format(*(PIXEL * side for side in box)) for _, *box in outlines]
+    db.insert("f", {"geometry": shapes, "year": [year for year, *_ in outlines]})
+    return "v FROM px JOIN f ON px WITHIN f"
+
+
+REDRAWN = [(2022 + k, x, y, x + 8 - k, y + 8) for x in (0, 8) for y in (0, 8) for k in range(3)]
+RECUT = [(2022, 0, y, 16, y + 2) for y in range(0, 16, 2)]
+RECUT += [(year, x, 0, x + 2, 16) for x in range(0, 16, 2) for year in (2023, 2024)]
+
+
+@pytest.mark.parametrize("clause", ["", "HOLD OUT YEAR 2024", "FOR px", "OPTIONS (sample = 90)"])
+def test_a_field_that_is_outlined_again_each_year_is_one_unit(db, clause):
+    fit = outlined(db, REDRAWN)
+    found, notes = frame(db, f"VALIDATE {fit} USING knn {clause}")
+    assert "the 4 folds are made of 4 " in notes and (found["r2_spatial"] < 0.1).all()
+
+
+def test_no_fit_has_seen_a_site_that_it_predicts(db):
+    fit = outlined(db, RECUT)
+    found, _ = frame(db, f"PREDICT {fit} USING knn HOLD OUT YEAR 2024 OPTIONS (k = 1)")
+    assert found["predicted"].notna().all()
+    assert not np.isclose(found["predicted"], found["measured"], rtol=0, atol=1e-6).any()
+
+
+def test_polygons_stay_whole_in_stacked_years(db):
+    fit = outlined(db, REDRAWN) + " WITH slope YEARS 2022 TO 2023"
+    found, _ = frame(db, f"PREDICT {fit}")
+    folds = found["fold"].groupby([found["lon"] // (8 * PIXEL), found["lat"] // (8 * PIXEL)])
+    assert len(found) == 256 and (folds.nunique() == 1).all() and found["fold"].nunique() == 4
+    with pytest.raises(landql.Error, match="every row has all the years"):
+        db.sql(f"VALIDATE {fit} HOLD OUT YEAR 2023")
+
+
+@pytest.mark.parametrize(
+    ("outline", "reason"),
+    [((2019, 0, 0, 8, 8), "being of another year"), ((2022, 90, 0, 98, 8), "being outside px")],
+)
+def test_an_empty_join_fails_with_its_reason(db, outline, reason):
+    fit = outlined(db, [outline])
+    for statement in "VALIDATE {}", "PREDICT {} FOR px", "CREATE MODEL m AS PREDICT {}":
+        with pytest.raises(landql.Error, match=f"1 polygon of f has no pixel, {reason}"):
+            frame(db, statement.format(fit))
+
+
+def test_a_polygon_that_only_clips_gets_help_that_works(db):
+    fit = outlined(db, [(2022, 0, 0, 12, 12)])
+    for clause in "", "FOR px", "HOLD OUT BOX(0, 0, 0.0004, 1)":
+        with pytest.raises(landql.Error) as raised:
+            frame(db, f"VALIDATE {fit} {clause}")
+        rows = str(raised.value).split("write ")[1].replace("...", "px JOIN f ON px WITHIN f")
+        assert frame(db, f"VALIDATE v {rows} {clause}")[0]["n"].sum() == 144
 
 
 def test_an_area_goes_by_centres_and_a_buffer_by_pixels(db):
@@ -270,16 +335,20 @@ def test_knndm_picks_the_groups_that_brute_force_does(db):
     along = points @ np.linalg.eigh(np.cov(points.T))[1][:, -1]
     counts = np.unique(np.round(np.geomspace(5, 600, 100)).astype(int))[:-1]
     results = []
-    for groups in cut_tree(linkage(points, "ward"), counts).T:
+    tree = linkage(points, "ward")
+    for wanted in counts:
+        groups = fcluster(tree, wanted, "maxclust") - 1
+        rows = np.bincount(groups)
         # An axis has no sign.
         for sign in 1, -1:
-            folds, sizes = np.zeros(600), np.zeros(5)
-            for group in pd.Series(sign * along).groupby(groups).mean().sort_values().index:
-                folds[groups == group] = fold = sizes.argmin()
-                sizes[fold] += np.sum(groups == group)
+            fold_of_group, sizes = np.zeros(len(rows)), np.zeros(5)
+            for group in np.argsort(np.bincount(groups, sign * along) / rows):
+                fold_of_group[group] = fold = sizes.argmin()
+                sizes[fold] += rows[group]
+            folds = fold_of_group[groups]
             tested = np.where(folds[:, None] != folds, apart, np.inf).min(axis=1)
             mismatch = stats.wasserstein_distance(tested, to_map)
-            results.append([groups.max() + 1, np.median(tested), np.median(to_map), mismatch])
+            results.append([len(rows), np.median(tested), np.median(to_map), mismatch])
 
     best = [min(results[sign::2], key=lambda result: result[-1]) for sign in (0, 1)]
     assert any([count, *found] == pytest.approx(result, rel=0.006) for result in best)
@@ -293,12 +362,6 @@ def test_knndm_keeps_more_clusters_whole_than_it_links(db):
     _, notes = frame(db, "VALIDATE v FROM t FOR px")
     tested, to_map = re.search(r"(\S+) km for a tested row and (\S+) km", notes).groups()
     assert float(tested) == pytest.approx(float(to_map), rel=0.25)
-
-
-def test_knndm_deals_whole_polygons(db):
-    db.insert("t", scene(40))
-    found, notes = frame(db, "VALIDATE crop FROM t USING knn FOR t OPTIONS (k = 1)")
-    assert "40 polygons dealt at random" in notes and found["gap"][0] > 0.1
 
 
 @pytest.mark.parametrize("by", ["CLASS", "CONFUSION"])

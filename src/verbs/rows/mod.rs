@@ -5,12 +5,27 @@ use std::collections::BTreeSet;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::numbers;
-use landql_core::{Context, Result, Value};
+use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Batch, Expr, POLYGON_CENTRE, Pieces, Plan, RowLookup};
 use landql_geo::Point;
 use landql_learn::parallel::map_reduce;
 use landql_learn::stats::mix;
 use rkyv::{Archive, Deserialize, Serialize};
+
+/// The words that mark a note on rows that were dropped, by a spatial join or by a verb.
+const WORDS_OF_LOSS: [&str; 3] = [" no pixel, being ", " took no part", " without all the years "];
+
+/// Starts the help of an error about too few rows with the notes that say where the rest went, as a
+/// failed statement shows no notes.
+pub(super) fn with_lost_rows(error: Error, context: &Context) -> Error {
+    let mut reasons = context.notes();
+    reasons.retain(|note| WORDS_OF_LOSS.iter().any(|words| note.contains(words)));
+    if reasons.is_empty() {
+        return error;
+    }
+    reasons.extend(error.advice().map(String::from));
+    error.help(reasons.join("; "))
+}
 
 /// Works on the pieces in parallel, and takes what comes of each in their order, so that the
 /// result does not depend on the threads. It advances the context once a piece.

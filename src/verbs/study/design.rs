@@ -17,6 +17,10 @@ use crate::verbs::sampling::RowArrays;
 /// The fewest measurements that a target needs.
 pub(super) const LEAST_ROWS: usize = 10;
 
+/// The help where rows cannot be divided because they lie in too few polygons.
+pub(super) const TO_SPLIT_POLYGONS: &str = "no polygon is split, by folds or by HOLD OUT; if the \
+    polygons only clip the pixels, write FROM (SELECT * EXCLUDE (polygon_lon, polygon_lat) FROM ...)";
+
 /// How the user wants the folds made.
 #[derive(Clone)]
 pub(crate) struct FoldDesign {

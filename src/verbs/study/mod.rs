@@ -119,6 +119,13 @@ impl Study {
             return Err(Error::invalid("controls adjust a correlation, and classes have none")
                 .at(control.span));
         }
+        if let (Some(ast::HoldOut::Year(year)), Some(_)) = (&clause.hold_out, &clause.years) {
+            return Err(Error::invalid(
+                "with YEARS every row has all the years, so none is held out",
+            )
+            .help("hold out an area, or leave out YEARS")
+            .at(year.span));
+        }
         if let Some(hold_out) = &clause.hold_out {
             study.design.hold_out(planner, &scope, hold_out, &study.sampler.columns.location)?;
         }
@@ -249,12 +256,6 @@ impl Study {
     pub fn label(&self, verb: &str) -> String {
         let targets = Series::summary(&self.targets);
         format!("{verb} ({}, {} folds) {targets}", self.method.name(), self.design.folds)
-    }
-
-    /// The error that a target cannot be modelled, for some reason.
-    fn cannot_model(&self, target: usize, reason: &Error) -> Error {
-        let name = &self.targets[target].name;
-        Error::invalid(format!("{name} cannot be modelled: {}", reason.message()))
     }
 
     /// Says which scores are partly the embedding model's memory of what it was trained on.

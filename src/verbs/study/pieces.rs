@@ -193,6 +193,9 @@ impl SetRows {
         } else {
             Folds::assigned(assignment, keys, &self.is_held_out)
         };
+        if matches!(spec.layout.units, Units::Polygons(_) | Units::Matched) && self.has_polygons() {
+            self.with_places(|rows| folds.exclude_same_ground(rows));
+        }
         if spec.buffer_km > 0.0 {
             context.begin("Finding the buffers", 0);
             folds.buffer(&self.locations.points, spec.buffer_km, context)?;

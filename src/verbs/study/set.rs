@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use landql_core::words::counted;
-use landql_core::{Context, Result};
+use landql_core::{Context, Error, Result};
 use landql_geo::StoredArea;
 use landql_learn::models::{BlockCounts, Blocks, CrossValidation, Method, Partition};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::design::{LEAST_ROWS, too_few_rows};
+use super::design::{LEAST_ROWS, TO_SPLIT_POLYGONS, too_few_rows};
 use super::overlaps::Overlaps;
 use super::pieces::{
     FoldSpec, FoldedRows, SetRecipe, SetRows, StudyRecipe, StudyRows, UnplacedRows,
@@ -17,6 +17,7 @@ use super::survey::{RowCounts, SurveyTargets, TargetSurvey};
 use super::target::{CODE_TEST_ROWS, code_test_columns, code_test_rows};
 use super::{Failures, FoldLayout, Study, Target, Units};
 use crate::shards::{ShardedTable, Split, SplitWork, require_sendable};
+use crate::verbs::rows::with_lost_rows;
 use crate::verbs::sampling::{TargetSample, ValueColumn};
 
 /// Targets that share their rows, with those rows in folds.
@@ -147,12 +148,22 @@ impl<'a> StudyInput<'a> {
                 Ok(set) => work(set)?,
                 Err(reason) => {
                     for index in members.iter().map(|&member| self.indexes[member]) {
-                        failures.0.push((index, self.study.cannot_model(index, &reason)));
+                        failures.0.push((index, self.cannot_model(index, &reason)));
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// The error that one of the study's targets cannot be modelled, for want of some rows.
+    fn cannot_model(&self, target: usize, reason: &Error) -> Error {
+        let name = &self.study.targets[target].name;
+        let mut error = Error::invalid(format!("{name} cannot be modelled: {}", reason.message()));
+        if let Some(advice) = reason.advice() {
+            error = error.help(advice);
+        }
+        with_lost_rows(error, self.context)
     }
 
     fn survey(&self) -> Result<Vec<TargetSurvey>> {
@@ -172,7 +183,7 @@ impl<'a> StudyInput<'a> {
         let index = self.indexes[member];
         let measured = survey.counts.measured as usize;
         if measured < LEAST_ROWS {
-            return Ok(Err(study.cannot_model(index, &too_few_rows(measured, LEAST_ROWS))));
+            return Ok(Err(self.cannot_model(index, &too_few_rows(measured, LEAST_ROWS))));
         }
 
         let series = &study.targets[index];
@@ -201,6 +212,10 @@ impl<'a> StudyInput<'a> {
             context.note(format!("{rows} of {} without coordinates took no part", targets[0].name));
         }
         if let Err(reason) = study.design.require_enough(counts.training, counts.used()) {
+            let has_polygons = study.sampler.columns.location.polygon.is_some();
+            if has_polygons && study.design.hold_out.is_some() {
+                return Ok(Err(reason.help(TO_SPLIT_POLYGONS)));
+            }
             return Ok(Err(reason));
         }
 
@@ -221,7 +236,13 @@ impl<'a> StudyInput<'a> {
 
         let (layout, known_keys) = match self.layout(&rows)? {
             (Ok(layout), keys) => (layout, keys),
-            (Err(reason), _) => return Ok(Err(reason)),
+            (Err(reason), _) => {
+                let has_polygons = rows.in_place().is_some_and(|rows| rows.has_polygons());
+                if has_polygons && !study.design.is_grouped {
+                    return Ok(Err(reason.help(TO_SPLIT_POLYGONS)));
+                }
+                return Ok(Err(reason));
+            }
         };
         let kinds = targets.iter().map(|target| target.kind).collect();
         let buffer_km = study.design.buffer_km;

@@ -166,6 +166,20 @@ impl Folds {
         self.units.extend(other.units);
     }
 
+    /// Excludes each row from any fit that is tested on its parcel or its site. That matters where
+    /// outlines change between years, as the same ground may then be in several units.
+    pub fn exclude_same_ground(&mut self, rows: &PlacedRows) {
+        for points in [&rows.parcels()[..], rows.sites] {
+            let mut fits_tested_at: AHashMap<[u64; 2], u64> = AHashMap::new();
+            for (row, point) in points.iter().enumerate() {
+                *fits_tested_at.entry(point.key()).or_default() |= 1 << self.tested_by(row);
+            }
+            for (mask, point) in self.excluded_from.iter_mut().zip(points) {
+                *mask |= fits_tested_at[&point.key()];
+            }
+        }
+    }
+
     /// Excludes each row from any fit that is tested on a row within `km` of it.
     pub fn buffer(&mut self, points: &[Point], km: f64, context: &Context) -> Result<()> {
         // A site may have a row for each year, and is looked up only once.

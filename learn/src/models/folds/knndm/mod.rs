@@ -1,7 +1,7 @@
 //! k-fold nearest neighbour distance matching (kNNDM; Linnenbrink and others 2024): folds in which a
 //! tested row is as far from the training rows as a row of some map is from the labels.
 //!
-//! What is dealt is *places*: a polygon, or else a site with all its years. Distances are always
+//! What is dealt is *places*: a polygon or else a site, with all its years. Distances are always
 //! between the rows' own sites.
 //!
 //! 1. Measure from a sample of the map to the nearest label, and from a sample of the labels to the
@@ -145,12 +145,13 @@ impl Labels {
         let mut sites = Vec::new();
         let mut places = Vec::new();
         let mut site_of_row = vec![None; rows.sites.len()];
+        let parcels = rows.parcels();
 
         // Overlapping polygons share sites, so a site is known by its place too.
         let mut known_places = AHashMap::new();
         let mut known_sites = AHashMap::new();
         for row in (0..rows.sites.len()).filter(|&row| !rows.is_held_out[row]) {
-            let centre = rows.centres[row];
+            let centre = parcels[row];
             let place = *known_places.entry(centre.key()).or_insert_with(|| {
                 places.push(centre.xyz());
                 places.len() - 1

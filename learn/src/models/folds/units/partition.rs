@@ -49,6 +49,11 @@ struct Cluster {
     rows: u64,
 }
 
+/// The side of a block that has been halved so many times.
+fn degrees_after(halvings: i32) -> f64 {
+    DEFAULT_DEGREES / 2_f64.powi(halvings)
+}
+
 impl Partition {
     /// By the blocks that the user has stated, or else into at least `wanted` units if the sites
     /// allow it. `count_rows` counts the rows in a grid.
@@ -101,21 +106,27 @@ impl Partition {
             return Self::new(stated, wanted, count_centres);
         }
 
+        let parcel_of_row = rows.parcels();
         let training_rows = (0..rows.centres.len()).filter(|&row| !rows.is_held_out[row]);
-        let polygons: AHashSet<[u64; 2]> =
-            training_rows.map(|row| rows.centres[row].key()).collect();
+        let parcels: AHashSet<[u64; 2]> =
+            training_rows.map(|row| parcel_of_row[row].key()).collect();
 
         // Polygons that touch have gaps between their centres, so only their sites can show whether
         // they lie in clusters. A few scattered ones form loose clusters by chance.
         let of_sites = Self::new(None, wanted, |grid| count(rows.sites, grid))?;
         let has_clusters = of_sites.is_of_distinct_clusters()
-            && (of_sites.is_mostly_compact() || polygons.len() >= MANY_UNITS);
+            && (of_sites.is_mostly_compact() || parcels.len() >= MANY_UNITS);
         let wanted = if has_clusters { wanted.min(of_sites.count()) } else { wanted };
 
+        let polygon_km = rows.mean_km_to_centre();
         let mut best = Self::halved(0, count_centres)?;
         for times in 1..=MAX_HALVINGS {
-            if best.count() == polygons.len()
-                || best.count() >= wanted && best.can_leave_out_largest()
+            // Blocks much smaller than the polygons would part the outlines of one field. Those may
+            // share too few sites to be seen as a parcel, in a sample or where years are stacked.
+            let is_too_fine = Blocks::Degrees(degrees_after(times)).height_km() < polygon_km;
+            let enough = if is_too_fine { wanted.min(LEAST_UNITS) } else { wanted };
+            if best.count() >= parcels.len()
+                || best.count() >= enough && best.can_leave_out_largest()
             {
                 break;
             }
@@ -129,7 +140,7 @@ impl Partition {
 
     /// With blocks that have been halved so many times.
     fn halved(times: i32, count_rows: impl FnOnce(Blocks) -> Result<BlockCounts>) -> Result<Self> {
-        let degrees = DEFAULT_DEGREES / 2_f64.powi(times);
+        let degrees = degrees_after(times);
         let cells = count_rows(Blocks::Degrees(degrees).divided(CELLS_PER_SIDE))?;
         Ok(Self::with_blocks_of(degrees, &cells))
     }

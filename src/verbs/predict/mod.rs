@@ -24,7 +24,7 @@ pub(crate) use self::planned::KnownModel;
 pub(crate) use self::stored::{StoredModel, no_model, show_models};
 #[cfg(feature = "pictures")]
 pub(crate) use self::summary::planned_fit;
-use super::sampling::Label;
+use super::sampling::{Label, rows_at_anchor};
 use super::study::predictor::{DriftGauge, PredictionInput};
 use super::study::{LearningTask, Study};
 use super::{Where, input_rows};
@@ -54,7 +54,9 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
             .with_features(planner, &study.features)
     };
     let input = match (&clause.at, &clause.to) {
-        (Some(anchor), _) => input_of(planner.anchor_rows(anchor, &source)?.0)?,
+        (Some(anchor), _) => {
+            input_of(rows_at_anchor(planner, anchor, &source, study.features.years.as_ref())?)?
+        }
         (_, Some(to)) => input_of(planner.source(to)?).map_err(|error| error.at(to.span()))?,
         _ => input_of(training)?,
     };
@@ -78,7 +80,7 @@ pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where)
     let model = StoredModel::open(planner, &clause.model)?;
     let mut rows = picked_rows(planner, planner.source(&clause.to)?, filter)?;
     if let Some(anchor) = &clause.at {
-        rows = planner.anchor_rows(anchor, &rows)?.0;
+        rows = rows_at_anchor(planner, anchor, &rows, model.predictor.features.years.as_ref())?;
     }
     let input =
         model.predictor.input(planner, rows).map_err(|error| error.at(clause.model.span))?;
@@ -107,7 +109,9 @@ pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where)
 
 /// The rows of a source that `WHERE` picks.
 fn picked_rows(planner: &Planner, source: Plan, filter: Where) -> Result<Plan> {
-    input_rows(planner, source, filter, &AddedColumns::new(None).names_and_types())
+    let [of_amounts, of_classes] = [None, Some(Type::Text)].map(AddedColumns::new);
+    let results = [of_amounts.names_and_types(), of_classes.names_and_types()].concat();
+    input_rows(planner, source, filter, &results)
 }
 
 /// The study that a `PREDICT` describes, and whether it asks for the probability of each class.

@@ -26,7 +26,7 @@ pub(super) use self::classes::ClassIndex;
 pub(super) use self::columns::read_columns;
 pub(super) use self::covariates::{Covariate, CovariateColumn, can_be_covariate, has_covariates};
 pub(super) use self::series::{Series, column_named};
-pub(super) use self::stack::{is_of_years, stack_years};
+pub(super) use self::stack::{is_of_years, rows_at_anchor, stack_years};
 use super::rows::for_each_piece;
 
 /// The most values that are held in memory unless more are asked for.
@@ -164,6 +164,12 @@ impl Sampler {
         };
         Pieces::sample(plan, &needed, most_rows, self.seed, context)
     }
+}
+
+/// How many rows a plan has, without holding them.
+pub(crate) fn count_rows(rows: &Plan, context: &Arc<Context>) -> Result<usize> {
+    let batches = rows.run(&rows.needing([]), context)?;
+    batches.map(|batch| Ok(batch?.rows)).sum()
 }
 
 fn note_sample(subject: &str, sample: &Pieces, total: usize, context: &Context) {

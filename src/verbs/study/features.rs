@@ -1,10 +1,13 @@
 //! What a model predicts from: the embedding, or those of several years, and then any covariates.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
+use landql_core::value::Type;
+use landql_core::variables::is_role_of_classes;
 use landql_core::words::{counted, grouped, list};
 use landql_core::{Error, Result};
-use landql_engine::exec::{Expr, Op, Pieces};
+use landql_engine::exec::{Expr, Op};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_storage::MAX_DIMENSION;
@@ -12,7 +15,8 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Study;
 use crate::verbs::sampling::{
-    Covariate, CovariateColumn, Series, ValueColumn, can_be_covariate, has_covariates, stack_years,
+    Covariate, CovariateColumn, Series, ValueColumn, can_be_covariate, count_rows, has_covariates,
+    stack_years,
 };
 
 /// The most years that are stacked.
@@ -43,11 +47,16 @@ impl Features {
 impl Study {
     /// Takes on a clause's `YEARS` and `WITH`.
     pub(super) fn add_features(&mut self, planner: &Planner, clause: &ast::Fit) -> Result<()> {
-        let covariates = self.named_covariates(planner, &clause.covariates)?;
+        let scope = Scope::new(planner, &self.sampler.plan.fields);
+        let covariates = named_covariates(&scope, &clause.covariates)?;
+        let controls = Series::all_numeric(&scope, &clause.controls)?;
+        self.set_apart(&covariates, &clause.targets)?;
+
         if let Some([first, last]) = clause.years.as_deref() {
             let span = first.span.to(last.span);
             let years = [planner.year(first)?, planner.year(last)?];
-            self.stack(planner, years).map_err(|error| error.at(span))?;
+            let others = [&covariates[..], &controls].concat();
+            self.stack(planner, years, &others).map_err(|error| error.at(span))?;
         }
         if !covariates.is_empty() {
             self.add_covariates(planner, &covariates)?;
@@ -69,7 +78,13 @@ impl Study {
         Expr::test(Op::Or, self.targets.iter().map(|target| target.expr.clone().not_null()))
     }
 
-    fn stack(&mut self, planner: &Planner, [first, last]: [i64; 2]) -> Result<()> {
+    /// Gaps in the targets, the group and some `others` are filled from earlier years.
+    fn stack(
+        &mut self,
+        planner: &Planner,
+        [first, last]: [i64; 2],
+        others: &[Series],
+    ) -> Result<()> {
         if first > last {
             return Err(Error::invalid("the earlier year comes first")
                 .help(format!("write YEARS {last} TO {first}")));
@@ -82,8 +97,8 @@ impl Study {
         }
 
         let years = i32::from(start)..=i32::from(end);
-        let targets = self.targets.iter().map(|target| &target.expr);
-        let labels = targets.chain(&self.sampler.columns.location.group);
+        let columns = self.targets.iter().chain(others).map(|series| &series.expr);
+        let labels = columns.chain(&self.sampler.columns.location.group);
         let (rows, embedding) = stack_years(planner, &self.sampler.plan, years.clone(), labels)?;
         self.sampler.plan = rows;
         self.sampler.columns.embedding = Some(embedding);
@@ -91,41 +106,19 @@ impl Study {
         Ok(())
     }
 
-    /// The columns that `WITH` names, each once.
-    fn named_covariates(&self, planner: &Planner, names: &[ast::Name]) -> Result<Vec<Series>> {
-        let scope = Scope::new(planner, &self.sampler.plan.fields);
-        let mut covariates: Vec<Series> = Vec::new();
-        for name in names {
-            let mut series = Series::named(&scope, name)?;
-            self.check_covariate(&name.text, &series.expr).map_err(|error| error.at(name.span))?;
-
-            // A stored model finds it again by this name, so that of its expression will not do.
-            if !matches!(series.expr.op, Op::Column(_)) {
-                series.name.clone_from(&name.text);
+    /// Keeps the covariates from being targets too. `VARIABLES` stands for the other variables.
+    fn set_apart(&mut self, covariates: &[Series], listed: &[ast::Columns]) -> Result<()> {
+        let lists_variables =
+            listed.iter().any(|entry| matches!(entry, ast::Columns::Variables(_)));
+        for Series { name, expr, .. } in covariates {
+            let Some(index) = self.targets.iter().position(|target| target.expr == *expr) else {
+                continue;
+            };
+            if !lists_variables || self.targets.len() == 1 {
+                let message = format!("{name} is to be predicted, so it cannot be a covariate too");
+                return Err(Error::invalid(message).at(expr.span));
             }
-            if covariates.iter().all(|known| known.expr != series.expr) {
-                covariates.push(series);
-            }
-        }
-        Ok(covariates)
-    }
-
-    fn check_covariate(&self, name: &str, expr: &Expr) -> Result<()> {
-        if matches!(expr.op, Op::Axis(_) | Op::Component(..)) || expr.kind.dimension().is_some() {
-            let message = format!("{name} is part of the embedding, which the model has already");
-            return Err(Error::invalid(message));
-        }
-        if self.targets.iter().any(|target| target.expr == *expr) {
-            let message = format!("{name} is to be predicted, so it cannot be a covariate too");
-            return Err(Error::invalid(message));
-        }
-        if !can_be_covariate(expr.kind) {
-            let message =
-                format!("{name} is {}, and a covariate is a number or a boolean", expr.kind);
-            return Err(Error::invalid(message).help(format!(
-                "make a column for each value that matters, in a subquery: \
-                SELECT *, {name} = 'a' AS is_a"
-            )));
+            self.targets.remove(index);
         }
         Ok(())
     }
@@ -136,14 +129,15 @@ impl Study {
         let labelled = self.sampler.plan.clone().filtered(vec![self.has_label()]);
         let is_complete = has_covariates(covariates.iter().map(|series| &series.expr));
 
-        let lacking = labelled.clone().filtered(vec![Expr::test(Op::Not, [is_complete.clone()])]);
-        let left_out = Pieces::all(&lacking, context)?.rows();
-        let names: Vec<&String> = covariates.iter().map(|series| &series.name).collect();
-
         let values = covariates.iter().map(ValueColumn::amounts).collect();
-        let complete = labelled.filtered(is_complete.clone().conjuncts());
+        let complete = labelled.clone().filtered(is_complete.clone().conjuncts());
         let columns = self.sampler.columns.embedding_with(values);
         let sample = columns.sample(&complete, SCALING_ROWS, context)?.data;
+
+        // A join would note each polygon that has none of these rows as having no pixel.
+        let lacking = labelled.filtered(vec![Expr::test(Op::Not, [is_complete.clone()])]);
+        let left_out = count_rows(&lacking, &Arc::new(context.aside()))?;
+        let names: Vec<&String> = covariates.iter().map(|series| &series.name).collect();
         if left_out > 0 {
             let rows = counted(left_out, "measured row");
             let names = list(&names, "or");
@@ -164,4 +158,50 @@ impl Study {
         self.sampler.plan = self.sampler.plan.clone().filtered(is_complete.conjuncts());
         Ok(())
     }
+}
+
+/// The columns that `WITH` names, each once.
+fn named_covariates(scope: &Scope, names: &[ast::Name]) -> Result<Vec<Series>> {
+    let mut covariates: Vec<Series> = Vec::new();
+    for name in names {
+        let mut series = Series::named(scope, name)?;
+        check_covariate(&name.text, &series).map_err(|error| error.at(name.span))?;
+
+        // A stored model finds it again by this name, so that of its expression will not do.
+        if !matches!(series.expr.op, Op::Column(_)) {
+            series.name.clone_from(&name.text);
+        }
+        if covariates.iter().all(|known| known.expr != series.expr) {
+            covariates.push(series);
+        }
+    }
+    Ok(covariates)
+}
+
+fn check_covariate(name: &str, series: &Series) -> Result<()> {
+    let Expr { op, kind, .. } = &series.expr;
+    if matches!(op, Op::Axis(_) | Op::Component(..)) || kind.dimension().is_some() {
+        let message = format!("{name} is part of the embedding, which the model has already");
+        return Err(Error::invalid(message));
+    }
+
+    let refuse = |message: String, value: &str| {
+        Err(Error::invalid(message).help(format!(
+            "make a column for each value that matters, in a subquery: \
+            SELECT *, {name} = {value} AS is_a"
+        )))
+    };
+    if !can_be_covariate(*kind) {
+        return refuse(
+            format!("{name} is {kind}, and a covariate is a number or a boolean"),
+            "'a'",
+        );
+    }
+    if *kind == Type::Integer && series.variable().role.is_some_and(is_role_of_classes) {
+        return refuse(
+            format!("{name} has the codes of classes, and a covariate is an amount"),
+            "1",
+        );
+    }
+    Ok(())
 }

@@ -85,6 +85,18 @@ fn a_stored_model_finds_its_covariates_and_judges_them() {
     assert_eq!(applicable_share("id + 9000"), 0.0);
 }
 
+#[test]
+fn drift_is_not_measured_with_a_covariate_in_another_unit() {
+    let s = Scratch::with("t", &needing_id(200, 2));
+    let probabilities = |name: &str| {
+        let rows = format!("(SELECT * EXCLUDE (id), id / 1e3 AS {name}, v > 0 AS wet FROM t)");
+        s.numbers(&format!(
+            "SELECT probability FROM (PREDICT wet FROM {rows} WITH {name} WHERE year = 2020 FOR {rows})"
+        ))
+    };
+    assert_eq!(probabilities("id"), probabilities("other"));
+}
+
 /// The rows of 2020 to 2022 stacked by hand, with the label of the latest year that has one.
 fn stacked_by_hand(rows: &[Row]) -> Vec<Row> {
     let mut stacked = Vec::new();
@@ -132,6 +144,21 @@ fn stacked_years_are_those_stacked_by_hand() {
 }
 
 #[test]
+fn many_rows_in_no_order_of_place_are_stacked_the_same() {
+    let s = Scratch::with("t", &landscape(100, 2, 2, 2));
+    s.insert("px", &landscape(75_000, 2, 2, 5));
+    s.run("CREATE MODEL m AS PREDICT v FROM t YEARS 2020 TO 2021");
+
+    let totals = |rows: &str| {
+        s.numbers(&format!(
+            "SELECT count(*), avg(predicted * lon), avg(measured * lat) \
+            FROM (PREDICT USING MODEL m FOR {rows})"
+        ))
+    };
+    assert_close(&totals("(SELECT * FROM px ORDER BY id % 1009)"), &totals("px"), 1e-6);
+}
+
+#[test]
 fn the_other_years_of_a_join_come_from_the_table() {
     let rows = landscape(200, 3, 4, 2);
     let s = Scratch::with("t", &rows);
@@ -141,6 +168,45 @@ fn the_other_years_of_a_join_come_from_the_table() {
     let joined =
         spatial_r2(&s, &format!("depth FROM t JOIN plots USING (id) YEARS 2020 TO 2022 {RIDGE}"));
     assert_close(&[joined], &[spatial_r2(&s, &format!("v FROM long {RIDGE}"))], 1e-4);
+}
+
+#[test]
+fn a_label_of_an_earlier_year_brings_its_covariates_and_controls() {
+    let s = Scratch::with("t", &landscape(200, 3, 4, 2));
+    s.run(
+        "CREATE TABLE plots AS SELECT id, v AS depth, lat AS a, lon AS b FROM t WHERE year = 2021",
+    );
+
+    let results = |join: &str| {
+        let fit = format!("depth FROM t {join} plots USING (id) WITH a YEARS 2020 TO 2022");
+        let scores =
+            format!("SELECT n, r2_spatial, r FROM (VALIDATE {fit} CONTROLLING FOR b {RIDGE})");
+        let predicted = format!("SELECT predicted FROM (PREDICT {fit} {RIDGE}) ORDER BY lon");
+        [s.numbers(&scores), s.numbers(&predicted)].concat()
+    };
+    assert_close(&results("LEFT JOIN"), &results("JOIN"), 1e-4);
+}
+
+#[test]
+fn a_point_is_its_site_in_the_stacked_years() {
+    // The table has a later year, and only the first has labels.
+    let mut rows = landscape(100, 3, 4, 2);
+    for row in rows.iter_mut().filter(|row| row.year > 2020) {
+        row.v = f64::NAN;
+    }
+    let s = Scratch::with("t", &rows);
+    let Row { lon, lat, .. } = rows[0];
+
+    let results =
+        |rows: &str| s.numbers(&format!("SELECT year, measured, predicted, fold FROM {rows}"));
+    for source in
+        ["t", "(SELECT lon, lat, year, v, concat(embedding, embedding) AS embedding FROM t)"]
+    {
+        let predict = format!("PREDICT v FROM {source} YEARS 2020 TO 2021");
+        let expected = results(&format!("({predict}) WHERE lon = {lon}"));
+        assert_eq!(expected.len(), 4);
+        assert_close(&results(&format!("({predict} AT POINT({lon}, {lat}))")), &expected, 1e-6);
+    }
 }
 
 #[test]

@@ -77,6 +77,20 @@ impl SiteIndex {
         Ok(Self { pieces, location, extents })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.pieces.rows() == 0
+    }
+
+    /// In how many pieces' extents a point among the rows lies, on average. It is NaN if the rows
+    /// are all on one line.
+    pub fn overlap(&self) -> f64 {
+        let area = |rect: Rect| (rect.east - rect.west) * (rect.north - rect.south);
+        let with_rows = self.extents.iter().filter(|extent| !extent.years.is_empty());
+        let rects = with_rows.map(|extent| extent.rect);
+        let total: f64 = rects.clone().map(area).sum();
+        total / rects.reduce(Rect::union).map_or(0.0, area)
+    }
+
     pub fn has_year(&self, year: i32) -> bool {
         self.extents.iter().any(|extent| extent.years.contains(&year))
     }

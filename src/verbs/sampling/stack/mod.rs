@@ -3,7 +3,7 @@
 //! The rows of those years are streamed, and each batch looks its sites up in an `index`:
 //!
 //! 1. A row goes if the rows have its site in a later year.
-//! 2. A label that is null becomes the site's in the latest year that has one.
+//! 2. A label or a covariate that is null becomes the site's in the latest year that has one.
 //! 3. The `embeddings` of all the years make one more column. A row goes if its site lacks any.
 
 mod embeddings;
@@ -14,37 +14,49 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
-use arrow::compute::interleave;
+use arrow::compute::{SortOptions, interleave};
 use landql_core::value::{Type, vectors};
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
-use landql_engine::exec::{Batch, Batches, Expr, Field, Needed, Op, Operator, Pieces, Plan};
-use landql_engine::plan::{Planner, Scope};
+use landql_engine::exec::{
+    Batch, Batches, Expr, Field, Needed, Op, Operator, Pieces, Plan, SortKey,
+};
+use landql_engine::plan::{Planner, Scope, no_rows};
+use landql_grammar::ast::{Anchor, AnchorKind};
 
 use self::embeddings::YearlyEmbeddings;
 use self::index::{SiteIndex, Sites};
 use super::ahead::map_ahead;
+use super::{ArrayColumns, count_rows};
 use crate::shards::{ShardedTable, refusal};
 use crate::verbs::rows::LocationColumns;
 
+/// Rows are put in order of place if the pieces of a year overlap more deeply than this.
+const MOST_OVERLAP: f64 = 8.0;
+
 /// The operator. It gives its input's columns, and then the stacked embedding.
 struct Stack {
+    /// The rows as they were given, of whatever years.
+    input: Plan,
     rows: YearlyRows,
     /// The table that their embeddings may be from.
     table: Option<YearlyRows>,
     years: RangeInclusive<i32>,
     /// The columns whose nulls are filled from earlier years.
     labels: Vec<usize>,
-    /// They are made when it first runs.
-    indexes: OnceLock<Indexes>,
+    /// They are made when it first runs, unless it is given no rows.
+    indexes: OnceLock<Option<Indexes>>,
 }
 
 struct Indexes {
+    /// The rows to stream, in the order of their index.
+    plan: Plan,
     rows: SiteIndex,
     embeddings: YearlyEmbeddings,
 }
 
 /// The rows of the years to stack that have coordinates.
+#[derive(Clone)]
 struct YearlyRows {
     plan: Plan,
     location: LocationColumns,
@@ -66,15 +78,7 @@ pub(crate) fn stack_years<'a>(
     years: RangeInclusive<i32>,
     labels: impl IntoIterator<Item = &'a Expr>,
 ) -> Result<(Plan, Expr)> {
-    if let Some(table) = ShardedTable::of_plan(rows) {
-        return Err(refusal("YEARS", &table.filter.table.info().name)
-            .help("each of its shards has one year; import the years into an ordinary table"));
-    }
-    let Some(yearly) = YearlyRows::of(planner, rows, &years)? else {
-        return Err(Error::invalid(
-            "stacking years takes the columns lon, lat and year, to pair the rows of a site",
-        ));
-    };
+    let yearly = YearlyRows::to_stack(planner, rows, &years)?;
 
     let mut table = None;
     if let Some(origin) = yearly.embedding.columns().find_map(|at| rows.fields[at].origin.clone())
@@ -98,11 +102,47 @@ pub(crate) fn stack_years<'a>(
         _ => None,
     });
     let labels = labels.chain(polygon).collect();
-    let stack = Stack { rows: yearly, table, years, labels, indexes: OnceLock::new() };
+    let indexes = OnceLock::new();
+    let stack = Stack { input: rows.clone(), rows: yearly, table, years, labels, indexes };
     Ok((Plan::new(fields, stack), stacked))
 }
 
+/// The rows that an anchor stands for, if a model may stack some years. A point or a place is then
+/// its site in all of those, and not only in its latest, which may not even be among them.
+pub(crate) fn rows_at_anchor(
+    planner: &Planner,
+    anchor: &Anchor,
+    rows: &Plan,
+    years: Option<&RangeInclusive<i32>>,
+) -> Result<Plan> {
+    let (AnchorKind::Site { year: None, .. }, Some(years)) = (&anchor.kind, years) else {
+        return Ok(planner.anchor_rows(anchor, rows)?.0);
+    };
+
+    let location = YearlyRows::to_stack(planner, rows, years)?.location;
+    let (latest, _) = planner.anchor_rows(anchor, rows)?;
+    let columns = ArrayColumns { location, ..ArrayColumns::default() };
+    let locations = columns.sample(&latest, 1, planner.context)?.locations;
+    let site = locations.point(0).ok_or_else(no_rows)?;
+
+    let [lon, lat] = Scope::new(planner, &rows.fields).lon_lat("a point or a place")?;
+    Ok(rows.clone().filtered(vec![lon.equals(site.lon)?, lat.equals(site.lat)?]))
+}
+
 impl YearlyRows {
+    /// Those among some rows, or the reason that they cannot be stacked.
+    fn to_stack(planner: &Planner, rows: &Plan, years: &RangeInclusive<i32>) -> Result<Self> {
+        if let Some(table) = ShardedTable::of_plan(rows) {
+            return Err(refusal("YEARS", &table.filter.table.info().name)
+                .help("each of its shards has one year; import the years into an ordinary table"));
+        }
+        Self::of(planner, rows, years)?.ok_or_else(|| {
+            Error::invalid(
+                "stacking years takes the columns lon, lat and year, to pair the rows of a site",
+            )
+        })
+    }
+
     /// `None` if the rows do not say where and when they are.
     fn of(planner: &Planner, rows: &Plan, years: &RangeInclusive<i32>) -> Result<Option<Self>> {
         let scope = Scope::new(planner, &rows.fields);
@@ -124,6 +164,12 @@ impl YearlyRows {
         }))
     }
 
+    fn ordered_by_latitude(self) -> Self {
+        let latitude = self.location.coordinates.clone().map(|[_, lat]| lat);
+        let key = latitude.map(|expr| SortKey { expr, options: SortOptions::default() });
+        Self { plan: self.plan.ordered(key.into_iter().collect(), usize::MAX), ..self }
+    }
+
     /// The columns that say where and when a row is, and some more.
     fn needing<'a>(&'a self, more: impl IntoIterator<Item = &'a Expr>) -> Needed {
         Expr::need(self.location.exprs().chain(more), self.plan.needing([]))
@@ -135,17 +181,26 @@ impl Stack {
         format!("{} to {}", self.years.start(), self.years.end())
     }
 
-    fn make_indexes(&self, context: &Arc<Context>) -> Result<Indexes> {
-        let YearlyRows { plan, location, .. } = &self.rows;
-        let needed = Expr::need(location.exprs(), plan.needing(self.labels.iter().copied()));
-        let (pieces, total) = Pieces::sample(plan, &needed, usize::MAX, 0, context)?;
+    fn make_indexes(&self, context: &Arc<Context>) -> Result<Option<Indexes>> {
+        let mut rows = self.rows.clone();
+        let mut index = self.index_of(&rows, context)?;
         let years = self.span_of_years();
-        if total == 0 {
+        if index.is_empty() {
+            if count_rows(&self.input, context)? == 0 {
+                return Ok(None);
+            }
             let message = format!("the years {years} are stacked, and no row is of any of them");
             return Err(Error::invalid(message));
         }
 
-        let embeddings = YearlyEmbeddings::open(&self.rows, self.table.as_ref(), context)?;
+        // Of rows in no order of place, each batch would have to be looked up in every piece.
+        let most_overlap = MOST_OVERLAP * self.years.clone().count() as f64;
+        if rows.plan.local_rows().is_none() && index.overlap() > most_overlap {
+            rows = rows.ordered_by_latitude();
+            index = self.index_of(&rows, context)?;
+        }
+
+        let embeddings = YearlyEmbeddings::open(&rows, self.table.as_ref(), context)?;
         if let Some(missing) = self.years.clone().find(|&year| !embeddings.has_year(year)) {
             let message =
                 format!("the years {years} are stacked, and there is no embedding of {missing}");
@@ -153,11 +208,18 @@ impl Stack {
                 "import that year; to pool pixels in all the years, join them with ANY YEAR",
             ));
         }
-        Ok(Indexes { rows: SiteIndex::new(pieces, location.clone(), context)?, embeddings })
+        Ok(Some(Indexes { plan: rows.plan, rows: index, embeddings }))
+    }
+
+    fn index_of(&self, rows: &YearlyRows, context: &Arc<Context>) -> Result<SiteIndex> {
+        let YearlyRows { plan, location, .. } = rows;
+        let needed = Expr::need(location.exprs(), plan.needing(self.labels.iter().copied()));
+        let (pieces, _) = Pieces::sample(plan, &needed, usize::MAX, 0, context)?;
+        SiteIndex::new(pieces, location.clone(), context)
     }
 
     fn indexes(&self) -> &Indexes {
-        self.indexes.get().expect("made before any row is read")
+        self.indexes.get().and_then(Option::as_ref).expect("made before any row is read")
     }
 
     /// What becomes of a batch. It adds the rows that lack a year to `incomplete`.
@@ -254,9 +316,11 @@ impl Operator for Stack {
         if self.indexes.get().is_none() {
             let _ = self.indexes.set(self.make_indexes(context)?);
         }
+        let Some(Some(Indexes { plan, .. })) = self.indexes.get() else {
+            return Ok(Box::new(std::iter::empty()));
+        };
 
-        let YearlyRows { plan, location, .. } = &self.rows;
-        let of_input = Expr::need(location.exprs(), needed[..plan.fields.len()].to_vec());
+        let of_input = Expr::need(self.rows.location.exprs(), needed[..plan.fields.len()].to_vec());
         let batches = plan.run(&of_input, context)?;
 
         // The sites that are left out are known only once all the rows have been read.

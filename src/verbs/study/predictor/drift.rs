@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use ahash::AHashMap;
 use landql_core::value::{Type, floats};
 use landql_core::{Context, Result};
-use landql_engine::exec::{Expr, KeySet, Op, Plan, Shared};
+use landql_engine::exec::{Expr, Field, KeySet, Op, Plan, Shared};
 use landql_engine::plan::{Planner, Scope};
 use landql_geo::Point;
 use landql_grammar::ast::Operator;
@@ -70,6 +70,8 @@ pub(crate) struct DriftGauge {
 struct YearlyTable {
     name: String,
     rows: Plan,
+    /// The columns that the model's own rows have straight from it.
+    shared: Vec<Field>,
     columns: ArrayColumns,
     year: Expr,
     coordinates: [Expr; 2],
@@ -93,7 +95,9 @@ impl DriftGauge {
                 ArrayColumns::find(&Scope::new(planner, &rows.fields), &rows, "a model")?;
             let year = columns.location.year.clone().filter(|year| year.kind.is_number());
             if let (Some(year), Some(coordinates)) = (year, columns.location.coordinates.clone()) {
-                tables.push(YearlyTable { name, rows, columns, year, coordinates });
+                let mut shared = plan.fields.clone();
+                shared.retain(|field| field.qualifier.as_deref() == Some(&name));
+                tables.push(YearlyTable { name, rows, shared, columns, year, coordinates });
             }
         }
         Ok(Self { tables, measured: OnceLock::new() })
@@ -223,12 +227,13 @@ impl YearlyTable {
         is_of_years(&self.year, years.iter().copied())
     }
 
-    /// Its columns with a model's covariates. One that it lacks, as it came from a join, is held at
-    /// its mean.
+    /// Its columns with a model's covariates. One from a join or a subquery is held at its mean, as
+    /// the table's column of that name may be in another unit.
     fn columns_with(&self, covariates: &[Covariate]) -> ArrayColumns {
         let mut columns = self.columns.clone();
         for covariate in covariates {
             let expr = column_named(&self.rows.fields, &covariate.name)
+                .filter(|_| column_named(&self.shared, &covariate.name).is_some())
                 .filter(|column| can_be_covariate(column.kind))
                 .unwrap_or_else(|| Expr::constant(covariate.mean()));
             columns.covariates.push(CovariateColumn { covariate: covariate.clone(), expr });

@@ -71,7 +71,9 @@ impl PredictionInput {
         }
 
         if let Some(years) = features.years.clone() {
-            let labels = self.measurements.iter().chain(&self.columns.location.group);
+            let covariates = self.columns.covariates.iter().map(|column| &column.expr);
+            let labels =
+                self.measurements.iter().chain(&self.columns.location.group).chain(covariates);
             let (rows, embedding) = stack_years(planner, &self.plan, years, labels)?;
             self.prepared = rows;
             self.columns.embedding = Some(embedding);

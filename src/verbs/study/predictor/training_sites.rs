@@ -48,7 +48,8 @@ impl TrainingSites {
 
         let mut sites = BTreeSet::new();
         let mut polygons = BTreeSet::new();
-        for batch in labelled.run(&needed, context)? {
+        // The fit gives the notes on these rows.
+        for batch in labelled.run(&needed, &Arc::new(context.aside()))? {
             let batch = batch?;
             let locations = columns.evaluate(&batch)?;
             for row in 0..batch.rows {

@@ -16,6 +16,8 @@ use crate::exec::{Computed, Join, JoinKey, Plan};
 use crate::expr::{Expr, Op};
 use crate::field::Field;
 
+const BY_PLACE: &str = "to join by place, write ON px WITHIN fields or ON px NEAREST plots";
+
 /// A bound `FROM` clause, which waits for the conditions of `WHERE` to become a plan.
 pub(super) struct FromClause {
     /// Every relation's columns, end to end.
@@ -113,6 +115,12 @@ impl FromClause {
         first: usize,
     ) -> Result<Vec<Expr>> {
         let conditions = match on {
+            JoinOn::Condition(ast::Expr { kind: ExprKind::Call { name, .. }, span })
+                if name.text.to_lowercase().starts_with("st_") =>
+            {
+                let message = format!("there is no function {}", name.text);
+                return Err(Error::invalid(message).help(BY_PLACE).at(*span));
+            }
             JoinOn::Condition(condition) => {
                 Scope::new(planner, &self.fields).condition(condition, "ON")?.conjuncts()
             }
@@ -123,8 +131,7 @@ impl FromClause {
 
         if !conditions.iter().any(|condition| join_key(condition, first).is_some()) {
             let message = "a join needs an equality between its two sides, such as a.id = b.id";
-            let help = "to join by place, write ON px WITHIN fields or ON px NEAREST plots";
-            return Err(Error::invalid(message).help(help).at(conditions[0].span));
+            return Err(Error::invalid(message).help(BY_PLACE).at(conditions[0].span));
         }
         Ok(conditions)
     }

@@ -7,6 +7,7 @@ use landql_core::value::Type;
 use landql_core::words::{axis_name, list, numbered};
 use landql_core::{Error, Result};
 use landql_grammar::ast::{Name, same_name};
+use landql_grammar::quote_name;
 
 use super::Planner;
 #[cfg(feature = "models")]
@@ -155,6 +156,13 @@ impl<'a> Scope<'a> {
             return error;
         }
 
+        if let Some(table) = table
+            && self.fields.iter().any(|field| field.is(&name.text))
+        {
+            let message = format!("{} has no column {}", table.text, name.text);
+            return Error::invalid(message).help("another table in this query has").at(name.span);
+        }
+
         let message = format!("there is no column {}", name.text);
         let is_quoted = self.planner.text.as_bytes().get(name.span.start) == Some(&b'"');
         let error = if name.is("similarity") || name.is("distance_km") {
@@ -162,7 +170,13 @@ impl<'a> Scope<'a> {
         } else if is_quoted && nearest(&name.text, self.names()).is_empty() {
             Error::invalid(message).help("double quotes name a column; text takes single quotes")
         } else {
-            Error::unknown(message, &name.text, self.names())
+            match nearest(&name.text, self.names())[..] {
+                // It is suggested as it must be typed.
+                [only] => {
+                    Error::invalid(message).help(format!("did you mean {}?", quote_name(only)))
+                }
+                _ => Error::unknown(message, &name.text, self.names()),
+            }
         };
         error.at(name.span)
     }

@@ -171,6 +171,10 @@ fn years(i: Input<'_>, between: Symbol) -> Parsed<'_, Box<[Expr; 2]>> {
     let (i, has_second) = i.skip(between);
     let (i, last) = if has_second {
         year(i)?
+    } else if between == TO && i.symbol() == Comma {
+        return Err(
+            i.expected_with("TO", "give the first year and the last, as in YEARS 2022 TO 2024")
+        );
     } else if between == TO {
         (i, first.clone())
     } else {

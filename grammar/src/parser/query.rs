@@ -273,7 +273,11 @@ fn joins<'a>(mut i: Input<'a>, joins: &mut Vec<Join>) -> Step<'a> {
 
     if i.symbol() == Comma {
         let message = "tables cannot be joined with a comma";
-        return Err(Fault::refusal(i.span(), message, "write FROM a JOIN b ON a.id = b.id"));
+        return Err(Fault::refusal(
+            i.span(),
+            message,
+            "write FROM a JOIN b ON a.id = b.id, or ON a WITHIN b",
+        ));
     }
     Ok(i)
 }

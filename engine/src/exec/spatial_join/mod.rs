@@ -30,9 +30,11 @@ pub(crate) struct SpatialJoin {
     pub matching: Matching,
     pub kept: Kept,
     pub centres: Centres,
-    /// That the years match, unless the query says otherwise. Like the next two, it is on the
-    /// joined columns.
+    /// That the years match, unless the query says otherwise. Like the other conditions, it is
+    /// on the joined columns.
     pub same_year: Option<Expr>,
+    /// Whether the labels have no year, and the query has not said that any will do.
+    pub is_undated: bool,
     /// What else a pair must meet.
     pub conditions: Vec<Expr>,
     /// What a row of the result must meet, even one without a match.

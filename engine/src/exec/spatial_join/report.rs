@@ -1,13 +1,15 @@
 //! Tells the user what a spatial join has dropped or doubled: the labels that found no pixel, with
 //! the likely reason, and the pixels that have several labels.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use landql_core::words::counted;
-use landql_core::{Context, Result};
+use landql_core::{Context, Result, locked};
 use landql_geo::join::Reach;
-use landql_geo::{Point, Rect};
+use landql_geo::{Point, Rect, distinct_years};
 
 use super::{Kept, Matching, SpatialJoin};
 use crate::exec::{Scan, TableProvider};
@@ -19,22 +21,32 @@ pub(super) struct Tally {
     /// Whether it has one that meets the conditions too.
     is_matched: Vec<AtomicBool>,
     shared_pixels: AtomicUsize,
+    /// Of the pixels that have matched.
+    years: Mutex<BTreeSet<i64>>,
 }
 
 impl Tally {
     pub fn new(labels: usize) -> Self {
         let flags = || (0..labels).map(|_| AtomicBool::new(false)).collect();
-        Self { is_placed: flags(), is_matched: flags(), shared_pixels: 0.into() }
+        Self {
+            is_placed: flags(),
+            is_matched: flags(),
+            shared_pixels: 0.into(),
+            years: Mutex::default(),
+        }
     }
 
     pub fn add_placed(&self, pairs: &[(u32, u32)]) {
         mark(&self.is_placed, pairs);
     }
 
-    pub fn add_matched(&self, pairs: &[(u32, u32)]) {
+    pub fn add_matched(&self, pairs: &[(u32, u32)], pixel_years: &[f64]) {
         mark(&self.is_matched, pairs);
         let shared = pairs.chunk_by(|a, b| a.0 == b.0).filter(|of_pixel| of_pixel.len() > 1);
         self.shared_pixels.fetch_add(shared.count(), Relaxed);
+
+        let years: Vec<f64> = pairs.iter().map(|&(pixel, _)| pixel_years[pixel as usize]).collect();
+        locked(&self.years).extend(distinct_years(&years));
     }
 
     pub fn unmatched(&self) -> Vec<u32> {
@@ -80,9 +92,17 @@ impl Tally {
             note(by_conditions, "of another year; ANY YEAR after the join's test takes those too");
         }
 
+        let years = locked(&self.years).len();
+        if join.is_undated && years > 1 {
+            context.note(format!(
+                "{labels} has no column year, so its {noun}s go with the pixels of all {years} years; \
+                if they are of one, pick it with WHERE year = ..."
+            ));
+        }
+
         let shared = self.shared_pixels.load(Relaxed);
         if shared > 0 {
-            let shared = counted(shared, "pixel");
+            let shared = counted(shared, if years > 1 { "yearly pixel" } else { "pixel" });
             context.note(format!(
                 "{noun}s of {labels} share {shared} of {pixels}, with a row for each {noun}"
             ));

@@ -90,7 +90,7 @@ impl Running {
             let holds = condition.holds(&self.joined(&batch.rows, &pairs, &needed)?)?;
             pairs = holds.set_indices().map(|pair| pairs[pair]).collect();
         }
-        self.tally.add_matched(&pairs);
+        self.tally.add_matched(&pairs, &batch.years);
 
         if self.join.kept == Kept::Pixels {
             pairs = with_unlabelled(&pairs, batch.sites.len() as u32);

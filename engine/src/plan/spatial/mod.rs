@@ -30,6 +30,7 @@ pub(super) struct SpatialOn {
     labels: BoundSide,
     matching: Matching,
     same_year: Option<Expr>,
+    is_undated: bool,
     centres: Centres,
 }
 
@@ -78,7 +79,8 @@ impl SpatialOn {
 
         shadow_labels(fields, test, if labels.is_right { 0 } else { first });
         let centres = if is_within { centres(fields) } else { Centres::Omitted };
-        Ok(Self { pixels, labels, matching, same_year, centres })
+        let is_undated = labels.year.is_none() && !test.any_year;
+        Ok(Self { pixels, labels, matching, same_year, is_undated, centres })
     }
 
     /// The join, given its sides' rows, the other conditions of `ON`, and the fields of the `FROM`.
@@ -107,6 +109,7 @@ impl SpatialOn {
             kept: if is_outer { left_side } else { Kept::Neither },
             centres: self.centres,
             same_year: self.same_year.clone(),
+            is_undated: self.is_undated,
             conditions: Vec::new(),
             filters: Vec::new(),
             fields: fields.clone(),

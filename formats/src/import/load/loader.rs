@@ -17,6 +17,7 @@ use crate::import::layout::Layout;
 use crate::import::layout::types::TypeInference;
 use crate::import::nodata::NoData;
 use crate::import::options::{refuse, skips_faults, stated_layer};
+use crate::import::places::Place;
 use crate::import::readers::{Header, TableReader, has_layers};
 use crate::import::scaling::StatedScaling;
 use crate::import::tally::Tally;
@@ -271,7 +272,11 @@ fn settle_dimension(
         checked.map_err(in_file(file.reader.header()))?;
     }
 
-    if dimension == 0 && is_new && !files.iter().all(OpenFile::is_empty) {
+    // Shapes with a few attributes are plainly labels, and nobody expects an embedding of them.
+    let is_labels = |file: &OpenFile| {
+        matches!(file.layout.place, Place::Geometry(_)) && file.reader.header().names.len() < 32
+    };
+    if dimension == 0 && is_new && !files.iter().all(|file| file.is_empty() || is_labels(file)) {
         to.context.note(format!(
             "{} {NO_EMBEDDING}; \
             if the file has one, name it with OPTIONS (embedding = 'prefix*')",

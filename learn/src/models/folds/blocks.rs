@@ -62,7 +62,11 @@ impl Blocks {
 impl fmt::Display for Blocks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Self::Degrees(size) => write!(f, "{size} degrees ({})", distance(self.height_km())),
+            Self::Degrees(size) => {
+                // Halving leaves long fractions.
+                let size: f64 = format!("{size:.3e}").parse().unwrap_or(size);
+                write!(f, "{size} degrees ({})", distance(self.height_km()))
+            }
             Self::Km(km) => f.write_str(&distance(km)),
         }
     }

@@ -188,7 +188,7 @@ impl PixelStore {
     fn shared_pixel(&self, pixel: [i64; 2]) -> Error {
         let place = self.raster.centre(pixel).map_or("one place".into(), |site| site.to_string());
         Error::invalid(format!("several rows are at {place}, and a pixel holds one"))
-            .help("pick one year, or one variable, with WHERE; or pool them with GROUP BY lon, lat")
+            .help("pick one year, or one variable, with WHERE in the outermost SELECT; or pool them with GROUP BY lon, lat")
     }
 
     /// Turns the pixels back into sites, for a grid that has turned out not to hold all the rows.

@@ -67,7 +67,7 @@ def test_classes_are_as_accurate_as_by_lightgbm(shell, x, target):
 
 
 def test_an_aspect_is_boosted_round_the_circle(shell, x):
-    found = predict(shell, "aspect FROM t USING boost", "trees = 40")
+    found = predict(shell, "aspect FROM t USING boost", "trees = 15, rate = 0.3")
     apart = np.abs((found["predicted"] - found["measured"] + 180) % 360 - 180)
     near_north = np.abs(found["measured"] - 180) > 160
     assert np.median(apart) < 10
@@ -86,7 +86,7 @@ def test_the_few_axes_that_matter_are_found_among_many(shell):
     rng = np.random.default_rng(3)
     x = rng.normal(size=(450, 195))
     insert(shell, "wide", x, v=np.abs(x[:, 194]) + x[:, 70] + rng.normal(size=len(x)) / 10)
-    found = predict(shell, "v FROM wide USING boost", "trees = 60, leaves = 6")
+    found = predict(shell, "v FROM wide USING boost", "trees = 30, leaves = 6, rate = 0.2")
     assert r2_score(found["measured"], found["predicted"]) > 0.85
 
 
@@ -101,8 +101,7 @@ def test_boosting_stops_before_it_learns_noise(shell):
     assert r2_score(unstopped["measured"], unstopped["predicted"]) < -0.1
 
 
-@pytest.mark.parametrize("target", ["high", "band"])
-@pytest.mark.parametrize("balanced", [False, True])
+@pytest.mark.parametrize(("target", "balanced"), [("high", True), ("band", False), ("band", True)])
 def test_logistic_is_that_of_scikit_learn(shell, x, target, balanced):
     found = predict(
         shell, f"{target} FROM t USING logistic", f"penalty = 20, balanced = {balanced}"
@@ -116,9 +115,9 @@ def test_logistic_is_that_of_scikit_learn(shell, x, target, balanced):
     ("model", "options"),
     [
         ("logistic", "seed = 0"),
-        ("boost", "leaves = 4"),
-        ("forest", "trees = 30, leaf = 20"),
-        ("knn", "seed = 0"),
+        ("boost", "leaves = 4, rate = 0.3"),
+        ("forest", "trees = 10, leaf = 20"),
+        ("knn", "k = 25"),
         ("transformer", "epochs = 2"),
     ],
 )

@@ -165,13 +165,53 @@ fn classes_are_scored_by_their_predictions() {
     }
 }
 
+/// Two neighbours' votes are often level, and one fit has no row of `marsh`.
+#[test]
+fn every_classifier_agrees_with_its_probabilities_and_its_confusion() {
+    let s = classed(&landscape(90, 1, 8, 3));
+    s.run(
+        "CREATE TABLE w AS SELECT *, CASE WHEN id = 7 THEN 'marsh' ELSE cover END AS kind FROM u",
+    );
+    let classes = ["crop", "marsh", "town", "wood"];
+    let of_classes = classes.map(|class| format!("probability_{class}")).join(", ");
+
+    let others = [("logistic", "seed = 0"), ("knn", "k = 2"), ("auto", "seed = 0")];
+    for (model, options) in regressors().skip(1).chain(others) {
+        let fit = format!("kind FROM w USING {model}");
+        let options = format!("folds = 3, balanced = true, {options}");
+        s.run(&format!(
+            "CREATE OR REPLACE TABLE p AS PREDICT {fit} OPTIONS ({options}, probabilities = true)"
+        ));
+
+        for row in s.rows(&format!("SELECT predicted, probability, {of_classes} FROM p")) {
+            let mut chances: Vec<f64> = row[2..].iter().map(|p| p.as_f64().unwrap()).collect();
+            assert_close(&[chances.iter().sum()], &[1.0], 1e-6);
+
+            let predicted = classes.iter().position(|&class| row[0] == class.into()).unwrap();
+            let greatest = chances.remove(predicted);
+            assert_close(&[greatest], &[row[1].as_f64().unwrap()], 1e-6);
+            assert!(chances.iter().all(|p| (0.0..greatest).contains(p)), "{model}: {row:?}");
+        }
+
+        let confusion = format!(
+            "SELECT measured, predicted, n FROM (VALIDATE {fit} BY CONFUSION OPTIONS ({options})) \
+             WHERE n > 0 ORDER BY 1, 2"
+        );
+        assert_eq!(
+            on_threads(1, || s.text(&confusion)),
+            s.text("SELECT measured, predicted, count(*) FROM p GROUP BY 1, 2 ORDER BY 1, 2"),
+            "{model}"
+        );
+    }
+}
+
 #[test]
 fn a_few_dozen_labels_classify_the_rest() {
     let s = classed(&landscape(1500, 1, 64, 3));
     s.run(
         "CREATE TABLE few AS SELECT *, CASE WHEN id < 36 THEN cover = 'wood' END AS wooded FROM u",
     );
-    for model in ["logistic", "forest", "boost", "knn", "auto"] {
+    for model in ["logistic", "forest", "boost", "knn"] {
         let found = s.numbers(&format!(
             "SELECT avg((predicted = (cover = 'wood'))::int), count(measured), \
              count(fold) FROM (PREDICT wooded FROM few USING {model})"

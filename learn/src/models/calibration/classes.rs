@@ -2,7 +2,8 @@
 //!
 //! The other classes share what is left, in the model's own proportions. Where calibration takes
 //! much from the predicted class, that could lift the runner-up above it. Their shares are then
-//! drawn towards being equal, just enough to keep the model's order.
+//! drawn towards being equal, just enough to keep the model's order. A class that is level with the
+//! predicted one is put just below it, so that the greatest probability names that class.
 
 use crate::models::data::argmax;
 
@@ -30,9 +31,10 @@ pub(super) fn push_probabilities(outputs: &[f64], of_predicted: f64, probabiliti
     let spread = own_share(runner_up) - equal_share;
     let spread_kept = ((ceiling - equal_share) / spread).abs().min(1.0);
 
+    let greatest = of_predicted as f32;
     for (class, &output) in outputs.iter().enumerate() {
         let of_other = (1.0 - spread_kept) * equal_share + spread_kept * own_share(output);
-        let probability = if class == predicted { of_predicted } else { of_other };
-        probabilities.push(probability as f32);
+        let of_other = (of_other as f32).min(greatest.next_down());
+        probabilities.push(if class == predicted { greatest } else { of_other });
     }
 }

@@ -6,7 +6,7 @@
 //! better. Where rows are many they compete on a sample, and the winner is then fitted to all.
 
 use ahash::AHashMap;
-use landql_core::Result;
+use landql_core::{Error, Result};
 
 use super::fold_moments::FoldMoments;
 use crate::models::data::{Dataset, draw};
@@ -32,6 +32,15 @@ struct Trial {
     candidate: usize,
     model: Model,
     errors: OutOfFoldErrors,
+}
+
+/// With two folds, each fit has one to train on and none to choose by.
+pub(super) fn require_inner_folds(folds: usize) -> Result<()> {
+    if folds > 2 {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("auto takes 3 folds or more to choose by, and there are {folds}"))
+        .help("use more folds, or name a model, as in USING boost"))
 }
 
 /// Fits the best method for a training set's one target.

@@ -21,6 +21,9 @@ impl CrossValidation<'_> {
         let fit_count = purpose.fits(self.folds.count, self.folds.has_held_out());
         let with_random_folds = purpose == FitPurpose::Validate;
 
+        if let Method::Auto = self.method {
+            auto::require_inner_folds(self.folds.count)?;
+        }
         let data = self.load()?;
         self.require_two_classes(&data)?;
 

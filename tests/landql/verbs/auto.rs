@@ -1,7 +1,7 @@
 //! `USING auto`: what it picks, and that its score owes nothing to the choice.
 
 use super::{columns, with_target};
-use crate::support::{Row, landscape, normal, rng};
+use crate::support::{Row, landscape};
 
 /// It rises and falls along one axis, so no straight line follows it.
 fn wave(row: &Row) -> f64 {
@@ -31,12 +31,10 @@ fn a_fold_takes_no_part_in_the_choice_that_it_tests() {
 
 #[test]
 fn many_rows_are_tried_on_a_sample() {
-    let noise = &mut rng(1);
-    let ripple = |row: &Row| (60.0 * f64::from(row.vector[2])).cos() + normal(noise) / 2.0;
-    let s = with_target(landscape(21_000, 1, 4, 2), ripple);
+    let s = with_target(landscape(21_000, 1, 4, 2), wave);
     s.run("CREATE TABLE u AS SELECT *, v > 0 AS crest FROM t");
     s.run("CREATE MODEL m AS PREDICT crest FROM u USING auto OPTIONS (folds = 3)");
 
     assert_eq!(s.text("SELECT model, n FROM (SHOW MODELS)"), "auto: boost,21000");
-    assert!(s.numbers("SELECT accuracy FROM (SHOW MODELS)")[0] > 0.8);
+    assert!(s.numbers("SELECT accuracy FROM (SHOW MODELS)")[0] > 0.95);
 }

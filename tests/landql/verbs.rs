@@ -8,6 +8,7 @@ mod clustered;
 mod codes;
 mod drift;
 mod features;
+mod labels;
 mod models;
 mod sample;
 

@@ -116,7 +116,7 @@ fn picked_rows(planner: &Planner, source: Plan, filter: Where) -> Result<Plan> {
 
 /// The study that a `PREDICT` describes, and whether it asks for the probability of each class.
 fn study_of(planner: &Planner, clause: &ast::Fit, rows: &Plan) -> Result<(Study, bool)> {
-    let study =
+    let mut study =
         Study::from_clause(planner, clause, rows, &[PROBABILITIES], LearningTask::Unstated)?;
 
     let mut settings = clause.options.clone();
@@ -128,6 +128,8 @@ fn study_of(planner: &Planner, clause: &ast::Fit, rows: &Plan) -> Result<(Study,
             .help("if its numbers are the codes of classes, add task = 'classify'")
             .at(settings[0].name.span));
     }
+
+    study.find_label_years(planner.context)?;
     Ok((study, probabilities))
 }
 

@@ -26,7 +26,7 @@ pub(super) use self::classes::ClassIndex;
 pub(super) use self::columns::read_columns;
 pub(super) use self::covariates::{Covariate, CovariateColumn, can_be_covariate, has_covariates};
 pub(super) use self::series::{Series, column_named};
-pub(super) use self::stack::{is_of_years, rows_at_anchor, stack_years};
+pub(super) use self::stack::{is_of_years, list_years, rows_at_anchor, stack_years};
 use super::rows::for_each_piece;
 
 /// The most values that are held in memory unless more are asked for.

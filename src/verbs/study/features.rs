@@ -1,12 +1,13 @@
 //! What a model predicts from: the embedding, or those of several years, and then any covariates.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use landql_core::value::Type;
 use landql_core::variables::is_role_of_classes;
 use landql_core::words::{counted, grouped, list};
-use landql_core::{Error, Result};
+use landql_core::{Context, Error, Result};
 use landql_engine::exec::{Expr, Op};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
@@ -14,9 +15,10 @@ use landql_storage::MAX_DIMENSION;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Study;
+use crate::verbs::rows::LocationColumns;
 use crate::verbs::sampling::{
     Covariate, CovariateColumn, Series, ValueColumn, can_be_covariate, count_rows, has_covariates,
-    stack_years,
+    list_years, stack_years,
 };
 
 /// The most years that are stacked.
@@ -30,6 +32,8 @@ const SCALING_ROWS: usize = 20_000;
 pub(crate) struct Features {
     /// Those whose embeddings are stacked.
     pub years: Option<RangeInclusive<i32>>,
+    /// Those among them that the labels are of, in order. It predicts only for rows of these.
+    pub label_years: Vec<i32>,
     pub covariates: Vec<Covariate>,
 }
 
@@ -99,10 +103,49 @@ impl Study {
         let years = i32::from(start)..=i32::from(end);
         let columns = self.targets.iter().chain(others).map(|series| &series.expr);
         let labels = columns.chain(&self.sampler.columns.location.group);
-        let (rows, embedding) = stack_years(planner, &self.sampler.plan, years.clone(), labels)?;
-        self.sampler.plan = rows;
-        self.sampler.columns.embedding = Some(embedding);
+        let stacked = stack_years(planner, &self.sampler.plan, years.clone(), &[], labels)?;
+        self.sampler.plan = stacked.plan;
+        self.sampler.columns.embedding = Some(stacked.embedding);
+        self.year_of_label = stacked.year_of_label[..self.targets.len()].to_vec();
         self.features.years = Some(years);
+        Ok(())
+    }
+
+    /// Finds the years that a stacked model predicts for: those in which every target has labels.
+    pub fn find_label_years(&mut self, context: &Arc<Context>) -> Result<()> {
+        if self.year_of_label.is_empty() {
+            return Ok(());
+        }
+
+        let rows = &self.sampler.plan;
+        let mut found = vec![BTreeSet::new(); self.targets.len()];
+        for batch in rows.run(&Expr::need(&self.year_of_label, rows.needing([])), context)? {
+            let batch = batch?;
+            for (years, column) in found.iter_mut().zip(&self.year_of_label) {
+                let locations = LocationColumns::only_year(column.clone()).evaluate(&batch)?;
+                years.extend(locations.distinct_years());
+            }
+        }
+
+        // A target with no label at all is reported when it is to be fitted.
+        let labelled = self.targets.iter().zip(found).filter(|(_, years)| !years.is_empty());
+        let mut shared: Option<BTreeSet<i32>> = None;
+        for (target, years) in labelled {
+            let so_far = shared.as_ref().unwrap_or(&years);
+            if so_far.is_disjoint(&years) {
+                let message = format!(
+                    "the labels of {} are of {} and those before it of {}, \
+                    and a stacked model predicts for the year of its labels",
+                    target.name,
+                    list_years(years.iter().copied(), "and"),
+                    list_years(so_far.iter().copied(), "and")
+                );
+                let error = Error::invalid(message).help("use a statement for each");
+                return Err(error.at(target.expr.span));
+            }
+            shared = Some(so_far & &years);
+        }
+        self.features.label_years = shared.into_iter().flatten().collect();
         Ok(())
     }
 

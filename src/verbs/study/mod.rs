@@ -30,7 +30,7 @@ mod target;
 use landql_core::value::Type;
 use landql_core::words::{excerpt, list};
 use landql_core::{Context, Error, Options, Result};
-use landql_engine::exec::Plan;
+use landql_engine::exec::{Expr, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_learn::models::{Folds, Method, Transformer};
@@ -62,6 +62,8 @@ pub(crate) struct Study {
     /// That of one embedding.
     pub dimension: usize,
     pub features: Features,
+    /// If years are stacked, for each target the year that a row has its label from.
+    pub year_of_label: Vec<Expr>,
     /// The column whose values keep rows together.
     pub group: Option<String>,
     /// Whether the table could hold real AlphaEarth embeddings.
@@ -183,6 +185,7 @@ impl Study {
             task,
             dimension,
             features: Features::default(),
+            year_of_label: Vec::new(),
             group: group.map(|group| group.name),
             may_be_alphaearth: dimension == 64 && !planner.synthetic.get(),
         })

@@ -120,7 +120,11 @@ impl<'a> StudyInput<'a> {
         for (member, survey) in surveys.iter().enumerate() {
             let has_same_rows = |other: usize| surveys[other].same_rows_as == survey.same_rows_as;
             let set = sets.iter().position(|set| has_same_rows(set[0].0));
-            match (self.judge(member, survey)?, set) {
+            let judged = self.judge(member, survey)?;
+            if let Ok(target) = &judged {
+                target.note_alike_labels(self.context);
+            }
+            match (judged, set) {
                 (Ok(target), Some(set)) => sets[set].push((member, target)),
                 (Ok(target), None) => sets.push(vec![(member, target)]),
                 (Err(reason), _) => failures.0.push((self.indexes[member], reason)),

@@ -3,14 +3,15 @@
 //! Whole numbers may be either amounts or the codes of classes. Where the user has not said which
 //! and there is reason to doubt, the column is refused rather than guessed at.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::Type;
 use landql_core::variables::{is_role_of_classes, names_classes};
-use landql_core::words::counted;
-use landql_core::{Error, Result, Value};
+use landql_core::words::{counted, excerpt, list};
+use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Expr, Pieces};
+use landql_grammar::quote_name;
 use landql_learn::models::{TargetKind, behave_as_codes, draw};
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -20,6 +21,9 @@ use crate::verbs::sampling::{ArrayColumns, Label, RowArrays, Series, ValueColumn
 pub(crate) const FEW_VALUES: usize = 20;
 
 const MOST_CLASSES: usize = 256;
+
+/// The most sets of labels that are spelt alike that a note names.
+const MOST_NAMED: usize = 3;
 
 /// The rows that show whether whole numbers behave as codes.
 pub(super) const CODE_TEST_ROWS: usize = 1000;
@@ -92,6 +96,36 @@ impl Target {
     /// How to read its values from a column.
     pub(super) fn column(&self, expr: &Expr) -> ValueColumn {
         ValueColumn { expr: expr.clone(), labels: self.labels.clone() }
+    }
+
+    /// Notes any labels that differ only in case or in the spaces round them. They stay apart, as
+    /// they may be meant to: `BWh` and `Bwh` could be two codes.
+    pub(super) fn note_alike_labels(&self, context: &Context) {
+        let mut spellings: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for label in &self.labels {
+            if let Label::Text(text) = label {
+                let merged = text.trim_matches(' ').to_lowercase();
+                spellings.entry(merged).or_default().push(Value::from(excerpt(text, 40)).literal());
+            }
+        }
+        spellings.retain(|_, alike| alike.len() > 1);
+        if spellings.is_empty() {
+            return;
+        }
+
+        let mut named: Vec<String> =
+            spellings.values().take(MOST_NAMED).map(|alike| list(alike, "and")).collect();
+        if spellings.len() > MOST_NAMED {
+            named.push(format!("and {} more", spellings.len() - MOST_NAMED));
+        }
+        let parts: Vec<_> = self.name.split('.').map(quote_name).collect();
+        context.note(format!(
+            "{} has labels that differ only in case or in spaces round them, and each is a class \
+            of its own: {}; to merge them, select lower(trim({})) in a subquery",
+            self.name,
+            named.join("; "),
+            parts.join(".")
+        ));
     }
 
     /// How many of a series' values tell whether it can be a target, if any do.

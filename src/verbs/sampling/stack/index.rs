@@ -77,10 +77,6 @@ impl SiteIndex {
         Ok(Self { pieces, location, extents })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.pieces.rows() == 0
-    }
-
     /// In how many pieces' extents a point among the rows lies, on average. It is NaN if the rows
     /// are all on one line.
     pub fn overlap(&self) -> f64 {

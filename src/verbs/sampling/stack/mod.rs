@@ -2,21 +2,24 @@
 //!
 //! The rows of those years are streamed, and each batch looks its sites up in an `index`:
 //!
-//! 1. A row goes if the rows have its site in a later year.
+//! 1. A row goes if the rows have its site in a later year. Rows to predict go too unless they are
+//!    of a year that the model's labels are of, and only those years count as later.
 //! 2. A label or a covariate that is null becomes the site's in the latest year that has one.
+//!    `labels` also tells which year each came from.
 //! 3. The `embeddings` of all the years make one more column. A row goes if its site lacks any.
 
 mod embeddings;
 mod index;
+mod labels;
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, BooleanArray};
-use arrow::compute::{SortOptions, interleave};
+use arrow::array::BooleanArray;
+use arrow::compute::SortOptions;
 use landql_core::value::{Type, vectors};
-use landql_core::words::counted;
+use landql_core::words::{counted, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{
     Batch, Batches, Expr, Field, Needed, Op, Operator, Pieces, Plan, SortKey,
@@ -29,12 +32,12 @@ use self::index::{SiteIndex, Sites};
 use super::ahead::map_ahead;
 use super::{ArrayColumns, count_rows};
 use crate::shards::{ShardedTable, refusal};
-use crate::verbs::rows::LocationColumns;
+use crate::verbs::rows::{LocationColumns, with_lost_rows};
 
 /// Rows are put in order of place if the pieces of a year overlap more deeply than this.
 const MOST_OVERLAP: f64 = 8.0;
 
-/// The operator. It gives its input's columns, and then the stacked embedding.
+/// The operator. It gives its input's columns, the stacked embedding, and the year of each label.
 struct Stack {
     /// The rows as they were given, of whatever years.
     input: Plan,
@@ -42,6 +45,8 @@ struct Stack {
     /// The table that their embeddings may be from.
     table: Option<YearlyRows>,
     years: RangeInclusive<i32>,
+    /// If the rows are to be predicted, the years that the model's labels are of. Otherwise empty.
+    label_years: Vec<i32>,
     /// The columns whose nulls are filled from earlier years.
     labels: Vec<usize>,
     /// They are made when it first runs, unless it is given no rows.
@@ -64,20 +69,35 @@ struct YearlyRows {
     dimension: usize,
 }
 
+/// A row for each site that has all the years. Its added columns follow the rows' own.
+pub(crate) struct StackedRows {
+    pub plan: Plan,
+    pub embedding: Expr,
+    /// For each label, the year that a row has its value from.
+    pub year_of_label: Vec<Expr>,
+}
+
 /// The condition that a row is of one of some years.
 pub(crate) fn is_of_years(year: &Expr, years: impl IntoIterator<Item = i32>) -> Result<Expr> {
     let equalities = years.into_iter().map(|one| year.clone().equals(i64::from(one)));
     Ok(Expr::test(Op::Or, equalities.collect::<Result<Vec<_>>>()?))
 }
 
-/// A row for each site that has all the years, and the column with its stacked embedding, which
-/// follows the rows' own. The nulls of `labels` are filled from earlier years.
+/// Some years in words, such as "2021, 2022 and 2024".
+pub(crate) fn list_years(years: impl IntoIterator<Item = i32>, last: &str) -> String {
+    let years: Vec<String> = years.into_iter().map(|year| year.to_string()).collect();
+    list(&years, last)
+}
+
+/// Stacks some years, and fills the nulls of `labels` from the others. If there are `label_years`,
+/// only rows of those are given.
 pub(crate) fn stack_years<'a>(
     planner: &Planner,
     rows: &Plan,
     years: RangeInclusive<i32>,
+    label_years: &[i32],
     labels: impl IntoIterator<Item = &'a Expr>,
-) -> Result<(Plan, Expr)> {
+) -> Result<StackedRows> {
     let yearly = YearlyRows::to_stack(planner, rows, &years)?;
 
     let mut table = None;
@@ -93,18 +113,45 @@ pub(crate) fn stack_years<'a>(
     let mut fields = rows.fields.clone();
     let kind = Type::Vector(yearly.dimension * years.clone().count());
     fields.push(Field { hidden: true, ..Field::new("stacked embedding", kind) });
-    let stacked = Expr::column(&fields, rows.fields.len());
+    let embedding = Expr::column(&fields, rows.fields.len());
+
+    let labels: Vec<&Expr> = labels.into_iter().collect();
+    let column_of = |label: &Expr| match label.op {
+        Op::Column(column) => Some(column),
+        _ => None,
+    };
 
     // A label that a left join gives in an earlier year brings its polygon, to be folded by.
     let polygon = ["polygon_lon", "polygon_lat"].into_iter().filter_map(|name| rows.position(name));
-    let labels = labels.into_iter().filter_map(|label| match label.op {
-        Op::Column(column) => Some(column),
-        _ => None,
-    });
-    let labels = labels.chain(polygon).collect();
-    let indexes = OnceLock::new();
-    let stack = Stack { input: rows.clone(), rows: yearly, table, years, labels, indexes };
-    Ok((Plan::new(fields, stack), stacked))
+    let mut filled: Vec<usize> =
+        labels.iter().copied().filter_map(column_of).chain(polygon).collect();
+    filled.sort_unstable();
+    filled.dedup();
+
+    let first_added = fields.len();
+    for &column in &filled {
+        let name = format!("year of {}", rows.fields[column].name);
+        fields.push(Field { hidden: true, ..Field::new(name, Type::Integer) });
+    }
+
+    // A label that is computed is never filled, so it is of its row's year.
+    let own_year = yearly.location.year.as_ref().expect("rows to stack have a year");
+    let year_of = |label| match filled.iter().position(|&column| Some(column) == column_of(label)) {
+        Some(nth) => Expr::column(&fields, first_added + nth),
+        None => own_year.clone(),
+    };
+    let year_of_label = labels.into_iter().map(year_of).collect();
+
+    let stack = Stack {
+        input: rows.clone(),
+        rows: yearly,
+        table,
+        years,
+        label_years: label_years.to_vec(),
+        labels: filled,
+        indexes: OnceLock::new(),
+    };
+    Ok(StackedRows { plan: Plan::new(fields, stack), embedding, year_of_label })
 }
 
 /// The rows that an anchor stands for, if a model may stack some years. A point or a place is then
@@ -181,16 +228,37 @@ impl Stack {
         format!("{} to {}", self.years.start(), self.years.end())
     }
 
+    fn gives_rows_of(&self, year: i32) -> bool {
+        self.label_years.is_empty() || self.label_years.contains(&year)
+    }
+
+    fn no_rows_of_its_years(&self, context: &Context) -> Error {
+        let years = self.span_of_years();
+        let Some(latest) = self.label_years.last() else {
+            let message = format!("the years {years} are stacked, and no row is of any of them");
+            return with_lost_rows(Error::invalid(message), context);
+        };
+
+        let [all, any] = ["and", "or"].map(|last| list_years(self.label_years.clone(), last));
+        Error::invalid(format!(
+            "the model stacks {years} to predict for {all}, as its labels are of then, \
+            and no row here is of {any}"
+        ))
+        .help(format!(
+            "ask for rows of {latest}; for another year, fit a model without YEARS, \
+            or on labels of that year"
+        ))
+    }
+
     fn make_indexes(&self, context: &Arc<Context>) -> Result<Option<Indexes>> {
         let mut rows = self.rows.clone();
         let mut index = self.index_of(&rows, context)?;
         let years = self.span_of_years();
-        if index.is_empty() {
+        if !self.years.clone().any(|year| self.gives_rows_of(year) && index.has_year(year)) {
             if count_rows(&self.input, context)? == 0 {
                 return Ok(None);
             }
-            let message = format!("the years {years} are stacked, and no row is of any of them");
-            return Err(Error::invalid(message));
+            return Err(self.no_rows_of_its_years(context));
         }
 
         // Of rows in no order of place, each batch would have to be looked up in every piece.
@@ -225,19 +293,29 @@ impl Stack {
     /// What becomes of a batch. It adds the rows that lack a year to `incomplete`.
     fn stack(&self, batch: Batch, needed: &[bool], incomplete: &AtomicUsize) -> Result<Batch> {
         let mut batch = self.latest_rows(batch)?;
-        let sites = Sites::of(&self.rows.location.evaluate(&batch)?.points);
-        for &label in self.labels.iter().filter(|&&label| needed[label]) {
-            batch.columns[label] = Some(self.filled_labels(batch.column(label), label, &sites)?);
+        let locations = self.rows.location.evaluate(&batch)?;
+        let sites = Sites::of(&locations.points);
+        let embedding_column = self.rows.plan.fields.len();
+        batch.columns.push(None);
+
+        for (&label, &needs_year) in self.labels.iter().zip(&needed[embedding_column + 1..]) {
+            let mut years = None;
+            if needed[label] || needs_year {
+                let filled = self.filled_label(&batch, label, &sites, &locations.years)?;
+                batch.columns[label] = Some(filled.values);
+                years = Some(filled.years);
+            }
+            batch.columns.push(years);
         }
 
-        let with_axes = needed[self.rows.plan.fields.len()];
+        let with_axes = needed[embedding_column];
         let stacks = self.indexes().embeddings.stacks(&sites, self.years.clone(), with_axes)?;
         let is_complete: Vec<bool> =
             sites.of_row.iter().map(|&site| stacks.is_complete(site)).collect();
         let mut complete = batch.only(needed).filter(&BooleanArray::from(is_complete))?;
         incomplete.fetch_add(sites.of_row.len() - complete.rows, Relaxed);
 
-        let stacked = with_axes.then(|| {
+        complete.columns[embedding_column] = with_axes.then(|| {
             let width = self.rows.dimension * self.years.clone().count();
             let mut axes = Vec::with_capacity(complete.rows * width);
             for &site in sites.of_row.iter().filter(|&&site| stacks.is_complete(site)) {
@@ -245,21 +323,23 @@ impl Stack {
             }
             vectors(axes, width, None)
         });
-        complete.columns.push(stacked);
         Ok(complete)
     }
 
-    /// Those of a batch's rows whose site has no row in a later year.
+    /// Those of a batch's rows whose year is given, and whose site has no row in a later such year.
     fn latest_rows(&self, batch: Batch) -> Result<Batch> {
         let locations = self.rows.location.evaluate(&batch)?;
-        let last = *self.years.end();
-        let earliest = locations.years.iter().flatten().min();
-        let Some(&earliest) = earliest.filter(|&&year| year < last) else { return Ok(batch) };
+        let last = *self.label_years.last().unwrap_or(self.years.end());
+        let years = locations.years.iter().flatten().copied();
+        let earliest = years.filter(|&year| self.gives_rows_of(year)).min().unwrap_or(last);
+        if locations.years.iter().all(|&year| year == Some(last)) {
+            return Ok(batch);
+        }
 
         let sites = Sites::of(&locations.points);
         let mut latest = vec![earliest; sites.count()];
         for found in self.indexes().rows.find(&sites, earliest + 1..=last)? {
-            for row in found.matches {
+            for row in found.matches.iter().filter(|row| self.gives_rows_of(row.year)) {
                 latest[row.site] = latest[row.site].max(row.year);
             }
         }
@@ -267,39 +347,6 @@ impl Stack {
         let rows = locations.years.iter().zip(&sites.of_row);
         let is_latest: Vec<bool> = rows.map(|(&year, &site)| year == Some(latest[site])).collect();
         batch.filter(&is_latest.into())
-    }
-
-    /// Some rows' values of a label, with the site's latest in place of a null.
-    fn filled_labels(&self, own: &ArrayRef, label: usize, sites: &Sites) -> Result<ArrayRef> {
-        if own.null_count() == 0 {
-            return Ok(own.clone());
-        }
-        let index = &self.indexes().rows;
-        let column = Expr::column(&self.rows.plan.fields, label);
-
-        // For each site, the latest year that has a label, and the array and the row with that.
-        let mut arrays = vec![own.clone()];
-        let mut latest: Vec<Option<(i32, (usize, usize))>> = vec![None; sites.count()];
-        for found in index.find(sites, self.years.clone())? {
-            let values = index.read(&found, &column)?;
-            for (nth, row) in found.matches.iter().enumerate() {
-                let is_later = latest[row.site].is_none_or(|(year, _)| year < row.year);
-                if is_later && values.is_valid(nth) {
-                    latest[row.site] = Some((row.year, (arrays.len(), nth)));
-                }
-            }
-            arrays.push(values);
-        }
-
-        let mut picks = Vec::with_capacity(own.len());
-        for (row, &site) in sites.of_row.iter().enumerate() {
-            picks.push(match latest[site] {
-                Some((_, pick)) if own.is_null(row) => pick,
-                _ => (0, row),
-            });
-        }
-        let arrays: Vec<&dyn Array> = arrays.iter().map(AsRef::as_ref).collect();
-        Ok(interleave(&arrays, &picks)?)
     }
 }
 
@@ -320,7 +367,11 @@ impl Operator for Stack {
             return Ok(Box::new(std::iter::empty()));
         };
 
-        let of_input = Expr::need(self.rows.location.exprs(), needed[..plan.fields.len()].to_vec());
+        let (own, added) = needed.split_at(plan.fields.len());
+        let mut of_input = Expr::need(self.rows.location.exprs(), own.to_vec());
+        for (&label, &needs_year) in self.labels.iter().zip(&added[1..]) {
+            of_input[label] |= needs_year;
+        }
         let batches = plan.run(&of_input, context)?;
 
         // The sites that are left out are known only once all the rows have been read.

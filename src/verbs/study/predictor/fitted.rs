@@ -1,12 +1,11 @@
 //! The fits of one set of targets, and which of them may predict a row.
 
-use landql_core::words::list;
 use landql_core::{Context, Result};
 use landql_learn::models::{Applicability, Estimate, Fit, FoldAssignment, TargetKind};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::predictions::{Detail, Prediction};
-use crate::verbs::sampling::RowArrays;
+use crate::verbs::sampling::{RowArrays, list_years};
 use crate::verbs::study::{Target, Units};
 
 /// The fits of some targets that share their rows.
@@ -127,8 +126,7 @@ impl FittedSet {
             "in other years it can err by more than it says; a table with the same sites in both \
             would show by how much"
         };
-        let years: Vec<String> = self.years.iter().map(i32::to_string).collect();
-        let years = list(&years, "and");
+        let years = list_years(self.years.clone(), "and");
         context.note(format!("the fit saw only {years}, and embeddings drift, so {consequence}"));
     }
 }

@@ -11,7 +11,8 @@ use landql_grammar::ast::{Name, Span};
 use super::Predictor;
 use crate::verbs::rows::{LocationColumns, Locations};
 use crate::verbs::sampling::{
-    ArrayColumns, CovariateColumn, RowArrays, Series, can_be_covariate, column_named, stack_years,
+    ArrayColumns, CovariateColumn, RowArrays, Series, can_be_covariate, column_named, list_years,
+    stack_years,
 };
 use crate::verbs::study::{Features, Target};
 
@@ -74,9 +75,16 @@ impl PredictionInput {
             let covariates = self.columns.covariates.iter().map(|column| &column.expr);
             let labels =
                 self.measurements.iter().chain(&self.columns.location.group).chain(covariates);
-            let (rows, embedding) = stack_years(planner, &self.plan, years, labels)?;
-            self.prepared = rows;
-            self.columns.embedding = Some(embedding);
+            let stacked = stack_years(planner, &self.plan, years, &features.label_years, labels)?;
+            self.prepared = stacked.plan;
+            self.columns.embedding = Some(stacked.embedding);
+        }
+        if features.label_years.len() > 1 {
+            planner.context.note(format!(
+                "the labels are of {}, and a stacked model cannot tell those years apart: \
+                a site gets the same prediction in each",
+                list_years(features.label_years.clone(), "and")
+            ));
         }
         Ok(self)
     }

@@ -23,7 +23,7 @@ const CORNER: [f64; 2] = [-93.61, 42.11];
 const STEP: f64 = 1e-4;
 
 /// Pixels each way.
-const SIDE: usize = 160;
+const SIDE: usize = 112;
 
 const YEAR: i64 = 2023;
 
@@ -38,7 +38,7 @@ struct Field {
     features: [f64; FEATURES],
 }
 
-/// A raster of 160 by 160 pixels of 64 axes, as rows. Pass it to
+/// A raster of 112 by 112 pixels of 64 axes, as rows. Pass it to
 /// [`Database::insert`](crate::Database::insert), which marks the table as synthetic.
 pub fn scene() -> impl RecordBatchReader {
     let encoder = Encoder::new();
@@ -123,9 +123,9 @@ fn cuts(rng: &mut Pcg64Mcg) -> Vec<[usize; 2]> {
     let mut ranges = Vec::new();
     let mut start = 0;
     while start < SIDE {
-        let end = start + rng.random_range(9..18);
+        let end = start + rng.random_range(7..13);
         // The last takes in any sliver that would be left.
-        let end = if end + 9 > SIDE { SIDE } else { end };
+        let end = if end + 7 > SIDE { SIDE } else { end };
         ranges.push([start, end]);
         start = end;
     }

@@ -58,9 +58,11 @@ def draw_fields(side: int, rng: np.random.Generator) -> gpd.GeoDataFrame:
     xs, ys = TRANSFORM * (lattice * side / across).T
     scene = shapely.box(*rasterio.transform.array_bounds(side, side, TRANSFORM))
     cells = shapely.get_parts(
-        shapely.voronoi_polygons(shapely.multipoints(np.c_[xs, ys]), 0, scene)
+        shapely.voronoi_polygons(shapely.multipoints(np.c_[xs, ys]), extend_to=scene)
     )
-    shapes = shapely.buffer(shapely.buffer(shapely.intersection(cells, scene), -25), 20, 4)
+    shapes = shapely.buffer(
+        shapely.buffer(shapely.intersection(cells, scene), -25), 20, quad_segs=4
+    )
     crops = rng.choice(CROPS, len(shapes), p=SHARES)
     return gpd.GeoDataFrame({"crop": crops}, geometry=shapes, crs=CRS)
 
@@ -127,12 +129,16 @@ def race_pooling(folder: Path) -> None:
         f"CREATE TABLE pooled AS SELECT fields.rowid AS field, concat({pooled}) AS embedding "
         "FROM px JOIN fields ON px WITHIN fields GROUP BY field"
     )
-    seconds = run_each(folder / "db", [*imports(folder, "OPTIONS (index = false)"), statement])
+    statements = [*imports(folder, "OPTIONS (index = false)"), statement]
 
-    start = time.perf_counter()
-    with ProcessPoolExecutor(CORES) as pool:
-        count = sum(pool.map(extract_share, [folder] * CORES, range(CORES)))
-    theirs = time.perf_counter() - start
+    # Both are short, so each side has the best of three.
+    seconds = min((run_each(folder / "db", statements) for _ in range(3)), key=sum)
+    theirs = float("inf")
+    for _ in range(3):
+        start = time.perf_counter()
+        with ProcessPoolExecutor(CORES) as pool:
+            count = sum(pool.map(extract_share, [folder] * CORES, range(CORES)))
+        theirs = min(theirs, time.perf_counter() - start)
 
     print(f"Pooling over {count:,} polygons; exactextract {theirs:.1f} s")
     print(f"  from the files: {sum(seconds):.2f} s ({theirs / sum(seconds):.1f}x)")
@@ -175,7 +181,7 @@ def map_by_script(folder: Path) -> dict[str, float]:
         file.write(classes.reshape(side, side).astype(np.uint8), 1)
     clock.append(time.perf_counter())
 
-    steps = dict(zip(["read", "validate", "fit", "map"], np.diff(clock), strict=True))
+    steps = dict(zip(["read", "validate", "fit", "map"], np.diff(clock).tolist(), strict=True))
     print(f"  the script's accuracy in its spatial folds: {accuracy:.3f}")
     return steps
 
@@ -222,6 +228,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
         write_scene(Path(folder), args.side)
+        os.sync()
         print(f"A synthetic scene of {args.side} x {args.side} pixels, on {CORES} cores")
         for name in args.only:
             races[name](Path(folder))

@@ -28,12 +28,12 @@ mod sites;
 #[cfg(feature = "geometry")]
 pub use geo::Geometry;
 
-#[cfg(feature = "geometry")]
-pub use self::area::Polygons;
 pub use self::area::{Area, Cover, StoredArea};
 #[cfg(feature = "geometry")]
+pub use self::area::{Polygons, area_ha};
+#[cfg(feature = "geometry")]
 pub use self::geometry::{
-    Crs, StatedShape, area_ha, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
+    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
 };
 pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};

@@ -4,6 +4,8 @@
 //! rectangle round many, so that a scan can keep or skip them all without looking at each.
 
 #[cfg(feature = "geometry")]
+mod hectares;
+#[cfg(feature = "geometry")]
 mod polygons;
 mod stored;
 
@@ -11,6 +13,8 @@ use std::fmt;
 
 use landql_core::{Error, Result};
 
+#[cfg(feature = "geometry")]
+pub use self::hectares::area_ha;
 #[cfg(feature = "geometry")]
 pub use self::polygons::Polygons;
 #[cfg(feature = "geometry")]

@@ -3,7 +3,6 @@
 //! `shape` reads a shape in whatever coordinates it is written in, and `crs` turns those into
 //! WGS 84 degrees. [`parse_shape`] does one and then the other.
 
-mod area;
 mod centroid;
 mod crs;
 mod shape;
@@ -11,7 +10,6 @@ mod shape;
 use geo::{BoundingRect, CoordsIter, Densify, Euclidean, Geometry};
 use landql_core::{Error, Result};
 
-pub use self::area::area_ha;
 pub use self::centroid::centre_of;
 pub use self::crs::{Crs, epsg_code};
 pub use self::shape::{StatedShape, is_plain_text};

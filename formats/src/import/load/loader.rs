@@ -17,7 +17,6 @@ use crate::import::layout::Layout;
 use crate::import::layout::types::TypeInference;
 use crate::import::nodata::NoData;
 use crate::import::options::{refuse, skips_faults, stated_layer};
-use crate::import::places::Place;
 use crate::import::readers::{Header, TableReader, has_layers};
 use crate::import::scaling::StatedScaling;
 use crate::import::tally::Tally;
@@ -274,7 +273,8 @@ fn settle_dimension(
 
     // Shapes with a few attributes are plainly labels, and nobody expects an embedding of them.
     let is_labels = |file: &OpenFile| {
-        matches!(file.layout.place, Place::Geometry(_)) && file.reader.header().names.len() < 32
+        let shapes = file.layout.georeference.as_ref().and_then(|stated| stated.shape_column());
+        shapes.is_some() && file.reader.header().names.len() < 32
     };
     if dimension == 0 && is_new && !files.iter().all(|file| file.is_empty() || is_labels(file)) {
         to.context.note(format!(

@@ -11,6 +11,7 @@ use landql_engine::exec::{Expr, Field, Needed, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 
+use super::relabelled::RowIdentity;
 use crate::verbs::rows::LocationColumns;
 use crate::verbs::sampling::{Label, Series};
 
@@ -37,6 +38,10 @@ pub(super) struct MapColumns {
     pub rows_before_join: Option<usize>,
     /// The columns of a `PREDICT` that are null but in its training rows.
     pub training_marks: Vec<Expr>,
+    /// `None` if the map's rows cannot be told apart, and so are all taken to be distinct.
+    pub identity: Option<RowIdentity>,
+    /// The labels' copy of the map's classes, if those are taken for the strata.
+    pub mapped_when_drawn: Option<Expr>,
 }
 
 /// Of the columns that share a name, leaves only the first to be found by it. For the truth it
@@ -104,19 +109,47 @@ impl MapColumns {
             .map_err(|error| if are_labels_first { error.help(MAP_FIRST) } else { error })?;
 
         let mut plot = LocationColumns::default();
+        let mut label_marks = Vec::new();
+        let mut mapped_copy = None;
         let mut rows_before_join = None;
         if is_joined(&truth.expr) {
             plot.coordinates = coordinates_beside(&truth.expr, fields);
+            label_marks.extend(
+                ["rowid", "lon"]
+                    .map(|name| beside(&truth.expr, name, fields))
+                    .into_iter()
+                    .flatten(),
+            );
+            mapped_copy = beside(&truth.expr, &mapped.name, fields);
             if !is_joined(&area) {
                 let table = map_fields.iter().find_map(|field| field.site_table.as_ref());
                 rows_before_join = table.map(|table| table.info().rows());
             }
         }
 
+        // Without a join here, a rowid alone may be that of a stratum which a subquery has spread
+        // over its labels, and a site alone may be that of several rows.
+        let rowid = map_column("rowid").filter(|rowid| rowid.kind.is_number());
+        let coordinates = map_scope.lon_lat("ESTIMATE").ok();
+        let are_rows_known =
+            rowid.is_some() && coordinates.is_some() || is_joined(&truth.expr) && !is_joined(&area);
+        let identity = are_rows_known.then(|| RowIdentity {
+            rowid,
+            location: LocationColumns {
+                coordinates,
+                year: location.year.clone(),
+                ..LocationColumns::default()
+            },
+            label_marks,
+        });
+
         let task = options.choice("task", &["regress", "classify"])?;
         let strata = options.name("strata")?.map(|name| Series::named(&scope, &name));
+        let class_type = class_type(&truth, &mapped, task)?;
         let columns = Self {
-            class_type: class_type(&truth, &mapped, task)?,
+            class_type,
+            identity,
+            mapped_when_drawn: mapped_copy.filter(|_| class_type.is_some() && strata.is_none()),
             is_task_stated: task.is_some(),
             area,
             strata: strata.transpose()?,
@@ -137,20 +170,29 @@ impl MapColumns {
         let mut exprs: Vec<&Expr> = named.map(|series| &series.expr).collect();
         exprs.push(&self.area);
         exprs.extend(self.location.exprs().chain(self.polygon.exprs()).chain(self.plot.exprs()));
-        exprs.extend(&self.training_marks);
+        exprs.extend(self.training_marks.iter().chain(&self.mapped_when_drawn));
+        exprs.extend(self.identity.iter().flat_map(RowIdentity::exprs));
         Expr::need(exprs, input.needing([]))
+    }
+
+    /// How to get a random sample of this map. An amount has no classes to draw it `BY`.
+    pub fn sampling_advice(&self) -> String {
+        let by = self.class_type.map_or(String::new(), |_| format!(" BY {}", self.mapped.name));
+        format!("label the rows that SAMPLE 500 FROM map{by} draws")
     }
 }
 
 /// The `lon` and `lat` of the table that a column is in.
 fn coordinates_beside(column: &Expr, fields: &[Field]) -> Option<[Expr; 2]> {
-    let table = &fields[column.columns().next()?].qualifier;
-    let find = |name| {
-        let fits = |field: &Field| field.qualifier == *table && field.is(name);
-        let column = Expr::column(fields, fields.iter().position(fits)?);
-        column.kind.is_number().then_some(column)
-    };
+    let find = |name| beside(column, name, fields).filter(|found| found.kind.is_number());
     Some([find("lon")?, find("lat")?])
+}
+
+/// Another column of the table that a column is in, even if it is hidden.
+fn beside(column: &Expr, name: &str, fields: &[Field]) -> Option<Expr> {
+    let table = &fields[column.columns().next()?].qualifier;
+    let fits = |field: &Field| field.qualifier == *table && field.is(name);
+    Some(Expr::column(fields, fields.iter().position(fits)?))
 }
 
 /// The option `area`, which is a column or a number, or else the map's own `area_ha`.

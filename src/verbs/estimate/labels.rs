@@ -25,7 +25,7 @@ impl Legend {
         let mut by_spelling: HashMap<String, Vec<usize>> = HashMap::new();
         for (class, label) in classes.iter().enumerate() {
             if let Some(label) = label {
-                by_spelling.entry(plain_spelling(label)).or_default().push(class);
+                by_spelling.entry(plain_spelling(&label.value())).or_default().push(class);
             }
         }
 
@@ -39,7 +39,7 @@ impl Legend {
                 continue;
             };
 
-            let alike = by_spelling.entry(plain_spelling(label)).or_default();
+            let alike = by_spelling.entry(plain_spelling(&label.value())).or_default();
             let exact = alike.iter().find(|&&class| classes[class] == *truth);
             let class = match (exact, &alike[..]) {
                 (Some(&class), _) | (None, &[class]) => class,
@@ -88,8 +88,8 @@ impl Legend {
 }
 
 /// A label without its case, its spare spaces or its type.
-fn plain_spelling(label: &Label) -> String {
-    let text = label.value().to_string().to_lowercase();
+pub(super) fn plain_spelling(label: &Value) -> String {
+    let text = label.to_string().to_lowercase();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let code = match text.as_str() {
         "false" => Some(0),

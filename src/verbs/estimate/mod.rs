@@ -4,14 +4,18 @@
 //!
 //! 1. `columns` finds what the statement names, telling the map's columns from the sample's copies.
 //! 2. `tally` streams the rows once. It sums up each stratum, and keeps the labelled rows.
-//! 3. `training`, `polygons` and `repeats` refuse what can be seen to be no random sample of a map.
+//!    `relabelled` sees to it that a row with several labels counts once.
+//! 3. `training`, `polygons`, `repeats` and `other_map` refuse what can be seen to be no random
+//!    sample of this map.
 //! 4. `classes` or `amounts` hands the strata to the estimators of `landql_learn`.
 
 mod amounts;
 mod classes;
 mod columns;
 mod labels;
+mod other_map;
 mod polygons;
+mod relabelled;
 mod repeats;
 mod tally;
 mod training;
@@ -26,6 +30,7 @@ use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
 use self::columns::{MapColumns, hide_copies};
+use self::other_map::OtherMapCheck;
 use self::polygons::PolygonCheck;
 use self::repeats::RepeatCheck;
 use self::tally::Tally;
@@ -72,6 +77,7 @@ fn read<'a>(
     let mut training = TrainingCheck::new(columns, models, context)?;
     let mut polygons = PolygonCheck::default();
     let mut repeats = RepeatCheck::default();
+    let mut other_map = OtherMapCheck::new(columns);
 
     // Finding the areas of pixels or polygons is most of the work, so the threads share it.
     let with_areas = |batch| Ok((finite(&columns.area.evaluate(&batch)?), batch));
@@ -82,6 +88,7 @@ fn read<'a>(
         training.add(&batch, &rows)?;
         polygons.add(&rows);
         repeats.add(&rows);
+        other_map.add(&batch, &rows)?;
         if tally.labelled.len() > MOST_LABELLED {
             break;
         }
@@ -90,17 +97,20 @@ fn read<'a>(
     // These may explain why there are too many labels, so they come first.
     let truth = &columns.truth.name;
     training.finish()?;
-    polygons.finish(tally.labelled.len())?;
+    polygons.finish(tally.labelled.len(), columns)?;
     if tally.labelled.len() > MOST_LABELLED {
         let message = format!("{truth} is known in over {} rows", grouped(MOST_LABELLED));
         return Err(Error::invalid(message).help("keep it only in the rows that SAMPLE draws"));
     }
     repeats.finish(input, &columns.location, context)?;
+    tally.relabelled.finish()?;
+    other_map.finish(tally.labelled.len())?;
 
     if tally.labelled.is_empty() {
         return Err(Error::invalid(format!("no row of the map has {truth}")).help(
             "label the rows that SAMPLE draws, and join them to the map: \
-            FROM map LEFT JOIN labels ON map NEAREST labels",
+            FROM map LEFT JOIN labels ON map NEAREST labels; coordinates that were rounded, as by \
+            a spreadsheet, need NEAREST, since USING (lon, lat) matches only exact ones",
         ));
     }
     if tally.labelled.len() == tally.strata.iter().map(|stratum| stratum.rows).sum::<usize>() {

@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use landql_core::words::{counted, grouped};
 use landql_core::{Error, Result};
 
+use super::columns::MapColumns;
 use super::tally::TalliedRows;
 
 /// The polygons that rows are in, by their centres.
@@ -24,14 +25,14 @@ impl PolygonCheck {
         for row in 0..rows.polygons.points.len() {
             if let Some(centre) = rows.polygons.point(row) {
                 let polygon = self.0.entry(centre.key()).or_default();
-                polygon.all += 1;
+                polygon.all += usize::from(rows.is_new_ground[row]);
                 polygon.labelled += usize::from(rows.is_labelled[row]);
             }
         }
     }
 
     /// Fails if such polygons have most of the labelled rows.
-    pub fn finish(self, labelled: usize) -> Result<()> {
+    pub fn finish(self, labelled: usize, columns: &MapColumns) -> Result<()> {
         let is_whole = |rows: &&PolygonRows| rows.all > 1 && rows.labelled == rows.all;
         let polygons = self.0.values().filter(is_whole).count();
         let pixels: usize = self.0.values().filter(is_whole).map(|rows| rows.all).sum();
@@ -45,7 +46,6 @@ impl PolygonCheck {
             grouped(pixels),
             counted(polygons, "polygon")
         );
-        Err(Error::invalid(message)
-            .help("label the rows that SAMPLE 500 FROM map BY predicted draws"))
+        Err(Error::invalid(message).help(columns.sampling_advice()))
     }
 }

@@ -20,6 +20,9 @@ const MOST_WATCHED: usize = 1_000_000;
 
 const ONE_YEAR: &str = "estimate one year at a time, with WHERE year = ...";
 
+pub(super) const ONE_ROW_FOR_A_SITE: &str = "the map needs one row for a site; \
+    of a PREDICT of several variables, pick one with WHERE variable = ...";
+
 #[derive(Default)]
 pub(super) struct RepeatCheck {
     years: BTreeSet<i32>,
@@ -49,7 +52,7 @@ impl RepeatCheck {
             refuse_second_years(map, columns, context)?;
         }
 
-        // A sample with replacement has a few sites twice, but a doubled map or sample has all.
+        // A few rows of a map may share a site, but a doubled map has all its sites twice.
         let sites = self.labelled_sites.len();
         if sites > 1 && 2 * self.labelled_rows >= 3 * sites {
             let message = format!(
@@ -57,10 +60,7 @@ impl RepeatCheck {
                 grouped(self.labelled_rows),
                 counted(sites, "site")
             );
-            return Err(Error::invalid(message).help(
-                "the map and the sample each need one row for a site; \
-                of a PREDICT of several variables, pick one with WHERE variable = ...",
-            ));
+            return Err(Error::invalid(message).help(ONE_ROW_FOR_A_SITE));
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use landql_engine::exec::Batch;
 use landql_learn::stats::stratified::{Observation, Stratum};
 
 use super::columns::MapColumns;
+use super::relabelled::Relabelled;
 use crate::verbs::rows::Locations;
 use crate::verbs::sampling::ClassIndex;
 
@@ -26,6 +27,7 @@ pub(super) struct Tally<'a> {
     pub labelled: Vec<LabelledRow>,
     /// The rows at which the map has no amount.
     pub unmapped: StratumSums,
+    pub relabelled: Relabelled<'a>,
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +50,9 @@ pub(super) struct LabelledRow {
 /// What the checks need to know of a batch.
 pub(super) struct TalliedRows {
     pub strata: Vec<usize>,
+    /// False where a row of the map has come before.
+    pub is_new_ground: Vec<bool>,
+    /// True only for the first label of a row of the map.
     pub is_labelled: Vec<bool>,
     pub locations: Locations,
     pub polygons: Locations,
@@ -66,6 +71,7 @@ impl<'a> Tally<'a> {
             mapped_areas: Vec::new(),
             labelled: Vec::new(),
             unmapped: StratumSums::default(),
+            relabelled: Relabelled::new(columns),
         }
     }
 
@@ -78,15 +84,24 @@ impl<'a> Tally<'a> {
         let (mapped, truths) = if has_classes {
             strata = self.mapped_classes.classes_of(batch)?;
             self.mapped_areas.resize(self.mapped_classes.labels.len(), 0.0);
-            for (&class, area) in strata.iter().zip(areas) {
-                self.mapped_areas[class] += area;
-            }
             let truths = self.true_classes.classes_of(batch)?;
             (as_floats(&strata, &self.mapped_classes), as_floats(&truths, &self.true_classes))
         } else {
             let mapped = finite(&columns.mapped.expr.evaluate(batch)?);
             (mapped, finite(&columns.truth.expr.evaluate(batch)?))
         };
+
+        let observe =
+            |row: usize| Observation { area: areas[row], mapped: mapped[row], truth: truths[row] };
+        let observations: Vec<Observation<f64>> = (0..batch.rows).map(observe).collect();
+        let adds = self.relabelled.add(batch, &observations, &self.true_classes)?;
+        let is_new_ground: Vec<bool> = adds.iter().map(|adds| adds.ground).collect();
+        if has_classes {
+            for row in (0..batch.rows).filter(|&row| is_new_ground[row]) {
+                self.mapped_areas[strata[row]] += areas[row];
+            }
+        }
+
         if let Some(stated) = &mut self.stated_strata {
             strata = stated.classes_of(batch)?;
         }
@@ -95,16 +110,20 @@ impl<'a> Tally<'a> {
 
         let mut is_labelled = vec![false; batch.rows];
         for (row, &stratum) in strata.iter().enumerate() {
-            let observation =
-                Observation { area: areas[row], mapped: mapped[row], truth: truths[row] };
+            let observation = observations[row];
             require_area(&observation, columns)?;
             if !has_classes && observation.mapped.is_nan() {
-                self.unmapped.add(&observation);
+                if is_new_ground[row] {
+                    self.unmapped.add(&observation);
+                }
                 continue;
             }
 
-            self.strata[stratum].add(&observation);
-            if !observation.truth.is_nan() {
+            if is_new_ground[row] {
+                self.strata[stratum].add(&observation);
+            }
+            if adds[row].label {
+                self.strata[stratum].has_negative |= observation.truth < 0.0;
                 is_labelled[row] = true;
                 self.labelled.push(LabelledRow { stratum, observation });
             }
@@ -113,6 +132,7 @@ impl<'a> Tally<'a> {
         let locations = columns.location.evaluate(batch)?;
         Ok(TalliedRows {
             strata,
+            is_new_ground,
             is_labelled,
             locations,
             polygons: columns.polygon.evaluate(batch)?,
@@ -161,10 +181,13 @@ impl<'a> Tally<'a> {
                 self.where_in(&lacking),
                 rounded(area)
             );
-            return Err(Error::invalid(message).help(
-                "label more rows there, as SAMPLE ... BY draws some of every class; \
-                or leave that ground out with WHERE",
-            ));
+            let help = match self.stratum_index() {
+                Some(_) => "label more rows there, as SAMPLE ... BY draws some of every class; \
+                    or leave that ground out with WHERE"
+                    .into(),
+                None => self.columns.sampling_advice(),
+            };
+            return Err(Error::invalid(message).help(help));
         }
         if !single.is_empty() {
             context.note(format!(
@@ -206,7 +229,7 @@ impl StratumSums {
         self.mapped_total += row.area * row.mapped;
         self.mapped_sum += row.mapped;
         self.mapped_squares += row.mapped * row.mapped;
-        self.has_negative |= row.mapped < 0.0 || row.truth < 0.0;
+        self.has_negative |= row.mapped < 0.0;
     }
 }
 

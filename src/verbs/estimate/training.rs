@@ -24,9 +24,6 @@ const IMPLAUSIBLE: f64 = 16.0;
 /// grows by one.
 const ROWS_PER_STEP: usize = 250_000;
 
-const ADVICE: &str = "label the rows that SAMPLE 500 FROM map BY predicted draws, with another \
-    seed if it drew the training rows too";
-
 /// The models that may have made a map whose rows have just been planned: those of its own
 /// `PREDICT`s, or for a stored map, any that the database has unless the option `model` says.
 pub(super) fn models_behind(planner: &Planner, options: &Options) -> Result<Vec<KnownModel>> {
@@ -103,7 +100,8 @@ impl<'a> TrainingCheck<'a> {
         let step = 1 + self.rows_seen / ROWS_PER_STEP;
         self.rows_seen += batch.rows;
         let labelled = (0..batch.rows).filter(|&row| rows.is_labelled[row]);
-        let others = (0..batch.rows).step_by(step).filter(|&row| !rows.is_labelled[row]);
+        let is_other = |&row: &usize| rows.is_new_ground[row] && !rows.is_labelled[row];
+        let others = (0..batch.rows).step_by(step).filter(is_other);
 
         for row in labelled.chain(others) {
             let weight = if rows.is_labelled[row] { 1 } else { step };
@@ -123,6 +121,9 @@ impl<'a> TrainingCheck<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
+        let sampling = self.columns.sampling_advice();
+        let advice = format!("{sampling}, with another seed if it drew the training rows too");
+
         let sample = self.marked.total(|stratum| stratum.sample);
         if sample.is_all_trained() || self.marked.is_beyond_chance() {
             let message = format!(
@@ -131,7 +132,7 @@ impl<'a> TrainingCheck<'a> {
                 grouped(sample.trained),
                 grouped(sample.rows)
             );
-            let help = format!("{ADVICE}; and LEFT JOIN the labels to the map after PREDICT");
+            let help = format!("{advice}; and LEFT JOIN the labels to the map after PREDICT");
             return Err(Error::invalid(message).help(help));
         }
 
@@ -141,14 +142,14 @@ impl<'a> TrainingCheck<'a> {
             let map = overlap.total(|stratum| stratum.map);
             let is_training_set = sample.is_all_trained() && 2 * sample.trained >= map.trained;
             if is_training_set || overlap.is_beyond_chance() {
-                return Err(fitted_on_sample(model, sample));
+                return Err(fitted_on_sample(model, sample, &advice));
             }
         }
         Ok(())
     }
 }
 
-fn fitted_on_sample(model: &KnownModel, sample: Counts) -> Error {
+fn fitted_on_sample(model: &KnownModel, sample: Counts, advice: &str) -> Error {
     let name = model.name().map_or("the model".into(), |name| format!("the model {name}"));
     let message = format!(
         "{:.0}% of the labelled rows are training rows of {name}, which predicts {}, \
@@ -163,7 +164,7 @@ fn fitted_on_sample(model: &KnownModel, sample: Counts) -> Error {
         }
         None => "",
     };
-    Error::invalid(message).help(format!("{ADVICE}{otherwise}"))
+    Error::invalid(message).help(format!("{advice}{otherwise}"))
 }
 
 impl Overlap {

@@ -256,3 +256,122 @@ fn an_amount_is_the_maps_mean_plus_the_mean_error_of_each_stratum() {
     assert_close(&s.numbers(&estimate("banded", "area = 2, strata = tall")), &expected, 1e-6);
     s.fails(&estimate("banded", "area = 2"), &["no simple random sample", "strata"]);
 }
+
+/// The scene with `labels`, which are 500 rows drawn `BY predicted`, and their `truth`.
+fn labelled_scene() -> Scratch {
+    let s = scene();
+    s.run(
+        "CREATE TABLE labels AS SELECT id, drawn.lon, drawn.lat, predicted, cover AS truth \
+         FROM (SAMPLE 500 FROM map BY predicted OPTIONS (minimum = 150)) drawn JOIN ground USING (id)",
+    );
+    s
+}
+
+#[test]
+fn a_sample_of_an_earlier_map_needs_that_maps_strata() {
+    let s = labelled_scene();
+    s.run(
+        "CREATE TABLE map2 AS SELECT lon, lat, \
+         CASE WHEN A02 > 1 THEN 'wood' WHEN A02 > 0 THEN 'crop' ELSE 'grass' END AS predicted FROM px",
+    );
+    let joined = "map2 LEFT JOIN labels ON map2 NEAREST labels";
+    let estimate = |from: &str, options: &str| {
+        format!(
+            "SELECT area_ha FROM (ESTIMATE truth FROM {from} GIVEN predicted OPTIONS (area = 1{options}))"
+        )
+    };
+    s.fails(&estimate(joined, ""), &["another map", "strata = stratum", "strata = predicted"]);
+
+    // Each label stands for an equal part of its class in the earlier map.
+    let weighted = s.numbers(
+        "SELECT sum(1.0 * pixels / drawn) FROM labels \
+         JOIN (SELECT predicted, count(*) AS pixels FROM map GROUP BY predicted) a USING (predicted) \
+         JOIN (SELECT predicted, count(*) AS drawn FROM labels GROUP BY predicted) b USING (predicted) \
+         GROUP BY truth ORDER BY truth",
+    );
+    let both = format!(
+        "{joined} JOIN (SELECT lon, lat, predicted AS stratum FROM map) old USING (lon, lat)"
+    );
+    assert_close(&s.numbers(&estimate(&both, ", strata = stratum")), &weighted, 1e-6);
+
+    let no_copy = "map2 LEFT JOIN (SELECT lon, lat, truth FROM labels) l USING (lon, lat)";
+    assert_eq!(
+        s.numbers(&estimate(joined, ", strata = predicted")),
+        s.numbers(&estimate(no_copy, ""))
+    );
+
+    let respelled =
+        "map LEFT JOIN (SELECT id, upper(predicted) AS predicted, truth FROM labels) l USING (id)";
+    assert_close(&s.numbers(&estimate(respelled, "")), &weighted, 1e-6);
+}
+
+#[test]
+fn a_pixel_counts_once_however_many_labels_it_has() {
+    let s = labelled_scene();
+    let estimate = |from: &str| {
+        format!(
+            "SELECT area_ha, low, high, mapped_ha, n FROM (ESTIMATE truth FROM {from} GIVEN predicted)"
+        )
+    };
+    let once = s.numbers(&estimate("map LEFT JOIN labels ON map NEAREST labels"));
+
+    s.run(&format!("IMPORT '{}' INTO turns", s.file("turns.csv", "turn\n1\n2\n")));
+    let label_twice = |truth: &str, share: usize| {
+        s.run(&format!(
+            "CREATE OR REPLACE TABLE twice AS SELECT id, lon, lat, {truth} AS truth \
+             FROM labels JOIN turns ON turn = 1 OR id % {share} = 0"
+        ));
+    };
+    for (truth, share) in [
+        ("truth", 5),
+        ("CASE WHEN turn = 1 THEN truth ELSE upper(truth) END", 1),
+        ("CASE WHEN turn = 1 THEN truth END", 5),
+        ("CASE WHEN turn = 2 OR id % 5 > 0 THEN truth END", 5),
+    ] {
+        label_twice(truth, share);
+        for on in ["ON map NEAREST twice", "USING (lon, lat)", "USING (id)"] {
+            assert_close(&s.numbers(&estimate(&format!("map LEFT JOIN twice {on}"))), &once, 1e-9);
+        }
+    }
+
+    label_twice("truth", 5);
+    for from in [
+        "(SELECT * FROM map LEFT JOIN twice USING (lon, lat))",
+        "(PREDICT USING MODEL m FOR px) p LEFT JOIN twice ON p NEAREST twice",
+    ] {
+        assert_close(&s.numbers(&estimate(from)), &once, 1e-9);
+    }
+
+    label_twice("CASE WHEN turn = 1 THEN truth ELSE 'water' END", 5);
+    let from = "map LEFT JOIN twice ON map NEAREST twice";
+    s.fails(&estimate(from), &["truth is both", "'water'", "at lon "]);
+}
+
+#[test]
+fn distinct_rows_that_share_a_site_each_count() {
+    let s = Scratch::new();
+    let map = "id,lon,lat,predicted\n1,5,5,a\n2,5,5,a\n3,6,5,a\n4,7,5,a\n5,8,5,a\n";
+    s.run(&format!("IMPORT '{}' INTO map", s.file("map.csv", map)));
+    s.run(&format!(
+        "IMPORT '{}' INTO labels",
+        s.file("labels.csv", "id,truth\n1,a\n2,b\n3,a\n4,a\n")
+    ));
+    let areas = "SELECT area_ha FROM (ESTIMATE truth FROM map LEFT JOIN labels USING (id) \
+        GIVEN predicted OPTIONS (area = 4))";
+    assert_close(&s.numbers(areas), &[15.0, 5.0], 1e-9);
+}
+
+#[test]
+fn the_help_fits_an_amount_and_rounded_coordinates() {
+    let s = labelled_scene();
+    s.fails(
+        "ESTIMATE height FROM (SELECT id, lon, lat, A00 AS predicted FROM px) p \
+         LEFT JOIN ground ON p.id = ground.id AND ground.id < 360 GIVEN predicted",
+        &["training rows", "SAMPLE 500 FROM map draws"],
+    );
+    s.fails(
+        "ESTIMATE truth FROM map LEFT JOIN (SELECT lon + 0.0001 AS lon, lat, truth FROM labels) l \
+         USING (lon, lat) GIVEN predicted",
+        &["no row of the map has truth", "rounded", "need NEAREST"],
+    );
+}

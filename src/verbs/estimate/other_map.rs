@@ -1,0 +1,60 @@
+//! Refuses a sample that can be seen to have been drawn from another map.
+//!
+//! `SAMPLE ... BY` favours the rare classes of its map, and only those classes, as strata, undo
+//! that. A sample's file keeps them, so it shows if the map has been made again since.
+
+use landql_core::words::grouped;
+use landql_core::{Error, Result, Value};
+use landql_engine::exec::Batch;
+
+use super::columns::MapColumns;
+use super::labels::plain_spelling;
+use super::tally::TalliedRows;
+
+pub(super) struct OtherMapCheck<'a> {
+    columns: &'a MapColumns,
+    /// The labelled rows whose copy of the map's class is not what the map has.
+    differing: usize,
+}
+
+impl<'a> OtherMapCheck<'a> {
+    pub fn new(columns: &'a MapColumns) -> Self {
+        Self { columns, differing: 0 }
+    }
+
+    pub fn add(&mut self, batch: &Batch, rows: &TalliedRows) -> Result<()> {
+        let Some(copy) = &self.columns.mapped_when_drawn else { return Ok(()) };
+        let copies = copy.evaluate(batch)?;
+        let classes = self.columns.mapped.expr.evaluate(batch)?;
+
+        for row in (0..batch.rows).filter(|&row| rows.is_labelled[row]) {
+            let copy = Value::of(&copies, row);
+            let spelling = plain_spelling(&copy);
+            let is_blank = matches!(copy, Value::Null) || spelling.is_empty();
+            if !is_blank && spelling != plain_spelling(&Value::of(&classes, row)) {
+                self.differing += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, labelled: usize) -> Result<()> {
+        if self.differing == 0 {
+            return Ok(());
+        }
+
+        let mapped = &self.columns.mapped.name;
+        let message = format!(
+            "the labels' own {mapped} differs from the map's in {} of the {} labelled rows, so \
+            the sample seems to be of another map, whose classes are its strata",
+            grouped(self.differing),
+            grouped(labelled)
+        );
+        Err(Error::invalid(message).help(format!(
+            "if it was drawn BY {mapped}, join that map too: FROM map LEFT JOIN labels ON map \
+            NEAREST labels JOIN (SELECT lon, lat, {mapped} AS stratum FROM old_map) old \
+            USING (lon, lat) GIVEN {mapped} OPTIONS (strata = stratum); only if it was a simple \
+            random sample, drawn with no BY, go on with OPTIONS (strata = {mapped})"
+        )))
+    }
+}

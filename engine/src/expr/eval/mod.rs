@@ -29,7 +29,7 @@ impl Expr {
     }
 
     /// An array for each expression.
-    pub(crate) fn evaluate_all<'a>(
+    pub fn evaluate_all<'a>(
         exprs: impl IntoIterator<Item = &'a Self>,
         batch: &Batch,
     ) -> Result<Vec<ArrayRef>> {

@@ -11,7 +11,6 @@ use landql_engine::exec::{Expr, Field, Needed, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 
-use super::relabelled::RowIdentity;
 use crate::verbs::rows::LocationColumns;
 use crate::verbs::sampling::{Label, Series};
 
@@ -42,6 +41,21 @@ pub(super) struct MapColumns {
     pub identity: Option<RowIdentity>,
     /// The labels' copy of the map's classes, if those are taken for the strata.
     pub mapped_when_drawn: Option<Expr>,
+}
+
+/// The columns that tell one row of the map from another.
+pub(super) struct RowIdentity {
+    pub rowid: Option<Expr>,
+    /// The map's own, and never the labels'.
+    pub location: LocationColumns,
+    /// Columns of the labels that are null only where no label was joined.
+    pub label_marks: Vec<Expr>,
+}
+
+impl RowIdentity {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.rowid.iter().chain(self.location.exprs()).chain(&self.label_marks)
+    }
 }
 
 /// Of the columns that share a name, leaves only the first to be found by it. For the truth it

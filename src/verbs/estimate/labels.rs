@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use landql_core::words::{excerpt, list};
 use landql_core::{Context, Error, Result, Value};
 
+use super::spelling::plain_spelling;
 use super::tally::Tally;
 use crate::verbs::sampling::Label;
 
@@ -85,18 +86,6 @@ impl Legend {
         }
         Ok(Self { classes, class_of_truth })
     }
-}
-
-/// A label without its case, its spare spaces or its type.
-pub(super) fn plain_spelling(label: &Value) -> String {
-    let text = label.to_string().to_lowercase();
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let code = match text.as_str() {
-        "false" => Some(0),
-        "true" => Some(1),
-        _ => text.parse().ok().or_else(|| Value::Float(text.parse().ok()?).as_i64()),
-    };
-    code.map_or(text, |code: i64| code.to_string())
 }
 
 fn literals<'a>(labels: impl Iterator<Item = &'a Option<Label>>, last: &str) -> String {

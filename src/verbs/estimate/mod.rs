@@ -17,6 +17,7 @@ mod other_map;
 mod polygons;
 mod relabelled;
 mod repeats;
+mod spelling;
 mod tally;
 mod training;
 

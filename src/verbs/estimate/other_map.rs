@@ -8,7 +8,7 @@ use landql_core::{Error, Result, Value};
 use landql_engine::exec::Batch;
 
 use super::columns::MapColumns;
-use super::labels::plain_spelling;
+use super::spelling::plain_spelling;
 use super::tally::TalliedRows;
 
 pub(super) struct OtherMapCheck<'a> {

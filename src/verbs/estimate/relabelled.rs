@@ -14,22 +14,15 @@ use landql_learn::stats::stratified::Observation;
 
 use super::MOST_LABELLED;
 use super::columns::MapColumns;
-use super::labels::plain_spelling;
-use super::repeats::ONE_ROW_FOR_A_SITE;
-use crate::verbs::rows::{LocationColumns, Locations};
+use super::spelling::plain_spelling;
+use crate::verbs::rows::Locations;
 use crate::verbs::sampling::{ClassIndex, Label};
+
+pub(super) const ONE_ROW_FOR_A_SITE: &str = "the map needs one row for a site; \
+    of a PREDICT of several variables, pick one with WHERE variable = ...";
 
 /// So many rows that have met no label are remembered.
 const UNMATCHED_WATCHED: usize = 1000;
-
-/// The columns that tell one row of the map from another.
-pub(super) struct RowIdentity {
-    pub rowid: Option<Expr>,
-    /// The map's own, and never the labels'.
-    pub location: LocationColumns,
-    /// Columns of the labels that are null only where no label was joined.
-    pub label_marks: Vec<Expr>,
-}
 
 /// What one of the joined rows adds to the tally.
 #[derive(Clone, Copy)]
@@ -50,12 +43,6 @@ pub(super) struct Relabelled<'a> {
 
 /// The bits of a row's `rowid`, longitude, latitude, year, mapped value and area.
 type RowKey = [u64; 6];
-
-impl RowIdentity {
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.rowid.iter().chain(self.location.exprs()).chain(&self.label_marks)
-    }
-}
 
 impl<'a> Relabelled<'a> {
     pub fn new(columns: &'a MapColumns) -> Self {

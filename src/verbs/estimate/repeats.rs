@@ -12,6 +12,7 @@ use landql_core::{Context, Error, Result};
 use landql_engine::exec::{Expr, Plan};
 use landql_learn::stats::mix;
 
+use super::relabelled::ONE_ROW_FOR_A_SITE;
 use super::tally::TalliedRows;
 use crate::verbs::rows::LocationColumns;
 
@@ -19,9 +20,6 @@ use crate::verbs::rows::LocationColumns;
 const MOST_WATCHED: usize = 1_000_000;
 
 const ONE_YEAR: &str = "estimate one year at a time, with WHERE year = ...";
-
-pub(super) const ONE_ROW_FOR_A_SITE: &str = "the map needs one row for a site; \
-    of a PREDICT of several variables, pick one with WHERE variable = ...";
 
 #[derive(Default)]
 pub(super) struct RepeatCheck {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use landql_core::words::{excerpt, list};
-use landql_core::{Context, Error, Result, Value};
+use landql_core::{Context, Error, Result};
 
 use super::spelling::plain_spelling;
 use super::tally::Tally;

@@ -5,6 +5,7 @@ import struct
 import zipfile
 
 import geopandas as gpd
+import landql
 import numpy as np
 import pytest
 import shapely
@@ -213,3 +214,12 @@ def test_holes_among_many_outlines(files):
         return sorted((round(part.area), len(part.interiors)) for part in shape.geoms)
 
     assert holes(files.read("class.shp").to_crs(UTM).geometry[0]) == holes(dissolved)
+
+
+def test_a_shapefile_of_the_national_atlas_is_projected_on_a_sphere(tmp_path):
+    place = gpd.GeoDataFrame({"id": [1]}, geometry=[shapely.Point(-85, 33)], crs=4326)
+    place.to_crs(9311).to_file(tmp_path / "plots.shp")
+    db = landql.connect(tmp_path / "db")
+    db.sql(f"IMPORT '{tmp_path / 'plots.shp'}' INTO plots")
+    # NAD27 is shifted without its grid files.
+    assert list(db.sql("SELECT lon, lat FROM plots")) == [pytest.approx((-85, 33), abs=1e-3)]

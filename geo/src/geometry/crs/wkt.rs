@@ -176,7 +176,13 @@ pub(super) fn read(text: &str) -> Option<Crs> {
 /// A projection and its parameters. `metres` are those in the unit of its false origin.
 fn conversion(system: &Node, metres: f64) -> Option<Json> {
     let written = system.child("PROJECTION")?.name();
-    let (_, method) = METHODS.iter().find(|(known, _)| *known == written)?;
+    let &(_, mut method) = METHODS.iter().find(|(known, _)| *known == written)?;
+
+    // WKT 1 has no word for the spherical form that this system uses, which is 20 km from the other.
+    let is_national_atlas = system.name().replace('_', " ").contains("national atlas equal area");
+    if is_national_atlas && method == "Lambert Azimuthal Equal Area" {
+        method = "Lambert Azimuthal Equal Area (Spherical)";
+    }
 
     let mut parameters = Vec::new();
     for parameter in system.children_named("PARAMETER") {

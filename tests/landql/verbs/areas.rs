@@ -315,11 +315,11 @@ fn a_pixel_counts_once_however_many_labels_it_has() {
     };
     let once = s.numbers(&estimate("map LEFT JOIN labels ON map NEAREST labels"));
 
-    s.run(&format!("IMPORT '{}' INTO turns", s.file("turns.csv", "turn\n1\n2\n")));
     let label_twice = |truth: &str, share: usize| {
         s.run(&format!(
             "CREATE OR REPLACE TABLE twice AS SELECT id, lon, lat, {truth} AS truth \
-             FROM labels JOIN turns ON turn = 1 OR id % {share} = 0"
+             FROM (SELECT *, 1 AS turn FROM labels UNION ALL \
+             SELECT *, 2 AS turn FROM labels WHERE id % {share} = 0)"
         ));
     };
     for (truth, share) in [

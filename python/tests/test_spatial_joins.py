@@ -166,15 +166,15 @@ def test_years_match_unless_the_query_says_otherwise(tmp_path):
     assert years("AND px.year = fields.year + 1") == [[0, 2023]]
     assert years("WHERE px.year < fields.year") == [[1, 2022]]
     assert years("WHERE year = 2023") == [[1, 2023], [2, 2023]]
-
-    scene.db.sql("ALTER TABLE fields DROP COLUMN year")
-    assert len(years("")) == 6 and "the pixels of all 2 years" in scene.notes
-    assert len(years("WHERE year = 2022")) == 3 and not scene.notes
     assert years("WHERE px.year = 2022 OR fields.year = 2022") == [[0, 2022], [2, 2022]]
 
     scene.add("plots", [shapely.Point(0.5, 0.5)])
     later = "LEFT JOIN (SELECT lon, lat FROM plots) p ON px NEAREST p WITHIN 9 M"
     assert years(f"{later} WHERE px.year < fields.year") == [[1, 2022]]
+
+    scene.db.sql("ALTER TABLE fields DROP COLUMN year")
+    assert len(years("")) == 6 and "the pixels of all 2 years" in scene.notes
+    assert len(years("WHERE year = 2022")) == 3 and not scene.notes
 
 
 def test_plots_may_have_their_year_from_another_table(tmp_path):

@@ -186,9 +186,12 @@ fn conversion(system: &Node, metres: f64) -> Option<Json> {
 
     let mut parameters = Vec::new();
     for parameter in system.children_named("PARAMETER") {
-        let written = parameter.name();
+        // GDAL writes EPSG's own names where Esri has none for the method.
+        let stated = parameter.name();
+        let as_epsg = PARAMETERS.iter().find(|(_, epsg)| epsg.eq_ignore_ascii_case(&stated));
+        let written = as_epsg.map_or(&stated[..], |&(known, _)| known);
         let value = parameter.number(1)?;
-        let name = match &written[..] {
+        let name = match written {
             "auxiliary_sphere_type" if value == 0.0 => continue,
             "standard_parallel_1" if method.starts_with("Polar") => "Latitude of standard parallel",
             "longitude_of_center" if method.starts_with("Hotine") => {

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use landql_core::{Context, Error, Result};
+use landql_geo::SHAPE_NAMES;
 use landql_storage::{Disk, Table};
 
 use self::axes::AxisColumns;
@@ -30,9 +31,6 @@ pub use self::json::write_json;
 use self::replace::replace_with_sidecars;
 pub use self::replace::{check_replaceable, replace};
 use crate::import::{CREDIT, CREDIT_ENDING};
-
-/// What a column of shapes may be called, in order of preference.
-const SHAPE_NAMES: [&str; 5] = ["geometry", "geom", "the_geom", "wkb_geometry", "wkt"];
 
 /// What follows a raster's name in those of the files that GDAL or ArcGIS reads as part of it.
 const AUX_XML: &str = "aux.xml";

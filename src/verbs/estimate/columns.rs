@@ -7,7 +7,7 @@
 use landql_core::value::Type;
 use landql_core::variables::is_role_of_classes;
 use landql_core::{Error, Name, Options, Result, Value};
-use landql_engine::exec::{Expr, Field, Needed, Plan};
+use landql_engine::exec::{Expr, Field, Needed, POLYGON_CENTRE, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 
@@ -109,7 +109,8 @@ impl MapColumns {
             let column = Expr::column(fields, input.position(name)?);
             column.kind.is_number().then_some(column)
         };
-        let centre = number("polygon_lon").zip(number("polygon_lat")).map(<[Expr; 2]>::from);
+        let centre =
+            number(POLYGON_CENTRE[0]).zip(number(POLYGON_CENTRE[1])).map(<[Expr; 2]>::from);
         let location = LocationColumns {
             coordinates: scope.lon_lat("ESTIMATE").ok(),
             year: map_column("year").filter(|year| year.kind.is_number()),

@@ -22,7 +22,7 @@ use landql_core::value::{Type, vectors};
 use landql_core::words::{counted, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{
-    Batch, Batches, Expr, Field, Needed, Op, Operator, Pieces, Plan, SortKey,
+    Batch, Batches, Expr, Field, Needed, Op, Operator, POLYGON_CENTRE, Pieces, Plan, SortKey,
 };
 use landql_engine::plan::{Planner, Scope, no_rows};
 use landql_grammar::ast::{Anchor, AnchorKind};
@@ -122,7 +122,7 @@ pub(crate) fn stack_years<'a>(
     };
 
     // A label that a left join gives in an earlier year brings its polygon, to be folded by.
-    let polygon = ["polygon_lon", "polygon_lat"].into_iter().filter_map(|name| rows.position(name));
+    let polygon = POLYGON_CENTRE.into_iter().filter_map(|name| rows.position(name));
     let mut filled: Vec<usize> =
         labels.iter().copied().filter_map(column_of).chain(polygon).collect();
     filled.sort_unstable();

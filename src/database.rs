@@ -8,7 +8,6 @@ use landql_core::{Error, Progress, Result, Value};
 use landql_grammar::ast;
 use landql_storage::{Disk, Store};
 
-use crate::filter_cache::FilterCache;
 #[cfg(feature = "ask")]
 use crate::llm::LanguageModel;
 use crate::results::Results;
@@ -23,13 +22,12 @@ use crate::statement::Runner;
 #[derive(Clone)]
 pub struct Database {
     pub(crate) session: Session,
-    pub(crate) filters: Arc<FilterCache>,
 }
 
 impl Database {
     /// Opens the database in a directory. If there is none yet, the first write makes it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { session: Session::open(path.as_ref())?, filters: Arc::default() })
+        Ok(Self { session: Session::open(path.as_ref())? })
     }
 
     /// Opens an existing database so that no statement can change it.

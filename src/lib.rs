@@ -40,7 +40,6 @@ mod database;
 pub mod demo;
 #[cfg(feature = "ask")]
 pub mod eval;
-mod filter_cache;
 mod insert;
 #[cfg(feature = "ask")]
 pub mod llm;

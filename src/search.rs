@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use landql_core::{Context, Error, Result};
 use landql_engine::plan::{Planner, no_table};
-use landql_storage::{self as storage, Direction, IndexKind, Method, Selection, Snapshot, Table};
+use landql_storage::{self as storage, Direction, Filter, IndexKind, Method, Snapshot, Table};
 use rayon::prelude::*;
 
 use crate::Database;
@@ -41,8 +41,8 @@ impl<'a> Search<'a> {
         Self { k, filter: None, least_similarity: f64::NEG_INFINITY, recall: None, method: None }
     }
 
-    /// Only among the rows that meet a condition, written as after `WHERE`. Those rows are
-    /// remembered until the database changes, so a repeated filter costs nothing.
+    /// Only among the rows that meet a condition, written as after `WHERE`. What searches
+    /// learn of those rows is remembered until the database changes.
     pub fn filter(self, condition: &'a str) -> Self {
         Self { filter: Some(condition), ..self }
     }
@@ -72,7 +72,7 @@ impl<'a> Search<'a> {
 struct PreparedSearch<'a> {
     search: Search<'a>,
     table: Arc<Table>,
-    among: Option<Arc<Selection>>,
+    among: Option<Arc<Filter>>,
     method: Method,
     context: Context,
 }
@@ -118,37 +118,38 @@ impl Database {
                 self.passing(&snapshot, &table, condition)
                     .map_err(|error| error.underline(condition))
             });
-            Ok((table, among.transpose()?))
+            Ok((table, among.transpose()?.flatten()))
         })?;
 
-        let candidates = among.as_ref().map_or(table.info().rows(), |rows| rows.count());
-        let method =
-            search.method.unwrap_or_else(|| table.cheapest(search.k, candidates, context.recall));
+        let cheapest = || table.cheapest(search.k, among.as_deref(), context.recall);
+        let method = search.method.unwrap_or_else(cheapest);
         Ok(PreparedSearch { search, table, among, method, context })
     }
 
-    /// The rows that meet a condition, from the cache if they can be.
+    /// The rows that meet a condition, from the cache if they can be; `None` for all of them.
     fn passing(
         &self,
         snapshot: &Arc<Snapshot>,
         table: &Arc<Table>,
         condition: &str,
-    ) -> Result<Arc<Selection>> {
-        if let Some(rows) = self.filters.get(snapshot, table, condition) {
-            return Ok(rows);
+    ) -> Result<Option<Arc<Filter>>> {
+        let name = &table.info().name;
+        if let Some(filter) = snapshot.filters().get(name, condition) {
+            return Ok(Some(filter));
         }
 
         let context = Arc::new(self.session.context());
         let registry = &self.session.registry;
         let planner = Planner::new(Some(snapshot.clone()), &context, condition, &[], registry);
         let parsed = landql_grammar::parse_expr(condition)?;
-        let rows = planner.select_rows(table.clone(), Some(&parsed))?;
+        let bound = planner.table_filter(table.clone(), Some(&parsed))?;
+        let Some(filter) = bound.for_search(&context)?.map(Arc::new) else { return Ok(None) };
 
         // A file may change while the database does not.
         if !planner.read_files.get() {
-            self.filters.insert(snapshot, table, condition, rows.clone());
+            snapshot.filters().insert(name, condition, filter.clone());
         }
-        Ok(rows)
+        Ok(Some(filter))
     }
 }
 

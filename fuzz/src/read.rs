@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use landql_storage::{
-    Column, ColumnType, Direction, Method, Result, RowList, Search, Selection, Store, Table,
+    Column, ColumnType, Direction, Filter, Method, Result, RowList, Search, Selection, Store, Table,
     Unwatched, Zone,
 };
 
@@ -42,9 +42,10 @@ fn searches(table: &Table) -> Result<()> {
     let axes: Vec<f64> = (0..table.dimension()).map(|axis| (axis as f64).cos()).collect();
     let Some(direction) = Direction::new(&axes) else { return Ok(()) };
     let third = Selection::at(RowList::of(table.all().blocks()).positions().step_by(3).collect());
+    let third = Filter::of(third.into());
 
     let indexes = table.info().indexes().map(|(spec, _)| Method::Index(spec.kind()));
-    for method in indexes.chain([table.cheapest(5, third.count(), 0.95), Method::Exact]) {
+    for method in indexes.chain([table.cheapest(5, Some(&third), 0.95), Method::Exact]) {
         for (k, among) in [(1, None), (12, Some(&third))] {
             let floor = f64::NEG_INFINITY;
             let search = Search { direction: &direction, k, floor, among, recall: 0.95 };

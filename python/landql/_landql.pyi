@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 __all__ = ["VERSION", "Batches", "Cursor", "Handle", "Table", "command", "note_fork", "serve"]
 
-_Value: TypeAlias = bool | int | float | str | list[_Value] | None
+_Value: TypeAlias = bool | int | float | str | bytes | list[_Value] | None
 _Start: TypeAlias = Callable[[str, bytes, list[tuple[int, bytes]], bool], Generator[bytes | None]]
 
 VERSION: str

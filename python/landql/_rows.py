@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 _STREAMED_ROWS = 65_536
 _PREVIEWED_ROWS = 1001
+_LOG = logging.getLogger("landql")
 
 
 def log_notes(notes: list[str]) -> list[str]:
     for note in notes:
-        logging.getLogger("landql").info("%s", note)
+        _LOG.info("%s", note)
     return notes
 
 
@@ -61,7 +62,7 @@ class Rows:
         import pyarrow as pa
 
         try:
-            more = pa.table(self._cursor.read(count))
+            more = pa.RecordBatchReader.from_stream(self._cursor.read(count)).read_all()
         except BaseException as cause:
             stopped = Error("the statement was stopped; run it again", "cancelled")
             self._broken = cause if isinstance(cause, Error) else stopped
@@ -72,14 +73,17 @@ class Rows:
 
     def _first(self, count: int) -> pa.Table:
         """At least so many of the first rows, or else all."""
-        import pyarrow as pa
-
         with self._lock:
             if self._broken:
                 raise self._broken
             missing = count - sum(map(len, self._read))
             if missing > 0 and not self._ended:
                 self._read.append(self._more(missing))
+            if len(self._read) == 1:
+                return self._read[0]
+
+            import pyarrow as pa
+
             # By batches, which keep their count of rows even if they have no columns.
             batches = [batch for table in self._read for batch in table.to_batches()]
             return pa.Table.from_batches(batches, self._read[0].schema)

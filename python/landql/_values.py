@@ -29,27 +29,42 @@ def _text(moment: datetime.date) -> str:
     return f"{plain:%Y-%m-%dT%H:%M:%S}{fraction}{zone}"
 
 
-def _items(given: Any) -> Iterable[object] | None:
-    """What a list or an array of one dimension holds, and None for anything else."""
-    # An array of these would have one type, which may not hold them all exactly.
-    if isinstance(given, list | tuple | AbstractSet | range):
-        return given
+def _listed(items: Iterable[object], given: object, taker: str) -> list[_Value]:
+    listed = [value(item, taker) for item in items]
+    if any(isinstance(item, list | bytes) for item in listed):
+        raise _refusal(given, taker)
+    return listed
 
+
+def _array(given: Any, taker: str) -> _Value:
+    """What an array of one dimension holds. Narrow floats go as the bytes of float32s."""
     import numpy as np
 
     array = np.asarray(given)
-    if array.ndim != 1 or array.dtype.kind not in "biufUTO":
-        return None
-    if array.dtype.kind == "f" and array.itemsize < 8:
-        # A vector has 32 bits an axis, and the decimals that those print as give them back.
-        return [float(str(number)) for number in array.astype(np.float32)]
-    return list(array.tolist())
+    kind = array.dtype.kind
+    if array.ndim != 1 or kind not in "biufUTO":
+        raise _refusal(given, taker)
+    if kind != "f":
+        return _listed(array.tolist(), given, taker)
+    if array.itemsize < 8:
+        return np.asarray(array, np.float32).tobytes()
+    return list(np.asarray(array, np.float64).tolist())
+
+
+def _refusal(given: object, taker: str) -> TypeError:
+    return TypeError(
+        f"{taker} takes None, a bool, a number, text, a date, a path, a shape or one flat "
+        f"list of those, and this {type(given).__name__} is none of them"
+    )
 
 
 def value(given: Any, taker: str = "a ?") -> _Value:
-    # Each axis of a vector comes this way, so it is tried first.
+    # These are what a search is given, so they are tried first.
     if type(given) is float:
         return given
+    if is_a(given, "numpy", "ndarray"):
+        return _array(given, taker)
+
     if is_a(given, "numpy", "generic") and given.dtype.kind in "biufU":
         # A narrow float stands for the decimal that it prints as, here as in a column.
         is_narrow = given.dtype.kind == "f" and given.itemsize < 8
@@ -73,17 +88,15 @@ def value(given: Any, taker: str = "a ?") -> _Value:
     if is_a(given, "pyproj", "CRS"):
         return f"EPSG:{code}" if (code := given.to_epsg()) else str(given.to_proj4())
 
-    items = _items(given)
-    listed = None if items is None else [value(item, taker) for item in items]
-    if listed is None or any(isinstance(item, list) for item in listed):
-        raise TypeError(
-            f"{taker} takes None, a bool, a number, text, a date, a path, a shape or one flat "
-            f"list of those, and this {type(given).__name__} is none of them"
-        )
-    return listed
+    # An array of these would have one type, which may not hold them all exactly.
+    if isinstance(given, list | tuple | AbstractSet | range):
+        return _listed(given, given, taker)
+    return _array(given, taker)
 
 
 def values(parameters: Iterable[object]) -> list[_Value]:
-    if isinstance(parameters, str | bytes | Mapping) or not isinstance(parameters, Iterable):
+    if not isinstance(parameters, (list, tuple)) and (
+        isinstance(parameters, str | bytes | Mapping) or not isinstance(parameters, Iterable)
+    ):
         raise TypeError("parameters are a list, with a value for each ?")
     return [value(given) for given in parameters]

@@ -1,14 +1,17 @@
 //! Calls into the library: with the interpreter released, stopped by Ctrl-C, and failing as Python does.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 
 /// How often a waiting caller looks for signals.
 const PATIENCE: Duration = Duration::from_millis(50);
+
+/// A task of more steps than this, or of an unknown number, is not brief.
+const FEW_STEPS: u64 = 8;
 
 /// As much as a main thread has.
 const STACK_BYTES: usize = 8 << 20;
@@ -47,20 +50,54 @@ pub fn raised(py: Python, error: &landql::Error, text: &str) -> PyErr {
 }
 
 /// What stops one statement.
-#[derive(Default)]
-pub struct Interrupt(AtomicBool);
+pub struct Interrupt {
+    /// One of the three states below.
+    state: AtomicU8,
+    made: Instant,
+}
+
+const RUNNING: u8 = 0;
+/// On the caller's own thread, which can look for no signals meanwhile.
+const ON_TRIAL: u8 = 1;
+const STOPPED: u8 = 2;
 
 impl landql::Progress for Interrupt {
+    fn begin(&self, _: &str, total: u64) {
+        if !(1..=FEW_STEPS).contains(&total) {
+            self.end_trial(STOPPED);
+        }
+    }
+
     fn cancelled(&self) -> bool {
-        self.0.load(Relaxed)
+        if self.state.load(Relaxed) == ON_TRIAL && self.made.elapsed() > PATIENCE {
+            self.end_trial(STOPPED);
+        }
+        self.state.load(Relaxed) == STOPPED
     }
 }
 
 impl Interrupt {
     /// A handle whose statements a new one stops.
     pub fn watching(database: &landql::Database) -> (landql::Database, Arc<Self>) {
-        let interrupt = Arc::new(Self::default());
+        let interrupt = Arc::new(Self { state: RUNNING.into(), made: Instant::now() });
         (database.watched_by(interrupt.clone()), interrupt)
+    }
+
+    /// Whether it was still on trial.
+    fn end_trial(&self, state: u8) -> bool {
+        self.state.compare_exchange(ON_TRIAL, state, Relaxed, Relaxed).is_ok()
+    }
+
+    /// Tries work that has no effects on the caller's own thread, as a search is over sooner than
+    /// another thread can start. It is stopped as soon as it proves to be long, and gives `None`.
+    pub fn try_briefly<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce() -> landql::Result<T> + Send,
+    ) -> Option<landql::Result<T>> {
+        self.state.store(ON_TRIAL, Relaxed);
+        let outcome = py.detach(|| with_threads(work));
+        self.end_trial(RUNNING).then_some(outcome)
     }
 
     /// Does work that this stops. Python handles signals only on its main thread, and only when
@@ -88,7 +125,9 @@ impl Interrupt {
                     signalled = Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()));
                 }
 
-                self.0.fetch_or(signalled.is_err(), Relaxed);
+                if signalled.is_err() {
+                    self.state.store(STOPPED, Relaxed);
+                }
                 let outcome =
                     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 signalled.map(|()| outcome)

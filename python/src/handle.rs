@@ -1,47 +1,53 @@
-//! A database, and the rows of its statements.
+//! A database, and the statements that are run on it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use landql::arrow::array::{RecordBatch, RecordBatchIterator};
-use landql::arrow::datatypes::SchemaRef;
 use landql::llm::ChatEndpoint;
-use landql::{Database, Insert, Results, Value};
+use landql::{Database, Insert, Value};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyList, PyString};
 
 use crate::calls::{Interrupt, raised};
 use crate::capsule;
 use crate::cluster::Cluster;
+use crate::cursor::{Cursor, Unread};
 use crate::search::Table;
 
-/// A parameter as Python gives it. The variants are tried in order, as a bool is also an int.
-#[derive(FromPyObject)]
-enum Given {
-    Boolean(bool),
-    Integer(i64),
-    Float(f64),
-    Text(String),
-    List(Vec<Option<Given>>),
-}
-
-fn value(given: Option<Given>) -> Value {
-    given.map_or(Value::Null, |given| match given {
-        Given::Boolean(value) => value.into(),
-        Given::Integer(value) => value.into(),
-        Given::Float(value) => value.into(),
-        Given::Text(value) => value.into(),
-        Given::List(items) => Value::List(values(items)),
+/// A parameter as `_values.py` gives it. Bytes are an array of float32.
+fn value(given: &Bound<PyAny>) -> PyResult<Value> {
+    Ok(if let Ok(number) = given.cast::<PyFloat>() {
+        number.value().into()
+    } else if let Ok(text) = given.cast::<PyString>() {
+        text.to_str()?.into()
+    } else if let Ok(bytes) = given.cast::<PyBytes>() {
+        let floats = bytes.as_bytes().as_chunks().0.iter();
+        Value::Vector(floats.copied().map(f32::from_ne_bytes).collect())
+    } else if let Ok(items) = given.cast::<PyList>() {
+        Value::List(values(items)?)
+    } else if let Ok(flag) = given.cast::<PyBool>() {
+        flag.is_true().into()
+    } else {
+        given.extract::<Option<i64>>()?.into()
     })
 }
 
-fn values(given: Vec<Option<Given>>) -> Vec<Value> {
-    given.into_iter().map(value).collect()
+fn values(given: &Bound<PyList>) -> PyResult<Vec<Value>> {
+    given.iter().map(|item| value(&item)).collect()
+}
+
+/// Whether a statement starts as only one that changes nothing can.
+fn is_select(text: &str) -> bool {
+    text.trim_start().get(..6).is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
 }
 
 #[pyclass(frozen, module = "landql._landql")]
-pub struct Handle(Arc<Database>);
+pub struct Handle {
+    database: Arc<Database>,
+    /// Whether a query may put work to a language model or a cluster, which must not get it twice.
+    calls_out: bool,
+}
 
 #[pymethods]
 impl Handle {
@@ -55,6 +61,7 @@ impl Handle {
     ) -> PyResult<Self> {
         let open = if read_only { Database::open_read_only } else { Database::open };
         let mut database = py.detach(|| open(path)).map_err(|error| raised(py, &error, ""))?;
+        let calls_out = language_model || cluster.is_some();
         if language_model {
             let unset = || PyValueError::new_err("LANDQL_LLM_URL names no language model");
             let model = ChatEndpoint::from_env().ok_or_else(unset)?;
@@ -63,40 +70,46 @@ impl Handle {
         if let Some(start) = cluster {
             database = database.with_workers(Arc::new(Cluster(start)));
         }
-        Ok(Self(database.into()))
+        Ok(Self { database: database.into(), calls_out })
     }
 
     fn path(&self) -> PathBuf {
-        self.0.path().into()
+        self.database.path().into()
     }
 
-    fn query(&self, py: Python, text: String, parameters: Vec<Option<Given>>) -> PyResult<Cursor> {
-        let (database, interrupt) = Interrupt::watching(&self.0);
-        let results =
-            interrupt.wait_for(py, &text, || database.query(&text, &values(parameters)))?;
-        Ok(Cursor { schema: results.schema(), results: results.into(), interrupt, text })
+    fn query(&self, py: Python, text: String, parameters: &Bound<PyList>) -> PyResult<Cursor> {
+        let parameters = values(parameters)?;
+        if is_select(&text) && !self.calls_out {
+            let (database, interrupt) = Interrupt::watching(&self.database);
+            let start = || Unread::peeking(database.query(&text, &parameters)?);
+            if let Some(outcome) = interrupt.try_briefly(py, start) {
+                let unread = outcome.map_err(|error| raised(py, &error, &text))?;
+                return Ok(Cursor::new(unread, interrupt, text));
+            }
+        }
+
+        let (database, interrupt) = Interrupt::watching(&self.database);
+        let results = interrupt.wait_for(py, &text, || database.query(&text, &parameters))?;
+        Ok(Cursor::new(Unread::of(results), interrupt, text))
     }
 
-    fn execute(
-        &self,
-        py: Python,
-        text: &str,
-        parameters: Vec<Option<Given>>,
-    ) -> PyResult<Vec<String>> {
-        let (database, interrupt) = Interrupt::watching(&self.0);
-        interrupt.wait_for(py, text, || database.execute(text, &values(parameters)))
+    fn execute(&self, py: Python, text: &str, parameters: &Bound<PyList>) -> PyResult<Vec<String>> {
+        let parameters = values(parameters)?;
+        let (database, interrupt) = Interrupt::watching(&self.database);
+        interrupt.wait_for(py, text, || database.execute(text, &parameters))
     }
 
     fn draw(
         &self,
         py: Python,
         text: &str,
-        parameters: Vec<Option<Given>>,
+        parameters: &Bound<PyList>,
         as_page: bool,
         title: Option<&str>,
     ) -> PyResult<String> {
-        let (database, interrupt) = Interrupt::watching(&self.0);
-        interrupt.wait_for(py, text, || database.draw(text, &values(parameters), as_page, title))
+        let parameters = values(parameters)?;
+        let (database, interrupt) = Interrupt::watching(&self.database);
+        interrupt.wait_for(py, text, || database.draw(text, &parameters, as_page, title))
     }
 
     fn insert(
@@ -105,7 +118,7 @@ impl Handle {
         source: &Bound<PyAny>,
         mode: &str,
         columns: Vec<String>,
-        options: Vec<(String, Option<Given>)>,
+        options: Vec<(String, Bound<PyAny>)>,
     ) -> PyResult<(usize, usize, Vec<String>)> {
         let mut how = match mode {
             "replace" => Insert::replace(),
@@ -114,71 +127,17 @@ impl Handle {
             _ => Insert::default(),
         };
         for (name, given) in options {
-            how = how.option(name, value(given).list_as_vector());
+            how = how.option(name, value(&given)?.list_as_vector());
         }
 
         let batches = capsule::import(source)?;
-        let (database, interrupt) = Interrupt::watching(&self.0);
+        let (database, interrupt) = Interrupt::watching(&self.database);
         let (counts, notes) =
             interrupt.wait_for(source.py(), "", || database.insert_with(table, batches, &how))?;
         Ok((counts.imported, counts.skipped, notes))
     }
 
     fn table(&self, py: Python, name: String) -> PyResult<Table> {
-        Table::open(py, self.0.clone(), name)
-    }
-}
-
-/// A statement's rows that have not been read yet.
-#[pyclass(frozen, module = "landql._landql")]
-pub struct Cursor {
-    schema: SchemaRef,
-    results: Mutex<Results>,
-    interrupt: Arc<Interrupt>,
-    text: String,
-}
-
-#[pymethods]
-impl Cursor {
-    fn columns(&self) -> Vec<&str> {
-        self.schema.fields().iter().map(|field| field.name().as_str()).collect()
-    }
-
-    fn notes(&self, py: Python) -> Vec<String> {
-        py.detach(|| self.results.lock().unwrap_or_else(PoisonError::into_inner).notes())
-    }
-
-    /// The next batches, until they have at least so many rows or there are no more.
-    fn read(&self, py: Python, rows: usize) -> PyResult<Batches> {
-        let batches = self.interrupt.wait_for(py, &self.text, || {
-            let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut batches = Vec::new();
-            let mut count = 0;
-            while count < rows
-                && let Some(batch) = results.next().transpose()?
-            {
-                count += batch.num_rows();
-                batches.push(batch);
-            }
-            Ok(batches)
-        })?;
-        Ok(Batches(self.schema.clone(), batches))
-    }
-}
-
-#[pyclass(frozen, module = "landql._landql")]
-pub struct Batches(SchemaRef, Vec<RecordBatch>);
-
-#[pymethods]
-impl Batches {
-    #[pyo3(signature = (requested_schema = None))]
-    fn __arrow_c_stream__<'py>(
-        &self,
-        py: Python<'py>,
-        #[allow(unused_variables, reason = "a producer may keep its own schema")]
-        requested_schema: Option<Py<PyAny>>,
-    ) -> PyResult<Bound<'py, PyCapsule>> {
-        let batches = self.1.clone().into_iter().map(Ok);
-        capsule::export(py, RecordBatchIterator::new(batches, self.0.clone()))
+        Table::open(py, self.database.clone(), name)
     }
 }

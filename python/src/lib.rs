@@ -3,6 +3,7 @@
 mod calls;
 mod capsule;
 mod cluster;
+mod cursor;
 mod handle;
 mod search;
 
@@ -28,7 +29,9 @@ mod _landql {
     #[pymodule_export]
     use super::command;
     #[pymodule_export]
-    use super::handle::{Batches, Cursor, Handle};
+    use super::cursor::{Batches, Cursor};
+    #[pymodule_export]
+    use super::handle::Handle;
     #[pymodule_export]
     use super::search::Table;
 

@@ -22,7 +22,8 @@ impl Runner<'_> {
 
     pub(super) fn delete(&self, table: &Name, filter: Option<&ast::Expr>) -> Result<()> {
         self.write_to(table, |transaction, planner| {
-            let rows = planner.select_rows(planner.table_quietly(&table.text)?, filter)?;
+            let filter = planner.table_filter(planner.table_quietly(&table.text)?, filter)?;
+            let rows = filter.select(self.context)?;
             if rows.count() > 0 {
                 transaction.delete(&table.text, &rows)?;
             }

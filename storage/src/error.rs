@@ -33,6 +33,9 @@ pub enum Error {
     /// The [`Watch`](crate::Watch) asked to stop.
     #[error("cancelled")]
     Cancelled,
+    /// A filter's condition could not be evaluated.
+    #[error(transparent)]
+    Condition(#[from] landql_core::Error),
     /// An Arrow kernel failed.
     #[error(transparent)]
     Arrow(#[from] arrow::error::ArrowError),
@@ -53,6 +56,7 @@ impl From<Error> for landql_core::Error {
     fn from(error: Error) -> Self {
         let kind = match error {
             Error::Io(path, cause) => return Self::from(cause).in_file(&path),
+            Error::Condition(error) => return error,
             Error::Damaged(..) | Error::Version(..) => ErrorKind::Damaged,
             Error::Stale => ErrorKind::Conflict,
             Error::Cancelled => ErrorKind::Cancelled,

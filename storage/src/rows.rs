@@ -11,8 +11,6 @@ use std::sync::OnceLock;
 use arrow::buffer::BooleanBuffer;
 use arrow::util::bit_chunk_iterator::BitChunks;
 
-use crate::occupancy::OccupancyCache;
-
 /// Rows in a block, the unit of statistics and of scanning.
 pub const BLOCK: usize = 256;
 
@@ -28,6 +26,26 @@ pub struct Block {
 }
 
 impl Block {
+    /// The rows at some positions, which are in order.
+    pub(crate) fn at(positions: &[usize]) -> Vec<Self> {
+        let mut blocks = Vec::new();
+        for in_block in positions.chunk_by(|a, b| a / BLOCK == b / BLOCK) {
+            let mut mask = Mask::default();
+            for position in in_block {
+                mask[position % BLOCK / 64] |= 1 << (position % 64);
+            }
+            blocks.push(Self { index: in_block[0] / BLOCK, mask });
+        }
+        blocks
+    }
+
+    /// Its rows' positions, in order.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = usize> {
+        let starts = (self.index * BLOCK..).step_by(64);
+        let words = starts.zip(self.mask);
+        words.flat_map(|(start, word)| set_bits(word).map(move |bit| start + bit as usize))
+    }
+
     /// How many rows.
     pub fn count(&self) -> usize {
         self.mask.iter().map(|word| word.count_ones() as usize).sum()
@@ -94,15 +112,12 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
 }
 
 /// A set of rows, such as those that pass a filter.
-///
-/// Searches remember here what they learn of the set, so one that is kept gets faster with use.
 pub struct Selection {
     /// In order, and none of them empty.
     blocks: Vec<Block>,
     count: usize,
     /// A mask for every block from the first to the last, made when a search first needs it.
     bitmap: OnceLock<Vec<Mask>>,
-    pub(crate) occupancy: OccupancyCache,
 }
 
 impl Selection {
@@ -111,21 +126,13 @@ impl Selection {
         blocks.retain(|block| block.mask != Mask::default());
         blocks.sort_by_key(|block| block.index);
         let count = blocks.iter().map(Block::count).sum();
-        Self { blocks, count, bitmap: OnceLock::new(), occupancy: OccupancyCache::default() }
+        Self { blocks, count, bitmap: OnceLock::new() }
     }
 
     /// The rows at these positions.
     pub fn at(mut positions: Vec<usize>) -> Self {
         positions.sort_unstable();
-        let mut blocks = Vec::new();
-        for in_block in positions.chunk_by(|a, b| a / BLOCK == b / BLOCK) {
-            let mut mask = Mask::default();
-            for position in in_block {
-                mask[position % BLOCK / 64] |= 1 << (position % 64);
-            }
-            blocks.push(Block { index: in_block[0] / BLOCK, mask });
-        }
-        Self::new(blocks)
+        Self::new(Block::at(&positions))
     }
 
     /// How many rows.
@@ -145,7 +152,7 @@ impl Selection {
     }
 
     /// A quick test of whether a position is in the set.
-    pub(crate) fn membership(&self) -> impl Fn(usize) -> bool + Sync {
+    pub(crate) fn membership(&self) -> Membership<'_> {
         let first = self.blocks.first().map_or(0, |block| block.index);
         let bitmap = self.bitmap.get_or_init(|| {
             let span = self.blocks.last().map_or(0, |last| last.index + 1 - first);
@@ -156,12 +163,22 @@ impl Selection {
             bitmap
         });
 
-        let words = bitmap.as_flattened();
-        move |position| {
-            // A position before the first block wraps round, and so is out of range too.
-            let word = words.get((position / 64).wrapping_sub(first * BLOCK / 64));
-            word.is_some_and(|word| word >> (position % 64) & 1 == 1)
-        }
+        Membership { words: bitmap.as_flattened(), first_word: first * BLOCK / 64 }
+    }
+}
+
+/// A bit for each position from a selection's first block to its last.
+pub(crate) struct Membership<'a> {
+    words: &'a [u64],
+    first_word: usize,
+}
+
+impl Membership<'_> {
+    #[inline]
+    pub fn contains(&self, position: usize) -> bool {
+        // A position before the first block wraps round, and so is out of range too.
+        let word = self.words.get((position / 64).wrapping_sub(self.first_word));
+        word.is_some_and(|word| word >> (position % 64) & 1 == 1)
     }
 }
 

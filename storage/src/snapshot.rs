@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::file_cache::FileCache;
 use crate::lock::{FileIdentity, identity_of};
 use crate::manifest::{FileInfo, Manifest, ModelInfo, same_name};
-use crate::{Place, Result, StoredResult, Table, TableInfo, Watch};
+use crate::{FilterCache, Place, Result, StoredResult, Table, TableInfo, Watch};
 
 /// The database as one commit left it.
 pub struct Snapshot {
@@ -17,6 +17,7 @@ pub struct Snapshot {
     files: Arc<FileCache>,
     /// One for each of the manifest's tables.
     tables: Vec<OnceLock<Arc<Table>>>,
+    filters: FilterCache,
     /// The manifest's identity, and the open file that keeps it from being used again.
     manifest_file: Option<(FileIdentity, File)>,
 }
@@ -29,6 +30,7 @@ impl Snapshot {
             tables: manifest.tables.iter().map(|_| OnceLock::new()).collect(),
             manifest,
             files: files.clone(),
+            filters: FilterCache::default(),
             manifest_file: identity_of(&file).map(|identity| (identity, file)),
         }))
     }
@@ -46,6 +48,11 @@ impl Snapshot {
     /// The tables, in the order of their making.
     pub fn tables(&self) -> &[TableInfo] {
         &self.manifest.tables
+    }
+
+    /// The filters that have been made on its tables.
+    pub fn filters(&self) -> &FilterCache {
+        &self.filters
     }
 
     /// The places that users have named.

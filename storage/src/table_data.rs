@@ -44,6 +44,11 @@ impl TableData {
         self.info.dimension as usize
     }
 
+    /// How many rows the segments hold, deleted ones included.
+    pub fn stored_rows(&self) -> usize {
+        self.segments.iter().map(Segment::rows).sum()
+    }
+
     /// Every row that is not deleted.
     pub fn live_rows(&self) -> &Arc<Selection> {
         self.live_rows.get_or_init(|| {
@@ -51,6 +56,14 @@ impl TableData {
                 self.segments.iter().flat_map(|segment| segment.live_blocks(0..segment.blocks()));
             Arc::new(Selection::new(blocks.collect()))
         })
+    }
+
+    /// Whether a position within some segment's blocks has a row that is not deleted.
+    #[inline]
+    pub fn is_live(&self, position: usize) -> bool {
+        let (segment, row) = self.locate(position);
+        let deleted = segment.deleted(row / BLOCK)[row % BLOCK / 64];
+        row < segment.rows() && deleted >> (row % 64) & 1 == 0
     }
 
     /// The live rows within a range of positions that starts and ends between blocks.

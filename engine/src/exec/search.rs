@@ -112,9 +112,7 @@ struct EveryHit(Search);
 
 impl Operator for EveryHit {
     fn explain(&self, context: &Context) -> Result<String> {
-        let candidates = self.0.filter.select(context)?.count();
-        let report = SearchReport { method: Method::Exact, candidates, rows_read: None };
-        Ok(explain_report(&self.0, report, context))
+        explain_report(&self.0, SearchReport { method: Method::Exact, rows_read: None }, context)
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
@@ -148,23 +146,23 @@ fn explain_page(search: &Search, context: &Context) -> Result<String> {
         Some(report) => report,
         None => Ranking::new(search, context)?.forecast(),
     };
-    Ok(explain_report(search, report, context))
+    explain_report(search, report, context)
 }
 
-fn explain_report(search: &Search, report: SearchReport, context: &Context) -> String {
+fn explain_report(search: &Search, report: SearchReport, context: &Context) -> Result<String> {
     let method = match report.method {
         Method::Exact => "exact scan".into(),
         Method::Index(IndexKind::Faiss) => "faiss index".into(),
         Method::Index(kind) => format!("{} index at recall {}", kind.name(), context.recall),
     };
     let read = report.rows_read.map(|read| format!(", {} read", counted(read, "row")));
-    format!(
+    Ok(format!(
         "Search {}{}: {} of {}, by {method} ({}){}",
         search.filter.table.info().name,
         search.filter.explain(),
         search.explain_hits(),
-        counted(report.candidates, "candidate"),
+        counted(search.filter.select(context)?.count(), "candidate"),
         Kernels::best().name(),
         read.unwrap_or_default()
-    )
+    ))
 }

@@ -1,7 +1,7 @@
 //! Resolves anchors, which are what a search starts from: a point, a place, some rows or a vector.
 //!
-//! Every kind can be made a plan that gives its rows, whose embeddings are then averaged. A site
-//! in a stored table takes a short cut, as the positions of its rows are known.
+//! Every kind can be made a plan that gives its rows, whose embeddings are then averaged. A search
+//! needs no plan for a vector, nor for a site in a stored table, whose rows' positions are known.
 
 use ahash::AHashSet;
 use arrow::array::Array;
@@ -44,9 +44,17 @@ impl Planner<'_> {
 
     fn resolve_anchor(&self, anchor: &ast::Anchor, source: &Plan) -> Result<Anchor> {
         let (_, dimension) = self.anchor_embedding(source)?;
-        let AnchorKind::Site { location, year } = &anchor.kind else {
-            let (rows, _) = self.anchor_rows(anchor, source)?;
-            return self.mean_of_rows(&rows, dimension);
+        let (location, year) = match &anchor.kind {
+            AnchorKind::Site { location, year } => (location, year),
+            AnchorKind::Rows { .. } => {
+                let (rows, _) = self.anchor_rows(anchor, source)?;
+                return self.mean_of_rows(&rows, dimension);
+            }
+            AnchorKind::Vector(vector) => {
+                let (axes, direction) = self.given_vector(vector, source)?;
+                check_dimension(axes.len(), dimension)?;
+                return Ok(Anchor { direction, centre: None, sites: Vec::new() });
+            }
         };
 
         let chosen = ChosenSite::find(self, source, location, year.as_ref())?;
@@ -125,15 +133,12 @@ impl Planner<'_> {
         };
 
         let (_, given) = self.anchor_embedding(&rows)?;
-        if given != dimension {
-            let message = format!("the anchor has {given} axes, but the table has {dimension}");
-            return Err(Error::invalid(message));
-        }
+        check_dimension(given, dimension)?;
         Ok((rows, label))
     }
 
-    /// A vector that is written out, as a plan of one row.
-    fn vector_row(&self, vector: &ast::Expr, source: &Plan) -> Result<Plan> {
+    /// A vector that is written out: its axes, and their direction.
+    fn given_vector(&self, vector: &ast::Expr, source: &Plan) -> Result<(Vec<f32>, Direction)> {
         let Op::Constant(Value::Vector(axes)) = Scope::new(self, &[]).bind(vector)?.op else {
             let message = "expected a vector, such as [0.1, -0.2, ...]";
             return Err(Error::invalid(message).at(vector.span));
@@ -141,10 +146,13 @@ impl Planner<'_> {
 
         // It may be written as 8-bit codes. One of the table's own vectors helps to tell.
         let axes = decoded_query(&axes, || self.first_vector(source))?.unwrap_or(axes);
-        if Direction::new(&axes).is_none() {
-            return Err(Error::invalid(NO_DIRECTION));
-        }
+        let direction = Direction::new(&axes).ok_or_else(|| Error::invalid(NO_DIRECTION))?;
+        Ok((axes, direction))
+    }
 
+    /// The same as a plan of one row.
+    fn vector_row(&self, vector: &ast::Expr, source: &Plan) -> Result<Plan> {
+        let (axes, _) = self.given_vector(vector, source)?;
         let columns = [("embedding", Type::Vector(axes.len()))];
         let mut row = Computed::rows("The vector given", &columns, vec![vec![axes.into()]]);
         row.fields[0].hidden = true;
@@ -163,6 +171,13 @@ impl Planner<'_> {
         }
         Ok(axes)
     }
+}
+
+fn check_dimension(of_anchor: usize, of_table: usize) -> Result<()> {
+    if of_anchor == of_table {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("the anchor has {of_anchor} axes, but the table has {of_table}")))
 }
 
 /// The middle of some rows on the globe, and their distinct sites.

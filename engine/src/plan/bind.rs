@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use landql_core::{Error, Result, Value};
 use landql_grammar::ast::{self, ExprKind, Operator, Query};
+use landql_storage::as_written;
 
 use super::Scope;
 use super::order::require_limit;
@@ -107,15 +108,24 @@ impl Scope<'_> {
     fn members(&self, list: &[ast::Expr]) -> Result<Vec<Expr>> {
         let mut members = Vec::new();
         for item in list {
-            if let ExprKind::Parameter(index) = item.kind
-                && let Some(Value::List(values)) = self.planner.parameters.get(index)
-            {
-                for value in values {
-                    let member = given_constant(value).map_err(|error| error.at(item.span))?;
-                    members.push(Expr { span: item.span, ..member });
+            let given = match item.kind {
+                ExprKind::Parameter(index) => self.planner.parameters.get(index),
+                _ => None,
+            };
+            let placed = |member| Expr { span: item.span, ..member };
+            match given {
+                Some(Value::List(values)) => {
+                    for value in values {
+                        members.push(placed(
+                            given_constant(value).map_err(|error| error.at(item.span))?,
+                        ));
+                    }
                 }
-            } else {
-                members.push(self.bind(item)?);
+                // A float32 stands for the decimal that it prints as, here as in a column.
+                Some(Value::Vector(numbers)) => members.extend(
+                    numbers.iter().map(|&number| placed(Expr::constant(as_written(number)))),
+                ),
+                _ => members.push(self.bind(item)?),
             }
         }
         Ok(members)

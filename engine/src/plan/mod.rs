@@ -51,7 +51,7 @@ use std::sync::Arc;
 
 use landql_core::{Context, Result, Value};
 use landql_grammar::ast::{self, Body, Query, Source};
-use landql_storage::{Selection, Snapshot, Table};
+use landql_storage::{Snapshot, Table};
 
 pub use self::anchor::SearchOrigin;
 pub use self::direction::{NO_DIRECTION, no_rows};
@@ -66,6 +66,7 @@ pub use self::tables::no_table;
 use self::with::{NamedPlans, rename_columns};
 use crate::exec::{Plan, Scan};
 use crate::expr::Expr;
+use crate::table::TableFilter;
 
 /// Plans the queries of one statement against one snapshot.
 pub struct Planner<'a> {
@@ -193,14 +194,14 @@ impl<'a> Planner<'a> {
         Ok(narrowed.filtered(on_components))
     }
 
-    /// Finds the rows of a table in this database that meet a condition.
-    pub fn select_rows(
+    /// A condition, bound to a table in this database.
+    pub fn table_filter(
         &self,
         table: Arc<Table>,
         condition: Option<&ast::Expr>,
-    ) -> Result<Arc<Selection>> {
+    ) -> Result<TableFilter> {
         let plan = self.filter(Scan::plan(table), condition)?;
-        plan.local_rows().expect("a scan takes its conditions on").select(self.context)
+        Ok(plan.local_rows().expect("a scan takes its conditions on").clone())
     }
 
     /// Part of the statement, as it was written.

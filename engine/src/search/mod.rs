@@ -48,8 +48,6 @@ pub struct Search {
 #[derive(Clone, Copy)]
 pub struct SearchReport {
     pub method: Method,
-    /// How many rows it searches among.
-    pub candidates: usize,
     /// `None` before it has run.
     pub rows_read: Option<usize>,
 }

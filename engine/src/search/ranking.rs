@@ -14,23 +14,17 @@ use std::sync::Arc;
 use arrow::array::{AsArray, UInt64Array};
 use arrow::datatypes::UInt64Type;
 use landql_core::{Context, Result};
-use landql_storage::{self as storage, Block, Hit, Method, Selection};
+use landql_storage::{self as storage, Filter, Hit, Method};
 
 use super::{Search, SearchReport, Thinner};
 use crate::batch::BATCH_ROWS;
 use crate::expr::Expr;
-use crate::table::BlockRun;
 
 /// How many rows the first round aims to keep.
 const FIRST_GOAL: usize = 10;
 
-/// Testing more rows than this against the filter costs more than a search, so if at least
-/// [`MIN_PASS_RATE`] of them pass, only hits are tested.
-const MANY_ROWS: usize = 100_000;
-const MIN_PASS_RATE: f64 = 0.05;
-
-/// At most how many blocks are tested to estimate the share of rows that pass.
-const SAMPLED_BLOCKS: usize = 16;
+/// A scan of more rows than this is long enough to be announced.
+const MANY_ROWS: usize = 4_000_000;
 
 /// The start of the order: at least as much as the page needs, or else all of it.
 pub(crate) struct Ranked {
@@ -45,9 +39,7 @@ pub(crate) struct Ranking<'a> {
     search: &'a Search,
     context: &'a Context,
     /// The rows to search among; all of them if `None`.
-    among: Option<Arc<Selection>>,
-    /// If the filter is still to be applied to the hits, about what share of the rows pass it.
-    pass_rate: Option<f64>,
+    among: Option<Filter>,
     /// How many rows there should be in all after this round.
     goal: usize,
     thinner: Option<Thinner>,
@@ -56,73 +48,28 @@ pub(crate) struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    /// Applies the filter, unless it is quicker to test only the hits.
     pub fn new(search: &'a Search, context: &'a Context) -> Result<Self> {
-        let mut ranking = Self {
+        Ok(Self {
             search,
             context,
-            among: None,
-            pass_rate: None,
+            among: search.filter.for_search(context)?,
             goal: FIRST_GOAL,
             thinner: search.thinning.clone().map(Thinner::new),
             kept: Vec::new(),
-        };
-        if search.filter.conditions.is_empty() {
-            return Ok(ranking);
-        }
-
-        let runs = search.filter.candidates()?;
-        let unsettled = runs.iter().filter(|run| !run.unsettled.is_empty());
-        let untested: usize = unsettled.map(|run| run.blocks.len() * storage::BLOCK).sum();
-        if untested > MANY_ROWS {
-            // Post-filtering: an index searches all the blocks that the statistics leave, and only
-            // its hits are tested.
-            let blocks = runs.iter().flat_map(|run| &run.blocks).copied().collect();
-            ranking.among = Some(Arc::new(Selection::new(blocks)));
-            ranking.pass_rate = Some(ranking.estimate_pass_rate(&runs)?);
-            if ranking.pass_rate >= Some(MIN_PASS_RATE) && ranking.method() != Method::Exact {
-                return Ok(ranking);
-            }
-        }
-
-        // Pre-filtering: search only the rows that pass.
-        ranking.among = Some(search.filter.select_from(&runs, context)?);
-        ranking.pass_rate = None;
-        Ok(ranking)
+        })
     }
 
-    /// An estimate from a few blocks spread through the candidates.
-    fn estimate_pass_rate(&self, runs: &[BlockRun]) -> Result<f64> {
-        let blocks: Vec<_> =
-            runs.iter().flat_map(|run| run.blocks.iter().map(move |block| (block, run))).collect();
-        let mut passing = 0;
-        let mut tested = 0;
-
-        for &(block, run) in blocks.iter().step_by(blocks.len() / SAMPLED_BLOCKS + 1) {
-            let alone = BlockRun { blocks: vec![*block], unsettled: run.unsettled.clone() };
-            passing += self.search.filter.refine(&alone)?.iter().map(Block::count).sum::<usize>();
-            tested += block.count();
-        }
-        Ok(passing as f64 / tested.max(1) as f64)
-    }
-
-    /// How many rows it searches among.
-    fn candidates(&self) -> usize {
-        self.among.as_ref().map_or(self.search.filter.table.info().rows(), |rows| rows.count())
-    }
-
-    /// How many hits this round asks for, with room for those that are sifted out or are late.
+    /// How many hits this round asks for, with room for those that are thinned out or are late.
     fn k(&self) -> usize {
-        let thinned = if self.thinner.is_some() { 16.0 } else { 1.0 };
-        let sifted = self.pass_rate.map_or(1.0, |share| 2.0 / share.max(MIN_PASS_RATE));
-        ((self.goal as f64 * thinned * sifted) as usize).saturating_add(self.kept.len() / 4)
+        let thinned = if self.thinner.is_some() { 16 } else { 1 };
+        self.goal.saturating_mul(thinned).saturating_add(self.kept.len() / 4)
     }
 
-    /// An index misses more of its last hits than of its first. Sifting may keep only those, and a
+    /// An index misses more of its last hits than of its first. Thinning may keep only those, and a
     /// later page may show only those, so such rounds aim higher.
     fn recall(&self) -> f64 {
         let recall = self.context.recall;
-        if self.pass_rate.is_none() && self.thinner.is_none() && self.goal == FIRST_GOAL {
+        if self.thinner.is_none() && self.goal == FIRST_GOAL {
             return recall;
         }
         (1.0 - (1.0 - recall) / 3.0).min(recall.max(storage::MAX_RECALL))
@@ -131,17 +78,18 @@ impl<'a> Ranking<'a> {
     /// The method asked for, or else the cheapest for this round.
     fn method(&self) -> Method {
         let table = &self.search.filter.table;
-        let cheapest = || table.cheapest(self.k(), self.candidates(), self.recall());
+        let cheapest = || table.cheapest(self.k(), self.among.as_ref(), self.recall());
         self.search.method.unwrap_or_else(cheapest)
     }
 
     /// How the next round would go.
     pub fn forecast(&self) -> SearchReport {
-        SearchReport { method: self.method(), candidates: self.candidates(), rows_read: None }
+        SearchReport { method: self.method(), rows_read: None }
     }
 
     /// Runs rounds until the page is covered, or there are no more hits.
     pub fn run(mut self) -> Result<Ranked> {
+        let table = &self.search.filter.table;
         let wanted = self.search.wanted();
         let mut report = self.forecast();
         let mut method = report.method;
@@ -151,16 +99,19 @@ impl<'a> Ranking<'a> {
             if method == Method::Exact {
                 // A scan gives the same order for any k, so it can go straight to the page's end.
                 self.goal = self.goal.max(wanted);
+                if self.among.is_none() && table.info().rows() > MANY_ROWS {
+                    self.context.begin(&format!("Searching {}", table.info().name), 0);
+                }
             }
             let k = self.k();
             let request = storage::Search {
                 direction: &self.search.direction,
                 k,
                 floor: self.search.floor,
-                among: self.among.as_deref(),
+                among: self.among.as_ref(),
                 recall: self.recall(),
             };
-            let found = self.search.filter.table.search(request, method, self.context)?;
+            let found = table.search(request, method, self.context)?;
             rows_read += found.rows_read;
 
             // Hits that rank no lower than the last one kept are either known already, or late.
@@ -174,7 +125,7 @@ impl<'a> Ranking<'a> {
             }
 
             // If a wider round could find nothing more, the late hits end the order.
-            if found.hits.len() < k || k >= self.candidates() {
+            if found.hits.len() < k || k >= table.info().rows() {
                 let is_late =
                     |hit: &Hit| self.kept.binary_search_by(|kept| kept.rank(hit)).is_err();
                 let late: Vec<Hit> = earlier.iter().copied().filter(is_late).collect();
@@ -182,7 +133,8 @@ impl<'a> Ranking<'a> {
                 break in_order;
             }
 
-            self.widen()?;
+            let growth = if self.goal == FIRST_GOAL { 10 } else { 4 };
+            self.goal = self.goal.saturating_mul(growth);
             if method != Method::Exact {
                 method = self.method();
             }
@@ -196,32 +148,18 @@ impl<'a> Ranking<'a> {
         Ok(Ranked { hits: self.kept, in_order, report })
     }
 
-    /// Prepares the next round.
-    fn widen(&mut self) -> Result<()> {
-        if self.pass_rate.is_some() && 4 * self.kept.len() < self.goal {
-            // The rows that pass lie elsewhere, so it pays to find them first after all.
-            self.among = Some(self.search.filter.select(self.context)?);
-            self.pass_rate = None;
-        } else {
-            let growth = if self.goal == FIRST_GOAL { 10 } else { 4 };
-            self.goal = self.goal.saturating_mul(growth);
-        }
-        Ok(())
-    }
-
     /// Keeps the hits that meet the remaining conditions and survive thinning, until there are
     /// enough for the page.
     fn sift(&mut self, hits: &[Hit]) -> Result<()> {
         let search = self.search;
-        let untested = if self.pass_rate.is_some() { &search.filter.conditions[..] } else { &[] };
-        let conditions = untested.iter().chain(&search.on_hits);
-        if untested.is_empty() && search.on_hits.is_empty() && self.thinner.is_none() {
+        let conditions = &search.on_hits;
+        if conditions.is_empty() && self.thinner.is_none() {
             self.kept.extend(hits);
             return Ok(());
         }
 
         let width = search.filter.fields().len() + 1;
-        let mut needed = Expr::need(conditions.clone(), vec![false; width]);
+        let mut needed = Expr::need(conditions, vec![false; width]);
         for column in search.thinning.iter().flat_map(|rule| rule.columns) {
             needed[column] = true;
         }
@@ -234,7 +172,7 @@ impl<'a> Ranking<'a> {
             // One more column says which hit each row is.
             let mut batch = search.read(hits, &needed)?;
             batch.columns.push(Some(Arc::new(UInt64Array::from_iter_values(0..hits.len() as u64))));
-            batch = Expr::keep(conditions.clone(), batch)?;
+            batch = Expr::keep(conditions, batch)?;
             if let Some(thinner) = &mut self.thinner {
                 batch = thinner.keep(&batch)?;
             }

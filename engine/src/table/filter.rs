@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result, Value};
-use landql_storage::{Block, RowList, Selection, Table, Zone};
+use landql_storage::{Block, ConditionSet, RowList, Selection, Table, Watch, Zone};
 use rayon::prelude::*;
 
 use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column, table_fields};
@@ -29,6 +29,14 @@ pub struct TableFilter {
     pub conditions: Vec<Expr>,
 }
 
+/// A zone in which some row may pass, with the conditions that its statistics leave unsettled.
+pub(crate) type CandidateZone = (Zone, ConditionSet);
+
+/// Whether splitting a zone may settle more.
+pub(crate) fn can_split(&(zone, unsettled): &CandidateZone) -> bool {
+    !unsettled.is_empty() && !zone.is_block()
+}
+
 /// About a batch of blocks, in which statistics leave the same conditions unsettled.
 pub(crate) struct BlockRun {
     pub blocks: Vec<Block>,
@@ -44,23 +52,19 @@ impl TableFilter {
 
     /// The blocks that may hold passing rows, in order. It reads only statistics.
     pub(crate) fn candidates(&self) -> Result<Vec<BlockRun>> {
+        self.candidates_in(self.root_zones()?)
+    }
+
+    /// The same, for a caller that has walked part of the way down.
+    pub(crate) fn candidates_in(&self, mut zones: Vec<CandidateZone>) -> Result<Vec<BlockRun>> {
+        while zones.iter().any(can_split) {
+            zones = self.split_zones(&zones)?;
+        }
+
         let run_length = blocks_per_batch(&self.table);
         let mut runs: Vec<BlockRun> = Vec::new();
-        let mut unsettled = Vec::new();
-
-        // Zones go on the stack backwards, so that they come off it in the table's order.
-        let mut zones: Vec<Zone> = self.table.zones().collect();
-        zones.reverse();
-        while let Some(zone) = zones.pop() {
-            if !self.may_pass(zone, &mut unsettled)? {
-                continue;
-            }
-            if !unsettled.is_empty() && !zone.is_block() {
-                // A smaller zone has tighter bounds, which may settle more.
-                zones.extend(self.table.split(zone).rev());
-                continue;
-            }
-
+        for (zone, unsettled) in zones {
+            let unsettled = self.listed(unsettled);
             for block in self.table.blocks(zone) {
                 match runs.last_mut() {
                     Some(run) if run.blocks.len() < run_length && run.unsettled == unsettled => {
@@ -73,25 +77,53 @@ impl TableFilter {
         Ok(runs)
     }
 
-    /// Whether any row of a zone may pass. If so, `unsettled` gets the conditions that some row
-    /// may fail.
-    fn may_pass(&self, zone: Zone, unsettled: &mut Vec<usize>) -> Result<bool> {
+    /// The largest zones in which some row may pass.
+    pub(crate) fn root_zones(&self) -> Result<Vec<CandidateZone>> {
+        let zones = self.table.zones();
+        zones.filter_map(|zone| self.judge(zone, ConditionSet::ALL).transpose()).collect()
+    }
+
+    /// One step down the tree. A smaller zone has tighter bounds, which may settle more.
+    pub(crate) fn split_zones(&self, zones: &[CandidateZone]) -> Result<Vec<CandidateZone>> {
+        let mut smaller = Vec::with_capacity(4 * zones.len());
+        for candidate @ &(zone, unsettled) in zones {
+            if !can_split(candidate) {
+                smaller.push(*candidate);
+                continue;
+            }
+            for child in self.table.split(zone) {
+                smaller.extend(self.judge(child, unsettled)?);
+            }
+        }
+        Ok(smaller)
+    }
+
+    /// A zone with those of some conditions that a row of it may fail, unless no row can pass.
+    fn judge(&self, zone: Zone, conditions: ConditionSet) -> Result<Option<CandidateZone>> {
         let bounds = |column| {
             let stored = stored_column(&self.table, column);
             Ok(stored.map(|column| self.table.bounds(column, zone)).transpose()?)
         };
 
-        unsettled.clear();
+        let mut unsettled = ConditionSet::default();
         for (index, condition) in self.conditions.iter().enumerate() {
+            if !conditions.contains(index) {
+                continue;
+            }
             let possible = Pruner(&bounds).test(condition)?;
             if !possible.yes {
-                return Ok(false);
+                return Ok(None);
             }
             if !possible.always_holds() {
-                unsettled.push(index);
+                unsettled.insert(index);
             }
         }
-        Ok(true)
+        Ok(Some((zone, unsettled)))
+    }
+
+    /// The indexes of some conditions.
+    pub(crate) fn listed(&self, conditions: ConditionSet) -> Vec<usize> {
+        (0..self.conditions.len()).filter(|&index| conditions.contains(index)).collect()
     }
 
     /// The rows of a run that pass. Each condition sees only the rows that met those before it.
@@ -132,15 +164,18 @@ impl TableFilter {
     pub(crate) fn select_from(
         &self,
         runs: &[BlockRun],
-        context: &Context,
+        watch: &dyn Watch,
     ) -> Result<Arc<Selection>> {
-        let refine = |run| context.advance(1).and_then(|()| self.refine(run));
+        let refine = |run| {
+            watch.advance(1)?;
+            self.refine(run)
+        };
         let tests: usize = runs.iter().map(|run| run.blocks.len() * run.unsettled.len()).sum();
 
         let refined: Result<Vec<_>> = if tests < PARALLEL_TESTS {
             runs.iter().map(refine).collect()
         } else {
-            context.begin(&format!("Filtering {}", self.table.info().name), runs.len() as u64);
+            watch.begin(&format!("Filtering {}", self.table.info().name), runs.len() as u64);
             runs.par_iter().map(refine).collect()
         };
         Ok(Arc::new(Selection::new(refined?.concat())))

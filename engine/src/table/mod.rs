@@ -2,8 +2,8 @@
 //!
 //! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
-//! `pieces` keeps such a set of rows for repeated reading, and `sites` finds the rows nearest to a
-//! point.
+//! `search_filter` lets an index test rows as it meets them. `pieces` keeps a set of rows
+//! for repeated reading, and `sites` finds the rows nearest to a point.
 
 mod columns;
 mod filter;
@@ -11,10 +11,10 @@ mod filter;
 mod grids;
 mod pieces;
 mod prune;
+mod search_filter;
 mod sites;
 
 pub use self::columns::read_rows;
-pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};

@@ -30,6 +30,11 @@ impl Possible {
         !self.no && !self.null
     }
 
+    /// Whether the statistics have settled nothing.
+    pub fn is_open(self) -> bool {
+        self.yes && self.no
+    }
+
     fn not(self) -> Self {
         Self { yes: self.no, no: self.yes, ..self }
     }

@@ -13,10 +13,13 @@ use rayon::prelude::*;
 use super::part::IndexPart;
 use super::request::{SearchParams, SearchStatus, TrialQuery, TrueNeighbour};
 use crate::calibration::{Calibration, EffortByRecall, KS, RECALLS, SearchEffort};
+use crate::filter::RowTester;
 use crate::search::{TopK, scan};
 use crate::segment::ColumnReader;
 use crate::table_data::TableData;
-use crate::{BLOCK, Block, Direction, Hit, MAX_RECALL, Result, RowList, Search, Unwatched, Watch};
+use crate::{
+    BLOCK, Block, Direction, Filter, Hit, MAX_RECALL, Result, RowList, Search, Unwatched, Watch,
+};
 
 const NEAR_TRIALS: usize = 1000;
 const FAR_TRIALS: usize = 300;
@@ -189,8 +192,9 @@ impl TrialRunner<'_> {
     fn true_hits(&self, kind: TrialKind, query: &Direction, blocks: &[Block]) -> Result<Vec<Hit>> {
         // A few more than the largest k, as those of the query's own site will not count.
         let mut best = self.top_k(query, KS[KS.len() - 1] + 20);
+        let live = Filter::of(self.table.live_rows().clone());
         let params = SearchParams {
-            among: Some(self.table.live_rows()),
+            among: Some(&RowTester::new(self.table, &live)),
             effort: self.part.max_effort(),
             recall: MAX_RECALL,
             usual_reads: 0,

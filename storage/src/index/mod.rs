@@ -28,6 +28,7 @@ use self::request::{SearchParams, SearchStatus};
 use crate::calibration::Calibration;
 use crate::file::{FileWriter, MappedFile};
 use crate::file_cache::FileCache;
+use crate::filter::{Estimate, RowTester};
 use crate::manifest::IndexInfo;
 use crate::search::{TopK, scan, scan_cost};
 use crate::table_data::TableData;
@@ -62,13 +63,15 @@ impl Index {
         Ok(Self { kind, parts })
     }
 
-    /// The expected nanoseconds to find the best `k` of `candidates` rows of 64 axes.
-    pub fn cost(&self, table: &TableData, k: usize, candidates: usize, recall: f64) -> f64 {
-        let selectivity = candidates as f64 / table.info.rows().max(1) as f64;
+    /// The expected nanoseconds to find the best `k` among some rows of 64 axes.
+    pub fn cost(&self, table: &TableData, k: usize, rows: Estimate, recall: f64) -> f64 {
+        let selectivity = (rows.passing as f64 / table.info.rows().max(1) as f64).min(1.0);
         let cost_of_part = |CalibratedPart { part, calibration }: &CalibratedPart| match self.kind {
-            // A walk cannot skip the nearer rows that the filter rules out.
+            // A walk cannot skip the nearer rows that the filter rules out, and tests them singly.
             IndexKind::Hnsw if selectivity < NEARLY_ALL => {
-                Hnsw::cost(4.0 * calibration.rows_read(k as f64, recall) / selectivity, k)
+                let tested = rows.untested as f64 / (rows.untested + rows.passing) as f64;
+                let rows_read = calibration.rows_read(k as f64, recall) / selectivity;
+                Hnsw::cost((4.0 + 16.0 * tested) * rows_read, k)
             }
             IndexKind::Hnsw => Hnsw::cost(calibration.rows_read(k as f64, recall), k),
             // If the filter is blind to the vectors, the k-th match ranks `k / selectivity` in all.
@@ -80,32 +83,36 @@ impl Index {
         self.parts.iter().map(cost_of_part).sum()
     }
 
-    /// Searches every part, and returns the first position that none covers. `ivf` is the table's
-    /// IVF index, which a graph may fall back on.
+    /// The first position that no part covers.
+    pub fn first_unindexed(&self) -> usize {
+        self.parts.last().map_or(0, |last| last.part.coverage.positions.end)
+    }
+
+    /// Searches every part. `ivf` is the table's IVF index, which a graph may fall back on.
     pub fn search(
         &self,
         table: &TableData,
         search: Search,
+        among: Option<&RowTester>,
         ivf: Option<&Self>,
         best: &mut TopK,
         watch: &dyn Watch,
-    ) -> Result<usize> {
-        // An index still holds the rows that were deleted after it was built, so they are filtered.
-        let stored_rows: usize = table.segments.iter().map(|segment| segment.rows()).sum();
-        let among = match search.among {
-            None if table.info.rows() < stored_rows => Some(&**table.live_rows()),
-            among => among,
-        };
-
-        let is_usable = if self.kind == IndexKind::Faiss {
+    ) -> Result<()> {
+        let is_usable = match among {
             // FAISS looks where it looks, whatever the filter, so it is trusted only without one.
-            among.is_none_or(|among| among.count() as f64 >= NEARLY_ALL * stored_rows as f64)
-        } else {
-            search.recall <= self.kind.max_recall()
+            Some(among) if self.kind == IndexKind::Faiss => {
+                let passing = among.filter().rows(watch)?.count();
+                passing as f64 >= NEARLY_ALL * table.stored_rows() as f64
+            }
+            _ => self.kind == IndexKind::Faiss || search.recall <= self.kind.max_recall(),
         };
 
         for CalibratedPart { part, calibration } in &self.parts {
             watch.advance(0)?;
+            if let Some(among) = among {
+                part.sketch_for(among, watch)?;
+            }
+
             let params = SearchParams {
                 among,
                 effort: calibration.effort(search.k, search.recall),
@@ -114,11 +121,14 @@ impl Index {
             };
             let fallback = || self.fallback(table, search, ivf?, part);
             if !is_usable || !search_part(part, params, fallback, best)? {
-                let rows = among.unwrap_or_else(|| table.live_rows());
+                let rows = match among {
+                    Some(among) => among.filter().rows(watch)?,
+                    None => table.live_rows(),
+                };
                 scan(table, rows.within(part.coverage.positions.clone()), best, watch)?;
             }
         }
-        Ok(self.parts.last().map_or(0, |last| last.part.coverage.positions.end))
+        Ok(())
     }
 
     /// For a graph that cannot vouch for its walk: the part of an IVF index over the same rows, if
@@ -134,8 +144,10 @@ impl Index {
             return None;
         }
 
-        let candidates = search.among.map_or(table.info.rows(), |among| among.count());
-        if ivf.cost(table, search.k, candidates, search.recall) > scan_cost(candidates, search.k) {
+        let rows = Estimate::of(table, search.among);
+        if ivf.cost(table, search.k, rows, search.recall)
+            > rows.cost() + scan_cost(rows.passing, search.k)
+        {
             return None;
         }
         ivf.parts.iter().find(|other| other.part.coverage.positions == part.coverage.positions)

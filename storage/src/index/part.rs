@@ -11,10 +11,11 @@ use super::ivf::Ivf;
 use super::request::{SearchParams, SearchStatus, TrialQuery};
 use crate::calibration::SearchEffort;
 use crate::file::MappedFile;
+use crate::filter::RowTester;
 use crate::search::TopK;
 use crate::table_data::TableData;
 use crate::vectors::stride;
-use crate::{IndexKind, Result};
+use crate::{IndexKind, Result, Watch};
 
 /// An index over some consecutive segments.
 pub(super) struct IndexPart {
@@ -61,28 +62,27 @@ impl IndexPart {
             return Ok(SearchStatus::NeedsScan);
         }
 
-        // The search is compiled twice, so that without a filter it tests no row.
-        match params.among {
-            Some(among) => self.search_where(params, best, among.membership()),
-            None => self.search_where(params, best, |_| true),
-        }
-    }
-
-    /// `allows` says whether the row at a position may be a hit.
-    fn search_where(
-        &self,
-        params: SearchParams,
-        best: &mut TopK,
-        allows: impl Fn(usize) -> bool,
-    ) -> Result<SearchStatus> {
+        let allows = |position| params.among.is_none_or(|among| among.allows(position));
         match &self.structure {
             Structure::Ivf(ivf) => {
-                ivf.search(&self.coverage, params, best, allows)?;
+                ivf.search(&self.coverage, params, best)?;
                 Ok(SearchStatus::Done)
+            }
+            // The walk is compiled twice, so that without a filter it tests no row.
+            Structure::Hnsw(hnsw) if params.among.is_none() => {
+                hnsw.search(&self.coverage, params, best, |_| true)
             }
             Structure::Hnsw(hnsw) => hnsw.search(&self.coverage, params, best, allows),
             #[cfg(feature = "faiss-system")]
             Structure::Faiss(faiss) => faiss.search(&self.coverage, best, allows),
+        }
+    }
+
+    /// Makes the sketches that searches with this filter have earned.
+    pub fn sketch_for(&self, among: &RowTester, watch: &dyn Watch) -> Result<()> {
+        match &self.structure {
+            Structure::Ivf(ivf) => ivf.sketch_for(&self.coverage, among, watch),
+            _ => Ok(()),
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use crate::Direction;
 use crate::calibration::SearchEffort;
-use crate::{Direction, Selection};
+use crate::filter::RowTester;
 
 /// How hard one part is searched, and among which rows.
 #[derive(Clone, Copy)]
 pub(super) struct SearchParams<'a> {
-    pub among: Option<&'a Selection>,
+    pub among: Option<&'a RowTester<'a>>,
     pub effort: SearchEffort,
     pub recall: f64,
     /// About how many codes a search for ten rows reads at that recall; 0 if that is not known.

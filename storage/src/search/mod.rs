@@ -13,7 +13,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 pub(crate) use self::scan::{scan, scan_cost};
 pub(crate) use self::top_k::TopK;
 use crate::vectors::stride;
-use crate::{IndexKind, Selection};
+use crate::{Filter, IndexKind};
 
 /// A query vector, at unit length.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
@@ -72,7 +72,7 @@ pub struct Search<'a> {
     /// The least similarity of interest.
     pub floor: f64,
     /// The rows to choose among; all of them if `None`.
-    pub among: Option<&'a Selection>,
+    pub among: Option<&'a Filter>,
     /// The share of the true best that an index should find, on average over queries.
     pub recall: f64,
 }

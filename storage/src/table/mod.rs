@@ -8,7 +8,7 @@ mod search;
 mod zones;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 
@@ -17,13 +17,17 @@ use crate::file_cache::FileCache;
 use crate::index::Index;
 use crate::segment::ColumnReader;
 use crate::table_data::TableData;
-use crate::{BLOCK, Column, Error, IndexKind, Result, RowList, Selection, TableInfo, Vectors};
+use crate::{
+    BLOCK, Column, Error, Filter, IndexKind, Result, RowList, Selection, TableInfo, Vectors,
+};
 
 /// An open table. It stays readable, and unchanged, whatever is committed later.
 pub struct Table {
     pub(crate) data: TableData,
     /// An index that cannot be opened fails only the searches that need it.
     indexes: Vec<(IndexKind, Result<Index>)>,
+    /// The rows that are not deleted, for an index that holds others too.
+    live: OnceLock<Filter>,
 }
 
 impl Table {
@@ -38,7 +42,7 @@ impl Table {
                 opened => indexes.push((index.spec.kind(), opened)),
             }
         }
-        Ok(Self { data, indexes })
+        Ok(Self { data, indexes, live: OnceLock::new() })
     }
 
     /// Its name, columns and sizes.

@@ -1,26 +1,50 @@
 //! Searches a table: chooses between a scan and the indexes, and scans what an index leaves out.
 
-use super::Table;
+use super::{Table, Zone};
+use crate::filter::{Estimate, RowTester, Span};
 use crate::index::Index;
 use crate::search::{TopK, scan, scan_cost};
 use crate::{
-    Block, Direction, Error, Found, Hit, IndexKind, Method, Result, Search, Unwatched, Watch,
+    Block, ConditionSet, Conditions, Direction, Error, Filter, Found, Hit, IndexKind, Method,
+    Result, Search, Unwatched, Watch,
 };
 
 impl Table {
-    /// The method expected to be quickest for the best `k` of `candidates` rows. It depends on
-    /// neither the machine nor what ran before, so a query gives the same rows each time.
-    pub fn cheapest(&self, k: usize, candidates: usize, recall: f64) -> Method {
+    /// The rows that meet some conditions. `zones` are those in which any may, in order, each with
+    /// the conditions that its statistics do not settle.
+    pub fn filter(
+        &self,
+        zones: &[(Zone, ConditionSet)],
+        conditions: Box<dyn Conditions>,
+        watch: &dyn Watch,
+    ) -> Result<Filter> {
+        let mut spans: Vec<Span> = Vec::new();
+        for &(zone, unsettled) in zones {
+            let blocks = self.block_range(zone);
+            match spans.last_mut() {
+                Some(last) if last.blocks.end == blocks.start && last.unsettled == unsettled => {
+                    last.blocks.end = blocks.end
+                }
+                _ => spans.push(Span { blocks, unsettled }),
+            }
+        }
+        Filter::new(&self.data, spans, conditions, watch)
+    }
+
+    /// The method expected to be quickest for the best `k` among some rows. It depends on neither
+    /// the machine nor what ran before, so a query gives the same rows each time.
+    pub fn cheapest(&self, k: usize, among: Option<&Filter>, recall: f64) -> Method {
+        let rows = Estimate::of(&self.data, among);
         let mut cheapest = Method::Exact;
-        let mut least_cost = scan_cost(candidates, k);
+        let mut least_cost = rows.cost() + scan_cost(rows.passing, k);
         for (kind, index) in &self.indexes {
-            let is_usable = recall <= kind.max_recall() && k < candidates;
+            let is_usable = recall <= kind.max_recall() && k < rows.passing;
             if !is_usable {
                 continue;
             }
 
             let cost = match index {
-                Ok(index) => index.cost(&self.data, k, candidates, recall),
+                Ok(index) => index.cost(&self.data, k, rows, recall),
                 // A damaged index is chosen so that its error is seen.
                 Err(_) => 0.0,
             };
@@ -43,25 +67,53 @@ impl Table {
             let index = self.index(kind)?;
             // An index is no help where every row is wanted.
             if search.k < unsearched.len() {
-                let mut from_index = best.fork();
-                let first_unindexed = index
-                    .search(&self.data, search, self.ivf_index(), &mut from_index, watch)
-                    .map_err(|error| self.info().with_remedy(error))?;
+                let mut from_index = self.search_index(index, search, watch)?;
                 best.rows_read += std::mem::take(&mut from_index.rows_read);
 
                 // Only a scan can tell that no other row reaches the floor.
                 if from_index.is_full() || search.floor == f64::NEG_INFINITY {
                     best.merge(from_index);
-                    unsearched.start = first_unindexed;
+                    unsearched.start = index.first_unindexed();
                 }
             }
         }
 
         if !unsearched.is_empty() {
-            let blocks = search.among.unwrap_or_else(|| self.all()).within(unsearched);
-            scan(&self.data, blocks, &mut best, watch)?;
+            let blocks = match search.among {
+                Some(filter) => filter.rows_within(&self.data, unsearched, watch)?,
+                None => self.all().within(unsearched).into(),
+            };
+            scan(&self.data, &blocks, &mut best, watch)?;
         }
         Ok(best.finish())
+    }
+
+    /// The best of the rows that an index covers.
+    fn search_index<'a>(
+        &'a self,
+        index: &Index,
+        search: Search<'a>,
+        watch: &dyn Watch,
+    ) -> Result<TopK<'a>> {
+        // An index still holds the rows that were deleted after it was built, so they are filtered.
+        let has_deleted_rows = self.info().rows() < self.data.stored_rows();
+        let live = || self.live.get_or_init(|| Filter::of(self.all().clone()));
+        let filter = search.among.or_else(|| has_deleted_rows.then(live));
+
+        loop {
+            let mut best = TopK::new(&self.data, search);
+            let tester = filter.map(|filter| RowTester::new(&self.data, filter));
+            index
+                .search(&self.data, search, tester.as_ref(), self.ivf_index(), &mut best, watch)
+                .map_err(|error| self.info().with_remedy(error))?;
+
+            let Some((filter, tester)) = filter.zip(tester) else { return Ok(best) };
+            if tester.finish()? {
+                return Ok(best);
+            }
+            // With all the rows known there is nothing to test, so the second search stands.
+            filter.rows(watch)?;
+        }
     }
 
     /// Every row of some blocks whose similarity reaches a floor, in the order of their positions.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Table;
-use crate::segment::FANOUT;
+use crate::segment::{FANOUT, Segment};
 use crate::{Block, Bounds, Column, Result};
 
 /// A run of blocks that has statistics: a whole segment, a sixteenth of a zone, or one block.
@@ -25,6 +25,12 @@ impl Zone {
     /// Whether it is a single block.
     pub fn is_block(self) -> bool {
         self.level == 0
+    }
+
+    /// Its blocks, as its segment counts them.
+    fn blocks_of(self, segment: &Segment) -> Range<usize> {
+        let span = FANOUT.pow(self.level as u32);
+        self.index * span..segment.blocks().min((self.index + 1) * span)
     }
 
     /// The indexes of its children in the level below. A level's last zone may lack some of them.
@@ -51,8 +57,14 @@ impl Table {
     /// The rows of a zone.
     pub fn blocks(&self, zone: Zone) -> impl Iterator<Item = Block> {
         let segment = &self.data.segments[zone.segment];
-        let span = FANOUT.pow(zone.level as u32);
-        segment.live_blocks(zone.index * span..segment.blocks().min((zone.index + 1) * span))
+        segment.live_blocks(zone.blocks_of(segment))
+    }
+
+    /// The indexes in the table of a zone's blocks.
+    pub fn block_range(&self, zone: Zone) -> Range<usize> {
+        let segment = &self.data.segments[zone.segment];
+        let Range { start, end } = zone.blocks_of(segment);
+        segment.first_block + start..segment.first_block + end
     }
 
     /// What a column holds in a zone.

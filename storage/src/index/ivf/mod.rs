@@ -13,6 +13,8 @@
 mod build;
 mod pack;
 mod search;
+mod sieve;
+mod sketch;
 mod widen;
 
 use std::ops::Range;
@@ -22,13 +24,13 @@ use bytemuck::{Pod, Zeroable};
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::build;
-use super::coverage::Coverage;
+use self::sketch::Sketches;
 use super::kmeans::squared_distance;
 use super::request::TrialQuery;
+use crate::Result;
 use crate::calibration::SearchEffort;
 use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::{Line, PACK, PACK_TAIL};
-use crate::{BLOCK, Result, RowList, Selection};
 
 /// The middle of the 4-bit codes, which stands for zero.
 const MIDDLE: f32 = 7.5;
@@ -58,6 +60,7 @@ pub(super) struct Ivf {
     file: Arc<MappedFile>,
     description: IvfDescription,
     stride: usize,
+    sketches: Sketches,
 }
 
 /// A node's data.
@@ -69,6 +72,10 @@ struct NodeView<'a> {
 }
 
 impl NodeView<'_> {
+    fn pack_count(&self) -> usize {
+        (self.node.members as usize).div_ceil(PACK)
+    }
+
     /// What one unit of each member's codes stands for.
     fn steps(&self, pack: usize) -> &[f32; PACK] {
         bytemuck::cast_ref(&self.packs[(pack + 1) * self.lines_per_pack - PACK_TAIL])
@@ -101,7 +108,7 @@ impl Ivf {
         if !file.holds(nodes) || nodes.count::<Node>() <= description.lists as usize {
             return Err(file.out_of_bounds());
         }
-        Ok(Self { file, description, stride })
+        Ok(Self { file, description, stride, sketches: Sketches::default() })
     }
 
     /// The expected nanoseconds of a search for `k` rows that reads this many codes.
@@ -171,29 +178,6 @@ impl Ivf {
         let after = groups.partition_point(|group| group.first_child <= list) as u32;
         let index = after.checked_sub(1).ok_or_else(|| self.file.out_of_bounds())?;
         Ok(self.description.lists + index)
-    }
-
-    /// For each node, whether any row of a selection lies under it.
-    fn occupied_nodes(&self, coverage: &Coverage, among: &Selection) -> Result<Vec<bool>> {
-        let mut occupied = vec![false; self.root() as usize + 1];
-        for blocks in among.within(coverage.positions.clone()).chunks(16) {
-            for (block, offsets) in RowList::of(blocks).runs() {
-                let start = block * BLOCK - coverage.positions.start;
-                let lists: &[u32] =
-                    self.file.slice(self.description.list_of, start..start + BLOCK)?;
-                for &offset in offsets {
-                    let list = lists[offset as usize] as usize;
-                    *occupied.get_mut(list).ok_or_else(|| self.file.out_of_bounds())? = true;
-                }
-            }
-        }
-
-        // Children come before their parents, so one pass is enough.
-        for id in self.description.lists..=self.root() {
-            let children = self.children(id, self.node(id)?)?;
-            occupied[id as usize] = occupied[children].contains(&true);
-        }
-        Ok(occupied)
     }
 
     /// A node's radius, which its parent holds.

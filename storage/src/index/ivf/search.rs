@@ -10,15 +10,14 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Ivf, MIDDLE, Node, NodeView};
+use super::sieve::{Lanes, Learnt, Sieve};
+use super::{Ivf, MIDDLE, Node, NodeView, centre_lines, lines_per_pack};
 use crate::index::candidate::Candidate;
 use crate::index::coverage::{Coverage, ROUND_OFF};
 use crate::index::kmeans::squared_distance;
 use crate::index::request::SearchParams;
 use crate::kernel::{Line, PACK, Terms};
-use crate::occupancy::Occupancy;
 use crate::search::TopK;
 use crate::vectors::{peak, round};
 use crate::{Kernels, Result};
@@ -26,7 +25,7 @@ use crate::{Kernels, Result};
 /// The most lines of the next node that are prefetched.
 const PREFETCH_LINES: usize = 128;
 
-/// A search adds to a selection's count of rows read once it has read this many.
+/// A search adds to a filter's count of rows read once it has read this many.
 const REPORT_ROWS: usize = 2048;
 
 /// Memory that a thread's searches share, so that none allocates.
@@ -37,6 +36,8 @@ struct IvfBuffers {
     query_codes: Vec<i8>,
     /// For each member of the node being visited, in whole packs.
     estimates: Vec<f32>,
+    /// The members of the list being read that may be within the limit.
+    near: Vec<usize>,
     /// Nodes to visit, by the least distance that their rows are expected at.
     queue: BinaryHeap<Reverse<Candidate>>,
     /// Rows to rescore, by the least squared distance that their codes allow.
@@ -87,26 +88,40 @@ impl IvfBuffers {
 }
 
 impl Ivf {
-    /// Offers the rows that may be among the best, of those whose positions `allows` accepts.
+    /// Offers the rows that may be among the best.
     pub(in crate::index) fn search(
         &self,
         coverage: &Coverage,
         params: SearchParams,
         best: &mut TopK,
-        allows: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let Some(tester) = params.among else {
+            return self.search_with(coverage, params, None, best);
+        };
+
+        let learnt = Learnt::of(self, tester);
+        let spent_before = best.rows_read + tester.spent();
+        let sieve = Sieve::new(self, coverage, tester, &learnt)?;
+        self.search_with(coverage, params, Some(sieve), best)?;
+        learnt.charge(best.rows_read + tester.spent() - spent_before);
+        Ok(())
+    }
+
+    fn search_with(
+        &self,
+        coverage: &Coverage,
+        params: SearchParams,
+        sieve: Option<Sieve>,
+        best: &mut TopK,
     ) -> Result<()> {
         BUFFERS.with_borrow_mut(|buffers| {
-            let occupancy = params.among.map(|among| among.occupancy.of_part(self.file.id));
-            let occupancy = occupancy.as_deref();
             let mut search = TreeSearch {
                 ivf: self,
                 query_scale: buffers.reset(&best.direction.unit),
                 buffers,
                 coverage,
                 params,
-                allows,
-                occupancy,
-                occupied: occupancy.and_then(|known| known.nodes.get()).map(Vec::as_slice),
+                sieve,
                 z_score: params.z_score(),
                 limit: best.max_squared_distance(),
                 kth_estimate: best.max_squared_distance(),
@@ -120,17 +135,14 @@ impl Ivf {
 }
 
 /// One search under way.
-struct TreeSearch<'a, 'b, F> {
+struct TreeSearch<'a, 'b, 'c, 'd> {
     ivf: &'a Ivf,
     buffers: &'a mut IvfBuffers,
     best: &'a mut TopK<'b>,
     coverage: &'a Coverage,
-    params: SearchParams<'a>,
-    allows: F,
-    /// What searches share about the filter, if there is one.
-    occupancy: Option<&'a Occupancy>,
-    /// For each node, whether the filter leaves it any row, once that is known.
-    occupied: Option<&'a [bool]>,
+    params: SearchParams<'c>,
+    /// The filter, if there is one.
+    sieve: Option<Sieve<'d>>,
     query_scale: QueryScale,
     /// How many standard errors an estimate is taken to be within.
     z_score: f32,
@@ -151,7 +163,7 @@ struct EstimateSummary {
     error_per_step: f32,
 }
 
-impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
+impl TreeSearch<'_, '_, '_, '_> {
     fn run(&mut self) -> Result<()> {
         self.dive(self.ivf.root())?;
         self.visit_within_reach()?;
@@ -182,7 +194,7 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
 
         let view = self.ivf.view(id)?;
         let children = self.ivf.children(id, view.node)?;
-        let least = self.estimate(&view, 0.0).least;
+        let least = self.estimate(&view, 0..view.pack_count(), 0.0).least;
         let estimates = &self.buffers.estimates[..children.len()];
         let Some(nearest) = estimates.iter().position(|&estimate| estimate == least) else {
             return Ok(());
@@ -190,7 +202,7 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
         self.dive((children.start + nearest) as u32)?;
 
         // The dive has overwritten the estimates. The child that it took is not queued again.
-        let error_per_step = self.estimate(&view, 0.0).error_per_step;
+        let error_per_step = self.estimate(&view, 0..view.pack_count(), 0.0).error_per_step;
         self.buffers.estimates[nearest] = f32::INFINITY;
         self.enqueue(&view, children, error_per_step);
         Ok(())
@@ -204,8 +216,10 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
                 let before = self.best.rows_read;
                 self.visit(id)?;
                 unreported_rows += self.best.rows_read - before;
-                if unreported_rows >= REPORT_ROWS && self.occupied.is_none() {
-                    self.report_rows_read(std::mem::take(&mut unreported_rows))?;
+                if unreported_rows >= REPORT_ROWS
+                    && let Some(sieve) = &mut self.sieve
+                {
+                    sieve.count_rows_read(std::mem::take(&mut unreported_rows))?;
                 }
             }
 
@@ -216,48 +230,67 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
         }
     }
 
-    /// Counts rows read under a filter, and finds the nodes that it occupies once that will pay.
-    fn report_rows_read(&mut self, rows: usize) -> Result<()> {
-        if let Some(among) = self.params.among
-            && let Some(occupancy) = self.occupancy
-            && occupancy.rows_read.fetch_add(rows, Relaxed) >= among.count() / 4
-        {
-            let nodes = self.ivf.occupied_nodes(self.coverage, among)?;
-            self.occupied = Some(occupancy.nodes.get_or_init(|| nodes));
+    /// The packs of a node that are worth reading.
+    #[inline]
+    fn packs(&self, id: u32, node: Node) -> Range<usize> {
+        match &self.sieve {
+            Some(sieve) if self.ivf.is_list(id) => sieve.packs(id, node),
+            _ => 0..(node.members as usize).div_ceil(PACK),
         }
-        Ok(())
     }
 
     /// The next node within reach, with the one after it on its way into the cache.
     fn next_node(&mut self) -> Option<u32> {
-        let ivf = self.ivf;
-        let queue = &mut self.buffers.queue;
+        // A node out of reach stays queued, as the true limit may prove to be further.
         let reach = self.kth_estimate.max(0.0).sqrt();
-        let id = loop {
-            // A node out of reach stays queued, as the true limit may prove to be further.
-            queue.peek().filter(|Reverse(nearest)| nearest.distance() <= reach)?;
-            let id = queue.pop()?.0.id();
-            if self.occupied.is_none_or(|occupied| occupied[id as usize]) {
-                break id;
-            }
-        };
+        self.buffers.queue.peek().filter(|Reverse(nearest)| nearest.distance() <= reach)?;
+        let id = self.buffers.queue.pop()?.0.id();
 
-        if let Some(Reverse(next)) = queue.peek()
-            && let Ok(node) = ivf.node(next.id())
+        while let Some(&Reverse(next)) = self.buffers.queue.peek()
+            && next.distance() <= reach
+            && let Ok(node) = self.ivf.node(next.id())
         {
-            let Range { start, end } = ivf.lines_of(node);
-            let end = end.min(start.saturating_add(PREFETCH_LINES));
-            ivf.file.prefetch::<Line>(ivf.description.lines, start..end);
+            let packs = self.packs(next.id(), node);
+            if packs.is_empty() {
+                self.buffers.queue.pop();
+                continue;
+            }
+            self.prefetch(node, packs);
+            break;
+        }
+
+        // The node after that is one of the next two in the heap.
+        if let Some(sieve) = &self.sieve {
+            for Reverse(later) in self.buffers.queue.iter().skip(1).take(2) {
+                if let Ok(node) = self.ivf.node(later.id())
+                    && self.ivf.is_list(later.id())
+                {
+                    sieve.prefetch(node);
+                }
+            }
         }
         Some(id)
     }
 
-    /// Estimates the squared distance to each member, less `z_score` standard errors.
-    fn estimate(&mut self, view: &NodeView, z_score: f32) -> EstimateSummary {
+    /// Starts fetching a node's centre and some of its packs.
+    #[inline]
+    fn prefetch(&self, node: Node, packs: Range<usize>) {
+        let Ivf { file, description, stride, .. } = self.ivf;
+        let centre = node.first_line as usize;
+        let first_pack = centre.saturating_add(centre_lines(*stride));
+        file.prefetch::<Line>(description.lines, centre..first_pack);
+
+        let start = first_pack.saturating_add(packs.start * lines_per_pack(*stride));
+        let count = PREFETCH_LINES.min(packs.len() * lines_per_pack(*stride));
+        file.prefetch::<Line>(description.lines, start..start.saturating_add(count));
+    }
+
+    /// Estimates the squared distance to each member of some packs, less `z_score` standard errors.
+    fn estimate(&mut self, view: &NodeView, packs: Range<usize>, z_score: f32) -> EstimateSummary {
         let IvfBuffers { query, query_codes, estimates, .. } = &mut *self.buffers;
         let QueryScale { scale, shift, rounding_variance } = self.query_scale;
-        let members = view.node.members as usize;
-        self.best.rows_read += members;
+        let members = packs.start * PACK..packs.end * PACK;
+        self.best.rows_read += members.end.min(view.node.members as usize) - members.start;
 
         let base = squared_distance(query, view.centre);
         // Each axis of a code is off by up to half a step, evenly spread.
@@ -265,69 +298,82 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
 
         // The kernel multiplies the shift by each member's step, so it subtracts the errors too.
         let terms = Terms { base, scale, shift: shift - z_score * error_per_step };
-        estimates.resize(members.next_multiple_of(PACK), 0.0);
-        let least = Kernels::best().estimates(query_codes, view.packs, terms, estimates);
+        if estimates.len() < members.end {
+            estimates.resize(members.end, 0.0);
+        }
+        let lines = &view.packs[packs.start * view.lines_per_pack..packs.end * view.lines_per_pack];
+        let least = Kernels::best().estimates(query_codes, lines, terms, &mut estimates[members]);
         EstimateSummary { least, error_per_step }
     }
 
     fn visit(&mut self, id: u32) -> Result<()> {
         let view = self.ivf.view(id)?;
+        let packs = self.packs(id, view.node);
         if !self.ivf.is_list(id) {
-            let error_per_step = self.estimate(&view, 0.0).error_per_step;
+            let error_per_step = self.estimate(&view, packs, 0.0).error_per_step;
             self.enqueue(&view, self.ivf.children(id, view.node)?, error_per_step);
             return Ok(());
         }
 
         // A list that an earlier pass read would offer its rows twice.
-        if self.buffers.visited[..self.read_earlier].binary_search(&id).is_err() {
+        let was_read = self.buffers.visited[..self.read_earlier].binary_search(&id).is_ok();
+        if !was_read && !packs.is_empty() {
             self.buffers.visited.push(id);
-            self.screen_list(id, &view);
+            self.screen_list(id, &view, packs);
         }
         Ok(())
     }
 
     /// Makes candidates of a list's rows that may be within the limit, and tightens the limit.
     #[inline]
-    fn screen_list(&mut self, id: u32, view: &NodeView) {
-        let EstimateSummary { least, error_per_step } = self.estimate(view, self.z_score);
+    fn screen_list(&mut self, id: u32, view: &NodeView, packs: Range<usize>) {
+        let EstimateSummary { least, error_per_step } =
+            self.estimate(view, packs.clone(), self.z_score);
         if least > self.limit + ROUND_OFF {
             return;
         }
 
+        // The padding is infinitely far, and must fail even while the limit is infinite too.
+        let cutoff = (self.limit + ROUND_OFF).min(f32::MAX);
+        let IvfBuffers { estimates, near, candidates, upper_bounds, .. } = &mut *self.buffers;
+        near.clear();
+        for pack in packs {
+            let mut lanes = estimates.as_chunks::<PACK>().0[pack].map(|lower| lower <= cutoff);
+            if let Some(sieve) = &self.sieve {
+                lanes = both(lanes, sieve.rows(self.ivf.first_pack(view.node) + pack));
+            }
+            near.extend(set_lanes(lanes).map(|lane| pack * PACK + lane));
+        }
+        if let Some(sieve) = &mut self.sieve {
+            sieve.retain(view, near);
+        }
+
         let margin_per_step = self.z_score * error_per_step;
-        let IvfBuffers { estimates, candidates, upper_bounds, .. } = &mut *self.buffers;
-        for (pack, lower_bounds) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
-            // The padding is infinitely far, and must fail even while the limit is infinite too.
-            let cutoff = (self.limit + ROUND_OFF).min(f32::MAX);
-            for lane in set_lanes(lower_bounds.map(|lower| lower <= cutoff)) {
-                let lower = lower_bounds[lane];
-                let offset = view.labels(pack)[lane];
-                // An earlier row of this pack may have tightened the limit.
-                if lower > self.limit + ROUND_OFF
-                    || !(self.allows)(self.coverage.positions.start + offset as usize)
-                {
-                    continue;
-                }
-                candidates.push(Candidate::new(lower, offset));
+        for &member in &*near {
+            // An earlier row of this list may have tightened the limit.
+            let lower = estimates[member];
+            if lower > self.limit + ROUND_OFF {
+                continue;
+            }
+            candidates.push(Candidate::new(lower, view.labels(member / PACK)[member % PACK]));
 
-                let margin = margin_per_step * view.steps(pack)[lane];
-                let upper = Candidate::new(lower + 2.0 * margin, (lower + margin).to_bits());
-                if upper_bounds.len() < self.best.k {
-                    upper_bounds.push(upper);
-                    self.leading_list = Some(id);
-                } else if let Some(mut worst) = upper_bounds.peek_mut()
-                    && upper < *worst
-                {
-                    *worst = upper;
-                    self.leading_list = Some(id);
-                }
+            let margin = margin_per_step * view.steps(member / PACK)[member % PACK];
+            let upper = Candidate::new(lower + 2.0 * margin, (lower + margin).to_bits());
+            if upper_bounds.len() < self.best.k {
+                upper_bounds.push(upper);
+                self.leading_list = Some(id);
+            } else if let Some(mut worst) = upper_bounds.peek_mut()
+                && upper < *worst
+            {
+                *worst = upper;
+                self.leading_list = Some(id);
+            }
 
-                if upper_bounds.len() == self.best.k
-                    && let Some(kth) = upper_bounds.peek()
-                {
-                    self.limit = self.limit.min(kth.distance());
-                    self.kth_estimate = self.limit.min(f32::from_bits(kth.id()));
-                }
+            if upper_bounds.len() == self.best.k
+                && let Some(kth) = upper_bounds.peek()
+            {
+                self.limit = self.limit.min(kth.distance());
+                self.kth_estimate = self.limit.min(f32::from_bits(kth.id()));
             }
         }
     }
@@ -342,7 +388,9 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
         let reach = self.limit.clamp(0.0, 9.0).sqrt();
 
         let IvfBuffers { estimates, queue, .. } = &mut *self.buffers;
-        for (pack, estimates) in estimates.as_chunks::<PACK>().0.iter().enumerate() {
+        let estimates = &estimates.as_chunks::<PACK>().0[..view.pack_count()];
+        for (pack, estimates) in estimates.iter().enumerate() {
+            let first_child = children.start + pack * PACK;
             let radii: &[f32; PACK] = bytemuck::cast_ref(view.labels(pack));
             let steps = view.steps(pack);
 
@@ -350,14 +398,18 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
             // either its radius or that error may bring it within reach.
             let lower_bounds: [f32; PACK] =
                 std::array::from_fn(|lane| estimates[lane] - margin_per_step * steps[lane]);
-            let within_reach = std::array::from_fn(|lane| {
+            let mut within_reach = std::array::from_fn(|lane| {
                 let outer = reach + share * radii[lane];
                 (estimates[lane] <= outer * outer) | (lower_bounds[lane] <= reach * reach)
             });
 
+            if let Some(sieve) = &self.sieve {
+                within_reach = both(within_reach, sieve.nodes(first_child));
+            }
+
             for lane in set_lanes(within_reach) {
-                let id = children.start + pack * PACK + lane;
-                if id < children.end && self.occupied.is_none_or(|occupied| occupied[id]) {
+                let id = first_child + lane;
+                if id < children.end {
                     self.ivf.file.prefetch::<Node>(self.ivf.description.nodes, id..id + 1);
                     let by_radius = estimates[lane].max(0.0).sqrt() - share * radii[lane];
                     let by_error = lower_bounds[lane].max(0.0).sqrt();
@@ -379,9 +431,14 @@ impl<F: Fn(usize) -> bool> TreeSearch<'_, '_, F> {
     }
 }
 
+#[inline]
+fn both(first: Lanes, second: Lanes) -> Lanes {
+    std::array::from_fn(|lane| first[lane] & second[lane])
+}
+
 /// The lanes that are true. Finding them in one integer takes no branch for each that is false.
 #[inline]
-fn set_lanes(flags: [bool; PACK]) -> impl Iterator<Item = usize> {
+fn set_lanes(flags: Lanes) -> impl Iterator<Item = usize> {
     let mut bytes = u128::from_le_bytes(flags.map(u8::from));
     std::iter::from_fn(move || {
         if bytes == 0 {

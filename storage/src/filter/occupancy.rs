@@ -1,6 +1,6 @@
-//! What searches of an IVF index remember about a selection: which nodes hold any of its rows.
+//! What searches of an IVF index remember about some rows: which nodes hold any of them.
 //!
-//! Finding that out costs a pass over the selection, so it is put off until searches have read as
+//! Finding that out costs a pass over the rows, so it is put off until searches have read as
 //! many rows as that pass would. It saves time and never changes a result.
 
 use std::sync::atomic::AtomicUsize;
@@ -8,16 +8,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::lock::locked;
 
-/// What is known of one selection in one part of an index.
+/// What is known of some rows in one part of an index.
 #[derive(Default)]
 pub(crate) struct Occupancy {
     /// By searches that went without `nodes`.
     pub rows_read: AtomicUsize,
-    /// For each node, whether a selected row lies under it.
+    /// For each node, whether any of the rows lies under it.
     pub nodes: OnceLock<Vec<bool>>,
 }
 
-/// A selection's [`Occupancy`] for each part, by the id of the part's file.
+/// Some rows' [`Occupancy`] for each part, by the id of the part's file.
 #[derive(Default)]
 pub(crate) struct OccupancyCache(Mutex<Vec<(u64, Arc<Occupancy>)>>);
 

@@ -1,0 +1,114 @@
+//! Hands a filter's conditions to storage, so that a search can test just the rows that it meets.
+//!
+//! The tree of zones is walked only as far as that is cheap. What is left in doubt is tested by
+//! the search, or walked the rest of the way if all the rows are wanted after all.
+
+use std::sync::Arc;
+
+use landql_core::{Context, Result};
+use landql_storage::{
+    Block, Bounds, ColumnConditions, ConditionSet, Conditions, Filter, Selection, Verdict, Watch,
+};
+
+use super::columns::stored_column;
+use super::filter::{BlockRun, CandidateZone, TableFilter, can_split};
+use super::prune::Pruner;
+
+/// The most zones that are split in one step.
+const MOST_SPLITS: usize = 24;
+
+impl TableFilter {
+    /// The rows that a search chooses among; `None` if that is all of them.
+    pub fn for_search(&self, context: &Context) -> Result<Option<Filter>> {
+        if self.conditions.is_empty() {
+            return Ok(None);
+        }
+
+        let mut zones = self.root_zones()?;
+        while self.is_worth_splitting(&zones) {
+            zones = self.split_zones(&zones)?;
+        }
+
+        let by_column = self.by_column()?;
+        let conditions = SearchConditions { filter: self.clone(), zones: zones.clone(), by_column };
+        Ok(Some(self.table.filter(&zones, Box::new(conditions), context)?))
+    }
+
+    /// Whether few zones are in doubt, and yet they hold a good share of the rows.
+    fn is_worth_splitting(&self, zones: &[CandidateZone]) -> bool {
+        let blocks = |(zone, _): &CandidateZone| self.table.block_range(*zone).len();
+        let in_doubt = zones.iter().filter(|zone| can_split(zone));
+        in_doubt.clone().count() <= MOST_SPLITS
+            && 8 * in_doubt.map(blocks).sum::<usize>() > zones.iter().map(blocks).sum()
+    }
+
+    /// Groups the conditions that the bounds of a single column can settle.
+    fn by_column(&self) -> Result<Vec<ColumnConditions>> {
+        let mut by_column: Vec<ColumnConditions> = Vec::new();
+        for (index, condition) in self.conditions.iter().enumerate() {
+            let mut columns = condition.columns();
+            let Some(only) = columns.next().filter(|&first| columns.all(|other| other == first))
+            else {
+                continue;
+            };
+            let Some(column) = stored_column(&self.table, only) else { continue };
+
+            // If it is in doubt even for a null, statistics know nothing of it.
+            if Pruner(&|_| Ok(Some(Bounds::NULL))).test(condition)?.is_open() {
+                continue;
+            }
+
+            let known = by_column.iter().position(|group| group.column.id == column.id);
+            let group = known.unwrap_or(by_column.len());
+            if known.is_none() {
+                let conditions = ConditionSet::default();
+                by_column.push(ColumnConditions { column: column.clone(), conditions });
+            }
+            by_column[group].conditions.insert(index);
+        }
+        Ok(by_column)
+    }
+}
+
+struct SearchConditions {
+    filter: TableFilter,
+    /// Where the walk down the tree stopped.
+    zones: Vec<CandidateZone>,
+    by_column: Vec<ColumnConditions>,
+}
+
+impl Conditions for SearchConditions {
+    fn by_column(&self) -> &[ColumnConditions] {
+        &self.by_column
+    }
+
+    fn judge(&self, of_column: &ColumnConditions, bounds: Bounds) -> Result<Verdict> {
+        let statistics = |index| {
+            let column = stored_column(&self.filter.table, index);
+            Ok(column.filter(|column| column.id == of_column.column.id).map(|_| bounds))
+        };
+
+        let mut verdict = Verdict::All;
+        for (index, condition) in self.filter.conditions.iter().enumerate() {
+            if !of_column.conditions.contains(index) {
+                continue;
+            }
+            let possible = Pruner(&statistics).test(condition)?;
+            if !possible.yes {
+                return Ok(Verdict::None);
+            }
+            if !possible.always_holds() {
+                verdict = Verdict::Unknown;
+            }
+        }
+        Ok(verdict)
+    }
+
+    fn test(&self, blocks: Vec<Block>, which: ConditionSet) -> Result<Vec<Block>> {
+        self.filter.refine(&BlockRun { blocks, unsettled: self.filter.listed(which) })
+    }
+
+    fn select(&self, watch: &dyn Watch) -> Result<Arc<Selection>> {
+        self.filter.select_from(&self.filter.candidates_in(self.zones.clone())?, watch)
+    }
+}

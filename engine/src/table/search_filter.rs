@@ -14,8 +14,11 @@ use super::columns::stored_column;
 use super::filter::{BlockRun, CandidateZone, TableFilter, can_split};
 use super::prune::Pruner;
 
-/// The most zones that are split in one step.
-const MOST_SPLITS: usize = 24;
+/// This many zones in doubt are worth splitting on the chance that it settles some.
+const FEW_ZONES: usize = 24;
+
+/// This many are, if the step before settled a good share of theirs.
+const MANY_ZONES: usize = 400;
 
 impl TableFilter {
     /// The rows that a search chooses among; `None` if that is all of them.
@@ -24,22 +27,30 @@ impl TableFilter {
             return Ok(None);
         }
 
-        let mut zones = self.root_zones()?;
-        while self.is_worth_splitting(&zones) {
-            zones = self.split_zones(&zones)?;
-        }
-
+        let zones = self.zones_for_search()?;
         let by_column = self.by_column()?;
         let conditions = SearchConditions { filter: self.clone(), zones: zones.clone(), by_column };
         Ok(Some(self.table.filter(&zones, Box::new(conditions), context)?))
     }
 
-    /// Whether few zones are in doubt, and yet they hold a good share of the rows.
-    fn is_worth_splitting(&self, zones: &[CandidateZone]) -> bool {
+    /// Walks down the tree for as long as that pays.
+    fn zones_for_search(&self) -> Result<Vec<CandidateZone>> {
         let blocks = |(zone, _): &CandidateZone| self.table.block_range(*zone).len();
-        let in_doubt = zones.iter().filter(|zone| can_split(zone));
-        in_doubt.clone().count() <= MOST_SPLITS
-            && 8 * in_doubt.map(blocks).sum::<usize>() > zones.iter().map(blocks).sum()
+        let mut zones = self.root_zones()?;
+        let mut in_doubt_before = 0;
+        loop {
+            let splittable = zones.iter().filter(|zone| can_split(zone));
+            let in_doubt: usize = splittable.clone().map(blocks).sum();
+            let is_settling = 4 * in_doubt < 3 * in_doubt_before;
+            let most_zones = if is_settling { MANY_ZONES } else { FEW_ZONES };
+
+            let is_mostly_settled = 8 * in_doubt <= zones.iter().map(blocks).sum();
+            if is_mostly_settled || splittable.count() > most_zones {
+                return Ok(zones);
+            }
+            zones = self.split_zones(&zones)?;
+            in_doubt_before = in_doubt;
+        }
     }
 
     /// Groups the conditions that the bounds of a single column can settle.

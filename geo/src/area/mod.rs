@@ -3,6 +3,7 @@
 //! An area answers two questions. [`Area::contains`] tests one row. [`Area::covers`] tests the
 //! rectangle round many, so that a scan can keep or skip them all without looking at each.
 
+mod circle;
 #[cfg(feature = "geometry")]
 mod hectares;
 #[cfg(feature = "geometry")]
@@ -13,6 +14,7 @@ use std::fmt;
 
 use landql_core::{Error, Result};
 
+use self::circle::Circle;
 #[cfg(feature = "geometry")]
 pub use self::hectares::area_ha;
 #[cfg(feature = "geometry")]
@@ -24,6 +26,9 @@ use crate::{Point, Rect};
 
 /// Adding each of these to a longitude gives all the ways to write its meridian.
 pub(crate) const LON_SHIFTS: [f64; 3] = [0.0, 360.0, -360.0];
+
+/// Rounding must not put a point on a circle's edge outside it.
+const EDGE_KM: f64 = 1e-9;
 
 /// The degrees of bearing between the vertices of a circle's outline.
 const CIRCLE_STEP: usize = 3;
@@ -74,9 +79,26 @@ impl Area {
     pub fn contains(&self, point: Point) -> bool {
         match self {
             Self::Box(rects) => rects.iter().any(|rect| box_contains(rect, point)),
-            Self::Circle { centre, km } => centre.km_to(point) <= *km + 1e-9,
+            Self::Circle { centre, km } => centre.km_to(point) <= *km + EDGE_KM,
             #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.contains(point),
+        }
+    }
+
+    /// [`contains`](Self::contains) for many rows.
+    pub fn contains_each(&self, lons: &[f64], lats: &[f64]) -> Vec<bool> {
+        let points = lons.iter().zip(lats).map(|(&lon, &lat)| Point { lon, lat });
+        match self {
+            Self::Box(rects) if rects.len() == 1 => {
+                points.map(|point| box_contains(&rects[0], point)).collect()
+            }
+            Self::Circle { centre, km } => {
+                let circle = Circle::new(*centre, *km + EDGE_KM);
+                points
+                    .map(|point| circle.settles(point).unwrap_or_else(|| self.contains(point)))
+                    .collect()
+            }
+            _ => points.map(|point| self.contains(point)).collect(),
         }
     }
 
@@ -90,9 +112,7 @@ impl Area {
             Self::Box(parts) => {
                 parts.iter().map(|&part| box_covers(part, rect)).fold(at_least, Cover::max)
             }
-            Self::Circle { centre, km } if rect.min_km(*centre) > *km => Cover::None,
-            Self::Circle { centre, km } if rect.max_km(*centre) <= *km => Cover::All,
-            Self::Circle { .. } => Cover::Some,
+            Self::Circle { centre, km } => circle_covers(*centre, *km, rect),
             #[cfg(feature = "geometry")]
             Self::Polygons(polygons) => polygons.covers(rect).max(at_least),
         }
@@ -147,9 +167,21 @@ fn is_pole(point: Point) -> bool {
 
 #[inline]
 fn box_contains(rect: &Rect, point: Point) -> bool {
-    let spans = |lon| (rect.west..=rect.east).contains(&lon);
-    (rect.south..=rect.north).contains(&point.lat)
-        && (is_pole(point) || LON_SHIFTS.iter().any(|shift| spans(point.lon + shift)))
+    // With `&` and `|` there are no branches, so that a loop over rows vectorises.
+    let is_between = |value: f64, low: f64, high: f64| (low <= value) & (value <= high);
+    let spans = |any, shift: &f64| any | is_between(point.lon + shift, rect.west, rect.east);
+    is_between(point.lat, rect.south, rect.north) & LON_SHIFTS.iter().fold(is_pole(point), spans)
+}
+
+fn circle_covers(centre: Point, km: f64, rect: Rect) -> Cover {
+    // One corner rules out one of the two answers, which spares the trigonometry for it.
+    if centre.km_to(Point { lon: rect.west, lat: rect.south }) > km {
+        if rect.min_km(centre) > km { Cover::None } else { Cover::Some }
+    } else if rect.max_km(centre) <= km {
+        Cover::All
+    } else {
+        Cover::Some
+    }
 }
 
 fn box_covers(part: Rect, rect: Rect) -> Cover {

@@ -24,7 +24,7 @@ use crate::table_data::TableData;
 use crate::{BLOCK, Block, Bounds, Column, Result, Selection, Watch};
 
 /// Up to this many rows in doubt are all tested at once, as a sample would save little.
-const FEW_ROWS: usize = 16 * BLOCK;
+const FEW_ROWS: usize = 128 * BLOCK;
 
 /// How many rows are tested to estimate how many pass.
 const SAMPLED_ROWS: usize = 256;
@@ -125,7 +125,7 @@ impl Estimate {
 
     /// The expected nanoseconds to find all the rows.
     pub fn cost(self) -> f64 {
-        self.untested as f64
+        2.0 * self.untested as f64
     }
 }
 
@@ -199,7 +199,7 @@ impl Filter {
         positions: Range<usize>,
         watch: &dyn Watch,
     ) -> Result<Cow<'_, [Block]>> {
-        let is_few = positions.start > 0 && positions.len() <= 16 * FEW_ROWS;
+        let is_few = positions.start > 0 && positions.len() <= 2 * FEW_ROWS;
         let Some(conditions) =
             self.conditions.as_ref().filter(|_| is_few && self.rows.get().is_none())
         else {

@@ -17,8 +17,8 @@ use crate::{BLOCK, Block, Error, Result, Selection};
 const CALL_COST: usize = 1000;
 const ROW_COST: usize = 40;
 
-/// Finding all the rows means searching again, so tests may always take this many nanoseconds.
-const LEAST_BUDGET: usize = 50_000;
+/// Finding all the rows means searching again, so tests may take this many nanoseconds more.
+const LEAST_BUDGET: usize = 200_000;
 
 /// A filter, as one search sees it.
 pub(crate) struct RowTester<'a> {
@@ -93,12 +93,10 @@ impl<'a> RowTester<'a> {
             return positions.to_vec();
         };
 
-        // Testing every row in order takes about a nanosecond for each.
         let cost = CALL_COST + ROW_COST * positions.len();
         self.spent.update(|spent| spent + cost);
-        if self.filter.spent.fetch_add(cost, Relaxed)
-            > self.filter.estimate.untested.max(LEAST_BUDGET)
-        {
+        let budget = LEAST_BUDGET + self.filter.estimate.cost() as usize;
+        if self.filter.spent.fetch_add(cost, Relaxed) > budget {
             self.stopped.set(true);
         }
 

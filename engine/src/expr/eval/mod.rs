@@ -5,10 +5,11 @@ mod memo;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Datum, Scalar, new_empty_array};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Scalar, new_empty_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::comparison;
 use arrow::compute::{and_kleene, interleave, is_null, not, or_kleene};
+use arrow::datatypes::Float64Type;
 use landql_core::value::{Type, floats};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
@@ -120,8 +121,10 @@ impl Expr {
                 function.apply(&arguments.collect::<Result<Vec<_>>>()?, self.kind, batch.rows)?
             }
             Op::Within(area) => {
-                let contains = |lon, lat| area.contains(Point { lon, lat });
-                let (inside, nulls) = map_float_pairs(&argument(0)?, &argument(1)?, contains);
+                let [lons, lats] = [argument(0)?, argument(1)?];
+                let nulls = NullBuffer::union(lons.nulls(), lats.nulls());
+                let [lons, lats] = [&lons, &lats].map(|array| array.as_primitive::<Float64Type>());
+                let inside = area.contains_each(lons.values(), lats.values());
                 Arc::new(BooleanArray::new(inside.into(), nulls))
             }
             Op::KmFrom(from) => {

@@ -49,7 +49,7 @@ fn distance_ratio(town: &Town, site: &Site) -> f64 {
     // The town itself is domestic, and a foreign one beyond the decisive ratio changes nothing.
     let mut domestic_km = site.km;
     let mut foreign_km = DECISIVE_RATIO * site.km;
-    for other in &GAZETTEER.towns {
+    for other in GAZETTEER.in_band(site.point, foreign_km) {
         let is_domestic = other.country == town.country;
         let nearest_km = if is_domestic { &mut domestic_km } else { &mut foreign_km };
 

@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use ahash::AHashMap;
 
 use super::text::{decompress, fold, main_name};
-use crate::Point;
 use crate::places::{Located, Town};
+use crate::{EARTH_RADIUS_KM, Point};
 
 pub(super) const UNITED_STATES: &str = "United States";
 
@@ -26,6 +26,17 @@ static TEXT: LazyLock<String> =
     LazyLock::new(|| decompress(include_bytes!("../gazetteer.tsv.zst")));
 
 pub(super) static GAZETTEER: LazyLock<Gazetteer> = LazyLock::new(|| Gazetteer::parse(&TEXT));
+
+/// The countries and the US states, by their folded names.
+static REGIONS: LazyLock<AHashMap<String, Region>> = LazyLock::new(|| GAZETTEER.regions());
+
+/// The towns from south to north.
+static BY_LATITUDE: LazyLock<Vec<&Town>> = LazyLock::new(|| {
+    let mut towns: Vec<_> = GAZETTEER.towns.iter().collect();
+    // The file has fewer than seven decimals.
+    towns.sort_by_cached_key(|town| (town.point.lat * 1e7) as i32);
+    towns
+});
 
 pub(super) struct Gazetteer {
     /// Those of one country lie together, and within it those of one state.
@@ -54,6 +65,7 @@ pub(super) struct NameMatch {
 }
 
 /// A country or a US state that a user has named in place of a town.
+#[derive(Clone, Copy)]
 pub(super) enum Region {
     /// With its index.
     Country(usize),
@@ -139,15 +151,30 @@ impl Gazetteer {
 
     /// The country or US state with this folded name.
     pub fn region(&self, name: &str) -> Option<Region> {
-        let has_name = |names: &str| fold(main_name(names)) == name;
-        if let Some(country) = self.countries.iter().position(|names| has_name(names)) {
-            return Some(Region::Country(country));
+        REGIONS.get(name).copied()
+    }
+
+    fn regions(&self) -> AHashMap<String, Region> {
+        let mut regions = AHashMap::new();
+        for (country, names) in self.countries.iter().enumerate() {
+            regions.entry(fold(main_name(names))).or_insert(Region::Country(country));
         }
 
-        let us_towns = self.towns.iter().filter(|town| town.country() == UNITED_STATES);
-        let mut us_states: Vec<usize> = us_towns.map(|town| town.state).collect();
-        us_states.dedup();
-        us_states.into_iter().any(|state| has_name(self.states[state])).then_some(Region::UsState)
+        // A country keeps a name that it shares with a state.
+        for of_state in self.towns.chunk_by(|a, b| a.state == b.state) {
+            if of_state[0].country() == UNITED_STATES {
+                regions.entry(fold(of_state[0].state())).or_insert(Region::UsState);
+            }
+        }
+        regions
+    }
+
+    /// The towns whose latitudes lie within a distance of a point's.
+    pub fn in_band(&self, point: Point, km: f64) -> &'static [&'static Town] {
+        let degrees = (km / EARTH_RADIUS_KM).to_degrees();
+        let start = BY_LATITUDE.partition_point(|town| town.point.lat < point.lat - degrees);
+        let end = BY_LATITUDE.partition_point(|town| town.point.lat <= point.lat + degrees);
+        &BY_LATITUDE[start..end]
     }
 }
 

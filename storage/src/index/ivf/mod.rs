@@ -11,6 +11,7 @@
 //! dot product with its codes. So a search needs no more than a kernel call for each node.
 
 mod build;
+mod frontier;
 mod pack;
 mod search;
 mod sieve;
@@ -56,6 +57,13 @@ struct Node {
     first_child: u32,
 }
 
+impl Node {
+    /// The indexes of all its packs.
+    fn packs(self) -> Range<usize> {
+        0..(self.members as usize).div_ceil(PACK)
+    }
+}
+
 pub(super) struct Ivf {
     file: Arc<MappedFile>,
     description: IvfDescription,
@@ -72,10 +80,6 @@ struct NodeView<'a> {
 }
 
 impl NodeView<'_> {
-    fn pack_count(&self) -> usize {
-        (self.node.members as usize).div_ceil(PACK)
-    }
-
     /// What one unit of each member's codes stands for.
     fn steps(&self, pack: usize) -> &[f32; PACK] {
         bytemuck::cast_ref(&self.packs[(pack + 1) * self.lines_per_pack - PACK_TAIL])
@@ -136,8 +140,7 @@ impl Ivf {
     }
 
     fn lines_of(&self, node: Node) -> Range<usize> {
-        let packs = (node.members as usize).div_ceil(PACK);
-        let count = centre_lines(self.stride) + packs * lines_per_pack(self.stride);
+        let count = centre_lines(self.stride) + node.packs().len() * lines_per_pack(self.stride);
         let first = node.first_line as usize;
         first..first.saturating_add(count)
     }

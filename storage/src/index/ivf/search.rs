@@ -7,23 +7,23 @@
 //! true limit, and the search goes on if this brings another node within reach.
 
 use std::cell::RefCell;
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::sieve::{Lanes, Learnt, Sieve};
-use super::{Ivf, MIDDLE, Node, NodeView, centre_lines, lines_per_pack};
+use super::frontier::{Frontier, Visit};
+use super::sieve::{Lanes, Learnt, Sieve, as_bytes};
+use super::{Ivf, MIDDLE, Node, NodeView};
 use crate::index::candidate::Candidate;
 use crate::index::coverage::{Coverage, ROUND_OFF};
 use crate::index::kmeans::squared_distance;
 use crate::index::request::SearchParams;
-use crate::kernel::{Line, PACK, Terms};
+use crate::kernel::{PACK, Terms};
 use crate::search::TopK;
 use crate::vectors::{peak, round};
 use crate::{Kernels, Result};
 
-/// The most lines of the next node that are prefetched.
-const PREFETCH_LINES: usize = 128;
+/// About how long a search takes for each row whose codes it reads.
+const NANOSECONDS_PER_ROW: usize = 4;
 
 /// A search adds to a filter's count of rows read once it has read this many.
 const REPORT_ROWS: usize = 2048;
@@ -38,8 +38,7 @@ struct IvfBuffers {
     estimates: Vec<f32>,
     /// The members of the list being read that may be within the limit.
     near: Vec<usize>,
-    /// Nodes to visit, by the least distance that their rows are expected at.
-    queue: BinaryHeap<Reverse<Candidate>>,
+    frontier: Frontier,
     /// Rows to rescore, by the least squared distance that their codes allow.
     candidates: Vec<Candidate>,
     /// The k least upper bounds on a row's squared distance. In place of an id, each has the bits
@@ -66,7 +65,7 @@ struct QueryScale {
 impl IvfBuffers {
     /// Starts a search for a unit vector.
     fn reset(&mut self, direction: &[f64]) -> QueryScale {
-        self.queue.clear();
+        self.frontier.clear();
         self.candidates.clear();
         self.upper_bounds.clear();
         self.visited.clear();
@@ -100,10 +99,11 @@ impl Ivf {
         };
 
         let learnt = Learnt::of(self, tester);
-        let spent_before = best.rows_read + tester.spent();
+        let spent = |best: &TopK| NANOSECONDS_PER_ROW * best.rows_read + tester.spent();
+        let spent_before = spent(best);
         let sieve = Sieve::new(self, coverage, tester, &learnt)?;
         self.search_with(coverage, params, Some(sieve), best)?;
-        learnt.charge(best.rows_read + tester.spent() - spent_before);
+        learnt.charge(spent(best) - spent_before);
         Ok(())
     }
 
@@ -176,10 +176,10 @@ impl TreeSearch<'_, '_, '_, '_> {
 
             // Nodes beyond the old effort were never queued, so start again from the root.
             self.params.effort = effort;
-            self.buffers.queue.clear();
+            self.buffers.frontier.clear();
             self.buffers.visited.sort_unstable();
             self.read_earlier = self.buffers.visited.len();
-            self.visit(self.ivf.root())?;
+            self.visit_whole(self.ivf.root())?;
             self.visit_within_reach()?;
         }
         Ok(())
@@ -189,12 +189,12 @@ impl TreeSearch<'_, '_, '_, '_> {
     fn dive(&mut self, id: u32) -> Result<()> {
         if self.ivf.is_list(id) {
             self.leading_list = Some(id);
-            return self.visit(id);
+            return self.visit_whole(id);
         }
 
         let view = self.ivf.view(id)?;
         let children = self.ivf.children(id, view.node)?;
-        let least = self.estimate(&view, 0..view.pack_count(), 0.0).least;
+        let least = self.estimate(&view, view.node.packs(), 0.0).least;
         let estimates = &self.buffers.estimates[..children.len()];
         let Some(nearest) = estimates.iter().position(|&estimate| estimate == least) else {
             return Ok(());
@@ -202,9 +202,9 @@ impl TreeSearch<'_, '_, '_, '_> {
         self.dive((children.start + nearest) as u32)?;
 
         // The dive has overwritten the estimates. The child that it took is not queued again.
-        let error_per_step = self.estimate(&view, 0..view.pack_count(), 0.0).error_per_step;
+        let error_per_step = self.estimate(&view, view.node.packs(), 0.0).error_per_step;
         self.buffers.estimates[nearest] = f32::INFINITY;
-        self.enqueue(&view, children, error_per_step);
+        self.enqueue(&view, children, view.node.packs(), error_per_step);
         Ok(())
     }
 
@@ -212,14 +212,16 @@ impl TreeSearch<'_, '_, '_, '_> {
     fn visit_within_reach(&mut self) -> Result<()> {
         let mut unreported_rows = 0;
         loop {
-            while let Some(id) = self.next_node() {
+            while let Some(visit) = self.next_visit()? {
                 let before = self.best.rows_read;
-                self.visit(id)?;
+                self.visit(visit)?;
                 unreported_rows += self.best.rows_read - before;
                 if unreported_rows >= REPORT_ROWS
                     && let Some(sieve) = &mut self.sieve
+                    && let Some(occupied) =
+                        sieve.count_rows_read(std::mem::take(&mut unreported_rows))?
                 {
-                    sieve.count_rows_read(std::mem::take(&mut unreported_rows))?;
+                    self.buffers.frontier.retain(|id| occupied[id as usize]);
                 }
             }
 
@@ -230,59 +232,10 @@ impl TreeSearch<'_, '_, '_, '_> {
         }
     }
 
-    /// The packs of a node that are worth reading.
     #[inline]
-    fn packs(&self, id: u32, node: Node) -> Range<usize> {
-        match &self.sieve {
-            Some(sieve) if self.ivf.is_list(id) => sieve.packs(id, node),
-            _ => 0..(node.members as usize).div_ceil(PACK),
-        }
-    }
-
-    /// The next node within reach, with the one after it on its way into the cache.
-    fn next_node(&mut self) -> Option<u32> {
-        // A node out of reach stays queued, as the true limit may prove to be further.
+    fn next_visit(&mut self) -> Result<Option<Visit>> {
         let reach = self.kth_estimate.max(0.0).sqrt();
-        self.buffers.queue.peek().filter(|Reverse(nearest)| nearest.distance() <= reach)?;
-        let id = self.buffers.queue.pop()?.0.id();
-
-        while let Some(&Reverse(next)) = self.buffers.queue.peek()
-            && next.distance() <= reach
-            && let Ok(node) = self.ivf.node(next.id())
-        {
-            let packs = self.packs(next.id(), node);
-            if packs.is_empty() {
-                self.buffers.queue.pop();
-                continue;
-            }
-            self.prefetch(node, packs);
-            break;
-        }
-
-        // The node after that is one of the next two in the heap.
-        if let Some(sieve) = &self.sieve {
-            for Reverse(later) in self.buffers.queue.iter().skip(1).take(2) {
-                if let Ok(node) = self.ivf.node(later.id())
-                    && self.ivf.is_list(later.id())
-                {
-                    sieve.prefetch(node);
-                }
-            }
-        }
-        Some(id)
-    }
-
-    /// Starts fetching a node's centre and some of its packs.
-    #[inline]
-    fn prefetch(&self, node: Node, packs: Range<usize>) {
-        let Ivf { file, description, stride, .. } = self.ivf;
-        let centre = node.first_line as usize;
-        let first_pack = centre.saturating_add(centre_lines(*stride));
-        file.prefetch::<Line>(description.lines, centre..first_pack);
-
-        let start = first_pack.saturating_add(packs.start * lines_per_pack(*stride));
-        let count = PREFETCH_LINES.min(packs.len() * lines_per_pack(*stride));
-        file.prefetch::<Line>(description.lines, start..start.saturating_add(count));
+        self.buffers.frontier.next(self.ivf, self.sieve.as_ref(), reach)
     }
 
     /// Estimates the squared distance to each member of some packs, less `z_score` standard errors.
@@ -306,18 +259,20 @@ impl TreeSearch<'_, '_, '_, '_> {
         EstimateSummary { least, error_per_step }
     }
 
-    fn visit(&mut self, id: u32) -> Result<()> {
+    fn visit_whole(&mut self, id: u32) -> Result<()> {
+        self.visit(Visit { id, packs: self.ivf.node(id)?.packs() })
+    }
+
+    fn visit(&mut self, Visit { id, packs }: Visit) -> Result<()> {
         let view = self.ivf.view(id)?;
-        let packs = self.packs(id, view.node);
         if !self.ivf.is_list(id) {
-            let error_per_step = self.estimate(&view, packs, 0.0).error_per_step;
-            self.enqueue(&view, self.ivf.children(id, view.node)?, error_per_step);
+            let error_per_step = self.estimate(&view, packs.clone(), 0.0).error_per_step;
+            self.enqueue(&view, self.ivf.children(id, view.node)?, packs, error_per_step);
             return Ok(());
         }
 
         // A list that an earlier pass read would offer its rows twice.
-        let was_read = self.buffers.visited[..self.read_earlier].binary_search(&id).is_ok();
-        if !was_read && !packs.is_empty() {
+        if self.buffers.visited[..self.read_earlier].binary_search(&id).is_err() {
             self.buffers.visited.push(id);
             self.screen_list(id, &view, packs);
         }
@@ -337,10 +292,11 @@ impl TreeSearch<'_, '_, '_, '_> {
         let cutoff = (self.limit + ROUND_OFF).min(f32::MAX);
         let IvfBuffers { estimates, near, candidates, upper_bounds, .. } = &mut *self.buffers;
         near.clear();
+        let first_pack = self.sieve.as_ref().map_or(0, |_| self.ivf.first_pack(view.node));
         for pack in packs {
             let mut lanes = estimates.as_chunks::<PACK>().0[pack].map(|lower| lower <= cutoff);
             if let Some(sieve) = &self.sieve {
-                lanes = both(lanes, sieve.rows(self.ivf.first_pack(view.node) + pack));
+                lanes = both(lanes, sieve.rows(first_pack + pack));
             }
             near.extend(set_lanes(lanes).map(|lane| pack * PACK + lane));
         }
@@ -379,7 +335,13 @@ impl TreeSearch<'_, '_, '_, '_> {
     }
 
     /// Queues the children that are within reach, by the estimates just made.
-    fn enqueue(&mut self, view: &NodeView, children: Range<usize>, error_per_step: f32) {
+    fn enqueue(
+        &mut self,
+        view: &NodeView,
+        children: Range<usize>,
+        packs: Range<usize>,
+        error_per_step: f32,
+    ) {
         let [list_share, group_share] = self.params.effort;
         let share = if self.ivf.is_list(children.start as u32) { list_share } else { group_share };
         // One error in a centre's distance loses a whole node, so it gets more room than a row's.
@@ -387,9 +349,9 @@ impl TreeSearch<'_, '_, '_, '_> {
         // No two directions are further apart than 2, and the reach must stay finite.
         let reach = self.limit.clamp(0.0, 9.0).sqrt();
 
-        let IvfBuffers { estimates, queue, .. } = &mut *self.buffers;
-        let estimates = &estimates.as_chunks::<PACK>().0[..view.pack_count()];
-        for (pack, estimates) in estimates.iter().enumerate() {
+        let IvfBuffers { estimates, frontier, .. } = &mut *self.buffers;
+        for pack in packs {
+            let estimates = &estimates.as_chunks::<PACK>().0[pack];
             let first_child = children.start + pack * PACK;
             let radii: &[f32; PACK] = bytemuck::cast_ref(view.labels(pack));
             let steps = view.steps(pack);
@@ -413,7 +375,7 @@ impl TreeSearch<'_, '_, '_, '_> {
                     self.ivf.file.prefetch::<Node>(self.ivf.description.nodes, id..id + 1);
                     let by_radius = estimates[lane].max(0.0).sqrt() - share * radii[lane];
                     let by_error = lower_bounds[lane].max(0.0).sqrt();
-                    queue.push(Reverse(Candidate::new(by_radius.min(by_error), id as u32)));
+                    frontier.push(by_radius.min(by_error), id as u32);
                 }
             }
         }
@@ -439,7 +401,7 @@ fn both(first: Lanes, second: Lanes) -> Lanes {
 /// The lanes that are true. Finding them in one integer takes no branch for each that is false.
 #[inline]
 fn set_lanes(flags: Lanes) -> impl Iterator<Item = usize> {
-    let mut bytes = u128::from_le_bytes(flags.map(u8::from));
+    let mut bytes = as_bytes(flags);
     std::iter::from_fn(move || {
         if bytes == 0 {
             return None;

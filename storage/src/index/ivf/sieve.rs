@@ -16,8 +16,25 @@ use crate::index::coverage::Coverage;
 use crate::kernel::{PACK, prefetch};
 use crate::{BLOCK, Bounds, ColumnConditions, ConditionSet, Conditions, Result, Verdict};
 
+/// Reading one row's codes takes about as long as looking up the lists of this many rows.
+const READ_COST: usize = 16;
+
 /// A flag for each member of a pack.
 pub(super) type Lanes = [bool; PACK];
+
+/// The lanes as one integer, with a byte for each.
+#[inline]
+pub(super) fn as_bytes(lanes: Lanes) -> u128 {
+    u128::from_le_bytes(lanes.map(u8::from))
+}
+
+/// From the first of some packs that has a lane set, to the last.
+#[inline]
+fn span_of(mut packs: Range<usize>, lanes: impl Fn(usize) -> Lanes) -> Range<usize> {
+    let has_any = |pack: &usize| as_bytes(lanes(*pack)) != 0;
+    let Some(first) = packs.find(has_any) else { return 0..0 };
+    first..packs.rfind(has_any).unwrap_or(first) + 1
+}
 
 /// What a filter's searches of one part share. A [`Sieve`] borrows from it.
 pub(super) struct Learnt {
@@ -117,7 +134,7 @@ impl<'a> Sieve<'a> {
     }
 
     /// Which of a pack of consecutive nodes may have a row that passes.
-    #[inline]
+    #[inline(always)]
     pub fn nodes(&self, first: usize) -> Lanes {
         fn pack<T>(of_nodes: &[T], first: usize) -> &[T; PACK] {
             of_nodes[first..].first_chunk().expect("there is a pack's worth after the last node")
@@ -135,7 +152,7 @@ impl<'a> Sieve<'a> {
     }
 
     /// Which rows of one pack of a sketch may pass.
-    #[inline]
+    #[inline(always)]
     pub fn rows(&self, pack: usize) -> Lanes {
         let mut lanes = [true; PACK];
         for judged in &self.sketches {
@@ -150,23 +167,22 @@ impl<'a> Sieve<'a> {
 
     /// A list's packs, from the first that may have a row that passes to the last.
     #[inline]
-    pub fn packs(&self, id: u32, list: Node) -> Range<usize> {
-        if self.occupied.is_some_and(|occupied| !occupied[id as usize]) {
-            return 0..0;
-        }
-
+    pub fn row_packs(&self, list: Node) -> Range<usize> {
         let first_pack = self.ivf.first_pack(list);
-        let may_pass = |pack: &usize| self.rows(first_pack + pack) != [false; PACK];
-        let mut packs = 0..(list.members as usize).div_ceil(PACK);
-        let Some(first) = packs.find(may_pass) else { return 0..0 };
-        first..packs.rfind(may_pass).unwrap_or(first) + 1
+        span_of(list.packs(), |pack| self.rows(first_pack + pack))
     }
 
-    /// Starts fetching what [`packs`](Self::packs) will read.
+    /// The same for the packs of a node that has these children.
+    #[inline]
+    pub fn child_packs(&self, children: Range<usize>) -> Range<usize> {
+        span_of(0..children.len().div_ceil(PACK), |pack| self.nodes(children.start + pack * PACK))
+    }
+
+    /// Starts fetching what [`row_packs`](Self::row_packs) will read.
     #[inline]
     pub fn prefetch(&self, list: Node) {
         let first = self.ivf.first_pack(list);
-        let packs = first..first + (list.members as usize).div_ceil(PACK);
+        let packs = first..first + list.packs().len();
         for judged in &self.sketches {
             prefetch(judged.sketch.packs.get(packs.clone()).unwrap_or_default());
         }
@@ -212,16 +228,20 @@ impl<'a> Sieve<'a> {
         });
     }
 
-    /// Counts rows that were read, and finds the nodes that are occupied once that will pay.
-    pub fn count_rows_read(&mut self, rows: usize) -> Result<()> {
-        if self.occupied.is_none()
-            && self.occupancy.rows_read.fetch_add(rows, Relaxed) + rows
-                >= self.tester.rows_in_blocks() / 4
-        {
-            let nodes = self.occupied_nodes()?;
-            self.occupied = Some(self.occupancy.nodes.get_or_init(|| nodes));
+    /// Counts rows that were read. Once that will pay, it finds the nodes that are occupied, and
+    /// gives a flag for each.
+    pub fn count_rows_read(&mut self, rows: usize) -> Result<Option<&'a [bool]>> {
+        if self.occupied.is_some() {
+            return Ok(None);
         }
-        Ok(())
+        let rows_read = self.occupancy.rows_read.fetch_add(rows, Relaxed) + rows;
+        if rows_read * READ_COST < self.tester.rows_in_blocks() {
+            return Ok(None);
+        }
+
+        let nodes = self.occupied_nodes()?;
+        self.occupied = Some(self.occupancy.nodes.get_or_init(|| nodes));
+        Ok(self.occupied)
     }
 
     fn occupied_nodes(&self) -> Result<Vec<bool>> {

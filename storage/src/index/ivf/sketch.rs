@@ -5,7 +5,7 @@
 //! a condition leaves empty, and test a list's rows without fetching their scattered values.
 //!
 //! Sketches are in memory only, as a column can change while the index does not. One is made once
-//! searches have spent about a nanosecond for each row for want of it.
+//! searches have spent about as long for want of it as making it takes.
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
@@ -30,6 +30,9 @@ pub(super) const NULL_BIN: u8 = u8::MAX;
 /// At most this many blocks are sampled to choose the bins, and one row in so many of each.
 const SAMPLED_BLOCKS: usize = 512;
 const SAMPLE_STEP: usize = 16;
+
+/// About how long a sketch takes for each row.
+const NANOSECONDS_PER_ROW: usize = 3;
 
 /// Lists that a thread sketches at a time.
 const LISTS_PER_TASK: usize = 1024;
@@ -145,10 +148,11 @@ impl Ivf {
         among: &RowTester,
         watch: &dyn Watch,
     ) -> Result<()> {
+        let cost = NANOSECONDS_PER_ROW * coverage.rows;
         for of_column in among.conditions().map_or(&[][..], |conditions| conditions.by_column()) {
             // The search that takes the count back to 0 makes it. Others go on without it meanwhile.
             let slot = self.sketches.slot(&of_column.column);
-            let claim = |spent| (spent >= coverage.rows).then_some(0);
+            let claim = |spent| (spent >= cost).then_some(0);
             if slot.sketch.get().is_some()
                 || slot.spent.fetch_update(Relaxed, Relaxed, claim).is_err()
             {
@@ -157,7 +161,7 @@ impl Ivf {
 
             let sketch = self.sketch(among.table(), coverage, &of_column.column, watch);
             // If it was cancelled, the next search tries again.
-            let sketch = sketch.inspect_err(|_| slot.spent.store(coverage.rows, Relaxed))?;
+            let sketch = sketch.inspect_err(|_| slot.spent.store(cost, Relaxed))?;
             let _ = slot.sketch.set(sketch);
         }
         Ok(())
@@ -187,7 +191,7 @@ impl Ivf {
             let mut packs = Vec::new();
             for &list in lists {
                 let view = self.view(list)?;
-                for pack in 0..view.pack_count() {
+                for pack in view.node.packs() {
                     let bin = |offset: u32| of_rows.get(offset as usize).copied();
                     let mut bins = view.labels(pack).map(|offset| bin(offset).unwrap_or(NULL_BIN));
                     // The padding repeats a row, so that it widens no range.
@@ -211,7 +215,7 @@ impl Ivf {
             for &list in lists {
                 let node = self.node(list)?;
                 let own;
-                (own, rest) = rest.split_at((node.members as usize).div_ceil(PACK));
+                (own, rest) = rest.split_at(node.packs().len());
                 packs[self.first_pack(node)..][..own.len()].copy_from_slice(own);
                 least[list as usize] = own.as_flattened().iter().copied().fold(u8::MAX, u8::min);
                 greatest[list as usize] = own.as_flattened().iter().copied().fold(0, u8::max);

@@ -175,7 +175,9 @@ impl PreparedSearch<'_> {
             recall: self.context.recall,
         };
 
-        let found = self.table.search(search, self.method, &self.context)?;
+        let found = self.table.search(search, self.method, &self.context).map_err(|error| {
+            Error::from(error).underline(self.search.filter.unwrap_or_default())
+        })?;
         Ok(found
             .hits
             .into_iter()

@@ -300,12 +300,19 @@ def test_settings_last_and_a_closed_database_says_so(tmp_path):
         db.sql("SHOW TABLES")
 
 
-@pytest.mark.parametrize("statement", [ENDLESS, f"CREATE TABLE u AS {ENDLESS}"])
+@pytest.mark.parametrize(
+    "statement", [ENDLESS, f"CREATE TABLE u AS {ENDLESS}", f"SELECT * FROM ({ENDLESS})"]
+)
 def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_a_statement(db, ctrl_c, statement):
     ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         db.sql(statement)
     assert list(db.sql("SELECT name FROM (SHOW TABLES)")) == [("t",)]
+
+
+def test_a_select_of_many_batches_gives_each_row_once(db):
+    rows = db.sql("SELECT a.id FROM t a JOIN t b ON a.id % 10000 = b.id % 10000")
+    assert np.array_equal(np.sort(rows.to_numpy()["id"]), np.repeat(FRAME["id"], 2))
 
 
 def count_in_child(path):

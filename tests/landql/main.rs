@@ -5,6 +5,7 @@ mod ask;
 mod cli;
 mod docs;
 mod export;
+mod filters;
 mod format;
 #[cfg(all(feature = "pictures", feature = "transformer"))]
 mod golden;

@@ -40,8 +40,7 @@ pub(crate) fn can_split(&(zone, unsettled): &CandidateZone) -> bool {
 /// About a batch of blocks, in which statistics leave the same conditions unsettled.
 pub(crate) struct BlockRun {
     pub blocks: Vec<Block>,
-    /// Indexes of conditions.
-    pub unsettled: Vec<usize>,
+    pub unsettled: ConditionSet,
 }
 
 impl TableFilter {
@@ -64,13 +63,12 @@ impl TableFilter {
         let run_length = blocks_per_batch(&self.table);
         let mut runs: Vec<BlockRun> = Vec::new();
         for (zone, unsettled) in zones {
-            let unsettled = self.listed(unsettled);
             for block in self.table.blocks(zone) {
                 match runs.last_mut() {
                     Some(run) if run.blocks.len() < run_length && run.unsettled == unsettled => {
                         run.blocks.push(block)
                     }
-                    _ => runs.push(BlockRun { blocks: vec![block], unsettled: unsettled.clone() }),
+                    _ => runs.push(BlockRun { blocks: vec![block], unsettled }),
                 }
             }
         }
@@ -121,15 +119,10 @@ impl TableFilter {
         Ok(Some((zone, unsettled)))
     }
 
-    /// The indexes of some conditions.
-    pub(crate) fn listed(&self, conditions: ConditionSet) -> Vec<usize> {
-        (0..self.conditions.len()).filter(|&index| conditions.contains(index)).collect()
-    }
-
     /// The rows of a run that pass. Each condition sees only the rows that met those before it.
     pub(crate) fn refine(&self, run: &BlockRun) -> Result<Vec<Block>> {
         let mut blocks = run.blocks.clone();
-        for &index in &run.unsettled {
+        for index in (0..self.conditions.len()).filter(|&index| run.unsettled.contains(index)) {
             let passing = self.test(&self.conditions[index], &RowList::of(&blocks))?;
             Block::retain_all(&mut blocks, &passing);
         }
@@ -170,7 +163,7 @@ impl TableFilter {
             watch.advance(1)?;
             self.refine(run)
         };
-        let tests: usize = runs.iter().map(|run| run.blocks.len() * run.unsettled.len()).sum();
+        let tests: usize = runs.iter().map(|run| run.blocks.len() * run.unsettled.count()).sum();
 
         let refined: Result<Vec<_>> = if tests < PARALLEL_TESTS {
             runs.iter().map(refine).collect()

@@ -116,7 +116,7 @@ impl Conditions for SearchConditions {
     }
 
     fn test(&self, blocks: Vec<Block>, which: ConditionSet) -> Result<Vec<Block>> {
-        self.filter.refine(&BlockRun { blocks, unsettled: self.filter.listed(which) })
+        self.filter.refine(&BlockRun { blocks, unsettled: which })
     }
 
     fn select(&self, watch: &dyn Watch) -> Result<Arc<Selection>> {

@@ -11,7 +11,7 @@ use crate::{EARTH_RADIUS_KM, Point};
 /// The share by which a bound must clear the edge, whatever the rounding.
 const MARGIN: f64 = 1e-6;
 
-pub(super) struct Circle {
+pub(crate) struct Circle {
     centre: Point,
     sin_lat: f64,
     cos_lat: f64,

@@ -14,7 +14,7 @@ use std::fmt;
 
 use landql_core::{Error, Result};
 
-use self::circle::Circle;
+pub(crate) use self::circle::Circle;
 #[cfg(feature = "geometry")]
 pub use self::hectares::area_ha;
 #[cfg(feature = "geometry")]

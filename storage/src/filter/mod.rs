@@ -50,6 +50,11 @@ impl ConditionSet {
         self.0 >> index.min(Self::SHARED) & 1 == 1
     }
 
+    /// How many it has.
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     /// Whether it has none.
     pub fn is_empty(self) -> bool {
         self.0 == 0
@@ -135,6 +140,8 @@ pub struct Filter {
     conditions: Option<Box<dyn Conditions>>,
     /// In order. No other row passes.
     spans: Vec<Span>,
+    /// For each block up to the last of the spans, whether it is in one.
+    in_spans: Vec<bool>,
     estimate: Estimate,
     rows: OnceLock<Arc<Selection>>,
     /// About how many nanoseconds searches have spent on testing rows.
@@ -150,6 +157,7 @@ impl Filter {
         Self {
             conditions: None,
             spans: Vec::new(),
+            in_spans: Vec::new(),
             estimate: Estimate { passing: rows.count(), untested: 0 },
             rows: rows.into(),
             spent: 0.into(),
@@ -171,9 +179,16 @@ impl Filter {
             None => conditions.select(watch)?.into(),
         };
         let counted = Estimate { passing: rows.get().map_or(0, |rows| rows.count()), untested: 0 };
+
+        let mut in_spans = Vec::new();
+        for span in &spans {
+            in_spans.resize(span.blocks.start, false);
+            in_spans.resize(span.blocks.end, true);
+        }
         Ok(Self {
             conditions: Some(conditions),
             spans,
+            in_spans,
             estimate: estimate.unwrap_or(counted),
             rows,
             spent: 0.into(),

@@ -74,9 +74,11 @@ impl<'a> RowTester<'a> {
         }
 
         let block = position / BLOCK;
+        if self.filter.in_spans.get(block) != Some(&true) || !self.table.is_live(position) {
+            return None;
+        }
         let spans = &self.filter.spans;
-        let span = spans.get(spans.partition_point(|span| span.blocks.end <= block))?;
-        (span.blocks.start <= block && self.table.is_live(position)).then_some(span.unsettled)
+        Some(spans[spans.partition_point(|span| span.blocks.end <= block)].unsettled)
     }
 
     /// Whether one row passes.

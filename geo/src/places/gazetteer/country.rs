@@ -7,8 +7,9 @@
 use landql_core::Result;
 
 use super::towns::GAZETTEER;
+use crate::area::Circle;
 use crate::places::Town;
-use crate::{EARTH_RADIUS_KM, Site, Sites};
+use crate::{Site, Sites};
 
 /// How many sites round the town vote.
 const VOTERS: usize = 32;
@@ -49,15 +50,14 @@ fn distance_ratio(town: &Town, site: &Site) -> f64 {
     // The town itself is domestic, and a foreign one beyond the decisive ratio changes nothing.
     let mut domestic_km = site.km;
     let mut foreign_km = DECISIVE_RATIO * site.km;
+    let circle = Circle::new(site.point, foreign_km);
     for other in GAZETTEER.in_band(site.point, foreign_km) {
+        if circle.settles(other.point) == Some(false) {
+            continue;
+        }
         let is_domestic = other.country == town.country;
         let nearest_km = if is_domestic { &mut domestic_km } else { &mut foreign_km };
-
-        // Latitude alone rules out most towns, without trigonometry.
-        let lat_gap = (other.point.lat - site.point.lat).abs();
-        if lat_gap <= (*nearest_km / EARTH_RADIUS_KM).to_degrees() {
-            *nearest_km = nearest_km.min(other.point.km_to(site.point));
-        }
+        *nearest_km = nearest_km.min(other.point.km_to(site.point));
     }
 
     if domestic_km == 0.0 {

@@ -32,7 +32,7 @@ const SAMPLED_BLOCKS: usize = 512;
 const SAMPLE_STEP: usize = 16;
 
 /// About how long a sketch takes for each row.
-const NANOSECONDS_PER_ROW: usize = 3;
+const NANOSECONDS_PER_ROW: usize = 6;
 
 /// Lists that a thread sketches at a time.
 const LISTS_PER_TASK: usize = 1024;
@@ -103,7 +103,7 @@ impl Bins {
     }
 
     fn of(&self, key: f64) -> u8 {
-        if key.is_nan() { NULL_BIN } else { self.edges.partition_point(|&edge| edge <= key) as u8 }
+        self.edges.partition_point(|&edge| edge <= key) as u8
     }
 
     /// What the rows of some bins may hold.
@@ -248,8 +248,16 @@ fn bin_rows(
 
     let mut of_rows = vec![NULL_BIN; coverage.positions.len()];
     of_rows.par_chunks_mut(BLOCK).zip(blocks).try_for_each(|(of_block, block)| {
-        for (bin, &key) in of_block.iter_mut().zip(keys(table, column, block)?.iter()) {
-            *bin = bins.of(key);
+        // Neighbours are often alike, so only the edges that lie among their keys are searched.
+        let keys = keys(table, column, block)?;
+        let least = bins.of(keys.iter().copied().fold(f64::INFINITY, f64::min));
+        let greatest = bins.of(keys.iter().copied().fold(f64::NEG_INFINITY, f64::max));
+        let edges = bins.edges.get(usize::from(least)..usize::from(greatest)).unwrap_or_default();
+
+        for (bin, &key) in of_block.iter_mut().zip(keys.iter()) {
+            if !key.is_nan() {
+                *bin = least + edges.partition_point(|&edge| edge <= key) as u8;
+            }
         }
         watch.advance(0)
     })?;

@@ -1,37 +1,28 @@
-"""Correlations, forests, ridge and INTERPRET, each beside SciPy or scikit-learn on the same rows.
+"""A forest and its importances at the US study's size, beside scikit-learn on the same rows.
 
     cargo build --release --workspace
-    python -m benches.interpret 'small/*.parquet' SCRATCH_DIR [--large 'large/*.parquet']
+    python -m benches.interpret 'small/*.parquet' SCRATCH_DIR
 
-The tables need coordinates, axes A00 to A63 and variables, the first of which has no gaps. It needs Linux.
+The table needs coordinates, axes A00 to A63 and a variable without gaps.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow.parquet
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.inspection import permutation_importance
-from sklearn.linear_model import Ridge
-from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from benches.command import COMMAND, literal, run
+from benches.command import COMMAND, literal
 
 AXES = [f"A{axis:02}" for axis in range(64)]
 CORES = os.cpu_count()
@@ -51,10 +42,6 @@ def stages(database: Path, *statements: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in output.splitlines()]
 
 
-def best_of_three(database: Path, statement: str) -> dict[str, Any]:
-    return min(stages(database, *[statement] * 3), key=lambda result: result["seconds"])
-
-
 def arrays(database: Path, table: str, variables: list[str]) -> list[NDArray[Any]]:
     """The axes and variables that LandQL holds, and the fold that it puts each row in."""
     path, columns = database.with_name("rows.parquet"), ", ".join(AXES + variables)
@@ -67,57 +54,6 @@ def arrays(database: Path, table: str, variables: list[str]) -> list[NDArray[Any
 
 def report(work: str, ours: float, peer: str, theirs: float) -> None:
     print(f"{work}: {ours:.2f} s; {peer} {theirs:.1f} s ({theirs / ours:.1f}x)", flush=True)
-
-
-def measure_spearman(database: Path, variables: list[str]) -> None:
-    x, y, _ = arrays(database, "t", variables)
-    columns = [np.ascontiguousarray(column) for column in np.c_[x, y].T]
-    ours = best_of_three(database, "CORRELATE DIMENSIONS WITH VARIABLES FROM t")
-
-    def spearman(threads: int | None) -> NDArray[np.float64]:
-        """Each column is ranked once, so a pair with gaps is only near its exact value."""
-        with ThreadPoolExecutor(threads) as pool:
-            ranks = np.array(list(pool.map(partial(rankdata, nan_policy="omit"), columns)))
-        ranks -= np.nanmean(ranks, axis=1, keepdims=True)
-        np.nan_to_num(ranks, copy=False)
-        ranks /= np.linalg.norm(ranks, axis=1, keepdims=True)
-        return np.asarray(ranks[:64] @ ranks[64:].T)
-
-    for peer, threads in ("SciPy", 1), ("SciPy in a thread for each core", CORES):
-        start = time.perf_counter()
-        rho = spearman(threads)
-        report(f"Spearman, {len(x):,} rows", ours["seconds"], peer, time.perf_counter() - start)
-    whole = [row for row in ours["rows"] if row[3] == len(x)]
-    apart = max(abs(rho[AXES.index(a), variables.index(v)] - r) for a, v, r, _ in whole)
-    print(f"  without gaps, the largest difference is {apart:.0e}")
-
-
-def measure_ridge(database: Path, variables: list[str]) -> None:
-    x, y, folds = arrays(database, "t", variables)
-    ours = best_of_three(database, "VALIDATE VARIABLES FROM t")
-    model = make_pipeline(StandardScaler(), Ridge(alpha=1e-4 * 0.8 * len(x), copy_X=False))
-    present = ~np.isnan(y)
-    sets: dict[bytes, list[int]] = {}
-    for index in range(len(variables)):
-        sets.setdefault(present[:, index].tobytes(), []).append(index)
-
-    def validate() -> NDArray[np.float64]:
-        """Variables that have the same gaps are fitted together."""
-        scores = np.empty((2, len(variables)))
-        for members in sets.values():
-            rows = present[:, members[0]]
-            own, values = x[rows], y[rows][:, members]
-            splits = [KFold(5, shuffle=True, random_state=0), PredefinedSplit(folds[rows])]
-            for score, split in zip(scores, splits, strict=True):
-                predicted = cross_val_predict(model, own, values, cv=split)
-                score[members] = r2_score(values, predicted, multioutput="raw_values")
-        return scores
-
-    seconds, scores = timed(validate)
-    report(f"Ridge, {len(variables)} variables", ours["seconds"], "scikit-learn", seconds)
-    same = [row for row in ours["rows"] if row[0] != "aspect" and row[3] == len(x)]
-    apart = max(abs(scores[1][variables.index(row[0])] - row[5]) for row in same)
-    print(f"  on the same folds, the largest difference in spatial R2 is {apart:.0e}")
 
 
 def measure_forest(database: Path, variable: str) -> None:
@@ -146,51 +82,16 @@ def measure_forest(database: Path, variable: str) -> None:
     print(f"  the two forests' importances have r = {r:.2f}")
 
 
-def measure_large(database: Path) -> None:
-    first, last = stages(database, "SELECT min(year), max(year) FROM t")[0]["rows"][0]
-    for statement in [
-        "VALIDATE VARIABLES FROM t",
-        "ANALYZE t USING spearman",
-        f"SELECT avg(change), avg(lon) FROM (CHANGE FROM t BETWEEN {first:.0f} AND {last:.0f})",
-        "SELECT cluster, count(*) FROM (CLUSTER FROM t) GROUP BY cluster",
-    ]:
-        seconds, heap = run(database, statement)
-        print(f"{statement}: {seconds:.1f} s, {heap:.2f} GB of heap", flush=True)
-    sites = stages(database, "SELECT lon, lat FROM t WHERE rowid % 40009 = 0")[0]["rows"]
-    medians = []
-    for form in "SELECT * FROM t SIMILAR TO {}", "INTERPRET {} FROM t":
-        statements = [form.format(f"POINT({lon}, {lat})") for lon, lat in sites]
-        second = stages(database, *statements, *statements)[len(sites) :]
-        medians.append(statistics.median(result["seconds"] for result in second) * 1e6)
-    similar, interpret = medians
-    print(
-        f"INTERPRET: {interpret:.0f} us; SIMILAR TO {similar:.0f} us ({interpret / similar:.1f}x)"
-    )
-
-
 def main() -> None:
     cli = argparse.ArgumentParser(prog="python -m benches.interpret", description=__doc__)
     cli.add_argument("small", metavar="PARQUET_GLOB", help="875,000 to a million rows")
     cli.add_argument("scratch", type=Path)
-    cli.add_argument("--large", metavar="PARQUET_GLOB")
-    cli.add_argument("--variable", default="lst_day_c", help="for the forest; without gaps")
-    parts = ["spearman", "ridge", "forest"]
-    cli.add_argument("--only", nargs="*", default=parts, choices=parts)
+    cli.add_argument("--variable", default="lst_day_c", help="one without gaps")
     args = cli.parse_args()
     with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
         database = Path(folder) / "small"
-        listed = "SELECT name FROM (DESCRIBE t) WHERE role = 'variable'"
-        _, described = stages(database, f"IMPORT {literal(args.small)} INTO t", listed)
-        variables = [name for (name,) in described["rows"]]
-        if "spearman" in args.only:
-            measure_spearman(database, variables)
-        if "ridge" in args.only:
-            measure_ridge(database, variables)
-        if "forest" in args.only:
-            measure_forest(database, args.variable)
-        if args.large:
-            stages(Path(folder) / "large", f"IMPORT {literal(args.large)} INTO t")
-            measure_large(Path(folder) / "large")
+        stages(database, f"IMPORT {literal(args.small)} INTO t")
+        measure_forest(database, args.variable)
 
 
 if __name__ == "__main__":

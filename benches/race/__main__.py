@@ -19,7 +19,7 @@ from . import report
 from .case import Lacking
 from .groups import GROUPS
 from .interfaces import INTERFACES, Interface
-from .measure import Result, measure, warm_up
+from .measure import Result, measure
 from .memory import measure_heaps
 from .table import CORES, Table, kept, write_sites
 
@@ -111,7 +111,7 @@ def main() -> None:
         for name in args.interfaces:
             kind, is_typed = INTERFACES[name]
             interfaces[name] = kind(table.path, is_typed)
-        warm_up(table, interfaces)
+            interfaces[name].warm_up(table)
         has_passed = run_groups(args, table, interfaces)
         for interface in interfaces.values():
             interface.close()

@@ -17,6 +17,7 @@ import pyarrow.csv
 from benches.command import COMMAND, literal
 
 from .case import Array, Call, Insert, Search, Statement, Trial
+from .table import Table
 
 
 @dataclass
@@ -40,6 +41,18 @@ class Interface:
 
     def open(self) -> None:
         pass
+
+    def warm_up(self, t: Table) -> None:
+        """Reads the table's pages, as the peers have loaded their data before they are timed."""
+        columns = ["rowid", *t.other_columns, *t.pool]
+        counts = ", ".join(f"count(*) FILTER (WHERE {name} = {name})" for name in columns)
+        some = t.db.sql("SELECT embedding FROM t WHERE rowid % 1009 = 0").to_numpy()["embedding"]
+        calls: list[Call] = [
+            Statement(f"SELECT {counts} FROM t"),
+            Search(some[:1], exact=True),
+            Search(some),
+        ]
+        self.run(calls, keep_answers=False)
 
     def run(self, calls: Sequence[Call], keep_answers: bool) -> Runs:
         raise NotImplementedError
@@ -119,6 +132,9 @@ class Rust(Interface):
 
 class Command(Interface):
     """Starts a process for each statement."""
+
+    def warm_up(self, t: Table) -> None:
+        pass
 
     def run(self, calls: Sequence[Call], keep_answers: bool) -> Runs:
         runs = Runs()

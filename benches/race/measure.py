@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .case import Call, Case, Peer, Score, Search, Statement, Trial
+from .case import Case, Peer, Score, Trial
 from .interfaces import Command, Interface, Runs
-from .table import Table
 
 # The seconds that one timing aims for, and those past which work is done only once.
 BUDGET = 0.1
@@ -49,21 +48,6 @@ class Result:
 
     def has_failed(self) -> bool:
         return self.error is not None or not all(score.passes() for score in self.scores.values())
-
-
-def warm_up(table: Table, interfaces: dict[str, Interface]) -> None:
-    """Has each handle read the table's pages, as the peers have loaded their data."""
-    counts = ", ".join(f"count(*) FILTER (WHERE {name} = {name})" for name in table.other_columns)
-    sums = ", ".join(f"sum({name})" for name in ["lon", "lat", "rowid", *table.pool])
-    vectors = table.db.sql("SELECT embedding FROM t WHERE rowid % 1009 = 0").to_numpy()["embedding"]
-    calls: list[Call] = [
-        Statement(f"SELECT {counts}, {sums} FROM t"),
-        Search(vectors[:1], exact=True),
-        Search(vectors),
-    ]
-    for interface in interfaces.values():
-        if not isinstance(interface, Command):
-            interface.run(calls, keep_answers=False)
 
 
 def run_peers(peers: Sequence[Peer], keep_answers: bool) -> Runs:

@@ -43,9 +43,14 @@ class Ivf:
         rows, axes = self.directions.shape
         factory = f"IVF{math.isqrt(rows)},Flat"
         index = faiss.index_factory(axes, factory, faiss.METRIC_INNER_PRODUCT)
-        index.cp.max_points_per_centroid = 64
+        index.cp.max_points_per_centroid = 40
         index.train(self.directions)
-        index.add(self.directions)
+
+        # NumPy finds the rows' lists in less time than FAISS takes.
+        centres = index.quantizer.reconstruct_n()
+        blocks = np.array_split(self.directions, rows // 512 + 1)
+        lists = np.concatenate([(block @ centres.T).argmax(axis=1) for block in blocks])
+        index.add_core(rows, faiss.swig_ptr(self.directions), None, faiss.swig_ptr(lists))
         faiss.write_index(index, str(path))
 
     def probes_for(self, examples: Iterable[tuple[Array, Array]]) -> int:

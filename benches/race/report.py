@@ -1,6 +1,6 @@
 """A group's results as a Markdown table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from statistics import geometric_mean
 
 from .case import Score
@@ -63,6 +63,10 @@ def print_summary(results: list[Result], interfaces: list[str]) -> None:
     columns = [[ratios[name] for ratios in of_cases if name in ratios] for name in interfaces]
     if not any(columns):
         return
-    for title, summary in [("Geometric mean", geometric_mean), ("Worst", min)]:
+    summaries: dict[str, Callable[[list[float]], float]] = {
+        "Geometric mean": geometric_mean,
+        "Worst": min,
+    }
+    for title, summary in summaries.items():
         cells = [f"**{figure(summary(ratios))}×**" if ratios else "" for ratios in columns]
         print_row([f"**{title}**", "", "", *cells, ""])

@@ -34,6 +34,7 @@ def kept(path: Path, make: Callable[[Path], object]) -> Path:
         draft.unlink(missing_ok=True)
         make(draft)
         draft.rename(path)
+        os.sync()  # Or the writing would go on during the timings.
     return path
 
 
@@ -84,14 +85,14 @@ class Table:
         if self.value("SELECT count(*) FROM t") != self.rows:
             sys.exit(f"{stored} does not have the rows of {pattern}; give each table its own WORK")
 
-        self._roles = dict(self.db.sql("SELECT name, role FROM (DESCRIBE t)"))
+        self._roles = list(self.db.sql("SELECT name, role FROM (DESCRIBE t)"))
         self.all_variables = self._named("variable")
         self.pool: list[str] = self.rng.permutation(self.all_variables)[:VARIABLES_IN_RUN].tolist()
         self.other_columns = ["lon", "lat", *self._named("year"), *self._named("identifier")]
         self._columns: dict[str, Array] = {}
 
     def _named(self, role: str) -> list[str]:
-        return [name for name, its_role in self._roles.items() if its_role == role]
+        return [name for name, its_role in self._roles if its_role == role]
 
     def value(self, query: str) -> float:
         """The first cell of a query's answer."""

@@ -19,7 +19,11 @@ from ..case import Case, Check, Insert, Peer, Score, Statement, Trial
 from ..checks import agreement, close, same_count
 from ..table import AXES, Table
 
-SCANS = {"csv": pl.scan_csv, "parquet": pl.scan_parquet}
+ROWS = 200_000
+
+
+def scan(path: str) -> pl.LazyFrame:
+    return pl.scan_csv(path) if path.endswith(".csv") else pl.scan_parquet(path)
 
 
 class Part:
@@ -68,7 +72,7 @@ def import_(part: Part, ending: str) -> Trial:
 
     def with_polars() -> None:
         with open(copy, "wb") as file:
-            SCANS[ending](source).sink_ipc(file)
+            scan(source).sink_ipc(file)
             file.flush()
             os.fsync(file.fileno())
 
@@ -99,7 +103,7 @@ def export(part: Part, ending: str) -> Trial:
         Peer("Polars", with_polars),
     ]
     statement = Statement(f"EXPORT part TO {literal(ours)}")
-    return Trial([statement], peers, lambda *_: part.is_whole(SCANS[ending](ours)))
+    return Trial([statement], peers, lambda *_: part.is_whole(scan(ours)))
 
 
 def hundredth(part: Part, variable: str) -> str:
@@ -127,7 +131,9 @@ def delete(part: Part) -> Trial:
 
 
 def cases(t: Table) -> Iterator[Case]:
-    rows = min(t.rows, max(100_000, t.rows // 40))
+    if t.is_large:
+        return
+    rows = min(t.rows, ROWS)
     part = cache(lambda: Part(t, rows))
 
     def with_part(draw: Callable[[Part, str], Trial], argument: str) -> Trial:

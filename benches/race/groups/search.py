@@ -15,6 +15,7 @@ from .. import filters
 from ..case import Array, Call, Case, Check, K, Peer, Score, Search, Statement, Trial
 from ..checks import recall
 from ..filters import NEW_FILTERS, Filter, is_within
+from ..interfaces import Python
 from ..nearest import Ivf, faiss, flat, selector
 from ..table import CORES, Table, on_sphere
 from ..towns import TOWNS
@@ -114,10 +115,15 @@ def beside_typed_search(t: Table) -> Iterator[Case]:
     That is LandQL's typed search from Python, once a search for another vector has had it remember
     the filter's rows. A ratio of 0.5 is twice its time.
     """
-    table = t.db.table("t")
+
+    @cache
+    def own() -> Python:
+        python = Python(t.path, is_typed=True)
+        python.warm_up(t)
+        return python
 
     def typed(vector: Array, condition: str | None = None) -> Peer:
-        search = partial(table.search, where=condition)
+        search = partial(own().table.search, where=condition)
         if condition is None:
             return Peer("Typed", partial(search, vector))
         return Peer(

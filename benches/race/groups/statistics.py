@@ -232,5 +232,7 @@ def cases(t: Table) -> Iterator[Case]:
     yield Case("`CHANGE` over all years", partial(change, t, True), trials=4)
     yield Case("A stratified `SAMPLE` of a year's map", lambda: sample(t, mapped()[0]), trials=12)
     yield Case("`ESTIMATE` its areas", lambda: estimate(t, *mapped()), trials=12)
+    if t.is_large:
+        return
     yield Case("`INTERPRET` a town, after `ANALYZE`", interpret, trials=30)
     yield Case("`ASK` about a town", ask, trials=12)

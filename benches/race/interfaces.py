@@ -43,7 +43,11 @@ class Interface:
         pass
 
     def warm_up(self, t: Table) -> None:
-        """Reads the table's pages, as the peers have loaded their data before they are timed."""
+        """Reads the table's pages, as the peers have loaded their data before they are timed.
+
+        It also filters by each column until that has its sketch, with other constants than any
+        that are timed. `benches.scale` times those first searches.
+        """
         columns = ["rowid", *t.other_columns, *t.pool]
         counts = ", ".join(f"count(*) FILTER (WHERE {name} = {name})" for name in columns)
         some = t.db.sql("SELECT embedding FROM t WHERE rowid % 1009 = 0").to_numpy()["embedding"]
@@ -52,6 +56,10 @@ class Interface:
             Search(some[:1], exact=True),
             Search(some),
         ]
+        for name in t.pool:
+            low, high = t.draw_range(name, 0.1)
+            condition = f"year <> {t.years[0]} AND {name} BETWEEN {low} AND {high}"
+            calls.append(Search(some[:2000], condition))
         self.run(calls, keep_answers=False)
 
     def run(self, calls: Sequence[Call], keep_answers: bool) -> Runs:

@@ -114,3 +114,12 @@ fn a_condition_that_fails_on_a_row_that_is_met_is_an_error() {
     let error = s.db.search("t", &rows[77].vector, search).unwrap_err();
     assert!(error.to_string().contains(filter), "{error}");
 }
+
+#[test]
+fn deleted_rows_do_not_count_towards_the_choice_of_an_index() {
+    let s = Scratch::with("t", &landscape(6000, 3, 16, 7));
+    s.run("CREATE INDEX ON t USING ivf; DELETE FROM t WHERE year = 2021 AND id % 400 > 0");
+
+    let plan = s.text("EXPLAIN SELECT id FROM t SIMILAR TO ROWS (id = 0) WHERE year = 2021");
+    assert!(plan.contains("by exact scan"), "{plan}");
+}

@@ -5,7 +5,8 @@
 //! evaluate. An index has a [`RowTester`] test the few rows that it comes across. All the passing
 //! rows are found only for a scan, or once such tests have cost as much as that would.
 //!
-//! Whatever a filter has learnt saves time, and never changes a result.
+//! Whatever a filter has learnt saves time, and never changes the hits. It does decide which rows
+//! are tested, so an error that only some rows raise may or may not be met.
 
 mod cache;
 mod occupancy;
@@ -13,7 +14,7 @@ mod tester;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use self::cache::FilterCache;
@@ -28,6 +29,12 @@ const FEW_ROWS: usize = 128 * BLOCK;
 
 /// How many rows are tested to estimate how many pass.
 const SAMPLED_ROWS: usize = 256;
+
+/// The expected nanoseconds to test a row, among consecutive ones.
+const CONSECUTIVE_ROW_COST: usize = 2;
+
+/// Finding all the rows may mean searching again, so tests may take this many nanoseconds more.
+const LEAST_BUDGET: usize = 200_000;
 
 /// Some of a filter's conditions, by their indexes. All from the 64th on count as one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -112,6 +119,20 @@ pub(crate) struct Span {
     pub unsettled: ConditionSet,
 }
 
+impl Span {
+    fn positions(&self) -> Range<usize> {
+        self.blocks.start * BLOCK..self.blocks.end * BLOCK
+    }
+
+    /// About how many rows it has that are not deleted.
+    fn rows(&self, table: &TableData) -> usize {
+        if table.info.rows() == table.stored_rows() {
+            return self.positions().len();
+        }
+        table.live_blocks(self.positions()).iter().map(Block::count).sum()
+    }
+}
+
 /// About how many rows a search chooses among. It depends only on the table and the conditions, so
 /// the plan that follows from it does too.
 #[derive(Debug, Clone, Copy)]
@@ -130,7 +151,7 @@ impl Estimate {
 
     /// The expected nanoseconds to find all the rows.
     pub fn cost(self) -> f64 {
-        2.0 * self.untested as f64
+        (CONSECUTIVE_ROW_COST * self.untested) as f64
     }
 }
 
@@ -206,6 +227,12 @@ impl Filter {
         Ok(self.rows.get().expect("rows that no conditions find were given"))
     }
 
+    /// Counts a test's nanoseconds. False if those before it have cost more than finding all the
+    /// rows would.
+    fn may_spend(&self, nanoseconds: usize) -> bool {
+        self.spent.fetch_add(nanoseconds, Relaxed) <= LEAST_BUDGET + self.estimate.cost() as usize
+    }
+
     /// The rows that pass, within a range of positions that starts and ends between blocks. For a
     /// few, such as those that are newer than an index, no others are tested.
     pub(crate) fn rows_within(
@@ -215,9 +242,10 @@ impl Filter {
         watch: &dyn Watch,
     ) -> Result<Cow<'_, [Block]>> {
         let is_few = positions.start > 0 && positions.len() <= 2 * FEW_ROWS;
-        let Some(conditions) =
-            self.conditions.as_ref().filter(|_| is_few && self.rows.get().is_none())
-        else {
+        let is_worth_testing = is_few
+            && self.rows.get().is_none()
+            && self.may_spend(CONSECUTIVE_ROW_COST * positions.len());
+        let Some(conditions) = self.conditions.as_ref().filter(|_| is_worth_testing) else {
             return Ok(self.rows(watch)?.within(positions).into());
         };
 
@@ -243,7 +271,8 @@ fn estimate(
 ) -> Result<Option<Estimate>> {
     let in_doubt = || spans.iter().filter(|span| !span.unsettled.is_empty());
     let untested: usize = in_doubt().map(|span| span.blocks.len() * BLOCK).sum();
-    let settled = spans.iter().map(|span| span.blocks.len() * BLOCK).sum::<usize>() - untested;
+    let settled_spans = spans.iter().filter(|span| span.unsettled.is_empty());
+    let settled: usize = settled_spans.map(|span| span.rows(table)).sum();
     if 4 * untested < settled {
         return Ok(Some(Estimate { passing: settled + untested / 2, untested }));
     }
@@ -257,7 +286,7 @@ fn estimate(
     let step = (untested / SAMPLED_ROWS) | 1;
     let mut skip = step / 2;
     for span in in_doubt() {
-        let rows = span.blocks.start * BLOCK..span.blocks.end * BLOCK;
+        let rows = span.positions();
         while skip < rows.len() {
             positions.push(rows.start + skip);
             skip += step;

@@ -6,7 +6,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::{ConditionSet, Conditions, Filter, Occupancy};
 use crate::rows::Membership;
@@ -16,9 +15,6 @@ use crate::{BLOCK, Block, Error, Result, Selection};
 /// The expected nanoseconds to test some scattered rows: for the call, and for each row.
 const CALL_COST: usize = 1000;
 const ROW_COST: usize = 40;
-
-/// Finding all the rows means searching again, so tests may take this many nanoseconds more.
-const LEAST_BUDGET: usize = 200_000;
 
 /// A filter, as one search sees it.
 pub(crate) struct RowTester<'a> {
@@ -97,8 +93,7 @@ impl<'a> RowTester<'a> {
 
         let cost = CALL_COST + ROW_COST * positions.len();
         self.spent.update(|spent| spent + cost);
-        let budget = LEAST_BUDGET + self.filter.estimate.cost() as usize;
-        if self.filter.spent.fetch_add(cost, Relaxed) > budget {
+        if !self.filter.may_spend(cost) {
             self.stopped.set(true);
         }
 
@@ -130,11 +125,11 @@ impl<'a> RowTester<'a> {
         if let Some((rows, _)) = self.known {
             return rows.blocks().to_vec();
         }
-        let indexes = self.filter.spans.iter().flat_map(|span| span.blocks.clone());
-        indexes.map(|index| Block { index, mask: [u64::MAX; _] }).collect()
+        let spans = self.filter.spans.iter();
+        spans.flat_map(|span| self.table.live_blocks(span.positions())).copied().collect()
     }
 
-    /// How many rows the [`blocks`](Self::blocks) have.
+    /// At most how many rows the [`blocks`](Self::blocks) have.
     pub fn rows_in_blocks(&self) -> usize {
         match self.known {
             Some((rows, _)) => rows.count(),

@@ -53,7 +53,7 @@ pub(super) fn measure(
     }
 
     watch.begin("Calibrating the index", (NEAR_TRIALS + 2 * FAR_TRIALS) as u64);
-    let runner = TrialRunner { table, part, blocks };
+    let runner = TrialRunner { table, part, blocks, live: Filter::of(table.live_rows().clone()) };
     let trials_by_kind = [
         runner.run_many(TrialKind::Near, NEAR_TRIALS, watch)?,
         runner.run_many(TrialKind::Region, FAR_TRIALS, watch)?,
@@ -111,6 +111,8 @@ struct TrialRunner<'a> {
     part: &'a IndexPart,
     /// The part's live rows, of which there are some.
     blocks: &'a [Block],
+    /// The table's live rows. The trials share what they learn of them.
+    live: Filter,
 }
 
 impl TrialRunner<'_> {
@@ -192,9 +194,8 @@ impl TrialRunner<'_> {
     fn true_hits(&self, kind: TrialKind, query: &Direction, blocks: &[Block]) -> Result<Vec<Hit>> {
         // A few more than the largest k, as those of the query's own site will not count.
         let mut best = self.top_k(query, KS[KS.len() - 1] + 20);
-        let live = Filter::of(self.table.live_rows().clone());
         let params = SearchParams {
-            among: Some(&RowTester::new(self.table, &live)),
+            among: Some(&RowTester::new(self.table, &self.live)),
             effort: self.part.max_effort(),
             recall: MAX_RECALL,
             usual_reads: 0,

@@ -46,7 +46,7 @@ class Interface:
         """Reads the table's pages, as the peers have loaded their data before they are timed.
 
         It also filters by each column until that has its sketch, with other constants than any
-        that are timed. `benches.scale` times those first searches.
+        that are timed.
         """
         columns = ["rowid", *t.other_columns, *t.pool]
         counts = ", ".join(f"count(*) FILTER (WHERE {name} = {name})" for name in columns)

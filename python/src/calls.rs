@@ -16,6 +16,9 @@ const FEW_STEPS: u64 = 8;
 /// As much as a main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
+/// Enough for the deepest statement. A Python thread may have been given less.
+const LEAST_STACK_BYTES: usize = 2 << 20;
+
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 /// Tells the module that it is in a child of `fork`, which has none of its parent's threads.
@@ -24,10 +27,11 @@ pub fn note_fork() {
     FORKED.store(true, Relaxed);
 }
 
-/// Runs work where it has threads: rayon's own, unless a fork may have left those behind.
+/// Runs work where it has a deep stack, and threads: rayon's own, unless a fork may have left those
+/// behind.
 pub fn with_threads<T: Send>(work: impl FnOnce() -> landql::Result<T> + Send) -> landql::Result<T> {
     if !FORKED.load(Relaxed) {
-        return work();
+        return stacker::maybe_grow(LEAST_STACK_BYTES, STACK_BYTES, work);
     }
     rayon::ThreadPoolBuilder::new().build().map_err(std::io::Error::other)?.install(work)
 }

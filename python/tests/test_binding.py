@@ -6,6 +6,8 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -313,6 +315,17 @@ def test_another_thread_runs_meanwhile_and_its_ctrl_c_stops_a_statement(db, ctrl
 def test_a_select_of_many_batches_gives_each_row_once(db):
     rows = db.sql("SELECT a.id FROM t a JOIN t b ON a.id % 10000 = b.id % 10000")
     assert np.array_equal(np.sort(rows.to_numpy()["id"]), np.repeat(FRAME["id"], 2))
+
+
+def test_a_deep_statement_runs_on_a_thread_with_a_small_stack(db):
+    deep = "SELECT " + "abs(" * 95 + "-1" + ")" * 95
+    usual = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            rows = pool.submit(db.sql, deep).result()
+    finally:
+        threading.stack_size(usual)
+    assert list(rows) == [(1,)]
 
 
 def count_in_child(path):

@@ -13,6 +13,7 @@ mod pieces;
 mod prune;
 mod sites;
 
+pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;

@@ -5,7 +5,10 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `batch`, `field` | The rows that flow between operators, and what their columns are |
-//! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
+//! | `memory` | The limit on what operators hold |
+//! | `ahead`, `task` | Sharing a stream among the threads, and batches that are still to be computed |
+//! | `key_table` | A hash table that numbers distinct rows |
+//! | `keys` | Rows as comparable bytes, for sorting, and sets of rows |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
 //! | `search` | What a similarity search asks for, and the ranking of its hits |
@@ -17,12 +20,15 @@
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
+mod ahead;
 mod batch;
 pub mod exec;
 mod expr;
 mod field;
+mod key_table;
 mod keys;
+mod memory;
 pub mod plan;
 mod search;
 mod table;
-mod waves;
+mod task;

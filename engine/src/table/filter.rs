@@ -9,18 +9,23 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result, Value};
-use landql_storage::{Block, ConditionSet, RowList, Selection, Table, Watch, Zone};
+use landql_storage::{BLOCK, Block, ColumnType, ConditionSet, RowList, Selection, Table, Watch, Zone};
 use rayon::prelude::*;
 
-use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column, table_fields};
+use super::columns::{
+    blocks_per_batch, plan_reading, read_rows, scan_width, stored_column, table_fields,
+};
 use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
 use crate::field::Field;
-use crate::waves::in_waves;
+use crate::task::{Tasks, run_tasks, tasks_for};
 
 /// Fewer tests than this, each of one condition on one block, are done on the calling thread.
 const PARALLEL_TESTS: usize = 256;
+
+/// About how many rows of a whole block are tested in the time that it takes to pick one out.
+const PICKING_COST: usize = 6;
 
 /// A table, and conditions on the columns of its scan.
 #[derive(Clone)]
@@ -119,14 +124,60 @@ impl TableFilter {
         Ok(Some((zone, unsettled)))
     }
 
-    /// The rows of a run that pass. Each condition sees only the rows that met those before it.
+    /// The rows of a run that pass.
     pub(crate) fn refine(&self, run: &BlockRun) -> Result<Vec<Block>> {
-        let mut blocks = run.blocks.clone();
-        for index in (0..self.conditions.len()).filter(|&index| run.unsettled.contains(index)) {
-            let passing = self.test(&self.conditions[index], &RowList::of(&blocks))?;
-            Block::retain_all(&mut blocks, &passing);
+        self.refine_all(std::slice::from_ref(run))
+    }
+
+    /// The rows of some runs that pass. A condition that might fail sees only the rows that met
+    /// those before it.
+    fn refine_all(&self, runs: &[BlockRun]) -> Result<Vec<Block>> {
+        let mut passing: Vec<Block> = Vec::new();
+        for run in runs {
+            passing.extend_from_slice(&run.blocks);
         }
-        Ok(blocks)
+
+        for (index, condition) in self.conditions.iter().enumerate() {
+            // The blocks in doubt: their places, their rows that are left, and all their rows.
+            let mut places = Vec::new();
+            let mut left = Vec::new();
+            let mut whole = Vec::new();
+            let mut start = 0;
+            for run in runs {
+                if run.unsettled.contains(index) {
+                    for (place, block) in (start..).zip(&run.blocks) {
+                        if !passing[place].is_empty() {
+                            places.push(place);
+                            left.push(passing[place]);
+                            whole.push(*block);
+                        }
+                    }
+                }
+                start += run.blocks.len();
+            }
+            if places.is_empty() {
+                continue;
+            }
+
+            let mut tested = if self.is_best_tested_whole(condition, &left) { whole } else { left };
+            let verdicts = self.test(condition, &RowList::of(&tested))?;
+            Block::retain_all(&mut tested, &verdicts);
+            for (place, block) in places.into_iter().zip(&tested) {
+                passing[place].intersect(block);
+            }
+        }
+        Ok(passing)
+    }
+
+    /// Whether to test whole blocks costs less than to pick out the rows that are left in them.
+    fn is_best_tested_whole(&self, condition: &Expr, left: &[Block]) -> bool {
+        let is_number = |index| {
+            stored_column(&self.table, index).is_some_and(|column| column.kind != ColumnType::Text)
+        };
+        let rows_left: usize = left.iter().map(Block::count).sum();
+        rows_left * PICKING_COST >= left.len() * BLOCK
+            && condition.is_cheap_and_infallible()
+            && condition.columns().all(is_number)
     }
 
     fn test(&self, condition: &Expr, rows: &RowList) -> Result<BooleanBuffer> {
@@ -141,8 +192,9 @@ impl TableFilter {
             return condition.holds(&batch);
         }
 
-        let needed = Expr::need([condition], vec![false; width]);
-        condition.holds(&read_rows(&self.table, rows, &needed)?)
+        let mut condition = [condition.clone()];
+        let needed = plan_reading(&self.table, &mut condition);
+        condition[0].holds(&read_rows(&self.table, rows, &needed)?)
     }
 
     /// The rows that pass.
@@ -174,28 +226,61 @@ impl TableFilter {
         Ok(Arc::new(Selection::new(refined?.concat())))
     }
 
-    /// Makes a batch of the passing rows of each run, in order. Empty batches are left out.
+    /// Makes batches of the passing rows, in order. Empty batches are left out.
     pub(crate) fn stream(
         self,
         context: Arc<Context>,
         batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
     ) -> Result<Batches> {
-        let batches = self.map_runs(context, batch_of)?;
-        Ok(Box::new(batches.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
+        self.tasks(context, batch_of).map(run_tasks)
     }
 
-    /// What `work` makes of the passing rows of each run, in order. The threads share the runs.
-    pub(crate) fn map_runs<T: Send>(
+    /// Tasks that each make a batch of passing rows.
+    pub(crate) fn tasks(
         self,
         context: Arc<Context>,
-        work: impl Fn(&[Block]) -> Result<T> + Send + Sync,
-    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
-        let runs = self.candidates()?;
-        context.begin(&format!("Reading {}", self.table.info().name), runs.len() as u64);
-        Ok(in_waves(runs.into_iter().map(Ok), move |run| {
+        batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
+    ) -> Result<Tasks> {
+        let batches = self.begin_reading(&context)?;
+        Ok(tasks_for(batches.into_iter().map(Ok), move |runs| {
             context.advance(1)?;
-            work(&self.refine(&run)?)
+            batch_of(&self.refine_all(&runs)?)
         }))
+    }
+
+    /// What `work` makes of each batch of passing rows, in order. The threads share the batches.
+    #[cfg(feature = "geometry")]
+    pub(crate) fn map_runs<T: Send + 'static>(
+        self,
+        context: Arc<Context>,
+        work: impl Fn(&[Block]) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
+        let batches = self.begin_reading(&context)?;
+        Ok(crate::ahead::map_ahead(batches.into_iter().map(Ok), move |runs| {
+            context.advance(1)?;
+            work(&self.refine_all(&runs)?)
+        }))
+    }
+
+    /// The candidates, with short runs put together until they fill a batch. Each batch is a step
+    /// of progress.
+    fn begin_reading(&self, context: &Context) -> Result<Vec<Vec<BlockRun>>> {
+        let most_blocks = blocks_per_batch(&self.table);
+        let mut batches: Vec<Vec<BlockRun>> = Vec::new();
+        let mut blocks = 0;
+        for run in self.candidates()? {
+            blocks += run.blocks.len();
+            match batches.last_mut() {
+                Some(batch) if blocks <= most_blocks => batch.push(run),
+                _ => {
+                    blocks = run.blocks.len();
+                    batches.push(vec![run]);
+                }
+            }
+        }
+
+        context.begin(&format!("Reading {}", self.table.info().name), batches.len() as u64);
+        Ok(batches)
     }
 
     /// ` where ...` for `EXPLAIN`, or nothing.

@@ -14,6 +14,7 @@ mod prune;
 mod search_filter;
 mod sites;
 
+pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]

@@ -11,6 +11,11 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
+/// The same as the command's, in `src/main.rs`.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the `landql` command on its arguments, and gives its exit status. `interpreter` is the
 /// start of a command line that would run it again.
 #[pyfunction]

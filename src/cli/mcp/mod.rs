@@ -70,6 +70,8 @@ impl McpArgs {
         command.args(["mcp", "--worker"]).arg(format!("--memory-limit={memory_limit}"));
         command.args(self.threads.threads.map(|threads| format!("--threads={threads}")));
         command.arg(database.path());
+        // Or the allocator would take a gigabyte at once, before the worker has set its limit.
+        command.env("MIMALLOC_ARENA_EAGER_COMMIT", "0");
         drop(database);
 
         let time_limit = Duration::from_secs(self.time_limit.into());

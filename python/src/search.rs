@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use landql::{Database, Hit, IndexKind, Search};
 use numpy::ndarray::Array2;
-use numpy::{AllowTypeChange, IntoPyArray, PyArray2, PyArrayLikeDyn, PyUntypedArrayMethods};
+use numpy::prelude::*;
+use numpy::{AllowTypeChange, PyArray2, PyArrayDyn, PyArrayLikeDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -18,6 +19,43 @@ pub struct Table {
 }
 
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
+
+/// A result of up to this many values is copied, which is quicker than handing NumPy its memory.
+const COPIED_VALUES: usize = 1024;
+
+/// A copy of the vectors, as other threads may change the array once the interpreter is released.
+struct Queries {
+    axes: Vec<f32>,
+    dimension: usize,
+}
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Queries {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        // An array that needs no converting is spared NumPy's and ndarray's general machinery.
+        if let Ok(array) = given.cast::<PyArrayDyn<f32>>()
+            && array.is_c_contiguous()
+            && let Ok(axes) = array.to_vec()
+        {
+            return Self::new(axes, array.shape());
+        }
+
+        let array: PyArrayLikeDyn<f32, AllowTypeChange> = given.extract()?;
+        Self::new(array.as_array().iter().copied().collect(), array.shape())
+    }
+}
+
+impl Queries {
+    fn new(axes: Vec<f32>, shape: &[usize]) -> PyResult<Self> {
+        match *shape {
+            [dimension @ (1..)] | [_, dimension @ (1..)] => Ok(Self { axes, dimension }),
+            _ => Err(PyValueError::new_err(
+                "vectors must be one vector, or a matrix with one in each row",
+            )),
+        }
+    }
+}
 
 impl Table {
     pub fn open(py: Python, database: Arc<Database>, name: String) -> PyResult<Self> {
@@ -56,21 +94,17 @@ impl Table {
     /// `using` is "exact" or a kind of index. Where fewer than `k` rows qualify, the rest are -1
     /// and NaN. With `k=None`, every row of at least `min_similarity` is found.
     #[pyo3(signature = (vectors, k = Some(10), *, r#where = None, recall = None, min_similarity = None, using = None))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn search<'py>(
         &self,
-        vectors: PyArrayLikeDyn<'py, f32, AllowTypeChange>,
+        py: Python<'py>,
+        vectors: Queries,
         k: Option<usize>,
         r#where: Option<&str>,
         recall: Option<f64>,
         min_similarity: Option<f64>,
         using: Option<&str>,
     ) -> PyResult<(Matrix<'py, i64>, Matrix<'py, f64>)> {
-        let py = vectors.py();
-        let (&[dimension @ (1..)] | &[_, dimension @ (1..)]) = vectors.shape() else {
-            return Err(PyValueError::new_err(
-                "vectors must be one vector, or a matrix with one in each row",
-            ));
-        };
         if k.is_none() && min_similarity.is_none() {
             return Err(PyValueError::new_err("give k, min_similarity or both"));
         }
@@ -89,10 +123,7 @@ impl Table {
             search = with_method(search, name)?;
         }
 
-        // A copy, as other threads may change the array once the interpreter is released.
-        let view = vectors.as_array();
-        let axes = view.as_slice().map_or_else(|| view.iter().copied().collect(), <[f32]>::to_vec);
-        let queries: Vec<&[f32]> = axes.chunks(dimension).collect();
+        let queries: Vec<&[f32]> = vectors.axes.chunks(vectors.dimension).collect();
         let found = self.find(py, &queries, search, r#where.unwrap_or_default())?;
 
         let width = k.unwrap_or_else(|| found.iter().map(Vec::len).max().unwrap_or(0));
@@ -129,7 +160,7 @@ fn matrix<'py, T: numpy::Element + Copy>(
     for hits in found {
         values.extend(hits.iter().map(part).chain(std::iter::repeat(padding)).take(width));
     }
-    Ok(Array2::from_shape_vec((found.len(), width), values)
-        .expect("each row is as wide")
-        .into_pyarray(py))
+
+    let array = Array2::from_shape_vec((found.len(), width), values).expect("each row is as wide");
+    Ok(if array.len() <= COPIED_VALUES { array.to_pyarray(py) } else { array.into_pyarray(py) })
 }

@@ -10,7 +10,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -151,6 +152,8 @@ pub(crate) struct MappedFile {
     body_len: usize,
     /// A bit for each page, set once it has passed. Two threads may check a page twice, harmlessly.
     checked: Box<[AtomicU64]>,
+    /// Every page before this one has passed.
+    first_unchecked: AtomicUsize,
     /// The description of a stored result, once it has been read.
     pub decoded: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
@@ -198,6 +201,7 @@ impl MappedFile {
             description: ArrayLocation { offset, len },
             body_len,
             checked,
+            first_unchecked: AtomicUsize::new(0),
             decoded: OnceLock::new(),
         })
     }
@@ -240,31 +244,37 @@ impl MappedFile {
         bytemuck::try_cast_slice(&self.map[bytes]).map_err(|_| self.out_of_bounds())
     }
 
-    /// A whole array of rows of codes, of which only the picked are checked, and may be read.
-    /// They are on their way into the cache.
+    /// A whole array, none of which may be read before [`check_values`](Self::check_values).
     #[inline]
-    pub fn picked(&self, location: ArrayLocation, stride: usize, picks: &[u32]) -> Result<&[i8]> {
-        let bytes = self
-            .locate::<i8>(location, 0..location.count::<i8>())
-            .ok_or_else(|| self.out_of_bounds())?;
-        let codes: &[i8] = bytemuck::cast_slice(&self.map[bytes.clone()]);
+    pub fn unchecked_array<T: Pod>(&self, location: ArrayLocation) -> Result<&[T]> {
+        let bytes = self.locate::<T>(location, 0..location.count::<T>());
+        let values = bytes.and_then(|bytes| bytemuck::try_cast_slice(&self.map[bytes]).ok());
+        values.ok_or_else(|| self.out_of_bounds())
+    }
 
-        for &pick in picks {
-            let start = pick as usize * stride;
-            let row = codes.get(start..start + stride).ok_or_else(|| self.out_of_bounds())?;
-            kernel::prefetch(row);
-            self.check_once(bytes.start + start..bytes.start + start + stride)?;
-        }
-        Ok(codes)
+    /// Checks the pages under some values of an [`unchecked_array`](Self::unchecked_array).
+    #[inline]
+    pub fn check_values<T>(&self, values: &[T]) -> Result<()> {
+        let start = values.as_ptr().addr() - self.map.as_ptr().addr();
+        self.check_once(start..start + size_of_val(values))
+    }
+
+    /// Whether every page up to an array's end has passed, so that reading it needs no checks.
+    #[inline]
+    pub fn has_passed(&self, location: ArrayLocation) -> bool {
+        let end = location.offset.saturating_add(location.len) as usize;
+        end <= self.first_unchecked.load(Relaxed) * PAGE
     }
 
     /// Checks those pages under some bytes that have not yet passed.
     #[inline]
     fn check_once(&self, bytes: Range<usize>) -> Result<()> {
-        for page in bytes.start / PAGE..bytes.end.div_ceil(PAGE) {
+        let mut page = bytes.start / PAGE;
+        while page * PAGE < bytes.end {
             if self.checked[page / 64].load(Relaxed) >> (page % 64) & 1 == 0 {
                 self.check_page(page)?;
             }
+            page += 1;
         }
         Ok(())
     }
@@ -301,7 +311,18 @@ impl MappedFile {
         if crc32fast::hash(bytes).to_le_bytes() != *checksum {
             return Err(self.damaged(format!("the page at byte {start} fails its checksum")));
         }
-        self.checked[page / 64].fetch_or(1 << (page % 64), Relaxed);
+        self.checked[page / 64].fetch_or(1 << (page % 64), SeqCst);
+
+        // With one order for all these steps, the last of several threads sees every other's bit.
+        let mut next = self.first_unchecked.load(SeqCst);
+        while self
+            .checked
+            .get(next / 64)
+            .is_some_and(|bits| bits.load(SeqCst) >> (next % 64) & 1 == 1)
+        {
+            next += 1;
+        }
+        self.first_unchecked.fetch_max(next, SeqCst);
         Ok(())
     }
 

@@ -20,6 +20,7 @@ pub mod kernel;
 mod lock;
 mod manifest;
 mod mapping;
+mod matrix;
 mod occupancy;
 mod provenance;
 mod results;

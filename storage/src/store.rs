@@ -1,7 +1,11 @@
 //! A database directory, and its latest snapshot.
 //!
 //! A commit renames a new manifest over the old one. So while `MANIFEST` is still the file that the
-//! latest snapshot was read from, that snapshot is current, and handing it out costs one `stat`.
+//! latest snapshot was read from, that snapshot is current, which one `stat` shows.
+//!
+//! Even that would be a fifth of a search. So a `stat` is trusted for a short [`LEASE`], and a writer
+//! waits as long after its rename. By the time that a commit returns, every lease on the snapshot
+//! before it has run out, in any process.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -17,6 +21,14 @@ use crate::{Disk, OsDisk, Result, Snapshot};
 /// at one takes about a microsecond.
 const RECHECK_INTERVAL: Duration = Duration::from_micros(200);
 
+/// How long a reader may go on using a snapshot after it began to check that it was the latest.
+const LEASE: Duration = Duration::from_micros(50);
+
+/// Waits until every reader will notice a change that has just been made to `MANIFEST`.
+pub(crate) fn outlast_leases() {
+    std::thread::sleep(LEASE);
+}
+
 /// A database directory, which need not exist until the first write.
 pub struct Store {
     pub(crate) files: Arc<FileCache>,
@@ -28,6 +40,7 @@ struct LatestSnapshot {
     snapshot: Option<Arc<Snapshot>>,
     /// When the mapped files are next looked at.
     next_recheck: Instant,
+    lease_end: Instant,
 }
 
 impl Store {
@@ -39,7 +52,8 @@ impl Store {
     /// A store that makes its changes through `disk`.
     pub fn on(dir: &Path, disk: Arc<dyn Disk>) -> Result<Self> {
         let files = FileCache::new(std::path::absolute(dir).at(dir)?);
-        let latest = LatestSnapshot { snapshot: None, next_recheck: Instant::now() };
+        let now = Instant::now();
+        let latest = LatestSnapshot { snapshot: None, next_recheck: now, lease_end: now };
         Ok(Self { files: Arc::new(files), disk, latest: Mutex::new(latest) })
     }
 
@@ -55,11 +69,25 @@ impl Store {
 
     /// The latest commit, by any process; `None` if there is no database yet.
     pub fn snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+        let latest = locked(&self.latest);
+        if Instant::now() < latest.lease_end {
+            return Ok(latest.snapshot.clone());
+        }
+        drop(latest);
+        self.fresh_snapshot()
+    }
+
+    /// The same, whatever the lease. A writer needs that, as the one before it may have been killed
+    /// before its wait was over.
+    pub(crate) fn fresh_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+        let started = Instant::now();
         let on_disk = identity(&self.files.manifest_path);
         let mut latest = locked(&self.latest);
+        // If the manifest cannot be read, the next caller must find that too.
+        latest.lease_end = started;
 
         // A file that is cut short under its map would end the process at the next read.
-        if latest.next_recheck <= Instant::now() {
+        if latest.next_recheck <= started {
             if self.files.evict_changed() {
                 latest.snapshot = None;
             }
@@ -74,6 +102,8 @@ impl Store {
             let ids: HashSet<u64> = named.map(|file| file.id).collect();
             self.files.retain(&ids);
         }
+
+        latest.lease_end = latest.next_recheck.min(started + LEASE);
         Ok(latest.snapshot.clone())
     }
 }

@@ -163,8 +163,10 @@ impl Kernels {
 /// Asks for these values to be brought into the cache.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    for offset in (0..size_of_val(values)).step_by(64) {
+    let mut offset = 0;
+    while offset < size_of_val(values) {
         prefetch_line(values.as_ptr().cast::<u8>().wrapping_add(offset));
+        offset += 64;
     }
 }
 

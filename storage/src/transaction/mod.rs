@@ -19,6 +19,7 @@ use crate::error::At;
 use crate::file::FileWriter;
 use crate::lock::{self, LOCK};
 use crate::manifest::{FileInfo, FileKind, MANIFEST, Manifest, NEW_MANIFEST};
+use crate::store::outlast_leases;
 use crate::{
     Disk, Error, MAX_DIMENSION, Place, Provenance, Result, Selection, Store, Table, TableInfo,
     Watch,
@@ -79,7 +80,7 @@ impl<'a> Transaction<'a> {
 
         // Listed first, since another writer may be creating the database right now.
         let names = if dir.is_dir() { file_names(dir)? } else { Vec::new() };
-        if store.snapshot()?.is_none()
+        if store.fresh_snapshot()?.is_none()
             && names.iter().any(|name| name != LOCK && name != NEW_MANIFEST)
         {
             return Err(Error::NotADatabase(dir.to_owned()));
@@ -87,7 +88,7 @@ impl<'a> Transaction<'a> {
 
         // Others may have committed during the wait, so the manifest is read again after it.
         let lock = lock::acquire(&*store.disk, dir, watch)?;
-        let base = store.snapshot()?;
+        let base = store.fresh_snapshot()?;
         let manifest = base.as_ref().map(|base| base.manifest.clone()).unwrap_or_default();
         let mut transaction =
             Self { store, watch, manifest, keep: None, undo_creation: Vec::new(), _lock: lock };
@@ -147,6 +148,7 @@ impl<'a> Transaction<'a> {
         // After a failure in between, either manifest may be the one that lasts, so no file may go.
         self.keep = None;
         disk.rename(&new_path, &self.store.files.manifest_path).at(&new_path)?;
+        outlast_leases();
         disk.sync_dir(dir).at(dir)?;
         self.keep = Some(self.file_ids());
         Ok(())
@@ -302,6 +304,7 @@ impl Drop for Transaction<'_> {
         if self.remove_unnamed_files() {
             for path in &self.undo_creation {
                 let _ = self.store.disk.remove(path);
+                outlast_leases();
             }
         }
     }

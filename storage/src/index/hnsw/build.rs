@@ -7,12 +7,13 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::beam::{Beam, Neighbour, retain_within};
 use super::quantise::{CodeTable, fit_shape};
-use super::walk::{Beam, EntryPoint, Graph, MAX_LINKS, Neighbour, WalkQuery, Walker};
+use super::walk::{EntryPoint, Graph, Layer, MAX_LINKS, Visitor, WalkQuery, Walker};
 use super::{GraphShape, HnswDescription, LAYER_BITS, NO_NODE, codes_as_query, level};
 use crate::file::FileWriter;
 use crate::index::coverage::live_offsets;
-use crate::kernel::prefetch;
+use crate::matrix::Matrix;
 use crate::table_data::TableData;
 use crate::{Kernels, Result, Watch};
 
@@ -20,7 +21,7 @@ use crate::{Kernels, Result, Watch};
 const BATCH: usize = 256;
 
 thread_local! {
-    static BUFFERS: RefCell<(Walker, Beam)> = RefCell::default();
+    static BUFFERS: RefCell<(Walker, LinkCandidates)> = RefCell::default();
 }
 
 pub(in crate::index) struct BuildParams {
@@ -96,28 +97,36 @@ struct BackLink {
     to: u32,
 }
 
+/// The nodes that a walk finds round a new one.
+#[derive(Default)]
+struct LinkCandidates {
+    beam: Beam,
+    nodes: Vec<Neighbour>,
+}
+
+impl Visitor for LinkCandidates {
+    #[inline]
+    fn limit(&self) -> u32 {
+        self.beam.limit()
+    }
+
+    #[inline]
+    fn found(&mut self, nodes: &[Neighbour]) {
+        self.beam.offer(nodes.iter().map(|near| near.distance()));
+        self.nodes.extend_from_slice(nodes);
+    }
+}
+
 impl Graph for GraphBuilder {
-    fn nodes(&self) -> usize {
-        self.layers[0].len() / (2 * self.shape.links as usize)
+    #[inline]
+    fn codes(&self) -> Result<Matrix<'_, i8>> {
+        Ok(Matrix::in_memory(self.codes.all(), self.shape.stride()))
     }
 
     #[inline]
-    fn links(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        Ok(GraphShape::links_in(layer, &self.layers[layer][self.shape.words(layer, node)]))
-    }
-
-    #[inline]
-    fn prefetch_links(&self, layer: usize, node: u32) {
-        prefetch(&self.layers[layer][self.shape.words(layer, node)]);
-    }
-
-    #[inline]
-    fn distances(&self, query: &[i16], nodes: &[u32], out: &mut [i32]) -> Result<()> {
-        for &node in nodes {
-            prefetch(self.codes.row(node));
-        }
-        Kernels::best().distances(query, self.codes.all(), nodes, out);
-        Ok(())
+    fn layer(&self, number: usize) -> Result<Layer<'_>> {
+        let words = Matrix::in_memory(&self.layers[number], self.shape.width(number));
+        Ok(Layer { number, words })
     }
 }
 
@@ -196,7 +205,7 @@ impl GraphBuilder {
 
     /// A new node's links in each of its layers.
     fn choose_links(&self, node: u32, entry: EntryPoint) -> Result<Vec<NodeLinks>> {
-        BUFFERS.with_borrow_mut(|(walker, beam)| {
+        BUFFERS.with_borrow_mut(|(walker, candidates)| {
             let mut codes = Vec::new();
             codes_as_query(self.codes.row(node), &mut codes);
             let query = WalkQuery { codes: &codes, excluded: &[] };
@@ -205,13 +214,17 @@ impl GraphBuilder {
             let mut start = walker.descend(self, query, entry, top_layer)?;
             let mut chosen = Vec::with_capacity(top_layer + 1);
             for layer in (0..=top_layer).rev() {
-                walker.explore(self, query, layer, &[start], beam.reset(self.beam_width))?;
-                let mut nearest: Vec<Neighbour> = beam.nearest.drain().collect();
+                candidates.beam.reset(self.beam_width);
+                candidates.nodes.clear();
+                walker.explore(self, query, layer, &[start], candidates)?;
+
+                let nearest = &mut candidates.nodes;
+                retain_within(nearest, candidates.beam.limit());
                 nearest.sort_unstable();
 
                 // The beam had room for the start, so it is not empty.
                 start = nearest[0];
-                let links = self.select_diverse(&nearest, self.capacity(layer));
+                let links = self.select_diverse(nearest, self.capacity(layer));
                 chosen.push(NodeLinks { layer, node, links });
             }
             Ok(chosen)
@@ -222,7 +235,7 @@ impl GraphBuilder {
     fn with_back_links(&self, back_links: &[BackLink]) -> Result<NodeLinks> {
         let layer = back_links[0].layer as usize;
         let node = back_links[0].from;
-        let old = self.used_links(layer, node)?.iter().copied();
+        let old = self.layer(layer)?.used_links(node)?.iter().copied();
         let mut links: Vec<u32> = old.chain(back_links.iter().map(|link| link.to)).collect();
 
         if links.len() > self.capacity(layer) {
@@ -262,7 +275,7 @@ impl GraphBuilder {
 
     /// How many links a node has room for.
     fn capacity(&self, layer: usize) -> usize {
-        self.shape.words(layer, 0).len() - usize::from(layer == 0)
+        self.shape.width(layer) - usize::from(layer == 0)
     }
 
     fn set_links(&mut self, NodeLinks { layer, node, links }: &NodeLinks) {

@@ -7,6 +7,7 @@
 //! A layer is an array with a fixed number of words for each node, so the graph is searched
 //! straight from the map. `walk` is the best-first walk that `build` and `search` share.
 
+mod beam;
 mod build;
 mod quantise;
 mod search;
@@ -20,12 +21,13 @@ use std::sync::Arc;
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::{BuildParams, build};
-use self::walk::{EntryPoint, Graph, MAX_LINKS};
+use self::walk::{EntryPoint, Graph, Layer, MAX_LINKS};
+use crate::Result;
 use crate::calibration::SearchEffort;
 use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::FINE;
+use crate::matrix::Matrix;
 use crate::vectors::round;
-use crate::{Kernels, Result};
 
 /// Marks an unused link, and the end of a chain of copies.
 const NO_NODE: u32 = u32::MAX;
@@ -62,18 +64,17 @@ impl GraphShape {
         self.origin.len()
     }
 
+    /// How many words each node of a layer has.
+    #[inline]
+    fn width(&self, layer: usize) -> usize {
+        if layer == 0 { 2 * self.links as usize } else { self.links as usize }
+    }
+
     /// Where a node's words lie in a layer.
     #[inline]
     fn words(&self, layer: usize, node: u32) -> Range<usize> {
-        let width = if layer == 0 { 2 * self.links as usize } else { self.links as usize };
-        let start = (node as usize >> (LAYER_BITS * layer)) * width;
-        start..start + width
-    }
-
-    /// The links among a node's words.
-    #[inline]
-    fn links_in(layer: usize, words: &[u32]) -> &[u32] {
-        &words[..words.len() - usize::from(layer == 0)]
+        let start = (node as usize >> (LAYER_BITS * layer)) * self.width(layer);
+        start..start + self.width(layer)
     }
 
     /// The distance that one unit of a query stands for.
@@ -136,17 +137,19 @@ impl Hnsw {
         Some(EntryPoint { node: self.description.entry, layer })
     }
 
-    fn words(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        self.file.slice(self.description.layers[layer], self.description.shape.words(layer, node))
+    /// How many offsets it has room for.
+    fn nodes(&self) -> usize {
+        self.description.codes.count::<i8>() / self.description.shape.stride()
     }
 
     /// Calls `visit` with a node's row, and with the rows that have the same codes.
-    fn for_each_copy(&self, node: u32, mut visit: impl FnMut(u32)) -> Result<()> {
+    #[inline]
+    fn for_each_copy(&self, lowest: &Layer, node: u32, mut visit: impl FnMut(u32)) -> Result<()> {
         let mut row = node;
         while row != NO_NODE {
             visit(row);
             // Each copy must be later than the one before, so that no chain can loop.
-            row = match self.words(0, row)?.last() {
+            row = match lowest.words.row(row as usize)?.last() {
                 Some(&next) if next > row => next,
                 _ => return Err(self.file.out_of_bounds()),
             };
@@ -156,25 +159,16 @@ impl Hnsw {
 }
 
 impl Graph for Hnsw {
-    fn nodes(&self) -> usize {
-        self.description.codes.count::<i8>() / self.description.shape.stride()
+    #[inline]
+    fn codes(&self) -> Result<Matrix<'_, i8>> {
+        Matrix::in_file(&self.file, self.description.codes, self.description.shape.stride())
     }
 
     #[inline]
-    fn links(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        Ok(GraphShape::links_in(layer, self.words(layer, node)?))
-    }
-
-    #[inline]
-    fn prefetch_links(&self, layer: usize, node: u32) {
-        let words = self.description.shape.words(layer, node);
-        self.file.prefetch::<u32>(self.description.layers[layer], words);
-    }
-
-    #[inline]
-    fn distances(&self, query: &[i16], nodes: &[u32], out: &mut [i32]) -> Result<()> {
-        let codes = self.file.picked(self.description.codes, query.len(), nodes)?;
-        Kernels::best().distances(query, codes, nodes, out);
-        Ok(())
+    fn layer(&self, number: usize) -> Result<Layer<'_>> {
+        // A graph without rows has no layers.
+        let location = self.description.layers.get(number).copied().unwrap_or_default();
+        let words = Matrix::in_file(&self.file, location, self.description.shape.width(number))?;
+        Ok(Layer { number, words })
     }
 }

@@ -7,7 +7,8 @@
 use std::cell::RefCell;
 
 use super::Hnsw;
-use super::walk::{Beam, Neighbour, Visitor, WalkQuery, Walker};
+use super::beam::{Beam, Neighbour, retain_within};
+use super::walk::{Graph, Visitor, WalkQuery, Walker};
 use super::widen::WalkSummary;
 use crate::Result;
 use crate::index::candidate::Candidate;
@@ -89,6 +90,7 @@ impl<'a, F: Fn(u32) -> bool> HitCollector<'a, F> {
     }
 
     /// How far the walk would look without any slack.
+    #[inline]
     pub fn reach(&self) -> u32 {
         self.found.hits.limit().min(self.max_distance).max(self.found.nearest.limit())
     }
@@ -116,15 +118,13 @@ impl<F: Fn(u32) -> bool> Visitor for HitCollector<'_, F> {
     }
 
     #[inline]
-    fn found(&mut self, near: Neighbour) -> Result<()> {
-        self.found.nearest.offer(near);
-        self.found.seen.push(near);
+    fn found(&mut self, nodes: &[Neighbour]) {
+        self.found.seen.extend_from_slice(nodes);
+        self.found.nearest.offer(nodes.iter().map(|near| near.distance()));
         // A node's copies are looked up only at the end, so here it counts as one row at most.
-        if (self.allows)(near.node()) {
-            self.found.hits.offer(near);
-        }
+        let allowed = nodes.iter().filter(|near| (self.allows)(near.node()));
+        self.found.hits.offer(allowed.map(|near| near.distance()));
         self.limit = (self.reach() as f32 * self.slack_factor) as u32;
-        Ok(())
     }
 
     #[inline]
@@ -200,11 +200,16 @@ impl Hnsw {
                 return Ok(SearchStatus::NeedsScan);
             }
 
+            let cutoff =
+                error.upper_bound(collector.found.hits.limit().min(collector.max_distance));
+            let cutoff = error.max_from_codes(cutoff);
+            retain_within(&mut collector.found.seen, cutoff.max(collector.limit));
+
             let rank = best.k as f32 * coverage.rows as f32 / allowed_rows.max(1) as f32;
             let summary = WalkSummary {
                 query,
                 hit_distance: collector.hit_distance(rank),
-                nearest: &collector.found.nearest,
+                nearest_limit: collector.found.nearest.limit(),
                 limit: collector.limit,
                 seen: &collector.found.seen,
                 codes_read: walker.codes_read,
@@ -215,15 +220,12 @@ impl Hnsw {
 
             // A node that the filter rules out may have copies that it allows, so all are looked
             // at.
-            let cutoff =
-                error.upper_bound(collector.found.hits.limit().min(collector.max_distance));
+            retain_within(&mut found.seen, cutoff);
+            let lowest = self.layer(0)?;
             candidates.clear();
-            for near in &collector.found.seen {
+            for near in &found.seen {
                 let lower = error.lower_bound(near.distance());
-                if lower > cutoff {
-                    continue;
-                }
-                self.for_each_copy(near.node(), |offset| {
+                self.for_each_copy(&lowest, near.node(), |offset| {
                     if allows(offset) {
                         candidates.push(Candidate::new(lower, offset));
                     }

@@ -5,8 +5,9 @@
 //! furthest that was expanded before it was found.
 
 use super::Hnsw;
+use super::beam::Neighbour;
 use super::search::{BUFFERS, HitCollector, HnswBuffers};
-use super::walk::{Neighbour, Visitor, WalkQuery};
+use super::walk::{Graph, Visitor, WalkQuery};
 use crate::Result;
 use crate::calibration::SearchEffort;
 use crate::index::request::TrialQuery;
@@ -25,9 +26,9 @@ impl<F: Fn(u32) -> bool> Visitor for SlackTracer<'_, F> {
         self.collector.limit()
     }
 
-    fn found(&mut self, near: Neighbour) -> Result<()> {
-        self.slack_when_found.push(self.slack);
-        self.collector.found(near)
+    fn found(&mut self, nodes: &[Neighbour]) {
+        self.slack_when_found.extend(nodes.iter().map(|_| self.slack));
+        self.collector.found(nodes);
     }
 
     fn may_expand(&mut self, near: Neighbour, codes_read: usize) -> bool {
@@ -59,8 +60,9 @@ impl Hnsw {
             let if_missed =
                 if tracer.collector.needs_scan() { tracer.slack } else { f32::INFINITY };
             let mut efforts = vec![[if_missed, 0.0]; trial.truth.len()];
+            let lowest = self.layer(0)?;
             let mut record = |node: u32, slack: f32| {
-                self.for_each_copy(node, |offset| {
+                self.for_each_copy(&lowest, node, |offset| {
                     for (neighbour, effort) in trial.truth.iter().zip(&mut efforts) {
                         if neighbour.offset == offset {
                             effort[0] = slack;

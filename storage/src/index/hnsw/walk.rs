@@ -1,42 +1,28 @@
 //! The walk that building and searching share.
 //!
 //! It goes greedily down the upper layers to find a start. In the layer that it searches, it keeps
-//! a queue of the nodes that it has found, and always **expands** the nearest: measures its
+//! a frontier of the nodes that it has found, and always **expands** the nearest: measures their
 //! neighbours that are not yet seen. A [`Visitor`] sets the distance beyond which nodes are
 //! ignored.
+//!
+//! A few nodes are expanded together, as a **wave**, so that their neighbours' codes come from
+//! memory together. Each step is then a loop over the wave's neighbours with no branch that depends
+//! on them, as neither whether one is new nor whether it is near can be predicted.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
-use super::NO_NODE;
-use crate::Result;
+use super::beam::{Frontier, MAX_WAVE, Neighbour};
+use super::{LAYER_BITS, NO_NODE};
+use crate::matrix::Matrix;
+use crate::{Kernels, Result};
 
 /// The most links that a node may have.
 pub(super) const MAX_LINKS: usize = 128;
 
-/// Nodes expanded together, so that their neighbours' codes come from memory together.
-const AT_ONCE: usize = 2;
-
-/// A squared distance in a query's units, and a node. One integer holds both, to compare quickly.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Neighbour(u64);
-
-impl Neighbour {
-    #[inline]
-    pub fn new(distance: u32, node: u32) -> Self {
-        Self(u64::from(distance) << 32 | u64::from(node))
-    }
-
-    #[inline]
-    pub fn distance(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    #[inline]
-    pub fn node(self) -> u32 {
-        self.0 as u32
-    }
-}
+static KNOBS: std::sync::LazyLock<[usize; 4]> = std::sync::LazyLock::new(|| {
+    let text = std::env::var("KNOBS").unwrap_or("2410".into());
+    std::array::from_fn(|i| usize::from(text.as_bytes()[i] - b'0'))
+});
 
 /// Where a walk enters the graph: a node of its top layer.
 #[derive(Clone, Copy)]
@@ -45,97 +31,144 @@ pub(super) struct EntryPoint {
     pub layer: usize,
 }
 
-/// A graph in a file, or one that is being built.
-pub(super) trait Graph {
-    /// How many offsets it has room for.
-    fn nodes(&self) -> usize;
+/// The links of one layer.
+#[derive(Clone, Copy)]
+pub(super) struct Layer<'a> {
+    /// The lowest is 0.
+    pub number: usize,
+    /// A row for each node of the layer.
+    pub words: Matrix<'a, u32>,
+}
+
+impl<'a> Layer<'a> {
+    #[inline]
+    fn row_of(&self, node: u32) -> usize {
+        node as usize >> (LAYER_BITS * self.number)
+    }
+
     /// Unused links are [`NO_NODE`], and come last.
-    fn links(&self, layer: usize, node: u32) -> Result<&[u32]>;
-    /// Starts fetching a node's links.
-    fn prefetch_links(&self, layer: usize, node: u32);
-    /// The squared distance from a query to each of some nodes.
-    fn distances(&self, query: &[i16], nodes: &[u32], out: &mut [i32]) -> Result<()>;
+    #[inline]
+    pub fn links(&self, node: u32) -> Result<&'a [u32]> {
+        let words = self.words.row(self.row_of(node))?;
+        Ok(&words[..(words.len() - usize::from(self.number == 0)).min(MAX_LINKS)])
+    }
 
     /// A node's links that are in use.
     #[inline]
-    fn used_links(&self, layer: usize, node: u32) -> Result<&[u32]> {
-        let links = self.links(layer, node)?;
-        Ok(&links[..links.partition_point(|&link| link != NO_NODE).min(MAX_LINKS)])
+    pub fn used_links(&self, node: u32) -> Result<&'a [u32]> {
+        let links = self.links(node)?;
+        let used: u32 = links.iter().map(|&link| u32::from(link != NO_NODE)).sum();
+        Ok(&links[..used as usize])
     }
+
+    /// Starts fetching a node's links.
+    #[inline]
+    fn prefetch(&self, node: u32) {
+        self.words.prefetch(self.row_of(node));
+    }
+}
+
+/// A graph in a file, or one that is being built.
+pub(super) trait Graph {
+    /// A row for each offset.
+    fn codes(&self) -> Result<Matrix<'_, i8>>;
+    fn layer(&self, number: usize) -> Result<Layer<'_>>;
 
     /// Some nodes with their distances from a query.
     fn measure(&self, query: &[i16], nodes: &[u32]) -> Result<Vec<Neighbour>> {
         let mut distances = vec![0; nodes.len()];
-        self.distances(query, nodes, &mut distances)?;
+        measure_into(&self.codes()?, query, nodes, &mut distances)?;
         let pairs = distances.into_iter().zip(nodes);
         Ok(pairs.map(|(distance, &node)| Neighbour::new(distance as u32, node)).collect())
     }
 }
 
+/// The squared distance from a query to each of some nodes.
+#[inline]
+pub(super) fn measure_into(
+    codes: &Matrix<i8>,
+    query: &[i16],
+    nodes: &[u32],
+    out: &mut [i32],
+) -> Result<()> {
+    Kernels::best().distances(query, codes.picked(nodes)?, nodes, out);
+    Ok(())
+}
+
 /// Decides how far a walk goes.
 pub(super) trait Visitor {
-    /// Nodes further than this are of no interest.
+    /// Nodes further than this are of no interest. It never grows.
     fn limit(&self) -> u32;
-    /// A node within the limit has been seen for the first time.
-    fn found(&mut self, near: Neighbour) -> Result<()>;
+    /// Some nodes within the limit have been seen for the first time.
+    fn found(&mut self, nodes: &[Neighbour]);
     /// The walk is about to expand a node, having read this many codes. False ends it.
     fn may_expand(&mut self, _near: Neighbour, _codes_read: usize) -> bool {
         true
     }
 }
 
-/// The nearest few nodes seen.
+/// The nodes that a walk has seen.
 #[derive(Default)]
-pub(super) struct Beam {
-    pub width: usize,
-    /// The furthest of them is on top.
-    pub nearest: BinaryHeap<Neighbour>,
+struct SeenSet {
+    /// A bit for each node. The words in use are a power of two, so that a mask keeps any link
+    /// within them, and their last bit is beyond the nodes, and stands for every unused link.
+    bits: Vec<u64>,
+    words: usize,
+    /// The first `count` are the nodes in the order of their coming. The rest is room for more.
+    nodes: Vec<u32>,
+    count: usize,
 }
 
-impl Beam {
-    pub fn reset(&mut self, width: usize) -> &mut Self {
-        self.width = width;
-        self.nearest.clear();
-        self
-    }
-
-    #[inline]
-    pub fn offer(&mut self, near: Neighbour) {
-        if self.nearest.len() < self.width {
-            self.nearest.push(near);
-        } else if let Some(mut worst) = self.nearest.peek_mut()
-            && near < *worst
-        {
-            *worst = near;
+impl SeenSet {
+    /// Empties it for a graph of so many offsets, at no more cost than the last walk had.
+    fn reset(&mut self, offsets: usize) {
+        let bits = &mut self.bits[..self.words];
+        if bits.len() <= 4 * self.count {
+            bits.fill(0);
+        } else {
+            for &node in &self.nodes[..self.count] {
+                bits[(node as usize / 64) & (bits.len() - 1)] = 0;
+            }
         }
-    }
-}
+        self.count = 0;
 
-impl Visitor for Beam {
+        // It never shrinks, as a thread may walk graphs of several sizes in turn.
+        self.words = (offsets / 64 + 1).next_power_of_two();
+        self.bits.resize(self.bits.len().max(self.words), 0);
+        self.insert(&[NO_NODE]);
+    }
+
+    /// Adds those of some distinct nodes that it lacks.
     #[inline]
-    fn limit(&self) -> u32 {
-        match self.nearest.peek() {
-            Some(worst) if self.nearest.len() == self.width => worst.distance(),
-            _ => u32::MAX,
+    fn insert(&mut self, nodes: &[u32]) {
+        if self.nodes.len() < self.count + nodes.len() {
+            self.nodes.resize(2 * (self.count + nodes.len()), 0);
         }
-    }
+        let mask = self.words - 1;
+        let bits = &mut self.bits[..mask + 1];
+        let room = &mut self.nodes[self.count..];
 
-    #[inline]
-    fn found(&mut self, near: Neighbour) -> Result<()> {
-        self.offer(near);
-        Ok(())
+        // The bits are set afterwards, as the next link's load would have to wait for the store.
+        let mut new = 0;
+        for &node in nodes {
+            room[new] = node;
+            new += usize::from(bits[(node as usize / 64) & mask] & 1 << (node % 64) == 0);
+        }
+        for &node in &room[..new] {
+            bits[(node as usize / 64) & mask] |= 1 << (node % 64);
+        }
+        self.count += new;
     }
 }
 
 /// A walk's memory, kept from one to the next.
 #[derive(Default)]
 pub(super) struct Walker {
-    /// A bit for each node, and one beyond them that stands for every unused link.
-    seen: Vec<u64>,
-    /// The nodes whose bits are set, so that clearing those costs no more than the walk did.
-    marked: Vec<u32>,
-    /// Nodes that are found but not yet expanded.
-    queue: BinaryHeap<Reverse<Neighbour>>,
+    seen: SeenSet,
+    frontier: Frontier,
+    /// Room for the distances of a wave's neighbours, and for those within the limit.
+    distances: Vec<i32>,
+    found: Vec<Neighbour>,
     pub codes_read: usize,
 }
 
@@ -156,24 +189,28 @@ impl Walker {
         entry: EntryPoint,
         layer: usize,
     ) -> Result<Neighbour> {
+        let codes = graph.codes()?;
         let mut distances = [0; MAX_LINKS];
-        graph.distances(query.codes, &[entry.node], &mut distances[..1])?;
+        measure_into(&codes, query.codes, &[entry.node], &mut distances[..1])?;
         let mut best = Neighbour::new(distances[0] as u32, entry.node);
 
-        for layer in (layer + 1..=entry.layer).rev() {
+        for number in (layer + 1..=entry.layer).rev() {
+            let layer = graph.layer(number)?;
             loop {
-                let links = graph.used_links(layer, best.node())?;
-                graph.distances(query.codes, links, &mut distances[..links.len()])?;
+                let links = layer.used_links(best.node())?;
+                let distances = &mut distances[..links.len()];
+                measure_into(&codes, query.codes, links, distances)?;
                 self.codes_read += links.len();
 
-                let steps = links
-                    .iter()
-                    .zip(distances)
-                    .filter(|(node, _)| !query.excluded.contains(node))
-                    .map(|(&node, distance)| Neighbour::new(distance as u32, node));
-                match steps.min() {
-                    Some(step) if step < best => best = step,
-                    _ => break,
+                let from = best;
+                for (&node, &distance) in links.iter().zip(&*distances) {
+                    if !query.excluded.contains(&node) {
+                        let step = Neighbour::new(distance as u32, node);
+                        best = select_unpredictable(step < best, step, best);
+                    }
+                }
+                if best == from || KNOBS[3] == 1 {
+                    break;
                 }
             }
         }
@@ -189,75 +226,68 @@ impl Walker {
         starts: &[Neighbour],
         visitor: &mut impl Visitor,
     ) -> Result<()> {
-        // Any link that is unused or out of range is taken for this node, which counts as seen.
-        let sentinel = graph.nodes() as u32;
-        let started = starts.iter().map(|start| start.node());
-        self.reset(sentinel, query.excluded.iter().copied().chain(started));
+        let codes = graph.codes()?;
+        let layer = graph.layer(layer)?;
+        self.distances.resize(MAX_WAVE * MAX_LINKS, 0);
+        self.found.resize(MAX_WAVE * MAX_LINKS, Neighbour::NONE);
+        self.frontier.clear();
+        self.seen.reset(codes.rows());
+        self.seen.insert(query.excluded);
         for &start in starts {
-            if start.distance() <= visitor.limit() {
-                self.queue.push(Reverse(start));
-                visitor.found(start)?;
+            self.seen.insert(&[start.node()]);
+            if start.is_within(visitor.limit()) {
+                self.frontier.extend(&[start]);
+                visitor.found(&[start]);
             }
         }
 
-        let mut unseen = [0; AT_ONCE * MAX_LINKS];
-        let mut distances = [0; AT_ONCE * MAX_LINKS];
-        while self.queue.peek().is_some_and(|Reverse(next)| next.distance() <= visitor.limit()) {
-            let mut count = 0;
-            for _ in 0..AT_ONCE {
-                let Some(Reverse(near)) = self.queue.pop() else { break };
-                if near.distance() > visitor.limit() {
-                    break;
+        let knobs = *KNOBS;
+        let mut nearest = Neighbour::NONE;
+        loop {
+            let limit = visitor.limit();
+            let wave = self.frontier.pop(limit);
+            if !wave[0].is_within(limit) {
+                return Ok(());
+            }
+
+            // While the walk is still getting nearer, most nodes are soon left behind.
+            let width = if wave[0] < nearest { knobs[0] } else { knobs[1] };
+            nearest = nearest.min(wave[0]);
+            let (now, later) = wave.split_at(width);
+            self.frontier.extend(later);
+            if knobs[2] == 0 {
+                for near in &wave {
+                    layer.prefetch(near.node());
                 }
+            }
+
+            let first_new = self.seen.count;
+            for &near in now.iter().take_while(|near| near.is_within(limit)) {
                 if !visitor.may_expand(near, self.codes_read) {
                     return Ok(());
                 }
-
-                // Without a branch, since whether a link is new cannot be predicted, and without
-                // a store to `seen`, which the next link's load would have to wait for.
-                let before = count;
-                for &link in graph.links(layer, near.node())?.iter().take(MAX_LINKS) {
-                    let node = link.min(sentinel);
-                    unseen[count % unseen.len()] = node;
-                    count += usize::from(self.seen[node as usize / 64] >> (node % 64) & 1 == 0);
-                }
-                for &node in &unseen[before..count] {
-                    self.seen[node as usize / 64] |= 1 << (node % 64);
-                }
+                self.seen.insert(layer.links(near.node())?);
             }
 
-            let nodes = &unseen[..count];
-            self.marked.extend(nodes);
-            graph.distances(query.codes, nodes, &mut distances[..count])?;
-            self.codes_read += count;
+            let nodes = &self.seen.nodes[first_new..self.seen.count];
+            let distances = &mut self.distances[..nodes.len()];
+            measure_into(&codes, query.codes, nodes, distances)?;
+            self.codes_read += nodes.len();
 
-            let mut limit = visitor.limit();
-            for (&node, &distance) in nodes.iter().zip(&distances) {
-                if distance as u32 <= limit {
-                    let found = Neighbour::new(distance as u32, node);
-                    graph.prefetch_links(layer, node);
-                    self.queue.push(Reverse(found));
-                    visitor.found(found)?;
-                    limit = visitor.limit();
+            let room = self.found.as_mut_slice();
+            let mut count = 0;
+            for (&node, &distance) in nodes.iter().zip(&*distances) {
+                room[count] = Neighbour::new(distance as u32, node);
+                count += usize::from(distance as u32 <= limit);
+            }
+            let found = &room[..count];
+            if knobs[2] == 1 {
+                for near in found {
+                    layer.prefetch(near.node());
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// Forgets the last walk, and marks the sentinel and some nodes as seen.
-    fn reset(&mut self, sentinel: u32, nodes: impl Iterator<Item = u32>) {
-        self.queue.clear();
-        for node in self.marked.drain(..) {
-            self.seen[node as usize / 64] = 0;
-        }
-
-        // It never shrinks, as a thread may walk graphs of several sizes in turn.
-        self.seen.resize(self.seen.len().max(sentinel as usize / 64 + 1), 0);
-        for node in nodes.chain([sentinel]) {
-            let node = node.min(sentinel);
-            self.seen[node as usize / 64] |= 1 << (node % 64);
-            self.marked.push(node);
+            visitor.found(found);
+            self.frontier.extend(found);
         }
     }
 }

@@ -7,7 +7,8 @@
 
 use std::ops::Range;
 
-use super::walk::{Beam, Graph, MAX_LINKS, Neighbour};
+use super::beam::Neighbour;
+use super::walk::{Graph, MAX_LINKS, measure_into};
 use super::{Hnsw, NO_NODE, codes_as_query, level};
 use crate::Result;
 use crate::calibration::SearchEffort;
@@ -34,8 +35,8 @@ pub(super) struct WalkSummary<'a> {
     pub query: &'a [i16],
     /// The squared distance of its hits.
     pub hit_distance: f32,
-    /// The nodes nearest to the query.
-    pub nearest: &'a Beam,
+    /// The squared distance of the few nodes nearest to the query.
+    pub nearest_limit: u32,
     /// The squared distance out to which it meant to see every node, and the nodes that it saw.
     pub limit: u32,
     pub seen: &'a [Neighbour],
@@ -74,21 +75,30 @@ impl Hnsw {
         Ok(is_shut_in.then_some([slack, ESCAPE_STARTS]))
     }
 
-    /// How far the hits are, in lengths of the links round the query. Up to `far` it is rough.
+    /// How far the hits are, in lengths of the links round the query. Up to `far` it may be 0.
     fn links_away(&self, walk: &WalkSummary, far: f32, scratch: &mut Vec<i16>) -> Result<f32> {
         let mut measures = Vec::new();
-        for node in walk.nearest.nearest.iter().map(|near| near.node()) {
+        let mut room = [0; MAX_LINKS];
+        for near in walk.seen.iter().rev().filter(|near| near.is_within(walk.nearest_limit)) {
             // A node of the upper layers was linked while the graph was still sparse.
-            if level(node) > 0 {
+            if level(near.node()) > 0 {
                 continue;
             }
-            let Some(length) = self.median_link(node, scratch)? else { continue };
-            let measure = (walk.hit_distance / length).sqrt();
-            // Nearly every search ends here, having measured one node.
-            if measures.is_empty() && measure <= far {
-                return Ok(measure);
+            let lengths = self.link_lengths(near.node(), scratch, &mut room)?;
+            if lengths.is_empty() {
+                continue;
             }
-            measures.push(measure);
+
+            // Nearly every search ends here, as the first node's median link is long enough.
+            let middle = lengths.len() / 2;
+            let long_enough = (walk.hit_distance / (far * far)) as i32;
+            let short = lengths.iter().filter(|&&length| length < long_enough).count();
+            if measures.is_empty() && short <= middle {
+                return Ok(0.0);
+            }
+
+            let (_, median, _) = lengths.select_nth_unstable(middle);
+            measures.push((walk.hit_distance / *median as f32).sqrt());
         }
         measures.sort_unstable_by(f32::total_cmp);
         Ok(measures.get(measures.len() / 2).copied().unwrap_or(0.0))
@@ -98,32 +108,31 @@ impl Hnsw {
     pub(super) fn sample(&self, query: &[i16], count: usize) -> Result<Vec<Neighbour>> {
         // Multiples of the golden ratio spread evenly, whatever pattern the rows are stored in.
         const GOLDEN: u32 = 0x9e37_79b9;
+        let lowest = self.layer(0)?;
         let mut nodes = Vec::new();
         for step in 0..count.min(self.nodes()) as u32 {
             let node = ((u64::from(step.wrapping_mul(GOLDEN)) * self.nodes() as u64) >> 32) as u32;
             // Copies, padding and rows deleted before the build have no links.
-            if self.links(0, node)?.first().is_some_and(|&link| link != NO_NODE) {
+            if lowest.links(node)?.first().is_some_and(|&link| link != NO_NODE) {
                 nodes.push(node);
             }
         }
         self.measure(query, &nodes)
     }
 
-    /// The median squared length of a node's links, if it has any.
-    fn median_link(&self, node: u32, query: &mut Vec<i16>) -> Result<Option<f32>> {
-        let links = self.used_links(0, node)?;
-        if links.is_empty() {
-            return Ok(None);
-        }
+    /// The squared length of each of a node's links. `query` is room for the node as a query.
+    fn link_lengths<'a>(
+        &self,
+        node: u32,
+        query: &mut Vec<i16>,
+        room: &'a mut [i32; MAX_LINKS],
+    ) -> Result<&'a mut [i32]> {
+        let codes = self.codes()?;
+        codes_as_query(codes.row(node as usize)?, query);
 
-        let stride = self.description.shape.stride();
-        let start = node as usize * stride;
-        let codes: &[i8] = self.file.slice(self.description.codes, start..start + stride)?;
-        codes_as_query(codes, query);
-
-        let lengths = &mut [0; MAX_LINKS][..links.len()];
-        self.distances(query, links, lengths)?;
-        let (_, median, _) = lengths.select_nth_unstable(links.len() / 2);
-        Ok(Some(*median as f32))
+        let links = self.layer(0)?.used_links(node)?;
+        let lengths = &mut room[..links.len()];
+        measure_into(&codes, query, links, lengths)?;
+        Ok(lengths)
     }
 }

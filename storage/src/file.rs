@@ -266,6 +266,16 @@ impl MappedFile {
         end <= self.first_unchecked.load(Relaxed) * PAGE
     }
 
+    /// Checks one more page towards [`has_passed`](Self::has_passed), for a reader whose own reads
+    /// may never touch a few. A page that fails is an error only for those who need it.
+    #[inline]
+    pub fn check_ahead(&self, location: ArrayLocation) {
+        let page = self.first_unchecked.load(Relaxed);
+        if !self.has_passed(location) && page * PAGE < self.body_len {
+            let _ = self.check_page(page);
+        }
+    }
+
     /// Checks those pages under some bytes that have not yet passed.
     #[inline]
     fn check_once(&self, bytes: Range<usize>) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::{Error, Result, kernel};
 pub(crate) struct Matrix<'a, T> {
     values: &'a [T],
     width: usize,
+    rows: usize,
     file: Option<&'a MappedFile>,
     /// The same file, if any of the pages under the values may be unchecked.
     unchecked: Option<&'a MappedFile>,
@@ -21,18 +22,18 @@ pub(crate) struct Matrix<'a, T> {
 impl<'a, T: Pod> Matrix<'a, T> {
     #[inline]
     pub fn in_memory(values: &'a [T], width: usize) -> Self {
-        Self { values, width, file: None, unchecked: None }
+        Self { values, width, rows: values.len() / width, file: None, unchecked: None }
     }
 
     #[inline]
     pub fn in_file(file: &'a MappedFile, location: ArrayLocation, width: usize) -> Result<Self> {
         let values = file.unchecked_array(location)?;
         let unchecked = (!file.has_passed(location)).then_some(file);
-        Ok(Self { values, width, file: Some(file), unchecked })
+        Ok(Self { file: Some(file), unchecked, ..Self::in_memory(values, width) })
     }
 
     pub fn rows(&self) -> usize {
-        self.values.len() / self.width
+        self.rows
     }
 
     #[inline]
@@ -45,21 +46,25 @@ impl<'a, T: Pod> Matrix<'a, T> {
         Ok(row)
     }
 
-    /// All the values, of which only the picked rows are checked, and may be read. Those are on
-    /// their way into the cache.
+    /// All the values, of which only the picked rows are checked, and may be read.
     #[inline]
     pub fn picked(&self, picks: &[u32]) -> Result<&'a [T]> {
-        for &pick in picks {
-            kernel::prefetch(self.row(pick as usize)?);
+        let all_exist = picks.iter().fold(true, |all, &pick| all & (pick < self.rows as u32));
+        if !all_exist || self.unchecked.is_some() {
+            self.check_rows(picks)?;
         }
         Ok(self.values)
+    }
+
+    #[inline(never)]
+    fn check_rows(&self, picks: &[u32]) -> Result<()> {
+        picks.iter().try_for_each(|&pick| self.row(pick as usize).map(drop))
     }
 
     /// Starts bringing a row into the cache.
     #[inline]
     pub fn prefetch(&self, index: usize) {
-        let start = index * self.width;
-        kernel::prefetch(self.values.get(start..start + self.width).unwrap_or_default());
+        kernel::prefetch_row(self.values, self.width, index);
     }
 
     #[cold]

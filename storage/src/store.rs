@@ -3,9 +3,9 @@
 //! A commit renames a new manifest over the old one. So while `MANIFEST` is still the file that the
 //! latest snapshot was read from, that snapshot is current, which one `stat` shows.
 //!
-//! Even that would be a fifth of a search. So a `stat` is trusted for a short [`LEASE`], and a writer
-//! waits as long after its rename. By the time that a commit returns, every lease on the snapshot
-//! before it has run out, in any process.
+//! Even that would be a tenth of a search. So a `stat` is trusted for a short [`LEASE`], and a
+//! writer waits as long after its rename. By the time that a commit returns, every lease on the
+//! snapshot before it has run out, in any process.
 
 use std::collections::HashSet;
 use std::path::Path;

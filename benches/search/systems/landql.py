@@ -11,7 +11,7 @@ from ..dataset import Dataset
 from ..filters import Filter
 from ..system import Search, Setting, System
 
-RECALLS = (0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
+RECALLS = (0.5, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 DEFAULT_RECALL = 0.95
 
 

@@ -98,8 +98,11 @@ fn efforts_by_recall(trials: &[NeededEfforts], k_index: usize) -> EffortByRecall
 /// The least number, 0 or more, that only `misses` of the values exceed. Infinite if there are no
 /// more values than that.
 fn covering_all_but(misses: usize, mut values: Vec<f32>) -> f32 {
-    values.sort_by(|a, b| b.total_cmp(a));
-    values.get(misses).map_or(f32::INFINITY, |value| value.max(0.0))
+    if values.len() <= misses {
+        return f32::INFINITY;
+    }
+    let (_, value, _) = values.select_nth_unstable_by(misses, |a, b| b.total_cmp(a));
+    value.max(0.0)
 }
 
 /// Makes up queries from a part's own rows.

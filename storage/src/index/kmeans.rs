@@ -1,19 +1,21 @@
 //! k-means on 16-bit coordinates, so that the search kernels do its work.
 //!
 //! The centre `c` nearest to a point `p` is the one with the least `|c|^2 / 2 - p.c`, so only dot
-//! products are needed. During training a point does not try every centre. It starts from the one
-//! that it had, and steps to neighbouring centres for as long as that gets nearer.
+//! products are needed. In the rounds between the first and the last, a point does not try every
+//! centre, but only the neighbours of the one that it had.
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
-use rayon::prelude::*;
 
 use crate::Kernels;
-use crate::kernel::Codes;
+use crate::kernel::{Centroids, Codes, Line, PACK};
 use crate::vectors::round;
 
-/// Centres that a point's search goes through at each step.
-const NEIGHBOURS: usize = 24;
+/// Centres that a point may move to in one round, its own among them.
+const NEIGHBOURS: usize = 32;
+
+/// Centres move little, so their neighbours are found only once in this many rounds.
+const ROUNDS_PER_NEIGHBOURS: usize = 4;
 
 /// The squared distance between two points whose length is a multiple of 16.
 #[inline]
@@ -63,8 +65,6 @@ pub(super) struct Centres {
     codes: Vec<i16>,
     /// Half of each centre's squared length.
     half_squares: Vec<i32>,
-    /// For each centre, the same number of its nearest, starting with itself.
-    neighbours: Vec<u32>,
 }
 
 impl Centres {
@@ -88,16 +88,23 @@ impl Centres {
         }
         centres.move_to(seeds);
 
-        let mut labels = centres.first_labels(&points);
-        for _ in 0..rounds {
+        let mut labels = centres.nearest_to_codes(&points);
+        centres.move_to(centres.cluster_means(&points, &labels, rng));
+
+        let mut neighbours = Vec::new();
+        for round in 0..rounds.saturating_sub(1) {
+            if round % ROUNDS_PER_NEIGHBOURS == 0 {
+                neighbours = centres.neighbours();
+            }
+            for cluster in members(&labels, k) {
+                let centre = labels[cluster[0] as usize];
+                centres.label(&points, &cluster, &neighbours[centre as usize], &mut labels);
+            }
             centres.move_to(centres.cluster_means(&points, &labels, rng));
-            labels
-                .par_iter_mut()
-                .zip(points.par_chunks(stride))
-                .with_min_len(16_384)
-                .for_each(|(label, point)| *label = centres.descend(point, *label));
         }
 
+        // The few points that the rounds leave in the wrong place do not matter to training, but
+        // would each cost a search dearly.
         let labels = centres.nearest_to_codes(&points);
         (centres, labels)
     }
@@ -117,7 +124,7 @@ impl Centres {
 
         // Lengths under 2^15 keep dot products within 2^30.
         let scale = 32_000.0 / radius.max(1e-6);
-        Self { origin, scale, codes: Vec::new(), half_squares: Vec::new(), neighbours: Vec::new() }
+        Self { origin, scale, codes: Vec::new(), half_squares: Vec::new() }
     }
 
     fn stride(&self) -> usize {
@@ -161,89 +168,65 @@ impl Centres {
         means
     }
 
-    /// Puts the centres at these codes, and finds each one's neighbours.
+    /// Puts the centres at these codes.
     fn move_to(&mut self, codes: Vec<i16>) {
         let half_square =
             |centre: &[i16]| centre.iter().map(|&value| i32::from(value).pow(2)).sum::<i32>() / 2;
         self.half_squares = codes.chunks(self.stride()).map(half_square).collect();
+        self.codes = codes;
+    }
 
+    /// The centres that are nearest to each.
+    fn neighbours(&self) -> Vec<Vec<u32>> {
         let ids: Vec<u32> = (0..self.count() as u32).collect();
         let kept = NEIGHBOURS.min(ids.len());
         let mut dots = vec![0; ids.len()];
         let mut keys = Vec::new();
-        self.neighbours.clear();
-        for (own_id, centre) in (0..).zip(codes.chunks(self.stride())) {
-            Kernels::best().dots(centre, Codes::Wide(&codes), &ids, &mut dots);
+        let mut neighbours = Vec::with_capacity(ids.len());
+        for centre in self.codes.chunks(self.stride()) {
+            Kernels::best().dots(centre, Codes::Wide(&self.codes), &ids, &mut dots);
 
-            // A key orders by distance, and has the id in its low half. The centre itself comes
-            // first, even where another is at the same place.
+            // A key orders by distance, and has the id in its low half.
             let others = ids.iter().zip(dots.iter().zip(&self.half_squares));
             keys.clear();
             keys.extend(others.map(|(&id, (dot, half_square))| {
-                let distance = if id == own_id { i32::MIN } else { half_square - dot };
-                i64::from(distance) << 32 | i64::from(id)
+                i64::from(half_square - dot) << 32 | i64::from(id)
             }));
 
             keys.select_nth_unstable(kept - 1);
-            keys[..kept].select_nth_unstable(0);
-            self.neighbours.extend(keys[..kept].iter().map(|&key| key as u32));
+            keys[..kept].sort_unstable();
+            neighbours.push(keys[..kept].iter().map(|&key| key as u32).collect());
         }
-        self.codes = codes;
+        neighbours
     }
 
-    /// By trying every centre. The few points that a descent leaves in the wrong place do not
-    /// matter to training, but would each cost a search dearly.
+    /// Each point's nearest among all the centres.
     fn nearest_to_codes(&self, points: &[i16]) -> Vec<u32> {
         let ids: Vec<u32> = (0..self.count() as u32).collect();
-        let mut dots = vec![0; ids.len()];
-        let mut labels = Vec::with_capacity(points.len() / self.stride());
-        let mut nearest = 0;
-        for point in points.chunks(self.stride()) {
-            Kernels::best().dots(point, Codes::Wide(&self.codes), &ids, &mut dots);
+        let indexes: Vec<u32> = (0..(points.len() / self.stride()) as u32).collect();
+        let mut labels = vec![0; indexes.len()];
+        self.label(points, &indexes, &ids, &mut labels);
+        labels
+    }
 
-            // Few centres beat the last point's, so that this branch is well predicted.
-            let mut best_score = dots[nearest] - self.half_squares[nearest];
-            for (centre, (dot, half_square)) in dots.iter().zip(&self.half_squares).enumerate() {
-                let score = dot - half_square;
-                if score > best_score {
-                    std::hint::cold_path();
-                    nearest = centre;
-                    best_score = score;
+    /// Labels the points at some indexes with their nearest among the picked centres.
+    fn label(&self, points: &[i16], indexes: &[u32], picks: &[u32], labels: &mut [u32]) {
+        let centres =
+            Centroids { codes: self.codes.as_chunks().0, half_squares: &self.half_squares, picks };
+        let points = points.as_chunks::<2>().0;
+        let pairs = self.stride() / 2;
+
+        let mut lines: Vec<Line> = vec![[0; PACK]; pairs];
+        for indexes in indexes.chunks(PACK) {
+            for (lane, &index) in (0..PACK).zip(indexes) {
+                let point = &points[index as usize * pairs..][..pairs];
+                for (line, &pair) in lines.iter_mut().zip(point) {
+                    line[lane] = bytemuck::cast(pair);
                 }
             }
-            labels.push(nearest as u32);
-        }
-        labels
-    }
 
-    /// Each point starts from the centre of the one before, which is often beside it on the ground.
-    fn first_labels(&self, points: &[i16]) -> Vec<u32> {
-        let mut labels = Vec::with_capacity(points.len() / self.stride());
-        let mut centre = 0;
-        for point in points.chunks(self.stride()) {
-            centre = self.descend(point, centre);
-            labels.push(centre);
-        }
-        labels
-    }
-
-    /// Goes from centre to neighbouring centre for as long as that gets nearer to the point.
-    fn descend(&self, point: &[i16], mut centre: u32) -> u32 {
-        let kernels = Kernels::best();
-        let count = NEIGHBOURS.min(self.count());
-        let dots = &mut [0; NEIGHBOURS][..count];
-        loop {
-            let neighbours = &self.neighbours[centre as usize * count..][..count];
-            kernels.dots(point, Codes::Wide(&self.codes), neighbours, dots);
-
-            // A key's low byte is its place among the neighbours. The centre itself is at place 0,
-            // so it wins a tie, and the descent cannot loop.
-            let keys = neighbours.iter().zip(&*dots).zip(0..).map(|((&id, dot), place)| {
-                i64::from(self.half_squares[id as usize] - dot) << 8 | place
-            });
-            match keys.min().unwrap_or(0) as u8 {
-                0 => return centre,
-                place => centre = neighbours[usize::from(place)],
+            for (&index, centre) in indexes.iter().zip(Kernels::best().nearest(&lines, centres)) {
+                labels[index as usize] = centre;
             }
         }
     }

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
+use super::{Centroids, Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
 
 #[target_feature(enable = "avx2")]
 pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
@@ -122,4 +122,37 @@ pub fn estimates<const AXES: usize>(
         }
     }
     cast::<_, [f32; 8]>(least).into_iter().fold(f32::INFINITY, |a, b| if b < a { b } else { a })
+}
+
+#[target_feature(enable = "avx2")]
+pub fn nearest<const PAIRS: usize>(points: &[Line], centres: Centroids) -> Line {
+    let points = sized::<PAIRS, _>(points);
+    let mut best_scores = [_mm256_set1_epi32(i32::MIN); 2];
+    let mut nearest = [_mm256_set1_epi32(centres.picks[0] as i32); 2];
+    for picks in centres.picks.chunks(4) {
+        let (ids, rows) = centres.group::<4>(picks, points.len());
+
+        // A lane for each point, so no lanes need adding up. The centres share each load of a line.
+        let mut dots = [[_mm256_setzero_si256(); 2]; 4];
+        for (pair, &line) in (0..points.len()).zip(points) {
+            let halves: [__m256i; 2] = cast(line);
+            for (dots, row) in dots.iter_mut().zip(rows) {
+                let axes = _mm256_set1_epi32(cast(row[pair]));
+                dots[0] = _mm256_add_epi32(dots[0], _mm256_madd_epi16(halves[0], axes));
+                dots[1] = _mm256_add_epi32(dots[1], _mm256_madd_epi16(halves[1], axes));
+            }
+        }
+
+        for (dots, id) in dots.into_iter().zip(ids) {
+            let half_square = _mm256_set1_epi32(centres.half_squares[id as usize]);
+            let id = _mm256_set1_epi32(id as i32);
+            for half in 0..2 {
+                let scores = _mm256_sub_epi32(dots[half], half_square);
+                let is_nearer = _mm256_cmpgt_epi32(scores, best_scores[half]);
+                nearest[half] = _mm256_blendv_epi8(nearest[half], id, is_nearer);
+                best_scores[half] = _mm256_max_epi32(scores, best_scores[half]);
+            }
+        }
+    }
+    cast(nearest)
 }

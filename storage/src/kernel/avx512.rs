@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, avx2, by_fours, sized};
+use super::{Centroids, Codes, FINE, Line, PACK, PACK_TAIL, Terms, avx2, by_fours, sized};
 
 #[target_feature(enable = "avx512bw,avx512vnni")]
 pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
@@ -106,4 +106,31 @@ pub fn estimates<const AXES: usize>(
         *out = cast(estimate);
     }
     _mm512_reduce_min_ps(least)
+}
+
+#[target_feature(enable = "avx512bw,avx512vnni")]
+pub fn nearest<const PAIRS: usize>(points: &[Line], centres: Centroids) -> Line {
+    let points = sized::<PAIRS, _>(points);
+    let mut best_scores = _mm512_set1_epi32(i32::MIN);
+    let mut nearest = _mm512_set1_epi32(centres.picks[0] as i32);
+    for picks in centres.picks.chunks(8) {
+        let (ids, rows) = centres.group::<8>(picks, points.len());
+
+        // A lane for each point, so no lanes need adding up. The centres share each load of a line.
+        let mut dots = [_mm512_setzero_si512(); 8];
+        for (pair, &line) in (0..points.len()).zip(points) {
+            for (dots, row) in dots.iter_mut().zip(rows) {
+                *dots = _mm512_dpwssd_epi32(*dots, cast(line), _mm512_set1_epi32(cast(row[pair])));
+            }
+        }
+
+        for (dots, id) in dots.into_iter().zip(ids) {
+            let half_square = _mm512_set1_epi32(centres.half_squares[id as usize]);
+            let scores = _mm512_sub_epi32(dots, half_square);
+            let is_nearer = _mm512_cmpgt_epi32_mask(scores, best_scores);
+            nearest = _mm512_mask_set1_epi32(nearest, is_nearer, id as i32);
+            best_scores = _mm512_max_epi32(scores, best_scores);
+        }
+    }
+    cast(nearest)
 }

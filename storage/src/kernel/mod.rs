@@ -8,6 +8,7 @@
 //! | [`Kernels::dots`] | A segment's own, or 16 bits an axis | The exact scan, and k-means |
 //! | [`Kernels::distances`] | 8 bits an axis | HNSW |
 //! | [`Kernels::estimates`] | 4 bits an axis, in packs of 16 members | IVF |
+//! | [`Kernels::nearest`] | 16 bits an axis, for 16 points at once | k-means |
 //!
 //! Integer sums are the same in any order, so a kernel may add as it likes. The few steps in floats
 //! come in the twin's order, and none is a fused multiply-add.
@@ -56,6 +57,17 @@ pub struct Terms {
     pub scale: f32,
     /// Added for each step.
     pub shift: f32,
+}
+
+/// Some of the centres of k-means.
+#[derive(Clone, Copy)]
+pub struct Centroids<'a> {
+    /// A row for each of them all, as pairs of axes.
+    pub codes: &'a [[i16; 2]],
+    /// Half of each one's squared length.
+    pub half_squares: &'a [i32],
+    /// Those to choose among, of which there is at least one.
+    pub picks: &'a [u32],
 }
 
 /// A set of kernels that this processor can run.
@@ -158,6 +170,16 @@ impl Kernels {
         assert_eq!(packs.len() * PACK, out.len() * (query.len() / 8 + PACK_TAIL));
         dispatch!(self.0, estimates(query, packs, terms, out))
     }
+
+    /// For each of 16 points, the first centre with the greatest dot product less half its squared
+    /// length, modulo 2^32. The points have a line for each pair of axes, with a word for each.
+    #[inline]
+    pub fn nearest(self, points: &[Line], centres: Centroids) -> Line {
+        match points.len() {
+            32 => dispatch!(self.0, nearest::<32>(points, centres)),
+            _ => dispatch!(self.0, nearest::<0>(points, centres)),
+        }
+    }
 }
 
 /// Asks for these values to be brought into the cache.
@@ -166,6 +188,19 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     let mut offset = 0;
     while offset < size_of_val(values) {
         prefetch_line(values.as_ptr().cast::<u8>().wrapping_add(offset));
+        offset += 64;
+    }
+}
+
+/// The same for one row of a matrix, which need not be there.
+#[inline(always)]
+pub(crate) fn prefetch_row<T>(values: &[T], width: usize, index: usize) {
+    let row = values.as_ptr().wrapping_add(index * width).cast::<u8>();
+    prefetch_line(row);
+
+    let mut offset = 64;
+    while offset < width * size_of::<T>() {
+        prefetch_line(row.wrapping_add(offset));
         offset += 64;
     }
 }
@@ -210,21 +245,56 @@ fn by_fours<T, const N: usize>(
 ) {
     let query = query.as_chunks::<N>().0;
     let codes = codes.as_chunks::<N>().0;
-    let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
+    let rows = codes.len() / query.len().max(1);
+    let row = |pick: u32| {
+        assert!((pick as usize) < rows);
+        let start = pick as usize * query.len();
+        // SAFETY: the row is one of those that `codes` has room for.
+        unsafe { codes.get_unchecked(start..start + query.len()) }
+    };
 
-    // One call of `dot4`, so that it is inlined. The last few rows are made up to four by repeats.
-    for (picks, out) in picks.chunks(4).zip(out.chunks_mut(4)) {
-        let last = picks[picks.len() - 1];
-        let [a, b, c, d] =
-            picks.try_into().unwrap_or([picks[0], picks[picks.len() / 2], last, last]);
-        let sums = dot4(query, [row(a), row(b), row(c), row(d)]);
-        match <&mut [i32; 4]>::try_from(&mut *out) {
-            Ok(out) => *out = sums,
-            Err(_) => {
-                for (out, sum) in out.iter_mut().zip(sums) {
-                    *out = sum;
-                }
-            }
+    // Fewer than four rows are made up to four by repeats.
+    let Some(&last_pick) = picks.last() else { return };
+    let repeats = [picks[0], picks[picks.len() / 2], last_pick, last_pick];
+    let mut repeated_sums = [0; 4];
+    let is_short = picks.len() < 4;
+    let (picks, sums) = if is_short {
+        (&repeats[..], &mut repeated_sums[..])
+    } else {
+        (picks, &mut out[..picks.len()])
+    };
+
+    // The last four may overlap those before. So there is one call of `dot4`, which is inlined.
+    let last = picks.len() - 4;
+    let mut start = 0;
+    loop {
+        let four = &picks[start..start + 4];
+        let rows = [row(four[0]), row(four[1]), row(four[2]), row(four[3])];
+        sums[start..start + 4].copy_from_slice(&dot4(query, rows));
+        if start == last {
+            break;
         }
+        start = last.min(start + 4);
+    }
+
+    if is_short {
+        for (out, sum) in out.iter_mut().zip(repeated_sums) {
+            *out = sum;
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl<'a> Centroids<'a> {
+    /// Up to `N` picks with their rows, made up to `N` by repeats.
+    #[inline(always)]
+    fn group<const N: usize>(self, picks: &[u32], pairs: usize) -> ([u32; N], [&'a [[i16; 2]]; N]) {
+        let mut ids = [0; N];
+        let mut rows = [&self.codes[..pairs]; N];
+        for place in 0..N {
+            ids[place] = picks[place.min(picks.len() - 1)];
+            rows[place] = &self.codes[ids[place] as usize * pairs..][..pairs];
+        }
+        (ids, rows)
     }
 }

@@ -6,7 +6,7 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
+use super::{Centroids, Codes, FINE, Line, PACK, PACK_TAIL, Terms, by_fours, sized};
 
 #[target_feature(enable = "neon")]
 pub fn dots<const AXES: usize>(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
@@ -96,4 +96,10 @@ pub fn estimates<const AXES: usize>(
         }
     }
     vminnmvq_f32(least)
+}
+
+/// The twin works on all the points in step, which the compiler can vectorise by itself.
+#[target_feature(enable = "neon")]
+pub fn nearest<const PAIRS: usize>(points: &[Line], centres: Centroids) -> Line {
+    super::scalar::nearest(sized::<PAIRS, _>(points), centres)
 }

@@ -1,6 +1,6 @@
 //! What each kernel computes, in plain Rust.
 
-use super::{Codes, FINE, Line, PACK, PACK_TAIL, Terms};
+use super::{Centroids, Codes, FINE, Line, PACK, PACK_TAIL, Terms};
 use crate::vectors::square;
 
 pub fn dots(query: &[i16], codes: Codes, picks: &[u32], out: &mut [i32]) {
@@ -53,4 +53,28 @@ pub fn estimates(query: &[i8], packs: &[Line], terms: Terms, out: &mut [f32]) ->
         }
     }
     out.iter().copied().fold(f32::INFINITY, f32::min)
+}
+
+pub fn nearest(points: &[Line], centres: Centroids) -> Line {
+    let mut best_scores = [i32::MIN; PACK];
+    let mut nearest = [centres.picks[0]; PACK];
+    for &id in centres.picks {
+        let row = &centres.codes[id as usize * points.len()..][..points.len()];
+        let mut scores = [centres.half_squares[id as usize].wrapping_neg(); PACK];
+        for (line, &[first, second]) in points.iter().zip(row) {
+            for (score, &word) in scores.iter_mut().zip(line) {
+                let low = i32::from(word as i16) * i32::from(first);
+                let high = (word as i32 >> 16) * i32::from(second);
+                *score = score.wrapping_add(low).wrapping_add(high);
+            }
+        }
+
+        for point in 0..PACK {
+            if scores[point] > best_scores[point] {
+                best_scores[point] = scores[point];
+                nearest[point] = id;
+            }
+        }
+    }
+    nearest
 }

@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms, scalar};
+use super::{Centroids, Codes, Kernels, Line, PACK, PACK_TAIL, Terms, scalar};
 
 const STRIDES: [usize; 5] = [32, 64, 96, 768, 4096];
 
@@ -74,6 +74,46 @@ fn estimates_match_the_scalar_twin() {
             let mut found = [0.0; 3 * PACK];
             assert_eq!(kernels.estimates(&query, &packs, terms, &mut found), least);
             assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
+        }
+    }
+}
+
+#[test]
+fn nearest_centres_match_the_dot_products() {
+    let mut rng = Pcg64Mcg::seed_from_u64(3);
+    for (stride, extreme) in cases() {
+        let mut value = || -> i16 {
+            if extreme { [i16::MIN, i16::MAX][rng.random_range(0..2)] } else { rng.random() }
+        };
+        let points: Vec<i16> = (0..PACK * stride).map(|_| value()).collect();
+        let word = |point: usize, pair: usize| {
+            bytemuck::cast(points.as_chunks::<2>().0[point * stride / 2 + pair])
+        };
+        let lines: Vec<Line> =
+            (0..stride / 2).map(|pair| std::array::from_fn(|point| word(point, pair))).collect();
+
+        // Each centre is there twice, so that there are ties.
+        let codes = (0..10 * stride).map(|_| value()).collect::<Vec<i16>>().repeat(2);
+        let half_squares = (0..10).map(|_| rng.random()).collect::<Vec<i32>>().repeat(2);
+        for count in 1..19 {
+            let picks: Vec<u32> = (0..count).map(|_| rng.random_range(0..20)).collect();
+            let expected: Line = std::array::from_fn(|point| {
+                let mut dots = vec![0; count];
+                let point = &points[point * stride..][..stride];
+                scalar::dots(point, Codes::Wide(&codes), &picks, &mut dots);
+                let score = |at: &usize| dots[*at].wrapping_sub(half_squares[picks[*at] as usize]);
+                picks[(0..count).rev().max_by_key(score).unwrap()]
+            });
+
+            let centres = Centroids {
+                codes: codes.as_chunks().0,
+                half_squares: &half_squares,
+                picks: &picks,
+            };
+            for kernels in Kernels::available() {
+                let found = kernels.nearest(&lines, centres);
+                assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
+            }
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Several writers and readers of one database.
 
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 
 use landql::{Database, Progress};
-use landql_storage::{Store, Unwatched};
+use landql_storage::{Disk, DiskFile, OsDisk, Store, Unwatched};
 
 use super::disk::{Fault, FaultyDisk, image};
 use super::{contents, csv};
@@ -50,6 +52,46 @@ fn a_stale_handle_neither_undoes_nor_repeats_a_commit() {
     for handle in [&s, &stale] {
         assert_eq!(handle.text("SELECT id, rowid FROM t ORDER BY id"), "1,1|2,2|3,3|4,4|5,5");
         assert_eq!(handle.text("SELECT name FROM (SHOW TABLES)"), "t|u");
+    }
+}
+
+/// A disk that takes no time to sync a directory, and has a reader look just before each rename.
+struct ReadBeforeRename(Arc<Store>);
+
+impl Disk for ReadBeforeRename {
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        OsDisk.create_dir(path)
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
+        OsDisk.create(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.0.snapshot().unwrap().unwrap().table("t").unwrap();
+        OsDisk.rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        OsDisk.remove(path)
+    }
+
+    fn sync_dir(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_reader_that_has_only_just_looked_sees_the_next_commit() {
+    let s = Scratch::with("t", &landscape(5, 1, 4, 1));
+    let reader = Arc::new(Store::new(s.db.path()).unwrap());
+    let writer = Store::on(s.db.path(), Arc::new(ReadBeforeRename(reader.clone()))).unwrap();
+
+    for tables in 2..30 {
+        let mut transaction = writer.begin(&Unwatched).unwrap();
+        transaction.create_table(&format!("t{tables}"), 0).unwrap();
+        transaction.commit().unwrap();
+        assert_eq!(reader.snapshot().unwrap().unwrap().tables().len(), tables);
     }
 }
 

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 /// The most nodes that are expanded together.
-pub(super) const MAX_WAVE: usize = 4;
+pub(super) const WAVE: usize = 4;
 
 /// A [`Frontier`] with more unsorted nodes than this moves the further ones to its heap.
 const MAX_UNSORTED: usize = 48;
@@ -80,7 +80,11 @@ impl Beam {
     #[inline]
     pub fn offer(&mut self, distances: impl Iterator<Item = u32>) {
         if self.width <= Self::NARROW {
-            self.few = distances.fold(self.few, |few, distance| inserted(few, distance as f32));
+            let mut few = self.few;
+            for distance in distances {
+                few = inserted(few, distance as f32);
+            }
+            self.few = few;
             return;
         }
 
@@ -93,6 +97,14 @@ impl Beam {
                 *worst = distance;
             }
         }
+    }
+
+    /// Takes the distances of another that has been offered the same, if both are narrow. It says
+    /// whether they were.
+    #[inline]
+    pub fn copy_from(&mut self, other: &Self) -> bool {
+        self.few = other.few;
+        self.width.max(other.width) <= Self::NARROW
     }
 
     /// A distance that they are all within; the greatest there is, until the beam is full.
@@ -128,45 +140,65 @@ fn inserted([first, second, third, fourth]: [[f32; 4]; 4], distance: f32) -> [[f
 /// The nodes that are found but not yet expanded.
 #[derive(Default)]
 pub(super) struct Frontier {
-    unsorted: Vec<Neighbour>,
+    /// The first `count` are nodes, in no order. The rest is room for more.
+    slots: Vec<Neighbour>,
+    count: usize,
     overflow: BinaryHeap<Reverse<Neighbour>>,
 }
 
 impl Frontier {
     pub fn clear(&mut self) {
-        self.unsorted.clear();
+        self.count = 0;
         self.overflow.clear();
     }
 
+    /// Adds those of some nodes that are within a limit, and returns them.
     #[inline]
-    pub fn extend(&mut self, nodes: &[Neighbour]) {
-        self.unsorted.extend_from_slice(nodes);
+    pub fn add(
+        &mut self,
+        nodes: impl ExactSizeIterator<Item = Neighbour>,
+        limit: u32,
+    ) -> &[Neighbour] {
+        if self.slots.len() < self.count + nodes.len() {
+            self.slots.resize(2 * (self.count + nodes.len()), Neighbour::NONE);
+        }
+
+        let room = &mut self.slots[self.count..];
+        let mut added = 0;
+        for near in nodes {
+            room[added] = near;
+            added += usize::from(near.is_within(limit));
+        }
+        self.count += added;
+        &room[..added]
     }
 
     /// Takes out the nearest few in order, made up with [`Neighbour::NONE`]. Of the rest, it may
     /// forget those beyond the limit.
     #[inline]
-    pub fn pop(&mut self, limit: u32) -> [Neighbour; MAX_WAVE] {
-        let mut wave = [Neighbour::NONE; MAX_WAVE];
-        let slots = self.unsorted.as_mut_slice();
+    pub fn pop(&mut self, limit: u32) -> [Neighbour; WAVE] {
+        let mut wave = [Neighbour::NONE; WAVE];
+        let slots = &mut self.slots[..self.count];
         let mut kept = 0;
         for index in 0..slots.len() {
             let displaced = exchange(&mut wave, slots[index]);
             slots[kept] = displaced;
             kept += usize::from(displaced.is_within(limit));
         }
-        self.unsorted.truncate(kept);
+        self.count = kept;
 
         while let Some(&Reverse(next)) = self.overflow.peek()
-            && next < wave[MAX_WAVE - 1]
+            && next < wave[WAVE - 1]
         {
             self.overflow.pop();
-            self.unsorted.push(exchange(&mut wave, next));
+            self.add([exchange(&mut wave, next)].into_iter(), limit);
         }
 
-        if self.unsorted.len() > MAX_UNSORTED {
-            self.unsorted.select_nth_unstable(MAX_UNSORTED / 4);
-            self.overflow.extend(self.unsorted.drain(MAX_UNSORTED / 4..).map(Reverse));
+        if self.count > MAX_UNSORTED {
+            let slots = &mut self.slots[..self.count];
+            self.count = MAX_UNSORTED / 4;
+            slots.select_nth_unstable(self.count);
+            self.overflow.extend(slots[self.count..].iter().copied().map(Reverse));
         }
         wave
     }
@@ -174,7 +206,7 @@ impl Frontier {
 
 /// Puts a node in its place in a sorted wave, and returns the one for which there is then no room.
 #[inline(always)]
-fn exchange(wave: &mut [Neighbour; MAX_WAVE], mut near: Neighbour) -> Neighbour {
+fn exchange(wave: &mut [Neighbour; WAVE], mut near: Neighbour) -> Neighbour {
     for place in wave {
         let is_nearer = near.0 < place.0;
         let further = std::hint::select_unpredictable(is_nearer, *place, near);
@@ -182,4 +214,58 @@ fn exchange(wave: &mut [Neighbour; MAX_WAVE], mut near: Neighbour) -> Neighbour 
         near = further;
     }
     near
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::{RngExt, SeedableRng};
+    use rand_pcg::Pcg64Mcg;
+
+    use super::{Beam, Frontier, Neighbour};
+
+    #[test]
+    fn a_beam_of_any_width_ends_at_the_distance_of_that_rank() {
+        let mut rng = Pcg64Mcg::seed_from_u64(1);
+        let mut beam = Beam::default();
+        for width in 1..20 {
+            for greatest in [30, 1 << 30] {
+                beam.reset(width);
+                let mut all = Vec::new();
+                for count in 0..15 {
+                    let batch: Vec<u32> =
+                        (0..count).map(|_| rng.random_range(0..greatest)).collect();
+                    beam.offer(batch.iter().copied());
+                    all.extend(batch);
+                    all.sort_unstable();
+
+                    let exact = all.get(width - 1).copied().unwrap_or(u32::MAX);
+                    assert!((exact..=exact.saturating_add(exact >> 21)).contains(&beam.limit()));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_frontier_gives_the_nearest_first_however_many_it_holds() {
+        let mut rng = Pcg64Mcg::seed_from_u64(2);
+        let mut frontier = Frontier::default();
+        let mut expected = BTreeSet::new();
+        for round in 0..600 {
+            let limit = 1000 - round;
+            let count = if round < 200 { rng.random_range(0..30) } else { 0 };
+            let nodes: Vec<Neighbour> = (0..count)
+                .map(|index| Neighbour::new(rng.random_range(0..1200), 30 * round + index))
+                .collect();
+            frontier.add(nodes.iter().copied(), limit);
+            expected.extend(nodes);
+            expected.retain(|near| near.distance() <= limit);
+
+            for near in frontier.pop(limit) {
+                assert_eq!(near.is_within(limit).then_some(near), expected.pop_first());
+            }
+        }
+        assert!(expected.is_empty());
+    }
 }

@@ -235,7 +235,7 @@ impl GraphBuilder {
     fn with_back_links(&self, back_links: &[BackLink]) -> Result<NodeLinks> {
         let layer = back_links[0].layer as usize;
         let node = back_links[0].from;
-        let old = self.layer(layer)?.used_links(node)?.iter().copied();
+        let old = self.layer(layer)?.links(node)?.iter().copied();
         let mut links: Vec<u32> = old.chain(back_links.iter().map(|link| link.to)).collect();
 
         if links.len() > self.capacity(layer) {

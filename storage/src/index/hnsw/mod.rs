@@ -5,7 +5,8 @@
 //! Rows with the same codes make one node, which keeps copies from crowding out other links.
 //!
 //! A layer is an array with a fixed number of words for each node, so the graph is searched
-//! straight from the map. `walk` is the best-first walk that `build` and `search` share.
+//! straight from the map. `walk` is the best-first walk that `build` and `search` share, and
+//! `beam` keeps its nodes in order.
 
 mod beam;
 mod build;
@@ -128,7 +129,7 @@ impl Hnsw {
 
     /// The expected nanoseconds of a search for `k` rows that reads this many codes.
     pub fn cost(rows_read: f64, k: usize) -> f64 {
-        2000.0 + 25.0 * rows_read + 200.0 * k as f64
+        2000.0 + 20.0 * rows_read + 200.0 * k as f64
     }
 
     /// Nothing if there are no rows.

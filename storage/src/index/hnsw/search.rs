@@ -64,6 +64,8 @@ pub(super) struct HitCollector<'a, F> {
     /// How many codes the walk may read before a scan would have been quicker.
     budget: usize,
     gave_up: bool,
+    /// Whether the filter has allowed every node so far.
+    all_allowed: bool,
 }
 
 impl<'a, F: Fn(u32) -> bool> HitCollector<'a, F> {
@@ -86,6 +88,7 @@ impl<'a, F: Fn(u32) -> bool> HitCollector<'a, F> {
             limit: u32::MAX,
             budget: MIN_BUDGET + candidates / STEP_COST,
             gave_up: false,
+            all_allowed: true,
         }
     }
 
@@ -119,11 +122,20 @@ impl<F: Fn(u32) -> bool> Visitor for HitCollector<'_, F> {
 
     #[inline]
     fn found(&mut self, nodes: &[Neighbour]) {
-        self.found.seen.extend_from_slice(nodes);
-        self.found.nearest.offer(nodes.iter().map(|near| near.distance()));
+        let FoundNodes { nearest, hits, seen } = &mut *self.found;
+        seen.extend_from_slice(nodes);
+        nearest.offer(nodes.iter().map(|near| near.distance()));
+
         // A node's copies are looked up only at the end, so here it counts as one row at most.
-        let allowed = nodes.iter().filter(|near| (self.allows)(near.node()));
-        self.found.hits.offer(allowed.map(|near| near.distance()));
+        let is_allowed = |near: &Neighbour| (self.allows)(near.node());
+        self.all_allowed = self.all_allowed && nodes.iter().all(is_allowed);
+
+        // Until the filter rules out a node, the hits are the nearest, and need no sorting.
+        if !(self.all_allowed && hits.copy_from(nearest)) {
+            let limit = hits.limit();
+            let nearer = nodes.iter().filter(|near| near.is_within(limit) && is_allowed(near));
+            hits.offer(nearer.map(|near| near.distance()));
+        }
         self.limit = (self.reach() as f32 * self.slack_factor) as u32;
     }
 
@@ -184,6 +196,7 @@ impl Hnsw {
         allows: impl Fn(usize) -> bool,
     ) -> Result<SearchStatus> {
         BUFFERS.with_borrow_mut(|HnswBuffers { walker, query, found, node_query, candidates }| {
+            self.file.check_ahead(self.description.codes);
             let [slack, extra_starts] = params.effort;
             let error = CodeError::new(self, params.z_score());
             let allowed_rows =
@@ -200,6 +213,7 @@ impl Hnsw {
                 return Ok(SearchStatus::NeedsScan);
             }
 
+            // By its codes, no row further than this can be among the best.
             let cutoff =
                 error.upper_bound(collector.found.hits.limit().min(collector.max_distance));
             let cutoff = error.max_from_codes(cutoff);

@@ -11,18 +11,13 @@
 
 use std::hint::select_unpredictable;
 
-use super::beam::{Frontier, MAX_WAVE, Neighbour};
+use super::beam::{Frontier, Neighbour, WAVE};
 use super::{LAYER_BITS, NO_NODE};
 use crate::matrix::Matrix;
 use crate::{Kernels, Result};
 
 /// The most links that a node may have.
 pub(super) const MAX_LINKS: usize = 128;
-
-static KNOBS: std::sync::LazyLock<[usize; 4]> = std::sync::LazyLock::new(|| {
-    let text = std::env::var("KNOBS").unwrap_or("2410".into());
-    std::array::from_fn(|i| usize::from(text.as_bytes()[i] - b'0'))
-});
 
 /// Where a walk enters the graph: a node of its top layer.
 #[derive(Clone, Copy)]
@@ -46,19 +41,15 @@ impl<'a> Layer<'a> {
         node as usize >> (LAYER_BITS * self.number)
     }
 
-    /// Unused links are [`NO_NODE`], and come last.
+    /// The nodes that a node links to.
     #[inline]
     pub fn links(&self, node: u32) -> Result<&'a [u32]> {
         let words = self.words.row(self.row_of(node))?;
-        Ok(&words[..(words.len() - usize::from(self.number == 0)).min(MAX_LINKS)])
-    }
+        let links = &words[..words.len() - usize::from(self.number == 0)];
 
-    /// A node's links that are in use.
-    #[inline]
-    pub fn used_links(&self, node: u32) -> Result<&'a [u32]> {
-        let links = self.links(node)?;
+        // Unused links come last. Counting them all takes fewer branches than finding the first.
         let used: u32 = links.iter().map(|&link| u32::from(link != NO_NODE)).sum();
-        Ok(&links[..used as usize])
+        Ok(&links[..(used as usize).min(MAX_LINKS)])
     }
 
     /// Starts fetching a node's links.
@@ -76,8 +67,13 @@ pub(super) trait Graph {
 
     /// Some nodes with their distances from a query.
     fn measure(&self, query: &[i16], nodes: &[u32]) -> Result<Vec<Neighbour>> {
+        let codes = self.codes()?;
+        for &node in nodes {
+            codes.prefetch(node as usize);
+        }
+
         let mut distances = vec![0; nodes.len()];
-        measure_into(&self.codes()?, query, nodes, &mut distances)?;
+        measure_into(&codes, query, nodes, &mut distances)?;
         let pairs = distances.into_iter().zip(nodes);
         Ok(pairs.map(|(distance, &node)| Neighbour::new(distance as u32, node)).collect())
     }
@@ -110,8 +106,8 @@ pub(super) trait Visitor {
 /// The nodes that a walk has seen.
 #[derive(Default)]
 struct SeenSet {
-    /// A bit for each node. The words in use are a power of two, so that a mask keeps any link
-    /// within them, and their last bit is beyond the nodes, and stands for every unused link.
+    /// A bit for each node. The words in use are a power of two, so that a mask keeps even a
+    /// damaged link within them.
     bits: Vec<u64>,
     words: usize,
     /// The first `count` are the nodes in the order of their coming. The rest is room for more.
@@ -133,14 +129,13 @@ impl SeenSet {
         self.count = 0;
 
         // It never shrinks, as a thread may walk graphs of several sizes in turn.
-        self.words = (offsets / 64 + 1).next_power_of_two();
+        self.words = offsets.div_ceil(64).next_power_of_two();
         self.bits.resize(self.bits.len().max(self.words), 0);
-        self.insert(&[NO_NODE]);
     }
 
-    /// Adds those of some distinct nodes that it lacks.
-    #[inline]
-    fn insert(&mut self, nodes: &[u32]) {
+    /// Adds those of some distinct nodes that it lacks, and calls `on_new` with each.
+    #[inline(always)]
+    fn insert(&mut self, nodes: &[u32], on_new: impl Fn(u32)) {
         if self.nodes.len() < self.count + nodes.len() {
             self.nodes.resize(2 * (self.count + nodes.len()), 0);
         }
@@ -148,16 +143,25 @@ impl SeenSet {
         let bits = &mut self.bits[..mask + 1];
         let room = &mut self.nodes[self.count..];
 
-        // The bits are set afterwards, as the next link's load would have to wait for the store.
-        let mut new = 0;
-        for &node in nodes {
-            room[new] = node;
-            new += usize::from(bits[(node as usize / 64) & mask] & 1 << (node % 64) == 0);
+        let mut added = 0;
+        for nodes in nodes.chunks(64) {
+            // All are looked up before any is added, as a load would have to wait for the stores.
+            let mut lacked = 0_u64;
+            for &node in nodes.iter().rev() {
+                let is_lacked = bits[(node as usize / 64) & mask] & 1 << (node % 64) == 0;
+                lacked = 2 * lacked + u64::from(is_lacked);
+            }
+
+            while lacked != 0 {
+                let node = nodes[lacked.trailing_zeros() as usize];
+                lacked &= lacked - 1;
+                on_new(node);
+                bits[(node as usize / 64) & mask] |= 1 << (node % 64);
+                room[added] = node;
+                added += 1;
+            }
         }
-        for &node in &room[..new] {
-            bits[(node as usize / 64) & mask] |= 1 << (node % 64);
-        }
-        self.count += new;
+        self.count += added;
     }
 }
 
@@ -166,9 +170,8 @@ impl SeenSet {
 pub(super) struct Walker {
     seen: SeenSet,
     frontier: Frontier,
-    /// Room for the distances of a wave's neighbours, and for those within the limit.
+    /// Room for the distances of a wave's neighbours.
     distances: Vec<i32>,
-    found: Vec<Neighbour>,
     pub codes_read: usize,
 }
 
@@ -196,8 +199,16 @@ impl Walker {
 
         for number in (layer + 1..=entry.layer).rev() {
             let layer = graph.layer(number)?;
+            let below = graph.layer(number - 1)?;
             loop {
-                let links = layer.used_links(best.node())?;
+                // Wherever the next step goes, its links come from memory beside this step's codes.
+                let links = layer.links(best.node())?;
+                for &node in links {
+                    codes.prefetch(node as usize);
+                    layer.prefetch(node);
+                }
+                below.prefetch(best.node());
+
                 let distances = &mut distances[..links.len()];
                 measure_into(&codes, query.codes, links, distances)?;
                 self.codes_read += links.len();
@@ -209,7 +220,7 @@ impl Walker {
                         best = select_unpredictable(step < best, step, best);
                     }
                 }
-                if best == from || KNOBS[3] == 1 {
+                if best == from {
                     break;
                 }
             }
@@ -228,21 +239,16 @@ impl Walker {
     ) -> Result<()> {
         let codes = graph.codes()?;
         let layer = graph.layer(layer)?;
-        self.distances.resize(MAX_WAVE * MAX_LINKS, 0);
-        self.found.resize(MAX_WAVE * MAX_LINKS, Neighbour::NONE);
+        self.distances.resize(WAVE * MAX_LINKS, 0);
         self.frontier.clear();
         self.seen.reset(codes.rows());
-        self.seen.insert(query.excluded);
+        self.seen.insert(query.excluded, |_| ());
         for &start in starts {
-            self.seen.insert(&[start.node()]);
-            if start.is_within(visitor.limit()) {
-                self.frontier.extend(&[start]);
-                visitor.found(&[start]);
-            }
+            self.seen.insert(&[start.node()], |_| ());
+            let limit = visitor.limit();
+            visitor.found(self.frontier.add([start].into_iter(), limit));
         }
 
-        let knobs = *KNOBS;
-        let mut nearest = Neighbour::NONE;
         loop {
             let limit = visitor.limit();
             let wave = self.frontier.pop(limit);
@@ -250,23 +256,12 @@ impl Walker {
                 return Ok(());
             }
 
-            // While the walk is still getting nearer, most nodes are soon left behind.
-            let width = if wave[0] < nearest { knobs[0] } else { knobs[1] };
-            nearest = nearest.min(wave[0]);
-            let (now, later) = wave.split_at(width);
-            self.frontier.extend(later);
-            if knobs[2] == 0 {
-                for near in &wave {
-                    layer.prefetch(near.node());
-                }
-            }
-
             let first_new = self.seen.count;
-            for &near in now.iter().take_while(|near| near.is_within(limit)) {
+            for &near in wave.iter().take_while(|near| near.is_within(limit)) {
                 if !visitor.may_expand(near, self.codes_read) {
                     return Ok(());
                 }
-                self.seen.insert(layer.links(near.node())?);
+                self.seen.insert(layer.links(near.node())?, |node| codes.prefetch(node as usize));
             }
 
             let nodes = &self.seen.nodes[first_new..self.seen.count];
@@ -274,20 +269,13 @@ impl Walker {
             measure_into(&codes, query.codes, nodes, distances)?;
             self.codes_read += nodes.len();
 
-            let room = self.found.as_mut_slice();
-            let mut count = 0;
-            for (&node, &distance) in nodes.iter().zip(&*distances) {
-                room[count] = Neighbour::new(distance as u32, node);
-                count += usize::from(distance as u32 <= limit);
-            }
-            let found = &room[..count];
-            if knobs[2] == 1 {
-                for near in found {
-                    layer.prefetch(near.node());
-                }
+            let measured = nodes.iter().zip(&*distances);
+            let measured = measured.map(|(&node, &distance)| Neighbour::new(distance as u32, node));
+            let found = self.frontier.add(measured, limit);
+            for near in found {
+                layer.prefetch(near.node());
             }
             visitor.found(found);
-            self.frontier.extend(found);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::beam::Neighbour;
 use super::walk::{Graph, MAX_LINKS, measure_into};
-use super::{Hnsw, NO_NODE, codes_as_query, level};
+use super::{Hnsw, codes_as_query, level};
 use crate::Result;
 use crate::calibration::SearchEffort;
 use crate::index::request::SearchParams;
@@ -37,7 +37,7 @@ pub(super) struct WalkSummary<'a> {
     pub hit_distance: f32,
     /// The squared distance of the few nodes nearest to the query.
     pub nearest_limit: u32,
-    /// The squared distance out to which it meant to see every node, and the nodes that it saw.
+    /// The squared distance out to which it meant to see every node, and those that it saw there.
     pub limit: u32,
     pub seen: &'a [Neighbour],
     pub codes_read: usize,
@@ -113,7 +113,7 @@ impl Hnsw {
         for step in 0..count.min(self.nodes()) as u32 {
             let node = ((u64::from(step.wrapping_mul(GOLDEN)) * self.nodes() as u64) >> 32) as u32;
             // Copies, padding and rows deleted before the build have no links.
-            if lowest.links(node)?.first().is_some_and(|&link| link != NO_NODE) {
+            if !lowest.links(node)?.is_empty() {
                 nodes.push(node);
             }
         }
@@ -130,7 +130,7 @@ impl Hnsw {
         let codes = self.codes()?;
         codes_as_query(codes.row(node as usize)?, query);
 
-        let links = self.layer(0)?.used_links(node)?;
+        let links = self.layer(0)?.links(node)?;
         let lengths = &mut room[..links.len()];
         measure_into(&codes, query, links, lengths)?;
         Ok(lengths)

@@ -21,6 +21,7 @@ pub mod kernel;
 mod lock;
 mod manifest;
 mod mapping;
+mod matrix;
 mod provenance;
 mod results;
 mod rows;

@@ -5,6 +5,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `batch`, `field` | The rows that flow between operators, and what their columns are |
+//! | `key_table` | A hash table that numbers distinct rows |
 //! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
@@ -21,6 +22,7 @@ mod batch;
 pub mod exec;
 mod expr;
 mod field;
+mod key_table;
 mod keys;
 pub mod plan;
 mod search;

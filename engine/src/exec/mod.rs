@@ -22,6 +22,7 @@ mod project;
 mod sample;
 mod scan;
 mod search;
+mod site_numbers;
 mod sort;
 #[cfg(feature = "geometry")]
 mod spatial_join;
@@ -48,6 +49,7 @@ pub(crate) use self::join::{Join, JoinKey};
 pub use self::limit::Limit;
 pub use self::project::Project;
 pub use self::scan::Scan;
+pub use self::site_numbers::{NO_SITE, SiteNumbers};
 pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
 pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
@@ -60,7 +62,7 @@ pub use crate::field::{Field, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 pub use crate::table::{
-    Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
+    NumberedRows, Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
 pub use crate::waves::in_waves;
 

@@ -9,14 +9,18 @@ use std::sync::Arc;
 use landql_core::value::vector_values;
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Error, Result};
+use landql_learn::parallel::map_reduce;
 use landql_learn::stats::Moments;
 
-use crate::batch::Batches;
+use crate::batch::Batch;
 use crate::exec::Plan;
 use crate::expr::{Basis, Expr};
 
 /// The most rows that components are found from, if the rows are not in this database.
 const SAMPLE_ROWS: usize = 250_000;
+
+/// About the most sums that are held for pieces that have yet to be added up.
+const MOST_SUMS_HELD: usize = 1 << 25;
 
 /// The embeddings of one scope whose principal components are used.
 #[derive(Default)]
@@ -81,33 +85,48 @@ impl UsedBasis {
 
 /// The sums of products of an embedding's axes, if any row has one.
 fn moments(plan: &Plan, column: usize, context: &Arc<Context>) -> Result<Option<Moments>> {
-    let is_present = Expr::column(&plan.fields, column).not_null();
-    let mut moments = None;
-
-    for batch in rows_or_sample(plan, column, context)? {
-        let batch = Expr::keep([&is_present], batch?)?;
-        let (axes, dimension) = vector_values(batch.column(column));
-
-        // The sums are taken about the first vector.
-        let Some(origin) = axes.get(..dimension) else { continue };
-        let moments = moments
-            .get_or_insert_with(|| Moments::new(origin.iter().map(|&axis| axis.into()).collect()));
-        let rows: Vec<usize> = (0..batch.rows).collect();
-        moments.add_rows(&rows, axes, &[] as &[Vec<f64>]);
-    }
-    Ok(moments)
-}
-
-/// A plan's embeddings. Rows that are elsewhere would all have to travel, so a sample stands in.
-fn rows_or_sample(plan: &Plan, column: usize, context: &Arc<Context>) -> Result<Batches> {
+    let embedding = Expr::column(&plan.fields, column);
     let needed = plan.needing([column]);
-    let Some(remote) = plan.provider().filter(|provider| provider.local().is_none()) else {
-        return plan.run(&needed, context);
+    let mut total: Option<Moments> = None;
+    let mut add = |more: Option<Moments>| -> Result<()> {
+        match (&mut total, more) {
+            (Some(total), Some(more)) => total.merge(&more),
+            (None, more) => total = more,
+            (Some(_), None) => {}
+        }
+        Ok(())
     };
 
-    let (sample, total) = remote.sample(&needed, SAMPLE_ROWS, 0, context)?;
-    if total > SAMPLE_ROWS {
+    let Some(provider) = plan.provider() else {
+        for batch in plan.run(&needed, context)? {
+            add(batch_moments(&embedding, batch?)?)?;
+        }
+        return Ok(total);
+    };
+
+    // Rows that are elsewhere would all have to travel, so a sample stands in.
+    let most_rows = if provider.local().is_some() { usize::MAX } else { SAMPLE_ROWS };
+    let (pieces, rows) = provider.sample(&needed, most_rows, 0, context)?;
+    if rows > most_rows {
         context.note(format!("the components are those of a random {} rows", grouped(SAMPLE_ROWS)));
     }
-    Ok(Box::new((0..sample.count()).map(move |piece| sample.read(piece, []))))
+
+    let in_flight = MOST_SUMS_HELD / (embedding.kind.dimension().unwrap_or(0) + 1).pow(2);
+    let of_piece = |piece| batch_moments(&embedding, pieces.read(piece, [&embedding])?);
+    context.begin("Finding components", pieces.count() as u64);
+    map_reduce(pieces.count(), in_flight, context, of_piece, add)?;
+    Ok(total)
+}
+
+/// The same for one batch. The sums are taken about its first vector.
+fn batch_moments(embedding: &Expr, batch: Batch) -> Result<Option<Moments>> {
+    let batch = Expr::keep([&embedding.clone().not_null()], batch)?;
+    let vectors = embedding.evaluate(&batch)?;
+    let (axes, dimension) = vector_values(&vectors);
+    let Some(origin) = axes.get(..dimension) else { return Ok(None) };
+
+    let mut moments = Moments::new(origin.iter().map(|&axis| axis.into()).collect());
+    let rows: Vec<usize> = (0..batch.rows).collect();
+    moments.add_rows(&rows, axes, &[] as &[Vec<f64>]);
+    Ok(Some(moments))
 }

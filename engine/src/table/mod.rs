@@ -3,12 +3,14 @@
 //! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
 //! `search_filter` lets an index test rows as it meets them. `pieces` keeps a set of rows
-//! for repeated reading, and `sites` finds the rows nearest to a point.
+//! for repeated reading, and `sites` finds the rows nearest to a point. `numbered` reads such a set
+//! in any order.
 
 mod columns;
 mod filter;
 #[cfg(feature = "geometry")]
 mod grids;
+mod numbered;
 mod pieces;
 mod prune;
 mod search_filter;
@@ -18,6 +20,7 @@ pub use self::columns::read_rows;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};
+pub use self::numbered::NumberedRows;
 pub(crate) use self::pieces::UniformPicker;
 pub use self::pieces::{Pieces, RowLookup};
 pub use self::prune::may_hold;

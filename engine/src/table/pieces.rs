@@ -15,6 +15,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column};
 use super::filter::TableFilter;
+use super::numbered::NumberedRows;
 use crate::batch::Batch;
 use crate::expr::{Expr, Op};
 
@@ -159,16 +160,11 @@ impl Pieces {
     }
 
     /// The same rows, to be read by their numbers.
-    pub fn row_lookup(&self) -> Result<RowLookup> {
-        Ok(match &self.contents {
-            Contents::Stored(table, pieces) => RowLookup::Stored(
-                table.clone(),
-                RowList::of(&pieces.concat()).positions().collect(),
-            ),
-            Contents::Held(batches) => {
-                RowLookup::Held(Batch::concat(batches)?.unwrap_or(Batch::UNIT))
-            }
-        })
+    pub fn numbered(&self) -> NumberedRows {
+        match &self.contents {
+            Contents::Stored(table, pieces) => NumberedRows::stored(table.clone(), pieces.concat()),
+            Contents::Held(batches) => NumberedRows::held(batches.clone()),
+        }
     }
 
     /// Whether an expression is known, without reading, to be a finite number in every row.

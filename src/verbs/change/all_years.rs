@@ -5,21 +5,25 @@
 //! each site's greatest change are kept: memory grows with the sites, and not with the years.
 
 use std::collections::BTreeSet;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::Int64Array;
-use landql_core::value::Type;
+use arrow::array::{BooleanBufferBuilder, Int64Array};
+use arrow::buffer::BooleanBuffer;
+use landql_core::value::{Type, numbers};
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
-use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan};
-use rayon::prelude::*;
+use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, SortKey};
 
-use super::compare::{ChangeColumns, MOST_HELD, RowChange, SiteRow, rows_at, sort_largest_first};
+use super::compare::{
+    ChangeColumns, Comparer, MOST_HELD, RowChange, row_numbers, sort_largest_first,
+};
 use super::rank::Ranks;
+use super::sites::Sites;
 use crate::shards::{ShardedTable, refusal};
 use crate::verbs::followed_by;
-use crate::verbs::rows::{LocationColumns, PickedRows, for_each_piece, numbered_rows};
+use crate::verbs::rows::for_each_piece;
 
 pub(super) const COLUMNS: [(&str, Type); 3] =
     [("change", Type::Float), ("percentile", Type::Float), ("previous_year", Type::Integer)];
@@ -38,7 +42,8 @@ pub(super) fn plan(input: Plan, year: Expr, columns: ChangeColumns) -> Result<Pl
 
     let fields = followed_by(&input, &COLUMNS);
     let input = input.embedded(Some(&columns.embedding));
-    Ok(Plan::new(fields, GreatestChange { input, year, columns, ranked: OnceLock::new() }))
+    let limit = usize::MAX;
+    Ok(Plan::new(fields, GreatestChange { input, year, columns, limit, ranked: OnceLock::new() }))
 }
 
 /// The operator that gives a row for each site, with the largest change first.
@@ -46,6 +51,8 @@ struct GreatestChange {
     input: Plan,
     year: Expr,
     columns: ChangeColumns,
+    /// How many of its first rows are wanted.
+    limit: usize,
     /// Kept, as a plan may be run more than once.
     ranked: OnceLock<Arc<RankedSites>>,
 }
@@ -53,6 +60,8 @@ struct GreatestChange {
 struct RankedSites {
     /// Their rows are numbered among those of all the years.
     changes: Vec<RowChange>,
+    /// For each site, the first of the rows that its change is from.
+    earlier_rows: Vec<u32>,
     ranks: Ranks,
     years: YearRuns,
 }
@@ -60,20 +69,12 @@ struct RankedSites {
 /// The year of every row, as runs of rows that share one. A table's runs are long.
 struct YearRuns(Vec<(Range<u32>, Option<i32>)>);
 
-/// What is known of the sites after some of the years.
+/// For each site, its greatest change so far, and the first of the rows that it is from.
 #[derive(Default)]
-struct SiteHistory {
-    /// The rows of each site's latest year, in the order of their numbers.
-    latest: Vec<LatestRow>,
-    /// For each site, its greatest change. One that has had only one year has none.
-    greatest: Vec<Option<RowChange>>,
-}
-
-#[derive(Clone, Copy)]
-struct LatestRow {
-    row: u32,
-    /// An index into [`SiteHistory::greatest`].
-    site: u32,
+struct Greatest {
+    /// The change is negative for a site that has had only one year.
+    changes: Vec<RowChange>,
+    earlier_rows: Vec<u32>,
 }
 
 impl GreatestChange {
@@ -83,110 +84,100 @@ impl GreatestChange {
         }
 
         let years = YearRuns::read(&self.year, rows, context)?;
-        let mut history = SiteHistory::default();
-        for year in years.distinct()? {
-            self.compare_year(year, &years.rows_in(year), rows, &mut history, context)?;
-        }
+        let (Greatest { mut changes, earlier_rows }, sites) =
+            self.compare(&years, rows, context)?;
 
-        let sites = history.greatest.len();
-        let mut changes: Vec<RowChange> = history.greatest.into_iter().flatten().collect();
-        if changes.len() < sites {
+        changes.retain(|greatest| greatest.change >= 0.0);
+        let compared = changes.len();
+        if compared < sites {
             context.note(format!(
                 "left out {} with rows in only one year; \
                 OPTIONS (key = column) matches by a column",
-                counted(sites - changes.len(), "site")
+                counted(sites - compared, "site")
             ));
         }
 
-        sort_largest_first(&mut changes);
-        let ranks = Ranks::of(&changes);
-        Ok(self.ranked.get_or_init(|| Arc::new(RankedSites { changes, ranks, years })).clone())
+        sort_largest_first(&mut changes, self.limit);
+        let ranks = Ranks::of(&changes, compared);
+        let ranked = RankedSites { changes, earlier_rows, ranks, years };
+        Ok(self.ranked.get_or_init(|| Arc::new(ranked)).clone())
     }
 
-    /// Adds a year to the history. `numbers` are those of its rows among all the `rows`.
-    fn compare_year(
+    /// Compares each year in turn. It also returns how many sites there are.
+    fn compare(
         &self,
-        year: i32,
-        numbers: &[u32],
+        years: &YearRuns,
         rows: &Pieces,
-        history: &mut SiteHistory,
         context: &Context,
-    ) -> Result<()> {
-        let earlier = numbered_rows(rows, history.latest.iter().map(|latest| latest.row as usize))?;
-        let later = numbered_rows(rows, numbers.iter().map(|&number| number as usize))?;
-        context.begin(&format!("Comparing {year}"), (earlier.count() + 2 * later.count()) as u64);
+    ) -> Result<(Greatest, usize)> {
+        let numbered = rows.numbered();
+        let mut sites = Sites::new(&self.columns.site);
+        let mut greatest = Greatest::default();
 
-        let earlier_sites = self.columns.sorted_sites(&earlier, context)?;
-        if !earlier_sites.is_empty() {
-            for change in self.columns.changes(&earlier, &earlier_sites, &later, context)? {
-                history.offer(change, numbers);
+        for year in years.distinct()? {
+            let is_in_year = years.rows_in(year);
+            let later = rows.only(&is_in_year)?;
+            let mut later_rows: Vec<u32> = Vec::with_capacity(later.rows());
+            for (start, end) in is_in_year.set_slices() {
+                later_rows.extend(start as u32..end as u32);
             }
-        }
 
-        let later_sites = self.columns.sorted_sites(&later, context)?;
-        history.advance(&earlier_sites, &later_sites, numbers);
-        Ok(())
+            context.begin(&format!("Comparing {year}"), 2 * later.count() as u64);
+            let later_sites = sites.number(&later, context)?;
+            greatest.lengthen(sites.end());
+
+            let columns = &self.columns;
+            let comparer =
+                Comparer { columns, sites: &sites, earlier: &numbered, later: &numbered };
+            let changes_in = |piece: usize| {
+                let piece = later.starts()[piece]..later.starts()[piece + 1];
+                comparer.changes(&later_sites[piece.clone()], later_rows[piece].iter().copied())
+            };
+            for_each_piece(&later, context, changes_in, |found| greatest.offer(&found, &sites))?;
+
+            sites.advance(&later_sites, later_rows.into_iter());
+        }
+        Ok((greatest, sites.count()))
     }
 }
 
-impl SiteHistory {
-    /// Keeps a change if it is its site's greatest. Of equal changes, the first stays.
-    fn offer(&mut self, found: RowChange, later_numbers: &[u32]) {
-        let earlier = self.latest[found.earlier_row as usize];
-        let greatest = &mut self.greatest[earlier.site as usize];
-        if greatest.is_none_or(|greatest| found.change > greatest.change) {
-            let row = later_numbers[found.row as usize];
-            *greatest = Some(RowChange { change: found.change, row, earlier_row: earlier.row });
-        }
+impl Greatest {
+    fn lengthen(&mut self, sites: usize) {
+        self.changes.resize(sites, RowChange { change: -1.0, row: 0, site: 0 });
+        self.earlier_rows.resize(sites, 0);
     }
 
-    /// Makes the later rows the latest of their sites. Other sites keep the rows that they had.
-    fn advance(&mut self, earlier: &[SiteRow], later: &[SiteRow], later_numbers: &[u32]) {
-        let mut is_replaced = vec![false; self.latest.len()];
-        let mut latest = Vec::with_capacity(later.len());
-        for rows in later.chunk_by(|(a, _), (b, _)| a == b) {
-            let replaced = rows_at(earlier, rows[0].0);
-            for &(_, row) in replaced {
-                is_replaced[row as usize] = true;
-            }
+    /// Keeps each change that is its site's greatest. Of equal changes, the first stays.
+    fn offer(&mut self, changes: &[RowChange], sites: &Sites) {
+        for &found in changes {
+            let greatest = &mut self.changes[found.site as usize];
+            let earlier_row = &mut self.earlier_rows[found.site as usize];
+            let its_earlier_row = sites.first_row(found.site).unwrap_or_default();
 
-            let site = match replaced.first() {
-                Some(&(_, row)) => self.latest[row as usize].site,
-                None => {
-                    self.greatest.push(None);
-                    self.greatest.len() as u32 - 1
-                }
-            };
-            for &(_, row) in rows {
-                latest.push(LatestRow { row: later_numbers[row as usize], site });
-            }
+            let is_greater = found.change > greatest.change;
+            *greatest = select_unpredictable(is_greater, found, *greatest);
+            *earlier_row = select_unpredictable(is_greater, its_earlier_row, *earlier_row);
         }
-
-        for (&row, is_replaced) in self.latest.iter().zip(is_replaced) {
-            if !is_replaced {
-                latest.push(row);
-            }
-        }
-        latest.par_sort_unstable_by_key(|latest| latest.row);
-        self.latest = latest;
     }
 }
 
 impl YearRuns {
     fn read(year: &Expr, rows: &Pieces, context: &Context) -> Result<Self> {
-        let columns = LocationColumns::only_year(year.clone());
-        let years_of = |piece| Ok(columns.evaluate(&rows.read(piece, [year])?)?.years);
-
-        let mut runs = Vec::new();
-        let mut start = 0;
-        context.begin("Reading", rows.count() as u64);
-        for_each_piece(rows, context, years_of, |years| {
-            for run in years.chunk_by(Option::eq) {
+        let runs_in = |piece: usize| {
+            let years = numbers(&year.evaluate(&rows.read(piece, [year])?)?);
+            let mut runs = Vec::new();
+            let mut start = rows.starts()[piece] as u32;
+            for run in years.chunk_by(|a, b| a.to_bits() == b.to_bits()) {
                 let end = start + run.len() as u32;
-                runs.push((start..end, run[0]));
+                runs.push((start..end, (!run[0].is_nan()).then_some(run[0] as i32)));
                 start = end;
             }
-        })?;
+            Ok(runs)
+        };
+
+        let mut runs = Vec::new();
+        context.begin("Reading", rows.count() as u64);
+        for_each_piece(rows, context, runs_in, |more| runs.extend(more))?;
         Ok(Self(runs))
     }
 
@@ -207,9 +198,13 @@ impl YearRuns {
         Ok(years)
     }
 
-    fn rows_in(&self, year: i32) -> Vec<u32> {
-        let runs = self.0.iter().filter(|(_, of_run)| *of_run == Some(year));
-        runs.flat_map(|(rows, _)| rows.clone()).collect()
+    /// A bit for each row, which is set if it is of this year.
+    fn rows_in(&self, year: i32) -> BooleanBuffer {
+        let mut is_in_year = BooleanBufferBuilder::new(0);
+        for (rows, of_run) in &self.0 {
+            is_in_year.append_n(rows.len(), *of_run == Some(year));
+        }
+        is_in_year.finish()
     }
 
     fn year_of(&self, row: u32) -> Option<i64> {
@@ -234,20 +229,34 @@ impl Operator for GreatestChange {
         let rows = self.columns.read(&self.input, with_year, 2 * MOST_HELD, "rows", context)?;
         let ranked = self.ranked(&rows, context)?;
 
-        let number = |found: &RowChange| found.row as usize;
-        let picked = PickedRows::new(&rows, ranked.changes.iter().map(number).collect())?;
+        let rows = rows.numbered();
         let context = context.clone();
         let count = ranked.changes.len();
         Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
             context.check()?;
             let found = &ranked.changes[start..count.min(start + BATCH_ROWS)];
+            let earlier_rows = found.iter().map(|found| ranked.earlier_rows[found.site as usize]);
             let previous_years: Int64Array =
-                found.iter().map(|found| ranked.years.year_of(found.earlier_row)).collect();
+                earlier_rows.map(|row| ranked.years.year_of(row)).collect();
 
-            let mut batch = picked.read(found.iter().map(number), &needed)?;
+            let mut batch = rows.read(&row_numbers(found), &needed)?;
             batch.columns.extend(ranked.ranks.columns(found).map(Some));
             batch.columns.push(Some(Arc::new(previous_years)));
             Ok(batch)
         })))
+    }
+
+    /// Under a limit, only the largest changes are sorted.
+    fn push_order(&self, keys: &[SortKey], limit: usize) -> Option<Arc<dyn Operator>> {
+        if !keys.is_empty() || limit >= self.limit {
+            return None;
+        }
+        Some(Arc::new(Self {
+            input: self.input.clone(),
+            year: self.year.clone(),
+            columns: self.columns.clone(),
+            limit,
+            ranked: OnceLock::new(),
+        }))
     }
 }

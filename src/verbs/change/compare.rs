@@ -1,32 +1,27 @@
 //! Matches each row of the later year with its site's rows in the earlier, and finds its change.
 //!
-//! Only keys and results are held. The earlier rows' keys are sorted, and each piece of the later
-//! rows then looks its sites up there, and reads just their vectors.
+//! Only keys and results are held. The earlier rows' sites are numbered, and each piece of the later
+//! rows then looks its sites up there. Two stored vectors are compared on their codes. Any others
+//! are decoded, as are those of a site with several earlier rows, which have to be pooled.
 
-use std::hash::BuildHasher;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use arrow::array::Array;
 use landql_core::value::vector_values;
 use landql_core::words::grouped;
-use landql_core::{Context, Error, Result, Value};
-use landql_engine::exec::{Expr, Needed, Pieces, Plan, RowLookup};
+use landql_core::{Context, Error, Result};
+use landql_engine::exec::{Expr, Needed, NumberedRows, Pieces, Plan};
 use landql_learn::stats::dot;
-use landql_storage::Direction;
+use landql_storage::kernel::extend_mapped;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::sites::Sites;
 use crate::shards::Piece;
 use crate::verbs::rows::{LocationColumns, for_each_piece};
 
 /// The most rows of a year that are taken from a subquery, whose rows have to be held.
 pub(super) const MOST_HELD: usize = 2_000_000;
-
-/// What makes two rows the same site.
-type SiteKey = [u64; 2];
-
-/// A row's site, and its number.
-pub(super) type SiteRow = (SiteKey, u32);
 
 /// What is compared with what.
 #[derive(Clone, Archive, Serialize, Deserialize)]
@@ -49,6 +44,7 @@ pub(super) struct ChangeColumns {
 }
 
 /// The rows of two years.
+#[derive(Clone)]
 pub(super) struct YearRows {
     pub spec: ChangeSpec,
     pub earlier: Plan,
@@ -59,17 +55,29 @@ pub(super) struct YearRows {
 pub(super) struct Comparison {
     pub earlier_rows: usize,
     pub later_rows: usize,
-    /// Of each later row that has an earlier one, largest first.
+    /// How many of the later rows have a change.
+    pub matched_rows: usize,
+    /// Those changes, largest first. Any that are too small to be wanted may be left out.
     pub changes: Vec<RowChange>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct RowChange {
+    /// It is never negative, so its bits are in the same order as it is.
     pub change: f64,
     /// Its number among the later rows.
     pub row: u32,
-    /// The number of its site's first row among the earlier.
-    pub earlier_row: u32,
+    /// The number of its site.
+    pub site: u32,
+}
+
+/// Compares later rows with the latest rows of their sites.
+pub(super) struct Comparer<'a> {
+    pub columns: &'a ChangeColumns,
+    pub sites: &'a Sites<'a>,
+    /// The rows that `sites` has the numbers of.
+    pub earlier: &'a NumberedRows,
+    pub later: &'a NumberedRows,
 }
 
 impl Piece for Comparison {
@@ -78,7 +86,7 @@ impl Piece for Comparison {
     fn open(spec: ChangeSpec, scans: Vec<Plan>, context: &Arc<Context>) -> Result<Self> {
         let rows = YearRows::new(spec, &scans);
         let later = rows.read(&rows.later, rows.later.needing([]), context)?;
-        rows.compare(&later, context)
+        rows.compare(&later, usize::MAX, context)
     }
 }
 
@@ -99,12 +107,19 @@ impl YearRows {
         self.spec.columns.read(year, needed, MOST_HELD, "rows a year", context)
     }
 
-    /// Compares the later rows, which have been read, with the earlier.
-    pub fn compare(&self, later: &Pieces, context: &Arc<Context>) -> Result<Comparison> {
+    /// Compares the later rows, which have been read, with the earlier. Only the `wanted` largest
+    /// changes are kept.
+    pub fn compare(
+        &self,
+        later: &Pieces,
+        wanted: usize,
+        context: &Arc<Context>,
+    ) -> Result<Comparison> {
         let earlier = self.read(&self.earlier, self.earlier.needing([]), context)?;
         let mut comparison = Comparison {
             earlier_rows: earlier.rows(),
             later_rows: later.rows(),
+            matched_rows: 0,
             changes: Vec::new(),
         };
         if earlier.rows() == 0 || later.rows() == 0 {
@@ -113,9 +128,30 @@ impl YearRows {
         context.begin("Comparing years", (earlier.count() + later.count()) as u64);
 
         let columns = &self.spec.columns;
-        let earlier_sites = columns.sorted_sites(&earlier, context)?;
-        comparison.changes = columns.changes(&earlier, &earlier_sites, later, context)?;
-        sort_largest_first(&mut comparison.changes);
+        let mut sites = Sites::new(&columns.site);
+        let earlier_sites = sites.number(&earlier, context)?;
+        sites.advance(&earlier_sites, 0..u32::MAX);
+        drop(earlier_sites);
+
+        let comparer = Comparer {
+            columns,
+            sites: &sites,
+            earlier: &earlier.numbered(),
+            later: &later.numbered(),
+        };
+        let changes_in = |piece: usize| {
+            let rows = later.starts()[piece] as u32..u32::MAX;
+            let mut changes = comparer.changes(&sites.find(later, piece)?, rows)?;
+            let matched_rows = changes.len();
+            keep_largest(&mut changes, wanted);
+            Ok((matched_rows, changes))
+        };
+        for_each_piece(later, context, changes_in, |(matched_rows, changes)| {
+            comparison.matched_rows += matched_rows;
+            comparison.changes.extend(changes);
+        })?;
+
+        sort_largest_first(&mut comparison.changes, wanted);
         Ok(comparison)
     }
 }
@@ -144,123 +180,122 @@ impl ChangeColumns {
         }
         Ok(pieces)
     }
+}
 
-    /// The site of each row that has one, with the row's number, in the order of the sites.
-    pub fn sorted_sites(&self, rows: &Pieces, context: &Context) -> Result<Vec<SiteRow>> {
-        let mut sites = Vec::with_capacity(rows.rows());
-        let sites_of = |piece| self.sites(rows, piece, rows.starts()[piece] as u32);
-        for_each_piece(rows, context, sites_of, |more| sites.extend(more))?;
-        sites.par_sort_unstable();
-        Ok(sites)
-    }
-
-    /// The change of each later row whose site is among the earlier rows.
+impl Comparer<'_> {
+    /// The changes of some later rows, which are at these sites. A site's keep their order.
     pub fn changes(
         &self,
-        earlier: &Pieces,
-        earlier_sites: &[SiteRow],
-        later: &Pieces,
-        context: &Context,
+        sites: &[u32],
+        rows: impl Iterator<Item = u32>,
     ) -> Result<Vec<RowChange>> {
-        let earlier = earlier.row_lookup()?;
-        let mut changes = Vec::new();
-        let changes_of = |piece| self.changes_in(later, piece, earlier_sites, &earlier);
-        for_each_piece(later, context, changes_of, |more| changes.extend(more))?;
+        let are_stored = self.earlier.is_stored() && self.later.is_stored();
+        let mut changes = Vec::with_capacity(sites.len());
+        let mut earlier_rows = Vec::with_capacity(sites.len());
+        let mut to_decode = Vec::new();
+        for (&site, row) in sites.iter().zip(rows) {
+            let Some(earlier_row) = self.sites.first_row(site) else { continue };
+            let found = RowChange { change: f64::NAN, row, site };
+            if are_stored && self.sites.further_rows(site).is_empty() {
+                changes.push(found);
+                earlier_rows.push(earlier_row as usize);
+            } else {
+                to_decode.push(found);
+            }
+        }
+
+        let mut cosines = Vec::new();
+        if !changes.is_empty() {
+            cosines = self.earlier.cosines(&earlier_rows, self.later, &row_numbers(&changes))?;
+        }
+        if !to_decode.is_empty() {
+            // Many rows may share a site, whose earlier rows are then read and pooled once.
+            to_decode.sort_by_key(|found| found.site);
+            cosines.extend(self.decoded_cosines(&to_decode)?);
+            changes.extend(to_decode);
+        }
+
+        // Rounding gives equal vectors a change of 0.
+        let mut rounded = Vec::new();
+        extend_mapped(&mut rounded, &cosines, |cosine| {
+            ((1.0 - cosine).abs() * 1e12).round() / 1e12
+        });
+        for (found, change) in changes.iter_mut().zip(rounded) {
+            found.change = change;
+        }
+        changes.retain(|found| !found.change.is_nan());
         Ok(changes)
     }
 
-    /// The site of each row of a piece that has one, with the row's number counted from `first`.
-    fn sites(&self, pieces: &Pieces, piece: usize, first: u32) -> Result<Vec<SiteRow>> {
-        let batch = pieces.read(piece, self.site.exprs())?;
-        let mut sites = Vec::with_capacity(batch.rows);
-
-        if let Some(column) = &self.site.group {
-            // Two hashes make 128 bits, so that no two keys are taken for one.
-            let hashers = [1, 2].map(|seed| ahash::RandomState::with_seeds(seed, 3, 5, 7));
-            let values = column.evaluate(&batch)?;
-            for row in (0..batch.rows).filter(|&row| values.is_valid(row)) {
-                let text = Value::of(&values, row).literal();
-                let key = hashers.each_ref().map(|hasher| BuildHasher::hash_one(hasher, &text));
-                sites.push((key, first + row as u32));
-            }
-        } else {
-            let locations = self.site.evaluate(&batch)?;
-            for row in 0..batch.rows {
-                if let Some(point) = locations.point(row) {
-                    sites.push((point.key(), first + row as u32));
-                }
-            }
-        }
-        Ok(sites)
-    }
-
-    /// The changes in one piece of the later rows, given the earlier rows' sites in order.
-    fn changes_in(
-        &self,
-        later: &Pieces,
-        piece: usize,
-        earlier_sites: &[SiteRow],
-        earlier: &RowLookup,
-    ) -> Result<Vec<RowChange>> {
-        // Many rows may share a site, whose earlier rows are then read and pooled once.
-        let mut later_sites = self.sites(later, piece, 0)?;
-        later_sites.sort_unstable();
-        let by_site = || later_sites.chunk_by(|(a, _), (b, _)| a == b);
-
-        let mut earlier_rows = Vec::with_capacity(later_sites.len());
-        let mut matches_of_site = Vec::with_capacity(later_sites.len());
+    /// The cosine of each of some later rows, in which a site's are together, with the mean
+    /// direction of its site's earlier rows. It is NaN where either has no direction.
+    fn decoded_cosines(&self, later: &[RowChange]) -> Result<Vec<f64>> {
+        let by_site = || later.chunk_by(|a, b| a.site == b.site);
+        let mut earlier_rows = Vec::with_capacity(later.len());
         for rows in by_site() {
-            let matches = rows_at(earlier_sites, rows[0].0);
-            earlier_rows.extend(matches.iter().map(|&(_, row)| row));
-            matches_of_site.push(matches);
+            let site = rows[0].site;
+            let further = self.sites.further_rows(site).iter().copied();
+            let all = self.sites.first_row(site).into_iter().chain(further);
+            earlier_rows.extend(all.map(|row| row as usize));
         }
 
-        let embedding = &self.embedding;
-        let needed = Expr::need([embedding], vec![false; self.width as usize]);
-        let before = embedding.evaluate(&earlier.read(&earlier_rows, &needed)?)?;
-        let after = embedding.evaluate(&later.read(piece, [embedding])?)?;
+        let embedding = &self.columns.embedding;
+        let needed = Expr::need([embedding], vec![false; self.columns.width as usize]);
+        let before = embedding.evaluate(&self.earlier.read(&earlier_rows, &needed)?)?;
+        let after = embedding.evaluate(&self.later.read(&row_numbers(later), &needed)?)?;
         let (before, dimension) = vector_values(&before);
-        let (after, _) = vector_values(&after);
-
         let mut before = before.chunks(dimension);
+        let mut after = vector_values(&after).0.chunks(dimension);
+
         let mut pooled = vec![0.0; dimension];
-        let mut changes = Vec::new();
-        for (rows, matches) in by_site().zip(matches_of_site) {
+        let mut axes = vec![0.0; dimension];
+        let mut cosines = Vec::with_capacity(later.len());
+        for rows in by_site() {
             pooled.fill(0.0);
-            for unit in before.by_ref().take(matches.len()).filter_map(Direction::new) {
-                for (sum, axis) in pooled.iter_mut().zip(unit.axes()) {
-                    *sum += axis;
+            for vector in before.by_ref().take(1 + self.sites.further_rows(rows[0].site).len()) {
+                let Some(inverse_length) = widen(vector, &mut axes) else { continue };
+                for (sum, axis) in pooled.iter_mut().zip(&axes) {
+                    *sum += axis * inverse_length;
                 }
             }
 
-            for &(_, row) in rows {
-                let vector = &after[row as usize * dimension..][..dimension];
-                if let Some(change) = change_from(&pooled, vector) {
-                    let row = later.starts()[piece] as u32 + row;
-                    changes.push(RowChange { change, row, earlier_row: matches[0].1 });
-                }
+            let pooled_length = dot(&pooled, &pooled).sqrt();
+            for vector in after.by_ref().take(rows.len()) {
+                let inverse_length = widen(vector, &mut axes).unwrap_or(f64::NAN);
+                cosines.push(dot(&axes, &pooled) * inverse_length / pooled_length);
             }
         }
-        Ok(changes)
+        Ok(cosines)
     }
 }
 
-/// The rows of one site, among some that are in the order of their sites.
-pub(super) fn rows_at(sites: &[SiteRow], site: SiteKey) -> &[SiteRow] {
-    let from_site = &sites[sites.partition_point(|&(key, _)| key < site)..];
-    let count = from_site.iter().take_while(|&&(key, _)| key == site).count();
-    &from_site[..count]
+/// Writes a vector in double precision, and gives the inverse of its length if it has a direction.
+fn widen(vector: &[f32], axes: &mut [f64]) -> Option<f64> {
+    for (axis, &value) in axes.iter_mut().zip(vector) {
+        *axis = value.into();
+    }
+    let length = dot(axes, axes).sqrt();
+    length.is_normal().then(|| length.recip())
 }
 
-/// Equal changes go in the order of their rows.
-pub(super) fn sort_largest_first(changes: &mut [RowChange]) {
-    changes.par_sort_unstable_by(|a, b| b.change.total_cmp(&a.change).then(a.row.cmp(&b.row)));
+pub(super) fn row_numbers(changes: &[RowChange]) -> Vec<usize> {
+    changes.iter().map(|found| found.row as usize).collect()
 }
 
-/// One less the cosine of two vectors; `None` if either has no direction.
-fn change_from(before: &[f64], after: &[f32]) -> Option<f64> {
-    let unit = Direction::new(after)?;
-    let cosine = dot(&unit.axes()[..before.len()], before) / dot(before, before).sqrt();
-    // Rounding gives equal vectors a change of 0, and adding 0 takes the sign off that.
-    (!cosine.is_nan()).then(|| ((1.0 - cosine) * 1e12).round() / 1e12 + 0.0)
+/// Keeps the `wanted` largest changes, and any that tie with the least of those, as they count
+/// towards its percentile.
+fn keep_largest(changes: &mut Vec<RowChange>, wanted: usize) {
+    if wanted >= changes.len() {
+        return;
+    }
+    let mut sizes: Vec<u64> = changes.iter().map(|found| found.change.to_bits()).collect();
+    let (_, &mut least, _) = sizes.select_nth_unstable(changes.len() - wanted.max(1));
+    changes.retain(|found| found.change.to_bits() >= least);
+}
+
+/// Sorts the `wanted` largest changes, and drops most others. Equal ones go in the order of their
+/// rows.
+pub(super) fn sort_largest_first(changes: &mut Vec<RowChange>, wanted: usize) {
+    keep_largest(changes, wanted);
+    changes.par_sort_unstable_by_key(|found| (Reverse(found.change.to_bits()), found.row));
 }

@@ -10,6 +10,7 @@
 mod all_years;
 mod compare;
 mod rank;
+mod sites;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -23,7 +24,7 @@ use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use rkyv::{Archive, Deserialize, Serialize};
 
-use self::compare::{ChangeColumns, ChangeSpec, Comparison, MOST_HELD, YearRows};
+use self::compare::{ChangeColumns, ChangeSpec, Comparison, MOST_HELD, YearRows, row_numbers};
 use self::rank::{Ranks, SummariseChanges, Summary};
 use super::rows::LocationColumns;
 use super::{Where, followed_by, input_rows};
@@ -81,7 +82,7 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Change, filter: Where) -> Re
     let Some(table) = ShardedTable::of_plan(&input) else {
         let rows = YearRows::new(request.spec.clone(), std::slice::from_ref(&input));
         let rank_source = RankSource::TheseRows(request.into());
-        return Ok(Plan::new(fields, Change { rows, rank_source, ranked: OnceLock::new() }));
+        return Ok(Plan::new(fields, Change::new(rows, rank_source)));
     };
 
     // A key's rows may lie in any region.
@@ -220,7 +221,7 @@ impl ShardPlan for RegionChange {
         let rows = YearRows::new(self.spec, &scans);
         let fields = followed_by(&rows.later, &COLUMNS);
         let rank_source = RankSource::Sent(Arc::new(self.ranks));
-        Ok(Plan::new(fields, Change { rows, rank_source, ranked: OnceLock::new() }))
+        Ok(Plan::new(fields, Change::new(rows, rank_source)))
     }
 }
 
@@ -232,13 +233,16 @@ fn label(spec: &ChangeSpec) -> String {
 struct Change {
     rows: YearRows,
     rank_source: RankSource,
+    /// How many of its first rows are wanted.
+    limit: usize,
     /// Kept, as a plan may be run more than once.
     ranked: OnceLock<RankedChanges>,
 }
 
 /// What an operator's changes are ranked among.
+#[derive(Clone)]
 enum RankSource {
-    TheseRows(Box<ChangeRequest>),
+    TheseRows(Arc<ChangeRequest>),
     Sent(Arc<Ranks>),
 }
 
@@ -249,12 +253,16 @@ struct RankedChanges {
 }
 
 impl Change {
+    fn new(rows: YearRows, rank_source: RankSource) -> Self {
+        Self { rows, rank_source, limit: usize::MAX, ranked: OnceLock::new() }
+    }
+
     fn ranked(&self, later: &Pieces, context: &Arc<Context>) -> Result<RankedChanges> {
         if let Some(ranked) = self.ranked.get() {
             return Ok(ranked.clone());
         }
 
-        let comparison = Arc::new(self.rows.compare(later, context)?);
+        let comparison = Arc::new(self.rows.compare(later, self.limit, context)?);
         let ranks = match &self.rank_source {
             RankSource::Sent(ranks) => ranks.clone(),
             RankSource::TheseRows(request) => {
@@ -281,17 +289,23 @@ impl Operator for Change {
         let later = self.rows.read(&self.rows.later, needed_of_input.clone(), context)?;
         let RankedChanges { comparison, ranks } = self.ranked(&later, context)?;
 
-        let later = later.row_lookup()?;
+        let later = later.numbered();
         let context = context.clone();
         let count = comparison.changes.len();
         Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
             context.check()?;
             let found = &comparison.changes[start..count.min(start + BATCH_ROWS)];
-            let rows: Vec<u32> = found.iter().map(|found| found.row).collect();
-
-            let mut batch = later.read(&rows, &needed_of_input)?;
+            let mut batch = later.read(&row_numbers(found), &needed_of_input)?;
             batch.columns.extend(ranks.columns(found).map(Some));
             Ok(batch)
         })))
+    }
+
+    /// Under a limit, only the largest changes are kept and sorted.
+    fn push_order(&self, keys: &[SortKey], limit: usize) -> Option<Arc<dyn Operator>> {
+        if !keys.is_empty() || limit >= self.limit {
+            return None;
+        }
+        Some(Arc::new(Self { limit, ..Self::new(self.rows.clone(), self.rank_source.clone()) }))
     }
 }

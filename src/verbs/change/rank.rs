@@ -45,6 +45,13 @@ pub(super) struct Run {
 #[derive(Archive, Serialize, Deserialize)]
 pub(super) struct Ranks(Vec<Run>);
 
+impl Run {
+    /// For some rows whose changes are less than all that are ranked, if there are any.
+    fn unranked(rows: usize) -> Option<Self> {
+        (rows > 0).then_some(Self { change: f64::NEG_INFINITY, rows: rows as u64 })
+    }
+}
+
 impl SummariseChanges {
     pub const EXACT: Self = Self { exact_first: 0, stride: 1 };
 
@@ -77,11 +84,12 @@ impl SplitWork for SummariseChanges {
     type Partial = Summary;
 
     fn partial(&self, comparison: &Comparison, _: usize, _: &Context) -> Result<Summary> {
-        let (runs, is_exact) = self.runs(&comparison.changes);
+        let (mut runs, is_exact) = self.runs(&comparison.changes);
+        runs.extend(Run::unranked(comparison.matched_rows - comparison.changes.len()));
         Ok(Summary {
             earlier_rows: comparison.earlier_rows as u64,
             later_rows: comparison.later_rows as u64,
-            unmatched_rows: (comparison.later_rows - comparison.changes.len()) as u64,
+            unmatched_rows: (comparison.later_rows - comparison.matched_rows) as u64,
             inexact_pieces: u64::from(!is_exact),
             largest: vec![runs.first().map(|run| run.change)],
             runs,
@@ -109,9 +117,10 @@ impl Ranks {
         Self(runs)
     }
 
-    /// The exact ranks of some changes that are in descending order.
-    pub fn of(changes: &[RowChange]) -> Self {
-        let (runs, _) = SummariseChanges::EXACT.runs(changes);
+    /// The exact ranks of the largest changes of so many rows, which are in descending order.
+    pub fn of(largest: &[RowChange], rows: usize) -> Self {
+        let (mut runs, _) = SummariseChanges::EXACT.runs(largest);
+        runs.extend(Run::unranked(rows - largest.len()));
         Self::new(runs)
     }
 
@@ -120,23 +129,34 @@ impl Ranks {
         self.0.last().map_or(0, |run| run.rows)
     }
 
-    /// How many rows have a change that passes a test, which all larger changes pass too.
-    fn rows_where(&self, passes: impl Fn(f64) -> bool) -> u64 {
-        let runs = self.0.partition_point(|run| passes(run.change));
+    /// How many rows the first runs have.
+    fn rows_in(&self, runs: usize) -> u64 {
         self.0[..runs].last().map_or(0, |run| run.rows)
     }
 
-    /// The share of the rows that changed less, with ties counted as half.
-    fn percentile(&self, change: f64) -> f64 {
-        let above = self.rows_where(|other| other > change);
-        let at_least = self.rows_where(|other| other >= change);
-        100.0 - 50.0 * (above + at_least) as f64 / self.rows() as f64
+    /// How many runs have a change that passes a test, which all larger changes pass too. The first
+    /// `known` do, and the search widens from there, as the answer is usually near.
+    fn runs_where(&self, known: usize, passes: impl Fn(f64) -> bool) -> usize {
+        let rest = &self.0[known..];
+        let mut reach = 1;
+        while rest.get(reach).is_some_and(|run| passes(run.change)) {
+            reach *= 2;
+        }
+        known + rest[..reach.min(rest.len())].partition_point(|run| passes(run.change))
     }
 
-    /// The columns `change` and `percentile` of some rows.
+    /// The columns `change` and `percentile` of some rows, whose changes descend. A percentile is
+    /// the share of the rows that changed less, with ties counted as half.
     pub fn columns(&self, rows: &[RowChange]) -> [ArrayRef; 2] {
-        let changes = rows.iter().map(|row| row.change).collect();
-        let percentiles = rows.iter().map(|row| self.percentile(row.change)).collect();
+        let changes: Vec<f64> = rows.iter().map(|row| row.change).collect();
+        let mut percentiles = Vec::with_capacity(rows.len());
+        let mut above = 0;
+        for &change in &changes {
+            above = self.runs_where(above, |other| other > change);
+            let at_least = self.runs_where(above, |other| other >= change);
+            let twice_above = self.rows_in(above) + self.rows_in(at_least);
+            percentiles.push(100.0 - 50.0 * twice_above as f64 / self.rows() as f64);
+        }
         [floats(changes, None), floats(percentiles, None)]
     }
 
@@ -168,7 +188,7 @@ mod tests {
                 .map(|row| RowChange {
                     change: f64::from(rng.random_range(0..900)),
                     row,
-                    earlier_row: row,
+                    site: row,
                 })
                 .collect();
             changes.sort_by(|a, b| b.change.total_cmp(&a.change));
@@ -182,8 +202,13 @@ mod tests {
             let above = changes.iter().filter(|&&other| other > change).count() as u64;
             let at_least = changes.iter().filter(|&&other| other >= change).count() as u64;
             let slack = if above < step.exact_first { 0 } else { 3 * step.stride };
-            assert!(ranks.rows_where(|other| other > change).abs_diff(above) <= slack);
-            assert!(ranks.rows_where(|other| other >= change).abs_diff(at_least) <= slack);
+            assert!(
+                ranks.rows_in(ranks.runs_where(0, |other| other > change)).abs_diff(above) <= slack
+            );
+            assert!(
+                ranks.rows_in(ranks.runs_where(0, |other| other >= change)).abs_diff(at_least)
+                    <= slack
+            );
         }
     }
 }

@@ -1,20 +1,24 @@
 //! `CORRELATE`: each of some series with each of some others, strongest first.
 //!
 //! A sample's columns are read whole, and correlated for each value of `BY`. Intervals come from
-//! resampling spatial units, as nearby rows are near copies.
+//! resampling spatial units, as nearby rows are near copies. Plain Pearson correlations of a table's
+//! axes need neither, and `axes` streams those.
+
+mod axes;
 
 use std::sync::Arc;
 
 use ahash::AHashMap;
 use landql_core::value::Type;
 use landql_core::{Context, Error, Options, Result, Value};
-use landql_engine::exec::{Computed, Pieces, Plan};
+use landql_engine::exec::{Computed, Expr, Pieces, Plan};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_learn::models::{BlockCounts, Blocks, Partition};
 use landql_learn::stats::{Correlation, Correlator, Resampling, by_magnitude};
 use rayon::prelude::*;
 
+use self::axes::StoredAxes;
 use super::sampling::{ArrayColumns, Sampler, Series, TargetSample, read_columns};
 use super::study::stated_blocks;
 use super::{Where, input_rows};
@@ -154,6 +158,23 @@ impl Correlate {
                 .help("name fewer columns"));
         }
 
+        let mut add_pairs = |group: &Value, matrix: Vec<Vec<Correlation>>| {
+            for (x, correlations) in matrix.into_iter().enumerate() {
+                for (&y, correlation) in targets.iter().zip(correlations) {
+                    pairs.push(Pair { group: group.clone(), x, y, correlation });
+                }
+            }
+        };
+
+        if self.is_plain_pearson()
+            && !ys.iter().any(Series::is_of_embedding)
+            && let Some(axes) = StoredAxes::of(xs, pieces)?
+        {
+            let columns: Vec<&Expr> = targets.iter().map(|&y| &ys[y].expr).collect();
+            add_pairs(&Value::Null, axes.correlate(&columns, pieces, context)?);
+            return Ok(());
+        }
+
         let units = self.units(pieces, context)?;
         let series = xs.iter().chain(targets.iter().map(|&y| &ys[y])).chain(&self.controls);
         let mut columns = read_columns(series, pieces, context)?;
@@ -175,14 +196,13 @@ impl Correlate {
             };
 
             let correlator = Correlator::new(group_columns, self.is_ranked, context)?;
-            let matrix = correlator.matrix(roles.clone(), resampling, context)?;
-            for (x, correlations) in matrix.into_iter().enumerate() {
-                for (&y, correlation) in targets.iter().zip(correlations) {
-                    pairs.push(Pair { group: value.clone(), x, y, correlation });
-                }
-            }
+            add_pairs(&value, correlator.matrix(roles.clone(), resampling, context)?);
         }
         Ok(())
+    }
+
+    fn is_plain_pearson(&self) -> bool {
+        !self.is_ranked && !self.has_intervals && self.by.is_none() && self.controls.is_empty()
     }
 
     fn row(&self, Pair { group, x, y, correlation }: Pair) -> Vec<Value> {

@@ -88,7 +88,7 @@ fn read<'a>(
         let rows = tally.add(&batch, &areas)?;
         training.add(&batch, &rows)?;
         polygons.add(&rows);
-        repeats.add(&rows);
+        repeats.add(&batch, &rows, &columns.location)?;
         other_map.add(&batch, &rows)?;
         if tally.labelled.len() > MOST_LABELLED {
             break;

@@ -27,7 +27,7 @@ impl<'a> OtherMapCheck<'a> {
         let copies = copy.evaluate(batch)?;
         let classes = self.columns.mapped.expr.evaluate(batch)?;
 
-        for row in (0..batch.rows).filter(|&row| rows.is_labelled[row]) {
+        for &row in &rows.labelled {
             let copy = Value::of(&copies, row);
             let spelling = plain_spelling(&copy);
             let is_blank = matches!(copy, Value::Null) || spelling.is_empty();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 use landql_core::words::{counted, grouped};
 use landql_core::{Context, Error, Result};
-use landql_engine::exec::{Expr, Plan};
+use landql_engine::exec::{Batch, Expr, Plan};
 use landql_learn::stats::mix;
 
 use super::relabelled::ONE_ROW_FOR_A_SITE;
@@ -30,14 +30,24 @@ pub(super) struct RepeatCheck {
 }
 
 impl RepeatCheck {
-    pub fn add(&mut self, rows: &TalliedRows) {
-        self.years.extend(rows.locations.distinct_years());
-        for (row, &is_labelled) in rows.is_labelled.iter().enumerate() {
-            if is_labelled && let Some(site) = rows.locations.point(row) {
-                self.labelled_sites.insert(site.key());
-                self.labelled_rows += 1;
-            }
+    pub fn add(
+        &mut self,
+        batch: &Batch,
+        rows: &TalliedRows,
+        columns: &LocationColumns,
+    ) -> Result<()> {
+        if let Some(year) = &columns.year {
+            let years = LocationColumns::only_year(year.clone()).evaluate(batch)?;
+            self.years.extend(years.distinct_years());
         }
+
+        let labelled = batch.take(&rows.labelled.iter().map(|&row| row as u32).collect())?;
+        let locations = columns.evaluate(&labelled)?;
+        for site in (0..labelled.rows).filter_map(|row| locations.point(row)) {
+            self.labelled_sites.insert(site.key());
+            self.labelled_rows += 1;
+        }
+        Ok(())
     }
 
     pub fn finish(

@@ -7,9 +7,10 @@ use landql_core::words::{counted, excerpt, list, rounded};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::Batch;
 use landql_learn::stats::stratified::{Observation, Stratum};
+use landql_storage::kernel::test_pairs;
 
 use super::columns::MapColumns;
-use super::relabelled::Relabelled;
+use super::relabelled::{Adds, Observations, Relabelled};
 use crate::verbs::rows::Locations;
 use crate::verbs::sampling::ClassIndex;
 
@@ -54,7 +55,8 @@ pub(super) struct TalliedRows {
     pub is_new_ground: Vec<bool>,
     /// True only for the first label of a row of the map.
     pub is_labelled: Vec<bool>,
-    pub locations: Locations,
+    /// The rows for which that is true.
+    pub labelled: Vec<usize>,
     pub polygons: Locations,
 }
 
@@ -80,63 +82,57 @@ impl<'a> Tally<'a> {
         let columns = self.columns;
         let has_classes = columns.class_type.is_some();
 
-        let mut strata = vec![0; batch.rows];
+        let mut strata;
         let (mapped, truths) = if has_classes {
             strata = self.mapped_classes.classes_of(batch)?;
             self.mapped_areas.resize(self.mapped_classes.labels.len(), 0.0);
             let truths = self.true_classes.classes_of(batch)?;
             (as_floats(&strata, &self.mapped_classes), as_floats(&truths, &self.true_classes))
         } else {
+            strata = vec![0; batch.rows];
             let mapped = finite(&columns.mapped.expr.evaluate(batch)?);
             (mapped, finite(&columns.truth.expr.evaluate(batch)?))
         };
 
-        let observe =
-            |row: usize| Observation { area: areas[row], mapped: mapped[row], truth: truths[row] };
-        let observations: Vec<Observation<f64>> = (0..batch.rows).map(observe).collect();
-        let adds = self.relabelled.add(batch, &observations, &self.true_classes)?;
-        let is_new_ground: Vec<bool> = adds.iter().map(|adds| adds.ground).collect();
-        if has_classes {
-            for row in (0..batch.rows).filter(|&row| is_new_ground[row]) {
-                self.mapped_areas[strata[row]] += areas[row];
-            }
-        }
+        let rows = Observations { areas, mapped, truths };
+        let Adds { is_new_ground, mut labelled } =
+            self.relabelled.add(batch, &rows, &self.true_classes)?;
 
+        let mut classes = None;
         if let Some(stated) = &mut self.stated_strata {
-            strata = stated.classes_of(batch)?;
+            classes = Some(std::mem::replace(&mut strata, stated.classes_of(batch)?));
         }
         let count = self.stratum_index().map_or(1, |index| index.labels.len());
         self.strata.resize(count, StratumSums::default());
+        require_areas(&rows, columns)?;
 
-        let mut is_labelled = vec![false; batch.rows];
-        for (row, &stratum) in strata.iter().enumerate() {
-            let observation = observations[row];
-            require_area(&observation, columns)?;
-            if !has_classes && observation.mapped.is_nan() {
-                if is_new_ground[row] {
-                    self.unmapped.add(&observation);
-                }
-                continue;
+        let new_ground = (0..batch.rows).filter(|&row| is_new_ground[row]);
+        if has_classes {
+            let classes = classes.as_ref().unwrap_or(&strata);
+            for row in new_ground {
+                self.mapped_areas[classes[row]] += areas[row];
+                self.strata[strata[row]].add_area(areas[row]);
             }
-
-            if is_new_ground[row] {
-                self.strata[stratum].add(&observation);
+        } else {
+            for row in new_ground {
+                let is_mapped = !rows.mapped[row].is_nan();
+                let sums =
+                    if is_mapped { &mut self.strata[strata[row]] } else { &mut self.unmapped };
+                sums.add_amount(&rows.at(row));
             }
-            if adds[row].label {
-                self.strata[stratum].has_negative |= observation.truth < 0.0;
-                is_labelled[row] = true;
-                self.labelled.push(LabelledRow { stratum, observation });
-            }
+            labelled.retain(|&row| !rows.mapped[row].is_nan());
         }
 
-        let locations = columns.location.evaluate(batch)?;
-        Ok(TalliedRows {
-            strata,
-            is_new_ground,
-            is_labelled,
-            locations,
-            polygons: columns.polygon.evaluate(batch)?,
-        })
+        let mut is_labelled = vec![false; batch.rows];
+        for &row in &labelled {
+            let stratum = strata[row];
+            self.strata[stratum].has_negative |= rows.truths[row] < 0.0;
+            self.labelled.push(LabelledRow { stratum, observation: rows.at(row) });
+            is_labelled[row] = true;
+        }
+
+        let polygons = columns.polygon.evaluate(batch)?;
+        Ok(TalliedRows { strata, is_new_ground, is_labelled, labelled, polygons })
     }
 
     fn stratum_index(&self) -> Option<&ClassIndex> {
@@ -223,9 +219,13 @@ impl<'a> Tally<'a> {
 }
 
 impl StratumSums {
-    fn add(&mut self, row: &Observation<f64>) {
+    fn add_area(&mut self, area: f64) {
         self.rows += 1;
-        self.area += row.area;
+        self.area += area;
+    }
+
+    fn add_amount(&mut self, row: &Observation<f64>) {
+        self.add_area(row.area);
         self.mapped_total += row.area * row.mapped;
         self.mapped_sum += row.mapped;
         self.mapped_squares += row.mapped * row.mapped;
@@ -234,8 +234,15 @@ impl StratumSums {
 }
 
 fn as_floats(classes: &[usize], index: &ClassIndex) -> Vec<f64> {
-    let float = |&class: &usize| index.labels[class].as_ref().map_or(f64::NAN, |_| class as f64);
-    classes.iter().map(float).collect()
+    let labels = index.labels.iter().enumerate();
+    let floats: Vec<f64> =
+        labels.map(|(class, label)| label.as_ref().map_or(f64::NAN, |_| class as f64)).collect();
+    classes.iter().map(|&class| floats[class]).collect()
+}
+
+fn require_areas(rows: &Observations, columns: &MapColumns) -> Result<()> {
+    let is_positive = test_pairs(rows.areas, rows.areas, |area, _| area > 0.0);
+    (!&is_positive).set_indices().try_for_each(|row| require_area(&rows.at(row), columns))
 }
 
 fn require_area(row: &Observation<f64>, columns: &MapColumns) -> Result<()> {

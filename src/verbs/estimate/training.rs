@@ -90,16 +90,21 @@ impl<'a> TrainingCheck<'a> {
     }
 
     pub fn add(&mut self, batch: &Batch, rows: &TalliedRows) -> Result<()> {
+        if self.columns.training_marks.is_empty() && self.models.is_empty() {
+            return Ok(());
+        }
+
         let marks = self.columns.training_marks.iter().map(|mark| mark.evaluate(batch));
         let mut marks: Vec<ArrayRef> = marks.collect::<Result<_>>()?;
         marks.retain(|mark| mark.logical_null_count() < batch.rows);
 
+        let locations = self.columns.location.evaluate(batch)?;
         let plots = self.columns.plot.evaluate(batch)?;
 
         // The map's share need only be rough, so in a large one a row stands for several.
         let step = 1 + self.rows_seen / ROWS_PER_STEP;
         self.rows_seen += batch.rows;
-        let labelled = (0..batch.rows).filter(|&row| rows.is_labelled[row]);
+        let labelled = rows.labelled.iter().copied();
         let is_other = |&row: &usize| rows.is_new_ground[row] && !rows.is_labelled[row];
         let others = (0..batch.rows).step_by(step).filter(is_other);
 
@@ -108,7 +113,7 @@ impl<'a> TrainingCheck<'a> {
             self.marked.add(rows, row, weight, marks.iter().any(|mark| mark.is_valid(row)));
 
             for ModelOverlap { places, overlap, .. } in &mut self.models {
-                let at_site = rows.locations.point(row).and_then(|site| places.has_site(site));
+                let at_site = locations.point(row).and_then(|site| places.has_site(site));
                 let in_polygon = rows.polygons.point(row).and_then(|at| places.has_polygon(at));
                 let at_plot = plots.point(row).and_then(|plot| places.has_site(plot));
                 if at_site.is_some() {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use landql_core::value::numbers;
 use landql_core::{Context, Error, Result, Value};
-use landql_engine::exec::{Batch, Expr, POLYGON_CENTRE, Pieces, Plan, RowLookup};
+use landql_engine::exec::{Batch, Expr, POLYGON_CENTRE, Pieces, Plan};
 use landql_geo::Point;
 use landql_learn::parallel::map_reduce;
 use landql_learn::stats::mix;
@@ -39,42 +38,6 @@ pub(super) fn for_each_piece<T: Send>(
         take(result);
         Ok(())
     })
-}
-
-/// Only the rows that have these numbers. They keep the order that they had.
-pub(super) fn numbered_rows(
-    pieces: &Pieces,
-    numbers: impl IntoIterator<Item = usize>,
-) -> Result<Pieces> {
-    let mut is_wanted = BooleanBufferBuilder::new(pieces.rows());
-    is_wanted.append_n(pieces.rows(), false);
-    for number in numbers {
-        is_wanted.set_bit(number, true);
-    }
-    pieces.only(&is_wanted.finish())
-}
-
-/// Some of the rows of a table, to be read by the numbers that they have among all. It takes
-/// memory only for those few.
-pub(super) struct PickedRows {
-    /// In ascending order.
-    numbers: Vec<usize>,
-    rows: RowLookup,
-}
-
-impl PickedRows {
-    pub fn new(pieces: &Pieces, mut numbers: Vec<usize>) -> Result<Self> {
-        numbers.sort_unstable();
-        let rows = numbered_rows(pieces, numbers.iter().copied())?.row_lookup()?;
-        Ok(Self { numbers, rows })
-    }
-
-    /// The needed columns of the rows with these numbers, in this order.
-    pub fn read(&self, numbers: impl Iterator<Item = usize>, needed: &[bool]) -> Result<Batch> {
-        let place = |number| self.numbers.partition_point(|&other| other < number) as u32;
-        let places: Vec<u32> = numbers.map(place).collect();
-        self.rows.read(&places, needed)
-    }
 }
 
 /// The columns to read [`Locations`] from.

@@ -17,7 +17,6 @@ use landql_grammar::ast;
 use landql_learn::stats::stratified::allocate;
 
 use self::reservoir::Reservoir;
-use super::rows::PickedRows;
 use super::sampling::{ClassIndex, Series};
 use super::{Where, input_rows};
 use crate::shards::refuse_source;
@@ -77,7 +76,8 @@ impl Sample {
                 Some(classes) => classes.classes_of(&batch)?,
                 None => vec![0; batch.rows],
             };
-            reservoir.offer(batch.only(held), &strata)?;
+            let count = classes.as_ref().map_or(1, |classes| classes.labels.len());
+            reservoir.offer(batch.only(held), &strata, count)?;
         }
 
         let sizes = reservoir.stratum_sizes();
@@ -147,7 +147,6 @@ impl Operator for Sample {
         // A table's rows can be read again, so the columns of those passed over are never decoded.
         let (reservoir, quotas) = self.draw(&self.input.needing([]), context)?;
         let numbers = reservoir.into_row_numbers(&quotas);
-        let picked = PickedRows::new(&Pieces::all(&self.input, context)?, numbers.clone())?;
-        Ok(picked.read(numbers.into_iter(), needed)?.split())
+        Ok(Pieces::all(&self.input, context)?.numbered().read(&numbers, needed)?.split())
     }
 }

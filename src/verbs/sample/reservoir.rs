@@ -7,13 +7,16 @@
 use arrow::array::UInt32Array;
 use landql_core::words::grouped;
 use landql_core::{Error, Result};
-use landql_engine::exec::{BATCH_ROWS, Batch};
+use landql_engine::exec::Batch;
 use landql_learn::stats::mix;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 /// The most candidates that are kept, over all the strata.
 const MOST_CANDIDATES: usize = 5_000_000;
+
+/// Fewer candidates than this are not worth thinning.
+const LEAST_ROOM: usize = 1024;
 
 pub(super) struct Reservoir {
     /// The most rows that any one stratum may be asked for.
@@ -53,28 +56,32 @@ impl Reservoir {
             rows_seen: 0,
             held: Vec::new(),
             held_rows: 0,
-            room: BATCH_ROWS,
+            room: LEAST_ROOM,
         }
     }
 
-    /// Offers the next rows, with the stratum of each.
-    pub fn offer(&mut self, batch: Batch, strata: &[usize]) -> Result<()> {
+    /// Offers the next rows, with the stratum of each, of which there are `count` so far.
+    pub fn offer(&mut self, batch: Batch, strata: &[usize], count: usize) -> Result<()> {
+        let empty = || Stratum { size: 0, candidates: Vec::new(), greatest_key: u64::MAX };
+        if batch.rows > 0 {
+            self.strata.resize_with(count, empty);
+        }
+
+        // A copy of the generator can stay in registers.
+        let mut rng = self.rng.clone();
         let mut taken = Vec::new();
         for (row, &stratum) in strata.iter().enumerate() {
-            while self.strata.len() <= stratum {
-                let empty = Stratum { size: 0, candidates: Vec::new(), greatest_key: u64::MAX };
-                self.strata.push(empty);
-            }
             let stratum = &mut self.strata[stratum];
             stratum.size += 1;
 
-            let key = self.rng.random();
+            let key = rng.random();
             if key <= stratum.greatest_key {
                 let place = (self.held_rows + taken.len()) as u32;
                 stratum.candidates.push(Candidate { key, number: self.rows_seen + row, place });
                 taken.push(row as u32);
             }
         }
+        self.rng = rng;
         self.rows_seen += batch.rows;
 
         if !taken.is_empty() {
@@ -108,7 +115,7 @@ impl Reservoir {
         }
 
         self.held_rows = kept.len();
-        self.room = BATCH_ROWS.max(2 * kept.len());
+        self.room = LEAST_ROOM.max(2 * kept.len());
         self.held = self.held_at(kept.into())?.into_iter().collect();
         Ok(())
     }
@@ -126,12 +133,14 @@ impl Reservoir {
     fn winners(&mut self, quotas: &[usize]) -> Vec<Candidate> {
         let mut winners = Vec::new();
         for (stratum, &quota) in self.strata.iter_mut().zip(quotas) {
-            stratum.candidates.sort_unstable();
+            if quota < stratum.candidates.len() {
+                stratum.candidates.select_nth_unstable(quota);
+            }
             winners.extend_from_slice(&stratum.candidates[..quota]);
         }
 
         // A small stratum's winners have greater keys, so the keys' own order would show them.
-        winners.sort_by_key(|winner| mix(winner.key));
+        winners.sort_unstable_by_key(|winner| (mix(winner.key), winner.number));
         winners
     }
 

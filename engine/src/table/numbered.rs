@@ -1,0 +1,118 @@
+//! Reads rows by their numbers, in any order, with no memory for each row.
+//!
+//! The rows lie in parts: blocks of a stored table, or batches in memory. A number's part is found
+//! by a binary search, unless it is that of the number before.
+
+use std::sync::Arc;
+
+use landql_core::Result;
+use landql_storage::{BLOCK, Block, RowList, Table};
+
+use super::columns::read_rows;
+use crate::batch::Batch;
+
+/// Some rows, numbered from 0.
+pub struct NumberedRows {
+    parts: Parts,
+    /// Where each part starts among the rows, and last how many there are.
+    starts: Vec<usize>,
+}
+
+enum Parts {
+    Stored(Arc<Table>, Vec<Block>),
+    Held(Vec<Batch>),
+}
+
+impl NumberedRows {
+    pub(super) fn stored(table: Arc<Table>, blocks: Vec<Block>) -> Self {
+        let starts = starts(blocks.iter().map(Block::count));
+        Self { parts: Parts::Stored(table, blocks), starts }
+    }
+
+    pub(super) fn held(batches: Vec<Batch>) -> Self {
+        let starts = starts(batches.iter().map(|batch| batch.rows));
+        Self { parts: Parts::Held(batches), starts }
+    }
+
+    /// The needed columns of these rows, in this order.
+    pub fn read(&self, rows: &[usize], needed: &[bool]) -> Result<Batch> {
+        match &self.parts {
+            Parts::Stored(table, blocks) => {
+                read_rows(table, &RowList::at(self.positions(blocks, rows)), needed)
+            }
+            Parts::Held(batches) => {
+                let batches: Vec<Batch> =
+                    batches.iter().map(|batch| batch.clone().only(needed)).collect();
+                let picks: Vec<(usize, usize)> = self.places(rows).collect();
+                Ok(Batch::interleave(&batches, &picks)?.unwrap_or(Batch::new(0, [])))
+            }
+        }
+    }
+
+    /// Whether the rows are in a table's files.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.parts, Parts::Stored(..))
+    }
+
+    /// The cosine of the embedding of each of `rows` with that of one of `other_rows`, without
+    /// decoding either. It panics unless both sides [are stored](Self::is_stored).
+    pub fn cosines(&self, rows: &[usize], other: &Self, other_rows: &[usize]) -> Result<Vec<f64>> {
+        let (Parts::Stored(table, blocks), Parts::Stored(other_table, other_blocks)) =
+            (&self.parts, &other.parts)
+        else {
+            unreachable!("only stored rows have codes");
+        };
+
+        let pairs = self.positions(blocks, rows).zip(other.positions(other_blocks, other_rows));
+        let pairs: Vec<[usize; 2]> = pairs.map(|(row, other)| [row, other]).collect();
+        Ok(table.pair_cosines(other_table, &pairs)?)
+    }
+
+    /// Each row's part, and its number within that.
+    fn places(&self, rows: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+        let mut part = 0;
+        let mut numbers = 0..0;
+        rows.iter().map(move |&row| {
+            if !numbers.contains(&row) {
+                part = self.starts.partition_point(|&start| start <= row) - 1;
+                numbers = self.starts[part]..self.starts[part + 1];
+            }
+            (part, row - numbers.start)
+        })
+    }
+
+    /// Each row's position in the table.
+    fn positions(&self, blocks: &[Block], rows: &[usize]) -> impl Iterator<Item = usize> {
+        // In a block with gaps, a walk goes on from the last row, which has passed so many rows.
+        let mut walked_part = usize::MAX;
+        let mut offset = 0;
+        let mut passed = 0;
+
+        self.places(rows).map(move |(part, nth)| {
+            if self.starts[part + 1] - self.starts[part] == BLOCK {
+                return blocks[part].position(nth).expect("the block is whole");
+            }
+            if part != walked_part || nth < passed {
+                walked_part = part;
+                offset = 0;
+                passed = 0;
+            }
+            while passed <= nth {
+                passed += usize::from(blocks[part].position(offset).is_some());
+                offset += 1;
+            }
+            blocks[part].position(offset - 1).expect("the walk ends at a row")
+        })
+    }
+}
+
+/// Where each of some parts starts, given their sizes, and last where they end.
+fn starts(sizes: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut starts = vec![0];
+    let mut rows = 0;
+    for size in sizes {
+        rows += size;
+        starts.push(rows);
+    }
+    starts
+}

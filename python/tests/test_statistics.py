@@ -27,7 +27,7 @@ def stored_vectors(db):
 
 def add_years(db, rng, axes):
     """Most of the vectors are on AlphaEarth's lattice, and each year comes in two parts."""
-    lon = rng.uniform(-120, -80, SITES).round(3)
+    lon = rng.permutation(SITES) / 250 - 120
     lat = rng.uniform(30, 48, SITES).round(3)
     for index, year in enumerate(YEARS):
         codes = rng.integers(-127, 128, (SITES, axes))
@@ -48,13 +48,13 @@ def test_change_is_that_of_the_stored_vectors_in_either_encoding(empty, axes):
 
     everywhere = np.arange(SITES)
     for source, sites in [
-        ("t", everywhere),
-        ("t OPTIONS (key = name)", everywhere),
-        ("(SELECT *, embedding FROM t ORDER BY name DESC)", everywhere),
-        (f"t WHERE id % {SITES} % 7 < 3", everywhere[everywhere % 7 < 3]),
+        ("t {}", everywhere),
+        ("t {} OPTIONS (key = name)", everywhere),
+        ("(SELECT *, embedding FROM t ORDER BY name DESC) {}", everywhere),
+        (f"t {{}} WHERE id % {SITES} % 7 < 3", everywhere[everywhere % 7 < 3]),
     ]:
         for between, expected in [("BETWEEN 2020 AND 2021", changes[0]), ("", changes.max(axis=0))]:
-            query = f"SELECT change FROM (CHANGE FROM {source} {between}) ORDER BY name"
+            query = f"SELECT change FROM (CHANGE FROM {source.format(between)}) ORDER BY name"
             assert arrays(empty, query)[0] == pytest.approx(expected[sites], abs=1e-6), query
 
 

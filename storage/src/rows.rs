@@ -52,6 +52,7 @@ impl Block {
     }
 
     /// The position of the block's row at `offset`, if it is one of these.
+    #[inline]
     pub fn position(&self, offset: usize) -> Option<usize> {
         (self.mask[offset / 64] >> (offset % 64) & 1 == 1).then_some(self.index * BLOCK + offset)
     }

@@ -2,13 +2,12 @@
 
 use std::sync::OnceLock;
 
-use arrow::array::{Array, ArrayRef};
-use landql_core::value::{floats, vector_values};
+use arrow::array::ArrayRef;
 use landql_core::{Error, Result};
 use landql_learn::stats::Components;
-use landql_storage::kernel::vectorised;
 
 use super::Shared;
+use super::kernels::map_vectors;
 
 /// The principal components of a table's rows. It is empty when an expression is bound, and the
 /// planner fills it once the table's filter is known.
@@ -23,17 +22,5 @@ pub(super) fn scores(
     let Some(components) = basis.0.get() else {
         return Err(Error::invalid("principal components cannot be used here"));
     };
-
-    let vectors = vectors()?;
-    let (axes, dimension) = vector_values(&vectors);
-    let mut scores = vec![0.0; vectors.len()];
-    vectorised(
-        #[inline(always)]
-        || {
-            for (score, vector) in scores.iter_mut().zip(axes.chunks_exact(dimension)) {
-                *score = components.score(component, vector);
-            }
-        },
-    );
-    Ok(floats(scores, vectors.nulls().cloned()))
+    Ok(map_vectors(&vectors()?, |vector| components.score(component, vector)))
 }

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use arrow::array::Array;
+use arrow::compute::interleave;
 use landql_core::Result;
 use landql_storage::{BLOCK, Block, RowList, Table};
 
@@ -41,10 +43,14 @@ impl NumberedRows {
                 read_rows(table, &RowList::at(self.positions(blocks, rows)), needed)
             }
             Parts::Held(batches) => {
-                let batches: Vec<Batch> =
-                    batches.iter().map(|batch| batch.clone().only(needed)).collect();
-                let picks: Vec<(usize, usize)> = self.places(rows).collect();
-                Ok(Batch::interleave(&batches, &picks)?.unwrap_or(Batch::new(0, [])))
+                let places: Vec<(usize, usize)> = self.places(rows).collect();
+                let mut columns = vec![None; needed.len()];
+                for index in (0..needed.len()).filter(|&index| needed[index]) {
+                    let arrays: Vec<&dyn Array> =
+                        batches.iter().map(|batch| batch.column(index).as_ref()).collect();
+                    columns[index] = Some(interleave(&arrays, &places)?);
+                }
+                Ok(Batch { rows: rows.len(), columns })
             }
         }
     }
@@ -83,25 +89,31 @@ impl NumberedRows {
 
     /// Each row's position in the table.
     fn positions(&self, blocks: &[Block], rows: &[usize]) -> impl Iterator<Item = usize> {
-        // In a block with gaps, a walk goes on from the last row, which has passed so many rows.
+        // Within a block, a walk goes on from the last row: it is at `offset`, past `passed` rows.
         let mut walked_part = usize::MAX;
         let mut offset = 0;
         let mut passed = 0;
+        // The block's first position, if it has no gaps and so needs no walk.
+        let mut whole_from: Option<usize> = None;
 
         self.places(rows).map(move |(part, nth)| {
-            if self.starts[part + 1] - self.starts[part] == BLOCK {
-                return blocks[part].position(nth).expect("the block is whole");
-            }
+            let block = &blocks[part];
             if part != walked_part || nth < passed {
                 walked_part = part;
                 offset = 0;
                 passed = 0;
+                let is_whole = self.starts[part + 1] - self.starts[part] == BLOCK;
+                whole_from = block.position(0).filter(|_| is_whole);
             }
+            if let Some(first) = whole_from {
+                return first + nth;
+            }
+
             while passed <= nth {
-                passed += usize::from(blocks[part].position(offset).is_some());
+                passed += usize::from(block.position(offset).is_some());
                 offset += 1;
             }
-            blocks[part].position(offset - 1).expect("the walk ends at a row")
+            block.position(offset - 1).expect("the walk ends at a row")
         })
     }
 }

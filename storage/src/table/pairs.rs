@@ -3,12 +3,13 @@
 //! The sums are of integers, so they are exact, and the same on every processor.
 
 use super::Table;
-use crate::kernel::{Codes, extend_mapped, vectorised};
+use crate::kernel::{Codes, extend_mapped, prefetch_past, vectorised};
 use crate::vectors::{square, stride};
 use crate::{BLOCK, Error, Result};
 
-/// How many rows ahead the codes are prefetched.
-const ROWS_AHEAD: usize = 16;
+/// How many codes fill a cache line, and how many ahead they are prefetched.
+const LINE: usize = 32;
+const AHEAD: usize = 1024;
 
 impl Table {
     /// The cosine of each pair of rows. A pair is a position in this table and one in `other`,
@@ -37,10 +38,12 @@ impl Table {
                 #[inline(always)]
                 || {
                     let rows = lefts.chunks_exact(stride).zip(rights.chunks_exact(stride));
-                    for (ahead, (left_codes, right_codes)) in (ROWS_AHEAD..).zip(rows) {
-                        left.prefetch_codes(left_row + ahead..left_row + ahead + 1);
-                        right.prefetch_codes(right_row + ahead..right_row + ahead + 1);
-                        cosines.push(cosine(left_codes, right_codes));
+                    for (left, right) in rows {
+                        for line in 0..stride / LINE {
+                            prefetch_past(left, AHEAD + line * LINE);
+                            prefetch_past(right, AHEAD + line * LINE);
+                        }
+                        cosines.push(cosine(left, right));
                     }
                 },
             );
@@ -63,7 +66,7 @@ fn widened<'a>(codes: Codes<'a>, room: &'a mut Vec<i16>) -> &'a [i16] {
 
 #[inline(always)]
 fn cosine(left: &[i16], right: &[i16]) -> f64 {
-    // Two products fit in 32 bits, and processors make such a sum in one instruction.
+    // Two products fit in 32 bits, which halves the sums that need 64.
     let product = |a: &[i16; 2], b: &[i16; 2]| {
         let first = i32::from(a[0]) * i32::from(b[0]);
         i64::from(first.wrapping_add(i32::from(a[1]) * i32::from(b[1])))

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use landql_storage::kernel::{Codes, Kernels, Line, PACK, PACK_TAIL, Terms};
+use landql_storage::kernel::{Codes, Kernels, Line, PACK, PACK_TAIL, Product, Terms};
 use rand::{RngExt, SeedableRng};
 
 const ROWS: usize = 1024;
@@ -22,6 +22,9 @@ fn main() {
     let terms = Terms { base: 0.1, scale: 0.01, shift: 1.0 };
     let mut sums = [0; ROWS];
     let mut estimates = [0.0; ROWS];
+    let weights = [0.125; AXES];
+    let mut cosines = [0.0; ROWS];
+    let mut scores = vec![[0.0; PACK]; ROWS];
 
     let mut criterion = Criterion::default().configure_from_args();
     for kernels in Kernels::available() {
@@ -33,6 +36,24 @@ fn main() {
         group.bench_function("lattice dots", |bench| {
             bench
                 .iter(|| kernels.dots(query, Codes::Lattice(&narrow), &picks, black_box(&mut sums)))
+        });
+        for (name, codes) in [("16-bit", Codes::Wide(&wide)), ("lattice", Codes::Lattice(&narrow))]
+        {
+            group.bench_function(format!("{name} cosines"), |bench| {
+                bench.iter(|| {
+                    kernels.products(
+                        Product::Cosine,
+                        &weights,
+                        codes,
+                        &picks,
+                        black_box(&mut cosines),
+                    )
+                })
+            });
+        }
+        group.bench_function("scores for 16 queries", |bench| {
+            let panel = &packs[..AXES / 2];
+            bench.iter(|| kernels.scores(panel, &wide, &[1.0; ROWS], black_box(&mut scores)))
         });
         group.bench_function("8-bit distances", |bench| {
             bench.iter(|| kernels.distances(query, &narrow, &picks, black_box(&mut sums)))

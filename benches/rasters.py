@@ -1,4 +1,4 @@
-"""Importing a synthetic GeoTIFF, beside rasterio reading the same file into memory.
+"""Importing a synthetic GeoTIFF and searching it, beside rasterio reading the file into memory.
 
     python -m benches.rasters SCRATCH_DIR [--side 4096] [--layout published earth-engine] [--index]
 
@@ -86,25 +86,32 @@ def measure(folder: Path, side: int, layout: str, index: bool) -> None:
     path, database = folder / "synthetic.tif", folder / "db"
     write_raster(path, side, layout)
     os.sync()
-    statement = f"IMPORT {literal(str(path))} INTO t OPTIONS (year = 2024, index = false)"
+    statement = f"IMPORT {literal(str(path))} INTO t OPTIONS (year = 2024)"
+    vector = np.random.default_rng().standard_normal(64).tolist()
+    search = f"SELECT lon, lat, similarity FROM t SIMILAR TO VECTOR {vector}"
     rounds = []
     for _ in range(ROUNDS):
         reads = [read_with_rasterio(path, threads) for threads in ["1", "ALL_CPUS"]]
         seconds, heap = run(database, statement)
+        searching, _ = run(database, search)
         size = sum(file.stat().st_size for file in database.iterdir())
         shutil.rmtree(database)
         start = time.perf_counter()
         write_and_sync(folder, size)
-        rounds.append([seconds, *reads, time.perf_counter() - start, -heap])
-    seconds, one, every, disk, heap = np.min(rounds, axis=0)
+        rounds.append([seconds, seconds + searching, *reads, time.perf_counter() - start, -heap])
+    seconds, answered, one, every, disk, heap = np.min(rounds, axis=0)
     print(f"{layout}, synthetic, {side} x {side} pixels, {path.stat().st_size / 1e9:.2f} GB")
     print(f"  import: {seconds:.2f} s, {-heap:.2f} GB of heap, {size / 1e9:.2f} GB on disk")
     print(f"  rasterio, one thread: {one:.2f} s ({seconds / one:.2f}x)")
     print(f"  rasterio, all threads: {every:.2f} s ({seconds / every:.2f}x)")
     print(f"  writing and syncing as many bytes: {disk:.2f} s ({seconds / disk:.2f}x)")
+    print(
+        f"  import and first answer: {answered:.2f} s ({answered / min(one, every):.2f}x rasterio)"
+    )
     if index:
-        seconds, heap = run(database, f"IMPORT {literal(str(path))} INTO t OPTIONS (year = 2024)")
-        print(f"  import with its index: {seconds:.1f} s, {heap:.2f} GB of heap")
+        statement = f"IMPORT {literal(str(path))} INTO t OPTIONS (year = 2024, index = true)"
+        seconds, heap = run(database, statement)
+        print(f"  import with an index: {seconds:.1f} s, {heap:.2f} GB of heap")
 
 
 def main() -> None:
@@ -112,7 +119,7 @@ def main() -> None:
     cli.add_argument("scratch", type=Path, help="a folder on the disk to be measured")
     cli.add_argument("--side", type=int, default=4096, choices=range(TILE, 8193, TILE))
     cli.add_argument("--layout", nargs="+", default=["published"], choices=LAYOUTS)
-    cli.add_argument("--index", action="store_true", help="also import with the default index")
+    cli.add_argument("--index", action="store_true", help="also import with an IVF index")
     args = cli.parse_args()
     for layout in args.layout:
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:

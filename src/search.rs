@@ -94,6 +94,7 @@ impl Database {
         match vectors {
             // Handing one search to the pool would take longer than the search.
             [only] => Ok(vec![prepared.run(only.as_ref())?]),
+            _ if prepared.method == Method::Exact => prepared.scan(vectors),
             _ => vectors.par_iter().map(|vector| prepared.run(vector.as_ref())).collect(),
         }
     }
@@ -153,7 +154,7 @@ impl Database {
 }
 
 impl PreparedSearch<'_> {
-    fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
+    fn direction(&self, vector: &[f32]) -> Result<Direction> {
         // The query may be AlphaEarth's 8-bit codes. A row of the table helps to tell.
         let decoded = landql_storage::codes::decoded_query(vector, || {
             let blocks = self.table.all().blocks();
@@ -162,9 +163,22 @@ impl PreparedSearch<'_> {
             self.table.read_axes(0..self.table.dimension(), &first_row)
         })?;
         let vector = decoded.as_deref().unwrap_or(vector);
+        Direction::new(vector).ok_or_else(|| Error::invalid(landql_engine::plan::NO_DIRECTION))
+    }
 
-        let direction = &Direction::new(vector)
-            .ok_or_else(|| Error::invalid(landql_engine::plan::NO_DIRECTION))?;
+    /// An exact search for many vectors, which share their passes over the rows.
+    fn scan<V: AsRef<[f32]>>(&self, vectors: &[V]) -> Result<Vec<Vec<Hit>>> {
+        let directions = vectors.iter().map(|vector| self.direction(vector.as_ref()));
+        let directions: Vec<Direction> = directions.collect::<Result<_>>()?;
+
+        let Search { k, least_similarity: floor, .. } = self.search;
+        let among = self.among.as_deref();
+        let found = self.table.search_exactly(&directions, k, floor, among, &self.context)?;
+        Ok(found.into_iter().map(hits_of).collect())
+    }
+
+    fn run(&self, vector: &[f32]) -> Result<Vec<Hit>> {
+        let direction = &self.direction(vector)?;
         let Search { k, least_similarity: floor, .. } = self.search;
         let search = storage::Search {
             direction,
@@ -174,11 +188,10 @@ impl PreparedSearch<'_> {
             recall: self.context.recall,
         };
 
-        let found = self.table.search(search, self.method, &self.context)?;
-        Ok(found
-            .hits
-            .into_iter()
-            .map(|hit| Hit { rowid: hit.rowid, similarity: hit.similarity })
-            .collect())
+        Ok(hits_of(self.table.search(search, self.method, &self.context)?))
     }
+}
+
+fn hits_of(found: storage::Found) -> Vec<Hit> {
+    found.hits.into_iter().map(|hit| Hit { rowid: hit.rowid, similarity: hit.similarity }).collect()
 }

@@ -63,51 +63,29 @@ impl StoredVector<'_> {
             }
         }
     }
+}
 
-    /// The dot product of its codes with weights that are padded like them.
-    pub fn dot(self, weights: &[f64]) -> f64 {
-        fn dot<T: Copy>(codes: &[T], weights: &[f64], value: impl Fn(T) -> i16) -> f64 {
-            let mut sums = [0.0; 8];
-            for (codes, weights) in codes.as_chunks::<8>().0.iter().zip(weights.as_chunks::<8>().0)
-            {
-                for lane in 0..8 {
-                    sums[lane] += f64::from(value(codes[lane])) * weights[lane];
-                }
-            }
-            sums.iter().sum()
-        }
-
-        match self {
-            Self::Lattice(codes) => dot(codes, weights, square),
-            Self::Scaled(codes) => dot(codes, weights, |code| code),
-        }
+/// Finds the integers that a vector's axes are proportional to, and says whether it is exactly what
+/// a table that held them would give back.
+pub(crate) fn recover_codes(vector: &[f32], codes: &mut [i16]) -> bool {
+    let peak = peak(vector);
+    if !peak.is_normal() {
+        return false;
     }
 
-    /// The cosine with a unit vector that is padded like the codes.
-    ///
-    /// Every reported similarity comes from here, so it is the same on each plan and processor.
-    /// Rounding to 12 places makes a vector's similarity to itself exactly 1.
-    pub fn cosine(self, unit: &[f64]) -> f64 {
-        fn unrounded<T: Copy>(codes: &[T], unit: &[f64], value: impl Fn(T) -> i16) -> f64 {
-            // Four separate sums let the loop vectorise, and fix the order of its additions.
-            let mut dot = [0.0; 4];
-            let mut squares = [0.0; 4];
-            for (codes, unit) in codes.as_chunks::<4>().0.iter().zip(unit.as_chunks::<4>().0) {
-                for lane in 0..4 {
-                    let code = f64::from(value(codes[lane]));
-                    dot[lane] += code * unit[lane];
-                    squares[lane] += code * code;
-                }
-            }
-            dot.iter().sum::<f64>() / squares.iter().sum::<f64>().sqrt()
+    let unit = if try_encode_lattice(vector, peak, codes) {
+        for code in &mut *codes {
+            *code = square(*code as i8);
         }
+        lattice_value(1)
+    } else {
+        encode_scaled(vector, peak, codes);
+        f64::from(peak) / SCALED_PEAK
+    };
 
-        let cosine = match self {
-            Self::Lattice(codes) => unrounded(codes, unit, square),
-            Self::Scaled(codes) => unrounded(codes, unit, |code| code),
-        };
-        (cosine * 1e12).round() / 1e12
-    }
+    // Unlike `all`, a fold has no early exit, and so it vectorises.
+    let is_same = |(&code, &value): (&i16, &f32)| (f64::from(code) * unit) as f32 == value;
+    codes.iter().zip(vector).fold(true, |all, axis| all & is_same(axis))
 }
 
 /// Rounds to the nearest integer without a library call, so that loops over it vectorise.

@@ -14,6 +14,7 @@
 mod aggregate;
 mod append;
 mod computed;
+mod cosines;
 mod distinct;
 mod filter;
 mod join;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
-use landql_core::value::{Type, numbers};
+use landql_core::value::{Type, floats, numbers};
 use landql_core::words::counted;
 use landql_core::{Context, Result, locked};
 use landql_storage::{Block, Hit, IndexKind, Kernels, Method, RowList};
@@ -17,6 +17,7 @@ use crate::batch::{BATCH_ROWS, Batches, Needed};
 use crate::expr::Expr;
 use crate::field::Field;
 use crate::search::{Ranked, Ranking, Search, SearchReport};
+use crate::table::read_rows;
 
 impl Search {
     /// Its hits, under these names. Unless `sorted`, they may come in any order.
@@ -122,8 +123,13 @@ impl Operator for EveryHit {
         let needed = Expr::need(&self.0.on_hits, needed.clone());
         filter.stream(context.clone(), move |blocks: &[Block]| {
             let search = &self.0;
-            let hits = search.filter.table.compare(&search.direction, search.floor, blocks)?;
-            Expr::keep(&search.on_hits, search.read(&hits, &needed)?)
+            let table = &search.filter.table;
+            // The conditions on the hits drop the few rows that are screened in, but fall short.
+            let rows = table.screen(&search.direction, search.floor, blocks)?;
+
+            let mut batch = read_rows(table, &rows, &needed[..needed.len() - 1])?;
+            batch.columns.push(Some(floats(table.cosines(&search.direction, &rows)?, None)));
+            Expr::keep(&search.on_hits, batch)
         })
     }
 }

@@ -13,6 +13,7 @@ use landql_geo::Point;
 use super::kernels::concat_vectors;
 use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
 use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
+use super::vectors;
 
 /// A function of one row.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ enum Body {
     Strict(fn(&[Value]) -> Result<Value>),
     /// Sees nulls too.
     Values(fn(&[Value]) -> Value),
+    /// Sees whole arrays.
+    Arrays(fn(&[ArrayRef]) -> Result<ArrayRef>),
     /// Text or vectors end to end, by the type of the result.
     Concat,
 }
@@ -59,6 +62,7 @@ impl Function {
                 (0..rows).map(row_values).map(result).collect::<Result<_>>()?
             }
             Body::Values(body) => (0..rows).map(|row| body(&row_values(row))).collect(),
+            Body::Arrays(body) => return body(arguments),
             Body::Concat if kind != Type::Text => return Ok(concat_vectors(arguments, rows)),
             Body::Concat => (0..rows).map(|row| concat_text(&row_values(row))).collect(),
         };
@@ -99,6 +103,19 @@ const fn strict(
         names,
         signature: Signature::new(takes, min_arguments, returns),
         body: Body::Strict(body),
+    }
+}
+
+/// A float from some vectors.
+const fn of_vectors(
+    names: &'static [&'static str],
+    takes: &'static [Argument],
+    body: fn(&[ArrayRef]) -> Result<ArrayRef>,
+) -> Function {
+    Function {
+        names,
+        signature: Signature::new(takes, takes.len(), FLOAT),
+        body: Body::Arrays(body),
     }
 }
 
@@ -145,8 +162,8 @@ pub static FUNCTIONS: &[Function] = &[
     math(&["distance_km"], 4, |x| {
         Point { lon: x[0], lat: x[1] }.km_to(Point { lon: x[2], lat: x[3] })
     }),
-    strict(&["cosine"], &[Vector, Vector], 2, FLOAT, cosine),
-    strict(&["norm"], &[Vector], 1, FLOAT, |v| Ok(dot(&v[0], &v[0]).sqrt().into())),
+    of_vectors(&["cosine"], &[Vector, Vector], vectors::cosines),
+    of_vectors(&["norm"], &[Vector], vectors::norms),
     choice(&["coalesce", "ifnull"], 1, MANY, |v| present(v).next().cloned().into()),
     choice(&["nullif"], 2, 2, |v| (v[0] != v[1]).then(|| v[0].clone()).into()),
     choice(&["least"], 1, MANY, |v| extreme(v, Ordering::Less)),
@@ -240,23 +257,6 @@ fn round(values: &[Value]) -> Result<Value> {
         if places < 0 { (number / unit).round() * unit } else { (number * unit).round() / unit };
     // Scaling may overflow, which leaves the number as it was. Adding zero removes a minus zero.
     Ok(if rounded.is_finite() { rounded + 0.0 } else { number }.into())
-}
-
-fn dot(a: &Value, b: &Value) -> f64 {
-    let (Value::Vector(a), Value::Vector(b)) = (a, b) else { return f64::NAN };
-    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
-}
-
-fn cosine(values: &[Value]) -> Result<Value> {
-    let a = &values[0];
-    let b = &values[1];
-    if a.kind() != b.kind() {
-        return Err(Error::invalid(format!("a {} and a {} have no cosine", a.kind(), b.kind())));
-    }
-
-    let cosine = dot(a, b) / (dot(a, a) * dot(b, b)).sqrt();
-    // Twelve places hide round-off, so that a vector's cosine with itself is exactly 1.
-    Ok(((cosine * 1e12).round() / 1e12).into())
 }
 
 fn extreme(values: &[Value], wanted: Ordering) -> Value {

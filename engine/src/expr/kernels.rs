@@ -167,7 +167,7 @@ fn float_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> Ar
 }
 
 /// A float for each vector of an array.
-pub(super) fn map_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
+pub(super) fn map_vectors(vectors: &ArrayRef, value: impl FnMut(&[f32]) -> f64) -> ArrayRef {
     let (axes, dimension) = vector_values(vectors);
     floats(axes.chunks(dimension).map(value).collect(), vectors.nulls().cloned())
 }

@@ -17,6 +17,7 @@ mod ground;
 mod kernels;
 mod show;
 mod signature;
+mod vectors;
 mod windows;
 mod wire;
 

@@ -24,6 +24,7 @@ pub(super) fn group<'a>(
 
     let fields =
         outputs.iter().map(|output| Field::new(output.show(&input.fields), output.kind)).collect();
+    let input = input.with_cosines(&mut outputs);
     let aggregates = outputs.split_off(key_count);
     Ok(Plan::new(fields, Aggregate { input, keys: outputs, aggregates }))
 }

@@ -49,6 +49,7 @@ pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> 
         carry_hidden(&scope, &select.items, &mut bound.outputs);
     }
 
+    plan = bound.add_cosines(plan);
     plan = bound.add_windows(plan)?;
     plan = if select.distinct { bound.project_distinct(plan)? } else { bound.project(plan) };
     plan.default_limit = default_limit;
@@ -202,6 +203,20 @@ impl<'a> BoundSelect<'a> {
         let results = outputs.chain(&mut self.having).chain(&mut self.order_keys);
         let groups = group(rows, std::mem::take(&mut self.group_keys), results)?;
         Ok(groups.filtered(self.having.take().into_iter().collect()))
+    }
+
+    /// The rows with any cosines that their table can compute, which the outputs and the order then
+    /// read.
+    fn add_cosines(&mut self, rows: Plan) -> Plan {
+        // If other keys pick a page of the rows, the outputs are best left until there are few.
+        let picks_page = self.page.limit.is_some_and(|limit| limit < usize::MAX);
+        let has_cosine = |key: &Expr| key.parts().any(|part| part.as_constant_cosine().is_some());
+        if picks_page && !self.order_keys.is_empty() && !self.order_keys.iter().any(has_cosine) {
+            return rows;
+        }
+
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
+        rows.with_cosines(outputs.chain(&mut self.order_keys))
     }
 
     /// The rows with the values of the window functions, which the outputs and the order then read.

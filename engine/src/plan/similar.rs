@@ -221,6 +221,9 @@ fn method(clause: &ast::Similar, from: &FromClause) -> Result<Option<Method>> {
 
     let kind = index_kind(name)?;
     if let Some(rows) = from.first().local_rows() {
+        if rows.table.info().defers_index(kind) {
+            return Ok(Some(Method::Exact));
+        }
         rows.table.require_index(kind).map_err(|error| Error::from(error).at(name.span))?;
     }
     Ok(Some(Method::Index(kind)))

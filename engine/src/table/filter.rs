@@ -13,6 +13,7 @@ use landql_storage::{Block, RowList, Selection, Table, Zone};
 use rayon::prelude::*;
 
 use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column, table_fields};
+use super::cosines::StoredCosines;
 use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
@@ -105,6 +106,9 @@ impl TableFilter {
     }
 
     fn test(&self, condition: &Expr, rows: &RowList) -> Result<BooleanBuffer> {
+        if StoredCosines::are_in(condition) {
+            return StoredCosines::test(condition, &self.table, rows);
+        }
         let width = scan_width(&self.table);
 
         // Storage can read a column more cheaply if it knows the number that it is compared with.

@@ -3,9 +3,10 @@
 //! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
 //! `pieces` keeps such a set of rows for repeated reading, and `sites` finds the rows nearest to a
-//! point.
+//! point. `cosines` compares the embedding with constants, on its stored codes.
 
 mod columns;
+mod cosines;
 mod filter;
 #[cfg(feature = "geometry")]
 mod grids;
@@ -14,6 +15,7 @@ mod prune;
 mod sites;
 
 pub use self::columns::read_rows;
+pub(crate) use self::cosines::StoredCosines;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]

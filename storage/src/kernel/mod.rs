@@ -5,12 +5,14 @@
 //!
 //! | Kernel | Codes | Used by |
 //! |---|---|---|
+//! | [`Kernels::products`] | A segment's own | Every reported similarity, and linear models |
+//! | [`Kernels::scores`] | 16 bits an axis | The exact scan for many queries |
 //! | [`Kernels::dots`] | A segment's own, or 16 bits an axis | The exact scan, and k-means |
 //! | [`Kernels::distances`] | 8 bits an axis | HNSW |
 //! | [`Kernels::estimates`] | 4 bits an axis, in packs of 16 members | IVF |
 //!
 //! Integer sums are the same in any order, so a kernel may add as it likes. The few steps in floats
-//! come in the twin's order, and none is a fused multiply-add.
+//! come in the twin's order, and none that rounds is a fused multiply-add.
 
 #![allow(unsafe_code)]
 
@@ -18,6 +20,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod exact;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod scalar;
@@ -25,6 +28,8 @@ mod scalar;
 mod tests;
 
 use std::sync::LazyLock;
+
+pub use self::exact::{Product, ROW_GROUP, round_cosine};
 
 /// Members in a pack.
 pub const PACK: usize = 16;
@@ -115,7 +120,9 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             (
                 InstructionSet::Avx512,
-                is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni"),
+                is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512dq")
+                    && is_x86_feature_detected!("avx512vnni"),
             ),
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, std::arch::is_aarch64_feature_detected!("neon")),
@@ -168,6 +175,22 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     }
 }
 
+/// Whether most of many rows are picked, as in a scan, whose next rows will lie just beyond them.
+#[inline(always)]
+fn is_dense(picks: &[u32], stride: usize, codes: usize) -> bool {
+    picks.len() > 64 && 2 * picks.len() * stride > codes
+}
+
+/// Asks for as many bytes as a row has, a little further on. The processor does not look so far
+/// ahead by itself.
+#[inline(always)]
+fn prefetch_beyond<T>(row: &[T]) {
+    const BYTES_AHEAD: usize = 4096;
+    for offset in (0..size_of_val(row)).step_by(64) {
+        prefetch_line(row.as_ptr().cast::<u8>().wrapping_add(BYTES_AHEAD + offset));
+    }
+}
+
 #[inline(always)]
 fn prefetch_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -206,6 +229,7 @@ fn by_fours<T, const N: usize>(
     out: &mut [i32],
     dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
 ) {
+    let is_dense = is_dense(picks, query.len(), codes.len());
     let query = query.as_chunks::<N>().0;
     let codes = codes.as_chunks::<N>().0;
     let row = |pick: u32| &codes[pick as usize * query.len()..][..query.len()];
@@ -215,7 +239,11 @@ fn by_fours<T, const N: usize>(
         let last = picks[picks.len() - 1];
         let [a, b, c, d] =
             picks.try_into().unwrap_or([picks[0], picks[picks.len() / 2], last, last]);
-        let sums = dot4(query, [row(a), row(b), row(c), row(d)]);
+        let rows = [row(a), row(b), row(c), row(d)];
+        if is_dense {
+            rows.into_iter().for_each(prefetch_beyond);
+        }
+        let sums = dot4(query, rows);
         match <&mut [i32; 4]>::try_from(&mut *out) {
             Ok(out) => *out = sums,
             Err(_) => {

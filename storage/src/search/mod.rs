@@ -4,16 +4,19 @@
 //! scores them exactly. The [`scan()`] is the method that needs no index.
 
 mod scan;
+mod shortlist;
+mod tile;
 mod top_k;
 
 use std::cmp::Ordering;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-pub(crate) use self::scan::{scan, scan_cost};
+pub(crate) use self::scan::{scan, scan_batch, scan_cost, screen};
 pub(crate) use self::top_k::TopK;
-use crate::vectors::stride;
-use crate::{IndexKind, Selection};
+use crate::kernel::{Codes, Product};
+use crate::vectors::{recover_codes, stride};
+use crate::{IndexKind, Kernels, Selection};
 
 /// A query vector, at unit length.
 #[derive(Debug, Clone, PartialEq, Archive, Serialize, Deserialize)]
@@ -50,6 +53,24 @@ impl Direction {
     /// Its axes.
     pub fn axes(&self) -> &[f64] {
         &self.unit[..self.dimension]
+    }
+
+    /// Its cosine with one row of codes.
+    #[inline]
+    fn cosine(&self, codes: Codes) -> f64 {
+        let mut cosine = [0.0];
+        Kernels::best().products(Product::Cosine, &self.unit, codes, &[0], &mut cosine);
+        cosine[0]
+    }
+
+    /// Gives the similarity of a vector that was read from a table, to the very digits that its
+    /// codes would. Any other vector, but by chance, gets `None`.
+    pub fn similarity_as_stored(&self) -> impl FnMut(&[f32]) -> Option<f64> {
+        let mut codes = vec![0; self.unit.len()];
+        move |vector| {
+            let is_stored = vector.len() == self.dimension && recover_codes(vector, &mut codes);
+            is_stored.then(|| self.cosine(Codes::Wide(&codes)))
+        }
     }
 }
 

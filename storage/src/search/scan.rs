@@ -1,22 +1,29 @@
 //! The exact scan. Integer kernels screen every row with a known error, so none is missed.
 //!
-//! The query is rounded to 16 bits an axis. Its dot product with a row's codes, times the row's
-//! inverse length, is the row's **score**: its cosine on the query's scale, give or take the error.
-//! Rows whose scores may be among the best wait in a shortlist, and only those that are left at the
-//! end are scored exactly.
+//! Each query keeps a [`Shortlist`] of the rows that its scores cannot rule out. Queries that come
+//! together share one pass over the rows. A few take turns at each block while it is in the cache,
+//! and more are multiplied with a [`Tile`] of rows at a time.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Direction;
+use super::shortlist::{QuantisedQuery, ScreenedRow, Shortlist};
+use super::tile::Tile;
 use super::top_k::TopK;
-use crate::kernel::prefetch;
+use super::{Direction, Found};
+use crate::kernel::{Codes, PACK, prefetch};
 use crate::table_data::TableData;
-use crate::{BLOCK, Block, Kernels, Result, Watch};
+use crate::{BLOCK, Block, Kernels, Result, RowList, Watch};
 
 /// Blocks that a thread takes at a time.
 const BLOCKS_PER_TASK: usize = 64;
+
+/// The fewest queries for which a tile is quicker than taking turns.
+const TILED_FROM: usize = 6;
+
+/// The most queries that share a pass. By then the reading of the rows is a small part of it.
+const QUERIES_PER_PASS: usize = 256;
 
 /// The expected nanoseconds to scan for the best `k` of `rows` rows of 64 axes.
 pub(crate) fn scan_cost(rows: usize, k: usize) -> f64 {
@@ -30,173 +37,188 @@ pub(crate) fn scan(
     best: &mut TopK,
     watch: &dyn Watch,
 ) -> Result<()> {
-    let query = QuantisedQuery::new(best.direction);
+    scan_together(table, blocks, std::slice::from_mut(best), watch)
+}
+
+/// [`scan`]s for any number of queries, and gives the hits of each.
+pub(crate) fn scan_batch(
+    table: &TableData,
+    blocks: &[Block],
+    mut bests: Vec<TopK>,
+    watch: &dyn Watch,
+) -> Result<Vec<Found>> {
+    // Threads that the rows cannot keep busy get queries of their own.
+    let passes_at_once = rayon::current_num_threads() / threads_for(blocks);
+    let per_pass = bests.len().div_ceil(passes_at_once).next_multiple_of(PACK);
+    let per_pass = per_pass.clamp(PACK, QUERIES_PER_PASS);
+
+    watch.begin(&format!("Searching {}", table.info.name), bests.len() as u64);
+    bests.par_chunks_mut(per_pass).try_for_each(|bests| {
+        scan_together(table, blocks, bests, watch)?;
+        watch.advance(bests.len() as u64)
+    })?;
+    Ok(bests.into_par_iter().with_min_len(per_pass / 2).map(TopK::finish).collect())
+}
+
+/// The rows of the blocks whose scores allow a similarity of `floor`.
+pub(crate) fn screen(
+    table: &TableData,
+    blocks: &[Block],
+    direction: &Direction,
+    floor: f64,
+) -> Result<RowList> {
+    let query = QuantisedQuery::new(direction);
+    let mut offsets = Vec::with_capacity(BLOCK);
+    let mut positions = Vec::new();
+    for block in blocks {
+        let rows = BlockRows::read(table, block, &mut offsets)?;
+        rows.screen(&query, query.min_score(floor), |row| {
+            positions.push(row.position);
+            Ok(())
+        })?;
+    }
+    Ok(RowList::at(positions))
+}
+
+/// How many threads it pays to share some blocks among.
+fn threads_for(blocks: &[Block]) -> usize {
+    (blocks.len() / (2 * BLOCKS_PER_TASK)).clamp(1, rayon::current_num_threads())
+}
+
+/// One pass over the blocks, for all these queries.
+fn scan_together(
+    table: &TableData,
+    blocks: &[Block],
+    bests: &mut [TopK],
+    watch: &dyn Watch,
+) -> Result<()> {
+    let queries: Vec<_> = bests.iter().map(|best| QuantisedQuery::new(best.direction)).collect();
 
     // Threads take tasks as they come free. The result does not depend on which takes which, since
     // hits are in a total order.
     let next_task = AtomicUsize::new(0);
-    let run_tasks = |best: &mut TopK| -> Result<()> {
-        let mut shortlist = Shortlist::new(&query, best);
-        while let Some(task) = blocks.chunks(BLOCKS_PER_TASK).nth(next_task.fetch_add(1, Relaxed)) {
-            watch.advance(0)?;
-            query.screen(table, task, &mut shortlist)?;
-        }
-        shortlist.prune();
-        shortlist.flush()
+    let run_tasks = |bests: &mut [TopK]| {
+        let tasks = std::iter::from_fn(|| {
+            blocks.chunks(BLOCKS_PER_TASK).nth(next_task.fetch_add(1, Relaxed))
+        });
+        let shortlists = queries.iter().zip(bests);
+        let shortlists =
+            shortlists.map(|(query, best)| Shortlist::new(query, best, blocks.len() * BLOCK));
+        scan_tasks(table, tasks, shortlists.collect(), watch)
     };
 
-    let threads = rayon::current_num_threads().min(blocks.len() / (2 * BLOCKS_PER_TASK));
-    if threads <= 1 {
-        return run_tasks(best);
+    let threads = threads_for(blocks);
+    if threads == 1 {
+        return run_tasks(bests);
     }
 
-    let mut forks: Vec<TopK> = (0..threads).map(|_| best.fork()).collect();
-    forks.par_iter_mut().with_max_len(1).try_for_each(run_tasks)?;
-    for fork in forks {
-        best.merge(fork);
+    let mut forks: Vec<Vec<TopK>> =
+        (0..threads).map(|_| bests.iter().map(TopK::fork).collect()).collect();
+    forks.par_iter_mut().with_max_len(1).try_for_each(|forks| run_tasks(forks))?;
+    for forks in forks {
+        for (best, fork) in bests.iter_mut().zip(forks) {
+            best.merge(fork);
+        }
     }
     Ok(())
 }
 
-/// The query in integers, small enough that no dot product with a row of codes overflows.
-struct QuantisedQuery {
-    codes: Vec<i16>,
-    /// What the unit vector was multiplied by.
-    scale: f64,
-    /// The most that a screened cosine can be off by.
-    error: f64,
-}
+/// One thread's part of a pass.
+fn scan_tasks<'a>(
+    table: &TableData,
+    tasks: impl Iterator<Item = &'a [Block]>,
+    mut shortlists: Vec<Shortlist>,
+    watch: &dyn Watch,
+) -> Result<()> {
+    let is_tiled = shortlists.len() >= TILED_FROM && Kernels::best().has_quick_scores();
+    let mut tile = is_tiled.then(|| Tile::new(&shortlists));
+    let mut offsets = Vec::with_capacity(BLOCK);
+    let mut rows_read = 0;
 
-impl QuantisedQuery {
-    fn new(direction: &Direction) -> Self {
-        let axes = direction.axes();
-        // Truncation keeps the sum of magnitudes under 2^16, and a code is under 2^15.
-        let scale = (65_000.0 / axes.iter().map(|axis| axis.abs()).sum::<f64>()).min(32_000.0);
-        let codes: Vec<i16> = direction.unit.iter().map(|axis| (axis * scale) as i16).collect();
-
-        // A dot product with a unit vector changes by no more than the length of what was cut off.
-        // The constant allows for scores being in single precision.
-        let squared_loss: f64 = axes
-            .iter()
-            .zip(&codes)
-            .map(|(axis, &code)| (axis - f64::from(code) / scale).powi(2))
-            .sum();
-        Self { codes, scale, error: squared_loss.sqrt() + 1e-6 }
-    }
-
-    /// Adds to the shortlist each row of the blocks whose score is high enough.
-    fn screen(&self, table: &TableData, blocks: &[Block], shortlist: &mut Shortlist) -> Result<()> {
-        let kernels = Kernels::best();
-        let mut offsets = Vec::with_capacity(BLOCK);
-        let mut dots = [0; BLOCK];
-        for block in blocks {
-            let (segment, first_row) = table.locate(block.index * BLOCK);
-            let rows = segment.rows_of(first_row / BLOCK);
-            let codes = segment.codes(rows.clone())?;
-            let inverse_lengths = segment.inverse_lengths(rows)?;
-
-            offsets.clear();
-            block.offsets(&mut offsets);
-            let dots = &mut dots[..offsets.len()];
-            prefetch(inverse_lengths);
-            kernels.dots(&self.codes, codes, &offsets, dots);
-            shortlist.best.rows_read += offsets.len();
-
-            // Most whole blocks have no candidate, which a loop without branches can tell.
-            if dots.len() == BLOCK {
-                let mut has_candidate = false;
-                for (&dot, inverse_length) in dots.iter().zip(inverse_lengths) {
-                    has_candidate |= dot as f32 * inverse_length >= shortlist.min_score;
-                }
-                if !has_candidate {
-                    continue;
-                }
+    for task in tasks {
+        watch.advance(0)?;
+        for block in task {
+            let rows = BlockRows::read(table, block, &mut offsets)?;
+            rows_read += rows.offsets.len();
+            if let Some(tile) = &mut tile {
+                rows.add_to(tile, &mut shortlists)?;
+                continue;
             }
-
-            for (&offset, &dot) in offsets.iter().zip(&*dots) {
-                let score = dot as f32 * inverse_lengths[offset as usize];
-                if score >= shortlist.min_score {
-                    let position = block.index * BLOCK + offset as usize;
-                    shortlist.add(ScreenedRow { score, position })?;
-                }
+            for shortlist in &mut shortlists {
+                rows.screen(shortlist.query, shortlist.min_score, |row| shortlist.offer(row))?;
             }
         }
-        Ok(())
-    }
-}
-
-struct ScreenedRow {
-    score: f32,
-    position: usize,
-}
-
-/// Rows that may be among the best by their screened scores. Most are overtaken before they
-/// would be scored exactly, so that is left until last.
-struct Shortlist<'a, 'b> {
-    query: &'a QuantisedQuery,
-    best: &'a mut TopK<'b>,
-    rows: Vec<ScreenedRow>,
-    /// No lower score can be among the best.
-    min_score: f32,
-    /// How many rows it holds before it is pruned.
-    capacity: usize,
-}
-
-impl<'a, 'b> Shortlist<'a, 'b> {
-    fn new(query: &'a QuantisedQuery, best: &'a mut TopK<'b>) -> Self {
-        let capacity = best.k.saturating_mul(3).clamp(32, 1 << 20);
-        let mut shortlist =
-            Self { query, best, rows: Vec::new(), min_score: f32::NEG_INFINITY, capacity };
-        shortlist.follow_threshold();
-        shortlist
     }
 
-    /// Raises the least score to what the rows that were scored exactly demand.
-    fn follow_threshold(&mut self) {
-        let demanded = (self.best.threshold() - self.query.error) * self.query.scale;
-        self.min_score = self.min_score.max(demanded as f32);
+    if let Some(tile) = &mut tile {
+        tile.screen(&mut shortlists)?;
+    }
+    shortlists.into_iter().try_for_each(|shortlist| shortlist.finish(rows_read))
+}
+
+/// Some rows of a block, with the whole block's arrays.
+struct BlockRows<'a> {
+    first_position: usize,
+    offsets: &'a [u32],
+    codes: Codes<'a>,
+    inverse_lengths: &'a [f32],
+}
+
+impl<'a> BlockRows<'a> {
+    /// `offsets` is only room to work in.
+    fn read(table: &'a TableData, block: &Block, offsets: &'a mut Vec<u32>) -> Result<Self> {
+        let first_position = block.index * BLOCK;
+        let (segment, first_row) = table.locate(first_position);
+        let rows = segment.rows_of(first_row / BLOCK);
+        let codes = segment.codes(rows.clone())?;
+        let inverse_lengths = segment.inverse_lengths(rows)?;
+        prefetch(inverse_lengths);
+
+        offsets.clear();
+        block.offsets(offsets);
+        Ok(Self { first_position, offsets, codes, inverse_lengths })
     }
 
-    fn add(&mut self, row: ScreenedRow) -> Result<()> {
-        self.rows.push(row);
-        if self.rows.len() == self.capacity {
-            self.prune();
-            // Near ties cannot be pruned by their screened scores.
-            if 3 * self.rows.len() > 2 * self.capacity {
-                self.flush()?;
+    /// Calls `keep` with each row whose score is at least `min_score`.
+    fn screen(
+        &self,
+        query: &QuantisedQuery,
+        min_score: f32,
+        mut keep: impl FnMut(ScreenedRow) -> Result<()>,
+    ) -> Result<()> {
+        let dots = &mut [0; BLOCK][..self.offsets.len()];
+        Kernels::best().dots(&query.codes, self.codes, self.offsets, dots);
+
+        // Most whole blocks have no candidate, which a loop without branches can tell.
+        if dots.len() == BLOCK {
+            let mut has_candidate = false;
+            for (&dot, inverse_length) in dots.iter().zip(self.inverse_lengths) {
+                has_candidate |= dot as f32 * inverse_length >= min_score;
+            }
+            if !has_candidate {
+                return Ok(());
+            }
+        }
+
+        for (&offset, &dot) in self.offsets.iter().zip(&*dots) {
+            let score = dot as f32 * self.inverse_lengths[offset as usize];
+            if score >= min_score {
+                keep(ScreenedRow { score, position: self.first_position + offset as usize })?;
             }
         }
         Ok(())
     }
 
-    /// Drops the rows that `k` others are sure to beat.
-    fn prune(&mut self) {
-        let k = self.best.k;
-        if k == 0 || k > self.rows.len() {
-            return;
-        }
-
-        let (_, kth, _) =
-            self.rows.select_nth_unstable_by(k - 1, |a, b| b.score.total_cmp(&a.score));
-        // The k-th score may be too high by the error, and another too low by as much.
-        let margin = (2.0 * self.query.error * self.query.scale) as f32;
-        self.min_score = self.min_score.max(kth.score - margin);
-        self.rows.retain(|row| row.score >= self.min_score);
-    }
-
-    /// Has its rows scored exactly, and starts again empty.
-    fn flush(&mut self) -> Result<()> {
-        // Rows that are prefetched together wait for memory together.
-        for batch in self.rows.chunks(16) {
-            for row in batch {
-                self.best.prefetch(row.position);
-            }
-            for row in batch {
-                self.best.offer(row.position)?;
+    /// Adds the rows to a tile, and screens it whenever it is full.
+    fn add_to(&self, tile: &mut Tile, shortlists: &mut [Shortlist]) -> Result<()> {
+        for &offset in self.offsets {
+            let offset = offset as usize;
+            let position = self.first_position + offset;
+            tile.push(position, self.codes, offset, self.inverse_lengths[offset]);
+            if tile.is_full() {
+                tile.screen(shortlists)?;
             }
         }
-        self.rows.clear();
-        self.follow_threshold();
         Ok(())
     }
 }

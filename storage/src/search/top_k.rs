@@ -4,6 +4,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use rayon::prelude::*;
+
 use super::{Direction, Found, Hit, Search};
 use crate::table_data::TableData;
 use crate::{Column, Result};
@@ -67,7 +69,7 @@ impl<'a> TopK<'a> {
     /// Scores a row, and keeps it if it is among the best. No row may be offered twice.
     pub fn offer(&mut self, position: usize) -> Result<()> {
         let (segment, row) = self.table.locate(position);
-        let similarity = segment.vector(row)?.cosine(&self.direction.unit);
+        let similarity = self.direction.cosine(segment.codes(row..row + 1)?);
         // A row that equals the threshold may still win by its `rowid`.
         if similarity >= self.threshold {
             self.insert(Hit { position, rowid: segment.rowid(row)?, similarity });
@@ -118,16 +120,9 @@ impl<'a> TopK<'a> {
         hits
     }
 
-    /// The hits in the order that their rows are stored in.
-    pub fn by_position(self) -> Vec<Hit> {
-        let mut hits: Vec<Hit> = self.heap.into_iter().map(|ranked| ranked.0).collect();
-        hits.sort_unstable_by_key(|hit| hit.position);
-        hits
-    }
-
     pub fn finish(self) -> Found {
         let mut ranked = self.heap.into_vec();
-        ranked.sort_unstable();
+        ranked.par_sort_unstable();
         let hits = ranked.into_iter().map(|ranked| ranked.0).collect();
         Found { hits, rows_read: self.rows_read }
     }

@@ -219,6 +219,7 @@ impl Segment {
     }
 
     /// What a row's codes are multiplied by, once squared if they are on the lattice.
+    #[inline]
     pub fn unit(&self, row: usize) -> Result<f64> {
         let peak = if self.description.lattice {
             0.0
@@ -226,6 +227,18 @@ impl Segment {
             self.file.slice(self.description.peaks, row..row + 1)?[0]
         };
         Ok(self.vector(row)?.unit(peak))
+    }
+
+    /// The same for the rows at some offsets within a range.
+    pub fn units(&self, rows: Range<usize>, offsets: &[u32]) -> Result<Vec<f64>> {
+        if self.description.lattice {
+            return Ok(vec![StoredVector::Lattice(&[]).unit(0.0); offsets.len()]);
+        }
+        let peaks = self.file.slice(self.description.peaks, rows)?;
+        Ok(offsets
+            .iter()
+            .map(|&offset| StoredVector::Scaled(&[]).unit(peaks[offset as usize]))
+            .collect())
     }
 
     /// Writes a row's axes from `first` on, with the values that they were given.

@@ -1,10 +1,10 @@
 //! A table as one snapshot sees it: its rows and its indexes.
 //!
 //! This file reads columns and vectors, `zones` gives the statistics by which a filter skips rows,
-//! and `search` finds nearest neighbours.
+//! `search` finds nearest neighbours, and `exact` compares whole runs of rows with constant vectors.
 
 mod coordinates;
-mod products;
+mod exact;
 mod search;
 mod zones;
 

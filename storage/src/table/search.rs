@@ -3,9 +3,7 @@
 use super::Table;
 use crate::index::Index;
 use crate::search::{TopK, scan, scan_cost};
-use crate::{
-    Block, Direction, Error, Found, Hit, IndexKind, Method, Result, Search, Unwatched, Watch,
-};
+use crate::{Direction, Error, Found, IndexKind, Method, Result, Search, Watch};
 
 impl Table {
     /// The method expected to be quickest for the best `k` of `candidates` rows. It depends on
@@ -39,7 +37,9 @@ impl Table {
         let mut best = TopK::new(&self.data, search);
         let mut unsearched = self.data.positions(0..self.data.segments.len());
 
-        if let Method::Index(kind) = method {
+        if let Method::Index(kind) = method
+            && !self.info().defers_index(kind)
+        {
             let index = self.index(kind)?;
             // An index is no help where every row is wanted.
             if search.k < unsearched.len() {
@@ -64,21 +64,12 @@ impl Table {
         Ok(best.finish())
     }
 
-    /// Every row of some blocks whose similarity reaches a floor, in the order of their positions.
-    pub fn compare(&self, direction: &Direction, floor: f64, blocks: &[Block]) -> Result<Vec<Hit>> {
-        self.check_axes(direction)?;
-        let search = Search { direction, k: usize::MAX, floor, among: None, recall: 1.0 };
-        let mut best = TopK::new(&self.data, search);
-        scan(&self.data, blocks, &mut best, &Unwatched)?;
-        Ok(best.by_position())
-    }
-
     /// Fails, saying what to do, unless the table has a usable index of this kind.
     pub fn require_index(&self, kind: IndexKind) -> Result<()> {
         self.index(kind).map(drop)
     }
 
-    fn check_axes(&self, direction: &Direction) -> Result<()> {
+    pub(super) fn check_axes(&self, direction: &Direction) -> Result<()> {
         if direction.dimension == self.dimension() {
             return Ok(());
         }

@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 
 use arrow::array::Int64Array;
 
+use super::upkeep::INDEX_FROM;
 use super::{FileFactory, Transaction};
 use crate::manifest::{FileKind, SegmentInfo};
 use crate::segment::BufferedRows;
@@ -30,6 +31,8 @@ pub struct Appender<'t, 'a> {
     /// The memory that the chunks take.
     bytes: usize,
     sorts: bool,
+    /// Whether the table gets an index unasked, if it ends up large enough.
+    adds_index: bool,
     /// Oldest first.
     writing: VecDeque<JoinHandle<Result<Vec<SegmentInfo>>>>,
 }
@@ -40,12 +43,15 @@ impl<'t, 'a> Appender<'t, 'a> {
             return Err(Error::Invalid(format!("{table} keeps its rows in shards")));
         }
         let table = transaction.position(table)?;
+        // A table that is large already, and has no index, has been left so on purpose.
+        let adds_index = transaction.manifest.tables[table].rows() < INDEX_FROM;
         Ok(Self {
             transaction,
             table,
             chunks: Vec::new(),
             bytes: 0,
             sorts: true,
+            adds_index,
             writing: VecDeque::new(),
         })
     }
@@ -67,6 +73,11 @@ impl<'t, 'a> Appender<'t, 'a> {
     /// Keeps the table from getting an index unasked.
     pub fn decline_index(&mut self) {
         self.info().index_declined = true;
+    }
+
+    /// Says whether a table that these rows leave large gets an index now, if it has none.
+    pub fn add_index(&mut self, is_wanted: bool) {
+        self.adds_index = is_wanted;
     }
 
     /// Stores rows in the order that they come in, which must keep a year's neighbours together.
@@ -140,6 +151,9 @@ impl<'t, 'a> Appender<'t, 'a> {
     /// Writes what is still buffered, and brings the table's indexes up to date.
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
+        if self.adds_index {
+            self.info().add_default_index();
+        }
         let name = self.info().name.clone();
         self.transaction.tidy(&name)
     }

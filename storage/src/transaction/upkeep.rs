@@ -7,8 +7,9 @@ use super::Transaction;
 use crate::manifest::{FileKind, IndexInfo, PartInfo, SegmentInfo};
 use crate::{Chunk, Column, Error, IndexKind, IndexSpec, Result, RowList, TableInfo, index};
 
-/// A table of this many rows gets an IVF index unasked. Below it a scan takes about a millisecond.
-const INDEX_FROM: usize = 100_000;
+/// A table gets an IVF index unasked when it reaches this many rows. Below it a scan takes under a
+/// millisecond.
+pub(super) const INDEX_FROM: usize = 100_000;
 
 /// Rows newer than an index are scanned until there are this many.
 const UNINDEXED: usize = 10_000;
@@ -63,6 +64,26 @@ fn next_merge(info: &TableInfo) -> Option<usize> {
     })
 }
 
+impl TableInfo {
+    /// Whether it is large enough to get an index of this kind unasked, but has none so far. A
+    /// search that names that index is a scan.
+    pub fn defers_index(&self, kind: IndexKind) -> bool {
+        kind == IndexKind::Ivf
+            && self.indexes.is_empty()
+            && !self.index_declined
+            && self.dimension > 0
+            && self.rows() >= INDEX_FROM
+    }
+
+    /// Gives it the index that a large table gets unasked, to be built when it is next tidied.
+    pub(super) fn add_default_index(&mut self) {
+        if self.defers_index(IndexKind::Ivf) {
+            let spec = IndexSpec::new(IndexKind::Ivf);
+            self.indexes.push(IndexInfo { spec, parts: Vec::new() });
+        }
+    }
+}
+
 impl Transaction<'_> {
     /// Builds an index, in place of any of its kind.
     pub fn create_index(&mut self, table: &str, spec: IndexSpec) -> Result<()> {
@@ -80,9 +101,11 @@ impl Transaction<'_> {
     /// Removes an index, and says whether there was one.
     pub fn drop_index(&mut self, table: &str, kind: IndexKind) -> Result<bool> {
         let info = self.info_mut(table)?;
-        // Otherwise the next write might bring an index straight back.
+        let was_deferred = info.defers_index(kind);
+        // Otherwise a later write might bring an index back.
         info.index_declined = true;
-        Ok(info.indexes.extract_if(.., |index| index.spec.kind() == kind).count() > 0)
+        Ok(info.indexes.extract_if(.., |index| index.spec.kind() == kind).count() > 0
+            || was_deferred)
     }
 
     /// Rewrites a table without its deleted rows, and rebuilds its indexes.
@@ -104,15 +127,6 @@ impl Transaction<'_> {
     /// Runs after rows are added or deleted.
     pub(super) fn tidy(&mut self, table: &str) -> Result<()> {
         let info = self.info_mut(table)?;
-        if info.rows() >= INDEX_FROM
-            && info.dimension > 0
-            && info.indexes.is_empty()
-            && !info.index_declined
-        {
-            let spec = IndexSpec::new(IndexKind::Ivf);
-            info.indexes.push(IndexInfo { spec, parts: Vec::new() });
-        }
-
         let is_half_deleted = 2 * info.rows() <= stored_rows(&info.segments);
         if is_half_deleted {
             return self.compact(table);

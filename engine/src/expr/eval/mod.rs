@@ -115,6 +115,9 @@ impl Expr {
             Op::Case => self.case(batch, memo)?,
             Op::Common(common) => memo.values(&common.0, batch)?,
             Op::Convert => convert(&argument(0)?, self.kind)?,
+            Op::Call(_) if let Some(cosine) = self.as_constant_cosine() => {
+                cosine.of(&cosine.vector.evaluate_with(batch, memo)?)
+            }
             Op::Call(function) => {
                 let arguments = (0..self.arguments.len()).map(argument);
                 function.apply(&arguments.collect::<Result<Vec<_>>>()?, self.kind, batch.rows)?

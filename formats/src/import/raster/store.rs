@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int16Array};
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
-use landql_storage::{Appender, Chunk, ColumnType, Table};
+use landql_storage::{Appender, Chunk, ColumnType, IndexKind, Table, TableInfo};
 
 use super::agreement::Agreement;
 use super::duplicates::{DuplicateCounts, DuplicateMask};
@@ -54,7 +54,9 @@ pub(in crate::import) fn store(
         to.transaction.provenance_mut(to.table)?.add_grid(&image.grid);
     }
 
+    // An index takes many times as long as the import, and most pixels are never searched.
     let mut appender = to.transaction.append(to.table)?;
+    appender.add_index(to.options.flag("index")? == Some(true));
     if are_in_storage_order(windows) {
         appender.keep_order();
     }
@@ -84,7 +86,17 @@ pub(in crate::import) fn store(
     )?;
 
     writer.refuse_contradictions(to.table)?;
-    writer.finish(to.table, to.context)
+    let outcome = writer.finish(to.table, to.context)?;
+
+    let lacks_index = |info: &TableInfo| info.defers_index(IndexKind::Ivf);
+    if !lacks_index(table.info()) && to.transaction.info(to.table).is_some_and(lacks_index) {
+        to.context.note(format!(
+            "SIMILAR TO will compare every pixel; if that is too slow, run CREATE INDEX ON {} \
+            USING ivf",
+            to.table
+        ));
+    }
+    Ok(outcome)
 }
 
 /// Fails unless a table can hold an image's vectors and its other bands.

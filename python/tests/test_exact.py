@@ -65,6 +65,7 @@ def test_a_cosine_has_the_same_digits_on_every_plan(data):
 
         for text in [
             "SELECT cosine(?, embedding) AS s FROM t ORDER BY id LIMIT 1000000",
+            "SELECT cosine(e, ?) AS s FROM (SELECT embedding AS e, id FROM t) ORDER BY id",
             "SELECT max(cosine(embedding, ?)) AS s FROM t GROUP BY id ORDER BY id",
             "SELECT cosine(b.embedding, ?) AS s FROM t a JOIN t b ON a.id = b.id ORDER BY a.id",
             "SELECT similarity AS s FROM t SIMILAR TO VECTOR ? ORDER BY id LIMIT ALL",

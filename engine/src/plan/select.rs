@@ -19,6 +19,7 @@ use super::window::{add_windows, row_number};
 use super::{Planner, Scope};
 use crate::exec::{Distinct, Plan, Project};
 use crate::expr::{AggregateKind, Argument, Expr, Op, SortKey};
+use crate::table::StoredCosines;
 
 pub(super) fn plan_select(planner: &Planner, select: &Select, query: &Query) -> Result<Plan> {
     let reserved: &[&str] = if select.similar.is_some() { &SEARCH_COLUMNS } else { &[] };
@@ -210,8 +211,8 @@ impl<'a> BoundSelect<'a> {
     fn add_cosines(&mut self, rows: Plan) -> Plan {
         // If other keys pick a page of the rows, the outputs are best left until there are few.
         let picks_page = self.page.limit.is_some_and(|limit| limit < usize::MAX);
-        let has_cosine = |key: &Expr| key.parts().any(|part| part.as_constant_cosine().is_some());
-        if picks_page && !self.order_keys.is_empty() && !self.order_keys.iter().any(has_cosine) {
+        let has_cosine = self.order_keys.iter().any(StoredCosines::are_in);
+        if picks_page && !self.order_keys.is_empty() && !has_cosine {
             return rows;
         }
 

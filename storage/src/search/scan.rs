@@ -20,7 +20,7 @@ use crate::{BLOCK, Block, Kernels, Result, RowList, Watch};
 const BLOCKS_PER_TASK: usize = 64;
 
 /// The fewest queries for which a tile is quicker than taking turns.
-const TILED_FROM: usize = 6;
+const TILED_FROM: usize = 10;
 
 /// The most queries that share a pass. By then the reading of the rows is a small part of it.
 const QUERIES_PER_PASS: usize = 256;

@@ -25,7 +25,10 @@ impl Table {
         let mut bests = Vec::with_capacity(directions.len());
         for direction in directions {
             self.check_axes(direction)?;
-            bests.push(TopK::new(&self.data, Search { direction, k, floor, among, recall: 1.0 }));
+            bests.push(TopK::new(
+                &self.data,
+                Search { direction, k, floor, among: None, recall: 1.0 },
+            ));
         }
 
         let blocks = among.unwrap_or_else(|| self.all()).blocks();

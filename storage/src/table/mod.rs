@@ -1,7 +1,7 @@
 //! A table as one snapshot sees it: its rows and its indexes.
 //!
 //! This file reads columns and vectors, `zones` gives the statistics by which a filter skips rows,
-//! `search` finds nearest neighbours, and `exact` compares whole runs of rows with constant vectors.
+//! `search` finds nearest neighbours, and `exact` compares many rows with constant vectors.
 
 mod coordinates;
 mod exact;

@@ -15,6 +15,7 @@
 mod aggregate;
 mod append;
 mod computed;
+mod cosines;
 mod distinct;
 mod filter;
 mod join;

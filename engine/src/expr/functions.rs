@@ -18,6 +18,7 @@ use super::choice::{coalesce, extreme};
 use super::kernels::{combine_floats, concat_vectors, map_floats};
 use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
 use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
+use super::vectors;
 use crate::key_table::{KeyTable, TRIAL_ROWS, do_keys_repeat};
 
 /// A function of one row.
@@ -164,6 +165,19 @@ const fn strict(
     }
 }
 
+/// A float from some vectors.
+const fn of_vectors(
+    names: &'static [&'static str],
+    takes: &'static [Argument],
+    body: fn(&[ArrayRef]) -> Result<ArrayRef>,
+) -> Function {
+    Function {
+        names,
+        signature: Signature::new(takes, takes.len(), FLOAT),
+        body: Body::Arrays(body),
+    }
+}
+
 /// A function that picks among arguments of one type.
 const fn choice(
     names: &'static [&'static str],
@@ -207,8 +221,8 @@ pub static FUNCTIONS: &[Function] = &[
     math(&["distance_km"], 4, |x| {
         Point { lon: x[0], lat: x[1] }.km_to(Point { lon: x[2], lat: x[3] })
     }),
-    strict(&["cosine"], &[Vector, Vector], 2, FLOAT, cosine),
-    strict(&["norm"], &[Vector], 1, FLOAT, |v| Ok(dot(&v[0], &v[0]).sqrt().into())),
+    of_vectors(&["cosine"], &[Vector, Vector], vectors::cosines),
+    of_vectors(&["norm"], &[Vector], vectors::norms),
     choice(&["coalesce", "ifnull"], 1, MANY, Body::Arrays(coalesce)),
     choice(&["nullif"], 2, 2, Body::Values(|v| (v[0] != v[1]).then(|| v[0].clone()).into())),
     choice(&["least"], 1, MANY, Body::Arrays(|a| extreme(a, Operator::Less))),
@@ -333,21 +347,6 @@ fn round_float(number: f64, signed_unit: f64) -> f64 {
     if rounded.is_finite() { rounded + 0.0 } else { number }
 }
 
-fn dot(a: &Value, b: &Value) -> f64 {
-    let (Value::Vector(a), Value::Vector(b)) = (a, b) else { return f64::NAN };
-    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
-}
-
-fn cosine(values: &[Value]) -> Result<Value> {
-    let a = &values[0];
-    let b = &values[1];
-    if a.kind() != b.kind() {
-        return Err(Error::invalid(format!("a {} and a {} have no cosine", a.kind(), b.kind())));
-    }
-
-    let cosine = dot(a, b) / (dot(a, a) * dot(b, b)).sqrt();
-    // Twelve places hide round-off, so that a vector's cosine with itself is exactly 1.
-    Ok(((cosine * 1e12).round() / 1e12).into())
 }
 
 /// Whether a character is one to trim: one of the second argument's, or else a space.

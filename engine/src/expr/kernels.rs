@@ -252,7 +252,7 @@ pub(super) fn repeat(value: &Value, kind: Type, rows: usize) -> ArrayRef {
 }
 
 /// A float for each vector of an array.
-pub(super) fn map_vectors(vectors: &ArrayRef, value: impl Fn(&[f32]) -> f64) -> ArrayRef {
+pub(super) fn map_vectors(vectors: &ArrayRef, value: impl FnMut(&[f32]) -> f64) -> ArrayRef {
     let (axes, dimension) = vector_values(vectors);
     floats(axes.chunks(dimension).map(value).collect(), vectors.nulls().cloned())
 }

@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::columns::{
     blocks_per_batch, plan_reading, read_rows, scan_width, stored_column, table_fields,
 };
+use super::cosines::StoredCosines;
 use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
@@ -181,6 +182,9 @@ impl TableFilter {
     }
 
     fn test(&self, condition: &Expr, rows: &RowList) -> Result<BooleanBuffer> {
+        if StoredCosines::are_in(condition) {
+            return StoredCosines::test(condition, &self.table, rows);
+        }
         let width = scan_width(&self.table);
 
         // Storage can read a column more cheaply if it knows the number that it is compared with.

@@ -2,11 +2,12 @@
 //!
 //! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
-//! `search_filter` lets an index test rows as it meets them. `pieces` keeps a set of rows
-//! for repeated reading, and `sites` finds the rows nearest to a point. `numbered` reads such a set
-//! in any order.
+//! `search_filter` lets an index test rows as it meets them. `pieces` keeps a set of rows for
+//! repeated reading, and `numbered` reads one in any order. `sites` finds the rows nearest to a
+//! point, and `cosines` compares the embedding with constants, on its stored codes.
 
 mod columns;
+mod cosines;
 mod filter;
 #[cfg(feature = "geometry")]
 mod grids;
@@ -18,6 +19,7 @@ mod sites;
 
 pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
+pub(crate) use self::cosines::StoredCosines;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};

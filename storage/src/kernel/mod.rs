@@ -5,13 +5,15 @@
 //!
 //! | Kernel | Codes | Used by |
 //! |---|---|---|
+//! | [`Kernels::products`] | A segment's own | Every reported similarity, and linear models |
+//! | [`Kernels::scores`] | 16 bits an axis | The exact scan for many queries |
 //! | [`Kernels::dots`] | A segment's own, or 16 bits an axis | The exact scan, and k-means |
 //! | [`Kernels::distances`] | 8 bits an axis | HNSW |
 //! | [`Kernels::estimates`] | 4 bits an axis, in packs of 16 members | IVF |
 //! | [`Kernels::nearest`] | 16 bits an axis, for 16 points at once | k-means |
 //!
 //! Integer sums are the same in any order, so a kernel may add as it likes. The few steps in floats
-//! come in the twin's order, and none is a fused multiply-add.
+//! come in the twin's order, and none that rounds is a fused multiply-add.
 
 #![allow(unsafe_code)]
 
@@ -19,6 +21,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod exact;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod scalar;
@@ -28,6 +31,7 @@ mod vectorise;
 
 use std::sync::LazyLock;
 
+pub use self::exact::{Product, ROW_GROUP, round_cosine};
 pub use self::vectorise::{extend_mapped, test_pairs, vectorised};
 
 /// Members in a pack.
@@ -130,7 +134,9 @@ impl Kernels {
             #[cfg(target_arch = "x86_64")]
             (
                 InstructionSet::Avx512,
-                is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vnni"),
+                is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512dq")
+                    && is_x86_feature_detected!("avx512vnni"),
             ),
             #[cfg(target_arch = "aarch64")]
             (InstructionSet::Neon, std::arch::is_aarch64_feature_detected!("neon")),
@@ -214,6 +220,22 @@ pub(crate) fn prefetch_past<T>(values: &[T], distance: usize) {
     prefetch_line(values.as_ptr().wrapping_add(distance).cast());
 }
 
+/// Whether most of many rows are picked, as in a scan, whose next rows will lie just beyond them.
+#[inline(always)]
+fn is_dense(picks: &[u32], stride: usize, codes: usize) -> bool {
+    picks.len() > 64 && 2 * picks.len() * stride > codes
+}
+
+/// Asks for as many bytes as a row has, a little further on. The processor does not look so far
+/// ahead by itself.
+#[inline(always)]
+fn prefetch_beyond<T>(row: &[T]) {
+    const BYTES_AHEAD: usize = 4096;
+    for offset in (0..size_of_val(row)).step_by(64) {
+        prefetch_past(row, (BYTES_AHEAD + offset) / size_of::<T>());
+    }
+}
+
 #[inline(always)]
 fn prefetch_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -252,6 +274,7 @@ fn by_fours<T, const N: usize>(
     out: &mut [i32],
     dot4: impl Fn(&[[i16; N]], [&[[T; N]]; 4]) -> [i32; 4],
 ) {
+    let is_dense = is_dense(picks, query.len(), codes.len());
     let query = query.as_chunks::<N>().0;
     let codes = codes.as_chunks::<N>().0;
     let rows = codes.len() / query.len().max(1);
@@ -279,6 +302,9 @@ fn by_fours<T, const N: usize>(
     loop {
         let four = &picks[start..start + 4];
         let rows = [row(four[0]), row(four[1]), row(four[2]), row(four[3])];
+        if is_dense {
+            rows.into_iter().for_each(prefetch_beyond);
+        }
         sums[start..start + 4].copy_from_slice(&dot4(query, rows));
         if start == last {
             break;

@@ -219,6 +219,17 @@ impl Segment {
         self.file.slice(self.description.inverse_lengths, rows)
     }
 
+    /// What the codes of the rows at some offsets within a range are multiplied by, once squared if
+    /// they are on the lattice.
+    pub fn units(&self, rows: Range<usize>, offsets: &[u32]) -> Result<Vec<f64>> {
+        if self.description.lattice {
+            return Ok(vec![StoredVector::Lattice(&[]).unit(0.0); offsets.len()]);
+        }
+        let peaks = self.file.slice(self.description.peaks, rows)?;
+        let unit = |&offset: &u32| StoredVector::Scaled(&[]).unit(peaks[offset as usize]);
+        Ok(offsets.iter().map(unit).collect())
+    }
+
     /// Writes a row's vector at unit length.
     pub fn direction(&self, row: usize, out: &mut [f32]) -> Result<()> {
         let vector = self.vector(row)?;

@@ -17,8 +17,8 @@ use crate::batch::{BATCH_ROWS, Batches, Needed};
 use crate::expr::Expr;
 use crate::field::Field;
 use crate::search::{Ranked, Ranking, Search, SearchReport};
-use crate::task::{Tasks, run_tasks};
 use crate::table::read_rows;
+use crate::task::{Tasks, run_tasks};
 
 impl Search {
     /// Its hits, under these names. Unless `sorted`, they may come in any order.

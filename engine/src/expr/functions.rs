@@ -347,8 +347,6 @@ fn round_float(number: f64, signed_unit: f64) -> f64 {
     if rounded.is_finite() { rounded + 0.0 } else { number }
 }
 
-}
-
 /// Whether a character is one to trim: one of the second argument's, or else a space.
 fn trimmed(values: &[Value]) -> impl Fn(char) -> bool {
     |character| values.get(1).and_then(Value::as_str).unwrap_or(" ").contains(character)

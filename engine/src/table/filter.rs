@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result, Value};
-use landql_storage::{BLOCK, Block, ColumnType, ConditionSet, RowList, Selection, Table, Watch, Zone};
+use landql_storage::{
+    BLOCK, Block, ColumnType, ConditionSet, RowList, Selection, Table, Watch, Zone,
+};
 use rayon::prelude::*;
 
 use super::columns::{
@@ -17,10 +19,10 @@ use super::columns::{
 };
 use super::cosines::StoredCosines;
 use super::prune::Pruner;
-use crate::batch::{Batch, Batches};
+use crate::batch::Batch;
 use crate::expr::{Expr, Op};
 use crate::field::Field;
-use crate::task::{Tasks, run_tasks, tasks_for};
+use crate::task::{Tasks, tasks_for};
 
 /// Fewer tests than this, each of one condition on one block, are done on the calling thread.
 const PARALLEL_TESTS: usize = 256;
@@ -228,15 +230,6 @@ impl TableFilter {
             runs.par_iter().map(refine).collect()
         };
         Ok(Arc::new(Selection::new(refined?.concat())))
-    }
-
-    /// Makes batches of the passing rows, in order. Empty batches are left out.
-    pub(crate) fn stream(
-        self,
-        context: Arc<Context>,
-        batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
-    ) -> Result<Batches> {
-        self.tasks(context, batch_of).map(run_tasks)
     }
 
     /// Tasks that each make a batch of passing rows.

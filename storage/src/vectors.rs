@@ -64,6 +64,25 @@ impl StoredVector<'_> {
         }
     }
 
+    /// The dot product of its codes with weights that are padded like them.
+    pub fn dot(self, weights: &[f64]) -> f64 {
+        fn dot<T: Copy>(codes: &[T], weights: &[f64], value: impl Fn(T) -> i16) -> f64 {
+            let mut sums = [0.0; 8];
+            for (codes, weights) in codes.as_chunks::<8>().0.iter().zip(weights.as_chunks::<8>().0)
+            {
+                for lane in 0..8 {
+                    sums[lane] += f64::from(value(codes[lane])) * weights[lane];
+                }
+            }
+            sums.iter().sum()
+        }
+
+        match self {
+            Self::Lattice(codes) => dot(codes, weights, square),
+            Self::Scaled(codes) => dot(codes, weights, |code| code),
+        }
+    }
+
     /// The cosine with a unit vector that is padded like the codes.
     ///
     /// Every reported similarity comes from here, so it is the same on each plan and processor.

@@ -218,15 +218,19 @@ impl Segment {
         self.file.slice(self.description.inverse_lengths, rows)
     }
 
-    /// Writes a row's axes from `first` on, with the values that they were given.
-    pub fn decode(&self, row: usize, first: usize, out: &mut [f32]) -> Result<()> {
+    /// What a row's codes are multiplied by, once squared if they are on the lattice.
+    pub fn unit(&self, row: usize) -> Result<f64> {
         let peak = if self.description.lattice {
             0.0
         } else {
             self.file.slice(self.description.peaks, row..row + 1)?[0]
         };
-        let vector = self.vector(row)?;
-        vector.decode(first, vector.unit(peak), out);
+        Ok(self.vector(row)?.unit(peak))
+    }
+
+    /// Writes a row's axes from `first` on, with the values that they were given.
+    pub fn decode(&self, row: usize, first: usize, out: &mut [f32]) -> Result<()> {
+        self.vector(row)?.decode(first, self.unit(row)?, out);
         Ok(())
     }
 

@@ -4,6 +4,7 @@
 //! and `search` finds nearest neighbours.
 
 mod coordinates;
+mod products;
 mod search;
 mod zones;
 

@@ -60,7 +60,7 @@ pub use crate::field::{Field, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 pub use crate::table::{
-    Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
+    Pieces, RowLookup, StoredRows, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
 pub use crate::waves::in_waves;
 

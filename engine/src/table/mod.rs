@@ -18,7 +18,6 @@ pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};
-pub(crate) use self::pieces::UniformPicker;
-pub use self::pieces::{Pieces, RowLookup};
+pub use self::pieces::{Pieces, RowLookup, StoredRows};
 pub use self::prune::may_hold;
 pub use self::sites::{identifier, table_sites};

@@ -52,20 +52,8 @@ impl Pieces {
     }
 
     fn stored(table: Arc<Table>, blocks: Vec<Block>) -> Self {
-        let max_rows = blocks_per_batch(&table) * BLOCK;
-        let mut pieces = Vec::new();
-        let mut sizes: Vec<usize> = Vec::new();
-
-        // A filter may leave few rows in a block, so a piece takes blocks until it has enough rows.
-        for block in blocks.into_iter().filter(|block| block.count() > 0) {
-            if sizes.last().is_none_or(|size| size + block.count() > max_rows) {
-                pieces.push(Vec::new());
-                sizes.push(0);
-            }
-            let last = pieces.len() - 1;
-            pieces[last].push(block);
-            sizes[last] += block.count();
-        }
+        let pieces = group_blocks(&blocks, blocks_per_batch(&table) * BLOCK);
+        let sizes = pieces.iter().map(|piece| count_rows(piece)).collect();
         Self::new(Contents::Stored(table, pieces), sizes)
     }
 
@@ -139,7 +127,13 @@ impl Pieces {
         }
     }
 
-    /// The same for some of its rows, by their numbers within it.
+    /// Each piece's rows, unless they are held in memory.
+    pub fn into_stored(self) -> Option<Vec<StoredRows>> {
+        let Contents::Stored(table, pieces) = self.contents else { return None };
+        Some(pieces.into_iter().map(|blocks| StoredRows { table: table.clone(), blocks }).collect())
+    }
+
+    /// Some of a piece's rows, by their numbers within it, with the columns that are needed.
     pub fn read_some<'a>(
         &self,
         piece: usize,
@@ -186,6 +180,76 @@ impl Pieces {
     }
 }
 
+/// Groups of at most `max_rows` rows, or of one block. A filter may leave few rows in a block, so a
+/// group takes blocks until it has enough rows.
+fn group_blocks(blocks: &[Block], max_rows: usize) -> Vec<Vec<Block>> {
+    let mut groups: Vec<Vec<Block>> = Vec::new();
+    let mut rows = 0;
+    for &block in blocks.iter().filter(|block| block.count() > 0) {
+        rows += block.count();
+        match groups.last_mut() {
+            Some(group) if rows <= max_rows => group.push(block),
+            _ => {
+                groups.push(vec![block]);
+                rows = block.count();
+            }
+        }
+    }
+    groups
+}
+
+fn count_rows(blocks: &[Block]) -> usize {
+    blocks.iter().map(Block::count).sum()
+}
+
+/// Some rows that are still in a table's files, so that their embeddings need not be decoded.
+#[derive(Clone)]
+pub struct StoredRows {
+    table: Arc<Table>,
+    blocks: Vec<Block>,
+}
+
+impl StoredRows {
+    /// Only the rows that have these numbers, which ascend.
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        let mut picked = self.clone();
+        if rows.len() < count_rows(&self.blocks) {
+            let mut keep = vec![false; count_rows(&self.blocks)];
+            for &row in rows {
+                keep[row] = true;
+            }
+            Block::retain_all(&mut picked.blocks, &keep.into());
+        }
+        picked
+    }
+
+    /// The rows in parts of at most `max_rows`, or of one block.
+    pub fn split(&self, max_rows: usize) -> Vec<Self> {
+        let groups = group_blocks(&self.blocks, max_rows).into_iter();
+        groups.map(|blocks| Self { table: self.table.clone(), blocks }).collect()
+    }
+
+    /// The needed columns of the table's scan.
+    pub fn read(&self, needed: &[bool]) -> Result<Batch> {
+        read_rows(&self.table, &RowList::of(&self.blocks), needed)
+    }
+
+    /// How many axes an embedding has.
+    pub fn dimension(&self) -> usize {
+        self.table.dimension()
+    }
+
+    /// The embeddings, end to end.
+    pub fn axes(&self) -> Result<Vec<f32>> {
+        Ok(self.table.read_axes(0..self.dimension(), &RowList::of(&self.blocks))?)
+    }
+
+    /// For each of some vectors of weights, its dot product with each row's embedding.
+    pub fn dots(&self, weights: &[&[f64]]) -> Result<Vec<Vec<f64>>> {
+        Ok(self.table.dots(weights, &RowList::of(&self.blocks))?)
+    }
+}
+
 /// The rows of some [`Pieces`], to be read by their numbers in any order.
 pub enum RowLookup {
     /// Each row's position in the table.
@@ -209,20 +273,20 @@ impl RowLookup {
 
 /// Draws a uniform sample in one pass over a known number of rows, by selection sampling: a row's
 /// chance is the number still wanted over the number still to come.
-pub(crate) struct UniformPicker {
+struct UniformPicker {
     rng: Pcg64Mcg,
     remaining: usize,
     wanted: usize,
 }
 
 impl UniformPicker {
-    pub fn new(rows: usize, wanted: usize, seed: u64) -> Self {
+    fn new(rows: usize, wanted: usize, seed: u64) -> Self {
         Self { rng: Pcg64Mcg::seed_from_u64(seed), remaining: rows, wanted }
     }
 
     /// Whether the next row is in the sample.
     #[inline]
-    pub fn picks_next(&mut self) -> bool {
+    fn picks_next(&mut self) -> bool {
         let is_picked =
             self.wanted >= self.remaining || self.rng.random_range(0..self.remaining) < self.wanted;
         self.wanted = self.wanted.saturating_sub(is_picked.into());

@@ -2,7 +2,8 @@
 //!
 //! Each folder uses only those before it:
 //!
-//! 1. `data`: embeddings and targets, in memory or read a piece at a time.
+//! 1. `data`: embeddings and targets, in memory or read a piece at a time. `nearest` indexes
+//!    them by distance.
 //! 2. `folds`: spatial units, and their assignment to folds.
 //! 3. `estimators`: ridge, logistic regression, nearest neighbours, random forests, boosting, the
 //!    transformer and k-means. A fit gives a [`Model`] and its out-of-fold errors.
@@ -14,15 +15,17 @@ mod calibration;
 mod data;
 mod estimators;
 mod folds;
+mod nearest;
 mod progress;
 mod validation;
 
-pub use self::calibration::Fit;
+pub use self::calibration::{Estimates, Fit, Uncertainty};
 pub use self::data::{
     Dataset, DatasetReader, Embeddings, Estimate, TargetKind, behave_as_codes, draw,
 };
 pub use self::estimators::{
-    BoostSettings, Clusters, ForestSettings, Method, Model, Transformer, TransformerSettings,
+    BoostSettings, Clusters, ForestSettings, Linear, Method, Model, Transformer,
+    TransformerSettings,
 };
 pub use self::folds::{
     BlockCounts, Blocks, FoldAssignment, Folds, MatchedFolds, Partition, PlacedRows, SpatialUnits,

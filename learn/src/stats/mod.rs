@@ -13,6 +13,8 @@ mod distribution;
 #[cfg(feature = "models")]
 pub(crate) mod jackknife;
 #[cfg(feature = "models")]
+pub(crate) mod lanes;
+#[cfg(feature = "models")]
 mod least_squares;
 #[cfg(feature = "models")]
 mod missing;

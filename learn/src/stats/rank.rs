@@ -1,10 +1,13 @@
 //! Ranks, with ties given their average. They are doubled, which makes them whole, and a missing
 //! value has rank 0.
 //!
-//! Each row becomes one 64-bit key: above, its value as an `f32` whose bits sort as integers;
-//! below, its row number. Such keys sort far faster than pairs. A long column is first partitioned
-//! into buckets by its leading bits, and each bucket is then radix sorted within the cache. Doubles
-//! that round to the same `f32` are put in order afterwards, by comparison.
+//! A long column is partitioned into buckets by its values' leading bits. Each bucket is radix sorted
+//! within the cache, and its values are replaced by their ranks where they lie. Going through the
+//! rows again then takes the ranks out of the buckets in the order that the values went in, so no
+//! step reads or writes at random in memory. The sort sees only single precision. Doubles that round
+//! to the same `f32` are put in order afterwards, by comparison.
+
+use std::hint::select_unpredictable;
 
 use super::values::FloatColumn;
 
@@ -14,187 +17,276 @@ const BUCKETS: usize = 256;
 /// The leading bits of a key that settle its bucket.
 const PREFIX_BITS: u32 = 16;
 
-/// The bits that one pass of the radix sort orders by.
-const DIGIT_BITS: u32 = 10;
+/// The most bits that one pass of the radix sort orders by.
+const DIGIT_BITS: u32 = 11;
+
+/// Fewer values than this would not repay the counters of a radix sort.
+const FEW_VALUES: usize = 256;
 
 /// Buffers for ranking one column after another.
 #[derive(Default)]
 pub(super) struct Ranker {
-    keys: Vec<u64>,
-    scratch: Vec<u64>,
+    singles: Vec<f32>,
+    doubles: Vec<f64>,
+    sorter: Sorter,
 }
 
-/// An integer that is in the same order as the values are, and 0 for NaN.
-#[inline]
-fn sortable_bits(value: f32) -> u32 {
-    // Adding 0 turns -0 into 0. Then a negative number has all its bits flipped, and a positive one
-    // only its sign.
-    let bits = (value + 0.0).to_bits();
-    if value.is_nan() { 0 } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
+#[derive(Default)]
+struct Sorter {
+    bucket_of_row: Vec<u8>,
+    /// Those of one bucket's values.
+    keys: Vec<u32>,
+    /// The indexes of the same values, from the least to the greatest.
+    order: Vec<u32>,
+    scratch: Vec<u32>,
 }
 
-#[inline]
-fn row_of(key: u64) -> usize {
-    key as u32 as usize
+/// A float, whose place can also hold a rank.
+trait Float: Copy + Default + PartialOrd + Into<f64> {
+    fn single(self) -> f32;
+    fn from_rank(rank: u32) -> Self;
+    fn to_rank(self) -> u32;
+
+    /// An integer that is in the same order as the values are in single precision, and 0 for NaN.
+    #[inline]
+    fn key(self) -> u32 {
+        // Adding 0 turns -0 into 0. Then a negative number has all its bits flipped, and a positive
+        // one only its sign.
+        let bits = (self.single() + 0.0).to_bits();
+        if self.single().is_nan() { 0 } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
+    }
+}
+
+impl Float for f32 {
+    fn single(self) -> f32 {
+        self
+    }
+
+    fn from_rank(rank: u32) -> Self {
+        Self::from_bits(rank)
+    }
+
+    fn to_rank(self) -> u32 {
+        self.to_bits()
+    }
+}
+
+impl Float for f64 {
+    fn single(self) -> f32 {
+        self as f32
+    }
+
+    fn from_rank(rank: u32) -> Self {
+        Self::from_bits(rank.into())
+    }
+
+    fn to_rank(self) -> u32 {
+        self.to_bits() as u32
+    }
 }
 
 impl Ranker {
     pub fn ranks(&mut self, values: FloatColumn) -> Vec<u32> {
-        // Each row's bits wait where its rank will go, in the values' own memory if it can. The
-        // doubles are kept only if single precision loses some of their digits.
-        let is_inexact = |value: &f64| (f64::from(*value as f32) - value).abs() > 0.0;
-        let (mut ranks, doubles): (Vec<u32>, _) = match values {
-            FloatColumn::Single(values) => (values.into_iter().map(sortable_bits).collect(), None),
-            FloatColumn::Double(values) if !values.iter().any(is_inexact) => {
-                (values.into_iter().map(|value| sortable_bits(value as f32)).collect(), None)
-            }
-            FloatColumn::Double(values) => {
-                (values.iter().map(|&value| sortable_bits(value as f32)).collect(), Some(values))
-            }
-        };
-        let bucket_bounds = self.partition(&ranks);
-
-        // The average of the ranks from below + 1 to below + ties, doubled, is 2 below + ties + 1.
-        let mut below = 0;
-        let mut assign_rank = |ties: &[u64]| {
-            for &key in ties {
-                ranks[row_of(key)] = 2 * below + ties.len() as u32 + 1;
-            }
-            below += ties.len() as u32;
-        };
-
-        for bounds in bucket_bounds.windows(2) {
-            let bucket = &mut self.keys[bounds[0] as usize..bounds[1] as usize];
-            let sorted = radix_sort(bucket, &mut self.scratch);
-            for run in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-                match &doubles {
-                    _ if run.len() == 1 => assign_rank(&run[..1]),
-                    None => assign_rank(run),
-                    Some(doubles) => {
-                        let value = |key: &u64| doubles[row_of(*key)];
-                        run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
-                        for ties in run.chunk_by(|a, b| value(a) == value(b)) {
-                            assign_rank(ties);
-                        }
-                    }
-                }
-            }
+        match values {
+            FloatColumn::Single(values) => self.sorter.ranks(values, &mut self.singles),
+            FloatColumn::Double(values) => self.sorter.ranks(values, &mut self.doubles),
         }
-        ranks
+    }
+}
+
+impl Sorter {
+    fn ranks<T: Float>(&mut self, values: Vec<T>, buckets: &mut Vec<T>) -> Vec<u32> {
+        let starts = self.choose_buckets(&values);
+
+        // Scatter the values, after which each bucket's next slot is its end.
+        buckets.resize(values.len(), T::default());
+        let buckets = &mut buckets[..];
+        let mut ends = starts;
+        for (&value, &bucket) in values.iter().zip(&self.bucket_of_row) {
+            let slot = &mut ends[usize::from(bucket)];
+            buckets[*slot as usize] = value;
+            *slot += 1;
+        }
+
+        let missing = ends[0];
+        buckets[..missing as usize].fill(T::from_rank(0));
+        for (&start, &end) in starts.iter().zip(&ends).skip(1).filter(|(start, end)| start < end) {
+            self.replace_by_ranks(&mut buckets[start as usize..end as usize], start - missing);
+        }
+
+        // Collecting from the values lets the ranks take over their memory.
+        let mut next_slot = starts;
+        let rank = |(_, &bucket): (T, &u8)| {
+            let slot = &mut next_slot[usize::from(bucket)];
+            *slot += 1;
+            buckets[*slot as usize - 1].to_rank()
+        };
+        values.into_iter().zip(&self.bucket_of_row).map(rank).collect()
     }
 
-    /// Makes the rows' keys, bucket by bucket, and returns the buckets' bounds. Missing values are
-    /// in none of them.
-    fn partition(&mut self, bits: &[u32]) -> Vec<u32> {
-        let new_keys = bits.iter().zip(0..).map(|(&bits, row)| u64::from(bits) << 32 | row);
-        if bits.len() < 1 << PREFIX_BITS {
-            self.keys.clear();
-            self.keys.extend(new_keys.filter(|key| key >> 32 > 0));
-            return vec![0, self.keys.len() as u32];
+    /// Gives each row a bucket, and returns where each bucket starts. The first is of missing values.
+    fn choose_buckets<T: Float>(&mut self, values: &[T]) -> [u32; BUCKETS] {
+        let mut starts = [0; BUCKETS];
+        self.bucket_of_row.clear();
+        if values.len() < 1 << PREFIX_BITS {
+            self.bucket_of_row.extend(values.iter().map(|value| u8::from(value.key() > 0)));
+            starts[1] = self.bucket_of_row.iter().filter(|&&bucket| bucket == 0).count() as u32;
+            return starts;
         }
 
+        // In a loop of their own, the prefixes are worked out several at a time.
+        let prefix = |value: &T| (value.key() >> (32 - PREFIX_BITS)) as u16;
+        let mut prefixes = Vec::new();
         let mut prefix_counts = vec![0_u32; 1 << PREFIX_BITS];
-        for bits in bits {
-            prefix_counts[(bits >> (32 - PREFIX_BITS)) as usize] += 1;
+        for chunk in values.chunks(1024) {
+            prefixes.clear();
+            prefixes.extend(chunk.iter().map(prefix));
+            for &prefix in &prefixes {
+                prefix_counts[usize::from(prefix)] += 1;
+            }
         }
 
         // Give consecutive prefixes to a bucket until it has its share of the rows. Only missing
-        // values have prefix 0, and they go to bucket 0.
+        // values have prefix 0.
         let mut bucket_of_prefix = vec![0_u8; 1 << PREFIX_BITS];
-        let mut next_slot = [0; BUCKETS];
         let mut bucket = 0;
         let mut total = prefix_counts[0];
         for (entry, count) in bucket_of_prefix.iter_mut().zip(prefix_counts).skip(1) {
-            if bucket == 0 || (total - next_slot[bucket]) as usize > bits.len() / (BUCKETS - 2) {
+            if bucket == 0 || (total - starts[bucket]) as usize > values.len() / (BUCKETS - 2) {
                 bucket += 1;
-                next_slot[bucket] = total;
+                starts[bucket] = total;
             }
             *entry = bucket as u8;
             total += count;
         }
 
-        // Scatter the keys, after which each bucket's next slot is its end.
-        self.keys.resize(bits.len(), 0);
-        let keys = &mut self.keys[..];
         let bucket_of_prefix = &bucket_of_prefix[..1 << PREFIX_BITS];
-        for key in new_keys {
-            let prefix = (key >> (64 - PREFIX_BITS)) as usize;
-            let slot = &mut next_slot[usize::from(bucket_of_prefix[prefix])];
-            keys[*slot as usize] = key;
-            *slot += 1;
+        for chunk in values.chunks(1024) {
+            prefixes.clear();
+            prefixes.extend(chunk.iter().map(prefix));
+            let buckets = prefixes.iter().map(|&prefix| bucket_of_prefix[usize::from(prefix)]);
+            self.bucket_of_row.extend(buckets);
         }
-        next_slot[..=bucket].to_vec()
-    }
-}
-
-/// Sorts by the upper halves of the keys, least significant digit first, in as few passes as their
-/// range needs.
-fn radix_sort<'a>(mut keys: &'a mut [u64], scratch: &'a mut Vec<u64>) -> &'a mut [u64] {
-    // So few keys would not repay the counters.
-    if keys.len() < 1 << (DIGIT_BITS - 2) {
-        keys.sort_unstable();
-        return keys;
+        starts
     }
 
-    // Digits are taken from the difference to the least value, which has fewer of them.
-    let (min, max) =
-        keys.iter().fold((u64::MAX, 0), |(min, max), &key| (min.min(key), max.max(key)));
-    let base = min >> 32 << 32;
-    let used_bits = u64::BITS - (max - base).leading_zeros();
+    /// Ranks the values of a bucket, which has so many others `below` it.
+    fn replace_by_ranks<T: Float>(&mut self, values: &mut [T], below: u32) {
+        self.keys.clear();
+        self.keys.extend(values.iter().map(|value| value.key()));
+        self.sort_keys();
 
-    scratch.resize(scratch.len().max(keys.len()), 0);
-    let mut output = &mut scratch[..keys.len()];
+        let Self { keys, order, scratch, .. } = self;
+        if !find_ties(values, order, scratch) {
+            let value = |index: &u32| -> f64 { values[*index as usize].into() };
+            for run in order.chunk_by_mut(|a, b| keys[*a as usize] == keys[*b as usize]) {
+                run.sort_unstable_by(|a, b| value(a).total_cmp(&value(b)));
+            }
+            find_ties(values, order, scratch);
+        }
 
-    // Two digits are counted at once, and most buckets have no more.
-    for shift in (32..used_bits).step_by(2 * DIGIT_BITS as usize) {
-        let digit = |key: u64, pass: usize| {
-            ((key - base) >> shift >> (DIGIT_BITS * pass as u32)) as usize % (1 << DIGIT_BITS)
-        };
-        let mut counts = [[0_u32; 1 << DIGIT_BITS]; 2];
-        for &key in &*keys {
-            counts[0][digit(key, 0)] += 1;
-            counts[1][digit(key, 1)] += 1;
+        // The ties at the places from `first` to `last` have a mean rank of (first + last) / 2 + 1.
+        let mut last = 0;
+        let mut first_of_next = u32::MAX;
+        for (place, (&index, &first)) in order.iter().zip(&*scratch).enumerate().rev() {
+            last = select_unpredictable(first == first_of_next, last, place as u32);
+            first_of_next = first;
+            values[index as usize] = T::from_rank(2 * below + first + last + 2);
+        }
+    }
+
+    /// Finds the order of the keys, in as few passes as their range needs.
+    fn sort_keys(&mut self) {
+        self.order.clear();
+        self.order.extend(0..self.keys.len() as u32);
+        self.scratch.resize(self.keys.len(), 0);
+        if self.keys.len() < FEW_VALUES {
+            return self.order.sort_unstable_by_key(|&index| self.keys[index as usize]);
+        }
+
+        // Digits are taken from the difference to the least key, which has fewer of them.
+        let least = self.keys.iter().copied().min().unwrap_or(0);
+        let mut used = 0;
+        for key in &mut self.keys {
+            *key -= least;
+            used |= *key;
+        }
+        let bits = u32::BITS - used.leading_zeros();
+        match bits.div_ceil(DIGIT_BITS) {
+            0 => {}
+            1 => self.radix_sort::<1>(bits),
+            2 => self.radix_sort::<2>(bits),
+            _ => self.radix_sort::<3>(bits),
+        }
+    }
+
+    /// Sorts by the low `bits` of the keys, least significant digit first.
+    fn radix_sort<const PASSES: usize>(&mut self, bits: u32) {
+        let width = bits.div_ceil(PASSES as u32);
+        // The remainder changes nothing, but spares a bounds check.
+        let mask = ((1 << width) - 1) % (1 << DIGIT_BITS);
+        let digit = |key: u32, pass: usize| (key >> (width * pass as u32)) as usize & mask;
+
+        let keys = &self.keys[..];
+        let mut counts = [[0_u32; 1 << DIGIT_BITS]; PASSES];
+        for &key in keys {
+            for (pass, counts) in counts.iter_mut().enumerate() {
+                counts[digit(key, pass)] += 1;
+            }
         }
 
         for (pass, next_slot) in counts.iter_mut().enumerate() {
             // Turn each digit's count into its first slot.
             let mut start = 0;
-            for slot in next_slot.iter_mut() {
-                let count = *slot;
-                *slot = start;
-                start += count;
+            for slot in &mut next_slot[..=mask] {
+                start += std::mem::replace(slot, start);
             }
 
-            for &key in &*keys {
-                let slot = &mut next_slot[digit(key, pass)];
-                output[*slot as usize] = key;
+            let sorted = &mut self.scratch[..];
+            for &index in &self.order {
+                let slot = &mut next_slot[digit(keys[index as usize], pass)];
+                sorted[*slot as usize] = index;
                 *slot += 1;
             }
-            std::mem::swap(&mut keys, &mut output);
+            std::mem::swap(&mut self.order, &mut self.scratch);
         }
     }
-    keys
+}
+
+/// For each place in an `order` of some values, writes the first place that has the same value.
+/// Returns whether the values are indeed in order.
+fn find_ties<T: Float>(values: &[T], order: &[u32], firsts: &mut [u32]) -> bool {
+    let mut is_sorted = true;
+    let mut previous = values[order[0] as usize];
+    let mut first = 0;
+    for (place, (&index, out)) in (0..).zip(order.iter().zip(firsts)) {
+        let value = values[index as usize];
+        is_sorted &= previous <= value;
+        first = select_unpredictable(previous < value, place, first);
+        *out = first;
+        previous = value;
+    }
+    is_sorted
 }
 
 /// The ranks that the other rows have once some are dropped, which needs no sorting.
 pub(super) fn ranks_without(ranks: &[u32], dropped: &[u32]) -> Vec<u32> {
-    // A dropped row lowers its ties by a half, and every higher rank by one. Doubled, that is one
-    // step at its own rank and another just above.
-    let mut decrease = vec![0_u32; 2 * ranks.len() + 2];
+    // Doubled ranks that differ do so by 2 or more, so their halves still tell them apart. At each
+    // half, this will have the number of dropped rows that are lower.
+    let mut lower = vec![0_u32; ranks.len() + 2];
     for &row in dropped {
         let rank = ranks[row as usize] as usize;
-        if rank > 0 {
-            decrease[rank] += 1;
-            decrease[rank + 1] += 1;
-        }
+        lower[rank / 2 + 1] += u32::from(rank > 0);
+    }
+    let mut total = 0;
+    for count in &mut lower {
+        total += *count;
+        *count = total;
     }
 
-    let mut total = 0;
-    for step in &mut decrease {
-        total += *step;
-        *step = total;
-    }
-    ranks.iter().map(|&rank| rank - decrease[rank as usize]).collect()
+    // A dropped row takes a half from its ties, and one from every higher rank.
+    let decrease = |rank: u32| lower[rank as usize / 2..][..2].iter().sum::<u32>();
+    ranks.iter().map(|&rank| rank - decrease(rank)).collect()
 }
 
 #[cfg(test)]

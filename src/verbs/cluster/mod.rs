@@ -10,7 +10,7 @@ use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_learn::models::{Clusters, Embeddings};
 
-use super::sampling::{ArrayColumns, Sampler};
+use super::sampling::{ArrayColumns, Sampler, map_ahead};
 use super::{Where, followed_by, input_rows};
 use crate::shards::refuse_source;
 
@@ -64,8 +64,7 @@ impl Operator for KMeans {
         let needed_of_input = needed[..sampler.plan.fields.len()].to_vec();
         let with_embedding = Expr::need(sampler.columns.exprs(), needed_of_input.clone());
         let batches = sampler.plan.run(&with_embedding, context)?;
-        Ok(Box::new(batches.map(move |batch| {
-            let batch = batch?;
+        Ok(Box::new(map_ahead(batches, move |batch| {
             let (axes, dimension) = vector_values(batch.column(self.embedding));
             let centres = self.centres.get().expect("just fitted");
             let clusters = centres.assign(Embeddings { axes, dimension });

@@ -10,7 +10,7 @@ use landql_core::{Context, Result, Value};
 use landql_engine::exec::{Batch, Plan};
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
-use landql_learn::models::Estimate;
+use landql_learn::models::{Estimate, Uncertainty};
 use landql_learn::stats::{by_magnitude, mean_and_deviation};
 
 use super::reading::{STRONG, VariableAtPlace};
@@ -19,7 +19,9 @@ use crate::verbs::ValueRows;
 use crate::verbs::sampling::{RowArrays, Series};
 use crate::verbs::study::Study;
 use crate::verbs::study::analysis::{Analysis, Depth, Link};
-use crate::verbs::study::predictor::{Detail, DriftGauge, Prediction, PredictionInput};
+use crate::verbs::study::predictor::{
+    Detail, DriftGauge, Prediction, PredictionInput, Predictions,
+};
 
 pub(super) const COLUMNS: [(&str, Type); 15] = [
     ("variable", Text),
@@ -145,16 +147,17 @@ fn reports<'a>(
     let predictor = &analysis.predictor;
     let mut pooled = Vec::new();
     for place in places {
-        let detail = Detail { uncertainty: true, applicable: true, every_class: false };
-        let predictions = predictor.predict(place, detail, gauge, context)?;
-        pooled.push(predictions.pooled(place, &predictor.targets).each);
+        let detail = Detail { uncertainty: Uncertainty::OfValue, applicable: true };
+        let mut predictions = predictor.predict(place, None, detail, gauge, context)?;
+        Predictions::pool(&mut predictions, place, &predictor.targets);
+        pooled.push(predictions);
     }
 
     let scores = axis_scores(&places[0], analysis);
     let mut reports = Vec::new();
     for (index, (series, profile)) in variables.iter().zip(&analysis.profiles).enumerate() {
-        let at_place = |predictions: &Vec<Prediction>| {
-            let Prediction { measured, estimate, applicable, .. } = predictions[index];
+        let at_place = |predictions: &Vec<Predictions>| {
+            let Prediction { measured, estimate, applicable, .. } = predictions[index].row(0);
             let unfamiliar = applicable == Some(false);
             let mut found =
                 VariableAtPlace { measured, estimate, unfamiliar, percentile: f64::NAN };

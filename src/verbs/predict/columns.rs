@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use landql_core::value::Type::{self, Boolean, Float, Integer, Text};
 use landql_core::value::{MOST_COLUMNS, floats};
@@ -11,15 +12,19 @@ use landql_core::variables::{CLASS, Comment};
 use landql_core::words::{UniqueNames, grouped};
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Field, Plan};
+use landql_learn::models::Uncertainty;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::verbs::followed_by;
 use crate::verbs::sampling::{Label, RowArrays};
 use crate::verbs::study::Target;
-use crate::verbs::study::predictor::{Detail, Prediction, Predictions};
+use crate::verbs::study::predictor::{Detail, Predictions};
 
 /// The most characters of a label that go into the name of its column.
 const MOST_NAME_CHARACTERS: usize = 50;
+
+/// Stands for the index of a label in a row that has none.
+const NO_CLASS: u32 = u32::MAX;
 
 /// Those of one statement, in order.
 #[derive(Clone, Archive, Serialize, Deserialize)]
@@ -111,12 +116,13 @@ impl AddedColumns {
         let mut detail = Detail::default();
         for ((_, column), _) in self.columns.iter().zip(needed).filter(|(_, is_needed)| **is_needed)
         {
-            match column {
-                Column::Low | Column::High | Column::Probability => detail.uncertainty = true,
-                Column::ProbabilityOf(_) => detail.every_class = true,
-                Column::Applicable => detail.applicable = true,
-                Column::Variable | Column::Measured | Column::Predicted | Column::Fold => {}
-            }
+            let uncertainty = match column {
+                Column::Low | Column::High | Column::Probability => Uncertainty::OfValue,
+                Column::ProbabilityOf(_) => Uncertainty::OfEveryClass,
+                _ => Uncertainty::None,
+            };
+            detail.uncertainty = detail.uncertainty.max(uncertainty);
+            detail.applicable |= *column == Column::Applicable;
         }
         detail
     }
@@ -127,29 +133,42 @@ impl AddedColumns {
         needed: &[bool],
         targets: &[Target],
         rows: &RowArrays,
-        predictions: &Predictions,
+        predictions: &[Predictions],
     ) -> Result<Vec<Option<ArrayRef>>> {
-        let each = &predictions.each;
-        let numbers = |part: fn(&Prediction) -> f64| floats(each.iter().map(part).collect(), None);
-        let values = |part: fn(&Prediction) -> f64| match self.label_type {
-            Some(kind) => class_labels(each.iter().map(part), &rows.labels, kind),
-            None => Ok(numbers(part)),
+        type Part = fn(&Predictions) -> &[f64];
+        let column_of = |part: Part| interleave(predictions.iter().map(part).collect());
+        let values = |part: Part| match self.label_type {
+            Some(kind) => class_labels(predictions.iter().map(part), &rows.labels, kind),
+            None => Ok(floats(column_of(part), None)),
+        };
+        let interval_end = |sign: f64| {
+            let mut ends = column_of(|target| &target.values);
+            for (end, radius) in ends.iter_mut().zip(column_of(|target| &target.radii)) {
+                *end += sign * radius;
+            }
+            floats(ends, None)
         };
 
         let array = |column: &Column| -> Result<ArrayRef> {
             Ok(match column {
-                Column::Variable => target_names(targets, each.len())?,
-                Column::Measured => values(|row| row.measured)?,
-                Column::Predicted => values(|row| row.estimate.value)?,
-                Column::Low => numbers(|row| row.estimate.value - row.estimate.radius),
-                Column::High => numbers(|row| row.estimate.value + row.estimate.radius),
-                Column::Probability => numbers(|row| row.estimate.probability),
+                Column::Variable => {
+                    target_names(targets, targets.len() * predictions[0].values.len())?
+                }
+                Column::Measured => values(|target| &target.measured)?,
+                Column::Predicted => values(|target| &target.values)?,
+                Column::Low => interval_end(-1.0),
+                Column::High => interval_end(1.0),
+                Column::Probability => floats(column_of(|target| &target.probabilities), None),
                 Column::Applicable => {
-                    Arc::new(each.iter().map(|row| row.applicable).collect::<BooleanArray>())
+                    let by_target = predictions.iter().map(|target| &target.applicable[..]);
+                    flags(&interleave(by_target.collect()))
                 }
                 Column::Fold => {
-                    let folds = each.iter().map(|row| row.fold.map(i64::from));
-                    Arc::new(folds.collect::<Int64Array>())
+                    let folds =
+                        interleave(predictions.iter().map(|target| &target.folds[..]).collect());
+                    Arc::new(
+                        folds.into_iter().map(|fold| fold.map(i64::from)).collect::<Int64Array>(),
+                    )
                 }
                 Column::ProbabilityOf(label) => class_probabilities(label, targets, predictions),
             })
@@ -161,6 +180,22 @@ impl AddedColumns {
         }
         Ok(arrays)
     }
+}
+
+/// For each row in turn, its entry in each target's list.
+fn interleave<T: Copy>(by_target: Vec<&[T]>) -> Vec<T> {
+    if let [only] = by_target[..] {
+        return only.to_vec();
+    }
+    let rows = 0..by_target[0].len();
+    rows.flat_map(|row| by_target.iter().map(move |entries| entries[row])).collect()
+}
+
+/// Arrow's own conversion sets a bit at a time, which takes longer than a linear model does.
+fn flags(flags: &[Option<bool>]) -> ArrayRef {
+    let values = BooleanBuffer::collect_bool(flags.len(), |row| flags[row] == Some(true));
+    let is_known = flags.contains(&None).then(|| flags.iter().map(Option::is_some).collect());
+    Arc::new(BooleanArray::new(values, is_known))
 }
 
 /// `probability_winter_wheat` for 'Winter wheat': a name that needs no quotes.
@@ -186,16 +221,21 @@ fn target_names(targets: &[Target], rows: usize) -> Result<ArrayRef> {
     Ok(take(&Text.array(names.iter()), &indexes, None)?)
 }
 
-/// The labels of some classes, which are of each target in turn, in a column of some type.
-fn class_labels(
-    classes: impl Iterator<Item = f64>,
+/// The labels of each target's classes, for each row in turn, in a column of some type.
+fn class_labels<'a>(
+    classes_of_target: impl Iterator<Item = &'a [f64]>,
     labels_of_target: &[Vec<Label>],
     kind: Type,
 ) -> Result<ArrayRef> {
     let mut labels = Vec::new();
-    let mut ranges = Vec::new();
-    for of_target in labels_of_target {
-        ranges.push(labels.len() as u32..(labels.len() + of_target.len()) as u32);
+    let mut indexes_of_target: Vec<Vec<u32>> = Vec::new();
+    for (classes, of_target) in classes_of_target.zip(labels_of_target) {
+        let known = 0.0..of_target.len() as f64;
+        let first = labels.len() as u32;
+        let index =
+            |class: &f64| if known.contains(class) { first + *class as u32 } else { NO_CLASS };
+        indexes_of_target.push(classes.iter().map(index).collect());
+
         labels.extend(of_target.iter().map(|label| match label.value() {
             value if value.kind() == kind => value,
             value if kind == Text => value.to_string().into(),
@@ -203,21 +243,20 @@ fn class_labels(
         }));
     }
 
-    let indexes: UInt32Array = classes
-        .zip(ranges.iter().cycle())
-        .map(|(class, range)| range.clone().nth(class as usize).filter(|_| !class.is_nan()))
-        .collect();
-    Ok(take(&kind.array(labels.iter()), &indexes, None)?)
+    let indexes = interleave(indexes_of_target.iter().map(Vec::as_slice).collect());
+    let has_class = indexes
+        .contains(&NO_CLASS)
+        .then(|| indexes.iter().map(|&index| index != NO_CLASS).collect());
+    Ok(take(&kind.array(labels.iter()), &UInt32Array::new(indexes.into(), has_class), None)?)
 }
 
 /// The probability of a class, which is null for a target that does not have it.
-fn class_probabilities(label: &Label, targets: &[Target], predictions: &Predictions) -> ArrayRef {
-    let classes: Vec<Option<usize>> =
-        targets.iter().map(|target| target.labels.binary_search(label).ok()).collect();
-
-    let mut values = Vec::with_capacity(predictions.each.len());
-    for (index, class) in (0..predictions.each.len()).zip(classes.iter().cycle()) {
-        values.push(class.map_or(f64::NAN, |class| predictions.of_classes(index)[class]));
+fn class_probabilities(label: &Label, targets: &[Target], predictions: &[Predictions]) -> ArrayRef {
+    let missing = vec![f64::NAN; predictions[0].values.len()];
+    let mut by_target = Vec::new();
+    for (target, predictions) in targets.iter().zip(predictions) {
+        let class = target.labels.binary_search(label);
+        by_target.push(class.map_or(&missing[..], |class| &predictions.of_classes[class][..]));
     }
-    floats(values, None)
+    floats(interleave(by_target), None)
 }

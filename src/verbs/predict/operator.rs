@@ -1,12 +1,14 @@
 //! The operator that gives each row once for every target, with its prediction of that.
 //!
-//! Whole batches are predicted in parallel, and only the columns that are needed are worked out.
+//! Whole batches are predicted in parallel, and only the columns that are needed are worked out. The
+//! rows of a stored table are read by the thread that predicts them, which leaves their vectors in
+//! the files until a fit needs them.
 
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::UInt32Array;
 use landql_core::{Context, Result, Value};
-use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, once};
+use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, StoredRows, once};
 use landql_engine::plan::Planner;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -15,8 +17,8 @@ use super::stored::StoredModel;
 use crate::shards::{
     EncodedPlan, Gather, ShardPlan, ShardedTable, ShardedVerb, VerbJob, decode, encode,
 };
-use crate::verbs::sampling::map_ahead;
-use crate::verbs::study::predictor::{Drift, DriftGauge, PredictionInput, Predictor};
+use crate::verbs::sampling::{RowArrays, map_ahead};
+use crate::verbs::study::predictor::{Drift, DriftGauge, PredictionInput, Predictions, Predictor};
 use crate::verbs::study::{Purpose, Study};
 
 pub(super) struct Predict {
@@ -75,18 +77,60 @@ impl Predict {
 
     /// The results for some rows, with the `needed` columns.
     fn predict(&self, rows: Batch, needed: &[bool], context: &Context) -> Result<Batch> {
+        let arrays = self.input.arrays(&rows, &self.fits.predictor().targets)?;
+        self.results(rows, &arrays, None, needed, context)
+    }
+
+    /// The same for each of some pieces of a stored table, in batches of about `step` rows.
+    fn predict_stored(
+        self: Arc<Self>,
+        pieces: Vec<StoredRows>,
+        step: usize,
+        needed: Needed,
+        context: Arc<Context>,
+    ) -> Batches {
+        let parts: Vec<StoredRows> = pieces.iter().flat_map(|piece| piece.split(step)).collect();
+        context.begin("Predicting", parts.len() as u64);
+
+        let gauged = parts.into_iter().map({
+            let operator = self.clone();
+            let context = context.clone();
+            move |part| {
+                if operator.fits.predictor().may_need_gauging(&operator.gauge) {
+                    operator.gauge_drift(&operator.input.read_years(&part)?, &context)?;
+                }
+                Ok(part)
+            }
+        });
+        Box::new(map_ahead(gauged, move |part| {
+            context.advance(1)?;
+            let own = &needed[..self.input.plan.fields.len()];
+            let targets = &self.fits.predictor().targets;
+            let (rows, arrays) = self.input.read_stored(&part, own, targets)?;
+            self.results(rows, &arrays, Some(&part), &needed, &context)
+        }))
+    }
+
+    /// The `needed` columns of some rows, which are also given as arrays, and of their predictions.
+    fn results(
+        &self,
+        rows: Batch,
+        arrays: &RowArrays,
+        stored: Option<&StoredRows>,
+        needed: &[bool],
+        context: &Context,
+    ) -> Result<Batch> {
         let (own, added) = needed.split_at(self.input.plan.fields.len());
         let predictor = self.fits.predictor();
         let targets = &predictor.targets;
-        let arrays = self.input.arrays(&rows, targets)?;
-        let mut predictions =
-            predictor.predict(&arrays, self.added.detail(added), &self.gauge, context)?;
+        let detail = self.added.detail(added);
+        let mut predictions = predictor.predict(arrays, stored, detail, &self.gauge, context)?;
 
         let mut batch = rows.only(own);
         batch.columns.truncate(own.len());
         if self.is_pooled {
             batch = self.shared_values(&batch);
-            predictions = predictions.pooled(&arrays, targets);
+            Predictions::pool(&mut predictions, arrays, targets);
         }
         if targets.len() > 1 {
             let rows = 0..batch.rows as u32;
@@ -94,7 +138,7 @@ impl Predict {
             batch = batch.take(&UInt32Array::from_iter_values(repeated))?;
         }
 
-        batch.columns.extend(self.added.arrays(added, targets, &arrays, &predictions)?);
+        batch.columns.extend(self.added.arrays(added, targets, arrays, &predictions)?);
         Ok(batch)
     }
 
@@ -146,6 +190,10 @@ impl Operator for Predict {
 
         // Many targets make a long result of few rows.
         let step = (8 * BATCH_ROWS / predictor.targets.len()).clamp(1, BATCH_ROWS);
+        if let Some(pieces) = self.input.stored_rows(context)? {
+            return Ok(self.predict_stored(pieces, step, needed.clone(), context.clone()));
+        }
+
         let slices = self.input.run(own, context)?.flat_map({
             let operator = self.clone();
             let context = context.clone();

@@ -15,9 +15,9 @@ use landql_engine::exec::{Batch, Batches};
 const BATCHES_PER_THREAD: usize = 3;
 
 /// Each batch as `work` changes it.
-pub(crate) fn map_ahead(
-    batches: impl Iterator<Item = Result<Batch>> + Send + 'static,
-    work: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static,
+pub(crate) fn map_ahead<T: Send + 'static>(
+    batches: impl Iterator<Item = Result<T>> + Send + 'static,
+    work: impl Fn(T) -> Result<Batch> + Send + Sync + 'static,
 ) -> Batches {
     let work = Arc::new(work);
     let mut batches = batches.fuse();

@@ -8,7 +8,7 @@
 use crate::models::data::argmax;
 
 /// Appends each class's probability, given the model's outputs and the probability of the greatest.
-pub(super) fn push_probabilities(outputs: &[f64], of_predicted: f64, probabilities: &mut Vec<f32>) {
+pub(super) fn push_probabilities(outputs: &[f64], of_predicted: f64, probabilities: &mut Vec<f64>) {
     let predicted = argmax(outputs);
     let mut others_total = 0.0;
     let mut runner_up = 0.0_f64;
@@ -31,10 +31,11 @@ pub(super) fn push_probabilities(outputs: &[f64], of_predicted: f64, probabiliti
     let spread = own_share(runner_up) - equal_share;
     let spread_kept = ((ceiling - equal_share) / spread).abs().min(1.0);
 
+    // The others stay below it even in single precision, which a raster has.
     let greatest = of_predicted as f32;
     for (class, &output) in outputs.iter().enumerate() {
         let of_other = (1.0 - spread_kept) * equal_share + spread_kept * own_share(output);
         let of_other = (of_other as f32).min(greatest.next_down());
-        probabilities.push(if class == predicted { greatest } else { of_other });
+        probabilities.push(if class == predicted { of_predicted } else { of_other.into() });
     }
 }

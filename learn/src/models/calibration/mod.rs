@@ -14,14 +14,37 @@ use rkyv::{Archive, Deserialize, Serialize};
 use self::classes::push_probabilities;
 use self::conformal::conformal_radius;
 use self::platt::PlattScaling;
-use super::data::{Embeddings, Estimate, TargetKind, output_ranges, total_outputs};
-use super::estimators::{Model, OutOfFoldErrors, RowError};
+use super::data::{Embeddings, TargetKind, output_ranges, total_outputs};
+use super::estimators::{Linear, Model, OutOfFoldErrors, RowError};
 
 /// A model, with the calibration of each target.
 #[derive(Archive, Serialize, Deserialize)]
 pub struct Fit {
     pub(crate) model: Model,
     calibrations: Vec<Calibration>,
+}
+
+/// What is worked out beside the predicted values. Each includes the one before, and takes longer.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Uncertainty {
+    #[default]
+    None,
+    /// The interval, or the probability of the predicted class.
+    OfValue,
+    /// The probability of each class.
+    OfEveryClass,
+}
+
+/// A fit's estimates of one target for some rows.
+pub struct Estimates {
+    pub values: Vec<f64>,
+    /// Half the width of every interval; NaN for classes, or if there were too few rows.
+    pub radius: f64,
+    /// That of each row's class. It is empty for amounts, and unless asked for.
+    pub probabilities: Vec<f64>,
+    /// Likewise for each row in turn, that of each class. They add up to 1, and are NaN where the
+    /// predicted class's is.
+    pub of_classes: Vec<f64>,
 }
 
 impl Fit {
@@ -46,68 +69,34 @@ impl Fit {
         self.calibrations[target].radius()
     }
 
-    /// Its [`estimates`](Self::estimates) without intervals or probabilities, which is quicker.
-    pub fn bare_estimates(
+    /// What gives its [`scores`](Self::scores), if they are linear in the axes.
+    pub fn linear(&self) -> Option<&Linear> {
+        self.model.linear()
+    }
+
+    /// For each row in turn, the model's score for each output of each target.
+    pub fn scores(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<f64>> {
+        self.model.scores(kinds, embeddings)
+    }
+
+    /// The estimates of each target that some rows' scores stand for.
+    pub fn estimates(
         &self,
         kinds: &[TargetKind],
-        embeddings: Embeddings,
-    ) -> Result<Vec<Estimate>> {
-        let ranges = output_ranges(kinds);
-        let mut estimates = Vec::with_capacity(embeddings.count() * kinds.len());
-        for row in self.model.predict(kinds, embeddings)?.chunks(total_outputs(kinds).max(1)) {
-            for (kind, range) in kinds.iter().zip(&ranges) {
-                let value = kind.decode(&row[range.clone()]);
-                estimates.push(Estimate { value, ..Estimate::NONE });
-            }
+        mut scores: Vec<f64>,
+        wanted: Uncertainty,
+    ) -> Vec<Estimates> {
+        // The likeliest class has the greatest score, so it is known without the probabilities.
+        if wanted > Uncertainty::None {
+            self.model.scores_to_outputs(kinds, &mut scores);
         }
-        Ok(estimates)
-    }
 
-    /// For each row in turn, its estimate of each target.
-    pub fn estimates(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<Estimate>> {
-        Ok(self.estimates_of(kinds, &self.model.predict(kinds, embeddings)?))
-    }
-
-    /// The same, and second, for each row in turn, the probability of each class of each target
-    /// that has classes. Those of a target add up to 1, and the greatest is that of its estimate.
-    /// They are NaN where that is.
-    pub fn estimates_and_probabilities(
-        &self,
-        kinds: &[TargetKind],
-        embeddings: Embeddings,
-    ) -> Result<(Vec<Estimate>, Vec<f32>)> {
-        let predictions = self.model.predict(kinds, embeddings)?;
-        let estimates = self.estimates_of(kinds, &predictions);
-        let ranges = output_ranges(kinds);
-
-        let mut probabilities = Vec::with_capacity(predictions.len());
-        let rows = predictions.chunks(total_outputs(kinds).max(1));
-        for (row, estimates) in rows.zip(estimates.chunks(kinds.len().max(1))) {
-            for ((kind, range), estimate) in kinds.iter().zip(&ranges).zip(estimates) {
-                if kind.is_classes() {
-                    let outputs = &row[range.clone()];
-                    push_probabilities(outputs, estimate.probability, &mut probabilities);
-                }
-            }
+        let mut by_target = Vec::with_capacity(kinds.len());
+        for (target, range) in output_ranges(kinds).into_iter().enumerate() {
+            let rows = scores.chunks_exact(total_outputs(kinds)).map(|row| &row[range.clone()]);
+            by_target.push(self.calibrations[target].estimates(kinds[target], rows, wanted));
         }
-        Ok((estimates, probabilities))
-    }
-
-    /// The estimates that the model's outputs for some rows stand for.
-    fn estimates_of(&self, kinds: &[TargetKind], predictions: &[f64]) -> Vec<Estimate> {
-        let ranges = output_ranges(kinds);
-        let rows = predictions.chunks(total_outputs(kinds).max(1));
-
-        let mut estimates = Vec::with_capacity(rows.len() * kinds.len());
-        for row in rows {
-            for ((kind, range), calibration) in kinds.iter().zip(&ranges).zip(&self.calibrations) {
-                let mut estimate = kind.estimate(&row[range.clone()], calibration.radius());
-                estimate.probability =
-                    calibration.probability(estimate.probability, kind.outputs());
-                estimates.push(estimate);
-            }
-        }
-        estimates
+        by_target
     }
 }
 
@@ -132,6 +121,34 @@ impl Calibration {
             }
             TargetKind::Amount | TargetKind::Angle => Self::Radius(conformal_radius(errors)),
         }
+    }
+
+    /// A target's estimates, from its outputs for each of some rows.
+    fn estimates<'a>(
+        self,
+        kind: TargetKind,
+        rows: impl Iterator<Item = &'a [f64]> + Clone,
+        wanted: Uncertainty,
+    ) -> Estimates {
+        let values = match kind {
+            // Alone in its loop, the commonest case is a plain copy.
+            TargetKind::Amount => rows.clone().map(|outputs| outputs[0]).collect(),
+            _ => rows.clone().map(|outputs| kind.decode(outputs)).collect(),
+        };
+
+        let mut probabilities = Vec::new();
+        let mut of_classes = Vec::new();
+        if kind.is_classes() && wanted > Uncertainty::None {
+            for outputs in rows {
+                let uncalibrated = kind.estimate(outputs, f64::NAN).probability;
+                let probability = self.probability(uncalibrated, outputs.len());
+                probabilities.push(probability);
+                if wanted == Uncertainty::OfEveryClass {
+                    push_probabilities(outputs, probability, &mut of_classes);
+                }
+            }
+        }
+        Estimates { values, radius: self.radius(), probabilities, of_classes }
     }
 
     fn radius(self) -> f64 {

@@ -5,6 +5,7 @@
 //! with a column for each.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use rkyv::{Archive, Deserialize, Serialize};
@@ -83,8 +84,20 @@ pub(crate) fn join_outputs(kinds: &[TargetKind], by_target: Vec<Vec<f64>>) -> Ve
 /// The index of the largest value, or of the first such if some tie.
 #[inline]
 pub(crate) fn argmax(values: &[f64]) -> usize {
-    // `max_by` keeps the last of equals.
-    (0..values.len()).rev().max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
+    // Which is greatest cannot be foreseen, so it is chosen without a branch.
+    let mut best = 0;
+    let mut greatest = f64::NEG_INFINITY;
+    for (index, &value) in values.iter().enumerate() {
+        best = select_unpredictable(value > greatest, index, best);
+        greatest = if value > greatest { value } else { greatest };
+    }
+    best
+}
+
+/// An output of an angle. If it were inlined, it could be worked out for amounts too, and discarded.
+#[inline(never)]
+fn sine_or_cosine(degrees: f64, output: usize) -> f64 {
+    if output == 0 { degrees.to_radians().sin() } else { degrees.to_radians().cos() }
 }
 
 impl TargetKind {
@@ -107,8 +120,7 @@ impl TargetKind {
     #[inline]
     pub(crate) fn encode(self, value: f64, output: usize) -> f64 {
         match self {
-            Self::Angle if output == 0 => value.to_radians().sin(),
-            Self::Angle => value.to_radians().cos(),
+            Self::Angle => sine_or_cosine(value, output),
             Self::Classes(_) if !value.is_nan() => f64::from(value == output as f64),
             _ => value,
         }

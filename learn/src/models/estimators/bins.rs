@@ -148,8 +148,13 @@ impl BinnedColumns {
 }
 
 /// Edges halfway between distinct values: between every two if they are few, else at quantiles.
-fn bin_edges(mut values: Vec<f32>) -> Edges {
-    values.sort_unstable_by(f32::total_cmp);
+fn bin_edges(values: Vec<f32>) -> Edges {
+    // Integers sort about twice as fast. Flipping a negative float's lower bits puts it in order.
+    let flip = |bits: i32| bits ^ ((bits >> 31) as u32 >> 1) as i32;
+    let mut keys: Vec<i32> = values.into_iter().map(|value| flip(value.to_bits() as i32)).collect();
+    keys.sort_unstable();
+    let values: Vec<f32> = keys.into_iter().map(|key| f32::from_bits(flip(key) as u32)).collect();
+
     let rises: Vec<usize> =
         (1..values.len()).filter(|&row| values[row - 1] < values[row]).collect();
 

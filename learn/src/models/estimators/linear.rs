@@ -35,6 +35,22 @@ impl Linear {
         (self.intercepts[output], &self.weights[output * dimension..][..dimension])
     }
 
+    /// The weights of each output.
+    pub fn weights(&self) -> Vec<&[f64]> {
+        (0..self.intercepts.len()).map(|output| self.output(output).1).collect()
+    }
+
+    /// For each row in turn, its outputs, given the rows' dot products with each output's weights.
+    pub fn predict_from_dots(&self, dots: &[Vec<f64>]) -> Vec<f64> {
+        let mut predictions = vec![0.0; dots.iter().map(Vec::len).sum()];
+        for (output, (of_rows, intercept)) in dots.iter().zip(&self.intercepts).enumerate() {
+            for (row, dot) in predictions.chunks_exact_mut(dots.len()).zip(of_rows) {
+                row[output] = intercept + dot;
+            }
+        }
+        predictions
+    }
+
     /// For each row in turn, its outputs.
     pub(super) fn predict(&self, embeddings: Embeddings) -> Vec<f64> {
         let dimension = embeddings.dimension;

@@ -26,7 +26,7 @@ pub use self::boost::BoostSettings;
 pub(crate) use self::forest::Forest;
 pub use self::forest::ForestSettings;
 pub use self::kmeans::Clusters;
-pub(crate) use self::linear::Linear;
+pub use self::linear::Linear;
 pub(crate) use self::logistic::sigmoid;
 pub use self::model::{Method, Model};
 pub(crate) use self::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors, RowError};

@@ -118,21 +118,41 @@ impl Model {
         }
     }
 
+    /// What gives its [`scores`](Self::scores), if they are linear in the axes.
+    pub(crate) fn linear(&self) -> Option<&Linear> {
+        match self {
+            Self::Ridge(linear) | Self::OneVsRest(linear) | Self::Logistic(linear) => Some(linear),
+            _ => None,
+        }
+    }
+
     /// For each row in turn, the outputs of all the targets.
     pub(crate) fn predict(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<f64>> {
-        Ok(match self {
-            Self::Ridge(linear) => linear.predict(embeddings),
-            Self::OneVsRest(linear) => {
-                linear.predict(embeddings).into_iter().map(sigmoid).collect()
-            }
-            Self::Logistic(linear) => {
-                let mut outputs = linear.predict(embeddings);
+        let mut outputs = self.scores(kinds, embeddings)?;
+        self.scores_to_outputs(kinds, &mut outputs);
+        Ok(outputs)
+    }
+
+    /// Turns a logistic model's scores into probabilities. Any other's are its outputs already.
+    pub(crate) fn scores_to_outputs(&self, kinds: &[TargetKind], scores: &mut [f64]) {
+        match self {
+            Self::OneVsRest(_) => scores.iter_mut().for_each(|score| *score = sigmoid(*score)),
+            Self::Logistic(_) => {
                 for range in output_ranges(kinds) {
-                    for row in outputs.chunks_mut(total_outputs(kinds)) {
+                    for row in scores.chunks_mut(total_outputs(kinds)) {
                         softmax(&mut row[range.clone()]);
                     }
                 }
-                outputs
+            }
+            _ => {}
+        }
+    }
+
+    /// For each row in turn, a score for each output. The greatest of a target's names its class.
+    pub(crate) fn scores(&self, kinds: &[TargetKind], embeddings: Embeddings) -> Result<Vec<f64>> {
+        Ok(match self {
+            Self::Ridge(linear) | Self::OneVsRest(linear) | Self::Logistic(linear) => {
+                linear.predict(embeddings)
             }
             Self::Neighbours(neighbours) => neighbours.predict(kinds, embeddings, false),
             Self::BalancedNeighbours(neighbours) => neighbours.predict(kinds, embeddings, true),

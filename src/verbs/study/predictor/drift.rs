@@ -15,7 +15,7 @@ use landql_engine::exec::{Expr, Field, KeySet, Op, Plan, Shared};
 use landql_engine::plan::{Planner, Scope};
 use landql_geo::Point;
 use landql_grammar::ast::Operator;
-use landql_learn::models::{TargetKind, draw};
+use landql_learn::models::{TargetKind, Uncertainty, draw};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::Predictor;
@@ -108,6 +108,10 @@ impl DriftGauge {
         Self { tables: Vec::new(), measured: drift.into() }
     }
 
+    pub(super) fn has_measured(&self) -> bool {
+        self.measured.get().is_some()
+    }
+
     /// The drift that a predictor knows of, with that of any other years in the tables.
     pub fn measure(&self, predictor: &Predictor, context: &Context) -> Result<&Drift> {
         if let Some(drift) = self.measured.get() {
@@ -190,8 +194,11 @@ impl SameSites {
     fn measure(&self, set: &FittedSet, kinds: &[TargetKind], drift: &mut Drift) -> Result<()> {
         let Self { seen, other } = self;
         let fit = &set.fits[set.last_fit()];
-        let before = fit.estimates(kinds, seen.data.embeddings())?;
-        let after = fit.estimates(kinds, other.data.embeddings())?;
+        let estimate = |rows: &RowArrays| -> Result<_> {
+            Ok(fit.estimates(kinds, fit.scores(kinds, rows.data.embeddings())?, Uncertainty::None))
+        };
+        let before = estimate(seen)?;
+        let after = estimate(other)?;
 
         let mut seen_at: AHashMap<[u64; 2], Vec<usize>> = AHashMap::new();
         for (row, point) in seen.locations.points.iter().enumerate() {
@@ -203,9 +210,8 @@ impl SameSites {
             let Some(seen_rows) = seen_at.get(&point.key()) else { continue };
             let Some(year) = other.locations.years[row] else { continue };
             for (member, (&target, kind)) in set.indexes.iter().zip(kinds).enumerate() {
-                let of_row = |row: usize| row * kinds.len() + member;
-                let usual = kind.mean(seen_rows.iter().map(|&row| before[of_row(row)].value));
-                let shift = kind.apart(after[of_row(row)].value, usual);
+                let usual = kind.mean(seen_rows.iter().map(|&row| before[member].values[row]));
+                let shift = kind.apart(after[member].values[row], usual);
 
                 let shifts = shifts.entry((target, year)).or_default();
                 shifts.count += 1;

@@ -1,10 +1,10 @@
 //! The fits of one set of targets, and which of them may predict a row.
 
-use landql_core::{Context, Result};
-use landql_learn::models::{Applicability, Estimate, Fit, FoldAssignment, TargetKind};
+use landql_core::Context;
+use landql_learn::models::{Applicability, Fit, FoldAssignment, TargetKind};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::predictions::{Detail, Prediction};
+use super::predictions::Predictions;
 use crate::verbs::sampling::{RowArrays, list_years};
 use crate::verbs::study::{Target, Units};
 
@@ -24,16 +24,6 @@ pub(super) struct FittedSet {
     pub years: Vec<i32>,
     /// Whether some measured rows took no part, as the training rows were a sample.
     pub omits_measured_rows: bool,
-}
-
-/// What one fit says of some rows.
-pub(super) struct FitEstimates {
-    /// For each row in turn, one for each of the set's targets.
-    pub estimates: Vec<Estimate>,
-    /// For each row in turn, the probability of each class of each target. Empty unless asked for.
-    pub probabilities: Vec<f32>,
-    /// For each row, whether it is in the area of applicability. Empty unless asked for.
-    pub applicable: Vec<bool>,
 }
 
 impl FittedSet {
@@ -60,29 +50,35 @@ impl FittedSet {
         self.assignment.fold(unit).or_else(|| self.fold_nearby(rows, row))
     }
 
-    /// Gives its fold to each of a row's predictions that has a measurement, and lists the row
-    /// among those of each fit that it then needs.
+    /// The `rows` that each fit is needed for. Each prediction that has a measurement is given its
+    /// row's fold, and any other is for the fit on all.
     pub fn pick_fits(
         &self,
-        row: usize,
-        fold: Option<u8>,
-        of_row: &mut [Prediction],
-        rows_of_fit: &mut [Vec<usize>],
-    ) {
-        for &index in &self.indexes {
-            let prediction = &mut of_row[index];
-            prediction.fold = fold.filter(|_| !prediction.measured.is_nan());
+        rows: &[usize],
+        fold_of: impl Fn(usize) -> Option<u8>,
+        predictions: &mut [Predictions],
+    ) -> Vec<Vec<usize>> {
+        let mut rows_of_fit = vec![Vec::new(); self.fits.len()];
+        if !self.indexes.iter().any(|&target| has_values(&predictions[target].measured)) {
+            rows_of_fit[self.last_fit()] = rows.to_vec();
+            return rows_of_fit;
+        }
 
-            let picked = &mut rows_of_fit[self.fit_of(prediction)];
-            if picked.last() != Some(&row) {
-                picked.push(row);
+        for &row in rows {
+            let mut fold_of_row = None;
+            for &target in &self.indexes {
+                let Predictions { measured, folds, .. } = &mut predictions[target];
+                if !measured[row].is_nan() {
+                    folds[row] = *fold_of_row.get_or_insert_with(|| fold_of(row));
+                }
+
+                let picked = &mut rows_of_fit[folds[row].map_or(self.last_fit(), usize::from)];
+                if picked.last() != Some(&row) {
+                    picked.push(row);
+                }
             }
         }
-    }
-
-    /// The index of the fit that makes a prediction.
-    pub fn fit_of(&self, prediction: &Prediction) -> usize {
-        prediction.fold.map_or(self.last_fit(), usize::from)
+        rows_of_fit
     }
 
     /// A cluster that was found from a sample may have rows beyond its unit, which go with it.
@@ -90,32 +86,6 @@ impl FittedSet {
         let (Units::Spatial(units) | Units::Polygons(units)) = &self.units else { return None };
         let point = self.units.point(&rows.locations, row).filter(|_| self.omits_measured_rows)?;
         units.keys_near(point).find_map(|unit| self.assignment.fold(unit))
-    }
-
-    /// Runs one of the fits on the `picked` rows, which are in ascending order.
-    pub fn estimate(
-        &self,
-        fit: usize,
-        kinds: &[TargetKind],
-        rows: &RowArrays,
-        picked: &[usize],
-        detail: Detail,
-    ) -> Result<FitEstimates> {
-        let vectors = rows.data.embeddings().pick_ascending(picked);
-        let embeddings = rows.data.embeddings().like(&vectors);
-
-        let model = &self.fits[fit];
-        let (estimates, probabilities) = if detail.every_class {
-            model.estimates_and_probabilities(kinds, embeddings)?
-        } else if detail.uncertainty {
-            (model.estimates(kinds, embeddings)?, Vec::new())
-        } else {
-            (model.bare_estimates(kinds, embeddings)?, Vec::new())
-        };
-
-        let applicable =
-            if detail.applicable { self.area.applies(embeddings, fit) } else { Vec::new() };
-        Ok(FitEstimates { estimates, probabilities, applicable })
     }
 
     pub fn note_drift(&self, is_measured: bool, context: &Context) {
@@ -129,4 +99,10 @@ impl FittedSet {
         let years = list_years(self.years.clone(), "and");
         context.note(format!("the fit saw only {years}, and embeddings drift, so {consequence}"));
     }
+}
+
+/// Whether any row of a column is not missing.
+pub(super) fn has_values(column: &[f64]) -> bool {
+    // Unlike `any`, a fold has no early exit, so it vectorises.
+    column.iter().fold(false, |found, value| found | !value.is_nan())
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use landql_core::words::grouped;
 use landql_core::{Context, Error, Result, Value};
-use landql_engine::exec::{Batch, Batches, Expr, Plan};
+use landql_engine::exec::{Batch, Batches, Expr, Op, Pieces, Plan, StoredRows};
 use landql_engine::plan::{Planner, Scope, no_rows};
 use landql_grammar::ast::{Name, Span};
 
 use super::Predictor;
+use super::fitted::has_values;
 use crate::verbs::rows::{LocationColumns, Locations};
 use crate::verbs::sampling::{
     ArrayColumns, CovariateColumn, RowArrays, Series, can_be_covariate, column_named, list_years,
@@ -33,8 +34,20 @@ impl Predictor {
     /// Where it is to find what it needs in some rows.
     pub fn input(&self, planner: &Planner, rows: Plan) -> Result<PredictionInput> {
         let names = self.targets.iter().map(|target| &target.name);
-        PredictionInput::new(planner, rows, names, self.dimension, self.group.as_deref())?
-            .with_features(planner, &self.features)
+        let group = self.group.as_deref();
+        let mut input = PredictionInput::new(planner, rows, names, self.dimension, group)?
+            .with_features(planner, &self.features)?;
+
+        // Places only find the folds of measured rows, and years only call for drift.
+        let location = &mut input.columns.location;
+        if input.measurements.iter().all(|column| matches!(column.op, Op::Constant(_))) {
+            *location =
+                LocationColumns { year: location.year.take(), ..LocationColumns::default() };
+        }
+        if self.sets.iter().all(|set| set.years.is_empty()) {
+            location.year = None;
+        }
+        Ok(input)
     }
 }
 
@@ -97,7 +110,44 @@ impl PredictionInput {
         self.prepared.run(&needed, context)
     }
 
-    /// The same in one batch, for the rows of an anchor.
+    /// Its rows in pieces, if a model can take their vectors straight from a table's files.
+    pub fn stored_rows(&self, context: &Arc<Context>) -> Result<Option<Vec<StoredRows>>> {
+        let fields = &self.prepared.fields;
+        let is_of_table = |vectors: &Expr| match vectors.op {
+            Op::Column(index) => fields[index].origin.is_some(),
+            _ => false,
+        };
+        let is_stored = self.prepared.local_rows().is_some()
+            && self.columns.embedding.as_ref().is_some_and(is_of_table)
+            && self.columns.covariates.is_empty();
+        Ok(if is_stored { Pieces::all(&self.prepared, context)?.into_stored() } else { None })
+    }
+
+    /// Some of those, with the `needed` columns, and as [`arrays`](Self::arrays). Those have vectors
+    /// only if a row is measured, as its fold may go by its vector.
+    pub fn read_stored(
+        &self,
+        rows: &StoredRows,
+        needed: &[bool],
+        targets: &[Target],
+    ) -> Result<(Batch, RowArrays)> {
+        let columns = ArrayColumns { embedding: None, ..self.columns_for(targets) };
+        let batch = rows.read(&Expr::need(columns.exprs(), needed.to_vec()))?;
+
+        let mut arrays = columns.evaluate(&batch)?;
+        if arrays.data.columns.iter().any(|measured| has_values(measured)) {
+            arrays.data.axes = rows.axes()?.into();
+            arrays.data.dimension = rows.dimension();
+        }
+        Ok((batch, arrays))
+    }
+
+    /// Some of them with just their years.
+    pub fn read_years(&self, rows: &StoredRows) -> Result<Batch> {
+        rows.read(&Expr::need(&self.columns.location.year, self.prepared.needing([])))
+    }
+
+    /// The rows of an anchor in one batch, with the columns that [`run`](Self::run) gives.
     pub fn read_all(&self, needed: &[bool], context: &Arc<Context>) -> Result<Batch> {
         let mut batches = Vec::new();
         let mut rows = 0;
@@ -121,9 +171,13 @@ impl PredictionInput {
 
     /// Some of its rows as arrays, with a column for each target's measurements.
     pub fn arrays(&self, batch: &Batch, targets: &[Target]) -> Result<RowArrays> {
+        self.columns_for(targets).evaluate(batch)
+    }
+
+    fn columns_for(&self, targets: &[Target]) -> ArrayColumns {
         let measurements = targets.iter().zip(&self.measurements);
         let values = measurements.map(|(target, expr)| target.column(expr)).collect();
-        ArrayColumns { values, ..self.columns.clone() }.evaluate(batch)
+        ArrayColumns { values, ..self.columns.clone() }
     }
 }
 

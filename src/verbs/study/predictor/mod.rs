@@ -10,30 +10,29 @@ mod input;
 mod predictions;
 mod training_sites;
 mod unseen_years;
+mod vectors;
 
 use std::sync::Arc;
 
 use landql_core::words::{grouped, list};
 use landql_core::{Context, Result};
+use landql_engine::exec::StoredRows;
 use landql_geo::StoredArea;
 use landql_learn::models::Applicability;
 use landql_learn::stats::LEAST_UNITS;
-use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(crate) use self::drift::{Drift, DriftGauge};
-use self::fitted::{FitEstimates, FittedSet};
+use self::fitted::FittedSet;
 pub(crate) use self::format_1::Predictor1;
 pub(crate) use self::input::PredictionInput;
 pub(crate) use self::predictions::{Detail, Prediction, Predictions};
 pub(crate) use self::training_sites::TrainingSites;
+use self::vectors::Vectors;
 use super::design::is_held_out;
 use super::fit::SetFits;
 use super::{Features, Purpose, Study, Target};
 use crate::verbs::sampling::RowArrays;
-
-/// The rows that one thread predicts at a time.
-const CHUNK_ROWS: usize = 512;
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Predictor {
@@ -133,44 +132,55 @@ impl Predictor {
         Ok(())
     }
 
-    /// Each row's prediction of each target. The rows' columns are their measurements.
+    /// The predictions of each target. The rows' columns are their measurements. If the rows are
+    /// `stored`, their arrays need have vectors only if one has a measurement.
     pub fn predict(
         &self,
         rows: &RowArrays,
+        stored: Option<&StoredRows>,
         detail: Detail,
         gauge: &DriftGauge,
         context: &Context,
-    ) -> Result<Predictions> {
-        let mut predictions = Predictions::unmade(rows, &self.targets, detail);
+    ) -> Result<Vec<Predictions>> {
+        let mut predictions = Vec::with_capacity(self.targets.len());
+        for (measured, target) in rows.data.columns.iter().zip(&self.targets) {
+            predictions.push(Predictions::unmade(measured, target, detail));
+        }
         let complete = self.rows_with_covariates(rows, context);
         let hold_out = self.hold_out.as_ref().map(StoredArea::to_area).transpose()?;
 
         for set in &self.sets {
-            let mut rows_of_fit = vec![Vec::new(); set.fits.len()];
-            for &row in &complete {
-                let of_row = &mut predictions.each[row * self.targets.len()..];
-                let is_measured = set.indexes.iter().any(|&index| !of_row[index].measured.is_nan());
-                // A row of a held-out year goes with its unit, whose other years are near copies.
-                let may_have_trained = is_measured
-                    && !is_held_out(hold_out.as_ref(), set.units.point(&rows.locations, row));
-                let fold = if may_have_trained { set.fold(rows, row, context) } else { None };
-                set.pick_fits(row, fold, of_row, &mut rows_of_fit);
-            }
-
-            let mut chunks: Vec<(usize, &[usize])> = Vec::new();
-            for (fit, picked) in rows_of_fit.iter().enumerate() {
-                chunks.extend(picked.chunks(CHUNK_ROWS).map(|chunk| (fit, chunk)));
-            }
-
-            let kinds = set.kinds(&self.targets);
-            let estimate = |&(fit, chunk): &(usize, &[usize])| {
-                context.check()?;
-                set.estimate(fit, &kinds, rows, chunk, detail)
+            // A row of a held-out year goes with its unit, whose other years are near copies.
+            let fold_of = |row| {
+                let point = set.units.point(&rows.locations, row);
+                if is_held_out(hold_out.as_ref(), point) {
+                    None
+                } else {
+                    set.fold(rows, row, context)
+                }
             };
-            let results: Vec<FitEstimates> =
-                chunks.par_iter().map(estimate).collect::<Result<_>>()?;
-            for (&(fit, chunk), result) in chunks.iter().zip(&results) {
-                self.record(set, fit, chunk, result, &mut predictions);
+            let rows_of_fit = set.pick_fits(&complete, fold_of, &mut predictions);
+
+            for (fit, picked) in rows_of_fit.iter().enumerate().filter(|(_, rows)| !rows.is_empty())
+            {
+                let vectors = match stored {
+                    Some(stored) => Vectors::Stored(stored.pick(picked)),
+                    None => Vectors::Held(rows.data.embeddings(), picked),
+                };
+                let kinds = set.kinds(&self.targets);
+                let scores = vectors.scores(&set.fits[fit], &kinds, context)?;
+                let estimates = set.fits[fit].estimates(&kinds, scores, detail.uncertainty);
+
+                let mut applicable = Vec::new();
+                if detail.applicable {
+                    applicable =
+                        vectors.map_chunks(context, |rows| Ok(set.area.applies(rows, fit)))?;
+                }
+
+                let fold = (fit < set.last_fit()).then_some(fit as u8);
+                for (&target, estimates) in set.indexes.iter().zip(&estimates) {
+                    predictions[target].record(fold, picked, estimates, &applicable);
+                }
             }
         }
 
@@ -193,40 +203,5 @@ impl Predictor {
             context.note(format!("a row without {names} gets no prediction"));
         }
         complete
-    }
-
-    /// Puts what one of a set's fits says of some rows into the predictions that are that fit's.
-    fn record(
-        &self,
-        set: &FittedSet,
-        fit: usize,
-        rows: &[usize],
-        result: &FitEstimates,
-        predictions: &mut Predictions,
-    ) {
-        let mut probabilities = &result.probabilities[..];
-        let of_rows = rows.iter().zip(result.estimates.chunks(set.indexes.len()));
-        for (nth, (row, estimates)) in of_rows.enumerate() {
-            for (&target, &estimate) in set.indexes.iter().zip(estimates) {
-                let of_classes = probabilities.split_off(..self.targets[target].labels.len());
-
-                // A row that has only some of the set's targets is run through two fits.
-                let index = row * self.targets.len() + target;
-                let prediction = &mut predictions.each[index];
-                if set.fit_of(prediction) != fit {
-                    continue;
-                }
-                prediction.estimate = estimate;
-                prediction.applicable = result.applicable.get(nth).copied();
-
-                // The predicted class keeps the very number that `probability` shows.
-                let slots = predictions.of_classes_mut(index).iter_mut();
-                for (class, (slot, &share)) in slots.zip(of_classes.unwrap_or_default()).enumerate()
-                {
-                    let is_predicted = class as f64 == estimate.value;
-                    *slot = if is_predicted { estimate.probability } else { share.into() };
-                }
-            }
-        }
     }
 }

@@ -1,6 +1,6 @@
-//! What a predictor says of some rows.
+//! What a predictor says of some rows, in columns.
 
-use landql_learn::models::{Estimate, TargetKind};
+use landql_learn::models::{Estimate, Estimates, TargetKind, Uncertainty};
 
 use crate::verbs::sampling::RowArrays;
 use crate::verbs::study::Target;
@@ -8,20 +8,23 @@ use crate::verbs::study::Target;
 /// What is worked out beside the predicted value, as each takes time.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Detail {
-    /// The interval, or the probability of the predicted class.
-    pub uncertainty: bool,
-    /// The probability of each class.
-    pub every_class: bool,
+    pub uncertainty: Uncertainty,
     pub applicable: bool,
 }
 
+/// Those of one target, with an entry for each row. A list that was not asked for is empty.
 pub(crate) struct Predictions {
-    /// For each row in turn, its prediction of each target.
-    pub each: Vec<Prediction>,
-    /// For each of those, the probabilities of `most_classes` classes.
-    probabilities: Vec<f64>,
-    /// The most that any target has, or 0 if their probabilities are not wanted.
-    most_classes: usize,
+    pub measured: Vec<f64>,
+    pub values: Vec<f64>,
+    /// Half the width of each interval.
+    pub radii: Vec<f64>,
+    /// That of the predicted class.
+    pub probabilities: Vec<f64>,
+    /// For each class, its probability in each row.
+    pub of_classes: Vec<Vec<f64>>,
+    pub applicable: Vec<Option<bool>>,
+    /// `None` for the fit on all.
+    pub folds: Vec<Option<u8>>,
 }
 
 /// One target at one row.
@@ -30,66 +33,104 @@ pub(crate) struct Prediction {
     pub measured: f64,
     pub estimate: Estimate,
     pub applicable: Option<bool>,
-    /// `None` for the fit on all.
     pub fold: Option<u8>,
 }
 
 impl Predictions {
     /// With only the rows' measurements so far.
-    pub(super) fn unmade(rows: &RowArrays, targets: &[Target], detail: Detail) -> Self {
-        let mut each = Vec::with_capacity(rows.data.rows * targets.len());
-        for row in 0..rows.data.rows {
-            for values in &rows.data.columns {
-                each.push(Prediction::unmade(values[row]));
-            }
+    pub(super) fn unmade(measured: &[f64], target: &Target, detail: Detail) -> Self {
+        let rows = measured.len();
+        let column = |needs| vec![f64::NAN; if detail.uncertainty >= needs { rows } else { 0 }];
+        let has_classes = detail.uncertainty == Uncertainty::OfEveryClass;
+        let classes = if has_classes { target.labels.len() } else { 0 };
+        Self {
+            measured: measured.to_vec(),
+            values: column(Uncertainty::None),
+            radii: column(Uncertainty::OfValue),
+            probabilities: column(Uncertainty::OfValue),
+            of_classes: vec![column(Uncertainty::OfEveryClass); classes],
+            applicable: vec![None; if detail.applicable { rows } else { 0 }],
+            folds: vec![None; rows],
+        }
+    }
+
+    /// Takes what the fit without a `fold` says of some `rows`, where it is the one to predict them.
+    /// `applicable` is of the same rows.
+    pub(super) fn record(
+        &mut self,
+        fold: Option<u8>,
+        rows: &[usize],
+        estimates: &Estimates,
+        applicable: &[bool],
+    ) {
+        // A row that has only some of a set's targets is run through two fits.
+        let folds = &self.folds[..];
+        let own = || rows.iter().copied().enumerate().filter(|&(_, row)| folds[row] == fold);
+
+        own().for_each(|(nth, row)| self.values[row] = estimates.values[nth]);
+        if !self.radii.is_empty() {
+            own().for_each(|(_, row)| self.radii[row] = estimates.radius);
+        }
+        if !estimates.probabilities.is_empty() {
+            own().for_each(|(nth, row)| self.probabilities[row] = estimates.probabilities[nth]);
+        }
+        if !applicable.is_empty() {
+            own().for_each(|(nth, row)| self.applicable[row] = Some(applicable[nth]));
         }
 
-        let classes = targets.iter().map(|target| target.labels.len());
-        let most_classes = if detail.every_class { classes.max().unwrap_or(0) } else { 0 };
-        Self { probabilities: vec![f64::NAN; each.len() * most_classes], each, most_classes }
+        let classes = self.of_classes.len();
+        for (class, column) in self.of_classes.iter_mut().enumerate() {
+            own().for_each(|(nth, row)| column[row] = estimates.of_classes[nth * classes + class]);
+        }
     }
 
-    /// The probability of each class in one of the predictions.
-    pub fn of_classes(&self, index: usize) -> &[f64] {
-        &self.probabilities[index * self.most_classes..][..self.most_classes]
+    /// That of one row.
+    pub fn row(&self, row: usize) -> Prediction {
+        let number = |column: &[f64]| column.get(row).copied().unwrap_or(f64::NAN);
+        Prediction {
+            measured: self.measured[row],
+            estimate: Estimate {
+                value: self.values[row],
+                radius: number(&self.radii),
+                probability: number(&self.probabilities),
+            },
+            applicable: self.applicable.get(row).copied().flatten(),
+            fold: self.folds[row],
+        }
     }
 
-    pub(super) fn of_classes_mut(&mut self, index: usize) -> &mut [f64] {
-        &mut self.probabilities[index * self.most_classes..][..self.most_classes]
-    }
-
-    /// Those of the rows taken together, as one row.
-    pub fn pooled(self, rows: &RowArrays, targets: &[Target]) -> Self {
+    /// Replaces each target's by those of the rows taken together, as one row.
+    pub fn pool(by_target: &mut [Self], rows: &RowArrays, targets: &[Target]) {
         if rows.data.rows == 1 {
-            return self;
+            return;
         }
-
-        let mut each = Vec::new();
-        let mut probabilities = Vec::new();
-        for (first, target) in targets.iter().enumerate() {
+        for ((predictions, target), labels) in by_target.iter_mut().zip(targets).zip(&rows.labels) {
             // The rows may have been measured in classes that the model never saw.
-            let kind = if target.kind.is_classes() {
-                TargetKind::Classes(rows.labels[first].len() as u32)
-            } else {
-                target.kind
+            let kind = match target.kind {
+                TargetKind::Classes(_) => TargetKind::Classes(labels.len() as u32),
+                kind => kind,
             };
-            let indexes = (first..self.each.len()).step_by(targets.len());
-            each.push(Prediction::pooled(indexes.clone().map(|index| &self.each[index]), kind));
-
-            for class in 0..self.most_classes {
-                let of_rows = indexes.clone().map(|index| self.of_classes(index)[class]);
-                probabilities.push(TargetKind::Amount.mean(of_rows));
-            }
+            *predictions = predictions.pooled(kind);
         }
-        Self { each, probabilities, most_classes: self.most_classes }
+    }
+
+    fn pooled(&self, kind: TargetKind) -> Self {
+        let rows: Vec<Prediction> = (0..self.values.len()).map(|row| self.row(row)).collect();
+        let pooled = Prediction::pooled(rows.iter(), kind);
+        let mean = |column: &Vec<f64>| vec![TargetKind::Amount.mean(column.iter().copied())];
+        Self {
+            measured: vec![pooled.measured],
+            values: vec![pooled.estimate.value],
+            radii: vec![pooled.estimate.radius],
+            probabilities: vec![pooled.estimate.probability],
+            of_classes: self.of_classes.iter().map(mean).collect(),
+            applicable: vec![pooled.applicable],
+            folds: vec![pooled.fold],
+        }
     }
 }
 
 impl Prediction {
-    fn unmade(measured: f64) -> Self {
-        Self { measured, estimate: Estimate::NONE, applicable: None, fold: None }
-    }
-
     /// The mean of some rows' predictions. For classes it is the commonest, whose probability is
     /// at least the mean of what the rows gave it where they chose it.
     fn pooled<'a>(rows: impl Iterator<Item = &'a Self> + Clone, kind: TargetKind) -> Self {

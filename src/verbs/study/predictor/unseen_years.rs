@@ -1,6 +1,7 @@
 //! Makes predictions less sure in years that their fit did not see, by the drift that was measured.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use landql_core::{Context, Result};
 use landql_learn::models::TargetKind;
@@ -15,6 +16,11 @@ use crate::verbs::sampling::RowArrays;
 const NORMAL_RADIUS: f64 = 1.645;
 
 impl Predictor {
+    /// Whether rows of some year could yet call for the drift to be measured.
+    pub fn may_need_gauging(&self, gauge: &DriftGauge) -> bool {
+        !gauge.has_measured() && self.sets.iter().any(|set| !set.years.is_empty())
+    }
+
     /// Measures the drift, if `count` rows of these years need more than is stored.
     pub fn gauge_drift(
         &self,
@@ -50,7 +56,7 @@ impl Predictor {
     pub(super) fn allow_for_drift(
         &self,
         rows: &RowArrays,
-        predictions: &mut Predictions,
+        predictions: &mut [Predictions],
         gauge: &DriftGauge,
         context: &Context,
     ) -> Result<()> {
@@ -59,22 +65,17 @@ impl Predictor {
             let Some(drift) = self.drift_of(set, &years, gauge, context)? else { continue };
 
             let mut is_measured = true;
-            for row in 0..rows.data.rows {
-                let year = rows.locations.years.get(row).copied().flatten();
+            for (year, run) in runs_of_years(rows) {
                 if year.is_some_and(|year| set.years.contains(&year)) {
                     continue;
                 }
                 for &target in &set.indexes {
-                    let index = row * self.targets.len() + target;
-                    match drift.mean_square(target, year) {
-                        Some(mean_square) => make_less_sure(
-                            predictions,
-                            index,
-                            self.targets[target].kind,
-                            mean_square,
-                        ),
-                        None => is_measured = false,
-                    }
+                    let Some(mean_square) = drift.mean_square(target, year) else {
+                        is_measured = false;
+                        continue;
+                    };
+                    let kind = self.targets[target].kind;
+                    make_less_sure(&mut predictions[target], run.clone(), kind, mean_square);
                 }
             }
             if is_measured || years.unseen(set).next().is_some() {
@@ -85,19 +86,41 @@ impl Predictor {
     }
 }
 
-fn make_less_sure(predictions: &mut Predictions, index: usize, kind: TargetKind, mean_square: f64) {
-    let estimate = &mut predictions.each[index].estimate;
+/// Each run of rows that share a year, or lack one.
+fn runs_of_years(rows: &RowArrays) -> Vec<(Option<i32>, Range<usize>)> {
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for run in rows.locations.years.chunk_by(Option::eq) {
+        runs.push((run[0], start..start + run.len()));
+        start += run.len();
+    }
+    if start < rows.data.rows {
+        runs.push((None, start..rows.data.rows));
+    }
+    runs
+}
+
+fn make_less_sure(
+    predictions: &mut Predictions,
+    rows: Range<usize>,
+    kind: TargetKind,
+    mean_square: f64,
+) {
     let TargetKind::Classes(count) = kind else {
-        estimate.radius = estimate.radius.hypot(NORMAL_RADIUS * mean_square.sqrt());
+        // The rows of one fit have the same radius.
+        let radii = predictions.radii.get_mut(rows).unwrap_or_default();
+        for same in radii.chunk_by_mut(|a, b| a.to_bits() == b.to_bits()) {
+            same.fill(same[0].hypot(NORMAL_RADIUS * mean_square.sqrt()));
+        }
         return;
     };
 
     // A prediction that changes with the year is no better than a guess.
-    let towards_chance = |probability: &mut f64| {
-        *probability -= mean_square * (*probability - 1.0 / f64::from(count))
-    };
-    towards_chance(&mut estimate.probability);
-    predictions.of_classes_mut(index).iter_mut().for_each(towards_chance);
+    for column in predictions.of_classes.iter_mut().chain([&mut predictions.probabilities]) {
+        for probability in column.get_mut(rows.clone()).unwrap_or_default() {
+            *probability -= mean_square * (*probability - 1.0 / f64::from(count));
+        }
+    }
 }
 
 /// The years of some rows that are predicted.

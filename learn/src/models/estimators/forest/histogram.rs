@@ -5,12 +5,14 @@
 //! For classes, whose outputs are one-hot, that is the Gini index.
 //!
 //! A bin is a few *lanes*: a count of rows, their weight, and the weighted sum of each output.
+//! Their running sums over the bins that have rows are written out first, so that the gains of
+//! several splits can then be worked out at once.
 
 use std::array;
-use std::hint::select_unpredictable;
 
 use crate::models::data::TargetKind;
 use crate::models::estimators::bins::BINS;
+use crate::stats::lanes::{keep_lanes, with_simd};
 
 /// Axes are tried this many at a time, each in a *slot*. A row's bins for them are one word.
 pub(super) const SLOTS: usize = 8;
@@ -23,8 +25,11 @@ const FIRST_OUTPUT: usize = 2;
 /// How many lanes an amount or an angle has, so that adding a row is one SIMD addition.
 const REGRESSION_LANES: usize = 4;
 
+/// The splits whose gains are worked out together.
+const SPLITS: usize = 4;
+
 /// A node with fewer rows than this lists the bins that it fills, rather than visiting them all.
-const SPARSE_ROWS: usize = 160;
+const SPARSE_ROWS: usize = 96;
 
 /// A row's bin on the axis in each slot.
 pub(super) type RowBins = [u8; SLOTS];
@@ -74,19 +79,22 @@ pub(super) struct Histograms {
     bins: Vec<f32>,
     /// The lanes of the whole node.
     totals: Vec<f64>,
-    /// Room for those of the left side of a split.
-    left: Vec<f64>,
+    /// The bins of one slot that have rows.
+    occupied: [u8; BINS],
+    /// For each lane, its sum on the left of the split after each of those.
+    left: Vec<[f64; BINS]>,
 }
 
 impl Histograms {
     pub fn new(kind: TargetKind, min_leaf_rows: usize) -> Self {
-        let lanes = REGRESSION_LANES.max(FIRST_OUTPUT + kind.outputs());
+        let lanes = (FIRST_OUTPUT + kind.outputs()).next_multiple_of(REGRESSION_LANES);
         Self {
             kind,
             min_leaf_rows,
             bins: vec![0.0; SLOTS * BINS * lanes],
             totals: vec![0.0; lanes],
-            left: vec![0.0; lanes],
+            occupied: [0; BINS],
+            left: vec![[0.0; BINS]; lanes],
         }
     }
 
@@ -148,81 +156,133 @@ impl Histograms {
 
     /// The best split of one slot's histogram, which it clears. `None` if every split would leave a
     /// side too small.
-    #[inline]
     pub fn best_cut(&mut self, slot: usize, row_bins: &[RowBins]) -> Option<Cut> {
-        if self.kind.is_classes() {
-            self.scan::<0>(slot, row_bins)
-        } else {
-            self.scan::<REGRESSION_LANES>(slot, row_bins)
+        with_simd(
+            #[inline(always)]
+            || {
+                let count = self.list_occupied(slot, row_bins);
+                self.sum_left_sides(slot, count);
+                let (split, gain) = self.best_split(count, row_bins.len())?;
+
+                // It goes halfway across any empty bins, which is fairest to rows yet unseen.
+                let bin = self.occupied[split].midpoint(self.occupied[split + 1] - 1);
+                Some(Cut { gain, bin })
+            },
+        )
+    }
+
+    /// Lists a slot's bins that have rows, and returns how many they are.
+    #[inline(always)]
+    fn list_occupied(&mut self, slot: usize, row_bins: &[RowBins]) -> usize {
+        let lanes = self.totals.len();
+        let mut count = 0;
+        if row_bins.len() >= SPARSE_ROWS {
+            // Every bin is written, and an empty one is overwritten, which takes no branch.
+            let histogram = &self.bins[slot * BINS * lanes..][..BINS * lanes];
+            for bin in 0..BINS {
+                self.occupied[count % BINS] = bin as u8;
+                count += usize::from(histogram[bin * lanes + COUNT].to_bits() != 0);
+            }
+            return count;
+        }
+
+        let mut words = [0_u64; BINS / 64];
+        for bins in row_bins {
+            let bin = bins[slot % SLOTS];
+            for (word, first) in words.iter_mut().zip([0, 64, 128, 192]) {
+                *word |= u64::from(bin & !63 == first) << (bin % 64);
+            }
+        }
+        for (first, mut bits) in [0, 64, 128, 192].into_iter().zip(words) {
+            while bits != 0 {
+                self.occupied[count % BINS] = first + bits.trailing_zeros() as u8;
+                count += 1;
+                bits &= bits - 1;
+            }
+        }
+        count
+    }
+
+    /// Moves the first `count` occupied bins to the left side one by one, which empties them.
+    #[inline(always)]
+    fn sum_left_sides(&mut self, slot: usize, count: usize) {
+        let (columns, _) = self.left.as_chunks_mut::<REGRESSION_LANES>();
+        let groups = columns.len();
+        let histogram =
+            &mut self.bins.as_chunks_mut::<REGRESSION_LANES>().0[slot * BINS * groups..];
+
+        for (group, columns) in columns.iter_mut().enumerate() {
+            let mut sums = [0.0; REGRESSION_LANES];
+            for (split, &bin) in self.occupied[..count].iter().enumerate() {
+                let terms = std::mem::take(&mut histogram[usize::from(bin) * groups + group]);
+                for lane in 0..REGRESSION_LANES {
+                    sums[lane] += f64::from(terms[lane]);
+                    columns[lane][split] = sums[lane];
+                }
+            }
         }
     }
 
-    /// Moves the bins to the left side one by one. `LANES` is 0 if it is only known at run time.
-    fn scan<const LANES: usize>(&mut self, slot: usize, row_bins: &[RowBins]) -> Option<Cut> {
-        let lanes = if LANES > 0 { LANES } else { self.totals.len() };
-        let rows = row_bins.len();
-        let totals = &self.totals[..lanes];
-        let histogram = &mut self.bins[slot * BINS * lanes..][..BINS * lanes];
-
-        // A bit for each bin to visit.
-        let mut to_visit = [u64::MAX; BINS / 64];
-        if rows < SPARSE_ROWS {
-            to_visit.fill(0);
-            for bins in row_bins {
-                to_visit[usize::from(bins[slot] / 64)] |= 1 << (bins[slot] % 64);
-            }
-        }
-
-        // An array of known size can stay in registers.
-        let mut on_stack = [0.0; LANES];
-        let left = if LANES > 0 { &mut on_stack[..] } else { &mut self.left[..lanes] };
-        left.fill(0.0);
-
+    /// The first of the best splits after `count` occupied bins, and its gain.
+    #[inline(always)]
+    fn best_split(&self, count: usize, rows: usize) -> Option<(usize, f64)> {
         let min_left = self.min_leaf_rows as f64;
         let max_left = (rows - self.min_leaf_rows) as f64;
-        let mut best_gain = -1.0;
-        let mut best_bin = 0;
-        let mut previous_bin = 0;
-        for (first_bin, mut bits) in (0..).step_by(64).zip(to_visit) {
-            while bits != 0 {
-                let bin = first_bin + bits.trailing_zeros() as usize;
-                bits &= bits - 1;
-                let sums = &mut histogram[bin * lanes..][..lanes];
-                if sums[COUNT] == 0.0 {
-                    continue;
-                }
 
-                // Try the split just before this bin. It goes halfway across any empty bins, which
-                // is fairest to rows that are yet unseen.
-                if left[COUNT] >= min_left && left[COUNT] <= max_left {
-                    let gain = gain(left, totals);
-                    let halfway = (previous_bin + bin - 1) / 2;
-                    best_bin = select_unpredictable(gain > best_gain, halfway, best_bin);
-                    best_gain = if gain > best_gain { gain } else { best_gain };
-                }
-
-                for lane in 0..lanes {
-                    left[lane] += f64::from(std::mem::take(&mut sums[lane]));
-                }
-                previous_bin = bin;
+        // Each of a run's splits competes with those at the same place in the other runs.
+        let mut splits: [f64; SPLITS] = array::from_fn(|place| place as f64);
+        let mut best_splits = splits;
+        let mut best_gains = [-1.0; SPLITS];
+        for run in 0..count.div_ceil(SPLITS) {
+            let counts = self.left_sums(COUNT, run);
+            let gains = self.gains(run);
+            for place in 0..SPLITS {
+                let is_allowed = (splits[place] < count as f64)
+                    & (counts[place] >= min_left)
+                    & (counts[place] <= max_left);
+                let is_best = is_allowed & (gains[place] > best_gains[place]);
+                best_gains[place] = if is_best { gains[place] } else { best_gains[place] };
+                best_splits[place] = if is_best { splits[place] } else { best_splits[place] };
+                splits[place] += SPLITS as f64;
             }
+            keep_lanes();
         }
-        (best_gain >= 0.0).then_some(Cut { gain: best_gain, bin: best_bin as u8 })
-    }
-}
 
-/// Σ S² / W over both sides, brought to one division.
-#[inline(always)]
-fn gain(left: &[f64], totals: &[f64]) -> f64 {
-    let mut left_squares = 0.0;
-    let mut right_squares = 0.0;
-    for lane in FIRST_OUTPUT..totals.len() {
-        let right = totals[lane] - left[lane];
-        left_squares += left[lane] * left[lane];
-        right_squares += right * right;
+        let (best_gains, best_splits) = std::hint::black_box((best_gains, best_splits));
+        let gain = best_gains.into_iter().fold(-1.0, f64::max);
+        let mut first = BINS as f64;
+        for (other_gain, split) in best_gains.into_iter().zip(best_splits) {
+            first = first.min(if other_gain == gain { split } else { BINS as f64 });
+        }
+        (gain >= 0.0).then_some((first as usize, gain))
     }
 
-    let left_weight = left[WEIGHT];
-    let right_weight = totals[WEIGHT] - left_weight;
-    (left_squares * right_weight + right_squares * left_weight) / (left_weight * right_weight)
+    #[inline(always)]
+    fn left_sums(&self, lane: usize, run: usize) -> [f64; SPLITS] {
+        self.left[lane].as_chunks().0[run]
+    }
+
+    /// For each of a run of splits, Σ S² / W over both sides, brought to one division.
+    #[inline(always)]
+    fn gains(&self, run: usize) -> [f64; SPLITS] {
+        let mut left_squares = [0.0; SPLITS];
+        let mut right_squares = [0.0; SPLITS];
+        for lane in FIRST_OUTPUT..FIRST_OUTPUT + self.kind.outputs() {
+            let total = self.totals[lane];
+            for (place, left) in self.left_sums(lane, run).into_iter().enumerate() {
+                left_squares[place] += left * left;
+                right_squares[place] += (total - left) * (total - left);
+            }
+            keep_lanes();
+        }
+
+        let mut gains = [0.0; SPLITS];
+        for (place, left_weight) in self.left_sums(WEIGHT, run).into_iter().enumerate() {
+            let right_weight = self.totals[WEIGHT] - left_weight;
+            gains[place] = (left_squares[place] * right_weight
+                + right_squares[place] * left_weight)
+                / (left_weight * right_weight);
+        }
+        gains
+    }
 }

@@ -14,15 +14,16 @@ use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use self::grow::Grower;
-use self::tree::{Node, Tree};
+use self::tree::{Node, TILE_ROWS, Tree};
 use super::bins::{BinnedRows, LabelledRows};
 use super::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors};
 use super::training::{INNER_FOLDS, TrainingSet};
 use crate::models::data::{Embeddings, TargetKind, join_outputs, output_ranges, total_outputs};
 use crate::models::progress::TaskProgress;
+use crate::stats::lanes::tiles;
 use crate::stats::{mean_and_deviation, mix};
 
-/// The rows that go down a tree together.
+/// The rows that go down one tree before any goes down the next.
 const BATCH_ROWS: usize = 512;
 
 /// The most memory that the forests of all the folds may come to.
@@ -117,20 +118,29 @@ impl Forest {
 
     fn predict_batch(&self, rows: Embeddings) -> Vec<f64> {
         let outputs = self.centres.len();
-        let mut sums = vec![0.0; rows.count() * outputs];
-        let mut leaves = vec![0; rows.count()];
+        let tiles = tiles(rows.axes.chunks(rows.dimension), rows.dimension, 0.0);
+
+        // For each tile in turn, each output of its rows.
+        let mut sums = vec![[0.0; TILE_ROWS]; rows.count().div_ceil(TILE_ROWS) * outputs];
         for tree in &self.trees {
-            tree.find_leaves(rows, &mut leaves);
-            for (sums, &leaf) in sums.chunks_exact_mut(outputs).zip(&leaves) {
-                for (sum, &value) in sums.iter_mut().zip(&tree.values[leaf as usize * outputs..]) {
-                    *sum += f64::from(value);
+            for (tile, sums) in tiles.chunks(rows.dimension).zip(sums.chunks_mut(outputs)) {
+                let leaves = tree.leaves(tile);
+                for (output, sums) in sums.iter_mut().enumerate() {
+                    for (sum, &leaf) in sums.iter_mut().zip(&leaves) {
+                        *sum += f64::from(tree.values[leaf as usize * outputs + output]);
+                    }
                 }
             }
         }
 
         let scale = self.scale / self.trees.len() as f64;
-        let centres = self.centres.iter().cycle();
-        sums.iter().zip(centres).map(|(sum, centre)| centre + scale * sum).collect()
+        let mut predictions = Vec::with_capacity(rows.count() * outputs);
+        for row in 0..rows.count() {
+            for (centre, sums) in self.centres.iter().zip(&sums[row / TILE_ROWS * outputs..]) {
+                predictions.push(centre + scale * sums[row % TILE_ROWS]);
+            }
+        }
+        predictions
     }
 
     /// A forest learns each site's noise by heart. So if the out-of-fold predictions of an amount

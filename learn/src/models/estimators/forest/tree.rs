@@ -5,7 +5,10 @@
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::models::data::Embeddings;
+use crate::stats::lanes::Lanes;
+
+/// The rows that go down a tree together. Their values on one axis are a cache line.
+pub(super) const TILE_ROWS: usize = 16;
 
 #[derive(Default, Archive, Serialize, Deserialize)]
 pub(super) struct Tree {
@@ -38,17 +41,18 @@ impl Node {
 }
 
 impl Tree {
-    /// Writes each row's leaf. The rows go down a level at a time, so that their steps overlap.
+    /// The leaf of each row of a tile. The rows go down a level at a time, so that their steps
+    /// overlap.
     #[inline]
-    pub fn find_leaves(&self, rows: Embeddings, node_of_row: &mut [u32]) {
-        node_of_row.fill(0);
+    pub fn leaves(&self, tile: &[Lanes<TILE_ROWS>]) -> [u32; TILE_ROWS] {
+        let nodes = &self.nodes[..];
+        let mut node_of_row = [0; TILE_ROWS];
         for _ in 0..self.depth {
-            for (index, vector) in
-                node_of_row.iter_mut().zip(rows.axes.chunks_exact(rows.dimension))
-            {
-                let node = self.nodes[*index as usize];
-                *index = node.child(vector[node.axis as usize]);
+            for (row, index) in node_of_row.iter_mut().enumerate() {
+                let node = &nodes[*index as usize];
+                *index = node.child(tile[node.axis as usize].0[row]);
             }
         }
+        node_of_row
     }
 }

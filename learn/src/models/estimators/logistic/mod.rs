@@ -163,16 +163,12 @@ impl Classification<'_> {
         let shares = self.class_weights.shares(self.kind, &values);
         let present: Vec<usize> = (0..shares.len()).filter(|&class| shares[class] > 0.0).collect();
 
-        let picked = features.pick(rows);
-        let loss = SoftmaxLoss {
-            rows: features.like(&picked),
-            labels: values
-                .iter()
-                .map(|&value| present.partition_point(|&class| class < value as usize))
-                .collect(),
-            row_weights: values.iter().map(|&value| self.class_weights.of(value) as f32).collect(),
-            classes: present.len(),
+        let label = |&value: &f64| {
+            let class = present.partition_point(|&class| class < value as usize);
+            [class as f32, self.class_weights.of(value) as f32]
         };
+        let labels: Vec<[f32; 2]> = values.iter().map(label).collect();
+        let loss = SoftmaxLoss::new(features, rows, &labels, present.len());
         let fitted = &present[..loss.fitted_classes()];
 
         // Start from the best model that has only intercepts.

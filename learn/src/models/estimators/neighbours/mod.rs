@@ -1,22 +1,26 @@
 //! k nearest neighbours, by the cosine that `SIMILAR TO` uses, each with an equal vote, or
 //! with that of its class's weight.
 //!
-//! The search is exact, by blocks of a matrix product. To choose k, a sample of the training rows
+//! The `search` is exact. To choose k, a sample of the training rows
 //! is searched for once, among the other folds and for the largest k. Every smaller k then takes a
 //! prefix of the same neighbours.
 
-use faer::{Accum, Mat, MatRef};
+mod search;
+
+use std::sync::OnceLock;
+
 use landql_core::Result;
 use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
+use self::search::{Search, normalise};
 use super::balance::ClassWeights;
 use super::out_of_fold::OutOfFoldErrors;
 use super::training::TrainingSet;
 use super::tuning::choose_setting;
 use crate::models::data::{Embeddings, TargetKind, draw, output_ranges, total_outputs};
+use crate::models::nearest::NearIndex;
 use crate::models::progress::TaskProgress;
-use crate::stats::product::multiply;
 
 /// The values of k that are tried. Copies of a site over the years call for large ones.
 const K_GRID: [usize; 14] = [1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 128, 200, 320, 500];
@@ -27,9 +31,8 @@ const DEFAULT_K: usize = 3;
 /// The most rows that choose k and calibrate the model.
 const TUNING_ROWS: usize = 2000;
 
-/// How many rows are compared with how many training rows at a time.
+/// The rows that one thread searches for at a time.
 const QUERY_BATCH: usize = 64;
-const CANDIDATE_BATCH: usize = 1024;
 
 #[derive(Archive, Serialize, Deserialize)]
 pub struct Neighbours {
@@ -37,6 +40,9 @@ pub struct Neighbours {
     unit_vectors: Vec<f32>,
     /// For each target, k and the training rows' values.
     targets: Vec<(u32, Vec<f64>)>,
+    /// It is not stored, as it takes little time to make.
+    #[rkyv(with = rkyv::with::Skip)]
+    index: OnceLock<Box<NearIndex>>,
 }
 
 /// A sample of the training rows, and the neighbours of each in other folds, nearest first.
@@ -55,7 +61,7 @@ impl Neighbours {
         for vector in unit_vectors.chunks_mut(data.dimension) {
             normalise(vector);
         }
-        let mut model = Self { unit_vectors, targets: Vec::new() };
+        let mut model = Self { unit_vectors, targets: Vec::new(), index: OnceLock::new() };
 
         let max_k = k.unwrap_or(K_GRID[K_GRID.len() - 1]);
         let tested = model.search_other_folds(&training, &rows, max_k)?;
@@ -149,85 +155,15 @@ impl Neighbours {
     }
 
     /// For each query, up to `k` of the training rows that `is_allowed(query, row)`, nearest first.
-    /// The queries need not have unit length, as that changes no order.
     fn nearest(
         &self,
         queries: Embeddings,
         k: usize,
         is_allowed: impl Fn(usize, usize) -> bool,
     ) -> Vec<Vec<u32>> {
-        let dimension = queries.dimension;
-        let query_count = queries.count();
-        let queries = MatRef::from_column_major_slice(queries.axes, dimension, query_count);
-        let mut best: Vec<TopK> = (0..query_count).map(|_| TopK::new(k)).collect();
-        let mut products = Mat::zeros(CANDIDATE_BATCH, query_count);
-
-        let batches = self.unit_vectors.chunks(CANDIDATE_BATCH * dimension);
-        for (first, candidates) in (0..).step_by(CANDIDATE_BATCH).zip(batches) {
-            let rows = candidates.len() / dimension;
-            let candidates = MatRef::from_row_major_slice(candidates, rows, dimension);
-            multiply(products.subrows_mut(0, rows), Accum::Replace, candidates, queries);
-
-            for (query, best) in best.iter_mut().enumerate() {
-                for (row, &similarity) in (first..).zip(&products.col_as_slice(query)[..rows]) {
-                    if similarity > best.floor && is_allowed(query, row) {
-                        best.push(Candidate { similarity, row: row as u32 });
-                    }
-                }
-            }
-        }
-        best.into_iter().map(TopK::into_rows).collect()
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Candidate {
-    similarity: f32,
-    row: u32,
-}
-
-impl Candidate {
-    /// The most similar first, and of equals the earlier row.
-    fn order(a: &Self, b: &Self) -> std::cmp::Ordering {
-        b.similarity.total_cmp(&a.similarity).then(a.row.cmp(&b.row))
-    }
-}
-
-/// The best k candidates so far. It lets about twice as many gather, and then selects among them.
-struct TopK {
-    k: usize,
-    /// A candidate must be more similar than this to be worth adding.
-    floor: f32,
-    candidates: Vec<Candidate>,
-}
-
-impl TopK {
-    fn new(k: usize) -> Self {
-        Self { k, floor: f32::NEG_INFINITY, candidates: Vec::new() }
-    }
-
-    #[inline]
-    fn push(&mut self, candidate: Candidate) {
-        self.candidates.push(candidate);
-        if self.candidates.len() >= 2 * self.k + 16 {
-            let (_, kth, _) = self.candidates.select_nth_unstable_by(self.k - 1, Candidate::order);
-            self.floor = kth.similarity;
-            self.candidates.truncate(self.k);
-        }
-    }
-
-    fn into_rows(mut self) -> Vec<u32> {
-        self.candidates.sort_unstable_by(Candidate::order);
-        self.candidates.iter().take(self.k).map(|candidate| candidate.row).collect()
-    }
-}
-
-/// Scales a vector to unit length. One of all zeros stays so.
-fn normalise(vector: &mut [f32]) {
-    let squares: f64 = vector.iter().map(|&axis| f64::from(axis).powi(2)).sum();
-    let length = squares.sqrt().max(f64::MIN_POSITIVE);
-    for axis in vector {
-        *axis = (f64::from(*axis) / length) as f32;
+        let rows = queries.like(&self.unit_vectors);
+        let index = self.index.get_or_init(|| NearIndex::new(rows).into());
+        Search { rows, index, k, is_allowed }.nearest(queries)
     }
 }
 

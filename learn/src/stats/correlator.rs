@@ -52,11 +52,19 @@ enum Numbers {
 }
 
 impl Column {
-    /// Its numbers once some rows are dropped, which leaves `kept` rows. That changes only ranks.
-    fn without_rows(&self, dropped: &[u32], kept: usize) -> Cow<'_, Numbers> {
+    /// Its numbers once some rows are dropped, which leaves `kept` rows. That changes only ranks,
+    /// which take a `spare` list if there is one.
+    fn without_rows(
+        &self,
+        dropped: &[u32],
+        kept: usize,
+        spare: &Mutex<Vec<Vec<u32>>>,
+    ) -> Cow<'_, Numbers> {
         match &self.numbers {
             Numbers::Ranks(ranks) if self.present.count_set_bits() > kept => {
-                Cow::Owned(Numbers::Ranks(ranks_without(ranks, dropped)))
+                let mut remaining = locked(spare).pop().unwrap_or_default();
+                ranks_without(ranks, dropped, &mut remaining);
+                Cow::Owned(Numbers::Ranks(remaining))
             }
             numbers => Cow::Borrowed(numbers),
         }
@@ -177,8 +185,10 @@ impl<'a> Block<'a> {
         let mut rows: Vec<u32> = self.complete.set_indices_u32().collect();
         let dropped: Vec<u32> = (!&self.complete).set_indices_u32().collect();
         let kept = rows.len();
+        // One tile hands its lists of ranks on to the next, as fresh memory is slow to fill.
+        let spare = Mutex::default();
         let on_complete_rows = |columns: &[&'a Column]| -> Vec<Cow<'a, Numbers>> {
-            columns.par_iter().map(|column| column.without_rows(&dropped, kept)).collect()
+            columns.par_iter().map(|column| column.without_rows(&dropped, kept, &spare)).collect()
         };
         let row_groups = group_rows(&mut rows, resampling);
         let seed = resampling.map(|resampling| resampling.seed);
@@ -198,6 +208,12 @@ impl<'a> Block<'a> {
                 let columns: Vec<&Numbers> =
                     xs.iter().chain(&ys_and_controls).map(Cow::as_ref).collect();
                 let moments = moments_by_group(&columns, &row_groups, context)?;
+
+                for numbers in xs {
+                    if let Cow::Owned(Numbers::Ranks(ranks)) = numbers {
+                        locked(&spare).push(ranks);
+                    }
+                }
 
                 let tile = Correlation::matrix(&moments, x_tile.len(), y_tile.len(), seed);
                 for (matrix_row, tile_row) in matrix_rows.iter_mut().zip(tile) {

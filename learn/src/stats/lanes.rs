@@ -20,10 +20,10 @@ pub(crate) fn with_simd<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
 }
 
-/// Call it in a loop whose body works on lanes. The compiler could otherwise vectorise across the
-/// loop's turns instead, and spend its time shuffling.
+/// Call it in a loop that is best as it is written. The compiler could otherwise vectorise across the
+/// loop's turns, and spend its time shuffling.
 #[inline(always)]
-pub(crate) fn keep_lanes() {
+pub(crate) fn stay_as_written() {
     black_box(());
 }
 
@@ -82,7 +82,7 @@ pub(crate) fn squared_distances_to_boxes<const N: usize>(
             let nearest = if nearest < greatest { nearest } else { greatest };
             *sum += (value - nearest) * (value - nearest);
         }
-        keep_lanes();
+        stay_as_written();
     }
     sums
 }
@@ -90,6 +90,11 @@ pub(crate) fn squared_distances_to_boxes<const N: usize>(
 /// A bit for each value that is at most `limit`.
 #[inline(always)]
 pub(crate) fn at_most(values: &[f32; 64], limit: f32) -> u64 {
+    // Most often none is.
+    if !values.iter().fold(false, |any, &value| any | (value <= limit)) {
+        return 0;
+    }
+
     let mut flags = [0_u8; 64];
     for (flag, &value) in flags.iter_mut().zip(values) {
         *flag = u8::from(value <= limit);
@@ -99,6 +104,7 @@ pub(crate) fn at_most(values: &[f32; 64], limit: f32) -> u64 {
     let mut bits = 0;
     for (byte, &flags) in black_box(&flags).as_chunks::<8>().0.iter().enumerate() {
         bits |= u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * byte);
+        stay_as_written();
     }
     bits
 }
@@ -124,7 +130,7 @@ fn sum_over_axes(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
             let term = |eighth: usize| term(a[eighth + lane], b[eighth + lane]);
             *sum += (term(0) + term(8)) + (term(16) + term(24));
         }
-        keep_lanes();
+        stay_as_written();
     }
 
     // The lanes are added by halves. Unless it is kept from seeing that, the compiler narrows the

@@ -1,7 +1,8 @@
 //! Matrix products, by faer, on the calling thread.
 //!
 //! On x86 those are in assembly that leaves the upper halves of the vector registers in use. Until
-//! they are cleared, plain SSE2 code on that thread may run at half its speed.
+//! they are cleared, plain SSE2 code on that thread may run at half its speed. The transformer needs
+//! none of this, as its products are the `gemm` crate's, which the compiler clears up after.
 
 use std::hint::black_box;
 

@@ -9,6 +9,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::lanes::with_simd;
 use super::values::FloatColumn;
 
 /// The most buckets that a column is partitioned into.
@@ -269,24 +270,65 @@ fn find_ties<T: Float>(values: &[T], order: &[u32], firsts: &mut [u32]) -> bool 
     is_sorted
 }
 
-/// The ranks that the other rows have once some are dropped, which needs no sorting.
-pub(super) fn ranks_without(ranks: &[u32], dropped: &[u32]) -> Vec<u32> {
-    // Doubled ranks that differ do so by 2 or more, so their halves still tell them apart. At each
-    // half, this will have the number of dropped rows that are lower.
-    let mut lower = vec![0_u32; ranks.len() + 2];
-    for &row in dropped {
-        let rank = ranks[row as usize] as usize;
-        lower[rank / 2 + 1] += u32::from(rank > 0);
-    }
-    let mut total = 0;
-    for count in &mut lower {
-        total += *count;
-        *count = total;
+/// Writes the ranks that the other rows have once some are dropped, which needs no sorting.
+pub(super) fn ranks_without(ranks: &[u32], dropped: &[u32], out: &mut Vec<u32>) {
+    out.resize(ranks.len(), 0);
+    let dropped = dropped.iter().map(|&row| ranks[row as usize]).filter(|&rank| rank > 0);
+    let dropped: Vec<u32> = dropped.collect();
+    let distinct = RankSet::new(&dropped, ranks.len());
+
+    with_simd(
+        #[inline(always)]
+        || {
+            // For each distinct rank that is dropped, the number of dropped rows that are lower.
+            let mut lower = vec![0_u32; dropped.len() + 1];
+            for &rank in &dropped {
+                lower[distinct.places(rank).1] += 1;
+            }
+            let mut total = 0;
+            for count in &mut lower {
+                total += *count;
+                *count = total;
+            }
+
+            // A dropped row takes a half from its ties, and one from every higher rank.
+            for (out, &rank) in out.iter_mut().zip(ranks) {
+                let (before, after) = distinct.places(rank);
+                *out = rank - lower[before] - lower[after];
+            }
+        },
+    );
+}
+
+/// Some ranks as a bitmap, which is small enough to stay in the cache. Doubled ranks that differ do
+/// so by 2 or more, so a bit stands for half of one.
+struct RankSet {
+    /// Each has 32 bits, and the number that are set in the words before.
+    words: Vec<(u32, u32)>,
+}
+
+impl RankSet {
+    fn new(ranks: &[u32], rows: usize) -> Self {
+        let mut words = vec![(0_u32, 0); rows / 32 + 1];
+        for &rank in ranks {
+            words[rank as usize / 64].0 |= 1 << (rank / 2 % 32);
+        }
+        let mut total = 0;
+        for (bits, before) in &mut words {
+            *before = total;
+            total += bits.count_ones();
+        }
+        Self { words }
     }
 
-    // A dropped row takes a half from its ties, and one from every higher rank.
-    let decrease = |rank: u32| lower[rank as usize / 2..][..2].iter().sum::<u32>();
-    ranks.iter().map(|&rank| rank - decrease(rank)).collect()
+    /// How many of its ranks are below one, and how many are not above it.
+    #[inline(always)]
+    fn places(&self, rank: u32) -> (usize, usize) {
+        let (bits, before) = self.words[rank as usize / 64];
+        let up_to_rank = bits << (31 - rank / 2 % 32);
+        let not_above = before + up_to_rank.count_ones();
+        ((not_above - (up_to_rank >> 31)) as usize, not_above as usize)
+    }
 }
 
 #[cfg(test)]
@@ -328,7 +370,8 @@ mod tests {
                 assert!(ranks == ranks_by_counting(&values));
 
                 let dropped: Vec<u32> = (0..rows).step_by(3).collect();
-                let mut remaining = ranks_without(&ranks, &dropped);
+                let mut remaining = Vec::new();
+                ranks_without(&ranks, &dropped, &mut remaining);
                 for row in dropped {
                     values[row as usize] = f64::NAN;
                     remaining[row as usize] = 0;

@@ -12,7 +12,7 @@ use std::array;
 
 use crate::models::data::TargetKind;
 use crate::models::estimators::bins::BINS;
-use crate::stats::lanes::{keep_lanes, with_simd};
+use crate::stats::lanes::{stay_as_written, with_simd};
 
 /// Axes are tried this many at a time, each in a *slot*. A row's bins for them are one word.
 pub(super) const SLOTS: usize = 8;
@@ -245,7 +245,7 @@ impl Histograms {
                 best_splits[place] = if is_best { splits[place] } else { best_splits[place] };
                 splits[place] += SPLITS as f64;
             }
-            keep_lanes();
+            stay_as_written();
         }
 
         let (best_gains, best_splits) = std::hint::black_box((best_gains, best_splits));
@@ -273,7 +273,7 @@ impl Histograms {
                 left_squares[place] += left * left;
                 right_squares[place] += (total - left) * (total - left);
             }
-            keep_lanes();
+            stay_as_written();
         }
 
         let mut gains = [0.0; SPLITS];

@@ -118,7 +118,11 @@ impl Forest {
 
     fn predict_batch(&self, rows: Embeddings) -> Vec<f64> {
         let outputs = self.centres.len();
-        let tiles = tiles(rows.axes.chunks(rows.dimension), rows.dimension, 0.0);
+        // NaN is above no threshold, and nor is what it is replaced by.
+        let mut tiles = tiles(rows.axes.chunks(rows.dimension), rows.dimension, 0.0);
+        for lanes in &mut tiles {
+            lanes.0 = lanes.0.map(|value| if value.is_nan() { f32::NEG_INFINITY } else { value });
+        }
 
         // For each tile in turn, each output of its rows.
         let mut sums = vec![[0.0; TILE_ROWS]; rows.count().div_ceil(TILE_ROWS) * outputs];

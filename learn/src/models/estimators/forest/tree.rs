@@ -42,15 +42,17 @@ impl Node {
 
 impl Tree {
     /// The leaf of each row of a tile. The rows go down a level at a time, so that their steps
-    /// overlap.
+    /// overlap. No value may be NaN.
     #[inline]
+    #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "on x86 it is the carry, which is added")]
     pub fn leaves(&self, tile: &[Lanes<TILE_ROWS>]) -> [u32; TILE_ROWS] {
         let nodes = &self.nodes[..];
         let mut node_of_row = [0; TILE_ROWS];
         for _ in 0..self.depth {
             for (row, index) in node_of_row.iter_mut().enumerate() {
                 let node = &nodes[*index as usize];
-                *index = node.child(tile[node.axis as usize].0[row]);
+                let value = tile[node.axis as usize].0[row];
+                *index = node.left + u32::from(!(node.threshold >= value));
             }
         }
         node_of_row

@@ -1,7 +1,7 @@
 //! Some centres, laid out so that a row is compared with many at once.
 
 use crate::models::data::Embeddings;
-use crate::stats::lanes::{Lanes, squared_distances, tiles, with_simd};
+use crate::stats::lanes::{Lanes, squared_distances, stay_as_written, tiles, with_simd};
 
 /// The centres of a tile.
 const TILE: usize = 16;
@@ -57,6 +57,7 @@ impl Centres {
                 let key = u64::from(distance.to_bits()) << 32 | centre;
                 next = next.min(key.max(least));
                 least = least.min(key);
+                stay_as_written();
             }
         }
 

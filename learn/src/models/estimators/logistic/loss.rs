@@ -5,7 +5,7 @@
 
 use crate::models::data::Embeddings;
 use crate::stats::dot;
-use crate::stats::lanes::{Lanes, dots, exp, keep_lanes, ln, tiles, with_simd};
+use crate::stats::lanes::{Lanes, dots, exp, ln, stay_as_written, tiles, with_simd};
 
 /// The rows of a tile.
 const TILE_ROWS: usize = 64;
@@ -159,6 +159,6 @@ fn add_products(tile: &[Column], residuals: Column, terms: &mut [[f32; SUMS]]) {
             }
         }
         *term = sums;
-        keep_lanes();
+        stay_as_written();
     }
 }

@@ -128,7 +128,8 @@ def test_ridge_and_its_scores(t):
         model = make_pipeline(StandardScaler(), Ridge(alpha=0.01 * len(train)))
         expected[test] = model.fit(t.x[train], t.rows["v"][train]).predict(t.x[test])
     fit = "v FROM t CONTROLLING FOR lat OPTIONS (penalty = 0.01)"
-    np.testing.assert_allclose(t.columns(f"PREDICT {fit}")["predicted"], expected, atol=1e-9)
+    # A prediction is made from the stored codes, of which these axes are rounded to float32.
+    np.testing.assert_allclose(t.columns(f"PREDICT {fit}")["predicted"], expected, atol=1e-6)
     scores = t.columns(f"VALIDATE {fit}")
     assert scores["r2_spatial"] == pytest.approx(r2_score(t.rows["v"], expected), abs=1e-10)
     sides = [without(values, t.rows["lat"]) for values in (expected, t.rows["v"])]

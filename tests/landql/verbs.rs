@@ -155,17 +155,18 @@ fn an_anchor_another_table_and_a_held_out_area_get_the_right_fit() {
     let rows = landscape(600, 2, 16, 8);
     let s = Scratch::with("t", &rows);
     let at = format!("AT POINT({}, {})", rows[11].lon, rows[11].lat);
+    // An anchor's rows are decoded to single precision, and a table's are not.
     assert_close(
         &s.numbers(&format!("SELECT id, predicted, fold FROM (PREDICT v FROM t {at})")),
         &s.numbers("SELECT id, predicted, fold FROM (PREDICT v FROM t) WHERE id = 11"),
-        1e-12,
+        1e-7,
     );
     assert_close(
         &s.numbers("SELECT predicted, id, lon FROM (PREDICT v FROM t AT ROWS (id IN (10, 11)))"),
         &s.numbers(
             "SELECT avg(predicted), NULL, max(lon) FROM (PREDICT v FROM t) WHERE id IN (10, 11)",
         ),
-        1e-12,
+        1e-7,
     );
 
     s.run("CREATE TABLE bare AS SELECT id, embedding FROM t");

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 const CHUNK_ROWS: usize = 512;
 
 /// With more outputs than this, it is quicker to decode the vectors and multiply matrices.
-const MOST_OUTPUTS_ON_CODES: usize = 16;
+const MOST_OUTPUTS_ON_CODES: usize = 8;
 
 pub(super) enum Vectors<'a> {
     /// Some rows of these, in ascending order.

@@ -66,7 +66,8 @@ pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 use crate::table::plan_reading;
 pub use crate::table::{
-    NumberedRows, Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
+    NumberedRows, Pieces, RowLookup, StoredRows, TableFilter, identifier, may_hold, read_rows,
+    table_sites,
 };
 pub use crate::task::{Task, Tasks, run_tasks, tasks_for, with_step};
 

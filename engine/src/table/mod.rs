@@ -24,7 +24,6 @@ pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};
 pub use self::numbered::NumberedRows;
-pub(crate) use self::pieces::UniformPicker;
-pub use self::pieces::{Pieces, RowLookup};
+pub use self::pieces::{Pieces, RowLookup, StoredRows};
 pub use self::prune::may_hold;
 pub use self::sites::{identifier, table_sites};

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::Int64Array;
 use landql_core::value::{Type, vector_values};
 use landql_core::{Context, Result};
-use landql_engine::exec::{Batches, Expr, Needed, Operator, Plan};
+use landql_engine::exec::{Batches, Expr, Needed, Operator, Plan, map_ahead};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
 use landql_learn::models::{Clusters, Embeddings};
@@ -64,8 +64,7 @@ impl Operator for KMeans {
         let needed_of_input = needed[..sampler.plan.fields.len()].to_vec();
         let with_embedding = Expr::need(sampler.columns.exprs(), needed_of_input.clone());
         let batches = sampler.plan.run(&with_embedding, context)?;
-        Ok(Box::new(batches.map(move |batch| {
-            let batch = batch?;
+        Ok(Box::new(map_ahead(batches, move |batch| {
             let (axes, dimension) = vector_values(batch.column(self.embedding));
             let centres = self.centres.get().expect("just fitted");
             let clusters = centres.assign(Embeddings { axes, dimension });

@@ -33,7 +33,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Queries {
     type Error = PyErr;
 
     fn extract(given: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
-        // An array that needs no converting is spared NumPy's and ndarray's general machinery.
+        // An array that needs no converting is spared NumPy's general machinery.
         if let Ok(array) = given.cast::<PyArrayDyn<f32>>()
             && array.is_c_contiguous()
             && let Ok(axes) = array.to_vec()
@@ -41,8 +41,10 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Queries {
             return Self::new(axes, array.shape());
         }
 
+        // NumPy makes the copy, as ndarray misreads strides that are no whole number of floats.
         let array: PyArrayLikeDyn<f32, AllowTypeChange> = given.extract()?;
-        Self::new(array.as_array().iter().copied().collect(), array.shape())
+        let in_rows = array.cast_array::<f32>(false)?;
+        Self::new(in_rows.to_vec()?, in_rows.shape())
     }
 }
 

@@ -36,7 +36,11 @@ def test_search_matches_numpy(data, using):
 def test_any_array_of_numbers_will_do(data):
     db, vectors, _, _ = data
     search = db.table("t").search
+    packed = np.zeros(3, [("flag", "u1"), ("vector", "f4", 16)])
+    packed["vector"] = vectors[:3]
     for same in [
+        packed["vector"],
+        np.frombuffer(b"x" + vectors[:3].tobytes(), "f4", offset=1).reshape(3, 16),
         vectors[:3].astype(np.float64),
         np.asfortranarray(vectors[:3]),
         vectors[:3].tolist(),

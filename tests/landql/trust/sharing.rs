@@ -3,7 +3,9 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
 use landql::{Database, Progress};
 use landql_storage::{Disk, DiskFile, OsDisk, Store, Unwatched};
@@ -55,10 +57,14 @@ fn a_stale_handle_neither_undoes_nor_repeats_a_commit() {
     }
 }
 
-/// A disk that takes no time to sync a directory, and has a reader look just before each rename.
-struct ReadBeforeRename(Arc<Store>);
+/// A disk that has a reader look just before each rename, and in place of syncing a directory.
+struct ReadAroundRename {
+    reader: Store,
+    /// How many tables the reader saw at the last sync.
+    tables: AtomicUsize,
+}
 
-impl Disk for ReadBeforeRename {
+impl Disk for ReadAroundRename {
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         OsDisk.create_dir(path)
     }
@@ -68,7 +74,10 @@ impl Disk for ReadBeforeRename {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.0.snapshot().unwrap().unwrap().table("t").unwrap();
+        // Only a store with mapped files takes a lease. The second look is for one that is fresh.
+        self.reader.snapshot().unwrap().unwrap().table("t").unwrap();
+        std::thread::sleep(Duration::from_millis(1));
+        self.reader.snapshot().unwrap();
         OsDisk.rename(from, to)
     }
 
@@ -77,6 +86,7 @@ impl Disk for ReadBeforeRename {
     }
 
     fn sync_dir(&self, _: &Path) -> io::Result<()> {
+        self.tables.store(self.reader.snapshot().unwrap().unwrap().tables().len(), Relaxed);
         Ok(())
     }
 }
@@ -84,14 +94,15 @@ impl Disk for ReadBeforeRename {
 #[test]
 fn a_reader_that_has_only_just_looked_sees_the_next_commit() {
     let s = Scratch::with("t", &landscape(5, 1, 4, 1));
-    let reader = Arc::new(Store::new(s.db.path()).unwrap());
-    let writer = Store::on(s.db.path(), Arc::new(ReadBeforeRename(reader.clone()))).unwrap();
+    let reader = Store::new(s.db.path()).unwrap();
+    let disk = Arc::new(ReadAroundRename { reader, tables: AtomicUsize::new(0) });
+    let writer = Store::on(s.db.path(), disk.clone()).unwrap();
 
     for tables in 2..30 {
         let mut transaction = writer.begin(&Unwatched).unwrap();
         transaction.create_table(&format!("t{tables}"), 0).unwrap();
         transaction.commit().unwrap();
-        assert_eq!(reader.snapshot().unwrap().unwrap().tables().len(), tables);
+        assert_eq!(disk.tables.load(Relaxed), tables);
     }
 }
 

@@ -90,7 +90,7 @@ def test_pearson_of_every_axis_drops_gaps_pair_by_pair(empty, axes):
     vectors = rng.normal(size=(SITES, axes))
     noisy = vectors[:, 1] + rng.normal(size=SITES)
     variables = {
-        "far": 1e9 + noisy,
+        "far": 1e15 + noisy,
         "patchy": np.where((rng.random(SITES) < 0.3) | (rows < 2000), np.nan, noisy),
         "few": np.where(rows % 3000 == 7, noisy, np.nan),
         "two": np.where(rows < 2, noisy, np.nan),
@@ -109,5 +109,7 @@ def test_pearson_of_every_axis_drops_gaps_pair_by_pair(empty, axes):
         if name in ["two", "flat"]:
             assert r is None
         else:
-            sides = stored[is_present, int(axis[1:])], variables[name][is_present]
+            # SciPy's own mean would lose the digits of `far`.
+            values = variables[name][is_present]
+            sides = stored[is_present, int(axis[1:])], values - values[0]
             assert r == pytest.approx(stats.pearsonr(*sides)[0], abs=1e-7)

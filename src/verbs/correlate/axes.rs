@@ -7,10 +7,10 @@
 use landql_core::value::{finite, vector_values};
 use landql_core::{Context, Result};
 use landql_engine::exec::{Expr, Op, Pieces};
+use landql_learn::parallel::map_reduce;
 use landql_learn::stats::Correlation;
 use landql_storage::kernel::vectorised;
 
-use crate::verbs::rows::for_each_piece;
 use crate::verbs::sampling::Series;
 
 /// The rows that are summed at a time, which then stay in the cache for all the columns.
@@ -18,6 +18,9 @@ const TILE_ROWS: usize = 512;
 
 /// The axes whose sums are kept in registers together.
 const LANES: usize = 16;
+
+/// About the most pairs' sums that are held for pieces that have yet to be added up.
+const MOST_PAIRS_HELD: usize = 1 << 22;
 
 /// Some axes of a stored table's embedding.
 pub(super) struct StoredAxes<'a> {
@@ -30,6 +33,9 @@ pub(super) struct StoredAxes<'a> {
 #[derive(Clone, Copy, Default)]
 struct PairSums {
     rows: f64,
+    /// The first row's values.
+    origins: [f64; 2],
+    /// Measured from those, so that they keep their digits however large the values are.
     means: [f64; 2],
     squares: [f64; 2],
     products: f64,
@@ -73,10 +79,12 @@ impl<'a> StoredAxes<'a> {
         let mut totals = vec![PairSums::default(); columns.len() * self.dimension];
         context.begin("Correlating", pieces.count() as u64);
         let of_piece = |piece| self.sums(columns, pieces, piece);
-        for_each_piece(pieces, context, of_piece, |sums| {
+        let in_flight = MOST_PAIRS_HELD / totals.len().max(1);
+        map_reduce(pieces.count(), in_flight, context, of_piece, |sums| {
             for (total, sums) in totals.iter_mut().zip(sums) {
                 total.merge(sums);
             }
+            Ok(())
         })?;
 
         let of_axis = |&axis: &usize| {
@@ -168,7 +176,8 @@ impl TileColumn {
             let shift = sums[lane] / rows;
             total.merge(PairSums {
                 rows,
-                means: [firsts[lane] + shift, self.first + column_shift],
+                origins: [firsts[lane], self.first],
+                means: [shift, column_shift],
                 squares: [
                     squares[lane] - sums[lane] * shift,
                     self.squares - self.sum * column_shift,
@@ -189,7 +198,9 @@ impl PairSums {
 
         let share = other.rows / (self.rows + other.rows);
         let weight = self.rows * share;
-        let gaps = [0, 1].map(|side| other.means[side] - self.means[side]);
+        let gaps = [0, 1].map(|side| {
+            (other.origins[side] - self.origins[side]) + (other.means[side] - self.means[side])
+        });
         for (side, gap) in gaps.into_iter().enumerate() {
             self.means[side] += share * gap;
             self.squares[side] += other.squares[side] + weight * gap * gap;

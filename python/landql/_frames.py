@@ -22,18 +22,13 @@ def _vectors(matrix: Any) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows.shape[1])
 
 
-def _plain(column: Any) -> Any:
-    """A pandas column as text, if Arrow has no type for it or would keep a period as a count."""
-    if not is_a(column.dtype, "pandas", "PeriodDtype"):
-        if column.dtype != object:
-            return column
-        try:
-            pa.array(column, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            pass
-        else:
-            return column
-    return column.map(str, na_action="ignore")
+def _needs_text(column: Any) -> bool:
+    """Whether Arrow has no type for a pandas column of objects."""
+    try:
+        pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        return True
+    return False
 
 
 def _numbered(name: str, taken: Iterable[Any]) -> str:
@@ -50,8 +45,10 @@ def _from_pandas(frame: Any) -> object:
     if not frame.columns.is_unique:
         raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]}")
     shapes = [name for name, kind in frame.dtypes.items() if kind == "geometry"]
-    for name in frame.columns.difference(shapes, sort=False):
-        frame[name] = _plain(frame[name])
+    for name, kind in frame.dtypes.items():
+        # Arrow would keep a period as a count.
+        if is_a(kind, "pandas", "PeriodDtype") or (kind == np.object_ and _needs_text(frame[name])):
+            frame[name] = frame[name].map(str, na_action="ignore")
     if not shapes:
         return pa.Table.from_pandas(frame, preserve_index=False)
 

@@ -3,6 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::thread::{self, JoinHandle};
+
+/// Once so much has been written to a file, it is sent on to the disk.
+const WRITE_BACK_BYTES: usize = 4 << 20;
 
 /// Every operation that changes a database.
 pub trait Disk: Send + Sync {
@@ -33,7 +37,7 @@ impl Disk for OsDisk {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
-        Ok(Box::new(File::create(path)?))
+        Ok(Box::new(OsFile { file: File::create(path)?, unsent_bytes: 0, write_back: None }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -50,8 +54,57 @@ impl Disk for OsDisk {
     }
 }
 
-impl DiskFile for File {
+/// A file that reaches the disk while it is still being written.
+///
+/// The system would leave it all in memory until it is synced, and the disk would start only when
+/// the processor had finished. So another thread keeps syncing what there is so far.
+struct OsFile {
+    file: File,
+    /// Written since the last write-back started.
+    unsent_bytes: usize,
+    write_back: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl OsFile {
+    /// The system may report a failure to only one sync, so that of a write-back must be passed on.
+    fn finish_write_back(&mut self) -> io::Result<()> {
+        let Some(thread) = self.write_back.take() else { return Ok(()) };
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Write for OsFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.write_back.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.finish_write_back()?;
+        }
+
+        let written = self.file.write(bytes)?;
+        self.unsent_bytes += written;
+        if self.unsent_bytes >= WRITE_BACK_BYTES && self.write_back.is_none() {
+            // If there is no handle or thread to be had, the last sync just has more to do.
+            let start = |file: File| thread::Builder::new().spawn(move || file.sync_data());
+            self.write_back = self.file.try_clone().and_then(start).ok();
+            self.unsent_bytes = 0;
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl DiskFile for OsFile {
     fn sync(&mut self) -> io::Result<()> {
-        self.sync_all()
+        self.finish_write_back()?;
+        self.file.sync_all()
+    }
+}
+
+impl Drop for OsFile {
+    /// An abandoned file is about to be removed, and no handle to it should outlast that.
+    fn drop(&mut self) {
+        let _ = self.finish_write_back();
     }
 }

@@ -8,6 +8,9 @@ use landql_core::Result;
 use landql_core::value::vector_values;
 use landql_core::words::{axis_name, numbered};
 
+/// How many rows are transposed at a time, so that they stay in the cache.
+const TILE_ROWS: usize = 64;
+
 /// Turns a result's batches into those of its file.
 pub(super) struct AxisColumns {
     /// With the axes in place of the embedding.
@@ -34,16 +37,28 @@ impl AxisColumns {
         if let Some(column) = self.embedding {
             let embedding = batch.column(column);
             let (values, dimension) = vector_values(embedding);
-            let axis_column = |axis| -> ArrayRef {
-                let values = values.iter().skip(axis).step_by(dimension).copied().collect();
-                Arc::new(Float32Array::new(values, embedding.nulls().cloned()))
+            let axis_column = |values: Vec<f32>| -> ArrayRef {
+                Arc::new(Float32Array::new(values.into(), embedding.nulls().cloned()))
             };
-            columns.splice(column..=column, (0..dimension).map(axis_column));
+            columns
+                .splice(column..=column, by_axis(values, dimension).into_iter().map(axis_column));
         }
 
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
     }
+}
+
+/// Each axis of some vectors that are end to end.
+fn by_axis(values: &[f32], dimension: usize) -> Vec<Vec<f32>> {
+    let rows = values.len() / dimension;
+    let mut axes: Vec<Vec<f32>> = (0..dimension).map(|_| Vec::with_capacity(rows)).collect();
+    for tile in values.chunks(TILE_ROWS * dimension) {
+        for (axis, column) in axes.iter_mut().enumerate() {
+            column.extend(tile.chunks_exact(dimension).map(|vector| vector[axis]));
+        }
+    }
+    axes
 }
 
 /// The embedding's column and its dimension, unless the axes' names could clash with a column's.

@@ -1,11 +1,16 @@
 //! Results as Parquet, with the schema's metadata as the file's.
+//!
+//! Batches are gathered until they make a row group. Each core then encodes one of its columns at a
+//! time, while the calling thread writes those that are done.
 
 use std::io::Write;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use landql_core::{Error, Result};
+use landql_storage::run_in_order;
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
@@ -13,8 +18,16 @@ use parquet::file::properties::WriterProperties;
 
 use crate::import::WRITER;
 
-/// How much the writer holds before it ends a row group.
-const ROW_GROUP_BYTES: usize = 64 << 20;
+/// A row group is held in memory. So it is only as large as gives each column a good run of bytes,
+/// within these limits.
+const COLUMN_CHUNK_BYTES: usize = 256 << 10;
+const LEAST_ROW_GROUP_BYTES: usize = 16 << 20;
+const MOST_ROW_GROUP_BYTES: usize = 64 << 20;
+const MOST_ROW_GROUP_ROWS: usize = 1 << 20;
+
+/// Values that fill a dictionary of this size within a row group seldom repeat, so the rest of that
+/// column goes without.
+const DICTIONARY_BYTES: usize = 256 << 10;
 
 pub(super) fn write(
     schema: &SchemaRef,
@@ -22,16 +35,65 @@ pub(super) fn write(
     out: impl Write + Send,
 ) -> Result<()> {
     let writer = ArrowWriter::try_new(out, schema.clone(), Some(properties(schema)));
-    let mut writer = writer.map_err(io_error)?;
+    let (mut file, encoders) =
+        writer.and_then(ArrowWriter::into_serialized_writer).map_err(io_error)?;
 
-    for batch in batches {
-        writer.write(&batch?).map_err(io_error)?;
-        if writer.memory_size() > ROW_GROUP_BYTES {
-            writer.flush().map_err(io_error)?;
+    let mut batches = batches.fuse();
+    while let Some(columns) = gather_row_group(schema, &mut batches)? {
+        let index = file.flushed_row_groups().len();
+        let encoders = encoders.create_column_writers(index).map_err(io_error)?;
+        let mut row_group = file.next_row_group().map_err(io_error)?;
+        run_in_order(
+            |jobs| {
+                // No type of a result has more than one leaf, so each column has one encoder.
+                for ((field, arrays), encoder) in schema.fields().iter().zip(columns).zip(encoders)
+                {
+                    jobs.start(move || encode(field, arrays, encoder).map_err(io_error))?;
+                }
+                Ok(())
+            },
+            |chunk: ArrowColumnChunk| chunk.append_to_row_group(&mut row_group).map_err(io_error),
+        )?;
+        row_group.close().map_err(io_error)?;
+    }
+    file.close().map_err(io_error)?;
+    Ok(())
+}
+
+/// The arrays of each column in the next row group, unless there are no more rows.
+fn gather_row_group(
+    schema: &Schema,
+    batches: &mut impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<Option<Vec<Vec<ArrayRef>>>> {
+    let mut columns = vec![Vec::new(); schema.fields().len()];
+    let enough_bytes =
+        (columns.len() * COLUMN_CHUNK_BYTES).clamp(LEAST_ROW_GROUP_BYTES, MOST_ROW_GROUP_BYTES);
+    let mut rows = 0;
+    let mut bytes = 0;
+    while rows < MOST_ROW_GROUP_ROWS
+        && bytes < enough_bytes
+        && let Some(batch) = batches.next().transpose()?
+    {
+        rows += batch.num_rows();
+        for (arrays, array) in columns.iter_mut().zip(batch.columns()) {
+            bytes += array.to_data().get_slice_memory_size()?;
+            arrays.push(array.clone());
         }
     }
-    writer.close().map_err(io_error)?;
-    Ok(())
+    Ok((rows > 0).then_some(columns))
+}
+
+fn encode(
+    field: &Field,
+    arrays: Vec<ArrayRef>,
+    mut encoder: ArrowColumnWriter,
+) -> parquet::errors::Result<ArrowColumnChunk> {
+    for array in arrays {
+        for leaf in compute_leaves(field, &array)? {
+            encoder.write(&leaf)?;
+        }
+    }
+    encoder.close()
 }
 
 fn properties(schema: &Schema) -> WriterProperties {
@@ -45,6 +107,7 @@ fn properties(schema: &Schema) -> WriterProperties {
         .set_created_by(format!("{WRITER} {} (build parquet-rs)", env!("CARGO_PKG_VERSION")))
         .set_compression(Compression::SNAPPY)
         .set_dictionary_enabled(false)
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
         .set_key_value_metadata(Some(pairs.collect()));
 
     // Floats and geometries seldom repeat, so only the other columns have dictionaries.

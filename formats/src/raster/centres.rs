@@ -36,7 +36,7 @@ impl<'a> RowCentres<'a> {
         Self { grid, projection, row, interpolates, start: f64::NAN, knots: [None; 4], cubic: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, column: i64) -> Result<Point> {
         let position = self.grid.centre([column, self.row]);
         if self.interpolates && !(self.start..self.start + KNOT_SPACING).contains(&position[0]) {

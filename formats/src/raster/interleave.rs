@@ -33,14 +33,17 @@ pub(super) fn interleave(planes: [&[u8]; 8], group: usize, out: &mut [[i8; 64]])
 /// squares.
 #[inline(always)]
 fn transpose(rows: &mut [u64; 8]) {
-    let mut swap = |side: usize, low: u64, tops: [usize; 4]| {
-        for top in tops {
-            let moved = (rows[top] >> (8 * side) ^ rows[top + side]) & low;
-            rows[top] ^= moved << (8 * side);
-            rows[top + side] ^= moved;
-        }
-    };
-    swap(1, 0x00ff_00ff_00ff_00ff, [0, 2, 4, 6]);
-    swap(2, 0x0000_ffff_0000_ffff, [0, 1, 4, 5]);
-    swap(4, 0x0000_0000_ffff_ffff, [0, 1, 2, 3]);
+    swap_corners(rows, 1, 0x00ff_00ff_00ff_00ff, [0, 2, 4, 6]);
+    swap_corners(rows, 2, 0x0000_ffff_0000_ffff, [0, 1, 4, 5]);
+    swap_corners(rows, 4, 0x0000_0000_ffff_ffff, [0, 1, 2, 3]);
+}
+
+/// `low` masks the left corners, which are `side` bytes wide, and `tops` are the upper ones' rows.
+#[inline(always)]
+fn swap_corners(rows: &mut [u64; 8], side: usize, low: u64, tops: [usize; 4]) {
+    for top in tops {
+        let moved = (rows[top] >> (8 * side) ^ rows[top + side]) & low;
+        rows[top] ^= moved << (8 * side);
+        rows[top + side] ^= moved;
+    }
 }

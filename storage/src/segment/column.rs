@@ -46,7 +46,7 @@ pub(super) struct StoredColumn {
 pub(super) struct EncodedColumn {
     width: Width,
     values: Buffer,
-    text: Vec<u8>,
+    text: Buffer,
     nulls: Option<NullBuffer>,
     bounds: Vec<Bounds>,
 }
@@ -75,7 +75,7 @@ impl EncodedColumn {
 
         let is_exact = values.iter().all(|&value| as_written(value) == f64::from(value));
         let width = if is_exact { Width::F32 } else { Width::Decimal32 };
-        Self { width, values: values.inner().clone(), text: Vec::new(), nulls, bounds }
+        Self { width, values: values.inner().clone(), text: Buffer::default(), nulls, bounds }
     }
 
     fn from_f64(array: &Float64Array, nulls: Option<NullBuffer>, is_coordinate: bool) -> Self {
@@ -96,16 +96,23 @@ impl EncodedColumn {
             Width::F64 => array.values().inner().clone(),
             _ => array.iter().map(|value| value.unwrap_or(0.0) as f32).collect(),
         };
-        Self { width, values, text: Vec::new(), nulls, bounds }
+        Self { width, values, text: Buffer::default(), nulls, bounds }
     }
 
     fn from_text(array: &StringArray, nulls: Option<NullBuffer>) -> Self {
-        let mut text = Vec::new();
-        let mut offsets = vec![0];
-        for value in array {
-            text.extend(value.unwrap_or_default().as_bytes());
-            offsets.push(text.len() as u64);
+        // Arrow lets a null have text behind it, which must not be stored.
+        let has_hidden_text = |nulls: &NullBuffer| {
+            (!nulls.inner()).set_indices().any(|row| array.value_length(row) > 0)
+        };
+        if nulls.as_ref().is_some_and(has_hidden_text) {
+            return Self::from_text(&array.iter().collect(), nulls);
         }
+
+        let first = array.value_offsets()[0] as usize;
+        let last = array.value_offsets()[array.len()] as usize;
+        let text = array.values().slice_with_length(first, last - first);
+        let offsets: Vec<u64> =
+            array.value_offsets().iter().map(|&offset| offset as u64 - first as u64).collect();
 
         let bounds = statistics(array.len(), nulls.as_ref(), |row| Bounds::text(array.value(row)));
         Self { width: Width::Text, values: offsets.into(), text, nulls, bounds }
@@ -124,7 +131,7 @@ impl EncodedColumn {
         } else {
             (Width::I64, values.inner().clone())
         };
-        Self { width, values, text: Vec::new(), nulls, bounds }
+        Self { width, values, text: Buffer::default(), nulls, bounds }
     }
 
     pub fn write(self, id: u32, out: &mut FileWriter) -> Result<StoredColumn> {

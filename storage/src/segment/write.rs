@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::SegmentDescription;
 use super::column::EncodedColumn;
 use crate::file::{ArrayLocation, FileWriter};
-use crate::{Result, Vectors, cast_as_written, curve};
+use crate::{Result, Vectors, cast_as_written, curve, run_in_order};
 
 /// Rows on their way into a table.
 pub struct Chunk {
@@ -94,15 +94,22 @@ impl BufferedRows {
     /// In order, each row's key, and its chunk and row in one word. That word breaks ties, so equal
     /// rows stay in the order of their arrival.
     fn sorted_keys(&self, rows: usize) -> Result<Vec<(u64, u64)>> {
-        let mut keys = Vec::with_capacity(rows);
-        for (index, chunk) in self.chunks.iter().enumerate() {
+        let mut keys = vec![(0, 0); rows];
+        let mut rest = &mut keys[..];
+        let keys_by_chunk: Vec<_> =
+            self.chunks.iter().filter_map(|chunk| rest.split_off_mut(..chunk.rows)).collect();
+
+        keys_by_chunk.into_par_iter().enumerate().try_for_each(|(index, keys)| -> Result<()> {
+            let chunk = &self.chunks[index];
             let year = chunk.sort_values(self.year)?;
             let lon = chunk.sort_values(self.lon)?;
             let lat = chunk.sort_values(self.lat)?;
-            keys.extend((0..chunk.rows).map(|row| {
-                (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64)
-            }));
-        }
+            for (row, key) in keys.iter_mut().enumerate() {
+                *key =
+                    (curve::key(year[row], lon[row], lat[row]), (index as u64) << 32 | row as u64);
+            }
+            Ok(())
+        })?;
         keys.par_sort_unstable();
         Ok(keys)
     }
@@ -183,19 +190,23 @@ impl BufferedRows {
                 })?;
         }
 
-        // Columns are encoded in parallel, but only a few at a time, to bound the memory.
+        // Columns are encoded on all the cores, while this thread writes those that are done.
         let columns = self.chunks.iter().flat_map(|chunk| &chunk.columns);
         let ids: BTreeSet<u32> = columns.map(|(id, _)| *id).collect();
-        let ids: Vec<u32> = ids.into_iter().collect();
-        for wave in ids.chunks(8) {
-            let encoded: Vec<_> =
-                wave.par_iter().map(|&id| self.encode_column(id, order)).collect::<Result<_>>()?;
-            for (&id, column) in wave.iter().zip(encoded) {
+        run_in_order(
+            |jobs| -> Result<()> {
+                for id in ids {
+                    jobs.start(move || Ok((id, self.encode_column(id, order)?)))?;
+                }
+                Ok(())
+            },
+            |(id, column): (u32, Option<EncodedColumn>)| {
                 if let Some(column) = column {
                     description.columns.push(column.write(id, &mut out)?);
                 }
-            }
-        }
+                Ok(())
+            },
+        )?;
         out.finish(&description)
     }
 }

@@ -55,23 +55,26 @@ impl Cell {
 }
 
 impl Notation {
+    #[inline]
     pub fn read(self, text: &str) -> Cell {
         // Beside decimal commas, a point groups thousands, so Rust would misread the number.
-        let text = text.trim();
+        let text = trimmed(text);
         if (self == Self::Point || !text.contains('.'))
             && let Some(cell) = parse_number(text)
         {
             return cell;
         }
+        self.read_other(text)
+    }
 
-        if MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(text)) {
-            Cell::Missing
-        } else if text.eq_ignore_ascii_case("true") {
-            Cell::Boolean(true)
-        } else if text.eq_ignore_ascii_case("false") {
-            Cell::Boolean(false)
-        } else {
+    /// Reads what Rust does not take for a number.
+    fn read_other(self, text: &str) -> Cell {
+        if let Some(cell) = read_word(text) {
+            cell
+        } else if could_be_number(text) {
             self.respell(text).and_then(|text| parse_number(&text)).unwrap_or(Cell::Text)
+        } else {
+            Cell::Text
         }
     }
 
@@ -91,27 +94,71 @@ impl Notation {
             None => (digits, "", ""),
         };
 
-        let groups: Vec<&str> =
-            whole.split([grouping_mark, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
-        let are_thousands = (1..=3).contains(&groups[0].len())
-            && !groups[0].starts_with('0')
-            && groups[1..].iter().all(|group| group.len() == 3);
-        (groups.len() == 1 || are_thousands)
-            .then(|| format!("{sign}{}{point}{decimals}", groups.concat()))
+        let marks = [grouping_mark, ' ', '\u{a0}', '\u{202f}', '\'', '’'];
+        if let Some((first, others)) = whole.split_once(marks) {
+            let are_thousands = (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && others.split(marks).all(|group| group.len() == 3);
+            if !are_thousands {
+                return None;
+            }
+        }
+        Some([sign, &whole.replace(marks, ""), point, decimals].concat())
     }
 }
 
+/// The same as `str::trim`, but quicker where there is plainly nothing to trim.
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    let bytes = text.as_bytes();
+    if is_visible(bytes.first()) && is_visible(bytes.last()) { text } else { text.trim() }
+}
+
+/// False for most text that is a number in neither notation. It stops at the first sign of that, so
+/// names, addresses and dates cost next to nothing.
+#[inline]
+fn could_be_number(text: &str) -> bool {
+    let mut is_after_digit = false;
+    for byte in text.bytes() {
+        match byte {
+            b'-' if is_after_digit => return false,
+            b'0'..=b'9' | b'+' | b'-' | b'.' | b',' | b'e' | b'E' | b'\'' => {}
+            // This may be infinity.
+            b'i' | b'I' => return true,
+            _ if byte.is_ascii_graphic() => return false,
+            // Spaces, and the marks that are beyond ASCII.
+            _ => {}
+        }
+        is_after_digit = byte.is_ascii_digit();
+    }
+    true
+}
+
+/// Whether some text is one of the words for null, true or false, and if so what it stands for.
+#[inline]
+fn read_word(text: &str) -> Option<Cell> {
+    if MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(text)) {
+        return Some(Cell::Missing);
+    }
+    let is_true = text.eq_ignore_ascii_case("true");
+    (is_true || text.eq_ignore_ascii_case("false")).then_some(Cell::Boolean(is_true))
+}
+
 /// A number as Rust spells it, with or without `EXPORT`'s mark.
+#[inline]
 fn parse_number(text: &str) -> Option<Cell> {
     let text = marked_number(text).unwrap_or(text);
     let value = text.parse::<f64>().ok().filter(|value| !value.is_nan())?;
 
-    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+    // Signs come at random, so a branch on one would be slow.
+    let has_sign = text.as_bytes()[0] < b'.';
+    let digits = &text.as_bytes()[usize::from(has_sign)..];
+    if !digits.iter().all(u8::is_ascii_digit) {
         return Some(Cell::Float(value));
     }
 
-    let has_leading_zero = digits.len() > 1 && digits.starts_with('0');
+    let has_leading_zero = digits.len() > 1 && digits[0] == b'0';
     let is_telephone_number = text.starts_with('+') && digits.len() > 9;
     match text.parse() {
         Ok(integer) if !has_leading_zero && !is_telephone_number => Some(Cell::Integer(integer)),

@@ -4,7 +4,7 @@
 //! GDAL's do. Many others quote decimals too, so text that looks like a decimal takes an
 //! apostrophe instead, as does text that a spreadsheet would run.
 
-use super::{Cell, Notation};
+use super::{Notation, could_be_number, read_word, trimmed};
 
 /// What database dumps write for null.
 pub(crate) const NULL: &str = "\\N";
@@ -12,39 +12,58 @@ pub(crate) const NULL: &str = "\\N";
 /// What a spreadsheet's last row starts with, if it adds up the others.
 const TOTALS_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
+#[inline]
 pub(crate) fn is_totals_label(cell: &str) -> bool {
-    TOTALS_LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell.trim()))
+    let cell = trimmed(cell);
+    TOTALS_LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell))
 }
 
 /// Whether a spreadsheet would run some text as a formula, or would once its apostrophes were gone.
+#[inline]
 pub(crate) fn is_formula(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
-    text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])
+    text.starts_with(['\t', '\r']) || trimmed(text).starts_with(['=', '+', '-', '@'])
 }
 
 /// Whether some text is a number with more to it than digits.
+#[inline]
 pub(crate) fn is_figure(text: &str) -> bool {
-    !text.trim().bytes().all(|byte| byte.is_ascii_digit())
+    could_be_number(text)
+        && !trimmed(text).bytes().all(|byte| byte.is_ascii_digit())
         && [Notation::Point, Notation::Comma]
             .iter()
             .any(|notation| notation.read(text).number().is_some())
 }
 
 /// Whether some text would be run as a formula, or read as a decimal, without an apostrophe.
+#[inline]
 pub(crate) fn needs_apostrophe(text: &str) -> bool {
     is_formula(text) || is_figure(text.trim_start_matches('\''))
 }
 
 /// Whether some text has a character that could end a cell or a row, or open a quotation.
+#[inline]
 pub(crate) fn has_separators(text: &str) -> bool {
-    text.contains([',', ';', '\t', '|', '"', '\n', '\r'])
+    const IS_SEPARATOR: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0;
+        while byte < 128 {
+            table[byte as usize] =
+                matches!(byte, b',' | b';' | b'\t' | b'|' | b'"' | b'\n' | b'\r');
+            byte += 1;
+        }
+        table
+    };
+    text.bytes().any(|byte| IS_SEPARATOR[usize::from(byte)])
 }
 
 /// Whether a cell that has any apostrophe it needs would be misread without quotation marks.
+#[inline]
 pub(crate) fn needs_quotes(cell: &str) -> bool {
     has_separators(cell)
-        || cell.trim() != cell
+        || trimmed(cell).len() != cell.len()
         || cell == NULL
         || is_totals_label(cell)
-        || (Notation::Point.read(cell) != Cell::Text && !is_figure(cell))
+        || read_word(cell).is_some()
+        || cell.bytes().all(|byte| byte.is_ascii_digit())
 }

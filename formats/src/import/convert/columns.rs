@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array};
 use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use landql_core::value::{Type, floats, numbers};
@@ -138,7 +138,7 @@ impl ColumnParser<'_> {
         let values = if stored_type(values.data_type()).is_number() {
             cast_as_written(values, &DataType::Float64)?
         } else {
-            self.parse(column, Type::Float, |cell| cell.number().map(Value::from))?
+            Arc::new(self.parse::<Float64Array, _>(column, Type::Float, Cell::number)?)
         };
         Ok(numbers(&values))
     }
@@ -167,32 +167,43 @@ impl ColumnParser<'_> {
                 if fitted.logical_null_count() <= values.logical_null_count() {
                     return Ok(fitted);
                 }
-                self.parse(column, kind.into(), |cell| exact_value(cell, kind))
+                self.parse_exactly(column, kind)
             }
-            _ => self.parse(column, kind.into(), |cell| exact_value(cell, kind)),
+            _ => self.parse_exactly(column, kind),
         }
     }
 
+    /// Reads a column's text as numbers or booleans, so long as nothing is lost.
+    fn parse_exactly(&mut self, column: usize, kind: ColumnType) -> Result<ArrayRef> {
+        Ok(match kind {
+            ColumnType::Integer => {
+                Arc::new(self.parse::<Int64Array, _>(column, Type::Integer, exact_integer)?)
+            }
+            ColumnType::Boolean => {
+                Arc::new(self.parse::<BooleanArray, _>(column, Type::Boolean, exact_boolean)?)
+            }
+            _ => Arc::new(self.parse::<Float64Array, _>(column, Type::Float, exact_float)?),
+        })
+    }
+
     /// Reads a column's text, cell by cell. One that `accept` refuses is a fault.
-    fn parse(
+    fn parse<A: FromIterator<Option<T>>, T>(
         &mut self,
         column: usize,
         kind: Type,
-        accept: impl Fn(Cell) -> Option<Value>,
-    ) -> Result<ArrayRef> {
+        accept: impl Fn(Cell) -> Option<T>,
+    ) -> Result<A> {
         let texts = to_text(&self.batch.columns[column])?;
         let to_value = |(row, text): (usize, Option<&str>)| {
-            let Some(text) = text else { return Value::Null };
-            match self.notation.read(text) {
-                Cell::Missing => Value::Null,
-                cell => accept(cell).unwrap_or_else(|| {
-                    self.faults.add(row, column, misfit(text, cell, kind));
-                    Value::Null
-                }),
+            let text = text?;
+            let cell = self.notation.read(text);
+            let value = accept(cell);
+            if value.is_none() && cell != Cell::Missing {
+                self.faults.add(row, column, misfit(text, cell, kind));
             }
+            value
         };
-        let values: Vec<Value> = texts.iter().enumerate().map(to_value).collect();
-        Ok(kind.array(values.iter()))
+        Ok(texts.iter().enumerate().map(to_value).collect())
     }
 }
 
@@ -202,16 +213,22 @@ fn is_single_without_nan(values: &ArrayRef) -> bool {
     !singles.values().iter().fold(false, |has_nan, value| has_nan | value.is_nan())
 }
 
-/// A cell as a value of some type, so long as nothing is lost.
-fn exact_value(cell: Cell, kind: ColumnType) -> Option<Value> {
-    match (cell, kind) {
-        (Cell::Integer(value), ColumnType::Integer) => Some(value.into()),
-        (Cell::Float(value), ColumnType::Integer) if value.abs() <= LARGEST_EXACT_INTEGER => {
-            Value::Float(value).as_i64().map(Value::from)
-        }
-        (Cell::Integer(_) | Cell::Float(_), ColumnType::Float) => cell.number().map(Value::from),
-        (Cell::Boolean(value), ColumnType::Boolean) => Some(value.into()),
-        (Cell::Integer(value @ (0 | 1)), ColumnType::Boolean) => Some((value == 1).into()),
+fn exact_integer(cell: Cell) -> Option<i64> {
+    match cell {
+        Cell::Integer(value) => Some(value),
+        Cell::Float(value) if value.abs() <= LARGEST_EXACT_INTEGER => Value::Float(value).as_i64(),
+        _ => None,
+    }
+}
+
+fn exact_float(cell: Cell) -> Option<f64> {
+    cell.number().filter(|_| !matches!(cell, Cell::Code(_)))
+}
+
+fn exact_boolean(cell: Cell) -> Option<bool> {
+    match cell {
+        Cell::Boolean(value) => Some(value),
+        Cell::Integer(value @ (0 | 1)) => Some(value == 1),
         _ => None,
     }
 }

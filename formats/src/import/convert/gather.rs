@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float32Array};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type};
@@ -101,11 +101,16 @@ impl<'a> VectorSet<'a> {
     fn from_lists(column: &ArrayRef, dimension: usize) -> Result<Self> {
         let mut set = Self { axes: vec![f32::NAN; column.len() * dimension], ..Self::default() };
         if is_number_list(column.data_type()) {
-            for (row, list) in to_float_lists(column)?.iter().enumerate() {
-                let Some(list) = list else { continue };
-                let items = list.as_primitive::<Float32Type>().iter();
-                let vector: Vec<f32> = items.map(|item| item.unwrap_or(f32::NAN)).collect();
-                set.put(row, &vector, dimension);
+            let lists = to_float_lists(column)?;
+            let items = lists.values().as_primitive::<Float32Type>();
+            let ends = lists.value_offsets();
+
+            // The lists may be a slice, with other rows' items on either side of theirs.
+            let first = ends[0] as usize;
+            let items = with_nan_for_null(&items.slice(first, ends[lists.len()] as usize - first));
+            for row in (0..lists.len()).filter(|&row| lists.is_valid(row)) {
+                let list = ends[row] as usize - first..ends[row + 1] as usize - first;
+                set.put(row, &items[list], dimension);
             }
             return Ok(set);
         }
@@ -133,6 +138,13 @@ impl<'a> VectorSet<'a> {
     }
 }
 
+fn with_nan_for_null(singles: &Float32Array) -> ScalarBuffer<f32> {
+    if singles.null_count() == 0 {
+        return singles.values().clone();
+    }
+    singles.iter().map(|value| value.unwrap_or(f32::NAN)).collect()
+}
+
 /// One axis of every row, with NaN where it is missing or at fault.
 fn read_axis(
     column: &ArrayRef,
@@ -141,12 +153,7 @@ fn read_axis(
     faults: &mut Vec<AxisFault>,
 ) -> Result<ScalarBuffer<f32>> {
     if column.data_type().is_numeric() {
-        let singles = cast(column, &DataType::Float32)?;
-        let singles = singles.as_primitive::<Float32Type>();
-        if singles.null_count() == 0 {
-            return Ok(singles.values().clone());
-        }
-        return Ok(singles.iter().map(|value| value.unwrap_or(f32::NAN)).collect());
+        return Ok(with_nan_for_null(cast(column, &DataType::Float32)?.as_primitive()));
     }
 
     let to_number = |(row, text): (usize, Option<&str>)| {

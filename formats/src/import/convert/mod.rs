@@ -8,6 +8,7 @@
 
 mod columns;
 mod gather;
+mod sample;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,21 +17,21 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
 use arrow::compute::take;
 use landql_core::value::Type;
 use landql_core::variables::is_variable;
-use landql_core::{Context, Error, Result};
+use landql_core::{Error, Result};
 use landql_storage::{Chunk, ColumnType, Vectors, codes};
 
 use self::columns::ColumnParser;
 use self::gather::VectorSet;
+pub(super) use self::sample::EncodingSampler;
 use super::cells::Notation;
 use super::cells::arrays::to_text;
 use super::layout::{Layout, Origin, OutputColumn, Year};
 use super::nodata::sentinel::is_same;
 use super::nodata::{self, NoData};
 use super::readers::{CellFaults, RawBatch};
-use super::scaling::{Scaling, StatedScaling};
 use super::tally::Tally;
-use super::vectors::encoding::{Encoding, SAMPLE};
-use super::vectors::{self, Verdict};
+use super::vectors::Verdict;
+use super::vectors::encoding::Encoding;
 
 /// A vector named as AlphaEarth's that is longer than this has been scaled somehow.
 const TOO_LONG: f32 = 1.5;
@@ -44,8 +45,6 @@ pub(super) struct Converter {
     pub is_join: bool,
     /// The number of axes to read, which may be 0.
     pub dimension: usize,
-    /// Unknown until the file has shown a vector.
-    pub encoding: Option<Encoding>,
     pub notation: Notation,
     pub skips_faults: bool,
     pub nodata: NoData,
@@ -80,45 +79,13 @@ struct SelectedRows {
 }
 
 impl Converter {
-    /// Finds how the file's vectors are encoded, from the first rows that have any.
-    pub fn settle_encoding(
-        &mut self,
-        batch: &RawBatch,
-        stated: StatedScaling,
-        context: &Context,
-    ) -> Result<()> {
-        if self.encoding.is_some() || self.dimension == 0 {
-            return Ok(());
-        }
-
-        let mut sample = Vec::new();
-        for start in (0..batch.rows()).step_by(SAMPLE) {
-            for set in self.gather(&batch.slice(start, SAMPLE))? {
-                for vector in set.axes.chunks(self.dimension) {
-                    if vectors::has_data(vector, &[]) {
-                        sample.push(vector.to_vec());
-                    }
-                }
-            }
-            if sample.len() >= SAMPLE {
-                break;
-            }
-        }
-
-        if !sample.is_empty() {
-            let encoding = Encoding::infer(&sample, &vec![Scaling::NONE; self.dimension], stated)?;
-            encoding.note_guess(self.dimension, context);
-            self.encoding = Some(encoding);
-        }
-        Ok(())
-    }
-
     /// The rows of a batch that can be stored, and what became of the rest.
-    pub fn convert(&self, batch: &RawBatch) -> Result<(ConvertedRows, Tally)> {
+    pub fn convert(&self, batch: &RawBatch, encoding: &Encoding) -> Result<(ConvertedRows, Tally)> {
         let (parsed, faults) = self.parse_columns(batch)?;
 
         let mut tally = Tally::default();
-        let SelectedRows { rows, years, vectors } = self.select_rows(batch, &faults, &mut tally)?;
+        let SelectedRows { rows, years, vectors } =
+            self.select_rows(batch, encoding, &faults, &mut tally)?;
         tally.imported = rows.len();
 
         let is_every_row = rows.values().iter().copied().eq(0..batch.rows() as u32);
@@ -206,6 +173,7 @@ impl Converter {
     fn select_rows(
         &self,
         batch: &RawBatch,
+        encoding: &Encoding,
         faults: &CellFaults,
         tally: &mut Tally,
     ) -> Result<SelectedRows> {
@@ -213,8 +181,6 @@ impl Converter {
         let mut sets = self.gather(batch)?;
         let is_alphaearth = self.dimension == codes::AXES
             && sets[0].columns.first().is_some_and(|&first| names_alphaearth(&names[first]));
-        let unsettled = Encoding::default();
-        let encoding = self.encoding.as_ref().unwrap_or(&unsettled);
 
         let mut vectors = Vectors::with_capacity(self.dimension, batch.rows());
         let mut rows = Vec::with_capacity(batch.rows());

@@ -2,24 +2,25 @@
 //!
 //! Each file gets its layout. The table is made if need be, with the files' dimension. The key's
 //! columns are found, the columns' types are settled, and the table gets the columns that it lacks.
-//! Only then is any row converted, each batch in parallel slices.
+//! Only then is any row converted, in parallel slices, while the reader goes on to the next batch.
 
 use std::fmt::Display;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use landql_core::{Context, Error, ErrorKind, Name, Options, Result};
-use landql_storage::{Appender, Column, TableInfo};
-use rayon::prelude::*;
+use landql_storage::{Appender, Column, TableInfo, run_in_order};
 
-use crate::import::convert::{ConvertedRows, Converter, TargetColumn};
+use crate::import::convert::{ConvertedRows, Converter, EncodingSampler, TargetColumn};
 use crate::import::layout::Layout;
 use crate::import::layout::types::TypeInference;
 use crate::import::nodata::NoData;
 use crate::import::options::{refuse, skips_faults, stated_layer};
-use crate::import::readers::{Header, TableReader, has_layers};
+use crate::import::readers::{Header, RawBatch, TableReader, has_layers};
 use crate::import::scaling::StatedScaling;
 use crate::import::tally::Tally;
+use crate::import::vectors::encoding::Encoding;
 use crate::import::{Destination, Matching, NO_EMBEDDING};
 
 /// How many rows one thread converts at a time.
@@ -117,7 +118,6 @@ impl<'a> Loader<'a> {
                 targets,
                 is_join: matches!(matching, Some(Matching::Join(_))),
                 dimension,
-                encoding: None,
                 notation: reader.header().notation.unwrap_or_default(),
                 skips_faults,
                 nodata,
@@ -171,23 +171,12 @@ impl<'a> Loader<'a> {
         let mut tally = Tally::default();
         for (file, (reader, converter)) in self.files.iter_mut().enumerate() {
             let in_file = in_file(reader.header());
-            let read = reader.read(&|_| true, context, &mut |batch| {
-                converter.settle_encoding(&batch, scaling, context)?;
-                let slices: Vec<_> = (0..batch.rows())
-                    .into_par_iter()
-                    .step_by(SLICE_ROWS)
-                    .map(|start| converter.convert(&batch.slice(start, SLICE_ROWS)))
-                    .collect();
-
-                // Errors are looked at in order, so that the first in the file is the one reported.
-                for slice in slices {
-                    let (rows, mut counts) = slice?;
+            let read =
+                convert_file(&mut **reader, converter, scaling, context, |(rows, mut counts)| {
                     counts.first_fault = counts.first_fault.map(&in_file);
                     tally.add(counts);
-                    on_rows(file, rows)?;
-                }
-                Ok(())
-            });
+                    on_rows(file, rows)
+                });
             read.map_err(&in_file)?;
         }
         Ok(tally)
@@ -225,6 +214,37 @@ impl<'a> Loader<'a> {
         }
         Ok(repeated)
     }
+}
+
+/// Gives `consume` a file's rows, a slice at a time and in order. So the error that is reported is
+/// the first in the file.
+fn convert_file(
+    reader: &mut dyn TableReader,
+    converter: &Converter,
+    scaling: StatedScaling,
+    context: &Context,
+    consume: impl FnMut((ConvertedRows, Tally)) -> Result<()>,
+) -> Result<()> {
+    let mut sampler = EncodingSampler::new(converter, scaling, context);
+    run_in_order(
+        |jobs| {
+            let mut convert = |batches: Vec<RawBatch>, encoding: &Arc<Encoding>| -> Result<()> {
+                for batch in batches {
+                    for start in (0..batch.rows()).step_by(SLICE_ROWS) {
+                        let slice = batch.slice(start, SLICE_ROWS);
+                        let encoding = encoding.clone();
+                        jobs.start(move || converter.convert(&slice, &encoding))?;
+                    }
+                }
+                Ok(())
+            };
+            reader.read(&|_| true, context, &mut |batch| {
+                convert(sampler.add(batch)?, &sampler.encoding)
+            })?;
+            convert(sampler.release()?, &sampler.encoding)
+        },
+        consume,
+    )
 }
 
 /// Makes the table if need be, and checks the files' dimensions against it.

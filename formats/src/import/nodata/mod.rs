@@ -98,8 +98,11 @@ pub(super) fn survey(values: &ArrayRef, is_exact: bool) -> Survey {
 
 /// The rows of a column whose numbers an import could take for sentinels.
 pub(crate) fn rows_like_sentinels(name: &str, values: &ArrayRef) -> Result<Vec<usize>> {
+    if !is_measured(name) {
+        return Ok(Vec::new());
+    }
     let survey = survey(values, false);
-    if !survey.has_suspects() || !is_measured(name) {
+    if !survey.has_suspects() {
         return Ok(Vec::new());
     }
 
@@ -108,6 +111,7 @@ pub(crate) fn rows_like_sentinels(name: &str, values: &ArrayRef) -> Result<Vec<u
 }
 
 /// The number in a cell that has the [`EXACT_MARK`].
+#[inline]
 pub(super) fn marked_number(cell: &str) -> Option<&str> {
     cell.strip_suffix(EXACT_MARK).filter(|number| number.parse().is_ok_and(is_conventional))
 }

@@ -156,16 +156,19 @@ impl Survey {
 
     /// Adds values that are known to be measurements, whatever they look like.
     pub fn add_measurements(&mut self, values: impl Iterator<Item = f64>) {
+        // Copies of the fields can stay in registers.
+        let Self { mut min, mut max, mut measurements, mut has_fractions, .. } = *self;
         for value in values.filter(|value| value.is_finite()) {
-            if value < self.min {
-                self.min = value;
-            }
-            if value > self.max {
-                self.max = value;
-            }
-            self.measurements += 1;
-            self.has_fractions = self.has_fractions || (value as i64) as f64 != value;
+            min = if value < min { value } else { min };
+            max = if value > max { value } else { max };
+            measurements += 1;
+            has_fractions = has_fractions || (value as i64) as f64 != value;
         }
+
+        self.min = min;
+        self.max = max;
+        self.measurements = measurements;
+        self.has_fractions = has_fractions;
     }
 
     fn add_suspect(&mut self, more: Sentinel) {

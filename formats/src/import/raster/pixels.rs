@@ -39,7 +39,7 @@ pub(super) fn rows(
     slabs.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Some whole rows of a window. Its pixels are counted row by row.
+/// Some whole rows of a window. Its pixels are counted stripe by stripe, and within each row by row.
 struct Slab<'a> {
     image: &'a EmbeddingImage<'a>,
     buffer: &'a PixelBuffer<'a>,
@@ -58,16 +58,16 @@ impl Slab<'_> {
         // Codes are gathered for the whole slab, and are never decoded if they are sound. Other
         // numbers are read a stripe's row at a time.
         let points = self.centres()?;
-        let codes = if bands.are_codes { self.codes() } else { Vec::new() };
+        let mut codes = if bands.are_codes { self.codes()? } else { Vec::new() };
         let mut out = CellRows::new(dimension, if bands.are_codes { 0 } else { points.len() });
-        let mut kept_codes = Vec::with_capacity(codes.len());
         let mut kept_pixels = Vec::with_capacity(points.len());
 
+        let height = self.rows.len();
         for left in (0..width).step_by(STRIPE_WIDTH) {
             // Pixels are tested one by one only in a stripe that the clip's edge crosses.
             let stripe = left..width.min(left + STRIPE_WIDTH);
-            let stripe_points = || points.chunks(width).flat_map(|row| &row[stripe.clone()]);
-            let cover = image.clip.covers(|| Rect::round(stripe_points()));
+            let stripe_pixels = stripe.start * height..stripe.end * height;
+            let cover = image.clip.covers(|| Rect::round(points[stripe_pixels.clone()].iter()));
             if cover == Cover::None {
                 continue;
             }
@@ -81,7 +81,7 @@ impl Slab<'_> {
                 };
 
                 for (nth, column) in stripe_columns.clone().enumerate() {
-                    let pixel = down * width + left + nth;
+                    let pixel = stripe_pixels.start + down * stripe.len() + nth;
                     if cover == Cover::Some && !image.clip.contains(points[pixel]) {
                         continue;
                     }
@@ -91,10 +91,7 @@ impl Slab<'_> {
                     }
 
                     match codes.get(pixel) {
-                        Some(codes) if is_sound(codes) => {
-                            kept_codes.push(*codes);
-                            kept_pixels.push(pixel);
-                        }
+                        Some(codes) if is_sound(codes) => kept_pixels.push(pixel),
                         Some(codes) if *codes == [NO_CODE; 64] => out.tally.without_vector += 1,
                         // This makes no row either, and is decoded only to be counted or refused.
                         Some(codes) => {
@@ -119,41 +116,65 @@ impl Slab<'_> {
         }
 
         if bands.are_codes {
-            out.vectors = Vectors::from_codes(kept_codes);
+            // The kept pixels are in order, so their codes can close up in place.
+            if kept_pixels.len() < codes.len() {
+                for (kept, &pixel) in kept_pixels.iter().enumerate() {
+                    codes[kept] = codes[pixel];
+                }
+                codes.truncate(kept_pixels.len());
+                codes.shrink_to_fit();
+            }
+            out.vectors = Vectors::from_codes(codes);
         }
         out.lon = kept_pixels.iter().map(|&pixel| points[pixel].lon).collect();
         out.lat = kept_pixels.iter().map(|&pixel| points[pixel].lat).collect();
         for column in &bands.columns {
-            self.add_column(column, &kept_pixels, &mut out);
+            self.add_column(column, &kept_pixels, &mut out)?;
         }
         Ok(out)
     }
 
-    fn centres(&self) -> Result<Vec<Point>> {
-        let mut points = Vec::with_capacity(self.rows.len() * self.columns.len());
-        for row in self.rows.clone() {
-            let mut centres = self.image.centres(row as i64);
-            for column in self.columns.clone() {
-                points.push(centres.at(column as i64)?);
+    /// A value for each pixel, in their order. `read_row` fills in those of one row of the raster.
+    fn by_stripes<T: Copy>(
+        &self,
+        blank: T,
+        mut read_row: impl FnMut(usize, &mut [T]) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let height = self.rows.len();
+        let mut of_row = vec![blank; self.columns.len()];
+        let mut values = vec![blank; of_row.len() * height];
+        for (down, row) in self.rows.clone().enumerate() {
+            read_row(row, &mut of_row)?;
+            let stripes = values.chunks_mut(STRIPE_WIDTH * height);
+            for (stripe, part) in stripes.zip(of_row.chunks(STRIPE_WIDTH)) {
+                stripe[down * part.len()..][..part.len()].copy_from_slice(part);
             }
         }
-        Ok(points)
+        Ok(values)
     }
 
-    fn codes(&self) -> Vec<[i8; 64]> {
-        let width = self.columns.len();
-        let mut codes = vec![[0; 64]; self.rows.len() * width];
-        for (row, codes) in self.rows.clone().zip(codes.chunks_mut(width)) {
+    fn centres(&self) -> Result<Vec<Point>> {
+        self.by_stripes(Point { lon: 0.0, lat: 0.0 }, |row, points| {
+            let mut centres = self.image.centres(row as i64);
+            for (point, column) in points.iter_mut().zip(self.columns.clone()) {
+                *point = centres.at(column as i64)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn codes(&self) -> Result<Vec<[i8; 64]>> {
+        self.by_stripes([0; 64], |row, codes| {
             self.buffer.codes(&self.image.bands.axes, row, self.columns, codes);
-        }
-        codes
+            Ok(())
+        })
     }
 
     /// Adds a band's values in some pixels as a column.
-    fn add_column(&self, column: &ColumnBand, pixels: &[usize], out: &mut CellRows) {
+    fn add_column(&self, column: &ColumnBand, pixels: &[usize], out: &mut CellRows) -> Result<()> {
         let raster = self.image.raster;
         let band = column.band;
-        let stored = self.stored_numbers(band, pixels);
+        let stored = self.stored_numbers(band, pixels)?;
         let scaling = scaling_of(&raster.metadata.bands[band]);
 
         // A sentinel is known by its stored number, so the survey comes before the scaling.
@@ -165,19 +186,19 @@ impl Slab<'_> {
 
         let scaled = |number: f64| scaling.apply(raster.as_written(band, number));
         out.columns.push(stored.into_iter().map(|number| number.map(scaled)).collect());
+        Ok(())
     }
 
     /// A band's stored numbers in some pixels, where it has data.
-    fn stored_numbers(&self, band: usize, pixels: &[usize]) -> Vec<Option<f64>> {
+    fn stored_numbers(&self, band: usize, pixels: &[usize]) -> Result<Vec<Option<f64>>> {
         let raster = self.image.raster;
-        let width = self.columns.len();
-        let mut stored = vec![None; self.rows.len() * width];
-        for (row, stored) in self.rows.clone().zip(stored.chunks_mut(width)) {
+        let stored = self.by_stripes(None, |row, stored| {
             self.buffer.for_each_value(band, row, self.columns, |index, number| {
                 stored[index] = raster.is_data(band, number).then_some(number);
             });
-        }
-        pixels.iter().map(|&pixel| stored[pixel]).collect()
+            Ok(())
+        })?;
+        Ok(pixels.iter().map(|&pixel| stored[pixel]).collect())
     }
 }
 

@@ -35,11 +35,21 @@ impl BatchBuilder {
         }
     }
 
+    /// Makes room for so many rows, which take so many bytes in their file. It has none yet.
+    pub fn reserve(&mut self, rows: usize, bytes: usize) {
+        // Columns differ in length, so each gets somewhat more than an even share.
+        let share = bytes / self.columns.len().max(1);
+        for cells in self.columns.iter_mut().flatten() {
+            *cells = StringBuilder::with_capacity(rows, share + share / 4);
+        }
+    }
+
     pub fn wants(&self, column: usize) -> bool {
         self.columns[column].is_some()
     }
 
     /// Sets a cell of the present row, and says whether it was unset. Unset cells are null.
+    #[inline]
     pub fn put(&mut self, column: usize, text: &str, is_literal: bool) -> bool {
         let Some(cells) = &mut self.columns[column] else { return true };
         let row = self.row_numbers.len();

@@ -5,14 +5,17 @@
 //! one with the earliest header wins, and then the one with the most columns.
 
 use std::cmp::Reverse;
-use std::io::Read;
 
 use landql_core::{Error, Options, Result, Value};
 
 use super::quotes::{Quoting, quotes_sparingly, quotings};
+use super::records::Records;
 use crate::import::cells::Notation;
 use crate::import::input::ENCODING_HELP;
 use crate::import::readers::text::head::{self, HEAD_RECORDS, SNIFFED_RECORDS, width};
+
+/// A header may start with this even if it is not at the start of its file.
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
@@ -26,16 +29,6 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    pub fn parser<R: Read>(self, input: R) -> csv::Reader<R> {
-        csv::ReaderBuilder::new()
-            .has_headers(false)
-            .flexible(true)
-            .buffer_capacity(1 << 18)
-            .delimiter(self.delimiter)
-            .terminator(csv::Terminator::Any(self.terminator))
-            .from_reader(input)
-    }
-
     /// The bytes that end a cell.
     pub fn cell_ends(self) -> [u8; 2] {
         [self.delimiter, self.terminator]
@@ -49,13 +42,20 @@ impl Dialect {
 
     /// The first records that hold anything, after the skipped lines.
     fn records(self, text: &str, limit: usize) -> Vec<Vec<String>> {
-        self.parser(self.body(text).as_bytes())
-            .into_records()
-            .flatten()
-            .map(|record| record.iter().map(|cell| cell.trim().to_owned()).collect::<Vec<_>>())
-            .filter(|record| width(record) > 0)
-            .take(limit)
-            .collect()
+        let body = self.body(text);
+        let body = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
+        let mut records = Records::new(body, self.cell_ends(), 1);
+
+        let mut filled = Vec::new();
+        while filled.len() < limit
+            && let Some(record) = records.next()
+        {
+            let cells: Vec<String> = record.cells().map(|cell| cell.trim().to_owned()).collect();
+            if width(&cells) > 0 {
+                filled.push(cells);
+            }
+        }
+        filled
     }
 
     /// The first lines that hold anything, each with its index and the record that starts there.

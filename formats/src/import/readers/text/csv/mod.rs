@@ -2,26 +2,30 @@
 //!
 //! The start of the file shows its dialect and its header. Blank lines, repeats of the header and a
 //! last row of totals are passed over. A row of the wrong shape is kept, and marked as malformed.
+//!
+//! One thread reads the text in `pieces`, and the others cut those into `records`, a batch for each.
 
 mod dialect;
+mod pieces;
 mod quotes;
 mod records;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray};
-use csv::StringRecord;
 use encoding_rs::Encoding;
 use landql_core::{Context, Options, Result};
+use landql_storage::run_in_order;
 
-use self::dialect::{Dialect, Head};
+use self::dialect::{BYTE_ORDER_MARK, Dialect, Head};
+use self::pieces::{Piece, Pieces};
 use self::quotes::{Quoting, quotings, without_apostrophe};
-use self::records::{Record, Records};
+use self::records::{Record, unquoted};
 use super::builder::BatchBuilder;
 use super::head::HEAD_RECORDS;
 use super::totals;
-use crate::import::cells::printed;
 use crate::import::cells::quoting::{NULL, is_totals_label};
+use crate::import::cells::{printed, trimmed};
 use crate::import::input::Input;
 use crate::import::input::encoding::stated_encoding;
 use crate::import::readers::{Header, Opened, PickColumns, RawBatch, TableReader};
@@ -37,6 +41,17 @@ struct CsvReader {
     first_rows: Vec<ArrayRef>,
     /// The cells of a last row that only adds up the others.
     totals: Option<Vec<String>>,
+}
+
+/// What a piece of the file holds.
+struct ParsedPiece {
+    batch: RawBatch,
+    /// Whether the batch's last row is labelled as totals.
+    ends_with_label: bool,
+    /// The lines that were passed over as totals.
+    totals_lines: Vec<u64>,
+    /// Whether the header is in this piece, or in an earlier one.
+    is_past_header: bool,
 }
 
 pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Result<Opened> {
@@ -88,22 +103,65 @@ pub(crate) fn open(input: &Input, options: &Options, context: &Context) -> Resul
 }
 
 impl CsvReader {
+    fn parse(
+        &self,
+        piece: &Piece,
+        is_wanted: &[bool],
+        is_past_header: bool,
+    ) -> Result<ParsedPiece> {
+        let mut builder = BatchBuilder::new(is_wanted.len(), &|column| is_wanted[column], "line");
+        builder.reserve(piece.rows, piece.bytes.len());
+        let wanted: Vec<usize> = (0..is_wanted.len()).filter(|&column| is_wanted[column]).collect();
+
+        let mut is_past_header = is_past_header;
+        let mut ends_with_label = false;
+        let mut totals_lines = Vec::new();
+        let mut records = piece.records(self.dialect)?;
+        while let Some(record) = records.next() {
+            let has_telling_quotes = self.dialect.quotes_sparingly && record.has_quotes;
+            if !has_telling_quotes && record.cells().all(|cell| cell.trim().is_empty()) {
+                continue;
+            }
+            if !is_past_header || self.repeats_header(record) {
+                is_past_header = true;
+                continue;
+            }
+
+            // Quotation marks that are not needed say that the label is a value.
+            let first = record.written(0);
+            let is_labelled = !(has_telling_quotes && first.starts_with('"'))
+                && is_totals_label(&unquoted(first));
+            if is_labelled && self.is_totals(record) {
+                totals_lines.push(record.line);
+                continue;
+            }
+
+            for &column in wanted.iter().take_while(|&&column| column < record.width()) {
+                self.put(record.written(column), column, &mut builder);
+            }
+            builder.end_row(record.line, 0, self.shape_fault(record));
+            ends_with_label = is_labelled;
+        }
+        Ok(ParsedPiece { batch: builder.finish(), ends_with_label, totals_lines, is_past_header })
+    }
+
     /// What is wrong with a record's shape, if anything. A short one just lacks its last values.
-    fn shape_fault(&self, record: &Record) -> Option<String> {
-        if self.has_unclosed_quote(record) {
+    fn shape_fault(&self, record: Record) -> Option<String> {
+        if record.spans_lines && self.has_unclosed_quote(record) {
             return Some("a quotation mark opens here and is never closed".into());
         }
 
         let columns = self.header.names.len();
-        let overflows = record.cells.iter().skip(columns).any(|cell| !cell.trim().is_empty());
-        overflows
-            .then(|| format!("it has {} cells, but the header has {columns}", record.cells.len()))
+        let is_filled = |column| !unquoted(record.written(column)).trim().is_empty();
+        let overflows = (columns..record.width()).any(is_filled);
+        overflows.then(|| format!("it has {} cells, but the header has {columns}", record.width()))
     }
 
     /// Whether a record's last cell has swallowed the rows after it.
-    fn has_unclosed_quote(&self, record: &Record) -> bool {
+    fn has_unclosed_quote(&self, record: Record) -> bool {
         let Dialect { delimiter, terminator, .. } = self.dialect;
-        let Some(last_cell) = record.cells.iter().next_back() else { return false };
+        let written = record.written(record.width() - 1);
+        let last_cell = unquoted(written);
         let mut later_lines = last_cell.trim_end().split(char::from(terminator)).skip(1).peekable();
         if later_lines.peek().is_none() {
             return false;
@@ -113,46 +171,44 @@ impl CsvReader {
         let columns = self.header.names.len();
         let is_row =
             |line: &str| columns > 3 && line.split(char::from(delimiter)).count() == columns;
-        record.cells.len() < columns
-            || (later_lines.any(is_row) && printed::parse(last_cell).is_err())
-            || matches!(
-                quotings(record.text, self.dialect.cell_ends()).last(),
-                Some(Quoting::Unclosed)
-            )
+        record.width() < columns
+            || (later_lines.any(is_row) && printed::parse(&last_cell).is_err())
+            || matches!(self.quoting(written), Quoting::Unclosed)
+    }
+
+    fn quoting<'a>(&self, written: &'a str) -> Quoting<'a> {
+        quotings(written, self.dialect.cell_ends()).next().unwrap_or(Quoting::Bare)
     }
 
     /// Whether a record is the header again, as where files were put end to end.
-    fn repeats_header(&self, cells: &StringRecord) -> bool {
+    fn repeats_header(&self, record: Record) -> bool {
         let names = &self.header.names;
-        let is_name = |(cell, name): (&str, &String)| {
-            let cell = cell.trim().trim_start_matches('\u{feff}');
-            without_apostrophe(cell).unwrap_or(cell) == name
-        };
-        cells.len() >= names.len().max(2) && cells.iter().zip(names).all(is_name)
+        record.width() >= names.len().max(2)
+            && record.cells().zip(names).all(|(cell, name)| {
+                let cell = cell.trim().trim_start_matches(BYTE_ORDER_MARK);
+                without_apostrophe(cell).unwrap_or(cell) == name
+            })
     }
 
-    fn is_totals(&self, cells: &StringRecord) -> bool {
-        self.totals.as_ref().is_some_and(|totals| cells.iter().map(str::trim).eq(totals))
+    fn is_totals(&self, record: Record) -> bool {
+        let cells: Vec<String> = record.cells().map(|cell| cell.trim().into()).collect();
+        self.totals == Some(cells)
     }
 
-    /// Adds a record's cells to the present row. `quoted_text` is the record as written if its
-    /// quotation marks mean anything, and otherwise empty.
-    fn put(&self, cells: &StringRecord, quoted_text: &str, builder: &mut BatchBuilder) {
-        let mut quotings = quotings(quoted_text, self.dialect.cell_ends());
-        for (column, cell) in cells.iter().enumerate().take(self.header.names.len()) {
-            let quoting = quotings.next();
-            if !builder.wants(column) {
-                continue;
-            }
+    /// Adds a cell, as it is written, to the present row.
+    #[inline]
+    fn put(&self, written: &str, column: usize, builder: &mut BatchBuilder) {
+        // Quotation marks and an apostrophe each say that the cell is text, and not null.
+        let is_quoted_text = written.starts_with('"')
+            && self.dialect.quotes_sparingly
+            && self.quoting(written).is_literal();
+        let cell = unquoted(if is_quoted_text { written.trim_end() } else { written });
+        let cell = if is_quoted_text { &cell } else { trimmed(&cell) };
 
-            // Quotation marks and an apostrophe each say that the cell is text, and not null.
-            let quoted = quoting.and_then(Quoting::literal);
-            let cell = quoted.as_deref().unwrap_or(cell.trim());
-            let unescaped = without_apostrophe(cell);
-            let is_literal = quoted.is_some() || unescaped.is_some();
-            if is_literal || !matches!(cell, "" | NULL) {
-                builder.put(column, unescaped.unwrap_or(cell), is_literal);
-            }
+        let unescaped = without_apostrophe(cell);
+        let is_literal = is_quoted_text || unescaped.is_some();
+        if is_literal || !matches!(cell, "" | NULL) {
+            builder.put(column, unescaped.unwrap_or(cell), is_literal);
         }
     }
 }
@@ -172,48 +228,51 @@ impl TableReader for CsvReader {
         context: &Context,
         on_batch: &mut dyn FnMut(RawBatch) -> Result<()>,
     ) -> Result<()> {
-        let mut builder = BatchBuilder::new(self.header.names.len(), is_wanted, "line");
-        self.input.with_text_in(self.encoding, |text, mut meter| {
-            let mut records = Records::new(text, self.dialect)?;
+        let reader = &*self;
+        let columns = reader.header.names.len();
+        let is_wanted: &[bool] = &(0..columns).map(is_wanted).collect::<Vec<_>>();
+
+        // The line of the latest row, if that is labelled as totals.
+        let mut labelled_line = None;
+        let mut consume = |piece: ParsedPiece| {
+            for line in piece.totals_lines {
+                context.note(format!("passed over line {line}, which has the rows' totals"));
+            }
+            if let Some(&line) = piece.batch.row_numbers.last() {
+                labelled_line = piece.ends_with_label.then_some(line);
+            }
+            on_batch(piece.batch)
+        };
+
+        reader.input.with_text_in(reader.encoding, |text, mut meter| {
+            let mut pieces = Pieces::new(text, reader.dialect, columns)?;
+
+            // Until the header is found, each piece depends on the one before.
             let mut is_past_header = false;
-            // The line of the latest row, if that is labelled as totals.
-            let mut labelled_line = None;
-
-            while let Some(record) = records.next()? {
-                let Record { cells, text, line, bytes } = record;
-                let has_telling_quotes = self.dialect.quotes_sparingly && text.contains('"');
-                let quoted_text = if has_telling_quotes { text } else { "" };
-
-                if cells.as_slice().trim().is_empty() && !has_telling_quotes {
-                    continue;
-                }
-                if !is_past_header || self.repeats_header(cells) {
-                    is_past_header = true;
-                    continue;
-                }
-                // Quotation marks that are not needed say that the label is a value.
-                let is_labelled = is_totals_label(&cells[0]) && !quoted_text.starts_with('"');
-                if is_labelled && self.is_totals(cells) {
-                    context.note(format!("passed over line {line}, which has the rows' totals"));
-                    continue;
-                }
-
-                self.put(cells, quoted_text, &mut builder);
-                builder.end_row(line, bytes, self.shape_fault(&record));
-                labelled_line = is_labelled.then_some(line);
-                if builder.is_full() {
-                    meter.report(context)?;
-                    on_batch(builder.finish())?;
-                }
+            while !is_past_header && let Some(piece) = pieces.next()? {
+                meter.report(context)?;
+                let parsed = reader.parse(&piece, is_wanted, false)?;
+                is_past_header = parsed.is_past_header;
+                consume(parsed)?;
             }
 
-            if let Some(line) = labelled_line {
-                context.note(format!(
-                    "line {line} looks like a row of totals; check that it is not in the table"
-                ));
-            }
-            meter.report(context)?;
-            on_batch(builder.finish())
-        })
+            run_in_order(
+                |jobs| {
+                    while let Some(piece) = pieces.next()? {
+                        meter.report(context)?;
+                        jobs.start(move || reader.parse(&piece, is_wanted, true))?;
+                    }
+                    Ok(())
+                },
+                consume,
+            )
+        })?;
+
+        if let Some(line) = labelled_line {
+            context.note(format!(
+                "line {line} looks like a row of totals; check that it is not in the table"
+            ));
+        }
+        Ok(())
     }
 }

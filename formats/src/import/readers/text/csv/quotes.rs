@@ -16,10 +16,10 @@ pub(super) enum Quoting<'a> {
 }
 
 impl Quoting<'_> {
-    /// The cell's exact text, if its quotation marks can be taken to say that it is text.
-    pub fn literal(self) -> Option<String> {
-        let Self::Quoted(inner) = self else { return None };
-        (!is_figure(inner)).then(|| inner.replace("\"\"", "\""))
+    /// Whether its quotation marks can be taken to say that the cell is text, exactly as it is
+    /// between them.
+    pub fn is_literal(self) -> bool {
+        matches!(self, Self::Quoted(inner) if !is_figure(inner))
     }
 }
 

@@ -188,9 +188,9 @@ impl Lines {
         }
 
         self.text.push(b'"');
-        for part in field.split_inclusive('"') {
-            self.text.extend(part.as_bytes());
-            if part.ends_with('"') {
+        for part in field.as_bytes().split_inclusive(|&byte| byte == b'"') {
+            self.text.extend(part);
+            if part.ends_with(b"\"") {
                 self.text.push(b'"');
             }
         }

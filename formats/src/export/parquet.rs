@@ -14,7 +14,7 @@ use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use crate::import::WRITER;
 
@@ -25,9 +25,11 @@ const LEAST_ROW_GROUP_BYTES: usize = 16 << 20;
 const MOST_ROW_GROUP_BYTES: usize = 64 << 20;
 const MOST_ROW_GROUP_ROWS: usize = 1 << 20;
 
-/// Values that fill a dictionary of this size within a row group seldom repeat, so the rest of that
-/// column goes without.
-const DICTIONARY_BYTES: usize = 256 << 10;
+/// How many values are encoded between looks at the size of their page.
+const ENCODED_AT_ONCE: usize = 4096;
+
+/// Integers that fill a dictionary of this size are ids, so the rest of their column goes without.
+const INTEGER_DICTIONARY_BYTES: usize = 128 << 10;
 
 pub(super) fn write(
     schema: &SchemaRef,
@@ -107,15 +109,23 @@ fn properties(schema: &Schema) -> WriterProperties {
         .set_created_by(format!("{WRITER} {} (build parquet-rs)", env!("CARGO_PKG_VERSION")))
         .set_compression(Compression::SNAPPY)
         .set_dictionary_enabled(false)
-        .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+        .set_write_batch_size(ENCODED_AT_ONCE)
         .set_key_value_metadata(Some(pairs.collect()));
 
-    // Floats and geometries seldom repeat, so only the other columns have dictionaries.
     for field in schema.fields() {
-        if !field.data_type().is_floating() && *field.data_type() != DataType::Binary {
-            let column = field.name().as_str().into();
-            properties = properties.set_column_dictionary_enabled(column, true);
-        }
+        let column = || field.name().as_str().into();
+        properties = match field.data_type() {
+            // An axis spans its whole range in every page, so its statistics would skip nothing.
+            DataType::Float32 => {
+                properties.set_column_statistics_enabled(column(), EnabledStatistics::None)
+            }
+            // Floats and geometries seldom repeat, so only the other columns have dictionaries.
+            DataType::Float64 | DataType::Binary => properties,
+            DataType::Int64 => properties
+                .set_column_dictionary_enabled(column(), true)
+                .set_column_dictionary_page_size_limit(column(), INTEGER_DICTIONARY_BYTES),
+            _ => properties.set_column_dictionary_enabled(column(), true),
+        };
     }
     properties.build()
 }

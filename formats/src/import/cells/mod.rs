@@ -44,6 +44,9 @@ const MISSING: [&str; 14] = [
     "#value!",
 ];
 
+/// None of those is longer than this, and nor is `false`.
+const LONGEST_WORD: usize = 7;
+
 impl Cell {
     pub fn number(self) -> Option<f64> {
         match self {
@@ -138,6 +141,9 @@ fn could_be_number(text: &str) -> bool {
 /// Whether some text is one of the words for null, true or false, and if so what it stands for.
 #[inline]
 fn read_word(text: &str) -> Option<Cell> {
+    if text.len() > LONGEST_WORD {
+        return None;
+    }
     if MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(text)) {
         return Some(Cell::Missing);
     }
@@ -192,6 +198,8 @@ mod tests {
             (Point, "1,5", Text),
             (Point, "007", Code(7.0)),
             (Point, "NaN", Missing),
+            (Point, "#VALUE!", Missing),
+            (Point, "2019-01-02", Text),
             (Point, "TRUE", Boolean(true)),
             (Comma, "-0,25", Float(-0.25)),
             (Comma, "1.234,5", Float(1234.5)),

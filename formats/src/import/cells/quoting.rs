@@ -38,23 +38,30 @@ pub(crate) fn is_figure(text: &str) -> bool {
 /// Whether some text would be run as a formula, or read as a decimal, without an apostrophe.
 #[inline]
 pub(crate) fn needs_apostrophe(text: &str) -> bool {
+    // Nearly all text starts with a letter that neither can start with.
+    let starts_word = |byte: u8| byte.is_ascii_alphabetic() & !byte.eq_ignore_ascii_case(&b'i');
+    if text.bytes().next().is_some_and(starts_word) {
+        return false;
+    }
     is_formula(text) || is_figure(text.trim_start_matches('\''))
 }
 
-/// Whether some text has a character that could end a cell or a row, or open a quotation.
+/// For each byte, whether it could end a cell or a row, or open a quotation.
+const IS_SEPARATOR: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        table[byte as usize] = matches!(byte, b',' | b';' | b'\t' | b'|' | b'"' | b'\n' | b'\r');
+        byte += 1;
+    }
+    table
+};
+
+/// Whether some text has any such byte.
 #[inline]
 pub(crate) fn has_separators(text: &str) -> bool {
-    const IS_SEPARATOR: [bool; 256] = {
-        let mut table = [false; 256];
-        let mut byte = 0;
-        while byte < 128 {
-            table[byte as usize] =
-                matches!(byte, b',' | b';' | b'\t' | b'|' | b'"' | b'\n' | b'\r');
-            byte += 1;
-        }
-        table
-    };
-    text.bytes().any(|byte| IS_SEPARATOR[usize::from(byte)])
+    // Most cells have none, and a loop that never stops early is quicker on those.
+    text.bytes().fold(false, |any, byte| any | IS_SEPARATOR[usize::from(byte)])
 }
 
 /// Whether a cell that has any apostrophe it needs would be misread without quotation marks.

@@ -203,9 +203,10 @@ impl Slab<'_> {
 }
 
 /// Whether a pixel has every code, and is not one number throughout, as a filling is.
-#[inline]
+#[inline(never)]
 fn is_sound(codes: &[i8; 64]) -> bool {
-    // Folds that never stop early can be vectorised.
-    let lacks_any = codes.iter().fold(false, |any, &code| any | (code == NO_CODE));
-    !lacks_any && codes.iter().fold(0, |bits, code| bits | (code ^ codes[0])) != 0
+    // These folds are vectorised, unless they are inlined. The code for no data is the lowest.
+    let lowest = codes.iter().copied().fold(i8::MAX, i8::min);
+    let highest = codes.iter().copied().fold(i8::MIN, i8::max);
+    lowest != NO_CODE && lowest != highest
 }

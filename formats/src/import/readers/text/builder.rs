@@ -11,6 +11,9 @@ use crate::import::readers::batch::{MalformedRow, RawBatch};
 const BATCH_BYTES: usize = 16 << 20;
 const BATCH_ROWS: usize = 65_536;
 
+/// About how long a float is, when it is written in full.
+const NUMBER_BYTES: usize = 12;
+
 /// The parts of a [`RawBatch`] so far.
 pub(super) struct BatchBuilder {
     /// `None` for a column that is not wanted.
@@ -35,12 +38,10 @@ impl BatchBuilder {
         }
     }
 
-    /// Makes room for so many rows, which take so many bytes in their file. It has none yet.
-    pub fn reserve(&mut self, rows: usize, bytes: usize) {
-        // Columns differ in length, so each gets somewhat more than an even share.
-        let share = bytes / self.columns.len().max(1);
+    /// Makes room for so many rows of numbers, before any row is added.
+    pub fn reserve(&mut self, rows: usize) {
         for cells in self.columns.iter_mut().flatten() {
-            *cells = StringBuilder::with_capacity(rows, share + share / 4);
+            *cells = StringBuilder::with_capacity(rows, rows * NUMBER_BYTES);
         }
     }
 
@@ -49,13 +50,14 @@ impl BatchBuilder {
     }
 
     /// Sets a cell of the present row, and says whether it was unset. Unset cells are null.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, column: usize, text: &str, is_literal: bool) -> bool {
         let Some(cells) = &mut self.columns[column] else { return true };
         let row = self.row_numbers.len();
 
         // A column catches up on its nulls only when it gets a value.
-        let Some(unset) = row.checked_sub(cells.len()) else { return false };
+        let filled = cells.offsets_slice().len() - 1;
+        let Some(unset) = row.checked_sub(filled) else { return false };
         if unset > 0 {
             cells.append_nulls(unset);
         }

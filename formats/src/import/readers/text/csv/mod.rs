@@ -110,7 +110,7 @@ impl CsvReader {
         is_past_header: bool,
     ) -> Result<ParsedPiece> {
         let mut builder = BatchBuilder::new(is_wanted.len(), &|column| is_wanted[column], "line");
-        builder.reserve(piece.rows, piece.bytes.len());
+        builder.reserve(piece.rows);
         let wanted: Vec<usize> = (0..is_wanted.len()).filter(|&column| is_wanted[column]).collect();
 
         let mut is_past_header = is_past_header;
@@ -137,7 +137,12 @@ impl CsvReader {
             }
 
             for &column in wanted.iter().take_while(|&&column| column < record.width()) {
-                self.put(record.written(column), column, &mut builder);
+                let written = record.written(column);
+                if written.starts_with('"') {
+                    self.put_quoted(written, column, &mut builder);
+                } else {
+                    put(trimmed(written), false, column, &mut builder);
+                }
             }
             builder.end_row(record.line, 0, self.shape_fault(record));
             ends_with_label = is_labelled;
@@ -195,21 +200,24 @@ impl CsvReader {
         self.totals == Some(cells)
     }
 
-    /// Adds a cell, as it is written, to the present row.
-    #[inline]
-    fn put(&self, written: &str, column: usize, builder: &mut BatchBuilder) {
-        // Quotation marks and an apostrophe each say that the cell is text, and not null.
-        let is_quoted_text = written.starts_with('"')
-            && self.dialect.quotes_sparingly
-            && self.quoting(written).is_literal();
-        let cell = unquoted(if is_quoted_text { written.trim_end() } else { written });
-        let cell = if is_quoted_text { &cell } else { trimmed(&cell) };
-
-        let unescaped = without_apostrophe(cell);
-        let is_literal = is_quoted_text || unescaped.is_some();
-        if is_literal || !matches!(cell, "" | NULL) {
-            builder.put(column, unescaped.unwrap_or(cell), is_literal);
+    /// Adds a cell that starts with a quotation mark to the present row.
+    fn put_quoted(&self, written: &str, column: usize, builder: &mut BatchBuilder) {
+        if self.dialect.quotes_sparingly && self.quoting(written).is_literal() {
+            put(&unquoted(trimmed(written)), true, column, builder);
+        } else {
+            put(trimmed(&unquoted(written)), false, column, builder);
         }
+    }
+}
+
+/// Adds a cell to the present row. Quotation marks and an apostrophe each say that it is text, and
+/// not null.
+#[inline(always)]
+fn put(cell: &str, is_quoted_text: bool, column: usize, builder: &mut BatchBuilder) {
+    let unescaped = without_apostrophe(cell);
+    let is_literal = is_quoted_text || unescaped.is_some();
+    if is_literal || !matches!(cell, "" | NULL) {
+        builder.put(column, unescaped.unwrap_or(cell), is_literal);
     }
 }
 

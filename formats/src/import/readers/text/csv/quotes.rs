@@ -1,5 +1,6 @@
 //! Finds which of a record's cells are [marked as text](crate::import::cells::quoting).
 
+use super::records::find_mark;
 use crate::import::cells::quoting::{has_separators, is_figure, needs_apostrophe, needs_quotes};
 
 /// How many records show whether a file quotes only where it must.
@@ -34,7 +35,7 @@ pub(super) fn quotings(mut text: &str, cell_ends: [u8; 2]) -> impl Iterator<Item
         let bytes = text.as_bytes();
         let mut quoted_length = 0;
         while bytes.get(quoted_length) == Some(&b'"') {
-            let Some(inner_length) = text[quoted_length + 1..].find('"') else {
+            let Some(inner_length) = find_mark(&text[quoted_length + 1..]) else {
                 text = "";
                 return Some(Quoting::Unclosed);
             };
@@ -67,6 +68,7 @@ pub(super) fn quotes_sparingly(text: &str, columns: usize, cell_ends: [u8; 2]) -
 }
 
 /// The text behind a cell's leading apostrophe, if that text needs one.
+#[inline]
 pub(super) fn without_apostrophe(cell: &str) -> Option<&str> {
     cell.strip_prefix('\'').filter(|text| needs_apostrophe(text))
 }

@@ -30,13 +30,19 @@ impl Quotation {
     }
 }
 
-/// A cell without the quotation marks round it, and with any that are doubled made single.
+/// Where the first quotation mark is. Cells are too short for `str::find` to be quick.
 #[inline]
+pub(super) fn find_mark(text: &str) -> Option<usize> {
+    text.bytes().position(|byte| byte == b'"')
+}
+
+/// A cell without the quotation marks round it, and with any that are doubled made single.
 pub(super) fn unquoted(written: &str) -> Cow<'_, str> {
     let Some(mut rest) = written.strip_prefix('"') else { return written.into() };
     let mut text = Cow::Borrowed("");
-    while let Some((inside, after)) = rest.split_once('"') {
-        text += inside;
+    while let Some(mark) = find_mark(rest) {
+        text += &rest[..mark];
+        let after = &rest[mark + 1..];
         let Some(reopened) = after.strip_prefix('"') else { return text + after };
         text += "\"";
         rest = reopened;
@@ -149,7 +155,7 @@ impl<'a> SyntaxBytes<'a> {
     }
 
     /// A bit for each of them in the first 64 bytes of `rest`.
-    #[inline]
+    #[inline(never)]
     fn find_in_block(&self, rest: &[u8]) -> u64 {
         let block = rest.first_chunk::<64>().copied().unwrap_or_else(|| {
             // This byte is never in UTF-8.
@@ -178,7 +184,7 @@ impl<'a> SyntaxBytes<'a> {
 impl Iterator for SyntaxBytes<'_> {
     type Item = usize;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<usize> {
         while self.found_in_block == 0 {
             self.found_in_block = self.find_in_block(self.text.get(self.next_block..)?);

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex};
 
-use landql_core::{Result, locked};
+use landql_core::{Error, Result, locked};
 
 /// The most items that are held for each thread.
 const ITEMS_PER_THREAD: usize = 4;
@@ -59,10 +59,24 @@ pub(crate) fn until_failure<T>(
 }
 
 /// Jobs whose results have not yet been asked for.
-struct Started<R> {
+struct Started<U> {
     /// In the order of the jobs.
-    outcomes: VecDeque<Receiver<std::thread::Result<R>>>,
+    outcomes: VecDeque<Outcome<U>>,
     queue: Arc<Mutex<Queue>>,
+}
+
+/// Where a job sends its result, or its panic.
+struct Outcome<U> {
+    receiver: Receiver<std::thread::Result<Result<U>>>,
+    /// The process that queued the job.
+    process: u32,
+}
+
+impl<U> Outcome<U> {
+    /// Whether this is a child of `fork`, which lacks the thread that may have taken the job.
+    fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
 }
 
 /// Jobs that no thread has taken.
@@ -73,10 +87,10 @@ struct Queue {
     helpers: usize,
 }
 
-impl<R: Send + 'static> Started<R> {
-    fn push(&mut self, job: impl FnOnce() -> R + Send + 'static) {
-        let (sender, outcome) = sync_channel(1);
-        self.outcomes.push_back(outcome);
+impl<U: Send + 'static> Started<U> {
+    fn push(&mut self, job: impl FnOnce() -> Result<U> + Send + 'static) {
+        let (sender, receiver) = sync_channel(1);
+        self.outcomes.push_back(Outcome { receiver, process: std::process::id() });
 
         let mut queue = locked(&self.queue);
         queue.jobs.push_back(Box::new(move || {
@@ -94,14 +108,18 @@ impl<R: Send + 'static> Started<R> {
     }
 
     /// The result of the oldest job.
-    fn pop(&mut self) -> Option<R> {
+    fn pop(&mut self) -> Option<Result<U>> {
         let oldest = self.outcomes.pop_front()?;
         let outcome = loop {
-            if let Ok(outcome) = oldest.try_recv() {
+            if let Ok(outcome) = oldest.receiver.try_recv() {
                 break outcome;
             }
             let Some(job) = locked(&self.queue).jobs.pop_front() else {
-                break oldest.recv().expect("every job sends its outcome");
+                if oldest.is_inherited() {
+                    let error = Error::invalid("these rows were being computed at a fork");
+                    return Some(Err(error.help("run the statement again in this process")));
+                }
+                break oldest.receiver.recv().expect("every job sends its outcome");
             };
             job();
         };
@@ -110,12 +128,12 @@ impl<R: Send + 'static> Started<R> {
 }
 
 /// No work outlasts its statement: queued jobs are dropped, and those under way are waited for.
-impl<R> Drop for Started<R> {
+impl<U> Drop for Started<U> {
     fn drop(&mut self) {
         let jobs = std::mem::take(&mut locked(&self.queue).jobs);
         drop(jobs);
-        for outcome in &self.outcomes {
-            let _ = outcome.recv();
+        for outcome in self.outcomes.iter().filter(|outcome| !outcome.is_inherited()) {
+            let _ = outcome.receiver.recv();
         }
     }
 }

@@ -126,6 +126,15 @@ def test_aggregates_of_all_the_rows(table, rows):
     assert found.row(0) == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.parametrize("place", [0, 4, 8])
+def test_an_infinite_value_leaves_no_spread_wherever_it_comes(table, place):
+    found = table(
+        "SELECT stddev(x), var_pop(x), corr(id, x) FROM"
+        f" (SELECT id, CASE WHEN id = {place} THEN exp(1000) ELSE z END AS x FROM t WHERE id < 9)"
+    )
+    assert found.row(0) == (None, None, None)
+
+
 @pytest.mark.parametrize("keys", KEYS)
 def test_distinct_keeps_first_rows(table, rows, keys):
     expected = rows.select(keys.split(", ")).unique(maintain_order=True)
@@ -200,6 +209,28 @@ def test_sums_do_not_depend_on_the_threads(path):
         for threads in ["1", "5"]
     }
     assert len(printed) == 1
+
+
+FORKING = """
+import os, signal, sys, landql, pyarrow
+db = landql.connect(sys.argv[1])
+for reads in [False, True]:
+    batches = db.sql("SELECT cosine(embedding, embedding) FROM t").batches()
+    next(batches)
+    if os.fork() == 0:
+        signal.alarm(30)
+        try:
+            list(batches) if reads else batches.close()
+        except landql.Error as error:
+            assert "fork" in str(error)
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_for_its_parents_threads(path):
+    subprocess.check_call([sys.executable, "-c", FORKING, path])
 
 
 @pytest.mark.parametrize(

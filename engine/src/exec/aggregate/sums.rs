@@ -269,6 +269,8 @@ impl State for Moments {
     fn finish(&mut self, call: &Call) -> Result<Value> {
         Ok(match call.kind {
             _ if self.count == 0.0 => Value::Null,
+            // An infinite value leaves a sum of products infinite or NaN, by where it comes.
+            _ if !(self.mean_x.is_finite() && self.mean_y.is_finite()) => Value::Null,
             AggregateKind::Variance { sample, root } => {
                 let variance = self.xx / (self.count - f64::from(sample));
                 if root { variance.sqrt() } else { variance }.into()

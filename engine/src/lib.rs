@@ -5,6 +5,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `batch`, `field` | The rows that flow between operators, and what their columns are |
+//! | `memory` | The limit on what operators hold |
 //! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
@@ -22,6 +23,7 @@ pub mod exec;
 mod expr;
 mod field;
 mod keys;
+mod memory;
 pub mod plan;
 mod search;
 mod table;

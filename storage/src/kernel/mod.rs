@@ -23,8 +23,11 @@ mod neon;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod vectorise;
 
 use std::sync::LazyLock;
+
+pub use self::vectorise::{extend_mapped, vectorised};
 
 /// Members in a pack.
 pub const PACK: usize = 16;

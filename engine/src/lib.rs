@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `batch`, `field` | The rows that flow between operators, and what their columns are |
 //! | `memory` | The limit on what operators hold |
+//! | `ahead`, `task` | Sharing a stream among the threads, and batches that are still to be computed |
 //! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
@@ -18,6 +19,7 @@
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
+mod ahead;
 mod batch;
 pub mod exec;
 mod expr;
@@ -27,4 +29,4 @@ mod memory;
 pub mod plan;
 mod search;
 mod table;
-mod waves;
+mod task;

@@ -7,6 +7,7 @@ use landql_core::{Context, Result};
 use super::{Operator, Plan};
 use crate::batch::{Batches, Needed};
 use crate::expr::Expr;
+use crate::task::{Tasks, run_tasks, with_step};
 
 /// Passes on the rows that meet every condition.
 pub(super) struct Filter {
@@ -24,7 +25,11 @@ impl Operator for Filter {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let batches = self.input.run(&Expr::need(&self.conditions, needed.clone()), context)?;
-        Ok(Box::new(batches.map(move |batch| Expr::keep(&self.conditions, batch?))))
+        self.tasks(needed, context).map(run_tasks)
+    }
+
+    fn tasks(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Tasks> {
+        let tasks = self.input.tasks(&Expr::need(&self.conditions, needed.clone()), context)?;
+        Ok(with_step(tasks, move |batch| Expr::keep(&self.conditions, batch)))
     }
 }

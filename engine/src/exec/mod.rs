@@ -2,6 +2,7 @@
 //!
 //! A [`Plan`] is a tree of [`Operator`]s. Running it starts the root, which starts its inputs and
 //! tells each which columns it needs. Batches are then pulled up the tree through iterators.
+//! An operator can pull [`Tasks`] instead, and so work on each batch on the thread that makes it.
 //!
 //! The planner never looks at an operator's type. It offers a filter or an order to the operator
 //! beneath, and adds a `Filter` or a [`Sort`] only if that declines. Tables are reached through
@@ -53,6 +54,7 @@ pub use self::sort::Sort;
 pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
 pub use self::thin::Thin;
 pub(crate) use self::window::Window;
+pub use crate::ahead::map_ahead;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
 use crate::field::own_column;
@@ -62,7 +64,7 @@ pub use crate::search::{Search, Thinner, Thinning};
 pub use crate::table::{
     Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
-pub use crate::waves::in_waves;
+pub use crate::task::{Task, Tasks, run_tasks, tasks_for, with_step};
 
 /// The most operators that `WITH` and window functions may stack, as running a plan recurses
 /// through them. The parser's limits bound the rest.
@@ -87,6 +89,11 @@ pub trait Operator: Any + Send + Sync {
 
     /// Starts it. An operator that must see all its input does so before it returns.
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches>;
+
+    /// Starts it, and leaves as much of the work on each batch as it can to a task.
+    fn tasks(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Tasks> {
+        Ok(tasks_for(self.run(needed, context)?, Ok))
+    }
 
     /// The same operator giving only the rows that meet some conditions, if it can do so for less
     /// than a filter after it would cost.
@@ -161,11 +168,33 @@ pub struct Plan {
     meter: Arc<Mutex<Option<Meter>>>,
 }
 
-/// How many rows an operator has given, and the time that it and its inputs have taken.
+/// How many rows an operator has given, and the time that it and its inputs have taken. The times
+/// of tasks are added up, though they run side by side.
 #[derive(Default)]
 struct Meter {
     rows: usize,
     time: Duration,
+}
+
+/// Measures one run of an operator, for its trace and its meter.
+#[derive(Clone)]
+struct Gauge {
+    span: tracing::Span,
+    meter: Arc<Mutex<Option<Meter>>>,
+}
+
+impl Gauge {
+    fn time<T>(&self, work: impl FnOnce() -> T) -> T {
+        let started = Instant::now();
+        let result = self.span.in_scope(work);
+        let time = started.elapsed();
+        locked(&self.meter).get_or_insert_default().time += time;
+        result
+    }
+
+    fn count(&self, batch: Result<Batch>) -> Result<Batch> {
+        batch.inspect(|batch| locked(&self.meter).get_or_insert_default().rows += batch.rows)
+    }
 }
 
 impl Plan {
@@ -272,25 +301,32 @@ impl Plan {
 
     /// Starts it, and gives batches that have at least the needed columns. It can run many times.
     pub fn run(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        // Most operators do their work when a batch is asked for, so the span is entered each time.
+        let gauge = self.gauge();
+        let mut batches = gauge.time(|| self.operator.clone().run(needed, context))?;
+        Ok(Box::new(std::iter::from_fn(move || gauge.time(|| Some(gauge.count(batches.next()?))))))
+    }
+
+    /// The same batches, as tasks for the caller to share among the threads.
+    pub fn tasks(&self, needed: &Needed, context: &Arc<Context>) -> Result<Tasks> {
+        let gauge = self.gauge();
+        let mut tasks = gauge.time(|| self.operator.clone().tasks(needed, context))?;
+
+        let of_tasks = gauge.clone();
+        let tasks = std::iter::from_fn(move || gauge.time(|| tasks.next()));
+        Ok(tasks_for(tasks, move |task| of_tasks.count(of_tasks.time(task))))
+    }
+
+    /// Tasks whose batches have a column for each of some expressions on its rows.
+    pub(crate) fn evaluating(&self, exprs: Vec<Expr>, context: &Arc<Context>) -> Result<Tasks> {
+        let needed = Expr::need(&exprs, self.needing([]));
+        Ok(with_step(self.tasks(&needed, context)?, move |batch| {
+            Ok(Batch::new(batch.rows, Expr::evaluate_all(&exprs, &batch)?))
+        }))
+    }
+
+    fn gauge(&self) -> Gauge {
         let span = tracing::debug_span!("operator", name = self.operator.name());
-        let meter = self.meter.clone();
-        let started = Instant::now();
-        let mut batches = span.in_scope(|| self.operator.clone().run(needed, context))?;
-        locked(&meter).get_or_insert_default().time += started.elapsed();
-
-        Ok(Box::new(std::iter::from_fn(move || {
-            let started = Instant::now();
-            let batch = span.in_scope(|| batches.next());
-
-            let mut meter = locked(&meter);
-            let meter = meter.get_or_insert_default();
-            meter.time += started.elapsed();
-            if let Some(Ok(batch)) = &batch {
-                meter.rows += batch.rows;
-            }
-            batch
-        })))
+        Gauge { span, meter: self.meter.clone() }
     }
 
     /// All its rows in one batch, for a join to hold.

@@ -13,6 +13,7 @@ use crate::expr::Expr;
 use crate::field::Field;
 use crate::search::Search;
 use crate::table::{Pieces, TableFilter, read_rows, table_sites};
+use crate::task::{Tasks, run_tasks};
 
 /// The operator that reads a table of this database, and that table's provider.
 #[derive(Clone)]
@@ -88,8 +89,12 @@ impl Operator for Scan {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        self.tasks(needed, context).map(run_tasks)
+    }
+
+    fn tasks(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Tasks> {
         let needed = needed.clone();
-        self.0.clone().stream(context.clone(), move |blocks: &[Block]| {
+        self.0.clone().tasks(context.clone(), move |blocks: &[Block]| {
             read_rows(&self.0.table, &RowList::of(blocks), &needed)
         })
     }

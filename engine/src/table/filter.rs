@@ -17,7 +17,7 @@ use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
 use crate::field::Field;
-use crate::waves::in_waves;
+use crate::task::{Tasks, run_tasks, tasks_for};
 
 /// Fewer tests than this, each of one condition on one block, are done on the calling thread.
 const PARALLEL_TESTS: usize = 256;
@@ -94,12 +94,33 @@ impl TableFilter {
         Ok(true)
     }
 
-    /// The rows of a run that pass. Each condition sees only the rows that met those before it.
+    /// The rows of a run that pass.
     pub(crate) fn refine(&self, run: &BlockRun) -> Result<Vec<Block>> {
-        let mut blocks = run.blocks.clone();
-        for &index in &run.unsettled {
-            let passing = self.test(&self.conditions[index], &RowList::of(&blocks))?;
-            Block::retain_all(&mut blocks, &passing);
+        self.refine_all(std::slice::from_ref(run))
+    }
+
+    /// The rows of some runs that pass. Each condition sees only the rows that met those before it.
+    fn refine_all(&self, runs: &[BlockRun]) -> Result<Vec<Block>> {
+        let mut blocks = Vec::new();
+        let mut run_of_block = Vec::new();
+        for run in runs {
+            blocks.extend(&run.blocks);
+            run_of_block.resize(blocks.len(), run);
+        }
+
+        for (index, condition) in self.conditions.iter().enumerate() {
+            let is_in_doubt = |&block: &usize| run_of_block[block].unsettled.contains(&index);
+            let in_doubt: Vec<usize> = (0..blocks.len()).filter(is_in_doubt).collect();
+            if in_doubt.is_empty() {
+                continue;
+            }
+
+            let mut tested: Vec<Block> = in_doubt.iter().map(|&block| blocks[block]).collect();
+            let passing = self.test(condition, &RowList::of(&tested))?;
+            Block::retain_all(&mut tested, &passing);
+            for (block, tested) in in_doubt.into_iter().zip(tested) {
+                blocks[block] = tested;
+            }
         }
         Ok(blocks)
     }
@@ -146,28 +167,61 @@ impl TableFilter {
         Ok(Arc::new(Selection::new(refined?.concat())))
     }
 
-    /// Makes a batch of the passing rows of each run, in order. Empty batches are left out.
+    /// Makes batches of the passing rows, in order. Empty batches are left out.
     pub(crate) fn stream(
         self,
         context: Arc<Context>,
         batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
     ) -> Result<Batches> {
-        let batches = self.map_runs(context, batch_of)?;
-        Ok(Box::new(batches.filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })))))
+        self.tasks(context, batch_of).map(run_tasks)
     }
 
-    /// What `work` makes of the passing rows of each run, in order. The threads share the runs.
-    pub(crate) fn map_runs<T: Send>(
+    /// Tasks that each make a batch of passing rows.
+    pub(crate) fn tasks(
         self,
         context: Arc<Context>,
-        work: impl Fn(&[Block]) -> Result<T> + Send + Sync,
-    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
-        let runs = self.candidates()?;
-        context.begin(&format!("Reading {}", self.table.info().name), runs.len() as u64);
-        Ok(in_waves(runs.into_iter().map(Ok), move |run| {
+        batch_of: impl Fn(&[Block]) -> Result<Batch> + Send + Sync + 'static,
+    ) -> Result<Tasks> {
+        let batches = self.begin_reading(&context)?;
+        Ok(tasks_for(batches.into_iter().map(Ok), move |runs| {
             context.advance(1)?;
-            work(&self.refine(&run)?)
+            batch_of(&self.refine_all(&runs)?)
         }))
+    }
+
+    /// What `work` makes of each batch of passing rows, in order. The threads share the batches.
+    #[cfg(feature = "geometry")]
+    pub(crate) fn map_runs<T: Send + 'static>(
+        self,
+        context: Arc<Context>,
+        work: impl Fn(&[Block]) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<impl Iterator<Item = Result<T>> + Send> {
+        let batches = self.begin_reading(&context)?;
+        Ok(crate::ahead::map_ahead(batches.into_iter().map(Ok), move |runs| {
+            context.advance(1)?;
+            work(&self.refine_all(&runs)?)
+        }))
+    }
+
+    /// The candidates, with short runs put together until they fill a batch. Each batch is a step
+    /// of progress.
+    fn begin_reading(&self, context: &Context) -> Result<Vec<Vec<BlockRun>>> {
+        let most_blocks = blocks_per_batch(&self.table);
+        let mut batches: Vec<Vec<BlockRun>> = Vec::new();
+        let mut blocks = 0;
+        for run in self.candidates()? {
+            blocks += run.blocks.len();
+            match batches.last_mut() {
+                Some(batch) if blocks <= most_blocks => batch.push(run),
+                _ => {
+                    blocks = run.blocks.len();
+                    batches.push(vec![run]);
+                }
+            }
+        }
+
+        context.begin(&format!("Reading {}", self.table.info().name), batches.len() as u64);
+        Ok(batches)
     }
 
     /// ` where ...` for `EXPLAIN`, or nothing.

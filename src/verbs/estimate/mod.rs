@@ -26,7 +26,7 @@ use std::sync::Arc;
 use landql_core::value::finite;
 use landql_core::words::grouped;
 use landql_core::{Context, Error, Result};
-use landql_engine::exec::{Computed, Plan, in_waves};
+use landql_engine::exec::{Computed, Plan, map_ahead};
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
@@ -81,8 +81,9 @@ fn read<'a>(
     let mut other_map = OtherMapCheck::new(columns);
 
     // Finding the areas of pixels or polygons is most of the work, so the threads share it.
-    let with_areas = |batch| Ok((finite(&columns.area.evaluate(&batch)?), batch));
-    for measured in in_waves(input.run(&columns.needed(input), context)?, with_areas) {
+    let area = columns.area.clone();
+    let with_areas = move |batch| Ok((finite(&area.evaluate(&batch)?), batch));
+    for measured in map_ahead(input.run(&columns.needed(input), context)?, with_areas) {
         context.check()?;
         let (areas, batch) = measured?;
         let rows = tally.add(&batch, &areas)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::UInt32Array;
 use landql_core::{Context, Result, Value};
-use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, once};
+use landql_engine::exec::{BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, map_ahead, once};
 use landql_engine::plan::Planner;
 use rkyv::{Archive, Deserialize, Serialize};
 
@@ -15,7 +15,6 @@ use super::stored::StoredModel;
 use crate::shards::{
     EncodedPlan, Gather, ShardPlan, ShardedTable, ShardedVerb, VerbJob, decode, encode,
 };
-use crate::verbs::sampling::map_ahead;
 use crate::verbs::study::predictor::{Drift, DriftGauge, PredictionInput, Predictor};
 use crate::verbs::study::{Purpose, Study};
 
@@ -159,7 +158,7 @@ impl Operator for Predict {
 
         let needed = needed.clone();
         let context = context.clone();
-        Ok(map_ahead(slices, move |rows| self.predict(rows, &needed, &context)))
+        Ok(Box::new(map_ahead(slices, move |rows| self.predict(rows, &needed, &context))))
     }
 }
 

@@ -2,7 +2,6 @@
 //! sample of a large table. [`Series`] are the columns, and `arrays` and `columns` read them.
 //! `stack` and `covariates` lengthen the vector that a model is given.
 
-mod ahead;
 mod arrays;
 mod classes;
 mod columns;
@@ -20,7 +19,6 @@ use landql_core::{Context, Options, Result};
 use landql_engine::exec::{Batch, Expr, Op, Pieces, Plan};
 use landql_learn::stats::present;
 
-pub(super) use self::ahead::map_ahead;
 pub(super) use self::arrays::{ArrayColumns, Label, ModelInput, RowArrays, ValueColumn};
 pub(super) use self::classes::ClassIndex;
 pub(super) use self::columns::read_columns;

@@ -8,10 +8,10 @@ use landql_geo::{Area, Point, Rect};
 use landql_storage::RowList;
 
 use super::JoinSide;
+use crate::ahead::map_ahead;
 use crate::batch::{Batch, Needed};
 use crate::expr::{Expr, Op};
 use crate::table::{RowLookup, read_rows};
-use crate::waves::in_waves;
 
 /// About a batch of pixels.
 pub(super) struct PixelBatch {
@@ -54,7 +54,7 @@ impl JoinSide {
 
         let Some(filter) = self.plan.local_rows().cloned() else {
             let batches = self.plan.run(&with_place(needed.to_vec()), context)?;
-            return Ok(Box::new(in_waves(batches, move |batch| {
+            return Ok(Box::new(map_ahead(batches, move |batch| {
                 work(self.pixel_batch(&batch, RowLookup::Held(batch.clone()))?)
             })));
         };

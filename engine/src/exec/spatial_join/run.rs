@@ -14,10 +14,10 @@ use super::labels::Labels;
 use super::pixels::PixelBatch;
 use super::report::Tally;
 use super::{Centres, Kept, SpatialJoin};
+use crate::ahead::map_ahead;
 use crate::batch::{BATCH_ROWS, Batch, Batches, Needed};
 use crate::expr::Expr;
 use crate::table::RowLookup;
-use crate::waves::in_waves;
 
 /// Stands for the label of a pixel that has none.
 const NO_LABEL: u32 = u32::MAX;
@@ -71,7 +71,7 @@ pub(super) fn start(
     });
 
     let joiner = running.clone();
-    let matched = in_waves(pairs, move |Pairs { pixels, pairs }| {
+    let matched = map_ahead(pairs, move |Pairs { pixels, pairs }| {
         joiner.context.check()?;
         Expr::keep(&joiner.join.filters, joiner.joined(&pixels, &pairs, &joiner.needed)?)
     });

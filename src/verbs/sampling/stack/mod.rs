@@ -23,13 +23,13 @@ use landql_core::words::{counted, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{
     Batch, Batches, Expr, Field, Needed, Op, Operator, POLYGON_CENTRE, Pieces, Plan, SortKey,
+    map_ahead,
 };
 use landql_engine::plan::{Planner, Scope, no_rows};
 use landql_grammar::ast::{Anchor, AnchorKind};
 
 use self::embeddings::YearlyEmbeddings;
 use self::index::{SiteIndex, Sites};
-use super::ahead::map_ahead;
 use super::{ArrayColumns, count_rows};
 use crate::shards::{ShardedTable, refusal};
 use crate::verbs::rows::{LocationColumns, with_lost_rows};

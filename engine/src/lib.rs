@@ -7,7 +7,8 @@
 //! | `batch`, `field` | The rows that flow between operators, and what their columns are |
 //! | `memory` | The limit on what operators hold |
 //! | `ahead`, `task` | Sharing a stream among the threads, and batches that are still to be computed |
-//! | `keys` | Rows as comparable bytes, for grouping, joining, sorting and `IN` |
+//! | `key_table` | A hash table that numbers distinct rows |
+//! | `keys` | Rows as comparable bytes, for sorting, and sets of rows |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
 //! | `search` | What a similarity search asks for, and the ranking of its hits |
@@ -24,6 +25,7 @@ mod batch;
 pub mod exec;
 mod expr;
 mod field;
+mod key_table;
 mod keys;
 mod memory;
 pub mod plan;

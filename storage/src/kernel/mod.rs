@@ -27,7 +27,7 @@ mod vectorise;
 
 use std::sync::LazyLock;
 
-pub use self::vectorise::{extend_mapped, vectorised};
+pub use self::vectorise::{extend_mapped, test_pairs, vectorised};
 
 /// Members in a pack.
 pub const PACK: usize = 16;

@@ -7,6 +7,8 @@
 #[cfg(target_arch = "x86_64")]
 use std::sync::LazyLock;
 
+use arrow::buffer::BooleanBuffer;
+
 /// Calls `work`, compiled for this processor.
 ///
 /// Only code that is inlined into the closure gains. So mark the closure, and any large function
@@ -42,6 +44,37 @@ pub fn extend_mapped<S: Copy, T: Copy + Default>(
             }
         },
     )
+}
+
+/// A bit for each pair of values of two slices of one length, by a [`vectorised`] loop.
+#[inline]
+pub fn test_pairs<T: Copy>(
+    lefts: &[T],
+    rights: &[T],
+    test: impl Fn(T, T) -> bool,
+) -> BooleanBuffer {
+    let (whole_lefts, last_lefts) = lefts.as_chunks::<64>();
+    let (whole_rights, last_rights) = rights.as_chunks::<64>();
+    let mut words = vec![0; whole_lefts.len() + 1];
+    vectorised(
+        #[inline(always)]
+        || {
+            for ((word, lefts), rights) in words.iter_mut().zip(whole_lefts).zip(whole_rights) {
+                *word = word_of_tests(lefts, rights, &test);
+            }
+        },
+    );
+    words[whole_lefts.len()] = word_of_tests(last_lefts, last_rights, &test);
+    BooleanBuffer::new(words.into(), 0, lefts.len())
+}
+
+#[inline(always)]
+fn word_of_tests<T: Copy>(lefts: &[T], rights: &[T], test: impl Fn(T, T) -> bool) -> u64 {
+    let mut word = 0;
+    for (bit, (&left, &right)) in lefts.iter().zip(rights).enumerate() {
+        word |= u64::from(test(left, right)) << bit;
+    }
+    word
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, NullArray, RecordBatch, UInt32Array};
-use arrow::compute::{FilterBuilder, concat, interleave, take};
+use arrow::compute::{FilterBuilder, concat, take};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use landql_core::Result;
@@ -93,13 +93,6 @@ impl Batch {
         let Some(first) = batches.first() else { return Ok(None) };
         let rows = batches.iter().map(|batch| batch.rows).sum();
         first.map(rows, |index, _| Ok(concat(&column_of_each(batches, index))?)).map(Some)
-    }
-
-    /// Rows picked from several batches, if there is any batch. A pick is a batch and a row of it.
-    pub(crate) fn interleave(batches: &[Self], picks: &[(usize, usize)]) -> Result<Option<Self>> {
-        let Some(first) = batches.first() else { return Ok(None) };
-        let pick = |index, _: &ArrayRef| Ok(interleave(&column_of_each(batches, index), picks)?);
-        first.map(picks.len(), pick).map(Some)
     }
 
     /// Without the columns that are not needed.

@@ -44,20 +44,39 @@ impl Reservation {
         }
     }
 
+    /// How much it has reserved.
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
     /// Reserves `bytes` more, or fails and stays as it was. Any thread may call it.
     pub fn grow(&self, bytes: usize) -> Result<()> {
-        let limit = match self.chosen_limit.clone()? {
-            Some(limit) => limit,
-            None if self.bytes.load(Relaxed).saturating_add(bytes) <= SMALL_BYTES => usize::MAX,
-            None => *self.system_limit.get_or_init(system_limit),
-        };
+        let limit = self.limit(bytes)?;
+        if self.grow_within(limit, bytes) { Ok(()) } else { Err(self.refusal(limit)) }
+    }
 
+    /// Reserves `bytes` more only if that leaves most of the limit free, and says whether it did.
+    /// It is for an operator that can spill, and so should give way to those that cannot.
+    pub fn grow_if_plentiful(&self, bytes: usize) -> Result<bool> {
+        Ok(self.grow_within(self.limit(bytes)? / 4, bytes))
+    }
+
+    /// The limit on all the reservations, once this one has grown by `bytes`.
+    fn limit(&self, bytes: usize) -> Result<usize> {
+        Ok(match self.chosen_limit.clone()? {
+            Some(limit) => limit,
+            None if self.bytes().saturating_add(bytes) <= SMALL_BYTES => usize::MAX,
+            None => *self.system_limit.get_or_init(system_limit),
+        })
+    }
+
+    fn grow_within(&self, limit: usize, bytes: usize) -> bool {
         let grown = |reserved: usize| reserved.checked_add(bytes).filter(|&sum| sum <= limit);
-        if RESERVED.try_update(Relaxed, Relaxed, grown).is_err() {
-            return Err(self.refusal(limit));
+        let has_room = RESERVED.try_update(Relaxed, Relaxed, grown).is_ok();
+        if has_room {
+            self.bytes.fetch_add(bytes, Relaxed);
         }
-        self.bytes.fetch_add(bytes, Relaxed);
-        Ok(())
+        has_room
     }
 
     fn refusal(&self, limit: usize) -> Error {

@@ -33,9 +33,8 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use arrow::array::new_empty_array;
 use landql_core::words::counted;
-use landql_core::{Context, Error, Result, locked};
+use landql_core::{Context, Result, locked};
 use landql_geo::{Rect, Sites};
 use landql_grammar::ast::Span;
 use landql_storage::{Table, TableInfo};
@@ -327,20 +326,6 @@ impl Plan {
     fn gauge(&self) -> Gauge {
         let span = tracing::debug_span!("operator", name = self.operator.name());
         Gauge { span, meter: self.meter.clone() }
-    }
-
-    /// All its rows in one batch, for a join to hold.
-    fn read_whole(&self, needed: &Needed, context: &Arc<Context>) -> Result<Batch> {
-        let batches: Vec<_> = self.run(needed, context)?.collect::<Result<_>>()?;
-        let rows = Batch::concat(&batches)?.unwrap_or_else(|| {
-            Batch::new(0, self.fields.iter().map(|field| new_empty_array(&field.kind.data_type())))
-        });
-        if rows.rows >= u32::MAX as usize {
-            return Err(Error::invalid(
-                "the side of a join that is held has at most 4 billion rows",
-            ));
-        }
-        Ok(rows)
     }
 
     /// A line for each operator, with its rows and time if it has run.

@@ -6,14 +6,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
-use landql_core::value::Type;
-use landql_core::{Context, Result, Value};
+use arrow::array::{Array, ArrayRef, Int64Array};
+use arrow::compute::{SortOptions, interleave};
+use landql_core::{Context, Result};
 
+use super::sort::{Key, compare};
 use super::{Operator, Plan};
 use crate::batch::{Batch, Batches, Needed};
 use crate::expr::{Expr, Op, WindowCall, WindowFunction};
-use crate::keys::KeyEncoder;
 
 /// Gives its input's columns, and then one more.
 pub(crate) struct Window {
@@ -35,7 +35,7 @@ impl Operator for Window {
         let passed_on = needed[..self.input.fields.len()].to_vec();
         let batches = self.input.run(&Expr::need([&self.call], passed_on), context)?;
 
-        let mut running = RunningWindow::new(&self.call)?;
+        let mut running = RunningWindow::new(&self.call);
         Ok(Box::new(batches.map(move |batch| {
             let mut batch = batch?;
             let values = running.values(&self.call.arguments, &batch)?;
@@ -48,105 +48,124 @@ impl Operator for Window {
 /// What a function remembers from one batch to the next.
 struct RunningWindow {
     call: WindowCall,
-    kind: Type,
     partitions: KeyChanges,
     ties: KeyChanges,
     /// The number of the last row within its partition, and its rank.
     row_number: i64,
     rank: i64,
-    /// For `lag`: the partition's last few values, oldest first.
-    recent: VecDeque<Value>,
+    /// For `lag`: the last few batches of values, oldest first.
+    recent: VecDeque<ArrayRef>,
 }
 
 impl RunningWindow {
-    fn new(expr: &Expr) -> Result<Self> {
+    fn new(expr: &Expr) -> Self {
         let Op::Window(call) = &expr.op else { unreachable!("the planner gives only calls") };
-        let (_, partition_keys, order_keys) = call.split(&expr.arguments);
-        Ok(Self {
+        Self {
             call: (**call).clone(),
-            kind: expr.kind,
-            partitions: KeyChanges::new(partition_keys)?,
-            ties: KeyChanges::new(order_keys)?,
+            partitions: KeyChanges::default(),
+            ties: KeyChanges::default(),
             row_number: 0,
             rank: 1,
             recent: VecDeque::new(),
-        })
+        }
     }
 
     fn values(&mut self, arguments: &[Expr], batch: &Batch) -> Result<ArrayRef> {
-        let arguments = Expr::evaluate_all(arguments, batch)?;
-        let (own, partition_keys, order_keys) = self.call.split(&arguments);
-        let starts_partition = self.partitions.find(partition_keys, batch.rows)?;
-
+        let (own, partition_keys, order_keys) = self.call.split(arguments);
+        let starts_partition = self.partitions.find(partition_keys, batch)?;
         let ends_tie = match self.call.function {
+            WindowFunction::Rank => self.ties.find(order_keys, batch)?,
             // To number the rows is to rank them as if none tied.
-            WindowFunction::RowNumber => vec![true; batch.rows],
-            WindowFunction::Rank => self.ties.find(order_keys, batch.rows)?,
-            WindowFunction::Lag(rows) => return Ok(self.lagged(own, rows, &starts_partition)),
+            WindowFunction::RowNumber | WindowFunction::Lag(_) => vec![true; batch.rows],
         };
-        Ok(self.ranks(&starts_partition, &ends_tie))
-    }
 
-    fn ranks(&mut self, starts_partition: &[bool], ends_tie: &[bool]) -> ArrayRef {
-        let mut ranks = Vec::with_capacity(ends_tie.len());
-        for (&starts_partition, &ends_tie) in starts_partition.iter().zip(ends_tie) {
-            self.row_number = if starts_partition { 1 } else { self.row_number + 1 };
-            if starts_partition || ends_tie {
-                self.rank = self.row_number;
+        let ranks = self.ranks(&starts_partition, &ends_tie);
+        match self.call.function {
+            WindowFunction::Lag(rows) => {
+                self.lagged(&Expr::evaluate_all(own, batch)?, rows, &ranks)
             }
-            ranks.push(self.rank);
+            _ => Ok(Arc::new(Int64Array::from(ranks))),
         }
-        Arc::new(Int64Array::from(ranks))
     }
 
-    /// `arguments` are the values and the defaults.
+    fn ranks(&mut self, starts_partition: &[bool], ends_tie: &[bool]) -> Vec<i64> {
+        let mut row_number = self.row_number;
+        let mut rank = self.rank;
+        let ranks = starts_partition.iter().zip(ends_tie).map(|(&starts_partition, &ends_tie)| {
+            row_number = if starts_partition { 1 } else { row_number + 1 };
+            rank = if starts_partition | ends_tie { row_number } else { rank };
+            rank
+        });
+        let ranks = ranks.collect();
+
+        self.row_number = row_number;
+        self.rank = rank;
+        ranks
+    }
+
+    /// The values from `lag` rows before. `arguments` are the values and the defaults.
     fn lagged(
         &mut self,
         arguments: &[ArrayRef],
-        rows: usize,
-        starts_partition: &[bool],
-    ) -> ArrayRef {
-        let mut lagged = Vec::with_capacity(starts_partition.len());
-        for (row, &starts_partition) in starts_partition.iter().enumerate() {
-            if starts_partition {
-                self.recent.clear();
-            }
-            self.recent.push_back(Value::of(&arguments[0], row));
-
-            let earlier = if self.recent.len() > rows { self.recent.pop_front() } else { None };
-            lagged.push(earlier.unwrap_or_else(|| Value::of(&arguments[1], row)));
+        lag: usize,
+        row_numbers: &[i64],
+    ) -> Result<ArrayRef> {
+        // Batches that end over `lag` rows back are forgotten.
+        let mut earlier_rows: usize = self.recent.iter().map(|values| values.len()).sum();
+        while let Some(oldest) =
+            self.recent.pop_front_if(|oldest| earlier_rows - oldest.len() >= lag)
+        {
+            earlier_rows -= oldest.len();
         }
-        self.kind.array(lagged.iter())
+        self.recent.push_back(arguments[0].clone());
+
+        // A row takes its default, unless it is far enough into its partition.
+        let defaults = self.recent.len();
+        let mut picks: Vec<(usize, usize)> =
+            (0..row_numbers.len()).map(|row| (defaults, row)).collect();
+        let mut batch_start = 0;
+        for (batch, values) in self.recent.iter().enumerate() {
+            // The rows that look back into this batch.
+            let first = (batch_start + lag).saturating_sub(earlier_rows);
+            let end = (batch_start + values.len() + lag).saturating_sub(earlier_rows);
+            for row in (first..end.min(picks.len())).filter(|&row| row_numbers[row] > lag as i64) {
+                picks[row] = (batch, earlier_rows + row - lag - batch_start);
+            }
+            batch_start += values.len();
+        }
+
+        let sources: Vec<_> =
+            self.recent.iter().chain([&arguments[1]]).map(AsRef::as_ref).collect();
+        Ok(interleave(&sources, &picks)?)
     }
 }
 
 /// Finds the rows whose keys differ from those of the row before.
+#[derive(Default)]
 struct KeyChanges {
-    encoder: KeyEncoder,
-    /// Empty until the first row, as no key is.
-    last_key: Vec<u8>,
+    /// The keys of the last batch that had any rows.
+    last: Vec<ArrayRef>,
 }
 
 impl KeyChanges {
-    fn new(keys: &[Expr]) -> Result<Self> {
-        Ok(Self {
-            encoder: KeyEncoder::new(keys.iter().map(|key| key.kind))?,
-            last_key: Vec::new(),
-        })
-    }
-
-    fn find(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<bool>> {
-        let mut differs = vec![false; rows];
-        if keys.is_empty() {
+    fn find(&mut self, keys: &[Expr], batch: &Batch) -> Result<Vec<bool>> {
+        let mut differs = vec![false; batch.rows];
+        if batch.rows == 0 {
             return Ok(differs);
         }
 
-        for (row, key) in self.encoder.encode(keys)?.iter().enumerate() {
-            if key.data() != self.last_key {
-                differs[row] = true;
-                key.data().clone_into(&mut self.last_key);
+        let columns = Expr::evaluate_all(keys, batch)?;
+        for (index, column) in columns.iter().enumerate() {
+            let key = [Key::new(column, SortOptions::default())];
+            if let Some(last) = self.last.get(index) {
+                let last_key = [Key::new(last, SortOptions::default())];
+                differs[0] |= compare(&last_key, last.len() - 1, &key, 0).is_ne();
+            }
+            for (row, differs) in differs.iter_mut().enumerate().skip(1) {
+                *differs |= compare(&key, row - 1, &key, row).is_ne();
             }
         }
+        self.last = columns;
         Ok(differs)
     }
 }

@@ -3,8 +3,9 @@
 //! `columns` numbers a table's columns and reads them into a batch. `prune` judges a condition
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
 //! `pieces` keeps such a set of rows for repeated reading, and `sites` finds the rows nearest to a
-//! point.
+//! point. `best_first` finds the blocks that may hold the first rows in some order.
 
+mod best_first;
 mod columns;
 mod filter;
 #[cfg(feature = "geometry")]
@@ -13,6 +14,7 @@ mod pieces;
 mod prune;
 mod sites;
 
+pub(crate) use self::best_first::{BestFirst, LastWanted};
 pub use self::columns::read_rows;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;

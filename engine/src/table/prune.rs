@@ -119,7 +119,7 @@ impl Pruner<'_> {
     }
 
     /// The limits of an expression's values, if they are known.
-    fn bounds(&self, expr: &Expr) -> Result<Option<Bounds>> {
+    pub fn bounds(&self, expr: &Expr) -> Result<Option<Bounds>> {
         Ok(match &expr.op {
             Op::Column(index) => self.0(*index)?,
             Op::Constant(Value::Null) => Some(Bounds::NULL),

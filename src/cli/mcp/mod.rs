@@ -68,6 +68,8 @@ impl McpArgs {
             None => Command::new(std::env::current_exe()?),
         };
         command.args(["mcp", "--worker"]).arg(format!("--memory-limit={memory_limit}"));
+        // A sort must know of the limit, to spill before it gets there.
+        command.env("LANDQL_MEMORY_MB", memory_limit.to_string());
         command.args(self.threads.threads.map(|threads| format!("--threads={threads}")));
         command.arg(database.path());
         drop(database);

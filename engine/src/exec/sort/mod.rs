@@ -1,36 +1,30 @@
 //! A stable sort, which also serves as top-k.
 //!
-//! Rows are gathered until they fill the memory allowed, or are over twice the limit. They are
-//! then sorted and cut to the limit. If that leaves few, they stay in memory; otherwise they are
-//! spilled to a temporary file as a run, and the runs are merged at the end.
+//! `keys` says how rows compare, and `radix` sorts as many as fit in the processor's cache.
+//! `sorter` makes such runs of its input, and `merge` makes one of many, from memory or from the
+//! `spill`. `top` finds a stored table's first few rows without reading most of it.
 
+mod keys;
 mod merge;
+mod radix;
+mod sorter;
+mod spill;
+mod top;
 
-use std::io::Seek;
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
-use arrow::row::Rows;
 use landql_core::words::grouped;
 use landql_core::{Context, Result};
-use rayon::prelude::*;
 
-use self::merge::Merge;
+use self::keys::Order;
+pub(super) use self::keys::{Key, compare};
+use self::sorter::Sorter;
 use super::{Operator, Plan};
 use crate::batch::{Batch, Batches, Needed};
 use crate::expr::{Expr, SortKey};
-use crate::keys::KeyEncoder;
+use crate::task::run_tasks;
 
-/// How much is sorted in memory at a time.
-const RUN_BYTES: usize = if cfg!(test) { 1 << 20 } else { 128 << 20 };
-
-/// An allowance for what sorting adds to each row: its key, and its place in the order.
-const ROW_OVERHEAD_BYTES: usize = 32;
-
-/// How many rows of a spilled run are read back at a time.
-const SPILLED_BATCH_ROWS: usize = 1024;
-
-/// Gives its input's rows in order. It may give more than `limit`, so a `Limit` must follow.
+/// Gives its input's first rows in order.
 pub struct Sort {
     pub input: Plan,
     pub keys: Vec<SortKey>,
@@ -57,156 +51,40 @@ impl Operator for Sort {
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let needed = Expr::need(self.keys.iter().map(|key| &key.expr), needed.clone());
-        let encoder =
-            KeyEncoder::ordered(self.keys.iter().map(|key| (key.expr.kind, key.options)))?;
-        let sorter = Sorter { sort: self.clone(), encoder };
-
-        let mut runs = sorter.runs(self.input.run(&needed, context)?, &needed)?;
-        if runs.len() == 1 {
-            return Ok(runs.remove(0));
+        if self.limit == 0 {
+            return Ok(Box::new(std::iter::empty()));
+        }
+        if let Some(filter) = self.input.local_rows().filter(|_| self.limit <= top::MOST_ROWS) {
+            return top::first_rows(&self, filter, needed, context);
         }
 
-        let mut merge = Merge::new(sorter, runs)?;
-        let context = context.clone();
-        Ok(Box::new(std::iter::from_fn(move || {
-            context.check().and_then(|()| merge.next_batch()).transpose()
+        // What is sorted has the needed columns, and then any key that is not one of them.
+        let fields = &self.input.fields;
+        let columns: Vec<usize> = (0..fields.len()).filter(|&column| needed[column]).collect();
+        let mut exprs: Vec<Expr> =
+            columns.iter().map(|&column| Expr::column(fields, column)).collect();
+        let mut order = Order(Vec::new());
+        for key in &self.keys {
+            let index = exprs.iter().position(|expr| *expr == key.expr).unwrap_or_else(|| {
+                exprs.push(key.expr.clone());
+                exprs.len() - 1
+            });
+            order.0.push((index, key.options));
+        }
+
+        let mut sorter = Sorter::new(order, self.limit, context);
+        for batch in run_tasks(self.input.evaluating(exprs, context)?) {
+            sorter.push(batch?)?;
+        }
+
+        let width = fields.len();
+        Ok(Box::new(sorter.finish()?.map(move |sorted| {
+            let sorted = sorted?;
+            let mut batch = Batch { rows: sorted.rows, columns: vec![None; width] };
+            for (&column, values) in columns.iter().zip(sorted.columns) {
+                batch.columns[column] = values;
+            }
+            Ok(batch)
         })))
-    }
-}
-
-struct Sorter {
-    sort: Arc<Sort>,
-    encoder: KeyEncoder,
-}
-
-/// The rows that are in memory, waiting to be sorted.
-#[derive(Default)]
-struct Unsorted {
-    batches: Vec<Batch>,
-    rows: usize,
-    bytes: usize,
-}
-
-impl Sorter {
-    /// Reads all the input into sorted runs. All but the last are on disk.
-    fn runs(&self, input: Batches, needed: &Needed) -> Result<Vec<Batches>> {
-        let limit = self.sort.limit;
-        let mut runs = Vec::new();
-        let mut held = Unsorted::default();
-        // Once there are `limit` rows, only those that sort before the last of them can matter.
-        let mut cutoff: Option<Vec<u8>> = None;
-
-        for batch in input {
-            let mut batch = batch?.only(needed);
-            if let Some(cutoff) = &cutoff {
-                let keys = self.encode(&batch)?;
-                let is_before: Vec<bool> =
-                    keys.iter().map(|key| key.data() < &cutoff[..]).collect();
-                batch = batch.filter(&is_before.into())?;
-            }
-            held.rows += batch.rows;
-            held.bytes += batch.bytes() + ROW_OVERHEAD_BYTES * batch.rows;
-            held.batches.push(batch);
-            if held.bytes < RUN_BYTES && held.rows / 2 <= limit {
-                continue;
-            }
-
-            let Some(sorted) = self.sorted(&std::mem::take(&mut held.batches))? else { continue };
-            if sorted.rows == limit && limit > 0 {
-                cutoff = Some(self.encode(&sorted.slice(limit - 1, 1))?.row(0).data().into());
-            }
-
-            let bytes = sorted.bytes();
-            if sorted.rows == limit && bytes < RUN_BYTES / 2 {
-                held = Unsorted { rows: sorted.rows, bytes, batches: vec![sorted] };
-            } else {
-                runs.push(spill(sorted, needed.clone())?);
-                held = Unsorted::default();
-            }
-        }
-
-        if let Some(sorted) = self.sorted(&held.batches)? {
-            runs.push(sorted.split());
-        }
-        Ok(runs)
-    }
-
-    /// Each row's key.
-    fn encode(&self, batch: &Batch) -> Result<Rows> {
-        let columns = Expr::evaluate_all(self.sort.keys.iter().map(|key| &key.expr), batch)?;
-        self.encoder.encode(&columns)
-    }
-
-    /// The first rows of some batches in order, up to the limit; `None` if they have no rows.
-    fn sorted(&self, batches: &[Batch]) -> Result<Option<Batch>> {
-        let Some(batch) = Batch::concat(batches)?.filter(|batch| batch.rows > 0) else {
-            return Ok(None);
-        };
-        let keys = self.encode(&batch)?;
-
-        let mut order: Vec<u32> = (0..batch.rows as u32).collect();
-        order.par_sort_by_key(|&row| keys.row(row as usize));
-        order.truncate(self.sort.limit);
-        batch.take(&UInt32Array::from(order)).map(Some)
-    }
-}
-
-/// Writes rows to a nameless temporary file, and gives them back from there.
-fn spill(sorted: Batch, needed: Needed) -> Result<Batches> {
-    let mut file = tempfile::tempfile()?;
-    Batch::write_all(sorted.slices(SPILLED_BATCH_ROWS).map(Ok), &mut file)?;
-    file.rewind()?;
-    Batch::read_all(file, needed)
-}
-
-#[cfg(test)]
-mod tests {
-    use arrow::array::{ArrayRef, AsArray, Int64Array};
-    use arrow::compute::SortOptions;
-    use arrow::datatypes::Int64Type;
-    use landql_core::value::Type;
-
-    use super::*;
-    use crate::field::Field;
-
-    struct Given(Batch);
-
-    impl Operator for Given {
-        fn explain(&self, _: &Context) -> Result<String> {
-            Ok("Given".into())
-        }
-
-        fn run(self: Arc<Self>, _: &Needed, _: &Arc<Context>) -> Result<Batches> {
-            Ok(self.0.clone().split())
-        }
-    }
-
-    #[test]
-    fn spilled_runs_merge_into_a_stable_order() {
-        const ROWS: usize = 150_000;
-        let key = |row: i64| row * 7919 % 1000;
-        let rows: Vec<i64> = (0..ROWS as i64).collect();
-        let keys: Vec<i64> = rows.iter().map(|&row| key(row)).collect();
-        let mut expected = rows.clone();
-        expected.sort_by_key(|&row| key(row));
-
-        let columns = [keys, rows].map(|values| Arc::new(Int64Array::from(values)) as ArrayRef);
-        let batch = Batch::new(ROWS, columns);
-        let fields = vec![Field::new("key", Type::Integer), Field::new("row", Type::Integer)];
-
-        for limit in [usize::MAX, 60_000, 100] {
-            let input = Plan::new(fields.clone(), Given(batch.clone()));
-            let keys =
-                vec![SortKey { expr: Expr::column(&fields, 0), options: SortOptions::default() }];
-            let sort = Arc::new(Sort { input, keys, limit });
-
-            let mut sorted: Vec<i64> = Vec::new();
-            for batch in sort.run(&vec![false, true], &Arc::default()).unwrap() {
-                sorted.extend(batch.unwrap().column(1).as_primitive::<Int64Type>().values());
-            }
-            sorted.truncate(limit);
-            assert_eq!(sorted, expected[..limit.min(ROWS)]);
-        }
     }
 }

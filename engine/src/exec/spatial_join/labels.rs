@@ -12,7 +12,9 @@ use super::nearest::Choices;
 use super::pixels::PixelBatch;
 use super::{Centres, JoinSide, Matching, SpatialJoin};
 use crate::batch::{BATCH_ROWS, Batch};
+use crate::exec::join::Gathered;
 use crate::expr::Expr;
+use crate::memory::Reservation;
 
 /// Stands for the centre of a label that has no place.
 const NOWHERE: Point = Point { lon: f64::NAN, lat: f64::NAN };
@@ -27,6 +29,7 @@ pub(super) struct Labels {
     /// Of each shape, if there are [`Centres::Refined`].
     radii_km: Vec<f64>,
     index: LabelIndex,
+    _memory: Reservation,
 }
 
 enum LabelIndex {
@@ -37,7 +40,14 @@ enum LabelIndex {
 impl Labels {
     pub fn read(join: &SpatialJoin, needed: &[bool], context: &Arc<Context>) -> Result<Self> {
         let side = &join.labels;
-        let rows = side.plan.read_whole(&Expr::need(&side.place, needed.to_vec()), context)?;
+        let to_read = Expr::need(&side.place, needed.to_vec());
+        let mut gathered = Gathered::new(&side.plan.fields);
+        for batch in side.plan.run(&to_read, context)? {
+            gathered.push(batch?)?;
+        }
+        let memory = Reservation::new("the join");
+        let rows = gathered.concat(&to_read, &memory)?;
+        drop(gathered);
 
         let mut radii_km = Vec::new();
         let (centres, index) = match &join.matching {
@@ -66,7 +76,7 @@ impl Labels {
                 (centres, LabelIndex::Plots(Choices::make(plots, pixels, context)?))
             }
         };
-        Ok(Self { rows: rows.only(needed), centres, radii_km, index })
+        Ok(Self { rows: rows.only(needed), centres, radii_km, index, _memory: memory })
     }
 
     /// How many joined rows make a batch. They are fewer if each may have a copy of a large shape.

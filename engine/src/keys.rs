@@ -1,16 +1,20 @@
-//! Rows as bytes that compare as the rows do, for grouping, joining, sorting and `IN`.
+//! Rows as bytes that compare as the rows do, for sorting; and the sets of `IN`.
 
 use std::sync::Arc;
 
-use ahash::AHashSet;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::Float64Type;
 use arrow::row::{RowConverter, Rows, SortField};
 use landql_core::value::Type;
 use landql_core::{Result, Value};
+use landql_storage::kernel::test_pairs;
 
-/// Turns rows into keys, and back, in Arrow's row format.
+use crate::key_table::{ABSENT, KeyTable};
+use crate::memory::Reservation;
+
+/// Turns rows into keys, in Arrow's row format.
 pub(crate) struct KeyEncoder(RowConverter);
 
 impl KeyEncoder {
@@ -35,27 +39,22 @@ impl KeyEncoder {
         let columns: Vec<_> = columns.iter().map(normalise).collect();
         Ok(self.0.convert_columns(&columns)?)
     }
-
-    pub fn decode<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<Vec<ArrayRef>> {
-        let parser = self.0.parser();
-        Ok(self.0.convert_rows(keys.map(|key| parser.parse(key)))?)
-    }
 }
 
 /// A set of rows.
 pub struct KeySet {
     kinds: Vec<Type>,
-    encoder: KeyEncoder,
-    seen: AHashSet<Box<[u8]>>,
+    members: KeyTable,
     has_null: bool,
+    memory: Reservation,
 }
 
 impl KeySet {
     /// An empty set, for rows whose columns have these types.
     pub fn new(kinds: impl IntoIterator<Item = Type>) -> Result<Self> {
         let kinds: Vec<Type> = kinds.into_iter().collect();
-        let encoder = KeyEncoder::new(kinds.iter().copied())?;
-        Ok(Self { kinds, encoder, seen: AHashSet::new(), has_null: false })
+        let members = KeyTable::new(kinds.iter().copied());
+        Ok(Self { kinds, members, has_null: false, memory: Reservation::new("IN") })
     }
 
     pub(crate) fn kinds(&self) -> &[Type] {
@@ -64,41 +63,32 @@ impl KeySet {
 
     /// How many distinct rows it has.
     pub fn count(&self) -> usize {
-        self.seen.len()
+        self.members.count()
     }
 
     /// The members of a set of single values.
     pub fn values(&self) -> Result<Vec<Value>> {
-        let columns = self.encoder.decode(self.seen.iter().map(|key| &key[..]))?;
-        Ok((0..self.count()).map(|row| Value::of(&columns[0], row)).collect())
+        let members = self.members.column(0, 0..self.count())?;
+        Ok((0..self.count()).map(|row| Value::of(&members, row)).collect())
     }
 
-    /// Adds rows, and says of each whether it is new.
-    pub fn insert(&mut self, columns: &[ArrayRef]) -> Result<BooleanArray> {
+    /// Adds rows.
+    pub fn insert(&mut self, columns: &[ArrayRef]) -> Result<()> {
         self.has_null |= columns.iter().any(|column| column.logical_null_count() > 0);
-        let rows = self.encoder.encode(columns)?;
-        // Looking first saves an allocation for each row that is not new.
-        let is_new: Vec<bool> = rows
-            .iter()
-            .map(|row| !self.seen.contains(row.data()) && self.seen.insert(row.data().into()))
-            .collect();
-        Ok(is_new.into())
+        self.members.number(columns)?;
+        self.memory.grow_to(self.members.bytes())
     }
 
     /// SQL's `IN`: null where the value is, or where it is not found and the set has a null.
     pub fn contains(&self, values: &ArrayRef) -> Result<BooleanArray> {
-        let rows = self.encoder.encode(std::slice::from_ref(values))?;
-        let nulls = values.logical_nulls();
-        let test = |row: usize| {
-            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-                // Nothing is in an empty set, not even an unknown value.
-                self.seen.is_empty().then_some(false)
-            } else if self.seen.contains(rows.row(row).data()) {
-                Some(true)
-            } else {
-                (!self.has_null).then_some(false)
-            }
+        let numbers = self.members.find(std::slice::from_ref(values));
+        let is_found = test_pairs(&numbers, &numbers, |number, _| number != ABSENT);
+        let nulls = match self.count() {
+            // Nothing is in an empty set, not even an unknown value.
+            0 => None,
+            _ if self.has_null => Some(NullBuffer::new(is_found.clone())),
+            _ => values.logical_nulls(),
         };
-        Ok((0..values.len()).map(test).collect())
+        Ok(BooleanArray::new(is_found, nulls))
     }
 }

@@ -79,6 +79,11 @@ impl Reservation {
         has_room
     }
 
+    /// Grows it to `total` bytes, unless it has as many already.
+    pub fn grow_to(&self, total: usize) -> Result<()> {
+        self.grow(total.saturating_sub(self.bytes.load(Relaxed)))
+    }
+
     fn refusal(&self, limit: usize) -> Error {
         let limit = grouped(limit / MIB);
         Error::invalid(format!("{} needs more memory than the limit of {limit} MiB", self.what))

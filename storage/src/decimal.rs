@@ -5,9 +5,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float32Type, Float64Type};
 use arrow::error::ArrowError;
+
+use crate::kernel::{extend_mapped, vectorised};
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
@@ -20,34 +22,75 @@ const POWERS: [f64; 23] = [
 /// The shortest decimal that rounds to a float32, as a double.
 #[inline]
 pub fn as_written(value: f32) -> f64 {
-    let spacing = (value.to_bits() >> 23 & 0xff) as i32 - 150;
-    match of_ordinary_size(value.into(), spacing) {
-        Some(decimal) if decimal as f32 == value => decimal,
-        _ if value == 0.0 => value.into(),
-        _ => of_any_size(value, spacing),
+    let decimal = of_ordinary_size(value);
+    if decimal.is_nan() && !value.is_nan() { of_any_size(value) } else { decimal }
+}
+
+/// Appends [`as_written`] of each value, several at a time.
+pub(crate) fn extend_as_written(out: &mut Vec<f64>, values: &[f32]) {
+    let start = out.len();
+    out.resize(start + values.len(), 0.0);
+    let decimals = &mut out[start..];
+
+    let are_ordinary = vectorised(
+        #[inline(always)]
+        || {
+            let mut are_ordinary = true;
+            for (decimal, &value) in decimals.iter_mut().zip(values) {
+                *decimal = of_ordinary_size(value);
+                are_ordinary &= !decimal.is_nan();
+            }
+            are_ordinary
+        },
+    );
+    if !are_ordinary {
+        for (decimal, &value) in decimals.iter_mut().zip(values) {
+            if decimal.is_nan() {
+                *decimal = as_written(value);
+            }
+        }
     }
 }
 
-/// What [`shortest`] gives for a float32 from about 1e-6 to 8e6, several times faster. The products
-/// are exact in that range, so they show which of the two decimals fits before any is divided out.
-#[inline]
-fn of_ordinary_size(value: f64, spacing: i32) -> Option<f64> {
-    let places = places_for(spacing);
-    if !(1..=13).contains(&places) {
-        return None;
-    }
+/// Appends doubles that compare with `number` just as the values' decimals do.
+pub(crate) fn extend_to_compare(out: &mut Vec<f64>, values: &[f32], number: f64) {
+    // Any other float lies on the same side of the number as its decimal does.
+    let nearest = number as f32;
+    let decimal = as_written(nearest);
+    extend_mapped(out, values, move |value| if value == nearest { decimal } else { value.into() });
+}
 
-    let coarse = POWERS[places as usize - 1];
-    let miss = (value * coarse - whole(value * coarse)).abs();
+/// What [`shortest`] gives for zero or a float32 from about 1e-6 to 8e6, and NaN for any other.
+///
+/// The products are exact in that range, so they show which of the two decimals fits before any is
+/// divided out. It has no branch and no table, so that a loop over it vectorises.
+#[inline(always)]
+fn of_ordinary_size(value: f32) -> f64 {
+    let spacing = spacing_at(value);
+    let coarse_places = places_for(spacing) - 1;
+    let factor = |bit: i32| if coarse_places & bit == 0 { 1.0 } else { POWERS[bit as usize] };
+    let coarse = (factor(1) * factor(2)) * (factor(4) * factor(8));
+
+    let exact = f64::from(value);
+    let miss = (exact * coarse - whole(exact * coarse)).abs();
     let half_spacing = f64::from_bits(((spacing - 1 + 1023) as u64) << 52);
-    // Which of the two it is cannot be predicted, so a branch would be slow.
-    let power = POWERS[places as usize - usize::from(miss <= half_spacing * coarse)];
-    Some(whole(value * power) / power)
+    let power = if miss <= half_spacing * coarse { coarse } else { 10.0 * coarse };
+    let decimal = whole(exact * power) / power;
+
+    let fits = (coarse_places as u32 <= 12) & (decimal as f32 == value);
+    let otherwise = if value == 0.0 { exact } else { f64::NAN };
+    if fits { decimal } else { otherwise }
+}
+
+/// The power of two by which a float32's neighbours differ from it.
+#[inline(always)]
+fn spacing_at(value: f32) -> i32 {
+    (value.to_bits() >> 23 & 0xff) as i32 - 150
 }
 
 #[inline(never)]
-fn of_any_size(value: f32, spacing: i32) -> f64 {
-    let decimal = shortest(value.into(), spacing, |decimal| decimal as f32 == value);
+fn of_any_size(value: f32) -> f64 {
+    let decimal = shortest(value.into(), spacing_at(value), |decimal| decimal as f32 == value);
     decimal.unwrap_or_else(|| printed(value))
 }
 
@@ -98,7 +141,9 @@ fn whole(number: f64) -> f64 {
 pub fn cast_as_written(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
     match (array.data_type(), to) {
         (DataType::Float32, DataType::Float64) => {
-            Ok(Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float64Type>(as_written)))
+            let mut decimals = Vec::new();
+            extend_as_written(&mut decimals, array.as_primitive::<Float32Type>().values());
+            Ok(Arc::new(Float64Array::new(decimals.into(), array.nulls().cloned())))
         }
         (DataType::Float16, DataType::Float64) => {
             let halves = array.as_primitive::<Float16Type>();

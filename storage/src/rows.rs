@@ -33,6 +33,18 @@ impl Block {
         self.mask.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.mask == Mask::default()
+    }
+
+    /// Keeps the rows that another mask over the same block has too.
+    pub fn intersect(&mut self, other: &Self) {
+        for (word, other) in self.mask.iter_mut().zip(other.mask) {
+            *word &= other;
+        }
+    }
+
     /// The position of the block's row at `offset`, if it is one of these.
     pub fn position(&self, offset: usize) -> Option<usize> {
         (self.mask[offset / 64] >> (offset % 64) & 1 == 1).then_some(self.index * BLOCK + offset)
@@ -108,7 +120,7 @@ pub struct Selection {
 impl Selection {
     /// The rows of these blocks, in which no block may come twice.
     pub fn new(mut blocks: Vec<Block>) -> Self {
-        blocks.retain(|block| block.mask != Mask::default());
+        blocks.retain(|block| !block.is_empty());
         blocks.sort_by_key(|block| block.index);
         let count = blocks.iter().map(Block::count).sum();
         Self { blocks, count, bitmap: OnceLock::new(), occupancy: OccupancyCache::default() }
@@ -165,23 +177,57 @@ impl Selection {
     }
 }
 
+/// The offsets of all of a block's rows, which a [`RowList`] lends out and does not copy.
+static WHOLE_BLOCK: [u32; BLOCK] = {
+    let mut offsets = [0; BLOCK];
+    let mut offset = 0;
+    while offset < BLOCK {
+        offsets[offset] = offset as u32;
+        offset += 1;
+    }
+    offsets
+};
+
+/// Whether a run of a [`RowList`] is known to be a whole block in order, and so can be read as one
+/// slice.
+#[inline]
+pub(crate) fn is_whole_block(offsets: &[u32]) -> bool {
+    std::ptr::eq(offsets, WHOLE_BLOCK.as_slice())
+}
+
+/// From the least of a run's offsets to the greatest.
+pub(crate) fn span(offsets: &[u32]) -> Range<usize> {
+    if is_whole_block(offsets) {
+        return 0..BLOCK;
+    }
+    let least = offsets.iter().copied().min().unwrap_or(0) as usize;
+    least..offsets.iter().copied().max().map_or(0, |greatest| greatest as usize + 1)
+}
+
 /// A list of rows to read, in any order.
 #[derive(Debug, Clone, Default)]
 pub struct RowList {
-    /// A block, and the end in `offsets` of a run of its rows.
-    runs: Vec<(usize, usize)>,
+    /// A block, and the end in `offsets` of a run of its rows; or `None` for all of them.
+    runs: Vec<(usize, Option<usize>)>,
     offsets: Vec<u32>,
+    count: usize,
 }
 
 impl RowList {
     /// The rows of these blocks.
     pub fn of(blocks: &[Block]) -> Self {
         let mut rows = Self::default();
-        rows.offsets.reserve(blocks.len() * BLOCK);
-        for block in blocks {
-            block.offsets(&mut rows.offsets);
-            rows.runs.push((block.index, rows.offsets.len()));
+        rows.runs.reserve(blocks.len());
+        for block in blocks.iter().filter(|block| !block.is_empty()) {
+            if block.mask == [u64::MAX; _] {
+                rows.runs.push((block.index, None));
+                rows.count += BLOCK;
+            } else {
+                block.offsets(&mut rows.offsets);
+                rows.runs.push((block.index, Some(rows.offsets.len())));
+            }
         }
+        rows.count += rows.offsets.len();
         rows
     }
 
@@ -192,14 +238,15 @@ impl RowList {
             rows.offsets.push((position % BLOCK) as u32);
             // A row in the same block as the one before it lengthens that run.
             rows.runs.pop_if(|&mut (block, _)| block == position / BLOCK);
-            rows.runs.push((position / BLOCK, rows.offsets.len()));
+            rows.runs.push((position / BLOCK, Some(rows.offsets.len())));
         }
+        rows.count = rows.offsets.len();
         rows
     }
 
     /// How many rows.
     pub fn count(&self) -> usize {
-        self.offsets.len()
+        self.count
     }
 
     /// Each row's position.
@@ -213,6 +260,7 @@ impl RowList {
     pub(crate) fn runs(&self) -> impl Iterator<Item = (usize, &[u32])> {
         let mut start = 0;
         self.runs.iter().map(move |&(block, end)| {
+            let Some(end) = end else { return (block, WHOLE_BLOCK.as_slice()) };
             let offsets = &self.offsets[start..end];
             start = end;
             (block, offsets)

@@ -48,7 +48,7 @@ impl StoredVector<'_> {
     }
 
     /// Writes the axes from `first` on, as multiples of `unit`.
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, first: usize, unit: f64, out: &mut [f32]) {
         match self {
             Self::Lattice(codes) => {

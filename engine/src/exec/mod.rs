@@ -60,6 +60,7 @@ use crate::field::own_column;
 pub use crate::field::{Field, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
+use crate::table::plan_reading;
 pub use crate::table::{
     Pieces, RowLookup, TableFilter, identifier, may_hold, read_rows, table_sites,
 };
@@ -316,8 +317,11 @@ impl Plan {
     }
 
     /// Tasks whose batches have a column for each of some expressions on its rows.
-    pub(crate) fn evaluating(&self, exprs: Vec<Expr>, context: &Arc<Context>) -> Result<Tasks> {
-        let needed = Expr::need(&exprs, self.needing([]));
+    pub(crate) fn evaluating(&self, mut exprs: Vec<Expr>, context: &Arc<Context>) -> Result<Tasks> {
+        let needed = match self.operator::<Scan>() {
+            Some(scan) => plan_reading(&scan.0.table, &mut exprs),
+            None => Expr::need(&exprs, self.needing([])),
+        };
         Ok(with_step(self.tasks(&needed, context)?, move |batch| {
             Ok(Batch::new(batch.rows, Expr::evaluate_all(&exprs, &batch)?))
         }))

@@ -18,6 +18,10 @@ pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
             let integers = array.as_primitive::<Int64Type>();
             Ok(Arc::new(integers.unary::<_, Float64Type>(|integer| integer as f64)))
         }
+        (DataType::Float64, Type::Integer) => {
+            let whole = |float: f64| whole(float).ok_or_else(|| unconvertible(&float.into(), to));
+            Ok(Arc::new(array.as_primitive::<Float64Type>().try_unary::<_, Int64Type, _>(whole)?))
+        }
         (DataType::Boolean, Type::Float | Type::Integer) => Ok(cast(array, &to.data_type())?),
         // Arrow's own casts parse, print and round differently.
         _ => {
@@ -30,15 +34,13 @@ pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
 }
 
 fn convert_value(value: Value, to: Type) -> Result<Value> {
-    let whole = |number: f64| Value::Float(number.round_ties_even()).as_i64().map(Value::Integer);
     let converted = match (&value, to) {
         (Value::Null, _) => Some(Value::Null),
         (_, Type::Text) => Some(value.to_string().into()),
-        (Value::Float(number), Type::Integer) => whole(*number),
         // Going through a float would lose the last digits of a large integer.
         (Value::Text(text), Type::Integer) => match text.trim().parse() {
             Ok(integer) => Some(Value::Integer(integer)),
-            Err(_) => text.trim().parse().ok().and_then(whole),
+            Err(_) => text.trim().parse().ok().and_then(whole).map(Value::Integer),
         },
         (Value::Text(text), Type::Float) => text.trim().parse::<f64>().ok().map(Value::from),
         (Value::Text(text), Type::Boolean) => match text.trim().to_lowercase().as_str() {
@@ -50,7 +52,17 @@ fn convert_value(value: Value, to: Type) -> Result<Value> {
         _ => None,
     };
 
-    converted.ok_or_else(|| {
-        Error::invalid(format!("{} cannot be made {to}", excerpt(&value.literal(), 40)))
-    })
+    converted.ok_or_else(|| unconvertible(&value, to))
+}
+
+/// The nearest integer, if there is one.
+fn whole(number: f64) -> Option<i64> {
+    // Most floats that are converted are whole already, and rounding is a call to the library.
+    let is_whole = number as i64 as f64 == number;
+    let rounded = if is_whole { number } else { number.round_ties_even() };
+    (rounded.abs() < 9.2e18).then_some(rounded as i64)
+}
+
+fn unconvertible(value: &Value, to: Type) -> Error {
+    Error::invalid(format!("{} cannot be made {to}", excerpt(&value.literal(), 40)))
 }

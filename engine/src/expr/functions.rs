@@ -1,16 +1,20 @@
 //! The scalar functions: a table of their names, signatures and bodies.
 //!
 //! A body sees one row's arguments, which the binder has converted as the signature says. In the
-//! table, `x` is those arguments as floats, and `v` as values.
+//! table, `x` is those arguments as floats, and `v` as values. The bodies that most statements
+//! use see whole arrays instead, which are `a`.
 
-use std::cmp::Ordering;
+use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::datatypes::Int64Type;
 use landql_core::value::{Type, floats, numbers};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
+use landql_grammar::ast::Operator;
 
-use super::kernels::concat_vectors;
+use super::choice::{coalesce, extreme};
+use super::kernels::{combine_floats, concat_vectors, map_floats};
 use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
 use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
 
@@ -24,6 +28,8 @@ pub struct Function {
 
 #[derive(Debug)]
 enum Body {
+    /// Sees all the rows at once.
+    Arrays(fn(&[ArrayRef]) -> Result<ArrayRef>),
     /// Null is NaN, both ways.
     Floats(fn(&[f64]) -> f64),
     /// Gives null for any null argument without being called.
@@ -51,6 +57,7 @@ impl Function {
         let row_values =
             |row| arguments.iter().map(|array| Value::of(array, row)).collect::<Vec<_>>();
         let values: Vec<Value> = match self.body {
+            Body::Arrays(body) => return body(arguments),
             Body::Floats(body) => return Ok(apply_to_floats(body, arguments, rows)),
             Body::Strict(body) => {
                 let result = |values: Vec<Value>| {
@@ -87,6 +94,27 @@ const fn math(names: &'static [&'static str], count: usize, body: fn(&[f64]) -> 
     Function { names, signature, body: Body::Floats(body) }
 }
 
+/// A function of one float.
+const fn unary(
+    names: &'static [&'static str],
+    body: fn(&[ArrayRef]) -> Result<ArrayRef>,
+) -> Function {
+    Function { names, signature: Signature::new(&[Float], 1, FLOAT), body: Body::Arrays(body) }
+}
+
+/// A function whose result has the type of its first argument, an integer or a float.
+const fn numeric(
+    names: &'static [&'static str],
+    takes: &'static [Argument],
+    body: fn(&[ArrayRef]) -> Result<ArrayRef>,
+) -> Function {
+    Function {
+        names,
+        signature: Signature::new(takes, 1, Returns::First),
+        body: Body::Arrays(body),
+    }
+}
+
 /// A function that is null where any argument is.
 const fn strict(
     names: &'static [&'static str],
@@ -107,50 +135,50 @@ const fn choice(
     names: &'static [&'static str],
     min_arguments: usize,
     max_arguments: usize,
-    body: fn(&[Value]) -> Value,
+    body: Body,
 ) -> Function {
     let signature =
         Signature { takes: &[Alike], min_arguments, max_arguments, returns: Returns::First };
-    Function { names, signature, body: Body::Values(body) }
+    Function { names, signature, body }
 }
 
 pub static FUNCTIONS: &[Function] = &[
-    strict(&["abs"], &[Number], 1, Returns::First, abs),
-    strict(&["round"], &[Number, Integer], 1, Returns::First, round),
+    numeric(&["abs"], &[Number], abs),
+    numeric(&["round"], &[Number, Integer], round),
     strict(&["sign"], &[Float], 1, INTEGER, |v| {
         Ok(v[0].compare(&0.0.into()).map(|order| order as i64).into())
     }),
-    math(&["floor"], 1, |x| x[0].floor()),
-    math(&["ceil", "ceiling"], 1, |x| x[0].ceil()),
-    math(&["trunc"], 1, |x| x[0].trunc()),
-    math(&["sqrt"], 1, |x| x[0].sqrt()),
-    math(&["exp"], 1, |x| x[0].exp()),
-    math(&["ln"], 1, |x| positive(x[0]).ln()),
-    math(&["log10", "log"], 1, |x| positive(x[0]).log10()),
-    math(&["log2"], 1, |x| positive(x[0]).log2()),
+    unary(&["floor"], |a| Ok(map_floats(&a[0], f64::floor))),
+    unary(&["ceil", "ceiling"], |a| Ok(map_floats(&a[0], f64::ceil))),
+    unary(&["trunc"], |a| Ok(map_floats(&a[0], f64::trunc))),
+    unary(&["sqrt"], |a| Ok(map_floats(&a[0], f64::sqrt))),
+    unary(&["exp"], |a| Ok(map_floats(&a[0], f64::exp))),
+    unary(&["ln"], |a| Ok(map_floats(&a[0], |x| positive(x).ln()))),
+    unary(&["log10", "log"], |a| Ok(map_floats(&a[0], |x| positive(x).log10()))),
+    unary(&["log2"], |a| Ok(map_floats(&a[0], |x| positive(x).log2()))),
     math(&["pow", "power"], 2, |x| x[0].powf(x[1])),
     strict(&["mod"], &[Integer, Integer], 2, INTEGER, |v| {
         Ok(integer(v, 0).zip(integer(v, 1)).and_then(|(a, b)| a.checked_rem(b)).into())
     }),
     math(&["pi"], 0, |_| std::f64::consts::PI),
-    math(&["radians"], 1, |x| x[0].to_radians()),
-    math(&["degrees"], 1, |x| x[0].to_degrees()),
-    math(&["sin"], 1, |x| x[0].sin()),
-    math(&["cos"], 1, |x| x[0].cos()),
-    math(&["tan"], 1, |x| x[0].tan()),
-    math(&["asin"], 1, |x| x[0].asin()),
-    math(&["acos"], 1, |x| x[0].acos()),
-    math(&["atan"], 1, |x| x[0].atan()),
+    unary(&["radians"], |a| Ok(map_floats(&a[0], f64::to_radians))),
+    unary(&["degrees"], |a| Ok(map_floats(&a[0], f64::to_degrees))),
+    unary(&["sin"], |a| Ok(map_floats(&a[0], f64::sin))),
+    unary(&["cos"], |a| Ok(map_floats(&a[0], f64::cos))),
+    unary(&["tan"], |a| Ok(map_floats(&a[0], f64::tan))),
+    unary(&["asin"], |a| Ok(map_floats(&a[0], f64::asin))),
+    unary(&["acos"], |a| Ok(map_floats(&a[0], f64::acos))),
+    unary(&["atan"], |a| Ok(map_floats(&a[0], f64::atan))),
     math(&["atan2"], 2, |x| x[0].atan2(x[1])),
     math(&["distance_km"], 4, |x| {
         Point { lon: x[0], lat: x[1] }.km_to(Point { lon: x[2], lat: x[3] })
     }),
     strict(&["cosine"], &[Vector, Vector], 2, FLOAT, cosine),
     strict(&["norm"], &[Vector], 1, FLOAT, |v| Ok(dot(&v[0], &v[0]).sqrt().into())),
-    choice(&["coalesce", "ifnull"], 1, MANY, |v| present(v).next().cloned().into()),
-    choice(&["nullif"], 2, 2, |v| (v[0] != v[1]).then(|| v[0].clone()).into()),
-    choice(&["least"], 1, MANY, |v| extreme(v, Ordering::Less)),
-    choice(&["greatest"], 1, MANY, |v| extreme(v, Ordering::Greater)),
+    choice(&["coalesce", "ifnull"], 1, MANY, Body::Arrays(coalesce)),
+    choice(&["nullif"], 2, 2, Body::Values(|v| (v[0] != v[1]).then(|| v[0].clone()).into())),
+    choice(&["least"], 1, MANY, Body::Arrays(|a| extreme(a, Operator::Less))),
+    choice(&["greatest"], 1, MANY, Body::Arrays(|a| extreme(a, Operator::Greater))),
     strict(&["lower"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_lowercase().into())),
     strict(&["upper"], &[Text], 1, TEXT, |v| Ok(text(v, 0).to_uppercase().into())),
     strict(&["length"], &[Text], 1, INTEGER, |v| Ok(length(v).into())),
@@ -217,29 +245,58 @@ fn too_large() -> Error {
     Error::invalid("the result is too large")
 }
 
-fn abs(values: &[Value]) -> Result<Value> {
-    match values[0] {
-        Value::Integer(number) => number.checked_abs().map(Value::from).ok_or_else(too_large),
-        ref other => Ok(other.as_f64().map(f64::abs).into()),
-    }
+fn abs(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let Some(integers) = arguments[0].as_primitive_opt::<Int64Type>() else {
+        return Ok(map_floats(&arguments[0], f64::abs));
+    };
+    let abs = |integer: i64| integer.checked_abs().ok_or_else(too_large);
+    Ok(Arc::new(integers.try_unary::<_, Int64Type, _>(abs)?))
 }
 
 /// Halves go away from zero. Negative places round to tens, hundreds and so on.
-fn round(values: &[Value]) -> Result<Value> {
-    let places = integer(values, 1).unwrap_or(0).clamp(-308, 308) as i32;
-    if let Value::Integer(number) = values[0] {
-        let unit = 10_i128.pow((-places).clamp(0, 20) as u32);
-        let number = i128::from(number);
-        let rounded = (number + number.signum() * unit / 2) / unit * unit;
-        return i64::try_from(rounded).map(Value::from).map_err(|_| too_large());
+fn round(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let zeros = || Int64Array::from_value(0, arguments[0].len());
+    let places = arguments.get(1).map_or_else(zeros, |places| places.as_primitive().clone());
+
+    if let Some(integers) = arguments[0].as_primitive_opt::<Int64Type>() {
+        let round = |(integer, places): (Option<i64>, Option<i64>)| {
+            integer.zip(places).map(|(integer, places)| round_integer(integer, places)).transpose()
+        };
+        return Ok(Arc::new(
+            integers.iter().zip(&places).map(round).collect::<Result<Int64Array>>()?,
+        ));
     }
 
-    let number = values[0].as_f64().unwrap_or(f64::NAN);
-    let unit = 10_f64.powi(places.abs());
-    let rounded =
-        if places < 0 { (number / unit).round() * unit } else { (number * unit).round() / unit };
+    // Each row's power of ten, with the sign of its places. They seldom differ from row to row.
+    let mut last = (0, 1.0);
+    let unit_of = |&places: &i64| {
+        if places != last.0 {
+            let power = 10_f64.powi(places.unsigned_abs().min(308) as i32);
+            last = (places, power.copysign(places as f64));
+        }
+        last.1
+    };
+    let units = floats(places.values().iter().map(unit_of).collect(), places.nulls().cloned());
+    Ok(combine_floats(&arguments[0], &units, round_float))
+}
+
+fn round_integer(number: i64, places: i64) -> Result<i64> {
+    let unit = 10_i128.pow(places.saturating_neg().clamp(0, 20) as u32);
+    let number = i128::from(number);
+    let rounded = (number + number.signum() * unit / 2) / unit * unit;
+    i64::try_from(rounded).map_err(|_| too_large())
+}
+
+#[inline(always)]
+fn round_float(number: f64, signed_unit: f64) -> f64 {
+    let unit = signed_unit.abs();
+    let rounded = if signed_unit < 0.0 {
+        (number / unit).round() * unit
+    } else {
+        (number * unit).round() / unit
+    };
     // Scaling may overflow, which leaves the number as it was. Adding zero removes a minus zero.
-    Ok(if rounded.is_finite() { rounded + 0.0 } else { number }.into())
+    if rounded.is_finite() { rounded + 0.0 } else { number }
 }
 
 fn dot(a: &Value, b: &Value) -> f64 {
@@ -257,12 +314,6 @@ fn cosine(values: &[Value]) -> Result<Value> {
     let cosine = dot(a, b) / (dot(a, a) * dot(b, b)).sqrt();
     // Twelve places hide round-off, so that a vector's cosine with itself is exactly 1.
     Ok(((cosine * 1e12).round() / 1e12).into())
-}
-
-fn extreme(values: &[Value], wanted: Ordering) -> Value {
-    let best = present(values)
-        .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best });
-    best.cloned().into()
 }
 
 /// Whether a character is one to trim: one of the second argument's, or else a space.

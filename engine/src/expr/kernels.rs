@@ -1,18 +1,21 @@
 //! Comparisons and arithmetic on arrays.
 //!
-//! Arrow's generic loops do the work, for just the language's few types. Its kernels that take any
-//! array would link code for every type that Arrow has, and order minus zero below zero.
+//! The loops are for just the language's few types. Arrow's kernels that take any array would link
+//! code for every type that it has, and order minus zero below zero.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Int64Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Datum, Float64Array, Int64Array, new_null_array,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
 use arrow::compute::{nullif, try_binary};
-use arrow::datatypes::{ArrowNativeTypeOp, DataType, Float64Type, Int64Type};
+use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use landql_core::value::{Type, floats, vector_values, vectors};
-use landql_core::{Error, Result};
+use landql_core::{Error, Result, Value};
 use landql_grammar::ast::Operator;
+use landql_storage::kernel::{test_pairs, vectorised};
 
 /// Where a condition is true, rather than false or null.
 pub(super) fn where_true(condition: &BooleanArray) -> BooleanBuffer {
@@ -40,16 +43,8 @@ pub(super) fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) ->
 
     let comparison = Comparison { operator, rows, is_constant };
     let results = match left.data_type() {
-        DataType::Float64 => {
-            let lefts: &[f64] = left.as_primitive::<Float64Type>().values();
-            let rights: &[f64] = right.as_primitive::<Float64Type>().values();
-            comparison.run(|row| lefts[row], |row| rights[row])
-        }
-        DataType::Int64 => {
-            let lefts: &[i64] = left.as_primitive::<Int64Type>().values();
-            let rights: &[i64] = right.as_primitive::<Int64Type>().values();
-            comparison.run(|row| lefts[row], |row| rights[row])
-        }
+        DataType::Float64 => comparison.of_numbers::<Float64Type>(left, right),
+        DataType::Int64 => comparison.of_numbers::<Int64Type>(left, right),
         DataType::Utf8 => {
             let lefts = left.as_string::<i32>();
             let rights = right.as_string::<i32>();
@@ -68,6 +63,25 @@ pub(super) fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) ->
     BooleanArray::new(results, NullBuffer::union(left.nulls(), right_nulls))
 }
 
+/// Evaluates `$body` with an operator's function as `$test`. Each operator gets a copy of the body,
+/// so that no loop in it branches on the operator.
+macro_rules! with_test {
+    ($operator:expr, |$test:ident| $body:expr) => {
+        match $operator {
+            Operator::Equal => with_test!($test = PartialEq::eq, $body),
+            Operator::NotEqual => with_test!($test = PartialEq::ne, $body),
+            Operator::Less => with_test!($test = PartialOrd::lt, $body),
+            Operator::LessOrEqual => with_test!($test = PartialOrd::le, $body),
+            Operator::Greater => with_test!($test = PartialOrd::gt, $body),
+            _ => with_test!($test = PartialOrd::ge, $body),
+        }
+    };
+    ($test:ident = $function:expr, $body:expr) => {{
+        let $test = $function;
+        $body
+    }};
+}
+
 struct Comparison {
     operator: Operator,
     rows: usize,
@@ -76,36 +90,33 @@ struct Comparison {
 }
 
 impl Comparison {
+    fn of_numbers<T: ArrowPrimitiveType>(
+        &self,
+        left: &ArrayRef,
+        right: &dyn Array,
+    ) -> BooleanBuffer {
+        let lefts: &[T::Native] = left.as_primitive::<T>().values();
+        let rights: &[T::Native] = right.as_primitive::<T>().values();
+        if self.is_constant {
+            let constant = rights[0];
+            with_test!(self.operator, |test| test_pairs(lefts, lefts, move |a, _| test(
+                &a, &constant
+            )))
+        } else {
+            with_test!(self.operator, |test| test_pairs(lefts, rights, move |a, b| test(&a, &b)))
+        }
+    }
+
     /// `left` and `right` give a row's values.
     fn run<T: Copy + PartialOrd>(
         &self,
         left: impl Fn(usize) -> T,
         right: impl Fn(usize) -> T,
     ) -> BooleanBuffer {
-        if self.is_constant {
-            let constant = right(0);
-            compare_pairs(self.operator, self.rows, |row| (left(row), constant))
-        } else {
-            compare_pairs(self.operator, self.rows, |row| (left(row), right(row)))
-        }
-    }
-}
-
-/// Each operator has a loop of its own, so that no loop branches on it.
-fn compare_pairs<T: PartialOrd>(
-    operator: Operator,
-    rows: usize,
-    pair: impl Fn(usize) -> (T, T),
-) -> BooleanBuffer {
-    match operator {
-        Operator::Equal => BooleanBuffer::collect_bool(rows, |row| pair(row).0 == pair(row).1),
-        Operator::NotEqual => BooleanBuffer::collect_bool(rows, |row| pair(row).0 != pair(row).1),
-        Operator::Less => BooleanBuffer::collect_bool(rows, |row| pair(row).0 < pair(row).1),
-        Operator::LessOrEqual => {
-            BooleanBuffer::collect_bool(rows, |row| pair(row).0 <= pair(row).1)
-        }
-        Operator::Greater => BooleanBuffer::collect_bool(rows, |row| pair(row).0 > pair(row).1),
-        _ => BooleanBuffer::collect_bool(rows, |row| pair(row).0 >= pair(row).1),
+        let step = usize::from(!self.is_constant);
+        with_test!(self.operator, |test| {
+            BooleanBuffer::collect_bool(self.rows, |row| test(&left(row), &right(row * step)))
+        })
     }
 }
 
@@ -154,16 +165,68 @@ fn integer_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> 
 }
 
 fn float_arithmetic(operator: Operator, left: &ArrayRef, right: &ArrayRef) -> ArrayRef {
-    let apply: fn(f64, f64) -> f64 = match operator {
-        Operator::Add => |a, b| a + b,
-        Operator::Subtract => |a, b| a - b,
-        Operator::Multiply => |a, b| a * b,
-        Operator::Remainder => |a, b| a % b,
-        Operator::Divide => |a, b| if b == 0.0 { f64::NAN } else { a / b },
-        _ => |a, b| if b == 0.0 { f64::NAN } else { (a / b).trunc() },
-    };
-    let (values, nulls) = map_float_pairs(left, right, apply);
-    floats(values, nulls)
+    match operator {
+        Operator::Add => combine_floats(left, right, |a, b| a + b),
+        Operator::Subtract => combine_floats(left, right, |a, b| a - b),
+        Operator::Multiply => combine_floats(left, right, |a, b| a * b),
+        Operator::Remainder => combine_floats(left, right, |a, b| a % b),
+        Operator::Divide => combine_floats(left, right, divide),
+        _ => combine_floats(left, right, |a, b| divide(a, b).trunc()),
+    }
+}
+
+#[inline(always)]
+fn divide(a: f64, b: f64) -> f64 {
+    if b == 0.0 { f64::NAN } else { a / b }
+}
+
+/// A float for each row of two float arrays. It is null where either is, or where it is NaN.
+#[inline]
+pub(super) fn combine_floats(
+    left: &ArrayRef,
+    right: &ArrayRef,
+    value: impl Fn(f64, f64) -> f64,
+) -> ArrayRef {
+    let mut values = left.as_primitive::<Float64Type>().values().to_vec();
+    let rights: &[f64] = right.as_primitive::<Float64Type>().values();
+    let any_nan = vectorised(
+        #[inline(always)]
+        || {
+            let mut any_nan = false;
+            for (left, &right) in values.iter_mut().zip(rights) {
+                *left = value(*left, right);
+                any_nan |= left.is_nan();
+            }
+            any_nan
+        },
+    );
+
+    let numbers = any_nan.then(|| test_pairs(&values, &values, |value, _| !value.is_nan()).into());
+    let nulls = NullBuffer::union(left.nulls(), right.nulls());
+    Arc::new(Float64Array::new(values.into(), NullBuffer::union(nulls.as_ref(), numbers.as_ref())))
+}
+
+/// The same for one array.
+#[inline]
+pub(super) fn map_floats(array: &ArrayRef, value: impl Fn(f64) -> f64) -> ArrayRef {
+    combine_floats(array, array, move |float, _| value(float))
+}
+
+/// A value of some type in each of `rows` rows.
+pub(super) fn repeat(value: &Value, kind: Type, rows: usize) -> ArrayRef {
+    match (value, kind) {
+        (Value::Null, _) => new_null_array(&kind.data_type(), rows),
+        (&Value::Float(float), Type::Float) if !float.is_nan() => {
+            Arc::new(Float64Array::from_value(float, rows))
+        }
+        (&Value::Integer(integer), Type::Integer) => {
+            Arc::new(Int64Array::from_value(integer, rows))
+        }
+        (Value::Boolean(true), Type::Boolean) => {
+            Arc::new(BooleanArray::from(BooleanBuffer::new_set(rows)))
+        }
+        _ => kind.array(std::iter::repeat_n(value, rows)),
+    }
 }
 
 /// A float for each vector of an array.

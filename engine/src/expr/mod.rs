@@ -2,10 +2,11 @@
 //!
 //! A node is an [`Op`] and its arguments, and a column is an index into a batch. This file has the
 //! tree and the walks over it. `eval` computes an expression a batch at a time, with `kernels`,
-//! `convert` and `functions`. `common` keeps a large subexpression from being copied, `show` writes
-//! an expression for people, and `wire` for another process.
+//! `choice`, `convert` and `functions`. `common` keeps a large subexpression from being copied,
+//! `show` writes an expression for people, and `wire` for another process.
 
 mod aggregates;
+mod choice;
 mod common;
 #[cfg(feature = "models")]
 mod components;

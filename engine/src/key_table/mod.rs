@@ -33,6 +33,15 @@ const SHORTEST_RUNS: usize = 4;
 /// With fewer keys than this, a lookup costs less than a wrong guess at the next key does.
 const FEWEST_TO_GUESS: usize = 4096;
 
+/// So many rows show whether it pays to number a piece of a stream on its own.
+pub(crate) const TRIAL_ROWS: usize = 1024;
+
+/// Whether some rows have few enough distinct keys for that.
+pub(crate) fn do_keys_repeat(keys: usize, rows: usize) -> bool {
+    // Keys in no order pass this if there are under about 4,000 in all.
+    8 * keys <= 7 * rows
+}
+
 /// Numbers keys from 0, in the order of first sight. Here null equals null.
 pub(crate) struct KeyTable {
     /// One for each column of a key. There is at least one.

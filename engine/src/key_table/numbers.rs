@@ -1,8 +1,9 @@
 //! The numbers that a table gives to the keys of a batch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{ArrayRef, Int64Array};
 use arrow::buffer::BooleanBuffer;
 
 /// The number of each row's key.
@@ -56,6 +57,13 @@ impl Numbers {
         numbers
     }
 
+    /// The same as a column of integers.
+    pub fn to_array(&self) -> ArrayRef {
+        let mut numbers = vec![0; self.rows()];
+        self.for_each_run(|number, rows| numbers[rows].fill(number as i64));
+        Arc::new(Int64Array::from(numbers))
+    }
+
     /// The numbers of just the rows that are kept.
     pub fn filter(&self, keep: &BooleanBuffer) -> Self {
         let runs = match self {
@@ -79,16 +87,14 @@ impl Numbers {
 
     /// Which rows are the first to have their keys, if the table had `known` keys before them.
     pub fn first_sights(&self, known: usize) -> BooleanBuffer {
-        let mut is_first = BooleanBufferBuilder::new(self.rows());
-        is_first.append_n(self.rows(), false);
-
+        let mut words = vec![0_u64; self.rows().div_ceil(64)];
         let mut next_new = known;
         self.for_each_run(|number, rows| {
             if number == next_new {
-                is_first.set_bit(rows.start, true);
+                words[rows.start / 64] |= 1 << (rows.start % 64);
                 next_new += 1;
             }
         });
-        is_first.finish()
+        BooleanBuffer::new(words.into(), 0, self.rows())
     }
 }

@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use landql_core::{Context, Result, Value};
-use landql_storage::{Block, RowList, Selection, Table, Zone};
+use landql_storage::{BLOCK, Block, ColumnType, RowList, Selection, Table, Zone};
 use rayon::prelude::*;
 
-use super::columns::{blocks_per_batch, read_rows, scan_width, stored_column, table_fields};
+use super::columns::{
+    blocks_per_batch, plan_reading, read_rows, scan_width, stored_column, table_fields,
+};
 use super::prune::Pruner;
 use crate::batch::{Batch, Batches};
 use crate::expr::{Expr, Op};
@@ -21,6 +23,9 @@ use crate::task::{Tasks, run_tasks, tasks_for};
 
 /// Fewer tests than this, each of one condition on one block, are done on the calling thread.
 const PARALLEL_TESTS: usize = 256;
+
+/// About how many rows of a whole block are tested in the time that it takes to pick one out.
+const PICKING_COST: usize = 6;
 
 /// A table, and conditions on the columns of its scan.
 #[derive(Clone)]
@@ -99,30 +104,51 @@ impl TableFilter {
         self.refine_all(std::slice::from_ref(run))
     }
 
-    /// The rows of some runs that pass. Each condition sees only the rows that met those before it.
+    /// The rows of some runs that pass. A condition that might fail sees only the rows that met
+    /// those before it.
     fn refine_all(&self, runs: &[BlockRun]) -> Result<Vec<Block>> {
-        let mut blocks = Vec::new();
-        let mut run_of_block = Vec::new();
-        for run in runs {
-            blocks.extend(&run.blocks);
-            run_of_block.resize(blocks.len(), run);
-        }
-
+        let mut passing: Vec<Block> = runs.iter().flat_map(|run| &run.blocks).copied().collect();
         for (index, condition) in self.conditions.iter().enumerate() {
-            let is_in_doubt = |&block: &usize| run_of_block[block].unsettled.contains(&index);
-            let in_doubt: Vec<usize> = (0..blocks.len()).filter(is_in_doubt).collect();
-            if in_doubt.is_empty() {
+            // The blocks in doubt: their places, their rows that are left, and all their rows.
+            let mut places = Vec::new();
+            let mut left = Vec::new();
+            let mut whole = Vec::new();
+            let mut start = 0;
+            for run in runs {
+                if run.unsettled.contains(&index) {
+                    for (place, block) in (start..).zip(&run.blocks) {
+                        if !passing[place].is_empty() {
+                            places.push(place);
+                            left.push(passing[place]);
+                            whole.push(*block);
+                        }
+                    }
+                }
+                start += run.blocks.len();
+            }
+            if places.is_empty() {
                 continue;
             }
 
-            let mut tested: Vec<Block> = in_doubt.iter().map(|&block| blocks[block]).collect();
-            let passing = self.test(condition, &RowList::of(&tested))?;
-            Block::retain_all(&mut tested, &passing);
-            for (block, tested) in in_doubt.into_iter().zip(tested) {
-                blocks[block] = tested;
+            let mut tested = if self.is_best_tested_whole(condition, &left) { whole } else { left };
+            let verdicts = self.test(condition, &RowList::of(&tested))?;
+            Block::retain_all(&mut tested, &verdicts);
+            for (place, block) in places.into_iter().zip(&tested) {
+                passing[place].intersect(block);
             }
         }
-        Ok(blocks)
+        Ok(passing)
+    }
+
+    /// Whether to test whole blocks costs less than to pick out the rows that are left in them.
+    fn is_best_tested_whole(&self, condition: &Expr, left: &[Block]) -> bool {
+        let is_number = |index| {
+            stored_column(&self.table, index).is_some_and(|column| column.kind != ColumnType::Text)
+        };
+        let rows_left: usize = left.iter().map(Block::count).sum();
+        rows_left * PICKING_COST >= left.len() * BLOCK
+            && condition.is_cheap_and_infallible()
+            && condition.columns().all(is_number)
     }
 
     fn test(&self, condition: &Expr, rows: &RowList) -> Result<BooleanBuffer> {
@@ -137,8 +163,9 @@ impl TableFilter {
             return condition.holds(&batch);
         }
 
-        let needed = Expr::need([condition], vec![false; width]);
-        condition.holds(&read_rows(&self.table, rows, &needed)?)
+        let mut condition = [condition.clone()];
+        let needed = plan_reading(&self.table, &mut condition);
+        condition[0].holds(&read_rows(&self.table, rows, &needed)?)
     }
 
     /// The rows that pass.

@@ -15,6 +15,7 @@ mod prune;
 mod sites;
 
 pub(crate) use self::best_first::{BestFirst, LastWanted};
+pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;

@@ -4,6 +4,7 @@
 //! statistics for each column. Deleted rows are marked in a file apart, so that a delete does not
 //! rewrite the segment. Rows and blocks are counted from the segment's start here.
 
+mod axes;
 mod bounds;
 mod column;
 mod reader;
@@ -216,18 +217,6 @@ impl Segment {
 
     pub fn inverse_lengths(&self, rows: Range<usize>) -> Result<&[f32]> {
         self.file.slice(self.description.inverse_lengths, rows)
-    }
-
-    /// Writes a row's axes from `first` on, with the values that they were given.
-    pub fn decode(&self, row: usize, first: usize, out: &mut [f32]) -> Result<()> {
-        let peak = if self.description.lattice {
-            0.0
-        } else {
-            self.file.slice(self.description.peaks, row..row + 1)?[0]
-        };
-        let vector = self.vector(row)?;
-        vector.decode(first, vector.unit(peak), out);
-        Ok(())
     }
 
     /// Writes a row's vector at unit length.

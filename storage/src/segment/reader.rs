@@ -4,28 +4,40 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, NullBufferBuilder, StringBuilder,
+    ArrayRef, BooleanArray, Float64Array, Int64Array, NullBufferBuilder, StringArray,
 };
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use bytemuck::Pod;
 
 use super::column::{StoredColumn, Width};
+use crate::decimal::{extend_as_written, extend_to_compare};
 use crate::file::MappedFile;
-use crate::{BLOCK, ColumnType, Error, Result, as_written};
+use crate::kernel::extend_mapped;
+use crate::rows::is_whole_block;
+use crate::{BLOCK, ColumnType, Error, Result};
 
 /// Gathers a column's values, from any number of blocks, into an Arrow array.
 pub(crate) struct ColumnReader {
     values: ValueBuffer,
-    /// Unused for text, whose builder keeps its own nulls.
     present: NullBufferBuilder,
     /// If the values are only to be compared with a number, they need be right only next to it.
     pub compared_with: Option<f64>,
+    /// Room for scattered float32s, to be decoded together.
+    picked: Vec<f32>,
 }
 
 enum ValueBuffer {
     Integer(Vec<i64>),
     Boolean(Vec<i64>),
     Float(Vec<f64>),
-    Text(StringBuilder),
+    Text(Texts),
+}
+
+/// Texts end to end, as Arrow holds them.
+struct Texts {
+    bytes: Vec<u8>,
+    /// Where each starts, and then where the last ends.
+    starts: Vec<i32>,
 }
 
 impl ColumnReader {
@@ -34,9 +46,18 @@ impl ColumnReader {
             ColumnType::Integer => ValueBuffer::Integer(Vec::with_capacity(rows)),
             ColumnType::Boolean => ValueBuffer::Boolean(Vec::with_capacity(rows)),
             ColumnType::Float => ValueBuffer::Float(Vec::with_capacity(rows)),
-            ColumnType::Text => ValueBuffer::Text(StringBuilder::with_capacity(rows, 16 * rows)),
+            ColumnType::Text => {
+                let mut starts = Vec::with_capacity(rows + 1);
+                starts.push(0);
+                ValueBuffer::Text(Texts { bytes: Vec::with_capacity(16 * rows), starts })
+            }
         };
-        Self { values, present: NullBufferBuilder::new(rows), compared_with: None }
+        Self {
+            values,
+            present: NullBufferBuilder::new(rows),
+            compared_with: None,
+            picked: Vec::new(),
+        }
     }
 
     /// Adds rows of a segment that lacks the column.
@@ -47,7 +68,9 @@ impl ColumnReader {
                 out.resize(out.len() + count, 0)
             }
             ValueBuffer::Float(out) => out.resize(out.len() + count, 0.0),
-            ValueBuffer::Text(out) => out.append_nulls(count),
+            ValueBuffer::Text(out) => {
+                out.starts.resize(out.starts.len() + count, out.bytes.len() as i32)
+            }
         }
     }
 
@@ -78,20 +101,23 @@ impl ColumnReader {
             (ValueBuffer::Float(out), Width::I32) => run.gather::<i32, _>(out, f64::from)?,
             (ValueBuffer::Float(out), Width::I64) => run.gather(out, |value: i64| value as f64)?,
             (ValueBuffer::Float(out), Width::F32) => run.gather::<f32, _>(out, f64::from)?,
-            (ValueBuffer::Float(out), Width::Decimal32) => match self.compared_with {
-                // Any other float lies on the same side of the number as its decimal does.
-                Some(number) => run.gather(out, |value: f32| {
-                    if value == number as f32 { as_written(value) } else { value.into() }
-                })?,
-                None => run.gather(out, as_written)?,
-            },
+            (ValueBuffer::Float(out), Width::Decimal32) => {
+                let floats = run.floats(&mut self.picked)?;
+                match self.compared_with {
+                    Some(number) => extend_to_compare(out, floats, number),
+                    None => extend_as_written(out, floats),
+                }
+            }
             (ValueBuffer::Float(out), Width::F64) => run.gather::<f64, _>(out, f64::from)?,
-            (ValueBuffer::Text(out), Width::Text) => return run.gather_text(out),
+            (ValueBuffer::Text(out), Width::Text) => run.gather_text(out)?,
             _ => return Err(file.damaged("a column's type differs from the manifest's")),
         }
 
         if present.is_none_or(|bits| bits == [u8::MAX; BLOCK / 8]) {
             self.present.append_n_non_nulls(offsets.len());
+        } else if let Some(bits) = present.filter(|_| is_whole_block(offsets)) {
+            let bits = BooleanBuffer::new(Buffer::from(bits), 0, BLOCK);
+            self.present.append_buffer(&NullBuffer::new(bits));
         } else {
             for &offset in offsets {
                 self.present.append(run.is_present(offset));
@@ -108,7 +134,10 @@ impl ColumnReader {
                 Arc::new(BooleanArray::new(values.iter().map(|&value| value != 0).collect(), nulls))
             }
             ValueBuffer::Float(values) => Arc::new(Float64Array::new(values.into(), nulls)),
-            ValueBuffer::Text(mut values) => Arc::new(values.finish()),
+            // `gather_text` has checked all that this would panic at.
+            ValueBuffer::Text(Texts { bytes, starts }) => {
+                Arc::new(StringArray::new(OffsetBuffer::new(starts.into()), bytes.into(), nulls))
+            }
         }
     }
 }
@@ -132,27 +161,68 @@ impl BlockRead<'_> {
 
     /// Appends values that are stored as `S`.
     #[inline]
-    fn gather<S: Pod, T>(&self, out: &mut Vec<T>, widen: impl Fn(S) -> T) -> Result<()> {
+    fn gather<S: Pod, T: Copy + Default>(
+        &self,
+        out: &mut Vec<T>,
+        widen: impl Fn(S) -> T,
+    ) -> Result<()> {
         let values: &[S] = self.file.slice(self.column.values, self.block.clone())?;
-        out.extend(self.offsets.iter().map(|&offset| widen(values[offset as usize])));
+        if is_whole_block(self.offsets) {
+            extend_mapped(out, values, widen);
+        } else {
+            out.extend(self.offsets.iter().map(|&offset| widen(values[offset as usize])));
+        }
         Ok(())
     }
 
-    fn gather_text(&self, out: &mut StringBuilder) -> Result<()> {
+    /// Values that are stored as float32s. They are copied to `picked` unless they lie together.
+    fn floats<'a>(&'a self, picked: &'a mut Vec<f32>) -> Result<&'a [f32]> {
+        if is_whole_block(self.offsets) {
+            return self.file.slice(self.column.values, self.block.clone());
+        }
+        picked.clear();
+        self.gather(picked, |value: f32| value)?;
+        Ok(picked)
+    }
+
+    fn gather_text(&self, out: &mut Texts) -> Result<()> {
         let Self { file, column, block, .. } = self;
         let starts: &[u64] = file.slice(column.values, block.start..block.end + 1)?;
-        for &offset in self.offsets {
-            let start = starts[offset as usize] as usize;
-            let end = starts[offset as usize + 1] as usize;
-            let bytes = file.slice(column.text, start..end)?;
-
-            // The builder's offsets are 32 bits, and it panics if they overflow.
-            if out.values_slice().len() + bytes.len() > i32::MAX as usize {
-                return Err(Error::Invalid("a batch of rows holds over 2 GiB of text".into()));
+        let first_row = out.starts.len() - 1;
+        if is_whole_block(self.offsets) {
+            self.append_texts(starts, out)?;
+        } else {
+            for &offset in self.offsets {
+                self.append_texts(&starts[offset as usize..][..2], out)?;
             }
-            let text = str::from_utf8(bytes).map_err(|_| file.damaged("it holds invalid text"))?;
-            out.append_option(self.is_present(offset).then_some(text));
         }
+
+        // The rows are valid if they are so together, and none starts within a character.
+        let starts = &out.starts[first_row..];
+        let bytes = &out.bytes[starts[0] as usize..];
+        let is_whole = |text: &str| {
+            starts.iter().all(|start| text.is_char_boundary((start - starts[0]) as usize))
+        };
+        if starts.is_sorted() && (bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(is_whole)) {
+            Ok(())
+        } else {
+            Err(file.damaged("it holds invalid text"))
+        }
+    }
+
+    /// Appends consecutive rows, given where each starts and where the last ends.
+    #[inline]
+    fn append_texts(&self, starts: &[u64], out: &mut Texts) -> Result<()> {
+        let first = starts[0];
+        let end = starts[starts.len() - 1];
+        let bytes: &[u8] = self.file.slice(self.column.text, first as usize..end as usize)?;
+        if out.bytes.len() + bytes.len() > i32::MAX as usize {
+            return Err(Error::Invalid("a batch of rows holds over 2 GiB of text".into()));
+        }
+
+        let shift = (out.bytes.len() as u64).wrapping_sub(first);
+        out.starts.extend(starts[1..].iter().map(|start| start.wrapping_add(shift) as i32));
+        out.bytes.extend_from_slice(bytes);
         Ok(())
     }
 }

@@ -100,16 +100,25 @@ impl Table {
 
     /// Reads some axes of the embedding, row after row.
     pub fn read_axes(&self, axes: Range<usize>, rows: &RowList) -> Result<Vec<f32>> {
-        let mut values = vec![0.0; rows.count() * axes.len()];
-        // There may be no axes, but a chunk cannot be empty.
-        let mut outputs = values.chunks_exact_mut(axes.len().max(1));
+        let mut values = Vec::with_capacity(rows.count() * axes.len());
         for (block, offsets) in rows.runs() {
             let (segment, first_row) = self.data.locate(block * BLOCK);
-            for (&offset, out) in offsets.iter().zip(&mut outputs) {
-                segment.decode(first_row + offset as usize, axes.start, out)?;
-            }
+            segment.block_vectors(first_row, offsets)?.append_rows(axes.clone(), &mut values);
         }
         Ok(values)
+    }
+
+    /// Reads some axes of the embedding, each as a column.
+    pub fn read_axis_columns(&self, axes: &[usize], rows: &RowList) -> Result<Vec<Vec<f64>>> {
+        let mut columns: Vec<_> = axes.iter().map(|_| Vec::with_capacity(rows.count())).collect();
+        for (block, offsets) in rows.runs() {
+            let (segment, first_row) = self.data.locate(block * BLOCK);
+            let vectors = segment.block_vectors(first_row, offsets)?;
+            for (&axis, column) in axes.iter().zip(&mut columns) {
+                vectors.append_axis(axis, column);
+            }
+        }
+        Ok(columns)
     }
 
     /// Reads the embedding, to be stored again.

@@ -1,35 +1,51 @@
-//! `GROUP BY`, by hashing. It holds its keys and running totals, never its input.
+//! `GROUP BY`, by hashing. It holds its keys and running totals, and at most a few pieces of its
+//! input.
 //!
-//! Each batch goes through two steps: its rows are given the numbers of their groups, and then
-//! each aggregate's accumulator adds them to those groups. The aggregates share the threads, but
-//! each sees its rows in order, so the results do not depend on how many there are.
+//! The input is cut into pieces of a few batches. One thread takes a piece through its scan, its
+//! filters and the aggregates' arguments, and sums it up in [`Groups`] of its own. The calling
+//! thread merges those in order. Where few rows share a key, as when each is a site, that would
+//! only do the work twice, so the piece's rows are handed on as they are.
+//!
+//! Neither the pieces nor that choice depend on the threads, and so no result does.
 
 mod accumulator;
+mod groups;
+mod held;
 mod mode;
 mod pooling;
+mod sums;
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
-use arrow::array::{ArrayRef, Int64Array};
 use landql_core::value::Type;
 use landql_core::{Context, Result};
-use rayon::prelude::*;
 
-use self::accumulator::Accumulator;
+use self::groups::Groups;
 use super::{Operator, Plan};
-use crate::batch::{Batch, Batches, Needed};
-use crate::expr::{Expr, Op};
-use crate::keys::{KeyEncoder, KeySet};
+use crate::ahead::{map_ahead, until_failure};
+use crate::batch::{BATCH_ROWS, Batch, Batches, Needed};
+use crate::expr::Expr;
+use crate::key_table::{TRIAL_ROWS, do_keys_repeat};
+use crate::memory::Reservation;
+use crate::task::{Task, Tasks};
 
-/// A batch of fewer rows than this is not worth handing to other threads.
-const PARALLEL_ROWS: usize = 2048;
+/// The most batches in a piece.
+const PIECE_BATCHES: usize = 8;
+
+/// About the most memory that the rows of a piece take, if it has several batches.
+const PIECE_BYTES: usize = 4 << 20;
 
 /// Gives its keys, then its aggregates, for each group in the order of first sight.
 pub(crate) struct Aggregate {
     pub input: Plan,
     pub keys: Vec<Expr>,
     pub aggregates: Vec<Expr>,
+}
+
+/// What a thread has made of a piece.
+enum Summary {
+    Groups(Box<Groups>),
+    Rows(Vec<Batch>),
 }
 
 impl Operator for Aggregate {
@@ -46,131 +62,98 @@ impl Operator for Aggregate {
         vec![&self.input]
     }
 
-    fn run(self: Arc<Self>, _: &Needed, context: &Arc<Context>) -> Result<Batches> {
-        let mut groups = Groups::new(&self.keys)?;
-        let mut totals: Vec<_> =
-            self.aggregates.iter().map(RunningAggregate::new).collect::<Result<_>>()?;
+    fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        let mut groups = Groups::new(&self.keys, &self.aggregates);
+        let memory =
+            Reservation::new(if self.keys.is_empty() { "the aggregate" } else { "GROUP BY" });
+        let mut tasks = self.input.evaluating(self.operands().cloned().collect(), context)?;
 
-        let needed = Expr::need(self.keys.iter().chain(&self.aggregates), self.input.needing([]));
-        for batch in self.input.run(&needed, context)? {
-            let batch = batch?;
-            let group_of_row = groups.assign(&batch)?;
-            let count = groups.count();
-            let add = |total: &mut RunningAggregate| total.add(&batch, &group_of_row, count);
-            if batch.rows < PARALLEL_ROWS {
-                totals.iter_mut().try_for_each(add)?;
-            } else {
-                // Of several errors, that of the first aggregate is the one given.
-                let outcomes: Vec<_> = totals.par_iter_mut().map(add).collect();
-                outcomes.into_iter().collect::<Result<()>>()?;
+        // A small input has only one batch, which goes straight in.
+        if let Some(first) = tasks.next() {
+            groups.add(&first?()?)?;
+            memory.grow_to(groups.bytes())?;
+
+            let operator = self.clone();
+            let pieces = in_pieces(tasks, self.batches_per_piece());
+            for summary in map_ahead(pieces, move |piece| operator.summarise(piece)) {
+                context.check()?;
+                match summary? {
+                    Summary::Groups(later) => groups.merge(*later)?,
+                    Summary::Rows(rows) => rows.iter().try_for_each(|batch| groups.add(batch))?,
+                }
+                memory.grow_to(groups.bytes())?;
             }
         }
 
-        let mut columns = groups.key_columns()?;
-        for total in totals {
-            columns.push(total.finish(groups.count())?);
-        }
-        Ok(Batch::new(groups.count(), columns).split())
+        let count = groups.count();
+        let needed = needed.clone();
+        Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
+            // The groups are held for as long as they are being read.
+            let _held = &memory;
+            groups.finish(start..count.min(start + BATCH_ROWS), &needed)
+        })))
     }
 }
 
-/// Numbers the distinct keys in the order of first sight.
-struct Groups<'a> {
-    keys: &'a [Expr],
-    encoder: KeyEncoder,
-    numbers: AHashMap<Box<[u8]>, usize>,
-}
-
-impl<'a> Groups<'a> {
-    fn new(keys: &'a [Expr]) -> Result<Self> {
-        let encoder = KeyEncoder::new(keys.iter().map(|key| key.kind))?;
-        Ok(Self { keys, encoder, numbers: AHashMap::new() })
+impl Aggregate {
+    /// What is evaluated in each row: the keys, and then each aggregate's arguments.
+    fn operands(&self) -> impl Iterator<Item = &Expr> {
+        self.keys.iter().chain(self.aggregates.iter().flat_map(|aggregate| &aggregate.arguments))
     }
 
-    /// Without keys there is one group, even of no rows.
-    fn count(&self) -> usize {
-        if self.keys.is_empty() { 1 } else { self.numbers.len() }
-    }
-
-    /// The number of each row's group.
-    fn assign(&mut self, batch: &Batch) -> Result<Vec<usize>> {
-        let mut group_of_row = vec![0; batch.rows];
-        if self.keys.is_empty() {
-            return Ok(group_of_row);
+    /// Fewer for wide rows, as several pieces are held for each thread.
+    fn batches_per_piece(&self) -> usize {
+        let mut kinds: Vec<Type> = self.operands().map(|operand| operand.kind).collect();
+        // The tasks of a scan hold nothing until they run, but others may hold their batches.
+        if self.input.local_rows().is_none() {
+            let columns = self.operands().flat_map(Expr::columns);
+            kinds.extend(columns.map(|column| self.input.fields[column].kind));
         }
 
-        let keys = self.encoder.encode(&Expr::evaluate_all(self.keys, batch)?)?;
-        for (row, key) in keys.iter().enumerate() {
-            // Rows come in order of year and place, so a key often repeats the last.
-            group_of_row[row] = if row > 0 && keys.row(row - 1) == key {
-                group_of_row[row - 1]
-            } else if let Some(&group) = self.numbers.get(key.data()) {
-                group
-            } else {
-                let group = self.numbers.len();
-                self.numbers.insert(key.data().into(), group);
-                group
-            };
-        }
-        Ok(group_of_row)
-    }
-
-    /// The groups' keys, in the order of their numbers.
-    fn key_columns(&self) -> Result<Vec<ArrayRef>> {
-        let mut groups: Vec<_> = self.numbers.iter().collect();
-        groups.sort_unstable_by_key(|&(_, number)| number);
-        self.encoder.decode(groups.into_iter().map(|(key, _)| &key[..]))
-    }
-}
-
-/// One aggregate of the query. It picks the rows that count, and hands them to its accumulator.
-struct RunningAggregate<'a> {
-    aggregate: &'a Expr,
-    accumulator: Accumulator,
-    /// For `DISTINCT`: the arguments seen so far, each with its group.
-    seen: Option<KeySet>,
-}
-
-impl<'a> RunningAggregate<'a> {
-    fn new(aggregate: &'a Expr) -> Result<Self> {
-        let Op::Aggregate { kind, distinct } = aggregate.op else {
-            unreachable!("the planner lists only aggregates")
+        let value_bytes = |kind: Type| match kind {
+            Type::Vector(dimension) => 4 * dimension,
+            // It may be a name or a shape.
+            Type::Text => 128,
+            _ => 8,
         };
-        let kinds = aggregate.arguments.iter().map(|argument| argument.kind).chain([Type::Integer]);
-        let seen = if distinct { Some(KeySet::new(kinds)?) } else { None };
-        Ok(Self { aggregate, accumulator: Accumulator::new(kind, &aggregate.arguments)?, seen })
+        let row_bytes: usize = kinds.into_iter().map(value_bytes).sum();
+        (PIECE_BYTES / BATCH_ROWS / row_bytes.max(1)).clamp(1, PIECE_BATCHES)
     }
 
-    fn add(&mut self, batch: &Batch, group_of_row: &[usize], groups: usize) -> Result<()> {
-        let arguments = Expr::evaluate_all(&self.aggregate.arguments, batch)?;
+    fn summarise(&self, piece: Vec<Task>) -> Result<Summary> {
+        let mut batches = piece.into_iter().map(|task| task());
+        let mut with_rows =
+            batches.by_ref().filter(|batch| !matches!(batch, Ok(Batch { rows: 0, .. })));
+        let Some(first) = with_rows.next().transpose()? else {
+            return Ok(Summary::Rows(Vec::new()));
+        };
 
-        // A row counts if none of its arguments is null. `None` means that all rows do.
-        let mut counts = arguments
-            .iter()
-            .filter_map(|argument| argument.logical_nulls())
-            .map(|nulls| nulls.into_inner())
-            .reduce(|a, b| &a & &b);
-        if let Some(seen) = &mut self.seen {
-            let numbers = group_of_row.iter().map(|&group| group as i64);
-            let mut columns = arguments.clone();
-            columns.push(Arc::new(Int64Array::from_iter_values(numbers)));
-            let is_new = seen.insert(&columns)?.values().clone();
-            counts = Some(match counts {
-                Some(is_present) => &is_present & &is_new,
-                None => is_new,
-            });
+        let mut groups = Groups::new(&self.keys, &self.aggregates);
+        let tried = first.rows.min(TRIAL_ROWS);
+        groups.add(&first.slice(0, tried))?;
+        if !do_keys_repeat(groups.most_keys(), tried) {
+            return [Ok(first)]
+                .into_iter()
+                .chain(batches)
+                .collect::<Result<_>>()
+                .map(Summary::Rows);
         }
 
-        let rows: Vec<(usize, usize)> = match counts {
-            Some(counts) => counts.set_indices().map(|row| (row, group_of_row[row])).collect(),
-            None => group_of_row.iter().copied().enumerate().collect(),
-        };
-        self.accumulator.add(&rows, groups, &arguments)
+        groups.add(&first.slice(tried, first.rows - tried))?;
+        for batch in batches {
+            groups.add(&batch?)?;
+        }
+        Ok(Summary::Groups(Box::new(groups)))
     }
+}
 
-    fn finish(self, groups: usize) -> Result<ArrayRef> {
-        let values =
-            self.accumulator.finish(groups).map_err(|error| error.at(self.aggregate.span))?;
-        Ok(self.aggregate.kind.array(values.iter()))
-    }
+/// The tasks, `length` at a time.
+fn in_pieces(tasks: Tasks, length: usize) -> impl Iterator<Item = Result<Vec<Task>>> + Send {
+    // An error waits its turn as a task, so that one in an earlier row is still the one given.
+    let as_task = |task: Result<Task>| task.unwrap_or_else(|error| Box::new(move || Err(error)));
+    let mut tasks = until_failure(tasks).map(as_task);
+    std::iter::from_fn(move || {
+        let piece: Vec<Task> = tasks.by_ref().take(length).collect();
+        (!piece.is_empty()).then_some(Ok(piece))
+    })
 }

@@ -14,9 +14,15 @@ use landql_core::{Error, Result, Value};
 use landql_geo::Point;
 
 use self::memo::Memo;
-use super::kernels::{arithmetic, compare, map_float_pairs, map_vectors, not_distinct, where_true};
+use super::choice::choose;
+use super::kernels::{
+    arithmetic, compare, map_float_pairs, map_vectors, not_distinct, repeat, where_true,
+};
 use super::{Expr, Op, convert};
 use crate::batch::Batch;
+
+/// A `CASE` with more branches than this would hold too many whole arrays at once.
+const MOST_EAGER_BRANCHES: usize = 64;
 
 impl Expr {
     /// Its value in each row. The batch must have the [`columns`](Self::columns) that it reads.
@@ -83,7 +89,7 @@ impl Expr {
         let mut argument = |index: usize| self.arguments[index].evaluate_with(batch, memo);
         Ok(match &self.op {
             Op::Column(index) => batch.column(*index).clone(),
-            Op::Constant(value) => self.kind.array(std::iter::repeat_n(value, batch.rows)),
+            Op::Constant(value) => repeat(value, self.kind, batch.rows),
             Op::Axis(axis) => map_vectors(&argument(0)?, |vector| vector[*axis].into()),
             #[cfg(not(feature = "models"))]
             Op::Component(..) => return Err(Error::needs_feature("PC1", "models")),
@@ -112,6 +118,7 @@ impl Expr {
                 let like = if *any_case { comparison::ilike } else { comparison::like };
                 Arc::new(like(&argument(0)?, &*self.arguments[1].datum(batch, memo)?)?)
             }
+            Op::Case if self.is_eager_case() => self.eager_case(batch, memo)?,
             Op::Case => self.case(batch, memo)?,
             Op::Common(common) => memo.values(&common.0, batch)?,
             Op::Convert => convert(&argument(0)?, self.kind)?,
@@ -146,6 +153,45 @@ impl Expr {
             Op::Constant(_) => Box::new(Scalar::new(self.evaluate(&Batch::UNIT)?)),
             _ => Box::new(self.evaluate_with(batch, memo)?),
         })
+    }
+
+    /// Whether to evaluate it in rows where it is not wanted costs little, and cannot fail.
+    pub(crate) fn is_cheap_and_infallible(&self) -> bool {
+        let is_so = match self.op {
+            Op::Column(_) | Op::Constant(_) | Op::Axis(_) => true,
+            Op::Not | Op::And | Op::Or | Op::IsNull | Op::Same | Op::Case => true,
+            // Integers may overflow.
+            Op::Binary(_) => matches!(self.kind, Type::Boolean | Type::Float),
+            Op::Convert => (self.arguments[0].kind, self.kind) == (Type::Integer, Type::Float),
+            _ => false,
+        };
+        is_so && self.arguments.iter().all(Self::is_cheap_and_infallible)
+    }
+
+    fn is_eager_case(&self) -> bool {
+        // The first condition is evaluated in all the rows either way.
+        self.arguments.len() / 2 <= MOST_EAGER_BRANCHES
+            && self.arguments[1..].iter().all(Self::is_cheap_and_infallible)
+    }
+
+    /// Evaluates every branch in all the rows, which spares picking out each one's own.
+    fn eager_case(&self, batch: &Batch, memo: &mut Memo) -> Result<ArrayRef> {
+        let mut conditions = Vec::new();
+        let mut values = Vec::new();
+        for branch in self.arguments.chunks(2) {
+            if let [condition, _] = branch {
+                conditions.push(where_true(condition.evaluate_with(batch, memo)?.as_boolean()));
+            }
+            // Text that is a constant is not repeated for each row, as few may take it.
+            let value = &branch[branch.len() - 1];
+            let is_single = self.kind == Type::Text && value.as_constant().is_some();
+            values.push(if is_single {
+                value.evaluate(&Batch::UNIT)?
+            } else {
+                value.evaluate_with(batch, memo)?
+            });
+        }
+        choose(&conditions, &values)
     }
 
     /// Evaluates each branch only on its own rows, where it may be the only one that is valid.

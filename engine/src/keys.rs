@@ -1,45 +1,13 @@
-//! Rows as bytes that compare as the rows do, for sorting; and the sets of `IN`.
+//! The sets of `IN`.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
-use arrow::compute::SortOptions;
-use arrow::datatypes::Float64Type;
-use arrow::row::{RowConverter, Rows, SortField};
 use landql_core::value::Type;
 use landql_core::{Result, Value};
 use landql_storage::kernel::test_pairs;
 
 use crate::key_table::{ABSENT, KeyTable};
 use crate::memory::Reservation;
-
-/// Turns rows into keys, in Arrow's row format.
-pub(crate) struct KeyEncoder(RowConverter);
-
-impl KeyEncoder {
-    /// For keys that are only tested for equality.
-    pub fn new(kinds: impl IntoIterator<Item = Type>) -> Result<Self> {
-        Self::ordered(kinds.into_iter().map(|kind| (kind, SortOptions::default())))
-    }
-
-    /// For keys that sort as each column's options say.
-    pub fn ordered(keys: impl Iterator<Item = (Type, SortOptions)>) -> Result<Self> {
-        let fields =
-            keys.map(|(kind, options)| SortField::new_with_options(kind.data_type(), options));
-        Ok(Self(RowConverter::new(fields.collect())?))
-    }
-
-    pub fn encode(&self, columns: &[ArrayRef]) -> Result<Rows> {
-        // Minus zero equals zero, though its bits differ. Adding zero makes it zero.
-        let normalise = |array: &ArrayRef| match array.as_primitive_opt::<Float64Type>() {
-            Some(floats) => Arc::new(floats.unary::<_, Float64Type>(|value| value + 0.0)),
-            None => array.clone(),
-        };
-        let columns: Vec<_> = columns.iter().map(normalise).collect();
-        Ok(self.0.convert_columns(&columns)?)
-    }
-}
 
 /// A set of rows.
 pub struct KeySet {

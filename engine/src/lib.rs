@@ -8,7 +8,7 @@
 //! | `memory` | The limit on what operators hold |
 //! | `ahead`, `task` | Sharing a stream among the threads, and batches that are still to be computed |
 //! | `key_table` | A hash table that numbers distinct rows |
-//! | `keys` | Rows as comparable bytes, for sorting, and sets of rows |
+//! | `keys` | The sets of `IN` |
 //! | `expr` | Bound expressions, and their evaluation on a batch |
 //! | `table` | Reading a stored table, and skipping blocks by their statistics |
 //! | `search` | What a similarity search asks for, and the ranking of its hits |

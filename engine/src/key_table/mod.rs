@@ -7,11 +7,15 @@
 //! comes in long runs, and each run is looked up once. Sites come in much the same order every
 //! year, so the key that follows one is often the key with the next number.
 
+mod direct;
 mod numbers;
 mod words;
 
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ahash::RandomState;
 use arrow::array::{Array, ArrayRef};
@@ -21,6 +25,7 @@ use landql_core::value::Type;
 use landql_core::{Error, Result};
 use landql_storage::kernel::test_pairs;
 
+pub(crate) use self::direct::DirectTable;
 pub(crate) use self::numbers::Numbers;
 use self::words::{NULL, Packer};
 
@@ -32,6 +37,11 @@ const SHORTEST_RUNS: usize = 4;
 
 /// With fewer keys than this, a lookup costs less than a wrong guess at the next key does.
 const FEWEST_TO_GUESS: usize = 4096;
+
+/// After so many rows have been looked for, it pays to copy the keys to a [`DirectTable`] of up to
+/// so many slots.
+const FINDS_BEFORE_DIRECT: usize = 1 << 16;
+const MOST_DIRECT_SLOTS: usize = 1 << 22;
 
 /// So many rows show whether it pays to number a piece of a stream on its own.
 pub(crate) const TRIAL_ROWS: usize = 1024;
@@ -53,6 +63,9 @@ pub(crate) struct KeyTable {
     keys: Vec<Vec<u64>>,
     index: HashTable<u32>,
     hasher: RandomState,
+    /// How many rows have been looked for since keys were last added.
+    finds: AtomicUsize,
+    direct: OnceLock<Option<DirectTable>>,
 }
 
 impl KeyTable {
@@ -61,7 +74,24 @@ impl KeyTable {
         let packers: Vec<_> = kinds.into_iter().map(Packer::new).collect();
         let keys = vec![Vec::new(); packers.len()];
         let hasher = RandomState::new();
-        Self { packers, flagged: Vec::new(), keys, index: HashTable::new(), hasher }
+        Self {
+            packers,
+            flagged: Vec::new(),
+            keys,
+            index: HashTable::new(),
+            hasher,
+            finds: AtomicUsize::new(0),
+            direct: OnceLock::new(),
+        }
+    }
+
+    /// An empty table with room for so many keys. To grow a large one costs more than to fill it.
+    pub fn with_capacity(kinds: impl IntoIterator<Item = Type>, count: usize) -> Self {
+        let mut table = Self { index: HashTable::with_capacity(count), ..Self::new(kinds) };
+        for words in &mut table.keys {
+            words.reserve_exact(count);
+        }
+        table
     }
 
     /// How many keys it has.
@@ -81,6 +111,9 @@ impl KeyTable {
         if self.count() + rows >= ABSENT as usize {
             return Err(Error::invalid("there can be at most 4 billion distinct keys"));
         }
+
+        self.finds = AtomicUsize::new(0);
+        self.direct.take();
 
         let mut words = Vec::with_capacity(self.keys.len());
         for (index, column) in columns.iter().enumerate() {
@@ -104,6 +137,12 @@ impl KeyTable {
 
     /// The number of each row's key, or [`ABSENT`]. As with `=`, a key with a null is never found.
     pub fn find(&self, columns: &[ArrayRef]) -> Vec<u32> {
+        if self.finds.fetch_add(columns[0].len(), Relaxed) >= FINDS_BEFORE_DIRECT
+            && let Some(direct) = self.direct.get_or_init(|| self.to_direct())
+        {
+            return direct.find(columns);
+        }
+
         let packed = self.packers.iter().zip(columns);
         let mut words: Vec<_> = packed.map(|(packer, column)| packer.pack_known(column)).collect();
         words.extend(self.flagged.iter().map(|&index| flags(&columns[index])));
@@ -139,6 +178,24 @@ impl KeyTable {
             None => Some(test_pairs(words, words, |word, _| word != NULL)),
         };
         packer.unpack(words, present.map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0))
+    }
+
+    /// The same keys with the same numbers, if they suit a direct table.
+    fn to_direct(&self) -> Option<DirectTable> {
+        if !self.flagged.is_empty()
+            || self.packers.iter().any(|packer| packer.kind != Type::Integer)
+        {
+            return None;
+        }
+        let range = |words: &Vec<u64>| {
+            let integers = || words.iter().map(|word| word.cast_signed());
+            Some([integers().min()?, integers().max()?])
+        };
+        let ranges: Vec<_> = self.keys.iter().map(range).collect::<Option<_>>()?;
+
+        let mut direct = DirectTable::new(&ranges, MOST_DIRECT_SLOTS)?;
+        direct.number(&self.columns(0..self.count()).ok()?);
+        Some(direct)
     }
 
     /// Lengthens the keys so far, in all of which the column is present.

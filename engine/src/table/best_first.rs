@@ -15,6 +15,9 @@ use super::filter::{BlockRun, TableFilter};
 use super::prune::{Pruner, may_hold};
 use crate::expr::{Expr, SortKey};
 
+/// A zone of up to this many blocks is not worth splitting if its statistics say nothing of the key.
+const FEW_BLOCKS: usize = 16;
+
 pub(crate) struct BestFirst<'a> {
     filter: &'a TableFilter,
     /// There is at least one. Only the first has a say in which blocks are read.
@@ -50,7 +53,7 @@ impl<'a> BestFirst<'a> {
         Ok(search)
     }
 
-    /// Up to `count` of the best blocks that are left and may have a row before the `last`, in
+    /// About `count` of the best blocks that are left and may have a row before the `last`, in
     /// runs of about a batch.
     pub fn next_runs(&mut self, count: usize, last: Option<LastWanted>) -> Result<Vec<BlockRun>> {
         let table = &self.filter.table;
@@ -59,9 +62,12 @@ impl<'a> BestFirst<'a> {
         let mut blocks: Vec<Block> = Vec::new();
         while blocks.len() < count {
             let Some(Reverse(Waiting { zone, earliest })) = self.waiting.pop() else { break };
+            let is_unbounded = earliest.key == f64::NEG_INFINITY;
             if latest.is_some_and(|latest| earliest.compare(latest).is_gt()) {
                 self.waiting.clear();
-            } else if zone.is_block() {
+            } else if zone.is_block()
+                || (is_unbounded && table.blocks(zone).nth(FEW_BLOCKS).is_none())
+            {
                 blocks.extend(table.blocks(zone));
             } else {
                 for part in table.split(zone) {

@@ -7,15 +7,23 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{Float64Type, Int64Type};
 use landql_core::value::Type;
 use landql_core::{Context, Result, Value};
+use landql_storage::kernel::vectorised;
+use rayon::prelude::*;
 
 use super::gathered::Gathered;
 use crate::batch::Batch;
 use crate::expr::Expr;
-use crate::key_table::{ABSENT, KeyTable};
+use crate::key_table::{ABSENT, DirectTable, KeyTable};
 use crate::memory::Reservation;
 
-/// Integers are looked up in an array if that needs at most this many slots for each row.
+/// Integers are looked up without hashing if that needs at most this many slots for each row.
 const SLOTS_PER_ROW: usize = 8;
+
+/// The most that a hash table's index takes for each key that it has room for.
+const HASHED_BYTES: usize = 16;
+
+/// Fewer batches than this are indexed on the calling thread.
+const PARALLEL_BATCHES: usize = 4;
 
 pub(super) struct Index {
     pub rows: Batch,
@@ -24,18 +32,12 @@ pub(super) struct Index {
     lookup: Lookup,
     /// `None` if every key has one row.
     lists: Option<RowLists>,
-    _memory: Reservation,
+    _memory: [Reservation; 2],
 }
 
 /// Numbers the keys.
 enum Lookup {
-    /// For one integer key whose values lie close together, as identifiers and years mostly do.
-    /// Each integer from `least` on has a slot, with 1 more than its number, or 0 if it has none.
-    Direct {
-        least: i64,
-        slots: Vec<u32>,
-        count: u32,
-    },
+    Direct(DirectTable),
     Hashed(KeyTable),
 }
 
@@ -49,69 +51,45 @@ struct RowLists {
 impl Index {
     /// Indexes some rows by their `keys`, and keeps just the `needed` columns.
     pub fn new(side: &Gathered, keys: &[Expr], needed: &[bool], context: &Context) -> Result<Self> {
-        let memory = Reservation::new("the join");
-        let rows = side.concat(needed, &memory)?;
-
         let evaluate = |batch: &Batch| Expr::evaluate_all(keys, batch);
-        let batches: Vec<Vec<ArrayRef>> =
-            side.batches.iter().map(evaluate).collect::<Result<_>>()?;
-        let range_of = |key: usize| range(keys[key].kind, batches.iter().map(|batch| &batch[key]));
-        let ranges: Vec<_> = (0..keys.len()).map(range_of).collect();
+        let batches = side.batches.par_iter().with_min_len(PARALLEL_BATCHES).map(evaluate);
+        let batches: Vec<Vec<ArrayRef>> = batches.collect::<Result<_>>()?;
+        let ranges: Vec<_> =
+            (0..keys.len()).map(|key| range(&batches, key, keys[key].kind)).collect();
 
-        let has_nulls = batches.iter().any(|batch| batch[0].null_count() > 0);
-        let mut lookup = match ranges[..] {
-            [Some([Value::Integer(least), Value::Integer(greatest)])]
-                if !has_nulls && greatest.abs_diff(least) < (SLOTS_PER_ROW * rows.rows) as u64 =>
-            {
-                let slots = greatest.abs_diff(least) as usize + 1;
-                memory.grow(slots * size_of::<u32>())?;
-                Lookup::Direct { least, slots: vec![0; slots], count: 0 }
-            }
-            _ => Lookup::Hashed(KeyTable::new(keys.iter().map(|key| key.kind))),
+        let rows_memory = Reservation::new("the join");
+        let memory = Reservation::new("the join");
+        let copy_rows = || side.concat(needed, &rows_memory);
+        let index_keys = || -> Result<_> {
+            let has_nulls = batches.iter().flatten().any(|column| column.null_count() > 0);
+            let direct = if has_nulls { None } else { direct_table(&ranges, side.rows) };
+            let mut lookup = match direct {
+                Some(table) => Lookup::Direct(table),
+                None => {
+                    memory.grow(HASHED_BYTES * side.rows)?;
+                    let kinds = keys.iter().map(|key| key.kind);
+                    Lookup::Hashed(KeyTable::with_capacity(kinds, side.rows))
+                }
+            };
+            let lists = lookup.add_all(&batches, &memory, context)?;
+            Ok((lookup, lists))
+        };
+        let (indexed, rows) = if batches.len() < PARALLEL_BATCHES {
+            (index_keys(), copy_rows())
+        } else {
+            rayon::join(index_keys, copy_rows)
         };
 
-        // The numbers are kept only from the first batch in which a key repeats.
-        let mut numbers: Vec<u32> = Vec::new();
-        let mut rows_numbered = 0;
-        for columns in &batches {
-            context.check()?;
-            let of_batch = lookup.number(columns, &memory)?;
-            if lookup.count() < rows_numbered + of_batch.len() {
-                // There is a number for each row, a place in the lists, and at most one start.
-                if numbers.is_empty() {
-                    memory.grow(3 * rows.rows * size_of::<u32>())?;
-                    numbers.reserve_exact(rows.rows);
-                    numbers.extend(0..rows_numbered as u32);
-                }
-                numbers.extend_from_slice(&of_batch);
-            }
-            rows_numbered += of_batch.len();
-        }
-
-        let lists = (!numbers.is_empty()).then(|| RowLists::new(&numbers, lookup.count()));
-        Ok(Self { rows, ranges, lookup, lists, _memory: memory })
+        let (lookup, lists) = indexed?;
+        Ok(Self { rows: rows?, ranges, lookup, lists, _memory: [rows_memory, memory] })
     }
 
     /// The number of each row's key, or [`ABSENT`].
     pub fn find(&self, keys: &[ArrayRef]) -> Vec<u32> {
-        let (least, slots) = match &self.lookup {
-            Lookup::Hashed(table) => return table.find(keys),
-            Lookup::Direct { least, slots, .. } => (*least, slots),
-        };
-
-        let integers = keys[0].as_primitive::<Int64Type>();
-        let number = |&integer: &i64| {
-            // An integer below the least wraps round, and so is out of range too.
-            let slot = usize::try_from(integer.wrapping_sub(least) as u64).unwrap_or(usize::MAX);
-            slots.get(slot).map_or(ABSENT, |slot| slot.wrapping_sub(1))
-        };
-        let mut numbers: Vec<u32> = integers.values().iter().map(number).collect();
-        if let Some(nulls) = integers.nulls() {
-            for row in (!nulls.inner()).set_indices() {
-                numbers[row] = ABSENT;
-            }
+        match &self.lookup {
+            Lookup::Direct(table) => table.find(keys),
+            Lookup::Hashed(table) => table.find(keys),
         }
-        numbers
     }
 
     /// Whether each key has just one row, which then has the key's number.
@@ -134,33 +112,63 @@ impl Index {
 impl Lookup {
     fn count(&self) -> usize {
         match self {
-            Self::Direct { count, .. } => *count as usize,
+            Self::Direct(table) => table.count(),
             Self::Hashed(table) => table.count(),
         }
     }
 
-    /// The number of each row's key. Keys that are new are added.
-    fn number(&mut self, keys: &[ArrayRef], memory: &Reservation) -> Result<Vec<u32>> {
+    fn bytes(&self) -> usize {
         match self {
-            Self::Direct { least, slots, count } => {
-                let number = |&integer: &i64| {
-                    let slot = &mut slots[integer.abs_diff(*least) as usize];
-                    if *slot == 0 {
-                        *count += 1;
-                        *slot = *count;
-                    }
-                    *slot - 1
-                };
-                Ok(keys[0].as_primitive::<Int64Type>().values().iter().map(number).collect())
-            }
-            Self::Hashed(table) => {
-                let bytes_before = table.bytes();
-                let numbers = table.number(keys)?.into_vec();
-                memory.grow(table.bytes().saturating_sub(bytes_before))?;
-                Ok(numbers)
-            }
+            Self::Direct(table) => table.bytes(),
+            Self::Hashed(table) => table.bytes(),
         }
     }
+
+    /// Adds the keys of some batches, and lists the rows of each key if any has several.
+    fn add_all(
+        &mut self,
+        batches: &[Vec<ArrayRef>],
+        memory: &Reservation,
+        context: &Context,
+    ) -> Result<Option<RowLists>> {
+        let all_rows = batches.iter().map(|columns| columns[0].len()).sum();
+        let mut list_bytes = 0;
+        let mut numbers: Vec<u32> = Vec::new();
+        let mut rows = 0;
+
+        for columns in batches {
+            context.check()?;
+            memory.grow_to(self.bytes() + list_bytes)?;
+            let of_batch = match self {
+                Self::Direct(table) => table.number(columns),
+                Self::Hashed(table) => table.number(columns)?.into_vec(),
+            };
+
+            // Until a key repeats, the numbers are those of the rows, and need not be kept.
+            if self.count() < rows + of_batch.len() {
+                if numbers.is_empty() {
+                    // A row has a number, a place in the lists, and at most one start.
+                    list_bytes = 3 * all_rows * size_of::<u32>();
+                    memory.grow(list_bytes)?;
+                    numbers.reserve_exact(all_rows);
+                    numbers.extend(0..rows as u32);
+                }
+                numbers.extend_from_slice(&of_batch);
+            }
+            rows += of_batch.len();
+        }
+        Ok((!numbers.is_empty()).then(|| RowLists::new(&numbers, self.count())))
+    }
+}
+
+/// An empty direct table, if the keys of so many rows are integers in narrow enough ranges.
+fn direct_table(ranges: &[Option<[Value; 2]>], rows: usize) -> Option<DirectTable> {
+    let of_integers = |range: &Option<[Value; 2]>| match *range {
+        Some([Value::Integer(least), Value::Integer(greatest)]) => Some([least, greatest]),
+        _ => None,
+    };
+    let ranges: Vec<_> = ranges.iter().map(of_integers).collect::<Option<_>>()?;
+    DirectTable::new(&ranges, SLOTS_PER_ROW * rows)
 }
 
 impl RowLists {
@@ -187,17 +195,17 @@ impl RowLists {
     }
 }
 
-/// Two numbers between which lie all the values of some arrays. What lies under a null is taken
-/// in too, as the range need not be the tightest.
-fn range<'a>(kind: Type, arrays: impl Iterator<Item = &'a ArrayRef>) -> Option<[Value; 2]> {
+/// Two numbers between which lie all the values of one key. What lies under a null is taken in
+/// too, as the range need not be the tightest.
+fn range(batches: &[Vec<ArrayRef>], key: usize, kind: Type) -> Option<[Value; 2]> {
+    let arrays = batches.par_iter().with_min_len(8 * PARALLEL_BATCHES).map(|columns| &columns[key]);
     match kind {
         Type::Integer => {
-            let values = arrays.flat_map(|array| array.as_primitive::<Int64Type>().values().iter());
+            let values = arrays.map(|array| &array.as_primitive::<Int64Type>().values()[..]);
             extremes(values, [i64::MAX, i64::MIN])
         }
         Type::Float => {
-            let values =
-                arrays.flat_map(|array| array.as_primitive::<Float64Type>().values().iter());
+            let values = arrays.map(|array| &array.as_primitive::<Float64Type>().values()[..]);
             extremes(values, [f64::INFINITY, f64::NEG_INFINITY])
         }
         _ => None,
@@ -205,12 +213,19 @@ fn range<'a>(kind: Type, arrays: impl Iterator<Item = &'a ArrayRef>) -> Option<[
 }
 
 /// The least and the greatest of some values, starting from an `empty` range.
-fn extremes<'a, T: Copy + PartialOrd + Into<Value> + 'a>(
-    values: impl Iterator<Item = &'a T>,
+fn extremes<'a, T: Copy + PartialOrd + Into<Value> + Send + Sync + 'a>(
+    slices: impl ParallelIterator<Item = &'a [T]>,
     empty: [T; 2],
 ) -> Option<[Value; 2]> {
-    let [least, greatest] = values.fold(empty, |[least, greatest], &value| {
-        [if value < least { value } else { least }, if value > greatest { value } else { greatest }]
-    });
+    let union = |[least, greatest]: [T; 2], [low, high]: [T; 2]| {
+        [if low < least { low } else { least }, if high > greatest { high } else { greatest }]
+    };
+    let of_slice = |values: &[T]| {
+        vectorised(
+            #[inline(always)]
+            || values.iter().fold(empty, |range, &value| union(range, [value, value])),
+        )
+    };
+    let [least, greatest] = slices.map(of_slice).reduce(|| empty, union);
     (least <= greatest).then(|| [least.into(), greatest.into()])
 }

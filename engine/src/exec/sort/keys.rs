@@ -6,11 +6,12 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, AsArray, StringArray};
+use arrow::array::{Array, AsArray, BooleanBufferBuilder, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use landql_core::value::vector_values;
+use landql_storage::kernel::test_pairs;
 
 use crate::batch::Batch;
 
@@ -29,17 +30,20 @@ impl Order {
         self.0.iter().map(|&(column, options)| Key::new(batch.column(column), options)).collect()
     }
 
-    /// For each of a batch's rows, whether `is_wanted` holds of how it compares with the first row
-    /// of `other`.
-    pub fn select(
-        &self,
-        batch: &Batch,
-        other: &Batch,
-        is_wanted: impl Fn(Ordering) -> bool,
-    ) -> BooleanBuffer {
+    /// The rows of a batch that compare with the one row of `cutoff` as `latest` at most, which is
+    /// less or equal.
+    pub fn rows_up_to(&self, batch: &Batch, cutoff: &Batch, latest: Ordering) -> BooleanBuffer {
         let keys = self.keys(batch);
-        let other = self.keys(other);
-        BooleanBuffer::collect_bool(batch.rows, |row| is_wanted(compare(&keys, row, &other, 0)))
+        let cutoff = self.keys(cutoff);
+
+        let mut wanted = BooleanBufferBuilder::new(batch.rows);
+        wanted.append_n(batch.rows, false);
+        for row in keys[0].may_be_up_to(&cutoff[0], batch.rows).set_indices() {
+            if compare(&keys, row, &cutoff, 0) <= latest {
+                wanted.set_bit(row, true);
+            }
+        }
+        wanted.finish()
     }
 }
 
@@ -130,6 +134,29 @@ impl<'a> Key<'a> {
                 a.cmp(b[other_row * dimension..][..dimension].iter().map(word))
             }
             _ => Ordering::Equal,
+        }
+    }
+
+    /// Of so many rows, at least those that are not after the first of `other`. It rules out most
+    /// numbers many at a time.
+    fn may_be_up_to(&self, other: &Self, rows: usize) -> BooleanBuffer {
+        let numbers = match (self.values, other.values) {
+            _ if other.is_null(0) => return BooleanBuffer::new_set(rows),
+            (Values::Integers(values), Values::Integers(ends)) => self.up_to(values, ends[0]),
+            (Values::Floats(values), Values::Floats(ends)) => self.up_to(values, ends[0]),
+            _ => return BooleanBuffer::new_set(rows),
+        };
+        match self.nulls {
+            Some(nulls) => &numbers | &!nulls.inner(),
+            None => numbers,
+        }
+    }
+
+    fn up_to<T: Copy + PartialOrd>(&self, values: &[T], end: T) -> BooleanBuffer {
+        if self.options.descending {
+            test_pairs(values, values, |value, _| value >= end)
+        } else {
+            test_pairs(values, values, |value, _| value <= end)
         }
     }
 

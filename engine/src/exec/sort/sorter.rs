@@ -4,6 +4,7 @@
 //! chunk into a run. When the runs fill the memory allowed, they are merged into one on disk. When
 //! they have over twice the rows that are wanted, they are merged into one that has just those.
 
+use std::cmp::Ordering;
 use std::iter::repeat_n;
 use std::mem::take;
 use std::sync::Arc;
@@ -92,7 +93,7 @@ impl Sorter {
     /// Adds rows, which have the same columns as all the others.
     pub fn push(&mut self, mut batch: Batch) -> Result<()> {
         if let Some(cutoff) = self.cutoff.as_ref().filter(|_| batch.rows > 0) {
-            let is_before = self.order.select(&batch, cutoff, |ordering| ordering.is_lt());
+            let is_before = self.order.rows_up_to(&batch, cutoff, Ordering::Less);
             batch = batch.filter(&is_before.into())?;
         }
         if batch.rows == 0 {

@@ -3,6 +3,7 @@
 //! Only the keys are read, and only in the blocks whose statistics leave them a chance. They are
 //! sorted with their rows' positions, and the other columns are then read for the rows that won.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array};
@@ -17,7 +18,7 @@ use super::keys::Order;
 use super::sorter::Sorter;
 use crate::batch::{Batch, Batches, Needed};
 use crate::expr::Expr;
-use crate::table::{BestFirst, BlockRun, LastWanted, TableFilter, read_rows};
+use crate::table::{BestFirst, BlockRun, LastWanted, TableFilter, plan_reading, read_rows};
 use crate::task::{run_tasks, tasks_for};
 
 /// For more rows than this, to read them one by one costs more than a scan.
@@ -47,17 +48,17 @@ pub(super) fn first_rows(
 /// The keys of the first rows, and in one more column their positions.
 fn sorted_keys(sort: &Sort, filter: &TableFilter, context: &Arc<Context>) -> Result<Batches> {
     let by_keys = Order(sort.keys.iter().map(|key| key.options).enumerate().collect());
-    let exprs = || sort.keys.iter().map(|key| &key.expr);
-    let to_read = Expr::need(exprs(), sort.input.needing([]));
+    let mut exprs: Vec<Expr> = sort.keys.iter().map(|key| key.expr.clone()).collect();
+    let to_read = plan_reading(&filter.table, &mut exprs);
     let gauge = sort.input.gauge();
 
     let contenders = |run: &BlockRun, cutoff: Option<&Batch>| -> Result<Batch> {
         context.advance(run.blocks.len() as u64)?;
         let rows = RowList::of(&filter.refine(run)?);
         let batch = gauge.count(gauge.time(|| read_rows(&filter.table, &rows, &to_read)))?;
-        let mut keys = Batch::new(batch.rows, Expr::evaluate_all(exprs(), &batch)?);
+        let mut keys = Batch::new(batch.rows, Expr::evaluate_all(&exprs, &batch)?);
 
-        let may_win = cutoff.map(|cutoff| by_keys.select(&keys, cutoff, |order| order.is_le()));
+        let may_win = cutoff.map(|cutoff| by_keys.rows_up_to(&keys, cutoff, Ordering::Equal));
         if may_win.as_ref().is_some_and(|may_win| may_win.count_set_bits() == 0) {
             return Ok(keys.slice(0, 0));
         }

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Datum, Float64Array, Int64Array, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, Datum, Float64Array, Int64Array, StringArray,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::concat_elements::concat_elements_utf8;
@@ -45,6 +46,12 @@ pub(super) fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) ->
     let results = match left.data_type() {
         DataType::Float64 => comparison.of_numbers::<Float64Type>(left, right),
         DataType::Int64 => comparison.of_numbers::<Int64Type>(left, right),
+        DataType::Utf8 if is_constant && operator == Operator::Equal => {
+            texts_equal(left.as_string(), right.as_string::<i32>().value(0))
+        }
+        DataType::Utf8 if is_constant && operator == Operator::NotEqual => {
+            !&texts_equal(left.as_string(), right.as_string::<i32>().value(0))
+        }
         DataType::Utf8 => {
             let lefts = left.as_string::<i32>();
             let rights = right.as_string::<i32>();
@@ -61,6 +68,20 @@ pub(super) fn compare(operator: Operator, left: &ArrayRef, right: &dyn Datum) ->
 
     let right_nulls = right.nulls().filter(|_| !is_constant);
     BooleanArray::new(results, NullBuffer::union(left.nulls(), right_nulls))
+}
+
+/// Which texts are a constant. Their lengths rule most out, many at a time.
+fn texts_equal(texts: &StringArray, constant: &str) -> BooleanBuffer {
+    let starts = texts.value_offsets();
+    let length = i32::try_from(constant.len()).unwrap_or(-1);
+    let as_long =
+        test_pairs(&starts[..texts.len()], &starts[1..], move |start, end| end - start == length);
+
+    let mut words = vec![0_u64; texts.len().div_ceil(64)];
+    for row in as_long.set_indices() {
+        words[row / 64] |= u64::from(texts.value(row) == constant) << (row % 64);
+    }
+    BooleanBuffer::new(words.into(), 0, texts.len())
 }
 
 /// Evaluates `$body` with an operator's function as `$test`. Each operator gets a copy of the body,
@@ -222,6 +243,7 @@ pub(super) fn repeat(value: &Value, kind: Type, rows: usize) -> ArrayRef {
         (&Value::Integer(integer), Type::Integer) => {
             Arc::new(Int64Array::from_value(integer, rows))
         }
+        (Value::Text(text), Type::Text) => Arc::new(StringArray::new_repeated(text, rows)),
         (Value::Boolean(true), Type::Boolean) => {
             Arc::new(BooleanArray::from(BooleanBuffer::new_set(rows)))
         }

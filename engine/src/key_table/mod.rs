@@ -7,7 +7,9 @@
 //! comes in long runs, and each run is looked up once. Sites come in much the same order every
 //! year, so the key that follows one is often the key with the next number.
 
+mod dictionary;
 mod direct;
+mod index;
 mod numbers;
 mod words;
 
@@ -20,23 +22,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use ahash::RandomState;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
-use hashbrown::HashTable;
 use landql_core::value::Type;
 use landql_core::{Error, Result};
 use landql_storage::kernel::test_pairs;
 
 pub(crate) use self::direct::DirectTable;
+use self::index::{Index, LOOKAHEAD, MOST_KEYS};
 pub(crate) use self::numbers::Numbers;
-use self::words::{NULL, Packer};
+use self::words::{NULL, Packer, fill_nulls};
 
 /// What [`KeyTable::find`] gives for a key that the table lacks.
 pub(crate) const ABSENT: u32 = u32::MAX;
 
 /// Rows are taken a run at a time if their runs are at least this long on average.
 const SHORTEST_RUNS: usize = 4;
-
-/// With fewer keys than this, a lookup costs less than a wrong guess at the next key does.
-const FEWEST_TO_GUESS: usize = 4096;
 
 /// After so many rows have been looked for, it pays to copy the keys to a [`DirectTable`] of up to
 /// so many slots.
@@ -61,7 +60,7 @@ pub(crate) struct KeyTable {
     flagged: Vec<usize>,
     /// Each word of the key, for all the keys.
     keys: Vec<Vec<u64>>,
-    index: HashTable<u32>,
+    index: Index,
     hasher: RandomState,
     /// How many rows have been looked for since keys were last added.
     finds: AtomicUsize,
@@ -78,16 +77,17 @@ impl KeyTable {
             packers,
             flagged: Vec::new(),
             keys,
-            index: HashTable::new(),
+            index: Index::default(),
             hasher,
             finds: AtomicUsize::new(0),
             direct: OnceLock::new(),
         }
     }
 
-    /// An empty table with room for so many keys. To grow a large one costs more than to fill it.
+    /// An empty table with room for so many keys.
     pub fn with_capacity(kinds: impl IntoIterator<Item = Type>, count: usize) -> Self {
-        let mut table = Self { index: HashTable::with_capacity(count), ..Self::new(kinds) };
+        let mut table = Self::new(kinds);
+        table.index.make_room(count.min(MOST_KEYS), |_| unreachable!("it has no keys yet"));
         for words in &mut table.keys {
             words.reserve_exact(count);
         }
@@ -96,20 +96,20 @@ impl KeyTable {
 
     /// How many keys it has.
     pub fn count(&self) -> usize {
-        self.index.len()
+        self.index.count()
     }
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let dictionaries: usize = self.packers.iter().map(Packer::bytes).sum();
-        self.count() * self.keys.len() * 8 + self.index.allocation_size() + dictionaries
+        self.count() * self.keys.len() * 8 + self.index.bytes() + dictionaries
     }
 
     /// The number of each row's key. Keys that are new are added.
     pub fn number(&mut self, columns: &[ArrayRef]) -> Result<Numbers> {
         let rows = columns[0].len();
-        if self.count() + rows >= ABSENT as usize {
-            return Err(Error::invalid("there can be at most 4 billion distinct keys"));
+        if self.count() + rows > MOST_KEYS {
+            return Err(Error::invalid("there can be at most 2 billion distinct keys"));
         }
 
         self.finds = AtomicUsize::new(0);
@@ -152,10 +152,8 @@ impl KeyTable {
             2 => self.find_rows::<2>(&words),
             _ => self.find_rows::<0>(&words),
         };
-        for nulls in columns.iter().filter_map(|column| column.logical_nulls()) {
-            for row in (!nulls.inner()).set_indices() {
-                numbers[row] = ABSENT;
-            }
+        for column in columns {
+            fill_nulls(&mut numbers, column.logical_nulls().as_ref(), ABSENT);
         }
         numbers
     }
@@ -200,15 +198,9 @@ impl KeyTable {
 
     /// Lengthens the keys so far, in all of which the column is present.
     fn add_flag(&mut self, column: usize) {
-        let count = self.count();
         self.flagged.push(column);
-        self.keys.push(vec![1; count]);
-
-        self.index.clear();
-        let hash_of = |number: &u32| hash(&self.hasher, &self.keys, *number as usize);
-        for number in 0..count as u32 {
-            self.index.insert_unique(hash_of(&number), number, hash_of);
-        }
+        self.keys.push(vec![1; self.count()]);
+        self.index.refile(|key| hash(&self.hasher, &self.keys, key));
     }
 
     fn number_words(&mut self, words: &[Vec<u64>]) -> Vec<u32> {
@@ -221,25 +213,31 @@ impl KeyTable {
 
     /// The loops over a key's words unroll if `WIDTH` says how many there are. 0 is for any number.
     fn number_rows<const WIDTH: usize>(&mut self, words: &[Vec<u64>]) -> Vec<u32> {
+        let Self { keys, index, hasher, .. } = self;
         let width = if WIDTH == 0 { words.len() } else { WIDTH };
         let words = &words[..width];
-        let Self { keys, index, hasher, .. } = self;
         let keys = &mut keys[..width];
 
         let mut numbers = vec![0; words[0].len()];
-        let mut row = 0;
-        while row < numbers.len() {
-            let row_hash = hash(hasher, words, row);
-            let number = match index.find(row_hash, |&key| is_same(words, row, keys, key)) {
-                Some(&number) => number,
-                None => add_key(words, row, keys, index, hasher),
-            };
-            numbers[row] = number;
-            row += 1;
+        let mut hashes = [0; LOOKAHEAD];
+        let mut start = 0;
+        while start < numbers.len() {
+            let rows = start..numbers.len().min(start + LOOKAHEAD);
+            index.make_room(rows.len(), |key| hash(hasher, keys, key));
+            hash_ahead(hasher, words, rows.clone(), index, &mut hashes);
 
-            if index.len() >= FEWEST_TO_GUESS {
-                row += follow_order(words, row, keys, number, &mut numbers[row..]);
+            for (row, &hash) in rows.clone().zip(&hashes) {
+                numbers[row] = match index.find(hash, |key| is_same(words, row, keys, key)) {
+                    Ok(number) => number,
+                    Err(vacancy) => {
+                        for (keys, words) in keys.iter_mut().zip(words) {
+                            keys.push(words[row]);
+                        }
+                        index.insert(vacancy, hash)
+                    }
+                };
             }
+            start = follow_order(words, keys, &mut numbers, rows.end);
         }
         numbers
     }
@@ -249,19 +247,18 @@ impl KeyTable {
         let words = &words[..width];
         let keys = &self.keys[..width];
 
-        let mut numbers = vec![ABSENT; words[0].len()];
-        let mut row = 0;
-        while row < numbers.len() {
-            let row_hash = hash(&self.hasher, words, row);
-            let found = self.index.find(row_hash, |&key| is_same(words, row, keys, key));
-            numbers[row] = found.copied().unwrap_or(ABSENT);
-            row += 1;
+        let mut numbers = vec![0; words[0].len()];
+        let mut hashes = [0; LOOKAHEAD];
+        let mut start = 0;
+        while start < numbers.len() {
+            let rows = start..numbers.len().min(start + LOOKAHEAD);
+            hash_ahead(&self.hasher, words, rows.clone(), &self.index, &mut hashes);
 
-            if self.count() >= FEWEST_TO_GUESS
-                && let Some(&number) = found
-            {
-                row += follow_order(words, row, keys, number, &mut numbers[row..]);
+            for (row, &hash) in rows.clone().zip(&hashes) {
+                let found = self.index.find(hash, |key| is_same(words, row, keys, key));
+                numbers[row] = found.unwrap_or(ABSENT);
             }
+            start = follow_order(words, keys, &mut numbers, rows.end);
         }
         numbers
     }
@@ -276,55 +273,54 @@ fn hash(hasher: &RandomState, words: &[Vec<u64>], row: usize) -> u64 {
     hasher.finish()
 }
 
+/// Hashes some rows, and starts to fetch their slots.
 #[inline(always)]
-fn is_same(words: &[Vec<u64>], row: usize, keys: &[Vec<u64>], number: u32) -> bool {
-    words.iter().zip(keys).all(|(words, keys)| words[row] == keys[number as usize])
-}
-
-/// Adds a row whose key is new, and returns its number.
-#[inline(always)]
-fn add_key(
-    words: &[Vec<u64>],
-    row: usize,
-    keys: &mut [Vec<u64>],
-    index: &mut HashTable<u32>,
+fn hash_ahead(
     hasher: &RandomState,
-) -> u32 {
-    for (keys, words) in keys.iter_mut().zip(words) {
-        keys.push(words[row]);
+    words: &[Vec<u64>],
+    rows: Range<usize>,
+    index: &Index,
+    hashes: &mut [u64; LOOKAHEAD],
+) {
+    for (row_hash, row) in hashes.iter_mut().zip(rows) {
+        *row_hash = hash(hasher, words, row);
+        index.prefetch(*row_hash);
     }
-    let number = index.len() as u32;
-    index.insert_unique(hash(hasher, words, row), number, |&key| hash(hasher, keys, key as usize));
-    number
 }
 
-/// Numbers the rows from `first_row` on for as long as their keys are those that follow the key
-/// `after`. Returns how many are.
+#[inline(always)]
+fn is_same(words: &[Vec<u64>], row: usize, keys: &[Vec<u64>], key: usize) -> bool {
+    for (words, keys) in words.iter().zip(keys) {
+        if words[row] != keys[key] {
+            return false;
+        }
+    }
+    true
+}
+
+/// Numbers the rows from `row` on, for as long as each has the key that follows the last row's.
+/// Returns the first row that does not.
 #[inline(always)]
 fn follow_order(
     words: &[Vec<u64>],
-    first_row: usize,
     keys: &[Vec<u64>],
-    after: u32,
     numbers: &mut [u32],
+    mut row: usize,
 ) -> usize {
-    let mut followed = 0;
-    for (number, guess) in numbers.iter_mut().zip(after + 1..keys[0].len() as u32) {
-        if !is_same(words, first_row + followed, keys, guess) {
-            break;
-        }
-        *number = guess;
-        followed += 1;
+    let mut guess = numbers[row - 1].saturating_add(1) as usize;
+    while row < numbers.len() && guess < keys[0].len() && is_same(words, row, keys, guess) {
+        numbers[row] = guess as u32;
+        row += 1;
+        guess += 1;
     }
-    followed
+    row
 }
 
 /// 1 for each value that is present, and 0 for a null.
 fn flags(column: &ArrayRef) -> Vec<u64> {
-    match column.nulls() {
-        Some(nulls) => nulls.iter().map(u64::from).collect(),
-        None => vec![1; column.len()],
-    }
+    let mut flags = vec![1; column.len()];
+    fill_nulls(&mut flags, column.nulls(), 0);
+    flags
 }
 
 /// Where each run of equal rows starts, unless the runs are short.

@@ -6,16 +6,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ahash::RandomState;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, NullArray, StringArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{Float64Type, Int64Type, ToByteSlice};
-use hashbrown::HashTable;
 use landql_core::value::{Type, vector_values, vectors};
 use landql_core::{Error, Result};
 use landql_storage::kernel::extend_mapped;
+
+use super::dictionary::Dictionary;
 
 /// The word for null. As a float it is a NaN, so only an integer can have the same.
 pub(super) const NULL: u64 = 0xfff9 << 48;
@@ -39,18 +39,17 @@ impl Packer {
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        let Dictionary { entries, index, .. } = &self.dictionary;
-        entries.bytes.len() + size_of_val(&entries.ranges[..]) + index.allocation_size()
+        self.dictionary.bytes()
     }
 
     /// A word for each value.
     pub fn pack(&mut self, column: &ArrayRef) -> Vec<u64> {
-        pack(self.kind, column, |bytes| self.dictionary.add(bytes))
+        pack(self.kind, column, |bytes, last| Some(self.dictionary.add(bytes, last)))
     }
 
     /// The same for values that are only to be looked for, which adds none to the dictionary.
     pub fn pack_known(&self, column: &ArrayRef) -> Vec<u64> {
-        pack(self.kind, column, |bytes| self.dictionary.find(bytes).unwrap_or(UNKNOWN))
+        pack(self.kind, column, |bytes, last| self.dictionary.find(bytes, last))
     }
 
     /// The values that some words stand for.
@@ -91,15 +90,15 @@ impl Packer {
         match word {
             NULL => {}
             IN_DICTIONARY.. => {
-                out.extend_from_slice(self.dictionary.entries.get((word - IN_DICTIONARY) as u32))
+                out.extend_from_slice(self.dictionary.get((word - IN_DICTIONARY) as u32))
             }
             _ => out.extend_from_slice(&word.to_le_bytes()[..(word >> 56) as usize]),
         }
     }
 }
 
-/// `look_up` gives the word for a long value.
-fn pack(kind: Type, column: &ArrayRef, look_up: impl FnMut(&[u8]) -> u64) -> Vec<u64> {
+/// `look_up` gives a long value's place in the dictionary, given that of the one before.
+fn pack(kind: Type, column: &ArrayRef, look_up: impl FnMut(&[u8], u32) -> Option<u32>) -> Vec<u64> {
     let mut words = Vec::with_capacity(column.len());
     match kind {
         Type::Null => words.resize(column.len(), NULL),
@@ -125,35 +124,37 @@ fn pack(kind: Type, column: &ArrayRef, look_up: impl FnMut(&[u8]) -> u64) -> Vec
         }
     }
 
-    if let Some(nulls) = column.nulls() {
+    fill_nulls(&mut words, column.nulls(), NULL);
+    words
+}
+
+/// Puts `filler` in the rows that are null.
+pub(super) fn fill_nulls<T: Copy>(values: &mut [T], nulls: Option<&NullBuffer>, filler: T) {
+    if let Some(nulls) = nulls {
         for row in (!nulls.inner()).set_indices() {
-            words[row] = NULL;
+            values[row] = filler;
         }
     }
-    words
 }
 
 /// Appends a word for each of some ranges of `bytes`.
 fn pack_bytes(
     bytes: &[u8],
     ranges: impl Iterator<Item = Range<usize>>,
-    mut look_up: impl FnMut(&[u8]) -> u64,
+    mut look_up: impl FnMut(&[u8], u32) -> Option<u32>,
     words: &mut Vec<u64>,
 ) {
-    // A long value often repeats the last, and comparing them costs less than a lookup.
-    let mut last_long: &[u8] = &[];
-    let mut last_word = UNKNOWN;
-
-    words.extend(ranges.map(|range| {
-        if range.len() < 8 {
-            return short_word(&bytes[range.start..], range.len());
-        }
-        if bytes[range.clone()] != *last_long {
-            last_long = &bytes[range];
-            last_word = look_up(last_long);
-        }
-        last_word
-    }));
+    let mut last = 0;
+    for range in ranges {
+        words.push(if range.len() < 8 {
+            short_word(&bytes[range.start..], range.len())
+        } else if let Some(place) = look_up(&bytes[range], last) {
+            last = place;
+            IN_DICTIONARY + u64::from(place)
+        } else {
+            UNKNOWN
+        });
+    }
 }
 
 /// The word for the first `length` of some bytes, which is under 8.
@@ -166,49 +167,4 @@ fn short_word(bytes: &[u8], length: usize) -> u64 {
         padded
     });
     (u64::from_le_bytes(eight) & ((1 << (8 * length)) - 1)) | ((length as u64) << 56)
-}
-
-/// Distinct strings of bytes, in the order of first sight.
-#[derive(Default)]
-struct Dictionary {
-    entries: Entries,
-    index: HashTable<u32>,
-    hasher: RandomState,
-}
-
-#[derive(Default)]
-struct Entries {
-    bytes: Vec<u8>,
-    ranges: Vec<Range<usize>>,
-}
-
-impl Entries {
-    #[inline]
-    fn get(&self, place: u32) -> &[u8] {
-        &self.bytes[self.ranges[place as usize].clone()]
-    }
-}
-
-impl Dictionary {
-    #[inline]
-    fn find(&self, bytes: &[u8]) -> Option<u64> {
-        let hash = self.hasher.hash_one(bytes);
-        let place = self.index.find(hash, |&place| self.entries.get(place) == bytes)?;
-        Some(IN_DICTIONARY + u64::from(*place))
-    }
-
-    #[inline]
-    fn add(&mut self, bytes: &[u8]) -> u64 {
-        if let Some(word) = self.find(bytes) {
-            return word;
-        }
-
-        let Self { entries, index, hasher } = self;
-        let place = index.len() as u32;
-        entries.ranges.push(entries.bytes.len()..entries.bytes.len() + bytes.len());
-        entries.bytes.extend_from_slice(bytes);
-        let hash_of = |place: &u32| hasher.hash_one(entries.get(*place));
-        index.insert_unique(hash_of(&place), place, hash_of);
-        IN_DICTIONARY + u64::from(place)
-    }
 }

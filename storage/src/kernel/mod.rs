@@ -165,10 +165,16 @@ impl Kernels {
 
 /// Asks for these values to be brought into the cache.
 #[inline(always)]
-pub(crate) fn prefetch<T>(values: &[T]) {
+pub fn prefetch<T>(values: &[T]) {
     for offset in (0..size_of_val(values)).step_by(64) {
         prefetch_line(values.as_ptr().cast::<u8>().wrapping_add(offset));
     }
+}
+
+/// Asks for whatever lies `distance` values past the first of these.
+#[inline(always)]
+pub(crate) fn prefetch_past<T>(values: &[T], distance: usize) {
+    prefetch_line(values.as_ptr().wrapping_add(distance).cast());
 }
 
 #[inline(always)]

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::Segment;
-use crate::Result;
-use crate::kernel::{Codes, extend_mapped, vectorised};
-use crate::rows::span;
+use crate::kernel::{Codes, extend_mapped, prefetch_past, vectorised};
+use crate::rows::{is_whole_block, span};
 use crate::vectors::StoredVector;
+use crate::{BLOCK, Result};
 
 /// The stored vectors of a block, from the first to the last that is to be read.
 pub(crate) struct BlockVectors<'a> {
@@ -15,6 +15,8 @@ pub(crate) struct BlockVectors<'a> {
     first: usize,
     codes: Codes<'a>,
     stride: usize,
+    /// How many codes ahead to prefetch.
+    lookahead: usize,
     /// What each row's codes are multiplied by.
     units: Vec<f64>,
 }
@@ -37,7 +39,11 @@ impl Segment {
             let peaks: &[f32] = self.file.slice(self.description.peaks, rows)?;
             extend_mapped(&mut units, peaks, |peak| StoredVector::Scaled(&[]).unit(peak));
         }
-        Ok(BlockVectors { offsets, first: span.start, codes, stride: self.stride, units })
+
+        // After a whole block, the next is likely to be read.
+        let stride = self.stride;
+        let lookahead = if is_whole_block(offsets) { BLOCK * stride } else { 0 };
+        Ok(BlockVectors { offsets, first: span.start, codes, stride, lookahead, units })
     }
 }
 
@@ -70,9 +76,16 @@ impl BlockVectors<'_> {
     #[inline(always)]
     fn decode(&self, offset: u32, first_axis: usize, out: &mut [f32]) {
         let row = offset as usize - self.first;
+        let start = row * self.stride;
         let vector = match self.codes {
-            Codes::Wide(codes) => StoredVector::Scaled(&codes[row * self.stride..]),
-            Codes::Lattice(codes) => StoredVector::Lattice(&codes[row * self.stride..]),
+            Codes::Wide(codes) => {
+                prefetch_past(codes, start + first_axis + self.lookahead);
+                StoredVector::Scaled(&codes[start..])
+            }
+            Codes::Lattice(codes) => {
+                prefetch_past(codes, start + first_axis + self.lookahead);
+                StoredVector::Lattice(&codes[start..])
+            }
         };
         vector.decode(first_axis, self.units[row], out);
     }

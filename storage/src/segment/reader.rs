@@ -13,7 +13,7 @@ use super::column::{StoredColumn, Width};
 use crate::decimal::{extend_as_written, extend_to_compare};
 use crate::file::MappedFile;
 use crate::kernel::extend_mapped;
-use crate::rows::is_whole_block;
+use crate::rows::{is_whole_block, span};
 use crate::{BLOCK, ColumnType, Error, Result};
 
 /// Gathers a column's values, from any number of blocks, into an Arrow array.
@@ -159,6 +159,17 @@ impl BlockRead<'_> {
         self.present.is_none_or(|bits| bits[offset as usize / 8] >> (offset % 8) & 1 == 1)
     }
 
+    /// All the block's values, which are stored as `S`.
+    #[inline]
+    fn values<S: Pod>(&self) -> Result<&[S]> {
+        // To read many rows of a block suggests a scan, which will come to the later ones.
+        if self.offsets.len() >= BLOCK / 8 {
+            let later = self.block.start + 2 * BLOCK;
+            self.file.prefetch::<S>(self.column.values, later..later + BLOCK);
+        }
+        self.file.slice(self.column.values, self.block.clone())
+    }
+
     /// Appends values that are stored as `S`.
     #[inline]
     fn gather<S: Pod, T: Copy + Default>(
@@ -166,7 +177,7 @@ impl BlockRead<'_> {
         out: &mut Vec<T>,
         widen: impl Fn(S) -> T,
     ) -> Result<()> {
-        let values: &[S] = self.file.slice(self.column.values, self.block.clone())?;
+        let values: &[S] = self.values()?;
         if is_whole_block(self.offsets) {
             extend_mapped(out, values, widen);
         } else {
@@ -178,7 +189,7 @@ impl BlockRead<'_> {
     /// Values that are stored as float32s. They are copied to `picked` unless they lie together.
     fn floats<'a>(&'a self, picked: &'a mut Vec<f32>) -> Result<&'a [f32]> {
         if is_whole_block(self.offsets) {
-            return self.file.slice(self.column.values, self.block.clone());
+            return self.values();
         }
         picked.clear();
         self.gather(picked, |value: f32| value)?;
@@ -188,41 +199,48 @@ impl BlockRead<'_> {
     fn gather_text(&self, out: &mut Texts) -> Result<()> {
         let Self { file, column, block, .. } = self;
         let starts: &[u64] = file.slice(column.values, block.start..block.end + 1)?;
-        let first_row = out.starts.len() - 1;
-        if is_whole_block(self.offsets) {
-            self.append_texts(starts, out)?;
-        } else {
-            for &offset in self.offsets {
-                self.append_texts(&starts[offset as usize..][..2], out)?;
-            }
+
+        // All the text from the first row to the last is checked, so rows far apart are read alone.
+        let span = span(self.offsets);
+        if span.len() > 8 * self.offsets.len() {
+            let alone = |offsets| BlockRead { offsets, block: block.clone(), ..*self };
+            return self.offsets.chunks(1).try_for_each(|offset| alone(offset).gather_text(out));
         }
 
         // The rows are valid if they are so together, and none starts within a character.
-        let starts = &out.starts[first_row..];
-        let bytes = &out.bytes[starts[0] as usize..];
-        let is_whole = |text: &str| {
-            starts.iter().all(|start| text.is_char_boundary((start - starts[0]) as usize))
+        let spanned = &starts[span.start..=span.end];
+        let first = spanned[0];
+        let bytes: &[u8] = file.slice(column.text, first as usize..spanned[span.len()] as usize)?;
+        let splits_cleanly = |text: &str| {
+            spanned.iter().all(|start| text.is_char_boundary((start - first) as usize))
         };
-        if starts.is_sorted() && (bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(is_whole)) {
-            Ok(())
-        } else {
-            Err(file.damaged("it holds invalid text"))
+        if !spanned.is_sorted()
+            || !(bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(splits_cleanly))
+        {
+            return Err(file.damaged("it holds invalid text"));
         }
-    }
 
-    /// Appends consecutive rows, given where each starts and where the last ends.
-    #[inline]
-    fn append_texts(&self, starts: &[u64], out: &mut Texts) -> Result<()> {
-        let first = starts[0];
-        let end = starts[starts.len() - 1];
-        let bytes: &[u8] = self.file.slice(self.column.text, first as usize..end as usize)?;
-        if out.bytes.len() + bytes.len() > i32::MAX as usize {
+        if is_whole_block(self.offsets) {
+            return out.append(bytes, starts);
+        }
+        for &offset in self.offsets {
+            let ends = &starts[offset as usize..][..2];
+            out.append(&bytes[(ends[0] - first) as usize..(ends[1] - first) as usize], ends)?;
+        }
+        Ok(())
+    }
+}
+
+impl Texts {
+    /// Appends consecutive rows, given where in their file each starts and where the last ends.
+    #[inline(always)]
+    fn append(&mut self, bytes: &[u8], starts: &[u64]) -> Result<()> {
+        if self.bytes.len() + bytes.len() > i32::MAX as usize {
             return Err(Error::Invalid("a batch of rows holds over 2 GiB of text".into()));
         }
-
-        let shift = (out.bytes.len() as u64).wrapping_sub(first);
-        out.starts.extend(starts[1..].iter().map(|start| start.wrapping_add(shift) as i32));
-        out.bytes.extend_from_slice(bytes);
+        let shift = (self.bytes.len() as u64).wrapping_sub(starts[0]);
+        self.starts.extend(starts[1..].iter().map(|start| start.wrapping_add(shift) as i32));
+        self.bytes.extend_from_slice(bytes);
         Ok(())
     }
 }

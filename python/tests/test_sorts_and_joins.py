@@ -1,11 +1,10 @@
 """Sorts and joins of more rows than one batch or one run, against Python's sort and pandas."""
 
+import landql
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-
-import landql
 
 ROWS = 280_000
 WORDS = ["", "a", "a\0", "ab", "é", "abcdefg", "abcdefgh", "abcdefghijklmn", "abcdefghijklmno"]

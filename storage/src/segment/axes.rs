@@ -48,12 +48,11 @@ impl Segment {
 }
 
 impl BlockVectors<'_> {
-    /// Appends some axes, row after row.
+    /// Appends some axes, at least one, row after row.
     pub fn append_rows(&self, axes: Range<usize>, out: &mut Vec<f32>) {
         let start = out.len();
         out.resize(start + self.offsets.len() * axes.len(), 0.0);
-        // There may be no axes, but a chunk cannot be empty.
-        let outputs = out[start..].chunks_exact_mut(axes.len().max(1));
+        let outputs = out[start..].chunks_exact_mut(axes.len());
         vectorised(
             #[inline(always)]
             || {

@@ -100,6 +100,11 @@ impl Table {
 
     /// Reads some axes of the embedding, row after row.
     pub fn read_axes(&self, axes: Range<usize>, rows: &RowList) -> Result<Vec<f32>> {
+        // A table without an embedding has no vectors to look at.
+        if axes.is_empty() {
+            return Ok(Vec::new());
+        }
+
         let mut values = Vec::with_capacity(rows.count() * axes.len());
         for (block, offsets) in rows.runs() {
             let (segment, first_row) = self.data.locate(block * BLOCK);

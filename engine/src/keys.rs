@@ -11,7 +11,6 @@ use crate::memory::Reservation;
 
 /// A set of rows.
 pub struct KeySet {
-    kinds: Vec<Type>,
     members: KeyTable,
     has_null: bool,
     memory: Reservation,
@@ -20,13 +19,11 @@ pub struct KeySet {
 impl KeySet {
     /// An empty set, for rows whose columns have these types.
     pub fn new(kinds: impl IntoIterator<Item = Type>) -> Result<Self> {
-        let kinds: Vec<Type> = kinds.into_iter().collect();
-        let members = KeyTable::new(kinds.iter().copied());
-        Ok(Self { kinds, members, has_null: false, memory: Reservation::new("IN") })
+        Ok(Self { members: KeyTable::new(kinds), has_null: false, memory: Reservation::new("IN") })
     }
 
-    pub(crate) fn kinds(&self) -> &[Type] {
-        &self.kinds
+    pub(crate) fn kinds(&self) -> Vec<Type> {
+        self.members.kinds()
     }
 
     /// How many distinct rows it has.

@@ -34,8 +34,13 @@ def synthetic_rows():
             "site": site,
             "few": with_gaps(awkward, (row > 90_000) & (rng.random(ROWS) < 0.1)),
             "skewed": rng.zipf(1.3, ROWS) % 10**9,
-            "name": with_gaps(rng.choice(NAMES, ROWS).tolist(), rng.random(ROWS) < 0.1),
+            "name": with_gaps(
+                [NAMES[pick] for pick in rng.integers(len(NAMES), size=ROWS)],
+                rng.random(ROWS) < 0.1,
+            ),
             "label": [f"a long label {number}" for number in site // 2],
+            "code": with_gaps(rng.integers(-5, 20, ROWS), rng.random(ROWS) < 0.1),
+            "whole": with_gaps(np.ceil(rng.normal(size=ROWS)), rng.random(ROWS) < 0.1),
             "flag": with_gaps(rng.random(ROWS) < 0.5, rng.random(ROWS) < 0.1),
             "step": with_gaps(rng.integers(-3, 4, ROWS) / 2, rng.random(ROWS) < 0.1),
             "big": with_gaps(
@@ -92,7 +97,17 @@ AGGREGATES = {
     "avg(z) FILTER (WHERE step > 0)": z.filter(step > 0).mean(),
     "string_agg(id)": pl.col("id").cast(str).str.join(","),
 }
-KEYS = ["run", "site", "few", "skewed", "name", "label", "flag, step", "few, name, run"]
+KEYS = [
+    "run",
+    "site",
+    "few",
+    "skewed",
+    "name",
+    "label",
+    "flag, step",
+    "code, whole",
+    "few, name, run",
+]
 
 
 @pytest.mark.parametrize("keys", KEYS)
@@ -145,6 +160,7 @@ def test_pooled_vectors_and_axes(table, key):
         ("few <= 0 AND few * 2 = -2", few == -1),
         ("coalesce(big - 1e6, step, 0) > 0", pl.coalesce(big - 1e6, step, 0) > 0),
         ("upper(name) = 'SEVEN77' OR name = 'eight888'", name.is_in(["seven77", "eight888"])),
+        ("code IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10)", pl.col("code").is_between(1, 10)),
         ("least(step, z, big) = step", pl.min_horizontal(step, z, big) == step),
         (
             "CASE WHEN flag THEN 'a' WHEN z > 0 THEN name END = 'a'",

@@ -46,7 +46,10 @@ impl Dictionary {
     /// A string's number. `last` is that of the string before it, or any other.
     #[inline(always)]
     pub fn find(&self, bytes: &[u8], last: u32) -> Option<u32> {
-        self.guess(bytes, last).or_else(|| self.search(bytes, hash(&self.hasher, bytes)).ok())
+        if let Some(number) = self.guess(bytes, last) {
+            return Some(number);
+        }
+        self.search(bytes, hash(&self.hasher, bytes)).ok()
     }
 
     /// The same, adding the string if it is new.
@@ -102,14 +105,20 @@ fn hash(hasher: &RandomState, bytes: &[u8]) -> u64 {
     if bytes.len() > SAMPLED_BYTES {
         return hasher.hash_one(bytes);
     }
-    let [a, b, c, d] = sample(bytes).map(u128::from);
+    let [a, b, c, d] = sample(bytes);
     let mut hasher = hasher.build_hasher();
-    hasher.write_u128((a << 64) | b);
-    hasher.write_u128((c << 64) | d);
+    hasher.write_u128((u128::from(a) << 64) | u128::from(b));
+    hasher.write_u128((u128::from(c) << 64) | u128::from(d));
     hasher.finish()
 }
 
 #[inline(always)]
 fn are_equal(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && if a.len() > SAMPLED_BYTES { a == b } else { sample(a) == sample(b) }
+    if a.len() != b.len() || a.len() > SAMPLED_BYTES {
+        return a == b;
+    }
+    // `==` on the arrays would pass them through memory.
+    let a = sample(a);
+    let b = sample(b);
+    (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) == 0
 }

@@ -3,14 +3,15 @@
 //! `words` packs each value of a key into 64 bits. The table keeps those words in the order of the
 //! keys' numbers, a column at a time, and its index holds only the numbers.
 //!
-//! Rows are stored by year and place, which spares many lookups. A key such as a year or a cell
-//! comes in long runs, and each run is looked up once. Sites come in much the same order every
-//! year, so the key that follows one is often the key with the next number.
+//! Many rows need no hashing. `repeats` finds those that equal an earlier row of their batch. And
+//! sites come in much the same order every year, so the key that follows one is often the key with
+//! the next number.
 
 mod dictionary;
 mod direct;
 mod index;
 mod numbers;
+mod repeats;
 mod words;
 
 use std::hash::{BuildHasher, Hasher};
@@ -29,13 +30,11 @@ use landql_storage::kernel::test_pairs;
 pub(crate) use self::direct::DirectTable;
 use self::index::{Index, LOOKAHEAD, MOST_KEYS};
 pub(crate) use self::numbers::Numbers;
+use self::repeats::number_sparingly;
 use self::words::{NULL, Packer, fill_nulls};
 
 /// What [`KeyTable::find`] gives for a key that the table lacks.
 pub(crate) const ABSENT: u32 = u32::MAX;
-
-/// Rows are taken a run at a time if their runs are at least this long on average.
-const SHORTEST_RUNS: usize = 4;
 
 /// After so many rows have been looked for, it pays to copy the keys to a [`DirectTable`] of up to
 /// so many slots.
@@ -94,6 +93,11 @@ impl KeyTable {
         table
     }
 
+    /// The types of a key's columns.
+    pub fn kinds(&self) -> Vec<Type> {
+        self.packers.iter().map(|packer| packer.kind).collect()
+    }
+
     /// How many keys it has.
     pub fn count(&self) -> usize {
         self.index.count()
@@ -125,14 +129,11 @@ impl KeyTable {
         }
         words.extend(self.flagged.iter().map(|&index| flags(&columns[index])));
 
-        let Some(starts) = run_starts(&words) else {
-            return Ok(Numbers::OfRows(self.number_words(&words)));
-        };
-        let at_starts = |words: &Vec<u64>| starts.iter().map(|&row| words[row]).collect();
-        let first_rows: Vec<Vec<u64>> = words.iter().map(at_starts).collect();
-        let ends = starts[1..].iter().chain([&rows]);
-        let runs = starts.iter().zip(ends).map(|(&start, &end)| start..end);
-        Ok(Numbers::OfRuns(self.number_words(&first_rows).into_iter().zip(runs).collect()))
+        Ok(number_sparingly(&words, &self.kinds(), |words| match words.len() {
+            1 => self.number_rows::<1>(words),
+            2 => self.number_rows::<2>(words),
+            _ => self.number_rows::<0>(words),
+        }))
     }
 
     /// The number of each row's key, or [`ABSENT`]. As with `=`, a key with a null is never found.
@@ -147,11 +148,12 @@ impl KeyTable {
         let mut words: Vec<_> = packed.map(|(packer, column)| packer.pack_known(column)).collect();
         words.extend(self.flagged.iter().map(|&index| flags(&columns[index])));
 
-        let mut numbers = match words.len() {
-            1 => self.find_rows::<1>(&words),
-            2 => self.find_rows::<2>(&words),
-            _ => self.find_rows::<0>(&words),
-        };
+        let numbers = number_sparingly(&words, &self.kinds(), |words| match words.len() {
+            1 => self.find_rows::<1>(words),
+            2 => self.find_rows::<2>(words),
+            _ => self.find_rows::<0>(words),
+        });
+        let mut numbers = numbers.into_vec();
         for column in columns {
             fill_nulls(&mut numbers, column.logical_nulls().as_ref(), ABSENT);
         }
@@ -201,14 +203,6 @@ impl KeyTable {
         self.flagged.push(column);
         self.keys.push(vec![1; self.count()]);
         self.index.refile(|key| hash(&self.hasher, &self.keys, key));
-    }
-
-    fn number_words(&mut self, words: &[Vec<u64>]) -> Vec<u32> {
-        match words.len() {
-            1 => self.number_rows::<1>(words),
-            2 => self.number_rows::<2>(words),
-            _ => self.number_rows::<0>(words),
-        }
     }
 
     /// The loops over a key's words unroll if `WIDTH` says how many there are. 0 is for any number.
@@ -321,15 +315,4 @@ fn flags(column: &ArrayRef) -> Vec<u64> {
     let mut flags = vec![1; column.len()];
     fill_nulls(&mut flags, column.nulls(), 0);
     flags
-}
-
-/// Where each run of equal rows starts, unless the runs are short.
-fn run_starts(words: &[Vec<u64>]) -> Option<Vec<usize>> {
-    let rows = words[0].len();
-    let last = rows.checked_sub(1)?;
-    let changes = words.iter().map(|words| test_pairs(&words[..last], &words[1..], |a, b| a != b));
-    let changes = changes.reduce(|a, b| &a | &b)?;
-
-    let are_long = (1 + changes.count_set_bits()) * SHORTEST_RUNS <= rows;
-    are_long.then(|| [0].into_iter().chain(changes.set_indices().map(|row| row + 1)).collect())
 }

@@ -44,12 +44,22 @@ impl Packer {
 
     /// A word for each value.
     pub fn pack(&mut self, column: &ArrayRef) -> Vec<u64> {
-        pack(self.kind, column, |bytes, last| Some(self.dictionary.add(bytes, last)))
+        pack(
+            self.kind,
+            column,
+            #[inline(always)]
+            |bytes, last| Some(self.dictionary.add(bytes, last)),
+        )
     }
 
     /// The same for values that are only to be looked for, which adds none to the dictionary.
     pub fn pack_known(&self, column: &ArrayRef) -> Vec<u64> {
-        pack(self.kind, column, |bytes, last| self.dictionary.find(bytes, last))
+        pack(
+            self.kind,
+            column,
+            #[inline(always)]
+            |bytes, last| self.dictionary.find(bytes, last),
+        )
     }
 
     /// The values that some words stand for.

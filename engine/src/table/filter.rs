@@ -107,7 +107,11 @@ impl TableFilter {
     /// The rows of some runs that pass. A condition that might fail sees only the rows that met
     /// those before it.
     fn refine_all(&self, runs: &[BlockRun]) -> Result<Vec<Block>> {
-        let mut passing: Vec<Block> = runs.iter().flat_map(|run| &run.blocks).copied().collect();
+        let mut passing: Vec<Block> = Vec::new();
+        for run in runs {
+            passing.extend_from_slice(&run.blocks);
+        }
+
         for (index, condition) in self.conditions.iter().enumerate() {
             // The blocks in doubt: their places, their rows that are left, and all their rows.
             let mut places = Vec::new();

@@ -8,6 +8,7 @@
 //! the next number.
 
 mod dictionary;
+mod direct;
 mod index;
 mod numbers;
 mod repeats;
@@ -15,6 +16,9 @@ mod words;
 
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ahash::RandomState;
 use arrow::array::{Array, ArrayRef};
@@ -23,6 +27,7 @@ use landql_core::value::Type;
 use landql_core::{Error, Result};
 use landql_storage::kernel::test_pairs;
 
+pub(crate) use self::direct::DirectTable;
 use self::index::{Index, LOOKAHEAD, MOST_KEYS};
 pub(crate) use self::numbers::Numbers;
 use self::repeats::number_sparingly;
@@ -30,6 +35,11 @@ use self::words::{NULL, Packer, fill_nulls};
 
 /// What [`KeyTable::find`] gives for a key that the table lacks.
 pub(crate) const ABSENT: u32 = u32::MAX;
+
+/// After so many rows have been looked for, it pays to copy the keys to a [`DirectTable`] of up to
+/// so many slots.
+const FINDS_BEFORE_DIRECT: usize = 1 << 16;
+const MOST_DIRECT_SLOTS: usize = 1 << 22;
 
 /// So many rows show whether it pays to number a piece of a stream on its own.
 pub(crate) const TRIAL_ROWS: usize = 1024;
@@ -51,6 +61,9 @@ pub(crate) struct KeyTable {
     keys: Vec<Vec<u64>>,
     index: Index,
     hasher: RandomState,
+    /// How many rows have been looked for since keys were last added.
+    finds: AtomicUsize,
+    direct: OnceLock<Option<DirectTable>>,
 }
 
 impl KeyTable {
@@ -59,7 +72,25 @@ impl KeyTable {
         let packers: Vec<_> = kinds.into_iter().map(Packer::new).collect();
         let keys = vec![Vec::new(); packers.len()];
         let hasher = RandomState::new();
-        Self { packers, flagged: Vec::new(), keys, index: Index::default(), hasher }
+        Self {
+            packers,
+            flagged: Vec::new(),
+            keys,
+            index: Index::default(),
+            hasher,
+            finds: AtomicUsize::new(0),
+            direct: OnceLock::new(),
+        }
+    }
+
+    /// An empty table with room for so many keys.
+    pub fn with_capacity(kinds: impl IntoIterator<Item = Type>, count: usize) -> Self {
+        let mut table = Self::new(kinds);
+        table.index.make_room(count.min(MOST_KEYS), |_| unreachable!("it has no keys yet"));
+        for words in &mut table.keys {
+            words.reserve_exact(count);
+        }
+        table
     }
 
     /// The types of a key's columns.
@@ -85,6 +116,9 @@ impl KeyTable {
             return Err(Error::invalid("there can be at most 2 billion distinct keys"));
         }
 
+        self.finds = AtomicUsize::new(0);
+        self.direct.take();
+
         let mut words = Vec::with_capacity(self.keys.len());
         for (index, column) in columns.iter().enumerate() {
             words.push(self.packers[index].pack(column));
@@ -104,6 +138,12 @@ impl KeyTable {
 
     /// The number of each row's key, or [`ABSENT`]. As with `=`, a key with a null is never found.
     pub fn find(&self, columns: &[ArrayRef]) -> Vec<u32> {
+        if self.finds.fetch_add(columns[0].len(), Relaxed) >= FINDS_BEFORE_DIRECT
+            && let Some(direct) = self.direct.get_or_init(|| self.to_direct())
+        {
+            return direct.find(columns);
+        }
+
         let packed = self.packers.iter().zip(columns);
         let mut words: Vec<_> = packed.map(|(packer, column)| packer.pack_known(column)).collect();
         words.extend(self.flagged.iter().map(|&index| flags(&columns[index])));
@@ -138,6 +178,24 @@ impl KeyTable {
             None => Some(test_pairs(words, words, |word, _| word != NULL)),
         };
         packer.unpack(words, present.map(NullBuffer::new).filter(|nulls| nulls.null_count() > 0))
+    }
+
+    /// The same keys with the same numbers, if they suit a direct table.
+    fn to_direct(&self) -> Option<DirectTable> {
+        if !self.flagged.is_empty()
+            || self.packers.iter().any(|packer| packer.kind != Type::Integer)
+        {
+            return None;
+        }
+        let range = |words: &Vec<u64>| {
+            let integers = || words.iter().map(|word| word.cast_signed());
+            Some([integers().min()?, integers().max()?])
+        };
+        let ranges: Vec<_> = self.keys.iter().map(range).collect::<Option<_>>()?;
+
+        let mut direct = DirectTable::new(&ranges, MOST_DIRECT_SLOTS)?;
+        direct.number(&self.columns(0..self.count()).ok()?);
+        Some(direct)
     }
 
     /// Lengthens the keys so far, in all of which the column is present.

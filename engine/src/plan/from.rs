@@ -215,11 +215,13 @@ impl FromClause {
 
             let is_early = |condition: &Expr| is_local(condition) && !relation.optional;
             let from_where = conditions.iter().filter(|condition| is_early(condition));
-            let narrowed = rows.clone().filtered(from_where.cloned().map(own).collect());
-            scope.fit_components(&narrowed, relation.first)?;
+            let from_where = from_where.cloned().map(own).collect();
             if spatial_joins == 0 {
                 conditions.retain(|condition| !is_early(condition));
-                rows = narrowed;
+                rows = rows.filtered(from_where);
+                scope.fit_components(&rows, relation.first)?;
+            } else {
+                scope.fit_components(&rows.clone().filtered(from_where), relation.first)?;
             }
 
             joined = Some(match (joined, &relation.spatial) {

@@ -4,8 +4,10 @@
 //! from statistics, and `filter` uses that to find the rows that pass while reading few blocks.
 //! `search_filter` lets an index test rows as it meets them. `pieces` keeps a set of rows for
 //! repeated reading, and `numbered` reads one in any order. `sites` finds the rows nearest to a
-//! point, and `cosines` compares the embedding with constants, on its stored codes.
+//! point, and `cosines` compares the embedding with constants, on its stored codes. `best_first`
+//! finds the blocks that may hold the first rows in some order.
 
+mod best_first;
 mod columns;
 mod cosines;
 mod filter;
@@ -17,6 +19,7 @@ mod prune;
 mod search_filter;
 mod sites;
 
+pub(crate) use self::best_first::{BestFirst, LastWanted};
 pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
 pub(crate) use self::cosines::StoredCosines;

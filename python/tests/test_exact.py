@@ -52,6 +52,15 @@ def test_a_batch_finds_what_each_query_does_alone(data, count, k, floor, step):
         np.testing.assert_array_equal(found[: len(alone)], alone)
 
 
+def test_a_batch_that_wants_many_hits_is_split(data):
+    db, ids, _, queries = data
+    how = {"k": min(len(ids) - 1, 30_000), "using": "exact"}
+    rowids, _ = db.table("t").search(queries, **how)
+    for index in [0, -1]:
+        [alone], _ = db.table("t").search(queries[index], **how)
+        np.testing.assert_array_equal(rowids[index], alone)
+
+
 def test_a_cosine_has_the_same_digits_on_every_plan(data):
     db, ids, vectors, queries = data
 
@@ -117,3 +126,11 @@ def test_a_raster_is_scanned_until_an_index_is_asked_for(tmp_path):
     assert is_indexed("asked")
     db.execute("CREATE TABLE copied AS SELECT *, embedding FROM px WHERE year = 2023")
     assert is_indexed("copied")
+
+    # The name holds good when few rows are left, and beside another kind of index.
+    assert advice("few", "year = 2023")
+    db.execute("DELETE FROM few WHERE rowid > 100")
+    assert db.table("few").search(vector, k=1, using="ivf")[0].tolist() == [[7]]
+    assert advice("paired", "year = 2023")
+    db.execute("CREATE INDEX ON paired USING hnsw OPTIONS (m = 4, ef_construction = 8)")
+    assert is_indexed("paired")

@@ -25,6 +25,9 @@ const TILED_FROM: usize = 10;
 /// The most queries that share a pass. By then the reading of the rows is a small part of it.
 const QUERIES_PER_PASS: usize = 256;
 
+/// The most hits that the queries of a pass may want in all, as each thread keeps its own best.
+const HITS_PER_PASS: usize = 1 << 20;
+
 /// The expected nanoseconds to scan for the best `k` of `rows` rows of 64 axes.
 pub(crate) fn scan_cost(rows: usize, k: usize) -> f64 {
     500.0 + 5.0 * rows as f64 + 250.0 * k.min(rows) as f64
@@ -50,7 +53,13 @@ pub(crate) fn scan_batch(
     // Threads that the rows cannot keep busy get queries of their own.
     let passes_at_once = rayon::current_num_threads() / threads_for(blocks);
     let per_pass = bests.len().div_ceil(passes_at_once).next_multiple_of(PACK);
-    let per_pass = per_pass.clamp(PACK, QUERIES_PER_PASS);
+    let mut per_pass = per_pass.clamp(PACK, QUERIES_PER_PASS);
+
+    // Where every row is wanted, the threads hold no more between them than the result does.
+    let k = bests.first().map_or(0, |best| best.k);
+    if (1..blocks.len() * BLOCK).contains(&k) {
+        per_pass = (HITS_PER_PASS / k).clamp(1, per_pass);
+    }
 
     watch.begin(&format!("Searching {}", table.info.name), bests.len() as u64);
     bests.par_chunks_mut(per_pass).try_for_each(|bests| {

@@ -65,19 +65,24 @@ fn next_merge(info: &TableInfo) -> Option<usize> {
 }
 
 impl TableInfo {
-    /// Whether it is large enough to get an index of this kind unasked, but has none so far. A
-    /// search that names that index is a scan.
+    /// Whether it has been given enough rows to get an index of this kind unasked, but has none so
+    /// far. A search that names that index is a scan, even once many of the rows are deleted.
     pub fn defers_index(&self, kind: IndexKind) -> bool {
         kind == IndexKind::Ivf
             && self.indexes.is_empty()
             && !self.index_declined
             && self.dimension > 0
-            && self.rows() >= INDEX_FROM
+            && self.next_rowid >= INDEX_FROM as i64
+    }
+
+    /// Whether it is large, and has neither got nor declined an index.
+    pub fn lacks_default_index(&self) -> bool {
+        self.defers_index(IndexKind::Ivf) && self.rows() >= INDEX_FROM
     }
 
     /// Gives it the index that a large table gets unasked, to be built when it is next tidied.
     pub(super) fn add_default_index(&mut self) {
-        if self.defers_index(IndexKind::Ivf) {
+        if self.lacks_default_index() {
             let spec = IndexSpec::new(IndexKind::Ivf);
             self.indexes.push(IndexInfo { spec, parts: Vec::new() });
         }
@@ -93,6 +98,8 @@ impl Transaction<'_> {
         }
         spec.kind().require()?;
 
+        // With any index a table defers none, and `USING ivf` must go on working.
+        info.add_default_index();
         info.indexes.retain(|index| index.spec.kind() != spec.kind());
         info.indexes.push(IndexInfo { spec, parts: Vec::new() });
         self.update_indexes(table)

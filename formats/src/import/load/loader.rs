@@ -195,8 +195,10 @@ impl<'a> Loader<'a> {
 
     /// Tells the table what it should remember of the files, and returns those it has had before.
     pub fn record_files(&self, appender: &mut Appender) -> Result<Vec<PathBuf>> {
-        if self.options.flag("index")? == Some(false) {
-            appender.decline_index();
+        match self.options.flag("index")? {
+            Some(false) => appender.decline_index(),
+            Some(true) => appender.add_index(true),
+            None => {}
         }
 
         let mut repeated = Vec::new();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int16Array};
 use landql_core::words::counted;
 use landql_core::{Context, Error, Result};
-use landql_storage::{Appender, Chunk, ColumnType, IndexKind, Table, TableInfo};
+use landql_storage::{Appender, Chunk, ColumnType, Table, TableInfo};
 
 use super::agreement::Agreement;
 use super::duplicates::{DuplicateCounts, DuplicateMask};
@@ -88,7 +88,7 @@ pub(in crate::import) fn store(
     writer.refuse_contradictions(to.table)?;
     let outcome = writer.finish(to.table, to.context)?;
 
-    let lacks_index = |info: &TableInfo| info.defers_index(IndexKind::Ivf);
+    let lacks_index = TableInfo::lacks_default_index;
     if !lacks_index(table.info()) && to.transaction.info(to.table).is_some_and(lacks_index) {
         to.context.note(format!(
             "SIMILAR TO will compare every pixel; if that is too slow, run CREATE INDEX ON {} \

@@ -8,7 +8,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use landql_core::{Result, Value};
-use landql_storage::{BLOCK, Block, Bounds, Selection, Zone};
+use landql_storage::{BLOCK, Block, Bounds, ConditionSet, Selection, Zone};
 
 use super::columns::{blocks_per_batch, stored_column};
 use super::filter::{BlockRun, TableFilter};
@@ -78,9 +78,8 @@ impl<'a> BestFirst<'a> {
 
         // Blocks are read more quickly in the table's order.
         let blocks = Selection::new(blocks);
-        let unsettled: Vec<usize> = (0..self.filter.conditions.len()).collect();
         let run =
-            |blocks: &[Block]| BlockRun { blocks: blocks.into(), unsettled: unsettled.clone() };
+            |blocks: &[Block]| BlockRun { blocks: blocks.into(), unsettled: ConditionSet::ALL };
         Ok(blocks.blocks().chunks(blocks_per_batch(table)).map(run).collect())
     }
 

@@ -23,6 +23,7 @@ pub(crate) use self::best_first::{BestFirst, LastWanted};
 pub(crate) use self::columns::plan_reading;
 pub use self::columns::read_rows;
 pub(crate) use self::cosines::StoredCosines;
+pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;
 #[cfg(feature = "geometry")]
 pub(crate) use self::grids::{imported_grids, inferred_grid, spacing_km};

@@ -1,7 +1,7 @@
 //! Finds how a file's vectors are encoded, from the first rows that have any.
 //!
 //! A batch may have too few vectors to tell. It is then held back until later ones make up the
-//! sample, so that the verdict does not depend on how the file is cut into batches.
+//! sample, so that a file of small batches is not judged by its first few vectors.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -26,6 +26,8 @@ pub(in crate::import) struct EncodingSampler<'a> {
     is_settled: bool,
     sample: Vec<Vec<f32>>,
     held: Vec<RawBatch>,
+    /// How many cells and axes those have.
+    held_values: usize,
 }
 
 impl<'a> EncodingSampler<'a> {
@@ -38,6 +40,7 @@ impl<'a> EncodingSampler<'a> {
             is_settled: converter.dimension == 0,
             sample: Vec::new(),
             held: Vec::new(),
+            held_values: 0,
         }
     }
 
@@ -58,10 +61,9 @@ impl<'a> EncodingSampler<'a> {
             }
         }
 
-        let row_values = batch.columns.len() + dimension;
+        self.held_values += batch.rows() * (batch.columns.len() + dimension);
         self.held.push(batch);
-        let held_rows: usize = self.held.iter().map(RawBatch::rows).sum();
-        if (1..SAMPLE).contains(&self.sample.len()) && held_rows * row_values < MOST_HELD_VALUES {
+        if (1..SAMPLE).contains(&self.sample.len()) && self.held_values < MOST_HELD_VALUES {
             return Ok(Vec::new());
         }
         self.release()
@@ -77,6 +79,7 @@ impl<'a> EncodingSampler<'a> {
             self.encoding = Arc::new(encoding);
             self.is_settled = true;
         }
+        self.held_values = 0;
         Ok(take(&mut self.held))
     }
 }

@@ -95,6 +95,18 @@ def test_stored_vectors_predict_as_decoded_ones_do(db, fit, rows):
             assert stored[name] == decoded[name]
 
 
+def test_a_limit_leaves_the_rest_of_the_table_untested(db):
+    rng = np.random.default_rng(11)
+    insert(db, "known", rng.normal(size=(50, 2)), v=rng.normal(size=50))
+    insert(db, "t", rng.normal(size=(60_000, 2)), code=["1"] * 59_999 + ["none"])
+    db.execute("CREATE MODEL m AS PREDICT v FROM known")
+
+    query = "PREDICT USING MODEL m FOR t WHERE CAST(code AS INTEGER) = 1"
+    assert list(column(db, f"{query} LIMIT 3")) == [0, 1, 2]
+    with pytest.raises(landql.Error, match="none"):
+        column(db, query)
+
+
 def test_a_tiny_cluster_that_lies_apart_is_found(db):
     rng = np.random.default_rng(4)
     planted = np.repeat(np.arange(5), [9000, 5000, 900, 30, 4])
@@ -102,6 +114,22 @@ def test_a_tiny_cluster_that_lies_apart_is_found(db):
     for seed in range(3):
         query = f"SELECT cluster FROM (CLUSTER FROM t OPTIONS (k = 5, seed = {seed}))"
         assert (column(db, query) == planted).all()
+
+
+def test_far_clusters_do_not_hide_small_ones_that_are_nearer(db):
+    rng = np.random.default_rng(9)
+    planted = np.repeat(np.arange(8), [4000, 3000, 10, 9, 8, 7, 3, 2])
+    centres = np.eye(8) * np.array([3, 3, 3, 3, 3, 3, 300, 300])
+    insert(db, "t", centres[planted] + rng.normal(size=(len(planted), 8)) / 500)
+    for seed in range(3):
+        query = f"SELECT cluster FROM (CLUSTER FROM t OPTIONS (seed = {seed}))"
+        assert (column(db, query) == planted).all()
+
+
+def test_axes_too_great_to_square_are_not_clustered(db):
+    insert(db, "t", np.random.default_rng(10).normal(size=(300, 4)) * 1e25)
+    with pytest.raises(landql.Error, match="k-means takes axes"):
+        column(db, "SELECT cluster FROM (CLUSTER FROM t)")
 
 
 def test_each_distinct_vector_can_be_a_cluster(db):

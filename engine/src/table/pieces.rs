@@ -127,12 +127,6 @@ impl Pieces {
         }
     }
 
-    /// Each piece's rows, unless they are held in memory.
-    pub fn into_stored(self) -> Option<Vec<StoredRows>> {
-        let Contents::Stored(table, pieces) = self.contents else { return None };
-        Some(pieces.into_iter().map(|blocks| StoredRows { table: table.clone(), blocks }).collect())
-    }
-
     /// Some of a piece's rows, by their numbers within it, with the columns that are needed.
     pub fn read_some<'a>(
         &self,
@@ -210,6 +204,18 @@ pub struct StoredRows {
 }
 
 impl StoredRows {
+    /// The rows that pass a filter, about a batch at a time. They are found as they are asked for,
+    /// so a `LIMIT` leaves the rest of the table untested.
+    pub fn stream(
+        filter: TableFilter,
+        context: Arc<Context>,
+    ) -> Result<impl Iterator<Item = Result<Self>> + Send> {
+        let table = filter.table.clone();
+        filter.map_runs(context, move |blocks: &[Block]| {
+            Ok(Self { table: table.clone(), blocks: blocks.to_vec() })
+        })
+    }
+
     /// Only the rows that have these numbers, which ascend.
     pub fn pick(&self, rows: &[usize]) -> Self {
         let mut picked = self.clone();

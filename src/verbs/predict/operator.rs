@@ -84,18 +84,21 @@ impl Predict {
     /// The same for each of some pieces of a stored table, in batches of about `step` rows.
     fn predict_stored(
         self: Arc<Self>,
-        pieces: Vec<StoredRows>,
+        pieces: impl Iterator<Item = Result<StoredRows>> + Send + 'static,
         step: usize,
         needed: Needed,
         context: Arc<Context>,
     ) -> Batches {
-        let parts: Vec<StoredRows> = pieces.iter().flat_map(|piece| piece.split(step)).collect();
-        context.begin("Predicting", parts.len() as u64);
+        let parts = pieces.flat_map(move |piece| match piece {
+            Ok(piece) => piece.split(step).into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        });
 
-        let gauged = parts.into_iter().map({
+        let gauged = parts.map({
             let operator = self.clone();
             let context = context.clone();
-            move |part| {
+            move |part: Result<StoredRows>| -> Result<StoredRows> {
+                let part = part?;
                 if operator.fits.predictor().may_need_gauging(&operator.gauge) {
                     operator.gauge_drift(&operator.input.read_years(&part)?, &context)?;
                 }
@@ -103,7 +106,6 @@ impl Predict {
             }
         });
         Box::new(map_ahead(gauged, move |part| {
-            context.advance(1)?;
             let own = &needed[..self.input.plan.fields.len()];
             let targets = &self.fits.predictor().targets;
             let (rows, arrays) = self.input.read_stored(&part, own, targets)?;
@@ -190,7 +192,8 @@ impl Operator for Predict {
 
         // Many targets make a long result of few rows.
         let step = (8 * BATCH_ROWS / predictor.targets.len()).clamp(1, BATCH_ROWS);
-        if let Some(pieces) = self.input.stored_rows(context)? {
+        if let Some(filter) = self.input.stored_rows() {
+            let pieces = StoredRows::stream(filter.clone(), context.clone())?;
             return Ok(self.predict_stored(pieces, step, needed.clone(), context.clone()));
         }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use landql_core::words::grouped;
 use landql_core::{Context, Error, Result, Value};
-use landql_engine::exec::{Batch, Batches, Expr, Op, Pieces, Plan, StoredRows};
+use landql_engine::exec::{Batch, Batches, Expr, Op, Plan, StoredRows, TableFilter};
 use landql_engine::plan::{Planner, Scope, no_rows};
 use landql_grammar::ast::{Name, Span};
 
@@ -110,17 +110,16 @@ impl PredictionInput {
         self.prepared.run(&needed, context)
     }
 
-    /// Its rows in pieces, if a model can take their vectors straight from a table's files.
-    pub fn stored_rows(&self, context: &Arc<Context>) -> Result<Option<Vec<StoredRows>>> {
+    /// Its table and conditions, if a model can take the vectors straight from the table's files.
+    pub fn stored_rows(&self) -> Option<&TableFilter> {
         let fields = &self.prepared.fields;
         let is_of_table = |vectors: &Expr| match vectors.op {
             Op::Column(index) => fields[index].origin.is_some(),
             _ => false,
         };
-        let is_stored = self.prepared.local_rows().is_some()
-            && self.columns.embedding.as_ref().is_some_and(is_of_table)
+        let takes_stored = self.columns.embedding.as_ref().is_some_and(is_of_table)
             && self.columns.covariates.is_empty();
-        Ok(if is_stored { Pieces::all(&self.prepared, context)?.into_stored() } else { None })
+        self.prepared.local_rows().filter(|_| takes_stored)
     }
 
     /// Some of those, with the `needed` columns, and as [`arrays`](Self::arrays). Those have vectors

@@ -159,3 +159,14 @@ def test_a_join_holds_the_smaller_side_or_is_refused(db, monkeypatch):
     monkeypatch.setenv("LANDQL_MEMORY_MB", "plenty")
     with pytest.raises(landql.Error, match="LANDQL_MEMORY_MB must be a whole number"):
         db.sql("SELECT a.id FROM t a JOIN t b USING (id)").to_arrow()
+
+
+def test_a_join_streams_a_left_side_of_few_but_wide_rows(db, monkeypatch):
+    axes = np.random.default_rng(16).standard_normal(6000 * 512, np.float32)
+    vectors = pa.FixedSizeListArray.from_arrays(axes, 512)
+    db.insert("wide", pa.table({"id": np.arange(6000), "embedding": vectors}))
+
+    # The vectors take 12 MB, and the right side's keys under 1.
+    monkeypatch.setenv("LANDQL_MEMORY_MB", "4")
+    query = "SELECT a.id, a.embedding FROM wide a JOIN t b USING (id) WHERE b.id < 20000"
+    assert np.array_equal(ids(db, query), np.arange(6000))

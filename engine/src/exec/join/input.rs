@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::UInt32Array;
 use arrow::buffer::BooleanBuffer;
+use landql_core::value::Type;
 use landql_core::{Context, Result};
 use landql_grammar::ast::Operator;
 use landql_storage::{Block, RowList};
@@ -27,6 +28,8 @@ pub(super) struct Input {
     to_read: Needed,
     /// How many rows it has at least, by a table's statistics.
     sure_rows: usize,
+    /// About how much a row takes, by the types of the columns that are read.
+    row_bytes: usize,
     read: Gathered,
     rest: Rest,
     context: Arc<Context>,
@@ -45,12 +48,17 @@ impl Input {
         needed: &[bool],
         context: &Arc<Context>,
     ) -> Result<Self> {
+        let to_read = Expr::need(&keys, needed.into());
+        let fields = plan.fields.iter().zip(&to_read).filter(|&(_, &is_read)| is_read);
+        let row_bytes = fields.map(|(field, _)| value_bytes(field.kind)).sum();
+
         Ok(Self {
             plan: plan.clone(),
             needed: needed.into(),
-            to_read: Expr::need(&keys, needed.into()),
+            to_read,
             keys,
             sure_rows: plan.local_rows().map_or(Ok(0), sure_rows)?,
+            row_bytes,
             read: Gathered::new(&plan.fields),
             rest: Rest::NotStarted,
             context: context.clone(),
@@ -66,6 +74,11 @@ impl Input {
     /// How many rows it has at least.
     pub fn known_rows(&self) -> usize {
         self.sure_rows.max(self.read.rows)
+    }
+
+    /// About how much memory those take.
+    pub fn known_bytes(&self) -> usize {
+        self.known_rows() * self.row_bytes
     }
 
     pub fn has_ended(&self) -> bool {
@@ -153,6 +166,11 @@ impl Input {
             Rest::Ended => tasks_for(read.into_batches(), Ok),
         })
     }
+}
+
+/// About how much memory a value takes. Only a vector is taken to differ from a number.
+fn value_bytes(kind: Type) -> usize {
+    kind.dimension().map_or(size_of::<f64>(), |axes| axes * size_of::<f32>())
 }
 
 /// How many rows of a table pass a filter by their statistics alone.

@@ -24,8 +24,8 @@ use crate::batch::{BATCH_ROWS, Batches, Needed};
 use crate::expr::Expr;
 use crate::task::{Tasks, run_tasks, tasks_for};
 
-/// The right side is much the larger if it has over a batch of rows, and over this many for each
-/// of the left's.
+/// The right side is much the larger if it has over a batch of rows, over this many for each of the
+/// left's, and more bytes.
 const MUCH_LARGER: usize = 2;
 
 /// The most matching rows of a larger right side that are held to keep the left's order.
@@ -65,7 +65,9 @@ impl Join {
         let mut right = Input::new(&self.right, right_keys, right_needed, context)?;
 
         while !left.has_ended() && !right.has_ended() {
-            if right.known_rows() > BATCH_ROWS.max(MUCH_LARGER * left.known_rows()) {
+            let has_more_rows =
+                right.known_rows() > BATCH_ROWS.max(MUCH_LARGER * left.known_rows());
+            if has_more_rows && right.known_bytes() > left.known_bytes() {
                 left.advance()?;
             } else {
                 right.advance()?;

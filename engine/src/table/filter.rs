@@ -246,7 +246,6 @@ impl TableFilter {
     }
 
     /// What `work` makes of each batch of passing rows, in order. The threads share the batches.
-    #[cfg(feature = "geometry")]
     pub(crate) fn map_runs<T: Send + 'static>(
         self,
         context: Arc<Context>,

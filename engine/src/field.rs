@@ -12,6 +12,9 @@ use landql_storage::{Comment, Table};
 /// by them, so every query hands them on.
 pub const POLYGON_CENTRE: [&str; 2] = ["polygon_lon", "polygon_lat"];
 
+/// The columns of a plan. Planning a statement hands them on several times, so they are shared.
+pub type Fields = Arc<Vec<Field>>;
+
 /// A column of a plan.
 #[derive(Clone)]
 pub struct Field {
@@ -49,10 +52,10 @@ impl Field {
     /// Whether it has this name, in any case.
     pub fn is(&self, name: &str) -> bool {
         // Each name in a statement is compared with every field, so the usual case is kept quick.
-        if self.name.is_ascii() && name.is_ascii() {
-            self.name.eq_ignore_ascii_case(name)
-        } else {
-            same_name(&self.name, name)
+        match (self.name.as_bytes().first(), name.as_bytes().first()) {
+            (Some(a), Some(b)) if (a | b).is_ascii() && !a.eq_ignore_ascii_case(b) => false,
+            _ if self.name.is_ascii() && name.is_ascii() => self.name.eq_ignore_ascii_case(name),
+            _ => same_name(&self.name, name),
         }
     }
 

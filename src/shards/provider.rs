@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use landql_core::{Context, Error, Name, Result};
-use landql_engine::exec::{Field, Needed, Pieces, Plan, Search, TableFilter, TableProvider};
+use landql_engine::exec::{Fields, Needed, Pieces, Plan, Search, TableFilter, TableProvider};
 use landql_engine::plan::Planner;
 use landql_geo::{Rect, Sites};
 
@@ -50,8 +50,8 @@ impl TableProvider for ShardedTable {
         Gather::scan(self.clone()).plan()
     }
 
-    fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
-        MergedSearch::plan(self.clone(), search, fields, sorted)
+    fn search(&self, search: Search, fields: Fields, sorted: bool) -> Plan {
+        MergedSearch::plan(self.clone(), search, fields.to_vec(), sorted)
     }
 
     fn sites<'a>(&'a self, context: &'a Arc<Context>) -> Option<Sites<'a>> {

@@ -200,7 +200,7 @@ impl ShardPlan for ShardSearch {
         };
         Ok(match self.k {
             Some(_) => search.marked(),
-            None => search.plan(Search::fields(rows.fields.clone()), false),
+            None => search.plan(Search::fields(rows.fields.to_vec()).into(), false),
         })
     }
 }

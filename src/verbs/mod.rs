@@ -75,7 +75,7 @@ fn input_rows(
 /// A plan's columns, then a verb's own, which keep their names.
 fn followed_by(plan: &Plan, added: &[(&str, Type)]) -> Vec<Field> {
     let names: Vec<&str> = added.iter().map(|&(name, _)| name).collect();
-    let mut fields = plan.fields.clone();
+    let mut fields = plan.fields.to_vec();
     for field in &mut fields {
         field.yield_to(&names);
     }

@@ -31,7 +31,7 @@ impl Plan {
             return self;
         }
 
-        let mut fields = self.fields.clone();
+        let mut fields = self.fields.to_vec();
         for call in &cosines.calls {
             fields.push(Field::new(call.show(&self.fields), call.kind));
         }

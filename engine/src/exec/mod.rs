@@ -60,7 +60,7 @@ pub use crate::ahead::map_ahead;
 pub use crate::batch::{BATCH_ROWS, Batch, Batches, Needed, once};
 pub use crate::expr::{Expr, Op, Shared, SortKey, convert, function_names};
 use crate::field::own_column;
-pub use crate::field::{Field, POLYGON_CENTRE};
+pub use crate::field::{Field, Fields, POLYGON_CENTRE};
 pub use crate::keys::KeySet;
 pub use crate::search::{Search, Thinner, Thinning};
 use crate::table::plan_reading;
@@ -145,7 +145,7 @@ pub trait TableProvider: Any + Send + Sync {
     fn scan(&self) -> Plan;
 
     /// A search's hits, under these names. Unless `sorted`, they may come in any order.
-    fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan;
+    fn search(&self, search: Search, fields: Fields, sorted: bool) -> Plan;
 
     /// All the table's sites; `None` if it has no coordinates.
     fn sites<'a>(&'a self, context: &'a Arc<Context>) -> Option<Sites<'a>>;
@@ -163,7 +163,7 @@ pub trait TableProvider: Any + Send + Sync {
 /// An operator, with the columns that it gives.
 #[derive(Clone)]
 pub struct Plan {
-    pub fields: Vec<Field>,
+    pub fields: Fields,
     /// For a whole query: the search that its rows come from, if that was given no `LIMIT` and so
     /// has only a first few.
     pub default_limit: Option<Span>,
@@ -204,12 +204,22 @@ impl Gauge {
 impl Plan {
     /// A plan whose operator gives these columns.
     pub fn new(fields: Vec<Field>, operator: impl Operator + 'static) -> Self {
+        Self::sharing(fields.into(), operator)
+    }
+
+    /// The same for columns that something else has too.
+    pub fn sharing(fields: Fields, operator: impl Operator + 'static) -> Self {
         Self { fields, default_limit: None, operator: Arc::new(operator), meter: Arc::default() }
     }
 
     /// A plan with the same columns as this one, which is its input.
     pub fn then<O: Operator + 'static>(self, operator: impl FnOnce(Self) -> O) -> Self {
-        Self::new(self.fields.clone(), operator(self))
+        Self::sharing(self.fields.clone(), operator(self))
+    }
+
+    /// Its columns, to be renamed or hidden in this plan alone.
+    pub fn fields_mut(&mut self) -> &mut [Field] {
+        Arc::make_mut(&mut self.fields).as_mut_slice()
     }
 
     /// The same columns from another operator.

@@ -10,7 +10,7 @@ use landql_storage::{Block, RowList, Table};
 use super::{Operator, Plan, TableProvider};
 use crate::batch::{Batches, Needed};
 use crate::expr::Expr;
-use crate::field::Field;
+use crate::field::Fields;
 use crate::search::Search;
 use crate::table::{Pieces, TableFilter, read_rows, table_sites};
 use crate::task::{Tasks, run_tasks};
@@ -56,7 +56,7 @@ impl TableProvider for Scan {
         Plan::new(self.0.fields(), self.clone())
     }
 
-    fn search(&self, search: Search, fields: Vec<Field>, sorted: bool) -> Plan {
+    fn search(&self, search: Search, fields: Fields, sorted: bool) -> Plan {
         search.plan(fields, sorted)
     }
 

@@ -15,21 +15,21 @@ use landql_storage::{Block, Hit, IndexKind, Kernels, Method, RowList};
 use super::{Operator, Plan, Sort, Thin};
 use crate::batch::{BATCH_ROWS, Batches, Needed};
 use crate::expr::Expr;
-use crate::field::Field;
+use crate::field::{Field, Fields};
 use crate::search::{Ranked, Ranking, Search, SearchReport};
 use crate::table::read_rows;
 use crate::task::{Tasks, run_tasks};
 
 impl Search {
     /// Its hits, under these names. Unless `sorted`, they may come in any order.
-    pub fn plan(self, fields: Vec<Field>, sorted: bool) -> Plan {
+    pub fn plan(self, fields: Fields, sorted: bool) -> Plan {
         if !self.wants_all() {
-            return Plan::new(fields, Page(self));
+            return Plan::sharing(fields, Page(self));
         }
 
         let keys = self.order();
         let thinning = self.thinning.clone();
-        let mut plan = Plan::new(fields, EveryHit(self));
+        let mut plan = Plan::sharing(fields, EveryHit(self));
         if sorted {
             plan = plan.then(|input| Sort { input, keys, limit: usize::MAX });
         }

@@ -155,7 +155,7 @@ impl Planner<'_> {
         let (axes, _) = self.given_vector(vector, source)?;
         let columns = [("embedding", Type::Vector(axes.len()))];
         let mut row = Computed::rows("The vector given", &columns, vec![vec![axes.into()]]);
-        row.fields[0].hidden = true;
+        row.fields_mut()[0].hidden = true;
         Ok(row)
     }
 

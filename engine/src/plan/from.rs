@@ -14,14 +14,14 @@ use super::typing::binary;
 use super::{Planner, Scope};
 use crate::exec::{Computed, Join, JoinKey, Plan};
 use crate::expr::{Expr, Op};
-use crate::field::Field;
+use crate::field::Fields;
 
 const BY_PLACE: &str = "to join by place, write ON px WITHIN fields or ON px NEAREST plots";
 
 /// A bound `FROM` clause, which waits for the conditions of `WHERE` to become a plan.
 pub(super) struct FromClause {
     /// Every relation's columns, end to end.
-    pub fields: Vec<Field>,
+    pub fields: Fields,
     relations: Vec<Relation>,
 }
 
@@ -56,7 +56,7 @@ impl FromClause {
         joins: &[ast::Join],
         reserved: &[&str],
     ) -> Result<Self> {
-        let mut from = Self { fields: Vec::new(), relations: Vec::new() };
+        let mut from = Self { fields: Fields::default(), relations: Vec::new() };
         let first = match first {
             Some(relation) => from.open(planner, relation, reserved)?,
             None => Relation::new(Computed::rows("One row", &[], vec![Vec::new()]), 0),
@@ -97,13 +97,17 @@ impl FromClause {
         }
 
         let qualifier = name.map(|name| Arc::from(name.text.as_str()));
-        for field in &mut plan.fields {
+        for field in plan.fields_mut() {
             field.qualifier = qualifier.clone();
             field.yield_to(reserved);
         }
 
         let first = self.fields.len();
-        self.fields.extend(plan.fields.iter().cloned());
+        if first == 0 {
+            self.fields = plan.fields.clone();
+        } else {
+            Arc::make_mut(&mut self.fields).extend_from_slice(&plan.fields);
+        }
         Ok(Relation::new(plan, first))
     }
 
@@ -144,7 +148,7 @@ impl FromClause {
         others: &[&ast::Expr],
         first: usize,
     ) -> Result<(Vec<Expr>, Option<SpatialOn>)> {
-        let spatial = SpatialOn::bind(planner, test, &mut self.fields, first)
+        let spatial = SpatialOn::bind(planner, test, Arc::make_mut(&mut self.fields), first)
             .map_err(|error| error.at(span))?;
 
         let scope = Scope::new(planner, &self.fields);
@@ -164,7 +168,7 @@ impl FromClause {
         };
 
         *index += first;
-        self.fields[*index].hidden = true;
+        Arc::make_mut(&mut self.fields)[*index].hidden = true;
         binary(left, Operator::Equal, right)
     }
 

@@ -20,7 +20,7 @@ use super::typing::call;
 use super::{Planner, Scope};
 use crate::exec::{Limit, Plan, Sort, Thin};
 use crate::expr::{Expr, Op, SortKey};
-use crate::field::Field;
+use crate::field::Fields;
 use crate::search::{Search, Thinning};
 
 const SIMILARITY: &str = "similarity";
@@ -32,7 +32,7 @@ pub(super) const SEARCH_COLUMNS: [&str; 2] = [SIMILARITY, DISTANCE_KM];
 /// A `SIMILAR TO` clause whose anchors are resolved.
 pub(super) struct Similar {
     /// The columns in scope.
-    pub fields: Vec<Field>,
+    pub fields: Fields,
     /// Those of the [`SEARCH_COLUMNS`] that are expressions on the fields, with their names.
     pub computed: Vec<(String, Expr)>,
     similarity: Expr,
@@ -61,7 +61,7 @@ impl Similar {
         let mut fields = from.fields.clone();
         let mut computed = Vec::new();
         let similarity = if from.is_table() {
-            fields = Search::fields(fields);
+            fields = Search::fields(fields.to_vec()).into();
             Expr::column(&fields, fields.len() - 1)
         } else {
             let cosine = cosine(Expr::column(&fields, embedding), &direction, clause.span)?;

@@ -135,7 +135,7 @@ pub(super) fn add_windows<'a>(
             sorted_by = keys;
         }
 
-        let mut fields = plan.fields.clone();
+        let mut fields = plan.fields.to_vec();
         fields.push(Field::new(window.function.name(), call.kind));
         plan = Plan::new(fields, Window { input: plan, call });
     }

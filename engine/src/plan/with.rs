@@ -63,7 +63,7 @@ impl Planner<'_> {
         }
 
         let qualifier = Some(Arc::from(name.text.as_str()));
-        for field in &mut plan.fields {
+        for field in plan.fields_mut() {
             field.qualifier = qualifier.clone();
         }
         self.named.plans.borrow_mut().push(NamedPlan { name: name.text.clone(), plan, uses });
@@ -104,7 +104,7 @@ pub(super) fn rename_columns(mut plan: Plan, names: &[Name]) -> Result<Plan> {
     }
 
     for (column, name) in columns.into_iter().zip(names) {
-        plan.fields[column].name = name.text.clone();
+        plan.fields_mut()[column].name = name.text.clone();
     }
     Ok(plan)
 }

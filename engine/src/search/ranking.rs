@@ -19,6 +19,7 @@ use landql_storage::{self as storage, Filter, Hit, Method};
 use super::{Search, SearchReport, Thinner};
 use crate::batch::BATCH_ROWS;
 use crate::expr::Expr;
+use crate::table::scan_width;
 
 /// How many rows the first round aims to keep.
 const FIRST_GOAL: usize = 10;
@@ -158,7 +159,7 @@ impl<'a> Ranking<'a> {
             return Ok(());
         }
 
-        let width = search.filter.fields().len() + 1;
+        let width = scan_width(&search.filter.table) + 1;
         let mut needed = Expr::need(conditions, vec![false; width]);
         for column in search.thinning.iter().flat_map(|rule| rule.columns) {
             needed[column] = true;

@@ -37,7 +37,7 @@ pub(super) fn table_fields(table: &Arc<Table>) -> Vec<Field> {
 }
 
 /// How many columns a scan has.
-pub(super) fn scan_width(table: &Table) -> usize {
+pub(crate) fn scan_width(table: &Table) -> usize {
     table.info().columns.len() + 1 + usize::from(table.dimension() > 0)
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Estimate, filter: Where) -> 
     let mut source = planner.source(&clause.from)?;
     let models = models_behind(planner, &options)?;
 
-    hide_copies(&mut source.fields, &clause.truth);
+    hide_copies(source.fields_mut(), &clause.truth);
     let input = input_rows(planner, source, filter, &[])?;
     let columns = MapColumns::find(planner, &input, clause, &options)?;
 

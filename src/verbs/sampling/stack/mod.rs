@@ -110,7 +110,7 @@ pub(crate) fn stack_years<'a>(
         }
     }
 
-    let mut fields = rows.fields.clone();
+    let mut fields = rows.fields.to_vec();
     let kind = Type::Vector(yearly.dimension * years.clone().count());
     fields.push(Field { hidden: true, ..Field::new("stacked embedding", kind) });
     let embedding = Expr::column(&fields, rows.fields.len());

@@ -95,7 +95,7 @@ impl DriftGauge {
                 ArrayColumns::find(&Scope::new(planner, &rows.fields), &rows, "a model")?;
             let year = columns.location.year.clone().filter(|year| year.kind.is_number());
             if let (Some(year), Some(coordinates)) = (year, columns.location.coordinates.clone()) {
-                let mut shared = plan.fields.clone();
+                let mut shared = plan.fields.to_vec();
                 shared.retain(|field| field.qualifier.as_deref() == Some(&name));
                 tables.push(YearlyTable { name, rows, shared, columns, year, coordinates });
             }

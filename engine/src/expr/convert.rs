@@ -9,6 +9,8 @@ use landql_core::value::Type;
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
 
+use super::distinct::once_per_distinct_row;
+
 /// An array as another type. It fails at the first value that cannot be converted.
 pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
     match (array.data_type(), to) {
@@ -24,12 +26,12 @@ pub fn convert(array: &ArrayRef, to: Type) -> Result<ArrayRef> {
         }
         (DataType::Boolean, Type::Float | Type::Integer) => Ok(cast(array, &to.data_type())?),
         // Arrow's own casts parse, print and round differently.
-        _ => {
-            let values = (0..array.len())
-                .map(|row| convert_value(Value::of(array, row), to))
+        _ => once_per_distinct_row(std::slice::from_ref(array), array.len(), |columns, rows| {
+            let values = (0..rows)
+                .map(|row| convert_value(Value::of(&columns[0], row), to))
                 .collect::<Result<Vec<_>>>()?;
             Ok(to.array(values.iter()))
-        }
+        }),
     }
 }
 

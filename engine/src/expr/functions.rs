@@ -6,8 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 use landql_core::value::{Type, floats, numbers};
 use landql_core::{Error, Result, Value};
@@ -15,11 +14,11 @@ use landql_geo::Point;
 use landql_grammar::ast::Operator;
 
 use super::choice::{coalesce, extreme};
+use super::distinct::once_per_distinct_row;
 use super::kernels::{combine_floats, concat_vectors, map_floats};
 use super::signature::Argument::{self, Alike, Any, Float, Integer, Number, Text, Vector};
 use super::signature::{BOOLEAN, FLOAT, INTEGER, Returns, Signature, TEXT};
 use super::vectors;
-use crate::key_table::{KeyTable, TRIAL_ROWS, do_keys_repeat};
 
 /// A function of one row.
 #[derive(Debug)]
@@ -57,12 +56,10 @@ impl Function {
         kind: Type,
         rows: usize,
     ) -> Result<ArrayRef> {
-        // To make values of each row is slow, so rows that repeat, as classes do, are done once.
-        if matches!(self.body, Body::Strict(_) | Body::Values(_) | Body::Concat)
-            && let Some((distinct, numbers)) = distinct_rows(arguments, rows)?
-        {
-            let results = self.apply_to_each(&distinct, kind, distinct[0].len())?;
-            return Ok(take(&results, &numbers, None)?);
+        if matches!(self.body, Body::Strict(_) | Body::Values(_) | Body::Concat) {
+            return once_per_distinct_row(arguments, rows, |arguments, rows| {
+                self.apply_to_each(arguments, kind, rows)
+            });
         }
         self.apply_to_each(arguments, kind, rows)
     }
@@ -85,27 +82,6 @@ impl Function {
         };
         Ok(kind.array(values.iter()))
     }
-}
-
-/// The distinct rows of some texts and integers, and which of those each row is; unless few repeat.
-fn distinct_rows(
-    columns: &[ArrayRef],
-    rows: usize,
-) -> Result<Option<(Vec<ArrayRef>, UInt32Array)>> {
-    let kind_of = |column: &ArrayRef| {
-        [Type::Text, Type::Integer].into_iter().find(|kind| kind.data_type() == *column.data_type())
-    };
-    let kinds: Option<Vec<Type>> = columns.iter().map(kind_of).collect();
-    let Some(kinds) = kinds.filter(|_| rows > TRIAL_ROWS) else { return Ok(None) };
-
-    let mut table = KeyTable::new(kinds);
-    let first_rows: Vec<_> = columns.iter().map(|column| column.slice(0, TRIAL_ROWS)).collect();
-    table.number(&first_rows)?;
-    if !do_keys_repeat(table.count(), TRIAL_ROWS) {
-        return Ok(None);
-    }
-    let numbers = table.number(columns)?.into_vec();
-    Ok(Some((table.columns(0..table.count())?, numbers.into())))
 }
 
 fn apply_to_floats(body: fn(&[f64]) -> f64, arguments: &[ArrayRef], rows: usize) -> ArrayRef {

@@ -11,6 +11,7 @@ mod common;
 #[cfg(feature = "models")]
 mod components;
 mod convert;
+mod distinct;
 mod eval;
 mod functions;
 #[cfg(feature = "geometry")]

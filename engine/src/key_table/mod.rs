@@ -132,6 +132,7 @@ impl KeyTable {
         Ok(number_sparingly(&words, &self.kinds(), |words| match words.len() {
             1 => self.number_rows::<1>(words),
             2 => self.number_rows::<2>(words),
+            3 => self.number_rows::<3>(words),
             _ => self.number_rows::<0>(words),
         }))
     }

@@ -86,6 +86,8 @@ impl Cells {
     /// `place` gives a word's place along the axis, and whether no other word can have it.
     #[inline]
     fn add_axis(&mut self, words: &[u64], place: impl Fn(u64) -> (i64, bool)) -> Option<()> {
+        // Some value stands in for null, as a loop that passed over nulls would not vectorise.
+        let stand_in = *words.iter().find(|&&word| word != NULL)?;
         vectorised(
             #[inline(always)]
             || {
@@ -93,10 +95,10 @@ impl Cells {
                 let mut greatest = i64::MIN;
                 let mut inexact = 0_u64;
                 for &word in words {
-                    let (place, is_exact) = place(word);
-                    least = least.min(if word == NULL { i64::MAX } else { place });
-                    greatest = greatest.max(if word == NULL { i64::MIN } else { place });
-                    inexact += u64::from(!is_exact & (word != NULL));
+                    let (place, is_exact) = place(if word == NULL { stand_in } else { word });
+                    least = least.min(place);
+                    greatest = greatest.max(place);
+                    inexact += u64::from(!is_exact);
                 }
 
                 // Null comes before the least.

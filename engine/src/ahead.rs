@@ -14,11 +14,25 @@ use landql_core::{Error, Result, locked};
 /// The most items that are held for each thread.
 const ITEMS_PER_THREAD: usize = 4;
 
+/// How many items it takes to keep all the threads busy.
+pub(crate) fn items_to_fill_threads() -> usize {
+    ITEMS_PER_THREAD * rayon::current_num_threads()
+}
+
 /// What `work` makes of each item.
 ///
 /// The first item is taken alone, in case a `LIMIT` wants no more. Then the number that are taken
 /// ahead doubles until it fills the threads.
 pub fn map_ahead<T: Send + 'static, U: Send + 'static>(
+    items: impl Iterator<Item = Result<T>> + Send,
+    work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
+) -> impl Iterator<Item = Result<U>> + Send {
+    map_ahead_at_most(usize::MAX, items, work)
+}
+
+/// The same for large items, of which it takes no more than `most` ahead. That is at least 1.
+pub(crate) fn map_ahead_at_most<T: Send + 'static, U: Send + 'static>(
+    most: usize,
     items: impl Iterator<Item = Result<T>> + Send,
     work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
 ) -> impl Iterator<Item = Result<U>> + Send {
@@ -35,7 +49,7 @@ pub fn map_ahead<T: Send + 'static, U: Send + 'static>(
 
         // Items are queued several at a time, so that a helper is not woken for each.
         if started.outcomes.len() <= most_started / 2 {
-            most_started = (2 * most_started).min(ITEMS_PER_THREAD * rayon::current_num_threads());
+            most_started = (2 * most_started).min(items_to_fill_threads()).min(most);
             for item in items.by_ref().take(most_started.saturating_sub(started.outcomes.len())) {
                 let work = work.clone();
                 started.push(move || work(item?));

@@ -11,21 +11,18 @@ use landql_core::{Context, Result};
 
 use super::keys::{Order, compare};
 use super::radix::sort_batches;
-use crate::ahead::map_ahead;
+use crate::ahead::map_ahead_at_most;
 use crate::batch::{BATCH_ROWS, Batch, Batches};
 
 /// The rows of some runs in order. Among equals, those of an earlier run come first. No run may
-/// have an empty batch.
+/// have an empty batch. Up to `most_pieces` are sorted ahead of the one that is being read.
 pub(super) fn merge(
-    mut runs: Vec<Batches>,
+    runs: Vec<Batches>,
     order: &Order,
     piece_rows: usize,
+    most_pieces: usize,
     context: &Arc<Context>,
 ) -> Result<Batches> {
-    if runs.len() == 1 {
-        return Ok(runs.remove(0));
-    }
-
     let mut cutter = Cutter { order: order.clone(), runs, fronts: Vec::new(), rows_cut: 0 };
     for run in 0..cutter.runs.len() {
         cutter.load(run)?;
@@ -34,7 +31,7 @@ pub(super) fn merge(
 
     let order = order.clone();
     let context = context.clone();
-    let sorted = map_ahead(pieces, move |piece: Piece| {
+    let sorted = map_ahead_at_most(most_pieces, pieces, move |piece: Piece| {
         context.check()?;
         // Its first batch fills up the last of the piece before, so that few rows are copied again.
         let sizes = once(BATCH_ROWS - piece.rows_before % BATCH_ROWS).chain(repeat(BATCH_ROWS));

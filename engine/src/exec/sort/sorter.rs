@@ -16,6 +16,7 @@ use super::keys::Order;
 use super::merge::merge;
 use super::radix::sort_batches;
 use super::spill::Spill;
+use crate::ahead::items_to_fill_threads;
 use crate::batch::{BATCH_ROWS, Batch, Batches};
 use crate::memory::Reservation;
 
@@ -29,14 +30,23 @@ const RUN_BATCHES: usize = 64;
 /// The most that a sort holds, however much memory there is.
 const MOST_BYTES: usize = 1 << 30;
 
+/// How many pieces a merge sorts ahead, on any number of threads. Those beyond the fewest need
+/// room in the reservation.
+const FEWEST_PIECES: usize = 2;
+const MOST_PIECES: usize = 16;
+
+/// A piece takes up to about this many times a chunk's memory.
+const CHUNKS_PER_PIECE: usize = 3;
+
 pub(super) struct Sorter {
     order: Order,
     /// How many of the first rows are wanted. It is not 0.
     limit: usize,
     /// The last of `limit` rows that it has. Only a row that sorts before that can matter.
     cutoff: Option<Batch>,
-    /// How many rows the latest full chunk had.
+    /// How many rows and bytes the latest full chunk had.
     chunk_rows: usize,
+    chunk_bytes: usize,
     held: Held,
     spill: Spill,
     context: Arc<Context>,
@@ -79,6 +89,7 @@ impl Sorter {
             limit,
             cutoff: None,
             chunk_rows: CHUNK_ROWS,
+            chunk_bytes: 0,
             held: Held::default(),
             spill: Spill::default(),
             context: context.clone(),
@@ -139,6 +150,7 @@ impl Sorter {
         let chunk = take(&mut self.held.open_chunk);
         let has_room = self.has_room_for(chunk.bytes)?;
         self.chunk_rows = chunk.rows;
+        self.chunk_bytes = chunk.bytes;
         self.held.full_chunks.push(chunk);
 
         if !has_room {
@@ -153,6 +165,17 @@ impl Sorter {
     fn has_room_for(&self, bytes: usize) -> Result<bool> {
         let memory = &self.held.memory;
         Ok(memory.bytes() + bytes <= MOST_BYTES && memory.grow_if_plentiful(bytes)?)
+    }
+
+    /// Reserves room for as many of a merge's pieces as it can use, and says how many it may have.
+    fn reserve_pieces(&self) -> Result<usize> {
+        let wanted = items_to_fill_threads().min(MOST_PIECES);
+        for pieces in FEWEST_PIECES..wanted {
+            if !self.held.memory.grow_if_plentiful(CHUNKS_PER_PIECE * self.chunk_bytes)? {
+                return Ok(pieces);
+            }
+        }
+        Ok(wanted)
     }
 
     fn run_batch_rows(&self) -> usize {
@@ -189,14 +212,27 @@ impl Sorter {
     /// Takes the rows in memory, and gives the first `limit` of those and of some earlier `runs`.
     fn drain(&mut self, mut runs: Vec<Batches>) -> Result<Batches> {
         let open_chunk = take(&mut self.held.open_chunk);
-        self.held.full_chunks.extend(Some(open_chunk).filter(|chunk| chunk.rows > 0));
+        if self.held.full_chunks.len() == 1 && self.held.runs.is_empty() {
+            // Under two chunks of rows are sorted as one, as a merge would sort them all again.
+            let chunk = &mut self.held.full_chunks[0];
+            chunk.rows += open_chunk.rows;
+            chunk.bytes += open_chunk.bytes;
+            chunk.batches.extend(open_chunk.batches);
+        } else if open_chunk.rows > 0 {
+            self.held.full_chunks.push(open_chunk);
+        }
         self.sort_chunks()?;
 
-        let held = take(&mut self.held);
-        for run in held.runs {
+        for run in take(&mut self.held.runs) {
             runs.push(Box::new(run.into_iter().map(Ok)));
         }
-        let merged = merge(runs, &self.order, self.chunk_rows, &self.context)?;
+        let merged = if runs.len() == 1 {
+            runs.remove(0)
+        } else {
+            merge(runs, &self.order, self.chunk_rows, self.reserve_pieces()?, &self.context)?
+        };
+
+        let held = take(&mut self.held);
         let output = Output { merged, rest: None, wanted: self.limit, _memory: held.memory };
         Ok(Box::new(output))
     }

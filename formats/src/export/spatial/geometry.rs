@@ -5,6 +5,7 @@ use arrow::datatypes::Schema;
 use geo::{CoordsIter, Geometry};
 use landql_core::Result;
 use landql_geo::{Point, parse_shape};
+use rayon::prelude::*;
 
 use super::column_named;
 use super::coordinates::CoordinateColumns;
@@ -30,9 +31,12 @@ impl GeometryColumns {
     /// Each row's shape, if there is a column of them.
     pub fn shapes(&self, batch: &RecordBatch) -> Result<Option<Vec<Option<Geometry>>>> {
         let Some(column) = self.wkt else { return Ok(None) };
-        let texts = batch.column(column).as_string::<i32>().iter();
-        let shapes = texts.map(|text| text.map(parse_shape).transpose());
-        Ok(Some(shapes.collect::<Result<_>>()?))
+        let texts: Vec<Option<&str>> = batch.column(column).as_string::<i32>().iter().collect();
+
+        // Gathered in order, so that the error is the first shape's on any number of threads.
+        let shapes: Vec<Result<Option<Geometry>>> =
+            texts.into_par_iter().map(|text| text.map(parse_shape).transpose()).collect();
+        Ok(Some(shapes.into_iter().collect::<Result<_>>()?))
     }
 
     /// Each row's point.

@@ -103,10 +103,11 @@ impl Database {
         let _span = tracing::debug_span!("prepare_search", table = name).entered();
         let mut context = self.session.context();
         context.recall = search.recall.unwrap_or(context.recall);
-        if !(context.recall > 0.0 && context.recall <= 1.0) || search.least_similarity.is_nan() {
-            return Err(Error::invalid(
-                "recall must be above 0, up to 1, and the least similarity must be a number",
-            ));
+        if !(context.recall > 0.0 && context.recall <= 1.0) {
+            return Err(Error::invalid("recall must be above 0, up to 1"));
+        }
+        if search.least_similarity.is_nan() {
+            return Err(Error::invalid("the least similarity must be a number"));
         }
 
         let (table, among) = retrying(|| {

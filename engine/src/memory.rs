@@ -88,8 +88,7 @@ impl Reservation {
         let limit = grouped(limit / MIB);
         Error::invalid(format!("{} needs more memory than the limit of {limit} MiB", self.what))
             .help(
-                "select fewer columns, or use WHERE to take the rows a part at a time, as by year; \
-            LANDQL_MEMORY_MB sets the limit",
+                "give it fewer rows or columns, or set a higher limit with LANDQL_MEMORY_MB",
             )
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use arrow::array::ArrayRef;
+use landql_core::value::{floats, vector_values};
 use landql_core::{Error, Result};
 use landql_learn::stats::Components;
 
 use super::Shared;
-use super::kernels::map_vectors;
 
 /// The principal components of a table's rows. It is empty when an expression is bound, and the
 /// planner fills it once the table's filter is known.
@@ -22,5 +22,8 @@ pub(super) fn scores(
     let Some(components) = basis.0.get() else {
         return Err(Error::invalid("principal components cannot be used here"));
     };
-    Ok(map_vectors(&vectors()?, |vector| components.score(component, vector)))
+
+    let vectors = vectors()?;
+    let (axes, _) = vector_values(&vectors);
+    Ok(floats(components.scores(component, axes), vectors.nulls().cloned()))
 }

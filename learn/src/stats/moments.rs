@@ -14,6 +14,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rkyv::{Archive, Deserialize, Serialize};
 
+use super::lanes::with_simd;
 use super::summary::dot;
 
 /// The rows that are multiplied at a time, which then fit in the cache.
@@ -99,12 +100,17 @@ impl Moments {
         // Each row of the batch starts with a 1, which is never overwritten.
         let mut batch = vec![1.0; width * BATCH_ROWS.min(rows.len())];
         for rows in rows.chunks(BATCH_ROWS) {
-            for (batch_row, &row) in batch.chunks_exact_mut(width).zip(rows) {
-                let vector = axes[row * dimension..][..dimension].iter().zip(&self.origin);
-                for (shifted, (&axis, origin)) in batch_row[1..].iter_mut().zip(vector) {
-                    *shifted = f64::from(axis) - origin;
-                }
-            }
+            with_simd(
+                #[inline(always)]
+                || {
+                    for (batch_row, &row) in batch.chunks_exact_mut(width).zip(rows) {
+                        let vector = axes[row * dimension..][..dimension].iter().zip(&self.origin);
+                        for (shifted, (&axis, origin)) in batch_row[1..].iter_mut().zip(vector) {
+                            *shifted = f64::from(axis) - origin;
+                        }
+                    }
+                },
+            );
 
             for (index, column) in (dimension..).zip(columns) {
                 let column = column.as_ref();

@@ -2,6 +2,7 @@
 
 use faer::{Mat, Side};
 
+use super::lanes::with_simd;
 use super::moments::Moments;
 use super::summary::dot;
 
@@ -81,10 +82,18 @@ impl Components {
         self.components.iter().take_while(|component| !component.offset.is_nan()).count()
     }
 
-    /// A vector's score on a component: `(vector − mean) · loadings`.
-    #[inline]
-    pub fn score(&self, component: usize, vector: &[f32]) -> f64 {
+    /// The scores on a component of vectors that lie end to end: `(vector − mean) · loadings`.
+    pub fn scores(&self, component: usize, axes: &[f32]) -> Vec<f64> {
         let Component { loadings, offset } = &self.components[component];
-        dot(vector, loadings) - offset
+        let mut scores = vec![0.0; axes.len() / loadings.len()];
+        with_simd(
+            #[inline(always)]
+            || {
+                for (score, vector) in scores.iter_mut().zip(axes.chunks_exact(loadings.len())) {
+                    *score = dot(vector, loadings) - offset;
+                }
+            },
+        );
+        scores
     }
 }

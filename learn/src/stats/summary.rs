@@ -70,7 +70,7 @@ pub fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
 }
 
 /// The dot product of two slices of the same length.
-#[inline]
+#[inline(always)]
 pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     let (a_chunks, a_rest) = a.as_chunks::<LANES>();
     let (b_chunks, b_rest) = b.as_chunks::<LANES>();

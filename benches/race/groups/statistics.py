@@ -66,9 +66,12 @@ def spearman(t: Table, threads: int) -> Trial:
         return by_pair(correlations(ranks[: len(axes)], ranks[len(axes) :]), axes, variables)
 
     text = f"CORRELATE DIMENSIONS WITH VARIABLES FROM t OPTIONS (sample = {t.rows})"
+    # The warm-up reads only some variables, and the peer has loaded all that it ranks.
+    counts = ", ".join(f"count(*) FILTER (WHERE {name} = {name})" for name in t.all_variables)
+    statement = Statement(text, before=f"SELECT {counts} FROM t")
     name = "SciPy" if share == 1 else f"SciPy, on {len(columns)} of the columns"
     peer = Peer(name, correlate, share=share)
-    return Trial([Statement(text)], [peer], partial(same_correlations, t.rows))
+    return Trial([statement], [peer], partial(same_correlations, t.rows))
 
 
 def pearson(t: Table) -> Trial:

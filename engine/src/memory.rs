@@ -87,9 +87,7 @@ impl Reservation {
     fn refusal(&self, limit: usize) -> Error {
         let limit = grouped(limit / MIB);
         Error::invalid(format!("{} needs more memory than the limit of {limit} MiB", self.what))
-            .help(
-                "give it fewer rows or columns, or set a higher limit with LANDQL_MEMORY_MB",
-            )
+            .help("give it fewer rows or columns, or set a higher limit with LANDQL_MEMORY_MB")
     }
 }
 

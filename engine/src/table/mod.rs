@@ -20,8 +20,8 @@ mod search_filter;
 mod sites;
 
 pub(crate) use self::best_first::{BestFirst, LastWanted};
-pub(crate) use self::columns::{plan_reading, scan_width};
 pub use self::columns::read_rows;
+pub(crate) use self::columns::{plan_reading, scan_width};
 pub(crate) use self::cosines::StoredCosines;
 pub(crate) use self::filter::BlockRun;
 pub use self::filter::TableFilter;

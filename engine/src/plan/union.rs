@@ -129,7 +129,7 @@ fn add_hidden_columns(planner: &Planner, members: &mut [Member]) {
     }
 
     let mut hidden: Vec<Field> = Vec::new();
-    for field in members.iter().flat_map(|member| &member.plan.fields) {
+    for field in members.iter().flat_map(|member| member.plan.fields.iter()) {
         if field.hidden && !names.is_taken(&field.name) {
             names.claim(&field.name);
             hidden.push(field.clone());

@@ -156,7 +156,7 @@ impl Predict {
     /// One row, with each value that all of some rows share, and null for any other.
     fn shared_values(&self, rows: &Batch) -> Batch {
         let mut columns = Vec::new();
-        for (column, field) in rows.columns.iter().zip(&self.input.plan.fields) {
+        for (column, field) in rows.columns.iter().zip(self.input.plan.fields.iter()) {
             columns.push(column.as_ref().map(|values| {
                 let first = Value::of(values, 0);
                 let is_shared = (1..rows.rows).all(|row| Value::of(values, row) == first);

@@ -77,7 +77,9 @@ impl Index {
             // If the filter is blind to the vectors, the k-th match ranks `k / selectivity` in all.
             _ => {
                 let rows_read = calibration.rows_read(k as f64 / selectivity, recall);
-                Ivf::cost(rows_read.min(part.coverage.rows as f64), k)
+                // Most filters are not, and lists with few matches cost more for each row.
+                let penalty = 1.0 + 3.0 * (1.0 - selectivity);
+                Ivf::cost(penalty * rows_read.min(part.coverage.rows as f64), k)
             }
         };
         self.parts.iter().map(cost_of_part).sum()

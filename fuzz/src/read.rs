@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use landql_storage::{
-    Column, ColumnType, Direction, Filter, Method, Result, RowList, Search, Selection, Store, Table,
-    Unwatched, Zone,
+    Column, ColumnType, Direction, Filter, Method, Result, RowList, Search, Selection, Store,
+    Table, Unwatched, Zone,
 };
 
 pub fn everything(dir: &Path) -> Result<()> {

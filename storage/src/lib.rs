@@ -6,6 +6,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("LandQL maps little-endian arrays straight from its files");
 
+mod by_id;
 mod calibration;
 pub mod codes;
 mod curve;

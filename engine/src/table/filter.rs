@@ -110,13 +110,21 @@ impl TableFilter {
             let stored = stored_column(&self.table, column);
             Ok(stored.map(|column| self.table.bounds(column, zone)).transpose()?)
         };
+        Ok(self.unsettled(Pruner(&bounds), conditions)?.map(|unsettled| (zone, unsettled)))
+    }
 
+    /// Those of some conditions that a row with these statistics may fail; `None` if none can pass.
+    pub(super) fn unsettled(
+        &self,
+        pruner: Pruner,
+        conditions: ConditionSet,
+    ) -> Result<Option<ConditionSet>> {
         let mut unsettled = ConditionSet::default();
         for (index, condition) in self.conditions.iter().enumerate() {
             if !conditions.contains(index) {
                 continue;
             }
-            let possible = Pruner(&bounds).test(condition)?;
+            let possible = pruner.test(condition)?;
             if !possible.yes {
                 return Ok(None);
             }
@@ -124,7 +132,7 @@ impl TableFilter {
                 unsettled.insert(index);
             }
         }
-        Ok(Some((zone, unsettled)))
+        Ok(Some(unsettled))
     }
 
     /// The rows of a run that pass.

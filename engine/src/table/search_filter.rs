@@ -99,20 +99,11 @@ impl Conditions for SearchConditions {
             Ok(column.filter(|column| column.id == of_column.column.id).map(|_| bounds))
         };
 
-        let mut verdict = Verdict::All;
-        for (index, condition) in self.filter.conditions.iter().enumerate() {
-            if !of_column.conditions.contains(index) {
-                continue;
-            }
-            let possible = Pruner(&statistics).test(condition)?;
-            if !possible.yes {
-                return Ok(Verdict::None);
-            }
-            if !possible.always_holds() {
-                verdict = Verdict::Unknown;
-            }
-        }
-        Ok(verdict)
+        Ok(match self.filter.unsettled(Pruner(&statistics), of_column.conditions)? {
+            None => Verdict::None,
+            Some(unsettled) if unsettled.is_empty() => Verdict::All,
+            Some(_) => Verdict::Unknown,
+        })
     }
 
     fn test(&self, blocks: Vec<Block>, which: ConditionSet) -> Result<Vec<Block>> {

@@ -19,8 +19,8 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::cache::FilterCache;
 pub(crate) use self::occupancy::Occupancy;
-use self::occupancy::OccupancyCache;
 pub(crate) use self::tester::RowTester;
+use crate::by_id::ById;
 use crate::table_data::TableData;
 use crate::{BLOCK, Block, Bounds, Column, Result, Selection, Watch};
 
@@ -105,6 +105,9 @@ pub trait Conditions: Send + Sync {
     fn judge(&self, of_column: &ColumnConditions, bounds: Bounds) -> landql_core::Result<Verdict>;
 
     /// The same blocks, with just the rows that meet some of the conditions.
+    ///
+    /// It must not wait on rayon: the search that calls it has borrowed its thread's buffers, and
+    /// the thread could take up another search meanwhile.
     fn test(&self, blocks: Vec<Block>, which: ConditionSet) -> landql_core::Result<Vec<Block>>;
 
     /// All the rows that pass.
@@ -167,9 +170,10 @@ pub struct Filter {
     rows: OnceLock<Arc<Selection>>,
     /// About how many nanoseconds searches have spent on testing rows.
     spent: AtomicUsize,
-    /// Which nodes of an index hold any row of the spans, and which hold any that passes.
-    span_occupancy: OccupancyCache,
-    row_occupancy: OccupancyCache,
+    /// Which nodes of an index hold any row of the spans, and which hold any that passes, by
+    /// the id of each part's file.
+    span_occupancy: ById<Occupancy>,
+    row_occupancy: ById<Occupancy>,
 }
 
 impl Filter {
@@ -182,8 +186,8 @@ impl Filter {
             estimate: Estimate { passing: rows.count(), untested: 0 },
             rows: rows.into(),
             spent: 0.into(),
-            span_occupancy: OccupancyCache::default(),
-            row_occupancy: OccupancyCache::default(),
+            span_occupancy: ById::default(),
+            row_occupancy: ById::default(),
         }
     }
 
@@ -213,8 +217,8 @@ impl Filter {
             estimate: estimate.unwrap_or(counted),
             rows,
             spent: 0.into(),
-            span_occupancy: OccupancyCache::default(),
-            row_occupancy: OccupancyCache::default(),
+            span_occupancy: ById::default(),
+            row_occupancy: ById::default(),
         })
     }
 

@@ -115,8 +115,8 @@ impl<'a> RowTester<'a> {
     /// What is known of the nodes that the [`blocks`](Self::blocks) occupy, in one part of an index.
     pub fn occupancy(&self, file_id: u64) -> Arc<Occupancy> {
         match self.known {
-            Some(_) => self.filter.row_occupancy.of_part(file_id),
-            None => self.filter.span_occupancy.of_part(file_id),
+            Some(_) => self.filter.row_occupancy.get(file_id),
+            None => self.filter.span_occupancy.get(file_id),
         }
     }
 

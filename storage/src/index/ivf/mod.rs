@@ -25,10 +25,11 @@ use bytemuck::{Pod, Zeroable};
 use rkyv::{Archive, Deserialize, Serialize};
 
 pub(super) use self::build::build;
-use self::sketch::Sketches;
+use self::sketch::Slot;
 use super::kmeans::squared_distance;
 use super::request::TrialQuery;
 use crate::Result;
+use crate::by_id::ById;
 use crate::calibration::SearchEffort;
 use crate::file::{ArrayLocation, MappedFile};
 use crate::kernel::{Line, PACK, PACK_TAIL};
@@ -68,7 +69,8 @@ pub(super) struct Ivf {
     file: Arc<MappedFile>,
     description: IvfDescription,
     stride: usize,
-    sketches: Sketches,
+    /// By their columns' ids.
+    sketches: ById<Slot>,
 }
 
 /// A node's data.
@@ -112,7 +114,7 @@ impl Ivf {
         if !file.holds(nodes) || nodes.count::<Node>() <= description.lists as usize {
             return Err(file.out_of_bounds());
         }
-        Ok(Self { file, description, stride, sketches: Sketches::default() })
+        Ok(Self { file, description, stride, sketches: ById::default() })
     }
 
     /// The expected nanoseconds of a search for `k` rows that reads this many codes.

@@ -48,7 +48,10 @@ impl Learnt {
         let columns = tester.conditions().map_or(&[][..], |conditions| conditions.by_column());
         Self {
             occupancy: tester.occupancy(ivf.file.id),
-            slots: columns.iter().map(|of_column| ivf.sketches.slot(&of_column.column)).collect(),
+            slots: columns
+                .iter()
+                .map(|of_column| ivf.sketches.get(of_column.column.id.into()))
+                .collect(),
         }
     }
 

@@ -9,8 +9,8 @@
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::AsArray;
 use rayon::prelude::*;
@@ -19,7 +19,6 @@ use super::{Ivf, Node, lines_per_pack};
 use crate::filter::RowTester;
 use crate::index::coverage::Coverage;
 use crate::kernel::{Line, PACK};
-use crate::lock::locked;
 use crate::segment::ColumnReader;
 use crate::table_data::TableData;
 use crate::{BLOCK, Bounds, Column, ColumnType, Result, Watch};
@@ -37,29 +36,12 @@ const NANOSECONDS_PER_ROW: usize = 6;
 /// Lists that a thread sketches at a time.
 const LISTS_PER_TASK: usize = 1024;
 
-/// One part's sketches, by their columns' ids.
-#[derive(Default)]
-pub(super) struct Sketches(Mutex<Vec<(u32, Arc<Slot>)>>);
-
 /// The place for one column's sketch.
 #[derive(Default)]
 pub(super) struct Slot {
     pub sketch: OnceLock<Sketch>,
     /// About how many nanoseconds searches have spent without it.
     pub spent: AtomicUsize,
-}
-
-impl Sketches {
-    pub fn slot(&self, column: &Column) -> Arc<Slot> {
-        let mut slots = locked(&self.0);
-        if let Some((_, slot)) = slots.iter().find(|(id, _)| *id == column.id) {
-            return slot.clone();
-        }
-
-        let slot = Arc::<Slot>::default();
-        slots.push((column.id, slot.clone()));
-        slot
-    }
 }
 
 pub(super) struct Sketch {
@@ -151,7 +133,7 @@ impl Ivf {
         let cost = NANOSECONDS_PER_ROW * coverage.rows;
         for of_column in among.conditions().map_or(&[][..], |conditions| conditions.by_column()) {
             // The search that takes the count back to 0 makes it. Others go on without it meanwhile.
-            let slot = self.sketches.slot(&of_column.column);
+            let slot = self.sketches.get(of_column.column.id.into());
             let claim = |spent| (spent >= cost).then_some(0);
             if slot.sketch.get().is_some()
                 || slot.spent.fetch_update(Relaxed, Relaxed, claim).is_err()

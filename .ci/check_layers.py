@@ -29,7 +29,8 @@ LAYERS = {
     "engine": "core geo grammar learn storage",
     "formats": "core geo http storage",
     "pictures": "core engine geo learn",
-    ".": "core engine formats geo grammar http learn mcp pictures storage",
+    "explorer": "core pictures",
+    ".": "core engine explorer formats geo grammar http learn mcp pictures storage",
     "python": "",
 }
 

@@ -41,9 +41,14 @@ impl Database {
     /// Opens an existing database for statements from someone else. Only queries run, and they can
     /// name no file.
     pub fn open_confined(path: impl AsRef<Path>) -> Result<Self> {
-        let mut database = Self::open_read_only(path)?;
-        database.session.settings.confined = true;
-        Ok(database)
+        Ok(Self::open_read_only(path)?.confined())
+    }
+
+    /// The same handle, running only queries that name no file.
+    pub(crate) fn confined(mut self) -> Self {
+        self.session.read_only = true;
+        self.session.settings.confined = true;
+        self
     }
 
     /// The same handle, with a language model to word the answers of `ASK`.
@@ -141,17 +146,27 @@ impl Database {
         as_page: bool,
         title: Option<&str>,
     ) -> Result<String> {
+        self.with_query(text, parameters, |runner, query| runner.draw_query(query, as_page, title))
+    }
+
+    /// Does something with the one query that a text must be.
+    #[cfg(feature = "pictures")]
+    pub(crate) fn with_query<T>(
+        &self,
+        text: &str,
+        parameters: &[Value],
+        work: impl Fn(&Runner, &ast::Query) -> Result<T>,
+    ) -> Result<T> {
         let [ast::Statement { kind: ast::StatementKind::Query(query), .. }] =
             &parse(text, parameters)?[..]
         else {
-            return Err(Error::invalid("a picture is of one query"));
+            return Err(Error::invalid("a picture or a map is of one query"));
         };
-        let draw = || {
+        let attempt = || {
             let context = &Arc::new(self.session.context());
-            let runner = Runner { session: &self.session, context, text, parameters };
-            runner.draw_query(query, as_page, title)
+            work(&Runner { session: &self.session, context, text, parameters }, query)
         };
-        retrying(draw).map_err(|error| error.underline(text))
+        retrying(attempt).map_err(|error| error.underline(text))
     }
 
     fn run(

@@ -40,6 +40,8 @@ mod database;
 pub mod demo;
 #[cfg(feature = "ask")]
 pub mod eval;
+#[cfg(feature = "explore")]
+mod explore;
 mod insert;
 #[cfg(feature = "ask")]
 pub mod llm;
@@ -56,6 +58,8 @@ mod verbs;
 
 pub use arrow;
 pub use database::Database;
+#[cfg(feature = "explore")]
+pub use explore::Explorer;
 pub use insert::Insert;
 pub use landql_core::{Error, ErrorKind, Progress, Result, Value};
 pub use landql_formats::import::Imported;

@@ -127,11 +127,34 @@ impl Results {
         let mut rows = Vec::new();
         for batch in self {
             let batch = batch?;
-            for row in 0..batch.num_rows() {
-                rows.push(batch.columns().iter().map(|column| Value::of(column, row)).collect());
-            }
+            rows.extend((0..batch.num_rows()).map(|row| row_of(&batch, row)));
         }
         Ok(rows)
+    }
+
+    /// The first rows, each as `to_json` makes it, and whether there are more. They stop short of
+    /// `max_bytes` of JSON, and no more are computed.
+    #[cfg(any(feature = "explore", feature = "mcp"))]
+    pub(crate) fn json_rows(
+        &mut self,
+        max_rows: usize,
+        max_bytes: usize,
+        to_json: impl Fn(Vec<Value>) -> serde_json::Value,
+    ) -> Result<(Vec<serde_json::Value>, bool)> {
+        let mut rows = Vec::new();
+        let mut bytes = 0;
+        for batch in self {
+            let batch = batch?;
+            for index in 0..batch.num_rows() {
+                let row = to_json(row_of(&batch, index));
+                bytes += row.to_string().len() + 1;
+                if rows.len() == max_rows || bytes > max_bytes {
+                    return Ok((rows, true));
+                }
+                rows.push(row);
+            }
+        }
+        Ok((rows, false))
     }
 
     /// Writes the remaining rows as CSV with a header. Text that a spreadsheet would run as a
@@ -159,6 +182,23 @@ impl Results {
             }
         }
         Ok(None)
+    }
+}
+
+fn row_of(batch: &RecordBatch, row: usize) -> Vec<Value> {
+    batch.columns().iter().map(|column| Value::of(column, row)).collect()
+}
+
+/// JSON has no infinite number, so that is text.
+#[cfg(any(feature = "explore", feature = "mcp"))]
+pub(crate) fn json_value(value: Value) -> serde_json::Value {
+    match value {
+        Value::Null => serde_json::Value::Null,
+        Value::Boolean(flag) => flag.into(),
+        Value::Integer(number) => number.into(),
+        Value::Float(number) if number.is_finite() => number.into(),
+        Value::Vector(axes) => serde_json::json!(axes),
+        other => other.to_string().into(),
     }
 }
 

@@ -32,3 +32,5 @@ pub mod plan;
 mod search;
 mod table;
 mod task;
+
+pub use self::memory::Reservation;

@@ -26,7 +26,7 @@ const RESERVABLE_SHARE: f64 = 0.75;
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
 /// Memory that one operator holds. It is released when this is dropped.
-pub(crate) struct Reservation {
+pub struct Reservation {
     what: &'static str,
     bytes: AtomicUsize,
     chosen_limit: Result<Option<usize>>,

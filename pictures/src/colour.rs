@@ -106,6 +106,11 @@ impl ColourScale {
         Self { is_clipped: min < scale.range.start || max > scale.range.end, ..scale }
     }
 
+    /// The values at its ends.
+    pub fn range(&self) -> &Range<f64> {
+        &self.range
+    }
+
     /// How far along the scale a value is, from 0 to 1. NaN stays NaN.
     pub fn normalise(&self, value: f64) -> f64 {
         ((value - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0)

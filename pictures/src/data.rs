@@ -153,13 +153,7 @@ impl PlotData {
 
     /// What a column measures, in words and with its unit if those are known.
     pub fn label(&self, name: &str) -> String {
-        let comment = self.field(name).and_then(|field| field.comment.as_deref());
-        let variable = Variable::new(name, comment);
-        let label = excerpt(variable.label, 60);
-        match variable.unit {
-            Some(unit) => format!("{label} ({})", excerpt(unit, 16)),
-            None => label,
-        }
+        label(name, self.field(name))
     }
 
     /// Some columns, for the page to show under the pointer. Missing ones are left out.
@@ -180,6 +174,16 @@ impl PlotColumn {
 
         let values: Vec<Json> = (0..self.values.len()).map(cell).collect();
         json!({ "name": self.field.name, "values": values })
+    }
+}
+
+/// What a name measures, in words and with its unit if those are known. A column may say.
+pub(crate) fn label(name: &str, column: Option<&Field>) -> String {
+    let variable = Variable::new(name, column.and_then(|field| field.comment.as_deref()));
+    let label = excerpt(variable.label, 60);
+    match variable.unit {
+        Some(unit) => format!("{label} ({})", excerpt(unit, 16)),
+        None => label,
     }
 }
 

@@ -15,6 +15,7 @@ mod maps;
 mod page;
 mod prediction;
 mod summary;
+mod tiles;
 
 use std::sync::Arc;
 
@@ -25,6 +26,10 @@ use landql_geo::Point;
 use self::canvas::Canvas;
 use self::data::{PlotData, has_columns};
 pub use self::summary::FitSummary;
+pub use self::tiles::{Layer, Tile};
+
+/// The module of JavaScript that turns pointers and keys into pan, zoom and pick.
+pub const GESTURES_JS: &str = include_str!("gestures.js");
 
 /// A result to draw, and what is known of how it came about.
 pub struct Request<'a> {

@@ -69,7 +69,16 @@ pub(super) fn run(
     }
     tour_mapping(&mut shell)?;
 
-    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+    let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
+    if cfg!(feature = "explore") {
+        let how = match (is_interactive, &scratch) {
+            (true, _) => "type .explore".into(),
+            (false, Some(_)) => "run `landql demo DIR`, and then `landql explore DIR`".into(),
+            (false, None) => format!("run `landql explore {}`", path.display()),
+        };
+        tell(&format!("\nTo see the table on a map, and click a place to find its like, {how}."));
+    }
+    if !is_interactive {
         return Ok(());
     }
     tell(match scratch {

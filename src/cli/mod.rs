@@ -1,6 +1,6 @@
 //! The `landql` command. Results go to standard output, and all else to standard error.
 //!
-//! The arguments pick a subcommand, or else statements to run. All but `mcp` and `completions` then
+//! The arguments pick a subcommand, or else statements to run. All but `explore`, `mcp` and `completions` then
 //! work through a `shell`, which runs statements and prints results as a `table` or as `prose`.
 
 mod bench;
@@ -8,6 +8,8 @@ mod demo;
 mod editor;
 #[cfg(feature = "llm")]
 mod eval;
+#[cfg(feature = "explore")]
+mod explore;
 mod help;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -43,7 +45,7 @@ use crate::Database;
 )]
 #[command(
     after_help = "Examples:\n  landql demo\n  landql us.lql -c \"IMPORT 'counties.parquet' INTO \
-        counties\"\n  landql us.lql -f analysis.lql --format csv"
+        counties\"\n  landql explore us.lql\n  landql us.lql -f analysis.lql --format csv"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -90,6 +92,9 @@ enum CliCommand {
         #[command(flatten)]
         options: ShellOptions,
     },
+    /// Look at a database on a map in the browser, search it by clicking, and label it
+    #[cfg(feature = "explore")]
+    Explore(explore::ExploreArgs),
     /// Measure the recall and speed of a table's indexes against exact search
     Bench {
         #[command(flatten)]
@@ -130,13 +135,17 @@ impl Threads {
 impl ShellOptions {
     fn shell(&self, database: Database) -> Result<Shell, Failure> {
         self.threads.start()?;
-        #[cfg(feature = "llm")]
-        let database = match crate::llm::ChatEndpoint::from_env() {
-            Some(model) => database.with_language_model(std::sync::Arc::new(model)),
-            None => database,
-        };
-        Ok(Shell::new(database, self.format))
+        Ok(Shell::new(with_language_model(database), self.format))
     }
+}
+
+/// The same handle, with any language model that the environment names.
+fn with_language_model(database: Database) -> Database {
+    #[cfg(feature = "llm")]
+    if let Some(model) = crate::llm::ChatEndpoint::from_env() {
+        return database.with_language_model(std::sync::Arc::new(model));
+    }
+    database
 }
 
 #[cfg_attr(not(feature = "mcp"), expect(unused_variables, reason = "only MCP starts processes"))]
@@ -145,6 +154,8 @@ fn run(cli: Cli, interpreter: &[OsString]) -> Result<(), Failure> {
         Some(CliCommand::Demo { database, options }) => {
             return demo::run(database.as_deref(), |database| options.shell(database));
         }
+        #[cfg(feature = "explore")]
+        Some(CliCommand::Explore(args)) => return args.run(),
         Some(CliCommand::Bench { args, options }) => {
             return args.run(&options.shell(Database::open_read_only(&args.database)?)?);
         }

@@ -13,8 +13,10 @@ use super::table::{self, Screen};
 use super::{help, prose};
 use crate::{Database, Results, quote_name};
 
-pub(super) const COMMANDS: [&str; 9] =
-    [".exit", ".help", ".maxrows", ".mode", ".quit", ".read", ".schema", ".tables", ".timer"];
+pub(super) const COMMANDS: [&str; 10] = [
+    ".exit", ".explore", ".help", ".maxrows", ".mode", ".quit", ".read", ".schema", ".tables",
+    ".timer",
+];
 
 /// How deep scripts may `.read` each other.
 const DEEPEST_READ: usize = 16;
@@ -50,6 +52,9 @@ pub(super) struct Shell {
     max_rows: usize,
     /// How many script files are being read, one inside another.
     depth: usize,
+    /// Once `.explore` has started it, it runs for as long as the shell does.
+    #[cfg(feature = "explore")]
+    explorer: Option<crate::Explorer>,
 }
 
 impl Shell {
@@ -62,6 +67,8 @@ impl Shell {
             timer: false,
             max_rows: 40,
             depth: 0,
+            #[cfg(feature = "explore")]
+            explorer: None,
         }
     }
 
@@ -163,6 +170,15 @@ impl Shell {
             (".quit" | ".exit", _) => return Err(Failure::Quit),
             (".help", topic) => {
                 writeln!(io::stdout(), "{}", help::on(topic).map_err(Failure::Error)?)?
+            }
+            #[cfg(feature = "explore")]
+            (".explore", _) => {
+                let explorer = match &mut self.explorer {
+                    Some(running) => running,
+                    none => none.insert(self.database.explore(0)?),
+                };
+                super::explore::show(explorer, true)?;
+                super::message::tell("The explorer is at that address until you leave the REPL.");
             }
             (".timer", "on" | "off") => self.timer = argument != "off",
             (".timer", _) => return Err(usage("on or off")),

@@ -100,6 +100,12 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// Writes a query's rows to a file that the program has chosen.
+    #[cfg(feature = "explore")]
+    pub fn export_query(&self, query: &ast::Query, path: &Path) -> Result<()> {
+        self.write_rows(&self.reader()?, &Source::Query(query.clone().into()), path, &[]).map(drop)
+    }
+
     /// Says what it wrote, in words that the path follows.
     fn write_rows(
         &self,

@@ -33,6 +33,8 @@ use landql_engine::plan::Planner;
 use landql_grammar::ast::{Name, Query, Setting, StatementKind};
 use landql_storage::{Snapshot, Transaction};
 
+#[cfg(feature = "explore")]
+pub(crate) use self::picture::plan_to_draw;
 use crate::results::Results;
 use crate::session::Session;
 
@@ -108,7 +110,7 @@ impl Runner<'_> {
     }
 
     /// A planner on a database that must exist.
-    fn reader(&self) -> Result<Planner<'_>> {
+    pub fn reader(&self) -> Result<Planner<'_>> {
         Ok(self.planner_on(Some(self.session.existing()?)))
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn render(
     is_page: bool,
     title: Option<&str>,
 ) -> Result<String> {
-    let plan = plan(planner, source)?;
+    let plan = plan_to_draw(planner, source)?;
     let origins = planner.detach::<SearchOrigin>();
     let request = Request {
         plan: &plan,
@@ -44,7 +44,7 @@ pub(crate) fn render(
 }
 
 /// A search's hits are mapped even if it does not select where they are.
-fn plan(planner: &Planner, source: &Source) -> Result<Plan> {
+pub(crate) fn plan_to_draw(planner: &Planner, source: &Source) -> Result<Plan> {
     let plan = planner.source_to_show(source)?;
     let Source::Query(query) = source else { return Ok(plan) };
     let mut query = query.clone();

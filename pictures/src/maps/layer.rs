@@ -1,13 +1,13 @@
 //! The colours of one map, and its legend: by a column's amounts or classes, or by three columns.
 
-use landql_core::value::Type;
 use plotters::style::RGBColor;
 
+use super::columns::is_categorical;
 use crate::colour::{ColourScale, MISSING, class_colour};
 use crate::data::PlotData;
 
 /// The columns that together make one map, as red, green and blue.
-pub(super) const COMPONENTS: [&str; 3] = ["PC1", "PC2", "PC3"];
+pub(crate) const COMPONENTS: [&str; 3] = ["PC1", "PC2", "PC3"];
 
 /// These share their colours, so that their maps can be compared.
 const PREDICTION_COLUMNS: [&str; 2] = ["predicted", "measured"];
@@ -33,11 +33,7 @@ impl MapLayer {
             _ => data.label(name),
         };
 
-        let kind = data.field(name).map_or(Type::Null, |field| field.kind);
-        let is_categorical = matches!(kind, Type::Text | Type::Boolean)
-            || name.eq_ignore_ascii_case("cluster")
-            || (is_prediction && kind == Type::Integer);
-        if is_categorical {
+        if data.field(name).is_some_and(is_categorical) {
             Self::of_classes(data, name, title)
         } else {
             Self::of_amounts(data, name, title)

@@ -5,6 +5,7 @@
 //! such map for each column of values.
 
 mod basemap;
+mod columns;
 mod layer;
 mod raster;
 mod thematic;
@@ -17,9 +18,11 @@ use landql_core::variables::is_identifier;
 use landql_core::words::counted;
 
 pub(crate) use self::basemap::draw_basemap;
-pub(crate) use self::raster::SiteRaster;
+pub(crate) use self::columns::{is_categorical, may_be_mapped, verb_columns};
+pub(crate) use self::layer::COMPONENTS;
+pub(crate) use self::raster::{FEW_SITES, SiteRaster};
 pub(crate) use self::thematic::draw;
-pub(crate) use self::viewport::MapSize;
+pub(crate) use self::viewport::{MapSize, shortest_span};
 use crate::data::PlotData;
 
 pub(crate) const MAX_ROWS: usize = 500_000;

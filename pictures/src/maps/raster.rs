@@ -19,7 +19,7 @@ use crate::colour::opaque;
 const NO_ROW: u32 = u32::MAX;
 
 /// Fewer sites than this are dots, unless they are on a grid.
-const FEW_SITES: usize = 1000;
+pub(crate) const FEW_SITES: usize = 1000;
 
 /// Up to this many sites get large dots.
 const VERY_FEW_SITES: usize = 100;

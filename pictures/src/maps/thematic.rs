@@ -1,7 +1,6 @@
 //! A map for each column of values, two to a line. One alone has the whole width.
 
 use landql_core::value::Type;
-use landql_core::variables::{is_identifier, is_variable};
 use landql_core::words::{excerpt, list};
 use landql_core::{Context, Result};
 use landql_engine::exec::Field;
@@ -10,6 +9,7 @@ use plotters::style::Color;
 use serde_json::json;
 
 use super::basemap::{draw_basemap, draw_ring};
+use super::columns::{may_be_mapped, verb_columns};
 use super::layer::{COMPONENTS, Legend, MapLayer};
 use super::{MapSize, SiteRaster, caveats, rasterise, tooltip_columns};
 use crate::canvas::{Canvas, Frame, LabelStyle, WIDTH};
@@ -29,15 +29,6 @@ const RIGHT_MARGIN: i32 = 30;
 /// From a map down to its legend, past the longitudes, and from there to the next line of maps.
 const LEGEND_GAP: i32 = 64;
 const LINE_GAP: i32 = 20;
-
-/// The columns that a verb's result ends with, and which of its columns are then mapped.
-const VERB_COLUMNS: [(&[&str], &[&str]); 5] = [
-    (&["applicable", "fold"], &["predicted", "measured", "probability", "applicable"]),
-    (&["change", "percentile"], &["change"]),
-    (&["change", "percentile", "previous_year"], &["change", "year"]),
-    (&["similarity", "distance_km"], &["similarity"]),
-    (&["cluster"], &["cluster"]),
-];
 
 /// How maps are laid out in a grid of panels.
 struct Layout {
@@ -186,8 +177,8 @@ fn choose_layers<'a>(data: &'a PlotData, context: &Context) -> (Vec<MapLayer>, V
 /// The columns to map. A verb's own come alone, unless the query has picked a few.
 fn value_columns(data: &PlotData) -> Vec<&str> {
     let names: Vec<&str> = data.fields().map(|field| field.name.as_str()).collect();
-    match VERB_COLUMNS.iter().find(|(ending, _)| names.ends_with(ending)) {
-        Some((_, mapped)) => {
+    match verb_columns(&names) {
+        Some(mapped) => {
             let has_value =
                 |name: &&str| (0..data.row_count).any(|row| data.text(name, row).is_some());
             mapped.iter().copied().filter(has_value).collect()
@@ -200,23 +191,8 @@ fn value_columns(data: &PlotData) -> Vec<&str> {
 }
 
 fn is_mappable(data: &PlotData, field: &Field) -> bool {
-    // Verbs add these beside their values.
-    let is_incidental = field.is("distance_km")
-        || field.is("variable")
-        || field.is("fold")
-        || (field.is("percentile") && data.has("change"));
-    if is_incidental {
-        return false;
-    }
-
-    match field.kind {
-        Type::Text if is_identifier(&field.name) => false,
-        Type::Text => {
-            // Text that is different in most rows names them too.
-            let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
-            (1..=max_classes).contains(&data.factor(&field.name).levels.len())
-        }
-        Type::Boolean => true,
-        kind => is_variable(&field.name, kind, field.comment.as_deref()),
-    }
+    // Text that is different in most rows names them too.
+    let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
+    let has_few_classes = || (1..=max_classes).contains(&data.factor(&field.name).levels.len());
+    may_be_mapped(field, data.has("change")) && (field.kind != Type::Text || has_few_classes())
 }

@@ -115,7 +115,7 @@ impl Viewport {
 }
 
 /// The shortest stretch of longitudes that holds them all.
-fn shortest_span(mut lons: Vec<f64>) -> Range<f64> {
+pub(crate) fn shortest_span(mut lons: Vec<f64>) -> Range<f64> {
     lons.sort_unstable_by(f64::total_cmp);
     let west = lons[0];
     let east = lons[lons.len() - 1];

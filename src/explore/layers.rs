@@ -1,0 +1,135 @@
+//! The maps that the page has asked for, kept so that it can fetch their tiles.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use landql_core::{Error, Result, locked};
+use landql_engine::plan::InAnyOrder;
+use landql_explorer::Reply;
+use landql_geo::Point;
+use landql_grammar::ast::Source;
+use landql_pictures::{Layer, Tile};
+use landql_storage::Snapshot;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::call::Call;
+use crate::statement::plan_to_draw;
+
+/// The layers that were used longest ago are dropped past either of these,
+const MOST_LAYERS: usize = 12;
+const MOST_SITES: usize = 40_000_000;
+/// but for as many as one screen shows at once.
+const FEWEST_LAYERS: usize = 3;
+
+const MOST_TILES: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Layers {
+    /// The one that was used last is at the back.
+    kept: Mutex<VecDeque<Arc<KeptLayer>>>,
+    last_id: AtomicU64,
+}
+
+struct KeptLayer {
+    id: u64,
+    statement: String,
+    /// The commit that it was read from.
+    snapshot: Weak<Snapshot>,
+    layer: Layer,
+    notes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Statement {
+    statement: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Tiles {
+    layer: u64,
+    band: usize,
+    /// The zoom, column and row of each.
+    tiles: Vec<[u32; 3]>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Click {
+    layer: u64,
+    lon: f64,
+    lat: f64,
+    zoom: u32,
+}
+
+impl Layers {
+    /// Runs a statement for its map, unless that has been done since the last commit.
+    pub fn make(&self, call: &Call, Statement { statement }: Statement) -> Result<Json> {
+        let snapshot = Arc::downgrade(&call.reader.session.existing()?);
+        let is_same =
+            |kept: &KeptLayer| kept.statement == statement && kept.snapshot.ptr_eq(&snapshot);
+        if let Some(kept) = self.find(is_same) {
+            return Ok(kept.to_json());
+        }
+
+        let earlier = locked(&self.kept).clone();
+        let (layer, notes) = call.reader.with_query(&statement, &[], |runner, query| {
+            let planner = runner.reader()?;
+            planner.attach(InAnyOrder(query.span));
+            let plan = plan_to_draw(&planner, &Source::Query(query.clone().into()))?;
+            let layer = Layer::new(&plan, earlier.iter().map(|kept| &kept.layer), planner.context)?;
+            Ok((layer, planner.context.notes()))
+        })?;
+
+        let id = self.last_id.fetch_add(1, Relaxed) + 1;
+        let kept = Arc::new(KeptLayer { id, statement, snapshot, layer, notes });
+        self.keep(kept.clone());
+        Ok(kept.to_json())
+    }
+
+    pub fn tiles(&self, call: &Call, Tiles { layer, band, tiles }: Tiles) -> Result<Reply> {
+        let Some(kept) = self.find(|kept| kept.id == layer) else { return Ok(Reply::Gone) };
+        if tiles.len() > MOST_TILES {
+            return Err(Error::invalid(format!("a call takes at most {MOST_TILES} tiles")));
+        }
+        let tiles = tiles.into_iter().map(|[zoom, x, y]| Tile::new(zoom, x, y));
+        let tiles = tiles.collect::<Result<Vec<_>>>()?;
+        kept.layer.tiles(band, &tiles, &call.reader.session.context()).map(Reply::Bytes)
+    }
+
+    pub fn site(&self, Click { layer, lon, lat, zoom }: Click) -> Result<Reply> {
+        let Some(kept) = self.find(|kept| kept.id == layer) else { return Ok(Reply::Gone) };
+        Ok(Reply::Json(kept.layer.site_at(Point { lon, lat }, zoom)?.to_string()))
+    }
+
+    /// It counts as a use.
+    fn find(&self, is_wanted: impl Fn(&KeptLayer) -> bool) -> Option<Arc<KeptLayer>> {
+        let mut kept = locked(&self.kept);
+        let index = kept.iter().position(|kept| is_wanted(kept))?;
+        let found = kept.remove(index)?;
+        kept.push_back(found.clone());
+        Some(found)
+    }
+
+    fn keep(&self, layer: Arc<KeptLayer>) {
+        let mut kept = locked(&self.kept);
+        kept.push_back(layer);
+        while kept.len() > FEWEST_LAYERS {
+            let sites: usize = kept.iter().map(|kept| kept.layer.site_count()).sum();
+            if kept.len() <= MOST_LAYERS && sites <= MOST_SITES {
+                break;
+            }
+            kept.pop_front();
+        }
+    }
+}
+
+impl KeptLayer {
+    fn to_json(&self) -> Json {
+        let mut json = self.layer.to_json();
+        json["id"] = self.id.into();
+        json["shown"] = 0.into();
+        json["notes"] = self.notes.clone().into();
+        json
+    }
+}

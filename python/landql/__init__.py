@@ -12,10 +12,11 @@ from landql import _landql
 from landql._database import Database, Inserted, connect
 from landql._display import Picture
 from landql._errors import Error
+from landql._explorer import Explorer
 from landql._landql import Table
 from landql._rows import Rows
 
-__all__ = ["Database", "Error", "Inserted", "Picture", "Rows", "Table", "connect"]
+__all__ = ["Database", "Error", "Explorer", "Inserted", "Picture", "Rows", "Table", "connect"]
 __version__ = _landql.VERSION
 
 if hasattr(os, "register_at_fork"):

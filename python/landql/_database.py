@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from landql import _landql, _values
+from landql._explorer import Explorer
 from landql._rows import Rows, log_notes
 
 if TYPE_CHECKING:
@@ -118,6 +120,24 @@ class Database:
     def table(self, name: str) -> _landql.Table:
         """A table to search with NumPy arrays."""
         return self._handle.table(name)
+
+    def explore(self, *, port: int = 0, open: bool = True, block: bool | None = None) -> Explorer:
+        """Serves the explorer on loopback, prints its address, and opens that in a browser.
+
+        Args:
+            port: 0 is any that is free.
+            open: Whether to open the browser.
+            block: Whether to serve until Ctrl-C. A script does, as its end would stop the server;
+                at a prompt or in a notebook, the server runs beside your work.
+        """
+        explorer = Explorer(self._handle.explore(port, open))
+        print(explorer.url, flush=True)
+        if block is None:
+            # Every prompt sets ps1, IPython's and a notebook's too.
+            block = not (hasattr(sys, "ps1") or sys.flags.interactive)
+        if block:
+            explorer.wait()
+        return explorer
 
     def close(self) -> None:
         """Lets go of the files. Nothing is lost without it, as each statement commits itself."""

@@ -6,7 +6,17 @@ from typing import TypeAlias, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["VERSION", "Batches", "Cursor", "Handle", "Table", "command", "note_fork", "serve"]
+__all__ = [
+    "VERSION",
+    "Batches",
+    "Cursor",
+    "Handle",
+    "Server",
+    "Table",
+    "command",
+    "note_fork",
+    "serve",
+]
 
 _Value: TypeAlias = bool | int | float | str | bytes | list[_Value] | None
 _Start: TypeAlias = Callable[[str, bytes, list[tuple[int, bytes]], bool], Generator[bytes | None]]
@@ -36,7 +46,14 @@ class Handle:
         columns: list[str],
         options: list[tuple[str, _Value]],
     ) -> tuple[int, int, list[str]]: ...
+    def explore(self, port: int, opens_browser: bool) -> Server: ...
     def table(self, name: str) -> Table: ...
+
+@final
+class Server:
+    @property
+    def url(self) -> str: ...
+    def close(self) -> None: ...
 
 @final
 class Cursor:

@@ -13,6 +13,7 @@ use crate::calls::{Interrupt, raised};
 use crate::capsule;
 use crate::cluster::Cluster;
 use crate::cursor::{Cursor, Unread};
+use crate::explorer::Server;
 use crate::search::Table;
 
 /// A parameter as `_values.py` gives it. Bytes are an array of float32.
@@ -135,6 +136,10 @@ impl Handle {
         let (counts, notes) =
             interrupt.wait_for(source.py(), "", || database.insert_with(table, batches, &how))?;
         Ok((counts.imported, counts.skipped, notes))
+    }
+
+    fn explore(&self, py: Python, port: u16, opens_browser: bool) -> PyResult<Server> {
+        Server::start(py, &self.database, port, opens_browser)
     }
 
     fn table(&self, py: Python, name: String) -> PyResult<Table> {

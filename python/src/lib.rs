@@ -4,6 +4,7 @@ mod calls;
 mod capsule;
 mod cluster;
 mod cursor;
+mod explorer;
 mod handle;
 mod search;
 
@@ -35,6 +36,8 @@ mod _landql {
     use super::command;
     #[pymodule_export]
     use super::cursor::{Batches, Cursor};
+    #[pymodule_export]
+    use super::explorer::Server;
     #[pymodule_export]
     use super::handle::Handle;
     #[pymodule_export]

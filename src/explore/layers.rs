@@ -34,16 +34,18 @@ pub(super) struct Layers {
 
 struct KeptLayer {
     id: u64,
-    statement: String,
+    wanted: Wanted,
     /// The commit that it was read from.
     snapshot: Weak<Snapshot>,
     layer: Layer,
     notes: Vec<String>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Statement {
+#[derive(Deserialize, PartialEq)]
+pub(super) struct Wanted {
     statement: String,
+    /// The layer that it is to be compared with.
+    colours_of: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -64,25 +66,29 @@ pub(super) struct Click {
 
 impl Layers {
     /// Runs a statement for its map, unless that has been done since the last commit.
-    pub fn make(&self, call: &Call, Statement { statement }: Statement) -> Result<Json> {
+    pub fn make(&self, call: &Call, wanted: Wanted) -> Result<Json> {
         let snapshot = Arc::downgrade(&call.reader.session.existing()?);
-        let is_same =
-            |kept: &KeptLayer| kept.statement == statement && kept.snapshot.ptr_eq(&snapshot);
+        let is_same = |kept: &KeptLayer| kept.wanted == wanted && kept.snapshot.ptr_eq(&snapshot);
         if let Some(kept) = self.find(is_same) {
             return Ok(kept.to_json());
         }
 
         let earlier = locked(&self.kept).clone();
-        let (layer, notes) = call.reader.with_query(&statement, &[], |runner, query| {
-            let planner = runner.reader()?;
-            planner.attach(InAnyOrder(query.span));
-            let plan = plan_to_draw(&planner, &Source::Query(query.clone().into()))?;
-            let layer = Layer::new(&plan, earlier.iter().map(|kept| &kept.layer), planner.context)?;
-            Ok((layer, planner.context.notes()))
-        })?;
+        let (mut layer, notes) =
+            call.reader.with_query(&wanted.statement, &[], |runner, query| {
+                let planner = runner.reader()?;
+                planner.attach(InAnyOrder(query.span));
+                let plan = plan_to_draw(&planner, &Source::Query(query.clone().into()))?;
+                let layer =
+                    Layer::new(&plan, earlier.iter().map(|kept| &kept.layer), planner.context)?;
+                Ok((layer, planner.context.notes()))
+            })?;
+        if let Some(other) = earlier.iter().find(|kept| Some(kept.id) == wanted.colours_of) {
+            layer.stretch_as(&other.layer);
+        }
 
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
-        let kept = Arc::new(KeptLayer { id, statement, snapshot, layer, notes });
+        let kept = Arc::new(KeptLayer { id, wanted, snapshot, layer, notes });
         self.keep(kept.clone());
         Ok(kept.to_json())
     }

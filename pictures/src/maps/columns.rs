@@ -3,6 +3,7 @@
 use landql_core::value::Type;
 use landql_core::variables::{is_identifier, is_role_of_classes, is_variable};
 use landql_engine::exec::Field;
+use landql_geo::SHAPE_NAMES;
 
 /// The columns that a verb's result ends with, and which of its columns are then mapped.
 const VERB_COLUMNS: [(&[&str], &[&str]); 5] = [
@@ -28,7 +29,7 @@ pub(crate) fn may_be_mapped(field: &Field, has_change: bool) -> bool {
 
     match field.kind {
         _ if is_incidental => false,
-        Type::Text => !is_identifier(&field.name),
+        Type::Text => !is_identifier(&field.name) && !SHAPE_NAMES.iter().any(|name| field.is(name)),
         Type::Boolean => true,
         kind => is_variable(&field.name, kind, field.comment.as_deref()),
     }

@@ -89,6 +89,15 @@ impl Values {
         }
     }
 
+    /// If both are composites, gives these the scales of the other.
+    pub fn stretch_as(&mut self, other: &Self) {
+        if let (Self::Composite(channels), Self::Composite(others)) = (self, other) {
+            for (channel, other) in channels.iter_mut().zip(others) {
+                channel.scale = ColourScale::sequential(other.scale.range().clone());
+            }
+        }
+    }
+
     /// Whether any site has a value.
     pub fn has_any(&self) -> bool {
         match self {

@@ -95,6 +95,12 @@ impl Layer {
         Ok(Self { sites, has_shapes, bands })
     }
 
+    /// Has its principal components take the colours that they would in another layer, so that the
+    /// two can be compared.
+    pub fn stretch_as(&mut self, other: &Self) {
+        self.bands[0].values.stretch_as(&other.bands[0].values);
+    }
+
     pub fn site_count(&self) -> usize {
         self.sites.points().len()
     }

@@ -12,16 +12,16 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 import geopandas as gpd
+import landql
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import rasterio
 from command import Shell
-from explorer import OPENER, Explorer, Refused
 from rasters import Db, decode, random_codes, write
 
-import landql
+from explorer import OPENER, Explorer, Refused
 
 CODES = random_codes(1, 40, 40)
 

@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from explorer import Explorer, Refused
 from pyproj import Transformer
 from rasterio.transform import Affine
 from rasters import Db, decode, random_codes, write
 from scipy.spatial import cKDTree
 from sklearn.decomposition import PCA
+
+from explorer import Explorer, Refused
 
 HALF_WORLD = np.pi * 6378137
 TO_METRES = Transformer.from_crs(4326, 3857, always_xy=True)
@@ -76,7 +77,7 @@ def explorer(tmp_path_factory, tables):
         yield explorer
 
 
-@pytest.mark.parametrize("order", ["", "ORDER BY A01"])
+@pytest.mark.parametrize("order", ["", "ORDER BY A01 LIMIT 1000000"])
 @pytest.mark.parametrize(("zoom", "at"), [(15, (0, 0)), (17, (SIDE, 100)), (20, (50, 50))])
 def test_pixels_fill_their_cells_and_no_more(explorer, order, zoom, at):
     layer = explorer.call("layer", statement=f"SELECT lon, lat, A07 FROM px {order}")
@@ -147,7 +148,7 @@ def test_layers_that_are_compared_share_their_colours(explorer):
 
 
 def test_a_grid_of_degrees_shows_each_cells_latest_year_round_the_world(explorer, tables):
-    layer = explorer.call("layer", statement="SELECT * FROM years ORDER BY year DESC")
+    layer = explorer.call("layer", statement="SELECT * FROM years ORDER BY year DESC LIMIT 1000000")
     assert layer["sites"] == len(tables["years"]) / 2
     for tile in [(0, 0, 0), (3, 7, 2), (6, 0, 20)]:
         lon, lat = centres(*tile, 4326)
@@ -158,6 +159,22 @@ def test_a_grid_of_degrees_shows_each_cells_latest_year_round_the_world(explorer
         expected = np.where(np.abs(lat) < 70, row * 180 + column, np.nan)
         drawn = explorer.tile(layer["id"], 0, *tile)
         np.testing.assert_array_equal(drawn[is_clear], expected[is_clear])
+
+
+def test_a_change_map_has_each_sites_own_change_and_percentile(tmp_path):
+    db = Db(tmp_path)
+    for year in [2020, 2021]:
+        write(tmp_path / "px.tif", random_codes(year, 20, 20), f"EPSG:{CRS}", TRANSFORM)
+        db.run(f"IMPORT 'px.tif' INTO px OPTIONS (year = {year})")
+    rows = db.run("SELECT lon, lat, change, percentile FROM (CHANGE FROM px BETWEEN 2020 AND 2021)")
+
+    with Explorer(tmp_path / "db") as explorer:
+        for column in ["change", "percentile"]:
+            statement = f"SELECT lon, lat, {column} FROM (CHANGE FROM px BETWEEN 2020 AND 2021)"
+            layer = explorer.call("layer", statement=statement)["id"]
+            for row in rows[::40]:
+                site = explorer.call("site", layer=layer, lon=row["lon"], lat=row["lat"], zoom=18)
+                assert site["values"] == pytest.approx([row[column]])
 
 
 def test_uneven_sites_fill_the_ground_nearest_to_them(explorer, tables):

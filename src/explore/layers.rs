@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use landql_core::{Error, Result, locked};
-use landql_engine::plan::InAnyOrder;
 use landql_explorer::Reply;
 use landql_geo::Point;
 use landql_grammar::ast::Source;
@@ -77,7 +76,7 @@ impl Layers {
         let (mut layer, notes) =
             call.reader.with_query(&wanted.statement, &[], |runner, query| {
                 let planner = runner.reader()?;
-                planner.attach(InAnyOrder(query.span));
+
                 let plan = plan_to_draw(&planner, &Source::Query(query.clone().into()))?;
                 let layer =
                     Layer::new(&plan, earlier.iter().map(|kept| &kept.layer), planner.context)?;

@@ -141,6 +141,8 @@ impl Runner<'_> {
             columns = columns_to_dissolve(&plan, &columns, name)?;
         }
 
+        // A raster has no order of rows.
+        let plan = if matches!(format, Format::GeoTiff) { plan.unordered() } else { plan };
         let class_columns = class_columns(&plan, &columns);
         let results = Results::planned(planner, &plan, columns)?;
         let export = Export {

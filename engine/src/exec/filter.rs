@@ -24,6 +24,11 @@ impl Operator for Filter {
         vec![&self.input]
     }
 
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        let conditions = self.conditions.clone();
+        Some(Arc::new(Self { input: self.input.clone().unordered(), conditions }))
+    }
+
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         self.tasks(needed, context).map(run_tasks)
     }

@@ -112,6 +112,11 @@ pub trait Operator: Any + Send + Sync {
         None
     }
 
+    /// The same rows in any order, if that saves a sort.
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
     /// The table, if it gives a table's rows as they are stored, at most filtered.
     fn provider(&self) -> Option<&dyn TableProvider> {
         None
@@ -271,6 +276,14 @@ impl Plan {
             Some(operator) => self.replaced(operator),
             None if keys.is_empty() => self,
             None => self.then(|input| Sort { input, keys, limit }),
+        }
+    }
+
+    /// The same rows for a user of them that needs no order, as a map does not.
+    pub fn unordered(self) -> Self {
+        match self.operator.unordered() {
+            Some(operator) => self.replaced(operator),
+            None => self,
         }
     }
 

@@ -41,6 +41,10 @@ impl Operator for Project {
         vec![&self.input]
     }
 
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        Some(Arc::new(Self { input: self.input.clone().unordered(), exprs: self.exprs.clone() }))
+    }
+
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         if self.wanted(needed).any(|expr| !matches!(expr.op, Op::Column(_))) {
             return self.tasks(needed, context).map(run_tasks);

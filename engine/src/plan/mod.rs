@@ -60,7 +60,7 @@ use self::from::FromClause;
 use self::order::{Page, ordinal, require_limit, sort_and_limit};
 pub use self::pairing::{lists_its_columns, pair_columns};
 pub use self::scope::Scope;
-pub use self::similar::{InAnyOrder, index_kind};
+pub use self::similar::index_kind;
 pub use self::site::{in_year, site_for};
 pub use self::tables::no_table;
 use self::with::{NamedPlans, rename_columns};

@@ -13,7 +13,7 @@ use super::from::FromClause;
 use super::group::group;
 use super::order::{DEFAULT_LIMIT, Page, ordinal, require_limit, sort_and_limit};
 use super::select_list::{Output, bind_select_list, carry_hidden};
-use super::similar::{InAnyOrder, SEARCH_COLUMNS, Similar};
+use super::similar::{SEARCH_COLUMNS, Similar};
 use super::typing::{coerce, refuse_window};
 use super::window::{add_windows, row_number};
 use super::{Planner, Scope};
@@ -182,10 +182,9 @@ impl<'a> BoundSelect<'a> {
         }
 
         // Groups come in the order of their first rows, unless ORDER BY settles it.
-        let orders_rows =
-            !self.is_grouped || self.group_keys.iter().any(|key| !self.order_keys.contains(key));
-        let is_mapped = scope.planner.has_attached(&InAnyOrder(self.query.span));
-        let order_matters = (orders_rows && !is_mapped) || self.results().any(depends_on_order);
+        let order_matters = !self.is_grouped
+            || self.group_keys.iter().any(|key| !self.order_keys.contains(key))
+            || self.results().any(depends_on_order);
         let conditions = std::mem::take(&mut self.conditions);
         let page = std::mem::take(&mut self.page);
         let hits = similar.plan(from, scope, conditions, page, order_matters)?;

@@ -29,11 +29,6 @@ const DISTANCE_KM: &str = "distance_km";
 /// The columns that a search adds.
 pub(super) const SEARCH_COLUMNS: [&str; 2] = [SIMILARITY, DISTANCE_KM];
 
-/// Attached to a planner by whoever maps the query that is written here, and so needs no sort of a
-/// search's hits.
-#[derive(PartialEq)]
-pub struct InAnyOrder(pub Span);
-
 /// A `SIMILAR TO` clause whose anchors are resolved.
 pub(super) struct Similar {
     /// The columns in scope.

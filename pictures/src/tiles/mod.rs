@@ -50,8 +50,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Runs a plan, in which a site's rows may come in any order. It shares what it can with
-    /// `earlier` layers.
+    /// Runs a plan. It shares what it can with `earlier` layers.
     pub fn new<'a>(
         plan: &Plan,
         earlier: impl Iterator<Item = &'a Self>,
@@ -85,7 +84,7 @@ impl Layer {
         }
 
         let Rows { points, mut columns } =
-            read::read(plan, [lon, lat], &wanted, known.clone(), context)?;
+            read::read(&plan.clone().unordered(), [lon, lat], &wanted, known.clone(), context)?;
         let sites = match points {
             Points::Known(sites) => sites,
             Points::New(points) => site_map(plan, points, &mut columns, rank, known, context)?,

@@ -16,12 +16,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use arrow::compute::SortOptions;
-use landql_core::value::Type;
+use landql_core::value::{Type, floats};
 use landql_core::words::{counted, excerpt, grouped, list, rounded};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{BATCH_ROWS, Batches, Expr, Needed, Operator, Pieces, Plan, SortKey};
 use landql_engine::plan::{Planner, Scope};
 use landql_grammar::ast;
+use rayon::prelude::*;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use self::compare::{ChangeColumns, ChangeSpec, Comparison, MOST_HELD, YearRows, row_numbers};
@@ -235,6 +236,8 @@ struct Change {
     rank_source: RankSource,
     /// How many of its first rows are wanted.
     limit: usize,
+    /// Whether its rows may come in the table's order instead, which is much quicker to read.
+    in_any_order: bool,
     /// Kept, as a plan may be run more than once.
     ranked: OnceLock<RankedChanges>,
 }
@@ -254,7 +257,7 @@ struct RankedChanges {
 
 impl Change {
     fn new(rows: YearRows, rank_source: RankSource) -> Self {
-        Self { rows, rank_source, limit: usize::MAX, ranked: OnceLock::new() }
+        Self { rows, rank_source, limit: usize::MAX, in_any_order: false, ranked: OnceLock::new() }
     }
 
     fn ranked(&self, later: &Pieces, context: &Arc<Context>) -> Result<RankedChanges> {
@@ -289,16 +292,34 @@ impl Operator for Change {
         let later = self.rows.read(&self.rows.later, needed_of_input.clone(), context)?;
         let RankedChanges { comparison, ranks } = self.ranked(&later, context)?;
 
+        // A percentile is found by going down the ranks.
+        let wants_percentile = needed[needed.len() - 1];
+        let by_row = (self.in_any_order && !wants_percentile).then(|| {
+            let mut changes = comparison.changes.clone();
+            changes.par_sort_unstable_by_key(|found| found.row);
+            changes
+        });
+
         let later = later.numbered();
         let context = context.clone();
         let count = comparison.changes.len();
         Ok(Box::new((0..count).step_by(BATCH_ROWS).map(move |start| {
             context.check()?;
-            let found = &comparison.changes[start..count.min(start + BATCH_ROWS)];
+            let changes = by_row.as_ref().unwrap_or(&comparison.changes);
+            let found = &changes[start..count.min(start + BATCH_ROWS)];
             let mut batch = later.read(&row_numbers(found), &needed_of_input)?;
-            batch.columns.extend(ranks.columns(found).map(Some));
+            batch.columns.extend(if wants_percentile {
+                ranks.columns(found).map(Some)
+            } else {
+                [Some(floats(found.iter().map(|found| found.change).collect(), None)), None]
+            });
             Ok(batch)
         })))
+    }
+
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        let same = Self::new(self.rows.clone(), self.rank_source.clone());
+        Some(Arc::new(Self { limit: self.limit, in_any_order: true, ..same }))
     }
 
     /// Under a limit, only the largest changes are kept and sorted.

@@ -50,6 +50,10 @@ impl Operator for Sort {
         vec![&self.input]
     }
 
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        (self.limit == usize::MAX).then(|| self.input.clone().unordered().operator)
+    }
+
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
         if self.limit == 0 {
             return Ok(Box::new(std::iter::empty()));

@@ -1,0 +1,62 @@
+// The Save menu. The server writes the files of data, and the page draws the picture.
+
+import { callForFile } from "./api.js";
+import { pictureOf } from "./picture.js";
+import { attachPopup } from "./ui/controls.js";
+import { byId, element, setChildren } from "./ui/dom.js";
+import { icon } from "./ui/icons.js";
+import { Work } from "./ui/work.js";
+
+const FORMATS = [
+  { ending: "tif", name: "GeoTIFF", about: "A raster, for sites on a grid", needsMap: true },
+  { ending: "gpkg", name: "GeoPackage", about: "A feature for each row", needsMap: true },
+  { ending: "csv", name: "CSV", about: "Every row, as a table", needsMap: false },
+  { ending: "png", name: "PNG", about: "This map, with its legend", needsMap: true },
+];
+
+/** By when the browser has surely begun to read the file. */
+const DOWNLOAD_MS = 60_000;
+
+function download(file, name) {
+  const href = URL.createObjectURL(file);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+}
+
+export function startSaveMenu(stage) {
+  const work = new Work();
+  const menu = byId("save-menu");
+  const choices = element("div");
+  setChildren(menu, choices, work.element);
+  byId("save").prepend(icon("save"));
+  const close = attachPopup(byId("save"), menu);
+
+  const save = async ({ ending, name }) => {
+    const { statement, table } = stage;
+    const stem = `${table.name}-${document.body.dataset.screen}`.replace(/[^\p{L}\p{N}_-]+/gu, "_");
+    const write = (options) =>
+      ending === "png"
+        ? pictureOf(stage)
+        : callForFile("save", { statement, format: ending }, options);
+    const file = await work.run(`Writing the ${name}`, write);
+    // The menu has the reason for a failure, so it must be in sight.
+    if (file === null) return menu.hidden && byId("save").click();
+    download(file, `${stem}.${ending}`);
+    close();
+  };
+
+  const choice = (format) => {
+    const attributes = {
+      type: "button",
+      disabled: format.needsMap && stage.key === null,
+      onclick: () => save(format),
+    };
+    const words = element(
+      "span.words",
+      element("span.name", format.name),
+      element("span.detail", format.about),
+    );
+    return element("button.row", attributes, words);
+  };
+  byId("save").addEventListener("click", () => setChildren(choices, FORMATS.map(choice)));
+}

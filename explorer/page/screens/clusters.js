@@ -1,0 +1,91 @@
+// Clusters: the sites in k groups of like embeddings, and the size of each.
+
+import { navigate } from "../address.js";
+import { CLUSTER_COUNTS } from "../choices.js";
+import { counted, formatArea } from "../format.js";
+import { clusterMap, clusterSizes } from "../statements.js";
+import { Answer } from "../ui/answer.js";
+import { bar, swatch } from "../ui/controls.js";
+import { element } from "../ui/dom.js";
+
+export class ClustersScreen {
+  #count = element("output.count");
+  #slider = element("input", {
+    type: "range",
+    min: CLUSTER_COUNTS.least,
+    max: CLUSTER_COUNTS.most,
+    "aria-label": "Number of clusters",
+  });
+  #sizes = new Answer("Sizes", "Counting");
+
+  constructor(table, stage) {
+    this.table = table;
+    this.stage = stage;
+    this.#slider.addEventListener("input", () => (this.#count.value = this.#slider.value));
+    this.#slider.addEventListener("change", () => navigate({ k: this.#slider.valueAsNumber }));
+    this.element = element(
+      "div.screen",
+      element("h2", "Clusters"),
+      element(
+        "div.field",
+        element("span.field-name", "Number of clusters"),
+        element("div.threshold", this.#slider, this.#count),
+      ),
+      element(
+        "p.hint",
+        "Sites with like embeddings are put together, with no labels. Choose a cluster to light it on the map.",
+      ),
+      this.#sizes.element,
+    );
+  }
+
+  async update(view) {
+    const { stage, table } = this;
+    this.#slider.value = view.k;
+    this.#count.value = view.k;
+
+    const statement = clusterSizes(table, view);
+    this.#sizes.expect(statement);
+    if (
+      await stage.show({
+        statement: clusterMap(table, view),
+        title: "Cluster",
+        doing: "Finding clusters",
+      })
+    ) {
+      this.#sizes.show(statement, (result) => this.#list(result));
+    }
+  }
+
+  pick(at, view) {
+    this.stage.describe(at, view.year);
+  }
+
+  leave() {
+    this.#sizes.hide();
+  }
+
+  #list({ records }) {
+    const { stage } = this;
+    const largest = Math.max(...records.map((row) => row.sites));
+    const item = ({ cluster, sites, hectares }) => {
+      const { name, colour } =
+        stage.key.legend.classes?.find((each) => String(each.name) === String(cluster)) ?? {};
+      const onclick = () => stage.light(stage.key?.lit === name ? null : name);
+      const words = element(
+        "span.words",
+        element("span.name", `Cluster ${cluster}`),
+        bar(sites / largest, colour),
+      );
+      const size = element(
+        "span.figure.wide",
+        hectares ? formatArea(hectares) : counted(sites, "site"),
+      );
+      return element(
+        "li",
+        element("button.row", { type: "button", onclick }, colour && swatch(colour), words, size),
+      );
+    };
+    return element("ul.rows", records.map(item));
+  }
+}

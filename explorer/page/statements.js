@@ -1,0 +1,177 @@
+// The statements behind the screens. Those for labels come from the server.
+
+import { quoteName, quoteNumber, quoteText } from "./quote.js";
+
+/** How near to a site's rounded coordinates its rows are looked for. */
+const SAME_SITE_KM = 0.002;
+
+const RANKED_PLACES = 10;
+
+function where(...conditions) {
+  const given = conditions.filter(Boolean);
+  return given.length > 0 ? `WHERE ${given.join(" AND ")}` : null;
+}
+
+function lines(...clauses) {
+  return clauses.filter(Boolean).join("\n");
+}
+
+function inYear(year) {
+  return year === null ? null : `year = ${quoteNumber(year)}`;
+}
+
+function point({ lon, lat }) {
+  return `POINT(${quoteNumber(lon)}, ${quoteNumber(lat)})`;
+}
+
+function anchor(site) {
+  return site.year === null ? point(site) : `${point(site)} IN ${quoteNumber(site.year)}`;
+}
+
+function atSite(site) {
+  return `WITHIN ${SAME_SITE_KM} KM OF ${point(site)}`;
+}
+
+/** `colour` is a column or an axis, or null for the first three principal components. */
+function colourColumns(table, colour) {
+  if (colour !== null) return `lon, lat, ${quoteName(colour)}`;
+  return table.dimension > 0 ? "lon, lat, PC1, PC2, PC3" : "lon, lat";
+}
+
+export function colourMap(table, { year, colour }) {
+  const select = `SELECT ${colourColumns(table, colour)} FROM ${quoteName(table.name)}`;
+  return lines(select, where(inYear(year)));
+}
+
+/** Principal components are fitted to the rows that pass WHERE, so both years must pass it. */
+export function swipeSide(table, { from, to, colour }, year) {
+  if (colour !== null) return colourMap(table, { year, colour });
+  const columns = colourColumns(table, colour);
+  return lines(
+    `SELECT ${columns} FROM (`,
+    `  SELECT lon, lat, year, PC1, PC2, PC3 FROM ${quoteName(table.name)}`,
+    `  WHERE year IN (${quoteNumber(from)}, ${quoteNumber(to)}))`,
+    where(inYear(year)),
+  );
+}
+
+function search(table, { like, unlike }) {
+  return lines(
+    `FROM ${quoteName(table.name)}`,
+    `SIMILAR TO ${like.map(anchor).join(", ")}`,
+    unlike.length > 0 && `UNLIKE ${unlike.map(anchor).join(", ")}`,
+  );
+}
+
+export function similarityMap(table, view) {
+  const select = `SELECT lon, lat, similarity ${search(table, view)}`;
+  return lines(select, [where(inYear(view.year)), "LIMIT ALL"].filter(Boolean).join(" "));
+}
+
+export function mostSimilar(table, view) {
+  const name = table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
+  const km = quoteNumber(view.spread);
+  const isSpread = view.spread > 0;
+  return lines(
+    `SELECT lon, lat, similarity, distance_km${name} ${search(table, view)}`,
+    isSpread ? `DISTINCT SITES SPREAD ${km} KM` : "DISTINCT SITES",
+    where(inYear(view.year), isSpread && `distance_km > ${km}`),
+    `LIMIT ${RANKED_PLACES}`,
+  );
+}
+
+export function aboveThreshold(table, view) {
+  const filter = `FILTER (WHERE similarity >= ${quoteNumber(view.threshold)})`;
+  const area = `,\n  sum(area_ha) ${filter} AS area_above_ha, sum(area_ha) AS whole_area_ha`;
+  return lines(
+    `SELECT count(*) ${filter} AS above, count(*) AS sites${table.has_area ? area : ""}`,
+    search(table, view),
+    where(inYear(view.year)),
+    "LIMIT ALL",
+  );
+}
+
+export function siteValues(table, { site, year }) {
+  return lines(`SELECT * FROM ${quoteName(table.name)}`, where(atSite(site), inYear(year)));
+}
+
+export function siteReading(table, { site, year }) {
+  return `INTERPRET ${anchor({ ...site, year })} FROM ${quoteName(table.name)}`;
+}
+
+/** Of a column or an axis; or, if `course` is null, of the site's likeness to itself in `year`. */
+export function siteCourse(table, { site, year, course }) {
+  const select =
+    course === null
+      ? `SELECT year, similarity ${search(table, { like: [{ ...site, year }], unlike: [] })}`
+      : `SELECT year, ${quoteName(course)} FROM ${quoteName(table.name)}`;
+  return lines(select, where(atSite(site)), "ORDER BY year LIMIT ALL");
+}
+
+function change(table, { from, to }) {
+  const years = `${quoteNumber(from)} AND ${quoteNumber(to)}`;
+  return `(CHANGE FROM ${quoteName(table.name)} BETWEEN ${years})`;
+}
+
+export function changeMap(table, view) {
+  return `SELECT lon, lat, change\nFROM ${change(table, view)}`;
+}
+
+export function mostChanged(table, view) {
+  const name = table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
+  return lines(
+    `SELECT lon, lat, change${name}`,
+    `FROM ${change(table, view)}`,
+    `ORDER BY change DESC LIMIT ${RANKED_PLACES}`,
+  );
+}
+
+function clusters(table, { year, k }) {
+  const from = `CLUSTER FROM ${quoteName(table.name)}`;
+  const clauses = [from, where(inYear(year)), `OPTIONS (k = ${quoteNumber(k)})`];
+  return `(${clauses.filter(Boolean).join(" ")})`;
+}
+
+export function clusterMap(table, view) {
+  return `SELECT lon, lat, cluster\nFROM ${clusters(table, view)}`;
+}
+
+export function clusterSizes(table, view) {
+  return lines(
+    `SELECT cluster, count(*) AS sites${table.has_area ? ", sum(area_ha) AS hectares" : ""}`,
+    `FROM ${clusters(table, view)}`,
+    "GROUP BY cluster ORDER BY cluster",
+  );
+}
+
+const STATEMENT_START =
+  /^(\(|--|\/\*|(select|with|values|explain|describe|show(?! (me|us|the|all|where)\b)|correlate|validate|predict|interpret|cluster|sample|estimate|ask|check)\b|(import|export|create|alter|drop|insert|update|delete|compact|analyze|comment|set)\b)/i;
+
+/** What was typed in the query box, as a statement: a plain question becomes an ASK. */
+export function typedStatement(table, typed) {
+  const text = typed.trim();
+  const namesTable = text.toLowerCase().includes(`from ${quoteName(table.name).toLowerCase()}`);
+  const hasSyntax = namesTable || /\bFROM\b|[*=]/.test(text);
+  const isStatement = hasSyntax || (STATEMENT_START.test(text) && !text.endsWith("?"));
+  return isStatement ? typed : `ASK ${quoteText(text)} FROM ${quoteName(table.name)}`;
+}
+
+/** Some things to try in the query box, which suit the table. */
+export function examples(table, { year }) {
+  const name = quoteName(table.name);
+  const from = [`FROM ${name}`, where(inYear(year))].filter(Boolean).join(" ");
+  const column = table.columns.find((each) => each.is_variable);
+  const variable = column && quoteName(column.name);
+  const canModel = variable && table.dimension > 0;
+  return [
+    ["The first rows", `SELECT * FROM ${name} LIMIT 100`],
+    ["Its columns", `DESCRIBE ${name}`],
+    canModel && [
+      "Which axes follow the variables",
+      `CORRELATE DIMENSIONS WITH VARIABLES ${from} LIMIT 20`,
+    ],
+    canModel && [`How well ${column.name} can be predicted`, `VALIDATE ${variable} ${from}`],
+    canModel &&
+      table.has_coordinates && [`A map of predicted ${column.name}`, `PREDICT ${variable} ${from}`],
+  ].filter(Boolean);
+}

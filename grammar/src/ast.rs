@@ -351,7 +351,7 @@ pub enum JoinOn {
     Using(Vec<Name>),
 }
 
-/// `pixels WITHIN labels [BUFFER length] [ANY YEAR]` or
+/// `pixels WITHIN labels [BUFFER length] [SAMPLE pixels] [ANY YEAR]` or
 /// `pixels NEAREST labels [WITHIN length] [ANY YEAR]`, in the `ON` of a join.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SpatialTest {
@@ -360,6 +360,8 @@ pub struct SpatialTest {
     pub labels: Name,
     /// The buffer, or the greatest distance.
     pub length: Option<Length>,
+    /// The most pixels that a label takes.
+    pub sample: Option<Expr>,
     pub any_year: bool,
 }
 

@@ -5,6 +5,7 @@
 //! (`layers`).
 
 mod call;
+mod labels;
 mod layers;
 mod query;
 mod save;
@@ -71,6 +72,11 @@ impl Shared {
             "layer" => self.layers.make(call, arguments(body)?),
             "tiles" => return self.layers.tiles(call, arguments(body)?),
             "site" => return self.layers.site(arguments(body)?),
+            "labels" => labels::list(call, arguments(body)?),
+            "add_label" => labels::add(call, arguments(body)?),
+            "set_labels" => labels::set(call, arguments(body)?),
+            "rename_class" => labels::rename(call, arguments(body)?),
+            "label_sources" => labels::list_sources(call, arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),
             _ => Err(Error::invalid("the explorer has no such call")),
         };

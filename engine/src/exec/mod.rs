@@ -53,7 +53,7 @@ pub use self::scan::Scan;
 pub use self::site_numbers::{NO_SITE, SiteNumbers};
 pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
-pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
+pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, PixelSample, SpatialJoin};
 pub use self::thin::Thin;
 pub(crate) use self::window::Window;
 pub use crate::ahead::map_ahead;

@@ -33,6 +33,9 @@ const EDGE_KM: f64 = 1e-9;
 /// The degrees of bearing between the vertices of a circle's outline.
 const CIRCLE_STEP: usize = 3;
 
+/// The rows for which the boxes that are near are picked at once.
+const RUN: usize = 256;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Area {
     /// One rectangle, or two where a box crosses 180 degrees.
@@ -92,6 +95,19 @@ impl Area {
             Self::Box(rects) if rects.len() == 1 => {
                 points.map(|point| box_contains(&rects[0], point)).collect()
             }
+            Self::Box(rects) => {
+                // Rows that follow each other lie together, so few of many boxes can hold them.
+                let points: Vec<Point> = points.collect();
+                let mut verdicts = Vec::with_capacity(points.len());
+                for run in points.chunks(RUN) {
+                    let bounds = Rect::round(run);
+                    let mut near = rects.clone();
+                    near.retain(|rect| is_on_seam(bounds) || rect.meets(bounds));
+                    let is_inside = |&point| near.iter().any(|rect| box_contains(rect, point));
+                    verdicts.extend(run.iter().map(is_inside));
+                }
+                verdicts
+            }
             Self::Circle { centre, km } => {
                 let circle = Circle::new(*centre, *km + EDGE_KM);
                 points
@@ -103,10 +119,7 @@ impl Area {
     }
 
     pub fn covers(&self, rect: Rect) -> Cover {
-        // A pole and 180 degrees each have several spellings, so rows there are tested one by one.
-        let is_on_seam =
-            rect.south <= -90.0 || rect.north >= 90.0 || rect.west <= -180.0 || rect.east >= 180.0;
-        let at_least = if is_on_seam { Cover::Some } else { Cover::None };
+        let at_least = if is_on_seam(rect) { Cover::Some } else { Cover::None };
 
         match self {
             Self::Box(parts) => {
@@ -157,6 +170,11 @@ impl fmt::Display for Area {
             }
         }
     }
+}
+
+/// A pole and 180 degrees each have several spellings, so rows there are tested one by one.
+fn is_on_seam(rect: Rect) -> bool {
+    rect.south <= -90.0 || rect.north >= 90.0 || rect.west <= -180.0 || rect.east >= 180.0
 }
 
 /// Every longitude meets at a pole.

@@ -38,10 +38,14 @@ impl BoxIndex {
         self.0.locate_in_envelope_intersecting(envelope(rect)).map(|found| found.data)
     }
 
+    /// The boxes, as far as they are on the globe.
+    pub fn boxes(&self) -> Vec<Rect> {
+        self.0.iter().map(|entry| entry.data.bounds.widened(0.0, 0.0)).collect()
+    }
+
     /// The rectangle round all the boxes, unless there is none.
     pub fn extent(&self) -> Option<Rect> {
-        let all = self.0.iter().map(|entry| entry.data.bounds).reduce(Rect::union)?;
-        Some(all.widened(0.0, 0.0))
+        self.boxes().into_iter().reduce(Rect::union)
     }
 }
 

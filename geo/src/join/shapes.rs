@@ -48,6 +48,11 @@ impl ShapeIndex {
         self.boxes.extent()
     }
 
+    /// No site outside these is in any shape.
+    pub fn boxes(&self) -> Vec<Rect> {
+        self.boxes.boxes()
+    }
+
     /// Given each shape's centre, the kilometres from there to its furthest edge.
     pub fn radii_km(&self, centres: &[Point]) -> Vec<f64> {
         let mut radii = vec![0.0_f64; centres.len()];

@@ -27,10 +27,16 @@ pub fn spatial_test(i: Input<'_>) -> Parsed<'_, ExprKind> {
         (i, true) => length(i).map(|(i, length)| (i, Some(length)))?,
         (i, false) => (i, None),
     };
+    let (i, sample) = match i.symbol() {
+        SAMPLE if relation == SpatialRelation::Within => {
+            quantity(i.next()).map(|(i, pixels)| (i, Some(pixels)))?
+        }
+        _ => (i, None),
+    };
     let any_year = i.spells(&["ANY"]) && i.next().spells(&["YEAR"]);
     let i = if any_year { i.next().next() } else { i };
 
-    let test = SpatialTest { pixels, relation, labels, length, any_year };
+    let test = SpatialTest { pixels, relation, labels, length, sample, any_year };
     Ok((i, ExprKind::Spatial(Box::new(test))))
 }
 

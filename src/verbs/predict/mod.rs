@@ -35,6 +35,9 @@ pub(crate) const HANDLERS: &[Handler] = &[Handler::plan::<ShardPrediction>()];
 /// The option that gives a column for each class.
 const PROBABILITIES: &str = "probabilities";
 
+/// The option that, if false, leaves out the folds.
+const CALIBRATE: &str = "calibrate";
+
 pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> Result<Plan> {
     let source = planner.source(&clause.fit.from)?;
     let training = picked_rows(planner, source.clone(), filter)?;
@@ -66,7 +69,7 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
     let added = AddedColumns::new(label_type);
     let gauge = DriftGauge::new(planner, &[&source, &input.plan])?;
     planner.attach(KnownModel::Fitted(study.clone().into()));
-    let fits = FitSource::Study(study.into(), OnceLock::new());
+    let fits = FitSource::Study(study.into(), OnceLock::new()).into();
 
     let mut predict = Predict { fits, input, gauge, is_pooled: clause.at.is_some(), added };
     if probabilities {
@@ -98,7 +101,7 @@ pub(crate) fn plan_stored(planner: &Planner, clause: &ast::Apply, filter: Where)
 
     let gauge = DriftGauge::new(planner, &[&input.plan])?;
     planner.attach(KnownModel::Stored(clause.model.text.clone(), model.clone()));
-    let fits = FitSource::Stored(clause.model.text.clone(), model);
+    let fits = FitSource::Stored(clause.model.text.clone(), model).into();
 
     let mut predict = Predict { fits, input, gauge, is_pooled: clause.at.is_some(), added };
     if probabilities {
@@ -116,17 +119,21 @@ fn picked_rows(planner: &Planner, source: Plan, filter: Where) -> Result<Plan> {
 
 /// The study that a `PREDICT` describes, and whether it asks for the probability of each class.
 fn study_of(planner: &Planner, clause: &ast::Fit, rows: &Plan) -> Result<(Study, bool)> {
-    let mut study =
-        Study::from_clause(planner, clause, rows, &[PROBABILITIES], LearningTask::Unstated)?;
+    let own = [PROBABILITIES, CALIBRATE];
+    let mut study = Study::from_clause(planner, clause, rows, &own, LearningTask::Unstated)?;
 
     let mut settings = clause.options.clone();
-    settings.retain(|setting| setting.name.is(PROBABILITIES));
-    let options = planner.options(&settings, &[PROBABILITIES])?;
+    settings.retain(|setting| own.iter().any(|name| setting.name.is(name)));
+    let options = planner.options(&settings, &own)?;
     let probabilities = options.flag(PROBABILITIES)?.unwrap_or(false);
-    if probabilities && study.task != LearningTask::Classify {
+    let calibrates = options.flag(CALIBRATE)?.unwrap_or(true);
+    if (probabilities || !calibrates) && study.task != LearningTask::Classify {
         return Err(no_classes()
             .help("if its numbers are the codes of classes, add task = 'classify'")
             .at(settings[0].name.span));
+    }
+    if !calibrates {
+        study.design.folds = 1;
     }
 
     study.find_label_years(planner.context)?;

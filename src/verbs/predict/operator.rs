@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::UInt32Array;
 use landql_core::{Context, Result, Value};
 use landql_engine::exec::{
-    BATCH_ROWS, Batch, Batches, Needed, Operator, Plan, StoredRows, map_ahead, once,
+    BATCH_ROWS, Batch, Batches, Expr, Needed, Operator, Plan, StoredRows, Tasks, run_tasks,
+    tasks_for,
 };
 use landql_engine::plan::Planner;
 use rkyv::{Archive, Deserialize, Serialize};
@@ -23,8 +24,9 @@ use crate::verbs::sampling::RowArrays;
 use crate::verbs::study::predictor::{Drift, DriftGauge, PredictionInput, Predictions, Predictor};
 use crate::verbs::study::{Purpose, Study};
 
+#[derive(Clone)]
 pub(super) struct Predict {
-    pub fits: FitSource,
+    pub fits: Arc<FitSource>,
     pub input: PredictionInput,
     pub gauge: DriftGauge,
     /// Whether the rows are an anchor's, to be given as one.
@@ -90,7 +92,7 @@ impl Predict {
         step: usize,
         needed: Needed,
         context: Arc<Context>,
-    ) -> Batches {
+    ) -> Tasks {
         let parts = pieces.flat_map(move |piece| match piece {
             Ok(piece) => piece.split(step).into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
@@ -107,12 +109,12 @@ impl Predict {
                 Ok(part)
             }
         });
-        Box::new(map_ahead(gauged, move |part| {
+        tasks_for(gauged, move |part| {
             let own = &needed[..self.input.plan.fields.len()];
             let targets = &self.fits.predictor().targets;
             let (rows, arrays) = self.input.read_stored(&part, own, targets)?;
             self.results(rows, &arrays, Some(&part), &needed, &context)
-        }))
+        })
     }
 
     /// The `needed` columns of some rows, which are also given as arrays, and of their predictions.
@@ -173,13 +175,17 @@ impl Operator for Predict {
     }
 
     fn inputs(&self) -> Vec<&Plan> {
-        match &self.fits {
+        match &*self.fits {
             FitSource::Study(study, _) => vec![&study.sampler.plan, &self.input.prepared],
             _ => vec![&self.input.prepared],
         }
     }
 
     fn run(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Batches> {
+        self.tasks(needed, context).map(run_tasks)
+    }
+
+    fn tasks(self: Arc<Self>, needed: &Needed, context: &Arc<Context>) -> Result<Tasks> {
         self.fits.train(context)?;
         let predictor = self.fits.predictor();
 
@@ -189,7 +195,7 @@ impl Operator for Predict {
         }
         if self.is_pooled {
             let rows = self.input.read_all(own, context)?;
-            return Ok(once(self.predict(rows, needed, context)?));
+            return Ok(tasks_for(std::iter::once(self.predict(rows, needed, context)), Ok));
         }
 
         // Many targets make a long result of few rows.
@@ -212,13 +218,19 @@ impl Operator for Predict {
 
         let needed = needed.clone();
         let context = context.clone();
-        Ok(Box::new(map_ahead(slices, move |rows| self.predict(rows, &needed, &context))))
+        Ok(tasks_for(slices, move |rows| self.predict(rows, &needed, &context)))
+    }
+
+    /// Rows that a condition on their own columns drops need not be predicted. The fits are the same.
+    fn push_filter(&self, conditions: &[Expr]) -> Option<Arc<dyn Operator>> {
+        let input = self.input.filtered(conditions).filter(|_| !self.is_pooled)?;
+        Some(Arc::new(Self { input, ..self.clone() }))
     }
 }
 
 impl ShardedVerb for Predict {
     fn label(&self) -> String {
-        match &self.fits {
+        match &*self.fits {
             FitSource::Study(study, _) => {
                 study.label("Predict") + ", fitted on the first input, for the second"
             }
@@ -261,7 +273,7 @@ impl ShardPlan for ShardPrediction {
         let predictor: Predictor = decode(&self.predictor)?;
         let predict = Predict {
             input: predictor.input(&Planner::detached(context), scans.remove(0))?,
-            fits: FitSource::Sent(predictor),
+            fits: FitSource::Sent(predictor).into(),
             gauge: DriftGauge::showing(self.drift),
             is_pooled: false,
             added: self.added,

@@ -86,6 +86,11 @@ impl StoredModel {
         let source = planner.source(&clause.from)?;
         let input = picked_rows(planner, source, query.filter.as_ref())?;
         let (study, probabilities) = study_of(planner, clause, &input)?;
+        if !study.design.has_folds() {
+            return Err(Error::invalid("a stored model is scored on folds, so it is calibrated")
+                .help("leave out calibrate = false")
+                .at(query.span));
+        }
 
         let mut tables = Vec::new();
         for table in planner.tables.borrow().iter() {

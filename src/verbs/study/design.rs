@@ -14,8 +14,8 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::verbs::rows::{LocationColumns, Locations, hash};
 use crate::verbs::sampling::RowArrays;
 
-/// The fewest measurements that a target needs.
-pub(super) const LEAST_ROWS: usize = 10;
+/// The fewest measurements that are divided into folds.
+const LEAST_ROWS: usize = 10;
 
 /// The help where rows cannot be divided because they lie in too few polygons.
 pub(super) const TO_SPLIT_POLYGONS: &str = "no polygon is split, by folds or by HOLD OUT; if the \
@@ -24,6 +24,7 @@ pub(super) const TO_SPLIT_POLYGONS: &str = "no polygon is split, by folds or by 
 /// How the user wants the folds made.
 #[derive(Clone)]
 pub(crate) struct FoldDesign {
+    /// With just one, nothing is left out: there is one fit, and it is not calibrated.
     pub folds: usize,
     pub blocks: Option<Blocks>,
     pub buffer_km: f64,
@@ -140,6 +141,16 @@ impl FoldDesign {
         self.hold_out.is_some() || self.held_out_year.is_some()
     }
 
+    /// Whether folds are left out in turn.
+    pub fn has_folds(&self) -> bool {
+        self.folds > 1
+    }
+
+    /// The fewest measurements that a target needs.
+    pub(super) fn least_rows(&self) -> usize {
+        if self.has_folds() { LEAST_ROWS } else { 2 }
+    }
+
     /// Says why so many rows, of which some are for training, will not do.
     pub(super) fn require_enough(&self, training: u64, rows: u64) -> Result<()> {
         match self.held_out_year {
@@ -155,7 +166,7 @@ impl FoldDesign {
             _ => {}
         }
 
-        let least = LEAST_ROWS.max(self.folds);
+        let least = self.least_rows().max(self.folds);
         if training < least as u64 {
             return Err(too_few_rows(training as usize, least));
         }

@@ -120,6 +120,8 @@ impl Study {
 
         let area = match (purpose, sums_of_shards) {
             (Purpose::Validate, _) => None,
+            // The area is judged by the distances between folds.
+            _ if !self.design.has_folds() => Some(Applicability::default()),
             (_, Some(sums)) => Some(sums.area(seed)),
             (_, None) => Some(Applicability::of(&set.experiment(self, context))?),
         };

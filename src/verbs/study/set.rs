@@ -8,7 +8,7 @@ use landql_geo::StoredArea;
 use landql_learn::models::{BlockCounts, Blocks, CrossValidation, Method, Partition};
 use rkyv::{Archive, Deserialize, Serialize};
 
-use super::design::{LEAST_ROWS, TO_SPLIT_POLYGONS, too_few_rows};
+use super::design::{TO_SPLIT_POLYGONS, too_few_rows};
 use super::overlaps::Overlaps;
 use super::pieces::{
     FoldSpec, FoldedRows, SetRecipe, SetRows, StudyRecipe, StudyRows, UnplacedRows,
@@ -186,8 +186,9 @@ impl<'a> StudyInput<'a> {
         let study = self.study;
         let index = self.indexes[member];
         let measured = survey.counts.measured as usize;
-        if measured < LEAST_ROWS {
-            return Ok(Err(self.cannot_model(index, &too_few_rows(measured, LEAST_ROWS))));
+        let least = study.design.least_rows();
+        if measured < least {
+            return Ok(Err(self.cannot_model(index, &too_few_rows(measured, least))));
         }
 
         let series = &study.targets[index];
@@ -276,6 +277,7 @@ impl<'a> StudyInput<'a> {
         }
 
         let (rows, units) = match rows.in_place() {
+            Some(rows) if !design.has_folds() => (rows, Units::Rows),
             Some(rows) if design.is_grouped => (rows, Units::Groups),
             Some(rows) if rows.locations.centre(0).is_none() => {
                 context.note(

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::AsArray;
+use landql_core::value::numbers;
 use landql_core::{Context, Error, Result};
 use landql_geo::join::{PlotIndex, ShapeIndex};
 use landql_geo::{Geometry, Point, Rect, centre_of, parse_shape};
 use rayon::prelude::*;
 
-use super::nearest::Choices;
+use super::choices::{Choices, SampledShapes};
 use super::pixels::PixelBatch;
 use super::{Centres, JoinSide, Matching, SpatialJoin};
 use crate::batch::{BATCH_ROWS, Batch};
@@ -34,7 +35,7 @@ pub(super) struct Labels {
 
 enum LabelIndex {
     Shapes(ShapeIndex),
-    Plots(Choices),
+    Chosen(Choices),
 }
 
 impl Labels {
@@ -51,29 +52,35 @@ impl Labels {
 
         let mut radii_km = Vec::new();
         let (centres, index) = match &join.matching {
-            Matching::Within { buffer_metres, grids } => {
+            Matching::Within { buffer_metres, grids, sample } => {
                 let shapes = shapes(side, &rows)?;
                 let centres: Result<Vec<Point>> = shapes.par_iter().map(centre).collect();
                 let centres = centres.map_err(|error| in_shape(side, &error))?;
                 let index = ShapeIndex::new(&shapes, *buffer_metres, grids.clone());
-                if index.extent().is_none() && centres.iter().any(|at| !at.lon.is_nan()) {
-                    return Err(no_polygons(join));
-                }
                 if let Centres::Refined(_) = join.centres {
                     radii_km = index.radii_km(&centres);
                 }
-                (centres, LabelIndex::Shapes(index))
+
+                let index = if let Some(sample) = sample {
+                    // A buffer makes a disc of a point, which is then sampled as any polygon is.
+                    let plot = |shape| point(shape).filter(|_| *buffer_metres <= 0.0);
+                    let plots = shapes.iter().map(|shape| plot(shape).unwrap_or(NOWHERE));
+                    let plots = PlotIndex::new(plots.collect(), sample.reach.clone());
+                    let radii_km = index.radii_km(&centres);
+                    let years = years(join, &rows)?;
+                    let shapes = SampledShapes { index, pixels: sample.pixels, radii_km, years };
+                    LabelIndex::Chosen(Choices::make(plots, Some(shapes), on_offer(join), context)?)
+                } else if index.extent().is_none() && centres.iter().any(|at| !at.lon.is_nan()) {
+                    return Err(no_polygons(join));
+                } else {
+                    LabelIndex::Shapes(index)
+                };
+                (centres, index)
             }
             Matching::Nearest(reach) => {
-                // A plot takes the nearest of the pixels that meet their own conditions in `ON`.
-                let mut pixels = join.pixels.clone();
-                for condition in join.conditions.iter().filter(|on| join.pixels.has_columns_of(on))
-                {
-                    pixels.filter(condition);
-                }
                 let centres = side.sites(&rows)?;
                 let plots = PlotIndex::new(centres.clone(), reach.clone());
-                (centres, LabelIndex::Plots(Choices::make(plots, pixels, context)?))
+                (centres, LabelIndex::Chosen(Choices::make(plots, None, on_offer(join), context)?))
             }
         };
         Ok(Self { rows: rows.only(needed), centres, radii_km, index, _memory: memory })
@@ -100,11 +107,11 @@ impl Labels {
         if is_known && centre.km_to(earlier) <= self.radii_km[label] { earlier } else { centre }
     }
 
-    /// No pixel outside this has a label. `None` if none at all has.
-    pub fn extent(&self) -> Option<Rect> {
+    /// No pixel outside these has a label.
+    pub fn boxes(&self) -> Vec<Rect> {
         match &self.index {
-            LabelIndex::Shapes(shapes) => shapes.extent(),
-            LabelIndex::Plots(choices) => choices.extent,
+            LabelIndex::Shapes(shapes) => shapes.extent().into_iter().collect(),
+            LabelIndex::Chosen(choices) => choices.boxes.clone(),
         }
     }
 
@@ -112,9 +119,36 @@ impl Labels {
     pub fn pairs(&self, pixels: &PixelBatch) -> Vec<(u32, u32)> {
         match &self.index {
             LabelIndex::Shapes(shapes) => shapes.pairs(&pixels.sites),
-            LabelIndex::Plots(choices) => choices.pairs(pixels),
+            LabelIndex::Chosen(choices) => choices.pairs(pixels),
         }
     }
+}
+
+/// The pixels that labels choose among: those that meet their own conditions in `ON`.
+fn on_offer(join: &SpatialJoin) -> JoinSide {
+    let mut pixels = join.pixels.clone();
+    for condition in join.conditions.iter().filter(|on| join.pixels.has_columns_of(on)) {
+        pixels.filter(condition);
+    }
+    pixels
+}
+
+/// The year that each label's pixels must be of, or NaN.
+fn years(join: &SpatialJoin, rows: &Batch) -> Result<Vec<f64>> {
+    match (&join.same_year, &join.labels.year) {
+        (Some(_), Some(year)) => Ok(numbers(&year.evaluate(rows)?)),
+        _ => Ok(vec![f64::NAN; rows.rows]),
+    }
+}
+
+/// Where a shape is, if it is one point.
+fn point(shape: &Option<Geometry>) -> Option<Point> {
+    let point = match shape.as_ref()? {
+        Geometry::Point(point) => point,
+        Geometry::MultiPoint(points) if points.0.len() == 1 => &points.0[0],
+        _ => return None,
+    };
+    Point::new(point.x(), point.y()).ok()
 }
 
 /// Each row's shape, which is a point if the side has only coordinates.

@@ -2,11 +2,12 @@
 //! pixels stream past them, whichever was written first.
 //!
 //! Only the pixels' coordinates are read until it is known which of them match. `pixels` reads
-//! them, `labels` finds the pairs, and `run` makes the joined rows. `NEAREST` makes a pass before
-//! that, in `nearest`, to choose each plot's pixel. `report` tells of labels that found no pixel.
+//! them, `labels` finds the pairs, and `run` makes the joined rows. `NEAREST` and `SAMPLE` make a
+//! pass before that, in `choices`, to choose each label's pixels. `report` tells of labels that
+//! found no pixel.
 
+mod choices;
 mod labels;
-mod nearest;
 mod pixels;
 mod report;
 mod run;
@@ -60,8 +61,18 @@ pub(crate) enum Matching {
     Within {
         buffer_metres: f64,
         grids: Vec<RasterGrid>,
+        sample: Option<PixelSample>,
     },
     Nearest(Reach),
+}
+
+/// What `SAMPLE` asks of a join by `WITHIN`.
+#[derive(Clone)]
+pub(crate) struct PixelSample {
+    /// The most that a polygon takes in a year.
+    pub pixels: usize,
+    /// For the labels that are points.
+    pub reach: Reach,
 }
 
 /// The side whose rows are given even without a match.
@@ -141,10 +152,12 @@ impl SpatialJoin {
         condition.columns().any(|column| refined.contains(&column))
     }
 
-    /// Whether to drop the pixels that fail a condition could make a plot take another.
+    /// Whether to drop the pixels that fail a condition could make a label take another.
     fn would_move_plots(&self, condition: &Expr) -> bool {
-        matches!(self.matching, Matching::Nearest(Reach::Metres(_)))
-            && condition.columns().any(|column| Some(column) != self.pixels.year_column())
+        matches!(
+            self.matching,
+            Matching::Nearest(Reach::Metres(_)) | Matching::Within { sample: Some(_), .. }
+        ) && condition.columns().any(|column| Some(column) != self.pixels.year_column())
     }
 }
 
@@ -166,6 +179,9 @@ impl Operator for SpatialJoin {
             "{kind} spatial join on {} {relation} {}{length}",
             self.pixels.name, self.labels.name
         );
+        if let Matching::Within { sample: Some(sample), .. } = &self.matching {
+            line += &format!(" SAMPLE {}", sample.pixels);
+        }
         if self.same_year.is_some() {
             line += " in the same year";
         }

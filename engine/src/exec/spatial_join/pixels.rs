@@ -13,6 +13,9 @@ use crate::batch::{Batch, Needed};
 use crate::expr::{Expr, Op};
 use crate::table::{RowLookup, read_rows};
 
+/// Each box is tried against each block's statistics, so more than this are taken as one.
+const MOST_BOXES: usize = 2000;
+
 /// About a batch of pixels.
 pub(super) struct PixelBatch {
     /// NaN for a row without coordinates.
@@ -30,17 +33,18 @@ impl JoinSide {
         Ok(lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect())
     }
 
-    /// Only its rows in a rectangle, which lets a scan skip the blocks outside; or none of them.
-    pub(super) fn clipped(mut self, extent: Option<Rect>) -> Result<Self> {
-        let condition = match extent {
-            Some(Rect { west, south, east, north }) => {
-                let area = Area::rectangle([west, south, east, north])?;
-                Expr::test(Op::Within(Arc::new(area)), self.place.clone())
-            }
-            None => Expr::constant(false),
+    /// Without most of its rows that are in none of some boxes, which lets a scan skip their blocks.
+    pub(super) fn clipped(mut self, mut boxes: Vec<Rect>) -> Self {
+        if boxes.len() > MOST_BOXES {
+            boxes = boxes.into_iter().reduce(Rect::union).into_iter().collect();
+        }
+        let condition = if boxes.is_empty() {
+            Expr::constant(false)
+        } else {
+            Expr::test(Op::Within(Arc::new(Area::Box(boxes))), self.place.clone())
         };
         self.plan = self.plan.filtered(vec![condition]);
-        Ok(self)
+        self
     }
 
     /// What `work` makes of each batch of its rows, in order. It may read the `needed` columns.

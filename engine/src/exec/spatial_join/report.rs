@@ -58,7 +58,11 @@ impl Tally {
         let pixels = &join.pixels.name;
         let labels = &join.labels.name;
         let extent = raster_extent(join)?;
-        let noun = if let Matching::Within { .. } = join.matching { "polygon" } else { "plot" };
+        let noun = match join.matching {
+            Matching::Within { sample: Some(_), .. } => "label",
+            Matching::Within { .. } => "polygon",
+            Matching::Nearest(_) => "plot",
+        };
 
         let mut nowhere = 0;
         let mut by_conditions = 0;
@@ -135,6 +139,9 @@ fn reason_within_extent(join: &SpatialJoin) -> String {
     let is_whole = join.pixels.plan.whole_provider().is_some();
     let gap = if is_whole { "where there is no data" } else { "where the query has no pixels" };
     match join.matching {
+        Matching::Within { sample: Some(_), .. } => {
+            format!("too small to hold a pixel's centre, covered by smaller ones, or {gap}")
+        }
         Matching::Within { buffer_metres, .. } => {
             let when = if buffer_metres < 0.0 { " once the buffer is taken off" } else { "" };
             let reason = format!("too small to hold a pixel's centre{when}, or {gap}");

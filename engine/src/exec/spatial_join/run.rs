@@ -55,7 +55,7 @@ pub(super) fn start(
 
     let mut pixels = join.pixels.clone();
     if join.kept != Kept::Pixels {
-        pixels = pixels.clipped(labels.extent())?;
+        pixels = pixels.clipped(labels.boxes());
     }
     let pixel_columns = &to_read[pixels.columns()];
     let tally = Tally::new(labels.rows.rows);

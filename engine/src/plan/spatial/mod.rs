@@ -7,22 +7,30 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use std::sync::Arc;
 
 use landql_core::value::Type;
-use landql_core::words::distance;
+use landql_core::words::{distance, grouped};
 use landql_core::{Error, Result};
 use landql_geo::join::Reach;
 use landql_geo::raster::RasterGrid;
-use landql_grammar::ast::{Length, Name, Operator, SpatialRelation, SpatialTest};
+use landql_grammar::ast::{self, Length, Name, Operator, SpatialRelation, SpatialTest};
 use landql_storage::Table;
 
 use super::typing::binary;
 use super::{Planner, Scope};
-use crate::exec::{Centres, JoinSide, Kept, Matching, Plan, SpatialJoin};
+use crate::exec::{Centres, JoinSide, Kept, Matching, PixelSample, Plan, SpatialJoin};
 use crate::expr::{Expr, Op};
 use crate::field::{Field, POLYGON_CENTRE, own_column, shape_column, site_columns};
 use crate::table::{imported_grids, spacing_km};
 
 /// Distances are taken in a flat frame round each pixel, which would not do for a wider buffer.
 const WIDEST_BUFFER_METRES: f64 = 100_000.0;
+
+/// The most pixels that `SAMPLE` can ask of a label.
+const MOST_SAMPLED: usize = 10_000;
+
+/// Under `SAMPLE`, a point among sites of no raster reaches this many times their spacing. That is
+/// as far as the corner of a cell of degrees, up to 75 degrees of latitude.
+const POINT_REACH: f64 = 2.0;
+const LEAST_REACH_METRES: f64 = 0.01;
 
 /// A bound spatial test. Its expressions are on the columns of the whole `FROM`.
 pub(super) struct SpatialOn {
@@ -213,12 +221,44 @@ fn within(
     }
 
     let has_shapes = labels.place.len() == 1;
-    if !has_shapes && buffer_metres <= 0.0 && shape_column(fields, Some(&test.pixels)).is_some() {
+    if !has_shapes
+        && buffer_metres <= 0.0
+        && test.sample.is_none()
+        && shape_column(fields, Some(&test.pixels)).is_some()
+    {
         let help = format!("write ON {} WITHIN {}", labels.name, pixels.name);
         return Err(Error::invalid(format!("{} has no polygons", labels.name)).help(help));
     }
 
-    Ok(Matching::Within { buffer_metres, grids: pixels.imported_grids(fields)? })
+    let grids = pixels.imported_grids(fields)?;
+    let sample = match &test.sample {
+        Some(stated) => Some(pixel_sample(planner, stated, &grids, pixels.table(fields))?),
+        None => None,
+    };
+    Ok(Matching::Within { buffer_metres, grids, sample })
+}
+
+fn pixel_sample(
+    planner: &Planner,
+    stated: &ast::Expr,
+    grids: &[RasterGrid],
+    table: Option<&Arc<Table>>,
+) -> Result<PixelSample> {
+    let value = planner.constant(stated)?;
+    let Some(pixels) = value.as_i64().filter(|n| (1..=MOST_SAMPLED as i64).contains(n)) else {
+        let most = grouped(MOST_SAMPLED);
+        let message = format!("a label takes from 1 to {most} pixels, not {}", value.literal());
+        return Err(Error::invalid(message).at(stated.span));
+    };
+
+    // To infer a grid would take a scan of the whole table, and the spacing takes a few blocks.
+    let reach = if grids.is_empty() {
+        let spacing_km = table.map(spacing_km).transpose()?.flatten().unwrap_or(0.0);
+        Reach::Metres((1000.0 * POINT_REACH * spacing_km).max(LEAST_REACH_METRES))
+    } else {
+        Reach::OwnPixel(grids.to_vec())
+    };
+    Ok(PixelSample { pixels: pixels as usize, reach })
 }
 
 /// How far a plot may be from the pixel that it takes.

@@ -162,7 +162,7 @@ impl Calibration {
                 let chance = 1.0 / classes as f64;
                 PlattScaling { slope, intercept }.apply(uncalibrated).max(chance)
             }
-            // A classifier of format 1 has this.
+            // A classifier has this if it is of format 1, or was fitted without folds.
             Self::Radius(_) => uncalibrated,
             Self::Unknown => f64::NAN,
         }

@@ -16,12 +16,23 @@ pub(super) struct StandardisedPca {
 impl StandardisedPca {
     /// That of the first `dimension` columns. `None` for fewer than two rows.
     pub fn new(moments: &Moments, dimension: usize) -> Option<Self> {
+        Self::scaled(moments, (0..dimension).map(|axis| moments.variance(axis)).collect())
+    }
+
+    /// The same with all the axes scaled alike, by their mean variance.
+    pub fn with_one_scale(moments: &Moments, dimension: usize) -> Option<Self> {
+        let total: f64 = (0..dimension).map(|axis| moments.variance(axis)).sum();
+        Self::scaled(moments, vec![total / dimension as f64; dimension])
+    }
+
+    /// With each axis taken to have some variance.
+    fn scaled(moments: &Moments, variances: Vec<f64>) -> Option<Self> {
+        let dimension = variances.len();
         if moments.count() < 2.0 {
             return None;
         }
 
         // An axis that varies no more than round-off does is left out.
-        let variances: Vec<f64> = (0..dimension).map(|axis| moments.variance(axis)).collect();
         let round_off = 1e-12 * variances.iter().copied().fold(1e-20, f64::max);
         let scales: Vec<f64> = variances
             .iter()

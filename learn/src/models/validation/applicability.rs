@@ -27,7 +27,7 @@ const PADDING: usize = 16;
 const RECENT: usize = 12;
 
 /// Tells whether a row is like those that a model was trained on.
-#[derive(Archive, Serialize, Deserialize)]
+#[derive(Default, Archive, Serialize, Deserialize)]
 pub struct Applicability {
     /// One over each axis's standard deviation.
     scales: Vec<f32>,

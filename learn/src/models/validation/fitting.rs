@@ -28,6 +28,10 @@ impl CrossValidation<'_> {
         self.require_two_classes(&data)?;
 
         let stage = format!("Fitting {}", self.method.name());
+        if self.folds.count == 1 {
+            TaskProgress::begin_stage(self.context, &stage, 1);
+            return Ok((vec![self.fit_uncalibrated(&data, balanced)?], Vec::new()));
+        }
         TaskProgress::begin_stage(self.context, &stage, fit_count);
         let calibrate = purpose != FitPurpose::Confusion;
         let fits = self.fit_folds(&data, fit_count, calibrate, balanced)?;
@@ -42,6 +46,13 @@ impl CrossValidation<'_> {
         let random_fits = random.fit_folds(&data, self.folds.count, false, balanced)?;
         let [scores, _held_out] = random.scores(&random_fits, false)?;
         Ok((fits, scores.iter().map(|score| score.skill).collect()))
+    }
+
+    /// The fit on all the rows, where they are in one fold. Its probabilities are the model's own.
+    fn fit_uncalibrated(&self, data: &Dataset, balanced: bool) -> Result<Fit> {
+        let all = self.folded(data).training_set(self.folds.count);
+        let (model, _) = self.method.fit(TrainingSet { calibrate: false, balanced, ..all })?;
+        Ok(Fit::with_radii(model, &vec![f64::NAN; self.kinds.len()]))
     }
 
     fn fit_folds(

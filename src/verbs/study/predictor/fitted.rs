@@ -31,6 +31,11 @@ impl FittedSet {
         self.indexes.iter().map(|&index| targets[index].kind).collect()
     }
 
+    /// Whether there is any fit but that on all the rows.
+    pub fn has_folds(&self) -> bool {
+        self.fits.len() > 1
+    }
+
     /// The index of the fit on all the folds.
     pub fn last_fit(&self) -> usize {
         self.fits.len() - 1

@@ -20,6 +20,7 @@ use crate::verbs::study::{Features, Target};
 /// The most rows that an anchor may pool.
 const MOST_POOLED: usize = 1_000_000;
 
+#[derive(Clone)]
 pub(crate) struct PredictionInput {
     /// The rows as they were given.
     pub plan: Plan,
@@ -38,14 +39,9 @@ impl Predictor {
         let mut input = PredictionInput::new(planner, rows, names, self.dimension, group)?
             .with_features(planner, &self.features)?;
 
-        // Places only find the folds of measured rows, and years only call for drift.
-        let location = &mut input.columns.location;
-        if input.measurements.iter().all(|column| matches!(column.op, Op::Constant(_))) {
-            *location =
-                LocationColumns { year: location.year.take(), ..LocationColumns::default() };
-        }
+        // Years only call for drift.
         if self.sets.iter().all(|set| set.years.is_empty()) {
-            location.year = None;
+            input.columns.location.year = None;
         }
         Ok(input)
     }
@@ -99,7 +95,23 @@ impl PredictionInput {
                 list_years(features.label_years.clone(), "and")
             ));
         }
+
+        // Places only find the folds of measured rows.
+        if self.measurements.iter().all(|column| matches!(column.op, Op::Constant(_))) {
+            let year = self.columns.location.year.take();
+            self.columns.location = LocationColumns { year, ..LocationColumns::default() };
+        }
         Ok(self)
+    }
+
+    /// Only the rows that meet some conditions on their own columns, if a table's scan can find them.
+    pub fn filtered(&self, conditions: &[Expr]) -> Option<Self> {
+        self.stored_rows()?;
+        let mut columns = conditions.iter().flat_map(Expr::columns);
+        columns.all(|column| column < self.plan.fields.len()).then(|| {
+            let plan = self.prepared.clone().filtered(conditions.to_vec());
+            Self { prepared: plan.clone(), plan, ..self.clone() }
+        })
     }
 
     /// Its rows, with these columns and those that a model needs.

@@ -72,8 +72,10 @@ impl Predictor {
     pub fn train(study: &Study, purpose: Purpose, context: &Arc<Context>) -> Result<Self> {
         let mut predictor = Self::new(study);
         let failures = study.fit_each_set(purpose, context, |fits| {
-            fits.set.layout.note(context);
-            if fits.set.layout.assignment.folds() < LEAST_UNITS {
+            if study.design.has_folds() {
+                fits.set.layout.note(context);
+            }
+            if (2..LEAST_UNITS).contains(&fits.set.layout.assignment.folds()) {
                 context.note(
                     "measured rows have no intervals or probabilities, \
                     as those take 3 folds or more",
@@ -118,7 +120,7 @@ impl Predictor {
 
     /// Notes that `applicable` rests on a sample, if it does.
     pub fn note_sampled_area(&self, context: &Context) {
-        if self.sets.iter().any(|set| set.area_is_sampled) {
+        if self.sets.iter().any(|set| set.area_is_sampled && set.has_folds()) {
             context.note(format!(
                 "applicable is judged against a random {} of the training rows",
                 grouped(Applicability::SAMPLE)
@@ -153,7 +155,7 @@ impl Predictor {
             // A row of a held-out year goes with its unit, whose other years are near copies.
             let fold_of = |row| {
                 let point = set.units.point(&rows.locations, row);
-                if is_held_out(hold_out.as_ref(), point) {
+                if !set.has_folds() || is_held_out(hold_out.as_ref(), point) {
                     None
                 } else {
                     set.fold(rows, row, context)
@@ -172,7 +174,7 @@ impl Predictor {
                 let estimates = set.fits[fit].estimates(&kinds, scores, detail.uncertainty);
 
                 let mut applicable = Vec::new();
-                if detail.applicable {
+                if detail.applicable && set.has_folds() {
                     applicable =
                         vectors.map_chunks(context, |rows| Ok(set.area.applies(rows, fit)))?;
                 }

@@ -12,6 +12,10 @@ use crate::models::estimators::principal::StandardisedPca;
 use crate::models::estimators::training::no_training_rows;
 use crate::stats::{Moments, dot};
 
+/// Fewer rows than this may agree on some axis by chance, and to standardise it would let its noise
+/// decide everything.
+const LEAST_TO_STANDARDISE: usize = 10;
+
 /// Each row's scores on the principal components of the training rows, and then a 1 for the
 /// intercept.
 pub(super) struct PcaFeatures {
@@ -29,8 +33,12 @@ impl PcaFeatures {
         moments.add_rows(training_rows, embeddings.axes, &[] as &[Vec<f64>]);
 
         let means: Vec<f64> = (0..embeddings.dimension).map(|axis| moments.mean(axis)).collect();
-        let StandardisedPca { mut variances, directions } =
-            StandardisedPca::new(&moments, embeddings.dimension).ok_or_else(no_training_rows)?;
+        let pca = if embeddings.count() < LEAST_TO_STANDARDISE {
+            StandardisedPca::with_one_scale(&moments, embeddings.dimension)
+        } else {
+            StandardisedPca::new(&moments, embeddings.dimension)
+        };
+        let StandardisedPca { mut variances, directions } = pca.ok_or_else(no_training_rows)?;
 
         // Few rows span few directions, and the weights along the others would be 0.
         variances.retain(|&variance| variance > 1e-10);

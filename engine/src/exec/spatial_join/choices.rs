@@ -1,0 +1,181 @@
+//! Chooses the few pixels that each label takes in each year, in one pass over their coordinates.
+//!
+//! A plot takes its nearest. Under `SAMPLE`, a polygon takes those of its own whose sites have the
+//! least hashes, so the draw is the same in every year and however the rows are stored.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use landql_core::{Context, Result};
+use landql_geo::join::{PlotIndex, ShapeIndex};
+use landql_geo::{Point, Rect};
+use landql_learn::stats::mix;
+
+use super::JoinSide;
+use super::pixels::PixelBatch;
+
+/// A site, and the bits of its year.
+type PixelKey = ([u64; 2], u64);
+
+/// The labels that have taken each pixel.
+pub(super) struct Choices {
+    labels_of_pixel: AHashMap<PixelKey, Vec<u32>>,
+    /// One round each of those pixels.
+    pub boxes: Vec<Rect>,
+}
+
+/// The polygons of a join with `SAMPLE`. Its lists have an entry for every label.
+pub(super) struct SampledShapes {
+    pub index: ShapeIndex,
+    /// The most pixels that one takes in a year.
+    pub pixels: usize,
+    pub radii_km: Vec<f64>,
+    /// NaN for a label that goes with any.
+    pub years: Vec<f64>,
+}
+
+/// A pixel that a label may take.
+#[derive(Clone, Copy)]
+struct Offer {
+    label: u32,
+    year: f64,
+    site: Point,
+    /// The least is the best.
+    rank: f64,
+}
+
+/// The best offers so far to each label in each year, best first.
+#[derive(Default)]
+struct BestOffers(AHashMap<(u32, u64), Vec<Offer>>);
+
+impl Choices {
+    pub fn make(
+        plots: PlotIndex,
+        shapes: Option<SampledShapes>,
+        pixels: JoinSide,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let mut boxes = plots.boxes();
+        boxes.extend(shapes.iter().flat_map(|shapes| shapes.index.boxes()));
+        let most = shapes.as_ref().map_or(0, |shapes| shapes.pixels);
+        let shapes = Arc::new(shapes);
+
+        let nothing = pixels.plan.needing([]);
+        let sampled = shapes.clone();
+        let offers = pixels.clipped(boxes).map_pixels(&nothing, context, move |batch| {
+            let to_shapes = Option::as_ref(&sampled).map(|shapes| shapes.offers(&batch));
+            Ok((offers_to_plots(&plots, &batch), to_shapes.unwrap_or_default()))
+        })?;
+
+        let mut of_plots = BestOffers::default();
+        let mut of_shapes = BestOffers::default();
+        for of_batch in offers {
+            let (to_plots, to_shapes) = of_batch?;
+            to_plots.into_iter().for_each(|offer| of_plots.consider(offer, 1));
+            to_shapes.into_offers().for_each(|offer| of_shapes.consider(offer, most));
+        }
+
+        let mut choices = Self { labels_of_pixel: AHashMap::new(), boxes: Vec::new() };
+        choices.take(of_plots.into_offers().collect());
+        if let Some(shapes) = &*shapes {
+            // A point is smaller than any polygon, so it keeps its pixel.
+            let is_free = |offer: &Offer| {
+                let mut plots = choices.labels_of_pixel.get(&offer.pixel()).into_iter().flatten();
+                !plots.any(|&plot| shapes.is_of_year(plot, offer.year))
+            };
+            choices.take(of_shapes.into_offers().filter(is_free).collect());
+        }
+        Ok(choices)
+    }
+
+    fn take(&mut self, offers: Vec<Offer>) {
+        for offer in offers {
+            let labels = self.labels_of_pixel.entry(offer.pixel()).or_default();
+            labels.insert(labels.partition_point(|&label| label < offer.label), offer.label);
+            self.boxes.push(Rect::at(offer.site));
+        }
+    }
+
+    /// Each pair of a pixel and a label that has taken it, by their indexes, in order.
+    pub fn pairs(&self, batch: &PixelBatch) -> Vec<(u32, u32)> {
+        let mut pairs = Vec::new();
+        for (row, (site, year)) in (0..).zip(batch.sites.iter().zip(&batch.years)) {
+            if let Some(labels) = self.labels_of_pixel.get(&(site.key(), year.to_bits())) {
+                pairs.extend(labels.iter().map(|&label| (row, label)));
+            }
+        }
+        pairs
+    }
+}
+
+impl Offer {
+    fn pixel(&self) -> PixelKey {
+        (self.site.key(), self.year.to_bits())
+    }
+}
+
+impl BestOffers {
+    /// Keeps an offer if it is among the `most` best. Of equals the first wins.
+    #[inline]
+    fn consider(&mut self, offer: Offer, most: usize) {
+        let best = self.0.entry((offer.label, offer.year.to_bits())).or_default();
+        if best.len() == most && best[most - 1].rank <= offer.rank {
+            return;
+        }
+        // A site may have several rows in a year, and is offered for each.
+        let place = best.partition_point(|held| held.rank <= offer.rank);
+        if place == 0 || best[place - 1].pixel() != offer.pixel() {
+            best.insert(place, offer);
+            best.truncate(most);
+        }
+    }
+
+    fn into_offers(self) -> impl Iterator<Item = Offer> {
+        self.0.into_iter().flat_map(|(_, offers)| offers)
+    }
+}
+
+impl SampledShapes {
+    fn is_of_year(&self, label: u32, year: f64) -> bool {
+        let own = self.years[label as usize];
+        own == year || (own + year).is_nan()
+    }
+
+    /// Offers each pixel of a batch to the smallest of the polygons that hold it in its year.
+    fn offers(&self, batch: &PixelBatch) -> BestOffers {
+        let mut best = BestOffers::default();
+        for of_pixel in self.index.pairs(&batch.sites).chunk_by(|a, b| a.0 == b.0) {
+            let row = of_pixel[0].0 as usize;
+            let (site, year) = (batch.sites[row], batch.years[row]);
+            let [lon, lat] = site.key();
+            let rank = (mix(mix(lon) ^ lat) >> 11) as f64;
+
+            let labels = of_pixel.iter().map(|&(_, label)| label);
+            let labels = labels.filter(|&label| self.is_of_year(label, year));
+            let radius = |label: u32| self.radii_km[label as usize];
+            let least = labels.clone().map(radius).fold(f64::INFINITY, f64::min);
+            for label in labels.filter(|&label| radius(label) == least) {
+                best.consider(Offer { label, year, site, rank }, self.pixels);
+            }
+        }
+        best
+    }
+}
+
+/// The nearest pixel of a batch to each plot, for each year in it.
+fn offers_to_plots(plots: &PlotIndex, batch: &PixelBatch) -> Vec<Offer> {
+    let mut offers = Vec::new();
+    let mut rows: Vec<(u64, Point)> =
+        batch.years.iter().map(|year| year.to_bits()).zip(batch.sites.iter().copied()).collect();
+    rows.sort_by_key(|&(year, _)| year);
+
+    for of_year in rows.chunk_by(|a, b| a.0 == b.0) {
+        let year = f64::from_bits(of_year[0].0);
+        let sites: Vec<Point> = of_year.iter().map(|&(_, site)| site).collect();
+        for near in plots.nearest(&sites) {
+            let site = sites[near.site as usize];
+            offers.push(Offer { label: near.plot, year, site, rank: near.km });
+        }
+    }
+    offers
+}

@@ -1,0 +1,135 @@
+//! Imported labels: a column of classes in any table of points or polygons. They are only read.
+
+use landql_core::variables::is_identifier;
+use landql_core::{Error, Result, same_name};
+use landql_geo::{Point, SHAPE_NAMES};
+use landql_grammar::quote_name;
+use landql_storage::{Column, ColumnType, TableInfo};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+
+use super::store::{MOST_CLASSES, has_labels_of};
+use super::subject::{LabelledPlace, Subject, local_table};
+use crate::Database;
+
+const MOST_SOURCES: usize = 8;
+
+/// A table with more rows than this, such as a raster, gives only a sample of them.
+const MOST_ROWS: usize = 20_000;
+const SAMPLED_ROWS: usize = 2000;
+
+#[derive(Deserialize)]
+pub(super) struct Source {
+    table: String,
+    column: String,
+}
+
+/// The imported labels that a view uses.
+#[derive(Default)]
+pub(super) struct Imported {
+    /// One for each source. Its columns are `class`, `geometry`, and `year` if the subject has years.
+    pub queries: Vec<String>,
+    pub places: Vec<LabelledPlace>,
+}
+
+impl Imported {
+    pub fn read(reader: &Database, subject: &Subject, sources: &[Source]) -> Result<Self> {
+        if sources.len() > MOST_SOURCES {
+            let message = format!("labels are imported from at most {MOST_SOURCES} columns");
+            return Err(Error::invalid(message));
+        }
+
+        let mut imported = Self::default();
+        for source in sources {
+            let table = local_table(reader, &source.table)?;
+            let table = table.info();
+            let column = class_columns(table).find(|column| column.is(&source.column));
+            let column = column.ok_or_else(|| {
+                let Source { table, column } = source;
+                Error::invalid(format!("{table}.{column} has no classes of points or polygons"))
+            })?;
+
+            let rows = labelled_rows(table, column);
+            let class = class_as_text(column);
+            let geometry = geometry(table, subject);
+            let year = year(table, subject);
+            let with_year =
+                if subject.year.is_some() { format!(", {year} AS year") } else { "".into() };
+            let columns = format!("{class} AS class, {geometry} AS geometry{with_year}");
+            imported.queries.push(format!("SELECT {columns} FROM {rows}"));
+
+            let places = format!("SELECT {class}, {year}, lon, lat FROM {rows}");
+            for row in reader.query(&places, &[])?.rows()? {
+                let [lon, lat] = [2, 3].map(|column| row[column].as_f64().unwrap_or(f64::NAN));
+                let (class, year) = (row[0].to_string(), row[1].as_i64());
+                imported.places.push(LabelledPlace { class, year, centre: Point { lon, lat } });
+            }
+        }
+        Ok(imported)
+    }
+}
+
+/// The columns that could serve for a table, which are those that seem to have few values.
+pub(super) fn candidates(reader: &Database, subject: &str) -> Result<Vec<Json>> {
+    let mut found = Vec::new();
+    for table in reader.session.existing()?.tables() {
+        if table.is_sharded() || has_labels_of(table, subject) {
+            continue;
+        }
+        for column in class_columns(table).filter(|column| !is_identifier(&column.name)) {
+            let (from, class) = (quote_name(&table.name), quote_name(&column.name));
+            let first_rows =
+                format!("SELECT {class} FROM {from} WHERE {class} IS NOT NULL LIMIT {MOST_ROWS}");
+            let counting = format!("SELECT count(DISTINCT {class}) FROM ({first_rows})");
+            let classes = reader.query(&counting, &[])?.rows()?[0][0].as_i64().unwrap_or(0);
+            if (1..=MOST_CLASSES as i64).contains(&classes) {
+                let rows = table.rows();
+                found.push(json!({ "table": table.name, "column": column.name, "rows": rows }));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The columns whose types can be of classes, if the table's rows have places.
+fn class_columns(table: &TableInfo) -> impl Iterator<Item = &Column> {
+    let has_places = table.column("lon").is_some() && table.column("lat").is_some();
+    table.columns.iter().filter(move |column| {
+        let is_of_place =
+            ["lon", "lat", "year"].iter().chain(&SHAPE_NAMES).any(|name| column.is(name));
+        has_places && !is_of_place && column.kind != ColumnType::Float
+    })
+}
+
+/// What follows `FROM`.
+fn labelled_rows(table: &TableInfo, column: &Column) -> String {
+    let class = quote_name(&column.name);
+    let rows = format!("{} WHERE {class} IS NOT NULL", quote_name(&table.name));
+    if table.rows() > MOST_ROWS {
+        return format!("(SAMPLE {SAMPLED_ROWS} FROM {rows} BY {class})");
+    }
+    rows
+}
+
+fn class_as_text(column: &Column) -> String {
+    let name = quote_name(&column.name);
+    if column.kind == ColumnType::Text { name.into() } else { format!("CAST({name} AS TEXT)") }
+}
+
+/// A row of the subject itself labels its own site, whatever shape it has.
+fn geometry(table: &TableInfo, subject: &Subject) -> String {
+    let mut shapes = SHAPE_NAMES.iter().filter_map(|name| table.column(name));
+    match shapes.find(|column| column.kind == ColumnType::Text) {
+        Some(shapes) if !same_name(&table.name, subject.name()) => quote_name(&shapes.name).into(),
+        _ => "'POINT(' || lon || ' ' || lat || ')'".into(),
+    }
+}
+
+/// A label without a year is taken to be of the year on the screen.
+fn year(table: &TableInfo, subject: &Subject) -> String {
+    match (subject.year, table.column("year")) {
+        (Some(year), Some(_)) => format!("coalesce(year, {year})"),
+        (Some(year), None) => year.to_string(),
+        (None, _) => "NULL".into(),
+    }
+}

@@ -50,8 +50,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Runs a plan, in which a site's rows may come in any order. It shares what it can with
-    /// `earlier` layers.
+    /// Runs a plan. It shares what it can with `earlier` layers.
     pub fn new<'a>(
         plan: &Plan,
         earlier: impl Iterator<Item = &'a Self>,
@@ -85,7 +84,7 @@ impl Layer {
         }
 
         let Rows { points, mut columns } =
-            read::read(plan, [lon, lat], &wanted, known.clone(), context)?;
+            read::read(&plan.clone().unordered(), [lon, lat], &wanted, known.clone(), context)?;
         let sites = match points {
             Points::Known(sites) => sites,
             Points::New(points) => site_map(plan, points, &mut columns, rank, known, context)?,
@@ -93,6 +92,12 @@ impl Layer {
         let fields = mapped.iter().map(|&column| &plan.fields[column]);
         let bands = bands(fields.zip(columns).collect(), sites.points().len(), context);
         Ok(Self { sites, has_shapes, bands })
+    }
+
+    /// Has its principal components take the colours that they would in another layer, so that the
+    /// two can be compared.
+    pub fn stretch_as(&mut self, other: &Self) {
+        self.bands[0].values.stretch_as(&other.bands[0].values);
     }
 
     pub fn site_count(&self) -> usize {

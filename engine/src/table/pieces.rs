@@ -246,8 +246,8 @@ impl StoredRows {
         Ok(self.table.read_axes(0..self.dimension(), &RowList::of(&self.blocks))?)
     }
 
-    /// For each of some vectors of weights, its dot product with each row's embedding.
-    pub fn dots(&self, weights: &[&[f64]]) -> Result<Vec<Vec<f64>>> {
+    /// For each row in turn, its embedding's dot product with each of some vectors of weights.
+    pub fn dots(&self, weights: &[&[f64]]) -> Result<Vec<f64>> {
         Ok(self.table.dots(weights, &RowList::of(&self.blocks))?)
     }
 }

@@ -166,6 +166,41 @@ pub(crate) fn exp(power: f32) -> f32 {
     f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
 }
 
+/// The same in double precision, for any power up to 0, and within 1e-15.
+#[inline(always)]
+pub(crate) fn precise_exp(power: f64) -> f64 {
+    const SHIFT: f64 = 6_755_399_441_055_744.0;
+    const LN_2_HIGH: f64 = 2_977_044_471.0 / 4_294_967_296.0;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    // Not far below this, the result would be too small for a normal float.
+    const LEAST_POWER: f64 = -700.0;
+    /// One over each factorial from 0 to 13.
+    const TERMS: [f64; 14] = {
+        let mut terms = [1.0; 14];
+        let mut index = 1;
+        while index < terms.len() {
+            terms[index] = terms[index - 1] / index as f64;
+            index += 1;
+        }
+        terms
+    };
+
+    let shifted = power * std::f64::consts::LOG2_E + SHIFT;
+    let n = shifted - SHIFT;
+    let rest = power - n * LN_2_HIGH - n * LN_2_LOW;
+
+    // The even terms and the odd ones are two short chains, where one would be slow to finish.
+    let squared = rest * rest;
+    let [mut even, mut odd] = [TERMS[12], TERMS[13]];
+    for pair in (0..6).rev() {
+        even = even * squared + TERMS[2 * pair];
+        odd = odd * squared + TERMS[2 * pair + 1];
+    }
+    let series = even + odd * rest;
+    let result = f64::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 52));
+    if power < LEAST_POWER { 0.0 } else { result }
+}
+
 /// The natural logarithm of a number that is at least 1, within 1e-12 of it. It vectorises too.
 #[inline(always)]
 pub(crate) fn ln(number: f64) -> f64 {
@@ -192,8 +227,12 @@ mod tests {
             let power = -(step as f32) / 1000.0;
             assert!((f64::from(exp(power)) / f64::from(power).exp() - 1.0).abs() < 2e-7, "{power}");
 
+            let power = -f64::from(step) / 120.0;
+            assert!((precise_exp(power) / power.exp() - 1.0).abs() < 1e-15, "{power}");
+
             let number = 1.0 + f64::from(step).powi(2) / 1e7;
             assert!((ln(number) - number.ln()).abs() <= 1e-12 * number.ln(), "{number}");
         }
+        assert_eq!([0.0, -1e9].map(precise_exp), [1.0, 0.0]);
     }
 }

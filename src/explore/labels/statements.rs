@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use landql_core::same_name;
 use landql_core::words::{counted, distance};
-use landql_geo::{Grid, Point, Rect};
+use landql_geo::{EARTH_RADIUS_KM, Grid, Rect};
 use landql_grammar::quote_name;
 
 use super::sources::Imported;
@@ -22,11 +22,6 @@ const MODEL_OPTIONS: &str = "balanced = true, penalty = 1";
 /// A score needs labels in so many places, and two classes that are each in so many.
 const PLACES_TO_SCORE: usize = 10;
 const PLACES_OF_CLASS: usize = 3;
-
-/// Labels are in one place if they are within this share of the table's width, or this distance if
-/// that is less. Nor does a site train the fit that is tested on one so near.
-const PLACE_SHARE: f64 = 0.01;
-const WIDEST_PLACE_KM: f64 = 50.0;
 
 /// Suggestions are the least sure of some random sites, at most one from each cell of a grid.
 const SUGGESTIONS: usize = 8;
@@ -56,13 +51,7 @@ impl<'a> Statements<'a> {
             training += &in_years(&all().map(|place| place.year).collect());
         }
 
-        let Rect { west, south, east, north } = subject.extent;
-        let middle = south.midpoint(north);
-        let half_width =
-            Point { lon: west, lat: middle }.km_to(Point { lon: west.midpoint(east), lat: middle });
-        let height = Point { lon: west, lat: south }.km_to(Point { lon: west, lat: north });
-        let place_km = PLACE_SHARE * height.max(2.0 * half_width);
-        let place_km = two_digits(place_km.clamp(0.001, WIDEST_PLACE_KM));
+        let place_km = place_km(subject.extent);
         Self { subject, training, place_km, places: count_places(all(), place_km) }
     }
 
@@ -149,6 +138,15 @@ fn in_years(years: &BTreeSet<Option<i64>>) -> String {
         (Some(Some(first)), Some(Some(last))) => format!(" WHERE year BETWEEN {first} AND {last}"),
         _ => String::new(),
     }
+}
+
+/// How near labels are if they are in one place. Nor does a site train the fit that is tested on one
+/// so near. It is 1% of the table's longer side, from 100 m to 50 km, but no more than 5% of that side.
+fn place_km(Rect { west, south, east, north }: Rect) -> f64 {
+    let height = (north - south).to_radians();
+    let width = (east - west).to_radians() * south.midpoint(north).to_radians().cos();
+    let side_km = EARTH_RADIUS_KM * height.max(width);
+    two_digits((0.01 * side_km).clamp(0.1, 50.0).min(0.05 * side_km).max(0.001))
 }
 
 /// For each class, how many of its labels are further than `km` from those counted before.

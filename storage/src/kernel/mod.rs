@@ -31,7 +31,7 @@ mod vectorise;
 
 use std::sync::LazyLock;
 
-pub use self::exact::{Product, ROW_GROUP, round_cosine};
+pub use self::exact::{PANEL, Product, ROW_GROUP, WeightPanel, round_cosine};
 pub use self::vectorise::{extend_mapped, test_pairs, vectorised};
 
 /// Members in a pack.

@@ -3,13 +3,16 @@
 use std::ops::Range;
 
 use super::Table;
-use crate::kernel::Product;
+use crate::kernel::{PANEL, Product, WeightPanel};
 use crate::search::{TopK, scan_batch, screen};
 use crate::segment::Segment;
 use crate::vectors::stride;
 use crate::{
     BLOCK, Block, Direction, Error, Found, Kernels, Result, RowList, Search, Selection, Watch,
 };
+
+/// Fewer vectors of weights than this are quicker one at a time.
+const FEWEST_IN_PANEL: usize = 5;
 
 impl Table {
     /// The best `k` rows that reach a floor, for each of many directions. The queries share their
@@ -57,10 +60,10 @@ impl Table {
         Ok(cosines)
     }
 
-    /// For each vector of weights, its dot product with the embedding of each of the rows.
+    /// For each of the rows in turn, its embedding's dot product with each vector of weights.
     ///
     /// The sums are in double precision, and the same on every processor.
-    pub fn dots(&self, weights: &[impl AsRef<[f64]>], rows: &RowList) -> Result<Vec<Vec<f64>>> {
+    pub fn dots(&self, weights: &[impl AsRef<[f64]>], rows: &RowList) -> Result<Vec<f64>> {
         let mut padded = Vec::with_capacity(weights.len());
         for weights in weights {
             let mut weights = weights.as_ref().to_vec();
@@ -72,15 +75,31 @@ impl Table {
             padded.push(weights);
         }
 
-        let mut dots = vec![vec![0.0; rows.count()]; weights.len()];
+        let outputs = weights.len();
+        let panel = (FEWEST_IN_PANEL..=PANEL).contains(&outputs).then(|| WeightPanel::new(&padded));
+        let mut dots = vec![0.0; rows.count() * outputs];
+        let mut of_panel = Vec::new();
+        let mut of_output = Vec::new();
         for Run { segment, block, offsets, among_all } in self.runs(rows) {
             let codes = segment.codes(block.clone())?;
             let units = segment.units(block, offsets)?;
-            for (weights, dots) in padded.iter().zip(&mut dots) {
-                let out = &mut dots[among_all.clone()];
-                Kernels::best().products(Product::Dot, weights, codes, offsets, out);
-                for (dot, unit) in out.iter_mut().zip(&units) {
-                    *dot *= unit;
+            let out = &mut dots[among_all.start * outputs..among_all.end * outputs];
+
+            if let Some(panel) = &panel {
+                of_panel.resize(offsets.len(), [0.0; PANEL]);
+                panel.dots(codes, offsets, &mut of_panel);
+                for ((out, dots), unit) in out.chunks_exact_mut(outputs).zip(&of_panel).zip(&units)
+                {
+                    out.iter_mut().zip(dots).for_each(|(out, dot)| *out = dot * unit);
+                }
+                continue;
+            }
+            of_output.resize(offsets.len(), 0.0);
+            for (output, weights) in padded.iter().enumerate() {
+                Kernels::best().products(Product::Dot, weights, codes, offsets, &mut of_output);
+                for ((out, dot), unit) in out.chunks_exact_mut(outputs).zip(&of_output).zip(&units)
+                {
+                    out[output] = dot * unit;
                 }
             }
         }

@@ -15,7 +15,7 @@ use self::classes::push_probabilities;
 use self::conformal::conformal_radius;
 use self::platt::PlattScaling;
 use super::data::{Embeddings, TargetKind, output_ranges, total_outputs};
-use super::estimators::{Linear, Model, OutOfFoldErrors, RowError};
+use super::estimators::{Linear, Model, OutOfFoldErrors, RowError, likeliest_classes};
 
 /// A model, with the calibration of each target.
 #[derive(Archive, Serialize, Deserialize)]
@@ -86,6 +86,20 @@ impl Fit {
         mut scores: Vec<f64>,
         wanted: Uncertainty,
     ) -> Vec<Estimates> {
+        // A map of one target's classes and how sure they are has a quick way of its own.
+        if let (Model::Logistic(_), [kind], Uncertainty::OfValue) = (&self.model, kinds, wanted) {
+            let [values, mut probabilities] = likeliest_classes(&scores, kind.outputs());
+            for probability in &mut probabilities {
+                *probability = self.calibrations[0].probability(*probability, kind.outputs());
+            }
+            return vec![Estimates {
+                values,
+                radius: f64::NAN,
+                probabilities,
+                of_classes: Vec::new(),
+            }];
+        }
+
         // The likeliest class has the greatest score, so it is known without the probabilities.
         if wanted > Uncertainty::None {
             self.model.scores_to_outputs(kinds, &mut scores);

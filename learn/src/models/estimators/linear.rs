@@ -40,15 +40,14 @@ impl Linear {
         (0..self.intercepts.len()).map(|output| self.output(output).1).collect()
     }
 
-    /// For each row in turn, its outputs, given the rows' dot products with each output's weights.
-    pub fn predict_from_dots(&self, dots: &[Vec<f64>]) -> Vec<f64> {
-        let mut predictions = vec![0.0; dots.iter().map(Vec::len).sum()];
-        for (output, (of_rows, intercept)) in dots.iter().zip(&self.intercepts).enumerate() {
-            for (row, dot) in predictions.chunks_exact_mut(dots.len()).zip(of_rows) {
-                row[output] = intercept + dot;
-            }
+    /// For each row in turn, its outputs, given its dot products with each output's weights.
+    pub fn predict_from_dots(&self, mut dots: Vec<f64>) -> Vec<f64> {
+        // Many rows at a time make a loop that is long enough to vectorise.
+        let intercepts = self.intercepts.repeat(BATCH_ROWS);
+        for batch in dots.chunks_mut(intercepts.len()) {
+            batch.iter_mut().zip(&intercepts).for_each(|(dot, intercept)| *dot += intercept);
         }
-        predictions
+        dots
     }
 
     /// For each row in turn, its outputs.

@@ -27,7 +27,7 @@ pub(crate) use self::forest::Forest;
 pub use self::forest::ForestSettings;
 pub use self::kmeans::Clusters;
 pub use self::linear::Linear;
-pub(crate) use self::logistic::sigmoid;
+pub(crate) use self::logistic::{likeliest_classes, sigmoid};
 pub use self::model::{Method, Model};
 pub(crate) use self::out_of_fold::{CALIBRATION_ROWS, OutOfFoldErrors, RowError};
 pub(crate) use self::ridge::Ridge;

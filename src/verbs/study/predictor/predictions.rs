@@ -63,6 +63,18 @@ impl Predictions {
         estimates: &Estimates,
         applicable: &[bool],
     ) {
+        // Most often one fit predicts every row.
+        let is_whole = rows.len() == self.values.len()
+            && self.folds.iter().fold(true, |all, &own| all & (own == fold));
+        if is_whole && applicable.is_empty() && self.of_classes.is_empty() {
+            self.values.copy_from_slice(&estimates.values);
+            self.radii.fill(estimates.radius);
+            if !estimates.probabilities.is_empty() {
+                self.probabilities.copy_from_slice(&estimates.probabilities);
+            }
+            return;
+        }
+
         // A row that has only some of a set's targets is run through two fits.
         let folds = &self.folds[..];
         let own = || rows.iter().copied().enumerate().filter(|&(_, row)| folds[row] == fold);

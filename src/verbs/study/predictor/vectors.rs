@@ -26,7 +26,7 @@ impl Vectors<'_> {
         if let (Self::Stored(rows), Some(linear)) = (self, fit.linear()) {
             let weights = linear.weights();
             if weights.len() <= MOST_OUTPUTS_ON_CODES {
-                return Ok(linear.predict_from_dots(&rows.dots(&weights)?));
+                return Ok(linear.predict_from_dots(rows.dots(&weights)?));
             }
         }
         self.map_chunks(context, |chunk| fit.scores(kinds, chunk))

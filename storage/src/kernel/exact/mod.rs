@@ -10,10 +10,12 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod panel;
 mod scalar;
 #[cfg(test)]
 mod tests;
 
+pub use self::panel::{PANEL, WeightPanel};
 use super::{Codes, InstructionSet, Kernels, Line, PACK, is_dense, prefetch_beyond};
 
 /// [`Kernels::scores`] takes a multiple of this many rows.

@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Codes, Kernels, Line, PACK, Product, ROW_GROUP, scalar};
+use super::{Codes, Kernels, Line, PACK, PANEL, Product, ROW_GROUP, WeightPanel, scalar};
 
 const STRIDES: [usize; 4] = [32, 64, 96, 4096];
 
@@ -32,6 +32,28 @@ fn products_match_the_scalar_twin() {
                         assert_eq!(found, expected, "{} at {stride} axes", kernels.name());
                     }
                 }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_panel_gives_the_bits_of_one_product_at_a_time() {
+    let mut rng = Pcg64Mcg::seed_from_u64(5);
+    for stride in STRIDES {
+        let mut vector = |_| (0..stride).map(|_| rng.random_range(-0.1..0.1)).collect();
+        let vectors: Vec<Vec<f64>> = (0..PANEL - 1).map(&mut vector).collect();
+        let wide = codes(11 * stride, &mut rng);
+        let narrow: Vec<i8> = wide.iter().map(|code| (code >> 8) as i8).collect();
+        let picks: Vec<u32> = (0..75).map(|_| rng.random_range(0..11)).collect();
+
+        for codes in [Codes::Wide(&wide), Codes::Lattice(&narrow)] {
+            let mut found = [[0.0; PANEL]; 75];
+            WeightPanel::new(&vectors).dots(codes, &picks, &mut found);
+            for (lane, weights) in vectors.iter().enumerate() {
+                let mut expected = [0.0; 75];
+                scalar::products(Product::Dot, weights, codes, &picks, &mut expected);
+                assert_eq!(found.map(|dots| dots[lane]), expected, "at {stride} axes");
             }
         }
     }

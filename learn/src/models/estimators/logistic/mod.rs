@@ -20,6 +20,7 @@ use super::training::{InnerFold, TrainingSet};
 use super::tuning::choose_setting;
 use crate::models::data::{TargetKind, draw};
 use crate::models::progress::TaskProgress;
+use crate::stats::lanes::{precise_exp, with_simd};
 
 /// The penalties that are tried, and the index of the one that is kept unless another does better.
 const PENALTIES: [f64; 5] = [1000.0, 100.0, 10.0, 1.0, 0.1];
@@ -51,6 +52,50 @@ pub(super) fn softmax(scores: &mut [f64]) {
     for score in scores {
         *score /= total;
     }
+}
+
+/// For each row's scores in turn, the likeliest class and its probability. Many rows are taken at
+/// once, in a column for each class, so that every step vectorises.
+pub(crate) fn likeliest_classes(scores: &[f64], classes: usize) -> [Vec<f64>; 2] {
+    const ROWS: usize = 256;
+    let mut likeliest = vec![0.0; scores.len() / classes];
+    let mut probabilities = likeliest.clone();
+    let mut columns = vec![[0.0; ROWS]; classes];
+
+    let results = likeliest.chunks_mut(ROWS).zip(probabilities.chunks_mut(ROWS));
+    for (scores, (likeliest, probabilities)) in scores.chunks(ROWS * classes).zip(results) {
+        for (class, column) in columns.iter_mut().enumerate() {
+            for (score, row) in column.iter_mut().zip(scores.chunks_exact(classes)) {
+                *score = row[class];
+            }
+        }
+        with_simd(
+            #[inline(always)]
+            || {
+                let mut greatest = columns[0];
+                let mut best = [0.0; ROWS];
+                for (class, column) in columns.iter().enumerate().skip(1) {
+                    for row in 0..ROWS {
+                        let is_greater = column[row] > greatest[row];
+                        best[row] = if is_greater { class as f64 } else { best[row] };
+                        greatest[row] = if is_greater { column[row] } else { greatest[row] };
+                    }
+                }
+                likeliest.copy_from_slice(&best[..likeliest.len()]);
+
+                let mut totals = [0.0; ROWS];
+                for column in &columns {
+                    for row in 0..ROWS {
+                        totals[row] += precise_exp(column[row] - greatest[row]);
+                    }
+                }
+                for (probability, total) in probabilities.iter_mut().zip(totals) {
+                    *probability = total.recip();
+                }
+            },
+        );
+    }
+    [likeliest, probabilities]
 }
 
 /// Minimises the weighted sum of the rows' log losses plus ½ `penalty` |w|², so `penalty` is one

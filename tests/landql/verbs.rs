@@ -9,6 +9,7 @@ mod clustered;
 mod codes;
 mod drift;
 mod features;
+mod few_labels;
 mod labels;
 mod models;
 mod sample;

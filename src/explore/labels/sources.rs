@@ -76,13 +76,17 @@ pub(super) fn candidates(reader: &Database, subject: &str) -> Result<Vec<Json>> 
         if table.is_sharded() || has_labels_of(table, subject) {
             continue;
         }
-        for column in class_columns(table).filter(|column| !is_identifier(&column.name)) {
+        for column in class_columns(table) {
             let (from, class) = (quote_name(&table.name), quote_name(&column.name));
             let first_rows =
                 format!("SELECT {class} FROM {from} WHERE {class} IS NOT NULL LIMIT {MOST_ROWS}");
-            let counting = format!("SELECT count(DISTINCT {class}) FROM ({first_rows})");
-            let classes = reader.query(&counting, &[])?.rows()?[0][0].as_i64().unwrap_or(0);
-            if (1..=MOST_CLASSES as i64).contains(&classes) {
+            let counting = format!("SELECT count(DISTINCT {class}), count(*) FROM ({first_rows})");
+            let counts = reader.query(&counting, &[])?.rows()?.remove(0);
+            let classes = counts[0].as_i64().unwrap_or(0);
+
+            // A name such as `crop_code` may be of an identifier or of classes, which recur.
+            let names_rows = is_identifier(&column.name) && counts[0] == counts[1];
+            if (1..=MOST_CLASSES as i64).contains(&classes) && !names_rows {
                 let rows = table.rows();
                 found.push(json!({ "table": table.name, "column": column.name, "rows": rows }));
             }

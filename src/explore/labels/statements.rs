@@ -16,6 +16,9 @@ use super::subject::{LabelledPlace, Subject};
 /// the fit.
 const PIXELS_OF_LABEL: usize = 30;
 
+/// Thousands of imported polygons each give fewer, to make about so many in all.
+const PIXELS_IN_ALL: usize = 15_000;
+
 /// Every class counts alike, and the penalty is fixed, as a few labels cannot tune it.
 const MODEL_OPTIONS: &str = "balanced = true, penalty = 1";
 
@@ -46,7 +49,8 @@ impl<'a> Statements<'a> {
     ) -> Self {
         let all = || drawn.iter().chain(&imported.places);
         let drawn_table = (!drawn.is_empty()).then_some(drawn_table);
-        let mut training = training(subject, drawn_table, &imported.queries);
+        let pixels = (PIXELS_IN_ALL / all().count().max(1)).clamp(1, PIXELS_OF_LABEL);
+        let mut training = training(subject, drawn_table, &imported.queries, pixels);
         if subject.year.is_some() {
             training += &in_years(&all().map(|place| place.year).collect());
         }
@@ -112,7 +116,12 @@ impl<'a> Statements<'a> {
 }
 
 /// The class, and the join that gives it to the subject's sites.
-fn training(subject: &Subject, drawn_table: Option<&str>, imported: &[String]) -> String {
+fn training(
+    subject: &Subject,
+    drawn_table: Option<&str>,
+    imported: &[String],
+    pixels: usize,
+) -> String {
     let drawn_table = drawn_table.map(quote_name);
     let (labels, relation) = match drawn_table {
         Some(table) if imported.is_empty() => (table.to_string(), table.to_string()),
@@ -127,7 +136,7 @@ fn training(subject: &Subject, drawn_table: Option<&str>, imported: &[String]) -
     };
     let table = subject.quoted();
     format!(
-        "{labels}.class FROM {table} JOIN {relation} ON {table} WITHIN {labels} SAMPLE {PIXELS_OF_LABEL}"
+        "{labels}.class FROM {table} JOIN {relation} ON {table} WITHIN {labels} SAMPLE {pixels}"
     )
 }
 

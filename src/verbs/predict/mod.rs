@@ -67,7 +67,9 @@ pub(crate) fn plan(planner: &Planner, clause: &ast::Predict, filter: Where) -> R
     let label_type = (study.task == LearningTask::Classify)
         .then(|| Label::common_type(study.targets.iter().map(|target| target.expr.kind)));
     let added = AddedColumns::new(label_type);
-    let gauge = DriftGauge::new(planner, &[&source, &input.plan])?;
+    // Drift corrects a calibrated probability, and a model's own is left as it is.
+    let gauged: &[&Plan] = if study.design.has_folds() { &[&source, &input.plan] } else { &[] };
+    let gauge = DriftGauge::new(planner, gauged)?;
     planner.attach(KnownModel::Fitted(study.clone().into()));
     let fits = FitSource::Study(study.into(), OnceLock::new()).into();
 

@@ -97,6 +97,8 @@ impl FittedSet {
         let consequence = if is_measured {
             "in other or unknown years its intervals and probabilities allow for how far the same \
             sites' predictions move"
+        } else if !self.has_folds() {
+            "in other years it can err more often"
         } else {
             "in other years it can err by more than it says; a table with the same sites in both \
             would show by how much"

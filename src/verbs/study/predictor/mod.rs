@@ -31,8 +31,11 @@ pub(crate) use self::training_sites::TrainingSites;
 use self::vectors::Vectors;
 use super::design::is_held_out;
 use super::fit::SetFits;
-use super::{Features, Purpose, Study, Target};
+use super::{Features, LearningTask, Purpose, Study, Target};
 use crate::verbs::sampling::RowArrays;
+
+const TO_DO_WITHOUT_FOLDS: &str =
+    "OPTIONS (calibrate = false) classifies from as few as two rows, with no folds";
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Predictor {
@@ -83,7 +86,15 @@ impl Predictor {
             }
             predictor.add(fits);
         })?;
-        failures.note_or_fail(!predictor.sets.is_empty(), context)?;
+        failures.note_or_fail(!predictor.sets.is_empty(), context).map_err(|error| {
+            let can_do_without_folds = purpose == Purpose::Predict
+                && study.task == LearningTask::Classify
+                && study.design.has_folds()
+                && ["to train on, and needs", "too few for"]
+                    .iter()
+                    .any(|lack| error.message().contains(lack));
+            if can_do_without_folds { error.help(TO_DO_WITHOUT_FOLDS) } else { error }
+        })?;
         Ok(predictor)
     }
 

@@ -30,11 +30,10 @@ pub use geo::Geometry;
 
 pub use self::area::{Area, Cover, StoredArea};
 #[cfg(feature = "geometry")]
-pub use self::area::{Polygons, area_ha};
+pub use self::area::{Polygons, area_ha, is_simple_polygon};
 #[cfg(feature = "geometry")]
 pub use self::geometry::{
-    Crs, StatedShape, centre_of, epsg_code, is_plain_text, is_simple_polygon, parse_shape,
-    parse_shape_in,
+    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
 };
 pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import shapely
 from command import Shell
-from explorer import Explorer, Refused
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+
+from explorer import Explorer, Refused
 
 SIDE, STEP, AXES = 40, 0.01, 8
 WEST, SOUTH = 10, 45
@@ -286,7 +287,9 @@ def test_imported_labels_join_the_drawn_ones(screen):
 
     screen.rename("water", None)
     own = screen.map(screen.call("labels", sources=[{"table": "px", "column": "strip"}]))
-    assert np.mean([own[tuple(at(column, 9))][0] == str(column // 5) for column in range(SIDE)]) > 0.9
+    assert (
+        np.mean([own[tuple(at(column, 9))][0] == str(column // 5) for column in range(SIDE)]) > 0.9
+    )
 
 
 def test_the_score_is_of_places_left_out(screen):

@@ -4,7 +4,7 @@
 //! that crosses 180 degrees is unwrapped when it is read, so that its longitudes run on past 180
 //! and do not jump. A point is then tested as it is, and a full turn to the east and to the west.
 
-use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, LineString, Polygon};
+use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, LineString, Polygon, Validation};
 use landql_core::{Error, Result};
 
 use super::{Area, Cover, LON_SHIFTS, is_pole};
@@ -119,6 +119,12 @@ impl Polygons {
         let rings = self.0.iter().flat_map(BoundedPolygon::rings);
         rings.map(|ring| ring.coords().map(point).collect()).collect()
     }
+}
+
+/// Whether a shape in degrees is one polygon, whose edges do not cross.
+pub fn is_simple_polygon(shape: &Geometry) -> bool {
+    let Geometry::Polygon(polygon) = shape else { return false };
+    unwrapped(polygon).is_some_and(|polygon| polygon.is_valid())
 }
 
 /// A polygon whose longitudes run on past 180 degrees, unless it has too few vertices.

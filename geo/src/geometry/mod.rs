@@ -7,7 +7,7 @@ mod centroid;
 mod crs;
 mod shape;
 
-use geo::{BoundingRect, CoordsIter, Densify, Euclidean, Geometry, Validation};
+use geo::{BoundingRect, CoordsIter, Densify, Euclidean, Geometry};
 use landql_core::{Error, Result};
 
 pub use self::centroid::centre_of;
@@ -43,12 +43,6 @@ pub fn parse_shape_in(text: &str, crs: Option<String>) -> Result<Geometry> {
         shape = densified(shape, max_edge);
     }
     crs.shape(&shape)
-}
-
-/// Whether a shape in degrees is one polygon, whose edges do not cross.
-pub fn is_simple_polygon(shape: &Geometry) -> bool {
-    let Geometry::Polygon(polygon) = shape else { return false };
-    crate::area::unwrapped(polygon).is_some_and(|polygon| polygon.is_valid())
 }
 
 /// The shape with vertices added to its polygons, until no edge is longer than `max_edge`.

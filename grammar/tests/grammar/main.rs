@@ -102,7 +102,7 @@ fn shape(expr: &Expr) -> String {
         }
         ExprKind::Spatial(test) => {
             let name = format!("{} {:?} {}", test.pixels.text, test.relation, test.labels.text);
-            form(&name, test.length.iter().map(|length| &length.value))
+            form(&name, test.length.iter().map(|length| &length.value).chain(&test.sample))
         }
         ExprKind::Within(area) => {
             use landql_grammar::ast::{Area, Location};

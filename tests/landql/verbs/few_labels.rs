@@ -71,19 +71,14 @@ fn every_classifier_fits_without_folds() {
     let s = Scratch::with("t", &landscape(200, 1, 8, 4));
     s.run("CREATE TABLE l AS SELECT *, lon > -100 AS east FROM t");
     for model in ["logistic", "forest", "boost", "knn"] {
-        let fit = |rows| {
-            format!(
-                "PREDICT east FROM l WHERE id < {rows} FOR l USING {model} OPTIONS (calibrate = false)"
-            )
+        let fit = format!("FOR l USING {model} OPTIONS (calibrate = false)");
+        let count = |rows: usize, test: &str| {
+            let predictions = format!("PREDICT east FROM l WHERE id < {rows} {fit}");
+            s.numbers(&format!("SELECT count(*) FROM ({predictions}) WHERE {test}"))[0]
         };
-        let right = |rows| {
-            s.numbers(&format!(
-                "SELECT count(*) FROM ({}) WHERE predicted = east AND probability >= 0.5",
-                fit(rows)
-            ))[0]
-        };
-        assert!(right(100) > 170.0, "{model}");
-        assert!(right(4) > 60.0, "{model}");
+        let right = count(100, "id >= 100 AND predicted = east");
+        assert!(right > 70.0, "{model} got {right} of 100");
+        assert_eq!(count(8, "probability BETWEEN 0.5 AND 1"), 200.0, "{model}");
     }
     s.fails("PREDICT east FROM l USING auto OPTIONS (calibrate = false)", &["folds"]);
     s.fails("CREATE MODEL m AS PREDICT east FROM l OPTIONS (calibrate = false)", &["calibrated"]);

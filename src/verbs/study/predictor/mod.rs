@@ -93,7 +93,7 @@ impl Predictor {
                 && ["to train on, and needs", "too few for"]
                     .iter()
                     .any(|lack| error.message().contains(lack));
-            if can_do_without_folds { error.help(TO_DO_WITHOUT_FOLDS) } else { error }
+            if can_do_without_folds { error.or_help(TO_DO_WITHOUT_FOLDS) } else { error }
         })?;
         Ok(predictor)
     }

@@ -26,7 +26,7 @@ import zstandard
 
 Town = dict[str, Any]
 
-OUT = Path(__file__).parent.parent / "src" / "places" / "gazetteer.tsv.zst"
+OUT = Path(__file__).parent.parent / "geo" / "src" / "places" / "gazetteer.tsv.zst"
 
 # Every US place that GeoNames lists with 500 people or more is kept. Elsewhere a town needs this many.
 LEAST_POPULATION = 1_000

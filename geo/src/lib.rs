@@ -30,7 +30,7 @@ pub use geo::Geometry;
 
 pub use self::area::{Area, Cover, StoredArea};
 #[cfg(feature = "geometry")]
-pub use self::area::{Polygons, area_ha};
+pub use self::area::{Polygons, area_ha, shape_holds};
 #[cfg(feature = "geometry")]
 pub use self::geometry::{
     Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,

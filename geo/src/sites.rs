@@ -84,6 +84,10 @@ impl<'a> Sites<'a> {
         Self { index: self.index.clone(), year }
     }
 
+    pub fn year(&self) -> Option<i64> {
+        self.year
+    }
+
     /// The rows themselves, of every year.
     pub fn index(&self) -> &dyn SiteIndex {
         &*self.index

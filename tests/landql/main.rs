@@ -13,6 +13,7 @@ mod import;
 mod narrow_floats;
 mod nesting;
 mod paging;
+mod places;
 mod pooling;
 mod real_data;
 mod recall;

@@ -18,9 +18,9 @@ pub(crate) use self::circle::Circle;
 #[cfg(feature = "geometry")]
 pub use self::hectares::area_ha;
 #[cfg(feature = "geometry")]
-pub use self::polygons::Polygons;
-#[cfg(feature = "geometry")]
 pub(crate) use self::polygons::unwrapped;
+#[cfg(feature = "geometry")]
+pub use self::polygons::{Polygons, shape_holds};
 pub use self::stored::StoredArea;
 use crate::{Point, Rect};
 

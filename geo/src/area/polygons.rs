@@ -4,11 +4,18 @@
 //! that crosses 180 degrees is unwrapped when it is read, so that its longitudes run on past 180
 //! and do not jump. A point is then tested as it is, and a full turn to the east and to the west.
 
-use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, LineString, Polygon};
+use geo::kernels::{Kernel, Orientation, RobustKernel};
+use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, Line, LineString, Polygon};
 use landql_core::{Error, Result};
 
 use super::{Area, Cover, LON_SHIFTS, is_pole};
 use crate::{Point, Rect, parse_shape};
+
+/// A ring's edges are passed over this many at a time, by the rectangle round them.
+const RUN_EDGES: usize = 32;
+
+/// A row's polygon that goes round a pole is taken to stay beyond this latitude.
+const POLAR_LAT: f64 = 55.0;
 
 /// The union of some polygons.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +26,8 @@ pub struct Polygons(Vec<BoundedPolygon>);
 struct BoundedPolygon {
     polygon: Polygon,
     bounds: geo::Rect,
+    /// For each ring, the rectangle round each run of its edges.
+    runs: Vec<Vec<geo::Rect>>,
 }
 
 impl Area {
@@ -62,9 +71,7 @@ impl Polygons {
     pub(super) fn from_coordinates(polygons: &[Vec<Vec<[f64; 2]>>]) -> Self {
         let bounded = polygons.iter().filter_map(|rings| {
             let mut rings = rings.iter().cloned().map(LineString::from);
-            let polygon = Polygon::new(rings.next()?, rings.collect());
-            let bounds = polygon.bounding_rect()?;
-            Some(BoundedPolygon { polygon, bounds })
+            BoundedPolygon::new(Polygon::new(rings.next()?, rings.collect()))
         });
         Self(bounded.collect())
     }
@@ -121,12 +128,41 @@ impl Polygons {
     }
 }
 
+/// Whether the polygons in some text hold a point. `None` if it is not polygons that can be read.
+pub fn shape_holds(text: &str, point: Point) -> Option<bool> {
+    // Reading WKT is slow, and its latitudes alone show that most shapes are elsewhere.
+    if text.starts_with("POLYGON") || text.starts_with("MULTIPOLYGON") {
+        let mut sides = text.split(',').map(|vertex| {
+            let numbers = vertex.rsplit('(').next()?.trim_end_matches([')', ' ']);
+            numbers.split_ascii_whitespace().nth(1)?.parse::<f64>().ok()?.partial_cmp(&point.lat)
+        });
+        let first = sides.next().flatten().filter(|side| side.is_ne());
+        if first.is_some() && sides.all(|side| side == first) && !may_reach_pole(point) {
+            return Some(false);
+        }
+    }
+    Some(Area::polygons(text).ok()?.contains(point))
+}
+
+/// A ring round a pole holds points that are beyond all its vertices.
+fn may_reach_pole(point: Point) -> bool {
+    point.lat.abs() > POLAR_LAT
+}
+
 /// A polygon whose longitudes run on past 180 degrees, unless it has too few vertices.
 pub(crate) fn unwrapped(polygon: &Polygon) -> Option<Polygon> {
     BoundedPolygon::unwrapped(polygon).map(|bounded| bounded.polygon)
 }
 
 impl BoundedPolygon {
+    fn new(polygon: Polygon) -> Option<Self> {
+        let mut bounded = Self { bounds: polygon.bounding_rect()?, polygon, runs: Vec::new() };
+        let round_run = |run: &[Coord]| LineString::from(run.to_vec()).bounding_rect();
+        let round_runs = |ring| runs_of(ring).filter_map(round_run).collect();
+        bounded.runs = bounded.rings().map(round_runs).collect();
+        Some(bounded)
+    }
+
     /// `None` for a polygon with too few vertices to enclose anything.
     fn unwrapped(polygon: &Polygon) -> Option<Self> {
         // A ring repeats its first vertex, so a triangle has four.
@@ -135,10 +171,9 @@ impl BoundedPolygon {
         }
 
         let exterior = unwrap_ring(polygon.exterior(), None);
-        let bounds = exterior.bounding_rect()?;
-        let middle = bounds.center().x;
+        let middle = exterior.bounding_rect()?.center().x;
         let holes = polygon.interiors().iter().map(|hole| unwrap_ring(hole, Some(middle)));
-        Some(Self { polygon: Polygon::new(exterior, holes.collect()), bounds })
+        Self::new(Polygon::new(exterior, holes.collect()))
     }
 
     /// The outer ring, and then the holes.
@@ -152,7 +187,24 @@ impl BoundedPolygon {
         }
         LON_SHIFTS.iter().any(|shift| {
             let shifted = Coord { x: point.lon + shift, y: point.lat };
-            self.bounds.intersects(&shifted) && self.polygon.intersects(&shifted)
+            self.bounds.intersects(&shifted) && self.holds(shifted)
+        })
+    }
+
+    /// Whether a point of the plane is inside it or on an edge.
+    fn holds(&self, at: Coord) -> bool {
+        let ray = geo::Rect::new(at, Coord { x: self.bounds.max().x, ..at });
+        let mut windings = self.edges_near(ray).map(|edges| winding_number(edges, at));
+        let is_in_outer = windings.next().is_some_and(|winding| winding != Some(0));
+        is_in_outer && windings.all(|winding| winding.is_none_or(|turns| turns == 0))
+    }
+
+    /// For each ring, its edges less some that are sure to miss a rectangle.
+    fn edges_near(&self, rect: geo::Rect) -> impl Iterator<Item = impl Iterator<Item = Line>> {
+        self.rings().zip(&self.runs).map(move |(ring, bounds)| {
+            let near =
+                runs_of(ring).zip(bounds).filter(move |(_, bounds)| bounds.intersects(&rect));
+            near.flat_map(|(run, _)| run.windows(2)).map(|ends| Line::new(ends[0], ends[1]))
         })
     }
 
@@ -161,14 +213,40 @@ impl BoundedPolygon {
             return Cover::None;
         }
 
-        let mut edges = self.rings().flat_map(LineString::lines);
+        let mut edges = self.edges_near(*rect).flatten();
         if edges.any(|edge| edge.bounding_rect().intersects(rect)) {
             return Cover::Some;
         }
 
         // No edge comes near, so the whole rectangle is on the same side as any one corner.
-        if self.polygon.intersects(&rect.min()) { Cover::All } else { Cover::None }
+        if self.holds(rect.min()) { Cover::All } else { Cover::None }
     }
+}
+
+/// A ring's vertices, in runs that each start with the last one's end.
+fn runs_of(ring: &LineString) -> impl Iterator<Item = &[Coord]> {
+    let last = ring.0.len().saturating_sub(1);
+    (0..last).step_by(RUN_EDGES).map(move |start| &ring.0[start..=last.min(start + RUN_EDGES)])
+}
+
+/// How many times a ring goes round a point, from the edges that may pass east of it. `None` if the
+/// point is on one of them.
+fn winding_number(edges: impl Iterator<Item = Line>, at: Coord) -> Option<i32> {
+    let mut turns = 0;
+    for edge in edges {
+        let (start, end) = (edge.start, edge.end);
+        if at.y < start.y.min(end.y) || at.y > start.y.max(end.y) {
+            continue;
+        }
+        // An edge has its lower end and not its upper, so that a vertex is crossed once.
+        match RobustKernel::orient2d(start, end, at) {
+            Orientation::Collinear if edge.bounding_rect().intersects(&at) => return None,
+            Orientation::CounterClockwise if end.y > at.y => turns += i32::from(start.y <= at.y),
+            Orientation::Clockwise if start.y > at.y => turns -= i32::from(end.y <= at.y),
+            _ => {}
+        }
+    }
+    Some(turns)
 }
 
 /// A ring whose longitudes run on past 180 instead of jumping, as near to `near_lon` as it can be.

@@ -12,8 +12,9 @@ use landql_core::{Context, Error, Place, Result};
 
 #[cfg(feature = "gazetteer")]
 pub use self::gazetteer::{
-    Division, DivisionKind, Outline, OutlineKind, fold, largest_towns, state_borders, town_near,
-    towns_named, whereabouts,
+    Border, BorderKind, Completion, County, Division, DivisionKind, KeyedSite, MAX_COUNTY_SITES,
+    Outline, OutlineKind, borders, coast_km, complete, fold, largest_towns, match_counties,
+    may_be_counties, state_borders, town_near, towns_by_population, towns_named, whereabouts,
 };
 pub use self::located::{Located, Town};
 pub use self::user_places::names;

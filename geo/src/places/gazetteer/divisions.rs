@@ -9,8 +9,20 @@ use super::text::{fold, main_name};
 use super::towns::{GAZETTEER, UNITED_STATES};
 use crate::places::Town;
 
-/// By each of their folded names and codes.
-static DIVISIONS: LazyLock<AHashMap<String, Division>> = LazyLock::new(index_divisions);
+/// Each of them, under each of its folded names and codes.
+static NAMES: LazyLock<Vec<(String, Division)>> = LazyLock::new(list_names);
+
+/// The one that has the best claim to each name.
+static DIVISIONS: LazyLock<AHashMap<&str, Division>> = LazyLock::new(|| {
+    let mut divisions = AHashMap::new();
+    for (name, division) in Division::by_name() {
+        let holder = divisions.entry(name).or_insert(division);
+        if division.outranks(holder) {
+            *holder = division;
+        }
+    }
+    divisions
+});
 
 /// Where several share a name, the first kind has it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -31,6 +43,11 @@ pub struct Division {
 }
 
 impl Division {
+    /// All of them, under each of their folded names and codes.
+    pub(super) fn by_name() -> impl Iterator<Item = (&'static str, Self)> {
+        NAMES.iter().map(|(name, division)| (name.as_str(), *division))
+    }
+
     /// The one with this folded name or code.
     pub fn named(name: &str) -> Option<Self> {
         DIVISIONS.get(name).copied()
@@ -59,16 +76,13 @@ impl Division {
     }
 }
 
-fn index_divisions() -> AHashMap<String, Division> {
-    let mut divisions = AHashMap::new();
+fn list_names() -> Vec<(String, Division)> {
+    let mut divisions = Vec::new();
     let mut add = |kind, names: &'static str, towns: &'static [Town]| {
         for name in names.split('|').filter(|name| !name.is_empty()) {
             let is_code = !name.chars().any(char::is_lowercase);
             let division = Division { kind, name: main_name(names), is_code, towns };
-            let holder = divisions.entry(fold(name)).or_insert(division);
-            if division.outranks(holder) {
-                *holder = division;
-            }
+            divisions.push((fold(name), division));
         }
     };
 

@@ -15,7 +15,7 @@ use crate::Sites;
 use crate::places::Town;
 
 /// A town found under another of its names counts as this many times smaller.
-const OTHER_NAME_PENALTY: u32 = 20;
+pub(super) const OTHER_NAME_PENALTY: u32 = 20;
 
 /// A town just across the table's border is taken to be meant if it is this many times larger
 /// than any namesake inside.

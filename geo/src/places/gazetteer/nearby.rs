@@ -2,7 +2,7 @@
 
 use landql_core::words::distance;
 
-use super::outlines::Outline;
+use super::counties::County;
 use super::towns::GAZETTEER;
 use crate::places::Town;
 use crate::{EARTH_RADIUS_KM, Point};
@@ -19,7 +19,7 @@ const BANDS_KM: [f64; 4] = [16.0, 64.0, 256.0, f64::INFINITY];
 
 /// The largest of the towns that are about as near as the nearest, in the point's own US state.
 pub fn town_near(point: Point) -> &'static Town {
-    let state = Outline::state_at(point).map(Outline::name);
+    let state = County::at(point).map(|county| county.state);
     let found = BANDS_KM.into_iter().find_map(|band_km| town_in_band(point, state, band_km));
     found.expect("the gazetteer has towns")
 }

@@ -2,16 +2,16 @@
 //! Bureau's boundaries, and a short list of informal regions.
 //!
 //! A line of either file has an outline's names, the states that it is in, and its shape. The shape
-//! stays text until it is needed.
+//! stays text until it is needed, and so do the measures that follow it for a state or a county.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{LazyLock, OnceLock};
 
-use ahash::AHashMap;
-
+use super::arcs::{self, Arc};
 use super::divisions::Division;
 use super::text::{decompress, fold, main_name};
-use crate::{Area, Point, Rect};
+use crate::{Area, Rect};
 
 /// The first words of the informal regions that "the" does not go before.
 const WITHOUT_ARTICLE: [&str; 12] = [
@@ -32,7 +32,7 @@ const WITHOUT_ARTICLE: [&str; 12] = [
 static TEXT: LazyLock<String> = LazyLock::new(|| decompress(include_bytes!("../outlines.tsv.zst")));
 
 /// The states come first.
-static OUTLINES: LazyLock<Vec<Outline>> = LazyLock::new(|| {
+pub(super) static OUTLINES: LazyLock<Vec<Outline>> = LazyLock::new(|| {
     let official = TEXT.lines().map(Outline::parse);
     let informal = include_str!("../regions.tsv")
         .lines()
@@ -42,9 +42,10 @@ static OUTLINES: LazyLock<Vec<Outline>> = LazyLock::new(|| {
 });
 
 /// By each of their folded names.
-static BY_NAME: LazyLock<AHashMap<String, Vec<&Outline>>> = LazyLock::new(|| {
-    let mut by_name = AHashMap::<_, Vec<_>>::new();
-    for outline in OUTLINES.iter() {
+static BY_NAME: LazyLock<BTreeMap<String, Vec<&Outline>>> = LazyLock::new(|| {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    // The District of Columbia is its own one county, and is found as a state.
+    for outline in OUTLINES.iter().filter(|outline| outline.names != outline.within) {
         for name in outline.names.split('|') {
             by_name.entry(fold(name)).or_default().push(outline);
         }
@@ -65,22 +66,23 @@ pub struct Outline {
     /// The first is shown.
     names: &'static str,
     /// The states or countries that may follow a name.
-    within: &'static str,
-    /// WKT, or for an informal region just the vertices of one ring.
+    pub(super) within: &'static str,
+    /// The numbers of its arcs, or for an informal region the vertices of one ring.
     shape: &'static str,
+    measures: Option<&'static str>,
     area: OnceLock<Area>,
 }
 
 impl Outline {
     fn parse(line: &'static str) -> Self {
-        let mut fields = line.split('\t');
+        let mut fields = line.splitn(4, '\t');
         let mut field = || fields.next().expect("the line is complete");
         let names = field();
         let within = field();
         let shape = field();
 
         let kind = if within.is_empty() { OutlineKind::State } else { OutlineKind::County };
-        Self { kind, names, within, shape, area: OnceLock::new() }
+        Self { kind, names, within, shape, measures: fields.next(), area: OnceLock::new() }
     }
 
     /// Those with this folded name that fit a folded qualifier, which may be empty.
@@ -107,19 +109,9 @@ impl Outline {
         OUTLINES.iter().filter(|outline| outline.kind != OutlineKind::County).map(Self::name)
     }
 
-    /// The US state that a point is in.
-    pub(super) fn state_at(point: Point) -> Option<&'static Self> {
-        let mut states = OUTLINES.iter().take_while(|outline| outline.kind == OutlineKind::State);
-        states.find(|state| state.area().contains(point))
-    }
-
-    /// The US county that a point is in, or else the state.
-    pub fn at(point: Point) -> Option<&'static Self> {
-        let state = Self::state_at(point)?;
-        let mut counties = OUTLINES
-            .iter()
-            .filter(|outline| outline.kind == OutlineKind::County && outline.within == state.names);
-        counties.find(|county| county.area().contains(point)).or(Some(state))
+    /// All of them, under each of their folded names, in the order of those.
+    pub(super) fn by_name() -> impl Iterator<Item = (&'static str, &'static Self)> {
+        BY_NAME.iter().flat_map(|(name, found)| found.iter().map(|&found| (name.as_str(), found)))
     }
 
     pub fn name(&self) -> &'static str {
@@ -134,12 +126,31 @@ impl Outline {
 
     pub fn area(&self) -> &Area {
         self.area.get_or_init(|| {
-            let wkt = match self.kind {
-                OutlineKind::Informal => &format!("POLYGON(({}))", self.shape),
-                _ => self.shape,
+            let area = match self.kind {
+                OutlineKind::Informal => Area::polygons(&format!("POLYGON(({}))", self.shape)),
+                _ => Area::of_shape(arcs::polygons(self.shape).into()),
             };
-            Area::polygons(wkt).expect("every outline is a polygon")
+            area.expect("every outline is a polygon")
         })
+    }
+
+    /// The arcs round a state or a county.
+    pub(super) fn arcs(&self) -> impl Iterator<Item = &'static Arc> {
+        self.shape.split([';', ',']).flat_map(arcs::ring_arcs).map(|(arc, _)| arc)
+    }
+
+    /// A state's or a county's FIPS code, west, south, east and north, centroid, and radius in km.
+    pub(super) fn measures(&self) -> Option<[f64; 8]> {
+        let mut numbers = self.measures?.split(['\t', ' ']).map(str::parse);
+        Some([(); 8].map(|()| numbers.next().and_then(Result::ok).expect("a number")))
+    }
+
+    /// The rectangle round all of it. That of the Aleutians runs past 180 degrees west.
+    pub(super) fn extent(&self) -> Rect {
+        match self.measures() {
+            Some([_, west, south, east, north, ..]) => Rect { west, south, east, north },
+            None => self.bounds(),
+        }
     }
 
     /// The rectangle round its largest piece.
@@ -171,7 +182,9 @@ fn without_country(qualifier: &str) -> &str {
 impl fmt::Display for Outline {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.kind {
-            OutlineKind::County => write!(f, "{}, {}", self.names, self.within),
+            OutlineKind::County if self.names != self.within => {
+                write!(f, "{}, {}", self.names, self.within)
+            }
             _ => f.write_str(self.name()),
         }
     }
@@ -183,7 +196,7 @@ mod tests {
 
     #[test]
     fn every_outline_has_an_area_and_is_found_by_its_name() {
-        for outline in OUTLINES.iter() {
+        for outline in OUTLINES.iter().filter(|outline| outline.names != outline.within) {
             let name = outline.to_string();
             let bounds = outline.bounds();
             assert!(bounds.west < bounds.east && bounds.south < bounds.north, "{name}");

@@ -22,6 +22,11 @@ const FAMOUS_POPULATION: u32 = 500_000;
 const LETTERS_PER_TYPO: usize = 4;
 const MAX_TYPOS: usize = 2;
 
+/// The people in a square kilometre of a town of 100,000, and the power of its population by which
+/// a larger town is denser.
+const USUAL_DENSITY: f64 = 1500.0;
+const DENSITY_EXPONENT: f64 = 0.25;
+
 static TEXT: LazyLock<String> =
     LazyLock::new(|| decompress(include_bytes!("../gazetteer.tsv.zst")));
 
@@ -129,6 +134,17 @@ impl Gazetteer {
         })
     }
 
+    /// The folded names that start so, each with its town.
+    pub fn starting_with(
+        &'static self,
+        start: &str,
+    ) -> impl Iterator<Item = (&'static str, NameMatch)> {
+        self.names.iter().filter(move |entry| entry.folded.starts_with(start)).map(|entry| {
+            let town = &self.towns[entry.town as usize];
+            (entry.folded.as_str(), NameMatch { town, is_main_name: entry.is_main })
+        })
+    }
+
     /// The towns within a few typos of this folded name, with the fewest typos and the largest
     /// first.
     pub fn spelled_like(&'static self, name: &str) -> Vec<&'static Town> {
@@ -207,6 +223,14 @@ impl Town {
 
     pub fn state(&self) -> &'static str {
         main_name(GAZETTEER.states[self.state])
+    }
+
+    /// An estimate of its extent: the radius of a circle that holds its people, at the density that
+    /// is usual in a US town of its size.
+    pub fn radius_km(&self) -> f64 {
+        let people = f64::from(self.population.max(1));
+        let density = USUAL_DENSITY * (people / 100_000.0).powf(DENSITY_EXPONENT);
+        (people / density / std::f64::consts::PI).sqrt()
     }
 
     /// Whether folded words name its state, its country or both, with none left over.

@@ -294,12 +294,41 @@ fn crops_get_probabilities_that_match_their_accuracy() {
     }
 }
 
+/// The counties are from an atlas. Few of these towns have their own county's site nearest.
 #[test]
-fn hanover_is_answered_by_windsor_county() {
+fn towns_get_their_counties_with_or_without_the_key() {
+    let Some(s) = load("us_counties.parquet", "counties") else { return };
+    s.run("CREATE TABLE bare AS SELECT geoid AS label, lon, lat, year, embedding FROM counties");
+    for (town, geoid) in [
+        ("San Francisco, CA", "06075"),
+        ("Key West, FL", "12087"),
+        ("Atlantic City, NJ", "34001"),
+        ("Bossier City, LA", "22015"),
+        ("Blacksburg, VA", "51121"),
+        ("Radford, VA", "51750"),
+        ("Baltimore, MD", "24510"),
+        ("Clayton, MO", "29189"),
+        ("Washington, DC", "11001"),
+        ("Greenwich, CT", "09001"),
+        ("Reno, NV", "32031"),
+        ("Unalaska, AK", "02016"),
+    ] {
+        for (column, table) in [("geoid", "counties"), ("label", "bare")] {
+            let query = format!("SELECT {column} FROM {table} SIMILAR TO PLACE '{town}' LIMIT 1");
+            assert_eq!(s.text(&query), geoid, "{town} in {table}");
+        }
+    }
+
+    let lacking = s.run("SELECT geoid FROM counties SIMILAR TO PLACE 'Hooper Bay, AK'");
+    assert!(lacking.contains("no row stands for Kusilvak Census Area"), "{lacking}");
+}
+
+#[test]
+fn hanover_is_answered_by_its_own_county() {
     let Some(s) = load("us_counties.parquet", "counties") else { return };
     let notes = s.run("INTERPRET PLACE 'Hanover, NH' FROM counties");
     assert!(
-        notes.contains("27.4 km") && notes.contains("50027") && notes.contains("in 2024"),
+        notes.contains("Grafton County") && notes.contains("33009") && notes.contains("in 2024"),
         "{notes}"
     );
 
@@ -308,7 +337,7 @@ fn hanover_is_answered_by_windsor_county() {
         s.text(&format!(
             "SELECT geoid, year, measured, low < measured AND measured < high, applicable {at}"
         )),
-        "50027,2024,6.08,true,true"
+        "33009,2024,5.38,true,true"
     );
 
     let interpreted = s.numbers(
@@ -316,8 +345,8 @@ fn hanover_is_answered_by_windsor_county() {
         NH' FROM counties) WHERE variable = 'tmean_2019_c'",
     );
     let colder = s.numbers(
-        "SELECT 100 * avg(CASE WHEN tmean_2019_c = 6.08 THEN 0.5 ELSE \
-        (tmean_2019_c < 6.08)::int END) FROM counties",
+        "SELECT 100 * avg(CASE WHEN tmean_2019_c = 5.38 THEN 0.5 ELSE \
+        (tmean_2019_c < 5.38)::int END) FROM counties",
     );
     assert_close(&interpreted, &[s.numbers(&format!("SELECT predicted {at}"))[0], colder[0]], 1e-9);
 }

@@ -264,6 +264,15 @@ impl Plan {
         }
     }
 
+    /// Only the rows of a year, if one is given and they have years. The plan has a meter of its own,
+    /// so that a run of it in planning does not show in `EXPLAIN`.
+    pub(crate) fn in_year(&self, year: Option<i64>) -> Result<Self> {
+        let Some((year, column)) = year.zip(self.position("year")) else {
+            return Ok(Self { meter: Arc::default(), ..self.clone() });
+        };
+        Ok(self.clone().filtered(vec![Expr::column(&self.fields, column).equals(year)?]))
+    }
+
     /// The rows in the order of some keys. Only the first `limit` are sure to be given, and a
     /// `Limit` must follow to drop any others.
     pub fn ordered(self, keys: Vec<SortKey>, limit: usize) -> Self {

@@ -197,6 +197,8 @@ pub static FUNCTIONS: &[Function] = &[
     math(&["distance_km"], 4, |x| {
         Point { lon: x[0], lat: x[1] }.km_to(Point { lon: x[2], lat: x[3] })
     }),
+    #[cfg(feature = "gazetteer")]
+    math(&["coast_km"], 2, |x| landql_geo::places::coast_km(Point { lon: x[0], lat: x[1] })),
     of_vectors(&["cosine"], &[Vector, Vector], vectors::cosines),
     of_vectors(&["norm"], &[Vector], vectors::norms),
     choice(&["coalesce", "ifnull"], 1, MANY, Body::Arrays(coalesce)),

@@ -12,7 +12,8 @@
 //! - Clauses: `select` puts together `from`, `spatial`, `select_list`, `group`, `window` and
 //!   `order`.
 //! - The other queries of SQL: `with`, `union`, `pairing` and `values`.
-//! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`.
+//! - Search: `similar`, on `anchor`, `direction`, `site` and `gazetteer`. A place finds its row by
+//!   `holding_polygon` or `counties`, where they apply.
 
 mod anchor;
 mod area;
@@ -20,6 +21,8 @@ mod bind;
 #[cfg(feature = "models")]
 mod components;
 mod constants;
+#[cfg(feature = "gazetteer")]
+mod counties;
 mod direction;
 mod extensions;
 mod from;
@@ -27,6 +30,8 @@ mod gazetteer;
 #[cfg(feature = "geometry")]
 mod ground;
 mod group;
+#[cfg(feature = "geometry")]
+mod holding_polygon;
 mod order;
 mod pairing;
 #[cfg(feature = "geometry")]
@@ -54,6 +59,8 @@ use landql_grammar::ast::{self, Body, Query, Source};
 use landql_storage::{Snapshot, Table};
 
 pub use self::anchor::SearchOrigin;
+#[cfg(feature = "gazetteer")]
+pub use self::counties::{CountySite, county_sites};
 pub use self::direction::{NO_DIRECTION, no_rows};
 pub use self::extensions::Extensions;
 use self::from::FromClause;
@@ -61,7 +68,7 @@ use self::order::{Page, ordinal, require_limit, sort_and_limit};
 pub use self::pairing::{lists_its_columns, pair_columns};
 pub use self::scope::Scope;
 pub use self::similar::{InAnyOrder, index_kind};
-pub use self::site::{in_year, site_for};
+pub use self::site::{FoundSite, SiteRule, in_year, site_for};
 pub use self::tables::no_table;
 use self::with::{NamedPlans, rename_columns};
 use crate::exec::{Plan, Scan};

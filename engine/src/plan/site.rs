@@ -1,19 +1,49 @@
 //! From a point or a place to the site that answers for it.
 //!
-//! That is the nearest site, so long as the table covers the point. If no year is named, the
-//! site's latest is used. A note tells the user which site was picked, and how far off it is.
+//! That is the site of the row whose polygon holds it: the row's own, or a built-in county's if the
+//! rows are counties. Otherwise it is the nearest site, so long as the table covers the point. If no
+//! year is named, the site's latest is used. A note tells the user which site was picked, and why.
+
+use std::sync::Arc;
 
 use landql_core::value::numbers;
 use landql_core::words::{distance, excerpt, list};
-use landql_core::{Error, Result};
+use landql_core::{Context, Error, Result};
 use landql_geo::places::Located;
 use landql_geo::{Point, Site, SiteColumns, Sites};
 use landql_grammar::ast::{self, Location};
 
 use super::gazetteer::locate_place;
+#[cfg(feature = "geometry")]
+use super::holding_polygon::{Holder, holder};
 use super::{Planner, Scope};
 use crate::exec::Plan;
-use crate::expr::Expr;
+use crate::field::site_columns;
+
+/// A point this near a site means that site, wherever its polygon is. It allows for the six decimals
+/// that notes show.
+const SAME_SITE_KM: f64 = 0.0002;
+
+/// Why a site answers for a place.
+#[derive(Debug, Clone, PartialEq)]
+pub enum SiteRule {
+    Nearest,
+    /// Its row's own polygon holds the place.
+    Polygon,
+    /// The rows are counties, and this one holds the place.
+    County(String),
+    /// It is the nearest. The rows are polygons, but none holds the place.
+    NoPolygon,
+    /// It is the nearest. The rows are counties, but this one, which holds the place, has no row.
+    NoCounty(String),
+}
+
+/// The site that answers for a place, with its rows of one year.
+pub struct FoundSite {
+    pub site: Site,
+    pub year: Option<i64>,
+    pub rule: SiteRule,
+}
 
 /// The site that a point or a place stands for.
 pub(super) struct ChosenSite {
@@ -32,30 +62,25 @@ impl ChosenSite {
         year: Option<&ast::Expr>,
     ) -> Result<Self> {
         let year = year.map(|year| planner.year(year)).transpose()?;
-        let provider = source.whole_provider();
-        let name = provider.map_or("the subquery", |provider| &provider.info().name);
-        let no_coordinates = || {
-            Error::invalid(format!("{name} has no coordinates"))
-                .help("pick its rows with ROWS (condition) instead")
-        };
-
-        // A table finds its sites by its statistics. Any other rows must all be listed.
-        let coordinates =
-            Scope::new(planner, &source.fields).coordinates().ok_or_else(no_coordinates)?;
-        let sites = match provider {
-            Some(provider) => provider.sites(planner.context).ok_or_else(no_coordinates)?,
-            None => Sites::new(list_sites(planner, source, coordinates)?),
-        };
+        let sites = sites_of(source, planner.context)?;
         let located = planner.locate(location, Some(&sites))?;
-        let (site, year) = site_for(&sites, &located, name, year)?;
+        let found = find_site(source, &sites.in_year(year), &located, planner.context)?;
 
-        let chosen = Self { located, site, year };
-        planner.context.note(chosen.describe(&sites)?);
-        Ok(chosen)
+        planner.context.note(found.describe(&located, &sites)?);
+        Ok(Self { located, site: found.site, year: found.year })
     }
 
-    fn describe(&self, sites: &Sites) -> Result<String> {
-        let Self { located, site, year } = self;
+    /// Its rows, in the plan that it was found in.
+    pub fn rows(&self, planner: &Planner, source: &Plan) -> Result<Plan> {
+        let [lon, lat] = Scope::new(planner, &source.fields).lon_lat("a point or a place")?;
+        let conditions = vec![lon.equals(self.site.point.lon)?, lat.equals(self.site.point.lat)?];
+        source.clone().filtered(conditions).in_year(self.year)
+    }
+}
+
+impl FoundSite {
+    fn describe(&self, located: &Located, sites: &Sites) -> Result<String> {
+        let Self { site, year, rule } = self;
         let mut note = format!(
             "{} is {} from the site used: {}{}{}",
             located.label,
@@ -67,18 +92,17 @@ impl ChosenSite {
         if site.positions.len() > 1 {
             note += &format!(", the mean of its {} rows", site.positions.len());
         }
-        Ok(note)
-    }
 
-    /// Its rows, in the plan that it was found in.
-    pub fn rows(&self, planner: &Planner, source: &Plan) -> Result<Plan> {
-        let [lon, lat] = Scope::new(planner, &source.fields).lon_lat("a point or a place")?;
-        let mut conditions =
-            vec![lon.equals(self.site.point.lon)?, lat.equals(self.site.point.lat)?];
-        if let Some((year, column)) = self.year.zip(source.position("year")) {
-            conditions.push(Expr::column(&source.fields, column).equals(year)?);
-        }
-        Ok(source.clone().filtered(conditions))
+        let reason = match rule {
+            SiteRule::Nearest => return Ok(note),
+            SiteRule::Polygon => "its polygon holds the place".into(),
+            SiteRule::County(county) => format!("it stands for {county}, which holds the place"),
+            SiteRule::NoPolygon => "it is the nearest, as no row's polygon holds the place".into(),
+            SiteRule::NoCounty(county) => {
+                format!("it is the nearest, as no row stands for {county}, which holds the place")
+            }
+        };
+        Ok(format!("{note}; {reason}"))
     }
 }
 
@@ -96,13 +120,35 @@ impl Planner<'_> {
     }
 }
 
+/// What errors call some rows.
+fn name_of(source: &Plan) -> &str {
+    source.whole_provider().map_or("the subquery", |provider| &provider.info().name)
+}
+
+/// A table finds its sites by its statistics. Any other rows must all be listed.
+fn sites_of<'a>(source: &'a Plan, context: &'a Arc<Context>) -> Result<Sites<'a>> {
+    let no_coordinates = || {
+        Error::invalid(format!("{} has no coordinates", name_of(source)))
+            .help("pick its rows with ROWS (condition) instead")
+    };
+    let coordinates = site_columns(&source.fields, None).ok_or_else(no_coordinates)?;
+    match source.whole_provider() {
+        Some(provider) => provider.sites(context).ok_or_else(no_coordinates),
+        None => Ok(Sites::new(list_sites(source, coordinates, context)?)),
+    }
+}
+
 /// Where and when each of a subquery's rows is.
-fn list_sites(planner: &Planner, source: &Plan, [lon, lat]: [usize; 2]) -> Result<SiteColumns> {
+fn list_sites(
+    source: &Plan,
+    [lon, lat]: [usize; 2],
+    context: &Arc<Context>,
+) -> Result<SiteColumns> {
     let year = source.position("year");
     let needed = source.needing([lon, lat].into_iter().chain(year));
 
     let mut listing = SiteColumns::default();
-    for batch in source.run(&needed, planner.context)? {
+    for batch in source.run(&needed, context)? {
         let batch = batch?;
         listing.lons.extend(numbers(batch.column(lon)));
         listing.lats.extend(numbers(batch.column(lat)));
@@ -119,42 +165,96 @@ pub fn in_year(year: Option<i64>) -> String {
     year.map(|year| format!(" in {year}")).unwrap_or_default()
 }
 
-/// The site that answers for a place, with its rows of the year named or else of its latest, and
-/// that year. `table` is what errors call the owner of the sites.
+/// The site among some rows that answers for a place, with its rows of the year named or else of its
+/// latest.
 pub fn site_for(
+    rows: &Plan,
+    located: &Located,
+    year: Option<i64>,
+    context: &Arc<Context>,
+) -> Result<FoundSite> {
+    find_site(rows, &sites_of(rows, context)?.in_year(year), located, context)
+}
+
+/// The same, given the rows' sites in that year.
+fn find_site(
+    rows: &Plan,
     sites: &Sites,
     located: &Located,
-    table: &str,
-    year: Option<i64>,
-) -> Result<(Site, Option<i64>)> {
-    let mut site = covering_site(&sites.in_year(year), located, table, year)?;
-    let years = sites.index().years(&site.positions)?;
-    let Some(latest) = years.iter().copied().filter(|year| !year.is_nan()).reduce(f64::max) else {
-        return Ok((site, year));
+    context: &Arc<Context>,
+) -> Result<FoundSite> {
+    let table = name_of(rows);
+    let Some((nearest, is_covered)) = sites.resolve(located.point)? else {
+        return Err(no_sites(sites, table)?);
+    };
+    let (rule, holder) = match nearest.km <= SAME_SITE_KM {
+        true => (SiteRule::Nearest, None),
+        false => holding_site(rows, sites, located, context)?,
     };
 
+    // A place that a row holds is in the table, however far off that row's site is.
+    let held = holder.map(|point| sites.nearest(point, 1)).transpose()?;
+    let mut site = match held.and_then(|mut found| found.pop()) {
+        Some(site) => Site { km: located.point.km_to(site.point), ..site },
+        None => require_cover(sites, located, table, nearest, is_covered)?,
+    };
+
+    let years = sites.index().years(&site.positions)?;
+    let Some(latest) = years.iter().copied().filter(|year| !year.is_nan()).reduce(f64::max) else {
+        return Ok(FoundSite { site, year: sites.year(), rule });
+    };
     let rows = site.positions.into_iter().zip(years);
     site.positions =
         rows.filter(|&(_, year)| year == latest).map(|(position, _)| position).collect();
-    Ok((site, Some(latest as i64)))
+    Ok(FoundSite { site, year: Some(latest as i64), rule })
+}
+
+/// The rule that applies to some rows, and the site of the one that holds a place, if any does.
+#[cfg_attr(not(feature = "geometry"), expect(unused_variables, reason = "there are no polygons"))]
+fn holding_site(
+    rows: &Plan,
+    sites: &Sites,
+    located: &Located,
+    context: &Arc<Context>,
+) -> Result<(SiteRule, Option<Point>)> {
+    #[cfg(feature = "geometry")]
+    match holder(rows, sites, located.point, context)? {
+        Holder::Site(site) => return Ok((SiteRule::Polygon, Some(site))),
+        Holder::Outside => return Ok((SiteRule::NoPolygon, None)),
+        Holder::NoPolygons => {}
+    }
+
+    #[cfg(feature = "gazetteer")]
+    if let Some((county, site)) = super::counties::holding_county(rows, sites, located, context)? {
+        let rule = if site.is_some() { SiteRule::County } else { SiteRule::NoCounty };
+        return Ok((rule(county.to_string()), site));
+    }
+    Ok((SiteRule::Nearest, None))
+}
+
+/// The error for a table that has no sites in the year wanted.
+fn no_sites(sites: &Sites, table: &str) -> Result<Error> {
+    let mut error = Error::invalid(format!("{table} has no sites{}", in_year(sites.year())));
+    let years: Vec<_> = sites.index().all_years()?.iter().map(i64::to_string).collect();
+    if sites.year().is_some() && !years.is_empty() {
+        error = error.help(format!("its years are {}", excerpt(&list(&years, "and"), 200)));
+    }
+    Ok(error)
 }
 
 /// The nearest site, so long as it can answer for the place.
-fn covering_site(sites: &Sites, located: &Located, table: &str, year: Option<i64>) -> Result<Site> {
-    let Some((site, is_covered)) = sites.resolve(located.point)? else {
-        let mut error = Error::invalid(format!("{table} has no sites{}", in_year(year)));
-        let years: Vec<_> = sites.index().all_years()?.iter().map(i64::to_string).collect();
-        if year.is_some() && !years.is_empty() {
-            error = error.help(format!("its years are {}", excerpt(&list(&years, "and"), 200)));
-        }
-        return Err(error);
-    };
-
+fn require_cover(
+    sites: &Sites,
+    located: &Located,
+    table: &str,
+    site: Site,
+    is_covered: bool,
+) -> Result<Site> {
     if !is_covered {
         let mut error = Error::invalid(format!(
             "{} is outside {table}{}: the nearest site, {}, is {} away",
             located.label,
-            in_year(year),
+            in_year(sites.year()),
             site.point,
             distance(site.km)
         ));

@@ -106,8 +106,10 @@ impl Subject {
         year: Option<i64>,
         source: &FactSource,
     ) -> Result<Self> {
-        let (site, year) = match site_for(&source.sites()?, located, source.name(), year) {
-            Ok(found) => found,
+        source.sites()?;
+        let rows = landql_engine::exec::Scan::plan(source.table.clone());
+        let (site, year) = match site_for(&rows, located, year, &source.context) {
+            Ok(found) => (found.site, found.year),
             Err(error) => return Err(error.or_help(&source.nearest_cover(&[located.point])?)),
         };
 

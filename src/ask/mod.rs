@@ -5,6 +5,7 @@
 //! model, `narrate` has it reword that answer, and `grounding` checks the reply against it.
 
 mod answer;
+pub(crate) mod coordinates;
 pub(crate) mod grounding;
 mod intent;
 pub(crate) mod narrate;

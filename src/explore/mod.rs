@@ -6,6 +6,7 @@
 
 mod call;
 mod layers;
+mod places;
 mod query;
 mod save;
 mod tables;
@@ -71,6 +72,8 @@ impl Shared {
             "layer" => self.layers.make(call, arguments(body)?),
             "tiles" => return self.layers.tiles(call, arguments(body)?),
             "site" => return self.layers.site(arguments(body)?),
+            "places" => places::search(call, arguments(body)?),
+            "basemap" => places::basemap(arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),
             _ => Err(Error::invalid("the explorer has no such call")),
         };

@@ -9,10 +9,10 @@ use landql_geo::Point;
 use landql_geo::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
 
 use super::compass::Compass;
-use super::coordinates::AnglePair;
 use super::mentions::{Mention, MentionKind};
 use super::names::PlaceName;
 use super::region::{Region, round_degrees};
+use crate::ask::coordinates::AnglePair;
 use crate::ask::source::FactSource;
 
 /// A name alone means a town or a foreign state with this many times the people of its namesakes.

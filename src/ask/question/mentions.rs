@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::compass::Compass;
-use super::coordinates::AnglePair;
 use super::names::{Candidate, Evidence, LOCATIVES, PlaceName};
+use crate::ask::coordinates::AnglePair;
 use crate::ask::words::Word;
 
 /// Words that set one place against another whatever else is said, and words that may.

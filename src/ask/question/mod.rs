@@ -5,7 +5,6 @@
 //! The words that are left give the `years` and the intent. Last, `subject` finds the rows.
 
 mod compass;
-mod coordinates;
 mod locate;
 mod mentions;
 mod names;
@@ -21,6 +20,7 @@ use self::places::{Places, SearchArea};
 pub(super) use self::region::round_degrees;
 pub(super) use self::subject::{Footprint, MAX_AREA_ROWS, SiteUsed, Subject, sampling_condition};
 use self::years::{Period, Timing};
+use super::coordinates;
 use super::intent::{CHANGE, COMPARISON, Intent};
 use super::roles::{ROLES, Role};
 use super::source::FactSource;

@@ -78,7 +78,11 @@ pub(super) fn holding_county(
     for year in years {
         let Some(listing) = Listing::read(&rows.in_year(year)?, context)? else { break };
         let mut counties = listing.counties().peekable();
-        let Some(holder) = counties.peek().and_then(|_| County::holding(place)) else { continue };
+        if counties.peek().is_none() && listing.years.values().all(|sites| sites.len() < FEW_SITES)
+        {
+            continue;
+        }
+        let Some(holder) = counties.peek().and_then(|_| County::holding(place)) else { break };
         let site = counties.find(|&(_, county)| county == holder).map(|(site, _)| site.point);
         found = Some((holder, site));
         if site.is_some() {

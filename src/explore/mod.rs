@@ -7,6 +7,7 @@
 mod call;
 mod labels;
 mod layers;
+mod places;
 mod query;
 mod save;
 mod tables;
@@ -77,6 +78,8 @@ impl Shared {
             "set_labels" => labels::set(call, arguments(body)?),
             "rename_class" => labels::rename(call, arguments(body)?),
             "label_sources" => labels::list_sources(call, arguments(body)?),
+            "places" => places::search(call, arguments(body)?),
+            "basemap" => places::basemap(arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),
             _ => Err(Error::invalid("the explorer has no such call")),
         };

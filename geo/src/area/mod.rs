@@ -20,7 +20,7 @@ pub use self::hectares::area_ha;
 #[cfg(feature = "geometry")]
 pub(crate) use self::polygons::unwrapped;
 #[cfg(feature = "geometry")]
-pub use self::polygons::{Polygons, is_simple_polygon};
+pub use self::polygons::{Polygons, is_simple_polygon, shape_holds};
 pub use self::stored::StoredArea;
 use crate::{Point, Rect};
 

@@ -49,8 +49,8 @@ export function swipeSide(table, { from, to, colour }, year) {
   const columns = colourColumns(table, colour);
   return lines(
     `SELECT ${columns} FROM (`,
-    `  SELECT lon, lat, year, PC1, PC2, PC3 FROM ${quoteName(table.name)}`,
-    `  WHERE year IN (${quoteNumber(from)}, ${quoteNumber(to)}))`,
+    `  SELECT lon, lat, year, PC1, PC2, PC3`,
+    `  FROM ${quoteName(table.name)} WHERE year IN (${quoteNumber(from)}, ${quoteNumber(to)}))`,
     where(inYear(year)),
   );
 }

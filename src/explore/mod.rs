@@ -7,6 +7,7 @@
 mod call;
 mod labels;
 mod layers;
+mod names;
 mod places;
 mod query;
 mod save;
@@ -79,6 +80,7 @@ impl Shared {
             "rename_class" => labels::rename(call, arguments(body)?),
             "label_sources" => labels::list_sources(call, arguments(body)?),
             "places" => places::search(call, arguments(body)?),
+            "place_names" => names::of_sites(call, arguments(body)?),
             "basemap" => places::basemap(arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),
             _ => Err(Error::invalid("the explorer has no such call")),

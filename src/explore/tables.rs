@@ -1,10 +1,11 @@
-//! What the page must know of the tables to write its statements. No row is read for it.
+//! What the page must know of the tables to write its statements.
 
 use landql_core::value::Type;
 use landql_core::variables::{Variable, is_variable};
 use landql_core::words::axis_name;
 use landql_core::{Name, Result};
 use landql_engine::exec::Field;
+use landql_geo::Rect;
 use landql_grammar::quote_name;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -55,12 +56,30 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
             "years": years,
             "has_coordinates": extent.is_some(),
             "has_area": has_area,
-            "bounds": extent.map(|rect| [rect.west, rect.south, rect.east, rect.north]),
+            "bounds": extent.map(|rect| narrowest_bounds(call, &quoted, rect)).transpose()?,
             "synthetic": info.synthetic,
             "credit": planner.credit(),
             "columns": columns.collect::<Json>(),
         }))
     })
+}
+
+/// West, south, east and north. Sites on both sides of 180 degrees, as Alaska's are, span less the
+/// other way round, with an east that passes 180.
+fn narrowest_bounds(call: &Call, table: &str, extent: Rect) -> Result<[f64; 4]> {
+    let Rect { mut west, south, mut east, north } = extent;
+    if east - west > 180.0 {
+        let inner_edges = format!(
+            "SELECT min(lon) FILTER (WHERE lon >= 0), max(lon) FILTER (WHERE lon < 0) FROM {table}"
+        );
+        let edges = &call.reader.query(&inner_edges, &[])?.rows()?[0];
+        if let (Some(first), Some(last)) = (edges[0].as_f64(), edges[1].as_f64())
+            && last + 360.0 - first < 0.9 * (east - west)
+        {
+            (west, east) = (first, last + 360.0);
+        }
+    }
+    Ok([west, south, east, north])
 }
 
 fn describe_column(field: &Field) -> Json {

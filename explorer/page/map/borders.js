@@ -7,8 +7,7 @@ import { toWorld } from "./camera.js";
 const LINES = {
   county: { width: 0.6, alpha: 0.3 },
   state: { width: 0.9, alpha: 0.55 },
-  coast: { width: 0.9, alpha: 0.6 },
-  country: { width: 1.1, alpha: 0.7 },
+  country: { width: 1, alpha: 0.6 },
 };
 
 /** The square pixels of screen for each town that is named. */

@@ -149,7 +149,7 @@ export class SimilarScreen {
     const item = (site) => {
       const name = this.#names.get(formatPlace(site));
       const relation = site.kind === "like" ? "Like" : "Unlike";
-      const detail = `${relation} ${name ? formatPlace(site, 2) : "this place"}${site.year === null ? "" : ` in ${site.year}`}`;
+      const detail = `${relation} ${name ? formatPlace(site, 3) : "this place"}${site.year === null ? "" : ` in ${site.year}`}`;
       const words = element(
         "span.words",
         element("span.name", name ?? formatPlace(site)),

@@ -25,7 +25,7 @@ export async function namesOf(table, rows, options) {
 export function ranking(places, choose) {
   if (places.length === 0) return element("p.hint", "There are none.");
   const item = (place, index) => {
-    const details = [place.name && formatPlace(place, 2), place.remark].filter(Boolean);
+    const details = [place.name && formatPlace(place, 3), place.remark].filter(Boolean);
     const words = element(
       "span.words",
       element("span.name", place.name || formatPlace(place)),

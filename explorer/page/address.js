@@ -131,6 +131,11 @@ export function record(changes) {
   pendingReplace = setTimeout(replaceEntry, REPLACE_DELAY_MS);
 }
 
+/** Starts a new search from one site. */
+export function navigateToSimilar({ lon, lat }, year) {
+  navigate({ screen: "similar", like: [{ lon, lat, year }], unlike: null });
+}
+
 /** Starts afresh on another table, keeping only what makes sense for any. */
 export function navigateToTable(table) {
   navigate({ ...parse("#"), table, screen: view.screen });

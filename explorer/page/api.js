@@ -58,9 +58,20 @@ export async function callForFile(name, parameters, options) {
 }
 
 /** Runs a query. The result also has its rows as `records`, keyed by column. */
-export async function query(statement, options, maxRows = 200) {
-  const result = await call("query", { statement, max_rows: maxRows }, options);
+export async function query(statement, options) {
+  const result = await call("query", { statement }, options);
   const names = result.columns.map((column) => column.name);
   const toRecord = (row) => Object.fromEntries(names.map((name, index) => [name, row[index]]));
   return { ...result, records: result.rows.map(toRecord) };
+}
+
+/** What the gazetteer calls some sites of a table. If it fails, each is null. */
+export async function placeNames(table, sites, options) {
+  const points = sites.map(({ lon, lat }) => [lon, lat]);
+  try {
+    return (await call("place_names", { table: table.name, points }, options)).names;
+  } catch (error) {
+    if (isAbort(error)) throw error;
+    return sites.map(() => null);
+  }
 }

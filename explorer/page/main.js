@@ -25,7 +25,9 @@ import {
   tableToShow,
 } from "./tables.js";
 import { byId, setChildren } from "./ui/dom.js";
+import { complain, say } from "./ui/message.js";
 import { startSheet } from "./ui/sheet.js";
+import { startStatement } from "./ui/statement.js";
 import { showTab, startTabs } from "./ui/tabs.js";
 import { Work } from "./ui/work.js";
 
@@ -108,7 +110,7 @@ async function render({ isFromHistory }) {
   if (isNewTable || isFromHistory) placeCamera(view.at);
 
   screen.update(view);
-  if (isMissing) stage.say(`There is no table ${asked} here, so this is ${name}.`);
+  if (isMissing) say(`There is no table ${asked} here, so this is ${name}.`);
 }
 
 function listenToMap() {
@@ -128,6 +130,7 @@ async function start() {
   connection.addEventListener("found", () => (byId("gone").hidden = true));
   startTabs(Object.keys(SCREENS));
   startTableChoice();
+  startStatement();
   startSaveMenu(stage);
   listenToMap();
 
@@ -142,7 +145,7 @@ async function start() {
   }
 
   // If the server has gone meanwhile, this is how the page finds out.
-  addEventListener("focus", () => listTables().catch((error) => stage.complain(error)));
+  addEventListener("focus", () => listTables().catch(complain));
   onViewChange(render);
   render({ isFromHistory: true });
 }

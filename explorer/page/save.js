@@ -5,6 +5,8 @@ import { pictureOf } from "./picture.js";
 import { attachPopup } from "./ui/controls.js";
 import { byId, element, setChildren } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
+import { rowButton, words } from "./ui/lists.js";
+import { currentStatement } from "./ui/statement.js";
 import { Work } from "./ui/work.js";
 
 const FORMATS = [
@@ -32,7 +34,8 @@ export function startSaveMenu(stage) {
   const close = attachPopup(byId("save"), menu);
 
   const save = async ({ ending, name }) => {
-    const { statement, table } = stage;
+    const { table } = stage;
+    const statement = currentStatement();
     const stem = `${table.name}-${document.body.dataset.screen}`.replace(/[^\p{L}\p{N}_-]+/gu, "_");
     const write = (options) =>
       ending === "png"
@@ -46,17 +49,9 @@ export function startSaveMenu(stage) {
   };
 
   const choice = (format) => {
-    const attributes = {
-      type: "button",
-      disabled: format.needsMap && stage.key === null,
-      onclick: () => save(format),
-    };
-    const words = element(
-      "span.words",
-      element("span.name", format.name),
-      element("span.detail", format.about),
-    );
-    return element("button.row", attributes, words);
+    const button = rowButton(() => save(format), words(format.name, format.about));
+    button.disabled = format.needsMap && stage.key === null;
+    return button;
   };
   byId("save").addEventListener("click", () => setChildren(choices, FORMATS.map(choice)));
 }

@@ -2,7 +2,6 @@
 // Screens use the map through this.
 
 import { adjust } from "./address.js";
-import { isAbort, ServerGone } from "./api.js";
 import { titleOf } from "./choices.js";
 import { startButtons } from "./map/buttons.js";
 import { Callout } from "./map/callout.js";
@@ -16,14 +15,11 @@ import { PlaceSearch } from "./map/search.js";
 import { showSwipe, startSwipe } from "./map/swipe.js";
 import { TileSet } from "./map/tiles.js";
 import { colourMap } from "./statements.js";
-import { notesOf, openInQuery } from "./ui/answer.js";
-import { coloured, copyButton } from "./ui/code.js";
-import { iconButton } from "./ui/controls.js";
-import { byId, element, setChildren } from "./ui/dom.js";
+import { byId } from "./ui/dom.js";
+import { clearMessage, complain, say } from "./ui/message.js";
 import { showBoth } from "./ui/sheet.js";
-import { errorNotice, Work } from "./ui/work.js";
-
-const MESSAGE_MS = 4000;
+import { showStatementNotes, showStatements } from "./ui/statement.js";
+import { Work } from "./ui/work.js";
 
 /** How many levels nearer than the whole table a place is shown. */
 const VISIT_ZOOM = 3;
@@ -34,9 +30,6 @@ export class Stage {
   table = null;
   sources = null;
 
-  /** The statement behind the view, which is what Save writes. */
-  statement = null;
-
   /** What the legend shows: `title`, `legend`, `threshold`, `lit` and `sides`. Null for no map. */
   key = null;
 
@@ -44,24 +37,20 @@ export class Stage {
   #loading = null;
   #wanted = null;
   #picking = null;
-  #messageTimer = null;
 
   constructor() {
     startReadout(this.map);
     startSwipe(this.map);
     startButtons(this.map, () => this.frame(this.table?.bounds));
-    new PlaceSearch((place) => this.#goTo(place));
+    new PlaceSearch((place) => {
+      if (place.bounds) this.frame(place.bounds);
+      else this.visit(place);
+      // Enter then acts on the place.
+      this.map.canvas.focus();
+    });
 
-    this.map.on("trouble", (error) => this.complain(error));
+    this.map.on("trouble", complain);
     byId("status").prepend(this.#work.element);
-    byId("statement-buttons").append(
-      copyButton("Copy the statement", () => this.#text),
-      iconButton("query", "Open the statement in Query", () => openInQuery(this.statement)),
-    );
-  }
-
-  get #text() {
-    return byId("statement-text").textContent;
   }
 
   setTable(table) {
@@ -87,14 +76,15 @@ export class Stage {
    *
    * - `statement`, or for a swipe `statements` and the names of their `sides`;
    * - `doing`, which names the work, and perhaps a `title` for the legend;
-   * - perhaps the name of a `band`, a `threshold`, `classes` whose colours to use, and a `version` of the data.
+   * - perhaps the name of a `band`, a `threshold`, `classes` whose colours to use, and a `version`
+   *   of the data.
    */
   async show(wanted) {
     const statements = wanted.statements ?? [wanted.statement];
     const id = JSON.stringify([statements, wanted.band, wanted.version]);
     this.#wanted = wanted;
     if (this.#loading?.id !== id) this.#startLoading(id, statements, wanted);
-    this.setStatement(statements.at(-1), statements.join(";\n"));
+    showStatements(statements);
 
     const loading = this.#loading;
     const tileSets = await loading.tileSets;
@@ -111,14 +101,7 @@ export class Stage {
     this.#work.stop();
     this.#wanted = null;
     this.#empty();
-    this.setStatement(null);
-  }
-
-  setStatement(statement, text = statement) {
-    this.statement = statement;
-    byId("statement").hidden = statement === null;
-    byId("save").disabled = statement === null;
-    if (text !== this.#text) setChildren(byId("statement-text"), coloured(text ?? ""));
+    showStatements([]);
   }
 
   /** Where there is nothing to map, the panel takes the map's room. */
@@ -129,9 +112,7 @@ export class Stage {
 
   /** The table coloured as on the Map screen, for a screen that has no map of its own yet. */
   showTable(view) {
-    const title =
-      view.colour === null && this.table.dimension > 0 ? "Principal components" : undefined;
-    return this.show({ statement: colourMap(this.table, view), doing: "Drawing the map", title });
+    return this.show({ statement: colourMap(this.table, view), doing: "Drawing the map" });
   }
 
   /** Lights the class of that name, or with null all of them. */
@@ -156,10 +137,10 @@ export class Stage {
       const site = await layer.siteAt(pick, this.map.camera.tileZoom, {
         signal: this.#picking.signal,
       });
-      if (site === null) this.say("The table has nothing there. Choose a coloured place.");
+      if (site === null) say("The table has nothing there. Choose a coloured place.");
       return site && { ...rounded(site), values: site.values, bands: layer.bands };
     } catch (error) {
-      this.complain(error);
+      complain(error);
       return null;
     }
   }
@@ -188,40 +169,16 @@ export class Stage {
     if (bounds) this.map.flyTo(this.map.camera.framing(bounds));
   }
 
-  /** A passing word over the map. */
-  say(text) {
-    this.#flash(element("div.notice", { role: "status" }, element("p", text)), MESSAGE_MS);
-  }
-
-  complain(error) {
-    if (!isAbort(error) && !(error instanceof ServerGone))
-      this.#flash(errorNotice(error), 3 * MESSAGE_MS);
-  }
-
-  #flash(notice, duration) {
-    clearTimeout(this.#messageTimer);
-    setChildren(byId("message"), notice);
-    this.#messageTimer = setTimeout(() => setChildren(byId("message")), duration);
-  }
-
-  #goTo(place) {
-    if (place.bounds) this.frame(place.bounds);
-    else this.visit(place);
-    // Enter then acts on the place.
-    this.map.canvas.focus();
-  }
-
   #startLoading(id, statements, { band, doing }) {
     this.map.markStale();
     this.callout.close();
-    setChildren(byId("message"));
+    this.map.setMarks("visited", []);
+    clearMessage();
 
     const load = async (options) => {
       const later = await Layer.open(statements.at(-1), options);
-      const layers =
-        statements.length === 2
-          ? [await Layer.open(statements[0], options, later), later]
-          : [later];
+      const layers = [later];
+      if (statements.length === 2) layers.unshift(await Layer.open(statements[0], options, later));
       const tileSets = layers.map((layer) => new TileSet(layer, layer.bandNamed(band)));
       await Promise.all(tileSets.map((tileSet) => tileSet.load(this.map.camera, options)));
       return tileSets;
@@ -235,18 +192,17 @@ export class Stage {
     const legends = tileSets.map((tileSet) => tileSet.layer.bands[tileSet.band].legend);
     let legend = sharedLegend(legends.at(-1), legends[0]);
     if (classes) legend = recoloured(legend, { kind: "classes", classes });
-    for (const [index, tileSet] of tileSets.entries())
+    for (const [index, tileSet] of tileSets.entries()) {
       tileSet.legend = recoloured(legends[index], legend);
+    }
 
     const lit = isNew ? null : this.key.lit;
-    this.#restyle(
-      { title: title ?? this.#titleOf(layer.bands[band]), legend, threshold, lit, sides },
-      tileSets,
-    );
+    title ??= this.#titleOf(layer.bands[band]);
+    this.#restyle({ title, legend, threshold, lit, sides }, tileSets);
     if (!isNew) return this.map.redraw();
 
     showSwipe(sides);
-    setChildren(byId("statement-notes"), notesOf(layer.notes));
+    showStatementNotes(layer.notes);
     this.map.setTileSets(tileSets);
   }
 
@@ -267,7 +223,7 @@ export class Stage {
     this.callout.close();
     hideLegend(byId("legend"));
     showSwipe(null);
-    setChildren(byId("statement-notes"));
+    showStatementNotes([]);
     this.map.setTileSets([]);
   }
 }

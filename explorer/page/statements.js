@@ -1,13 +1,13 @@
 // The statements behind the screens. Those for labels come from the server.
 
-import { quoteName, quoteNumber, quoteText } from "./quote.js";
+import { quoteName, quoteNumber } from "./quote.js";
 
 /** How near to a site's rounded coordinates its rows are looked for. */
 const SAME_SITE_KM = 0.002;
 
 const RANKED_PLACES = 10;
 
-function where(...conditions) {
+export function where(...conditions) {
   const given = conditions.filter(Boolean);
   return given.length > 0 ? `WHERE ${given.join(" AND ")}` : null;
 }
@@ -16,7 +16,7 @@ function lines(...clauses) {
   return clauses.filter(Boolean).join("\n");
 }
 
-function inYear(year) {
+export function inYear(year) {
   return year === null ? null : `year = ${quoteNumber(year)}`;
 }
 
@@ -30,6 +30,10 @@ function anchor(site) {
 
 function atSite(site) {
   return `WITHIN ${SAME_SITE_KM} KM OF ${point(site)}`;
+}
+
+function andName(table) {
+  return table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
 }
 
 /** `colour` is a column or an axis, or null for the first three principal components. */
@@ -49,7 +53,7 @@ export function swipeSide(table, { from, to, colour }, year) {
   const columns = colourColumns(table, colour);
   return lines(
     `SELECT ${columns} FROM (`,
-    `  SELECT lon, lat, year, PC1, PC2, PC3`,
+    "  SELECT lon, lat, year, PC1, PC2, PC3",
     `  FROM ${quoteName(table.name)} WHERE year IN (${quoteNumber(from)}, ${quoteNumber(to)}))`,
     where(inYear(year)),
   );
@@ -69,11 +73,10 @@ export function similarityMap(table, view) {
 }
 
 export function mostSimilar(table, view) {
-  const name = table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
   const km = quoteNumber(view.spread);
   const isSpread = view.spread > 0;
   return lines(
-    `SELECT lon, lat, similarity, distance_km${name} ${search(table, view)}`,
+    `SELECT lon, lat, similarity, distance_km${andName(table)} ${search(table, view)}`,
     isSpread ? `DISTINCT SITES SPREAD ${km} KM` : "DISTINCT SITES",
     where(inYear(view.year), isSpread && `distance_km > ${km}`),
     `LIMIT ${RANKED_PLACES}`,
@@ -118,9 +121,8 @@ export function changeMap(table, view) {
 }
 
 export function mostChanged(table, view) {
-  const name = table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
   return lines(
-    `SELECT lon, lat, change${name}`,
+    `SELECT lon, lat, change${andName(table)}`,
     `FROM ${change(table, view)}`,
     `ORDER BY change DESC LIMIT ${RANKED_PLACES}`,
   );
@@ -142,36 +144,4 @@ export function clusterSizes(table, view) {
     `FROM ${clusters(table, view)}`,
     "GROUP BY cluster ORDER BY cluster",
   );
-}
-
-const STATEMENT_START =
-  /^(\(|--|\/\*|(select|with|values|explain|describe|show(?! (me|us|the|all|where)\b)|correlate|validate|predict|interpret|cluster|sample|estimate|ask|check)\b|(import|export|create|alter|drop|insert|update|delete|compact|analyze|comment|set)\b)/i;
-
-/** What was typed in the query box, as a statement: a plain question becomes an ASK. */
-export function typedStatement(table, typed) {
-  const text = typed.trim();
-  const namesTable = text.toLowerCase().includes(`from ${quoteName(table.name).toLowerCase()}`);
-  const hasSyntax = namesTable || /\bFROM\b|[*=]/.test(text);
-  const isStatement = hasSyntax || (STATEMENT_START.test(text) && !text.endsWith("?"));
-  return isStatement ? typed : `ASK ${quoteText(text)} FROM ${quoteName(table.name)}`;
-}
-
-/** Some things to try in the query box, which suit the table. */
-export function examples(table, { year }) {
-  const name = quoteName(table.name);
-  const from = [`FROM ${name}`, where(inYear(year))].filter(Boolean).join(" ");
-  const column = table.columns.find((each) => each.is_variable);
-  const variable = column && quoteName(column.name);
-  const canModel = variable && table.dimension > 0;
-  return [
-    ["The first rows", `SELECT * FROM ${name} LIMIT 100`],
-    ["Its columns", `DESCRIBE ${name}`],
-    canModel && [
-      "Which axes follow the variables",
-      `CORRELATE DIMENSIONS WITH VARIABLES ${from} LIMIT 20`,
-    ],
-    canModel && [`How well ${column.name} can be predicted`, `VALIDATE ${variable} ${from}`],
-    canModel &&
-      table.has_coordinates && [`A map of predicted ${column.name}`, `PREDICT ${variable} ${from}`],
-  ].filter(Boolean);
 }

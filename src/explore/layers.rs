@@ -133,7 +133,6 @@ impl KeptLayer {
     fn to_json(&self) -> Json {
         let mut json = self.layer.to_json();
         json["id"] = self.id.into();
-        json["shown"] = 0.into();
         json["notes"] = self.notes.clone().into();
         json
     }

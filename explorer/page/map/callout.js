@@ -1,9 +1,10 @@
 // A card on the map with a chosen site's values, which stays after a tap.
 
-import { navigate } from "../address.js";
+import { navigate, navigateToSimilar } from "../address.js";
 import { formatPlace, formatValue } from "../format.js";
 import { button, iconButton } from "../ui/controls.js";
 import { byId, element, setChildren } from "../ui/dom.js";
+import { valueList } from "../ui/lists.js";
 import { clamp } from "./camera.js";
 
 export class Callout {
@@ -19,18 +20,11 @@ export class Callout {
   /** `values` are `[title, value]`. If `table` is null, the site may be of any table. */
   open(site, values, table, year) {
     const { lon, lat } = site;
-    const similar = {
-      screen: "similar",
-      like: [{ lon, lat, year }],
-      unlike: null,
-      threshold: null,
-    };
     const actions = [
-      table?.dimension > 0 && button("Find similar", () => navigate(similar)),
+      table?.dimension > 0 && button("Find similar", () => navigateToSimilar(site, year)),
       table && button("Inspect", () => navigate({ screen: "inspect", site: { lon, lat } })),
     ];
-    const pair = ([title, value]) =>
-      element("div", element("dt", title), element("dd", formatValue(value)));
+    const pairs = values.map(([title, value]) => [title, formatValue(value)]);
 
     setChildren(
       this.#element,
@@ -39,7 +33,7 @@ export class Callout {
         element("strong", formatPlace(site)),
         iconButton("close", "Close", () => this.close()),
       ),
-      values.length > 0 && element("dl.values", values.map(pair)),
+      pairs.length > 0 && valueList(pairs),
       table && element("div.buttons", actions),
     );
     this.#site = site;

@@ -15,10 +15,10 @@ export class Layer {
     return layer;
   }
 
-  /** The index of that band, or else of the one that is shown first. */
+  /** The index of that band, or else of the first. */
   bandNamed(name) {
     const index = this.bands.findIndex((band) => band.name === name);
-    return index < 0 ? this.shown : index;
+    return Math.max(index, 0);
   }
 
   /** Each tile's words, or null for a tile that has no site. */
@@ -42,8 +42,8 @@ export class Layer {
 
   async #run(options) {
     const parameters = { statement: this.statement, colours_of: this.partner?.id };
-    const { id, sites, bounds, notes, shown, bands } = await call("layer", parameters, options);
-    Object.assign(this, { id, sites, bounds, notes, shown, bands });
+    const { id, bounds, notes, bands } = await call("layer", parameters, options);
+    Object.assign(this, { id, bounds, notes, bands });
   }
 
   /** The server keeps only the last few layers, so this one may have to be run again. */

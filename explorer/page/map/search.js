@@ -81,8 +81,8 @@ export class PlaceSearch {
       // Someone who types fast is ahead of the list.
       const text = this.#input.value.trim();
       if (this.#searched !== text) await this.#search();
-      if (this.#searched === text && this.#places.length > 0)
-        this.#choose(this.#places[this.#active]);
+      const place = this.#places[this.#active];
+      if (this.#searched === text && place) this.#choose(place);
     }
   }
 

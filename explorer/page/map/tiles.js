@@ -28,34 +28,19 @@ export function drawTile(context, tile, imageOf) {
     if (image === undefined) continue;
 
     const side = TILE_SIZE / parts;
-    if (image)
-      context.drawImage(
-        image,
-        (tile.x % parts) * side,
-        (tile.y % parts) * side,
-        side,
-        side,
-        ...tile.box,
-      );
+    const part = [(tile.x % parts) * side, (tile.y % parts) * side, side, side];
+    if (image) context.drawImage(image, ...part, ...tile.box);
     return;
   }
 
-  const [left, top, width, height] = tile.box;
-  for (const [across, down] of [
-    [0, 0],
-    [1, 0],
-    [0, 1],
-    [1, 1],
-  ]) {
-    const image = imageOf({ z: tile.z + 1, x: 2 * tile.x + across, y: 2 * tile.y + down });
-    if (image)
-      context.drawImage(
-        image,
-        left + (across * width) / 2,
-        top + (down * height) / 2,
-        width / 2,
-        height / 2,
-      );
+  const [left, top] = tile.box;
+  const [width, height] = [tile.box[2] / 2, tile.box[3] / 2];
+  for (const across of [0, 1]) {
+    for (const down of [0, 1]) {
+      const image = imageOf({ z: tile.z + 1, x: 2 * tile.x + across, y: 2 * tile.y + down });
+      if (image)
+        context.drawImage(image, left + across * width, top + down * height, width, height);
+    }
   }
 }
 

@@ -3,11 +3,10 @@
 import { navigate } from "../address.js";
 import { formatNumber } from "../format.js";
 import { changeMap, mostChanged, swipeSide } from "../statements.js";
-import { Answer } from "../ui/answer.js";
 import { colourMenu } from "../ui/columns.js";
 import { field, option, Segments, select } from "../ui/controls.js";
 import { element } from "../ui/dom.js";
-import { namesOf, ranking, rankMarks } from "../ui/ranking.js";
+import { Ranking } from "../ui/ranking.js";
 
 const HINTS = {
   swipe: "Drag the handle on the map. A colour means the same on both sides.",
@@ -21,11 +20,16 @@ export class ChangeScreen {
     (compare) => navigate({ compare }),
   );
   #hint = element("p.hint");
-  #ranked = new Answer("Changed most", "Ranking");
+  #ranked;
 
   constructor(table, stage) {
     this.table = table;
     this.stage = stage;
+    this.#ranked = new Ranking(stage, {
+      heading: "Changed most",
+      doing: "Ranking",
+      describe: ({ change }) => ({ figure: formatNumber(change, 3) }),
+    });
     const years = (list) => list.map((year) => option(year));
     this.from = select(years(table.years.slice(0, -1)), (year) => this.#setFrom(Number(year)));
     this.to = select(years(table.years.slice(1)), (year) => navigate({ to: Number(year) }));
@@ -60,7 +64,6 @@ export class ChangeScreen {
 
   leave() {
     this.#ranked.hide();
-    this.stage.map.setMarks("ranked", []);
   }
 
   /** The later year moves on if it must. */
@@ -79,26 +82,12 @@ export class ChangeScreen {
   async #amount(view) {
     const { stage, table } = this;
     const statement = mostChanged(table, view);
-    if (this.#ranked.expect(statement)) stage.map.setMarks("ranked", []);
-    const title = `Change, ${view.from} to ${view.to}`;
-    if (
-      !(await stage.show({
-        statement: changeMap(table, view),
-        title,
-        doing: "Comparing the years",
-      }))
-    )
-      return;
-
-    this.#ranked.show(statement, async ({ records }, options) => {
-      const names = await namesOf(table, records, options);
-      const places = records.map((row, index) => ({
-        ...row,
-        name: names[index],
-        figure: formatNumber(row.change, 3),
-      }));
-      stage.map.setMarks("ranked", rankMarks(places));
-      return ranking(places, (place) => stage.visit(place));
-    });
+    this.#ranked.expect(statement);
+    const wanted = {
+      statement: changeMap(table, view),
+      title: `Change, ${view.from} to ${view.to}`,
+    };
+    const layer = await stage.show({ ...wanted, doing: "Comparing the years" });
+    if (layer !== null) this.#ranked.show(statement);
   }
 }

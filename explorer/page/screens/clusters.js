@@ -7,6 +7,7 @@ import { clusterMap, clusterSizes } from "../statements.js";
 import { Answer } from "../ui/answer.js";
 import { bar, swatch } from "../ui/controls.js";
 import { element } from "../ui/dom.js";
+import { row, words } from "../ui/lists.js";
 
 export class ClustersScreen {
   #count = element("output.count");
@@ -46,15 +47,9 @@ export class ClustersScreen {
 
     const statement = clusterSizes(table, view);
     this.#sizes.expect(statement);
-    if (
-      await stage.show({
-        statement: clusterMap(table, view),
-        title: "Cluster",
-        doing: "Finding clusters",
-      })
-    ) {
-      this.#sizes.show(statement, (result) => this.#list(result));
-    }
+    const wanted = { statement: clusterMap(table, view), title: "Cluster" };
+    const layer = await stage.show({ ...wanted, doing: "Finding clusters" });
+    if (layer !== null) this.#sizes.show(statement, (result) => this.#list(result));
   }
 
   pick(at, view) {
@@ -67,23 +62,15 @@ export class ClustersScreen {
 
   #list({ records }) {
     const { stage } = this;
-    const largest = Math.max(...records.map((row) => row.sites));
+    const largest = Math.max(...records.map((record) => record.sites));
     const item = ({ cluster, sites, hectares }) => {
       const { name, colour } =
         stage.key.legend.classes?.find((each) => String(each.name) === String(cluster)) ?? {};
-      const onclick = () => stage.light(stage.key?.lit === name ? null : name);
-      const words = element(
-        "span.words",
-        element("span.name", `Cluster ${cluster}`),
-        bar(sites / largest, colour),
-      );
-      const size = element(
-        "span.figure.wide",
-        hectares ? formatArea(hectares) : counted(sites, "site"),
-      );
-      return element(
-        "li",
-        element("button.row", { type: "button", onclick }, colour && swatch(colour), words, size),
+      return row(
+        () => stage.light(stage.key?.lit === name ? null : name),
+        colour && swatch(colour),
+        words(`Cluster ${cluster}`, bar(sites / largest, colour)),
+        element("span.figure.wide", hectares ? formatArea(hectares) : counted(sites, "site")),
       );
     };
     return element("ul.rows", records.map(item));

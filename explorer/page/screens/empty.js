@@ -104,8 +104,9 @@ export function obstacleTo(screen, table, stage) {
   if (screen === "query") return null;
   if (!table.has_coordinates) return withoutMap(noCoordinates(table));
   if (!table.bounds) return withoutMap(noRows(table));
-  if (NEEDS_EMBEDDING.includes(screen) && table.dimension === 0)
+  if (NEEDS_EMBEDDING.includes(screen) && table.dimension === 0) {
     return besideMap(noEmbedding(screen, table));
+  }
   if (screen === "change" && table.years.length < 2) return besideMap(oneYear(table));
   return null;
 }

@@ -1,6 +1,7 @@
 // Inspect: one site's values, its course over the years, and what its embedding says of it.
 
-import { navigate } from "../address.js";
+import { navigate, navigateToSimilar } from "../address.js";
+import { placeNames } from "../api.js";
 import { numericColumns, titleOf } from "../choices.js";
 import { formatNumber, formatPlace, formatValue } from "../format.js";
 import { siteCourse, siteReading, siteValues } from "../statements.js";
@@ -9,31 +10,27 @@ import { courseChart } from "../ui/chart.js";
 import { columnMenu } from "../ui/columns.js";
 import { bar, button, invitation } from "../ui/controls.js";
 import { element, setChildren } from "../ui/dom.js";
-import { placeNames } from "../ui/ranking.js";
+import { valueList, words } from "../ui/lists.js";
 
 const FIRST_READINGS = 5;
 const FIRST_VALUES = 8;
 
 /** The first few items, and a way to see the others. */
-function firstFew(tag, items, count) {
-  if (items.length <= count + 2) return element(tag, items);
-  const others = element(
-    "details.more",
-    element("summary", `${items.length - count} more`),
-    element(tag, items.slice(count)),
-  );
-  return [element(tag, items.slice(0, count)), others];
+function firstFew(list, items, count) {
+  if (items.length <= count + 2) return list(items);
+  const summary = element("summary", `${items.length - count} more`);
+  return [list(items.slice(0, count)), element("details.more", summary, list(items.slice(count)))];
 }
 
 function values(table, { records }) {
   if (records.length === 0) return element("p.hint", "This site has no row in this year.");
   const [row] = records;
-  const pair = ({ name }) =>
-    element("div", element("dt", titleOf(table, name)), element("dd", formatValue(row[name])));
-  const shown = table.ownColumns.filter(({ name }) => Object.hasOwn(row, name));
+  const pairs = table.ownColumns
+    .filter(({ name }) => Object.hasOwn(row, name))
+    .map(({ name }) => [titleOf(table, name), formatValue(row[name])]);
   return [
-    shown.length > 0
-      ? firstFew("dl.values", shown.map(pair), FIRST_VALUES)
+    pairs.length > 0
+      ? firstFew(valueList, pairs, FIRST_VALUES)
       : element("p.hint", "The table has no columns but the place and its embedding."),
     records.length > 1 &&
       element("p.hint", `This is the first of ${records.length} rows at this site.`),
@@ -56,7 +53,8 @@ function readings({ records, notes }) {
       title && element("div", { title }, bar(percentile / 100)),
     );
   };
-  return [firstFew("ul.readings", records.map(item), FIRST_READINGS), notesOf(notes)];
+  const list = (some) => element("ul.readings", some.map(item));
+  return [firstFew(list, records, FIRST_READINGS), notesOf(notes)];
 }
 
 export class InspectScreen {
@@ -96,18 +94,10 @@ export class InspectScreen {
     this.#invitation.hidden = site !== null;
     this.#heading.hidden = site === null;
     this.menu.value = view.course ?? "";
-    stage.map.setMarks(
-      "site",
-      site
-        ? [
-            { kind: "ring", ...site },
-            { kind: "corner", ...site },
-          ]
-        : [],
-    );
+    const marks = site === null ? [] : ["ring", "corner"].map((kind) => ({ kind, ...site }));
+    stage.map.setMarks("site", marks);
     if (site === null) {
-      this.leave();
-      this.#view = view;
+      for (const answer of this.answers) answer.hide();
       return stage.showTable(view);
     }
 
@@ -141,18 +131,12 @@ export class InspectScreen {
     if (this.#named === place) return;
     this.#named = place;
 
-    const findSimilar = () =>
-      navigate({ screen: "similar", like: [{ ...site, year: this.#view.year }], unlike: null });
+    const findSimilar = () => navigateToSimilar(site, this.#view.year);
     const [name] = await placeNames(this.table, [site]);
     if (this.#named !== place) return;
-    const words = element(
-      "span.words",
-      element("strong.name", name ?? formatPlace(site)),
-      name && element("span.detail", formatPlace(site)),
-    );
     setChildren(
       this.#heading,
-      words,
+      words(name ?? formatPlace(site), name && formatPlace(site)),
       this.table.dimension > 0 && button("Find similar", findSimilar),
     );
   }

@@ -8,16 +8,27 @@ import { listTables, tableNames } from "../tables.js";
 import { Answer } from "../ui/answer.js";
 import { iconButton, Segments } from "../ui/controls.js";
 import { announce, element } from "../ui/dom.js";
-import { placeNames, ranking, rankMarks } from "../ui/ranking.js";
-import { ClassList } from "./label-classes.js";
-import { scoreTable } from "./label-score.js";
-import { LabelSources } from "./label-sources.js";
-import { LabelStore } from "./label-store.js";
-import { LabelTools } from "./label-tools.js";
+import { complain, say } from "../ui/message.js";
+import { Ranking } from "../ui/ranking.js";
+import { ClassList } from "./label/classes.js";
+import { scoreTable } from "./label/score.js";
+import { LabelSources } from "./label/sources.js";
+import { LabelStore } from "./label/store.js";
+import { LabelTools } from "./label/tools.js";
 
 const MAPS = {
   classes: { band: "predicted", title: "Predicted class" },
   uncertainty: { band: "probability", title: "Confidence (low is uncertain)" },
+};
+
+const SUGGESTIONS = {
+  heading: "Label these next",
+  doing: "Looking for unsure places",
+  mark: "suggestion",
+  describe: ({ predicted, probability }) => ({
+    figure: formatShare(probability),
+    remark: `perhaps ${predicted}`,
+  }),
 };
 
 export class LabelScreen {
@@ -31,7 +42,7 @@ export class LabelScreen {
   #advice = element("p.notice.advice-line", { hidden: true });
   #savedIn = element("p.hint");
   #score = new Answer("Score on places left out", "Scoring");
-  #suggestions = new Answer("Label these next", "Looking for unsure places");
+  #suggestions;
   #view = null;
   #answered = null;
   #listeners = null;
@@ -39,6 +50,8 @@ export class LabelScreen {
   constructor(table, stage) {
     this.table = table;
     this.stage = stage;
+    const why = element("p.hint", "The map is least sure of these places.");
+    this.#suggestions = new Ranking(stage, SUGGESTIONS, why);
     this.sources = new LabelSources(table);
     this.tools = new LabelTools(stage.map, {
       add: (places) => this.#add(places),
@@ -74,14 +87,14 @@ export class LabelScreen {
     } catch (error) {
       if (this.#view !== view) return;
       this.stage.showTable(view);
-      this.stage.complain(error);
+      complain(error);
     }
   }
 
   pick(at) {
     if (!this.#store.state?.writable) return;
     if (this.#classes.chosen !== null || this.tools.isErasing) return this.tools.pick(at);
-    this.stage.say("Name a class first.");
+    say("Name a class first.");
     this.#classes.askForName();
   }
 
@@ -130,7 +143,7 @@ export class LabelScreen {
 
   #erase(at) {
     const mark = markAt(this.stage.map, this.#marks(), at);
-    if (!mark) return this.stage.say("There is no label there.");
+    if (!mark) return say("There is no label there.");
     this.#write("set_labels", {
       labels: [{ geometry: mark.geometry, year: mark.year, class: null }],
     });
@@ -143,16 +156,20 @@ export class LabelScreen {
   /** Gives whether the change was made. */
   async #afterChange(change) {
     // The cores are wanted for the new map.
-    this.#score.markStale();
-    this.#suggestions.markStale();
+    this.#markAnswersStale();
 
     const failure = await change.then(
       () => null,
       (error) => error,
     );
     if (this.#view !== null) this.#present();
-    if (failure) this.stage.complain(failure);
+    if (failure) complain(failure);
     return failure === null;
+  }
+
+  #markAnswersStale() {
+    this.#score.markStale();
+    this.#suggestions.markStale();
   }
 
   #marks() {
@@ -191,14 +208,9 @@ export class LabelScreen {
 
     // The same statement gives another answer once the labels have changed.
     const answered = JSON.stringify([version, map]);
-    for (const [answer, statement] of [
-      [this.#score, score],
-      [this.#suggestions, suggestions],
-    ]) {
-      if (statement === null) answer.hide();
-      else if (answered !== this.#answered) answer.markStale();
-    }
-    if (answered !== this.#answered) stage.map.setMarks("suggestions", []);
+    if (answered !== this.#answered) this.#markAnswersStale();
+    if (score === null) this.#score.hide();
+    if (suggestions === null) this.#suggestions.hide();
     this.#answered = answered;
 
     const wanted = {
@@ -212,36 +224,11 @@ export class LabelScreen {
       : stage.show({ ...wanted, doing: "Learning from the labels" }));
     if (layer === null) return;
 
-    if (score !== null)
-      this.#score.show(score, (result) =>
-        scoreTable(result, (name) => this.#classes.colourOf(name)),
-      );
-    if (suggestions !== null)
-      this.#suggestions.show(suggestions, (result, options) => this.#suggest(result, options));
+    const colourOf = (name) => this.#classes.colourOf(name);
+    if (score !== null) this.#score.show(score, (result) => scoreTable(result, colourOf));
+    if (suggestions !== null) this.#suggestions.show(suggestions);
     if (state.labels.length > 0 && !tableNames().includes(state.labels_table)) {
-      listTables().catch((error) => stage.complain(error));
+      listTables().catch(complain);
     }
-  }
-
-  async #suggest({ records }, options) {
-    const names = await placeNames(this.table, records, options);
-    const places = records.map((row, index) => ({
-      ...row,
-      name: names[index],
-      remark: `perhaps ${row.predicted}`,
-      figure: formatShare(row.probability),
-    }));
-    this.stage.map.setMarks("suggestions", rankMarks(places, "suggestion"));
-    return element(
-      "div.suggested",
-      element("p.hint", "The map is least sure of these places."),
-      ranking(places, (place) => this.#goTo(place)),
-    );
-  }
-
-  /** Enter then labels it. */
-  #goTo(place) {
-    this.stage.visit(place);
-    this.stage.map.canvas.focus();
   }
 }

@@ -6,6 +6,7 @@ import { colourMenu } from "../ui/columns.js";
 import { field } from "../ui/controls.js";
 import { element } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
+import { row, valueList, words } from "../ui/lists.js";
 
 const NEXT_STEPS = [
   ["similar", "Find similar places", "Click one, and see everywhere that is like it"],
@@ -21,23 +22,11 @@ function facts({ rows, years, dimension, columns }) {
     ["Embedding", dimension > 0 ? `${dimension} axes` : "none"],
     ["Variables", formatCount(columns.filter((column) => column.is_variable).length)],
   ];
-  return element(
-    "dl.values",
-    pairs.map(([name, value]) => element("div", element("dt", name), element("dd", value))),
-  );
+  return valueList(pairs);
 }
 
 function nextStep([screen, name, detail]) {
-  const words = element("span.words", element("span.name", name), element("span.detail", detail));
-  return element(
-    "li",
-    element(
-      "button.row",
-      { type: "button", onclick: () => navigate({ screen }) },
-      icon(screen),
-      words,
-    ),
-  );
+  return row(() => navigate({ screen }), icon(screen), words(name, detail));
 }
 
 export class MapScreen {

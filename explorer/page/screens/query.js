@@ -2,24 +2,22 @@
 
 import { navigate } from "../address.js";
 import { query } from "../api.js";
-import { examples, typedStatement } from "../statements.js";
 import { describeTable, tableNames } from "../tables.js";
 import { coloured } from "../ui/code.js";
 import { button, field, option, select } from "../ui/controls.js";
 import { element, setChildren } from "../ui/dom.js";
+import { row, words } from "../ui/lists.js";
+import { complain } from "../ui/message.js";
+import { showStatements } from "../ui/statement.js";
 import { Work } from "../ui/work.js";
-import { Editor } from "./query-editor.js";
-import { hasPlaces, isAnswer, resultOf } from "./query-result.js";
+import { Editor } from "./query/editor.js";
+import { hasPlaces, isAnswer, resultOf } from "./query/result.js";
+import { examples, typedStatement } from "./query/typed.js";
 
 /** The tables whose names are in a statement, as whole words. */
 function tablesIn(statement) {
-  const words = (text) =>
-    ` ${text
-      .toLowerCase()
-      .split(/[^\p{L}\p{N}_]+/u)
-      .join(" ")
-      .trim()} `;
-  return tableNames().filter((name) => words(statement).includes(words(name)));
+  const spaced = (text) => ` ${text.toLowerCase()} `.replace(/[^\p{L}\p{N}_]+/gu, " ");
+  return tableNames().filter((name) => spaced(statement).includes(spaced(name)));
 }
 
 export class QueryScreen {
@@ -85,17 +83,8 @@ export class QueryScreen {
   }
 
   #offerExamples(view) {
-    const item = ([name, statement]) => {
-      const words = element(
-        "span.words",
-        element("span.name", name),
-        element("code", coloured(statement)),
-      );
-      return element(
-        "li",
-        element("button.row", { type: "button", onclick: () => this.#submit(statement) }, words),
-      );
-    };
+    const item = ([name, statement]) =>
+      row(() => this.#submit(statement), words(name, element("code", coloured(statement))));
     const canAsk = this.table.dimension > 0 && this.table.has_coordinates;
     this.#work.stop();
     setChildren(
@@ -144,7 +133,7 @@ export class QueryScreen {
     stage.setMapInSight(hasPlaces(result));
     if (!hasPlaces(result)) {
       stage.clear();
-      return stage.setStatement(statement);
+      return showStatements([statement]);
     }
 
     const layer = await stage.show({ statement, band: this.#view.band, doing: "Drawing the map" });
@@ -155,8 +144,9 @@ export class QueryScreen {
     );
     this.#bands.selectedIndex = layer.bandNamed(this.#view.band);
     this.#bandField.hidden = layer.bands.length < 2;
-    if (isNew && layer.bounds && !stage.map.camera.showsWell(layer.bounds))
+    if (isNew && layer.bounds && !stage.map.camera.showsWell(layer.bounds)) {
       stage.frame(layer.bounds);
+    }
     this.#credit(statement);
   }
 
@@ -164,7 +154,7 @@ export class QueryScreen {
   #mapAnswer(statement, { lon, lat }, isNew) {
     const { stage } = this;
     this.#showTable(this.#view);
-    stage.setStatement(statement);
+    showStatements([statement]);
     if (typeof lon !== "number" || typeof lat !== "number") return;
     stage.map.setMarks("asked", [{ kind: "like", lon, lat }]);
     if (isNew) stage.visit({ lon, lat }, { isRinged: false });
@@ -178,7 +168,7 @@ export class QueryScreen {
       const tables = await Promise.all(tablesIn(statement).map(describe));
       if (this.#ran === ran && this.#view !== null) this.stage.setSources(tables);
     } catch (error) {
-      this.stage.complain(error);
+      complain(error);
     }
   }
 }

@@ -48,18 +48,16 @@ export class Answer {
   }
 
   /** Runs a statement, unless it is the one shown. `render(result, options)` gives the nodes. */
-  async show(statement, render, maxRows = 200) {
+  async show(statement, render) {
     if (statement === this.#statement) return;
     this.markStale();
     this.#statement = statement;
     this.element.hidden = false;
 
-    const task = async (options) => [
-      await render(await query(statement, options, maxRows), options),
-    ];
+    const task = async (options) => [await render(await query(statement, options), options)];
     const retry = () => {
       this.markStale();
-      this.show(statement, render, maxRows);
+      this.show(statement, render);
     };
     const run = this.#work.run(this.#doing, task, retry);
     this.#run = run;
@@ -78,11 +76,9 @@ export class Answer {
     this.element.setAttribute("aria-busy", "true");
   }
 
-  /** The same, unless the result is still that of this statement. Gives whether it was stale. */
+  /** The same, unless the result is still that of this statement. */
   expect(statement) {
-    const isStale = statement !== this.#statement;
-    if (isStale) this.markStale();
-    return isStale;
+    if (statement !== this.#statement) this.markStale();
   }
 
   hide() {

@@ -1,51 +1,59 @@
-// A ranked list of places, and the numbered marks that go with it on the map.
+// A statement's rows as a ranked list of places, with their numbers on the map.
 
-import { call, isAbort } from "../api.js";
+import { placeNames } from "../api.js";
 import { formatPlace } from "../format.js";
+import { Answer } from "./answer.js";
 import { element } from "./dom.js";
+import { row, words } from "./lists.js";
 
-/** What the gazetteer calls some sites of a table. A site that it cannot name gets null. */
-export async function placeNames(table, sites, options) {
-  const points = sites.map(({ lon, lat }) => [lon, lat]);
-  try {
-    return (await call("place_names", { table: table.name, points }, options)).names;
-  } catch (error) {
-    if (isAbort(error)) throw error;
-    return sites.map(() => null);
+export class Ranking extends Answer {
+  /**
+   * `describe(record)` gives a row's `figure`, and perhaps a `remark`. `mark` is the kind of its
+   * mark on the map.
+   */
+  constructor(stage, { heading, doing, describe, mark = "rank" }, ...controls) {
+    super(heading, doing, ...controls);
+    Object.assign(this, { stage, describe, mark });
   }
-}
 
-/** A name for each row: its own if the table has one, or else the gazetteer's. */
-export async function namesOf(table, rows, options) {
-  if (table.nameColumn === null) return placeNames(table, rows, options);
-  return rows.map((row) => row[table.nameColumn]);
-}
+  show(statement) {
+    return super.show(statement, ({ records }, options) => this.#list(records, options));
+  }
 
-/** Each place has `lon`, `lat`, `name`, `figure`, and perhaps a `remark`. */
-export function ranking(places, choose) {
-  if (places.length === 0) return element("p.hint", "There are none.");
-  const item = (place, index) => {
-    const details = [place.name && formatPlace(place, 3), place.remark].filter(Boolean);
-    const words = element(
-      "span.words",
-      element("span.name", place.name || formatPlace(place)),
-      element("span.detail", details.join(" · ")),
-    );
-    const parts = [
-      element("span.rank", String(index + 1)),
-      words,
-      element("span.figure", place.figure),
-    ];
-    return element(
-      "li",
-      element("button.row", { type: "button", onclick: () => choose(place) }, parts),
-    );
-  };
-  return element("ol.rows", places.map(item));
-}
+  markStale() {
+    super.markStale();
+    this.stage.map.setMarks("ranked", []);
+  }
 
-export function rankMarks(places, kind = "rank") {
-  const mark = ({ lon, lat }, index) => ({ kind, lon, lat, text: String(index + 1) });
-  // The best is drawn last, over the others.
-  return places.map(mark).reverse();
+  async #list(records, options) {
+    if (records.length === 0) return element("p.hint", "There are none.");
+    const { map, table } = this.stage;
+    const isNamed = table.nameColumn !== null && Object.hasOwn(records[0], table.nameColumn);
+    const names = isNamed
+      ? records.map((record) => record[table.nameColumn])
+      : await placeNames(table, records, options);
+
+    const mark = ({ lon, lat }, index) => ({ kind: this.mark, lon, lat, text: String(index + 1) });
+    // The best is drawn last, over the others.
+    map.setMarks("ranked", records.map(mark).reverse());
+
+    const item = (record, index) => {
+      const { figure, remark } = this.describe(record);
+      const place = formatPlace(record, 3);
+      const details = [names[index] && place, remark].filter(Boolean);
+      return row(
+        () => this.#visit(record),
+        element(`span.number.${this.mark}`, String(index + 1)),
+        words(names[index] || place, details.join(" · ")),
+        element("span.figure", figure),
+      );
+    };
+    return element("ol.rows", records.map(item));
+  }
+
+  #visit(place) {
+    this.stage.visit(place);
+    // Enter then labels it.
+    if (this.mark === "suggestion") this.stage.map.canvas.focus();
+  }
 }

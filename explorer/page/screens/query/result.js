@@ -1,9 +1,10 @@
 // A query's result: its rows, or for a question its answer.
 
-import { counted, formatCount, formatValue } from "../format.js";
-import { notesOf, openInQuery } from "../ui/answer.js";
-import { coloured } from "../ui/code.js";
-import { element } from "../ui/dom.js";
+import { counted, formatCount, formatValue } from "../../format.js";
+import { notesOf, openInQuery } from "../../ui/answer.js";
+import { coloured } from "../../ui/code.js";
+import { element } from "../../ui/dom.js";
+import { row } from "../../ui/lists.js";
 
 const LONGEST_CELL = 400;
 
@@ -32,12 +33,8 @@ function rowsTable({ columns, rows }) {
     "tr",
     columns.map(({ name, type }) => element(`th.${type}`, { scope: "col" }, name)),
   );
-  const body = rows.map((row) =>
-    element(
-      "tr",
-      row.map((value, index) => cell(value, columns[index])),
-    ),
-  );
+  const cells = (values) => values.map((value, index) => cell(value, columns[index]));
+  const body = rows.map((values) => element("tr", cells(values)));
   const table = element("table", element("thead", head), element("tbody", body));
   return element("div.result", { role: "region", "aria-label": "Rows", tabindex: 0 }, table);
 }
@@ -45,21 +42,12 @@ function rowsTable({ columns, rows }) {
 function answerOf({ answer, queries }) {
   const statements = queries?.split("\n").filter(Boolean) ?? [];
   const item = (statement) =>
-    element(
-      "li",
-      element(
-        "button.row",
-        { type: "button", onclick: () => openInQuery(statement) },
-        element("code", coloured(statement)),
-      ),
-    );
+    row(() => openInQuery(statement), element("code", coloured(statement)));
+  const paragraphs = String(answer)
+    .split(/\n{2,}/)
+    .map((text) => element("p", text));
   return [
-    element(
-      "div.prose",
-      String(answer)
-        .split(/\n{2,}/)
-        .map((paragraph) => element("p", paragraph)),
-    ),
+    element("div.prose", paragraphs),
     statements.length > 0 &&
       element(
         "details.notes",

@@ -1,8 +1,8 @@
 // The query box. A transparent text area lies over a copy of its text, which can be coloured and
 // underlined.
 
-import { coloured, underlined } from "../ui/code.js";
-import { element, setChildren } from "../ui/dom.js";
+import { coloured, underlined } from "../../ui/code.js";
+import { element, setChildren } from "../../ui/dom.js";
 
 export class Editor {
   #copy = element("pre", { "aria-hidden": "true" });

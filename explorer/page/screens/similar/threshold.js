@@ -1,10 +1,10 @@
 // The Similar screen's threshold, and how much of the table is above it.
 
-import { adjust } from "../address.js";
-import { counted, formatArea, formatCount, formatShare } from "../format.js";
-import { aboveThreshold } from "../statements.js";
-import { Answer } from "../ui/answer.js";
-import { element } from "../ui/dom.js";
+import { adjust } from "../../address.js";
+import { counted, formatArea, formatCount, formatShare } from "../../format.js";
+import { aboveThreshold } from "../../statements.js";
+import { Answer } from "../../ui/answer.js";
+import { element } from "../../ui/dom.js";
 
 /** The map follows the slider at once, but the statement waits for it to rest. */
 const REST_MS = 150;

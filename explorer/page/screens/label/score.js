@@ -1,9 +1,9 @@
 // How well the labels predict each class in places that the fit has not seen.
 
-import { formatCount, formatShare, sentence } from "../format.js";
-import { notesOf } from "../ui/answer.js";
-import { swatch } from "../ui/controls.js";
-import { element } from "../ui/dom.js";
+import { formatCount, formatShare, sentence } from "../../format.js";
+import { notesOf } from "../../ui/answer.js";
+import { swatch } from "../../ui/controls.js";
+import { element } from "../../ui/dom.js";
 
 const HEADINGS = [
   ["Class", null],

@@ -1,9 +1,9 @@
 // Labels that were imported into the database, which can train the map beside the drawn ones.
 
-import { navigate } from "../address.js";
-import { call } from "../api.js";
-import { counted } from "../format.js";
-import { element, setChildren } from "../ui/dom.js";
+import { navigate } from "../../address.js";
+import { call } from "../../api.js";
+import { counted } from "../../format.js";
+import { element, setChildren } from "../../ui/dom.js";
 
 function isSame(a, b) {
   return a.table === b.table && a.column === b.column;
@@ -40,8 +40,9 @@ export class LabelSources {
   /** Ticks some sources, and gives those of them that still exist. */
   async choose(wanted) {
     if (wanted.length > 0) await this.load();
-    for (const { source, box } of this.#boxes)
+    for (const { source, box } of this.#boxes) {
       box.checked = wanted.some((each) => isSame(each, source));
+    }
     if (wanted.length > 0) this.element.open = true;
     return this.#ticked();
   }

@@ -1,8 +1,9 @@
 // The Label screen's classes: their names, their colours, and which one a click gives.
 
-import { counted } from "../format.js";
-import { button, iconButton, swatch } from "../ui/controls.js";
-import { element, setChildren, setChildrenKeepingFocus } from "../ui/dom.js";
+import { counted } from "../../format.js";
+import { button, iconButton, swatch } from "../../ui/controls.js";
+import { element, setChildren, setChildrenKeepingFocus } from "../../ui/dom.js";
+import { rowButton, words } from "../../ui/lists.js";
 
 const PALETTE = [
   [230, 159, 0],
@@ -130,26 +131,20 @@ export class ClassList {
 
   #row(name) {
     const { labels, imported } = this.#countOf(name);
-    const counts = [
-      (labels > 0 || !imported) && counted(labels, "label"),
-      imported > 0 && `${imported} imported`,
-    ];
-    const attributes = {
-      type: "button",
-      "aria-pressed": String(name === this.chosen),
-      onclick: () => this.choose(name),
-    };
-    const content = [
-      swatch(this.colourOf(name)),
-      element("span.words", element("span.name", name)),
-      element("span.detail", counts.filter(Boolean).join(", ")),
-    ];
-
     // Imported labels are never changed.
-    const isOwn = labels > 0 || !imported;
+    const isOwn = labels > 0 || imported === 0;
+    const counts = [isOwn && counted(labels, "label"), imported > 0 && `${imported} imported`];
+    const chooser = rowButton(
+      () => this.choose(name),
+      swatch(this.colourOf(name)),
+      words(name),
+      element("span.detail", counts.filter(Boolean).join(", ")),
+    );
+    chooser.setAttribute("aria-pressed", String(name === this.chosen));
+
     const item = element(
       "li",
-      element("button.row", attributes, content),
+      chooser,
       isOwn && iconButton("pencil", `Rename or remove ${name}`, () => this.#edit(item, name)),
     );
     return item;

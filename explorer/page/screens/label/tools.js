@@ -1,8 +1,8 @@
 // What a click does on the Label screen: adds a point, adds a corner to a polygon, or erases.
 
-import { isOn } from "../map/marks.js";
-import { button, Segments } from "../ui/controls.js";
-import { element } from "../ui/dom.js";
+import { isOn } from "../../map/marks.js";
+import { button, Segments } from "../../ui/controls.js";
+import { element } from "../../ui/dom.js";
 
 const HINTS = {
   point: "Click the map to label a site with the chosen class.",
@@ -23,7 +23,10 @@ export class LabelTools {
   );
   #corners = [];
 
-  /** `add(places)` labels a point or a polygon, `erase(at)` removes a label, and `colour()` is the chosen class's. */
+  /**
+   * `add(places)` labels a point or a polygon, `erase(at)` removes a label, and `colour()` is the
+   * chosen class's.
+   */
   constructor(map, { add, erase, colour }) {
     Object.assign(this, { map, add, erase, colour });
     this.element = element("div.stack.tight", this.#tool.element, this.#hint, this.#draftButtons);
@@ -63,8 +66,9 @@ export class LabelTools {
   }
 
   #setCorners(corners) {
-    if (corners.length === 0 && this.#draftButtons.contains(document.activeElement))
+    if (corners.length === 0 && this.#draftButtons.contains(document.activeElement)) {
       this.map.canvas.focus();
+    }
     this.#corners = corners;
     this.#hint.textContent = HINTS[this.#tool.value];
     this.#draftButtons.hidden = corners.length === 0;

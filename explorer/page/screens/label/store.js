@@ -1,6 +1,6 @@
 // A table's labels, as the server last gave them; the writes that change them; and undo.
 
-import { call } from "../api.js";
+import { call } from "../../api.js";
 
 export class LabelStore {
   /** The server's state: `labels`, `classes`, `statements` and so on. Null until it is read. */

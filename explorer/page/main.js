@@ -79,7 +79,7 @@ function openScreen(name) {
   stage.map.clearMarks();
   stage.setSources([table]);
   showTab(name);
-  stage.setMapInSight(table.has_coordinates);
+  stage.setMapInSight(table.bounds !== null);
   setChildren(byId("screen"), screen.element);
   byId("scroller").scrollTo(0, 0);
   byId("screen").scrollTo(0, 0);
@@ -137,6 +137,9 @@ async function start() {
   setChildren(byId("screen"), opening.element);
   const about = await opening.run("Opening the database", listTables);
   if (about === null) return;
+
+  // Another program may have made a table meanwhile, or the server may have gone.
+  addEventListener("focus", () => listTables().catch(complain));
   if (about.tables.length === 0) {
     document.body.classList.add("empty");
     stage.setMapInSight(false);
@@ -144,8 +147,6 @@ async function start() {
     return;
   }
 
-  // If the server has gone meanwhile, this is how the page finds out.
-  addEventListener("focus", () => listTables().catch(complain));
   onViewChange(render);
   render({ isFromHistory: true });
 }

@@ -1,10 +1,17 @@
 import os
+import shutil
 import signal
 import threading
 
 import pytest
 from command import Shell
+from explorer_page import Tab, make_database
+from playwright.sync_api import sync_playwright
 from rasters import Db
+
+from explorer import Explorer
+
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
 @pytest.fixture(scope="module")
@@ -26,3 +33,25 @@ def ctrl_c():
     yield timer.start
     timer.cancel()
     signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """An explorer of the database in `explorer_page`."""
+    db = make_database(tmp_path_factory.mktemp("served"))
+    with Explorer(db.folder / "db") as explorer:
+        yield explorer
+
+
+@pytest.fixture
+def tab(browser, served):
+    tab = Tab(browser, served.url)
+    yield tab
+    tab.close()

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -11,6 +12,14 @@ from command import Shell
 
 # A proxy in the environment must not get requests for this machine.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return outcome
 
 
 class Refused(Exception):

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -21,7 +20,7 @@ import rasterio
 from command import Shell
 from rasters import Db, decode, random_codes, write
 
-from explorer import OPENER, Explorer, Refused
+from explorer import OPENER, Explorer, Refused, until
 
 CODES = random_codes(1, 40, 40)
 
@@ -50,14 +49,6 @@ def fetch(url, method, path, body=None, **headers):
         connection.request(method, path, body, headers)
         response = connection.getresponse()
         return response.status, response.headers, response.read()
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return outcome
 
 
 def test_it_listens_on_loopback_alone_with_a_new_token_each_time(explorer, folder):
@@ -147,7 +138,7 @@ def test_a_query_gives_its_first_rows_and_an_error_its_place(explorer):
 def test_tables_are_described_even_where_there_are_none(explorer, tmp_path):
     px, plain = (explorer.call("table", table=name) for name in ["PX", "no place"])
     assert (px["rows"], px["dimension"], px["has_area"]) == (1600, 64, True)
-    assert (plain["has_coordinates"], plain["bounds"], plain["years"]) == (False, None, [])
+    assert (plain["bounds"], plain["years"]) == (None, [])
     with Explorer(tmp_path / "none") as empty:
         assert empty.call("about")["tables"] == []
     assert not (tmp_path / "none").exists()

@@ -54,7 +54,6 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
             "dimension": info.dimension,
             "axes": (0..info.dimension as usize).map(axis_name).collect::<Json>(),
             "years": years,
-            "has_coordinates": extent.is_some(),
             "has_area": has_area,
             "bounds": extent.map(|rect| narrowest_bounds(call, &quoted, rect)).transpose()?,
             "synthetic": info.synthetic,

@@ -102,8 +102,10 @@ export function obstacleTo(screen, table, stage) {
   });
 
   if (screen === "query") return null;
-  if (!table.has_coordinates) return withoutMap(noCoordinates(table));
-  if (!table.bounds) return withoutMap(noRows(table));
+  if (table.bounds === null) {
+    const hasCoordinates = table.columns.some((column) => column.name === "lon");
+    return withoutMap(hasCoordinates ? noRows(table) : noCoordinates(table));
+  }
   if (NEEDS_EMBEDDING.includes(screen) && table.dimension === 0) {
     return besideMap(noEmbedding(screen, table));
   }

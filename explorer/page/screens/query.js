@@ -85,7 +85,7 @@ export class QueryScreen {
   #offerExamples(view) {
     const item = ([name, statement]) =>
       row(() => this.#submit(statement), words(name, element("code", coloured(statement))));
-    const canAsk = this.table.dimension > 0 && this.table.has_coordinates;
+    const canAsk = this.table.dimension > 0 && this.table.bounds !== null;
     this.#work.stop();
     setChildren(
       this.#output,
@@ -103,7 +103,7 @@ export class QueryScreen {
   #showTable(view) {
     const { stage, table } = this;
     stage.setSources([table]);
-    stage.setMapInSight(Boolean(table.bounds));
+    stage.setMapInSight(table.bounds !== null);
     stage.map.setMarks("asked", []);
     if (table.bounds) stage.showTable(view);
     else stage.clear();

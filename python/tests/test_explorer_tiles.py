@@ -62,7 +62,12 @@ def tables():
     islands = shapely.box(5, 0, 6, 1) | shapely.Polygon([(5, 2), (7, 2.5), (5.5, 4)])
     shapes = [shapely.box(0.2, 0.2, 0.8, 0.8), ring, islands]
     fields = gpd.GeoDataFrame({"crop": ["plot10", "plot9", None]}, geometry=shapes, crs=4326)
-    return {"years": years, "uneven": uneven, "fields": fields}
+
+    # New Hampshire's counties, at rough centres.
+    counties = pd.DataFrame({"fips": [str(33001 + 2 * county) for county in range(10)]})
+    counties["lon"] = [-71.4, -71.2, -72.2, -71.3, -71.8, -71.7, -71.7, -71.1, -71.0, -72.2]
+    counties["lat"] = [43.5, 43.9, 42.9, 44.7, 43.9, 42.9, 43.3, 43.0, 43.3, 43.4]
+    return {"years": years, "uneven": uneven, "fields": fields, "counties": counties}
 
 
 @pytest.fixture(scope="module")
@@ -204,6 +209,19 @@ def test_polygons_are_filled_with_their_holes_and_the_smaller_on_top(explorer, t
         is_clear = ~shapely.contains_xy(edges, lon, lat)
         drawn = explorer.tile(layer["id"], 0, *tile)
         np.testing.assert_array_equal(drawn[is_clear], expected[is_clear])
+
+
+def test_counties_fill_their_outlines(explorer):
+    layer = explorer.call("layer", statement="SELECT lon, lat, fips::integer AS code FROM counties")
+
+    def code_at(lon, lat):
+        site = explorer.call("site", layer=layer["id"], lon=lon, lat=lat, zoom=13)
+        return site and int(site["values"][0])
+
+    # Hanover is in Grafton County, though Sullivan's centre is nearer. Across the river is Vermont.
+    assert code_at(-72.28, 43.70) == 33009
+    assert code_at(-72.34, 43.38) == 33019
+    assert code_at(-72.36, 43.72) is None
 
 
 def test_few_sites_are_dots_and_those_with_no_place_are_left_out(explorer):

@@ -75,7 +75,7 @@ impl Layer {
             })
         });
 
-        let has_shapes = shapes::source(plan).is_some();
+        let has_shapes = shapes::are_stored(plan);
         let mut known: Vec<Arc<SiteMap>> = Vec::new();
         for layer in earlier.filter(|layer| !has_shapes && !layer.has_shapes) {
             if !known.iter().any(|sites| Arc::ptr_eq(sites, &layer.sites)) {

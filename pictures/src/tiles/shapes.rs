@@ -1,4 +1,4 @@
-//! Sites that fill polygons of their own.
+//! Sites that fill polygons: their own, or those of the US counties that they stand for.
 
 use std::sync::Arc;
 
@@ -7,6 +7,8 @@ use arrow::array::AsArray;
 use landql_core::value::{Type, numbers};
 use landql_core::{Context, Result};
 use landql_engine::exec::{Plan, Scan};
+use landql_engine::plan::county_sites;
+use landql_geo::places::MAX_COUNTY_SITES;
 use landql_geo::{Geometry, Point, SHAPE_NAMES, parse_shape};
 use rayon::prelude::*;
 
@@ -28,25 +30,61 @@ pub(super) struct Shape {
     bottom_right: Vertex,
 }
 
-/// The scan of the table that a result's coordinates come from, if that has shapes, and the columns
-/// of its longitude, latitude and shape.
-pub(super) fn source(plan: &Plan) -> Option<(Plan, [usize; 3])> {
+/// The scan of the table that a result's coordinates come from, unless that is too large.
+fn site_table(plan: &Plan) -> Option<Plan> {
     let table = plan.fields[plan.position("lon")?].site_table.clone()?;
-    let scan = (table.info().rows() <= MOST_ROWS).then(|| Scan::plan(table))?;
+    (table.info().rows() <= MOST_ROWS).then(|| Scan::plan(table))
+}
+
+/// The columns of a table's longitude, latitude and shape, if it has shapes.
+fn shape_columns(scan: &Plan) -> Option<[usize; 3]> {
     let mut named = SHAPE_NAMES.into_iter().filter_map(|name| scan.position(name));
     let shape = named.find(|&column| scan.fields[column].kind == Type::Text)?;
-    let columns = [scan.position("lon")?, scan.position("lat")?, shape];
-    Some((scan, columns))
+    Some([scan.position("lon")?, scan.position("lat")?, shape])
+}
+
+/// Whether a result's sites are from a table that has shapes.
+pub(super) fn are_stored(plan: &Plan) -> bool {
+    site_table(plan).is_some_and(|scan| shape_columns(&scan).is_some())
 }
 
 /// The shapes of those of a result's sites that have any, largest first.
 pub(super) fn read(plan: &Plan, sites: &[Point], context: &Arc<Context>) -> Result<Vec<Shape>> {
-    let Some((scan, columns)) = source(plan).filter(|_| sites.len() <= MOST_SITES) else {
+    let Some(scan) = site_table(plan).filter(|_| sites.len() <= MOST_SITES) else {
         return Ok(Vec::new());
     };
+    let mut shapes = match shape_columns(&scan) {
+        Some(columns) => stored(&scan, columns, sites, context)?,
+        None if sites.len() <= MAX_COUNTY_SITES => of_counties(&scan, sites, context)?,
+        None => Vec::new(),
+    };
 
+    // So that a polygon within another is drawn over it.
+    shapes.sort_by(|a, b| b.size().total_cmp(&a.size()));
+    Ok(shapes)
+}
+
+fn numbered(sites: &[Point]) -> AHashMap<[u64; 2], u32> {
+    sites.iter().map(|site| site.key()).zip(0..).collect()
+}
+
+fn of_counties(scan: &Plan, sites: &[Point], context: &Arc<Context>) -> Result<Vec<Shape>> {
+    let numbers = numbered(sites);
+    let counties = county_sites(scan, None, context)?.unwrap_or_default();
+    let shapes = counties.par_iter().filter_map(|site| {
+        Shape::new(*numbers.get(&site.point.key())?, site.county.outline().area().rings())
+    });
+    Ok(shapes.collect())
+}
+
+fn stored(
+    scan: &Plan,
+    columns: [usize; 3],
+    sites: &[Point],
+    context: &Arc<Context>,
+) -> Result<Vec<Shape>> {
     // A site leaves this once it is found, so that its other years are not parsed.
-    let mut wanted: AHashMap<_, u32> = sites.iter().map(|site| site.key()).zip(0..).collect();
+    let mut wanted = numbered(sites);
     let mut shapes = Vec::new();
     for batch in scan.run(&scan.needing(columns), context)? {
         let batch = batch?;
@@ -57,37 +95,36 @@ pub(super) fn read(plan: &Plan, sites: &[Point], context: &Arc<Context>) -> Resu
                 text.and_then(|text| Some((wanted.remove(&Point { lon, lat }.key())?, text)))
             })
             .collect();
-        let parse = |(site, text)| Shape::new(site, &parse_shape(text).ok()?);
+        let parse = |(site, text)| Shape::new(site, rings(&parse_shape(text).ok()?));
         shapes.par_extend(found.into_par_iter().filter_map(parse));
     }
-
-    // So that a polygon within another is drawn over it.
-    shapes.sort_by(|a, b| b.size().total_cmp(&a.size()));
     Ok(shapes)
 }
 
-impl Shape {
-    /// `None` for a point or a line.
-    fn new(site: u32, geometry: &Geometry) -> Option<Self> {
-        let polygons = match geometry {
-            Geometry::Polygon(polygon) => std::slice::from_ref(polygon),
-            Geometry::MultiPolygon(polygons) => &polygons.0,
-            _ => return None,
-        };
+/// A point or a line has none.
+fn rings(geometry: &Geometry) -> Vec<Vec<Point>> {
+    let polygons = match geometry {
+        Geometry::Polygon(polygon) => std::slice::from_ref(polygon),
+        Geometry::MultiPolygon(polygons) => &polygons.0,
+        _ => &[],
+    };
+    let rings = polygons
+        .iter()
+        .flat_map(|polygon| [polygon.exterior()].into_iter().chain(polygon.interiors()));
+    rings.map(|ring| ring.coords().map(|at| Point { lon: at.x, lat: at.y }).collect()).collect()
+}
 
+impl Shape {
+    fn new(site: u32, rings: Vec<Vec<Point>>) -> Option<Self> {
         // Each vertex is put the shorter way round the world from the one before.
-        let mut last_x = world_x(polygons.first()?.exterior().0.first()?.x);
-        let mut rings = Vec::new();
-        for polygon in polygons {
-            for ring in [polygon.exterior()].into_iter().chain(polygon.interiors()) {
-                let vertices = ring.coords().map(|vertex| {
-                    let x = world_x(vertex.x);
-                    last_x = x - (x - last_x).round();
-                    [last_x, world_y(vertex.y)]
-                });
-                rings.push(vertices.collect::<Vec<Vertex>>());
-            }
-        }
+        let mut last_x = world_x(rings.first()?.first()?.lon);
+        let mut project = |vertex: Point| {
+            let x = world_x(vertex.lon);
+            last_x = x - (x - last_x).round();
+            [last_x, world_y(vertex.lat)]
+        };
+        let rings: Vec<Vec<Vertex>> =
+            rings.into_iter().map(|ring| ring.into_iter().map(&mut project).collect()).collect();
 
         let corner = |pick: fn(f64, f64) -> f64| {
             rings.iter().flatten().copied().reduce(|a, b| [pick(a[0], b[0]), pick(a[1], b[1])])

@@ -13,7 +13,7 @@ use super::call::Call;
 const MAX_POINTS: usize = 32;
 
 /// A larger table is not read to see whether it is of counties.
-const MAX_COUNTY_ROWS: u64 = 100_000;
+const MAX_COUNTY_ROWS: usize = 100_000;
 
 /// The page rounds a site's coordinates by less than this.
 const SAME_SITE_KM: f64 = 0.002;

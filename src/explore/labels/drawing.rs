@@ -1,8 +1,10 @@
 //! Turns what the user has drawn into the WKT of a label, and that back into rings to draw.
 
+use std::sync::Arc;
+
 use landql_core::words::grouped;
 use landql_core::{Error, Result};
-use landql_engine::exec::table_sites;
+use landql_engine::exec::Scan;
 use landql_engine::plan::{in_year, site_for};
 use landql_geo::places::Located;
 use landql_geo::{Geometry, Point, is_simple_polygon, parse_shape};
@@ -15,7 +17,7 @@ const MOST_CORNERS: usize = 1000;
 /// The shape of a label at one point, or with some corners. It is sure to have a site.
 pub(super) fn geometry(reader: &Database, subject: &Subject, drawn: &[[f64; 2]]) -> Result<String> {
     if let &[[lon, lat]] = drawn {
-        let Point { lon, lat } = nearest_site(subject, on_the_globe([lon, lat])?)?;
+        let Point { lon, lat } = site_at(reader, subject, on_the_globe([lon, lat])?)?;
         return Ok(format!("POINT({lon} {lat})"));
     }
 
@@ -34,11 +36,11 @@ fn on_the_globe([lon, lat]: [f64; 2]) -> Result<Point> {
 }
 
 /// A point's label is kept at its site, so a second click there is seen to be of the same spot.
-fn nearest_site(subject: &Subject, point: Point) -> Result<Point> {
-    let sites = table_sites(&subject.table).expect("a subject has coordinates");
+fn site_at(reader: &Database, subject: &Subject, point: Point) -> Result<Point> {
+    let rows = Scan::plan(subject.table.clone());
     let located = Located { point, label: format!("POINT{point}"), town: None };
-    let (site, _) = site_for(&sites, &located, subject.name(), subject.year)?;
-    Ok(site.point)
+    let context = Arc::new(reader.session.context());
+    Ok(site_for(&rows, &located, subject.year, &context)?.site.point)
 }
 
 fn polygon(drawn: &[[f64; 2]]) -> Result<String> {

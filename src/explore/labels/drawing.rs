@@ -1,5 +1,7 @@
 //! Turns what the user has drawn into the WKT of a label, and that back into rings to draw.
 
+use std::sync::Arc;
+
 use landql_core::words::grouped;
 use landql_core::{Error, Result};
 use landql_engine::exec::Scan;
@@ -37,7 +39,8 @@ fn on_the_globe([lon, lat]: [f64; 2]) -> Result<Point> {
 fn site_at(reader: &Database, subject: &Subject, point: Point) -> Result<Point> {
     let rows = Scan::plan(subject.table.clone());
     let located = Located { point, label: format!("POINT{point}"), town: None };
-    Ok(site_for(&rows, &located, subject.year, &reader.session.context())?.site.point)
+    let context = Arc::new(reader.session.context());
+    Ok(site_for(&rows, &located, subject.year, &context)?.site.point)
 }
 
 fn polygon(drawn: &[[f64; 2]]) -> Result<String> {

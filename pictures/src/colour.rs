@@ -11,23 +11,12 @@ use crate::canvas::{Axis, Canvas, Frame, GridLines, INK, Rgba, data_range};
 /// For a row that has no value.
 pub(crate) const MISSING: RGBColor = RGBColor(190, 190, 190);
 
-/// How many classes get colours that are quite distinct.
-pub(crate) const PALETTE_SIZE: usize = 8;
+/// How many classes get colours of their own.
+pub(crate) const PALETTE_SIZE: usize = 40;
 
-/// Okabe and Ito's palette.
-const PALETTE: [RGBColor; PALETTE_SIZE] = [
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    RGBColor(213, 94, 0),
-    RGBColor(240, 228, 66),
-    RGBColor(60, 60, 60),
-];
-
-/// For each time through the palette, the level of grey that is mixed in, and its share.
-const TINTS: [(f64, f64); 5] = [(0.0, 0.0), (255.0, 0.6), (0.0, 0.5), (255.0, 0.3), (0.0, 0.25)];
+/// Okabe and Ito's eight, and then each time the colour that is furthest from all before it, for
+/// any colour vision. `tools/make_palette.py` chooses them.
+const PALETTE: [u32; PALETTE_SIZE] = [0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0xf0e442, 0x3c3c3c, 0x000fd2, 0xa53cff, 0x780087, 0x875a69, 0x3cffa5, 0xb40f00, 0x3c0f5a, 0x9687ff, 0x5a0000, 0xc31ea5, 0x87c378, 0x1e693c, 0x5a4bd2, 0xa5e1ff, 0x693c69, 0x87000f, 0x3ce15a, 0xb469d2, 0xff78d2, 0xa5a587, 0x78785a, 0x4b1ea5, 0x962d87, 0xb4962d, 0x0f2d3c, 0xffc3e1, 0x96c3ff, 0xd2c300, 0xe1004b, 0x00a5b4, 0xa56996, 0x96e187];
 
 /// With more values than this, the outer hundredths do not stretch a scale.
 const MANY_VALUES: usize = 500;
@@ -48,12 +37,10 @@ enum Ramp {
     PaleToBlue,
 }
 
-/// The colour of a class. Past the palette's, they come again paler, then darker, and so on.
+/// The colour of a class. Past the palette's, they come again.
 pub(crate) fn class_colour(class: usize) -> RGBColor {
-    let RGBColor(r, g, b) = PALETTE[class % PALETTE_SIZE];
-    let (grey, share) = TINTS[class / PALETTE_SIZE % TINTS.len()];
-    let tinted = |channel: u8| (f64::from(channel) * (1.0 - share) + grey * share) as u8;
-    RGBColor(tinted(r), tinted(g), tinted(b))
+    let [_, r, g, b] = PALETTE[class % PALETTE_SIZE].to_be_bytes();
+    RGBColor(r, g, b)
 }
 
 pub(crate) fn opaque(RGBColor(r, g, b): RGBColor) -> Rgba {

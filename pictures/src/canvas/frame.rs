@@ -36,10 +36,6 @@ impl Frame {
     pub fn attributes(self) -> String {
         format!(r#"x="{}" y="{}" width="{}" height="{}""#, self.x, self.y, self.width, self.height)
     }
-
-    pub fn to_json(self) -> serde_json::Value {
-        serde_json::json!({ "x": self.x, "y": self.y, "width": self.width, "height": self.height })
-    }
 }
 
 /// Which of `length` pixels a value falls in, with the range's ends in the first and the last.

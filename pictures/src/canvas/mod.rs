@@ -2,11 +2,12 @@
 //!
 //! plotters draws each shape and text into a document of its own, whose elements are copied out.
 //! That lets them be mixed with what plotters has no way to write: groups, tooltips, clipping and
-//! embedded images. All sizes are in the canvas's pixels, of which there are two for each one that
-//! a figure is shown at.
+//! embedded images. All sizes are in the canvas's pixels, of which there are about two for each one
+//! that a figure is shown at.
 
 mod axes;
 mod frame;
+mod sheet;
 mod text;
 
 use std::fmt::Write;
@@ -19,18 +20,19 @@ use plotters::prelude::*;
 
 pub(crate) use self::axes::{Axis, GridLines, data_range};
 pub(crate) use self::frame::{Frame, Pixel};
+pub(crate) use self::sheet::Sheet;
 use self::text::NONCHARACTERS;
 pub(crate) use self::text::{LabelStyle, escaped, tick_label, with_minus};
 
-/// The width of every figure.
-pub(crate) const WIDTH: i32 = 1800;
+/// The width of every figure for print.
+pub(crate) const WIDTH: i32 = Sheet::Print.width();
 
 pub(crate) const INK: RGBColor = RGBColor(34, 34, 34);
 pub(crate) const GREY: RGBColor = RGBColor(110, 110, 110);
 pub(crate) const FAINT: RGBColor = RGBColor(222, 224, 227);
 
 /// What plotters draws on is larger than any figure, whose own height is only known at the end.
-const BACKEND_SIZE: (u32, u32) = (2 * WIDTH as u32, 1 << 20);
+const BACKEND_SIZE: (u32, u32) = (1 << 20, 1 << 20);
 
 const MAX_TEXT_LETTERS: usize = 400;
 
@@ -39,17 +41,19 @@ pub(crate) type Rgba = [u8; 4];
 
 type PlotResult = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-#[derive(Default)]
 pub(crate) struct Canvas {
+    pub sheet: Sheet,
     /// The elements so far, with no `<svg>` round them.
     pub svg: String,
     /// Whoever draws keeps this below all that they have drawn.
     pub height: i32,
+    /// The sheet's, unless a chart on a page needs more, and is then scrolled.
+    pub width: i32,
 }
 
 impl Canvas {
-    pub fn with_height(height: i32) -> Self {
-        Self { svg: String::new(), height }
+    pub fn new(sheet: Sheet) -> Self {
+        Self { sheet, svg: String::new(), height: 0, width: sheet.width() }
     }
 
     /// Adds what plotters draws.
@@ -115,6 +119,39 @@ impl Canvas {
         })
     }
 
+    /// Draws something that stays lit, on a page, when any of these series is chosen.
+    pub fn in_series(
+        &mut self,
+        names: &[&str],
+        draw: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.naming_series("data-series", names, draw)
+    }
+
+    /// Draws something that chooses a series, on a page.
+    pub fn choosing(
+        &mut self,
+        series: &str,
+        draw: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.naming_series("data-chooses", &[series], draw)
+    }
+
+    fn naming_series(
+        &mut self,
+        attribute: &str,
+        names: &[&str],
+        draw: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if self.sheet == Sheet::Print {
+            return draw(self);
+        }
+        // Spaces go between the names, so none is left within one.
+        let word = |name: &&str| escaped(name).replace('%', "%25").replace(' ', "%20");
+        let words: Vec<String> = names.iter().map(word).collect();
+        self.group(&format!(r#"{attribute}="{}""#, words.join(" ")), draw)
+    }
+
     /// Draws text with a white edge, to be read over anything.
     pub fn with_halo(&mut self, draw: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let halo = concat!(
@@ -126,6 +163,7 @@ impl Canvas {
 
     pub fn text(&mut self, text: &str, position: Pixel, style: LabelStyle) -> Result<()> {
         let text = excerpt(text, MAX_TEXT_LETTERS).replace(NONCHARACTERS, "");
+        let style = style.at_least(self.sheet.least_type());
         self.plot(|root| root.draw_text(&text, &style.to_plotters(), position))
     }
 
@@ -154,8 +192,8 @@ impl Canvas {
         Ok(())
     }
 
-    /// A legend of markers and their names, from a frame's top and wrapped to its width. Returns
-    /// the `y` where it ends.
+    /// A legend of markers and their names, from a frame's top and wrapped to its width. Each
+    /// chooses the series of its name. Returns the `y` where it ends.
     pub fn legend<'a>(
         &mut self,
         frame: Frame,
@@ -168,22 +206,24 @@ impl Canvas {
 
         let mut x = frame.x;
         let mut y = frame.y + 12;
-        for (marker, name) in entries {
-            let name = excerpt(name, 28);
+        for (marker, series) in entries {
+            let name = excerpt(series, 28);
             let width = NAME_INDENT + LabelStyle::PLAIN.width(&name) + ENTRY_GAP;
             if x > frame.x && x + width > frame.right() {
                 x = frame.x;
                 y += LINE_SPACING;
             }
 
-            self.circle((x + MARKER_RADIUS, y), MARKER_RADIUS, marker)?;
-            self.text(&name, (x + NAME_INDENT, y), LabelStyle::PLAIN)?;
+            self.choosing(series, |canvas| {
+                canvas.circle((x + MARKER_RADIUS, y), MARKER_RADIUS, marker)?;
+                canvas.text(&name, (x + NAME_INDENT, y), LabelStyle::PLAIN)
+            })?;
             x += width;
         }
         Ok(y + 24)
     }
 }
 
-fn undrawable(why: impl std::fmt::Display) -> Error {
+pub(crate) fn undrawable(why: impl std::fmt::Display) -> Error {
     Error::invalid(format!("the picture cannot be drawn: {why}"))
 }

@@ -38,6 +38,10 @@ impl LabelStyle {
         Self { size, ..self }
     }
 
+    pub(super) fn at_least(self, size: i32) -> Self {
+        self.sized(self.size.max(size))
+    }
+
     pub const fn coloured(self, colour: RGBColor) -> Self {
         Self { colour, ..self }
     }

@@ -7,20 +7,20 @@ use landql_core::words::{counted, grouped};
 use landql_core::{Error, Result};
 use plotters::style::Color;
 
-use super::parts::{class_label, class_name, label_margin, parts};
+use super::parts::{class_label, class_name, label_margin, parts, shortened};
 use crate::Picture;
-use crate::canvas::{Canvas, FAINT, Frame, GREY, INK, LabelStyle, WIDTH};
+use crate::canvas::{Canvas, FAINT, Frame, GREY, INK, LabelStyle, Sheet};
 use crate::colour::{ColourScale, legible_on};
 use crate::data::{PlotData, natural_order};
+use crate::ranking::{Ranked, Ranking};
 
 /// As many as a model can have.
 const MAX_CLASSES: usize = 256;
 
 const MAX_CELL: i32 = 180;
 
-/// The room for the title of the rows, and for their totals.
-const TITLE_WIDTH: i32 = 60;
-const TOTAL_WIDTH: i32 = 130;
+/// The room for the title of the rows.
+const TITLE_WIDTH: i32 = 46;
 
 /// Smaller type cannot be read. Where cells are smaller than it, only some are labelled.
 const MIN_TYPE: i32 = 13;
@@ -34,6 +34,9 @@ const CAPTION: &str = "Each row has the rows of one measured class, by what they
     shares are the classes' recall. An empty cell is a pair that never occurs.";
 
 struct Matrix {
+    sheet: Sheet,
+    /// What starts its tooltips, to tell it from other matrices.
+    prefix: String,
     /// Both sides have every class, in natural order.
     classes: Vec<String>,
     /// By measured and predicted class.
@@ -49,21 +52,37 @@ struct Square {
     type_size: i32,
 }
 
-pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let scale = ColourScale::shares();
-    let mut canvas = Canvas::default();
-    for part in parts(data)? {
+    let parts = parts(data)?;
+    let mut canvas = Canvas::new(sheet);
+    let mut matrices = Vec::new();
+    for part in &parts {
+        let matrix = Matrix::new(&part.data, part.about("", parts.len()), sheet)?;
         part.draw_heading(&mut canvas)?;
-        Matrix::new(&part.data)?.draw(&mut canvas, &scale)?;
+        matrix.draw(&mut canvas, &scale)?;
+        matrices.push(matrix);
     }
 
-    let below = Frame { x: 0, y: canvas.height + 10, width: WIDTH, height: 0 };
+    let below = Frame { x: 0, y: canvas.height + 10, width: sheet.width(), height: 0 };
     canvas.height = scale.draw_bar(&mut canvas, below, "Share of the measured class")? + 10;
-    Ok(Picture::single("Confusion matrix", canvas, CAPTION))
+    Ok(Picture::single("Confusion matrix", canvas, CAPTION).ranked(commonest_mistakes(&matrices)))
+}
+
+fn commonest_mistakes(matrices: &[Matrix]) -> Option<Ranking> {
+    let scored = matrices.iter().flat_map(|matrix| {
+        let mistakes = matrix.counts.iter().filter(|((measured, other), _)| measured != other);
+        mistakes.map(move |(&pair, &rows)| (rows as f64, (matrix, pair, rows)))
+    });
+    Ranking::of("Commonest mistakes", scored, |(matrix, pair, rows)| Ranked {
+        label: matrix.pair_name(pair),
+        value: grouped(rows),
+        target: matrix.tooltip(pair),
+    })
 }
 
 impl Matrix {
-    fn new(data: &PlotData) -> Result<Self> {
+    fn new(data: &PlotData, prefix: String, sheet: Sheet) -> Result<Self> {
         let names_in =
             |column| (0..data.row_count).map(|row| class_name(data, column, row)).collect();
         let [measured, predicted]: [Vec<String>; 2] = ["measured", "predicted"].map(names_in);
@@ -88,16 +107,44 @@ impl Matrix {
             *counts.entry((index[&measured[row]], index[&predicted[row]])).or_default() += rows;
             totals[index[&measured[row]]] += rows;
         }
-        Ok(Self { classes, counts, totals })
+        Ok(Self { sheet, prefix, classes, counts, totals })
+    }
+
+    fn pair_name(&self, (measured, predicted): (usize, usize)) -> String {
+        let Self { prefix, classes, .. } = self;
+        format!("{prefix}{}, predicted as {}", classes[measured], classes[predicted])
+    }
+
+    /// Of the rows of its measured class.
+    fn share(&self, pair: (usize, usize)) -> f64 {
+        self.counts[&pair] as f64 / self.totals[pair.0] as f64
+    }
+
+    fn tooltip(&self, pair: (usize, usize)) -> String {
+        let rows = counted(self.counts[&pair], "row");
+        format!("{}: {rows} ({:.1}%)", self.pair_name(pair), 100.0 * self.share(pair))
+    }
+
+    fn label(&self, name: &str) -> String {
+        if self.sheet == Sheet::Phone { shortened(name, 14) } else { class_label(name) }
+    }
+
+    /// The room for the totals of the rows.
+    fn totals_width(&self) -> i32 {
+        let largest = self.totals.iter().max().map_or(String::new(), |&total| grouped(total));
+        LabelStyle::PLAIN.width(&largest) + 20
     }
 
     /// Draws it below what the canvas has.
     fn draw(&self, canvas: &mut Canvas, scale: &ColourScale) -> Result<()> {
         let square = self.lay_out(canvas.height + 10);
+        canvas.width = canvas.width.max(square.frame.right() + self.totals_width());
         canvas.group(r#"class="cells" shape-rendering="crispEdges""#, |canvas| {
             square.draw_grid(canvas)?;
-            for (&pair, &rows) in &self.counts {
-                self.draw_cell(canvas, &square, pair, rows, scale)?;
+            for &pair in self.counts.keys() {
+                canvas.in_series(&[&self.classes[pair.0], &self.classes[pair.1]], |canvas| {
+                    self.draw_cell(canvas, &square, pair, scale)
+                })?;
             }
             for class in 0..self.classes.len() {
                 let cell @ Frame { x, y, .. } = square.cell(class, class);
@@ -111,7 +158,7 @@ impl Matrix {
     }
 
     fn labels_width(&self, type_size: i32) -> i32 {
-        let labels = self.classes.iter().map(|name| class_label(name));
+        let labels = self.classes.iter().map(|name| self.label(name));
         label_margin(labels, LabelStyle::PLAIN.sized(type_size))
     }
 
@@ -119,12 +166,15 @@ impl Matrix {
     fn lay_out(&self, top: i32) -> Square {
         // Many classes get smaller type, which leaves more room for their cells.
         let count = self.classes.len() as i32;
-        let type_size = (700 / count).clamp(MIN_TYPE, MAX_TYPE);
+        let type_size = (700 / count).clamp(MIN_TYPE.max(self.sheet.least_type()), MAX_TYPE);
         let left = TITLE_WIDTH + self.labels_width(type_size) + 12;
 
-        let cell = ((WIDTH - left - TOTAL_WIDTH) / count).min(MAX_CELL);
+        let width = self.sheet.width();
+        let right = width - self.totals_width();
+        let least_cell = self.sheet.least_cell(self.classes.len());
+        let cell = ((right - left) / count).clamp(least_cell, MAX_CELL);
         let side = cell * count;
-        let x = left.max((WIDTH - side) / 2).min(WIDTH - TOTAL_WIDTH - side);
+        let x = ((width - side) / 2).min(right - side).max(left);
         Square { frame: Frame { x, y: top, width: side, height: side }, cell, type_size }
     }
 
@@ -132,30 +182,22 @@ impl Matrix {
         &self,
         canvas: &mut Canvas,
         square: &Square,
-        (measured, predicted): (usize, usize),
-        rows: usize,
+        pair: (usize, usize),
         scale: &ColourScale,
     ) -> Result<()> {
-        let cell = square.cell(measured, predicted);
-        let share = rows as f64 / self.totals[measured] as f64;
-        let percent = format!("{:.1}%", 100.0 * share);
-        let colour = scale.colour(share);
-        let tooltip = format!(
-            "{}, predicted as {}: {} ({percent})",
-            self.classes[measured],
-            self.classes[predicted],
-            counted(rows, "row")
-        );
+        let cell = square.cell(pair.0, pair.1);
+        let percent = format!("{:.1}%", 100.0 * self.share(pair));
+        let colour = scale.colour(self.share(pair));
 
-        canvas.with_tooltip(&tooltip, |canvas| {
+        canvas.with_tooltip(&self.tooltip(pair), |canvas| {
             canvas.rectangle(cell, colour.filled())?;
 
             // The count is written in the largest type that fits, if any does.
-            let count = grouped(rows);
+            let count = grouped(self.counts[&pair]);
             let style = LabelStyle::CENTRED.coloured(legible_on(colour));
             let fits = |&size: &i32| style.sized(size).width(&count).max(size) < cell.width - 2;
             let largest = (cell.width / 4).clamp(square.type_size, 32);
-            let Some(size) = (MIN_TYPE - 2..=largest).rfind(fits) else { return Ok(()) };
+            let Some(size) = (self.sheet.least_type()..=largest).rfind(fits) else { return Ok(()) };
 
             let x = cell.x + cell.width / 2;
             let y = cell.y + cell.height / 2;
@@ -182,19 +224,23 @@ impl Matrix {
 
         let stride = (type_size as usize).div_ceil(cell as usize);
         for (class, name) in self.classes.iter().enumerate().step_by(stride) {
-            let label = class_label(name);
+            let label = self.label(name);
             let middle = class as i32 * cell + cell / 2;
-            canvas.with_tooltip(name, |canvas| {
-                canvas.text(&label, (frame.x - 12, frame.y + middle), style)?;
-                canvas.text(&label, (frame.x + middle, frame.bottom() + below_gap), below_style)
-            })?;
+            for (position, style) in [
+                ((frame.x - 12, frame.y + middle), style),
+                ((frame.x + middle, frame.bottom() + below_gap), below_style),
+            ] {
+                canvas.choosing(name, |canvas| {
+                    canvas.with_tooltip(name, |canvas| canvas.text(&label, position, style))
+                })?;
+            }
             let total_style = LabelStyle::PLAIN.sized(type_size).coloured(GREY);
             let beside = (frame.right() + 12, frame.y + middle);
             canvas.text(&grouped(self.totals[class]), beside, total_style)?;
         }
 
         let title = LabelStyle::CENTRED.bold();
-        let beside = (frame.x - width - 42, frame.y + frame.height / 2);
+        let beside = (frame.x - width - 38, frame.y + frame.height / 2);
         canvas.text("Measured", beside, title.vertical())?;
         let below = frame.bottom() + below_height + 26;
         canvas.text("Predicted", (frame.x + frame.width / 2, below), title)?;

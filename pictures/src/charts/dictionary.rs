@@ -13,13 +13,16 @@ use plotters::style::{Color, RGBColor};
 
 use crate::Picture;
 use crate::canvas::{
-    Axis, Canvas, Frame, GREY, GridLines, INK, LabelStyle, Pixel, WIDTH, data_range, with_minus,
+    Axis, Canvas, Frame, GREY, GridLines, INK, LabelStyle, Pixel, Sheet, data_range, with_minus,
 };
-use crate::colour::{MISSING, PALETTE_SIZE, class_colour};
+use crate::colour::{MISSING, class_colour};
 use crate::data::{Factor, PlotData, any_known};
 
 /// The most axes that are drawn, which are the strongest.
 const MAX_AXES: usize = 128;
+
+/// Everything has its name beside it, so colours are only worth having while they are few.
+const MAX_COLOURED: usize = 16;
 
 /// The height of an axis's line.
 const LINE_HEIGHT: i32 = 23;
@@ -27,17 +30,11 @@ const LINE_HEIGHT: i32 = 23;
 const HEADING_Y: i32 = 24;
 const SMALL: LabelStyle = LabelStyle::PLAIN.sized(18);
 
-/// The bars' left edge, and their width alone and beside the dots.
-const BARS_X: i32 = 100;
-const BARS_FULL_WIDTH: i32 = 1660;
-const BARS_SHARED_WIDTH: i32 = 1150;
 const BAR_HEIGHT: i32 = 18;
 const BAR_RANGE: Range<f64> = 0.0..1.0;
 
-const DOTS_X: i32 = 1330;
-const DOTS_WIDTH: i32 = 430;
-
 /// A network's margins have the axes' names on the left, and the variables' on the right.
+const MIN_NETWORK_WIDTH: i32 = 600;
 const MAX_NETWORK_WIDTH: i32 = 900;
 const NETWORK_LEFT_MARGIN: i32 = 100;
 const NETWORK_RIGHT_MARGIN: i32 = 270;
@@ -63,7 +60,7 @@ const METHODS: [LinkMethod; 3] = [
     },
 ];
 
-pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let rho = data.numbers("rho");
     let mut order: Vec<usize> = (0..data.row_count).collect();
     order.sort_by(|&a, &b| by_magnitude(rho[a], rho[b]));
@@ -81,7 +78,7 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     }
     Ok(Picture {
         title: "The dictionary of axes".into(),
-        figures: vec![ranking(&strongest)?.into(), networks(&strongest)?.into()],
+        figures: vec![ranking(&strongest, sheet)?.into(), networks(&strongest, sheet)?.into()],
         caption: vec![caption],
     })
 }
@@ -97,39 +94,44 @@ fn draw_axis_name(canvas: &mut Canvas, data: &PlotData, row: usize, position: Pi
     canvas.text(&axis_name(data, row), position, style.right_aligned())
 }
 
-fn ranking(data: &PlotData) -> Result<Canvas> {
+fn ranking(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
     let rho = data.numbers("rho");
     let stability = data.numbers("stability");
     let has_stability = any_known(&stability);
 
-    // Each bar has its variable's name, so colours are only worth having while they are few.
     let classes = bar_classes(data);
-    let is_coloured = classes.levels.len() <= PALETTE_SIZE;
+    let is_coloured = classes.levels.len() <= MAX_COLOURED;
     let legend_names = if is_coloured { &classes.levels[..] } else { &[] };
     let legend = legend_names
         .iter()
         .enumerate()
         .map(|(class, name)| (class_colour(class).filled(), name.as_str()));
 
-    let mut canvas = Canvas::default();
-    canvas.text("Each axis's strongest correlation", (BARS_X, HEADING_Y), LabelStyle::HEADING)?;
-    let legend_frame = Frame { x: BARS_X, y: 56, width: BARS_FULL_WIDTH, height: 0 };
-    let top = canvas.legend(legend_frame, legend)? + 10;
+    let is_phone = sheet == Sheet::Phone;
+    let (left, right, gap) = if is_phone { (70, 24, 50) } else { (100, 40, 80) };
+    let full_width = sheet.width() - left - right;
+    let dots_width = full_width / 4;
+
+    let mut canvas = Canvas::new(sheet);
+    let heading = if is_phone { "Strongest correlation" } else { "Each axis's strongest correlation" };
+    canvas.text(heading, (left, HEADING_Y), LabelStyle::HEADING)?;
+    let top = canvas.legend(Frame { x: left, y: 56, width: full_width, height: 0 }, legend)? + 10;
 
     let bars = Frame {
-        x: BARS_X,
+        x: left,
         y: top,
-        width: if has_stability { BARS_SHARED_WIDTH } else { BARS_FULL_WIDTH },
+        width: if has_stability { full_width - dots_width - gap } else { full_width },
         height: LINE_HEIGHT * data.row_count as i32 + 8,
     };
-    let bars_axis = Axis::new(&BAR_RANGE, "abs(Spearman's rho)");
+    let bars_axis = Axis::new(&BAR_RANGE, "abs(Spearman's rho)").with_max_ticks(6);
     canvas.axes(bars, bars_axis, Axis::none(), GridLines::Shown)?;
 
-    let dots = Frame { x: DOTS_X, width: DOTS_WIDTH, ..bars };
+    let dots = Frame { x: bars.right() + gap, width: dots_width, ..bars };
     let dots_range = data_range(stability.iter().copied().chain([1.0]), 0.06);
     if has_stability {
         canvas.text("Stability", (dots.x, HEADING_Y), LabelStyle::HEADING)?;
-        let dots_axis = Axis::new(&dots_range, "Mean r between years").with_max_ticks(5);
+        let (title, max_ticks) = if is_phone { ("Mean r", 2) } else { ("Mean r between years", 5) };
+        let dots_axis = Axis::new(&dots_range, title).with_max_ticks(max_ticks);
         canvas.axes(dots, dots_axis, Axis::none(), GridLines::Shown)?;
     }
 
@@ -142,15 +144,24 @@ fn ranking(data: &PlotData) -> Result<Canvas> {
         };
         draw_axis_name(&mut canvas, data, row, (bars.x - 10, y))?;
 
-        if !rho[row].is_nan() {
-            let line = Frame { y: y - BAR_HEIGHT / 2, height: BAR_HEIGHT, ..bars };
-            draw_bar(&mut canvas, line, &data.short_text("variable", row, 24), rho[row], colour)?;
-        }
-        if !stability[row].is_nan() {
-            let tooltip = format!("{}: {}", axis_name(data, row), rounded(stability[row]));
-            let centre = (dots.x_of(&dots_range, stability[row]), y);
-            canvas.with_tooltip(&tooltip, |canvas| canvas.circle(centre, 7, colour.filled()))?;
-        }
+        let axis = axis_name(data, row);
+        let class = classes.codes[row].map_or("", |class| &classes.levels[class]);
+        canvas.in_series(&[class], |canvas| {
+            if !rho[row].is_nan() {
+                let line = Frame { y: y - BAR_HEIGHT / 2, height: BAR_HEIGHT, ..bars };
+                let variable = data.short_text("variable", row, 24);
+                let tooltip = format!("{axis}, {variable}: {}", rounded(rho[row]));
+                canvas.with_tooltip(&tooltip, |canvas| {
+                    draw_bar(canvas, line, &variable, rho[row], colour)
+                })?;
+            }
+            if !stability[row].is_nan() {
+                let tooltip = format!("{axis}: {}", rounded(stability[row]));
+                let centre = (dots.x_of(&dots_range, stability[row]), y);
+                canvas.with_tooltip(&tooltip, |canvas| canvas.circle(centre, 7, colour.filled()))?;
+            }
+            Ok(())
+        })?;
     }
 
     canvas.height = bars.bottom() + 100;
@@ -178,12 +189,12 @@ fn draw_bar(
 
     // A long bar's label moves back over it, so as not to run far past the axis.
     let label = format!("{variable}  {}", with_minus(&format!("{rho:+.2}")));
-    let x = (end + 8).min(line.right() + 60 - SMALL.width(&label));
+    let x = (end + 8).min(line.right() + 24 - SMALL.sized(20).width(&label));
     canvas.with_halo(|canvas| canvas.text(&label, (x, line.y + line.height / 2), SMALL))
 }
 
-/// The networks side by side, for the methods that were run.
-fn networks(data: &PlotData) -> Result<Canvas> {
+/// The networks of the methods that were run, side by side as far as they fit.
+fn networks(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
     let variables_of = |method: &LinkMethod| data.factor(method.variable_column).levels;
     let methods: Vec<&LinkMethod> =
         METHODS.iter().filter(|method| !variables_of(method).is_empty()).collect();
@@ -193,16 +204,21 @@ fn networks(data: &PlotData) -> Result<Canvas> {
     variables.sort();
     variables.dedup();
 
-    let mut canvas = Canvas::with_height(NETWORK_TOP + LINE_HEIGHT * data.row_count as i32 + 20);
-    let width = WIDTH / methods.len().max(1) as i32;
+    let per_line = methods.len().clamp(1, (sheet.width() / MIN_NETWORK_WIDTH) as usize);
+    let width = sheet.width() / per_line as i32;
+    let height = NETWORK_TOP + LINE_HEIGHT * data.row_count as i32 + 20;
+
+    let mut canvas = Canvas::new(sheet);
     for (index, method) in methods.into_iter().enumerate() {
+        let top = (index / per_line) as i32 * height;
+        canvas.height = top + height;
         let panel = Frame {
-            x: index as i32 * width,
-            y: NETWORK_TOP,
+            x: (index % per_line) as i32 * width,
+            y: top + NETWORK_TOP,
             width: width.min(MAX_NETWORK_WIDTH),
             height: 0,
         };
-        canvas.text(method.name, (panel.x + 40, HEADING_Y), LabelStyle::HEADING)?;
+        canvas.text(method.name, (panel.x + 40, top + HEADING_Y), LabelStyle::HEADING)?;
         draw_network(&mut canvas, panel, data, method, &variables)?;
     }
     Ok(canvas)
@@ -235,7 +251,7 @@ fn draw_network(
     for (variable, mut rows) in groups {
         rows.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
         let variable_y = y + LINE_HEIGHT * (rows.len() as i32 - 1) / 2;
-        let colour = if all_variables.len() <= PALETTE_SIZE {
+        let colour = if all_variables.len() <= MAX_COLOURED {
             class_colour(all_variables.partition_point(|other| other < variable))
         } else {
             class_colour(0)
@@ -247,16 +263,19 @@ fn draw_network(
             let thickness = 1 + (7.0 * share) as u32;
             let link = s_curve((axes_x, y), (variables_x, variable_y));
             let tooltip = format!("{}, {variable}: {}", axis_name(data, row), rounded(strength));
-            canvas
-                .with_tooltip(&tooltip, |canvas| canvas.line(link, colour.mix(0.75), thickness))?;
+            canvas.in_series(&[variable], |canvas| {
+                canvas.with_tooltip(&tooltip, |canvas| canvas.line(link, colour.mix(0.75), thickness))
+            })?;
 
             canvas.circle((axes_x, y), 4, GREY.filled())?;
             draw_axis_name(canvas, data, row, (axes_x - 12, y))?;
             y += LINE_HEIGHT;
         }
 
-        canvas.circle((variables_x, variable_y), 8, INK.filled())?;
-        canvas.text(&excerpt(variable, 22), (variables_x + 16, variable_y), SMALL.sized(20))?;
+        canvas.choosing(variable, |canvas| {
+            canvas.circle((variables_x, variable_y), 8, INK.filled())?;
+            canvas.text(&excerpt(variable, 22), (variables_x + 16, variable_y), SMALL.sized(20))
+        })?;
     }
     Ok(())
 }

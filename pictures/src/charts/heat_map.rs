@@ -1,13 +1,15 @@
 //! A table of pairs as a grid of coloured cells, with labels and perhaps dendrograms round it.
 
-use landql_core::words::{excerpt, rounded};
+use landql_core::words::rounded;
 use landql_core::{Error, Result};
 use plotters::style::Color;
 
 use super::dendrogram::{Dendrogram, Node};
-use crate::canvas::{Canvas, Frame, GREY, LabelStyle, WIDTH, with_minus};
+use super::parts::shortened;
+use crate::canvas::{Canvas, Frame, GREY, LabelStyle, Sheet, with_minus};
 use crate::colour::{ColourScale, legible_on};
 use crate::data::Factor;
+use crate::ranking::{Ranked, Ranking};
 
 /// The most rows or columns: a pixel each.
 const MAX_SIDE: usize = 1200;
@@ -19,12 +21,11 @@ const MAX_GRID_HEIGHT: i32 = 1500;
 const MIN_WRITTEN_WIDTH: i32 = 70;
 const MIN_WRITTEN_HEIGHT: i32 = 28;
 
-const MAX_LABEL_LETTERS: usize = 26;
 const MIN_LABEL_SIZE: i32 = 14;
 const MAX_LABEL_SIZE: i32 = 20;
 
 /// Where cells are smaller than this, only some are labelled, so that labels do not overlap.
-const LABEL_SPACING: usize = 16;
+const LABEL_SPACING: i32 = 16;
 
 /// The room for a dendrogram.
 const TREE_HEIGHT: i32 = 70;
@@ -32,6 +33,9 @@ const TREE_HEIGHT: i32 = 70;
 const COLOUR_BAR_ROOM: i32 = 700;
 
 pub(super) struct HeatMap {
+    sheet: Sheet,
+    /// Whether what were given as its rows go across, as a phone has more room downwards.
+    is_turned: bool,
     row_names: Vec<String>,
     column_names: Vec<String>,
     /// By row and then by column: the mean of the values that have that pair, or NaN.
@@ -53,9 +57,10 @@ struct CellGrid {
 
 impl HeatMap {
     /// From each value's row and column.
-    pub fn new(rows: Factor, columns: Factor, values: &[f64]) -> Result<Self> {
-        let rows = rows.sorted();
-        let columns = columns.sorted();
+    pub fn new(rows: Factor, columns: Factor, values: &[f64], sheet: Sheet) -> Result<Self> {
+        let is_turned = sheet == Sheet::Phone && columns.levels.len() > rows.levels.len();
+        let [rows, columns] =
+            if is_turned { [columns, rows] } else { [rows, columns] }.map(Factor::sorted);
         if [&rows, &columns].iter().any(|side| !(1..=MAX_SIDE).contains(&side.levels.len())) {
             let message = format!("a heat map has from 1 to {MAX_SIDE} rows and columns");
             return Err(Error::invalid(message));
@@ -77,7 +82,46 @@ impl HeatMap {
         for (mean, count) in means.iter_mut().flatten().zip(counts.iter().flatten()) {
             *mean /= count;
         }
-        Ok(Self { row_names: rows.levels, column_names: columns.levels, values: means })
+        let [row_names, column_names] = [rows.levels, columns.levels];
+        Ok(Self { sheet, is_turned, row_names, column_names, values: means })
+    }
+
+    /// The pairs that score highest. A name with itself is no pair, and a pair whose mirror image
+    /// has the same value is listed once.
+    pub fn ranking(&self, heading: &'static str, score: fn(f64) -> f64) -> Option<Ranking> {
+        let find = |names: &[String], name| names.iter().position(|other| other == name);
+        let as_column: Vec<_> =
+            self.row_names.iter().map(|name| find(&self.column_names, name)).collect();
+        let as_row: Vec<_> =
+            self.column_names.iter().map(|name| find(&self.row_names, name)).collect();
+
+        let mut scored = Vec::new();
+        for (row, values) in self.values.iter().enumerate() {
+            for (column, &value) in values.iter().enumerate() {
+                let is_repeat = as_row[column].zip(as_column[row]).is_some_and(|(down, across)| {
+                    down <= row && (self.values[down][across] - value).abs() < 1e-9
+                });
+                if !is_repeat {
+                    scored.push((score(value), (row, column)));
+                }
+            }
+        }
+        Ranking::of(heading, scored, |(row, column)| Ranked {
+            label: self.pair(row, column),
+            value: with_minus(&rounded(self.values[row][column])),
+            target: self.tooltip(row, column),
+        })
+    }
+
+    fn pair(&self, row: usize, column: usize) -> String {
+        let [down, across] = [&self.row_names[row], &self.column_names[column]];
+        if self.is_turned { format!("{across}, {down}") } else { format!("{down}, {across}") }
+    }
+
+    fn tooltip(&self, row: usize, column: usize) -> String {
+        let value = self.values[row][column];
+        let shown = if value.is_nan() { "no value".into() } else { rounded(value) };
+        format!("{}: {shown}", self.pair(row, column))
     }
 
     /// With like rows, and like columns, side by side.
@@ -107,12 +151,16 @@ impl HeatMap {
         scale_title: &str,
     ) -> Result<()> {
         let grid = self.lay_out(canvas.height, arrangement);
+        canvas.width = canvas.width.max(grid.frame.right() + margin_for(&arrangement.rows));
         canvas.group(r#"class="cells" shape-rendering="crispEdges""#, |canvas| {
             for (down, &row) in arrangement.rows.order.iter().enumerate() {
                 for (across, &column) in arrangement.columns.order.iter().enumerate() {
-                    let pair = format!("{}, {}", self.row_names[row], self.column_names[column]);
-                    let value = self.values[row][column];
-                    draw_cell(canvas, grid.cell(across, down), &pair, value, scale)?;
+                    let cell = grid.cell(across, down);
+                    canvas.in_series(&[&row_series(row), &column_series(column)], |canvas| {
+                        canvas.with_tooltip(&self.tooltip(row, column), |canvas| {
+                            draw_cell(canvas, cell, self.values[row][column], scale)
+                        })
+                    })?;
                 }
             }
             Ok(())
@@ -122,29 +170,26 @@ impl HeatMap {
         let labels_height = self.draw_column_labels(canvas, &grid, &arrangement.columns.order)?;
         draw_dendrograms(canvas, &grid, arrangement)?;
 
-        let below = Frame {
-            x: grid.frame.x + grid.frame.width / 2 - COLOUR_BAR_ROOM / 2,
-            y: grid.frame.bottom() + labels_height + 36,
-            width: COLOUR_BAR_ROOM,
-            height: 0,
-        };
+        // The bar is under the middle of the cells, as far as that is in view without scrolling.
+        let width = COLOUR_BAR_ROOM.min(self.sheet.width());
+        let x = (grid.frame.x + (grid.frame.width - width) / 2).clamp(0, self.sheet.width() - width);
+        let below = Frame { x, y: grid.frame.bottom() + labels_height + 36, width, height: 0 };
         canvas.height = scale.draw_bar(canvas, below, scale_title)? + 10;
         Ok(())
     }
 
     /// Cells as large as will fit, centred between the labels and the rows' dendrogram.
     fn lay_out(&self, top: i32, arrangement: &Arrangement) -> CellGrid {
-        let margin_for =
-            |tree: &Dendrogram| 14 + if tree.merges.is_empty() { 0 } else { TREE_HEIGHT };
-        let left_margin =
-            widest_label(&self.row_names, LabelStyle::PLAIN.sized(MAX_LABEL_SIZE)) + 30;
-        let room = WIDTH - left_margin - margin_for(&arrangement.rows);
+        let left_margin = self.widest_label(&self.row_names, MAX_LABEL_SIZE) + 30;
+        let room = self.sheet.width() - left_margin - margin_for(&arrangement.rows);
 
         let row_count = self.row_names.len() as i32;
         let column_count = self.column_names.len() as i32;
-        let cell_width = (room / column_count).clamp(1, MAX_CELL_WIDTH);
+        let least_width = self.sheet.least_cell(self.column_names.len());
+        let least_height = self.sheet.least_cell(self.row_names.len());
+        let cell_width = (room / column_count).clamp(least_width, MAX_CELL_WIDTH);
         let max_cell_height = cell_width.clamp(MIN_WRITTEN_HEIGHT, 2 * MIN_WRITTEN_HEIGHT);
-        let mut cell_height = (MAX_GRID_HEIGHT / row_count).clamp(1, max_cell_height);
+        let mut cell_height = (MAX_GRID_HEIGHT / row_count).clamp(least_height, max_cell_height);
         // With the same names on both sides, it is no taller than a square.
         if self.row_names == self.column_names {
             cell_height = cell_height.min(cell_width);
@@ -152,7 +197,7 @@ impl HeatMap {
 
         let width = cell_width * column_count;
         let frame = Frame {
-            x: left_margin + (room - width) / 2,
+            x: left_margin + (room - width).max(0) / 2,
             y: top + margin_for(&arrangement.columns),
             width,
             height: cell_height * row_count,
@@ -160,13 +205,30 @@ impl HeatMap {
         CellGrid { frame, cell_width, cell_height }
     }
 
+    fn label(&self, name: &str) -> String {
+        shortened(name, if self.sheet == Sheet::Phone { 18 } else { 26 })
+    }
+
+    fn widest_label(&self, names: &[String], size: i32) -> i32 {
+        let style = LabelStyle::PLAIN.sized(size);
+        names.iter().map(|name| style.width(&self.label(name))).max().unwrap_or(0)
+    }
+
+    /// The size of the labels of cells with such a side, and from one labelled cell to the next.
+    fn label_size_and_stride(&self, side: i32) -> (i32, usize) {
+        let least = self.sheet.least_type();
+        let size = (side - 4).clamp(MIN_LABEL_SIZE.max(least), MAX_LABEL_SIZE);
+        (size, (LABEL_SPACING.max(least) as usize).div_ceil(side as usize))
+    }
+
     fn draw_row_labels(&self, canvas: &mut Canvas, grid: &CellGrid, order: &[usize]) -> Result<()> {
-        let size = (grid.cell_height - 4).clamp(MIN_LABEL_SIZE, MAX_LABEL_SIZE);
-        let stride = LABEL_SPACING.div_ceil(grid.cell_height as usize);
+        let (size, stride) = self.label_size_and_stride(grid.cell_height);
         for (down, &row) in order.iter().enumerate().step_by(stride) {
-            let label = excerpt(&self.row_names[row], MAX_LABEL_LETTERS);
+            let label = self.label(&self.row_names[row]);
             let position = (grid.frame.x - 8, grid.centre_y(down as f64));
-            canvas.text(&label, position, LabelStyle::RIGHT.sized(size))?;
+            canvas.choosing(&row_series(row), |canvas| {
+                canvas.text(&label, position, LabelStyle::RIGHT.sized(size))
+            })?;
         }
         Ok(())
     }
@@ -178,22 +240,18 @@ impl HeatMap {
         grid: &CellGrid,
         order: &[usize],
     ) -> Result<i32> {
-        let size = (grid.cell_width - 5).clamp(MIN_LABEL_SIZE, MAX_LABEL_SIZE);
-        let widest = widest_label(&self.column_names, LabelStyle::PLAIN.sized(size));
+        let (size, stride) = self.label_size_and_stride(grid.cell_width);
+        let widest = self.widest_label(&self.column_names, size);
         let (style, gap, height) = if widest < grid.cell_width - 6 {
             (LabelStyle::CENTRED.sized(MAX_LABEL_SIZE), 20, 30)
         } else {
             (LabelStyle::RIGHT.sized(size).vertical(), 8, widest + 8)
         };
 
-        let stride = LABEL_SPACING.div_ceil(grid.cell_width as usize);
         for (across, &column) in order.iter().enumerate().step_by(stride) {
-            let label = excerpt(&self.column_names[column], MAX_LABEL_LETTERS);
-            canvas.text(
-                &label,
-                (grid.centre_x(across as f64), grid.frame.bottom() + gap),
-                style,
-            )?;
+            let label = self.label(&self.column_names[column]);
+            let position = (grid.centre_x(across as f64), grid.frame.bottom() + gap);
+            canvas.choosing(&column_series(column), |canvas| canvas.text(&label, position, style))?;
         }
         Ok(height)
     }
@@ -219,8 +277,16 @@ impl CellGrid {
     }
 }
 
-fn widest_label(names: &[String], style: LabelStyle) -> i32 {
-    names.iter().map(|name| style.width(&excerpt(name, MAX_LABEL_LETTERS))).max().unwrap_or(0)
+fn margin_for(tree: &Dendrogram) -> i32 {
+    14 + if tree.merges.is_empty() { 0 } else { TREE_HEIGHT }
+}
+
+fn row_series(row: usize) -> String {
+    format!("r{row}")
+}
+
+fn column_series(column: usize) -> String {
+    format!("c{column}")
 }
 
 /// The rows' tree grows to the right of the cells, and the columns' tree above them.
@@ -239,23 +305,14 @@ fn draw_dendrograms(canvas: &mut Canvas, grid: &CellGrid, arrangement: &Arrangem
 }
 
 /// One pair's colour, with its value if there is room.
-fn draw_cell(
-    canvas: &mut Canvas,
-    cell: Frame,
-    pair: &str,
-    value: f64,
-    scale: &ColourScale,
-) -> Result<()> {
+fn draw_cell(canvas: &mut Canvas, cell: Frame, value: f64, scale: &ColourScale) -> Result<()> {
     let colour = scale.colour(value);
-    let shown = if value.is_nan() { "no value".into() } else { rounded(value) };
-    canvas.with_tooltip(&format!("{pair}: {shown}"), |canvas| {
-        canvas.rectangle(cell, colour.filled())?;
-        if cell.width < MIN_WRITTEN_WIDTH || cell.height < MIN_WRITTEN_HEIGHT || value.is_nan() {
-            return Ok(());
-        }
+    canvas.rectangle(cell, colour.filled())?;
+    if cell.width < MIN_WRITTEN_WIDTH || cell.height < MIN_WRITTEN_HEIGHT || value.is_nan() {
+        return Ok(());
+    }
 
-        let style = LabelStyle::CENTRED.sized(19).coloured(legible_on(colour));
-        let centre = (cell.x + cell.width / 2, cell.y + cell.height / 2);
-        canvas.text(&with_minus(&format!("{value:.2}")), centre, style)
-    })
+    let style = LabelStyle::CENTRED.sized(19).coloured(legible_on(colour));
+    let centre = (cell.x + cell.width / 2, cell.y + cell.height / 2);
+    canvas.text(&with_minus(&format!("{value:.2}")), centre, style)
 }

@@ -11,15 +11,13 @@ use landql_learn::stats::mean_and_deviation;
 use plotters::style::{Color, RGBColor};
 
 use crate::Picture;
-use crate::canvas::{Axis, Canvas, Frame, GREY, GridLines, LabelStyle, Pixel, data_range};
-use crate::colour::{PALETTE_SIZE, class_colour};
+use crate::canvas::{Axis, Canvas, Frame, GREY, GridLines, LabelStyle, Pixel, Sheet, data_range};
+use crate::colour::class_colour;
 use crate::data::{Factor, PlotData, any_known};
+use crate::ranking::{Ranked, Ranking};
 
-const HIGHLIGHTED: usize = PALETTE_SIZE;
+const HIGHLIGHTED: usize = 8;
 const MAX_LINES: usize = 400;
-
-/// It leaves room on its right for the lines' labels.
-const PLOT: Frame = Frame { x: 120, y: 20, width: 1220, height: 800 };
 
 /// From one line's label down to the next.
 const LABEL_SPACING: i32 = 30;
@@ -45,17 +43,18 @@ struct Estimate {
 
 /// From groups and correlations to pixels.
 struct Scales {
+    plot: Frame,
     groups: Range<f64>,
     correlations: Range<f64>,
 }
 
 impl Scales {
     fn x(&self, group: usize) -> i32 {
-        PLOT.x_of(&self.groups, group as f64)
+        self.plot.x_of(&self.groups, group as f64)
     }
 
     fn position(&self, group: usize, r: f64) -> Pixel {
-        (self.x(group), PLOT.y_of(&self.correlations, r))
+        (self.x(group), self.plot.y_of(&self.correlations, r))
     }
 
     fn path(&self, line: &PairLine) -> Vec<Pixel> {
@@ -69,7 +68,15 @@ impl Scales {
     }
 }
 
-pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+/// It leaves room on its right for the lines' labels, but on a phone, where they go beneath it.
+fn plot_frame(sheet: Sheet) -> Frame {
+    match sheet {
+        Sheet::Phone => Frame { x: 104, y: 20, width: sheet.width() - 124, height: 560 },
+        _ => Frame { x: 120, y: 20, width: sheet.width() - 580, height: 800 },
+    }
+}
+
+pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let group_column = &data.fields().next().expect("the groups come first").name;
     let groups = data.factor(group_column).sorted();
     let mut lines = strongest_first(data, &groups);
@@ -77,7 +84,9 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     lines.truncate(MAX_LINES);
 
     let estimates = lines.iter().flat_map(|line| &line.estimates);
+    let plot = plot_frame(sheet);
     let scales = Scales {
+        plot,
         // There is 0.3 of a step to spare at each end.
         groups: -0.3..groups.levels.len() as f64 - 0.7,
         correlations: data_range(
@@ -86,36 +95,32 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
         ),
     };
 
-    let mut canvas = Canvas::default();
+    let mut canvas = Canvas::new(sheet);
     let y_axis = Axis::new(&scales.correlations, "Correlation");
-    canvas.axes(PLOT, Axis::none(), y_axis, GridLines::Shown)?;
+    canvas.axes(plot, Axis::none(), y_axis, GridLines::Shown)?;
     draw_group_labels(&mut canvas, &scales, &groups.levels)?;
 
     for line in lines.iter().skip(HIGHLIGHTED) {
         let path = scales.path(line);
-        canvas.with_tooltip(&line.name, |canvas| canvas.line(path, GREY.mix(0.22), 2))?;
+        canvas.in_series(&[&line.name], |canvas| {
+            canvas.with_tooltip(&line.name, |canvas| canvas.line(path, GREY.mix(0.22), 2))
+        })?;
     }
 
-    // Each label is level with its line's end, unless the label above pushes it down.
-    let mut highlighted: Vec<_> = lines.iter().take(HIGHLIGHTED).enumerate().collect();
-    highlighted.sort_by_key(|(_, line)| scales.end(line).1);
-    let mut label_y = 0;
-    for (rank, line) in highlighted {
-        let colour = class_colour(rank);
-        let end = scales.end(line);
-        label_y = end.1.max(label_y + LABEL_SPACING);
-        draw_line_label(&mut canvas, &line.name, end, label_y, colour)?;
-
-        canvas.line(scales.path(line), colour, 4)?;
-        for estimate in &line.estimates {
-            let group = &groups.levels[estimate.group];
-            let tooltip = format!("{}, {group}: {}", line.name, rounded(estimate.r));
-            canvas.with_tooltip(&tooltip, |canvas| {
-                draw_estimate(canvas, &scales, estimate, colour)
-            })?;
-        }
+    let highlighted = &lines[..lines.len().min(HIGHLIGHTED)];
+    for (rank, line) in highlighted.iter().enumerate() {
+        canvas.in_series(&[&line.name], |canvas| {
+            draw_line(canvas, &scales, line, &groups.levels, class_colour(rank))
+        })?;
     }
-    canvas.height = (PLOT.bottom() + 60).max(label_y + LABEL_SPACING);
+    canvas.height = if sheet == Sheet::Phone {
+        let entries = highlighted.iter().enumerate();
+        let entries = entries.map(|(rank, line)| (class_colour(rank).filled(), line.name.as_str()));
+        let below = Frame { x: 20, y: plot.bottom() + 60, width: sheet.width() - 20, height: 0 };
+        canvas.legend(below, entries)?
+    } else {
+        draw_line_labels(&mut canvas, &scales, highlighted)?.max(plot.bottom() + 60)
+    };
 
     let mut caption = String::new();
     if pair_count > HIGHLIGHTED {
@@ -128,7 +133,38 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     if any_known(&data.numbers("low")) {
         caption += " Bars are 95% intervals, from resampling spatial blocks.";
     }
-    Ok(Picture::single(format!("Correlations by {}", excerpt(group_column, 40)), canvas, caption))
+    let title = format!("Correlations by {}", excerpt(group_column, 40));
+    Ok(Picture::single(title, canvas, caption).ranked(ranking(highlighted, &groups.levels)))
+}
+
+/// Each entry leads to the group where its pair is strongest.
+fn ranking(lines: &[PairLine], groups: &[String]) -> Option<Ranking> {
+    let scored = lines.iter().map(|line| (line.strength, line));
+    Ranking::of("Strongest pairs, by mean size of r", scored, |line| {
+        let peak = line.estimates.iter().max_by(|a, b| a.r.abs().total_cmp(&b.r.abs()));
+        let target = tooltip(line, peak.expect("a line has an estimate"), groups);
+        Ranked { label: line.name.clone(), value: rounded(line.strength), target }
+    })
+}
+
+fn tooltip(line: &PairLine, estimate: &Estimate, groups: &[String]) -> String {
+    format!("{}, {}: {}", line.name, groups[estimate.group], rounded(estimate.r))
+}
+
+fn draw_line(
+    canvas: &mut Canvas,
+    scales: &Scales,
+    line: &PairLine,
+    groups: &[String],
+    colour: RGBColor,
+) -> Result<()> {
+    canvas.line(scales.path(line), colour, 4)?;
+    for estimate in &line.estimates {
+        canvas.with_tooltip(&tooltip(line, estimate, groups), |canvas| {
+            draw_estimate(canvas, scales, estimate, colour)
+        })?;
+    }
+    Ok(())
 }
 
 /// A line for each pair that has a correlation in any group.
@@ -161,25 +197,34 @@ fn draw_group_labels(canvas: &mut Canvas, scales: &Scales, names: &[String]) -> 
     let labels: Vec<String> = names.iter().map(|name| excerpt(name, MAX_GROUP_LETTERS)).collect();
     let room_each =
         labels.iter().map(|label| LabelStyle::PLAIN.width(label) + 16).max().unwrap_or(1);
-    let stride = (labels.len() * room_each as usize).div_ceil(PLOT.width as usize).max(1);
+    let stride = (labels.len() * room_each as usize).div_ceil(scales.plot.width as usize).max(1);
 
     for (group, label) in labels.iter().enumerate().step_by(stride) {
-        canvas.text(label, (scales.x(group), PLOT.bottom() + 24), LabelStyle::CENTRED)?;
+        canvas.text(label, (scales.x(group), scales.plot.bottom() + 24), LabelStyle::CENTRED)?;
     }
     Ok(())
 }
 
-/// A line's name in the right margin, with a leader from the line's end.
-fn draw_line_label(
-    canvas: &mut Canvas,
-    name: &str,
-    (end_x, end_y): Pixel,
-    y: i32,
-    colour: RGBColor,
-) -> Result<()> {
-    canvas.line(vec![(end_x + 12, end_y), (PLOT.right() + 8, y)], colour.mix(0.5), 2)?;
-    canvas.circle((PLOT.right() + 20, y), 8, colour.filled())?;
-    canvas.text(&excerpt(name, 32), (PLOT.right() + 38, y), LabelStyle::PLAIN)
+/// The lines' names in the right margin, each with a leader from its line's end. Returns the `y`
+/// where they end.
+fn draw_line_labels(canvas: &mut Canvas, scales: &Scales, lines: &[PairLine]) -> Result<i32> {
+    let mut from_top: Vec<_> = lines.iter().enumerate().collect();
+    from_top.sort_by_key(|(_, line)| scales.end(line).1);
+
+    // Each label is level with its line's end, unless the label above pushes it down.
+    let right = scales.plot.right();
+    let mut y = 0;
+    for (rank, line) in from_top {
+        let colour = class_colour(rank);
+        let (end_x, end_y) = scales.end(line);
+        y = end_y.max(y + LABEL_SPACING);
+        canvas.line(vec![(end_x + 12, end_y), (right + 8, y)], colour.mix(0.5), 2)?;
+        canvas.choosing(&line.name, |canvas| {
+            canvas.circle((right + 20, y), 8, colour.filled())?;
+            canvas.text(&excerpt(&line.name, 32), (right + 38, y), LabelStyle::PLAIN)
+        })?;
+    }
+    Ok(y + LABEL_SPACING)
 }
 
 /// A dot, with an error bar if there is an interval.

@@ -5,31 +5,32 @@ use landql_core::Result;
 
 use super::heat_map::HeatMap;
 use crate::Picture;
-use crate::canvas::{Canvas, data_range};
+use crate::canvas::{Canvas, Sheet, data_range};
 use crate::colour::ColourScale;
 use crate::data::{PlotData, any_known};
 
 const CLUSTERED_CAPTION: &str = "Rows and columns are clustered by average linkage on the \
     Euclidean distance between their correlations. Grey is a pair with no value.";
 
-pub(super) fn correlations(data: &PlotData) -> Result<Picture> {
+pub(super) fn correlations(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     // The side with more names goes across.
     let mut sides = ["y", "x"].map(|side| data.factor(side));
     sides.sort_by_key(|side| side.levels.len());
     let [rows, columns] = sides;
 
     let r = data.numbers("r");
-    let heat_map = HeatMap::new(rows, columns, &r)?;
-    let mut canvas = Canvas::default();
+    let heat_map = HeatMap::new(rows, columns, &r, sheet)?;
+    let mut canvas = Canvas::new(sheet);
     heat_map.draw(&mut canvas, &heat_map.clustered(), &correlation_scale(&r), "Correlation")?;
-    Ok(Picture::single("Correlations", canvas, CLUSTERED_CAPTION))
+    let ranking = heat_map.ranking("Strongest pairs", f64::abs);
+    Ok(Picture::single("Correlations", canvas, CLUSTERED_CAPTION).ranked(ranking))
 }
 
 /// A heat map for each method that has any values.
-pub(super) fn importance(data: &PlotData) -> Result<Picture> {
+pub(super) fn importance(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let heat_map_of =
-        |values: &[f64]| HeatMap::new(data.factor("variable"), data.factor("dimension"), values);
-    let mut canvas = Canvas::default();
+        |values: &[f64]| HeatMap::new(data.factor("variable"), data.factor("dimension"), values, sheet);
+    let mut canvas = Canvas::new(sheet);
 
     let rho = data.numbers("rho");
     let heat_map = heat_map_of(&rho)?;
@@ -50,34 +51,38 @@ pub(super) fn importance(data: &PlotData) -> Result<Picture> {
             heat_map_of(&values)?.draw(&mut canvas, &arrangement, &scale, scale_title)?;
         }
     }
-    Ok(Picture::single("How each axis goes with each variable", canvas, CLUSTERED_CAPTION))
+    let ranking = heat_map.ranking("Strongest pairs, by rho", f64::abs);
+    let title = "How each axis goes with each variable";
+    Ok(Picture::single(title, canvas, CLUSTERED_CAPTION).ranked(ranking))
 }
 
-pub(super) fn attention(data: &PlotData) -> Result<Picture> {
+pub(super) fn attention(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let weights = data.numbers("weight");
-    let heat_map = HeatMap::new(data.factor("dimension"), data.factor("attends_to"), &weights)?;
+    let heat_map = HeatMap::new(data.factor("dimension"), data.factor("attends_to"), &weights, sheet)?;
     let scale = ColourScale::fit(weights.iter().copied());
 
-    let mut canvas = Canvas::default();
+    let mut canvas = Canvas::new(sheet);
     heat_map.draw(&mut canvas, &heat_map.unclustered(), &scale, "Weight")?;
 
     let caption = "Each row shows how an axis shares out its attention among the axes, in the \
         transformer's last layer: the mean over heads and over rows of the table. The outer \
         hundredths of many weights take the colours at the ends of the scale.";
-    Ok(Picture::single("Attention between axes", canvas, caption))
+    let ranking = heat_map.ranking("Heaviest weights", f64::abs);
+    Ok(Picture::single("Attention between axes", canvas, caption).ranked(ranking))
 }
 
-pub(super) fn stability(data: &PlotData) -> Result<Picture> {
+pub(super) fn stability(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let heat_map =
-        HeatMap::new(data.factor("other_year"), data.factor("year"), &data.numbers("r"))?;
+        HeatMap::new(data.factor("other_year"), data.factor("year"), &data.numbers("r"), sheet)?;
     let scale = ColourScale::sequential(data_range(heat_map.values.concat(), 0.0));
 
-    let mut canvas = Canvas::default();
+    let mut canvas = Canvas::new(sheet);
     heat_map.draw(&mut canvas, &heat_map.unclustered(), &scale, "Mean r over the axes")?;
 
     let caption = "For each axis, Pearson's r between its correlations with the variables in two \
         years. Each pair of years is shown once.";
-    Ok(Picture::single("Stability between years", canvas, caption))
+    let ranking = heat_map.ranking("Most alike years", |r| r);
+    Ok(Picture::single("Stability between years", canvas, caption).ranked(ranking))
 }
 
 /// A diverging scale that ends at the strongest correlation, rounded up to a tenth.

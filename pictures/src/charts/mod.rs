@@ -14,11 +14,12 @@ use landql_core::{Error, Result};
 use landql_engine::exec::Plan;
 
 use crate::Picture;
+use crate::canvas::Sheet;
 use crate::data::{PlotData, has_columns};
 
 pub(crate) const MAX_ROWS: usize = 100_000;
 
-type DrawChart = fn(&PlotData) -> Result<Picture>;
+pub(crate) type DrawChart = fn(&PlotData, Sheet) -> Result<Picture>;
 
 /// How to draw a result.
 pub(crate) fn choose(plan: &Plan) -> Result<DrawChart> {

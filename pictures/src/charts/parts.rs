@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use landql_core::words::excerpt;
 use landql_core::{Error, Result};
 
-use crate::canvas::{Canvas, LabelStyle};
+use crate::canvas::{Canvas, LabelStyle, Sheet};
 use crate::data::PlotData;
 
 const MAX_PARTS: usize = 24;
@@ -46,10 +46,16 @@ pub(super) fn parts(data: &PlotData) -> Result<Vec<Part>> {
 }
 
 impl Part {
+    /// Some words about this part, after its heading if that is needed to tell it from others.
+    pub fn about(&self, words: &str, part_count: usize) -> String {
+        if part_count > 1 { format!("{}. {words}", self.heading) } else { words.into() }
+    }
+
     /// Draws it below what the canvas has.
     pub fn draw_heading(&self, canvas: &mut Canvas) -> Result<()> {
         if !self.heading.is_empty() {
-            canvas.text(&self.heading, (20, canvas.height + 26), LabelStyle::HEADING)?;
+            let letters = if canvas.sheet == Sheet::Phone { 36 } else { 80 };
+            canvas.text(&shortened(&self.heading, letters), (20, canvas.height + 26), LabelStyle::HEADING)?;
             canvas.height += 56;
         }
         Ok(())
@@ -71,7 +77,7 @@ pub(super) fn class_label(name: &str) -> String {
 
 /// A name without its middle, if it is long. Classes often differ only at the end, as in
 /// `Broadleaved deciduous forest, open`.
-fn shortened(name: &str, max_letters: usize) -> String {
+pub(super) fn shortened(name: &str, max_letters: usize) -> String {
     let letters = name.chars().count();
     if letters <= max_letters {
         return excerpt(name, max_letters);

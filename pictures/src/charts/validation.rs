@@ -9,19 +9,19 @@ use plotters::style::{Color, ShapeStyle, WHITE};
 
 use crate::Picture;
 use crate::canvas::{
-    Axis, Canvas, FAINT, Frame, GREY, GridLines, LabelStyle, WIDTH, data_range, with_minus,
+    Axis, Canvas, FAINT, Frame, GREY, GridLines, LabelStyle, Sheet, data_range, with_minus,
 };
 use crate::colour::class_colour;
 use crate::data::{PlotData, any_known};
+use crate::ranking::{Ranked, Ranking};
 
 const MAX_VARIABLES: usize = 500;
 
 /// With more rows than this, they are set closer.
 const FEW_ROWS: usize = 12;
 
-/// The right margin has the column of gaps, which ends at `GAP_X`.
-const RIGHT_MARGIN: i32 = 150;
-const GAP_X: i32 = WIDTH - 30;
+/// The right margin has the column of gaps.
+const RIGHT_MARGIN: i32 = 110;
 
 const MARKER_RADIUS: i32 = 11;
 
@@ -42,27 +42,34 @@ impl ScoreRow {
         [self.random, self.spatial, self.held_out]
     }
 
+    /// How far random folds flatter the model.
+    fn gap(&self) -> f64 {
+        self.random - self.spatial
+    }
+
+    fn tooltip(&self, kind: &str, score: f64) -> String {
+        format!("{}. {kind}: {}", self.name, rounded(score))
+    }
+
     /// What rows are ranked by. `max` puts one with no score last.
     fn sort_key(&self) -> f64 {
         if self.spatial.is_nan() { self.random.max(f64::MIN) } else { self.spatial }
     }
 }
 
-pub(super) fn draw(data: &PlotData) -> Result<Picture> {
+pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let (metric, axis_title) =
         if data.has("r2_random") { ("r2", "R²") } else { ("accuracy", "Accuracy") };
     let mut rows = score_rows(data, metric)?;
     rows.sort_by(|a, b| b.sort_key().total_cmp(&a.sort_key()));
 
+    // On a phone, each name is above its scores.
     let widest_name = rows.iter().map(|row| LabelStyle::PLAIN.width(&row.name)).max().unwrap_or(0);
-    let left = widest_name + 50;
-    let row_height = if rows.len() > FEW_ROWS { 38 } else { 60 };
-    let frame = Frame {
-        x: left,
-        y: 60,
-        width: WIDTH - left - RIGHT_MARGIN,
-        height: row_height * rows.len() as i32,
+    let (left, row_height) = match sheet {
+        Sheet::Phone => (30, 76),
+        _ => (widest_name + 50, if rows.len() > FEW_ROWS { 38 } else { 60 }),
     };
+    let width = sheet.width() - left - RIGHT_MARGIN;
 
     // The axis starts at a tenth that is clear of the lowest score, but not below -1.
     let lowest = data_range(rows.iter().flat_map(ScoreRow::scores), 0.0).start.clamp(-1.0, 0.9);
@@ -83,11 +90,14 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     let is_used = |&kind: &usize| rows.iter().any(|row| !row.scores()[kind].is_nan());
     let used_markers = (0..markers.len()).filter(is_used).map(|kind| markers[kind]);
 
-    let mut canvas = Canvas::with_height(frame.bottom() + 90);
-    canvas.legend(Frame { y: 10, ..frame }, used_markers)?;
-    let x_axis = Axis::new(&range, axis_title).with_max_ticks(12);
+    let mut canvas = Canvas::new(sheet);
+    let top = canvas.legend(Frame { x: left, y: 10, width, height: 0 }, used_markers)? + 14;
+    let frame = Frame { x: left, y: top, width, height: row_height * rows.len() as i32 };
+    canvas.height = frame.bottom() + 90;
+
+    let x_axis = Axis::new(&range, axis_title).with_max_ticks((width / 80).min(12) as usize);
     canvas.axes(frame, x_axis, Axis::none(), GridLines::Shown)?;
-    canvas.text("Gap", (GAP_X, 22), LabelStyle::RIGHT.bold())?;
+    canvas.text("Gap", (gaps_x(sheet), top - 38), LabelStyle::RIGHT.bold())?;
     for (index, row) in rows.iter().enumerate() {
         let band = Frame { y: frame.y + index as i32 * row_height, height: row_height, ..frame };
         draw_row(&mut canvas, band, &range, row, markers)?;
@@ -100,7 +110,18 @@ pub(super) fn draw(data: &PlotData) -> Result<Picture> {
     if rows.iter().flat_map(ScoreRow::scores).any(|score| score < -1.0) {
         caption += " Scores below −1 are drawn at −1.";
     }
-    Ok(Picture::single("Random against spatial validation", canvas, caption))
+
+    let ranking = Ranking::of("Widest gaps", rows.iter().map(|row| (row.gap(), row)), |row| Ranked {
+        label: row.name.clone(),
+        value: with_minus(&format!("{:.3}", row.gap())),
+        target: row.tooltip(left_out, row.spatial),
+    });
+    Ok(Picture::single("Random against spatial validation", canvas, caption).ranked(ranking))
+}
+
+/// Where the column of gaps ends.
+fn gaps_x(sheet: Sheet) -> i32 {
+    sheet.width() - 14
 }
 
 /// The result has a variable's held-out score in a row of its own, and this joins the two.
@@ -145,16 +166,21 @@ fn draw_row(
     row: &ScoreRow,
     markers: Markers,
 ) -> Result<()> {
-    let y = band.y + band.height / 2;
+    let is_stacked = canvas.sheet == Sheet::Phone;
+    let y = band.y + band.height / 2 + if is_stacked { 14 } else { 0 };
     let position = |score: f64| (band.x_of(range, score.clamp(range.start, range.end)), y);
 
-    canvas.text(&row.name, (band.x - 24, y), LabelStyle::RIGHT)?;
+    if is_stacked {
+        canvas.with_halo(|canvas| canvas.text(&row.name, (band.x, y - 30), LabelStyle::PLAIN))?;
+    } else {
+        canvas.text(&row.name, (band.x - 24, y), LabelStyle::RIGHT)?;
+    }
     canvas.line(vec![(band.x, y), (band.right(), y)], FAINT.mix(0.6), 1)?;
 
-    let gap = row.random - row.spatial;
+    let gap = row.gap();
     if !gap.is_nan() {
         canvas.line(vec![position(row.random), position(row.spatial)], GREY, 4)?;
-        canvas.text(&with_minus(&format!("{gap:.3}")), (GAP_X, y), LabelStyle::RIGHT)?;
+        canvas.text(&with_minus(&format!("{gap:.3}")), (gaps_x(canvas.sheet), y), LabelStyle::RIGHT)?;
     }
 
     for (score, (style, kind)) in row.scores().into_iter().zip(markers) {
@@ -163,9 +189,11 @@ fn draw_row(
         }
         // A white disc hides the lines under a hollow marker, and gives a filled one a rim.
         let radius = if style.filled { MARKER_RADIUS - 2 } else { MARKER_RADIUS };
-        canvas.with_tooltip(&format!("{}. {kind}: {}", row.name, rounded(score)), |canvas| {
-            canvas.circle(position(score), MARKER_RADIUS, WHITE.filled())?;
-            canvas.circle(position(score), radius, style)
+        canvas.in_series(&[kind], |canvas| {
+            canvas.with_tooltip(&row.tooltip(kind, score), |canvas| {
+                canvas.circle(position(score), MARKER_RADIUS, WHITE.filled())?;
+                canvas.circle(position(score), radius, style)
+            })
         })?;
     }
     Ok(())

@@ -64,6 +64,8 @@ pub use insert::Insert;
 pub use landql_core::{Error, ErrorKind, Progress, Result, Value};
 pub use landql_formats::import::Imported;
 pub use landql_grammar::quote_name;
+#[cfg(feature = "pictures")]
+pub use landql_pictures::{PrintFormat, Printed};
 pub use landql_storage::IndexKind;
 pub use results::Results;
 pub use search::{Hit, Search};

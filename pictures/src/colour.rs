@@ -5,6 +5,7 @@ use std::ops::Range;
 use landql_core::Result;
 use landql_learn::stats::quantile;
 use plotters::style::{RGBColor, WHITE};
+use serde_json::{Value as Json, json};
 
 use crate::canvas::{Axis, Canvas, Frame, GridLines, INK, Rgba, data_range};
 
@@ -16,7 +17,13 @@ pub(crate) const PALETTE_SIZE: usize = 40;
 
 /// Okabe and Ito's eight, and then each time the colour that is furthest from all before it, for
 /// any colour vision. `tools/make_palette.py` chooses them.
-const PALETTE: [u32; PALETTE_SIZE] = [0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0xf0e442, 0x3c3c3c, 0x000fd2, 0xa53cff, 0x780087, 0x875a69, 0x3cffa5, 0xb40f00, 0x3c0f5a, 0x9687ff, 0x5a0000, 0xc31ea5, 0x87c378, 0x1e693c, 0x5a4bd2, 0xa5e1ff, 0x693c69, 0x87000f, 0x3ce15a, 0xb469d2, 0xff78d2, 0xa5a587, 0x78785a, 0x4b1ea5, 0x962d87, 0xb4962d, 0x0f2d3c, 0xffc3e1, 0x96c3ff, 0xd2c300, 0xe1004b, 0x00a5b4, 0xa56996, 0x96e187];
+const PALETTE: [u32; PALETTE_SIZE] = [
+    0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00, 0xf0e442, 0x3c3c3c, 0x000fd2,
+    0xa53cff, 0x780087, 0x875a69, 0x3cffa5, 0xb40f00, 0x3c0f5a, 0x9687ff, 0x5a0000, 0xc31ea5,
+    0x87c378, 0x1e693c, 0x5a4bd2, 0xa5e1ff, 0x693c69, 0x87000f, 0x3ce15a, 0xb469d2, 0xff78d2,
+    0xa5a587, 0x78785a, 0x4b1ea5, 0x962d87, 0xb4962d, 0x0f2d3c, 0xffc3e1, 0x96c3ff, 0xd2c300,
+    0xe1004b, 0x00a5b4, 0xa56996, 0x96e187,
+];
 
 /// With more values than this, the outer hundredths do not stretch a scale.
 const MANY_VALUES: usize = 500;
@@ -45,6 +52,10 @@ pub(crate) fn class_colour(class: usize) -> RGBColor {
 
 pub(crate) fn opaque(RGBColor(r, g, b): RGBColor) -> Rgba {
     [r, g, b, 255]
+}
+
+pub(crate) fn to_css(RGBColor(r, g, b): RGBColor) -> String {
+    format!("#{r:02x}{g:02x}{b:02x}")
 }
 
 /// The colour for text on a background.
@@ -121,6 +132,14 @@ impl ColourScale {
 
     pub fn colours(&self, values: &[f64]) -> Vec<RGBColor> {
         values.iter().map(|&value| self.colour(value)).collect()
+    }
+
+    /// For a page: its ends, and colours evenly from the one to the other.
+    pub fn to_json(&self) -> Json {
+        let Range { start, end } = self.range;
+        let colour = |step: u8| self.colour(start + (end - start) * f64::from(step) / 255.0);
+        let ramp: Vec<String> = (0..=255).map(colour).map(to_css).collect();
+        json!({ "low": start, "high": end, "ramp": ramp })
     }
 
     /// A colour bar, centred at the top of a frame. Returns the `y` where it ends.

@@ -1,21 +1,25 @@
 //! A whole result, held in memory for drawing, with its columns as numbers, text or categories.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow::array::{ArrayRef, UInt32Array};
-use landql_core::value::finite;
+use landql_core::value::{Type, finite};
 use landql_core::variables::Variable;
 use landql_core::words::{excerpt, grouped};
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Batch, Field, POLYGON_CENTRE, Plan};
 use landql_geo::Point;
+use landql_learn::stats::quantile;
 use serde_json::{Value as Json, json};
 
-/// The significant digits that a page keeps of a value, and of a coordinate.
-pub(crate) const VALUE_DIGITS: usize = 5;
-const COORDINATE_DIGITS: usize = 9;
+/// The significant digits that a page keeps of a value, at the least and at the most.
+const VALUE_DIGITS: RangeInclusive<usize> = 5..=15;
+
+/// A page keeps coordinates to about a centimetre.
+const COORDINATE_UNITS_IN_DEGREE: f64 = 1e7;
 
 pub(crate) struct PlotData {
     pub row_count: usize,
@@ -164,16 +168,21 @@ impl PlotData {
 
 impl PlotColumn {
     fn to_json(&self) -> Json {
-        let is_coordinate = self.field.is("lon") || self.field.is("lat");
-        let digits = if is_coordinate { COORDINATE_DIGITS } else { VALUE_DIGITS };
-        let cell = |row| match Value::of(&self.values, row) {
+        let text = |row| match Value::of(&self.values, row) {
             Value::Null => Json::Null,
-            Value::Float(number) => json_number(number, digits),
-            other => excerpt(&other.to_string(), 200).into(),
+            value => excerpt(&value.to_string(), 200).into(),
+        };
+        let values = if self.field.is("lon") || self.field.is("lat") {
+            steps(finite(&self.values).into_iter(), COORDINATE_UNITS_IN_DEGREE)
+        } else if self.field.kind == Type::Float {
+            json_numbers(&finite(&self.values))
+        } else {
+            (0..self.values.len()).map(text).collect()
         };
 
-        let values: Vec<Json> = (0..self.values.len()).map(cell).collect();
-        json!({ "name": self.field.name, "values": values })
+        let mut column = json!({ "name": self.field.name });
+        column["values"] = values;
+        column
     }
 }
 
@@ -187,9 +196,30 @@ pub(crate) fn label(name: &str, column: Option<&Field>) -> String {
     }
 }
 
-/// A number to so many significant digits, which keeps a page small. NaN is null.
-pub(crate) fn json_number(number: f64, digits: usize) -> Json {
-    format!("{number:.*e}", digits - 1).parse::<f64>().map_or(Json::Null, Json::from)
+/// Numbers with few digits, which keeps a page small. Those that differ little beside their size
+/// keep more, so that their colours still differ. NaN is null.
+pub(crate) fn json_numbers(numbers: &[f64]) -> Json {
+    let mut known: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
+    let [low, high] = [0.01, 0.99].map(|share| quantile(&mut known, share));
+    let shared_digits = (low.abs().max(high.abs()) / (high - low)).log10();
+    let extra_digits = if shared_digits.is_finite() { shared_digits as usize } else { 0 };
+    let digits = (VALUE_DIGITS.start() + extra_digits).min(*VALUE_DIGITS.end());
+
+    let short = |number: &f64| format!("{number:.*e}", digits - 1).parse::<f64>();
+    numbers.iter().map(|number| short(number).map_or(Json::Null, Json::from)).collect()
+}
+
+/// Degrees as whole steps from each to the next, which compress far better. NaN is null.
+pub(crate) fn steps(degrees: impl Iterator<Item = f64>, units_in_degree: f64) -> Json {
+    let mut last = 0;
+    let step = |degrees: f64| {
+        // What is far off the globe is not shown, and could overflow.
+        (degrees.abs() < 1e6).then(|| {
+            let units = (degrees * units_in_degree).round() as i64;
+            units - std::mem::replace(&mut last, units)
+        })
+    };
+    json!({ "unit": units_in_degree, "steps": degrees.map(step).collect::<Vec<_>>() })
 }
 
 /// Whether a column of numbers has any that is not missing.

@@ -1,9 +1,10 @@
-//! A result as a figure in SVG, or as a page that needs no network.
+//! A result as a figure in SVG, PNG or PDF, or as a page that needs no network.
 //!
 //! [`render`] runs a plan and holds its rows (`data`). What is drawn follows from their columns, so
 //! a stored or filtered result is drawn like the verb that made it: as `maps`, as a `prediction`
 //! against its measurements, or as one of the `charts`. Each of those draws on a `canvas` and gives
-//! a `Picture`, which `page` puts together as a file.
+//! a `Picture`, which `page` puts together as a file. A page's maps are `live`: its script draws
+//! them. `print` turns a figure's SVG into the other formats.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
@@ -11,9 +12,12 @@ mod canvas;
 mod charts;
 mod colour;
 mod data;
+mod live;
 mod maps;
 mod page;
 mod prediction;
+mod print;
+mod ranking;
 mod summary;
 mod tiles;
 
@@ -23,8 +27,10 @@ use landql_core::{Context, Result};
 use landql_engine::exec::Plan;
 use landql_geo::Point;
 
-use self::canvas::Canvas;
+use self::canvas::{Canvas, Sheet};
 use self::data::{PlotData, has_columns};
+pub use self::print::{PrintFormat, Printed};
+use self::ranking::Ranking;
 pub use self::summary::FitSummary;
 pub use self::tiles::{Layer, Tile};
 
@@ -55,14 +61,22 @@ struct Picture {
     figures: Vec<Figure>,
     /// Paragraphs on how it was made, and how to read it.
     caption: Vec<String>,
+    /// For a page.
+    ranking: Option<Ranking>,
 }
 
-/// One drawing, and what goes with it on a page.
-#[derive(Default)]
-struct Figure {
-    canvas: Canvas,
-    /// What the page's script needs to make it respond, if it does.
-    script_data: Option<serde_json::Value>,
+enum Figure {
+    /// On a page it may have a second layout, for a phone.
+    Drawn {
+        canvas: Canvas,
+        for_phone: Option<Canvas>,
+    },
+    Live(LiveFigure),
+}
+
+/// Maps that a page's script draws.
+struct LiveFigure {
+    script_data: serde_json::Value,
     /// The labels of the buttons that switch between its views.
     buttons: Vec<String>,
     /// A header, and a row for each button.
@@ -70,15 +84,20 @@ struct Figure {
 }
 
 impl Picture {
-    /// With one figure, which needs no script.
+    /// With one drawing.
     fn single(title: impl Into<String>, canvas: Canvas, caption: impl Into<String>) -> Self {
-        Self { title: title.into(), figures: vec![canvas.into()], caption: vec![caption.into()] }
+        let figures = vec![canvas.into()];
+        Self { title: title.into(), figures, caption: vec![caption.into()], ranking: None }
+    }
+
+    fn ranked(self, ranking: Option<Ranking>) -> Self {
+        Self { ranking, ..self }
     }
 }
 
 impl From<Canvas> for Figure {
     fn from(canvas: Canvas) -> Self {
-        Self { canvas, ..Self::default() }
+        Self::Drawn { canvas, for_phone: None }
     }
 }
 
@@ -105,7 +124,12 @@ fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
     if !has_columns(plan, "lon lat") {
         // The chart is chosen first, so that a result with none is refused without being run.
         let draw_chart = charts::choose(plan)?;
-        return draw_chart(&PlotData::read(plan, charts::MAX_ROWS, context)?);
+        let data = PlotData::read(plan, charts::MAX_ROWS, context)?;
+        return if request.is_page {
+            charts::draw_for_page(draw_chart, &data)
+        } else {
+            draw_chart(&data, Sheet::Print)
+        };
     }
 
     let data = PlotData::read(plan, maps::MAX_ROWS, context)?;
@@ -115,6 +139,8 @@ fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
             context.note(caveat);
         }
         prediction::draw(&data, fit, request.is_page, context)
+    } else if request.is_page {
+        live::draw(&data, &request.anchors, context)
     } else {
         maps::draw(&data, &request.anchors, context)
     }

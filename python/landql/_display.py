@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import warnings
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from landql._landql import print_figure
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -90,17 +93,26 @@ class Picture:
         self._ending = ".html" if is_page else ".svg"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes it to a file, whose name ends in .html for a page and .svg for a figure."""
-        if Path(path).suffix.lower() != self._ending:
+        """Writes it to a file: a page as .html, and a figure as .svg, .png or .pdf."""
+        ending = Path(path).suffix.lower()
+        endings = [".html"] if self._ending == ".html" else [".svg", ".png", ".pdf"]
+        if ending not in endings:
             raise ValueError(
-                f"this picture is {self._ending}; "
+                f"this picture is {' or '.join(endings)}; "
                 f"plot(interactive={self._ending == '.svg'}) draws the other kind"
             )
         file = Path(path).expanduser()
         # The system would let the superuser write over it.
         if file.exists() and not file.stat().st_mode & 0o222:
             raise PermissionError(f"{file} is read-only, and is left as it is")
-        file.write_text(self.text, encoding="utf-8")
+
+        if ending == self._ending:
+            file.write_text(self.text, encoding="utf-8")
+            return
+        printed, note = print_figure(self.text, ending.removeprefix("."))
+        if note:
+            warnings.warn(note, stacklevel=2)
+        file.write_bytes(printed)
 
     def _repr_html_(self) -> str | None:
         if self._ending != ".html":

@@ -10,6 +10,7 @@ mod search;
 
 use std::ffi::OsString;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// The same as the command's, in `src/main.rs`.
@@ -22,6 +23,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyfunction]
 fn command(py: Python, arguments: Vec<OsString>, interpreter: Vec<OsString>) -> u8 {
     py.detach(|| landql::cli::main(arguments, &interpreter))
+}
+
+/// A figure's SVG as the file with that ending, and any note on it.
+#[pyfunction]
+fn print_figure(py: Python, svg: &str, ending: &str) -> PyResult<(Vec<u8>, Option<String>)> {
+    let format = landql::PrintFormat::with_ending(ending)
+        .ok_or_else(|| PyValueError::new_err("a figure is printed as png or pdf"))?;
+    let printed = py.detach(|| format.print(svg)).map_err(|error| calls::raised(py, &error, ""))?;
+    Ok((printed.bytes, printed.note))
 }
 
 #[pymodule]
@@ -40,6 +50,8 @@ mod _landql {
     use super::explorer::Server;
     #[pymodule_export]
     use super::handle::Handle;
+    #[pymodule_export]
+    use super::print_figure;
     #[pymodule_export]
     use super::search::Table;
 

@@ -14,6 +14,8 @@ use super::Runner;
 use crate::Results;
 use crate::shards::{ExportedByShard, FileSettings, Gather};
 
+const PICTURE_ENDINGS: [&str; 4] = ["html", "svg", "png", "pdf"];
+
 /// Whether a file's name has a place for a shard's.
 pub(super) fn has_star(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'*'))
@@ -86,14 +88,14 @@ impl Runner<'_> {
     ) -> Result<()> {
         let planner = self.reader()?;
         let path = landql_core::paths::expand_home(&planner.string(to)?);
-        let ends_in = |known| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(known));
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
 
-        let wrote = if !ends_in("html") && !ends_in("svg") {
+        let wrote = if !PICTURE_ENDINGS.contains(&ending.as_str()) {
             self.write_rows(&planner, source, &path, options)
         } else if has_star(&path) {
             Err(Error::invalid("a picture is one file, so its name has no *"))
         } else {
-            self.draw(&planner, source, &path, ends_in("html"), options)
+            self.draw(&planner, source, &path, &ending, options)
         };
         let wrote = wrote.map_err(|error| error.at(to.span))?;
         self.context.note(format!("wrote {wrote}{}", path.display()));
@@ -193,20 +195,33 @@ impl Runner<'_> {
         planner: &Planner,
         source: &Source,
         path: &Path,
-        as_page: bool,
+        ending: &str,
         options: &[Setting],
     ) -> Result<String> {
         let options = planner.options(options, &["title"])?;
         let title = options.get("title", "text", |value| value.as_str().map(String::from))?;
-        let text = super::picture::render(planner, source, as_page, title.as_deref())?;
+        let text = super::picture::render(planner, source, ending == "html", title.as_deref())?;
+
+        let bytes = match landql_pictures::PrintFormat::with_ending(ending) {
+            Some(format) => {
+                let printed = format.print(&text)?;
+                if let Some(note) = printed.note {
+                    self.context.note(note);
+                }
+                printed.bytes
+            }
+            None => text.into_bytes(),
+        };
+        // Printing is slow enough to be interrupted, and the old file must then stay.
+        self.context.check()?;
         landql_formats::export::replace(self.session.store.disk(), path, |out| {
-            Ok(out.write_all(text.as_bytes())?)
+            Ok(out.write_all(&bytes)?)
         })?;
         Ok(String::new())
     }
 
     #[cfg(not(feature = "pictures"))]
-    fn draw(&self, _: &Planner, _: &Source, _: &Path, _: bool, _: &[Setting]) -> Result<String> {
+    fn draw(&self, _: &Planner, _: &Source, _: &Path, _: &str, _: &[Setting]) -> Result<String> {
         Err(Error::needs_feature("drawing", "pictures"))
     }
 }

@@ -70,7 +70,7 @@ impl Format {
             "tif" | "tiff" => Ok(Self::GeoTiff),
             _ => Err(Error::invalid(
                 "the file's name must end in .csv, .tsv or .parquet for a table, \
-                .gpkg, .geojson or .tif for a map's data, or .html or .svg for a picture",
+                .gpkg, .geojson or .tif for a map's data, or .html, .svg, .png or .pdf for a picture",
             )),
         }
     }

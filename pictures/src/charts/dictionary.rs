@@ -80,6 +80,7 @@ pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
         title: "The dictionary of axes".into(),
         figures: vec![ranking(&strongest, sheet)?.into(), networks(&strongest, sheet)?.into()],
         caption: vec![caption],
+        ranking: None,
     })
 }
 
@@ -113,7 +114,8 @@ fn ranking(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
     let dots_width = full_width / 4;
 
     let mut canvas = Canvas::new(sheet);
-    let heading = if is_phone { "Strongest correlation" } else { "Each axis's strongest correlation" };
+    let heading =
+        if is_phone { "Strongest correlation" } else { "Each axis's strongest correlation" };
     canvas.text(heading, (left, HEADING_Y), LabelStyle::HEADING)?;
     let top = canvas.legend(Frame { x: left, y: 56, width: full_width, height: 0 }, legend)? + 10;
 
@@ -158,7 +160,8 @@ fn ranking(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
             if !stability[row].is_nan() {
                 let tooltip = format!("{axis}: {}", rounded(stability[row]));
                 let centre = (dots.x_of(&dots_range, stability[row]), y);
-                canvas.with_tooltip(&tooltip, |canvas| canvas.circle(centre, 7, colour.filled()))?;
+                canvas
+                    .with_tooltip(&tooltip, |canvas| canvas.circle(centre, 7, colour.filled()))?;
             }
             Ok(())
         })?;
@@ -264,7 +267,8 @@ fn draw_network(
             let link = s_curve((axes_x, y), (variables_x, variable_y));
             let tooltip = format!("{}, {variable}: {}", axis_name(data, row), rounded(strength));
             canvas.in_series(&[variable], |canvas| {
-                canvas.with_tooltip(&tooltip, |canvas| canvas.line(link, colour.mix(0.75), thickness))
+                canvas
+                    .with_tooltip(&tooltip, |canvas| canvas.line(link, colour.mix(0.75), thickness))
             })?;
 
             canvas.circle((axes_x, y), 4, GREY.filled())?;

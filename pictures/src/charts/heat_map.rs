@@ -172,7 +172,8 @@ impl HeatMap {
 
         // The bar is under the middle of the cells, as far as that is in view without scrolling.
         let width = COLOUR_BAR_ROOM.min(self.sheet.width());
-        let x = (grid.frame.x + (grid.frame.width - width) / 2).clamp(0, self.sheet.width() - width);
+        let x =
+            (grid.frame.x + (grid.frame.width - width) / 2).clamp(0, self.sheet.width() - width);
         let below = Frame { x, y: grid.frame.bottom() + labels_height + 36, width, height: 0 };
         canvas.height = scale.draw_bar(canvas, below, scale_title)? + 10;
         Ok(())
@@ -251,7 +252,8 @@ impl HeatMap {
         for (across, &column) in order.iter().enumerate().step_by(stride) {
             let label = self.label(&self.column_names[column]);
             let position = (grid.centre_x(across as f64), grid.frame.bottom() + gap);
-            canvas.choosing(&column_series(column), |canvas| canvas.text(&label, position, style))?;
+            canvas
+                .choosing(&column_series(column), |canvas| canvas.text(&label, position, style))?;
         }
         Ok(height)
     }

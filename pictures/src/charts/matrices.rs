@@ -28,8 +28,9 @@ pub(super) fn correlations(data: &PlotData, sheet: Sheet) -> Result<Picture> {
 
 /// A heat map for each method that has any values.
 pub(super) fn importance(data: &PlotData, sheet: Sheet) -> Result<Picture> {
-    let heat_map_of =
-        |values: &[f64]| HeatMap::new(data.factor("variable"), data.factor("dimension"), values, sheet);
+    let heat_map_of = |values: &[f64]| {
+        HeatMap::new(data.factor("variable"), data.factor("dimension"), values, sheet)
+    };
     let mut canvas = Canvas::new(sheet);
 
     let rho = data.numbers("rho");
@@ -58,7 +59,8 @@ pub(super) fn importance(data: &PlotData, sheet: Sheet) -> Result<Picture> {
 
 pub(super) fn attention(data: &PlotData, sheet: Sheet) -> Result<Picture> {
     let weights = data.numbers("weight");
-    let heat_map = HeatMap::new(data.factor("dimension"), data.factor("attends_to"), &weights, sheet)?;
+    let heat_map =
+        HeatMap::new(data.factor("dimension"), data.factor("attends_to"), &weights, sheet)?;
     let scale = ColourScale::fit(weights.iter().copied());
 
     let mut canvas = Canvas::new(sheet);

@@ -13,13 +13,35 @@ mod validation;
 use landql_core::{Error, Result};
 use landql_engine::exec::Plan;
 
-use crate::Picture;
 use crate::canvas::Sheet;
 use crate::data::{PlotData, has_columns};
+use crate::{Figure, Picture};
 
 pub(crate) const MAX_ROWS: usize = 100_000;
 
+/// A chart with more bytes of SVG than this is not drawn again for a phone, but scrolled there.
+const MAX_BYTES_DRAWN_TWICE: usize = 2_000_000;
+
 pub(crate) type DrawChart = fn(&PlotData, Sheet) -> Result<Picture>;
+
+/// Draws a chart for a desktop, and again for a phone.
+pub(crate) fn draw_for_page(draw: DrawChart, data: &PlotData) -> Result<Picture> {
+    let mut picture = draw(data, Sheet::Desktop)?;
+    let is_large = |figure: &Figure| match figure {
+        Figure::Drawn { canvas, .. } => canvas.svg.len() > MAX_BYTES_DRAWN_TWICE,
+        Figure::Live(_) => false,
+    };
+    if picture.figures.iter().any(is_large) {
+        return Ok(picture);
+    }
+
+    for figures in picture.figures.iter_mut().zip(draw(data, Sheet::Phone)?.figures) {
+        if let (Figure::Drawn { for_phone, .. }, Figure::Drawn { canvas, .. }) = figures {
+            *for_phone = Some(canvas);
+        }
+    }
+    Ok(picture)
+}
 
 /// How to draw a result.
 pub(crate) fn choose(plan: &Plan) -> Result<DrawChart> {

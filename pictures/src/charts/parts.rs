@@ -55,7 +55,11 @@ impl Part {
     pub fn draw_heading(&self, canvas: &mut Canvas) -> Result<()> {
         if !self.heading.is_empty() {
             let letters = if canvas.sheet == Sheet::Phone { 36 } else { 80 };
-            canvas.text(&shortened(&self.heading, letters), (20, canvas.height + 26), LabelStyle::HEADING)?;
+            canvas.text(
+                &shortened(&self.heading, letters),
+                (20, canvas.height + 26),
+                LabelStyle::HEADING,
+            )?;
             canvas.height += 56;
         }
         Ok(())

@@ -111,11 +111,12 @@ pub(super) fn draw(data: &PlotData, sheet: Sheet) -> Result<Picture> {
         caption += " Scores below −1 are drawn at −1.";
     }
 
-    let ranking = Ranking::of("Widest gaps", rows.iter().map(|row| (row.gap(), row)), |row| Ranked {
-        label: row.name.clone(),
-        value: with_minus(&format!("{:.3}", row.gap())),
-        target: row.tooltip(left_out, row.spatial),
-    });
+    let ranking =
+        Ranking::of("Widest gaps", rows.iter().map(|row| (row.gap(), row)), |row| Ranked {
+            label: row.name.clone(),
+            value: with_minus(&format!("{:.3}", row.gap())),
+            target: row.tooltip(left_out, row.spatial),
+        });
     Ok(Picture::single("Random against spatial validation", canvas, caption).ranked(ranking))
 }
 
@@ -180,7 +181,11 @@ fn draw_row(
     let gap = row.gap();
     if !gap.is_nan() {
         canvas.line(vec![position(row.random), position(row.spatial)], GREY, 4)?;
-        canvas.text(&with_minus(&format!("{gap:.3}")), (gaps_x(canvas.sheet), y), LabelStyle::RIGHT)?;
+        canvas.text(
+            &with_minus(&format!("{gap:.3}")),
+            (gaps_x(canvas.sheet), y),
+            LabelStyle::RIGHT,
+        )?;
     }
 
     for (score, (style, kind)) in row.scores().into_iter().zip(markers) {

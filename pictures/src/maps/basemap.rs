@@ -1,22 +1,16 @@
-//! What tells a reader where a map is: state borders, towns, and axes of degrees.
+//! What tells a reader where a map is: borders, towns, and axes of degrees.
 
 use landql_core::Result;
-use landql_geo::places::{largest_towns, state_borders, whereabouts};
-use landql_geo::{Area, Point};
+use landql_geo::places::{BorderKind, borders, largest_towns, whereabouts};
+use landql_geo::{Area, Point, Rect};
 use plotters::style::{Color, WHITE};
 
 use super::raster::SiteRaster;
 use super::viewport::Viewport;
 use crate::canvas::{Axis, Canvas, FAINT, Frame, GridLines, INK, LabelStyle, Pixel, tick_label};
 
-/// The borders are simplified, and would mislead in a view that is fewer degrees tall than this.
-const MIN_LAT_SPAN_FOR_BORDERS: f64 = 1.0;
-
 /// A view that is fewer degrees tall than this is also located in words.
 const SMALL_LAT_SPAN: f64 = 0.5;
-
-/// A border with no more vertices than this is too small to make out.
-const TINY_RING: usize = 4;
 
 /// A vertex within this many pixels of the last is left out.
 const MIN_VERTEX_GAP: i32 = 3;
@@ -43,7 +37,7 @@ struct TownLabel {
     y: f64,
 }
 
-/// Draws state borders, any held-out area, the names of some towns, and axes, over a map's frame.
+/// Draws borders, any held-out area, the names of some towns, and axes, over a map's frame.
 pub(crate) fn draw_basemap(
     canvas: &mut Canvas,
     raster: &SiteRaster,
@@ -52,9 +46,7 @@ pub(crate) fn draw_basemap(
 ) -> Result<()> {
     let viewport = &raster.viewport;
     canvas.clipped(frame, |canvas| {
-        if viewport.lat_span() > MIN_LAT_SPAN_FOR_BORDERS {
-            draw_borders(canvas, viewport, frame)?;
-        }
+        draw_borders(canvas, viewport, frame)?;
         if let Some(area) = hold_out {
             draw_hold_out(canvas, viewport, frame, area)?;
         }
@@ -74,12 +66,16 @@ pub(crate) fn draw_basemap(
 }
 
 fn draw_borders(canvas: &mut Canvas, viewport: &Viewport, frame: Frame) -> Result<()> {
-    let is_in_view = |&(x, y): &Pixel| viewport.index(x - frame.x, y - frame.y).is_some();
-    for ring in state_borders() {
-        let path = project_ring(viewport, frame, &ring);
-        if path.len() > TINY_RING && path.iter().any(is_in_view) {
-            canvas.line(path, INK.mix(0.3), 1)?;
-        }
+    let Viewport { lons, lats, .. } = viewport;
+    let view = Rect { west: lons.start, south: lats.start, east: lons.end, north: lats.end };
+    for border in borders(view, viewport.degrees_per_pixel()) {
+        let (opacity, width) = match border.kind {
+            BorderKind::Country => (0.5, 2),
+            BorderKind::Coast | BorderKind::State => (0.4, 1),
+            BorderKind::County => (0.18, 1),
+        };
+        // Their longitudes are in the view's own range already.
+        canvas.line(project_line(viewport, frame, &border.line, 0.0), INK.mix(opacity), width)?;
     }
     Ok(())
 }
@@ -92,7 +88,9 @@ fn draw_hold_out(
     area: &Area,
 ) -> Result<()> {
     for ring in area.rings() {
-        let path = project_ring(viewport, frame, &ring);
+        // One shift for the whole ring keeps it in one piece.
+        let lon_shift = ring.first().map_or(0.0, |first| viewport.lon_shift(first.lon));
+        let path = project_line(viewport, frame, &ring, lon_shift);
         canvas.group(r#"class="held-out" stroke-linejoin="round""#, |canvas| {
             canvas.line(path.clone(), WHITE, 8)?;
             canvas.group(r#"stroke-dasharray="14 8""#, |canvas| canvas.line(path, INK, 4))
@@ -101,19 +99,17 @@ fn draw_hold_out(
     Ok(())
 }
 
-/// A ring's vertices on the canvas, thinned.
-fn project_ring(viewport: &Viewport, frame: Frame, ring: &[Point]) -> Vec<Pixel> {
-    // One shift for the whole ring keeps it in one piece.
-    let lon_shift = ring.first().map_or(0.0, |first| viewport.lon_shift(first.lon));
+/// A line's vertices on the canvas, thinned.
+fn project_line(viewport: &Viewport, frame: Frame, line: &[Point], lon_shift: f64) -> Vec<Pixel> {
     let project = |&vertex: &Point| {
         // In a close view, a far vertex could overflow.
         let position = viewport.project_shifted(vertex, lon_shift);
         let [x, y] = position.map(|pixels| pixels.clamp(-1e6, 1e6).round() as i32);
         (frame.x + x, frame.y + y)
     };
-    let mut path: Vec<Pixel> = ring.iter().map(project).collect();
+    let mut path: Vec<Pixel> = line.iter().map(project).collect();
 
-    // The last vertex closes the ring, so it must outlast the thinning.
+    // The last vertex closes a ring or meets another line, so it must outlast the thinning.
     let last = path.last().copied();
     path.dedup_by(|next, kept| (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < MIN_VERTEX_GAP);
     path.extend(last);

@@ -1,9 +1,10 @@
 //! The colours of one map, and its legend: by a column's amounts or classes, or by three columns.
 
 use plotters::style::RGBColor;
+use serde_json::{Value as Json, json};
 
 use super::columns::is_categorical;
-use crate::colour::{ColourScale, MISSING, class_colour};
+use crate::colour::{ColourScale, MISSING, PALETTE_SIZE, class_colour, to_css};
 use crate::data::PlotData;
 
 /// The columns that together make one map, as red, green and blue.
@@ -14,13 +15,24 @@ const PREDICTION_COLUMNS: [&str; 2] = ["predicted", "measured"];
 
 const MAX_LEGEND_CLASSES: usize = 256;
 
-pub(super) struct MapLayer {
+pub(crate) struct MapLayer {
     pub title: String,
     pub row_colours: Vec<RGBColor>,
     pub legend: Legend,
+    colouring: Colouring,
 }
 
-pub(super) enum Legend {
+/// How a page comes by each row's colour. Values take less room than colours, and it has them.
+enum Colouring {
+    /// A column, on the legend's scale.
+    Amounts(String),
+    /// Each class's colour and name, and each row's class.
+    Classes(Vec<(RGBColor, String)>, Vec<Option<usize>>),
+    /// The scales of the [`COMPONENTS`].
+    Composite([ColourScale; 3]),
+}
+
+pub(crate) enum Legend {
     ColourBar(ColourScale),
     Classes(Vec<(RGBColor, String)>),
 }
@@ -48,7 +60,9 @@ impl MapLayer {
             scaled.extend(PREDICTION_COLUMNS.iter().flat_map(|column| data.numbers(column)));
         }
         let scale = ColourScale::fit(scaled.into_iter());
-        Self { title, row_colours: scale.colours(&values), legend: Legend::ColourBar(scale) }
+        let row_colours = scale.colours(&values);
+        let colouring = Colouring::Amounts(name.into());
+        Self { title, row_colours, legend: Legend::ColourBar(scale), colouring }
     }
 
     fn of_classes(data: &PlotData, name: &str, title: String) -> Self {
@@ -67,22 +81,22 @@ impl MapLayer {
         let row_colours =
             classes.codes.iter().map(|code| code.map_or(MISSING, |code| legend[code].0)).collect();
 
+        let has_missing = classes.codes.contains(&None);
+        let colouring = Colouring::Classes(legend.clone(), classes.codes);
+
         legend.truncate(MAX_LEGEND_CLASSES);
-        if classes.codes.contains(&None) {
+        if has_missing {
             legend.push((MISSING, "no value".into()));
         }
-        Self { title, row_colours, legend: Legend::Classes(legend) }
+        Self { title, row_colours, legend: Legend::Classes(legend), colouring }
     }
 
     /// The three [`COMPONENTS`] as a false-colour composite.
     pub fn composite(data: &PlotData) -> Self {
-        let [red, green, blue] = COMPONENTS.map(|name| {
-            let values = data.numbers(name);
-            let scale = ColourScale::fit(values.iter().copied());
-            values.into_iter().map(|value| scale.normalise(value)).collect::<Vec<f64>>()
-        });
+        let values = COMPONENTS.map(|name| data.numbers(name));
+        let scales = values.each_ref().map(|values| ColourScale::fit(values.iter().copied()));
         let colour = |row: usize| {
-            let channels = [red[row], green[row], blue[row]];
+            let channels = [0, 1, 2].map(|channel| scales[channel].normalise(values[channel][row]));
             if channels.iter().any(|channel| channel.is_nan()) {
                 return MISSING;
             }
@@ -99,17 +113,49 @@ impl MapLayer {
                 (RGBColor(0, 190, 0), format!("{second} as green")),
                 (RGBColor(0, 0, 255), format!("{third} as blue")),
             ]),
+            colouring: Colouring::Composite(scales),
         }
     }
 
     /// Every site in one colour, for rows that have no values.
     pub fn sites(data: &PlotData) -> Self {
         let colour = class_colour(0);
+        let classes = vec![(colour, "a site".into())];
         Self {
             title: "Sites".into(),
             row_colours: vec![colour; data.row_count],
-            legend: Legend::Classes(vec![(colour, "a site".into())]),
+            legend: Legend::Classes(classes.clone()),
+            colouring: Colouring::Classes(classes, vec![Some(0); data.row_count]),
         }
+    }
+
+    /// For a page that has some of the rows.
+    pub fn to_json(&self, rows: &[usize]) -> Json {
+        let entries = |entries: &[(RGBColor, String)]| -> Json {
+            entries.iter().map(|(colour, name)| json!([name, to_css(*colour)])).collect()
+        };
+        let mut layer = match &self.legend {
+            Legend::ColourBar(scale) => json!({ "title": self.title, "scale": scale.to_json() }),
+            Legend::Classes(legend) => json!({ "title": self.title, "legend": entries(legend) }),
+        };
+
+        match &self.colouring {
+            Colouring::Amounts(column) => layer["column"] = json!(column),
+            Colouring::Classes(classes, codes) => {
+                layer["classes"] = entries(classes);
+                layer["codes"] = rows.iter().map(|&row| json!(codes[row])).collect();
+            }
+            Colouring::Composite(scales) => {
+                let channel = |(column, scale): (&&str, &ColourScale)| json!({ "column": column, "low": scale.range().start, "high": scale.range().end });
+                layer["channels"] = COMPONENTS.iter().zip(scales).map(channel).collect();
+            }
+        }
+        layer
+    }
+
+    /// Whether it has so many classes that some share a colour.
+    pub fn repeats_colours(&self) -> bool {
+        matches!(&self.colouring, Colouring::Classes(classes, _) if classes.len() > PALETTE_SIZE)
     }
 
     /// Whether some values lie beyond the ends of its scale.

@@ -12,43 +12,57 @@ mod thematic;
 mod viewport;
 
 use ahash::AHashSet;
-use landql_core::Result;
 use landql_core::value::Type;
 use landql_core::variables::is_identifier;
 use landql_core::words::counted;
+use landql_core::{Error, Result};
+use landql_geo::Point;
 
 pub(crate) use self::basemap::draw_basemap;
 pub(crate) use self::columns::{is_categorical, may_be_mapped, verb_columns};
 pub(crate) use self::layer::COMPONENTS;
 pub(crate) use self::raster::{FEW_SITES, SiteRaster};
-pub(crate) use self::thematic::draw;
-pub(crate) use self::viewport::{MapSize, shortest_span};
+pub(crate) use self::thematic::{Theme, draw};
+pub(crate) use self::viewport::{MapSize, Viewport, shortest_span};
 use crate::data::PlotData;
 
 pub(crate) const MAX_ROWS: usize = 500_000;
 
-/// A raster of the rows. Where several share a site, it shows a search's best, or else the latest.
 pub(crate) fn rasterise(data: &PlotData, max_size: MapSize) -> Result<SiteRaster> {
-    // A search's rows are in the order of their rank already.
-    let mut order: Vec<usize> = (0..data.row_count).collect();
-    if !data.has("similarity") {
-        // `max` turns NaN into the earliest year of all.
-        let years = data.numbers("year");
-        order.sort_by(|&a, &b| years[b].max(f64::MIN).total_cmp(&years[a].max(f64::MIN)));
+    Ok(SiteRaster::new(&data.points(), shown_rows(data)?, max_size))
+}
+
+/// One row for each site: a search's best, or else the latest. The best or latest come first.
+pub(crate) fn shown_rows(data: &PlotData) -> Result<Vec<usize>> {
+    let ranks = data.numbers(if data.has("similarity") { "similarity" } else { "year" });
+    let mut rows: Vec<usize> = (0..data.row_count).collect();
+    // `max` turns NaN into the lowest of all.
+    rows.sort_by(|&a, &b| ranks[b].max(f64::MIN).total_cmp(&ranks[a].max(f64::MIN)));
+
+    let points = data.points();
+    let is_in_degrees = |point: Point| point.lon.abs() <= 360.0 && point.lat.abs() <= 90.0;
+    let mut seen = AHashSet::new();
+    rows.retain(|&row| is_in_degrees(points[row]) && seen.insert(points[row].key()));
+    if rows.is_empty() {
+        let message = "no row has coordinates in degrees, so there is nothing to map";
+        return Err(Error::invalid(message));
     }
-    SiteRaster::new(&data.points(), &order, max_size)
+    Ok(rows)
 }
 
 /// What a reader must know where rows share a site or have none, or where the view is small.
-pub(crate) fn caveats(data: &PlotData, raster: &SiteRaster) -> Vec<String> {
+pub(crate) fn caveats(data: &PlotData, viewport: &Viewport) -> Vec<String> {
     let mut points = data.points();
     points.retain(|point| !(point.lon + point.lat).is_nan());
     let sites: AHashSet<_> = points.iter().map(|point| point.key()).collect();
 
     let mut caveats = Vec::new();
     if sites.len() < points.len() {
-        let is_by_year = !data.has("similarity") && data.has("year");
-        let which = if is_by_year { "its latest year" } else { "its first row" };
+        let which = match (data.has("similarity"), data.has("year")) {
+            (true, _) => "its best hit",
+            (_, true) => "its latest year",
+            _ => "its first row",
+        };
         caveats.push(format!(
             "The {} are at {}, and a map shows each site in {which}.",
             counted(points.len(), "row"),
@@ -59,19 +73,24 @@ pub(crate) fn caveats(data: &PlotData, raster: &SiteRaster) -> Vec<String> {
         let left_out = counted(data.row_count - points.len(), "row");
         caveats.push(format!("A map leaves out {left_out} without coordinates."));
     }
-    caveats.extend(basemap::describe_centre(&raster.viewport));
+    caveats.extend(basemap::describe_centre(viewport));
     caveats
+}
+
+/// Up to two columns that tell rows apart.
+pub(crate) fn identifying_columns(data: &PlotData) -> Vec<&str> {
+    let identifying = data.fields().filter(|field| {
+        is_identifier(&field.name) || (field.kind == Type::Text && !field.is("variable"))
+    });
+    identifying.take(2).map(|field| field.name.as_str()).collect()
 }
 
 /// The columns that are shown under the pointer: what tells rows apart, and then `values`.
 pub(crate) fn tooltip_columns<'a>(data: &'a PlotData, values: &[&'a str]) -> Vec<&'a str> {
-    let identifying = data.fields().filter(|field| {
-        is_identifier(&field.name) || (field.kind == Type::Text && !field.is("variable"))
-    });
-    let mut names: Vec<&str> = identifying.take(2).map(|field| field.name.as_str()).collect();
+    let mut names = identifying_columns(data);
+    names.extend(["lon", "lat", "year"]);
     names.retain(|name| !values.contains(name));
 
-    names.extend(["lon", "lat", "year"]);
     names.extend(values);
     names.push("distance_km");
     names

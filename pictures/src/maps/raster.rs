@@ -3,10 +3,8 @@
 //! Each site first takes the pixel that it is in. The spacing of those pixels tells whether the
 //! sites are a grid, a few scattered points, or many uneven ones, and so gives each a footprint: a
 //! cell, a dot or a disc. A pixel then shows the nearest site whose footprint covers it, as in a
-//! Voronoi diagram. Colouring, hovering and brushing cost the same however many rows there are.
+//! Voronoi diagram. So a figure's size is the same however many rows there are.
 
-use ahash::AHashSet;
-use landql_core::{Error, Result};
 use landql_geo::Point;
 use landql_learn::stats::quantile;
 use plotters::style::RGBColor;
@@ -15,7 +13,6 @@ use super::viewport::{MapSize, Viewport};
 use crate::canvas::{INK, Rgba};
 use crate::colour::opaque;
 
-/// As an `i32`, which is how the page gets it, this is -1.
 const NO_ROW: u32 = u32::MAX;
 
 /// Fewer sites than this are dots, unless they are on a grid.
@@ -35,8 +32,6 @@ const BACKGROUND: RGBColor = RGBColor(244, 245, 246);
 pub(crate) struct SiteRaster {
     pub viewport: Viewport,
     row_of_pixel: Vec<u32>,
-    /// `None` for a row without coordinates.
-    pixel_of_row: Vec<Option<usize>>,
     /// Whether the sites are drawn as dots.
     pub is_dotted: bool,
 }
@@ -64,29 +59,15 @@ enum Footprint {
 }
 
 impl SiteRaster {
-    /// Of the rows that share a site or a pixel, the first in `order` is shown.
-    pub(super) fn new(points: &[Point], order: &[usize], max_size: MapSize) -> Result<Self> {
-        let is_in_degrees = |point: Point| point.lon.abs() <= 360.0 && point.lat.abs() <= 90.0;
-
-        let mut seen = AHashSet::new();
-        let mut site_rows = order.to_vec();
-        site_rows.retain(|&row| is_in_degrees(points[row]) && seen.insert(points[row].key()));
-        if site_rows.is_empty() {
-            let message = "no row has coordinates in degrees, so there is nothing to map";
-            return Err(Error::invalid(message));
-        }
-
+    /// Of the `site_rows` that share a pixel, the first is shown.
+    pub(super) fn new(points: &[Point], site_rows: Vec<usize>, max_size: MapSize) -> Self {
         let sites: Vec<Point> = site_rows.iter().map(|&row| points[row]).collect();
         let viewport = Viewport::fit(&sites, max_size);
-        let pixel_of_row: Vec<_> = points
-            .iter()
-            .map(|&point| if is_in_degrees(point) { viewport.index_of(point) } else { None })
-            .collect();
 
         let mut row_of_pixel = vec![NO_ROW; (viewport.width * viewport.height) as usize];
         let mut markers = Vec::new();
         for row in site_rows {
-            if let Some(pixel) = pixel_of_row[row]
+            if let Some(pixel) = viewport.index_of(points[row])
                 && row_of_pixel[pixel] == NO_ROW
             {
                 row_of_pixel[pixel] = row as u32;
@@ -95,10 +76,10 @@ impl SiteRaster {
             }
         }
 
-        let mut raster = Self { viewport, row_of_pixel, pixel_of_row, is_dotted: false };
+        let mut raster = Self { viewport, row_of_pixel, is_dotted: false };
         let footprints = raster.choose_footprints(&markers);
         raster.fill(&markers, &footprints);
-        Ok(raster)
+        raster
     }
 
     /// Whether a pixel is in view and shows a row.
@@ -217,18 +198,6 @@ impl SiteRaster {
         adjacent
             .iter()
             .any(|&other| self.row_of_pixel.get(other) != Some(&self.row_of_pixel[pixel]))
-    }
-
-    /// For the page: runs of pixels, as a row (or -1) and a length each.
-    pub fn run_lengths(&self) -> Vec<i32> {
-        let runs = self.row_of_pixel.chunk_by(u32::eq);
-        runs.flat_map(|run| [run[0] as i32, run.len() as i32]).collect()
-    }
-
-    /// For each row, the one that is shown where it lies, or -1.
-    pub fn shown_rows(&self) -> Vec<i32> {
-        let shown_at = |pixel: usize| self.row_of_pixel[pixel] as i32;
-        self.pixel_of_row.iter().map(|pixel| pixel.map_or(-1, shown_at)).collect()
     }
 }
 

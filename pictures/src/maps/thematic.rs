@@ -6,16 +6,15 @@ use landql_core::{Context, Result};
 use landql_engine::exec::Field;
 use landql_geo::Point;
 use plotters::style::Color;
-use serde_json::json;
 
 use super::basemap::{draw_basemap, draw_ring};
 use super::columns::{may_be_mapped, verb_columns};
 use super::layer::{COMPONENTS, Legend, MapLayer};
-use super::{MapSize, SiteRaster, caveats, rasterise, tooltip_columns};
-use crate::canvas::{Canvas, Frame, LabelStyle, WIDTH};
-use crate::colour::MISSING;
+use super::{MapSize, SiteRaster, Viewport, caveats, rasterise};
+use crate::Picture;
+use crate::canvas::{Canvas, Frame, LabelStyle, Sheet, WIDTH};
+use crate::colour::{MISSING, PALETTE_SIZE};
 use crate::data::PlotData;
-use crate::{Figure, Picture};
 
 const MAX_MAPS: usize = 6;
 
@@ -29,6 +28,14 @@ const RIGHT_MARGIN: i32 = 30;
 /// From a map down to its legend, past the longitudes, and from there to the next line of maps.
 const LEGEND_GAP: i32 = 64;
 const LINE_GAP: i32 = 20;
+
+/// What is mapped of a result.
+pub(crate) struct Theme<'a> {
+    /// There is at least one.
+    pub layers: Vec<MapLayer>,
+    /// All that are in the layers.
+    pub columns: Vec<&'a str>,
+}
 
 /// How maps are laid out in a grid of panels.
 struct Layout {
@@ -68,14 +75,13 @@ pub(crate) fn draw(
     anchors: &[(Point, String)],
     context: &Context,
 ) -> Result<Picture> {
-    let (layers, mapped_columns) = choose_layers(data, context);
-    let layout = if layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
+    let theme = Theme::choose(data, context);
+    let layout = if theme.layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
     let raster = rasterise(data, layout.max_map_size())?;
 
-    let mut canvas = Canvas::default();
-    let mut frames = Vec::new();
+    let mut canvas = Canvas::new(Sheet::Print);
     let mut has_ring = false;
-    for line in layers.chunks(layout.maps_per_line) {
+    for line in theme.layers.chunks(layout.maps_per_line) {
         let top = canvas.height;
         for (panel, layer) in line.iter().enumerate() {
             let frame = layout.frame(&raster, panel, top);
@@ -95,30 +101,11 @@ pub(crate) fn draw(
 
             let bottom = draw_legend(&mut canvas, layer, frame, &layout)?;
             canvas.height = canvas.height.max(bottom + LINE_GAP);
-            frames.push(frame.to_json());
         }
     }
 
-    let mut caption = caveats(data, &raster);
-    if layers.iter().any(MapLayer::is_clipped) {
-        let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
-            of a scale.";
-        caption.push(clipped.into());
-    }
-    if layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
-        caption.push("Grey is a site with no value.".into());
-    }
-    if has_ring {
-        caption.push("A ring is a place that the search started from.".into());
-    }
-
-    let columns = data.to_json(&tooltip_columns(data, &mapped_columns));
-    let script_data = json!({ "maps": frames, "runs": raster.run_lengths(), "columns": columns });
-    Ok(Picture {
-        title: title(&mapped_columns, &layers, anchors),
-        figures: vec![Figure { script_data: Some(script_data), ..canvas.into() }],
-        caption: vec![caption.join(" ")],
-    })
+    let caption = theme.caption(data, &raster.viewport, has_ring);
+    Ok(Picture::single(theme.title(anchors), canvas, caption))
 }
 
 /// Draws a layer's legend under its map, and returns the `y` where it ends.
@@ -135,43 +122,64 @@ fn draw_legend(canvas: &mut Canvas, layer: &MapLayer, map: Frame, layout: &Layou
     }
 }
 
-fn title(mapped_columns: &[&str], layers: &[MapLayer], anchors: &[(Point, String)]) -> String {
-    match (mapped_columns, anchors) {
-        (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
-        (["similarity"], _) => "Similar places".into(),
-        (["change"], _) => "Change in the embedding (1 − cosine)".into(),
-        (["cluster"], _) => "Clusters of embeddings".into(),
-        _ => {
-            let titles: Vec<&str> = layers.iter().map(|layer| layer.title.as_str()).collect();
-            excerpt(&list(&titles, "and"), 90)
+impl<'a> Theme<'a> {
+    pub fn caption(&self, data: &PlotData, viewport: &Viewport, has_ring: bool) -> String {
+        let mut caption = caveats(data, viewport);
+        if self.layers.iter().any(MapLayer::is_clipped) {
+            let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
+                of a scale.";
+            caption.push(clipped.into());
+        }
+        if self.layers.iter().any(MapLayer::repeats_colours) {
+            caption.push(format!("Past {PALETTE_SIZE} classes, the colours come again."));
+        }
+        if self.layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
+            caption.push("Grey is a site with no value.".into());
+        }
+        if has_ring {
+            caption.push("A ring is a place that the search started from.".into());
+        }
+        caption.join(" ")
+    }
+
+    pub fn title(&self, anchors: &[(Point, String)]) -> String {
+        match (&self.columns[..], anchors) {
+            (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
+            (["similarity"], _) => "Similar places".into(),
+            (["change"], _) => "Change in the embedding (1 − cosine)".into(),
+            (["cluster"], _) => "Clusters of embeddings".into(),
+            _ => {
+                let titles: Vec<&str> =
+                    self.layers.iter().map(|layer| layer.title.as_str()).collect();
+                excerpt(&list(&titles, "and"), 90)
+            }
         }
     }
-}
 
-/// At least one layer, and the names of all the columns that are in them.
-fn choose_layers<'a>(data: &'a PlotData, context: &Context) -> (Vec<MapLayer>, Vec<&'a str>) {
-    let mut names = value_columns(data);
-    let mut layers = Vec::new();
-    let mut mapped_columns = Vec::new();
-    if COMPONENTS.iter().all(|name| names.contains(name)) {
-        layers.push(MapLayer::composite(data));
-        mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
-    }
+    pub fn choose(data: &'a PlotData, context: &Context) -> Self {
+        let mut names = value_columns(data);
+        let mut layers = Vec::new();
+        let mut mapped_columns = Vec::new();
+        if COMPONENTS.iter().all(|name| names.contains(name)) {
+            layers.push(MapLayer::composite(data));
+            mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
+        }
 
-    if layers.len() + names.len() > MAX_MAPS {
-        let left_out = names.split_off(MAX_MAPS - layers.len());
-        context.note(format!(
-            "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
-            excerpt(&list(&left_out, "or"), 80)
-        ));
-    }
-    layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
-    mapped_columns.extend(names);
+        if layers.len() + names.len() > MAX_MAPS {
+            let left_out = names.split_off(MAX_MAPS - layers.len());
+            context.note(format!(
+                "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
+                excerpt(&list(&left_out, "or"), 80)
+            ));
+        }
+        layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
+        mapped_columns.extend(names);
 
-    if layers.is_empty() {
-        layers.push(MapLayer::sites(data));
+        if layers.is_empty() {
+            layers.push(MapLayer::sites(data));
+        }
+        Self { layers, columns: mapped_columns }
     }
-    (layers, mapped_columns)
 }
 
 /// The columns to map. A verb's own come alone, unless the query has picked a few.

@@ -42,7 +42,7 @@ impl Viewport {
         let middle_lat = f64::midpoint(south, north);
 
         // The sites' size, in degrees of latitude.
-        let lon_scale = middle_lat.to_radians().cos().max(MIN_LON_SCALE);
+        let lon_scale = lon_scale_at(middle_lat);
         let sites_width = (lons.end - lons.start) * lon_scale;
         let sites_height = north - south;
         let longer_side = sites_width.max(sites_height);
@@ -84,6 +84,16 @@ impl Viewport {
         self.lats.end - self.lats.start
     }
 
+    /// How long a degree of longitude is drawn, in degrees of latitude.
+    pub fn lon_scale(&self) -> f64 {
+        lon_scale_at(self.centre().lat)
+    }
+
+    /// Of longitude.
+    pub fn degrees_per_pixel(&self) -> f64 {
+        (self.lons.end - self.lons.start) / f64::from(self.width)
+    }
+
     /// The whole turns, in degrees, that bring a longitude nearest to the view.
     pub fn lon_shift(&self, lon: f64) -> f64 {
         360.0 * ((self.centre().lon - lon) / 360.0).round()
@@ -112,6 +122,10 @@ impl Viewport {
         let [x, y] = self.project(point).map(|pixels| pixels.floor() as i32);
         self.index(x, y)
     }
+}
+
+fn lon_scale_at(lat: f64) -> f64 {
+    lat.to_radians().cos().max(MIN_LON_SCALE)
 }
 
 /// The shortest stretch of longitudes that holds them all.

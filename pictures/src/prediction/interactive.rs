@@ -1,131 +1,65 @@
 //! A comparison for a page: the predicted map over the measured one, beside a scatter plot.
 //!
-//! The upper map is clipped at a handle, which `page.js` lets the reader drag. Every adjustment is
-//! drawn, and all but one hidden. The script, which calls them settings, finds its way by the
-//! classes and the keys that are written here.
-
-use std::ops::Range;
+//! The page's `comparison.js` draws it. It calls the adjustments settings.
 
 use landql_core::Result;
 use landql_core::words::grouped;
-use plotters::style::{Color, WHITE};
 use serde_json::{Value as Json, json};
 
 use super::comparison::{Adjustment, Comparison, with_interval};
 use super::scatter;
-use crate::Figure;
-use crate::canvas::{Canvas, Frame, GREY, INK, LabelStyle};
-use crate::data::{VALUE_DIGITS, json_number};
-use crate::maps::{MapSize, SiteRaster, draw_basemap, tooltip_columns};
+use crate::colour::to_css;
+use crate::data::json_numbers;
+use crate::live::{Scene, line_to_json};
+use crate::maps::tooltip_columns;
+use crate::{Figure, LiveFigure};
 
-/// The room for the map, and its left edge.
-pub(super) const MAP_SIZE: MapSize = MapSize { width: 1060, height: 860 };
-const MAP_X: i32 = 90;
+pub(super) fn draw(comparison: &Comparison, scene: Scene) -> Result<Figure> {
+    // The scatter has every row, so those that the map does not show follow those that it does.
+    let data = &comparison.data;
+    let (hidden_rows, stand_ins): (Vec<usize>, Vec<i32>) =
+        scene.hidden_rows(data).into_iter().unzip();
+    let rows = [&scene.site_rows[..], &hidden_rows].concat();
 
-const HEADING_Y: i32 = 28;
-const PANELS_Y: i32 = 56;
-const SCATTER: Frame = Frame { x: 1270, y: PANELS_Y, width: 516, height: 516 };
-
-/// From the map down to its colour bar.
-const COLOUR_BAR_GAP: i32 = 60;
-
-/// The room under the scatter plot, which has its axis.
-const SCATTER_BOTTOM_MARGIN: i32 = 130;
-
-const HANDLE_RADIUS: i32 = 28;
-
-/// `id` tells this figure's clip path from those of others on the page.
-pub(super) fn draw(comparison: &Comparison, raster: &SiteRaster, id: usize) -> Result<Figure> {
-    let viewport = &raster.viewport;
-    let map = viewport.frame_at(MAP_X + (MAP_SIZE.width - viewport.width) / 2, PANELS_Y);
-    let left_half = Frame { width: map.width / 2, ..map };
-
-    let mut canvas = Canvas::default();
-    canvas.svg +=
-        &format!(r#"<clipPath id="left{id}"><rect {}/></clipPath>"#, left_half.attributes());
-    let clipped = format!(r#"class="map predicted" clip-path="url(#left{id})""#);
+    let names = tooltip_columns(data, &["measured", "predicted", "applicable"]);
+    let mut script_data = scene.into_json(data.take(&rows)?.to_json(&names));
+    script_data["standIns"] = stand_ins.into();
+    script_data["isHeldOut"] =
+        rows.iter().map(|&row| u8::from(comparison.is_held_out[row])).collect();
+    script_data["outline"] = (comparison.hold_out.iter())
+        .flat_map(|area| area.rings())
+        .map(|ring| line_to_json(&ring))
+        .collect();
 
     let mut settings = Vec::new();
     for (index, adjustment) in comparison.adjustments.iter().enumerate() {
-        let hidden = if index == 0 { "" } else { r#" display="none""# };
-        canvas.group(&format!(r#"class="setting"{hidden}"#), |canvas| {
-            let Adjustment { measured, predicted, scale, scale_title, .. } = adjustment;
-            canvas.image(
-                map,
-                &raster.paint(&scale.colours(measured)),
-                r#"class="map measured""#,
-            )?;
-            canvas.image(map, &raster.paint(&scale.colours(predicted)), &clipped)?;
-
-            let below_map = Frame { y: map.bottom() + COLOUR_BAR_GAP, ..map };
-            let bottom = scale.draw_bar(canvas, below_map, scale_title)?;
-
-            let range = scatter::draw(canvas, SCATTER, comparison, adjustment)?;
-            settings.push(adjustment_to_json(adjustment, range));
-            canvas.height = bottom.max(SCATTER.bottom() + SCATTER_BOTTOM_MARGIN);
-            Ok(())
-        })?;
+        let mut setting = describe(comparison, adjustment);
+        // The first setting's values are among the columns.
+        if index > 0 {
+            let in_order = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<_>>();
+            setting["measured"] = json_numbers(&in_order(&adjustment.measured));
+            setting["predicted"] = json_numbers(&in_order(&adjustment.predicted));
+        }
+        settings.push(setting);
     }
+    script_data["settings"] = settings.into();
 
-    draw_basemap(&mut canvas, raster, map, comparison.hold_out)?;
-    canvas.text("◀ Predicted", (map.x, HEADING_Y), LabelStyle::HEADING)?;
-    canvas.text("Measured ▶", (map.right(), HEADING_Y), LabelStyle::HEADING.right_aligned())?;
-    let hint = "Drag over the points to light their cells";
-    canvas.text(hint, (SCATTER.x, HEADING_Y), LabelStyle::PLAIN.coloured(GREY))?;
-    draw_handle(&mut canvas, left_half)?;
-
-    let data = &comparison.data;
-    let columns = data.to_json(&tooltip_columns(data, &["measured", "predicted", "applicable"]));
-    let script_data = json!({
-        "maps": [map.to_json()],
-        "runs": raster.run_lengths(),
-        "columns": columns,
-        "standIns": raster.shown_rows(),
-        "scatter": SCATTER.to_json(),
-        "settings": settings,
-    });
-    Ok(Figure {
-        canvas,
-        script_data: Some(script_data),
+    Ok(Figure::Live(LiveFigure {
+        script_data,
         buttons: comparison.adjustments.iter().map(|adjustment| adjustment.name.clone()).collect(),
         table: score_table(comparison),
-    })
+    }))
 }
 
-/// The slider at the right edge of the part of the map that shows predictions.
-fn draw_handle(canvas: &mut Canvas, predicted_part: Frame) -> Result<()> {
-    let attributes = concat!(
-        r#"class="handle" tabindex="0" role="slider" "#,
-        r#"aria-label="The border between predicted and measured" aria-valuenow="50""#
-    );
-    let x = predicted_part.right();
-    let y = predicted_part.y + predicted_part.height / 2;
-
-    canvas.group(attributes, |canvas| {
-        let divider = vec![(x, predicted_part.y), (x, predicted_part.bottom())];
-        canvas.line(divider.clone(), WHITE, 9)?;
-        canvas.line(divider, INK, 3)?;
-
-        canvas.circle((x, y), HANDLE_RADIUS, WHITE.filled())?;
-        canvas.circle((x, y), HANDLE_RADIUS, INK.stroke_width(3))?;
-        for side in [-1, 1] {
-            let arrow = vec![(x + 7 * side, y - 10), (x + 17 * side, y), (x + 7 * side, y + 10)];
-            canvas.line(arrow, INK, 3)?;
-        }
-        Ok(())
-    })
-}
-
-/// `range` is that of its scatter plot.
-fn adjustment_to_json(adjustment: &Adjustment, range: Range<f64>) -> Json {
-    let rounded = |values: &[f64]| -> Json {
-        values.iter().map(|&value| json_number(value, VALUE_DIGITS)).collect()
-    };
+fn describe(comparison: &Comparison, adjustment: &Adjustment) -> Json {
+    let range = scatter::range(adjustment);
+    let scores = scatter::scores(comparison, adjustment).into_iter();
     json!({
         "name": adjustment.name,
+        "title": adjustment.scale_title,
+        "scale": adjustment.scale.to_json(),
         "range": [range.start, range.end],
-        "measured": rounded(&adjustment.measured),
-        "predicted": rounded(&adjustment.predicted),
+        "scores": scores.map(|(text, colour)| json!([text, to_css(colour)])).collect::<Json>(),
     })
 }
 

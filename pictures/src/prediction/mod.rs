@@ -14,6 +14,7 @@ use landql_core::{Context, Error, Result};
 
 use self::comparison::Comparison;
 use crate::data::PlotData;
+use crate::live::Scene;
 use crate::maps::{caveats, rasterise};
 use crate::{FitSummary, Picture};
 
@@ -43,24 +44,25 @@ pub(crate) fn draw(
         )));
     }
 
-    let map_size = if is_page { interactive::MAP_SIZE } else { print::MAP_SIZE };
     let mut picture = Picture::default();
     let mut labels = Vec::new();
     for (index, variable) in variables.levels.iter().enumerate() {
         let variable_data = data.take(&variables.rows_with(index))?;
         let comparison = Comparison::new(variable_data, variable, fit, context)?;
-        let raster = rasterise(&comparison.data, map_size)?;
+        let data = &comparison.data;
 
-        picture.figures.push(if is_page {
-            interactive::draw(&comparison, &raster, index)?
+        let (caveats, figure) = if is_page {
+            let scene = Scene::new(data)?;
+            (caveats(data, &scene.viewport), interactive::draw(&comparison, scene)?)
         } else {
-            print::draw(&comparison, &raster)?
-        });
+            let raster = rasterise(data, print::MAP_SIZE)?;
+            (caveats(data, &raster.viewport), print::draw(&comparison, &raster)?)
+        };
+        picture.figures.push(figure);
 
         // The first variable's caption serves for them all.
         if index == 0 {
-            let caveats = caveats(&comparison.data, &raster).join(" ");
-            picture.caption = vec![describe_method(&comparison, fit), caveats];
+            picture.caption = vec![describe_method(&comparison, fit), caveats.join(" ")];
         }
         labels.push(comparison.label);
     }

@@ -5,7 +5,7 @@ use landql_core::Result;
 use super::comparison::Comparison;
 use super::scatter;
 use crate::Figure;
-use crate::canvas::{Canvas, Frame, LabelStyle};
+use crate::canvas::{Canvas, Frame, LabelStyle, Sheet};
 use crate::maps::{MapSize, SiteRaster, draw_basemap};
 
 /// The room for each map.
@@ -26,7 +26,7 @@ const COLOUR_BAR_GAP: i32 = 56;
 
 pub(super) fn draw(comparison: &Comparison, raster: &SiteRaster) -> Result<Figure> {
     let viewport = &raster.viewport;
-    let mut canvas = Canvas::default();
+    let mut canvas = Canvas::new(Sheet::Print);
     for adjustment in &comparison.adjustments {
         let top = canvas.height + HEADING_HEIGHT;
         canvas.text(&adjustment.name, (20, top - 70), LabelStyle::HEADING)?;

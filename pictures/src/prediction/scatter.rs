@@ -26,18 +26,34 @@ struct DotImage {
     opacity: f64,
 }
 
-/// Draws it, and returns the range that both of its axes have.
+/// What both axes span.
+pub(super) fn range(adjustment: &Adjustment) -> Range<f64> {
+    let pairs = adjustment.measured.iter().zip(&adjustment.predicted);
+    let complete = pairs.filter(|&(measured, predicted)| !(measured + predicted).is_nan());
+    data_range(complete.flat_map(|(&measured, &predicted)| [measured, predicted]), 0.04)
+}
+
+/// The correlation in the folds, and in anything held out, each with the colour to write it in.
+pub(super) fn scores(comparison: &Comparison, adjustment: &Adjustment) -> Vec<(String, RGBColor)> {
+    let in_folds = format!("r = {}", with_interval(adjustment.r_in_folds));
+    let mut scores = vec![(in_folds, class_colour(FOLDS_CLASS))];
+    if comparison.held_out_noun().is_some() {
+        scores.push((format!("held out, {}", with_interval(adjustment.r_held_out)), HELD_OUT_TEXT));
+    }
+    scores
+}
+
 pub(super) fn draw(
     canvas: &mut Canvas,
     frame: Frame,
     comparison: &Comparison,
     adjustment: &Adjustment,
-) -> Result<Range<f64>> {
+) -> Result<()> {
     let Adjustment { measured, predicted, .. } = adjustment;
     let rows: Vec<usize> =
         (0..measured.len()).filter(|&row| !(measured[row] + predicted[row]).is_nan()).collect();
 
-    let range = data_range(rows.iter().flat_map(|&row| [measured[row], predicted[row]]), 0.04);
+    let range = range(adjustment);
     let axis = |title| Axis::new(&range, title).with_max_ticks(6);
     canvas.axes(frame, axis("Measured"), axis("Predicted"), GridLines::Shown)?;
 
@@ -56,21 +72,18 @@ pub(super) fn draw(
     canvas.line(diagonal, INK.mix(0.6), 2)?;
 
     // The scores go in the two corners that are furthest from the diagonal.
-    let is_narrow = frame.width < 450;
-    let style = LabelStyle::PLAIN.sized(if is_narrow { 18 } else { 22 }).bold();
+    let style = LabelStyle::PLAIN.sized(18).bold();
+    let corners = [
+        ((frame.x + 14, frame.y + 22), style),
+        ((frame.right() - 8, frame.bottom() - 22), style.right_aligned()),
+    ];
     canvas.with_halo(|canvas| {
-        let text = format!("r = {}", with_interval(adjustment.r_in_folds));
-        let top_left = (frame.x + 14, frame.y + 22);
-        canvas.text(&text, top_left, style.coloured(class_colour(FOLDS_CLASS)))?;
-
-        if comparison.held_out_noun().is_some() {
-            let text = format!("held out, {}", with_interval(adjustment.r_held_out));
-            let bottom_right = (frame.right() - 8, frame.bottom() - 22);
-            canvas.text(&text, bottom_right, style.coloured(HELD_OUT_TEXT).right_aligned())?;
+        for ((text, colour), (corner, style)) in scores(comparison, adjustment).iter().zip(corners)
+        {
+            canvas.text(text, corner, style.coloured(*colour))?;
         }
         Ok(())
-    })?;
-    Ok(range)
+    })
 }
 
 impl DotImage {

@@ -3,11 +3,13 @@
 //! Footprints overlap, and a pixel shows the nearest site whose footprint covers it. So they decide
 //! only where a map ends, and where it has holes.
 
+use landql_geo::Point;
 use landql_learn::stats::quantile;
 use rayon::prelude::*;
+use serde_json::{Value as Json, json};
 
 use super::mercator::stretch;
-use super::runs::{Runs, Step};
+use super::runs::{Runs, Step, arrange};
 use crate::maps::FEW_SITES;
 
 /// Up to this many uneven sites each get a reach of their own.
@@ -80,6 +82,25 @@ impl Footprints {
         Self::Discs { radii: (0..runs.points.len()).into_par_iter().map(radius).collect(), largest }
     }
 
+    /// For an exported page, whose `sites.js` draws them. Each radius is a percentage of `radius`.
+    pub fn to_json(&self) -> Json {
+        match self {
+            Self::Cells(Cell { half_width, half_height, is_geographic }) => json!({
+                "kind": "cells",
+                "halfWidth": half_width,
+                "halfHeight": half_height,
+                "isGeographic": is_geographic,
+            }),
+            Self::Discs { radii, largest } => {
+                let percent = |&radius: &f32| (100.0 * f64::from(radius) / largest).ceil() as u8;
+                let percents: Vec<u8> = radii.iter().map(percent).collect();
+                json!({ "kind": "discs", "radius": largest, "percents": percents })
+            }
+            Self::EvenDiscs(radius) => json!({ "kind": "discs", "radius": radius }),
+            Self::Dots => json!({ "kind": "dots" }),
+        }
+    }
+
     /// A site's footprint, where a degree of longitude has so many pixels and the ground is
     /// stretched so much. With no site, it is the largest.
     #[inline]
@@ -100,6 +121,13 @@ impl Footprints {
             Self::Dots => Extent::disc(DOT_PIXELS),
         }
     }
+}
+
+/// An order for some sites in which near ones are together, and their footprints in that order.
+pub(crate) fn arrange_with_footprints(sites: &[Point]) -> (Vec<u32>, Json) {
+    let order = arrange(sites, |_| 0.0);
+    let runs = Runs::new(order.iter().map(|&site| sites[site as usize]).collect());
+    (order, Footprints::of(&runs).to_json())
 }
 
 impl Extent {

@@ -24,6 +24,7 @@ use serde_json::{Value as Json, json};
 
 use self::band::{Amounts, Band, Values};
 use self::classes::MOST_CLASSES;
+pub(crate) use self::footprint::arrange_with_footprints;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};

@@ -1,6 +1,6 @@
 //! Puts a picture's figures together as one SVG file, or one page.
 //!
-//! A page holds all that it needs: `page.css`, `page.js`, and each figure's data, compressed.
+//! A page holds all that it needs: `page.css`, the scripts in this folder, and each figure's data, compressed.
 
 use std::io::Write;
 
@@ -9,8 +9,9 @@ use flate2::write::ZlibEncoder;
 use landql_core::Result;
 use landql_core::words::excerpt;
 
-use crate::canvas::{Canvas, GREY, LabelStyle, WIDTH, escaped};
-use crate::{Figure, Picture};
+use crate::canvas::{Canvas, GREY, LabelStyle, Sheet, WIDTH, escaped};
+use crate::ranking::{Ranked, Ranking};
+use crate::{Figure, GESTURES_JS, LiveFigure, Picture};
 
 const LEFT_MARGIN: i32 = 20;
 const TITLE_HEIGHT: i32 = 80;
@@ -24,15 +25,37 @@ const CAPTION_LINE_LETTERS: usize = 165;
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
+/// Modules of JavaScript, each after those that it imports. `main.js` says what each does.
+const SCRIPTS: [&str; 13] = [
+    GESTURES_JS,
+    include_str!("elements.js"),
+    include_str!("tip.js"),
+    include_str!("chart.js"),
+    include_str!("colours.js"),
+    include_str!("view.js"),
+    include_str!("sites.js"),
+    include_str!("basemap.js"),
+    include_str!("map.js"),
+    include_str!("thematic.js"),
+    include_str!("scatter.js"),
+    include_str!("comparison.js"),
+    include_str!("main.js"),
+];
+
+/// A zlib level. The fastest has no codes of its own for digits, and leaves half as much again.
+const COMPRESSION_LEVEL: u32 = 3;
+
 /// The title, the figures one under another, and then the caption, the notes and the credit.
 pub(crate) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> Result<String> {
-    let mut canvas = Canvas::with_height(TITLE_HEIGHT);
+    let mut canvas = Canvas { height: TITLE_HEIGHT, ..Canvas::new(Sheet::Print) };
     canvas.text(&excerpt(&picture.title, 95), (LEFT_MARGIN, 38), LabelStyle::HEADING.sized(34))?;
 
     for figure in &picture.figures {
+        // Only a page has figures of the other kind.
+        let Figure::Drawn { canvas: drawing, .. } = figure else { continue };
         let top = canvas.height;
-        canvas.svg += &format!("<g transform=\"translate(0 {top})\">\n{}</g>\n", figure.canvas.svg);
-        canvas.height += figure.canvas.height + FIGURE_GAP;
+        canvas.svg += &format!("<g transform=\"translate(0 {top})\">\n{}</g>\n", drawing.svg);
+        canvas.height += drawing.height + FIGURE_GAP;
     }
 
     let mut caption = picture.caption.clone();
@@ -44,7 +67,7 @@ pub(crate) fn svg(picture: &Picture, notes: &[String], credit: Option<&str>) -> 
     }
 
     // It is shown at half the canvas's size.
-    let height = canvas.height + 16;
+    let height = (canvas.height + 16) / 2 * 2;
     let title = escaped(&picture.title);
     Ok(format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" \
@@ -83,7 +106,8 @@ pub(crate) fn html(
     let notes = elements("li", notes);
     let credit = elements("footer", credit);
     let style = include_str!("page.css");
-    let script = include_str!("page.js");
+    let script = script();
+    let ranking = picture.ranking.as_ref().map(ranking_html).unwrap_or_default();
 
     Ok(format!(
         r#"<!doctype html>
@@ -97,18 +121,30 @@ pub(crate) fn html(
 {style}</style>
 <main>
 <h1>{title}</h1>
-{figures}<section>
+<noscript><p>This page needs JavaScript to draw maps and to show values.</p></noscript>
+<div class="picture">
+<div class="figures">
+{figures}</div>
+{ranking}</div>
+<section>
 <h2>How it was made</h2>
 {paragraphs}<pre>{query}</pre>
 <ul>{notes}</ul>
 </section>
 {credit}</main>
-<div id="tip" role="tooltip" hidden></div>
+<div id="tip" role="status" hidden></div>
 <script type="module">
 {script}</script>
 </html>
 "#
     ))
+}
+
+/// The scripts as one module, since a page that is one file has nothing to import from.
+fn script() -> String {
+    let lines = SCRIPTS.iter().flat_map(|script| script.lines());
+    let own = lines.filter(|line| !line.starts_with("import "));
+    own.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
 }
 
 /// Each text in an element of its own.
@@ -117,31 +153,55 @@ fn elements(tag: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Stri
 }
 
 fn figure_html(figure: &Figure) -> Result<String> {
-    let Figure { canvas, script_data, buttons, table } = figure;
+    match figure {
+        Figure::Drawn { canvas, for_phone } => {
+            let layouts: String = for_phone.iter().chain([canvas]).map(chart_html).collect();
+            Ok(format!("<figure class=\"drawn\">\n{layouts}</figure>\n"))
+        }
+        Figure::Live(figure) => live_html(figure),
+    }
+}
 
-    let mut html = match script_data {
-        Some(data) => format!("<figure data-rows=\"{}\">\n", packed(data)?),
-        None => "<figure>\n".into(),
-    };
+/// The style sheet keeps it from shrinking until its text cannot be read, and it is then scrolled.
+fn chart_html(canvas: &Canvas) -> String {
+    let Canvas { sheet, svg, width, height } = canvas;
+    let class = if *sheet == Sheet::Phone { "phone" } else { "desktop" };
+    format!(
+        "<div class=\"chart {class}\" style=\"--width: {width}px\">\
+        <svg viewBox=\"0 0 {width} {height}\">\n{svg}</svg></div>\n"
+    )
+}
+
+fn live_html(LiveFigure { script_data, buttons, table }: &LiveFigure) -> Result<String> {
+    let mut html = format!("<figure data-rows=\"{}\">\n", packed(script_data)?);
     if buttons.len() > 1 {
         html += &format!("<nav>{}</nav>\n", elements("button", buttons));
     }
-    html += &format!("<svg viewBox=\"0 0 {WIDTH} {}\">\n{}</svg>\n", canvas.height, canvas.svg);
+    html += "<div class=\"panels\"></div>\n";
 
     if let Some((header, rows)) = table.split_first() {
         let header = elements("th", header);
         let rows: String =
             rows.iter().map(|row| format!("<tr>{}</tr>", elements("td", row))).collect();
         html += &format!("<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>\n");
-        // The script says here how many rows a brush has picked.
-        html += "<output></output>\n";
     }
     Ok(html + "</figure>\n")
 }
 
+fn ranking_html(Ranking { heading, entries }: &Ranking) -> String {
+    let item = |Ranked { label, value, target }: &Ranked| {
+        let [label, value, target] = [label, value, target].map(|text| escaped(text));
+        format!(
+            "<li><button data-target=\"{target}\"><span>{label}</span> <b>{value}</b></button></li>\n"
+        )
+    };
+    let items: String = entries.iter().map(item).collect();
+    format!("<aside>\n<h2>{heading}</h2>\n<ol>\n{items}</ol>\n</aside>\n")
+}
+
 /// JSON, compressed and in base 64, as the script's `unpack` reads it.
 fn packed(data: &serde_json::Value) -> Result<String> {
-    let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::new(COMPRESSION_LEVEL));
     encoder.write_all(data.to_string().as_bytes())?;
     Ok(base64::prelude::BASE64_STANDARD.encode(encoder.finish()?))
 }

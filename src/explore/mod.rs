@@ -5,6 +5,7 @@
 //! (`layers`).
 
 mod call;
+mod labels;
 mod layers;
 mod places;
 mod query;
@@ -72,6 +73,11 @@ impl Shared {
             "layer" => self.layers.make(call, arguments(body)?),
             "tiles" => return self.layers.tiles(call, arguments(body)?),
             "site" => return self.layers.site(arguments(body)?),
+            "labels" => labels::list(call, arguments(body)?),
+            "add_label" => labels::add(call, arguments(body)?),
+            "set_labels" => labels::set(call, arguments(body)?),
+            "rename_class" => labels::rename(call, arguments(body)?),
+            "label_sources" => labels::list_sources(call, arguments(body)?),
             "places" => places::search(call, arguments(body)?),
             "basemap" => places::basemap(arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),

@@ -40,7 +40,8 @@ fn surroundings(viewport: &Viewport) -> Rect {
 pub(super) fn borders_by_zoom(viewport: &Viewport) -> Vec<Json> {
     let mut levels = Vec::new();
     for zoom in ZOOMS {
-        let borders = borders(surroundings(viewport), viewport.degrees_per_pixel() / zoom);
+        let degrees_per_pixel = viewport.degrees_per_pixel() / zoom;
+        let borders = borders(surroundings(viewport), degrees_per_pixel);
         let vertices: usize = borders.iter().map(|border| border.line.len()).sum();
         if vertices > MAX_VERTICES && !levels.is_empty() {
             break;
@@ -51,7 +52,11 @@ pub(super) fn borders_by_zoom(viewport: &Viewport) -> Vec<Json> {
                 borders.iter().filter(|border| (border.kind == BorderKind::County) == is_county);
             of_kind.map(|border| line_to_json(&border.line)).collect()
         };
-        levels.push(json!({ "zoom": zoom, "major": lines_of(false), "minor": lines_of(true) }));
+        levels.push(json!({
+            "degreesPerPixel": degrees_per_pixel,
+            "major": lines_of(false),
+            "minor": lines_of(true),
+        }));
     }
     levels
 }

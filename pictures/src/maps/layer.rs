@@ -1,5 +1,7 @@
 //! The colours of one map, and its legend: by a column's amounts or classes, or by three columns.
 
+use std::ops::Range;
+
 use plotters::style::RGBColor;
 use serde_json::{Value as Json, json};
 
@@ -146,7 +148,10 @@ impl MapLayer {
                 layer["codes"] = rows.iter().map(|&row| json!(codes[row])).collect();
             }
             Colouring::Composite(scales) => {
-                let channel = |(column, scale): (&&str, &ColourScale)| json!({ "column": column, "low": scale.range().start, "high": scale.range().end });
+                let channel = |(column, scale): (&&str, &ColourScale)| {
+                    let Range { start, end } = scale.range();
+                    json!({ "column": column, "low": start, "high": end })
+                };
                 layer["channels"] = COMPONENTS.iter().zip(scales).map(channel).collect();
             }
         }

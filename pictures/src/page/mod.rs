@@ -25,22 +25,32 @@ const CAPTION_LINE_LETTERS: usize = 165;
 const CONTENT_SECURITY_POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-/// Modules of JavaScript, each after those that it imports. `main.js` says what each does.
-const SCRIPTS: [&str; 13] = [
+/// Modules of JavaScript, each after those that it imports. `main.js` says how they fit together.
+const SCRIPTS: &[&str] = &[
     GESTURES_JS,
     include_str!("elements.js"),
     include_str!("tip.js"),
+    include_str!("nearest.js"),
     include_str!("chart.js"),
     include_str!("colours.js"),
+    include_str!("legend.js"),
     include_str!("view.js"),
+    include_str!("columns.js"),
     include_str!("sites.js"),
     include_str!("basemap.js"),
+    include_str!("scene.js"),
+    include_str!("paint.js"),
     include_str!("map.js"),
     include_str!("thematic.js"),
     include_str!("scatter.js"),
     include_str!("comparison.js"),
     include_str!("main.js"),
 ];
+
+const MAP_HINT: &str = "Scroll or pinch to zoom, and drag to pan. Click or tap a site to keep its \
+    values on screen. Arrow keys go from site to site, further with Shift, and + and − zoom.";
+const CHART_HINT: &str = "Click or tap a mark to keep its value on screen, or a name to light its \
+    marks. Arrow keys go from one to the next, further with Shift, and Enter chooses a name.";
 
 /// A zlib level. The fastest has no codes of its own for digits, and leaves half as much again.
 const COMPRESSION_LEVEL: u32 = 3;
@@ -108,6 +118,8 @@ pub(crate) fn html(
     let style = include_str!("page.css");
     let script = script();
     let ranking = picture.ranking.as_ref().map(ranking_html).unwrap_or_default();
+    let has_maps = matches!(picture.figures.first(), Some(Figure::Live(_)));
+    let hint = if has_maps { MAP_HINT } else { CHART_HINT };
 
     Ok(format!(
         r#"<!doctype html>
@@ -124,7 +136,8 @@ pub(crate) fn html(
 <noscript><p>This page needs JavaScript to draw maps and to show values.</p></noscript>
 <div class="picture">
 <div class="figures">
-{figures}</div>
+{figures}<p class="hint">{hint}</p>
+</div>
 {ranking}</div>
 <section>
 <h2>How it was made</h2>
@@ -132,7 +145,8 @@ pub(crate) fn html(
 <ul>{notes}</ul>
 </section>
 {credit}</main>
-<div id="tip" role="status" hidden></div>
+<div id="tip" class="tip" role="tooltip" hidden></div>
+<div id="kept" class="tip" role="status"></div>
 <script type="module">
 {script}</script>
 </html>
@@ -140,7 +154,8 @@ pub(crate) fn html(
     ))
 }
 
-/// The scripts as one module, since a page that is one file has nothing to import from.
+/// The scripts as one module, since a page that is one file has nothing to import from. So each
+/// import must be on one line.
 fn script() -> String {
     let lines = SCRIPTS.iter().flat_map(|script| script.lines());
     let own = lines.filter(|line| !line.starts_with("import "));
@@ -162,13 +177,14 @@ fn figure_html(figure: &Figure) -> Result<String> {
     }
 }
 
-/// The style sheet keeps it from shrinking until its text cannot be read, and it is then scrolled.
+/// The style sheet keeps a chart from shrinking until its text cannot be read, and it is then scrolled.
 fn chart_html(canvas: &Canvas) -> String {
     let Canvas { sheet, svg, width, height } = canvas;
     let class = if *sheet == Sheet::Phone { "phone" } else { "desktop" };
     format!(
         "<div class=\"chart {class}\" style=\"--width: {width}px\">\
-        <svg viewBox=\"0 0 {width} {height}\">\n{svg}</svg></div>\n"
+        <svg viewBox=\"0 0 {width} {height}\" tabindex=\"0\" role=\"application\" \
+        aria-label=\"A chart. Arrow keys go from mark to mark.\">\n{svg}</svg></div>\n"
     )
 }
 

@@ -26,6 +26,7 @@ pub(super) fn draw(comparison: &Comparison, scene: Scene) -> Result<Figure> {
     script_data["standIns"] = stand_ins.into();
     script_data["isHeldOut"] =
         rows.iter().map(|&row| u8::from(comparison.is_held_out[row])).collect();
+    script_data["pointColours"] = scatter::point_colours().map(to_css).into_iter().collect();
     script_data["outline"] = (comparison.hold_out.iter())
         .flat_map(|area| area.rings())
         .map(|ring| line_to_json(&ring))

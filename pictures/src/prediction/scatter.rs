@@ -11,10 +11,6 @@ use super::comparison::{Adjustment, Comparison, with_interval};
 use crate::canvas::{Axis, Canvas, Frame, GridLines, INK, LabelStyle, Pixel, Rgba, data_range};
 use crate::colour::class_colour;
 
-/// The classes whose colours the points take.
-const FOLDS_CLASS: usize = 0;
-const HELD_OUT_CLASS: usize = 1;
-
 /// Darker than the held-out points, to be read as text.
 const HELD_OUT_TEXT: RGBColor = RGBColor(170, 110, 0);
 
@@ -24,6 +20,11 @@ struct DotImage {
     pixels: Vec<Rgba>,
     radius: i32,
     opacity: f64,
+}
+
+/// Of rows in the folds, and of rows that were held out.
+pub(super) fn point_colours() -> [RGBColor; 2] {
+    [class_colour(0), class_colour(1)]
 }
 
 /// What both axes span.
@@ -36,7 +37,8 @@ pub(super) fn range(adjustment: &Adjustment) -> Range<f64> {
 /// The correlation in the folds, and in anything held out, each with the colour to write it in.
 pub(super) fn scores(comparison: &Comparison, adjustment: &Adjustment) -> Vec<(String, RGBColor)> {
     let in_folds = format!("r = {}", with_interval(adjustment.r_in_folds));
-    let mut scores = vec![(in_folds, class_colour(FOLDS_CLASS))];
+    let [folds_colour, _] = point_colours();
+    let mut scores = vec![(in_folds, folds_colour)];
     if comparison.held_out_noun().is_some() {
         scores.push((format!("held out, {}", with_interval(adjustment.r_held_out)), HELD_OUT_TEXT));
     }
@@ -59,8 +61,7 @@ pub(super) fn draw(
 
     // The held-out rows go on top.
     let mut image = DotImage::new(frame, rows.len());
-    for (is_held_out, class) in [(false, FOLDS_CLASS), (true, HELD_OUT_CLASS)] {
-        let colour = class_colour(class);
+    for (is_held_out, colour) in [false, true].into_iter().zip(point_colours()) {
         for &row in rows.iter().filter(|&&row| comparison.is_held_out[row] == is_held_out) {
             let centre = (frame.x_of(&range, measured[row]), frame.y_of(&range, predicted[row]));
             image.add_dot(centre, colour);

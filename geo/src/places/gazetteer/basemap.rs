@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use geo::Simplify;
 
 use super::arcs::{ARCS, Arc, BorderKind};
-use super::outlines::{OUTLINES, OutlineKind};
 use super::towns::GAZETTEER;
 use crate::area::LON_SHIFTS;
 use crate::places::Town;
@@ -44,12 +43,6 @@ pub fn largest_towns(in_view: impl Fn(Point) -> bool) -> Vec<&'static Town> {
     let mut towns: Vec<_> = GAZETTEER.towns.iter().filter(|town| in_view(town.point)).collect();
     towns.sort_by_key(|town| Reverse(town.population));
     towns
-}
-
-/// The rings round the US states.
-pub fn state_borders() -> impl Iterator<Item = Vec<Point>> {
-    let states = OUTLINES.iter().filter(|outline| outline.kind == OutlineKind::State);
-    states.flat_map(|state| state.area().rings())
 }
 
 /// The borders in a view that suit its scale, simplified to about a pixel. The view may run past 180

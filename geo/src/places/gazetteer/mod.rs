@@ -21,7 +21,7 @@ mod text;
 mod towns;
 
 pub use self::arcs::BorderKind;
-pub use self::basemap::{Border, borders, largest_towns, state_borders, towns_by_population};
+pub use self::basemap::{Border, borders, largest_towns, towns_by_population};
 pub use self::coast::coast_km;
 pub use self::counties::County;
 pub(super) use self::country::is_abroad;

@@ -48,10 +48,12 @@ export function axisLabels(low, high, mostSteps, edge) {
 
 /** A function that runs `work` before the next frame, once however often it is called. */
 export function oncePerFrame(work) {
-  let request = null;
+  let isWaiting = false;
   return () => {
-    request ??= requestAnimationFrame(() => {
-      request = null;
+    if (isWaiting) return;
+    isWaiting = true;
+    requestAnimationFrame(() => {
+      isWaiting = false;
       work();
     });
   };

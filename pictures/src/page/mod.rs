@@ -1,6 +1,7 @@
 //! Puts a picture's figures together as one SVG file, or one page.
 //!
-//! A page holds all that it needs: `page.css`, the scripts in this folder, and each figure's data, compressed.
+//! A page holds all that it needs: the styles and scripts in this folder, and each figure's data,
+//! compressed.
 
 use std::io::Write;
 
@@ -115,7 +116,7 @@ pub(crate) fn html(
     let query = escaped(&excerpt(query, 2000));
     let notes = elements("li", notes);
     let credit = elements("footer", credit);
-    let style = include_str!("page.css");
+    let style = concat!(include_str!("page.css"), include_str!("chart.css"), include_str!("map.css"));
     let script = script();
     let ranking = picture.ranking.as_ref().map(ranking_html).unwrap_or_default();
     let has_maps = matches!(picture.figures.first(), Some(Figure::Live(_)));

@@ -205,8 +205,12 @@ pub(crate) fn json_numbers(numbers: &[f64]) -> Json {
     let extra_digits = if shared_digits.is_finite() { shared_digits as usize } else { 0 };
     let digits = (VALUE_DIGITS.start() + extra_digits).min(*VALUE_DIGITS.end());
 
-    let short = |number: &f64| format!("{number:.*e}", digits - 1).parse::<f64>();
-    numbers.iter().map(|number| short(number).map_or(Json::Null, Json::from)).collect()
+    numbers.iter().map(|&number| json_number(number, digits)).collect()
+}
+
+/// One number with so many significant digits.
+pub(crate) fn json_number(number: f64, digits: usize) -> Json {
+    format!("{number:.*e}", digits - 1).parse::<f64>().map_or(Json::Null, Json::from)
 }
 
 /// Degrees as whole steps from each to the next, which compress far better. NaN is null.

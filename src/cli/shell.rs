@@ -180,6 +180,10 @@ impl Shell {
                 super::explore::show(explorer, true)?;
                 super::message::tell("The explorer is at that address until you leave the REPL.");
             }
+            #[cfg(not(feature = "explore"))]
+            (".explore", _) => {
+                return Err(Failure::Error("this build lacks the feature explore".into()));
+            }
             (".timer", "on" | "off") => self.timer = argument != "off",
             (".timer", _) => return Err(usage("on or off")),
             (".mode", mode) => {

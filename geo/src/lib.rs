@@ -33,7 +33,7 @@ pub use self::area::{Area, Cover, StoredArea};
 pub use self::area::{Polygons, area_ha, is_simple_polygon, shape_holds};
 #[cfg(feature = "geometry")]
 pub use self::geometry::{
-    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in,
+    Crs, StatedShape, centre_of, epsg_code, is_plain_text, parse_shape, parse_shape_in, rings_of,
 };
 pub use self::grid::Grid;
 pub use self::nearest::{Nearest, Site};

@@ -53,6 +53,8 @@ class Explorer:
 
     def post(self, name, /, **arguments):
         request = urllib.request.Request(f"{self.url}api/{name}", json.dumps(arguments).encode())
+        if name != "progress" and "job" in arguments:
+            request.add_header("landql-job", arguments["job"])
         try:
             with OPENER.open(request, timeout=120) as response:
                 return response.read()

@@ -1,5 +1,6 @@
 """The explorer's labels and their statements, against scikit-learn, Shapely and NumPy."""
 
+import fcntl
 import itertools
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from command import Shell
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from explorer import Explorer, Refused
+from explorer import Explorer, Refused, until
 
 SIDE, STEP, AXES = 40, 0.01, 8
 WEST, SOUTH = 10, 45
@@ -209,6 +210,23 @@ def test_a_users_table_of_that_name_is_never_written(screen):
     assert screen.rename("a", "b")["labels_table"] == "px_labels_1"
     assert screen.rows("SELECT class FROM kept") == [["a"]]
 
+    screen.shell.run(
+        "CREATE TABLE px_labels_9 AS SELECT * FROM px_labels_1; DROP TABLE px_labels_1"
+    )
+    assert screen.rename("b", None)["undo"] == []
+    assert screen.rows("SELECT class FROM px_labels_9") == [["b"]]
+
+
+def test_ctrl_c_ends_a_label_that_waits_for_another_writer(shell):
+    with open(shell.path / "LOCK", "a") as lock, ThreadPoolExecutor(1) as page:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with Explorer(shell.path) as explorer:
+            label = {"table": "px", "year": 2023, "class": "a", "points": [at(0, 0)]}
+            page.submit(explorer.post, "add_label", job="label", **label)
+            waiting = until(lambda: explorer.call("progress", job="label"))
+            assert waiting["task"] == "Waiting for another writer"
+        assert explorer.process.returncode == 0
+
 
 def test_tabs_that_write_at_once_lose_nothing(screen):
     with ThreadPoolExecutor(4) as tabs:
@@ -229,6 +247,8 @@ def test_bad_labels_are_refused_and_change_nothing(screen):
         ]
 
     broken = {"geometry": "POINT(1", "year": 2023, "class": "a"}
+    screen.shell.run("CREATE TABLE named AS SELECT lon, lat, 'n' || rowid AS name FROM px")
+    named = [{"table": "named", "column": "name"}]
     gone = [{"table": "gone", "column": "crop"}]
     for message, attempt in {
         "is outside px": lambda: screen.add("a", at(60, 0)),
@@ -246,6 +266,7 @@ def test_bad_labels_are_refused_and_change_nothing(screen):
         "WKT": lambda: screen.call("set_labels", labels=[*points(1), broken]),
         "missing field `to`": lambda: screen.call("rename_class", **{"from": "a"}),
         "no table gone": lambda: screen.add("a", at(1, 1), sources=gone),
+        "over 100 classes": lambda: screen.add("a", at(1, 1), sources=named),
         "no embedding": lambda: screen.add("a", at(1, 1), table="px_labels"),
     }.items():
         with pytest.raises(Refused, match=message):
@@ -272,7 +293,8 @@ def test_imported_labels_join_the_drawn_ones(screen):
     screen.shell.run(f"""
         CREATE TABLE fields AS SELECT 'soy' AS crop, '{field}' AS geometry, 10.06 AS lon, 45.06 AS lat;
         CREATE TABLE plots AS SELECT * FROM (VALUES (1, 7, 10.203, 45.198, 2022), (2, 8, 10.3, 45.3, NULL),
-            (3, NULL, 10.1, 45.1, 2023), (4, 8, 50.0, 0.0, 2023)) AS v (plot_id, code, lon, lat, year)""")
+            (3, NULL, 10.1, 45.1, 2023), (4, 8, 50.0, 0.0, 2023)) AS v (plot_id, code, lon, lat, year);
+        CREATE TABLE abroad AS SELECT 'rice' AS crop, 100.0 AS lon, 15.0 AS lat""")
     screen.add("water", at(39, 39))
     sources = screen.call("label_sources")["sources"]
     names = {(source["table"], source["column"]) for source in sources}
@@ -284,6 +306,14 @@ def test_imported_labels_join_the_drawn_ones(screen):
     assert sorted(screen.training(state)) == sorted(expected)
     assert state["classes"][-2] == {"name": "soy", "labels": 0, "imported": 1}
     assert any("outside px" in note for note in screen.query(state["statements"]["map"])["notes"])
+
+    assert "1 imported label is" in state["advice"]
+
+    # A click corrects an imported point.
+    state = screen.add(
+        "water", at(20, 20), year=2022, sources=[{"table": "plots", "column": "code"}]
+    )
+    assert [row[3] for row in screen.training(state) if row[:2] == at(20, 20)] == ["water"]
 
     screen.rename("water", None)
     own = screen.map(screen.call("labels", sources=[{"table": "px", "column": "strip"}]))

@@ -224,6 +224,37 @@ def test_counties_fill_their_outlines(explorer):
     assert code_at(-72.36, 43.72) is None
 
 
+def test_counties_keep_their_outlines_in_each_year_and_after_any_other_map(tmp_path, tables):
+    counties = tables["counties"]
+    moved = [counties.assign(year=year, lon=counties.lon + year % 2 / 1e3) for year in (2023, 2024)]
+    pd.concat(moved).to_parquet(tmp_path / "counties.parquet")
+    Db(tmp_path).run("IMPORT 'counties.parquet' INTO counties")
+    with Explorer(tmp_path / "db") as explorer:
+        for year in (2023, 2024):
+            for lon, is_dotted in [("lon + 0.0 AS lon", True), ("lon", False)]:
+                statement = f"SELECT {lon}, lat FROM counties WHERE year = {year}"
+                assert explorer.call("layer", statement=statement)["dotted"] == is_dotted
+
+
+def test_very_many_sites_reach_as_far_as_their_own_part_needs(tmp_path):
+    rng = np.random.default_rng(0)
+    dense, sparse = rng.uniform(0, 0.1, (2, 160_000)), rng.uniform(3, 8, (2, 50_000))
+    lon, lat = np.hstack([dense, sparse])
+    pd.DataFrame({"lon": lon, "lat": lat}).to_parquet(tmp_path / "t.parquet")
+    Db(tmp_path).run("IMPORT 't.parquet' INTO t")
+    with Explorer(tmp_path / "db") as explorer:
+        layer = explorer.call("layer", statement="SELECT lon, lat FROM t")["id"]
+        assert np.isfinite(explorer.tile(layer, 0, *tile_of(5, 5, 11))).mean() > 0.95
+        assert explorer.tile(layer, 0, *tile_of(0.05, -0.006, 17)) is None
+
+
+def test_a_click_gives_no_digit_that_it_does_not_know(explorer):
+    statement = "SELECT 1 AS lon, 1 AS lat, 39538223.0 AS people, 1234567.0 AS homes"
+    layer = explorer.call("layer", statement=statement)["id"]
+    site = explorer.call("site", layer=layer, lon=1, lat=1, zoom=5)
+    assert site["values"] == ["about 3.95382e7", 1234567]
+
+
 def test_few_sites_are_dots_and_those_with_no_place_are_left_out(explorer):
     rows = "(179, 50, 'a'), (-178, 52, 'b'), (NULL, 1, 'c'), (500000, 4000000, 'd')"
     layer = explorer.call("layer", statement=f"SELECT * FROM (VALUES {rows}) v (lon, lat, kind)")

@@ -1,6 +1,7 @@
 //! What one call from the page may use, how it is cancelled, and how far it has got.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use landql_core::{Progress, locked};
@@ -13,27 +14,52 @@ use crate::Database;
 pub(super) struct Call {
     /// It runs only queries that name no file, and stops when the page no longer waits.
     pub reader: Database,
-    /// For labels, and never for a statement that the page wrote. A write goes on to its end.
+    /// For labels, and never for a statement that the page wrote. A write goes on though the page
+    /// has left, unless the explorer stops.
     pub writer: Database,
+    pub writes: Arc<Writes>,
+}
+
+/// What the writes of one explorer share.
+#[derive(Default)]
+pub(super) struct Writes {
+    /// Changes take turns, so that what one finds is what its undoing puts back.
+    pub turn: Mutex<()>,
+    pub is_stopping: AtomicBool,
 }
 
 impl Call {
-    pub fn new(database: &Database, jobs: &Jobs, request: &Request) -> Self {
+    pub fn new(database: &Database, jobs: &Jobs, writes: &Arc<Writes>, request: &Request) -> Self {
         let job = Arc::new(Job { abandoned: request.abandoned.clone(), task: Mutex::default() });
         if let Some(name) = &request.job {
             jobs.add(name, &job);
         }
         Self {
-            reader: database.watched_by(job).confined(),
-            writer: database.watched_by(Arc::new(Unwatched)),
+            reader: database.watched_by(job.clone()).confined(),
+            writer: database.watched_by(Arc::new(WritingJob { job, writes: writes.clone() })),
+            writes: writes.clone(),
         }
     }
 }
 
-/// Takes the place of whatever watches the handle that the explorer was started from.
-struct Unwatched;
+struct WritingJob {
+    job: Arc<Job>,
+    writes: Arc<Writes>,
+}
 
-impl Progress for Unwatched {}
+impl Progress for WritingJob {
+    fn begin(&self, task: &str, total: u64) {
+        self.job.begin(task, total);
+    }
+
+    fn advance(&self, steps: u64) {
+        self.job.advance(steps);
+    }
+
+    fn cancelled(&self) -> bool {
+        self.writes.is_stopping.load(Relaxed)
+    }
+}
 
 /// One call under way.
 struct Job {

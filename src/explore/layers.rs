@@ -18,7 +18,7 @@ use crate::statement::plan_to_draw;
 
 /// The layers that were used longest ago are dropped past either of these,
 const MOST_LAYERS: usize = 12;
-const MOST_SITES: usize = 40_000_000;
+const MOST_BYTES: usize = 512 << 20;
 /// but for as many as one screen shows at once.
 const FEWEST_LAYERS: usize = 3;
 
@@ -120,8 +120,8 @@ impl Layers {
         let mut kept = locked(&self.kept);
         kept.push_back(layer);
         while kept.len() > FEWEST_LAYERS {
-            let sites: usize = kept.iter().map(|kept| kept.layer.site_count()).sum();
-            if kept.len() <= MOST_LAYERS && sites <= MOST_SITES {
+            let bytes = Layer::bytes_of(kept.iter().map(|kept| &kept.layer));
+            if kept.len() <= MOST_LAYERS && bytes <= MOST_BYTES {
                 break;
             }
             kept.pop_front();

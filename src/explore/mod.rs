@@ -4,6 +4,7 @@
 //! statement that the page wrote: for its rows (`query`), for a file (`save`), or for a map
 //! (`layers`).
 
+mod basemap;
 mod call;
 mod labels;
 mod layers;
@@ -13,26 +14,37 @@ mod query;
 mod save;
 mod tables;
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
 use landql_core::{Error, Result};
 use landql_explorer::{Reply, Request, Server};
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use self::call::{Call, Jobs};
+use self::call::{Call, Jobs, Writes};
 use self::layers::Layers;
 use crate::Database;
 
 /// A running explorer, from [`Database::explore`]. It stops when this is dropped.
-pub struct Explorer(Server);
+pub struct Explorer {
+    server: Server,
+    writes: Arc<Writes>,
+}
 
 impl Database {
     /// Serves the explorer on loopback, on any free port if `port` is 0. The page runs only queries
     /// that name no file, and writes only its tables of labels.
     pub fn explore(&self, port: u16) -> Result<Explorer> {
-        let shared =
-            Shared { database: self.clone(), jobs: Jobs::default(), layers: Layers::default() };
+        let writes = Arc::<Writes>::default();
+        let shared = Shared {
+            database: self.clone(),
+            jobs: Jobs::default(),
+            writes: writes.clone(),
+            layers: Layers::default(),
+        };
         let server = Server::start(port, move |request| shared.reply(&request));
-        server.map(Explorer).map_err(|error| {
+        server.map(|server| Explorer { server, writes }).map_err(|error| {
             let message = format!("the explorer cannot listen on port {port}: {error}");
             Error::invalid(message).help("leave out the port, and it takes a free one")
         })
@@ -42,12 +54,19 @@ impl Database {
 impl Explorer {
     /// The page's address. It has a secret token, and whoever has that can read the database.
     pub fn url(&self) -> &str {
-        self.0.url()
+        self.server.url()
     }
 
     /// Asks the system to show the page. Where it has no browser, nothing happens.
     pub fn open_browser(&self) -> Result<()> {
-        Ok(self.0.open_browser()?)
+        Ok(self.server.open_browser()?)
+    }
+}
+
+/// The server waits for its calls, and a label might wait for ever for another writer.
+impl Drop for Explorer {
+    fn drop(&mut self) {
+        self.writes.is_stopping.store(true, Relaxed);
     }
 }
 
@@ -55,12 +74,13 @@ impl Explorer {
 struct Shared {
     database: Database,
     jobs: Jobs,
+    writes: Arc<Writes>,
     layers: Layers,
 }
 
 impl Shared {
     fn reply(&self, request: &Request) -> Reply {
-        let call = Call::new(&self.database, &self.jobs, request);
+        let call = Call::new(&self.database, &self.jobs, &self.writes, request);
         let reply = self.route(&call, &request.name, &request.body);
         reply.unwrap_or_else(|error| Reply::Refusal(refusal(&error, &request.body).to_string()))
     }
@@ -81,7 +101,7 @@ impl Shared {
             "label_sources" => labels::list_sources(call, arguments(body)?),
             "places" => places::search(call, arguments(body)?),
             "place_names" => names::of_sites(call, arguments(body)?),
-            "basemap" => places::basemap(arguments(body)?),
+            "basemap" => basemap::of_view(arguments(body)?),
             "save" => return save::run(call, arguments(body)?).map(Reply::File),
             _ => Err(Error::invalid("the explorer has no such call")),
         };

@@ -12,9 +12,6 @@ use super::call::Call;
 
 const MAX_POINTS: usize = 32;
 
-/// A larger table is not read to see whether it is of counties.
-const MAX_COUNTY_ROWS: usize = 100_000;
-
 /// The page rounds a site's coordinates by less than this.
 const SAME_SITE_KM: f64 = 0.002;
 
@@ -34,10 +31,6 @@ pub(super) fn of_sites(call: &Call, SitesOfTable { table, points }: SitesOfTable
     let counties = call.reader.with_query(&everything, &[], |runner, query| {
         let planner = runner.reader()?;
         let provider = planner.provider(&Name { text: table.clone(), span: query.span })?;
-        let (of_codes, of_floats) = provider.encodings();
-        if of_codes + of_floats > MAX_COUNTY_ROWS {
-            return Ok(None);
-        }
         county_sites(&provider.scan(), None, planner.context)
     })?;
 

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::call::Call;
+use crate::Database;
 
 #[derive(Deserialize)]
 pub(super) struct TableName {
@@ -44,6 +45,7 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
         let columns = plan.fields.iter().filter(|field| !field.hidden).map(describe_column);
 
         let extent = provider.extent()?;
+        let extent = extent.map(|rect| narrowest_extent(&call.reader, &table, rect)).transpose()?;
         let years = match provider.sites(planner.context) {
             Some(sites) => sites.index().all_years()?,
             None => Default::default(),
@@ -55,7 +57,7 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
             "axes": (0..info.dimension as usize).map(axis_name).collect::<Json>(),
             "years": years,
             "has_area": has_area,
-            "bounds": extent.map(|rect| narrowest_bounds(call, &quoted, rect)).transpose()?,
+            "bounds": extent.map(|Rect { west, south, east, north }| [west, south, east, north]),
             "synthetic": info.synthetic,
             "credit": planner.credit(),
             "columns": columns.collect::<Json>(),
@@ -63,22 +65,23 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
     })
 }
 
-/// West, south, east and north. Sites on both sides of 180 degrees, as Alaska's are, span less the
-/// other way round, with an east that passes 180.
-fn narrowest_bounds(call: &Call, table: &str, extent: Rect) -> Result<[f64; 4]> {
+/// Sites on both sides of 180 degrees, as Alaska's are, span less the other way round, with an east
+/// that passes 180.
+pub(super) fn narrowest_extent(reader: &Database, table: &str, extent: Rect) -> Result<Rect> {
+    let table = quote_name(table);
     let Rect { mut west, south, mut east, north } = extent;
     if east - west > 180.0 {
         let inner_edges = format!(
             "SELECT min(lon) FILTER (WHERE lon >= 0), max(lon) FILTER (WHERE lon < 0) FROM {table}"
         );
-        let edges = &call.reader.query(&inner_edges, &[])?.rows()?[0];
+        let edges = &reader.query(&inner_edges, &[])?.rows()?[0];
         if let (Some(first), Some(last)) = (edges[0].as_f64(), edges[1].as_f64())
             && last + 360.0 - first < 0.9 * (east - west)
         {
             (west, east) = (first, last + 360.0);
         }
     }
-    Ok([west, south, east, north])
+    Ok(Rect { west, south, east, north })
 }
 
 fn describe_column(field: &Field) -> Json {

@@ -32,19 +32,23 @@ pub struct CountySite {
     pub key: Option<(String, Value)>,
 }
 
-/// Each county's site in a year, or else in its latest. `None` if the rows are not counties.
+/// Each county's site in a year, or else every site that it has had, latest first. `None` if the rows
+/// are not counties.
 pub fn county_sites(
     rows: &Plan,
     year: Option<i64>,
     context: &Arc<Context>,
 ) -> Result<Option<Vec<CountySite>>> {
+    if is_too_large(rows) {
+        return Ok(None);
+    }
     let Some(listing) = Listing::read(&rows.in_year(year)?, context)? else {
         return Ok(None);
     };
 
     let mut seen = AHashSet::new();
     let mut sites = Vec::new();
-    for (site, county) in listing.counties().filter(|(_, county)| seen.insert(county.fips)) {
+    for (site, county) in listing.counties().filter(|(site, _)| seen.insert(site.point.key())) {
         let mut keys = listing.key_names.iter().zip(&site.keys);
         let key = keys.find(|(_, key)| County::with_key(key) == Some(county));
         let key = key.map(|(name, key)| (name.clone(), key.clone()));

@@ -13,6 +13,7 @@ use landql_core::{Error, Result};
 pub use self::centroid::centre_of;
 pub use self::crs::{Crs, epsg_code};
 pub use self::shape::{StatedShape, is_plain_text};
+use crate::Point;
 
 /// An edge that is straight on a projection curves in degrees, by 2 cm in a kilometre. So edges are
 /// cut into pieces of this length before they are converted.
@@ -20,6 +21,19 @@ const MAX_EDGE_METRES: f64 = 1000.0;
 
 /// A larger shape gets longer pieces, so that about this many span it.
 const MAX_EDGES_ACROSS: f64 = 1000.0;
+
+/// The outer rings and the holes of a shape's polygons. A point or a line has none.
+pub fn rings_of(shape: &Geometry) -> Vec<Vec<Point>> {
+    let polygons = match shape {
+        Geometry::Polygon(polygon) => std::slice::from_ref(polygon),
+        Geometry::MultiPolygon(polygons) => &polygons.0,
+        _ => &[],
+    };
+    let rings = polygons
+        .iter()
+        .flat_map(|polygon| [polygon.exterior()].into_iter().chain(polygon.interiors()));
+    rings.map(|ring| ring.coords().map(|at| Point { lon: at.x, lat: at.y }).collect()).collect()
+}
 
 /// Reads a shape from text, in WGS 84 degrees.
 pub fn parse_shape(text: &str) -> Result<Geometry> {

@@ -68,7 +68,12 @@ impl Amounts {
     }
 
     fn to_json(&self, site: usize) -> Json {
-        json_number(self.values[site].into(), DIGITS)
+        let value = self.values[site];
+        if value.is_finite() && value.abs() >= 10_f32.powi(DIGITS as i32) {
+            // Written out in full, it would end in digits that are not its own.
+            return format!("about {value:.*e}", DIGITS - 2).into();
+        }
+        json_number(value.into(), DIGITS)
     }
 }
 
@@ -95,6 +100,15 @@ impl Values {
             for (channel, other) in channels.iter_mut().zip(others) {
                 channel.scale = ColourScale::sequential(other.scale.range().clone());
             }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Amounts(Amounts { values, .. }) | Self::Classes { indexes: values, .. } => {
+                size_of_val(&values[..])
+            }
+            Self::Composite([first, ..]) => 3 * size_of_val(&first.values[..]),
         }
     }
 

@@ -14,6 +14,8 @@ use crate::maps::FEW_SITES;
 
 /// Up to this many uneven sites each get a reach of their own.
 const MOST_MEASURED: usize = 200_000;
+/// More have that of their run, which is so many times its spacing.
+const RUN_REACH: f64 = 1.3;
 
 /// A disc reaches this share of the way to its site's fourth nearest neighbour,
 const REACH: f64 = 0.8;
@@ -37,8 +39,8 @@ pub(super) enum Footprints {
         radii: Vec<f32>,
         largest: f64,
     },
-    /// One radius for all.
-    EvenDiscs(f64),
+    /// The least that can be seen, for sites whose shapes are too small.
+    Specks,
     Dots,
 }
 
@@ -75,7 +77,9 @@ impl Footprints {
         let reach = |neighbours: &[Step]| REACH * neighbours[3].length();
         let mut reaches: Vec<f64> = neighbours.iter().map(|steps| reach(steps)).collect();
         if runs.points.len() > MOST_MEASURED {
-            return Self::EvenDiscs(quantile(&mut reaches, 0.9));
+            let largest = quantile(&mut reaches, 0.9);
+            let radii = runs.spacings().map(|spacing| (RUN_REACH * spacing).min(largest) as f32);
+            return Self::Discs { radii: radii.collect(), largest };
         }
         let largest = LONGEST_REACH * quantile(&mut reaches, 0.5);
         let radius = |site| reach(&runs.neighbours(site)).min(largest) as f32;
@@ -96,7 +100,7 @@ impl Footprints {
                 let percents: Vec<u8> = radii.iter().map(percent).collect();
                 json!({ "kind": "discs", "radius": largest, "percents": percents })
             }
-            Self::EvenDiscs(radius) => json!({ "kind": "discs", "radius": radius }),
+            Self::Specks => json!({ "kind": "discs", "radius": 0 }),
             Self::Dots => json!({ "kind": "dots" }),
         }
     }
@@ -117,7 +121,7 @@ impl Footprints {
             Self::Discs { radii, largest } => {
                 disc(site.map_or(*largest, |site| radii[site].into()))
             }
-            Self::EvenDiscs(radius) => disc(*radius),
+            Self::Specks => disc(0.0),
             Self::Dots => Extent::disc(DOT_PIXELS),
         }
     }

@@ -15,6 +15,7 @@ mod site_map;
 
 use std::sync::Arc;
 
+use ahash::AHashSet;
 use landql_core::words::{excerpt, grouped, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{Field, Plan};
@@ -29,6 +30,7 @@ pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
 use self::runs::Runs;
+use self::shapes::ShapeSource;
 use self::site_map::{NO_SITE, SiteMap};
 use crate::data::label;
 use crate::maps::{COMPONENTS, is_categorical, may_be_mapped, verb_columns};
@@ -45,8 +47,7 @@ const CLICK_REACH: usize = 10;
 /// The rows of a plan, ready to be drawn.
 pub struct Layer {
     sites: Arc<SiteMap>,
-    /// Whether its sites may have shapes, which are then its own whoever has the same points.
-    has_shapes: bool,
+    shapes: ShapeSource,
     bands: Vec<Band>,
 }
 
@@ -76,15 +77,15 @@ impl Layer {
             })
         });
 
-        let has_shapes = shapes::are_stored(plan);
+        let shapes = ShapeSource::of(plan);
         let mut known: Vec<Arc<SiteMap>> = Vec::new();
-        for layer in earlier.filter(|layer| !has_shapes && !layer.has_shapes) {
+        for layer in earlier.filter(|layer| shapes.gives_the_same_as(&layer.shapes)) {
             if !known.iter().any(|sites| Arc::ptr_eq(sites, &layer.sites)) {
                 known.push(layer.sites.clone());
             }
         }
 
-        let Rows { points, mut columns } =
+        let Rows { points, mut columns, memory: _reserved } =
             read::read(&plan.clone().unordered(), [lon, lat], &wanted, known.clone(), context)?;
         let sites = match points {
             Points::Known(sites) => sites,
@@ -92,7 +93,7 @@ impl Layer {
         };
         let fields = mapped.iter().map(|&column| &plan.fields[column]);
         let bands = bands(fields.zip(columns).collect(), sites.points().len(), context);
-        Ok(Self { sites, has_shapes, bands })
+        Ok(Self { sites, shapes, bands })
     }
 
     /// Has its principal components take the colours that they would in another layer, so that the
@@ -101,14 +102,23 @@ impl Layer {
         self.bands[0].values.stretch_as(&other.bands[0].values);
     }
 
-    pub fn site_count(&self) -> usize {
-        self.sites.points().len()
+    /// About how much memory some layers hold between them.
+    pub fn bytes_of<'a>(layers: impl Iterator<Item = &'a Self>) -> usize {
+        let mut bytes = 0;
+        let mut site_maps = AHashSet::new();
+        for layer in layers {
+            bytes += layer.bands.iter().map(|band| band.values.bytes()).sum::<usize>();
+            if site_maps.insert(Arc::as_ptr(&layer.sites)) {
+                bytes += layer.sites.bytes();
+            }
+        }
+        bytes
     }
 
     /// Its extent and legends, for the page.
     pub fn to_json(&self) -> Json {
         json!({
-            "sites": self.site_count(),
+            "sites": self.sites.points().len(),
             "bounds": self.sites.bounds,
             "dotted": self.sites.is_dotted(),
             "bands": self.bands.iter().map(Band::to_json).collect::<Json>(),

@@ -22,6 +22,8 @@ const MOST_ROWS: usize = 200_000_000;
 pub(super) struct Rows {
     pub points: Points,
     pub columns: Vec<Column>,
+    /// It has room for sorting them too.
+    pub memory: Reservation,
 }
 
 pub(super) enum Points {
@@ -94,7 +96,7 @@ pub(super) fn read(
         let extremes = extremes(of_parts.into_iter().flatten());
         Column { values: values.concat(), extremes, classes }
     });
-    Ok(Rows { points: points.finish(), columns: columns.collect() })
+    Ok(Rows { points: points.finish(), columns: columns.collect(), memory: reservation })
 }
 
 /// The points themselves, or else the known map that has just those.

@@ -62,6 +62,19 @@ impl Runs {
         run * RUN_SITES..self.points.len().min((run + 1) * RUN_SITES)
     }
 
+    /// For each site, how far apart those of its run would be if they were even, in degrees of latitude.
+    pub fn spacings(&self) -> impl Iterator<Item = f64> {
+        self.rects.iter().enumerate().flat_map(|(run, rect)| {
+            let count = self.sites_of(run).len();
+            let height = rect.north - rect.south;
+            let width =
+                (rect.east - rect.west) * rect.south.midpoint(rect.north).to_radians().cos();
+            let over_an_area = (width * height / count as f64).sqrt();
+            let along_a_line = width.max(height) / count as f64;
+            std::iter::repeat_n(over_an_area.max(along_a_line), count)
+        })
+    }
+
     /// Some sites from all through the runs. Their spacing is odd, so as not to keep in step with
     /// the squares that pixels are stored in.
     pub fn probes(&self) -> impl Iterator<Item = usize> + use<> {

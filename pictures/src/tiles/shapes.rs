@@ -9,7 +9,7 @@ use landql_core::{Context, Result};
 use landql_engine::exec::{Plan, Scan};
 use landql_engine::plan::county_sites;
 use landql_geo::places::MAX_COUNTY_SITES;
-use landql_geo::{Geometry, Point, SHAPE_NAMES, parse_shape};
+use landql_geo::{Point, SHAPE_NAMES, parse_shape, rings_of};
 use rayon::prelude::*;
 
 use super::mercator::{TILE_SIDE, Tile, centres_between, world_x, world_y};
@@ -30,10 +30,10 @@ pub(super) struct Shape {
     bottom_right: Vertex,
 }
 
-/// The scan of the table that a result's coordinates come from, unless that is too large.
-fn site_table(plan: &Plan) -> Option<Plan> {
+/// The name and the scan of the table that a result's coordinates come from, unless it is too large.
+fn site_table(plan: &Plan) -> Option<(String, Plan)> {
     let table = plan.fields[plan.position("lon")?].site_table.clone()?;
-    (table.info().rows() <= MOST_ROWS).then(|| Scan::plan(table))
+    (table.info().rows() <= MOST_ROWS).then(|| (table.info().name.clone(), Scan::plan(table)))
 }
 
 /// The columns of a table's longitude, latitude and shape, if it has shapes.
@@ -43,14 +43,34 @@ fn shape_columns(scan: &Plan) -> Option<[usize; 3]> {
     Some([scan.position("lon")?, scan.position("lat")?, shape])
 }
 
-/// Whether a result's sites are from a table that has shapes.
-pub(super) fn are_stored(plan: &Plan) -> bool {
-    site_table(plan).is_some_and(|scan| shape_columns(&scan).is_some())
+/// Where a result's sites would get their shapes.
+#[derive(PartialEq)]
+pub(super) enum ShapeSource {
+    Nowhere,
+    /// A table with this name, if its rows are counties.
+    Counties(String),
+    /// A column, which may have changed since any other result was read.
+    Stored,
+}
+
+impl ShapeSource {
+    pub fn of(plan: &Plan) -> Self {
+        match site_table(plan) {
+            None => Self::Nowhere,
+            Some((_, scan)) if shape_columns(&scan).is_some() => Self::Stored,
+            Some((name, _)) => Self::Counties(name),
+        }
+    }
+
+    /// Whether the same sites would get the same shapes from both.
+    pub fn gives_the_same_as(&self, other: &Self) -> bool {
+        self == other && *self != Self::Stored
+    }
 }
 
 /// The shapes of those of a result's sites that have any, largest first.
 pub(super) fn read(plan: &Plan, sites: &[Point], context: &Arc<Context>) -> Result<Vec<Shape>> {
-    let Some(scan) = site_table(plan).filter(|_| sites.len() <= MOST_SITES) else {
+    let Some((_, scan)) = site_table(plan).filter(|_| sites.len() <= MOST_SITES) else {
         return Ok(Vec::new());
     };
     let mut shapes = match shape_columns(&scan) {
@@ -95,23 +115,10 @@ fn stored(
                 text.and_then(|text| Some((wanted.remove(&Point { lon, lat }.key())?, text)))
             })
             .collect();
-        let parse = |(site, text)| Shape::new(site, rings(&parse_shape(text).ok()?));
+        let parse = |(site, text)| Shape::new(site, rings_of(&parse_shape(text).ok()?));
         shapes.par_extend(found.into_par_iter().filter_map(parse));
     }
     Ok(shapes)
-}
-
-/// A point or a line has none.
-fn rings(geometry: &Geometry) -> Vec<Vec<Point>> {
-    let polygons = match geometry {
-        Geometry::Polygon(polygon) => std::slice::from_ref(polygon),
-        Geometry::MultiPolygon(polygons) => &polygons.0,
-        _ => &[],
-    };
-    let rings = polygons
-        .iter()
-        .flat_map(|polygon| [polygon.exterior()].into_iter().chain(polygon.interiors()));
-    rings.map(|ring| ring.coords().map(|at| Point { lon: at.x, lat: at.y }).collect()).collect()
 }
 
 impl Shape {

@@ -58,7 +58,7 @@ impl SiteMap {
         let footprints = if shapes.is_empty() {
             Footprints::of(&runs)
         } else if shapes.len() == runs.points.len() {
-            Footprints::EvenDiscs(0.0)
+            Footprints::Specks
         } else {
             Footprints::Dots
         };
@@ -68,6 +68,12 @@ impl SiteMap {
 
     pub fn points(&self) -> &[Point] {
         &self.runs.points
+    }
+
+    /// Those of its points, and of the tiles that it keeps.
+    pub fn bytes(&self) -> usize {
+        let tiles = locked(&self.drawn).values().flatten().count();
+        size_of_val(self.points()) + tiles * TILE_PIXELS * size_of::<u32>()
     }
 
     pub fn is_dotted(&self) -> bool {

@@ -7,7 +7,7 @@ use landql_core::{Error, Result};
 use landql_engine::exec::Scan;
 use landql_engine::plan::{in_year, site_for};
 use landql_geo::places::Located;
-use landql_geo::{Geometry, Point, is_simple_polygon, parse_shape};
+use landql_geo::{Point, is_simple_polygon, parse_shape, rings_of};
 
 use super::subject::Subject;
 use crate::Database;
@@ -79,22 +79,14 @@ fn holds_a_site(reader: &Database, subject: &Subject, polygon: &str) -> Result<b
 
 /// The rings of a label's polygons; none for any other shape. Longitudes run on past 180 degrees.
 pub(super) fn rings(geometry: &str) -> Vec<Vec<[f64; 2]>> {
-    let polygons = match parse_shape(geometry) {
-        Ok(Geometry::Polygon(polygon)) => vec![polygon],
-        Ok(Geometry::MultiPolygon(polygons)) => polygons.0,
-        _ => Vec::new(),
-    };
-
     let mut rings = Vec::new();
-    for polygon in &polygons {
-        for line in std::iter::once(polygon.exterior()).chain(polygon.interiors()) {
-            let mut ring: Vec<[f64; 2]> = Vec::new();
-            for corner in line.coords() {
-                let turns = ring.last().map_or(0.0, |[lon, _]| ((lon - corner.x) / 360.0).round());
-                ring.push([corner.x + 360.0 * turns, corner.y]);
-            }
-            rings.push(ring);
+    for corners in parse_shape(geometry).iter().flat_map(rings_of) {
+        let mut ring: Vec<[f64; 2]> = Vec::new();
+        for Point { lon, lat } in corners {
+            let turns = ring.last().map_or(0.0, |[last, _]| ((last - lon) / 360.0).round());
+            ring.push([lon + 360.0 * turns, lat]);
         }
+        rings.push(ring);
     }
     rings
 }

@@ -11,7 +11,6 @@ mod store;
 mod subject;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use landql_core::{Result, locked};
 use serde::Deserialize;
@@ -22,9 +21,6 @@ use self::statements::Statements;
 use self::store::{Label, LabelTable, Setting};
 use self::subject::{LabelledPlace, Subject};
 use super::call::Call;
-
-/// Changes take turns, so that what one finds is what its undoing puts back.
-static CHANGING: Mutex<()> = Mutex::new(());
 
 /// What is on the screen.
 #[derive(Deserialize)]
@@ -108,7 +104,7 @@ impl<'a> Labelling<'a> {
 
     /// Makes the change that `settings` gives for the labels as they are, and says how to undo it.
     fn change(&self, settings: impl FnOnce(&[Label]) -> Vec<Setting>) -> Result<Json> {
-        let _turn = locked(&CHANGING);
+        let _turn = locked(&self.call.writes.turn);
         let table = LabelTable::read(&self.call.writer, self.subject.name())?;
         let undo = table.apply(&self.call.writer, settings(&table.labels))?;
 
@@ -121,6 +117,7 @@ impl<'a> Labelling<'a> {
         let table = LabelTable::read(&self.call.writer, self.subject.name())?;
         let drawn: Vec<LabelledPlace> = table.labels.iter().map(Label::place).collect();
         let statements = Statements::new(&self.subject, &table.name, &drawn, &self.imported);
+        let advice = self.imported.advice(&self.subject).into_iter().chain(statements.advice());
         Ok(json!({
             "labels_table": table.name,
             "writable": !self.call.writer.session.read_only,
@@ -131,7 +128,7 @@ impl<'a> Labelling<'a> {
                 "score": statements.score(),
                 "suggestions": statements.suggestions(),
             },
-            "advice": statements.advice(),
+            "advice": advice.reduce(|first, second| format!("{first} {second}")),
         }))
     }
 }

@@ -1,7 +1,11 @@
 //! Imported labels: a column of classes in any table of points or polygons. They are only read.
 
+use std::collections::BTreeSet;
+
 use landql_core::variables::is_identifier;
+use landql_core::words::counted;
 use landql_core::{Error, Result, same_name};
+use landql_engine::exec::{Scan, TableProvider};
 use landql_geo::{Point, SHAPE_NAMES};
 use landql_grammar::quote_name;
 use landql_storage::{Column, ColumnType, TableInfo};
@@ -9,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::store::{MOST_CLASSES, has_labels_of};
-use super::subject::{LabelledPlace, Subject, local_table};
+use super::subject::{LabelledPlace, Subject, local_table, with_margin};
 use crate::Database;
 
 const MOST_SOURCES: usize = 8;
@@ -30,6 +34,8 @@ pub(super) struct Imported {
     /// One for each source. Its columns are `class`, `geometry`, and `year` if the subject has years.
     pub queries: Vec<String>,
     pub places: Vec<LabelledPlace>,
+    /// How many more are far from the subject, or of a year that it lacks.
+    unusable: usize,
 }
 
 impl Imported {
@@ -59,21 +65,48 @@ impl Imported {
             imported.queries.push(format!("SELECT {columns} FROM {rows}"));
 
             let places = format!("SELECT {class}, {year}, lon, lat FROM {rows}");
+            let mut classes = BTreeSet::new();
             for row in reader.query(&places, &[])?.rows()? {
                 let [lon, lat] = [2, 3].map(|column| row[column].as_f64().unwrap_or(f64::NAN));
                 let (class, year) = (row[0].to_string(), row[1].as_i64());
-                imported.places.push(LabelledPlace { class, year, centre: Point { lon, lat } });
+                classes.insert(class.clone());
+                let place = LabelledPlace { class, year, centre: Point { lon, lat } };
+                if subject.may_use(&place) {
+                    imported.places.push(place);
+                } else {
+                    imported.unusable += 1;
+                }
+            }
+            if classes.len() > MOST_CLASSES {
+                let Source { table, column } = source;
+                let message = format!("{table}.{column} has over {MOST_CLASSES} classes");
+                return Err(Error::invalid(message));
             }
         }
         Ok(imported)
     }
+
+    pub fn advice(&self, subject: &Subject) -> Option<String> {
+        let labels = counted(self.unusable, "imported label");
+        let are = if self.unusable == 1 { "is" } else { "are" };
+        let name = subject.name();
+        (self.unusable > 0)
+            .then(|| format!("{labels} {are} outside the area or the years of {name}."))
+    }
 }
 
-/// The columns that could serve for a table, which are those that seem to have few values.
+/// The columns that could serve for a table: those that seem to have few values, in tables that
+/// reach its area.
 pub(super) fn candidates(reader: &Database, subject: &str) -> Result<Vec<Json>> {
+    let extent = |name: &str| Scan::of(local_table(reader, name)?).extent();
+    let Some(area) = extent(subject)?.map(with_margin) else { return Ok(Vec::new()) };
+
     let mut found = Vec::new();
     for table in reader.session.existing()?.tables() {
-        if table.is_sharded() || has_labels_of(table, subject) {
+        if table.is_sharded()
+            || has_labels_of(table, subject)
+            || extent(&table.name)?.is_none_or(|extent| !extent.meets(area))
+        {
             continue;
         }
         for column in class_columns(table) {

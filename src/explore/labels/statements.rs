@@ -130,7 +130,7 @@ fn training(
             let drawn =
                 drawn_table.map(|table| format!("SELECT class, geometry{year} FROM {table}"));
             let members: Vec<&str> = drawn.iter().chain(imported).map(String::as_str).collect();
-            let alias = if same_name(subject.name(), "labels") { "all_labels" } else { "labels" };
+            let alias = if same_name(subject.name(), "training") { "examples" } else { "training" };
             (alias.into(), format!("(\n    {}\n  ) {alias}", members.join("\n    UNION ALL ")))
         }
     };

@@ -36,8 +36,8 @@ const PICKED: &str = "geometry IN (?) AND year IS NOT DISTINCT FROM ?";
 pub(super) struct LabelTable {
     /// If there is no such table yet, a name that is free.
     pub name: String,
-    mark: String,
-    exists: bool,
+    /// The comment that it is to be made with, if it does not exist yet.
+    new_mark: Option<String>,
     /// Oldest first.
     pub labels: Vec<Label>,
 }
@@ -58,19 +58,16 @@ pub(super) struct Setting {
     pub class: Option<String>,
 }
 
-/// The comment that marks the labels of a table.
-fn mark(subject: &str) -> String {
-    format!("Drawn on {} in landql explore", subject.to_lowercase())
+/// The comment that marks the labels of a table. It has their own table's name too, so that a copy
+/// under any other name is the user's.
+fn mark(subject: &str, labels: &str) -> String {
+    format!("drawn on {subject} in landql explore, which keeps them in {labels}").to_lowercase()
 }
 
-/// Whether a table is that of another's drawn labels. A copy under some other name is the user's.
+/// Whether a table is that of another's drawn labels.
 pub(super) fn has_labels_of(table: &TableInfo, subject: &str) -> bool {
-    let name = table.name.to_lowercase();
-    let is_named = name
-        .strip_prefix(&format!("{}_labels", subject.to_lowercase()))
-        .is_some_and(|rest| rest.trim_start_matches('_').bytes().all(|byte| byte.is_ascii_digit()));
     let comment = table.column("geometry").and_then(|column| column.comment.as_ref());
-    is_named && comment.is_some_and(|comment| comment.text == Some(mark(subject)))
+    comment.is_some_and(|comment| comment.text == Some(mark(subject, &table.name)))
 }
 
 impl Label {
@@ -82,7 +79,6 @@ impl Label {
 impl LabelTable {
     pub fn read(database: &Database, subject: &str) -> Result<Self> {
         let snapshot = database.session.existing()?;
-        let mark = mark(subject);
         let Some(table) = snapshot.tables().iter().find(|table| has_labels_of(table, subject))
         else {
             let mut names = UniqueNames::default();
@@ -90,7 +86,7 @@ impl LabelTable {
                 names.claim(&table.name);
             }
             let name = names.claim(&format!("{subject}_labels"));
-            return Ok(Self { name, mark, exists: false, labels: Vec::new() });
+            return Ok(Self { new_mark: Some(mark(subject, &name)), name, labels: Vec::new() });
         };
 
         let statement = format!(
@@ -108,7 +104,7 @@ impl LabelTable {
                 centre: Point { lon, lat },
             });
         }
-        Ok(Self { name: table.name.clone(), mark, exists: true, labels })
+        Ok(Self { name: table.name.clone(), new_mark: None, labels })
     }
 
     /// Makes a change, and gives the settings that undo it. All is checked before any is written.
@@ -137,15 +133,17 @@ impl LabelTable {
             }
         }
 
-        if !self.exists && !undo.is_empty() {
-            self.create(writer)?;
+        if let Some(mark) = &self.new_mark
+            && !undo.is_empty()
+        {
+            self.create(writer, mark)?;
         }
         change.write(writer, &quote_name(&self.name))?;
         Ok(undo)
     }
 
     /// The table and its mark are made in one commit, which no statement could do.
-    fn create(&self, writer: &Database) -> Result<()> {
+    fn create(&self, writer: &Database, mark: &str) -> Result<()> {
         let context = writer.session.context();
         let mut transaction = writer.session.begin(&context)?;
         if transaction.info(&self.name).is_some() {
@@ -157,7 +155,7 @@ impl LabelTable {
         for (name, kind) in COLUMNS {
             let column = transaction.column(&self.name, name, kind)?;
             if name == "geometry" {
-                let comment = Comment { text: Some(self.mark.clone()), ..Comment::default() };
+                let comment = Comment { text: Some(mark.into()), ..Comment::default() };
                 transaction.comment(&self.name, column, comment)?;
             }
         }

@@ -1,5 +1,6 @@
 //! The table that is being labelled, in the year that is on the screen.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use landql_core::{Error, Result};
@@ -9,11 +10,18 @@ use landql_grammar::quote_name;
 use landql_storage::Table;
 
 use crate::Database;
+use crate::explore::tables::narrowest_extent;
+
+/// About a kilometre.
+const LEAST_MARGIN_DEGREES: f64 = 0.01;
 
 pub(super) struct Subject {
     pub table: Arc<Table>,
     /// `None` for a table without years.
     pub year: Option<i64>,
+    /// Its first and last.
+    years: RangeInclusive<f64>,
+    /// Its east may pass 180 degrees.
     pub extent: Rect,
 }
 
@@ -36,6 +44,13 @@ pub(super) fn local_table(database: &Database, name: &str) -> Result<Arc<Table>>
     }
 }
 
+/// Where the labels of a table with some extent may be. A polygon's centre can lie well outside the
+/// sites that it holds.
+pub(super) fn with_margin(Rect { west, south, east, north }: Rect) -> Rect {
+    let margin = ((east - west).max(north - south) / 4.0).max(LEAST_MARGIN_DEGREES);
+    Rect { west: west - margin, south: south - margin, east: east + margin, north: north + margin }
+}
+
 impl Subject {
     pub fn open(database: &Database, name: &str, year: Option<i64>) -> Result<Self> {
         let table = local_table(database, name)?;
@@ -47,14 +62,26 @@ impl Subject {
             return Err(Error::invalid(format!("{name} has no coordinates to put labels at")));
         };
 
-        let has_years = match table.info().column("year") {
-            Some(column) => !table.overall_bounds(column)?.range().is_empty(),
-            None => false,
+        let extent = narrowest_extent(database, name, extent)?;
+
+        let years = match table.info().column("year") {
+            Some(column) => table.overall_bounds(column)?.range(),
+            None => f64::INFINITY..=f64::NEG_INFINITY,
         };
+        let has_years = !years.is_empty();
         if has_years && year.is_none() {
             return Err(Error::invalid(format!("a label of {name} is of one year, so pick one")));
         }
-        Ok(Self { table, year: year.filter(|_| has_years), extent })
+        Ok(Self { table, year: year.filter(|_| has_years), years, extent })
+    }
+
+    /// Whether a label is of one of its years, and near enough that it may have a site.
+    pub fn may_use(&self, label: &LabelledPlace) -> bool {
+        let Rect { west, south, east, north } = with_margin(self.extent);
+        let Point { lon, lat } = label.centre;
+        let is_near = (south..=north).contains(&lat)
+            && [lon, lon + 360.0].iter().any(|lon| (west..=east).contains(lon));
+        is_near && label.year.is_none_or(|year| self.years.contains(&(year as f64)))
     }
 
     pub fn name(&self) -> &str {

@@ -13,7 +13,7 @@ mod summary;
 use std::sync::OnceLock;
 
 use landql_core::value::Type;
-use landql_core::{Error, Result};
+use landql_core::{Error, Name, Result};
 use landql_engine::exec::Plan;
 use landql_engine::plan::Planner;
 use landql_grammar::ast;
@@ -135,6 +135,12 @@ fn study_of(planner: &Planner, clause: &ast::Fit, rows: &Plan) -> Result<(Study,
             .at(settings[0].name.span));
     }
     if !calibrates {
+        let is_of_folds = |name: &Name| Study::FOLD_OPTIONS.iter().any(|option| name.is(option));
+        if let Some(setting) = clause.options.iter().find(|setting| is_of_folds(&setting.name)) {
+            let message =
+                format!("{} is of folds, and calibrate = false makes none", setting.name.text);
+            return Err(Error::invalid(message).at(setting.name.span));
+        }
         study.design.folds = 1;
     }
 

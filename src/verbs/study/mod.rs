@@ -80,6 +80,9 @@ impl Study {
     pub const OPTIONS: [&str; 8] =
         ["folds", "block_deg", "block_km", "buffer_km", "group", "task", "sample", "seed"];
 
+    /// Those of them that say how folds are made.
+    pub const FOLD_OPTIONS: &[&str] = Self::OPTIONS.split_at(5).0;
+
     /// The study that `VALIDATE` or `PREDICT` describes, on the rows of `input`.
     /// The verb may have options of its own, and a task that holds unless the option gives another.
     pub fn from_clause(

@@ -30,6 +30,21 @@ fn a_polygon_takes_the_same_few_of_its_sites_in_each_year_and_on_any_threads() {
 }
 
 #[test]
+fn a_label_that_where_leaves_out_keeps_its_pixels_from_a_larger_one() {
+    let rows = landscape(500, 1, 4, 1);
+    let s = Scratch::with("t", &rows);
+    let all = "POLYGON((-130 20, -60 20, -60 55, -130 55, -130 20))";
+    s.run(&format!(
+        "CREATE TABLE l AS SELECT * FROM (VALUES ('all', '{all}'), ('west', '{WEST}')) v (class, geometry)"
+    ));
+
+    let count = "SELECT count(*) FROM t JOIN l ON t WITHIN l SAMPLE 500";
+    let eastern = rows.iter().filter(|row| row.lon > -100.0).count();
+    assert_eq!(s.numbers(&format!("{count} WHERE class = 'all'")), [eastern as f64]);
+    assert_eq!(s.numbers(&format!("{count} AND class = 'all'")), [500.0]);
+}
+
+#[test]
 fn few_plots_and_many_take_their_nearest_sites() {
     let rows = landscape(6000, 1, 4, 2);
     let s = Scratch::with("t", &rows);
@@ -82,6 +97,7 @@ fn every_classifier_fits_without_folds() {
     }
     s.fails("PREDICT east FROM l USING auto OPTIONS (calibrate = false)", &["folds"]);
     s.fails("CREATE MODEL m AS PREDICT east FROM l OPTIONS (calibrate = false)", &["calibrated"]);
+    s.fails("PREDICT east FROM l OPTIONS (calibrate = false, buffer_km = 9)", &["makes none"]);
     s.fails("PREDICT v FROM l OPTIONS (calibrate = false)", &["amounts"]);
 }
 

@@ -14,6 +14,9 @@ use landql_learn::stats::mix;
 use super::JoinSide;
 use super::pixels::PixelBatch;
 
+/// A millimetre.
+const ON_CENTRE_KM: f64 = 1e-6;
+
 /// A site, and the bits of its year.
 type PixelKey = ([u64; 2], u64);
 
@@ -76,24 +79,37 @@ impl Choices {
         }
 
         let mut choices = Self { labels_of_pixel: AHashMap::new(), boxes: Vec::new() };
-        choices.take(of_plots.into_offers().collect());
-        if let Some(shapes) = &*shapes {
-            // A point is smaller than any polygon, so it keeps its pixel.
-            let is_free = |offer: &Offer| {
-                let mut plots = choices.labels_of_pixel.get(&offer.pixel()).into_iter().flatten();
-                !plots.any(|&plot| shapes.is_of_year(plot, offer.year))
-            };
-            choices.take(of_shapes.into_offers().filter(is_free).collect());
+        let Some(shapes) = &*shapes else {
+            of_plots.into_offers().for_each(|offer| choices.take(offer));
+            return Ok(choices);
+        };
+
+        // A point on a pixel's centre names that very pixel, so it comes before those that only fall
+        // in it. Any point is smaller than a polygon.
+        let (mut on_centres, off_centres): (Vec<_>, Vec<_>) =
+            of_plots.into_offers().partition(|offer| offer.rank < ON_CENTRE_KM);
+        on_centres.sort_by_key(|offer| offer.label);
+        for offer in on_centres {
+            choices.take_free(vec![offer], shapes);
         }
+        choices.take_free(off_centres, shapes);
+        choices.take_free(of_shapes.into_offers().collect(), shapes);
         Ok(choices)
     }
 
-    fn take(&mut self, offers: Vec<Offer>) {
-        for offer in offers {
-            let labels = self.labels_of_pixel.entry(offer.pixel()).or_default();
-            labels.insert(labels.partition_point(|&label| label < offer.label), offer.label);
-            self.boxes.push(Rect::at(offer.site));
-        }
+    fn take(&mut self, offer: Offer) {
+        let labels = self.labels_of_pixel.entry(offer.pixel()).or_default();
+        labels.insert(labels.partition_point(|&label| label < offer.label), offer.label);
+        self.boxes.push(Rect::at(offer.site));
+    }
+
+    /// Takes those of some offers whose pixels no label of their year had before.
+    fn take_free(&mut self, mut offers: Vec<Offer>, shapes: &SampledShapes) {
+        offers.retain(|offer| {
+            let mut holders = self.labels_of_pixel.get(&offer.pixel()).into_iter().flatten();
+            !holders.any(|&holder| shapes.is_of_year(holder, offer.year))
+        });
+        offers.into_iter().for_each(|offer| self.take(offer));
     }
 
     /// Each pair of a pixel and a label that has taken it, by their indexes, in order.

@@ -27,7 +27,7 @@ pub(super) struct Labels {
     /// With the columns that were asked for.
     pub rows: Batch,
     pub centres: Vec<Point>,
-    /// Of each shape, if there are [`Centres::Refined`].
+    /// Of each shape, under `SAMPLE` or if there are [`Centres::Refined`].
     radii_km: Vec<f64>,
     index: LabelIndex,
     _memory: Reservation,
@@ -57,7 +57,7 @@ impl Labels {
                 let centres: Result<Vec<Point>> = shapes.par_iter().map(centre).collect();
                 let centres = centres.map_err(|error| in_shape(side, &error))?;
                 let index = ShapeIndex::new(&shapes, *buffer_metres, grids.clone());
-                if let Centres::Refined(_) = join.centres {
+                if sample.is_some() || matches!(join.centres, Centres::Refined(_)) {
                     radii_km = index.radii_km(&centres);
                 }
 
@@ -66,8 +66,7 @@ impl Labels {
                     let plot = |shape| point(shape).filter(|_| *buffer_metres <= 0.0);
                     let plots = shapes.iter().map(|shape| plot(shape).unwrap_or(NOWHERE));
                     let plots = PlotIndex::new(plots.collect(), sample.reach.clone());
-                    let radii_km = index.radii_km(&centres);
-                    let years = years(join, &rows)?;
+                    let (radii_km, years) = (radii_km.clone(), years(join, &rows)?);
                     let shapes = SampledShapes { index, pixels: sample.pixels, radii_km, years };
                     LabelIndex::Chosen(Choices::make(plots, Some(shapes), on_offer(join), context)?)
                 } else if index.extent().is_none() && centres.iter().any(|at| !at.lon.is_nan()) {

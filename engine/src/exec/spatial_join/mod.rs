@@ -159,6 +159,11 @@ impl SpatialJoin {
             Matching::Nearest(Reach::Metres(_)) | Matching::Within { sample: Some(_), .. }
         ) && condition.columns().any(|column| Some(column) != self.pixels.year_column())
     }
+
+    /// Whether labels take pixels from each other, so that to drop one could give another more.
+    fn labels_compete(&self) -> bool {
+        matches!(self.matching, Matching::Within { sample: Some(_), .. })
+    }
 }
 
 impl Operator for SpatialJoin {
@@ -210,11 +215,12 @@ impl Operator for SpatialJoin {
             join.heed_years(condition);
             let on_pixels =
                 join.pixels.has_columns_of(condition) && !join.would_move_plots(condition);
+            let on_labels = join.labels.has_columns_of(condition) && !join.labels_compete();
             if join.reads_refined(condition) {
                 join.filters.push(condition.clone());
             } else if on_pixels && join.kept != Kept::Labels {
                 join.pixels.filter(condition);
-            } else if join.labels.has_columns_of(condition) && join.kept != Kept::Pixels {
+            } else if on_labels && join.kept != Kept::Pixels {
                 join.labels.filter(condition);
             } else {
                 join.filters.push(condition.clone());

@@ -140,7 +140,7 @@ fn reason_within_extent(join: &SpatialJoin) -> String {
     let gap = if is_whole { "where there is no data" } else { "where the query has no pixels" };
     match join.matching {
         Matching::Within { sample: Some(_), .. } => {
-            format!("too small to hold a pixel's centre, covered by smaller ones, or {gap}")
+            format!("too small to hold a pixel's centre, covered by others, or {gap}")
         }
         Matching::Within { buffer_metres, .. } => {
             let when = if buffer_metres < 0.0 { " once the buffer is taken off" } else { "" };

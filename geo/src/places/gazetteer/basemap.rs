@@ -40,9 +40,7 @@ pub fn towns_by_population() -> &'static [&'static Town] {
 
 /// The towns that are in view, largest first.
 pub fn largest_towns(in_view: impl Fn(Point) -> bool) -> Vec<&'static Town> {
-    let mut towns: Vec<_> = GAZETTEER.towns.iter().filter(|town| in_view(town.point)).collect();
-    towns.sort_by_key(|town| Reverse(town.population));
-    towns
+    BY_POPULATION.iter().copied().filter(|town| in_view(town.point)).collect()
 }
 
 /// The borders in a view that suit its scale, simplified to about a pixel. The view may run past 180

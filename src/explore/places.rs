@@ -1,6 +1,6 @@
 //! Finding a place by its name or coordinates.
 
-use landql_core::{Error, Place, Result};
+use landql_core::{Place, Result};
 use landql_geo::places::{Completion, complete, fold, town_near, whereabouts};
 use landql_geo::{Point, Rect};
 use serde::Deserialize;

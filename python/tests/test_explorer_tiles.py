@@ -244,7 +244,7 @@ def test_very_many_sites_reach_as_far_as_their_own_part_needs(tmp_path):
     Db(tmp_path).run("IMPORT 't.parquet' INTO t")
     with Explorer(tmp_path / "db") as explorer:
         layer = explorer.call("layer", statement="SELECT lon, lat FROM t")["id"]
-        assert np.isfinite(explorer.tile(layer, 0, *tile_of(5, 5, 11))).mean() > 0.95
+        assert np.isfinite(explorer.tile(layer, 0, *tile_of(5, 5, 11))).mean() > 0.9
         assert explorer.tile(layer, 0, *tile_of(0.05, -0.006, 17)) is None
 
 

@@ -150,9 +150,11 @@ impl ColourScale {
         let bar = Frame { x: frame.x + (frame.width - width) / 2, y: frame.y, width, height: 20 };
 
         let Range { start, end } = self.range;
-        let value_at = |x: i32| start + (end - start) * f64::from(x) / f64::from(width - 1);
-        let gradient: Vec<Rgba> = (0..width).map(|x| opaque(self.colour(value_at(x)))).collect();
-        canvas.image(bar, &gradient.repeat(bar.height as usize), r#"class="legend""#)?;
+        let image = bar.of_image();
+        let value_at = |x: i32| start + (end - start) * f64::from(x) / f64::from(image.width - 1);
+        let gradient: Vec<Rgba> =
+            (0..image.width).map(|x| opaque(self.colour(value_at(x)))).collect();
+        canvas.image(bar, &gradient.repeat(image.height as usize), r#"class="legend""#)?;
 
         let max_ticks = (width / PIXELS_PER_TICK) as usize + 1;
         let axis = Axis::new(&self.range, title).with_max_ticks(max_ticks);

@@ -4,7 +4,8 @@
 //! a stored or filtered result is drawn like the verb that made it: as `maps`, as a `prediction`
 //! against its measurements, or as one of the `charts`. Each of those draws on a `canvas` and gives
 //! a `Picture`, which `page` puts together as a file. A page's maps are `live`: its script draws
-//! them. `print` turns a figure's SVG into the other formats.
+//! them. `print` turns a figure's SVG into the other formats. The explorer's maps are `tiles`, and
+//! maps of every kind take the ground that a site covers from `sites`.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
@@ -18,6 +19,7 @@ mod page;
 mod prediction;
 mod print;
 mod ranking;
+mod sites;
 mod summary;
 mod tiles;
 

@@ -5,6 +5,9 @@ use std::ops::Range;
 /// A position on a canvas: right and down from its top left corner.
 pub(crate) type Pixel = (i32, i32);
 
+/// An image's pixels to one of the canvas's. In print that makes the 300 to the inch that journals ask for.
+const IMAGE_DENSITY: f64 = 1.2;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
     pub x: i32,
@@ -20,6 +23,13 @@ impl Frame {
 
     pub fn bottom(self) -> i32 {
         self.y + self.height
+    }
+
+    /// The pixels of an image that fills it, from that image's own corner.
+    pub fn of_image(self) -> Self {
+        let [width, height] =
+            [self.width, self.height].map(|side| (IMAGE_DENSITY * f64::from(side)).ceil() as i32);
+        Self { x: 0, y: 0, width, height }
     }
 
     /// Where a value falls, when a range runs from the left edge to the right.

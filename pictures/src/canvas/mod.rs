@@ -180,13 +180,14 @@ impl Canvas {
         self.plot(|root| root.draw(&Rectangle::new(corners, style)))
     }
 
-    /// Fills a frame with a PNG that has a pixel for each of its own, row by row.
+    /// Fills a frame with a PNG, given the pixels of [`Frame::of_image`] row by row.
     pub fn image(&mut self, frame: Frame, pixels: &[Rgba], attributes: &str) -> Result<()> {
-        let png = lodepng::encode32(pixels, frame.width as usize, frame.height as usize);
+        let Frame { width, height, .. } = frame.of_image();
+        let png = lodepng::encode32(pixels, width as usize, height as usize);
         let png = base64::prelude::BASE64_STANDARD.encode(png.map_err(undrawable)?);
         let _ = writeln!(
             self.svg,
-            r#"<image {} {attributes} href="data:image/png;base64,{png}"/>"#,
+            r#"<image {} preserveAspectRatio="none" {attributes} href="data:image/png;base64,{png}"/>"#,
             frame.attributes()
         );
         Ok(())

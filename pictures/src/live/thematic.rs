@@ -5,10 +5,10 @@ use landql_geo::Point;
 use landql_geo::places::whereabouts;
 use serde_json::json;
 
-use super::Scene;
+use super::{MAP_SIZE, scene_to_json};
 use crate::canvas::with_minus;
 use crate::data::PlotData;
-use crate::maps::{Theme, identifying_columns, tooltip_columns};
+use crate::maps::{Scene, Theme, identifying_columns, tooltip_columns};
 use crate::ranking::{Ranked, Ranking};
 use crate::{Figure, LiveFigure, Picture};
 
@@ -23,7 +23,7 @@ pub(crate) fn draw(
     context: &Context,
 ) -> Result<Picture> {
     let theme = Theme::choose(data, context);
-    let scene = Scene::new(data)?;
+    let scene = Scene::new(data, MAP_SIZE)?;
     let sites = data.take(&scene.site_rows)?;
 
     let mut rings: Vec<Point> = anchors.iter().map(|&(point, _)| point).collect();
@@ -31,7 +31,8 @@ pub(crate) fn draw(
     let caption = theme.caption(data, &scene.viewport, !rings.is_empty());
 
     let layers = theme.layers.iter().map(|layer| layer.to_json(&scene.site_rows)).collect();
-    let mut script_data = scene.into_json(sites.to_json(&tooltip_columns(data, &theme.columns)));
+    let mut script_data =
+        scene_to_json(&scene, sites.to_json(&tooltip_columns(data, &theme.columns)));
     script_data["layers"] = layers;
     script_data["rings"] = rings.iter().map(|point| json!([point.lon, point.lat])).collect();
 

@@ -5,7 +5,7 @@ use landql_geo::places::{BorderKind, borders, largest_towns, whereabouts};
 use landql_geo::{Area, Point, Rect};
 use plotters::style::{Color, WHITE};
 
-use super::raster::SiteRaster;
+use super::marks::SiteMarks;
 use super::viewport::Viewport;
 use crate::canvas::{Axis, Canvas, FAINT, Frame, GridLines, INK, LabelStyle, Pixel, tick_label};
 
@@ -40,17 +40,17 @@ struct TownLabel {
 /// Draws borders, any held-out area, the names of some towns, and axes, over a map's frame.
 pub(crate) fn draw_basemap(
     canvas: &mut Canvas,
-    raster: &SiteRaster,
+    marks: &SiteMarks,
     frame: Frame,
     hold_out: Option<&Area>,
 ) -> Result<()> {
-    let viewport = &raster.viewport;
+    let viewport = &marks.viewport;
     canvas.clipped(frame, |canvas| {
         draw_borders(canvas, viewport, frame)?;
         if let Some(area) = hold_out {
             draw_hold_out(canvas, viewport, frame, area)?;
         }
-        draw_towns(canvas, raster, frame)
+        draw_towns(canvas, marks, frame)
     })?;
     canvas.rectangle(frame, FAINT.stroke_width(2))?;
 
@@ -116,10 +116,10 @@ fn project_line(viewport: &Viewport, frame: Frame, line: &[Point], lon_shift: f6
     path
 }
 
-fn draw_towns(canvas: &mut Canvas, raster: &SiteRaster, frame: Frame) -> Result<()> {
+fn draw_towns(canvas: &mut Canvas, marks: &SiteMarks, frame: Frame) -> Result<()> {
     let is_narrow = frame.width < 900;
     let style = LabelStyle::PLAIN.sized(if is_narrow { 17 } else { 20 });
-    let labels = place_town_labels(raster, style);
+    let labels = place_town_labels(marks, style);
     let position = |label: &TownLabel| (frame.x + label.x as i32, frame.y + label.y as i32);
 
     for label in &labels {
@@ -136,8 +136,8 @@ fn draw_towns(canvas: &mut Canvas, raster: &SiteRaster, frame: Frame) -> Result<
 }
 
 /// The largest towns whose names fit in the map, stand apart, and hide no dot.
-fn place_town_labels(raster: &SiteRaster, style: LabelStyle) -> Vec<TownLabel> {
-    let viewport = &raster.viewport;
+fn place_town_labels(marks: &SiteMarks, style: LabelStyle) -> Vec<TownLabel> {
+    let viewport = &marks.viewport;
     let allowed_ys = f64::from(LABEL_PADDING)..f64::from(viewport.height - LABEL_PADDING);
     let towns = largest_towns(|point| viewport.index_of(point).is_some());
 
@@ -150,20 +150,14 @@ fn place_town_labels(raster: &SiteRaster, style: LabelStyle) -> Vec<TownLabel> {
         let stands_apart = labels
             .iter()
             .all(|other| (other.x - x).abs() > TOWN_GAP_X || (other.y - y).abs() > TOWN_GAP_Y);
-        if fits && stands_apart && !hides_a_dot(raster, (x as i32, y as i32), width) {
+        let label = Frame { x: x as i32 - 6, y: y as i32 - 10, width: width + 6, height: 20 };
+        if fits && stands_apart && !marks.has_dot_in(label) {
             labels.push(TownLabel { name: town.name, x, y });
         }
     }
 
     labels.truncate(viewport.width as usize / PIXELS_PER_TOWN);
     labels
-}
-
-/// Whether a label would cover a site's dot. Three lines through it are enough to look along, as
-/// a dot is wider than the gaps between them.
-fn hides_a_dot(raster: &SiteRaster, (x, y): Pixel, width: i32) -> bool {
-    let is_taken = |x: i32| [y - 10, y, y + 10].into_iter().any(|y| raster.is_occupied(x, y));
-    raster.is_dotted && (x - 6..x + width).any(is_taken)
 }
 
 /// Rings a point, and says whether it is in view.

@@ -1,13 +1,14 @@
 //! Rows with coordinates as maps.
 //!
-//! A `viewport` is fitted round the sites, and a `raster` says which row each of its pixels shows.
-//! A `layer` gives each row a colour, and the `basemap` goes over that. `thematic` lays out one
-//! such map for each column of values.
+//! A `scene` is the sites, and a `viewport` that is fitted round them. A `layer` gives each row a
+//! colour. In a figure, the sites' `marks` take those colours, and the `basemap` goes over them.
+//! `thematic` lays out one such map for each column of values.
 
 mod basemap;
 mod columns;
 mod layer;
-mod raster;
+mod marks;
+mod scene;
 mod thematic;
 mod viewport;
 
@@ -21,19 +22,16 @@ use landql_geo::Point;
 pub(crate) use self::basemap::draw_basemap;
 pub(crate) use self::columns::{is_categorical, may_be_mapped, verb_columns};
 pub(crate) use self::layer::COMPONENTS;
-pub(crate) use self::raster::{FEW_SITES, SiteRaster};
+pub(crate) use self::marks::SiteMarks;
+pub(crate) use self::scene::Scene;
 pub(crate) use self::thematic::{Theme, draw};
 pub(crate) use self::viewport::{MapSize, Viewport, shortest_span};
 use crate::data::PlotData;
 
 pub(crate) const MAX_ROWS: usize = 500_000;
 
-pub(crate) fn rasterise(data: &PlotData, max_size: MapSize) -> Result<SiteRaster> {
-    Ok(SiteRaster::new(&data.points(), shown_rows(data)?, max_size))
-}
-
 /// One row for each site: a search's best, or else the latest. The best or latest come first.
-pub(crate) fn shown_rows(data: &PlotData) -> Result<Vec<usize>> {
+fn shown_rows(data: &PlotData) -> Result<Vec<usize>> {
     let ranks = data.numbers(if data.has("similarity") { "similarity" } else { "year" });
     let mut rows: Vec<usize> = (0..data.row_count).collect();
     // `max` turns NaN into the lowest of all.

@@ -10,7 +10,7 @@ use plotters::style::Color;
 use super::basemap::{draw_basemap, draw_ring};
 use super::columns::{may_be_mapped, verb_columns};
 use super::layer::{COMPONENTS, Legend, MapLayer};
-use super::{MapSize, SiteRaster, Viewport, caveats, rasterise};
+use super::{MapSize, SiteMarks, Viewport, caveats};
 use crate::Picture;
 use crate::canvas::{Canvas, Frame, LabelStyle, Sheet, WIDTH};
 use crate::colour::{MISSING, PALETTE_SIZE};
@@ -62,10 +62,10 @@ impl Layout {
     }
 
     /// A map's frame, centred in one of the panels of a line that starts at `top`.
-    fn frame(&self, raster: &SiteRaster, panel: usize, top: i32) -> Frame {
-        let spare_width = self.max_map_size().width - raster.viewport.width;
+    fn frame(&self, marks: &SiteMarks, panel: usize, top: i32) -> Frame {
+        let spare_width = self.max_map_size().width - marks.viewport.width;
         let left = panel as i32 * self.panel_width() + LEFT_MARGIN + spare_width / 2;
-        raster.viewport.frame_at(left, top + self.top_margin)
+        marks.viewport.frame_at(left, top + self.top_margin)
     }
 }
 
@@ -77,14 +77,14 @@ pub(crate) fn draw(
 ) -> Result<Picture> {
     let theme = Theme::choose(data, context);
     let layout = if theme.layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
-    let raster = rasterise(data, layout.max_map_size())?;
+    let marks = SiteMarks::new(data, layout.max_map_size())?;
 
     let mut canvas = Canvas::new(Sheet::Print);
     let mut has_ring = false;
     for line in theme.layers.chunks(layout.maps_per_line) {
         let top = canvas.height;
         for (panel, layer) in line.iter().enumerate() {
-            let frame = layout.frame(&raster, panel, top);
+            let frame = layout.frame(&marks, panel, top);
             if layout.has_headings {
                 canvas.text(
                     &excerpt(&layer.title, 52),
@@ -93,10 +93,10 @@ pub(crate) fn draw(
                 )?;
             }
 
-            canvas.image(frame, &raster.paint(&layer.row_colours), r#"class="map""#)?;
-            draw_basemap(&mut canvas, &raster, frame, None)?;
+            marks.draw(&mut canvas, frame, &layer.row_colours)?;
+            draw_basemap(&mut canvas, &marks, frame, None)?;
             for &(point, _) in anchors {
-                has_ring |= draw_ring(&mut canvas, &raster.viewport, frame, point)?;
+                has_ring |= draw_ring(&mut canvas, &marks.viewport, frame, point)?;
             }
 
             let bottom = draw_legend(&mut canvas, layer, frame, &layout)?;
@@ -104,7 +104,7 @@ pub(crate) fn draw(
         }
     }
 
-    let caption = theme.caption(data, &raster.viewport, has_ring);
+    let caption = theme.caption(data, &marks.viewport, has_ring);
     Ok(Picture::single(theme.title(anchors), canvas, caption))
 }
 

@@ -10,11 +10,11 @@ use super::comparison::{Adjustment, Comparison, with_interval};
 use super::scatter;
 use crate::colour::to_css;
 use crate::data::json_numbers;
-use crate::live::{Scene, line_to_json};
-use crate::maps::tooltip_columns;
+use crate::live::{line_to_json, scene_to_json};
+use crate::maps::{Scene, tooltip_columns};
 use crate::{Figure, LiveFigure};
 
-pub(super) fn draw(comparison: &Comparison, scene: Scene) -> Result<Figure> {
+pub(super) fn draw(comparison: &Comparison, scene: &Scene) -> Result<Figure> {
     // The scatter has every row, so those that the map does not show follow those that it does.
     let data = &comparison.data;
     let (hidden_rows, stand_ins): (Vec<usize>, Vec<i32>) =
@@ -22,7 +22,7 @@ pub(super) fn draw(comparison: &Comparison, scene: Scene) -> Result<Figure> {
     let rows = [&scene.site_rows[..], &hidden_rows].concat();
 
     let names = tooltip_columns(data, &["measured", "predicted", "applicable"]);
-    let mut script_data = scene.into_json(data.take(&rows)?.to_json(&names));
+    let mut script_data = scene_to_json(scene, data.take(&rows)?.to_json(&names));
     script_data["standIns"] = stand_ins.into();
     script_data["isHeldOut"] =
         rows.iter().map(|&row| u8::from(comparison.is_held_out[row])).collect();

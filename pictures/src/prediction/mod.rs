@@ -14,9 +14,8 @@ use landql_core::{Context, Error, Result};
 
 use self::comparison::Comparison;
 use crate::data::PlotData;
-use crate::live::Scene;
-use crate::maps::{caveats, rasterise};
-use crate::{FitSummary, Picture};
+use crate::maps::{Scene, SiteMarks, caveats};
+use crate::{FitSummary, Picture, live};
 
 const MAX_VARIABLES: usize = 6;
 
@@ -52,11 +51,11 @@ pub(crate) fn draw(
         let data = &comparison.data;
 
         let (caveats, figure) = if is_page {
-            let scene = Scene::new(data)?;
-            (caveats(data, &scene.viewport), interactive::draw(&comparison, scene)?)
+            let scene = Scene::new(data, live::MAP_SIZE)?;
+            (caveats(data, &scene.viewport), interactive::draw(&comparison, &scene)?)
         } else {
-            let raster = rasterise(data, print::MAP_SIZE)?;
-            (caveats(data, &raster.viewport), print::draw(&comparison, &raster)?)
+            let marks = SiteMarks::new(data, print::MAP_SIZE)?;
+            (caveats(data, &marks.viewport), print::draw(&comparison, &marks)?)
         };
         picture.figures.push(figure);
 

@@ -6,7 +6,7 @@ use super::comparison::Comparison;
 use super::scatter;
 use crate::Figure;
 use crate::canvas::{Canvas, Frame, LabelStyle, Sheet};
-use crate::maps::{MapSize, SiteRaster, draw_basemap};
+use crate::maps::{MapSize, SiteMarks, draw_basemap};
 
 /// The room for each map.
 pub(super) const MAP_SIZE: MapSize = MapSize { width: 560, height: 440 };
@@ -24,8 +24,8 @@ const HEADING_HEIGHT: i32 = 100;
 /// From the maps down to their colour bar.
 const COLOUR_BAR_GAP: i32 = 56;
 
-pub(super) fn draw(comparison: &Comparison, raster: &SiteRaster) -> Result<Figure> {
-    let viewport = &raster.viewport;
+pub(super) fn draw(comparison: &Comparison, marks: &SiteMarks) -> Result<Figure> {
+    let viewport = &marks.viewport;
     let mut canvas = Canvas::new(Sheet::Print);
     for adjustment in &comparison.adjustments {
         let top = canvas.height + HEADING_HEIGHT;
@@ -37,12 +37,8 @@ pub(super) fn draw(comparison: &Comparison, raster: &SiteRaster) -> Result<Figur
         ] {
             let map = viewport.frame_at(left + (MAP_SIZE.width - viewport.width) / 2, top);
             canvas.text(title, (map.x, top - 20), LabelStyle::PLAIN)?;
-            canvas.image(
-                map,
-                &raster.paint(&adjustment.scale.colours(values)),
-                r#"class="map""#,
-            )?;
-            draw_basemap(&mut canvas, raster, map, comparison.hold_out)?;
+            marks.draw(&mut canvas, map, &adjustment.scale.colours(values))?;
+            draw_basemap(&mut canvas, marks, map, comparison.hold_out)?;
         }
 
         let below_maps = Frame {

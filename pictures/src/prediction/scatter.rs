@@ -60,11 +60,12 @@ pub(super) fn draw(
     canvas.axes(frame, axis("Measured"), axis("Predicted"), GridLines::Shown)?;
 
     // The held-out rows go on top.
-    let mut image = DotImage::new(frame, rows.len());
+    let mut image = DotImage::new(frame.of_image(), rows.len());
     for (is_held_out, colour) in [false, true].into_iter().zip(point_colours()) {
         for &row in rows.iter().filter(|&&row| comparison.is_held_out[row] == is_held_out) {
-            let centre = (frame.x_of(&range, measured[row]), frame.y_of(&range, predicted[row]));
-            image.add_dot(centre, colour);
+            let x = image.frame.x_of(&range, measured[row]);
+            let y = image.frame.y_of(&range, predicted[row]);
+            image.add_dot((x, y), colour);
         }
     }
     canvas.image(frame, &image.pixels, r#"class="scatter""#)?;
@@ -91,7 +92,7 @@ impl DotImage {
     /// The more dots there will be, the smaller and fainter each is.
     fn new(frame: Frame, dot_count: usize) -> Self {
         let (radius, opacity) = match dot_count {
-            0..=1000 => (4, 0.7),
+            0..=1000 => (5, 0.7),
             1001..=20_000 => (2, 0.4),
             _ => (1, 0.25),
         };
@@ -99,13 +100,12 @@ impl DotImage {
         Self { frame, pixels, radius, opacity }
     }
 
-    /// `centre` is a position on the canvas.
     fn add_dot(&mut self, (centre_x, centre_y): Pixel, RGBColor(r, g, b): RGBColor) {
         let Self { frame, radius, opacity, .. } = *self;
         for dy in -radius..=radius {
             for dx in -radius..=radius {
-                let x = centre_x - frame.x + dx;
-                let y = centre_y - frame.y + dy;
+                let x = centre_x + dx;
+                let y = centre_y + dy;
                 let is_in_dot = dx * dx + dy * dy <= radius * radius + 1;
                 if is_in_dot && (0..frame.width).contains(&x) && (0..frame.height).contains(&y) {
                     // A pixel has the last dot's colour, and the opacity of them all together.

@@ -33,11 +33,6 @@ pub(super) fn world_y(lat: f64) -> f64 {
     0.5 - lat.clamp(-FURTHEST_LAT, FURTHEST_LAT).to_radians().sin().atanh() / TAU
 }
 
-/// How much larger the ground is drawn at a latitude than at the equator.
-pub(super) fn stretch(lat: f64) -> f64 {
-    lat.abs().min(FURTHEST_LAT).to_radians().cos().recip()
-}
-
 impl Tile {
     pub fn new(zoom: u32, x: u32, y: u32) -> Result<Self> {
         if zoom > DEEPEST_ZOOM || x.max(y) >> zoom > 0 {

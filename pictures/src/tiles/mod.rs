@@ -1,15 +1,13 @@
 //! A result as the tiles of a web map, at any zoom, for the explorer.
 //!
 //! A [`Layer`] runs its plan once (`read`). Its `site_map` says which site each pixel of a tile
-//! shows, by the sites' `footprint`s or `shapes`, and each `band` gives those sites' values. Tiles
+//! shows, by the sites' footprints or `shapes`, and each `band` gives those sites' values. Tiles
 //! hold values and not colours, so the page can move a threshold or light a class by itself.
 
 mod band;
 mod classes;
-mod footprint;
 mod mercator;
 mod read;
-mod runs;
 mod shapes;
 mod site_map;
 
@@ -24,14 +22,13 @@ use serde_json::{Value as Json, json};
 
 use self::band::{Amounts, Band, Values};
 use self::classes::MOST_CLASSES;
-pub(crate) use self::footprint::arrange_with_footprints;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
-use self::runs::Runs;
 use self::site_map::{NO_SITE, SiteMap};
 use crate::data::label;
 use crate::maps::{COMPONENTS, is_categorical, may_be_mapped, verb_columns};
+use crate::sites::{Runs, arrange};
 
 /// The most columns that are mapped.
 const MOST_COLUMNS: usize = 8;
@@ -198,7 +195,7 @@ fn site_map(
     let mut runs = Runs::new(points);
     if runs.points.len() <= FEW_ROWS || !runs.are_arranged() {
         let rank_of = |row: u32| rank.map_or(0.0, |rank| columns[rank].values[row as usize]);
-        let rows = runs::arrange(&runs.points, rank_of);
+        let rows = arrange(&runs.points, rank_of);
         context.check()?;
         for Column { values, .. } in columns {
             *values = rows.par_iter().map(|&row| values[row as usize]).collect();

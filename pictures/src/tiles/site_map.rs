@@ -10,11 +10,10 @@ use ahash::AHashMap;
 use landql_core::locked;
 use landql_geo::{Point, Rect};
 
-use super::footprint::{Extent, Footprints};
-use super::mercator::{TILE_PIXELS, TILE_SIDE, Tile, centres_between, stretch, world_x};
-use super::runs::Runs;
+use super::mercator::{TILE_PIXELS, TILE_SIDE, Tile, centres_between, world_x};
 use super::shapes::Shape;
 use crate::maps::shortest_span;
+use crate::sites::{Footprints, Runs, stretch};
 
 pub(super) const NO_SITE: u32 = u32::MAX;
 
@@ -23,6 +22,10 @@ const MOST_TILES_KEPT: usize = 256;
 
 /// A polygon that is smaller than this many pixels also gets its site's footprint, to be seen.
 const SMALL_SHAPE_PIXELS: f64 = 4.0;
+
+/// However far out the view is, a disc has this radius in pixels, and a dot this one.
+const LEAST_DISC_PIXELS: f64 = 1.5;
+const DOT_PIXELS: f64 = 5.5;
 
 /// How many pixels from its place a site may be drawn, to save a logarithm.
 const TOLERANCE: f64 = 0.02;
@@ -40,6 +43,15 @@ pub(super) struct SiteMap {
     /// West, south, east and north. East may pass 180.
     pub bounds: Option<[f64; 4]>,
     drawn: Mutex<AHashMap<Tile, TileSites>>,
+}
+
+/// One footprint on a tile, in pixels.
+#[derive(Clone, Copy)]
+struct Extent {
+    half_width: f64,
+    half_height: f64,
+    /// The square of the distance that it reaches in any direction.
+    radius_squared: f64,
 }
 
 /// A tile that is being drawn.
@@ -71,7 +83,7 @@ impl SiteMap {
     }
 
     pub fn is_dotted(&self) -> bool {
-        matches!(self.footprints, Footprints::Dots)
+        self.footprints.are_dots()
     }
 
     pub fn tile(&self, tile: Tile) -> TileSites {
@@ -114,7 +126,7 @@ impl SiteMap {
     /// The area whose sites' footprints may reach into a tile.
     fn reach(&self, tile: Tile) -> Rect {
         let pixels_in_degree = tile.world_pixels() / 360.0;
-        let largest = |stretch| self.footprints.extent(None, pixels_in_degree, stretch);
+        let largest = |stretch| Extent::of(&self.footprints, None, pixels_in_degree, stretch);
 
         let rect = tile.rect().widened(0.0, largest(1.0).half_height / pixels_in_degree);
         let most_stretch = stretch(rect.north.max(-rect.south));
@@ -146,9 +158,32 @@ impl SiteMap {
             } else {
                 (y_at(lat), stretch(lat))
             };
-            let extent = self.footprints.extent(Some(site), pixels_in_degree, stretch);
+            let extent = Extent::of(&self.footprints, Some(site), pixels_in_degree, stretch);
             drawing.cover(site as u32, [x, y], extent);
         }
+    }
+}
+
+impl Extent {
+    /// A site's footprint, where a degree of longitude has so many pixels and the ground is
+    /// stretched so much. With no site, it is the largest.
+    #[inline]
+    fn of(
+        footprints: &Footprints,
+        site: Option<usize>,
+        pixels_in_degree: f64,
+        stretch: f64,
+    ) -> Self {
+        let [half_lons, half_lats] = footprints.half_size(site, stretch);
+        let half_width = half_lons * pixels_in_degree;
+        if footprints.are_cells() {
+            let half_height = half_lats * stretch * pixels_in_degree;
+            return Self { half_width, half_height, radius_squared: f64::INFINITY };
+        }
+
+        let radius =
+            half_width.max(if footprints.are_dots() { DOT_PIXELS } else { LEAST_DISC_PIXELS });
+        Self { half_width: radius, half_height: radius, radius_squared: radius * radius }
     }
 }
 

@@ -19,7 +19,7 @@ const MOST_OVERLAP: usize = 12;
 /// How many of a site's neighbours are found.
 const NEIGHBOURS: usize = 8;
 
-pub(super) struct Runs {
+pub(crate) struct Runs {
     pub points: Vec<Point>,
     rects: Vec<Rect>,
 }
@@ -64,7 +64,7 @@ impl Runs {
 
     /// Some sites from all through the runs. Their spacing is odd, so as not to keep in step with
     /// the squares that pixels are stored in.
-    pub fn probes(&self) -> impl Iterator<Item = usize> + use<> {
+    pub(super) fn probes(&self) -> impl Iterator<Item = usize> + use<> {
         (0..self.points.len()).step_by((self.points.len() / PROBES) | 1)
     }
 
@@ -84,7 +84,7 @@ impl Runs {
     }
 
     /// The steps from a site to its nearest neighbours, shortest first.
-    pub fn neighbours(&self, site: usize) -> Vec<Step> {
+    pub(super) fn neighbours(&self, site: usize) -> Vec<Step> {
         let from = self.points[site];
         let lon_scale = from.lat.to_radians().cos().max(1e-3);
         let mut nearest: Vec<Step> = Vec::with_capacity(NEIGHBOURS + 1);
@@ -117,7 +117,7 @@ impl Runs {
 /// highest, the last.
 ///
 /// The sites are cut into strips from west to east, and each strip is then sorted by latitude.
-pub(super) fn arrange(points: &[Point], rank: impl Fn(u32) -> f32 + Sync) -> Vec<u32> {
+pub(crate) fn arrange(points: &[Point], rank: impl Fn(u32) -> f32 + Sync) -> Vec<u32> {
     let mut rows: Vec<(Point, u32)> = points.iter().copied().zip(0..).collect();
     rows.par_sort_unstable_by(|(a, a_row), (b, b_row)| {
         let by_site = a.lon.total_cmp(&b.lon).then(a.lat.total_cmp(&b.lat));

@@ -3,14 +3,14 @@
 //! Footprints overlap, and a pixel shows the nearest site whose footprint covers it. So they decide
 //! only where a map ends, and where it has holes.
 
-use landql_geo::Point;
 use landql_learn::stats::quantile;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
-use super::mercator::stretch;
-use super::runs::{Runs, Step, arrange};
-use crate::maps::FEW_SITES;
+use super::runs::{Runs, Step};
+
+/// Fewer sites than this are dots, unless they are on a grid.
+const FEW_SITES: usize = 1000;
 
 /// Up to this many uneven sites each get a reach of their own.
 const MOST_MEASURED: usize = 200_000;
@@ -20,17 +20,13 @@ const REACH: f64 = 0.8;
 /// but a lone site's is no more than this many times the median.
 const LONGEST_REACH: f64 = 3.0;
 
-/// However far out the view is, a disc has this radius in pixels, and a dot this one.
-const LEAST_DISC_PIXELS: f64 = 1.5;
-const DOT_PIXELS: f64 = 5.5;
-
 /// The sites are a grid if this share of them have neighbours at the corners of one size of cell.
 /// It is low, as a query may have picked only some of a grid's sites.
 const GRID_SHARE: f64 = 0.2;
 const FEWEST_GRID_SITES: usize = 4;
 
 /// Sizes are in degrees of latitude, unless they say otherwise.
-pub(super) enum Footprints {
+pub(crate) enum Footprints {
     Cells(Cell),
     /// Each site's radius, and the largest of them.
     Discs {
@@ -44,20 +40,11 @@ pub(super) enum Footprints {
 
 /// The upright box round a grid's cell, which may be turned.
 #[derive(Clone, Copy)]
-pub(super) struct Cell {
+pub(crate) struct Cell {
     half_width: f64,
     half_height: f64,
     /// Whether the width is in degrees of longitude, as it is for a grid of those.
     is_geographic: bool,
-}
-
-/// One footprint on a tile, in pixels.
-#[derive(Clone, Copy)]
-pub(super) struct Extent {
-    pub half_width: f64,
-    pub half_height: f64,
-    /// The square of the distance that it reaches in any direction.
-    pub radius_squared: f64,
 }
 
 impl Footprints {
@@ -101,39 +88,35 @@ impl Footprints {
         }
     }
 
-    /// A site's footprint, where a degree of longitude has so many pixels and the ground is
-    /// stretched so much. With no site, it is the largest.
+    pub fn are_dots(&self) -> bool {
+        matches!(self, Self::Dots)
+    }
+
+    /// Otherwise they are round.
+    pub fn are_cells(&self) -> bool {
+        matches!(self, Self::Cells(_))
+    }
+
+    /// Half the width of a site's footprint in degrees of longitude, and half its height, given
+    /// the [`stretch`] there. With no site, it is the largest. A dot covers no ground.
     #[inline]
-    pub fn extent(&self, site: Option<usize>, pixels_in_degree: f64, stretch: f64) -> Extent {
-        let of_ground = pixels_in_degree * stretch;
-        let disc = |degrees: f64| Extent::disc((degrees * of_ground).max(LEAST_DISC_PIXELS));
+    pub fn half_size(&self, site: Option<usize>, stretch: f64) -> [f64; 2] {
+        let disc = |radius: f64| [radius * stretch, radius];
         match self {
-            Self::Cells(cell) => Extent {
-                half_width: cell.half_width
-                    * if cell.is_geographic { pixels_in_degree } else { of_ground },
-                half_height: cell.half_height * of_ground,
-                radius_squared: f64::INFINITY,
-            },
+            Self::Cells(cell) if cell.is_geographic => [cell.half_width, cell.half_height],
+            Self::Cells(cell) => [cell.half_width * stretch, cell.half_height],
             Self::Discs { radii, largest } => {
                 disc(site.map_or(*largest, |site| radii[site].into()))
             }
             Self::EvenDiscs(radius) => disc(*radius),
-            Self::Dots => Extent::disc(DOT_PIXELS),
+            Self::Dots => disc(0.0),
         }
     }
 }
 
-/// An order for some sites in which near ones are together, and their footprints in that order.
-pub(crate) fn arrange_with_footprints(sites: &[Point]) -> (Vec<u32>, Json) {
-    let order = arrange(sites, |_| 0.0);
-    let runs = Runs::new(order.iter().map(|&site| sites[site as usize]).collect());
-    (order, Footprints::of(&runs).to_json())
-}
-
-impl Extent {
-    fn disc(radius: f64) -> Self {
-        Self { half_width: radius, half_height: radius, radius_squared: radius * radius }
-    }
+/// How many degrees of longitude are as long as one of latitude. At a pole it is kept finite.
+pub(crate) fn stretch(lat: f64) -> f64 {
+    lat.abs().min(89.0).to_radians().cos().recip()
 }
 
 /// The cell of the grid that some sites lie on, given each one's latitude and neighbours.

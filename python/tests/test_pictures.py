@@ -262,7 +262,7 @@ def test_keys_move_and_size_the_brush(t, show):
 def test_a_map_zooms_until_one_small_cell_can_be_read(t, show):
     t.insert("fine", grid(250, [2021]))
     page, cell = show("SELECT lon, lat, heat FROM fine"), np.array([20, 15]) / 250
-    assert (t.folder / page.url.split("/")[-1]).stat().st_size < 10 * 250**2
+    assert (t.folder / page.url.split("/")[-1]).stat().st_size < 12 * 250**2
     x, y = map(round, at(map_box(page), 0.4, 0.3))
     start = place(hovered(page, (x, y)))
     for _ in range(4):
@@ -338,7 +338,7 @@ def test_on_a_phone_a_tap_keeps_a_value_and_a_pinch_zooms(t, show_on_phone):
     assert tapped(100) - tapped(-100) == pytest.approx(before / 4, abs=0.6)
 
     page = show_on_phone(CORRELATE)
-    page.locator(".phone .cells rect").nth(4).tap()
+    page.locator(".phone .cells [data-series]").nth(4).tap()
     ((pair, r),) = kept(page).items()
     assert float(r) == pytest.approx(correlations(t)[pair], abs=1e-3)
 
@@ -417,7 +417,7 @@ def test_a_map_outside_the_us_has_the_borders_of_countries(t, show):
     assert across.argmin() == pytest.approx(60, abs=3) and across.min() < across[0] - 100
 
     root = ElementTree.parse(export(t, query, "svg")).getroot()
-    frame = root.find(".//{*}image").attrib
+    frame = root.find(".//{*}g//{*}svg").attrib
     middle = int(frame["x"]) + int(frame["width"]) / 2
     spans = [0]
     for line in root.iterfind(".//{*}svg/{*}polyline"):

@@ -166,7 +166,8 @@ impl Matrix {
     fn lay_out(&self, top: i32) -> Square {
         // Many classes get smaller type, which leaves more room for their cells.
         let count = self.classes.len() as i32;
-        let type_size = (700 / count).clamp(MIN_TYPE.max(self.sheet.least_type()), MAX_TYPE);
+        let least_type = MIN_TYPE.max(self.sheet.least_type());
+        let type_size = (700 / count).clamp(least_type, MAX_TYPE);
         let left = TITLE_WIDTH + self.labels_width(type_size) + 12;
 
         let width = self.sheet.width();
@@ -175,6 +176,9 @@ impl Matrix {
         let cell = ((right - left) / count).clamp(least_cell, MAX_CELL);
         let side = cell * count;
         let x = ((width - side) / 2).min(right - side).max(left);
+
+        // Type that is no larger than the cells lets every class be labelled.
+        let type_size = type_size.min(cell).max(least_type);
         Square { frame: Frame { x, y: top, width: side, height: side }, cell, type_size }
     }
 

@@ -100,7 +100,7 @@ fn rasterise(scene: &Scene, points: &[Point]) -> Vec<u32> {
     // However wide the view is, a site keeps this radius in pixels. The fewer, the larger.
     let least_radius = match site_rows.len() {
         0..1000 => 7.0,
-        1000..50_000 => 3.0,
+        1000..10_000 => 5.0,
         _ => 1.5,
     };
 

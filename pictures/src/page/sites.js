@@ -11,7 +11,7 @@ export class Sites {
     this.areRound = footprints.kind !== "cells";
 
     // However far out the view is, a site keeps this radius in pixels. The fewer, the larger.
-    this.leastRadius = siteCount < 1000 ? 3.5 : siteCount < 50_000 ? 1.5 : 0.75;
+    this.leastRadius = siteCount < 1000 ? 3.5 : siteCount < 10_000 ? 2.5 : 0.75;
     if (this.areDots) this.leastRadius = DOT_RADIUS;
 
     // All are on the view's plane.

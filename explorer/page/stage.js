@@ -76,8 +76,8 @@ export class Stage {
    *
    * - `statement`, or for a swipe `statements` and the names of their `sides`;
    * - `doing`, which names the work, and perhaps a `title` for the legend;
-   * - perhaps the name of a `band`, a `threshold`, `classes` whose colours to use, and a `version`
-   *   of the data.
+   * - perhaps the name of a `band`, a `threshold`, `classes` whose colours to use, `isReversed` for
+   *   a scale whose low end should stand out, and a `version` of the data.
    */
   async show(wanted) {
     const statements = wanted.statements ?? [wanted.statement];
@@ -186,12 +186,13 @@ export class Stage {
     this.#loading = { id, tileSets: this.#work.run(doing, load, () => adjust({})) };
   }
 
-  #present(tileSets, { title, threshold = null, classes, sides = null }) {
+  #present(tileSets, { title, threshold = null, classes, isReversed, sides = null }) {
     const isNew = tileSets !== this.map.tileSets;
     const { layer, band } = tileSets.at(-1);
     const legends = tileSets.map((tileSet) => tileSet.layer.bands[tileSet.band].legend);
     let legend = sharedLegend(legends.at(-1), legends[0]);
     if (classes) legend = recoloured(legend, { kind: "classes", classes });
+    if (isReversed) legend = { ...legend, colours: legend.colours.toReversed() };
     for (const [index, tileSet] of tileSets.entries()) {
       tileSet.legend = recoloured(legends[index], legend);
     }

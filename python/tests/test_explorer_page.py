@@ -85,8 +85,8 @@ def test_a_place_is_found_and_searched_from_by_keyboard_alone(tab):
     west = -97.34 - 128 * 360 / (256 * 2 ** (zoom - 1))
     until(lambda: camera(tab) == pytest.approx([west, 37.69, zoom - 1], abs=0.03))
     keys.press("Enter")
-    # A site is like itself most, and is called by the table's own name for it.
     expect(tab.page.locator("#statement-text")).to_contain_text(f"POINT({round(west)}, 38)")
+    # Sites are called by the table's own names for them.
     expect(tab.answer("Most similar").locator(".name").first).to_contain_text(MARKUP)
 
 

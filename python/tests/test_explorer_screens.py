@@ -21,7 +21,8 @@ def test_a_click_maps_and_ranks_similarity_and_a_threshold_gives_its_area(tab):
         tab.click(PX.site(18, 10))
     similarity = PX.similarity(18, 10)
     assert follows(tab.colours(PX.sites), similarity)
-    best = np.sort(similarity)[::-1][:10]
+    # The list leaves out the site itself.
+    best = np.sort(similarity)[::-1][1:11]
     assert figures(tab.answer("Most similar")) == pytest.approx(best, abs=6e-4)
 
     before = tab.colours(PX.sites)

@@ -18,7 +18,7 @@ import { LabelTools } from "./label/tools.js";
 
 const MAPS = {
   classes: { band: "predicted", title: "Predicted class" },
-  uncertainty: { band: "probability", title: "Confidence (low is uncertain)" },
+  uncertainty: { band: "probability", title: "Confidence (bright is unsure)", isReversed: true },
 };
 
 const SUGGESTIONS = {

@@ -2,6 +2,7 @@
 
 import { navigate } from "../address.js";
 import { query } from "../api.js";
+import { sentence } from "../format.js";
 import { describeTable, tableNames } from "../tables.js";
 import { coloured } from "../ui/code.js";
 import { button, field, option, select } from "../ui/controls.js";
@@ -24,6 +25,7 @@ export class QueryScreen {
   #editor = new Editor(() => this.#submit(this.#editor.text));
   #work = new Work();
   #output = element("div.output");
+  #mapNotes = element("div.map-notes");
   #bands = select([], (band) => navigate({ band }));
   #bandField = field("Map of", this.#bands);
   #view = null;
@@ -47,6 +49,7 @@ export class QueryScreen {
       this.#editor.element,
       controls,
       this.#work.element,
+      this.#mapNotes,
       this.#output,
     );
   }
@@ -57,8 +60,11 @@ export class QueryScreen {
     if (isNew) {
       this.#editor.text = view.query ?? "";
       this.#bandField.hidden = true;
+      setChildren(this.#mapNotes);
       this.#ran = { text: view.query };
     }
+    const isTyped = view.query !== null && typedStatement(this.table, view.query) === view.query;
+    this.element.classList.toggle("typed", isTyped);
     if (view.query === null) return this.#offerExamples(view);
 
     const ran = this.#ran;
@@ -138,6 +144,8 @@ export class QueryScreen {
 
     const layer = await stage.show({ statement, band: this.#view.band, doing: "Drawing the map" });
     if (layer === null) return;
+    const notes = layer.notes.filter((note) => !result.notes.includes(note));
+    setChildren(this.#mapNotes, notes.map((note) => element("p.hint", sentence(note))));
     setChildren(
       this.#bands,
       layer.bands.map(({ name, title }) => option(name, title)),

@@ -26,7 +26,8 @@ export function numericColumns(table) {
 export function titleOf(table, name) {
   const column = table.columns.find((each) => each.name === name);
   if (!column) return table.axes.includes(name) ? `Axis ${name}` : name;
-  return `${column.label || column.name}${column.unit ? ` (${column.unit})` : ""}`;
+  const title = column.label || column.name;
+  return column.unit && !title.endsWith(`_${column.unit}`) ? `${title} (${column.unit})` : title;
 }
 
 /** Far enough apart that ten places are not all one patch. */

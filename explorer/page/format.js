@@ -31,8 +31,10 @@ export function formatScale(low, high) {
   const size = Math.max(Math.abs(low), Math.abs(high));
   const digits =
     high > low ? Math.min(8, Math.max(3, Math.ceil(Math.log10(size / (high - low))) + 2)) : 4;
-  const middle = Math.abs(low + high) < size * 1e-6 ? 0 : (low + high) / 2;
-  return [low, middle, high].map((value) => formatNumber(value, digits));
+  // An end that is near 0 needs no more decimals than the other.
+  const step = high > low ? 10 ** (Math.floor(Math.log10(high - low)) - 2) : null;
+  const rounded = (value) => (step === null ? value : Math.round(value / step) * step);
+  return [low, (low + high) / 2, high].map((value) => formatNumber(rounded(value), digits));
 }
 
 export function formatShare(share) {

@@ -33,6 +33,9 @@ export class Stage {
   /** What the legend shows: `title`, `legend`, `threshold`, `lit` and `sides`. Null for no map. */
   key = null;
 
+  /** A screen may set this, to be told the class that is lit, or null. */
+  onLight = null;
+
   #work = new Work();
   #loading = null;
   #wanted = null;
@@ -130,13 +133,14 @@ export class Stage {
       lat: Number(lat.toFixed(6)),
     });
 
-    // With no map to ask, the statement will find the nearest site by itself.
+    // A click may come before the first map. If that fails, a statement finds the nearest site.
+    const { signal } = this.#picking;
+    if (this.map.tileSets.length === 0) await this.#loading?.tileSets;
+    if (signal.aborted) return null;
     const layer = this.map.tileSetAt(pick.left)?.layer;
     if (!layer) return rounded(pick);
     try {
-      const site = await layer.siteAt(pick, this.map.camera.tileZoom, {
-        signal: this.#picking.signal,
-      });
+      const site = await layer.siteAt(pick, this.map.camera.tileZoom, { signal });
       if (site === null) say("The table has nothing there. Choose a coloured place.");
       return site && { ...rounded(site), values: site.values, bands: layer.bands };
     } catch (error) {
@@ -211,6 +215,7 @@ export class Stage {
     this.key = key;
     for (const tileSet of tileSets) tileSet.setStyle(key);
     showLegend(byId("legend"), key, (name) => this.light(name));
+    this.onLight?.(key.lit);
   }
 
   #titleOf(band) {

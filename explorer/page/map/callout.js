@@ -1,10 +1,11 @@
 // A card on the map with a chosen site's values, which stays after a tap.
 
 import { navigate, navigateToSimilar } from "../address.js";
+import { placeNames } from "../api.js";
 import { formatPlace, formatValue } from "../format.js";
 import { button, iconButton } from "../ui/controls.js";
 import { byId, element, setChildren } from "../ui/dom.js";
-import { valueList } from "../ui/lists.js";
+import { valueList, words } from "../ui/lists.js";
 import { clamp } from "./camera.js";
 
 export class Callout {
@@ -18,19 +19,20 @@ export class Callout {
   }
 
   /** `values` are `[title, value]`. If `table` is null, the site may be of any table. */
-  open(site, values, table, year) {
+  async open(site, values, table, year) {
     const { lon, lat } = site;
     const actions = [
       table?.dimension > 0 && button("Find similar", () => navigateToSimilar(site, year)),
       table && button("Inspect", () => navigate({ screen: "inspect", site: { lon, lat } })),
     ];
     const pairs = values.map(([title, value]) => [title, formatValue(value)]);
+    const heading = words(formatPlace(site));
 
     setChildren(
       this.#element,
       element(
         "header",
-        element("strong", formatPlace(site)),
+        heading,
         iconButton("close", "Close", () => this.close()),
       ),
       pairs.length > 0 && valueList(pairs),
@@ -39,6 +41,11 @@ export class Callout {
     this.#site = site;
     this.#element.hidden = false;
     this.map.setMarks("callout", [{ kind: "corner", lon, lat }]);
+    this.#place();
+
+    const [name] = table ? await placeNames(table, [site]) : [];
+    if (!name) return;
+    heading.replaceWith(words(name, formatPlace(site)));
     this.#place();
   }
 

@@ -9,17 +9,18 @@ const DARK = "#14201d";
 const LIKE = "#e2402f";
 const SUGGESTED = "#ffd84a";
 
+/** The marks of a ranked list, with their colours. */
+const NUMBERED = { rank: "white", suggestion: SUGGESTED };
+
+/** How far apart, in pixels, two numbers can both be read. */
+const NUMBER_ROOM = 17;
+
 function disc(context, { left, top }, radius, fill, outline) {
   context.beginPath();
   context.arc(left, top, radius, 0, 2 * Math.PI);
   Object.assign(context, { fillStyle: fill, strokeStyle: outline, lineWidth: 1.5 });
   context.fill();
   context.stroke();
-}
-
-function caption(context, { left, top }, text, colour) {
-  context.fillStyle = colour;
-  context.fillText(text, left, top + 0.5);
 }
 
 /** A dark line under a bright one shows on any ground. */
@@ -46,15 +47,16 @@ function pin(context, { left, top }, colour, isPlus) {
   if (isPlus) context.fillRect(left - 1, middle - 5, 2, 10);
 }
 
+function numbered(context, at, { kind, text, isCrowded }) {
+  disc(context, at, isCrowded ? 3 : 9, NUMBERED[kind], DARK);
+  if (isCrowded) return;
+  context.fillStyle = DARK;
+  context.fillText(text, at.left, at.top + 0.5);
+}
+
 const POINTS = {
-  rank(context, at, { text }) {
-    disc(context, at, 9, "white", DARK);
-    caption(context, at, text, DARK);
-  },
-  suggestion(context, at, { text }) {
-    disc(context, at, 9, SUGGESTED, DARK);
-    caption(context, at, text, DARK);
-  },
+  rank: numbered,
+  suggestion: numbered,
   label(context, at, { colour }) {
     disc(context, at, 7, "white", DARK);
     disc(context, at, 4, colour, colour);
@@ -114,9 +116,23 @@ export function markAt({ context, camera }, marks, pick) {
   );
 }
 
-/** Polygons are at the bottom, and then points in the order of `POINTS`. */
+/** Polygons and dots are at the bottom, and then points in the order of `POINTS`. */
 function heightOf(mark) {
-  return mark.rings ? -1 : Object.keys(POINTS).indexOf(mark.kind);
+  return mark.rings || mark.isCrowded ? -1 : Object.keys(POINTS).indexOf(mark.kind);
+}
+
+/** A number that would lie under a later one is only a dot, so that a pile hides less of the map. */
+function withCrowding(camera, marks) {
+  const taken = [];
+  const judge = (mark) => {
+    if (!Object.hasOwn(NUMBERED, mark.kind)) return mark;
+    const { left, top } = camera.screenOf(mark);
+    const isNear = (other) => Math.hypot(other.left - left, other.top - top) < NUMBER_ROOM;
+    const isCrowded = taken.some(isNear);
+    if (!isCrowded) taken.push({ left, top });
+    return { ...mark, isCrowded };
+  };
+  return marks.toReversed().map(judge).reverse();
 }
 
 export function drawMarks(context, camera, marks, theme) {
@@ -128,7 +144,7 @@ export function drawMarks(context, camera, marks, theme) {
     textBaseline: "middle",
     lineJoin: "round",
   });
-  for (const mark of marks.toSorted((a, b) => heightOf(a) - heightOf(b))) {
+  for (const mark of withCrowding(camera, marks).sort((a, b) => heightOf(a) - heightOf(b))) {
     context.globalAlpha = mark.isFaint ? 0.5 : 1;
     if (mark.rings) drawPolygon(context, camera, mark);
     else POINTS[mark.kind](context, camera.screenOf(mark), mark);

@@ -61,6 +61,8 @@ export function startReadout(map) {
     pointer = at;
     setByKeyboard(isByKeyboard && at === null);
   });
+  // The value would cover what the click puts there.
+  map.on("pick", () => (pointer = null));
   map.on("draw", () => {
     const { label, width } = scaleBar(camera);
     byId("scale").textContent = label;

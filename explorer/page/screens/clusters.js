@@ -7,7 +7,7 @@ import { clusterMap, clusterSizes } from "../statements.js";
 import { Answer } from "../ui/answer.js";
 import { bar, swatch } from "../ui/controls.js";
 import { element } from "../ui/dom.js";
-import { row, words } from "../ui/lists.js";
+import { rowButton, words } from "../ui/lists.js";
 
 export class ClustersScreen {
   #count = element("output.count");
@@ -18,6 +18,7 @@ export class ClustersScreen {
     "aria-label": "Number of clusters",
   });
   #sizes = new Answer("Sizes", "Counting");
+  #buttons = new Map();
 
   constructor(table, stage) {
     this.table = table;
@@ -44,6 +45,7 @@ export class ClustersScreen {
     const { stage, table } = this;
     this.#slider.value = view.k;
     this.#count.value = view.k;
+    stage.onLight = (lit) => this.#markLit(lit);
 
     const statement = clusterSizes(table, view);
     this.#sizes.expect(statement);
@@ -57,7 +59,14 @@ export class ClustersScreen {
   }
 
   leave() {
+    this.stage.onLight = null;
     this.#sizes.hide();
+  }
+
+  #markLit(lit) {
+    for (const [name, button] of this.#buttons) {
+      button.setAttribute("aria-pressed", String(name === lit));
+    }
   }
 
   #list({ records }) {
@@ -66,13 +75,18 @@ export class ClustersScreen {
     const item = ({ cluster, sites, hectares }) => {
       const { name, colour } =
         stage.key.legend.classes?.find((each) => String(each.name) === String(cluster)) ?? {};
-      return row(
+      const button = rowButton(
         () => stage.light(stage.key?.lit === name ? null : name),
         colour && swatch(colour),
         words(`Cluster ${cluster}`, bar(sites / largest, colour)),
         element("span.figure.wide", hectares ? formatArea(hectares) : counted(sites, "site")),
       );
+      this.#buttons.set(name, button);
+      return element("li", button);
     };
-    return element("ul.rows", records.map(item));
+    this.#buttons.clear();
+    const list = element("ul.rows", records.map(item));
+    this.#markLit(stage.key.lit);
+    return list;
   }
 }

@@ -13,7 +13,7 @@ import { showStatements } from "../ui/statement.js";
 import { Work } from "../ui/work.js";
 import { Editor } from "./query/editor.js";
 import { hasPlaces, isAnswer, resultOf } from "./query/result.js";
-import { examples, typedStatement } from "./query/typed.js";
+import { examples, isStatement, typedStatement } from "./query/typed.js";
 
 /** The tables whose names are in a statement, as whole words. */
 function tablesIn(statement) {
@@ -22,7 +22,10 @@ function tablesIn(statement) {
 }
 
 export class QueryScreen {
-  #editor = new Editor(() => this.#submit(this.#editor.text));
+  #editor = new Editor({
+    run: () => this.#submit(this.#editor.text),
+    isStatement: (text) => isStatement(this.table, text),
+  });
   #work = new Work();
   #output = element("div.output");
   #mapNotes = element("div.map-notes");
@@ -63,8 +66,7 @@ export class QueryScreen {
       setChildren(this.#mapNotes);
       this.#ran = { text: view.query };
     }
-    const isTyped = view.query !== null && typedStatement(this.table, view.query) === view.query;
-    this.element.classList.toggle("typed", isTyped);
+    this.element.classList.toggle("typed", isStatement(this.table, view.query ?? ""));
     if (view.query === null) return this.#offerExamples(view);
 
     const ran = this.#ran;
@@ -145,7 +147,10 @@ export class QueryScreen {
     const layer = await stage.show({ statement, band: this.#view.band, doing: "Drawing the map" });
     if (layer === null) return;
     const notes = layer.notes.filter((note) => !result.notes.includes(note));
-    setChildren(this.#mapNotes, notes.map((note) => element("p.hint", sentence(note))));
+    setChildren(
+      this.#mapNotes,
+      notes.map((note) => element("p.hint", sentence(note))),
+    );
     setChildren(
       this.#bands,
       layer.bands.map(({ name, title }) => option(name, title)),

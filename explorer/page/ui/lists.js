@@ -5,7 +5,7 @@ import { element } from "./dom.js";
 /** A name, with perhaps a detail under it: a text, or an element. */
 export function words(name, detail = null) {
   const under = typeof detail === "string" ? element("span.detail", detail) : detail;
-  return element("span.words", element("span.name", name), under);
+  return element("span.words", element("span.name", { title: name }, name), under);
 }
 
 /** A button as wide as its list. */

@@ -29,7 +29,7 @@ const PLACES_OF_CLASS: usize = 3;
 /// Suggestions are the least sure of some random sites, at most one from each cell of a grid.
 const SUGGESTIONS: usize = 8;
 const SITES_TRIED: usize = 5000;
-const CELLS_ACROSS: f64 = 6.0;
+const CELLS_ACROSS: f64 = 12.0;
 
 pub(super) struct Statements<'a> {
     subject: &'a Subject,
@@ -78,7 +78,9 @@ impl<'a> Statements<'a> {
         let (table, in_year) = (self.subject.quoted(), self.subject.in_its_year());
         let predict = self.predict(&format!("(SAMPLE {SITES_TRIED} FROM {table}{in_year})"))?;
         let Rect { west, south, east, north } = self.subject.extent;
-        let cell = two_digits((east - west).max(north - south).max(1e-6) / CELLS_ACROSS);
+        // A few sites past 180 degrees, as Alaska has, make an extent as wide as the world.
+        let width = if east - west > 180.0 { 0.0 } else { east - west };
+        let cell = two_digits(width.max(north - south).max(1e-6) / CELLS_ACROSS);
         Some(format!(
             "SELECT lon, lat, predicted, probability FROM (\n  \
             SELECT lon, lat, predicted, probability, row_number() OVER (\n    \

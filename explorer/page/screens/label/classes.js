@@ -26,6 +26,10 @@ const USUAL_COLOURS = [
   [/forest|wood|tree/i, 2],
   [/urban|built|city|town/i, 4],
   [/grass|pasture|meadow/i, 8],
+  [/crop|farm|field/i, 0],
+  [/desert|bare|sand|rock/i, 9],
+  [/snow|\bice/i, 5],
+  [/wetland|marsh|swamp/i, 10],
 ];
 
 export class ClassList {

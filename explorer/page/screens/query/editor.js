@@ -16,7 +16,9 @@ export class Editor {
 
   element = element("div.editor", this.#copy, this.#area);
 
-  constructor(run) {
+  /** `isStatement(text)` tells a statement from a question, which is not coloured. */
+  constructor({ run, isStatement }) {
+    this.isStatement = isStatement;
     this.#area.addEventListener("input", () => this.underline(null));
     this.#area.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
@@ -36,8 +38,10 @@ export class Editor {
 
   /** `span` is where the error is, or null for none. */
   underline(span) {
+    const { text } = this;
+    const unmarked = () => (this.isStatement(text) ? coloured(text) : text);
     // A last line that is empty would have no height.
-    setChildren(this.#copy, span ? underlined(this.text, span) : coloured(this.text), "\n");
+    setChildren(this.#copy, span ? underlined(text, span) : unmarked(), "\n");
     this.#area.setAttribute("aria-invalid", String(span !== null));
   }
 }

@@ -12,7 +12,8 @@ const FIRST_WORDS = new Set(
 /** A question may start as a statement does: "describe the land near Boise". */
 const PLAIN_SECOND_WORDS = new Set(["ME", "US", "THE", "ALL", "WHERE", "WHAT", "HOW", "WHY", "IN"]);
 
-function isStatement(table, text) {
+export function isStatement(table, typed) {
+  const text = typed.trim();
   const namesTable = text.toLowerCase().includes(`from ${quoteName(table.name).toLowerCase()}`);
   if (namesTable || /^(\(|--|\/\*)|\bFROM\b|[*=]/.test(text)) return true;
   const [first, second] = text.toUpperCase().split(/[\s(;]+/);
@@ -21,8 +22,8 @@ function isStatement(table, text) {
 
 /** What was typed, as a statement: a plain question becomes an ASK. */
 export function typedStatement(table, typed) {
-  const text = typed.trim();
-  return isStatement(table, text) ? typed : `ASK ${quoteText(text)} FROM ${quoteName(table.name)}`;
+  if (isStatement(table, typed)) return typed;
+  return `ASK ${quoteText(typed.trim())} FROM ${quoteName(table.name)}`;
 }
 
 /** Pairs of a name and a statement. */

@@ -30,6 +30,7 @@ export class Threshold {
     "aria-label": "Least similarity",
   });
   #answer = new Answer("Above the threshold", "Measuring");
+  #hint = element("p.hint");
   #timer = null;
 
   constructor(table) {
@@ -41,10 +42,11 @@ export class Threshold {
     this.#number.addEventListener("change", () => {
       adjust({ threshold: this.#number.value === "" ? null : this.#number.valueAsNumber });
     });
+    this.#hint.textContent = `Move it to see ${table.has_area ? "the area that is" : "how many sites are"} above it.`;
     const controls = element("div.threshold", this.#slider, this.#number);
     this.element = element(
       "div.stack",
-      element("div.field", element("span.field-name", "Threshold"), controls),
+      element("div.field", element("span.field-name", "Threshold"), controls, this.#hint),
       this.#answer.element,
     );
   }
@@ -52,6 +54,7 @@ export class Threshold {
   /** Stops work that a view has outdated. */
   expect(view) {
     clearTimeout(this.#timer);
+    this.#hint.hidden = view.threshold !== null;
     if (view.threshold === null) this.#answer.hide();
     else this.#answer.expect(aboveThreshold(this.table, view));
   }

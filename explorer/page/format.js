@@ -2,6 +2,14 @@
 
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
+/** Words that start the server's messages, and are seldom the names of columns. */
+const OPENING_WORDS = new Set(
+  `a add all an at choose copy did draw each every expected export for give if import in it its leave
+  make no none one only pick put say some that the there these they this to try use with write`.split(
+    /\s+/,
+  ),
+);
+
 export function formatCount(count) {
   return grouped.format(count);
 }
@@ -32,7 +40,7 @@ export function formatScale(low, high) {
   const digits =
     high > low ? Math.min(8, Math.max(3, Math.ceil(Math.log10(size / (high - low))) + 2)) : 4;
   // An end that is near 0 needs no more decimals than the other.
-  const step = high > low ? 10 ** (Math.floor(Math.log10(high - low)) - 2) : null;
+  const step = high > low ? Math.min(1, 10 ** (Math.floor(Math.log10(high - low)) - 2)) : null;
   const rounded = (value) => (step === null ? value : Math.round(value / step) * step);
   return [low, (low + high) / 2, high].map((value) => formatNumber(rounded(value), digits));
 }
@@ -58,9 +66,8 @@ export function formatPlace({ lon, lat }, decimals = 4) {
 
 /** The server's messages start in lower case, to follow "error:". A name must keep its case. */
 export function sentence(message) {
-  const opensWithWord =
-    /^(an?|the|there|this|that|these|it|its|no|only|use|try|choose|expected|did)\b /;
-  const text = message.replace(opensWithWord, (word) => word[0].toUpperCase() + word.slice(1));
+  const isOrdinary = OPENING_WORDS.has(message.split(" ", 1)[0]);
+  const text = isOrdinary ? message[0].toUpperCase() + message.slice(1) : message;
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }
 

@@ -33,15 +33,19 @@ export function startSaveMenu(stage) {
   byId("save").prepend(icon("save"));
   const close = attachPopup(byId("save"), menu);
 
+  let failedStatement = null;
+
   const save = async ({ ending, name }) => {
     const { table } = stage;
     const statement = currentStatement();
     const stem = `${table.name}-${document.body.dataset.screen}`.replace(/[^\p{L}\p{N}_-]+/gu, "_");
+    failedStatement = null;
     const write = (options) =>
       ending === "png"
         ? pictureOf(stage)
         : callForFile("save", { statement, format: ending }, options);
     const file = await work.run(`Writing the ${name}`, write);
+    failedStatement = file === null ? statement : null;
     // The menu has the reason for a failure, so it must be in sight.
     if (file === null) return menu.hidden && byId("save").click();
     download(file, `${stem}.${ending}`);
@@ -53,5 +57,9 @@ export function startSaveMenu(stage) {
     button.disabled = format.needsMap && stage.key === null;
     return button;
   };
-  byId("save").addEventListener("click", () => setChildren(choices, FORMATS.map(choice)));
+  byId("save").addEventListener("click", () => {
+    // The reason why another view could not be saved says nothing of this one.
+    if (failedStatement !== null && failedStatement !== currentStatement()) work.stop();
+    setChildren(choices, FORMATS.map(choice));
+  });
 }

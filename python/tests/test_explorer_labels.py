@@ -321,7 +321,7 @@ def test_suggestions_are_the_least_sure_of_separate_parts(screen):
     screen.add("a", at(2, 2))
     state = screen.add("b", at(37, 2))
 
-    cell = 0.065
+    cell = 0.033
     assert f"floor(lon / {cell})" in state["statements"]["suggestions"]
     least_sure = {}
     for (lon, lat), (name, probability) in screen.map(state).items():

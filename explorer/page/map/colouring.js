@@ -9,10 +9,13 @@ function pixel([red, green, blue], alpha = 255) {
   return ((alpha << 24) | (blue << 16) | (green << 8) | red) >>> 0;
 }
 
-/** For what is under the threshold, or not the lit class. It suits a light or a dark ground. */
-function faded([red, green, blue]) {
-  const mix = (channel) => Math.round(0.25 * channel + 0.75 * 135);
-  return pixel([mix(red), mix(green), mix(blue)], 70);
+/** What is under a threshold stays dark enough for the scale's yellow to stand out on a light map. */
+const FADED_ALPHA = { underThreshold: 165, unlitClass: 70 };
+
+/** Nearly grey, which suits a light or a dark ground. */
+function faded([red, green, blue], alpha) {
+  const mix = (channel) => Math.round(0.2 * channel + 0.8 * 110);
+  return pixel([mix(red), mix(green), mix(blue)], alpha);
 }
 
 export function floatsOf(words) {
@@ -21,7 +24,7 @@ export function floatsOf(words) {
 
 function amountPainter({ low, high, colours }, threshold) {
   const bright = Uint32Array.from(colours, (colour) => pixel(colour));
-  const dim = Uint32Array.from(colours, faded);
+  const dim = Uint32Array.from(colours, (colour) => faded(colour, FADED_ALPHA.underThreshold));
   const last = colours.length - 1;
   const stepsPerUnit = high > low ? last / (high - low) : 0;
   const least = threshold === null ? -Infinity : Math.fround(threshold);
@@ -44,7 +47,7 @@ function amountPainter({ low, high, colours }, threshold) {
 function classPainter({ classes }, lit) {
   const isBright = (name) => lit === null || name === lit;
   const table = Uint32Array.from(classes, ({ name, colour }) =>
-    isBright(name) ? pixel(colour) : faded(colour),
+    isBright(name) ? pixel(colour) : faded(colour, FADED_ALPHA.unlitClass),
   );
 
   return (words, pixels) => {

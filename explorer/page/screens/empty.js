@@ -23,7 +23,7 @@ export function emptyDatabase(database) {
       element("code", `landql ${database}`),
       " and import a file of embeddings: Parquet, CSV, GeoTIFF, GeoPackage and more.",
     ),
-    codeBlock("IMPORT 'embeddings.parquet' INTO sites;"),
+    codeBlock("IMPORT 'embeddings.parquet' INTO plots;"),
     element(
       "p",
       "Or fill it with a synthetic table to try: ",
@@ -48,7 +48,7 @@ function noCoordinates(table) {
       "p",
       "If the table's own file has them under other names, import it again and say which:",
     ),
-    codeBlock("IMPORT 'sites.csv' INTO sites OPTIONS (lon = 'x', lat = 'y');"),
+    codeBlock("IMPORT 'plots.csv' INTO plots OPTIONS (lon = 'x', lat = 'y');"),
     button(
       "Query it as it is",
       () => navigate({ screen: "query", query: `SELECT * FROM ${name} LIMIT 100` }),

@@ -39,6 +39,13 @@ function usualSpread(table) {
   return km < 0.001 ? 0 : roundDown(km);
 }
 
+/** The name of the first variable; or else of a column of text, which may be classes; or of any. */
+function mostTelling(columns) {
+  const isText = ({ name, type }) => type === "text" && !/id$/i.test(name);
+  const column = columns.find((each) => each.is_variable) ?? columns.find(isText) ?? columns[0];
+  return column?.name ?? null;
+}
+
 /** The view with every field valid for the table. */
 export function fitted(view, table) {
   const among = (options, value, otherwise = null) => (options.includes(value) ? value : otherwise);
@@ -48,7 +55,7 @@ export function fitted(view, table) {
   const inKnownYear = (site) => ({ ...site, year: among(years, site.year, latest) });
 
   // Without an embedding there are no principal components, nor any likeness.
-  const firstOf = (columns) => (table.dimension > 0 ? null : (columns[0]?.name ?? null));
+  const firstOf = (columns) => (table.dimension > 0 ? null : mostTelling(columns));
   const to = among(years.slice(1), view.to, latest);
   const earlier = years.filter((year) => year < to);
   const { least, usual, most } = CLUSTER_COUNTS;

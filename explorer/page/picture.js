@@ -1,7 +1,7 @@
 // The map as a PNG that stands by itself: with its legend, scale bar and credits.
 
 import { cssColour } from "./format.js";
-import { CHANNEL_COLOURS, scaleLabels, shareUnder } from "./map/legend.js";
+import { CHANNEL_COLOURS, scaleLabels, shareUnder, VEIL } from "./map/legend.js";
 import { ONLINE_CREDIT } from "./map/online.js";
 import { scaleBar } from "./map/readout.js";
 
@@ -63,10 +63,10 @@ class Caption {
       context.fillStyle = cssColour(colour);
       context.fillRect(MARGIN + index * step, this.top, step + 1, 12);
     }
-    Object.assign(context, { fillStyle: this.theme.surface, globalAlpha: 0.8 });
+    context.fillStyle = VEIL;
     context.fillRect(MARGIN, this.top, RAMP_WIDTH * shareUnder(legend, threshold), 12);
 
-    Object.assign(context, { fillStyle: this.theme.ink, globalAlpha: 1 });
+    context.fillStyle = this.theme.ink;
     for (const [index, label] of scaleLabels(legend).entries()) {
       context.textAlign = ["left", "center", "right"][index];
       context.fillText(label, MARGIN + (index * RAMP_WIDTH) / 2, this.top + 17);

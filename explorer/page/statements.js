@@ -98,6 +98,11 @@ export function siteValues(table, { site, year }) {
   return lines(`SELECT * FROM ${quoteName(table.name)}`, where(atSite(site), inYear(year)));
 }
 
+export function siteEmbedding(table, { site, year }) {
+  const select = `SELECT embedding FROM ${quoteName(table.name)}`;
+  return lines(select, where(atSite(site), inYear(year)), "LIMIT 1");
+}
+
 export function siteReading(table, { site, year }) {
   return `INTERPRET ${anchor({ ...site, year })} FROM ${quoteName(table.name)}`;
 }

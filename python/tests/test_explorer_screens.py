@@ -81,6 +81,16 @@ def test_inspect_gives_a_sites_values_its_course_and_its_reading(tab):
     assert list(map(float, likeness)) == pytest.approx(vectors @ vectors[-1], abs=2e-3)
 
 
+def test_inspect_gives_the_axes_of_a_pixel_that_has_no_variables(tab):
+    tab.open(screen="inspect")
+    tab.click(PX.site(9, 9))
+    axes = tab.answer("Embedding").get_by_role("img").get_attribute("aria-label")
+    values = [float(axis.split()[1]) for axis in axes.split("; ")]
+    assert values == pytest.approx(PX.vectors[2023][PX.index(9, 9)], rel=1e-3)
+    expect(tab.page.locator("#screen")).to_contain_text("Import or join some numeric columns")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+
+
 def test_change_swipes_between_two_years_and_maps_the_amount(tab):
     tab.open(screen="change")
     cleared, forest, grass = PX.sites[PX.is_cleared], PX.site(14, 5), PX.site(30, 5)
@@ -114,6 +124,7 @@ def test_clusters_find_the_covers_and_one_can_be_lit(tab):
 
     tab.page.locator("#legend").get_by_role("button", name=clusters[0]).click()
     assert (tab.classes(PX.sites) == np.where(clusters == clusters[0], clusters, "")).all()
+    expect(tab.answer("Sizes").get_by_role("button", pressed=True)).to_contain_text(clusters[0])
 
 
 def run(tab, text):
@@ -146,6 +157,7 @@ def test_a_plain_question_is_asked_and_its_statements_can_be_opened(tab):
     tab.open(table="farms", screen="query")
     run(tab, "What's the land like near Wichita, KS?")
     expect(tab.page.locator(".prose")).to_contain_text("Wichita")
+    expect(tab.page.locator("#statement-text")).to_contain_text("ASK 'What''s", use_inner_text=True)
     tab.page.get_by_text("behind the answer").click()
     tab.page.locator(".notes button").first.click()
     expect(tab.page.get_by_role("region", name="Rows")).to_be_visible()

@@ -11,6 +11,9 @@ export const CHANNEL_COLOURS = [
   [56, 104, 236],
 ];
 
+/** What lies over the part of a scale that is under the threshold. */
+export const VEIL = "rgb(150 150 150 / 80%)";
+
 /** The ends say so if there are values beyond them. */
 export function scaleLabels({ low, high, min, max }) {
   const [first, middle, last] = formatScale(low, high);
@@ -24,7 +27,8 @@ export function shareUnder({ low, high }, threshold) {
 
 function amountKey(legend, threshold) {
   const stops = legend.colours.filter((_, index) => index % 15 === 0).map(cssColour);
-  const veil = element("span.veil");
+  const veil = element("span");
+  veil.style.background = VEIL;
   veil.style.width = `${100 * shareUnder(legend, threshold)}%`;
   const ramp = element("div.ramp", veil);
   ramp.style.background = `linear-gradient(to right, ${stops.join()})`;

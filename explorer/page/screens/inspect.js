@@ -4,9 +4,9 @@ import { navigate, navigateToSimilar } from "../address.js";
 import { placeNames } from "../api.js";
 import { numericColumns, titleOf } from "../choices.js";
 import { formatNumber, formatPlace, formatValue } from "../format.js";
-import { siteCourse, siteReading, siteValues } from "../statements.js";
+import { siteCourse, siteEmbedding, siteReading, siteValues } from "../statements.js";
 import { Answer, notesOf } from "../ui/answer.js";
-import { courseChart } from "../ui/chart.js";
+import { axesChart, courseChart } from "../ui/chart.js";
 import { columnMenu } from "../ui/columns.js";
 import { bar, button, invitation } from "../ui/controls.js";
 import { element, setChildren } from "../ui/dom.js";
@@ -14,6 +14,10 @@ import { valueList, words } from "../ui/lists.js";
 
 const FIRST_READINGS = 5;
 const FIRST_VALUES = 8;
+
+const NO_ROW = "This site has no row in this year.";
+const NO_VARIABLES =
+  "With variables in the table, such as rainfall or height, this also says what the embedding tells of them. Import or join some numeric columns.";
 
 /** The first few items, and a way to see the others. */
 function firstFew(list, items, count) {
@@ -23,18 +27,21 @@ function firstFew(list, items, count) {
 }
 
 function values(table, { records }) {
-  if (records.length === 0) return element("p.hint", "This site has no row in this year.");
+  if (records.length === 0) return element("p.hint", NO_ROW);
   const [row] = records;
   const pairs = table.ownColumns
     .filter(({ name }) => Object.hasOwn(row, name))
     .map(({ name }) => [titleOf(table, name), formatValue(row[name])]);
   return [
-    pairs.length > 0
-      ? firstFew(valueList, pairs, FIRST_VALUES)
-      : element("p.hint", "The table has no columns but the place and its embedding."),
+    firstFew(valueList, pairs, FIRST_VALUES),
     records.length > 1 &&
       element("p.hint", `This is the first of ${records.length} rows at this site.`),
   ];
+}
+
+function embedding({ axes }, { rows }) {
+  if (rows.length === 0) return element("p.hint", NO_ROW);
+  return [axesChart(axes, rows[0][0]), element("p.hint", `Axes ${axes[0]} to ${axes.at(-1)}`)];
 }
 
 function course({ rows }, year) {
@@ -65,6 +72,8 @@ export class InspectScreen {
   );
   #heading = element("div.site");
   #values = new Answer("Values", "Reading the site");
+  #embedding = new Answer("Embedding", "Reading the site");
+  #noVariables = element("p.notice.hint", { hidden: true }, NO_VARIABLES);
   #reading = new Answer("What the embedding says", "Interpreting");
   #view = null;
   #named = null;
@@ -77,13 +86,14 @@ export class InspectScreen {
     );
     this.menu.setAttribute("aria-label", "What to follow over the years");
     this.course = new Answer("Over the years", "Reading the years", this.menu);
-    this.answers = [this.#values, this.course, this.#reading];
+    this.answers = [this.#values, this.course, this.#reading, this.#embedding];
     this.element = element(
       "div.screen",
       element("h2", "Inspect"),
       this.#invitation,
       this.#heading,
       this.answers.map((answer) => answer.element),
+      this.#noVariables,
     );
   }
 
@@ -93,6 +103,9 @@ export class InspectScreen {
     this.#view = view;
     this.#invitation.hidden = site !== null;
     this.#heading.hidden = site === null;
+    const hasEmbedding = table.dimension > 0;
+    const hasVariables = table.columns.some((column) => column.is_variable);
+    this.#noVariables.hidden = site === null || !hasEmbedding || hasVariables;
     this.menu.value = view.course ?? "";
     const marks = site === null ? [] : ["ring", "corner"].map((kind) => ({ kind, ...site }));
     stage.map.setMarks("site", marks);
@@ -101,19 +114,27 @@ export class InspectScreen {
       return stage.showTable(view);
     }
 
-    const statements = [siteValues(table, view), siteCourse(table, view), siteReading(table, view)];
-    for (const [index, answer] of this.answers.entries()) answer.expect(statements[index]);
+    const ofValues = siteValues(table, view);
+    const ofCourse = siteCourse(table, view);
+    const ofEmbedding = siteEmbedding(table, view);
+    const ofReading = siteReading(table, view);
+    this.#values.expect(ofValues);
+    this.course.expect(ofCourse);
+    this.#embedding.expect(ofEmbedding);
+    this.#reading.expect(ofReading);
     await stage.showTable(view);
     if (this.#view !== view) return;
 
     this.#showHeading(view);
     const hasCourse = table.years.length > 1 && this.menu.length > 0;
     await Promise.all([
-      this.#values.show(statements[0], (result) => values(table, result)),
-      hasCourse && this.course.show(statements[1], (result) => course(result, view.year)),
+      table.ownColumns.length > 0 && this.#values.show(ofValues, (result) => values(table, result)),
+      hasCourse && this.course.show(ofCourse, (result) => course(result, view.year)),
+      hasEmbedding && this.#embedding.show(ofEmbedding, (result) => embedding(table, result)),
     ]);
     // This one may fit models, so it goes last.
-    if (this.#view === view && table.dimension > 0) this.#reading.show(statements[2], readings);
+    if (this.#view === view && hasEmbedding && hasVariables)
+      this.#reading.show(ofReading, readings);
   }
 
   async pick(at) {

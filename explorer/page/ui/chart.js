@@ -1,9 +1,10 @@
-// A small line chart of one value over the years.
+// Small charts: of one value over the years, and of an embedding's axes.
 
 import { formatScale, formatValue } from "../format.js";
 import { svgElement } from "./dom.js";
 
 const BOX = { width: 300, height: 132, left: 48, right: 286, top: 12, bottom: 106 };
+const AXES_HEIGHT = 64;
 const MOST_YEAR_LABELS = 6;
 
 /** From values to positions. A range of one value is put in the middle. */
@@ -61,5 +62,26 @@ export function courseChart(points, chosenYear) {
     yearAxis(years, across.position),
     svgElement("polyline", { points: positions.join(" ") }),
     positions.map(dot),
+  );
+}
+
+/** A bar for each axis, up or down from the middle. */
+export function axesChart(names, values) {
+  const middle = AXES_HEIGHT / 2;
+  const largest = Math.max(...values.map(Math.abs)) || 1;
+  const step = BOX.width / values.length;
+  const readings = values.map((value, index) => `${names[index]}: ${formatValue(value)}`);
+
+  const bar = (value, index) => {
+    const height = (middle * Math.abs(value)) / largest;
+    const y = value > 0 ? middle - height : middle;
+    const box = { x: index * step, y, width: 0.75 * step, height };
+    return svgElement("rect", box, svgElement("title", readings[index]));
+  };
+  return svgElement(
+    "svg.chart",
+    { viewBox: `0 0 ${BOX.width} ${AXES_HEIGHT}`, role: "img", "aria-label": readings.join("; ") },
+    svgElement("line", { x1: 0, x2: BOX.width, y1: middle, y2: middle }),
+    values.map(bar),
   );
 }

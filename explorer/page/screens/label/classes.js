@@ -18,6 +18,14 @@ const PALETTE = [
   [140, 90, 50],
   [0, 190, 190],
   [110, 110, 120],
+  [150, 20, 60],
+  [20, 40, 120],
+  [255, 190, 170],
+  [110, 120, 0],
+  [240, 40, 170],
+  [190, 180, 250],
+  [10, 80, 60],
+  [160, 245, 210],
 ];
 
 /** A lake in orange would mislead, so some names get the palette's colour at this index. */
@@ -92,6 +100,7 @@ export class ClassList {
   choose(name) {
     this.chosen = name ?? this.chosen;
     this.#render();
+    this.#list.children[this.names.indexOf(this.chosen)]?.scrollIntoView({ block: "nearest" });
   }
 
   askForName() {

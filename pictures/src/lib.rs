@@ -140,10 +140,10 @@ fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
         if let Some(caveat) = fit.and_then(|fit| fit.caveat.as_ref()) {
             context.note(caveat);
         }
-        prediction::draw(&data, fit, request.is_page, context)
+        prediction::draw(&data, plan, fit, request.is_page, context)
     } else if request.is_page {
         live::draw(&data, &request.anchors, context)
     } else {
-        maps::draw(&data, &request.anchors, context)
+        maps::draw(&data, plan, &request.anchors, context)
     }
 }

@@ -1,21 +1,26 @@
-//! The sites of a figure's map: a few as dots, and more as one image.
-//!
-//! A pixel of the image shows the nearest site whose footprint covers it, as in a Voronoi diagram.
-//! So a figure's size is the same however many rows there are.
+//! The sites of a figure's map: a few as dots, and more as one `image`, so that a figure's size is
+//! the same however many rows there are.
 
-use landql_core::Result;
-use landql_geo::Point;
+use std::sync::Arc;
+
+use landql_core::{Context, Result};
+use landql_engine::exec::Plan;
+use landql_geo::{Point, Rect};
 use plotters::style::{Color, RGBColor};
 
+use super::image::{MapImage, NO_ROW};
 use super::scene::Scene;
 use super::shown_rows;
 use super::viewport::{MapSize, Viewport};
 use crate::canvas::{Canvas, Frame, INK, Pixel, Rgba};
 use crate::colour::opaque;
 use crate::data::PlotData;
-use crate::sites::stretch;
+use crate::sites::{Outline, read_outlines};
 
-const NO_ROW: u32 = u32::MAX;
+/// Sites fill their outlines if most of those are this many pixels across; or, where the sites
+/// would otherwise be dots, as large as one.
+const LEAST_OUTLINE: f64 = 2.0;
+const LEAST_OUTLINE_FOR_DOT: f64 = 14.0;
 
 /// Up to this many sites get large dots.
 const VERY_FEW_SITES: usize = 100;
@@ -39,9 +44,24 @@ enum Marks {
 }
 
 impl SiteMarks {
-    pub fn new(data: &PlotData, max_size: MapSize) -> Result<Self> {
+    /// `data` has some or all of the rows of `plan`.
+    pub fn new(
+        data: &PlotData,
+        plan: &Plan,
+        max_size: MapSize,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
         let scene = Scene::new(data, max_size)?;
         let points = data.points();
+        let sites: Vec<Point> = scene.site_rows.iter().map(|&row| points[row]).collect();
+
+        let outlines = read_outlines(plan, &sites, context)?;
+        if let Some(viewport) = view_of_outlines(&scene, &sites, &outlines, max_size) {
+            let image = MapImage::new(&viewport, &sites, &scene.site_rows);
+            let marks = Marks::Image { row_of_pixel: image.of_outlines(&outlines) };
+            return Ok(Self { viewport, marks });
+        }
+
         let marks = if scene.footprints.are_dots() {
             let dot = |row: usize| {
                 let [x, y] = scene.viewport.project(points[row]);
@@ -51,7 +71,8 @@ impl SiteMarks {
             let radius = if centres.len() <= VERY_FEW_SITES { 11 } else { 7 };
             Marks::Dots { centres, radius }
         } else {
-            Marks::Image { row_of_pixel: rasterise(&scene, &points) }
+            let image = MapImage::new(&scene.viewport, &sites, &scene.site_rows);
+            Marks::Image { row_of_pixel: image.of_footprints(&scene.footprints) }
         };
         Ok(Self { viewport: scene.viewport, marks })
     }
@@ -90,53 +111,23 @@ impl SiteMarks {
     }
 }
 
-/// The row that each pixel of a scene's image shows. `points` are those of all the rows.
-fn rasterise(scene: &Scene, points: &[Point]) -> Vec<u32> {
-    let Scene { viewport, site_rows, footprints } = scene;
-    let image = viewport.frame_at(0, 0).of_image();
-    let pixels_in_lon = f64::from(image.width) / (viewport.lons.end - viewport.lons.start);
-    let pixels_in_lat = f64::from(image.height) / viewport.lat_span();
+/// A view that holds the whole of each outline, unless most would be too small to see in it.
+fn view_of_outlines(
+    scene: &Scene,
+    sites: &[Point],
+    outlines: &[Outline],
+    max_size: MapSize,
+) -> Option<Viewport> {
+    // They come largest first.
+    let median = outlines.get(sites.len() / 2)?;
 
-    // However wide the view is, a site keeps this radius in pixels. The fewer, the larger.
-    let least_radius = match site_rows.len() {
-        0..1000 => 7.0,
-        1000..10_000 => 5.0,
-        _ => 1.5,
-    };
+    let corners = outlines.iter().flat_map(|outline| {
+        let Rect { west, south, east, north } = outline.rect;
+        [Point { lon: west, lat: south }, Point { lon: east, lat: north }]
+    });
+    let held: Vec<Point> = sites.iter().copied().chain(corners).collect();
+    let viewport = Viewport::fit(&held, max_size);
 
-    let mut row_of_pixel = vec![NO_ROW; (image.width * image.height) as usize];
-    let mut nearest_squared = vec![f32::INFINITY; row_of_pixel.len()];
-    for (site, &row) in site_rows.iter().enumerate() {
-        let Point { lon, lat } = points[row];
-        let site_x = (lon + viewport.lon_shift(lon) - viewport.lons.start) * pixels_in_lon;
-        let site_y = (viewport.lats.end - lat) * pixels_in_lat;
-        let [half_lons, half_lats] = footprints.half_size(Some(site), stretch(lat));
-        let half_width = (half_lons * pixels_in_lon).max(least_radius);
-        let half_height = (half_lats * pixels_in_lat).max(least_radius);
-
-        for y in centres_within(site_y, half_height, image.height) {
-            let dy = f64::from(y) + 0.5 - site_y;
-            let reach = if footprints.are_cells() {
-                half_width
-            } else {
-                half_width * (1.0 - (dy / half_height).powi(2)).max(0.0).sqrt()
-            };
-            for x in centres_within(site_x, reach, image.width) {
-                let dx = f64::from(x) + 0.5 - site_x;
-                let squared = (dx * dx + dy * dy) as f32;
-                let pixel = (y * image.width + x) as usize;
-                if squared < nearest_squared[pixel] {
-                    nearest_squared[pixel] = squared;
-                    row_of_pixel[pixel] = row as u32;
-                }
-            }
-        }
-    }
-    row_of_pixel
-}
-
-/// Those of `count` pixels in a line whose centres are within `reach` of a position.
-fn centres_within(position: f64, reach: f64, count: i32) -> std::ops::Range<i32> {
-    let [first, end] = [position - reach, position + reach].map(|edge| edge.round() as i32);
-    first.max(0)..end.min(count)
+    let least = if scene.footprints.are_dots() { LEAST_OUTLINE_FOR_DOT } else { LEAST_OUTLINE };
+    (median.size() >= least * viewport.degrees_per_pixel()).then_some(viewport)
 }

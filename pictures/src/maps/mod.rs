@@ -6,6 +6,7 @@
 
 mod basemap;
 mod columns;
+mod image;
 mod layer;
 mod marks;
 mod scene;

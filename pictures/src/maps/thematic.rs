@@ -1,9 +1,11 @@
 //! A map for each column of values, two to a line. One alone has the whole width.
 
+use std::sync::Arc;
+
 use landql_core::value::Type;
 use landql_core::words::{excerpt, list};
 use landql_core::{Context, Result};
-use landql_engine::exec::Field;
+use landql_engine::exec::{Field, Plan};
 use landql_geo::Point;
 use plotters::style::Color;
 
@@ -72,12 +74,13 @@ impl Layout {
 /// `anchors` are the points and places that any search started from.
 pub(crate) fn draw(
     data: &PlotData,
+    plan: &Plan,
     anchors: &[(Point, String)],
-    context: &Context,
+    context: &Arc<Context>,
 ) -> Result<Picture> {
     let theme = Theme::choose(data, context);
     let layout = if theme.layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
-    let marks = SiteMarks::new(data, layout.max_map_size())?;
+    let marks = SiteMarks::new(data, plan, layout.max_map_size(), context)?;
 
     let mut canvas = Canvas::new(Sheet::Print);
     let mut has_ring = false;

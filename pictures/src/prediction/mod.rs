@@ -8,9 +8,12 @@ mod interactive;
 mod print;
 mod scatter;
 
+use std::sync::Arc;
+
 use landql_core::value::Type;
 use landql_core::words::{counted, distance, excerpt, list};
 use landql_core::{Context, Error, Result};
+use landql_engine::exec::Plan;
 
 use self::comparison::Comparison;
 use crate::data::PlotData;
@@ -32,9 +35,10 @@ pub(crate) fn suits(data: &PlotData) -> bool {
 
 pub(crate) fn draw(
     data: &PlotData,
+    plan: &Plan,
     fit: Option<&FitSummary>,
     is_page: bool,
-    context: &Context,
+    context: &Arc<Context>,
 ) -> Result<Picture> {
     let variables = data.factor("variable");
     if variables.levels.len() > MAX_VARIABLES {
@@ -54,7 +58,7 @@ pub(crate) fn draw(
             let scene = Scene::new(data, live::MAP_SIZE)?;
             (caveats(data, &scene.viewport), interactive::draw(&comparison, &scene)?)
         } else {
-            let marks = SiteMarks::new(data, print::MAP_SIZE)?;
+            let marks = SiteMarks::new(data, plan, print::MAP_SIZE, context)?;
             (caveats(data, &marks.viewport), print::draw(&comparison, &marks)?)
         };
         picture.figures.push(figure);

@@ -79,12 +79,3 @@ impl Tile {
         }
     }
 }
-
-/// The columns, or the rows, of a tile whose centres lie from `start` up to `end`.
-#[inline]
-pub(super) fn centres_between(start: f64, end: f64) -> std::ops::Range<usize> {
-    // A cast rounds towards zero, and is much quicker than `ceil` on a baseline processor.
-    let centres_before =
-        |edge: f64| TILE_SIDE - ((TILE_SIDE as f64 + 0.5 - edge) as usize).min(TILE_SIDE);
-    centres_before(start)..centres_before(end)
-}

@@ -26,11 +26,11 @@ use self::classes::MOST_CLASSES;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
-use self::shapes::ShapeSource;
+use self::shapes::Shape;
 use self::site_map::{NO_SITE, SiteMap};
 use crate::data::label;
 use crate::maps::{COMPONENTS, is_categorical, may_be_mapped, verb_columns};
-use crate::sites::{Runs, arrange};
+use crate::sites::{Runs, ShapeSource, arrange, read_outlines};
 
 /// The most columns that are mapped.
 const MOST_COLUMNS: usize = 8;
@@ -218,7 +218,8 @@ fn site_map(
         };
     }
 
-    let shapes = shapes::read(plan, &runs.points, context)?;
+    let outlines = read_outlines(plan, &runs.points, context)?;
+    let shapes = outlines.into_par_iter().map(Shape::new).collect();
     Ok(Arc::new(SiteMap::new(runs, shapes)))
 }
 

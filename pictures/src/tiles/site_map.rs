@@ -10,10 +10,10 @@ use ahash::AHashMap;
 use landql_core::locked;
 use landql_geo::{Point, Rect};
 
-use super::mercator::{TILE_PIXELS, TILE_SIDE, Tile, centres_between, world_x};
+use super::mercator::{TILE_PIXELS, TILE_SIDE, Tile, world_x};
 use super::shapes::Shape;
 use crate::maps::shortest_span;
-use crate::sites::{Footprints, Runs, stretch};
+use crate::sites::{Footprints, Runs, centres_between, stretch};
 
 pub(super) const NO_SITE: u32 = u32::MAX;
 
@@ -217,7 +217,7 @@ impl Drawing {
         }
 
         let span = |centre: f64, half: f64| {
-            centres_between(centre - half.max(0.5), centre + half.max(0.5))
+            centres_between(centre - half.max(0.5), centre + half.max(0.5), TILE_SIDE)
         };
         let columns = span(x, extent.half_width);
         for row in span(y, extent.half_height) {

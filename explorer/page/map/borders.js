@@ -1,6 +1,7 @@
 // Borders and towns, over the data. They are drawn once for each view, on a canvas of their own.
 
 import { call } from "../api.js";
+import { byId } from "../ui/dom.js";
 import { toWorld } from "./camera.js";
 
 /** From the faintest, which is drawn first. */
@@ -27,6 +28,15 @@ function projected(degrees) {
 
 function overlaps(a, b) {
   return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+}
+
+/** The boxes of the controls that are always over the map, where a name could not be read. */
+function coveredBoxes(canvas) {
+  const origin = canvas.getBoundingClientRect();
+  return ["finder", "map-buttons", "map-facts", "credits"].map((id) => {
+    const { x, y, width, height } = byId(id).getBoundingClientRect();
+    return new DOMRect(x - origin.x, y - origin.y, width, height);
+  });
 }
 
 export class Borders {
@@ -63,7 +73,7 @@ export class Borders {
       const own = this.#canvas.getContext("2d");
       own.scale(devicePixelRatio, devicePixelRatio);
       this.#drawLines(own, camera, theme);
-      this.#drawTowns(own, camera, theme);
+      this.#drawTowns(own, camera, theme, coveredBoxes(context.canvas));
     }
     context.drawImage(this.#canvas, 0, 0);
   }
@@ -114,7 +124,7 @@ export class Borders {
   }
 
   /** Towns come largest first. One is left out if its name would crowd a larger one's. */
-  #drawTowns(context, camera, theme) {
+  #drawTowns(context, camera, theme, covered) {
     Object.assign(context, {
       font: `500 11.5px ${theme.font}`,
       textBaseline: "middle",
@@ -135,7 +145,8 @@ export class Borders {
         top: top - TOWN_MARGIN,
         bottom: top + TOWN_MARGIN,
       };
-      if (!isOnScreen || taken.some((other) => overlaps(box, other))) continue;
+      const isInTheWay = (other) => overlaps(box, other);
+      if (!isOnScreen || taken.some(isInTheWay) || covered.some(isInTheWay)) continue;
 
       taken.push(box);
       context.beginPath();

@@ -15,6 +15,9 @@ const NUMBERED = { rank: "white", suggestion: SUGGESTED };
 /** How far apart, in pixels, two numbers can both be read. */
 const NUMBER_ROOM = 17;
 
+/** From a pin's tip to the middle of its head, in pixels. */
+const PIN_HEAD_RISE = 19;
+
 function disc(context, { left, top }, radius, fill, outline) {
   context.beginPath();
   context.arc(left, top, radius, 0, 2 * Math.PI);
@@ -33,7 +36,7 @@ function strokeTwice(context, colour) {
 
 /** Its tip is at the site, which it leaves in sight. */
 function pin(context, { left, top }, colour, isPlus) {
-  const middle = top - 19;
+  const middle = top - PIN_HEAD_RISE;
   context.beginPath();
   context.arc(left, middle, 10, 0.8 * Math.PI, 0.2 * Math.PI);
   context.lineTo(left, top);
@@ -121,9 +124,12 @@ function heightOf(mark) {
   return mark.rings || mark.isCrowded ? -1 : Object.keys(POINTS).indexOf(mark.kind);
 }
 
-/** A number that would lie under a later one is only a dot, so that a pile hides less of the map. */
+/** A number that would lie under a later one, or a pin, is only a dot, and so hides less of the map. */
 function withCrowding(camera, marks) {
-  const taken = [];
+  const pins = marks.filter(({ kind }) => kind === "like" || kind === "unlike");
+  const taken = pins
+    .map((mark) => camera.screenOf(mark))
+    .map(({ left, top }) => ({ left, top: top - PIN_HEAD_RISE }));
   const judge = (mark) => {
     if (!Object.hasOwn(NUMBERED, mark.kind)) return mark;
     const { left, top } = camera.screenOf(mark);

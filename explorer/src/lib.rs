@@ -6,6 +6,7 @@
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
 mod browser;
+mod bundle;
 mod guard;
 mod page;
 mod request;

@@ -1,5 +1,9 @@
 //! The page's files, which are built into the program.
 
+use std::sync::LazyLock;
+
+use crate::bundle::bundle;
+
 /// Each file of `page/` that is named, with its text.
 macro_rules! page_files {
     ($($name:literal),* $(,)?) => {
@@ -7,13 +11,11 @@ macro_rules! page_files {
     };
 }
 
-const FILES: &[(&str, &str)] = page_files![
+const MODULES: &[(&str, &str)] = page_files![
     "address.js",
     "api.js",
     "choices.js",
     "format.js",
-    "index.html",
-    "logo.svg",
     "main.js",
     "map/borders.js",
     "map/buttons.js",
@@ -52,15 +54,6 @@ const FILES: &[(&str, &str)] = page_files![
     "screens/similar/threshold.js",
     "stage.js",
     "statements.js",
-    "style/controls.css",
-    "style/layout.css",
-    "style/legend.css",
-    "style/lists.css",
-    "style/map.css",
-    "style/panel.css",
-    "style/phone.css",
-    "style/query.css",
-    "style/theme.css",
     "tables.js",
     "ui/answer.js",
     "ui/chart.js",
@@ -78,19 +71,38 @@ const FILES: &[(&str, &str)] = page_files![
     "ui/work.js",
 ];
 
+/// In the order of the cascade.
+const STYLES: &[(&str, &str)] = page_files![
+    "style/theme.css",
+    "style/controls.css",
+    "style/layout.css",
+    "style/panel.css",
+    "style/lists.css",
+    "style/query.css",
+    "style/map.css",
+    "style/legend.css",
+    "style/phone.css",
+];
+
+static SCRIPT: LazyLock<String> = LazyLock::new(|| bundle("main.js", module));
+static STYLE: LazyLock<String> = LazyLock::new(|| STYLES.iter().map(|file| file.1).collect());
+
 /// The content type and the text of the file at a path, which starts with a slash.
 pub(crate) fn file(path: &str) -> Option<(&'static str, &'static str)> {
-    let name = if path == "/" { "index.html" } else { path.strip_prefix('/')? };
-    let text = match name {
-        // The exported pages have this one too.
-        "gestures.js" => landql_pictures::GESTURES_JS,
-        _ => FILES.iter().find(|file| file.0 == name)?.1,
-    };
-    let content_type = match name.rsplit_once('.')?.1 {
-        "html" => "text/html; charset=utf-8",
-        "css" => "text/css; charset=utf-8",
-        "svg" => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
-    };
-    Some((content_type, text))
+    match path {
+        "/" => Some(("text/html; charset=utf-8", include_str!("../page/index.html"))),
+        "/logo.svg" => Some(("image/svg+xml", include_str!("../page/logo.svg"))),
+        "/page.css" => Some(("text/css; charset=utf-8", STYLE.as_str())),
+        "/page.js" => Some(("text/javascript; charset=utf-8", SCRIPT.as_str())),
+        _ => None,
+    }
+}
+
+fn module(path: &str) -> &'static str {
+    // The exported pages have this one too.
+    if path == "gestures.js" {
+        return landql_pictures::GESTURES_JS;
+    }
+    let file = MODULES.iter().find(|file| file.0 == path);
+    file.unwrap_or_else(|| panic!("{path} is imported, but is not among the MODULES")).1
 }

@@ -64,7 +64,7 @@ def test_nothing_is_served_without_the_token(explorer):
     root = urlsplit(explorer.url).path
     wrong = root[:-2] + ("1" if root[-2] == "0" else "0") + "/"
     for start in ["/", wrong, root[:-2] + "/", "/x" + root, "//"]:
-        for method, name in [("GET", ""), ("GET", "gestures.js"), ("POST", "api/about")]:
+        for method, name in [("GET", ""), ("GET", "page.js"), ("POST", "api/about")]:
             status, _, body = fetch(explorer.url, method, start + name, "{}")
             assert status == 403 and b"px" not in body and root[1:-1].encode() not in body
     assert fetch(explorer.url, "GET", root[:-1])[1]["location"] == root

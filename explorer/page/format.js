@@ -1,7 +1,5 @@
 // Numbers and places as people read them.
 
-const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-
 /** Words that start the server's messages, and are seldom the names of columns. */
 const OPENING_WORDS = new Set(
   `a add all an at choose copy did draw each every expected export for give if import in it its leave
@@ -10,8 +8,9 @@ const OPENING_WORDS = new Set(
   ),
 );
 
+/** Not by `Intl`, whose loading would hold up the first map. */
 export function formatCount(count) {
-  return grouped.format(count);
+  return count.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 export function counted(count, noun, plural = `${noun}s`) {
@@ -22,7 +21,7 @@ export function counted(count, noun, plural = `${noun}s`) {
 export function formatNumber(number, digits = 4) {
   const size = Math.abs(number);
   if (size !== 0 && (size < 1e-5 || size >= 1e15)) return number.toExponential(2);
-  if (size >= 10 ** (digits - 1)) return grouped.format(number);
+  if (size >= 10 ** (digits - 1)) return formatCount(number);
   return String(Number(number.toPrecision(digits)));
 }
 

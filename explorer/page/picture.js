@@ -1,4 +1,4 @@
-// The map as a PNG that stands by itself: with its legend, scale bar and credits.
+// The map as a PNG that stands by itself: with its legend, scale bar, statement and credits.
 
 import { cssColour } from "./format.js";
 import { CHANNEL_COLOURS, scaleLabels, shareUnder, VEIL } from "./map/legend.js";
@@ -9,6 +9,7 @@ const MARGIN = 16;
 const LINE = 20;
 const RAMP_WIDTH = 260;
 const MOST_CLASSES = 60;
+const LONGEST_STATEMENT = 800;
 const BORDERS_CREDIT = "Towns: GeoNames. Borders: Natural Earth and the US Census Bureau.";
 
 /** Writes lines down a canvas, in CSS pixels. */
@@ -89,8 +90,9 @@ function keyItems(legend) {
 function writeCaption(caption, { key, sources, map }) {
   const sides = key.sides && `${key.sides[0]} on the left, ${key.sides[1]} on the right`;
   const threshold = key.threshold !== null && `faded under ${key.threshold}`;
+  const lit = key.lit !== null && `faded but for ${key.lit}`;
   caption.setFont("600 14px");
-  caption.paragraph([sources.names, key.title, sides, threshold].filter(Boolean).join(" · "));
+  caption.paragraph([sources.names, key.title, sides, threshold, lit].filter(Boolean).join(" · "));
   caption.top += 4;
 
   caption.setFont("12px");
@@ -104,6 +106,10 @@ function writeCaption(caption, { key, sources, map }) {
     );
   }
   caption.setFont("11px", caption.theme.muted);
+  // The statement says which year and which places the map is of.
+  const { statement } = map.tileSets.at(-1).layer;
+  const isLong = statement.length > LONGEST_STATEMENT;
+  caption.paragraph(isLong ? `${statement.slice(0, LONGEST_STATEMENT)}…` : statement);
   const credits = [
     sources.credit,
     map.borders.isOn && BORDERS_CREDIT,

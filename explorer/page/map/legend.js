@@ -1,6 +1,6 @@
 // The key to the map's colours. Choosing a class in it lights that class.
 
-import { cssColour, formatScale } from "../format.js";
+import { counted, cssColour, formatScale } from "../format.js";
 import { swatch } from "../ui/controls.js";
 import { element, setChildren, setChildrenKeepingFocus } from "../ui/dom.js";
 import { clamp } from "./camera.js";
@@ -10,6 +10,9 @@ export const CHANNEL_COLOURS = [
   [52, 170, 80],
   [56, 104, 236],
 ];
+
+/** More classes than this may not all be in sight, so the legend says how many there are. */
+const FEW_CLASSES = 4;
 
 /** What lies over the part of a scale that is under the threshold. */
 export const VEIL = "rgb(150 150 150 / 80%)";
@@ -67,7 +70,9 @@ export function showLegend(container, { title, legend, threshold, lit }, light) 
     composite: () => compositeKey(legend),
   };
   const scrolled = container.querySelector(".classes")?.scrollTop ?? 0;
-  setChildrenKeepingFocus(container, element("h2", title), keys[legend.kind]());
+  const count = legend.classes?.length ?? 0;
+  const remark = count > FEW_CLASSES && element("span", counted(count, "class", "classes"));
+  setChildrenKeepingFocus(container, element("h2", title, remark), keys[legend.kind]());
   if (scrolled > 0) container.querySelector(".classes")?.scrollTo(0, scrolled);
   container.hidden = false;
 }

@@ -27,6 +27,10 @@ const SMALL_SHAPE_PIXELS: f64 = 4.0;
 const LEAST_DISC_PIXELS: f64 = 1.5;
 const DOT_PIXELS: f64 = 5.5;
 
+/// Up to so many discs may be lone samples, and are drawn larger so as not to be lost.
+const FEW_DISCS: usize = 20_000;
+const FEW_DISCS_PIXELS: f64 = 3.5;
+
 /// How many pixels from its place a site may be drawn, to save a logarithm.
 const TOLERANCE: f64 = 0.02;
 
@@ -187,8 +191,11 @@ impl Extent {
             return Self { half_width, half_height, radius_squared: f64::INFINITY };
         }
 
-        let radius =
-            half_width.max(if footprints.are_dots() { DOT_PIXELS } else { LEAST_DISC_PIXELS });
+        let radius = half_width.max(match footprints {
+            Footprints::Dots => DOT_PIXELS,
+            Footprints::Discs { radii, .. } if radii.len() <= FEW_DISCS => FEW_DISCS_PIXELS,
+            _ => LEAST_DISC_PIXELS,
+        });
         Self { half_width: radius, half_height: radius, radius_squared: radius * radius }
     }
 }

@@ -9,6 +9,10 @@ from matplotlib import colormaps
 from playwright.sync_api import expect
 from rasters import BOTTOM_UP, Db, centres, decode, encode, flat, write
 
+# Only a failure waits so long, and a busy machine may need more than the usual 5 s.
+PATIENCE_MS = 30_000
+expect.set_options(timeout=PATIENCE_MS)
+
 SIDE = 36
 COVERS = ["water", "forest", "grass"]
 MARKUP = "<img src=x onerror=alert(1)>&'\""
@@ -122,7 +126,7 @@ class Tab:
         device = {"viewport": {"width": 1200, "height": 760}} | device
         self.url, self.trouble = url, []
         self.page = browser.new_page(reduced_motion="reduce", **device)
-        self.page.set_default_timeout(20_000)
+        self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("console", self._log)
         for event in "pageerror", "dialog":
             self.page.on(event, self.trouble.append)

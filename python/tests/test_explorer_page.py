@@ -172,9 +172,10 @@ def test_a_table_without_coordinates_says_what_to_do_and_can_be_queried(tab):
 
 
 def test_a_spoilt_address_still_gives_a_map(tab):
-    tab.open(table="gone", screen="what", year="1)--", colour="x; DROP", like="1,a", at="9,999,1")
+    tab.go(table="gone", screen="what", year="1)--", colour="x; DROP", like="1,a", at="9,999,1")
+    tab.page.get_by_text("There is no table gone").wait_for()
+    tab.wait_for_map()
     assert tab.statement == "SELECT lon, lat, PC1, PC2, PC3 FROM px\nWHERE year = 2023"
-    expect(tab.page.locator("#message")).to_contain_text("There is no table gone")
 
 
 def test_an_empty_database_and_a_stopped_explorer_say_what_to_do(browser, tmp_path):

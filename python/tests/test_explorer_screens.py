@@ -40,6 +40,24 @@ def test_a_click_maps_and_ranks_similarity_and_a_threshold_gives_its_area(tab):
     expect(total).to_be_hidden()
 
 
+def test_a_second_click_cancels_the_first_and_its_map_takes_three_calls(tab):
+    tab.open(screen="similar")
+    # The first click's map never comes.
+    tab.page.route("**/api/layer", lambda route: None, times=1)
+    with tab.page.expect_request("**/api/layer"):
+        tab.click(PX.site(5, 10))
+    tab.page.get_by_role("progressbar", name="Comparing every site").wait_for()
+
+    calls = []
+    tab.page.on("request", lambda request: calls.append(request.url.split("/")[-1]))
+    cancelled = tab.page.expect_event("requestfailed", lambda it: it.url.endswith("/layer"))
+    with cancelled, tab.redrawing():
+        tab.click(PX.site(30, 10))
+    assert follows(tab.colours(PX.sites), PX.similarity(30, 10))
+    awaited = [call for call in calls if call not in ("progress", "basemap", "logo.svg")]
+    assert awaited[:3] == ["site", "layer", "tiles"]
+
+
 def test_places_to_be_like_and_unlike_survive_a_reload_and_back_undoes_them(tab):
     tab.open(screen="similar")
     for column, modifiers in [(5, []), (18, ["Shift"]), (30, ["Alt"])]:

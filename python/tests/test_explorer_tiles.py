@@ -193,6 +193,10 @@ def test_uneven_sites_fill_the_ground_nearest_to_them(explorer, tables):
     assert (drawn == nearest)[is_drawn].mean() > 0.9
     assert is_drawn[metres < 400].all() and not is_drawn[metres > 15_000].any()
 
+    # From afar they all lie within three pixels, and are still easy to see.
+    afar = explorer.tile(layer["id"], 0, *tile_of(12, 46, 0))
+    assert np.isfinite(afar).sum() > 60
+
 
 def test_polygons_are_filled_with_their_holes_and_the_smaller_on_top(explorer, tables):
     layer = explorer.call("layer", statement="SELECT lon, lat, crop FROM fields")

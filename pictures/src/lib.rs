@@ -142,7 +142,7 @@ fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
         }
         prediction::draw(&data, plan, fit, request.is_page, context)
     } else if request.is_page {
-        live::draw(&data, &request.anchors, context)
+        live::draw(&data, plan, &request.anchors, context)
     } else {
         maps::draw(&data, plan, &request.anchors, context)
     }

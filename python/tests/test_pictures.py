@@ -1,5 +1,6 @@
 """Exported pages in headless Chromium, and figures as XML, PNG and PDF."""
 
+import base64
 import io
 import itertools
 import re
@@ -7,9 +8,11 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import geopandas as gpd
 import landql
 import numpy as np
 import pytest
+import shapely
 from matplotlib import colormaps
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -424,6 +427,30 @@ def test_a_map_outside_the_us_has_the_borders_of_countries(t, show):
         x, y = np.array([point.split(",") for point in line.get("points").split()], int).T
         spans.append(np.ptp(y[abs(x - middle) < 5]) if any(abs(x - middle) < 5) else 0)
     assert max(spans) > int(frame["height"]) / 2
+
+
+def test_polygons_are_filled_with_their_holes_and_the_smaller_on_top(t, show):
+    ring = shapely.box(0, 0, 4, 4) - shapely.Point(2, 2).buffer(1)
+    islands = shapely.box(5, 0, 6, 1) | shapely.Polygon([(5, 2), (7, 2.5), (5.5, 4)])
+    shapes = [shapely.box(0.2, 0.2, 0.8, 0.8), ring, islands]
+    fields = gpd.GeoDataFrame({"cluster": [0, 1, 2]}, geometry=shapes, crs=4326)
+    fields.to_parquet(t.folder / "fields.parquet")
+    t.run(f"IMPORT '{t.folder}/fields.parquet' INTO fields")
+
+    query = "SELECT lon, lat, cluster FROM fields"
+    page = show(query)
+    image = ElementTree.parse(export(t, query, "svg")).find(".//{*}image").get("href")
+    figure = Image.open(io.BytesIO(base64.b64decode(image.split(",")[1]))).convert("RGB")
+    for drawn in pixels(page, map_box(page)), np.asarray(figure):
+        colours = [(0, 114, 178), (230, 159, 0), (0, 158, 115)]
+        masks = [(drawn == colour).all(axis=2) for colour in colours]
+        # The shapes together span 7 degrees by 4.
+        rows, columns = np.nonzero(np.any(masks, axis=0))
+        lon = 7 * (np.arange(drawn.shape[1]) - columns.min()) / np.ptp(columns)
+        lat = 4 * (rows.max() - np.arange(drawn.shape[0])) / np.ptp(rows)
+        for mask, shape in zip(masks, [shapes[0], ring - shapes[0], islands], strict=True):
+            inside = shapely.contains_xy(shape, lon, lat[:, None])
+            assert (mask & inside).sum() / (mask | inside).sum() > 0.95
 
 
 # The size on screen of the smallest text that is shown.

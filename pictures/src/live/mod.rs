@@ -1,9 +1,10 @@
 //! Maps for a page, as data for its script to draw at any zoom and any width.
 //!
-//! The data is a [`Scene`] and the `basemap` round it. `thematic` adds a layer for each column, and
+//! The data is a [`Scene`], its `shapes`, and the `basemap` round it. `thematic` adds a layer for each column, and
 //! `prediction::interactive` a comparison. The scripts in `page` read the keys that are written here.
 
 mod basemap;
+mod shapes;
 mod thematic;
 
 use serde_json::{Value as Json, json};
@@ -21,12 +22,14 @@ pub(crate) fn scene_to_json(scene: &Scene, columns: Json) -> Json {
     let mut json = json!({
         "bounds": [lons.start, lats.start, lons.end, lats.end],
         "lonScale": scene.viewport.lon_scale(),
+        "shapeUnits": shapes::units_in_degree(&scene.viewport),
         "siteCount": scene.site_rows.len(),
     });
     // `json!` would copy these, and they are large.
     json["borders"] = basemap::borders_by_zoom(&scene.viewport).into();
     json["towns"] = basemap::towns(&scene.viewport).into();
     json["footprints"] = scene.footprints.to_json();
+    json["shapes"] = shapes::to_json(scene);
     json["columns"] = columns;
     json
 }

@@ -1,6 +1,9 @@
 //! A map for each column of values, for a page, with a list of a search's best hits.
 
+use std::sync::Arc;
+
 use landql_core::{Context, Result};
+use landql_engine::exec::Plan;
 use landql_geo::Point;
 use landql_geo::places::whereabouts;
 use serde_json::json;
@@ -19,11 +22,12 @@ const RANKED_COLUMNS: [(&str, &str); 2] =
 /// `anchors` are the points and places that any search started from.
 pub(crate) fn draw(
     data: &PlotData,
+    plan: &Plan,
     anchors: &[(Point, String)],
-    context: &Context,
+    context: &Arc<Context>,
 ) -> Result<Picture> {
     let theme = Theme::choose(data, context);
-    let scene = Scene::new(data, MAP_SIZE)?;
+    let scene = Scene::new(data, plan, MAP_SIZE, context)?;
     let sites = data.take(&scene.site_rows)?;
 
     let mut rings: Vec<Point> = anchors.iter().map(|&(point, _)| point).collect();

@@ -2,35 +2,66 @@
 
 use landql_geo::Point;
 
+use super::scene::Scene;
 use super::viewport::Viewport;
-use crate::sites::{Footprints, Outline, centres_between, fill_rings, stretch};
+use crate::sites::{centres_between, fill_rings, stretch};
 
 pub(super) const NO_ROW: u32 = u32::MAX;
 
 /// In pixels: the radius of a site among outlines, if its own is smaller or it has none.
 const SPECK_RADIUS: f64 = 2.0;
 
-pub(super) struct MapImage<'a> {
+/// A map's image while it is being drawn.
+struct MapImage<'a> {
     viewport: &'a Viewport,
-    sites: &'a [Point],
-    site_rows: &'a [usize],
     width: usize,
     height: usize,
     pixels_in_lon: f64,
     pixels_in_lat: f64,
     row_of_pixel: Vec<u32>,
-    /// The square of the distance from each pixel's centre to the site that it shows.
+    /// The square of the distance from each pixel's centre to the site whose footprint it shows.
     nearest: Vec<f32>,
 }
 
+/// A pixel shows the nearest site whose footprint covers it, as in a Voronoi diagram, or else the
+/// smallest outline that holds it. `points` are those of all the rows.
+pub(super) fn rasterise(scene: &Scene, points: &[Point]) -> Vec<u32> {
+    let Scene { viewport, site_rows, footprints, outlines } = scene;
+    let mut image = MapImage::new(viewport);
+
+    let mut is_filled = vec![false; site_rows.len()];
+    let mut filled = vec![NO_ROW; image.row_of_pixel.len()];
+    for outline in outlines {
+        let site = outline.site as usize;
+        let lon_shift = viewport.lon_shift(outline.middle_lon());
+        let to_pixel = |vertex| image.pixel(vertex, lon_shift);
+        fill_rings(&outline.rings, to_pixel, &mut filled, image.width, site_rows[site] as u32);
+        is_filled[site] = outline.size() * image.pixels_in_lon >= SPECK_RADIUS;
+    }
+    image.row_of_pixel = filled;
+
+    // However wide the view is, a site keeps this radius in pixels. The fewer, the larger.
+    let least_radius = match site_rows.len() {
+        _ if !outlines.is_empty() => SPECK_RADIUS,
+        0..1000 => 7.0,
+        1000..10_000 => 5.0,
+        _ => 1.5,
+    };
+    for (site, &row) in site_rows.iter().enumerate().filter(|&(site, _)| !is_filled[site]) {
+        let [half_lons, half_lats] = footprints.half_size(Some(site), stretch(points[row].lat));
+        let half_size = [half_lons * image.pixels_in_lon, half_lats * image.pixels_in_lat];
+        let half_size = half_size.map(|half| half.max(least_radius));
+        image.cover(row as u32, points[row], half_size, !footprints.are_cells());
+    }
+    image.row_of_pixel
+}
+
 impl<'a> MapImage<'a> {
-    pub fn new(viewport: &'a Viewport, sites: &'a [Point], site_rows: &'a [usize]) -> Self {
+    fn new(viewport: &'a Viewport) -> Self {
         let frame = viewport.frame_at(0, 0).of_image();
         let pixels = (frame.width * frame.height) as usize;
         Self {
             viewport,
-            sites,
-            site_rows,
             width: frame.width as usize,
             height: frame.height as usize,
             pixels_in_lon: f64::from(frame.width) / (viewport.lons.end - viewport.lons.start),
@@ -40,51 +71,14 @@ impl<'a> MapImage<'a> {
         }
     }
 
-    /// Each pixel shows the nearest site whose footprint covers it, as in a Voronoi diagram.
-    pub fn of_footprints(mut self, footprints: &Footprints) -> Vec<u32> {
-        // However wide the view is, a site keeps this radius in pixels. The fewer, the larger.
-        let least_radius = match self.sites.len() {
-            0..1000 => 7.0,
-            1000..10_000 => 5.0,
-            _ => 1.5,
-        };
-        for (site, point) in self.sites.iter().enumerate() {
-            let [half_lons, half_lats] = footprints.half_size(Some(site), stretch(point.lat));
-            let half_size = [half_lons * self.pixels_in_lon, half_lats * self.pixels_in_lat];
-            self.cover(site, half_size.map(|half| half.max(least_radius)), !footprints.are_cells());
-        }
-        self.row_of_pixel
-    }
-
-    /// Each pixel shows the last site whose outline holds it.
-    pub fn of_outlines(mut self, outlines: &[Outline]) -> Vec<u32> {
-        let mut filled = vec![NO_ROW; self.row_of_pixel.len()];
-        let mut is_speck = vec![true; self.sites.len()];
-        for outline in outlines {
-            let site = outline.site as usize;
-            // One shift for the whole outline keeps it in one piece.
-            let lon_shift = self.viewport.lon_shift(outline.rect.west.midpoint(outline.rect.east));
-            let to_pixel = |vertex| self.pixel(vertex, lon_shift);
-            let row = self.site_rows[site] as u32;
-            fill_rings(&outline.rings, to_pixel, &mut filled, self.width, row);
-            is_speck[site] = outline.size() * self.pixels_in_lon < SPECK_RADIUS;
-        }
-
-        self.row_of_pixel = filled;
-        for site in (0..is_speck.len()).filter(|&site| is_speck[site]) {
-            self.cover(site, [SPECK_RADIUS; 2], true);
-        }
-        self.row_of_pixel
-    }
-
     fn pixel(&self, Point { lon, lat }: Point, lon_shift: f64) -> [f64; 2] {
         let Viewport { lons, lats, .. } = self.viewport;
         [(lon + lon_shift - lons.start) * self.pixels_in_lon, (lats.end - lat) * self.pixels_in_lat]
     }
 
-    /// Gives a site the pixels of a box or an ellipse round it, unless they have a nearer one.
-    fn cover(&mut self, site: usize, [half_width, half_height]: [f64; 2], is_round: bool) {
-        let point = self.sites[site];
+    /// Gives a row the pixels of a box or an ellipse round its site, unless they have a nearer one.
+    fn cover(&mut self, row: u32, point: Point, half_size: [f64; 2], is_round: bool) {
+        let [half_width, half_height] = half_size;
         let [site_x, site_y] = self.pixel(point, self.viewport.lon_shift(point.lon));
 
         for y in centres_between(site_y - half_height, site_y + half_height, self.height) {
@@ -100,7 +94,7 @@ impl<'a> MapImage<'a> {
                 let pixel = y * self.width + x;
                 if squared < self.nearest[pixel] {
                     self.nearest[pixel] = squared;
-                    self.row_of_pixel[pixel] = self.site_rows[site] as u32;
+                    self.row_of_pixel[pixel] = row;
                 }
             }
         }

@@ -1,26 +1,16 @@
 //! The sites of a figure's map: a few as dots, and more as one `image`, so that a figure's size is
 //! the same however many rows there are.
 
-use std::sync::Arc;
-
-use landql_core::{Context, Result};
-use landql_engine::exec::Plan;
-use landql_geo::{Point, Rect};
+use landql_core::Result;
 use plotters::style::{Color, RGBColor};
 
-use super::image::{MapImage, NO_ROW};
+use super::image::{NO_ROW, rasterise};
 use super::scene::Scene;
 use super::shown_rows;
-use super::viewport::{MapSize, Viewport};
+use super::viewport::Viewport;
 use crate::canvas::{Canvas, Frame, INK, Pixel, Rgba};
 use crate::colour::opaque;
 use crate::data::PlotData;
-use crate::sites::{Outline, read_outlines};
-
-/// Sites fill their outlines if most of those are this many pixels across; or, where the sites
-/// would otherwise be dots, as large as one.
-const LEAST_OUTLINE: f64 = 2.0;
-const LEAST_OUTLINE_FOR_DOT: f64 = 14.0;
 
 /// Up to this many sites get large dots.
 const VERY_FEW_SITES: usize = 100;
@@ -44,24 +34,8 @@ enum Marks {
 }
 
 impl SiteMarks {
-    /// `data` has some or all of the rows of `plan`.
-    pub fn new(
-        data: &PlotData,
-        plan: &Plan,
-        max_size: MapSize,
-        context: &Arc<Context>,
-    ) -> Result<Self> {
-        let scene = Scene::new(data, max_size)?;
+    pub fn new(scene: Scene, data: &PlotData) -> Result<Self> {
         let points = data.points();
-        let sites: Vec<Point> = scene.site_rows.iter().map(|&row| points[row]).collect();
-
-        let outlines = read_outlines(plan, &sites, context)?;
-        if let Some(viewport) = view_of_outlines(&scene, &sites, &outlines, max_size) {
-            let image = MapImage::new(&viewport, &sites, &scene.site_rows);
-            let marks = Marks::Image { row_of_pixel: image.of_outlines(&outlines) };
-            return Ok(Self { viewport, marks });
-        }
-
         let marks = if scene.footprints.are_dots() {
             let dot = |row: usize| {
                 let [x, y] = scene.viewport.project(points[row]);
@@ -71,8 +45,7 @@ impl SiteMarks {
             let radius = if centres.len() <= VERY_FEW_SITES { 11 } else { 7 };
             Marks::Dots { centres, radius }
         } else {
-            let image = MapImage::new(&scene.viewport, &sites, &scene.site_rows);
-            Marks::Image { row_of_pixel: image.of_footprints(&scene.footprints) }
+            Marks::Image { row_of_pixel: rasterise(&scene, &points) }
         };
         Ok(Self { viewport: scene.viewport, marks })
     }
@@ -109,25 +82,4 @@ impl SiteMarks {
             }
         }
     }
-}
-
-/// A view that holds the whole of each outline, unless most would be too small to see in it.
-fn view_of_outlines(
-    scene: &Scene,
-    sites: &[Point],
-    outlines: &[Outline],
-    max_size: MapSize,
-) -> Option<Viewport> {
-    // They come largest first.
-    let median = outlines.get(sites.len() / 2)?;
-
-    let corners = outlines.iter().flat_map(|outline| {
-        let Rect { west, south, east, north } = outline.rect;
-        [Point { lon: west, lat: south }, Point { lon: east, lat: north }]
-    });
-    let held: Vec<Point> = sites.iter().copied().chain(corners).collect();
-    let viewport = Viewport::fit(&held, max_size);
-
-    let least = if scene.footprints.are_dots() { LEAST_OUTLINE_FOR_DOT } else { LEAST_OUTLINE };
-    (median.size() >= least * viewport.degrees_per_pixel()).then_some(viewport)
 }

@@ -12,7 +12,7 @@ use plotters::style::Color;
 use super::basemap::{draw_basemap, draw_ring};
 use super::columns::{may_be_mapped, verb_columns};
 use super::layer::{COMPONENTS, Legend, MapLayer};
-use super::{MapSize, SiteMarks, Viewport, caveats};
+use super::{MapSize, Scene, SiteMarks, Viewport, caveats};
 use crate::Picture;
 use crate::canvas::{Canvas, Frame, LabelStyle, Sheet, WIDTH};
 use crate::colour::{MISSING, PALETTE_SIZE};
@@ -80,7 +80,7 @@ pub(crate) fn draw(
 ) -> Result<Picture> {
     let theme = Theme::choose(data, context);
     let layout = if theme.layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
-    let marks = SiteMarks::new(data, plan, layout.max_map_size(), context)?;
+    let marks = SiteMarks::new(Scene::new(data, plan, layout.max_map_size(), context)?, data)?;
 
     let mut canvas = Canvas::new(Sheet::Print);
     let mut has_ring = false;

@@ -37,6 +37,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("legend.js"),
     include_str!("view.js"),
     include_str!("columns.js"),
+    include_str!("shapes.js"),
     include_str!("sites.js"),
     include_str!("basemap.js"),
     include_str!("scene.js"),

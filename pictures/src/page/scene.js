@@ -10,6 +10,8 @@ import { View } from "./view.js";
 const CLOSEST_RADIUS = 90;
 /** but there are no more pixels to a degree than this, which is about ten to a metre. */
 const CLOSEST_SCALE = 1e6;
+/** Shapes' vertices are on a grid, whose squares grow to no more than this many pixels. */
+const COARSEST_SHAPE = 4;
 
 export class Scene {
   /** Each has a `draw()`. They are all of one size. */
@@ -35,6 +37,7 @@ export class Scene {
 
     const smallest = this.sites.halfHeights.reduce((least, half) => Math.min(least, half));
     this.view.maxScale = Math.min(CLOSEST_RADIUS / smallest, CLOSEST_SCALE);
+    if (data.shapes.length > 0) this.view.maxScale = COARSEST_SHAPE * data.shapeUnits;
   }
 
   /** Which site each pixel shows, in the view as it is now. */

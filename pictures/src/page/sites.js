@@ -1,11 +1,16 @@
-// Where the sites are, and which of them each pixel shows: the nearest whose footprint covers it.
+// Where the sites are, and which of them each pixel shows: the nearest whose footprint covers it,
+// or else the smallest whose shape does.
+
+import { Shape } from "./shapes.js";
 
 /** The radius of a dot, in pixels. */
 const DOT_RADIUS = 6;
+/** That of a site among shapes, if its own is smaller or it has none. */
+const SPECK_RADIUS = 1;
 
 export class Sites {
   /** `data` is a scene's. The first rows of `columns` are its sites. */
-  constructor({ siteCount, footprints, lonScale }, columns, view) {
+  constructor({ siteCount, footprints, shapes, lonScale }, columns, view) {
     this.count = siteCount;
     this.areDots = footprints.kind === "dots";
     this.areRound = footprints.kind !== "cells";
@@ -13,6 +18,7 @@ export class Sites {
     // However far out the view is, a site keeps this radius in pixels. The fewer, the larger.
     this.leastRadius = siteCount < 1000 ? 3.5 : siteCount < 10_000 ? 2.5 : 0.75;
     if (this.areDots) this.leastRadius = DOT_RADIUS;
+    if (shapes.length > 0) this.leastRadius = SPECK_RADIUS;
 
     // All are on the view's plane.
     this.xs = new Float64Array(siteCount);
@@ -34,6 +40,12 @@ export class Sites {
       this.halfWidths[site] = (footprints.halfWidth ?? radius) * stretch;
       this.halfHeights[site] = footprints.halfHeight ?? radius;
     }
+
+    this.shapes = shapes.map((shape) => new Shape(shape, lonScale));
+    for (const { site, left, right, top, bottom } of this.shapes) {
+      this.halfWidths[site] = (right - left) / 2;
+      this.halfHeights[site] = (bottom - top) / 2;
+    }
   }
 
   position(site) {
@@ -50,7 +62,16 @@ export class Sites {
     const corner = view.fromPixel(0, 0);
     const scale = view.scale * density;
     const leastRadius = this.leastRadius * density;
+    const isFilled = new Uint8Array(this.count);
+    for (const shape of this.shapes) {
+      const { site } = shape;
+      isFilled[site] =
+        Math.max(this.halfWidths[site], this.halfHeights[site]) * scale > leastRadius;
+      if (isFilled[site]) shape.fill({ width, height, siteAt }, corner, scale);
+    }
+
     for (let site = 0; site < this.count; site++) {
+      if (isFilled[site]) continue;
       // Less a half, so that whole numbers are the centres of pixels.
       const siteX = (this.xs[site] - corner.x) * scale - 0.5;
       const siteY = (this.ys[site] - corner.y) * scale - 0.5;

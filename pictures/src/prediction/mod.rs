@@ -54,12 +54,13 @@ pub(crate) fn draw(
         let comparison = Comparison::new(variable_data, variable, fit, context)?;
         let data = &comparison.data;
 
-        let (caveats, figure) = if is_page {
-            let scene = Scene::new(data, live::MAP_SIZE)?;
-            (caveats(data, &scene.viewport), interactive::draw(&comparison, &scene)?)
+        let size = if is_page { live::MAP_SIZE } else { print::MAP_SIZE };
+        let scene = Scene::new(data, plan, size, context)?;
+        let caveats = caveats(data, &scene.viewport);
+        let figure = if is_page {
+            interactive::draw(&comparison, &scene)?
         } else {
-            let marks = SiteMarks::new(data, plan, print::MAP_SIZE, context)?;
-            (caveats(data, &marks.viewport), print::draw(&comparison, &marks)?)
+            print::draw(&comparison, &SiteMarks::new(scene, data)?)?
         };
         picture.figures.push(figure);
 

@@ -130,6 +130,11 @@ impl Outline {
         Some(Self { site, rect: Rect::round(rings.iter().flatten()), rings })
     }
 
+    /// One shift of whole turns, chosen for this, keeps it in one piece.
+    pub fn middle_lon(&self) -> f64 {
+        self.rect.west.midpoint(self.rect.east)
+    }
+
     /// The longer side of the box round it, in degrees.
     pub fn size(&self) -> f64 {
         (self.rect.east - self.rect.west).max(self.rect.north - self.rect.south)

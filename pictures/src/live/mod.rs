@@ -1,7 +1,8 @@
 //! Maps for a page, as data for its script to draw at any zoom and any width.
 //!
-//! The data is a [`Scene`], its `shapes`, and the `basemap` round it. `thematic` adds a layer for each column, and
-//! `prediction::interactive` a comparison. The scripts in `page` read the keys that are written here.
+//! The data is a [`Scene`], its `shapes`, and the `basemap` round it. `thematic` adds a layer for each
+//! column, and `prediction::interactive` a comparison. The scripts in `page` read the keys that are
+//! written here.
 
 mod basemap;
 mod shapes;

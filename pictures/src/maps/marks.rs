@@ -4,13 +4,14 @@
 use landql_core::Result;
 use plotters::style::{Color, RGBColor};
 
-use super::image::{NO_ROW, rasterise};
+use super::image::rasterise;
 use super::scene::Scene;
 use super::shown_rows;
 use super::viewport::Viewport;
 use crate::canvas::{Canvas, Frame, INK, Pixel, Rgba};
 use crate::colour::opaque;
 use crate::data::PlotData;
+use crate::sites::NO_SITE;
 
 /// Up to this many sites get large dots.
 const VERY_FEW_SITES: usize = 100;
@@ -74,7 +75,7 @@ impl SiteMarks {
             }
             Marks::Image { row_of_pixel } => {
                 let colour = |&row: &u32| match row {
-                    NO_ROW => BACKGROUND,
+                    NO_SITE => BACKGROUND,
                     _ => row_colours[row as usize],
                 };
                 let pixels: Vec<Rgba> = row_of_pixel.iter().map(colour).map(opaque).collect();

@@ -15,7 +15,7 @@ export function parseColour(css) {
   return colourWord(digits >> 16, (digits >> 8) & 255, digits & 255);
 }
 
-export const MISSING = parseColour(MISSING_CSS);
+const MISSING = parseColour(MISSING_CSS);
 export const BACKGROUND = parseColour("#f4f5f6");
 export const INK = parseColour("#222222");
 export const WHITE = parseColour("#ffffff");

@@ -1,14 +1,17 @@
 //! The ground that each site covers, which figures, pages and the explorer's tiles all go by.
 //!
 //! `runs` finds a site's neighbours, and from those each site gets a `footprint`. A county, or a
-//! row with a polygon, also has one of the `outlines`. `fill` turns those into pixels.
+//! row with a polygon, also has one of the `outlines`. `fill` turns outlines into pixels, and
+//! an `image` footprints.
 
 mod fill;
 mod footprint;
+mod image;
 mod outlines;
 mod runs;
 
 pub(crate) use self::fill::{centres_between, fill_rings};
 pub(crate) use self::footprint::{Footprints, stretch};
+pub(crate) use self::image::{NO_SITE, SiteImage};
 pub(crate) use self::outlines::{Outline, ShapeSource, read_outlines};
 pub(crate) use self::runs::{Runs, arrange};

@@ -280,6 +280,8 @@ def test_a_map_zooms_until_one_small_cell_can_be_read(t, show):
     drag(page, (x, y), (x + 200, y + 100))
     page.mouse.click(x + 200, y + 100)
     assert kept(page) == tip
+    labels = [label.bounding_box() for label in page.locator(".map .lon").all()]
+    assert min(b["x"] - a["x"] - a["width"] for a, b in itertools.pairwise(labels)) > 30
     query = f"SELECT heat FROM fine WHERE WITHIN 1 KM OF POINT({tip['lon']}, {tip['lat']})"
     assert float(tip["heat"]) == pytest.approx(t.columns(query)["heat"][0], rel=1e-4)
 
@@ -505,6 +507,17 @@ def test_a_heat_map_is_in_the_order_of_scipys_clusters(t):
     )[1]
     for places in ([order.index(axis) for axis in node.pre_order()] for node in nodes):
         assert max(places) - min(places) == len(places) - 1
+
+
+def test_a_variable_has_one_colour_in_a_dictionarys_bars_and_networks(t):
+    rows = "('A00', 'heat', 0.9, 'east', 0.2), ('A01', 'rain', 0.5, 'heat', 0.1)"
+    columns = "dimension, variable, rho, forest_variable, forest"
+    root = ElementTree.parse(export(t, f"SELECT * FROM (VALUES {rows}) AS d({columns})", "svg"))
+    colours = set()
+    for title, mark, *_ in root.iterfind(".//{*}g[{*}title]"):
+        colour = mark.get("fill" if mark.tag.endswith("rect") else "stroke")
+        colours.add((re.search(r", (\w+):", title.text)[1], colour))
+    assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 3
 
 
 def test_table_text_stays_text(t, show):

@@ -4,6 +4,7 @@
 //! networks, one for each method, link each axis to the variable that the method ties it to most.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use landql_core::Result;
@@ -48,6 +49,13 @@ struct LinkMethod {
     name: &'static str,
     variable_column: &'static str,
     strength_column: &'static str,
+}
+
+impl LinkMethod {
+    /// Those that it ties some axis to.
+    fn variables(&self, data: &PlotData) -> Vec<String> {
+        data.factor(self.variable_column).levels
+    }
 }
 
 const METHODS: [LinkMethod; 3] = [
@@ -198,14 +206,9 @@ fn draw_bar(
 
 /// The networks of the methods that were run, side by side as far as they fit.
 fn networks(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
-    let variables_of = |method: &LinkMethod| data.factor(method.variable_column).levels;
     let methods: Vec<&LinkMethod> =
-        METHODS.iter().filter(|method| !variables_of(method).is_empty()).collect();
-
-    // A variable has the same colour in every network.
-    let mut variables: Vec<String> = METHODS.iter().flat_map(variables_of).collect();
-    variables.sort();
-    variables.dedup();
+        METHODS.iter().filter(|method| !method.variables(data).is_empty()).collect();
+    let coloured = coloured_names(data);
 
     let per_line = methods.len().clamp(1, (sheet.width() / MIN_NETWORK_WIDTH) as usize);
     let width = sheet.width() / per_line as i32;
@@ -222,19 +225,32 @@ fn networks(data: &PlotData, sheet: Sheet) -> Result<Canvas> {
             height: 0,
         };
         canvas.text(method.name, (panel.x + 40, top + HEADING_Y), LabelStyle::HEADING)?;
-        draw_network(&mut canvas, panel, data, method, &variables)?;
+        draw_network(&mut canvas, panel, data, method, &coloured)?;
     }
     Ok(canvas)
 }
 
+/// The names that have colours in the networks, in the palette's order. The bars' come first, so
+/// that their legend is true of the networks too.
+fn coloured_names(data: &PlotData) -> Vec<String> {
+    let mut variables: BTreeSet<String> =
+        METHODS.iter().flat_map(|method| method.variables(data)).collect();
+    if variables.len() > MAX_COLOURED {
+        return Vec::new();
+    }
+    let mut names = bar_classes(data).levels;
+    variables.retain(|variable| !names.contains(variable));
+    names.extend(variables);
+    names
+}
+
 /// A method's axes down the left, gathered by the variable on the right that they lead to.
-/// `all_variables` are those of every method, sorted.
 fn draw_network(
     canvas: &mut Canvas,
     panel: Frame,
     data: &PlotData,
     method: &LinkMethod,
-    all_variables: &[String],
+    coloured: &[String],
 ) -> Result<()> {
     let strengths: Vec<f64> =
         data.numbers(method.strength_column).into_iter().map(f64::abs).collect();
@@ -254,11 +270,7 @@ fn draw_network(
     for (variable, mut rows) in groups {
         rows.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
         let variable_y = y + LINE_HEIGHT * (rows.len() as i32 - 1) / 2;
-        let colour = if all_variables.len() <= MAX_COLOURED {
-            class_colour(all_variables.partition_point(|other| other < variable))
-        } else {
-            class_colour(0)
-        };
+        let colour = class_colour(coloured.iter().position(|name| name == variable).unwrap_or(0));
 
         for row in rows {
             let strength = strengths[row];

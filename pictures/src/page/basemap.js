@@ -88,7 +88,9 @@ export class Basemap {
     const view = this.#view;
     const { west, east, south, north } = view.edges();
     const labels = [];
-    for (const lon of roundTicks(west, east, view.width / 65)) {
+    // Labels with decimals need more room.
+    const room = east - west < 10 ? 110 : 65;
+    for (const lon of roundTicks(west, east, view.width / room)) {
       const { x } = view.toPixel(view.onPlane(lon, 0, 0));
       const text = degreesLabel(lon - 360 * Math.round(lon / 360), "W", "E");
       if (x > 30 && x < view.width - 30) labels.push(placedLabel("lon", text, { left: `${x}px` }));

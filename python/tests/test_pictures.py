@@ -512,11 +512,12 @@ def test_a_heat_map_is_in_the_order_of_scipys_clusters(t):
 def test_a_variable_has_one_colour_in_a_dictionarys_bars_and_networks(t):
     rows = "('A00', 'heat', 0.9, 'east', 0.2), ('A01', 'rain', 0.5, 'heat', 0.1)"
     columns = "dimension, variable, rho, forest_variable, forest"
-    root = ElementTree.parse(export(t, f"SELECT * FROM (VALUES {rows}) AS d({columns})", "svg"))
+    query = f"SELECT *, variable AS transformer_variable, 1 AS stability FROM (VALUES {rows})"
+    root = ElementTree.parse(export(t, f"{query} AS d({columns})", "svg"))
     colours = set()
     for title, mark, *_ in root.iterfind(".//{*}g[{*}title]"):
-        colour = mark.get("fill" if mark.tag.endswith("rect") else "stroke")
-        colours.add((re.search(r", (\w+):", title.text)[1], colour))
+        if variable := re.search(r", (\w+):", title.text):
+            colours.add((variable[1], mark.get("fill" if mark.tag.endswith("rect") else "stroke")))
     assert len(colours) == len(dict(colours)) == len({colour for _, colour in colours}) == 3
 
 

@@ -7,13 +7,21 @@ export const LEGIBLE_RADIUS = 7;
 
 /** How much of a site's colour is left when it is not lit. */
 const UNLIT_SHARE = 0.1;
+const fadedOf = new WeakMap();
 
 /** The colours of the sites, with those that are not lit faded. */
 export function withLighting(colours, lit) {
   if (!lit) return colours;
-  return colours.map((colour, site) =>
-    lit[site] ? colour : mixed(BACKGROUND, colour, UNLIT_SHARE),
-  );
+  // A brush calls this at every step, so each map's colours are faded only once.
+  if (!fadedOf.has(colours)) {
+    const fade = (colour) => mixed(BACKGROUND, colour, UNLIT_SHARE);
+    fadedOf.set(colours, colours.map(fade));
+  }
+  const shown = fadedOf.get(colours).slice();
+  for (let site = 0; site < shown.length; site++) {
+    if (lit[site]) shown[site] = colours[site];
+  }
+  return shown;
 }
 
 /** Sites take the colours `left` up to the share `split` of the width, and then `right`. */

@@ -42,7 +42,9 @@ export class Scatter {
     const brush = this.#brush;
     const holds = (x, y) =>
       x >= brush.left && x <= brush.right && y >= brush.bottom && y <= brush.top;
-    this.#picked = brush && Uint8Array.from(this.#xs, (x, row) => holds(x, this.#ys[row]));
+    // `Uint8Array.from` would go through an iterator, which is slow.
+    const [xs, ys] = [this.#xs, this.#ys];
+    this.#picked = brush && new Uint8Array(xs.length).map((_, row) => holds(xs[row], ys[row]));
     this.#draw();
     this.#onPick(this.#picked);
   });

@@ -3,10 +3,10 @@
 use plotters::style::RGBColor;
 use serde_json::{Value as Json, json};
 
-use super::site_map::NO_SITE;
 use crate::colour::{ColourScale, class_colour};
 use crate::data::{json_number, natural_order};
 use crate::maps::COMPONENTS;
+use crate::sites::NO_SITE;
 
 /// For a site whose value is null. NaN is for a pixel that has no site.
 pub(super) const NO_VALUE: f32 = f32::NEG_INFINITY;

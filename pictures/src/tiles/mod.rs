@@ -27,10 +27,10 @@ pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
 use self::shapes::Shape;
-use self::site_map::{NO_SITE, SiteMap};
+use self::site_map::SiteMap;
 use crate::data::label;
 use crate::maps::{COMPONENTS, is_categorical, may_be_mapped, verb_columns};
-use crate::sites::{Runs, ShapeSource, arrange, read_outlines};
+use crate::sites::{NO_SITE, Runs, ShapeSource, arrange, read_outlines};
 
 /// The most columns that are mapped.
 const MOST_COLUMNS: usize = 8;

@@ -13,9 +13,7 @@ use landql_geo::{Point, Rect};
 use super::mercator::{TILE_PIXELS, TILE_SIDE, Tile, world_x};
 use super::shapes::Shape;
 use crate::maps::shortest_span;
-use crate::sites::{Footprints, Runs, centres_between, stretch};
-
-pub(super) const NO_SITE: u32 = u32::MAX;
+use crate::sites::{Footprints, NO_SITE, Runs, SiteImage, stretch};
 
 /// About ten screens, in 64 MiB.
 const MOST_TILES_KEPT: usize = 256;
@@ -43,22 +41,6 @@ pub(super) struct SiteMap {
     /// West, south, east and north. East may pass 180.
     pub bounds: Option<[f64; 4]>,
     drawn: Mutex<AHashMap<Tile, TileSites>>,
-}
-
-/// One footprint on a tile, in pixels.
-#[derive(Clone, Copy)]
-struct Extent {
-    half_width: f64,
-    half_height: f64,
-    /// The square of the distance that it reaches in any direction.
-    radius_squared: f64,
-}
-
-/// A tile that is being drawn.
-struct Drawing {
-    site_of_pixel: Vec<u32>,
-    /// The square of the distance from each pixel's centre to its site.
-    nearest: Vec<f32>,
 }
 
 impl SiteMap {
@@ -107,39 +89,30 @@ impl SiteMap {
     }
 
     fn draw(&self, tile: Tile) -> TileSites {
-        let mut drawing = Drawing {
-            site_of_pixel: vec![NO_SITE; TILE_PIXELS],
-            nearest: vec![f32::INFINITY; TILE_PIXELS],
-        };
+        // Footprints go over the shapes, as they are of sites that would not be seen otherwise.
+        let mut image = SiteImage::new(TILE_SIDE, TILE_SIDE);
+        for shape in &self.shapes {
+            shape.fill(tile, &mut image.site_of_pixel);
+        }
         for (sites, rect) in self.runs.meeting(self.reach(tile)) {
-            self.draw_run(sites, rect, tile, &mut drawing);
+            self.draw_run(sites, rect, tile, &mut image);
         }
 
-        // Footprints go over the shapes, as they are of sites that would not be seen otherwise.
-        let mut sites = drawing.site_of_pixel;
-        if !self.shapes.is_empty() {
-            let mut beneath = vec![NO_SITE; TILE_PIXELS];
-            for shape in &self.shapes {
-                shape.fill(tile, &mut beneath);
-            }
-            for (site, beneath) in sites.iter_mut().zip(beneath) {
-                *site = if *site == NO_SITE { beneath } else { *site };
-            }
-        }
+        let sites = image.site_of_pixel;
         sites.iter().any(|&site| site != NO_SITE).then(|| sites.into())
     }
 
     /// The area whose sites' footprints may reach into a tile.
     fn reach(&self, tile: Tile) -> Rect {
         let pixels_in_degree = tile.world_pixels() / 360.0;
-        let largest = |stretch| Extent::of(&self.footprints, None, pixels_in_degree, stretch);
+        let largest = |stretch| self.half_size(None, pixels_in_degree, stretch);
 
-        let rect = tile.rect().widened(0.0, largest(1.0).half_height / pixels_in_degree);
+        let rect = tile.rect().widened(0.0, largest(1.0)[1] / pixels_in_degree);
         let most_stretch = stretch(rect.north.max(-rect.south));
-        rect.widened(largest(most_stretch).half_width / pixels_in_degree, 0.0)
+        rect.widened(largest(most_stretch)[0] / pixels_in_degree, 0.0)
     }
 
-    fn draw_run(&self, sites: Range<usize>, rect: Rect, tile: Tile, drawing: &mut Drawing) {
+    fn draw_run(&self, sites: Range<usize>, rect: Rect, tile: Tile, image: &mut SiteImage) {
         let pixels_in_degree = tile.world_pixels() / 360.0;
         let y_at = |lat| tile.project(Point { lon: 0.0, lat })[1];
 
@@ -164,67 +137,21 @@ impl SiteMap {
             } else {
                 (y_at(lat), stretch(lat))
             };
-            let extent = Extent::of(&self.footprints, Some(site), pixels_in_degree, stretch);
-            drawing.cover(site as u32, [x, y], extent);
+            let half_size = self.half_size(Some(site), pixels_in_degree, stretch);
+            image.cover(site as u32, [x, y], half_size, !self.footprints.are_cells());
         }
     }
-}
 
-impl Extent {
-    /// A site's footprint, where a degree of longitude has so many pixels and the ground is
-    /// stretched so much. With no site, it is the largest.
+    /// Half the width and height of a site's footprint, where a degree of longitude has so many
+    /// pixels and the ground is stretched so much. With no site, it is the largest.
     #[inline]
-    fn of(
-        footprints: &Footprints,
-        site: Option<usize>,
-        pixels_in_degree: f64,
-        stretch: f64,
-    ) -> Self {
-        let [half_lons, half_lats] = footprints.half_size(site, stretch);
+    fn half_size(&self, site: Option<usize>, pixels_in_degree: f64, stretch: f64) -> [f64; 2] {
+        let [half_lons, half_lats] = self.footprints.half_size(site, stretch);
         let half_width = half_lons * pixels_in_degree;
-        if footprints.are_cells() {
-            let half_height = half_lats * stretch * pixels_in_degree;
-            return Self { half_width, half_height, radius_squared: f64::INFINITY };
+        if self.footprints.are_cells() {
+            return [half_width, half_lats * stretch * pixels_in_degree];
         }
-
-        let radius =
-            half_width.max(if footprints.are_dots() { DOT_PIXELS } else { LEAST_DISC_PIXELS });
-        Self { half_width: radius, half_height: radius, radius_squared: radius * radius }
-    }
-}
-
-impl Drawing {
-    /// Gives a site the pixels that its footprint covers, unless they have a nearer one.
-    #[inline]
-    fn cover(&mut self, site: u32, [x, y]: [f64; 2], extent: Extent) {
-        let mut offer = |column: usize, row: usize| {
-            let [dx, dy] = [column as i32, row as i32].map(|pixel| f64::from(pixel) + 0.5);
-            let squared = (dx - x) * (dx - x) + (dy - y) * (dy - y);
-            let pixel = row * TILE_SIDE + column;
-            if squared <= extent.radius_squared && (squared as f32) < self.nearest[pixel] {
-                self.nearest[pixel] = squared as f32;
-                self.site_of_pixel[pixel] = site;
-            }
-        };
-
-        // However small a footprint is, it covers the pixel that its site is in.
-        if extent.half_width.max(extent.half_height) <= 0.5 {
-            let side = 0.0..TILE_SIDE as f64;
-            if side.contains(&x) && side.contains(&y) {
-                offer(x as i32 as usize, y as i32 as usize);
-            }
-            return;
-        }
-
-        let span = |centre: f64, half: f64| {
-            centres_between(centre - half.max(0.5), centre + half.max(0.5), TILE_SIDE)
-        };
-        let columns = span(x, extent.half_width);
-        for row in span(y, extent.half_height) {
-            for column in columns.clone() {
-                offer(column, row);
-            }
-        }
+        [half_width.max(if self.is_dotted() { DOT_PIXELS } else { LEAST_DISC_PIXELS }); 2]
     }
 }
 

@@ -39,7 +39,7 @@ export class Stage {
   #work = new Work();
   #loading = null;
   #wanted = null;
-  #picking = null;
+  #picking = new AbortController();
 
   constructor() {
     startReadout(this.map);
@@ -124,10 +124,15 @@ export class Stage {
     this.map.redraw();
   }
 
-  /** The site at a pick. It is null if there is none, which is said, or if a later pick has come. */
-  async siteAt(pick) {
-    this.#picking?.abort();
-    this.#picking = new AbortController();
+  /**
+   * The site at a pick. It is null if there is none, which is said, or if a later pick has replaced
+   * it. One that `isAdded` replaces none.
+   */
+  async siteAt(pick, { isAdded = false } = {}) {
+    if (!isAdded) {
+      this.#picking.abort();
+      this.#picking = new AbortController();
+    }
     const rounded = ({ lon, lat }) => ({
       lon: Number(lon.toFixed(6)),
       lat: Number(lat.toFixed(6)),
@@ -142,7 +147,7 @@ export class Stage {
     try {
       const site = await layer.siteAt(pick, this.map.camera.tileZoom, { signal });
       if (site === null) say("The table has nothing there. Choose a coloured place.");
-      return site && { ...rounded(site), values: site.values, bands: layer.bands };
+      return site && { ...rounded(site), values: site.values, layer };
     } catch (error) {
       complain(error);
       return null;
@@ -153,8 +158,9 @@ export class Stage {
   async describe(pick, year, isOfTable = true) {
     this.callout.close();
     const site = await this.siteAt(pick);
-    if (!site?.bands) return;
-    const values = site.bands.flatMap((band, index) =>
+    // Another map may have come meanwhile.
+    if (!this.map.tileSets.some(({ layer }) => layer === site?.layer)) return;
+    const values = site.layer.bands.flatMap((band, index) =>
       band.legend.kind === "composite" ? [] : [[this.#titleOf(band), site.values[index]]],
     );
     this.callout.open(site, values, isOfTable ? this.table : null, year);
@@ -206,6 +212,7 @@ export class Stage {
     this.#restyle({ title, legend, threshold, lit, sides }, tileSets);
     if (!isNew) return this.map.redraw();
 
+    this.callout.close();
     showSwipe(sides);
     showStatementNotes(layer.notes);
     this.map.setTileSets(tileSets);

@@ -1,5 +1,7 @@
 """Labelling in the explorer's page, on a raster whose covers are known."""
 
+import fcntl
+
 import numpy as np
 import pytest
 from explorer_page import COVERS, MARKUP, PX, Tab, make_database
@@ -76,6 +78,29 @@ def test_the_map_follows_points_polygons_undo_and_erasing(tab, db):
     with tab.redrawing():
         tab.click(PX.site(5, 5))
     assert stored(db) == COVERS[1:]
+
+
+def test_a_refused_polygon_can_be_mended_and_a_label_that_waits_says_so(tab, db):
+    tab.open(screen="label")
+    add_class(tab, "water")
+    add_class(tab, "grass")
+    tab.button("Rename or remove grass").click()
+    tab.page.get_by_role("list", name="Classes").get_by_text("water").click()
+    expect(tab.page.get_by_role("button", pressed=True)).to_contain_text("water")
+
+    tab.page.get_by_label("Polygon").check()
+    for corner in [(2, 4), (9, 4), (2, 12), (9, 12)]:
+        tab.click(PX.site(*corner))
+    tab.button("Finish polygon").click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("crosses itself")
+    tab.page.keyboard.press("Backspace")
+
+    with open(db.folder / "db" / "LOCK", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        tab.button("Finish polygon").click()
+        expect(tab.page.get_by_text("Saving…")).to_be_visible()
+    expect(tab.page.get_by_text("Saving…")).to_be_hidden()
+    assert stored(db) == ["water"]
 
 
 def test_labels_are_there_after_a_restart_and_their_names_stay_text(tab, db, browser):

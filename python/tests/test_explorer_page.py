@@ -73,8 +73,7 @@ def test_a_place_is_found_and_searched_from_by_keyboard_alone(tab):
     tab.page.get_by_role("tab", name="Map").focus()
     keys.press("ArrowDown")
     keys.press("Enter")
-    while not tab.page.evaluate("document.activeElement.id === 'search'"):
-        keys.press("Tab")
+    until(lambda: keys.press("Tab") or tab.page.evaluate("document.activeElement.id === 'search'"))
     keys.type("wichita, ks")
     keys.press("Enter")
     until(lambda: camera(tab)[:2] == pytest.approx([-97.34, 37.69], abs=0.02))

@@ -173,6 +173,12 @@ def test_a_query_shows_its_rows_its_map_its_notes_and_its_error(tab):
 
 def test_a_plain_question_is_asked_and_its_statements_can_be_opened(tab):
     tab.open(table="farms", screen="query")
+    run(tab, "Describe Tulsa, OK in 2021")
+    expect(tab.page.locator(".prose")).to_contain_text("Tulsa")
+    expect(tab.page.locator("body")).to_have_attribute("data-drawn", re.compile("year = 2021"))
+    run(tab, "describe farms")
+    expect(tab.page.get_by_role("cell", name="heat", exact=True)).to_be_visible()
+
     run(tab, "What's the land like near Wichita, KS?")
     expect(tab.page.locator(".prose")).to_contain_text("Wichita")
     expect(tab.page.locator("#statement-text")).to_contain_text("ASK 'What''s", use_inner_text=True)

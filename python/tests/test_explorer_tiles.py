@@ -152,6 +152,25 @@ def test_layers_that_are_compared_share_their_colours(explorer):
     assert (red[0] == red[2]).all() and (red[1] > red[0]).all()
 
 
+def test_classes_that_are_compared_keep_their_colours_apart(explorer):
+    def colours(west, east, **partner):
+        crop = f"CASE WHEN lon < 0 THEN '{west}' ELSE '{east}' END AS crop"
+        layer = explorer.call("layer", statement=f"SELECT lon, lat, {crop} FROM years", **partner)
+        classes = layer["bands"][0]["legend"]["classes"]
+        return layer["id"], {each["name"]: each["colour"] for each in classes}
+
+    first, later = colours("corn", "soy")
+    _, earlier = colours("barley", "corn", colours_of=first)
+    assert earlier["corn"] == later["corn"] and earlier["barley"] not in later.values()
+
+
+def test_a_column_of_nulls_is_mapped_as_no_value(explorer):
+    layer = explorer.call("layer", statement="SELECT lon, lat, nullif(v, v) AS gap FROM years")
+    [band] = layer["bands"]
+    assert band["name"] == "gap" and band["legend"]["classes"] == []
+    assert np.isneginf(explorer.tile(layer["id"], 0, 2, 1, 1)).all()
+
+
 def test_a_grid_of_degrees_shows_each_cells_latest_year_round_the_world(explorer, tables):
     layer = explorer.call("layer", statement="SELECT * FROM years ORDER BY year DESC LIMIT 1000000")
     assert layer["sites"] == len(tables["years"]) / 2

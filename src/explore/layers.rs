@@ -83,7 +83,7 @@ impl Layers {
                 Ok((layer, planner.context.notes()))
             })?;
         if let Some(other) = earlier.iter().find(|kept| Some(kept.id) == wanted.colours_of) {
-            layer.stretch_as(&other.layer);
+            layer.colour_as(&other.layer);
         }
 
         let id = self.last_id.fetch_add(1, Relaxed) + 1;

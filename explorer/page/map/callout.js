@@ -23,7 +23,7 @@ export class Callout {
     const { lon, lat } = site;
     const actions = [
       table?.dimension > 0 && button("Find similar", () => navigateToSimilar(site, year)),
-      table && button("Inspect", () => navigate({ screen: "inspect", site: { lon, lat } })),
+      table && button("Inspect", () => navigate({ screen: "inspect", site: { lon, lat }, year })),
     ];
     const pairs = values.map(([title, value]) => [title, formatValue(value)]);
     const heading = words(formatPlace(site));

@@ -69,6 +69,7 @@ export function painter(legend, { threshold = null, lit = null }) {
 
 /** One legend that covers two, so that both sides of a swipe mean the same by a colour. */
 export function sharedLegend(first, second) {
+  if (first.classes?.length === 0) return second;
   if (first.kind !== second.kind || first.kind === "composite") return first;
   if (first.kind === "amounts") {
     const lesser = (name) => Math.min(first[name], second[name]);

@@ -6,7 +6,7 @@ import { TILE_SIZE } from "./camera.js";
 const TILE_WORDS = TILE_SIZE * TILE_SIZE;
 
 export class Layer {
-  /** A composite takes its colours from the layer `partner`, if one is given. */
+  /** A composite or classes take their colours from the layer `partner`, if one is given. */
   static async open(statement, options, partner = null) {
     const layer = new Layer();
     layer.statement = statement;

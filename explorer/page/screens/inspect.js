@@ -100,6 +100,8 @@ export class InspectScreen {
   async update(view) {
     const { stage, table } = this;
     const { site } = view;
+    // The chart marks the chosen year, which its statement need not name.
+    if (view.year !== this.#view?.year) this.course.markStale();
     this.#view = view;
     this.#invitation.hidden = site !== null;
     this.#heading.hidden = site === null;

@@ -10,6 +10,7 @@ import { iconButton, Segments } from "../ui/controls.js";
 import { announce, element } from "../ui/dom.js";
 import { complain, say } from "../ui/message.js";
 import { Ranking } from "../ui/ranking.js";
+import { QUIET_MS } from "../ui/work.js";
 import { ClassList } from "./label/classes.js";
 import { scoreTable } from "./label/score.js";
 import { LabelSources } from "./label/sources.js";
@@ -40,6 +41,12 @@ export class LabelScreen {
     navigate({ show }),
   );
   #advice = element("p.notice.advice-line", { hidden: true });
+  #waiting = element(
+    "p.notice",
+    { role: "status", hidden: true },
+    "Saving… If another program is writing to the database, your labels wait for it.",
+  );
+  #unsaved = 0;
   #savedIn = element("p.hint");
   #score = new Answer("Score on places left out", "Scoring");
   #suggestions;
@@ -64,6 +71,7 @@ export class LabelScreen {
       "div.screen",
       element("header", element("h2", "Label"), this.#undo, this.#redo),
       this.editing,
+      this.#waiting,
       this.#advice,
       this.#show.element,
       this.#score.element,
@@ -138,7 +146,9 @@ export class LabelScreen {
   async #add(places) {
     const name = this.#classes.chosen;
     const points = places.map(({ lon, lat }) => [lon, lat]);
-    if (await this.#write("add_label", { class: name, points })) announce(`Labelled as ${name}`);
+    const isAdded = await this.#write("add_label", { class: name, points });
+    if (isAdded) announce(`Labelled as ${name}`);
+    return isAdded;
   }
 
   #erase(at) {
@@ -158,13 +168,29 @@ export class LabelScreen {
     // The cores are wanted for the new map.
     this.#markAnswersStale();
 
-    const failure = await change.then(
+    const failure = await this.#whileUnsaved(change).then(
       () => null,
       (error) => error,
     );
     if (this.#view !== null) this.#present();
     if (failure) complain(failure);
     return failure === null;
+  }
+
+  /** Until a change is stored, the panel says so, and the browser asks before the page is left. */
+  async #whileUnsaved(change) {
+    const holdPage = (event) => event.preventDefault();
+    addEventListener("beforeunload", holdPage);
+    const timer = setTimeout(() => this.#waiting.removeAttribute("hidden"), QUIET_MS);
+    this.#unsaved += 1;
+    try {
+      await change;
+    } finally {
+      this.#unsaved -= 1;
+      clearTimeout(timer);
+      removeEventListener("beforeunload", holdPage);
+      if (this.#unsaved === 0) this.#waiting.hidden = true;
+    }
   }
 
   #markAnswersStale() {

@@ -3,7 +3,8 @@
 import { navigate } from "../address.js";
 import { query } from "../api.js";
 import { sentence } from "../format.js";
-import { describeTable, tableNames } from "../tables.js";
+import { colourMap } from "../statements.js";
+import { describeTable } from "../tables.js";
 import { coloured } from "../ui/code.js";
 import { button, field, option, select } from "../ui/controls.js";
 import { element, setChildren } from "../ui/dom.js";
@@ -13,18 +14,12 @@ import { showStatements } from "../ui/statement.js";
 import { Work } from "../ui/work.js";
 import { Editor } from "./query/editor.js";
 import { hasPlaces, isAnswer, resultOf } from "./query/result.js";
-import { examples, isStatement, typedStatement } from "./query/typed.js";
-
-/** The tables whose names are in a statement, as whole words. */
-function tablesIn(statement) {
-  const spaced = (text) => ` ${text.toLowerCase()} `.replace(/[^\p{L}\p{N}_]+/gu, " ");
-  return tableNames().filter((name) => spaced(statement).includes(spaced(name)));
-}
+import { examples, isStatement, tablesIn, typedStatement } from "./query/typed.js";
 
 export class QueryScreen {
   #editor = new Editor({
     run: () => this.#submit(this.#editor.text),
-    isStatement: (text) => isStatement(this.table, text),
+    isStatement,
   });
   #work = new Work();
   #output = element("div.output");
@@ -66,7 +61,7 @@ export class QueryScreen {
       setChildren(this.#mapNotes);
       this.#ran = { text: view.query };
     }
-    this.element.classList.toggle("typed", isStatement(this.table, view.query ?? ""));
+    this.element.classList.toggle("typed", isStatement(view.query ?? ""));
     if (view.query === null) return this.#offerExamples(view);
 
     const ran = this.#ran;
@@ -164,10 +159,11 @@ export class QueryScreen {
   }
 
   /** A question is not asked a second time for its map, which is the table's with a pin. */
-  #mapAnswer(statement, { lon, lat }, isNew) {
-    const { stage } = this;
-    this.#showTable(this.#view);
-    showStatements([statement]);
+  #mapAnswer(statement, { lon, lat, year }, isNew) {
+    const { stage, table } = this;
+    const view = table.years.includes(year) ? { ...this.#view, year } : this.#view;
+    this.#showTable(view);
+    showStatements(table.bounds ? [statement, colourMap(table, view)] : [statement]);
     if (typeof lon !== "number" || typeof lat !== "number") return;
     stage.map.setMarks("asked", [{ kind: "like", lon, lat }]);
     if (isNew) stage.visit({ lon, lat }, { isRinged: false });

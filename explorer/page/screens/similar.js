@@ -87,12 +87,13 @@ export class SimilarScreen {
     this.anchors.name();
   }
 
-  async pick(at, view) {
-    const found = await this.stage.siteAt(at);
-    if (found === null || this.#view === null) return;
+  async pick(at) {
+    const kind = at.event.altKey ? "unlike" : at.event.shiftKey ? "like" : this.#click.value;
+    const found = await this.stage.siteAt(at, { isAdded: kind !== "replace" });
+    const view = this.#view;
+    if (found === null || view === null) return;
 
     const site = { lon: found.lon, lat: found.lat, year: view.year };
-    const kind = at.event.altKey ? "unlike" : at.event.shiftKey ? "like" : this.#click.value;
     const others = without(view, site);
     if (kind === "replace") navigate({ like: [site], unlike: null });
     else if (view.like.length === 0) navigate({ ...others, like: [site] });

@@ -11,7 +11,7 @@ function text() {
   return shown.join(";\n");
 }
 
-/** Of the two behind a swipe, the later year's. */
+/** Of the two behind a swipe, the later year's; of an answer and its map, the map's. */
 export function currentStatement() {
   return shown.at(-1);
 }

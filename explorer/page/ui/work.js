@@ -6,7 +6,7 @@ import { button } from "./controls.js";
 import { element, setChildren } from "./dom.js";
 
 /** Work that is done sooner shows nothing, so that the page does not flicker. */
-const QUIET_MS = 300;
+export const QUIET_MS = 300;
 const POLL_MS = 400;
 
 export function errorNotice(error, retry = null) {

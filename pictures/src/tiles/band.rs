@@ -31,10 +31,15 @@ pub(super) enum Values {
     /// Each site has the index of its class, as a float.
     Classes {
         indexes: Vec<f32>,
-        names: Vec<String>,
+        classes: Vec<Class>,
     },
     /// As red, green and blue.
     Composite([Amounts; 3]),
+}
+
+pub(super) struct Class {
+    name: String,
+    colour: RGBColor,
 }
 
 pub(super) struct Amounts {
@@ -88,18 +93,29 @@ impl Values {
         for number in numbers.iter_mut().filter(|number| **number != NO_VALUE) {
             *number = index_of_number[*number as i32 as usize];
         }
-        Self::Classes {
-            indexes: numbers,
-            names: classes.into_iter().map(|class| class.0).collect(),
-        }
+        let coloured = |(index, (name, _))| Class { name, colour: class_colour(index) };
+        let classes = classes.into_iter().enumerate().map(coloured).collect();
+        Self::Classes { indexes: numbers, classes }
     }
 
-    /// If both are composites, gives these the scales of the other.
-    pub fn stretch_as(&mut self, other: &Self) {
-        if let (Self::Composite(channels), Self::Composite(others)) = (self, other) {
-            for (channel, other) in channels.iter_mut().zip(others) {
-                channel.scale = ColourScale::sequential(other.scale.range().clone());
+    /// Gives a composite the scales of another, or classes the colours that they have among others.
+    pub fn colour_as(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Composite(channels), Self::Composite(others)) => {
+                for (channel, other) in channels.iter_mut().zip(others) {
+                    channel.scale = ColourScale::sequential(other.scale.range().clone());
+                }
             }
+            (Self::Classes { classes, .. }, Self::Classes { classes: others, .. }) => {
+                let mut spare_colours = (others.len()..).map(class_colour);
+                for class in classes {
+                    class.colour = match others.iter().find(|other| other.name == class.name) {
+                        Some(other) => other.colour,
+                        None => spare_colours.next().expect("they come round again"),
+                    };
+                }
+            }
+            _ => {}
         }
     }
 
@@ -118,7 +134,7 @@ impl Values {
             Self::Amounts(amounts) | Self::Composite([amounts, ..]) => {
                 amounts.extremes[0].is_finite()
             }
-            Self::Classes { names, .. } => !names.is_empty(),
+            Self::Classes { classes, .. } => !classes.is_empty(),
         }
     }
 }
@@ -138,10 +154,10 @@ impl Band {
                     "colours": colours,
                 })
             }
-            Values::Classes { names, .. } => {
-                let class =
-                    |(index, name)| json!({ "name": name, "colour": rgb(class_colour(index)) });
-                let classes: Json = names.iter().enumerate().map(class).collect();
+            Values::Classes { classes, .. } => {
+                let entry =
+                    |class: &Class| json!({ "name": class.name, "colour": rgb(class.colour) });
+                let classes: Json = classes.iter().map(entry).collect();
                 json!({ "kind": "classes", "classes": classes })
             }
             Values::Composite(_) => json!({ "kind": "composite", "channels": COMPONENTS }),
@@ -154,7 +170,9 @@ impl Band {
         match &self.values {
             Values::Amounts(amounts) => amounts.to_json(site),
             Values::Classes { indexes, .. } if indexes[site] == NO_VALUE => Json::Null,
-            Values::Classes { indexes, names } => names[indexes[site] as usize].as_str().into(),
+            Values::Classes { indexes, classes } => {
+                classes[indexes[site] as usize].name.as_str().into()
+            }
             Values::Composite(channels) => {
                 channels.iter().map(|channel| channel.to_json(site)).collect()
             }

@@ -21,7 +21,7 @@ use landql_geo::Point;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
-use self::band::{Amounts, Band, Values};
+use self::band::{Amounts, Band, NO_VALUE, Values};
 use self::classes::MOST_CLASSES;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
@@ -93,10 +93,10 @@ impl Layer {
         Ok(Self { sites, shapes, bands })
     }
 
-    /// Has its principal components take the colours that they would in another layer, so that the
-    /// two can be compared.
-    pub fn stretch_as(&mut self, other: &Self) {
-        self.bands[0].values.stretch_as(&other.bands[0].values);
+    /// Has its principal components or classes take the colours that they would in another layer,
+    /// so that the two can be compared.
+    pub fn colour_as(&mut self, other: &Self) {
+        self.bands[0].values.colour_as(&other.bands[0].values);
     }
 
     /// About how much memory some layers hold between them.
@@ -256,10 +256,18 @@ fn bands(mut columns: Vec<(&Field, Column)>, sites: usize, context: &Context) ->
         });
     }
 
-    bands.retain(|band| band.values.has_any());
-    if bands.is_empty() {
-        let values = Values::classes(vec![0.0; sites], vec![("a site".into(), 0)]);
-        bands.push(Band { name: "sites".into(), title: "Sites".into(), values });
+    if bands.iter().any(|band| band.values.has_any()) {
+        bands.retain(|band| band.values.has_any());
+        return bands;
     }
-    bands
+
+    // With no values to show, the map shows where the sites are.
+    let only = match bands.into_iter().next() {
+        Some(empty) => Band { values: Values::classes(vec![NO_VALUE; sites], Vec::new()), ..empty },
+        None => {
+            let values = Values::classes(vec![0.0; sites], vec![("a site".into(), 0)]);
+            Band { name: "sites".into(), title: "Sites".into(), values }
+        }
+    };
+    vec![only]
 }

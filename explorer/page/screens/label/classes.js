@@ -99,6 +99,7 @@ export class ClassList {
 
   choose(name) {
     this.chosen = name ?? this.chosen;
+    this.#renaming = null;
     this.#render();
     this.#list.children[this.names.indexOf(this.chosen)]?.scrollIntoView({ block: "nearest" });
   }

@@ -24,8 +24,8 @@ export class LabelTools {
   #corners = [];
 
   /**
-   * `add(places)` labels a point or a polygon, `erase(at)` removes a label, and `colour()` is the
-   * chosen class's.
+   * `add(places)` labels a point or a polygon, and gives whether it could. `erase(at)` removes a
+   * label, and `colour()` is the chosen class's.
    */
   constructor(map, { add, erase, colour }) {
     Object.assign(this, { map, add, erase, colour });
@@ -48,10 +48,15 @@ export class LabelTools {
     else this.#setCorners([...this.#corners, { lon: at.lon, lat: at.lat }]);
   }
 
-  finish() {
-    if (this.#corners.length < 3) return;
-    this.add(this.#corners);
+  async finish() {
+    const corners = this.#corners;
+    if (corners.length < 3) return;
     this.cancel();
+
+    // A polygon that is refused comes back to be mended, unless the user has moved on.
+    const cleared = this.#corners;
+    const isAdded = await this.add(corners);
+    if (!isAdded && this.#corners === cleared) this.#setCorners(corners);
   }
 
   cancel() {

@@ -2,6 +2,7 @@
 
 import { quoteName, quoteText } from "../../quote.js";
 import { inYear, where } from "../../statements.js";
+import { tableNames } from "../../tables.js";
 
 const FIRST_WORDS = new Set(
   `ALTER ANALYZE ASK CHANGE CHECK CLUSTER COMMENT COMPACT CORRELATE CREATE DELETE DESCRIBE DROP
@@ -9,20 +10,37 @@ const FIRST_WORDS = new Set(
   VALUES WITH`.split(/\s+/),
 );
 
-/** A question may start as a statement does: "describe the land near Boise". */
-const PLAIN_SECOND_WORDS = new Set(["ME", "US", "THE", "ALL", "WHERE", "WHAT", "HOW", "WHY", "IN"]);
+const BEFORE_TABLE = ["from", "describe", "into", "table", "update"];
 
-export function isStatement(table, typed) {
+/** Text in lower case, as words with a space on each side, so that it is searched by whole words. */
+function spaced(text) {
+  return ` ${text.toLowerCase()} `.replace(/[^\p{L}\p{N}_]+/gu, " ");
+}
+
+/** The tables whose names are in a statement. */
+export function tablesIn(statement) {
+  return tableNames().filter((name) => spaced(statement).includes(spaced(name)));
+}
+
+/** Whether a table's name stands where a statement would have it. */
+function namesTable(text) {
+  const phrases = tableNames().flatMap((name) => BEFORE_TABLE.map((word) => `${word} ${name}`));
+  return phrases.some((phrase) => spaced(text).includes(spaced(phrase)));
+}
+
+/** A question may start as a statement does: "Describe Boulder, CO", "show places like Boise". */
+export function isStatement(typed) {
   const text = typed.trim();
-  const namesTable = text.toLowerCase().includes(`from ${quoteName(table.name).toLowerCase()}`);
-  if (namesTable || /^(\(|--|\/\*)|\bFROM\b|[*=]/.test(text)) return true;
-  const [first, second] = text.toUpperCase().split(/[\s(;]+/);
-  return FIRST_WORDS.has(first) && !PLAIN_SECOND_WORDS.has(second) && !text.endsWith("?");
+  if (/^(\(|--|\/\*|select\b|show \w+;?$)/i.test(text)) return true;
+  if (text.endsWith("?")) return false;
+  const [first] = text.split(/[\s(;]+/);
+  if (FIRST_WORDS.has(first) || /\bFROM\b|\*/.test(text)) return true;
+  return FIRST_WORDS.has(first.toUpperCase()) && namesTable(text);
 }
 
 /** What was typed, as a statement: a plain question becomes an ASK. */
 export function typedStatement(table, typed) {
-  if (isStatement(table, typed)) return typed;
+  if (isStatement(typed)) return typed;
   return `ASK ${quoteText(typed.trim())} FROM ${quoteName(table.name)}`;
 }
 

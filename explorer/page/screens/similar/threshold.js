@@ -36,7 +36,7 @@ export class Threshold {
   constructor(table) {
     this.table = table;
     this.#slider.addEventListener("input", () => {
-      const isOff = this.#slider.value === this.#slider.min;
+      const isOff = this.#slider.valueAsNumber <= Number(this.#slider.min);
       adjust({ threshold: isOff ? null : this.#slider.valueAsNumber });
     });
     this.#number.addEventListener("change", () => {

@@ -5,6 +5,8 @@
 //! model, `narrate` has it reword that answer, and `grounding` checks the reply against it.
 
 mod answer;
+#[expect(dead_code, reason = "the readers are not yet written")]
+pub(crate) mod form;
 pub(crate) mod grounding;
 mod intent;
 pub(crate) mod narrate;

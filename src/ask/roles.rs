@@ -1,10 +1,13 @@
-//! What each role of a variable is called, in columns' names, in questions and in answers.
+//! What each role of a variable is called, in columns' names and in answers.
 
 use std::collections::HashMap;
 
 use landql_core::variables::{Variable, is_variable};
 use landql_core::words::{excerpt, rounded};
+use landql_grammar::quote_name;
 use landql_storage::{Column, Table};
+
+use super::units::{Unit, with_unit};
 
 /// A kind of variable, such as precipitation, whatever its column is called.
 pub(crate) struct Role {
@@ -15,8 +18,12 @@ pub(crate) struct Role {
     comparatives: [&'static str; 2],
     /// Words of a column's name that suggest it. `+` joins words that must both be there.
     in_names: &'static str,
-    /// Phrases of a question that ask for it.
-    pub asked_by: &'static str,
+    /// The intent of a question about it alone.
+    pub topic: &'static str,
+    /// What a column with no unit is taken to be in. It may be empty.
+    pub usual_unit: &'static str,
+    /// The role that answers for it in a table that lacks it. It may be empty.
+    pub stand_in: &'static str,
 }
 
 const fn role(
@@ -24,46 +31,48 @@ const fn role(
     noun: &'static str,
     comparatives: [&'static str; 2],
     in_names: &'static str,
-    asked_by: &'static str,
+    topic: &'static str,
+    usual_unit: &'static str,
+    stand_in: &'static str,
 ) -> Role {
-    Role { name, noun, comparatives, in_names, asked_by }
+    Role { name, noun, comparatives, in_names, topic, usual_unit, stand_in }
 }
 
 /// A column's name goes to the first that it fits.
 #[rustfmt::skip]
 pub(crate) const ROLES: [Role; 32] = [
-    role("water_distance", "distance to water", ["less distance to water", "more distance to water"], "dist+water distance+water dist+river distance+river", ""),
-    role("peak_precipitation", "precipitation in the wettest month", ["less rain in its wettest month", "more rain in its wettest month"], "precip+max precipitation+max", "wettest_month"),
-    role("precipitation", "precipitation", ["less precipitation", "more precipitation"], "precip precipitation ppt prcp rain rainfall bio12", "rain rainfall precip* wet dry"),
-    role("dew_point", "dew point", ["drier air", "more humid air"], "dew dewpoint tdmean", "dew humid humidity muggy"),
-    role("night_temperature", "night-time surface temperature", ["cooler nights", "warmer nights"], "lst+night", "heat_island warm_night night_temperature"),
-    role("day_temperature", "daytime surface temperature", ["cooler ground by day", "hotter ground by day"], "lst", "surface_temperature"),
-    role("temperature", "air temperature", ["cooler air", "warmer air"], "temp temperature tmean tavg tmax tmin t2m bio1", "temperature hot warm cold cool chilly"),
-    role("elevation", "elevation", ["lower ground", "higher ground"], "elev elevation altitude dem", "elevation altitude sea_level"),
-    role("slope", "slope", ["flatter land", "steeper slopes"], "slope", "slope steep flat hilly rugged gradient"),
-    role("aspect", "aspect", ["", ""], "", "facing"),
-    role("flow_accumulation", "flow accumulation", ["less land draining to it", "more land draining to it"], "flow+acc flow+accumulation", "flow_accumulation"),
-    role("soil_moisture", "soil moisture", ["drier soil", "moister soil"], "moisture", "moisture moist"),
-    role("water_capacity", "soil water capacity", ["soil that holds less water", "soil that holds more water"], "awc water+capacity", "water_capacity water_holding"),
-    role("clay", "clay content", ["less clay", "more clay"], "clay", "clay texture"),
-    role("soil_carbon", "soil carbon", ["less soil carbon", "more soil carbon"], "soc soil+carbon organic+carbon", "organic soil_carbon"),
-    role("soil_ph", "soil pH", ["a lower soil pH", "a higher soil pH"], "ph", "ph acid acidic acidity alkalin*"),
-    role("peak_ndvi", "peak greenness", ["a weaker peak of greenness", "a stronger peak of greenness"], "ndvi+max", "peak_green*"),
-    role("ndvi", "greenness", ["sparser vegetation", "greener vegetation"], "ndvi", "ndvi green lush vegetat*"),
-    role("evi", "EVI", ["a lower EVI", "a higher EVI"], "evi", "evi"),
-    role("leaf_area", "leaf area", ["thinner foliage", "denser foliage"], "lai", "lai leaf foliage"),
-    role("tree_cover", "tree cover", ["less tree cover", "more tree cover"], "tcc canopy tree trees treecover", "tree canopy forest wood deforest*"),
-    role("albedo", "albedo", ["a darker surface", "a brighter surface"], "albedo", "albedo reflect*"),
-    role("runoff", "runoff", ["less runoff", "more runoff"], "runoff", "runoff run_off"),
-    role("evapotranspiration", "evapotranspiration", ["less evapotranspiration", "more evapotranspiration"], "evapotranspiration aet", "evapo*"),
-    role("impervious", "impervious surface", ["less paved ground", "more paved ground"], "impervious imperv", "imperv* pave pavement"),
-    role("nightlights", "night-time light", ["darker nights", "brighter nights"], "ntl nightlight nightlights viirs night+light night+lights", "nightlight light_pollution night_light"),
-    role("population", "population", ["fewer people", "more people"], "pop population", "populat* people crowded"),
-    role("forest", "forest", ["less forest", "more forest"], "forest", ""),
-    role("cropland", "cropland", ["less cropland", "more cropland"], "crop crops cropland cultivated", ""),
-    role("developed", "developed land", ["less developed land", "more developed land"], "developed urban built", ""),
-    role("open_water", "open water", ["less open water", "more open water"], "water+pct water+fraction water+share", ""),
-    role("land_cover", "land cover", ["", ""], "", ""),
+    role("water_distance", "distance to water", ["less distance to water", "more distance to water"], "dist+water distance+water dist+river distance+river", "hydrology", "m", ""),
+    role("peak_precipitation", "precipitation in the wettest month", ["less rain in its wettest month", "more rain in its wettest month"], "precip+max precipitation+max", "climate", "mm", ""),
+    role("precipitation", "precipitation", ["less precipitation", "more precipitation"], "precip precipitation ppt prcp rain rainfall bio12", "climate", "mm", ""),
+    role("dew_point", "dew point", ["drier air", "more humid air"], "dew dewpoint tdmean", "climate", "°C", ""),
+    role("night_temperature", "night-time surface temperature", ["cooler nights", "warmer nights"], "lst+night", "urban", "°C", ""),
+    role("day_temperature", "daytime surface temperature", ["cooler ground by day", "hotter ground by day"], "lst", "climate", "°C", ""),
+    role("temperature", "air temperature", ["cooler air", "warmer air"], "temp temperature tmean tavg tmax tmin t2m bio1", "climate", "°C", "day_temperature"),
+    role("elevation", "elevation", ["lower ground", "higher ground"], "elev elevation altitude dem", "terrain", "m", ""),
+    role("slope", "slope", ["flatter land", "steeper slopes"], "slope", "terrain", "degrees", ""),
+    role("aspect", "aspect", ["", ""], "", "terrain", "degrees", ""),
+    role("flow_accumulation", "flow accumulation", ["less land draining to it", "more land draining to it"], "flow+acc flow+accumulation", "hydrology", "", ""),
+    role("soil_moisture", "soil moisture", ["drier soil", "moister soil"], "moisture", "hydrology", "", ""),
+    role("water_capacity", "soil water capacity", ["soil that holds less water", "soil that holds more water"], "awc water+capacity", "soil", "", ""),
+    role("clay", "clay content", ["less clay", "more clay"], "clay", "soil", "%", ""),
+    role("soil_carbon", "soil carbon", ["less soil carbon", "more soil carbon"], "soc soil+carbon organic+carbon", "soil", "", ""),
+    role("soil_ph", "soil pH", ["a lower soil pH", "a higher soil pH"], "ph", "soil", "", ""),
+    role("peak_ndvi", "peak greenness", ["a weaker peak of greenness", "a stronger peak of greenness"], "ndvi+max", "vegetation", "", ""),
+    role("ndvi", "greenness", ["sparser vegetation", "greener vegetation"], "ndvi", "vegetation", "", "evi"),
+    role("evi", "EVI", ["a lower EVI", "a higher EVI"], "evi", "vegetation", "", ""),
+    role("leaf_area", "leaf area", ["thinner foliage", "denser foliage"], "lai", "vegetation", "", ""),
+    role("tree_cover", "tree cover", ["less tree cover", "more tree cover"], "tcc canopy tree trees treecover", "vegetation", "%", "forest"),
+    role("albedo", "albedo", ["a darker surface", "a brighter surface"], "albedo", "profile", "", ""),
+    role("runoff", "runoff", ["less runoff", "more runoff"], "runoff", "hydrology", "mm", ""),
+    role("evapotranspiration", "evapotranspiration", ["less evapotranspiration", "more evapotranspiration"], "evapotranspiration aet", "hydrology", "mm", ""),
+    role("impervious", "impervious surface", ["less paved ground", "more paved ground"], "impervious imperv", "urban", "%", "developed"),
+    role("nightlights", "night-time light", ["darker nights", "brighter nights"], "ntl nightlight nightlights viirs night+light night+lights", "urban", "", ""),
+    role("population", "population", ["fewer people", "more people"], "pop population", "urban", "", ""),
+    role("forest", "forest", ["less forest", "more forest"], "forest", "vegetation", "%", "tree_cover"),
+    role("cropland", "cropland", ["less cropland", "more cropland"], "crop crops cropland cultivated", "land_use", "%", ""),
+    role("developed", "developed land", ["less developed land", "more developed land"], "developed urban built", "urban", "%", "impervious"),
+    role("open_water", "open water", ["less open water", "more open water"], "water+pct water+fraction water+share", "hydrology", "%", ""),
+    role("land_cover", "land cover", ["", ""], "", "land_use", "", ""),
 ];
 
 /// Words of a name that make it something other than the quantity itself.
@@ -92,6 +101,7 @@ impl Role {
 }
 
 /// One of a table's variables, as an answer speaks of it.
+#[derive(Clone)]
 pub(crate) struct Quantity {
     pub column: String,
     /// In the middle of a sentence.
@@ -105,6 +115,8 @@ pub(crate) struct Quantity {
     /// Whether the role is only what the column's name suggests.
     pub guessed: bool,
     pub circular: bool,
+    /// A second unit, in which the question wants its values.
+    pub also_in: Option<&'static Unit>,
 }
 
 impl Quantity {
@@ -156,7 +168,24 @@ impl Quantity {
             role,
             guessed: is_named_by_role && variable.role.is_none(),
             circular: variable.circular,
+            also_in: None,
         }
+    }
+
+    /// A figure that is no variable of the table, such as the latitude or a count.
+    pub fn computed(column: &str, noun: &str, unit: Option<&str>) -> Self {
+        let variable = Variable { label: noun, known: true, unit, ..Variable::named("") };
+        Self { role: None, ..Self::new(column, &variable) }
+    }
+
+    /// Its column as a statement has it.
+    pub fn quoted(&self) -> String {
+        quote_name(&self.column).into()
+    }
+
+    /// Its own unit, or else the usual one for its role, if that can be converted.
+    pub fn likely_unit(&self) -> Option<&'static Unit> {
+        Unit::named(self.unit.as_deref().or(self.role.map(|role| role.usual_unit))?)
     }
 
     pub fn has_role(&self, name: &str) -> bool {
@@ -183,12 +212,22 @@ impl Quantity {
         numbers.filter_map(|digits| digits.parse().ok()).find(|year| (1950..2100).contains(year))
     }
 
-    /// A value with its unit.
+    /// A value with its unit, and in any other that is wanted.
     pub fn amount(&self, value: f64) -> String {
-        match self.unit.as_deref() {
-            Some("%") => format!("{}%", rounded(value)),
-            Some(unit) => format!("{} {unit}", rounded(value)),
-            None => rounded(value),
+        self.in_both_units(value, |from, to| from.convert(value, to))
+    }
+
+    /// The same for a difference between two values.
+    pub fn difference(&self, gap: f64) -> String {
+        self.in_both_units(gap, |from, to| from.convert_difference(gap, to))
+    }
+
+    fn in_both_units(&self, value: f64, convert: impl Fn(&Unit, &Unit) -> Option<f64>) -> String {
+        let own = with_unit(&rounded(value), self.unit.as_deref());
+        let units = self.likely_unit().zip(self.also_in).filter(|(from, to)| from.name != to.name);
+        match units.and_then(|(from, to)| Some((convert(from, to)?, to.name))) {
+            Some((other, unit)) => format!("{own} ({})", with_unit(&rounded(other), Some(unit))),
+            None => own,
         }
     }
 }

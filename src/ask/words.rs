@@ -1,7 +1,6 @@
 //! Splits a text into words, and tells everyday words from those that may be names.
 //!
-//! Lists of words are written as one string with spaces between. In a phrase, `_` joins words, and
-//! a final `*` stands for any ending.
+//! Lists of words are written as one string with spaces between.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -79,25 +78,6 @@ impl Word<'_> {
         self.gap.trim_matches([' ', '.']) == ","
     }
 
-    /// Whether it is a form of a word, or starts as a pattern that ends in `*` does.
-    pub fn matches(&self, pattern: &str) -> bool {
-        let start = pattern.strip_suffix('*');
-        // A column's name, such as `ndvi_mean`, matches by any of its parts.
-        if self.folded.contains('_') {
-            let mut parts = self.folded.split('_');
-            return parts
-                .any(|part| start.map_or(part == pattern, |start| part.starts_with(start)));
-        }
-        match start {
-            Some(start) => self.folded.starts_with(start),
-            // The first letters rule out most patterns before any stem is made.
-            None => {
-                self.folded.get(..2) == pattern.get(..2)
-                    && stems(&self.folded).any(|stem| stem == pattern)
-            }
-        }
-    }
-
     /// Whether it is everyday English.
     pub fn is_ordinary(&self) -> bool {
         self.is_number() || stems(&self.folded).any(|stem| ORDINARY.contains(&stem[..]))
@@ -105,7 +85,7 @@ impl Word<'_> {
 }
 
 /// A word, and those that it may be an inflection of.
-fn stems(word: &str) -> impl Iterator<Item = String> {
+pub(crate) fn stems(word: &str) -> impl Iterator<Item = String> {
     const ENDINGS: [&str; 9] = ["s", "es", "ed", "ing", "er", "est", "ly", "y", "ness"];
     let bare = ENDINGS.iter().filter_map(|ending| Some((word.strip_suffix(ending)?, *ending)));
     let respelled = bare.filter(|(stem, _)| stem.len() >= 3).flat_map(|(stem, ending)| {
@@ -119,17 +99,4 @@ fn stems(word: &str) -> impl Iterator<Item = String> {
         [stem.to_owned()].into_iter().chain(changed)
     });
     [word.to_owned()].into_iter().chain(respelled)
-}
-
-/// How many words a phrase such as `land_use` takes up at the start of some words, if it is there.
-pub(crate) fn starts_with(words: &[&Word], phrase: &str) -> Option<usize> {
-    let mut rest = words.iter();
-    let is_there = phrase.split('_').all(|part| rest.next().is_some_and(|word| word.matches(part)));
-    is_there.then(|| words.len() - rest.len())
-}
-
-/// Whether any of some phrases, which have spaces between them, is among the words.
-pub(crate) fn has_any(words: &[&Word], phrases: &str) -> bool {
-    let has = |phrase| (0..words.len()).any(|start| starts_with(&words[start..], phrase).is_some());
-    phrases.split_whitespace().any(has)
 }

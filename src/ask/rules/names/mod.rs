@@ -11,8 +11,8 @@ use std::ops::Range;
 use landql_geo::places::{Division, DivisionKind, Outline, OutlineKind, fold, towns_named};
 use landql_storage::Place;
 
-use super::compass::Compass;
-use crate::ask::intent::Intent;
+use crate::ask::compass::Compass;
+use crate::ask::vocabulary;
 use crate::ask::words::Word;
 
 /// The most words in a name.
@@ -41,7 +41,7 @@ pub(super) enum Evidence {
 }
 
 /// A name, with the state or country that follows it.
-pub(crate) struct PlaceName {
+pub(super) struct PlaceName {
     /// This and the qualifier are folded.
     pub name: String,
     pub qualifier: String,
@@ -86,7 +86,7 @@ impl<'a> NameScanner<'a> {
         is_column: impl Fn(&Word) -> bool,
     ) -> Self {
         let is_ordinary =
-            |word: &Word| word.is_ordinary() || Intent::knows(word) || is_column(word);
+            |word: &Word| word.is_ordinary() || vocabulary::knows(word) || is_column(word);
         let ordinary: Vec<bool> = words.iter().map(is_ordinary).collect();
 
         // In a title, everyday words have capitals in the middle of a sentence.
@@ -227,8 +227,8 @@ impl<'a> NameScanner<'a> {
             let fits = fits(&self.folded(after.clone()));
             let comma = self.words[words.end].follows_comma();
             if !everyday {
-                // "Ohio, Texas" is two states.
-                fits || !is_state
+                // "Ohio, Texas" is two states, and "Kansas, Oklahoma and Texas" three.
+                !is_state || (fits && !self.is_in_list(start..after.end))
             } else if single && !comma && self.is_compass(start) {
                 // "West Texas" is not the town of West.
                 false
@@ -388,7 +388,13 @@ impl<'a> NameScanner<'a> {
         index > 0 && self.words[index].runs_on() && self.words[index - 1].is(choices)
     }
 
+    /// Whether a list of names goes on before or after some words.
+    fn is_in_list(&self, words: Range<usize>) -> bool {
+        let goes_on = |next: &Word| next.follows_comma() || next.is("and or vs");
+        self.words[words.start].follows_comma() || self.words.get(words.end).is_some_and(goes_on)
+    }
+
     fn is_compass(&self, index: usize) -> bool {
-        Compass::of(&self.words[index]).is_some()
+        Compass::named(&self.words[index].folded).is_some()
     }
 }

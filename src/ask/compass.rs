@@ -1,7 +1,5 @@
 //! Points of the compass, as in "eastern Oregon" and "50 km north of Denver".
 
-use crate::ask::words::Word;
-
 /// Steps east and north, each -1, 0 or 1.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Compass {
@@ -12,8 +10,8 @@ pub(crate) struct Compass {
 impl Compass {
     pub const CENTRAL: Self = Self { east: 0, north: 0 };
 
-    pub fn of(word: &Word) -> Option<Self> {
-        let (east, north) = match word.folded.strip_suffix("ern").unwrap_or(&word.folded) {
+    pub fn named(word: &str) -> Option<Self> {
+        let (east, north) = match word.strip_suffix("ern").unwrap_or(word) {
             "north" => (0, 1),
             "south" => (0, -1),
             "east" => (1, 0),

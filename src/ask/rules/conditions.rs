@@ -1,0 +1,306 @@
+//! Takes a question's conditions: thresholds such as "over 1,000 mm", and comparisons such as
+//! "warmer than Boise".
+
+use super::measures::is_amount;
+use super::sentence::{Sentence, Token};
+use crate::ask::compass::Compass;
+use crate::ask::form::{Condition, Form, Place, Test, Want};
+use crate::ask::layout::Layout;
+use crate::ask::units::Unit;
+use crate::ask::vocabulary::{Cue, Degree, Tag, WHOLE_TABLE};
+
+/// A cover is most of a place from this share.
+const MOSTLY: f64 = 50.0;
+
+pub(super) fn take_thresholds(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
+    let mut last_variable = String::new();
+    let mut last_end = None;
+    for index in sentence.all(|token| matches!(token.tag, Tag::Number(..))) {
+        let Some(mut found) = Threshold::at(sentence, index) else { continue };
+        let unit = found.unit.and_then(Unit::named);
+        let named = found.variable.take().or_else(|| variable_for(sentence, &found, unit, layout));
+
+        // In "over 500 but under 900" the second has the variable of the first.
+        let variable = match named {
+            Some(name) if name == "open_water" && found.unit.is_some_and(|unit| unit != "%") => {
+                "water_distance".into()
+            }
+            Some(name) => name,
+            None if suits(&last_variable, unit, layout) => last_variable,
+            None => String::new(),
+        };
+        form.any_condition |=
+            last_end.is_some_and(|end| end < found.start && sentence.has_between(end, found.start, "or"));
+        let is_negated = take_negation(sentence, found.start);
+        for (test, value) in found.bounds.iter().copied() {
+            let test = if is_negated { opposite(test) } else { test };
+            let unit = found.unit.map(Into::into);
+            let variable = variable.clone();
+            form.conditions.push(Condition { variable, test, value: Some(value), unit, than: None });
+        }
+        form.any_condition |= is_negated && found.bounds.len() > 1;
+        last_variable = variable;
+        last_end = Some(found.end);
+    }
+    take_shares(sentence, form);
+}
+
+/// A number, or two, with the words that make a test of it.
+struct Threshold {
+    bounds: Vec<(Test, f64)>,
+    unit: Option<&'static str>,
+    /// Set if the test names it, as "wetter than" does.
+    variable: Option<String>,
+    /// Its first token and its last.
+    start: usize,
+    end: usize,
+}
+
+impl Threshold {
+    /// Takes the one that has this number, if it is one.
+    fn at(sentence: &mut Sentence, number: usize) -> Option<Self> {
+        let Tag::Number(value, unit) = sentence[number].tag else { return None };
+        let mut found = Self { bounds: Vec::new(), unit, variable: None, start: number, end: number };
+
+        let lead = sentence.before(number, |_| true).filter(|&lead| sentence.runs_on(lead, number));
+        let partner = sentence.after(number, |next| matches!(next.tag, Tag::Number(..)));
+        let partner = partner.filter(|&to| to == number + 1 || sentence.has_between(number, to, "and to"));
+        let trail = sentence.tokens[number..].iter().take(5).position(|word| matches!(word.tag, Tag::TestAfter(_)));
+
+        match (lead.map(|lead| sentence[lead].tag.clone()), partner) {
+            // "5 degrees warmer" is a margin.
+            _ if is_margin(sentence, number) => return None,
+            (Some(Tag::Test(test)), _) => found.bounds.push((test, value)),
+            (Some(Tag::Measure(measure)), _) if sentence.is_led_by(number, "than") => {
+                found.bounds.push((beyond(measure.high), value));
+                let name = measure.variable.replace("water_distance", "distance");
+                found.variable = match &name[..] {
+                    "" => None,
+                    "distance" => Some("water_distance".into()),
+                    _ => Some(name),
+                };
+            }
+            (Some(Tag::Measure(end)), _) if end.degree == Degree::Superlative && unit == Some("%") => {
+                // "The top 10%".
+                found.bounds.push((beyond(end.high), if end.high { 100.0 - value } else { value }));
+                found.unit = Some("percentile");
+                found.variable = Some(end.variable).filter(|name| !name.is_empty());
+            }
+            (Some(Tag::Part(side)), _) => {
+                let Compass { east, north } = Compass::named(side)?;
+                found.variable = Some(if east == 0 { "latitude" } else { "longitude" }.into());
+                let hemisphere = sentence.after(number, |next| next.is("n north w west"));
+                let is_west = hemisphere.is_some_and(|word| sentence[word].is("w west"));
+                let value = if is_west { -value.abs() } else { value };
+                found.bounds.push((beyond(east + north > 0), value));
+                hemisphere.map(|word| sentence.take(word));
+            }
+            (_, Some(partner)) => {
+                let Tag::Number(high, high_unit) = sentence.take(partner) else { return None };
+                found.bounds = vec![(Test::AtLeast, value.min(high)), (Test::AtMost, value.max(high))];
+                found.unit = high_unit.or(unit);
+                found.end = partner;
+            }
+            _ if let Some(Tag::TestAfter(test)) = trail.map(|step| sentence.take(number + step)) => {
+                found.bounds.push((test, value));
+            }
+            _ if value == 0.0 || (value == 100.0 && unit == Some("%")) => {
+                found.bounds.push((Test::Equal, value));
+            }
+            _ => return None,
+        }
+
+        let is_used = |lead: &usize| match &sentence[*lead].tag {
+            Tag::Test(_) | Tag::Part(_) | Tag::Cue(Cue::Between) => true,
+            Tag::Measure(measure) => matches!(measure.degree, Degree::Comparative | Degree::Superlative) && found.end == number && found.bounds[0].0 != Test::Equal && trail.is_none(),
+            _ => false,
+        };
+        if let Some(lead) = lead.filter(is_used) {
+            sentence.take(lead);
+            found.start = lead;
+        }
+        sentence.take(number);
+        Some(found)
+    }
+}
+
+fn is_margin(sentence: &Sentence, number: usize) -> bool {
+    let Tag::Number(_, unit) = sentence[number].tag else { return false };
+    let graded = sentence.after(number, |next| next.has_degree(Degree::Comparative));
+    unit == Some("times")
+        || graded.is_some_and(|next| {
+            unit.is_some() && !sentence.has_between(number, next, "and or but with of have has are is")
+        })
+}
+
+/// Takes the variable that a threshold is about: the noun after it, or else one before it that its
+/// unit suits.
+fn variable_for(
+    sentence: &mut Sentence,
+    found: &Threshold,
+    unit: Option<&Unit>,
+    layout: &Layout,
+) -> Option<String> {
+    let is_free = |token: &Token| {
+        token.variable().is_some()
+            && (token.has_degree(Degree::Noun) || token.has_degree(Degree::Plain))
+    };
+    let fits = |token: &Token| is_free(token) && token.variable().is_some_and(|name| suits(name, unit, layout));
+    let joins = "and or but with have has what how";
+    let skipped = sentence.after(found.end, |next| matches!(next.tag, Tag::Statistic(_)) || next.is("by"));
+    let next = sentence.after(skipped.unwrap_or(found.end), is_free).filter(|&next| {
+        sentence.runs_on(found.end, next) && !sentence.has_between(found.end, next, joins)
+    });
+    // In "elevation over 300 slope under 5" each noun comes first.
+    let previous = sentence.before(found.start, fits).filter(|&at| !sentence.has_between(at, found.start, joins));
+    let leads_test = |&next: &usize| sentence.just_after(next, |word| matches!(word.tag, Tag::Test(_))).is_some();
+    let next = next.filter(|next| previous.is_none() || !leads_test(next));
+
+    // "The rainfall of counties with over 900 mm" still asks for the rainfall.
+    if let Some(owner) = next.or(previous) {
+        let name = sentence[owner].variable().map(Into::into);
+        sentence.take(owner);
+        return name;
+    }
+    let earlier = sentence.all(fits).into_iter().rfind(|&noun| noun < found.start)?;
+    let is_apart = sentence.tokens[earlier..found.start].iter().any(Token::is_group);
+    let name = sentence[earlier].variable().map(Into::into);
+    if !is_apart {
+        sentence.take(earlier);
+    }
+    name
+}
+
+/// Whether a variable may be given in a unit.
+fn suits(variable: &str, unit: Option<&Unit>, layout: &Layout) -> bool {
+    let own = layout.quantity(variable).and_then(|quantity| quantity.likely_unit());
+    !variable.is_empty() && unit.zip(own).is_none_or(|(unit, own)| unit.goes_with(own))
+}
+
+/// "Mostly forest" is over half of it, and "no forest" none.
+fn take_shares(sentence: &mut Sentence, form: &mut Form) {
+    for index in sentence.all(|token| token.is_cue(Cue::Mostly) || token.is_cue(Cue::Not)) {
+        let is_mostly = sentence[index].is_cue(Cue::Mostly);
+        let is_none = sentence[index].is("no without lack lacks lacking")
+            || sentence.just_after(index, |next| next.is("have contain")).is_some();
+        let is_cover = |next: &Token| {
+            next.variable().is_some()
+                && (next.has_degree(Degree::Noun) || (is_mostly && next.has_degree(Degree::Plain)))
+        };
+        // "Is Ely mostly forest or farmland?" is answered by both shares.
+        let picks_rows = sentence.has(Token::is_group);
+        let Some(noun) = sentence.after(index, is_cover).filter(|_| picks_rows && (is_mostly || is_none)) else {
+            continue;
+        };
+        let Tag::Measure(measure) = sentence.take(noun) else { continue };
+        sentence.take(index);
+        let (test, value, unit) = match is_mostly {
+            true => (beyond(measure.high), MOSTLY, Some("%".into())),
+            false => (Test::Equal, 0.0, None),
+        };
+        form.conditions.push(Condition { variable: measure.variable, test, value: Some(value), unit, than: None });
+    }
+}
+
+/// Takes the comparatives that pick rows. In a comparison of places they only name the variable.
+pub(super) fn take_comparisons(sentence: &mut Sentence, form: &mut Form) {
+    if matches!(form.want, Want::Compare | Want::Change | Want::Relate) {
+        return;
+    }
+
+    let mut benchmarks = Vec::new();
+    let mut last = None;
+    for index in sentence.all(|token| token.variable().is_some()) {
+        let Some((mut test, benchmark)) = comparison_at(sentence, index) else { continue };
+        let than = match benchmark {
+            Some(at) => sentence[at].place().cloned().or(Some(Place::named(WHOLE_TABLE))),
+            None if form.want == Want::Similar => super::cast::anchor(sentence).and_then(|at| sentence[at].place().cloned()),
+            None => continue,
+        };
+        let Tag::Measure(measure) = sentence.take(index) else { continue };
+        let mut condition = Condition { variable: measure.variable, than, ..Condition::default() };
+
+        let mut start = index;
+        if let Some(margin) = sentence.before(index, |word| matches!(word.tag, Tag::Number(_, Some(_))))
+            && let Tag::Number(value, unit) = sentence.take(margin)
+        {
+            (condition.value, condition.unit) = (Some(value), unit.map(Into::into));
+            start = margin;
+        }
+        let at_least = |word: &Token| matches!(word.tag, Tag::Test(Test::AtLeast | Test::Above));
+        if let Some(word) = sentence.before(start, at_least) {
+            sentence.take(word);
+            start = word;
+        }
+        if take_negation(sentence, start) {
+            test = opposite(test);
+        }
+        form.any_condition |= last.is_some_and(|last| sentence.has_between(last, index, "or"));
+        form.conditions.push(Condition { test, ..condition });
+        benchmarks.extend(benchmark);
+        last = Some(index);
+    }
+
+    for at in benchmarks {
+        // "Like Boise, but wetter than Boise" has no second use for the name.
+        if sentence[at].is_place() {
+            sentence.take(at);
+        }
+        let compares = |word: &Token| matches!(word.tag, Tag::Test(_)) || word.is_cue(Cue::Compare);
+        if let Some(word) = sentence.before(at, compares) {
+            sentence.take(word);
+        }
+    }
+}
+
+/// The test that a variable's words make, and the place or the average that it is made against.
+pub(super) fn comparison_at(sentence: &Sentence, index: usize) -> Option<(Test, Option<usize>)> {
+    let measure = sentence[index].measure()?;
+    let is_benchmark = |token: &Token| token.is_place() || matches!(token.tag, Tag::Statistic(_));
+    let later = |lead: &str| {
+        let mut found = sentence.all(is_benchmark).into_iter();
+        let at = found.find(|&at| at > index && sentence.is_led_by(at, lead))?;
+        // "Than the average for Texas".
+        let owner = sentence.after(at, Token::is_place).filter(|_| !sentence[at].is_place());
+        Some(owner.filter(|&owner| sentence.is_led_by(owner, "for of")).unwrap_or(at))
+    };
+
+    if measure.degree == Degree::Comparative {
+        return Some((beyond(measure.high), later("than")));
+    }
+    if sentence.is_led_by(index, "as") && let Some(at) = later("as") {
+        return Some((opposite(beyond(!measure.high)), Some(at)));
+    }
+
+    // "Rainfall above the state average", or "above-average rainfall".
+    let is_test = |token: &Token| matches!(token.tag, Tag::Test(_));
+    let ahead = sentence.after(index, is_test).and_then(|word| Some((word, sentence.after(word, is_benchmark)?)));
+    let behind = || {
+        let mut at = sentence.before(index, is_benchmark)?;
+        at = sentence.just_before(at, Token::is_place).unwrap_or(at);
+        Some((sentence.before(at, is_test)?, at))
+    };
+    let (word, at) = ahead.or_else(behind).filter(|_| !is_amount(&sentence[index]))?;
+    let Tag::Test(test) = sentence[word].tag else { return None };
+    (!sentence[word].is("within")).then_some((test, Some(at)))
+}
+
+/// Takes a "not" that comes just before a condition.
+pub(super) fn take_negation(sentence: &mut Sentence, start: usize) -> bool {
+    let word = sentence.before(start, |word| word.is_cue(Cue::Not));
+    word.map(|word| sentence.take(word)).is_some()
+}
+
+pub(super) fn beyond(high: bool) -> Test {
+    if high { Test::Above } else { Test::Below }
+}
+
+/// The test that passes what this one does not. Equality has none, so it gives way to "above".
+fn opposite(test: Test) -> Test {
+    match test {
+        Test::Above => Test::AtMost,
+        Test::AtLeast => Test::Below,
+        Test::Below => Test::AtLeast,
+        Test::AtMost | Test::Equal => Test::Above,
+    }
+}

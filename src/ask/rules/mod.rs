@@ -1,0 +1,49 @@
+//! Reads a question into a form, by rules.
+//!
+//! The `tagger` gives every word a tag. Each later step takes the tags that it can use, and turns
+//! them into fillers. Whatever is left at the end goes in the form as unused, so no word that bears
+//! meaning is dropped in silence.
+
+mod background;
+mod cast;
+mod columns;
+mod conditions;
+mod measures;
+mod mentions;
+mod names;
+mod numbers;
+mod places;
+mod sentence;
+mod spelling;
+mod subjects;
+mod tagger;
+mod want;
+mod years;
+
+use landql_core::Result;
+
+use super::form::Form;
+use super::source::FactSource;
+
+pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
+    let mut form = Form::default();
+    let mut sentence = tagger::tag(text, source)?;
+    if let Some(respelled) = spelling::correct(text, &sentence, &mut form.remarks) {
+        sentence = tagger::tag(&respelled, source)?;
+    }
+
+    background::set_aside(&mut sentence, &mut form.remarks);
+    years::take(&mut sentence, &mut form, &source.layout.years);
+    places::join_phrases(&mut sentence);
+    measures::join_phrases(&mut sentence);
+    conditions::take_thresholds(&mut sentence, &mut form, &source.layout);
+
+    form.want = want::decide(&sentence, &form);
+    conditions::take_comparisons(&mut sentence, &mut form);
+    cast::take_places(&mut sentence, &mut form);
+    want::take_details(&mut sentence, &mut form);
+    subjects::take(&mut sentence, &mut form, &source.layout);
+
+    form.unused = sentence.unused();
+    Ok(form)
+}

@@ -1,0 +1,290 @@
+//! Joins each place with the words that narrow it or move it: "coastal Maine", "the Chicago
+//! metro", "within 50 km of Denver", "the Rockies in Colorado".
+
+use landql_geo::places::{Division, Outline, fold};
+
+use super::sentence::{Sentence, Token};
+use crate::ask::compass::Compass;
+use crate::ask::form::{Place, Test};
+use crate::ask::units::Unit;
+use crate::ask::vocabulary::{Alias, Cue, Degree, NATION, Tag, WHOLE_TABLE};
+
+pub(super) fn join_phrases(sentence: &mut Sentence) {
+    for index in sentence.all(Token::is_place) {
+        join_noun(sentence, index);
+    }
+    name_listed_counties(sentence);
+    join_insides(sentence);
+    point_homewards(sentence);
+    mark_adjectives_as_parts(sentence);
+    for index in sentence.all(|token| matches!(token.tag, Tag::Part(_))) {
+        join_part(sentence, index);
+    }
+    let is_distance = |token: &Token| matches!(token.tag, Tag::Number(_, Some("km" | "miles")));
+    for index in sentence.all(is_distance).into_iter().rev() {
+        join_distance(sentence, index);
+    }
+    for index in sentence.all(|token| token.is_cue(Cue::Near) || token.is("close")) {
+        if let Some(place) = sentence.after(index, Token::is_place) {
+            sentence.take(index);
+            add_part(sentence, place, "near");
+        }
+    }
+}
+
+pub(super) fn is_state(place: &Place) -> bool {
+    Division::us_state(&fold(&place.name)).is_some()
+}
+
+fn is_region(place: &Place) -> bool {
+    Alias::named(&place.name).is_some_and(|alias| alias.members.len() != 1)
+}
+
+fn place_at(sentence: &mut Sentence, index: usize) -> &mut Place {
+    let Tag::Place(place) = &mut sentence[index].tag else { unreachable!("it is a place") };
+    place
+}
+
+fn add_part(sentence: &mut Sentence, index: usize, part: &str) {
+    let place = place_at(sentence, index);
+    place.part = Some(place.part.take().map_or(part.into(), |other| format!("{other} {part}")));
+}
+
+/// "Washington state", "the state of Washington", "metro Atlanta", "the Denver area".
+fn join_noun(sentence: &mut Sentence, index: usize) {
+    let place = place_at(sentence, index).clone();
+    let is_wide = is_region(&place) || (is_state(&place) && fold(&place.name) != "new york");
+    let before_of = sentence.just_before(index, |word| word.is("of"));
+    let neighbours = [
+        sentence.just_after(index, |_| !sentence[index].possessive),
+        sentence.just_before(before_of.unwrap_or(index), |_| true),
+    ];
+
+    for neighbour in neighbours.into_iter().flatten() {
+        let token = &sentence[neighbour];
+        let is_plural = token.folded.ends_with('s');
+        let part = match &token.tag {
+            Tag::Group(noun) if noun == "state" && is_state(&place) && !is_plural => "state",
+            Tag::Group(noun) if noun == "metro" && !is_wide && !is_plural => "metro",
+            _ if token.is("greater") && neighbour < index && !is_wide => "metro",
+            _ if token.is("area region") && neighbour > index && !is_wide => "near",
+            _ => continue,
+        };
+        sentence.take(neighbour);
+        add_part(sentence, index, part);
+    }
+}
+
+/// "King and Pierce counties".
+fn name_listed_counties(sentence: &mut Sentence) {
+    let Some(noun) = sentence.first(|token| token.is("counties parishes")) else { return };
+    let mut listed = Vec::from_iter(sentence.just_before(noun, Token::is_place));
+    while let Some(&last) = listed.last()
+        && let Some(place) = sentence.before(last, Token::is_place)
+        && sentence.are_listed(place, last)
+    {
+        listed.push(place);
+    }
+
+    let kind = if sentence[noun].is("counties") { "County" } else { "Parish" };
+    let county = |place: &Place| {
+        let name = format!("{} {kind}", place.name);
+        (!is_state(place) && !Outline::named(&fold(&name), "").is_empty()).then_some(name)
+    };
+    let names: Option<Vec<_>> = listed.iter().map(|&at| county(sentence[at].place()?)).collect();
+    let Some(names) = names.filter(|names| names.len() > 1) else { return };
+
+    sentence.take(noun);
+    let state = sentence.after(noun, |next| next.place().is_some_and(is_state));
+    let state = state.filter(|&state| state == noun + 1 || sentence.is_led_by(state, "in"));
+    let state = state.map(|state| format!(", {}", place_at(sentence, state).name));
+    for (index, name) in listed.into_iter().zip(names) {
+        place_at(sentence, index).name = name + state.as_deref().unwrap_or_default();
+    }
+}
+
+/// A place that only says where the last one is, as in "Fresno in the Central Valley".
+fn join_insides(sentence: &mut Sentence) {
+    let seeks_alike = |index| {
+        sentence.is_led_by(index, "like")
+            || sentence.before(index, |word| word.is_cue(Cue::Similar)).is_some()
+    };
+    let mut pairs = Vec::new();
+    for outer in sentence.all(Token::is_place) {
+        let word = sentence.just_before(outer, |word| word.is("in"));
+        let inner = word.and_then(|word| sentence.just_before(word, Token::is_place));
+        let inner = inner.filter(|&inner| !seeks_alike(inner) && !sentence.is_led_by(inner, "than"));
+        pairs.extend(inner.map(|inner| (inner, outer)));
+    }
+    for (inner, outer) in pairs.into_iter().rev() {
+        let Tag::Place(outer) = sentence.take(outer) else { continue };
+        if outer.name != NATION {
+            place_at(sentence, inner).inside = Some(outer.name);
+        }
+    }
+
+    // "Roanoke (37.27, -79.94)" is one place, and the coordinates are the more exact.
+    let is_point = |token: &Token| {
+        token.place().is_some_and(|place| !crate::ask::coordinates::find(&place.name).is_empty())
+    };
+    for point in sentence.all(is_point).into_iter().filter(|&point| point > 0) {
+        if sentence[point - 1].is_place() && !is_point(&sentence[point - 1]) {
+            let Tag::Place(named) = sentence.take(point - 1) else { continue };
+            place_at(sentence, point).inside = Some(named.name);
+        }
+    }
+}
+
+/// "Its state" and "another metro" are those of the question's first place.
+fn point_homewards(sentence: &mut Sentence) {
+    let home = sentence.tokens.iter().find_map(Token::place).map(|place| place.name.clone());
+    let seeks_alike = sentence.has(|token| token.is_cue(Cue::Similar) || token.is("like"));
+    for index in (0..sentence.tokens.len()).rev() {
+        let part_of_home = |part: &str| {
+            Some(Tag::Place(Place { part: Some(part.into()), ..Place::named(home.as_ref()?) }))
+        };
+        let tag = match &sentence[index].tag {
+            Tag::Home(part) => part_of_home(part),
+            Tag::Abroad(part) if seeks_alike => part_of_home(part),
+            Tag::Abroad(noun) => Some(Tag::Group((*noun).into())),
+            _ => None,
+        };
+        let Some(tag) = tag else { continue };
+        let was = std::mem::replace(&mut sentence[index].tag, tag);
+        if matches!(was, Tag::Abroad(_)) && seeks_alike {
+            sentence.insert(index, Tag::Cue(Cue::Except));
+        }
+    }
+}
+
+/// "Rural" is a variable in "how rural is Ely", and a part in "rural Georgia".
+fn mark_adjectives_as_parts(sentence: &mut Sentence) {
+    for index in sentence.all(|token| token.is("urban rural")).into_iter().rev() {
+        let is_graded = |word: &Token| word.is("how") || word.measure().is_some_and(|m| m.variable.is_empty());
+        let is_noun = |next: &Token| next.is_place() || next.is_group() || next.is("ones");
+        let next = sentence.after(index, |next| !next.is_cue(Cue::Compare));
+        let next = next.or_else(|| sentence.after(sentence.after(index, |_| true)?, |_| true));
+        let leads_part = next.is_some_and(|next| matches!(sentence[next].tag, Tag::Part(_)));
+        if sentence.just_before(index, is_graded).is_none()
+            && (leads_part || sentence.just_after(index, is_noun).is_some())
+        {
+            sentence[index].tag = Tag::Part(if sentence[index].is("urban") { "urban" } else { "rural" });
+        }
+    }
+}
+
+/// Gives a part to the place that it is of. If that place is shared, as in "east and west Texas",
+/// the part becomes a place by itself.
+fn join_part(sentence: &mut Sentence, index: usize) {
+    let Tag::Part(part) = sentence[index].tag else { return };
+    let is_compass = Compass::named(part).is_some() && part != "central";
+    let has_of = sentence.just_after(index, |next| next.is("of"));
+
+    // "North of Denver" and "north of 45 degrees" lie outside what they name.
+    if is_compass && let Some(of) = has_of.filter(|_| !sentence.is_led_by(index, "the")) {
+        if let Some(place) = sentence.after(of, Token::is_place) {
+            sentence.take(index);
+            place_at(sentence, place).toward = Some(part.into());
+        }
+        return;
+    }
+
+    let Some((owner, is_shared)) = owner_of(sentence, index) else {
+        // Only the nation has sides, but any table may have a coast.
+        if Compass::named(part).is_none() && !["rest", "city", "downtown"].contains(&part) {
+            sentence[index].tag = Tag::Place(Place::named(WHOLE_TABLE));
+            add_part(sentence, index, part);
+        }
+        return;
+    };
+    if is_shared {
+        let name = place_at(sentence, owner).name.clone();
+        sentence[index].tag = Tag::Place(Place::named(&name));
+        add_part(sentence, index, part);
+    } else {
+        sentence.take(index);
+        add_part(sentence, owner, part);
+    }
+}
+
+/// The place that a part is of, and whether another part of it is named too.
+fn owner_of(sentence: &Sentence, part: usize) -> Option<(usize, bool)> {
+    let places = sentence.all(Token::is_place);
+    let is_part = |token: &Token| matches!(token.tag, Tag::Part(_));
+    let parts_places = |token: &Token| {
+        token.is("and or than but") || token.is_cue(Cue::Compare) || token.is_cue(Cue::Except)
+    };
+    let is_close = |from: usize, to: usize| {
+        let between = &sentence.tokens[from + 1..to];
+        between.iter().all(|token| token.is_filler() || token.is_group() || is_part(token))
+            && !between.iter().any(parts_places)
+            && !sentence.is_led_by(to, "like")
+            && sentence.runs_on(from, to)
+    };
+
+    // "The Oregon coast" comes first, as "the Oregon coast and Idaho" shows.
+    let behind = places.iter().copied().rfind(|&place| place < part);
+    let ahead = places.iter().copied().find(|&place| place > part);
+    let leads_name = ahead == Some(part + 1);
+    if let Some(place) = behind.filter(|&place| place + 1 == part && !leads_name) {
+        return Some((place, false));
+    }
+    if let Some(place) = ahead.filter(|&place| is_close(part, place)) {
+        return Some((place, false));
+    }
+
+    // The place that a search starts from is not the one that is searched.
+    let is_anchor = |&place: &usize| {
+        sentence.is_led_by(place, "like")
+            || sentence.before(place, |word| word.is_cue(Cue::Similar)).is_some()
+    };
+    let has_own_part = |&place: &usize| sentence.tokens[part + 1..place].iter().any(is_part);
+    let ahead = ahead.filter(|place| !is_anchor(place));
+    let behind = behind.filter(|place| !is_anchor(place));
+    if let Some(place) = ahead.filter(has_own_part) {
+        return Some((place, true));
+    }
+    let place = behind.or(ahead)?;
+    let is_narrowed = sentence[place].place()?.part.as_ref().is_some_and(|own| own != "state");
+    let is_set_against = sentence.is_led_by(part, "than")
+        || sentence.before(part, |word| word.is_cue(Cue::Except)).is_some();
+    Some((place, is_narrowed || is_set_against))
+}
+
+/// "Within 50 km of Denver", "50 km north of Denver", or "at least 500 km away".
+fn join_distance(sentence: &mut Sentence, index: usize) {
+    let Tag::Number(value, Some(unit)) = sentence[index].tag else { return };
+    let units = Unit::named(unit).zip(Unit::named("km"));
+    let km = units.and_then(|(from, to)| from.convert(value, to));
+
+    let is_test = |word: &Token| {
+        matches!(word.tag, Tag::Test(_))
+            || word.has_degree(Degree::Comparative)
+            || word.is_cue(Cue::Except)
+    };
+    let test = sentence.before(index, is_test);
+    let is_beyond = test.is_some_and(|test| match &sentence[test].tag {
+        Tag::Test(test) => matches!(test, Test::Above | Test::AtLeast),
+        Tag::Measure(measure) => measure.high,
+        _ => true,
+    });
+
+    let named = sentence.after(index, Token::is_place).filter(|&to| sentence.is_led_by(to, "of from"));
+    let is_away = || sentence.tokens[index..].iter().take(4).any(|word| word.is("away radius it"));
+    if let Some(place) = named {
+        sentence.take(index);
+        place_at(sentence, place).km = km;
+    } else if let Some(home) = sentence.tokens.iter().find_map(Token::place).filter(|_| is_away()) {
+        sentence[index].tag = Tag::Place(Place { km, ..Place::named(&home.name) });
+    } else {
+        return;
+    }
+
+    match test {
+        Some(test) if is_beyond => sentence[test].tag = Tag::Cue(Cue::Except),
+        Some(test) => drop(sentence.take(test)),
+        // "500 km away" is at least that far.
+        None if named.is_none() => sentence.insert(index, Tag::Cue(Cue::Except)),
+        None => {}
+    }
+}

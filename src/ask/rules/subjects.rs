@@ -1,0 +1,116 @@
+//! Takes the variables and the topics that a question asks about.
+
+use super::conditions::{beyond, take_negation};
+use super::sentence::{Sentence, Token};
+use crate::ask::form::{Condition, Direction, Form, Test, Want};
+use crate::ask::intent::{INTENTS, Intent};
+use crate::ask::layout::Layout;
+use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
+
+pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
+    for index in sentence.all(|token| matches!(token.tag, Tag::Trend(_))) {
+        let Tag::Trend(trend) = sentence.take(index) else { continue };
+        form.direction = Some(end(trend.high));
+        form.variables.push(trend.variable);
+    }
+    if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Control)) {
+        let later = sentence.all(|token| token.variable().is_some()).into_iter().filter(|&at| at > cue);
+        for index in later.collect::<Vec<_>>() {
+            form.controls.extend(sentence[index].variable().map(Into::into));
+            sentence.take(index);
+            sentence.take(cue);
+        }
+    }
+
+    take_leading(sentence, form);
+    for index in sentence.all(|token| token.variable().is_some_and(|name| name != "distance")) {
+        take_measure(sentence, index, form);
+    }
+    take_topics(sentence, form, layout);
+    let mut seen = Vec::new();
+    form.variables.retain(|name| !seen.contains(name) && { seen.push(name.clone()); true });
+}
+
+fn end(high: bool) -> Direction {
+    if high { Direction::Highest } else { Direction::Lowest }
+}
+
+/// Takes the variable that things are put in order by, with the end that is wanted.
+fn take_leading(sentence: &mut Sentence, form: &mut Form) {
+    if !matches!(form.want, Want::Rank | Want::Compare | Want::Change) {
+        return;
+    }
+    let graded = |degree| sentence.first(|token| token.has_degree(degree) && token.variable().is_some_and(|name| name != "distance"));
+    let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)) else { return };
+    let Tag::Measure(leading) = sentence.take(index) else { return };
+
+    // "The bottom five by rainfall" has its end already, and "lost the most forest" too.
+    let is_reversed = form.direction == Some(Direction::Lowest);
+    form.direction = Some(end(leading.high != is_reversed));
+
+    let is_twin = |token: &Token| token.variable() == Some(&leading.variable[..]) && token.has_degree(leading.degree);
+    for twin in sentence.all(is_twin) {
+        let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
+        // "From wettest to driest" is one order, and "wettest and driest" both ends.
+        if high != leading.high && !sentence.is_led_by(twin, "to") && form.want == Want::Rank {
+            form.direction = Some(Direction::Both);
+        }
+    }
+    form.variables.insert(0, leading.variable);
+}
+
+/// A variable is asked about, unless its words pick rows, as in "warm counties" and "with forest".
+fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
+    let Some(measure) = sentence[index].measure().cloned() else { return };
+    let is_only_one = form.variables.is_empty() && form.want == Want::Rank && sentence.all(|token| token.variable().is_some()).len() == 1;
+    let picks_rows = matches!(form.want, Want::Count | Want::Rank | Want::Similar) && !is_only_one;
+    let is_repeated = form.variables.contains(&measure.variable)
+        || form.conditions.iter().any(|condition| condition.variable == measure.variable);
+
+    let mut condition = Condition { variable: measure.variable.clone(), ..Condition::default() };
+    match measure.degree {
+        // A second end cannot be ranked by, so it is left to be refused.
+        Degree::Superlative | Degree::Comparative if picks_rows || form.want == Want::Describe && measure.degree == Degree::Superlative => return,
+        Degree::Plain if picks_rows && !is_repeated => {
+            condition.test = beyond(measure.high != take_negation(sentence, index));
+            form.conditions.push(condition);
+        }
+        Degree::Noun if form.want == Want::Count && !is_repeated && (form.conditions.is_empty() || sentence.is_led_by(index, "any some")) => {
+            form.conditions.push(Condition { test: Test::Above, value: Some(0.0), ..condition });
+        }
+        _ => {
+            if is_only_one && !measure.high {
+                form.direction = Some(end(form.direction == Some(Direction::Lowest)));
+            }
+            form.variables.push(measure.variable);
+        }
+    }
+    sentence.take(index);
+}
+
+/// The leading topic is the form's. Any others are asked about too, unless they serve the first.
+fn take_topics(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
+    let is_named = |intent: &&Intent| sentence.has(|token| token.tag == Tag::Topic(intent.name));
+    let mut topics: Vec<_> = INTENTS.into_iter().filter(is_named).collect();
+
+    // "The flattest terrain" and "soil pH" are about the variable alone.
+    let named: Vec<_> = form.variables.iter().chain(form.conditions.iter().map(|condition| &condition.variable)).collect();
+    let adds_nothing = |topic: &Intent| {
+        !topic.is_judgement() && named.iter().any(|name| layout.role(name).is_some_and(|role| role.topic == topic.name))
+    };
+    let is_narrow = !matches!(form.want, Want::Describe | Want::Compare);
+    topics.retain(|topic| !(is_narrow && adds_nothing(topic)));
+
+    // On a table with crops' share, "crops" is that variable wherever one is needed.
+    sentence.take_all(|token| matches!(token.tag, Tag::Topic(_)));
+    let Some((&leading, others)) = topics.split_first() else {
+        return;
+    };
+    form.topic = Some(leading.name.into());
+    if !leading.is_judgement() {
+        form.variables.extend(others.iter().map(|topic| topic.name.into()));
+    }
+    if matches!(form.want, Want::Describe | Want::Compare | Want::Change) {
+        sentence.take_cues(&[Cue::Judgement]);
+    }
+}

@@ -100,6 +100,12 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// Writes a query's rows to a file that the program has chosen.
+    #[cfg(feature = "explore")]
+    pub fn export_query(&self, query: &ast::Query, path: &Path) -> Result<()> {
+        self.write_rows(&self.reader()?, &Source::Query(query.clone().into()), path, &[]).map(drop)
+    }
+
     /// Says what it wrote, in words that the path follows.
     fn write_rows(
         &self,
@@ -135,6 +141,8 @@ impl Runner<'_> {
             columns = columns_to_dissolve(&plan, &columns, name)?;
         }
 
+        // A raster has no order of rows.
+        let plan = if matches!(format, Format::GeoTiff) { plan.unordered() } else { plan };
         let class_columns = class_columns(&plan, &columns);
         let results = Results::planned(planner, &plan, columns)?;
         let export = Export {

@@ -112,6 +112,11 @@ pub trait Operator: Any + Send + Sync {
         None
     }
 
+    /// The same rows in any order, if that saves a sort.
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
     /// The table, if it gives a table's rows as they are stored, at most filtered.
     fn provider(&self) -> Option<&dyn TableProvider> {
         None
@@ -264,6 +269,15 @@ impl Plan {
         }
     }
 
+    /// Only the rows of a year, if one is given and they have years. The plan has a meter of its own,
+    /// so that a run of it in planning does not show in `EXPLAIN`.
+    pub(crate) fn in_year(&self, year: Option<i64>) -> Result<Self> {
+        let Some((year, column)) = year.zip(self.position("year")) else {
+            return Ok(Self { meter: Arc::default(), ..self.clone() });
+        };
+        Ok(self.clone().filtered(vec![Expr::column(&self.fields, column).equals(year)?]))
+    }
+
     /// The rows in the order of some keys. Only the first `limit` are sure to be given, and a
     /// `Limit` must follow to drop any others.
     pub fn ordered(self, keys: Vec<SortKey>, limit: usize) -> Self {
@@ -271,6 +285,14 @@ impl Plan {
             Some(operator) => self.replaced(operator),
             None if keys.is_empty() => self,
             None => self.then(|input| Sort { input, keys, limit }),
+        }
+    }
+
+    /// The same rows for a user of them that needs no order, as a map does not.
+    pub fn unordered(self) -> Self {
+        match self.operator.unordered() {
+            Some(operator) => self.replaced(operator),
+            None => self,
         }
     }
 

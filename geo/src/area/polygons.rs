@@ -5,7 +5,9 @@
 //! and do not jump. A point is then tested as it is, and a full turn to the east and to the west.
 
 use geo::kernels::{Kernel, Orientation, RobustKernel};
-use geo::{BoundingRect, Coord, CoordsIter, Geometry, Intersects, Line, LineString, Polygon};
+use geo::{
+    BoundingRect, Coord, CoordsIter, Geometry, Intersects, Line, LineString, Polygon, Validation,
+};
 use landql_core::{Error, Result};
 
 use super::{Area, Cover, LON_SHIFTS, is_pole};
@@ -126,6 +128,12 @@ impl Polygons {
         let rings = self.0.iter().flat_map(BoundedPolygon::rings);
         rings.map(|ring| ring.coords().map(point).collect()).collect()
     }
+}
+
+/// Whether a shape in degrees is one polygon, whose edges do not cross.
+pub fn is_simple_polygon(shape: &Geometry) -> bool {
+    let Geometry::Polygon(polygon) = shape else { return false };
+    unwrapped(polygon).is_some_and(|polygon| polygon.is_valid())
 }
 
 /// Whether the polygons in some text hold a point. `None` if it is not polygons that can be read.

@@ -31,8 +31,11 @@ pub(crate) use self::training_sites::TrainingSites;
 use self::vectors::Vectors;
 use super::design::is_held_out;
 use super::fit::SetFits;
-use super::{Features, Purpose, Study, Target};
+use super::{Features, LearningTask, Purpose, Study, Target};
 use crate::verbs::sampling::RowArrays;
+
+const TO_DO_WITHOUT_FOLDS: &str =
+    "OPTIONS (calibrate = false) classifies from as few as two rows, with no folds";
 
 #[derive(Archive, Serialize, Deserialize)]
 pub(crate) struct Predictor {
@@ -72,8 +75,10 @@ impl Predictor {
     pub fn train(study: &Study, purpose: Purpose, context: &Arc<Context>) -> Result<Self> {
         let mut predictor = Self::new(study);
         let failures = study.fit_each_set(purpose, context, |fits| {
-            fits.set.layout.note(context);
-            if fits.set.layout.assignment.folds() < LEAST_UNITS {
+            if study.design.has_folds() {
+                fits.set.layout.note(context);
+            }
+            if (2..LEAST_UNITS).contains(&fits.set.layout.assignment.folds()) {
                 context.note(
                     "measured rows have no intervals or probabilities, \
                     as those take 3 folds or more",
@@ -81,7 +86,15 @@ impl Predictor {
             }
             predictor.add(fits);
         })?;
-        failures.note_or_fail(!predictor.sets.is_empty(), context)?;
+        failures.note_or_fail(!predictor.sets.is_empty(), context).map_err(|error| {
+            let can_do_without_folds = purpose == Purpose::Predict
+                && study.task == LearningTask::Classify
+                && study.design.has_folds()
+                && ["to train on, and needs", "too few for"]
+                    .iter()
+                    .any(|lack| error.message().contains(lack));
+            if can_do_without_folds { error.or_help(TO_DO_WITHOUT_FOLDS) } else { error }
+        })?;
         Ok(predictor)
     }
 
@@ -118,7 +131,7 @@ impl Predictor {
 
     /// Notes that `applicable` rests on a sample, if it does.
     pub fn note_sampled_area(&self, context: &Context) {
-        if self.sets.iter().any(|set| set.area_is_sampled) {
+        if self.sets.iter().any(|set| set.area_is_sampled && set.has_folds()) {
             context.note(format!(
                 "applicable is judged against a random {} of the training rows",
                 grouped(Applicability::SAMPLE)
@@ -153,7 +166,7 @@ impl Predictor {
             // A row of a held-out year goes with its unit, whose other years are near copies.
             let fold_of = |row| {
                 let point = set.units.point(&rows.locations, row);
-                if is_held_out(hold_out.as_ref(), point) {
+                if !set.has_folds() || is_held_out(hold_out.as_ref(), point) {
                     None
                 } else {
                     set.fold(rows, row, context)
@@ -172,7 +185,7 @@ impl Predictor {
                 let estimates = set.fits[fit].estimates(&kinds, scores, detail.uncertainty);
 
                 let mut applicable = Vec::new();
-                if detail.applicable {
+                if detail.applicable && set.has_folds() {
                     applicable =
                         vectors.map_chunks(context, |rows| Ok(set.area.applies(rows, fit)))?;
                 }

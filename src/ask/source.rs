@@ -7,8 +7,9 @@ use landql_core::{Context, Error, Result, Value, locked};
 use landql_geo::places::whereabouts;
 use landql_geo::{Point, Sites};
 use landql_grammar::quote_name;
-use landql_storage::{Snapshot, Table};
+use landql_storage::{ColumnType, Snapshot, Table};
 
+use super::layout::{Layout, SOMEWHERE};
 use crate::Results;
 
 /// Runs the statements behind an answer. It is given from above, as they may use any verb.
@@ -22,6 +23,7 @@ pub(crate) struct FactSource {
     pub snapshot: Arc<Snapshot>,
     pub table: Arc<Table>,
     pub context: Arc<Context>,
+    pub layout: Arc<Layout>,
     statements: Mutex<Vec<String>>,
 }
 
@@ -52,6 +54,10 @@ impl Record {
         self.value(column).as_f64().filter(|number| number.is_finite())
     }
 
+    pub fn count(&self, column: &str) -> usize {
+        self.number(column).unwrap_or(0.0) as usize
+    }
+
     pub fn text(&self, column: &str) -> &str {
         self.value(column).as_str().unwrap_or_default()
     }
@@ -68,22 +74,29 @@ impl FactSource {
         context: Arc<Context>,
         runner: Arc<dyn QueryRunner>,
     ) -> Result<Self> {
-        let source = Self { runner, snapshot, table, context, statements: Mutex::default() };
-        source.sites()?;
-        if source.table.dimension() == 0 {
-            let message = format!("{} has no embedding, which ASK needs", source.name());
-            return Err(Error::invalid(message));
+        let name = &table.info().name;
+        let sites = sites_of(&table)?;
+        if table.dimension() == 0 {
+            return Err(Error::invalid(format!("{name} has no embedding, which ASK needs")));
         }
-        if source.table.info().rows() == 0 {
-            return Err(Error::invalid(format!("{} has no rows", source.name())));
+        if table.info().rows() == 0 {
+            return Err(Error::invalid(format!("{name} has no rows")));
         }
-        Ok(source)
+        let layout = Layout::read(&table, &sites, &context)?.into();
+        drop(sites);
+        Ok(Self { runner, snapshot, table, context, layout, statements: Mutex::default() })
     }
 
     /// The same table, with no statements or notes yet.
     pub fn afresh(&self) -> Result<Self> {
-        let context = self.context.aside().into();
-        Self::new(self.snapshot.clone(), self.table.clone(), context, self.runner.clone())
+        Ok(Self {
+            runner: self.runner.clone(),
+            snapshot: self.snapshot.clone(),
+            table: self.table.clone(),
+            context: self.context.aside().into(),
+            layout: self.layout.clone(),
+            statements: Mutex::default(),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -144,19 +157,36 @@ impl FactSource {
         })?;
         let counts = counts.iter().map(|row| YearCount {
             year: row.value("year").as_i64(),
-            rows: row.number("n").unwrap_or(0.0) as usize,
+            rows: row.count("n"),
         });
         Ok(counts.filter(|count| count.rows > 0).collect())
     }
 
     pub fn sites(&self) -> Result<Sites<'_>> {
-        landql_engine::exec::table_sites(&self.table).ok_or_else(|| {
-            Error::invalid(format!(
-                "{} has no coordinates, so no place can be found in it",
-                self.name()
-            ))
-            .help("INTERPRET ROWS (condition) describes its rows without them")
-        })
+        sites_of(&self.table)
+    }
+
+    /// How many rows meet a condition in the year that has most.
+    pub fn most_rows(&self, condition: &str) -> Result<usize> {
+        let counts = self.afresh()?.rows_by_year(condition)?;
+        Ok(counts.iter().map(|count| count.rows).max().unwrap_or(0))
+    }
+
+    /// What the rows meet that have this value in a text column, in any case, if any do.
+    pub fn column_with(&self, value: &str) -> Result<Option<String>> {
+        let literal = Value::from(value.to_lowercase()).literal();
+        let layout = &self.layout;
+        let ids = layout.id_column.iter().filter(|name| {
+            self.table.info().column(name).is_some_and(|column| column.kind == ColumnType::Text)
+        });
+        for column in layout.text_columns.iter().chain(ids).chain(&layout.name_column) {
+            let condition = format!("lower({}) = {literal}", quote_name(column));
+            let first = format!("SELECT lon FROM {} WHERE {condition} LIMIT 1", self.quoted());
+            if !self.look_up(&first)?.is_empty() {
+                return Ok(Some(condition));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a site is near enough to a point to answer for it.
@@ -178,11 +208,41 @@ impl FactSource {
         Ok(format!("the nearest that it covers is {km} away, {}", whereabouts(site.point)))
     }
 
-    /// Somewhere that it covers: `at lon -90.0000, lat 40.0000`.
+    /// Somewhere that it covers: `lon -90.0000, lat 40.0000`.
     pub fn example(&self) -> Result<String> {
-        let site = self.sites()?.nearest(Point { lon: -90.0, lat: 40.0 }, 1)?.pop();
-        Ok(site.map_or("near Hanover, NH".into(), |site| {
-            format!("at lon {:.4}, lat {:.4}", site.point.lon, site.point.lat)
-        }))
+        let site = self.sites()?.nearest(SOMEWHERE, 1)?.pop();
+        let Point { lon, lat } = site.map_or(SOMEWHERE, |site| site.point);
+        Ok(format!("lon {lon:.4}, lat {lat:.4}"))
     }
+}
+
+fn sites_of(table: &Table) -> Result<Sites<'_>> {
+    landql_engine::exec::table_sites(table).ok_or_else(|| {
+        let name = &table.info().name;
+        Error::invalid(format!("{name} has no coordinates, so no place can be found in it"))
+            .help("INTERPRET ROWS (condition) describes its rows without them")
+    })
+}
+
+/// Conditions joined by `AND`, less any that are empty.
+pub(crate) fn all_of(conditions: impl IntoIterator<Item = String>) -> String {
+    let conditions: Vec<_> = conditions.into_iter().filter(|text| !text.is_empty()).collect();
+    conditions.join(" AND ")
+}
+
+/// Conditions joined by `OR`, in brackets if there are several.
+pub(crate) fn any_of(conditions: impl IntoIterator<Item = String>) -> String {
+    let conditions: Vec<_> = conditions.into_iter().collect();
+    if conditions.len() > 1 { format!("({})", conditions.join(" OR ")) } else { conditions.concat() }
+}
+
+/// ` WHERE a AND b`, or nothing.
+pub(crate) fn where_clause(conditions: impl IntoIterator<Item = String>) -> String {
+    let all = all_of(conditions);
+    if all.is_empty() { all } else { format!(" WHERE {all}") }
+}
+
+/// `year = 2023`, or nothing.
+pub(crate) fn of_year(year: Option<i64>) -> String {
+    year.map(|year| format!("year = {year}")).unwrap_or_default()
 }

@@ -1,31 +1,27 @@
-//! From a mention of a place to a point or an area.
+//! From the name of a place to a point or an area.
 //!
-//! A name is tried as one of the user's places, a nickname, an outline, and last a town. Where the
-//! gazetteer's best match is probably not what was meant, the name is refused with a suggestion.
+//! A name is tried as one of the user's places, coordinates, an id, a nickname, an outline, a town,
+//! and last a value of a text column. Where the gazetteer's best match is probably not what was meant,
+//! the name is refused with a suggestion.
 
-use landql_core::words::{distance, excerpt, list};
+use std::cmp::Reverse;
+
+use landql_core::words::{excerpt, list};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
-use landql_geo::places::{self, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
+use landql_geo::places::{self, County, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
+use landql_grammar::quote_name;
 
-use super::compass::Compass;
-use super::mentions::{Mention, MentionKind};
-use super::names::PlaceName;
-use super::region::{Region, round_degrees};
-use crate::ask::coordinates::AnglePair;
-use crate::ask::source::FactSource;
+use super::region::Region;
+use crate::ask::coordinates::{self, AnglePair};
+use crate::ask::source::{FactSource, Record};
+use crate::ask::vocabulary::Alias;
 
 /// A name alone means a town or a foreign state with this many times the people of its namesakes.
 const OUTWEIGHS: u64 = 20;
 
-/// What people call some cities.
-const NICKNAMES: [(&str, &str); 5] = [
-    ("la", "Los Angeles, California"),
-    ("sf", "San Francisco, California"),
-    ("dc", "Washington, DC"),
-    ("philly", "Philadelphia, Pennsylvania"),
-    ("vegas", "Las Vegas, Nevada"),
-];
+/// The same for a county, whose namesakes are many and mostly small.
+const COUNTY_OUTWEIGHS: u64 = 8;
 
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
 const OUTSHINES_A_LANDMARK: u32 = 25_000;
@@ -40,25 +36,50 @@ pub(crate) enum Location {
     Area(Region),
 }
 
-impl Location {
-    pub(super) fn of(mention: &Mention, source: &FactSource) -> Result<Self> {
-        let found = match &mention.kind {
-            MentionKind::Coordinates(pair) => {
-                let point = in_order(*pair, source)?;
-                Self::at(point, point.to_string())
-            }
-            MentionKind::Named(name) => named(name, mention, source)?,
-        };
+/// A name, with the state or the country that follows it.
+struct PlaceName<'a> {
+    written: &'a str,
+    /// This and the qualifier are folded.
+    name: String,
+    qualifier: String,
+    /// Whether a state is meant, if one has the name.
+    is_state: bool,
+}
 
-        Ok(match (found, mention.side, mention.km_away) {
-            (found, Some(side), Some(km)) if side != Compass::CENTRAL => {
-                let label = format!("{} {} of {}", distance(km), side.name(), found.label());
-                let moved = found.centre().moved(side.bearing(), km);
-                Self::at(Point::new(round_degrees(moved.lon), round_degrees(moved.lat))?, label)
-            }
-            (Self::Area(whole), Some(side), _) => Self::Area(Region::side_of(whole.outline, side)),
-            (found, ..) => found,
-        })
+impl Location {
+    pub(super) fn named(written: &str, is_state: bool, source: &FactSource) -> Result<Self> {
+        let written = written.trim();
+        let is_own = source.snapshot.places().iter().any(|own| fold(&own.name) == fold(written));
+        let (name, qualifier) = written.split_once(',').unwrap_or((written, ""));
+        let place = PlaceName { written, name: fold(name), qualifier: fold(qualifier), is_state };
+        if is_own {
+            return town(&place, source);
+        }
+
+        if let [(_, pair)] = coordinates::find(written)[..] {
+            let point = in_order(pair, source)?;
+            return Ok(Self::at(point, point.to_string()));
+        }
+        if written.is_empty() {
+            return Ok(Self::Area(Region::whole_table()));
+        }
+        if written.bytes().all(|byte| byte.is_ascii_digit()) {
+            return row_with_id(written, source);
+        }
+        if let Some(alias) = Alias::named(written).filter(|_| !(is_state && place.name == "la")) {
+            return of_alias(alias, source);
+        }
+        if let Some(outline) = outline_named(&place, source)? {
+            return Ok(Self::Area(Region::outlined(outline, &source.layout)));
+        }
+
+        refuse_division(&place.name, &place.qualifier).and_then(|()| town(&place, source)).or_else(
+            |error| {
+                let label = Value::from(excerpt(written, 60)).literal();
+                let condition = source.column_with(written)?.ok_or(error)?;
+                Ok(Self::Area(Region::new(label, condition)))
+            },
+        )
     }
 
     pub fn at(point: Point, label: String) -> Self {
@@ -72,21 +93,47 @@ impl Location {
         }
     }
 
-    pub fn centre(&self) -> Point {
+    pub fn centre(&self, source: &FactSource) -> Result<Point> {
         match self {
-            Self::Point { located, .. } => located.point,
-            Self::Area(region) => region.centre(),
+            Self::Point { located, .. } => Ok(located.point),
+            Self::Area(region) => region.centre(source),
+        }
+    }
+}
+
+/// A nickname is the one place that it stands for, and a region all of its members.
+fn of_alias(alias: &Alias, source: &FactSource) -> Result<Location> {
+    let outlines: Option<Vec<_>> = alias.members.iter().map(|name| Outline::written(name)).collect();
+    Ok(match (&alias.members[..], outlines) {
+        ([], _) => Location::Area(Region::nation(alias.name, source)?),
+        ([only], _) => Location::named(only, true, source)?,
+        (_, outlines) => {
+            let outlines = outlines.expect("a region's members have outlines");
+            Location::Area(Region::union(alias.name, &outlines, &source.layout))
+        }
+    })
+}
+
+/// The site of the row that has an id. In a table of tracts, five digits are a county.
+fn row_with_id(digits: &str, source: &FactSource) -> Result<Location> {
+    let layout = &source.layout;
+    let column = layout.id_column.as_deref().map(quote_name);
+    let id = layout.code.clone().or(column.map(|column| format!("CAST({column} AS TEXT)")));
+    let padded = format!("{digits:0>width$}", width = layout.id_length);
+    if let Some(id) = id {
+        let from = format!("FROM {} WHERE {id} IN ('{digits}', '{padded}')", source.quoted());
+        let rows = source.look_up(&format!("SELECT lon, lat {from} LIMIT 1"))?;
+        if let Some(point) = rows.first().and_then(Record::point) {
+            let county = County::with_key(&digits.into()).filter(|_| layout.has_counties());
+            let label = county.map_or(format!("{} {digits}", layout.row_noun), County::to_string);
+            return Ok(Location::at(point, label));
         }
     }
 
-    /// Whether another point is inside this area, or within `km` of this point.
-    pub fn holds(&self, other: &Self, km: f64) -> bool {
-        let Self::Point { located: there, .. } = other else { return false };
-        match self {
-            Self::Area(region) => region.contains(there.point),
-            Self::Point { located: here, .. } => here.point.km_to(there.point) <= km,
-        }
-    }
+    let county = County::with_key(&digits.into()).filter(|_| layout.row_noun == "tract");
+    let unknown = || format!("{} has no row with the id {}", source.name(), excerpt(digits, 40));
+    let county = county.ok_or_else(|| Error::invalid(unknown()))?;
+    Ok(Location::Area(Region::outlined(county.outline(), layout)))
 }
 
 fn point_anchor(point: Point) -> String {
@@ -119,29 +166,19 @@ fn in_order(pair: AnglePair, source: &FactSource) -> Result<Point> {
     }
 }
 
-fn named(place: &PlaceName, mention: &Mention, source: &FactSource) -> Result<Location> {
-    let PlaceName { name, qualifier, written } = place;
+/// One of the user's own places, or else a town.
+fn town(place: &PlaceName, source: &FactSource) -> Result<Location> {
+    let PlaceName { name, qualifier, written, .. } = place;
     let user_places = source.snapshot.places();
     let user_place = user_places.iter().find(|place| fold(&place.name) == fold(written));
-    let nickname = NICKNAMES
-        .iter()
-        .find(|(nickname, _)| nickname == name && qualifier.is_empty() && !mention.is_state);
-    let full_name = user_place.map(|place| &place.name[..]).or(nickname.map(|&(_, full)| full));
-    if full_name.is_none() {
-        if let Some(outline) = outline_named(place, mention, source)? {
-            return Ok(Location::Area(Region::whole(outline)));
-        }
-        refuse_division(name, qualifier)?;
-    }
+    let full_name = user_place.map(|place| &place.name[..]);
 
     let locate =
         |name: &str, context| places::locate(name, user_places, Some(&source.sites()?), context);
     let located = locate(full_name.unwrap_or(written), &source.context)
         .map_err(|error| suggest_areas(error, name, written))?;
     if let Some(town) = located.town.filter(|_| qualifier.is_empty()) {
-        if full_name.is_none() {
-            refuse_overshadowed(name, town, source)?;
-        }
+        refuse_overshadowed(name, town, source)?;
         refuse_landmark(name, written, town)?;
     }
 
@@ -160,12 +197,11 @@ fn named(place: &PlaceName, mention: &Mention, source: &FactSource) -> Result<Lo
 /// other way round.
 fn outline_named(
     place: &PlaceName,
-    mention: &Mention,
     source: &FactSource,
 ) -> Result<Option<&'static Outline>> {
-    let PlaceName { name, qualifier, written } = place;
+    let PlaceName { name, qualifier, written, is_state } = place;
     // New York is the city unless more is said, as it is for PLACE.
-    let is_city = name == "new york" && !mention.is_state && mention.side.is_none();
+    let is_city = name == "new york" && !is_state;
     if is_city {
         if qualifier.is_empty() {
             source.context.note("'New York' is taken as the city; the state is 'New York State'");
@@ -173,8 +209,9 @@ fn outline_named(
         return Ok(None);
     }
 
+    let name = name.strip_prefix("the ").unwrap_or(name);
     let outline = choose_outline(Outline::named(name, qualifier), written, source)?;
-    if outline.is_some() && name == "washington" && !mention.is_state {
+    if outline.is_some() && name == "washington" && !is_state {
         source.context.note("'Washington' is taken as the state; the city is 'Washington, DC'");
     }
     Ok(outline)
@@ -205,7 +242,7 @@ fn refuse_landmark(name: &str, written: &str, town: &Town) -> Result<()> {
     Ok(())
 }
 
-/// The only outline, or the only one that the table covers.
+/// The only outline, the only one that the table covers, or by far the most populous.
 fn choose_outline(
     mut outlines: Vec<&'static Outline>,
     written: &str,
@@ -217,7 +254,7 @@ fn choose_outline(
 
     let mut covered = Vec::new();
     for &outline in &outlines {
-        if source.covers(Region::whole(outline).centre())? {
+        if source.covers(Region::outlined(outline, &source.layout).centre(source)?)? {
             covered.push(outline);
         }
     }
@@ -225,10 +262,26 @@ fn choose_outline(
         return Ok(Some(only));
     }
 
+    covered.sort_by_cached_key(|outline| Reverse(townspeople(outline)));
+    if let [largest, next, ..] = covered[..]
+        && townspeople(largest) > COUNTY_OUTWEIGHS * townspeople(next)
+    {
+        source.context.note(format!("'{written}' is taken as {largest}, by far the most populous"));
+        return Ok(Some(largest));
+    }
+
     let shown = if covered.is_empty() { &outlines } else { &covered };
     let shown: Vec<_> = shown.iter().take(6).map(|outline| format!("'{outline}'")).collect();
     Err(Error::invalid(format!("{} states have a '{written}'", outlines.len()))
         .help(format!("add the state, as in {}", list(&shown, "or"))))
+}
+
+/// How many people live in a county's towns.
+fn townspeople(outline: &Outline) -> u64 {
+    let state = outline.county().and_then(|county| Division::us_state(&fold(county.state)));
+    let towns = state.iter().flat_map(|state| state.towns);
+    let inside = towns.filter(|town| outline.area().contains(town.point));
+    inside.map(|town| u64::from(town.population)).sum()
 }
 
 /// A country or a foreign state has no outline, and must not become a town of the same name.

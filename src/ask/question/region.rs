@@ -1,126 +1,232 @@
-//! An area that a question names: an outline, one side of it, or its overlap with another.
+//! An area that a question names, as a condition on rows.
 //!
-//! No geometry is cut. Its middle and its overlaps are found by testing a grid of points.
+//! Where rows have Census codes, those say which state and county they are in, as a county's centre
+//! may lie in a lake or at sea. Other rows are tested against the outline.
 
-use landql_core::Value;
-use landql_geo::places::{Outline, OutlineKind};
+use landql_core::{Error, Result, Value};
+use landql_geo::places::{County, Outline, OutlineKind};
 use landql_geo::{Point, Rect};
 
-use super::compass::Compass;
+use super::shape::{Shape, round_degrees};
+use crate::ask::layout::{Layout, SOMEWHERE};
+use crate::ask::source::{FactSource, all_of, any_of};
+use crate::ask::vocabulary::{LOWER_48, WHOLE_TABLE};
 
-/// An area is probed at this many points each way.
-const PROBES: usize = 15;
+/// What every site meets.
+const EVERYWHERE: &str = "lon IS NOT NULL";
 
-/// An outline, or one side of it.
-pub(crate) struct Region {
-    pub label: String,
-    pub outline: &'static Outline,
-    /// The side of the outline's rectangle to which it is kept.
-    part: Option<Rect>,
-    /// As in "the Rockies in Colorado".
-    within: Option<&'static Outline>,
+/// The rectangle round the 48 contiguous states.
+pub(super) const CONTIGUOUS: Rect = Rect { west: -125.0, south: 24.0, east: -66.0, north: 50.0 };
+
+/// What kind of area it is, and so what it is ranked among.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Level {
+    State,
+    County,
+    Metro,
+    Other,
 }
 
-/// To about ten metres.
-pub(crate) fn round_degrees(degrees: f64) -> f64 {
-    (degrees * 1e4).round() / 1e4
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub label: String,
+    /// As a sentence has it: `the Central Valley`.
+    pub short: String,
+    /// What its rows meet.
+    pub condition: String,
+    /// How those were chosen, if its name does not say.
+    pub chosen: Vec<String>,
+    pub level: Level,
+    /// Whether it has no official border.
+    pub approximate: bool,
+    pub shape: Option<Shape>,
+    /// The town or the point that it is drawn round.
+    pub hub: Option<Point>,
 }
 
 impl Region {
-    pub fn whole(outline: &'static Outline) -> Self {
-        let mark = if outline.kind == OutlineKind::Informal { " (approximate)" } else { "" };
-        Self { label: format!("{outline}{mark}"), outline, part: None, within: None }
-    }
-
-    /// The half or the quarter of its rectangle on that side, or the middle half each way.
-    pub fn side_of(outline: &'static Outline, side: Compass) -> Self {
-        let Rect { west, south, east, north } = outline.bounds();
-        let cut = |low: f64, high: f64, step: i8| {
-            let (from, to) = match step {
-                _ if side == Compass::CENTRAL => (0.25, 0.75),
-                0 => (0.0, 1.0),
-                1 => (0.5, 1.0),
-                _ => (0.0, 0.5),
-            };
-            (round_degrees(low + from * (high - low)), round_degrees(low + to * (high - low)))
-        };
-        let (west, east) = cut(west, east, side.east);
-        let (south, north) = cut(south, north, side.north);
-
-        let ending = if side == Compass::CENTRAL { "" } else { "ern" };
-        let label = format!("{}{ending} {outline} (approximate)", side.name());
-        Self { label, outline, part: Some(Rect { west, south, east, north }), within: None }
-    }
-
-    /// What it has inside another, if there is anything.
-    pub fn inside(&self, other: &Self) -> Option<Self> {
-        let name = self.label.trim_end_matches(" (approximate)");
-        let label = format!("{name} in {} (approximate)", other.outline);
-        let both = Self { label, within: Some(other.outline), ..*self };
-        (other.part.is_none() && !both.probes().is_empty()).then_some(both)
-    }
-
-    pub fn is_approximate(&self) -> bool {
-        self.part.is_some() || self.within.is_some() || self.outline.kind == OutlineKind::Informal
-    }
-
-    /// What its rows meet.
-    pub fn condition(&self) -> String {
-        let each = |outline: &Outline| {
-            format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
-        };
-        let within = self.outlines().map(each).collect::<Vec<_>>().join(" AND ");
-        match self.part {
-            Some(Rect { west, south, east, north }) => {
-                format!("{within} AND WITHIN BOX({west}, {south}, {east}, {north})")
-            }
-            None => within,
+    pub fn new(label: String, condition: String) -> Self {
+        Self {
+            short: label.clone(),
+            label,
+            condition,
+            chosen: Vec::new(),
+            level: Level::Other,
+            approximate: false,
+            shape: None,
+            hub: None,
         }
     }
 
-    pub fn contains(&self, point: Point) -> bool {
-        let inside = |part: Rect| {
-            (part.west..=part.east).contains(&point.lon)
-                && (part.south..=part.north).contains(&point.lat)
-        };
-        self.part.is_none_or(inside)
-            && self.outlines().all(|outline| outline.area().contains(point))
+    pub fn whole_table() -> Self {
+        Self::new(WHOLE_TABLE.into(), EVERYWHERE.into())
     }
 
-    fn bounds(&self) -> Rect {
-        self.part.unwrap_or_else(|| self.outline.bounds())
+    pub fn is_everywhere(&self) -> bool {
+        self.condition == EVERYWHERE
     }
 
-    /// Its outline, and any that it is kept within.
-    fn outlines(&self) -> impl Iterator<Item = &'static Outline> {
-        [self.outline].into_iter().chain(self.within)
-    }
-
-    /// Points spread evenly over it.
-    pub fn probes(&self) -> Vec<Point> {
-        let Rect { west, south, east, north } = self.bounds();
-        let along = |low: f64, high: f64, step: usize| {
-            round_degrees(low + (high - low) * (step as f64 + 0.5) / PROBES as f64)
-        };
-        let grid = (0..PROBES * PROBES).map(|index| Point {
-            lon: Point::wrap(along(west, east, index % PROBES)),
-            lat: along(south, north, index / PROBES),
-        });
-        grid.filter(|&point| self.contains(point)).collect()
-    }
-
-    /// A point inside it, near its middle.
-    pub fn centre(&self) -> Point {
-        let probes = self.probes();
-        // The medoid is inside the area even if that is bent, as a mean may not be.
-        let spread =
-            |from: &Point| probes.iter().map(|to| from.km_to(*to).powi(2)).sum::<f64>() as u64;
-        probes.iter().copied().min_by_key(spread).unwrap_or_else(|| {
-            let Rect { west, south, east, north } = self.bounds();
-            Point {
-                lon: round_degrees((west + east) / 2.0),
-                lat: round_degrees((south + north) / 2.0),
+    pub fn outlined(outline: &'static Outline, layout: &Layout) -> Self {
+        let mut region = Self::new(outline.to_string(), inside(&[outline], layout));
+        region.shape = Some(Shape { outline, part: None, within: None });
+        match outline.kind {
+            OutlineKind::State => region.level = Level::State,
+            OutlineKind::County => region.level = Level::County,
+            OutlineKind::Informal => {
+                region = region.roughly();
+                if outline.takes_article() {
+                    region.short = format!("the {outline}");
+                }
             }
-        })
+        }
+        region
     }
+
+    /// Several states, or several counties.
+    pub fn union(name: &str, members: &[&'static Outline], layout: &Layout) -> Self {
+        let names: Vec<_> = members.iter().map(|outline| outline.name()).collect();
+        let members_named = landql_core::words::list(&names, "and");
+        Self {
+            label: name.trim_start_matches("the ").into(),
+            chosen: vec![format!("By {name} is meant {members_named}.")],
+            ..Self::new(name.into(), inside(members, layout))
+        }
+    }
+
+    /// The whole table, the US, or its contiguous states.
+    pub fn nation(name: &str, source: &FactSource) -> Result<Self> {
+        let table = &source.table;
+        let mut is_contiguous = true;
+        for (column, low, high) in
+            [("lon", CONTIGUOUS.west, CONTIGUOUS.east), ("lat", CONTIGUOUS.south, CONTIGUOUS.north)]
+        {
+            let column = table.info().column(column).expect("it has coordinates");
+            let range = table.overall_bounds(column)?.range();
+            is_contiguous &= low <= *range.start() && *range.end() <= high;
+        }
+
+        let is_all = name == WHOLE_TABLE
+            || is_contiguous
+            || (source.layout.code.is_some() && name != LOWER_48);
+        let condition = match &source.layout.code {
+            _ if is_all => EVERYWHERE.into(),
+            Some(_) => within_box(CONTIGUOUS),
+            None => {
+                let is_wanted = |state: &&Outline| {
+                    name != LOWER_48 || !["Alaska", "Hawaii"].contains(&state.name())
+                };
+                inside(&states().filter(is_wanted).collect::<Vec<_>>(), &source.layout)
+            }
+        };
+        Ok(Self::new(name.into(), condition))
+    }
+
+    /// The same, marked as having no official border.
+    pub fn roughly(self) -> Self {
+        Self { label: format!("{} (approximate)", self.short), approximate: true, ..self }
+    }
+
+    /// Those of its rows that also meet a condition, under a new name.
+    pub fn narrowed(self, name: String, condition: String) -> Self {
+        let own = if self.is_everywhere() { String::new() } else { self.condition };
+        Self { chosen: self.chosen, hub: self.hub, ..Self::new(name, all_of([own, condition])) }
+    }
+
+    /// The same, with a sentence on how its rows were chosen.
+    pub fn because(mut self, sentence: String) -> Self {
+        self.chosen.push(sentence);
+        self
+    }
+
+    /// A point near its middle.
+    pub fn centre(&self, source: &FactSource) -> Result<Point> {
+        if let Some(point) = self.hub.or_else(|| Some(self.shape?.centre())) {
+            return Ok(point);
+        }
+        let Some(Rect { west, south, east, north }) = self.bounds(source)? else {
+            return Ok(SOMEWHERE);
+        };
+        // Across 180 degrees, the middle of the rectangle is on the wrong side of the world.
+        let lon = if east - west > 180.0 { SOMEWHERE.lon } else { (west + east) / 2.0 };
+        Ok(Point { lon: round_degrees(lon), lat: round_degrees((south + north) / 2.0) })
+    }
+
+    /// The rectangle round its outline, or else round its sites, if it has any.
+    pub fn bounds(&self, source: &FactSource) -> Result<Option<Rect>> {
+        if let Some(shape) = self.shape {
+            return Ok(Some(shape.bounds()));
+        }
+        let rows = source.look_up(&format!(
+            "SELECT min(lon), min(lat), max(lon), max(lat) FROM {} WHERE {}",
+            source.quoted(),
+            self.condition
+        ))?;
+        let side = |index| rows[0].at(index).as_f64();
+        let rect = || Some(Rect { west: side(0)?, south: side(1)?, east: side(2)?, north: side(3)? });
+        Ok(rect())
+    }
+
+    pub fn has_rows(&self, source: &FactSource) -> Result<bool> {
+        let first = format!("SELECT lon FROM {} WHERE {} LIMIT 1", source.quoted(), self.condition);
+        Ok(!source.look_up(&first)?.is_empty())
+    }
+
+    /// The error for when it has none.
+    pub fn outside(&self, source: &FactSource) -> Result<Error> {
+        let (short, table) = (&self.short, source.name());
+        if self.shape.is_none() && self.hub.is_none() {
+            return Ok(Error::invalid(format!("{table} has no row in {short}")));
+        }
+        let error = Error::invalid(format!("{short} is outside {table}, which has no site in it"));
+        Ok(error.help(source.nearest_cover(&[self.centre(source)?])?))
+    }
+}
+
+/// The outlines of the US states.
+pub(super) fn states() -> impl Iterator<Item = &'static Outline> {
+    let by_state = County::all().chunk_by(|a, b| a.state == b.state);
+    by_state.filter_map(|counties| state_outline(counties[0].state))
+}
+
+pub(super) fn state_outline(name: &str) -> Option<&'static Outline> {
+    let found = Outline::named(&landql_geo::places::fold(name), "");
+    found.into_iter().find(|outline| outline.kind == OutlineKind::State)
+}
+
+/// What the rows in any of some outlines meet. Those are all of one kind.
+fn inside(outlines: &[&'static Outline], layout: &Layout) -> String {
+    let code_of = |outline: &&Outline| match outline.kind {
+        OutlineKind::State => {
+            let county = County::all().iter().find(|county| county.state == outline.name())?;
+            Some(format!("{:02}", county.fips / 1000))
+        }
+        OutlineKind::County => Some(format!("{:05}", outline.county()?.fips)),
+        OutlineKind::Informal => None,
+    };
+    let codes: Option<Vec<_>> = outlines.iter().map(code_of).collect();
+    match layout.code.as_ref().zip(codes) {
+        Some((code, codes)) => starts_with_any(code, &codes),
+        None => any_of(outlines.iter().map(|outline| within_outline(outline))),
+    }
+}
+
+/// What a code meets if it starts with one of some others, which are equally long.
+pub(super) fn starts_with_any(code: &str, starts: &[String]) -> String {
+    let start = format!("left({code}, {})", starts.first().map_or(0, String::len));
+    match starts {
+        [only] => format!("{start} = '{only}'"),
+        _ => format!("{start} IN ('{}')", starts.join("', '")),
+    }
+}
+
+pub(super) fn within_outline(outline: &Outline) -> String {
+    format!("WITHIN POLYGON {}", Value::from(outline.to_string()).literal())
+}
+
+pub(super) fn within_box(Rect { west, south, east, north }: Rect) -> String {
+    format!("WITHIN BOX({west}, {south}, {east}, {north})")
+}
+
+pub(super) fn at_site(point: Point) -> String {
+    format!("lon = {} AND lat = {}", Value::from(point.lon), Value::from(point.lat))
 }

@@ -4,17 +4,17 @@
 //! result is text for statements: an anchor, and a condition on rows.
 
 use landql_core::words::{excerpt, list, rounded};
-use landql_core::{Error, Result, Value};
-use landql_engine::exec::identifier;
-use landql_engine::plan::site_for;
+use landql_core::{Error, Result};
+use landql_engine::exec::{Scan, identifier};
+use landql_engine::plan::{SiteRule, site_for};
 use landql_geo::Point;
-use landql_geo::places::{Located, OutlineKind};
+use landql_geo::places::Located;
 
 use super::locate::Location;
-use super::region::Region;
-use crate::ask::source::{FactSource, YearCount};
+use super::region::{Level, Region, at_site};
+use crate::ask::source::{FactSource, YearCount, all_of, of_year};
 
-/// An area with more rows than this is read from a sample of about this many.
+/// An area with more rows than this has its embedding read from a sample of about this many.
 pub(crate) const MAX_AREA_ROWS: usize = 5000;
 
 /// A place, and the rows that stand for it.
@@ -32,6 +32,9 @@ pub(crate) struct Subject {
     /// What all the rows in it meet, if it is an area that has any.
     pub area: Option<String>,
     pub approximate: bool,
+    pub level: Level,
+    /// How an area's rows were chosen, if its name does not say.
+    pub chosen: Vec<String>,
 }
 
 /// Which rows stand for a place.
@@ -48,22 +51,23 @@ pub(crate) enum Footprint {
 pub(crate) struct SiteUsed {
     pub point: Point,
     pub km: f64,
-    /// `geoid 50027 at `, or nothing.
+    /// `geoid 33009 at `, or nothing.
     pub known_as: String,
+    pub rule: SiteRule,
     pub rows: usize,
     /// Whether it stands in for an area that has no site of its own.
     pub for_area: bool,
 }
 
 impl Subject {
-    /// Two places with no year named are taken in the latest year that both have.
+    /// Places with no year named are taken in the latest year that all have.
     pub(super) fn all(
         places: &[Location],
-        named_years: [Option<i64>; 2],
+        named_years: &[Option<i64>],
         source: &FactSource,
     ) -> Result<Vec<Self>> {
         let mut subjects = Vec::new();
-        for (place, year) in places.iter().zip(named_years) {
+        for (place, &year) in places.iter().zip(named_years) {
             subjects.push(Self::new(place, year, source)?);
         }
 
@@ -78,22 +82,16 @@ impl Subject {
         }
 
         // Two Portlands need their states to be told apart.
-        if let [first, second] = &mut subjects[..]
-            && first.short == second.short
-        {
-            first.short.clone_from(&first.label);
-            second.short.clone_from(&second.label);
+        let shorts: Vec<_> = subjects.iter().map(|subject| subject.short.clone()).collect();
+        for subject in &mut subjects {
+            if shorts.iter().filter(|short| **short == subject.short).count() > 1 {
+                subject.short.clone_from(&subject.label);
+            }
         }
         Ok(subjects)
     }
 
-    fn new(place: &Location, year: Option<i64>, source: &FactSource) -> Result<Self> {
-        if let Some(year) = year
-            && source.table.info().column("year").is_none()
-        {
-            let message = format!("{} has no years, so it has nothing for {year}", source.name());
-            return Err(Error::invalid(message).help("leave the year out of the question"));
-        }
+    pub(super) fn new(place: &Location, year: Option<i64>, source: &FactSource) -> Result<Self> {
         match place {
             Location::Point { located, anchor } => Self::at_site(located, anchor, year, source),
             Location::Area(region) => Self::of_area(region, year, source),
@@ -106,27 +104,28 @@ impl Subject {
         year: Option<i64>,
         source: &FactSource,
     ) -> Result<Self> {
-        source.sites()?;
-        let rows = landql_engine::exec::Scan::plan(source.table.clone());
-        let (site, year) = match site_for(&rows, located, year, &source.context) {
-            Ok(found) => (found.site, found.year),
+        let rows = Scan::plan(source.table.clone());
+        let (site, year, rule) = match site_for(&rows, located, year, &source.context) {
+            Ok(found) => (found.site, found.year, found.rule),
             Err(error) => return Err(error.or_help(&source.nearest_cover(&[located.point])?)),
         };
 
-        let [lon, lat] = [site.point.lon, site.point.lat].map(Value::from);
         Ok(Self {
             label: located.label.clone(),
             short: located.town.map_or(&located.label[..], |town| town.name).into(),
             point: located.point,
             year,
             anchor: year.map_or_else(|| anchor.into(), |year| format!("{anchor} IN {year}")),
-            condition: format!("lon = {lon} AND lat = {lat}"),
+            condition: at_site(site.point),
             area: None,
             approximate: false,
+            level: Level::Other,
+            chosen: Vec::new(),
             footprint: Footprint::Site(SiteUsed {
                 point: site.point,
                 km: site.km,
                 known_as: identifier(&source.table, site.positions[0])?,
+                rule,
                 rows: site.positions.len(),
                 for_area: false,
             }),
@@ -134,21 +133,14 @@ impl Subject {
     }
 
     fn of_area(region: &Region, year: Option<i64>, source: &FactSource) -> Result<Self> {
-        let label = region.label.clone();
-        let point = region.centre();
-        let short = short_name(region);
-        let approximate = region.is_approximate();
-
-        let mut condition = region.condition();
+        let Region { label, short, approximate, level, chosen, .. } = region.clone();
+        let mut condition = region.condition.clone();
         let years = source.rows_by_year(&condition)?;
+        let point = region.centre(source)?;
         if years.is_empty() {
             // A county or a valley can fall between sites. A state with none is not in the table.
-            if region.outline.kind == OutlineKind::State || !source.covers(point)? {
-                let error = Error::invalid(format!(
-                    "{short} is outside {}, which has no site in it",
-                    source.name()
-                ));
-                return Err(error.help(source.nearest_cover(&[point])?));
+            if level == Level::State || region.shape.is_none() || !source.covers(point)? {
+                return Err(region.outside(source)?);
             }
             let mut nearest = Self::new(&Location::at(point, label), year, source)?;
             if let Footprint::Site(site) = &mut nearest.footprint {
@@ -173,8 +165,10 @@ impl Subject {
             year,
             anchor: String::new(),
             condition,
-            area: Some(region.condition()),
+            area: Some(region.condition.clone()),
             approximate,
+            level,
+            chosen,
             footprint: Footprint::Area { rows, covered },
         };
         subject.anchor = format!("ROWS ({})", subject.condition_in_year());
@@ -188,10 +182,22 @@ impl Subject {
 
     /// What its rows of its own year meet.
     pub fn condition_in_year(&self) -> String {
-        match self.year {
-            Some(year) => format!("year = {year} AND {}", self.condition),
-            None => self.condition.clone(),
-        }
+        all_of([of_year(self.year), self.condition.clone()])
+    }
+
+    /// What all of its rows meet, in any year, and not only a sample of them.
+    pub fn whole(&self) -> String {
+        self.area.as_ref().unwrap_or(&self.condition).clone()
+    }
+
+    /// A `FROM` clause for all of its rows of its own year.
+    pub fn rows(&self, source: &FactSource) -> String {
+        format!("FROM {} WHERE {}", source.quoted(), all_of([of_year(self.year), self.whole()]))
+    }
+
+    /// Whether its figures are means of several sites.
+    pub fn is_pooled(&self) -> bool {
+        matches!(self.footprint, Footprint::Area { rows: 2.., .. })
     }
 
     pub(super) fn require_year(&self, year: i64, source: &FactSource) -> Result<()> {
@@ -204,18 +210,11 @@ impl Subject {
     }
 }
 
-/// `Vermont`, or `the Central Valley`.
-fn short_name(region: &Region) -> String {
-    let short = region.label.trim_end_matches(" (approximate)");
-    let takes_article = region.outline.kind == OutlineKind::Informal
-        && short.starts_with(region.outline.name())
-        && region.outline.takes_article();
-    if takes_article { format!("the {short}") } else { short.into() }
-}
-
 /// The share of an area that the table covers.
 fn covered_share(region: &Region, source: &FactSource) -> Result<f64> {
-    let probes = region.probes();
+    // Counties have no gaps between them, however far apart their sites are.
+    let shape = region.shape.filter(|_| !source.layout.has_counties());
+    let probes = shape.map(|shape| shape.probes()).unwrap_or_default();
     let mut inside = 0;
     for &probe in &probes {
         inside += usize::from(source.covers(probe)?);

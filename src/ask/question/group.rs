@@ -1,0 +1,107 @@
+//! What a question ranks, counts or finds: the rows themselves, or their states, counties or
+//! other groups.
+
+use landql_core::words::excerpt;
+use landql_core::{Error, Result, Value};
+use landql_geo::Rect;
+use landql_geo::places::{County, Outline};
+use landql_grammar::quote_name;
+
+use super::region::{Level, Region, states, within_outline};
+use super::scope::Scope;
+use crate::ask::layout::plural;
+use crate::ask::source::FactSource;
+
+/// Rows with no codes are sorted into at most this many counties, each by its outline.
+const MOST_COUNTIES: usize = 300;
+
+/// A county may reach into a rectangle if its centre is within this many degrees of it.
+const COUNTY_REACH: f64 = 1.0;
+
+pub(crate) struct Group {
+    /// `county`
+    pub noun: String,
+    /// An expression for each row's group. There is none if the rows are not grouped.
+    pub key: Option<String>,
+    pub level: Level,
+}
+
+impl Group {
+    pub(super) fn rows(source: &FactSource) -> Self {
+        Self { noun: source.layout.row_noun.into(), key: None, level: Level::Other }
+    }
+
+    fn by(noun: &str, key: String, level: Level) -> Self {
+        Self { noun: noun.into(), key: Some(key), level }
+    }
+
+    /// `is_search` says that rows will do for towns, as each that is found is named by one.
+    pub(super) fn named(
+        name: &str,
+        is_search: bool,
+        scope: &Scope,
+        remarks: &mut Vec<String>,
+        source: &FactSource,
+    ) -> Result<Self> {
+        let layout = &source.layout;
+        let rows = plural(layout.row_noun);
+        let is_metro_column = layout.metro_column.as_deref() == Some(name);
+        Ok(match (name, &layout.code, &layout.metro_column) {
+            _ if name == layout.row_noun || name == "row" => Self::rows(source),
+            ("state", Some(code), _) => Self::by(name, format!("left({code}, 2)"), Level::State),
+            ("county", Some(code), _) => Self::by(name, format!("left({code}, 5)"), Level::County),
+            ("state", None, _) => Self::by(name, by_outline(states()), Level::State),
+            ("county", None, _) => match counties_in(scope, source)? {
+                Some(counties) => Self::by(name, by_outline(counties.into_iter()), Level::County),
+                None => {
+                    remarks.push("The rows are sites, and no counties' means are taken unless one state is named.".into());
+                    Self::rows(source)
+                }
+            },
+            (_, _, Some(column)) if is_metro_column || ["metro", "town"].contains(&name) => {
+                Self::by("metro area", quote_name(column).into(), Level::Metro)
+            }
+            ("town", ..) if is_search || layout.row_noun == "site" => {
+                remarks.push(format!("The rows are {rows}, and not towns."));
+                Self::rows(source)
+            }
+            _ if layout.text_columns.iter().any(|column| column == name) => {
+                Self::by(&excerpt(name, 60), quote_name(name).into(), Level::Other)
+            }
+            _ => {
+                let (name, table) = (excerpt(name, 40), source.name());
+                let message = format!("ASK cannot use '{name}': the rows of {table} are {rows}");
+                return Err(Error::invalid(message));
+            }
+        })
+    }
+}
+
+/// An expression for the name of the outline that a row is in.
+fn by_outline(outlines: impl Iterator<Item = &'static Outline>) -> String {
+    let arm = |outline: &Outline| {
+        let name = Value::from(outline.to_string()).literal();
+        format!(" WHEN {} THEN {name}", within_outline(outline))
+    };
+    format!("CASE{} END", outlines.map(arm).collect::<String>())
+}
+
+/// The counties that a scope may have rows in, unless those are too many.
+fn counties_in(scope: &Scope, source: &FactSource) -> Result<Option<Vec<&'static Outline>>> {
+    let mut areas = Vec::new();
+    let whole = [Region::whole_table()];
+    for region in if scope.within.is_empty() { &whole } else { &scope.within[..] } {
+        let outline = region.shape.map(|shape| shape.outline);
+        let state = outline.filter(|outline| states().any(|state| std::ptr::eq(state, *outline)));
+        areas.extend(region.bounds(source)?.map(|bounds| (state, bounds)));
+    }
+
+    let may_hold = |county: &&County| {
+        areas.iter().any(|(state, bounds)| match state {
+            Some(state) => state.name() == county.state,
+            None => bounds.widened(COUNTY_REACH, COUNTY_REACH).meets(Rect::at(county.centre)),
+        })
+    };
+    let counties: Vec<_> = County::all().iter().filter(may_hold).map(County::outline).collect();
+    Ok((1..=MOST_COUNTIES).contains(&counties.len()).then_some(counties))
+}

@@ -1,0 +1,73 @@
+//! Suggests a wording for a question that was refused.
+//!
+//! It is as near to that question as a few patterns allow, and is tried before it is suggested.
+
+use landql_core::words::{excerpt, list};
+use landql_core::{Result, Value};
+
+use super::Question;
+use crate::ask::form::{Direction, Form, Want};
+use crate::ask::layout::plural;
+use crate::ask::rules;
+use crate::ask::source::FactSource;
+
+/// How many of the table's variables are named.
+const VARIABLES_NAMED: usize = 12;
+
+/// What the table has, and a question that it answers.
+pub(super) fn advice(form: &Form, source: &FactSource) -> Result<String> {
+    let quantities = &source.layout.quantities;
+    let mut nouns: Vec<_> = quantities.iter().map(|quantity| &quantity.noun[..]).collect();
+    if nouns.len() > VARIABLES_NAMED {
+        nouns.truncate(VARIABLES_NAMED - 1);
+        nouns.push("more");
+    }
+    let holds = if nouns.is_empty() { "only embeddings".into() } else { list(&nouns, "and") };
+    let holds = format!("{} has {holds}", source.name());
+
+    let aside = source.afresh()?;
+    let works = |text: &String| {
+        rules::read(text, &aside).is_ok_and(|form| Question::check(text, &form, &aside).is_ok())
+    };
+    Ok(match wordings(form, source)?.into_iter().find(works) {
+        Some(text) => format!("{holds}; ask, for example, {}", Value::from(text).literal()),
+        None => holds,
+    })
+}
+
+/// Nearest to the question first.
+fn wordings(form: &Form, source: &FactSource) -> Result<Vec<String>> {
+    let layout = &source.layout;
+    let named = form.variables.iter().chain(form.conditions.iter().map(|test| &test.variable));
+    let quantity = named.filter_map(|name| layout.quantity(name)).chain(&layout.quantities).next();
+    let variable = quantity.map_or("", |quantity| &quantity.noun);
+    let row = layout.row_noun;
+    let end = if form.direction == Some(Direction::Lowest) { "lowest" } else { "highest" };
+
+    let places = form.places.iter().chain(&form.within);
+    let mut names: Vec<_> = places.map(|place| excerpt(&place.name, 60)).collect();
+    let listed = list(&names, "and");
+    names.truncate(1);
+    let areas = names.iter().map(|name| format!(" in {name}")).chain([String::new()]);
+    let areas: Vec<_> = areas.collect();
+    names.push(source.example()?);
+
+    let in_each = |pattern: &dyn Fn(&str) -> String| areas.iter().map(|area| pattern(area)).collect();
+    let mut wordings: Vec<String> = match form.want {
+        Want::Rank => in_each(&|area| format!("Which {row}{area} has the {end} {variable}?")),
+        Want::Count => {
+            in_each(&|area| format!("How many {}{area} have above average {variable}?", plural(row)))
+        }
+        Want::Relate => in_each(&|area| format!("What goes with {variable}{area}?")),
+        Want::Change if form.places.is_empty() => in_each(&|area| format!("What changed most{area}?")),
+        Want::Change => vec![format!("How has {listed} changed?")],
+        Want::Compare => vec![format!("Compare the {variable} of {listed}")],
+        Want::Similar => names.iter().map(|name| format!("Which places are like {name}?")).collect(),
+        Want::Describe => Vec::new(),
+    };
+    for name in &names {
+        wordings.extend(quantity.map(|_| format!("What is the {variable} of {name}?")));
+        wordings.push(format!("Describe {name}"));
+    }
+    Ok(wordings)
+}

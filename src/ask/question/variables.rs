@@ -1,0 +1,99 @@
+//! From the names in a form to the table's variables.
+
+use landql_core::words::{axis_name, excerpt, numbered};
+use landql_core::{Error, Result};
+
+use crate::ask::form::Form;
+use crate::ask::intent::Intent;
+use crate::ask::roles::{Quantity, Role};
+use crate::ask::source::FactSource;
+use crate::ask::units::Unit;
+
+/// The column that a scope adds when it is about change.
+pub(crate) const CHANGE: &str = "change";
+
+/// Units that say how an answer is put, and need no conversion.
+const LOOSE_UNITS: [&str; 3] = ["%", "times", "degrees"];
+
+/// The variable that has a name, in any unit of the form's that suits it.
+pub(super) fn find(
+    name: &str,
+    form: &Form,
+    remarks: &mut Vec<String>,
+    source: &FactSource,
+) -> Result<Quantity> {
+    let layout = &source.layout;
+    let axis = numbered(name, "a").filter(|&axis| axis < layout.dimension).map(axis_name);
+    let mut quantity = match (layout.quantity(name), name, axis) {
+        (Some(quantity), ..) => quantity.clone(),
+        (_, "latitude", _) => Quantity::computed("lat", name, None),
+        (_, "longitude", _) => Quantity::computed("lon", name, None),
+        (_, CHANGE, _) => Quantity::computed(CHANGE, "change in the embedding", None),
+        (.., Some(axis)) => Quantity::computed(&axis, &axis, None),
+        _ => return Intent::named(name).map_or_else(|| Err(lacks(name, source)), |topic| of_topic(topic, form, remarks, source)),
+    };
+
+    if let Some(role) = Role::named(name).filter(|role| !quantity.has_role(role.name) && quantity.column != name) {
+        remarks.push(format!("The table has no {}, so {} stands in.", role.noun, quantity.label));
+    }
+    let mut units = form.units.iter().chain(form.conditions.iter().flat_map(|test| &test.unit));
+    let own = quantity.likely_unit();
+    let suits = |unit: &&Unit| own.is_some_and(|own| unit.goes_with(own) && own.convert(0.0, unit).is_some());
+    quantity.also_in = units.find_map(|name| Unit::named(name).filter(suits));
+    Ok(quantity)
+}
+
+/// The variable that speaks for a whole subject, where only one can be used.
+pub(super) fn of_topic(
+    topic: &Intent,
+    form: &Form,
+    remarks: &mut Vec<String>,
+    source: &FactSource,
+) -> Result<Quantity> {
+    let about = topic.about;
+    let has = |role: &&str| source.layout.quantities.iter().any(|quantity| quantity.has_role(role));
+    let role = match topic.name {
+        "agriculture" => Some("cropland").filter(has),
+        "vegetation" | "urban" => topic.own_roles().find(has),
+        _ => None,
+    };
+    let Some(role) = role else {
+        let table = source.name();
+        return Err(Error::invalid(format!("no one variable of {table} measures {about}")));
+    };
+    let quantity = find(role, form, remarks, source)?;
+    remarks.push(format!("For {about}, {} is used.", quantity.label));
+    Ok(quantity)
+}
+
+/// The variable that a number in some unit is about, as elevation is for "over 1,000 m".
+pub(super) fn for_unit(
+    unit: &Unit,
+    form: &Form,
+    remarks: &mut Vec<String>,
+    source: &FactSource,
+) -> Result<Quantity> {
+    match unit.roles.first() {
+        Some(role) => find(role, form, remarks, source),
+        None => Err(Error::invalid(format!("the question does not say what is in {}", unit.name))),
+    }
+}
+
+/// A unit that is asked for must suit one of the variables.
+pub(super) fn check_units(form: &Form, variables: &[&Quantity]) -> Result<()> {
+    for name in form.units.iter().filter(|name| !LOOSE_UNITS.contains(&name.as_str())) {
+        let is_used = |quantity: &&Quantity| {
+            quantity.also_in.zip(Unit::named(name)).is_some_and(|(used, unit)| used.goes_with(unit))
+        };
+        if !variables.iter().any(is_used) {
+            let name = excerpt(name, 40);
+            return Err(Error::invalid(format!("nothing that is asked for can be given in '{name}'")));
+        }
+    }
+    Ok(())
+}
+
+fn lacks(name: &str, source: &FactSource) -> Error {
+    let noun = Role::named(name).map_or_else(|| format!("'{}'", excerpt(name, 60)), |role| role.noun.into());
+    Error::invalid(format!("{} has no measure of {noun}", source.name()))
+}

@@ -25,7 +25,9 @@ import {
   tableToShow,
 } from "./tables.js";
 import { byId, setChildren } from "./ui/dom.js";
+import { complain, say } from "./ui/message.js";
 import { startSheet } from "./ui/sheet.js";
+import { startStatement } from "./ui/statement.js";
 import { showTab, startTabs } from "./ui/tabs.js";
 import { Work } from "./ui/work.js";
 
@@ -77,7 +79,7 @@ function openScreen(name) {
   stage.map.clearMarks();
   stage.setSources([table]);
   showTab(name);
-  stage.setMapInSight(table.has_coordinates);
+  stage.setMapInSight(table.bounds !== null);
   setChildren(byId("screen"), screen.element);
   byId("scroller").scrollTo(0, 0);
   byId("screen").scrollTo(0, 0);
@@ -108,7 +110,7 @@ async function render({ isFromHistory }) {
   if (isNewTable || isFromHistory) placeCamera(view.at);
 
   screen.update(view);
-  if (isMissing) stage.say(`There is no table ${asked} here, so this is ${name}.`);
+  if (isMissing) say(`There is no table ${asked} here, so this is ${name}.`);
 }
 
 function listenToMap() {
@@ -128,12 +130,16 @@ async function start() {
   connection.addEventListener("found", () => (byId("gone").hidden = true));
   startTabs(Object.keys(SCREENS));
   startTableChoice();
+  startStatement();
   startSaveMenu(stage);
   listenToMap();
 
   setChildren(byId("screen"), opening.element);
   const about = await opening.run("Opening the database", listTables);
   if (about === null) return;
+
+  // Another program may have made a table meanwhile, or the server may have gone.
+  addEventListener("focus", () => listTables().catch(complain));
   if (about.tables.length === 0) {
     document.body.classList.add("empty");
     stage.setMapInSight(false);
@@ -141,8 +147,6 @@ async function start() {
     return;
   }
 
-  // If the server has gone meanwhile, this is how the page finds out.
-  addEventListener("focus", () => listTables().catch((error) => stage.complain(error)));
   onViewChange(render);
   render({ isFromHistory: true });
 }

@@ -24,6 +24,7 @@ use serde_json::{Value as Json, json};
 
 use self::band::{Amounts, Band, Values};
 use self::classes::MOST_CLASSES;
+pub(crate) use self::footprint::arrange_with_footprints;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
@@ -75,7 +76,7 @@ impl Layer {
             })
         });
 
-        let has_shapes = shapes::source(plan).is_some();
+        let has_shapes = shapes::are_stored(plan);
         let mut known: Vec<Arc<SiteMap>> = Vec::new();
         for layer in earlier.filter(|layer| !has_shapes && !layer.has_shapes) {
             if !known.iter().any(|sites| Arc::ptr_eq(sites, &layer.sites)) {

@@ -132,6 +132,16 @@ pub(crate) enum Statistic {
     Spread,
 }
 
+impl Statistic {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mean => "mean",
+            Self::Median => "median",
+            Self::Spread => "standard deviation",
+        }
+    }
+}
+
 impl Place {
     pub fn named(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }

@@ -1,18 +1,25 @@
 //! `ASK`: reads a question, gets the facts by running statements, and puts them into words.
 //!
-//! The `question` is read while the statement is planned, so that a bad one is an error at once.
-//! Running the plan makes the built-in `answer` from the table's `source`. If there is a language
-//! model, `narrate` has it reword that answer, and `grounding` checks the reply against it.
+//! The `rules` read the words into a `form`, and the table's `source` settles that as a `question`.
+//! Both happen while the statement is planned, so that a bad question is an error at once. Running
+//! the plan makes the built-in `answer`. If there is a language model, `narrate` has it reword that
+//! answer, and `grounding` checks the reply against it.
 
 mod answer;
-#[expect(dead_code, reason = "the readers are not yet written")]
+mod compass;
+pub(crate) mod coordinates;
 pub(crate) mod form;
 pub(crate) mod grounding;
 mod intent;
+mod layout;
+mod metros;
 pub(crate) mod narrate;
 mod question;
 mod roles;
+mod rules;
 mod source;
+mod units;
+mod vocabulary;
 mod words;
 
 use std::sync::Arc;
@@ -20,7 +27,7 @@ use std::sync::Arc;
 use landql_core::value::Type::{self, Float, Integer, Text};
 use landql_core::{Context, Error, Result, Value};
 use landql_engine::exec::{Batch, Batches, Field, Needed, Operator, Plan, once};
-use landql_engine::plan::{Planner, in_year};
+use landql_engine::plan::Planner;
 use landql_grammar::ast;
 
 pub(crate) use self::answer::Report;
@@ -99,37 +106,35 @@ impl Ask {
 
 impl Operator for Ask {
     fn explain(&self, _: &Context) -> Result<String> {
-        let Question { intent, subjects, .. } = &self.question;
-        let places: Vec<_> = subjects
-            .iter()
-            .map(|subject| format!("{}{}", subject.label, in_year(subject.year)))
-            .collect();
-        let places = places.join(" and ");
+        let gist = answer::gist(&self.question, &self.source);
         let author = self.model.as_ref().map_or(BUILTIN, |model| model.name());
-        Ok(format!(
-            "Ask {} about {places}: {}, worded by {author}",
-            self.source.name(),
-            intent.name
-        ))
+        Ok(format!("Ask {} to {gist}, worded by {author}", self.source.name()))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, _: &Arc<Context>) -> Result<Batches> {
-        let subjects = &self.question.subjects;
-        let first = &subjects[0];
+        let Question { subjects, scope, .. } = &self.question;
         let nulls = || [Value::Null, Value::Null, Value::Null];
 
+        // A ranking or a count is about the area that it is kept to, if any.
+        let (label, point) = match (subjects.first(), scope.region()) {
+            (Some(first), _) => (Some(first.label.clone()), Some(first.point)),
+            (None, Some(area)) => (Some(area.label.clone()), Some(area.centre(&self.source)?)),
+            (None, None) => (None, None),
+        };
         let mut row: Vec<Value> = vec![
-            self.question.intent.name.into(),
-            first.label.as_str().into(),
-            first.point.lon.into(),
-            first.point.lat.into(),
-            first.year.into(),
+            self.question.intent().into(),
+            label.into(),
+            point.map(|point| point.lon).into(),
+            point.map(|point| point.lat).into(),
+            subjects.first().map_or(scope.year, |first| first.year).into(),
         ];
         row.extend(if needed[ANSWERED].contains(&true) { self.answer()? } else { nulls() });
         row.push(subjects.get(1).map(|second| second.label.as_str()).into());
-        row.extend(match &first.footprint {
-            Footprint::Site(site) => [site.point.lon, site.point.lat, site.km].map(Value::from),
-            Footprint::Area { .. } => nulls(),
+        row.extend(match subjects.first().map(|first| &first.footprint) {
+            Some(Footprint::Site(site)) => {
+                [site.point.lon, site.point.lat, site.km].map(Value::from)
+            }
+            _ => nulls(),
         });
 
         let columns =

@@ -155,10 +155,9 @@ impl FactSource {
             Some(_) => format!("SELECT year, count(*) AS n {from} GROUP BY year ORDER BY year"),
             None => format!("SELECT count(*) AS n {from}"),
         })?;
-        let counts = counts.iter().map(|row| YearCount {
-            year: row.value("year").as_i64(),
-            rows: row.count("n"),
-        });
+        let counts = counts
+            .iter()
+            .map(|row| YearCount { year: row.value("year").as_i64(), rows: row.count("n") });
         Ok(counts.filter(|count| count.rows > 0).collect())
     }
 
@@ -233,7 +232,11 @@ pub(crate) fn all_of(conditions: impl IntoIterator<Item = String>) -> String {
 /// Conditions joined by `OR`, in brackets if there are several.
 pub(crate) fn any_of(conditions: impl IntoIterator<Item = String>) -> String {
     let conditions: Vec<_> = conditions.into_iter().collect();
-    if conditions.len() > 1 { format!("({})", conditions.join(" OR ")) } else { conditions.concat() }
+    if conditions.len() > 1 {
+        format!("({})", conditions.join(" OR "))
+    } else {
+        conditions.concat()
+    }
 }
 
 /// ` WHERE a AND b`, or nothing.

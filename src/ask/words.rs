@@ -100,3 +100,10 @@ pub(crate) fn stems(word: &str) -> impl Iterator<Item = String> {
     });
     [word.to_owned()].into_iter().chain(respelled)
 }
+
+/// Some words or sentences in their order, each once.
+pub(crate) fn distinct(mut texts: Vec<String>) -> Vec<String> {
+    let mut seen = AHashSet::new();
+    texts.retain(|text| seen.insert(text.clone()));
+    texts
+}

@@ -116,7 +116,8 @@ pub(crate) fn html(
     let query = escaped(&excerpt(query, 2000));
     let notes = elements("li", notes);
     let credit = elements("footer", credit);
-    let style = concat!(include_str!("page.css"), include_str!("chart.css"), include_str!("map.css"));
+    let style =
+        concat!(include_str!("page.css"), include_str!("chart.css"), include_str!("map.css"));
     let script = script();
     let ranking = picture.ranking.as_ref().map(ranking_html).unwrap_or_default();
     let has_maps = matches!(picture.figures.first(), Some(Figure::Live(_)));

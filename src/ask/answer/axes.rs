@@ -28,9 +28,9 @@ struct LinkedAxis<'a> {
 pub(super) fn section(
     subjects: &[Subject],
     shown: &[&Quantity],
-    quantities: &[Quantity],
     source: &FactSource,
 ) -> Result<Section> {
+    let quantities = &source.layout.quantities[..];
     // With no variables there are only the published links, which hold for AlphaEarth alone.
     if quantities.is_empty() && (source.table.dimension() != 64 || source.table.info().synthetic) {
         return Ok(Section::default());

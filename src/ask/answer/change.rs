@@ -9,9 +9,12 @@ use landql_grammar::quote_name;
 use landql_learn::stats::pearson;
 use landql_storage::Direction;
 
-use super::Section;
 use super::site::{name, preposition};
-use crate::ask::question::{Subject, sampling_condition};
+use super::variables::ChosenVariables;
+use super::{Finding, Section};
+use crate::ask::form;
+use crate::ask::intent::{CHANGE, PROFILE};
+use crate::ask::question::{Question, Subject, sampling_condition};
 use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{FactSource, Record};
 
@@ -31,7 +34,7 @@ const RETURNED: f64 = 2.0;
 /// The columns of the statement that come before the variables.
 const LEADING: usize = 3;
 
-pub(super) struct History<'a> {
+struct History<'a> {
     subject: &'a Subject,
     years: Vec<i64>,
     /// The place's mean embedding in each year.
@@ -59,8 +62,59 @@ struct RankedChange {
     percentile: f64,
 }
 
+pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
+    let chosen = ChosenVariables::new(question, source);
+    let followed = if chosen.relevant { &chosen.shown[..] } else { &[] };
+    let read = |subject| History::read(subject, question.since, followed, source);
+    let histories = question.subjects.iter().map(read).collect::<Result<Vec<_>>>()?;
+
+    // The embedding's change is the answer, unless the question names what is to be followed.
+    let is_of_variables = chosen.asked > 0 || !question.topic.is(&PROFILE);
+    let mut verdict =
+        vec![if is_of_variables { chosen.gap(question) } else { most_changed(&histories) }];
+    let mut details = Vec::new();
+    for history in &histories {
+        let mut of_embedding = vec![history.overall_change()];
+        of_embedding.extend(history.largest_step());
+        let of_variables = history.variables(question, chosen.in_figures());
+
+        let (leading, mut rest) = match is_of_variables && chosen.relevant {
+            true => (of_variables, of_embedding),
+            false if question.asks_when && of_embedding.len() > 1 => {
+                (of_embedding.split_off(1), of_embedding)
+            }
+            false => (of_embedding, of_variables),
+        };
+        rest.extend(history.turning_back());
+        verdict.extend(leading);
+        details.extend([Section::paragraph("change", rest), history.section()]);
+    }
+
+    let mut limits = vec![CHANGE.caveat.to_owned()];
+    if histories.iter().any(|history| history.uneven) {
+        limits.push(
+            "An area has more rows in some years than in others, which by itself moves its means."
+                .into(),
+        );
+    }
+    Ok(Finding { verdict, details, limits })
+}
+
+/// Which of several places changed most.
+fn most_changed(histories: &[History]) -> String {
+    let changes =
+        histories.iter().filter_map(|own| Some((own.overall?.change, &own.subject.short)));
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let [(most, first), (next, _), ..] = changes[..] else { return String::new() };
+
+    let others: Vec<_> = changes[1..].iter().map(|(_, name)| name).collect();
+    let how = if most > next { "more than" } else { "as much as" };
+    format!("{} changed {how} {}.", capitalised(first), list(&others, "and"))
+}
+
 impl<'a> History<'a> {
-    pub fn read(
+    fn read(
         subject: &'a Subject,
         from: Option<i64>,
         shown: &[&'a Quantity],
@@ -128,34 +182,24 @@ impl<'a> History<'a> {
         Some((1.0 - cosine).max(0.0))
     }
 
-    pub fn summary(&self) -> String {
-        let place = format!("{} {}", preposition(self.subject), name(self.subject));
-        match &self.years[..] {
-            [] => return format!("The table has no years, so it cannot show change {place}."),
-            [only] => {
-                return format!(
-                    "The table has only {only} {place}, so it cannot show change there."
-                );
-            }
-            _ => {}
-        }
-
-        let mut sentences = vec![self.overall_change(&place)];
-        sentences.extend(self.largest_step());
-        sentences.extend(self.turning_back());
-        sentences.extend(self.varying().take(2).filter_map(|series| self.course(series)));
-        sentences.extend(self.constant_variables());
-        if self.uneven {
-            sentences.push(
-                "The area has more rows in some years than in others, which by itself moves \
-                 its means."
-                    .into(),
-            );
-        }
-        sentences.join(" ")
+    fn place(&self) -> String {
+        format!("{} {}", preposition(self.subject), name(self.subject))
     }
 
-    fn overall_change(&self, place: &str) -> String {
+    /// What the first few variables did.
+    fn variables(&self, question: &Question, count: usize) -> Vec<String> {
+        let told = |series| match question.asks_when {
+            true => self.extreme(series, question.direction == form::Direction::Lowest),
+            false => self.course(series),
+        };
+        self.varying().take(count).filter_map(told).chain(self.constant_variables()).collect()
+    }
+
+    fn overall_change(&self) -> String {
+        let place = self.place();
+        if self.years.len() < 2 {
+            return format!("The table has only one year {place}, so it cannot show change there.");
+        }
         let from = self.years[self.start];
         let to = self.years[self.end];
         let Some(RankedChange { change, percentile }) = self.overall else {
@@ -220,11 +264,24 @@ impl<'a> History<'a> {
         ))
     }
 
+    /// A variable's years in the period, with its values.
+    fn in_period(&self, series: &Series) -> Vec<(i64, f64)> {
+        let known = |index: usize| Some((self.years[index], series.values[index]?));
+        (self.start..=self.end).filter_map(known).collect()
+    }
+
+    /// The year in which a variable was highest, or lowest.
+    fn extreme(&self, series: &Series, is_lowest: bool) -> Option<String> {
+        let (sign, end) = if is_lowest { (-1.0, "lowest") } else { (1.0, "highest") };
+        let known = self.in_period(series).into_iter();
+        let (year, value) = known.max_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)))?;
+        let (heading, amount) = (series.quantity.heading(), series.quantity.amount(value));
+        Some(format!("{heading} {} was {end} in {year}: {amount}.", self.place()))
+    }
+
     /// Where a variable went in the period, and whether it went there steadily.
-    fn course(&self, Series { quantity, values }: &Series) -> Option<String> {
-        let known: Vec<_> = (self.start..=self.end)
-            .filter_map(|index| Some((self.years[index], values[index]?)))
-            .collect();
+    fn course(&self, series: &Series) -> Option<String> {
+        let (quantity, known) = (series.quantity, self.in_period(series));
         let [(from, first), .., (to, last)] = known[..] else { return None };
 
         let pairs = known.iter().map(|&(year, value)| [year as f64, value]);
@@ -235,15 +292,16 @@ impl<'a> History<'a> {
             _ => ", with no steady trend between",
         };
         Some(format!(
-            "{} went from {} in {from} to {} in {to}{manner}.",
+            "{} {} went from {} in {from} to {} in {to}{manner}.",
             quantity.heading(),
+            self.place(),
             quantity.amount(first),
             quantity.amount(last)
         ))
     }
 
     /// The list of every year, if there are two or more.
-    pub fn section(&self) -> Section {
+    fn section(&self) -> Section {
         if self.years.len() < 2 {
             return Section::default();
         }
@@ -296,7 +354,7 @@ fn format_change(change: f64) -> String {
 
 /// Ranks a place's change between two years.
 fn rank(subject: &Subject, years: [i64; 2], source: &FactSource) -> Result<Option<RankedChange>> {
-    const CHANGE: &str = "1 - cosine(a.embedding, b.embedding)";
+    const MOVED: &str = "1 - cosine(a.embedding, b.embedding)";
     let table = source.quoted();
     let joined = |more: &str| {
         let [a, b] = years.map(|year| {
@@ -309,7 +367,7 @@ fn rank(subject: &Subject, years: [i64; 2], source: &FactSource) -> Result<Optio
     };
 
     let here = source.run(&format!(
-        "SELECT median({CHANGE}) AS change {}",
+        "SELECT median({MOVED}) AS change {}",
         joined(&format!(" AND {}", subject.condition))
     ))?;
     let Some(change) = here[0].number("change") else { return Ok(None) };
@@ -319,7 +377,7 @@ fn rank(subject: &Subject, years: [i64; 2], source: &FactSource) -> Result<Optio
         source.look_up(&format!("SELECT count(*) AS n FROM {table} WHERE year = {}", years[0]))?;
     let sample = sampling_condition(rows[0].number("n").unwrap_or(0.0) as usize, RANKED_AMONG);
     let ranked = source.run(&format!(
-        "SELECT 50 + 50 * avg(sign({change:.9} - round({CHANGE}, 9))) AS percentile {}",
+        "SELECT 50 + 50 * avg(sign({change:.9} - round({MOVED}, 9))) AS percentile {}",
         joined(&sample)
     ))?;
     let percentile = ranked[0].number("percentile");

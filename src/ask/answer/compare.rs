@@ -1,24 +1,27 @@
-//! Sets two places side by side.
+//! Sets places side by side.
 //!
-//! For a hazard, the opening says what each place has that can add to it. Otherwise it compares
-//! the leading variable in figures and the rest in words. Last comes how alike the embeddings are.
+//! For a hazard, the verdict says what each of two places has that can add to it. Otherwise it gives
+//! the leading variables in figures, and the rest in words.
 
 use landql_core::Result;
-use landql_core::words::list;
+use landql_core::words::{list, rounded};
 
-use super::Section;
-use super::facts::{ESTIMATED, Fact, measured_heading, ordinal};
-use super::site::{in_full, preposition};
-use super::summary::direction;
-use crate::ask::intent::Intent;
+use super::facts::{self, ESTIMATED, Fact, measured_heading, ordinal};
+use super::hazard::direction;
+use super::site::preposition;
+use super::variables::ChosenVariables;
+use super::{Finding, Section, axes, describe, likeness, limits};
+use crate::ask::form::{Direction, Statistic};
+use crate::ask::intent::{COMPARISON, Intent, PROFILE};
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::capitalised;
 use crate::ask::source::FactSource;
+use crate::ask::units::Unit;
 
 /// Two values differ notably if their percentiles are this far apart.
 const NOTABLE: f64 = 15.0;
 
-/// How many more differences the opening names, after the first.
+/// How many more differences the verdict names, after the first.
 const DIFFERENCES: usize = 5;
 
 /// One variable at both places.
@@ -56,34 +59,107 @@ impl<'a> FactPair<'a> {
     }
 }
 
-pub(super) fn summary(
-    question: &Question,
-    facts: [&[Fact]; 2],
-    source: &FactSource,
-) -> Result<Vec<String>> {
-    let first = &question.subjects[0];
-    let second = &question.subjects[1];
-    let is_ranked =
-        |pair: &FactPair| pair.here.percentile.is_some() && pair.there.percentile.is_some();
-    let pairs: Vec<_> = FactPair::all(facts).filter(is_ranked).collect();
+pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
+    let subjects = &question.subjects[..];
+    let chosen = ChosenVariables::new(question, source);
+    let read = |subject| facts::read(question, subject, &chosen.shown, source);
+    let facts = subjects.iter().map(read).collect::<Result<Vec<_>>>()?;
 
-    let mut sentences = Vec::new();
-    if question.topic.is_hazard() {
-        let swapped: Vec<_> = pairs.iter().map(|pair| pair.swapped()).collect();
-        sentences.extend(added_hazard(question.topic, &pairs, first, second));
-        sentences.extend(added_hazard(question.topic, &swapped, second, first));
+    let mut verdict = vec![chosen.gap(question), same_rows(subjects)];
+    let mut details = Vec::new();
+    if question.asks_likeness || (facts[0].is_empty() && question.topic.is(&PROFILE)) {
+        verdict.extend(likeness::of_first(subjects, source)?);
+    } else if question.topic.is(&PROFILE) && question.is_broad {
+        details.push(Section::paragraph("likeness", likeness::of_first(subjects, source)?));
     }
-    if sentences.is_empty()
-        && let Some((&leading, rest)) = pairs.split_first()
+    for (subject, facts) in subjects.iter().zip(&facts) {
+        verdict.extend(describe::tests(question, subject, facts));
+    }
+    if chosen.relevant
+        && question.filters.all.is_empty()
+        && (chosen.asked > 0 || !question.asks_likeness)
     {
-        sentences.push(figures(leading, first, second));
-        if let Some(traits) = differences(rest.iter().copied()) {
-            let place = capitalised(&first.short);
-            sentences.push(format!("{place} also has {traits} than {}.", second.short));
+        verdict.extend(contrasts(question, &chosen, &facts));
+    }
+
+    details.extend(sections(subjects, &facts, source));
+    if question.is_broad && subjects.len() == 2 {
+        details.push(axes::section(subjects, &chosen.shown, source)?);
+    }
+    let mut limits = limits::of_places(question, &chosen, &facts);
+    limits.extend(question.asks_likeness.then(|| COMPARISON.caveat.into()));
+    Ok(Finding { verdict, details, limits })
+}
+
+/// Says so if one site answers for two of the places.
+fn same_rows(subjects: &[Subject]) -> String {
+    for (index, first) in subjects.iter().enumerate() {
+        let is_same = |other: &&Subject| other.condition_in_year() == first.condition_in_year();
+        if let Some(second) = subjects[index + 1..].iter().find(is_same) {
+            return format!(
+                "The same rows answer for both {} and {}, so this table cannot tell them apart.",
+                first.short, second.short
+            );
         }
     }
-    sentences.push(likeness(first, second, source)?);
-    Ok(sentences)
+    String::new()
+}
+
+/// How the places differ in what was asked about.
+fn contrasts(question: &Question, chosen: &ChosenVariables, facts: &[Vec<Fact>]) -> Vec<String> {
+    let subjects = &question.subjects[..];
+    let leading = 0..chosen.in_figures();
+    if question.statistic == Statistic::Spread {
+        let ranges = subjects.iter().zip(facts);
+        return ranges
+            .flat_map(|(subject, own)| describe::ranges(subject, &own[leading.clone()]))
+            .collect();
+    }
+    let ([first, second], [here, there]) = (subjects, facts) else {
+        return leading.map(|index| in_order(question, facts, index)).collect();
+    };
+
+    let pairs: Vec<_> = FactPair::all([here, there]).collect();
+    if question.topic.is_hazard() {
+        let swapped: Vec<_> = pairs.iter().map(|pair| pair.swapped()).collect();
+        let mut sentences = Vec::from_iter(added_hazard(question.topic, &pairs, first, second));
+        sentences.extend(added_hazard(question.topic, &swapped, second, first));
+        if !sentences.is_empty() {
+            return sentences;
+        }
+    }
+
+    let (leading, rest) = pairs.split_at(leading.end);
+    let mut sentences: Vec<_> = leading.iter().map(|&pair| figures(pair, first, second)).collect();
+    if let Some(traits) = differences(rest.iter().copied()) {
+        let place = capitalised(&first.short);
+        sentences.push(format!("{place} also has {traits} than {}.", second.short));
+    }
+    sentences
+}
+
+/// Three or more places in the order of one variable.
+fn in_order(question: &Question, facts: &[Vec<Fact>], variable: usize) -> String {
+    let all = question.subjects.iter().zip(facts.iter().map(|own| &own[variable]));
+    let mut known: Vec<_> =
+        all.filter_map(|(subject, fact)| Some((fact.value()?, subject, fact))).collect();
+    let is_lowest = question.direction == Direction::Lowest && variable == 0;
+    known.sort_by(|a, b| if is_lowest { a.0.total_cmp(&b.0) } else { b.0.total_cmp(&a.0) });
+
+    let heading = facts[0][variable].quantity.heading();
+    let named = |&(_, subject, fact): &(f64, &Subject, &Fact)| {
+        format!("{} ({})", subject.short, fact.amount().unwrap_or_default())
+    };
+    let names: Vec<_> = known.iter().map(named).collect();
+    match &names[..] {
+        [] | [_] => format!("{heading} is known for too few of these places to compare them."),
+        [first, rest @ ..] => format!(
+            "{heading} is {} {} {first}, then {}.",
+            if is_lowest { "lowest" } else { "highest" },
+            preposition(known[0].1),
+            list(rest, "and")
+        ),
+    }
 }
 
 /// The first few notable differences: `steeper slopes and less clay`.
@@ -115,11 +191,27 @@ fn figures(pair: FactPair, first: &Subject, second: &Subject) -> String {
         [first, second].map(|subject| format!("{} {}", preposition(subject), subject.short));
     let heading = pair.here.quantity.heading();
 
-    if amount == other {
+    let Some((value, other_value)) = pair.here.value().zip(pair.there.value()) else {
+        let lacking = if pair.here.value().is_none() { here } else { there };
+        return format!("{heading} is not measured {lacking}, so the two cannot be compared.");
+    };
+    if value == other_value {
         format!("{heading} is the same {here} and {there}: {amount}.")
     } else if pair.is_distinct() {
-        let way = if pair.here.value() > pair.there.value() { "higher" } else { "lower" };
-        format!("{heading} is {way} {here} than {there}: {amount} against {other}.")
+        let quantity = pair.here.quantity;
+        let way = if value > other_value { "higher" } else { "lower" };
+        let gap = quantity.difference((value - other_value).abs());
+        // A temperature's zero is arbitrary, so it has no ratio.
+        let has_ratio = value > 0.0
+            && other_value > 0.0
+            && quantity.role.is_some()
+            && !quantity.likely_unit().is_some_and(Unit::is_temperature);
+        let ratio =
+            has_ratio.then(|| format!(", or {} times as much", rounded(value / other_value)));
+        format!(
+            "{heading} is {gap} {way} {here} than {there}: {amount} against {other}{}.",
+            ratio.unwrap_or_default()
+        )
     } else {
         format!(
             "{heading} cannot be told apart by this table: {amount} {here}, and {other} {there}."
@@ -127,56 +219,12 @@ fn figures(pair: FactPair, first: &Subject, second: &Subject) -> String {
     }
 }
 
-/// The similarity of the two, against that of the first to every other row.
-fn likeness(first: &Subject, second: &Subject, source: &FactSource) -> Result<String> {
-    if first.condition_in_year() == second.condition_in_year() {
-        return Ok(format!(
-            "The same site answers for both {} and {}, so this table cannot tell them apart.",
-            first.short, second.short
-        ));
-    }
-
-    let table = source.quoted();
-    let [a, b] = [first, second].map(|subject| {
-        format!("(SELECT avg(embedding) FROM {table} WHERE {})", subject.condition_in_year())
-    });
-    let rows = source.run(&format!("SELECT cosine({a}, {b}) AS similarity"))?;
-    let Some(similarity) = rows[0].number("similarity") else { return Ok(String::new()) };
-
-    // The margin keeps the second place from counting as closer than itself.
-    let year = second.year.map(|year| format!(" WHERE year = {year}")).unwrap_or_default();
-    let rows = source.run(&format!(
-        "SELECT avg(CASE WHEN cosine(embedding, {a}) > {:.6} THEN 100 ELSE 0 END) AS closer \
-         FROM {table}{year}",
-        similarity + 1e-6
-    ))?;
-    let closer = rows[0].number("closer").unwrap_or(50.0);
-
-    let (verdict, share) = match closer {
-        ..1.0 => ("very alike", "under 1%".into()),
-        ..5.0 => ("very alike", format!("only {closer:.0}%")),
-        ..25.0 => ("somewhat alike", format!("{closer:.0}%")),
-        _ => ("unalike", format!("{closer:.0}%")),
-    };
-    let [a, b] = [first, second].map(|subject| {
-        if first.year == second.year { subject.short.clone() } else { in_full(subject) }
-    });
-    Ok(format!(
-        "For this table the two look {verdict}: their similarity is {similarity:.3}, and \
-         {share} of the table is more like {a} than {b} is."
-    ))
-}
-
-/// The lists of measured and of estimated values, with both places on each line.
-pub(super) fn sections(
-    subjects: &[Subject],
-    facts: [&[Fact]; 2],
-    source: &FactSource,
-) -> Vec<Section> {
+/// The lists of measured and of estimated values, with every place on each line.
+fn sections(subjects: &[Subject], facts: &[Vec<Fact>], source: &FactSource) -> Vec<Section> {
     let lines = |describe: &dyn Fn(&Fact) -> Option<String>| {
         let mut lines = Vec::new();
-        for FactPair { here, there } in FactPair::all(facts) {
-            let places = subjects.iter().zip([here, there]);
+        for (index, here) in facts[0].iter().enumerate() {
+            let places = subjects.iter().zip(facts.iter().map(|own| &own[index]));
             let parts: Vec<_> = places
                 .filter_map(|(subject, fact)| {
                     Some(format!("{} {}", subject.short, describe(fact)?))
@@ -193,7 +241,8 @@ pub(super) fn sections(
         Some(fact.quantity.amount(fact.measured?) + &rank.unwrap_or_default())
     };
 
-    let year = subjects[0].year.filter(|_| subjects[0].year == subjects[1].year);
+    let year =
+        subjects[0].year.filter(|_| subjects.iter().all(|other| other.year == subjects[0].year));
     vec![
         Section::list("measured", measured_heading(year, source), lines(&measured)),
         Section::list("estimated", ESTIMATED.into(), lines(&|fact| fact.estimated())),

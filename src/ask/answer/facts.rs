@@ -1,10 +1,11 @@
-//! Reads variables at a place with `INTERPRET`, and lists what is measured and what is estimated.
+//! Reads variables at a place from its rows and with `INTERPRET`, and words what is found.
 
 use landql_core::Result;
-use landql_core::words::rounded;
+use landql_core::words::{grouped, rounded};
 
 use super::Section;
-use crate::ask::question::Subject;
+use crate::ask::form::Statistic;
+use crate::ask::question::{Question, Subject};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, Record};
 
@@ -14,10 +15,14 @@ const CROSS_CHECKS: usize = 2;
 /// An estimate that explains less than this of a variable in unseen regions is not given.
 const USEFUL_R2: f64 = 0.3;
 
+/// A value is high or low if its percentile is this far from the middle.
+const NOTABLE: f64 = 17.0;
+
 /// One variable at one place.
 pub(super) struct Fact<'a> {
     pub quantity: &'a Quantity,
     pub measured: Option<f64>,
+    pub spread: Option<Spread>,
     /// Only one that is good enough to give.
     pub estimate: Option<Estimate>,
     pub percentile: Option<f64>,
@@ -32,25 +37,90 @@ pub(super) struct Estimate {
     unfamiliar: bool,
 }
 
+/// How the rows of an area differ.
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    least: f64,
+    greatest: f64,
+    deviation: f64,
+}
+
 pub(super) fn read<'a>(
+    question: &Question,
     subject: &Subject,
     shown: &[&'a Quantity],
     source: &FactSource,
 ) -> Result<Vec<Fact<'a>>> {
-    if shown.is_empty() {
-        return Ok(Vec::new());
+    let mut facts = measure(subject, shown, question.statistic, source)?;
+    if facts.is_empty() || (!question.is_broad && facts.iter().all(|fact| fact.measured.is_some()))
+    {
+        return Ok(facts);
     }
 
     let rows = source.run(&format!("INTERPRET {} FROM {}", subject.anchor, source.quoted()))?;
-    let fact = |&quantity: &&'a Quantity| {
-        let row = rows.iter().find(|row| row.text("variable") == quantity.column);
-        let measured = row.and_then(|row| row.number("measured"));
-        let estimate = row.and_then(Estimate::of);
-        let ranked = !quantity.circular && (measured.is_some() || estimate.is_some());
-        let percentile = row.and_then(|row| row.number("percentile")).filter(|_| ranked);
-        Fact { quantity, measured, estimate, percentile }
+    for fact in &mut facts {
+        let row = rows.iter().find(|row| row.text("variable") == fact.quantity.column);
+        fact.estimate = row.and_then(Estimate::of);
+        if fact.quantity.circular {
+            fact.measured = row.and_then(|row| row.number("measured"));
+        } else if fact.measured.is_none() && fact.estimate.is_some() {
+            fact.percentile = row.and_then(|row| row.number("percentile"));
+        }
+    }
+    Ok(facts)
+}
+
+/// Sums up a place's rows, and ranks the result among the table's. An angle such as aspect has no
+/// plain mean, and is left for `INTERPRET`.
+fn measure<'a>(
+    subject: &Subject,
+    shown: &[&'a Quantity],
+    statistic: Statistic,
+    source: &FactSource,
+) -> Result<Vec<Fact<'a>>> {
+    let unread = |&quantity: &&'a Quantity| Fact {
+        quantity,
+        measured: None,
+        spread: None,
+        estimate: None,
+        percentile: None,
     };
-    Ok(shown.iter().map(fact).collect())
+    let mut facts: Vec<_> = shown.iter().map(unread).collect();
+    let mut plain: Vec<_> = facts.iter_mut().filter(|fact| !fact.quantity.circular).collect();
+    if plain.is_empty() {
+        return Ok(facts);
+    }
+
+    let mut aggregates = vec![if statistic == Statistic::Median { "median" } else { "avg" }];
+    if subject.is_pooled() {
+        aggregates.extend(["min", "max", "stddev"]);
+    }
+    let calls = plain.iter().flat_map(|fact| {
+        aggregates.iter().map(|aggregate| format!("{aggregate}({})", fact.quantity.quoted()))
+    });
+    let calls = calls.collect::<Vec<_>>().join(", ");
+    let rows = source.run(&format!("SELECT {calls} {}", subject.rows(source)))?;
+    for (index, fact) in plain.iter_mut().enumerate() {
+        let value = |offset| rows[0].at(index * aggregates.len() + offset).as_f64();
+        let spread =
+            || Some(Spread { least: value(1)?, greatest: value(2)?, deviation: value(3)? });
+        fact.measured = value(0);
+        fact.spread = subject.is_pooled().then(spread).flatten();
+    }
+
+    // The mean sign gives a percentile in which ties count half.
+    plain.retain(|fact| fact.measured.is_some());
+    let percentile = |fact: &&mut Fact| {
+        Some(format!("50 + 50 * avg(sign({:?} - {}))", fact.measured?, fact.quantity.quoted()))
+    };
+    let calls: Vec<_> = plain.iter().filter_map(percentile).collect();
+    if !calls.is_empty() {
+        let rows = source.run(&format!("SELECT {} FROM {}", calls.join(", "), source.quoted()))?;
+        for (index, fact) in plain.iter_mut().enumerate() {
+            fact.percentile = rows[0].at(index).as_f64();
+        }
+    }
+    Ok(facts)
 }
 
 impl Estimate {
@@ -100,6 +170,53 @@ impl Fact<'_> {
         self.quantity.comparative(higher) + mark
     }
 
+    /// `is 1,540 mm, which is high for this table (82nd percentile)`
+    pub fn figure(&self) -> String {
+        let standing = match self.percentile {
+        _ if self.is_doubtful() => {
+            ", which may be far off, as the place is unlike those that the estimate was fitted on"
+                .into()
+        }
+        None => String::new(),
+        Some(share) => {
+            let level = match self.notable_offset() {
+                Some(..-40.0) => "very low",
+                Some(..0.0) => "low",
+                Some(40.0..) => "very high",
+                Some(_) => "high",
+                None => "ordinary",
+            };
+            format!(", which is {level} for this table ({} percentile)", ordinal(share))
+        }
+    };
+        match (self.measured, self.amount()) {
+            (Some(_), Some(amount)) => format!("is {amount}{standing}"),
+            (None, Some(amount)) => {
+                format!("is not measured, but the embedding gives {amount}{standing}")
+            }
+            (_, None) => "is not measured".into(),
+        }
+    }
+
+    /// How far above the middle a value's percentile is, if it is notably far.
+    pub fn notable_offset(&self) -> Option<f64> {
+        let offset = self.percentile? - 50.0;
+        // Ties share a percentile, so a 0 above the 25th may be what most of the table has.
+        let usual_zero = self.measured == Some(0.0) && (-25.0..0.0).contains(&offset);
+        (offset.abs() >= NOTABLE && !usual_zero && !self.is_doubtful()).then_some(offset)
+    }
+
+    /// `ranges from 200 mm to 900 mm, with a standard deviation of 150 mm`
+    pub fn range(&self) -> Option<String> {
+        let (quantity, Spread { least, greatest, deviation }) = (self.quantity, self.spread?);
+        Some(format!(
+            "ranges from {} to {}, with a standard deviation of {}",
+            quantity.amount(least),
+            quantity.amount(greatest),
+            quantity.difference(deviation)
+        ))
+    }
+
     /// `, 62nd percentile`
     pub fn rank(&self) -> String {
         self.percentile.map(|share| format!(", {} percentile", ordinal(share))).unwrap_or_default()
@@ -134,14 +251,17 @@ impl Fact<'_> {
 
 /// A percentile from 1st to 99th.
 pub(super) fn ordinal(share: f64) -> String {
-    let number = share.round().clamp(1.0, 99.0) as u32;
-    let ending = match (number / 10, number % 10) {
+    nth(share.round().clamp(1.0, 99.0) as usize)
+}
+
+pub(super) fn nth(number: usize) -> String {
+    let ending = match (number / 10 % 10, number % 10) {
         (1, _) | (_, 0 | 4..) => "th",
         (_, 1) => "st",
         (_, 2) => "nd",
         _ => "rd",
     };
-    format!("{number}{ending}")
+    format!("{}{ending}", grouped(number))
 }
 
 pub(super) const ESTIMATED: &str =

@@ -5,19 +5,17 @@ use landql_core::words::{excerpt, list};
 use super::Section;
 use super::facts::Fact;
 use super::variables::ChosenVariables;
-use crate::ask::intent::PROFILE;
+use crate::ask::intent::CHANGE;
+use crate::ask::layout::how_many;
 use crate::ask::question::Question;
+use crate::ask::roles::Quantity;
 use crate::ask::source::FactSource;
 
 /// How many of the roles that the table lacks are named.
 const LACKS_NAMED: usize = 5;
 
-pub(super) fn section(
-    question: &Question,
-    chosen: &ChosenVariables,
-    facts: &[Vec<Fact>],
-    source: &FactSource,
-) -> Section {
+/// Puts what is said of every answer before the limits of this one.
+pub(super) fn section(question: &Question, own: Vec<String>, source: &FactSource) -> Section {
     let mut sentences = Vec::new();
     if source.table.info().synthetic {
         sentences.push(
@@ -28,9 +26,18 @@ pub(super) fn section(
     if question.about_future {
         sentences.push("It records the past, and cannot forecast.".into());
     }
+    sentences.extend(own);
+    Section::list("limits", "What this table cannot tell:".into(), sentences)
+}
 
-    let lacking: Vec<_> =
-        chosen.lacking_for_topic.iter().take(LACKS_NAMED).map(|role| role.noun).collect();
+/// The limits of what was read at named places.
+pub(super) fn of_places(
+    question: &Question,
+    chosen: &ChosenVariables,
+    facts: &[Vec<Fact>],
+) -> Vec<String> {
+    let mut sentences = Vec::new();
+    let lacking: Vec<_> = chosen.lacking.iter().take(LACKS_NAMED).map(|role| role.noun).collect();
     if !lacking.is_empty() {
         sentences.push(format!("It has no variable for {}.", list(&lacking, "or")));
     }
@@ -45,32 +52,40 @@ pub(super) fn section(
             ));
         }
     }
+    sentences.extend(question.is_broad.then(|| question.topic.caveat.into()));
+    sentences.extend(of_names(&chosen.shown));
+    sentences
+}
 
-    // A column such as `precip_2019_mm` holds one year's value in the rows of every year.
-    let year = question.subjects[0].year;
-    let dated = chosen
-        .shown
-        .iter()
-        .filter(|quantity| quantity.year_in_name().is_some_and(|named| Some(named) != year));
-    let dated: Vec<_> = dated.map(|quantity| excerpt(&quantity.column, 60)).collect();
-    if let Some(year) = year
-        && !dated.is_empty()
-    {
-        let verb = if dated.len() == 1 { "is" } else { "are" };
-        sentences
-            .push(format!("To go by the name, {} {verb} not for {year}.", list(&dated, "and")));
+/// The limits of a ranking, a count, a search or a correlation, which left out some for want of a value.
+pub(super) fn of_entries(question: &Question, left_out: usize) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if left_out > 0 {
+        let entries = how_many(left_out, &question.group.noun);
+        sentences.push(format!("It has no value for another {entries}."));
     }
+    sentences.extend(question.scope.change.as_ref().map(|_| CHANGE.caveat.into()));
+    sentences.extend(of_names(&question.quantities()));
+    sentences
+}
 
-    sentences.push(question.intent.caveat.into());
-    if !question.topic.is(question.intent) && !question.topic.is(&PROFILE) {
-        sentences.push(question.topic.caveat.into());
+/// What is known of some columns only from their names.
+fn of_names(quantities: &[&Quantity]) -> Vec<String> {
+    let dated = |quantity: &&Quantity| {
+        Some(format!("{} is for {}", excerpt(&quantity.column, 60), quantity.year_in_name()?))
+    };
+    let dated: Vec<_> = quantities.iter().filter_map(dated).collect();
+
+    let mut sentences = Vec::new();
+    if !dated.is_empty() {
+        sentences.push(format!("To go by the name, {} alone.", list(&dated, "and")));
     }
-    if chosen.shown.iter().any(|quantity| quantity.guessed) {
+    if quantities.iter().any(|quantity| quantity.guessed) {
         sentences.push(
             "The meaning of each column named in brackets is a guess from its name, and its \
              unit may be unknown. COMMENT ON COLUMN sets both."
                 .into(),
         );
     }
-    Section::list("limits", "What this table cannot tell:".into(), sentences)
+    sentences
 }

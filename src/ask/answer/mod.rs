@@ -1,36 +1,50 @@
-//! The built-in answer. It is also the context that a language model is given.
+//! The built-in answer: how the question was read, the verdict, and what else bears on it.
 //!
-//! The `variables` that bear on the question are chosen, and their `facts` are read at each place.
-//! Each other module words one section, and runs any further statements that it needs. The order
-//! of those statements shows in the `queries` column.
+//! Each thing that may be wanted has a module, which runs its statements and words their results.
+//! Those about named places draw on `facts`, and those that pick rows or groups on `entries`. The
+//! order of the statements shows in the `queries` column.
 
 mod axes;
 mod change;
 mod compare;
+mod count;
+mod describe;
+mod entries;
 mod facts;
+mod hazard;
+mod likeness;
 mod limits;
+mod rank;
+mod reading;
+mod relate;
 mod similar;
 mod site;
-mod summary;
 mod variables;
 
 use std::fmt;
 
 use landql_core::Result;
 
-use self::change::History;
-use self::facts::Fact;
-use self::similar::SimilarSites;
-use self::variables::ChosenVariables;
-use super::intent::{CHANGE, COMPARISON};
+pub(super) use self::reading::gist;
+use super::form::Want;
 use super::question::Question;
-use super::roles::Quantity;
 use super::source::FactSource;
 
 /// An answer in parts.
 pub(crate) struct Report {
-    /// The first answers the question.
-    sections: Vec<Section>,
+    /// How the question was read, with anything that was assumed.
+    pub reading: String,
+    /// The answer itself, in a sentence or two.
+    pub verdict: String,
+    details: Vec<Section>,
+}
+
+/// What the statements for one kind of question come to.
+struct Finding {
+    verdict: Vec<String>,
+    details: Vec<Section>,
+    /// What this table cannot tell, besides what is said of every answer.
+    limits: Vec<String>,
 }
 
 #[derive(Default)]
@@ -44,8 +58,7 @@ struct Section {
 
 impl Section {
     fn paragraph(key: &'static str, sentences: impl IntoIterator<Item = String>) -> Self {
-        let sentences = sentences.into_iter().filter(|sentence| !sentence.is_empty());
-        Self { key, text: sentences.collect::<Vec<_>>().join(" "), items: Vec::new() }
+        Self { key, text: paragraph(sentences), items: Vec::new() }
     }
 
     /// It is left out if there are no items.
@@ -54,87 +67,58 @@ impl Section {
     }
 }
 
+fn paragraph(sentences: impl IntoIterator<Item = String>) -> String {
+    let sentences = sentences.into_iter().filter(|sentence| !sentence.is_empty());
+    sentences.collect::<Vec<_>>().join(" ")
+}
+
 impl Report {
     pub fn new(question: &Question, source: &FactSource) -> Result<Self> {
-        let quantities = Quantity::all(&source.table);
-        let chosen = ChosenVariables::new(question, &quantities);
-        let subjects = &question.subjects;
+        let finding = match question.want {
+            Want::Describe => describe::answer(question, source),
+            Want::Compare => compare::answer(question, source),
+            Want::Rank => rank::answer(question, source),
+            Want::Count => count::answer(question, source),
+            Want::Similar => similar::answer(question, source),
+            Want::Change => change::answer(question, source),
+            Want::Relate => relate::answer(question, source),
+        }?;
 
-        let mut facts = Vec::new();
-        for subject in subjects {
-            facts.push(facts::read(subject, &chosen.shown, source)?);
-        }
-        let mut histories = Vec::new();
-        if let Some(period) = question.change {
-            for subject in subjects {
-                histories.push(History::read(subject, period.from, &chosen.shown, source)?);
-            }
-        }
-        let alike = SimilarSites::read(question, source)?;
+        let mut details = vec![site::section(question, source)?];
+        details.extend(finding.details);
+        details.push(limits::section(question, finding.limits, source));
+        details.retain(|section| !section.text.is_empty());
 
-        let mut opening = vec![chosen.gap(question)];
-        opening.extend(histories.iter().map(History::summary));
-        match &facts[..] {
-            [here, there] => opening.extend(compare::summary(question, [here, there], source)?),
-            _ if question.intent.is(&CHANGE) => {}
-            _ => opening.extend(opening_for_one_place(question, &chosen, &facts[0], &alike)),
-        }
-
-        let mut sections = vec![
-            Section::paragraph("summary", opening),
-            Section::paragraph("place", subjects.iter().map(site::describe)),
-        ];
-        sections.extend(histories.iter().map(History::section));
-        sections.extend(match &facts[..] {
-            [here, there] => compare::sections(subjects, [here, there], source),
-            _ => facts::sections(&subjects[0], &facts[0], source),
-        });
-        sections.push(axes::section(subjects, &chosen.shown, &quantities, source)?);
-        sections.extend(alike.sections(&subjects[0]));
-        sections.push(limits::section(question, &chosen, &facts, source));
-        sections.retain(|section| !section.text.is_empty());
-        Ok(Self { sections })
+        let reading = [format!("Read as: {}.", gist(question, source))];
+        Ok(Self {
+            reading: paragraph(reading.into_iter().chain(question.remarks.clone())),
+            verdict: paragraph(finding.verdict),
+            details,
+        })
     }
 
     /// The same words, with every one of them inside a JSON string.
     pub fn to_json(&self) -> String {
-        let entry = |section: &Section| {
-            let value = if section.items.is_empty() {
-                serde_json::json!(section.text)
-            } else {
-                let lines: Vec<_> = std::iter::once(&section.text).chain(&section.items).collect();
-                serde_json::json!(lines)
-            };
-            format!("{{\"{}\": {value}}}", section.key)
-        };
-        let entries: Vec<_> = self.sections.iter().map(entry).collect();
+        let entry = |key: &str, value: serde_json::Value| format!("{{\"{key}\": {value}}}");
+        let mut entries = vec![
+            entry("reading", self.reading.as_str().into()),
+            entry("verdict", self.verdict.as_str().into()),
+        ];
+        for Section { key, text, items } in &self.details {
+            let lines = std::iter::once(text).chain(items).cloned();
+            let value = if items.is_empty() { text.as_str().into() } else { lines.collect() };
+            entries.push(entry(key, value));
+        }
         format!("[\n{}\n]", entries.join(",\n"))
-    }
-}
-
-/// What the opening says of one place in one year.
-fn opening_for_one_place(
-    question: &Question,
-    chosen: &ChosenVariables,
-    facts: &[Fact],
-    alike: &SimilarSites,
-) -> Vec<String> {
-    let subject = &question.subjects[0];
-    if question.intent.is(&COMPARISON) {
-        vec![alike.summary(subject), summary::traits(&subject.short, facts.iter())]
-    } else if facts.is_empty() {
-        // A table with no variables can still say what the place is like.
-        vec![alike.summary(subject)]
-    } else {
-        summary::of_place(question, chosen, facts)
     }
 }
 
 /// Paragraphs, each on one line, and lists.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (index, section) in self.sections.iter().enumerate() {
-            write!(f, "{}{}", if index > 0 { "\n\n" } else { "" }, section.text)?;
+        write!(f, "{}\n\n{}", self.reading, self.verdict)?;
+        for section in &self.details {
+            write!(f, "\n\n{}", section.text)?;
             for item in &section.items {
                 write!(f, "\n- {item}")?;
             }

@@ -1,22 +1,61 @@
 //! Says which rows stand for a place.
 
-use landql_core::words::{counted, distance, grouped};
-use landql_engine::plan::in_year;
+use landql_core::Result;
+use landql_core::words::{distance, grouped};
+use landql_engine::plan::{SiteRule, in_year};
 use landql_geo::Point;
 use landql_geo::places::{Outline, whereabouts};
 
-use crate::ask::question::{Footprint, MAX_AREA_ROWS, SiteUsed, Subject, round_degrees};
+use super::{Section, paragraph};
+use crate::ask::form::Statistic;
+use crate::ask::layout::{how_many, plural};
+use crate::ask::question::{Footprint, MAX_AREA_ROWS, Question, SiteUsed, Subject, round_degrees};
+use crate::ask::roles::capitalised;
+use crate::ask::source::FactSource;
+use crate::ask::words::distinct;
 
 /// A table that covers less of an area than this does not speak for all of it.
 const WHOLE: f64 = 0.8;
 
-pub(super) fn describe(subject: &Subject) -> String {
+/// Covers the places that are asked about, and the areas that are searched or left out.
+pub(super) fn section(question: &Question, source: &FactSource) -> Result<Section> {
+    let Question { subjects, scope, group, .. } = question;
+    let mut sentences = Vec::new();
+    for subject in subjects {
+        sentences.extend(subject.chosen.clone());
+        sentences.push(describe(subject, question.statistic, source.layout.row_noun));
+    }
+    for region in scope.within.iter().chain(&scope.except) {
+        sentences.extend(region.chosen.clone());
+        sentences.extend(region.approximate.then(|| no_border(&region.short)));
+    }
+    for region in &scope.within {
+        sentences.push(coverage(&region.short, region.covered_share(source)?));
+    }
+    if group.key.is_some() && question.tally.is_none() {
+        let (noun, rows) = (&group.noun, plural(source.layout.row_noun));
+        sentences.push(format!(
+            "Each {noun}'s figure is the {} of its {rows} in the table, not weighted by area.",
+            question.statistic.name()
+        ));
+    }
+    Ok(Section::paragraph("place", distinct(sentences)))
+}
+
+fn no_border(area: &str) -> String {
+    format!("{} has no official border, so its outline is approximate.", capitalised(area))
+}
+
+fn describe(subject: &Subject, statistic: Statistic, row_noun: &str) -> String {
     let mut text = match &subject.footprint {
         Footprint::Site(site) => describe_site(subject, site),
-        Footprint::Area { rows, covered } => describe_area(subject, *rows, *covered),
+        Footprint::Area { rows, covered } => {
+            let rows = describe_area(subject, *rows, statistic, row_noun);
+            paragraph([rows, coverage(&subject.short, *covered)])
+        }
     };
     if subject.approximate {
-        text += " It has no official border, so its outline is approximate.";
+        text += &format!(" {}", no_border(&subject.short));
     }
     text
 }
@@ -34,52 +73,57 @@ fn describe_site(subject: &Subject, site: &SiteUsed) -> String {
     let rounded = Point { lon: round_degrees(site.point.lon), lat: round_degrees(site.point.lat) };
     let used = format!("{}{rounded}{county}", site.known_as);
 
+    // Coordinates are said back in words, so that a wrong order of the two shows.
+    let place = match label.starts_with('(') {
+        true => format!(
+            "the point at longitude {}, latitude {}, {},",
+            (point.lon * 1e6).round() / 1e6,
+            (point.lat * 1e6).round() / 1e6,
+            whereabouts(*point)
+        ),
+        false => label.clone(),
+    };
+
     if site.for_area {
         format!(
             "The table has no site in {short}. The site used{year} is {used}, {km} from its \
              middle.{pooled}"
         )
-    } else if label.starts_with('(') {
-        // Coordinates are said back in words, so that a wrong order of the two shows.
-        format!(
-            "The point at longitude {}, latitude {} is{}{}. The site used{year} is {used}, {km} \
-             away.{pooled}",
-            (point.lon * 1e6).round() / 1e6,
-            (point.lat * 1e6).round() / 1e6,
-            Outline::at(*point).map_or(" ".into(), |outline| format!(" in {outline}, ")),
-            whereabouts(*point)
-        )
+    } else if let SiteRule::County(county) = &site.rule {
+        let known_as = site.known_as.strip_suffix(" at ").map(|id| format!(" ({id})"));
+        let place = capitalised(&place);
+        format!("{place} is in {county}{}, whose row is used.", known_as.unwrap_or_default())
     } else {
-        format!("The site used for {label}{year} is {used}, {km} away.{pooled}")
+        let reason =
+            if site.rule == SiteRule::Polygon { " Its polygon holds the place." } else { "" };
+        format!("The site used for {place}{year} is {used}, {km} away.{reason}{pooled}")
     }
 }
 
-fn describe_area(subject: &Subject, rows: usize, covered: f64) -> String {
+fn describe_area(subject: &Subject, rows: usize, statistic: Statistic, row_noun: &str) -> String {
     let short = &subject.short;
-    let year = in_year(subject.year);
-    let counted = counted(rows, "row");
-    let mut text = match rows {
-        1 => format!("The figures for {short} are those of the one site in it{year}."),
-        _ if rows > MAX_AREA_ROWS => format!(
-            "The figures for {short} are means over a sample of about {} of the {counted} in \
-             it{year}.",
-            grouped(MAX_AREA_ROWS)
-        ),
-        _ => format!(
-            "The figures for {short} are means over the {counted} in it{year}, not weighted by \
-             area."
-        ),
-    };
-
-    if covered < WHOLE {
-        let share = if covered < 0.05 {
-            "a small part".into()
-        } else {
-            format!("about {:.0}%", (covered * 20.0).round() * 5.0)
-        };
-        text += &format!(" The table covers only {share} of it, and says nothing of the rest.");
+    if rows == 1 {
+        return format!("The figures for {short} are those of its one row.");
+    }
+    let pooled = if statistic == Statistic::Median { "medians" } else { "means" };
+    let rows_in_it = how_many(rows, row_noun);
+    let mut text = format!(
+        "The figures for {short} are {pooled} over its {rows_in_it}, not weighted by area."
+    );
+    if rows > MAX_AREA_ROWS {
+        text += &format!(" Its embedding is read from about {} of them.", grouped(MAX_AREA_ROWS));
     }
     text
+}
+
+/// Says so if the table covers only a part of an area.
+fn coverage(area: &str, covered: f64) -> String {
+    let share = match covered {
+        WHOLE.. => return String::new(),
+        ..0.05 => "a small part".into(),
+        _ => format!("about {:.0}%", (covered * 20.0).round() * 5.0),
+    };
+    format!("The table covers only {share} of {area}, and says nothing of the rest.")
 }
 
 /// A place as a sentence first names it: `Hanover, New Hampshire in 2021`.

@@ -1,17 +1,19 @@
-//! Picks the variables that bear on a question.
+//! Picks the variables that bear on a question about places.
 //!
-//! First come the columns and the roles that it names, and then the roles of its topic. If the
-//! table has none of those, a few others are shown so that the answer still describes the place.
-
-use landql_core::words::list;
+//! First come those that it names, and then those of its topic if the whole of that is asked about.
+//! If the table has none of those, a few others are shown so that the answer still describes the place.
 
 use crate::ask::intent::PROFILE;
 use crate::ask::question::Question;
 use crate::ask::roles::{Quantity, Role};
+use crate::ask::source::FactSource;
 
-/// The most variables in an answer, and the most when none of them is to the point.
+/// The most variables that a topic brings an answer to, and the most when none is to the point.
 const MAX_SHOWN: usize = 8;
 const MAX_OFF_TOPIC: usize = 4;
+
+/// How many of a topic's variables the verdict gives in figures.
+const FIGURES: usize = 2;
 
 pub(super) struct ChosenVariables<'a> {
     pub shown: Vec<&'a Quantity>,
@@ -19,54 +21,46 @@ pub(super) struct ChosenVariables<'a> {
     pub asked: usize,
     /// Whether they bear on the question. If not, they are just what the table has.
     pub relevant: bool,
-    /// The roles that were asked for, and that the table lacks.
-    lacking: Vec<&'static Role>,
-    /// The topic's other roles that it lacks.
-    pub lacking_for_topic: Vec<&'static Role>,
+    /// The topic's roles that the table lacks.
+    pub lacking: Vec<&'static Role>,
 }
 
 impl<'a> ChosenVariables<'a> {
-    pub fn new(question: &Question, quantities: &'a [Quantity]) -> Self {
+    pub fn new(question: &'a Question, source: &'a FactSource) -> Self {
+        let mut shown = question.quantities();
+        let asked = shown.len();
+        if !question.is_broad {
+            return Self { shown, asked, relevant: true, lacking: Vec::new() };
+        }
+
+        let quantities = &source.layout.quantities;
         let with_role =
             |name: &'static str| quantities.iter().filter(move |quantity| quantity.has_role(name));
-        let first_with = |role: &&Role| with_role(role.name).next();
-        let of_topic: Vec<_> =
-            question.topic.roles().filter_map(|(name, _)| Role::named(name)).collect();
-        let mut asked_roles = question.roles.clone();
-        asked_roles.sort_by_key(|role| {
-            of_topic.iter().position(|other| other.name == role.name).unwrap_or(usize::MAX)
-        });
-
-        let mut shown = Vec::new();
-        let named =
-            quantities.iter().filter(|quantity| question.columns.contains(&quantity.column));
-        add_new(&mut shown, named, MAX_SHOWN);
-        add_new(&mut shown, asked_roles.iter().filter_map(first_with), MAX_SHOWN);
-        let asked = shown.len();
+        let roles = || question.topic.roles().map(|(name, _)| name);
 
         // Every role gets one variable before any gets a second.
-        add_new(&mut shown, of_topic.iter().filter_map(first_with), MAX_SHOWN);
-        add_new(&mut shown, of_topic.iter().flat_map(|role| with_role(role.name)), MAX_SHOWN);
-        let general = question.topic.is(&PROFILE);
-        let none_to_the_point = shown.is_empty();
-        if general || none_to_the_point {
+        add_new(&mut shown, roles().filter_map(|name| with_role(name).next()), MAX_SHOWN);
+        add_new(&mut shown, roles().flat_map(with_role), MAX_SHOWN);
+        let is_general = question.topic.is(&PROFILE);
+        let is_measured =
+            asked > 0 || question.topic.own_roles().flat_map(with_role).next().is_some();
+        if is_general || shown.is_empty() {
             let rest = PROFILE.roles().flat_map(|(name, _)| with_role(name)).chain(quantities);
-            add_new(&mut shown, rest, if general { MAX_SHOWN } else { MAX_OFF_TOPIC });
+            add_new(&mut shown, rest, if is_general { MAX_SHOWN } else { MAX_OFF_TOPIC });
         }
 
-        let is_lacking = |role: &&Role| first_with(role).is_none();
-        let is_asked = |role: &&Role| asked_roles.iter().any(|asked| asked.name == role.name);
+        let lacking = roles().filter(|name| !is_general && with_role(name).next().is_none());
         Self {
-            relevant: !none_to_the_point || (general && !shown.is_empty()),
+            relevant: is_measured || (is_general && !shown.is_empty()),
+            lacking: lacking.filter_map(Role::named).collect(),
             shown,
             asked,
-            lacking: asked_roles.iter().copied().filter(is_lacking).collect(),
-            lacking_for_topic: of_topic
-                .iter()
-                .copied()
-                .filter(|role| is_lacking(role) && !is_asked(role))
-                .collect(),
         }
+    }
+
+    /// How many of the first the verdict gives in figures.
+    pub fn in_figures(&self) -> usize {
+        if self.asked > 0 { self.asked } else { FIGURES.min(self.shown.len()) }
     }
 
     /// What must be said first, if the table does not hold what was asked for.
@@ -76,13 +70,10 @@ impl<'a> ChosenVariables<'a> {
             format!(
                 "This table has embeddings but no variables, so it holds no measurement of {topic}."
             )
-        } else if !self.relevant {
-            format!("This table has no variable about {topic}, so it cannot answer that directly.")
-        } else if self.lacking.is_empty() {
+        } else if self.relevant {
             String::new()
         } else {
-            let nouns: Vec<_> = self.lacking.iter().map(|role| role.noun).collect();
-            format!("This table has no measure of {}.", list(&nouns, "or"))
+            format!("This table has no variable about {topic}, so it cannot answer that.")
         }
     }
 }

@@ -38,7 +38,8 @@ impl Filters {
         remarks: &mut Vec<String>,
         source: &FactSource,
     ) -> Result<Self> {
-        let all = form.conditions.iter().map(|test| Filter::new(test, form, scope, remarks, source));
+        let all =
+            form.conditions.iter().map(|test| Filter::new(test, form, scope, remarks, source));
         Ok(Self { all: all.collect::<Result<_>>()?, any: form.any_condition })
     }
 
@@ -50,7 +51,11 @@ impl Filters {
 
     /// `precipitation above 900 mm and slope below 5`
     pub fn words(&self) -> String {
-        let each: Vec<_> = self.all.iter().map(|filter| format!("{} {}", filter.quantity.label, filter.bound())).collect();
+        let each: Vec<_> = self
+            .all
+            .iter()
+            .map(|filter| format!("{} {}", filter.quantity.label, filter.bound()))
+            .collect();
         list(&each, if self.any { "or" } else { "and" })
     }
 
@@ -76,19 +81,26 @@ impl Filter {
         if value.is_some_and(|value| !value.is_finite()) {
             return Err(Error::invalid("a condition has a number that is too large"));
         }
-        let quantity = match (&variable[..], unit.as_deref().and_then(Unit::named), &form.variables[..]) {
-            ("", Some(unit), _) if !unit.roles.is_empty() => variables::for_unit(unit, form, remarks, source)?,
-            ("", _, [only]) => variables::find(only, form, remarks, source)?,
-            ("", ..) => {
-                let number = value.map(|value| format!(" {value}")).unwrap_or_default();
-                return Err(Error::invalid(format!("the question does not say what the number{number} is of")));
-            }
-            (name, ..) => variables::find(name, form, remarks, source)?,
-        };
+        let quantity =
+            match (&variable[..], unit.as_deref().and_then(Unit::named), &form.variables[..]) {
+                ("", Some(unit), _) if !unit.roles.is_empty() => {
+                    variables::for_unit(unit, form, remarks, source)?
+                }
+                ("", _, [only]) => variables::find(only, form, remarks, source)?,
+                ("", ..) => {
+                    let number = value.map(|value| format!(" {value}")).unwrap_or_default();
+                    return Err(Error::invalid(format!(
+                        "the question does not say what the number{number} is of"
+                    )));
+                }
+                (name, ..) => variables::find(name, form, remarks, source)?,
+            };
         let mut filter = Self { quantity, test: *test, threshold: 0.0, basis: String::new() };
 
         match (*value, unit.as_deref(), than) {
-            (margin, unit, Some(place)) => filter.set_against(place, margin, unit, scope, source)?,
+            (margin, unit, Some(place)) => {
+                filter.set_against(place, margin, unit, scope, source)?
+            }
             (Some(share), Some("percentile"), _) => {
                 filter.set_quantile(share / 100.0, scope, source)?;
                 filter.basis = format!(" (percentile {share})");
@@ -102,7 +114,8 @@ impl Filter {
                 if is_high && filter.threshold == 0.0 {
                     filter.test = Test::Above;
                 }
-                filter.basis = format!(" (the {} third)", if is_high { "highest" } else { "lowest" });
+                filter.basis =
+                    format!(" (the {} third)", if is_high { "highest" } else { "lowest" });
             }
         }
         Ok(filter)
@@ -113,9 +126,15 @@ impl Filter {
     }
 
     /// A threshold in the column's own unit.
-    fn converted(&mut self, value: f64, unit: Option<&str>, remarks: &mut Vec<String>) -> Result<f64> {
+    fn converted(
+        &mut self,
+        value: f64,
+        unit: Option<&str>,
+        remarks: &mut Vec<String>,
+    ) -> Result<f64> {
         let own = self.quantity.likely_unit();
-        let is_air = self.quantity.has_role("temperature") && own.is_some_and(|own| own.name == "°C");
+        let is_air =
+            self.quantity.has_role("temperature") && own.is_some_and(|own| own.name == "°C");
         let unit = match unit {
             None | Some("degrees") if is_air && value > HOTTEST_MEAN => {
                 remarks.push(format!("The temperature {value} is taken to be in °F."));
@@ -141,7 +160,8 @@ impl Filter {
             _ if self.quantity.unit.as_deref() == Some(unit) => Some(unconverted),
             Some((from, to)) if from.name == "degrees" && to.is_temperature() => Some(unconverted),
             Some((from, to)) => convert(from, to),
-            None => (unit == "degrees" && ["lat", "lon"].contains(&&self.quantity.column[..])).then_some(unconverted),
+            None => (unit == "degrees" && ["lat", "lon"].contains(&&self.quantity.column[..]))
+                .then_some(unconverted),
         };
         converted.ok_or_else(|| {
             let (label, unit) = (&self.quantity.label, excerpt(unit, 40));
@@ -172,7 +192,8 @@ impl Filter {
         let rows = match &scope.change {
             Some(_) => {
                 let region = super::region::Region::new(String::new(), subject.whole());
-                Scope { within: vec![region], except: Vec::new(), ..scope.clone() }.rows(&[], source)
+                Scope { within: vec![region], except: Vec::new(), ..scope.clone() }
+                    .rows(&[], source)
             }
             None => subject.rows(source),
         };
@@ -183,11 +204,19 @@ impl Filter {
         self.threshold = match (margin, unit) {
             (None, _) => value,
             (Some(times), Some("times")) if times > 0.0 => value * times.powf(sign),
-            (Some(share), Some("%")) if self.quantity.likely_unit().is_none_or(|own| own.name != "%") => {
+            (Some(share), Some("%"))
+                if self.quantity.likely_unit().is_none_or(|own| own.name != "%") =>
+            {
                 value * (1.0 + sign * share / 100.0)
             }
             (Some(gap), Some(unit)) => {
-                value + sign * self.in_own_unit(unit, |from, to| from.convert_difference(gap, to), gap)?
+                value
+                    + sign
+                        * self.in_own_unit(
+                            unit,
+                            |from, to| from.convert_difference(gap, to),
+                            gap,
+                        )?
             }
             (Some(gap), None) => value + sign * gap,
         };

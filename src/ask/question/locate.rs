@@ -9,7 +9,9 @@ use std::cmp::Reverse;
 use landql_core::words::{excerpt, list};
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
-use landql_geo::places::{self, County, Division, DivisionKind, Located, Outline, Town, fold, towns_named};
+use landql_geo::places::{
+    self, County, Division, DivisionKind, Located, Outline, Town, fold, towns_named,
+};
 use landql_grammar::quote_name;
 
 use super::region::Region;
@@ -103,7 +105,8 @@ impl Location {
 
 /// A nickname is the one place that it stands for, and a region all of its members.
 fn of_alias(alias: &Alias, source: &FactSource) -> Result<Location> {
-    let outlines: Option<Vec<_>> = alias.members.iter().map(|name| Outline::written(name)).collect();
+    let outlines: Option<Vec<_>> =
+        alias.members.iter().map(|name| Outline::written(name)).collect();
     Ok(match (&alias.members[..], outlines) {
         ([], _) => Location::Area(Region::nation(alias.name, source)?),
         ([only], _) => Location::named(only, true, source)?,
@@ -195,10 +198,7 @@ fn town(place: &PlaceName, source: &FactSource) -> Result<Location> {
 
 /// The state, county or region that a name means, with a note if it is also a city's, or the
 /// other way round.
-fn outline_named(
-    place: &PlaceName,
-    source: &FactSource,
-) -> Result<Option<&'static Outline>> {
+fn outline_named(place: &PlaceName, source: &FactSource) -> Result<Option<&'static Outline>> {
     let PlaceName { name, qualifier, written, is_state } = place;
     // New York is the city unless more is said, as it is for PLACE.
     let is_city = name == "new york" && !is_state;

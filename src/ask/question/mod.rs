@@ -30,7 +30,8 @@ use self::scope::Change;
 pub(super) use self::scope::Scope;
 pub(super) use self::shape::round_degrees;
 pub(super) use self::subject::{Footprint, MAX_AREA_ROWS, SiteUsed, Subject, sampling_condition};
-pub(super) use self::variables::CHANGE;
+use self::variables::CHANGE;
+pub(super) use self::variables::TALLY;
 use super::form::{Direction, Form, Statistic, Want};
 use super::intent::{self, COMPARISON, Intent, PROFILE};
 use super::layout::plural;
@@ -38,6 +39,7 @@ use super::roles::Quantity;
 use super::rules;
 use super::source::FactSource;
 use super::units::Unit;
+use super::words::distinct;
 
 /// The most characters in a question.
 const LONGEST: usize = 1000;
@@ -115,15 +117,26 @@ impl Question {
         }
     }
 
+    /// The variables that it names or tests, each once.
+    pub fn quantities(&self) -> Vec<&Quantity> {
+        let mut seen = std::collections::HashSet::new();
+        let all = self.variables.iter().chain(self.filters.quantities());
+        all.filter(|quantity| seen.insert(&quantity.column)).collect()
+    }
+
     fn check(text: &str, form: &Form, source: &FactSource) -> Result<Self> {
         check_bounds(form)?;
         let form = &settled(form);
         let topic = form.topic.as_deref().map(|name| {
-            Intent::named(name).ok_or_else(|| Error::invalid(format!("there is no topic '{}'", excerpt(name, 40))))
+            Intent::named(name)
+                .ok_or_else(|| Error::invalid(format!("there is no topic '{}'", excerpt(name, 40))))
         });
         let topic = topic.transpose()?;
         if form.future && !topic.is_some_and(Intent::is_judgement) {
-            return Err(Error::invalid(format!("{} records the past, and cannot forecast", source.name())));
+            return Err(Error::invalid(format!(
+                "{} records the past, and cannot forecast",
+                source.name()
+            )));
         }
         period::check_years(form, source)?;
 
@@ -156,14 +169,9 @@ impl Question {
         question.take_subjects(form, source)?;
         question.take_group(form, source)?;
         question.check_variables(form, source)?;
+        question.check_fit(form)?;
 
-        let mut said = Vec::new();
-        for remark in std::mem::take(&mut question.remarks) {
-            if !said.contains(&remark) {
-                said.push(remark);
-            }
-        }
-        question.remarks = said;
+        question.remarks = distinct(question.remarks);
         Ok(question)
     }
 
@@ -173,7 +181,12 @@ impl Question {
             || (self.want == Want::Change && !form.places.is_empty())
     }
 
-    fn take_variables(&mut self, form: &Form, topic: Option<&'static Intent>, source: &FactSource) -> Result<()> {
+    fn take_variables(
+        &mut self,
+        form: &Form,
+        topic: Option<&'static Intent>,
+        source: &FactSource,
+    ) -> Result<()> {
         let is_about_places = self.is_about_places(form);
         let remarks = &mut self.remarks;
         for name in &form.variables {
@@ -184,8 +197,14 @@ impl Question {
                 ("share", _) if self.want == Want::Rank => self.tally = Some(Tally::Share),
                 // A second subject adds the best that the table has for it.
                 (_, Some(other)) if is_about_places => {
-                    let role = other.own_roles().find(|role| source.layout.quantity(role).is_some());
-                    self.variables.push(variables::find(role.unwrap_or(name), form, remarks, source)?);
+                    let role =
+                        other.own_roles().find(|role| source.layout.quantity(role).is_some());
+                    self.variables.push(variables::find(
+                        role.unwrap_or(name),
+                        form,
+                        remarks,
+                        source,
+                    )?);
                 }
                 _ => self.variables.push(variables::find(name, form, remarks, source)?),
             }
@@ -195,13 +214,20 @@ impl Question {
         }
 
         // "How many inches does Boise get?"
-        let unit = form.units.iter().find_map(|name| Unit::named(name).filter(|unit| !unit.roles.is_empty()));
-        if let Some(unit) = unit.filter(|_| self.variables.is_empty() && form.conditions.is_empty()) {
+        let unit = form
+            .units
+            .iter()
+            .find_map(|name| Unit::named(name).filter(|unit| !unit.roles.is_empty()));
+        if let Some(unit) = unit.filter(|_| self.variables.is_empty() && form.conditions.is_empty())
+        {
             self.variables.push(variables::for_unit(unit, form, remarks, source)?);
         }
         if let Some(topic) = topic.filter(|topic| !is_about_places && !topic.is(&PROFILE)) {
             if self.want == Want::Similar {
-                remarks.push(format!("Likeness is of the embeddings, and not of {} alone.", topic.about));
+                remarks.push(format!(
+                    "Likeness is of the embeddings, and not of {} alone.",
+                    topic.about
+                ));
             } else {
                 self.variables.push(variables::of_topic(topic, form, remarks, source)?);
             }
@@ -212,7 +238,8 @@ impl Question {
         let role = self.variables.first().and_then(|quantity| quantity.role);
         let role = role.or_else(|| source.layout.role(&form.conditions.first()?.variable));
         self.topic = topic.or_else(|| Intent::named(role?.topic)).unwrap_or(&PROFILE);
-        self.is_broad = topic.is_some() || self.variables.is_empty();
+        self.is_broad =
+            topic.is_some() || (self.variables.is_empty() && form.conditions.is_empty());
         Ok(())
     }
 
@@ -222,7 +249,9 @@ impl Question {
             && source.layout.quantity(CHANGE).is_none();
         if self.want != Want::Change && !names_change {
             return match form.since {
-                Some(since) => Err(Error::invalid(format!("ASK cannot use the years from {since} here, as this kind of question is of one year"))),
+                Some(since) => Err(Error::invalid(format!(
+                    "ASK cannot use the years from {since} here, as this kind of question is of one year"
+                ))),
                 None => Ok(()),
             };
         }
@@ -239,7 +268,14 @@ impl Question {
             Want::Change => {
                 let variable = self.variables.first().cloned();
                 let change = match &variable {
-                    Some(of) => Quantity { also_in: of.also_in, ..Quantity::computed(CHANGE, &format!("change in {}", of.label), of.unit.as_deref()) },
+                    Some(of) => Quantity {
+                        also_in: of.also_in,
+                        ..Quantity::computed(
+                            CHANGE,
+                            &format!("change in {}", of.label),
+                            of.unit.as_deref(),
+                        )
+                    },
                     None => variables::find(CHANGE, form, &mut self.remarks, source)?,
                 };
                 self.variables.insert(0, change);
@@ -270,7 +306,9 @@ impl Question {
                 let filters = std::mem::take(&mut self.filters);
                 let rows = plural(source.layout.row_noun);
                 let name = format!("the {rows}{}{}", self.scope.phrase(), filters.phrase());
-                region = Some(region.unwrap_or_else(Region::whole_table).narrowed(name, filters.condition()));
+                region = Some(
+                    region.unwrap_or_else(Region::whole_table).narrowed(name, filters.condition()),
+                );
             }
             locations.extend(region.map(Location::Area));
             self.scope = Scope { year: self.scope.year, ..Scope::default() };
@@ -282,11 +320,16 @@ impl Question {
             Want::Rank | Want::Count | Want::Relate => 0,
         };
         if locations.len() < needed {
-            let lacking = if locations.is_empty() { "no place" } else { "only one place to compare" };
+            let lacking =
+                if locations.is_empty() { "no place" } else { "only one place to compare" };
             return Err(Error::invalid(format!("the question names {lacking}")));
         }
 
-        let year = if self.since.is_some() { self.scope.year.filter(|_| form.year.is_some()) } else { form.year };
+        let year = if self.since.is_some() {
+            self.scope.year.filter(|_| form.year.is_some())
+        } else {
+            form.year
+        };
         let mut years: Vec<_> = form.places.iter().map(|place| place.year.or(year)).collect();
         years.resize(locations.len(), year);
         self.subjects = Subject::all(&locations, &years, source)?;
@@ -295,14 +338,21 @@ impl Question {
                 subject.require_year(since, source)?;
             }
         }
-        if let (None, Some(first), None) = (form.year, self.subjects.first(), form.places.first().and_then(|place| place.year)) {
+        if let (None, Some(first), None) =
+            (form.year, self.subjects.first(), form.places.first().and_then(|place| place.year))
+        {
             self.scope.year = first.year;
         }
         Ok(())
     }
 
     /// Takes out of each area what the question excepts, and out of "the rest" the other places.
-    fn leave_out(&self, form: &Form, locations: &mut [Location], source: &FactSource) -> Result<()> {
+    fn leave_out(
+        &self,
+        form: &Form,
+        locations: &mut [Location],
+        source: &FactSource,
+    ) -> Result<()> {
         let is_rest = |index: usize| places::has_part(&form.places[index], "rest");
         let mut others = Vec::new();
         if (0..locations.len()).any(is_rest) {
@@ -314,12 +364,17 @@ impl Question {
 
         let Scope { within, except, .. } = &self.scope;
         if !locations.is_empty() && !within.is_empty() {
-            return Err(Error::invalid(format!("ASK cannot use 'in {}' in this kind of question", within[0].short)));
+            return Err(Error::invalid(format!(
+                "ASK cannot use 'in {}' in this kind of question",
+                within[0].short
+            )));
         }
         for (index, location) in locations.iter_mut().enumerate() {
             let Location::Area(region) = location else { continue };
             if is_rest(index) && !others.is_empty() {
-                *region = region.clone().narrowed(format!("the rest of {}", region.short), others.join(" AND "));
+                *region = region
+                    .clone()
+                    .narrowed(format!("the rest of {}", region.short), others.join(" AND "));
             }
             // In "Chicago against Illinois except Chicago", the city keeps its own rows.
             let less = Scope { within: vec![region.clone()], ..self.scope.clone() }.region();
@@ -329,8 +384,14 @@ impl Question {
                 *region = less;
             }
         }
-        if !except.is_empty() && !locations.is_empty() && locations.iter().all(|found| matches!(found, Location::Point { .. })) {
-            return Err(Error::invalid(format!("ASK cannot leave {} out of one site", except[0].short)));
+        if !except.is_empty()
+            && !locations.is_empty()
+            && locations.iter().all(|found| matches!(found, Location::Point { .. }))
+        {
+            return Err(Error::invalid(format!(
+                "ASK cannot leave {} out of one site",
+                except[0].short
+            )));
         }
         Ok(())
     }
@@ -355,26 +416,71 @@ impl Question {
             let is_search = self.want == Want::Similar;
             self.group = Group::named(name, is_search, &self.scope, &mut self.remarks, source)?;
         }
-        if self.tally.is_some() && self.group.key.is_none() {
-            return Err(Error::invalid("the question does not say which groups' rows are counted"));
+        if let Some(tally) = self.tally {
+            if self.group.key.is_none() {
+                return Err(Error::invalid(
+                    "the question does not say which groups' rows are counted",
+                ));
+            }
+            let (kind, unit) =
+                if tally == Tally::Share { ("share", Some("%")) } else { ("number", None) };
+            let noun =
+                format!("{kind} of {}{}", plural(source.layout.row_noun), self.filters.phrase());
+            self.variables.insert(
+                0,
+                Quantity { label: noun.clone(), noun, ..Quantity::computed(TALLY, TALLY, unit) },
+            );
         }
         Ok(())
     }
 
+    /// Refuses a part of the form that this kind of answer would have no use for.
+    fn check_fit(&self, form: &Form) -> Result<()> {
+        let has_spread = match self.want {
+            Want::Describe | Want::Compare => self.subjects.iter().all(Subject::is_pooled),
+            Want::Rank => self.group.key.is_some() && self.subjects.is_empty(),
+            _ => false,
+        };
+        let fault = match self.want {
+            _ if self.statistic == Statistic::Spread && !has_spread => {
+                "a spread, which only an area of several rows has"
+            }
+            Want::Change if self.statistic == Statistic::Median => "a median in following a place",
+            Want::Change if !self.filters.all.is_empty() => "a condition in following a place",
+            Want::Rank if self.tally.is_some() && !self.subjects.is_empty() => {
+                "a count to say where one place stands"
+            }
+            Want::Similar if self.direction == Direction::Both => "both ends of one search",
+            Want::Rank | Want::Count | Want::Similar | Want::Change if self.asks_axes => {
+                "the axes in this kind of question"
+            }
+            _ if form.within.iter().chain(&form.except).any(|place| place.year.is_some()) => {
+                "a year for an area that is only searched"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("ASK cannot use {fault}")))
+    }
+
     fn check_variables(&self, form: &Form, source: &FactSource) -> Result<()> {
-        let all: Vec<_> = self.variables.iter().chain(self.filters.quantities()).collect();
+        let all = self.quantities();
         variables::check_units(form, &all)?;
 
         // In a search or a change, the year is that of the embeddings.
-        if !matches!(self.want, Want::Similar | Want::Change) && self.scope.change.is_none() && !self.asks_axes {
+        if !matches!(self.want, Want::Similar | Want::Change)
+            && self.scope.change.is_none()
+            && !self.asks_axes
+        {
             let years = form.places.iter().map(|place| place.year).chain([form.year]);
-            for (year, quantity) in years.flat_map(|year| all.iter().map(move |quantity| (year, quantity))) {
+            for (year, quantity) in
+                years.flat_map(|year| all.iter().map(move |quantity| (year, quantity)))
+            {
                 period::check_dated(quantity, year, false, source)?;
             }
         }
 
         let lacking = match self.want {
-            Want::Rank if self.variables.is_empty() && self.tally.is_none() => "what to rank by",
+            Want::Rank if self.variables.is_empty() => "what to rank by",
             Want::Relate if self.variables.is_empty() => "which variable to relate",
             _ => return Ok(()),
         };
@@ -385,14 +491,25 @@ impl Question {
 /// Refuses a form with words left over, or with more in it than an answer could hold.
 fn check_bounds(form: &Form) -> Result<()> {
     if !form.unused.is_empty() {
-        let quoted = form.unused.iter().take(MOST_LISTED).map(|words| format!("'{}'", excerpt(words, 60)));
+        let quoted =
+            form.unused.iter().take(MOST_LISTED).map(|words| format!("'{}'", excerpt(words, 60)));
         let quoted: Vec<_> = quoted.collect();
         return Err(Error::invalid(format!("ASK cannot use {}", list(&quoted, "or"))));
     }
     let Form { variables, places, within, except, conditions, controls, units, .. } = form;
-    let lengths = [variables.len(), places.len(), within.len(), except.len(), conditions.len(), controls.len(), units.len()];
+    let lengths = [
+        variables.len(),
+        places.len(),
+        within.len(),
+        except.len(),
+        conditions.len(),
+        controls.len(),
+        units.len(),
+    ];
     if lengths.iter().any(|&length| length > MOST_LISTED) {
-        return Err(Error::invalid(format!("a question has at most {MOST_LISTED} places, variables or conditions")));
+        return Err(Error::invalid(format!(
+            "a question has at most {MOST_LISTED} places, variables or conditions"
+        )));
     }
     if form.limit == Some(0) {
         return Err(Error::invalid("a question must ask for at least one row"));

@@ -13,7 +13,8 @@ use crate::ask::layout::plural;
 use crate::ask::source::FactSource;
 
 /// The parts that are no side of the compass.
-pub(super) const NARROWING: [&str; 6] = ["coastal", "inland", "upland", "lowland", "urban", "rural"];
+pub(super) const NARROWING: [&str; 6] =
+    ["coastal", "inland", "upland", "lowland", "urban", "rural"];
 
 /// A site is coastal within this distance of the sea. Tracts are small, and must be nearer.
 const COASTAL_KM: f64 = 50.0;
@@ -57,7 +58,8 @@ fn by_side(region: Region, side: Compass, source: &FactSource) -> Result<Region>
     let Some(bounds) = bounds else { return Err(region.outside(source)?) };
     // With Alaska and Hawaii, the middle of the US would be far out to the west.
     let is_nation = region.shape.is_none() && bounds.east - bounds.west > 180.0;
-    let part = side_of(if is_nation && source.layout.code.is_some() { CONTIGUOUS } else { bounds }, side);
+    let part =
+        side_of(if is_nation && source.layout.code.is_some() { CONTIGUOUS } else { bounds }, side);
 
     let ending = if side == Compass::CENTRAL { "" } else { "ern" };
     let name = match region.short.strip_prefix("the ") {
@@ -117,7 +119,9 @@ fn by_third(
         source.quoted(),
         region.condition
     ))?;
-    let Some(edge) = rows[0].number("edge") else { return Ok(region.narrowed(name, "FALSE".into())) };
+    let Some(edge) = rows[0].number("edge") else {
+        return Ok(region.narrowed(name, "FALSE".into()));
+    };
     let how = format!(
         "By {part} is meant the {end} third of {} in {}: {side} {}.",
         region.short,

@@ -29,8 +29,14 @@ pub(super) fn of_change(form: &Form, source: &FactSource) -> Result<(i64, i64)> 
     let table = source.name();
     let (first, last) = match source.layout.years[..] {
         [first, .., last] => (first, last),
-        [only] => return Err(Error::invalid(format!("{table} has only {only}, so it cannot show change"))),
-        [] => return Err(Error::invalid(format!("{table} has no years, so it cannot show change"))),
+        [only] => {
+            return Err(Error::invalid(format!(
+                "{table} has only {only}, so it cannot show change"
+            )));
+        }
+        [] => {
+            return Err(Error::invalid(format!("{table} has no years, so it cannot show change")));
+        }
     };
     let before = |year| source.layout.years.iter().copied().rfind(|&earlier| earlier < year);
     let (since, year) = match (form.since, form.year) {
@@ -55,7 +61,9 @@ pub(super) fn check_dated(
     let Some(own) = quantity.year_in_name() else { return Ok(()) };
     let fault = match year {
         _ if changes => "so it cannot show how that changed".into(),
-        Some(year) if year != own && source.layout.years.contains(&own) => format!("and not for {year}"),
+        Some(year) if year != own && source.layout.years.contains(&own) => {
+            format!("and not for {year}")
+        }
         _ => return Ok(()),
     };
     let message = format!("{} has {} only for {own}, {fault}", source.name(), quantity.label);

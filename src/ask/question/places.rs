@@ -15,7 +15,8 @@ use crate::ask::form::Place;
 use crate::ask::source::{FactSource, all_of};
 
 /// The parts that say which area of a name is meant. The others narrow that area.
-const KINDS: [&str; 8] = ["state", "county", "metro", "city", "near", "downtown", "suburban", "rest"];
+const KINDS: [&str; 8] =
+    ["state", "county", "metro", "city", "near", "downtown", "suburban", "rest"];
 
 /// "North of Denver" is this far north, if one place is asked about.
 const A_LITTLE_WAY_KM: f64 = 25.0;
@@ -51,8 +52,8 @@ pub(super) fn locate(place: &Place, purpose: Purpose, source: &FactSource) -> Re
     }
 
     // "Upstate" or "western" New York is the state, unless the table knows it as a metro area.
-    let is_state = has_part(place, "state")
-        || (!narrowing.is_empty() && source.layout.metro_column.is_none());
+    let is_state =
+        has_part(place, "state") || (!narrowing.is_empty() && source.layout.metro_column.is_none());
     let mut found = Location::named(&place.name, is_state, source)?;
     if let Some(outer) = &place.inside {
         found = inside(found, Location::named(outer, true, source)?, source)?;
@@ -109,7 +110,9 @@ fn enclosing(found: Location, place: &Place, source: &FactSource) -> Result<Loca
         Location::Area(region) => region.shape.and_then(|shape| shape.outline.county()),
     };
     let outline = county
-        .and_then(|county| if wants_state { state_outline(county.state) } else { Some(county.outline()) })
+        .and_then(
+            |county| if wants_state { state_outline(county.state) } else { Some(county.outline()) },
+        )
         .ok_or_else(|| Error::invalid(format!("{} is in no US county", found.label())))?;
     Ok(Location::Area(Region::outlined(outline, &source.layout)))
 }
@@ -169,7 +172,10 @@ fn inside(inner: Location, outer: Location, source: &FactSource) -> Result<Locat
 
     let name = format!("{} in {}", part.short, whole.short);
     let mut both = part.clone().narrowed(name, whole.condition.clone());
-    both.shape = part.shape.zip(whole.shape).map(|(own, other)| Shape { within: Some(other.outline), ..own });
+    both.shape = part
+        .shape
+        .zip(whole.shape)
+        .map(|(own, other)| Shape { within: Some(other.outline), ..own });
     if both.shape.is_some_and(|shape| shape.probes().is_empty()) {
         return Err(apart);
     }
@@ -196,12 +202,17 @@ fn toward(
     if let Some(km) = km.or((purpose == Purpose::Describe && is_point).then_some(A_LITTLE_WAY_KM)) {
         let label = format!("{} {} of {}", distance(km), side.name(), found.label());
         let moved = from.moved(side.bearing(), km);
-        return Ok(Location::at(Point::new(round_degrees(moved.lon), round_degrees(moved.lat))?, label));
+        return Ok(Location::at(
+            Point::new(round_degrees(moved.lon), round_degrees(moved.lat))?,
+            label,
+        ));
     }
 
     let bounds = match found {
         Location::Area(region) => region.bounds(source)?,
-        Location::Point { located: Located { point, .. }, .. } => Some(landql_geo::Rect::at(*point)),
+        Location::Point { located: Located { point, .. }, .. } => {
+            Some(landql_geo::Rect::at(*point))
+        }
     };
     let bounds = bounds.unwrap_or(landql_geo::Rect::at(from));
     let beyond = |column: &str, step: i8, low: f64, high: f64| match step {
@@ -213,5 +224,8 @@ fn toward(
         beyond("lon", side.east, bounds.west, bounds.east),
         beyond("lat", side.north, bounds.south, bounds.north),
     ]);
-    Ok(Location::Area(Region::new(format!("the land {} of {}", side.name(), found.label()), condition)))
+    Ok(Location::Area(Region::new(
+        format!("the land {} of {}", side.name(), found.label()),
+        condition,
+    )))
 }

@@ -52,17 +52,22 @@ fn wordings(form: &Form, source: &FactSource) -> Result<Vec<String>> {
     let areas: Vec<_> = areas.collect();
     names.push(source.example()?);
 
-    let in_each = |pattern: &dyn Fn(&str) -> String| areas.iter().map(|area| pattern(area)).collect();
+    let in_each =
+        |pattern: &dyn Fn(&str) -> String| areas.iter().map(|area| pattern(area)).collect();
     let mut wordings: Vec<String> = match form.want {
         Want::Rank => in_each(&|area| format!("Which {row}{area} has the {end} {variable}?")),
-        Want::Count => {
-            in_each(&|area| format!("How many {}{area} have above average {variable}?", plural(row)))
-        }
+        Want::Count => in_each(&|area| {
+            format!("How many {}{area} have above average {variable}?", plural(row))
+        }),
         Want::Relate => in_each(&|area| format!("What goes with {variable}{area}?")),
-        Want::Change if form.places.is_empty() => in_each(&|area| format!("What changed most{area}?")),
+        Want::Change if form.places.is_empty() => {
+            in_each(&|area| format!("What changed most{area}?"))
+        }
         Want::Change => vec![format!("How has {listed} changed?")],
         Want::Compare => vec![format!("Compare the {variable} of {listed}")],
-        Want::Similar => names.iter().map(|name| format!("Which places are like {name}?")).collect(),
+        Want::Similar => {
+            names.iter().map(|name| format!("Which places are like {name}?")).collect()
+        }
         Want::Describe => Vec::new(),
     };
     for name in &names {

@@ -162,7 +162,8 @@ impl Region {
             self.condition
         ))?;
         let side = |index| rows[0].at(index).as_f64();
-        let rect = || Some(Rect { west: side(0)?, south: side(1)?, east: side(2)?, north: side(3)? });
+        let rect =
+            || Some(Rect { west: side(0)?, south: side(1)?, east: side(2)?, north: side(3)? });
         Ok(rect())
     }
 
@@ -171,7 +172,19 @@ impl Region {
         Ok(!source.look_up(&first)?.is_empty())
     }
 
-    /// The error for when it has none.
+    /// The share of its ground that the table covers.
+    pub fn covered_share(&self, source: &FactSource) -> Result<f64> {
+        // Counties have no gaps between them, however far apart their sites are.
+        let shape = self.shape.filter(|_| !source.layout.has_counties());
+        let probes = shape.map(|shape| shape.probes()).unwrap_or_default();
+        let mut inside = 0;
+        for &probe in &probes {
+            inside += usize::from(source.covers(probe)?);
+        }
+        Ok(if probes.is_empty() { 1.0 } else { inside as f64 / probes.len() as f64 })
+    }
+
+    /// The error for when it has no rows.
     pub fn outside(&self, source: &FactSource) -> Result<Error> {
         let (short, table) = (&self.short, source.name());
         if self.shape.is_none() && self.hub.is_none() {

@@ -15,6 +15,8 @@ pub(crate) struct Scope {
     /// With none, it is the whole table.
     pub within: Vec<Region>,
     pub except: Vec<Region>,
+    /// A further condition, which has no name in words.
+    pub(super) also: String,
     pub year: Option<i64>,
     /// Set if each row comes with its `change` since an earlier year.
     pub change: Option<Change>,
@@ -40,7 +42,7 @@ impl Scope {
         for place in &form.except {
             let mut region = places::region(place, Purpose::LeaveOut, source)?;
             // "The Chicago metro except Chicago" leaves out the city alone.
-            if region.level == Level::Metro && scope.is_emptied_by(&region, source)? {
+            if region.level == Level::Metro && scope.lies_in(&region.condition, source)? {
                 let city = Place { part: Some("city".into()), ..place.clone() };
                 region = places::region(&city, Purpose::LeaveOut, source)?;
             }
@@ -57,7 +59,8 @@ impl Scope {
 
     /// Areas are alternatives, but "north of Denver" or "near Denver" narrows what came before.
     fn add(&mut self, region: Region, place: &Place) {
-        let narrows = place.toward.is_some() || place.km.is_some() || places::has_part(place, "near");
+        let narrows =
+            place.toward.is_some() || place.km.is_some() || places::has_part(place, "near");
         match &mut self.within[..] {
             [only] if narrows && only.hub.is_none() => {
                 let name = format!("{}, in {}", only.short, region.short);
@@ -67,8 +70,9 @@ impl Scope {
         }
     }
 
-    fn is_emptied_by(&self, region: &Region, source: &FactSource) -> Result<bool> {
-        let rest = all_of([self.area(), format!("NOT ({})", region.condition)]);
+    /// Whether all of its rows meet a condition.
+    pub fn lies_in(&self, condition: &str, source: &FactSource) -> Result<bool> {
+        let rest = all_of([self.area(), format!("NOT ({condition})")]);
         Ok(!Region::new(String::new(), rest).has_rows(source)?)
     }
 
@@ -76,7 +80,11 @@ impl Scope {
     pub fn area(&self) -> String {
         let is_everywhere = self.within.iter().any(Region::is_everywhere);
         let within = self.within.iter().filter(|_| !is_everywhere);
-        all_of([any_of(within.map(|region| region.condition.clone())), self.exceptions()])
+        all_of([
+            any_of(within.map(|region| region.condition.clone())),
+            self.exceptions(),
+            self.also.clone(),
+        ])
     }
 
     /// What the rows meet that are not left out.
@@ -108,7 +116,8 @@ impl Scope {
         if region.condition.is_empty() {
             region.condition = Region::whole_table().condition;
         }
-        region.chosen = self.within.iter().chain(&self.except).flat_map(|area| area.chosen.clone()).collect();
+        region.chosen =
+            self.within.iter().chain(&self.except).flat_map(|area| area.chosen.clone()).collect();
         Some(region)
     }
 
@@ -118,13 +127,22 @@ impl Scope {
         several.map(|region| Self { within: vec![region.clone()], ..self.clone() }).collect()
     }
 
+    /// Those of its rows that also meet a condition.
+    pub fn narrowed(&self, condition: &str) -> Self {
+        Self { also: condition.into(), ..self.clone() }
+    }
+
+    /// ` WHERE ...` for those of its rows that meet some more conditions, or nothing.
+    pub fn where_clause(&self, more: &[String]) -> String {
+        where_clause([of_year(self.year), self.area()].into_iter().chain(more.to_vec()))
+    }
+
     /// A `FROM` clause for those of its rows that meet some more conditions.
     pub fn rows(&self, more: &[String], source: &FactSource) -> String {
         let table = source.quoted();
         let in_year = |year| where_clause([of_year(year), self.area()]);
         let (Some(Change { since, variable }), Some(year)) = (&self.change, self.year) else {
-            let own = [of_year(self.year), self.area()];
-            return format!("FROM {table}{}", where_clause(own.into_iter().chain(more.to_vec())));
+            return format!("FROM {table}{}", self.where_clause(more));
         };
 
         let changes = match variable {

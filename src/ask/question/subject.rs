@@ -157,7 +157,7 @@ impl Subject {
             None => years.iter().max_by_key(|count| count.year).expect("there is a year"),
         };
         condition += &sampling_condition(rows, MAX_AREA_ROWS);
-        let covered = covered_share(region, source)?;
+        let covered = region.covered_share(source)?;
         let mut subject = Self {
             label,
             short,
@@ -208,18 +208,6 @@ impl Subject {
             Err(lacks(&self.label, year, &years, source))
         }
     }
-}
-
-/// The share of an area that the table covers.
-fn covered_share(region: &Region, source: &FactSource) -> Result<f64> {
-    // Counties have no gaps between them, however far apart their sites are.
-    let shape = region.shape.filter(|_| !source.layout.has_counties());
-    let probes = shape.map(|shape| shape.probes()).unwrap_or_default();
-    let mut inside = 0;
-    for &probe in &probes {
-        inside += usize::from(source.covers(probe)?);
-    }
-    Ok(if probes.is_empty() { 1.0 } else { inside as f64 / probes.len() as f64 })
 }
 
 /// The error for a year that a place does not have.

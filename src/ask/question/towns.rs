@@ -94,7 +94,8 @@ impl Hub<'_> {
 
     /// The table's own metro area that is named for it.
     pub fn own_metro(&self) -> Result<Option<Region>> {
-        let is_own = |metro: &Metro| metro.city.is_some_and(|city| city.point == self.located.point);
+        let is_own =
+            |metro: &Metro| metro.city.is_some_and(|city| city.point == self.located.point);
         if self.located.town.is_none() {
             return Ok(None);
         }
@@ -106,7 +107,11 @@ impl Hub<'_> {
     pub fn metro(&self) -> Result<Region> {
         let site = self.site()?;
         for metro in Metro::all(self.source)? {
-            if site.clone().narrowed(String::new(), metro.condition.clone()).has_rows(self.source)? {
+            if site
+                .clone()
+                .narrowed(String::new(), metro.condition.clone())
+                .has_rows(self.source)?
+            {
                 return Ok(self.of_metro(metro));
             }
         }

@@ -12,6 +12,9 @@ use crate::ask::units::Unit;
 /// The column that a scope adds when it is about change.
 pub(crate) const CHANGE: &str = "change";
 
+/// The column that counts each group's rows that pass.
+pub(crate) const TALLY: &str = "tally";
+
 /// Units that say how an answer is put, and need no conversion.
 const LOOSE_UNITS: [&str; 3] = ["%", "times", "degrees"];
 
@@ -30,15 +33,24 @@ pub(super) fn find(
         (_, "longitude", _) => Quantity::computed("lon", name, None),
         (_, CHANGE, _) => Quantity::computed(CHANGE, "change in the embedding", None),
         (.., Some(axis)) => Quantity::computed(&axis, &axis, None),
-        _ => return Intent::named(name).map_or_else(|| Err(lacks(name, source)), |topic| of_topic(topic, form, remarks, source)),
+        _ => {
+            return Intent::named(name).map_or_else(
+                || Err(lacks(name, source)),
+                |topic| of_topic(topic, form, remarks, source),
+            );
+        }
     };
 
-    if let Some(role) = Role::named(name).filter(|role| !quantity.has_role(role.name) && quantity.column != name) {
+    if let Some(role) =
+        Role::named(name).filter(|role| !quantity.has_role(role.name) && quantity.column != name)
+    {
         remarks.push(format!("The table has no {}, so {} stands in.", role.noun, quantity.label));
     }
     let mut units = form.units.iter().chain(form.conditions.iter().flat_map(|test| &test.unit));
     let own = quantity.likely_unit();
-    let suits = |unit: &&Unit| own.is_some_and(|own| unit.goes_with(own) && own.convert(0.0, unit).is_some());
+    let suits = |unit: &&Unit| {
+        own.is_some_and(|own| unit.goes_with(own) && own.convert(0.0, unit).is_some())
+    };
     quantity.also_in = units.find_map(|name| Unit::named(name).filter(suits));
     Ok(quantity)
 }
@@ -87,13 +99,16 @@ pub(super) fn check_units(form: &Form, variables: &[&Quantity]) -> Result<()> {
         };
         if !variables.iter().any(is_used) {
             let name = excerpt(name, 40);
-            return Err(Error::invalid(format!("nothing that is asked for can be given in '{name}'")));
+            return Err(Error::invalid(format!(
+                "nothing that is asked for can be given in '{name}'"
+            )));
         }
     }
     Ok(())
 }
 
 fn lacks(name: &str, source: &FactSource) -> Error {
-    let noun = Role::named(name).map_or_else(|| format!("'{}'", excerpt(name, 60)), |role| role.noun.into());
+    let noun = Role::named(name)
+        .map_or_else(|| format!("'{}'", excerpt(name, 60)), |role| role.noun.into());
     Error::invalid(format!("{} has no measure of {noun}", source.name()))
 }

@@ -36,7 +36,8 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
             Tag::Measure(_) | Tag::Topic(_) => !keeps_subjects,
             _ => true,
         };
-        let dropped: Vec<_> = stretch.clone().filter(|&index| is_dropped(&sentence[index])).collect();
+        let dropped: Vec<_> =
+            stretch.clone().filter(|&index| is_dropped(&sentence[index])).collect();
         if !dropped.is_empty() {
             let words = excerpt(sentence.written(stretch.start, stretch.end - 1), 200);
             remarks.push(format!("'{words}' is taken as background."));
@@ -78,7 +79,9 @@ fn asks(token: &Token) -> bool {
     match &token.tag {
         Tag::Cue(cue) => !matches!(cue, Cue::Judgement | Cue::Future | Cue::Near | Cue::Now),
         Tag::Test(_) => true,
-        Tag::Measure(measure) => matches!(measure.degree, Degree::Comparative | Degree::Superlative),
+        Tag::Measure(measure) => {
+            matches!(measure.degree, Degree::Comparative | Degree::Superlative)
+        }
         _ => token.is(ASKING),
     }
 }
@@ -95,8 +98,9 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     let has = |test: &dyn Fn(&Token) -> bool| rest.iter().any(|&index| test(&sentence[index]));
     let is_anchor = |&&index: &&usize| !sentence.is_led_by(index, "in");
     let seeks_alike = has(&|token| token.is_cue(Cue::Similar) || token.is("like"));
-    let compares = has(&|token| token.is_cue(Cue::Compare) || token.has_degree(Degree::Comparative))
-        && !has(&|token| matches!(token.tag, Tag::Number(..)));
+    let compares =
+        has(&|token| token.is_cue(Cue::Compare) || token.has_degree(Degree::Comparative))
+            && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))
         || (compares && !seeks_alike && places.len() == 1)

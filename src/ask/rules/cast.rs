@@ -21,11 +21,14 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
 
     let cue = sentence.first(is_likeness)?;
     let is_searched = |&place: &usize| {
-        is_excepted(sentence, place) || sentence.just_before(place, |word| word.is("in within across")).is_some()
+        is_excepted(sentence, place)
+            || sentence.just_before(place, |word| word.is("in within across")).is_some()
     };
     let free: Vec<_> = places.into_iter().filter(|place| !is_searched(place)).collect();
-    let is_object = |&place: &usize| place > cue && sentence.is_led_by(place, "to of for as with from");
-    let later = free.iter().copied().find(is_object).or(free.iter().copied().find(|&place| place > cue));
+    let is_object =
+        |&place: &usize| place > cue && sentence.is_led_by(place, "to of for as with from");
+    let later =
+        free.iter().copied().find(is_object).or(free.iter().copied().find(|&place| place > cue));
     later.or(free.first().copied())
 }
 
@@ -51,17 +54,22 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
     let all = sentence.all(Token::is_place);
     let has_rows = sentence.has(|token| token.is_group() || token.is_cue(Cue::Where));
     // "The land outside Yuma" is only near it.
-    let is_near = |word: usize| all.len() == 1 && sentence[word].is("outside") && !has_rows && form.want != Want::Similar;
+    let is_near = |word: usize| {
+        all.len() == 1 && sentence[word].is("outside") && !has_rows && form.want != Want::Similar
+    };
     let words: Vec<_> = all.iter().map(|&place| excepting_word(sentence, place)).collect();
     let asked = asked_about(sentence, form);
 
     let mut places: Vec<_> = all.iter().zip(&words).collect();
     // The place that the others are likened to goes first.
-    if form.want == Want::Compare && let Some(first) = likened_to(sentence) {
+    if form.want == Want::Compare
+        && let Some(first) = likened_to(sentence)
+    {
         places.sort_by_key(|&(&place, _)| place != first);
     }
-    let names_states = all.iter().filter(|&&place| sentence[place].place().is_some_and(is_state)).count() > 1
-        || sentence.has(|token| token.is("county counties state states"));
+    let names_states =
+        all.iter().filter(|&&place| sentence[place].place().is_some_and(is_state)).count() > 1
+            || sentence.has(|token| token.is("county counties state states"));
     for (&index, word) in places {
         let Some(mut place) = sentence[index].place().cloned() else { continue };
         if names_states && place.part.is_none() && place.name.eq_ignore_ascii_case("new york") {
@@ -83,7 +91,8 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
     }
     // Beside a narrower place, the nation only says where that is.
     let is_nation = |place: &Place| {
-        place.part.is_none() && Alias::named(&place.name).is_some_and(|alias| alias.members.is_empty())
+        place.part.is_none()
+            && Alias::named(&place.name).is_some_and(|alias| alias.members.is_empty())
     };
     if !form.within.iter().all(is_nation) {
         form.within.retain(|place| !is_nation(place));
@@ -119,9 +128,15 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
         }
         Want::Change => {
             let asks_when = sentence.has(|token| token.tag == Tag::Group("year".into()));
-            let has_end = sentence.has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank));
-            let picks = sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
-            let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) { has_end || picks } else { has_end && all.len() < 2 };
+            let has_end = sentence
+                .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank));
+            let picks =
+                sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
+            let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {
+                has_end || picks
+            } else {
+                has_end && all.len() < 2
+            };
             if is_ranked && !asks_when { Vec::new() } else { all }
         }
         Want::Count | Want::Relate => Vec::new(),
@@ -132,12 +147,19 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
 fn likened_to(sentence: &Sentence) -> Option<usize> {
     let all = sentence.all(Token::is_place);
     let is_choice = |&place: &usize| {
-        let is_joined = |from, to| sentence.are_listed(from, to) && sentence.has_between(from, to, "or");
+        let is_joined =
+            |from, to| sentence.are_listed(from, to) && sentence.has_between(from, to, "or");
         sentence.after(place, Token::is_place).is_some_and(|next| is_joined(place, next))
-            || sentence.before(place, Token::is_place).is_some_and(|previous| is_joined(previous, place))
+            || sentence
+                .before(place, Token::is_place)
+                .is_some_and(|previous| is_joined(previous, place))
     };
     let anchor = anchor(sentence).filter(|_| all.len() > 2)?;
-    if is_choice(&anchor) || all.first().is_some_and(|first| !is_choice(first) && *first < anchor && sentence.is_led_by(*first, "is does")) {
+    if is_choice(&anchor)
+        || all.first().is_some_and(|first| {
+            !is_choice(first) && *first < anchor && sentence.is_led_by(*first, "is does")
+        })
+    {
         all.into_iter().find(|place| !is_choice(place))
     } else {
         Some(anchor)

@@ -29,14 +29,20 @@ pub(super) fn take_thresholds(sentence: &mut Sentence, form: &mut Form, layout: 
             None if suits(&last_variable, unit, layout) => last_variable,
             None => String::new(),
         };
-        form.any_condition |=
-            last_end.is_some_and(|end| end < found.start && sentence.has_between(end, found.start, "or"));
+        form.any_condition |= last_end
+            .is_some_and(|end| end < found.start && sentence.has_between(end, found.start, "or"));
         let is_negated = take_negation(sentence, found.start);
         for (test, value) in found.bounds.iter().copied() {
             let test = if is_negated { opposite(test) } else { test };
             let unit = found.unit.map(Into::into);
             let variable = variable.clone();
-            form.conditions.push(Condition { variable, test, value: Some(value), unit, than: None });
+            form.conditions.push(Condition {
+                variable,
+                test,
+                value: Some(value),
+                unit,
+                than: None,
+            });
         }
         form.any_condition |= is_negated && found.bounds.len() > 1;
         last_variable = variable;
@@ -60,12 +66,17 @@ impl Threshold {
     /// Takes the one that has this number, if it is one.
     fn at(sentence: &mut Sentence, number: usize) -> Option<Self> {
         let Tag::Number(value, unit) = sentence[number].tag else { return None };
-        let mut found = Self { bounds: Vec::new(), unit, variable: None, start: number, end: number };
+        let mut found =
+            Self { bounds: Vec::new(), unit, variable: None, start: number, end: number };
 
         let lead = sentence.before(number, |_| true).filter(|&lead| sentence.runs_on(lead, number));
         let partner = sentence.after(number, |next| matches!(next.tag, Tag::Number(..)));
-        let partner = partner.filter(|&to| to == number + 1 || sentence.has_between(number, to, "and to"));
-        let trail = sentence.tokens[number..].iter().take(5).position(|word| matches!(word.tag, Tag::TestAfter(_)));
+        let partner =
+            partner.filter(|&to| to == number + 1 || sentence.has_between(number, to, "and to"));
+        let trail = sentence.tokens[number..]
+            .iter()
+            .take(5)
+            .position(|word| matches!(word.tag, Tag::TestAfter(_)));
 
         match (lead.map(|lead| sentence[lead].tag.clone()), partner) {
             // "5 degrees warmer" is a margin.
@@ -80,7 +91,9 @@ impl Threshold {
                     _ => Some(name),
                 };
             }
-            (Some(Tag::Measure(end)), _) if end.degree == Degree::Superlative && unit == Some("%") => {
+            (Some(Tag::Measure(end)), _)
+                if end.degree == Degree::Superlative && unit == Some("%") =>
+            {
                 // "The top 10%".
                 found.bounds.push((beyond(end.high), if end.high { 100.0 - value } else { value }));
                 found.unit = Some("percentile");
@@ -97,11 +110,14 @@ impl Threshold {
             }
             (_, Some(partner)) => {
                 let Tag::Number(high, high_unit) = sentence.take(partner) else { return None };
-                found.bounds = vec![(Test::AtLeast, value.min(high)), (Test::AtMost, value.max(high))];
+                found.bounds =
+                    vec![(Test::AtLeast, value.min(high)), (Test::AtMost, value.max(high))];
                 found.unit = high_unit.or(unit);
                 found.end = partner;
             }
-            _ if let Some(Tag::TestAfter(test)) = trail.map(|step| sentence.take(number + step)) => {
+            _ if let Some(Tag::TestAfter(test)) =
+                trail.map(|step| sentence.take(number + step)) =>
+            {
                 found.bounds.push((test, value));
             }
             _ if value == 0.0 || (value == 100.0 && unit == Some("%")) => {
@@ -112,7 +128,12 @@ impl Threshold {
 
         let is_used = |lead: &usize| match &sentence[*lead].tag {
             Tag::Test(_) | Tag::Part(_) | Tag::Cue(Cue::Between) => true,
-            Tag::Measure(measure) => matches!(measure.degree, Degree::Comparative | Degree::Superlative) && found.end == number && found.bounds[0].0 != Test::Equal && trail.is_none(),
+            Tag::Measure(measure) => {
+                matches!(measure.degree, Degree::Comparative | Degree::Superlative)
+                    && found.end == number
+                    && found.bounds[0].0 != Test::Equal
+                    && trail.is_none()
+            }
             _ => false,
         };
         if let Some(lead) = lead.filter(is_used) {
@@ -129,7 +150,8 @@ fn is_margin(sentence: &Sentence, number: usize) -> bool {
     let graded = sentence.after(number, |next| next.has_degree(Degree::Comparative));
     unit == Some("times")
         || graded.is_some_and(|next| {
-            unit.is_some() && !sentence.has_between(number, next, "and or but with of have has are is")
+            unit.is_some()
+                && !sentence.has_between(number, next, "and or but with of have has are is")
         })
 }
 
@@ -145,15 +167,22 @@ fn variable_for(
         token.variable().is_some()
             && (token.has_degree(Degree::Noun) || token.has_degree(Degree::Plain))
     };
-    let fits = |token: &Token| is_free(token) && token.variable().is_some_and(|name| suits(name, unit, layout));
+    let fits = |token: &Token| {
+        is_free(token) && token.variable().is_some_and(|name| suits(name, unit, layout))
+    };
     let joins = "and or but with have has what how";
-    let skipped = sentence.after(found.end, |next| matches!(next.tag, Tag::Statistic(_)) || next.is("by"));
+    let skipped =
+        sentence.after(found.end, |next| matches!(next.tag, Tag::Statistic(_)) || next.is("by"));
     let next = sentence.after(skipped.unwrap_or(found.end), is_free).filter(|&next| {
         sentence.runs_on(found.end, next) && !sentence.has_between(found.end, next, joins)
     });
     // In "elevation over 300 slope under 5" each noun comes first.
-    let previous = sentence.before(found.start, fits).filter(|&at| !sentence.has_between(at, found.start, joins));
-    let leads_test = |&next: &usize| sentence.just_after(next, |word| matches!(word.tag, Tag::Test(_))).is_some();
+    let previous = sentence
+        .before(found.start, fits)
+        .filter(|&at| !sentence.has_between(at, found.start, joins));
+    let leads_test = |&next: &usize| {
+        sentence.just_after(next, |word| matches!(word.tag, Tag::Test(_))).is_some()
+    };
     let next = next.filter(|next| previous.is_none() || !leads_test(next));
 
     // "The rainfall of counties with over 900 mm" still asks for the rainfall.
@@ -189,7 +218,9 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
         };
         // "Is Ely mostly forest or farmland?" is answered by both shares.
         let picks_rows = sentence.has(Token::is_group);
-        let Some(noun) = sentence.after(index, is_cover).filter(|_| picks_rows && (is_mostly || is_none)) else {
+        let Some(noun) =
+            sentence.after(index, is_cover).filter(|_| picks_rows && (is_mostly || is_none))
+        else {
             continue;
         };
         let Tag::Measure(measure) = sentence.take(noun) else { continue };
@@ -198,7 +229,13 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
             true => (beyond(measure.high), MOSTLY, Some("%".into())),
             false => (Test::Equal, 0.0, None),
         };
-        form.conditions.push(Condition { variable: measure.variable, test, value: Some(value), unit, than: None });
+        form.conditions.push(Condition {
+            variable: measure.variable,
+            test,
+            value: Some(value),
+            unit,
+            than: None,
+        });
     }
 }
 
@@ -214,14 +251,17 @@ pub(super) fn take_comparisons(sentence: &mut Sentence, form: &mut Form) {
         let Some((mut test, benchmark)) = comparison_at(sentence, index) else { continue };
         let than = match benchmark {
             Some(at) => sentence[at].place().cloned().or(Some(Place::named(WHOLE_TABLE))),
-            None if form.want == Want::Similar => super::cast::anchor(sentence).and_then(|at| sentence[at].place().cloned()),
+            None if form.want == Want::Similar => {
+                super::cast::anchor(sentence).and_then(|at| sentence[at].place().cloned())
+            }
             None => continue,
         };
         let Tag::Measure(measure) = sentence.take(index) else { continue };
         let mut condition = Condition { variable: measure.variable, than, ..Condition::default() };
 
         let mut start = index;
-        if let Some(margin) = sentence.before(index, |word| matches!(word.tag, Tag::Number(_, Some(_))))
+        if let Some(margin) =
+            sentence.before(index, |word| matches!(word.tag, Tag::Number(_, Some(_))))
             && let Tag::Number(value, unit) = sentence.take(margin)
         {
             (condition.value, condition.unit) = (Some(value), unit.map(Into::into));
@@ -268,13 +308,17 @@ pub(super) fn comparison_at(sentence: &Sentence, index: usize) -> Option<(Test, 
     if measure.degree == Degree::Comparative {
         return Some((beyond(measure.high), later("than")));
     }
-    if sentence.is_led_by(index, "as") && let Some(at) = later("as") {
+    if sentence.is_led_by(index, "as")
+        && let Some(at) = later("as")
+    {
         return Some((opposite(beyond(!measure.high)), Some(at)));
     }
 
     // "Rainfall above the state average", or "above-average rainfall".
     let is_test = |token: &Token| matches!(token.tag, Tag::Test(_));
-    let ahead = sentence.after(index, is_test).and_then(|word| Some((word, sentence.after(word, is_benchmark)?)));
+    let ahead = sentence
+        .after(index, is_test)
+        .and_then(|word| Some((word, sentence.after(word, is_benchmark)?)));
     let behind = || {
         let mut at = sentence.before(index, is_benchmark)?;
         at = sentence.just_before(at, Token::is_place).unwrap_or(at);

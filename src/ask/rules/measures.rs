@@ -30,7 +30,8 @@ pub(super) fn is_amount(token: &Token) -> bool {
 /// "Closest to water" and "distance from the nearest river" are the distance to water. Any other
 /// "closest" is only an amount, as in "the closest analogue".
 fn join_water(sentence: &mut Sentence, index: usize) {
-    let is_water = |token: &Token| matches!(token.variable(), Some("open_water" | "water_distance"));
+    let is_water =
+        |token: &Token| matches!(token.variable(), Some("open_water" | "water_distance"));
     let inner = sentence.after(index, |next| next.variable() == Some("distance"));
     let water = sentence.after(inner.unwrap_or(index), is_water);
     let water = water.or_else(|| sentence.before(index, is_water));
@@ -100,7 +101,8 @@ fn qualifies_a_cue(sentence: &Sentence, index: usize) -> bool {
 
 /// Whether it names a variable that no amount has yet.
 fn is_free(token: &Token) -> bool {
-    token.variable().is_some() && (token.has_degree(Degree::Noun) || token.has_degree(Degree::Plain))
+    token.variable().is_some()
+        && (token.has_degree(Degree::Noun) || token.has_degree(Degree::Plain))
 }
 
 /// The variable that an amount is of: the next, or else a noun before it, or else one further on.
@@ -110,7 +112,8 @@ fn owner_of(sentence: &mut Sentence, index: usize) -> Option<usize> {
     }
     let mean = sentence.after(index, |next| matches!(next.tag, Tag::Statistic(_)));
     let next = sentence.after(mean.unwrap_or(index), is_free);
-    if let Some(next) = next.filter(|&next| !sentence.has_between(index, next, "than and or have")) {
+    if let Some(next) = next.filter(|&next| !sentence.has_between(index, next, "than and or have"))
+    {
         return Some(next);
     }
 
@@ -118,7 +121,8 @@ fn owner_of(sentence: &mut Sentence, index: usize) -> Option<usize> {
     let leads_rows = sentence.just_after(index, Token::is_group).is_some();
     let nouns = sentence.all(|token| token.variable().is_some() && token.has_degree(Degree::Noun));
     let is_basis = |&noun: &usize| {
-        sentence.before(noun, |word| word.is("by")).is_some() || sentence.is_led_by(noun, "for terms")
+        sentence.before(noun, |word| word.is("by")).is_some()
+            || sentence.is_led_by(noun, "for terms")
     };
     if leads_rows && sentence[index].is(HEIGHTS) {
         return nouns.into_iter().find(is_basis);

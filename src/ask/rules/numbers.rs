@@ -40,7 +40,8 @@ pub(super) fn tag(word: &Word, text: &str) -> Option<Tag> {
 
     // ".5" and "-5" have a part in the gap, but the dash of "10-15" is no sign.
     let is_fraction = word.gap.ends_with('.') && word.gap.len() > 1;
-    let mut value: f64 = if is_fraction { format!("0.{digits}") } else { digits.into() }.parse().ok()?;
+    let mut value: f64 =
+        if is_fraction { format!("0.{digits}") } else { digits.into() }.parse().ok()?;
     let lead = word.gap.trim_end_matches('.');
     if lead.ends_with(['-', '−']) && (lead.chars().count() > 1 || word.starts_sentence) {
         value = -value;
@@ -96,7 +97,8 @@ pub(super) fn join_units(sentence: &mut Sentence) {
 
     let has_plus = |token: &Token| {
         let rest = sentence.text[token.span.end..].trim_start_matches('%');
-        is_number(token) && (rest.starts_with('+') || sentence.text[token.span.clone()].contains('+'))
+        is_number(token)
+            && (rest.starts_with('+') || sentence.text[token.span.clone()].contains('+'))
     };
     for index in sentence.all(has_plus).into_iter().rev() {
         sentence.insert(index, Tag::Test(Test::AtLeast));

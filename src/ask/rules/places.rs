@@ -113,7 +113,8 @@ fn join_insides(sentence: &mut Sentence) {
     for outer in sentence.all(Token::is_place) {
         let word = sentence.just_before(outer, |word| word.is("in"));
         let inner = word.and_then(|word| sentence.just_before(word, Token::is_place));
-        let inner = inner.filter(|&inner| !seeks_alike(inner) && !sentence.is_led_by(inner, "than"));
+        let inner =
+            inner.filter(|&inner| !seeks_alike(inner) && !sentence.is_led_by(inner, "than"));
         pairs.extend(inner.map(|inner| (inner, outer)));
     }
     for (inner, outer) in pairs.into_iter().rev() {
@@ -160,7 +161,8 @@ fn point_homewards(sentence: &mut Sentence) {
 /// "Rural" is a variable in "how rural is Ely", and a part in "rural Georgia".
 fn mark_adjectives_as_parts(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.is("urban rural")).into_iter().rev() {
-        let is_graded = |word: &Token| word.is("how") || word.measure().is_some_and(|m| m.variable.is_empty());
+        let is_graded =
+            |word: &Token| word.is("how") || word.measure().is_some_and(|m| m.variable.is_empty());
         let is_noun = |next: &Token| next.is_place() || next.is_group() || next.is("ones");
         let next = sentence.after(index, |next| !next.is_cue(Cue::Compare));
         let next = next.or_else(|| sentence.after(sentence.after(index, |_| true)?, |_| true));
@@ -168,7 +170,8 @@ fn mark_adjectives_as_parts(sentence: &mut Sentence) {
         if sentence.just_before(index, is_graded).is_none()
             && (leads_part || sentence.just_after(index, is_noun).is_some())
         {
-            sentence[index].tag = Tag::Part(if sentence[index].is("urban") { "urban" } else { "rural" });
+            sentence[index].tag =
+                Tag::Part(if sentence[index].is("urban") { "urban" } else { "rural" });
         }
     }
 }
@@ -269,7 +272,8 @@ fn join_distance(sentence: &mut Sentence, index: usize) {
         _ => true,
     });
 
-    let named = sentence.after(index, Token::is_place).filter(|&to| sentence.is_led_by(to, "of from"));
+    let named =
+        sentence.after(index, Token::is_place).filter(|&to| sentence.is_led_by(to, "of from"));
     let is_away = || sentence.tokens[index..].iter().take(4).any(|word| word.is("away radius it"));
     if let Some(place) = named {
         sentence.take(index);

@@ -6,6 +6,7 @@ use crate::ask::form::{Condition, Direction, Form, Test, Want};
 use crate::ask::intent::{INTENTS, Intent};
 use crate::ask::layout::Layout;
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
+use crate::ask::words::distinct;
 
 pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     for index in sentence.all(|token| matches!(token.tag, Tag::Trend(_))) {
@@ -14,7 +15,8 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         form.variables.push(trend.variable);
     }
     if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Control)) {
-        let later = sentence.all(|token| token.variable().is_some()).into_iter().filter(|&at| at > cue);
+        let later =
+            sentence.all(|token| token.variable().is_some()).into_iter().filter(|&at| at > cue);
         for index in later.collect::<Vec<_>>() {
             form.controls.extend(sentence[index].variable().map(Into::into));
             sentence.take(index);
@@ -27,8 +29,7 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         take_measure(sentence, index, form);
     }
     take_topics(sentence, form, layout);
-    let mut seen = Vec::new();
-    form.variables.retain(|name| !seen.contains(name) && { seen.push(name.clone()); true });
+    form.variables = distinct(std::mem::take(&mut form.variables));
 }
 
 fn end(high: bool) -> Direction {
@@ -40,15 +41,23 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
     if !matches!(form.want, Want::Rank | Want::Compare | Want::Change) {
         return;
     }
-    let graded = |degree| sentence.first(|token| token.has_degree(degree) && token.variable().is_some_and(|name| name != "distance"));
-    let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)) else { return };
+    let graded = |degree| {
+        sentence.first(|token| {
+            token.has_degree(degree) && token.variable().is_some_and(|name| name != "distance")
+        })
+    };
+    let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)) else {
+        return;
+    };
     let Tag::Measure(leading) = sentence.take(index) else { return };
 
     // "The bottom five by rainfall" has its end already, and "lost the most forest" too.
     let is_reversed = form.direction == Some(Direction::Lowest);
     form.direction = Some(end(leading.high != is_reversed));
 
-    let is_twin = |token: &Token| token.variable() == Some(&leading.variable[..]) && token.has_degree(leading.degree);
+    let is_twin = |token: &Token| {
+        token.variable() == Some(&leading.variable[..]) && token.has_degree(leading.degree)
+    };
     for twin in sentence.all(is_twin) {
         let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
         // "From wettest to driest" is one order, and "wettest and driest" both ends.
@@ -62,7 +71,9 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
 /// A variable is asked about, unless its words pick rows, as in "warm counties" and "with forest".
 fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
     let Some(measure) = sentence[index].measure().cloned() else { return };
-    let is_only_one = form.variables.is_empty() && form.want == Want::Rank && sentence.all(|token| token.variable().is_some()).len() == 1;
+    let is_only_one = form.variables.is_empty()
+        && form.want == Want::Rank
+        && sentence.all(|token| token.variable().is_some()).len() == 1;
     let picks_rows = matches!(form.want, Want::Count | Want::Rank | Want::Similar) && !is_only_one;
     let is_repeated = form.variables.contains(&measure.variable)
         || form.conditions.iter().any(|condition| condition.variable == measure.variable);
@@ -70,12 +81,21 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
     let mut condition = Condition { variable: measure.variable.clone(), ..Condition::default() };
     match measure.degree {
         // A second end cannot be ranked by, so it is left to be refused.
-        Degree::Superlative | Degree::Comparative if picks_rows || form.want == Want::Describe && measure.degree == Degree::Superlative => return,
+        Degree::Superlative | Degree::Comparative
+            if picks_rows
+                || form.want == Want::Describe && measure.degree == Degree::Superlative =>
+        {
+            return;
+        }
         Degree::Plain if picks_rows && !is_repeated => {
             condition.test = beyond(measure.high != take_negation(sentence, index));
             form.conditions.push(condition);
         }
-        Degree::Noun if form.want == Want::Count && !is_repeated && (form.conditions.is_empty() || sentence.is_led_by(index, "any some")) => {
+        Degree::Noun
+            if form.want == Want::Count
+                && !is_repeated
+                && (form.conditions.is_empty() || sentence.is_led_by(index, "any some")) =>
+        {
             form.conditions.push(Condition { test: Test::Above, value: Some(0.0), ..condition });
         }
         _ => {
@@ -94,9 +114,16 @@ fn take_topics(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut topics: Vec<_> = INTENTS.into_iter().filter(is_named).collect();
 
     // "The flattest terrain" and "soil pH" are about the variable alone.
-    let named: Vec<_> = form.variables.iter().chain(form.conditions.iter().map(|condition| &condition.variable)).collect();
+    let named: Vec<_> = form
+        .variables
+        .iter()
+        .chain(form.conditions.iter().map(|condition| &condition.variable))
+        .collect();
     let adds_nothing = |topic: &Intent| {
-        !topic.is_judgement() && named.iter().any(|name| layout.role(name).is_some_and(|role| role.topic == topic.name))
+        !topic.is_judgement()
+            && named
+                .iter()
+                .any(|name| layout.role(name).is_some_and(|role| role.topic == topic.name))
     };
     let is_narrow = !matches!(form.want, Want::Describe | Want::Compare);
     topics.retain(|topic| !(is_narrow && adds_nothing(topic)));

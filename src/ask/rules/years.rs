@@ -114,7 +114,9 @@ fn relative_year(sentence: &mut Sentence, token: usize, known: &[i64]) -> Option
 
     let count = sentence.just_after(token, |_| !sentence[token].is("next"))?;
     let number = match sentence[count].tag {
-        Tag::Number(years, None) => word_after(count, "years yrs").map(|_| latest - years.min(1e3) as i64)?,
+        Tag::Number(years, None) => {
+            word_after(count, "years yrs").map(|_| latest - years.min(1e3) as i64)?
+        }
         _ if sentence[count].is("few several decade years couple") => first,
         _ => return None,
     };

@@ -1,0 +1,109 @@
+//! Says how many rows or groups meet some conditions, what share that is, and which they are.
+
+use landql_core::words::{grouped, rounded};
+use landql_core::{Error, Result};
+
+use super::entries::Entries;
+use super::{Finding, Section, limits};
+use crate::ask::layout::{how_many, plural};
+use crate::ask::question::{Question, Scope};
+use crate::ask::source::{FactSource, all_of, any_of};
+
+/// How many are listed if the question does not say.
+const LISTED: usize = 25;
+
+struct Counts {
+    all: usize,
+    /// Those that have the values to be tested.
+    known: usize,
+    passing: usize,
+}
+
+pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
+    let Question { scope, filters, group, .. } = question;
+    let entries = Entries::new(question, source)?;
+    let counts = count(&entries, question, scope, source)?;
+    if counts.known == 0 {
+        let lacking = filters.quantities().next().map_or("row", |quantity| &quantity.label);
+        return Err(Error::invalid(format!(
+            "{} has no {lacking}{}",
+            source.name(),
+            scope.phrase()
+        )));
+    }
+
+    let mut verdict = vec![counts.sentence(question, scope)];
+    for area in scope.split() {
+        verdict.push(count(&entries, question, &area, source)?.sentence(question, &area));
+    }
+
+    // Those that pass by most come first.
+    let order = filters.all.first().map(|filter| {
+        format!(
+            " ORDER BY {}{}",
+            filter.quantity.quoted(),
+            if filter.is_high() { " DESC" } else { "" }
+        )
+    });
+    let rows = source.run(&format!(
+        "SELECT {} {}{} LIMIT {}",
+        entries.columns(),
+        entries.clause(scope, &[entries.passing()]),
+        order.unwrap_or_default(),
+        question.limit.unwrap_or(LISTED)
+    ))?;
+    let heading = match rows.len() {
+        1 if counts.passing == 1 => "It is:".into(),
+        listed if listed < counts.passing => format!("{listed} of them:"),
+        _ => "They are:".into(),
+    };
+    let lines = rows.iter().map(|row| entries.line(row, None)).collect();
+
+    let mut limits = limits::of_entries(question, counts.all - counts.known);
+    if !filters.all.is_empty() {
+        limits.push(format!("The share is of {}, and not of area.", plural(&group.noun)));
+    }
+    Ok(Finding { verdict, details: vec![Section::list("passing", heading, lines)], limits })
+}
+
+fn count(
+    entries: &Entries,
+    question: &Question,
+    scope: &Scope,
+    source: &FactSource,
+) -> Result<Counts> {
+    let filters = &question.filters;
+    let measured =
+        filters.quantities().map(|quantity| format!("{} IS NOT NULL", quantity.quoted()));
+    let known = if filters.any { any_of(measured) } else { all_of(measured) };
+    let meeting = |condition: String| match condition.is_empty() {
+        true => "count(*)".into(),
+        false => format!("count(*) FILTER (WHERE {condition})"),
+    };
+
+    let rows = source.run(&format!(
+        "SELECT count(*) AS n, {} AS known, {} AS passing {}",
+        meeting(known),
+        meeting(filters.condition()),
+        entries.clause(scope, &[])
+    ))?;
+    let row = &rows[0];
+    Ok(Counts { all: row.count("n"), known: row.count("known"), passing: row.count("passing") })
+}
+
+impl Counts {
+    fn sentence(&self, question: &Question, scope: &Scope) -> String {
+        let among = format!("{}{}", how_many(self.known, &question.group.noun), scope.phrase());
+        let tested = question.filters.words();
+        match self.passing {
+            _ if tested.is_empty() => format!("The table has {among}."),
+            0 => format!("None of the {among} has {tested}."),
+            passing => format!(
+                "{} of the {among} ({}%) {} {tested}.",
+                grouped(passing),
+                rounded(100.0 * passing as f64 / self.known as f64),
+                if passing == 1 { "has" } else { "have" }
+            ),
+        }
+    }
+}

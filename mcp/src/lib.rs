@@ -92,7 +92,7 @@ struct QueryParams {
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
 struct AskParams {
-    /// A question in English that names one place, or two to compare.
+    /// One question in English, such as "What is the wettest county in Oregon?"
     question: String,
     /// The table to answer from.
     table: String,
@@ -127,9 +127,10 @@ impl Server {
         self.run(statement, Vec::new(), max_rows.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS), call).await
     }
 
-    /// Answers a plain question about a place from a table's data: flooding, drought, vegetation,
-    /// farming, climate, terrain, water, soil, land use, change or similar places. It also returns
-    /// the queries behind the answer, to build on.
+    /// Answers a plain question from a table's data. It describes, compares, ranks or counts
+    /// places, finds similar ones, follows change, or relates variables. The answer opens with how
+    /// the question was read: check that. Words that it cannot use are named in an error, with a
+    /// wording that works. It also returns the queries behind the answer, to build on.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn ask(
         &self,

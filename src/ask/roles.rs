@@ -109,7 +109,7 @@ pub(crate) struct Quantity {
     /// The same, with the column's name if the words are a guess from it.
     pub label: String,
     /// Whether those are words, and not just the column's name.
-    in_words: bool,
+    pub in_words: bool,
     pub unit: Option<String>,
     pub role: Option<&'static Role>,
     /// Whether the role is only what the column's name suggests.

@@ -165,12 +165,6 @@ impl FactSource {
         sites_of(&self.table)
     }
 
-    /// How many rows meet a condition in the year that has most.
-    pub fn most_rows(&self, condition: &str) -> Result<usize> {
-        let counts = self.afresh()?.rows_by_year(condition)?;
-        Ok(counts.iter().map(|count| count.rows).max().unwrap_or(0))
-    }
-
     /// What the rows meet that have this value in a text column, in any case, if any do.
     pub fn column_with(&self, value: &str) -> Result<Option<String>> {
         let literal = Value::from(value.to_lowercase()).literal();

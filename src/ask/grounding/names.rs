@@ -5,7 +5,7 @@
 
 use landql_geo::places::{Division, DivisionKind, Outline, fold, towns_named};
 
-use crate::ask::intent::Intent;
+use crate::ask::vocabulary;
 use crate::ask::words::Word;
 
 /// A town this large is taken as a place at the start of a sentence, or if its name is a phrase of
@@ -60,7 +60,7 @@ pub(super) fn unknown_names(words: &[Word], given: &[Word]) -> Vec<String> {
 }
 
 fn is_everyday(word: &Word) -> bool {
-    word.is_ordinary() || Intent::knows(word)
+    word.is_ordinary() || vocabulary::knows(word)
 }
 
 fn folded(words: &[Word]) -> String {

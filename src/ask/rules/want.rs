@@ -261,12 +261,10 @@ fn take_group(sentence: &mut Sentence, form: &mut Form) {
     let Some(Tag::Group(noun)) = noun.map(|noun| sentence[noun].tag.clone()) else { return };
 
     // In "the wettest county in the state" the second noun only repeats a place.
-    let is_one_of_many =
-        |&index: &usize| sentence.before(index, |word| word.is_cue(Cue::Each)).is_some();
     let is_loose = matches!(form.want, Want::Describe | Want::Compare) || is_counted;
     for index in nouns {
         let repeats_place = sentence.is_led_by(index, "the this that its")
-            && !is_one_of_many(&index)
+            && sentence.before(index, |word| word.is_cue(Cue::Each)).is_none()
             && !form.within.is_empty();
         if is_loose || repeats_place || sentence[index].tag == Tag::Group(noun.clone()) {
             sentence.take(index);

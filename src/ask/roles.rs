@@ -219,7 +219,8 @@ impl Quantity {
 
     /// The same for a difference between two values.
     pub fn difference(&self, gap: f64) -> String {
-        self.in_both_units(gap, |from, to| from.convert_difference(gap, to))
+        let text = self.in_both_units(gap, |from, to| from.convert_difference(gap, to));
+        text.replace('%', " percentage points")
     }
 
     fn in_both_units(&self, value: f64, convert: impl Fn(&Unit, &Unit) -> Option<f64>) -> String {

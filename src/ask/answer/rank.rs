@@ -108,9 +108,9 @@ impl Ranking<'_> {
 
         let (among, end, noun) = (self.among(), end(is_high), &self.by.noun);
         Ok(match ties {
-            0 | 1 => format!("Of {among}, the {end} {noun} is that of {name}: {amount}."),
+            0 | 1 => format!("Of {among}, {name} is {end} in {noun}, at {amount}."),
             _ => format!(
-                "Of {among}, {} tie for the {end} {noun}, at {amount}. One is {name}.",
+                "Of {among}, {} tie as {end} in {noun}, at {amount}. One is {name}.",
                 grouped(ties)
             ),
         })

@@ -5,6 +5,7 @@ use landql_engine::plan::in_year;
 
 use super::site::name;
 use crate::ask::form::{Direction, Statistic, Want};
+use crate::ask::intent::PROFILE;
 use crate::ask::layout::plural;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::Quantity;
@@ -22,10 +23,10 @@ pub(crate) fn gist(question: &Question, source: &FactSource) -> String {
         Want::Describe | Want::Compare if !filters.all.is_empty() => {
             format!("test {places}{when} for {}", filters.words())
         }
-        Want::Describe => format!("describe {about} of {places}{when}"),
+        Want::Describe => format!("describe {about}{places}{when}"),
         Want::Compare if question.asks_likeness => format!("say how alike {places} are{when}"),
-        Want::Compare => format!("compare {about} of {places}{when}"),
-        Want::Change => format!("follow {about} of {places}{when}"),
+        Want::Compare => format!("compare {about}{places}{when}"),
+        Want::Change => format!("follow the change in {about}{places}{when}"),
         Want::Rank => {
             let ranked = if question.tally.is_some() { &among } else { &passing };
             let order = match question.direction {
@@ -61,7 +62,7 @@ fn labels(quantities: &[Quantity]) -> String {
     list(&labels, "and")
 }
 
-/// `the median slope and elevation`, or `the climate`.
+/// `the median slope of `, `the climate of `, or nothing.
 fn about(question: &Question) -> String {
     let statistic = match question.statistic {
         Statistic::Mean => "",
@@ -74,9 +75,10 @@ fn about(question: &Question) -> String {
         about => format!("the {}", about.trim_start_matches("the ")),
     };
     match question.is_broad {
-        true if question.variables.is_empty() => topic,
-        true => format!("{topic}, with {named},"),
-        false => named,
+        true if !question.variables.is_empty() => format!("{topic}, and {named}, of "),
+        true if question.topic.is(&PROFILE) => String::new(),
+        true => format!("{topic} of "),
+        false => format!("{named} of "),
     }
 }
 

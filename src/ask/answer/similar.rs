@@ -7,7 +7,7 @@ use super::entries::Entries;
 use super::{Finding, Section, limits};
 use crate::ask::form::Direction;
 use crate::ask::intent::COMPARISON;
-use crate::ask::layout::plural;
+
 use crate::ask::question::{Question, Subject};
 use crate::ask::source::{FactSource, Record, all_of, any_of, of_year};
 
@@ -45,8 +45,8 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
 
     let end = if question.direction == Direction::Lowest { "least" } else { "most" };
     let mut verdict = vec![format!(
-        "Of the {}{passing}, the one {end} like {place} is {}.",
-        plural(&group.noun),
+        "The {}{passing} that looks {end} like {place} is {}.",
+        group.noun,
         search.in_brief(first)
     )];
     let mut details = vec![search.section("similar", format!("The {end} alike:"), &best)];

@@ -9,7 +9,9 @@ use landql_geo::places::{Outline, whereabouts};
 use super::{Section, paragraph};
 use crate::ask::form::Statistic;
 use crate::ask::layout::{how_many, plural};
-use crate::ask::question::{Footprint, MAX_AREA_ROWS, Question, SiteUsed, Subject, round_degrees};
+use crate::ask::question::{
+    Footprint, Level, MAX_AREA_ROWS, Question, SiteUsed, Subject, round_degrees,
+};
 use crate::ask::roles::capitalised;
 use crate::ask::source::FactSource;
 use crate::ask::words::distinct;
@@ -131,9 +133,13 @@ pub(super) fn in_full(subject: &Subject) -> String {
     format!("{}{}", name(subject), in_year(subject.year))
 }
 
-/// Its label, less any mark that its outline is approximate.
+/// Its label, less any mark that its outline is approximate. A metro area is not called its city.
 pub(super) fn name(subject: &Subject) -> &str {
-    if subject.approximate { &subject.short } else { &subject.label }
+    if subject.approximate || subject.level == Level::Metro {
+        &subject.short
+    } else {
+        &subject.label
+    }
 }
 
 /// `at` for a site, and `in` for an area.

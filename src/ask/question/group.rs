@@ -9,7 +9,11 @@ use landql_grammar::quote_name;
 
 use super::region::{Level, Region, states, within_outline};
 use super::scope::Scope;
+use super::variables::TALLY;
+use super::{Question, Tally};
+use crate::ask::form::{Form, Want};
 use crate::ask::layout::plural;
+use crate::ask::roles::Quantity;
 use crate::ask::source::FactSource;
 
 /// Rows with no codes are sorted into at most this many counties, each by its outline.
@@ -24,6 +28,46 @@ pub(crate) struct Group {
     /// An expression for each row's group. There is none if the rows are not grouped.
     pub key: Option<String>,
     pub level: Level,
+}
+
+impl Question {
+    pub(super) fn take_group(&mut self, form: &Form, source: &FactSource) -> Result<()> {
+        if self.asks_when && self.want != Want::Change {
+            return Err(Error::invalid("ASK can say which year stands out only for a place"));
+        }
+        if self.is_about_places(form) {
+            return Ok(());
+        }
+
+        // A state stands among states, and a county among counties.
+        let peers = match self.subjects.first().map(|subject| subject.level) {
+            _ if self.want != Want::Rank => None,
+            Some(Level::State) => Some("state"),
+            Some(Level::County) => Some("county"),
+            Some(Level::Metro) => Some("metro"),
+            _ => None,
+        };
+        if let Some(name) = form.group.as_deref().or(peers) {
+            let is_search = self.want == Want::Similar;
+            self.group = Group::named(name, is_search, &self.scope, &mut self.remarks, source)?;
+        }
+        if let Some(tally) = self.tally {
+            if self.group.key.is_none() {
+                return Err(Error::invalid(
+                    "the question does not say which groups' rows are counted",
+                ));
+            }
+            let (kind, unit) =
+                if tally == Tally::Share { ("share", Some("%")) } else { ("number", None) };
+            let noun =
+                format!("{kind} of {}{}", plural(source.layout.row_noun), self.filters.phrase());
+            self.variables.insert(
+                0,
+                Quantity { label: noun.clone(), noun, ..Quantity::computed(TALLY, TALLY, unit) },
+            );
+        }
+        Ok(())
+    }
 }
 
 impl Group {

@@ -28,6 +28,15 @@ const COUNTY_OUTWEIGHS: u64 = 8;
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
 const OUTSHINES_A_LANDMARK: u32 = 25_000;
 
+/// New York City's boroughs, with their counties.
+const BOROUGHS: [(&str, &str); 5] = [
+    ("Manhattan", "New York"),
+    ("Brooklyn", "Kings"),
+    ("Queens", "Queens"),
+    ("the Bronx", "Bronx"),
+    ("Staten Island", "Richmond"),
+];
+
 /// A place on the map, before any rows are found for it.
 pub(crate) enum Location {
     Point {
@@ -68,6 +77,9 @@ impl Location {
         if written.bytes().all(|byte| byte.is_ascii_digit()) {
             return row_with_id(written, source);
         }
+        if let Some(region) = boroughs(&place, source) {
+            return Ok(Self::Area(region));
+        }
         if let Some(alias) = Alias::named(written).filter(|_| !(is_state && place.name == "la")) {
             return of_alias(alias, source);
         }
@@ -77,6 +89,12 @@ impl Location {
 
         refuse_division(&place.name, &place.qualifier).and_then(|()| town(&place, source)).or_else(
             |error| {
+                // "Maui" and "Miami-Dade" are no towns.
+                if let [county] =
+                    Outline::named(&format!("{} county", place.name), &place.qualifier)[..]
+                {
+                    return Ok(Self::Area(Region::outlined(county, &source.layout)));
+                }
                 let label = Value::from(excerpt(written, 60)).literal();
                 let condition = source.column_with(written)?.ok_or(error)?;
                 Ok(Self::Area(Region::new(label, condition)))
@@ -101,6 +119,25 @@ impl Location {
             Self::Area(region) => region.centre(source),
         }
     }
+}
+
+/// New York City and its boroughs are made of whole counties, which say what tracts they have.
+fn boroughs(place: &PlaceName, source: &FactSource) -> Option<Region> {
+    let is_here = ["", "ny", "new york", "nyc", "new york city"].contains(&&place.qualifier[..]);
+    if source.layout.row_noun != "tract" || !is_here {
+        return None;
+    }
+    let outline = |county: &str| Outline::written(&format!("{county} County, New York"));
+    if ["new york city", "nyc"].contains(&&place.name[..]) {
+        let all: Vec<_> = BOROUGHS.iter().filter_map(|(_, county)| outline(county)).collect();
+        return Some(Region::union("New York City", &all, &source.layout));
+    }
+
+    let bare = |name: &str| fold(name).trim_start_matches("the ").to_owned();
+    let &(name, county) = BOROUGHS.iter().find(|(name, _)| bare(name) == bare(&place.name))?;
+    let region = Region::outlined(outline(county)?, &source.layout);
+    let how = format!("By {name} is meant {}.", region.label);
+    Some(Region { label: format!("{name}, New York"), short: name.into(), ..region }.because(how))
 }
 
 /// A nickname is the one place that it stands for, and a region all of its members.

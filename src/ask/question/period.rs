@@ -3,9 +3,61 @@
 use landql_core::words::{excerpt, list};
 use landql_core::{Error, Result};
 
-use crate::ask::form::Form;
+use super::Question;
+use super::scope::Change;
+use super::variables::{self, CHANGE};
+use crate::ask::form::{Form, Want};
 use crate::ask::roles::Quantity;
 use crate::ask::source::FactSource;
+
+impl Question {
+    pub(super) fn take_years(&mut self, form: &Form, source: &FactSource) -> Result<()> {
+        let tested = form.conditions.iter().map(|condition| &condition.variable);
+        let names_change = form.variables.iter().chain(tested).any(|name| name == CHANGE)
+            && source.layout.quantity(CHANGE).is_none();
+        if self.want != Want::Change && !names_change {
+            return match form.since {
+                Some(since) => Err(Error::invalid(format!(
+                    "ASK cannot use the years from {since} here, as this kind of question is of one year"
+                ))),
+                None => Ok(()),
+            };
+        }
+
+        let (since, year) = of_change(form, source)?;
+        self.scope.year = Some(year);
+        if self.want == Want::Change {
+            for quantity in &self.variables {
+                check_dated(quantity, None, true, source)?;
+            }
+        }
+        match self.want {
+            Want::Change if !form.places.is_empty() => self.since = Some(since),
+            Want::Change => {
+                let variable = self.variables.first().cloned();
+                let change = match &variable {
+                    Some(of) => Quantity {
+                        also_in: of.also_in,
+                        ..Quantity::computed(
+                            CHANGE,
+                            &format!("change in {}", of.label),
+                            of.unit.as_deref(),
+                        )
+                    },
+                    None => variables::find(CHANGE, form, &mut self.remarks, source)?,
+                };
+                self.variables.insert(0, change);
+                self.scope.change = Some(Change { since, variable });
+                self.want = Want::Rank;
+            }
+            Want::Rank | Want::Count | Want::Relate if form.places.is_empty() => {
+                self.scope.change = Some(Change { since, variable: None });
+            }
+            _ => return Err(Error::invalid("ASK cannot use 'change' in this kind of question")),
+        }
+        Ok(())
+    }
+}
 
 /// Every year that a form names must be one of the table's.
 pub(super) fn check_years(form: &Form, source: &FactSource) -> Result<()> {
@@ -25,7 +77,7 @@ pub(super) fn check_years(form: &Form, source: &FactSource) -> Result<()> {
 }
 
 /// The first and the last year of a change. One year by itself is set against the year before.
-pub(super) fn of_change(form: &Form, source: &FactSource) -> Result<(i64, i64)> {
+fn of_change(form: &Form, source: &FactSource) -> Result<(i64, i64)> {
     let table = source.name();
     let (first, last) = match source.layout.years[..] {
         [first, .., last] => (first, last),

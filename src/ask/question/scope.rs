@@ -46,6 +46,18 @@ impl Scope {
                 let city = Place { part: Some("city".into()), ..place.clone() };
                 region = places::region(&city, Purpose::LeaveOut, source)?;
             }
+            // A town that takes nothing out is probably not the one that was meant.
+            let is_idle = region.level != Level::State
+                && !scope.within.is_empty()
+                && scope.lies_in(&format!("NOT ({})", region.condition), source)?;
+            if is_idle && place.km.is_none() {
+                let message = format!(
+                    "ASK cannot leave out {}, as it has no row{}",
+                    region.label,
+                    scope.phrase()
+                );
+                return Err(Error::invalid(message));
+            }
             scope.except.push(region);
         }
 
@@ -100,6 +112,9 @@ impl Scope {
 
     /// ` in Illinois except Chicago`, or nothing.
     pub fn phrase(&self) -> String {
+        if self.within.is_empty() {
+            return self.excepting().replacen(" except ", " outside ", 1);
+        }
         self.region().map(|region| format!(" in {}", region.short)).unwrap_or_default()
     }
 

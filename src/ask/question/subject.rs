@@ -8,7 +8,7 @@ use landql_core::{Error, Result};
 use landql_engine::exec::{Scan, identifier};
 use landql_engine::plan::{SiteRule, site_for};
 use landql_geo::Point;
-use landql_geo::places::Located;
+use landql_geo::places::{County, Located};
 
 use super::locate::Location;
 use super::region::{Level, Region, at_site};
@@ -16,6 +16,9 @@ use crate::ask::source::{FactSource, YearCount, all_of, of_year};
 
 /// An area with more rows than this has its embedding read from a sample of about this many.
 pub(crate) const MAX_AREA_ROWS: usize = 5000;
+
+/// A point in no county is answered for by one whose site is this near.
+const OFFSHORE_KM: f64 = 100.0;
 
 /// A place, and the rows that stand for it.
 pub(crate) struct Subject {
@@ -109,6 +112,14 @@ impl Subject {
             Ok(found) => (found.site, found.year, found.rule),
             Err(error) => return Err(error.or_help(&source.nearest_cover(&[located.point])?)),
         };
+
+        // Counties are so far apart in Alaska that the nearest would answer for much of Asia.
+        let is_abroad = County::holding(located).is_none() && site.km > OFFSHORE_KM;
+        if source.layout.has_counties() && is_abroad {
+            let message =
+                format!("{} is outside {}, which has US counties", located.label, source.name());
+            return Err(Error::invalid(message));
+        }
 
         Ok(Self {
             label: located.label.clone(),

@@ -7,7 +7,7 @@ use landql_core::words::distance;
 use landql_core::{Error, Result};
 use landql_engine::exec::Scan;
 use landql_engine::plan::site_for;
-use landql_geo::places::Located;
+use landql_geo::places::{County, Located};
 
 use super::region::{Level, Region, at_site};
 use crate::ask::metros::Metro;
@@ -74,7 +74,16 @@ impl Hub<'_> {
             self.name(),
             distance(km)
         );
-        let region = self.circle(self.located.label.clone(), km).because(how);
+        let mut region = self.circle(self.located.label.clone(), km).because(how);
+
+        // A circle round Hoboken would take in some of Manhattan.
+        let layout = &self.source.layout;
+        if let Some(county) = County::holding(self.located).filter(|_| layout.code.is_some()) {
+            let inside = Region::outlined(county.outline(), layout).condition;
+            region = region
+                .narrowed(self.located.label.clone(), inside)
+                .because(format!("It is kept to {county}."));
+        }
         Ok(Some(Region { short: self.name().into(), ..region }))
     }
 

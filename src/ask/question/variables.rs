@@ -3,8 +3,9 @@
 use landql_core::words::{axis_name, excerpt, numbered};
 use landql_core::{Error, Result};
 
-use crate::ask::form::Form;
-use crate::ask::intent::Intent;
+use super::{Question, Tally};
+use crate::ask::form::{Condition, Form, Want};
+use crate::ask::intent::{Intent, PROFILE};
 use crate::ask::roles::{Quantity, Role};
 use crate::ask::source::FactSource;
 use crate::ask::units::Unit;
@@ -17,6 +18,79 @@ pub(crate) const TALLY: &str = "tally";
 
 /// Units that say how an answer is put, and need no conversion.
 const LOOSE_UNITS: [&str; 3] = ["%", "times", "degrees"];
+
+impl Question {
+    pub(super) fn take_variables(
+        &mut self,
+        form: &Form,
+        topic: Option<&'static Intent>,
+        source: &FactSource,
+    ) -> Result<()> {
+        let is_about_places = self.is_about_places(form);
+        let is_judged = is_about_places && topic.is_some_and(Intent::is_judgement);
+        let remarks = &mut self.remarks;
+        for name in &form.variables {
+            match (&name[..], Intent::named(name)) {
+                ("dimensions", _) => {}
+                (CHANGE, _) if self.want == Want::Change => {}
+                ("count", _) if self.want == Want::Rank => self.tally = Some(Tally::Count),
+                ("share", _) if self.want == Want::Rank => self.tally = Some(Tally::Share),
+                // A second subject adds the best that the table has for it.
+                (_, Some(other)) if is_about_places => {
+                    let role =
+                        other.own_roles().find(|role| source.layout.quantity(role).is_some());
+                    self.variables.push(find(role.unwrap_or(name), form, remarks, source)?);
+                }
+                // "Does the river flood?" is about flooding, whether or not rivers are measured.
+                _ if let Some(role) = Role::named(name)
+                    && is_judged
+                    && source.layout.quantity(name).is_none() =>
+                {
+                    remarks.push(format!("The table has no measure of {}.", role.noun));
+                }
+                _ => self.variables.push(find(name, form, remarks, source)?),
+            }
+        }
+        for name in &form.controls {
+            self.controls.push(find(name, form, remarks, source)?);
+        }
+
+        // "How many inches does Boise get?"
+        let unit = form
+            .units
+            .iter()
+            .find_map(|name| Unit::named(name).filter(|unit| !unit.roles.is_empty()));
+        if let Some(unit) = unit.filter(|_| self.variables.is_empty() && form.conditions.is_empty())
+        {
+            self.variables.push(for_unit(unit, form, remarks, source)?);
+        }
+        if let Some(topic) = topic.filter(|topic| !is_about_places && !topic.is(&PROFILE)) {
+            if self.want == Want::Similar {
+                remarks.push(format!(
+                    "Likeness is of the embeddings, and not of {} alone.",
+                    topic.about
+                ));
+            } else {
+                self.variables.push(of_topic(topic, form, remarks, source)?);
+            }
+        }
+
+        let mut seen = std::collections::HashSet::new();
+        self.variables.retain(|quantity| seen.insert(quantity.column.clone()));
+        let role = self.variables.first().and_then(|quantity| quantity.role);
+        let role = role.or_else(|| {
+            let Condition { variable, unit, .. } = form.conditions.first()?;
+            source
+                .layout
+                .role(variable)
+                .or_else(|| Role::named(Unit::named(unit.as_ref()?)?.roles.first()?))
+        });
+        self.topic = topic.or_else(|| Intent::named(role?.topic)).unwrap_or(&PROFILE);
+        self.is_broad =
+            topic.is_some() || (self.variables.is_empty() && form.conditions.is_empty());
+        Ok(())
+    }
+}
 
 /// The variable that has a name, in any unit of the form's that suits it.
 pub(super) fn find(

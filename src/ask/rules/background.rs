@@ -79,6 +79,7 @@ fn asks(token: &Token) -> bool {
     match &token.tag {
         Tag::Cue(cue) => !matches!(cue, Cue::Judgement | Cue::Future | Cue::Near | Cue::Now),
         Tag::Test(_) => true,
+        Tag::Unknown if token.folded.ends_with("iest") => true,
         Tag::Measure(measure) => {
             matches!(measure.degree, Degree::Comparative | Degree::Superlative)
         }

@@ -29,7 +29,11 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
         |&place: &usize| place > cue && sentence.is_led_by(place, "to of for as with from");
     let later =
         free.iter().copied().find(is_object).or(free.iter().copied().find(|&place| place > cue));
-    later.or(free.first().copied())
+    // "I farm in Iowa. Where is similar?"
+    let earlier = sentence.first(Token::is_place).filter(|&place| {
+        place < cue && !sentence.runs_on(place, cue) && !is_excepted(sentence, place)
+    });
+    later.or(free.first().copied()).or(earlier)
 }
 
 /// The word that leaves a place out, as "except" does. It may stand before a list of them.
@@ -135,7 +139,7 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
             let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {
                 has_end || picks
             } else {
-                has_end && all.len() < 2
+                has_end && all.iter().filter(|&&place| !is_excepted(sentence, place)).count() < 2
             };
             if is_ranked && !asks_when { Vec::new() } else { all }
         }

@@ -5,7 +5,7 @@ use super::sentence::{Sentence, Token};
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
 
 /// With no variable, these are about elevation.
-const HEIGHTS: &str = "high higher highest low lower lowest tall taller tallest";
+const HEIGHTS: &str = "high higher highest low lower  lowest";
 
 pub(super) fn join_phrases(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.variable() == Some("distance")) {

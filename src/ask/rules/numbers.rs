@@ -67,6 +67,15 @@ pub(super) fn tag(word: &Word, text: &str) -> Option<Tag> {
 /// Gives each number the unit that follows it, and makes one number of "two thousand".
 pub(super) fn join_units(sentence: &mut Sentence) {
     let is_number = |token: &Token| matches!(token.tag, Tag::Number(..));
+    for index in sentence.all(|token| token.is("a an one")) {
+        let is_unit = |next: &Token| matches!(next.tag, Tag::Unit(unit) if unit != "%" && unit != "percentile");
+        if sentence.just_after(index, is_unit).is_some() {
+            // "Half a metre" is no share.
+            let half = sentence.just_before(index, |word| word.is("half"));
+            sentence[index].tag = Tag::Number(if half.is_some() { 0.5 } else { 1.0 }, None);
+            half.map(|half| sentence.take(half));
+        }
+    }
     for index in sentence.all(is_number) {
         while let Tag::Number(value, unit) = sentence[index].tag
             && let Some(next) = sentence.after(index, |_| true)

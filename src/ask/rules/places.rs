@@ -14,6 +14,7 @@ pub(super) fn join_phrases(sentence: &mut Sentence) {
         join_noun(sentence, index);
     }
     name_listed_counties(sentence);
+    ask_whereabouts(sentence);
     join_insides(sentence);
     point_homewards(sentence);
     mark_adjectives_as_parts(sentence);
@@ -103,6 +104,19 @@ fn name_listed_counties(sentence: &mut Sentence) {
     }
 }
 
+/// "Which county is Truckee in?" is about that county.
+fn ask_whereabouts(sentence: &mut Sentence) {
+    for noun in sentence.all(|token| token.is("county state") && token.is_group()) {
+        let verb = sentence.just_after(noun, |next| next.is("is contains holds"));
+        let place = verb.and_then(|verb| sentence.just_after(verb, Token::is_place));
+        if let Some(place) = place.filter(|_| sentence.is_led_by(noun, "which what")) {
+            let part = sentence[noun].folded.clone();
+            sentence.take(noun);
+            add_part(sentence, place, &part);
+        }
+    }
+}
+
 /// A place that only says where the last one is, as in "Fresno in the Central Valley".
 fn join_insides(sentence: &mut Sentence) {
     let seeks_alike = |index| {
@@ -144,6 +158,17 @@ fn point_homewards(sentence: &mut Sentence) {
         let part_of_home = |part: &str| {
             Some(Tag::Place(Place { part: Some(part.into()), ..Place::named(home.as_ref()?) }))
         };
+        // "The Washington state average" names its own place.
+        let owner =
+            sentence.just_before(index, Token::is_place).filter(|&at| !sentence[at].possessive);
+        if let (Some(owner), Tag::Home(part)) = (owner, sentence[index].tag.clone())
+            && !part.starts_with("rest")
+            && !sentence[index].folded.contains("same")
+            && !sentence[index].folded.starts_with("its")
+        {
+            sentence.take(index);
+            add_part(sentence, owner, &part);
+        }
         let tag = match &sentence[index].tag {
             Tag::Home(part) => part_of_home(part),
             Tag::Abroad(part) if seeks_alike => part_of_home(part),

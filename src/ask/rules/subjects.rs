@@ -1,6 +1,7 @@
 //! Takes the variables and the topics that a question asks about.
 
 use super::conditions::{beyond, take_negation};
+use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
 use crate::ask::form::{Condition, Direction, Form, Test, Want};
 use crate::ask::intent::{INTENTS, Intent};
@@ -21,6 +22,13 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
             form.controls.extend(sentence[index].variable().map(Into::into));
             sentence.take(index);
             sentence.take(cue);
+        }
+    }
+
+    // "Is the farmland productive?" asks for more than how much of it there is.
+    if sentence.has_cue(&[Cue::Judgement]) && form.want == Want::Describe {
+        for index in sentence.all(|token| token.variable() == Some("cropland")) {
+            sentence[index].tag = Tag::Topic("agriculture");
         }
     }
 
@@ -139,5 +147,6 @@ fn take_topics(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     }
     if matches!(form.want, Want::Describe | Want::Compare | Want::Change) {
         sentence.take_cues(&[Cue::Judgement]);
+        sentence.take_all(|token| is_amount(token) && token.has_degree(Degree::Plain));
     }
 }

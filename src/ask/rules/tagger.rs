@@ -16,7 +16,7 @@ use crate::ask::compass::Compass;
 use crate::ask::coordinates;
 use crate::ask::form::{Place, Test};
 use crate::ask::source::FactSource;
-use crate::ask::vocabulary::{Cue, LONGEST_PHRASE, Tag, tag_of};
+use crate::ask::vocabulary::{Cue, Degree, LONGEST_PHRASE, Tag, tag_of};
 use crate::ask::words::{self, Word};
 
 /// Marks between words that stand for words. The first that is found in a gap counts.
@@ -65,6 +65,7 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     }
 
     let mut sentence = Sentence { text: text.into(), tokens };
+    mend_than(&mut sentence);
     numbers::join_units(&mut sentence);
     numbers::find_ids(&mut sentence, &source.layout);
     find_values(&mut sentence, source)?;
@@ -101,7 +102,12 @@ impl Tagger<'_> {
         }
 
         let phrase = phrase(&self.words[words.clone()]);
+        let next = self.words.get(words.end).filter(|next| next.runs_on());
         let listed = tag_of(&phrase).filter(|tag| {
+            // "And under" ends one threshold, unless it starts another.
+            if matches!(tag, Tag::TestAfter(_)) {
+                return !next.is_some_and(|next| next.is_number() || next.is("than"));
+            }
             let is_compass = phrase.strip_prefix("the ").and_then(Compass::named).is_some();
             !(is_compass && matches!(tag, Tag::Place(_))) || self.is_region(words.end - 1)
         });
@@ -119,6 +125,15 @@ impl Tagger<'_> {
         !goes_on
             && !leads_name
             && (self.words[index].is_capitalised() || !self.mentions.iter().any(names_state))
+    }
+}
+
+/// "Colder then Boise".
+fn mend_than(sentence: &mut Sentence) {
+    for index in sentence.all(|token| token.is("then") && !token.opens_clause) {
+        if sentence.tokens[..index].iter().any(|token| token.has_degree(Degree::Comparative)) {
+            sentence[index].folded = "than".into();
+        }
     }
 }
 

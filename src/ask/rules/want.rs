@@ -298,7 +298,20 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         Want::Rank => {
             let is_ascending = sentence.take_cues(&[Cue::Ascending]);
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
-            sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Compare]);
+            let is_ordered = sentence.take_cues(&[Cue::Rank, Cue::Descending])
+                || sentence.has(|token| token.is("each every all by per"));
+            sentence.take_cues(&[Cue::Compare]);
+
+            // "Where is the forest?" does not say which end it wants.
+            let is_graded =
+                |token: &Token| token.measure().is_some() && !token.has_degree(Degree::Noun);
+            if !is_ordered
+                && form.direction.is_none()
+                && form.limit.is_none()
+                && !sentence.has(is_graded)
+            {
+                form.direction = Some(Direction::Both);
+            }
             sentence.take_all(is_amount);
         }
         Want::Count => {

@@ -14,7 +14,7 @@ pub(crate) struct Form {
     /// `compare`, `comparison` asks how alike the first place is to the others.
     pub topic: Option<String>,
     /// Columns or roles, or `latitude`, `longitude`, `change` or `dimensions`. A ranking is by the
-    /// first.
+    /// first. With `similar` they are what places are to be alike in, if not their embeddings.
     pub variables: Vec<String>,
     /// What is described, compared, followed through the years or matched. With `rank`, one place
     /// asks where it stands, and several are put in order.
@@ -31,7 +31,8 @@ pub(crate) struct Form {
     /// `metro`, `town`, `year` or a text column. Otherwise it is the rows.
     pub group: Option<String>,
     /// Which end is wanted. With `change` and no `places` it is the most or the least changed, and
-    /// with `similar` the most or the least alike.
+    /// with `similar` the most or the least alike. With `relate` it is the most positive or negative
+    /// relation, and is left out for the strongest.
     pub direction: Option<Direction>,
     /// How many are wanted.
     pub limit: Option<usize>,

@@ -39,7 +39,9 @@ pub(crate) fn split<'a>(text: &'a str, whole: &[Range<usize>]) -> Vec<Word<'a>> 
 
         // The full stop of "St." or "D.C." ends no sentence.
         let starts_sentence = words.last().is_none_or(|last| {
-            let shortened = last.text.contains('.') || last.is("saint sainte fort mount vs");
+            let shortened = last.text.contains('.')
+                || last.is("saint sainte fort mount vs")
+                || (last.is("no") && written == "of");
             gap.contains(['?', '!', '\n', ':']) || (gap.contains('.') && !shortened)
         });
 

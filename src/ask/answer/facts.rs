@@ -203,7 +203,10 @@ impl Fact<'_> {
         let offset = self.percentile? - 50.0;
         // Ties share a percentile, so a 0 above the 25th may be what most of the table has.
         let usual_zero = self.measured == Some(0.0) && (-25.0..0.0).contains(&offset);
-        (offset.abs() >= NOTABLE && !usual_zero && !self.is_doubtful()).then_some(offset)
+        let is_trace =
+            self.quantity.unit.as_deref() == Some("%") && self.value()? < 1.0 && offset > 0.0;
+        (offset.abs() >= NOTABLE && !usual_zero && !is_trace && !self.is_doubtful())
+            .then_some(offset)
     }
 
     /// `ranges from 200 mm to 900 mm, with a standard deviation of 150 mm`

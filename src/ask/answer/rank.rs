@@ -173,7 +173,7 @@ impl Ranking<'_> {
             by.amount(value),
             subject.short,
             if is_among { "is" } else { "would be" },
-            nth(ahead + 1),
+            if ahead == 0 { "the".into() } else { nth(ahead + 1) },
             end(is_high),
             by.noun,
             if is_among {

@@ -40,7 +40,7 @@ pub(crate) fn gist(question: &Question, source: &FactSource) -> String {
         Want::Count => format!("count {passing}{when}"),
         Want::Similar => {
             let end = if question.direction == Direction::Lowest { "least" } else { "most" };
-            format!("find {passing} that look {end} like {places}{when}")
+            format!("find {passing} {end} like {places}{when}{}", alike_in(question))
         }
         Want::Relate => {
             let others = match &variables[1..] {
@@ -54,6 +54,14 @@ pub(crate) fn gist(question: &Question, source: &FactSource) -> String {
             };
             format!("correlate {} with {others} among {passing}{when}{held}", variables[0].label)
         }
+    }
+}
+
+/// What a search matches: ` in slope`, or nothing for the embedding.
+pub(super) fn alike_in(question: &Question) -> String {
+    match &question.variables[..] {
+        [] => String::new(),
+        variables => format!(" in {}", labels(variables)),
     }
 }
 

@@ -5,6 +5,7 @@ use landql_core::{Error, Result};
 
 use super::entries::Entries;
 use super::{Finding, Section, limits};
+use crate::ask::form::Direction;
 use crate::ask::layout::how_many;
 use crate::ask::question::{Question, Scope};
 use crate::ask::roles::Quantity;
@@ -46,7 +47,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     let mut verdict = vec![strongest.sentence(question, &question.scope, others.len() != 1)];
     let next: Vec<_> = relations.iter().skip(1).take(2).map(Relation::in_brief).collect();
     if !next.is_empty() {
-        verdict.push(format!("After that it goes most with {}.", list(&next, "and")));
+        verdict.push(format!("After that come {}.", list(&next, "and")));
     }
     for area in question.scope.split() {
         let relations = read(question, &area, &entries, &others, source)?;
@@ -56,7 +57,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
 
     let listed = relations.iter().take(question.limit.unwrap_or(LISTED));
     let lines = listed.filter(|_| relations.len() > 1).map(Relation::in_brief).collect();
-    let heading = format!("Rank correlations with {}, strongest first:", first.label);
+    let heading = format!("Rank correlations with {}, {} first:", first.label, foremost(question));
 
     let mut limits = limits::of_entries(question, 0);
     limits
@@ -67,7 +68,15 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     Ok(Finding { verdict, details: vec![Section::list("relations", heading, lines)], limits })
 }
 
-/// Strongest first.
+fn foremost(question: &Question) -> &'static str {
+    match question.direction {
+        Direction::Highest => "most positive",
+        Direction::Lowest => "most negative",
+        Direction::Both => "strongest",
+    }
+}
+
+/// The foremost come first.
 fn read(
     question: &Question,
     scope: &Scope,
@@ -95,7 +104,13 @@ fn read(
         let with = other.map_or(name, |other| &other.label).into();
         Some(Relation { with, rho: row.number("r")?, count: row.count("n") })
     };
-    Ok(rows.iter().filter_map(relation).collect())
+    let mut relations: Vec<_> = rows.iter().filter_map(relation).collect();
+    match question.direction {
+        Direction::Highest => relations.sort_by(|a, b| b.rho.total_cmp(&a.rho)),
+        Direction::Lowest => relations.sort_by(|a, b| a.rho.total_cmp(&b.rho)),
+        Direction::Both => {}
+    }
+    Ok(relations)
 }
 
 impl Relation {
@@ -118,7 +133,11 @@ impl Relation {
             scope.phrase(),
             question.filters.phrase(),
             question.variables[0].noun,
-            if is_strongest { ", which it follows most closely" } else { "" }
+            if is_strongest {
+                format!(", its {} relation", foremost(question))
+            } else {
+                String::new()
+            }
         )
     }
 }

@@ -1,11 +1,12 @@
 //! Finds the rows or groups whose embeddings are most like a place's, or least.
 
-use landql_core::Result;
-use landql_core::words::{distance, list};
+use landql_core::words::{distance, list, rounded};
+use landql_core::{Error, Result};
 
 use super::entries::Entries;
+use super::reading::alike_in;
 use super::{Finding, Section, limits};
-use crate::ask::form::Direction;
+use crate::ask::form::{Direction, Want};
 use crate::ask::intent::COMPARISON;
 
 use crate::ask::question::{Question, Subject};
@@ -36,7 +37,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     }
 
     let mut limits = limits::of_entries(question, 0);
-    limits.push(COMPARISON.caveat.into());
+    limits.extend(question.variables.is_empty().then(|| COMPARISON.caveat.into()));
     let (place, passing) = (search.place(), scope.phrase() + &filters.phrase());
     let Some(first) = best.first() else {
         let verdict = format!("Besides {place}, there is no {}{passing}.", group.noun);
@@ -45,8 +46,9 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
 
     let end = if question.direction == Direction::Lowest { "least" } else { "most" };
     let mut verdict = vec![format!(
-        "The {}{passing} that looks {end} like {place} is {}.",
+        "The {}{passing} {end} like {place}{} is {}.",
         group.noun,
+        alike_in(question),
         search.in_brief(first)
     )];
     let mut details = vec![search.section("similar", format!("The {end} alike:"), &best)];
@@ -85,12 +87,49 @@ impl Search<'_> {
         all_of(self.question.subjects.iter().map(|subject| format!("NOT ({})", subject.whole())))
     }
 
+    /// What the places' own rows meet.
+    fn own_rows(&self) -> String {
+        let own =
+            |subject: &Subject| format!("({})", all_of([of_year(subject.year), subject.whole()]));
+        any_of(self.question.subjects.iter().map(own))
+    }
+
+    /// An expression for the distance from the places in the variables, in standard deviations.
+    fn gap(&self) -> Result<String> {
+        let mut squares = Vec::new();
+        for quantity in &self.question.variables {
+            let column = quantity.quoted();
+            let rows = self.source.run(&format!(
+                "SELECT avg({column}) FILTER (WHERE {}) AS own, stddev({column}) AS sd FROM {}",
+                self.own_rows(),
+                self.source.quoted()
+            ))?;
+            let Some((own, sd)) = rows[0].number("own").zip(rows[0].number("sd")) else {
+                let (table, place) = (self.source.name(), self.place());
+                return Err(Error::invalid(format!(
+                    "{table} has no {} for {place}",
+                    quantity.label
+                )));
+            };
+            squares.push(format!("pow(({column} - {own:?}) / {sd:?}, 2)"));
+        }
+        Ok(format!("sqrt({})", squares.join(" + ")))
+    }
+
     /// `spread` is a `SPREAD` clause with a space before it, or nothing.
     fn find(&self, condition: &str, spread: &str, limit: usize) -> Result<Vec<Record>> {
         let Self { question, source, entries } = self;
         let (table, columns) = (source.quoted(), entries.columns());
         let scope = question.scope.narrowed(condition);
         let is_least = question.direction == Direction::Lowest;
+        if question.want == Want::Similar && !question.variables.is_empty() {
+            return source.run(&format!(
+                "SELECT {columns}, {} AS gap {} ORDER BY gap{} LIMIT {limit}",
+                self.gap()?,
+                entries.clause(&scope, &[entries.passing()]),
+                if is_least { " DESC" } else { "" }
+            ));
+        }
 
         if question.group.key.is_none() && !is_least {
             let anchors: Vec<_> = question.subjects.iter().map(|own| &own.anchor[..]).collect();
@@ -103,12 +142,11 @@ impl Search<'_> {
         }
 
         // A search gives neither groups nor the far end, so these are scored one by one.
-        let own =
-            |subject: &Subject| format!("({})", all_of([of_year(subject.year), subject.whole()]));
+
         source.run(&format!(
             "SELECT {columns}, cosine(embedding, (SELECT avg(embedding) FROM {table} WHERE {})) \
              AS similarity {} ORDER BY similarity{} LIMIT {limit}",
-            any_of(question.subjects.iter().map(own)),
+            self.own_rows(),
             entries.clause(&scope, &[entries.passing()]),
             if is_least { "" } else { " DESC" }
         ))
@@ -126,6 +164,9 @@ impl Search<'_> {
 }
 
 fn likeness(row: &Record) -> String {
+    if let Some(gap) = row.number("gap") {
+        return format!("{} standard deviations apart", rounded(gap));
+    }
     let away = row.number("distance_km").map(|km| format!(", {} away", distance(km)));
     let similarity = row.number("similarity").unwrap_or_default();
     format!("similarity {similarity:.3}{}", away.unwrap_or_default())

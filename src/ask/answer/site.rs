@@ -9,9 +9,7 @@ use landql_geo::places::{Outline, whereabouts};
 use super::{Section, paragraph};
 use crate::ask::form::Statistic;
 use crate::ask::layout::{how_many, plural};
-use crate::ask::question::{
-    Footprint, Level, MAX_AREA_ROWS, Question, SiteUsed, Subject, round_degrees,
-};
+use crate::ask::question::{Footprint, MAX_AREA_ROWS, Question, SiteUsed, Subject, round_degrees};
 use crate::ask::roles::capitalised;
 use crate::ask::source::FactSource;
 use crate::ask::words::distinct;
@@ -135,7 +133,7 @@ pub(super) fn in_full(subject: &Subject) -> String {
 
 /// Its label, less any mark that its outline is approximate. A metro area is not called its city.
 pub(super) fn name(subject: &Subject) -> &str {
-    if subject.approximate || subject.level == Level::Metro {
+    if subject.approximate || subject.short.starts_with("the ") {
         &subject.short
     } else {
         &subject.label

@@ -136,6 +136,8 @@ impl Question {
         }
         period::check_years(form, source)?;
 
+        let usual_direction =
+            if form.want == Want::Relate { Direction::Both } else { Direction::Highest };
         let mut question = Self {
             text: text.into(),
             want: form.want,
@@ -151,7 +153,7 @@ impl Question {
             group: Group::rows(source),
             tally: None,
             asks_when: form.group.as_deref() == Some("year"),
-            direction: form.direction.unwrap_or(Direction::Highest),
+            direction: form.direction.unwrap_or(usual_direction),
             limit: form.limit.map(|limit| limit.min(MOST_ROWS)),
             statistic: form.statistic,
             since: None,

@@ -8,6 +8,8 @@ use crate::ask::form::{Form, Place, Want};
 pub(super) fn settled(form: &Form) -> Form {
     let mut form = form.clone();
     give_states(&mut form);
+    find_common_state(&mut form.places);
+    find_common_state(&mut form.within);
 
     let is_one_area =
         form.places.len() == 1 && form.within.is_empty() && form.conditions.is_empty();
@@ -57,6 +59,23 @@ fn give_states(form: &mut Form) {
         } else if has_outline(&format!("{name} county")) && (of_counties || !has_town) {
             place.name = format!("{} County, {state}", place.name);
         } else if has_town {
+            place.name = format!("{}, {state}", place.name);
+        }
+    }
+}
+
+/// Of "Cobb County and DeKalb County", only Georgia has both.
+fn find_common_state(places: &mut [Place]) {
+    let states_of = |place: &Place| -> Vec<_> {
+        let outlines = Outline::named(&fold(&place.name), "").into_iter();
+        outlines.filter_map(|outline| Some(outline.county()?.state)).collect()
+    };
+    let each: Vec<_> = places.iter().map(states_of).collect();
+    let [first, _, ..] = &each[..] else { return };
+    let common: Vec<_> =
+        first.iter().filter(|state| each.iter().all(|own| own.contains(state))).collect();
+    if let [state] = common[..] {
+        for place in places {
             place.name = format!("{}, {state}", place.name);
         }
     }

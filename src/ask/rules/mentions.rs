@@ -65,8 +65,17 @@ fn is_place(name: &Candidate, words: &[Word], is_alone: bool) -> bool {
     let follows = |choices| before.is_some_and(|word| word.is(choices));
     let is_led = follows(AGAINST) || follows(LOCATIVES);
     let is_term = tag_of(&name.place.name).is_some_and(|tag| *tag != Tag::Filler);
+    // "Near the beach" is not Beach, North Dakota.
+    let start = name.words.start;
+    let is_common_noun = start > 0
+        && words[start - 1].is("the")
+        && !words[start].is_capitalised()
+        && name.words.len() == 1
+        && name.population < LARGE
+        && name.population > 0;
     match name.evidence {
         Evidence::Sure => true,
+        _ if is_common_noun => false,
         Evidence::Likely if name.known => !is_term || follows(LOCATIVES),
         Evidence::Likely => true,
         Evidence::Weak if is_term => false,

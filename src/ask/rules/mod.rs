@@ -8,6 +8,7 @@ mod background;
 mod cast;
 mod columns;
 mod conditions;
+mod idioms;
 mod measures;
 mod mentions;
 mod names;
@@ -34,11 +35,13 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
 
     background::set_aside(&mut sentence, &mut form.remarks);
     years::take(&mut sentence, &mut form, &source.layout.years);
+    idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
     measures::join_phrases(&mut sentence);
     conditions::take_thresholds(&mut sentence, &mut form, &source.layout);
 
     form.want = want::decide(&sentence, &form);
+    subjects::refuse_hints(&mut sentence, &mut form);
     conditions::take_comparisons(&mut sentence, &mut form);
     cast::take_places(&mut sentence, &mut form);
     want::take_details(&mut sentence, &mut form);

@@ -299,7 +299,14 @@ fn join_distance(sentence: &mut Sentence, index: usize) {
 
     let named =
         sentence.after(index, Token::is_place).filter(|&to| sentence.is_led_by(to, "of from"));
-    let is_away = || sentence.tokens[index..].iter().take(4).any(|word| word.is("away radius it"));
+    let is_of_water = sentence
+        .after(index, |next| matches!(next.variable(), Some("open_water" | "distance")))
+        .is_some();
+    let is_away = || {
+        !is_of_water
+            && (test.is_some_and(|test| sentence[test].is("within"))
+                || sentence.tokens[index..].iter().take(4).any(|word| word.is("away radius it")))
+    };
     if let Some(place) = named {
         sentence.take(index);
         place_at(sentence, place).km = km;

@@ -7,7 +7,36 @@ use crate::ask::form::{Condition, Direction, Form, Test, Want};
 use crate::ask::intent::{INTENTS, Intent};
 use crate::ask::layout::Layout;
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
-use crate::ask::words::distinct;
+use crate::ask::words::{distinct, stems};
+
+/// The words that name a topic outright.
+const TOPIC_NAMES: [&str; 25] = [
+    "flood",
+    "drought",
+    "vegetation",
+    "plant",
+    "plant life",
+    "agriculture",
+    "farm",
+    "crop",
+    "climate",
+    "weather",
+    "terrain",
+    "topography",
+    "hydrology",
+    "soil",
+    "land use",
+    "land cover",
+    "landcover",
+    "landuse",
+    "concrete jungle",
+    "human footprint",
+    "type of land",
+    "kind of land",
+    "land type",
+    "lay of the land",
+    "nature",
+];
 
 pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     for index in sentence.all(|token| matches!(token.tag, Tag::Trend(_))) {
@@ -38,6 +67,47 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     }
     take_topics(sentence, form, layout);
     form.variables = distinct(std::mem::take(&mut form.variables));
+}
+
+/// A word such as "wetland" or "corn" only hints at its topic. That will do for a description, but
+/// not where the thing itself is to be measured, counted or sought.
+pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
+    let asks_amount = sentence.has_cue(&[Cue::Share, Cue::Count])
+        || sentence.has(|token| {
+            token.is("much many")
+                || matches!(token.tag, Tag::Statistic(_))
+                || token.tag == Tag::Unit("%")
+        });
+    for index in sentence.all(|token| matches!(token.tag, Tag::Topic(_))) {
+        let is_hint = !stems(&sentence[index].folded).any(|stem| TOPIC_NAMES.contains(&&stem[..]));
+        let is_refused = match form.want {
+            Want::Describe | Want::Compare | Want::Change => {
+                is_hint && asks_amount && !sentence.has(|token| token.variable().is_some())
+            }
+            Want::Similar => is_demanded(sentence, index),
+            Want::Rank | Want::Count | Want::Relate => is_hint,
+        };
+        if is_refused {
+            sentence[index].tag = Tag::Unknown;
+        } else if is_hint
+            && let Tag::Topic(name) = sentence[index].tag
+            && let Some(topic) = Intent::named(name)
+        {
+            let word = sentence.written(index, index);
+            form.remarks.push(format!("'{word}' is taken as asking about {}.", topic.about));
+        }
+    }
+}
+
+/// Whether a search is to find something, as in "like Boise but with forest", and not to match it.
+fn is_demanded(sentence: &Sentence, index: usize) -> bool {
+    let is_likeness = |token: &Token| token.is_cue(Cue::Similar) || token.is("like");
+    let is_matched = sentence.before(index, is_likeness).is_some()
+        || sentence.tokens[index + 1..].iter().take(3).any(is_likeness);
+    let is_graded = sentence
+        .before(index, |word| is_amount(word) && !word.has_degree(Degree::Superlative))
+        .is_some();
+    !is_matched && (is_graded || sentence.is_led_by(index, "with but has have"))
 }
 
 fn end(high: bool) -> Direction {
@@ -95,6 +165,13 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         {
             return;
         }
+        Degree::Noun
+            if form.want == Want::Similar && !is_repeated && is_demanded(sentence, index) =>
+        {
+            form.conditions.push(condition);
+        }
+        // In a search, a variable is what places are to be alike in.
+        Degree::Noun | Degree::Plain if form.want == Want::Similar && is_repeated => {}
         Degree::Plain if picks_rows && !is_repeated => {
             condition.test = beyond(measure.high != take_negation(sentence, index));
             form.conditions.push(condition);

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use landql_core::Result;
-use landql_geo::places::Division;
+use landql_geo::places::{Division, Outline};
 
 use super::columns::ColumnWords;
 use super::mentions::{self, Mention};
@@ -16,11 +16,12 @@ use crate::ask::compass::Compass;
 use crate::ask::coordinates;
 use crate::ask::form::{Place, Test};
 use crate::ask::source::FactSource;
-use crate::ask::vocabulary::{Cue, Degree, LONGEST_PHRASE, Tag, tag_of};
+use crate::ask::vocabulary::{Cue, LONGEST_PHRASE, Tag, tag_of};
 use crate::ask::words::{self, Word};
 
 /// Marks between words that stand for words. The first that is found in a gap counts.
-const SIGNS: [(&str, Tag); 8] = [
+const SIGNS: [(&str, Tag); 9] = [
+    (" ~ ", Tag::Cue(Cue::Relate)),
     (">=", Tag::Test(Test::AtLeast)),
     ("≥", Tag::Test(Test::AtLeast)),
     ("<=", Tag::Test(Test::AtMost)),
@@ -65,7 +66,7 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     }
 
     let mut sentence = Sentence { text: text.into(), tokens };
-    mend_than(&mut sentence);
+
     numbers::join_units(&mut sentence);
     numbers::find_ids(&mut sentence, &source.layout);
     find_values(&mut sentence, source)?;
@@ -128,15 +129,6 @@ impl Tagger<'_> {
     }
 }
 
-/// "Colder then Boise".
-fn mend_than(sentence: &mut Sentence) {
-    for index in sentence.all(|token| token.is("then") && !token.opens_clause) {
-        if sentence.tokens[..index].iter().any(|token| token.has_degree(Degree::Comparative)) {
-            sentence[index].folded = "than".into();
-        }
-    }
-}
-
 fn phrase(words: &[Word]) -> String {
     words.iter().map(|word| &word.folded[..]).collect::<Vec<_>>().join(" ")
 }
@@ -158,12 +150,16 @@ fn signs(word: &Word) -> Option<Token> {
     })
 }
 
-/// A word that is a value of a text column, such as `maize` or `plot_7`, stands for those rows.
+/// A word that is a value of a text column, such as `maize` or `plot_7`, stands for those rows. So
+/// does a county's bare name, such as Maui.
 fn find_values(sentence: &mut Sentence, source: &FactSource) -> Result<()> {
     let is_open = |token: &Token| matches!(token.tag, Tag::Unknown | Tag::Topic("agriculture"));
     for index in sentence.all(is_open).into_iter().take(LOOKED_UP) {
         let written = sentence.written(index, index).to_owned();
-        if source.column_with(&written)?.is_some() {
+        let is_county = sentence[index].tag == Tag::Unknown
+            && written.starts_with(char::is_uppercase)
+            && !Outline::named(&format!("{} county", sentence[index].folded), "").is_empty();
+        if is_county || source.column_with(&written)?.is_some() {
             sentence[index].tag = Tag::Place(Place::named(&written));
         }
     }

@@ -37,8 +37,16 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
     } else if changes {
         Want::Change
-    } else if counts(sentence, has_condition) && !ranks_by_count(sentence) {
-        Want::Count
+    } else if counts(sentence, has_condition) {
+        if ranks_by_count(sentence) { Want::Rank } else { Want::Count }
+    } else if places < 2
+        && sentence.has_cue(&[Cue::Compare])
+        && sentence.has(is_plural_group)
+        && !has_benchmark
+        && !asks_standing(sentence)
+    {
+        // "Compare the metros by slope".
+        Want::Rank
     } else if is_ranked {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
         if places > 1 && lists_places && !asks_standing(sentence) {
@@ -55,11 +63,15 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     } else if picks_rows && sentence.has(|token| token.measure().is_some()) {
         let is_vague = sentence.has(|token| token.has_degree(Degree::Plain));
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
-    } else if picks_rows && sentence.has(|token| token.is_group() && token.folded.ends_with('s')) {
+    } else if picks_rows && sentence.has(is_plural_group) {
         Want::Count
     } else {
         Want::Describe
     }
+}
+
+fn is_plural_group(token: &Token) -> bool {
+    token.is_group() && token.folded.ends_with('s')
 }
 
 /// A noun for rows or their groups. Towns are not rows, and are ranked only if they are named.
@@ -115,6 +127,19 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
         && is_yes_or_no
         && !sentence.has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar));
 
+    // "Is it colder the farther north you go?"
+    let comparatives = sentence.all(|token| token.has_degree(Degree::Comparative));
+    let has_farms = sentence.has(|token| token.tag == Tag::Topic("agriculture"));
+    let goes_along = !comparatives.is_empty()
+        && (has_two || has_farms)
+        && places < 2
+        && is_yes_or_no
+        && !sentence.has(|token| {
+            token.is("and or than like any there")
+                || token.is_cue(Cue::Similar)
+                || token.is_cue(Cue::Change)
+        });
+
     // "Does tree cover fall with elevation?", or "slope vs elevation".
     let last = sentence.all(|token| token.variable().is_some()).pop();
     let is_driver = |last| {
@@ -129,6 +154,7 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
     (sentence.has(is_firm) && !variables.is_empty())
         || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
         || pairs_up
+        || goes_along
         || moves_with
 }
 
@@ -298,9 +324,8 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         Want::Rank => {
             let is_ascending = sentence.take_cues(&[Cue::Ascending]);
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
-            let is_ordered = sentence.take_cues(&[Cue::Rank, Cue::Descending])
+            let is_ordered = sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Compare])
                 || sentence.has(|token| token.is("each every all by per"));
-            sentence.take_cues(&[Cue::Compare]);
 
             // "Where is the forest?" does not say which end it wants.
             let is_graded =
@@ -341,6 +366,10 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             sentence.take_all(is_amount);
         }
         Want::Relate => {
+            let is_negative = sentence.has(|token| token.is("negative negatively inversely"));
+            if is_negative != sentence.has(|token| token.is("positive positively")) {
+                form.direction = Some(direction(!is_negative));
+            }
             if sentence.has_cue(&[Cue::Change])
                 && sentence.all(|token| token.variable().is_some()).len() == 1
             {
@@ -355,7 +384,9 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 Cue::Rank,
             ]);
             sentence.take_all(|token| {
-                is_amount(token)
+                // The weakest relation cannot be asked for.
+                let is_weakest = token.is("least weakest");
+                (is_amount(token) && !is_weakest)
                     || token
                         .is("best better well positive negative positively negatively inversely")
             });

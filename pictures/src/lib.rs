@@ -4,7 +4,8 @@
 //! a stored or filtered result is drawn like the verb that made it: as `maps`, as a `prediction`
 //! against its measurements, or as one of the `charts`. Each of those draws on a `canvas` and gives
 //! a `Picture`, which `page` puts together as a file. A page's maps are `live`: its script draws
-//! them. `print` turns a figure's SVG into the other formats.
+//! them. `print` turns a figure's SVG into the other formats. The explorer's maps are `tiles`, and
+//! maps of every kind take the ground that a site covers from `sites`.
 
 #![allow(missing_docs, reason = "only the other crates of LandQL use this one")]
 
@@ -18,6 +19,7 @@ mod page;
 mod prediction;
 mod print;
 mod ranking;
+mod sites;
 mod summary;
 mod tiles;
 
@@ -138,10 +140,10 @@ fn draw(request: &Request, context: &Arc<Context>) -> Result<Picture> {
         if let Some(caveat) = fit.and_then(|fit| fit.caveat.as_ref()) {
             context.note(caveat);
         }
-        prediction::draw(&data, fit, request.is_page, context)
+        prediction::draw(&data, plan, fit, request.is_page, context)
     } else if request.is_page {
         live::draw(&data, &request.anchors, context)
     } else {
-        maps::draw(&data, &request.anchors, context)
+        maps::draw(&data, plan, &request.anchors, context)
     }
 }

@@ -8,15 +8,17 @@ mod interactive;
 mod print;
 mod scatter;
 
+use std::sync::Arc;
+
 use landql_core::value::Type;
 use landql_core::words::{counted, distance, excerpt, list};
 use landql_core::{Context, Error, Result};
+use landql_engine::exec::Plan;
 
 use self::comparison::Comparison;
 use crate::data::PlotData;
-use crate::live::Scene;
-use crate::maps::{caveats, rasterise};
-use crate::{FitSummary, Picture};
+use crate::maps::{Scene, SiteMarks, caveats};
+use crate::{FitSummary, Picture, live};
 
 const MAX_VARIABLES: usize = 6;
 
@@ -33,9 +35,10 @@ pub(crate) fn suits(data: &PlotData) -> bool {
 
 pub(crate) fn draw(
     data: &PlotData,
+    plan: &Plan,
     fit: Option<&FitSummary>,
     is_page: bool,
-    context: &Context,
+    context: &Arc<Context>,
 ) -> Result<Picture> {
     let variables = data.factor("variable");
     if variables.levels.len() > MAX_VARIABLES {
@@ -52,11 +55,11 @@ pub(crate) fn draw(
         let data = &comparison.data;
 
         let (caveats, figure) = if is_page {
-            let scene = Scene::new(data)?;
-            (caveats(data, &scene.viewport), interactive::draw(&comparison, scene)?)
+            let scene = Scene::new(data, live::MAP_SIZE)?;
+            (caveats(data, &scene.viewport), interactive::draw(&comparison, &scene)?)
         } else {
-            let raster = rasterise(data, print::MAP_SIZE)?;
-            (caveats(data, &raster.viewport), print::draw(&comparison, &raster)?)
+            let marks = SiteMarks::new(data, plan, print::MAP_SIZE, context)?;
+            (caveats(data, &marks.viewport), print::draw(&comparison, &marks)?)
         };
         picture.figures.push(figure);
 

@@ -33,11 +33,6 @@ pub(super) fn world_y(lat: f64) -> f64 {
     0.5 - lat.clamp(-FURTHEST_LAT, FURTHEST_LAT).to_radians().sin().atanh() / TAU
 }
 
-/// How much larger the ground is drawn at a latitude than at the equator.
-pub(super) fn stretch(lat: f64) -> f64 {
-    lat.abs().min(FURTHEST_LAT).to_radians().cos().recip()
-}
-
 impl Tile {
     pub fn new(zoom: u32, x: u32, y: u32) -> Result<Self> {
         if zoom > DEEPEST_ZOOM || x.max(y) >> zoom > 0 {
@@ -83,13 +78,4 @@ impl Tile {
             north: lat(self.y),
         }
     }
-}
-
-/// The columns, or the rows, of a tile whose centres lie from `start` up to `end`.
-#[inline]
-pub(super) fn centres_between(start: f64, end: f64) -> std::ops::Range<usize> {
-    // A cast rounds towards zero, and is much quicker than `ceil` on a baseline processor.
-    let centres_before =
-        |edge: f64| TILE_SIDE - ((TILE_SIDE as f64 + 0.5 - edge) as usize).min(TILE_SIDE);
-    centres_before(start)..centres_before(end)
 }

@@ -1,20 +1,19 @@
 //! A result as the tiles of a web map, at any zoom, for the explorer.
 //!
 //! A [`Layer`] runs its plan once (`read`). Its `site_map` says which site each pixel of a tile
-//! shows, by the sites' `footprint`s or `shapes`, and each `band` gives those sites' values. Tiles
+//! shows, by the sites' footprints or `shapes`, and each `band` gives those sites' values. Tiles
 //! hold values and not colours, so the page can move a threshold or light a class by itself.
 
 mod band;
 mod classes;
-mod footprint;
 mod mercator;
 mod read;
-mod runs;
 mod shapes;
 mod site_map;
 
 use std::sync::Arc;
 
+use ahash::AHashSet;
 use landql_core::words::{excerpt, grouped, list};
 use landql_core::{Context, Error, Result};
 use landql_engine::exec::{Field, Plan};
@@ -24,14 +23,14 @@ use serde_json::{Value as Json, json};
 
 use self::band::{Amounts, Band, Values};
 use self::classes::MOST_CLASSES;
-pub(crate) use self::footprint::arrange_with_footprints;
 pub use self::mercator::Tile;
 use self::mercator::{TILE_PIXELS, TILE_SIDE};
 use self::read::{Column, Points, Rows};
-use self::runs::Runs;
+use self::shapes::Shape;
 use self::site_map::{NO_SITE, SiteMap};
 use crate::data::label;
 use crate::maps::{COMPONENTS, is_categorical, may_be_mapped, verb_columns};
+use crate::sites::{Runs, ShapeSource, arrange, read_outlines};
 
 /// The most columns that are mapped.
 const MOST_COLUMNS: usize = 8;
@@ -45,8 +44,7 @@ const CLICK_REACH: usize = 10;
 /// The rows of a plan, ready to be drawn.
 pub struct Layer {
     sites: Arc<SiteMap>,
-    /// Whether its sites may have shapes, which are then its own whoever has the same points.
-    has_shapes: bool,
+    shapes: ShapeSource,
     bands: Vec<Band>,
 }
 
@@ -76,15 +74,15 @@ impl Layer {
             })
         });
 
-        let has_shapes = shapes::are_stored(plan);
+        let shapes = ShapeSource::of(plan);
         let mut known: Vec<Arc<SiteMap>> = Vec::new();
-        for layer in earlier.filter(|layer| !has_shapes && !layer.has_shapes) {
+        for layer in earlier.filter(|layer| shapes.gives_the_same_as(&layer.shapes)) {
             if !known.iter().any(|sites| Arc::ptr_eq(sites, &layer.sites)) {
                 known.push(layer.sites.clone());
             }
         }
 
-        let Rows { points, mut columns } =
+        let Rows { points, mut columns, memory: _reserved } =
             read::read(&plan.clone().unordered(), [lon, lat], &wanted, known.clone(), context)?;
         let sites = match points {
             Points::Known(sites) => sites,
@@ -92,7 +90,7 @@ impl Layer {
         };
         let fields = mapped.iter().map(|&column| &plan.fields[column]);
         let bands = bands(fields.zip(columns).collect(), sites.points().len(), context);
-        Ok(Self { sites, has_shapes, bands })
+        Ok(Self { sites, shapes, bands })
     }
 
     /// Has its principal components take the colours that they would in another layer, so that the
@@ -101,14 +99,23 @@ impl Layer {
         self.bands[0].values.stretch_as(&other.bands[0].values);
     }
 
-    pub fn site_count(&self) -> usize {
-        self.sites.points().len()
+    /// About how much memory some layers hold between them.
+    pub fn bytes_of<'a>(layers: impl Iterator<Item = &'a Self>) -> usize {
+        let mut bytes = 0;
+        let mut site_maps = AHashSet::new();
+        for layer in layers {
+            bytes += layer.bands.iter().map(|band| band.values.bytes()).sum::<usize>();
+            if site_maps.insert(Arc::as_ptr(&layer.sites)) {
+                bytes += layer.sites.bytes();
+            }
+        }
+        bytes
     }
 
     /// Its extent and legends, for the page.
     pub fn to_json(&self) -> Json {
         json!({
-            "sites": self.site_count(),
+            "sites": self.sites.points().len(),
             "bounds": self.sites.bounds,
             "dotted": self.sites.is_dotted(),
             "bands": self.bands.iter().map(Band::to_json).collect::<Json>(),
@@ -198,7 +205,7 @@ fn site_map(
     let mut runs = Runs::new(points);
     if runs.points.len() <= FEW_ROWS || !runs.are_arranged() {
         let rank_of = |row: u32| rank.map_or(0.0, |rank| columns[rank].values[row as usize]);
-        let rows = runs::arrange(&runs.points, rank_of);
+        let rows = arrange(&runs.points, rank_of);
         context.check()?;
         for Column { values, .. } in columns {
             *values = rows.par_iter().map(|&row| values[row as usize]).collect();
@@ -211,7 +218,8 @@ fn site_map(
         };
     }
 
-    let shapes = shapes::read(plan, &runs.points, context)?;
+    let outlines = read_outlines(plan, &runs.points, context)?;
+    let shapes = outlines.into_par_iter().map(Shape::new).collect();
     Ok(Arc::new(SiteMap::new(runs, shapes)))
 }
 

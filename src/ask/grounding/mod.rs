@@ -2,11 +2,13 @@
 
 mod names;
 mod numbers;
+mod verdicts;
 
 use ahash::AHashSet;
 
 use self::names::unknown_names;
 use self::numbers::numbers;
+pub(crate) use self::verdicts::verdict_words;
 use super::words;
 
 /// What a check found.
@@ -40,6 +42,11 @@ pub(crate) fn check(text: &str, context: &str) -> Findings {
         wrong_numbers: wrong.map(|claim| claim.written.into()).collect(),
         wrong_names: unknown_names(&written, &given),
     }
+}
+
+/// The numbers that a text has in digits.
+pub(crate) fn numbers_in(text: &str) -> Vec<f64> {
+    numbers(text, &[]).iter().map(|number| number.value).collect()
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ const SPELLED: &str = "zero one two three four five six seven eight nine ten ele
 
 pub(super) struct Number<'a> {
     pub written: &'a str,
-    value: f64,
+    pub value: f64,
     /// What its last digit is worth.
     step: f64,
     /// As an index of [`UNITS`].

@@ -40,6 +40,8 @@ mod database;
 pub mod demo;
 #[cfg(feature = "ask")]
 pub mod eval;
+#[cfg(feature = "explore")]
+mod explore;
 mod insert;
 #[cfg(feature = "ask")]
 pub mod llm;
@@ -56,10 +58,14 @@ mod verbs;
 
 pub use arrow;
 pub use database::Database;
+#[cfg(feature = "explore")]
+pub use explore::Explorer;
 pub use insert::Insert;
 pub use landql_core::{Error, ErrorKind, Progress, Result, Value};
 pub use landql_formats::import::Imported;
 pub use landql_grammar::quote_name;
+#[cfg(feature = "pictures")]
+pub use landql_pictures::{PrintFormat, Printed};
 pub use landql_storage::IndexKind;
 pub use results::Results;
 pub use search::{Hit, Search};

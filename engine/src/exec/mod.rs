@@ -53,7 +53,7 @@ pub use self::scan::Scan;
 pub use self::site_numbers::{NO_SITE, SiteNumbers};
 pub use self::sort::Sort;
 #[cfg(feature = "geometry")]
-pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, SpatialJoin};
+pub(crate) use self::spatial_join::{Centres, JoinSide, Kept, Matching, PixelSample, SpatialJoin};
 pub use self::thin::Thin;
 pub(crate) use self::window::Window;
 pub use crate::ahead::map_ahead;
@@ -109,6 +109,11 @@ pub trait Operator: Any + Send + Sync {
     /// would cost. Only the first `limit` are wanted, though it may give more. No keys leave the
     /// order as it is.
     fn push_order(&self, _keys: &[SortKey], _limit: usize) -> Option<Arc<dyn Operator>> {
+        None
+    }
+
+    /// The same rows in any order, if that saves a sort.
+    fn unordered(&self) -> Option<Arc<dyn Operator>> {
         None
     }
 
@@ -264,6 +269,15 @@ impl Plan {
         }
     }
 
+    /// Only the rows of a year, if one is given and they have years. The plan has a meter of its own,
+    /// so that a run of it in planning does not show in `EXPLAIN`.
+    pub(crate) fn in_year(&self, year: Option<i64>) -> Result<Self> {
+        let Some((year, column)) = year.zip(self.position("year")) else {
+            return Ok(Self { meter: Arc::default(), ..self.clone() });
+        };
+        Ok(self.clone().filtered(vec![Expr::column(&self.fields, column).equals(year)?]))
+    }
+
     /// The rows in the order of some keys. Only the first `limit` are sure to be given, and a
     /// `Limit` must follow to drop any others.
     pub fn ordered(self, keys: Vec<SortKey>, limit: usize) -> Self {
@@ -271,6 +285,14 @@ impl Plan {
             Some(operator) => self.replaced(operator),
             None if keys.is_empty() => self,
             None => self.then(|input| Sort { input, keys, limit }),
+        }
+    }
+
+    /// The same rows for a user of them that needs no order, as a map does not.
+    pub fn unordered(self) -> Self {
+        match self.operator.unordered() {
+            Some(operator) => self.replaced(operator),
+            None => self,
         }
     }
 

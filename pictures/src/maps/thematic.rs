@@ -1,21 +1,20 @@
 //! A map for each column of values, two to a line. One alone has the whole width.
 
 use landql_core::value::Type;
-use landql_core::variables::{is_identifier, is_variable};
 use landql_core::words::{excerpt, list};
 use landql_core::{Context, Result};
 use landql_engine::exec::Field;
 use landql_geo::Point;
 use plotters::style::Color;
-use serde_json::json;
 
 use super::basemap::{draw_basemap, draw_ring};
+use super::columns::{may_be_mapped, verb_columns};
 use super::layer::{COMPONENTS, Legend, MapLayer};
-use super::{MapSize, SiteRaster, caveats, rasterise, tooltip_columns};
-use crate::canvas::{Canvas, Frame, LabelStyle, WIDTH};
-use crate::colour::MISSING;
+use super::{MapSize, SiteRaster, Viewport, caveats, rasterise};
+use crate::Picture;
+use crate::canvas::{Canvas, Frame, LabelStyle, Sheet, WIDTH};
+use crate::colour::{MISSING, PALETTE_SIZE};
 use crate::data::PlotData;
-use crate::{Figure, Picture};
 
 const MAX_MAPS: usize = 6;
 
@@ -30,14 +29,13 @@ const RIGHT_MARGIN: i32 = 30;
 const LEGEND_GAP: i32 = 64;
 const LINE_GAP: i32 = 20;
 
-/// The columns that a verb's result ends with, and which of its columns are then mapped.
-const VERB_COLUMNS: [(&[&str], &[&str]); 5] = [
-    (&["applicable", "fold"], &["predicted", "measured", "probability", "applicable"]),
-    (&["change", "percentile"], &["change"]),
-    (&["change", "percentile", "previous_year"], &["change", "year"]),
-    (&["similarity", "distance_km"], &["similarity"]),
-    (&["cluster"], &["cluster"]),
-];
+/// What is mapped of a result.
+pub(crate) struct Theme<'a> {
+    /// There is at least one.
+    pub layers: Vec<MapLayer>,
+    /// All that are in the layers.
+    pub columns: Vec<&'a str>,
+}
 
 /// How maps are laid out in a grid of panels.
 struct Layout {
@@ -77,14 +75,13 @@ pub(crate) fn draw(
     anchors: &[(Point, String)],
     context: &Context,
 ) -> Result<Picture> {
-    let (layers, mapped_columns) = choose_layers(data, context);
-    let layout = if layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
+    let theme = Theme::choose(data, context);
+    let layout = if theme.layers.len() == 1 { Layout::SINGLE } else { Layout::PAIRED };
     let raster = rasterise(data, layout.max_map_size())?;
 
-    let mut canvas = Canvas::default();
-    let mut frames = Vec::new();
+    let mut canvas = Canvas::new(Sheet::Print);
     let mut has_ring = false;
-    for line in layers.chunks(layout.maps_per_line) {
+    for line in theme.layers.chunks(layout.maps_per_line) {
         let top = canvas.height;
         for (panel, layer) in line.iter().enumerate() {
             let frame = layout.frame(&raster, panel, top);
@@ -104,30 +101,11 @@ pub(crate) fn draw(
 
             let bottom = draw_legend(&mut canvas, layer, frame, &layout)?;
             canvas.height = canvas.height.max(bottom + LINE_GAP);
-            frames.push(frame.to_json());
         }
     }
 
-    let mut caption = caveats(data, &raster);
-    if layers.iter().any(MapLayer::is_clipped) {
-        let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
-            of a scale.";
-        caption.push(clipped.into());
-    }
-    if layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
-        caption.push("Grey is a site with no value.".into());
-    }
-    if has_ring {
-        caption.push("A ring is a place that the search started from.".into());
-    }
-
-    let columns = data.to_json(&tooltip_columns(data, &mapped_columns));
-    let script_data = json!({ "maps": frames, "runs": raster.run_lengths(), "columns": columns });
-    Ok(Picture {
-        title: title(&mapped_columns, &layers, anchors),
-        figures: vec![Figure { script_data: Some(script_data), ..canvas.into() }],
-        caption: vec![caption.join(" ")],
-    })
+    let caption = theme.caption(data, &raster.viewport, has_ring);
+    Ok(Picture::single(theme.title(anchors), canvas, caption))
 }
 
 /// Draws a layer's legend under its map, and returns the `y` where it ends.
@@ -144,50 +122,71 @@ fn draw_legend(canvas: &mut Canvas, layer: &MapLayer, map: Frame, layout: &Layou
     }
 }
 
-fn title(mapped_columns: &[&str], layers: &[MapLayer], anchors: &[(Point, String)]) -> String {
-    match (mapped_columns, anchors) {
-        (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
-        (["similarity"], _) => "Similar places".into(),
-        (["change"], _) => "Change in the embedding (1 − cosine)".into(),
-        (["cluster"], _) => "Clusters of embeddings".into(),
-        _ => {
-            let titles: Vec<&str> = layers.iter().map(|layer| layer.title.as_str()).collect();
-            excerpt(&list(&titles, "and"), 90)
+impl<'a> Theme<'a> {
+    pub fn caption(&self, data: &PlotData, viewport: &Viewport, has_ring: bool) -> String {
+        let mut caption = caveats(data, viewport);
+        if self.layers.iter().any(MapLayer::is_clipped) {
+            let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
+                of a scale.";
+            caption.push(clipped.into());
+        }
+        if self.layers.iter().any(MapLayer::repeats_colours) {
+            caption.push(format!("Past {PALETTE_SIZE} classes, the colours come again."));
+        }
+        if self.layers.iter().any(|layer| layer.row_colours.contains(&MISSING)) {
+            caption.push("Grey is a site with no value.".into());
+        }
+        if has_ring {
+            caption.push("A ring is a place that the search started from.".into());
+        }
+        caption.join(" ")
+    }
+
+    pub fn title(&self, anchors: &[(Point, String)]) -> String {
+        match (&self.columns[..], anchors) {
+            (["similarity"], [(_, label)]) => format!("Similarity to {}", excerpt(label, 60)),
+            (["similarity"], _) => "Similar places".into(),
+            (["change"], _) => "Change in the embedding (1 − cosine)".into(),
+            (["cluster"], _) => "Clusters of embeddings".into(),
+            _ => {
+                let titles: Vec<&str> =
+                    self.layers.iter().map(|layer| layer.title.as_str()).collect();
+                excerpt(&list(&titles, "and"), 90)
+            }
         }
     }
-}
 
-/// At least one layer, and the names of all the columns that are in them.
-fn choose_layers<'a>(data: &'a PlotData, context: &Context) -> (Vec<MapLayer>, Vec<&'a str>) {
-    let mut names = value_columns(data);
-    let mut layers = Vec::new();
-    let mut mapped_columns = Vec::new();
-    if COMPONENTS.iter().all(|name| names.contains(name)) {
-        layers.push(MapLayer::composite(data));
-        mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
-    }
+    pub fn choose(data: &'a PlotData, context: &Context) -> Self {
+        let mut names = value_columns(data);
+        let mut layers = Vec::new();
+        let mut mapped_columns = Vec::new();
+        if COMPONENTS.iter().all(|name| names.contains(name)) {
+            layers.push(MapLayer::composite(data));
+            mapped_columns.extend(names.extract_if(.., |name| COMPONENTS.contains(name)));
+        }
 
-    if layers.len() + names.len() > MAX_MAPS {
-        let left_out = names.split_off(MAX_MAPS - layers.len());
-        context.note(format!(
-            "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
-            excerpt(&list(&left_out, "or"), 80)
-        ));
-    }
-    layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
-    mapped_columns.extend(names);
+        if layers.len() + names.len() > MAX_MAPS {
+            let left_out = names.split_off(MAX_MAPS - layers.len());
+            context.note(format!(
+                "only {MAX_MAPS} columns are mapped, and not {}; SELECT picks others",
+                excerpt(&list(&left_out, "or"), 80)
+            ));
+        }
+        layers.extend(names.iter().map(|name| MapLayer::of_column(data, name)));
+        mapped_columns.extend(names);
 
-    if layers.is_empty() {
-        layers.push(MapLayer::sites(data));
+        if layers.is_empty() {
+            layers.push(MapLayer::sites(data));
+        }
+        Self { layers, columns: mapped_columns }
     }
-    (layers, mapped_columns)
 }
 
 /// The columns to map. A verb's own come alone, unless the query has picked a few.
 fn value_columns(data: &PlotData) -> Vec<&str> {
     let names: Vec<&str> = data.fields().map(|field| field.name.as_str()).collect();
-    match VERB_COLUMNS.iter().find(|(ending, _)| names.ends_with(ending)) {
-        Some((_, mapped)) => {
+    match verb_columns(&names) {
+        Some(mapped) => {
             let has_value =
                 |name: &&str| (0..data.row_count).any(|row| data.text(name, row).is_some());
             mapped.iter().copied().filter(has_value).collect()
@@ -200,23 +199,8 @@ fn value_columns(data: &PlotData) -> Vec<&str> {
 }
 
 fn is_mappable(data: &PlotData, field: &Field) -> bool {
-    // Verbs add these beside their values.
-    let is_incidental = field.is("distance_km")
-        || field.is("variable")
-        || field.is("fold")
-        || (field.is("percentile") && data.has("change"));
-    if is_incidental {
-        return false;
-    }
-
-    match field.kind {
-        Type::Text if is_identifier(&field.name) => false,
-        Type::Text => {
-            // Text that is different in most rows names them too.
-            let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
-            (1..=max_classes).contains(&data.factor(&field.name).levels.len())
-        }
-        Type::Boolean => true,
-        kind => is_variable(&field.name, kind, field.comment.as_deref()),
-    }
+    // Text that is different in most rows names them too.
+    let max_classes = MAX_CLASSES.min(data.row_count / 2 + 1);
+    let has_few_classes = || (1..=max_classes).contains(&data.factor(&field.name).levels.len());
+    may_be_mapped(field, data.has("change")) && (field.kind != Type::Text || has_few_classes())
 }

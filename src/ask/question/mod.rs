@@ -1,112 +1,179 @@
-//! Reads a question: its places, its years, its intent, and the variables that it asks for.
+//! Checks a form against a table, and makes a question of it that the table can answer.
 //!
-//! The text is split into words, with each pair of `coordinates` as one. `names` picks out what may
-//! be places, `mentions` settles which are meant, and `locate` and `places` put them on the map.
-//! The words that are left give the `years` and the intent. Last, `subject` finds the rows.
+//! Nothing in the form is trusted. Its `variables` become columns, and its `places` become points or
+//! areas. Those that are asked about are `subject`s, and those that are searched are the `scope`.
+//! Whatever the table cannot serve is refused by name, and `refusal` suggests a wording.
 
-mod compass;
-mod coordinates;
+mod asked;
+mod checks;
+mod filters;
+mod group;
 mod locate;
-mod mentions;
-mod names;
+mod parts;
+mod period;
 mod places;
+mod refusal;
 mod region;
+mod scope;
+mod settle;
+mod shape;
 mod subject;
-mod years;
+mod towns;
+mod variables;
 
-use landql_core::{Error, Result};
+use landql_core::words::excerpt;
+use landql_core::{Error, ErrorKind, Result};
 
-use self::names::NameScanner;
-use self::places::{Places, SearchArea};
-pub(super) use self::region::round_degrees;
+use self::filters::Filters;
+use self::group::Group;
+pub(super) use self::region::Level;
+pub(super) use self::scope::Scope;
+pub(super) use self::shape::round_degrees;
 pub(super) use self::subject::{Footprint, MAX_AREA_ROWS, SiteUsed, Subject, sampling_condition};
-use self::years::{Period, Timing};
-use super::intent::{CHANGE, COMPARISON, Intent};
-use super::roles::{ROLES, Role};
+pub(super) use self::variables::TALLY;
+use super::form::{Direction, Form, Statistic, Want};
+use super::intent::{self, COMPARISON, Intent, PROFILE};
+use super::roles::Quantity;
+use super::rules;
 use super::source::FactSource;
-use super::words::{self, Word, has_any};
+use super::words::distinct;
 
 /// The most characters in a question.
 const LONGEST: usize = 1000;
 
+/// The most rows in an answer.
+const MOST_ROWS: usize = 100;
+
 /// A question as it was understood.
 pub(crate) struct Question {
     pub text: String,
-    pub intent: &'static Intent,
-    /// The intent itself, or what a comparison or a change is of.
+    /// Change is ranked, counted or related like any variable, so here it is only a place's own.
+    pub want: Want,
+    /// The subject that it names, or else that of its first variable.
     pub topic: &'static Intent,
-    /// One place, or two to compare.
+    /// Whether the whole of that subject is asked about, and not only `variables`.
+    pub is_broad: bool,
+    /// Whether it asks how alike its places are.
+    pub asks_likeness: bool,
+    /// Whether it asks about the embedding's axes.
+    pub asks_axes: bool,
+    pub variables: Vec<Quantity>,
+    pub controls: Vec<Quantity>,
     pub subjects: Vec<Subject>,
-    /// Set if it asks about change.
-    pub change: Option<Period>,
-    /// Where to look for similar places.
-    pub among: Option<SearchArea>,
-    /// The roles and the columns that it asks for in so many words.
-    pub roles: Vec<&'static Role>,
-    pub columns: Vec<String>,
+    pub scope: Scope,
+    pub filters: Filters,
+    pub group: Group,
+    /// Set if groups are ranked by their rows that pass the filters.
+    pub tally: Option<Tally>,
+    /// Whether it asks which year stands out.
+    pub asks_when: bool,
+    pub direction: Direction,
+    pub limit: Option<usize>,
+    pub statistic: Statistic,
+    /// The first year of a place's own change.
+    pub since: Option<i64>,
     pub about_future: bool,
+    /// What was assumed, respelled or passed over.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tally {
+    Count,
+    Share,
 }
 
 impl Question {
+    /// Reads a question by the rules.
     pub fn read(text: &str, source: &FactSource) -> Result<Self> {
         if text.chars().nth(LONGEST).is_some() {
             return Err(Error::invalid(format!("a question has at most {LONGEST} characters")));
         }
+        Self::resolve(text, &rules::read(text, source)?, source)
+    }
 
-        let found = coordinates::find(text);
-        let spans: Vec<_> = found.iter().map(|(span, _)| span.clone()).collect();
-        let words = words::split(text, &spans);
-        let pairs: Vec<_> = found
-            .into_iter()
-            .filter_map(|(span, pair)| {
-                Some((words.iter().position(|word| word.span == span)?, pair))
-            })
-            .collect();
-
-        let column = |word: &Word| source.table.info().column(word.text);
-        let scanner =
-            NameScanner::new(text, &words, source.snapshot.places(), |word| column(word).is_some());
-        let names = scanner.scan(|index| pairs.iter().all(|&(taken, _)| taken != index));
-        let all_words: Vec<&Word> = words.iter().collect();
-        let compares = has_any(&all_words, "compar* contrast differ* between which");
-        let mentions = mentions::select(&words, names, pairs, compares);
-
-        // A place's own words say nothing of the intent: Palm Desert is not about drought.
-        let is_free = |index: usize| !mentions.iter().any(|mention| mention.words.contains(&index));
-        let rest: Vec<&Word> =
-            (0..words.len()).filter(|&index| is_free(index)).map(|index| &words[index]).collect();
-        let seeks_alike = COMPARISON.is_triggered_by(&rest)
-            || mentions.iter().any(|mention| mention.follows(&words, "like"));
-        let places = Places::resolve(&words, &mentions, seeks_alike, source)?;
-
-        let years = years::find(&words, is_free);
-        let timing = Timing::new(&years, &words, &rest, places.first_words.get(1).copied());
-        let subjects = Subject::all(&places.locations, timing.year_of_place, source)?;
-        if let Some(Period { from: Some(from) }) = timing.change {
-            for subject in &subjects {
-                subject.require_year(from, source)?;
-            }
-        }
-
-        let topic = Intent::topic_of(&rest);
-        let intent = match timing.change {
-            _ if subjects.len() > 1 => &COMPARISON,
-            Some(_) => &CHANGE,
-            None if seeks_alike => &COMPARISON,
-            None => topic,
-        };
-        let columns = rest.iter().filter_map(|word| column(word));
-        Ok(Self {
-            text: text.into(),
-            intent,
-            topic,
-            subjects,
-            change: timing.change,
-            among: places.among,
-            roles: ROLES.iter().filter(|role| has_any(&rest, role.asked_by)).collect(),
-            columns: columns.map(|column| column.name.clone()).collect(),
-            about_future: has_any(&rest, "future forecast projection tomorrow going_to")
-                || rest.iter().any(|word| word.is("will")),
+    /// Checks a form, whoever filled it. A refusal always comes with advice.
+    pub fn resolve(text: &str, form: &Form, source: &FactSource) -> Result<Self> {
+        Self::check(text, form, source).or_else(|error| {
+            let needs_advice = error.kind() == ErrorKind::Invalid && error.advice().is_none();
+            Err(if needs_advice { error.help(refusal::advice(form, source)?) } else { error })
         })
+    }
+
+    /// The value of the `intent` column.
+    pub fn intent(&self) -> &'static str {
+        match self.want {
+            _ if self.scope.change.is_some() => intent::CHANGE.name,
+            Want::Describe => self.topic.name,
+            Want::Change if self.subjects.len() == 1 => intent::CHANGE.name,
+            Want::Compare | Want::Similar | Want::Change => COMPARISON.name,
+            Want::Rank => "ranking",
+            Want::Count => "count",
+            Want::Relate => "correlation",
+        }
+    }
+
+    /// The variables that it names or tests, each once.
+    pub fn quantities(&self) -> Vec<&Quantity> {
+        let mut seen = std::collections::HashSet::new();
+        let all = self.variables.iter().chain(self.filters.quantities());
+        all.filter(|quantity| seen.insert(&quantity.column)).collect()
+    }
+
+    fn check(text: &str, form: &Form, source: &FactSource) -> Result<Self> {
+        checks::check_bounds(form)?;
+        let form = &settle::settled(form);
+        let topic = form.topic.as_deref().map(|name| {
+            Intent::named(name)
+                .ok_or_else(|| Error::invalid(format!("there is no topic '{}'", excerpt(name, 40))))
+        });
+        let topic = topic.transpose()?;
+        if form.future && !topic.is_some_and(Intent::is_judgement) {
+            return Err(Error::invalid(format!(
+                "{} records the past, and cannot forecast",
+                source.name()
+            )));
+        }
+        period::check_years(form, source)?;
+
+        let mut question = Self {
+            text: text.into(),
+            want: form.want,
+            topic: &PROFILE,
+            is_broad: false,
+            asks_likeness: topic.is_some_and(|topic| topic.is(&COMPARISON)),
+            asks_axes: form.variables.iter().any(|name| name == "dimensions"),
+            variables: Vec::new(),
+            controls: Vec::new(),
+            subjects: Vec::new(),
+            scope: Scope::new(form, form.year.or(source.layout.years.last().copied()), source)?,
+            filters: Filters::default(),
+            group: Group::rows(source),
+            tally: None,
+            asks_when: form.group.as_deref() == Some("year"),
+            direction: form.direction.unwrap_or(Direction::Highest),
+            limit: form.limit.map(|limit| limit.min(MOST_ROWS)),
+            statistic: form.statistic,
+            since: None,
+            about_future: form.future,
+            remarks: form.remarks.clone(),
+        };
+        let is_subject = |topic: &&Intent| !topic.is(&COMPARISON) && !topic.is(&intent::CHANGE);
+        question.take_variables(form, topic.filter(is_subject), source)?;
+        question.take_years(form, source)?;
+        question.filters = Filters::new(form, &question.scope, &mut question.remarks, source)?;
+        question.take_subjects(form, source)?;
+        question.take_group(form, source)?;
+        question.check_variables(form, source)?;
+        question.check_fit(form)?;
+
+        question.remarks = distinct(question.remarks);
+        Ok(question)
+    }
+
+    /// Whether it is about the places that it names, and not about rows that are to be found.
+    fn is_about_places(&self, form: &Form) -> bool {
+        matches!(self.want, Want::Describe | Want::Compare)
+            || (self.want == Want::Change && !form.places.is_empty())
     }
 }

@@ -31,6 +31,11 @@ impl FittedSet {
         self.indexes.iter().map(|&index| targets[index].kind).collect()
     }
 
+    /// Whether there is any fit but that on all the rows.
+    pub fn has_folds(&self) -> bool {
+        self.fits.len() > 1
+    }
+
     /// The index of the fit on all the folds.
     pub fn last_fit(&self) -> usize {
         self.fits.len() - 1
@@ -92,6 +97,8 @@ impl FittedSet {
         let consequence = if is_measured {
             "in other or unknown years its intervals and probabilities allow for how far the same \
             sites' predictions move"
+        } else if !self.has_folds() {
+            "in other years it can err more often"
         } else {
             "in other years it can err by more than it says; a table with the same sites in both \
             would show by how much"

@@ -2,8 +2,11 @@
 //!
 //! The `rules` read the words into a `form`, and the table's `source` settles that as a `question`.
 //! Both happen while the statement is planned, so that a bad question is an error at once. Running
-//! the plan makes the built-in `answer`. If there is a language model, `narrate` has it reword that
-//! answer, and `grounding` checks the reply against it.
+//! the plan makes the `answer`.
+//!
+//! A language model, if there is one, has two jobs. In `model_reader` it finishes a form for which
+//! the rules could not use every word. In `narrate` it explains the answer, and `grounding` checks
+//! what it says.
 
 mod answer;
 mod compass;
@@ -13,6 +16,7 @@ pub(crate) mod grounding;
 mod intent;
 mod layout;
 mod metros;
+mod model_reader;
 pub(crate) mod narrate;
 mod question;
 mod roles;
@@ -32,6 +36,7 @@ use landql_grammar::ast;
 
 pub(crate) use self::answer::Report;
 pub(crate) use self::intent::{INTENTS, Intent};
+use self::model_reader::Reading;
 use self::question::Footprint;
 pub(crate) use self::question::Question;
 pub(crate) use self::source::{FactSource, QueryRunner};
@@ -83,21 +88,41 @@ pub(crate) fn plan(
     let snapshot = planner.snapshot.clone().expect("the table came from it");
     let source = FactSource::new(snapshot, table, planner.context.clone(), runner)
         .map_err(|error| error.at(clause.from.span))?;
-    let question = Question::read(&planner.string(&clause.question)?, &source)
+    let question = read(&planner.string(&clause.question)?, model.as_ref(), &source)
         .map_err(|error| error.at(clause.question.span))?;
 
     let fields = COLUMNS.iter().map(|&(name, kind)| Field::new(name, kind)).collect();
     Ok(Plan::new(fields, Ask { question, source, model }))
 }
 
+/// Reads a question by the rules, with a model's help for any words that they leave.
+pub(crate) fn read(
+    text: &str,
+    model: Option<&Arc<dyn LanguageModel>>,
+    source: &FactSource,
+) -> Result<Question> {
+    let draft = Question::draft(text, source)?;
+    let Some(model) = model else { return Question::resolve(text, &draft, source) };
+    match model_reader::finish(model, text, &draft, source)? {
+        Reading::NotAsked => Question::resolve(text, &draft, source),
+        Reading::Finished(form) => Question::resolve(text, &form, source),
+        // The rules' refusal stands, with its advice.
+        Reading::Failed(fault) => Question::resolve(text, &draft, source).map_err(|refusal| {
+            let message = format!("{}, and nor could {}: {fault}", refusal.message(), model.name());
+            Error::new(refusal.kind(), message).help(refusal.advice().unwrap_or_default())
+        }),
+    }
+}
+
 impl Ask {
-    /// The answer, the statements behind it, and who worded it.
+    /// The answer, the statements behind it, and who explained it.
     fn answer(&self) -> Result<[Value; 3]> {
         let report = Report::new(&self.question, &self.source)?;
         if let Some(model) = &self.model
-            && let Some(text) =
-                narrate::checked_answer(model, &self.question, &report, &self.source)?
+            && let Some(explanation) =
+                narrate::explanation(model, &self.question, &report, &self.source)?
         {
+            let text = format!("{report}\n\n{} explains: {explanation}", model.name());
             return Ok([text.into(), self.source.script().into(), model.name().into()]);
         }
         Ok([report.to_string().into(), self.source.script().into(), BUILTIN.into()])

@@ -7,7 +7,6 @@ use unicode_width::UnicodeWidthStr;
 
 use super::message::{Failure, printable, wants_colour};
 use crate::Results;
-use crate::llm::BUILTIN;
 
 /// Longer lines are hard to read, however wide the terminal.
 const WIDEST: usize = 100;
@@ -39,9 +38,6 @@ pub(super) fn write(results: &mut Results, out: &mut impl Write) -> Result<(), F
         for line in cell("answer").unwrap_or("NULL").lines() {
             let indent = if line.starts_with("- ") { "  " } else { "" };
             writeln!(out, "{}", wrapped(line, width, indent))?;
-        }
-        if let Some(source) = cell("source").filter(|source| *source != BUILTIN) {
-            writeln!(out, "\n{dim}Worded by {}.{plain}", printable(source))?;
         }
         if let Some(queries) = cell("queries") {
             writeln!(out, "\n{dim}The statements behind this answer:")?;

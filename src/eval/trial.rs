@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::{self, Scores};
 use crate::ask::narrate::{Briefing, relations};
-use crate::ask::{FactSource, INTENTS, Intent, Question, Report};
+use crate::ask::{self, FactSource, INTENTS, Intent, Question, Report};
 use crate::llm::{self, BUILTIN, LanguageModel, Message};
 
 type Model = Arc<dyn LanguageModel>;
@@ -102,10 +102,10 @@ impl TrialRunner {
         self.source = self.source.afresh()?;
         let intent = INTENTS[number % INTENTS.len()];
         let place = self.place(number)?;
-        let stock = Question::read(&intent.stock_question.replace("{}", &place), &self.source)?;
+        let stock = ask::read(&intent.stock_question.replace("{}", &place), None, &self.source)?;
         let writer = set_up.writers.get(number % set_up.writers.len().max(1)).copied();
         let written = match writer {
-            Some(writer) => self.write(writer, intent, &place, &stock)?,
+            Some(writer) => self.write(writer, set_up.system, intent, &place, &stock)?,
             None => None,
         };
         let stock_question = written.is_none();
@@ -125,7 +125,12 @@ impl TrialRunner {
 
         let mut verdict = None;
         if let (Some(judge), Ok(answer)) = (set_up.judge, &answer) {
-            let request = verdict::request(&question.text, &briefing.context, answer);
+            // A model only explains, so it is judged beneath the opening that a user would see.
+            let shown = match set_up.system {
+                Some(_) => format!("{}\n\n{}\n\n{answer}", report.reading, report.verdict),
+                None => answer.clone(),
+            };
+            let request = verdict::request(&question.text, &briefing.context, &shown);
             verdict = Some(self.consult(judge, &request)?);
         }
 
@@ -176,7 +181,7 @@ impl TrialRunner {
 
         // A town's name serves only if a question that has it is read as that town.
         let town = town_near(point);
-        let question = Question::read(&format!("Describe {town} now"), &self.source);
+        let question = ask::read(&format!("Describe {town} now"), None, &self.source);
         let is_found = question.is_ok_and(|question| is_about(&question, town.point));
         if is_found && town.point.km_to(point) <= TOWN_KM {
             Ok(town.to_string())
@@ -185,10 +190,11 @@ impl TrialRunner {
         }
     }
 
-    /// A writer's question, unless it is no question about the place.
+    /// A writer's question as `ASK` reads it with the system, unless it is not about the place.
     fn write(
         &self,
         writer: &Model,
+        system: Option<&Model>,
         intent: &Intent,
         place: &str,
         stock: &Question,
@@ -202,10 +208,14 @@ impl TrialRunner {
         let Ok(reply) = self.consult(writer, &[Message::User(request)])? else { return Ok(None) };
 
         let text = reply.trim_matches(['"', '“', '”', '*', ' ']);
-        let read = Question::read(text, &self.source)
-            .ok()
-            .filter(|_| text.contains('?') && text.chars().count() <= LONGEST_QUESTION);
-        Ok(read.filter(|question| is_about(question, stock.subjects[0].point)))
+        if !text.contains('?') || text.chars().count() > LONGEST_QUESTION {
+            return Ok(None);
+        }
+        match ask::read(text, system, &self.source) {
+            Ok(question) => Ok(is_about(&question, stock.subjects[0].point).then_some(question)),
+            Err(error) if error.kind() == ErrorKind::Invalid => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }
 

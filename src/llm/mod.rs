@@ -1,5 +1,5 @@
-//! Language models, which can word the answers of `ASK`. None is used unless you pass one to
-//! [`Database::with_language_model`](crate::Database::with_language_model).
+//! Language models, which help `ASK` to read questions, and explain its answers. None is used
+//! unless you pass one to [`Database::with_language_model`](crate::Database::with_language_model).
 //!
 //! ```
 //! use landql::llm::{LanguageModel, Message};
@@ -12,7 +12,7 @@
 //!     }
 //!
 //!     fn reply(&self, _: &[Message]) -> landql::Result<String> {
-//!         Ok("Tucson is dry.".into())
+//!         Ok("These are yearly figures.".into())
 //!     }
 //! }
 //!
@@ -43,7 +43,7 @@ pub const BUILTIN: &str = "builtin";
 /// The most bytes in a reply, less any reasoning before it.
 const LONGEST_REPLY: usize = 32 << 10;
 
-/// Something that continues a conversation. Its replies are only ever treated as text.
+/// Something that continues a conversation. Its replies are checked, and never run.
 pub trait LanguageModel: Send + Sync {
     /// What results call it.
     fn name(&self) -> &str;

@@ -7,7 +7,7 @@ use crate::ask::form::{Form, Statistic};
 /// One value of a form, with the fields that lead to it: `conditions`, `than`, `name`.
 #[derive(PartialEq)]
 pub(super) struct Entry {
-    pub path: Vec<String>,
+    path: Vec<String>,
     pub value: Value,
 }
 
@@ -17,9 +17,13 @@ impl Entry {
         self.path.last().map_or("", String::as_str)
     }
 
+    pub fn is_under(&self, field: &str) -> bool {
+        self.path.iter().any(|step| step == field)
+    }
+
     /// Whether a name is its value, or a field that leads to it.
     pub fn goes_by(&self, name: &str) -> bool {
-        self.value == name || self.path.iter().any(|field| field == name)
+        self.value == name || self.is_under(name)
     }
 }
 
@@ -30,23 +34,33 @@ pub(super) fn filled(form: &Form) -> Value {
     if form.statistic == Statistic::default() {
         fields["statistic"].take();
     }
-    prune(&mut fields);
-    fields
+    without_blanks(fields)
 }
 
-fn prune(value: &mut Value) {
+pub(super) fn without_blanks(value: Value) -> Value {
     let blanks = [json!(null), json!(false), json!(""), json!([])];
     match value {
-        Value::Array(items) => items.iter_mut().for_each(prune),
+        Value::Array(items) => items.into_iter().map(without_blanks).collect(),
         Value::Object(fields) => {
-            fields.retain(|_, field| !blanks.contains(field));
-            fields.values_mut().for_each(prune);
+            let kept = fields.into_iter().filter(|(_, field)| !blanks.contains(field));
+            kept.map(|(name, field)| (name, without_blanks(field))).collect()
         }
-        _ => {}
+        _ => value,
     }
 }
 
-pub(super) fn entries(value: &Value, path: &[String]) -> Vec<Entry> {
+/// What a form has that its draft has not. A place that only moves to or from `within` is not new.
+pub(super) fn added(form: &Form, draft: &Form) -> Vec<Entry> {
+    let [mut added, drafted] = [form, draft].map(|form| {
+        let mut form = form.clone();
+        form.places.append(&mut form.within);
+        entries(&filled(&form), &[])
+    });
+    added.retain(|entry| !drafted.contains(entry));
+    added
+}
+
+fn entries(value: &Value, path: &[String]) -> Vec<Entry> {
     match value {
         Value::Array(items) => items.iter().flat_map(|item| entries(item, path)).collect(),
         Value::Object(fields) => fields

@@ -1,11 +1,12 @@
-//! Has a language model read a question that the rules could not.
+//! Has a language model read a question in which the rules could not use every word.
 //!
-//! It is given the rules' draft and the words that they left, and replies with a finished form and
-//! what it took each word for. That is `check`ed against the question, and then resolved like any
-//! other form. A reply that fails is sent back once, with its fault named.
+//! It is given the rules' draft and the phrases that they left, and replies with a finished form
+//! and what it took each phrase for. That is `check`ed against the question, and then against the
+//! table like any other form. A reply that fails is sent back once, with its fault named.
 
 mod check;
 mod fields;
+mod leftover;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +16,9 @@ use landql_core::{ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::json;
 
+use self::leftover::Leftover;
 use super::form::Form;
 use super::intent::INTENTS;
-use super::leftover::Leftovers;
 use super::question::Question;
 use super::source::FactSource;
 use crate::llm::{self, LanguageModel, Message};
@@ -28,40 +29,58 @@ const LONGEST_FAULT: usize = 200;
 #[derive(Deserialize)]
 struct Reply {
     form: Form,
-    /// What each word that the rules left is taken for. It is empty for one that is passed over.
+    /// What each phrase that the rules left is taken for. It is empty for one that is passed over.
     #[serde(default)]
-    words: HashMap<String, String>,
+    phrases: HashMap<String, String>,
 }
 
 /// Why a reading is of no use, in words for both the model and the user.
-pub(super) type Fault = String;
+type Fault = String;
 
-/// The question as a model reads it, or why it did not. Only the endpoint's failure is an error.
-pub(super) fn read(
+/// What came of putting a draft to a model.
+pub(super) enum Reading {
+    /// The draft has no unused words, or has some that no reader could use.
+    NotAsked,
+    Finished(Box<Form>),
+    Failed(Fault),
+}
+
+/// Only a failure of the endpoint or of the database is an error.
+pub(super) fn finish(
     model: &Arc<dyn LanguageModel>,
     text: &str,
     draft: &Form,
-    leftovers: &Leftovers,
     source: &FactSource,
-) -> Result<std::result::Result<Question, Fault>> {
-    let mut messages = request(text, draft, leftovers, source);
+) -> Result<Reading> {
+    let leftovers = Leftover::all(text, draft);
+    if leftovers.is_empty() || leftovers.iter().any(Leftover::is_unanswerable) {
+        return Ok(Reading::NotAsked);
+    }
+
+    let mut messages = request(text, draft, source);
     let mut fault = Fault::new();
     for _ in 0..2 {
         let written = match llm::consult(model, &messages, &source.context) {
-            Err(error) if error.kind() == ErrorKind::Reply => return Ok(Err(error.message().into())),
+            Err(error) if error.kind() == ErrorKind::Reply => {
+                return Ok(Reading::Failed(error.message().into()));
+            }
             written => written?,
         };
+        let reply = parse(&written);
+        // To ask again would only press it to guess.
+        if reply.as_ref().is_ok_and(|reply| !reply.form.unused.is_empty()) {
+            return Ok(Reading::Failed("it found nothing in the table for those words".into()));
+        }
 
-        let form = match parse(&written) {
-            // To ask again would only press it to guess.
-            Ok(reply) if !reply.form.unused.is_empty() => {
-                return Ok(Err("it found nothing in the table for those words".into()));
-            }
-            reply => reply.and_then(|reply| check::form(reply, text, draft, leftovers, model.name())),
-        };
-        fault = match form.map(|form| Question::resolve(text, &form, source)) {
-            Ok(Err(error)) if error.kind() == ErrorKind::Invalid => error.message().into(),
-            Ok(resolved) => return resolved.map(Ok),
+        let form =
+            reply.and_then(|reply| check::form(&reply, text, draft, &leftovers, model.name()));
+        fault = match form {
+            // It is tried aside, so that a form that fails leaves no statements or notes.
+            Ok(form) => match Question::resolve(text, &form, &source.afresh()?) {
+                Ok(_) => return Ok(Reading::Finished(form.into())),
+                Err(error) if error.kind() == ErrorKind::Invalid => error.message().into(),
+                Err(error) => return Err(error),
+            },
             Err(fault) => fault,
         };
 
@@ -69,26 +88,23 @@ pub(super) fn read(
         let correction = format!("That reply has a fault: {}. Reply again.", json!(fault));
         messages.extend([Message::Assistant(written), Message::User(correction)]);
     }
-    Ok(Err(fault))
+    Ok(Reading::Failed(fault))
 }
 
 /// All text from the table and the user goes inside JSON strings.
-fn request(text: &str, draft: &Form, leftovers: &Leftovers, source: &FactSource) -> Vec<Message> {
-    let variables = source.layout.quantities.iter().map(|quantity| {
-        json!({"name": quantity.column, "means": quantity.noun, "unit": quantity.unit})
-    });
+fn request(text: &str, draft: &Form, source: &FactSource) -> Vec<Message> {
+    let variables = source.layout.quantities.iter().map(
+        |quantity| json!({"name": quantity.column, "means": quantity.noun, "unit": quantity.unit}),
+    );
     let table = json!({
         "rows": source.layout.row_noun,
         "variables": variables.collect::<Vec<_>>(),
         "topics": INTENTS.map(|intent| intent.name),
     });
-    let words: Vec<_> = leftovers.words.iter().map(|word| &word.text).collect();
-
-    let instructions = include_str!("instructions.txt");
-    let (text, draft, words) = (json!(text), fields::filled(draft), json!(words));
+    let task = json!({"question": text, "draft": fields::filled(draft), "phrases": draft.unused});
     vec![
-        Message::System(format!("{instructions}Table: {table}")),
-        Message::User(format!(r#"{{"question": {text}, "draft": {draft}, "words": {words}}}"#)),
+        Message::System(format!("{}Table: {table}", include_str!("instructions.txt"))),
+        Message::User(task.to_string()),
     ]
 }
 

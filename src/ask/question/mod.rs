@@ -84,12 +84,12 @@ pub(crate) enum Tally {
 }
 
 impl Question {
-    /// Reads a question by the rules.
-    pub fn read(text: &str, source: &FactSource) -> Result<Self> {
+    /// The form as the rules fill it.
+    pub fn draft(text: &str, source: &FactSource) -> Result<Form> {
         if text.chars().nth(LONGEST).is_some() {
             return Err(Error::invalid(format!("a question has at most {LONGEST} characters")));
         }
-        Self::resolve(text, &rules::read(text, source)?, source)
+        rules::read(text, source)
     }
 
     /// Checks a form, whoever filled it. A refusal always comes with advice.

@@ -1,0 +1,149 @@
+//! Checks that a model's form is a reading of the question, and of no other.
+//!
+//! It must keep what the rules did read. What it adds must come from the phrases that they left.
+//! And of those it may pass over only such as show no sign of meaning anything.
+
+use landql_core::words::list;
+use serde_json::{Value, json};
+
+use super::fields::{self, Entry, extends, filled, without_blanks};
+use super::leftover::Leftover;
+use super::{Fault, Reply};
+use crate::ask::form::{Form, Want};
+use crate::ask::units::Unit;
+use crate::ask::words;
+
+/// A phrase that the rules left, with what stands for it in the form, unless it is passed over.
+struct Phrase<'a> {
+    leftover: &'a Leftover<'a>,
+    meaning: Option<&'a str>,
+}
+
+/// The reply's form, with a remark that says what `reader` made of each phrase.
+pub(super) fn form(
+    reply: &Reply,
+    question: &str,
+    draft: &Form,
+    leftovers: &[Leftover],
+    reader: &str,
+) -> Result<Form, Fault> {
+    let added = fields::added(&reply.form, draft);
+    let mut phrases = Vec::new();
+    for leftover in leftovers {
+        let Some(claim) = reply.phrases.get(leftover.text) else {
+            return Err(format!("'{}' is not accounted for", leftover.text));
+        };
+        // To take a phrase for what the draft had already is to pass over it.
+        let is_added = added.iter().any(|entry| entry.goes_by(claim));
+        phrases.push(Phrase { leftover, meaning: is_added.then_some(claim) });
+    }
+
+    keeps_draft(&reply.form, draft)?;
+    if let Some(entry) = added.iter().find(|entry| !is_in_question(entry, question, &phrases)) {
+        return Err(format!("the question has nothing for the {} {}", entry.field(), entry.value));
+    }
+    if let Some(phrase) = phrases.iter().find(|phrase| !is_used(phrase, &added)) {
+        return Err(format!("'{}' bears meaning that the form lacks", phrase.leftover.text));
+    }
+    if added.is_empty() && !asks_something(draft) {
+        return Err("without those words nothing is asked".into());
+    }
+
+    let mut remarks = draft.remarks.clone();
+    remarks.push(remark(reader, &phrases));
+    Ok(Form { remarks, ..reply.form.clone() })
+}
+
+/// Whether a form wants more than a place's profile, or all of its rows.
+fn asks_something(form: &Form) -> bool {
+    form.topic.is_some()
+        || !form.variables.is_empty()
+        || !form.conditions.is_empty()
+        || matches!(form.want, Want::Similar | Want::Change)
+}
+
+fn keeps_draft(form: &Form, draft: &Form) -> Result<(), Fault> {
+    let mut kept = draft.clone();
+    // What is wanted, and which end, are only the rules' guess until they know of what.
+    if draft.want == Want::Describe || !asks_something(draft) {
+        kept.want = form.want;
+    }
+    if !asks_something(draft) {
+        kept.direction = form.direction.or(draft.direction);
+    }
+
+    // A place may move to another field, as it must after a word such as "barring".
+    let benchmarks = form.conditions.iter().flat_map(|condition| &condition.than);
+    let all = form.places.iter().chain(&form.within).chain(&form.except).chain(benchmarks);
+    for place in kept.places.drain(..).chain(kept.within.drain(..)) {
+        let drafted = without_blanks(json!(place));
+        if !all.clone().any(|found| extends(&json!(found), &drafted)) {
+            return Err(format!("the place '{}' is left out or altered", place.name));
+        }
+    }
+
+    let (kept, found) = (filled(&kept), filled(form));
+    let mut fields = kept.as_object().into_iter().flatten();
+    match fields.find(|&(name, field)| !extends(&found[name], field)) {
+        Some((name, field)) => Err(format!("the draft's {name}, {field}, is not kept")),
+        None => Ok(()),
+    }
+}
+
+/// Whether something that the model added is written in the question, or is meant by a phrase.
+fn is_in_question(entry: &Entry, question: &str, phrases: &[Phrase]) -> bool {
+    let meanings: Vec<_> = phrases.iter().filter_map(|phrase| phrase.meaning).collect();
+    let mut leftovers = phrases.iter().map(|phrase| phrase.leftover);
+    if entry.is_under("except") && !meanings.contains(&"except") {
+        return false;
+    }
+    match (entry.field(), &entry.value) {
+        // These come with a phrase that is taken for something else: "boggiest" is all of them.
+        ("want" | "direction" | "test" | "group", _) => !meanings.is_empty(),
+        ("limit", limit) if limit == 1 => !meanings.is_empty(),
+        (_, Value::Number(_)) => {
+            leftovers.any(|left| left.numbers.iter().any(|&number| is_number(entry, number)))
+        }
+        ("unit" | "units", _) => {
+            (is_unit(entry, "%") && question.contains('%'))
+                || leftovers.any(|left| left.units.iter().any(|unit| is_unit(entry, unit)))
+        }
+        ("name" | "inside", Value::String(name)) => has_name(question, name),
+        _ => meanings.iter().any(|&meaning| entry.value == meaning || entry.field() == meaning),
+    }
+}
+
+/// Whether the form has all that a phrase is known to hold.
+fn is_used(Phrase { leftover, meaning }: &Phrase, added: &[Entry]) -> bool {
+    let adds = |test: &dyn Fn(&Entry) -> bool| added.iter().any(test);
+    let adds_any_of = |fields: &[&str]| fields.iter().any(|name| adds(&|new| new.is_under(name)));
+    (meaning.is_some() || !leftover.bears_meaning())
+        && leftover.numbers.iter().all(|&number| adds(&|new| is_number(new, number)))
+        && leftover.units.iter().all(|unit| adds(&|new| is_unit(new, unit)))
+        && leftover.traces().all(adds_any_of)
+}
+
+fn is_number(entry: &Entry, number: f64) -> bool {
+    entry.value.as_f64() == Some(number)
+}
+
+fn is_unit(entry: &Entry, name: &str) -> bool {
+    let written = entry.value.as_str().filter(|_| matches!(entry.field(), "unit" | "units"));
+    written.is_some_and(|text| Unit::named(text).map_or(text, |unit| unit.name) == name)
+}
+
+fn has_name(question: &str, name: &str) -> bool {
+    let [question, name] = [question, name].map(|text| {
+        words::split(text, &[]).into_iter().map(|word| word.folded).collect::<Vec<_>>()
+    });
+    !name.is_empty() && question.windows(name.len()).any(|run| run == name)
+}
+
+fn remark(reader: &str, phrases: &[Phrase]) -> String {
+    let deed = |Phrase { leftover, meaning }: &Phrase| match meaning {
+        Some(meaning) => format!("took '{}' for {meaning}", leftover.text),
+        None => format!("passed over '{}'", leftover.text),
+    };
+    let deeds: Vec<_> = phrases.iter().map(deed).collect();
+    format!("The language model {reader} {}.", list(&deeds, "and"))
+}

@@ -4,12 +4,8 @@ use std::sync::Arc;
 
 use landql::arrow::array::{ArrayRef, Float32Array, Float64Array, Int64Array};
 
-use super::{ask, assert_has, demo};
+use super::{answer, ask, assert_has, demo};
 use crate::support::{Row, Scratch, assert_close, cosine, km, landscape, ranked, real_file};
-
-fn answer(s: &Scratch, table: &str, question: &str) -> String {
-    ask(&s.db, table, "answer", question).unwrap_or_else(|error| panic!("{error}"))[0].to_string()
-}
 
 fn nearest(rows: &[Row], to: (f64, f64), year: i64) -> &Row {
     let away = |row: &&Row| km((row.lon, row.lat), to).to_bits();

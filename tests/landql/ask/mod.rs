@@ -4,6 +4,7 @@ mod answers;
 #[cfg(feature = "llm")]
 mod endpoint;
 mod eval;
+mod kinds;
 mod model;
 mod questions;
 
@@ -30,6 +31,11 @@ fn small() -> Scratch {
 fn ask(db: &Database, table: &str, columns: &str, question: &str) -> landql::Result<Vec<Value>> {
     let statement = format!("SELECT {columns} FROM (ASK ? FROM {table})");
     Ok(db.query(&statement, &[question.into()])?.rows()?.remove(0))
+}
+
+#[track_caller]
+fn answer(s: &Scratch, table: &str, question: &str) -> String {
+    ask(&s.db, table, "answer", question).unwrap_or_else(|error| panic!("{error}"))[0].to_string()
 }
 
 #[track_caller]

@@ -1,28 +1,18 @@
-//! Follows a place through all of its years.
-//!
-//! Change is 1 minus the cosine between two years' embeddings. The place's change over the period
-//! is ranked among the table's sites, and a few variables are followed beside it.
+//! Says how places changed through the years, in their embeddings and in a few variables.
 
+use landql_core::Result;
 use landql_core::words::{list, rounded};
-use landql_core::{Result, Value};
-use landql_grammar::quote_name;
 use landql_learn::stats::pearson;
-use landql_storage::Direction;
 
+use super::history::{History, RankedChange, Series};
 use super::site::{name, preposition};
 use super::variables::ChosenVariables;
 use super::{Finding, Section};
 use crate::ask::form;
 use crate::ask::intent::{CHANGE, PROFILE};
-use crate::ask::question::{Question, Subject, sampling_condition};
-use crate::ask::roles::{Quantity, capitalised};
-use crate::ask::source::{FactSource, Record};
-
-/// About how many sites a place's change is ranked among.
-const RANKED_AMONG: usize = 20_000;
-
-/// How many variables are followed.
-const FOLLOWED: usize = 4;
+use crate::ask::question::Question;
+use crate::ask::roles::capitalised;
+use crate::ask::source::FactSource;
 
 /// A variable moves steadily if its correlation with the year is this strong, over this many years.
 const STEADY: f64 = 0.8;
@@ -30,37 +20,6 @@ const FEWEST_YEARS: usize = 4;
 
 /// A place has turned back if it was once this many times as far from its start as it ends.
 const RETURNED: f64 = 2.0;
-
-/// The columns of the statement that come before the variables.
-const LEADING: usize = 3;
-
-struct History<'a> {
-    subject: &'a Subject,
-    years: Vec<i64>,
-    /// The place's mean embedding in each year.
-    embeddings: Vec<Option<Direction>>,
-    series: Vec<Series<'a>>,
-    /// The first and the last year that the question is about, as indexes.
-    start: usize,
-    end: usize,
-    /// Between those two years.
-    overall: Option<RankedChange>,
-    /// Whether an area has more rows in some years than in others.
-    uneven: bool,
-}
-
-/// A variable's value in each year.
-struct Series<'a> {
-    quantity: &'a Quantity,
-    values: Vec<Option<f64>>,
-}
-
-/// The median change of a place's sites, and its percentile among the table's sites.
-#[derive(Clone, Copy)]
-struct RankedChange {
-    change: f64,
-    percentile: f64,
-}
 
 pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
     let chosen = ChosenVariables::new(question, source);
@@ -113,75 +72,7 @@ fn most_changed(histories: &[History]) -> String {
     format!("{} changed {how} {}.", capitalised(first), list(&others, "and"))
 }
 
-impl<'a> History<'a> {
-    fn read(
-        subject: &'a Subject,
-        from: Option<i64>,
-        shown: &[&'a Quantity],
-        source: &FactSource,
-    ) -> Result<Self> {
-        // An angle such as aspect has no plain mean.
-        let followed = shown.iter().take(FOLLOWED).filter(|quantity| !quantity.circular);
-        let means: String = followed
-            .clone()
-            .map(|quantity| format!(", avg({})", quote_name(&quantity.column)))
-            .collect();
-        let rows = match subject.year {
-            Some(_) => source.run(&format!(
-                "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} \
-                 WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
-                source.quoted(),
-                subject.condition
-            ))?,
-            None => Vec::new(),
-        };
-
-        let years: Vec<i64> =
-            rows.iter().map(|row| row.at(0).as_i64().unwrap_or_default()).collect();
-        let embedding = |row: &Record| match row.at(2) {
-            Value::Vector(axes) => Direction::new(axes),
-            _ => None,
-        };
-        let series = followed.enumerate().map(|(index, &quantity)| {
-            let values = rows.iter().map(|row| row.at(LEADING + index).as_f64()).collect();
-            Series { quantity, values }
-        });
-        let uneven = subject.is_area() && rows.iter().any(|row| row.at(1) != rows[0].at(1));
-
-        // A period with no length, as when the first year is named, becomes every year.
-        let index = |wanted: Option<i64>| years.iter().position(|&year| Some(year) == wanted);
-        let last = years.len().saturating_sub(1);
-        let start = index(from).unwrap_or(0);
-        let end = index(subject.year).unwrap_or(last);
-        let (start, end) = if start < end { (start, end) } else { (0, last) };
-        let overall =
-            if last > 0 { rank(subject, [years[start], years[end]], source)? } else { None };
-
-        let embeddings = rows.iter().map(embedding).collect();
-        Ok(Self {
-            subject,
-            years,
-            embeddings,
-            series: series.collect(),
-            start,
-            end,
-            overall,
-            uneven,
-        })
-    }
-
-    fn varying(&self) -> impl Iterator<Item = &Series<'a>> {
-        self.series.iter().filter(|series| series.varies())
-    }
-
-    /// 1 less the cosine between two of its years.
-    fn change(&self, from: usize, to: usize) -> Option<f64> {
-        let before = self.embeddings[from].as_ref()?.axes();
-        let after = self.embeddings[to].as_ref()?.axes();
-        let cosine: f64 = before.iter().zip(after).map(|(a, b)| a * b).sum();
-        Some((1.0 - cosine).max(0.0))
-    }
-
+impl History<'_> {
     fn place(&self) -> String {
         format!("{} {}", preposition(self.subject), name(self.subject))
     }
@@ -264,12 +155,6 @@ impl<'a> History<'a> {
         ))
     }
 
-    /// A variable's years in the period, with its values.
-    fn in_period(&self, series: &Series) -> Vec<(i64, f64)> {
-        let known = |index: usize| Some((self.years[index], series.values[index]?));
-        (self.start..=self.end).filter_map(known).collect()
-    }
-
     /// The year in which a variable was highest, or lowest.
     fn extreme(&self, series: &Series, is_lowest: bool) -> Option<String> {
         let (sign, end) = if is_lowest { (-1.0, "lowest") } else { (1.0, "highest") };
@@ -337,49 +222,7 @@ impl<'a> History<'a> {
     }
 }
 
-impl Series<'_> {
-    /// Whether its values differ by more than the rounding of a mean.
-    fn varies(&self) -> bool {
-        let mut known = self.values.iter().flatten();
-        known
-            .next()
-            .is_some_and(|first| known.any(|other| (other - first).abs() > 1e-9 * first.abs()))
-    }
-}
-
 /// With three decimals, or more if those would all be 0.
 fn format_change(change: f64) -> String {
     if change < 0.0005 && change > 0.0 { rounded(change) } else { format!("{change:.3}") }
-}
-
-/// Ranks a place's change between two years.
-fn rank(subject: &Subject, years: [i64; 2], source: &FactSource) -> Result<Option<RankedChange>> {
-    const MOVED: &str = "1 - cosine(a.embedding, b.embedding)";
-    let table = source.quoted();
-    let joined = |more: &str| {
-        let [a, b] = years.map(|year| {
-            format!(
-                "(SELECT lon, lat, avg(embedding) AS embedding FROM {table} WHERE year = \
-                 {year}{more} GROUP BY lon, lat)"
-            )
-        });
-        format!("FROM {a} a JOIN {b} b USING (lon, lat)")
-    };
-
-    let here = source.run(&format!(
-        "SELECT median({MOVED}) AS change {}",
-        joined(&format!(" AND {}", subject.condition))
-    ))?;
-    let Some(change) = here[0].number("change") else { return Ok(None) };
-
-    // The mean sign gives a percentile in which ties count half.
-    let rows =
-        source.look_up(&format!("SELECT count(*) AS n FROM {table} WHERE year = {}", years[0]))?;
-    let sample = sampling_condition(rows[0].number("n").unwrap_or(0.0) as usize, RANKED_AMONG);
-    let ranked = source.run(&format!(
-        "SELECT 50 + 50 * avg(sign({change:.9} - round({MOVED}, 9))) AS percentile {}",
-        joined(&sample)
-    ))?;
-    let percentile = ranked[0].number("percentile");
-    Ok(percentile.map(|percentile| RankedChange { change: change.max(0.0), percentile }))
 }

@@ -12,6 +12,7 @@ mod describe;
 mod entries;
 mod facts;
 mod hazard;
+mod history;
 mod likeness;
 mod limits;
 mod rank;

@@ -9,6 +9,7 @@ mod checks;
 mod filters;
 mod group;
 mod locate;
+mod namesakes;
 mod parts;
 mod period;
 mod places;

@@ -7,17 +7,20 @@
 mod background;
 mod cast;
 mod columns;
-mod conditions;
+mod comparisons;
+mod details;
 mod idioms;
 mod measures;
 mod mentions;
 mod names;
 mod numbers;
+mod parts;
 mod places;
 mod sentence;
 mod spelling;
 mod subjects;
 mod tagger;
+mod thresholds;
 mod want;
 mod years;
 
@@ -38,13 +41,13 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
     measures::join_phrases(&mut sentence);
-    conditions::take_thresholds(&mut sentence, &mut form, &source.layout);
+    thresholds::take(&mut sentence, &mut form, &source.layout);
 
     form.want = want::decide(&sentence, &form);
     subjects::refuse_hints(&mut sentence, &mut form);
-    conditions::take_comparisons(&mut sentence, &mut form);
+    comparisons::take(&mut sentence, &mut form);
     cast::take_places(&mut sentence, &mut form);
-    want::take_details(&mut sentence, &mut form);
+    details::take(&mut sentence, &mut form);
     subjects::take(&mut sentence, &mut form, &source.layout);
 
     form.unused = sentence.unused();

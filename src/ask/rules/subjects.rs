@@ -1,6 +1,6 @@
 //! Takes the variables and the topics that a question asks about.
 
-use super::conditions::{beyond, take_negation};
+use super::comparisons::{beyond, take_negation};
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
 use crate::ask::form::{Condition, Direction, Form, Test, Want};

@@ -1,16 +1,13 @@
-//! Decides what a question wants, and takes the words that say so.
+//! Decides what a question wants.
 
 use super::cast::{anchor, is_excepted};
-use super::conditions::comparison_at;
+use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::{Direction, Form, Want};
+use crate::ask::form::{Form, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
-/// How many rows "every" and "all" stand for.
-const ALL: usize = 100;
-
-const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
+pub(super) const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
 
 /// The first rule that fits decides.
 pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
@@ -205,7 +202,7 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
 }
 
 /// Whether groups are ranked by how many of their rows pass: "the state with the most counties over".
-fn ranks_by_count(sentence: &Sentence) -> bool {
+pub(super) fn ranks_by_count(sentence: &Sentence) -> bool {
     let is_wide = |token: &Token| matches!(&token.tag, Tag::Group(noun) if !["row", "tract"].contains(&&noun[..]));
     let nouns = sentence.all(Token::is_group);
     nouns.len() > 1 && sentence.has(is_wide) && sentence[nouns[0]].tag != sentence[nouns[1]].tag
@@ -222,178 +219,4 @@ pub(super) fn asks_standing(sentence: &Sentence) -> bool {
             owns_rows.is_some_and(|next| sentence[place].possessive || next == place + 1);
         is_subject && !owns_rows
     })
-}
-
-/// Takes the words that say what is wanted, of what kind of row, at which end and how many.
-pub(super) fn take_details(sentence: &mut Sentence, form: &mut Form) {
-    form.future = sentence.has_cue(&[Cue::Future])
-        && !sentence.has(|token| token.tag == Tag::Topic("agriculture"));
-    sentence.take_cues(&[Cue::Future, Cue::Between, Cue::Near, Cue::Where]);
-    for index in sentence.all(|token| matches!(token.tag, Tag::Statistic(_) | Tag::Unit(_))) {
-        match sentence.take(index) {
-            Tag::Statistic(statistic) if statistic != Default::default() => {
-                form.statistic = statistic
-            }
-            Tag::Unit(unit) if unit != "percentile" => form.units.push(unit.into()),
-            _ => {}
-        }
-    }
-
-    if form.want == Want::Rank
-        && ranks_by_count(sentence)
-        && !form.conditions.is_empty() | sentence.has_cue(&[Cue::Count])
-    {
-        let is_share =
-            sentence.take_cues(&[Cue::Share]) || form.units.iter().any(|unit| unit == "%");
-        form.variables.push(if is_share { "share" } else { "count" }.into());
-        sentence.take_cues(&[Cue::Count]);
-    }
-    take_group(sentence, form);
-
-    let is_listed =
-        matches!(form.want, Want::Rank | Want::Similar | Want::Change | Want::Count | Want::Relate);
-    let is_count = |token: &Token| matches!(token.tag, Tag::Number(1.0.., None) | Tag::Ordinal(_));
-    if let Some(index) =
-        sentence.first(is_count).filter(|_| is_listed || form.want == Want::Compare)
-    {
-        form.limit = match sentence.take(index) {
-            Tag::Number(count, _) => Some(count as usize),
-            Tag::Ordinal(place) => Some(place),
-            _ => None,
-        };
-    }
-    let has_all = sentence.has(|token| token.is("each every all"));
-    if has_all
-        && form.want == Want::Rank
-        && !sentence.has(|token| token.has_degree(Degree::Superlative))
-    {
-        form.limit = form.limit.or(Some(ALL));
-    }
-    sentence.take_cues(&[Cue::Each, Cue::All, Cue::Share]);
-    take_own_words(sentence, form);
-}
-
-/// Takes the noun for what is ranked, counted or found.
-fn take_group(sentence: &mut Sentence, form: &mut Form) {
-    sentence.take_all(|token| token.tag == Tag::Group("row".into()));
-    let nouns = sentence.all(Token::is_group);
-    let width = |&index: &usize| {
-        let order = ["tract", "county", "town", "metro", "state"];
-        order.iter().position(|noun| sentence[index].tag == Tag::Group((*noun).into()))
-    };
-    let is_counted = form.variables.first().is_some();
-    let noun =
-        if is_counted { nouns.iter().copied().max_by_key(width) } else { nouns.first().copied() };
-    let Some(Tag::Group(noun)) = noun.map(|noun| sentence[noun].tag.clone()) else { return };
-
-    // In "the wettest county in the state" the second noun only repeats a place.
-    let is_loose = matches!(form.want, Want::Describe | Want::Compare) || is_counted;
-    for index in nouns {
-        let repeats_place = sentence.is_led_by(index, "the this that its")
-            && sentence.before(index, |word| word.is_cue(Cue::Each)).is_none()
-            && !form.within.is_empty();
-        if is_loose || repeats_place || sentence[index].tag == Tag::Group(noun.clone()) {
-            sentence.take(index);
-        }
-    }
-    form.group = Some(noun);
-}
-
-/// Takes the cues of the one thing that is wanted. Those of any other are left, to be refused.
-fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
-    let end = sentence.tokens.iter().filter(|token| is_amount(token)).find_map(Token::measure);
-    let end = end.map(|measure| measure.high);
-    let direction = |high| if high { Direction::Highest } else { Direction::Lowest };
-    match form.want {
-        Want::Describe => drop(sentence.take_cues(&[Cue::Count, Cue::Mostly, Cue::Compare])),
-        Want::Compare => {
-            if sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence) {
-                form.topic = Some("comparison".into());
-            }
-            sentence.take_cues(&[
-                Cue::Compare,
-                Cue::Rank,
-                Cue::Descending,
-                Cue::Ascending,
-                Cue::Mostly,
-            ]);
-            sentence.take_all(|token| {
-                is_amount(token) || matches!(token.tag, Tag::Test(_) | Tag::Number(_, Some(_)))
-            });
-        }
-        Want::Rank => {
-            let is_ascending = sentence.take_cues(&[Cue::Ascending]);
-            form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
-            let is_ordered = sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Compare])
-                || sentence.has(|token| token.is("each every all by per"));
-
-            // "Where is the forest?" does not say which end it wants.
-            let is_graded =
-                |token: &Token| token.measure().is_some() && !token.has_degree(Degree::Noun);
-            if !is_ordered
-                && form.direction.is_none()
-                && form.limit.is_none()
-                && !sentence.has(is_graded)
-            {
-                form.direction = Some(Direction::Both);
-            }
-            sentence.take_all(is_amount);
-        }
-        Want::Count => {
-            sentence.take_cues(&[Cue::Count, Cue::Compare]);
-            sentence.take_all(|token| is_amount(token) && token.is("most more fewer"));
-        }
-        Want::Similar => {
-            let is_unlike = sentence.take_cues(&[Cue::Unlike]);
-            form.direction = Some(direction(end.unwrap_or(true) != is_unlike));
-            sentence.take_cues(&[Cue::Similar, Cue::Rank, Cue::Descending, Cue::Now]);
-            sentence.take_all(|token| is_amount(token) || token.is("closest nearest close"));
-        }
-        Want::Change => {
-            let is_stable = sentence.has_cue(&[Cue::Stable]);
-            let is_fall =
-                sentence.has_cue(&[Cue::Fall]) && sentence.has(|token| token.variable().is_some());
-            form.direction = Some(direction((end.unwrap_or(true) != is_stable) != is_fall));
-            sentence.take_cues(&CHANGES);
-            sentence.take_cues(&[
-                Cue::Compare,
-                Cue::Rank,
-                Cue::Now,
-                Cue::Similar,
-                Cue::Unlike,
-                Cue::Descending,
-            ]);
-            sentence.take_all(is_amount);
-        }
-        Want::Relate => {
-            let is_negative = sentence.has(|token| token.is("negative negatively inversely"));
-            if is_negative != sentence.has(|token| token.is("positive positively")) {
-                form.direction = Some(direction(!is_negative));
-            }
-            if sentence.has_cue(&[Cue::Change])
-                && sentence.all(|token| token.variable().is_some()).len() == 1
-            {
-                form.variables.push("change".into());
-            }
-            sentence.take_cues(&[
-                Cue::Relate,
-                Cue::Compare,
-                Cue::Change,
-                Cue::Rise,
-                Cue::Fall,
-                Cue::Rank,
-            ]);
-            sentence.take_all(|token| {
-                // The weakest relation cannot be asked for.
-                let is_weakest = token.is("least weakest");
-                (is_amount(token) && !is_weakest)
-                    || token
-                        .is("best better well positive negative positively negatively inversely")
-            });
-        }
-    }
-}
-
-fn anchor_word(sentence: &Sentence) -> bool {
-    sentence.has(|token| token.is("like")) && !sentence.has(|token| token.is("what id would"))
 }

@@ -126,7 +126,11 @@ fn the_wettest_counties_are_ranked() {
     let wettest = highest(within(&all, OREGON).map(|county| county.values[0]), 5);
     let text = answer(&s, "counties", "What is the wettest county in Oregon?");
     assert!(text.starts_with("Read as: rank the counties in Oregon by precipitation"), "{text}");
-    assert_figures(&text, "Of the # counties .* highest in precipitation, at #", &[36.0, wettest[0]]);
+    assert_figures(
+        &text,
+        "Of the # counties .* highest in precipitation, at #",
+        &[36.0, wettest[0]],
+    );
 
     let text = answer(&s, "counties", "top five wettest counties in Oregon");
     assert_figures(&text, r"\n- .*, Oregon: #", &wettest);
@@ -155,7 +159,8 @@ fn a_search_keeps_its_condition() {
 fn change_is_ranked_within_a_state() {
     let Some(s) = real("counties") else { return };
     let (before, after) = (counties(&s, 2018), counties(&s, 2024));
-    let change = |county: &Area| 1.0 - cosine(&county.embedding, &one(&before, &county.geoid).embedding);
+    let change =
+        |county: &Area| 1.0 - cosine(&county.embedding, &one(&before, &county.geoid).embedding);
     let text = answer(&s, "counties", "What changed most in Nevada since 2018?");
     assert_figures(&text, r"\n- .*, Nevada: #", &highest(within(&after, "32").map(change), 10));
 }
@@ -167,7 +172,11 @@ fn a_qualifier_is_used_or_refused_by_name() {
     // Cumberland, Hancock, Knox, Lincoln, Sagadahoc, Waldo, Washington and York.
     let coast = ["23005", "23009", "23013", "23015", "23023", "23027", "23029", "23031"];
     let text = answer(&s, "counties", "How wet is coastal Maine?");
-    assert_figures(&text, r"mm\) is #", &[mean(coast.iter().map(|code| one(&all, code).values[0]))]);
+    assert_figures(
+        &text,
+        r"mm\) is #",
+        &[mean(coast.iter().map(|code| one(&all, code).values[0]))],
+    );
 
     let rest = within(&all, "17").filter(|county| county.geoid != COOK);
     let text = answer(&s, "counties", "How wet is Illinois except Chicago?");

@@ -36,6 +36,8 @@ pub(crate) struct Form {
     pub direction: Option<Direction>,
     /// How many are wanted.
     pub limit: Option<usize>,
+    /// Whether it is the last of those that is asked for, as in "the second wettest".
+    pub is_ordinal: bool,
     /// How an area's rows are summed up.
     pub statistic: Statistic,
     /// The year asked about, or the last of a period.

@@ -59,8 +59,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
             finding.verdict.push(ranking.standing(subject, is_high)?);
         }
         let best = ranking.best(scope, is_high, question.limit.unwrap_or(LISTED))?;
-        finding.verdict.push(ranking.leader(&best, is_high)?);
-        if ends.len() == 1 && question.subjects.is_empty() {
+        let is_ordinal = question.is_ordinal && best.len() > 1 && question.limit == Some(best.len());
+        finding.verdict.push(match is_ordinal {
+            true => ranking.last(&best, is_high),
+            false => ranking.leader(&best, is_high)?,
+        });
+        if ends.len() == 1 && question.subjects.is_empty() && !is_ordinal {
             finding.verdict.push(ranking.runners_up(&best));
         }
         finding.details.push(ranking.section(&best, is_high));
@@ -114,6 +118,13 @@ impl Ranking<'_> {
                 grouped(ties)
             ),
         })
+    }
+
+    fn last(&self, best: &[Record], is_high: bool) -> String {
+        let last = &best[best.len() - 1];
+        let (name, amount) = (self.entries.name(last), self.entries.amount(self.by, last));
+        let (among, place, end) = (self.among(), nth(best.len()), end(is_high));
+        format!("Of {among}, {name} is {place} {end} in {}, at {amount}.", self.by.noun)
     }
 
     fn runners_up(&self, best: &[Record]) -> String {

@@ -45,6 +45,11 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         )));
     };
     let mut verdict = vec![strongest.sentence(question, &question.scope, others.len() != 1)];
+    if let [other] = named {
+        let rows = source.run(&format!("{} USING pearson", statement(question, &question.scope, &entries, &other.quoted())))?;
+        let linear = rows.first().and_then(|row| row.number("r"));
+        verdict.extend(linear.map(|r| format!("Pearson's is {r:+.2}.")));
+    }
     let next: Vec<_> = relations.iter().skip(1).take(2).map(Relation::in_brief).collect();
     if !next.is_empty() {
         verdict.push(format!("After that come {}.", list(&next, "and")));
@@ -76,6 +81,19 @@ fn foremost(question: &Question) -> &'static str {
     }
 }
 
+fn columns(quantities: &[Quantity]) -> String {
+    quantities.iter().map(Quantity::quoted).collect::<Vec<_>>().join(", ")
+}
+
+fn statement(question: &Question, scope: &Scope, entries: &Entries, with: &str) -> String {
+    let controls = match &question.controls[..] {
+        [] => String::new(),
+        controls => format!(" CONTROLLING FOR {}", columns(controls)),
+    };
+    let from = entries.clause(scope, &[entries.passing()]);
+    format!("CORRELATE {with} WITH {} {from}{controls}", question.variables[0].quoted())
+}
+
 /// The foremost come first.
 fn read(
     question: &Question,
@@ -84,19 +102,8 @@ fn read(
     others: &[Quantity],
     source: &FactSource,
 ) -> Result<Vec<Relation>> {
-    let columns = |quantities: &[Quantity]| {
-        quantities.iter().map(Quantity::quoted).collect::<Vec<_>>().join(", ")
-    };
     let with = if question.asks_axes { "DIMENSIONS".into() } else { columns(others) };
-    let controls = match &question.controls[..] {
-        [] => String::new(),
-        controls => format!(" CONTROLLING FOR {}", columns(controls)),
-    };
-    let rows = source.run(&format!(
-        "CORRELATE {with} WITH {} {}{controls}",
-        question.variables[0].quoted(),
-        entries.clause(scope, &[entries.passing()])
-    ))?;
+    let rows = source.run(&statement(question, scope, entries, &with))?;
 
     let relation = |row: &Record| {
         let name = row.text("x");

@@ -19,6 +19,10 @@ impl Question {
             Want::Rank => self.group.key.is_some() && self.subjects.is_empty(),
             _ => false,
         };
+        let is_first = |subject: &Subject| {
+            (&subject.label, subject.year) == (&self.subjects[0].label, self.subjects[0].year)
+                && subject.condition == self.subjects[0].condition
+        };
         let fault = match self.want {
             _ if self.statistic == Statistic::Spread && !has_spread => {
                 "a spread, which only an area of several rows has"
@@ -28,6 +32,7 @@ impl Question {
             Want::Rank if self.tally.is_some() && !self.subjects.is_empty() => {
                 "a count to say where one place stands"
             }
+            Want::Compare if self.subjects.iter().all(is_first) => "one place on both sides",
             Want::Similar if self.direction == Direction::Both => "both ends of one search",
             Want::Rank | Want::Count | Want::Similar | Want::Change if self.asks_axes => {
                 "the axes in this kind of question"

@@ -10,7 +10,7 @@ use landql_geo::places::{self, County, Located, Outline, fold};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
-    choose_outline, refuse_division, refuse_landmark, refuse_overshadowed, suggest_areas,
+    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed, suggest_areas,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};
@@ -74,6 +74,10 @@ impl Location {
         }
         if let Some(outline) = outline_named(&place, source)? {
             return Ok(Self::Area(Region::outlined(outline, &source.layout)));
+        }
+
+        if let Some(county) = far_larger_county(&place.name, &place.qualifier, source)? {
+            return Ok(Self::Area(Region::outlined(county, &source.layout)));
         }
 
         refuse_division(&place.name, &place.qualifier).and_then(|()| town(&place, source)).or_else(

@@ -70,6 +70,8 @@ pub(crate) struct Question {
     pub asks_when: bool,
     pub direction: Direction,
     pub limit: Option<usize>,
+    /// Whether the last of those is the one that is asked for.
+    pub is_ordinal: bool,
     pub statistic: Statistic,
     /// The first year of a place's own change.
     pub since: Option<i64>,
@@ -156,6 +158,7 @@ impl Question {
             asks_when: form.group.as_deref() == Some("year"),
             direction: form.direction.unwrap_or(usual_direction),
             limit: form.limit.map(|limit| limit.min(MOST_ROWS)),
+            is_ordinal: form.is_ordinal,
             statistic: form.statistic,
             since: None,
             about_future: form.future,

@@ -16,6 +16,9 @@ const OUTWEIGHS: u64 = 20;
 /// The same for a county, whose namesakes are many and mostly small.
 const COUNTY_OUTWEIGHS: u64 = 8;
 
+/// The same for a county against a town.
+const COUNTY_OUTWEIGHS_TOWN: u64 = 12;
+
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
 const OUTSHINES_A_LANDMARK: u32 = 25_000;
 
@@ -76,6 +79,25 @@ pub(super) fn choose_outline(
     let shown: Vec<_> = shown.iter().take(6).map(|outline| format!("'{outline}'")).collect();
     Err(Error::invalid(format!("{} states have a '{written}'", outlines.len()))
         .help(format!("add the state, as in {}", list(&shown, "or"))))
+}
+
+/// In a table of counties or tracts, "Maricopa" is the county and not its far smaller town.
+pub(super) fn far_larger_county(
+    name: &str,
+    qualifier: &str,
+    source: &FactSource,
+) -> Result<Option<&'static Outline>> {
+    if source.layout.code.is_none() || !qualifier.is_empty() || Division::named(name).is_some() {
+        return Ok(None);
+    }
+    let in_us = towns_named(name).iter().find(|(town, _)| Division::us_state(&fold(town.state())).is_some());
+    let people = in_us.map_or(0, |&(_, people)| u64::from(people)).max(OUTSHINES_A_LANDMARK.into());
+    let mut counties = Outline::named(&format!("{name} county"), "");
+    counties.sort_by_cached_key(|county| Reverse(townspeople(county)));
+    let Some(&county) = counties.first().filter(|county| townspeople(county) > COUNTY_OUTWEIGHS_TOWN * people) else {
+        return Ok(None);
+    };
+    Ok(Region::outlined(county, &source.layout).has_rows(source)?.then_some(county))
 }
 
 /// How many people live in a county's towns.

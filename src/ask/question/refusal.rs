@@ -6,6 +6,7 @@ use landql_core::words::{excerpt, list};
 use landql_core::{Result, Value};
 
 use super::Question;
+use crate::ask::answer::Report;
 use crate::ask::form::{Direction, Form, Want};
 use crate::ask::layout::plural;
 use crate::ask::rules;
@@ -27,7 +28,12 @@ pub(super) fn advice(form: &Form, source: &FactSource) -> Result<String> {
 
     let aside = source.afresh()?;
     let works = |text: &String| {
-        rules::read(text, &aside).is_ok_and(|form| Question::check(text, &form, &aside).is_ok())
+        let read = rules::read(text, &aside).and_then(|form| Question::check(text, &form, &aside));
+        // These can still fail as they are answered, for want of values.
+        read.is_ok_and(|question| {
+            !matches!(question.want, Want::Rank | Want::Count | Want::Relate)
+                || Report::new(&question, &aside).is_ok()
+        })
     };
     Ok(match wordings(form, source)?.into_iter().find(works) {
         Some(text) => format!("{holds}; ask, for example, {}", Value::from(text).literal()),

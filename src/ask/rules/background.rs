@@ -1,85 +1,72 @@
-//! Sets aside what people say of themselves: "I'm writing a report", "for my thesis".
+//! Sets aside what people say around a question: "The council meets on Monday.", "for my thesis".
 //!
-//! Such a stretch ends with its clause, or at the first word that asks for something. Its places
-//! and subjects are kept if the rest of the question needs them. The answer names what was set aside.
+//! That is a whole statement beside a question that can stand alone, or else a stretch that ends
+//! with its clause or at the first word that asks for something. Its places and subjects are kept
+//! if the question needs them. The answer names what was set aside.
 
 use std::ops::Range;
 
 use landql_core::words::excerpt;
 
+use super::prose::{self, ASKING, opens_aside};
 use super::sentence::{Sentence, Token};
-use crate::ask::vocabulary::{Cue, Degree, Tag};
-
-/// Words that start such a stretch at the head of a clause, and those that do so after "for".
-const OPENERS: &str = "i im ive ill we weve my our working doing writing planning thinking moving \
-    asking trying teaching preparing building putting considering helping researching studying \
-    apologies dear good";
-const OWNERS: &str = "my our a an";
-
-/// Words that may come before an opener.
-const GREETINGS: &str = "hi hey hello so ok okay well and but also just um sorry were";
-
-const ASKING: &str = "what which how whether if need want wanna wondering wonder curious know \
-    looking tell show give find list like";
+use super::spelling::is_known_place;
+use crate::ask::vocabulary::{Cue, Degree, Tag, tag_of};
 
 pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
     let stretches = stretches(sentence);
     let is_aside = |index: &usize| stretches.iter().any(|stretch| stretch.contains(index));
     let rest: Vec<_> = (0..sentence.tokens.len()).filter(|index| !is_aside(index)).collect();
-    let keeps_places = needs_place(sentence, &rest);
-    let keeps_subjects = !rest.iter().any(|&index| asks_of_something(sentence, index));
+    let needs = Needs::of(sentence, &rest);
 
     for stretch in stretches {
-        let is_dropped = |token: &Token| match token.tag {
-            Tag::Filler => false,
-            Tag::Place(_) | Tag::Part(_) => !keeps_places,
-            Tag::Measure(_) | Tag::Topic(_) => !keeps_subjects,
-            _ => true,
-        };
-        let dropped: Vec<_> =
-            stretch.clone().filter(|&index| is_dropped(&sentence[index])).collect();
+        let is_late = rest.last().is_some_and(|&last| last < stretch.start);
+        let is_dropped = |&index: &usize| !needs.keeps(sentence, index, is_late);
+        let dropped: Vec<_> = stretch.clone().filter(is_dropped).collect();
         if !dropped.is_empty() {
             let words = excerpt(sentence.written(stretch.start, stretch.end - 1), 200);
             remarks.push(format!("'{words}' is taken as background."));
         }
-        for index in dropped {
-            sentence.take(index);
+        for index in stretch {
+            // Nor may its small words, such as "like" and "if", sway what is asked.
+            let is_kept = |index: usize| !sentence[index].is_filler() && !dropped.contains(&index);
+            if !is_kept(index) && !sentence[index].is("and or in of the move moving") {
+                sentence.take(index);
+                sentence[index].folded.clear();
+            }
         }
     }
 }
 
 fn stretches(sentence: &Sentence) -> Vec<Range<usize>> {
+    let statements = prose::statements(sentence);
     let mut stretches = Vec::new();
     let mut index = 0;
     while index < sentence.tokens.len() {
         let start = index;
         index += 1;
-        if opens(sentence, start) {
+        let statement = statements.iter().find(|statement| statement.tokens.start == start);
+        if let Some(statement) = statement.filter(|statement| statement.is_idle) {
+            index = statement.tokens.end;
+            stretches.push(start..index);
+        } else if (statement.is_some() && !asks(&sentence[start])) || opens_aside(sentence, start) {
             let goes_on = |token: &Token| !token.opens_clause && !asks(token);
             index += sentence.tokens[index..].iter().take_while(|token| goes_on(token)).count();
             stretches.push(start..index);
         }
     }
+    // What is all there is cannot be beside the point.
+    stretches.retain(|stretch| stretch.len() < sentence.tokens.len());
     stretches
-}
-
-fn opens(sentence: &Sentence, index: usize) -> bool {
-    let token = &sentence[index];
-    let heads_clause =
-        token.opens_clause || sentence.just_before(index, |word| word.is(GREETINGS)).is_some();
-    let next_is = |choices| sentence.just_after(index, |next| next.is(choices)).is_some();
-    (heads_clause && token.is(OPENERS) && (!token.is("good") || next_is("morning afternoon day")))
-        || (heads_clause && token.is("as for") && next_is(OWNERS))
-        || (token.is("for") && next_is("my our"))
-        || token.is("because")
 }
 
 /// Whether a token starts or shapes the question itself.
 fn asks(token: &Token) -> bool {
+    use Cue::{Aside, Future, Judgement, Near, Now};
     match &token.tag {
-        Tag::Cue(cue) => !matches!(cue, Cue::Judgement | Cue::Future | Cue::Near | Cue::Now),
+        Tag::Cue(cue) => !matches!(cue, Judgement | Future | Near | Now | Aside),
         Tag::Test(_) => true,
-        Tag::Unknown if token.folded.ends_with("iest") => true,
+        Tag::Unknown if token.folded.ends_with("est") => true,
         Tag::Measure(measure) => {
             matches!(measure.degree, Degree::Comparative | Degree::Superlative)
         }
@@ -87,22 +74,67 @@ fn asks(token: &Token) -> bool {
     }
 }
 
-fn asks_of_something(sentence: &Sentence, index: usize) -> bool {
-    let token = &sentence[index];
-    matches!(token.tag, Tag::Measure(_) | Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Change))
-        || (token.is_place() && sentence.is_led_by(index, "like"))
+/// What the question lacks without its background.
+struct Needs {
+    place: bool,
+    subject: bool,
+    /// As in "since then".
+    year: bool,
+    /// Whether it points back at something that may be unknown: "which of those", "how much".
+    referent: bool,
+}
+
+impl Needs {
+    fn of(sentence: &Sentence, rest: &[usize]) -> Self {
+        let has = |test: &dyn Fn(usize) -> bool| rest.iter().any(|&index| test(index));
+        let has_word = |choices| has(&|index| sentence[index].is(choices));
+        let asks_amount = has_word("much many") || has(&|at| sentence[at].measure().is_some());
+        let has_subject = (0..sentence.tokens.len()).any(|at| prose::is_subject(sentence, at));
+        let picks_among = has(&|at| sentence[at].is("them those these") && sentence.is_led_by(at, "of"))
+            && !sentence.has(Token::is_place);
+        Self {
+            place: needs_place(sentence, rest),
+            subject: !has(&|index| prose::is_subject(sentence, index)),
+            year: has(&|at| sentence[at].is("then that") && sentence.is_led_by(at, "since")),
+            referent: picks_among || (asks_amount && !has_subject),
+        }
+    }
+
+    /// `is_late` says that the token comes after the question, which it may then narrow.
+    fn keeps(&self, sentence: &Sentence, index: usize, is_late: bool) -> bool {
+        let token = &sentence[index];
+        match &token.tag {
+            Tag::Filler => true,
+            Tag::Place(place) => self.place && is_known_place(&place.name),
+            Tag::Part(_) => self.place && sentence.after(index, Token::is_place).is_some(),
+            Tag::Group(_) => self.place && index > 0 && sentence[index - 1].is_place(),
+            Tag::Measure(_) | Tag::Topic(_) => self.subject && prose::is_subject(sentence, index),
+            Tag::Number(1900.0..2100.0, None) => self.year,
+            // The vocabulary lists some unknown words, such as "snow", as things that are asked for.
+            Tag::Unknown => {
+                self.referent || ((self.subject || is_late) && tag_of(&token.folded).is_some())
+            }
+            _ => false,
+        }
+    }
 }
 
 /// Whether the rest of the question has too few places for what it asks.
 fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     let places: Vec<_> = rest.iter().filter(|&&index| sentence[index].is_place()).collect();
     let has = |test: &dyn Fn(&Token) -> bool| rest.iter().any(|&index| test(&sentence[index]));
-    let is_anchor = |&&index: &&usize| !sentence.is_led_by(index, "in");
-    let seeks_alike = has(&|token| token.is_cue(Cue::Similar) || token.is("like"));
-    let compares =
-        has(&|token| token.is_cue(Cue::Compare) || token.has_degree(Degree::Comparative))
-            && !has(&|token| matches!(token.tag, Tag::Number(..)));
+    let is_anchor = |&&index: &&usize| {
+        !sentence.is_led_by(index, "in within across")
+            && sentence.after(index, Token::is_group).is_none()
+            && sentence.before(index, |word| word.is_cue(Cue::Except)).is_none()
+    };
+    let seeks_alike = has(&|token| token.is_cue(Cue::Similar))
+        || rest.iter().any(|&at| sentence[at].is("like") && sentence.after(at, |_| true).is_some());
+    let has_pronoun = has(&|token| token.is("it there here that they we mine ours home my our"));
+    let compares = has(&|token| {
+        token.is_cue(Cue::Compare) || token.is_cue(Cue::Rank) || token.has_degree(Degree::Comparative)
+    }) && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))
-        || (compares && !seeks_alike && places.len() == 1)
+        || (compares && has_pronoun && !seeks_alike && places.len() == 1)
 }

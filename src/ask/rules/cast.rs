@@ -62,6 +62,13 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
         all.len() == 1 && sentence[word].is("outside") && !has_rows && form.want != Want::Similar
     };
     let words: Vec<_> = all.iter().map(|&place| excepting_word(sentence, place)).collect();
+    let is_of_table = all.is_empty()
+        && sentence.has(|token| token.variable().is_some())
+        && sentence.has(|token| {
+            token.is("counties tracts sites rows overall data dataset table")
+                || matches!(token.tag, Tag::Statistic(_))
+        })
+        && !sentence.has(|token| token.is("here there my our"));
     let asked = asked_about(sentence, form);
 
     let mut places: Vec<_> = all.iter().zip(&words).collect();
@@ -89,6 +96,10 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
         sentence.take(index);
     }
 
+    // "The median rainfall of all counties" is that of the table.
+    if form.want == Want::Describe && is_of_table && form.conditions.is_empty() {
+        form.places.push(Place::named(WHOLE_TABLE));
+    }
     // "Wetter than average" compares a place with the table.
     if form.want == Want::Compare && form.places.len() == 1 {
         form.places.push(Place::named(WHOLE_TABLE));
@@ -133,7 +144,8 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
         Want::Change => {
             let asks_when = sentence.has(|token| token.tag == Tag::Group("year".into()));
             let has_end = sentence
-                .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank));
+                .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank))
+                || (sentence.has_cue(&[Cue::Stable]) && sentence.has(|token| token.is("what whats")));
             let picks =
                 sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
             let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {

@@ -42,7 +42,10 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     {
         form.limit = match sentence.take(index) {
             Tag::Number(count, _) => Some(count as usize),
-            Tag::Ordinal(place) => Some(place),
+            Tag::Ordinal(place) => {
+                form.is_ordinal = true;
+                Some(place)
+            }
             _ => None,
         };
     }
@@ -172,7 +175,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 let is_weakest = token.is("least weakest");
                 (is_amount(token) && !is_weakest)
                     || token
-                        .is("best better well positive negative positively negatively inversely")
+                        .is("best better well good factor factors indicator indicators positive negative positively negatively inversely")
             });
         }
     }

@@ -5,7 +5,7 @@ use super::sentence::{Sentence, Token};
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
 
 /// With no variable, these are about elevation.
-const HEIGHTS: &str = "high higher highest low lower  lowest";
+const HEIGHTS: &str = "high higher highest low lower lowest";
 
 pub(super) fn join_phrases(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.variable() == Some("distance")) {
@@ -112,7 +112,7 @@ fn owner_of(sentence: &mut Sentence, index: usize) -> Option<usize> {
     }
     let mean = sentence.after(index, |next| matches!(next.tag, Tag::Statistic(_)));
     let next = sentence.after(mean.unwrap_or(index), is_free);
-    if let Some(next) = next.filter(|&next| !sentence.has_between(index, next, "than and or have"))
+    if let Some(next) = next.filter(|&next| !sentence.has_between(index, next, "than and or have as"))
     {
         return Some(next);
     }

@@ -16,6 +16,7 @@ mod names;
 mod numbers;
 mod parts;
 mod places;
+mod prose;
 mod sentence;
 mod spelling;
 mod subjects;
@@ -36,6 +37,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
         sentence = tagger::tag(&respelled, source)?;
     }
 
+    idioms::invert_complaints(&mut sentence);
     background::set_aside(&mut sentence, &mut form.remarks);
     years::take(&mut sentence, &mut form, &source.layout.years);
     idioms::rewrite(&mut sentence);

@@ -31,6 +31,16 @@ pub(super) fn with_commas(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
+/// The span of "top" in `top10`, which parts it from its number.
+pub(super) fn after_top(text: &str) -> Option<Range<usize>> {
+    let lower = text.to_ascii_lowercase();
+    let mut found = ["top", "bottom"].into_iter().flat_map(|word| lower.match_indices(word));
+    found.find_map(|(start, word)| {
+        let end = start + word.len();
+        lower[end..].starts_with(|next: char| next.is_ascii_digit()).then_some(start..end)
+    })
+}
+
 /// The tag of a word that starts with digits.
 pub(super) fn tag(word: &Word, text: &str) -> Option<Tag> {
     let written = word.text.to_lowercase().replace(',', "");
@@ -70,12 +80,16 @@ pub(super) fn join_units(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.is("a an one")) {
         let is_unit = |next: &Token| matches!(next.tag, Tag::Unit(unit) if unit != "%" && unit != "percentile");
         if sentence.just_after(index, is_unit).is_some() {
-            // "Half a metre" is no share.
-            let half = sentence.just_before(index, |word| word.is("half"));
-            sentence[index].tag = Tag::Number(if half.is_some() { 0.5 } else { 1.0 }, None);
-            half.map(|half| sentence.take(half));
+            // In "half a metre" the fraction is the number.
+            let is_fraction = |word: &Token| is_number(word) && !word.folded.contains(char::is_numeric);
+            if sentence.before(index, is_fraction).is_none() {
+                sentence[index].tag = Tag::Number(1.0, None);
+            } else if sentence[index - 1].is("of") {
+                sentence[index - 1].folded.clear();
+            }
         }
     }
+    let is_tens = |token: &Token| token.folded.ends_with("ty");
     for index in sentence.all(is_number) {
         while let Tag::Number(value, unit) = sentence[index].tag
             && let Some(next) = sentence.after(index, |_| true)
@@ -85,6 +99,12 @@ pub(super) fn join_units(sentence: &mut Sentence) {
             sentence[index].tag = match sentence[next].tag {
                 Tag::Unit(name) if unit.is_none_or(|unit| unit == "degrees") => {
                     Tag::Number(value, Some(name))
+                }
+                Tag::Unit(name) if unit == Some("%") && name != "%" && name != "percentile" => {
+                    Tag::Number(value / 100.0, Some(name))
+                }
+                Tag::Number(ones @ ..10.0, more) if is_tens(&sentence[index]) && next == index + 1 => {
+                    Tag::Number(value + ones, more)
                 }
                 Tag::Number(times, None) if sentence[next].is("hundred thousand") => {
                     Tag::Number(value * times, unit)

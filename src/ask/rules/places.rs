@@ -150,7 +150,7 @@ fn join_insides(sentence: &mut Sentence) {
 /// "Its state" and "another metro" are those of the question's first place.
 fn point_homewards(sentence: &mut Sentence) {
     let home = sentence.tokens.iter().find_map(Token::place).map(|place| place.name.clone());
-    let seeks_alike = sentence.has(|token| token.is_cue(Cue::Similar) || token.is("like"));
+    let seeks_alike = sentence.seeks_alike();
     for index in (0..sentence.tokens.len()).rev() {
         let part_of_home = |part: &str| {
             Some(Tag::Place(Place { part: Some(part.into()), ..Place::named(home.as_ref()?) }))

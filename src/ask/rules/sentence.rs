@@ -14,6 +14,7 @@ pub(super) struct Token {
     pub possessive: bool,
     /// Whether punctuation comes before it, or nothing does.
     pub opens_clause: bool,
+    pub opens_sentence: bool,
 }
 
 pub(super) struct Sentence {
@@ -93,6 +94,11 @@ impl Sentence {
         self.has(|token| cues.iter().any(|&cue| token.is_cue(cue)))
     }
 
+    /// Whether any word may ask for places that are like another.
+    pub fn seeks_alike(&self) -> bool {
+        self.has(|token| token.is_cue(Cue::Similar) || token.is("like"))
+    }
+
     /// The next token that is no filler, if it passes a test.
     pub fn after(&self, index: usize, test: impl Fn(&Token) -> bool) -> Option<usize> {
         let next = (index + 1..self.tokens.len()).find(|&next| !self[next].is_filler());
@@ -145,10 +151,10 @@ impl Sentence {
 
     /// Puts in a token for what the one now at `index` implies.
     pub fn insert(&mut self, index: usize, tag: Tag) {
-        let Token { span, opens_clause, .. } = &self[index];
-        let (span, opens_clause) = (span.clone(), *opens_clause);
-        let token = Token { tag, span, folded: String::new(), possessive: false, opens_clause };
+        let span = self[index].span.clone();
+        let token = Token { tag, span, folded: String::new(), possessive: false, ..self[index] };
         self[index].opens_clause = false;
+        self[index].opens_sentence = false;
         self.tokens.insert(index, token);
     }
 

@@ -4,12 +4,14 @@ use std::sync::LazyLock;
 
 use landql_geo::places::{Division, Outline, fold, towns_named};
 
+use super::prose;
 use super::sentence::{Sentence, Token};
-use crate::ask::vocabulary::{Tag, single_words};
+use crate::ask::vocabulary::{Alias, Tag, single_words, tag_of};
 use crate::ask::words::split;
 
-/// A shorter word is too near to too many others.
-const SHORTEST: usize = 5;
+/// A shorter word is too near to too many others. One of just this length may only have lost a
+/// letter, or swapped two.
+const SHORTEST: usize = 4;
 
 /// A word this long may have two slips.
 const LONG: usize = 9;
@@ -17,6 +19,19 @@ const LONG: usize = 9;
 /// How many of the largest US towns a name may be put right to.
 const TOWNS: usize = 700;
 
+/// Slips that are too short for the rule.
+const SHORT_SLIPS: [(&str, &str); 8] = [
+    ("teh", "the"),
+    ("hte", "the"),
+    ("adn", "and"),
+    ("hwo", "how"),
+    ("mny", "many"),
+    ("mch", "much"),
+    ("wth", "with"),
+    ("lke", "like"),
+];
+
+/// The better known come first.
 static PLACES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let towns = Division::named("united states").map(|nation| nation.largest_towns(TOWNS));
     Outline::well_known().chain(towns.into_iter().flatten().map(|town| town.name)).collect()
@@ -28,9 +43,14 @@ pub(super) fn correct(
     sentence: &Sentence,
     remarks: &mut Vec<String>,
 ) -> Option<String> {
+    // An unknown word in a background sentence is most likely a real one.
+    let statements = prose::statements(sentence);
+    let is_idle = |index| statements.iter().any(|own| own.is_idle && own.tokens.contains(&index));
+
     let mut respelled = text.to_owned();
-    for token in sentence.tokens.iter().rev() {
-        let Some(written) = doubtful(token, text) else { continue };
+    for (index, token) in sentence.tokens.iter().enumerate().rev() {
+        let written = doubtful(token, text).filter(|_| token.is_place() || !is_idle(index));
+        let Some(written) = written else { continue };
         if let Some(right) = nearest(&fold(written)) {
             remarks.insert(0, format!("'{written}' is taken as '{right}'."));
             let start = token.span.start;
@@ -40,38 +60,55 @@ pub(super) fn correct(
     (respelled != text).then_some(respelled)
 }
 
+/// Whether the gazetteer has a name, less any state after it. Digits pass, as an id or coordinates.
+pub(super) fn is_known_place(name: &str) -> bool {
+    let folded = fold(name.split(',').next().unwrap_or_default());
+    name.contains(|letter: char| letter.is_ascii_digit())
+        || !towns_named(&folded).is_empty()
+        || !Outline::named(&folded, "").is_empty()
+        || !Outline::named(&format!("{folded} county"), "").is_empty()
+        || Division::named(&folded).is_some()
+        || Alias::named(name).is_some()
+}
+
 /// An unknown word or name as it is written, less any state after it.
 fn doubtful<'a>(token: &Token, text: &'a str) -> Option<&'a str> {
     let written = &text[token.span.clone()];
     let name = match &token.tag {
+        Tag::Unknown if tag_of(&token.folded).is_some() => return None,
         Tag::Unknown => split(written, &[]).first().filter(|word| !word.is_ordinary())?.text,
+        Tag::Place(place) if is_known_place(&place.name) => return None,
         Tag::Place(place) => written.get(..place.name.split(',').next()?.len())?,
         _ => return None,
     };
-    let folded = fold(name);
-    let is_known = !towns_named(&folded).is_empty()
-        || !Outline::named(&folded, "").is_empty()
-        || !Outline::named(&format!("{folded} county"), "").is_empty()
-        || Division::named(&folded).is_some()
-        || crate::ask::vocabulary::tag_of(&folded).is_some();
-    (!is_known && folded.len() >= SHORTEST).then_some(name)
+    tag_of(&fold(name)).is_none().then_some(name)
 }
 
-/// The term or the place that is fewest slips away, if all such mean the same.
+/// The place or the term that is fewest slips away. Terms that tie must mean the same.
 fn nearest(word: &str) -> Option<&'static str> {
+    if word.len() < SHORTEST {
+        return SHORT_SLIPS.iter().find(|(slip, _)| *slip == word).map(|(_, right)| *right);
+    }
     let allowed = if word.len() >= LONG { 2 } else { 1 };
+    // A lost letter or a swap is the likelier slip, and less often makes another real word.
+    let keeps_letters = |right: &str| {
+        right.len() >= word.len() && word.chars().all(|letter| fold(right).contains(letter))
+    };
+
     let terms = single_words().map(|(term, tag)| (term, Some(tag)));
     let mut close: Vec<_> = terms
         .chain(PLACES.iter().map(|&name| (name, None)))
         .filter(|(right, _)| right.get(..1).zip(word.get(..1)).is_some_and(same_letter))
         .map(|(right, tag)| (strsim::osa_distance(&fold(right), word), right, tag))
         .filter(|&(slips, ..)| slips <= allowed)
+        .map(|(slips, right, tag)| ((slips, !keeps_letters(right)), right, tag))
+        .filter(|&((_, is_unlikely), ..)| word.len() > SHORTEST || !is_unlikely)
         .collect();
-    close.sort_by_key(|&(slips, right, _)| (slips, right));
+    close.sort_by_key(|&(slips, right, tag)| (slips, tag.map(|_| right)));
 
     let &(fewest, right, tag) = close.first()?;
-    let mut rivals = close.iter().filter(|other| other.0 == fewest && other.1 != right);
-    rivals.all(|other| tag.is_some() && other.2 == tag).then_some(right)
+    let mut rivals = close.iter().filter(|other| other.0 == fewest);
+    rivals.all(|other| other.2 == tag).then_some(right)
 }
 
 fn same_letter((a, b): (&str, &str)) -> bool {

@@ -10,7 +10,7 @@ use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
 use crate::ask::words::{distinct, stems};
 
 /// The words that name a topic outright.
-const TOPIC_NAMES: [&str; 25] = [
+const TOPIC_NAMES: [&str; 24] = [
     "flood",
     "drought",
     "vegetation",
@@ -29,7 +29,6 @@ const TOPIC_NAMES: [&str; 25] = [
     "land cover",
     "landcover",
     "landuse",
-    "concrete jungle",
     "human footprint",
     "type of land",
     "kind of land",

@@ -20,7 +20,7 @@ use crate::ask::vocabulary::{Cue, LONGEST_PHRASE, Tag, tag_of};
 use crate::ask::words::{self, Word};
 
 /// Marks between words that stand for words. The first that is found in a gap counts.
-const SIGNS: [(&str, Tag); 9] = [
+const SIGNS: [(&str, Tag); 11] = [
     (" ~ ", Tag::Cue(Cue::Relate)),
     (">=", Tag::Test(Test::AtLeast)),
     ("≥", Tag::Test(Test::AtLeast)),
@@ -30,6 +30,8 @@ const SIGNS: [(&str, Tag); 9] = [
     ("->", Tag::Filler),
     (">", Tag::Test(Test::Above)),
     ("<", Tag::Test(Test::Below)),
+    ("%", Tag::Cue(Cue::Share)),
+    ("# ", Tag::Cue(Cue::Count)),
 ];
 
 /// How many unknown words are looked for among a table's values.
@@ -43,7 +45,7 @@ struct Tagger<'a> {
 
 pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     let pairs: Vec<_> = coordinates::find(text).into_iter().map(|(span, _)| span).collect();
-    let whole: Vec<_> = pairs.iter().cloned().chain(numbers::with_commas(text)).collect();
+    let whole: Vec<_> = pairs.iter().cloned().chain(numbers::with_commas(text)).chain(numbers::after_top(text)).collect();
     let words = words::split(text, &whole);
     let columns = ColumnWords::new(&source.layout);
     let mentions = mentions::find(text, &words, &pairs, &columns, source);
@@ -54,13 +56,14 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     while start < words.len() {
         let (length, tag) = tagger.tag_at(start, text);
         let (first, last) = (&words[start], &words[start + length - 1]);
-        tokens.extend(signs(first));
+        tokens.extend(signs(first, words[..start].last()));
         tokens.push(Token {
             tag,
             span: first.span.start..last.span.end,
             folded: phrase(&words[start..start + length]),
             possessive: last.possessive,
             opens_clause: opens_clause(first),
+ opens_sentence: first.starts_sentence,
         });
         start += length;
     }
@@ -138,8 +141,11 @@ fn opens_clause(word: &Word) -> bool {
 }
 
 /// The token for a sign such as `>` before a word.
-fn signs(word: &Word) -> Option<Token> {
-    let (sign, tag) = SIGNS.iter().find(|(sign, _)| word.gap.contains(sign))?;
+fn signs(word: &Word, previous: Option<&Word>) -> Option<Token> {
+    // A % after a number is its unit.
+    let is_share = !previous.is_some_and(Word::is_number);
+    let (sign, tag) =
+        SIGNS.iter().find(|(sign, _)| word.gap.contains(sign) && (*sign != "%" || is_share))?;
     let start = word.span.start.saturating_sub(word.gap.len()) + word.gap.find(sign)?;
     Some(Token {
         tag: tag.clone(),
@@ -147,6 +153,7 @@ fn signs(word: &Word) -> Option<Token> {
         folded: (*sign).into(),
         possessive: false,
         opens_clause: false,
+ opens_sentence: false,
     })
 }
 

@@ -148,7 +148,13 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
         && (changes || sentence.has_cue(&[Cue::Compare]))
         && last.is_some_and(is_driver);
 
+    // "What tends to come with rain?", or "Which axes carry temperature?"
+    let seeks_partner = (sentence.has_cue(&[Cue::Relate])
+        && last.is_some_and(|last| sentence.is_led_by(last, "with")))
+        || variables.contains(&"dimensions") && has_two;
+
     (sentence.has(is_firm) && !variables.is_empty())
+        || seeks_partner
         || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
         || pairs_up
         || goes_along
@@ -163,7 +169,7 @@ fn changes_itself(sentence: &Sentence, places: usize) -> bool {
 /// Whether it asks how alike the places that it names are, and not for others like them.
 fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bool {
     let searched = |&place: &usize| {
-        sentence.is_led_by(place, "in within across from than")
+        sentence.is_led_by(place, "in within across from than but near around on")
             || is_excepted(sentence, place)
             || sentence[place]
                 .place()

@@ -32,6 +32,17 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, known: &[i64]) {
     if gives_places_their_years(sentence, &years) {
         return;
     }
+    // So does "places in 2024 like Paradise in 2017", though the first is then the question's.
+    if let [own, anchors] = &years[..]
+        && let Some(anchor) = sentence.before(anchors.token, Token::is_place)
+        && own.token < anchor
+        && sentence.seeks_alike()
+        && let Tag::Place(place) = &mut sentence[anchor].tag
+    {
+        place.year = Some(anchors.number);
+        form.year = Some(own.number);
+        return;
+    }
     let first = years.iter().map(|year| year.number).min();
     let last = years.iter().map(|year| year.number).max();
     let has_now = sentence.has_cue(&[Cue::Now]);
@@ -128,8 +139,7 @@ fn relative_year(sentence: &mut Sentence, token: usize, known: &[i64]) -> Option
     Some(Year { number: number.max(first), token, opens: true })
 }
 
-/// "Denver in 2018 and Boise in 2022" gives each place its own year. So does "places in 2024 like
-/// Paradise in 2017", though the first is then the question's.
+/// "Denver in 2018 and Boise in 2022" gives each place its own year.
 fn gives_places_their_years(sentence: &mut Sentence, years: &[Year]) -> bool {
     let owner = |year: &Year| sentence.before(year.token, Token::is_place);
     let owners: Vec<_> = years.iter().filter_map(owner).collect();

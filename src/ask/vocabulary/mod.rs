@@ -106,6 +106,7 @@ pub(crate) enum Cue {
     Future,
     Now,
     Judgement,
+    Aside,
 }
 
 impl Tag {
@@ -149,7 +150,7 @@ pub(crate) fn single_words() -> impl Iterator<Item = (&'static str, &'static Tag
 fn read_phrases() -> AHashMap<String, Tag> {
     let mut listed = Vec::new();
     let mut heading = Vec::new();
-    let files = [include_str!("variables.txt"), include_str!("grammar.txt")];
+    let files = [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
     for line in files.iter().flat_map(|file| file.lines()).filter(|line| !line.starts_with('#')) {
         match line.strip_prefix('[') {
             Some(rest) => heading = rest.trim_end_matches(']').split(' ').collect(),

@@ -12,7 +12,7 @@ use landql_geo::places::{Division, DivisionKind, Outline, OutlineKind, fold, tow
 use landql_storage::Place;
 
 use crate::ask::compass::Compass;
-use crate::ask::vocabulary;
+use crate::ask::vocabulary::{self, Tag};
 use crate::ask::words::Word;
 
 /// The most words in a name.
@@ -195,7 +195,10 @@ impl<'a> NameScanner<'a> {
             let lower_case_name = !self.words[end - 1].is_capitalised() || !self.case_matters;
             let feature = word.is(FEATURES_AFTER)
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
-            if !feature && !(self.stands_out(end) && (is_unusual(end) || !is_unusual(start))) {
+            // "New York State" and "San Diego NDVI" end at their terms.
+            let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
+            let is_titled = self.stands_out(end) && (is_unusual(end) || !is_unusual(start));
+            if !feature && (!is_titled || is_term) {
                 break;
             }
             end += 1;
@@ -228,7 +231,10 @@ impl<'a> NameScanner<'a> {
             let comma = self.words[words.end].follows_comma();
             if !everyday {
                 // "Ohio, Texas" is two states, and "Kansas, Oklahoma and Texas" three.
-                !is_state || (fits && !self.is_in_list(start..after.end))
+                let is_listed = self.is_in_list(start..after.end);
+                // "Reno, Chicago, New York" is three places.
+                let is_next = comma && is_listed && !fits && !self.words[words.end].is_upper_case();
+                (!is_state && !is_next) || (fits && !is_listed)
             } else if single && !comma && self.is_compass(start) {
                 // "West Texas" is not the town of West.
                 false
@@ -293,9 +299,9 @@ impl<'a> NameScanner<'a> {
     fn code_alone(&self, index: usize, division: Division) -> Option<Evidence> {
         let usual = division.kind == DivisionKind::UsState || self.words[index].is("us usa uk");
         let marked = self.case_matters && self.words[index].is_upper_case();
+        let is_last = self.words.get(index + 1).is_none_or(|next| !next.runs_on());
         let bare = !self.ordinary[index]
-            && (self.follows(index, LOCATIVES)
-                || self.follows(index, "the of is for about vs and than"));
+            || (self.follows(index, "in") && (is_last || self.words[index].is("co mi")));
         let is_unit = index > 0 && self.words[index - 1].is_number();
         (usual && (marked || bare) && !is_unit).then_some(Evidence::Likely)
     }
@@ -303,7 +309,12 @@ impl<'a> NameScanner<'a> {
     /// The candidate for some words that the gazetteer lacks.
     fn unknown(&self, words: Range<usize>, limit: usize) -> Candidate {
         let Range { start, end } = words;
-        let after = self.qualifier(end, limit, &|_| false).unwrap_or(end..end);
+        // The "me" of "excuse me" is no state.
+        let is_word = |after: &Range<usize>| {
+            self.ordinary[after.start] && !self.words[after.start].is_capitalised() && after.len() == 1
+        };
+        let after = self.qualifier(end, limit, &|_| false).filter(|after| !is_word(after));
+        let after = after.unwrap_or(end..end);
         let is_feature = words.len() > 1
             && (self.words[start].is(FEATURES_BEFORE) || self.words[end - 1].is(FEATURES_AFTER));
         let evidence = if is_feature || !after.is_empty() {

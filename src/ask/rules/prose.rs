@@ -1,0 +1,125 @@
+//! Tells the sentences that ask for something from those that only tell.
+
+use std::ops::Range;
+
+use super::sentence::{Sentence, Token};
+use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+/// Words with which people start to speak of themselves.
+const OPENERS: &str = "i im ive ill we weve my our working doing writing planning thinking moving \
+    asking trying teaching preparing building putting considering helping researching studying \
+    apologies dear drafting heading visiting relocating retiring";
+
+/// Words that may come before an opener or a request.
+const GREETINGS: &str = "hi hey hello so ok okay well and but also just um sorry were please \
+    kindly now then since before if";
+
+pub(super) const ASKING: &str = "what whats which how whether if need want wanna wondering wonder \
+    curious know looking tell show give find list like interested require request seek seeking \
+    search searching";
+
+/// Words that make a request of a sentence that they start.
+const COMMANDS: &str = "identify describe report provide compute calculate determine summarise \
+    summarize name enumerate return assess evaluate quantify estimate state indicate characterise \
+    characterize examine test check get pull is are does do can could would only limit restrict \
+    keep use include focus stick";
+
+/// Words that make a condition of what follows, unless that is one of `UNDEMANDING`.
+const DEMANDS: &str = "need needs want wants must require requires prefer only looking ideally \
+    preferably should";
+const UNDEMANDING: &str = "to this it some help numbers figures data at into";
+
+/// A sentence of fewer tokens may be a heading, as in "Crime: which tract is highest?"
+const SHORTEST_STATEMENT: usize = 3;
+
+/// A sentence that tells, beside one that asks.
+pub(super) struct Statement {
+    pub tokens: Range<usize>,
+    /// Whether the question is whole without it, but for its places.
+    pub is_idle: bool,
+}
+
+pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
+    let all: Vec<_> = (0..sentence.tokens.len()).collect();
+    let all = all.chunk_by(|_, &next| !sentence[next].opens_sentence);
+    let all: Vec<_> = all.map(|run| run[0]..run[0] + run.len()).collect();
+
+    // "We need to know the driest county" is a request, unless a plainer one is made.
+    let mut requests: Vec<_> = all.iter().filter(|own| is_request(sentence, own)).collect();
+    let has_subject = |own: &&Range<usize>| (*own).clone().any(|at| is_subject(sentence, at));
+    if !requests.iter().any(has_subject) {
+        let asks = |own: &&Range<usize>| sentence.tokens[(*own).clone()].iter().any(|word| word.is(ASKING));
+        requests.extend(all.iter().rfind(|own| asks(own) && has_subject(own)));
+    }
+    let Some(last) = requests.iter().map(|request| request.start).max() else { return Vec::new() };
+    let stands_alone = requests.iter().any(has_subject);
+
+    let is_statement = |own: &&Range<usize>| {
+        let tokens = &sentence.tokens[(*own).clone()];
+        let is_personal = own.clone().take(3).any(|index| opens_aside(sentence, index));
+        let is_prose = tokens.len() >= SHORTEST_STATEMENT
+            && tokens.iter().any(|token| token.tag == Tag::Unknown)
+            && (own.start < last || tokens[0].is("it its this thats thanks thank"));
+        !requests.contains(own) && (is_personal || is_prose)
+    };
+    let statement = |own: &Range<usize>| Statement {
+        tokens: own.clone(),
+        is_idle: stands_alone && !own.clone().any(|index| constrains(sentence, index)),
+    };
+    all.iter().filter(is_statement).map(statement).collect()
+}
+
+/// Whether it has a question mark, or starts as a question or a command does.
+fn is_request(sentence: &Sentence, tokens: &Range<usize>) -> bool {
+    let after = &sentence.text[sentence[tokens.end - 1].span.end..];
+    let has_mark = after.chars().take_while(|mark| !mark.is_alphanumeric()).any(|mark| mark == '?');
+    let first = sentence.tokens[tokens.clone()].iter().find(|token| !token.is(GREETINGS));
+    has_mark
+        || first.is_some_and(|first| {
+            first.is(ASKING) && !first.is("looking need want")
+                || first.is(COMMANDS)
+                || first.has_degree(Degree::Superlative)
+                || matches!(first.tag, Tag::Cue(cue) if cue != Cue::Aside && cue != Cue::Judgement)
+        })
+}
+
+/// Whether a token says what a question is about.
+pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
+    let token = &sentence[index];
+    let is_height = token.is("high higher highest low lower lowest")
+        && sentence.just_after(index, Token::is_group).is_some();
+    token.variable().is_some()
+        || is_height
+        || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Unlike | Cue::Change))
+        || (token.is("like") && sentence.just_after(index, |next| next.is_place() || next.is("that there")).is_some())
+}
+
+/// Whether a token of a statement narrows what is asked.
+fn constrains(sentence: &Sentence, index: usize) -> bool {
+    let token = &sentence[index];
+    let leads = |test: &dyn Fn(&Token) -> bool| sentence.after(index, test).is_some();
+    let is_threshold = leads(&|next| matches!(next.tag, Tag::Number(_, Some(_))))
+        && (matches!(token.tag, Tag::Test(_)) || token.has_degree(Degree::Comparative));
+    let excepts = (token.is_cue(Cue::Except) && !token.is("outside")) || token.is_cue(Cue::Not);
+    let demands = token.is(DEMANDS) && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
+    let steers_search = sentence.seeks_alike()
+        && token.has_degree(Degree::Comparative)
+        && token.variable().is_some();
+    is_threshold
+        || demands
+        || steers_search
+        || (excepts && leads(&Token::is_place))
+        || (token.is("like") && sentence.just_after(index, Token::is_place).is_some())
+}
+
+/// Whether a token starts a stretch such as "I'm writing a report" or "for my thesis".
+pub(super) fn opens_aside(sentence: &Sentence, index: usize) -> bool {
+    let token = &sentence[index];
+    let heads_clause =
+        token.opens_clause || sentence.just_before(index, |word| word.is(GREETINGS)).is_some();
+    let next_is = |choices| sentence.just_after(index, |next| next.is(choices)).is_some();
+    token.is_cue(Cue::Aside)
+        || (heads_clause && token.is(OPENERS))
+        || (heads_clause && token.is("as for its") && next_is("my our a an for"))
+        || (token.is("for") && next_is("my our"))
+}

@@ -90,7 +90,8 @@ pub(super) fn far_larger_county(
     if source.layout.code.is_none() || !qualifier.is_empty() || Division::named(name).is_some() {
         return Ok(None);
     }
-    let in_us = towns_named(name).iter().find(|(town, _)| Division::us_state(&fold(town.state())).is_some());
+    let towns = towns_named(name);
+    let in_us = towns.iter().find(|(town, _)| Division::us_state(&fold(town.state())).is_some());
     let people = in_us.map_or(0, |&(_, people)| u64::from(people)).max(OUTSHINES_A_LANDMARK.into());
     let mut counties = Outline::named(&format!("{name} county"), "");
     counties.sort_by_cached_key(|county| Reverse(townspeople(county)));

@@ -56,7 +56,7 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
 
     let is_statement = |own: &&Range<usize>| {
         let tokens = &sentence.tokens[(*own).clone()];
-        let is_personal = own.clone().take(3).any(|index| opens_aside(sentence, index));
+        let is_personal = (*own).clone().take(3).any(|index| opens_aside(sentence, index));
         let is_prose = tokens.len() >= SHORTEST_STATEMENT
             && tokens.iter().any(|token| token.tag == Tag::Unknown)
             && (own.start < last || tokens[0].is("it its this thats thanks thank"));

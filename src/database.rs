@@ -51,7 +51,7 @@ impl Database {
         self
     }
 
-    /// The same handle, with a language model to word the answers of `ASK`.
+    /// The same handle, with a language model to help `ASK` read questions and explain answers.
     #[cfg(feature = "ask")]
     pub fn with_language_model(mut self, model: Arc<dyn LanguageModel>) -> Self {
         self.session.registry.language_model = Some(model);

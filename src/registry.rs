@@ -36,7 +36,7 @@ impl Default for Worker {
 /// What a handle adds to the engine.
 #[derive(Clone)]
 pub(crate) struct Registry {
-    /// What words the answers of `ASK`.
+    /// What helps `ASK` to read questions, and explains its answers.
     #[cfg(feature = "ask")]
     pub language_model: Option<Arc<dyn LanguageModel>>,
     /// Who visits a table's shards.

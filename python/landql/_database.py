@@ -29,7 +29,8 @@ def connect(
 ) -> Database:
     """Opens the database in a directory. If there is none yet, the first write makes it.
 
-    With `language_model`, the endpoint that LANDQL_LLM_URL names words the answers of ASK.
+    With `language_model`, the endpoint that LANDQL_LLM_URL names helps ASK to read questions,
+    and explains its answers.
     """
     return Database(_landql.Handle(os.path.expanduser(path), read_only, language_model, None))
 

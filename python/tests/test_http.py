@@ -166,12 +166,14 @@ def test_a_language_model_has_the_same_trust(db, folder, secure, authority, monk
     monkeypatch.setenv("LANDQL_LLM_URL", secure.url)
     monkeypatch.setenv("LANDQL_LLM_MODEL", "m")
     ask = "ASK 'What is at lat 43.7033, lon -72.0028?' FROM t"
-    db.fails(ask, "UnknownIssuer")
+    db.run(ask)
+    assert "UnknownIssuer" in db.notes
     assert secure.connections == 1
 
     # The mirror is no model, so being told so is as far as a request can get.
     monkeypatch.setenv("SSL_CERT_FILE", str(authority))
-    db.fails(ask, "answered 501")
+    db.run(ask)
+    assert "answered 501" in db.notes
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

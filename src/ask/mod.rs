@@ -132,8 +132,11 @@ impl Ask {
 impl Operator for Ask {
     fn explain(&self, _: &Context) -> Result<String> {
         let gist = answer::gist(&self.question, &self.source);
-        let author = self.model.as_ref().map_or(BUILTIN, |model| model.name());
-        Ok(format!("Ask {} to {gist}, worded by {author}", self.source.name()))
+        let author = match &self.model {
+            Some(model) => format!("explained by {}", model.name()),
+            None => format!("worded by {BUILTIN}"),
+        };
+        Ok(format!("Ask {} to {gist}, {author}", self.source.name()))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, _: &Arc<Context>) -> Result<Batches> {

@@ -103,7 +103,8 @@ pub(crate) fn relations(source: &FactSource) -> Result<Vec<String>> {
     Ok(relations.take(RELATIONS).collect())
 }
 
-/// The model's explanation in one paragraph, or nothing if it twice fails the check.
+/// The model's explanation in one paragraph, or nothing, with a note, if it gives none that passes
+/// the check.
 pub(super) fn explanation(
     model: &Arc<dyn LanguageModel>,
     question: &Question,
@@ -111,9 +112,23 @@ pub(super) fn explanation(
     source: &FactSource,
 ) -> Result<Option<String>> {
     let mut briefing = Briefing::new(question, report, &relations(source)?);
+    let do_without = |reason: String| {
+        source.context.note(format!("this is the built-in answer alone, as {reason}"));
+        Ok(None)
+    };
+
     let mut fault = String::new();
     for _ in 0..2 {
-        let reply = llm::consult(model, &briefing.messages, &source.context)?;
+        let reply = match llm::consult(model, &briefing.messages, &source.context) {
+            Err(error) if llm::is_failure(&error) => {
+                return do_without(format!(
+                    "{} failed: {}",
+                    model.name(),
+                    llm::in_one_line(&error)
+                ));
+            }
+            reply => reply?,
+        };
         let findings = briefing.check(&reply);
         let unsupported = findings.unsupported();
         let verdicts = grounding::verdict_words(&reply, may_grade(question));
@@ -130,11 +145,7 @@ pub(super) fn explanation(
         briefing.messages.extend([Message::Assistant(reply), Message::User(correction)]);
     }
 
-    source.context.note(format!(
-        "this is the built-in answer alone, as {} twice failed the check: {fault}",
-        model.name()
-    ));
-    Ok(None)
+    do_without(format!("{} twice failed the check: {fault}", model.name()))
 }
 
 fn quoted(faults: &[&str], last: &str) -> String {

@@ -74,6 +74,19 @@ pub enum Message {
     Assistant(String),
 }
 
+/// Whether an error is a model's or its server's, so that `ASK` can go on without the model.
+pub(crate) fn is_failure(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Endpoint | ErrorKind::Reply)
+}
+
+/// Such a failure with its advice, for a note or a refusal to quote.
+pub(crate) fn in_one_line(error: &Error) -> String {
+    match error.advice() {
+        Some(advice) => format!("{} ({advice})", error.message()),
+        None => error.message().into(),
+    }
+}
+
 /// A model's reply. It is awaited on another thread, so that the statement can be cancelled.
 pub(crate) fn consult(
     model: &Arc<dyn LanguageModel>,

@@ -121,6 +121,26 @@ def test_an_assistant_can_find_its_way_and_chain_queries(db):
     session(db, steps)
 
 
+def test_ask_reads_a_question_as_the_statement_does(db):
+    def by_command(question):
+        statement = f"ASK '{question}' FROM t OPTIONS (model = 'builtin')"
+        command = [LANDQL, db, "--format", "json", "-c", statement]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    async def steps(client):
+        for question in ["The three wettest places in Ohio", "Is Albany wetter than Atlanta?"]:
+            [row] = (await result(client, "ask", question=question, table="t"))["rows"]
+            [expected] = json.loads(by_command(question).stdout)
+            assert row["answer"].startswith("Read as: ")
+            assert (row["answer"], row["queries"]) == (expected["answer"], expected["queries"])
+
+        question, named = "Is Albany wet at bedtime?", "cannot use 'bedtime'"
+        assert named in await refusal(client, "ask", question=question, table="t")
+        assert named in by_command(question).stderr
+
+    session(db, steps)
+
+
 def test_nothing_is_changed_and_no_other_file_is_touched(db):
     def files():
         return {path: path.read_bytes() for path in db.parent.rglob("*") if path.is_file()}

@@ -1,7 +1,7 @@
 //! Checks that a model's form is a reading of the question, and of no other.
 //!
 //! It must keep what the rules did read. What it adds must come from the phrases that they left.
-//! And of those it may pass over only such as show no sign of meaning anything.
+//! And it may pass over none of those, as only the user knows which words do not matter.
 
 use landql_core::words::list;
 use serde_json::{Value, json};
@@ -13,10 +13,10 @@ use crate::ask::form::{Form, Want};
 use crate::ask::units::Unit;
 use crate::ask::words;
 
-/// A phrase that the rules left, with what stands for it in the form, unless it is passed over.
+/// A phrase that the rules left, with what stands for it in the form.
 struct Phrase<'a> {
     leftover: &'a Leftover<'a>,
-    meaning: Option<&'a str>,
+    meaning: &'a str,
 }
 
 /// The reply's form, with a remark that says what `reader` made of each phrase.
@@ -27,26 +27,20 @@ pub(super) fn form(
     leftovers: &[Leftover],
     reader: &str,
 ) -> Result<Form, Fault> {
+    keeps_draft(&reply.form, draft)?;
+
     let added = fields::added(&reply.form, draft);
     let mut phrases = Vec::new();
     for leftover in leftovers {
-        let Some(claim) = reply.phrases.get(leftover.text) else {
-            return Err(format!("'{}' is not accounted for", leftover.text));
-        };
-        // To take a phrase for what the draft had already is to pass over it.
-        let is_added = added.iter().any(|entry| entry.goes_by(claim));
-        phrases.push(Phrase { leftover, meaning: is_added.then_some(claim) });
+        let meaning = reply.phrases.get(leftover.text).map_or("", String::as_str);
+        let phrase = Phrase { leftover, meaning };
+        if !is_used(&phrase, &added) {
+            return Err(format!("the form leaves out what '{}' says", leftover.text));
+        }
+        phrases.push(phrase);
     }
-
-    keeps_draft(&reply.form, draft)?;
     if let Some(entry) = added.iter().find(|entry| !is_in_question(entry, question, &phrases)) {
         return Err(format!("the question has nothing for the {} {}", entry.field(), entry.value));
-    }
-    if let Some(phrase) = phrases.iter().find(|phrase| !is_used(phrase, &added)) {
-        return Err(format!("'{}' bears meaning that the form lacks", phrase.leftover.text));
-    }
-    if added.is_empty() && !asks_something(draft) {
-        return Err("without those words nothing is asked".into());
     }
 
     let mut remarks = draft.remarks.clone();
@@ -92,15 +86,15 @@ fn keeps_draft(form: &Form, draft: &Form) -> Result<(), Fault> {
 
 /// Whether something that the model added is written in the question, or is meant by a phrase.
 fn is_in_question(entry: &Entry, question: &str, phrases: &[Phrase]) -> bool {
-    let meanings: Vec<_> = phrases.iter().filter_map(|phrase| phrase.meaning).collect();
+    let meanings: Vec<_> = phrases.iter().map(|phrase| phrase.meaning).collect();
     let mut leftovers = phrases.iter().map(|phrase| phrase.leftover);
     if entry.is_under("except") && !meanings.contains(&"except") {
         return false;
     }
     match (entry.field(), &entry.value) {
         // These come with a phrase that is taken for something else: "boggiest" is all of them.
-        ("want" | "direction" | "test" | "group", _) => !meanings.is_empty(),
-        ("limit", limit) if limit == 1 => !meanings.is_empty(),
+        ("want" | "direction" | "test" | "group", _) => true,
+        ("limit", limit) if limit == 1 => true,
         (_, Value::Number(_)) => {
             leftovers.any(|left| left.numbers.iter().any(|&number| is_number(entry, number)))
         }
@@ -113,14 +107,20 @@ fn is_in_question(entry: &Entry, question: &str, phrases: &[Phrase]) -> bool {
     }
 }
 
-/// Whether the form has all that a phrase is known to hold.
+/// Whether the form has gained a phrase's meaning, and all that the phrase is known to hold. To take
+/// it for what the draft had already is to pass over it.
 fn is_used(Phrase { leftover, meaning }: &Phrase, added: &[Entry]) -> bool {
     let adds = |test: &dyn Fn(&Entry) -> bool| added.iter().any(test);
     let adds_any_of = |fields: &[&str]| fields.iter().any(|name| adds(&|new| new.is_under(name)));
-    (meaning.is_some() || !leftover.bears_meaning())
+    adds(&|new| new.stands_for(meaning))
+        && leftover.names.iter().all(|name| adds(&|new| is_place(new, name)))
         && leftover.numbers.iter().all(|&number| adds(&|new| is_number(new, number)))
         && leftover.units.iter().all(|unit| adds(&|new| is_unit(new, unit)))
         && leftover.traces().all(adds_any_of)
+}
+
+fn is_place(entry: &Entry, name: &str) -> bool {
+    entry.field() == "name" && entry.value.as_str().is_some_and(|place| has_name(place, name))
 }
 
 fn is_number(entry: &Entry, number: f64) -> bool {
@@ -132,18 +132,15 @@ fn is_unit(entry: &Entry, name: &str) -> bool {
     written.is_some_and(|text| Unit::named(text).map_or(text, |unit| unit.name) == name)
 }
 
-fn has_name(question: &str, name: &str) -> bool {
-    let [question, name] = [question, name].map(|text| {
+fn has_name(text: &str, name: &str) -> bool {
+    let [text, name] = [text, name].map(|text| {
         words::split(text, &[]).into_iter().map(|word| word.folded).collect::<Vec<_>>()
     });
-    !name.is_empty() && question.windows(name.len()).any(|run| run == name)
+    !name.is_empty() && text.windows(name.len()).any(|run| run == name)
 }
 
 fn remark(reader: &str, phrases: &[Phrase]) -> String {
-    let deed = |Phrase { leftover, meaning }: &Phrase| match meaning {
-        Some(meaning) => format!("took '{}' for {meaning}", leftover.text),
-        None => format!("passed over '{}'", leftover.text),
-    };
-    let deeds: Vec<_> = phrases.iter().map(deed).collect();
-    format!("The language model {reader} {}.", list(&deeds, "and"))
+    let taken = |phrase: &Phrase| format!("'{}' for {}", phrase.leftover.text, phrase.meaning);
+    let taken: Vec<_> = phrases.iter().map(taken).collect();
+    format!("The language model {reader} took {}.", list(&taken, "and"))
 }

@@ -4,6 +4,10 @@ use serde_json::{Value, json};
 
 use crate::ask::form::{Form, Statistic};
 
+/// The fields whose value can be what a phrase means.
+const NAMING_FIELDS: [&str; 7] =
+    ["variables", "variable", "controls", "topic", "part", "want", "statistic"];
+
 /// One value of a form, with the fields that lead to it: `conditions`, `than`, `name`.
 #[derive(PartialEq)]
 pub(super) struct Entry {
@@ -21,9 +25,17 @@ impl Entry {
         self.path.iter().any(|step| step == field)
     }
 
-    /// Whether a name is its value, or a field that leads to it.
-    pub fn goes_by(&self, name: &str) -> bool {
-        self.value == name || self.is_under(name)
+    /// Whether a phrase can be taken for `meaning` on account of this entry. The meaning is shown
+    /// to the user, so it is a name that we know or will check, and never free text. Fields that
+    /// an answer may ignore, such as `group`, do not count: a phrase could be lost in them.
+    pub fn stands_for(&self, meaning: &str) -> bool {
+        match meaning {
+            "places" | "within" => self.is_under("places"),
+            "except" | "conditions" | "part" | "units" | "year" | "since" | "statistic" => {
+                self.is_under(meaning)
+            }
+            _ => self.value == meaning && NAMING_FIELDS.contains(&self.field()),
+        }
     }
 }
 

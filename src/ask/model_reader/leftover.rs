@@ -13,10 +13,8 @@ pub(super) struct Leftover<'a> {
     pub units: Vec<&'static str>,
     /// What the vocabulary has for any of its words.
     tags: Vec<&'static Tag>,
-    /// Whether it has a capital that no start of a sentence explains.
-    has_name: bool,
-    /// Whether it stands just before a variable or a kind of row, as in "redlined tracts".
-    qualifies: bool,
+    /// Its words with a capital that no start of a sentence explains.
+    pub names: Vec<String>,
 }
 
 impl<'a> Leftover<'a> {
@@ -47,35 +45,16 @@ impl<'a> Leftover<'a> {
         }
 
         let is_own = |word: &Word| words.iter().any(|own| own.text == word.text);
-        let is_name = |word: &Word| word.is_capitalised() && !word.starts_sentence && !word.is("i");
-        let is_noun = |word: &Word| {
-            matches!(tag_of(&word.folded), Some(Tag::Group(_) | Tag::Measure(_) | Tag::Topic(_)))
-        };
-        let qualifies = |pair: &[Word]| {
-            words.last().is_some_and(|last| last.text == pair[0].text)
-                && pair[1].runs_on()
-                && is_noun(&pair[1])
-        };
-        Self {
-            text,
-            numbers,
-            units,
-            tags,
-            has_name: question.iter().any(|word| is_own(word) && is_name(word)),
-            qualifies: question.windows(2).any(qualifies),
-        }
+        let is_name =
+            |word: &Word| word.is_capitalised() && !word.is_upper_case() && !word.starts_sentence;
+        let names = question.iter().filter(|word| is_own(word) && is_name(word));
+        Self { text, numbers, units, tags, names: names.map(|word| word.text.into()).collect() }
     }
 
     /// Whether it is known to mean what `ASK` cannot answer, as "snow" and "income" are. A model
     /// could only take it for something else.
     pub fn is_unanswerable(&self) -> bool {
         self.tags.contains(&&Tag::Unknown)
-    }
-
-    /// Whether the question would plainly be another without it.
-    pub fn bears_meaning(&self) -> bool {
-        let is_term = |tag: &&Tag| !matches!(tag, Tag::Filler | Tag::Cue(Cue::Judgement));
-        self.tags.iter().any(is_term) || self.has_name || self.qualifies
     }
 
     /// For each word that negates, tests or compares, the fields of which one must show it.
@@ -97,7 +76,8 @@ impl<'a> Leftover<'a> {
 fn tags_in(words: &[Word]) -> Vec<&'static Tag> {
     // "40mm" is one word, whose letters are a unit.
     let is_digit = |letter: char| letter.is_ascii_digit() || " .".contains(letter);
-    let letters: Vec<_> = words.iter().map(|word| word.folded.trim_start_matches(is_digit)).collect();
+    let letters: Vec<_> =
+        words.iter().map(|word| word.folded.trim_start_matches(is_digit)).collect();
 
     let mut tags = Vec::new();
     let mut start = 0;

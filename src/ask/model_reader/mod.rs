@@ -29,7 +29,7 @@ const LONGEST_FAULT: usize = 200;
 #[derive(Deserialize)]
 struct Reply {
     form: Form,
-    /// What each phrase that the rules left is taken for. It is empty for one that is passed over.
+    /// What each phrase that the rules left is taken for.
     #[serde(default)]
     phrases: HashMap<String, String>,
 }
@@ -45,7 +45,7 @@ pub(super) enum Reading {
     Failed(Fault),
 }
 
-/// Only a failure of the endpoint or of the database is an error.
+/// A model's failure is no error: only the database's is, or a cancelled statement.
 pub(super) fn finish(
     model: &Arc<dyn LanguageModel>,
     text: &str,
@@ -61,8 +61,8 @@ pub(super) fn finish(
     let mut fault = Fault::new();
     for _ in 0..2 {
         let written = match llm::consult(model, &messages, &source.context) {
-            Err(error) if error.kind() == ErrorKind::Reply => {
-                return Ok(Reading::Failed(error.message().into()));
+            Err(error) if llm::is_failure(&error) => {
+                return Ok(Reading::Failed(llm::in_one_line(&error)));
             }
             written => written?,
         };

@@ -1,9 +1,7 @@
 //! The chat endpoint, against a server on loopback that answers as it is told.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use landql::llm::{ChatEndpoint, LanguageModel, Message};
@@ -11,79 +9,7 @@ use landql::{ErrorKind, Progress};
 use serde_json::{Value, json};
 
 use super::assert_has;
-
-const KEY: &str = "sk-test-0123456789";
-
-/// White space, which JSON allows in front of a reply.
-const PAUSE: &str = "\t";
-
-struct Server {
-    url: String,
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    /// It gives the responses in turn, and then the last again. An empty one is never sent,
-    /// and a [`PAUSE`] in one is a twentieth of a second's silence.
-    fn new(responses: &[String]) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        let responses = responses.to_vec();
-        let requests = Arc::<Mutex<Vec<String>>>::default();
-        let seen = requests.clone();
-        std::thread::spawn(move || {
-            for (turn, stream) in listener.incoming().enumerate() {
-                let mut stream = BufReader::new(stream.unwrap());
-                let mut request = String::new();
-                while stream.read_line(&mut request).unwrap() > 2 {}
-                let length = request
-                    .to_lowercase()
-                    .split("content-length: ")
-                    .nth(1)
-                    .map_or(0, |rest| rest.lines().next().unwrap().parse().unwrap());
-                stream.by_ref().take(length).read_to_string(&mut request).unwrap();
-                seen.lock().unwrap().push(request);
-                // The client may have gone by now.
-                let _ = match &responses[turn.min(responses.len() - 1)][..] {
-                    "" => stream.read_to_end(&mut Vec::new()).map(drop),
-                    response => response.split_inclusive(PAUSE).try_for_each(|part| {
-                        stream.get_mut().write_all(part.as_bytes())?;
-                        if part.ends_with(PAUSE) {
-                            std::thread::sleep(Duration::from_millis(50));
-                        }
-                        Ok(())
-                    }),
-                };
-            }
-        });
-
-        Self { url, requests }
-    }
-
-    fn model(&self) -> ChatEndpoint {
-        ChatEndpoint::new(&self.url, "m").with_key(KEY)
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
-}
-
-fn response(status: u16, header: &str, body: &str) -> String {
-    format!(
-        "HTTP/1.1 {status} X\r\n{header}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
-        body.len()
-    )
-}
-
-fn saying(content: impl Into<Value>, finish: &str) -> String {
-    let message = json!({"role": "assistant", "content": content.into()});
-    choosing(json!({"message": message, "finish_reason": finish}))
-}
-
-fn choosing(choice: Value) -> String {
-    response(200, "", &json!({"choices": [choice]}).to_string())
-}
+use super::server::{KEY, PAUSE, Server, choosing, response, saying};
 
 fn failing(status: u16, body: Value) -> String {
     response(status, "", &body.to_string())
@@ -282,7 +208,7 @@ fn a_wait_is_announced_and_cancelling_it_ends_the_attempts() {
     let db = s.db.clone().with_language_model(model.clone());
     let db = db.with_progress(Arc::new(Impatient::default()));
 
-    let error = db.query("ASK 'Is Omaha wet?' FROM t", &[]).unwrap_err();
+    let error = db.query("ASK 'Describe Omaha' FROM t", &[]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
 
     // The thread that made the request holds the model until it ends.
@@ -295,37 +221,32 @@ fn a_wait_is_announced_and_cancelling_it_ends_the_attempts() {
 }
 
 #[test]
-fn each_lasting_failure_has_its_own_error_and_none_shows_the_key() {
+fn each_lasting_failure_leaves_the_answer_with_its_own_note_and_none_shows_the_key() {
+    const ASK: &str = "ASK 'What is the v of Omaha?' FROM t";
     let s = super::small();
+    let builtin = s.rows(ASK);
     let elsewhere = Server::new(&[saying("ok", "stop")]);
     let refusal = json!({"error": {"message": format!("Bad key {KEY}")}}).to_string();
-    for (response, kind, part) in [
-        (response(401, "", &refusal), ErrorKind::Endpoint, "401 Unauthorized: Bad key [key]"),
-        (
-            response(307, &format!("Location: {}\r\n", elsewhere.url), ""),
-            ErrorKind::Endpoint,
-            "307",
-        ),
-        (saying("It is", "length"), ErrorKind::Reply, "cut off"),
-        (saying("<think>It is", "stop"), ErrorKind::Reply, "cut off"),
-        (saying(" \n", "stop"), ErrorKind::Reply, "is empty"),
-        (saying(json!(null), "stop"), ErrorKind::Reply, "is empty"),
-        (saying("a ".repeat(20_000), "stop"), ErrorKind::Reply, "longer than"),
-        (response(200, "", &" ".repeat(5 << 20)), ErrorKind::Reply, "larger than"),
-        (response(200, "", "<html>"), ErrorKind::Reply, "not JSON"),
-        (response(200, "", "{\"choices\": ["), ErrorKind::Reply, "JSON is cut off"),
-        (
-            response(200, "", &refusal),
-            ErrorKind::Reply,
-            "malformed: it has no message: Bad key [key]",
-        ),
+    for (response, part) in [
+        (response(401, "", &refusal), "401 Unauthorized: Bad key [key]"),
+        (response(307, &format!("Location: {}\r\n", elsewhere.url), ""), "307"),
+        (saying("It is", "length"), "cut off"),
+        (saying("<think>It is", "stop"), "cut off"),
+        (saying(" \n", "stop"), "is empty"),
+        (saying(json!(null), "stop"), "is empty"),
+        (saying("a ".repeat(20_000), "stop"), "longer than"),
+        (response(200, "", &" ".repeat(5 << 20)), "larger than"),
+        (response(200, "", "<html>"), "not JSON"),
+        (response(200, "", "{\"choices\": ["), "JSON is cut off"),
+        (response(200, "", &refusal), "malformed: it has no message: Bad key [key]"),
     ] {
         let server = Server::new(&[response]);
         let db = s.db.clone().with_language_model(Arc::new(server.model()));
-        let error = db.query("ASK 'Is Omaha wet?' FROM t", &[]).unwrap_err();
-        assert_has(&error.to_string(), &[part]);
-        assert_eq!((error.kind(), server.requests().len()), (kind, 1), "{error}");
-        assert!(!format!("{error:?}").contains(KEY));
+        let mut results = db.query(ASK, &[]).unwrap();
+        assert_eq!((&results.rows().unwrap(), server.requests().len()), (&builtin, 1), "{part}");
+        let notes = results.notes().join("\n");
+        assert_has(&notes, &["the built-in answer alone, as m failed", part]);
+        assert!(!notes.contains(KEY));
     }
 
     let silent = Server::new(&[String::new()]);
@@ -363,11 +284,8 @@ fn the_command_takes_its_model_from_the_environment_and_keeps_the_key_to_it() {
         printed
     };
 
-    let printed = run(&["db", "-c", "ASK 'Is Omaha wet?' FROM t"]);
-    assert!(
-        printed.starts_with("It is \\u{1b}[J wet.\n\nWorded by m.\n\nThe statements behind"),
-        "{printed}"
-    );
+    let printed = run(&["db", "-c", "ASK 'Describe Omaha' FROM t"]);
+    assert_has(&printed, &["\n\nm explains: It is \\u{1b}[J wet.\n\nThe statements behind"]);
 
     let models = format!("a,b={}", other.url);
     assert_has(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use landql::eval::{Experiment, Outcome};
-use landql::llm::Message;
-use landql::{Error, ErrorKind, Results};
-use serde_json::Value;
+use landql::llm::{LanguageModel, Message};
+use landql::{Database, Error, ErrorKind, Results};
+use serde_json::{Value, json};
 
 use super::{Fake, assert_has, small, text_of};
 use crate::support::{Scratch, assert_close};
@@ -23,7 +23,7 @@ fn player(
         let request = text_of(messages.last().unwrap());
         match (request.split_once("this place: "), request.split_once("\nAnswer: ")) {
             (Some((_, rest)), _) => {
-                Ok(format!("Is it wet at {}?", rest.split_once(". Give").unwrap().0))
+                Ok(format!("What is the v at {}?", rest.split_once(". Give").unwrap().0))
             }
             (_, Some((_, judged))) => verdict(judged),
             _ => Ok(answer.into()),
@@ -174,4 +174,43 @@ fn the_built_in_answerer_needs_no_judge_and_a_failed_reply_gets_no_score() {
         &[2.0, 1.0, 1.0, 0.0],
         0.0,
     );
+}
+
+#[test]
+fn a_written_question_is_read_as_ask_reads_it_with_the_same_model() {
+    let model = Fake::new("m", |messages| {
+        let request = text_of(messages.last().unwrap());
+        if let Some((_, rest)) = request.split_once("this place: ") {
+            return Ok(format!("Is it boggish at {}?", rest.split_once(". Give").unwrap().0));
+        }
+        let Ok(mut task) = serde_json::from_str::<Value>(request) else {
+            return Ok("It is.".into());
+        };
+        task["draft"]["variables"] = json!(["v"]);
+        Ok(json!({"form": task["draft"], "phrases": {"boggish": "v"}}).to_string())
+    });
+    let other = Fake::new("other", {
+        let model = model.clone();
+        move |messages| model.reply(messages)
+    });
+    let s = small();
+    run(&s, &[&model, &other], true, 1).unwrap();
+    let log = trials(&s);
+    let of = |system: &str| log.iter().find(|trial| trial["system"] == system).unwrap();
+    let answer = |db: &Database, trial: &Value| {
+        let question = trial["question"].as_str().unwrap();
+        super::ask(db, "t", "answer", question).unwrap()[0].to_string()
+    };
+
+    // The rules alone refuse the writer's question, so a stock one takes its place.
+    assert_eq!(of("builtin")["stock_question"], true);
+    assert_eq!(of("builtin")["answer"], answer(&s.db, of("builtin")));
+
+    assert_eq!(of("m")["stock_question"], false);
+    let judged: Vec<_> =
+        other.asked().concat().iter().map(|turn| text_of(turn).to_owned()).collect();
+    let answer = answer(&s.db.clone().with_language_model(model), of("m"));
+    let reading = answer.lines().next().unwrap();
+    assert_has(reading, &["m took 'boggish' for v"]);
+    assert_has(&judged.concat(), &[reading]);
 }

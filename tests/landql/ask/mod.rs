@@ -6,6 +6,10 @@ mod endpoint;
 mod eval;
 mod model;
 mod questions;
+#[cfg(feature = "llm")]
+mod reader;
+#[cfg(feature = "llm")]
+mod server;
 
 use std::sync::{Arc, Mutex};
 

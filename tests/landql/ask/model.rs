@@ -1,17 +1,17 @@
-//! What a language model is given, and what is done with its reply.
+//! What a language model is given to explain, and what is done with its reply.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use landql::llm::Message;
-use landql::{ErrorKind, Progress, Value};
+use landql::{ErrorKind, Progress};
 
 use super::{Fake, ask, assert_has, small, text_of};
 
 const ASK: &str = "SELECT answer, source FROM (ASK 'Does Omaha flood?' FROM t)";
 
 #[test]
-fn a_reply_is_checked_retried_once_and_then_replaced() {
+fn a_reply_is_checked_retried_once_and_then_left_out() {
     let s = small();
     let builtin = s.rows(ASK).remove(0);
     let run = |replies: [&'static str; 2]| {
@@ -20,18 +20,15 @@ fn a_reply_is_checked_retried_once_and_then_replaced() {
         (results.rows().unwrap().remove(0), results.notes().join("\n"), model.asked())
     };
     let sound = "Omaha, NE had no flood variable in 2021.";
+    let explained = vec![format!("{}\n\nm explains: {sound}", builtin[0]).into(), "m".into()];
 
-    let (row, notes, asked) = run([sound, ""]);
-    assert_eq!((row, asked.len()), (vec![sound.into(), "m".into()], 1));
-    assert_has(&notes, &["not a flood hazard rating"]);
+    let (row, _, asked) = run([sound, ""]);
+    assert_eq!((&row, asked.len()), (&explained, 1));
     assert!(matches!(&asked[0][0], Message::System(text) if text.contains(" and v: rho")));
-    assert_has(
-        text_of(&asked[0][1]),
-        &["Omaha, Nebraska", "percentile", "most like", "Does Omaha flood?"],
-    );
+    assert_has(text_of(&asked[0][1]), &["Omaha, Nebraska", "verdict", "Does Omaha flood?"]);
 
     let (row, _, asked) = run(["It gets 4,321 mm of rain.", sound]);
-    assert_eq!((row, asked.len()), (vec![sound.into(), "m".into()], 2));
+    assert_eq!((row, asked.len()), (explained, 2));
     assert_has(text_of(&asked[1][3]), &["\"4,321\""]);
 
     let (row, notes, asked) = run(["It gets 4,321 mm of rain.", "Omaha is in North Carolina."]);
@@ -41,12 +38,10 @@ fn a_reply_is_checked_retried_once_and_then_replaced() {
 
 #[test]
 fn a_number_from_the_question_is_not_a_fact() {
-    let db = small();
-    let db = db.db.clone().with_language_model(Fake::new("m", |_| Ok("Yes, 4321 mm.".into())));
-    assert_eq!(
-        ask(&db, "t", "source", "Does Omaha get 4321 mm of rain?").unwrap(),
-        ["builtin".into()]
-    );
+    let s = small();
+    let db = s.db.clone().with_language_model(Fake::new("m", |_| Ok("It has 4321.".into())));
+    let question = "I am student 4321. What is the v of Omaha?";
+    assert_eq!(ask(&db, "t", "source", question).unwrap(), ["builtin".into()]);
 }
 
 #[test]
@@ -59,9 +54,10 @@ fn a_tables_text_stays_data_and_a_reply_stays_text() {
     )
     .unwrap();
     s.db.execute("COMMENT ON COLUMN u.v IS ?", &[order.into()]).unwrap();
-    let model = Fake::new("m", |_| Ok("<think>Paris?</think> drop table t;".into()));
+    let model = Fake::new("m", |_| Ok("<think>Paris?</think> delete\n\nfrom t;".into()));
     let db = s.db.clone().with_language_model(model.clone());
-    assert_eq!(ask(&db, "u", "answer", "Describe Omaha").unwrap(), ["drop table t;".into()]);
+    let answer = ask(&db, "u", "answer", "Describe Omaha").unwrap()[0].to_string();
+    assert!(answer.ends_with("\n\nm explains: delete from t;"), "{answer}");
     assert_eq!(s.text("SELECT count(*) FROM t"), "600");
 
     let messages = model.asked().remove(0);
@@ -87,16 +83,11 @@ fn the_model_is_asked_only_for_an_answer_that_is_wanted_from_it() {
     let model = Fake::new("m", |_| Ok("It is.".into()));
     let db = s.db.clone().with_language_model(model.clone());
     let first = |text: &str| db.query(text, &[]).unwrap().rows().unwrap().remove(0);
-    assert_eq!(
-        first("ASK 'Is Omaha wet?' FROM t OPTIONS (model = 'builtin')")[7],
-        "builtin".into()
-    );
-    assert_eq!(first("SELECT intent FROM (ASK 'Is Omaha wet?' FROM t)"), [Value::from("climate")]);
-    assert_has(
-        &first("EXPLAIN ASK 'Is Omaha wet?' FROM t")[0].to_string(),
-        &["Omaha, Nebraska in 2021", "by m"],
-    );
-    assert!(db.query("ASK 'Is Qqqq wet?' FROM t", &[]).is_err());
+    let ask = "ASK 'Does Omaha flood?' FROM t";
+    assert_eq!(first(&format!("{ask} OPTIONS (model = 'builtin')"))[7], "builtin".into());
+    assert_eq!(first(&format!("SELECT intent FROM ({ask})")), ["flood_risk".into()]);
+    assert_has(&first(&format!("EXPLAIN {ask}"))[0].to_string(), &["Omaha", "explained by m"]);
+    assert!(db.query("ASK 'Is Omaha boggish?' FROM t OPTIONS (model = 'builtin')", &[]).is_err());
     assert_eq!(model.asked().len(), 0);
 }
 

@@ -85,7 +85,7 @@ const HYDROLOGY: Intent = Intent {
 
 const URBAN: Intent = Intent {
     name: "urban",
-    stock_question: "How urban is {}?",
+    stock_question: "What is the human footprint at {}?",
     about: "urban development",
     roles: "impervious population nightlights developed | night_temperature tree_cover",
     caveat: "These figures do not show what buildings are for, who lives in them or what is \

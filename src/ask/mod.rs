@@ -118,6 +118,8 @@ impl Ask {
     /// The answer, the statements behind it, and who explained it.
     fn answer(&self) -> Result<[Value; 3]> {
         let report = Report::new(&self.question, &self.source)?;
+        // An explanation runs a statement of its own, which is listed only if it is used.
+        let script = self.source.script();
         if let Some(model) = &self.model
             && let Some(explanation) =
                 narrate::explanation(model, &self.question, &report, &self.source)?
@@ -125,7 +127,7 @@ impl Ask {
             let text = format!("{report}\n\n{} explains: {explanation}", model.name());
             return Ok([text.into(), self.source.script().into(), model.name().into()]);
         }
-        Ok([report.to_string().into(), self.source.script().into(), BUILTIN.into()])
+        Ok([report.to_string().into(), script.into(), BUILTIN.into()])
     }
 }
 

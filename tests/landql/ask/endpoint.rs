@@ -222,7 +222,7 @@ fn a_wait_is_announced_and_cancelling_it_ends_the_attempts() {
 
 #[test]
 fn each_lasting_failure_leaves_the_answer_with_its_own_note_and_none_shows_the_key() {
-    const ASK: &str = "ASK 'What is the v of Omaha?' FROM t";
+    const ASK: &str = "ASK 'Does Omaha flood?' FROM t";
     let s = super::small();
     let builtin = s.rows(ASK);
     let elsewhere = Server::new(&[saying("ok", "stop")]);

@@ -23,7 +23,7 @@ fn player(
         let request = text_of(messages.last().unwrap());
         match (request.split_once("this place: "), request.split_once("\nAnswer: ")) {
             (Some((_, rest)), _) => {
-                Ok(format!("What is the v at {}?", rest.split_once(". Give").unwrap().0))
+                Ok(format!("Does it flood at {}?", rest.split_once(". Give").unwrap().0))
             }
             (_, Some((_, judged))) => verdict(judged),
             _ => Ok(answer.into()),

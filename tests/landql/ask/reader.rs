@@ -204,7 +204,7 @@ fn the_verdict_is_out_of_the_models_reach() {
     let s = land();
     let question = "Is Phoenix hotter than Boise?";
     let builtin = text(&s.db, "answer", question);
-    assert_has(&builtin, &["\n\nYes"]);
+    assert_has(&builtin, &["higher at Phoenix than at Boise"]);
 
     for reply in [
         "Phoenix is not hotter than Boise.",

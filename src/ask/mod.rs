@@ -6,7 +6,7 @@
 //!
 //! A language model, if there is one, has two jobs. In `model_reader` it finishes a form for which
 //! the rules could not use every word. In `narrate` it explains the answer, and `grounding` checks
-//! what it says.
+//! what it says. With the feature `oblique`, a sentence model can supply a question's subject.
 
 mod answer;
 mod compass;
@@ -15,9 +15,12 @@ pub(crate) mod form;
 pub(crate) mod grounding;
 mod intent;
 mod layout;
+mod leftover;
 mod metros;
 mod model_reader;
 pub(crate) mod narrate;
+#[cfg(feature = "oblique")]
+mod oblique;
 mod question;
 mod roles;
 mod rules;
@@ -102,16 +105,28 @@ pub(crate) fn read(
     source: &FactSource,
 ) -> Result<Question> {
     let draft = Question::draft(text, source)?;
-    let Some(model) = model else { return Question::resolve(text, &draft, source) };
-    match model_reader::finish(model, text, &draft, source)? {
-        Reading::NotAsked => Question::resolve(text, &draft, source),
-        Reading::Finished(form) => Question::resolve(text, &form, source),
-        // The rules' refusal stands, with its advice.
-        Reading::Failed(fault) => Question::resolve(text, &draft, source).map_err(|refusal| {
-            let message = format!("{}, and nor could {}: {fault}", refusal.message(), model.name());
-            Error::new(refusal.kind(), message).help(refusal.advice().unwrap_or_default())
-        }),
+    let mut failure = String::new();
+    if let Some(model) = model {
+        match model_reader::finish(model, text, &draft, source)? {
+            Reading::NotAsked => {}
+            Reading::Finished(form) => return Question::resolve(text, &form, source),
+            Reading::Failed(fault) => {
+                failure = format!(", and nor could {}: {fault}", model.name())
+            }
+        }
     }
+    #[cfg(feature = "oblique")]
+    if let Some(form) = oblique::finish(text, &draft, source)? {
+        return Question::resolve(text, &form, source);
+    }
+
+    Question::resolve(text, &draft, source).map_err(|refusal| match refusal.advice() {
+        // The rules' refusal stands, with its advice.
+        Some(advice) if !failure.is_empty() => {
+            Error::new(refusal.kind(), format!("{}{failure}", refusal.message())).help(advice)
+        }
+        _ => refusal,
+    })
 }
 
 impl Ask {

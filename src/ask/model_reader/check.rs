@@ -7,9 +7,9 @@ use landql_core::words::list;
 use serde_json::{Value, json};
 
 use super::fields::{self, Entry, extends, filled, without_blanks};
-use super::leftover::Leftover;
 use super::{Fault, Reply};
 use crate::ask::form::{Form, Want};
+use crate::ask::leftover::Leftover;
 use crate::ask::units::Unit;
 use crate::ask::words;
 

@@ -6,7 +6,6 @@
 
 mod check;
 mod fields;
-mod leftover;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,9 +15,9 @@ use landql_core::{ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::leftover::Leftover;
 use super::form::Form;
 use super::intent::INTENTS;
+use super::leftover::Leftover;
 use super::question::Question;
 use super::source::FactSource;
 use crate::llm::{self, LanguageModel, Message};

@@ -6,6 +6,8 @@ mod endpoint;
 mod eval;
 mod kinds;
 mod model;
+#[cfg(all(feature = "oblique", feature = "cli"))]
+mod oblique;
 mod questions;
 #[cfg(feature = "llm")]
 mod reader;

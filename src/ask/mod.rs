@@ -6,7 +6,7 @@
 //!
 //! A language model, if there is one, has two jobs. In `model_reader` it finishes a form for which
 //! the rules could not use every word. In `narrate` it explains the answer, and `grounding` checks
-//! what it says.
+//! what it says. With the feature `oblique`, a sentence model can supply a question's subject.
 
 mod answer;
 mod compass;
@@ -15,9 +15,12 @@ pub(crate) mod form;
 pub(crate) mod grounding;
 mod intent;
 mod layout;
+mod leftover;
 mod metros;
 mod model_reader;
 pub(crate) mod narrate;
+#[cfg(feature = "oblique")]
+mod oblique;
 mod question;
 mod roles;
 mod rules;
@@ -102,22 +105,36 @@ pub(crate) fn read(
     source: &FactSource,
 ) -> Result<Question> {
     let draft = Question::draft(text, source)?;
-    let Some(model) = model else { return Question::resolve(text, &draft, source) };
-    match model_reader::finish(model, text, &draft, source)? {
-        Reading::NotAsked => Question::resolve(text, &draft, source),
-        Reading::Finished(form) => Question::resolve(text, &form, source),
-        // The rules' refusal stands, with its advice.
-        Reading::Failed(fault) => Question::resolve(text, &draft, source).map_err(|refusal| {
-            let message = format!("{}, and nor could {}: {fault}", refusal.message(), model.name());
-            Error::new(refusal.kind(), message).help(refusal.advice().unwrap_or_default())
-        }),
+    let mut failure = String::new();
+    if let Some(model) = model {
+        match model_reader::finish(model, text, &draft, source)? {
+            Reading::NotAsked => {}
+            Reading::Finished(form) => return Question::resolve(text, &form, source),
+            Reading::Failed(fault) => {
+                failure = format!(", and nor could {}: {fault}", model.name())
+            }
+        }
     }
+    #[cfg(feature = "oblique")]
+    if let Some(form) = oblique::finish(text, &draft, source)? {
+        return Question::resolve(text, &form, source);
+    }
+
+    Question::resolve(text, &draft, source).map_err(|refusal| match refusal.advice() {
+        // The rules' refusal stands, with its advice.
+        Some(advice) if !failure.is_empty() => {
+            Error::new(refusal.kind(), format!("{}{failure}", refusal.message())).help(advice)
+        }
+        _ => refusal,
+    })
 }
 
 impl Ask {
     /// The answer, the statements behind it, and who explained it.
     fn answer(&self) -> Result<[Value; 3]> {
         let report = Report::new(&self.question, &self.source)?;
+        // An explanation runs a statement of its own, which is listed only if it is used.
+        let script = self.source.script();
         if let Some(model) = &self.model
             && let Some(explanation) =
                 narrate::explanation(model, &self.question, &report, &self.source)?
@@ -125,15 +142,18 @@ impl Ask {
             let text = format!("{report}\n\n{} explains: {explanation}", model.name());
             return Ok([text.into(), self.source.script().into(), model.name().into()]);
         }
-        Ok([report.to_string().into(), self.source.script().into(), BUILTIN.into()])
+        Ok([report.to_string().into(), script.into(), BUILTIN.into()])
     }
 }
 
 impl Operator for Ask {
     fn explain(&self, _: &Context) -> Result<String> {
         let gist = answer::gist(&self.question, &self.source);
-        let author = self.model.as_ref().map_or(BUILTIN, |model| model.name());
-        Ok(format!("Ask {} to {gist}, worded by {author}", self.source.name()))
+        let author = match &self.model {
+            Some(model) => format!("explained by {}", model.name()),
+            None => format!("worded by {BUILTIN}"),
+        };
+        Ok(format!("Ask {} to {gist}, {author}", self.source.name()))
     }
 
     fn run(self: Arc<Self>, needed: &Needed, _: &Arc<Context>) -> Result<Batches> {

@@ -6,7 +6,6 @@
 
 mod check;
 mod fields;
-mod leftover;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,9 +15,9 @@ use landql_core::{ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::leftover::Leftover;
 use super::form::Form;
 use super::intent::INTENTS;
+use super::leftover::Leftover;
 use super::question::Question;
 use super::source::FactSource;
 use crate::llm::{self, LanguageModel, Message};
@@ -29,7 +28,7 @@ const LONGEST_FAULT: usize = 200;
 #[derive(Deserialize)]
 struct Reply {
     form: Form,
-    /// What each phrase that the rules left is taken for. It is empty for one that is passed over.
+    /// What each phrase that the rules left is taken for.
     #[serde(default)]
     phrases: HashMap<String, String>,
 }
@@ -45,7 +44,7 @@ pub(super) enum Reading {
     Failed(Fault),
 }
 
-/// Only a failure of the endpoint or of the database is an error.
+/// A model's failure is no error: only the database's is, or a cancelled statement.
 pub(super) fn finish(
     model: &Arc<dyn LanguageModel>,
     text: &str,
@@ -61,8 +60,8 @@ pub(super) fn finish(
     let mut fault = Fault::new();
     for _ in 0..2 {
         let written = match llm::consult(model, &messages, &source.context) {
-            Err(error) if error.kind() == ErrorKind::Reply => {
-                return Ok(Reading::Failed(error.message().into()));
+            Err(error) if llm::is_failure(&error) => {
+                return Ok(Reading::Failed(llm::in_one_line(&error)));
             }
             written => written?,
         };

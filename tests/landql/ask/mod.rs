@@ -6,7 +6,13 @@ mod endpoint;
 mod eval;
 mod kinds;
 mod model;
+#[cfg(all(feature = "oblique", feature = "cli"))]
+mod oblique;
 mod questions;
+#[cfg(feature = "llm")]
+mod reader;
+#[cfg(feature = "llm")]
+mod server;
 
 use std::sync::{Arc, Mutex};
 

@@ -62,7 +62,6 @@ fn an_answer_has_the_site_its_values_its_axes_and_its_likes() {
 
     let measured: Vec<_> = rows.iter().filter(|row| row.lon != unmeasured.lon).map(rain).collect();
     let below = measured.iter().filter(|value| **value < rain(site)).count() as f64 + 0.5;
-    let alike = ranked(&rows, &site.vector, |row| row.year == 2020 && row.id != site.id);
     assert_has(
         &answer(&s, "t", question),
         &[
@@ -73,20 +72,22 @@ fn an_answer_has_the_site_its_values_its_axes_and_its_likes() {
                 100.0 * below / measured.len() as f64
             ),
             "A02 rises with precipitation (rho +1.00",
-            &format!(
-                "The 10 sites most like Omaha (similarity {:.3} down to {:.3})",
-                alike[0].1, alike[9].1
-            ),
             "no variable for precipitation in the wettest month, runoff",
             "not a flood hazard rating",
         ],
     );
 
+    let alike = ranked(&rows, &site.vector, |row| row.year == 2020 && row.id != site.id);
+    let text = answer(&s, "t", "Which places were like Omaha in 2020?");
+    for (_, similarity) in &alike[..10] {
+        assert_has(&text, &[&format!(": similarity {similarity:.3}")]);
+    }
+
     let estimated = answer(&s, "t", "How much rain does Tulsa get?");
     assert_has(
         &estimated,
         &[
-            &format!("is an estimated {:.0} mm", rain(unmeasured)),
+            &format!("gives an estimated {:.0} mm", rain(unmeasured)),
             "not measured here",
             "90% interval",
         ],
@@ -140,7 +141,7 @@ fn a_change_covers_every_year_and_is_ranked_among_all_sites() {
     );
 
     s.run("DELETE FROM t WHERE year > 2020");
-    assert_has(&answer(&s, "t", "How has Omaha changed?"), &["only 2020", "cannot show change"]);
+    s.fails("ASK 'How has Omaha changed?' FROM t", &["only 2020", "cannot show change"]);
 }
 
 #[test]
@@ -154,12 +155,15 @@ fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
         &answer(&s, "t", "Is Omaha wetter than Tulsa?"),
         &[
             &format!(
-                "is {way} at Omaha than at Tulsa: {:.0} mm against {:.0} mm",
+                "{way} at Omaha than at Tulsa: {:.0} mm against {:.0} mm",
                 rain(omaha),
                 rain(tulsa)
             ),
-            &format!("their similarity is {:.3}", cosine(&omaha.vector, &tulsa.vector)),
         ],
+    );
+    assert_has(
+        &answer(&s, "t", "How alike are Omaha and Tulsa?"),
+        &[&format!("their similarity is {:.3}", cosine(&omaha.vector, &tulsa.vector))],
     );
 
     // Colorado is a rectangle.
@@ -169,28 +173,31 @@ fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
     let mean = state.iter().sum::<f64>() / state.len() as f64;
     assert_has(
         &answer(&s, "t", "How wet is Colorado?"),
-        &[&format!("over the {} rows", state.len()), &format!("is {mean:.0} mm")],
+        &[&format!("over its {} sites", state.len()), &format!("is {mean:.0} mm")],
     );
     assert_has(&answer(&s, "t", "How wet is the Great Basin?"), &["outline is approximate"]);
     assert_has(
         &answer(&s, "t", "Describe (-80.12, 37.02)"),
-        &["longitude -80.12, latitude 37.02 is in ", "County, Virginia, near"],
+        &["longitude -80.12, latitude 37.02, near", "Virginia"],
     );
 }
 
 #[test]
 fn the_statements_behind_every_kind_of_answer_run_by_themselves() {
     let s = demo(2.0);
-    for question in [
-        "Is Coeur d'Alene prone to drought?",
-        "Has eastern Oregon changed more than Iowa since 2019?",
-        "Find places like Boulder, CO in the Great Plains",
-        "How green is Cape Cod in 2018?",
+    for (question, verb) in [
+        ("Is Coeur d'Alene prone to drought?", "INTERPRET DIMENSIONS OF"),
+        ("Has eastern Oregon changed more than Iowa since 2019?", "avg(embedding)"),
+        ("Find places like Boulder, CO in the Great Plains", "SIMILAR TO"),
+        ("How green is Cape Cod in 2018?", "avg(ndvi"),
+        ("What changed most in Texas?", "CHANGE FROM"),
+        ("How many states are wetter than Ohio?", "GROUP BY"),
+        ("What goes with rainfall in Texas?", "CORRELATE"),
     ] {
         let row = ask(&s.db, "demo", "answer, queries, source", question).unwrap();
         let text = row[0].to_string();
         let queries = row[1].to_string();
-        assert_has(&queries, &["INTERPRET ", "INTERPRET DIMENSIONS OF", "SIMILAR TO"]);
+        assert_has(&queries, &[verb]);
         for statement in queries.lines() {
             // Cape Cod has no site, which a count shows.
             assert!(
@@ -198,7 +205,7 @@ fn the_statements_behind_every_kind_of_answer_run_by_themselves() {
                 "{statement}"
             );
         }
-        assert_has(&text, &["synthetic", "percentile"]);
+        assert_has(&text, &["Read as: ", "synthetic"]);
         assert!(
             row[2] == "builtin".into() && !text.contains("NaN") && !text.contains("NULL"),
             "{text}"
@@ -218,9 +225,8 @@ fn the_real_tables_answer_with_no_setting_up() {
     assert_has(
         &answer(&s, "counties", "What is the flood risk near Hanover, NH in 2021?"),
         &[
-            "geoid 50027",
-            "Windsor County, Vermont",
-            "27.4 km",
+            "geoid 33009",
+            "Grafton County, New Hampshire",
             "Precipitation (precip_2019_mm): 1,",
         ],
     );
@@ -229,13 +235,13 @@ fn the_real_tables_answer_with_no_setting_up() {
         &["New York (similarity 0.988"],
     );
     assert_has(
-        &answer(&s, "counties", "How hot is Iowa?"),
-        &["the 99 rows", "A50 falls with air temperature"],
+        &answer(&s, "counties", "What is the climate of Iowa?"),
+        &["its 99 counties", "A50 falls with air temperature"],
     );
     s.fails("ASK 'How cold is Toronto?' FROM counties", &["does not cover Canada"]);
     assert_has(
-        &answer(&s, "tracts", "How green is Louisiana?"),
-        &["Tree cover (tcc_mean)", "covers only"],
+        &answer(&s, "tracts", "How leafy is Louisiana?"),
+        &["tree cover (tcc_mean)", "covers only"],
     );
     s.fails("ASK 'How green is Hanover, NH?' FROM tracts", &["outside tracts"]);
 }

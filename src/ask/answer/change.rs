@@ -1,25 +1,18 @@
-//! Follows a place through all of its years.
-//!
-//! Change is 1 minus the cosine between two years' embeddings. The place's change over the period
-//! is ranked among the table's sites, and a few variables are followed beside it.
+//! Says how places changed through the years, in their embeddings and in a few variables.
 
+use landql_core::Result;
 use landql_core::words::{list, rounded};
-use landql_core::{Result, Value};
-use landql_grammar::quote_name;
 use landql_learn::stats::pearson;
-use landql_storage::Direction;
 
-use super::Section;
+use super::history::{History, RankedChange, Series};
 use super::site::{name, preposition};
-use crate::ask::question::{Subject, sampling_condition};
-use crate::ask::roles::{Quantity, capitalised};
-use crate::ask::source::{FactSource, Record};
-
-/// About how many sites a place's change is ranked among.
-const RANKED_AMONG: usize = 20_000;
-
-/// How many variables are followed.
-const FOLLOWED: usize = 4;
+use super::variables::ChosenVariables;
+use super::{Finding, Section};
+use crate::ask::form;
+use crate::ask::intent::{CHANGE, PROFILE};
+use crate::ask::question::Question;
+use crate::ask::roles::capitalised;
+use crate::ask::source::FactSource;
 
 /// A variable moves steadily if its correlation with the year is this strong, over this many years.
 const STEADY: f64 = 0.8;
@@ -28,134 +21,76 @@ const FEWEST_YEARS: usize = 4;
 /// A place has turned back if it was once this many times as far from its start as it ends.
 const RETURNED: f64 = 2.0;
 
-/// The columns of the statement that come before the variables.
-const LEADING: usize = 3;
+pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
+    let chosen = ChosenVariables::new(question, source);
+    let followed = if chosen.relevant { &chosen.shown[..] } else { &[] };
+    let read = |subject| History::read(subject, question.since, followed, source);
+    let histories = question.subjects.iter().map(read).collect::<Result<Vec<_>>>()?;
 
-pub(super) struct History<'a> {
-    subject: &'a Subject,
-    years: Vec<i64>,
-    /// The place's mean embedding in each year.
-    embeddings: Vec<Option<Direction>>,
-    series: Vec<Series<'a>>,
-    /// The first and the last year that the question is about, as indexes.
-    start: usize,
-    end: usize,
-    /// Between those two years.
-    overall: Option<RankedChange>,
-    /// Whether an area has more rows in some years than in others.
-    uneven: bool,
-}
+    // The embedding's change is the answer, unless the question names what is to be followed.
+    let is_of_variables = chosen.asked > 0 || !question.topic.is(&PROFILE);
+    let mut verdict =
+        vec![if is_of_variables { chosen.gap(question) } else { most_changed(&histories) }];
+    let mut details = Vec::new();
+    for history in &histories {
+        let mut of_embedding = vec![history.overall_change()];
+        of_embedding.extend(history.largest_step());
+        let of_variables = history.variables(question, chosen.in_figures());
 
-/// A variable's value in each year.
-struct Series<'a> {
-    quantity: &'a Quantity,
-    values: Vec<Option<f64>>,
-}
-
-/// The median change of a place's sites, and its percentile among the table's sites.
-#[derive(Clone, Copy)]
-struct RankedChange {
-    change: f64,
-    percentile: f64,
-}
-
-impl<'a> History<'a> {
-    pub fn read(
-        subject: &'a Subject,
-        from: Option<i64>,
-        shown: &[&'a Quantity],
-        source: &FactSource,
-    ) -> Result<Self> {
-        // An angle such as aspect has no plain mean.
-        let followed = shown.iter().take(FOLLOWED).filter(|quantity| !quantity.circular);
-        let means: String = followed
-            .clone()
-            .map(|quantity| format!(", avg({})", quote_name(&quantity.column)))
-            .collect();
-        let rows = match subject.year {
-            Some(_) => source.run(&format!(
-                "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} \
-                 WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
-                source.quoted(),
-                subject.condition
-            ))?,
-            None => Vec::new(),
-        };
-
-        let years: Vec<i64> =
-            rows.iter().map(|row| row.at(0).as_i64().unwrap_or_default()).collect();
-        let embedding = |row: &Record| match row.at(2) {
-            Value::Vector(axes) => Direction::new(axes),
-            _ => None,
-        };
-        let series = followed.enumerate().map(|(index, &quantity)| {
-            let values = rows.iter().map(|row| row.at(LEADING + index).as_f64()).collect();
-            Series { quantity, values }
-        });
-        let uneven = subject.is_area() && rows.iter().any(|row| row.at(1) != rows[0].at(1));
-
-        // A period with no length, as when the first year is named, becomes every year.
-        let index = |wanted: Option<i64>| years.iter().position(|&year| Some(year) == wanted);
-        let last = years.len().saturating_sub(1);
-        let start = index(from).unwrap_or(0);
-        let end = index(subject.year).unwrap_or(last);
-        let (start, end) = if start < end { (start, end) } else { (0, last) };
-        let overall =
-            if last > 0 { rank(subject, [years[start], years[end]], source)? } else { None };
-
-        let embeddings = rows.iter().map(embedding).collect();
-        Ok(Self {
-            subject,
-            years,
-            embeddings,
-            series: series.collect(),
-            start,
-            end,
-            overall,
-            uneven,
-        })
-    }
-
-    fn varying(&self) -> impl Iterator<Item = &Series<'a>> {
-        self.series.iter().filter(|series| series.varies())
-    }
-
-    /// 1 less the cosine between two of its years.
-    fn change(&self, from: usize, to: usize) -> Option<f64> {
-        let before = self.embeddings[from].as_ref()?.axes();
-        let after = self.embeddings[to].as_ref()?.axes();
-        let cosine: f64 = before.iter().zip(after).map(|(a, b)| a * b).sum();
-        Some((1.0 - cosine).max(0.0))
-    }
-
-    pub fn summary(&self) -> String {
-        let place = format!("{} {}", preposition(self.subject), name(self.subject));
-        match &self.years[..] {
-            [] => return format!("The table has no years, so it cannot show change {place}."),
-            [only] => {
-                return format!(
-                    "The table has only {only} {place}, so it cannot show change there."
-                );
+        let (leading, mut rest) = match is_of_variables && chosen.relevant {
+            true => (of_variables, of_embedding),
+            false if question.asks_when && of_embedding.len() > 1 => {
+                (of_embedding.split_off(1), of_embedding)
             }
-            _ => {}
-        }
-
-        let mut sentences = vec![self.overall_change(&place)];
-        sentences.extend(self.largest_step());
-        sentences.extend(self.turning_back());
-        sentences.extend(self.varying().take(2).filter_map(|series| self.course(series)));
-        sentences.extend(self.constant_variables());
-        if self.uneven {
-            sentences.push(
-                "The area has more rows in some years than in others, which by itself moves \
-                 its means."
-                    .into(),
-            );
-        }
-        sentences.join(" ")
+            false => (of_embedding, of_variables),
+        };
+        rest.extend(history.turning_back());
+        verdict.extend(leading);
+        details.extend([Section::paragraph("change", rest), history.section()]);
     }
 
-    fn overall_change(&self, place: &str) -> String {
+    let mut limits = vec![CHANGE.caveat.to_owned()];
+    if histories.iter().any(|history| history.uneven) {
+        limits.push(
+            "An area has more rows in some years than in others, which by itself moves its means."
+                .into(),
+        );
+    }
+    Ok(Finding { verdict, details, limits })
+}
+
+/// Which of several places changed most.
+fn most_changed(histories: &[History]) -> String {
+    let changes =
+        histories.iter().filter_map(|own| Some((own.overall?.change, &own.subject.short)));
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let [(most, first), (next, _), ..] = changes[..] else { return String::new() };
+
+    let others: Vec<_> = changes[1..].iter().map(|(_, name)| name).collect();
+    let how = if most > next { "more than" } else { "as much as" };
+    format!("{} changed {how} {}.", capitalised(first), list(&others, "and"))
+}
+
+impl History<'_> {
+    fn place(&self) -> String {
+        format!("{} {}", preposition(self.subject), name(self.subject))
+    }
+
+    /// What the first few variables did.
+    fn variables(&self, question: &Question, count: usize) -> Vec<String> {
+        let told = |series| match question.asks_when {
+            true => self.extreme(series, question.direction == form::Direction::Lowest),
+            false => self.course(series),
+        };
+        self.varying().take(count).filter_map(told).chain(self.constant_variables()).collect()
+    }
+
+    fn overall_change(&self) -> String {
+        let place = self.place();
+        if self.years.len() < 2 {
+            return format!("The table has only one year {place}, so it cannot show change there.");
+        }
         let from = self.years[self.start];
         let to = self.years[self.end];
         let Some(RankedChange { change, percentile }) = self.overall else {
@@ -220,11 +155,18 @@ impl<'a> History<'a> {
         ))
     }
 
+    /// The year in which a variable was highest, or lowest.
+    fn extreme(&self, series: &Series, is_lowest: bool) -> Option<String> {
+        let (sign, end) = if is_lowest { (-1.0, "lowest") } else { (1.0, "highest") };
+        let known = self.in_period(series).into_iter();
+        let (year, value) = known.max_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)))?;
+        let (heading, amount) = (series.quantity.heading(), series.quantity.amount(value));
+        Some(format!("{heading} {} was {end} in {year}: {amount}.", self.place()))
+    }
+
     /// Where a variable went in the period, and whether it went there steadily.
-    fn course(&self, Series { quantity, values }: &Series) -> Option<String> {
-        let known: Vec<_> = (self.start..=self.end)
-            .filter_map(|index| Some((self.years[index], values[index]?)))
-            .collect();
+    fn course(&self, series: &Series) -> Option<String> {
+        let (quantity, known) = (series.quantity, self.in_period(series));
         let [(from, first), .., (to, last)] = known[..] else { return None };
 
         let pairs = known.iter().map(|&(year, value)| [year as f64, value]);
@@ -235,15 +177,16 @@ impl<'a> History<'a> {
             _ => ", with no steady trend between",
         };
         Some(format!(
-            "{} went from {} in {from} to {} in {to}{manner}.",
+            "{} {} went from {} in {from} to {} in {to}{manner}.",
             quantity.heading(),
+            self.place(),
             quantity.amount(first),
             quantity.amount(last)
         ))
     }
 
     /// The list of every year, if there are two or more.
-    pub fn section(&self) -> Section {
+    fn section(&self) -> Section {
         if self.years.len() < 2 {
             return Section::default();
         }
@@ -279,49 +222,7 @@ impl<'a> History<'a> {
     }
 }
 
-impl Series<'_> {
-    /// Whether its values differ by more than the rounding of a mean.
-    fn varies(&self) -> bool {
-        let mut known = self.values.iter().flatten();
-        known
-            .next()
-            .is_some_and(|first| known.any(|other| (other - first).abs() > 1e-9 * first.abs()))
-    }
-}
-
 /// With three decimals, or more if those would all be 0.
 fn format_change(change: f64) -> String {
     if change < 0.0005 && change > 0.0 { rounded(change) } else { format!("{change:.3}") }
-}
-
-/// Ranks a place's change between two years.
-fn rank(subject: &Subject, years: [i64; 2], source: &FactSource) -> Result<Option<RankedChange>> {
-    const CHANGE: &str = "1 - cosine(a.embedding, b.embedding)";
-    let table = source.quoted();
-    let joined = |more: &str| {
-        let [a, b] = years.map(|year| {
-            format!(
-                "(SELECT lon, lat, avg(embedding) AS embedding FROM {table} WHERE year = \
-                 {year}{more} GROUP BY lon, lat)"
-            )
-        });
-        format!("FROM {a} a JOIN {b} b USING (lon, lat)")
-    };
-
-    let here = source.run(&format!(
-        "SELECT median({CHANGE}) AS change {}",
-        joined(&format!(" AND {}", subject.condition))
-    ))?;
-    let Some(change) = here[0].number("change") else { return Ok(None) };
-
-    // The mean sign gives a percentile in which ties count half.
-    let rows =
-        source.look_up(&format!("SELECT count(*) AS n FROM {table} WHERE year = {}", years[0]))?;
-    let sample = sampling_condition(rows[0].number("n").unwrap_or(0.0) as usize, RANKED_AMONG);
-    let ranked = source.run(&format!(
-        "SELECT 50 + 50 * avg(sign({change:.9} - round({CHANGE}, 9))) AS percentile {}",
-        joined(&sample)
-    ))?;
-    let percentile = ranked[0].number("percentile");
-    Ok(percentile.map(|percentile| RankedChange { change: change.max(0.0), percentile }))
 }

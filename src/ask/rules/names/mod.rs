@@ -11,8 +11,8 @@ use std::ops::Range;
 use landql_geo::places::{Division, DivisionKind, Outline, OutlineKind, fold, towns_named};
 use landql_storage::Place;
 
-use super::compass::Compass;
-use crate::ask::intent::Intent;
+use crate::ask::compass::Compass;
+use crate::ask::vocabulary::{self, Tag};
 use crate::ask::words::Word;
 
 /// The most words in a name.
@@ -41,7 +41,7 @@ pub(super) enum Evidence {
 }
 
 /// A name, with the state or country that follows it.
-pub(crate) struct PlaceName {
+pub(super) struct PlaceName {
     /// This and the qualifier are folded.
     pub name: String,
     pub qualifier: String,
@@ -86,7 +86,7 @@ impl<'a> NameScanner<'a> {
         is_column: impl Fn(&Word) -> bool,
     ) -> Self {
         let is_ordinary =
-            |word: &Word| word.is_ordinary() || Intent::knows(word) || is_column(word);
+            |word: &Word| word.is_ordinary() || vocabulary::knows(word) || is_column(word);
         let ordinary: Vec<bool> = words.iter().map(is_ordinary).collect();
 
         // In a title, everyday words have capitals in the middle of a sentence.
@@ -195,7 +195,10 @@ impl<'a> NameScanner<'a> {
             let lower_case_name = !self.words[end - 1].is_capitalised() || !self.case_matters;
             let feature = word.is(FEATURES_AFTER)
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
-            if !feature && !(self.stands_out(end) && (is_unusual(end) || !is_unusual(start))) {
+            // "New York State" and "San Diego NDVI" end at their terms.
+            let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
+            let is_titled = self.stands_out(end) && (is_unusual(end) || !is_unusual(start));
+            if !feature && (!is_titled || is_term) {
                 break;
             }
             end += 1;
@@ -227,8 +230,11 @@ impl<'a> NameScanner<'a> {
             let fits = fits(&self.folded(after.clone()));
             let comma = self.words[words.end].follows_comma();
             if !everyday {
-                // "Ohio, Texas" is two states.
-                fits || !is_state
+                // "Ohio, Texas" is two states, and "Kansas, Oklahoma and Texas" three.
+                let is_listed = self.is_in_list(start..after.end);
+                // "Reno, Chicago, New York" is three places.
+                let is_next = comma && is_listed && !fits && !self.words[words.end].is_upper_case();
+                (!is_state && !is_next) || (fits && !is_listed)
             } else if single && !comma && self.is_compass(start) {
                 // "West Texas" is not the town of West.
                 false
@@ -293,9 +299,9 @@ impl<'a> NameScanner<'a> {
     fn code_alone(&self, index: usize, division: Division) -> Option<Evidence> {
         let usual = division.kind == DivisionKind::UsState || self.words[index].is("us usa uk");
         let marked = self.case_matters && self.words[index].is_upper_case();
+        let is_last = self.words.get(index + 1).is_none_or(|next| !next.runs_on());
         let bare = !self.ordinary[index]
-            && (self.follows(index, LOCATIVES)
-                || self.follows(index, "the of is for about vs and than"));
+            || (self.follows(index, "in") && (is_last || self.words[index].is("co mi")));
         let is_unit = index > 0 && self.words[index - 1].is_number();
         (usual && (marked || bare) && !is_unit).then_some(Evidence::Likely)
     }
@@ -303,7 +309,12 @@ impl<'a> NameScanner<'a> {
     /// The candidate for some words that the gazetteer lacks.
     fn unknown(&self, words: Range<usize>, limit: usize) -> Candidate {
         let Range { start, end } = words;
-        let after = self.qualifier(end, limit, &|_| false).unwrap_or(end..end);
+        // The "me" of "excuse me" is no state.
+        let is_word = |after: &Range<usize>| {
+            self.ordinary[after.start] && !self.words[after.start].is_capitalised() && after.len() == 1
+        };
+        let after = self.qualifier(end, limit, &|_| false).filter(|after| !is_word(after));
+        let after = after.unwrap_or(end..end);
         let is_feature = words.len() > 1
             && (self.words[start].is(FEATURES_BEFORE) || self.words[end - 1].is(FEATURES_AFTER));
         let evidence = if is_feature || !after.is_empty() {
@@ -388,7 +399,13 @@ impl<'a> NameScanner<'a> {
         index > 0 && self.words[index].runs_on() && self.words[index - 1].is(choices)
     }
 
+    /// Whether a list of names goes on before or after some words.
+    fn is_in_list(&self, words: Range<usize>) -> bool {
+        let goes_on = |next: &Word| next.follows_comma() || next.is("and or vs");
+        self.words[words.start].follows_comma() || self.words.get(words.end).is_some_and(goes_on)
+    }
+
     fn is_compass(&self, index: usize) -> bool {
-        Compass::of(&self.words[index]).is_some()
+        Compass::named(&self.words[index].folded).is_some()
     }
 }

@@ -1,0 +1,228 @@
+//! Decides what a question wants.
+
+use super::cast::{anchor, is_excepted};
+use super::comparisons::comparison_at;
+use super::measures::is_amount;
+use super::sentence::{Sentence, Token};
+use crate::ask::form::{Form, Want};
+use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+pub(super) const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
+
+/// The first rule that fits decides.
+pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
+    let places = sentence.all(Token::is_place);
+    let places = places.iter().filter(|&&place| !is_excepted(sentence, place)).count();
+    let picks_rows = picks_rows(sentence);
+    let has_superlative = sentence.has(|token| token.has_degree(Degree::Superlative));
+    let is_ranked =
+        has_superlative || sentence.has_cue(&[Cue::Rank, Cue::Descending, Cue::Ascending]);
+    let has_benchmark = sentence
+        .all(|token| token.variable().is_some())
+        .into_iter()
+        .any(|index| matches!(comparison_at(sentence, index), Some((_, Some(_)))));
+    let has_condition = !form.conditions.is_empty() || has_benchmark;
+    let changes = form.since.is_some()
+        || sentence.has_cue(&CHANGES)
+        || sentence.has(|token| {
+            matches!(token.tag, Tag::Trend(_)) || token.tag == Tag::Group("year".into())
+        });
+
+    if relates(sentence, places) {
+        Want::Relate
+    } else if anchor(sentence).is_some() && !changes_itself(sentence, places) {
+        if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
+    } else if changes {
+        Want::Change
+    } else if counts(sentence, has_condition) {
+        if ranks_by_count(sentence) { Want::Rank } else { Want::Count }
+    } else if places < 2
+        && sentence.has_cue(&[Cue::Compare])
+        && sentence.has(is_plural_group)
+        && !has_benchmark
+        && !asks_standing(sentence)
+    {
+        // "Compare the metros by slope".
+        Want::Rank
+    } else if is_ranked {
+        let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
+        if places > 1 && lists_places && !asks_standing(sentence) {
+            Want::Compare
+        } else {
+            Want::Rank
+        }
+    } else if picks_rows && has_condition {
+        Want::Count
+    } else if has_benchmark && places > 0
+        || places > 1 && !(has_condition && sentence.has(Token::is_group))
+    {
+        Want::Compare
+    } else if picks_rows && sentence.has(|token| token.measure().is_some()) {
+        let is_vague = sentence.has(|token| token.has_degree(Degree::Plain));
+        if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
+    } else if picks_rows && sentence.has(is_plural_group) {
+        Want::Count
+    } else {
+        Want::Describe
+    }
+}
+
+fn is_plural_group(token: &Token) -> bool {
+    token.is_group() && token.folded.ends_with('s')
+}
+
+/// A noun for rows or their groups. Towns are not rows, and are ranked only if they are named.
+fn is_kind_of_row(token: &Token) -> bool {
+    token.is_group() && token.tag != Tag::Group("town".into()) && !token.is("place places")
+}
+
+/// Whether it asks for rows, as "which counties" and "where" do, and not about a place.
+fn picks_rows(sentence: &Sentence) -> bool {
+    let is_picked = |&noun: &usize| {
+        let is_modifier = |token: &Token| {
+            token.is_filler()
+                || token.is_place()
+                || token.is_cue(Cue::All)
+                || token.has_degree(Degree::Plain)
+                || token.has_degree(Degree::Comparative)
+                || matches!(token.tag, Tag::Number(..))
+        };
+        let start = (0..noun).rfind(|&index| !is_modifier(&sentence[index]));
+        let lead = &sentence.tokens[start.map_or(0, |start| start + 1)..noun];
+        let is_asked = lead.iter().any(|word| word.is("which list name find any show give there"))
+            || (lead.iter().any(|word| word.is("what")) && !lead.iter().any(|word| word.is("is")));
+        let is_bare = start.is_none() && !lead.iter().any(|word| word.is("is are do does how"));
+        is_asked || is_bare || start.is_some_and(|start| sentence[start].is_cue(Cue::Each))
+    };
+    sentence.has_cue(&[Cue::Where])
+        && !sentence.has(|token| token.is("where") && !token.opens_clause)
+        || sentence.all(Token::is_group).iter().any(is_picked)
+}
+
+/// Whether it asks how variables go together.
+fn relates(sentence: &Sentence, places: usize) -> bool {
+    let mut variables: Vec<_> = sentence.tokens.iter().filter_map(Token::variable).collect();
+    variables.dedup();
+    let has_two = variables.len() > 1;
+    let changes = sentence.has_cue(&[Cue::Change, Cue::Rise, Cue::Fall]);
+    let is_firm =
+        |token: &Token| token.is_cue(Cue::Relate) && !token.is("tend tends explain follow");
+
+    // "Are wetter counties warmer?"
+    let graded = sentence
+        .all(|token| token.has_degree(Degree::Comparative) || token.has_degree(Degree::Plain));
+    let has_own_rows = graded.first().is_some_and(|&first| {
+        sentence.after(first, Token::is_group).is_some()
+            || sentence.before(first, |word| word.is_group() || word.is_cue(Cue::Where)).is_some()
+            || sentence.is_led_by(first, "does do")
+    });
+    let is_yes_or_no = sentence.has(|token| token.opens_clause && token.is("do does are is"))
+        || sentence.has(|token| token.is("whether if true"));
+    let pairs_up = graded.len() > 1
+        && (has_two || changes)
+        && has_own_rows
+        && is_yes_or_no
+        && !sentence.has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar));
+
+    // "Is it colder the farther north you go?"
+    let comparatives = sentence.all(|token| token.has_degree(Degree::Comparative));
+    let has_farms = sentence.has(|token| token.tag == Tag::Topic("agriculture"));
+    let goes_along = !comparatives.is_empty()
+        && (has_two || has_farms)
+        && places < 2
+        && is_yes_or_no
+        && !sentence.has(|token| {
+            token.is("and or than like any there")
+                || token.is_cue(Cue::Similar)
+                || token.is_cue(Cue::Change)
+        });
+
+    // "Does tree cover fall with elevation?", or "slope vs elevation".
+    let last = sentence.all(|token| token.variable().is_some()).pop();
+    let is_driver = |last| {
+        sentence.is_led_by(last, "with as")
+            || sentence.before(last, |word| word.is_cue(Cue::Compare)).is_some()
+    };
+    let moves_with = has_two
+        && places < 2
+        && (changes || sentence.has_cue(&[Cue::Compare]))
+        && last.is_some_and(is_driver);
+
+    // "What tends to come with rain?", or "Which axes carry temperature?"
+    let seeks_partner = (sentence.has_cue(&[Cue::Relate])
+        && last.is_some_and(|last| sentence.is_led_by(last, "with")))
+        || variables.contains(&"dimensions") && has_two;
+
+    (sentence.has(is_firm) && !variables.is_empty())
+        || seeks_partner
+        || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
+        || pairs_up
+        || goes_along
+        || moves_with
+}
+
+/// Whether "the same" or "like" is said of one place at two times.
+fn changes_itself(sentence: &Sentence, places: usize) -> bool {
+    places == 1 && !picks_rows(sentence) && sentence.has_cue(&[Cue::Change, Cue::Stable])
+}
+
+/// Whether it asks how alike the places that it names are, and not for others like them.
+fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bool {
+    let searched = |&place: &usize| {
+        sentence.is_led_by(place, "in within across from than but near around on")
+            || is_excepted(sentence, place)
+            || sentence[place]
+                .place()
+                .is_some_and(|place| place.km.is_some() || place.toward.is_some())
+    };
+    let named = sentence.all(Token::is_place).iter().filter(|place| !searched(place)).count();
+    let offers_choice = sentence.has(|token| token.is("or")) && named > 2;
+    places > 1 && named > 1 && (offers_choice || !picks_rows && !sentence.has(Token::is_group))
+}
+
+fn counts(sentence: &Sentence, has_condition: bool) -> bool {
+    let has_rows = sentence.has(Token::is_group);
+    let is_share = |token: &Token| token.is_cue(Cue::Share) || token.tag == Tag::Unit("%");
+    let of_rows = |index: usize| {
+        let next = sentence.after(index, |_| true);
+        let next = next.and_then(|next| {
+            if sentence[next].is_place() { sentence.after(next, |_| true) } else { Some(next) }
+        });
+        next.is_some_and(|next| sentence[next].is_group())
+    };
+    let shares = sentence.all(is_share);
+    let quantifies = |token: &Token| {
+        token.is("most all any every")
+            && (is_amount(token) || !token.has_degree(Degree::Superlative))
+    };
+    let has_superlative =
+        sentence.has(|token| token.has_degree(Degree::Superlative) && token.variable().is_some());
+
+    (sentence.has_cue(&[Cue::Count]) && (has_rows || has_condition))
+        || (!shares.is_empty() && has_condition && !has_superlative)
+        || (shares.into_iter().any(of_rows) && !has_superlative)
+        || (sentence.has(quantifies)
+            && has_condition
+            && !has_superlative
+            && !sentence.has(|token| matches!(token.tag, Tag::Statistic(_))))
+}
+
+/// Whether groups are ranked by how many of their rows pass: "the state with the most counties over".
+pub(super) fn ranks_by_count(sentence: &Sentence) -> bool {
+    let is_wide = |token: &Token| matches!(&token.tag, Tag::Group(noun) if !["row", "tract"].contains(&&noun[..]));
+    let nouns = sentence.all(Token::is_group);
+    nouns.len() > 1 && sentence.has(is_wide) && sentence[nouns[0]].tag != sentence[nouns[1]].tag
+}
+
+/// Whether it asks where one place stands: "Where does Ohio rank?", "Is Ohio the wettest state?"
+pub(super) fn asks_standing(sentence: &Sentence) -> bool {
+    sentence.first(Token::is_place).is_some_and(|place| {
+        let is_subject = sentence.is_led_by(place, "is does do was did would")
+            && !sentence.is_led_by(place, "in of for what which");
+        let owns_rows =
+            sentence.after(place, |next| next.is_group() || next.has_degree(Degree::Superlative));
+        let owns_rows =
+            owns_rows.is_some_and(|next| sentence[place].possessive || next == place + 1);
+        is_subject && !owns_rows
+    })
+}

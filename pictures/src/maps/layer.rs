@@ -136,10 +136,13 @@ impl MapLayer {
         let entries = |entries: &[(RGBColor, String)]| -> Json {
             entries.iter().map(|(colour, name)| json!([name, to_css(*colour)])).collect()
         };
-        let mut layer = match &self.legend {
-            Legend::ColourBar(scale) => json!({ "title": self.title, "scale": scale.to_json() }),
-            Legend::Classes(legend) => json!({ "title": self.title, "legend": entries(legend) }),
-        };
+        let mut layer = json!({ "title": self.title });
+        match (&self.legend, &self.colouring) {
+            (Legend::ColourBar(scale), _) => layer["scale"] = scale.to_json(),
+            // A page lists every class, where a figure has room for only some.
+            (Legend::Classes(_), Colouring::Classes(..)) => {}
+            (Legend::Classes(legend), _) => layer["legend"] = entries(legend),
+        }
 
         match &self.colouring {
             Colouring::Amounts(column) => layer["column"] = json!(column),

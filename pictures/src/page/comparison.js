@@ -1,5 +1,6 @@
 // The predicted map beside the measured one, with a handle between them, and their scatter plot.
 
+import { listenForGestures } from "../gestures.js";
 import { amountColours } from "./colours.js";
 import { asNumbers, valueLine } from "./columns.js";
 import { clamp, counted, create } from "./elements.js";
@@ -9,6 +10,7 @@ import { Scatter } from "./scatter.js";
 import { Scene } from "./scene.js";
 
 const SIDES = ["measured", "predicted"];
+const KEY_STEP_PERCENT = 5;
 const BRUSH_HINT = "Drag over the points, or use the arrow keys there, to light their cells.";
 
 export function showComparison(figure, data) {
@@ -89,17 +91,13 @@ function swipeHandle(map) {
   };
   place(50);
 
-  handle.addEventListener("pointerdown", (event) => handle.setPointerCapture(event.pointerId));
-  handle.addEventListener("pointermove", (event) => {
-    if (!handle.hasPointerCapture(event.pointerId)) return;
-    const box = map.element.getBoundingClientRect();
-    place((100 * (event.clientX - box.left)) / box.width);
-  });
-  handle.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: -5, ArrowRight: 5, Home: -100, End: 100 }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    place(percent + step);
+  listenForGestures(handle, {
+    pan(dx, _, event) {
+      const box = map.element.getBoundingClientRect();
+      if (event.type === "keydown") place(percent - KEY_STEP_PERCENT * Math.sign(dx));
+      else place((100 * (event.clientX - box.left)) / box.width);
+    },
+    wheel: () => false,
   });
   return handle;
 }

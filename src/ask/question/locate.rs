@@ -6,7 +6,7 @@
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
-use landql_geo::places::{self, County, Located, Outline, fold};
+use landql_geo::places::{self, County, Division, Located, Outline, fold};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
@@ -85,6 +85,7 @@ impl Location {
                 // "Maui" and "Miami-Dade" are no towns.
                 if let [county] =
                     Outline::named(&format!("{} county", place.name), &place.qualifier)[..]
+                    && Division::named(&place.name).is_none()
                 {
                     return Ok(Self::Area(Region::outlined(county, &source.layout)));
                 }

@@ -5,11 +5,25 @@ use landql_geo::places::{Division, Outline, fold, towns_named};
 use super::places::has_part;
 use crate::ask::form::{Form, Place, Want};
 
+/// A town this large is meant, and not a county of its name.
+const CITY: u32 = 250_000;
+
 pub(super) fn settled(form: &Form) -> Form {
     let mut form = form.clone();
     give_states(&mut form);
     find_common_state(&mut form.places);
     find_common_state(&mut form.within);
+
+    // Against its suburbs, a name is the city and not the metro area.
+    if let [first, second] = &mut form.places[..]
+        && first.name == second.name
+    {
+        match (has_part(first, "suburban"), has_part(second, "suburban")) {
+            (true, false) => second.part = second.part.take().or(Some("city".into())),
+            (false, true) => first.part = first.part.take().or(Some("city".into())),
+            _ => {}
+        }
+    }
 
     let is_one_area =
         form.places.len() == 1 && form.within.is_empty() && form.conditions.is_empty();
@@ -48,7 +62,9 @@ fn give_states(form: &mut Form) {
         let (name, qualifier) = (fold(&place.name), fold(&state));
         let has_outline = |name: &str| !Outline::named(name, &qualifier).is_empty();
         let words: Vec<_> = qualifier.split(' ').collect();
-        let has_town = towns_named(&name).iter().any(|(town, _)| town.is_in(&words));
+        let town = towns_named(&name).into_iter().find(|(town, _)| town.is_in(&words));
+        let has_town = town.is_some();
+        let is_city = town.is_some_and(|(_, people)| people >= CITY);
         if is_state(&&*place) {
             continue;
         }
@@ -56,7 +72,7 @@ fn give_states(form: &mut Form) {
             place.name = format!("{}, {state}", place.name);
         } else if form.want == Want::Compare {
             // "Is Portland wetter than Maine?" does not say which Portland.
-        } else if has_outline(&format!("{name} county")) && (of_counties || !has_town) {
+        } else if has_outline(&format!("{name} county")) && (of_counties && !is_city || !has_town) {
             place.name = format!("{} County, {state}", place.name);
         } else if has_town {
             place.name = format!("{}, {state}", place.name);

@@ -65,7 +65,7 @@ fn asks(token: &Token) -> bool {
     use Cue::{Aside, Future, Judgement, Near, Now};
     match &token.tag {
         Tag::Cue(cue) => !matches!(cue, Judgement | Future | Near | Now | Aside),
-        Tag::Test(_) => true,
+        Tag::Test(_) | Tag::Number(_, Some(_)) => true,
         Tag::Unknown if token.folded.ends_with("est") => true,
         Tag::Measure(measure) => {
             matches!(measure.degree, Degree::Comparative | Degree::Superlative)
@@ -131,10 +131,11 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     let seeks_alike = has(&|token| token.is_cue(Cue::Similar))
         || rest.iter().any(|&at| sentence[at].is("like") && sentence.after(at, |_| true).is_some());
     let has_pronoun = has(&|token| token.is("it there here that they we mine ours home my our"));
+    let is_benchmark = places.iter().any(|&&place| sentence.is_led_by(place, "than to with"));
     let compares = has(&|token| {
         token.is_cue(Cue::Compare) || token.is_cue(Cue::Rank) || token.has_degree(Degree::Comparative)
     }) && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))
-        || (compares && has_pronoun && !seeks_alike && places.len() == 1)
+        || (compares && (has_pronoun || is_benchmark) && !seeks_alike && places.len() == 1)
 }

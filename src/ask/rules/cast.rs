@@ -40,8 +40,11 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
 fn excepting_word(sentence: &Sentence, place: usize) -> Option<usize> {
     let excepts = |word: &Token| word.is_cue(Cue::Except) || word.is_cue(Cue::Not);
     let word = sentence.before(place, excepts).filter(|&word| {
-        // "Isn't Seattle wetter?" leaves nothing out.
+        // "Isn't Seattle wetter?" and "I don't know if Seattle is" leave nothing out.
+        let is_denial = sentence[word].is_cue(Cue::Not)
+            && (!sentence.runs_on(word, place) || sentence.has_between(word, place, "if whether is does how what know think"));
         !(sentence[word].opens_clause && sentence[word].is("isnt doesnt arent wasnt"))
+            && !is_denial
             && !sentence.is_led_by(place, "like")
     });
     word.or_else(|| {

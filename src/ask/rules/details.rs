@@ -2,8 +2,8 @@
 
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
-use super::want::{CHANGES, ranks_by_count};
-use crate::ask::form::{Direction, Form, Want};
+use super::want::ranks_by_count;
+use crate::ask::form::{Direction, Form, Statistic, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 /// How many rows "every" and "all" stand for.
@@ -49,6 +49,9 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
             _ => None,
         };
     }
+    // "The top three and the bottom three".
+    let limit = form.limit;
+    sentence.take_all(|token| matches!(token.tag, Tag::Number(count, None) if limit == Some(count as usize)));
     let has_all = sentence.has(|token| token.is("each every all"));
     if has_all
         && form.want == Want::Rank
@@ -111,6 +114,10 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         Want::Rank => {
             let is_ascending = sentence.take_cues(&[Cue::Ascending]);
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
+            let has_end = |high| sentence.has(|token| is_amount(token) && token.measure().is_some_and(|own| own.high == high && own.degree == Degree::Superlative));
+            if has_end(true) && has_end(false) && sentence.has(|token| token.is("and")) {
+                form.direction = Some(Direction::Both);
+            }
             let is_ordered = sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Compare])
                 || sentence.has(|token| token.is("each every all by per"));
 
@@ -137,11 +144,19 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             sentence.take_all(|token| is_amount(token) || token.is("closest nearest close"));
         }
         Want::Change => {
+            // To "vary between years" is only to change.
+            if form.statistic == Statistic::Spread {
+                form.statistic = Statistic::Mean;
+            }
             let is_stable = sentence.has_cue(&[Cue::Stable]);
             let is_fall =
                 sentence.has_cue(&[Cue::Fall]) && sentence.has(|token| token.variable().is_some());
             form.direction = Some(direction((end.unwrap_or(true) != is_stable) != is_fall));
-            sentence.take_cues(&CHANGES);
+            sentence.take_cues(&[Cue::Change, Cue::Stable]);
+            // What "grows" or "declines" with no variable is most likely its people.
+            if sentence.has(|token| token.variable().is_some() || matches!(token.tag, Tag::Topic(_) | Tag::Trend(_))) || is_stable {
+                sentence.take_cues(&[Cue::Rise, Cue::Fall]);
+            }
             sentence.take_cues(&[
                 Cue::Compare,
                 Cue::Rank,

@@ -2,7 +2,7 @@
 
 use super::places::is_state;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::Place;
+use crate::ask::form::{Place, Test};
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
 
 /// The variables of which more is better, and those of which it is worse.
@@ -18,6 +18,7 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     }
     find_counterparts(sentence);
     point_at_earlier_place(sentence);
+    grade_multiples(sentence);
 
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
@@ -55,6 +56,27 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
             };
             Some(measure("", degree, token.is("good decent better best") == is_welcome))
         }
+        // "Anywhere but Ohio".
+        "but" if sentence.just_after(index, Token::is_place).is_some()
+            && sentence.before(index, |word| word.is_group() || word.is_cue(Cue::Where) || word.is_cue(Cue::All)).is_some() || follows("anything everywhere") && next?.is_place() => {
+            Some(Tag::Cue(Cue::Except))
+        }
+        "share" | "shares" if sentence.just_after(index, |next| next.is_place() && next.possessive).is_some() => Some(Tag::Cue(Cue::Similar)),
+        "apart from" if sentence.has(|word| word.is("set sets")) => Some(Tag::Cue(Cue::Compare)),
+        "top" | "tops" if matches!(next?.tag, Tag::Number(_, Some(unit)) if unit != "%") => {
+            Some(Tag::Test(Test::Above))
+        }
+        // "Falling below 4 degrees" is no change.
+        _ if matches!(token.tag, Tag::Cue(Cue::Rise | Cue::Fall)) && matches!(next?.tag, Tag::Test(_)) && !next?.is("over within") => {
+            Some(Tag::Filler)
+        }
+        // The answer gives the facts either way.
+        "isnt" | "not" | "no" | "doesnt" | "dont"
+            if (next.is_none() && follows("or")) || (next?.has_degree(Degree::Comparative) && !sentence.has(Token::is_group) && sentence.all(Token::is_place).len() == 2 && !sentence.seeks_alike()) =>
+        {
+            Some(Tag::Filler)
+        }
+        "water" if sentence.has(|word| word.is("use uses used supply")) && !sentence.has(Token::is_group) => Some(Tag::Unknown),
         "best" if sentence.seeks_alike() => Some(Tag::Filler),
         "well" | "now" if token.opens_clause => Some(Tag::Filler),
         "well" if next?.has_degree(Degree::Plain) => Some(Tag::Filler),
@@ -173,6 +195,19 @@ fn point_at_earlier_place(sentence: &mut Sentence) {
     }
 }
 
+/// "Twice the rain of Reno" and "twice as wet as Reno" are both "2 times wetter than Reno".
+fn grade_multiples(sentence: &mut Sentence) {
+    for times in sentence.all(|token| matches!(token.tag, Tag::Number(_, Some("times")))) {
+        if let Some(index) = sentence.after(times, |next| next.variable().is_some())
+            && let Some(word) = sentence.just_after(index, |next| next.is("of as"))
+            && let Tag::Measure(measure) = &mut sentence[index].tag
+        {
+            measure.degree = Degree::Comparative;
+            sentence[word].folded = "than".into();
+        }
+    }
+}
+
 /// "Colder then Boise", or "more cold that Boise".
 fn mend_than(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.is("then that") && !token.opens_clause) {
@@ -187,9 +222,19 @@ fn mend_than(sentence: &mut Sentence) {
 
 /// "The Ann Arbor of Ohio" and "the Ohio equivalent of Ann Arbor" both search Ohio.
 fn find_counterparts(sentence: &mut Sentence) {
+    // So does "a drier Ann Arbor".
+    if let Some(place) = sentence.first(Token::is_place)
+        && place > 1
+        && sentence[0].is("a an")
+        && sentence.tokens[1..place].iter().all(|token| token.measure().is_some() || token.is("and"))
+        && sentence[1].has_degree(Degree::Comparative)
+    {
+        sentence.insert(place, Tag::Cue(Cue::Similar));
+    }
+
     let [first, second] = sentence.all(Token::is_place)[..] else { return };
     let is_counterpart =
-        |token: &Token| token.is("equivalent counterpart twin analog analogue version");
+        |token: &Token| token.is("equivalent counterpart twin analog analogue version") || token.folded == "answer to";
     if second == first + 2
         && sentence[first + 1].is("of")
         && first > 0
@@ -198,7 +243,7 @@ fn find_counterparts(sentence: &mut Sentence) {
     {
         sentence[first + 1].folded = "in".into();
         sentence.insert(first, Tag::Cue(Cue::Similar));
-    } else if is_counterpart(&sentence[first + 1]) && sentence.is_led_by(second, "of to for") {
+    } else if is_counterpart(&sentence[first + 1]) && (second == first + 2 || sentence.is_led_by(second, "of to for")) {
         sentence.insert(first, Tag::Filler);
         sentence[first].folded = "in".into();
     }

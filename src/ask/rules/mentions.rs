@@ -50,7 +50,10 @@ pub(super) fn find(
         if is_pair(index) {
             // `POINT(...)` has the longitude first, so it stays a part of the name.
             let is_call = index > 0 && words[index - 1].is("point") && word.gap.starts_with('(');
-            let name = if is_call { format!("POINT({})", word.text) } else { word.text.into() };
+            let name = match word.gap.ends_with('(') {
+                true => format!("{}({})", if is_call { "POINT" } else { "" }, word.text),
+                false => word.text.into(),
+            };
             mentions.push(Mention { words: index - usize::from(is_call)..index + 1, name });
         } else if is_free && is_everyday_town(word) {
             mentions.push(Mention { words: index..index + 1, name: word.text.into() });

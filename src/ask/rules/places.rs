@@ -95,7 +95,10 @@ fn name_listed_counties(sentence: &mut Sentence) {
     sentence.take(noun);
     let state = sentence.after(noun, |next| next.place().is_some_and(is_state));
     let state = state.filter(|&state| state == noun + 1 || sentence.is_led_by(state, "in"));
-    let state = state.map(|state| format!(", {}", place_at(sentence, state).name));
+    let state = state.and_then(|state| match sentence.take(state) {
+        Tag::Place(state) => Some(format!(", {}", state.name)),
+        _ => None,
+    });
     for (index, name) in listed.into_iter().zip(names) {
         place_at(sentence, index).name = name + state.as_deref().unwrap_or_default();
     }
@@ -117,7 +120,7 @@ fn ask_whereabouts(sentence: &mut Sentence) {
 /// A place that only says where the last one is, as in "Fresno in the Central Valley".
 fn join_insides(sentence: &mut Sentence) {
     let seeks_alike = |index| {
-        sentence.is_led_by(index, "like")
+        super::cast::anchor(sentence) == Some(index) && sentence.has(|word| word.is("like")) || sentence.is_led_by(index, "like")
             || sentence.before(index, |word| word.is_cue(Cue::Similar)).is_some()
     };
     let mut pairs = Vec::new();
@@ -166,15 +169,17 @@ fn point_homewards(sentence: &mut Sentence) {
             sentence.take(index);
             add_part(sentence, owner, &part);
         }
+        // "Which other metros are like it?" asks for metros.
+        let is_left_out = seeks_alike && (sentence.is_led_by(index, "in from but") || sentence[index].folded.starts_with("out") || sentence.has(Token::is_group));
         let tag = match &sentence[index].tag {
             Tag::Home(part) => part_of_home(part),
-            Tag::Abroad(part) if seeks_alike => part_of_home(part),
+            Tag::Abroad(part) if is_left_out => part_of_home(part),
             Tag::Abroad(noun) => Some(Tag::Group((*noun).into())),
             _ => None,
         };
         let Some(tag) = tag else { continue };
         let was = std::mem::replace(&mut sentence[index].tag, tag);
-        if matches!(was, Tag::Abroad(_)) && seeks_alike {
+        if matches!(was, Tag::Abroad(_)) && is_left_out {
             sentence.insert(index, Tag::Cue(Cue::Except));
         }
     }

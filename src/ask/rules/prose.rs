@@ -58,7 +58,7 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
         let tokens = &sentence.tokens[(*own).clone()];
         let is_personal = (*own).clone().take(3).any(|index| opens_aside(sentence, index));
         let is_prose = tokens.len() >= SHORTEST_STATEMENT
-            && tokens.iter().any(|token| token.tag == Tag::Unknown)
+            && tokens.iter().any(|token| token.tag == Tag::Unknown || (stands_alone && token.is("is are was were has have")))
             && (own.start < last || tokens[0].is("it its this thats thanks thank"));
         !requests.contains(own) && (is_personal || is_prose)
     };
@@ -98,8 +98,7 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
 fn constrains(sentence: &Sentence, index: usize) -> bool {
     let token = &sentence[index];
     let leads = |test: &dyn Fn(&Token) -> bool| sentence.after(index, test).is_some();
-    let is_threshold = leads(&|next| matches!(next.tag, Tag::Number(_, Some(_))))
-        && (matches!(token.tag, Tag::Test(_)) || token.has_degree(Degree::Comparative));
+    let is_threshold = matches!(token.tag, Tag::Number(_, Some(_))) && token.folded.contains(char::is_numeric);
     let excepts = (token.is_cue(Cue::Except) && !token.is("outside")) || token.is_cue(Cue::Not);
     let demands = token.is(DEMANDS) && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
     let steers_search = sentence.seeks_alike()
@@ -118,7 +117,17 @@ pub(super) fn opens_aside(sentence: &Sentence, index: usize) -> bool {
     let heads_clause =
         token.opens_clause || sentence.just_before(index, |word| word.is(GREETINGS)).is_some();
     let next_is = |choices| sentence.just_after(index, |next| next.is(choices)).is_some();
+    // "Been arguing with my dad, is Reno drier?"
+    let rest = &sentence.tokens[index + 1..];
+    let (clause, after) = rest.split_at(rest.iter().take_while(|next| !next.opens_clause).count());
+    let leads_question = token.opens_sentence
+        && !token.is(ASKING)
+        && !token.is(COMMANDS)
+        && clause.iter().any(|word| word.is("i im my we our"))
+        && !clause.iter().any(Token::is_group)
+        && after.first().is_some_and(|next| next.is(ASKING) || next.is(COMMANDS));
     token.is_cue(Cue::Aside)
+        || leads_question
         || (heads_clause && token.is(OPENERS))
         || (heads_clause && token.is("as for its") && next_is("my our a an for"))
         || (token.is("for") && next_is("my our"))

@@ -19,8 +19,12 @@ const LONG: usize = 9;
 /// How many of the largest US towns a name may be put right to.
 const TOWNS: usize = 700;
 
-/// Slips that are too short for the rule.
-const SHORT_SLIPS: [(&str, &str); 8] = [
+/// Common slips that the rule misses.
+const COMMON_SLIPS: [(&str, &str); 12] = [
+    ("compair", "compare"),
+    ("hight", "height"),
+    ("tress", "trees"),
+    ("wether", "weather"),
     ("teh", "the"),
     ("hte", "the"),
     ("adn", "and"),
@@ -86,8 +90,9 @@ fn doubtful<'a>(token: &Token, text: &'a str) -> Option<&'a str> {
 
 /// The place or the term that is fewest slips away. Terms that tie must mean the same.
 fn nearest(word: &str) -> Option<&'static str> {
-    if word.len() < SHORTEST {
-        return SHORT_SLIPS.iter().find(|(slip, _)| *slip == word).map(|(_, right)| *right);
+    let common = COMMON_SLIPS.iter().find(|(slip, _)| *slip == word).map(|(_, right)| *right);
+    if common.is_some() || word.len() < SHORTEST {
+        return common;
     }
     let allowed = if word.len() >= LONG { 2 } else { 1 };
     // A lost letter or a swap is the likelier slip, and less often makes another real word.

@@ -81,7 +81,9 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
         let is_hint = !stems(&sentence[index].folded).any(|stem| TOPIC_NAMES.contains(&&stem[..]));
         let is_refused = match form.want {
             Want::Describe | Want::Compare | Want::Change => {
-                is_hint && asks_amount && !sentence.has(|token| token.variable().is_some())
+                // "Residential parts" and "oak trees" are only some of them.
+                let picks_rows = sentence.just_after(index, |next| (next.is_group() || next.variable().is_some()) && next.folded.ends_with('s')).is_some();
+                is_hint && (picks_rows || asks_amount && !sentence.has(|token| token.variable().is_some()))
             }
             Want::Similar => is_demanded(sentence, index),
             Want::Rank | Want::Count | Want::Relate => is_hint,
@@ -155,12 +157,15 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
     let is_repeated = form.variables.contains(&measure.variable)
         || form.conditions.iter().any(|condition| condition.variable == measure.variable);
 
+    // "On the wetter side" compares nothing.
+    let is_loose = measure.degree == Degree::Comparative
+        && (is_repeated || sentence.has(|word| word.is("side usual normal typical most other")));
+
     let mut condition = Condition { variable: measure.variable.clone(), ..Condition::default() };
     match measure.degree {
         // A second end cannot be ranked by, so it is left to be refused.
         Degree::Superlative | Degree::Comparative
-            if picks_rows
-                || form.want == Want::Describe && measure.degree == Degree::Superlative =>
+            if picks_rows || (form.want == Want::Describe && !is_loose) =>
         {
             return;
         }

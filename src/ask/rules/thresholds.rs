@@ -15,6 +15,10 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut last_variable = String::new();
     let mut last_end = None;
     for index in sentence.all(|token| matches!(token.tag, Tag::Number(..))) {
+        if is_share_of_rows(sentence, index) {
+            sentence.before(index, |word| matches!(word.tag, Tag::Test(_)) || word.has_degree(Degree::Comparative)).map(|test| sentence.take(test));
+            sentence[index].tag = Tag::Cue(Cue::Share);
+        }
         let Some(mut found) = Threshold::at(sentence, index) else { continue };
         let unit = found.unit.and_then(Unit::named);
         let named = found.variable.take().or_else(|| variable_for(sentence, &found, unit, layout));
@@ -48,6 +52,16 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         last_end = Some(found.end);
     }
     take_shares(sentence, form);
+}
+
+/// "Is more than half of Texas under 30 inches?" is answered by the share.
+fn is_share_of_rows(sentence: &Sentence, index: usize) -> bool {
+    let is_number = |token: &Token| matches!(token.tag, Tag::Number(_, Some(_)));
+    matches!(sentence[index].tag, Tag::Number(_, Some("%")))
+        && sentence[0].is("is are do does")
+        && sentence.just_after(index, |next| next.is("of the")).is_some()
+        && sentence.after(index, |next| next.is_place() || next.is_group()).is_some()
+        && sentence.tokens[index + 1..].iter().any(is_number)
 }
 
 /// A number, or two, with the words that make a test of it.
@@ -222,6 +236,10 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
         else {
             continue;
         };
+        // A missing value is not 0.
+        if sentence.just_after(noun, |next| next.is("value values data figure figures reading record")).is_some() {
+            continue;
+        }
         let Tag::Measure(measure) = sentence.take(noun) else { continue };
         sentence.take(index);
         let (test, value, unit) = match is_mostly {

@@ -7,7 +7,7 @@ use super::sentence::{Sentence, Token};
 use crate::ask::form::{Form, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
-pub(super) const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
+const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
 
 /// The first rule that fits decides.
 pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
@@ -27,6 +27,19 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         || sentence.has(|token| {
             matches!(token.tag, Tag::Trend(_)) || token.tag == Tag::Group("year".into())
         });
+
+    // "Which counties in Ohio and Iowa are dry?" does not compare the two.
+    let lists_rows = picks_rows
+        && !sentence.has_cue(&[Cue::Compare])
+        && sentence.all(|token| is_plural_group(token) && is_kind_of_row(token)).iter().any(|&noun| {
+            sentence.before(noun, Token::is_place).is_some()
+                || sentence.after(noun, Token::is_place).is_some_and(|place| sentence.is_led_by(place, "in across"))
+        })
+        && sentence.has(|token| token.is("which what list"));
+    // "Typical county rainfall" is of them all.
+    let is_summary = sentence.has(|token| token.is("typical") || matches!(token.tag, Tag::Statistic(_)))
+        && !sentence.has(|token| token.is("which what list") || is_plural_group(token))
+        && !sentence.has_cue(&[Cue::Each, Cue::Where]);
 
     if relates(sentence, places) {
         Want::Relate
@@ -54,10 +67,10 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     } else if picks_rows && has_condition {
         Want::Count
     } else if has_benchmark && places > 0
-        || places > 1 && !(has_condition && sentence.has(Token::is_group))
+        || places > 1 && !(has_condition && sentence.has(Token::is_group)) && !lists_rows
     {
         Want::Compare
-    } else if picks_rows && sentence.has(|token| token.measure().is_some()) {
+    } else if picks_rows && !is_summary && sentence.has(|token| token.measure().is_some()) {
         let is_vague = sentence.has(|token| token.has_degree(Degree::Plain));
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
     } else if picks_rows && sentence.has(is_plural_group) {
@@ -122,7 +135,8 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
         && (has_two || changes)
         && has_own_rows
         && is_yes_or_no
-        && !sentence.has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar));
+        && (sentence.has(|token| token.is("evidence"))
+            || !sentence.has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar)));
 
     // "Is it colder the farther north you go?"
     let comparatives = sentence.all(|token| token.has_degree(Degree::Comparative));
@@ -136,6 +150,10 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
                 || token.is_cue(Cue::Similar)
                 || token.is_cue(Cue::Change)
         });
+
+    // "The higher you go, the more trees there are".
+    let follows_the = |&&index: &&usize| index > 0 && sentence[index - 1].is("the");
+    let is_proportional = has_two && places < 2 && comparatives.iter().filter(follows_the).count() > 1;
 
     // "Does tree cover fall with elevation?", or "slope vs elevation".
     let last = sentence.all(|token| token.variable().is_some()).pop();
@@ -155,6 +173,7 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
 
     (sentence.has(is_firm) && !variables.is_empty())
         || seeks_partner
+        || is_proportional
         || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
         || pairs_up
         || goes_along
@@ -171,6 +190,7 @@ fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bo
     let searched = |&place: &usize| {
         sentence.is_led_by(place, "in within across from than but near around on")
             || is_excepted(sentence, place)
+            || ["out ", "back ", "down ", "nation"].iter().any(|start| sentence[place].folded.starts_with(start))
             || sentence[place]
                 .place()
                 .is_some_and(|place| place.km.is_some() || place.toward.is_some())
@@ -190,7 +210,9 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
         });
         next.is_some_and(|next| sentence[next].is_group())
     };
-    let shares = sentence.all(is_share);
+    // "By what percent is Reno drier?" asks for no share.
+    let mut shares = sentence.all(is_share);
+    shares.retain(|&share| has_rows || !sentence.is_led_by(share, "what") || sentence.just_after(share, |next| next.is("is does")).is_none());
     let quantifies = |token: &Token| {
         token.is("most all any every")
             && (is_amount(token) || !token.has_degree(Degree::Superlative))
@@ -211,7 +233,9 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
 pub(super) fn ranks_by_count(sentence: &Sentence) -> bool {
     let is_wide = |token: &Token| matches!(&token.tag, Tag::Group(noun) if !["row", "tract"].contains(&&noun[..]));
     let nouns = sentence.all(Token::is_group);
-    nouns.len() > 1 && sentence.has(is_wide) && sentence[nouns[0]].tag != sentence[nouns[1]].tag
+    let is_ordered = sentence.has(|token| token.has_degree(Degree::Superlative) || token.has_degree(Degree::Comparative) && is_amount(token))
+        || sentence.has_cue(&[Cue::Each, Cue::Rank, Cue::Compare]);
+    is_ordered && nouns.len() > 1 && sentence.has(is_wide) && sentence[nouns[0]].tag != sentence[nouns[1]].tag
 }
 
 /// Whether it asks where one place stands: "Where does Ohio rank?", "Is Ohio the wettest state?"

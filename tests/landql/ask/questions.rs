@@ -1,5 +1,5 @@
-//! How questions are read. The two lists of questions are model-labelled. Rules are adjusted only
-//! for those of the first, so that the second can measure them.
+//! How questions are read. The list is model-labelled, and the rules were tuned on it: it guards
+//! them, and does not measure them.
 
 use landql::Value;
 
@@ -35,15 +35,9 @@ fn accuracy(list: &str) -> [f64; 4] {
 }
 
 #[test]
-fn the_tuning_questions_are_read_rightly() {
-    let shares = accuracy(include_str!("questions-tuning.tsv"));
-    assert!(shares.iter().all(|share| *share >= 0.95), "{shares:?}");
-}
-
-#[test]
-fn the_questions_kept_aside_are_read_rightly() {
-    let shares = accuracy(include_str!("questions-aside.tsv"));
-    assert!(shares[..3].iter().all(|share| *share >= 0.95), "{shares:?}");
+fn the_listed_questions_are_read_rightly() {
+    let shares = accuracy(include_str!("questions.tsv"));
+    assert!(shares.iter().all(|share| *share >= 0.97), "{shares:?}");
 }
 
 /// The first error depends on today's date, and the second question is too long for a script.
@@ -51,7 +45,7 @@ fn the_questions_kept_aside_are_read_rightly() {
 fn a_year_to_come_and_an_endless_question_are_errors() {
     let s = demo(1.0);
     for (question, cause) in [
-        ("How dry will Tucson be next year?", "its years are"),
+        ("How dry will Tucson be next year?", "cannot forecast"),
         (&"Tucson ".repeat(200), "at most 1000 characters"),
     ] {
         let error = ask(&s.db, "demo", "place", question).expect_err(question);

@@ -197,7 +197,7 @@ impl<'a> NameScanner<'a> {
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
             // "New York State" and "San Diego NDVI" end at their terms.
             let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
-            let is_titled = self.stands_out(end) && (is_unusual(end) || !is_unusual(start));
+            let is_titled = first.is_capitalised() && self.stands_out(end) && (is_unusual(end) || !is_unusual(start));
             if !feature && (!is_titled || is_term) {
                 break;
             }
@@ -275,7 +275,7 @@ impl<'a> NameScanner<'a> {
             let meant = self.follows(start, "the") && !of && namesakes.has_outline;
             return meant.then_some(Evidence::Likely);
         }
-        if namesakes.has_outline && (!everyday || !single) {
+        if namesakes.has_outline && (!everyday || !single || self.stands_out(start)) {
             return Some(Evidence::Sure);
         }
 
@@ -302,7 +302,7 @@ impl<'a> NameScanner<'a> {
         let is_last = self.words.get(index + 1).is_none_or(|next| !next.runs_on());
         let bare = !self.ordinary[index]
             || (self.follows(index, "in") && (is_last || self.words[index].is("co mi")));
-        let is_unit = index > 0 && self.words[index - 1].is_number();
+        let is_unit = index > 0 && self.words[index - 1].is_number() && self.words[index].is("in mi");
         (usual && (marked || bare) && !is_unit).then_some(Evidence::Likely)
     }
 
@@ -335,6 +335,7 @@ impl<'a> NameScanner<'a> {
             && name.evidence > Evidence::Weak
             && self.words[end].follows_comma()
             && !self.ordinary[end]
+            && Outline::named(&format!("{} county", self.words[end].folded), "").is_empty()
             && self.words.get(end + 1).is_none_or(|next| !next.is("the its"))
             && (end + 1..=limit.min(end + LONGEST_NAME))
                 .all(|to| self.known(end..to, limit).is_none());

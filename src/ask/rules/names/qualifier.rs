@@ -58,7 +58,7 @@ impl NameScanner<'_> {
 
         // "Flint in Michigan".
         let start = index + 1 + usize::from(self.words.get(index + 1)?.is("the"));
-        let (words, _) = with_country(start).filter(|_| word.is("in"))?;
+        let (words, _) = with_country(start).filter(|_| word.is("in of"))?;
         fits(&self.folded(words.clone())).then_some(words)
     }
 
@@ -76,7 +76,9 @@ impl NameScanner<'_> {
         let word = &self.words[start];
         let dated =
             |next: &Word| next.is("in") && self.words.get(end + 1).is_some_and(Word::is_number);
-        let closes = self.words.get(end).is_none_or(|next| !next.runs_on() || dated(next));
+        let closes = self.words.get(end).is_none_or(|next| {
+ // "In °F" and "in %" go on.
+ (!next.runs_on() && !next.gap.contains(['°', '%'])) || dated(next) });
         let usual = division.kind != DivisionKind::Country || word.is("us usa uk");
         let meant = if self.case_matters && word.is_upper_case() {
             usual || !self.ordinary[start]

@@ -35,7 +35,13 @@ pub(crate) fn gist(question: &Question, source: &FactSource) -> String {
                 Direction::Both => "from both ends",
             };
             let found = if places.is_empty() { places } else { format!(", and find {places}") };
-            format!("rank {ranked} by {}{when}, {order}{found}", variables[0].label)
+            let summed = match question.statistic {
+                statistic if statistic == Statistic::Mean || question.group.key.is_none() => {
+                    String::new()
+                }
+                statistic => format!("the {} of ", statistic.name()),
+            };
+            format!("rank {ranked} by {summed}{}{when}, {order}{found}", variables[0].label)
         }
         Want::Count => format!("count {passing}{when}"),
         Want::Similar => {

@@ -124,8 +124,8 @@ pub(super) fn find(
     let own = quantity.likely_unit();
     let suits = |unit: &&Unit| {
         // "Feet of rain" is odd, but clear if there is no other variable.
- let is_alone = form.variables.len() == 1 && form.conditions.is_empty();
- own.is_some_and(|own| (is_alone || unit.goes_with(own)) && own.convert(0.0, unit).is_some())
+        let is_alone = form.variables.len() == 1 && form.conditions.is_empty();
+        own.is_some_and(|own| (is_alone || unit.goes_with(own)) && own.convert(0.0, unit).is_some())
     };
     quantity.also_in = units.find_map(|name| Unit::named(name).filter(suits));
     Ok(quantity)

@@ -62,9 +62,9 @@ fn stretches(sentence: &Sentence) -> Vec<Range<usize>> {
 
 /// Whether a token starts or shapes the question itself.
 fn asks(token: &Token) -> bool {
-    use Cue::{Aside, Future, Judgement, Near, Now};
+    use Cue::{All, Aside, Future, Judgement, Near, Now};
     match &token.tag {
-        Tag::Cue(cue) => !matches!(cue, Judgement | Future | Near | Now | Aside),
+        Tag::Cue(cue) => !matches!(cue, Judgement | Future | Near | Now | Aside | All),
         Tag::Test(_) | Tag::Number(_, Some(_)) => true,
         Tag::Unknown if token.folded.ends_with("est") => true,
         Tag::Measure(measure) => {
@@ -90,8 +90,9 @@ impl Needs {
         let has_word = |choices| has(&|index| sentence[index].is(choices));
         let asks_amount = has_word("much many") || has(&|at| sentence[at].measure().is_some());
         let has_subject = (0..sentence.tokens.len()).any(|at| prose::is_subject(sentence, at));
-        let picks_among = has(&|at| sentence[at].is("them those these") && sentence.is_led_by(at, "of"))
-            && !sentence.has(Token::is_place);
+        let picks_among =
+            has(&|at| sentence[at].is("them those these") && sentence.is_led_by(at, "of"))
+                && !sentence.has(Token::is_place);
         Self {
             place: needs_place(sentence, rest),
             subject: !has(&|index| prose::is_subject(sentence, index)),
@@ -126,14 +127,20 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     let is_anchor = |&&index: &&usize| {
         !sentence.is_led_by(index, "in within across")
             && sentence.after(index, Token::is_group).is_none()
-            && sentence.before(index, |word| word.is_cue(Cue::Except)).is_none()
+            && sentence
+                .before(index, |word| {
+                    word.is_cue(Cue::Except) || matches!(word.tag, Tag::Number(_, Some(_)))
+                })
+                .is_none()
     };
     let seeks_alike = has(&|token| token.is_cue(Cue::Similar))
         || rest.iter().any(|&at| sentence[at].is("like") && sentence.after(at, |_| true).is_some());
     let has_pronoun = has(&|token| token.is("it there here that they we mine ours home my our"));
     let is_benchmark = places.iter().any(|&&place| sentence.is_led_by(place, "than to with"));
     let compares = has(&|token| {
-        token.is_cue(Cue::Compare) || token.is_cue(Cue::Rank) || token.has_degree(Degree::Comparative)
+        token.is_cue(Cue::Compare)
+            || token.is_cue(Cue::Rank)
+            || token.has_degree(Degree::Comparative)
     }) && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))

@@ -23,6 +23,7 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
     let is_searched = |&place: &usize| {
         is_excepted(sentence, place)
             || sentence.just_before(place, |word| word.is("in within across")).is_some()
+            || sentence[place].place().is_some_and(|own| own.km.is_some())
     };
     let free: Vec<_> = places.into_iter().filter(|place| !is_searched(place)).collect();
     let is_object =
@@ -42,7 +43,8 @@ fn excepting_word(sentence: &Sentence, place: usize) -> Option<usize> {
     let word = sentence.before(place, excepts).filter(|&word| {
         // "Isn't Seattle wetter?" and "I don't know if Seattle is" leave nothing out.
         let is_denial = sentence[word].is_cue(Cue::Not)
-            && (!sentence.runs_on(word, place) || sentence.has_between(word, place, "if whether is does how what know think"));
+            && (!sentence.runs_on(word, place)
+                || sentence.has_between(word, place, "if whether is does how what know think"));
         !(sentence[word].opens_clause && sentence[word].is("isnt doesnt arent wasnt"))
             && !is_denial
             && !sentence.is_led_by(place, "like")
@@ -148,7 +150,8 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
             let asks_when = sentence.has(|token| token.tag == Tag::Group("year".into()));
             let has_end = sentence
                 .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank))
-                || (sentence.has_cue(&[Cue::Stable]) && sentence.has(|token| token.is("what whats")));
+                || (sentence.has_cue(&[Cue::Stable])
+                    && sentence.has(|token| token.is("what whats")));
             let picks =
                 sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
             let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {

@@ -68,7 +68,11 @@ pub(super) fn comparison_at(sentence: &Sentence, index: usize) -> Option<(Test, 
         let at = found.find(|&at| at > index && sentence.is_led_by(at, lead))?;
         // "Than the average for Texas".
         let owner = sentence.after(at, Token::is_place).filter(|_| !sentence[at].is_place());
-        Some(owner.filter(|&owner| sentence.is_led_by(owner, "for of")).unwrap_or(at))
+        Some(
+            owner
+                .filter(|&owner| owner == at + 1 || sentence.is_led_by(owner, "for of"))
+                .unwrap_or(at),
+        )
     };
 
     if measure.degree == Degree::Comparative {

@@ -51,7 +51,9 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     }
     // "The top three and the bottom three".
     let limit = form.limit;
-    sentence.take_all(|token| matches!(token.tag, Tag::Number(count, None) if limit == Some(count as usize)));
+    sentence.take_all(
+        |token| matches!(token.tag, Tag::Number(count, None) if limit == Some(count as usize)),
+    );
     let has_all = sentence.has(|token| token.is("each every all"));
     if has_all
         && form.want == Want::Rank
@@ -107,14 +109,26 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 Cue::Ascending,
                 Cue::Mostly,
             ]);
+            // "How many more inches" counts no rows.
+            if !form.units.is_empty() {
+                sentence.take_cues(&[Cue::Count]);
+            }
             sentence.take_all(|token| {
                 is_amount(token) || matches!(token.tag, Tag::Test(_) | Tag::Number(_, Some(_)))
             });
         }
         Want::Rank => {
-            let is_ascending = sentence.take_cues(&[Cue::Ascending]);
+            let is_ascending = sentence.take_cues(&[Cue::Ascending])
+                && !sentence.has(|token| token.has_degree(Degree::Superlative));
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
-            let has_end = |high| sentence.has(|token| is_amount(token) && token.measure().is_some_and(|own| own.high == high && own.degree == Degree::Superlative));
+            let has_end = |high| {
+                sentence.has(|token| {
+                    is_amount(token)
+                        && token.measure().is_some_and(|own| {
+                            own.high == high && own.degree == Degree::Superlative
+                        })
+                })
+            };
             if has_end(true) && has_end(false) && sentence.has(|token| token.is("and")) {
                 form.direction = Some(Direction::Both);
             }
@@ -154,7 +168,10 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             form.direction = Some(direction((end.unwrap_or(true) != is_stable) != is_fall));
             sentence.take_cues(&[Cue::Change, Cue::Stable]);
             // What "grows" or "declines" with no variable is most likely its people.
-            if sentence.has(|token| token.variable().is_some() || matches!(token.tag, Tag::Topic(_) | Tag::Trend(_))) || is_stable {
+            if sentence.has(|token| {
+                token.variable().is_some() || matches!(token.tag, Tag::Topic(_) | Tag::Trend(_))
+            }) || is_stable
+            {
                 sentence.take_cues(&[Cue::Rise, Cue::Fall]);
             }
             sentence.take_cues(&[
@@ -165,7 +182,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 Cue::Unlike,
                 Cue::Descending,
             ]);
-            sentence.take_all(is_amount);
+            sentence.take_all(|token| is_amount(token) || token.is("severe"));
         }
         Want::Relate => {
             let is_negative = sentence.has(|token| token.is("negative negatively inversely"));
@@ -184,6 +201,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 Cue::Rise,
                 Cue::Fall,
                 Cue::Rank,
+                Cue::Similar,
             ]);
             sentence.take_all(|token| {
                 // The weakest relation cannot be asked for.

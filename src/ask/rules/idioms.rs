@@ -20,6 +20,13 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
 
+    // "Cook excluded" is "excluding Cook".
+    for word in sentence.all(|token| token.is("excluded omitted")) {
+        if let Some(place) = sentence.just_before(word, Token::is_place) {
+            sentence[word].tag = std::mem::replace(&mut sentence[place].tag, Tag::Cue(Cue::Except));
+        }
+    }
+
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
@@ -57,44 +64,121 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
             Some(measure("", degree, token.is("good decent better best") == is_welcome))
         }
         // "Anywhere but Ohio".
-        "but" if sentence.just_after(index, Token::is_place).is_some()
-            && sentence.before(index, |word| word.is_group() || word.is_cue(Cue::Where) || word.is_cue(Cue::All)).is_some() || follows("anything everywhere") && next?.is_place() => {
+        "but"
+            if sentence.just_after(index, Token::is_place).is_some()
+                && sentence
+                    .before(index, |word| {
+                        word.is_group() || word.is_cue(Cue::Where) || word.is_cue(Cue::All)
+                    })
+                    .is_some()
+                || follows("anything everywhere") && next?.is_place() =>
+        {
             Some(Tag::Cue(Cue::Except))
         }
-        "share" | "shares" if sentence.just_after(index, |next| next.is_place() && next.possessive).is_some() => Some(Tag::Cue(Cue::Similar)),
+        "share" | "shares"
+            if sentence.just_after(index, |next| next.is_place() && next.possessive).is_some() =>
+        {
+            Some(Tag::Cue(Cue::Similar))
+        }
         "apart from" if sentence.has(|word| word.is("set sets")) => Some(Tag::Cue(Cue::Compare)),
-        "top" | "tops" if matches!(next?.tag, Tag::Number(_, Some(unit)) if unit != "%") => {
+        "beat" | "beats" | "outdo" if next?.is_place() && sentence.has(Token::is_group) => {
+            Some(Tag::Test(Test::Above))
+        }
+        "place" | "fare" | "come"
+            if index > 0
+                && sentence[index - 1].is_place()
+                && sentence.just_after(index, |next| next.is("among amongst")).is_some() =>
+        {
+            Some(Tag::Cue(Cue::Rank))
+        }
+        "level"
+            if next.is_none()
+                && sentence.before(index, Token::is_place).is_some()
+                && !sentence.has(|word| word.variable().is_some()) =>
+        {
+            Some(measure("slope", Degree::Plain, false))
+        }
+        // "What part of Albany is water?"
+        "part"
+            if follows("what")
+                && next?.is_place()
+                && sentence
+                    .tokens
+                    .iter()
+                    .filter_map(Token::measure)
+                    .all(|own| own.degree == Degree::Noun)
+                && sentence.has(|word| word.variable().is_some()) =>
+        {
+            Some(Tag::Cue(Cue::Share))
+        }
+        "total" | "no"
+            if token.opens_clause && sentence.just_after(index, Token::is_group).is_some() =>
+        {
+            Some(Tag::Cue(Cue::Count))
+        }
+        "top" | "tops" | "beat" | "beats" | "clear" | "clears" | "crack" | "break" | "breaks"
+        | "pass" | "hit" | "hits"
+            if matches!(next?.tag, Tag::Number(_, Some(unit)) if unit != "%") =>
+        {
             Some(Tag::Test(Test::Above))
         }
         // "Falling below 4 degrees" is no change.
-        _ if matches!(token.tag, Tag::Cue(Cue::Rise | Cue::Fall)) && matches!(next?.tag, Tag::Test(_)) && !next?.is("over within") => {
+        _ if matches!(token.tag, Tag::Cue(Cue::Rise | Cue::Fall))
+            && matches!(next?.tag, Tag::Test(_))
+            && !next?.is("over within") =>
+        {
             Some(Tag::Filler)
         }
         // The answer gives the facts either way.
         "isnt" | "not" | "no" | "doesnt" | "dont"
-            if (next.is_none() && follows("or")) || (next?.has_degree(Degree::Comparative) && !sentence.has(Token::is_group) && sentence.all(Token::is_place).len() == 2 && !sentence.seeks_alike()) =>
+            if (next.is_none() && follows("or"))
+                || (next?.has_degree(Degree::Comparative)
+                    && !sentence.has(Token::is_group)
+                    && sentence.all(Token::is_place).len() == 2
+                    && !sentence.seeks_alike()) =>
         {
             Some(Tag::Filler)
         }
-        "water" if sentence.has(|word| word.is("use uses used supply")) && !sentence.has(Token::is_group) => Some(Tag::Unknown),
+        "water"
+            if sentence.has(|word| word.is("use uses used supply"))
+                && !sentence.has(Token::is_group) =>
+        {
+            Some(Tag::Unknown)
+        }
         "best" if sentence.seeks_alike() => Some(Tag::Filler),
         "well" | "now" if token.opens_clause => Some(Tag::Filler),
         "well" if next?.has_degree(Degree::Plain) => Some(Tag::Filler),
         // "Isn't Reno drier?" and "it is drier, isn't it?" deny nothing.
-        "isnt" | "arent" | "doesnt" | "dont" | "wasnt" | "no" if token.opens_clause && (index == 0 || next.is_none()) && !(token.is("no") && next.is_some()) => {
+        "isnt" | "arent" | "doesnt" | "dont" | "wasnt" | "no"
+            if token.opens_clause
+                && (index == 0 || next.is_none())
+                && !(token.is("no") && next.is_some()) =>
+        {
             Some(Tag::Filler)
         }
         // "Within Ohio" and "over the whole period" test nothing.
-        "within" | "over" | "reach" | "up to" if !next.is_some_and(is_threshold) && !sentence.has(is_distance) => Some(Tag::Filler),
-        "within" if next?.is_place() => Some(Tag::Filler),
-        "when" if sentence.just_after(index, |verb| verb.is("did was were has is does")).is_none() => {
+        "within" | "over" | "reach" | "up to"
+            if !next.is_some_and(is_threshold) && !sentence.has(is_distance) =>
+        {
             Some(Tag::Filler)
         }
-        "getting" | "becoming" if !next.is_some_and(|next| next.has_degree(Degree::Comparative)) => {
+        "within" if next?.is_place() => Some(Tag::Filler),
+        "when"
+            if sentence.just_after(index, |verb| verb.is("did was were has is does")).is_none() =>
+        {
+            Some(Tag::Filler)
+        }
+        "getting" | "becoming"
+            if !next.is_some_and(|next| next.has_degree(Degree::Comparative)) =>
+        {
             Some(Tag::Filler)
         }
         // "Where does Ohio fall?" and "What percentile is Ohio?"
-        "where" if next?.is_place() && sentence[index + 1].is("does do would") && sentence.has(|word| word.is("fall come sit place fit")) => {
+        "where"
+            if next?.is_place()
+                && sentence[index + 1].is("does do would")
+                && sentence.has(|word| word.is("fall come sit place fit")) =>
+        {
             Some(Tag::Cue(Cue::Rank))
         }
         "percentile" if token.tag != Tag::Filler && sentence.is_led_by(index, "what which") => {
@@ -102,11 +186,18 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
         }
         // A town's "maximum temperature" is of a day, and its "area" is no variable.
         "max" | "maximum" | "min" | "minimum" | "peak"
-            if next_variable == "temperature" && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state)) =>
+            if next_variable == "temperature"
+                && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state)) =>
         {
             Some(Tag::Unknown)
         }
-        "area" if follows("the total") && next?.is_place() && !sentence.has(|word| word.variable().is_some()) && sentence[index + 1].is("of") && !sentence.seeks_alike() => {
+        "area"
+            if follows("the total")
+                && next?.is_place()
+                && !sentence.has(|word| word.variable().is_some())
+                && sentence[index + 1].is("of")
+                && !sentence.seeks_alike() =>
+        {
             Some(Tag::Unknown)
         }
         // "East of longitude -90", and "north of the 45th parallel".
@@ -115,7 +206,10 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
         {
             Some(Tag::Filler)
         }
-        _ if let Tag::Ordinal(degrees) = token.tag && let Some(line) = sentence.just_after(index, |line| line.is("parallel meridian percentile")) => {
+        _ if let Tag::Ordinal(degrees) = token.tag
+            && let Some(line) =
+                sentence.just_after(index, |line| line.is("parallel meridian percentile")) =>
+        {
             Some(match &sentence[line].folded[..] {
                 "percentile" => Tag::Number(degrees as f64, Some("percentile")),
                 "meridian" => Tag::Number(-(degrees as f64), None),
@@ -137,7 +231,9 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
             Some(Tag::Cue(Cue::Share))
         }
         // "If I move, how much warmer will it be?" is no forecast.
-        "will" if sentence.has(|word| word.is("if move moving i we you")) => Some(Tag::Filler),
+        "will" if sentence.has(|word| word.is("if move moving i we you she he")) => {
+            Some(Tag::Filler)
+        }
         _ => None,
     }
 }
@@ -158,7 +254,8 @@ fn valued_variable(sentence: &Sentence, index: usize) -> Option<bool> {
     let is_valued = WELCOME.contains(&variable) || UNWELCOME.contains(&variable);
     // "The best stargazing" has its end in the noun, and "best predicts" has none.
     let is_low = !sentence[beside].measure()?.high;
-    (is_valued && !sentence.has_cue(&[Cue::Relate])).then_some(WELCOME.contains(&variable) != is_low)
+    (is_valued && !sentence.has_cue(&[Cue::Relate]))
+        .then_some(WELCOME.contains(&variable) != is_low)
 }
 
 /// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
@@ -169,9 +266,9 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.variable().is_some()) {
         let Some(own) = sentence[index].measure().cloned() else { continue };
         let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
-        let denial = sentence.before(index, denies).filter(|&word| {
-            sentence.has_between(word, index, "as so the that quite too")
-        });
+        let denial = sentence
+            .before(index, denies)
+            .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
         if (denial.is_some() || sentence.is_led_by(index, "too")) && !has_benchmark && !is_graded {
@@ -226,15 +323,29 @@ fn find_counterparts(sentence: &mut Sentence) {
     if let Some(place) = sentence.first(Token::is_place)
         && place > 1
         && sentence[0].is("a an")
-        && sentence.tokens[1..place].iter().all(|token| token.measure().is_some() || token.is("and"))
+        && sentence.tokens[1..place]
+            .iter()
+            .all(|token| token.measure().is_some() || token.is("and"))
         && sentence[1].has_degree(Degree::Comparative)
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }
 
+    // And "Ann Arbor, but drier".
+    if let [place] = sentence.all(Token::is_place)[..]
+        && sentence.tokens.get(place + 1).is_some_and(|next| next.is("but only"))
+        && sentence.after(place, |next| next.has_degree(Degree::Comparative)).is_some()
+        && sentence.before(place, |_| true).is_none()
+        && !sentence.seeks_alike()
+    {
+        sentence.insert(place, Tag::Cue(Cue::Similar));
+    }
+
     let [first, second] = sentence.all(Token::is_place)[..] else { return };
-    let is_counterpart =
-        |token: &Token| token.is("equivalent counterpart twin analog analogue version") || token.folded == "answer to";
+    let is_counterpart = |token: &Token| {
+        token.is("equivalent counterpart twin analog analogue version")
+            || token.folded == "answer to"
+    };
     if second == first + 2
         && sentence[first + 1].is("of")
         && first > 0
@@ -243,7 +354,9 @@ fn find_counterparts(sentence: &mut Sentence) {
     {
         sentence[first + 1].folded = "in".into();
         sentence.insert(first, Tag::Cue(Cue::Similar));
-    } else if is_counterpart(&sentence[first + 1]) && (second == first + 2 || sentence.is_led_by(second, "of to for")) {
+    } else if is_counterpart(&sentence[first + 1])
+        && (second == first + 2 || sentence.is_led_by(second, "of to for"))
+    {
         sentence.insert(first, Tag::Filler);
         sentence[first].folded = "in".into();
     }

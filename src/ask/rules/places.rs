@@ -120,7 +120,8 @@ fn ask_whereabouts(sentence: &mut Sentence) {
 /// A place that only says where the last one is, as in "Fresno in the Central Valley".
 fn join_insides(sentence: &mut Sentence) {
     let seeks_alike = |index| {
-        super::cast::anchor(sentence) == Some(index) && sentence.has(|word| word.is("like")) || sentence.is_led_by(index, "like")
+        super::cast::anchor(sentence) == Some(index) && sentence.has(|word| word.is("like"))
+            || sentence.is_led_by(index, "like")
             || sentence.before(index, |word| word.is_cue(Cue::Similar)).is_some()
     };
     let mut pairs = Vec::new();
@@ -170,7 +171,10 @@ fn point_homewards(sentence: &mut Sentence) {
             add_part(sentence, owner, &part);
         }
         // "Which other metros are like it?" asks for metros.
-        let is_left_out = seeks_alike && (sentence.is_led_by(index, "in from but") || sentence[index].folded.starts_with("out") || sentence.has(Token::is_group));
+        let is_left_out = seeks_alike
+            && (sentence.is_led_by(index, "in from but")
+                || sentence[index].folded.starts_with("out")
+                || sentence.has(Token::is_group));
         let tag = match &sentence[index].tag {
             Tag::Home(part) => part_of_home(part),
             Tag::Abroad(part) if is_left_out => part_of_home(part),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::sentence::{Sentence, Token};
-use crate::ask::vocabulary::{Cue, Degree, Tag};
+use crate::ask::vocabulary::{Cue, Degree, Tag, tag_of};
 
 /// Words with which people start to speak of themselves.
 const OPENERS: &str = "i im ive ill we weve my our working doing writing planning thinking moving \
@@ -29,6 +29,9 @@ const DEMANDS: &str = "need needs want wants must require requires prefer only l
     preferably should";
 const UNDEMANDING: &str = "to this it some help numbers figures data at into";
 
+/// The units that say by themselves what is measured.
+const SUBJECT_UNITS: [&str; 5] = ["mm", "cm", "inches", "°C", "°F"];
+
 /// A sentence of fewer tokens may be a heading, as in "Crime: which tract is highest?"
 const SHORTEST_STATEMENT: usize = 3;
 
@@ -48,7 +51,9 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
     let mut requests: Vec<_> = all.iter().filter(|own| is_request(sentence, own)).collect();
     let has_subject = |own: &&Range<usize>| (*own).clone().any(|at| is_subject(sentence, at));
     if !requests.iter().any(has_subject) {
-        let asks = |own: &&Range<usize>| sentence.tokens[(*own).clone()].iter().any(|word| word.is(ASKING));
+        let asks = |own: &&Range<usize>| {
+            sentence.tokens[(*own).clone()].iter().any(|word| word.is(ASKING))
+        };
         requests.extend(all.iter().rfind(|own| asks(own) && has_subject(own)));
     }
     let Some(last) = requests.iter().map(|request| request.start).max() else { return Vec::new() };
@@ -58,7 +63,9 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
         let tokens = &sentence.tokens[(*own).clone()];
         let is_personal = (*own).clone().take(3).any(|index| opens_aside(sentence, index));
         let is_prose = tokens.len() >= SHORTEST_STATEMENT
-            && tokens.iter().any(|token| token.tag == Tag::Unknown || (stands_alone && token.is("is are was were has have")))
+            && tokens.iter().any(|token| {
+                token.tag == Tag::Unknown || (stands_alone && token.is("is are was were has have"))
+            })
             && (own.start < last || tokens[0].is("it its this thats thanks thank"));
         !requests.contains(own) && (is_personal || is_prose)
     };
@@ -73,7 +80,10 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
 fn is_request(sentence: &Sentence, tokens: &Range<usize>) -> bool {
     let after = &sentence.text[sentence[tokens.end - 1].span.end..];
     let has_mark = after.chars().take_while(|mark| !mark.is_alphanumeric()).any(|mark| mark == '?');
-    let first = sentence.tokens[tokens.clone()].iter().find(|token| !token.is(GREETINGS));
+    let first = sentence.tokens[tokens.clone()]
+        .iter()
+        .find(|token| !token.is(GREETINGS) && !matches!(token.tag, Tag::Number(..)));
+    let first = first.filter(|_| !is_we_are(sentence, tokens.start));
     has_mark
         || first.is_some_and(|first| {
             first.is(ASKING) && !first.is("looking need want")
@@ -83,6 +93,11 @@ fn is_request(sentence: &Sentence, tokens: &Range<usize>) -> bool {
         })
 }
 
+/// Without its apostrophe, "we're" is "were".
+fn is_we_are(sentence: &Sentence, index: usize) -> bool {
+    sentence[index].is("were") && sentence.written(index, index).contains(['\'', '’'])
+}
+
 /// Whether a token says what a question is about.
 pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
     let token = &sentence[index];
@@ -90,17 +105,32 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
         && sentence.just_after(index, Token::is_group).is_some();
     token.variable().is_some()
         || is_height
+        || matches!(token.tag, Tag::Unit(unit) | Tag::Number(_, Some(unit)) if SUBJECT_UNITS.contains(&unit))
         || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Unlike | Cue::Change))
-        || (token.is("like") && sentence.just_after(index, |next| next.is_place() || next.is("that there")).is_some())
+        || (token.is("like")
+            && sentence
+                .just_after(index, |next| next.is_place() || next.is("that there"))
+                .is_some())
 }
 
 /// Whether a token of a statement narrows what is asked.
 fn constrains(sentence: &Sentence, index: usize) -> bool {
     let token = &sentence[index];
     let leads = |test: &dyn Fn(&Token) -> bool| sentence.after(index, test).is_some();
-    let is_threshold = matches!(token.tag, Tag::Number(_, Some(_))) && token.folded.contains(char::is_numeric);
+    let is_threshold =
+        matches!(token.tag, Tag::Number(_, Some(_))) && token.folded.contains(char::is_numeric);
     let excepts = (token.is_cue(Cue::Except) && !token.is("outside")) || token.is_cue(Cue::Not);
-    let demands = token.is(DEMANDS) && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
+    let mut later = sentence.tokens[index + 1..].iter().take_while(|next| !next.opens_sentence);
+    let is_wish = |next: &Token| {
+        next.is_group()
+            || next.is_cue(Cue::Where)
+            || next.is("with")
+            || next.variable().is_some()
+            || (next.tag == Tag::Unknown && tag_of(&next.folded).is_some())
+    };
+    let demands = token.is(DEMANDS)
+        && later.any(is_wish)
+        && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
     let steers_search = sentence.seeks_alike()
         && token.has_degree(Degree::Comparative)
         && token.variable().is_some();
@@ -126,8 +156,15 @@ pub(super) fn opens_aside(sentence: &Sentence, index: usize) -> bool {
         && clause.iter().any(|word| word.is("i im my we our"))
         && !clause.iter().any(Token::is_group)
         && after.first().is_some_and(|next| next.is(ASKING) || next.is(COMMANDS));
+    // A closing "for a worksheet".
+    let ends_question = token.is("for")
+        && next_is("a an")
+        && clause.iter().any(|word| word.tag == Tag::Unknown)
+        && clause.iter().all(|word| matches!(word.tag, Tag::Filler | Tag::Unknown));
     token.is_cue(Cue::Aside)
         || leads_question
+        || ends_question
+        || (heads_clause && is_we_are(sentence, index))
         || (heads_clause && token.is(OPENERS))
         || (heads_clause && token.is("as for its") && next_is("my our a an for"))
         || (token.is("for") && next_is("my our"))

@@ -20,7 +20,9 @@ const LONG: usize = 9;
 const TOWNS: usize = 700;
 
 /// Common slips that the rule misses.
-const COMMON_SLIPS: [(&str, &str); 12] = [
+const COMMON_SLIPS: [(&str, &str); 14] = [
+    ("witch", "which"),
+    ("hw", "how"),
     ("compair", "compare"),
     ("hight", "height"),
     ("tress", "trees"),
@@ -55,7 +57,9 @@ pub(super) fn correct(
     for (index, token) in sentence.tokens.iter().enumerate().rev() {
         let written = doubtful(token, text).filter(|_| token.is_place() || !is_idle(index));
         let Some(written) = written else { continue };
-        if let Some(right) = nearest(&fold(written)) {
+        // "Coldist county" looks like a name, and only its first word has slipped.
+        let written = written.strip_suffix(" county").unwrap_or(written);
+        if let Some(right) = nearest(&fold(written), token.is_place()) {
             remarks.insert(0, format!("'{written}' is taken as '{right}'."));
             let start = token.span.start;
             respelled.replace_range(start..start + written.len(), right);
@@ -89,7 +93,7 @@ fn doubtful<'a>(token: &Token, text: &'a str) -> Option<&'a str> {
 }
 
 /// The place or the term that is fewest slips away. Terms that tie must mean the same.
-fn nearest(word: &str) -> Option<&'static str> {
+fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
     let common = COMMON_SLIPS.iter().find(|(slip, _)| *slip == word).map(|(_, right)| *right);
     if common.is_some() || word.len() < SHORTEST {
         return common;
@@ -105,7 +109,7 @@ fn nearest(word: &str) -> Option<&'static str> {
         .chain(PLACES.iter().map(|&name| (name, None)))
         .filter(|(right, _)| right.get(..1).zip(word.get(..1)).is_some_and(same_letter))
         .map(|(right, tag)| (strsim::osa_distance(&fold(right), word), right, tag))
-        .filter(|&(slips, ..)| slips <= allowed)
+        .filter(|&(slips, _, tag)| slips <= if tag.is_some() || is_name { allowed } else { 1 })
         .map(|(slips, right, tag)| ((slips, !keeps_letters(right)), right, tag))
         .filter(|&((_, is_unlikely), ..)| word.len() > SHORTEST || !is_unlikely)
         .collect();

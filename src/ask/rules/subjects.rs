@@ -3,7 +3,7 @@
 use super::comparisons::{beyond, take_negation};
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::{Condition, Direction, Form, Test, Want};
+use crate::ask::form::{Condition, Direction, Form, Statistic, Test, Want};
 use crate::ask::intent::{INTENTS, Intent};
 use crate::ask::layout::Layout;
 use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
@@ -82,8 +82,14 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
         let is_refused = match form.want {
             Want::Describe | Want::Compare | Want::Change => {
                 // "Residential parts" and "oak trees" are only some of them.
-                let picks_rows = sentence.just_after(index, |next| (next.is_group() || next.variable().is_some()) && next.folded.ends_with('s')).is_some();
-                is_hint && (picks_rows || asks_amount && !sentence.has(|token| token.variable().is_some()))
+                let picks_rows = sentence
+                    .just_after(index, |next| {
+                        (next.is_group() || next.variable().is_some()) && next.folded.ends_with('s')
+                    })
+                    .is_some();
+                is_hint
+                    && (picks_rows
+                        || asks_amount && !sentence.has(|token| token.variable().is_some()))
             }
             Want::Similar => is_demanded(sentence, index),
             Want::Rank | Want::Count | Want::Relate => is_hint,
@@ -140,7 +146,13 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
     for twin in sentence.all(is_twin) {
         let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
         // "From wettest to driest" is one order, and "wettest and driest" both ends.
-        if high != leading.high && !sentence.is_led_by(twin, "to") && form.want == Want::Rank {
+        // So is "the spread from coolest to warmest".
+        let is_spread = form.statistic == Statistic::Spread;
+        if high != leading.high
+            && (is_spread || !sentence.is_led_by(twin, "to"))
+            && form.want == Want::Rank
+        {
+            form.statistic = if is_spread { Statistic::Mean } else { form.statistic };
             form.direction = Some(Direction::Both);
         }
     }

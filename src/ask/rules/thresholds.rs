@@ -16,7 +16,11 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut last_end = None;
     for index in sentence.all(|token| matches!(token.tag, Tag::Number(..))) {
         if is_share_of_rows(sentence, index) {
-            sentence.before(index, |word| matches!(word.tag, Tag::Test(_)) || word.has_degree(Degree::Comparative)).map(|test| sentence.take(test));
+            sentence
+                .before(index, |word| {
+                    matches!(word.tag, Tag::Test(_)) || word.has_degree(Degree::Comparative)
+                })
+                .map(|test| sentence.take(test));
             sentence[index].tag = Tag::Cue(Cue::Share);
         }
         let Some(mut found) = Threshold::at(sentence, index) else { continue };
@@ -30,6 +34,12 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
             }
             Some(name) => name,
             None if suits(&last_variable, unit, layout) => last_variable,
+            // A place "gets" metres of rain, and not of height.
+            None if found.unit == Some("m")
+                && sentence.is_led_by(found.start, "get gets receive receives") =>
+            {
+                "precipitation".into()
+            }
             None => String::new(),
         };
         form.any_condition |= last_end
@@ -230,14 +240,17 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
                 && (next.has_degree(Degree::Noun) || (is_mostly && next.has_degree(Degree::Plain)))
         };
         // "Is Ely mostly forest or farmland?" is answered by both shares.
-        let picks_rows = sentence.has(Token::is_group);
+        let picks_rows = sentence.has(Token::is_group) || sentence.seeks_alike();
         let Some(noun) =
             sentence.after(index, is_cover).filter(|_| picks_rows && (is_mostly || is_none))
         else {
             continue;
         };
         // A missing value is not 0.
-        if sentence.just_after(noun, |next| next.is("value values data figure figures reading record")).is_some() {
+        if sentence
+            .just_after(noun, |next| next.is("value values data figure figures reading record"))
+            .is_some()
+        {
             continue;
         }
         let Tag::Measure(measure) = sentence.take(noun) else { continue };

@@ -31,13 +31,18 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     // "Which counties in Ohio and Iowa are dry?" does not compare the two.
     let lists_rows = picks_rows
         && !sentence.has_cue(&[Cue::Compare])
-        && sentence.all(|token| is_plural_group(token) && is_kind_of_row(token)).iter().any(|&noun| {
-            sentence.before(noun, Token::is_place).is_some()
-                || sentence.after(noun, Token::is_place).is_some_and(|place| sentence.is_led_by(place, "in across"))
-        })
+        && sentence.all(|token| is_plural_group(token) && is_kind_of_row(token)).iter().any(
+            |&noun| {
+                sentence.before(noun, Token::is_place).is_some()
+                    || sentence
+                        .after(noun, Token::is_place)
+                        .is_some_and(|place| sentence.is_led_by(place, "in across"))
+            },
+        )
         && sentence.has(|token| token.is("which what list"));
     // "Typical county rainfall" is of them all.
-    let is_summary = sentence.has(|token| token.is("typical") || matches!(token.tag, Tag::Statistic(_)))
+    let is_summary = sentence
+        .has(|token| token.is("typical") || matches!(token.tag, Tag::Statistic(_)))
         && !sentence.has(|token| token.is("which what list") || is_plural_group(token))
         && !sentence.has_cue(&[Cue::Each, Cue::Where]);
 
@@ -49,13 +54,12 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         Want::Change
     } else if counts(sentence, has_condition) {
         if ranks_by_count(sentence) { Want::Rank } else { Want::Count }
-    } else if places < 2
+    } else if (places < 2 || sentence.has(|token| token.is("other")) && asks_standing(sentence))
         && sentence.has_cue(&[Cue::Compare])
         && sentence.has(is_plural_group)
         && !has_benchmark
-        && !asks_standing(sentence)
     {
-        // "Compare the metros by slope".
+        // "Compare the metros by slope", or "How does Ohio compare with the other states?"
         Want::Rank
     } else if is_ranked {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
@@ -136,7 +140,8 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
         && has_own_rows
         && is_yes_or_no
         && (sentence.has(|token| token.is("evidence"))
-            || !sentence.has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar)));
+            || !sentence
+                .has(|token| token.is("and or like any there") || token.is_cue(Cue::Similar)));
 
     // "Is it colder the farther north you go?"
     let comparatives = sentence.all(|token| token.has_degree(Degree::Comparative));
@@ -153,7 +158,8 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
 
     // "The higher you go, the more trees there are".
     let follows_the = |&&index: &&usize| index > 0 && sentence[index - 1].is("the");
-    let is_proportional = has_two && places < 2 && comparatives.iter().filter(follows_the).count() > 1;
+    let is_proportional =
+        has_two && places < 2 && comparatives.iter().filter(follows_the).count() > 1;
 
     // "Does tree cover fall with elevation?", or "slope vs elevation".
     let last = sentence.all(|token| token.variable().is_some()).pop();
@@ -190,12 +196,20 @@ fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bo
     let searched = |&place: &usize| {
         sentence.is_led_by(place, "in within across from than but near around on")
             || is_excepted(sentence, place)
-            || ["out ", "back ", "down ", "nation"].iter().any(|start| sentence[place].folded.starts_with(start))
+            || ["out ", "back ", "down ", "nation"]
+                .iter()
+                .any(|start| sentence[place].folded.starts_with(start))
             || sentence[place]
                 .place()
                 .is_some_and(|place| place.km.is_some() || place.toward.is_some())
     };
-    let named = sentence.all(Token::is_place).iter().filter(|place| !searched(place)).count();
+    // In "in Texas or Utah" both are searched.
+    let goes_on = |&place: &usize| {
+        let previous = sentence.before(place, Token::is_place);
+        previous.is_some_and(|previous| searched(&previous) && sentence.are_listed(previous, place))
+    };
+    let all = sentence.all(Token::is_place);
+    let named = all.iter().filter(|place| !searched(place) && !goes_on(place)).count();
     let offers_choice = sentence.has(|token| token.is("or")) && named > 2;
     places > 1 && named > 1 && (offers_choice || !picks_rows && !sentence.has(Token::is_group))
 }
@@ -212,7 +226,11 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
     };
     // "By what percent is Reno drier?" asks for no share.
     let mut shares = sentence.all(is_share);
-    shares.retain(|&share| has_rows || !sentence.is_led_by(share, "what") || sentence.just_after(share, |next| next.is("is does")).is_none());
+    shares.retain(|&share| {
+        has_rows
+            || !sentence.is_led_by(share, "what")
+            || sentence.just_after(share, |next| next.is("is does")).is_none()
+    });
     let quantifies = |token: &Token| {
         token.is("most all any every")
             && (is_amount(token) || !token.has_degree(Degree::Superlative))
@@ -233,9 +251,14 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
 pub(super) fn ranks_by_count(sentence: &Sentence) -> bool {
     let is_wide = |token: &Token| matches!(&token.tag, Tag::Group(noun) if !["row", "tract"].contains(&&noun[..]));
     let nouns = sentence.all(Token::is_group);
-    let is_ordered = sentence.has(|token| token.has_degree(Degree::Superlative) || token.has_degree(Degree::Comparative) && is_amount(token))
-        || sentence.has_cue(&[Cue::Each, Cue::Rank, Cue::Compare]);
-    is_ordered && nouns.len() > 1 && sentence.has(is_wide) && sentence[nouns[0]].tag != sentence[nouns[1]].tag
+    let is_ordered = sentence.has(|token| {
+        token.has_degree(Degree::Superlative)
+            || token.has_degree(Degree::Comparative) && is_amount(token)
+    }) || sentence.has_cue(&[Cue::Each, Cue::Rank, Cue::Compare]);
+    is_ordered
+        && nouns.len() > 1
+        && sentence.has(is_wide)
+        && sentence[nouns[0]].tag != sentence[nouns[1]].tag
 }
 
 /// Whether it asks where one place stands: "Where does Ohio rank?", "Is Ohio the wettest state?"

@@ -46,9 +46,14 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, known: &[i64]) {
     let first = years.iter().map(|year| year.number).min();
     let last = years.iter().map(|year| year.number).max();
     let has_now = sentence.has_cue(&[Cue::Now]);
+    let runs_up_to = |year| {
+        let is_end = |word: &Token| word.is("until through till") || word.folded == "up to";
+        sentence.has_cue(&[Cue::Change]) && sentence.just_before(year, is_end).is_some()
+    };
     (form.since, form.year) = match &years[..] {
         _ if first != last => (first, last),
         [only, ..] if only.opens || has_now => (first, None),
+        [only] if runs_up_to(only.token) => (known.first().copied(), last),
         _ => (None, last),
     };
 

@@ -153,13 +153,11 @@ fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
     let way = if rain(omaha) > rain(tulsa) { "higher" } else { "lower" };
     assert_has(
         &answer(&s, "t", "Is Omaha wetter than Tulsa?"),
-        &[
-            &format!(
-                "{way} at Omaha than at Tulsa: {:.0} mm against {:.0} mm",
-                rain(omaha),
-                rain(tulsa)
-            ),
-        ],
+        &[&format!(
+            "{way} at Omaha than at Tulsa: {:.0} mm against {:.0} mm",
+            rain(omaha),
+            rain(tulsa)
+        )],
     );
     assert_has(
         &answer(&s, "t", "How alike are Omaha and Tulsa?"),
@@ -224,11 +222,7 @@ fn the_real_tables_answer_with_no_setting_up() {
     s.run(&format!("IMPORT '{counties}' INTO counties; IMPORT '{tracts}' INTO tracts"));
     assert_has(
         &answer(&s, "counties", "What is the flood risk near Hanover, NH in 2021?"),
-        &[
-            "geoid 33009",
-            "Grafton County, New Hampshire",
-            "Precipitation (precip_2019_mm): 1,",
-        ],
+        &["geoid 33009", "Grafton County, New Hampshire", "Precipitation (precip_2019_mm): 1,"],
     );
     assert_has(
         &answer(&s, "counties", "Places like Grafton County, NH in 2023"),

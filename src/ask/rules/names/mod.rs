@@ -197,7 +197,9 @@ impl<'a> NameScanner<'a> {
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
             // "New York State" and "San Diego NDVI" end at their terms.
             let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
-            let is_titled = first.is_capitalised() && self.stands_out(end) && (is_unusual(end) || !is_unusual(start));
+            let is_titled = first.is_capitalised()
+                && self.stands_out(end)
+                && (is_unusual(end) || !is_unusual(start));
             if !feature && (!is_titled || is_term) {
                 break;
             }
@@ -302,7 +304,8 @@ impl<'a> NameScanner<'a> {
         let is_last = self.words.get(index + 1).is_none_or(|next| !next.runs_on());
         let bare = !self.ordinary[index]
             || (self.follows(index, "in") && (is_last || self.words[index].is("co mi")));
-        let is_unit = index > 0 && self.words[index - 1].is_number() && self.words[index].is("in mi");
+        let is_unit =
+            index > 0 && self.words[index - 1].is_number() && self.words[index].is("in mi");
         (usual && (marked || bare) && !is_unit).then_some(Evidence::Likely)
     }
 
@@ -311,7 +314,9 @@ impl<'a> NameScanner<'a> {
         let Range { start, end } = words;
         // The "me" of "excuse me" is no state.
         let is_word = |after: &Range<usize>| {
-            self.ordinary[after.start] && !self.words[after.start].is_capitalised() && after.len() == 1
+            self.ordinary[after.start]
+                && !self.words[after.start].is_capitalised()
+                && after.len() == 1
         };
         let after = self.qualifier(end, limit, &|_| false).filter(|after| !is_word(after));
         let after = after.unwrap_or(end..end);

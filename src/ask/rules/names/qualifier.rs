@@ -77,8 +77,9 @@ impl NameScanner<'_> {
         let dated =
             |next: &Word| next.is("in") && self.words.get(end + 1).is_some_and(Word::is_number);
         let closes = self.words.get(end).is_none_or(|next| {
- // "In °F" and "in %" go on.
- (!next.runs_on() && !next.gap.contains(['°', '%'])) || dated(next) });
+            // "In °F" and "in %" go on.
+            (!next.runs_on() && !next.gap.contains(['°', '%'])) || dated(next)
+        });
         let usual = division.kind != DivisionKind::Country || word.is("us usa uk");
         let meant = if self.case_matters && word.is_upper_case() {
             usual || !self.ordinary[start]

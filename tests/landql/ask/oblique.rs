@@ -13,11 +13,11 @@ fn printed(s: &Scratch, folder: &str, script: &str) -> String {
 #[test]
 fn a_subject_is_found_and_owned_up_to_or_else_the_words_are_refused() {
     let folder = std::env::var("SENTENCE_MODEL").expect("it names the model's folder");
-    let script = "ASK 'Do people need galoshes and umbrellas in Omaha?' FROM t; \
+    let script = "ASK 'Are there combines and silos around Omaha?' FROM t; \
         ASK 'Are the restaurants tasty in Omaha?' FROM t";
     assert_has(
         &printed(&small(), &folder, script),
-        &["Read as: describe the climate of Omaha", "the sentence model took", "cannot use 'rest"],
+        &["for farming of Omaha", "'silos', which the sentence model took", "cannot use 'rest"],
     );
 }
 

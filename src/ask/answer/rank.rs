@@ -59,8 +59,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
             finding.verdict.push(ranking.standing(subject, is_high)?);
         }
         let best = ranking.best(scope, is_high, question.limit.unwrap_or(LISTED))?;
-        let is_ordinal =
-            question.is_ordinal && best.len() > 1 && question.limit == Some(best.len());
+        let is_ordinal = question.is_ordinal && best.len() > 1 && question.limit == Some(best.len());
         finding.verdict.push(match is_ordinal {
             true => ranking.last(&best, is_high),
             false => ranking.leader(&best, is_high)?,

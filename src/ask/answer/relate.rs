@@ -46,10 +46,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     };
     let mut verdict = vec![strongest.sentence(question, &question.scope, others.len() != 1)];
     if let [other] = named {
-        let rows = source.run(&format!(
-            "{} USING pearson",
-            statement(question, &question.scope, &entries, &other.quoted())
-        ))?;
+        let rows = source.run(&format!("{} USING pearson", statement(question, &question.scope, &entries, &other.quoted())))?;
         let linear = rows.first().and_then(|row| row.number("r"));
         verdict.extend(linear.map(|r| format!("Pearson's is {r:+.2}.")));
     }

@@ -10,8 +10,7 @@ use landql_geo::places::{self, County, Located, Outline, fold};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
-    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed,
-    suggest_areas,
+    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed, suggest_areas,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};

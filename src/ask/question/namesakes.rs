@@ -95,9 +95,7 @@ pub(super) fn far_larger_county(
     let people = in_us.map_or(0, |&(_, people)| u64::from(people)).max(OUTSHINES_A_LANDMARK.into());
     let mut counties = Outline::named(&format!("{name} county"), "");
     counties.sort_by_cached_key(|county| Reverse(townspeople(county)));
-    let Some(&county) =
-        counties.first().filter(|county| townspeople(county) > COUNTY_OUTWEIGHS_TOWN * people)
-    else {
+    let Some(&county) = counties.first().filter(|county| townspeople(county) > COUNTY_OUTWEIGHS_TOWN * people) else {
         return Ok(None);
     };
     Ok(Region::outlined(county, &source.layout).has_rows(source)?.then_some(county))

@@ -90,9 +90,8 @@ impl Needs {
         let has_word = |choices| has(&|index| sentence[index].is(choices));
         let asks_amount = has_word("much many") || has(&|at| sentence[at].measure().is_some());
         let has_subject = (0..sentence.tokens.len()).any(|at| prose::is_subject(sentence, at));
-        let picks_among =
-            has(&|at| sentence[at].is("them those these") && sentence.is_led_by(at, "of"))
-                && !sentence.has(Token::is_place);
+        let picks_among = has(&|at| sentence[at].is("them those these") && sentence.is_led_by(at, "of"))
+            && !sentence.has(Token::is_place);
         Self {
             place: needs_place(sentence, rest),
             subject: !has(&|index| prose::is_subject(sentence, index)),
@@ -133,9 +132,7 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
         || rest.iter().any(|&at| sentence[at].is("like") && sentence.after(at, |_| true).is_some());
     let has_pronoun = has(&|token| token.is("it there here that they we mine ours home my our"));
     let compares = has(&|token| {
-        token.is_cue(Cue::Compare)
-            || token.is_cue(Cue::Rank)
-            || token.has_degree(Degree::Comparative)
+        token.is_cue(Cue::Compare) || token.is_cue(Cue::Rank) || token.has_degree(Degree::Comparative)
     }) && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))

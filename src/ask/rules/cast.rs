@@ -145,8 +145,7 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
             let asks_when = sentence.has(|token| token.tag == Tag::Group("year".into()));
             let has_end = sentence
                 .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank))
-                || (sentence.has_cue(&[Cue::Stable])
-                    && sentence.has(|token| token.is("what whats")));
+                || (sentence.has_cue(&[Cue::Stable]) && sentence.has(|token| token.is("what whats")));
             let picks =
                 sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
             let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {

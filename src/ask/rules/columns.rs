@@ -25,9 +25,7 @@ impl ColumnWords {
         let mut parts = AHashMap::<_, Option<Tag>>::new();
         for quantity in &layout.quantities {
             // The rules know a variable by its role, where that leads back to it.
-            let is_own = |role: &&str| {
-                layout.quantity(role).is_some_and(|own| own.column == quantity.column)
-            };
+            let is_own = |role: &&str| layout.quantity(role).is_some_and(|own| own.column == quantity.column);
             let role = quantity.role.map(|role| role.name).filter(is_own);
             let tag = Tag::noun(role.unwrap_or(&quantity.column));
             let spaced = fold(&quantity.column.replace('_', " "));

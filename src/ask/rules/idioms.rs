@@ -59,36 +59,20 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
         "well" | "now" if token.opens_clause => Some(Tag::Filler),
         "well" if next?.has_degree(Degree::Plain) => Some(Tag::Filler),
         // "Isn't Reno drier?" and "it is drier, isn't it?" deny nothing.
-        "isnt" | "arent" | "doesnt" | "dont" | "wasnt" | "no"
-            if token.opens_clause
-                && (index == 0 || next.is_none())
-                && !(token.is("no") && next.is_some()) =>
-        {
+        "isnt" | "arent" | "doesnt" | "dont" | "wasnt" | "no" if token.opens_clause && (index == 0 || next.is_none()) && !(token.is("no") && next.is_some()) => {
             Some(Tag::Filler)
         }
         // "Within Ohio" and "over the whole period" test nothing.
-        "within" | "over" | "reach" | "up to"
-            if !next.is_some_and(is_threshold) && !sentence.has(is_distance) =>
-        {
-            Some(Tag::Filler)
-        }
+        "within" | "over" | "reach" | "up to" if !next.is_some_and(is_threshold) && !sentence.has(is_distance) => Some(Tag::Filler),
         "within" if next?.is_place() => Some(Tag::Filler),
-        "when"
-            if sentence.just_after(index, |verb| verb.is("did was were has is does")).is_none() =>
-        {
+        "when" if sentence.just_after(index, |verb| verb.is("did was were has is does")).is_none() => {
             Some(Tag::Filler)
         }
-        "getting" | "becoming"
-            if !next.is_some_and(|next| next.has_degree(Degree::Comparative)) =>
-        {
+        "getting" | "becoming" if !next.is_some_and(|next| next.has_degree(Degree::Comparative)) => {
             Some(Tag::Filler)
         }
         // "Where does Ohio fall?" and "What percentile is Ohio?"
-        "where"
-            if next?.is_place()
-                && sentence[index + 1].is("does do would")
-                && sentence.has(|word| word.is("fall come sit place fit")) =>
-        {
+        "where" if next?.is_place() && sentence[index + 1].is("does do would") && sentence.has(|word| word.is("fall come sit place fit")) => {
             Some(Tag::Cue(Cue::Rank))
         }
         "percentile" if token.tag != Tag::Filler && sentence.is_led_by(index, "what which") => {
@@ -96,18 +80,11 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
         }
         // A town's "maximum temperature" is of a day, and its "area" is no variable.
         "max" | "maximum" | "min" | "minimum" | "peak"
-            if next_variable == "temperature"
-                && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state)) =>
+            if next_variable == "temperature" && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state)) =>
         {
             Some(Tag::Unknown)
         }
-        "area"
-            if follows("the total")
-                && next?.is_place()
-                && !sentence.has(|word| word.variable().is_some())
-                && sentence[index + 1].is("of")
-                && !sentence.seeks_alike() =>
-        {
+        "area" if follows("the total") && next?.is_place() && !sentence.has(|word| word.variable().is_some()) && sentence[index + 1].is("of") && !sentence.seeks_alike() => {
             Some(Tag::Unknown)
         }
         // "East of longitude -90", and "north of the 45th parallel".
@@ -116,10 +93,7 @@ fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
         {
             Some(Tag::Filler)
         }
-        _ if let Tag::Ordinal(degrees) = token.tag
-            && let Some(line) =
-                sentence.just_after(index, |line| line.is("parallel meridian percentile")) =>
-        {
+        _ if let Tag::Ordinal(degrees) = token.tag && let Some(line) = sentence.just_after(index, |line| line.is("parallel meridian percentile")) => {
             Some(match &sentence[line].folded[..] {
                 "percentile" => Tag::Number(degrees as f64, Some("percentile")),
                 "meridian" => Tag::Number(-(degrees as f64), None),
@@ -162,8 +136,7 @@ fn valued_variable(sentence: &Sentence, index: usize) -> Option<bool> {
     let is_valued = WELCOME.contains(&variable) || UNWELCOME.contains(&variable);
     // "The best stargazing" has its end in the noun, and "best predicts" has none.
     let is_low = !sentence[beside].measure()?.high;
-    (is_valued && !sentence.has_cue(&[Cue::Relate]))
-        .then_some(WELCOME.contains(&variable) != is_low)
+    (is_valued && !sentence.has_cue(&[Cue::Relate])).then_some(WELCOME.contains(&variable) != is_low)
 }
 
 /// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
@@ -174,9 +147,9 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
     for index in sentence.all(|token| token.variable().is_some()) {
         let Some(own) = sentence[index].measure().cloned() else { continue };
         let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
-        let denial = sentence
-            .before(index, denies)
-            .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
+        let denial = sentence.before(index, denies).filter(|&word| {
+            sentence.has_between(word, index, "as so the that quite too")
+        });
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
         if (denial.is_some() || sentence.is_led_by(index, "too")) && !has_benchmark && !is_graded {

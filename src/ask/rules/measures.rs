@@ -112,8 +112,7 @@ fn owner_of(sentence: &mut Sentence, index: usize) -> Option<usize> {
     }
     let mean = sentence.after(index, |next| matches!(next.tag, Tag::Statistic(_)));
     let next = sentence.after(mean.unwrap_or(index), is_free);
-    if let Some(next) =
-        next.filter(|&next| !sentence.has_between(index, next, "than and or have as"))
+    if let Some(next) = next.filter(|&next| !sentence.has_between(index, next, "than and or have as"))
     {
         return Some(next);
     }

@@ -81,8 +81,7 @@ pub(super) fn join_units(sentence: &mut Sentence) {
         let is_unit = |next: &Token| matches!(next.tag, Tag::Unit(unit) if unit != "%" && unit != "percentile");
         if sentence.just_after(index, is_unit).is_some() {
             // In "half a metre" the fraction is the number.
-            let is_fraction =
-                |word: &Token| is_number(word) && !word.folded.contains(char::is_numeric);
+            let is_fraction = |word: &Token| is_number(word) && !word.folded.contains(char::is_numeric);
             if sentence.before(index, is_fraction).is_none() {
                 sentence[index].tag = Tag::Number(1.0, None);
             } else if sentence[index - 1].is("of") {
@@ -104,9 +103,7 @@ pub(super) fn join_units(sentence: &mut Sentence) {
                 Tag::Unit(name) if unit == Some("%") && name != "%" && name != "percentile" => {
                     Tag::Number(value / 100.0, Some(name))
                 }
-                Tag::Number(ones @ ..10.0, more)
-                    if is_tens(&sentence[index]) && next == index + 1 =>
-                {
+                Tag::Number(ones @ ..10.0, more) if is_tens(&sentence[index]) && next == index + 1 => {
                     Tag::Number(value + ones, more)
                 }
                 Tag::Number(times, None) if sentence[next].is("hundred thousand") => {

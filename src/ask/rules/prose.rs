@@ -48,9 +48,7 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
     let mut requests: Vec<_> = all.iter().filter(|own| is_request(sentence, own)).collect();
     let has_subject = |own: &&Range<usize>| (*own).clone().any(|at| is_subject(sentence, at));
     if !requests.iter().any(has_subject) {
-        let asks = |own: &&Range<usize>| {
-            sentence.tokens[(*own).clone()].iter().any(|word| word.is(ASKING))
-        };
+        let asks = |own: &&Range<usize>| sentence.tokens[(*own).clone()].iter().any(|word| word.is(ASKING));
         requests.extend(all.iter().rfind(|own| asks(own) && has_subject(own)));
     }
     let Some(last) = requests.iter().map(|request| request.start).max() else { return Vec::new() };
@@ -93,10 +91,7 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
     token.variable().is_some()
         || is_height
         || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Unlike | Cue::Change))
-        || (token.is("like")
-            && sentence
-                .just_after(index, |next| next.is_place() || next.is("that there"))
-                .is_some())
+        || (token.is("like") && sentence.just_after(index, |next| next.is_place() || next.is("that there")).is_some())
 }
 
 /// Whether a token of a statement narrows what is asked.
@@ -106,8 +101,7 @@ fn constrains(sentence: &Sentence, index: usize) -> bool {
     let is_threshold = leads(&|next| matches!(next.tag, Tag::Number(_, Some(_))))
         && (matches!(token.tag, Tag::Test(_)) || token.has_degree(Degree::Comparative));
     let excepts = (token.is_cue(Cue::Except) && !token.is("outside")) || token.is_cue(Cue::Not);
-    let demands =
-        token.is(DEMANDS) && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
+    let demands = token.is(DEMANDS) && sentence.just_after(index, |next| !next.is(UNDEMANDING)).is_some();
     let steers_search = sentence.seeks_alike()
         && token.has_degree(Degree::Comparative)
         && token.variable().is_some();

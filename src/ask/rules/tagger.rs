@@ -45,12 +45,7 @@ struct Tagger<'a> {
 
 pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     let pairs: Vec<_> = coordinates::find(text).into_iter().map(|(span, _)| span).collect();
-    let whole: Vec<_> = pairs
-        .iter()
-        .cloned()
-        .chain(numbers::with_commas(text))
-        .chain(numbers::after_top(text))
-        .collect();
+    let whole: Vec<_> = pairs.iter().cloned().chain(numbers::with_commas(text)).chain(numbers::after_top(text)).collect();
     let words = words::split(text, &whole);
     let columns = ColumnWords::new(&source.layout);
     let mentions = mentions::find(text, &words, &pairs, &columns, source);
@@ -68,7 +63,7 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
             folded: phrase(&words[start..start + length]),
             possessive: last.possessive,
             opens_clause: opens_clause(first),
-            opens_sentence: first.starts_sentence,
+ opens_sentence: first.starts_sentence,
         });
         start += length;
     }
@@ -158,7 +153,7 @@ fn signs(word: &Word, previous: Option<&Word>) -> Option<Token> {
         folded: (*sign).into(),
         possessive: false,
         opens_clause: false,
-        opens_sentence: false,
+ opens_sentence: false,
     })
 }
 

@@ -150,8 +150,7 @@ pub(crate) fn single_words() -> impl Iterator<Item = (&'static str, &'static Tag
 fn read_phrases() -> AHashMap<String, Tag> {
     let mut listed = Vec::new();
     let mut heading = Vec::new();
-    let files =
-        [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
+    let files = [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
     for line in files.iter().flat_map(|file| file.lines()).filter(|line| !line.starts_with('#')) {
         match line.strip_prefix('[') {
             Some(rest) => heading = rest.trim_end_matches(']').split(' ').collect(),

@@ -311,9 +311,7 @@ impl<'a> NameScanner<'a> {
         let Range { start, end } = words;
         // The "me" of "excuse me" is no state.
         let is_word = |after: &Range<usize>| {
-            self.ordinary[after.start]
-                && !self.words[after.start].is_capitalised()
-                && after.len() == 1
+            self.ordinary[after.start] && !self.words[after.start].is_capitalised() && after.len() == 1
         };
         let after = self.qualifier(end, limit, &|_| false).filter(|after| !is_word(after));
         let after = after.unwrap_or(end..end);

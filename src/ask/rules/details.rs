@@ -154,7 +154,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         Want::Similar => {
             let is_unlike = sentence.take_cues(&[Cue::Unlike]);
             form.direction = Some(direction(end.unwrap_or(true) != is_unlike));
-            sentence.take_cues(&[Cue::Similar, Cue::Rank, Cue::Descending, Cue::Now]);
+            sentence.take_cues(&[Cue::Similar, Cue::Compare, Cue::Rank, Cue::Descending, Cue::Now]);
             sentence.take_all(|token| is_amount(token) || token.is("closest nearest close"));
         }
         Want::Change => {

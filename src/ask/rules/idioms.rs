@@ -1,21 +1,13 @@
-//! Retags the words whose meaning depends on their neighbours, so that later steps need not know.
+//! Rewrites turns of phrase as the plain wordings that later steps know.
 
-use super::places::is_state;
+use super::senses;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::{Place, Test};
-use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
-
-/// The variables of which more is better, and those of which it is worse.
-const WELCOME: [&str; 3] = ["tree_cover", "forest", "ndvi"];
-const UNWELCOME: [&str; 2] = ["impervious", "nightlights"];
+use crate::ask::form::Place;
+use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
-    for index in (0..sentence.tokens.len()).rev() {
-        if let Some(tag) = meaning(sentence, index) {
-            sentence[index].tag = tag;
-        }
-    }
+    senses::retag(sentence);
     find_counterparts(sentence);
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
@@ -34,230 +26,6 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     }
 }
 
-fn measure(variable: &str, degree: Degree, high: bool) -> Tag {
-    Tag::Measure(Measure { variable: variable.into(), degree, high })
-}
-
-/// What a word means here, if that is not what the vocabulary says.
-fn meaning(sentence: &Sentence, index: usize) -> Option<Tag> {
-    let token = &sentence[index];
-    let next = sentence.after(index, |_| true).map(|next| &sentence[next]);
-    let next_variable = next.and_then(Token::variable).unwrap_or_default();
-    let follows = |choices| index > 0 && sentence[index - 1].is(choices);
-
-    if token.is_cue(Cue::Near) && next_variable == "open_water" {
-        return Some(measure("distance", Degree::Plain, false));
-    }
-    // "How many degrees warmer" counts nothing.
-    if token.is_cue(Cue::Count) && matches!(next?.tag, Tag::Unit(_)) {
-        return Some(Tag::Filler);
-    }
-    match &token.folded[..] {
-        "good" | "decent" | "better" | "best" | "poor" | "bad" | "worse" | "worst"
-            if let Some(is_welcome) = valued_variable(sentence, index) =>
-        {
-            let degree = match &token.folded[..] {
-                "best" | "worst" => Degree::Superlative,
-                "better" | "worse" => Degree::Comparative,
-                _ => Degree::Plain,
-            };
-            Some(measure("", degree, token.is("good decent better best") == is_welcome))
-        }
-        // "Anywhere but Ohio".
-        "but"
-            if sentence.just_after(index, Token::is_place).is_some()
-                && sentence
-                    .before(index, |word| {
-                        word.is_group() || word.is_cue(Cue::Where) || word.is_cue(Cue::All)
-                    })
-                    .is_some()
-                || follows("anything everywhere") && next?.is_place() =>
-        {
-            Some(Tag::Cue(Cue::Except))
-        }
-        "share" | "shares"
-            if sentence.just_after(index, |next| next.is_place() && next.possessive).is_some() =>
-        {
-            Some(Tag::Cue(Cue::Similar))
-        }
-        "apart from" if sentence.has(|word| word.is("set sets")) => Some(Tag::Cue(Cue::Compare)),
-        "beat" | "beats" | "outdo" if next?.is_place() && sentence.has(Token::is_group) => {
-            Some(Tag::Test(Test::Above))
-        }
-        "place" | "fare" | "come"
-            if index > 0
-                && sentence[index - 1].is_place()
-                && sentence.just_after(index, |next| next.is("among amongst")).is_some() =>
-        {
-            Some(Tag::Cue(Cue::Rank))
-        }
-        "level"
-            if next.is_none()
-                && sentence.before(index, Token::is_place).is_some()
-                && !sentence.has(|word| word.variable().is_some()) =>
-        {
-            Some(measure("slope", Degree::Plain, false))
-        }
-        // "What part of Albany is water?"
-        "part"
-            if follows("what")
-                && next?.is_place()
-                && sentence
-                    .tokens
-                    .iter()
-                    .filter_map(Token::measure)
-                    .all(|own| own.degree == Degree::Noun)
-                && sentence.has(|word| word.variable().is_some()) =>
-        {
-            Some(Tag::Cue(Cue::Share))
-        }
-        "total" | "no"
-            if token.opens_clause && sentence.just_after(index, Token::is_group).is_some() =>
-        {
-            Some(Tag::Cue(Cue::Count))
-        }
-        "top" | "tops" | "beat" | "beats" | "clear" | "clears" | "crack" | "break" | "breaks"
-        | "pass" | "hit" | "hits"
-            if matches!(next?.tag, Tag::Number(_, Some(unit)) if unit != "%") =>
-        {
-            Some(Tag::Test(Test::Above))
-        }
-        // "Falling below 4 degrees" is no change.
-        _ if matches!(token.tag, Tag::Cue(Cue::Rise | Cue::Fall))
-            && matches!(next?.tag, Tag::Test(_))
-            && !next?.is("over within") =>
-        {
-            Some(Tag::Filler)
-        }
-        // The answer gives the facts either way.
-        "isnt" | "not" | "no" | "doesnt" | "dont"
-            if (next.is_none() && follows("or"))
-                || (next?.has_degree(Degree::Comparative)
-                    && !sentence.has(Token::is_group)
-                    && sentence.all(Token::is_place).len() == 2
-                    && !sentence.seeks_alike()) =>
-        {
-            Some(Tag::Filler)
-        }
-        "water"
-            if sentence.has(|word| word.is("use uses used supply"))
-                && !sentence.has(Token::is_group) =>
-        {
-            Some(Tag::Unknown)
-        }
-        "best" if sentence.seeks_alike() => Some(Tag::Filler),
-        "well" | "now" if token.opens_clause => Some(Tag::Filler),
-        "well" if next?.has_degree(Degree::Plain) => Some(Tag::Filler),
-        // "Isn't Reno drier?" and "it is drier, isn't it?" deny nothing.
-        "isnt" | "arent" | "doesnt" | "dont" | "wasnt" | "no"
-            if token.opens_clause
-                && (index == 0 || next.is_none())
-                && !(token.is("no") && next.is_some()) =>
-        {
-            Some(Tag::Filler)
-        }
-        // "Within Ohio" and "over the whole period" test nothing.
-        "within" | "over" | "reach" | "up to"
-            if !next.is_some_and(is_threshold) && !sentence.has(is_distance) =>
-        {
-            Some(Tag::Filler)
-        }
-        "within" if next?.is_place() => Some(Tag::Filler),
-        "when"
-            if sentence.just_after(index, |verb| verb.is("did was were has is does")).is_none() =>
-        {
-            Some(Tag::Filler)
-        }
-        "getting" | "becoming"
-            if !next.is_some_and(|next| next.has_degree(Degree::Comparative)) =>
-        {
-            Some(Tag::Filler)
-        }
-        // "Where does Ohio fall?" and "What percentile is Ohio?"
-        "where"
-            if next?.is_place()
-                && sentence[index + 1].is("does do would")
-                && sentence.has(|word| word.is("fall come sit place fit")) =>
-        {
-            Some(Tag::Cue(Cue::Rank))
-        }
-        "percentile" if token.tag != Tag::Filler && sentence.is_led_by(index, "what which") => {
-            Some(Tag::Cue(Cue::Rank))
-        }
-        // A town's "maximum temperature" is of a day, and its "area" is no variable.
-        "max" | "maximum" | "min" | "minimum" | "peak"
-            if next_variable == "temperature"
-                && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state)) =>
-        {
-            Some(Tag::Unknown)
-        }
-        "area"
-            if follows("the total")
-                && next?.is_place()
-                && !sentence.has(|word| word.variable().is_some())
-                && sentence[index + 1].is("of")
-                && !sentence.seeks_alike() =>
-        {
-            Some(Tag::Unknown)
-        }
-        // "East of longitude -90", and "north of the 45th parallel".
-        "longitude" | "latitude" | "lon" | "lat"
-            if follows("of") && matches!(next?.tag, Tag::Number(..)) =>
-        {
-            Some(Tag::Filler)
-        }
-        _ if let Tag::Ordinal(degrees) = token.tag
-            && let Some(line) =
-                sentence.just_after(index, |line| line.is("parallel meridian percentile")) =>
-        {
-            Some(match &sentence[line].folded[..] {
-                "percentile" => Tag::Number(degrees as f64, Some("percentile")),
-                "meridian" => Tag::Number(-(degrees as f64), None),
-                _ => Tag::Number(degrees as f64, None),
-            })
-        }
-        // "The coldest state after Alaska".
-        "after"
-            if next?.is_place() && sentence.has(|word| word.has_degree(Degree::Superlative)) =>
-        {
-            Some(Tag::Cue(Cue::Except))
-        }
-        // "Do most Alabama counties ...?"
-        "most"
-            if follows("do does is are")
-                && (next?.is_place() || next?.is_group())
-                && !sentence.is_led_by(index, "which what") =>
-        {
-            Some(Tag::Cue(Cue::Share))
-        }
-        // "If I move, how much warmer will it be?" is no forecast.
-        "will" if sentence.has(|word| word.is("if move moving i we you she he")) => {
-            Some(Tag::Filler)
-        }
-        _ => None,
-    }
-}
-
-fn is_threshold(token: &Token) -> bool {
-    matches!(token.tag, Tag::Number(..) | Tag::Statistic(_) | Tag::Home(_)) && !token.is("range")
-}
-
-fn is_distance(token: &Token) -> bool {
-    matches!(token.tag, Tag::Unit("km" | "miles"))
-}
-
-/// Whether more is better of the variable beside a word such as "best", if people agree on that.
-fn valued_variable(sentence: &Sentence, index: usize) -> Option<bool> {
-    let has_variable = |token: &Token| token.variable().is_some();
-    let beside = sentence.after(index, has_variable).or(sentence.before(index, has_variable))?;
-    let variable = sentence[beside].variable()?;
-    let is_valued = WELCOME.contains(&variable) || UNWELCOME.contains(&variable);
-    // "The best stargazing" has its end in the noun, and "best predicts" has none.
-    let is_low = !sentence[beside].measure()?.high;
-    (is_valued && !sentence.has_cue(&[Cue::Relate]))
-        .then_some(WELCOME.contains(&variable) != is_low)
-}
-
 /// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
 pub(super) fn invert_complaints(sentence: &mut Sentence) {
     if !sentence.seeks_alike() {
@@ -272,7 +40,7 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
         if (denial.is_some() || sentence.is_led_by(index, "too")) && !has_benchmark && !is_graded {
-            sentence[index].tag = measure(&own.variable, Degree::Comparative, !own.high);
+            sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
             denial.map(|word| sentence.take(word));
         }
     }

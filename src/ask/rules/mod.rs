@@ -17,6 +17,7 @@ mod numbers;
 mod parts;
 mod places;
 mod prose;
+mod senses;
 mod sentence;
 mod spelling;
 mod subjects;

@@ -126,8 +126,12 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
         |token: &Token| token.is_cue(Cue::Relate) && !token.is("tend tends explain follow");
 
     // "Are wetter counties warmer?"
-    let graded = sentence
-        .all(|token| token.has_degree(Degree::Comparative) || token.has_degree(Degree::Plain));
+    let has_also = sentence.has(|token| token.is("also"));
+    let graded = sentence.all(|token| {
+        token.has_degree(Degree::Comparative)
+            || token.has_degree(Degree::Plain)
+            || (has_also && token.has_degree(Degree::Superlative))
+    });
     let has_own_rows = graded.first().is_some_and(|&first| {
         sentence.after(first, Token::is_group).is_some()
             || sentence.before(first, |word| word.is_group() || word.is_cue(Cue::Where)).is_some()
@@ -222,7 +226,8 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
         let next = next.and_then(|next| {
             if sentence[next].is_place() { sentence.after(next, |_| true) } else { Some(next) }
         });
-        next.is_some_and(|next| sentence[next].is_group())
+        // "How much of the area is forest?" is of the ground, and not of rows.
+        next.is_some_and(|next| is_plural_group(&sentence[next]))
     };
     // "By what percent is Reno drier?" asks for no share.
     let mut shares = sentence.all(is_share);

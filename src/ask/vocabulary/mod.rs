@@ -111,7 +111,11 @@ pub(crate) enum Cue {
 
 impl Tag {
     pub fn noun(variable: &str) -> Self {
-        Self::Measure(Measure { variable: variable.into(), degree: Degree::Noun, high: true })
+        Self::measure(variable, Degree::Noun, true)
+    }
+
+    pub fn measure(variable: &str, degree: Degree, high: bool) -> Self {
+        Self::Measure(Measure { variable: variable.into(), degree, high })
     }
 
     /// Whether a plural or another form of its words means the same.

@@ -6,11 +6,12 @@
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
-use landql_geo::places::{self, County, Located, Outline, fold};
+use landql_geo::places::{self, County, Division, Located, Outline, fold};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
-    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed, suggest_areas,
+    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed,
+    suggest_areas,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};
@@ -85,6 +86,7 @@ impl Location {
                 // "Maui" and "Miami-Dade" are no towns.
                 if let [county] =
                     Outline::named(&format!("{} county", place.name), &place.qualifier)[..]
+                    && Division::named(&place.name).is_none()
                 {
                     return Ok(Self::Area(Region::outlined(county, &source.layout)));
                 }

@@ -15,6 +15,14 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut last_variable = String::new();
     let mut last_end = None;
     for index in sentence.all(|token| matches!(token.tag, Tag::Number(..))) {
+        if is_share_of_rows(sentence, index) {
+            sentence
+                .before(index, |word| {
+                    matches!(word.tag, Tag::Test(_)) || word.has_degree(Degree::Comparative)
+                })
+                .map(|test| sentence.take(test));
+            sentence[index].tag = Tag::Cue(Cue::Share);
+        }
         let Some(mut found) = Threshold::at(sentence, index) else { continue };
         let unit = found.unit.and_then(Unit::named);
         let named = found.variable.take().or_else(|| variable_for(sentence, &found, unit, layout));
@@ -26,6 +34,12 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
             }
             Some(name) => name,
             None if suits(&last_variable, unit, layout) => last_variable,
+            // A place "gets" metres of rain, and not of height.
+            None if found.unit == Some("m")
+                && sentence.is_led_by(found.start, "get gets receive receives") =>
+            {
+                "precipitation".into()
+            }
             None => String::new(),
         };
         form.any_condition |= last_end
@@ -48,6 +62,16 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         last_end = Some(found.end);
     }
     take_shares(sentence, form);
+}
+
+/// "Is more than half of Texas under 30 inches?" is answered by the share.
+fn is_share_of_rows(sentence: &Sentence, index: usize) -> bool {
+    let is_number = |token: &Token| matches!(token.tag, Tag::Number(_, Some(_)));
+    matches!(sentence[index].tag, Tag::Number(_, Some("%")))
+        && sentence[0].is("is are do does")
+        && sentence.just_after(index, |next| next.is("of the")).is_some()
+        && sentence.after(index, |next| next.is_place() || next.is_group()).is_some()
+        && sentence.tokens[index + 1..].iter().any(is_number)
 }
 
 /// A number, or two, with the words that make a test of it.
@@ -216,12 +240,19 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
                 && (next.has_degree(Degree::Noun) || (is_mostly && next.has_degree(Degree::Plain)))
         };
         // "Is Ely mostly forest or farmland?" is answered by both shares.
-        let picks_rows = sentence.has(Token::is_group);
+        let picks_rows = sentence.has(Token::is_group) || sentence.seeks_alike();
         let Some(noun) =
             sentence.after(index, is_cover).filter(|_| picks_rows && (is_mostly || is_none))
         else {
             continue;
         };
+        // A missing value is not 0.
+        if sentence
+            .just_after(noun, |next| next.is("value values data figure figures reading record"))
+            .is_some()
+        {
+            continue;
+        }
         let Tag::Measure(measure) = sentence.take(noun) else { continue };
         sentence.take(index);
         let (test, value, unit) = match is_mostly {

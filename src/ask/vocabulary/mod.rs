@@ -111,7 +111,11 @@ pub(crate) enum Cue {
 
 impl Tag {
     pub fn noun(variable: &str) -> Self {
-        Self::Measure(Measure { variable: variable.into(), degree: Degree::Noun, high: true })
+        Self::measure(variable, Degree::Noun, true)
+    }
+
+    pub fn measure(variable: &str, degree: Degree, high: bool) -> Self {
+        Self::Measure(Measure { variable: variable.into(), degree, high })
     }
 
     /// Whether a plural or another form of its words means the same.
@@ -150,7 +154,8 @@ pub(crate) fn single_words() -> impl Iterator<Item = (&'static str, &'static Tag
 fn read_phrases() -> AHashMap<String, Tag> {
     let mut listed = Vec::new();
     let mut heading = Vec::new();
-    let files = [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
+    let files =
+        [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
     for line in files.iter().flat_map(|file| file.lines()).filter(|line| !line.starts_with('#')) {
         match line.strip_prefix('[') {
             Some(rest) => heading = rest.trim_end_matches(']').split(' ').collect(),

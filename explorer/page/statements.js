@@ -87,7 +87,7 @@ export function aboveThreshold(table, view) {
   const filter = `FILTER (WHERE similarity >= ${quoteNumber(view.threshold)})`;
   const area = `,\n  sum(area_ha) ${filter} AS area_above_ha, sum(area_ha) AS whole_area_ha`;
   return lines(
-    `SELECT count(*) ${filter} AS above, count(*) AS sites${table.has_area ? area : ""}`,
+    `SELECT count(*) ${filter} AS above, count(*) AS sites${table.hasArea ? area : ""}`,
     search(table, view),
     where(inYear(view.year)),
     "LIMIT ALL",
@@ -145,7 +145,7 @@ export function clusterMap(table, view) {
 
 export function clusterSizes(table, view) {
   return lines(
-    `SELECT cluster, count(*) AS sites${table.has_area ? ", sum(area_ha) AS hectares" : ""}`,
+    `SELECT cluster, count(*) AS sites${table.hasArea ? ", sum(area_ha) AS hectares" : ""}`,
     `FROM ${clusters(table, view)}`,
     "GROUP BY cluster ORDER BY cluster",
   );

@@ -38,6 +38,11 @@ export async function describeTable(name, options) {
   return described(await call("table", { table: name }, options));
 }
 
+/** Sets `table.hasArea`, which takes the server a while to tell the first time. */
+export async function learnOfArea(table) {
+  table.hasArea ??= await call("has_area", { table: table.name }).catch(() => null);
+}
+
 export function showTableChoice(table) {
   byId("table").value = table.name;
   setChildren(

@@ -84,14 +84,18 @@ const STYLES: &[(&str, &str)] = page_files![
     "style/phone.css",
 ];
 
+/// The logo is written into the page, or a browser would fetch it again at each change of address.
+static HTML: LazyLock<String> = LazyLock::new(|| {
+    let logo = include_str!("../page/logo.svg").trim().replace('"', "'").replace('#', "%23");
+    include_str!("../page/index.html").replace("logo.svg", &format!("data:image/svg+xml,{logo}"))
+});
 static SCRIPT: LazyLock<String> = LazyLock::new(|| bundle("main.js", module));
 static STYLE: LazyLock<String> = LazyLock::new(|| STYLES.iter().map(|file| file.1).collect());
 
 /// The content type and the text of the file at a path, which starts with a slash.
 pub(crate) fn file(path: &str) -> Option<(&'static str, &'static str)> {
     match path {
-        "/" => Some(("text/html; charset=utf-8", include_str!("../page/index.html"))),
-        "/logo.svg" => Some(("image/svg+xml", include_str!("../page/logo.svg"))),
+        "/" => Some(("text/html; charset=utf-8", HTML.as_str())),
         "/page.css" => Some(("text/css; charset=utf-8", STYLE.as_str())),
         "/page.js" => Some(("text/javascript; charset=utf-8", SCRIPT.as_str())),
         _ => None,

@@ -54,7 +54,7 @@ def test_a_second_click_cancels_the_first_and_its_map_takes_three_calls(tab):
     with cancelled, tab.redrawing():
         tab.click(PX.site(30, 10))
     assert follows(tab.colours(PX.sites), PX.similarity(30, 10))
-    awaited = [call for call in calls if call not in ("progress", "basemap", "logo.svg")]
+    awaited = [call for call in calls if call not in ("progress", "basemap")]
     assert awaited[:3] == ["site", "layer", "tiles"]
 
 

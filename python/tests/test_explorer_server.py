@@ -137,7 +137,8 @@ def test_a_query_gives_its_first_rows_and_an_error_its_place(explorer):
 
 def test_tables_are_described_even_where_there_are_none(explorer, tmp_path):
     px, plain = (explorer.call("table", table=name) for name in ["PX", "no place"])
-    assert (px["rows"], px["dimension"], px["has_area"]) == (1600, 64, True)
+    assert (px["rows"], px["dimension"]) == (1600, 64)
+    assert [explorer.call("has_area", table=name) for name in ["PX", "no place"]] == [True, False]
     assert (plain["bounds"], plain["years"]) == (None, [])
     with Explorer(tmp_path / "none") as empty:
         assert empty.call("about")["tables"] == []

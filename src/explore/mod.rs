@@ -89,6 +89,7 @@ impl Shared {
         let answer = match name {
             "about" => tables::about(call),
             "table" => tables::describe(call, arguments(body)?),
+            "has_area" => Ok(tables::has_area(call, arguments(body)?)),
             "query" => query::run(call, arguments(body)?),
             "progress" => Ok(self.jobs.progress(arguments(body)?)),
             "layer" => self.layers.make(call, arguments(body)?),

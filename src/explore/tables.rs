@@ -35,7 +35,6 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
     let quoted = quote_name(&table);
     let counted = "SELECT \"rows\" FROM (SHOW TABLES) WHERE lower(name) = lower(?)";
     let rows = call.reader.query(counted, &[table.as_str().into()])?.rows()?;
-    let has_area = call.reader.query(&format!("EXPLAIN SELECT area_ha FROM {quoted}"), &[]).is_ok();
 
     call.reader.with_query(&format!("SELECT * FROM {quoted}"), &[], |runner, query| {
         let planner = runner.reader()?;
@@ -56,13 +55,19 @@ pub(super) fn describe(call: &Call, TableName { table }: TableName) -> Result<Js
             "dimension": info.dimension,
             "axes": (0..info.dimension as usize).map(axis_name).collect::<Json>(),
             "years": years,
-            "has_area": has_area,
             "bounds": extent.map(|Rect { west, south, east, north }| [west, south, east, north]),
             "synthetic": info.synthetic,
             "credit": planner.credit(),
             "columns": columns.collect::<Json>(),
         }))
     })
+}
+
+/// Whether a table has `area_ha`. This is apart from [`describe`], as finding a grid may read every
+/// row's coordinates, and the first map should not wait for that.
+pub(super) fn has_area(call: &Call, TableName { table }: TableName) -> Json {
+    let statement = format!("EXPLAIN SELECT area_ha FROM {}", quote_name(&table));
+    call.reader.query(&statement, &[]).is_ok().into()
 }
 
 /// Sites on both sides of 180 degrees, as Alaska's are, span less the other way round, with an east

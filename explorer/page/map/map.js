@@ -158,7 +158,8 @@ export class MapCanvas extends EventTarget {
     this.borders.draw(context, camera, theme);
     drawMarks(context, camera, [...this.#marks.values()].flat(), theme);
 
-    this.borders.follow(camera, BORDERS_DELAY_MS[this.isStale ? "withoutData" : "afterData"]);
+    const hasData = this.tileSets.length > 0 && !this.isStale;
+    this.borders.follow(camera, BORDERS_DELAY_MS[hasData ? "afterData" : "withoutData"]);
     this.#send("draw");
     this.#reportDrawn(isWhole);
   }

@@ -4,6 +4,7 @@ import { navigate } from "../address.js";
 import { CLUSTER_COUNTS } from "../choices.js";
 import { counted, formatArea } from "../format.js";
 import { clusterMap, clusterSizes } from "../statements.js";
+import { learnOfArea } from "../tables.js";
 import { Answer } from "../ui/answer.js";
 import { bar, swatch } from "../ui/controls.js";
 import { element } from "../ui/dom.js";
@@ -19,6 +20,7 @@ export class ClustersScreen {
   });
   #sizes = new Answer("Sizes", "Counting");
   #buttons = new Map();
+  #view = null;
 
   constructor(table, stage) {
     this.table = table;
@@ -47,11 +49,15 @@ export class ClustersScreen {
     this.#count.value = view.k;
     stage.onLight = (lit) => this.#markLit(lit);
 
-    const statement = clusterSizes(table, view);
-    this.#sizes.expect(statement);
+    this.#view = view;
+    this.#sizes.expect(clusterSizes(table, view));
     const wanted = { statement: clusterMap(table, view), title: "Cluster" };
     const layer = await stage.show({ ...wanted, doing: "Finding clusters" });
-    if (layer !== null) this.#sizes.show(statement, (result) => this.#list(result));
+    if (layer === null) return;
+
+    await learnOfArea(table);
+    if (this.#view !== view) return;
+    this.#sizes.show(clusterSizes(table, view), (result) => this.#list(result));
   }
 
   pick(at, view) {
@@ -59,6 +65,7 @@ export class ClustersScreen {
   }
 
   leave() {
+    this.#view = null;
     this.stage.onLight = null;
     this.#sizes.hide();
   }

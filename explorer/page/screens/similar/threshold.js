@@ -3,6 +3,7 @@
 import { adjust } from "../../address.js";
 import { counted, formatArea, formatCount, formatShare } from "../../format.js";
 import { aboveThreshold } from "../../statements.js";
+import { learnOfArea } from "../../tables.js";
 import { Answer } from "../../ui/answer.js";
 import { element } from "../../ui/dom.js";
 
@@ -30,8 +31,9 @@ export class Threshold {
     "aria-label": "Least similarity",
   });
   #answer = new Answer("Above the threshold", "Measuring");
-  #hint = element("p.hint");
+  #hint = element("p.hint", "Move it to see how much of the map is above it.");
   #timer = null;
+  #view = null;
 
   constructor(table) {
     this.table = table;
@@ -42,7 +44,6 @@ export class Threshold {
     this.#number.addEventListener("change", () => {
       adjust({ threshold: this.#number.value === "" ? null : this.#number.valueAsNumber });
     });
-    this.#hint.textContent = `Move it to see ${table.has_area ? "the area that is" : "how many sites are"} above it.`;
     const controls = element("div.threshold", this.#slider, this.#number);
     this.element = element(
       "div.stack",
@@ -53,6 +54,7 @@ export class Threshold {
 
   /** Stops work that a view has outdated. */
   expect(view) {
+    this.#view = view;
     clearTimeout(this.#timer);
     this.#hint.hidden = view.threshold !== null;
     if (view.threshold === null) this.#answer.hide();
@@ -70,13 +72,16 @@ export class Threshold {
     this.#number.value = view.threshold ?? "";
 
     if (view.threshold === null) return;
-    this.#timer = setTimeout(
-      () => this.#answer.show(aboveThreshold(this.table, view), extent),
-      REST_MS,
-    );
+    this.#timer = setTimeout(() => this.#measure(view), REST_MS);
+  }
+
+  async #measure(view) {
+    await learnOfArea(this.table);
+    if (this.#view === view) this.#answer.show(aboveThreshold(this.table, view), extent);
   }
 
   leave() {
+    this.#view = null;
     clearTimeout(this.#timer);
     this.#answer.hide();
   }

@@ -20,7 +20,11 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
             None if form.want == Want::Similar => {
                 super::cast::anchor(sentence).and_then(|at| sentence[at].place().cloned())
             }
-            None => continue,
+            // "As wet as Boise but warmer".
+            None => match form.conditions.last().and_then(|earlier| earlier.than.clone()) {
+                None => continue,
+                earlier => earlier,
+            },
         };
         let Tag::Measure(measure) = sentence.take(index) else { continue };
         let mut condition = Condition { variable: measure.variable, than, ..Condition::default() };

@@ -42,7 +42,20 @@ pub(super) fn find(
     let names = scanner.scan(|index| !is_pair(index));
 
     let is_alone = pairs.is_empty() && !names.iter().any(|name| name.evidence > Evidence::Weak);
-    let names = names.into_iter().filter(|name| is_place(name, words, is_alone));
+    // One who gives some names their capitals does not mean a small town by "college".
+    let has_capital = |name: &Candidate| words[name.words.start].is_capitalised();
+    let uses_capitals =
+        names.iter().any(|name| name.evidence > Evidence::Weak && has_capital(name));
+    let is_slight = |name: &Candidate| {
+        let before = words[..name.words.start].last();
+        uses_capitals
+            && name.evidence == Evidence::Weak
+            && !has_capital(name)
+            && name.words.len() == 1
+            && !before.is_some_and(|word| word.is(AGAINST) || word.is("and or"))
+    };
+    let names =
+        names.into_iter().filter(|name| is_place(name, words, is_alone) && !is_slight(name));
     let mut mentions: Vec<_> = names.map(|name| mention(name, words)).collect();
 
     for (index, word) in words.iter().enumerate() {

@@ -92,12 +92,15 @@ impl Spot<'_> {
     fn is_welcome(&self) -> Option<bool> {
         let Self { sentence, index, .. } = *self;
         let has_variable = |token: &Token| token.variable().is_some();
-        let beside = sentence.after(index, has_variable).or(sentence.before(index, has_variable))?;
+        let beside = sentence.after(index, has_variable).or(sentence.first(has_variable))?;
         let beside = sentence[beside].measure()?;
         let is_welcome = WELCOME.contains(&&beside.variable[..]);
         let is_valued = is_welcome || UNWELCOME.contains(&&beside.variable[..]);
         // "The best stargazing" has its end in the noun, and "best predicts" has none.
-        (is_valued && !sentence.has_cue(&[Cue::Relate])).then_some(is_welcome == beside.high)
+        let is_of_cue = sentence.has_cue(&[Cue::Relate])
+            || (sentence.seeks_alike() && !self.leads(has_variable));
+        (is_valued && !is_of_cue && beside.degree != Degree::Superlative)
+            .then_some(is_welcome == beside.high)
     }
 
     /// The test of "tops 60 F" and "beats Boise", or the number of "the 45th parallel".

@@ -104,7 +104,10 @@ fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
         right.len() >= word.len() && word.chars().all(|letter| fold(right).contains(letter))
     };
 
-    let terms = single_words().map(|(term, tag)| (term, Some(tag)));
+    // A topic has many short words, and "book" is no "brook".
+    let terms = single_words()
+        .filter(|(term, tag)| term.len() > SHORTEST + 1 || !matches!(tag, Tag::Topic(_)));
+    let terms = terms.map(|(term, tag)| (term, Some(tag)));
     let mut close: Vec<_> = terms
         .chain(PLACES.iter().map(|&name| (name, None)))
         .filter(|(right, _)| right.get(..1).zip(word.get(..1)).is_some_and(same_letter))

@@ -6,7 +6,6 @@ use landql_core::words::{excerpt, list};
 use landql_core::{Result, Value};
 
 use super::Question;
-use crate::ask::answer::Report;
 use crate::ask::form::{Direction, Form, Want};
 use crate::ask::layout::plural;
 use crate::ask::rules;
@@ -14,6 +13,9 @@ use crate::ask::source::FactSource;
 
 /// How many of the table's variables are named.
 const VARIABLES_NAMED: usize = 12;
+
+/// A correlation is suggested only over this many rows.
+const FEWEST_RELATED: usize = 5;
 
 /// What the table has, and a question that it answers.
 pub(super) fn advice(form: &Form, source: &FactSource) -> Result<String> {
@@ -29,16 +31,26 @@ pub(super) fn advice(form: &Form, source: &FactSource) -> Result<String> {
     let aside = source.afresh()?;
     let works = |text: &String| {
         let read = rules::read(text, &aside).and_then(|form| Question::check(text, &form, &aside));
-        // These can still fail as they are answered, for want of values.
-        read.is_ok_and(|question| {
-            !matches!(question.want, Want::Rank | Want::Count | Want::Relate)
-                || Report::new(&question, &aside).is_ok()
-        })
+        read.and_then(|question| has_values(&question, &aside)).unwrap_or(false)
     };
     Ok(match wordings(form, source)?.into_iter().find(works) {
         Some(text) => format!("{holds}; ask, for example, {}", Value::from(text).literal()),
         None => holds,
     })
+}
+
+/// A question that is well formed can still fail as it is answered, for want of values.
+fn has_values(question: &Question, source: &FactSource) -> Result<bool> {
+    let needed = match question.want {
+        Want::Rank | Want::Count => 1,
+        Want::Relate => FEWEST_RELATED,
+        _ => return Ok(true),
+    };
+    let Some(column) = question.quantities().first().map(|quantity| quantity.quoted()) else {
+        return Ok(true);
+    };
+    let rows = question.scope.rows(&[format!("{column} IS NOT NULL")], source);
+    Ok(source.look_up(&format!("SELECT {column} {rows} LIMIT {needed}"))?.len() == needed)
 }
 
 /// Nearest to the question first.

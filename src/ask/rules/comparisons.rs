@@ -18,7 +18,7 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
         let than = match benchmark {
             Some(at) => sentence[at].place().cloned().or(Some(Place::named(WHOLE_TABLE))),
             None if form.want == Want::Similar => {
-                super::cast::anchor(sentence).and_then(|at| sentence[at].place().cloned())
+                super::anchors::anchor(sentence).and_then(|at| sentence[at].place().cloned())
             }
             // "As wet as Boise but warmer".
             None => match form.conditions.last().and_then(|earlier| earlier.than.clone()) {

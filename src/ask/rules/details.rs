@@ -73,7 +73,7 @@ fn take_group(sentence: &mut Sentence, form: &mut Form) {
         let order = ["tract", "county", "town", "metro", "state"];
         order.iter().position(|noun| sentence[index].tag == Tag::Group((*noun).into()))
     };
-    let is_counted = form.variables.first().is_some();
+    let is_counted = !form.variables.is_empty();
     let noun =
         if is_counted { nouns.iter().copied().max_by_key(width) } else { nouns.first().copied() };
     let Some(Tag::Group(noun)) = noun.map(|noun| sentence[noun].tag.clone()) else { return };

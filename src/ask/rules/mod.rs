@@ -4,6 +4,7 @@
 //! them into fillers. Whatever is left at the end goes in the form as unused, so no word that bears
 //! meaning is dropped in silence.
 
+mod anchors;
 mod background;
 mod cast;
 mod columns;

@@ -1,6 +1,5 @@
 //! Gives each word such as "coastal" or "eastern" to the place that it narrows.
 
-use super::places::{add_part, place_at};
 use super::sentence::{Sentence, Token};
 use crate::ask::compass::Compass;
 use crate::ask::form::Place;
@@ -11,6 +10,16 @@ pub(super) fn join(sentence: &mut Sentence) {
     for index in sentence.all(|token| matches!(token.tag, Tag::Part(_))) {
         join_part(sentence, index);
     }
+}
+
+pub(super) fn place_at(sentence: &mut Sentence, index: usize) -> &mut Place {
+    let Tag::Place(place) = &mut sentence[index].tag else { unreachable!("it is a place") };
+    place
+}
+
+pub(super) fn add_part(sentence: &mut Sentence, index: usize, part: &str) {
+    let place = place_at(sentence, index);
+    place.part = Some(place.part.take().map_or(part.into(), |other| format!("{other} {part}")));
 }
 
 /// "Rural" is a variable in "how rural is Ely", and a part in "rural Georgia".

@@ -3,7 +3,7 @@
 
 use landql_geo::places::{Division, Outline, fold};
 
-use super::parts;
+use super::parts::{self, add_part, place_at};
 use super::sentence::{Sentence, Token};
 use crate::ask::form::{Place, Test};
 use crate::ask::units::Unit;
@@ -36,16 +36,6 @@ pub(super) fn is_state(place: &Place) -> bool {
 
 fn is_region(place: &Place) -> bool {
     Alias::named(&place.name).is_some_and(|alias| alias.members.len() != 1)
-}
-
-pub(super) fn place_at(sentence: &mut Sentence, index: usize) -> &mut Place {
-    let Tag::Place(place) = &mut sentence[index].tag else { unreachable!("it is a place") };
-    place
-}
-
-pub(super) fn add_part(sentence: &mut Sentence, index: usize, part: &str) {
-    let place = place_at(sentence, index);
-    place.part = Some(place.part.take().map_or(part.into(), |other| format!("{other} {part}")));
 }
 
 /// "Washington state", "the state of Washington", "metro Atlanta", "the Denver area".
@@ -120,7 +110,7 @@ fn ask_whereabouts(sentence: &mut Sentence) {
 /// A place that only says where the last one is, as in "Fresno in the Central Valley".
 fn join_insides(sentence: &mut Sentence) {
     let seeks_alike = |index| {
-        super::cast::anchor(sentence) == Some(index) && sentence.has(|word| word.is("like"))
+        super::anchors::anchor(sentence) == Some(index) && sentence.has(|word| word.is("like"))
             || sentence.is_led_by(index, "like")
             || sentence.before(index, |word| word.is_cue(Cue::Similar)).is_some()
     };

@@ -1,6 +1,6 @@
 //! Decides what a question wants.
 
-use super::cast::{anchor, is_excepted};
+use super::anchors::{anchor, is_excepted};
 use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};

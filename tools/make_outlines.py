@@ -67,7 +67,7 @@ SUFFIXES = {
 
 def read_census(layer: str) -> Any:
     path = f"_plotly_geo/package_data/cb_2016_us_{layer}_500k.shp"
-    frame = geopandas.read_file(str(distribution("plotly-geo").locate_file(path)))
+    frame = geopandas.read_file(str(distribution("plotly-geo").locate_file(path)), encoding="utf-8")
     return frame[frame.STATEFP <= LAST_STATE].sort_values("GEOID")
 
 

@@ -15,7 +15,8 @@ export function described(table) {
   const texts = ownColumns.filter((column) => column.type === "text").map((column) => column.name);
   const nameColumn =
     texts.find((name) => /^name$/i.test(name)) ?? texts.find((name) => /name|^title$/i.test(name));
-  return { ...table, ownColumns, nameColumn: nameColumn ?? null };
+  const keyColumn = ownColumns.find((column) => column.is_key)?.name ?? null;
+  return { ...table, ownColumns, keyColumn, nameColumn: nameColumn ?? null };
 }
 
 export function numericColumns(table) {

@@ -2,6 +2,7 @@
 
 import { callForFile } from "./api.js";
 import { pictureOf } from "./picture.js";
+import { withoutKey } from "./statements.js";
 import { attachPopup } from "./ui/controls.js";
 import { byId, element, setChildren } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
@@ -40,10 +41,11 @@ export function startSaveMenu(stage) {
     const statement = currentStatement();
     const stem = `${table.name}-${document.body.dataset.screen}`.replace(/[^\p{L}\p{N}_-]+/gu, "_");
     failedStatement = null;
+    const saved = ending === "tif" ? withoutKey(table, statement) : statement;
     const write = (options) =>
       ending === "png"
         ? pictureOf(stage)
-        : callForFile("save", { statement, format: ending }, options);
+        : callForFile("save", { statement: saved, format: ending }, options);
     const file = await work.run(`Writing the ${name}`, write);
     failedStatement = file === null ? statement : null;
     // The menu has the reason for a failure, so it must be in sight.

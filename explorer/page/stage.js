@@ -45,12 +45,13 @@ export class Stage {
     startReadout(this.map);
     startSwipe(this.map);
     startButtons(this.map, () => this.frame(this.table?.bounds));
-    new PlaceSearch((place) => {
+    const go = (place) => {
       if (place.bounds) this.frame(place.bounds);
       else this.visit(place);
       // Enter then acts on the place.
       this.map.canvas.focus();
-    });
+    };
+    new PlaceSearch(go, () => this.table?.bounds);
 
     this.map.on("trouble", complain);
     byId("status").prepend(this.#work.element);
@@ -80,14 +81,15 @@ export class Stage {
    * - `statement`, or for a swipe `statements` and the names of their `sides`;
    * - `doing`, which names the work, and perhaps a `title` for the legend;
    * - perhaps the name of a `band`, a `threshold`, `classes` whose colours to use, `isReversed` for
-   *   a scale whose low end should stand out, and a `version` of the data.
+   *   a scale whose low end should stand out, and a `version` of the data;
+   * - with a threshold, the statement for the sites that it leaves `bright`, which Save then writes.
    */
   async show(wanted) {
     const statements = wanted.statements ?? [wanted.statement];
     const id = JSON.stringify([statements, wanted.band, wanted.version]);
     this.#wanted = wanted;
     if (this.#loading?.id !== id) this.#startLoading(id, statements, wanted);
-    showStatements(statements);
+    showStatements(wanted.bright ? [wanted.bright] : statements);
 
     const loading = this.#loading;
     const tileSets = await loading.tileSets;

@@ -36,10 +36,26 @@ function andName(table) {
   return table.nameColumn === null ? "" : `, ${quoteName(table.nameColumn)}`;
 }
 
+/** With its key, a saved map can be joined to the user's own data. */
+function siteColumns(table) {
+  return table.keyColumn === null ? "lon, lat" : `${quoteName(table.keyColumn)}, lon, lat`;
+}
+
+/** For a GeoTIFF, which would make a band of it. */
+export function withoutKey(table, statement) {
+  const start = `SELECT ${siteColumns(table)},`;
+  return statement.startsWith(start)
+    ? `SELECT lon, lat,${statement.slice(start.length)}`
+    : statement;
+}
+
 /** `colour` is a column or an axis, or null for the first three principal components. */
 function colourColumns(table, colour) {
-  if (colour !== null) return `lon, lat, ${quoteName(colour)}`;
-  return table.dimension > 0 ? "lon, lat, PC1, PC2, PC3" : "lon, lat";
+  if (colour === null)
+    return table.dimension > 0 ? `${siteColumns(table)}, PC1, PC2, PC3` : "lon, lat";
+  // Beside a column that is no variable, the map might be of the key.
+  const isOther = table.columns.some((column) => column.name === colour && !column.is_variable);
+  return `${isOther ? "lon, lat" : siteColumns(table)}, ${quoteName(colour)}`;
 }
 
 export function colourMap(table, { year, colour }) {
@@ -53,7 +69,7 @@ export function swipeSide(table, { from, to, colour }, year) {
   const columns = colourColumns(table, colour);
   return lines(
     `SELECT ${columns} FROM (`,
-    "  SELECT lon, lat, year, PC1, PC2, PC3",
+    `  SELECT ${siteColumns(table)}, year, PC1, PC2, PC3`,
     `  FROM ${quoteName(table.name)} WHERE year IN (${quoteNumber(from)}, ${quoteNumber(to)}))`,
     where(inYear(year)),
   );
@@ -67,9 +83,10 @@ function search(table, { like, unlike }) {
   );
 }
 
-export function similarityMap(table, view) {
-  const select = `SELECT lon, lat, similarity ${search(table, view)}`;
-  return lines(select, [where(inYear(view.year)), "LIMIT ALL"].filter(Boolean).join(" "));
+export function similarityMap(table, view, least = null) {
+  const select = `SELECT ${siteColumns(table)}, similarity ${search(table, view)}`;
+  const kept = where(inYear(view.year), least !== null && `similarity >= ${quoteNumber(least)}`);
+  return lines(select, [kept, "LIMIT ALL"].filter(Boolean).join(" "));
 }
 
 export function mostSimilar(table, view) {
@@ -122,7 +139,7 @@ function change(table, { from, to }) {
 }
 
 export function changeMap(table, view) {
-  return `SELECT lon, lat, change\nFROM ${change(table, view)}`;
+  return `SELECT ${siteColumns(table)}, change\nFROM ${change(table, view)}`;
 }
 
 export function mostChanged(table, view) {
@@ -140,7 +157,7 @@ function clusters(table, { year, k }) {
 }
 
 export function clusterMap(table, view) {
-  return `SELECT lon, lat, cluster\nFROM ${clusters(table, view)}`;
+  return `SELECT ${siteColumns(table)}, cluster\nFROM ${clusters(table, view)}`;
 }
 
 export function clusterSizes(table, view) {

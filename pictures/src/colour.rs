@@ -89,6 +89,18 @@ impl ColourScale {
         Self::fit_with(values, |_, _| true)
     }
 
+    /// One that suits a column. That of `similarity` rises to the greatest value, as the best are
+    /// what a search is for.
+    pub fn fit_column(name: &str, values: impl Iterator<Item = f64> + Clone) -> Self {
+        let usual = Self::fit(values.clone());
+        let worst = values.clone().fold(f64::INFINITY, f64::min);
+        let (low, best) = (usual.range.start.max(worst), values.fold(f64::NEG_INFINITY, f64::max));
+        if name.eq_ignore_ascii_case("similarity") && low < best {
+            return Self { is_clipped: worst < low, ..Self::sequential(low..best) };
+        }
+        usual
+    }
+
     fn fit_with(values: impl Iterator<Item = f64>, should_diverge: fn(f64, f64) -> bool) -> Self {
         let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
         let [min, max] = [0.0, 1.0].map(|share| quantile(&mut values, share));

@@ -39,6 +39,9 @@ pub use self::tiles::{Layer, Tile};
 /// The module of JavaScript that turns pointers and keys into pan, zoom and pick.
 pub const GESTURES_JS: &str = include_str!("gestures.js");
 
+/// GeoNames's licence asks for it.
+const BASEMAP_CREDIT: &str = "Towns: GeoNames. Borders: Natural Earth and the US Census Bureau.";
+
 /// A result to draw, and what is known of how it came about.
 pub struct Request<'a> {
     pub plan: &'a Plan,
@@ -113,7 +116,10 @@ pub fn render(request: &Request, context: &Arc<Context>) -> Result<String> {
         picture.title += " (synthetic data)";
     }
 
-    let credit = request.credit.as_deref();
+    let of_basemap = has_columns(request.plan, "lon lat").then_some(BASEMAP_CREDIT);
+    let credits: Vec<&str> = request.credit.as_deref().into_iter().chain(of_basemap).collect();
+    let credit = (!credits.is_empty()).then(|| credits.join(" "));
+    let credit = credit.as_deref();
     if request.is_page {
         page::html(&picture, request.query, &context.notes(), credit)
     } else {

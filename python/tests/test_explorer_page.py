@@ -133,6 +133,17 @@ def test_a_view_is_saved_in_each_format(tab, tmp_path):
     assert len(picture) > tab.map.bounding_box()["height"] + 50
 
 
+def test_a_saved_search_has_the_tables_key_and_keeps_to_its_threshold(tab, tmp_path):
+    tab.open(table="farms", screen="similar", like="-101,38,2023", threshold=0.9)
+    rows = FARMS.query("year == 2023").set_index("name")
+    vectors = rows.filter(regex=r"^A\d")
+    similarity = vectors @ vectors.loc[f"{MARKUP} -101 38"]
+    saved = pd.read_csv(tab.save("CSV", tmp_path))
+    assert sorted(saved.name) == sorted(rows.index[similarity >= 0.9]) and len(saved) > 1
+    with rasterio.open(tab.save("GeoTIFF", tmp_path)) as file:
+        assert file.descriptions == ("similarity",)
+
+
 def test_the_online_base_map_is_fetched_only_while_its_box_is_ticked(tab):
     tile, asked = io.BytesIO(), []
     Image.new("RGB", (256, 256), (255, 0, 255)).save(tile, "png")

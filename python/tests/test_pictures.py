@@ -412,6 +412,13 @@ def test_a_png_and_a_pdf_are_the_figure_at_the_size_for_print(t, browser):
         assert np.abs(np.asarray(shrunk, int) - np.asarray(expected, int)).mean() < 4
 
 
+def test_a_search_gives_its_year_its_credits_and_a_scale_up_to_its_best(t):
+    query = "SELECT * FROM t SIMILAR TO POINT(-100, 40) IN 2021 WHERE year = 2021 LIMIT ALL"
+    words = pdf_text(export(t, query, "pdf")).split()
+    assert "The map is of 2021." in " ".join(words) and "GeoNames." in words
+    assert "1" in words or "1.0" in words
+
+
 def test_a_map_outside_the_us_has_the_borders_of_countries(t, show):
     # Egypt meets Libya along 25 degrees east, which is the middle of this map.
     query = "SELECT * FROM (VALUES (21, 22), (29, 29)) AS corners(lon, lat)"

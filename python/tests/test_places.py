@@ -170,6 +170,16 @@ def test_search_as_the_user_types(explorer, text, first):
     assert len(places) <= 8
 
 
+def test_places_in_the_tables_bounds_come_first(explorer):
+    def first(text, **bounds):
+        return explorer.call("places", text=text, **bounds)["places"][0]["name"]
+
+    assert "California" not in first("Fortuna")
+    assert first("Fortuna", bounds=[-125, 40, -122, 49]) == "Fortuna, California"
+    assert first("Denver", bounds=[-125, 40, -122, 49]) == "Denver, Colorado"
+    assert first("dona ana county") == "Doña Ana County, New Mexico"
+
+
 def test_areas_have_bounds_and_nonsense_finds_nothing(explorer):
     def find(text):
         return {place["name"]: place for place in explorer.call("places", text=text)["places"]}

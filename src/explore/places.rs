@@ -12,23 +12,28 @@ use crate::ask::coordinates::{self, AnglePair};
 
 const MAX_PLACES: usize = 8;
 
+/// So many of the gazetteer's are looked through for those that are in the table's bounds.
+const CANDIDATES: usize = 200;
+
 /// No place's name has more bytes.
 const MAX_TEXT: usize = 200;
 
 #[derive(Deserialize)]
 pub(super) struct Typed {
     text: String,
+    /// West, south, east and north of the table that is on the map.
+    bounds: Option<[f64; 4]>,
 }
 
 /// The user's own places, then coordinates, and then the gazetteer's.
-pub(super) fn search(call: &Call, Typed { text }: Typed) -> Result<Json> {
+pub(super) fn search(call: &Call, Typed { text, bounds }: Typed) -> Result<Json> {
     let mut found = Vec::new();
     if !text.trim().is_empty() && text.len() <= MAX_TEXT {
         if let Some(snapshot) = call.reader.session.store.snapshot()? {
             found.extend(own_places(&text, snapshot.places()));
         }
         let positions = positions(&text);
-        found.extend(if positions.is_empty() { complete(&text, MAX_PLACES) } else { positions });
+        found.extend(if positions.is_empty() { named(&text, bounds) } else { positions });
     }
 
     let places = found.into_iter().take(MAX_PLACES).map(|Completion { name, point, bounds }| {
@@ -39,6 +44,21 @@ pub(super) fn search(call: &Call, Typed { text }: Typed) -> Result<Json> {
         json!({ "name": name, "lon": point.lon, "lat": point.lat, "bounds": bounds })
     });
     Ok(json!({ "places": places.collect::<Vec<_>>() }))
+}
+
+/// The gazetteer's, with those that are in some bounds first.
+fn named(text: &str, bounds: Option<[f64; 4]>) -> Vec<Completion> {
+    let mut found = complete(text, CANDIDATES);
+    if let Some([west, south, east, north]) = bounds {
+        // Bounds that cross 180 degrees have an east beyond it.
+        let views =
+            [0.0, 360.0].map(|turn| Rect { west: west - turn, south, east: east - turn, north });
+        found.sort_by_key(|place| {
+            let extent = place.bounds.unwrap_or(Rect::round(&[place.point]));
+            !views.iter().any(|view| view.meets(extent))
+        });
+    }
+    found
 }
 
 /// Those with a word that starts with the text, shortest first.

@@ -1,7 +1,7 @@
 //! What the page must know of the tables to write its statements.
 
 use landql_core::value::Type;
-use landql_core::variables::{Variable, is_variable};
+use landql_core::variables::{Variable, is_identifier, is_variable};
 use landql_core::words::axis_name;
 use landql_core::{Name, Result};
 use landql_engine::exec::Field;
@@ -97,6 +97,7 @@ fn describe_column(field: &Field) -> Json {
         "type": field.kind.to_string(),
         "label": variable.label,
         "unit": variable.unit,
+        "is_key": is_identifier(&field.name),
         "is_variable": field.kind != Type::Text && is_variable(&field.name, field.kind, comment),
     })
 }

@@ -15,9 +15,9 @@ export class PlaceSearch {
   #controller = null;
   #searched = null;
 
-  /** `go(place)` is called with the one that is chosen. */
-  constructor(go) {
-    this.go = go;
+  /** `go(place)` is called with the one that is chosen. Places within `bounds()` come first. */
+  constructor(go, bounds) {
+    Object.assign(this, { go, bounds });
     this.#input.before(icon("search"));
     this.#input.addEventListener("input", () => {
       clearTimeout(this.#timer);
@@ -37,7 +37,8 @@ export class PlaceSearch {
     this.#controller = new AbortController();
     let nothing = "No place of that name. Try a town, a county, a state or coordinates.";
     try {
-      this.#places = (await call("places", { text }, { signal: this.#controller.signal })).places;
+      const wanted = { text, bounds: this.bounds() };
+      this.#places = (await call("places", wanted, { signal: this.#controller.signal })).places;
     } catch (error) {
       if (isAbort(error)) return;
       this.#places = [];

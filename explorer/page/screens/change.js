@@ -10,7 +10,7 @@ import { Ranking } from "../ui/ranking.js";
 
 const HINTS = {
   swipe: "Drag the handle on the map. A colour means the same on both sides.",
-  amount: "Change is one less the similarity of a site's two embeddings. At 0 nothing has changed.",
+  amount: "Change is 1 minus the similarity of a site's two embeddings. At 0 nothing has changed.",
 };
 
 export class ChangeScreen {

@@ -78,6 +78,7 @@ export class SimilarScreen {
       statement: similarityMap(table, view),
       title: "Similarity",
       threshold: view.threshold,
+      bright: view.threshold !== null && similarityMap(table, view, view.threshold),
     };
     const layer = await stage.show({ ...wanted, doing: "Comparing every site" });
     if (layer === null) return;

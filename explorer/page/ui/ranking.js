@@ -39,7 +39,7 @@ export class Ranking extends Answer {
 
     const item = (record, index) => {
       const { figure, remark } = this.describe(record);
-      const place = formatPlace(record, 3);
+      const place = formatPlace(record);
       const details = [names[index] && place, remark].filter(Boolean);
       return row(
         () => this.#visit(record),

@@ -44,11 +44,11 @@ pub(crate) fn draw(
         title: theme.title(anchors),
         figures: vec![Figure::Live(LiveFigure { script_data, buttons: vec![], table: vec![] })],
         caption: vec![caption],
-        ranking: ranking(&sites),
+        ranking: ranking(&sites, &scene),
     })
 }
 
-fn ranking(sites: &PlotData) -> Option<Ranking> {
+fn ranking(sites: &PlotData, scene: &Scene) -> Option<Ranking> {
     let (column, heading) = RANKED_COLUMNS.into_iter().find(|(column, _)| sites.has(column))?;
     let values = sites.numbers(column);
     let points = sites.points();
@@ -56,7 +56,10 @@ fn ranking(sites: &PlotData) -> Option<Ranking> {
 
     Ranking::of(heading, values.iter().copied().zip(0..), |site: usize| {
         let name = name_column.map(|column| sites.short_text(column, site, 40));
-        let place = whereabouts(Point { lon: Point::wrap(points[site].lon), ..points[site] });
+        let outline = scene.outlines.iter().find(|outline| outline.site as usize == site);
+        let place = outline.and_then(|outline| outline.name.clone()).unwrap_or_else(|| {
+            whereabouts(Point { lon: Point::wrap(points[site].lon), ..points[site] })
+        });
         let mut words: Vec<String> = name.into_iter().chain([place]).collect();
         words.retain(|word| !word.is_empty());
         Ranked {

@@ -61,7 +61,7 @@ impl MapLayer {
         if PREDICTION_COLUMNS.contains(&name) {
             scaled.extend(PREDICTION_COLUMNS.iter().flat_map(|column| data.numbers(column)));
         }
-        let scale = ColourScale::fit(scaled.into_iter());
+        let scale = ColourScale::fit_column(name, scaled.iter().copied());
         let row_colours = scale.colours(&values);
         let colouring = Colouring::Amounts(name.into());
         Self { title, row_colours, legend: Legend::ColourBar(scale), colouring }

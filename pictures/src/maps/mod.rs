@@ -49,13 +49,23 @@ fn shown_rows(data: &PlotData) -> Result<Vec<usize>> {
     Ok(rows)
 }
 
-/// What a reader must know where rows share a site or have none, or where the view is small.
+/// The year of all the rows, if they have just one. A change is of two.
+fn only_year(data: &PlotData) -> Option<f64> {
+    let years = data.numbers("year");
+    let first = *years.first()?;
+    (!data.has("change") && years.iter().all(|&year| year == first)).then_some(first)
+}
+
+/// What a reader must know: the year, rows that share a site or have none, and where a small view is.
 pub(crate) fn caveats(data: &PlotData, viewport: &Viewport) -> Vec<String> {
     let mut points = data.points();
     points.retain(|point| !(point.lon + point.lat).is_nan());
     let sites: AHashSet<_> = points.iter().map(|point| point.key()).collect();
 
     let mut caveats = Vec::new();
+    if let Some(year) = only_year(data) {
+        caveats.push(format!("The map is of {year}."));
+    }
     if sites.len() < points.len() {
         let which = match (data.has("similarity"), data.has("year")) {
             (true, _) => "its best hit",

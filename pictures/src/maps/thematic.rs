@@ -129,8 +129,7 @@ impl<'a> Theme<'a> {
     pub fn caption(&self, data: &PlotData, viewport: &Viewport, has_ring: bool) -> String {
         let mut caption = caveats(data, viewport);
         if self.layers.iter().any(MapLayer::is_clipped) {
-            let clipped = "The highest and lowest hundredth of the values take the colours at the ends \
-                of a scale.";
+            let clipped = "Values beyond a scale take the colour at its end.";
             caption.push(clipped.into());
         }
         if self.layers.iter().any(MapLayer::repeats_colours) {

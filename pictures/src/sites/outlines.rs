@@ -22,6 +22,8 @@ pub(crate) struct Outline {
     /// Outer rings and holes alike. Across 180 degrees, their longitudes go on without a jump.
     pub rings: Vec<Vec<Point>>,
     pub rect: Rect,
+    /// If it is a county's.
+    pub name: Option<String>,
 }
 
 /// The name and the scan of the table that a result's coordinates come from, unless it is too large.
@@ -90,7 +92,9 @@ fn of_counties(scan: &Plan, sites: &[Point], context: &Arc<Context>) -> Result<V
     let numbers = numbered(sites);
     let counties = county_sites(scan, None, context)?.unwrap_or_default();
     let shapes = counties.par_iter().filter_map(|site| {
-        Outline::new(*numbers.get(&site.point.key())?, site.county.outline().area().rings())
+        let rings = site.county.outline().area().rings();
+        let outline = Outline::new(*numbers.get(&site.point.key())?, rings)?;
+        Some(Outline { name: Some(site.county.to_string()), ..outline })
     });
     Ok(shapes.collect())
 }
@@ -127,7 +131,7 @@ impl Outline {
             vertex.lon -= 360.0 * ((vertex.lon - last_lon) / 360.0).round();
             last_lon = vertex.lon;
         }
-        Some(Self { site, rect: Rect::round(rings.iter().flatten()), rings })
+        Some(Self { site, rect: Rect::round(rings.iter().flatten()), rings, name: None })
     }
 
     /// One shift of whole turns, chosen for this, keeps it in one piece.

@@ -57,19 +57,11 @@ pub(super) fn extremes(values: impl Iterator<Item = f32>) -> [f32; 2] {
 }
 
 impl Amounts {
-    pub fn new(values: Vec<f32>, extremes: [f32; 2]) -> Self {
+    pub fn new(values: Vec<f32>, extremes: [f32; 2], column: &str) -> Self {
         let sample = values.iter().step_by((values.len() / SCALE_SAMPLE) | 1);
         let known = sample.chain(&extremes).filter(|value| value.is_finite());
-        let scale = ColourScale::fit(known.map(|&value| value.into()));
+        let scale = ColourScale::fit_column(column, known.map(|&value| value.into()));
         Self { values, scale, extremes }
-    }
-
-    /// The same with a scale that rises to the greatest value, as the best are what a search is for.
-    pub fn up_to_the_best(self) -> Self {
-        let (low, best) =
-            (self.scale.range().start.max(self.extremes[0].into()), self.extremes[1].into());
-        let scale = if low < best { ColourScale::sequential(low..best) } else { self.scale };
-        Self { scale, ..self }
     }
 
     fn to_json(&self, site: usize) -> Json {

@@ -225,22 +225,22 @@ fn site_map(
 
 /// At least one band. The three components make one, which comes first.
 fn bands(mut columns: Vec<(&Field, Column)>, sites: usize, context: &Context) -> Vec<Band> {
-    let amounts = |column: Column| Amounts::new(column.values, column.extremes);
+    let amounts = |name: &str, column: Column| Amounts::new(column.values, column.extremes, name);
     let mut bands = Vec::new();
 
     let position =
         |columns: &[(&Field, Column)], name| columns.iter().position(|(field, _)| field.is(name));
     if COMPONENTS.iter().all(|name| position(&columns, name).is_some()) {
-        let channels = COMPONENTS
-            .map(|name| amounts(columns.remove(position(&columns, name).expect("it is there")).1));
+        let channels = COMPONENTS.map(|name| {
+            amounts(name, columns.remove(position(&columns, name).expect("it is there")).1)
+        });
         let title = "Principal components".into();
         bands.push(Band { name: "components".into(), title, values: Values::Composite(channels) });
     }
 
     for (field, column) in columns {
         let values = match column.classes.as_ref().map(|classes| classes.named()) {
-            None if field.is("similarity") => Values::Amounts(amounts(column).up_to_the_best()),
-            None => Values::Amounts(amounts(column)),
+            None => Values::Amounts(amounts(&field.name, column)),
             Some(Some(classes)) => Values::classes(column.values, classes),
             Some(None) => {
                 let (name, most) = (&field.name, grouped(MOST_CLASSES));

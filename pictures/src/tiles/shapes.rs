@@ -16,7 +16,7 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub fn new(Outline { site, rings, rect }: Outline) -> Self {
+    pub fn new(Outline { site, rings, rect, .. }: Outline) -> Self {
         let project = |Point { lon, lat }| [world_x(lon), world_y(lat)];
         Self {
             site,

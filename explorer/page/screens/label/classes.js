@@ -30,8 +30,8 @@ const PALETTE = [
 
 /** A lake in orange would mislead, so some names get the palette's colour at this index. */
 const USUAL_COLOURS = [
-  [/water|lake|river|sea\b/i, 1],
-  [/forest|wood|tree/i, 2],
+  [/water|lake|river|ocean|sea\b/i, 1],
+  [/forest|wood|tree|conifer/i, 2],
   [/urban|built|city|town/i, 4],
   [/grass|pasture|meadow/i, 8],
   [/crop|farm|field/i, 0],

@@ -53,7 +53,7 @@ export class Anchors {
     const { relation, sign } = KINDS[site.kind];
     const known = this.#names.get(formatPlace(site));
     const name = known ?? formatPlace(site);
-    const place = known ? formatPlace(site, 3) : "this place";
+    const place = known ? formatPlace(site) : "this place";
     const year = site.year === null ? "" : ` in ${site.year}`;
     return element(
       "li",

@@ -1,5 +1,6 @@
 //! Runs a plan, and keeps of each row just its point and a float for each mapped column.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray};
@@ -74,8 +75,15 @@ pub(super) fn read(
     let reservation = Reservation::new("the map");
     // Growing and sorting the rows takes as much again.
     let row_bytes = 2 * (size_of::<Point>() + columns.len() * size_of::<f32>());
+    // Most maps are of the sites of the last one, so with that much room they are never copied.
+    let likely_rows = known.last().map_or(0, |map| map.points().len());
+    let empty_column = |(_, classes)| Column {
+        values: Vec::with_capacity(likely_rows),
+        extremes: extremes([].into_iter()),
+        classes,
+    };
+    let mut columns: Vec<Column> = encoders.into_iter().map(empty_column).collect();
     let mut points = PointStream { matching: known, count: 0, kept: Vec::new() };
-    let mut parts = vec![Vec::new(); columns.len()];
     for piece in pieces {
         let piece = piece?;
         context.check()?;
@@ -86,17 +94,16 @@ pub(super) fn read(
         reservation.grow(piece.points.len() * row_bytes)?;
 
         points.push(&piece.points);
-        for (parts, part) in parts.iter_mut().zip(piece.columns) {
-            parts.push(part);
+        for (column, (values, of_piece)) in columns.iter_mut().zip(piece.columns) {
+            column.values.extend(values);
+            column.extremes = extremes(column.extremes.into_iter().chain(of_piece));
         }
     }
 
-    let columns = parts.into_iter().zip(encoders).map(|(parts, (_, classes))| {
-        let (values, of_parts): (Vec<Vec<f32>>, Vec<[f32; 2]>) = parts.into_iter().unzip();
-        let extremes = extremes(of_parts.into_iter().flatten());
-        Column { values: values.concat(), extremes, classes }
-    });
-    Ok(Rows { points: points.finish(), columns: columns.collect(), memory: reservation })
+    for column in &mut columns {
+        column.values.shrink_to_fit();
+    }
+    Ok(Rows { points: points.finish(), columns, memory: reservation })
 }
 
 /// The points themselves, or else the known map that has just those.
@@ -117,9 +124,9 @@ impl Piece {
             return Ok(Self { points: Vec::new(), columns });
         }
 
-        let (lons, lats) = (numbers(batch.column(lon)), numbers(batch.column(lat)));
+        let (lons, lats) = (floats(batch.column(lon)), floats(batch.column(lat)));
         let mut points: Vec<Point> =
-            lons.into_iter().zip(lats).map(|(lon, lat)| Point { lon, lat }).collect();
+            lons.iter().zip(lats.iter()).map(|(&lon, &lat)| Point { lon, lat }).collect();
         let is_placed = |point: &Point| (point.lon.abs() <= 180.0) & (point.lat.abs() <= 90.0);
         if !points.iter().fold(true, |all, point| all & is_placed(point)) {
             let placed: Vec<bool> = points.iter().map(is_placed).collect();
@@ -142,9 +149,14 @@ impl Piece {
 /// A column of numbers, with [`NO_VALUE`] for any that has no place on a scale.
 fn amounts(array: &dyn Array) -> Vec<f32> {
     let narrow = |&value: &f64| if (value as f32).is_finite() { value as f32 } else { NO_VALUE };
+    floats(array).iter().map(narrow).collect()
+}
+
+/// A column of numbers with NaN for null, which is copied only if it must be.
+fn floats(array: &dyn Array) -> Cow<'_, [f64]> {
     match array.as_primitive_opt::<Float64Type>() {
-        Some(floats) if floats.null_count() == 0 => floats.values().iter().map(narrow).collect(),
-        _ => numbers(array).iter().map(narrow).collect(),
+        Some(floats) if floats.null_count() == 0 => Cow::Borrowed(floats.values()),
+        _ => Cow::Owned(numbers(array)),
     }
 }
 

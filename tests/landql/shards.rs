@@ -270,7 +270,8 @@ fn other_statistics_take_a_uniform_sample_and_say_so() {
 fn a_filter_spares_the_shards_that_it_rules_out() {
     let pair = Pair::new(1.0);
     let workers = Arc::new(Careless::default());
-    let query = "SELECT id FROM t SIMILAR TO POINT(-95, 35) IN 2021 WHERE year = 2023 AND WITHIN BOX(-99, 31, -81, 45)";
+    // The point is a site. For another, a small table's sites are read, in case they are counties.
+    let query = "SELECT id FROM t SIMILAR TO POINT(-95.5, 35.5) IN 2021 WHERE year = 2023 AND WITHIN BOX(-99, 31, -81, 45)";
     assert_eq!(
         pair.with_workers(&workers).query(query, &[]).unwrap().rows().unwrap(),
         pair.one.rows(query)

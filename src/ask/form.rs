@@ -30,6 +30,8 @@ pub(crate) struct Form {
     /// What is ranked, counted or found, if the question says: `county`, `tract`, `state`,
     /// `metro`, `town`, `year` or a text column. Otherwise it is the rows.
     pub group: Option<String>,
+    /// With `rank` or `change`, the best rows are wanted of each `state`, `county` or `metro`.
+    pub each: Option<String>,
     /// Which end is wanted. With `change` and no `places` it is the most or the least changed, and
     /// with `similar` the most or the least alike. With `relate` it is the most positive or negative
     /// relation, and is left out for the strongest.
@@ -115,6 +117,8 @@ pub(crate) enum Test {
     Below,
     AtMost,
     Equal,
+    /// With `rank`, the rows are put in order of how near they are to the value.
+    Near,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]

@@ -11,7 +11,7 @@ use landql_grammar::quote_name;
 use crate::ask::form::{Statistic, Want};
 use crate::ask::layout::how_many;
 use crate::ask::metros::Metro;
-use crate::ask::question::{Level, Question, Scope, TALLY, Tally, round_degrees};
+use crate::ask::question::{Group, Level, Question, Scope, TALLY, Tally, round_degrees};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, Record, where_clause};
 
@@ -25,7 +25,7 @@ pub(super) struct Entries<'a> {
 
 impl<'a> Entries<'a> {
     pub fn new(question: &'a Question, source: &'a FactSource) -> Result<Self> {
-        let is_metros = question.group.level == Level::Metro;
+        let is_metros = question.each.as_ref().unwrap_or(&question.group).level == Level::Metro;
         let metros = if is_metros { Metro::all(source)? } else { Vec::new() };
         Ok(Self { question, source, shown: question.quantities(), metros })
     }
@@ -106,15 +106,15 @@ impl<'a> Entries<'a> {
 
     pub fn name(&self, row: &Record) -> String {
         if self.question.group.key.is_some() {
-            self.group_name(row.text("group_key"))
+            self.group_name(&self.question.group, row.text("group_key"))
         } else {
             row_name(row)
         }
     }
 
-    fn group_name(&self, key: &str) -> String {
+    pub fn group_name(&self, group: &Group, key: &str) -> String {
         let in_state = |county: &&County| key.parse() == Ok(county.fips / 1000);
-        let known = match self.question.group.level {
+        let known = match group.level {
             Level::State => County::all().iter().find(in_state).map(|county| county.state.into()),
             Level::County => County::with_key(&key.into()).map(County::to_string),
             Level::Metro => self.metros.iter().find(|metro| metro.value == key).map(Metro::name),

@@ -13,8 +13,10 @@ mod entries;
 mod facts;
 mod hazard;
 mod history;
+mod leaders;
 mod likeness;
 mod limits;
+mod nearest;
 mod rank;
 mod reading;
 mod relate;
@@ -78,6 +80,12 @@ impl Report {
         let finding = match question.want {
             Want::Describe => describe::answer(question, source),
             Want::Compare => compare::answer(question, source),
+            Want::Rank if let Some(target) = &question.target => {
+                nearest::answer(question, target, source)
+            }
+            Want::Rank if let Some(each) = &question.each => {
+                leaders::answer(question, each, source)
+            }
             Want::Rank => rank::answer(question, source),
             Want::Count => count::answer(question, source),
             Want::Similar => similar::answer(question, source),

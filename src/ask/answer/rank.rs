@@ -13,7 +13,7 @@ use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{FactSource, Record};
 
 /// How many are listed if the question does not say, and how many of those the verdict names.
-const LISTED: usize = 10;
+pub(super) const LISTED: usize = 10;
 const NAMED: usize = 3;
 
 struct Ranking<'a> {
@@ -26,7 +26,7 @@ struct Ranking<'a> {
 }
 
 pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
-    let Question { scope, group, filters, .. } = question;
+    let scope = &question.scope;
     let by = &question.variables[0];
     let entries = Entries::new(question, source)?;
     let from = entries.clause(scope, &[entries.passing()]);
@@ -34,8 +34,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         source.run(&format!("SELECT count(*) AS n, count({}) AS known {from}", by.quoted()))?;
     let (all, total) = (counts[0].count("n"), counts[0].count("known"));
     if all == 0 {
-        let verdict = format!("There is no {}{}{}.", group.noun, scope.phrase(), filters.phrase());
-        return Ok(Finding { verdict: vec![verdict], details: Vec::new(), limits: Vec::new() });
+        return Ok(none_found(question));
     }
     if total == 0 {
         return Err(Error::invalid(format!(
@@ -74,7 +73,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     Ok(finding)
 }
 
-fn end(is_high: bool) -> &'static str {
+pub(super) fn none_found(Question { scope, group, filters, .. }: &Question) -> Finding {
+    let verdict = format!("There is no {}{}{}.", group.noun, scope.phrase(), filters.phrase());
+    Finding { verdict: vec![verdict], details: Vec::new(), limits: Vec::new() }
+}
+
+pub(super) fn end(is_high: bool) -> &'static str {
     if is_high { "highest" } else { "lowest" }
 }
 

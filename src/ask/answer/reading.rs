@@ -29,7 +29,12 @@ pub(crate) fn gist(question: &Question, source: &FactSource) -> String {
         Want::Change => format!("follow the change in {about}{places}{when}"),
         Want::Rank => {
             let ranked = if question.tally.is_some() { &among } else { &passing };
+            let each = question.each.as_ref().map(|each| format!(" of each {}", each.noun));
+            let ranked = format!("{ranked}{}", each.unwrap_or_default());
+            let nearest =
+                question.target.as_ref().map(|target| format!("{} first", target.bound()));
             let order = match question.direction {
+                _ if let Some(nearest) = &nearest => nearest,
                 Direction::Highest => "highest first",
                 Direction::Lowest => "lowest first",
                 Direction::Both => "from both ends",

@@ -27,6 +27,12 @@ impl Question {
             _ if self.statistic == Statistic::Spread && !has_spread => {
                 "a spread, which only an area of several rows has"
             }
+            _ if form.each.is_some() && !self.ranks_rows_of_groups() => {
+                "'each' here: it gives the best rows of each state, county or metro area"
+            }
+            Want::Rank if self.target.is_some() && !self.subjects.is_empty() => {
+                "a value to be near in saying where one place stands"
+            }
             Want::Change if self.statistic == Statistic::Median => "a median in following a place",
             Want::Change if !self.filters.all.is_empty() => "a condition in following a place",
             Want::Rank if self.tally.is_some() && !self.subjects.is_empty() => {
@@ -43,6 +49,16 @@ impl Question {
             _ => return Ok(()),
         };
         Err(Error::invalid(format!("ASK cannot use {fault}")))
+    }
+
+    fn ranks_rows_of_groups(&self) -> bool {
+        self.want == Want::Rank
+            && self.each.as_ref().is_some_and(|each| each.key.is_some())
+            && self.group.key.is_none()
+            && self.subjects.is_empty()
+            && self.target.is_none()
+            && self.direction != Direction::Both
+            && !self.is_ordinal
     }
 
     pub(super) fn check_variables(&self, form: &Form, source: &FactSource) -> Result<()> {

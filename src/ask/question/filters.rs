@@ -6,8 +6,8 @@ use landql_core::{Error, Result};
 use super::places::{self, Purpose};
 use super::scope::Scope;
 use super::subject::Subject;
-use super::variables;
-use crate::ask::form::{Condition, Form, Place, Test};
+use super::{Question, variables};
+use crate::ask::form::{Condition, Form, Place, Test, Want};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, all_of, any_of};
 use crate::ask::units::Unit;
@@ -29,6 +29,26 @@ pub(crate) struct Filter {
     threshold: f64,
     /// Where the threshold is from: ` (that of Boise)`, or nothing.
     basis: String,
+}
+
+impl Question {
+    /// A value that rows are to be near is what they are ranked by, and no test.
+    pub(super) fn take_target(&mut self) -> Result<()> {
+        let is_target = |filter: &Filter| filter.test == Test::Near;
+        let Some(index) = self.filters.all.iter().position(is_target) else { return Ok(()) };
+        let target = self.filters.all.remove(index);
+        let is_other = |quantity: &Quantity| quantity.column != target.quantity.column;
+        if self.want != Want::Rank
+            || self.variables.iter().any(is_other)
+            || self.filters.all.iter().any(is_target)
+        {
+            let message = format!("ASK can use '{}' only to rank by; give a range", target.bound());
+            return Err(Error::invalid(message));
+        }
+        self.variables = vec![target.quantity.clone()];
+        self.target = Some(target);
+        Ok(())
+    }
 }
 
 impl Filters {
@@ -242,6 +262,7 @@ impl Filter {
             Test::Below => "<",
             Test::AtMost => "<=",
             Test::Equal => "=",
+            Test::Near => return format!("{} IS NOT NULL", self.quantity.quoted()),
         };
         format!("{} {sign} {:?}", self.quantity.quoted(), self.threshold)
     }
@@ -253,7 +274,13 @@ impl Filter {
             Test::Below => value < self.threshold,
             Test::AtMost => value <= self.threshold,
             Test::Equal => value == self.threshold,
+            Test::Near => true,
         }
+    }
+
+    /// An expression for how far a row is from the threshold.
+    pub fn gap(&self) -> String {
+        format!("abs({} - ({:?}))", self.quantity.quoted(), self.threshold)
     }
 
     /// `above 900 mm (that of Boise)`
@@ -264,6 +291,7 @@ impl Filter {
             Test::Below => "below",
             Test::AtMost => "at most",
             Test::Equal => "equal to",
+            Test::Near => "nearest to",
         };
         format!("{side} {}{}", self.quantity.amount(self.threshold), self.basis)
     }

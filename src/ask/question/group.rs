@@ -51,6 +51,9 @@ impl Question {
             let is_search = self.want == Want::Similar;
             self.group = Group::named(name, is_search, &self.scope, &mut self.remarks, source)?;
         }
+        if let Some(name) = &form.each {
+            self.each = Some(Group::named(name, false, &self.scope, &mut self.remarks, source)?);
+        }
         if let Some(tally) = self.tally {
             if self.group.key.is_none() {
                 return Err(Error::invalid(

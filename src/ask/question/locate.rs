@@ -10,8 +10,8 @@ use landql_geo::places::{self, County, Division, Located, Outline, fold};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
-    choose_outline, far_larger_county, refuse_division, refuse_landmark, refuse_overshadowed,
-    suggest_areas,
+    choose_outline, covered_county, far_larger_county, refuse_division, refuse_landmark,
+    refuse_overshadowed, suggest_areas,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};
@@ -78,6 +78,10 @@ impl Location {
         }
 
         if let Some(county) = far_larger_county(&place.name, &place.qualifier, source)? {
+            return Ok(Self::Area(Region::outlined(county, &source.layout)));
+        }
+
+        if let Some(county) = covered_county(&place.name, &place.qualifier, source)? {
             return Ok(Self::Area(Region::outlined(county, &source.layout)));
         }
 

@@ -6,6 +6,7 @@
 
 mod asked;
 mod checks;
+mod context;
 mod filters;
 mod group;
 mod locate;
@@ -25,8 +26,9 @@ mod variables;
 use landql_core::words::excerpt;
 use landql_core::{Error, ErrorKind, Result};
 
+pub(super) use self::filters::Filter;
 use self::filters::Filters;
-use self::group::Group;
+pub(super) use self::group::Group;
 pub(super) use self::region::Level;
 pub(super) use self::scope::Scope;
 pub(super) use self::shape::round_degrees;
@@ -43,7 +45,7 @@ use super::words::distinct;
 const LONGEST: usize = 1000;
 
 /// The most rows in an answer.
-const MOST_ROWS: usize = 100;
+pub(super) const MOST_ROWS: usize = 100;
 
 /// A question as it was understood.
 pub(crate) struct Question {
@@ -64,6 +66,10 @@ pub(crate) struct Question {
     pub scope: Scope,
     pub filters: Filters,
     pub group: Group,
+    /// Set if rows are ranked by how near they are to a value.
+    pub target: Option<Filter>,
+    /// Set if the best rows of each group are wanted.
+    pub each: Option<Group>,
     /// Set if groups are ranked by their rows that pass the filters.
     pub tally: Option<Tally>,
     /// Whether it asks which year stands out.
@@ -125,7 +131,7 @@ impl Question {
 
     fn check(text: &str, form: &Form, source: &FactSource) -> Result<Self> {
         checks::check_bounds(form)?;
-        let form = &settle::settled(form);
+        let form = &settle::settled(form, source)?;
         let topic = form.topic.as_deref().map(|name| {
             Intent::named(name)
                 .ok_or_else(|| Error::invalid(format!("there is no topic '{}'", excerpt(name, 40))))
@@ -154,6 +160,8 @@ impl Question {
             scope: Scope::new(form, form.year.or(source.layout.years.last().copied()), source)?,
             filters: Filters::default(),
             group: Group::rows(source),
+            target: None,
+            each: None,
             tally: None,
             asks_when: form.group.as_deref() == Some("year"),
             direction: form.direction.unwrap_or(usual_direction),
@@ -168,6 +176,7 @@ impl Question {
         question.take_variables(form, topic.filter(is_subject), source)?;
         question.take_years(form, source)?;
         question.filters = Filters::new(form, &question.scope, &mut question.remarks, source)?;
+        question.take_target()?;
         question.take_subjects(form, source)?;
         question.take_group(form, source)?;
         question.check_variables(form, source)?;

@@ -103,6 +103,30 @@ pub(super) fn far_larger_county(
     Ok(Region::outlined(county, &source.layout).has_rows(source)?.then_some(county))
 }
 
+/// In a table of tracts, "Cobb" is the one county of that name that it has, if it has no such town.
+pub(super) fn covered_county(
+    name: &str,
+    qualifier: &str,
+    source: &FactSource,
+) -> Result<Option<&'static Outline>> {
+    if source.layout.row_noun != "tract" || !qualifier.is_empty() || Division::named(name).is_some()
+    {
+        return Ok(None);
+    }
+    for (town, people) in towns_named(name) {
+        if people >= OUTSHINES_A_LANDMARK || source.covers(town.point)? {
+            return Ok(None);
+        }
+    }
+    let mut covered = Vec::new();
+    for county in Outline::named(&format!("{name} county"), "") {
+        if Region::outlined(county, &source.layout).has_rows(source)? {
+            covered.push(county);
+        }
+    }
+    Ok(covered.pop().filter(|_| covered.is_empty()))
+}
+
 /// How many people live in a county's towns.
 fn townspeople(outline: &Outline) -> u64 {
     let state = outline.county().and_then(|county| Division::us_state(&fold(county.state)));

@@ -3,7 +3,7 @@
 use landql_core::words::{distance, excerpt};
 use landql_core::{Error, Result};
 use landql_geo::Point;
-use landql_geo::places::{County, Located};
+use landql_geo::places::{County, Located, Outline, fold, towns_named};
 
 use super::locate::Location;
 use super::parts::{NARROWING, narrow};
@@ -54,10 +54,14 @@ pub(super) fn locate(place: &Place, purpose: Purpose, source: &FactSource) -> Re
     // "Upstate" or "western" New York is the state, unless the table knows it as a metro area.
     let is_state =
         has_part(place, "state") || (!narrowing.is_empty() && source.layout.metro_column.is_none());
-    let mut found = Location::named(&place.name, is_state, source)?;
-    if let Some(outer) = &place.inside {
-        found = inside(found, Location::named(outer, true, source)?, source)?;
-    }
+    let mut found = match &place.inside {
+        Some(outer) => {
+            let outer = Location::named(outer, true, source)?;
+            let name = namesake_inside(&place.name, &outer).unwrap_or(place.name.clone());
+            inside(Location::named(&name, is_state, source)?, outer, source)?
+        }
+        None => Location::named(&place.name, is_state, source)?,
+    };
     found = enclosing(found, place, source)?;
 
     let found = match (&place.toward, place.km) {
@@ -156,6 +160,14 @@ fn widened(
         },
     };
     Ok(Location::Area(region))
+}
+
+/// Of the towns with a name, the one that is in an area: "Levittown on Long Island".
+fn namesake_inside(name: &str, outer: &Location) -> Option<String> {
+    let Location::Area(Region { shape: Some(shape), .. }) = outer else { return None };
+    let name = fold(name);
+    let mut towns = towns_named(&name).into_iter().filter(|_| Outline::named(&name, "").is_empty());
+    towns.find(|(town, _)| shape.contains(town.point)).map(|(town, _)| town.to_string())
 }
 
 /// A place that is said to be in another: "Fresno in the Central Valley", "the Rockies in Utah".

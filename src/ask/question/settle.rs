@@ -1,18 +1,20 @@
 //! Gives a form one way of saying what it may say in several.
 
-use landql_geo::places::{Division, Outline, fold, towns_named};
+use landql_core::{Error, Result};
 
+use super::context;
+use super::locate::Location;
 use super::places::has_part;
+use super::region::Level;
 use crate::ask::form::{Form, Place, Want};
+use crate::ask::source::FactSource;
 
-/// A town this large is meant, and not a county of its name.
-const CITY: u32 = 250_000;
-
-pub(super) fn settled(form: &Form) -> Form {
+pub(super) fn settled(form: &Form, source: &FactSource) -> Result<Form> {
     let mut form = form.clone();
-    give_states(&mut form);
-    find_common_state(&mut form.places);
-    find_common_state(&mut form.within);
+    context::name_in_full(&mut form);
+    if source.layout.has_counties() {
+        refuse_search_of_one_row(&form, source)?;
+    }
 
     // Against its suburbs, a name is the city and not the metro area.
     if let [first, second] = &mut form.places[..]
@@ -41,58 +43,22 @@ pub(super) fn settled(form: &Form) -> Form {
         let tested = form.conditions.first().map(|condition| condition.variable.clone());
         form.variables.extend(tested.filter(|name| !name.is_empty() && form.topic.is_none()));
     }
-    form
+    Ok(form)
 }
 
-/// In "Florida except Monroe" and "where Lake County ranks in Oregon", a name is looked for first in
-/// the question's one state.
-fn give_states(form: &mut Form) {
-    let is_state = |place: &&Place| {
-        Division::us_state(&fold(&place.name)).is_some()
-            && (fold(&place.name) != "new york" || has_part(place, "state"))
-    };
-    let states: Vec<_> = form.within.iter().chain(&form.places).filter(is_state).collect();
-    let [state] = states[..] else { return };
-    let state = state.name.clone();
-    let of_counties = form.group.as_deref() == Some("county");
-
-    // The place that a search starts from may be anywhere.
-    let asked = form.places.iter_mut().filter(|_| form.want != Want::Similar);
-    for place in asked.chain(&mut form.except) {
-        let (name, qualifier) = (fold(&place.name), fold(&state));
-        let has_outline = |name: &str| !Outline::named(name, &qualifier).is_empty();
-        let words: Vec<_> = qualifier.split(' ').collect();
-        let town = towns_named(&name).into_iter().find(|(town, _)| town.is_in(&words));
-        let has_town = town.is_some();
-        let is_city = town.is_some_and(|(_, people)| people >= CITY);
-        if is_state(&&*place) {
-            continue;
-        }
-        if name.ends_with(" county") && has_outline(&name) {
-            place.name = format!("{}, {state}", place.name);
-        } else if form.want == Want::Compare {
-            // "Is Portland wetter than Maine?" does not say which Portland.
-        } else if has_outline(&format!("{name} county")) && (of_counties && !is_city || !has_town) {
-            place.name = format!("{} County, {state}", place.name);
-        } else if has_town {
-            place.name = format!("{}, {state}", place.name);
-        }
+/// Among counties, a town or a county is one row. No one ranks or counts that, so the question
+/// was misread.
+fn refuse_search_of_one_row(form: &Form, source: &FactSource) -> Result<()> {
+    let [place] = &form.within[..] else { return Ok(()) };
+    let is_bare = *place == Place::named(&place.name);
+    if !is_bare || !matches!(form.want, Want::Rank | Want::Count | Want::Change | Want::Relate) {
+        return Ok(());
     }
-}
-
-/// Of "Cobb County and DeKalb County", only Georgia has both.
-fn find_common_state(places: &mut [Place]) {
-    let states_of = |place: &Place| -> Vec<_> {
-        let outlines = Outline::named(&fold(&place.name), "").into_iter();
-        outlines.filter_map(|outline| Some(outline.county()?.state)).collect()
-    };
-    let each: Vec<_> = places.iter().map(states_of).collect();
-    let [first, _, ..] = &each[..] else { return };
-    let common: Vec<_> =
-        first.iter().filter(|state| each.iter().all(|own| own.contains(state))).collect();
-    if let [state] = common[..] {
-        for place in places {
-            place.name = format!("{}, {state}", place.name);
-        }
+    let found = Location::named(&place.name, false, &source.afresh()?)?;
+    if matches!(&found, Location::Area(region) if region.level != Level::County) {
+        return Ok(());
     }
+    let (label, table) = (found.label(), source.name());
+    let error = Error::invalid(format!("ASK cannot search {label}, which is one row of {table}"));
+    Err(error.help(format!("ask about it alone, or about the counties near {label}")))
 }

@@ -17,6 +17,14 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
     }
 
     let cue = sentence.first(is_likeness)?;
+    // "Boise's twin in Texas".
+    if let Some(owner) = sentence.before(cue, |word| word.is_place() && word.possessive)
+        && !sentence.tokens[cue..].iter().take(2).any(|word| word.is("to of for"))
+        && !sentence[cue].folded.ends_with(" to")
+        && !sentence.has(|word| word.is("is does") && word.opens_clause)
+    {
+        return Some(owner);
+    }
     let is_searched = |&place: &usize| {
         is_excepted(sentence, place)
             || sentence.just_before(place, |word| word.is("in within across")).is_some()

@@ -11,9 +11,13 @@ use landql_core::words::excerpt;
 use super::prose::{self, ASKING, opens_aside};
 use super::sentence::{Sentence, Token};
 use super::spelling::is_known_place;
-use crate::ask::vocabulary::{Cue, Degree, Tag, tag_of};
+use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+/// The most words in the name that ends a letter.
+const LONGEST_SIGNATURE: usize = 3;
 
 pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
+    drop_signature(sentence);
     let stretches = stretches(sentence);
     let is_aside = |index: &usize| stretches.iter().any(|stretch| stretch.contains(index));
     let rest: Vec<_> = (0..sentence.tokens.len()).filter(|index| !is_aside(index)).collect();
@@ -27,6 +31,9 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
             let words = excerpt(sentence.written(stretch.start, stretch.end - 1), 200);
             remarks.push(format!("'{words}' is taken as background."));
         }
+        let is_destination =
+            |&index: &usize| sentence[index].is_place() && prose::is_destination(sentence, index);
+        let destination = stretch.clone().find(is_destination);
         for index in stretch {
             // Nor may its small words, such as "like" and "if", sway what is asked.
             let is_kept = |index: usize| !sentence[index].is_filler() && !dropped.contains(&index);
@@ -35,7 +42,24 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
                 sentence[index].folded.clear();
             }
         }
+        if let Some(place) = destination {
+            sentence[place - 1].folded = "in".into();
+        }
     }
+}
+
+/// "Kind regards, Joan" names no place.
+fn drop_signature(sentence: &mut Sentence) {
+    let Some(start) = sentence.all(|token| token.is_cue(Cue::Farewell)).pop() else { return };
+    let signature = &sentence.tokens[start + 1..];
+    let is_name = |token: &Token| {
+        let is_capitalised = sentence.text[token.span.clone()].starts_with(char::is_uppercase);
+        token.is_filler() || is_capitalised && !token.is_unanswerable() && token.measure().is_none()
+    };
+    if start > 0 && signature.len() <= LONGEST_SIGNATURE && signature.iter().all(is_name) {
+        sentence.tokens.truncate(start);
+    }
+    sentence.take_cues(&[Cue::Farewell]);
 }
 
 fn stretches(sentence: &Sentence) -> Vec<Range<usize>> {
@@ -78,7 +102,7 @@ fn asks(token: &Token) -> bool {
 struct Needs {
     place: bool,
     subject: bool,
-    /// As in "since then".
+    /// As in "since then", or "has it changed?"
     year: bool,
     /// Whether it points back at something that may be unknown: "which of those", "how much".
     referent: bool,
@@ -96,7 +120,9 @@ impl Needs {
         Self {
             place: needs_place(sentence, rest),
             subject: !has(&|index| prose::is_subject(sentence, index)),
-            year: has(&|at| sentence[at].is("then that") && sentence.is_led_by(at, "since")),
+            year: has(&|at| sentence[at].is("then that") && sentence.is_led_by(at, "since"))
+                || (has_word("still since") || has(&|at| sentence[at].is_cue(Cue::Change)))
+                    && !has(&|at| sentence[at].is_number() && !sentence.is_led_by(at, "in")),
             referent: picks_among || (asks_amount && !has_subject),
         }
     }
@@ -106,14 +132,19 @@ impl Needs {
         let token = &sentence[index];
         match &token.tag {
             Tag::Filler => true,
-            Tag::Place(place) => self.place && is_known_place(&place.name),
+            Tag::Place(place) => {
+                (self.place || prose::is_destination(sentence, index))
+                    && is_known_place(&place.name)
+            }
             Tag::Part(_) => self.place && sentence.after(index, Token::is_place).is_some(),
             Tag::Group(_) => self.place && index > 0 && sentence[index - 1].is_place(),
             Tag::Measure(_) | Tag::Topic(_) => self.subject && prose::is_subject(sentence, index),
             Tag::Number(1900.0..2100.0, None) => self.year,
             // The vocabulary lists some unknown words, such as "snow", as things that are asked for.
             Tag::Unknown => {
-                self.referent || ((self.subject || is_late) && tag_of(&token.folded).is_some())
+                self.referent
+                    || ((self.subject || is_late) && token.is_unanswerable())
+                    || prose::is_season(sentence, index)
             }
             _ => false,
         }
@@ -144,5 +175,8 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     }) && !has(&|token| matches!(token.tag, Tag::Number(..)));
     places.is_empty()
         || (seeks_alike && !places.iter().any(is_anchor))
-        || (compares && (has_pronoun || is_benchmark) && !seeks_alike && places.len() == 1)
+        || (compares
+            && (has_pronoun || is_benchmark || !has(&|token| token.is_group() || token.is("than")))
+            && !seeks_alike
+            && places.len() == 1)
 }

@@ -9,7 +9,7 @@ use crate::ask::vocabulary::{Alias, Cue, Degree, Tag, WHOLE_TABLE};
 
 pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
     let all = sentence.all(Token::is_place);
-    let has_rows = sentence.has(|token| token.is_group() || token.is_cue(Cue::Where));
+    let has_rows = sentence.names_rows();
     // "The land outside Yuma" is only near it.
     let is_near = |word: usize| {
         all.len() == 1 && sentence[word].is("outside") && !has_rows && form.want != Want::Similar

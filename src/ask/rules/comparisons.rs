@@ -106,6 +106,9 @@ pub(super) fn comparison_at(sentence: &Sentence, index: usize) -> Option<(Test, 
 /// Takes a "not" that comes just before a condition.
 pub(super) fn take_negation(sentence: &mut Sentence, start: usize) -> bool {
     let word = sentence.before(start, |word| word.is_cue(Cue::Not));
+    // To "not get but 20 inches" is to get them.
+    let word = word
+        .filter(|&word| sentence.runs_on(word, start) && !sentence.has_between(word, start, "but"));
     word.map(|word| sentence.take(word)).is_some()
 }
 
@@ -119,6 +122,6 @@ pub(super) fn opposite(test: Test) -> Test {
         Test::Above => Test::AtMost,
         Test::AtLeast => Test::Below,
         Test::Below => Test::AtLeast,
-        Test::AtMost | Test::Equal => Test::Above,
+        Test::AtMost | Test::Equal | Test::Near => Test::Above,
     }
 }

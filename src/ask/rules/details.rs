@@ -1,6 +1,7 @@
 //! Takes the words that say what is wanted: of what kind of row, at which end, and how many.
 
 use super::measures::is_amount;
+use super::prose::is_subject;
 use super::sentence::{Sentence, Token};
 use super::want::ranks_by_count;
 use crate::ask::form::{Direction, Form, Statistic, Want};
@@ -23,6 +24,7 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
         }
     }
 
+    take_each(sentence, form);
     if form.want == Want::Rank
         && ranks_by_count(sentence)
         && !form.conditions.is_empty() | sentence.has_cue(&[Cue::Count])
@@ -65,9 +67,44 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     take_own_words(sentence, form);
 }
 
+/// Takes the "state" of "the wettest county in each state".
+fn take_each(sentence: &mut Sentence, form: &mut Form) {
+    let has_end = sentence.has(|token| {
+        token.has_degree(Degree::Superlative)
+            && (form.want == Want::Change || token.variable().is_some() || token.is("top bottom"))
+    });
+    if !has_end || !matches!(form.want, Want::Rank | Want::Change) {
+        return;
+    }
+    for noun in sentence.all(Token::is_group) {
+        let Some(word) = sentence.before(noun, |word| word.is_cue(Cue::Each)) else { continue };
+        let has_rows = sentence.has(|token| token.is_group() && token.tag != sentence[noun].tag);
+        let is_inside = sentence.just_before(word, |lead| lead.is("in within for")).is_some();
+        let is_wide = ["state", "county", "metro", "town"]
+            .map(|name| Tag::Group(name.into()))
+            .contains(&sentence[noun].tag);
+        let is_mean = sentence.has(|token| matches!(token.tag, Tag::Statistic(_)));
+        if is_wide
+            && (has_rows || is_inside && !is_mean)
+            && let Tag::Group(name) = sentence.take(noun)
+        {
+            form.each = Some(name);
+            return;
+        }
+    }
+}
+
 /// Takes the noun for what is ranked, counted or found.
 fn take_group(sentence: &mut Sentence, form: &mut Form) {
     sentence.take_all(|token| token.tag == Tag::Group("row".into()));
+    // A relation "across all metros" is of their rows.
+    if form.want == Want::Relate {
+        for noun in sentence.all(|token| token.tag == Tag::Group("metro".into())) {
+            if sentence.before(noun, |word| word.is_cue(Cue::All)).is_some() {
+                sentence.take(noun);
+            }
+        }
+    }
     let nouns = sentence.all(Token::is_group);
     let width = |&index: &usize| {
         let order = ["tract", "county", "town", "metro", "state"];
@@ -97,7 +134,15 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
     let end = end.map(|measure| measure.high);
     let direction = |high| if high { Direction::Highest } else { Direction::Lowest };
     match form.want {
-        Want::Describe => drop(sentence.take_cues(&[Cue::Count, Cue::Mostly, Cue::Compare])),
+        Want::Describe => {
+            sentence.take_cues(&[Cue::Mostly, Cue::Compare]);
+            // "How many trees" asks for an amount, and "how many are there" for nothing known.
+            if !form.units.is_empty()
+                || (0..sentence.tokens.len()).any(|at| is_subject(sentence, at))
+            {
+                sentence.take_cues(&[Cue::Count]);
+            }
+        }
         Want::Compare => {
             if sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence) {
                 form.topic = Some("comparison".into());
@@ -189,10 +234,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if is_negative != sentence.has(|token| token.is("positive positively")) {
                 form.direction = Some(direction(!is_negative));
             }
-            if sentence.has_cue(&[Cue::Change])
-                && sentence.all(|token| token.variable().is_some()).len() == 1
-            {
-                form.variables.push("change".into());
+            if sentence.all(|token| token.variable().is_some()).len() == 1 {
+                if sentence.has_cue(&[Cue::Change]) {
+                    form.variables.push("change".into());
+                } else if sentence.has(|token| token.is("embedding embeddings alphaearth")) {
+                    form.variables.push("dimensions".into());
+                }
             }
             sentence.take_cues(&[
                 Cue::Relate,

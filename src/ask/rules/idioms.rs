@@ -5,6 +5,24 @@ use super::sentence::{Sentence, Token};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
+/// Words after which a variable is what someone wants less of.
+const LOATHING: [&str; 14] = [
+    "hate",
+    "hates",
+    "dislike",
+    "dislikes",
+    "tired of",
+    "sick of",
+    "fed up with",
+    "done with",
+    "enough of",
+    "cant stand",
+    "cant take",
+    "cant handle",
+    "cannot stand",
+    "cant bear",
+];
+
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
     senses::retag(sentence);
@@ -14,7 +32,12 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
 
     // "Cook excluded" is "excluding Cook".
     for word in sentence.all(|token| token.is("excluded omitted")) {
-        if let Some(place) = sentence.just_before(word, Token::is_place) {
+        let noun = sentence.just_before(word, Token::is_group);
+        if let Some(place) = sentence.just_before(noun.unwrap_or(word), Token::is_place) {
+            if let Some(noun) = noun {
+                sentence.tokens.swap(noun, word);
+            }
+            let word = noun.unwrap_or(word);
             sentence[word].tag = std::mem::replace(&mut sentence[place].tag, Tag::Cue(Cue::Except));
         }
     }
@@ -39,7 +62,12 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
             .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        if (denial.is_some() || sentence.is_led_by(index, "too")) && !has_benchmark && !is_graded {
+        let is_loathed =
+            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
+        if (denial.is_some() || is_loathed || sentence.is_led_by(index, "too"))
+            && !has_benchmark
+            && !is_graded
+        {
             sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
             denial.map(|word| sentence.take(word));
         }
@@ -51,7 +79,11 @@ fn point_at_earlier_place(sentence: &mut Sentence) {
     let is_pronoun = |token: &Token| token.is("here there it that home mine ours us");
     for word in sentence.all(|token| token.is("than like")) {
         if let Some(pronoun) = sentence.just_after(word, is_pronoun)
-            && sentence.just_after(pronoun, |next| next.is("of in is was")).is_none()
+            && sentence
+                .just_after(pronoun, |next| {
+                    next.is("of in is was has had gets got does rains never")
+                })
+                .is_none()
             && let Some(place) = sentence.first(Token::is_place)
             && sentence.tokens[..=word].iter().skip(place + 1).any(|token| token.opens_sentence)
         {

@@ -80,7 +80,9 @@ fn is_place(name: &Candidate, words: &[Word], is_alone: bool) -> bool {
     let before = words[..name.words.start].iter().rfind(|word| !word.is("the"));
     let follows = |choices| before.is_some_and(|word| word.is(choices));
     let is_led = follows(AGAINST) || follows(LOCATIVES);
-    let is_term = tag_of(&name.place.name).is_some_and(|tag| *tag != Tag::Filler);
+    let tag = tag_of(&name.place.name);
+    let is_term = tag.is_some_and(Tag::is_term);
+    let is_incidental = matches!(tag, Some(Tag::Incidental { .. }));
     // "Near the beach" is not Beach, North Dakota.
     let start = name.words.start;
     let is_common_noun = start > 0
@@ -92,9 +94,15 @@ fn is_place(name: &Candidate, words: &[Word], is_alone: bool) -> bool {
     match name.evidence {
         Evidence::Sure => true,
         _ if is_common_noun => false,
+        _ if is_incidental && name.population < SIZEABLE && !(name.known && is_led) => false,
+        // "The Southeast" has no town's population.
+        Evidence::Likely if name.known && name.population == 0 && words[start].is_capitalised() => {
+            true
+        }
         Evidence::Likely if name.known => !is_term || follows(LOCATIVES),
         Evidence::Likely => true,
         Evidence::Weak if is_term => false,
+        Evidence::Weak if is_incidental && !words[start].is_capitalised() => is_led,
         Evidence::Weak if name.known => is_led || is_alone || name.population >= SIZEABLE,
         Evidence::Weak => follows("than vs versus near") || (is_alone && follows(LOCATIVES)),
     }

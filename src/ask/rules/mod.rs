@@ -11,6 +11,7 @@ mod columns;
 mod comparisons;
 mod details;
 mod idioms;
+mod incidental;
 mod measures;
 mod mentions;
 mod names;
@@ -41,6 +42,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
 
     idioms::invert_complaints(&mut sentence);
     background::set_aside(&mut sentence, &mut form.remarks);
+    incidental::pass_over(&mut sentence, &mut form.remarks);
     years::take(&mut sentence, &mut form, &source.layout.years);
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);

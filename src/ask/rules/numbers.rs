@@ -104,6 +104,17 @@ pub(super) fn join_units(sentence: &mut Sentence) {
                 Tag::Unit(name) if unit == Some("%") && name != "%" && name != "percentile" => {
                     Tag::Number(value / 100.0, Some(name))
                 }
+                // Spoken, a year is "twenty nineteen" or "twenty twenty three".
+                Tag::Number(rest @ 10.0..=20.0, None)
+                    if value == 20.0 && sentence[index].is("twenty") && next == index + 1 =>
+                {
+                    Tag::Number(2000.0 + rest, None)
+                }
+                Tag::Number(ones @ ..10.0, None)
+                    if value == 2020.0 && sentence[index].is("twenty") && next == index + 2 =>
+                {
+                    Tag::Number(value + ones, None)
+                }
                 Tag::Number(ones @ ..10.0, more)
                     if is_tens(&sentence[index]) && next == index + 1 =>
                 {

@@ -26,8 +26,25 @@ pub(super) fn join_phrases(sentence: &mut Sentence) {
         if let Some(place) = sentence.after(index, Token::is_place) {
             sentence.take(index);
             add_part(sentence, place, "near");
+        } else if let Some(home) =
+            home(sentence).filter(|_| sets_against_neighbours(sentence, index))
+        {
+            sentence[index].tag =
+                Tag::Place(Place { part: Some("near".into()), ..Place::named(&home) });
         }
     }
+}
+
+/// The name of the question's first place.
+fn home(sentence: &Sentence) -> Option<String> {
+    sentence.tokens.iter().find_map(Token::place).map(|place| place.name.clone())
+}
+
+/// "Like Boise, and nearby", or "wetter than the surrounding counties".
+fn sets_against_neighbours(sentence: &Sentence, index: usize) -> bool {
+    sentence[index].is("nearby surrounding neighboring neighbouring adjacent")
+        && (sentence.seeks_alike()
+            || sentence.has(|token| token.is("than") || token.is_cue(Cue::Compare)))
 }
 
 pub(super) fn is_state(place: &Place) -> bool {
@@ -97,7 +114,11 @@ fn name_listed_counties(sentence: &mut Sentence) {
 /// "Which county is Truckee in?" is about that county.
 fn ask_whereabouts(sentence: &mut Sentence) {
     for noun in sentence.all(|token| token.is("county state") && token.is_group()) {
-        let verb = sentence.just_after(noun, |next| next.is("is contains holds"));
+        let is_verb = |next: &Token| {
+            next.is("is contains holds")
+                || next.is("does") && sentence.has(|word| word.is("fall lie sit belong"))
+        };
+        let verb = sentence.just_after(noun, is_verb);
         let place = verb.and_then(|verb| sentence.just_after(verb, Token::is_place));
         if let Some(place) = place.filter(|_| sentence.is_led_by(noun, "which what")) {
             let part = sentence[noun].folded.clone();
@@ -116,11 +137,23 @@ fn join_insides(sentence: &mut Sentence) {
     };
     let mut pairs = Vec::new();
     for outer in sentence.all(Token::is_place) {
-        let word = sentence.just_before(outer, |word| word.is("in"));
+        let word = sentence.just_before(outer, |word| word.is("in on"));
         let inner = word.and_then(|word| sentence.just_before(word, Token::is_place));
         let inner =
             inner.filter(|&inner| !seeks_alike(inner) && !sentence.is_led_by(inner, "than"));
         pairs.extend(inner.map(|inner| (inner, outer)));
+    }
+    // "Astoria, Queens" and "Astoria Queens" are one place.
+    for outer in
+        sentence.all(|token| token.is_place() && token.is("queens brooklyn manhattan bronx"))
+    {
+        if outer > 0
+            && sentence[outer - 1].is_place()
+            && sentence.all(Token::is_place).len() == 2
+            && !sentence[outer - 1].is("queens brooklyn manhattan bronx")
+        {
+            pairs.push((outer - 1, outer));
+        }
     }
     for (inner, outer) in pairs.into_iter().rev() {
         let Tag::Place(outer) = sentence.take(outer) else { continue };
@@ -143,7 +176,7 @@ fn join_insides(sentence: &mut Sentence) {
 
 /// "Its state" and "another metro" are those of the question's first place.
 fn point_homewards(sentence: &mut Sentence) {
-    let home = sentence.tokens.iter().find_map(Token::place).map(|place| place.name.clone());
+    let home = home(sentence);
     let seeks_alike = sentence.seeks_alike();
     for index in (0..sentence.tokens.len()).rev() {
         let part_of_home = |part: &str| {

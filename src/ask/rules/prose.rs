@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::sentence::{Sentence, Token};
-use crate::ask::vocabulary::{Cue, Degree, Tag, tag_of};
+use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 /// Words with which people start to speak of themselves.
 const OPENERS: &str = "i im ive ill we weve my our working doing writing planning thinking moving \
@@ -29,6 +29,16 @@ const DEMANDS: &str = "need needs want wants must require requires prefer only l
     preferably should";
 const UNDEMANDING: &str = "to this it some help numbers figures data at into";
 
+/// Words that start a clause which narrows the question, and is no mere lead-in.
+const NARROWING: &str = "of among amongst in within between across during after before since \
+    with without from at near around on only but and or where when if assuming given using";
+
+const PRONOUNS: &str = "i im id ive me my we our us you your he she his her they it";
+
+/// Times of the year, which no yearly figure answers for.
+const SEASONS: &str = "january february march april june july august september october november \
+    december spring summer autumn winter";
+
 /// The units that say by themselves what is measured.
 const SUBJECT_UNITS: [&str; 5] = ["mm", "cm", "inches", "°C", "°F"];
 
@@ -40,6 +50,32 @@ pub(super) struct Statement {
     pub tokens: Range<usize>,
     /// Whether the question is whole without it, but for its places.
     pub is_idle: bool,
+}
+
+/// Makes a sentence of its own of the chat that runs on into a question: "Got a new tent, so which
+/// county is driest?"
+pub(super) fn part_lead_ins(sentence: &mut Sentence) {
+    let mut start = 0;
+    for index in 1..sentence.tokens.len() {
+        if sentence[index].opens_sentence {
+            start = index;
+            continue;
+        }
+        let lead_in = &sentence.tokens[start..index];
+        let is_chat = lead_in.iter().any(|word| word.tag == Tag::Unknown)
+            && !lead_in.iter().any(|word| word.is_group() && !word.is("place town"))
+            && !(lead_in[0].is(NARROWING)
+                && !lead_in.iter().any(|word| word.is("i im my we our deadline")))
+            && !opens_request(sentence, start..index);
+        let has_break = sentence[index].opens_clause || sentence[index].is("so");
+        let rest = index..sentence.clause(index).end;
+        if is_chat && has_break && opens_request(sentence, rest) && !sentence[index].is("only but")
+        {
+            sentence[index].opens_clause = true;
+            sentence[index].opens_sentence = true;
+            start = index;
+        }
+    }
 }
 
 pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
@@ -58,15 +94,24 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
     }
     let Some(last) = requests.iter().map(|request| request.start).max() else { return Vec::new() };
     let stands_alone = requests.iter().any(has_subject);
+    let names_variable =
+        requests.iter().any(|own| (*own).clone().any(|at| sentence[at].variable().is_some()));
 
     let is_statement = |own: &&Range<usize>| {
         let tokens = &sentence.tokens[(*own).clone()];
         let is_personal = (*own).clone().take(3).any(|index| opens_aside(sentence, index));
-        let is_prose = tokens.len() >= SHORTEST_STATEMENT
+        let is_heading = tokens.len() < SHORTEST_STATEMENT
+            && (tokens.iter().any(Token::is_unanswerable) || !names_variable);
+        // After a search, any unknown word may be one more wish.
+        let is_afterthought = tokens[0].is("it its this thats thanks thank")
+            || (!sentence.seeks_alike()
+                && tokens.iter().any(|token| token.is(PRONOUNS))
+                && !tokens[0].is(NARROWING));
+        let is_prose = !is_heading
             && tokens.iter().any(|token| {
                 token.tag == Tag::Unknown || (stands_alone && token.is("is are was were has have"))
             })
-            && (own.start < last || tokens[0].is("it its this thats thanks thank"));
+            && (own.start < last || is_afterthought);
         !requests.contains(own) && (is_personal || is_prose)
     };
     let statement = |own: &Range<usize>| Statement {
@@ -80,16 +125,19 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
 fn is_request(sentence: &Sentence, tokens: &Range<usize>) -> bool {
     let after = &sentence.text[sentence[tokens.end - 1].span.end..];
     let has_mark = after.chars().take_while(|mark| !mark.is_alphanumeric()).any(|mark| mark == '?');
+    has_mark || opens_request(sentence, tokens.clone())
+}
+
+fn opens_request(sentence: &Sentence, tokens: Range<usize>) -> bool {
     let first = sentence.tokens[tokens.clone()]
         .iter()
         .find(|token| !token.is(GREETINGS) && !matches!(token.tag, Tag::Number(..)));
     let first = first.filter(|_| !is_we_are(sentence, tokens.start));
-    has_mark
-        || first.is_some_and(|first| {
+    first.is_some_and(|first| {
             first.is(ASKING) && !first.is("looking need want")
                 || first.is(COMMANDS)
                 || first.has_degree(Degree::Superlative)
-                || matches!(first.tag, Tag::Cue(cue) if cue != Cue::Aside && cue != Cue::Judgement)
+                || matches!(first.tag, Tag::Cue(cue) if ![Cue::Aside, Cue::Judgement, Cue::Farewell, Cue::Not].contains(&cue))
         })
 }
 
@@ -116,7 +164,8 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
 /// Whether a token of a statement narrows what is asked.
 fn constrains(sentence: &Sentence, index: usize) -> bool {
     let token = &sentence[index];
-    let leads = |test: &dyn Fn(&Token) -> bool| sentence.after(index, test).is_some();
+    let leads_place =
+        sentence.after(index, Token::is_place).is_some_and(|place| sentence.runs_on(index, place));
     let is_threshold =
         matches!(token.tag, Tag::Number(_, Some(_))) && token.folded.contains(char::is_numeric);
     let excepts = (token.is_cue(Cue::Except) && !token.is("outside")) || token.is_cue(Cue::Not);
@@ -126,7 +175,7 @@ fn constrains(sentence: &Sentence, index: usize) -> bool {
             || next.is_cue(Cue::Where)
             || next.is("with")
             || next.variable().is_some()
-            || (next.tag == Tag::Unknown && tag_of(&next.folded).is_some())
+            || next.is_unanswerable()
     };
     let demands = token.is(DEMANDS)
         && later.any(is_wish)
@@ -137,8 +186,32 @@ fn constrains(sentence: &Sentence, index: usize) -> bool {
     is_threshold
         || demands
         || steers_search
-        || (excepts && leads(&Token::is_place))
+        || (excepts && leads_place)
         || (token.is("like") && sentence.just_after(index, Token::is_place).is_some())
+}
+
+/// Whether a token is the time of a visit, as in "We go in July. How hot is Yuma?"
+pub(super) fn is_season(sentence: &Sentence, index: usize) -> bool {
+    sentence[index].is(SEASONS)
+        && sentence.just_before(index, |word| word.is("in during this next for over")).is_some()
+        && sentence.has(|token| {
+            matches!(token.variable(), Some("temperature" | "precipitation"))
+                || token.tag == Tag::Topic("climate")
+        })
+        && !sentence
+            .has(|token| token.is("annual annually yearly year") || token.folded.ends_with(" year"))
+}
+
+/// Whether a place is where a search must end: "We have to move to Texas. What is like Boise?"
+pub(super) fn is_destination(sentence: &Sentence, index: usize) -> bool {
+    let before = &sentence.tokens[sentence.clause(index).start..index];
+    let is_bound = |word: &Token| {
+        word.is(DEMANDS) || word.is("move moving relocating relocate stay transferred")
+    };
+    sentence.seeks_alike()
+        && before.iter().any(is_bound)
+        && sentence.just_before(index, |word| word.is("in to")).is_some()
+        && super::anchors::anchor(sentence).is_some_and(|anchor| anchor != index)
 }
 
 /// Whether a token starts a stretch such as "I'm writing a report" or "for my thesis".
@@ -156,9 +229,10 @@ pub(super) fn opens_aside(sentence: &Sentence, index: usize) -> bool {
         && clause.iter().any(|word| word.is("i im my we our"))
         && !clause.iter().any(Token::is_group)
         && after.first().is_some_and(|next| next.is(ASKING) || next.is(COMMANDS));
-    // A closing "for a worksheet".
-    let ends_question = token.is("for")
-        && next_is("a an")
+    // A closing "for a worksheet", or "..., they never stop moaning".
+    let is_remark =
+        token.opens_clause && token.is("he she they hes shes theyre") && !sentence.seeks_alike();
+    let ends_question = (is_remark || token.is("for") && next_is("a an"))
         && clause.iter().any(|word| word.tag == Tag::Unknown)
         && clause.iter().all(|word| matches!(word.tag, Tag::Filler | Tag::Unknown));
     token.is_cue(Cue::Aside)

@@ -54,11 +54,18 @@ impl Spot<'_> {
         self.sentence.has(|word| word.variable().is_some())
     }
 
+    fn names_other_variable(&self) -> bool {
+        self.sentence.has(|word| word.variable().is_some_and(|name| name != "distance"))
+    }
+
     /// The amount or the variable that it stands for here.
     fn measure(&self) -> Option<Tag> {
         let Self { sentence, index, token, next } = *self;
         if token.is_cue(Cue::Near) && self.leads(|next| next.variable() == Some("open_water")) {
             return Some(Tag::measure("distance", Degree::Plain, false));
+        }
+        if token.is("tallest") && self.leads(Token::is_group) {
+            return Some(Tag::measure("elevation", Degree::Superlative, true));
         }
         // "Is Ely level?"
         if token.is("level") && next.is_none() && !self.names_variable() {
@@ -143,7 +150,41 @@ impl Spot<'_> {
             // "What shares Tucson's climate?"
             "share" | "shares" => (
                 Cue::Similar,
-                self.leads(|next| next.is_place() && next.possessive) && !self.precedes("of"),
+                (self.precedes("its their")
+                    || self.leads(|next| next.is_place() && next.possessive))
+                    && !self.precedes("of"),
+            ),
+            "character" | "look" | "feel" | "vibe" | "landscape" | "scenery" | "signature" => (
+                Cue::Similar,
+                self.precedes("of")
+                    && leads_place
+                    && sentence.is_led_by(index, "with has have share shares")
+                    && sentence.before(index, is_anywhere).is_some(),
+            ),
+            // "Is Ely closer to Reno or to Elko, in its landscape?"
+            "closer" | "closest" => (
+                Cue::Similar,
+                leads_place
+                    && !self.names_other_variable()
+                    && self.has_word("landscape embedding embeddings character look looks"),
+            ),
+            "equal to" => (
+                Cue::Similar,
+                leads_place
+                    && !self.follows("is")
+                    && self.index > 0
+                    && sentence[index - 1].is_group(),
+            ),
+            "minus" => (
+                Cue::Compare,
+                leads_place
+                    && sentence.has_cue(&[Cue::Compare])
+                    && sentence.all(Token::is_place).len() == 2,
+            ),
+            // Otherwise it is a slip for "tracts".
+            "tracks" => (
+                Cue::Relate,
+                !self.follows("many which the of census all") || self.precedes("with"),
             ),
             "apart from" => (Cue::Compare, self.has_word("set sets")),
             // "Where does Ohio fall?", "How does it place among them?", "What percentile is it?"
@@ -198,6 +239,35 @@ impl Spot<'_> {
             (Tag::Cue(Cue::Not), _) => self.denies_nothing(),
             (_, "within") if self.leads(Token::is_place) => true,
             (_, "within" | "over" | "reach" | "up to") => !self.tests_something(),
+            // "State the median", "under crops" and "greenness exposure".
+            (_, "state") => {
+                self.precedes("the how what which whether")
+                    && (token.opens_clause || self.follows("please kindly"))
+            }
+            (_, "under") => {
+                self.sentence
+                    .just_after(self.index, |next| {
+                        matches!(
+                            next.variable(),
+                            Some("cropland" | "forest" | "tree_cover" | "impervious")
+                        )
+                    })
+                    .is_some()
+                    && self.index > 0
+                    && sentence[self.index - 1].is_number()
+            }
+            (_, "exposure") => self.names_variable(),
+            (_, "plus") => self.follows("than") || token.opens_clause,
+            // Only the weather differs from day to day.
+            (Tag::Cue(Cue::Now), _)
+                if self.names_variable()
+                    && !sentence.has(|word| word.is("than then") || word.is_cue(Cue::Compare)) =>
+            {
+                token.opens_clause && token.is("now")
+                    || !sentence.has(|word| {
+                        matches!(word.variable(), Some("temperature" | "precipitation"))
+                    })
+            }
             (_, "best") => sentence.seeks_alike(),
             (_, "well") => token.opens_clause || leads_degree(Degree::Plain),
             (_, "now") => token.opens_clause,
@@ -221,7 +291,9 @@ impl Spot<'_> {
             && sentence.all(Token::is_place).len() == 2
             && !sentence.has(Token::is_group)
             && !sentence.seeks_alike();
-        is_tag || is_claim || (index == 0 && token.is("isnt arent doesnt dont wasnt"))
+        // "No county gets over 30 inches" is answered by those that do.
+        let denies_all = token.is("no none") && self.leads(Token::is_group) && !token.opens_clause;
+        is_tag || is_claim || denies_all || (index == 0 && token.is("isnt arent doesnt dont wasnt"))
     }
 
     /// As "over 5" and "over the Texas average" do, and "over the whole period" does not.
@@ -245,6 +317,19 @@ impl Spot<'_> {
             "max" | "maximum" | "min" | "minimum" | "peak" => {
                 self.leads(|next| next.variable() == Some("temperature"))
                     && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state))
+            }
+            // No table says how large a place is.
+            "big" | "bigger" | "biggest" | "large" | "larger" | "largest" | "small" | "smaller"
+            | "smallest" => {
+                let sizes_rows = sentence
+                    .just_after(self.index, |next| {
+                        next.is_group() && next.tag != Tag::Group("year".into())
+                    })
+                    .is_some();
+                let sizes_nothing = sentence.seeks_alike()
+                    && !self
+                        .leads(|next| next.variable().is_some() || matches!(next.tag, Tag::Cue(_)));
+                sizes_rows || sizes_nothing
             }
             "area" => {
                 self.follows("the total")

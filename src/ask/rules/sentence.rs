@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 
 use crate::ask::form::Place;
-use crate::ask::vocabulary::{Cue, Degree, Measure, Tag};
+use crate::ask::vocabulary::{Cue, Degree, Measure, Tag, tag_of};
 
 /// One word, or several that have one meaning.
 pub(super) struct Token {
@@ -42,6 +42,15 @@ impl Token {
 
     pub fn is_group(&self) -> bool {
         matches!(self.tag, Tag::Group(_))
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(self.tag, Tag::Number(..))
+    }
+
+    /// Whether it is listed as something that is asked for and not answered, as "snow" is.
+    pub fn is_unanswerable(&self) -> bool {
+        self.tag == Tag::Unknown && tag_of(&self.folded) == Some(&Tag::Unknown)
     }
 
     pub fn has_degree(&self, degree: Degree) -> bool {
@@ -121,6 +130,18 @@ impl Sentence {
     pub fn just_before(&self, index: usize, test: impl Fn(&Token) -> bool) -> Option<usize> {
         let previous = (0..index).rfind(|&previous| !self[previous].is("the a an"))?;
         (self.runs_on(previous, index) && test(&self[previous])).then_some(previous)
+    }
+
+    /// The tokens between the marks of punctuation on either side of one.
+    pub fn clause(&self, index: usize) -> Range<usize> {
+        let start = (0..=index).rfind(|&at| self[at].opens_clause).unwrap_or(0);
+        let end = (index + 1..self.tokens.len()).find(|&at| self[at].opens_clause);
+        start..end.unwrap_or(self.tokens.len())
+    }
+
+    /// Whether it asks for rows by a noun such as "counties", or by "where".
+    pub fn names_rows(&self) -> bool {
+        self.has(|token| token.is_group() || token.is_cue(Cue::Where))
     }
 
     /// Whether no punctuation stands between two tokens.

@@ -20,7 +20,13 @@ const LONG: usize = 9;
 const TOWNS: usize = 700;
 
 /// Common slips that the rule misses.
-const COMMON_SLIPS: [(&str, &str); 14] = [
+const COMMON_SLIPS: [(&str, &str); 20] = [
+    ("forrest", "forest"),
+    ("meny", "many"),
+    ("whch", "which"),
+    ("thn", "than"),
+    ("mst", "most"),
+    ("dessert", "desert"),
     ("witch", "which"),
     ("hw", "how"),
     ("compair", "compare"),
@@ -85,6 +91,7 @@ fn doubtful<'a>(token: &Token, text: &'a str) -> Option<&'a str> {
     let name = match &token.tag {
         Tag::Unknown if tag_of(&token.folded).is_some() => return None,
         Tag::Unknown => split(written, &[]).first().filter(|word| !word.is_ordinary())?.text,
+        Tag::Place(_) if COMMON_SLIPS.iter().any(|(slip, _)| *slip == written) => written,
         Tag::Place(place) if is_known_place(&place.name) => return None,
         Tag::Place(place) => written.get(..place.name.split(',').next()?.len())?,
         _ => return None,
@@ -112,7 +119,17 @@ fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
         .chain(PLACES.iter().map(|&name| (name, None)))
         .filter(|(right, _)| right.get(..1).zip(word.get(..1)).is_some_and(same_letter))
         .map(|(right, tag)| (strsim::osa_distance(&fold(right), word), right, tag))
-        .filter(|&(slips, _, tag)| slips <= if tag.is_some() || is_name { allowed } else { 1 })
+        .filter(|&(slips, right, tag)| {
+            let sounds_alike = || consonants(&fold(right)) == consonants(word);
+            let is_near = slips <= if tag.is_some() || is_name { allowed } else { 1 };
+            match tag {
+                // Most words are near to one of so many, and "masked" is no "marked".
+                Some(Tag::Filler) => {
+                    is_near && (sounds_alike() || slips == 1 && keeps_letters(right))
+                }
+                _ => is_near || (slips <= 3 && word.len() >= LONG && sounds_alike()),
+            }
+        })
         .map(|(slips, right, tag)| ((slips, !keeps_letters(right)), right, tag))
         .filter(|&((_, is_unlikely), ..)| word.len() > SHORTEST || !is_unlikely)
         .collect();
@@ -121,6 +138,15 @@ fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
     let &(fewest, right, tag) = close.first()?;
     let mut rivals = close.iter().filter(|other| other.0 == fewest);
     rivals.all(|other| other.2 == tag).then_some(right)
+}
+
+/// How a word sounds, roughly: its consonants, with none doubled.
+fn consonants(word: &str) -> Vec<char> {
+    let word = word.replace("ch", "k").replace("ph", "f");
+    let sounds = word.chars().filter(|letter| !"aeiouy".contains(*letter));
+    let mut sounds: Vec<_> = sounds.collect();
+    sounds.dedup();
+    sounds
 }
 
 fn same_letter((a, b): (&str, &str)) -> bool {

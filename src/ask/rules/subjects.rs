@@ -131,7 +131,11 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
             token.has_degree(degree) && token.variable().is_some_and(|name| name != "distance")
         })
     };
-    let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)) else {
+    // "Sort Reno, Ely and Elko by how dry they are".
+    let plain =
+        graded(Degree::Plain).filter(|_| form.want == Want::Compare && form.places.len() > 2);
+    let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)).or(plain)
+    else {
         return;
     };
     let Tag::Measure(leading) = sentence.take(index) else { return };

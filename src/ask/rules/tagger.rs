@@ -10,8 +10,8 @@ use landql_geo::places::{Division, Outline};
 
 use super::columns::ColumnWords;
 use super::mentions::{self, Mention};
-use super::numbers;
 use super::sentence::{Sentence, Token};
+use super::{numbers, prose};
 use crate::ask::compass::Compass;
 use crate::ask::coordinates;
 use crate::ask::form::{Place, Test};
@@ -78,6 +78,7 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     numbers::join_units(&mut sentence);
     numbers::find_ids(&mut sentence, &source.layout);
     find_values(&mut sentence, source)?;
+    prose::part_lead_ins(&mut sentence);
     Ok(sentence)
 }
 
@@ -120,6 +121,9 @@ impl Tagger<'_> {
             let is_compass = phrase.strip_prefix("the ").and_then(Compass::named).is_some();
             !(is_compass && matches!(tag, Tag::Place(_))) || self.is_region(words.end - 1)
         });
+        // Where an incidental word stands decides later whether it matters.
+        let listed =
+            listed.map(|tag| if let Tag::Incidental { .. } = tag { &Tag::Unknown } else { tag });
         self.columns.tag_of(&phrase, listed).or(listed.cloned())
     }
 
@@ -142,7 +146,9 @@ fn phrase(words: &[Word]) -> String {
 }
 
 fn opens_clause(word: &Word) -> bool {
-    word.starts_sentence || word.gap.contains([',', ';', '(', ')', '—']) || word.gap.contains(" - ")
+    word.starts_sentence
+        || word.gap.contains([',', ';', '(', ')', '—', '…'])
+        || word.gap.contains(" - ")
 }
 
 /// The token for a sign such as `>` before a word.

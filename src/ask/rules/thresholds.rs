@@ -11,10 +11,15 @@ use crate::ask::vocabulary::{Cue, Degree, Tag};
 /// A cover is most of a place from this share.
 const MOSTLY: f64 = 50.0;
 
+/// The variables of which a place may have none.
+const COVERS: [&str; 7] =
+    ["forest", "cropland", "open_water", "tree_cover", "developed", "impervious", "nightlights"];
+
 pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut last_variable = String::new();
     let mut last_end = None;
-    for index in sentence.all(|token| matches!(token.tag, Tag::Number(..))) {
+    repeat_tests(sentence);
+    for index in sentence.all(Token::is_number) {
         if is_share_of_rows(sentence, index) {
             sentence
                 .before(index, |word| {
@@ -44,7 +49,7 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         };
         form.any_condition |= last_end
             .is_some_and(|end| end < found.start && sentence.has_between(end, found.start, "or"));
-        let is_negated = take_negation(sentence, found.start);
+        let is_negated = found.bounds[0].0 != Test::Near && take_negation(sentence, found.start);
         for (test, value) in found.bounds.iter().copied() {
             let test = if is_negated { opposite(test) } else { test };
             let unit = found.unit.map(Into::into);
@@ -62,6 +67,36 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         last_end = Some(found.end);
     }
     take_shares(sentence, form);
+}
+
+/// "Over 60 inches and 65 °F" is over both.
+fn repeat_tests(sentence: &mut Sentence) {
+    let unit_of = |token: &Token| match token.tag {
+        Tag::Number(_, unit) => unit,
+        _ => None,
+    };
+    for second in sentence.all(|token| unit_of(token).is_some()).into_iter().rev() {
+        let first =
+            (0..second).rfind(|&at| !sentence[at].is_filler() && sentence[at].variable().is_none());
+        let lead = first.and_then(|first| sentence.before(first, |_| true));
+        let has_own = sentence.tokens[second..]
+            .iter()
+            .take(5)
+            .any(|word| matches!(word.tag, Tag::TestAfter(_)) || word.is("to"));
+        if let Some((first, lead)) = first.zip(lead)
+            && unit_of(&sentence[first]).is_some()
+            && sentence[second - 1].is("and")
+            && !has_own
+            && (matches!(sentence[lead].tag, Tag::Test(_)) || sentence[lead].is("more less"))
+        {
+            let is_below = sentence[lead].is("less");
+            let tag = match sentence[lead].tag {
+                Tag::Test(test) => Tag::Test(test),
+                _ => Tag::Test(beyond(!is_below)),
+            };
+            sentence.insert(second, tag);
+        }
+    }
 }
 
 /// "Is more than half of Texas under 30 inches?" is answered by the share.
@@ -130,6 +165,9 @@ impl Threshold {
                 let value = if is_west { -value.abs() } else { value };
                 found.bounds.push((beyond(east + north > 0), value));
                 hemisphere.map(|word| sentence.take(word));
+                let noun =
+                    sentence.after(number, |next| next.variable() == found.variable.as_deref());
+                noun.map(|word| sentence.take(word));
             }
             (_, Some(partner)) => {
                 let Tag::Number(high, high_unit) = sentence.take(partner) else { return None };
@@ -146,6 +184,10 @@ impl Threshold {
             _ if value == 0.0 || (value == 100.0 && unit == Some("%")) => {
                 found.bounds.push((Test::Equal, value));
             }
+            _ if is_target(sentence, number) => {
+                found.bounds.push((Test::Near, value));
+                lead.filter(|&lead| approaches(&sentence[lead])).map(|lead| sentence.take(lead));
+            }
             _ => return None,
         }
 
@@ -154,7 +196,7 @@ impl Threshold {
             Tag::Measure(measure) => {
                 matches!(measure.degree, Degree::Comparative | Degree::Superlative)
                     && found.end == number
-                    && found.bounds[0].0 != Test::Equal
+                    && !matches!(found.bounds[0].0, Test::Equal | Test::Near)
                     && trail.is_none()
             }
             _ => false,
@@ -168,13 +210,33 @@ impl Threshold {
     }
 }
 
+fn approaches(token: &Token) -> bool {
+    token.is_cue(Cue::Near) || token.is("close closest nearest")
+}
+
+/// "Which county is closest to 1,000 mm?", or "counties with about 40 inches".
+fn is_target(sentence: &Sentence, number: usize) -> bool {
+    let has_unit = matches!(sentence[number].tag, Tag::Number(_, Some(unit)) if !["km", "miles"].contains(&unit));
+    let is_rough = sentence.before(number, approaches).is_some()
+        || sentence
+            .just_before(number, |word| word.is("about roughly approximately approx"))
+            .is_some();
+    has_unit && is_rough && sentence.names_rows()
+}
+
 fn is_margin(sentence: &Sentence, number: usize) -> bool {
     let Tag::Number(_, unit) = sentence[number].tag else { return false };
     let graded = sentence.after(number, |next| next.has_degree(Degree::Comparative));
     unit == Some("times")
         || graded.is_some_and(|next| {
             unit.is_some()
-                && !sentence.has_between(number, next, "and or but with of have has are is")
+                && !sentence.has_between(
+                    number,
+                    next,
+                    "and or nor but with of have has are is that",
+                )
+                && sentence.runs_on(number, next)
+                && sentence.after(next, Token::is_number).is_none()
         })
 }
 
@@ -211,6 +273,10 @@ fn variable_for(
     // "The rainfall of counties with over 900 mm" still asks for the rainfall.
     if let Some(owner) = next.or(previous) {
         let name = sentence[owner].variable().map(Into::into);
+        // In "not hot, under 50 °F" the number says it all.
+        if owner < found.start && !sentence.runs_on(owner, found.start) {
+            take_negation(sentence, owner);
+        }
         sentence.take(owner);
         return name;
     }
@@ -254,6 +320,11 @@ fn take_shares(sentence: &mut Sentence, form: &mut Form) {
             continue;
         }
         let Tag::Measure(measure) = sentence.take(noun) else { continue };
+        // With "no hills" or "no rain" a place has only little.
+        if !is_mostly && !COVERS.contains(&&measure.variable[..]) {
+            sentence[index].tag = Tag::measure(&measure.variable, Degree::Plain, false);
+            continue;
+        }
         sentence.take(index);
         let (test, value, unit) = match is_mostly {
             true => (beyond(measure.high), MOSTLY, Some("%".into())),

@@ -4,7 +4,7 @@ use super::anchors::{anchor, is_excepted};
 use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::{Form, Want};
+use crate::ask::form::{Form, Test, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
@@ -23,6 +23,7 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         .any(|index| matches!(comparison_at(sentence, index), Some((_, Some(_)))));
     let has_condition = !form.conditions.is_empty() || has_benchmark;
     let changes = form.since.is_some()
+        || anchor(sentence).is_some()
         || sentence.has_cue(&CHANGES)
         || sentence.has(|token| {
             matches!(token.tag, Tag::Trend(_)) || token.tag == Tag::Group("year".into())
@@ -43,12 +44,19 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     // "Typical county rainfall" is of them all.
     let is_summary = sentence
         .has(|token| token.is("typical") || matches!(token.tag, Tag::Statistic(_)))
-        && !sentence.has(|token| token.is("which what list") || is_plural_group(token))
+        && !sentence.has(|token| token.is("which what list") || token.has_degree(Degree::Plain))
+        && !sentence.has(|token| token.is("states metros msas"))
         && !sentence.has_cue(&[Cue::Each, Cue::Where]);
+    let has_target = form.conditions.iter().any(|condition| condition.test == Test::Near);
+    // With no place to test and nothing to describe, conditions ask which rows pass.
+    let only_tests = places == 0
+        && !form.conditions.is_empty()
+        && !sentence
+            .has(|token| token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Topic(_)));
 
     if relates(sentence, places) {
         Want::Relate
-    } else if anchor(sentence).is_some() && !changes_itself(sentence, places) {
+    } else if anchor(sentence).is_some() && !changes_itself(sentence, form, places) {
         if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
     } else if changes {
         Want::Change
@@ -61,14 +69,14 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     {
         // "Compare the metros by slope", or "How does Ohio compare with the other states?"
         Want::Rank
-    } else if is_ranked {
+    } else if is_ranked || has_target {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
         if places > 1 && lists_places && !asks_standing(sentence) {
             Want::Compare
         } else {
             Want::Rank
         }
-    } else if picks_rows && has_condition {
+    } else if picks_rows && has_condition || only_tests {
         Want::Count
     } else if has_benchmark && places > 0
         || places > 1 && !(has_condition && sentence.has(Token::is_group)) && !lists_rows
@@ -160,6 +168,14 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
                 || token.is_cue(Cue::Change)
         });
 
+    // "More pavement means less green", or "where it is higher there are more trees".
+    let implies = matches!(comparatives[..], [first, second]
+        if sentence[first].variable().zip(sentence[second].variable()).is_some_and(|(a, b)| a != b)
+            && sentence.has_between(first, second, "mean means equal equals there")
+            && !sentence.has_between(first, second, "and or but than"))
+        && places < 2
+        && !sentence.seeks_alike();
+
     // "The higher you go, the more trees there are".
     let follows_the = |&&index: &&usize| index > 0 && sentence[index - 1].is("the");
     let is_proportional =
@@ -184,6 +200,7 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
     (sentence.has(is_firm) && !variables.is_empty())
         || seeks_partner
         || is_proportional
+        || implies
         || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
         || pairs_up
         || goes_along
@@ -191,8 +208,19 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
 }
 
 /// Whether "the same" or "like" is said of one place at two times.
-fn changes_itself(sentence: &Sentence, places: usize) -> bool {
-    places == 1 && !picks_rows(sentence) && sentence.has_cue(&[Cue::Change, Cue::Stable])
+fn changes_itself(sentence: &Sentence, form: &Form, places: usize) -> bool {
+    let seeks_others = sentence.has(|token| {
+        token.is("top other others another")
+            || token.is_cue(Cue::Similar) && token.is("matches analogs analogues twins lookalikes")
+    });
+    let spans_years = sentence.has_cue(&[Cue::Change, Cue::Stable])
+        || form.since.is_some() && !sentence.names_rows()
+        || sentence.has(|token| token.is("still"));
+    places == 1
+        && !picks_rows(sentence)
+        && !seeks_others
+        && spans_years
+        && !(sentence.has(|token| token.is("but")) && form.since.is_none())
 }
 
 /// Whether it asks how alike the places that it names are, and not for others like them.
@@ -236,9 +264,11 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
             || !sentence.is_led_by(share, "what")
             || sentence.just_after(share, |next| next.is("is does")).is_none()
     });
-    let quantifies = |token: &Token| {
-        token.is("most all any every")
-            && (is_amount(token) || !token.has_degree(Degree::Superlative))
+    // "Any higher than" is only "higher than".
+    let quantifies = |&index: &usize| {
+        let token = &sentence[index];
+        (is_amount(token) || !token.has_degree(Degree::Superlative))
+            && sentence.just_after(index, |next| next.has_degree(Degree::Comparative)).is_none()
     };
     let has_superlative =
         sentence.has(|token| token.has_degree(Degree::Superlative) && token.variable().is_some());
@@ -246,7 +276,7 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
     (sentence.has_cue(&[Cue::Count]) && (has_rows || has_condition))
         || (!shares.is_empty() && has_condition && !has_superlative)
         || (shares.into_iter().any(of_rows) && !has_superlative)
-        || (sentence.has(quantifies)
+        || (sentence.all(|token| token.is("most all any every")).iter().any(quantifies)
             && has_condition
             && !has_superlative
             && !sentence.has(|token| matches!(token.tag, Tag::Statistic(_))))
@@ -275,6 +305,12 @@ pub(super) fn asks_standing(sentence: &Sentence) -> bool {
             sentence.after(place, |next| next.is_group() || next.has_degree(Degree::Superlative));
         let owns_rows =
             owns_rows.is_some_and(|next| sentence[place].possessive || next == place + 1);
-        is_subject && !owns_rows
+        // "Can I call Yuma the driest county?"
+        let is_titled = sentence.tokens[..place].iter().any(|word| word.is("call true say right"))
+            && !sentence.is_led_by(place, "in of for what which")
+            && sentence
+                .after(place, |next| next.has_degree(Degree::Superlative))
+                .is_some_and(|end| sentence.is_led_by(end, "the") && !sentence[place].possessive);
+        is_titled || is_subject && !owns_rows
     })
 }

@@ -88,7 +88,10 @@ fn written_year(
     let follows = |choices| sentence.just_before(token, |word| word.is(choices)).is_some();
     let is_compared = sentence.before(token, |word| word.is_cue(Cue::Compare)).is_some();
     let changes = sentence.has_cue(&[Cue::Change, Cue::Rise, Cue::Fall]);
-    let opens = follows("since after")
+    let goes_on =
+        sentence.just_after(token, |next| next.is("onward onwards forward forwards")).is_some();
+    let opens = follows("since after starting")
+        || goes_on
         || (follows("from") && changes)
         || (is_compared && follows("to with vs versus"))
         || sentence.is_led_by(token, "than");

@@ -22,9 +22,10 @@ pub(crate) const LONGEST_PHRASE: usize = 5;
 
 static PHRASES: LazyLock<AHashMap<String, Tag>> = LazyLock::new(read_phrases);
 
-/// Every word of every phrase, but for the names of places.
+/// Every word of every phrase, but for the names of places and for words that may be those.
 static WORDS: LazyLock<AHashSet<&str>> = LazyLock::new(|| {
-    let phrases = PHRASES.iter().filter(|(_, tag)| !matches!(tag, Tag::Place(_)));
+    let phrases =
+        PHRASES.iter().filter(|(_, tag)| !matches!(tag, Tag::Place(_) | Tag::Incidental { .. }));
     phrases.flat_map(|(phrase, _)| phrase.split(' ')).collect()
 });
 
@@ -34,6 +35,10 @@ pub(crate) enum Tag {
     /// They change nothing in what is asked, or they have been used.
     Filler,
     Unknown,
+    /// `client`, `advertise`: unknown, and harmless unless it stands where a variable might.
+    Incidental {
+        is_noun: bool,
+    },
     Place(Place),
     /// `eastern`, `coastal`
     Part(&'static str),
@@ -107,6 +112,7 @@ pub(crate) enum Cue {
     Now,
     Judgement,
     Aside,
+    Farewell,
 }
 
 impl Tag {
@@ -118,11 +124,16 @@ impl Tag {
         Self::Measure(Measure { variable: variable.into(), degree, high })
     }
 
+    /// Whether it is a word of the subject, and so unlikely to be meant as a name.
+    pub fn is_term(&self) -> bool {
+        !matches!(self, Self::Filler | Self::Incidental { .. })
+    }
+
     /// Whether a plural or another form of its words means the same.
     fn inflects(&self) -> bool {
         match self {
             Self::Measure(measure) => measure.degree == Degree::Noun,
-            Self::Filler | Self::Unknown | Self::Topic(_) => true,
+            Self::Filler | Self::Unknown | Self::Incidental { .. } | Self::Topic(_) => true,
             Self::Unit(_) | Self::Group(_) | Self::Part(_) => true,
             _ => false,
         }
@@ -147,15 +158,19 @@ pub(crate) fn knows(word: &Word) -> bool {
 /// The phrases of one word, to which a misspelling may be put right.
 pub(crate) fn single_words() -> impl Iterator<Item = (&'static str, &'static Tag)> {
     let phrases = PHRASES.iter().map(|(phrase, tag)| (&phrase[..], tag));
-    phrases.filter(|(phrase, _)| !phrase.contains(' '))
+    phrases.filter(|(phrase, tag)| !phrase.contains(' ') && !matches!(tag, Tag::Incidental { .. }))
 }
 
 /// A phrase that is listed twice keeps its first tag.
 fn read_phrases() -> AHashMap<String, Tag> {
     let mut listed = Vec::new();
     let mut heading = Vec::new();
-    let files =
-        [include_str!("variables.txt"), include_str!("grammar.txt"), include_str!("fillers.txt")];
+    let files = [
+        include_str!("variables.txt"),
+        include_str!("grammar.txt"),
+        include_str!("fillers.txt"),
+        include_str!("incidental.txt"),
+    ];
     for line in files.iter().flat_map(|file| file.lines()).filter(|line| !line.starts_with('#')) {
         match line.strip_prefix('[') {
             Some(rest) => heading = rest.trim_end_matches(']').split(' ').collect(),
@@ -186,6 +201,7 @@ fn tag_under(heading: &[&'static str]) -> Tag {
     match *heading {
         ["filler"] => Tag::Filler,
         ["unknown"] => Tag::Unknown,
+        ["incidental", kind] => Tag::Incidental { is_noun: kind == "noun" },
         ["noun", variable] => Tag::noun(variable),
         [side @ ("high" | "low"), name] => Tag::Measure(measure(name, Degree::Plain, side)),
         ["comparative", name, side] => Tag::Measure(measure(name, Degree::Comparative, side)),

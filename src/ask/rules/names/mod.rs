@@ -196,7 +196,7 @@ impl<'a> NameScanner<'a> {
             let feature = word.is(FEATURES_AFTER)
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
             // "New York State" and "San Diego NDVI" end at their terms.
-            let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
+            let is_term = vocabulary::tag_of(&word.folded).is_some_and(Tag::is_term);
             let is_titled = first.is_capitalised()
                 && self.stands_out(end)
                 && (is_unusual(end) || !is_unusual(start));

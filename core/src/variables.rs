@@ -182,6 +182,13 @@ fn unit_in_name(words: &[String]) -> Option<&'static str> {
         "km" => Some("km"),
         "pct" => Some("%"),
         "c" if words.iter().any(|word| is_temperature(word)) => Some("°C"),
+        "f" if words.iter().any(|word| is_temperature(word)) => Some("°F"),
+        "cm" => Some("cm"),
+        "ft" | "feet" => Some("feet"),
+        "inches" => Some("inches"),
+        "in" if words.iter().any(|word| word.starts_with("precip") || word.starts_with("rain")) => {
+            Some("inches")
+        }
         _ => None,
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Form {
     /// with `similar` the most or the least alike. With `relate` it is the most positive or negative
     /// relation, and is left out for the strongest.
     pub direction: Option<Direction>,
+    /// With `change` in a variable, whether a fall counts as much as a rise.
+    pub by_size: bool,
     /// How many are wanted.
     pub limit: Option<usize>,
     /// Whether it is the last of those that is asked for, as in "the second wettest".
@@ -93,7 +95,8 @@ pub(crate) struct Place {
     pub year: Option<i64>,
 }
 
-/// A test of one variable. With neither `value` nor `than`, it asks for a high or a low value.
+/// A test of one variable. With neither `value` nor `than`, `above` asks for a high value,
+/// `below` for a low one, `at_most` for one that is not high and `at_least` for one that is not low.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Condition {
@@ -140,6 +143,11 @@ pub(crate) enum Statistic {
 }
 
 impl Statistic {
+    /// The function that gives an area's one figure.
+    pub fn aggregate(self) -> &'static str {
+        if self == Self::Median { "median" } else { "avg" }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Mean => "mean",

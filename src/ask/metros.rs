@@ -23,6 +23,7 @@ pub(crate) struct Metro {
 impl Metro {
     pub fn all(source: &FactSource) -> Result<Vec<Self>> {
         let Some(column) = &source.layout.metro_column else { return Ok(Vec::new()) };
+        let guard = source.null_guard(column)?;
         let column = quote_name(column);
         let rows = source.look_up(&format!(
             "SELECT {column} AS metro, avg(lon) AS lon, avg(lat) AS lat FROM {} \
@@ -34,7 +35,7 @@ impl Metro {
             Self {
                 value: value.into(),
                 city: row.point().and_then(|middle| city_of(value, middle)),
-                condition: format!("{column} = {}", Value::from(value).literal()),
+                condition: format!("{column} = {}{guard}", Value::from(value).literal()),
             }
         };
         Ok(rows.iter().map(metro).collect())

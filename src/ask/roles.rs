@@ -117,6 +117,8 @@ pub(crate) struct Quantity {
     pub circular: bool,
     /// A second unit, in which the question wants its values.
     pub also_in: Option<&'static Unit>,
+    /// Whether its values are changes or deviations, which are converted without an offset.
+    pub is_difference: bool,
 }
 
 impl Quantity {
@@ -169,6 +171,7 @@ impl Quantity {
             guessed: is_named_by_role && variable.role.is_none(),
             circular: variable.circular,
             also_in: None,
+            is_difference: false,
         }
     }
 
@@ -214,7 +217,8 @@ impl Quantity {
 
     /// A value with its unit, and in any other that is wanted.
     pub fn amount(&self, value: f64) -> String {
-        self.in_both_units(value, |from, to| from.convert(value, to))
+        let convert = if self.is_difference { Unit::convert_difference } else { Unit::convert };
+        self.in_both_units(value, |from, to| convert(from, value, to))
     }
 
     /// The same for a difference between two values.

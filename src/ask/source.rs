@@ -176,10 +176,19 @@ impl FactSource {
             let condition = format!("lower({}) = {literal}", quote_name(column));
             let first = format!("SELECT lon FROM {} WHERE {condition} LIMIT 1", self.quoted());
             if !self.look_up(&first)?.is_empty() {
-                return Ok(Some(condition));
+                return Ok(Some(condition + &self.null_guard(column)?));
             }
         }
         Ok(None)
+    }
+
+    /// More of a test of a column, which makes it false and not null where the column is null.
+    /// Otherwise to leave out one value would leave out those rows too.
+    pub fn null_guard(&self, column: &str) -> Result<String> {
+        let column = quote_name(column);
+        let first = format!("SELECT lon FROM {} WHERE {column} IS NULL LIMIT 1", self.quoted());
+        let has_nulls = !self.look_up(&first)?.is_empty();
+        Ok(if has_nulls { format!(" AND {column} IS NOT NULL") } else { String::new() })
     }
 
     /// Whether a site is near enough to a point to answer for it.

@@ -131,7 +131,8 @@ impl History<'_> {
         let (to, furthest) = away.max_by(|a, b| a.1.total_cmp(&b.1))?;
         (furthest > RETURNED * self.change(start, end)?).then(|| {
             format!(
-                "It was furthest from {} in {} ({}), and has since come part of the way back.",
+                "{} was furthest from {} in {} ({}), and has since come part of the way back.",
+                capitalised(&self.subject.short),
                 self.years[start],
                 self.years[to],
                 format_change(furthest)
@@ -185,13 +186,18 @@ impl History<'_> {
         ))
     }
 
-    /// The list of every year, if there are two or more.
+    /// The list of the period's years, if there are two or more.
     fn section(&self) -> Section {
         if self.years.len() < 2 {
             return Section::default();
         }
-        let heading = format!("{}, year by year:", capitalised(&self.subject.short));
-        let lines = (0..self.years.len()).map(|index| self.year_line(index));
+        let mean = if self.subject.is_pooled() {
+            " (its mean embedding moves less than its sites do)"
+        } else {
+            ""
+        };
+        let heading = format!("{}, year by year{mean}:", capitalised(&self.subject.short));
+        let lines = (self.start..=self.end).map(|index| self.year_line(index));
         Section::list("years", heading, lines.collect())
     }
 
@@ -203,19 +209,19 @@ impl History<'_> {
             }
         }
 
-        let step = index.checked_sub(1).and_then(|before| self.change(before, index));
-        parts.push(match step.zip(self.change(0, index)) {
-            Some((step, _)) if index == 1 => {
-                format!("embedding moved {} from {}", format_change(step), self.years[0])
+        let step = (index > self.start).then(|| self.change(index - 1, index)).flatten();
+        parts.push(match step.zip(self.change(self.start, index)) {
+            Some((step, _)) if index == self.start + 1 => {
+                format!("embedding moved {} from {}", format_change(step), self.years[self.start])
             }
             Some((step, total)) => format!(
                 "embedding moved {} from {}, and {} from {}",
                 format_change(step),
                 self.years[index - 1],
                 format_change(total),
-                self.years[0]
+                self.years[self.start]
             ),
-            None if index == 0 => "the starting point".into(),
+            None if index == self.start => "the starting point".into(),
             None => "no movement of the embedding can be measured".into(),
         });
         format!("{}: {}", self.years[index], parts.join("; "))

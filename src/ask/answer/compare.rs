@@ -7,7 +7,7 @@ use landql_core::Result;
 use landql_core::words::{list, rounded};
 
 use super::facts::{self, ESTIMATED, Fact, measured_heading, ordinal};
-use super::hazard::direction;
+use super::hazard::{self, direction};
 use super::site::preposition;
 use super::variables::ChosenVariables;
 use super::{Finding, Section, axes, describe, likeness, limits};
@@ -114,6 +114,12 @@ fn contrasts(question: &Question, chosen: &ChosenVariables, facts: &[Vec<Fact>])
         return ranges
             .flat_map(|(subject, own)| describe::ranges(subject, &own[leading.clone()]))
             .collect();
+    }
+    if question.topic.is_hazard() && subjects.len() > 2 {
+        let weighed = |(subject, own): (&Subject, &Vec<Fact>)| {
+            hazard::balance(question.topic, &describe::opening(subject), own).swap_remove(0)
+        };
+        return subjects.iter().zip(facts).map(weighed).collect();
     }
     let ([first, second], [here, there]) = (subjects, facts) else {
         return leading.map(|index| in_order(question, facts, index)).collect();

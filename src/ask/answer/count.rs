@@ -3,11 +3,11 @@
 use landql_core::words::{grouped, rounded};
 use landql_core::{Error, Result};
 
-use super::entries::Entries;
+use super::entries::{Entries, count_of};
 use super::{Finding, Section, limits};
 use crate::ask::layout::{how_many, plural};
 use crate::ask::question::{Question, Scope};
-use crate::ask::source::{FactSource, all_of, any_of};
+use crate::ask::source::FactSource;
 
 /// How many are listed if the question does not say.
 const LISTED: usize = 25;
@@ -73,18 +73,10 @@ fn count(
     source: &FactSource,
 ) -> Result<Counts> {
     let filters = &question.filters;
-    let measured =
-        filters.quantities().map(|quantity| format!("{} IS NOT NULL", quantity.quoted()));
-    let known = if filters.any { any_of(measured) } else { all_of(measured) };
-    let meeting = |condition: String| match condition.is_empty() {
-        true => "count(*)".into(),
-        false => format!("count(*) FILTER (WHERE {condition})"),
-    };
-
     let rows = source.run(&format!(
         "SELECT count(*) AS n, {} AS known, {} AS passing {}",
-        meeting(known),
-        meeting(filters.condition()),
+        count_of(filters.known()),
+        count_of(filters.condition()),
         entries.clause(scope, &[])
     ))?;
     let row = &rows[0];

@@ -58,7 +58,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
 }
 
 /// `At Boise, Idaho`
-fn opening(subject: &Subject) -> String {
+pub(super) fn opening(subject: &Subject) -> String {
     format!("{} {}", capitalised(preposition(subject)), name(subject))
 }
 

@@ -45,13 +45,12 @@ impl<'a> Entries<'a> {
         let Some(key) = &group.key else { return scope.rows(conditions, self.source) };
 
         let mut columns = vec![format!("{key} AS group_key"), "count(*) AS group_rows".into()];
-        let counted = match filters.condition() {
-            everything if everything.is_empty() => "count(*)".into(),
-            passing => format!("count(*) FILTER (WHERE {passing})"),
-        };
+        let counted = count_of(filters.condition());
         columns.extend(tally.map(|tally| match tally {
             Tally::Count => format!("{counted} AS {TALLY}"),
-            Tally::Share => format!("100 * {counted} / count(*) AS {TALLY}"),
+            Tally::Share => {
+                format!("100 * {counted} / nullif({}, 0) AS {TALLY}", count_of(filters.known()))
+            }
         }));
 
         let mut pooled = self.variable_columns();
@@ -60,11 +59,15 @@ impl<'a> Entries<'a> {
             pooled.push("embedding".into());
         }
         for column in pooled.iter().filter(|column| *column != TALLY) {
-            let is_asked = self.question.variables.iter().any(|own| own.quoted() == *column);
+            // With no other variable, it is those that are tested that the statistic is of.
+            let variables = &self.question.variables;
+            let is_own = |own: &Quantity| own.quoted() == *column;
+            let is_asked = variables.iter().any(is_own)
+                || (variables.is_empty() && filters.quantities().any(is_own));
             let aggregate = match statistic {
-                Statistic::Median if is_asked => "median",
-                Statistic::Spread if is_asked => "stddev_pop",
-                _ => "avg",
+                _ if !is_asked => "avg",
+                Statistic::Spread => "stddev_pop",
+                _ => statistic.aggregate(),
             };
             columns.push(format!("{aggregate}({column}) AS {column}"));
         }
@@ -156,6 +159,14 @@ impl<'a> Entries<'a> {
     /// Whether the list's heading names it.
     fn is_lead(&self, quantity: &Quantity) -> bool {
         self.question.want == Want::Rank && quantity.column == self.shown[0].column
+    }
+}
+
+/// An aggregate for how many rows meet a condition, which may be empty.
+pub(super) fn count_of(condition: String) -> String {
+    match condition.is_empty() {
+        true => "count(*)".into(),
+        false => format!("count(*) FILTER (WHERE {condition})"),
     }
 }
 

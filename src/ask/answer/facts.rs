@@ -91,7 +91,7 @@ fn measure<'a>(
         return Ok(facts);
     }
 
-    let mut aggregates = vec![if statistic == Statistic::Median { "median" } else { "avg" }];
+    let mut aggregates = vec![statistic.aggregate()];
     if subject.is_pooled() {
         aggregates.extend(["min", "max", "stddev"]);
     }
@@ -271,6 +271,9 @@ pub(super) const ESTIMATED: &str =
     "Estimated from the embedding (R² is for regions left out of the fit):";
 
 pub(super) fn measured_heading(year: Option<i64>, source: &FactSource) -> String {
+    // A column such as `precip_2019_mm` is not of its row's year.
+    let year =
+        year.filter(|_| !source.layout.quantities.iter().all(|own| own.year_in_name().is_some()));
     let rows = year.map(|year| format!(" in the rows for {year}")).unwrap_or_default();
     format!("Measured{rows}, with percentiles among all rows of {}:", source.name())
 }

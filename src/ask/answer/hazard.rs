@@ -5,6 +5,9 @@ use landql_core::words::list;
 use super::facts::Fact;
 use crate::ask::intent::Intent;
 
+/// Indicators are not mixed if this many times as many point one way.
+const CLEARLY: usize = 3;
+
 /// 1 if a high value points to the hazard, and -1 if a low one does.
 pub(super) fn direction(hazard: &Intent, fact: &Fact) -> Option<f64> {
     hazard.roles().find(|(role, _)| fact.quantity.has_role(role)).map(|(_, sign)| sign)
@@ -66,6 +69,12 @@ fn verdict(what: &str, towards: usize, away: usize, middling: usize) -> String {
         (0, lowered) => format!(
             "{lowered} of the table's {count} indicators {} away from {what}, and none towards it",
             point(lowered)
+        ),
+        (raised, lowered) if raised >= CLEARLY * lowered => format!(
+            "{raised} of the table's {count} indicators point towards {what}, and only {lowered} away"
+        ),
+        (raised, lowered) if lowered >= CLEARLY * raised => format!(
+            "{lowered} of the table's {count} indicators point away from {what}, and only {raised} towards it"
         ),
         (raised, lowered) => format!(
             "the table's {count} indicators are mixed: {raised} {} towards {what}, and \

@@ -61,15 +61,22 @@ impl<'a> History<'a> {
             .clone()
             .map(|quantity| format!(", avg({})", quote_name(&quantity.column)))
             .collect();
-        let rows = match subject.year {
+        let by_year = |columns: &str, condition: &str| match subject.year {
             Some(_) => source.run(&format!(
-                "SELECT year, count(*) AS n, avg(embedding) AS mean_embedding{means} FROM {} \
-                 WHERE {} AND year IS NOT NULL GROUP BY year ORDER BY year",
-                source.quoted(),
-                subject.condition
-            ))?,
-            None => Vec::new(),
+                "SELECT year, count(*) AS n, {columns} FROM {} \
+                 WHERE {condition} AND year IS NOT NULL GROUP BY year ORDER BY year",
+                source.quoted()
+            )),
+            None => Ok(Vec::new()),
         };
+        let rows =
+            by_year(&format!("avg(embedding) AS mean_embedding{means}"), &subject.condition)?;
+        // Only the embedding is read from a sample.
+        let is_sampled = subject.condition != subject.whole() && !means.is_empty();
+        let whole = is_sampled
+            .then(|| by_year(&format!("NULL AS mean_embedding{means}"), &subject.whole()));
+        let whole = whole.transpose()?;
+        let whole = whole.as_ref().unwrap_or(&rows);
 
         let years: Vec<i64> =
             rows.iter().map(|row| row.at(0).as_i64().unwrap_or_default()).collect();
@@ -78,7 +85,10 @@ impl<'a> History<'a> {
             _ => None,
         };
         let series = followed.enumerate().map(|(index, &quantity)| {
-            let values = rows.iter().map(|row| row.at(LEADING + index).as_f64()).collect();
+            let value = |sampled: &Record| {
+                whole.iter().find(|row| row.at(0) == sampled.at(0))?.at(LEADING + index).as_f64()
+            };
+            let values = rows.iter().map(value).collect();
             Series { quantity, values }
         });
         let uneven = subject.is_area() && rows.iter().any(|row| row.at(1) != rows[0].at(1));

@@ -15,7 +15,7 @@ pub(super) fn answer(question: &Question, each: &Group, source: &FactSource) -> 
     let by = &question.variables[0];
     let key = each.key.as_ref().expect("it was checked");
     let is_high = question.direction != Direction::Lowest;
-    let order = format!("{}{}", by.quoted(), if is_high { " DESC" } else { "" });
+    let order = question.order(is_high);
     let known = [&by.quoted(), key].map(|column| format!("{column} IS NOT NULL")).join(" AND ");
     let mut rows = source.run(&format!(
         "SELECT * FROM (SELECT {}, {key} AS group_key, \

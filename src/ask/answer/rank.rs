@@ -60,8 +60,17 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         let best = ranking.best(scope, is_high, question.limit.unwrap_or(LISTED))?;
         let is_ordinal =
             question.is_ordinal && best.len() > 1 && question.limit == Some(best.len());
+        if let Some(place) =
+            question.limit.filter(|&place| question.is_ordinal && place > best.len())
+        {
+            finding.verdict.push(format!(
+                "There is no {}, as only {} can be ranked.",
+                nth(place),
+                best.len()
+            ));
+        }
         finding.verdict.push(match is_ordinal {
-            true => ranking.last(&best, is_high),
+            true => ranking.last(&best, is_high)?,
             false => ranking.leader(&best, is_high)?,
         });
         if ends.len() == 1 && question.subjects.is_empty() && !is_ordinal {
@@ -95,10 +104,10 @@ impl Ranking<'_> {
     fn best(&self, scope: &Scope, is_high: bool, limit: usize) -> Result<Vec<Record>> {
         let column = self.by.quoted();
         self.source.run(&format!(
-            "SELECT {} {} ORDER BY {column}{} LIMIT {limit}",
+            "SELECT {} {} ORDER BY {} LIMIT {limit}",
             self.entries.columns(),
             self.clause(scope, format!("{column} IS NOT NULL")),
-            if is_high { " DESC" } else { "" }
+            self.question.order(is_high)
         ))
     }
 
@@ -112,8 +121,7 @@ impl Ranking<'_> {
     fn leader(&self, best: &[Record], is_high: bool) -> Result<String> {
         let first = &best[0];
         let (name, amount) = (self.entries.name(first), self.entries.amount(self.by, first));
-        let value = first.number(&self.by.column).unwrap_or_default();
-        let ties = self.count(format!("{} = {value:?}", self.by.quoted()))?;
+        let ties = self.ties(first)?;
 
         let (among, end, noun) = (self.among(), end(is_high), &self.by.noun);
         Ok(match ties {
@@ -125,11 +133,21 @@ impl Ranking<'_> {
         })
     }
 
-    fn last(&self, best: &[Record], is_high: bool) -> String {
+    /// How many have the value that one has, with itself.
+    fn ties(&self, row: &Record) -> Result<usize> {
+        let value = row.number(&self.by.column).unwrap_or_default();
+        self.count(format!("{} = {value:?}", self.by.quoted()))
+    }
+
+    fn last(&self, best: &[Record], is_high: bool) -> Result<String> {
         let last = &best[best.len() - 1];
         let (name, amount) = (self.entries.name(last), self.entries.amount(self.by, last));
         let (among, place, end) = (self.among(), nth(best.len()), end(is_high));
-        format!("Of {among}, {name} is {place} {end} in {}, at {amount}.", self.by.noun)
+        let tie = match self.ties(last)? {
+            0 | 1 => String::new(),
+            ties => format!(" {} tie at that value.", grouped(ties)),
+        };
+        Ok(format!("Of {among}, {name} is {place} {end} in {}, at {amount}.{tie}", self.by.noun))
     }
 
     fn runners_up(&self, best: &[Record]) -> String {
@@ -166,7 +184,9 @@ impl Ranking<'_> {
     fn standing(&self, subject: &Subject, is_high: bool) -> Result<String> {
         let Self { question, source, by, .. } = *self;
         let column = by.quoted();
-        let own = source.run(&format!("SELECT avg({column}) AS value {}", subject.rows(source)))?;
+        let (aggregate, rows) =
+            (question.statistic.aggregate(), question.scope.rows_of(subject, source));
+        let own = source.run(&format!("SELECT {aggregate}({column}) AS value {rows}"))?;
         let Some(value) = own[0].number("value") else {
             return Ok(format!("The table has no {} for {}.", by.label, subject.short));
         };

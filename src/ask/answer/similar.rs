@@ -111,6 +111,8 @@ impl Search<'_> {
                     quantity.label
                 )));
             };
+            // A constant tells no rows apart.
+            let sd = if sd > 0.0 { sd } else { 1.0 };
             squares.push(format!("pow(({column} - {own:?}) / {sd:?}, 2)"));
         }
         Ok(format!("sqrt({})", squares.join(" + ")))
@@ -123,10 +125,12 @@ impl Search<'_> {
         let scope = question.scope.narrowed(condition);
         let is_least = question.direction == Direction::Lowest;
         if question.want == Want::Similar && !question.variables.is_empty() {
+            let known =
+                question.variables.iter().map(|own| format!("{} IS NOT NULL", own.quoted()));
             return source.run(&format!(
                 "SELECT {columns}, {} AS gap {} ORDER BY gap{} LIMIT {limit}",
                 self.gap()?,
-                entries.clause(&scope, &[entries.passing()]),
+                entries.clause(&scope, &[entries.passing(), all_of(known)]),
                 if is_least { " DESC" } else { "" }
             ));
         }
@@ -168,6 +172,7 @@ fn likeness(row: &Record) -> String {
         return format!("{} standard deviations apart", rounded(gap));
     }
     let away = row.number("distance_km").map(|km| format!(", {} away", distance(km)));
-    let similarity = row.number("similarity").unwrap_or_default();
-    format!("similarity {similarity:.3}{}", away.unwrap_or_default())
+    let similarity =
+        row.number("similarity").map_or("unknown".into(), |score| format!("{score:.3}"));
+    format!("similarity {similarity}{}", away.unwrap_or_default())
 }

@@ -15,10 +15,12 @@ pub(crate) fn verdict_words(text: &str, may_grade: bool) -> Vec<&str> {
         let rest = words[index + 1..].iter().take_while(|next| next.runs_on());
         let next = rest.clone().find(|next| !next.is("a as so very that"));
         let is_negation = tag_of(&word.folded) == Some(&Tag::Cue(Cue::Not));
-        let is_yes_or_no = word.starts_sentence && word.is("yes no") && rest.count() == 0;
+        let is_yes_or_no = (word.is("yes no") && rest.count() == 0)
+            || (!may_grade && word.is("true false untrue opposite reverse incorrect wrong"));
         // "Little Rock" grades nothing.
         let is_name = word.is_capitalised()
             && !word.is_upper_case()
+            && !compares(word)
             && (!word.starts_sentence || next.is_some_and(Word::is_capitalised));
 
         if let Some(denied) = next.filter(|next| is_negation && grades(next)) {
@@ -28,6 +30,11 @@ pub(crate) fn verdict_words(text: &str, may_grade: bool) -> Vec<&str> {
         }
     }
     found
+}
+
+fn compares(word: &Word) -> bool {
+    let is_graded = |degree| matches!(degree, Degree::Comparative | Degree::Superlative);
+    matches!(tag_of(&word.folded), Some(Tag::Measure(own)) if !own.variable.is_empty() && is_graded(own.degree))
 }
 
 fn grades(word: &Word) -> bool {
@@ -49,6 +56,8 @@ mod tests {
             ("Phoenix isn't as warm as Seattle.", true, &["isn't as warm"]),
             ("**No.** Seattle is the warmest.", false, &["No", "warmest"]),
             ("Yes, it has more rain than Reno.", false, &["Yes", "more", "than"]),
+            ("The answer is no. That is false.", false, &["no", "false"]),
+            ("The Hotter one is Seattle.", false, &["Hotter"]),
             ("It has more rain than most.", true, &[]),
             ("No variable shows floods, and rain is not measured.", false, &[]),
             ("Little Rock and Hot Springs get 1,300 mm.", false, &[]),

@@ -14,6 +14,7 @@ pub(super) fn name_in_full(form: &mut Form) {
     for places in [&mut form.places, &mut form.within, &mut form.except] {
         share_last_state(places);
         find_common_state(places);
+        follow_the_others(places);
     }
 }
 
@@ -45,13 +46,36 @@ fn share_last_state(places: &mut [Place]) {
     }
 
     // If one can only be a county, so are the rest.
-    let are_all = |test: &dyn Fn(&str) -> bool| test(&last_name) && others.iter().all(|place| test(&place.name));
+    let are_all = |test: &dyn Fn(&str) -> bool| {
+        test(&last_name) && others.iter().all(|place| test(&place.name))
+    };
     let are_counties = are_all(&is_county) && !are_all(&is_town);
     last.name = last_name;
     for place in places.iter_mut() {
         let has_noun = !Outline::named(&fold(&place.name), &qualifier).is_empty();
         let noun = if are_counties && !has_noun { " County" } else { "" };
         place.name = format!("{}{noun}, {state}", place.name);
+    }
+}
+
+/// In "Prescott, Flagstaff and Payson" the third is in Arizona too, if Arizona has one.
+fn follow_the_others(places: &mut [Place]) {
+    let likeliest = |place: &Place| {
+        let name = fold(&place.name);
+        towns_named(&name).first().copied().filter(|_| Division::named(&name).is_none())
+    };
+    let Some(towns) = places.iter().map(likeliest).collect::<Option<Vec<_>>>() else { return };
+    for (index, place) in places.iter_mut().enumerate() {
+        let others = towns.iter().enumerate().filter(|(other, _)| *other != index);
+        let states: Vec<_> = others.map(|(_, (town, _))| town.state()).collect();
+        let [state, _, ..] = states[..] else { return };
+        let is_abroad = Division::us_state(&fold(towns[index].0.state())).is_none();
+        if states.iter().all(|other| *other == state)
+            && (towns[index].1 < CITY / 2 || is_abroad)
+            && towns_named(&fold(&place.name)).iter().any(|(town, _)| town.state() == state)
+        {
+            place.name = format!("{}, {state}", place.name);
+        }
     }
 }
 

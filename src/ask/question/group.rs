@@ -11,7 +11,7 @@ use super::region::{Level, Region, states, within_outline};
 use super::scope::Scope;
 use super::variables::TALLY;
 use super::{Question, Tally};
-use crate::ask::form::{Form, Want};
+use crate::ask::form::{Form, Statistic, Want};
 use crate::ask::layout::plural;
 use crate::ask::roles::Quantity;
 use crate::ask::source::FactSource;
@@ -50,6 +50,16 @@ impl Question {
         if let Some(name) = form.group.as_deref().or(peers) {
             let is_search = self.want == Want::Similar;
             self.group = Group::named(name, is_search, &self.scope, &mut self.remarks, source)?;
+        }
+        if self.group.key.is_some() {
+            if let Some(angle) = self.quantities().iter().find(|quantity| quantity.circular) {
+                let message =
+                    format!("{} is an angle, and a group has no plain mean of it", angle.label);
+                return Err(Error::invalid(message));
+            }
+            for quantity in &mut self.variables {
+                quantity.is_difference |= self.statistic == Statistic::Spread;
+            }
         }
         if let Some(name) = &form.each {
             self.each = Some(Group::named(name, false, &self.scope, &mut self.remarks, source)?);

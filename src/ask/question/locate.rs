@@ -6,12 +6,12 @@
 use landql_core::words::excerpt;
 use landql_core::{Error, Result, Value};
 use landql_geo::Point;
-use landql_geo::places::{self, County, Division, Located, Outline, fold};
+use landql_geo::places::{self, County, Division, Located, Outline, fold, towns_named};
 use landql_grammar::quote_name;
 
 use super::namesakes::{
-    choose_outline, covered_county, far_larger_county, refuse_division, refuse_landmark,
-    refuse_overshadowed, suggest_areas,
+    OUTSHINES_A_LANDMARK, choose_outline, covered_county, far_larger_county, refuse_division,
+    refuse_landmark, refuse_overshadowed, suggest_areas,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};
@@ -77,6 +77,14 @@ impl Location {
             return Ok(Self::Area(Region::outlined(outline, &source.layout)));
         }
 
+        // The table's own "maize" comes before a small town of that name.
+        if towns_named(&place.name)
+            .first()
+            .is_some_and(|&(_, people)| people < OUTSHINES_A_LANDMARK)
+            && let Some(rows) = with_value(written, source)?
+        {
+            return Ok(rows);
+        }
         if let Some(county) = far_larger_county(&place.name, &place.qualifier, source)? {
             return Ok(Self::Area(Region::outlined(county, &source.layout)));
         }
@@ -94,9 +102,7 @@ impl Location {
                 {
                     return Ok(Self::Area(Region::outlined(county, &source.layout)));
                 }
-                let label = Value::from(excerpt(written, 60)).literal();
-                let condition = source.column_with(written)?.ok_or(error)?;
-                Ok(Self::Area(Region::new(label, condition)))
+                with_value(written, source)?.ok_or(error)
             },
         )
     }
@@ -118,6 +124,12 @@ impl Location {
             Self::Area(region) => region.centre(source),
         }
     }
+}
+
+/// The rows that have a value in one of their text columns.
+fn with_value(written: &str, source: &FactSource) -> Result<Option<Location>> {
+    let label = Value::from(excerpt(written, 60)).literal();
+    Ok(source.column_with(written)?.map(|condition| Location::Area(Region::new(label, condition))))
 }
 
 /// New York City and its boroughs are made of whole counties, which say what tracts they have.

@@ -20,6 +20,7 @@ mod scope;
 mod settle;
 mod shape;
 mod subject;
+mod threshold;
 mod towns;
 mod variables;
 
@@ -120,6 +121,18 @@ impl Question {
             Want::Count => "count",
             Want::Relate => "correlation",
         }
+    }
+
+    /// Whether changes are ranked by their size, whichever way they went.
+    pub fn ranks_by_size(&self) -> bool {
+        self.scope.change.as_ref().is_some_and(|change| change.by_size)
+    }
+
+    /// What a ranking is ordered by, in a statement.
+    pub fn order(&self, is_high: bool) -> String {
+        let column = self.variables[0].quoted();
+        let key = if self.ranks_by_size() { format!("abs({column})") } else { column };
+        key + if is_high { " DESC" } else { "" }
     }
 
     /// The variables that it names or tests, each once.

@@ -20,7 +20,7 @@ const COUNTY_OUTWEIGHS: u64 = 8;
 const COUNTY_OUTWEIGHS_TOWN: u64 = 12;
 
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
-const OUTSHINES_A_LANDMARK: u32 = 25_000;
+pub(super) const OUTSHINES_A_LANDMARK: u32 = 25_000;
 
 /// A bare name must not become a town that is far smaller than its namesake outside the table.
 pub(super) fn refuse_overshadowed(name: &str, town: &Town, source: &FactSource) -> Result<()> {

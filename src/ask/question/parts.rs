@@ -115,12 +115,19 @@ fn by_third(
     };
     let column = quantity.quoted();
     let rows = source.run(&format!(
-        "SELECT quantile_cont({column}, {share:.4}) AS edge FROM {} WHERE {}",
+        "SELECT quantile_cont({column}, {share:.4}) AS edge, {}({column}) AS far_end FROM {} WHERE {}",
+        if sign == ">=" { "min" } else { "max" },
         source.quoted(),
         region.condition
     ))?;
     let Some(edge) = rows[0].number("edge") else {
         return Ok(region.narrowed(name, "FALSE".into()));
+    };
+    let (sign, side) = match rows[0].number("far_end") == Some(edge) {
+        // Where most rows tie, the edge itself is not in the third.
+        true if sign == ">=" => (">", "above"),
+        true => ("<", "below"),
+        false => (sign, side),
     };
     let how = format!(
         "By {part} is meant the {end} third of {} in {}: {side} {}.",

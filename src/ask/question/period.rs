@@ -38,20 +38,26 @@ impl Question {
                 let change = match &variable {
                     Some(of) => Quantity {
                         also_in: of.also_in,
+                        is_difference: true,
                         ..Quantity::computed(
                             CHANGE,
-                            &format!("change in {}", of.label),
+                            &format!(
+                                "change in {}{}",
+                                of.label,
+                                if form.by_size { " (up or down)" } else { "" }
+                            ),
                             of.unit.as_deref(),
                         )
                     },
                     None => variables::find(CHANGE, form, &mut self.remarks, source)?,
                 };
                 self.variables.insert(0, change);
-                self.scope.change = Some(Change { since, variable });
+                self.scope.change =
+                    Some(Change { since, by_size: form.by_size && variable.is_some(), variable });
                 self.want = Want::Rank;
             }
-            Want::Rank | Want::Count | Want::Relate if form.places.is_empty() => {
-                self.scope.change = Some(Change { since, variable: None });
+            Want::Rank | Want::Count | Want::Relate => {
+                self.scope.change = Some(Change { since, variable: None, by_size: false });
             }
             _ => return Err(Error::invalid("ASK cannot use 'change' in this kind of question")),
         }

@@ -25,6 +25,9 @@ pub(super) fn advice(form: &Form, source: &FactSource) -> Result<String> {
         nouns.truncate(VARIABLES_NAMED - 1);
         nouns.push("more");
     }
+    nouns.extend(
+        source.layout.text_columns.iter().map(String::as_str).filter(|_| quantities.is_empty()),
+    );
     let holds = if nouns.is_empty() { "only embeddings".into() } else { list(&nouns, "and") };
     let holds = format!("{} has {holds}", source.name());
 
@@ -83,11 +86,15 @@ fn wordings(form: &Form, source: &FactSource) -> Result<Vec<String>> {
         }
         Want::Change => vec![format!("How has {listed} changed?")],
         Want::Compare => vec![format!("Compare the {variable} of {listed}")],
+        Want::Describe if form.places.len() > 1 => vec![format!("Compare {listed}")],
         Want::Similar => {
             names.iter().map(|name| format!("Which places are like {name}?")).collect()
         }
         Want::Describe => Vec::new(),
     };
+    if form.within.len() > 1 {
+        wordings.push(format!("Compare {listed}"));
+    }
     for name in &names {
         wordings.extend(quantity.map(|_| format!("What is the {variable} of {name}?")));
         wordings.push(format!("Describe {name}"));

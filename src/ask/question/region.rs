@@ -4,13 +4,17 @@
 //! may lie in a lake or at sea. Other rows are tested against the outline.
 
 use landql_core::{Error, Result, Value};
-use landql_geo::places::{County, Outline, OutlineKind};
+use landql_geo::places::{County, Outline, OutlineKind, towns_by_population};
 use landql_geo::{Point, Rect};
 
 use super::shape::{Shape, round_degrees};
 use crate::ask::layout::{Layout, SOMEWHERE};
 use crate::ask::source::{FactSource, all_of, any_of};
 use crate::ask::vocabulary::{LOWER_48, WHOLE_TABLE};
+use crate::ask::words::distinct;
+
+/// A town this large brings its county into an informal region.
+const SIZEABLE: u32 = 10_000;
 
 /// What every site meets.
 const EVERYWHERE: &str = "lon IS NOT NULL";
@@ -74,12 +78,31 @@ impl Region {
             OutlineKind::County => region.level = Level::County,
             OutlineKind::Informal => {
                 region = region.roughly();
+                if let Some(code) = layout.code.as_ref().filter(|_| layout.has_counties()) {
+                    region = region.with_counties_of_towns(outline, code);
+                }
                 if outline.takes_article() {
                     region.short = format!("the {outline}");
                 }
             }
         }
         region
+    }
+
+    /// A valley's counties have their towns in it, and often their centres in the hills beside it.
+    fn with_counties_of_towns(mut self, outline: &Outline, code: &str) -> Self {
+        let towns = towns_by_population().iter().take_while(|town| town.population >= SIZEABLE);
+        let inside = towns.filter(|town| outline.area().contains(town.point));
+        let counties = inside.filter_map(|town| County::at(town.point));
+        let outside = counties.filter(|county| !outline.area().contains(county.centre));
+        let codes = distinct(outside.map(|county| format!("{:05}", county.fips)).collect());
+        if codes.is_empty() {
+            return self;
+        }
+        self.condition = any_of([self.condition, starts_with_any(code, &codes)]);
+        self.because(format!(
+            "A county is taken to be in {outline} if its centre or a town of 10,000 is."
+        ))
     }
 
     /// Several states, or several counties.

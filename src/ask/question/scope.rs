@@ -6,6 +6,7 @@ use landql_grammar::quote_name;
 
 use super::places::{self, Purpose};
 use super::region::{Level, Region};
+use super::subject::Subject;
 use crate::ask::form::{Form, Place};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, all_of, any_of, of_year, where_clause};
@@ -27,6 +28,8 @@ pub(crate) struct Change {
     pub since: i64,
     /// What it is a change in, if not the embedding.
     pub variable: Option<Quantity>,
+    /// Whether a fall counts as much as a rise.
+    pub by_size: bool,
 }
 
 impl Scope {
@@ -152,11 +155,20 @@ impl Scope {
         where_clause([of_year(self.year), self.area()].into_iter().chain(more.to_vec()))
     }
 
+    /// A `FROM` clause for a place's own rows, with their change if the scope has that.
+    pub fn rows_of(&self, subject: &Subject, source: &FactSource) -> String {
+        if self.change.is_none() {
+            return subject.rows(source);
+        }
+        let within = vec![Region::new(String::new(), subject.whole())];
+        Self { within, except: Vec::new(), ..self.clone() }.rows(&[], source)
+    }
+
     /// A `FROM` clause for those of its rows that meet some more conditions.
     pub fn rows(&self, more: &[String], source: &FactSource) -> String {
         let table = source.quoted();
         let in_year = |year| where_clause([of_year(year), self.area()]);
-        let (Some(Change { since, variable }), Some(year)) = (&self.change, self.year) else {
+        let (Some(Change { since, variable, .. }), Some(year)) = (&self.change, self.year) else {
             return format!("FROM {table}{}", self.where_clause(more));
         };
 
@@ -164,7 +176,7 @@ impl Scope {
             Some(variable) => {
                 let column = variable.quoted();
                 format!(
-                    "SELECT *, {column} - earlier AS change FROM (SELECT * FROM {table}{}) b JOIN \
+                    "SELECT b.*, b.{column} - a.earlier AS change FROM (SELECT * FROM {table}{}) b JOIN \
                      (SELECT lon, lat, avg({column}) AS earlier FROM {table}{} GROUP BY lon, lat) a \
                      USING (lon, lat)",
                     in_year(Some(year)),

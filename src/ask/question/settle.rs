@@ -27,6 +27,7 @@ pub(super) fn settled(form: &Form, source: &FactSource) -> Result<Form> {
         }
     }
 
+    form.conditions.dedup();
     let is_one_area =
         form.places.len() == 1 && form.within.is_empty() && form.conditions.is_empty();
     match form.want {

@@ -10,6 +10,9 @@ use crate::ask::compass::Compass;
 /// An area is probed at this many points each way.
 const PROBES: usize = 15;
 
+/// An area this many times as wide as it is high, as Tennessee is, has its middle third for a centre.
+const LONG: f64 = 3.0;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub outline: &'static Outline,
@@ -26,8 +29,11 @@ pub(crate) fn round_degrees(degrees: f64) -> f64 {
 
 /// The half or the quarter of a rectangle on one side, or the middle half each way.
 pub(super) fn side_of(Rect { west, south, east, north }: Rect, side: Compass) -> Rect {
-    let cut = |low: f64, high: f64, step: i8| {
+    let is_long = east - west > LONG * (north - south);
+    let cut = |low: f64, high: f64, step: i8, is_across: bool| {
         let (from, to) = match step {
+            _ if side == Compass::CENTRAL && is_long && is_across => (0.0, 1.0),
+            _ if side == Compass::CENTRAL && is_long => (1.0 / 3.0, 2.0 / 3.0),
             _ if side == Compass::CENTRAL => (0.25, 0.75),
             0 => (0.0, 1.0),
             1 => (0.5, 1.0),
@@ -35,8 +41,8 @@ pub(super) fn side_of(Rect { west, south, east, north }: Rect, side: Compass) ->
         };
         (round_degrees(low + from * (high - low)), round_degrees(low + to * (high - low)))
     };
-    let (west, east) = cut(west, east, side.east);
-    let (south, north) = cut(south, north, side.north);
+    let (west, east) = cut(west, east, side.east, false);
+    let (south, north) = cut(south, north, side.north, true);
     Rect { west, south, east, north }
 }
 

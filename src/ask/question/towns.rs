@@ -158,7 +158,8 @@ impl Hub<'_> {
         if !region.has_rows(self.source)? {
             return Err(self.too_coarse("suburban"));
         }
-        Ok(region.because(city.chosen.concat()))
+        let km = distance(self.radius_km());
+        Ok(region.because(format!("Its suburbs are the metro area beyond {km} from its centre.")))
     }
 
     pub fn too_coarse(&self, part: &str) -> Error {

@@ -7,9 +7,13 @@ use crate::ask::vocabulary::Cue;
 pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
     let places = sentence.all(Token::is_place);
     let is_likeness = |token: &Token| token.is_cue(Cue::Similar) || token.is_cue(Cue::Unlike);
+    let is_bracketed =
+        |index: usize| sentence[index].place().is_some_and(|own| own.name.starts_with('('));
     let follows_like = |&place: &usize| {
         let word = (0..place).rfind(|&index| !sentence[index].is("the that those of downtown"));
-        let word = word.filter(|&word| sentence[word].is("like") && sentence.runs_on(word, place));
+        let word = word.filter(|&word| {
+            sentence[word].is("like") && (sentence.runs_on(word, place) || is_bracketed(place))
+        });
         word.is_some_and(|word| sentence.just_before(word, |lead| lead.is("id would")).is_none())
     };
     if let Some(place) = places.iter().copied().find(follows_like) {
@@ -37,7 +41,11 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
         free.iter().copied().find(is_object).or(free.iter().copied().find(|&place| place > cue));
     // "I farm in Iowa. Where is similar?"
     let earlier = sentence.first(Token::is_place).filter(|&place| {
-        place < cue && !sentence.runs_on(place, cue) && !is_excepted(sentence, place)
+        let is_apart = match place < cue {
+            true => !sentence.runs_on(place, cue),
+            false => sentence.tokens[cue + 1..=place].iter().any(|token| token.opens_sentence),
+        };
+        is_apart && !is_excepted(sentence, place)
     });
     later.or(free.first().copied()).or(earlier)
 }

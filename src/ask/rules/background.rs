@@ -37,7 +37,7 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
         for index in stretch {
             // Nor may its small words, such as "like" and "if", sway what is asked.
             let is_kept = |index: usize| !sentence[index].is_filler() && !dropped.contains(&index);
-            if !is_kept(index) && !sentence[index].is("and or in of the move moving") {
+            if !is_kept(index) && !sentence[index].is("and or in of the move moving since side") {
                 sentence.take(index);
                 sentence[index].folded.clear();
             }
@@ -133,7 +133,9 @@ impl Needs {
         match &token.tag {
             Tag::Filler => true,
             Tag::Place(place) => {
-                (self.place || prose::is_destination(sentence, index))
+                (self.place
+                    || prose::is_destination(sentence, index)
+                    || is_spoken_of(sentence, index))
                     && is_known_place(&place.name)
             }
             Tag::Part(_) => self.place && sentence.after(index, Token::is_place).is_some(),
@@ -149,6 +151,13 @@ impl Needs {
             _ => false,
         }
     }
+}
+
+/// In "my dad says Reno is drier than Ely or Elko" the aside runs into the question.
+fn is_spoken_of(sentence: &Sentence, place: usize) -> bool {
+    let verb = sentence.just_after(place, |next| next.is("is has gets"));
+    let rest = sentence.tokens[place..sentence.clause(place).end].iter();
+    verb.is_some() && rest.filter(|token| token.is_place()).count() > 1
 }
 
 /// Whether the rest of the question has too few places for what it asks.

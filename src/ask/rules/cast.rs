@@ -12,7 +12,10 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
     let has_rows = sentence.names_rows();
     // "The land outside Yuma" is only near it.
     let is_near = |word: usize| {
-        all.len() == 1 && sentence[word].is("outside") && !has_rows && form.want != Want::Similar
+        all.len() == 1
+            && sentence[word].is("outside")
+            && !has_rows
+            && matches!(form.want, Want::Describe | Want::Compare | Want::Change)
     };
     let words: Vec<_> = all.iter().map(|&place| excepting_word(sentence, place)).collect();
     let is_of_table = all.is_empty()

@@ -3,7 +3,7 @@
 use super::measures::is_amount;
 use super::prose::is_subject;
 use super::sentence::{Sentence, Token};
-use super::want::ranks_by_count;
+use super::want::{counts_rows, ranks_by_count};
 use crate::ask::form::{Direction, Form, Statistic, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
@@ -27,7 +27,9 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     take_each(sentence, form);
     if form.want == Want::Rank
         && ranks_by_count(sentence)
-        && !form.conditions.is_empty() | sentence.has_cue(&[Cue::Count])
+        && (!form.conditions.is_empty()
+            || sentence.has_cue(&[Cue::Count])
+            || (0..sentence.tokens.len()).any(|word| counts_rows(sentence, word)))
     {
         let is_share =
             sentence.take_cues(&[Cue::Share]) || form.units.iter().any(|unit| unit == "%");
@@ -121,7 +123,17 @@ fn take_group(sentence: &mut Sentence, form: &mut Form) {
         let repeats_place = sentence.is_led_by(index, "the this that its")
             && sentence.before(index, |word| word.is_cue(Cue::Each)).is_none()
             && !form.within.is_empty();
-        if is_loose || repeats_place || sentence[index].tag == Tag::Group(noun.clone()) {
+        // Nor does that of "the state with the most county rainfall" name what is ranked.
+        let is_adjective = sentence
+            .just_before(index, |word| word.variable().is_some() || word.is("average mean median"))
+            .is_some()
+            && !sentence[index].folded.ends_with('s')
+            && sentence[index].is("county tract");
+        if is_loose
+            || is_adjective
+            || repeats_place
+            || sentence[index].tag == Tag::Group(noun.clone())
+        {
             sentence.take(index);
         }
     }
@@ -147,13 +159,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence) {
                 form.topic = Some("comparison".into());
             }
-            sentence.take_cues(&[
-                Cue::Compare,
-                Cue::Rank,
-                Cue::Descending,
-                Cue::Ascending,
-                Cue::Mostly,
-            ]);
+            sentence.take_cues(&[Cue::Compare, Cue::Mostly]);
+            // An order needs something to be by.
+            if form.topic.is_some() || (0..sentence.tokens.len()).any(|at| is_subject(sentence, at))
+            {
+                sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Ascending]);
+            }
             // "How many more inches" counts no rows.
             if !form.units.is_empty() {
                 sentence.take_cues(&[Cue::Count]);
@@ -163,6 +174,9 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             });
         }
         Want::Rank => {
+            if sentence.take_cues(&[Cue::Change]) {
+                form.variables.push("change".into());
+            }
             let is_ascending = sentence.take_cues(&[Cue::Ascending])
                 && !sentence.has(|token| token.has_degree(Degree::Superlative));
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
@@ -184,6 +198,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             let is_graded =
                 |token: &Token| token.measure().is_some() && !token.has_degree(Degree::Noun);
             if !is_ordered
+                && form.places.is_empty()
                 && form.direction.is_none()
                 && form.limit.is_none()
                 && !sentence.has(is_graded)
@@ -207,7 +222,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if form.statistic == Statistic::Spread {
                 form.statistic = Statistic::Mean;
             }
-            let is_stable = sentence.has_cue(&[Cue::Stable]);
+            // In "what stood still, and changed least?" the end is that of the change.
+            let is_stable = sentence.has_cue(&[Cue::Stable])
+                && !(end == Some(false) && sentence.has_cue(&[Cue::Change]));
+            form.by_size = !sentence.has_cue(&[Cue::Rise, Cue::Fall])
+                && !sentence.has(|token| matches!(token.tag, Tag::Trend(_)))
+                && sentence.has(|token| token.has_degree(Degree::Noun));
             let is_fall =
                 sentence.has_cue(&[Cue::Fall]) && sentence.has(|token| token.variable().is_some());
             form.direction = Some(direction((end.unwrap_or(true) != is_stable) != is_fall));

@@ -42,10 +42,47 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         }
     }
 
+    // "Which of the Gulf states" picks a state.
+    if let Some(region) =
+        sentence.first(|token| token.is_place() && token.folded.ends_with(" states"))
+        && !sentence.has(Token::is_group)
+        && sentence.is_led_by(region, "of")
+        && sentence.is_led_by(region, "which")
+    {
+        sentence.insert(region, Tag::Group("state".into()));
+    }
+
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
+    }
+}
+
+/// "Leaving Ohio out" is "leaving out Ohio", and "in, like, Ohio" asks for nothing like it.
+pub(super) fn join_particles(sentence: &mut Sentence) {
+    for verb in sentence
+        .all(|token| token.is("leave leaving take taking set setting put putting keep keeping"))
+    {
+        let object = (verb + 1..sentence.tokens.len()).take_while(|&at| {
+            sentence[at].is_place() || sentence[at].is("the and") || sentence[at].is_group()
+        });
+        let Some(last) = object.last() else { continue };
+        if let Some(particle) =
+            sentence.just_after(last, |next| next.is("out aside") || next.folded == "out of")
+        {
+            sentence[verb].tag = Tag::Cue(Cue::Except);
+            sentence.take(particle);
+        }
+    }
+    for word in sentence.all(|token| token.is("like")) {
+        let is_hedge = word > 0 && sentence[word - 1].is("in near around than");
+        // "What it's like there".
+        let is_inquiry = sentence.just_before(word, |lead| lead.is("it its")).is_some()
+            && sentence.is_led_by(word, "what whats");
+        if is_hedge || is_inquiry {
+            sentence[word].folded.clear();
+        }
     }
 }
 
@@ -107,6 +144,13 @@ fn grade_multiples(sentence: &mut Sentence) {
 
 /// "Colder then Boise", or "more cold that Boise".
 fn mend_than(sentence: &mut Sentence) {
+    for index in sentence.all(|token| token.is("of")) {
+        if sentence.just_before(index, |word| word.is("more less")).is_some()
+            && sentence.just_after(index, Token::is_number).is_some()
+        {
+            sentence[index].folded = "than".into();
+        }
+    }
     for index in sentence.all(|token| token.is("then that") && !token.opens_clause) {
         let is_benchmark = |next: &Token| next.is_place() || matches!(next.tag, Tag::Number(..));
         if sentence.tokens[..index].iter().any(|token| token.has_degree(Degree::Comparative))

@@ -20,7 +20,8 @@ pub(super) fn pass_over(sentence: &mut Sentence, remarks: &mut Vec<String>) {
     }
     let unknown = sentence.all(|token| token.tag == Tag::Unknown && !token.is_unanswerable());
     let is_listed = |index: usize| match tag_of(&sentence[index].folded) {
-        Some(Tag::Incidental { is_noun }) => !(*is_noun && may_be_asked_for(sentence, index)),
+        Some(Tag::Incidental { is_noun: true }) => !may_be_asked_for(sentence, index),
+        Some(Tag::Incidental { is_noun: false }) => !is_graded(sentence, index),
         _ => false,
     };
     let (listed, others): (Vec<_>, Vec<_>) = unknown.into_iter().partition(|&at| is_listed(at));
@@ -62,6 +63,12 @@ fn may_be_asked_for(sentence: &Sentence, index: usize) -> bool {
     let is_wanted = sentence.just_before(index, |word| word.is("with many much")).is_some();
     let narrows = sentence.just_after(index, |next| next.is_group() && next.folded.ends_with('s'));
     !is_owned && (is_governed || is_moved || is_listed || is_wanted || narrows.is_some())
+}
+
+/// "How old" and "more fresh" ask about the word itself.
+fn is_graded(sentence: &Sentence, index: usize) -> bool {
+    let grades = |word: &Token| word.is("how more less most least too");
+    sentence.just_before(index, grades).is_some() && !sentence[index].folded.ends_with("ly")
 }
 
 /// "Materially lower".

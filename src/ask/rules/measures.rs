@@ -62,7 +62,17 @@ fn join_amount(sentence: &mut Sentence, index: usize) {
     }
 
     let Some(owner) = owner_of(sentence, index) else {
-        if sentence[index].is(HEIGHTS) && !sentence.has_cue(&[Cue::Relate]) {
+        // "The lowest flood risk" and "a high correlation" are no heights.
+        let is_of_topic = sentence
+            .just_after(index, |next| {
+                matches!(next.tag, Tag::Topic(name) if name != "terrain") || next.is("risk")
+            })
+            .is_some();
+        let is_of_relation = sentence.has_cue(&[Cue::Relate])
+            && sentence
+                .just_after(index, |next| next.is_group() || next.is("ground land"))
+                .is_none();
+        if sentence[index].is(HEIGHTS) && !is_of_topic && !is_of_relation {
             sentence[index].tag = Tag::Measure(Measure { variable: "elevation".into(), ..amount });
         }
         return;

@@ -51,7 +51,7 @@ pub(super) fn find(
         uses_capitals
             && name.evidence == Evidence::Weak
             && !has_capital(name)
-            && name.words.len() == 1
+            && (name.words.len() == 1 || words[name.words.start].is("the"))
             && !before.is_some_and(|word| word.is(AGAINST) || word.is("and or"))
     };
     let names =

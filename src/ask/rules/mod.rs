@@ -40,6 +40,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
         sentence = tagger::tag(&respelled, source)?;
     }
 
+    idioms::join_particles(&mut sentence);
     idioms::invert_complaints(&mut sentence);
     background::set_aside(&mut sentence, &mut form.remarks);
     incidental::pass_over(&mut sentence, &mut form.remarks);

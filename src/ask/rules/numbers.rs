@@ -63,6 +63,8 @@ pub(super) fn tag(word: &Word, text: &str) -> Option<Tag> {
         ("k", _) => return Some(Tag::Number(1000.0 * value, None)),
         ("", Some('%')) => "%",
         ("", Some('°' | 'º')) => "degrees",
+        ("", Some('℃')) => "°C",
+        ("", Some('℉')) => "°F",
         ("in", _) | ("", Some('″')) => "inches",
         ("", Some('"')) if text.matches('"').count() == 1 => "inches",
         ("" | "s", _) => return Some(Tag::Number(value, None)),
@@ -150,7 +152,11 @@ pub(super) fn join_units(sentence: &mut Sentence) {
 
 /// Whether the word "in" leads to no place, so that it means inches.
 fn is_unit_here(sentence: &Sentence, word: usize) -> bool {
-    let goes_on = |next: &Token| !next.is("of") && next.variable().is_none();
+    let goes_on = |next: &Token| {
+        !next.is("of yr year annually yearly per")
+            && !next.folded.ends_with(" year")
+            && next.variable().is_none()
+    };
     sentence.just_after(word, goes_on).is_none()
 }
 

@@ -14,6 +14,7 @@ pub(super) fn join_phrases(sentence: &mut Sentence) {
         join_noun(sentence, index);
     }
     name_listed_counties(sentence);
+    join_distant_states(sentence);
     ask_whereabouts(sentence);
     join_insides(sentence);
     point_homewards(sentence);
@@ -111,6 +112,30 @@ fn name_listed_counties(sentence: &mut Sentence) {
     }
 }
 
+/// "Bristol, the Tennessee side", and "Which Portland is colder, Maine or Oregon?"
+fn join_distant_states(sentence: &mut Sentence) {
+    let all = sentence.all(Token::is_place);
+    let Some((&town, states)) = all.split_first() else { return };
+    let name = place_at(sentence, town).name.clone();
+    let are_states = states.iter().all(|&at| sentence[at].place().is_some_and(is_state));
+    let is_meant = match states {
+        [state] => {
+            sentence.just_after(*state, |next| next.is("side")).is_some()
+                && sentence.after(town, Token::is_place).is_some()
+                && !sentence.is_led_by(*state, "in")
+        }
+        [_, _] => sentence.just_before(town, |word| word.is("which")).is_some(),
+        _ => false,
+    };
+    if is_meant && are_states && !name.contains(',') && !is_state(&Place::named(&name)) {
+        sentence.take(town);
+        for &state in states {
+            let place = place_at(sentence, state);
+            place.name = format!("{name}, {}", place.name);
+        }
+    }
+}
+
 /// "Which county is Truckee in?" is about that county.
 fn ask_whereabouts(sentence: &mut Sentence) {
     for noun in sentence.all(|token| token.is("county state") && token.is_group()) {
@@ -149,7 +174,12 @@ fn join_insides(sentence: &mut Sentence) {
     {
         if outer > 0
             && sentence[outer - 1].is_place()
-            && sentence.all(Token::is_place).len() == 2
+            && sentence
+                .after(outer, Token::is_place)
+                .is_none_or(|next| !sentence.are_listed(outer, next))
+            && sentence
+                .before(outer - 1, Token::is_place)
+                .is_none_or(|previous| !sentence.are_listed(previous, outer - 1))
             && !sentence[outer - 1].is("queens brooklyn manhattan bronx")
         {
             pairs.push((outer - 1, outer));

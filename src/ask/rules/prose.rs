@@ -40,7 +40,7 @@ const SEASONS: &str = "january february march april june july august september o
     december spring summer autumn winter";
 
 /// The units that say by themselves what is measured.
-const SUBJECT_UNITS: [&str; 5] = ["mm", "cm", "inches", "°C", "°F"];
+const SUBJECT_UNITS: [&str; 6] = ["degrees", "mm", "cm", "inches", "°C", "°F"];
 
 /// A sentence of fewer tokens may be a heading, as in "Crime: which tract is highest?"
 const SHORTEST_STATEMENT: usize = 3;
@@ -66,6 +66,7 @@ pub(super) fn part_lead_ins(sentence: &mut Sentence) {
             && !lead_in.iter().any(|word| word.is_group() && !word.is("place town"))
             && !(lead_in[0].is(NARROWING)
                 && !lead_in.iter().any(|word| word.is("i im my we our deadline")))
+            && !lead_in.iter().any(|word| word.tag == Tag::Unknown && word.folded.ends_with("est"))
             && !opens_request(sentence, start..index);
         let has_break = sentence[index].opens_clause || sentence[index].is("so");
         let rest = index..sentence.clause(index).end;

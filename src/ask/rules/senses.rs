@@ -126,7 +126,8 @@ impl Spot<'_> {
         let passes_place = token.is("beat beats outdo")
             && self.leads(Token::is_place)
             && self.sentence.has(Token::is_group);
-        (passes_number || passes_place).then_some(Tag::Test(Test::Above))
+        let is_better = token.is("better") && self.precedes("than") && self.leads(Token::is_number);
+        (passes_number || passes_place || is_better).then_some(Tag::Test(Test::Above))
     }
 
     fn cue(&self) -> Option<Cue> {
@@ -165,6 +166,7 @@ impl Spot<'_> {
             "closer" | "closest" => (
                 Cue::Similar,
                 leads_place
+                    && !self.has_word("than")
                     && !self.names_other_variable()
                     && self.has_word("landscape embedding embeddings character look looks"),
             ),
@@ -186,6 +188,10 @@ impl Spot<'_> {
                 Cue::Relate,
                 !self.follows("many which the of census all") || self.precedes("with"),
             ),
+            // Rain falls in any year, but it "fell most since 2019" only by a change.
+            "fall" | "falls" | "fell" => {
+                (Cue::Fall, self.has_word("since") && self.names_variable())
+            }
             "apart from" => (Cue::Compare, self.has_word("set sets")),
             // "Where does Ohio fall?", "How does it place among them?", "What percentile is it?"
             "where" => (
@@ -256,6 +262,12 @@ impl Spot<'_> {
                     && self.index > 0
                     && sentence[self.index - 1].is_number()
             }
+            (_, "avoid" | "escape") => !self.leads(|next| next.variable().is_some()),
+            (_, "states") => {
+                self.follows("the")
+                    && sentence.is_led_by(self.index, "in")
+                    && sentence.written(self.index, self.index) == "States"
+            }
             (_, "exposure") => self.names_variable(),
             (_, "plus") => self.follows("than") || token.opens_clause,
             // Only the weather differs from day to day.
@@ -317,6 +329,16 @@ impl Spot<'_> {
             "max" | "maximum" | "min" | "minimum" | "peak" => {
                 self.leads(|next| next.variable() == Some("temperature"))
                     && !sentence.has(|word| word.is_group() || word.place().is_some_and(is_state))
+            }
+            // "The counties named Washington", and "Is Salem in Oregon?"
+            "named" | "called" => self.follows("counties towns cities places"),
+            "in" => {
+                sentence[0].is("is")
+                    && self.index == 2
+                    && sentence[1].is_place()
+                    && sentence.tokens[3..].iter().all(|word| {
+                        word.is_place() || word.is("the") || matches!(word.tag, Tag::Part(_))
+                    })
             }
             // No table says how large a place is.
             "big" | "bigger" | "biggest" | "large" | "larger" | "largest" | "small" | "smaller"

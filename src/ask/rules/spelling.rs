@@ -20,7 +20,10 @@ const LONG: usize = 9;
 const TOWNS: usize = 700;
 
 /// Common slips that the rule misses.
-const COMMON_SLIPS: [(&str, &str); 20] = [
+const COMMON_SLIPS: [(&str, &str); 23] = [
+    ("ovr", "over"),
+    ("rainer", "rainier"),
+    ("lookd", "looked"),
     ("forrest", "forest"),
     ("meny", "many"),
     ("whch", "which"),

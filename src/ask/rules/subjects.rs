@@ -1,6 +1,6 @@
 //! Takes the variables and the topics that a question asks about.
 
-use super::comparisons::{beyond, take_negation};
+use super::comparisons::{beyond, opposite, take_negation};
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
 use crate::ask::form::{Condition, Direction, Form, Statistic, Test, Want};
@@ -132,8 +132,9 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
         })
     };
     // "Sort Reno, Ely and Elko by how dry they are".
-    let plain =
-        graded(Degree::Plain).filter(|_| form.want == Want::Compare && form.places.len() > 2);
+    let plain = graded(Degree::Plain).filter(|&at| {
+        form.want == Want::Compare && form.places.len() > 2 && sentence.is_led_by(at, "how from")
+    });
     let Some(index) = graded(Degree::Superlative).or_else(|| graded(Degree::Comparative)).or(plain)
     else {
         return;
@@ -193,7 +194,16 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         // In a search, a variable is what places are to be alike in.
         Degree::Noun | Degree::Plain if form.want == Want::Similar && is_repeated => {}
         Degree::Plain if picks_rows && !is_repeated => {
-            condition.test = beyond(measure.high != take_negation(sentence, index));
+            // "Not hot or dry" denies both, and "hot or dry" asks for either.
+            let is_choice =
+                sentence.tokens[index.saturating_sub(2)..index].iter().any(|word| word.is("or"));
+            let previous = form.conditions.last().filter(|last| is_choice && last.value.is_none());
+            let was_denied = previous.map(|last| matches!(last.test, Test::AtLeast | Test::AtMost));
+            form.any_condition |= was_denied == Some(false);
+            condition.test = beyond(measure.high);
+            if take_negation(sentence, index) || was_denied == Some(true) {
+                condition.test = opposite(condition.test);
+            }
             form.conditions.push(condition);
         }
         Degree::Noun

@@ -18,6 +18,7 @@ const COVERS: [&str; 7] =
 pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     let mut last_variable = String::new();
     let mut last_end = None;
+    let mut is_negated = false;
     repeat_tests(sentence);
     for index in sentence.all(Token::is_number) {
         if is_share_of_rows(sentence, index) {
@@ -47,9 +48,12 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
             }
             None => String::new(),
         };
-        form.any_condition |= last_end
+        // "Not under 900 or over 1,100" denies both.
+        let is_choice = last_end
             .is_some_and(|end| end < found.start && sentence.has_between(end, found.start, "or"));
-        let is_negated = found.bounds[0].0 != Test::Near && take_negation(sentence, found.start);
+        form.any_condition |= is_choice && !is_negated;
+        is_negated = (is_choice && is_negated)
+            | (found.bounds[0].0 != Test::Near && take_negation(sentence, found.start));
         for (test, value) in found.bounds.iter().copied() {
             let test = if is_negated { opposite(test) } else { test };
             let unit = found.unit.map(Into::into);
@@ -103,7 +107,12 @@ fn repeat_tests(sentence: &mut Sentence) {
 fn is_share_of_rows(sentence: &Sentence, index: usize) -> bool {
     let is_number = |token: &Token| matches!(token.tag, Tag::Number(_, Some(_)));
     matches!(sentence[index].tag, Tag::Number(_, Some("%")))
-        && sentence[0].is("is are do does")
+        && (sentence[0].is("is are do does")
+            || sentence[index].is("half")
+                && sentence.has(|word| word.is("counties tracts"))
+                && !sentence.has(|word| word.is("which what"))
+                && !sentence.has_cue(&[Cue::Count])
+                && sentence.before(index, Token::is_group).is_none())
         && sentence.just_after(index, |next| next.is("of the")).is_some()
         && sentence.after(index, |next| next.is_place() || next.is_group()).is_some()
         && sentence.tokens[index + 1..].iter().any(is_number)

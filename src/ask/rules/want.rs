@@ -59,7 +59,12 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     } else if anchor(sentence).is_some() && !changes_itself(sentence, form, places) {
         if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
     } else if changes {
-        Want::Change
+        let is_of_embedding =
+            !sentence.has(|token| token.variable().is_some() || matches!(token.tag, Tag::Trend(_)));
+        let asks_place = sentence.has_cue(&[Cue::Rank])
+            && asks_standing(sentence)
+            && !sentence.has_cue(&[Cue::Stable]);
+        if is_of_embedding && asks_place { Want::Rank } else { Want::Change }
     } else if counts(sentence, has_condition) {
         if ranks_by_count(sentence) { Want::Rank } else { Want::Count }
     } else if (places < 2 || sentence.has(|token| token.is("other")) && asks_standing(sentence))
@@ -82,7 +87,9 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         || places > 1 && !(has_condition && sentence.has(Token::is_group)) && !lists_rows
     {
         Want::Compare
-    } else if picks_rows && !is_summary && sentence.has(|token| token.measure().is_some()) {
+    } else if is_summary && sentence.has(|token| token.measure().is_some()) {
+        Want::Describe
+    } else if picks_rows && sentence.has(|token| token.measure().is_some()) {
         let is_vague = sentence.has(|token| token.has_degree(Degree::Plain));
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
     } else if picks_rows && sentence.has(is_plural_group) {
@@ -117,6 +124,16 @@ fn picks_rows(sentence: &Sentence) -> bool {
         let is_asked = lead.iter().any(|word| word.is("which list name find any show give there"))
             || (lead.iter().any(|word| word.is("what")) && !lead.iter().any(|word| word.is("is")));
         let is_bare = start.is_none() && !lead.iter().any(|word| word.is("is are do does how"));
+        // "The site is at ...", "call the area wooded" and "give me a site summary" are of one place.
+        let is_single =
+            !is_plural_group(&sentence[noun]) && sentence[noun].tag == Tag::Group("row".into());
+        let is_described = sentence
+            .just_after(noun, |next| next.is("is read summary profile report description overview"))
+            .is_some()
+            || noun > 0 && sentence[noun - 1].is("the this that my our");
+        if is_single && is_described && !lead.iter().any(|word| word.is("which what find name")) {
+            return false;
+        }
         is_asked || is_bare || start.is_some_and(|start| sentence[start].is_cue(Cue::Each))
     };
     sentence.has_cue(&[Cue::Where])
@@ -171,10 +188,11 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
     // "More pavement means less green", or "where it is higher there are more trees".
     let implies = matches!(comparatives[..], [first, second]
         if sentence[first].variable().zip(sentence[second].variable()).is_some_and(|(a, b)| a != b)
-            && sentence.has_between(first, second, "mean means equal equals there")
+            && (sentence.has_between(first, second, "mean means equal equals there")
+                || matches!(sentence[second].variable(), Some("latitude" | "longitude")) && sentence.has(|word| word.is("you as")))
             && !sentence.has_between(first, second, "and or but than"))
         && places < 2
-        && !sentence.seeks_alike();
+        && anchor(sentence).is_none();
 
     // "The higher you go, the more trees there are".
     let follows_the = |&&index: &&usize| index > 0 && sentence[index - 1].is("the");
@@ -209,6 +227,10 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
 
 /// Whether "the same" or "like" is said of one place at two times.
 fn changes_itself(sentence: &Sentence, form: &Form, places: usize) -> bool {
+    // "Which counties looked most different in 2021 from 2020?"
+    if form.since.is_some() && sentence.has_cue(&[Cue::Unlike]) {
+        return true;
+    }
     let seeks_others = sentence.has(|token| {
         token.is("top other others another")
             || token.is_cue(Cue::Similar) && token.is("matches analogs analogues twins lookalikes")
@@ -272,14 +294,28 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
     };
     let has_superlative =
         sentence.has(|token| token.has_degree(Degree::Superlative) && token.variable().is_some());
+    let is_denied = sentence
+        .all(|token| token.is_cue(Cue::Not))
+        .into_iter()
+        .any(|word| sentence.after(word, |next| next.has_degree(Degree::Plain)).is_some());
+    let counts_groups = |word| counts_rows(sentence, word) && ranks_by_count(sentence);
 
     (sentence.has_cue(&[Cue::Count]) && (has_rows || has_condition))
-        || (!shares.is_empty() && has_condition && !has_superlative)
+        || (!shares.is_empty() && (has_condition || is_denied) && !has_superlative)
+        || sentence.all(|token| token.is("most fewest")).into_iter().any(counts_groups)
         || (shares.into_iter().any(of_rows) && !has_superlative)
         || (sentence.all(|token| token.is("most all any every")).iter().any(quantifies)
             && has_condition
             && !has_superlative
             && !sentence.has(|token| matches!(token.tag, Tag::Statistic(_))))
+}
+
+/// "The most sites".
+pub(super) fn counts_rows(sentence: &Sentence, word: usize) -> bool {
+    sentence[word].is("most fewest")
+        && sentence.is_led_by(word, "has have with")
+        && sentence.just_after(word, is_plural_group).is_some()
+        && !sentence.has(|token| token.measure().is_some_and(|own| !own.variable.is_empty()))
 }
 
 /// Whether groups are ranked by how many of their rows pass: "the state with the most counties over".
@@ -311,6 +347,10 @@ pub(super) fn asks_standing(sentence: &Sentence) -> bool {
             && sentence
                 .after(place, |next| next.has_degree(Degree::Superlative))
                 .is_some_and(|end| sentence.is_led_by(end, "the") && !sentence[place].possessive);
-        is_titled || is_subject && !owns_rows
+        let is_ranked = sentence.just_after(place, |next| next.is("ranks stands")).is_some();
+        let is_listed = sentence
+            .after(place, Token::is_place)
+            .is_some_and(|next| sentence.are_listed(place, next));
+        !is_listed && (is_titled || is_ranked || is_subject && !owns_rows)
     })
 }

@@ -92,6 +92,7 @@ fn written_year(
         sentence.just_after(token, |next| next.is("onward onwards forward forwards")).is_some();
     let opens = follows("since after starting")
         || goes_on
+        || sentence.is_led_by(token, "since")
         || (follows("from") && changes)
         || (is_compared && follows("to with vs versus"))
         || sentence.is_led_by(token, "than");

@@ -274,7 +274,8 @@ impl<'a> NameScanner<'a> {
         // "The Southwest" is a region, but "southwest Kansas" is not.
         if single && self.is_compass(start) {
             let of = self.words.get(words.end).is_some_and(|next| next.is("of part corner"));
-            let meant = self.follows(start, "the") && !of && namesakes.has_outline;
+            let is_alone = self.words.get(words.end).is_some_and(|next| next.is("only"));
+            let meant = (self.follows(start, "the") || is_alone) && !of && namesakes.has_outline;
             return meant.then_some(Evidence::Likely);
         }
         if namesakes.has_outline && (!everyday || !single || self.stands_out(start)) {

@@ -11,7 +11,7 @@ use landql_grammar::quote_name;
 use crate::ask::form::{Statistic, Want};
 use crate::ask::layout::how_many;
 use crate::ask::metros::Metro;
-use crate::ask::question::{Level, Question, Scope, TALLY, Tally, round_degrees};
+use crate::ask::question::{Group, Level, Question, Scope, TALLY, Tally, round_degrees};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, Record, where_clause};
 
@@ -25,7 +25,7 @@ pub(super) struct Entries<'a> {
 
 impl<'a> Entries<'a> {
     pub fn new(question: &'a Question, source: &'a FactSource) -> Result<Self> {
-        let is_metros = question.group.level == Level::Metro;
+        let is_metros = question.each.as_ref().unwrap_or(&question.group).level == Level::Metro;
         let metros = if is_metros { Metro::all(source)? } else { Vec::new() };
         Ok(Self { question, source, shown: question.quantities(), metros })
     }
@@ -45,13 +45,12 @@ impl<'a> Entries<'a> {
         let Some(key) = &group.key else { return scope.rows(conditions, self.source) };
 
         let mut columns = vec![format!("{key} AS group_key"), "count(*) AS group_rows".into()];
-        let counted = match filters.condition() {
-            everything if everything.is_empty() => "count(*)".into(),
-            passing => format!("count(*) FILTER (WHERE {passing})"),
-        };
+        let counted = count_of(filters.condition());
         columns.extend(tally.map(|tally| match tally {
             Tally::Count => format!("{counted} AS {TALLY}"),
-            Tally::Share => format!("100 * {counted} / count(*) AS {TALLY}"),
+            Tally::Share => {
+                format!("100 * {counted} / nullif({}, 0) AS {TALLY}", count_of(filters.known()))
+            }
         }));
 
         let mut pooled = self.variable_columns();
@@ -60,11 +59,15 @@ impl<'a> Entries<'a> {
             pooled.push("embedding".into());
         }
         for column in pooled.iter().filter(|column| *column != TALLY) {
-            let is_asked = self.question.variables.iter().any(|own| own.quoted() == *column);
+            // With no other variable, it is those that are tested that the statistic is of.
+            let variables = &self.question.variables;
+            let is_own = |own: &Quantity| own.quoted() == *column;
+            let is_asked = variables.iter().any(is_own)
+                || (variables.is_empty() && filters.quantities().any(is_own));
             let aggregate = match statistic {
-                Statistic::Median if is_asked => "median",
-                Statistic::Spread if is_asked => "stddev_pop",
-                _ => "avg",
+                _ if !is_asked => "avg",
+                Statistic::Spread => "stddev_pop",
+                _ => statistic.aggregate(),
             };
             columns.push(format!("{aggregate}({column}) AS {column}"));
         }
@@ -106,15 +109,15 @@ impl<'a> Entries<'a> {
 
     pub fn name(&self, row: &Record) -> String {
         if self.question.group.key.is_some() {
-            self.group_name(row.text("group_key"))
+            self.group_name(&self.question.group, row.text("group_key"))
         } else {
             row_name(row)
         }
     }
 
-    fn group_name(&self, key: &str) -> String {
+    pub fn group_name(&self, group: &Group, key: &str) -> String {
         let in_state = |county: &&County| key.parse() == Ok(county.fips / 1000);
-        let known = match self.question.group.level {
+        let known = match group.level {
             Level::State => County::all().iter().find(in_state).map(|county| county.state.into()),
             Level::County => County::with_key(&key.into()).map(County::to_string),
             Level::Metro => self.metros.iter().find(|metro| metro.value == key).map(Metro::name),
@@ -156,6 +159,14 @@ impl<'a> Entries<'a> {
     /// Whether the list's heading names it.
     fn is_lead(&self, quantity: &Quantity) -> bool {
         self.question.want == Want::Rank && quantity.column == self.shown[0].column
+    }
+}
+
+/// An aggregate for how many rows meet a condition, which may be empty.
+pub(super) fn count_of(condition: String) -> String {
+    match condition.is_empty() {
+        true => "count(*)".into(),
+        false => format!("count(*) FILTER (WHERE {condition})"),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::ask::roles::{Quantity, capitalised};
 use crate::ask::source::{FactSource, Record};
 
 /// How many are listed if the question does not say, and how many of those the verdict names.
-const LISTED: usize = 10;
+pub(super) const LISTED: usize = 10;
 const NAMED: usize = 3;
 
 struct Ranking<'a> {
@@ -26,7 +26,7 @@ struct Ranking<'a> {
 }
 
 pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding> {
-    let Question { scope, group, filters, .. } = question;
+    let scope = &question.scope;
     let by = &question.variables[0];
     let entries = Entries::new(question, source)?;
     let from = entries.clause(scope, &[entries.passing()]);
@@ -34,8 +34,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         source.run(&format!("SELECT count(*) AS n, count({}) AS known {from}", by.quoted()))?;
     let (all, total) = (counts[0].count("n"), counts[0].count("known"));
     if all == 0 {
-        let verdict = format!("There is no {}{}{}.", group.noun, scope.phrase(), filters.phrase());
-        return Ok(Finding { verdict: vec![verdict], details: Vec::new(), limits: Vec::new() });
+        return Ok(none_found(question));
     }
     if total == 0 {
         return Err(Error::invalid(format!(
@@ -61,8 +60,17 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         let best = ranking.best(scope, is_high, question.limit.unwrap_or(LISTED))?;
         let is_ordinal =
             question.is_ordinal && best.len() > 1 && question.limit == Some(best.len());
+        if let Some(place) =
+            question.limit.filter(|&place| question.is_ordinal && place > best.len())
+        {
+            finding.verdict.push(format!(
+                "There is no {}, as only {} can be ranked.",
+                nth(place),
+                best.len()
+            ));
+        }
         finding.verdict.push(match is_ordinal {
-            true => ranking.last(&best, is_high),
+            true => ranking.last(&best, is_high)?,
             false => ranking.leader(&best, is_high)?,
         });
         if ends.len() == 1 && question.subjects.is_empty() && !is_ordinal {
@@ -74,7 +82,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     Ok(finding)
 }
 
-fn end(is_high: bool) -> &'static str {
+pub(super) fn none_found(Question { scope, group, filters, .. }: &Question) -> Finding {
+    let verdict = format!("There is no {}{}{}.", group.noun, scope.phrase(), filters.phrase());
+    Finding { verdict: vec![verdict], details: Vec::new(), limits: Vec::new() }
+}
+
+pub(super) fn end(is_high: bool) -> &'static str {
     if is_high { "highest" } else { "lowest" }
 }
 
@@ -91,10 +104,10 @@ impl Ranking<'_> {
     fn best(&self, scope: &Scope, is_high: bool, limit: usize) -> Result<Vec<Record>> {
         let column = self.by.quoted();
         self.source.run(&format!(
-            "SELECT {} {} ORDER BY {column}{} LIMIT {limit}",
+            "SELECT {} {} ORDER BY {} LIMIT {limit}",
             self.entries.columns(),
             self.clause(scope, format!("{column} IS NOT NULL")),
-            if is_high { " DESC" } else { "" }
+            self.question.order(is_high)
         ))
     }
 
@@ -108,8 +121,7 @@ impl Ranking<'_> {
     fn leader(&self, best: &[Record], is_high: bool) -> Result<String> {
         let first = &best[0];
         let (name, amount) = (self.entries.name(first), self.entries.amount(self.by, first));
-        let value = first.number(&self.by.column).unwrap_or_default();
-        let ties = self.count(format!("{} = {value:?}", self.by.quoted()))?;
+        let ties = self.ties(first)?;
 
         let (among, end, noun) = (self.among(), end(is_high), &self.by.noun);
         Ok(match ties {
@@ -121,11 +133,21 @@ impl Ranking<'_> {
         })
     }
 
-    fn last(&self, best: &[Record], is_high: bool) -> String {
+    /// How many have the value that one has, with itself.
+    fn ties(&self, row: &Record) -> Result<usize> {
+        let value = row.number(&self.by.column).unwrap_or_default();
+        self.count(format!("{} = {value:?}", self.by.quoted()))
+    }
+
+    fn last(&self, best: &[Record], is_high: bool) -> Result<String> {
         let last = &best[best.len() - 1];
         let (name, amount) = (self.entries.name(last), self.entries.amount(self.by, last));
         let (among, place, end) = (self.among(), nth(best.len()), end(is_high));
-        format!("Of {among}, {name} is {place} {end} in {}, at {amount}.", self.by.noun)
+        let tie = match self.ties(last)? {
+            0 | 1 => String::new(),
+            ties => format!(" {} tie at that value.", grouped(ties)),
+        };
+        Ok(format!("Of {among}, {name} is {place} {end} in {}, at {amount}.{tie}", self.by.noun))
     }
 
     fn runners_up(&self, best: &[Record]) -> String {
@@ -162,7 +184,9 @@ impl Ranking<'_> {
     fn standing(&self, subject: &Subject, is_high: bool) -> Result<String> {
         let Self { question, source, by, .. } = *self;
         let column = by.quoted();
-        let own = source.run(&format!("SELECT avg({column}) AS value {}", subject.rows(source)))?;
+        let (aggregate, rows) =
+            (question.statistic.aggregate(), question.scope.rows_of(subject, source));
+        let own = source.run(&format!("SELECT {aggregate}({column}) AS value {rows}"))?;
         let Some(value) = own[0].number("value") else {
             return Ok(format!("The table has no {} for {}.", by.label, subject.short));
         };

@@ -20,7 +20,7 @@ const COUNTY_OUTWEIGHS: u64 = 8;
 const COUNTY_OUTWEIGHS_TOWN: u64 = 12;
 
 /// A town smaller than this is not what a mountain's, a lake's or a park's name is taken to mean.
-const OUTSHINES_A_LANDMARK: u32 = 25_000;
+pub(super) const OUTSHINES_A_LANDMARK: u32 = 25_000;
 
 /// A bare name must not become a town that is far smaller than its namesake outside the table.
 pub(super) fn refuse_overshadowed(name: &str, town: &Town, source: &FactSource) -> Result<()> {
@@ -101,6 +101,30 @@ pub(super) fn far_larger_county(
         return Ok(None);
     };
     Ok(Region::outlined(county, &source.layout).has_rows(source)?.then_some(county))
+}
+
+/// In a table of tracts, "Cobb" is the one county of that name that it has, if it has no such town.
+pub(super) fn covered_county(
+    name: &str,
+    qualifier: &str,
+    source: &FactSource,
+) -> Result<Option<&'static Outline>> {
+    if source.layout.row_noun != "tract" || !qualifier.is_empty() || Division::named(name).is_some()
+    {
+        return Ok(None);
+    }
+    for (town, people) in towns_named(name) {
+        if people >= OUTSHINES_A_LANDMARK || source.covers(town.point)? {
+            return Ok(None);
+        }
+    }
+    let mut covered = Vec::new();
+    for county in Outline::named(&format!("{name} county"), "") {
+        if Region::outlined(county, &source.layout).has_rows(source)? {
+            covered.push(county);
+        }
+    }
+    Ok(covered.pop().filter(|_| covered.is_empty()))
 }
 
 /// How many people live in a county's towns.

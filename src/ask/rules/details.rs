@@ -1,8 +1,9 @@
 //! Takes the words that say what is wanted: of what kind of row, at which end, and how many.
 
 use super::measures::is_amount;
+use super::prose::is_subject;
 use super::sentence::{Sentence, Token};
-use super::want::ranks_by_count;
+use super::want::{counts_rows, ranks_by_count};
 use crate::ask::form::{Direction, Form, Statistic, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
@@ -23,9 +24,12 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
         }
     }
 
+    take_each(sentence, form);
     if form.want == Want::Rank
         && ranks_by_count(sentence)
-        && !form.conditions.is_empty() | sentence.has_cue(&[Cue::Count])
+        && (!form.conditions.is_empty()
+            || sentence.has_cue(&[Cue::Count])
+            || (0..sentence.tokens.len()).any(|word| counts_rows(sentence, word)))
     {
         let is_share =
             sentence.take_cues(&[Cue::Share]) || form.units.iter().any(|unit| unit == "%");
@@ -65,9 +69,44 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     take_own_words(sentence, form);
 }
 
+/// Takes the "state" of "the wettest county in each state".
+fn take_each(sentence: &mut Sentence, form: &mut Form) {
+    let has_end = sentence.has(|token| {
+        token.has_degree(Degree::Superlative)
+            && (form.want == Want::Change || token.variable().is_some() || token.is("top bottom"))
+    });
+    if !has_end || !matches!(form.want, Want::Rank | Want::Change) {
+        return;
+    }
+    for noun in sentence.all(Token::is_group) {
+        let Some(word) = sentence.before(noun, |word| word.is_cue(Cue::Each)) else { continue };
+        let has_rows = sentence.has(|token| token.is_group() && token.tag != sentence[noun].tag);
+        let is_inside = sentence.just_before(word, |lead| lead.is("in within for")).is_some();
+        let is_wide = ["state", "county", "metro", "town"]
+            .map(|name| Tag::Group(name.into()))
+            .contains(&sentence[noun].tag);
+        let is_mean = sentence.has(|token| matches!(token.tag, Tag::Statistic(_)));
+        if is_wide
+            && (has_rows || is_inside && !is_mean)
+            && let Tag::Group(name) = sentence.take(noun)
+        {
+            form.each = Some(name);
+            return;
+        }
+    }
+}
+
 /// Takes the noun for what is ranked, counted or found.
 fn take_group(sentence: &mut Sentence, form: &mut Form) {
     sentence.take_all(|token| token.tag == Tag::Group("row".into()));
+    // A relation "across all metros" is of their rows.
+    if form.want == Want::Relate {
+        for noun in sentence.all(|token| token.tag == Tag::Group("metro".into())) {
+            if sentence.before(noun, |word| word.is_cue(Cue::All)).is_some() {
+                sentence.take(noun);
+            }
+        }
+    }
     let nouns = sentence.all(Token::is_group);
     let width = |&index: &usize| {
         let order = ["tract", "county", "town", "metro", "state"];
@@ -84,7 +123,17 @@ fn take_group(sentence: &mut Sentence, form: &mut Form) {
         let repeats_place = sentence.is_led_by(index, "the this that its")
             && sentence.before(index, |word| word.is_cue(Cue::Each)).is_none()
             && !form.within.is_empty();
-        if is_loose || repeats_place || sentence[index].tag == Tag::Group(noun.clone()) {
+        // Nor does that of "the state with the most county rainfall" name what is ranked.
+        let is_adjective = sentence
+            .just_before(index, |word| word.variable().is_some() || word.is("average mean median"))
+            .is_some()
+            && !sentence[index].folded.ends_with('s')
+            && sentence[index].is("county tract");
+        if is_loose
+            || is_adjective
+            || repeats_place
+            || sentence[index].tag == Tag::Group(noun.clone())
+        {
             sentence.take(index);
         }
     }
@@ -97,18 +146,25 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
     let end = end.map(|measure| measure.high);
     let direction = |high| if high { Direction::Highest } else { Direction::Lowest };
     match form.want {
-        Want::Describe => drop(sentence.take_cues(&[Cue::Count, Cue::Mostly, Cue::Compare])),
+        Want::Describe => {
+            sentence.take_cues(&[Cue::Mostly, Cue::Compare]);
+            // "How many trees" asks for an amount, and "how many are there" for nothing known.
+            if !form.units.is_empty()
+                || (0..sentence.tokens.len()).any(|at| is_subject(sentence, at))
+            {
+                sentence.take_cues(&[Cue::Count]);
+            }
+        }
         Want::Compare => {
             if sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence) {
                 form.topic = Some("comparison".into());
             }
-            sentence.take_cues(&[
-                Cue::Compare,
-                Cue::Rank,
-                Cue::Descending,
-                Cue::Ascending,
-                Cue::Mostly,
-            ]);
+            sentence.take_cues(&[Cue::Compare, Cue::Mostly]);
+            // An order needs something to be by.
+            if form.topic.is_some() || (0..sentence.tokens.len()).any(|at| is_subject(sentence, at))
+            {
+                sentence.take_cues(&[Cue::Rank, Cue::Descending, Cue::Ascending]);
+            }
             // "How many more inches" counts no rows.
             if !form.units.is_empty() {
                 sentence.take_cues(&[Cue::Count]);
@@ -118,6 +174,9 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             });
         }
         Want::Rank => {
+            if sentence.take_cues(&[Cue::Change]) {
+                form.variables.push("change".into());
+            }
             let is_ascending = sentence.take_cues(&[Cue::Ascending])
                 && !sentence.has(|token| token.has_degree(Degree::Superlative));
             form.direction = end.map(direction).or(is_ascending.then_some(Direction::Lowest));
@@ -139,6 +198,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             let is_graded =
                 |token: &Token| token.measure().is_some() && !token.has_degree(Degree::Noun);
             if !is_ordered
+                && form.places.is_empty()
                 && form.direction.is_none()
                 && form.limit.is_none()
                 && !sentence.has(is_graded)
@@ -162,7 +222,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if form.statistic == Statistic::Spread {
                 form.statistic = Statistic::Mean;
             }
-            let is_stable = sentence.has_cue(&[Cue::Stable]);
+            // In "what stood still, and changed least?" the end is that of the change.
+            let is_stable = sentence.has_cue(&[Cue::Stable])
+                && !(end == Some(false) && sentence.has_cue(&[Cue::Change]));
+            form.by_size = !sentence.has_cue(&[Cue::Rise, Cue::Fall])
+                && !sentence.has(|token| matches!(token.tag, Tag::Trend(_)))
+                && sentence.has(|token| token.has_degree(Degree::Noun));
             let is_fall =
                 sentence.has_cue(&[Cue::Fall]) && sentence.has(|token| token.variable().is_some());
             form.direction = Some(direction((end.unwrap_or(true) != is_stable) != is_fall));
@@ -189,10 +254,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if is_negative != sentence.has(|token| token.is("positive positively")) {
                 form.direction = Some(direction(!is_negative));
             }
-            if sentence.has_cue(&[Cue::Change])
-                && sentence.all(|token| token.variable().is_some()).len() == 1
-            {
-                form.variables.push("change".into());
+            if sentence.all(|token| token.variable().is_some()).len() == 1 {
+                if sentence.has_cue(&[Cue::Change]) {
+                    form.variables.push("change".into());
+                } else if sentence.has(|token| token.is("embedding embeddings alphaearth")) {
+                    form.variables.push("dimensions".into());
+                }
             }
             sentence.take_cues(&[
                 Cue::Relate,

@@ -5,6 +5,24 @@ use super::sentence::{Sentence, Token};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
+/// Words after which a variable is what someone wants less of.
+const LOATHING: [&str; 14] = [
+    "hate",
+    "hates",
+    "dislike",
+    "dislikes",
+    "tired of",
+    "sick of",
+    "fed up with",
+    "done with",
+    "enough of",
+    "cant stand",
+    "cant take",
+    "cant handle",
+    "cannot stand",
+    "cant bear",
+];
+
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
     senses::retag(sentence);
@@ -14,15 +32,57 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
 
     // "Cook excluded" is "excluding Cook".
     for word in sentence.all(|token| token.is("excluded omitted")) {
-        if let Some(place) = sentence.just_before(word, Token::is_place) {
+        let noun = sentence.just_before(word, Token::is_group);
+        if let Some(place) = sentence.just_before(noun.unwrap_or(word), Token::is_place) {
+            if let Some(noun) = noun {
+                sentence.tokens.swap(noun, word);
+            }
+            let word = noun.unwrap_or(word);
             sentence[word].tag = std::mem::replace(&mut sentence[place].tag, Tag::Cue(Cue::Except));
         }
+    }
+
+    // "Which of the Gulf states" picks a state.
+    if let Some(region) =
+        sentence.first(|token| token.is_place() && token.folded.ends_with(" states"))
+        && !sentence.has(Token::is_group)
+        && sentence.is_led_by(region, "of")
+        && sentence.is_led_by(region, "which")
+    {
+        sentence.insert(region, Tag::Group("state".into()));
     }
 
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
+    }
+}
+
+/// "Leaving Ohio out" is "leaving out Ohio", and "in, like, Ohio" asks for nothing like it.
+pub(super) fn join_particles(sentence: &mut Sentence) {
+    for verb in sentence
+        .all(|token| token.is("leave leaving take taking set setting put putting keep keeping"))
+    {
+        let object = (verb + 1..sentence.tokens.len()).take_while(|&at| {
+            sentence[at].is_place() || sentence[at].is("the and") || sentence[at].is_group()
+        });
+        let Some(last) = object.last() else { continue };
+        if let Some(particle) =
+            sentence.just_after(last, |next| next.is("out aside") || next.folded == "out of")
+        {
+            sentence[verb].tag = Tag::Cue(Cue::Except);
+            sentence.take(particle);
+        }
+    }
+    for word in sentence.all(|token| token.is("like")) {
+        let is_hedge = word > 0 && sentence[word - 1].is("in near around than");
+        // "What it's like there".
+        let is_inquiry = sentence.just_before(word, |lead| lead.is("it its")).is_some()
+            && sentence.is_led_by(word, "what whats");
+        if is_hedge || is_inquiry {
+            sentence[word].folded.clear();
+        }
     }
 }
 
@@ -39,7 +99,12 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
             .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        if (denial.is_some() || sentence.is_led_by(index, "too")) && !has_benchmark && !is_graded {
+        let is_loathed =
+            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
+        if (denial.is_some() || is_loathed || sentence.is_led_by(index, "too"))
+            && !has_benchmark
+            && !is_graded
+        {
             sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
             denial.map(|word| sentence.take(word));
         }
@@ -51,7 +116,11 @@ fn point_at_earlier_place(sentence: &mut Sentence) {
     let is_pronoun = |token: &Token| token.is("here there it that home mine ours us");
     for word in sentence.all(|token| token.is("than like")) {
         if let Some(pronoun) = sentence.just_after(word, is_pronoun)
-            && sentence.just_after(pronoun, |next| next.is("of in is was")).is_none()
+            && sentence
+                .just_after(pronoun, |next| {
+                    next.is("of in is was has had gets got does rains never")
+                })
+                .is_none()
             && let Some(place) = sentence.first(Token::is_place)
             && sentence.tokens[..=word].iter().skip(place + 1).any(|token| token.opens_sentence)
         {
@@ -75,6 +144,13 @@ fn grade_multiples(sentence: &mut Sentence) {
 
 /// "Colder then Boise", or "more cold that Boise".
 fn mend_than(sentence: &mut Sentence) {
+    for index in sentence.all(|token| token.is("of")) {
+        if sentence.just_before(index, |word| word.is("more less")).is_some()
+            && sentence.just_after(index, Token::is_number).is_some()
+        {
+            sentence[index].folded = "than".into();
+        }
+    }
     for index in sentence.all(|token| token.is("then that") && !token.opens_clause) {
         let is_benchmark = |next: &Token| next.is_place() || matches!(next.tag, Tag::Number(..));
         if sentence.tokens[..index].iter().any(|token| token.has_degree(Degree::Comparative))

@@ -63,6 +63,8 @@ pub(super) fn tag(word: &Word, text: &str) -> Option<Tag> {
         ("k", _) => return Some(Tag::Number(1000.0 * value, None)),
         ("", Some('%')) => "%",
         ("", Some('°' | 'º')) => "degrees",
+        ("", Some('℃')) => "°C",
+        ("", Some('℉')) => "°F",
         ("in", _) | ("", Some('″')) => "inches",
         ("", Some('"')) if text.matches('"').count() == 1 => "inches",
         ("" | "s", _) => return Some(Tag::Number(value, None)),
@@ -104,6 +106,17 @@ pub(super) fn join_units(sentence: &mut Sentence) {
                 Tag::Unit(name) if unit == Some("%") && name != "%" && name != "percentile" => {
                     Tag::Number(value / 100.0, Some(name))
                 }
+                // Spoken, a year is "twenty nineteen" or "twenty twenty three".
+                Tag::Number(rest @ 10.0..=20.0, None)
+                    if value == 20.0 && sentence[index].is("twenty") && next == index + 1 =>
+                {
+                    Tag::Number(2000.0 + rest, None)
+                }
+                Tag::Number(ones @ ..10.0, None)
+                    if value == 2020.0 && sentence[index].is("twenty") && next == index + 2 =>
+                {
+                    Tag::Number(value + ones, None)
+                }
                 Tag::Number(ones @ ..10.0, more)
                     if is_tens(&sentence[index]) && next == index + 1 =>
                 {
@@ -139,7 +152,11 @@ pub(super) fn join_units(sentence: &mut Sentence) {
 
 /// Whether the word "in" leads to no place, so that it means inches.
 fn is_unit_here(sentence: &Sentence, word: usize) -> bool {
-    let goes_on = |next: &Token| !next.is("of") && next.variable().is_none();
+    let goes_on = |next: &Token| {
+        !next.is("of yr year annually yearly per")
+            && !next.folded.ends_with(" year")
+            && next.variable().is_none()
+    };
     sentence.just_after(word, goes_on).is_none()
 }
 

@@ -4,7 +4,7 @@ use super::anchors::{anchor, is_excepted};
 use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
-use crate::ask::form::{Form, Want};
+use crate::ask::form::{Form, Test, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
@@ -23,6 +23,7 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         .any(|index| matches!(comparison_at(sentence, index), Some((_, Some(_)))));
     let has_condition = !form.conditions.is_empty() || has_benchmark;
     let changes = form.since.is_some()
+        || anchor(sentence).is_some()
         || sentence.has_cue(&CHANGES)
         || sentence.has(|token| {
             matches!(token.tag, Tag::Trend(_)) || token.tag == Tag::Group("year".into())
@@ -43,15 +44,27 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     // "Typical county rainfall" is of them all.
     let is_summary = sentence
         .has(|token| token.is("typical") || matches!(token.tag, Tag::Statistic(_)))
-        && !sentence.has(|token| token.is("which what list") || is_plural_group(token))
+        && !sentence.has(|token| token.is("which what list") || token.has_degree(Degree::Plain))
+        && !sentence.has(|token| token.is("states metros msas"))
         && !sentence.has_cue(&[Cue::Each, Cue::Where]);
+    let has_target = form.conditions.iter().any(|condition| condition.test == Test::Near);
+    // With no place to test and nothing to describe, conditions ask which rows pass.
+    let only_tests = places == 0
+        && !form.conditions.is_empty()
+        && !sentence
+            .has(|token| token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Topic(_)));
 
     if relates(sentence, places) {
         Want::Relate
-    } else if anchor(sentence).is_some() && !changes_itself(sentence, places) {
+    } else if anchor(sentence).is_some() && !changes_itself(sentence, form, places) {
         if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
     } else if changes {
-        Want::Change
+        let is_of_embedding =
+            !sentence.has(|token| token.variable().is_some() || matches!(token.tag, Tag::Trend(_)));
+        let asks_place = sentence.has_cue(&[Cue::Rank])
+            && asks_standing(sentence)
+            && !sentence.has_cue(&[Cue::Stable]);
+        if is_of_embedding && asks_place { Want::Rank } else { Want::Change }
     } else if counts(sentence, has_condition) {
         if ranks_by_count(sentence) { Want::Rank } else { Want::Count }
     } else if (places < 2 || sentence.has(|token| token.is("other")) && asks_standing(sentence))
@@ -61,20 +74,22 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     {
         // "Compare the metros by slope", or "How does Ohio compare with the other states?"
         Want::Rank
-    } else if is_ranked {
+    } else if is_ranked || has_target {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
         if places > 1 && lists_places && !asks_standing(sentence) {
             Want::Compare
         } else {
             Want::Rank
         }
-    } else if picks_rows && has_condition {
+    } else if picks_rows && has_condition || only_tests {
         Want::Count
     } else if has_benchmark && places > 0
         || places > 1 && !(has_condition && sentence.has(Token::is_group)) && !lists_rows
     {
         Want::Compare
-    } else if picks_rows && !is_summary && sentence.has(|token| token.measure().is_some()) {
+    } else if is_summary && sentence.has(|token| token.measure().is_some()) {
+        Want::Describe
+    } else if picks_rows && sentence.has(|token| token.measure().is_some()) {
         let is_vague = sentence.has(|token| token.has_degree(Degree::Plain));
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
     } else if picks_rows && sentence.has(is_plural_group) {
@@ -109,6 +124,16 @@ fn picks_rows(sentence: &Sentence) -> bool {
         let is_asked = lead.iter().any(|word| word.is("which list name find any show give there"))
             || (lead.iter().any(|word| word.is("what")) && !lead.iter().any(|word| word.is("is")));
         let is_bare = start.is_none() && !lead.iter().any(|word| word.is("is are do does how"));
+        // "The site is at ...", "call the area wooded" and "give me a site summary" are of one place.
+        let is_single =
+            !is_plural_group(&sentence[noun]) && sentence[noun].tag == Tag::Group("row".into());
+        let is_described = sentence
+            .just_after(noun, |next| next.is("is read summary profile report description overview"))
+            .is_some()
+            || noun > 0 && sentence[noun - 1].is("the this that my our");
+        if is_single && is_described && !lead.iter().any(|word| word.is("which what find name")) {
+            return false;
+        }
         is_asked || is_bare || start.is_some_and(|start| sentence[start].is_cue(Cue::Each))
     };
     sentence.has_cue(&[Cue::Where])
@@ -160,6 +185,15 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
                 || token.is_cue(Cue::Change)
         });
 
+    // "More pavement means less green", or "where it is higher there are more trees".
+    let implies = matches!(comparatives[..], [first, second]
+        if sentence[first].variable().zip(sentence[second].variable()).is_some_and(|(a, b)| a != b)
+            && (sentence.has_between(first, second, "mean means equal equals there")
+                || matches!(sentence[second].variable(), Some("latitude" | "longitude")) && sentence.has(|word| word.is("you as")))
+            && !sentence.has_between(first, second, "and or but than"))
+        && places < 2
+        && anchor(sentence).is_none();
+
     // "The higher you go, the more trees there are".
     let follows_the = |&&index: &&usize| index > 0 && sentence[index - 1].is("the");
     let is_proportional =
@@ -184,6 +218,7 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
     (sentence.has(is_firm) && !variables.is_empty())
         || seeks_partner
         || is_proportional
+        || implies
         || (sentence.has_cue(&[Cue::Relate]) && has_two && places < 2)
         || pairs_up
         || goes_along
@@ -191,8 +226,23 @@ fn relates(sentence: &Sentence, places: usize) -> bool {
 }
 
 /// Whether "the same" or "like" is said of one place at two times.
-fn changes_itself(sentence: &Sentence, places: usize) -> bool {
-    places == 1 && !picks_rows(sentence) && sentence.has_cue(&[Cue::Change, Cue::Stable])
+fn changes_itself(sentence: &Sentence, form: &Form, places: usize) -> bool {
+    // "Which counties looked most different in 2021 from 2020?"
+    if form.since.is_some() && sentence.has_cue(&[Cue::Unlike]) {
+        return true;
+    }
+    let seeks_others = sentence.has(|token| {
+        token.is("top other others another")
+            || token.is_cue(Cue::Similar) && token.is("matches analogs analogues twins lookalikes")
+    });
+    let spans_years = sentence.has_cue(&[Cue::Change, Cue::Stable])
+        || form.since.is_some() && !sentence.names_rows()
+        || sentence.has(|token| token.is("still"));
+    places == 1
+        && !picks_rows(sentence)
+        && !seeks_others
+        && spans_years
+        && !(sentence.has(|token| token.is("but")) && form.since.is_none())
 }
 
 /// Whether it asks how alike the places that it names are, and not for others like them.
@@ -236,20 +286,36 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
             || !sentence.is_led_by(share, "what")
             || sentence.just_after(share, |next| next.is("is does")).is_none()
     });
-    let quantifies = |token: &Token| {
-        token.is("most all any every")
-            && (is_amount(token) || !token.has_degree(Degree::Superlative))
+    // "Any higher than" is only "higher than".
+    let quantifies = |&index: &usize| {
+        let token = &sentence[index];
+        (is_amount(token) || !token.has_degree(Degree::Superlative))
+            && sentence.just_after(index, |next| next.has_degree(Degree::Comparative)).is_none()
     };
     let has_superlative =
         sentence.has(|token| token.has_degree(Degree::Superlative) && token.variable().is_some());
+    let is_denied = sentence
+        .all(|token| token.is_cue(Cue::Not))
+        .into_iter()
+        .any(|word| sentence.after(word, |next| next.has_degree(Degree::Plain)).is_some());
+    let counts_groups = |word| counts_rows(sentence, word) && ranks_by_count(sentence);
 
     (sentence.has_cue(&[Cue::Count]) && (has_rows || has_condition))
-        || (!shares.is_empty() && has_condition && !has_superlative)
+        || (!shares.is_empty() && (has_condition || is_denied) && !has_superlative)
+        || sentence.all(|token| token.is("most fewest")).into_iter().any(counts_groups)
         || (shares.into_iter().any(of_rows) && !has_superlative)
-        || (sentence.has(quantifies)
+        || (sentence.all(|token| token.is("most all any every")).iter().any(quantifies)
             && has_condition
             && !has_superlative
             && !sentence.has(|token| matches!(token.tag, Tag::Statistic(_))))
+}
+
+/// "The most sites".
+pub(super) fn counts_rows(sentence: &Sentence, word: usize) -> bool {
+    sentence[word].is("most fewest")
+        && sentence.is_led_by(word, "has have with")
+        && sentence.just_after(word, is_plural_group).is_some()
+        && !sentence.has(|token| token.measure().is_some_and(|own| !own.variable.is_empty()))
 }
 
 /// Whether groups are ranked by how many of their rows pass: "the state with the most counties over".
@@ -275,6 +341,16 @@ pub(super) fn asks_standing(sentence: &Sentence) -> bool {
             sentence.after(place, |next| next.is_group() || next.has_degree(Degree::Superlative));
         let owns_rows =
             owns_rows.is_some_and(|next| sentence[place].possessive || next == place + 1);
-        is_subject && !owns_rows
+        // "Can I call Yuma the driest county?"
+        let is_titled = sentence.tokens[..place].iter().any(|word| word.is("call true say right"))
+            && !sentence.is_led_by(place, "in of for what which")
+            && sentence
+                .after(place, |next| next.has_degree(Degree::Superlative))
+                .is_some_and(|end| sentence.is_led_by(end, "the") && !sentence[place].possessive);
+        let is_ranked = sentence.just_after(place, |next| next.is("ranks stands")).is_some();
+        let is_listed = sentence
+            .after(place, Token::is_place)
+            .is_some_and(|next| sentence.are_listed(place, next));
+        !is_listed && (is_titled || is_ranked || is_subject && !owns_rows)
     })
 }

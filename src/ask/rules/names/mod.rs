@@ -196,7 +196,7 @@ impl<'a> NameScanner<'a> {
             let feature = word.is(FEATURES_AFTER)
                 && (lower_case_name || word.is_capitalised() || word.is("river county"));
             // "New York State" and "San Diego NDVI" end at their terms.
-            let is_term = vocabulary::tag_of(&word.folded).is_some_and(|tag| *tag != Tag::Filler);
+            let is_term = vocabulary::tag_of(&word.folded).is_some_and(Tag::is_term);
             let is_titled = first.is_capitalised()
                 && self.stands_out(end)
                 && (is_unusual(end) || !is_unusual(start));
@@ -274,7 +274,8 @@ impl<'a> NameScanner<'a> {
         // "The Southwest" is a region, but "southwest Kansas" is not.
         if single && self.is_compass(start) {
             let of = self.words.get(words.end).is_some_and(|next| next.is("of part corner"));
-            let meant = self.follows(start, "the") && !of && namesakes.has_outline;
+            let is_alone = self.words.get(words.end).is_some_and(|next| next.is("only"));
+            let meant = (self.follows(start, "the") || is_alone) && !of && namesakes.has_outline;
             return meant.then_some(Evidence::Likely);
         }
         if namesakes.has_outline && (!everyday || !single || self.stands_out(start)) {

@@ -114,7 +114,8 @@ impl Area {
                     .map(|point| circle.settles(point).unwrap_or_else(|| self.contains(point)))
                     .collect()
             }
-            _ => points.map(|point| self.contains(point)).collect(),
+            #[cfg(feature = "geometry")]
+            Self::Polygons(polygons) => points.map(|point| polygons.contains(point)).collect(),
         }
     }
 

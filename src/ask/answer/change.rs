@@ -186,7 +186,7 @@ impl History<'_> {
         ))
     }
 
-    /// The list of the period's years, if there are two or more.
+    /// The list of every year, if there are two or more.
     fn section(&self) -> Section {
         if self.years.len() < 2 {
             return Section::default();
@@ -197,7 +197,7 @@ impl History<'_> {
             ""
         };
         let heading = format!("{}, year by year{mean}:", capitalised(&self.subject.short));
-        let lines = (self.start..=self.end).map(|index| self.year_line(index));
+        let lines = (0..self.years.len()).map(|index| self.year_line(index));
         Section::list("years", heading, lines.collect())
     }
 
@@ -209,10 +209,10 @@ impl History<'_> {
             }
         }
 
-        let step = (index > self.start).then(|| self.change(index - 1, index)).flatten();
+        let step = index.checked_sub(1).and_then(|before| self.change(before, index));
         parts.push(match step.zip(self.change(self.start, index)) {
-            Some((step, _)) if index == self.start + 1 => {
-                format!("embedding moved {} from {}", format_change(step), self.years[self.start])
+            Some((step, _)) if index <= self.start + 1 => {
+                format!("embedding moved {} from {}", format_change(step), self.years[index - 1])
             }
             Some((step, total)) => format!(
                 "embedding moved {} from {}, and {} from {}",
@@ -221,7 +221,7 @@ impl History<'_> {
                 format_change(total),
                 self.years[self.start]
             ),
-            None if index == self.start => "the starting point".into(),
+            None if index == 0 => "the starting point".into(),
             None => "no movement of the embedding can be measured".into(),
         });
         format!("{}: {}", self.years[index], parts.join("; "))

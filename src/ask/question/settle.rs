@@ -52,7 +52,7 @@ pub(super) fn settled(form: &Form, source: &FactSource) -> Result<Form> {
 fn refuse_search_of_one_row(form: &Form, source: &FactSource) -> Result<()> {
     let [place] = &form.within[..] else { return Ok(()) };
     let is_bare = *place == Place::named(&place.name);
-    if !is_bare || !matches!(form.want, Want::Rank | Want::Count | Want::Change | Want::Relate) {
+    if !is_bare || matches!(form.want, Want::Describe | Want::Compare) {
         return Ok(());
     }
     let found = Location::named(&place.name, false, &source.afresh()?)?;

@@ -14,7 +14,9 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
         let word = word.filter(|&word| {
             sentence[word].is("like") && (sentence.runs_on(word, place) || is_bracketed(place))
         });
-        word.is_some_and(|word| sentence.just_before(word, |lead| lead.is("id would")).is_none())
+        word.is_some_and(|word| {
+            sentence.just_before(word, |lead| lead.is("id wed would should")).is_none()
+        })
     };
     if let Some(place) = places.iter().copied().find(follows_like) {
         return Some(place);

@@ -43,7 +43,7 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
             }
         }
         if let Some(place) = destination {
-            sentence[place - 1].folded = "in".into();
+            sentence[place - 1].folded = "within".into();
         }
     }
 }

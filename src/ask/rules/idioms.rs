@@ -1,5 +1,6 @@
 //! Rewrites turns of phrase as the plain wordings that later steps know.
 
+use super::places::is_state;
 use super::senses;
 use super::sentence::{Sentence, Token};
 use crate::ask::form::Place;
@@ -73,6 +74,14 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
         {
             sentence[verb].tag = Tag::Cue(Cue::Except);
             sentence.take(particle);
+        }
+    }
+    // "We are moving out of Ohio" does not search Ohio.
+    for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
+        if sentence.seeks_alike()
+            && sentence.just_after(word, |next| next.place().is_some_and(is_state)).is_some()
+        {
+            sentence[word].tag = Tag::Cue(Cue::Except);
         }
     }
     for word in sentence.all(|token| token.is("like")) {
@@ -165,12 +174,13 @@ fn mend_than(sentence: &mut Sentence) {
 fn find_counterparts(sentence: &mut Sentence) {
     // So does "a drier Ann Arbor".
     if let Some(place) = sentence.first(Token::is_place)
-        && place > 1
-        && sentence[0].is("a an")
-        && sentence.tokens[1..place]
-            .iter()
-            .all(|token| token.measure().is_some() || token.is("and"))
-        && sentence[1].has_degree(Degree::Comparative)
+        && let Some(article) = (0..place)
+            .rfind(|&at| sentence[at].measure().is_none() && !sentence[at].is("and but slightly"))
+        && sentence[article].is("a an")
+        && sentence
+            .after(article, |next| next.has_degree(Degree::Comparative))
+            .is_some_and(|next| next < place)
+        && !sentence.has(|token| token.is("than"))
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }

@@ -9,6 +9,7 @@ mod background;
 mod cast;
 mod columns;
 mod comparisons;
+mod covers;
 mod details;
 mod idioms;
 mod incidental;
@@ -19,6 +20,7 @@ mod numbers;
 mod parts;
 mod places;
 mod prose;
+mod relations;
 mod senses;
 mod sentence;
 mod spelling;
@@ -35,6 +37,8 @@ use super::source::FactSource;
 
 pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     let mut form = Form::default();
+    // Otherwise it would be Colorado.
+    let text = &text.replace(" Co.", " County").replace(" Co, ", " County, ");
     let mut sentence = tagger::tag(text, source)?;
     if let Some(respelled) = spelling::correct(text, &sentence, &mut form.remarks) {
         sentence = tagger::tag(&respelled, source)?;

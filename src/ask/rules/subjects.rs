@@ -89,6 +89,7 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
                     .is_some();
                 is_hint
                     && (picks_rows
+                        || sentence.has_cue(&[Cue::Rise, Cue::Fall])
                         || asks_amount && !sentence.has(|token| token.variable().is_some()))
             }
             Want::Similar => is_demanded(sentence, index),

@@ -20,7 +20,7 @@ struct Area {
     embedding: Vec<f32>,
 }
 
-fn real(table: &str) -> Option<Scratch> {
+pub(super) fn real(table: &str) -> Option<Scratch> {
     let s = Scratch::new();
     s.run(&format!("IMPORT '{}' INTO {table}", real_file(&format!("us_{table}.parquet"))?));
     Some(s)
@@ -71,7 +71,7 @@ fn highest(values: impl Iterator<Item = f64>, count: usize) -> Vec<f64> {
 
 /// Asserts that the numbers at each `#` of a pattern are these, as far as they are printed.
 #[track_caller]
-fn assert_figures(text: &str, pattern: &str, expected: &[f64]) {
+pub(super) fn assert_figures(text: &str, pattern: &str, expected: &[f64]) {
     let pattern = Regex::new(&pattern.replace('#', r"([-+]?[0-9,]*[0-9](?:\.[0-9]+)?)")).unwrap();
     let printed = pattern.captures_iter(text).flat_map(|found| {
         found.iter().skip(1).map(|number| number.unwrap().as_str()).collect::<Vec<_>>()
@@ -134,6 +134,21 @@ fn the_wettest_counties_are_ranked() {
 
     let text = answer(&s, "counties", "top five wettest counties in Oregon");
     assert_figures(&text, r"\n- .*, Oregon: #", &wettest);
+}
+
+#[test]
+fn the_best_of_each_state_and_the_nearest_to_a_value_are_found() {
+    let Some(s) = real("counties") else { return };
+    let all = counties(&s, 2024);
+    let rain = |code| within(&all, code).map(|county| county.values[0]);
+    let text = answer(&s, "counties", "the wettest county of every state");
+    for (state, code) in [("Oregon", OREGON), ("Illinois", "17")] {
+        assert_figures(&text, &format!(r"\n- {state}: .*: #"), &highest(rain(code), 1));
+    }
+
+    let nearest = rain("20").min_by_key(|mm| (mm - 1000.0).abs().to_bits()).unwrap();
+    let text = answer(&s, "counties", "Which Kansas county is closest to 1,000 mm?");
+    assert_figures(&text, "Kansas, at #", &[nearest]);
 }
 
 #[test]

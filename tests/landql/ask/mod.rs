@@ -4,6 +4,7 @@ mod answers;
 #[cfg(feature = "llm")]
 mod endpoint;
 mod eval;
+mod figures;
 mod kinds;
 mod model;
 #[cfg(all(feature = "oblique", feature = "cli"))]
@@ -13,6 +14,7 @@ mod questions;
 mod reader;
 #[cfg(feature = "llm")]
 mod server;
+mod wordings;
 
 use std::sync::{Arc, Mutex};
 

@@ -231,7 +231,10 @@ impl<'a> NameScanner<'a> {
         let qualifier = self.qualifier(words.end, limit, &fits).filter(|after| {
             let fits = fits(&self.folded(after.clone()));
             let comma = self.words[words.end].follows_comma();
-            if !everyday {
+            if !fits && !comma && self.words[after.start].text == "in" {
+                // "Which county is Truckee in?"
+                false
+            } else if !everyday {
                 // "Ohio, Texas" is two states, and "Kansas, Oklahoma and Texas" three.
                 let is_listed = self.is_in_list(start..after.end);
                 // "Reno, Chicago, New York" is three places.

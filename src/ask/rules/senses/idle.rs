@@ -1,0 +1,96 @@
+//! The terms that have no force beside some others, as "over" has none in "over the years".
+
+use super::Spot;
+use crate::ask::rules::sentence::Token;
+use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+impl Spot<'_> {
+    /// Whether it lacks here the meaning that the vocabulary gives it.
+    pub(super) fn is_idle(&self) -> bool {
+        let Self { sentence, token, .. } = *self;
+        let leads_degree = |degree| self.leads(|next| next.has_degree(degree));
+        match (&token.tag, &token.folded[..]) {
+            // "How many degrees warmer" counts nothing.
+            (Tag::Cue(Cue::Count), _) => self.leads(|next| matches!(next.tag, Tag::Unit(_))),
+            // "Falling below 4 degrees" is no change.
+            (Tag::Cue(Cue::Rise | Cue::Fall), _) => {
+                self.leads(|next| matches!(next.tag, Tag::Test(_)) && !next.is("over within"))
+            }
+            (Tag::Cue(Cue::Not), _) => self.denies_nothing(),
+            (_, "within") if self.leads(Token::is_place) => true,
+            (_, "within" | "over" | "reach" | "up to") => !self.tests_something(),
+            // "State the median", "under crops" and "greenness exposure".
+            (_, "state") => {
+                self.precedes("the how what which whether")
+                    && (token.opens_clause || self.follows("please kindly"))
+            }
+            (_, "under") => {
+                self.sentence
+                    .just_after(self.index, |next| {
+                        matches!(
+                            next.variable(),
+                            Some("cropland" | "forest" | "tree_cover" | "impervious")
+                        )
+                    })
+                    .is_some()
+                    && self.index > 0
+                    && sentence[self.index - 1].is_number()
+            }
+            (_, "avoid" | "escape") => !self.leads(|next| next.variable().is_some()),
+            (_, "states") => {
+                self.follows("the")
+                    && sentence.is_led_by(self.index, "in")
+                    && sentence.written(self.index, self.index) == "States"
+            }
+            (_, "exposure") => self.names_variable(),
+            (_, "plus") => self.follows("than") || token.opens_clause,
+            // Only the weather differs from day to day.
+            (Tag::Cue(Cue::Now), _)
+                if self.names_variable()
+                    && !sentence.has(|word| word.is("than then") || word.is_cue(Cue::Compare)) =>
+            {
+                token.opens_clause && token.is("now")
+                    || !sentence.has(|word| {
+                        matches!(word.variable(), Some("temperature" | "precipitation"))
+                    })
+            }
+            (_, "best") => sentence.seeks_alike(),
+            (_, "well") => token.opens_clause || leads_degree(Degree::Plain),
+            (_, "now") => token.opens_clause,
+            (_, "when") => !self.precedes("did was were has is does"),
+            (_, "getting" | "becoming") => !leads_degree(Degree::Comparative),
+            // "East of longitude -90".
+            (_, "longitude" | "latitude" | "lon" | "lat") => {
+                self.follows("of") && self.leads(|next| matches!(next.tag, Tag::Number(..)))
+            }
+            // "If I move, how much warmer will it be?" is no forecast.
+            (_, "will") => self.has_word("if move moving i we you she he"),
+            _ => false,
+        }
+    }
+
+    /// "Isn't Reno drier?" and "Reno is not drier than Ely, is it?" get the same facts either way.
+    fn denies_nothing(&self) -> bool {
+        let Self { sentence, index, token, next } = *self;
+        let is_tag = next.is_none() && (token.opens_clause || self.follows("or"));
+        let is_claim = self.leads(|next| next.has_degree(Degree::Comparative))
+            && sentence.all(Token::is_place).len() == 2
+            && !sentence.has(Token::is_group)
+            && !sentence.seeks_alike();
+        // "No county gets over 30 inches" is answered by those that do.
+        let denies_all = token.is("no none") && self.leads(Token::is_group) && !token.opens_clause;
+        is_tag || is_claim || denies_all || (index == 0 && token.is("isnt arent doesnt dont wasnt"))
+    }
+
+    /// As "over 5" and "over the Texas average" do, and "over the whole period" does not.
+    fn tests_something(&self) -> bool {
+        let is_average = |word: &Token| {
+            matches!(word.tag, Tag::Statistic(_) | Tag::Home(_)) && !word.is("range")
+        };
+        let mut ahead = self.sentence.tokens[self.index + 1..].iter().take(3);
+        self.leads(|next| matches!(next.tag, Tag::Number(..)))
+            || self.precedes("that")
+            || ahead.any(is_average)
+            || self.sentence.has(|word| matches!(word.tag, Tag::Unit("km" | "miles")))
+    }
+}

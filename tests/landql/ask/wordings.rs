@@ -1,0 +1,66 @@
+//! Wordings that could be taken for another question, on the real counties and tracts.
+
+use super::kinds::real;
+use super::{answer, ask, assert_has};
+
+#[test]
+fn each_is_read_as_it_is_meant() {
+    let Some((counties, tracts)) = real("counties").zip(real("tracts")) else { return };
+    for (question, reading) in [
+        ("Got a new tent, so which Utah county is driest?", "rank the counties in Utah by prec"),
+        ("Is Reno materially drier than Ely? Kind regards, Joan", "compare the precipitation"),
+        ("Ohio counties neither under 900 mm nor over 1100 mm", "at least 900 mm and"),
+        ("Ohio counties not under 900 mm or over 1100 mm", "at least 900 mm and"),
+        ("counties over 60 inches and 65 F", "c) above 18.3"),
+        ("counties between 30 and 40 degrees", "at least -1.11"),
+        ("Ohio counties that are not hot or dry", "(not the lowest third)"),
+        (
+            "Leaving Texas out, what changed most from 2021 onward?",
+            "outside Texas by change in the embedding from 2021",
+        ),
+        ("Where does Loudoun rank in Virginia for change?", "and find Loudoun County"),
+        ("Can I call Yuma the driest county in America?", "and find Yuma"),
+        ("Compare Kent, Sussex and New Castle in Delaware", "Kent County, Delaware; Sussex County"),
+        ("rainfall in Prescott, Flagstaff and Payson", "Payson, Arizona"),
+        ("Which Portland is colder, Maine or Oregon?", "Portland, Maine and Portland, Oregon"),
+        ("how much does it rain in like Boise", "describe the precipitation"),
+        ("places like (-100, 39)", "most like (-100, 39)"),
+        ("I hate the heat. Find me somewhere like Tucson.", "c) below"),
+        ("We have to move to Texas. Which counties are like Boise?", "in Texas most like Boise"),
+        ("Does Reno still look the same as in 2018?", "follow the change"),
+    ] {
+        let text = answer(&counties, "counties", question);
+        assert_has(text.lines().next().unwrap(), &[reading]);
+    }
+    assert_has(&answer(&counties, "counties", "counties in the Willamette Valley"), &["Marion"]);
+
+    for (question, reading) in [
+        ("Find Schaumburg's equivalent in metro Atlanta", "most like Schaumburg"),
+        ("How green is Levittown on Long Island?", "of Levittown, New York"),
+        ("Is Gwinnett greener than Cobb?", "Cobb County, Georgia"),
+        ("ndvi > 0.6 and impervious < 20, Lansing", "count the tracts"),
+    ] {
+        let text = answer(&tracts, "tracts", question);
+        assert_has(text.lines().next().unwrap(), &[reading]);
+    }
+}
+
+#[test]
+fn a_word_that_is_harmless_elsewhere_is_refused_where_it_matters() {
+    let Some(s) = real("counties") else { return };
+    for (question, named) in [
+        ("places like Boise with more students", "students"),
+        ("the wettest student counties", "student"),
+        ("like Denver but smaller", "smaller"),
+        ("the largest county with over 1,000 mm", "largest"),
+        ("We go in July. How hot is Yuma?", "July"),
+        ("the wettest of the counties named Washington", "named"),
+        ("Is Knoxville in middle Tennessee?", "'in"),
+        ("How many counties are twice as warm as Fargo?", "ratio"),
+        ("How many counties get about 900 mm?", "give a range"),
+        ("the driest county in Boise", "one row"),
+    ] {
+        let error = ask(&s.db, "counties", "answer", question).expect_err(question);
+        assert_has(error.message(), &[named]);
+    }
+}

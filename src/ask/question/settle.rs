@@ -50,16 +50,21 @@ pub(super) fn settled(form: &Form, source: &FactSource) -> Result<Form> {
 /// Among counties, a town or a county is one row. No one ranks or counts that, so the question
 /// was misread.
 fn refuse_search_of_one_row(form: &Form, source: &FactSource) -> Result<()> {
-    let [place] = &form.within[..] else { return Ok(()) };
-    let is_bare = *place == Place::named(&place.name);
-    if !is_bare || matches!(form.want, Want::Describe | Want::Compare) {
+    if matches!(form.want, Want::Describe | Want::Compare) {
         return Ok(());
     }
-    let found = Location::named(&place.name, false, &source.afresh()?)?;
-    if matches!(&found, Location::Area(region) if region.level != Level::County) {
-        return Ok(());
+    for place in form.within.iter().filter(|place| **place == Place::named(&place.name)) {
+        let found = Location::named(&place.name, true, &source.afresh()?)?;
+        // Several counties may be ranked.
+        if !matches!(&found, Location::Area(region) if region.level != Level::County || form.within.len() > 1)
+        {
+            let (label, table) = (found.label(), source.name());
+            let error =
+                Error::invalid(format!("ASK cannot search {label}, which is one row of {table}"));
+            return Err(
+                error.help(format!("ask about it alone, or about the counties near {label}"))
+            );
+        }
     }
-    let (label, table) = (found.label(), source.name());
-    let error = Error::invalid(format!("ASK cannot search {label}, which is one row of {table}"));
-    Err(error.help(format!("ask about it alone, or about the counties near {label}")))
+    Ok(())
 }

@@ -120,14 +120,16 @@ pub(super) fn find(
     {
         remarks.push(format!("The table has no {}, so {} stands in.", role.noun, quantity.label));
     }
-    let mut units = form.units.iter().chain(form.conditions.iter().flat_map(|test| &test.unit));
+    let units = form.units.iter().chain(form.conditions.iter().flat_map(|test| &test.unit));
     let own = quantity.likely_unit();
     let suits = |unit: &&Unit| {
         // "Feet of rain" is odd, but clear if there is no other variable.
         let is_alone = form.variables.len() == 1 && form.conditions.is_empty();
         own.is_some_and(|own| (is_alone || unit.goes_with(own)) && own.convert(0.0, unit).is_some())
     };
-    quantity.also_in = units.find_map(|name| Unit::named(name).filter(suits));
+    // Of "mm and inches", the column's own is given in any case.
+    let units = units.filter_map(|name| Unit::named(name).filter(suits));
+    quantity.also_in = units.min_by_key(|unit| own.is_some_and(|own| own.name == unit.name));
     Ok(quantity)
 }
 

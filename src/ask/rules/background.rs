@@ -74,8 +74,14 @@ fn stretches(sentence: &Sentence) -> Vec<Range<usize>> {
             index = statement.tokens.end;
             stretches.push(start..index);
         } else if (statement.is_some() && !asks(&sentence[start])) || opens_aside(sentence, start) {
-            let goes_on = |token: &Token| !token.opens_clause && !asks(token);
-            index += sentence.tokens[index..].iter().take_while(|token| goes_on(token)).count();
+            // The 12 of "12 to 15 °C" has no unit of its own.
+            let starts_range = |at: usize| {
+                sentence[at].is_number() && sentence.after(at, Token::is_number).is_some()
+            };
+            let goes_on = |&at: &usize| {
+                !sentence[at].opens_clause && !asks(&sentence[at]) && !starts_range(at)
+            };
+            index += (index..sentence.tokens.len()).take_while(goes_on).count();
             stretches.push(start..index);
         }
     }

@@ -2,6 +2,7 @@
 
 use super::measures::is_amount;
 use super::prose::is_subject;
+use super::relations::EMBEDDING;
 use super::sentence::{Sentence, Token};
 use super::want::{counts_rows, ranks_by_count};
 use crate::ask::form::{Direction, Form, Statistic, Want};
@@ -209,7 +210,9 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         }
         Want::Count => {
             sentence.take_cues(&[Cue::Count, Cue::Compare]);
-            sentence.take_all(|token| is_amount(token) && token.is("most more fewer"));
+            sentence.take_all(|token| {
+                token.is("majority") || is_amount(token) && token.is("most more fewer")
+            });
         }
         Want::Similar => {
             let is_unlike = sentence.take_cues(&[Cue::Unlike]);
@@ -257,7 +260,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if sentence.all(|token| token.variable().is_some()).len() == 1 {
                 if sentence.has_cue(&[Cue::Change]) {
                     form.variables.push("change".into());
-                } else if sentence.has(|token| token.is("embedding embeddings alphaearth")) {
+                } else if sentence.has(|token| token.is(EMBEDDING)) {
                     form.variables.push("dimensions".into());
                 }
             }

@@ -30,6 +30,16 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     find_counterparts(sentence);
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
+    grade_change(sentence);
+
+    // "Tracts per metro" counts them.
+    if let [rows, each, groups] = sentence.all(|token| !token.is_filler())[..]
+        && sentence[rows].is_group()
+        && sentence[each].is_cue(Cue::Each)
+        && sentence[groups].is_group()
+    {
+        sentence.insert(rows, Tag::Cue(Cue::Count));
+    }
 
     // "Cook excluded" is "excluding Cook".
     for word in sentence.all(|token| token.is("excluded omitted")) {
@@ -76,6 +86,15 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
             sentence.take(particle);
         }
     }
+    // "Seattle without the rain" is a place like it.
+    if let [place] = sentence.all(Token::is_place)[..]
+        && let Some(word) = sentence.just_after(place, |next| next.is("without minus"))
+        && sentence.after(word, |next| next.variable().is_some()).is_some()
+        && !sentence.names_rows()
+        && !sentence.seeks_alike()
+    {
+        sentence.insert(place, Tag::Cue(Cue::Similar));
+    }
     // "We are moving out of Ohio" does not search Ohio.
     for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
         if sentence.seeks_alike()
@@ -97,9 +116,9 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
 
 /// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
 pub(super) fn invert_complaints(sentence: &mut Sentence) {
-    if !sentence.seeks_alike() {
-        return;
-    }
+    // "As dry as Reno but not as hot" is a search too.
+    let is_search = sentence.seeks_alike()
+        || sentence.names_rows() && sentence.all(|token| token.is("as")).len() > 2;
     for index in sentence.all(|token| token.variable().is_some()) {
         let Some(own) = sentence[index].measure().cloned() else { continue };
         let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
@@ -110,7 +129,8 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
         let is_loathed =
             sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
-        if (denial.is_some() || is_loathed || sentence.is_led_by(index, "too"))
+        let is_complaint = is_search && (denial.is_some() || sentence.is_led_by(index, "too"));
+        if (is_complaint || is_loathed && (is_search || sentence.has_cue(&[Cue::Where])))
             && !has_benchmark
             && !is_graded
         {
@@ -148,6 +168,22 @@ fn grade_multiples(sentence: &mut Sentence) {
             measure.degree = Degree::Comparative;
             sentence[word].folded = "than".into();
         }
+    }
+}
+
+/// In "the counties that changed more than Reno", change is a variable like any other.
+fn grade_change(sentence: &mut Sentence) {
+    if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Change))
+        && let Some(amount) = sentence.just_after(cue, |next| next.is("more less"))
+        && sentence
+            .after(amount, Token::is_place)
+            .is_some_and(|place| sentence.is_led_by(place, "than"))
+        && sentence.names_rows()
+        && !sentence.has(|token| token.variable().is_some())
+    {
+        sentence.take(cue);
+        sentence[amount].tag =
+            Tag::measure("change", Degree::Comparative, sentence[amount].is("more"));
     }
 }
 

@@ -154,6 +154,7 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
         && sentence.just_after(index, Token::is_group).is_some();
     token.variable().is_some()
         || is_height
+        || (token.is("different") && sentence.is_led_by(index, "look looks"))
         || matches!(token.tag, Tag::Unit(unit) | Tag::Number(_, Some(unit)) if SUBJECT_UNITS.contains(&unit))
         || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Unlike | Cue::Change))
         || (token.is("like")

@@ -4,6 +4,8 @@ use super::anchors::anchor;
 use super::sentence::{Sentence, Token};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
+pub(super) const EMBEDDING: &str = "embedding embeddings alphaearth vector vectors";
+
 /// `places` is how many the question names.
 pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
     let mut variables: Vec<_> = sentence.tokens.iter().filter_map(Token::variable).collect();
@@ -73,6 +75,16 @@ pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
         && (changes || sentence.has_cue(&[Cue::Compare]))
         && last.is_some_and(is_driver);
 
+    // "How well do the embeddings estimate rainfall?"
+    let tells = |word: usize| {
+        sentence
+            .just_after(word, |next| next.is("estimate estimates know tell contain carry"))
+            .is_some()
+    };
+    let is_of_embedding = variables.len() == 1
+        && sentence.all(|token| token.is(EMBEDDING)).into_iter().any(tells)
+        && places == 0;
+
     // "What tends to come with rain?", or "Which axes carry temperature?"
     let seeks_partner = (sentence.has_cue(&[Cue::Relate])
         && last.is_some_and(|last| sentence.is_led_by(last, "with")))
@@ -80,6 +92,7 @@ pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
 
     (sentence.has(is_firm) && !variables.is_empty())
         || seeks_partner
+        || is_of_embedding
         || (sentence.has_cue(&[Cue::Control]) && variables.len() > 2)
         || is_proportional
         || implies

@@ -60,6 +60,14 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         }
     }
 
+    // Among other covers, "crops" are one more.
+    let has_others = sentence.has(|token| token.has_degree(Degree::Noun));
+    if has_others && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement]) {
+        for index in sentence.all(|token| token.is("crops farms") && !token.is_filler()) {
+            sentence[index].tag = Tag::noun("cropland");
+        }
+    }
+
     take_leading(sentence, form);
     for index in sentence.all(|token| token.variable().is_some_and(|name| name != "distance")) {
         take_measure(sentence, index, form);
@@ -177,7 +185,10 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
 
     // "On the wetter side" compares nothing.
     let is_loose = measure.degree == Degree::Comparative
-        && (is_repeated || sentence.has(|word| word.is("side usual normal typical most other")));
+        && (is_repeated
+            || sentence.all(|word| word.variable().is_some()).len() > 1
+                && sentence.has(|word| word.is("or than"))
+            || sentence.has(|word| word.is("side usual normal typical most other")));
 
     let mut condition = Condition { variable: measure.variable.clone(), ..Condition::default() };
     match measure.degree {

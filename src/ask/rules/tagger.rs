@@ -78,6 +78,7 @@ pub(super) fn tag(text: &str, source: &FactSource) -> Result<Sentence> {
     numbers::join_units(&mut sentence);
     numbers::find_ids(&mut sentence, &source.layout);
     find_values(&mut sentence, source)?;
+    find_listed_counties(&mut sentence);
     prose::part_lead_ins(&mut sentence);
     Ok(sentence)
 }
@@ -116,7 +117,12 @@ impl Tagger<'_> {
         let listed = tag_of(&phrase).filter(|tag| {
             // "And under" ends one threshold, unless it starts another.
             if matches!(tag, Tag::TestAfter(_)) {
-                return !next.is_some_and(|next| next.is_number() || next.is("than"));
+                let is_amount = |word: &Word| {
+                    word.is_number()
+                        || matches!(tag_of(&word.folded), Some(Tag::Number(..) | Tag::Unit(_)))
+                };
+                return self.words[..words.start].iter().any(is_amount)
+                    && !next.is_some_and(|next| next.is_number() || next.is("than"));
             }
             let is_compass = phrase.strip_prefix("the ").and_then(Compass::named).is_some();
             !(is_compass && matches!(tag, Tag::Place(_))) || self.is_region(words.end - 1)
@@ -182,4 +188,28 @@ fn find_values(sentence: &mut Sentence, source: &FactSource) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// In "Midland, Reeves and Loving", an everyday word with a capital is a county like the others.
+fn find_listed_counties(sentence: &mut Sentence) {
+    let is_open =
+        |token: &Token| matches!(token.tag, Tag::Filler | Tag::Unknown) && !token.opens_sentence;
+    for index in sentence.all(is_open) {
+        let written = sentence.written(index, index).to_owned();
+        let is_titled =
+            written.starts_with(char::is_uppercase) && written.contains(char::is_lowercase);
+        let is_listed = |(from, to)| {
+            sentence.are_listed(from, to) && (from + 1 < to || sentence[to].opens_clause)
+        };
+        let pairs = [
+            sentence.before(index, Token::is_place).map(|place| (place, index)),
+            sentence.after(index, Token::is_place).map(|place| (index, place)),
+        ];
+        if is_titled
+            && pairs.into_iter().flatten().any(is_listed)
+            && !Outline::named(&format!("{} county", sentence[index].folded), "").is_empty()
+        {
+            sentence[index].tag = Tag::Place(Place::named(&written));
+        }
+    }
 }

@@ -61,6 +61,8 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
             });
         }
         form.any_condition |= is_negated && found.bounds.len() > 1;
+        // "Not under" is one phrase.
+        is_negated |= sentence[found.start].folded.starts_with("not ");
         last_variable = variable;
         last_end = Some(found.end);
     }
@@ -190,6 +192,13 @@ impl Threshold {
             _ if is_target(sentence, number) => {
                 found.bounds.push((Test::Near, value));
                 lead.filter(|&lead| approaches(&sentence[lead])).map(|lead| sentence.take(lead));
+            }
+            // "Does anywhere get 40 inches?"
+            _ if unit.is_some()
+                && sentence.is_led_by(number, "get gets receive receives")
+                && sentence.has(|word| word.is("any anywhere") || word.is_cue(Cue::Count)) =>
+            {
+                found.bounds.push((Test::AtLeast, value));
             }
             _ => return None,
         }

@@ -66,7 +66,7 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         Want::Relate
     } else if anchor(sentence).is_some() && !changes_itself(sentence, form, places) {
         if compares_likeness(sentence, places, picks_rows) { Want::Compare } else { Want::Similar }
-    } else if changes {
+    } else if changes && !sentence.has(|token| token.variable() == Some("change")) {
         let is_of_embedding =
             !sentence.has(|token| token.variable().is_some() || matches!(token.tag, Tag::Trend(_)));
         let asks_place = sentence.has_cue(&[Cue::Rank])
@@ -228,7 +228,7 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
         || (!shares.is_empty() && (has_condition || is_denied) && !has_superlative)
         || sentence.all(|token| token.is("most fewest")).into_iter().any(counts_groups)
         || (shares.into_iter().any(of_rows) && !has_superlative)
-        || (sentence.all(|token| token.is("most all any every")).iter().any(quantifies)
+        || (sentence.all(|token| token.is("most all any every majority")).iter().any(quantifies)
             && has_condition
             && !has_superlative
             && !sentence.has(|token| matches!(token.tag, Tag::Statistic(_))))

@@ -24,6 +24,9 @@ fn each_is_read_as_it_is_meant() {
         ("rainfall in Prescott, Flagstaff and Payson", "Payson, Arizona"),
         ("Which Portland is colder, Maine or Oregon?", "Portland, Maine and Portland, Oregon"),
         ("how much does it rain in like Boise", "describe the precipitation"),
+        ("change in Midland, Reeves and Loving counties in Texas", "Loving County"),
+        ("Which counties changed more than Reno since 2020?", "change in the embedding above"),
+        ("Seattle without the rain", "most like Seattle"),
         ("places like (-100, 39)", "most like (-100, 39)"),
         ("I hate the heat. Find me somewhere like Tucson.", "c) below"),
         ("We have to move to Texas. Which counties are like Boise?", "in Texas most like Boise"),
@@ -58,6 +61,8 @@ fn a_word_that_is_harmless_elsewhere_is_refused_where_it_matters() {
         ("Is Knoxville in middle Tennessee?", "'in"),
         ("How many counties are twice as warm as Fargo?", "ratio"),
         ("How many counties get about 900 mm?", "give a range"),
+        ("How warm is Phoenix at night?", "at night"),
+        ("the warmest county between Denver and Chicago", "one row"),
         ("the driest county in Boise", "one row"),
     ] {
         let error = ask(&s.db, "counties", "answer", question).expect_err(question);

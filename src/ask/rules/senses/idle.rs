@@ -42,6 +42,8 @@ impl Spot<'_> {
                     && sentence.is_led_by(self.index, "in")
                     && sentence.written(self.index, self.index) == "States"
             }
+            (_, "enough") => sentence.has(Token::is_number),
+            (_, "five") => self.precedes("boroughs"),
             (_, "exposure") => self.names_variable(),
             (_, "plus") => self.follows("than") || token.opens_clause,
             // Only the weather differs from day to day.
@@ -73,8 +75,9 @@ impl Spot<'_> {
     fn denies_nothing(&self) -> bool {
         let Self { sentence, index, token, next } = *self;
         let is_tag = next.is_none() && (token.opens_clause || self.follows("or"));
-        let is_claim = self.leads(|next| next.has_degree(Degree::Comparative))
-            && sentence.all(Token::is_place).len() == 2
+        let is_claim = self.leads(|next| {
+            next.has_degree(Degree::Comparative) || next.variable().is_some() && self.has_word("as")
+        }) && sentence.all(Token::is_place).len() == 2
             && !sentence.has(Token::is_group)
             && !sentence.seeks_alike();
         // "No county gets over 30 inches" is answered by those that do.

@@ -70,6 +70,12 @@ impl Spot<'_> {
         if token.is("tallest") && self.leads(Token::is_group) {
             return Some(Tag::measure("elevation", Degree::Superlative, true));
         }
+        if token.is("moisture")
+            && self.has_word("get gets receive receives")
+            && !self.has_word("soil")
+        {
+            return Some(Tag::noun("precipitation"));
+        }
         // Mean annual precipitation.
         if sentence.written(index, index) == "MAP" && sentence.text.contains(char::is_lowercase) {
             return Some(Tag::noun("precipitation"));
@@ -156,6 +162,36 @@ impl Spot<'_> {
                     && sentence.tokens[3..].iter().all(|word| {
                         word.is_place() || word.is("the") || matches!(word.tag, Tag::Part(_))
                     })
+            }
+            // The weather is not known by night.
+            "at night" | "night" | "nights" | "nighttime" | "night time" | "after dark" => {
+                self.token.is_filler()
+                    && sentence.has(|word| {
+                        matches!(word.variable(), Some("temperature" | "precipitation"))
+                    })
+                    && !sentence.has(|word| word.variable() == Some("nightlights"))
+            }
+            // Rows are not tested for "more forest than cropland".
+            "than" => {
+                sentence.names_rows()
+                    && sentence
+                        .just_after(self.index, |next| next.has_degree(Degree::Noun))
+                        .is_some()
+            }
+            // A share of the ground counts no lakes or buildings, and names none.
+            "lake" | "lakes" | "river" | "rivers" | "pond" | "ponds" | "building" | "buildings" => {
+                self.index > 0
+                    && (self.follows("which what biggest largest")
+                        || sentence[self.index - 1].is_cue(Cue::Count))
+            }
+            // "On the Missouri" is a river.
+            _ if self.token.place().is_some_and(is_state) => {
+                self.follows("the")
+                    && self.index > 1
+                    && sentence[self.index - 2].is("on along")
+                    && sentence
+                        .just_after(self.index, |next| !next.is_filler() || next.is("side"))
+                        .is_none()
             }
             // No table says how large a place is.
             "big" | "bigger" | "biggest" | "large" | "larger" | "largest" | "small" | "smaller"

@@ -34,7 +34,7 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
         let is_destination =
             |&index: &usize| sentence[index].is_place() && prose::is_destination(sentence, index);
         let destination = stretch.clone().find(is_destination);
-        for index in stretch {
+        for index in stretch.clone() {
             // Nor may its small words, such as "like" and "if", sway what is asked.
             let is_kept = |index: usize| !sentence[index].is_filler() && !dropped.contains(&index);
             if !is_kept(index) && !sentence[index].is("and or in of the move moving since side") {
@@ -43,6 +43,10 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
             }
         }
         if let Some(place) = destination {
+            // Any other place there is where the search starts.
+            for index in stretch.filter(|&index| sentence[index].is("in")).collect::<Vec<_>>() {
+                sentence[index].folded.clear();
+            }
             sentence[place - 1].folded = "within".into();
         }
     }
@@ -138,6 +142,8 @@ impl Needs {
         let token = &sentence[index];
         match &token.tag {
             Tag::Filler => true,
+            // "The Dixie Fire" is no place.
+            Tag::Place(_) if sentence.just_after(index, Token::is_unanswerable).is_some() => false,
             Tag::Place(place) => {
                 (self.place
                     || prose::is_destination(sentence, index)

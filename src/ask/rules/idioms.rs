@@ -63,6 +63,16 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         sentence.insert(region, Tag::Group("state".into()));
     }
 
+    // So does "Which of Ohio and Iowa has the most counties over 900 mm?"
+    if let [first, _, ..] = sentence.all(Token::is_place)[..]
+        && let [rows] = sentence.all(Token::is_group)[..]
+        && sentence.is_led_by(first, "which")
+        && sentence.just_before(rows, |word| word.is("most fewest")).is_some()
+        && sentence.tokens.iter().filter_map(Token::place).all(is_state)
+    {
+        sentence.insert(first, Tag::Group("state".into()));
+    }
+
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
@@ -160,6 +170,16 @@ fn point_at_earlier_place(sentence: &mut Sentence) {
 
 /// "Twice the rain of Reno" and "twice as wet as Reno" are both "2 times wetter than Reno".
 fn grade_multiples(sentence: &mut Sentence) {
+    // "Half as wet" is "twice as dry".
+    for half in sentence.all(|token| token.is("half")) {
+        if sentence.just_after(half, |next| next.is("as")).is_some()
+            && let Some(index) = sentence.after(half, |next| next.variable().is_some())
+            && let Tag::Measure(measure) = &mut sentence[index].tag
+        {
+            measure.high = !measure.high;
+            sentence[half].tag = Tag::Number(2.0, Some("times"));
+        }
+    }
     for times in sentence.all(|token| matches!(token.tag, Tag::Number(_, Some("times")))) {
         if let Some(index) = sentence.after(times, |next| next.variable().is_some())
             && let Some(word) = sentence.just_after(index, |next| next.is("of as"))

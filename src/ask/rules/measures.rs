@@ -61,7 +61,11 @@ fn join_amount(sentence: &mut Sentence, index: usize) {
         return;
     }
 
-    let Some(owner) = owner_of(sentence, index) else {
+    // "10 m high" is a height, whatever else is named.
+    let is_length = |word: &Token| matches!(word.tag, Tag::Number(_, Some("m" | "feet")));
+    let is_height = sentence[index].is("high") && sentence.just_before(index, is_length).is_some();
+    let owner = if is_height { None } else { owner_of(sentence, index) };
+    let Some(owner) = owner else {
         // "The lowest flood risk" and "a high correlation" are no heights.
         let is_of_topic = sentence
             .just_after(index, |next| {

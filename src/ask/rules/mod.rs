@@ -51,6 +51,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     years::take(&mut sentence, &mut form, &source.layout.years);
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
+    subjects::name_crops(&mut sentence, &source.layout);
     measures::join_phrases(&mut sentence);
     thresholds::take(&mut sentence, &mut form, &source.layout);
 

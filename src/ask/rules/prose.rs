@@ -213,7 +213,8 @@ pub(super) fn is_destination(sentence: &Sentence, index: usize) -> bool {
     sentence.seeks_alike()
         && before.iter().any(is_bound)
         && sentence.just_before(index, |word| word.is("in to")).is_some()
-        && super::anchors::anchor(sentence).is_some_and(|anchor| anchor != index)
+        && sentence.all(Token::is_place).len() > 1
+        && (sentence.just_before(index, |word| word.is("to")).is_some() || super::anchors::anchor(sentence) != Some(index))
 }
 
 /// Whether a token starts a stretch such as "I'm writing a report" or "for my thesis".

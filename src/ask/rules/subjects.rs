@@ -1,5 +1,7 @@
 //! Takes the variables and the topics that a question asks about.
 
+use landql_geo::places::fold;
+
 use super::comparisons::{beyond, opposite, take_negation};
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
@@ -60,20 +62,22 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         }
     }
 
-    // Among other covers, "crops" are one more.
-    let has_others = sentence.has(|token| token.has_degree(Degree::Noun));
-    if has_others && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement]) {
-        for index in sentence.all(|token| token.is("crops farms") && !token.is_filler()) {
-            sentence[index].tag = Tag::noun("cropland");
-        }
-    }
-
     take_leading(sentence, form);
     for index in sentence.all(|token| token.variable().is_some_and(|name| name != "distance")) {
         take_measure(sentence, index, form);
     }
     take_topics(sentence, form, layout);
     form.variables = distinct(std::mem::take(&mut form.variables));
+}
+
+/// Beside a share or another variable, "crops" are the table's cropland.
+pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
+    let is_measured = sentence.has(|token| token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%"))));
+    if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement]) {
+        for index in sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_))) {
+            sentence[index].tag = Tag::noun("cropland");
+        }
+    }
 }
 
 /// A word such as "wetland" or "corn" only hints at its topic. That will do for a description, but
@@ -158,6 +162,11 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
         token.variable() == Some(&leading.variable[..]) && token.has_degree(leading.degree)
     };
     for twin in sentence.all(is_twin) {
+        // "The coldest in Florida and the warmest in Maine" is two questions.
+        let has_own_place = |end: usize| sentence.tokens[end..].iter().take(4).any(|word| form.within.iter().any(|place| word.folded == fold(&place.name)));
+        if form.within.len() > 1 && has_own_place(index) && has_own_place(twin) && twin > index + 3 {
+            continue;
+        }
         let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
         // "From wettest to driest" is one order, and "wettest and driest" both ends.
         // So is "the spread from coolest to warmest".
@@ -205,7 +214,7 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         }
         // In a search, a variable is what places are to be alike in.
         Degree::Noun | Degree::Plain if form.want == Want::Similar && is_repeated => {}
-        Degree::Plain if picks_rows && !is_repeated => {
+        Degree::Plain if picks_rows && !is_repeated && sentence.just_before(index, |word| word.is("how")).is_none() => {
             // "Not hot or dry" denies both, and "hot or dry" asks for either.
             let is_choice =
                 sentence.tokens[index.saturating_sub(2)..index].iter().any(|word| word.is("or"));

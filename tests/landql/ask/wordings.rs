@@ -40,6 +40,7 @@ fn each_is_read_as_it_is_meant() {
     for (question, reading) in [
         ("Find Schaumburg's equivalent in metro Atlanta", "most like Schaumburg"),
         ("How green is Levittown on Long Island?", "of Levittown, New York"),
+        ("tracts within 1 km of water and less than 10 m high", "elevation (elev_mean) below 10"),
         ("Is Gwinnett greener than Cobb?", "Cobb County, Georgia"),
         ("ndvi > 0.6 and impervious < 20, Lansing", "count the tracts"),
     ] {

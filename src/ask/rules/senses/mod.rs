@@ -163,6 +163,11 @@ impl Spot<'_> {
                         word.is_place() || word.is("the") || matches!(word.tag, Tag::Part(_))
                     })
             }
+            // A list is not summed up: "the average of the ten wettest".
+            "average" | "mean" | "median" => {
+                let is_list = |next: &Token| next.is("top bottom") || matches!(next.tag, Tag::Number(_, None));
+                self.precedes("of for across") && self.leads(is_list) && sentence.has(|word| word.has_degree(Degree::Superlative))
+            }
             // The weather is not known by night.
             "at night" | "night" | "nights" | "nighttime" | "night time" | "after dark" => {
                 self.token.is_filler()
@@ -181,7 +186,7 @@ impl Spot<'_> {
             // A share of the ground counts no lakes or buildings, and names none.
             "lake" | "lakes" | "river" | "rivers" | "pond" | "ponds" | "building" | "buildings" => {
                 self.index > 0
-                    && (self.follows("which what biggest largest")
+                    && (self.follows("which what biggest largest green")
                         || sentence[self.index - 1].is_cue(Cue::Count))
             }
             // "On the Missouri" is a river.

@@ -7,6 +7,7 @@
 mod asked;
 mod checks;
 mod context;
+mod filter;
 mod filters;
 mod group;
 mod locate;
@@ -27,7 +28,7 @@ mod variables;
 use landql_core::words::excerpt;
 use landql_core::{Error, ErrorKind, Result};
 
-pub(super) use self::filters::Filter;
+pub(super) use self::filter::Filter;
 use self::filters::Filters;
 pub(super) use self::group::Group;
 pub(super) use self::region::Level;
@@ -124,7 +125,7 @@ impl Question {
     }
 
     /// Whether changes are ranked by their size, whichever way they went.
-    pub fn ranks_by_size(&self) -> bool {
+    fn ranks_by_size(&self) -> bool {
         self.scope.change.as_ref().is_some_and(|change| change.by_size)
     }
 

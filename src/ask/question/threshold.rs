@@ -3,11 +3,12 @@
 use landql_core::words::excerpt;
 use landql_core::{Error, Result};
 
-use super::filters::Filter;
+use super::filter::Filter;
 use super::group::Group;
 use super::places::{self, Purpose};
 use super::scope::Scope;
 use super::subject::Subject;
+use super::variables;
 use crate::ask::form::{Condition, Form, Place, Statistic, Test, Want};
 use crate::ask::source::FactSource;
 use crate::ask::units::Unit;
@@ -19,15 +20,55 @@ const HOTTEST_AIR: f64 = 32.0;
 const HOTTEST_GROUND: f64 = 55.0;
 
 /// The question that a condition is a part of.
-pub(super) struct Setting<'a> {
-    pub form: &'a Form,
-    pub scope: &'a Scope,
-    pub source: &'a FactSource,
+struct Setting<'a> {
+    form: &'a Form,
+    scope: &'a Scope,
+    source: &'a FactSource,
 }
 
 impl Filter {
+    pub(super) fn new(
+        condition: &Condition,
+        form: &Form,
+        scope: &Scope,
+        remarks: &mut Vec<String>,
+        source: &FactSource,
+    ) -> Result<Self> {
+        let Condition { variable, test, value, unit, than } = condition;
+        if value.is_some_and(|value| !value.is_finite()) {
+            return Err(Error::invalid("a condition has a number that is too large"));
+        }
+        let quantity =
+            match (&variable[..], unit.as_deref().and_then(Unit::named), &form.variables[..]) {
+                ("", Some(unit), _) if !unit.roles.is_empty() => {
+                    variables::for_unit(unit, form, remarks, source)?
+                }
+                ("", _, [only]) => variables::find(only, form, remarks, source)?,
+                ("", ..) => {
+                    let number = value.map(|value| format!(" {value}")).unwrap_or_default();
+                    return Err(Error::invalid(format!(
+                        "the question does not say what the number{number} is of"
+                    )));
+                }
+                (name, ..) => variables::find(name, form, remarks, source)?,
+            };
+        let mut filter = Self { quantity, test: *test, threshold: 0.0, basis: String::new() };
+        let setting = Setting { form, scope, source };
+        let unit = filter.scale(unit.as_deref(), form, remarks);
+        match (*value, than) {
+            (margin, Some(place)) => filter.set_against(place, margin, unit, &setting)?,
+            (Some(share), _) if unit == Some("percentile") => {
+                filter.threshold = filter.quantile(share / 100.0, &setting)?;
+                filter.basis = format!(" (percentile {share})");
+            }
+            (Some(value), _) => filter.set_number(value, unit, remarks)?,
+            (None, _) => filter.set_third(&setting)?,
+        }
+        Ok(filter)
+    }
+
     /// The unit of a number. All of a question's bare temperatures are on one scale.
-    pub(super) fn scale<'a>(
+    fn scale<'a>(
         &mut self,
         unit: Option<&'a str>,
         form: &Form,
@@ -58,7 +99,7 @@ impl Filter {
         named.map(|unit| unit.name).or(unit)
     }
 
-    pub(super) fn set_number(
+    fn set_number(
         &mut self,
         value: f64,
         unit: Option<&str>,
@@ -77,7 +118,7 @@ impl Filter {
     }
 
     /// "Dry" is the lowest third, and "not dry" all the rest.
-    pub(super) fn set_third(&mut self, setting: &Setting) -> Result<()> {
+    fn set_third(&mut self, setting: &Setting) -> Result<()> {
         let is_denied = matches!(self.test, Test::AtLeast | Test::AtMost);
         let is_high = self.is_high() != is_denied;
         let (share, far_end) = if is_high { (2.0 / 3.0, 0.0) } else { (1.0 / 3.0, 1.0) };
@@ -97,11 +138,7 @@ impl Filter {
     }
 
     /// Among the rows, or among their groups' means if it is those that are tested.
-    pub(super) fn quantile(
-        &self,
-        share: f64,
-        Setting { form, scope, source }: &Setting,
-    ) -> Result<f64> {
+    fn quantile(&self, share: f64, Setting { form, scope, source }: &Setting) -> Result<f64> {
         if !(0.0..=1.0).contains(&share) {
             return Err(Error::invalid("a percentile is from 0 to 100"));
         }
@@ -121,7 +158,7 @@ impl Filter {
     }
 
     /// Makes a place's value the threshold, with any margin.
-    pub(super) fn set_against(
+    fn set_against(
         &mut self,
         place: &Place,
         margin: Option<f64>,

@@ -64,8 +64,10 @@ fn may_be_asked_for(sentence: &Sentence, index: usize) -> bool {
     let narrows = sentence.just_after(index, |next| next.is_group() && next.folded.ends_with('s'));
     // "A hot market", and "how is the market changing?"
     let is_described = sentence.just_before(index, |word| word.has_degree(Degree::Plain)).is_some()
-        || (sentence.just_before(index, |word| word.is("is has have did are does")).is_some() && sentence.has_cue(&[Change]));
-    !is_owned && (is_described || is_governed || is_moved || is_listed || is_wanted || narrows.is_some())
+        || (sentence.just_before(index, |word| word.is("is has have did are does")).is_some()
+            && sentence.has_cue(&[Change]));
+    !is_owned
+        && (is_described || is_governed || is_moved || is_listed || is_wanted || narrows.is_some())
 }
 
 /// "How old" and "more fresh" ask about the word itself.

@@ -64,8 +64,7 @@ pub(super) fn part_lead_ins(sentence: &mut Sentence) {
         let lead_in = &sentence.tokens[start..index];
         let is_chat = lead_in.iter().any(|word| word.tag == Tag::Unknown)
             && !lead_in.iter().any(|word| word.is_group() && !word.is("place town"))
-            && !(lead_in[0].is(NARROWING)
-                && !lead_in.iter().any(|word| word.is("i im my we our deadline")))
+            && (!lead_in[0].is(NARROWING) || lead_in.iter().any(|word| word.is("i im my we our")))
             && !lead_in.iter().any(|word| word.tag == Tag::Unknown && word.folded.ends_with("est"))
             && !opens_request(sentence, start..index);
         let has_break = sentence[index].opens_clause || sentence[index].is("so");
@@ -214,7 +213,8 @@ pub(super) fn is_destination(sentence: &Sentence, index: usize) -> bool {
         && before.iter().any(is_bound)
         && sentence.just_before(index, |word| word.is("in to")).is_some()
         && sentence.all(Token::is_place).len() > 1
-        && (sentence.just_before(index, |word| word.is("to")).is_some() || super::anchors::anchor(sentence) != Some(index))
+        && (sentence.just_before(index, |word| word.is("to")).is_some()
+            || super::anchors::anchor(sentence) != Some(index))
 }
 
 /// Whether a token starts a stretch such as "I'm writing a report" or "for my thesis".

@@ -72,9 +72,14 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
 
 /// Beside a share or another variable, "crops" are the table's cropland.
 pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
-    let is_measured = sentence.has(|token| token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%"))));
-    if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement]) {
-        for index in sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_))) {
+    let is_measured = sentence.has(|token| {
+        token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%")))
+    });
+    if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement])
+    {
+        for index in
+            sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_)))
+        {
             sentence[index].tag = Tag::noun("cropland");
         }
     }
@@ -163,8 +168,14 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
     };
     for twin in sentence.all(is_twin) {
         // "The coldest in Florida and the warmest in Maine" is two questions.
-        let has_own_place = |end: usize| sentence.tokens[end..].iter().take(4).any(|word| form.within.iter().any(|place| word.folded == fold(&place.name)));
-        if form.within.len() > 1 && has_own_place(index) && has_own_place(twin) && twin > index + 3 {
+        let has_own_place = |end: usize| {
+            sentence.tokens[end..]
+                .iter()
+                .take(4)
+                .any(|word| form.within.iter().any(|place| word.folded == fold(&place.name)))
+        };
+        if form.within.len() > 1 && has_own_place(index) && has_own_place(twin) && twin > index + 3
+        {
             continue;
         }
         let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
@@ -214,7 +225,11 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         }
         // In a search, a variable is what places are to be alike in.
         Degree::Noun | Degree::Plain if form.want == Want::Similar && is_repeated => {}
-        Degree::Plain if picks_rows && !is_repeated && sentence.just_before(index, |word| word.is("how")).is_none() => {
+        Degree::Plain
+            if picks_rows
+                && !is_repeated
+                && sentence.just_before(index, |word| word.is("how")).is_none() =>
+        {
             // "Not hot or dry" denies both, and "hot or dry" asks for either.
             let is_choice =
                 sentence.tokens[index.saturating_sub(2)..index].iter().any(|word| word.is("or"));

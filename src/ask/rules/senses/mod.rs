@@ -165,8 +165,12 @@ impl Spot<'_> {
             }
             // A list is not summed up: "the average of the ten wettest".
             "average" | "mean" | "median" => {
-                let is_list = |next: &Token| next.is("top bottom") || matches!(next.tag, Tag::Number(_, None));
-                self.precedes("of for across") && self.leads(is_list) && sentence.has(|word| word.has_degree(Degree::Superlative))
+                let is_list = |next: &Token| {
+                    next.is("top bottom") || matches!(next.tag, Tag::Number(_, None))
+                };
+                self.precedes("of for across")
+                    && self.leads(is_list)
+                    && sentence.has(|word| word.has_degree(Degree::Superlative))
             }
             // The weather is not known by night.
             "at night" | "night" | "nights" | "nighttime" | "night time" | "after dark" => {

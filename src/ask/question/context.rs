@@ -1,12 +1,18 @@
 //! Chooses among places of one name by the other places of the question.
 
-use landql_geo::places::{Division, Outline, fold, towns_named};
+use landql_geo::places::{Division, Outline, Town, fold, towns_named};
 
 use super::places::has_part;
 use crate::ask::form::{Form, Place, Want};
 
 /// A town this large is meant, and not a county of its name or a small town in another state.
 const CITY: u32 = 250_000;
+
+/// No town smaller than this is known across the country.
+const SMALL_TOWN: u32 = 25_000;
+
+/// A town is a rival to a namesake with up to this many times its people.
+const RIVAL: u32 = 5;
 
 /// Gives each name its state, where the question shows which that is.
 pub(super) fn name_in_full(form: &mut Form) {
@@ -33,9 +39,13 @@ fn share_last_state(places: &mut [Place]) {
             .any(|name| Outline::named(name, &qualifier).iter().any(|own| own.county().is_some()))
     };
     let is_famous_elsewhere = |name: &str| {
-        let likeliest = towns_named(&fold(name)).first().copied();
+        // One name may well have a small namesake there by chance, but two seldom both do.
+        let is_outshone = |(town, people): (&Town, u32)| {
+            let is_known = if others.len() > 1 { people >= CITY } else { !is_rival(name, &words) };
+            is_known && !town.is_in(&words)
+        };
         Division::named(&fold(name)).is_some()
-            || likeliest.is_some_and(|(town, people)| people >= CITY / 2 && !town.is_in(&words))
+            || towns_named(&fold(name)).first().copied().is_some_and(is_outshone)
     };
     let fits = |place: &Place| {
         let name = &place.name[..];
@@ -58,6 +68,15 @@ fn share_last_state(places: &mut [Place]) {
     }
 }
 
+/// Whether a state's town of some name may be meant as well as the largest one in the US.
+fn is_rival(name: &str, state: &[&str]) -> bool {
+    let towns = towns_named(&fold(name));
+    let in_us = towns.iter().find(|(town, _)| Division::us_state(&fold(town.state())).is_some());
+    let largest = in_us.map_or(0, |&(_, people)| people);
+    largest < SMALL_TOWN
+        || towns.iter().any(|(town, people)| town.is_in(state) && RIVAL * people >= largest)
+}
+
 /// In "Prescott, Flagstaff and Payson" the third is in Arizona too, if Arizona has one.
 fn follow_the_others(places: &mut [Place]) {
     let likeliest = |place: &Place| {
@@ -73,6 +92,7 @@ fn follow_the_others(places: &mut [Place]) {
         if states.iter().all(|other| *other == state)
             && (towns[index].1 < CITY / 2 || is_abroad)
             && towns_named(&fold(&place.name)).iter().any(|(town, _)| town.state() == state)
+            && is_rival(&place.name, &fold(state).split(' ').collect::<Vec<_>>())
         {
             place.name = format!("{}, {state}", place.name);
         }

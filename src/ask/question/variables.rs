@@ -120,7 +120,9 @@ pub(super) fn find(
     {
         remarks.push(format!("The table has no {}, so {} stands in.", role.noun, quantity.label));
     }
-    let units = form.units.iter().chain(form.conditions.iter().flat_map(|test| &test.unit));
+    let is_own = |test: &&Condition| test.variable.is_empty() || test.variable == name;
+    let tests = form.conditions.iter().filter(is_own);
+    let units = form.units.iter().chain(tests.flat_map(|test| &test.unit));
     let own = quantity.likely_unit();
     let suits = |unit: &&Unit| {
         // "Feet of rain" is odd, but clear if there is no other variable.

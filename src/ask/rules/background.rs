@@ -143,7 +143,7 @@ impl Needs {
         match &token.tag {
             Tag::Filler => true,
             // "The Dixie Fire" is no place.
-            Tag::Place(_) if sentence.just_after(index, Token::is_unanswerable).is_some() => false,
+            Tag::Place(_) if sentence.just_after(index, |next| next.is("fire")).is_some() => false,
             Tag::Place(place) => {
                 (self.place
                     || prose::is_destination(sentence, index)

@@ -6,24 +6,6 @@ use super::sentence::{Sentence, Token};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
-/// Words after which a variable is what someone wants less of.
-const LOATHING: [&str; 14] = [
-    "hate",
-    "hates",
-    "dislike",
-    "dislikes",
-    "tired of",
-    "sick of",
-    "fed up with",
-    "done with",
-    "enough of",
-    "cant stand",
-    "cant take",
-    "cant handle",
-    "cannot stand",
-    "cant bear",
-];
-
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
     senses::retag(sentence);
@@ -31,6 +13,17 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
     grade_change(sentence);
+
+    // The crop that is "most common" has the most rows.
+    if let [_, end] = sentence.all(|token| !token.is_filler() && !token.is_place())[..]
+        && sentence.has(Token::is_group)
+        && (sentence[end].is("commonest")
+            || ["most common", "most frequent", "most numerous"]
+                .contains(&&sentence[end].folded[..]))
+    {
+        sentence.insert(end, Tag::Group("row".into()));
+        sentence.insert(end, Tag::Cue(Cue::Count));
+    }
 
     // "Tracts per metro" counts them.
     if let [rows, each, groups] = sentence.all(|token| !token.is_filler())[..]
@@ -71,82 +64,13 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         && sentence.tokens.iter().filter_map(Token::place).all(is_state)
     {
         sentence.insert(first, Tag::Group("state".into()));
+        sentence[first].folded = "states".into();
     }
 
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
-    }
-}
-
-/// "Leaving Ohio out" is "leaving out Ohio", and "in, like, Ohio" asks for nothing like it.
-pub(super) fn join_particles(sentence: &mut Sentence) {
-    for verb in sentence
-        .all(|token| token.is("leave leaving take taking set setting put putting keep keeping"))
-    {
-        let object = (verb + 1..sentence.tokens.len()).take_while(|&at| {
-            sentence[at].is_place() || sentence[at].is("the and") || sentence[at].is_group()
-        });
-        let Some(last) = object.last() else { continue };
-        if let Some(particle) =
-            sentence.just_after(last, |next| next.is("out aside") || next.folded == "out of")
-        {
-            sentence[verb].tag = Tag::Cue(Cue::Except);
-            sentence.take(particle);
-        }
-    }
-    // "Seattle without the rain" is a place like it.
-    if let [place] = sentence.all(Token::is_place)[..]
-        && let Some(word) = sentence.just_after(place, |next| next.is("without minus"))
-        && sentence.after(word, |next| next.variable().is_some()).is_some()
-        && !sentence.names_rows()
-        && !sentence.seeks_alike()
-    {
-        sentence.insert(place, Tag::Cue(Cue::Similar));
-    }
-    // "We are moving out of Ohio" does not search Ohio.
-    for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
-        if sentence.seeks_alike()
-            && sentence.just_after(word, |next| next.place().is_some_and(is_state)).is_some()
-        {
-            sentence[word].tag = Tag::Cue(Cue::Except);
-        }
-    }
-    for word in sentence.all(|token| token.is("like")) {
-        let is_hedge = word > 0 && sentence[word - 1].is("in near around than");
-        // "What it's like there".
-        let is_inquiry = sentence.just_before(word, |lead| lead.is("it its")).is_some()
-            && sentence.is_led_by(word, "what whats");
-        if is_hedge || is_inquiry {
-            sentence[word].folded.clear();
-        }
-    }
-}
-
-/// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
-pub(super) fn invert_complaints(sentence: &mut Sentence) {
-    // "As dry as Reno but not as hot" is a search too.
-    let is_search = sentence.seeks_alike()
-        || sentence.names_rows() && sentence.all(|token| token.is("as")).len() > 2;
-    for index in sentence.all(|token| token.variable().is_some()) {
-        let Some(own) = sentence[index].measure().cloned() else { continue };
-        let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
-        let denial = sentence
-            .before(index, denies)
-            .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
-        let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
-        let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        let is_loathed =
-            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
-        let is_complaint = is_search && (denial.is_some() || sentence.is_led_by(index, "too"));
-        if (is_complaint || is_loathed && (is_search || sentence.has_cue(&[Cue::Where])))
-            && !has_benchmark
-            && !is_graded
-        {
-            sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
-            denial.map(|word| sentence.take(word));
-        }
     }
 }
 

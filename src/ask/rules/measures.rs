@@ -63,7 +63,10 @@ fn join_amount(sentence: &mut Sentence, index: usize) {
 
     // "10 m high" is a height, whatever else is named.
     let is_length = |word: &Token| matches!(word.tag, Tag::Number(_, Some("m" | "feet")));
-    let is_height = sentence[index].is("high") && sentence.just_before(index, is_length).is_some();
+    let is_height = sentence[index].is("high")
+        && sentence
+            .before(index, is_length)
+            .is_some_and(|number| !sentence.has_between(number, index, "and or but with"));
     let owner = if is_height { None } else { owner_of(sentence, index) };
     let Some(owner) = owner else {
         // "The lowest flood risk" and "a high correlation" are no heights.

@@ -28,6 +28,7 @@ mod subjects;
 mod tagger;
 mod thresholds;
 mod want;
+mod wishes;
 mod years;
 
 use landql_core::Result;
@@ -44,8 +45,8 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
         sentence = tagger::tag(&respelled, source)?;
     }
 
-    idioms::join_particles(&mut sentence);
-    idioms::invert_complaints(&mut sentence);
+    wishes::join_particles(&mut sentence);
+    wishes::invert_complaints(&mut sentence);
     background::set_aside(&mut sentence, &mut form.remarks);
     incidental::pass_over(&mut sentence, &mut form.remarks);
     years::take(&mut sentence, &mut form, &source.layout.years);

@@ -128,7 +128,12 @@ fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
             match tag {
                 // Most words are near to one of so many, and "masked" is no "marked".
                 Some(Tag::Filler) => {
-                    is_near && (sounds_alike() || slips == 1 && keeps_letters(right))
+                    is_near
+                        && (word.len() > SHORTEST + 1 && sounds_alike()
+                            || slips == 1
+                                && keeps_letters(right)
+                                && (right.len() > word.len()
+                                    || right.chars().all(|letter| word.contains(letter))))
                 }
                 _ => is_near || (slips <= 3 && word.len() >= LONG && sounds_alike()),
             }

@@ -26,6 +26,8 @@ fn each_is_read_as_it_is_meant() {
         ("how much does it rain in like Boise", "describe the precipitation"),
         ("change in Midland, Reeves and Loving counties in Texas", "Loving County"),
         ("Which counties changed more than Reno since 2020?", "change in the embedding above"),
+        ("Is Boulder wetter than Helena, Montana?", "Boulder, Colorado"),
+        ("Which of Ohio and Iowa has the most counties over 1,200 mm?", "rank the states"),
         ("Seattle without the rain", "most like Seattle"),
         ("places like (-100, 39)", "most like (-100, 39)"),
         ("I hate the heat. Find me somewhere like Tucson.", "c) below"),

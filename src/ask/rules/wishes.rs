@@ -1,0 +1,93 @@
+//! Rewrites what people say that they want or dislike, before it can be set aside as background.
+
+use super::places::is_state;
+use super::sentence::{Sentence, Token};
+use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+/// Words after which a variable is what someone wants less of.
+const LOATHING: [&str; 14] = [
+    "hate",
+    "hates",
+    "dislike",
+    "dislikes",
+    "tired of",
+    "sick of",
+    "fed up with",
+    "done with",
+    "enough of",
+    "cant stand",
+    "cant take",
+    "cant handle",
+    "cannot stand",
+    "cant bear",
+];
+
+/// "Leaving Ohio out" is "leaving out Ohio", and "in, like, Ohio" asks for nothing like it.
+pub(super) fn join_particles(sentence: &mut Sentence) {
+    for verb in sentence
+        .all(|token| token.is("leave leaving take taking set setting put putting keep keeping"))
+    {
+        let object = (verb + 1..sentence.tokens.len()).take_while(|&at| {
+            sentence[at].is_place() || sentence[at].is("the and") || sentence[at].is_group()
+        });
+        let Some(last) = object.last() else { continue };
+        if let Some(particle) =
+            sentence.just_after(last, |next| next.is("out aside") || next.folded == "out of")
+        {
+            sentence[verb].tag = Tag::Cue(Cue::Except);
+            sentence.take(particle);
+        }
+    }
+    // "Seattle without the rain" is a place like it.
+    if let [place] = sentence.all(Token::is_place)[..]
+        && let Some(word) = sentence.just_after(place, |next| next.is("without minus"))
+        && sentence.after(word, |next| next.variable().is_some()).is_some()
+        && !sentence.names_rows()
+        && !sentence.seeks_alike()
+    {
+        sentence.insert(place, Tag::Cue(Cue::Similar));
+    }
+    // "We are moving out of Ohio" does not search Ohio.
+    for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
+        if sentence.seeks_alike()
+            && sentence.just_after(word, |next| next.place().is_some_and(is_state)).is_some()
+        {
+            sentence[word].tag = Tag::Cue(Cue::Except);
+        }
+    }
+    for word in sentence.all(|token| token.is("like")) {
+        let is_hedge = word > 0 && sentence[word - 1].is("in near around than");
+        // "What it's like there".
+        let is_inquiry = sentence.just_before(word, |lead| lead.is("it its")).is_some()
+            && sentence.is_led_by(word, "what whats");
+        if is_hedge || is_inquiry {
+            sentence[word].folded.clear();
+        }
+    }
+}
+
+/// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
+pub(super) fn invert_complaints(sentence: &mut Sentence) {
+    // "As dry as Reno but not as hot" is a search too.
+    let is_search = sentence.seeks_alike()
+        || sentence.names_rows() && sentence.all(|token| token.is("as")).len() > 2;
+    for index in sentence.all(|token| token.variable().is_some()) {
+        let Some(own) = sentence[index].measure().cloned() else { continue };
+        let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
+        let denial = sentence
+            .before(index, denies)
+            .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
+        let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
+        let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
+        let is_loathed =
+            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
+        let is_complaint = is_search && (denial.is_some() || sentence.is_led_by(index, "too"));
+        if (is_complaint || is_loathed && (is_search || sentence.has_cue(&[Cue::Where])))
+            && !has_benchmark
+            && !is_graded
+        {
+            sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
+            denial.map(|word| sentence.take(word));
+        }
+    }
+}

@@ -34,7 +34,7 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
         let is_destination =
             |&index: &usize| sentence[index].is_place() && prose::is_destination(sentence, index);
         let destination = stretch.clone().find(is_destination);
-        for index in stretch {
+        for index in stretch.clone() {
             // Nor may its small words, such as "like" and "if", sway what is asked.
             let is_kept = |index: usize| !sentence[index].is_filler() && !dropped.contains(&index);
             if !is_kept(index) && !sentence[index].is("and or in of the move moving since side") {
@@ -43,7 +43,11 @@ pub(super) fn set_aside(sentence: &mut Sentence, remarks: &mut Vec<String>) {
             }
         }
         if let Some(place) = destination {
-            sentence[place - 1].folded = "in".into();
+            // Any other place there is where the search starts.
+            for index in stretch.filter(|&index| sentence[index].is("in")).collect::<Vec<_>>() {
+                sentence[index].folded.clear();
+            }
+            sentence[place - 1].folded = "within".into();
         }
     }
 }
@@ -74,8 +78,14 @@ fn stretches(sentence: &Sentence) -> Vec<Range<usize>> {
             index = statement.tokens.end;
             stretches.push(start..index);
         } else if (statement.is_some() && !asks(&sentence[start])) || opens_aside(sentence, start) {
-            let goes_on = |token: &Token| !token.opens_clause && !asks(token);
-            index += sentence.tokens[index..].iter().take_while(|token| goes_on(token)).count();
+            // The 12 of "12 to 15 °C" has no unit of its own.
+            let starts_range = |at: usize| {
+                sentence[at].is_number() && sentence.after(at, Token::is_number).is_some()
+            };
+            let goes_on = |&at: &usize| {
+                !sentence[at].opens_clause && !asks(&sentence[at]) && !starts_range(at)
+            };
+            index += (index..sentence.tokens.len()).take_while(goes_on).count();
             stretches.push(start..index);
         }
     }
@@ -132,6 +142,8 @@ impl Needs {
         let token = &sentence[index];
         match &token.tag {
             Tag::Filler => true,
+            // "The Dixie Fire" is no place.
+            Tag::Place(_) if sentence.just_after(index, |next| next.is("fire")).is_some() => false,
             Tag::Place(place) => {
                 (self.place
                     || prose::is_destination(sentence, index)

@@ -1,27 +1,10 @@
 //! Rewrites turns of phrase as the plain wordings that later steps know.
 
+use super::places::is_state;
 use super::senses;
 use super::sentence::{Sentence, Token};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
-
-/// Words after which a variable is what someone wants less of.
-const LOATHING: [&str; 14] = [
-    "hate",
-    "hates",
-    "dislike",
-    "dislikes",
-    "tired of",
-    "sick of",
-    "fed up with",
-    "done with",
-    "enough of",
-    "cant stand",
-    "cant take",
-    "cant handle",
-    "cannot stand",
-    "cant bear",
-];
 
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
@@ -29,6 +12,27 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     find_counterparts(sentence);
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
+    grade_change(sentence);
+
+    // The crop that is "most common" has the most rows.
+    if let [_, end] = sentence.all(|token| !token.is_filler() && !token.is_place())[..]
+        && sentence.has(Token::is_group)
+        && (sentence[end].is("commonest")
+            || ["most common", "most frequent", "most numerous"]
+                .contains(&&sentence[end].folded[..]))
+    {
+        sentence.insert(end, Tag::Group("row".into()));
+        sentence.insert(end, Tag::Cue(Cue::Count));
+    }
+
+    // "Tracts per metro" counts them.
+    if let [rows, each, groups] = sentence.all(|token| !token.is_filler())[..]
+        && sentence[rows].is_group()
+        && sentence[each].is_cue(Cue::Each)
+        && sentence[groups].is_group()
+    {
+        sentence.insert(rows, Tag::Cue(Cue::Count));
+    }
 
     // "Cook excluded" is "excluding Cook".
     for word in sentence.all(|token| token.is("excluded omitted")) {
@@ -52,62 +56,21 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         sentence.insert(region, Tag::Group("state".into()));
     }
 
+    // So does "Which of Ohio and Iowa has the most counties over 900 mm?"
+    if let [first, _, ..] = sentence.all(Token::is_place)[..]
+        && let [rows] = sentence.all(Token::is_group)[..]
+        && sentence.is_led_by(first, "which")
+        && sentence.just_before(rows, |word| word.is("most fewest")).is_some()
+        && sentence.tokens.iter().filter_map(Token::place).all(is_state)
+    {
+        sentence.insert(first, Tag::Group("state".into()));
+        sentence[first].folded = "states".into();
+    }
+
     if let Some(noun) = sentence.first(|token| token.is("borough boroughs"))
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
-    }
-}
-
-/// "Leaving Ohio out" is "leaving out Ohio", and "in, like, Ohio" asks for nothing like it.
-pub(super) fn join_particles(sentence: &mut Sentence) {
-    for verb in sentence
-        .all(|token| token.is("leave leaving take taking set setting put putting keep keeping"))
-    {
-        let object = (verb + 1..sentence.tokens.len()).take_while(|&at| {
-            sentence[at].is_place() || sentence[at].is("the and") || sentence[at].is_group()
-        });
-        let Some(last) = object.last() else { continue };
-        if let Some(particle) =
-            sentence.just_after(last, |next| next.is("out aside") || next.folded == "out of")
-        {
-            sentence[verb].tag = Tag::Cue(Cue::Except);
-            sentence.take(particle);
-        }
-    }
-    for word in sentence.all(|token| token.is("like")) {
-        let is_hedge = word > 0 && sentence[word - 1].is("in near around than");
-        // "What it's like there".
-        let is_inquiry = sentence.just_before(word, |lead| lead.is("it its")).is_some()
-            && sentence.is_led_by(word, "what whats");
-        if is_hedge || is_inquiry {
-            sentence[word].folded.clear();
-        }
-    }
-}
-
-/// In a search, "not as hot", "too hot" and "without the heat" all ask for somewhere cooler.
-pub(super) fn invert_complaints(sentence: &mut Sentence) {
-    if !sentence.seeks_alike() {
-        return;
-    }
-    for index in sentence.all(|token| token.variable().is_some()) {
-        let Some(own) = sentence[index].measure().cloned() else { continue };
-        let denies = |word: &Token| word.is_cue(Cue::Not) || word.is("minus");
-        let denial = sentence
-            .before(index, denies)
-            .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
-        let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
-        let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        let is_loathed =
-            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
-        if (denial.is_some() || is_loathed || sentence.is_led_by(index, "too"))
-            && !has_benchmark
-            && !is_graded
-        {
-            sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
-            denial.map(|word| sentence.take(word));
-        }
     }
 }
 
@@ -131,6 +94,16 @@ fn point_at_earlier_place(sentence: &mut Sentence) {
 
 /// "Twice the rain of Reno" and "twice as wet as Reno" are both "2 times wetter than Reno".
 fn grade_multiples(sentence: &mut Sentence) {
+    // "Half as wet" is "twice as dry".
+    for half in sentence.all(|token| token.is("half")) {
+        if sentence.just_after(half, |next| next.is("as")).is_some()
+            && let Some(index) = sentence.after(half, |next| next.variable().is_some())
+            && let Tag::Measure(measure) = &mut sentence[index].tag
+        {
+            measure.high = !measure.high;
+            sentence[half].tag = Tag::Number(2.0, Some("times"));
+        }
+    }
     for times in sentence.all(|token| matches!(token.tag, Tag::Number(_, Some("times")))) {
         if let Some(index) = sentence.after(times, |next| next.variable().is_some())
             && let Some(word) = sentence.just_after(index, |next| next.is("of as"))
@@ -139,6 +112,22 @@ fn grade_multiples(sentence: &mut Sentence) {
             measure.degree = Degree::Comparative;
             sentence[word].folded = "than".into();
         }
+    }
+}
+
+/// In "the counties that changed more than Reno", change is a variable like any other.
+fn grade_change(sentence: &mut Sentence) {
+    if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Change))
+        && let Some(amount) = sentence.just_after(cue, |next| next.is("more less"))
+        && sentence
+            .after(amount, Token::is_place)
+            .is_some_and(|place| sentence.is_led_by(place, "than"))
+        && sentence.names_rows()
+        && !sentence.has(|token| token.variable().is_some())
+    {
+        sentence.take(cue);
+        sentence[amount].tag =
+            Tag::measure("change", Degree::Comparative, sentence[amount].is("more"));
     }
 }
 
@@ -165,12 +154,13 @@ fn mend_than(sentence: &mut Sentence) {
 fn find_counterparts(sentence: &mut Sentence) {
     // So does "a drier Ann Arbor".
     if let Some(place) = sentence.first(Token::is_place)
-        && place > 1
-        && sentence[0].is("a an")
-        && sentence.tokens[1..place]
-            .iter()
-            .all(|token| token.measure().is_some() || token.is("and"))
-        && sentence[1].has_degree(Degree::Comparative)
+        && let Some(article) = (0..place)
+            .rfind(|&at| sentence[at].measure().is_none() && !sentence[at].is("and but slightly"))
+        && sentence[article].is("a an")
+        && sentence
+            .after(article, |next| next.has_degree(Degree::Comparative))
+            .is_some_and(|next| next < place)
+        && !sentence.has(|token| token.is("than"))
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }

@@ -9,6 +9,7 @@ mod background;
 mod cast;
 mod columns;
 mod comparisons;
+mod covers;
 mod details;
 mod idioms;
 mod incidental;
@@ -19,6 +20,7 @@ mod numbers;
 mod parts;
 mod places;
 mod prose;
+mod relations;
 mod senses;
 mod sentence;
 mod spelling;
@@ -26,6 +28,7 @@ mod subjects;
 mod tagger;
 mod thresholds;
 mod want;
+mod wishes;
 mod years;
 
 use landql_core::Result;
@@ -35,18 +38,21 @@ use super::source::FactSource;
 
 pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     let mut form = Form::default();
+    // Otherwise it would be Colorado.
+    let text = &text.replace(" Co.", " County").replace(" Co, ", " County, ");
     let mut sentence = tagger::tag(text, source)?;
     if let Some(respelled) = spelling::correct(text, &sentence, &mut form.remarks) {
         sentence = tagger::tag(&respelled, source)?;
     }
 
-    idioms::join_particles(&mut sentence);
-    idioms::invert_complaints(&mut sentence);
+    wishes::join_particles(&mut sentence);
+    wishes::invert_complaints(&mut sentence);
     background::set_aside(&mut sentence, &mut form.remarks);
     incidental::pass_over(&mut sentence, &mut form.remarks);
     years::take(&mut sentence, &mut form, &source.layout.years);
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
+    subjects::name_crops(&mut sentence, &source.layout);
     measures::join_phrases(&mut sentence);
     thresholds::take(&mut sentence, &mut form, &source.layout);
 

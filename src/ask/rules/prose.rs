@@ -64,8 +64,7 @@ pub(super) fn part_lead_ins(sentence: &mut Sentence) {
         let lead_in = &sentence.tokens[start..index];
         let is_chat = lead_in.iter().any(|word| word.tag == Tag::Unknown)
             && !lead_in.iter().any(|word| word.is_group() && !word.is("place town"))
-            && !(lead_in[0].is(NARROWING)
-                && !lead_in.iter().any(|word| word.is("i im my we our deadline")))
+            && (!lead_in[0].is(NARROWING) || lead_in.iter().any(|word| word.is("i im my we our")))
             && !lead_in.iter().any(|word| word.tag == Tag::Unknown && word.folded.ends_with("est"))
             && !opens_request(sentence, start..index);
         let has_break = sentence[index].opens_clause || sentence[index].is("so");
@@ -154,6 +153,7 @@ pub(super) fn is_subject(sentence: &Sentence, index: usize) -> bool {
         && sentence.just_after(index, Token::is_group).is_some();
     token.variable().is_some()
         || is_height
+        || (token.is("different") && sentence.is_led_by(index, "look looks"))
         || matches!(token.tag, Tag::Unit(unit) | Tag::Number(_, Some(unit)) if SUBJECT_UNITS.contains(&unit))
         || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Similar | Cue::Unlike | Cue::Change))
         || (token.is("like")
@@ -212,7 +212,9 @@ pub(super) fn is_destination(sentence: &Sentence, index: usize) -> bool {
     sentence.seeks_alike()
         && before.iter().any(is_bound)
         && sentence.just_before(index, |word| word.is("in to")).is_some()
-        && super::anchors::anchor(sentence).is_some_and(|anchor| anchor != index)
+        && sentence.all(Token::is_place).len() > 1
+        && (sentence.just_before(index, |word| word.is("to")).is_some()
+            || super::anchors::anchor(sentence) != Some(index))
 }
 
 /// Whether a token starts a stretch such as "I'm writing a report" or "for my thesis".

@@ -1,5 +1,7 @@
 //! Takes the variables and the topics that a question asks about.
 
+use landql_geo::places::fold;
+
 use super::comparisons::{beyond, opposite, take_negation};
 use super::measures::is_amount;
 use super::sentence::{Sentence, Token};
@@ -68,6 +70,21 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
     form.variables = distinct(std::mem::take(&mut form.variables));
 }
 
+/// Beside a share or another variable, "crops" are the table's cropland.
+pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
+    let is_measured = sentence.has(|token| {
+        token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%")))
+    });
+    if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement])
+    {
+        for index in
+            sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_)))
+        {
+            sentence[index].tag = Tag::noun("cropland");
+        }
+    }
+}
+
 /// A word such as "wetland" or "corn" only hints at its topic. That will do for a description, but
 /// not where the thing itself is to be measured, counted or sought.
 pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
@@ -89,6 +106,7 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
                     .is_some();
                 is_hint
                     && (picks_rows
+                        || sentence.has_cue(&[Cue::Rise, Cue::Fall])
                         || asks_amount && !sentence.has(|token| token.variable().is_some()))
             }
             Want::Similar => is_demanded(sentence, index),
@@ -149,6 +167,17 @@ fn take_leading(sentence: &mut Sentence, form: &mut Form) {
         token.variable() == Some(&leading.variable[..]) && token.has_degree(leading.degree)
     };
     for twin in sentence.all(is_twin) {
+        // "The coldest in Florida and the warmest in Maine" is two questions.
+        let has_own_place = |end: usize| {
+            sentence.tokens[end..]
+                .iter()
+                .take(4)
+                .any(|word| form.within.iter().any(|place| word.folded == fold(&place.name)))
+        };
+        if form.within.len() > 1 && has_own_place(index) && has_own_place(twin) && twin > index + 3
+        {
+            continue;
+        }
         let Tag::Measure(Measure { high, .. }) = sentence.take(twin) else { continue };
         // "From wettest to driest" is one order, and "wettest and driest" both ends.
         // So is "the spread from coolest to warmest".
@@ -176,7 +205,10 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
 
     // "On the wetter side" compares nothing.
     let is_loose = measure.degree == Degree::Comparative
-        && (is_repeated || sentence.has(|word| word.is("side usual normal typical most other")));
+        && (is_repeated
+            || sentence.all(|word| word.variable().is_some()).len() > 1
+                && sentence.has(|word| word.is("or than"))
+            || sentence.has(|word| word.is("side usual normal typical most other")));
 
     let mut condition = Condition { variable: measure.variable.clone(), ..Condition::default() };
     match measure.degree {
@@ -193,7 +225,11 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         }
         // In a search, a variable is what places are to be alike in.
         Degree::Noun | Degree::Plain if form.want == Want::Similar && is_repeated => {}
-        Degree::Plain if picks_rows && !is_repeated => {
+        Degree::Plain
+            if picks_rows
+                && !is_repeated
+                && sentence.just_before(index, |word| word.is("how")).is_none() =>
+        {
             // "Not hot or dry" denies both, and "hot or dry" asks for either.
             let is_choice =
                 sentence.tokens[index.saturating_sub(2)..index].iter().any(|word| word.is("or"));

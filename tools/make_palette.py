@@ -24,7 +24,7 @@ LIGHTNESS = (28, 91)
 ORDINARY_MARGIN = 1.7
 
 # Each acts on linear red, green and blue.
-VISIONS = {
+VISIONS: dict[str, ArrayLike] = {
     "ordinary": np.eye(3),
     "protanopia": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
     "deuteranopia": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],

@@ -56,6 +56,9 @@ pub(crate) struct Form {
     pub future: bool,
     /// Words that bear meaning and fit no field. If there are any, the question is refused.
     pub unused: Vec<String>,
+    /// With `count`, whether it asks for the number or the share, and not which rows those are.
+    #[serde(skip)]
+    pub asks_figure: bool,
     /// What the rules passed over or respelled, for the answer to own up to.
     #[serde(skip)]
     pub remarks: Vec<String>,

@@ -13,6 +13,7 @@ use crate::ask::intent::{CHANGE, PROFILE};
 use crate::ask::question::Question;
 use crate::ask::roles::capitalised;
 use crate::ask::source::FactSource;
+use crate::ask::words::distinct;
 
 /// A variable moves steadily if its correlation with the year is this strong, over this many years.
 const STEADY: f64 = 0.8;
@@ -32,7 +33,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     let mut verdict =
         vec![if is_of_variables { chosen.gap(question) } else { most_changed(&histories) }];
     let mut details = Vec::new();
-    for history in &histories {
+    // Places that are set against each other get a line each, and not their whole histories.
+    let is_brief = histories.len() > 1 && !is_of_variables && !question.asks_when;
+    if is_brief {
+        details.push(side_by_side(&histories));
+    }
+    for history in histories.iter().filter(|_| !is_brief) {
         let mut of_embedding = vec![history.overall_change()];
         of_embedding.extend(history.largest_step());
         let of_variables = history.variables(question, chosen.in_figures());
@@ -46,7 +52,9 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         };
         rest.extend(history.turning_back());
         verdict.extend(leading);
-        details.extend([Section::paragraph("change", rest), history.section()]);
+        if histories.len() == 1 {
+            details.extend([Section::paragraph("change", rest), history.section()]);
+        }
     }
 
     let mut limits = vec![CHANGE.caveat.to_owned()];
@@ -56,7 +64,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
                 .into(),
         );
     }
-    Ok(Finding { verdict, details, limits })
+    Ok(Finding { verdict: distinct(verdict), details, limits })
 }
 
 /// Which of several places changed most.
@@ -65,11 +73,35 @@ fn most_changed(histories: &[History]) -> String {
         histories.iter().filter_map(|own| Some((own.overall?.change, &own.subject.short)));
     let mut changes: Vec<_> = changes.collect();
     changes.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let [(most, first), (next, _), ..] = changes[..] else { return String::new() };
+    let [(most, first), (next, _), ..] = changes[..] else {
+        let is_comparison = histories.len() > 1;
+        return if is_comparison { "Too few of these places have both years.".into() } else { String::new() };
+    };
 
     let others: Vec<_> = changes[1..].iter().map(|(_, name)| name).collect();
     let how = if most > next { "more than" } else { "as much as" };
     format!("{} changed {how} {}.", capitalised(first), list(&others, "and"))
+}
+
+fn side_by_side(histories: &[History]) -> Section {
+    let line = |history: &History| match history.overall {
+        Some(RankedChange { change, percentile }) => {
+            let place = capitalised(&history.subject.short);
+            format!("{place}: {}, {}", format_change(change), standing(percentile))
+        }
+        None => history.overall_change(),
+    };
+    let heading = "How far the embedding moved (1 minus the cosine), at an area's median site:";
+    Section::list("change", heading.into(), histories.iter().map(line).collect())
+}
+
+/// How a change stands among those of the table's sites.
+fn standing(percentile: f64) -> String {
+    match percentile.round().clamp(1.0, 99.0) {
+        share @ 65.0.. => format!("more than at {share:.0}% of the table's sites"),
+        35.0.. => "about as much as at most of the table's sites".into(),
+        share => format!("less than at {:.0}% of the table's sites", 100.0 - share),
+    }
 }
 
 impl History<'_> {
@@ -97,11 +129,7 @@ impl History<'_> {
             return format!("No site {place} is in both {from} and {to}.");
         };
 
-        let standing = match percentile.round().clamp(1.0, 99.0) {
-            share @ 65.0.. => format!("more than at {share:.0}% of the table's sites"),
-            35.0.. => "about as much as at most of the table's sites".into(),
-            share => format!("less than at {:.0}% of the table's sites", 100.0 - share),
-        };
+        let standing = standing(percentile);
         let moved =
             if self.subject.is_area() { "its median site's embedding" } else { "its embedding" };
         format!(

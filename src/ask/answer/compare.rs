@@ -83,7 +83,8 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     }
 
     details.extend(sections(subjects, &facts, source));
-    if question.is_broad && subjects.len() == 2 {
+    let needs_embedding = facts.iter().any(|own| facts::needs_embedding(question, own));
+    if question.is_broad && needs_embedding && subjects.len() == 2 {
         details.push(axes::section(subjects, &chosen.shown, source)?);
     }
     let mut limits = limits::of_places(question, &chosen, &facts);

@@ -12,6 +12,9 @@ use crate::ask::source::FactSource;
 /// How many are listed if the question does not say.
 const LISTED: usize = 25;
 
+/// So few are listed even if only their number is asked for.
+const FEW: usize = 10;
+
 struct Counts {
     all: usize,
     /// Those that have the values to be tested.
@@ -37,6 +40,20 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         verdict.push(count(&entries, question, &area, source)?.sentence(question, &area));
     }
 
+    let mut details = Vec::new();
+    if !question.asks_figure || question.limit.is_some() || counts.passing <= FEW {
+        details.push(listed(&entries, question, counts.passing, source)?);
+    }
+
+    let mut limits = limits::of_entries(question, counts.all - counts.known);
+    if !filters.all.is_empty() {
+        limits.push(format!("The share is of {}, and not of area.", plural(&group.noun)));
+    }
+    Ok(Finding { verdict, details, limits })
+}
+
+fn listed(entries: &Entries, question: &Question, passing: usize, source: &FactSource) -> Result<Section> {
+    let Question { scope, filters, .. } = question;
     // Those that pass by most come first.
     let order = filters.all.first().map(|filter| {
         format!(
@@ -53,17 +70,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         question.limit.unwrap_or(LISTED)
     ))?;
     let heading = match rows.len() {
-        1 if counts.passing == 1 => "It is:".into(),
-        listed if listed < counts.passing => format!("{listed} of them:"),
+        1 if passing == 1 => "It is:".into(),
+        listed if listed < passing => format!("{listed} of them:"),
         _ => "They are:".into(),
     };
     let lines = rows.iter().map(|row| entries.line(row, None)).collect();
-
-    let mut limits = limits::of_entries(question, counts.all - counts.known);
-    if !filters.all.is_empty() {
-        limits.push(format!("The share is of {}, and not of area.", plural(&group.noun)));
-    }
-    Ok(Finding { verdict, details: vec![Section::list("passing", heading, lines)], limits })
+    Ok(Section::list("passing", heading, lines))
 }
 
 fn count(

@@ -24,6 +24,7 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
 
     let mut verdict = vec![chosen.gap(question)];
     let mut details = Vec::new();
+    let mut told = 0;
     if !question.filters.all.is_empty() {
         verdict.extend(tests(question, subject, &facts));
     } else if question.topic.is_hazard() && chosen.relevant {
@@ -32,15 +33,16 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         verdict.extend(ranges(subject, leading));
         details.push(Section::paragraph("mean", figures(subject, leading)));
     } else if chosen.relevant {
+        told = leading.len();
         verdict.extend(figures(subject, leading));
         verdict.push(traits(rest));
         details.push(Section::paragraph("spread", ranges(subject, leading)));
     }
 
     if question.is_broad || facts.iter().any(|fact| fact.measured.is_none()) {
-        details.extend(facts::sections(subject, &facts, source));
+        details.extend(facts::sections(subject, &facts, told, source));
     }
-    if question.is_broad {
+    if question.is_broad && facts::needs_embedding(question, &facts) {
         details.push(axes::section(&question.subjects, &chosen.shown, source)?);
     }
     // A table with no variables can still say what the place is like.

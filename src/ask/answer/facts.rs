@@ -5,6 +5,7 @@ use landql_core::words::{grouped, rounded};
 
 use super::Section;
 use crate::ask::form::Statistic;
+use crate::ask::intent::PROFILE;
 use crate::ask::question::{Question, Subject};
 use crate::ask::roles::Quantity;
 use crate::ask::source::{FactSource, Record};
@@ -52,8 +53,7 @@ pub(super) fn read<'a>(
     source: &FactSource,
 ) -> Result<Vec<Fact<'a>>> {
     let mut facts = measure(subject, shown, question.statistic, source)?;
-    if facts.is_empty() || (!question.is_broad && facts.iter().all(|fact| fact.measured.is_some()))
-    {
+    if facts.is_empty() || !needs_embedding(question, &facts) {
         return Ok(facts);
     }
 
@@ -68,6 +68,14 @@ pub(super) fn read<'a>(
         }
     }
     Ok(facts)
+}
+
+/// Whether estimates and axes bear on a question. Measurements alone answer one that names its
+/// subject.
+pub(super) fn needs_embedding(question: &Question, facts: &[Fact]) -> bool {
+    question.asks_axes
+        || (question.is_broad && (question.topic.is(&PROFILE) || facts.is_empty()))
+        || facts.iter().any(|fact| fact.measured.is_none())
 }
 
 /// Sums up a place's rows, and ranks the result among the table's. An angle such as aspect has no
@@ -278,12 +286,13 @@ pub(super) fn measured_heading(year: Option<i64>, source: &FactSource) -> String
     format!("Measured{rows}, with percentiles among all rows of {}:", source.name())
 }
 
-pub(super) fn sections(subject: &Subject, facts: &[Fact], source: &FactSource) -> Vec<Section> {
+/// The verdict has given the first `told` of the facts in figures.
+pub(super) fn sections(subject: &Subject, facts: &[Fact], told: usize, source: &FactSource) -> Vec<Section> {
     let mut measured = Vec::new();
     let mut estimated = Vec::new();
-    for fact in facts {
+    for (index, fact) in facts.iter().enumerate() {
         let heading = fact.quantity.heading();
-        if let Some(value) = fact.measured {
+        if let Some(value) = fact.measured.filter(|_| index >= told) {
             measured.push(format!("{heading}: {}{}", fact.quantity.amount(value), fact.rank()));
         } else if let Some(estimate) = fact.estimated() {
             estimated.push(format!("{heading}, which is not measured here: {estimate}"));

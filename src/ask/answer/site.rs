@@ -1,7 +1,7 @@
 //! Says which rows stand for a place.
 
 use landql_core::Result;
-use landql_core::words::{distance, grouped};
+use landql_core::words::{distance, grouped, list};
 use landql_engine::plan::{SiteRule, in_year};
 use landql_geo::Point;
 use landql_geo::places::{Outline, whereabouts};
@@ -23,8 +23,9 @@ pub(super) fn section(question: &Question, source: &FactSource) -> Result<Sectio
     let mut sentences = Vec::new();
     for subject in subjects {
         sentences.extend(subject.chosen.clone());
-        sentences.push(describe(subject, question.statistic, source.layout.row_noun));
+        sentences.push(describe(subject));
     }
+    sentences.push(pooled(subjects, question.statistic, source.layout.row_noun));
     for region in scope.within.iter().chain(&scope.except) {
         sentences.extend(region.chosen.clone());
         sentences.extend(region.approximate.then(|| no_border(&region.short)));
@@ -46,18 +47,14 @@ fn no_border(area: &str) -> String {
     format!("{} has no official border, so its outline is approximate.", capitalised(area))
 }
 
-fn describe(subject: &Subject, statistic: Statistic, row_noun: &str) -> String {
-    let mut text = match &subject.footprint {
+fn describe(subject: &Subject) -> String {
+    let text = match &subject.footprint {
         Footprint::Site(site) => describe_site(subject, site),
         Footprint::Area { rows, covered } => {
-            let rows = describe_area(subject, *rows, statistic, row_noun);
-            paragraph([rows, coverage(&subject.short, *covered)])
+            paragraph([describe_area(&subject.short, *rows), coverage(&subject.short, *covered)])
         }
     };
-    if subject.approximate {
-        text += &format!(" {}", no_border(&subject.short));
-    }
-    text
+    paragraph([text].into_iter().chain(subject.approximate.then(|| no_border(&subject.short))))
 }
 
 fn describe_site(subject: &Subject, site: &SiteUsed) -> String {
@@ -100,20 +97,32 @@ fn describe_site(subject: &Subject, site: &SiteUsed) -> String {
     }
 }
 
-fn describe_area(subject: &Subject, rows: usize, statistic: Statistic, row_noun: &str) -> String {
-    let short = &subject.short;
-    if rows == 1 {
-        return format!("The figures for {short} are those of its one row.");
+/// Says so if an area has one row, or too many to read them all.
+fn describe_area(area: &str, rows: usize) -> String {
+    match rows {
+        1 => format!("The figures for {area} are those of its one row."),
+        ..=MAX_AREA_ROWS => String::new(),
+        _ => format!("The embedding of {area} is read from about {} rows.", grouped(MAX_AREA_ROWS)),
     }
-    let pooled = if statistic == Statistic::Median { "medians" } else { "means" };
-    let rows_in_it = how_many(rows, row_noun);
-    let mut text = format!(
-        "The figures for {short} are {pooled} over its {rows_in_it}, not weighted by area."
-    );
-    if rows > MAX_AREA_ROWS {
-        text += &format!(" Its embedding is read from about {} of them.", grouped(MAX_AREA_ROWS));
+}
+
+/// One sentence for all the areas that have several rows.
+fn pooled(subjects: &[Subject], statistic: Statistic, row_noun: &str) -> String {
+    let counted = subjects.iter().filter_map(|subject| match subject.footprint {
+        Footprint::Area { rows: rows @ 2.., .. } => Some((&subject.short, how_many(rows, row_noun))),
+        _ => None,
+    });
+    let figures = if statistic == Statistic::Median { "medians" } else { "means" };
+    match &counted.collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        [(area, rows)] => {
+            format!("The figures for {area} are {figures} over its {rows}, not weighted by area.")
+        }
+        areas => {
+            let each: Vec<_> = areas.iter().map(|(area, rows)| format!("{rows} in {area}")).collect();
+            format!("The figures are {figures} over {}, not weighted by area.", list(&each, "and"))
+        }
     }
-    text
 }
 
 /// Says so if the table covers only a part of an area.

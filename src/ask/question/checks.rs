@@ -39,6 +39,9 @@ impl Question {
                 "a count to say where one place stands"
             }
             Want::Compare if self.subjects.iter().all(is_first) => "one place on both sides",
+            Want::Compare if self.asks_likeness && !self.filters.all.is_empty() => {
+                "a condition in saying how alike places are"
+            }
             Want::Similar if self.direction == Direction::Both => "both ends of one search",
             Want::Rank | Want::Count | Want::Similar | Want::Change if self.asks_axes => {
                 "the axes in this kind of question"

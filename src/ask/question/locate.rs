@@ -11,7 +11,7 @@ use landql_grammar::quote_name;
 
 use super::namesakes::{
     OUTSHINES_A_LANDMARK, choose_outline, covered_county, far_larger_county, refuse_division,
-    refuse_landmark, refuse_overshadowed, suggest_areas,
+    refuse_landmark, refuse_overshadowed, suggest_areas, suggest_only_covered,
 };
 use super::region::Region;
 use crate::ask::coordinates::{self, AnglePair};
@@ -227,7 +227,7 @@ fn town(place: &PlaceName, source: &FactSource) -> Result<Location> {
     let locate =
         |name: &str, context| places::locate(name, user_places, Some(&source.sites()?), context);
     let located = locate(full_name.unwrap_or(written), &source.context)
-        .map_err(|error| suggest_areas(error, name, written))?;
+        .map_err(|error| suggest_areas(suggest_only_covered(error, source), name, written))?;
     if let Some(town) = located.town.filter(|_| qualifier.is_empty()) {
         refuse_overshadowed(name, town, source)?;
         refuse_landmark(name, written, town)?;

@@ -76,6 +76,8 @@ pub(crate) struct Question {
     pub tally: Option<Tally>,
     /// Whether it asks which year stands out.
     pub asks_when: bool,
+    /// Whether a count asks for its figure, and not which rows pass.
+    pub asks_figure: bool,
     pub direction: Direction,
     pub limit: Option<usize>,
     /// Whether the last of those is the one that is asked for.
@@ -178,6 +180,7 @@ impl Question {
             each: None,
             tally: None,
             asks_when: form.group.as_deref() == Some("year"),
+            asks_figure: form.asks_figure,
             direction: form.direction.unwrap_or(usual_direction),
             limit: form.limit.map(|limit| limit.min(MOST_ROWS)),
             is_ordinal: form.is_ordinal,

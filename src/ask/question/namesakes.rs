@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use landql_core::words::{excerpt, list};
 use landql_core::{Error, Result};
-use landql_geo::places::{Division, DivisionKind, Outline, Town, fold, towns_named};
+use landql_geo::places::{Division, DivisionKind, Outline, Town, fold, locate, towns_named};
 
 use super::region::Region;
 use crate::ask::source::FactSource;
@@ -166,6 +166,24 @@ pub(super) fn refuse_division(name: &str, qualifier: &str) -> Result<()> {
         division.name
     ))
     .help(format!("name a town, such as {}", list(&instead, "or"))))
+}
+
+/// The gazetteer suggests towns of the whole world. Only those that the table covers are of use.
+pub(super) fn suggest_only_covered(error: Error, source: &FactSource) -> Error {
+    let suggested = error.advice().and_then(|help| help.strip_prefix("did you mean '"));
+    let Some(suggested) = suggested.and_then(|rest| rest.strip_suffix("'?")) else { return error };
+
+    let is_covered = |name: &&str| {
+        let found = locate(name, source.snapshot.places(), None, &source.context.aside());
+        found.and_then(|place| source.covers(place.point)).unwrap_or(false)
+    };
+    let names = suggested.split("' or '").flat_map(|names| names.split("', '"));
+    let covered: Vec<_> = names.filter(is_covered).map(|name| format!("'{name}'")).collect();
+    let error = Error::invalid(error.message());
+    match covered.is_empty() {
+        true => error,
+        false => error.help(format!("did you mean {}?", list(&covered, "or"))),
+    }
 }
 
 /// Suggests a state, a county or a region, if an unknown name is nearly one's.

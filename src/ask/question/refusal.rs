@@ -10,9 +10,13 @@ use crate::ask::form::{Direction, Form, Want};
 use crate::ask::layout::plural;
 use crate::ask::rules;
 use crate::ask::source::FactSource;
+use crate::ask::words::distinct;
 
 /// How many of the table's variables are named.
 const VARIABLES_NAMED: usize = 12;
+
+/// How many of the question's places are tried in a wording.
+const PLACES_TRIED: usize = 8;
 
 /// A correlation is suggested only over this many rows.
 const FEWEST_RELATED: usize = 5;
@@ -65,13 +69,12 @@ fn wordings(form: &Form, source: &FactSource) -> Result<Vec<String>> {
     let row = layout.row_noun;
     let end = if form.direction == Some(Direction::Lowest) { "lowest" } else { "highest" };
 
-    let places = form.places.iter().chain(&form.within);
-    let mut names: Vec<_> = places.map(|place| excerpt(&place.name, 60)).collect();
-    let listed = list(&names, "and");
-    names.truncate(1);
-    let areas = names.iter().map(|name| format!(" in {name}")).chain([String::new()]);
+    let asked = form.places.iter().chain(&form.within);
+    let asked: Vec<_> = asked.map(|place| excerpt(&place.name, 60)).collect();
+    let listed = list(&asked, "and");
+    let names = names(form);
+    let areas = asked.iter().take(1).map(|name| format!(" in {name}")).chain([String::new()]);
     let areas: Vec<_> = areas.collect();
-    names.push(source.example()?);
 
     let in_each =
         |pattern: &dyn Fn(&str) -> String| areas.iter().map(|area| pattern(area)).collect();
@@ -95,9 +98,23 @@ fn wordings(form: &Form, source: &FactSource) -> Result<Vec<String>> {
     if form.within.len() > 1 {
         wordings.push(format!("Compare {listed}"));
     }
-    for name in &names {
+    if form.want == Want::Similar && names.is_empty() {
+        wordings.push(format!("Which places are like {}?", source.example()?));
+    }
+    for name in names.iter().chain([&source.example()?]) {
         wordings.extend(quantity.map(|_| format!("What is the {variable} of {name}?")));
         wordings.push(format!("Describe {name}"));
     }
     Ok(wordings)
+}
+
+/// Every place that a form names, and then the Atlanta of "Buckhead, Atlanta".
+fn names(form: &Form) -> Vec<String> {
+    let benchmarks = form.conditions.iter().flat_map(|test| &test.than);
+    let places = form.places.iter().chain(&form.within).chain(benchmarks).chain(&form.except);
+    let wider = places.clone().filter_map(|place| {
+        place.inside.as_deref().or(place.name.split_once(',').map(|(_, rest)| rest.trim()))
+    });
+    let names = places.map(|place| &place.name[..]).chain(wider);
+    distinct(names.take(PLACES_TRIED).map(|name| excerpt(name, 60)).collect())
 }

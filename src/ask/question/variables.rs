@@ -56,13 +56,11 @@ impl Question {
         }
 
         // "How many inches does Boise get?"
-        let unit = form
-            .units
-            .iter()
-            .find_map(|name| Unit::named(name).filter(|unit| !unit.roles.is_empty()));
-        if let Some(unit) = unit.filter(|_| self.variables.is_empty() && form.conditions.is_empty())
-        {
-            self.variables.push(for_unit(unit, form, remarks, source)?);
+        if self.variables.is_empty() && form.conditions.is_empty() {
+            let units = form.units.iter().filter_map(|name| Unit::named(name));
+            for unit in units.filter(|unit| !unit.roles.is_empty()) {
+                self.variables.push(for_unit(unit, form, remarks, source)?);
+            }
         }
         if let Some(topic) = topic.filter(|topic| !is_about_places && !topic.is(&PROFILE)) {
             if self.want == Want::Similar {

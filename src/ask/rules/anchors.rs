@@ -35,6 +35,7 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
         is_excepted(sentence, place)
             || sentence.just_before(place, |word| word.is("in within across")).is_some()
             || sentence[place].place().is_some_and(|own| own.km.is_some())
+            || says_where(sentence, place)
     };
     let free: Vec<_> = places.into_iter().filter(|place| !is_searched(place)).collect();
     let is_object =
@@ -50,6 +51,25 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
         is_apart && !is_excepted(sentence, place)
     });
     later.or(free.first().copied()).or(earlier)
+}
+
+/// Whether one of several places says where to look, with no "in" before it: "out West", "anything
+/// east of the Mississippi", "what around Chicago".
+pub(super) fn says_where(sentence: &Sentence, place: usize) -> bool {
+    let is_adverb = ["out ", "back ", "down ", "nation", "east of ", "west of "]
+        .iter()
+        .any(|start| sentence[place].folded.starts_with(start));
+    let is_sought = |word: &Token| {
+        word.is("what whats anything something") || word.is_cue(Cue::Where) || word.is_group()
+    };
+    let is_object = |noun: usize| sentence.is_led_by(noun, "like to as of");
+    let preposition =
+        sentence.just_before(place, |word| word.is("around near on along throughout inside"));
+    let sought = preposition.and_then(|word| {
+        sentence.just_before(word, |lead| is_sought(lead) || lead.is_cue(Cue::Similar))
+    });
+    sentence.all(Token::is_place).len() > 1
+        && (is_adverb || sought.is_some_and(|noun| !is_object(noun)))
 }
 
 /// The word that leaves a place out, as "except" does. It may stand before a list of them.

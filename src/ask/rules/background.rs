@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use landql_core::words::excerpt;
 
+use super::anchors::says_where;
 use super::prose::{self, ASKING, opens_aside};
 use super::sentence::{Sentence, Token};
 use super::spelling::is_known_place;
@@ -131,7 +132,7 @@ impl Needs {
             place: needs_place(sentence, rest),
             subject: !has(&|index| prose::is_subject(sentence, index)),
             year: has(&|at| sentence[at].is("then that") && sentence.is_led_by(at, "since"))
-                || (has_word("still since") || has(&|at| sentence[at].is_cue(Cue::Change)))
+                || (has_word("still since different") || has(&|at| sentence[at].is_cue(Cue::Change)))
                     && !has(&|at| sentence[at].is_number() && !sentence.is_led_by(at, "in")),
             referent: picks_among || (asks_amount && !has_subject),
         }
@@ -178,6 +179,7 @@ fn needs_place(sentence: &Sentence, rest: &[usize]) -> bool {
     let has = |test: &dyn Fn(&Token) -> bool| rest.iter().any(|&index| test(&sentence[index]));
     let is_anchor = |&&index: &&usize| {
         !sentence.is_led_by(index, "in within across")
+            && !says_where(sentence, index)
             && sentence.after(index, Token::is_group).is_none()
             && sentence
                 .before(index, |word| {

@@ -14,6 +14,9 @@ const ALL: usize = 100;
 pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     form.future = sentence.has_cue(&[Cue::Future])
         && !sentence.has(|token| token.tag == Tag::Topic("agriculture"));
+    form.asks_figure = (sentence.has_cue(&[Cue::Count, Cue::Share])
+        || sentence.has(|token| token.tag == Tag::Unit("%")))
+        && !sentence.has(|token| token.is("which list name names") || token.is_cue(Cue::Where));
     sentence.take_cues(&[Cue::Future, Cue::Between, Cue::Near, Cue::Where]);
     for index in sentence.all(|token| matches!(token.tag, Tag::Statistic(_) | Tag::Unit(_))) {
         match sentence.take(index) {
@@ -157,7 +160,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             }
         }
         Want::Compare => {
-            if sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence) {
+            // "The same temperature" is settled by the temperatures.
+            let is_of_variable = sentence.has(|token| token.variable().is_some_and(|name| name != "distance"))
+                && !sentence.has(|token| token.is(EMBEDDING) || token.is("look looks landscape"));
+            let is_of_likeness =
+                sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence);
+            if is_of_likeness && !is_of_variable {
                 form.topic = Some("comparison".into());
             }
             sentence.take_cues(&[Cue::Compare, Cue::Mostly]);

@@ -8,6 +8,7 @@ use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
+    keep_to_city(sentence);
     senses::retag(sentence);
     find_counterparts(sentence);
     point_at_earlier_place(sentence);
@@ -71,6 +72,21 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
+    }
+}
+
+/// "Chicago the city, not the suburbs" is the city alone.
+fn keep_to_city(sentence: &mut Sentence) {
+    let is_wider = |next: &Token| next.is("county suburbs metro") || next.folded == "metro area";
+    if let Some(city) = sentence.first(|token| token.is("proper itself") || token.folded.starts_with("city"))
+        && let Some(denial) = sentence.first(|token| token.is("not"))
+        && let Some(wider) = sentence.after(denial, is_wider)
+        && city < denial
+        && sentence.clause(wider).end == wider + 1
+    {
+        sentence[city].tag = Tag::Part("city");
+        sentence.take(denial);
+        sentence.take(wider);
     }
 }
 
@@ -168,7 +184,8 @@ fn find_counterparts(sentence: &mut Sentence) {
     // And "Ann Arbor, but drier".
     if let [place] = sentence.all(Token::is_place)[..]
         && sentence.tokens.get(place + 1).is_some_and(|next| next.is("but only"))
-        && sentence.after(place, |next| next.has_degree(Degree::Comparative)).is_some()
+        && let margin = sentence.after(place, Token::is_number)
+        && sentence.after(margin.unwrap_or(place), |next| next.has_degree(Degree::Comparative)).is_some()
         && sentence.before(place, |_| true).is_none()
         && !sentence.seeks_alike()
     {

@@ -112,6 +112,7 @@ fn is_place(name: &Candidate, words: &[Word], is_alone: bool) -> bool {
 fn mention(name: Candidate, words: &[Word]) -> Mention {
     let Range { start, end } = name.words;
     let picks = start > 0
+        && !words[start - 1].possessive
         && (words[start - 1].is("which what any a an each every one")
             || words[start - 1].folded.ends_with("est"));
     let is_noun = match name.place.name.rsplit_once(' ') {
@@ -120,7 +121,15 @@ fn mention(name: Candidate, words: &[Word]) -> Mention {
         {
             let is_small = words[start].is_capitalised() && !words[end - 1].is_capitalised();
             let is_unknown = Outline::named(&name.place.name, "").is_empty();
-            picks || (noun != "city" && (is_small || is_unknown))
+            let is_modifier = words[end - 1].possessive
+                || words.get(end).is_some_and(|next| {
+                    next.runs_on() && matches!(tag_of(&next.folded), Some(Tag::Group(_)))
+                });
+            match noun {
+                // "Which Oklahoma City tract" is about that city.
+                "city" => picks && !is_modifier && !words[end - 1].is_capitalised(),
+                _ => picks || is_small || is_unknown,
+            }
         }
         _ => false,
     };

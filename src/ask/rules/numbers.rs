@@ -92,6 +92,19 @@ pub(super) fn join_units(sentence: &mut Sentence) {
             }
         }
     }
+    // "A metre and a half", or "two and a half inches".
+    for half in sentence.all(|token| token.is("half")).into_iter().filter(|&half| half > 2) {
+        let number = (0..half - 2).rfind(|&at| !matches!(sentence[at].tag, Tag::Unit(_)));
+        if sentence[half - 2].is("and")
+            && sentence[half - 1].is("a")
+            && let Some(number) = number
+            && let Tag::Number(value, _) = &mut sentence[number].tag
+        {
+            *value += 0.5;
+            sentence.take(half);
+            sentence[half - 2].folded.clear();
+        }
+    }
     let is_tens = |token: &Token| token.folded.ends_with("ty");
     for index in sentence.all(is_number) {
         while let Tag::Number(value, unit) = sentence[index].tag

@@ -60,6 +60,15 @@ fn is_region(place: &Place) -> bool {
 fn join_noun(sentence: &mut Sentence, index: usize) {
     let place = place_at(sentence, index).clone();
     let is_wide = is_region(&place) || (is_state(&place) && fold(&place.name) != "new york");
+    // "Sedona's county".
+    if let Some(noun) = sentence.just_after(index, |next| next.is("county"))
+        && sentence[index].possessive
+        && !is_wide
+    {
+        sentence.take(noun);
+        add_part(sentence, index, "county");
+    }
+
     let before_of = sentence.just_before(index, |word| word.is("of"));
     let neighbours = [
         sentence.just_after(index, |_| !sentence[index].possessive),

@@ -46,8 +46,11 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         form.variables.push(trend.variable);
     }
     if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Control)) {
-        let later =
-            sentence.all(|token| token.variable().is_some()).into_iter().filter(|&at| at > cue);
+        // In "Controlling for latitude, is ..." the controls end with their clause.
+        let all = sentence.all(|token| token.variable().is_some());
+        let leads = all.first().is_some_and(|&first| first > cue);
+        let end = if leads { sentence.clause(cue).end } else { sentence.tokens.len() };
+        let later = all.into_iter().filter(|at| (cue..end).contains(at));
         for index in later.collect::<Vec<_>>() {
             form.controls.extend(sentence[index].variable().map(Into::into));
             sentence.take(index);
@@ -206,7 +209,7 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
     // "On the wetter side" compares nothing.
     let is_loose = measure.degree == Degree::Comparative
         && (is_repeated
-            || sentence.all(|word| word.variable().is_some()).len() > 1
+            || sentence.all(|word| word.variable().is_some()).len() + form.variables.len() > 1
                 && sentence.has(|word| word.is("or than"))
             || sentence.has(|word| word.is("side usual normal typical most other")));
 

@@ -193,6 +193,10 @@ impl Threshold {
                 found.bounds.push((Test::Near, value));
                 lead.filter(|&lead| approaches(&sentence[lead])).map(|lead| sentence.take(lead));
             }
+            // "Not even a quarter developed".
+            _ if unit.is_some() && sentence.is_led_by(number, "even") => {
+                found.bounds.push((Test::AtLeast, value));
+            }
             // "Does anywhere get 40 inches?"
             _ if unit.is_some()
                 && sentence.is_led_by(number, "get gets receive receives")

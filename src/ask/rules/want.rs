@@ -1,6 +1,6 @@
 //! Decides what a question wants.
 
-use super::anchors::{anchor, is_excepted};
+use super::anchors::{anchor, is_excepted, says_where};
 use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::relations::relates;
@@ -171,12 +171,18 @@ fn changes_itself(sentence: &Sentence, form: &Form, places: usize) -> bool {
 
 /// Whether it asks how alike the places that it names are, and not for others like them.
 fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bool {
+    // "Does Ohio have anything like Boise?"
+    let has_something = |place: usize| {
+        let verb = sentence.just_after(place, |next| next.is("have has got offer contain hold"));
+        let is_object = |next: &Token| next.is("anything something anywhere somewhere anyplace any");
+        verb.and_then(|verb| sentence.just_after(verb, is_object)).is_some()
+            && !sentence.has(|token| token.folded == "in common" || token.is("resemblance"))
+    };
     let searched = |&place: &usize| {
         sentence.is_led_by(place, "in within across from than but near around on")
             || is_excepted(sentence, place)
-            || ["out ", "back ", "down ", "nation"]
-                .iter()
-                .any(|start| sentence[place].folded.starts_with(start))
+            || says_where(sentence, place)
+            || has_something(place)
             || sentence[place]
                 .place()
                 .is_some_and(|place| place.km.is_some() || place.toward.is_some())

@@ -47,6 +47,12 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }
+    // So is "somewhere with a Seattle feel".
+    for noun in sentence.all(|token| token.is("feel vibe vibes look type style")) {
+        if noun > 1 && sentence[noun - 1].is_place() && sentence[noun - 2].is("a an that") && sentence.is_led_by(noun - 1, "with has have want") {
+            sentence[noun].tag = Tag::Cue(Cue::Similar);
+        }
+    }
     // "We are moving out of Ohio" does not search Ohio.
     for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
         if sentence.seeks_alike()
@@ -79,10 +85,14 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
             .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        let is_loathed =
-            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
+        let is_loathed = sentence
+            .before(index, |word| LOATHING.contains(&&word.folded[..]))
+            .is_some_and(|word| sentence.runs_on(word, index));
         let is_complaint = is_search && (denial.is_some() || sentence.is_led_by(index, "too"));
-        if (is_complaint || is_loathed && (is_search || sentence.has_cue(&[Cue::Where])))
+        // "Sick of rain. Where gets the least?" names its end itself.
+        let is_open = sentence.has_cue(&[Cue::Where])
+            && !sentence.has(|token| token.has_degree(Degree::Superlative));
+        if (is_complaint || is_loathed && (is_search || is_open))
             && !has_benchmark
             && !is_graded
         {

@@ -344,6 +344,8 @@ impl<'a> NameScanner<'a> {
             && name.evidence > Evidence::Weak
             && self.words[end].follows_comma()
             && !self.ordinary[end]
+            && vocabulary::tag_of(&self.words[end].folded).is_none()
+            && (self.words[end].is_capitalised() || !self.words[start].is_capitalised())
             && Outline::named(&format!("{} county", self.words[end].folded), "").is_empty()
             && self.words.get(end + 1).is_none_or(|next| !next.is("the its"))
             && (end + 1..=limit.min(end + LONGEST_NAME))

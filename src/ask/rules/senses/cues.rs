@@ -1,6 +1,7 @@
 //! The words that shape a question only beside some others, as "but" does in "anywhere but Ohio".
 
 use super::Spot;
+use crate::ask::rules::relations::EMBEDDING;
 use crate::ask::rules::sentence::Token;
 use crate::ask::vocabulary::{Cue, Degree};
 
@@ -67,6 +68,17 @@ impl Spot<'_> {
             "fall" | "falls" | "fell" => {
                 (Cue::Fall, self.has_word("since") && self.names_variable())
             }
+            // "Does Bozeman look different now?"
+            "different" => (
+                Cue::Change,
+                self.follows("look looks looked")
+                    && sentence.all(Token::is_place).len() == 1
+                    && !sentence.names_rows()
+                    && !leads_place,
+            ),
+            "recover" | "recovered" => {
+                (Cue::Relate, self.has_word(EMBEDDING) && self.names_variable())
+            }
             "apart from" => (Cue::Compare, self.has_word("set sets")),
             // "Where does Ohio fall?", "How does it place among them?", "What percentile is it?"
             "where" => (
@@ -95,7 +107,8 @@ impl Spot<'_> {
                 Cue::Share,
                 self.follows("do does is are say that true")
                     && (leads_place || self.leads(Token::is_group))
-                    && !sentence.is_led_by(index, "which what"),
+                    && !sentence.is_led_by(index, "which what")
+                    && !sentence.has_cue(&[Cue::Where]),
             ),
             "total" | "no" => (
                 Cue::Count,

@@ -1,8 +1,12 @@
 //! The terms that have no force beside some others, as "over" has none in "over the years".
 
 use super::Spot;
+use crate::ask::form::Statistic;
 use crate::ask::rules::sentence::Token;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
+
+/// What a number may be the name of.
+const NUMBERED: &str = "table figure fig chapter slide page appendix section question q";
 
 impl Spot<'_> {
     /// Whether it lacks here the meaning that the vocabulary gives it.
@@ -12,6 +16,20 @@ impl Spot<'_> {
         match (&token.tag, &token.folded[..]) {
             // "How many degrees warmer" counts nothing.
             (Tag::Cue(Cue::Count), _) => self.leads(|next| matches!(next.tag, Tag::Unit(_))),
+            // "How much rain is falling in a year?"
+            (_, "falling") if self.has_word("much many") && !self.has_word("since by") => {
+                sentence.has(|word| word.variable() == Some("precipitation"))
+            }
+            // "The spread, lowest to highest" is no ranking.
+            (Tag::Cue(Cue::Ascending | Cue::Descending), _) => {
+                sentence.has(|word| word.tag == Tag::Statistic(Statistic::Spread))
+                    && !sentence.has(Token::is_group)
+            }
+            // "For table 2".
+            (Tag::Number(..1000.0, None), _) if self.follows(NUMBERED) => true,
+            // "A good 5 degrees", and the "how strong?" of a relation.
+            (_, "good") => self.follows("a") && self.leads(Token::is_number),
+            (_, "strong" | "weak") => self.follows("how") && self.next.is_none(),
             // "Falling below 4 degrees" is no change.
             (Tag::Cue(Cue::Rise | Cue::Fall), _) => {
                 self.leads(|next| matches!(next.tag, Tag::Test(_)) && !next.is("over within"))

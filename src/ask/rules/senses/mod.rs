@@ -76,6 +76,26 @@ impl Spot<'_> {
         {
             return Some(Tag::noun("precipitation"));
         }
+        // "The icebox of Minnesota" is its coldest place.
+        if token.is("icebox freezer fridge furnace oven sauna")
+            && self.follows("the")
+            && self.precedes("of")
+        {
+            let is_hot = token.is("furnace oven sauna");
+            return Some(Tag::measure("temperature", Degree::Superlative, is_hot));
+        }
+        if token.is("quietest calmest") && sentence.has_cue(&[Cue::Change]) {
+            return Some(Tag::measure("", Degree::Superlative, false));
+        }
+        // "Does it dry out as you go west?" is of places, and not of years.
+        if sentence.has(|word| matches!(word.variable(), Some("latitude" | "longitude"))) {
+            let comparative = |name, high| Some(Tag::measure(name, Degree::Comparative, high));
+            match &token.folded[..] {
+                "dry out" | "drying out" => return comparative("precipitation", false),
+                "warmed up" | "heating up" => return comparative("temperature", true),
+                _ => {}
+            }
+        }
         // Mean annual precipitation.
         if sentence.written(index, index) == "MAP" && sentence.text.contains(char::is_lowercase) {
             return Some(Tag::noun("precipitation"));
@@ -148,6 +168,10 @@ impl Spot<'_> {
         let sentence = self.sentence;
         match &self.token.folded[..] {
             "water" => self.has_word("use uses used supply") && !sentence.has(Token::is_group),
+            // A hazard's indicators say nothing of how things stand today.
+            "currently" | "current" | "presently" | "moment" => {
+                sentence.has(|word| matches!(word.tag, Tag::Topic("drought" | "flood_risk")))
+            }
             // A town's "maximum temperature" is of a day.
             "max" | "maximum" | "min" | "minimum" | "peak" => {
                 self.leads(|next| next.variable() == Some("temperature"))

@@ -75,7 +75,11 @@ fn most_changed(histories: &[History]) -> String {
     changes.sort_by(|a, b| b.0.total_cmp(&a.0));
     let [(most, first), (next, _), ..] = changes[..] else {
         let is_comparison = histories.len() > 1;
-        return if is_comparison { "Too few of these places have both years.".into() } else { String::new() };
+        return if is_comparison {
+            "Too few of these places have both years.".into()
+        } else {
+            String::new()
+        };
     };
 
     let others: Vec<_> = changes[1..].iter().map(|(_, name)| name).collect();

@@ -52,7 +52,12 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
     Ok(Finding { verdict, details, limits })
 }
 
-fn listed(entries: &Entries, question: &Question, passing: usize, source: &FactSource) -> Result<Section> {
+fn listed(
+    entries: &Entries,
+    question: &Question,
+    passing: usize,
+    source: &FactSource,
+) -> Result<Section> {
     let Question { scope, filters, .. } = question;
     // Those that pass by most come first.
     let order = filters.all.first().map(|filter| {

@@ -29,6 +29,8 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
         verdict.extend(tests(question, subject, &facts));
     } else if question.topic.is_hazard() && chosen.relevant {
         verdict.extend(hazard::balance(question.topic, &opening(subject), &facts));
+        told = chosen.asked;
+        verdict.extend(figures(subject, &facts[..told]));
     } else if question.statistic == Statistic::Spread {
         verdict.extend(ranges(subject, leading));
         details.push(Section::paragraph("mean", figures(subject, leading)));

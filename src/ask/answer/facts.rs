@@ -287,7 +287,12 @@ pub(super) fn measured_heading(year: Option<i64>, source: &FactSource) -> String
 }
 
 /// The verdict has given the first `told` of the facts in figures.
-pub(super) fn sections(subject: &Subject, facts: &[Fact], told: usize, source: &FactSource) -> Vec<Section> {
+pub(super) fn sections(
+    subject: &Subject,
+    facts: &[Fact],
+    told: usize,
+    source: &FactSource,
+) -> Vec<Section> {
     let mut measured = Vec::new();
     let mut estimated = Vec::new();
     for (index, fact) in facts.iter().enumerate() {

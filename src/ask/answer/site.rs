@@ -109,7 +109,9 @@ fn describe_area(area: &str, rows: usize) -> String {
 /// One sentence for all the areas that have several rows.
 fn pooled(subjects: &[Subject], statistic: Statistic, row_noun: &str) -> String {
     let counted = subjects.iter().filter_map(|subject| match subject.footprint {
-        Footprint::Area { rows: rows @ 2.., .. } => Some((&subject.short, how_many(rows, row_noun))),
+        Footprint::Area { rows: rows @ 2.., .. } => {
+            Some((&subject.short, how_many(rows, row_noun)))
+        }
         _ => None,
     });
     let figures = if statistic == Statistic::Median { "medians" } else { "means" };
@@ -119,7 +121,8 @@ fn pooled(subjects: &[Subject], statistic: Statistic, row_noun: &str) -> String 
             format!("The figures for {area} are {figures} over its {rows}, not weighted by area.")
         }
         areas => {
-            let each: Vec<_> = areas.iter().map(|(area, rows)| format!("{rows} in {area}")).collect();
+            let each: Vec<_> =
+                areas.iter().map(|(area, rows)| format!("{rows} in {area}")).collect();
             format!("The figures are {figures} over {}, not weighted by area.", list(&each, "and"))
         }
     }

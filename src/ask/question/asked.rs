@@ -5,12 +5,12 @@ use landql_core::{Error, Result};
 use super::Question;
 use super::locate::Location;
 use super::places::{self, Purpose};
-use super::region::Region;
+use super::region::{Level, Region};
 use super::scope::Scope;
 use super::subject::Subject;
-use crate::ask::form::{Form, Want};
+use crate::ask::form::{Form, Place, Want};
 use crate::ask::layout::plural;
-use crate::ask::source::FactSource;
+use crate::ask::source::{FactSource, any_of};
 
 impl Question {
     pub(super) fn take_subjects(&mut self, form: &Form, source: &FactSource) -> Result<()> {
@@ -19,12 +19,16 @@ impl Question {
             locations.push(places::locate(place, Purpose::Describe, source)?);
         }
         if self.is_about_places(form) {
+            narrow_to_cities(form, &mut locations, source)?;
             self.leave_out(form, &mut locations, source)?;
         }
 
         // With no place, the rows that pass are described.
         if self.want == Want::Describe && locations.is_empty() {
-            let mut region = self.scope.region();
+            // No one asks for a profile of all that is outside Georgia.
+            let is_aimless = self.is_broad && self.scope.within.is_empty();
+            let mut region =
+                self.scope.region().filter(|_| !(is_aimless && self.filters.all.is_empty()));
             if !self.filters.all.is_empty() {
                 let filters = std::mem::take(&mut self.filters);
                 let rows = plural(source.layout.row_noun);
@@ -118,4 +122,28 @@ impl Question {
         }
         Ok(())
     }
+}
+
+/// Against a town of its own metro area, "Hartford" is the city and not the whole of that area.
+fn narrow_to_cities(form: &Form, locations: &mut [Location], source: &FactSource) -> Result<()> {
+    let is_bare = |index: &usize| form.places[*index].part.is_none();
+    let bare: Vec<_> = (0..locations.len()).filter(is_bare).collect();
+    let towns = bare.iter().filter_map(|&index| match &locations[index] {
+        Location::Area(town) if town.level == Level::Other && town.hub.is_some() => {
+            Some(town.condition.clone())
+        }
+        _ => None,
+    });
+    let towns = any_of(towns);
+
+    for index in bare.into_iter().filter(|_| !towns.is_empty()) {
+        if let Location::Area(metro) = &locations[index]
+            && metro.level == Level::Metro
+            && metro.clone().narrowed(String::new(), towns.clone()).has_rows(source)?
+        {
+            let city = Place { part: Some("city".into()), ..form.places[index].clone() };
+            locations[index] = places::locate(&city, Purpose::Describe, source)?;
+        }
+    }
+    Ok(())
 }

@@ -53,7 +53,7 @@ pub(super) fn anchor(sentence: &Sentence) -> Option<usize> {
     later.or(free.first().copied()).or(earlier)
 }
 
-/// Whether one of several places says where to look, with no "in" before it: "out West", "anything
+/// Whether a place says where to look, with no "in" before it: "out West", "anything
 /// east of the Mississippi", "what around Chicago".
 pub(super) fn says_where(sentence: &Sentence, place: usize) -> bool {
     let is_adverb = ["out ", "back ", "down ", "nation", "east of ", "west of "]
@@ -68,8 +68,15 @@ pub(super) fn says_where(sentence: &Sentence, place: usize) -> bool {
     let sought = preposition.and_then(|word| {
         sentence.just_before(word, |lead| is_sought(lead) || lead.is_cue(Cue::Similar))
     });
-    sentence.all(Token::is_place).len() > 1
-        && (is_adverb || sought.is_some_and(|noun| !is_object(noun)))
+    // In "in Idaho or Montana" both are searched.
+    let goes_on = sentence.before(place, Token::is_place).is_some_and(|previous| {
+        sentence.are_listed(previous, place)
+            && (sentence.just_before(previous, |word| word.is("in within across")).is_some()
+                || says_where(sentence, previous))
+    });
+    (is_adverb && sentence.all(Token::is_place).len() > 1)
+        || goes_on
+        || sought.is_some_and(|noun| !is_object(noun))
 }
 
 /// The word that leaves a place out, as "except" does. It may stand before a list of them.

@@ -132,7 +132,8 @@ impl Needs {
             place: needs_place(sentence, rest),
             subject: !has(&|index| prose::is_subject(sentence, index)),
             year: has(&|at| sentence[at].is("then that") && sentence.is_led_by(at, "since"))
-                || (has_word("still since different") || has(&|at| sentence[at].is_cue(Cue::Change)))
+                || (has_word("still since different")
+                    || has(&|at| sentence[at].is_cue(Cue::Change)))
                     && !has(&|at| sentence[at].is_number() && !sentence.is_led_by(at, "in")),
             referent: picks_among || (asks_amount && !has_subject),
         }

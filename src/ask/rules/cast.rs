@@ -15,6 +15,7 @@ pub(super) fn take_places(sentence: &mut Sentence, form: &mut Form) {
         all.len() == 1
             && sentence[word].is("outside")
             && !has_rows
+            && !sentence[all[0]].place().is_some_and(is_state)
             && matches!(form.want, Want::Describe | Want::Compare | Want::Change)
     };
     let words: Vec<_> = all.iter().map(|&place| excepting_word(sentence, place)).collect();

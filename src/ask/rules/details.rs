@@ -7,6 +7,7 @@ use super::sentence::{Sentence, Token};
 use super::want::{counts_rows, ranks_by_count};
 use crate::ask::form::{Direction, Form, Statistic, Want};
 use crate::ask::vocabulary::{Cue, Degree, Tag};
+use crate::ask::words::distinct;
 
 /// How many rows "every" and "all" stand for.
 const ALL: usize = 100;
@@ -17,7 +18,16 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     form.asks_figure = (sentence.has_cue(&[Cue::Count, Cue::Share])
         || sentence.has(|token| token.tag == Tag::Unit("%")))
         && !sentence.has(|token| token.is("which list name names") || token.is_cue(Cue::Where));
-    sentence.take_cues(&[Cue::Future, Cue::Between, Cue::Near, Cue::Where]);
+    sentence.take_cues(&[Cue::Future, Cue::Near, Cue::Where]);
+    // A link "between" one variable and nothing has lost its other side.
+    let is_side = |token: &Token| {
+        token.variable().is_some()
+            || token.is(EMBEDDING)
+            || matches!(token.tag, Tag::Topic(_) | Tag::Cue(Cue::Change))
+    };
+    if form.want != Want::Relate || sentence.all(is_side).len() > 1 {
+        sentence.take_cues(&[Cue::Between]);
+    }
     for index in sentence.all(|token| matches!(token.tag, Tag::Statistic(_) | Tag::Unit(_))) {
         match sentence.take(index) {
             Tag::Statistic(statistic) if statistic != Default::default() => {
@@ -161,7 +171,8 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
         }
         Want::Compare => {
             // "The same temperature" is settled by the temperatures.
-            let is_of_variable = sentence.has(|token| token.variable().is_some_and(|name| name != "distance"))
+            let is_of_variable = sentence
+                .has(|token| token.variable().is_some_and(|name| name != "distance"))
                 && !sentence.has(|token| token.is(EMBEDDING) || token.is("look looks landscape"));
             let is_of_likeness =
                 sentence.take_cues(&[Cue::Similar, Cue::Unlike]) || anchor_word(sentence);
@@ -265,10 +276,12 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
             if is_negative != sentence.has(|token| token.is("positive positively")) {
                 form.direction = Some(direction(!is_negative));
             }
-            if sentence.all(|token| token.variable().is_some()).len() == 1 {
+            let variables = sentence.tokens.iter().filter_map(Token::variable);
+            if distinct(variables.map(Into::into).collect()).len() == 1 {
                 if sentence.has_cue(&[Cue::Change]) {
                     form.variables.push("change".into());
-                } else if sentence.has(|token| token.is(EMBEDDING)) {
+                } else if sentence.has(|token| token.is(EMBEDDING) || token.is("satellite imagery"))
+                {
                     form.variables.push("dimensions".into());
                 }
             }
@@ -286,7 +299,7 @@ fn take_own_words(sentence: &mut Sentence, form: &mut Form) {
                 let is_weakest = token.is("least weakest");
                 (is_amount(token) && !is_weakest)
                     || token
-                        .is("best better well good factor factors indicator indicators positive negative positively negatively inversely")
+                        .is("best better well good decent factor factors indicator indicators positive negative positively negatively inversely")
             });
         }
     }

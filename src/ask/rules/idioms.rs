@@ -78,7 +78,8 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
 /// "Chicago the city, not the suburbs" is the city alone.
 fn keep_to_city(sentence: &mut Sentence) {
     let is_wider = |next: &Token| next.is("county suburbs metro") || next.folded == "metro area";
-    if let Some(city) = sentence.first(|token| token.is("proper itself") || token.folded.starts_with("city"))
+    if let Some(city) =
+        sentence.first(|token| token.is("proper itself") || token.folded.starts_with("city"))
         && let Some(denial) = sentence.first(|token| token.is("not"))
         && let Some(wider) = sentence.after(denial, is_wider)
         && city < denial
@@ -181,13 +182,10 @@ fn find_counterparts(sentence: &mut Sentence) {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }
 
-    // And "Ann Arbor, but drier".
-    if let [place] = sentence.all(Token::is_place)[..]
-        && sentence.tokens.get(place + 1).is_some_and(|next| next.is("but only"))
-        && let margin = sentence.after(place, Token::is_number)
-        && sentence.after(margin.unwrap_or(place), |next| next.has_degree(Degree::Comparative)).is_some()
-        && sentence.before(place, |_| true).is_none()
+    // And "Ann Arbor, but drier", "Ann Arbor with more trees" or "another Ann Arbor".
+    if let Some(place) = sentence.first(Token::is_place)
         && !sentence.seeks_alike()
+        && (is_amended(sentence, place) || is_repeated(sentence, place))
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }
@@ -211,4 +209,27 @@ fn find_counterparts(sentence: &mut Sentence) {
         sentence.insert(first, Tag::Filler);
         sentence[first].folded = "in".into();
     }
+}
+
+/// Whether the question's one place is wanted with some difference.
+fn is_amended(sentence: &Sentence, place: usize) -> bool {
+    let comparative = sentence.first(|token| token.has_degree(Degree::Comparative));
+    comparative
+        .is_some_and(|at| at > place && sentence.has_between(place, at, "but only just with if"))
+        && sentence.all(Token::is_place).len() == 1
+        && sentence.before(place, |_| true).is_none()
+        && !sentence.is_led_by(place, "is does do are has did in of")
+        && !sentence.has(|token| {
+            token.is("than")
+                || token.is_group()
+                || matches!(token.tag, Tag::Cue(Cue::Change | Cue::Relate | Cue::Rise | Cue::Fall))
+        })
+}
+
+/// "Another Ann Arbor", or "control counties for Ann Arbor".
+fn is_repeated(sentence: &Sentence, place: usize) -> bool {
+    let is_control = |word: &Token| word.folded.starts_with("control ");
+    let is_another = sentence.just_before(place, |word| word.is("another")).is_some()
+        && sentence.just_after(place, |next| next.is_group() || next.is("question")).is_none();
+    is_another || (sentence.before(place, is_control).is_some() && sentence.is_led_by(place, "for"))
 }

@@ -53,6 +53,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
     subjects::name_crops(&mut sentence, &source.layout);
+    subjects::name_vegetation(&mut sentence, &source.layout);
     measures::join_phrases(&mut sentence);
     thresholds::take(&mut sentence, &mut form, &source.layout);
 

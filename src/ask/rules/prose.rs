@@ -92,6 +92,13 @@ pub(super) fn statements(sentence: &Sentence) -> Vec<Statement> {
         };
         requests.extend(all.iter().rfind(|own| asks(own) && has_subject(own)));
     }
+    // "A bar bet: Mobile is wetter than Reno" puts a claim to the test.
+    if requests.is_empty() {
+        let has_places = |own: &&Range<usize>| {
+            sentence.tokens[(*own).clone()].iter().filter(|token| token.is_place()).count() > 1
+        };
+        requests.extend(all.last().filter(has_subject).filter(has_places));
+    }
     let Some(last) = requests.iter().map(|request| request.start).max() else { return Vec::new() };
     let stands_alone = requests.iter().any(has_subject);
     let names_variable =
@@ -238,7 +245,13 @@ pub(super) fn opens_aside(sentence: &Sentence, index: usize) -> bool {
     let ends_question = (is_remark || token.is("for") && next_is("a an"))
         && clause.iter().any(|word| word.tag == Tag::Unknown)
         && clause.iter().all(|word| matches!(word.tag, Tag::Filler | Tag::Unknown));
+    // "For stormwater planning, how paved is Newark?"
+    let names_use = token.opens_sentence
+        && token.is("for")
+        && clause.last().is_some_and(|word| word.is("planning purposes work research"))
+        && after.iter().any(|word| word.variable().is_some());
     token.is_cue(Cue::Aside)
+        || names_use
         || leads_question
         || ends_question
         || (heads_clause && is_we_are(sentence, index))

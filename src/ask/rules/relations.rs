@@ -6,6 +6,9 @@ use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 pub(super) const EMBEDDING: &str = "embedding embeddings alphaearth vector vectors";
 
+/// What an embedding may do for a variable.
+const TELLING: &str = "estimate estimates know knows tell contain carry guess";
+
 /// `places` is how many the question names.
 pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
     let mut variables: Vec<_> = sentence.tokens.iter().filter_map(Token::variable).collect();
@@ -28,7 +31,7 @@ pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
             || sentence.is_led_by(first, "does do")
     });
     let is_yes_or_no = sentence.has(|token| token.opens_clause && token.is("do does are is"))
-        || sentence.has(|token| token.is("whether if true"));
+        || sentence.has(|token| token.is("whether if true ones"));
     let pairs_up = graded.len() > 1
         && (has_two || changes)
         && has_own_rows
@@ -77,12 +80,19 @@ pub(super) fn relates(sentence: &Sentence, places: usize) -> bool {
 
     // "How well do the embeddings estimate rainfall?"
     let tells = |word: usize| {
-        sentence
-            .just_after(word, |next| next.is("estimate estimates know tell contain carry"))
-            .is_some()
+        let is_verb = |token: &Token| token.is(TELLING);
+        let is_actor = sentence.tokens[word..].iter().take(4).any(is_verb);
+        is_actor
+            || (sentence.is_led_by(word, "from using")
+                && sentence.has(|token| token.is("estimate guess")))
     };
+    let is_imagery = |token: &Token| token.is(EMBEDDING) || token.is("satellite imagery");
     let is_of_embedding = variables.len() == 1
-        && sentence.all(|token| token.is(EMBEDDING)).into_iter().any(tells)
+        && sentence.all(is_imagery).into_iter().any(tells)
+        && !sentence.has(|token| {
+            token.is("which where")
+                || token.has_degree(Degree::Superlative) && token.variable().is_some()
+        })
         && places == 0;
 
     // "What tends to come with rain?", or "Which axes carry temperature?"

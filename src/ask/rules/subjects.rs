@@ -76,7 +76,8 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
 /// Beside a share or another variable, "crops" are the table's cropland.
 pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
     let is_measured = sentence.has(|token| {
-        token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%")))
+        token.has_degree(Degree::Noun)
+            || matches!(token.tag, Tag::Number(_, Some("%")) | Tag::Number(0.0, _))
     });
     if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement])
     {
@@ -84,6 +85,16 @@ pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
             sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_)))
         {
             sentence[index].tag = Tag::noun("cropland");
+        }
+    }
+}
+
+/// "Less vegetation" is less of the table's greenness.
+pub(super) fn name_vegetation(sentence: &mut Sentence, layout: &Layout) {
+    for index in sentence.all(|token| token.is("vegetation")) {
+        let is_graded = sentence.just_before(index, |word| word.is("more less")).is_some();
+        if is_graded && layout.quantity("ndvi").is_some() {
+            sentence[index].tag = Tag::noun("ndvi");
         }
     }
 }
@@ -218,6 +229,15 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         // A second end cannot be ranked by, so it is left to be refused.
         Degree::Superlative | Degree::Comparative
             if picks_rows || (form.want == Want::Describe && !is_loose) =>
+        {
+            return;
+        }
+        // "The steep tracts" are only some of a place, and a description is of it all.
+        Degree::Plain
+            if matches!(form.want, Want::Describe | Want::Compare)
+                && sentence
+                    .just_after(index, |next| next.is("tracts counties neighborhoods"))
+                    .is_some() =>
         {
             return;
         }

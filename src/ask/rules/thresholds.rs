@@ -186,6 +186,11 @@ impl Threshold {
             {
                 found.bounds.push((test, value));
             }
+            // "In the 60s".
+            _ if sentence[number].folded.ends_with("0s") && value < 100.0 => {
+                found.bounds = vec![(Test::AtLeast, value), (Test::Below, value + 10.0)];
+                found.unit = unit.or(Some("degrees"));
+            }
             _ if value == 0.0 || (value == 100.0 && unit == Some("%")) => {
                 found.bounds.push((Test::Equal, value));
             }

@@ -55,7 +55,9 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
             let is_verb = |word: &Token| {
                 word.is("is are was does do did has have isnt doesnt whether if true")
             };
-            place == 0 || sentence.has(is_verb)
+            let is_actor =
+                sentence.just_after(place, |next| next.is("averages gets receives sits lies"));
+            place == 0 || sentence.has(is_verb) || is_actor.is_some()
         });
     let only_tests = !tests_place
         && !form.conditions.is_empty()
@@ -84,7 +86,10 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         Want::Rank
     } else if is_ranked || has_target {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
-        if places > 1 && lists_places && !asks_standing(sentence) {
+        // "The driest eight in Kansas and Oklahoma" are more than those two.
+        let wants_more = sentence
+            .has(|token| matches!(token.tag, Tag::Number(count, None) if count > places as f64));
+        if places > 1 && lists_places && !wants_more && !asks_standing(sentence) {
             Want::Compare
         } else {
             Want::Rank
@@ -174,7 +179,8 @@ fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bo
     // "Does Ohio have anything like Boise?"
     let has_something = |place: usize| {
         let verb = sentence.just_after(place, |next| next.is("have has got offer contain hold"));
-        let is_object = |next: &Token| next.is("anything something anywhere somewhere anyplace any");
+        let is_object =
+            |next: &Token| next.is("anything something anywhere somewhere anyplace any");
         verb.and_then(|verb| sentence.just_after(verb, is_object)).is_some()
             && !sentence.has(|token| token.folded == "in common" || token.is("resemblance"))
     };

@@ -49,8 +49,20 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
     }
     // So is "somewhere with a Seattle feel".
     for noun in sentence.all(|token| token.is("feel vibe vibes look type style")) {
-        if noun > 1 && sentence[noun - 1].is_place() && sentence[noun - 2].is("a an that") && sentence.is_led_by(noun - 1, "with has have want") {
+        if noun > 1
+            && sentence[noun - 1].is_place()
+            && sentence[noun - 2].is("a an that")
+            && sentence.is_led_by(noun - 1, "with has have want")
+        {
             sentence[noun].tag = Tag::Cue(Cue::Similar);
+        }
+    }
+    // And "Does anything in Maine come close?"
+    for word in sentence.all(|token| token.is("close") || token.folded == "close to") {
+        if sentence.just_before(word, |verb| verb.is("come comes")).is_some()
+            && sentence.after(word, |next| next.is_number() || next.variable().is_some()).is_none()
+        {
+            sentence[word].tag = Tag::Cue(Cue::Similar);
         }
     }
     // "We are moving out of Ohio" does not search Ohio.
@@ -92,10 +104,7 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
         // "Sick of rain. Where gets the least?" names its end itself.
         let is_open = sentence.has_cue(&[Cue::Where])
             && !sentence.has(|token| token.has_degree(Degree::Superlative));
-        if (is_complaint || is_loathed && (is_search || is_open))
-            && !has_benchmark
-            && !is_graded
-        {
+        if (is_complaint || is_loathed && (is_search || is_open)) && !has_benchmark && !is_graded {
             sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
             denial.map(|word| sentence.take(word));
         }

@@ -71,10 +71,14 @@ fn an_answer_has_the_site_its_values_its_axes_and_its_likes() {
                 rain(site),
                 100.0 * below / measured.len() as f64
             ),
-            "A02 rises with precipitation (rho +1.00",
             "no variable for precipitation in the wettest month, runoff",
             "not a flood hazard rating",
         ],
+    );
+
+    assert_has(
+        &answer(&s, "t", "Describe Omaha in 2020"),
+        &["A02 rises with precipitation (rho +1.00"],
     );
 
     let alike = ranked(&rows, &site.vector, |row| row.year == 2020 && row.id != site.id);
@@ -184,7 +188,8 @@ fn two_places_are_compared_and_an_area_is_the_mean_of_its_rows() {
 fn the_statements_behind_every_kind_of_answer_run_by_themselves() {
     let s = demo(2.0);
     for (question, verb) in [
-        ("Is Coeur d'Alene prone to drought?", "INTERPRET DIMENSIONS OF"),
+        ("Is Coeur d'Alene prone to drought?", "avg(soil_moisture)"),
+        ("Describe Coeur d'Alene", "INTERPRET DIMENSIONS OF"),
         ("Has eastern Oregon changed more than Iowa since 2019?", "avg(embedding)"),
         ("Find places like Boulder, CO in the Great Plains", "SIMILAR TO"),
         ("How green is Cape Cod in 2018?", "avg(ndvi"),
@@ -229,7 +234,7 @@ fn the_real_tables_answer_with_no_setting_up() {
         &["New York (similarity 0.988"],
     );
     assert_has(
-        &answer(&s, "counties", "What is the climate of Iowa?"),
+        &answer(&s, "counties", "Describe Iowa"),
         &["its 99 counties", "A50 falls with air temperature"],
     );
     s.fails("ASK 'How cold is Toronto?' FROM counties", &["does not cover Canada"]);

@@ -33,6 +33,15 @@ fn each_is_read_as_it_is_meant() {
         ("I hate the heat. Find me somewhere like Tucson.", "c) below"),
         ("We have to move to Texas. Which counties are like Boise?", "in Texas most like Boise"),
         ("Does Reno still look the same as in 2018?", "follow the change"),
+        ("Homesick for Boise. What comes closest back east?", "most like Boise"),
+        ("Does Ohio have anything like Boise?", "in Ohio most like Boise"),
+        ("I miss Boise. Anything on the East Coast come close?", "most like Boise"),
+        ("Are Reno and Ely about the same temperature?", "compare the air temperature"),
+        ("sick of rain. where in Oregon gets the least", "lowest first"),
+        ("Does Kansas dry out as you drive west?", "correlate precipitation"),
+        ("bottom 8 precip, Kansas + Oklahoma", "rank the counties in Kansas and Oklahoma"),
+        ("counties with over a metre and a half of rain", "above 1,500 mm"),
+        ("Have drier counties changed more than the wet ones?", "with change in the embedding"),
     ] {
         let text = answer(&counties, "counties", question);
         assert_has(text.lines().next().unwrap(), &[reading]);
@@ -45,6 +54,8 @@ fn each_is_read_as_it_is_meant() {
         ("tracts within 1 km of water and less than 10 m high", "elevation (elev_mean) below 10"),
         ("Is Gwinnett greener than Cobb?", "Cobb County, Georgia"),
         ("ndvi > 0.6 and impervious < 20, Lansing", "count the tracts"),
+        ("Which Oklahoma City tract is greenest?", "tracts in the Oklahoma City metro area"),
+        ("Is West Hartford greener than Hartford?", "and Hartford, Connecticut"),
     ] {
         let text = answer(&tracts, "tracts", question);
         assert_has(text.lines().next().unwrap(), &[reading]);
@@ -67,8 +78,36 @@ fn a_word_that_is_harmless_elsewhere_is_refused_where_it_matters() {
         ("How warm is Phoenix at night?", "at night"),
         ("the warmest county between Denver and Chicago", "one row"),
         ("the driest county in Boise", "one row"),
+        ("What makes Yuma so hot?", "makes"),
+        ("Is there a link between rain and this?", "between"),
     ] {
         let error = ask(&s.db, "counties", "answer", question).expect_err(question);
         assert_has(error.message(), &[named]);
+    }
+}
+
+#[test]
+fn an_answer_leaves_out_what_was_not_asked_and_says_nothing_twice() {
+    let Some(s) = real("counties") else { return };
+    let counties_named = |question| answer(&s, "counties", question).matches("County, T").count();
+    assert_eq!(counties_named("What percent of Tennessee is wetter than Portland, Oregon?"), 0);
+    assert_eq!(counties_named("Which Tennessee counties are wetter than Portland, Oregon?"), 25);
+
+    let climate = answer(&s, "counties", "What is the climate like in the Willamette Valley?");
+    assert_eq!(climate.matches("percentile").count(), 2, "{climate}");
+    assert!(!climate.contains("embedding"), "{climate}");
+
+    let change = answer(&s, "counties", "Which changed more, Oregon, Tennessee or Michigan?");
+    for once in ["not weighted by area", "1 minus the cosine"] {
+        assert_eq!(change.matches(once).count(), 1, "{change}");
+    }
+}
+
+#[test]
+fn a_refusal_suggests_a_place_that_was_named_and_is_covered() {
+    let Some(s) = real("tracts") else { return };
+    for question in ["How green is Buckhead, Atlanta?", "Is Denver or Atlanta cheaper?"] {
+        let error = ask(&s.db, "tracts", "answer", question).expect_err(question);
+        assert_has(error.advice().unwrap(), &["of Atlanta?"]);
     }
 }

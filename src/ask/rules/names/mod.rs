@@ -173,7 +173,9 @@ impl<'a> NameScanner<'a> {
             && self.follows(start, LOCATIVES)
             && start + 1 < longest
             && self.stands_out(start + 1);
-        if !(prefixed || is_unusual(start) || titled) {
+        // "Sketch Baton Rouge" starts with a verb.
+        let is_word = first.starts_sentence && vocabulary::tag_of(&first.folded).is_some();
+        if !(prefixed || (is_unusual(start) && !is_word) || titled) {
             return start;
         }
 

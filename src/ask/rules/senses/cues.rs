@@ -76,6 +76,10 @@ impl Spot<'_> {
                     && !sentence.names_rows()
                     && !leads_place,
             ),
+            // "Is greenness a good proxy for canopy?"
+            "stand in" | "proxy" | "substitute" | "surrogate" => {
+                (Cue::Relate, self.precedes("for") && self.leads(|next| next.variable().is_some()))
+            }
             "recover" | "recovered" => {
                 (Cue::Relate, self.has_word(EMBEDDING) && self.names_variable())
             }
@@ -89,7 +93,10 @@ impl Spot<'_> {
             ),
             "place" | "fare" | "come" => (
                 Cue::Rank,
-                self.precedes("among amongst")
+                (self.precedes("among amongst")
+                    || token.is("place")
+                        && self.has_word("where")
+                        && self.has_word("does did would"))
                     && sentence.just_before(index, Token::is_place).is_some(),
             ),
             "percentile" => {

@@ -1,9 +1,11 @@
 //! The terms that have no force beside some others, as "over" has none in "over the years".
 
+use landql_core::words::numbered;
+
 use super::Spot;
 use crate::ask::form::Statistic;
 use crate::ask::rules::sentence::Token;
-use crate::ask::vocabulary::{Cue, Degree, Tag};
+use crate::ask::vocabulary::{Cue, Degree, Tag, tag_of};
 
 /// What a number may be the name of.
 const NUMBERED: &str = "table figure fig chapter slide page appendix section question q";
@@ -34,6 +36,23 @@ impl Spot<'_> {
             (Tag::Cue(Cue::Rise | Cue::Fall), _) => {
                 self.leads(|next| matches!(next.tag, Tag::Test(_)) && !next.is("over within"))
             }
+            // "In Fahrenheit, not Celsius".
+            (Tag::Unit(_), _) => self.follows("not"),
+            (_, "not")
+                if sentence
+                    .just_after(self.index, |next| {
+                        matches!(tag_of(&next.folded), Some(Tag::Unit(_)))
+                    })
+                    .is_some() =>
+            {
+                true
+            }
+            // "Axis A50" is one axis.
+            (_, "axis" | "dimension") => sentence
+                .just_after(self.index, |next| {
+                    next.variable().is_some() && numbered(&next.folded, "a").is_some()
+                })
+                .is_some(),
             (Tag::Cue(Cue::Not), _) => self.denies_nothing(),
             (_, "within") if self.leads(Token::is_place) => true,
             (_, "within" | "over" | "reach" | "up to") => !self.tests_something(),
@@ -84,7 +103,11 @@ impl Spot<'_> {
                 self.follows("of") && self.leads(|next| matches!(next.tag, Tag::Number(..)))
             }
             // "If I move, how much warmer will it be?" is no forecast.
-            (_, "will") => self.has_word("if move moving i we you she he"),
+            // Nor is "Will Duluth be hilly?"
+            (_, "will") => {
+                self.has_word("if move moving i we you she he")
+                    || sentence.has(|word| word.variable() == Some("slope"))
+            }
             _ => false,
         }
     }
@@ -100,7 +123,19 @@ impl Spot<'_> {
             && !sentence.seeks_alike();
         // "No county gets over 30 inches" is answered by those that do.
         let denies_all = token.is("no none") && self.leads(Token::is_group) && !token.opens_clause;
-        is_tag || is_claim || denies_all || (index == 0 && token.is("isnt arent doesnt dont wasnt"))
+        // "Yonkers isn't flat, is it?"
+        let is_trait = self.leads(|next| next.has_degree(Degree::Plain))
+            && sentence.just_before(index, Token::is_place).is_some()
+            && token.is("isnt")
+            && !sentence.names_rows()
+            && !sentence.seeks_alike()
+            && !sentence.has_cue(&[Cue::Share, Cue::Count])
+            && !self.has_word("percent much");
+        is_tag
+            || is_claim
+            || is_trait
+            || denies_all
+            || (index == 0 && token.is("isnt arent doesnt dont wasnt"))
     }
 
     /// As "over 5" and "over the Texas average" do, and "over the whole period" does not.

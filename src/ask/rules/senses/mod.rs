@@ -84,6 +84,26 @@ impl Spot<'_> {
             let is_hot = token.is("furnace oven sauna");
             return Some(Tag::measure("temperature", Degree::Superlative, is_hot));
         }
+        // In "barest, tree-wise" the noun says of what.
+        let is_basis = |noun: usize| {
+            sentence.just_after(noun, |next| next.is("wise")).is_some()
+                || sentence.is_led_by(noun, "terms")
+        };
+        if let Some(own) =
+            token.measure().filter(|own| own.variable == "ndvi" && own.degree != Degree::Noun)
+            && sentence
+                .all(|word| matches!(word.variable(), Some("tree_cover" | "forest")))
+                .into_iter()
+                .any(is_basis)
+        {
+            return Some(Tag::measure("", own.degree, own.high));
+        }
+        if token.is("town city") && self.follows("mostly") {
+            return Some(Tag::noun("developed"));
+        }
+        if token.is("dryness aridity") && sentence.has_cue(&[Cue::Relate]) {
+            return Some(Tag::noun("precipitation"));
+        }
         if token.is("quietest calmest") && sentence.has_cue(&[Cue::Change]) {
             return Some(Tag::measure("", Degree::Superlative, false));
         }
@@ -154,6 +174,17 @@ impl Spot<'_> {
                 _ => None,
             };
         }
+        // "North of 50 inches", and "350 mm tops".
+        let is_amount = |word: &Token| matches!(word.tag, Tag::Number(_, Some(unit)) if !["degrees", "km", "miles"].contains(&unit));
+        if token.is("north south") && self.precedes("of") && self.leads(is_amount) {
+            return Some(Tag::Test(if token.is("north") { Test::Above } else { Test::Below }));
+        }
+        if token.is("tops max")
+            && self.next.is_none()
+            && self.sentence.before(self.index, is_amount).is_some()
+        {
+            return Some(Tag::TestAfter(Test::AtMost));
+        }
         let passes_number = token.is("top tops beat beats clear clears crack break breaks pass hit hits")
             && self.leads(|next| matches!(next.tag, Tag::Number(_, Some(unit)) if unit != "%" || !token.is("top")));
         let passes_place = token.is("beat beats outdo")
@@ -168,6 +199,8 @@ impl Spot<'_> {
         let sentence = self.sentence;
         match &self.token.folded[..] {
             "water" => self.has_word("use uses used supply") && !sentence.has(Token::is_group),
+            // "What makes Yuma so hot?" asks why.
+            "makes" | "make" | "keeps" => self.follows("what") && self.has_word("so such"),
             // A hazard's indicators say nothing of how things stand today.
             "currently" | "current" | "presently" | "moment" => {
                 sentence.has(|word| matches!(word.tag, Tag::Topic("drought" | "flood_risk")))

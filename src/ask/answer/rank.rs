@@ -73,6 +73,13 @@ pub(super) fn answer(question: &Question, source: &FactSource) -> Result<Finding
             true => ranking.last(&best, is_high)?,
             false => ranking.leader(&best, is_high)?,
         });
+        if !is_ordinal
+            && question.subjects.is_empty()
+            && question.tally.is_none()
+            && scope.change.is_none()
+        {
+            finding.verdict.extend(ranking.other_values(&best[0]));
+        }
         if ends.len() == 1 && question.subjects.is_empty() && !is_ordinal {
             finding.verdict.push(ranking.runners_up(&best));
         }
@@ -131,6 +138,14 @@ impl Ranking<'_> {
                 grouped(ties)
             ),
         })
+    }
+
+    /// What else is asked of the leader, as in "How hot is the driest county?"
+    fn other_values(&self, leader: &Record) -> Vec<String> {
+        let sentence = |other: &Quantity| {
+            format!("Its {} is {}.", other.noun, self.entries.amount(other, leader))
+        };
+        self.question.variables[1..].iter().map(sentence).collect()
     }
 
     /// How many have the value that one has, with itself.

@@ -3,6 +3,7 @@
 use landql_core::words::{excerpt, list};
 use landql_core::{Error, Result};
 
+use super::region::Level;
 use super::subject::Subject;
 use super::{Question, period, variables};
 use crate::ask::form::{Direction, Form, Statistic, Want};
@@ -41,6 +42,22 @@ impl Question {
             Want::Compare if self.subjects.iter().all(is_first) => "one place on both sides",
             Want::Compare if self.asks_likeness && !self.filters.all.is_empty() => {
                 "a condition in saying how alike places are"
+            }
+            Want::Compare
+                if self.is_broad
+                    && form
+                        .places
+                        .iter()
+                        .any(|place| place.toward.is_some() && place.km.is_none()) =>
+            {
+                "a point of the compass between two places"
+            }
+            Want::Rank
+                if form.group.as_deref() == Some("town")
+                    && self.group.level == Level::Metro
+                    && matches!(&self.scope.within[..], [only] if only.hub.is_some()) =>
+            {
+                "'town' within one metro area, as the table names no towns"
             }
             Want::Similar if self.direction == Direction::Both => "both ends of one search",
             Want::Rank | Want::Count | Want::Similar | Want::Change if self.asks_axes => {

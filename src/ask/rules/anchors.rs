@@ -66,7 +66,9 @@ pub(super) fn says_where(sentence: &Sentence, place: usize) -> bool {
     let preposition =
         sentence.just_before(place, |word| word.is("around near on along throughout inside"));
     let sought = preposition.and_then(|word| {
-        sentence.just_before(word, |lead| is_sought(lead) || lead.is_cue(Cue::Similar))
+        sentence.just_before(word, |lead| {
+            is_sought(lead) || (lead.is_cue(Cue::Similar) && !sentence[word].is("on"))
+        })
     });
     // In "in Idaho or Montana" both are searched.
     let goes_on = sentence.before(place, Token::is_place).is_some_and(|previous| {

@@ -104,8 +104,12 @@ fn asked_about(sentence: &Sentence, form: &Form) -> Vec<usize> {
                 .has(|token| token.has_degree(Degree::Superlative) || token.is_cue(Cue::Rank))
                 || (sentence.has_cue(&[Cue::Stable])
                     && sentence.has(|token| token.is("what whats")));
-            let picks =
-                sentence.has(|token| token.is("which what list") || token.is_cue(Cue::Where));
+            let picks = sentence
+                .has(|token| token.is("which what list") || token.is_cue(Cue::Where))
+                || sentence
+                    .all(Token::is_group)
+                    .iter()
+                    .any(|&noun| sentence.just_after(noun, |next| next.is("that")).is_some());
             let is_ranked = if has_noun || sentence.has_cue(&[Cue::Where]) {
                 has_end || picks
             } else {

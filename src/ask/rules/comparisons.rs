@@ -15,6 +15,12 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form) {
     let mut last = None;
     for index in sentence.all(|token| token.variable().is_some()) {
         let Some((mut test, benchmark)) = comparison_at(sentence, index) else { continue };
+        // In "Is Ohio's wettest county wetter than Iowa's?" it is not Iowa's mean that is meant.
+        let has_end = sentence.has(|token| token.has_degree(Degree::Superlative));
+        if form.want == Want::Rank && has_end && benchmark.is_some_and(|at| sentence[at].possessive)
+        {
+            continue;
+        }
         let than = match benchmark {
             Some(at) => sentence[at].place().cloned().or(Some(Place::named(WHOLE_TABLE))),
             None if form.want == Want::Similar => {

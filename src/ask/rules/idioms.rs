@@ -1,8 +1,8 @@
 //! Rewrites turns of phrase as the plain wordings that later steps know.
 
 use super::places::is_state;
-use super::senses;
 use super::sentence::{Sentence, Token};
+use super::{counterparts, senses};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
@@ -10,7 +10,7 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
     keep_to_city(sentence);
     senses::retag(sentence);
-    find_counterparts(sentence);
+    counterparts::find(sentence);
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
     grade_change(sentence);
@@ -165,71 +165,4 @@ fn mend_than(sentence: &mut Sentence) {
             sentence[index].folded = "than".into();
         }
     }
-}
-
-/// "The Ann Arbor of Ohio" and "the Ohio equivalent of Ann Arbor" both search Ohio.
-fn find_counterparts(sentence: &mut Sentence) {
-    // So does "a drier Ann Arbor".
-    if let Some(place) = sentence.first(Token::is_place)
-        && let Some(article) = (0..place)
-            .rfind(|&at| sentence[at].measure().is_none() && !sentence[at].is("and but slightly"))
-        && sentence[article].is("a an")
-        && sentence
-            .after(article, |next| next.has_degree(Degree::Comparative))
-            .is_some_and(|next| next < place)
-        && !sentence.has(|token| token.is("than"))
-    {
-        sentence.insert(place, Tag::Cue(Cue::Similar));
-    }
-
-    // And "Ann Arbor, but drier", "Ann Arbor with more trees" or "another Ann Arbor".
-    if let Some(place) = sentence.first(Token::is_place)
-        && !sentence.seeks_alike()
-        && (is_amended(sentence, place) || is_repeated(sentence, place))
-    {
-        sentence.insert(place, Tag::Cue(Cue::Similar));
-    }
-
-    let [first, second] = sentence.all(Token::is_place)[..] else { return };
-    let is_counterpart = |token: &Token| {
-        token.is("equivalent counterpart twin analog analogue version")
-            || token.folded == "answer to"
-    };
-    if second == first + 2
-        && sentence[first + 1].is("of")
-        && first > 0
-        && sentence[first - 1].is("the")
-        && !sentence.has(|token| token.measure().is_some())
-    {
-        sentence[first + 1].folded = "in".into();
-        sentence.insert(first, Tag::Cue(Cue::Similar));
-    } else if is_counterpart(&sentence[first + 1])
-        && (second == first + 2 || sentence.is_led_by(second, "of to for"))
-    {
-        sentence.insert(first, Tag::Filler);
-        sentence[first].folded = "in".into();
-    }
-}
-
-/// Whether the question's one place is wanted with some difference.
-fn is_amended(sentence: &Sentence, place: usize) -> bool {
-    let comparative = sentence.first(|token| token.has_degree(Degree::Comparative));
-    comparative
-        .is_some_and(|at| at > place && sentence.has_between(place, at, "but only just with if"))
-        && sentence.all(Token::is_place).len() == 1
-        && sentence.before(place, |_| true).is_none()
-        && !sentence.is_led_by(place, "is does do are has did in of")
-        && !sentence.has(|token| {
-            token.is("than")
-                || token.is_group()
-                || matches!(token.tag, Tag::Cue(Cue::Change | Cue::Relate | Cue::Rise | Cue::Fall))
-        })
-}
-
-/// "Another Ann Arbor", or "control counties for Ann Arbor".
-fn is_repeated(sentence: &Sentence, place: usize) -> bool {
-    let is_control = |word: &Token| word.folded.starts_with("control ");
-    let is_another = sentence.just_before(place, |word| word.is("another")).is_some()
-        && sentence.just_after(place, |next| next.is_group() || next.is("question")).is_none();
-    is_another || (sentence.before(place, is_control).is_some() && sentence.is_led_by(place, "for"))
 }

@@ -131,6 +131,10 @@ fn mention(name: Candidate, words: &[Word]) -> Mention {
                 _ => picks || is_small || is_unknown,
             }
         }
+        // "Which New England county".
+        Some((region, "county")) if !name.known => {
+            matches!(tag_of(region), Some(Tag::Place(_))) || !Outline::named(region, "").is_empty()
+        }
         _ => false,
     };
 

@@ -9,6 +9,7 @@ mod background;
 mod cast;
 mod columns;
 mod comparisons;
+mod counterparts;
 mod covers;
 mod details;
 mod idioms;

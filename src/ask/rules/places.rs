@@ -24,7 +24,13 @@ pub(super) fn join_phrases(sentence: &mut Sentence) {
         join_distance(sentence, index);
     }
     for index in sentence.all(|token| token.is_cue(Cue::Near) || token.is("close")) {
-        if let Some(place) = sentence.after(index, Token::is_place) {
+        let state = sentence.after(index, |next| {
+            next.place().is_some_and(|own| is_state(own) && fold(&own.name) != "new york")
+        });
+        if state.is_some() && sentence.has(Token::is_group) && !sentence[index].is("around") {
+            // The counties "next to Nevada" are not in it.
+            sentence[index].tag = Tag::Unknown;
+        } else if let Some(place) = sentence.after(index, Token::is_place) {
             sentence.take(index);
             add_part(sentence, place, "near");
         } else if let Some(home) =

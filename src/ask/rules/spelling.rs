@@ -136,7 +136,9 @@ fn nearest(word: &str, is_name: bool) -> Option<&'static str> {
                                     || right.chars().all(|letter| word.contains(letter))))
                 }
                 // One consonant for another mostly makes a real word: "crowd" is no "crown".
-                Some(_) if word.len() < LONG && right.len() == word.len() => {
+                Some(_)
+                    if word.len() < LONG && right.len() == word.len() && !word.ends_with('s') =>
+                {
                     is_near && (keeps_letters(right) || sounds_alike())
                 }
                 _ => is_near || (slips <= 3 && word.len() >= LONG && sounds_alike()),

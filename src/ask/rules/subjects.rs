@@ -142,6 +142,8 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
 fn is_demanded(sentence: &Sentence, index: usize) -> bool {
     let is_likeness = |token: &Token| token.is_cue(Cue::Similar) || token.is("like");
     let is_matched = sentence.before(index, is_likeness).is_some()
+        || sentence.is_led_by(index, "similar same comparable matching")
+        || sentence.just_before(index, |word| word.folded == "the same").is_some()
         || sentence.tokens[index + 1..].iter().take(3).any(is_likeness);
     let is_graded = sentence
         .before(index, |word| is_amount(word) && !word.has_degree(Degree::Superlative))

@@ -174,6 +174,12 @@ impl Threshold {
                     sentence.after(number, |next| next.variable() == found.variable.as_deref());
                 noun.map(|word| sentence.take(word));
             }
+            // "Ranked 5 to 10" gives no values.
+            (Some(Tag::Cue(Cue::Rank)), Some(partner))
+                if matches!(sentence[partner].tag, Tag::Number(_, None)) =>
+            {
+                return None;
+            }
             (_, Some(partner)) => {
                 let Tag::Number(high, high_unit) = sentence.take(partner) else { return None };
                 found.bounds =

@@ -107,6 +107,10 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
     } else if picks_rows && sentence.has(is_plural_group) {
         Want::Count
+    } else if picks_rows && sentence.has(is_kind_of_row) && sentence.has(|token| token.is("which"))
+    {
+        // No description says "which county", so this is refused if it has nothing to rank by.
+        Want::Rank
     } else {
         Want::Describe
     }
@@ -134,8 +138,12 @@ fn picks_rows(sentence: &Sentence) -> bool {
         };
         let start = (0..noun).rfind(|&index| !is_modifier(&sentence[index]));
         let lead = &sentence.tokens[start.map_or(0, |start| start + 1)..noun];
+        // "What is a warm place in Oregon?"
+        let is_sort =
+            lead.windows(2).any(|pair| pair[0].is("a") && pair[1].has_degree(Degree::Plain));
         let is_asked = lead.iter().any(|word| word.is("which list name find any show give there"))
-            || (lead.iter().any(|word| word.is("what")) && !lead.iter().any(|word| word.is("is")));
+            || (lead.iter().any(|word| word.is("what"))
+                && (!lead.iter().any(|word| word.is("is")) || is_sort));
         let is_bare = start.is_none() && !lead.iter().any(|word| word.is("is are do does how"));
         // "The site is at ...", "call the area wooded" and "give me a site summary" are of one place.
         let is_single =

@@ -65,6 +65,19 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
             sentence[word].tag = Tag::Cue(Cue::Similar);
         }
     }
+    // "I can't live anywhere wetter" denies what follows, as "Can't you say?" does not.
+    for word in sentence.all(|token| token.is("cant cannot couldnt wouldnt")) {
+        let rest = &sentence.tokens[word..sentence.clause(word).end];
+        let is_bound =
+            |next: &Token| next.has_degree(Degree::Comparative) || matches!(next.tag, Tag::Test(_));
+        if sentence.just_before(word, |lead| lead.is("i we it")).is_some()
+            && sentence.just_after(word, |next| next.is("live be go have do")).is_some()
+            && rest.iter().any(is_bound)
+            && (sentence.names_rows() || sentence.seeks_alike())
+        {
+            sentence[word].tag = Tag::Cue(Cue::Not);
+        }
+    }
     // "We are moving out of Ohio" does not search Ohio.
     for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
         if sentence.seeks_alike()

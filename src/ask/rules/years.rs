@@ -29,6 +29,15 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, known: &[i64]) {
         }
     }
 
+    // "Did it change more in 2019 or 2022?" is of two periods.
+    if let [first, second] = &years[..]
+        && sentence.has_cue(&[Cue::Change])
+        && let Some(choice) = sentence.just_after(first.token, |next| next.is("or"))
+        && choice < second.token
+    {
+        sentence[choice].tag = Tag::Unknown;
+    }
+
     if gives_places_their_years(sentence, &years) {
         return;
     }

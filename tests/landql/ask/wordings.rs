@@ -79,6 +79,10 @@ fn a_word_that_is_harmless_elsewhere_is_refused_where_it_matters() {
         ("the warmest county between Denver and Chicago", "one row"),
         ("the driest county in Boise", "one row"),
         ("What makes Yuma so hot?", "makes"),
+        ("the wettest county next to Nevada", "next to"),
+        ("Is Denver north of Reno?", "compass"),
+        ("Which Iowa county is the odd one out?", "what to rank by"),
+        ("I can't live anywhere wetter than Ohio, what's like Boise", "can't"),
         ("Is there a link between rain and this?", "between"),
     ] {
         let error = ask(&s.db, "counties", "answer", question).expect_err(question);

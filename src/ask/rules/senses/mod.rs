@@ -248,6 +248,7 @@ impl Spot<'_> {
             "lake" | "lakes" | "river" | "rivers" | "pond" | "ponds" | "building" | "buildings" => {
                 self.index > 0
                     && (self.follows("which what biggest largest green")
+                        || (self.token.is("buildings") && self.has_word("high higher highest"))
                         || sentence[self.index - 1].is_cue(Cue::Count))
             }
             // "On the Missouri" is a river.

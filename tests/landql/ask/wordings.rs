@@ -41,7 +41,10 @@ fn each_is_read_as_it_is_meant() {
         ("Does Kansas dry out as you drive west?", "correlate precipitation"),
         ("bottom 8 precip, Kansas + Oklahoma", "rank the counties in Kansas and Oklahoma"),
         ("counties with over a metre and a half of rain", "above 1,500 mm"),
-        ("Have drier counties changed more than the wet ones?", "with change in the embedding"),
+        (
+            "Have drier counties changed more than the wet ones?",
+            "correlate change in the embedding",
+        ),
     ] {
         let text = answer(&counties, "counties", question);
         assert_has(text.lines().next().unwrap(), &[reading]);

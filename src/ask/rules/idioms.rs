@@ -1,15 +1,16 @@
 //! Rewrites turns of phrase as the plain wordings that later steps know.
 
 use super::places::is_state;
-use super::senses;
 use super::sentence::{Sentence, Token};
+use super::{counterparts, senses};
 use crate::ask::form::Place;
 use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 pub(super) fn rewrite(sentence: &mut Sentence) {
     mend_than(sentence);
+    keep_to_city(sentence);
     senses::retag(sentence);
-    find_counterparts(sentence);
+    counterparts::find(sentence);
     point_at_earlier_place(sentence);
     grade_multiples(sentence);
     grade_change(sentence);
@@ -71,6 +72,22 @@ pub(super) fn rewrite(sentence: &mut Sentence) {
         && !sentence.has(Token::is_place)
     {
         sentence.insert(noun, Tag::Place(Place::named("New York City")));
+    }
+}
+
+/// "Chicago the city, not the suburbs" is the city alone.
+fn keep_to_city(sentence: &mut Sentence) {
+    let is_wider = |next: &Token| next.is("county suburbs metro") || next.folded == "metro area";
+    if let Some(city) =
+        sentence.first(|token| token.is("proper itself") || token.folded.starts_with("city"))
+        && let Some(denial) = sentence.first(|token| token.is("not"))
+        && let Some(wider) = sentence.after(denial, is_wider)
+        && city < denial
+        && sentence.clause(wider).end == wider + 1
+    {
+        sentence[city].tag = Tag::Part("city");
+        sentence.take(denial);
+        sentence.take(wider);
     }
 }
 
@@ -147,51 +164,5 @@ fn mend_than(sentence: &mut Sentence) {
         {
             sentence[index].folded = "than".into();
         }
-    }
-}
-
-/// "The Ann Arbor of Ohio" and "the Ohio equivalent of Ann Arbor" both search Ohio.
-fn find_counterparts(sentence: &mut Sentence) {
-    // So does "a drier Ann Arbor".
-    if let Some(place) = sentence.first(Token::is_place)
-        && let Some(article) = (0..place)
-            .rfind(|&at| sentence[at].measure().is_none() && !sentence[at].is("and but slightly"))
-        && sentence[article].is("a an")
-        && sentence
-            .after(article, |next| next.has_degree(Degree::Comparative))
-            .is_some_and(|next| next < place)
-        && !sentence.has(|token| token.is("than"))
-    {
-        sentence.insert(place, Tag::Cue(Cue::Similar));
-    }
-
-    // And "Ann Arbor, but drier".
-    if let [place] = sentence.all(Token::is_place)[..]
-        && sentence.tokens.get(place + 1).is_some_and(|next| next.is("but only"))
-        && sentence.after(place, |next| next.has_degree(Degree::Comparative)).is_some()
-        && sentence.before(place, |_| true).is_none()
-        && !sentence.seeks_alike()
-    {
-        sentence.insert(place, Tag::Cue(Cue::Similar));
-    }
-
-    let [first, second] = sentence.all(Token::is_place)[..] else { return };
-    let is_counterpart = |token: &Token| {
-        token.is("equivalent counterpart twin analog analogue version")
-            || token.folded == "answer to"
-    };
-    if second == first + 2
-        && sentence[first + 1].is("of")
-        && first > 0
-        && sentence[first - 1].is("the")
-        && !sentence.has(|token| token.measure().is_some())
-    {
-        sentence[first + 1].folded = "in".into();
-        sentence.insert(first, Tag::Cue(Cue::Similar));
-    } else if is_counterpart(&sentence[first + 1])
-        && (second == first + 2 || sentence.is_led_by(second, "of to for"))
-    {
-        sentence.insert(first, Tag::Filler);
-        sentence[first].folded = "in".into();
     }
 }

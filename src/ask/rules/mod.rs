@@ -9,6 +9,7 @@ mod background;
 mod cast;
 mod columns;
 mod comparisons;
+mod counterparts;
 mod covers;
 mod details;
 mod idioms;
@@ -53,6 +54,7 @@ pub(crate) fn read(text: &str, source: &FactSource) -> Result<Form> {
     idioms::rewrite(&mut sentence);
     places::join_phrases(&mut sentence);
     subjects::name_crops(&mut sentence, &source.layout);
+    subjects::name_vegetation(&mut sentence, &source.layout);
     measures::join_phrases(&mut sentence);
     thresholds::take(&mut sentence, &mut form, &source.layout);
 

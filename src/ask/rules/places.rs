@@ -24,7 +24,13 @@ pub(super) fn join_phrases(sentence: &mut Sentence) {
         join_distance(sentence, index);
     }
     for index in sentence.all(|token| token.is_cue(Cue::Near) || token.is("close")) {
-        if let Some(place) = sentence.after(index, Token::is_place) {
+        let state = sentence.after(index, |next| {
+            next.place().is_some_and(|own| is_state(own) && fold(&own.name) != "new york")
+        });
+        if state.is_some() && sentence.has(Token::is_group) && !sentence[index].is("around") {
+            // The counties "next to Nevada" are not in it.
+            sentence[index].tag = Tag::Unknown;
+        } else if let Some(place) = sentence.after(index, Token::is_place) {
             sentence.take(index);
             add_part(sentence, place, "near");
         } else if let Some(home) =
@@ -60,6 +66,15 @@ fn is_region(place: &Place) -> bool {
 fn join_noun(sentence: &mut Sentence, index: usize) {
     let place = place_at(sentence, index).clone();
     let is_wide = is_region(&place) || (is_state(&place) && fold(&place.name) != "new york");
+    // "Sedona's county".
+    if let Some(noun) = sentence.just_after(index, |next| next.is("county"))
+        && sentence[index].possessive
+        && !is_wide
+    {
+        sentence.take(noun);
+        add_part(sentence, index, "county");
+    }
+
     let before_of = sentence.just_before(index, |word| word.is("of"));
     let neighbours = [
         sentence.just_after(index, |_| !sentence[index].possessive),

@@ -46,8 +46,11 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
         form.variables.push(trend.variable);
     }
     if let Some(cue) = sentence.first(|token| token.is_cue(Cue::Control)) {
-        let later =
-            sentence.all(|token| token.variable().is_some()).into_iter().filter(|&at| at > cue);
+        // In "Controlling for latitude, is ..." the controls end with their clause.
+        let all = sentence.all(|token| token.variable().is_some());
+        let leads = all.first().is_some_and(|&first| first > cue);
+        let end = if leads { sentence.clause(cue).end } else { sentence.tokens.len() };
+        let later = all.into_iter().filter(|at| (cue..end).contains(at));
         for index in later.collect::<Vec<_>>() {
             form.controls.extend(sentence[index].variable().map(Into::into));
             sentence.take(index);
@@ -73,7 +76,8 @@ pub(super) fn take(sentence: &mut Sentence, form: &mut Form, layout: &Layout) {
 /// Beside a share or another variable, "crops" are the table's cropland.
 pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
     let is_measured = sentence.has(|token| {
-        token.has_degree(Degree::Noun) || matches!(token.tag, Tag::Number(_, Some("%")))
+        token.has_degree(Degree::Noun)
+            || matches!(token.tag, Tag::Number(_, Some("%")) | Tag::Number(0.0, _))
     });
     if is_measured && layout.quantity("cropland").is_some() && !sentence.has_cue(&[Cue::Judgement])
     {
@@ -81,6 +85,16 @@ pub(super) fn name_crops(sentence: &mut Sentence, layout: &Layout) {
             sentence.all(|token| token.is("crops farms") && matches!(token.tag, Tag::Topic(_)))
         {
             sentence[index].tag = Tag::noun("cropland");
+        }
+    }
+}
+
+/// "Less vegetation" is less of the table's greenness.
+pub(super) fn name_vegetation(sentence: &mut Sentence, layout: &Layout) {
+    for index in sentence.all(|token| token.is("vegetation")) {
+        let is_graded = sentence.just_before(index, |word| word.is("more less")).is_some();
+        if is_graded && layout.quantity("ndvi").is_some() {
+            sentence[index].tag = Tag::noun("ndvi");
         }
     }
 }
@@ -128,6 +142,8 @@ pub(super) fn refuse_hints(sentence: &mut Sentence, form: &mut Form) {
 fn is_demanded(sentence: &Sentence, index: usize) -> bool {
     let is_likeness = |token: &Token| token.is_cue(Cue::Similar) || token.is("like");
     let is_matched = sentence.before(index, is_likeness).is_some()
+        || sentence.is_led_by(index, "similar same comparable matching")
+        || sentence.just_before(index, |word| word.folded == "the same").is_some()
         || sentence.tokens[index + 1..].iter().take(3).any(is_likeness);
     let is_graded = sentence
         .before(index, |word| is_amount(word) && !word.has_degree(Degree::Superlative))
@@ -206,7 +222,7 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
     // "On the wetter side" compares nothing.
     let is_loose = measure.degree == Degree::Comparative
         && (is_repeated
-            || sentence.all(|word| word.variable().is_some()).len() > 1
+            || sentence.all(|word| word.variable().is_some()).len() + form.variables.len() > 1
                 && sentence.has(|word| word.is("or than"))
             || sentence.has(|word| word.is("side usual normal typical most other")));
 
@@ -215,6 +231,15 @@ fn take_measure(sentence: &mut Sentence, index: usize, form: &mut Form) {
         // A second end cannot be ranked by, so it is left to be refused.
         Degree::Superlative | Degree::Comparative
             if picks_rows || (form.want == Want::Describe && !is_loose) =>
+        {
+            return;
+        }
+        // "The steep tracts" are only some of a place, and a description is of it all.
+        Degree::Plain
+            if matches!(form.want, Want::Describe | Want::Compare)
+                && sentence
+                    .just_after(index, |next| next.is("tracts counties neighborhoods"))
+                    .is_some() =>
         {
             return;
         }

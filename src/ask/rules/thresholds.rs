@@ -174,6 +174,12 @@ impl Threshold {
                     sentence.after(number, |next| next.variable() == found.variable.as_deref());
                 noun.map(|word| sentence.take(word));
             }
+            // "Ranked 5 to 10" gives no values.
+            (Some(Tag::Cue(Cue::Rank)), Some(partner))
+                if matches!(sentence[partner].tag, Tag::Number(_, None)) =>
+            {
+                return None;
+            }
             (_, Some(partner)) => {
                 let Tag::Number(high, high_unit) = sentence.take(partner) else { return None };
                 found.bounds =
@@ -186,12 +192,21 @@ impl Threshold {
             {
                 found.bounds.push((test, value));
             }
+            // "In the 60s".
+            _ if sentence[number].folded.ends_with("0s") && value < 100.0 => {
+                found.bounds = vec![(Test::AtLeast, value), (Test::Below, value + 10.0)];
+                found.unit = unit.or(Some("degrees"));
+            }
             _ if value == 0.0 || (value == 100.0 && unit == Some("%")) => {
                 found.bounds.push((Test::Equal, value));
             }
             _ if is_target(sentence, number) => {
                 found.bounds.push((Test::Near, value));
                 lead.filter(|&lead| approaches(&sentence[lead])).map(|lead| sentence.take(lead));
+            }
+            // "Not even a quarter developed".
+            _ if unit.is_some() && sentence.is_led_by(number, "even") => {
+                found.bounds.push((Test::AtLeast, value));
             }
             // "Does anywhere get 40 inches?"
             _ if unit.is_some()

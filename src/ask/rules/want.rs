@@ -1,6 +1,6 @@
 //! Decides what a question wants.
 
-use super::anchors::{anchor, is_excepted};
+use super::anchors::{anchor, is_excepted, says_where};
 use super::comparisons::comparison_at;
 use super::measures::is_amount;
 use super::relations::relates;
@@ -55,7 +55,9 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
             let is_verb = |word: &Token| {
                 word.is("is are was does do did has have isnt doesnt whether if true")
             };
-            place == 0 || sentence.has(is_verb)
+            let is_actor =
+                sentence.just_after(place, |next| next.is("averages gets receives sits lies"));
+            place == 0 || sentence.has(is_verb) || is_actor.is_some()
         });
     let only_tests = !tests_place
         && !form.conditions.is_empty()
@@ -84,7 +86,10 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         Want::Rank
     } else if is_ranked || has_target {
         let lists_places = !sentence.has(|token| token.is_cue(Cue::Where) || is_kind_of_row(token));
-        if places > 1 && lists_places && !asks_standing(sentence) {
+        // "The driest eight in Kansas and Oklahoma" are more than those two.
+        let wants_more = sentence
+            .has(|token| matches!(token.tag, Tag::Number(count, None) if count > places as f64));
+        if places > 1 && lists_places && !wants_more && !asks_standing(sentence) {
             Want::Compare
         } else {
             Want::Rank
@@ -102,6 +107,10 @@ pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
         if is_vague && !sentence.has_cue(&[Cue::Each]) { Want::Count } else { Want::Rank }
     } else if picks_rows && sentence.has(is_plural_group) {
         Want::Count
+    } else if picks_rows && sentence.has(is_kind_of_row) && sentence.has(|token| token.is("which"))
+    {
+        // No description says "which county", so this is refused if it has nothing to rank by.
+        Want::Rank
     } else {
         Want::Describe
     }
@@ -129,8 +138,12 @@ fn picks_rows(sentence: &Sentence) -> bool {
         };
         let start = (0..noun).rfind(|&index| !is_modifier(&sentence[index]));
         let lead = &sentence.tokens[start.map_or(0, |start| start + 1)..noun];
+        // "What is a warm place in Oregon?"
+        let is_sort =
+            lead.windows(2).any(|pair| pair[0].is("a") && pair[1].has_degree(Degree::Plain));
         let is_asked = lead.iter().any(|word| word.is("which list name find any show give there"))
-            || (lead.iter().any(|word| word.is("what")) && !lead.iter().any(|word| word.is("is")));
+            || (lead.iter().any(|word| word.is("what"))
+                && (!lead.iter().any(|word| word.is("is")) || is_sort));
         let is_bare = start.is_none() && !lead.iter().any(|word| word.is("is are do does how"));
         // "The site is at ...", "call the area wooded" and "give me a site summary" are of one place.
         let is_single =
@@ -171,12 +184,19 @@ fn changes_itself(sentence: &Sentence, form: &Form, places: usize) -> bool {
 
 /// Whether it asks how alike the places that it names are, and not for others like them.
 fn compares_likeness(sentence: &Sentence, places: usize, picks_rows: bool) -> bool {
+    // "Does Ohio have anything like Boise?"
+    let has_something = |place: usize| {
+        let verb = sentence.just_after(place, |next| next.is("have has got offer contain hold"));
+        let is_object =
+            |next: &Token| next.is("anything something anywhere somewhere anyplace any");
+        verb.and_then(|verb| sentence.just_after(verb, is_object)).is_some()
+            && !sentence.has(|token| token.folded == "in common" || token.is("resemblance"))
+    };
     let searched = |&place: &usize| {
         sentence.is_led_by(place, "in within across from than but near around on")
             || is_excepted(sentence, place)
-            || ["out ", "back ", "down ", "nation"]
-                .iter()
-                .any(|start| sentence[place].folded.starts_with(start))
+            || says_where(sentence, place)
+            || has_something(place)
             || sentence[place]
                 .place()
                 .is_some_and(|place| place.km.is_some() || place.toward.is_some())

@@ -47,6 +47,37 @@ pub(super) fn join_particles(sentence: &mut Sentence) {
     {
         sentence.insert(place, Tag::Cue(Cue::Similar));
     }
+    // So is "somewhere with a Seattle feel".
+    for noun in sentence.all(|token| token.is("feel vibe vibes look type style")) {
+        if noun > 1
+            && sentence[noun - 1].is_place()
+            && sentence[noun - 2].is("a an that")
+            && sentence.is_led_by(noun - 1, "with has have want")
+        {
+            sentence[noun].tag = Tag::Cue(Cue::Similar);
+        }
+    }
+    // And "Does anything in Maine come close?"
+    for word in sentence.all(|token| token.is("close") || token.folded == "close to") {
+        if sentence.just_before(word, |verb| verb.is("come comes")).is_some()
+            && sentence.after(word, |next| next.is_number() || next.variable().is_some()).is_none()
+        {
+            sentence[word].tag = Tag::Cue(Cue::Similar);
+        }
+    }
+    // "I can't live anywhere wetter" denies what follows, as "Can't you say?" does not.
+    for word in sentence.all(|token| token.is("cant cannot couldnt wouldnt")) {
+        let rest = &sentence.tokens[word..sentence.clause(word).end];
+        let is_bound =
+            |next: &Token| next.has_degree(Degree::Comparative) || matches!(next.tag, Tag::Test(_));
+        if sentence.just_before(word, |lead| lead.is("i we it")).is_some()
+            && sentence.just_after(word, |next| next.is("live be go have do")).is_some()
+            && rest.iter().any(is_bound)
+            && (sentence.names_rows() || sentence.seeks_alike())
+        {
+            sentence[word].tag = Tag::Cue(Cue::Not);
+        }
+    }
     // "We are moving out of Ohio" does not search Ohio.
     for word in sentence.all(|token| token.folded == "out of" && !token.opens_clause) {
         if sentence.seeks_alike()
@@ -79,13 +110,14 @@ pub(super) fn invert_complaints(sentence: &mut Sentence) {
             .filter(|&word| sentence.has_between(word, index, "as so the that quite too"));
         let has_benchmark = sentence.just_after(index, |next| next.is("as")).is_some();
         let is_graded = matches!(own.degree, Degree::Comparative | Degree::Superlative);
-        let is_loathed =
-            sentence.just_before(index, |word| LOATHING.contains(&&word.folded[..])).is_some();
+        let is_loathed = sentence
+            .before(index, |word| LOATHING.contains(&&word.folded[..]))
+            .is_some_and(|word| sentence.runs_on(word, index));
         let is_complaint = is_search && (denial.is_some() || sentence.is_led_by(index, "too"));
-        if (is_complaint || is_loathed && (is_search || sentence.has_cue(&[Cue::Where])))
-            && !has_benchmark
-            && !is_graded
-        {
+        // "Sick of rain. Where gets the least?" names its end itself.
+        let is_open = sentence.has_cue(&[Cue::Where])
+            && !sentence.has(|token| token.has_degree(Degree::Superlative));
+        if (is_complaint || is_loathed && (is_search || is_open)) && !has_benchmark && !is_graded {
             sentence[index].tag = Tag::measure(&own.variable, Degree::Comparative, !own.high);
             denial.map(|word| sentence.take(word));
         }

@@ -173,7 +173,9 @@ impl<'a> NameScanner<'a> {
             && self.follows(start, LOCATIVES)
             && start + 1 < longest
             && self.stands_out(start + 1);
-        if !(prefixed || is_unusual(start) || titled) {
+        // "Sketch Baton Rouge" starts with a verb.
+        let is_word = first.starts_sentence && vocabulary::tag_of(&first.folded).is_some();
+        if !(prefixed || (is_unusual(start) && !is_word) || titled) {
             return start;
         }
 
@@ -344,6 +346,8 @@ impl<'a> NameScanner<'a> {
             && name.evidence > Evidence::Weak
             && self.words[end].follows_comma()
             && !self.ordinary[end]
+            && vocabulary::tag_of(&self.words[end].folded).is_none()
+            && (self.words[end].is_capitalised() || !self.words[start].is_capitalised())
             && Outline::named(&format!("{} county", self.words[end].folded), "").is_empty()
             && self.words.get(end + 1).is_none_or(|next| !next.is("the its"))
             && (end + 1..=limit.min(end + LONGEST_NAME))

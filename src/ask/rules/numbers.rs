@@ -175,7 +175,8 @@ fn is_unit_here(sentence: &Sentence, word: usize) -> bool {
 
 /// Digits that are a row's id stand for that place.
 pub(super) fn find_ids(sentence: &mut Sentence, layout: &Layout) {
-    for index in sentence.all(|token| matches!(token.tag, Tag::Number(_, None))) {
+    let numbers = sentence.all(|token| matches!(token.tag, Tag::Number(_, None)));
+    for index in numbers.into_iter().rev() {
         let digits = sentence[index].folded.clone();
         let names_id = |token: &Token| {
             token.is("id geoid fips code tract county site plot") || token.folded == "census tract"
@@ -189,11 +190,16 @@ pub(super) fn find_ids(sentence: &mut Sentence, layout: &Layout) {
                 None if digits.len() < SHORTEST_ID => false,
                 None => layout.id_length == digits.len() || !is_tested,
             };
-        if is_id {
-            if let Some(noun) = sentence.just_before(index, names_id) {
-                sentence.take(noun);
-            }
-            sentence[index].tag = Tag::Place(Place::named(&digits));
+        if !is_id {
+            continue;
+        }
+
+        // The noun becomes part of the place, so that "like tract 7" reads as "like Boise" does.
+        sentence[index].tag = Tag::Place(Place::named(&digits));
+        if let Some(noun) = sentence.just_before(index, names_id) {
+            sentence[index].opens_clause = sentence[noun].opens_clause;
+            sentence[index].opens_sentence = sentence[noun].opens_sentence;
+            sentence.tokens.remove(noun);
         }
     }
 }

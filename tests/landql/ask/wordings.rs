@@ -111,6 +111,17 @@ fn an_answer_leaves_out_what_was_not_asked_and_says_nothing_twice() {
 }
 
 #[test]
+fn an_id_with_its_noun_is_read_as_a_place_is() {
+    let Some(s) = real("tracts") else { return };
+    let plain = answer(&s, "tracts", "something like 36001013603 but over 200 m");
+    assert_has(&plain, &["most like tract 36001013603"]);
+    for noun in ["tract", "census tract", "geoid"] {
+        let question = format!("something like {noun} 36001013603 but over 200 m");
+        assert_eq!(answer(&s, "tracts", &question), plain);
+    }
+}
+
+#[test]
 fn a_refusal_suggests_a_place_that_was_named_and_is_covered() {
     let Some(s) = real("tracts") else { return };
     for question in ["How green is Buckhead, Atlanta?", "Is Denver or Atlanta cheaper?"] {

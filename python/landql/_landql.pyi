@@ -15,6 +15,7 @@ __all__ = [
     "Table",
     "command",
     "note_fork",
+    "print_figure",
     "serve",
 ]
 

@@ -169,9 +169,11 @@ const fn choice(
 pub static FUNCTIONS: &[Function] = &[
     numeric(&["abs"], &[Number], abs),
     numeric(&["round"], &[Number, Integer], round),
-    strict(&["sign"], &[Float], 1, INTEGER, |v| {
-        Ok(v[0].compare(&0.0.into()).map(|order| order as i64).into())
-    }),
+    Function {
+        names: &["sign"],
+        signature: Signature::new(&[Float], 1, INTEGER),
+        body: Body::Arrays(sign),
+    },
     unary(&["floor"], |a| Ok(map_floats(&a[0], f64::floor))),
     unary(&["ceil", "ceiling"], |a| Ok(map_floats(&a[0], f64::ceil))),
     unary(&["trunc"], |a| Ok(map_floats(&a[0], f64::trunc))),
@@ -269,6 +271,11 @@ fn length(values: &[Value]) -> i64 {
 
 fn too_large() -> Error {
     Error::invalid("the result is too large")
+}
+
+fn sign(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let signs = numbers(&arguments[0]).into_iter().map(|x| i64::from(x > 0.0) - i64::from(x < 0.0));
+    Ok(Arc::new(Int64Array::new(signs.collect(), arguments[0].logical_nulls())))
 }
 
 fn abs(arguments: &[ArrayRef]) -> Result<ArrayRef> {

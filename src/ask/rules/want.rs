@@ -10,6 +10,9 @@ use crate::ask::vocabulary::{Cue, Degree, Tag};
 
 const CHANGES: [Cue; 4] = [Cue::Change, Cue::Rise, Cue::Fall, Cue::Stable];
 
+/// Roles whose values are not themselves a share of the ground.
+const NO_SHARES: [&str; 4] = ["slope", "elevation", "temperature", "precipitation"];
+
 /// The first rule that fits decides.
 pub(super) fn decide(sentence: &Sentence, form: &Form) -> Want {
     let places = sentence.all(Token::is_place);
@@ -242,10 +245,15 @@ fn counts(sentence: &Sentence, has_condition: bool) -> bool {
         .all(|token| token.is_cue(Cue::Not))
         .into_iter()
         .any(|word| sentence.after(word, |next| next.has_degree(Degree::Plain)).is_some());
+    // "How much is flat?" is a share of rows, where "how much is forested?" is a variable's value.
+    let has_quality = sentence.has(|token| {
+        token.has_degree(Degree::Plain)
+            && token.variable().is_some_and(|name| NO_SHARES.contains(&name))
+    });
     let counts_groups = |word| counts_rows(sentence, word) && ranks_by_count(sentence);
 
     (sentence.has_cue(&[Cue::Count]) && (has_rows || has_condition))
-        || (!shares.is_empty() && (has_condition || is_denied) && !has_superlative)
+        || (!shares.is_empty() && (has_condition || is_denied || has_quality) && !has_superlative)
         || sentence.all(|token| token.is("most fewest")).into_iter().any(counts_groups)
         || (shares.into_iter().any(of_rows) && !has_superlative)
         || (sentence.all(|token| token.is("most all any every majority")).iter().any(quantifies)

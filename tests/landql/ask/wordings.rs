@@ -111,6 +111,15 @@ fn an_answer_leaves_out_what_was_not_asked_and_says_nothing_twice() {
 }
 
 #[test]
+fn how_much_is_of_a_quality_is_a_share_of_rows() {
+    let Some(s) = real("tracts") else { return };
+    let flat = answer(&s, "tracts", "How much of Atlanta is flat?");
+    assert_eq!(flat, answer(&s, "tracts", "What share of the tracts in Atlanta are flat?"));
+    assert_has(&flat, &["count the tracts"]);
+    assert_has(&answer(&s, "tracts", "How much of Atlanta is forested?"), &["describe"]);
+}
+
+#[test]
 fn an_id_with_its_noun_is_read_as_a_place_is() {
     let Some(s) = real("tracts") else { return };
     let plain = answer(&s, "tracts", "something like 36001013603 but over 200 m");
